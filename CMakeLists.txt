@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18)
+project(sheaf VERSION 0.1.0 LANGUAGES C)
+
+option(SHEAF_TESTS "Build the tests" OFF)
+option(SHEAF_WERROR "Treat warnings as errors" OFF)
+set(SHEAF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/compiler.cmake)
+include(cmake/layers.cmake)
+
+# Lowest first: a layer includes and links only what stands above it in this list.
+add_subdirectory(base)
+add_subdirectory(proto)
+add_subdirectory(model)
+add_subdirectory(decoding)
+add_subdirectory(job)
+add_subdirectory(worker)
+add_subdirectory(daemon)
+add_subdirectory(cli)
+
+if(SHEAF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

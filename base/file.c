@@ -1,0 +1,114 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+enum {
+    READ_CHUNK_BYTES = 1 << 16,
+    WALK_DESCRIPTORS = 16,
+};
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL) {
+        return error_set(error, ERROR_BAD_INPUT, "%s: %s", path, strerror(errno));
+    }
+
+    size_t start = out->size;
+    size_t got = READ_CHUNK_BYTES;
+    while (got == READ_CHUNK_BYTES && out->size - start <= limit_bytes) {
+        got = fread(buffer_extend(out, READ_CHUNK_BYTES), 1, READ_CHUNK_BYTES, file);
+        buffer_truncate(out, out->size - READ_CHUNK_BYTES + got);
+    }
+
+    bool ok = true;
+    if (ferror(file)) {
+        ok = error_set(error, ERROR_BAD_INPUT, "%s: %s", path, strerror(errno));
+    } else if (out->size - start > limit_bytes) {
+        ok = error_set(error, ERROR_BAD_INPUT, "%s: larger than the limit of %zu bytes", path,
+                       limit_bytes);
+    }
+    fclose(file);
+    return ok;
+}
+
+static bool write_whole(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wbe");
+    if (file == NULL) {
+        return false;
+    }
+
+    bool written = fwrite(bytes, 1, size, file) == size;
+    return fclose(file) == 0 && written;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t size, struct error *error)
+{
+    char *temporary = memory_format("%s.%d.tmp", path, (int)gettid());
+
+    bool ok = write_whole(temporary, bytes, size) && rename(temporary, path) == 0;
+    if (!ok) {
+        error_set_errno(error, "writing %s", path);
+        unlink(temporary);
+    }
+
+    free(temporary);
+    return ok;
+}
+
+bool file_make_folders(const char *path, struct error *error)
+{
+    size_t length = strlen(path);
+    for (size_t end = 1; end <= length; end++) {
+        if (path[end] != '/' && end < length) {
+            continue;
+        }
+
+        char *folder = memory_copy(path, end);
+        bool ok = mkdir(folder, ACCESSPERMS) == 0 || (errno == EEXIST && file_is_folder(folder));
+        if (!ok) {
+            error_set_errno(error, "making the folder %s", folder);
+        }
+        free(folder);
+        if (!ok) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
+
+bool file_remove_tree(const char *path, struct error *error)
+{
+    if (nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT) {
+        return error_set_errno(error, "removing %s", path);
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* Whole files and folders. Every error names the path. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+
+/* Appends the file to `out`. One that is unreadable or over `limit_bytes` is ERROR_BAD_INPUT. */
+bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct error *error);
+
+/* Writes under a temporary name and renames, so a reader sees the old contents or the new. */
+bool file_replace(const char *path, const void *bytes, size_t size, struct error *error);
+
+/* Makes the folder and any missing parents. */
+bool file_make_folders(const char *path, struct error *error);
+
+/* Removes a file, or a folder with all that it holds, without following links. */
+bool file_remove_tree(const char *path, struct error *error);

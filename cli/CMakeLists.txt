@@ -1,0 +1,5 @@
+sheaf_layer(cli USES daemon worker)
+
+add_executable(sheaf main.c)
+target_link_libraries(sheaf PRIVATE sheaf_cli)
+set_target_properties(sheaf PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

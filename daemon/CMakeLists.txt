@@ -1,0 +1,1 @@
+sheaf_layer(daemon USES job PACKAGES sqlite3)

@@ -1,0 +1,69 @@
+/* Lanes: how a decoding method uses models without calling them.
+ *
+ * A lane is a model and a token sequence. A method edits its lanes, says which outputs it wants,
+ * and returns. The host then computes everything that the method's lanes want, in one step, and
+ * calls the method again. Outputs are valid during that call only. Whether a position was cached,
+ * shared, or dropped and computed again is the host's business, and changes no bit.
+ *
+ * One thread at a time uses a host and its lanes; different hosts may be used at once. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/tokens.h"
+
+enum lane_model {
+    LANE_TARGET,
+    LANE_AMATEUR,
+    LANE_DRAFT,
+    LANE_MODEL_COUNT,
+};
+
+enum {
+    /* The most positions of one lane whose outputs may be wanted at once. */
+    LANE_MAX_WANTED = 64
+};
+
+struct lane_model_shape {
+    size_t vocabulary_size; /* logits per position */
+    size_t hidden_size;
+    size_t context_length; /* the most tokens that a lane may hold */
+};
+
+struct lane {
+    enum lane_model model;
+
+    /* Append directly; shorten only through the host's `truncate`. */
+    struct token_list tokens;
+
+    /* Set by the method: it wants the logits of the last `wanted_logits` positions, and the hidden
+     * states, after the final norm, of the last `wanted_hidden`. The logits at a position predict
+     * the token after it. The host resets both to 0 before it calls the method. A lane that wants
+     * nothing costs nothing. */
+    size_t wanted_logits;
+    size_t wanted_hidden;
+
+    /* Set by the host: one row per wanted position, oldest first. Lanes may share rows. */
+    const float *logits;
+    size_t logits_stride;
+    const float *hidden;
+    size_t hidden_stride;
+};
+
+/* The owner of one item's lanes. */
+struct lane_host {
+    /* Zeroed for a model that the item does not use. */
+    struct lane_model_shape shapes[LANE_MODEL_COUNT];
+
+    /* A new, empty lane. */
+    struct lane *(*open)(struct lane_host *host, enum lane_model model);
+
+    /* A lane with the same tokens, which shares what has been computed and wants nothing. */
+    struct lane *(*fork)(struct lane_host *host, const struct lane *lane);
+
+    /* Keeps the first `count` tokens. */
+    void (*truncate)(struct lane_host *host, struct lane *lane, size_t count);
+
+    /* Outputs already delivered stay readable until the method returns. */
+    void (*release)(struct lane_host *host, struct lane *lane);
+};

@@ -1,0 +1,19 @@
+/* What decoding needs to know about the target's tokens. Immutable, and shared between threads. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/tokens.h"
+
+struct vocabulary {
+    struct token_list eos_ids;
+
+    /* The bytes that a token adds to generated text. None for a special token, or for an id that
+     * the model has and its tokenizer lacks. */
+    const char *(*token_bytes)(const struct vocabulary *vocabulary, token_id id, size_t *size);
+
+    /* Appends the tokens of a piece of UTF-8 text, adding no special tokens. */
+    bool (*encode)(const struct vocabulary *vocabulary, const char *text, size_t size,
+                   struct token_list *out, struct error *error);
+};

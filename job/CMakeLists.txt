@@ -1,0 +1,1 @@
+sheaf_layer(job USES proto model decoding PACKAGES libconfig)

@@ -1,0 +1,1 @@
+sheaf_layer(model USES base PACKAGES libcurl libpcre2-8 openblas)

@@ -1,0 +1,18 @@
+sheaf_layer(proto USES base PACKAGES libprotobuf-c libzmq)
+
+find_program(PROTOC_C protoc-c REQUIRED)
+file(GLOB schemas CONFIGURE_DEPENDS *.proto)
+set(generated "${PROJECT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+
+foreach(schema IN LISTS schemas)
+  get_filename_component(stem "${schema}" NAME_WE)
+  add_custom_command(
+    OUTPUT "${generated}/${stem}.pb-c.c" "${generated}/${stem}.pb-c.h"
+    COMMAND "${PROTOC_C}" "--c_out=${generated}" "-I${CMAKE_CURRENT_SOURCE_DIR}" "${schema}"
+    DEPENDS ${schemas}
+    VERBATIM)
+  target_sources(sheaf_proto PRIVATE "${generated}/${stem}.pb-c.c")
+endforeach()
+
+target_include_directories(sheaf_proto SYSTEM PUBLIC "${generated}")

@@ -1,0 +1,20 @@
+# Each tests/LAYER/**/test_NAME.c is a cmocka program, test_LAYER_NAME, linked with that layer and
+# with the other C files under tests/LAYER and tests/support. It runs in the tests folder.
+pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
+
+foreach(layer base proto model decoding job worker daemon cli)
+  file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${layer}/test_*.c)
+  file(GLOB_RECURSE support CONFIGURE_DEPENDS ${layer}/*.c support/*.c)
+  list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
+
+  add_library(support_${layer} STATIC ${support})
+  target_link_libraries(support_${layer} PUBLIC sheaf_${layer} PkgConfig::cmocka)
+
+  foreach(program IN LISTS programs)
+    get_filename_component(stem "${program}" NAME_WE)
+    string(REGEX REPLACE "^test_" "test_${layer}_" name "${stem}")
+    add_executable(${name} "${program}")
+    target_link_libraries(${name} PRIVATE support_${layer})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  endforeach()
+endforeach()

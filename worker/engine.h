@@ -1,0 +1,76 @@
+/* The engine: one job's models, KV cache and running items. Items go in, results come out.
+ * It does no networking. Not thread-safe: one thread drives it, and it starts its own helpers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/isa.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+/* None of these changes a result. */
+struct engine_options {
+    size_t threads;
+    size_t max_batch;    /* sequences running at once; 0 for the default */
+    size_t memory_bytes; /* for weights, activations and the KV cache together */
+    enum isa isa;
+    bool prefix_cache;
+};
+
+/* One unit of work: samples [first_sample, first_sample + sample_count) of a row under a point.
+ * The count is 1, except for a search that gives several results at once. */
+struct engine_item {
+    uint64_t tag; /* the caller's own, handed back with the outcome */
+    const Sheaf__Row *row;
+    uint32_t point_id;
+    uint32_t first_sample;
+    uint32_t sample_count;
+};
+
+/* How an item ended. It is valid only during the call that reports it. */
+struct engine_outcome {
+    uint64_t tag;
+
+    /* One per sample. Each has its index, point_id and sample, what came out or an error, the
+     * counts, and provenance's seconds and cached_tokens. What went in is left to the store. */
+    Sheaf__Result *results;
+    size_t result_count;
+
+    /* Above 0 when the item does not fit in this engine's memory even alone: the `memory_bytes`
+     * that it needs. The results then hold an out_of_memory error that says so. */
+    size_t needed_bytes;
+};
+
+struct engine_listener {
+    void (*finished)(void *context, const struct engine_outcome *outcome);
+    void *context;
+};
+
+struct engine;
+
+/* Loads the job's models, and fails if they or this build differ from the header's seal. */
+struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_options *options,
+                           struct error *error);
+
+/* Drops any unfinished items. Accepts NULL. */
+void engine_close(struct engine *engine);
+
+/* Queues an item, copying what it needs. Items start in the order given. */
+void engine_submit(struct engine *engine, const struct engine_item *item);
+
+/* Drops an unfinished item without reporting it; does nothing for an unknown tag. */
+void engine_cancel(struct engine *engine, uint64_t tag);
+
+/* How many items are queued or running. */
+size_t engine_item_count(const struct engine *engine);
+
+/* How many items it can run at once. Keep more than this submitted, for full batches. */
+size_t engine_capacity(const struct engine *engine);
+
+/* Runs one forward pass, decodes, and reports the items that ended. A bad item ends with an error
+ * in its results; false means that the engine itself has failed, and must be closed. */
+bool engine_step(struct engine *engine, const struct engine_listener *listener,
+                 struct error *error);
