@@ -1,0 +1,57 @@
+/* Text to token ids and back, as a Hugging Face tokenizer.json describes it.
+ *
+ * Encoding cuts out the added tokens, normalizes the rest, splits it into words and merges each
+ * word's symbols (BPE). The file's `truncation` and `padding` are ignored: lengths are the caller's
+ * business. A loaded tokenizer is immutable, and any number of threads may share it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/tokens.h"
+
+struct tokenizer;
+
+/* The special tokens that the model expects around a prompt, such as BOS. GPT-2 has none. */
+struct tokenizer_frame {
+    struct token_list before;
+    struct token_list after;
+};
+
+/* Reads a tokenizer.json. A malformed file is ERROR_BAD_INPUT, and so is one that uses a component
+ * that Sheaf does not implement; the message names it. */
+struct tokenizer *tokenizer_load(const char *path, struct error *error);
+
+/* Accepts NULL. */
+void tokenizer_free(struct tokenizer *tokenizer);
+
+/* One more than the highest id, added tokens included. The model's own size may differ. */
+size_t tokenizer_size(const struct tokenizer *tokenizer);
+
+/* Equal for two tokenizers whose ids stand for the same tokens, however their files are written. */
+struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer);
+
+/* Appends the ids of the text alone. The text may hold NULs, and a special token spelled out in it
+ * becomes that token. Invalid UTF-8 is ERROR_BAD_INPUT; on failure `out` keeps its contents. */
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
+                      struct token_list *out, struct error *error);
+
+/* The same, inside the frame. A caller that truncates uses tokenizer_encode and adds the frame. */
+bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
+                             struct token_list *out, struct error *error);
+
+/* Owned by the tokenizer. */
+const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer);
+
+/* The bytes that a token adds to generated text, in constant time. They keep a leading space, and
+ * may be part of a character. There are none for a special token or an unknown id. Never NULL;
+ * owned by the tokenizer, and not NUL-terminated. */
+const char *tokenizer_token_bytes(const struct tokenizer *tokenizer, token_id id, size_t *size);
+
+/* Appends a whole text, with its special tokens spelled out and nothing for an unknown id. The
+ * bytes need not be valid UTF-8: see utf8_append_repaired. */
+void tokenizer_decode(const struct tokenizer *tokenizer, const token_id *ids, size_t count,
+                      struct buffer *out);
