@@ -1,0 +1,103 @@
+/* One item's decoding method, over the lanes of a host.
+ *
+ *     struct decoder *decoder = decoder_create(&request, host, error);
+ *     do {
+ *         // compute what the host's lanes want
+ *     } while (decoder_advance(decoder, workspace, error) == DECODER_RUNNING);
+ *
+ * A method is a source (lanes into scores), a chain of rules (scores into surviving candidates) and
+ * a search (candidates into tokens); the settings choose each. One thread at a time uses a decoder,
+ * and it may be another thread at each call. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/isa.h"
+#include "decoding/lane.h"
+#include "decoding/settings.h"
+#include "decoding/vocabulary.h"
+
+/* All that these point to must outlive the decoder. */
+struct decoder_request {
+    const struct settings *settings; /* passed settings_check */
+    const struct vocabulary *vocabulary;
+    const token_id *prompt; /* at least one token, and at most the context */
+    size_t prompt_count;
+    struct hash stream; /* from decoder_stream */
+};
+
+/* The noise stream of a sample. `id` is the row's id, or NULL when the row carries its own seed. */
+struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_t sample);
+
+/* The most that a decoder asks of its host at once, by model. */
+struct decoder_demand {
+    size_t lanes[LANE_MODEL_COUNT];
+    size_t positions[LANE_MODEL_COUNT]; /* over all lanes, as if none were shared */
+};
+
+struct decoder_demand decoder_demand(const struct decoder_request *request,
+                                     const struct lane_model_shape shapes[LANE_MODEL_COUNT]);
+
+enum finish_reason {
+    FINISH_NONE,
+    FINISH_STOP,
+    FINISH_LENGTH,
+};
+
+struct alternative {
+    token_id id;
+    float logprob;
+};
+
+/* One result. Log-probabilities are the model's own, before any rule. */
+struct decoder_output {
+    enum finish_reason finish_reason;
+
+    const token_id *ids; /* with a final EOS or stop token */
+    size_t count;
+
+    const char *text; /* raw bytes, without that token or a stop string; never NULL */
+    size_t text_size;
+
+    double logprob;
+    const float *token_logprobs; /* [count]; NULL without `logprobs` */
+
+    /* [count][alternative_count], best first. The vocabulary gives their texts. */
+    const struct alternative *alternatives;
+    size_t alternative_count;
+};
+
+/* One thread's scratch memory and choice of kernels. It serves any decoder whose models have at
+ * most `vocabulary_size` logits, and keeps nothing between calls. */
+struct workspace;
+
+struct workspace *workspace_create(size_t vocabulary_size, enum isa isa);
+
+/* Accepts NULL. */
+void workspace_destroy(struct workspace *workspace);
+
+enum decoder_state {
+    DECODER_RUNNING,  /* its lanes want more */
+    DECODER_FINISHED, /* its outputs are ready */
+    DECODER_FAILED,   /* the error says why; it concerns this item alone */
+};
+
+struct decoder;
+
+/* Opens the lanes and says what they want first: at least one of them wants something. */
+struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
+                               struct error *error);
+
+/* Releases the lanes that remain, so the host must still exist. Accepts NULL. */
+void decoder_destroy(struct decoder *decoder);
+
+/* Call each time that the host has delivered what the lanes wanted, until it stops running. */
+enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *workspace,
+                                   struct error *error);
+
+/* Once finished: the results, best first. They point into the decoder. */
+size_t decoder_output_count(const struct decoder *decoder);
+struct decoder_output decoder_output(const struct decoder *decoder, size_t index);
