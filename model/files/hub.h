@@ -1,0 +1,47 @@
+/* Files of a Hugging Face repository, through the cache that Python's huggingface_hub keeps.
+ * What is cached is used without asking the network. Any number of processes may share the cache;
+ * one `struct hub_repo` belongs to one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Called as a download advances: first with done_bytes 0, last with done_bytes equal to
+ * total_bytes. A download that fails has no such last call. */
+typedef void hub_progress_fn(void *context, const char *file, uint64_t done_bytes,
+                             uint64_t total_bytes);
+
+/* Zeroed options, like a NULL pointer to them, are the defaults. */
+struct hub_options {
+    /* Use this commit, whatever revision the name gives. Means nothing for a folder. */
+    const char *commit;
+    /* Ask the hub where a branch or tag points now, even when it is cached. */
+    bool refresh;
+
+    hub_progress_fn *progress;
+    void *progress_context;
+};
+
+/* One commit of one repository. */
+struct hub_repo;
+
+/* Whether `text` has the form [ORG/]NAME[@REVISION]. Paths such as ./tiny or /models/a do not. */
+bool hub_is_name(const char *text);
+
+/* Finds the commit that a model's name stands for. */
+struct hub_repo *hub_open(const char *name, const struct hub_options *options, struct error *error);
+
+/* Accepts NULL. */
+void hub_close(struct hub_repo *repo);
+
+const char *hub_commit(const struct hub_repo *repo);
+
+/* The folder in which fetched files appear. */
+const char *hub_folder(const struct hub_repo *repo);
+
+/* Puts a file in that folder, if the repository has one of that name; if it has none, this
+ * succeeds and the folder has none either. When the hub cannot be asked, a file that is not cached
+ * is an error if `required`, and is otherwise taken to be absent. */
+bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error);

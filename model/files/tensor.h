@@ -1,0 +1,43 @@
+/* A tensor that lies in a file. Its elements are read on demand into the caller's memory, so that
+ * loading a model never holds a second copy of it. Reads are thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum {
+    TENSOR_MAX_RANK = 8
+};
+
+enum tensor_type {
+    TENSOR_F32,
+    TENSOR_F16,
+    TENSOR_BF16,
+    TENSOR_OTHER, /* such as a stored mask of bytes; it cannot be read as floats */
+};
+
+struct tensor {
+    char *name;
+    enum tensor_type type;
+    const char *type_name; /* as the file spells it: "F32", "I64" */
+    size_t element_bytes;
+
+    size_t rank;
+    size_t shape[TENSOR_MAX_RANK]; /* row-major: the last axis is contiguous */
+    size_t element_count;
+
+    const char *path;
+    int descriptor;
+    uint64_t offset_bytes;
+};
+
+/* Reads elements [first, first + count) as stored: count * element_bytes bytes. */
+bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
+                 struct error *error);
+
+/* Reads the same elements, widened exactly to float. TENSOR_OTHER is ERROR_BAD_INPUT. */
+bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count, float *out,
+                        struct error *error);
