@@ -1,0 +1,34 @@
+/* Writing a job's results so far, ordered by row, point and sample, in bounded memory. The job may
+ * be running, in this process or another: its writer is never held up by a slow `out`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "sheaf.pb-c.h"
+
+/* A format appends to `out`. Results are whole, with provenance only if it was asked for. */
+struct export_format {
+    const char *name;
+
+    /* Optional. The header has the totals of the results that follow. */
+    void (*write_header)(const Sheaf__JobHeader *header, struct buffer *out);
+
+    void (*write_result)(const Sheaf__JobHeader *header, const Sheaf__Result *result,
+                         struct buffer *out);
+};
+
+extern const struct export_format export_jsonl;
+extern const struct export_format export_pb;
+
+/* For people: a lone result is just its text; several each get a heading. */
+extern const struct export_format export_text;
+
+/* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
+const struct export_format *export_format_find(const char *name, struct error *error);
+
+/* Writes and flushes `out`. */
+bool export_folder(const char *folder, const struct export_format *format, bool provenance,
+                   FILE *out, struct error *error);

@@ -1,0 +1,37 @@
+/* Intake: a job's rows go into its store, and the job is sealed. Every run starts with one.
+ *
+ * On a store that is already sealed, intake checks that the job and its rows are unchanged, and
+ * adds items for whatever has grown. It is one transaction: unless intake_seal succeeds, the store
+ * is as it was. Nothing else may use the store meanwhile. A refused change is ERROR_BAD_INPUT. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "daemon/store/store.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+struct intake_options {
+    /* What messages call the rows' source, such as the prompt file's path. */
+    const char *source;
+
+    /* Failed items become unfinished again, and rows with a failed item may have new text. */
+    bool retry_failed;
+};
+
+struct intake;
+
+/* `header` is the job as now submitted, and is copied. Intake fills in the row count and hash, and
+ * keeps the job id of a store that has one: afterwards use store_header, not this one. */
+struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
+                            const struct intake_options *options, struct error *error);
+
+/* Takes the next row, bad or good; indexes count from 0. After a failure, only intake_free. */
+bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error);
+
+/* Commits, once every row has been added. */
+bool intake_seal(struct intake *intake, struct error *error);
+
+/* Undoes the intake unless it was sealed. Accepts NULL. */
+void intake_free(struct intake *intake);

@@ -1,0 +1,86 @@
+/* A job's folder, held for writing: job.db, the owner file, the status snapshot and results.pb.
+ *
+ * Open it, feed it through daemon/intake.h, hand out shards of the unfinished items, add their
+ * results and commit about once a second, then finish. Only a commit is durable. Not thread-safe:
+ * one thread at a time. To read a folder, even while it is held, see daemon/store/reader.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/range_set.h"
+#include "shard.pb-c.h"
+#include "sheaf.pb-c.h"
+
+/* Counts of results, not of items: expected, stored, and stored with an error. */
+struct totals {
+    uint64_t total;
+    uint64_t done;
+    uint64_t failed;
+    uint64_t prompt_tokens;
+    uint64_t completion_tokens;
+    struct hash digest;
+};
+
+struct store;
+
+/* Makes the folder if need be, and takes it. ERROR_BAD_INPUT when another coordinator holds it,
+ * or when it has files of the store's names that this version of Sheaf did not write. */
+struct store *store_open(const char *folder, struct error *error);
+
+/* Drops results that were not committed, and releases the folder. Accepts NULL. */
+void store_close(struct store *store);
+
+/* The header as sealed by the last intake, without totals; NULL before the first. It stays valid
+ * until the next intake. Everything below needs a sealed store. */
+const Sheaf__JobHeader *store_header(const struct store *store);
+
+/* These four describe the last commit. Items are numbered [0, store_item_count); those outside
+ * store_finished are the work that remains. Bad rows fail at intake, and have no items. */
+uint64_t store_item_count(const struct store *store);
+const struct range_set *store_finished(const struct store *store);
+struct totals store_totals(const struct store *store);
+bool store_is_complete(const struct store *store);
+
+/* 0 is no limit. A shard holds at least one item, whatever the limits. */
+struct shard_limits {
+    size_t items;
+    uint64_t tokens; /* estimated, prompt and generated */
+    size_t bytes;    /* of its rows */
+};
+
+/* The shard of items [range.begin, range.begin + n_items): as many as the limits allow, and no more
+ * than the range, whose items must be unfinished or have been so since the last intake. Release it
+ * with sheaf__shard__free_unpacked(shard, NULL). */
+Sheaf__Shard *store_read_shard(struct store *store, struct range range,
+                               const struct shard_limits *limits, struct error *error);
+
+enum store_verdict {
+    STORE_ADDED,     /* the next commit makes it durable */
+    STORE_DUPLICATE, /* ignored: the item has its results, though maybe not yet committed */
+    STORE_REJECTED,  /* not well-formed results of that item; `error` says why */
+    STORE_FAILED,    /* the store could not be read; `error` says why, and it may be tried again */
+};
+
+/* Copies one item's results, as in `struct engine_outcome`, to await the next commit. The first
+ * success wins: it replaces a failure, and nothing replaces it. */
+enum store_verdict store_add(struct store *store, uint64_t item, Sheaf__Result *const *results,
+                             size_t result_count, struct error *error);
+
+/* As store_add, with `cause` as the error of each of the item's results. The row's line is put
+ * before its message. `provenance` may be NULL. */
+enum store_verdict store_add_failure(struct store *store, uint64_t item, const struct error *cause,
+                                     const Sheaf__Provenance *provenance, struct error *error);
+
+/* The memory held by results that await a commit; 0 when there are none. */
+size_t store_pending_bytes(const struct store *store);
+
+/* Makes all added results durable, with the finished items and the totals, then refreshes the
+ * status snapshot. On failure, as on a full disk, all of them stay pending: call it again. */
+bool store_commit(struct store *store, struct error *error);
+
+/* Commits, and writes results.pb if the job is then complete and lacks it. */
+bool store_finish(struct store *store, struct error *error);
