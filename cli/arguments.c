@@ -1,0 +1,269 @@
+#include "cli/arguments.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+
+struct known_flag {
+    const struct flag_group *group;
+    struct flag flag;
+    char *spelling;
+};
+
+struct parser {
+    struct known_flag *known;
+    size_t known_count;
+
+    char *const *words;
+    size_t word_count;
+    size_t next_word;
+};
+
+static void learn_flags(struct parser *parser, const struct command *command)
+{
+    size_t capacity = 0;
+    for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
+        struct known_flag known = {.group = command->groups[g]};
+        for (size_t i = 0; flag_group_at(known.group, i, &known.flag); i++) {
+            known.spelling = flag_spelling(known.flag.name);
+            parser->known =
+                memory_grow(parser->known, &capacity, parser->known_count + 1, sizeof known);
+            parser->known[parser->known_count++] = known;
+        }
+    }
+}
+
+static void forget_flags(struct parser *parser)
+{
+    for (size_t i = 0; i < parser->known_count; i++) {
+        free(parser->known[i].spelling);
+    }
+    free(parser->known);
+}
+
+/* The flag that a word such as "--seed" or "--seed=1" names, or NULL. */
+static const struct known_flag *find_flag(const struct parser *parser, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < parser->known_count; i++) {
+        const char *spelling = parser->known[i].spelling;
+        if (strlen(spelling) == length && memcmp(spelling, word, length) == 0) {
+            return &parser->known[i];
+        }
+    }
+    return NULL;
+}
+
+static bool fail_unknown_flag(const struct parser *parser, const char *word, struct error *error)
+{
+    char *typed = memory_copy(word, strcspn(word, "="));
+    struct suggestion suggestion = suggest_start(typed);
+    for (size_t i = 0; i < parser->known_count; i++) {
+        if (parser->known[i].flag.help) {
+            suggest_offer(&suggestion, parser->known[i].spelling);
+        }
+    }
+    suggest_offer(&suggestion, "--help");
+
+    suggest_fail(&suggestion, "flag", ERROR_BAD_INPUT, error);
+    free(typed);
+    return false;
+}
+
+/* The value of the flag in `word`: what follows its '=', or else the next word. */
+static const char *take_value(struct parser *parser, const struct known_flag *known,
+                              const char *word, struct error *error)
+{
+    const char *equals = strchr(word, '=');
+
+    if (!known->flag.value) {
+        const char *value = equals ? equals + 1 : "true";
+        if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0) {
+            error_set(error, ERROR_BAD_INPUT, "%s is true or false, not \"%s\"", known->spelling,
+                      value);
+            return NULL;
+        }
+        return value;
+    }
+    if (equals) {
+        return equals + 1;
+    }
+
+    /* A value may start with a dash, but one of the command's own flags means it was left out. */
+    if (parser->next_word == parser->word_count ||
+        find_flag(parser, parser->words[parser->next_word])) {
+        error_set(error, ERROR_BAD_INPUT, "%s needs a value: %s", known->spelling,
+                  known->flag.value);
+        return NULL;
+    }
+    return parser->words[parser->next_word++];
+}
+
+static bool parse_words(struct parser *parser, struct arguments *out, struct error *error)
+{
+    bool flags_ended = false;
+    while (parser->next_word < parser->word_count) {
+        const char *word = parser->words[parser->next_word++];
+
+        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+            out->operands[out->operand_count++] = word;
+        } else if (strcmp(word, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            out->wants_help = true;
+            return true;
+        } else {
+            const struct known_flag *known = find_flag(parser, word);
+            if (!known) {
+                return fail_unknown_flag(parser, word, error);
+            }
+            const char *value = take_value(parser, known, word, error);
+            if (!value) {
+                return false;
+            }
+            out->flags[out->flag_count++] =
+                (struct given_flag){known->group, known->flag.name, value};
+        }
+    }
+    return true;
+}
+
+static bool check_operands(const struct command *command, const struct arguments *arguments,
+                           struct error *error)
+{
+    if (arguments->operand_count < command->least_operands) {
+        return error_set(error, ERROR_BAD_INPUT, "%s needs %s", command->name, command->operands);
+    }
+    if (arguments->operand_count > command->most_operands) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "unexpected argument \"%s\"; a value with spaces needs quotes",
+                         arguments->operands[command->most_operands]);
+    }
+    return true;
+}
+
+bool arguments_parse(const struct command *command, size_t count, char *const *words,
+                     struct arguments *out, struct error *error)
+{
+    *out = (struct arguments){
+        .operands = memory_allocate(count, sizeof *out->operands),
+        .flags = memory_allocate(count, sizeof *out->flags),
+    };
+
+    struct parser parser = {.words = words, .word_count = count};
+    learn_flags(&parser, command);
+    bool ok = parse_words(&parser, out, error);
+    forget_flags(&parser);
+
+    return ok && (out->wants_help || check_operands(command, out, error));
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    free(arguments->operands);
+    free(arguments->flags);
+    *arguments = (struct arguments){0};
+}
+
+const char *arguments_text(const struct arguments *arguments, const char *name)
+{
+    for (size_t i = arguments->flag_count; i > 0; i--) {
+        if (strcmp(arguments->flags[i - 1].name, name) == 0) {
+            return arguments->flags[i - 1].value;
+        }
+    }
+    return NULL;
+}
+
+bool arguments_switch(const struct arguments *arguments, const char *name)
+{
+    const char *text = arguments_text(arguments, name);
+    return text && strcmp(text, "true") == 0;
+}
+
+bool arguments_number(const struct arguments *arguments, const char *name, size_t least,
+                      size_t most, size_t *value, struct error *error)
+{
+    const char *text = arguments_text(arguments, name);
+    if (!text) {
+        return true;
+    }
+
+    char *end = NULL;
+    errno = 0;
+    unsigned long long number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end || errno || number < least || number > most) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--%s must be a whole number from %zu to %zu, not \"%s\"", name, least,
+                         most, text);
+    }
+    *value = (size_t)number;
+    return true;
+}
+
+/* How many bytes a unit such as "G", "GB" or "GiB" stands for; 0 for anything else. */
+static double unit_bytes(const char *unit)
+{
+    if (*unit == '\0' || strcasecmp(unit, "B") == 0) {
+        return 1;
+    }
+
+    static const char prefixes[] = "KMGT";
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit));
+    const char *rest = unit + 1;
+    if (!prefix || (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0)) {
+        return 0;
+    }
+    return (double)(UINT64_C(1024) << (10 * (prefix - prefixes)));
+}
+
+bool arguments_bytes(const struct arguments *arguments, const char *name, size_t *value,
+                     struct error *error)
+{
+    const char *text = arguments_text(arguments, name);
+    if (!text) {
+        return true;
+    }
+
+    char *unit = NULL;
+    double number = strtod(text, &unit);
+    double bytes = number * unit_bytes(unit);
+    if (!(bytes >= 1 && bytes < (double)SIZE_MAX)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--%s must be a size such as 512M or 8G, not \"%s\"", name, text);
+    }
+    *value = (size_t)bytes;
+    return true;
+}
+
+bool arguments_choice(const struct arguments *arguments, const char *name,
+                      const char *const *choices, size_t choice_count, size_t *value,
+                      struct error *error)
+{
+    const char *text = arguments_text(arguments, name);
+    if (!text) {
+        return true;
+    }
+    for (size_t i = 0; i < choice_count; i++) {
+        if (strcmp(text, choices[i]) == 0) {
+            *value = i;
+            return true;
+        }
+    }
+
+    struct buffer list = {0};
+    for (size_t i = 0; i < choice_count; i++) {
+        buffer_append_format(&list, "%s%s", i > 0 ? ", " : "", choices[i]);
+    }
+    error_set(error, ERROR_BAD_INPUT, "--%s must be one of %s, not \"%s\"", name,
+              buffer_string(&list), text);
+    buffer_free(&list);
+    return false;
+}

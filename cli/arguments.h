@@ -1,0 +1,55 @@
+/* A command line, checked against a command's tables. A flag is `--name value` or `--name=value`,
+ * flags and operands may mix, and everything after `--` is an operand. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "cli/flag.h"
+
+struct command;
+
+struct given_flag {
+    const struct flag_group *group;
+    const char *name;  /* as its table spells it */
+    const char *value; /* "true" or "false" for a switch */
+};
+
+/* Its strings point into the words that were parsed. */
+struct arguments {
+    const char **operands;
+    size_t operand_count;
+
+    struct given_flag *flags; /* in the order typed */
+    size_t flag_count;
+
+    bool wants_help;
+};
+
+/* Parses the words after the command's name. Free `out` whether or not this succeeds. */
+bool arguments_parse(const struct command *command, size_t count, char *const *words,
+                     struct arguments *out, struct error *error);
+
+void arguments_free(struct arguments *arguments);
+
+/* The flag's value, or NULL if it was not given. When a flag is repeated, the last one counts. */
+const char *arguments_text(const struct arguments *arguments, const char *name);
+
+bool arguments_switch(const struct arguments *arguments, const char *name);
+
+/* The next three leave `value` as it is when the flag was not given. */
+
+/* A whole number from `least` to `most`. */
+bool arguments_number(const struct arguments *arguments, const char *name, size_t least,
+                      size_t most, size_t *value, struct error *error);
+
+/* A size above zero, such as 4096, 512M, 1.5G or 8GiB. Units are powers of 1024. */
+bool arguments_bytes(const struct arguments *arguments, const char *name, size_t *value,
+                     struct error *error);
+
+/* The index of the flag's value among `choices`. */
+bool arguments_choice(const struct arguments *arguments, const char *name,
+                      const char *const *choices, size_t choice_count, size_t *value,
+                      struct error *error);

@@ -1,0 +1,108 @@
+#include "cli/command.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
+
+int command_status_for(const struct error *error)
+{
+    switch (error->code) {
+    case ERROR_BAD_INPUT:
+    case ERROR_BAD_ROW:
+    case ERROR_BAD_SETTING:
+    case ERROR_BAD_TOKEN:
+    case ERROR_PROMPT_TOO_LONG:
+        return STATUS_BAD_USAGE;
+    default:
+        return STATUS_FAILED;
+    }
+}
+
+int command_fail(const struct error *error)
+{
+    terminal_say("%s", error->message);
+    return command_status_for(error);
+}
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    struct suggestion suggestion = suggest_start(name);
+    for (size_t i = 0; command_at(i); i++) {
+        const struct command *command = command_at(i);
+        if (strcmp(command->name, name) == 0) {
+            return command;
+        }
+        if (command->summary) {
+            suggest_offer(&suggestion, command->name);
+        }
+    }
+    suggest_fail(&suggestion, "command", ERROR_BAD_INPUT, error);
+    return NULL;
+}
+
+static int run_command(const struct command *command, size_t count, char *const *words)
+{
+    struct error error = {0};
+    struct arguments arguments;
+    int status = STATUS_DONE;
+
+    if (!arguments_parse(command, count, words, &arguments, &error)) {
+        status = command_fail(&error);
+        terminal_say("see `sheaf %s --help`", command->name);
+    } else if (arguments.wants_help) {
+        help_print_command(stdout, command);
+    } else {
+        status = command->run(&arguments);
+    }
+    arguments_free(&arguments);
+    return status;
+}
+
+static int dispatch(size_t count, char *const *words)
+{
+    if (count == 0) {
+        help_print_overview(stderr);
+        return STATUS_BAD_USAGE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("sheaf " SHEAF_VERSION);
+        return STATUS_DONE;
+    }
+
+    bool wants_help = strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+                      strcmp(words[0], "help") == 0;
+    if (wants_help && count == 1) {
+        help_print_overview(stdout);
+        return STATUS_DONE;
+    }
+
+    struct error error = {0};
+    const struct command *command = find_command(words[wants_help ? 1 : 0], &error);
+    if (!command) {
+        int status = command_fail(&error);
+        terminal_say("see `sheaf --help`");
+        return status;
+    }
+    if (wants_help) {
+        help_print_command(stdout, command);
+        return STATUS_DONE;
+    }
+    return run_command(command, count - 1, words + 1);
+}
+
+int command_main(int argc, char **argv)
+{
+    int status = dispatch(argc > 0 ? (size_t)argc - 1 : 0, argv + 1);
+
+    /* Output that a full disk swallowed must not pass for success. */
+    bool output_lost = fflush(stdout) != 0 || ferror(stdout);
+    if (output_lost && (status == STATUS_DONE || status == STATUS_ROWS_FAILED)) {
+        struct error error = {0};
+        error_set_errno(&error, "writing to standard output");
+        return command_fail(&error);
+    }
+    return status;
+}

@@ -1,0 +1,69 @@
+/* A command is one file with one descriptor, and one row in cli/commands.c:
+ *
+ *     static const struct flag flags[] = {
+ *         {"json", NULL, "print JSON"},
+ *     };
+ *     static const struct flag_group group = {
+ *         .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+ *
+ *     const struct command command_status = {
+ *         .name = "status", .summary = "show a job's progress", .operands = "DIR",
+ *         .least_operands = 1, .most_operands = 1, .groups = {&group},
+ *         .example = "sheaf status runs/first", .run = run};
+ *
+ * Data goes to standard output, and all else to standard error. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "cli/arguments.h"
+#include "cli/flag.h"
+
+/* Exit statuses. They are public. */
+enum {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_BAD_USAGE = 2,   /* a bad command line, job or model */
+    STATUS_ROWS_FAILED = 3, /* finished, but some results hold an error */
+    STATUS_DRAINED = 75,    /* stopped on request; the same command goes on */
+    STATUS_SIGNALLED = 128, /* plus the signal's number */
+};
+
+enum {
+    COMMAND_GROUP_LIMIT = 6
+};
+
+struct command {
+    const char *name;
+    /* A phrase in lower case with no full stop. NULL keeps the command out of help. */
+    const char *summary;
+    /* Optional sentences for its own help, which wraps them. */
+    const char *description;
+    /* One command line, or several separated by newlines. */
+    const char *example;
+
+    /* As usage shows them, such as "[JOB.cfg]"; NULL for none. */
+    const char *operands;
+    size_t least_operands;
+    size_t most_operands;
+
+    /* Unused places are NULL. */
+    const struct flag_group *groups[COMMAND_GROUP_LIMIT];
+
+    /* Returns the exit status. */
+    int (*run)(const struct arguments *arguments);
+};
+
+/* The registry, in the order of help. Count up from 0 until it gives NULL. */
+const struct command *command_at(size_t index);
+
+/* Runs a whole command line, and returns the exit status. */
+int command_main(int argc, char **argv);
+
+/* The exit status for an error: STATUS_BAD_USAGE if the input is at fault, else STATUS_FAILED. */
+int command_status_for(const struct error *error);
+
+/* Prints the error and returns its exit status: `return command_fail(&error);`. */
+int command_fail(const struct error *error);

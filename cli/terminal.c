@@ -1,0 +1,70 @@
+#include "cli/terminal.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include <utf8proc.h>
+
+#include "base/buffer.h"
+#include "base/utf8.h"
+
+static void append_escaped(struct buffer *out, const char *text, size_t size, bool keep_layout)
+{
+    struct buffer valid = {0};
+    utf8_append_repaired(&valid, text, size);
+
+    for (size_t at = 0; at < valid.size;) {
+        utf8proc_int32_t point = 0;
+        size_t length = (size_t)utf8proc_iterate((const utf8proc_uint8_t *)valid.data + at,
+                                                 (utf8proc_ssize_t)(valid.size - at), &point);
+        bool is_layout = point == '\n' || point == '\t';
+
+        if (utf8proc_category(point) != UTF8PROC_CATEGORY_CC || (is_layout && keep_layout)) {
+            buffer_append(out, valid.data + at, length);
+        } else if (is_layout) {
+            buffer_append_string(out, point == '\n' ? "\\n" : "\\t");
+        } else {
+            buffer_append_format(out, "\\x%02x", (unsigned)point);
+        }
+        at += length;
+    }
+    buffer_free(&valid);
+}
+
+static void write_escaped(FILE *stream, const char *text, size_t size, bool keep_layout)
+{
+    struct buffer escaped = {0};
+    append_escaped(&escaped, text, size, keep_layout);
+    fputs(buffer_string(&escaped), stream);
+    buffer_free(&escaped);
+}
+
+void terminal_say(const char *format, ...)
+{
+    char *message = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (size < 0) {
+        abort();
+    }
+
+    /* One write, so that the lines of several processes do not mix. */
+    struct buffer line = {0};
+    append_escaped(&line, message, (size_t)size, false);
+    fprintf(stderr, "sheaf: %s\n", buffer_string(&line));
+    buffer_free(&line);
+    free(message);
+}
+
+void terminal_write_text(FILE *stream, const char *text, size_t size)
+{
+    write_escaped(stream, text, size, true);
+}
+
+void terminal_write_inline(FILE *stream, const char *text, size_t size)
+{
+    write_escaped(stream, text, size, false);
+}

@@ -1,0 +1,16 @@
+/* Printing text that came from users or models, so that it cannot drive the terminal or forge a
+ * line of a log: control characters are shown as escapes such as \x1b, and invalid UTF-8 as
+ * U+FFFD. */
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Writes "sheaf: ", the message on one line, and a newline to standard error. */
+void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Writes text that may span lines: newlines and tabs pass as they are. */
+void terminal_write_text(FILE *stream, const char *text, size_t size);
+
+/* Writes text as part of one line: newlines and tabs are escaped too. */
+void terminal_write_inline(FILE *stream, const char *text, size_t size);

@@ -1,0 +1,21 @@
+/* Whether a job may go on from one that was begun earlier. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "sheaf.pb-c.h"
+
+struct job_growth {
+    bool more_samples; /* some point's `n` is higher */
+    bool more_points;  /* points follow the stored ones */
+};
+
+/* Accepts `fresh` if it is the stored job or an extension of it, and then gives it the stored job's
+ * id. Any other change is ERROR_BAD_INPUT, naming what differs. Models are compared by contents and
+ * settings by value, so paths and spellings do not count.
+ *
+ * Rows are left to the caller, who has them: each stored row must come again with the same
+ * row_hash, and more may follow. The seal of `fresh` need not have its rows yet. */
+bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
+                       struct job_growth *out, struct error *error);

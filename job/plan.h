@@ -1,0 +1,44 @@
+/* What a header asks for: the settings and the amount of work of each (point, row).
+ * Immutable, and shared between threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "decoding/settings.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+/* Item i of a (point, row) gives samples [i * samples_per_item, (i + 1) * samples_per_item). */
+struct job_work {
+    uint32_t item_count;       /* at least 1 */
+    uint32_t samples_per_item; /* 1, except for a search that gives several results at once */
+};
+
+struct job_plan;
+
+/* Copies what it needs from the header. */
+struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *error);
+
+/* Accepts NULL. */
+void job_plan_free(struct job_plan *plan);
+
+/* Point ids run from 0 to one less than this, and are positions in the header's `points`. The
+ * calls below assert that theirs is in range. */
+size_t job_plan_point_count(const struct job_plan *plan);
+
+/* The point's settings with the row's overrides, checked together. On success the caller frees
+ * `out` with settings_free. A failure belongs to the row's items alone, and names its line. */
+bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
+                       struct settings *out, struct error *error);
+
+/* A bad row has as many items as it would have if mended, as far as that can be told. */
+struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
+                              const Sheaf__Row *row);
+
+/* A Result's `settings_json`, for the caller to free: the settings that differ from the defaults.
+ * `n` is left out, so that results stay the same when a job grows by samples. */
+char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
+                               const Sheaf__Row *row);

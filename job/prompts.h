@@ -1,0 +1,36 @@
+/* Reads a job's rows, one at a time and in bounded memory. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "job/spec.h"
+#include "row.pb-c.h"
+
+/* A longer row is a bad row. */
+enum {
+    PROMPT_ROW_LIMIT_BYTES = 4 << 20
+};
+
+/* Hears of things in the rows that are allowed, but probably not meant. */
+struct prompt_listener {
+    void (*warn)(void *context, const char *message);
+    void *context;
+};
+
+struct prompt_reader;
+
+/* `spec` must outlive the reader. `listener` is copied, and may be NULL. */
+struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
+                                         const struct prompt_listener *listener,
+                                         struct error *error);
+
+/* Accepts NULL. */
+void prompt_reader_close(struct prompt_reader *reader);
+
+/* Sets `*row` to the next row, or to NULL at the end or at the job's limit. The row belongs to the
+ * reader and lasts until the next call; its index, line and id are always set. A bad row is a row
+ * with an `error` that names its line. Whether ids are unique is not checked.
+ *
+ * False means that the file as a whole cannot be read, or holds no rows. */
+bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error);

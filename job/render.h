@@ -1,0 +1,23 @@
+/* Turning a row into the tokens that the model reads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/tokens.h"
+#include "decoding/settings.h"
+#include "job/models.h"
+#include "row.pb-c.h"
+
+/* Zero-initialise it, and free `tokens` whether or not rendering succeeds. */
+struct rendered_prompt {
+    struct token_list tokens;
+    size_t truncated_tokens; /* how many `truncate_prompt` cut */
+};
+
+/* Gives at least one token, and leaves room in the context for at least one more. `settings` are
+ * those of job_plan_settings; they are checked against the model here. A failure belongs to the
+ * row's items alone, and names its line. Thread-safe. */
+bool render_row(const struct job_models *models, const Sheaf__Row *row,
+                const struct settings *settings, struct rendered_prompt *out, struct error *error);

@@ -1,0 +1,41 @@
+/* A job as submitted: the keys of a job file, from a file, from flags or from both.
+ *
+ * Its way from here: job/seal.h makes its header, job/prompts.h reads its rows, job/plan.h says
+ * what work a header and a row make, and job/growth.h compares it with a job begun earlier. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+#define JOB_NO_LIMIT UINT64_MAX
+
+/* Read the fields freely; change them only through job_spec_set. The strings belong to the spec. */
+struct job_spec {
+    const char *model;     /* a folder or a hub name */
+    const char *prompts;   /* a file, "-" for standard input, or NULL beside `prompt` */
+    const char *prompt;    /* the text of the only row, or NULL beside `prompts` */
+    const char *out;       /* the job folder; NULL to keep nothing */
+    const char *backend;   /* "native" by default */
+    const char *precision; /* "f32" by default */
+    uint64_t limit;        /* the most rows to read, or JOB_NO_LIMIT */
+
+    json_t *keys;     /* those of the above that were given */
+    json_t *settings; /* the settings that were given */
+};
+
+struct job_spec *job_spec_create(void);
+
+/* Accepts NULL. */
+void job_spec_free(struct job_spec *spec);
+
+/* Checks a key or a setting and gives it a copy of the value, replacing any earlier one. A relative
+ * path is taken from `folder`, or from the working folder if that is NULL. */
+bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
+                  struct error *error);
+
+/* Checks the whole: a model, prompts, and settings that go together. */
+bool job_spec_check(const struct job_spec *spec, struct error *error);
