@@ -1,0 +1,22 @@
+/* Making a job's header: all that its results depend on, fixed before any work. */
+#pragma once
+
+#include "base/error.h"
+#include "job/spec.h"
+#include "model/files/hub.h"
+#include "sheaf.pb-c.h"
+
+enum {
+    /* Of the header, rows and results. */
+    JOB_FORMAT_VERSION = 1,
+    /* Rises with every change, in any layer, that alters a bit of any result. */
+    JOB_NUMERICS_VERSION = 1,
+};
+
+/* Opens the job's models, downloading them if need be, and checks them and the settings against
+ * each other. `spec` has passed job_spec_check; `options` may be NULL.
+ *
+ * The header has a new random job id. It lacks the totals, and the seal's row_count and rows_hash.
+ * Every part of it comes from malloc: free it with sheaf__job_header__free_unpacked(header, NULL). */
+Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
+                           struct error *error);
