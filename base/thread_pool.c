@@ -1,0 +1,173 @@
+/* A forward pass is hundreds of loops, some only microseconds long, so idle threads spin for a
+ * while before they sleep. A loop waits for its tasks and never for a particular thread, and
+ * spinning threads yield, so a pool that has fewer cores than threads still makes progress. */
+#include "base/thread_pool.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum {
+    SPINS_PER_YIELD = 64,
+    SPIN_BEFORE_SLEEP_NS = 500 * 1000,
+};
+
+struct helper {
+    struct thread_pool *pool;
+    pthread_t handle;
+    size_t index;
+};
+
+struct thread_pool {
+    struct helper *helpers;
+    size_t helper_count;
+
+    /* The current loop. These are read only after claiming a task, which keeps the loop alive. */
+    thread_pool_task *task;
+    void *context;
+    size_t count;
+
+    atomic_size_t unclaimed;
+    atomic_size_t unfinished;
+    atomic_size_t sleepers;
+    atomic_bool stopping;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+};
+
+static void relax(unsigned spin)
+{
+    if (spin % SPINS_PER_YIELD == 0) {
+        sched_yield();
+    }
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+static void run_unclaimed(struct thread_pool *pool, size_t thread)
+{
+    size_t unclaimed = atomic_load(&pool->unclaimed);
+    while (unclaimed > 0) {
+        if (atomic_compare_exchange_weak(&pool->unclaimed, &unclaimed, unclaimed - 1)) {
+            pool->task(pool->context, pool->count - unclaimed, thread);
+            atomic_fetch_sub(&pool->unfinished, 1);
+            unclaimed = atomic_load(&pool->unclaimed);
+        }
+    }
+}
+
+static bool has_news(struct thread_pool *pool)
+{
+    return atomic_load(&pool->unclaimed) > 0 || atomic_load(&pool->stopping);
+}
+
+static void await_news(struct thread_pool *pool)
+{
+    uint64_t deadline_ns = clock_now_ns() + SPIN_BEFORE_SLEEP_NS;
+    for (unsigned spin = 1; spin % SPINS_PER_YIELD != 0 || clock_now_ns() < deadline_ns; spin++) {
+        if (has_news(pool)) {
+            return;
+        }
+        relax(spin);
+    }
+
+    pthread_mutex_lock(&pool->mutex);
+    atomic_fetch_add(&pool->sleepers, 1);
+    while (!has_news(pool)) {
+        pthread_cond_wait(&pool->wake, &pool->mutex);
+    }
+    atomic_fetch_sub(&pool->sleepers, 1);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+static void wake_sleepers(struct thread_pool *pool)
+{
+    if (atomic_load(&pool->sleepers) > 0) {
+        pthread_mutex_lock(&pool->mutex);
+        pthread_cond_broadcast(&pool->wake);
+        pthread_mutex_unlock(&pool->mutex);
+    }
+}
+
+static void *run_helper(void *argument)
+{
+    struct helper *helper = argument;
+    while (!atomic_load(&helper->pool->stopping)) {
+        run_unclaimed(helper->pool, helper->index);
+        await_news(helper->pool);
+    }
+    return NULL;
+}
+
+struct thread_pool *thread_pool_create(size_t size, struct error *error)
+{
+    assert(size > 0);
+    struct thread_pool *pool = memory_allocate(1, sizeof *pool);
+    pool->helpers = memory_allocate(size - 1, sizeof *pool->helpers);
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+
+    for (size_t index = 1; index < size; index++) {
+        struct helper *helper = &pool->helpers[pool->helper_count];
+        *helper = (struct helper){.pool = pool, .index = index};
+
+        errno = pthread_create(&helper->handle, NULL, run_helper, helper);
+        if (errno != 0) {
+            error_set_errno(error, "starting thread %zu of %zu", index + 1, size);
+            thread_pool_destroy(pool);
+            return NULL;
+        }
+        pool->helper_count++;
+    }
+    return pool;
+}
+
+void thread_pool_destroy(struct thread_pool *pool)
+{
+    if (pool == NULL) {
+        return;
+    }
+
+    atomic_store(&pool->stopping, true);
+    wake_sleepers(pool);
+    for (size_t i = 0; i < pool->helper_count; i++) {
+        pthread_join(pool->helpers[i].handle, NULL);
+    }
+
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool->helpers);
+    free(pool);
+}
+
+size_t thread_pool_size(const struct thread_pool *pool)
+{
+    return pool->helper_count + 1;
+}
+
+void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *task, void *context)
+{
+    if (count == 1) {
+        task(context, 0, 0);
+        return;
+    }
+
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    atomic_store(&pool->unfinished, count);
+    atomic_store(&pool->unclaimed, count);
+    wake_sleepers(pool);
+
+    run_unclaimed(pool, 0);
+    for (unsigned spin = 1; atomic_load(&pool->unfinished) > 0; spin++) {
+        relax(spin);
+    }
+}
