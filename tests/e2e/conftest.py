@@ -1,0 +1,120 @@
+"""Fixtures of the end-to-end tests, which drive the binary named by $SHEAF."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
+
+ROOT = Path(__file__).resolve().parents[2]
+MODELS = ROOT / "tests" / "fixtures" / "models"
+REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2"}
+TIMEOUT_SECONDS = 120
+DOWNLOAD_TIMEOUT_SECONDS = 900
+
+
+class Sheaf:
+    """The binary under test. Arguments may be paths or numbers; `env` adds to the environment."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *arguments, status=0, env=None, timeout=TIMEOUT_SECONDS, **options):
+        """Runs to the end and checks the exit status, unless `status` is None.
+
+        Other options go to subprocess.run. Streams are text, unless `encoding` is None.
+        """
+        options.setdefault("encoding", "utf-8")
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+
+        done = subprocess.run(
+            self.command(*arguments),
+            capture_output=True,
+            env=os.environ | (env or {}),
+            timeout=timeout,
+            **options,
+        )
+        assert status is None or done.returncode == status, done.stderr
+        return done
+
+    def command(self, *arguments):
+        """The command line, for a test that starts the process itself."""
+        return [str(self.path), *map(str, arguments)]
+
+    def export(self, folder, *arguments):
+        """A job's results, as a list of dictionaries."""
+        lines = self("export", folder, *arguments, encoding=None).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if REAL_MODEL_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.real_model)
+
+
+@pytest.fixture(scope="session")
+def sheaf():
+    path = Path(os.environ.get("SHEAF", ROOT / "build" / "sheaf")).resolve()
+    assert path.is_file(), f"{path} does not exist; run scripts/build, or set SHEAF"
+    return Sheaf(path)
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    """The folder of a random GPT-2: 503 tokens, of which the last is EOS, and a context of 256."""
+    return MODELS / "tiny-gpt2"
+
+
+@pytest.fixture(scope="session")
+def tiny_small_model():
+    """A smaller model with the same tokenizer, and a context of 128."""
+    return MODELS / "tiny-gpt2-small"
+
+
+def pull(sheaf, name):
+    done = sheaf("pull", name, status=None, timeout=DOWNLOAD_TIMEOUT_SECONDS)
+    if done.returncode != 0:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"{name} could not be downloaded: {done.stderr.strip()}")
+    return Path(done.stdout.strip())
+
+
+@pytest.fixture(scope="session")
+def gpt2(sheaf):
+    """The folder of openai-community/gpt2 in the Hugging Face cache."""
+    return pull(sheaf, "openai-community/gpt2")
+
+
+@pytest.fixture(scope="session")
+def distilgpt2(sheaf):
+    """The folder of distilbert/distilgpt2 in the Hugging Face cache."""
+    return pull(sheaf, "distilbert/distilgpt2")
+
+
+@pytest.fixture(scope="session")
+def read_results(tmp_path_factory):
+    """A function from the path of a results.pb to (header, results), knowing only sheaf.proto."""
+    compiled = tmp_path_factory.mktemp("schema") / "sheaf.descriptor"
+    subprocess.run(
+        ["protoc", f"-I{ROOT / 'proto'}", f"--descriptor_set_out={compiled}", "sheaf.proto"],
+        check=True,
+    )
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(descriptor_pb2.FileDescriptorSet.FromString(compiled.read_bytes()).file[0])
+    header_class = message_factory.GetMessageClass(pool.FindMessageTypeByName("sheaf.JobHeader"))
+    result_class = message_factory.GetMessageClass(pool.FindMessageTypeByName("sheaf.Result"))
+
+    def read(path):
+        with Path(path).open("rb") as stream:
+            header = proto.parse_length_prefixed(header_class, stream)
+            results = []
+            while (result := proto.parse_length_prefixed(result_class, stream)) is not None:
+                results.append(result)
+        return header, results
+
+    return read
