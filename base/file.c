@@ -51,6 +51,25 @@ bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct 
     return ok;
 }
 
+bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_t size, void *out,
+                  struct error *error)
+{
+    size_t done = 0;
+    while (done < size) {
+        off_t offset = (off_t)(offset_bytes + done);
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(descriptor, (char *)out + done, size - done, offset));
+        if (got < 0) {
+            return error_set_errno(error, "reading %s", path);
+        }
+        if (got == 0) {
+            return error_set(error, ERROR_BAD_INPUT, "%s: truncated while in use", path);
+        }
+        done += (size_t)got;
+    }
+    return true;
+}
+
 static bool write_whole(const char *path, const void *bytes, size_t size)
 {
     FILE *file = fopen(path, "wbe");

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -12,6 +13,10 @@ bool file_is_folder(const char *path);
 
 /* Appends the file to `out`. One that is unreadable or over `limit_bytes` is ERROR_BAD_INPUT. */
 bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct error *error);
+
+/* Reads exactly `size` bytes at an offset of an open file. Thread-safe. */
+bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_t size, void *out,
+                  struct error *error);
 
 /* Writes under a temporary name and renames, so a reader sees the old contents or the new. */
 bool file_replace(const char *path, const void *bytes, size_t size, struct error *error);

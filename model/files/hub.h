@@ -30,6 +30,9 @@ struct hub_repo;
 /* Whether `text` has the form [ORG/]NAME[@REVISION]. Paths such as ./tiny or /models/a do not. */
 bool hub_is_name(const char *text);
 
+/* Whether `text` is a relative path that is safe both in a URL and below a folder. */
+bool hub_is_file_name(const char *text);
+
 /* Finds the commit that a model's name stands for. */
 struct hub_repo *hub_open(const char *name, const struct hub_options *options, struct error *error);
 
@@ -42,6 +45,6 @@ const char *hub_commit(const struct hub_repo *repo);
 const char *hub_folder(const struct hub_repo *repo);
 
 /* Puts a file in that folder, if the repository has one of that name; if it has none, this
- * succeeds and the folder has none either. When the hub cannot be asked, a file that is not cached
- * is an error if `required`, and is otherwise taken to be absent. */
+ * succeeds and the folder has none either. While the hub has never answered, a file that is not
+ * cached is an error if `required`, and is otherwise taken to be absent. */
 bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error);

@@ -1,0 +1,295 @@
+#include "model/files/checkpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "model/files/content_hash.h"
+#include "model/files/safetensors.h"
+#include "model/files/source.h"
+
+static const char config_file[] = "config.json";
+static const char generation_file[] = "generation_config.json";
+static const char tokenizer_file[] = "tokenizer.json";
+static const char tokenizer_config_file[] = "tokenizer_config.json";
+static const char template_file[] = "chat_template.jinja";
+static const char weights_file[] = "model.safetensors";
+static const char index_file[] = "model.safetensors.index.json";
+
+/* `ids` is a number or a list of numbers. */
+static bool parse_eos_ids(const json_t *ids, const char *file, struct token_list *out,
+                          struct error *error)
+{
+    size_t count = json_is_array(ids) ? json_array_size(ids) : 1;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *id = json_is_array(ids) ? json_array_get(ids, i) : ids;
+        json_int_t value = json_integer_value(id);
+        if (!json_is_integer(id) || value < 0 || value > INT32_MAX) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s: eos_token_id must be a token id or a list of them", file);
+        }
+        token_list_push(out, (token_id)value);
+    }
+    return true;
+}
+
+static bool add_eos_ids(const json_t *config, const char *file, struct token_list *out,
+                        struct error *error)
+{
+    const json_t *ids = json_object_get(config, "eos_token_id");
+    return ids == NULL || json_is_null(ids) || parse_eos_ids(ids, file, out, error);
+}
+
+static bool read_eos_ids(struct checkpoint *checkpoint, const struct source *source,
+                         struct error *error)
+{
+    struct token_list *ids = &checkpoint->eos_ids;
+    if (source_has(source, generation_file)) {
+        json_t *generation = source_require_json(source, generation_file, 0, error);
+        bool ok = generation != NULL && add_eos_ids(generation, generation_file, ids, error);
+        json_decref(generation);
+        if (!ok) {
+            return false;
+        }
+    }
+    return ids->count > 0 || add_eos_ids(checkpoint->config, config_file, ids, error);
+}
+
+static bool read_small_files(struct checkpoint *checkpoint, const struct source *source,
+                             struct error *error)
+{
+    checkpoint->config = source_require_json(source, config_file, 0, error);
+    if (checkpoint->config == NULL || !source_fetch(source, generation_file, false, error) ||
+        !source_fetch(source, tokenizer_config_file, false, error) ||
+        !source_fetch(source, template_file, false, error)) {
+        return false;
+    }
+
+    checkpoint->tokenizer_path = source_require(source, tokenizer_file, error);
+    return checkpoint->tokenizer_path != NULL && read_eos_ids(checkpoint, source, error);
+}
+
+/* The shard of that name, which is fetched and opened the first time. */
+static const struct safetensors *find_shard(struct checkpoint *checkpoint,
+                                            const struct source *source, const char *file,
+                                            struct error *error)
+{
+    size_t name_offset = strlen(source->folder) + 1;
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
+        if (strcmp(checkpoint->shards[i]->path + name_offset, file) == 0) {
+            return checkpoint->shards[i];
+        }
+    }
+
+    char *path = source_require(source, file, error);
+    struct safetensors *shard = path != NULL ? safetensors_open(path, error) : NULL;
+    free(path);
+    if (shard != NULL) {
+        checkpoint->shards[checkpoint->shard_count++] = shard;
+    }
+    return shard;
+}
+
+static bool open_indexed_shards(struct checkpoint *checkpoint, const struct source *source,
+                                json_t *weight_map, struct error *error)
+{
+    if (json_object_size(weight_map) == 0) {
+        return error_set(error, ERROR_BAD_INPUT, "%s has no weight_map", index_file);
+    }
+    checkpoint->shards =
+        memory_allocate(json_object_size(weight_map), sizeof(struct safetensors *));
+
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (weight_map, name, entry) {
+        const char *file = json_string_value(entry);
+        if (file == NULL || !hub_is_file_name(file)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s: the shard of %s must be a plain name inside the model's folder",
+                             index_file, name);
+        }
+
+        const struct safetensors *shard = find_shard(checkpoint, source, file, error);
+        if (shard == NULL) {
+            return false;
+        }
+        if (safetensors_find(shard, name) == NULL) {
+            return error_set(error, ERROR_BAD_INPUT, "%s lacks %s, which %s says it holds", file,
+                             name, index_file);
+        }
+    }
+    return true;
+}
+
+static bool check_shards_are_disjoint(const struct checkpoint *checkpoint, struct error *error)
+{
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
+        const struct safetensors *shard = checkpoint->shards[i];
+        for (size_t j = 0; j < shard->tensor_count; j++) {
+            const struct tensor *first = checkpoint_tensor(checkpoint, shard->tensors[j].name);
+            if (first != &shard->tensors[j]) {
+                return error_set(error, ERROR_BAD_INPUT, "%s is in both %s and %s", first->name,
+                                 first->path, shard->path);
+            }
+        }
+    }
+    return true;
+}
+
+static bool open_weights(struct checkpoint *checkpoint, const struct source *source,
+                         struct error *error)
+{
+    if (!source_has(source, index_file) && !source_fetch(source, weights_file, true, error)) {
+        return false;
+    }
+    if (source_has(source, weights_file)) {
+        checkpoint->shards = memory_allocate(1, sizeof(struct safetensors *));
+        return find_shard(checkpoint, source, weights_file, error) != NULL;
+    }
+
+    if (!source_fetch(source, index_file, true, error)) {
+        return false;
+    }
+    if (!source_has(source, index_file)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s is missing, and so is %s; weights in other formats are not read",
+                         weights_file, index_file);
+    }
+
+    json_t *index = source_require_json(source, index_file, 0, error);
+    bool ok = index != NULL &&
+              open_indexed_shards(checkpoint, source, json_object_get(index, "weight_map"), error);
+    json_decref(index);
+    return ok && check_shards_are_disjoint(checkpoint, error);
+}
+
+struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,
+                                   struct error *error)
+{
+    struct checkpoint *checkpoint = memory_allocate(1, sizeof *checkpoint);
+    checkpoint->name = memory_copy_string(name);
+
+    struct source source;
+    if (source_open(&source, name, options, error) &&
+        read_small_files(checkpoint, &source, error) && open_weights(checkpoint, &source, error)) {
+        checkpoint->folder = memory_copy_string(source.folder);
+        if (source.repo != NULL) {
+            checkpoint->commit = memory_copy_string(hub_commit(source.repo));
+        }
+    } else {
+        error_prefix(error, "loading %s", name);
+        checkpoint_close(checkpoint);
+        checkpoint = NULL;
+    }
+
+    source_close(&source);
+    return checkpoint;
+}
+
+void checkpoint_close(struct checkpoint *checkpoint)
+{
+    if (checkpoint == NULL) {
+        return;
+    }
+
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
+        safetensors_close(checkpoint->shards[i]);
+    }
+    free(checkpoint->shards);
+    token_list_free(&checkpoint->eos_ids);
+    json_decref(checkpoint->config);
+    free(checkpoint->tokenizer_path);
+    free(checkpoint->commit);
+    free(checkpoint->folder);
+    free(checkpoint->name);
+    free(checkpoint);
+}
+
+const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, const char *name)
+{
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
+        const struct tensor *tensor = safetensors_find(checkpoint->shards[i], name);
+        if (tensor != NULL) {
+            return tensor;
+        }
+    }
+    return NULL;
+}
+
+char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,
+                                struct error *error)
+{
+    struct source source;
+    char *path = NULL;
+    if (source_open(&source, name, options, error)) {
+        path = source_require(&source, tokenizer_file, error);
+    }
+    if (path == NULL) {
+        error_prefix(error, "loading %s", name);
+    }
+
+    source_close(&source);
+    return path;
+}
+
+static bool chain_file(struct hash *hash, const char *path, struct error *error)
+{
+    struct hash contents;
+    if (!content_hash_of_file(path, &contents, error)) {
+        return false;
+    }
+    *hash = hash_chain(*hash, &contents, sizeof contents);
+    return true;
+}
+
+static void chain_json(struct hash *hash, const json_t *value)
+{
+    char *text = json_to_text(value);
+    *hash = hash_chain(*hash, text, strlen(text));
+    free(text);
+}
+
+static bool chain_chat_template(struct hash *hash, const char *folder, struct error *error)
+{
+    struct source source = {.folder = folder};
+    if (source_has(&source, template_file)) {
+        char *path = source_require(&source, template_file, error);
+        bool ok = path != NULL && chain_file(hash, path, error);
+        free(path);
+        return ok;
+    }
+    if (!source_has(&source, tokenizer_config_file)) {
+        return true;
+    }
+
+    /* Its model_max_length is often an integer of more than 64 bits. */
+    size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
+    json_t *config = source_require_json(&source, tokenizer_config_file, flags, error);
+    if (config == NULL) {
+        return false;
+    }
+
+    const json_t *template = json_object_get(config, "chat_template");
+    if (template != NULL && !json_is_null(template)) {
+        chain_json(hash, template);
+    }
+    json_decref(config);
+    return true;
+}
+
+/* Stored jobs hold fingerprints, so what goes in, and its order, must never change. */
+bool checkpoint_fingerprint(const struct checkpoint *checkpoint, struct hash *out,
+                            struct error *error)
+{
+    const struct token_list *eos_ids = &checkpoint->eos_ids;
+    *out = hash_bytes(eos_ids->ids, eos_ids->count * sizeof *eos_ids->ids);
+    chain_json(out, checkpoint->config);
+
+    bool ok = chain_file(out, checkpoint->tokenizer_path, error) &&
+              chain_chat_template(out, checkpoint->folder, error);
+    for (size_t i = 0; ok && i < checkpoint->shard_count; i++) {
+        ok = chain_file(out, checkpoint->shards[i]->path, error);
+    }
+    return ok || error_prefix(error, "loading %s", checkpoint->name);
+}

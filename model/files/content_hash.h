@@ -1,0 +1,10 @@
+/* The hash of a file's contents. That of a large file is remembered in the user's cache folder, by
+ * the file's path, size, inode and times, so that its contents are read once. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+
+bool content_hash_of_file(const char *path, struct hash *out, struct error *error);

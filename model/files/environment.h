@@ -1,0 +1,23 @@
+/* The environment variables that say where models are cached and how to reach the hub.
+ * They mean what they do to huggingface_hub. Every returned string is the caller's to free(). */
+#pragma once
+
+#include <stdbool.h>
+
+/* XDG_CACHE_HOME, else ~/.cache. */
+char *environment_user_cache(void);
+
+/* HF_HUB_CACHE, else HF_HOME/hub. */
+char *environment_hub_cache(void);
+
+/* HF_ENDPOINT, else huggingface.co; without a final slash. */
+char *environment_hub_endpoint(void);
+
+/* HF_TOKEN, else the file that `hf auth login` writes; NULL when there is neither. */
+char *environment_hub_token(void);
+
+/* HF_HUB_OFFLINE. */
+bool environment_hub_is_offline(void);
+
+/* HF_HUB_DOWNLOAD_TIMEOUT: how long the hub may stay silent during a download. */
+long environment_hub_timeout_seconds(void);

@@ -1,0 +1,35 @@
+/* Requests to the hub, over libcurl. It knows nothing of the cache. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "model/files/hub.h"
+
+enum {
+    HUB_FIELD_BYTES = 128
+};
+
+struct hub_client;
+
+/* What the hub says of a file. The texts are as it sent them: check them before use in a path. */
+struct hub_file {
+    bool exists;
+    char commit[HUB_FIELD_BYTES]; /* may be empty when the file does not exist */
+    char etag[HUB_FIELD_BYTES];
+    uint64_t size_bytes;
+};
+
+/* Connects only when first asked something. */
+struct hub_client *hub_client_create(const char *repo_id, const struct hub_options *options);
+void hub_client_destroy(struct hub_client *client);
+
+/* Fails with ERROR_SYSTEM when the hub cannot be reached, and with ERROR_BAD_INPUT when it refuses
+ * the repository or the revision. A missing file is no failure. */
+bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
+                         struct hub_file *out, struct error *error);
+
+/* Downloads a described file to `path`, continuing after what is already there, and syncs it. */
+bool hub_client_download(struct hub_client *client, const char *name, const struct hub_file *file,
+                         const char *path, struct error *error);
