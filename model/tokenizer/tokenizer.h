@@ -13,6 +13,10 @@
 #include "base/hash.h"
 #include "base/tokens.h"
 
+enum {
+    TOKENIZER_TEXT_LIMIT_BYTES = 64 << 20
+};
+
 struct tokenizer;
 
 /* The special tokens that the model expects around a prompt, such as BOS. GPT-2 has none. */
@@ -35,7 +39,8 @@ size_t tokenizer_size(const struct tokenizer *tokenizer);
 struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer);
 
 /* Appends the ids of the text alone. The text may hold NULs, and a special token spelled out in it
- * becomes that token. Invalid UTF-8 is ERROR_BAD_INPUT; on failure `out` keeps its contents. */
+ * becomes that token. Invalid UTF-8 is ERROR_BAD_INPUT, and text past the limit is
+ * ERROR_PROMPT_TOO_LONG; on failure `out` keeps its contents. */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
                       struct token_list *out, struct error *error);
 

@@ -1,0 +1,222 @@
+#include "model/tokenizer/added_tokens.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "model/tokenizer/field.h"
+#include "model/tokenizer/unicode.h"
+
+enum {
+    ROOT = 0,
+    NO_NODE = 0, /* the root is nobody's child or sibling */
+};
+
+/* The contents form a trie, in which each node's children are a linked list. */
+struct trie_node {
+    char byte;
+    size_t first_child;
+    size_t next_sibling;
+    struct added_token *token; /* the one that ends here, or NULL */
+};
+
+static size_t find_child(const struct added_tokens *added, size_t parent, char byte)
+{
+    size_t child = added->nodes[parent].first_child;
+    while (child != NO_NODE && added->nodes[child].byte != byte) {
+        child = added->nodes[child].next_sibling;
+    }
+    return child;
+}
+
+static size_t add_node(struct added_tokens *added, struct trie_node node)
+{
+    added->nodes =
+        memory_grow(added->nodes, &added->node_capacity, added->node_count + 1, sizeof node);
+    added->nodes[added->node_count] = node;
+    return added->node_count++;
+}
+
+/* The node at which `content` ends, made if need be. */
+static struct trie_node *add_path(struct added_tokens *added, struct piece content)
+{
+    size_t node = ROOT;
+    for (size_t i = 0; i < content.size; i++) {
+        size_t child = find_child(added, node, content.bytes[i]);
+        if (child == NO_NODE) {
+            size_t sibling = added->nodes[node].first_child;
+            child = add_node(added, (struct trie_node){content.bytes[i], .next_sibling = sibling});
+            added->nodes[node].first_child = child;
+        }
+        node = child;
+    }
+    return &added->nodes[node];
+}
+
+static bool read_token(const json_t *entry, struct added_token *token, struct piece *content,
+                       struct error *error)
+{
+    *content = field_piece(json_object_get(entry, "content"));
+    if (content->bytes == NULL) {
+        return error_set(error, ERROR_BAD_INPUT, "expected an object with a \"content\" string");
+    }
+    if (!field_flag(entry, "special", &token->special, error)) {
+        return false;
+    }
+
+    token->normalized = !token->special;
+    return field_flag(entry, "normalized", &token->normalized, error) &&
+           field_flag(entry, "single_word", &token->single_word, error) &&
+           field_flag(entry, "lstrip", &token->lstrip, error) &&
+           field_flag(entry, "rstrip", &token->rstrip, error);
+}
+
+static void add_token(struct added_tokens *added, struct added_token token, struct piece content,
+                      const struct token_table *vocabulary, token_id *next_id)
+{
+    struct trie_node *node = add_path(added, content);
+    if (node->token != NULL) {
+        /* A repeated token keeps its id, and takes its last options. */
+        token.id = node->token->id;
+        *node->token = token;
+        return;
+    }
+
+    token.id = token_table_find(vocabulary, content);
+    if (token.id == TOKEN_ABSENT) {
+        token.id = (*next_id)++;
+    }
+
+    node->token = &added->tokens[added->contents.count];
+    *node->token = token;
+    pieces_push(&added->contents, content);
+}
+
+bool added_tokens_load(struct added_tokens *added, const json_t *root,
+                       const struct token_table *vocabulary, struct error *error)
+{
+    add_node(added, (struct trie_node){0});
+    if (json_object_get(root, "added_tokens") == NULL) {
+        return true;
+    }
+
+    const json_t *entries = field_list(root, "added_tokens", error);
+    if (entries == NULL) {
+        return false;
+    }
+    added->tokens = memory_allocate(json_array_size(entries), sizeof *added->tokens);
+
+    token_id next_id = (token_id)vocabulary->token_count;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        struct added_token token = {0};
+        struct piece content;
+        if (!read_token(json_array_get(entries, i), &token, &content, error)) {
+            return error_prefix(error, "added_tokens[%zu]", i);
+        }
+        if (content.size > 0) {
+            add_token(added, token, content, vocabulary, &next_id);
+        }
+    }
+    return true;
+}
+
+void added_tokens_free(struct added_tokens *added)
+{
+    free(added->tokens);
+    free(added->nodes);
+    pieces_free(&added->contents);
+    *added = (struct added_tokens){0};
+}
+
+/* The longest token that begins at `start`, and where it ends; NULL when there is none. */
+static const struct added_token *longest_at(const struct added_scan *scan, size_t start,
+                                            size_t *end)
+{
+    const struct added_token *longest = NULL;
+    size_t node = ROOT;
+    for (size_t i = start; i < scan->text.size; i++) {
+        node = find_child(scan->added, node, scan->text.bytes[i]);
+        if (node == NO_NODE) {
+            break;
+        }
+
+        const struct added_token *token = scan->added->nodes[node].token;
+        if (token != NULL && token->normalized == scan->normalized) {
+            longest = token;
+            *end = i + 1;
+        }
+    }
+    return longest;
+}
+
+static bool touches_word(struct piece text, size_t start, size_t end)
+{
+    const struct unicode_class *word = &unicode_word_characters;
+    return (start > 0 && unicode_class_contains(word, unicode_previous(text.bytes, &start))) ||
+           (end < text.size && unicode_class_contains(word, unicode_next(text.bytes, &end)));
+}
+
+static size_t skip_spaces_left(struct piece text, size_t start, size_t floor)
+{
+    size_t probe = start;
+    while (probe > floor &&
+           unicode_class_contains(&unicode_spaces, unicode_previous(text.bytes, &probe))) {
+        start = probe;
+    }
+    return start;
+}
+
+static size_t skip_spaces_right(struct piece text, size_t end)
+{
+    size_t probe = end;
+    while (probe < text.size &&
+           unicode_class_contains(&unicode_spaces, unicode_next(text.bytes, &probe))) {
+        end = probe;
+    }
+    return end;
+}
+
+static size_t later(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The next token and its extent, with the white space that it swallows; NULL when there is none.
+ * As in `tokenizers`, the search resumes at the end of the token itself, not of that space. */
+static const struct added_token *find_next(struct added_scan *scan, size_t *start, size_t *end)
+{
+    while (scan->searched < scan->text.size) {
+        *start = scan->searched;
+        const struct added_token *token = longest_at(scan, *start, end);
+        scan->searched = token != NULL ? *end : *start + 1;
+        if (token == NULL || (token->single_word && touches_word(scan->text, *start, *end))) {
+            continue;
+        }
+
+        if (token->lstrip) {
+            *start = skip_spaces_left(scan->text, later(*start, scan->consumed), scan->consumed);
+        }
+        if (token->rstrip) {
+            *end = skip_spaces_right(scan->text, later(*end, scan->consumed));
+        }
+        if (*start < *end) {
+            return token;
+        }
+    }
+    return NULL;
+}
+
+bool added_scan_next(struct added_scan *scan, struct piece *plain, token_id *id)
+{
+    size_t start = 0;
+    size_t end = 0;
+    const struct added_token *token = find_next(scan, &start, &end);
+    if (token == NULL) {
+        start = scan->text.size;
+        end = scan->text.size;
+    }
+
+    *plain = piece_slice(scan->text, scan->consumed, later(start, scan->consumed));
+    *id = token != NULL ? token->id : TOKEN_ABSENT;
+    scan->consumed = end;
+    return token != NULL || plain->size > 0;
+}

@@ -1,0 +1,299 @@
+#include "model/tokenizer/tokenizer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "model/tokenizer/added_tokens.h"
+#include "model/tokenizer/bpe.h"
+#include "model/tokenizer/post_processor.h"
+#include "model/tokenizer/stage.h"
+
+enum {
+    FILE_LIMIT_BYTES = 128 << 20
+};
+
+struct tokenizer {
+    struct added_tokens added;
+    struct stage normalizer;
+    struct stage pre_tokenizer;
+    struct bpe bpe;
+    struct tokenizer_frame frame;
+    struct stage decoder;
+
+    /* By id, added tokens included. */
+    struct pieces spellings;
+    struct pieces generated_bytes;
+};
+
+/* The working memory of one call. */
+struct scratch {
+    struct pieces text;
+    struct pieces words;
+    struct pieces spare;
+};
+
+static void scratch_free(struct scratch *scratch)
+{
+    pieces_free(&scratch->text);
+    pieces_free(&scratch->words);
+    pieces_free(&scratch->spare);
+}
+
+/* Turns the tokens in `scratch->text` into the parts of a text. */
+static void run_decoder(const struct tokenizer *tokenizer, struct scratch *scratch)
+{
+    struct error error;
+    bool ok = stage_apply(&tokenizer->decoder, &scratch->text, &scratch->spare, &error);
+    assert(ok);
+}
+
+/* A decoder may treat the start of a text apart, dropping a space there. Decoding the token after
+ * a plain letter gives what it adds anywhere else. */
+static void push_generated_bytes(struct tokenizer *tokenizer, struct piece spelling,
+                                 struct scratch *scratch)
+{
+    const struct piece letter = {"a", 1};
+    pieces_clear(&scratch->text);
+    pieces_push(&scratch->text, letter);
+    pieces_push(&scratch->text, spelling);
+    run_decoder(tokenizer, scratch);
+
+    struct piece both = {scratch->text.bytes.data, scratch->text.bytes.size};
+    pieces_push(&tokenizer->generated_bytes, piece_slice(both, letter.size, both.size));
+}
+
+static void index_tokens(struct tokenizer *tokenizer)
+{
+    const struct added_tokens *added = &tokenizer->added;
+    const struct pieces *vocabulary = &tokenizer->bpe.tokens.spellings;
+
+    size_t id_count = vocabulary->count;
+    const struct added_token **added_by_id =
+        memory_allocate(id_count + added->contents.count, sizeof(struct added_token *));
+    for (size_t i = 0; i < added->contents.count; i++) {
+        size_t id = (size_t)added->tokens[i].id;
+        added_by_id[id] = &added->tokens[i];
+        id_count = id < id_count ? id_count : id + 1;
+    }
+
+    struct scratch scratch = {0};
+    for (size_t id = 0; id < id_count; id++) {
+        const struct added_token *token = added_by_id[id];
+        struct piece spelling = token != NULL
+                                    ? pieces_get(&added->contents, (size_t)(token - added->tokens))
+                                    : pieces_get(vocabulary, id);
+        pieces_push(&tokenizer->spellings, spelling);
+
+        if (token != NULL && token->special) {
+            pieces_close(&tokenizer->generated_bytes);
+        } else {
+            push_generated_bytes(tokenizer, spelling, &scratch);
+        }
+    }
+
+    scratch_free(&scratch);
+    free((void *)added_by_id);
+}
+
+static bool read_components(struct tokenizer *tokenizer, const json_t *root, struct error *error)
+{
+    if (!bpe_load(&tokenizer->bpe, json_object_get(root, "model"), error)) {
+        return error_prefix(error, "model");
+    }
+    if (!stage_load(&tokenizer->normalizer, STAGE_NORMALIZER, root, error) ||
+        !stage_load(&tokenizer->pre_tokenizer, STAGE_PRE_TOKENIZER, root, error) ||
+        !stage_load(&tokenizer->decoder, STAGE_DECODER, root, error) ||
+        !added_tokens_load(&tokenizer->added, root, &tokenizer->bpe.tokens, error)) {
+        return false;
+    }
+    if (tokenizer->decoder.count == 0) {
+        return error_set(error, ERROR_BAD_INPUT, "decoder: one is needed to turn tokens into text");
+    }
+    index_tokens(tokenizer);
+
+    const json_t *processor = json_object_get(root, "post_processor");
+    if (processor != NULL && !json_is_null(processor) &&
+        !post_processor_apply(processor, tokenizer_size(tokenizer), &tokenizer->frame, error)) {
+        return error_prefix(error, "post_processor");
+    }
+    return true;
+}
+
+struct tokenizer *tokenizer_load(const char *path, struct error *error)
+{
+    json_t *root = json_read_file(path, FILE_LIMIT_BYTES, JSON_ALLOW_NUL, error);
+    if (root == NULL) {
+        return NULL;
+    }
+
+    struct tokenizer *tokenizer = memory_allocate(1, sizeof *tokenizer);
+    if (!read_components(tokenizer, root, error)) {
+        error_prefix(error, "%s", path);
+        tokenizer_free(tokenizer);
+        tokenizer = NULL;
+    }
+
+    json_decref(root);
+    return tokenizer;
+}
+
+void tokenizer_free(struct tokenizer *tokenizer)
+{
+    if (tokenizer == NULL) {
+        return;
+    }
+
+    added_tokens_free(&tokenizer->added);
+    stage_free(&tokenizer->normalizer);
+    stage_free(&tokenizer->pre_tokenizer);
+    bpe_free(&tokenizer->bpe);
+    token_list_free(&tokenizer->frame.before);
+    token_list_free(&tokenizer->frame.after);
+    stage_free(&tokenizer->decoder);
+    pieces_free(&tokenizer->spellings);
+    pieces_free(&tokenizer->generated_bytes);
+    free(tokenizer);
+}
+
+size_t tokenizer_size(const struct tokenizer *tokenizer)
+{
+    return tokenizer->spellings.count;
+}
+
+struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer)
+{
+    struct hash hash = {0};
+    for (size_t id = 0; id < tokenizer->spellings.count; id++) {
+        struct piece spelling = pieces_get(&tokenizer->spellings, id);
+        hash = hash_chain(hash, spelling.bytes, spelling.size);
+    }
+    return hash;
+}
+
+const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
+{
+    return &tokenizer->frame;
+}
+
+/* Encodes normalized text that holds no added token. */
+static bool encode_words(const struct tokenizer *tokenizer, struct piece text,
+                         struct scratch *scratch, struct token_list *out, struct error *error)
+{
+    pieces_clear(&scratch->words);
+    pieces_push(&scratch->words, text);
+    return stage_apply(&tokenizer->pre_tokenizer, &scratch->words, &scratch->spare, error) &&
+           bpe_encode(&tokenizer->bpe, &scratch->words, out, error);
+}
+
+/* Encodes text that holds only those added tokens that are sought after normalizing. */
+static bool normalize_and_encode(const struct tokenizer *tokenizer, struct piece text,
+                                 struct scratch *scratch, struct token_list *out,
+                                 struct error *error)
+{
+    pieces_clear(&scratch->text);
+    pieces_push(&scratch->text, text);
+    if (!stage_apply(&tokenizer->normalizer, &scratch->text, &scratch->spare, error)) {
+        return false;
+    }
+
+    struct added_scan scan = {&tokenizer->added, pieces_get(&scratch->text, 0), .normalized = true};
+    struct piece plain;
+    token_id id = TOKEN_ABSENT;
+    while (added_scan_next(&scan, &plain, &id)) {
+        if (plain.size > 0 && !encode_words(tokenizer, plain, scratch, out, error)) {
+            return false;
+        }
+        if (id != TOKEN_ABSENT) {
+            token_list_push(out, id);
+        }
+    }
+    return true;
+}
+
+static bool check_text(const char *text, size_t size, struct error *error)
+{
+    if (size > TOKENIZER_TEXT_LIMIT_BYTES) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG, "the text is over the limit of %d bytes",
+                         TOKENIZER_TEXT_LIMIT_BYTES);
+    }
+
+    size_t valid = utf8_valid_prefix(text, size);
+    if (valid < size) {
+        return error_set(error, ERROR_BAD_INPUT, "invalid UTF-8 at byte %zu", valid + 1);
+    }
+    return true;
+}
+
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
+                      struct token_list *out, struct error *error)
+{
+    size_t original_count = out->count;
+    struct scratch scratch = {0};
+    struct added_scan scan = {&tokenizer->added, {size > 0 ? text : "", size}, .normalized = false};
+    struct piece plain;
+    token_id id = TOKEN_ABSENT;
+
+    bool ok = check_text(text, size, error);
+    while (ok && added_scan_next(&scan, &plain, &id)) {
+        ok = plain.size == 0 || normalize_and_encode(tokenizer, plain, &scratch, out, error);
+        if (id != TOKEN_ABSENT) {
+            token_list_push(out, id);
+        }
+    }
+
+    if (!ok) {
+        out->count = original_count;
+    }
+    scratch_free(&scratch);
+    return ok;
+}
+
+bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
+                             struct token_list *out, struct error *error)
+{
+    const struct tokenizer_frame *frame = &tokenizer->frame;
+    size_t original_count = out->count;
+
+    token_list_append(out, frame->before.ids, frame->before.count);
+    if (!tokenizer_encode(tokenizer, text, size, out, error)) {
+        out->count = original_count;
+        return false;
+    }
+    token_list_append(out, frame->after.ids, frame->after.count);
+    return true;
+}
+
+/* Empty for an unknown id. */
+static struct piece look_up(const struct pieces *by_id, token_id id)
+{
+    if (id < 0 || (size_t)id >= by_id->count) {
+        return (struct piece){"", 0};
+    }
+    return pieces_get(by_id, (size_t)id);
+}
+
+const char *tokenizer_token_bytes(const struct tokenizer *tokenizer, token_id id, size_t *size)
+{
+    struct piece piece = look_up(&tokenizer->generated_bytes, id);
+    *size = piece.size;
+    return piece.bytes;
+}
+
+void tokenizer_decode(const struct tokenizer *tokenizer, const token_id *ids, size_t count,
+                      struct buffer *out)
+{
+    struct scratch scratch = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct piece spelling = look_up(&tokenizer->spellings, ids[i]);
+        if (spelling.size > 0) {
+            pieces_push(&scratch.text, spelling);
+        }
+    }
+
+    run_decoder(tokenizer, &scratch);
+    buffer_append(out, scratch.text.bytes.data, scratch.text.bytes.size);
+    scratch_free(&scratch);
+}

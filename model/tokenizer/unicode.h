@@ -1,0 +1,33 @@
+/* The classes of characters that decide where words end.
+ *
+ * They are tables, equal to those of the `tokenizers` library (Unicode 16), because the Unicode
+ * version of PCRE2 and utf8proc varies between hosts, and token ids must not. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct unicode_range {
+    int32_t first;
+    int32_t last;
+};
+
+/* Disjoint ranges in ascending order. */
+struct unicode_class {
+    const struct unicode_range *ranges;
+    size_t count;
+};
+
+extern const struct unicode_class unicode_letters;         /* \p{L} */
+extern const struct unicode_class unicode_numbers;         /* \p{N} */
+extern const struct unicode_class unicode_spaces;          /* \s */
+extern const struct unicode_class unicode_word_characters; /* \w */
+
+bool unicode_class_contains(const struct unicode_class *class, int32_t code_point);
+
+/* In valid UTF-8: returns the character that starts at `*offset`, and moves to its end. */
+int32_t unicode_next(const char *text, size_t *offset);
+
+/* In valid UTF-8: returns the character that ends at `*offset`, and moves to its start. */
+int32_t unicode_previous(const char *text, size_t *offset);
