@@ -1,8 +1,11 @@
 /* The registry of commands. */
 #include "cli/command.h"
 
+extern const struct command command_tokenize;
+
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_tokenize,
     NULL,
 };
 /* clang-format on */
