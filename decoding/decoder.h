@@ -24,7 +24,7 @@
 struct decoder_request {
     const struct settings *settings; /* passed settings_check */
     const struct vocabulary *vocabulary;
-    const token_id *prompt; /* at least one token, and at most the context */
+    const token_id *prompt; /* at least one token */
     size_t prompt_count;
     struct hash stream; /* from decoder_stream */
 };
@@ -87,7 +87,8 @@ enum decoder_state {
 
 struct decoder;
 
-/* Opens the lanes and says what they want first: at least one of them wants something. */
+/* Opens the lanes and says what they want first: at least one of them wants something. Prompt and
+ * output together stay within the context, so a prompt that fills it is ERROR_PROMPT_TOO_LONG. */
 struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
                                struct error *error);
 

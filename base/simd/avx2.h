@@ -124,3 +124,115 @@ static inline float simd_largest(f32x16 a)
 {
     return fold_largest(a.low, a.high);
 }
+
+static inline uint32_t simd_less_mask(f32x16 a, f32x16 b)
+{
+    int low = _mm256_movemask_ps(_mm256_cmp_ps(a.low, b.low, _CMP_LT_OQ));
+    int high = _mm256_movemask_ps(_mm256_cmp_ps(a.high, b.high, _CMP_LT_OQ));
+    return (uint32_t)(low | high << 8);
+}
+
+static inline size_t simd_store_selected_quarter(float *to, uint32_t mask, __m128 quarter)
+{
+    /* For each mask of four bits, the places of those that are set. */
+    static const int32_t places[16][4] = {
+        {0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
+        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3},
+    };
+    __m128i order = _mm_loadu_si128((const __m128i *)places[mask & 15]);
+    _mm_storeu_ps(to, _mm_permutevar_ps(quarter, order));
+    return (size_t)__builtin_popcount(mask & 15);
+}
+
+static inline size_t simd_store_selected(float *to, uint32_t mask, f32x16 a)
+{
+    size_t count = simd_store_selected_quarter(to, mask, _mm256_castps256_ps128(a.low));
+    count += simd_store_selected_quarter(to + count, mask >> 4, _mm256_extractf128_ps(a.low, 1));
+    count += simd_store_selected_quarter(to + count, mask >> 8, _mm256_castps256_ps128(a.high));
+    count += simd_store_selected_quarter(to + count, mask >> 12, _mm256_extractf128_ps(a.high, 1));
+    return count;
+}
+
+typedef __m256i fixed_sum;
+
+static inline fixed_sum simd_fixed_zero(void)
+{
+    return _mm256_setzero_si256();
+}
+
+static inline __m256i simd_fixed_units(__m256 half)
+{
+    const __m256d shifter = _mm256_set1_pd(0x1p12);
+    __m256d low = _mm256_add_pd(_mm256_cvtps_pd(_mm256_castps256_ps128(half)), shifter);
+    __m256d high = _mm256_add_pd(_mm256_cvtps_pd(_mm256_extractf128_ps(half, 1)), shifter);
+    return _mm256_add_epi64(_mm256_castpd_si256(_mm256_xor_pd(low, shifter)),
+                            _mm256_castpd_si256(_mm256_xor_pd(high, shifter)));
+}
+
+static inline fixed_sum simd_fixed_add(fixed_sum sum, f32x16 a)
+{
+    __m256i units = _mm256_add_epi64(simd_fixed_units(a.low), simd_fixed_units(a.high));
+    return _mm256_add_epi64(sum, units);
+}
+
+static inline uint64_t simd_fixed_total(fixed_sum sum)
+{
+    __m128i two = _mm_add_epi64(_mm256_castsi256_si128(sum), _mm256_extracti128_si256(sum, 1));
+    return (uint64_t)_mm_cvtsi128_si64(two) + (uint64_t)_mm_extract_epi64(two, 1);
+}
+
+typedef struct {
+    __m256i low;
+    __m256i high;
+} u32x16;
+
+static inline u32x16 simd_words_splat(uint32_t value)
+{
+    __m256i half = _mm256_set1_epi32((int)value);
+    return (u32x16){half, half};
+}
+
+static inline u32x16 simd_words_from(uint32_t first)
+{
+    __m256i index = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    __m256i low = _mm256_add_epi32(_mm256_set1_epi32((int)first), index);
+    return (u32x16){low, _mm256_add_epi32(low, _mm256_set1_epi32(8))};
+}
+
+static inline void simd_words_store(uint32_t *to, u32x16 a)
+{
+    _mm256_storeu_si256((__m256i *)to, a.low);
+    _mm256_storeu_si256((__m256i *)(to + 8), a.high);
+}
+
+static inline u32x16 simd_words_xor(u32x16 a, u32x16 b)
+{
+    return (u32x16){_mm256_xor_si256(a.low, b.low), _mm256_xor_si256(a.high, b.high)};
+}
+
+static inline void simd_words_multiply_half(__m256i a, __m256i factor, __m256i *high, __m256i *low)
+{
+    __m256i even = _mm256_mul_epu32(a, factor);
+    __m256i odd = _mm256_mul_epu32(_mm256_srli_epi64(a, 32), factor);
+    *high = _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xAA);
+    *low = _mm256_blend_epi32(even, _mm256_slli_epi64(odd, 32), 0xAA);
+}
+
+static inline void simd_words_multiply(u32x16 a, uint32_t factor, u32x16 *high, u32x16 *low)
+{
+    __m256i factors = _mm256_set1_epi32((int)factor);
+    simd_words_multiply_half(a.low, factors, &high->low, &low->low);
+    simd_words_multiply_half(a.high, factors, &high->high, &low->high);
+}
+
+static inline f32x16 simd_words_halved(u32x16 a)
+{
+    return (f32x16){_mm256_cvtepi32_ps(_mm256_srli_epi32(a.low, 1)),
+                    _mm256_cvtepi32_ps(_mm256_srli_epi32(a.high, 1))};
+}
+
+static inline f32x16 simd_bits_as_number(f32x16 a)
+{
+    return (f32x16){_mm256_cvtepi32_ps(_mm256_castps_si256(a.low)),
+                    _mm256_cvtepi32_ps(_mm256_castps_si256(a.high))};
+}

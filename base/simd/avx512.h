@@ -97,3 +97,82 @@ static inline float simd_largest(f32x16 a)
 {
     return fold_largest(_mm512_castps512_ps256(a), _mm512_extractf32x8_ps(a, 1));
 }
+
+static inline uint32_t simd_less_mask(f32x16 a, f32x16 b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+
+static inline size_t simd_store_selected(float *to, uint32_t mask, f32x16 a)
+{
+    /* Compressing straight to memory is very slow on AMD processors. */
+    _mm512_storeu_ps(to, _mm512_maskz_compress_ps((__mmask16)mask, a));
+    return (size_t)__builtin_popcount(mask);
+}
+
+typedef __m512i fixed_sum;
+
+static inline fixed_sum simd_fixed_zero(void)
+{
+    return _mm512_setzero_si512();
+}
+
+static inline __m512i simd_fixed_units(__m256 half)
+{
+    const __m512d shifter = _mm512_set1_pd(0x1p12);
+    __m512d shifted = _mm512_add_pd(_mm512_cvtps_pd(half), shifter);
+    return _mm512_castpd_si512(_mm512_xor_pd(shifted, shifter));
+}
+
+static inline fixed_sum simd_fixed_add(fixed_sum sum, f32x16 a)
+{
+    __m512i low = simd_fixed_units(_mm512_castps512_ps256(a));
+    __m512i high = simd_fixed_units(_mm512_extractf32x8_ps(a, 1));
+    return _mm512_add_epi64(sum, _mm512_add_epi64(low, high));
+}
+
+static inline uint64_t simd_fixed_total(fixed_sum sum)
+{
+    return (uint64_t)_mm512_reduce_add_epi64(sum);
+}
+
+typedef __m512i u32x16;
+
+static inline u32x16 simd_words_splat(uint32_t value)
+{
+    return _mm512_set1_epi32((int)value);
+}
+
+static inline u32x16 simd_words_from(uint32_t first)
+{
+    __m512i index = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return _mm512_add_epi32(simd_words_splat(first), index);
+}
+
+static inline void simd_words_store(uint32_t *to, u32x16 a)
+{
+    _mm512_storeu_si512(to, a);
+}
+
+static inline u32x16 simd_words_xor(u32x16 a, u32x16 b)
+{
+    return _mm512_xor_si512(a, b);
+}
+
+static inline void simd_words_multiply(u32x16 a, uint32_t factor, u32x16 *high, u32x16 *low)
+{
+    __m512i even = _mm512_mul_epu32(a, simd_words_splat(factor));
+    __m512i odd = _mm512_mul_epu32(_mm512_srli_epi64(a, 32), simd_words_splat(factor));
+    *high = _mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_CDAB);
+    *low = _mm512_mask_shuffle_epi32(even, 0xAAAA, odd, _MM_PERM_CDAB);
+}
+
+static inline f32x16 simd_words_halved(u32x16 a)
+{
+    return _mm512_cvtepi32_ps(_mm512_srli_epi32(a, 1));
+}
+
+static inline f32x16 simd_bits_as_number(f32x16 a)
+{
+    return _mm512_cvtepi32_ps(_mm512_castps_si512(a));
+}

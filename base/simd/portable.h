@@ -151,3 +151,119 @@ static inline float simd_largest(f32x16 a)
     }
     return a.at[0];
 }
+
+/* Bit i is set where element i of a is less than that of b. */
+static inline uint32_t simd_less_mask(f32x16 a, f32x16 b)
+{
+    uint32_t mask = 0;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        mask |= (uint32_t)(a.at[i] < b.at[i]) << i;
+    }
+    return mask;
+}
+
+/* Stores the elements that `mask` selects side by side, and returns how many they are. It may
+ * write anything to the rest of the 16 floats at `to`. */
+static inline size_t simd_store_selected(float *to, uint32_t mask, f32x16 a)
+{
+    size_t count = 0;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        to[count] = a.at[i];
+        count += (mask >> i) & 1;
+    }
+    return count;
+}
+
+/* A sum in fixed point, in units of 2^-40. Being an integer, it does not depend on the order. */
+typedef uint64_t fixed_sum;
+
+static inline fixed_sum simd_fixed_zero(void)
+{
+    return 0;
+}
+
+/* Adds each element, from 0 to 1, rounded to the nearest unit. */
+static inline fixed_sum simd_fixed_add(fixed_sum sum, f32x16 a)
+{
+    /* Doubles from 2^12 to 2^13 are one unit apart, so their low bits count units. */
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        double shifted = (double)a.at[i] + 0x1p12;
+        uint64_t bits = 0;
+        memcpy(&bits, &shifted, sizeof bits);
+        sum += bits & ((UINT64_C(1) << 52) - 1);
+    }
+    return sum;
+}
+
+static inline uint64_t simd_fixed_total(fixed_sum sum)
+{
+    return sum;
+}
+
+/* Vectors of 16 unsigned words. */
+typedef struct {
+    uint32_t at[SIMD_WIDTH];
+} u32x16;
+
+static inline u32x16 simd_words_splat(uint32_t value)
+{
+    u32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = value;
+    }
+    return out;
+}
+
+/* first, first + 1, ... first + 15 */
+static inline u32x16 simd_words_from(uint32_t first)
+{
+    u32x16 out;
+    for (uint32_t i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = first + i;
+    }
+    return out;
+}
+
+static inline void simd_words_store(uint32_t *to, u32x16 a)
+{
+    memcpy(to, a.at, sizeof a.at);
+}
+
+static inline u32x16 simd_words_xor(u32x16 a, u32x16 b)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] ^= b.at[i];
+    }
+    return a;
+}
+
+/* The two halves of each 64-bit product. */
+static inline void simd_words_multiply(u32x16 a, uint32_t factor, u32x16 *high, u32x16 *low)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        uint64_t product = (uint64_t)a.at[i] * factor;
+        high->at[i] = (uint32_t)(product >> 32);
+        low->at[i] = (uint32_t)product;
+    }
+}
+
+/* Half of each word, rounded down, as the nearest float. */
+static inline f32x16 simd_words_halved(u32x16 a)
+{
+    f32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = (float)(int32_t)(a.at[i] >> 1);
+    }
+    return out;
+}
+
+/* The bit pattern of each element, read as a signed integer, as the nearest float. */
+static inline f32x16 simd_bits_as_number(f32x16 a)
+{
+    int32_t bits[SIMD_WIDTH];
+    memcpy(bits, a.at, sizeof bits);
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] = (float)bits[i];
+    }
+    return a;
+}

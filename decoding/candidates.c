@@ -1,0 +1,136 @@
+#include "decoding/candidates.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/exact.h"
+#include "decoding/selection.h"
+
+static const struct score_kernels *kernels_of(const struct candidates *set)
+{
+    return set->workspace->kernels;
+}
+
+void candidates_load(struct candidates *set, struct workspace *workspace, const float *scores,
+                     size_t count, float best)
+{
+    assert(count <= workspace->vocabulary_size);
+    *set = (struct candidates){
+        .workspace = workspace,
+        .scores = workspace->scores,
+        .count = count,
+        .padded = (count + NOISE_BLOCK - 1) / NOISE_BLOCK * NOISE_BLOCK,
+        .best = best,
+    };
+
+    memcpy(set->scores, scores, count * sizeof *scores);
+    for (size_t i = count; i < set->padded; i++) {
+        set->scores[i] = -INFINITY;
+    }
+}
+
+void candidates_refresh(struct candidates *set)
+{
+    set->best = kernels_of(set)->largest(set->scores, set->padded);
+}
+
+void candidates_scale(struct candidates *set, float factor)
+{
+    assert(factor > 0 && isfinite(factor));
+    kernels_of(set)->rescale(set->scores, set->padded, set->best, factor);
+    set->best = 0;
+}
+
+void candidates_normalise(struct candidates *set)
+{
+    uint64_t mass = kernels_of(set)->exp_mass(set->scores, set->padded, set->best);
+    float log_total = (float)exact_log((double)mass / (double)mass_of_one);
+
+    /* Two steps, because best + log_total would lose digits when the scores are large. */
+    candidates_scale(set, 1);
+    kernels_of(set)->rescale(set->scores, set->padded, log_total, 1);
+    set->best = -log_total;
+}
+
+/* Keeps the shortest run of tokens, by descending key, whose weights reach `mass`. */
+static void keep_mass(struct candidates *set, float *keys, uint64_t mass)
+{
+    const struct score_kernels *kernels = kernels_of(set);
+    const struct weighted_keys all = {keys, set->workspace->weights, set->padded};
+    struct boundary boundary = selection_boundary(set->workspace, &all, mass);
+    if (isinf(boundary.key)) {
+        return;
+    }
+
+    kernels->drop_below(set->scores, keys, set->padded, boundary.key);
+
+    float above = nextafterf(boundary.key, INFINITY);
+    uint64_t taken = 0;
+    size_t tied = kernels->find(keys, 0, set->padded, boundary.key, above);
+    while (tied < set->padded) {
+        if (taken < boundary.mass) {
+            taken += (uint64_t)rint((double)all.weights[tied] * (double)mass_of_one);
+        } else {
+            set->scores[tied] = -INFINITY;
+        }
+        tied = kernels->find(keys, tied + 1, set->padded, boundary.key, above);
+    }
+}
+
+static void keep_probability(struct candidates *set, float *keys, double probability)
+{
+    assert(probability > 0 && probability <= 1);
+    float *weights = set->workspace->weights;
+    uint64_t total = kernels_of(set)->weigh(set->scores, set->padded, set->best, weights);
+    keep_mass(set, keys, (uint64_t)ceil(probability * (double)total));
+}
+
+void candidates_keep_count(struct candidates *set, size_t count)
+{
+    if (count < set->count) {
+        kernels_of(set)->weigh_equally(set->scores, set->padded, set->workspace->weights);
+        keep_mass(set, set->scores, count * mass_of_one);
+    }
+}
+
+void candidates_keep_probability(struct candidates *set, double probability)
+{
+    keep_probability(set, set->scores, probability);
+}
+
+void candidates_keep_probability_by(struct candidates *set, float *keys, double probability)
+{
+    keep_probability(set, keys, probability);
+    candidates_refresh(set);
+}
+
+void candidates_keep_only(struct candidates *set, token_id id)
+{
+    set->best = set->scores[id];
+    kernels_of(set)->drop_below(set->scores, set->scores, set->padded, INFINITY);
+    set->scores[id] = set->best;
+}
+
+token_id candidates_argmax(const struct candidates *set)
+{
+    size_t index = kernels_of(set)->find(set->scores, 0, set->count, set->best, INFINITY);
+    assert(index < set->count);
+    return (token_id)index;
+}
+
+size_t candidates_top(const struct candidates *set, size_t wanted, struct alternative *out)
+{
+    size_t count = wanted < set->count ? wanted : set->count;
+    selection_top(kernels_of(set), set->scores, set->count, count, out);
+
+    while (count > 0 && isinf(out[count - 1].logprob)) {
+        count--;
+    }
+    return count;
+}
+
+token_id candidates_sample(const struct candidates *set, const struct noise *noise)
+{
+    return (token_id)kernels_of(set)->gumbel_max(set->scores, set->padded, set->best, noise);
+}

@@ -1,0 +1,51 @@
+/* The tokens that may come next, with their scores. Their law is the softmax of the scores.
+ *
+ * Scores stay in a dense row, indexed by token id, where a dropped token has -inf: a pass over it
+ * takes about a microsecond, and a rule can reach any token directly. Ties go to the lower id. The
+ * row lives in a workspace, so a thread has one set at a time. */
+#pragma once
+
+#include "decoding/noise.h"
+#include "decoding/workspace.h"
+
+struct candidates {
+    struct workspace *workspace;
+    float *scores; /* [padded]; the first `count` may be changed directly */
+    size_t count;
+    size_t padded;
+
+    /* The highest score. The calls below rely on it and keep it right. After changing scores
+     * directly, call candidates_refresh before them; a chain does so after each rule. */
+    float best;
+};
+
+/* Copies in a row of scores, of which `best` is the highest. */
+void candidates_load(struct candidates *set, struct workspace *workspace, const float *scores,
+                     size_t count, float best);
+
+/* Finds `best` again. It is -inf when nothing survives, and NaN when a score is NaN or +inf; the
+ * calls below need it finite. */
+void candidates_refresh(struct candidates *set);
+
+/* Multiplies the differences between scores by a positive factor. The best becomes 0. */
+void candidates_scale(struct candidates *set, float factor);
+
+/* Turns the scores into log-probabilities. */
+void candidates_normalise(struct candidates *set);
+
+/* Keeps the `count` best, and the fewest best whose probability is at least `probability`. */
+void candidates_keep_count(struct candidates *set, size_t count);
+void candidates_keep_probability(struct candidates *set, double probability);
+
+/* The same, ranking by other keys than the scores: [padded], and finite for every survivor. */
+void candidates_keep_probability_by(struct candidates *set, float *keys, double probability);
+
+void candidates_keep_only(struct candidates *set, token_id id);
+
+token_id candidates_argmax(const struct candidates *set);
+
+/* Up to `wanted` survivors, best first, each with its score as `logprob`. Returns their count. */
+size_t candidates_top(const struct candidates *set, size_t wanted, struct alternative *out);
+
+/* The token with the largest score + noise, which is a draw from their law. */
+token_id candidates_sample(const struct candidates *set, const struct noise *noise);

@@ -1,0 +1,116 @@
+#include "decoding/decoder.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "decoding/search/search.h"
+
+struct decoder {
+    struct method method;
+    const struct search *search;
+    void *search_state;
+    enum decoder_state state;
+};
+
+struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_t sample)
+{
+    struct hash stream = hash_chain_number((struct hash){0}, (uint64_t)seed);
+    if (id != NULL) {
+        stream = hash_chain(stream, id, id_size);
+    }
+    return hash_chain_number(stream, sample);
+}
+
+struct decoder_demand decoder_demand(const struct decoder_request *request,
+                                     const struct lane_model_shape shapes[LANE_MODEL_COUNT])
+{
+    struct decoder_demand demand = {0};
+    search_for(request->settings)->add_demand(request, shapes, &demand);
+    return demand;
+}
+
+static struct sequence_plan plan_sequences(const struct method *method)
+{
+    const struct settings *settings = method->request.settings;
+    size_t max_tokens = (size_t)settings->max_tokens;
+    size_t room = source_output_limit(&method->source);
+    size_t alternatives = settings->logprobs > 0 ? (size_t)settings->logprobs : 0;
+    size_t vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
+
+    return (struct sequence_plan){
+        .request = &method->request,
+        .token_limit = max_tokens < room ? max_tokens : room,
+        .alternative_count = alternatives < vocabulary_size ? alternatives : vocabulary_size,
+        .rule_state_bytes = method->chain.state_bytes,
+    };
+}
+
+static bool open_method(struct method *method, struct error *error)
+{
+    const struct decoder_request *request = &method->request;
+    size_t vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
+    struct rule_list rules = rule_list_active(request->settings);
+
+    if (!settings_check_tokens(request->settings, vocabulary_size, error) ||
+        !chain_open(&method->chain, &rules, request, error) ||
+        !source_open(&method->source, request, method->host, LANE_TARGET, error)) {
+        return false;
+    }
+
+    method->plan = plan_sequences(method);
+    return true;
+}
+
+struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
+                               struct error *error)
+{
+    struct decoder *decoder = memory_allocate(1, sizeof *decoder);
+    decoder->method.request = *request;
+    decoder->method.host = host;
+    decoder->search = search_for(request->settings);
+    decoder->state = DECODER_RUNNING;
+
+    if (open_method(&decoder->method, error)) {
+        decoder->search_state = decoder->search->create(&decoder->method, error);
+    }
+    if (decoder->search_state == NULL) {
+        decoder_destroy(decoder);
+        return NULL;
+    }
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    if (decoder == NULL) {
+        return;
+    }
+
+    if (decoder->search_state != NULL) {
+        decoder->search->destroy(decoder->search_state);
+    }
+    source_close(&decoder->method.source);
+    chain_close(&decoder->method.chain);
+    free(decoder);
+}
+
+enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *workspace,
+                                   struct error *error)
+{
+    assert(decoder->state == DECODER_RUNNING);
+    decoder->state = decoder->search->advance(decoder->search_state, workspace, error);
+    return decoder->state;
+}
+
+size_t decoder_output_count(const struct decoder *decoder)
+{
+    assert(decoder->state == DECODER_FINISHED);
+    return decoder->search->output_count(decoder->search_state);
+}
+
+struct decoder_output decoder_output(const struct decoder *decoder, size_t index)
+{
+    assert(index < decoder_output_count(decoder));
+    return decoder->search->output(decoder->search_state, index);
+}

@@ -1,0 +1,17 @@
+#include "decoding/kernels/kernels.h"
+
+#include <assert.h>
+
+static const struct score_kernels *const registry[ISA_COUNT] = {
+    [ISA_PORTABLE] = &score_kernels_portable,
+#ifdef __x86_64__
+    [ISA_AVX2] = &score_kernels_avx2,
+    [ISA_AVX512] = &score_kernels_avx512,
+#endif
+};
+
+const struct score_kernels *score_kernels_for(enum isa isa)
+{
+    assert(isa_is_supported(isa));
+    return registry[isa];
+}

@@ -1,0 +1,5 @@
+#include "base/simd/portable.h"
+
+#include "decoding/kernels/table.h"
+
+const struct score_kernels score_kernels_portable = SCORE_KERNEL_TABLE;

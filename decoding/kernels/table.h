@@ -1,0 +1,13 @@
+/* Every kernel, for the instruction set whose header from base/simd was included first. */
+#pragma once
+
+#include "decoding/kernels/gumbel.h"
+#include "decoding/kernels/passes.h"
+
+#define SCORE_KERNEL_TABLE                                                                         \
+    {                                                                                              \
+        .largest = largest, .find = find, .exp_mass = exp_mass, .weigh = weigh,                    \
+        .weigh_equally = weigh_equally, .rescale = rescale, .drop_below = drop_below,              \
+        .mass_from = mass_from, .gather = gather, .random_bits = random_bits,                      \
+        .gumbel_max = gumbel_max,                                                                  \
+    }

@@ -1,0 +1,16 @@
+#include "base/memory.h"
+#include "decoding/search/search.h"
+
+/* The first that the settings choose is used; the last takes any. */
+static const struct search *const registry[] = {
+    &search_sample,
+};
+
+const struct search *search_for(const struct settings *settings)
+{
+    size_t index = 0;
+    while (index + 1 < ARRAY_LENGTH(registry) && !registry[index]->is_chosen(settings)) {
+        index++;
+    }
+    return registry[index];
+}

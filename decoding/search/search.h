@@ -1,0 +1,45 @@
+/* Searches turn candidates into tokens. Each is one file with one descriptor, and a row in
+ * registry.c. */
+#pragma once
+
+#include "decoding/rules/chain.h"
+#include "decoding/sequence.h"
+#include "decoding/source/source.h"
+
+/* What a search works with. The decoder owns it, and it outlives the search. */
+struct method {
+    struct decoder_request request;
+    struct lane_host *host;
+    struct chain chain;
+    struct sequence_plan plan;
+
+    /* The target's, open and without output. A search may use it, or move it and leave it zeroed.
+     */
+    struct source source;
+};
+
+struct search {
+    const char *name; /* as in "top_p has no effect with beam search" */
+    bool (*is_chosen)(const struct settings *settings);
+
+    /* Whether a setting matters to it. One that does not may not differ from its default. */
+    bool (*reads)(const struct settings *settings, const struct setting *setting);
+
+    bool (*is_deterministic)(const struct settings *settings);
+    bool ranks_results; /* one item gives all `n` */
+
+    void (*add_demand)(const struct decoder_request *request,
+                       const struct lane_model_shape shapes[LANE_MODEL_COUNT],
+                       struct decoder_demand *demand);
+
+    /* These do what decoder.h says of its own. `create` returns the search's state, or NULL. */
+    void *(*create)(struct method *method, struct error *error);
+    void (*destroy)(void *state);
+    enum decoder_state (*advance)(void *state, struct workspace *workspace, struct error *error);
+    size_t (*output_count)(const void *state);
+    struct decoder_output (*output)(const void *state, size_t index);
+};
+
+const struct search *search_for(const struct settings *settings);
+
+extern const struct search search_sample;

@@ -1,0 +1,52 @@
+/* One continuation of a prompt as it grows: its tokens, text, log-probabilities and ending, and
+ * what the rules remember about it. It holds no lanes, so a search or a drafter copies it freely.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "decoding/decoder.h"
+#include "decoding/prediction.h"
+
+/* What all the sequences of an item share. */
+struct sequence_plan {
+    const struct decoder_request *request;
+    size_t token_limit; /* max_tokens, or less where the context ends first */
+    size_t alternative_count;
+    size_t rule_state_bytes;
+};
+
+struct sequence {
+    const struct sequence_plan *plan;
+    struct token_list history; /* the prompt, then the output */
+    size_t count;              /* of the output */
+    struct buffer text;
+    enum finish_reason finish_reason;
+
+    double logprob;
+    float *token_logprobs;            /* [token_limit] */
+    struct alternative *alternatives; /* [token_limit][alternative_count] */
+
+    void *rule_state; /* the chain's */
+};
+
+/* An empty output with zeroed rule state, and room to grow. The plan must outlive it. */
+void sequence_init(struct sequence *sequence, const struct sequence_plan *plan);
+
+/* Accepts a zeroed struct. */
+void sequence_free(struct sequence *sequence);
+
+/* Overwrites another sequence of the same plan, reusing its memory. */
+void sequence_copy(struct sequence *to, const struct sequence *from);
+
+/* The `count` generated tokens. */
+const token_id *sequence_output_ids(const struct sequence *sequence);
+
+/* Whether a token ends a sequence: a stop token, or EOS unless that is ignored. */
+bool sequence_is_stop_token(const struct sequence *sequence, token_id id);
+
+/* Adds a token to an unfinished sequence, which may finish it. The prediction gives the
+ * log-probabilities; a draft, which needs none, passes NULL. */
+void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction);
+
+/* A view, valid until the sequence changes. */
+struct decoder_output sequence_output(const struct sequence *sequence);

@@ -1,0 +1,34 @@
+/* The first stage of every source: the model's own logits after the prompt. */
+#include "decoding/source/stage.h"
+
+static bool is_active(const struct settings *settings)
+{
+    (void)settings;
+    return true;
+}
+
+static bool write_prompt(const struct decoder_request *request, struct token_list *out,
+                         struct error *error)
+{
+    (void)error;
+    token_list_append(out, request->prompt, request->prompt_count);
+    return true;
+}
+
+static void apply(const struct settings *settings, const struct prediction *prediction,
+                  struct candidates *set)
+{
+    (void)settings;
+    candidates_load(set, set->workspace, prediction->logits, set->count, prediction->best);
+    if (set->count < prediction->count) {
+        candidates_refresh(set);
+    }
+}
+
+const struct stage stage_plain = {
+    .name = "prompt",
+    .is_active = is_active,
+    .model = LANE_TARGET,
+    .write_prompt = write_prompt,
+    .apply = apply,
+};

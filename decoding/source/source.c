@@ -1,0 +1,180 @@
+#include "decoding/source/source.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "base/memory.h"
+#include "decoding/source/stage.h"
+
+/* In the order applied. */
+static const struct stage *const registry[] = {
+    &stage_plain,
+};
+
+static_assert(ARRAY_LENGTH(registry) <= SOURCE_MAX_LANES, "a source must hold every stage");
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static enum lane_model model_of(const struct stage *stage, enum lane_model main_model)
+{
+    return stage->model == LANE_TARGET ? main_model : stage->model;
+}
+
+static bool open_lane(struct source *source, const struct stage *stage,
+                      const struct decoder_request *request, enum lane_model model,
+                      struct error *error)
+{
+    struct lane *lane = source->host->open(source->host, model);
+    struct source_lane *entry = &source->lanes[source->lane_count++];
+    *entry = (struct source_lane){.stage = stage, .lane = lane};
+    if (!stage->write_prompt(request, &lane->tokens, error)) {
+        return false;
+    }
+
+    size_t count = lane->tokens.count;
+    size_t context = source->host->shapes[model].context_length;
+    assert(count > 0);
+    if (count >= context) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the %s has %zu tokens, which leaves no room in a context of %zu",
+                         stage->name, count, context);
+    }
+
+    entry->prompt_count = count;
+    token_list_reserve(&lane->tokens,
+                       smaller(count + (size_t)request->settings->max_tokens, context));
+    return true;
+}
+
+bool source_open(struct source *source, const struct decoder_request *request,
+                 struct lane_host *host, enum lane_model model, struct error *error)
+{
+    *source = (struct source){.settings = request->settings, .host = host};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
+        const struct stage *stage = registry[i];
+        if (stage->is_active(request->settings) &&
+            !open_lane(source, stage, request, model_of(stage, model), error)) {
+            source_close(source);
+            return false;
+        }
+    }
+    return true;
+}
+
+void source_close(struct source *source)
+{
+    for (size_t i = 0; i < source->lane_count; i++) {
+        source->host->release(source->host, source->lanes[i].lane);
+    }
+    *source = (struct source){0};
+}
+
+void source_fork(struct source *to, const struct source *from)
+{
+    *to = *from;
+    to->wanted = 0;
+    for (size_t i = 0; i < from->lane_count; i++) {
+        to->lanes[i].lane = from->host->fork(from->host, from->lanes[i].lane);
+    }
+}
+
+size_t source_output_count(const struct source *source)
+{
+    return source->lanes[0].lane->tokens.count - source->lanes[0].prompt_count;
+}
+
+size_t source_output_limit(const struct source *source)
+{
+    size_t limit = SIZE_MAX;
+    for (size_t i = 0; i < source->lane_count; i++) {
+        const struct source_lane *entry = &source->lanes[i];
+        size_t context = source->host->shapes[entry->lane->model].context_length;
+        limit = smaller(limit, context - entry->prompt_count);
+    }
+    return limit;
+}
+
+void source_append(struct source *source, token_id id)
+{
+    assert(source_output_count(source) < source_output_limit(source));
+    for (size_t i = 0; i < source->lane_count; i++) {
+        token_list_push(&source->lanes[i].lane->tokens, id);
+    }
+}
+
+void source_truncate(struct source *source, size_t output_count)
+{
+    assert(output_count <= source_output_count(source));
+    for (size_t i = 0; i < source->lane_count; i++) {
+        const struct source_lane *entry = &source->lanes[i];
+        source->host->truncate(source->host, entry->lane, entry->prompt_count + output_count);
+    }
+}
+
+void source_want(struct source *source, size_t positions)
+{
+    assert(positions <= LANE_MAX_WANTED && positions <= source_output_count(source) + 1);
+    source->wanted = positions;
+    for (size_t i = 0; i < source->lane_count; i++) {
+        source->lanes[i].lane->wanted_logits = positions;
+    }
+}
+
+bool source_score(const struct source *source, size_t position, struct workspace *workspace,
+                  struct candidates *set, struct prediction *prediction, struct error *error)
+{
+    assert(position < source->wanted);
+    const struct lane_model_shape *shapes = source->host->shapes;
+
+    /* Models of one tokenizer may be padded differently; only ids that all have can be chosen. */
+    *set =
+        (struct candidates){.workspace = workspace, .count = shapes[LANE_TARGET].vocabulary_size};
+    for (size_t i = 0; i < source->lane_count; i++) {
+        set->count = smaller(set->count, shapes[source->lanes[i].lane->model].vocabulary_size);
+    }
+
+    for (size_t i = 0; i < source->lane_count; i++) {
+        const struct lane *lane = source->lanes[i].lane;
+        const float *logits = lane->logits + position * lane->logits_stride;
+
+        struct prediction own;
+        if (!prediction_read(&own, workspace, logits, shapes[lane->model].vocabulary_size, error)) {
+            return false;
+        }
+        if (i == 0) {
+            *prediction = own;
+        }
+
+        source->lanes[i].stage->apply(source->settings, &own, set);
+        if (!isfinite(set->best)) {
+            return error_set(error, ERROR_BAD_LOGITS, "the scores after the %s are not finite",
+                             source->lanes[i].stage->name);
+        }
+    }
+    return true;
+}
+
+void source_add_demand(const struct decoder_request *request,
+                       const struct lane_model_shape shapes[LANE_MODEL_COUNT],
+                       enum lane_model model, size_t copies, size_t output_count,
+                       struct decoder_demand *demand)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
+        const struct stage *stage = registry[i];
+        struct token_list prompt = {0};
+        struct error error;
+
+        /* A prompt that cannot be written asks for nothing: source_open will report it. */
+        if (stage->is_active(request->settings) && stage->write_prompt(request, &prompt, &error)) {
+            enum lane_model own = model_of(stage, model);
+            size_t positions = smaller(prompt.count + output_count, shapes[own].context_length);
+            demand->lanes[own] += copies;
+            demand->positions[own] += copies * positions;
+        }
+        token_list_free(&prompt);
+    }
+}

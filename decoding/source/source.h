@@ -1,0 +1,61 @@
+/* A source turns lanes into one vector of scores. It has a lane for each active stage; each holds
+ * that stage's own prompt and then the same output, so they are edited together. */
+#pragma once
+
+#include "decoding/candidates.h"
+#include "decoding/lane.h"
+#include "decoding/prediction.h"
+
+enum {
+    SOURCE_MAX_LANES = 3
+};
+
+struct stage;
+
+struct source_lane {
+    const struct stage *stage;
+    struct lane *lane;
+    size_t prompt_count;
+};
+
+/* It may be moved by assignment. Zeroed, it is closed. */
+struct source {
+    const struct settings *settings;
+    struct lane_host *host;
+    struct source_lane lanes[SOURCE_MAX_LANES]; /* the first holds the item's own prompt */
+    size_t lane_count;
+    size_t wanted; /* positions, at the last source_want */
+};
+
+/* Opens the lanes with their prompts, wanting nothing yet. `model` is LANE_TARGET or LANE_DRAFT.
+ * Fails, closed, with ERROR_PROMPT_TOO_LONG when a prompt leaves no room for a token. */
+bool source_open(struct source *source, const struct decoder_request *request,
+                 struct lane_host *host, enum lane_model model, struct error *error);
+
+void source_close(struct source *source);
+
+/* Opens `to` with the same tokens, sharing what has been computed. */
+void source_fork(struct source *to, const struct source *from);
+
+/* How many output tokens the lanes hold, and how many fit in the tightest of their contexts. */
+size_t source_output_count(const struct source *source);
+size_t source_output_limit(const struct source *source);
+
+void source_append(struct source *source, token_id id);
+
+/* Keeps the first `output_count` tokens of the output. */
+void source_truncate(struct source *source, size_t output_count);
+
+/* Asks for the scores after each of the last `positions` tokens. */
+void source_want(struct source *source, size_t positions);
+
+/* Scores one of the positions delivered, counted from the oldest, and gives the first lane's own
+ * prediction there. Editing the lanes does not disturb what was delivered. */
+bool source_score(const struct source *source, size_t position, struct workspace *workspace,
+                  struct candidates *set, struct prediction *prediction, struct error *error);
+
+/* Adds what `copies` sources of `model` hold when each has `output_count` tokens of output. */
+void source_add_demand(const struct decoder_request *request,
+                       const struct lane_model_shape shapes[LANE_MODEL_COUNT],
+                       enum lane_model model, size_t copies, size_t output_count,
+                       struct decoder_demand *demand);

@@ -1,0 +1,24 @@
+/* The stages of a source. Each runs one lane, and folds that lane's logits into the scores that
+ * the stages before it made. A stage is one file with one descriptor, and a row in source.c. */
+#pragma once
+
+#include "decoding/candidates.h"
+#include "decoding/prediction.h"
+
+struct stage {
+    const char *name;
+    bool (*is_active)(const struct settings *settings);
+
+    /* In a draft's source, the draft model stands in for LANE_TARGET. */
+    enum lane_model model;
+
+    /* Appends what its lane holds before the output: at least one token. */
+    bool (*write_prompt)(const struct decoder_request *request, struct token_list *out,
+                         struct error *error);
+
+    /* Leaves `set->best` right. The first stage finds only the set's workspace and count. */
+    void (*apply)(const struct settings *settings, const struct prediction *prediction,
+                  struct candidates *set);
+};
+
+extern const struct stage stage_plain;

@@ -1,0 +1,20 @@
+/* One thread's scratch memory; decoder.h makes and destroys it. */
+#pragma once
+
+#include "decoding/decoder.h"
+#include "decoding/kernels/kernels.h"
+
+/* Each row is aligned, and has room for the largest vocabulary with its padding. */
+struct workspace {
+    const struct score_kernels *kernels;
+    size_t vocabulary_size;
+
+    float *scores;  /* of the one set of candidates that a thread has at a time */
+    float *weights; /* of those candidates */
+
+    /* Selection's own. */
+    float *gathered_keys;
+    float *gathered_weights;
+
+    void *memory;
+};
