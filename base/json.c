@@ -14,18 +14,11 @@ enum {
     NUMBER_TEXT_BYTES = 32
 };
 
-static const char byte_order_mark[] = "\xEF\xBB\xBF";
-
 json_t *json_parse(const char *text, size_t size, size_t flags, struct error *error)
 {
-    size_t mark_size = strlen(byte_order_mark);
-    if (size >= mark_size && memcmp(text, byte_order_mark, mark_size) == 0) {
-        text += mark_size;
-        size -= mark_size;
-    }
-
+    size_t mark_size = utf8_mark_size(text, size);
     json_error_t failure;
-    json_t *value = json_loadb(text, size, flags, &failure);
+    json_t *value = json_loadb(text + mark_size, size - mark_size, flags, &failure);
     if (value != NULL) {
         return value;
     }

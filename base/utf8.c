@@ -62,3 +62,10 @@ void utf8_append_repaired(struct buffer *out, const char *bytes, size_t size)
         }
     }
 }
+
+size_t utf8_mark_size(const char *bytes, size_t size)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    size_t mark_size = strlen(mark);
+    return size >= mark_size && memcmp(bytes, mark, mark_size) == 0 ? mark_size : 0;
+}

@@ -24,6 +24,8 @@ struct flag_group {
     /* Instead of `flags`, for a group that mirrors another table: fills `out`, or returns false
      * when `index` is past the end. */
     bool (*describe)(size_t index, struct flag *out);
+    /* Optional: the default that help adds to a flag's phrase, or NULL for none. */
+    const char *(*default_of)(size_t index);
 };
 
 /* The group's flag at `index`, however the group is declared; false past the end. */

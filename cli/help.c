@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 enum {
     PAGE_COLUMNS = 100,
     FLAG_HELP_COLUMN = 28
@@ -25,7 +27,7 @@ static void print_wrapped(FILE *stream, const char *text, int indent)
     fputc('\n', stream);
 }
 
-static void print_flag(FILE *stream, const struct flag *flag)
+static void print_flag(FILE *stream, const struct flag *flag, const char *fallback)
 {
     char *spelling = flag_spelling(flag->name);
     int column = fprintf(stream, "  %s", spelling);
@@ -39,7 +41,11 @@ static void print_flag(FILE *stream, const struct flag *flag)
         column = 0;
     }
     fprintf(stream, "%*s", FLAG_HELP_COLUMN - column, "");
-    print_wrapped(stream, flag->help, FLAG_HELP_COLUMN);
+
+    char *help = fallback ? memory_format("%s (default %s)", flag->help, fallback)
+                          : memory_copy_string(flag->help);
+    print_wrapped(stream, help, FLAG_HELP_COLUMN);
+    free(help);
 }
 
 static void print_group(FILE *stream, const struct flag_group *group)
@@ -49,7 +55,7 @@ static void print_group(FILE *stream, const struct flag_group *group)
     struct flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
         if (flag.help) {
-            print_flag(stream, &flag);
+            print_flag(stream, &flag, group->default_of ? group->default_of(i) : NULL);
         }
     }
 }

@@ -16,6 +16,10 @@ struct rendered_prompt {
     size_t truncated_tokens; /* how many `truncate_prompt` cut */
 };
 
+/* Refuses settings with which this model could run no row, such as a stop id that it lacks. */
+bool render_check_settings(const struct job_models *models, const struct settings *settings,
+                           struct error *error);
+
 /* Gives at least one token, and leaves room in the context for at least one more. `settings` are
  * those of job_plan_settings; they are checked against the model here. A failure belongs to the
  * row's items alone, and names its line. Thread-safe. */

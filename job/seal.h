@@ -17,6 +17,7 @@ enum {
  * each other. `spec` has passed job_spec_check; `options` may be NULL.
  *
  * The header has a new random job id. It lacks the totals, and the seal's row_count and rows_hash.
- * Every part of it comes from malloc: free it with sheaf__job_header__free_unpacked(header, NULL). */
+ * Every part of it comes from malloc: free it with sheaf__job_header__free_unpacked(header, NULL).
+ */
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
                            struct error *error);

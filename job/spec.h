@@ -13,7 +13,7 @@
 
 #define JOB_NO_LIMIT UINT64_MAX
 
-/* Read the fields freely; change them only through job_spec_set. The strings belong to the spec. */
+/* Read the fields freely; change them only through the calls below. The spec owns the strings. */
 struct job_spec {
     const char *model;     /* a folder or a hub name */
     const char *prompts;   /* a file, "-" for standard input, or NULL beside `prompt` */
@@ -36,6 +36,9 @@ void job_spec_free(struct job_spec *spec);
  * path is taken from `folder`, or from the working folder if that is NULL. */
 bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
                   struct error *error);
+
+/* Takes back a key or a setting, if it was given. */
+void job_spec_unset(struct job_spec *spec, const char *key);
 
 /* Checks the whole: a model, prompts, and settings that go together. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);

@@ -1,0 +1,120 @@
+#include "cli/job_flags.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "decoding/settings.h"
+#include "job/file.h"
+
+static const struct flag flags[] = {
+    {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
+    {"prompts", "FILE",
+     "a .jsonl file, or a .txt file with one prompt a line; - is standard input"},
+    {"prompt", "TEXT", "one prompt, instead of a file"},
+    {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
+    {"limit", "N", "use only the first N rows"},
+    {"backend", "NAME", "native or openblas (default native)"},
+    {"precision", "NAME", "the number format of the weights (default f32)"},
+};
+
+const struct flag_group job_flags = {
+    .title = "Job",
+    .flags = flags,
+    .count = ARRAY_LENGTH(flags),
+};
+
+static bool describe_setting(size_t index, struct flag *out)
+{
+    if (index >= setting_count()) {
+        return false;
+    }
+    const struct setting *setting = setting_at(index);
+    *out = (struct flag){setting->name, setting->placeholder, setting->help};
+    return true;
+}
+
+static const char *setting_default(size_t index)
+{
+    return setting_at(index)->fallback;
+}
+
+const struct flag_group setting_flags = {
+    .title = "Settings",
+    .describe = describe_setting,
+    .default_of = setting_default,
+};
+
+static bool parse_job_flag(const struct arguments *arguments, const struct given_flag *flag,
+                           json_t *values, struct error *error)
+{
+    if (strcmp(flag->name, "limit") == 0) {
+        size_t limit = 0;
+        if (!arguments_number(arguments, "limit", 1, INT64_MAX, &limit, error)) {
+            return false;
+        }
+        json_object_set_new(values, "limit", json_integer((json_int_t)limit));
+        return true;
+    }
+
+    /* Letting the last one count would drop prompts without a word. */
+    bool is_input = strcmp(flag->name, "prompt") == 0 || strcmp(flag->name, "prompts") == 0;
+    if (is_input && json_object_get(values, flag->name)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--%s is given twice; put all the prompts in one file", flag->name);
+    }
+    if (json_object_set_new(values, flag->name, json_string(flag->value)) != 0) {
+        return error_set(error, ERROR_BAD_INPUT, "--%s is not valid UTF-8", flag->name);
+    }
+    return true;
+}
+
+static bool parse_flags(const struct arguments *arguments, json_t *values, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (flag->group == &job_flags) {
+            ok = parse_job_flag(arguments, flag, values, error);
+        } else if (flag->group == &setting_flags) {
+            ok = setting_parse_flag(setting_find(flag->name), flag->value, values, error);
+        }
+    }
+    return ok;
+}
+
+static bool override(struct job_spec *spec, json_t *values, struct error *error)
+{
+    /* Either way of giving prompts replaces the file's, whichever way that was. */
+    if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
+        job_spec_unset(spec, "prompt");
+        job_spec_unset(spec, "prompts");
+    }
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (values, key, value) {
+        if (!job_spec_set(spec, key, value, NULL, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
+{
+    struct job_spec *spec = job_spec_create();
+    json_t *values = json_object();
+
+    bool has_file = arguments->operand_count > 0;
+    bool ok = (!has_file || job_file_read(arguments->operands[0], spec, error)) &&
+              parse_flags(arguments, values, error) && override(spec, values, error) &&
+              job_spec_check(spec, error);
+
+    json_decref(values);
+    if (!ok) {
+        job_spec_free(spec);
+        return NULL;
+    }
+    return spec;
+}

@@ -1,0 +1,18 @@
+/* A format of prompt files is one file here, one descriptor, and one row in job/prompts.c. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "job/row_draft.h"
+
+struct prompt_format {
+    const char *extension;
+
+    /* Fills the draft from a line that is valid UTF-8 and not blank. False makes it a bad row. */
+    bool (*read_row)(const struct buffer *line, struct row_draft *draft, struct error *error);
+};
+
+extern const struct prompt_format prompt_format_jsonl;
+extern const struct prompt_format prompt_format_text;

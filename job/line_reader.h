@@ -1,0 +1,28 @@
+/* The lines of a text file that are not blank, in bounded memory. A line ends at LF, CRLF or CR,
+ * and loses any byte order mark at its start. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Set the first two and zero the rest. The owner closes `file` and frees `text`. */
+struct line_reader {
+    FILE *file;
+    size_t limit_bytes;
+
+    /* The current line. */
+    struct buffer text; /* without its ending */
+    uint64_t number;    /* from 1, counting blank lines */
+    bool too_long;      /* it is over the limit, and `text` is only its start */
+
+    bool at_end; /* there is no current line */
+    bool after_carriage_return;
+};
+
+/* Moves to the next line, or sets `at_end`. False means that the file as a whole is unreadable. */
+bool line_reader_next(struct line_reader *reader, struct error *error);

@@ -1,0 +1,45 @@
+#include "job/row.h"
+
+#include <string.h>
+
+#include <jansson.h>
+
+/* Each field that is present goes in under its number in row.proto, so a row's hash stays the same
+ * when the schema gains fields. */
+static struct hash add_field(struct hash hash, uint64_t number, const void *bytes, size_t size)
+{
+    return hash_chain(hash_chain_number(hash, number), bytes, size);
+}
+
+static struct hash add_string(struct hash hash, uint64_t number, const char *text)
+{
+    return text ? add_field(hash, number, text, strlen(text)) : hash;
+}
+
+struct hash row_hash(const Sheaf__Row *row)
+{
+    struct hash hash = add_string((struct hash){0}, 3, row->id);
+    if (row->has_prompt) {
+        hash = add_field(hash, 4, row->prompt.data, row->prompt.len);
+    }
+    if (row->n_prompt_token_ids > 0) {
+        size_t size = row->n_prompt_token_ids * sizeof *row->prompt_token_ids;
+        hash = add_field(hash, 5, row->prompt_token_ids, size);
+    }
+    hash = add_string(hash, 6, row->settings_json);
+    hash = add_string(hash, 7, row->meta_json);
+    return add_string(hash, 8, row->error ? row->error->code : NULL);
+}
+
+json_t *row_settings(const Sheaf__Row *row)
+{
+    return row->settings_json ? json_loads(row->settings_json, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+bool row_overrides(const Sheaf__Row *row, const char *setting)
+{
+    json_t *overrides = row_settings(row);
+    bool found = json_object_get(overrides, setting) != NULL;
+    json_decref(overrides);
+    return found;
+}

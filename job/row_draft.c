@@ -1,0 +1,260 @@
+#include "job/row_draft.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "decoding/settings.h"
+
+enum {
+    ID_LIMIT_BYTES = 1024
+};
+
+/* A field with a meaning of its own. */
+struct row_field {
+    const char *name;
+    bool (*take)(struct row_draft *draft, json_t *value, struct error *error);
+};
+
+static bool take_id(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string or a number");
+    }
+
+    size_t size = json_string_length(value);
+    if (size == 0 || size > ID_LIMIT_BYTES || strlen(json_string_value(value)) != size) {
+        return error_set(error, ERROR_BAD_ROW, "expected 1 to %d bytes with no NUL",
+                         ID_LIMIT_BYTES);
+    }
+    buffer_append(&draft->id, json_string_value(value), size);
+    return true;
+}
+
+static bool take_prompt(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string");
+    }
+    row_draft_set_prompt(draft, json_string_value(value), json_string_length(value));
+    return true;
+}
+
+static bool take_token_ids(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (json_array_size(value) == 0) {
+        return error_set(error, ERROR_BAD_ROW, "expected an array of one or more token ids");
+    }
+
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *element = json_array_get(value, i);
+        json_int_t id = json_integer_value(element);
+        if (!json_is_integer(element) || id < 0 || id > INT32_MAX) {
+            draft->token_ids.count = 0;
+            return error_set(error, ERROR_BAD_TOKEN, "element %zu is not a token id", i);
+        }
+        token_list_push(&draft->token_ids, (token_id)id);
+    }
+    draft->has_token_ids = true;
+    return true;
+}
+
+/* Removes the members of `object` whose counterparts in `given` are absent or null. Tables that
+ * were saved as JSON have null wherever a row has no value. */
+static void keep_given(json_t *object, const json_t *given)
+{
+    const char *name = NULL;
+    json_t *unused = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (object, next, name, unused) {
+        const json_t *value = json_object_get(given, name);
+        if (!value || json_is_null(value)) {
+            json_object_del(object, name);
+        }
+    }
+}
+
+static bool take_settings(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_object(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected an object, such as {\"top_p\": 0.9}");
+    }
+
+    struct settings settings;
+    settings_init(&settings);
+    bool ok = settings_apply(&settings, value, error);
+
+    /* The table's own spelling and order, so that 1 and 1.0 make the same row. */
+    json_t *kept = ok ? settings_resolved_json(&settings) : json_copy(value);
+    keep_given(kept, value);
+    if (json_object_size(kept) > 0) {
+        json_append(&draft->settings_json, kept);
+    }
+
+    json_decref(kept);
+    settings_free(&settings);
+    return ok;
+}
+
+static bool refuse_reserved(struct row_draft *draft, json_t *value, struct error *error)
+{
+    (void)draft;
+    (void)value;
+    return error_set(error, ERROR_BAD_ROW, "this field name is reserved; rename or remove it");
+}
+
+static const struct row_field row_fields[] = {
+    {"id", take_id},
+    {"prompt", take_prompt},
+    {"prompt_token_ids", take_token_ids},
+    {"settings", take_settings},
+    {"messages", refuse_reserved},
+    {"negative_prompt", refuse_reserved},
+    {"continuation", refuse_reserved},
+};
+
+static json_t *parse_field(const struct row_field *field, const struct buffer *json,
+                           struct error *error)
+{
+    /* A numeric id is the text of its digits, however many there are. */
+    if (field->take == take_id && strchr("-0123456789", json->data[0])) {
+        return json_string(json->data);
+    }
+
+    json_t *value = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
+    if (!value) {
+        error_set(error, ERROR_BAD_ROW, "a number is too large");
+    }
+    return value;
+}
+
+static void take_field(struct row_draft *draft, const struct row_field *field,
+                       const struct buffer *json)
+{
+    struct error error;
+    json_t *value = parse_field(field, json, &error);
+    if (!value || (!json_is_null(value) && !field->take(draft, value, &error))) {
+        error_prefix(&error, "%s", field->name);
+        row_draft_fail(draft, &error);
+    }
+    json_decref(value);
+}
+
+static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    struct buffer *meta = &draft->meta_json;
+    buffer_append_byte(meta, meta->size == 0 ? '{' : ',');
+    json_append_string(meta, name, strlen(name));
+    buffer_append_byte(meta, ':');
+    buffer_append(meta, json->data, json->size);
+
+    for (size_t i = 0; i < setting_count(); i++) {
+        if (strcmp(setting_at(i)->name, name) == 0) {
+            draft->settings_among_meta |= UINT64_C(1) << i;
+        }
+    }
+}
+
+void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
+{
+    draft->index = index;
+    draft->line = line;
+    buffer_truncate(&draft->id, 0);
+    buffer_truncate(&draft->prompt, 0);
+    draft->has_prompt = false;
+    draft->token_ids.count = 0;
+    draft->has_token_ids = false;
+    buffer_truncate(&draft->settings_json, 0);
+    buffer_truncate(&draft->meta_json, 0);
+    draft->settings_among_meta = 0;
+    draft->failure.code = ERROR_NONE;
+}
+
+void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size)
+{
+    buffer_append(&draft->prompt, text, size);
+    draft->has_prompt = true;
+}
+
+void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(row_fields); i++) {
+        if (strcmp(row_fields[i].name, name) == 0) {
+            take_field(draft, &row_fields[i], json);
+            return;
+        }
+    }
+    take_meta(draft, name, json);
+}
+
+void row_draft_fail(struct row_draft *draft, const struct error *cause)
+{
+    if (draft->failure.code != ERROR_NONE) {
+        return;
+    }
+    draft->failure = *cause;
+    error_prefix(&draft->failure, "line %" PRIu64, draft->line);
+
+    /* A message may quote part of a character, and protobuf strings must be valid UTF-8. */
+    char *message = draft->failure.message;
+    message[utf8_valid_prefix(message, strlen(message))] = '\0';
+}
+
+static void check_input(struct row_draft *draft)
+{
+    if (draft->has_prompt != draft->has_token_ids) {
+        return;
+    }
+
+    struct error error;
+    error_set(&error, ERROR_BAD_ROW, "%s",
+              draft->has_prompt ? "the row has both \"prompt\" and \"prompt_token_ids\"; give one"
+                                : "the row has no \"prompt\" or \"prompt_token_ids\" field");
+    row_draft_fail(draft, &error);
+}
+
+const Sheaf__Row *row_draft_finish(struct row_draft *draft)
+{
+    check_input(draft);
+    if (draft->id.size == 0) {
+        buffer_append_format(&draft->id, "%" PRIu64, draft->index);
+    }
+    if (draft->meta_json.size > 0) {
+        buffer_append_byte(&draft->meta_json, '}');
+    }
+
+    Sheaf__Row *row = &draft->row;
+    sheaf__row__init(row);
+    row->has_index = true;
+    row->index = draft->index;
+    row->has_line = true;
+    row->line = draft->line;
+    row->id = draft->id.data;
+    row->has_prompt = draft->has_prompt;
+    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt);
+    row->prompt.len = draft->prompt.size;
+    row->prompt_token_ids = draft->token_ids.ids;
+    row->n_prompt_token_ids = draft->token_ids.count;
+    row->settings_json = draft->settings_json.size > 0 ? draft->settings_json.data : NULL;
+    row->meta_json = draft->meta_json.size > 0 ? draft->meta_json.data : NULL;
+
+    if (draft->failure.code != ERROR_NONE) {
+        sheaf__error__init(&draft->row_error);
+        draft->row_error.code = (char *)error_code_name(draft->failure.code);
+        draft->row_error.message = draft->failure.message;
+        row->error = &draft->row_error;
+    }
+    return row;
+}
+
+void row_draft_free(struct row_draft *draft)
+{
+    buffer_free(&draft->id);
+    buffer_free(&draft->prompt);
+    token_list_free(&draft->token_ids);
+    buffer_free(&draft->settings_json);
+    buffer_free(&draft->meta_json);
+}

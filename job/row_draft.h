@@ -1,0 +1,51 @@
+/* A row while it is being read. A format hands it fields, and it gives each its meaning. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/tokens.h"
+#include "row.pb-c.h"
+
+/* Zero-initialise it, and use it for one row after another. */
+struct row_draft {
+    uint64_t index;
+    uint64_t line;
+
+    struct buffer id;
+    struct buffer prompt;
+    bool has_prompt;
+    struct token_list token_ids;
+    bool has_token_ids;
+    struct buffer settings_json;
+    struct buffer meta_json;
+
+    /* A bit for each row of the settings table whose name a data field has. */
+    uint64_t settings_among_meta;
+
+    struct error failure; /* the first; its code is ERROR_NONE while the row is good */
+
+    Sheaf__Row row;
+    Sheaf__Error row_error;
+};
+
+void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line);
+
+void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size);
+
+/* Takes a field of any name. `json` is its value as JSON text, with numbers as the user wrote them.
+ * A bad field fails the row, which still keeps its other fields. */
+void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
+
+/* Makes it a bad row, unless it is one already. */
+void row_draft_fail(struct row_draft *draft, const struct error *cause);
+
+/* The row points into the draft, and lasts until the next begins. */
+const Sheaf__Row *row_draft_finish(struct row_draft *draft);
+
+void row_draft_free(struct row_draft *draft);

@@ -1,0 +1,209 @@
+#include "job/spec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "decoding/settings.h"
+#include "model/files/hub.h"
+
+/* A key of a job that is not a setting. */
+struct job_key {
+    const char *name;
+    /* Checks a value, and returns a new one to keep. */
+    json_t *(*accept)(const json_t *value, const char *folder, struct error *error);
+};
+
+static json_t *accept_text(const json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    if (!json_is_string(value)) {
+        error_set(error, ERROR_BAD_INPUT, "expected text in double quotes");
+        return NULL;
+    }
+    return json_deep_copy(value);
+}
+
+static json_t *accept_name(const json_t *value, const char *folder, struct error *error)
+{
+    if (json_is_string(value) && json_string_length(value) == 0) {
+        error_set(error, ERROR_BAD_INPUT, "the value is empty");
+        return NULL;
+    }
+    return accept_text(value, folder, error);
+}
+
+static char *resolve_path(const char *path, const char *folder)
+{
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0) {
+        return memory_format("%s%s", home, path + 1);
+    }
+    if (folder && path[0] != '/') {
+        return memory_format("%s/%s", folder, path);
+    }
+    return memory_copy_string(path);
+}
+
+static json_t *accept_path(const json_t *value, const char *folder, struct error *error)
+{
+    json_t *kept = accept_name(value, folder, error);
+    if (!kept) {
+        return NULL;
+    }
+
+    char *path = resolve_path(json_string_value(value), folder);
+    if (json_string_set(kept, path) != 0) {
+        error_set(error, ERROR_BAD_INPUT, "the path %s is not valid UTF-8", path);
+        json_decref(kept);
+        kept = NULL;
+    }
+    free(path);
+    return kept;
+}
+
+static json_t *accept_prompts(const json_t *value, const char *folder, struct error *error)
+{
+    bool is_standard_input = json_is_string(value) && strcmp(json_string_value(value), "-") == 0;
+    return accept_path(value, is_standard_input ? NULL : folder, error);
+}
+
+/* "models/tiny" is a folder if there is one, and otherwise a name on the hub. */
+static json_t *accept_model(const json_t *value, const char *folder, struct error *error)
+{
+    json_t *path = accept_path(value, folder, error);
+    if (path && !file_is_folder(json_string_value(path)) && hub_is_name(json_string_value(value))) {
+        json_string_set(path, json_string_value(value));
+    }
+    return path;
+}
+
+static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    if (!json_is_integer(value) || json_integer_value(value) < 1) {
+        error_set(error, ERROR_BAD_INPUT, "expected a whole number, 1 or more");
+        return NULL;
+    }
+    return json_deep_copy(value);
+}
+
+static const struct job_key job_keys[] = {
+    {"model", accept_model},    {"prompts", accept_prompts}, {"prompt", accept_text},
+    {"out", accept_path},       {"limit", accept_count},     {"backend", accept_name},
+    {"precision", accept_name},
+};
+
+static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
+{
+    const json_t *value = json_object_get(spec->keys, key);
+    return value ? json_string_value(value) : fallback;
+}
+
+static void refresh_fields(struct job_spec *spec)
+{
+    spec->model = text_or(spec, "model", NULL);
+    spec->prompts = text_or(spec, "prompts", NULL);
+    spec->prompt = text_or(spec, "prompt", NULL);
+    spec->out = text_or(spec, "out", NULL);
+    spec->backend = text_or(spec, "backend", "native");
+    spec->precision = text_or(spec, "precision", "f32");
+
+    const json_t *limit = json_object_get(spec->keys, "limit");
+    spec->limit = limit ? (uint64_t)json_integer_value(limit) : JOB_NO_LIMIT;
+}
+
+struct job_spec *job_spec_create(void)
+{
+    struct job_spec *spec = memory_allocate(1, sizeof *spec);
+    spec->keys = json_object();
+    spec->settings = json_object();
+    refresh_fields(spec);
+    return spec;
+}
+
+void job_spec_free(struct job_spec *spec)
+{
+    if (spec) {
+        json_decref(spec->keys);
+        json_decref(spec->settings);
+        free(spec);
+    }
+}
+
+static bool set_key(struct job_spec *spec, const struct job_key *key, const json_t *value,
+                    const char *folder, struct error *error)
+{
+    json_t *kept = key->accept(value, folder, error);
+    if (!kept) {
+        return error_prefix(error, "%s", key->name);
+    }
+    json_object_set_new(spec->keys, key->name, kept);
+    refresh_fields(spec);
+    return true;
+}
+
+static bool set_setting(struct job_spec *spec, const char *name, const json_t *value,
+                        struct error *error)
+{
+    struct settings trial;
+    settings_init(&trial);
+    bool ok = settings_set(&trial, name, value, error);
+    settings_free(&trial);
+
+    if (ok) {
+        json_object_set_new(spec->settings, name, json_deep_copy(value));
+    }
+    return ok;
+}
+
+bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
+                  struct error *error)
+{
+    if (setting_find(key)) {
+        return set_setting(spec, key, value, error);
+    }
+
+    struct suggestion suggestion = suggest_start(key);
+    for (size_t i = 0; i < ARRAY_LENGTH(job_keys); i++) {
+        if (strcmp(job_keys[i].name, key) == 0) {
+            return set_key(spec, &job_keys[i], value, folder, error);
+        }
+        suggest_offer(&suggestion, job_keys[i].name);
+    }
+    for (size_t i = 0; i < setting_count(); i++) {
+        suggest_offer(&suggestion, setting_at(i)->name);
+    }
+    return suggest_fail(&suggestion, "setting", ERROR_BAD_SETTING, error);
+}
+
+void job_spec_unset(struct job_spec *spec, const char *key)
+{
+    json_object_del(spec->keys, key);
+    json_object_del(spec->settings, key);
+    refresh_fields(spec);
+}
+
+bool job_spec_check(const struct job_spec *spec, struct error *error)
+{
+    if (!spec->model) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has no model; give one, such as --model openai-community/gpt2");
+    }
+    if (!spec->prompts && !spec->prompt) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has no prompts; give --prompts FILE or --prompt TEXT");
+    }
+    if (spec->prompts && spec->prompt) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has both prompts and prompt; give only one");
+    }
+
+    struct settings settings;
+    settings_init(&settings);
+    bool ok = settings_apply(&settings, spec->settings, error) && settings_check(&settings, error);
+    settings_free(&settings);
+    return ok;
+}
