@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# The Debian and Ubuntu packages that Sheaf needs, and their installation. Other scripts source it.
+
+build_packages=(
+    ca-certificates
+    cmake
+    gcc
+    libc6-dev
+    libconfig-dev
+    libcurl4-openssl-dev
+    libjansson-dev
+    libopenblas-dev
+    libpcre2-dev
+    libprotobuf-c-dev
+    librandom123-dev
+    libsleef-dev
+    libsqlite3-dev
+    libutf8proc-dev
+    libxxhash-dev
+    libzmq3-dev
+    ninja-build
+    pkg-config
+    protobuf-c-compiler
+)
+
+test_packages=(
+    libcmocka-dev
+    protobuf-compiler
+    python3-venv
+    shellcheck
+)
+
+# Each release of these formats and warns differently, so the lint keeps to one.
+clang_packages=(
+    clang-format-14
+    clang-tidy-14
+)
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+apt_get() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get --quiet --yes --option DPkg::Lock::Timeout=300 "$@" </dev/null >&2
+}
+
+install_missing() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This system has no apt-get; assuming that it has the equivalents of: $*" >&2
+        return
+    fi
+
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    echo "Installing ${missing[*]}" >&2
+    # One unreachable source fails the update, though the others may have all that is needed.
+    apt_get update || true
+    apt_get install --no-install-recommends "${missing[@]}"
+}
+
+install_build_packages() {
+    install_missing "${build_packages[@]}"
+}
+
+install_test_packages() {
+    install_missing "${build_packages[@]}" "${test_packages[@]}"
+    # Not every distribution has them; scripts/lint then says what it leaves out.
+    install_missing "${clang_packages[@]}" || true
+}
