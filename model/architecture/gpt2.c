@@ -1,0 +1,219 @@
+/* GPT-2 (Radford et al., 2019): learned positions, layer norm before each block, and GELU. */
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "model/architecture/architecture.h"
+
+enum {
+    MAX_LAYERS = 1 << 10,
+    MAX_SIZE = 1 << 24,
+};
+
+struct gpt2_config {
+    size_t vocabulary_size;
+    size_t context_length;
+    size_t layer_count;
+    size_t head_count;
+    size_t width;
+    size_t inner_width;
+    float norm_epsilon;
+    bool scale_by_head_size;
+    bool scale_by_layer;
+    bool tied_head;
+};
+
+struct gpt2_layer {
+    struct layer_norm attention_norm;
+    struct linear qkv;           /* width → 3 × width */
+    struct linear attention_out; /* width → width */
+    float attention_scale;
+
+    struct layer_norm mlp_norm;
+    struct linear up;   /* width → inner */
+    struct linear down; /* inner → width */
+};
+
+struct gpt2 {
+    const struct matrix *tokens;    /* [vocabulary, width] */
+    const struct matrix *positions; /* [context, width] */
+    struct layer_norm final_norm;
+    struct linear head; /* width → vocabulary */
+
+    struct activations stream; /* [rows, width] */
+    struct activations normed; /* [rows, width] */
+    struct activations qkv;    /* [rows, 3 × width] */
+    struct activations mixed;  /* [rows, width] */
+    struct activations inner;  /* [rows, inner] */
+    struct activations kept;   /* [outputs, width] */
+    struct activations hidden; /* [outputs, width] */
+    struct activations logits; /* [outputs, vocabulary] */
+
+    size_t layer_count;
+    struct gpt2_layer layers[];
+};
+
+static struct architecture_outputs forward(void *network, struct backend *backend)
+{
+    struct gpt2 *net = network;
+    const struct backend_operations *op = backend->operations;
+    struct activations *stream = &net->stream;
+
+    op->embed(backend, net->tokens, EMBED_TOKEN, stream);
+    op->embed(backend, net->positions, EMBED_ADD_POSITION, stream);
+
+    for (size_t index = 0; index < net->layer_count; index++) {
+        const struct gpt2_layer *layer = &net->layers[index];
+
+        /* Of the last layer, other rows need only the keys and values. */
+        bool is_last = index + 1 == net->layer_count;
+        struct attention attention = {index, layer->attention_scale, .outputs_only = is_last};
+
+        op->layer_norm(backend, &layer->attention_norm, stream, &net->normed);
+        op->linear(backend, &layer->qkv, LINEAR_STORE, &net->normed, &net->qkv);
+        op->attend(backend, &attention, &net->qkv, &net->mixed);
+        if (is_last) {
+            op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
+            stream = &net->kept;
+        }
+        op->linear(backend, &layer->attention_out, LINEAR_ADD, &net->mixed, stream);
+
+        op->layer_norm(backend, &layer->mlp_norm, stream, &net->normed);
+        op->linear(backend, &layer->up, LINEAR_GELU, &net->normed, &net->inner);
+        op->linear(backend, &layer->down, LINEAR_ADD, &net->inner, stream);
+    }
+
+    op->layer_norm(backend, &net->final_norm, stream, &net->hidden);
+    op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
+    op->linear(backend, &net->head, LINEAR_STORE, &net->normed, &net->logits);
+    return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
+}
+
+/* The fallbacks are transformers' defaults, which a saved configuration may leave out. */
+static struct gpt2_config read_config(struct loader *loader)
+{
+    struct gpt2_config config;
+    config.vocabulary_size = loader_size(loader, "vocab_size", 50257, MAX_SIZE);
+    config.context_length = loader_size(loader, "n_positions", 1024, MAX_SIZE);
+    config.layer_count = loader_size(loader, "n_layer", 12, MAX_LAYERS);
+    config.head_count = loader_size(loader, "n_head", 12, MAX_SIZE);
+    config.width = loader_size(loader, "n_embd", 768, MAX_SIZE);
+    config.inner_width = loader_size(loader, "n_inner", 4 * config.width, MAX_SIZE);
+    config.norm_epsilon = (float)loader_number(loader, "layer_norm_epsilon", 1e-5);
+    config.scale_by_head_size = loader_flag(loader, "scale_attn_weights", true);
+    config.scale_by_layer = loader_flag(loader, "scale_attn_by_inverse_layer_idx", false);
+    config.tied_head = loader_flag(loader, "tie_word_embeddings", true);
+
+    const char *activation = loader_text(loader, "activation_function", "gelu_new");
+    if (strcmp(activation, "gelu_new") != 0 && strcmp(activation, "gelu_pytorch_tanh") != 0) {
+        loader_fail(loader, "config.json: the activation \"%s\" is not supported", activation);
+    }
+    if (loader_flag(loader, "add_cross_attention", false)) {
+        loader_fail(loader, "config.json: \"add_cross_attention\" is not supported");
+    }
+    if (config.width % config.head_count != 0) {
+        loader_fail(loader, "config.json: \"n_head\" (%zu) does not divide \"n_embd\" (%zu)",
+                    config.head_count, config.width);
+    }
+    return config;
+}
+
+static struct layer_norm load_norm(struct loader *loader, const struct gpt2_config *config)
+{
+    struct layer_norm norm = {.epsilon = config->norm_epsilon};
+    norm.gain = loader_vector(loader, "weight", config->width);
+    norm.bias = loader_vector(loader, "bias", config->width);
+    return norm;
+}
+
+static struct linear load_linear(struct loader *loader, size_t inputs, size_t outputs)
+{
+    struct linear linear;
+    linear.bias = loader_vector(loader, "bias", outputs);
+    linear.weights = loader_matrix(loader, "weight", MATRIX_BY_INPUT, inputs, outputs);
+    return linear;
+}
+
+static float attention_scale(const struct gpt2_config *config, size_t index)
+{
+    size_t head_size = config->width / config->head_count;
+    double scale = config->scale_by_head_size ? 1.0 / sqrt((double)head_size) : 1.0;
+    return (float)(config->scale_by_layer ? scale / (double)(index + 1) : scale);
+}
+
+static void load_layer(struct loader *loader, const struct gpt2_config *config, size_t index,
+                       struct gpt2_layer *layer)
+{
+    loader_set_scope(loader, "h.%zu.ln_1.", index);
+    layer->attention_norm = load_norm(loader, config);
+    loader_set_scope(loader, "h.%zu.attn.c_attn.", index);
+    layer->qkv = load_linear(loader, config->width, 3 * config->width);
+    loader_set_scope(loader, "h.%zu.attn.c_proj.", index);
+    layer->attention_out = load_linear(loader, config->width, config->width);
+    layer->attention_scale = attention_scale(config, index);
+
+    loader_set_scope(loader, "h.%zu.ln_2.", index);
+    layer->mlp_norm = load_norm(loader, config);
+    loader_set_scope(loader, "h.%zu.mlp.c_fc.", index);
+    layer->up = load_linear(loader, config->width, config->inner_width);
+    loader_set_scope(loader, "h.%zu.mlp.c_proj.", index);
+    layer->down = load_linear(loader, config->inner_width, config->width);
+}
+
+static const struct matrix *load_table(struct loader *loader, const struct gpt2_config *config,
+                                       const char *module, size_t entries)
+{
+    loader_set_scope(loader, "%s.", module);
+    return loader_matrix(loader, "weight", MATRIX_BY_OUTPUT, config->width, entries);
+}
+
+static void allocate_activations(struct loader *loader, const struct gpt2_config *config,
+                                 struct gpt2 *net)
+{
+    net->stream = loader_rows(loader, config->width);
+    net->normed = loader_rows(loader, config->width);
+    net->qkv = loader_rows(loader, 3 * config->width);
+    net->mixed = loader_rows(loader, config->width);
+    net->inner = loader_rows(loader, config->inner_width);
+    net->kept = loader_outputs(loader, config->width);
+    net->hidden = loader_outputs(loader, config->width);
+    net->logits = loader_outputs(loader, config->vocabulary_size);
+}
+
+static void *load(struct loader *loader, struct architecture_shape *shape)
+{
+    struct gpt2_config config = read_config(loader);
+    struct gpt2 *net = memory_allocate(1, sizeof *net + config.layer_count * sizeof *net->layers);
+    net->layer_count = config.layer_count;
+    loader->optional_prefix = "transformer.";
+
+    net->positions = load_table(loader, &config, "wpe", config.context_length);
+    for (size_t index = 0; index < config.layer_count; index++) {
+        load_layer(loader, &config, index, &net->layers[index]);
+    }
+    loader_set_scope(loader, "ln_f.");
+    net->final_norm = load_norm(loader, &config);
+
+    net->tokens = load_table(loader, &config, "wte", config.vocabulary_size);
+    net->head.weights = net->tokens;
+    if (!config.tied_head) {
+        net->head.weights = load_table(loader, &config, "lm_head", config.vocabulary_size);
+    }
+    allocate_activations(loader, &config, net);
+
+    shape->vocabulary_size = config.vocabulary_size;
+    shape->hidden_size = config.width;
+    shape->attention = (struct attention_shape){
+        .layer_count = config.layer_count,
+        .head_count = config.head_count,
+        .head_size = config.width / config.head_count,
+        .context_length = config.context_length,
+    };
+    return net;
+}
+
+const struct architecture architecture_gpt2 = {
+    .model_type = "gpt2",
+    .load = load,
+    .forward = forward,
+};

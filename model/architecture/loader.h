@@ -1,0 +1,51 @@
+/* What an architecture loads through: configuration values, weights and buffers, all checked.
+ *
+ * The first failure is remembered, and later calls then do nothing, so an architecture lists its
+ * needs without a test after each. Without a backend everything is checked and nothing is read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "model/backend/backend.h"
+#include "model/files/checkpoint.h"
+
+struct loader {
+    const struct checkpoint *checkpoint;
+    struct backend *backend; /* or NULL */
+
+    /* The most rows and outputs of a pass. */
+    size_t max_rows;
+    size_t max_outputs;
+
+    /* Set by the architecture: what its tensors' names may start with, such as "transformer.",
+     * and which group of tensors the next names belong to, such as "h.3.". */
+    const char *optional_prefix;
+    char scope[64];
+
+    size_t weight_bytes; /* in memory, of all that has been asked for */
+    bool failed;
+    struct error *error;
+};
+
+void loader_fail(struct loader *loader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Values of config.json. The fallback stands in for a key that is absent or null, and after a
+ * failure. A size is a whole number from 1 to `limit`. */
+size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit);
+double loader_number(struct loader *loader, const char *key, double fallback);
+bool loader_flag(struct loader *loader, const char *key, bool fallback);
+const char *loader_text(struct loader *loader, const char *key, const char *fallback);
+
+void loader_set_scope(struct loader *loader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The tensor named by the scope and `name`. NULL after a failure, and without a backend. */
+const struct matrix *loader_matrix(struct loader *loader, const char *name,
+                                   enum matrix_layout layout, size_t inputs, size_t outputs);
+const float *loader_vector(struct loader *loader, const char *name, size_t size);
+
+/* Room for a value of this width in every row of a pass, or in every output. */
+struct activations loader_rows(struct loader *loader, size_t width);
+struct activations loader_outputs(struct loader *loader, size_t width);

@@ -1,0 +1,135 @@
+/* Backends: the batched operations that a forward pass is written in.
+ *
+ * A backend serves one model. It owns everything that it loads or allocates, until it is closed,
+ * and chooses the layout of weights and of the KV cache. Operations may run later than they are
+ * called, but in order; `finish` waits for them. Only `read` gives memory that the host may touch.
+ * One thread at a time uses a backend. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/isa.h"
+#include "base/thread_pool.h"
+#include "model/backend/pass.h"
+#include "model/files/checkpoint.h"
+
+struct backend_options {
+    enum isa isa;
+    struct thread_pool *threads; /* borrowed */
+};
+
+/* A linear map from `inputs` to `outputs` numbers. As a table, entry t is the weights of output t,
+ * so a tied embedding and output head are one matrix. */
+struct matrix;
+
+enum matrix_layout {
+    MATRIX_BY_OUTPUT, /* stored as [outputs, inputs] */
+    MATRIX_BY_INPUT,  /* stored as [inputs, outputs] */
+};
+
+struct matrix_source {
+    const struct tensor *tensor;
+    enum matrix_layout layout;
+    size_t inputs;
+    size_t outputs;
+};
+
+/* [rows, width] floats in the backend's memory. The operation that writes them sets `rows`. */
+struct activations {
+    float *data;
+    size_t rows;
+    size_t width;
+    size_t stride;
+};
+
+enum linear_ending {
+    LINEAR_STORE, /* out = y */
+    LINEAR_ADD,   /* out += y */
+    LINEAR_GELU,  /* out = gelu(y), in its tanh form */
+};
+
+/* y = x · weights + bias */
+struct linear {
+    const struct matrix *weights;
+    const float *bias; /* or NULL */
+};
+
+struct layer_norm {
+    const float *gain;
+    const float *bias;
+    float epsilon;
+};
+
+struct attention_shape {
+    size_t layer_count;
+    size_t head_count;
+    size_t head_size;
+    size_t context_length;
+};
+
+struct attention {
+    size_t layer;
+    float scale;       /* multiplies q · k */
+    bool outputs_only; /* every row stores its keys and values, but only the outputs attend */
+};
+
+enum embedding_key {
+    EMBED_TOKEN,        /* out = table[token] */
+    EMBED_ADD_POSITION, /* out += table[position] */
+};
+
+enum row_selection {
+    SELECT_OUTPUTS, /* from all rows */
+    SELECT_SCORED,  /* from the outputs */
+};
+
+struct backend {
+    const struct backend_operations *operations;
+    size_t allocated_bytes; /* without the KV cache */
+};
+
+struct backend_kind {
+    const char *name;
+    struct backend *(*open)(const struct backend_options *options, struct error *error);
+};
+
+struct backend_operations {
+    void (*close)(struct backend *backend);
+
+    const struct matrix *(*load_matrix)(struct backend *backend, const struct matrix_source *source,
+                                        struct error *error);
+    const float *(*load_vector)(struct backend *backend, const struct tensor *tensor, size_t size,
+                                struct error *error);
+    bool (*allocate)(struct backend *backend, size_t max_rows, size_t width,
+                     struct activations *out, struct error *error);
+
+    /* The KV cache. A block takes up memory from its first use until it is discarded. */
+    size_t (*block_bytes)(const struct attention_shape *shape);
+    bool (*open_cache)(struct backend *backend, const struct attention_shape *shape,
+                       size_t block_count, struct error *error);
+    void (*copy_block)(struct backend *backend, block_id from, block_id to, size_t token_count);
+    void (*discard_block)(struct backend *backend, block_id block);
+
+    /* A pass. It must stay unchanged until `finish` returns. */
+    void (*begin)(struct backend *backend, const struct pass *pass);
+    void (*embed)(struct backend *backend, const struct matrix *table, enum embedding_key key,
+                  struct activations *out);
+    void (*layer_norm)(struct backend *backend, const struct layer_norm *norm,
+                       const struct activations *in, struct activations *out);
+    void (*linear)(struct backend *backend, const struct linear *linear, enum linear_ending ending,
+                   const struct activations *in, struct activations *out);
+    /* A row of `qkv` is all its heads' queries, then their keys, then their values. */
+    void (*attend)(struct backend *backend, const struct attention *attention,
+                   const struct activations *qkv, struct activations *out);
+    void (*select)(struct backend *backend, enum row_selection selection,
+                   const struct activations *in, struct activations *out);
+    /* Where the host finds these activations, with the same stride, once `finish` has returned. */
+    const float *(*read)(struct backend *backend, const struct activations *activations);
+    bool (*finish)(struct backend *backend, struct error *error);
+};
+
+/* The backend of that name, if it offers that precision. */
+const struct backend_kind *backend_find(const char *name, const char *precision,
+                                        struct error *error);

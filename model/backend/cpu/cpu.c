@@ -1,0 +1,140 @@
+#include "model/backend/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "model/backend/cpu/cache.h"
+#include "model/backend/cpu/matrix.h"
+
+enum {
+    CACHE_LINE_FLOATS = 16,
+    NORM_ROWS_PER_TASK = 16,
+};
+
+void *cpu_take(struct cpu_backend *cpu, size_t size, struct error *error)
+{
+    cpu->backend.allocated_bytes += size;
+    return arena_take(&cpu->arena, size, error);
+}
+
+static void close_cpu(struct backend *backend)
+{
+    struct cpu_backend *cpu = cpu_of(backend);
+    cpu_cache_close(cpu->cache);
+    arena_free(&cpu->arena);
+    free(cpu->multiplier.state);
+    free(cpu);
+}
+
+static const float *load_vector(struct backend *backend, const struct tensor *tensor, size_t size,
+                                struct error *error)
+{
+    float *vector = cpu_take(cpu_of(backend), size * sizeof *vector, error);
+    if (vector == NULL || !tensor_read_floats(tensor, 0, size, vector, error)) {
+        return NULL;
+    }
+    return vector;
+}
+
+static bool allocate(struct backend *backend, size_t max_rows, size_t width,
+                     struct activations *out, struct error *error)
+{
+    /* An odd number of cache lines, or a tile's rows would all fall into the same cache set. */
+    size_t stride = (size_divide_up(width, CACHE_LINE_FLOATS) | 1) * CACHE_LINE_FLOATS;
+
+    *out = (struct activations){.width = width, .stride = stride};
+    out->data = cpu_take(cpu_of(backend), max_rows * stride * sizeof(float), error);
+    return out->data != NULL;
+}
+
+static void begin(struct backend *backend, const struct pass *pass)
+{
+    cpu_of(backend)->pass = pass;
+}
+
+struct normalisation {
+    const struct cpu_kernels *kernels;
+    const struct layer_norm *norm;
+    const struct activations *in;
+    const struct activations *out;
+};
+
+static void normalise_rows(void *context, size_t task, size_t thread)
+{
+    (void)thread;
+    const struct normalisation *work = context;
+    size_t end = size_min((task + 1) * NORM_ROWS_PER_TASK, work->in->rows);
+
+    for (size_t row = task * NORM_ROWS_PER_TASK; row < end; row++) {
+        work->kernels->layer_norm(work->norm, work->in->data + row * work->in->stride,
+                                  work->out->data + row * work->out->stride, work->in->width);
+    }
+}
+
+static void layer_norm(struct backend *backend, const struct layer_norm *norm,
+                       const struct activations *in, struct activations *out)
+{
+    const struct cpu_backend *cpu = cpu_of(backend);
+    out->rows = in->rows;
+
+    struct normalisation work = {.kernels = cpu->kernels, .norm = norm, .in = in, .out = out};
+    size_t task_count = size_divide_up(in->rows, NORM_ROWS_PER_TASK);
+    thread_pool_run(cpu->threads, task_count, normalise_rows, &work);
+}
+
+static void select_rows(struct backend *backend, enum row_selection selection,
+                        const struct activations *in, struct activations *out)
+{
+    const struct pass *pass = cpu_of(backend)->pass;
+    const uint32_t *chosen = selection == SELECT_OUTPUTS ? pass->outputs : pass->scored;
+    out->rows = selection == SELECT_OUTPUTS ? pass->output_count : pass->scored_count;
+
+    for (size_t row = 0; row < out->rows; row++) {
+        memcpy(out->data + row * out->stride, in->data + chosen[row] * in->stride,
+               in->width * sizeof(float));
+    }
+}
+
+static const float *read_activations(struct backend *backend, const struct activations *activations)
+{
+    (void)backend;
+    return activations->data;
+}
+
+static bool finish(struct backend *backend, struct error *error)
+{
+    (void)error;
+    cpu_of(backend)->pass = NULL;
+    return true;
+}
+
+static const struct backend_operations operations = {
+    .close = close_cpu,
+    .load_matrix = cpu_matrix_load,
+    .load_vector = load_vector,
+    .allocate = allocate,
+    .block_bytes = cpu_cache_block_bytes,
+    .open_cache = cpu_cache_open,
+    .copy_block = cpu_cache_copy_block,
+    .discard_block = cpu_cache_discard_block,
+    .begin = begin,
+    .embed = cpu_matrix_embed,
+    .layer_norm = layer_norm,
+    .linear = cpu_matrix_linear,
+    .attend = cpu_cache_attend,
+    .select = select_rows,
+    .read = read_activations,
+    .finish = finish,
+};
+
+struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier)
+{
+    struct cpu_backend *cpu = memory_allocate(1, sizeof *cpu);
+    cpu->backend.operations = &operations;
+    cpu->kernels = cpu_kernels_for(options->isa);
+    cpu->multiplier = multiplier;
+    cpu->threads = options->threads;
+    return &cpu->backend;
+}

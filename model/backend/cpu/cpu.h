@@ -1,0 +1,39 @@
+/* The CPU backends. They differ only in who multiplies a panel of weights; everything else, here
+ * and in matrix.c and cache.c, spreads the kernels of kernels.h over threads. */
+#pragma once
+
+#include "model/backend/backend.h"
+#include "model/backend/cpu/arena.h"
+#include "model/backend/cpu/kernels.h"
+
+extern const struct backend_kind backend_native;
+extern const struct backend_kind backend_openblas;
+
+struct cpu_backend;
+
+struct cpu_multiplier {
+    size_t panel_columns;
+    void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
+    void *state; /* its own; released with free() */
+};
+
+struct cpu_backend {
+    struct backend backend;
+    const struct cpu_kernels *kernels;
+    struct cpu_multiplier multiplier;
+    struct thread_pool *threads;
+
+    struct arena arena;
+    struct cpu_cache *cache;
+    const struct pass *pass;
+};
+
+struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier);
+
+static inline struct cpu_backend *cpu_of(struct backend *backend)
+{
+    return (struct cpu_backend *)backend;
+}
+
+/* Memory that lasts until the backend is closed, and counts as allocated. */
+void *cpu_take(struct cpu_backend *cpu, size_t size, struct error *error);

@@ -1,0 +1,70 @@
+/* The CPU's kernels: single-threaded arithmetic on one piece of an operation.
+ * There is one table per instruction set, and all give the same bits. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/isa.h"
+#include "model/backend/backend.h"
+
+enum {
+    /* The most rows in one product. */
+    PRODUCT_MAX_ROWS = 256,
+    /* The most queries in one attention tile. */
+    TILE_MAX_QUERIES = 4,
+};
+
+/* Some rows of activations times one panel of a matrix. */
+struct product {
+    const float *in; /* [rows][depth] */
+    size_t in_stride;
+    float *out; /* [rows][columns] */
+    size_t out_stride;
+
+    const float *panel; /* [depth][panel_columns], zero beyond `columns` */
+    const float *bias;  /* [columns], or NULL */
+
+    size_t rows;
+    size_t depth;
+    size_t columns;
+    enum linear_ending ending;
+};
+
+/* A few queries of one head, which attend together for as long as their blocks are the same. */
+struct attention_tile {
+    size_t query_count;
+    const float *queries[TILE_MAX_QUERIES];
+    const block_id *tables[TILE_MAX_QUERIES];
+    size_t lengths[TILE_MAX_QUERIES]; /* each sees positions [0, length) */
+    float *outs[TILE_MAX_QUERIES];
+    size_t shared_blocks; /* all the tables agree on this many */
+
+    /* This head's part of block 0: keys as [padded_size][KV_BLOCK_TOKENS], and straight after
+     * them values as [KV_BLOCK_TOKENS][padded_size]. */
+    const float *cache;
+    size_t block_stride;
+    size_t head_size;
+    size_t padded_size; /* a multiple of 16 */
+    float scale;
+
+    /* Scratch, per query: a score for each position of whole blocks, and `padded_size` sums. */
+    float *scores[TILE_MAX_QUERIES];
+    float *sums[TILE_MAX_QUERIES];
+};
+
+struct cpu_kernels {
+    size_t panel_columns;
+    void (*multiply)(const struct product *product);
+
+    /* Adds the bias to `out`, which already holds the product, and applies any activation. */
+    void (*end_product)(const struct product *product);
+
+    void (*layer_norm)(const struct layer_norm *norm, const float *in, float *out, size_t width);
+    void (*attend)(const struct attention_tile *tile);
+};
+
+extern const struct cpu_kernels cpu_kernels_portable;
+extern const struct cpu_kernels cpu_kernels_avx2;
+extern const struct cpu_kernels cpu_kernels_avx512;
+
+const struct cpu_kernels *cpu_kernels_for(enum isa isa);

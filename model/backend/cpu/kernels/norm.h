@@ -1,0 +1,41 @@
+/* Normalisation of one row. The including file chooses the vector operations. */
+#pragma once
+
+#include <math.h>
+
+#include "base/bounds.h"
+#include "model/backend/cpu/kernels.h"
+
+static float mean_of(const float *in, size_t width)
+{
+    f32x16 sum = simd_splat(0.0F);
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        sum = simd_add(sum, simd_load_first(in + i, size_min(SIMD_WIDTH, width - i), 0.0F));
+    }
+    return simd_sum(sum) / (float)width;
+}
+
+static float mean_square_about(float centre, const float *in, size_t width)
+{
+    f32x16 sum = simd_splat(0.0F);
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        f32x16 x = simd_load_first(in + i, size_min(SIMD_WIDTH, width - i), centre);
+        f32x16 distance = simd_sub(x, simd_splat(centre));
+        sum = simd_fma(distance, distance, sum);
+    }
+    return simd_sum(sum) / (float)width;
+}
+
+static void layer_norm(const struct layer_norm *norm, const float *in, float *out, size_t width)
+{
+    float mean = mean_of(in, width);
+    float scale = 1.0F / sqrtf(mean_square_about(mean, in, width) + norm->epsilon);
+
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, width - i);
+        f32x16 centred = simd_sub(simd_load_first(in + i, count, 0.0F), simd_splat(mean));
+        f32x16 gain = simd_load_first(norm->gain + i, count, 0.0F);
+        f32x16 bias = simd_load_first(norm->bias + i, count, 0.0F);
+        simd_store_first(out + i, count, simd_fma(simd_mul(centred, simd_splat(scale)), gain, bias));
+    }
+}

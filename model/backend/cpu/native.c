@@ -1,0 +1,19 @@
+/* The native backend: Sheaf's own kernels throughout, and the same bits everywhere. */
+#include "model/backend/cpu/cpu.h"
+
+static void multiply(const struct cpu_backend *cpu, const struct product *product)
+{
+    cpu->kernels->multiply(product);
+}
+
+static struct backend *open_native(const struct backend_options *options, struct error *error)
+{
+    (void)error;
+    struct cpu_multiplier multiplier = {
+        .panel_columns = cpu_kernels_for(options->isa)->panel_columns,
+        .multiply = multiply,
+    };
+    return cpu_open(options, multiplier);
+}
+
+const struct backend_kind backend_native = {.name = "native", .open = open_native};

@@ -1,0 +1,61 @@
+/* The OpenBLAS backend: matrix products by cblas_sgemm, one panel per call on Sheaf's threads.
+ *
+ * The library is opened on demand because it starts a thread per core as it loads. Every other
+ * sheaf process would pay for those, and they would take signals meant for its main thread. */
+#include <cblas.h>
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "model/backend/cpu/cpu.h"
+
+enum {
+    /* sgemm repacks the activations at each call, which wide panels make rare. */
+    PANEL_COLUMNS = 384
+};
+
+struct openblas {
+    __typeof__(cblas_sgemm) *sgemm;
+    __typeof__(openblas_set_num_threads) *set_thread_count;
+};
+
+static void multiply(const struct cpu_backend *cpu, const struct product *product)
+{
+    const struct openblas *openblas = cpu->multiplier.state;
+    float keep_output = product->ending == LINEAR_ADD ? 1.0F : 0.0F;
+
+    openblas->sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)product->rows,
+                    (int)product->columns, (int)product->depth, 1.0F, product->in,
+                    (int)product->in_stride, product->panel, PANEL_COLUMNS, keep_output,
+                    product->out, (int)product->out_stride);
+    cpu->kernels->end_product(product);
+}
+
+/* ISO C has no cast from an object pointer to a function pointer, so this copies the address. */
+static bool find_function(void *library, const char *name, void *function)
+{
+    void *address = dlsym(library, name);
+    memcpy(function, &address, sizeof address);
+    return address != NULL;
+}
+
+static struct backend *open_openblas(const struct backend_options *options, struct error *error)
+{
+    struct openblas openblas;
+    void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+    if (library == NULL || !find_function(library, "cblas_sgemm", &openblas.sgemm) ||
+        !find_function(library, "openblas_set_num_threads", &openblas.set_thread_count)) {
+        error_set(error, ERROR_SYSTEM, "the openblas backend needs OpenBLAS: %s", dlerror());
+        return NULL;
+    }
+    openblas.set_thread_count(1);
+
+    struct cpu_multiplier multiplier = {
+        .panel_columns = PANEL_COLUMNS,
+        .multiply = multiply,
+        .state = memory_copy(&openblas, sizeof openblas),
+    };
+    return cpu_open(options, multiplier);
+}
+
+const struct backend_kind backend_openblas = {.name = "openblas", .open = open_openblas};

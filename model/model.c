@@ -1,0 +1,151 @@
+#include "model/model.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "model/architecture/architecture.h"
+
+struct model {
+    const struct architecture *architecture;
+    struct backend *backend;
+    void *network;
+
+    struct model_shape shape;
+    struct attention_shape attention;
+    size_t max_rows;
+    size_t max_outputs;
+    struct model_outputs outputs;
+};
+
+/* With no backend in `model`, this only checks and measures. */
+static bool load_network(struct model *model, const struct checkpoint *checkpoint,
+                         struct error *error)
+{
+    model->architecture = architecture_find(checkpoint->config, error);
+    if (model->architecture == NULL) {
+        return error_prefix(error, "loading %s", checkpoint->name);
+    }
+
+    struct loader loader = {
+        .checkpoint = checkpoint,
+        .backend = model->backend,
+        .max_rows = model->max_rows,
+        .max_outputs = model->max_outputs,
+        .error = error,
+    };
+    struct architecture_shape shape;
+    model->network = model->architecture->load(&loader, &shape);
+    if (loader.failed) {
+        return error_prefix(error, "loading %s", checkpoint->name);
+    }
+
+    const struct attention_shape *attention = &shape.attention;
+    size_t kv_floats = 2 * attention->layer_count * attention->head_count * attention->head_size;
+    model->attention = *attention;
+    model->shape = (struct model_shape){
+        .vocabulary_size = shape.vocabulary_size,
+        .context_length = attention->context_length,
+        .hidden_size = shape.hidden_size,
+        .weight_bytes = loader.weight_bytes,
+        .kv_bytes_per_token = kv_floats * sizeof(float),
+    };
+    return true;
+}
+
+bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
+                 struct model_shape *out, struct error *error)
+{
+    struct model model = {0};
+    bool ok =
+        backend_find(backend, precision, error) != NULL && load_network(&model, checkpoint, error);
+    free(model.network);
+    *out = model.shape;
+    return ok;
+}
+
+struct model *model_load(const struct checkpoint *checkpoint, const struct model_options *options,
+                         struct error *error)
+{
+    assert(options->max_outputs <= options->max_rows);
+    const struct backend_kind *kind = backend_find(options->backend, options->precision, error);
+    if (kind == NULL) {
+        return NULL;
+    }
+
+    struct model *model = memory_allocate(1, sizeof *model);
+    model->max_rows = options->max_rows;
+    model->max_outputs = options->max_outputs;
+    model->backend = kind->open(&options->host, error);
+    if (model->backend == NULL || !load_network(model, checkpoint, error)) {
+        model_destroy(model);
+        return NULL;
+    }
+    return model;
+}
+
+void model_destroy(struct model *model)
+{
+    if (model == NULL) {
+        return;
+    }
+
+    if (model->backend != NULL) {
+        model->backend->operations->close(model->backend);
+    }
+    free(model->network);
+    free(model);
+}
+
+const struct model_shape *model_shape(const struct model *model)
+{
+    return &model->shape;
+}
+
+size_t model_fixed_bytes(const struct model *model)
+{
+    return model->backend->allocated_bytes;
+}
+
+size_t model_block_bytes(const struct model *model)
+{
+    return model->backend->operations->block_bytes(&model->attention);
+}
+
+bool model_open_cache(struct model *model, size_t block_count, struct error *error)
+{
+    struct backend *backend = model->backend;
+    return backend->operations->open_cache(backend, &model->attention, block_count, error);
+}
+
+void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count)
+{
+    model->backend->operations->copy_block(model->backend, from, to, token_count);
+}
+
+void model_discard_block(struct model *model, block_id block)
+{
+    model->backend->operations->discard_block(model->backend, block);
+}
+
+void model_submit(struct model *model, const struct pass *pass)
+{
+    assert(pass->row_count <= model->max_rows && pass->output_count <= model->max_outputs);
+    struct backend *backend = model->backend;
+
+    backend->operations->begin(backend, pass);
+    struct architecture_outputs outputs = model->architecture->forward(model->network, backend);
+
+    model->outputs = (struct model_outputs){
+        .hidden = backend->operations->read(backend, outputs.hidden),
+        .hidden_stride = outputs.hidden->stride,
+        .logits = backend->operations->read(backend, outputs.logits),
+        .logits_stride = outputs.logits->stride,
+    };
+}
+
+bool model_await(struct model *model, struct model_outputs *out, struct error *error)
+{
+    *out = model->outputs;
+    return model->backend->operations->finish(model->backend, error);
+}

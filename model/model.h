@@ -1,0 +1,65 @@
+/* A language model, loaded onto a backend, with its KV cache. One thread at a time uses it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "model/backend/backend.h"
+#include "model/files/checkpoint.h"
+
+struct model_shape {
+    size_t vocabulary_size;
+    size_t context_length;
+    size_t hidden_size;
+    size_t weight_bytes;
+    size_t kv_bytes_per_token;
+};
+
+/* Checks the architecture, every tensor's shape, the backend and the precision, without reading
+ * any weights. Errors name the model. */
+bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
+                 struct model_shape *out, struct error *error);
+
+struct model_options {
+    const char *backend;
+    const char *precision;
+    struct backend_options host;
+
+    /* The most rows of a pass, and the most outputs, which is no more than that. */
+    size_t max_rows;
+    size_t max_outputs;
+};
+
+/* Host memory, valid until the next pass. */
+struct model_outputs {
+    const float *hidden; /* a row per output of the pass */
+    size_t hidden_stride;
+    const float *logits; /* a row per scored output */
+    size_t logits_stride;
+};
+
+struct model;
+
+/* The checkpoint is not needed afterwards. */
+struct model *model_load(const struct checkpoint *checkpoint, const struct model_options *options,
+                         struct error *error);
+
+/* Accepts NULL. */
+void model_destroy(struct model *model);
+
+const struct model_shape *model_shape(const struct model *model);
+
+/* What its weights and activations take, and what each block of its cache takes. */
+size_t model_fixed_bytes(const struct model *model);
+size_t model_block_bytes(const struct model *model);
+
+/* Call once, before the first pass. A block takes up memory from its first use until it is
+ * discarded, so several models can each open a cache as large as the budget that they share. */
+bool model_open_cache(struct model *model, size_t block_count, struct error *error);
+void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count);
+void model_discard_block(struct model *model, block_id block);
+
+/* Starts a pass, which must stay unchanged until model_await returns. */
+void model_submit(struct model *model, const struct pass *pass);
+bool model_await(struct model *model, struct model_outputs *out, struct error *error);
