@@ -1,1 +1,6 @@
-sheaf_layer(model USES base PACKAGES libcurl libpcre2-8 openblas)
+sheaf_layer(model USES base PACKAGES libcurl libpcre2-8)
+
+# The openblas backend opens the library when it is chosen, so only the header is needed here.
+pkg_check_modules(openblas REQUIRED QUIET openblas)
+target_include_directories(sheaf_model SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
+target_link_libraries(sheaf_model PRIVATE ${CMAKE_DL_LIBS})

@@ -101,7 +101,8 @@ static void copy_layer(void *context, size_t layer, size_t thread)
     /* All the keys, which are interleaved, and the values that are in use. */
     size_t size = (KV_BLOCK_TOKENS + copy->token_count) * cache->padded_size * sizeof(float);
     for (size_t head = 0; head < cache->shape.head_count; head++) {
-        memcpy(head_at(cache, copy->to, layer, head), head_at(cache, copy->from, layer, head), size);
+        memcpy(head_at(cache, copy->to, layer, head), head_at(cache, copy->from, layer, head),
+               size);
     }
 }
 

@@ -186,7 +186,8 @@ void cpu_matrix_linear(struct backend *backend, const struct linear *linear,
     assert(in->width == matrix->inputs && out->width == matrix->outputs);
     out->rows = in->rows;
 
-    struct linear_grid grid = {.cpu = cpu, .linear = linear, .ending = ending, .in = in, .out = out};
+    struct linear_grid grid = {
+        .cpu = cpu, .linear = linear, .ending = ending, .in = in, .out = out};
     size_t thread_count = thread_pool_size(cpu->threads);
     grid.panel_count = size_divide_up(matrix->outputs, matrix->panel_columns);
     grid.run_count = size_min(grid.panel_count, thread_count * TASKS_PER_THREAD);

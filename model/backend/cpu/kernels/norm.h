@@ -36,6 +36,7 @@ static void layer_norm(const struct layer_norm *norm, const float *in, float *ou
         f32x16 centred = simd_sub(simd_load_first(in + i, count, 0.0F), simd_splat(mean));
         f32x16 gain = simd_load_first(norm->gain + i, count, 0.0F);
         f32x16 bias = simd_load_first(norm->bias + i, count, 0.0F);
-        simd_store_first(out + i, count, simd_fma(simd_mul(centred, simd_splat(scale)), gain, bias));
+        simd_store_first(out + i, count,
+                         simd_fma(simd_mul(centred, simd_splat(scale)), gain, bias));
     }
 }
