@@ -1,10 +1,12 @@
 /* The registry of commands. */
 #include "cli/command.h"
 
+extern const struct command command_pull;
 extern const struct command command_tokenize;
 
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_pull,
     &command_tokenize,
     NULL,
 };
