@@ -6,8 +6,8 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "model/files/content_hash.h"
+#include "model/files/origin.h"
 #include "model/files/safetensors.h"
-#include "model/files/source.h"
 
 static const char config_file[] = "config.json";
 static const char generation_file[] = "generation_config.json";
@@ -41,12 +41,12 @@ static bool add_eos_ids(const json_t *config, const char *file, struct token_lis
     return ids == NULL || json_is_null(ids) || parse_eos_ids(ids, file, out, error);
 }
 
-static bool read_eos_ids(struct checkpoint *checkpoint, const struct source *source,
+static bool read_eos_ids(struct checkpoint *checkpoint, const struct origin *origin,
                          struct error *error)
 {
     struct token_list *ids = &checkpoint->eos_ids;
-    if (source_has(source, generation_file)) {
-        json_t *generation = source_require_json(source, generation_file, 0, error);
+    if (origin_has(origin, generation_file)) {
+        json_t *generation = origin_require_json(origin, generation_file, 0, error);
         bool ok = generation != NULL && add_eos_ids(generation, generation_file, ids, error);
         json_decref(generation);
         if (!ok) {
@@ -56,33 +56,33 @@ static bool read_eos_ids(struct checkpoint *checkpoint, const struct source *sou
     return ids->count > 0 || add_eos_ids(checkpoint->config, config_file, ids, error);
 }
 
-static bool read_small_files(struct checkpoint *checkpoint, const struct source *source,
+static bool read_small_files(struct checkpoint *checkpoint, const struct origin *origin,
                              struct error *error)
 {
-    checkpoint->config = source_require_json(source, config_file, 0, error);
-    if (checkpoint->config == NULL || !source_fetch(source, generation_file, false, error) ||
-        !source_fetch(source, tokenizer_config_file, false, error) ||
-        !source_fetch(source, template_file, false, error)) {
+    checkpoint->config = origin_require_json(origin, config_file, 0, error);
+    if (checkpoint->config == NULL || !origin_fetch(origin, generation_file, false, error) ||
+        !origin_fetch(origin, tokenizer_config_file, false, error) ||
+        !origin_fetch(origin, template_file, false, error)) {
         return false;
     }
 
-    checkpoint->tokenizer_path = source_require(source, tokenizer_file, error);
-    return checkpoint->tokenizer_path != NULL && read_eos_ids(checkpoint, source, error);
+    checkpoint->tokenizer_path = origin_require(origin, tokenizer_file, error);
+    return checkpoint->tokenizer_path != NULL && read_eos_ids(checkpoint, origin, error);
 }
 
 /* The shard of that name, which is fetched and opened the first time. */
 static const struct safetensors *find_shard(struct checkpoint *checkpoint,
-                                            const struct source *source, const char *file,
+                                            const struct origin *origin, const char *file,
                                             struct error *error)
 {
-    size_t name_offset = strlen(source->folder) + 1;
+    size_t name_offset = strlen(origin->folder) + 1;
     for (size_t i = 0; i < checkpoint->shard_count; i++) {
         if (strcmp(checkpoint->shards[i]->path + name_offset, file) == 0) {
             return checkpoint->shards[i];
         }
     }
 
-    char *path = source_require(source, file, error);
+    char *path = origin_require(origin, file, error);
     struct safetensors *shard = path != NULL ? safetensors_open(path, error) : NULL;
     free(path);
     if (shard != NULL) {
@@ -91,7 +91,7 @@ static const struct safetensors *find_shard(struct checkpoint *checkpoint,
     return shard;
 }
 
-static bool open_indexed_shards(struct checkpoint *checkpoint, const struct source *source,
+static bool open_indexed_shards(struct checkpoint *checkpoint, const struct origin *origin,
                                 json_t *weight_map, struct error *error)
 {
     if (json_object_size(weight_map) == 0) {
@@ -110,7 +110,7 @@ static bool open_indexed_shards(struct checkpoint *checkpoint, const struct sour
                              index_file, name);
         }
 
-        const struct safetensors *shard = find_shard(checkpoint, source, file, error);
+        const struct safetensors *shard = find_shard(checkpoint, origin, file, error);
         if (shard == NULL) {
             return false;
         }
@@ -137,29 +137,29 @@ static bool check_shards_are_disjoint(const struct checkpoint *checkpoint, struc
     return true;
 }
 
-static bool open_weights(struct checkpoint *checkpoint, const struct source *source,
+static bool open_weights(struct checkpoint *checkpoint, const struct origin *origin,
                          struct error *error)
 {
-    if (!source_has(source, index_file) && !source_fetch(source, weights_file, true, error)) {
+    if (!origin_has(origin, index_file) && !origin_fetch(origin, weights_file, true, error)) {
         return false;
     }
-    if (source_has(source, weights_file)) {
+    if (origin_has(origin, weights_file)) {
         checkpoint->shards = memory_allocate(1, sizeof(struct safetensors *));
-        return find_shard(checkpoint, source, weights_file, error) != NULL;
+        return find_shard(checkpoint, origin, weights_file, error) != NULL;
     }
 
-    if (!source_fetch(source, index_file, true, error)) {
+    if (!origin_fetch(origin, index_file, true, error)) {
         return false;
     }
-    if (!source_has(source, index_file)) {
+    if (!origin_has(origin, index_file)) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s is missing, and so is %s; weights in other formats are not read",
                          weights_file, index_file);
     }
 
-    json_t *index = source_require_json(source, index_file, 0, error);
+    json_t *index = origin_require_json(origin, index_file, 0, error);
     bool ok = index != NULL &&
-              open_indexed_shards(checkpoint, source, json_object_get(index, "weight_map"), error);
+              open_indexed_shards(checkpoint, origin, json_object_get(index, "weight_map"), error);
     json_decref(index);
     return ok && check_shards_are_disjoint(checkpoint, error);
 }
@@ -170,12 +170,12 @@ struct checkpoint *checkpoint_open(const char *name, const struct hub_options *o
     struct checkpoint *checkpoint = memory_allocate(1, sizeof *checkpoint);
     checkpoint->name = memory_copy_string(name);
 
-    struct source source;
-    if (source_open(&source, name, options, error) &&
-        read_small_files(checkpoint, &source, error) && open_weights(checkpoint, &source, error)) {
-        checkpoint->folder = memory_copy_string(source.folder);
-        if (source.repo != NULL) {
-            checkpoint->commit = memory_copy_string(hub_commit(source.repo));
+    struct origin origin;
+    if (origin_open(&origin, name, options, error) &&
+        read_small_files(checkpoint, &origin, error) && open_weights(checkpoint, &origin, error)) {
+        checkpoint->folder = memory_copy_string(origin.folder);
+        if (origin.repo != NULL) {
+            checkpoint->commit = memory_copy_string(hub_commit(origin.repo));
         }
     } else {
         error_prefix(error, "loading %s", name);
@@ -183,7 +183,7 @@ struct checkpoint *checkpoint_open(const char *name, const struct hub_options *o
         checkpoint = NULL;
     }
 
-    source_close(&source);
+    origin_close(&origin);
     return checkpoint;
 }
 
@@ -220,16 +220,16 @@ const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, cons
 char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,
                                 struct error *error)
 {
-    struct source source;
+    struct origin origin;
     char *path = NULL;
-    if (source_open(&source, name, options, error)) {
-        path = source_require(&source, tokenizer_file, error);
+    if (origin_open(&origin, name, options, error)) {
+        path = origin_require(&origin, tokenizer_file, error);
     }
     if (path == NULL) {
         error_prefix(error, "loading %s", name);
     }
 
-    source_close(&source);
+    origin_close(&origin);
     return path;
 }
 
@@ -252,20 +252,20 @@ static void chain_json(struct hash *hash, const json_t *value)
 
 static bool chain_chat_template(struct hash *hash, const char *folder, struct error *error)
 {
-    struct source source = {.folder = folder};
-    if (source_has(&source, template_file)) {
-        char *path = source_require(&source, template_file, error);
+    struct origin origin = {.folder = folder};
+    if (origin_has(&origin, template_file)) {
+        char *path = origin_require(&origin, template_file, error);
         bool ok = path != NULL && chain_file(hash, path, error);
         free(path);
         return ok;
     }
-    if (!source_has(&source, tokenizer_config_file)) {
+    if (!origin_has(&origin, tokenizer_config_file)) {
         return true;
     }
 
     /* Its model_max_length is often an integer of more than 64 bits. */
     size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
-    json_t *config = source_require_json(&source, tokenizer_config_file, flags, error);
+    json_t *config = origin_require_json(&origin, tokenizer_config_file, flags, error);
     if (config == NULL) {
         return false;
     }

@@ -1,0 +1,73 @@
+#include "model/files/origin.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+
+enum {
+    JSON_LIMIT_BYTES = 1 << 26
+};
+
+bool origin_open(struct origin *origin, const char *name, const struct hub_options *options,
+                 struct error *error)
+{
+    *origin = (struct origin){.folder = name};
+    if (file_is_folder(name)) {
+        return true;
+    }
+    if (file_exists(name)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "this is a file; name the folder that holds config.json and the weights");
+    }
+    if (!hub_is_name(name)) {
+        return error_set(error, ERROR_BAD_INPUT, "no such folder");
+    }
+
+    origin->repo = hub_open(name, options, error);
+    if (origin->repo == NULL) {
+        return false;
+    }
+    origin->folder = hub_folder(origin->repo);
+    return true;
+}
+
+void origin_close(struct origin *origin)
+{
+    hub_close(origin->repo);
+}
+
+bool origin_has(const struct origin *origin, const char *file)
+{
+    char *path = memory_format("%s/%s", origin->folder, file);
+    bool exists = file_exists(path);
+    free(path);
+    return exists;
+}
+
+bool origin_fetch(const struct origin *origin, const char *file, bool required, struct error *error)
+{
+    return origin->repo == NULL || hub_fetch(origin->repo, file, required, error);
+}
+
+char *origin_require(const struct origin *origin, const char *file, struct error *error)
+{
+    if (!origin_fetch(origin, file, true, error)) {
+        return NULL;
+    }
+    if (!origin_has(origin, file)) {
+        error_set(error, ERROR_BAD_INPUT, "%s is missing", file);
+        return NULL;
+    }
+    return memory_format("%s/%s", origin->folder, file);
+}
+
+json_t *origin_require_json(const struct origin *origin, const char *file, size_t flags,
+                            struct error *error)
+{
+    char *path = origin_require(origin, file, error);
+    json_t *value = path != NULL ? json_read_file(path, JSON_LIMIT_BYTES, flags, error) : NULL;
+    free(path);
+    return value;
+}
