@@ -1,0 +1,120 @@
+#include "job/models.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "job/seal.h"
+#include "job/vocabulary.h"
+
+static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,
+                       const struct hub_options *options, struct job_model *out,
+                       struct error *error)
+{
+    struct hub_options pinned = options ? *options : (struct hub_options){0};
+    pinned.commit = sealed->commit;
+
+    out->checkpoint = checkpoint_open(sealed->name, &pinned, error);
+    return out->checkpoint &&
+           model_check(out->checkpoint, numerics->backend, numerics->precision, &out->shape,
+                       error) &&
+           checkpoint_fingerprint(out->checkpoint, &out->fingerprint, error);
+}
+
+static bool open_tokenizer(struct job_models *models, struct error *error)
+{
+    const struct job_model *target = &models->models[JOB_TARGET_MODEL];
+    models->tokenizer = tokenizer_load(target->checkpoint->tokenizer_path, error);
+    if (!models->tokenizer) {
+        return false;
+    }
+    models->vocabulary = job_vocabulary_create(models->tokenizer, &target->checkpoint->eos_ids,
+                                               target->shape.vocabulary_size);
+    return true;
+}
+
+struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
+                                      struct error *error)
+{
+    struct job_models *models = memory_allocate(1, sizeof *models);
+    models->count = seal->n_models;
+    models->models = memory_allocate(models->count, sizeof *models->models);
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < models->count; i++) {
+        ok = open_model(seal->models[i], seal->numerics, options, &models->models[i], error);
+    }
+    if (!ok || !open_tokenizer(models, error)) {
+        job_models_close(models);
+        return NULL;
+    }
+    return models;
+}
+
+/* Every field of a message is optional on the wire. */
+static bool is_complete(const Sheaf__Seal *seal)
+{
+    if (!seal || seal->n_models == 0 || !seal->numerics) {
+        return false;
+    }
+    for (size_t i = 0; i < seal->n_models; i++) {
+        if (!seal->models[i]->name || !seal->models[i]->fingerprint) {
+            return false;
+        }
+    }
+    return seal->numerics->backend && seal->numerics->precision;
+}
+
+static bool check_build(const Sheaf__JobHeader *header, struct error *error)
+{
+    if (!is_complete(header->seal)) {
+        return error_set(error, ERROR_BAD_INPUT, "the job's seal is incomplete");
+    }
+
+    uint32_t numerics_version = header->seal->numerics->version;
+    if (header->format_version != JOB_FORMAT_VERSION || numerics_version != JOB_NUMERICS_VERSION) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job needs format version %u and numerics version %u, but this "
+                         "build of Sheaf has %d and %d",
+                         header->format_version, numerics_version, JOB_FORMAT_VERSION,
+                         JOB_NUMERICS_VERSION);
+    }
+    return true;
+}
+
+struct job_models *job_models_open(const Sheaf__JobHeader *header,
+                                   const struct hub_options *options, struct error *error)
+{
+    if (!check_build(header, error)) {
+        return NULL;
+    }
+
+    struct job_models *models = job_models_inspect(header->seal, options, error);
+    for (size_t i = 0; models && i < models->count; i++) {
+        const Sheaf__SealedModel *sealed = header->seal->models[i];
+        struct hash_text found = hash_format(models->models[i].fingerprint);
+        if (strcmp(found.digits, sealed->fingerprint) != 0) {
+            error_set(error, ERROR_BAD_INPUT,
+                      "the files of the model %s differ from those that the job began with: "
+                      "fingerprint %s, expected %s",
+                      sealed->name, found.digits, sealed->fingerprint);
+            job_models_close(models);
+            return NULL;
+        }
+    }
+    return models;
+}
+
+void job_models_close(struct job_models *models)
+{
+    if (!models) {
+        return;
+    }
+    job_vocabulary_free(models->vocabulary);
+    tokenizer_free(models->tokenizer);
+    for (size_t i = 0; i < models->count; i++) {
+        checkpoint_close(models->models[i].checkpoint);
+    }
+    free(models->models);
+    free(models);
+}

@@ -1,0 +1,97 @@
+#include "job/render.h"
+
+#include <inttypes.h>
+
+static const struct model_shape *target_shape(const struct job_models *models)
+{
+    return &models->models[JOB_TARGET_MODEL].shape;
+}
+
+static size_t frame_size(const struct tokenizer_frame *frame)
+{
+    return frame->before.count + frame->after.count;
+}
+
+bool render_check_settings(const struct job_models *models, const struct settings *settings,
+                           struct error *error)
+{
+    const struct model_shape *shape = target_shape(models);
+    size_t reserved = (size_t)settings->max_tokens + frame_size(tokenizer_frame(models->tokenizer));
+
+    if (settings->truncate_prompt != TRUNCATE_ERROR && reserved >= shape->context_length) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "truncate_prompt leaves room for max_tokens, but %" PRId64
+                         " leaves none for a prompt in the model's context of %zu tokens",
+                         settings->max_tokens, shape->context_length);
+    }
+    return settings_check_tokens(settings, shape->vocabulary_size, error);
+}
+
+static bool check_tokens(const struct token_list *tokens, const struct model_shape *shape,
+                         struct error *error)
+{
+    if (tokens->count == 0) {
+        return error_set(error, ERROR_BAD_ROW,
+                         "the prompt is empty, and this model needs a token to start from");
+    }
+    if (tokens->count >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the prompt has %zu tokens, which leaves no room in the model's context "
+                         "of %zu; set truncate_prompt to left or right to cut it",
+                         tokens->count, shape->context_length);
+    }
+    for (size_t i = 0; i < tokens->count; i++) {
+        if ((size_t)tokens->ids[i] >= shape->vocabulary_size) {
+            return error_set(error, ERROR_BAD_TOKEN,
+                             "the prompt's token id %d is outside the model's vocabulary of %zu",
+                             tokens->ids[i], shape->vocabulary_size);
+        }
+    }
+    return true;
+}
+
+/* Only the row's own tokens are cut, never the frame around them. */
+static void frame_and_truncate(const struct token_list *own, const struct tokenizer_frame *frame,
+                               const struct settings *settings, size_t context_length,
+                               struct rendered_prompt *out)
+{
+    size_t kept = own->count;
+    if (settings->truncate_prompt != TRUNCATE_ERROR) {
+        size_t generated = settings->max_tokens > 0 ? (size_t)settings->max_tokens : 1;
+        size_t room = context_length - frame_size(frame) - generated;
+        kept = kept < room ? kept : room;
+    }
+    out->truncated_tokens = own->count - kept;
+    size_t first = settings->truncate_prompt == TRUNCATE_LEFT ? out->truncated_tokens : 0;
+
+    token_list_append(&out->tokens, frame->before.ids, frame->before.count);
+    if (kept > 0) {
+        token_list_append(&out->tokens, own->ids + first, kept);
+    }
+    token_list_append(&out->tokens, frame->after.ids, frame->after.count);
+}
+
+bool render_row(const struct job_models *models, const Sheaf__Row *row,
+                const struct settings *settings, struct rendered_prompt *out, struct error *error)
+{
+    /* A row of token ids says exactly what the model is to read. */
+    static const struct tokenizer_frame no_frame;
+    const struct tokenizer_frame *frame = &no_frame;
+    struct token_list own = {0};
+
+    bool ok = render_check_settings(models, settings, error);
+    if (ok && row->has_prompt) {
+        const char *text = row->prompt.len > 0 ? (const char *)row->prompt.data : "";
+        frame = tokenizer_frame(models->tokenizer);
+        ok = tokenizer_encode(models->tokenizer, text, row->prompt.len, &own, error);
+    } else if (ok) {
+        token_list_append(&own, row->prompt_token_ids, row->n_prompt_token_ids);
+    }
+
+    if (ok) {
+        frame_and_truncate(&own, frame, settings, target_shape(models)->context_length, out);
+        ok = check_tokens(&out->tokens, target_shape(models), error);
+    }
+    token_list_free(&own);
+    return ok || error_prefix(error, "line %" PRIu64, row->line);
+}
