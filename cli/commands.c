@@ -2,11 +2,15 @@
 #include "cli/command.h"
 
 extern const struct command command_pull;
+extern const struct command command_export;
+extern const struct command command_status;
 extern const struct command command_tokenize;
 
 /* clang-format off */
 static const struct command *const commands[] = {
     &command_pull,
+    &command_export,
+    &command_status,
     &command_tokenize,
     NULL,
 };

@@ -1,0 +1,184 @@
+/* One JSON object a line, with the fields of docs/results.md. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "daemon/export/export.h"
+
+static const char *const finish_reasons[] = {
+    [SHEAF__RESULT__FINISH_REASON__FINISH_STOP] = "stop",
+    [SHEAF__RESULT__FINISH_REASON__FINISH_LENGTH] = "length",
+    [SHEAF__RESULT__FINISH_REASON__FINISH_ERROR] = "error",
+};
+
+/* Appends a comma, unless an object or array has just begun. */
+static void separate(struct buffer *out)
+{
+    char last = out->data[out->size - 1];
+    if (last != '{' && last != '[') {
+        buffer_append_byte(out, ',');
+    }
+}
+
+static void put_key(struct buffer *out, const char *key)
+{
+    separate(out);
+    buffer_append_byte(out, '"');
+    buffer_append_string(out, key);
+    buffer_append_string(out, "\":");
+}
+
+/* `json` goes in as it is: a whole value, or the bracket that opens one. */
+static void put_json(struct buffer *out, const char *key, const char *json)
+{
+    put_key(out, key);
+    buffer_append_string(out, json);
+}
+
+static void put_count(struct buffer *out, const char *key, uint64_t count)
+{
+    put_key(out, key);
+    buffer_append_format(out, "%" PRIu64, count);
+}
+
+static void put_string(struct buffer *out, const char *key, const char *text)
+{
+    if (text == NULL) {
+        put_json(out, key, "null");
+        return;
+    }
+    put_key(out, key);
+    json_append_string(out, text, strlen(text));
+}
+
+static void put_bytes(struct buffer *out, const char *key, ProtobufCBinaryData bytes)
+{
+    put_key(out, key);
+    json_append_string(out, bytes.len == 0 ? "" : (const char *)bytes.data, bytes.len);
+}
+
+static void put_ids(struct buffer *out, const char *key, const int32_t *ids, size_t count)
+{
+    put_json(out, key, "[");
+    for (size_t i = 0; i < count; i++) {
+        separate(out);
+        buffer_append_format(out, "%" PRId32, ids[i]);
+    }
+    buffer_append_byte(out, ']');
+}
+
+static void put_floats(struct buffer *out, const char *key, const float *numbers, size_t count)
+{
+    put_json(out, key, "[");
+    for (size_t i = 0; i < count; i++) {
+        separate(out);
+        json_append_float(out, numbers[i]);
+    }
+    buffer_append_byte(out, ']');
+}
+
+static void append_alternatives(struct buffer *out, const Sheaf__Alternatives *top)
+{
+    buffer_append_byte(out, '[');
+    for (size_t i = 0; i < top->n_ids; i++) {
+        separate(out);
+        buffer_append_format(out, "{\"id\":%" PRId32, top->ids[i]);
+        put_bytes(out, "text", top->texts[i]);
+        put_key(out, "logprob");
+        json_append_float(out, top->logprobs[i]);
+        buffer_append_byte(out, '}');
+    }
+    buffer_append_byte(out, ']');
+}
+
+static void put_input(struct buffer *out, const Sheaf__Result *result)
+{
+    if (result->has_prompt) {
+        put_bytes(out, "prompt", result->prompt);
+    } else {
+        put_json(out, "prompt", "null");
+    }
+    if (result->n_prompt_token_ids > 0) {
+        put_ids(out, "prompt_token_ids", result->prompt_token_ids, result->n_prompt_token_ids);
+    }
+
+    put_json(out, "meta", result->meta_json == NULL ? "{}" : result->meta_json);
+    put_json(out, "settings", result->settings_json == NULL ? "{}" : result->settings_json);
+}
+
+static void put_logprobs(struct buffer *out, const Sheaf__Result *result)
+{
+    put_key(out, "logprob");
+    if (result->error == NULL) {
+        json_append_double(out, result->logprob);
+    } else {
+        buffer_append_string(out, "null");
+    }
+
+    if (result->n_token_logprobs > 0) {
+        put_floats(out, "token_logprobs", result->token_logprobs, result->n_token_logprobs);
+    }
+    if (result->n_top_logprobs > 0) {
+        put_json(out, "top_logprobs", "[");
+        for (size_t i = 0; i < result->n_top_logprobs; i++) {
+            separate(out);
+            append_alternatives(out, result->top_logprobs[i]);
+        }
+        buffer_append_byte(out, ']');
+    }
+}
+
+static void put_error(struct buffer *out, const Sheaf__Error *error)
+{
+    if (error == NULL) {
+        put_json(out, "error", "null");
+        return;
+    }
+
+    put_json(out, "error", "{");
+    put_string(out, "code", error->code);
+    put_string(out, "message", error->message);
+    buffer_append_byte(out, '}');
+}
+
+static void put_provenance(struct buffer *out, const Sheaf__Provenance *provenance)
+{
+    put_json(out, "provenance", "{");
+    put_string(out, "worker", provenance->worker);
+    put_count(out, "attempts", provenance->attempts);
+    put_key(out, "seconds");
+    json_append_double(out, provenance->seconds);
+    put_count(out, "cached_tokens", provenance->cached_tokens);
+    buffer_append_byte(out, '}');
+}
+
+static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
+                         struct buffer *out)
+{
+    (void)header;
+
+    buffer_append_byte(out, '{');
+    put_string(out, "id", result->id);
+    put_count(out, "index", result->index);
+    put_string(out, "point", result->point);
+    put_count(out, "sample", result->sample);
+    put_input(out, result);
+
+    put_bytes(out, "text", result->text);
+    put_ids(out, "token_ids", result->token_ids, result->n_token_ids);
+    bool is_known = (size_t)result->finish_reason < ARRAY_LENGTH(finish_reasons);
+    put_string(out, "finish_reason", is_known ? finish_reasons[result->finish_reason] : NULL);
+    put_logprobs(out, result);
+
+    put_count(out, "prompt_tokens", result->prompt_tokens);
+    put_count(out, "completion_tokens", result->completion_tokens);
+    put_count(out, "truncated_tokens", result->truncated_tokens);
+    put_error(out, result->error);
+    if (result->provenance != NULL) {
+        put_provenance(out, result->provenance);
+    }
+    buffer_append_string(out, "}\n");
+}
+
+const struct export_format export_jsonl = {.name = "jsonl", .write_result = write_result};

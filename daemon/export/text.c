@@ -1,0 +1,89 @@
+/* Generated text, for people to read. */
+#include <inttypes.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "base/utf8.h"
+#include "daemon/export/export.h"
+
+enum {
+    HEADING_PROMPT_CHARACTERS = 60
+};
+
+/* Appends up to `limit` characters, with control characters escaped so that a terminal shows them
+ * and does not obey them. A heading escapes line breaks and tabs too. */
+static void append_visible(struct buffer *out, const void *bytes, size_t size, size_t limit,
+                           bool is_heading)
+{
+    struct buffer text = {0};
+    utf8_append_repaired(&text, bytes, size);
+
+    size_t offset = 0;
+    for (size_t count = 0; offset < text.size && count < limit; count++) {
+        utf8proc_int32_t character = 0;
+        size_t length =
+            (size_t)utf8proc_iterate((const utf8proc_uint8_t *)text.data + offset,
+                                     (utf8proc_ssize_t)(text.size - offset), &character);
+
+        bool is_layout = character == '\n' || character == '\t';
+        if (is_layout && is_heading) {
+            buffer_append_string(out, character == '\n' ? "\\n" : "\\t");
+        } else if (!is_layout && utf8proc_category(character) == UTF8PROC_CATEGORY_CC) {
+            buffer_append_format(out, "\\x%02x", (unsigned)character);
+        } else {
+            buffer_append(out, text.data + offset, length);
+        }
+        offset += length;
+    }
+
+    if (offset < text.size) {
+        buffer_append_string(out, "...");
+    }
+    buffer_free(&text);
+}
+
+static void append_name(struct buffer *out, const char *name)
+{
+    append_visible(out, name, strlen(name), SIZE_MAX, true);
+}
+
+static void append_heading(struct buffer *out, const Sheaf__JobHeader *header,
+                           const Sheaf__Result *result)
+{
+    buffer_append_byte(out, '[');
+    append_name(out, result->id);
+    if (header->n_points > 1) {
+        buffer_append_string(out, ", ");
+        append_name(out, result->point);
+    }
+    if (header->totals->total > header->seal->row_count * header->n_points) {
+        buffer_append_format(out, ", sample %" PRIu32, result->sample);
+    }
+    buffer_append_byte(out, ']');
+
+    if (result->prompt.len > 0) {
+        buffer_append_byte(out, ' ');
+        append_visible(out, result->prompt.data, result->prompt.len, HEADING_PROMPT_CHARACTERS,
+                       true);
+    }
+    buffer_append_byte(out, '\n');
+}
+
+static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
+                         struct buffer *out)
+{
+    bool is_alone = header->totals->total == 1;
+    if (!is_alone) {
+        append_heading(out, header, result);
+    }
+
+    if (result->error == NULL) {
+        append_visible(out, result->text.data, result->text.len, SIZE_MAX, false);
+    } else {
+        buffer_append_string(out, "error: ");
+        append_name(out, result->error->message == NULL ? "" : result->error->message);
+    }
+    buffer_append_string(out, is_alone ? "\n" : "\n\n");
+}
+
+const struct export_format export_text = {.name = "text", .write_result = write_result};

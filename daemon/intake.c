@@ -1,0 +1,287 @@
+#include "daemon/intake.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "daemon/row_ids.h"
+#include "daemon/store/internal.h"
+#include "job/growth.h"
+#include "job/row.h"
+#include "proto/framing.h"
+
+struct intake {
+    struct store *store;
+    char *source;
+    bool retry_failed;
+    bool is_sealed;
+
+    Sheaf__JobHeader *header;
+    struct joiner *joiner;
+    struct progress progress;
+
+    uint64_t stored_row_count;
+    uint64_t row_count;
+    struct hash rows_hash;
+
+    struct item_run *runs; /* [points] */
+    struct result_batch failures;
+};
+
+static bool prepare(struct intake *intake, struct error *error)
+{
+    struct store *store = intake->store;
+    if (!database_begin(store->database, error) || !row_ids_begin(store->database, error)) {
+        return false;
+    }
+    if (store->header == NULL) {
+        return database_create_tables(store->database, error);
+    }
+
+    struct job_growth growth;
+    if (!job_growth_accept(store->header, intake->header, &growth, error)) {
+        return error_prefix(error, "%s", store->folder);
+    }
+    intake->stored_row_count = store->header->seal->row_count;
+    if (!progress_load(store->database, &intake->progress, error)) {
+        return false;
+    }
+
+    /* Every row comes again, and is counted again. */
+    intake->progress.totals.total = 0;
+    return true;
+}
+
+struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
+                            const struct intake_options *options, struct error *error)
+{
+    assert(store_pending_bytes(store) == 0);
+
+    struct intake *intake = memory_allocate(1, sizeof *intake);
+    intake->store = store;
+    intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
+    intake->retry_failed = options->retry_failed;
+    intake->header = framing_copy(&header->base);
+
+    if (prepare(intake, error)) {
+        intake->joiner = joiner_create(intake->header, error);
+    }
+    if (intake->joiner == NULL) {
+        intake_free(intake);
+        return NULL;
+    }
+
+    intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);
+    return intake;
+}
+
+void intake_free(struct intake *intake)
+{
+    if (intake == NULL) {
+        return;
+    }
+
+    if (!intake->is_sealed) {
+        struct error ignored;
+        database_begin(intake->store->database, &ignored);
+    }
+    result_batch_free(&intake->failures);
+    free(intake->runs);
+    progress_free(&intake->progress);
+    joiner_free(intake->joiner);
+    sheaf__job_header__free_unpacked(intake->header, NULL);
+    free(intake->source);
+    free(intake);
+}
+
+static uint32_t sample_count(struct job_work work)
+{
+    return work.item_count * work.samples_per_item;
+}
+
+/* How many samples the stored job asked of a row under a point. */
+static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_id,
+                                    const Sheaf__Row *row)
+{
+    const struct job_plan *plan = joiner_plan(intake->store->joiner);
+    return point_id < job_plan_point_count(plan) ? sample_count(job_plan_work(plan, point_id, row))
+                                                 : 0;
+}
+
+/* Fills `runs` with the samples that the row lacks, and returns how many runs that takes. */
+static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_new)
+{
+    size_t count = 0;
+    for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
+        struct job_work work = job_plan_work(joiner_plan(intake->joiner), point_id, row);
+        uint32_t stored = is_new ? 0 : stored_sample_count(intake, point_id, row);
+        intake->progress.totals.total += sample_count(work);
+        if (sample_count(work) <= stored) {
+            continue;
+        }
+
+        /* A search that gives several results is run once more, for those that are missing. */
+        uint32_t missing = sample_count(work) - stored;
+        bool is_search = work.samples_per_item > 1;
+        intake->runs[count++] = (struct item_run){
+            .point_id = point_id,
+            .first_sample = stored,
+            .item_count = is_search ? 1 : missing,
+            .samples_per_item = is_search ? missing : 1,
+        };
+    }
+    return count;
+}
+
+static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct item_run *run,
+                     struct error *error)
+{
+    for (uint32_t i = 0; i < run->item_count * run->samples_per_item; i++) {
+        Sheaf__Result result =
+            results_failure(row->index, run->point_id, run->first_sample + i, row->error);
+        result_batch_clear(&intake->failures);
+        result_batch_add(&intake->failures, intake->joiner, row, RESULTS_NO_ITEM, &result);
+        if (!results_store(intake->store->database, &intake->failures, &intake->progress, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Gives the row the items that it lacks or, if it is bad, the failures. */
+static bool add_work(struct intake *intake, const Sheaf__Row *row, bool is_new, struct error *error)
+{
+    size_t run_count = plan_runs(intake, row, is_new);
+    if (row->error == NULL) {
+        return run_count == 0 || items_append(intake->store->database, row->index, intake->runs,
+                                              run_count, &intake->progress, error);
+    }
+
+    for (size_t i = 0; i < run_count; i++) {
+        if (!fail_run(intake, row, &intake->runs[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool add_new_row(struct intake *intake, const Sheaf__Row *row, struct error *error)
+{
+    return items_put_row(intake->store->database, row, error) && add_work(intake, row, true, error);
+}
+
+static bool refuse_row(const struct intake *intake, const Sheaf__Row *row, bool has_failure,
+                       struct error *error)
+{
+    const char *advice = has_failure ? "pass --retry-failed to accept a repaired row"
+                                     : "a job can only gain rows at its end";
+    error_set(error, ERROR_BAD_INPUT,
+              "%s: line %" PRIu64 " differs from the row that the job in %s began with; %s",
+              intake->source, row->line, intake->store->folder, advice);
+    return false;
+}
+
+static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct hash hash,
+                           struct error *error)
+{
+    struct database *database = intake->store->database;
+    struct progress *progress = &intake->progress;
+
+    struct row_summary stored;
+    if (!items_get_row_summary(database, row->index, &stored, error)) {
+        return false;
+    }
+
+    bool is_same = hash_equal(stored.hash, hash);
+    bool has_failure = false;
+    if ((!is_same || intake->retry_failed) &&
+        !results_row_has_failure(database, row->index, &has_failure, error)) {
+        return false;
+    }
+
+    bool retries = has_failure && intake->retry_failed;
+    if (!is_same && !retries) {
+        return refuse_row(intake, row, has_failure, error);
+    }
+    if (retries && (!is_same || row->error != NULL)) {
+        return results_drop_row(database, row->index, progress, error) &&
+               items_retire(database, row->index, progress, error) &&
+               add_new_row(intake, row, error);
+    }
+
+    if (retries && !results_drop_failed(database, row->index, progress, error)) {
+        return false;
+    }
+    if (stored.line != row->line && !items_put_row(database, row, error)) {
+        return false;
+    }
+    return add_work(intake, row, false, error);
+}
+
+bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error)
+{
+    assert(row->index == intake->row_count && row->id != NULL);
+    intake->row_count++;
+
+    Sheaf__Row checked = *row;
+    Sheaf__Error duplicate = SHEAF__ERROR__INIT;
+    if (!row_ids_claim(intake->store->database, row, &duplicate.message, error)) {
+        return false;
+    }
+    if (duplicate.message != NULL) {
+        duplicate.code = (char *)error_code_name(ERROR_BAD_ROW);
+        checked.error = &duplicate;
+    }
+
+    struct hash hash = row_hash(&checked);
+    intake->rows_hash = hash_chain(intake->rows_hash, &hash, sizeof hash);
+    bool ok = row->index < intake->stored_row_count ? add_stored_row(intake, &checked, hash, error)
+                                                    : add_new_row(intake, &checked, error);
+    free(duplicate.message);
+    return ok;
+}
+
+static struct hash header_hash(const Sheaf__JobHeader *header)
+{
+    struct buffer packed = {0};
+    framing_append(&packed, &header->base);
+    struct hash hash = hash_bytes(packed.data, packed.size);
+    buffer_free(&packed);
+    return hash;
+}
+
+/* Whether results.pb, if there is one, would come out the same. */
+static bool keeps_results(const struct intake *intake)
+{
+    const struct store *store = intake->store;
+    return store->header != NULL && progress_is_complete(&intake->progress) &&
+           hash_equal(intake->progress.totals.digest, store->progress.totals.digest) &&
+           hash_equal(header_hash(intake->header), header_hash(store->header));
+}
+
+bool intake_seal(struct intake *intake, struct error *error)
+{
+    struct store *store = intake->store;
+    if (intake->row_count < intake->stored_row_count) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s: %" PRIu64 " rows were read, but the job in %s has %" PRIu64
+                         "; a job cannot lose rows",
+                         intake->source, intake->row_count, store->folder,
+                         intake->stored_row_count);
+    }
+
+    Sheaf__Seal *seal = intake->header->seal;
+    seal->has_row_count = true;
+    seal->row_count = intake->row_count;
+    free(seal->rows_hash);
+    seal->rows_hash = memory_copy_string(hash_format(intake->rows_hash).digits);
+
+    struct database *database = store->database;
+    intake->is_sealed = row_ids_end(database, error) && owner_check(store->owner, error) &&
+                        progress_save_header(database, intake->header, error) &&
+                        progress_save(database, &intake->progress, error) &&
+                        (keeps_results(intake) || store_remove_results_file(store, error)) &&
+                        database_commit(database, error);
+    return intake->is_sealed && store_reload(store, error);
+}

@@ -1,0 +1,277 @@
+#include "daemon/store/database.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+    APPLICATION_ID = 0x53484546, /* "SHEF" */
+    WRITER_PATIENCE_MS = 5 * 1000,
+    READER_PATIENCE_MS = 10 * 60 * 1000, /* an intake locks readers out from start to seal */
+};
+
+/* Results are appended in order of arrival, and only their small index is kept in input order. */
+static const char schema[] =
+    "CREATE TABLE header (only INTEGER PRIMARY KEY, record BLOB);"
+    "CREATE TABLE progress (only INTEGER PRIMARY KEY, item_count INTEGER, total INTEGER,"
+    "  done INTEGER, failed INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER,"
+    "  digest BLOB, finished BLOB);"
+    "CREATE TABLE rows (row INTEGER PRIMARY KEY, line INTEGER, hash BLOB, record BLOB);"
+    "CREATE TABLE layouts (layout INTEGER PRIMARY KEY, runs BLOB UNIQUE);"
+    "CREATE TABLE spans (first_item INTEGER PRIMARY KEY, item_count INTEGER, row INTEGER,"
+    "  layout INTEGER);"
+    "CREATE INDEX spans_by_row ON spans (row);"
+    "CREATE TABLE results (arrival INTEGER PRIMARY KEY AUTOINCREMENT, row INTEGER, point INTEGER,"
+    "  sample INTEGER, item INTEGER, failed INTEGER, hash BLOB, record BLOB);"
+    "CREATE UNIQUE INDEX results_in_order ON results (row, point, sample);"
+    "CREATE INDEX failures ON results (row, item) WHERE failed;";
+
+/* A write-ahead log would need shared memory, which network file systems lack. */
+static const char writer_settings[] = "PRAGMA journal_mode = DELETE;"
+                                      "PRAGMA synchronous = EXTRA;"
+                                      "PRAGMA secure_delete = OFF;"
+                                      "PRAGMA cache_size = -32768;"
+                                      "PRAGMA temp.cache_size = -32768;";
+
+struct prepared {
+    const char *sql;
+    sqlite3_stmt *statement;
+};
+
+struct database {
+    sqlite3 *connection;
+    char *path;
+    bool was_blank;
+
+    struct prepared *prepared;
+    size_t prepared_count;
+    size_t prepared_capacity;
+};
+
+static bool fail(const struct database *database, int status, struct error *error)
+{
+    int system_errno = sqlite3_system_errno(database->connection);
+    if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && system_errno != 0) {
+        return error_set(error, ERROR_SYSTEM, "%s: %s: %s", database->path, sqlite3_errstr(status),
+                         strerror(system_errno));
+    }
+
+    enum error_code code = status == SQLITE_NOTADB ? ERROR_BAD_INPUT : ERROR_SYSTEM;
+    return error_set(error, code, "%s: %s", database->path, sqlite3_errstr(status));
+}
+
+static bool check_format(struct database *database, struct error *error)
+{
+    struct query query = query_start(database, "SELECT application_id, user_version,"
+                                               "  (SELECT count(*) FROM sqlite_master)"
+                                               " FROM pragma_application_id, pragma_user_version");
+    uint64_t application = 0;
+    uint64_t version = 0;
+    if (query_require(&query)) {
+        application = query_number(&query, 0);
+        version = query_number(&query, 1);
+        database->was_blank = application == 0 && version == 0 && query_number(&query, 2) == 0;
+    }
+    if (!query_end(&query, error)) {
+        return false;
+    }
+
+    if (!database->was_blank && application != APPLICATION_ID) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is not a Sheaf job", database->path);
+    }
+    if (version > DATABASE_FORMAT_VERSION) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s has format version %" PRIu64 ", but Sheaf " SHEAF_VERSION
+                         " reads only up to %d; use a newer Sheaf",
+                         database->path, version, DATABASE_FORMAT_VERSION);
+    }
+    return true;
+}
+
+static bool connect(struct database *database, enum database_access access, struct error *error)
+{
+    static const int modes[] = {
+        [DATABASE_WRITE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+        [DATABASE_RECOVER] = SQLITE_OPEN_READWRITE,
+        [DATABASE_READ] = SQLITE_OPEN_READONLY,
+    };
+
+    /* SQLite would take a path that starts with "file:" for a URI. */
+    char *path = memory_format("%s%s", database->path[0] == '/' ? "" : "./", database->path);
+    int status =
+        sqlite3_open_v2(path, &database->connection, modes[access] | SQLITE_OPEN_NOMUTEX, NULL);
+    free(path);
+    if (status != SQLITE_OK) {
+        return fail(database, status, error);
+    }
+
+    bool writes = access == DATABASE_WRITE;
+    sqlite3_busy_timeout(database->connection, writes ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
+    return check_format(database, error) &&
+           (!writes || database_run(database, writer_settings, error));
+}
+
+struct database *database_open(const char *folder, enum database_access access, struct error *error)
+{
+    struct database *database = memory_allocate(1, sizeof *database);
+    database->path = memory_format("%s/" DATABASE_FILE, folder);
+
+    if (!connect(database, access, error)) {
+        database_close(database);
+        return NULL;
+    }
+    return database;
+}
+
+void database_close(struct database *database)
+{
+    if (database == NULL) {
+        return;
+    }
+
+    for (size_t i = 0; i < database->prepared_count; i++) {
+        sqlite3_finalize(database->prepared[i].statement);
+    }
+    sqlite3_close(database->connection);
+    free(database->prepared);
+    free(database->path);
+    free(database);
+}
+
+bool database_was_blank(const struct database *database)
+{
+    return database->was_blank;
+}
+
+bool database_run(struct database *database, const char *sql, struct error *error)
+{
+    int status = sqlite3_exec(database->connection, sql, NULL, NULL, NULL);
+    return status == SQLITE_OK || fail(database, status, error);
+}
+
+bool database_create_tables(struct database *database, struct error *error)
+{
+    char *sql = memory_format("PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+                              APPLICATION_ID, DATABASE_FORMAT_VERSION, schema);
+    bool ok = database_run(database, sql, error);
+    free(sql);
+    return ok;
+}
+
+bool database_begin(struct database *database, struct error *error)
+{
+    database_undo(database);
+    return database_run(database, "BEGIN", error);
+}
+
+bool database_commit(struct database *database, struct error *error)
+{
+    return database_run(database, "COMMIT", error);
+}
+
+void database_undo(struct database *database)
+{
+    /* Should this fail, the journal stays, and the next reader undoes the transaction. */
+    if (!sqlite3_get_autocommit(database->connection)) {
+        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+    }
+}
+
+struct query query_start(struct database *database, const char *sql)
+{
+    struct query query = {.database = database, .status = SQLITE_OK};
+    for (size_t i = 0; i < database->prepared_count; i++) {
+        if (database->prepared[i].sql == sql) {
+            query.statement = database->prepared[i].statement;
+            return query;
+        }
+    }
+
+    query.status = sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                      &query.statement, NULL);
+    if (query.status == SQLITE_OK) {
+        database->prepared = memory_grow(database->prepared, &database->prepared_capacity,
+                                         database->prepared_count + 1, sizeof *database->prepared);
+        database->prepared[database->prepared_count++] = (struct prepared){sql, query.statement};
+    }
+    return query;
+}
+
+void query_bind_number(struct query *query, uint64_t number)
+{
+    if (query->status == SQLITE_OK) {
+        query->status = sqlite3_bind_int64(query->statement, ++query->bound, (int64_t)number);
+    }
+}
+
+void query_bind_bytes(struct query *query, const void *bytes, size_t size)
+{
+    if (query->status == SQLITE_OK) {
+        query->status =
+            sqlite3_bind_blob64(query->statement, ++query->bound, bytes, size, SQLITE_STATIC);
+    }
+}
+
+bool query_next(struct query *query)
+{
+    if (query->status == SQLITE_OK || query->status == SQLITE_ROW) {
+        query->status = sqlite3_step(query->statement);
+    }
+    return query->status == SQLITE_ROW;
+}
+
+bool query_require(struct query *query)
+{
+    if (!query_next(query) && query->status == SQLITE_DONE) {
+        query->status = SQLITE_CORRUPT;
+    }
+    return query->status == SQLITE_ROW;
+}
+
+uint64_t query_number(const struct query *query, int column)
+{
+    return (uint64_t)sqlite3_column_int64(query->statement, column);
+}
+
+void query_bytes(struct query *query, int column, void *out, size_t size)
+{
+    const void *bytes = sqlite3_column_blob(query->statement, column);
+    if ((size_t)sqlite3_column_bytes(query->statement, column) != size) {
+        query->status = SQLITE_CORRUPT;
+    } else if (size > 0) {
+        memcpy(out, bytes, size);
+    }
+}
+
+void *query_message(struct query *query, int column, const ProtobufCMessageDescriptor *type)
+{
+    const void *bytes = sqlite3_column_blob(query->statement, column);
+    size_t size = (size_t)sqlite3_column_bytes(query->statement, column);
+
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, size, bytes);
+    if (message == NULL) {
+        query->status = SQLITE_CORRUPT;
+    }
+    return message;
+}
+
+bool query_end(struct query *query, struct error *error)
+{
+    int status = query->status;
+    bool ok = status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE ||
+              fail(query->database, status, error);
+
+    if (query->statement != NULL) {
+        sqlite3_reset(query->statement);
+        sqlite3_clear_bindings(query->statement);
+    }
+    return ok;
+}
+
+bool query_execute(struct query *query, struct error *error)
+{
+    query_next(query);
+    return query_end(query, error);
+}

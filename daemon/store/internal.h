@@ -1,0 +1,36 @@
+/* The inside of a store, for the files that implement it and for intake. */
+#pragma once
+
+#include "daemon/store/database.h"
+#include "daemon/store/items.h"
+#include "daemon/store/join.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/progress.h"
+#include "daemon/store/results.h"
+#include "daemon/store/store.h"
+
+#define STORE_RESULTS_FILE "results.pb"
+
+/* Between commits the store stays in a transaction that only reads. That holds up no other reader,
+ * and saves taking a lock for each item that is looked up. */
+struct store {
+    char *folder;
+    struct owner *owner;
+    struct database *database;
+
+    /* As of the last commit. The first two are NULL until the store is sealed. */
+    Sheaf__JobHeader *header;
+    struct joiner *joiner;
+    struct progress progress;
+
+    struct result_batch pending;
+    struct range_set answered; /* items that are finished or pending */
+    struct range_set failed;   /* those of them whose latest results hold an error */
+    struct item_cursor cursor;
+};
+
+/* Takes up what an intake has committed. */
+bool store_reload(struct store *store, struct error *error);
+
+/* Call it before committing anything that results.pb lacks. */
+bool store_remove_results_file(const struct store *store, struct error *error);

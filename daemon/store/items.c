@@ -1,0 +1,152 @@
+#include "daemon/store/items.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "job/row.h"
+#include "proto/framing.h"
+
+bool items_put_row(struct database *database, const Sheaf__Row *row, struct error *error)
+{
+    struct hash hash = row_hash(row);
+    struct buffer record = {0};
+    framing_append(&record, &row->base);
+
+    struct query query = query_start(database, "REPLACE INTO rows VALUES (?, ?, ?, ?)");
+    query_bind_number(&query, row->index);
+    query_bind_number(&query, row->line);
+    query_bind_bytes(&query, &hash, sizeof hash);
+    query_bind_bytes(&query, record.data, record.size);
+    bool ok = query_execute(&query, error);
+    buffer_free(&record);
+    return ok;
+}
+
+Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error)
+{
+    Sheaf__Row *row = NULL;
+    struct query query = query_start(database, "SELECT record FROM rows WHERE row = ?");
+    query_bind_number(&query, index);
+    if (query_require(&query)) {
+        row = query_message(&query, 0, &sheaf__row__descriptor);
+    }
+    return query_end(&query, error) ? row : NULL;
+}
+
+bool items_get_row_summary(struct database *database, uint64_t index, struct row_summary *out,
+                           struct error *error)
+{
+    struct query query = query_start(database, "SELECT line, hash FROM rows WHERE row = ?");
+    query_bind_number(&query, index);
+    if (query_require(&query)) {
+        out->line = query_number(&query, 0);
+        query_bytes(&query, 1, &out->hash, sizeof out->hash);
+    }
+    return query_end(&query, error);
+}
+
+bool items_append(struct database *database, uint64_t index, const struct item_run *runs,
+                  size_t run_count, struct progress *progress, struct error *error)
+{
+    uint64_t item_count = 0;
+    for (size_t i = 0; i < run_count; i++) {
+        item_count += runs[i].item_count;
+    }
+
+    struct query query = query_start(database, "INSERT OR IGNORE INTO layouts (runs) VALUES (?)");
+    query_bind_bytes(&query, runs, run_count * sizeof *runs);
+    if (!query_execute(&query, error)) {
+        return false;
+    }
+
+    query = query_start(database, "INSERT INTO spans"
+                                  " VALUES (?, ?, ?, (SELECT layout FROM layouts WHERE runs = ?))");
+    query_bind_number(&query, progress->item_count);
+    query_bind_number(&query, item_count);
+    query_bind_number(&query, index);
+    query_bind_bytes(&query, runs, run_count * sizeof *runs);
+    progress->item_count += item_count;
+    return query_execute(&query, error);
+}
+
+bool items_retire(struct database *database, uint64_t index, struct progress *progress,
+                  struct error *error)
+{
+    struct query query = query_start(
+        database, "DELETE FROM spans WHERE row = ? RETURNING first_item, first_item + item_count");
+    query_bind_number(&query, index);
+    while (query_next(&query)) {
+        struct range span = {query_number(&query, 0), query_number(&query, 1)};
+        range_set_add(&progress->finished, span);
+    }
+    return query_end(&query, error);
+}
+
+static bool load_span(struct database *database, struct item_cursor *cursor, uint64_t number,
+                      struct error *error)
+{
+    struct range span = {0};
+    uint64_t index = 0;
+    cursor->span = span;
+
+    struct query query =
+        query_start(database, "SELECT first_item, first_item + item_count, row, runs"
+                              " FROM spans CROSS JOIN layouts USING (layout)"
+                              " WHERE first_item <= ? ORDER BY first_item DESC LIMIT 1");
+    query_bind_number(&query, number);
+    if (query_require(&query)) {
+        span = (struct range){query_number(&query, 0), query_number(&query, 1)};
+        index = query_number(&query, 2);
+        cursor->run_count = (size_t)sqlite3_column_bytes(query.statement, 3) / sizeof *cursor->runs;
+        cursor->runs = memory_grow(cursor->runs, &cursor->run_capacity, cursor->run_count + 1,
+                                   sizeof *cursor->runs);
+        query_bytes(&query, 3, cursor->runs, cursor->run_count * sizeof *cursor->runs);
+    }
+    if (!query_end(&query, error)) {
+        return false;
+    }
+
+    sheaf__row__free_unpacked(cursor->row, NULL);
+    cursor->row = items_get_row(database, index, error);
+    if (cursor->row == NULL) {
+        return false;
+    }
+    cursor->span = span;
+    return true;
+}
+
+bool items_find(struct database *database, struct item_cursor *cursor, uint64_t number,
+                struct item *out, struct error *error)
+{
+    bool is_loaded = number >= cursor->span.begin && number < cursor->span.end;
+    if (!is_loaded && !load_span(database, cursor, number, error)) {
+        return false;
+    }
+
+    uint64_t offset = number - cursor->span.begin;
+    for (size_t i = 0; i < cursor->run_count; i++) {
+        const struct item_run *run = &cursor->runs[i];
+        if (offset < run->item_count) {
+            *out = (struct item){
+                .number = number,
+                .row = cursor->row,
+                .point_id = run->point_id,
+                .first_sample = run->first_sample + (uint32_t)offset * run->samples_per_item,
+                .sample_count = run->samples_per_item,
+            };
+            return true;
+        }
+        offset -= run->item_count;
+    }
+
+    error_set(error, ERROR_SYSTEM, "the store has no item %" PRIu64, number);
+    return false;
+}
+
+void item_cursor_clear(struct item_cursor *cursor)
+{
+    sheaf__row__free_unpacked(cursor->row, NULL);
+    free(cursor->runs);
+    *cursor = (struct item_cursor){0};
+}

@@ -1,0 +1,69 @@
+/* Rows, and the item numbers that stand for their work.
+ *
+ * The items that one intake gives a row are consecutive, and are stored as one span. A span's
+ * layout says which point and samples each of them is; most rows share one layout. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/range_set.h"
+#include "daemon/store/database.h"
+#include "daemon/store/progress.h"
+#include "row.pb-c.h"
+
+/* A layout is an array of these, stored as it lies in memory. */
+struct item_run {
+    uint32_t point_id;
+    uint32_t first_sample;
+    uint32_t item_count;
+    uint32_t samples_per_item;
+};
+
+/* Stores the row, in place of any with its index. */
+bool items_put_row(struct database *database, const Sheaf__Row *row, struct error *error);
+
+/* Release it with sheaf__row__free_unpacked. */
+Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error);
+
+struct row_summary {
+    uint64_t line;
+    struct hash hash; /* its row_hash */
+};
+
+bool items_get_row_summary(struct database *database, uint64_t index, struct row_summary *out,
+                           struct error *error);
+
+/* Gives the row a span of new items, and counts them in `progress`. */
+bool items_append(struct database *database, uint64_t index, const struct item_run *runs,
+                  size_t run_count, struct progress *progress, struct error *error);
+
+/* Takes away all of a row's items. Their numbers count as finished, and are never used again. */
+bool items_retire(struct database *database, uint64_t index, struct progress *progress,
+                  struct error *error);
+
+/* What an item number stands for. `row` lasts until the cursor's next use. */
+struct item {
+    uint64_t number;
+    const Sheaf__Row *row;
+    uint32_t point_id;
+    uint32_t first_sample;
+    uint32_t sample_count;
+};
+
+/* Remembers the last span that was looked up. Zero-initialise it, and clear it after an intake. */
+struct item_cursor {
+    struct range span;
+    Sheaf__Row *row;
+    struct item_run *runs;
+    size_t run_count;
+    size_t run_capacity;
+};
+
+/* The item must exist. */
+bool items_find(struct database *database, struct item_cursor *cursor, uint64_t number,
+                struct item *out, struct error *error);
+
+void item_cursor_clear(struct item_cursor *cursor);

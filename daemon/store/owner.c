@@ -1,0 +1,288 @@
+#include "daemon/store/owner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+enum {
+    TOUCH_INTERVAL_SECONDS = 1,
+    WATCH_INTERVAL_MS = 100,
+    /* Time for a process that was just killed to let go of its lock. */
+    LOCK_PATIENCE_MS = 1000,
+    SIGNATURE_LIMIT_BYTES = 1024,
+    FILE_MODE = 0666,
+};
+
+/* The file has two lines: "process 12 on HOST", and the id of that host's running kernel. */
+struct signature {
+    char text[SIGNATURE_LIMIT_BYTES];
+    struct timespec touched;
+};
+
+struct owner {
+    char *path;
+    char *signature;
+    int descriptor;
+    pthread_t toucher;
+    sem_t stop;
+};
+
+/* Processes that share this also share their locks, whatever their containers. "" if unknown. */
+static char *kernel_id(void)
+{
+    struct buffer id = {0};
+    struct error ignored;
+    file_read("/proc/sys/kernel/random/boot_id", SIGNATURE_LIMIT_BYTES, &id, &ignored);
+    return buffer_take(&id);
+}
+
+static char *own_signature(void)
+{
+    char host[HOST_NAME_MAX + 1] = {0};
+    gethostname(host, sizeof host - 1);
+
+    char *kernel = kernel_id();
+    char *signature = memory_format("process %d on %s\n%s", (int)getpid(), host, kernel);
+    free(kernel);
+    return signature;
+}
+
+/* Opens the file afresh, which makes a network file system look again. Empty if it is missing. */
+static struct signature read_signature(const char *path)
+{
+    struct signature signature = {0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return signature;
+    }
+
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 &&
+        read(descriptor, signature.text, sizeof signature.text - 1) > 0) {
+        signature.touched = status.st_mtim;
+    }
+    close(descriptor);
+    return signature;
+}
+
+static bool is_from_this_kernel(const struct signature *signature)
+{
+    char *kernel = kernel_id();
+    bool same = kernel[0] != '\0' && strstr(signature->text, kernel) != NULL;
+    free(kernel);
+    return same;
+}
+
+static bool is_silent(const struct signature *signature)
+{
+    return signature->text[0] == '\0' ||
+           time(NULL) - signature->touched.tv_sec > OWNER_SILENCE_MS / 1000;
+}
+
+/* Waits to see whether someone is touching the file. Its age by this host's clock shortens the
+ * wait, but never to less than a few touches, since the clocks may disagree. */
+static bool shows_life(const char *path, const struct signature *first)
+{
+    const uint64_t least_ms = 3ULL * TOUCH_INTERVAL_SECONDS * 1000;
+
+    uint64_t start_ms = clock_now_ms();
+    uint64_t waited_ms = 0;
+    while (waited_ms < (is_silent(first) ? least_ms : OWNER_SILENCE_MS)) {
+        clock_sleep_ms(WATCH_INTERVAL_MS);
+        waited_ms = clock_now_ms() - start_ms;
+
+        struct signature now = read_signature(path);
+        if (now.text[0] == '\0') {
+            return false;
+        }
+        if (now.touched.tv_sec != first->touched.tv_sec ||
+            now.touched.tv_nsec != first->touched.tv_nsec) {
+            return true;
+        }
+    }
+    return false;
+}
+
+enum lock_outcome {
+    LOCK_TAKEN,
+    LOCK_HELD_BY_ANOTHER,
+    LOCK_UNSUPPORTED,
+    LOCK_CANNOT_OPEN,
+};
+
+static enum lock_outcome try_lock(struct owner *owner)
+{
+    if (owner->descriptor >= 0) {
+        close(owner->descriptor);
+    }
+    owner->descriptor = open(owner->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+    if (owner->descriptor < 0) {
+        return LOCK_CANNOT_OPEN;
+    }
+
+    struct flock lock = {.l_type = F_WRLCK};
+    if (fcntl(owner->descriptor, F_OFD_SETLK, &lock) != 0) {
+        return errno == EAGAIN || errno == EACCES ? LOCK_HELD_BY_ANOTHER : LOCK_UNSUPPORTED;
+    }
+
+    /* The last owner may have removed the file between the two calls above. */
+    struct stat status;
+    bool is_removed = fstat(owner->descriptor, &status) != 0 || status.st_nlink == 0;
+    return is_removed ? LOCK_HELD_BY_ANOTHER : LOCK_TAKEN;
+}
+
+static bool wait_for_turn(struct owner *owner, const char *folder, struct error *error)
+{
+    uint64_t deadline_ms = clock_now_ms() + LOCK_PATIENCE_MS;
+    enum lock_outcome outcome = try_lock(owner);
+    while (outcome == LOCK_HELD_BY_ANOTHER && clock_now_ms() < deadline_ms) {
+        clock_sleep_ms(WATCH_INTERVAL_MS);
+        outcome = try_lock(owner);
+    }
+
+    struct signature last = {0};
+    bool is_held = outcome == LOCK_HELD_BY_ANOTHER;
+    if (outcome != LOCK_CANNOT_OPEN) {
+        last = read_signature(owner->path);
+    }
+    if (!is_held && last.text[0] != '\0' &&
+        !(outcome == LOCK_TAKEN && is_from_this_kernel(&last))) {
+        /* The other host may have removed the file meanwhile, so it is opened anew. */
+        is_held = shows_life(owner->path, &last);
+        outcome = is_held ? outcome : try_lock(owner);
+    }
+
+    if (outcome == LOCK_CANNOT_OPEN) {
+        return error_set_errno(error, "writing %s", owner->path);
+    }
+    if (is_held || outcome == LOCK_HELD_BY_ANOTHER) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is in use by another coordinator (%.*s)",
+                         folder, (int)strcspn(last.text, "\n"), last.text);
+    }
+    return true;
+}
+
+static bool sign(struct owner *owner, struct error *error)
+{
+    size_t size = strlen(owner->signature);
+    if (pwrite(owner->descriptor, owner->signature, size, 0) != (ssize_t)size ||
+        ftruncate(owner->descriptor, (off_t)size) != 0 || fsync(owner->descriptor) != 0) {
+        return error_set_errno(error, "writing %s", owner->path);
+    }
+    return true;
+}
+
+static void *keep_touching(void *argument)
+{
+    struct owner *owner = argument;
+    struct timespec next;
+    do {
+        futimens(owner->descriptor, NULL);
+        clock_gettime(CLOCK_REALTIME, &next);
+        next.tv_sec += TOUCH_INTERVAL_SECONDS;
+    } while (sem_timedwait(&owner->stop, &next) != 0);
+    return NULL;
+}
+
+static bool start_touching(struct owner *owner, struct error *error)
+{
+    /* The thread must not take signals that the program waits for elsewhere. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    sem_init(&owner->stop, 0, 0);
+    int status = pthread_create(&owner->toucher, NULL, keep_touching, owner);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    errno = status;
+    return status == 0 || error_set_errno(error, "starting a thread");
+}
+
+static void owner_free(struct owner *owner)
+{
+    if (owner->descriptor >= 0) {
+        close(owner->descriptor);
+    }
+    free(owner->signature);
+    free(owner->path);
+    free(owner);
+}
+
+struct owner *owner_take(const char *folder, struct error *error)
+{
+    struct owner *owner = memory_allocate(1, sizeof *owner);
+    owner->path = memory_format("%s/" OWNER_FILE, folder);
+    owner->signature = own_signature();
+    owner->descriptor = -1;
+
+    if (!wait_for_turn(owner, folder, error) || !sign(owner, error) ||
+        !start_touching(owner, error)) {
+        owner_free(owner);
+        return NULL;
+    }
+    return owner;
+}
+
+void owner_release(struct owner *owner)
+{
+    if (owner == NULL) {
+        return;
+    }
+
+    sem_post(&owner->stop);
+    pthread_join(owner->toucher, NULL);
+    sem_destroy(&owner->stop);
+
+    struct error ignored;
+    if (owner_check(owner, &ignored)) {
+        unlink(owner->path);
+    }
+    owner_free(owner);
+}
+
+bool owner_check(const struct owner *owner, struct error *error)
+{
+    struct signature found = read_signature(owner->path);
+    if (found.text[0] == '\0') {
+        return error_set(error, ERROR_SYSTEM, "%s was removed or cannot be read", owner->path);
+    }
+    if (strcmp(found.text, owner->signature) != 0) {
+        return error_set(error, ERROR_SYSTEM, "%s was taken over by another coordinator (%.*s)",
+                         owner->path, (int)strcspn(found.text, "\n"), found.text);
+    }
+    return true;
+}
+
+bool owner_is_present(const char *folder)
+{
+    char *path = memory_format("%s/" OWNER_FILE, folder);
+    struct signature signature = read_signature(path);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (descriptor < 0) {
+        return false;
+    }
+
+    struct flock lock = {.l_type = F_RDLCK};
+    bool locks_work = fcntl(descriptor, F_OFD_GETLK, &lock) == 0;
+    close(descriptor);
+
+    if (locks_work && lock.l_type != F_UNLCK) {
+        return true;
+    }
+    return !(locks_work && is_from_this_kernel(&signature)) && !is_silent(&signature);
+}

@@ -1,0 +1,32 @@
+/* The owner file, which lets one coordinator at a time write a job's folder.
+ *
+ * On one machine a lock on the file decides, and ends with the process. Locks cannot be trusted
+ * between hosts, so the owner also signs the file and touches it every second from a thread. A
+ * newcomer that finds another host's signature watches the file: it gives way at the first touch,
+ * and takes over once the file is OWNER_SILENCE_MS old. An owner that was merely frozen for that
+ * long learns of its loss from owner_check. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define OWNER_FILE "sheaf.owner"
+
+enum {
+    OWNER_SILENCE_MS = 20 * 1000
+};
+
+struct owner;
+
+/* ERROR_BAD_INPUT, naming the process and its host, when the folder has a live owner. */
+struct owner *owner_take(const char *folder, struct error *error);
+
+/* Accepts NULL. */
+void owner_release(struct owner *owner);
+
+/* Fails if the folder is no longer this owner's. Call it before each write. */
+bool owner_check(const struct owner *owner, struct error *error);
+
+/* Whether the folder seems to have a live owner. It neither waits nor writes. */
+bool owner_is_present(const char *folder);

@@ -1,0 +1,104 @@
+#include "daemon/store/progress.h"
+
+#include "base/memory.h"
+#include "proto/framing.h"
+
+static void read_ranges(struct query *query, int column, struct range_set *set)
+{
+    set->count = (size_t)sqlite3_column_bytes(query->statement, column) / sizeof *set->ranges;
+    set->ranges = memory_grow(set->ranges, &set->capacity, set->count + 1, sizeof *set->ranges);
+    query_bytes(query, column, set->ranges, set->count * sizeof *set->ranges);
+}
+
+bool progress_load(struct database *database, struct progress *progress, struct error *error)
+{
+    struct query query =
+        query_start(database, "SELECT item_count, total, done, failed,"
+                              "  prompt_tokens, completion_tokens, digest, finished"
+                              " FROM progress");
+    if (query_require(&query)) {
+        struct totals *totals = &progress->totals;
+        progress->item_count = query_number(&query, 0);
+        totals->total = query_number(&query, 1);
+        totals->done = query_number(&query, 2);
+        totals->failed = query_number(&query, 3);
+        totals->prompt_tokens = query_number(&query, 4);
+        totals->completion_tokens = query_number(&query, 5);
+        query_bytes(&query, 6, &totals->digest, sizeof totals->digest);
+        read_ranges(&query, 7, &progress->finished);
+    }
+    return query_end(&query, error);
+}
+
+bool progress_save(struct database *database, const struct progress *progress, struct error *error)
+{
+    const struct totals *totals = &progress->totals;
+    const struct range_set *finished = &progress->finished;
+
+    struct query query =
+        query_start(database, "REPLACE INTO progress VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?)");
+    query_bind_number(&query, progress->item_count);
+    query_bind_number(&query, totals->total);
+    query_bind_number(&query, totals->done);
+    query_bind_number(&query, totals->failed);
+    query_bind_number(&query, totals->prompt_tokens);
+    query_bind_number(&query, totals->completion_tokens);
+    query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
+    query_bind_bytes(&query, finished->ranges, finished->count * sizeof *finished->ranges);
+    return query_execute(&query, error);
+}
+
+bool progress_is_complete(const struct progress *progress)
+{
+    return progress->totals.done == progress->totals.total;
+}
+
+void progress_free(struct progress *progress)
+{
+    range_set_free(&progress->finished);
+    *progress = (struct progress){0};
+}
+
+Sheaf__JobHeader *progress_load_header(struct database *database, struct error *error)
+{
+    Sheaf__JobHeader *header = NULL;
+    struct query query = query_start(database, "SELECT record FROM header");
+    if (query_require(&query)) {
+        header = query_message(&query, 0, &sheaf__job_header__descriptor);
+    }
+    return query_end(&query, error) ? header : NULL;
+}
+
+bool progress_save_header(struct database *database, const Sheaf__JobHeader *header,
+                          struct error *error)
+{
+    Sheaf__JobHeader bare = *header;
+    bare.totals = NULL;
+    struct buffer record = {0};
+    framing_append(&record, &bare.base);
+
+    struct query query = query_start(database, "REPLACE INTO header VALUES (0, ?)");
+    query_bind_bytes(&query, record.data, record.size);
+    bool ok = query_execute(&query, error);
+    buffer_free(&record);
+    return ok;
+}
+
+void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *header)
+{
+    const struct totals *totals = &progress->totals;
+    struct hash_text digest = hash_format(totals->digest);
+
+    Sheaf__Totals message = SHEAF__TOTALS__INIT;
+    message.has_total = message.has_done = message.has_failed = true;
+    message.has_prompt_tokens = message.has_completion_tokens = true;
+    message.total = totals->total;
+    message.done = totals->done;
+    message.failed = totals->failed;
+    message.prompt_tokens = totals->prompt_tokens;
+    message.completion_tokens = totals->completion_tokens;
+    message.digest = digest.digits;
+
+    sheaf__totals__free_unpacked(header->totals, NULL);
+    header->totals = framing_copy(&message.base);
+}

@@ -1,0 +1,35 @@
+/* What a store knows of its job as a whole: the header, and how far the work has come. Progress is
+ * saved in the same transaction as the results that it counts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/range_set.h"
+#include "daemon/store/database.h"
+#include "daemon/store/store.h"
+#include "sheaf.pb-c.h"
+
+/* Zero-initialised is a job with no items. */
+struct progress {
+    uint64_t item_count;
+    struct range_set finished;
+    struct totals totals;
+};
+
+/* Replaces what `progress` held. */
+bool progress_load(struct database *database, struct progress *progress, struct error *error);
+bool progress_save(struct database *database, const struct progress *progress, struct error *error);
+
+bool progress_is_complete(const struct progress *progress);
+void progress_free(struct progress *progress);
+
+/* The header is stored without totals. Release it with sheaf__job_header__free_unpacked. */
+Sheaf__JobHeader *progress_load_header(struct database *database, struct error *error);
+bool progress_save_header(struct database *database, const Sheaf__JobHeader *header,
+                          struct error *error);
+
+/* Gives the totals to a header that is released as above. */
+void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *header);

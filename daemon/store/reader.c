@@ -1,0 +1,180 @@
+#include "daemon/store/reader.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "daemon/store/items.h"
+#include "daemon/store/join.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/progress.h"
+
+enum {
+    BATCH_RESULTS = 1024,
+    BATCH_BYTES = 1 << 20,
+};
+
+struct entry {
+    Sheaf__Result *result;
+    Sheaf__Row *row; /* NULL when it is that of the entry before */
+};
+
+struct reader {
+    struct database *database;
+    Sheaf__JobHeader *header;
+    struct joiner *joiner;
+    uint64_t last_arrival;
+
+    /* The least key that the next batch may hold. */
+    uint64_t index;
+    uint64_t point_id;
+    uint64_t sample;
+
+    struct entry batch[BATCH_RESULTS];
+    size_t batch_count;
+    size_t position;
+    const Sheaf__Row *row;
+    Sheaf__Result whole;
+};
+
+static bool open_database(struct reader *reader, const char *folder, struct error *error)
+{
+    char *path = memory_format("%s/" DATABASE_FILE, folder);
+    bool exists = file_exists(path);
+    free(path);
+    if (!exists) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is not a job folder: %s", folder,
+                         file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
+    }
+
+    /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
+    enum database_access access = owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER;
+    reader->database = database_open(folder, access, error);
+    if (reader->database == NULL) {
+        return false;
+    }
+    if (database_was_blank(reader->database)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s holds no job yet: its prompts have not all been read", folder);
+    }
+    return true;
+}
+
+static bool read_summary(struct reader *reader, struct error *error)
+{
+    struct database *database = reader->database;
+    if (!database_begin(database, error)) {
+        return false;
+    }
+
+    struct progress progress = {0};
+    reader->header = progress_load_header(database, error);
+    bool ok = reader->header != NULL && progress_load(database, &progress, error);
+    if (ok) {
+        progress_stamp_header(&progress, reader->header);
+        struct query query = query_start(database, "SELECT max(arrival) FROM results");
+        reader->last_arrival = query_require(&query) ? query_number(&query, 0) : 0;
+        ok = query_end(&query, error);
+    }
+
+    database_undo(database);
+    progress_free(&progress);
+    return ok;
+}
+
+struct reader *reader_open(const char *folder, struct error *error)
+{
+    struct reader *reader = memory_allocate(1, sizeof *reader);
+    if (open_database(reader, folder, error) && read_summary(reader, error)) {
+        reader->joiner = joiner_create(reader->header, error);
+    }
+
+    if (reader->joiner == NULL) {
+        reader_close(reader);
+        return NULL;
+    }
+    return reader;
+}
+
+static void clear_batch(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->batch_count; i++) {
+        sheaf__result__free_unpacked(reader->batch[i].result, NULL);
+        sheaf__row__free_unpacked(reader->batch[i].row, NULL);
+    }
+    reader->batch_count = 0;
+    reader->position = 0;
+}
+
+void reader_close(struct reader *reader)
+{
+    if (reader == NULL) {
+        return;
+    }
+
+    clear_batch(reader);
+    joiner_free(reader->joiner);
+    sheaf__job_header__free_unpacked(reader->header, NULL);
+    database_close(reader->database);
+    free(reader);
+}
+
+const Sheaf__JobHeader *reader_header(const struct reader *reader)
+{
+    return reader->header;
+}
+
+static bool read_batch(struct reader *reader, struct error *error)
+{
+    struct query query = query_start(
+        reader->database, "SELECT record FROM results INDEXED BY results_in_order"
+                          " WHERE (row, point, sample) >= (?, ?, ?) AND arrival <= ? AND point < ?"
+                          " ORDER BY row, point, sample");
+    query_bind_number(&query, reader->index);
+    query_bind_number(&query, reader->point_id);
+    query_bind_number(&query, reader->sample);
+    query_bind_number(&query, reader->last_arrival);
+    query_bind_number(&query, reader->header->n_points);
+
+    bool ok = true;
+    size_t bytes = 0;
+    while (ok && reader->batch_count < BATCH_RESULTS && bytes < BATCH_BYTES && query_next(&query)) {
+        Sheaf__Result *result = query_message(&query, 0, &sheaf__result__descriptor);
+        if (result == NULL) {
+            break;
+        }
+        bytes += (size_t)sqlite3_column_bytes(query.statement, 0);
+
+        Sheaf__Row *row = NULL;
+        if (reader->batch_count == 0 || result->index != reader->index) {
+            row = items_get_row(reader->database, result->index, error);
+            ok = row != NULL;
+            bytes += ok ? sheaf__row__get_packed_size(row) : 0;
+        }
+
+        reader->batch[reader->batch_count++] = (struct entry){result, row};
+        reader->index = result->index;
+        reader->point_id = result->point_id;
+        reader->sample = (uint64_t)result->sample + 1;
+    }
+    return query_end(&query, error) && ok;
+}
+
+bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error)
+{
+    *result = NULL;
+    if (reader->position == reader->batch_count) {
+        clear_batch(reader);
+        if (!read_batch(reader, error)) {
+            return false;
+        }
+    }
+
+    if (reader->position < reader->batch_count) {
+        const struct entry *entry = &reader->batch[reader->position++];
+        reader->row = entry->row == NULL ? reader->row : entry->row;
+        reader->whole = joiner_join(reader->joiner, reader->row, entry->result);
+        *result = &reader->whole;
+    }
+    return true;
+}

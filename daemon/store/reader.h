@@ -1,0 +1,22 @@
+/* Reads the results that a job had when the reader was opened, ordered by row, point and sample.
+ * The job may be running: the store is locked only while one small batch is read. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "sheaf.pb-c.h"
+
+struct reader;
+
+/* ERROR_BAD_INPUT unless the folder holds a sealed job. */
+struct reader *reader_open(const char *folder, struct error *error);
+
+/* Accepts NULL. */
+void reader_close(struct reader *reader);
+
+/* With the totals of the results that the reader gives. */
+const Sheaf__JobHeader *reader_header(const struct reader *reader);
+
+/* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call. */
+bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error);

@@ -1,0 +1,57 @@
+/* The table of results. Each change to it is counted in the caller's progress, which the caller
+ * saves in the same transaction. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "daemon/store/database.h"
+#include "daemon/store/join.h"
+#include "daemon/store/progress.h"
+
+/* The item of a bad row's results. SQL sees it as -1. */
+#define RESULTS_NO_ITEM UINT64_MAX
+
+struct staged_result;
+
+/* Results that are hashed and packed, ready to be stored. Zero-initialised is empty. */
+struct result_batch {
+    struct staged_result *results;
+    size_t count;
+    size_t capacity;
+    struct buffer records;
+    struct buffer scratch;
+};
+
+/* An item's results are added together and in order. If the item is finished by the time they are
+ * stored, they take the place of its earlier ones. */
+void result_batch_add(struct result_batch *batch, struct joiner *joiner, const Sheaf__Row *row,
+                      uint64_t item, const Sheaf__Result *result);
+
+size_t result_batch_bytes(const struct result_batch *batch);
+void result_batch_clear(struct result_batch *batch);
+void result_batch_free(struct result_batch *batch);
+
+/* A failed result, which borrows `cause`. */
+Sheaf__Result results_failure(uint64_t index, uint32_t point_id, uint32_t sample,
+                              Sheaf__Error *cause);
+
+/* Stores the batch, and marks its items finished. */
+bool results_store(struct database *database, const struct result_batch *batch,
+                   struct progress *progress, struct error *error);
+
+/* Removes every result of a row, or those of its failed items. The items become unfinished. */
+bool results_drop_row(struct database *database, uint64_t index, struct progress *progress,
+                      struct error *error);
+bool results_drop_failed(struct database *database, uint64_t index, struct progress *progress,
+                         struct error *error);
+
+bool results_row_has_failure(struct database *database, uint64_t index, bool *out,
+                             struct error *error);
+
+/* Adds to `out` the items that have a failed result. */
+bool results_failed_items(struct database *database, struct range_set *out, struct error *error);

@@ -1,0 +1,118 @@
+/* Turning a range of item numbers into a shard. */
+#include <assert.h>
+
+#include "base/memory.h"
+#include "daemon/store/internal.h"
+#include "proto/framing.h"
+
+/* The coordinator has no tokenizer, and needs only a rough measure of work. */
+enum {
+    TYPICAL_TOKEN_BYTES = 4
+};
+
+/* Everything in the shard is allocated as unpacking would, so that it is released the same way. */
+struct shard_builder {
+    Sheaf__Shard *shard;
+    size_t row_capacity;
+    size_t item_capacity;
+    size_t bytes;
+    uint64_t sample_tokens; /* for the row and point of the last item */
+};
+
+static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct item *item)
+{
+    const Sheaf__Row *row = item->row;
+    uint64_t tokens = 1 + row->n_prompt_token_ids + row->prompt.len / TYPICAL_TOKEN_BYTES;
+
+    /* Settings that cannot be used fail at once, in the worker. */
+    struct settings settings;
+    struct error ignored;
+    if (job_plan_settings(plan, item->point_id, row, &settings, &ignored)) {
+        tokens += (uint64_t)settings.max_tokens;
+        settings_free(&settings);
+    }
+    return tokens;
+}
+
+static bool exceeds(uint64_t amount, uint64_t limit)
+{
+    return limit != 0 && amount > limit;
+}
+
+static void append_row(struct shard_builder *builder, const Sheaf__Row *row)
+{
+    Sheaf__Shard *shard = builder->shard;
+    shard->rows =
+        memory_grow(shard->rows, &builder->row_capacity, shard->n_rows + 1, sizeof(Sheaf__Row *));
+    shard->rows[shard->n_rows++] = framing_copy(&row->base);
+}
+
+static void append_item(struct shard_builder *builder, const struct item *item)
+{
+    Sheaf__Shard *shard = builder->shard;
+
+    Sheaf__ShardItem *entry = memory_allocate(1, sizeof *entry);
+    sheaf__shard_item__init(entry);
+    entry->has_number = entry->has_row_position = entry->has_point_id = true;
+    entry->has_first_sample = entry->has_sample_count = true;
+    entry->number = item->number;
+    entry->row_position = (uint32_t)(shard->n_rows - 1);
+    entry->point_id = item->point_id;
+    entry->first_sample = item->first_sample;
+    entry->sample_count = item->sample_count;
+
+    shard->items = memory_grow(shard->items, &builder->item_capacity, shard->n_items + 1,
+                               sizeof(Sheaf__ShardItem *));
+    shard->items[shard->n_items++] = entry;
+}
+
+/* False when the item would take the shard past a limit. */
+static bool try_append(struct shard_builder *builder, const struct job_plan *plan,
+                       const struct item *item, const struct shard_limits *limits)
+{
+    Sheaf__Shard *shard = builder->shard;
+    bool is_first = shard->n_items == 0;
+    bool is_new_row = is_first || shard->rows[shard->n_rows - 1]->index != item->row->index;
+    if (is_new_row || shard->items[shard->n_items - 1]->point_id != item->point_id) {
+        builder->sample_tokens = estimate_sample_tokens(plan, item);
+    }
+
+    Sheaf__Row row = *item->row;
+    row.meta_json = NULL;
+    size_t bytes = builder->bytes + (is_new_row ? sheaf__row__get_packed_size(&row) : 0);
+    uint64_t tokens = shard->estimated_tokens + builder->sample_tokens * item->sample_count;
+    if (!is_first && (exceeds(shard->n_items + 1, limits->items) ||
+                      exceeds(tokens, limits->tokens) || exceeds(bytes, limits->bytes))) {
+        return false;
+    }
+
+    if (is_new_row) {
+        append_row(builder, &row);
+    }
+    append_item(builder, item);
+    builder->bytes = bytes;
+    shard->estimated_tokens = tokens;
+    return true;
+}
+
+Sheaf__Shard *store_read_shard(struct store *store, struct range range,
+                               const struct shard_limits *limits, struct error *error)
+{
+    assert(range.begin < range.end && range.end <= store->progress.item_count);
+
+    struct shard_builder builder = {.shard = memory_allocate(1, sizeof *builder.shard)};
+    sheaf__shard__init(builder.shard);
+    builder.shard->has_estimated_tokens = true;
+
+    for (uint64_t number = range.begin; number < range.end; number++) {
+        struct item item;
+        if (!items_find(store->database, &store->cursor, number, &item, error)) {
+            sheaf__shard__free_unpacked(builder.shard, NULL);
+            return NULL;
+        }
+        if (!try_append(&builder, joiner_plan(store->joiner), &item, limits)) {
+            break;
+        }
+    }
+    return builder.shard;
+}

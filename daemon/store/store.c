@@ -1,0 +1,274 @@
+#include "daemon/store/store.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "daemon/export/export.h"
+#include "daemon/store/internal.h"
+#include "daemon/store/status.h"
+#include "proto/framing.h"
+
+static bool has_file(const struct store *store, const char *name)
+{
+    char *path = memory_format("%s/%s", store->folder, name);
+    bool exists = file_exists(path);
+    free(path);
+    return exists;
+}
+
+static bool remove_file(const struct store *store, const char *name, struct error *error)
+{
+    char *path = memory_format("%s/%s", store->folder, name);
+    bool ok =
+        !file_exists(path) || unlink(path) == 0 || error_set_errno(error, "removing %s", path);
+    free(path);
+    return ok;
+}
+
+/* The snapshot is a convenience, so failing to write it fails nothing else. */
+static void write_snapshot(const struct store *store, bool is_held)
+{
+    Sheaf__JobHeader *header = framing_copy(&store->header->base);
+    progress_stamp_header(&store->progress, header);
+
+    struct error ignored;
+    status_write(store->folder, header, is_held, &ignored);
+    sheaf__job_header__free_unpacked(header, NULL);
+}
+
+static void forget_job(struct store *store)
+{
+    joiner_free(store->joiner);
+    sheaf__job_header__free_unpacked(store->header, NULL);
+    store->joiner = NULL;
+    store->header = NULL;
+
+    progress_free(&store->progress);
+    result_batch_free(&store->pending);
+    range_set_free(&store->answered);
+    range_set_free(&store->failed);
+    item_cursor_clear(&store->cursor);
+}
+
+bool store_reload(struct store *store, struct error *error)
+{
+    forget_job(store);
+    if (!database_begin(store->database, error)) {
+        return false;
+    }
+
+    store->header = progress_load_header(store->database, error);
+    if (store->header == NULL || !progress_load(store->database, &store->progress, error) ||
+        !results_failed_items(store->database, &store->failed, error)) {
+        return false;
+    }
+    range_set_assign(&store->answered, &store->progress.finished);
+
+    store->joiner = joiner_create(store->header, error);
+    if (store->joiner == NULL) {
+        return false;
+    }
+    write_snapshot(store, true);
+    return true;
+}
+
+/* Without a sealed job, files of these names are someone else's. */
+static bool check_names_are_free(const struct store *store, struct error *error)
+{
+    static const char *const names[] = {STORE_RESULTS_FILE, STATUS_FILE};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (has_file(store, names[i])) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s holds a %s but no job; move that file or choose another folder",
+                             store->folder, names[i]);
+        }
+    }
+    return true;
+}
+
+static bool take_folder(struct store *store, struct error *error)
+{
+    if (file_exists(store->folder) && !file_is_folder(store->folder)) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is a file, not a folder", store->folder);
+    }
+    if (!file_make_folders(store->folder, error)) {
+        return false;
+    }
+
+    store->owner = owner_take(store->folder, error);
+    if (store->owner == NULL) {
+        return false;
+    }
+
+    store->database = database_open(store->folder, DATABASE_WRITE, error);
+    if (store->database == NULL) {
+        return false;
+    }
+    return database_was_blank(store->database) ? check_names_are_free(store, error)
+                                               : store_reload(store, error);
+}
+
+struct store *store_open(const char *folder, struct error *error)
+{
+    if (folder[0] == '\0') {
+        error_set(error, ERROR_BAD_INPUT, "the job folder's name is empty");
+        return NULL;
+    }
+
+    struct store *store = memory_allocate(1, sizeof *store);
+    store->folder = memory_copy_string(folder);
+
+    if (!take_folder(store, error)) {
+        store_close(store);
+        return NULL;
+    }
+    return store;
+}
+
+/* An intake that was undone leaves an empty file. */
+static void remove_empty_database(const struct store *store)
+{
+    char *path = memory_format("%s/" DATABASE_FILE, store->folder);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size == 0) {
+        unlink(path);
+    }
+    free(path);
+}
+
+void store_close(struct store *store)
+{
+    if (store == NULL) {
+        return;
+    }
+    database_close(store->database);
+
+    struct error ignored;
+    if (store->owner != NULL && owner_check(store->owner, &ignored)) {
+        if (store->joiner != NULL) {
+            write_snapshot(store, false);
+        }
+        remove_empty_database(store);
+    }
+
+    owner_release(store->owner);
+    forget_job(store);
+    free(store->folder);
+    free(store);
+}
+
+const Sheaf__JobHeader *store_header(const struct store *store)
+{
+    return store->header;
+}
+
+uint64_t store_item_count(const struct store *store)
+{
+    return store->progress.item_count;
+}
+
+const struct range_set *store_finished(const struct store *store)
+{
+    return &store->progress.finished;
+}
+
+struct totals store_totals(const struct store *store)
+{
+    return store->progress.totals;
+}
+
+bool store_is_complete(const struct store *store)
+{
+    return progress_is_complete(&store->progress);
+}
+
+size_t store_pending_bytes(const struct store *store)
+{
+    return result_batch_bytes(&store->pending);
+}
+
+bool store_remove_results_file(const struct store *store, struct error *error)
+{
+    return remove_file(store, STORE_RESULTS_FILE, error);
+}
+
+/* Progress is read back from the file, so a commit that reported failure but did reach the disk is
+ * not counted twice. */
+static bool write_pending(struct store *store, struct progress *next, struct error *error)
+{
+    struct database *database = store->database;
+    return owner_check(store->owner, error) && store_remove_results_file(store, error) &&
+           database_begin(database, error) && progress_load(database, next, error) &&
+           results_store(database, &store->pending, next, error) &&
+           progress_save(database, next, error) && database_commit(database, error);
+}
+
+bool store_commit(struct store *store, struct error *error)
+{
+    assert(store->header != NULL);
+    if (store->pending.count == 0) {
+        return true;
+    }
+
+    struct progress next = {0};
+    bool ok = write_pending(store, &next, error);
+    if (ok) {
+        progress_free(&store->progress);
+        store->progress = next;
+        result_batch_clear(&store->pending);
+        write_snapshot(store, true);
+    } else {
+        progress_free(&next);
+    }
+
+    /* Reads work without this too, only more slowly. */
+    struct error ignored;
+    database_begin(store->database, &ignored);
+    return ok;
+}
+
+static bool export_durably(const struct store *store, const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "wbe");
+    if (file == NULL) {
+        return error_set_errno(error, "writing %s", path);
+    }
+
+    bool ok = export_folder(store->folder, &export_pb, true, file, error) ||
+              error_prefix(error, "%s", path);
+    ok = ok && (fsync(fileno(file)) == 0 || error_set_errno(error, "writing %s", path));
+    if (fclose(file) != 0 && ok) {
+        return error_set_errno(error, "writing %s", path);
+    }
+    return ok;
+}
+
+bool store_finish(struct store *store, struct error *error)
+{
+    if (!store_commit(store, error)) {
+        return false;
+    }
+    if (!store_is_complete(store) || has_file(store, STORE_RESULTS_FILE)) {
+        return true;
+    }
+
+    /* The name is fixed, so that the next attempt replaces what a crash left. */
+    char *partial = memory_format("%s/" STORE_RESULTS_FILE ".partial", store->folder);
+    char *path = memory_format("%s/" STORE_RESULTS_FILE, store->folder);
+
+    bool ok = owner_check(store->owner, error) && export_durably(store, partial, error) &&
+              (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path));
+    if (!ok) {
+        unlink(partial);
+    }
+
+    free(path);
+    free(partial);
+    return ok;
+}
