@@ -1,0 +1,139 @@
+#include "base/host.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+enum {
+    KERNEL_FILE_BYTES = 1 << 16,
+    MAX_CPUS = 8192,
+};
+
+/* The file's text, to free(); empty when there is no such file. */
+static char *read_text(const char *path)
+{
+    struct buffer text = {0};
+    struct error ignored;
+
+    if (!file_read(path, KERNEL_FILE_BYTES, &text, &ignored)) {
+        buffer_free(&text);
+    }
+    return buffer_take(&text);
+}
+
+/* The file's word at `position` as a number; 0 for "max", -1 or nothing, which mean no limit. */
+static size_t read_number(const char *folder, const char *name, int position)
+{
+    char *path = memory_format("%s/%s", folder, name);
+    char *text = read_text(path);
+
+    char *next = text;
+    long long number = 0;
+    for (int i = 0; i <= position; i++) {
+        number = strtoll(next, &next, 10);
+    }
+
+    free(text);
+    free(path);
+    return number > 0 ? (size_t)number : 0;
+}
+
+static void limit_cores(struct host_limits *limits, size_t quota_us, size_t period_us)
+{
+    /* Rounded down: threads that wait for each other suffer when any of them is throttled. */
+    if (quota_us > 0 && period_us > 0) {
+        limits->cores = size_min(limits->cores, quota_us < period_us ? 1 : quota_us / period_us);
+    }
+}
+
+static void limit_memory(struct host_limits *limits, size_t bytes)
+{
+    if (bytes > 0) {
+        limits->memory_bytes = size_min(limits->memory_bytes, bytes);
+    }
+}
+
+static void read_group(struct host_limits *limits, const char *folder)
+{
+    limit_cores(limits, read_number(folder, "cpu.max", 0), read_number(folder, "cpu.max", 1));
+    limit_memory(limits, read_number(folder, "memory.max", 0));
+    limit_memory(limits, read_number(folder, "memory.high", 0));
+
+    limit_cores(limits, read_number(folder, "cpu.cfs_quota_us", 0),
+                read_number(folder, "cpu.cfs_period_us", 0));
+    limit_memory(limits, read_number(folder, "memory.limit_in_bytes", 0));
+}
+
+/* Reads a line "ID:CONTROLLERS:/GROUP". Version 2 names no controllers, and lies at the root. */
+static void read_hierarchy(struct host_limits *limits, const char *root, char *line)
+{
+    strsep(&line, ":");
+    const char *controllers = strsep(&line, ":");
+    if (!line) {
+        return;
+    }
+
+    char *folder = memory_format("%s/%s%s", root, controllers, line);
+    char *group = folder + strlen(folder) - strlen(line);
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        read_group(limits, folder);
+    }
+    free(folder);
+}
+
+struct host_limits host_read_limits(const char *membership_path, const char *root)
+{
+    struct host_limits limits = {.cores = SIZE_MAX, .memory_bytes = SIZE_MAX};
+    char *membership = read_text(membership_path);
+
+    for (char *rest = membership; rest;) {
+        read_hierarchy(&limits, root, strsep(&rest, "\n"));
+    }
+
+    free(membership);
+    return limits;
+}
+
+static struct host_limits own_limits(void)
+{
+    return host_read_limits("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
+size_t host_cores(void)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof mask, mask) != 0) {
+        return 1;
+    }
+    return size_min((size_t)CPU_COUNT_S(sizeof mask, mask), own_limits().cores);
+}
+
+size_t host_memory_bytes(void)
+{
+    const char *label = "MemAvailable:";
+    char *report = read_text("/proc/meminfo");
+    const char *line = strstr(report, label);
+
+    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    if (line) {
+        bytes = strtoull(line + strlen(label), NULL, 10) * 1024;
+    }
+
+    free(report);
+    return size_min(bytes, own_limits().memory_bytes);
+}
+
+char *host_process_name(int process_id)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return memory_format("%s:%d", host, process_id);
+}

@@ -1,0 +1,26 @@
+/* A job's progress on standard error: a bar that is redrawn on a terminal, and otherwise a line now
+ * and then. Rates count from the moment that the first worker was ready. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "daemon/store/store.h"
+
+struct progress {
+    struct totals at_start;
+    bool is_terminal;
+    bool bar_is_shown;
+    uint64_t next_ms; /* when to show it next */
+
+    uint64_t done;    /* as last seen, */
+    uint64_t done_ms; /* and since when */
+};
+
+struct progress progress_start(struct totals totals);
+
+/* Call it often. `ready_ms` is by clock_now_ms, and 0 while the model is still loading. */
+void progress_show(struct progress *progress, struct totals totals, uint64_t ready_ms);
+
+/* Wipes the bar away. */
+void progress_stop(struct progress *progress);

@@ -1,0 +1,247 @@
+/* sheaf run: takes a job into its folder, and runs whatever of it remains. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/download_display.h"
+#include "cli/job_flags.h"
+#include "cli/local_cluster.h"
+#include "cli/scratch.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
+#include "cli/worker_flags.h"
+#include "daemon/export/export.h"
+#include "daemon/intake.h"
+#include "job/prompts.h"
+#include "job/seal.h"
+
+enum {
+    MOST_WORKERS = 512
+};
+
+static const struct flag flags[] = {
+    {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
+    {"retry-failed", NULL, "run failed rows again, and accept repaired text for them"},
+};
+
+static const struct flag_group run_flags = {
+    .title = "Run flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct run {
+    uint64_t started_ns;
+    struct job_spec *spec;
+    struct cluster_options cluster;
+    bool retry_failed;
+
+    struct scratch scratch;
+    struct store *store;
+    struct totals at_start;
+    struct cluster_report report;
+};
+
+static bool read_arguments(struct run *run, const struct arguments *arguments, struct error *error)
+{
+    run->retry_failed = arguments_switch(arguments, "retry-failed");
+    run->cluster.workers = 1;
+    if (!arguments_number(arguments, "workers", 1, MOST_WORKERS, &run->cluster.workers, error) ||
+        !worker_flags_read(arguments, &run->cluster.engine, error)) {
+        return false;
+    }
+
+    run->spec = job_flags_read(arguments, error);
+    return run->spec != NULL;
+}
+
+static Sheaf__JobHeader *seal(const struct job_spec *spec, struct error *error)
+{
+    struct download_display display;
+    struct hub_options options = download_display_start(&display);
+    Sheaf__JobHeader *header = job_seal(spec, &options, error);
+    download_display_stop(&display);
+    return header;
+}
+
+static void warn(void *context, const char *message)
+{
+    (void)context;
+    terminal_say("warning: %s", message);
+}
+
+static bool add_rows(struct intake *intake, struct prompt_reader *reader, struct error *error)
+{
+    for (const Sheaf__Row *row; prompt_reader_next(reader, &row, error);) {
+        if (!row) {
+            return true;
+        }
+        if (!intake_add(intake, row, error)) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static const char *name_source(const struct job_spec *spec)
+{
+    if (!spec->prompts) {
+        return "--prompt";
+    }
+    return strcmp(spec->prompts, "-") == 0 ? "standard input" : spec->prompts;
+}
+
+static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
+                       struct prompt_reader *reader, struct error *error)
+{
+    if (!scratch_open(&run->scratch, error)) {
+        return false;
+    }
+    run->store = store_open(run->spec->out ? run->spec->out : run->scratch.job_folder, error);
+    if (!run->store) {
+        return false;
+    }
+
+    struct intake_options options = {.source = name_source(run->spec),
+                                     .retry_failed = run->retry_failed};
+    struct intake *intake = intake_begin(run->store, header, &options, error);
+    bool ok = intake && add_rows(intake, reader, error) && intake_seal(intake, error);
+    intake_free(intake);
+    return ok;
+}
+
+/* The quickest checks come first, and no folder is made for a job that fails them. */
+static bool take_job(struct run *run, struct error *error)
+{
+    struct prompt_listener listener = {.warn = warn};
+    struct prompt_reader *reader = prompt_reader_open(run->spec, &listener, error);
+    Sheaf__JobHeader *header = reader ? seal(run->spec, error) : NULL;
+    bool ok = header && fill_store(run, header, reader, error);
+
+    if (header) {
+        sheaf__job_header__free_unpacked(header, NULL);
+    }
+    prompt_reader_close(reader);
+    return ok;
+}
+
+static bool compute(struct run *run, struct error *error)
+{
+    struct totals totals = store_totals(run->store);
+    run->at_start = totals;
+    if (store_is_complete(run->store)) {
+        terminal_say("nothing is left to compute");
+    } else if (totals.done > totals.failed) {
+        terminal_say("resuming: %" PRIu64 " of %" PRIu64 " results are stored", totals.done,
+                     totals.total);
+    }
+
+    run->cluster.endpoint = run->scratch.endpoint;
+    run->cluster.signal_fd = signals_catch(error);
+    return run->cluster.signal_fd >= 0 &&
+           local_cluster_run(run->store, &run->cluster, &run->report, error);
+}
+
+static bool deliver(struct run *run, struct error *error)
+{
+    if (run->spec->out) {
+        /* All is stored, so a signal may as well end the writing of a long results.pb. */
+        scratch_close(&run->scratch);
+        signals_release();
+        return store_finish(run->store, error);
+    }
+
+    if (export_folder(run->scratch.job_folder, &export_text, false, stdout, error)) {
+        return true;
+    }
+    run->report.signal = signals_take(run->cluster.signal_fd);
+    return false;
+}
+
+static void print_speed(const struct run *run, struct totals totals)
+{
+    struct dispatcher_times times = run->report.times;
+    if (times.first_ready_ns == 0 || times.last_commit_ns <= times.first_ready_ns) {
+        return;
+    }
+
+    uint64_t tokens = totals.completion_tokens - run->at_start.completion_tokens;
+    double seconds = (double)(times.last_commit_ns - times.first_ready_ns) / 1e9;
+    double start_up_seconds = (double)(times.first_ready_ns - run->started_ns) / 1e9;
+    terminal_say("generated %" PRIu64 " tokens in %.3f s (%.1f tokens/s); start-up %.3f s", tokens,
+                 seconds, (double)tokens / seconds, start_up_seconds);
+}
+
+static int report_end(const struct run *run)
+{
+    struct totals totals = store_totals(run->store);
+    print_speed(run, totals);
+    terminal_say("done: %" PRIu64 " result%s, %" PRIu64 " failed, %" PRIu64
+                 " prompt tokens, %" PRIu64 " completion tokens",
+                 totals.done, totals.done == 1 ? "" : "s", totals.failed, totals.prompt_tokens,
+                 totals.completion_tokens);
+    terminal_say("digest %s", hash_format(totals.digest).digits);
+
+    if (totals.failed == 0) {
+        return STATUS_DONE;
+    }
+    if (run->spec->out) {
+        terminal_say("`sheaf export %s` shows each error; --retry-failed runs those rows again",
+                     run->spec->out);
+    }
+    return STATUS_ROWS_FAILED;
+}
+
+static int report_stop(const struct run *run)
+{
+    int number = run->report.signal;
+    struct totals totals = store_totals(run->store);
+
+    if (run->spec->out) {
+        terminal_say("stopped with %" PRIu64 " of %" PRIu64
+                     " results stored in %s; run the same command again to resume",
+                     totals.done, totals.total, run->spec->out);
+    } else if (number != SIGPIPE) {
+        terminal_say("stopped, and nothing was kept; a run with --out can be resumed");
+    }
+
+    return number == SIGUSR1 ? STATUS_DRAINED : STATUS_SIGNALLED + number;
+}
+
+static int run_job(const struct arguments *arguments)
+{
+    struct run run = {.started_ns = clock_now_ns()};
+    struct error error = {0};
+
+    bool ok =
+        read_arguments(&run, arguments, &error) && take_job(&run, &error) && compute(&run, &error);
+
+    int status;
+    if (!ok) {
+        status = command_fail(&error);
+    } else if (run.report.signal == 0 && deliver(&run, &error)) {
+        status = report_end(&run);
+    } else {
+        status = run.report.signal != 0 ? report_stop(&run) : command_fail(&error);
+    }
+
+    store_close(run.store);
+    scratch_close(&run.scratch);
+    job_spec_free(run.spec);
+    return status;
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "run a job to its end, or resume it",
+    .description = "Generates text for every prompt, and stores it in the folder that --out names. "
+                   "The same command again resumes the job. Without --out, it prints the text and "
+                   "keeps nothing.",
+    .example = "sheaf run --model openai-community/gpt2 --prompt 'Once upon a time'\n"
+               "sheaf run job.cfg --workers 2 --out runs/first",
+    .operands = "[JOB.cfg]",
+    .most_operands = 1,
+    .groups = {&job_flags, &setting_flags, &run_flags, &worker_flags},
+    .run = run_job,
+};

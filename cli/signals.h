@@ -1,0 +1,16 @@
+/* Signals as bytes on a pipe, for a loop that polls. Blocking them for a signalfd would not do:
+ * libraries start threads before main, and any of those may be handed a signal. */
+#pragma once
+
+#include "base/error.h"
+
+/* Catches SIGINT, SIGTERM, SIGUSR1, SIGPIPE and, except under nohup, SIGHUP, which all ask the
+ * process to stop; and SIGCHLD. Returns a descriptor that they make readable, or -1. Call it once.
+ */
+int signals_catch(struct error *error);
+
+/* Empties the pipe. Returns the first signal in it that asks to stop, or else 0. */
+int signals_take(int descriptor);
+
+/* Lets those signals end the process again. */
+void signals_release(void);

@@ -1,0 +1,52 @@
+#include "cli/worker_flags.h"
+
+#include "base/host.h"
+#include "base/memory.h"
+
+enum {
+    MOST_THREADS = 1024,
+    MOST_BATCH = 65536,
+    /* The rest is left to the coordinator, and to whatever else runs here. */
+    WORKERS_MEMORY_PERCENT = 80,
+};
+
+static const struct flag flags[] = {
+    {"threads", "N", "threads for each worker (default: the usable cores, divided among them)"},
+    {"max-batch", "N", "the most sequences that a worker runs at once"},
+    {"memory", "SIZE",
+     "memory for each worker's weights and cache, such as 8G (default: 80% of what is "
+     "available, divided among them)"},
+    {"isa", "auto|avx512|avx2|portable", "the instruction set of the kernels (default: auto)"},
+    {"no-prefix-cache", NULL, "compute each prompt in full, even where prompts begin alike"},
+};
+
+const struct flag_group worker_flags = {
+    .title = "Worker flags (they never change a result)",
+    .flags = flags,
+    .count = ARRAY_LENGTH(flags),
+};
+
+bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
+                       struct error *error)
+{
+    *out = (struct engine_options){.prefix_cache = !arguments_switch(arguments, "no-prefix-cache")};
+    const char *isa = arguments_text(arguments, "isa");
+
+    return arguments_number(arguments, "threads", 1, MOST_THREADS, &out->threads, error) &&
+           arguments_number(arguments, "max-batch", 1, MOST_BATCH, &out->max_batch, error) &&
+           arguments_bytes(arguments, "memory", &out->memory_bytes, error) &&
+           isa_parse(isa ? isa : "auto", &out->isa, error);
+}
+
+struct engine_options worker_flags_share_host(struct engine_options given, size_t index,
+                                              size_t count)
+{
+    if (given.threads == 0) {
+        size_t cores = host_cores();
+        given.threads = cores <= count ? 1 : cores / count + (index < cores % count);
+    }
+    if (given.memory_bytes == 0) {
+        given.memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT / count;
+    }
+    return given;
+}

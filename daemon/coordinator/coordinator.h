@@ -1,0 +1,106 @@
+/* One job's coordinator: which worker holds which items, and what to do when one fails.
+ *
+ * It is a state machine without I/O. Events and the time go in, and effects come out for the caller
+ * to perform. It knows items only by number. Events that stem from messages may be lost, late or
+ * repeated; since work done twice gives the same results, the worst outcome is wasted work.
+ * Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/range_set.h"
+#include "proto/transport.h"
+
+enum {
+    /* The longest that the caller may go without a tick. Of a longer gap between two events, only
+     * this much counts, so that the coordinator's own stalls are not held against its workers. */
+    COORDINATOR_TICK_MS = 250,
+    COORDINATOR_COMMIT_MS = 1000,
+    COORDINATOR_SILENCE_MS = 15 * 1000,    /* without a heartbeat, until a worker is lost */
+    COORDINATOR_GRANT_MS = 10 * 1000,      /* until a heartbeat must list a new lease */
+    COORDINATOR_STALL_MS = 15 * 60 * 1000, /* with work but no progress, until a worker is stuck */
+};
+
+enum worker_phase {
+    WORKER_IDLE, /* it has no job, or another one */
+    WORKER_LOADING,
+    WORKER_READY,
+    WORKER_REFUSED,
+};
+
+struct heartbeat {
+    enum worker_phase phase;
+    uint64_t capacity;
+    uint64_t memory_bytes;
+    uint64_t progress;
+    const uint64_t *leases;
+    size_t lease_count;
+};
+
+enum event_kind {
+    EVENT_TICK,           /* time has passed, or a burst of events is over: hand out work */
+    EVENT_HEARTBEAT,      /* worker, heartbeat */
+    EVENT_ITEM_STORED,    /* worker, item: the store has its results, maybe not yet committed */
+    EVENT_ITEM_TOO_BIG,   /* worker, item, needed_bytes */
+    EVENT_BATCH_RECEIVED, /* worker, batch: follows the events of the batch's items */
+    EVENT_COMMITTED,      /* all that was stored is durable */
+    EVENT_GRANT_CUT,      /* worker, lease, item: the shard that was sent ends before `item` */
+    EVENT_WORKER_LEFT,    /* worker: it has ended, through no fault of its items */
+    EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
+};
+
+struct event {
+    enum event_kind kind;
+    peer_id worker;
+    struct heartbeat heartbeat;
+    uint64_t item;
+    uint64_t needed_bytes;
+    uint64_t batch;
+    uint64_t lease;
+};
+
+enum effect_kind {
+    EFFECT_LOAD,           /* worker: tell it to load the job */
+    EFFECT_GRANT,          /* worker, lease, items: send it that shard */
+    EFFECT_COMMIT,         /* commit the store, and answer with EVENT_COMMITTED */
+    EFFECT_ACKNOWLEDGE,    /* worker, batch */
+    EFFECT_FAIL_TOO_BIG,   /* items (one), needed_bytes, attempts: store its failure */
+    EFFECT_FAIL_CRASHING,  /* items (one), attempts: store its failure */
+    EFFECT_WORKER_LOST,    /* worker: it fell silent, and its items go to others */
+    EFFECT_WORKER_STALLED, /* worker: have its supervisor kill it */
+    EFFECT_GIVE_UP,        /* workers keep crashing, and nothing gets done */
+};
+
+struct effect {
+    enum effect_kind kind;
+    peer_id worker;
+    uint64_t lease;
+    struct range items;
+    uint64_t batch;
+    uint64_t needed_bytes;
+    uint32_t attempts;
+};
+
+struct coordinator;
+
+/* The work is items [0, item_count) without those `finished`. Shares of it are kept for
+ * `expected_workers`, so that the first to be ready does not take all of a small job. */
+struct coordinator *coordinator_create(uint64_t item_count, const struct range_set *finished,
+                                       size_t expected_workers);
+
+/* Accepts NULL. */
+void coordinator_destroy(struct coordinator *coordinator);
+
+void coordinator_handle(struct coordinator *coordinator, const struct event *event,
+                        uint64_t now_ms);
+
+/* Takes the oldest effect; false when there is none. Take them all after each tick. */
+bool coordinator_next_effect(struct coordinator *coordinator, struct effect *out);
+
+/* Which attempt at an unfinished item is under way, from 1. */
+uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t item);
+
+/* Whether every item is stored and committed. */
+bool coordinator_is_done(const struct coordinator *coordinator);
