@@ -1,0 +1,102 @@
+#include "tests/decoding/laws.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "decoding/rules/chain.h"
+#include "tests/decoding/chi_square.h"
+#include "tests/decoding/fake_host.h"
+#include "tests/support/test.h"
+
+enum {
+    DRAWS = 4000
+};
+
+static const token_id prompt[] = {0};
+
+void law_after_rules(const char *settings_json, const float *logits, size_t size, enum isa isa,
+                     double *out)
+{
+    struct settings settings;
+    struct fake_host fake = {0};
+    fake_settings(&settings, settings_json);
+    fake_host_start(&fake);
+
+    struct error error;
+    struct chain chain;
+    struct decoder_request request = {&settings, &fake.vocabulary, prompt, 1, {0}};
+    struct rule_list rules = rule_list_active(&settings);
+    test_require(chain_open(&chain, &rules, &request, &error), &error);
+
+    struct sequence sequence;
+    struct sequence_plan plan = {
+        .request = &request, .token_limit = 1, .rule_state_bytes = chain.state_bytes};
+    sequence_init(&sequence, &plan);
+
+    struct candidates set;
+    struct workspace *workspace = workspace_create(size, isa);
+    candidates_load(&set, workspace, logits, size, 0);
+    candidates_refresh(&set);
+    test_require(chain_apply(&chain, &sequence, &set, &error), &error);
+
+    candidates_normalise(&set);
+    for (size_t i = 0; i < size; i++) {
+        out[i] = exp((double)set.scores[i]);
+    }
+
+    workspace_destroy(workspace);
+    sequence_free(&sequence);
+    chain_close(&chain);
+    settings_free(&settings);
+}
+
+static void require_draws(const char *settings_json, const float *logits, const double *law,
+                          size_t size)
+{
+    /* The context has room for one token. */
+    struct fake_host fake = {
+        .models[LANE_TARGET] = {.shape = {.vocabulary_size = size, .context_length = 2},
+                                .context = logits},
+    };
+    fake_host_start(&fake);
+
+    size_t *counts = memory_allocate(size, sizeof *counts);
+    for (uint32_t sample = 0; sample < DRAWS; sample++) {
+        struct fake_run run;
+        fake_run(&run, &fake, settings_json, prompt, 1, sample);
+        test_require(run.state == DECODER_FINISHED, &run.error);
+        counts[run.output.ids[0]]++;
+        fake_run_free(&run);
+    }
+    assert_true(chi_square_fits(counts, law, size));
+
+    free(counts);
+    fake_host_finish(&fake);
+}
+
+void law_require(const char *settings_json, const double *before, const double *after, size_t size)
+{
+    float *logits = memory_allocate(size, sizeof *logits);
+    double *law = memory_allocate(size, sizeof *law);
+    for (size_t i = 0; i < size; i++) {
+        logits[i] = (float)log(before[i]);
+    }
+
+    for (enum isa isa = 0; isa < ISA_COUNT; isa++) {
+        if (!isa_is_supported(isa)) {
+            continue;
+        }
+
+        law_after_rules(settings_json, logits, size, isa, law);
+        for (size_t i = 0; i < size; i++) {
+            if (fabs(law[i] - after[i]) > 1e-6 || (law[i] == 0) != (after[i] == 0)) {
+                fail_msg("%s: token %zu has %g, not %g", settings_json, i, law[i], after[i]);
+            }
+        }
+    }
+    require_draws(settings_json, logits, after, size);
+
+    free(logits);
+    free(law);
+}

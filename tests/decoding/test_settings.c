@@ -1,0 +1,197 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "decoding/settings.h"
+#include "tests/decoding/fake_host.h"
+#include "tests/support/test.h"
+
+/* Takes over the value. */
+static void require_json(json_t *value, const char *expected)
+{
+    char *text = json_dumps(value, JSON_COMPACT);
+    assert_string_equal(text, expected);
+    free(text);
+    json_decref(value);
+}
+
+static void test_defaults(void **state)
+{
+    (void)state;
+    struct settings settings;
+    const char *names[SETTINGS_MAX_RULES];
+    settings_init(&settings);
+
+    assert_int_equal(settings.max_tokens, 128);
+    assert_int_equal(settings.n, 1);
+    assert_int_equal(settings.seed, 0);
+    assert_int_equal(settings.logprobs, SETTINGS_NO_LOGPROBS);
+    assert_int_equal(settings.truncate_prompt, TRUNCATE_ERROR);
+    assert_int_equal(settings_rule_names(&settings, names), 0);
+    assert_int_equal(settings_samples_per_item(&settings), 1);
+    assert_false(settings_are_deterministic(&settings));
+    require_json(settings_changed_json(&settings), "{}");
+    settings_free(&settings);
+}
+
+static void test_equal_settings_are_written_alike(void **state)
+{
+    (void)state;
+    struct settings settings;
+    struct settings copy;
+    fake_settings(&settings, "{'logprobs': 0, 'top_p': 1, 'temperature': -0.0, 'stop': 'a', "
+                             "'max_tokens': 64.0, 'n': null}");
+    settings_copy(&copy, &settings);
+    settings_free(&settings);
+
+    const char *changed = "{\"max_tokens\":64,\"stop\":[\"a\"],\"temperature\":0.0,\"logprobs\":0}";
+    require_json(settings_changed_json(&copy), changed);
+    assert_true(settings_is_given(&copy, "top_p"));
+    assert_false(settings_is_given(&copy, "n"));
+    assert_true(settings_are_deterministic(&copy));
+
+    struct error error;
+    json_t *resolved = settings_resolved_json(&copy);
+    assert_int_equal(json_object_size(resolved), setting_count());
+    settings_init(&settings);
+    test_require(settings_apply(&settings, resolved, &error), &error);
+    require_json(settings_changed_json(&settings), changed);
+
+    json_decref(resolved);
+    settings_free(&settings);
+    settings_free(&copy);
+}
+
+static void test_rules_are_listed_in_order(void **state)
+{
+    (void)state;
+    struct settings settings;
+    const char *names[SETTINGS_MAX_RULES];
+    fake_settings(&settings, "{'top_p': 0.9, 'top_k': 40, 'temperature': 0}");
+
+    assert_int_equal(settings_rule_names(&settings, names), 3);
+    assert_string_equal(names[0], "temperature");
+    assert_string_equal(names[1], "top_k");
+    assert_string_equal(names[2], "top_p");
+    settings_free(&settings);
+}
+
+/* Takes over the value. */
+static void require_refusal(const char *name, json_t *value, const char *message)
+{
+    struct settings settings;
+    struct error error;
+    fake_settings(&settings, "{'stop': 'kept'}");
+
+    assert_false(settings_set(&settings, name, value, &error));
+    assert_int_equal(error.code, ERROR_BAD_SETTING);
+    test_require_contains(error.message, message);
+    require_json(settings_changed_json(&settings), "{\"stop\":[\"kept\"]}");
+
+    json_decref(value);
+    settings_free(&settings);
+}
+
+static void test_bad_values(void **state)
+{
+    (void)state;
+    require_refusal("temprature", json_integer(1),
+                    "unknown setting \"temprature\"; did you mean \"temperature\"?");
+    require_refusal("temperature", json_real(-0.1),
+                    "temperature must be a number from 0 to 1000, not -0.1");
+    require_refusal("top_p", json_integer(0), "above 0 and at most 1, not 0");
+    require_refusal("top_p", json_string("0.9"), "not \"0.9\"");
+    require_refusal("top_k", json_real(1.5), "top_k must be a whole number");
+    require_refusal("n", json_integer(0), "from 1 to 1000000000");
+    require_refusal("seed", json_real(1e300), "from 0 to 9223372036854775807");
+    require_refusal("logprobs", json_true(), "from 0 to 100, not true");
+    require_refusal("ignore_eos", json_integer(1), "true or false");
+    require_refusal("truncate_prompt", json_string("both"), "\"error\", \"left\" or \"right\"");
+    require_refusal("stop", json_pack("[ss]", "a", ""), "not empty");
+    require_refusal("stop", json_pack("[s[]]", "a"), "not []");
+    require_refusal("stop_token_ids", json_pack("[ii]", 1, -1), "token ids, not -1");
+}
+
+static void test_limits(void **state)
+{
+    (void)state;
+    char text[1026] = {0};
+    memset(text, 'x', sizeof text - 1);
+    require_refusal("stop", json_string(text), "1025 bytes, and the limit is 1024");
+    require_refusal("top_p", json_string(text), "xxx...");
+
+    json_t *many = json_array();
+    for (int i = 0; i < 65; i++) {
+        json_array_append_new(many, json_string("x"));
+    }
+    require_refusal("stop", many, "65 elements, and the limit is 64");
+}
+
+static void test_flags(void **state)
+{
+    (void)state;
+    const char *const good[][2] = {
+        {"stop", "\\n\\\\n\\d"},
+        {"stop", "12"},
+        {"stop_token_ids", "7"},
+        {"stop_token_ids", "9"},
+        {"top_p", "0.1"},
+        {"top_p", ".5"},
+        {"ignore_eos", NULL},
+        {"truncate_prompt", "left"},
+        {"seed", "9223372036854775807"},
+    };
+    const char *const bad[][2] = {
+        {"top_p", ""},
+        {"top_p", "nan"},
+        {"top_p", "0,9"},
+        {"temperature", "1e999"},
+        {"n", "2x"},
+        {"stop", "\xFF"},
+        {"stop", ""},
+        {"ignore_eos", "maybe"},
+        {"seed", "9223372036854775808"},
+    };
+
+    struct error error;
+    json_t *object = json_object();
+    for (size_t i = 0; i < ARRAY_LENGTH(good); i++) {
+        test_require(setting_parse_flag(setting_find(good[i][0]), good[i][1], object, &error),
+                     &error);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(bad); i++) {
+        assert_false(setting_parse_flag(setting_find(bad[i][0]), bad[i][1], object, &error));
+        test_require_contains(error.message, bad[i][0]);
+    }
+
+    require_json(object, "{\"stop\":[\"\\n\\\\n\\\\d\",\"12\"],\"stop_token_ids\":[7,9],"
+                         "\"top_p\":0.5,\"ignore_eos\":true,\"truncate_prompt\":\"left\","
+                         "\"seed\":9223372036854775807}");
+}
+
+static void test_the_table_suits_help(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < setting_count(); i++) {
+        const struct setting *setting = setting_at(i);
+        assert_ptr_equal(setting_find(setting->name), setting);
+        assert_non_null(setting->help);
+        assert_non_null(setting_group_name(setting->group));
+        assert_true(setting_is_switch(setting) == (setting->placeholder == NULL));
+        assert_true(i == 0 || setting_at(i - 1)->group <= setting->group);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_defaults),
+        cmocka_unit_test(test_equal_settings_are_written_alike),
+        cmocka_unit_test(test_rules_are_listed_in_order),
+        cmocka_unit_test(test_bad_values),
+        cmocka_unit_test(test_limits),
+        cmocka_unit_test(test_flags),
+        cmocka_unit_test(test_the_table_suits_help),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
