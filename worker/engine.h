@@ -70,6 +70,9 @@ size_t engine_item_count(const struct engine *engine);
 /* How many items it can run at once. Keep more than this submitted, for full batches. */
 size_t engine_capacity(const struct engine *engine);
 
+/* How often a running item has had to give up its cache to an older one. */
+size_t engine_preemptions(const struct engine *engine);
+
 /* Runs one forward pass, decodes, and reports the items that ended. A bad item ends with an error
  * in its results; false means that the engine itself has failed, and must be closed. */
 bool engine_step(struct engine *engine, const struct engine_listener *listener,

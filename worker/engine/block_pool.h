@@ -1,0 +1,53 @@
+/* The blocks of one model's KV cache: who holds each, and which can be found by their tokens.
+ *
+ * A block is reference-counted. A full one may be published under the hash of all the tokens up to
+ * its end; it then stays findable after its last release, until its memory is wanted. The pools of
+ * a job's models share one budget. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/hash.h"
+#include "decoding/lane.h"
+#include "model/model.h"
+
+struct block_pool;
+
+/* Zero it and set the limit; the pools keep the rest. */
+struct block_budget {
+    size_t limit_bytes;
+    size_t held_bytes;     /* in blocks that someone holds */
+    size_t resident_bytes; /* in those, and in released ones that still take up memory */
+
+    struct block_pool *pools[LANE_MODEL_COUNT];
+    size_t pool_count;
+};
+
+/* Opens the model's cache, and joins the budget. Destroy a budget's pools together. */
+struct block_pool *block_pool_create(struct model *model, struct block_budget *budget,
+                                     struct error *error);
+
+/* Accepts NULL. */
+void block_pool_destroy(struct block_pool *pool);
+
+size_t block_pool_block_bytes(const struct block_pool *pool);
+
+/* An empty block, held once; false when the budget is spent. */
+bool block_pool_take(struct block_pool *pool, block_id *out);
+
+void block_pool_retain(struct block_pool *pool, block_id block);
+void block_pool_release(struct block_pool *pool, block_id block);
+
+/* Makes a held block writable from `slot` on, keeping the slots before. If that would disturb
+ * another holder, `*block` is exchanged for a copy; false when the budget has no room for one. */
+bool block_pool_make_writable(struct block_pool *pool, block_id *block, size_t slot);
+
+/* Records that the first `count` slots are written, or will be by the coming pass. */
+void block_pool_set_filled(struct block_pool *pool, block_id block, size_t count);
+
+/* Does nothing when another block already has this hash. */
+void block_pool_publish(struct block_pool *pool, block_id block, struct hash hash);
+
+/* Retains the block that it finds. */
+bool block_pool_find(struct block_pool *pool, struct hash hash, block_id *out);

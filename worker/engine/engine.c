@@ -1,0 +1,175 @@
+/* A step is schedule, forward, decode, report. */
+#include "worker/engine.h"
+
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "worker/engine/outcome.h"
+#include "worker/engine/scheduler.h"
+
+enum {
+    DEFAULT_MAX_BATCH = 128
+};
+
+struct engine {
+    struct job_plan *plan;
+    struct job_models *models;
+    struct thread_pool *threads;
+    struct stations *stations;
+    struct scheduler scheduler;
+
+    struct workspace **workspaces; /* one per thread */
+    size_t workspace_count;
+
+    /* The items that decode in this step. */
+    struct item **served;
+    size_t served_capacity;
+};
+
+static void create_workspaces(struct engine *engine, enum isa isa)
+{
+    size_t vocabulary_size = 0;
+    for (size_t i = 0; i < engine->models->count; i++) {
+        vocabulary_size = size_max(vocabulary_size, engine->models->models[i].shape.vocabulary_size);
+    }
+
+    engine->workspace_count = thread_pool_size(engine->threads);
+    engine->workspaces = memory_allocate(engine->workspace_count, sizeof(struct workspace *));
+    for (size_t i = 0; i < engine->workspace_count; i++) {
+        engine->workspaces[i] = workspace_create(vocabulary_size, isa);
+    }
+}
+
+static bool load(struct engine *engine, const Sheaf__JobHeader *header,
+                 const struct engine_options *options, struct error *error)
+{
+    engine->plan = job_plan_create(header, error);
+    if (engine->plan == NULL) {
+        return false;
+    }
+
+    engine->models = job_models_open(header, NULL, error);
+    if (engine->models == NULL) {
+        return false;
+    }
+
+    engine->threads = thread_pool_create(options->threads, error);
+    if (engine->threads == NULL) {
+        return false;
+    }
+
+    engine->stations =
+        stations_load(engine->models, header->seal->numerics, options, engine->threads, error);
+    return engine->stations != NULL;
+}
+
+struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_options *options,
+                           struct error *error)
+{
+    struct engine_options resolved = *options;
+    if (resolved.max_batch == 0) {
+        resolved.max_batch = DEFAULT_MAX_BATCH;
+    }
+
+    struct engine *engine = memory_allocate(1, sizeof *engine);
+    if (!load(engine, header, &resolved, error)) {
+        engine_close(engine);
+        return NULL;
+    }
+
+    struct item_context context = {engine->plan, engine->models, engine->stations};
+    scheduler_init(&engine->scheduler, context, resolved.max_batch);
+    create_workspaces(engine, resolved.isa);
+    return engine;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (engine == NULL) {
+        return;
+    }
+
+    scheduler_cancel_all(&engine->scheduler);
+    for (size_t i = 0; i < engine->workspace_count; i++) {
+        workspace_destroy(engine->workspaces[i]);
+    }
+    free(engine->workspaces);
+    free(engine->served);
+
+    stations_destroy(engine->stations);
+    thread_pool_destroy(engine->threads);
+    job_models_close(engine->models);
+    job_plan_free(engine->plan);
+    free(engine);
+}
+
+void engine_submit(struct engine *engine, const struct engine_item *item)
+{
+    scheduler_add(&engine->scheduler, item_create(item));
+}
+
+void engine_cancel(struct engine *engine, uint64_t tag)
+{
+    scheduler_cancel(&engine->scheduler, tag);
+}
+
+size_t engine_item_count(const struct engine *engine)
+{
+    return engine->scheduler.item_count;
+}
+
+size_t engine_capacity(const struct engine *engine)
+{
+    return engine->scheduler.max_lanes;
+}
+
+size_t engine_preemptions(const struct engine *engine)
+{
+    return engine->scheduler.preemptions;
+}
+
+static void decode_item(void *context, size_t index, size_t thread)
+{
+    struct engine *engine = context;
+    item_advance(engine->served[index], engine->workspaces[thread]);
+}
+
+static void decode(struct engine *engine)
+{
+    engine->served = memory_grow(engine->served, &engine->served_capacity,
+                                 engine->scheduler.item_count, sizeof(struct item *));
+
+    size_t count = 0;
+    for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL;
+         item = TAILQ_NEXT(item, in_queue)) {
+        if (item->is_served) {
+            engine->served[count++] = item;
+        }
+    }
+    thread_pool_run(engine->threads, count, decode_item, engine);
+}
+
+static void report(struct engine *engine, const struct engine_listener *listener)
+{
+    struct item *next = NULL;
+    for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL; item = next) {
+        next = TAILQ_NEXT(item, in_queue);
+        if (item_has_ended(item)) {
+            outcome_report(item, engine->models->vocabulary, listener);
+            scheduler_retire(&engine->scheduler, item);
+        }
+    }
+}
+
+bool engine_step(struct engine *engine, const struct engine_listener *listener, struct error *error)
+{
+    scheduler_plan(&engine->scheduler);
+    if (!stations_run(engine->stations, error)) {
+        return false;
+    }
+
+    decode(engine);
+    report(engine, listener);
+    return true;
+}

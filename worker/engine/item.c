@@ -1,0 +1,121 @@
+#include "worker/engine/item.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum {
+    MEGABYTE = 1 << 20
+};
+
+static Sheaf__Row *copy_row(const Sheaf__Row *row)
+{
+    uint8_t *packed = memory_allocate(sheaf__row__get_packed_size(row), 1);
+    Sheaf__Row *copy = sheaf__row__unpack(NULL, sheaf__row__pack(row, packed), packed);
+    assert(copy != NULL);
+    free(packed);
+    return copy;
+}
+
+struct item *item_create(const struct engine_item *order)
+{
+    struct item *item = memory_allocate(1, sizeof *item);
+    item->row = copy_row(order->row);
+    item->order = *order;
+    item->order.row = item->row;
+    return item;
+}
+
+void item_destroy(struct item *item)
+{
+    decoder_destroy(item->decoder);
+    lane_set_free(&item->lanes);
+    token_list_free(&item->prompt.tokens);
+    settings_free(&item->settings);
+    sheaf__row__free_unpacked(item->row, NULL);
+    free(item);
+}
+
+static struct hash noise_stream(const struct item *item)
+{
+    const char *id = row_has_own_seed(item->row) ? NULL : item->row->id;
+    return decoder_stream(item->settings.seed, id, id != NULL ? strlen(id) : 0,
+                          item->order.first_sample);
+}
+
+static bool make_decoder(struct item *item, const struct item_context *context)
+{
+    struct error *error = &item->error;
+    if (item->order.point_id >= job_plan_point_count(context->plan)) {
+        return error_set(error, ERROR_SYSTEM, "the job has no point %u", item->order.point_id);
+    }
+    if (!job_plan_settings(context->plan, item->order.point_id, item->row, &item->settings,
+                           error) ||
+        !render_row(context->models, item->row, &item->settings, &item->prompt, error)) {
+        return false;
+    }
+
+    lane_set_init(&item->lanes, context->stations);
+    lane_set_cast(&item->lanes, LANE_TARGET, &context->stations->all[JOB_TARGET_MODEL]);
+
+    struct decoder_request request = {
+        .settings = &item->settings,
+        .vocabulary = context->models->vocabulary,
+        .prompt = item->prompt.tokens.ids,
+        .prompt_count = item->prompt.tokens.count,
+        .stream = noise_stream(item),
+    };
+    item->demand = decoder_demand(&request, item->lanes.host.shapes);
+    item->decoder = decoder_create(&request, &item->lanes.host, error);
+    return item->decoder != NULL || row_prefix_error(item->row, error);
+}
+
+void item_start(struct item *item, const struct item_context *context)
+{
+    item->started_ns = clock_now_ns();
+    item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
+}
+
+void item_fail_for_memory(struct item *item, const struct stations *stations)
+{
+    item->needed_bytes = stations->fixed_bytes;
+    for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
+        if (item->demand.lanes[model] > 0) {
+            /* Each lane may end in a block that it hardly uses. */
+            size_t blocks =
+                item->demand.positions[model] / KV_BLOCK_TOKENS + item->demand.lanes[model];
+            item->needed_bytes += blocks * block_pool_block_bytes(item->lanes.stations[model]->pool);
+        }
+    }
+
+    item->state = ITEM_FAILED;
+    error_set(&item->error, ERROR_OUT_OF_MEMORY,
+              "this item does not fit in a worker's memory even alone; it needs up to %zu MB, so "
+              "run again with --memory %zuM --retry-failed",
+              size_divide_up(item->needed_bytes, MEGABYTE),
+              size_divide_up(item->needed_bytes, MEGABYTE));
+    row_prefix_error(item->row, &item->error);
+}
+
+void item_advance(struct item *item, struct workspace *workspace)
+{
+    lane_set_deliver(&item->lanes);
+    item->has_decoded = true;
+
+    enum decoder_state state = decoder_advance(item->decoder, workspace, &item->error);
+    if (state == DECODER_FINISHED) {
+        item->state = ITEM_FINISHED;
+    } else if (state == DECODER_FAILED) {
+        item->state = ITEM_FAILED;
+        row_prefix_error(item->row, &item->error);
+    }
+}
+
+bool item_has_ended(const struct item *item)
+{
+    return item->state == ITEM_FINISHED || item->state == ITEM_FAILED;
+}

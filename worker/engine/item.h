@@ -1,0 +1,65 @@
+/* An item inside the engine, from its submission to its outcome. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "decoding/decoder.h"
+#include "job/plan.h"
+#include "job/render.h"
+#include "worker/engine.h"
+#include "worker/engine/lane_set.h"
+
+/* What every item of a job is run with. */
+struct item_context {
+    const struct job_plan *plan;
+    const struct job_models *models;
+    struct stations *stations;
+};
+
+enum item_state {
+    ITEM_NEW,
+    ITEM_STARTED, /* it has a decoder, whose lanes want something */
+    ITEM_FINISHED,
+    ITEM_FAILED,
+};
+
+struct item {
+    TAILQ_ENTRY(item) in_queue;
+    struct engine_item order; /* its row is `row` */
+    Sheaf__Row *row;
+    enum item_state state;
+
+    struct settings settings;
+    struct rendered_prompt prompt;
+    struct lane_set lanes;
+    struct decoder *decoder;
+    struct decoder_demand demand;
+
+    /* Set by the scheduler: the coming passes give all that its lanes want. */
+    bool is_served;
+
+    uint64_t started_ns;
+    bool has_decoded;
+    size_t cached_tokens;
+
+    struct error error;
+    size_t needed_bytes; /* when it failed for want of memory */
+};
+
+TAILQ_HEAD(item_queue, item);
+
+struct item *item_create(const struct engine_item *order);
+void item_destroy(struct item *item);
+
+/* Renders the prompt and makes the decoder; the item is then started or failed. */
+void item_start(struct item *item, const struct item_context *context);
+
+/* Fails an item that does not fit in the cache even alone. */
+void item_fail_for_memory(struct item *item, const struct stations *stations);
+
+/* Lets a served item decode. Different items may do so at once. */
+void item_advance(struct item *item, struct workspace *workspace);
+
+bool item_has_ended(const struct item *item);

@@ -1,0 +1,132 @@
+#include "worker/engine/lane_set.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+
+static struct lane *open_lane(struct lane_host *host, enum lane_model model)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    assert(set->stations[model] != NULL);
+
+    if (set->count == set->allocated) {
+        set->lanes = memory_grow(set->lanes, &set->capacity, set->allocated + 1,
+                                 sizeof(struct cached_lane *));
+        set->lanes[set->allocated++] = memory_allocate(1, sizeof(struct cached_lane));
+    }
+
+    struct cached_lane *cached = set->lanes[set->count++];
+    cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
+    cached->pool = set->stations[model]->pool;
+    return &cached->lane;
+}
+
+static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    struct lane *fork = open_lane(host, lane->model);
+    token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
+
+    pthread_mutex_lock(set->blocks_lock);
+    cached_lane_share((struct cached_lane *)fork, (const struct cached_lane *)lane);
+    pthread_mutex_unlock(set->blocks_lock);
+    return fork;
+}
+
+static void truncate_lane(struct lane_host *host, struct lane *lane, size_t count)
+{
+    struct lane_set *set = (struct lane_set *)host;
+
+    pthread_mutex_lock(set->blocks_lock);
+    cached_lane_truncate((struct cached_lane *)lane, count);
+    pthread_mutex_unlock(set->blocks_lock);
+}
+
+static void release_lane(struct lane_host *host, struct lane *lane)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    truncate_lane(host, lane, 0);
+
+    size_t index = 0;
+    while (&set->lanes[index]->lane != lane) {
+        index++;
+        assert(index < set->count);
+    }
+
+    set->count--;
+    for (; index < set->count; index++) {
+        set->lanes[index] = set->lanes[index + 1];
+    }
+    set->lanes[set->count] = (struct cached_lane *)lane;
+}
+
+void lane_set_init(struct lane_set *set, struct stations *stations)
+{
+    *set = (struct lane_set){.blocks_lock = &stations->blocks_lock};
+    set->host.open = open_lane;
+    set->host.fork = fork_lane;
+    set->host.truncate = truncate_lane;
+    set->host.release = release_lane;
+}
+
+void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station)
+{
+    const struct model_shape *shape = model_shape(station->model);
+    set->stations[model] = station;
+    set->host.shapes[model] = (struct lane_model_shape){
+        .vocabulary_size = shape->vocabulary_size,
+        .hidden_size = shape->hidden_size,
+        .context_length = shape->context_length,
+    };
+}
+
+size_t lane_set_unserved(const struct lane_set *set, const struct station *station)
+{
+    size_t outputs = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct cached_lane *cached = set->lanes[i];
+        if (cached->pool == station->pool && !cached->is_served) {
+            outputs += cached_lane_wanted(cached);
+        }
+    }
+    return outputs;
+}
+
+size_t lane_set_unshared_bytes(const struct lane_set *set)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct cached_lane *cached = set->lanes[i];
+        size_t blocks = size_divide_up(cached->lane.tokens.count, KV_BLOCK_TOKENS);
+        bytes += blocks * block_pool_block_bytes(cached->pool);
+    }
+    return bytes;
+}
+
+void lane_set_evict(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        cached_lane_forget(set->lanes[i], 0);
+    }
+}
+
+void lane_set_deliver(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct cached_lane *cached = set->lanes[i];
+        if (cached_lane_wanted(cached) > 0) {
+            batch_deliver(&set->stations[cached->lane.model]->outputs, cached);
+        }
+    }
+}
+
+void lane_set_free(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->allocated; i++) {
+        cached_lane_free(set->lanes[i]);
+        free(set->lanes[i]);
+    }
+    free(set->lanes);
+}

@@ -1,0 +1,151 @@
+#include "worker/engine/outcome.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+/* Messages borrow what they can from the decoder; this is the memory that they need besides. */
+struct loans {
+    void **blocks;
+    size_t count;
+    size_t capacity;
+};
+
+static void *borrow(struct loans *loans, size_t count, size_t element_bytes)
+{
+    loans->blocks = memory_grow(loans->blocks, &loans->capacity, loans->count + 1, sizeof(void *));
+    loans->blocks[loans->count] = memory_allocate(count, element_bytes);
+    return loans->blocks[loans->count++];
+}
+
+static void repay(struct loans *loans)
+{
+    for (size_t i = 0; i < loans->count; i++) {
+        free(loans->blocks[i]);
+    }
+    free(loans->blocks);
+}
+
+static Sheaf__Alternatives *describe_alternatives(const struct alternative *best, size_t count,
+                                                  const struct vocabulary *vocabulary,
+                                                  struct loans *loans)
+{
+    Sheaf__Alternatives *message = borrow(loans, 1, sizeof *message);
+    sheaf__alternatives__init(message);
+    message->n_ids = count;
+    message->ids = borrow(loans, count, sizeof *message->ids);
+    message->n_texts = count;
+    message->texts = borrow(loans, count, sizeof *message->texts);
+    message->n_logprobs = count;
+    message->logprobs = borrow(loans, count, sizeof *message->logprobs);
+
+    for (size_t i = 0; i < count; i++) {
+        ProtobufCBinaryData *text = &message->texts[i];
+        text->data = (uint8_t *)vocabulary->token_bytes(vocabulary, best[i].id, &text->len);
+        message->ids[i] = best[i].id;
+        message->logprobs[i] = best[i].logprob;
+    }
+    return message;
+}
+
+static void describe_output(Sheaf__Result *result, const struct decoder_output *output,
+                            const struct vocabulary *vocabulary, struct loans *loans)
+{
+    result->finish_reason = output->finish_reason == FINISH_STOP
+                                ? SHEAF__RESULT__FINISH_REASON__FINISH_STOP
+                                : SHEAF__RESULT__FINISH_REASON__FINISH_LENGTH;
+    result->has_text = true;
+    result->text = (ProtobufCBinaryData){output->text_size, (uint8_t *)output->text};
+    result->n_token_ids = output->count;
+    result->token_ids = (int32_t *)output->ids;
+    result->completion_tokens = (uint32_t)output->count;
+    result->has_logprob = true;
+    result->logprob = output->logprob;
+
+    if (output->token_logprobs != NULL) {
+        result->n_token_logprobs = output->count;
+        result->token_logprobs = (float *)output->token_logprobs;
+    }
+
+    size_t width = output->alternative_count;
+    if (width > 0) {
+        result->n_top_logprobs = output->count;
+        result->top_logprobs = borrow(loans, output->count, sizeof(Sheaf__Alternatives *));
+        for (size_t i = 0; i < output->count; i++) {
+            result->top_logprobs[i] =
+                describe_alternatives(output->alternatives + i * width, width, vocabulary, loans);
+        }
+    }
+}
+
+static void describe_failure(Sheaf__Result *result, struct error *error, struct loans *loans)
+{
+    result->finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
+    result->error = borrow(loans, 1, sizeof *result->error);
+    sheaf__error__init(result->error);
+    result->error->code = (char *)error_code_name(error->code);
+    result->error->message = error->message;
+}
+
+static Sheaf__Provenance describe_provenance(const struct item *item)
+{
+    Sheaf__Provenance provenance = SHEAF__PROVENANCE__INIT;
+    provenance.has_seconds = true;
+    provenance.seconds = (double)(clock_now_ns() - item->started_ns) * 1e-9;
+    provenance.has_cached_tokens = true;
+    provenance.cached_tokens = (uint32_t)size_min(item->cached_tokens, item->prompt.tokens.count);
+    return provenance;
+}
+
+static void describe_item(Sheaf__Result *result, const struct item *item, uint32_t offset)
+{
+    sheaf__result__init(result);
+    result->has_index = true;
+    result->index = item->row->index;
+    result->has_point_id = true;
+    result->point_id = item->order.point_id;
+    result->has_sample = true;
+    result->sample = item->order.first_sample + offset;
+
+    result->has_finish_reason = true;
+    result->has_prompt_tokens = true;
+    result->has_completion_tokens = true;
+    result->has_truncated_tokens = true;
+    if (item->state == ITEM_FINISHED) {
+        result->prompt_tokens = (uint32_t)item->prompt.tokens.count;
+        result->truncated_tokens = (uint32_t)item->prompt.truncated_tokens;
+    }
+}
+
+void outcome_report(struct item *item, const struct vocabulary *vocabulary,
+                    const struct engine_listener *listener)
+{
+    assert(item_has_ended(item));
+    struct loans loans = {0};
+    Sheaf__Provenance provenance = describe_provenance(item);
+    struct engine_outcome outcome = {
+        .tag = item->order.tag,
+        .results = borrow(&loans, item->order.sample_count, sizeof *outcome.results),
+        .result_count = item->order.sample_count,
+        .needed_bytes = item->needed_bytes,
+    };
+
+    for (uint32_t i = 0; i < outcome.result_count; i++) {
+        Sheaf__Result *result = &outcome.results[i];
+        describe_item(result, item, i);
+        result->provenance = &provenance;
+
+        if (item->state == ITEM_FAILED) {
+            describe_failure(result, &item->error, &loans);
+        } else {
+            struct decoder_output output = decoder_output(item->decoder, i);
+            describe_output(result, &output, vocabulary, &loans);
+        }
+    }
+
+    listener->finished(listener->context, &outcome);
+    repay(&loans);
+}

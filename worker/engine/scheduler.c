@@ -1,0 +1,233 @@
+#include "worker/engine/scheduler.h"
+
+#include <assert.h>
+
+#include "base/bounds.h"
+
+void scheduler_init(struct scheduler *scheduler, struct item_context context, size_t max_lanes)
+{
+    *scheduler = (struct scheduler){.context = context, .max_lanes = max_lanes};
+    TAILQ_INIT(&scheduler->running);
+    TAILQ_INIT(&scheduler->waiting);
+}
+
+void scheduler_add(struct scheduler *scheduler, struct item *item)
+{
+    TAILQ_INSERT_TAIL(&scheduler->waiting, item, in_queue);
+    scheduler->item_count++;
+}
+
+static size_t lanes_of(const struct item *item)
+{
+    return item->demand.lanes[LANE_TARGET];
+}
+
+static void stop_running(struct scheduler *scheduler, struct item *item)
+{
+    TAILQ_REMOVE(&scheduler->running, item, in_queue);
+    scheduler->running_lanes -= lanes_of(item);
+}
+
+/* False when no running item is younger than this one. */
+static bool preempt_for(struct scheduler *scheduler, const struct item *item)
+{
+    struct item *youngest = TAILQ_LAST(&scheduler->running, item_queue);
+    if (youngest == item) {
+        return false;
+    }
+
+    lane_set_evict(&youngest->lanes);
+    stop_running(scheduler, youngest);
+    TAILQ_INSERT_HEAD(&scheduler->waiting, youngest, in_queue);
+    scheduler->preemptions++;
+    return true;
+}
+
+static struct batch *batch_of(const struct item *item, const struct cached_lane *cached)
+{
+    return item->lanes.stations[cached->lane.model]->batch;
+}
+
+static bool needs_rows(const struct cached_lane *cached)
+{
+    return cached_lane_wanted(cached) > 0 && !cached->is_served;
+}
+
+/* Gets a lane its blocks, and as much of its prefix as fits; false when blocks are short. */
+static bool prepare_lane(struct scheduler *scheduler, struct item *item, struct cached_lane *cached)
+{
+    struct batch *batch = batch_of(item, cached);
+    size_t saved = batch_find_shared(batch, cached);
+    if (!item->has_decoded && cached == item->lanes.lanes[0]) {
+        item->cached_tokens = size_max(item->cached_tokens, saved);
+    }
+    if (cached->is_served) {
+        return true;
+    }
+
+    while (!cached_lane_reserve(cached)) {
+        if (!preempt_for(scheduler, item)) {
+            return false;
+        }
+    }
+    batch_add_prefix(batch, cached);
+    return true;
+}
+
+/* Outputs last for one step, so an item gets all that it wants or none. */
+static bool can_serve(const struct item *item)
+{
+    for (size_t i = 0; i < item->lanes.count; i++) {
+        const struct cached_lane *cached = item->lanes.lanes[i];
+        if (needs_rows(cached) && !batch_has_prefix(cached)) {
+            return false;
+        }
+    }
+
+    for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
+        const struct station *station = item->lanes.stations[model];
+        if (station != NULL && lane_set_unserved(&item->lanes, station) > batch_output_room(station->batch)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* False when blocks are short. */
+static bool plan_item(struct scheduler *scheduler, struct item *item)
+{
+    struct lane_set *set = &item->lanes;
+    for (size_t i = 0; i < set->count; i++) {
+        set->lanes[i]->is_served = false;
+    }
+
+    for (size_t i = 0; i < set->count; i++) {
+        if (needs_rows(set->lanes[i]) && !prepare_lane(scheduler, item, set->lanes[i])) {
+            if (item == TAILQ_FIRST(&scheduler->running)) {
+                item_fail_for_memory(item, scheduler->context.stations);
+            }
+            return false;
+        }
+    }
+
+    item->is_served = can_serve(item);
+    for (size_t i = 0; item->is_served && i < set->count; i++) {
+        if (needs_rows(set->lanes[i])) {
+            batch_serve(batch_of(item, set->lanes[i]), set->lanes[i]);
+        }
+    }
+    return true;
+}
+
+/* Leaves a spare block for each running lane, or they would at once preempt the newcomer. */
+static bool has_room_for(const struct scheduler *scheduler, const struct item *item)
+{
+    const struct stations *stations = scheduler->context.stations;
+    size_t spare_bytes =
+        scheduler->running_lanes * block_pool_block_bytes(stations->all[JOB_TARGET_MODEL].pool);
+    size_t held_bytes = stations->budget.held_bytes + lane_set_unshared_bytes(&item->lanes);
+
+    return scheduler->running_lanes + lanes_of(item) <= scheduler->max_lanes &&
+           held_bytes + spare_bytes <= stations->budget.limit_bytes;
+}
+
+static void admit(struct scheduler *scheduler)
+{
+    while (!TAILQ_EMPTY(&scheduler->waiting)) {
+        struct item *item = TAILQ_FIRST(&scheduler->waiting);
+        if (item->state == ITEM_NEW) {
+            item_start(item, &scheduler->context);
+        }
+
+        bool has_failed = item->state == ITEM_FAILED;
+        if (!has_failed && !TAILQ_EMPTY(&scheduler->running) && !has_room_for(scheduler, item)) {
+            return;
+        }
+
+        TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
+        TAILQ_INSERT_TAIL(&scheduler->running, item, in_queue);
+        scheduler->running_lanes += lanes_of(item);
+
+        /* One that is not served has filled the batch, or the cache. */
+        if (!has_failed && !(plan_item(scheduler, item) && item->is_served)) {
+            return;
+        }
+    }
+}
+
+void scheduler_plan(struct scheduler *scheduler)
+{
+    const struct stations *stations = scheduler->context.stations;
+    for (size_t i = 0; i < stations->count; i++) {
+        batch_clear(stations->all[i].batch);
+    }
+
+    size_t preemptions = scheduler->preemptions;
+    bool all_served = true;
+    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL;
+         item = TAILQ_NEXT(item, in_queue)) {
+        item->is_served = false;
+        all_served &= plan_item(scheduler, item) && item->is_served;
+    }
+
+    if (all_served && scheduler->preemptions == preemptions) {
+        admit(scheduler);
+    }
+}
+
+static void destroy(struct scheduler *scheduler, struct item *item)
+{
+    item_destroy(item);
+    scheduler->item_count--;
+
+    /* An audit of the pools: with no item left, no block may be held. */
+    assert(scheduler->item_count > 0 || scheduler->context.stations->budget.held_bytes == 0);
+}
+
+void scheduler_retire(struct scheduler *scheduler, struct item *item)
+{
+    stop_running(scheduler, item);
+    destroy(scheduler, item);
+}
+
+static void drop_waiting(struct scheduler *scheduler, struct item *item)
+{
+    TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
+    destroy(scheduler, item);
+}
+
+static struct item *find(const struct item_queue *queue, uint64_t tag)
+{
+    struct item *item = TAILQ_FIRST(queue);
+    while (item != NULL && item->order.tag != tag) {
+        item = TAILQ_NEXT(item, in_queue);
+    }
+    return item;
+}
+
+void scheduler_cancel(struct scheduler *scheduler, uint64_t tag)
+{
+    struct item *running = find(&scheduler->running, tag);
+    if (running != NULL) {
+        scheduler_retire(scheduler, running);
+        return;
+    }
+
+    struct item *waiting = find(&scheduler->waiting, tag);
+    if (waiting != NULL) {
+        drop_waiting(scheduler, waiting);
+    }
+}
+
+void scheduler_cancel_all(struct scheduler *scheduler)
+{
+    struct item *next = NULL;
+    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL; item = next) {
+        next = TAILQ_NEXT(item, in_queue);
+        scheduler_retire(scheduler, item);
+    }
+    for (struct item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
+        next = TAILQ_NEXT(item, in_queue);
+        drop_waiting(scheduler, item);
+    }
+}
