@@ -18,3 +18,7 @@ foreach(layer base proto model decoding job worker daemon cli)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   endforeach()
 endforeach()
+
+# Programs that the Python tests run.
+add_executable(logits tools/logits.c)
+target_link_libraries(logits PRIVATE support_model)

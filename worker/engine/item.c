@@ -1,12 +1,14 @@
 #include "worker/engine/item.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "job/row.h"
 
 enum {
     MEGABYTE = 1 << 20
@@ -40,9 +42,14 @@ void item_destroy(struct item *item)
     free(item);
 }
 
+static bool name_line(struct item *item)
+{
+    return error_prefix(&item->error, "line %" PRIu64, item->row->line);
+}
+
 static struct hash noise_stream(const struct item *item)
 {
-    const char *id = row_has_own_seed(item->row) ? NULL : item->row->id;
+    const char *id = row_overrides(item->row, "seed") ? NULL : item->row->id;
     return decoder_stream(item->settings.seed, id, id != NULL ? strlen(id) : 0,
                           item->order.first_sample);
 }
@@ -71,7 +78,7 @@ static bool make_decoder(struct item *item, const struct item_context *context)
     };
     item->demand = decoder_demand(&request, item->lanes.host.shapes);
     item->decoder = decoder_create(&request, &item->lanes.host, error);
-    return item->decoder != NULL || row_prefix_error(item->row, error);
+    return item->decoder != NULL || name_line(item);
 }
 
 void item_start(struct item *item, const struct item_context *context)
@@ -98,7 +105,7 @@ void item_fail_for_memory(struct item *item, const struct stations *stations)
               "run again with --memory %zuM --retry-failed",
               size_divide_up(item->needed_bytes, MEGABYTE),
               size_divide_up(item->needed_bytes, MEGABYTE));
-    row_prefix_error(item->row, &item->error);
+    name_line(item);
 }
 
 void item_advance(struct item *item, struct workspace *workspace)
@@ -111,7 +118,7 @@ void item_advance(struct item *item, struct workspace *workspace)
         item->state = ITEM_FINISHED;
     } else if (state == DECODER_FAILED) {
         item->state = ITEM_FAILED;
-        row_prefix_error(item->row, &item->error);
+        name_line(item);
     }
 }
 

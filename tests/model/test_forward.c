@@ -1,0 +1,120 @@
+/* Whole forward passes of the tiny models, against what transformers computed. */
+#include "tests/support/test.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "model/files/safetensors.h"
+#include "tests/model/forward.h"
+
+static const char *const models[] = {
+    "fixtures/models/tiny-gpt2",
+    "fixtures/models/tiny-gpt2-small",
+};
+
+static struct token_list reference_tokens(const char *folder)
+{
+    struct error error;
+    char *path = memory_format("%s/reference.json", folder);
+    json_t *reference = json_read_file(path, 1 << 20, 0, &error);
+    test_require(reference != NULL, &error);
+
+    struct token_list tokens = {0};
+    const json_t *ids = json_object_get(reference, "token_ids");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        token_list_push(&tokens, (token_id)json_integer_value(json_array_get(ids, i)));
+    }
+
+    json_decref(reference);
+    free(path);
+    return tokens;
+}
+
+static void check_near_reference(const char *folder, const char *name, const float *got,
+                                 size_t count)
+{
+    struct error error;
+    char *path = memory_format("%s/reference.safetensors", folder);
+    struct safetensors *file = safetensors_open(path, &error);
+    test_require(file != NULL, &error);
+
+    const struct tensor *tensor = safetensors_find(file, name);
+    assert_int_equal(tensor->element_count, count);
+    float *expected = memory_allocate(count, sizeof *expected);
+    test_require(tensor_read_floats(tensor, 0, count, expected, &error), &error);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!(fabsf(got[i] - expected[i]) < 1e-4F)) {
+            fail_msg("%s: %s[%zu] is %g, not %g", folder, name, i, got[i], expected[i]);
+        }
+    }
+
+    free(expected);
+    safetensors_close(file);
+    free(path);
+}
+
+static struct forward_result run(const char *folder, struct forward_options options,
+                                 const struct token_list *tokens)
+{
+    struct error error;
+    struct forward_result result;
+    test_require(forward_run(folder, &options, tokens, &result, &error), &error);
+    return result;
+}
+
+static void every_backend_matches_transformers(void **state)
+{
+    (void)state;
+    const char *backends[] = {"native", "openblas"};
+
+    for (size_t m = 0; m < ARRAY_LENGTH(models); m++) {
+        struct token_list tokens = reference_tokens(models[m]);
+        for (size_t b = 0; b < ARRAY_LENGTH(backends); b++) {
+            struct forward_options options = {backends[b], isa_best(), .threads = 2, .chunk = 33};
+            struct forward_result got = run(models[m], options, &tokens);
+
+            check_near_reference(models[m], "logits", got.logits,
+                                 tokens.count * got.shape.vocabulary_size);
+            check_near_reference(models[m], "hidden", got.hidden,
+                                 tokens.count * got.shape.hidden_size);
+            forward_result_free(&got);
+        }
+        token_list_free(&tokens);
+    }
+}
+
+static void native_bits_depend_on_neither_isa_threads_nor_chunks(void **state)
+{
+    (void)state;
+    const size_t chunks[] = {1, 3, 16, 17, 300};
+
+    for (size_t m = 0; m < ARRAY_LENGTH(models); m++) {
+        struct token_list tokens = reference_tokens(models[m]);
+        struct forward_options plainest = {"native", ISA_PORTABLE, .threads = 1, .chunk = 1};
+        struct forward_result first = run(models[m], plainest, &tokens);
+        size_t size = tokens.count * first.shape.vocabulary_size * sizeof(float);
+
+        for (enum isa isa = 0; isa <= isa_best(); isa++) {
+            for (size_t c = 0; c < ARRAY_LENGTH(chunks); c++) {
+                struct forward_options options = {"native", isa, 1 + (c + isa) % 3, chunks[c]};
+                struct forward_result other = run(models[m], options, &tokens);
+                assert_memory_equal(first.logits, other.logits, size);
+                forward_result_free(&other);
+            }
+        }
+        forward_result_free(&first);
+        token_list_free(&tokens);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_backend_matches_transformers),
+        cmocka_unit_test(native_bits_depend_on_neither_isa_threads_nor_chunks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,274 @@
+/* The engine on the tiny model: however items are mixed, each gives the bits of its solo run. */
+#include "tests/support/test.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "job/seal.h"
+#include "worker/engine.h"
+
+enum {
+    ITEM_COUNT = 48,
+    PREFIX_TOKENS = 70,
+    BLOCK_BYTES = 16 << 10,
+    PLENTY_BYTES = 256 << 20,
+};
+
+struct record {
+    struct buffer packed; /* the result without its provenance */
+    uint32_t cached_tokens;
+    size_t needed_bytes;
+    size_t reports;
+};
+
+struct fixture {
+    Sheaf__JobHeader *header;
+    Sheaf__Row rows[ITEM_COUNT];
+    struct record solo[ITEM_COUNT];
+};
+
+static void set_text(struct job_spec *spec, const char *key, const char *text)
+{
+    struct error error;
+    json_t *value = json_string(text);
+    test_require(job_spec_set(spec, key, value, NULL, &error), &error);
+    json_decref(value);
+}
+
+/* Most prompts begin with some of one prefix, and every eighth is the prefix itself, greedy. */
+static void make_row(Sheaf__Row *row, size_t index, uint64_t *seed)
+{
+    bool is_twin = index % 8 == 0;
+    size_t shared = is_twin ? PREFIX_TOKENS : test_random(seed) % PREFIX_TOKENS;
+    size_t count = is_twin ? shared : shared + 1 + test_random(seed) % 40;
+
+    sheaf__row__init(row);
+    row->index = index;
+    row->id = memory_format("%zu", index);
+    row->settings_json = memory_format(
+        "{\"max_tokens\":%d,\"temperature\":%d,\"logprobs\":2,\"ignore_eos\":true}",
+        (int)(1 + test_random(seed) % 60), !is_twin);
+    row->n_prompt_token_ids = count;
+    row->prompt_token_ids = memory_allocate(count, sizeof(int32_t));
+    for (size_t i = 0; i < count; i++) {
+        row->prompt_token_ids[i] = (int32_t)((i < shared ? 7 * i : test_random(seed)) % 500);
+    }
+}
+
+static void keep(void *context, const struct engine_outcome *outcome)
+{
+    struct record *record = (struct record *)context + outcome->tag;
+    Sheaf__Result result = outcome->results[0];
+    record->cached_tokens = result.provenance->cached_tokens;
+    record->needed_bytes = outcome->needed_bytes;
+    record->reports++;
+
+    result.provenance = NULL;
+    char *packed = buffer_extend(&record->packed, sheaf__result__get_packed_size(&result));
+    sheaf__result__pack(&result, (uint8_t *)packed);
+}
+
+static struct engine *start(const struct fixture *fixture, struct engine_options options)
+{
+    struct error error;
+    options.isa = isa_best();
+    struct engine *engine = engine_open(fixture->header, &options, &error);
+    test_require(engine != NULL, &error);
+
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        engine_submit(engine,
+                      &(struct engine_item){.tag = i, .row = &fixture->rows[i], .sample_count = 1});
+    }
+    return engine;
+}
+
+static void step(struct engine *engine, struct record *records)
+{
+    struct error error;
+    test_require(engine_step(engine, &(struct engine_listener){keep, records}, &error), &error);
+}
+
+/* Returns the number of preemptions. */
+static size_t finish(struct engine *engine, struct record *records)
+{
+    while (engine_item_count(engine) > 0) {
+        step(engine, records);
+    }
+
+    size_t preemptions = engine_preemptions(engine);
+    engine_close(engine);
+    return preemptions;
+}
+
+static void free_records(struct record *records)
+{
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        buffer_free(&records[i].packed);
+    }
+}
+
+static void check_equals_solo(const struct fixture *fixture, const struct record *records, size_t i)
+{
+    assert_int_equal(records[i].reports, 1);
+    assert_int_equal(records[i].packed.size, fixture->solo[i].packed.size);
+    assert_memory_equal(records[i].packed.data, fixture->solo[i].packed.data,
+                        records[i].packed.size);
+}
+
+static int setup(void **state)
+{
+    struct fixture *fixture = memory_allocate(1, sizeof *fixture);
+    *state = fixture;
+
+    struct error error;
+    struct job_spec *spec = job_spec_create();
+    set_text(spec, "model", "fixtures/models/tiny-gpt2");
+    set_text(spec, "prompt", "unused");
+    fixture->header = job_seal(spec, NULL, &error);
+    test_require(fixture->header != NULL, &error);
+    job_spec_free(spec);
+
+    uint64_t seed = 3;
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        make_row(&fixture->rows[i], i, &seed);
+    }
+
+    struct engine_options alone = {.threads = 1, .max_batch = 1, .memory_bytes = PLENTY_BYTES};
+    finish(start(fixture, alone), fixture->solo);
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct fixture *fixture = *state;
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        free(fixture->rows[i].id);
+        free(fixture->rows[i].settings_json);
+        free(fixture->rows[i].prompt_token_ids);
+    }
+    free_records(fixture->solo);
+    sheaf__job_header__free_unpacked(fixture->header, NULL);
+    free(fixture);
+    return 0;
+}
+
+static void prefixes_that_arrive_together_are_computed_once(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct record records[ITEM_COUNT] = {0};
+    struct engine_options options = {2, 64, PLENTY_BYTES, .prefix_cache = true};
+    assert_int_equal(finish(start(fixture, options), records), 0);
+
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        check_equals_solo(fixture, records, i);
+        assert_int_equal(fixture->solo[i].cached_tokens, 0);
+    }
+    assert_int_equal(records[0].cached_tokens, 0);
+    assert_int_equal(records[8].cached_tokens, PREFIX_TOKENS);
+    assert_true(records[40].cached_tokens >= PREFIX_TOKENS / 16 * 16);
+    free_records(records);
+}
+
+/* The least memory, to within a block, in which the engine opens. */
+static size_t least_memory(const struct fixture *fixture, size_t threads)
+{
+    size_t too_little = 0;
+    size_t enough = PLENTY_BYTES;
+    while (enough - too_little > BLOCK_BYTES) {
+        struct error error;
+        struct engine_options options = {threads, .memory_bytes = (too_little + enough) / 2};
+        struct engine *engine = engine_open(fixture->header, &options, &error);
+        if (engine != NULL) {
+            enough = options.memory_bytes;
+        } else {
+            test_require_contains(error.message, "raise --memory");
+            too_little = options.memory_bytes;
+        }
+        engine_close(engine);
+    }
+    return enough;
+}
+
+static void preemption_changes_no_bit(void **state)
+{
+    const struct fixture *fixture = *state;
+    size_t least = least_memory(fixture, 2);
+
+    for (size_t blocks = 12; blocks < 40; blocks += 9) {
+        struct record records[ITEM_COUNT] = {0};
+        struct engine_options options = {2, 64, least + blocks * BLOCK_BYTES,
+                                         .prefix_cache = blocks != 21};
+        assert_true(finish(start(fixture, options), records) > 0);
+
+        for (size_t i = 0; i < ITEM_COUNT; i++) {
+            check_equals_solo(fixture, records, i);
+        }
+        free_records(records);
+    }
+}
+
+static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct record records[ITEM_COUNT] = {0};
+    struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES,
+                                     .prefix_cache = true};
+    finish(start(fixture, options), records);
+
+    size_t failures = 0;
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        if (records[i].needed_bytes == 0) {
+            check_equals_solo(fixture, records, i);
+        } else if (records[i].needed_bytes > options.memory_bytes) {
+            options.memory_bytes = records[i].needed_bytes;
+        }
+        failures += records[i].needed_bytes > 0;
+    }
+    assert_in_range(failures, 1, ITEM_COUNT - 1);
+    free_records(records);
+
+    struct record again[ITEM_COUNT] = {0};
+    finish(start(fixture, options), again);
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        check_equals_solo(fixture, again, i);
+    }
+    free_records(again);
+}
+
+static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct record records[ITEM_COUNT] = {0};
+    struct engine_options options = {2, 20, PLENTY_BYTES, .prefix_cache = true};
+    struct engine *engine = start(fixture, options);
+    step(engine, records);
+
+    size_t reports_before[ITEM_COUNT];
+    for (size_t i = 0; i < ITEM_COUNT; i += 3) {
+        reports_before[i] = records[i].reports;
+        engine_cancel(engine, i);
+    }
+    finish(engine, records);
+
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        if (i % 3 == 0) {
+            assert_int_equal(records[i].reports, reports_before[i]);
+        } else {
+            check_equals_solo(fixture, records, i);
+        }
+    }
+    free_records(records);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(prefixes_that_arrive_together_are_computed_once),
+        cmocka_unit_test(preemption_changes_no_bit),
+        cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
+        cmocka_unit_test(cancelled_items_are_not_reported_and_disturb_no_other),
+    };
+    return cmocka_run_group_tests(tests, setup, teardown);
+}
