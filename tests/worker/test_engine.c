@@ -47,9 +47,9 @@ static void make_row(Sheaf__Row *row, size_t index, uint64_t *seed)
     sheaf__row__init(row);
     row->index = index;
     row->id = memory_format("%zu", index);
-    row->settings_json = memory_format(
-        "{\"max_tokens\":%d,\"temperature\":%d,\"logprobs\":2,\"ignore_eos\":true}",
-        (int)(1 + test_random(seed) % 60), !is_twin);
+    row->settings_json =
+        memory_format("{\"max_tokens\":%d,\"temperature\":%d,\"logprobs\":2,\"ignore_eos\":true}",
+                      (int)(1 + test_random(seed) % 60), !is_twin);
     row->n_prompt_token_ids = count;
     row->prompt_token_ids = memory_allocate(count, sizeof(int32_t));
     for (size_t i = 0; i < count; i++) {
@@ -178,7 +178,7 @@ static size_t least_memory(const struct fixture *fixture, size_t threads)
     size_t enough = PLENTY_BYTES;
     while (enough - too_little > BLOCK_BYTES) {
         struct error error;
-        struct engine_options options = {threads, .memory_bytes = (too_little + enough) / 2};
+        struct engine_options options = {threads, 64, (too_little + enough) / 2, .isa = isa_best()};
         struct engine *engine = engine_open(fixture->header, &options, &error);
         if (engine != NULL) {
             enough = options.memory_bytes;

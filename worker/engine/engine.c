@@ -31,7 +31,8 @@ static void create_workspaces(struct engine *engine, enum isa isa)
 {
     size_t vocabulary_size = 0;
     for (size_t i = 0; i < engine->models->count; i++) {
-        vocabulary_size = size_max(vocabulary_size, engine->models->models[i].shape.vocabulary_size);
+        vocabulary_size =
+            size_max(vocabulary_size, engine->models->models[i].shape.vocabulary_size);
     }
 
     engine->workspace_count = thread_pool_size(engine->threads);

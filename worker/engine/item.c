@@ -95,7 +95,8 @@ void item_fail_for_memory(struct item *item, const struct stations *stations)
             /* Each lane may end in a block that it hardly uses. */
             size_t blocks =
                 item->demand.positions[model] / KV_BLOCK_TOKENS + item->demand.lanes[model];
-            item->needed_bytes += blocks * block_pool_block_bytes(item->lanes.stations[model]->pool);
+            item->needed_bytes +=
+                blocks * block_pool_block_bytes(item->lanes.stations[model]->pool);
         }
     }
 

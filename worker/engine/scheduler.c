@@ -86,7 +86,8 @@ static bool can_serve(const struct item *item)
 
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         const struct station *station = item->lanes.stations[model];
-        if (station != NULL && lane_set_unserved(&item->lanes, station) > batch_output_room(station->batch)) {
+        if (station != NULL &&
+            lane_set_unserved(&item->lanes, station) > batch_output_room(station->batch)) {
             return false;
         }
     }

@@ -115,7 +115,8 @@ static float *slot_at(const struct attention_case *test, size_t query, size_t po
                       bool is_value, size_t d)
 {
     const struct attention_tile *tile = &test->tile;
-    float *keys = test->cache + test->tables[query][position / KV_BLOCK_TOKENS] * tile->block_stride;
+    float *keys =
+        test->cache + test->tables[query][position / KV_BLOCK_TOKENS] * tile->block_stride;
     size_t slot = position % KV_BLOCK_TOKENS;
     return is_value ? keys + (KV_BLOCK_TOKENS + slot) * tile->padded_size + d
                     : keys + d * KV_BLOCK_TOKENS + slot;
@@ -141,7 +142,8 @@ static void make_case(struct attention_case *test, size_t head_size, uint64_t *s
         size_t shortest = 1 + (size_max(tile->shared_blocks, 1) - 1) * KV_BLOCK_TOKENS;
         tile->lengths[q] = shortest + test_random(seed) % (MAX_LENGTH - shortest);
         for (size_t b = 0; b < TABLE_BLOCKS; b++) {
-            test->tables[q][b] = (block_id)(b * TILE_MAX_QUERIES + (b < tile->shared_blocks ? 0 : q));
+            test->tables[q][b] =
+                (block_id)(b * TILE_MAX_QUERIES + (b < tile->shared_blocks ? 0 : q));
         }
         for (size_t d = 0; d < head_size; d++) {
             test->queries[q][d] = test_random_float(seed);

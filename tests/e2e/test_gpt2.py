@@ -1,0 +1,59 @@
+"""The real GPT-2 models, against transformers and against published values."""
+
+import json
+import math
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "gpt2"
+BACKENDS = ["native", "openblas"]
+
+
+@pytest.fixture(params=["gpt2", "distilgpt2"])
+def model(request, gpt2, distilgpt2):
+    return request.param, {"gpt2": gpt2, "distilgpt2": distilgpt2}[request.param]
+
+
+def test_published_tokens_and_probabilities(sheaf, gpt2, tmp_path):
+    prompt = "AI is such an important"
+    ids = json.loads(sheaf("tokenize", "--model", gpt2, input=prompt).stdout)
+    assert ids == [20185, 318, 884, 281, 1593]
+
+    out = tmp_path / "job"
+    flags = ["--max-tokens", 1, "--logprobs", 5]
+    sheaf("run", "--model", gpt2, "--prompt", prompt, "--out", out, *flags)
+    best = sheaf.export(out)[0]["top_logprobs"][0]
+
+    assert [token["text"] for token in best] == [" part", " player", " component", " tool", " piece"]
+    probabilities = [math.exp(token["logprob"]) for token in best]
+    assert probabilities == pytest.approx([0.1391, 0.0460, 0.0330, 0.0319, 0.0260], abs=6e-5)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_logits_match_transformers(sheaf, model, backend):
+    name, folder = model
+    reference = load_file(FIXTURES / f"{name}.safetensors")
+    command = [sheaf.path.parent / "tests" / "logits", folder, backend, *map(str, reference["ids"])]
+    raw = subprocess.run(command, capture_output=True, check=True).stdout
+
+    logits = np.frombuffer(raw, dtype=np.float32).reshape(len(reference["ids"]), -1)
+    kept = np.take_along_axis(logits, reference["columns"], axis=1)
+    assert np.abs(kept - reference["logits"]).max() < 1e-3
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_greedy_tokens_match_transformers(sheaf, model, backend, tmp_path):
+    name, folder = model
+    lines = (FIXTURES / f"{name}-greedy.jsonl").read_text().splitlines()
+    expected = [json.loads(line) for line in lines]
+
+    out = tmp_path / "job"
+    flags = ["--backend", backend, "--temperature", 0, "--max-tokens", 32, "--ignore-eos"]
+    sheaf("run", "--model", folder, "--prompts", FIXTURES / "prompts.txt", "--out", out, *flags)
+
+    assert len(expected) == 20
+    assert [result["token_ids"] for result in sheaf.export(out)] == expected
