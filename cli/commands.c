@@ -1,17 +1,21 @@
 /* The registry of commands. */
 #include "cli/command.h"
 
+extern const struct command command_run;
 extern const struct command command_pull;
 extern const struct command command_export;
 extern const struct command command_status;
 extern const struct command command_tokenize;
+extern const struct command command_worker;
 
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_run,
     &command_pull,
     &command_export,
     &command_status,
     &command_tokenize,
+    &command_worker,
     NULL,
 };
 /* clang-format on */
