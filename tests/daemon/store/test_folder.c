@@ -1,0 +1,148 @@
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "daemon/store/status.h"
+#include "tests/daemon/stored_job.h"
+
+static const struct test_job job = {.points = {"{}"}, .filler_rows = 3};
+static const char other_host[] = "process 7 on node9\nanother-kernel\n";
+
+static void check_refused(const char *folder, const char *message)
+{
+    struct error error;
+    assert_null(store_open(folder, &error));
+    assert_int_equal(error.code, ERROR_BAD_INPUT);
+    test_require_contains(error.message, message);
+}
+
+static void check_status(const char *folder, const char *state, json_int_t done)
+{
+    struct error error;
+    json_t *status = status_read(folder, &error);
+    test_require(status != NULL, &error);
+    assert_string_equal(json_string_value(json_object_get(status, "state")), state);
+    assert_int_equal(json_integer_value(json_object_get(status, "done")), done);
+    json_decref(status);
+}
+
+static void a_second_coordinator_is_refused(void **state)
+{
+    struct store *store = stored_job_open(*state, &job);
+    check_refused(*state, "in use by another coordinator (process ");
+    check_status(*state, "running", 0);
+
+    stored_job_complete(store);
+    store_close(store);
+    check_status(*state, "complete", 3);
+    assert_false(stored_job_has_file(*state, "sheaf.owner"));
+}
+
+static void a_killed_coordinator_keeps_its_commits_and_blocks_no_one(void **state)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        struct error error;
+        struct store *store = stored_job_open(*state, &job);
+        stored_job_answer(store, 1);
+        store_commit(store, &error);
+        stored_job_answer(store, 2);
+        raise(SIGKILL);
+    }
+    waitpid(child, NULL, 0);
+    assert_true(stored_job_has_file(*state, "sheaf.owner"));
+    check_status(*state, "stopped", 1);
+
+    struct store *store = stored_job_open(*state, &job);
+    assert_int_equal(stored_job_complete(store), 2);
+    store_close(store);
+}
+
+static void *touch_soon(void *path)
+{
+    clock_sleep_ms(500);
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return NULL;
+}
+
+static void another_host_owns_the_folder_until_it_falls_silent(void **state)
+{
+    char *path = memory_format("%s/sheaf.owner", (char *)*state);
+    stored_job_write_file(*state, "sheaf.owner", other_host);
+
+    pthread_t thread;
+    pthread_create(&thread, NULL, touch_soon, path);
+    check_refused(*state, "process 7 on node9");
+    pthread_join(thread, NULL);
+
+    const struct timespec long_ago[2] = {{.tv_sec = 1000}, {.tv_sec = 1000}};
+    utimensat(AT_FDCWD, path, long_ago, 0);
+    store_close(stored_job_open(*state, &job));
+    free(path);
+}
+
+static void an_owner_that_was_replaced_stops_writing(void **state)
+{
+    struct store *store = stored_job_open(*state, &job);
+    stored_job_answer(store, 0);
+    stored_job_write_file(*state, "sheaf.owner", other_host);
+
+    struct error error;
+    assert_false(store_commit(store, &error));
+    test_require_contains(error.message, "taken over");
+    store_close(store);
+    assert_true(stored_job_has_file(*state, "sheaf.owner"));
+}
+
+static void run_sql(const char *folder, const char *sql)
+{
+    char *path = memory_format("%s/job.db", folder);
+    sqlite3 *connection = NULL;
+    sqlite3_open(path, &connection);
+    assert_int_equal(sqlite3_exec(connection, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(connection);
+    free(path);
+}
+
+static void other_peoples_files_are_left_alone(void **state)
+{
+    stored_job_write_file(*state, "results.pb", "mine");
+    check_refused(*state, "holds a results.pb but no job");
+    assert_false(stored_job_has_file(*state, "job.db"));
+
+    run_sql(*state, "CREATE TABLE accounts (name)");
+    struct hash before = stored_job_file_hash(*state, "job.db");
+    check_refused(*state, "is not a Sheaf job");
+    assert_true(hash_equal(stored_job_file_hash(*state, "job.db"), before));
+
+    stored_job_write_file(*state, "job.db", "some notes of mine");
+    check_refused(*state, "not a database");
+    assert_true(hash_equal(stored_job_file_hash(*state, "results.pb"), hash_bytes("mine", 4)));
+}
+
+static void a_newer_format_is_refused(void **state)
+{
+    store_close(stored_job_open(*state, &job));
+    run_sql(*state, "PRAGMA user_version = 99");
+    check_refused(*state, "format version 99");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FOLDER_TEST(a_second_coordinator_is_refused),
+        FOLDER_TEST(a_killed_coordinator_keeps_its_commits_and_blocks_no_one),
+        FOLDER_TEST(another_host_owns_the_folder_until_it_falls_silent),
+        FOLDER_TEST(an_owner_that_was_replaced_stops_writing),
+        FOLDER_TEST(other_peoples_files_are_left_alone),
+        FOLDER_TEST(a_newer_format_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
