@@ -60,7 +60,7 @@ static void append_escape(struct buffer *out, char byte)
     static const char special[] = "\"\\\b\f\n\r\t";
     static const char letters[] = "\"\\bfnrt";
 
-    const char *found = memchr(special, byte, strlen(special));
+    const char *found = memchr(special, byte, sizeof special - 1);
     if (found != NULL) {
         buffer_append_byte(out, '\\');
         buffer_append_byte(out, letters[found - special]);

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "tests/model/files/model_folder.h"
 #include "tests/support/test.h"
@@ -129,13 +128,15 @@ static void a_file_cut_at_any_length_is_refused(void **state)
     struct safetensors *file = open_in(*state, &error);
     test_require(file != NULL, &error);
 
+    char *path = memory_format("%s/%s", (char *)*state, file_name);
     for (off_t length = (off_t)strlen(header) + 15; length >= 0; length--) {
-        assert_int_equal(truncate(file->path, length), 0);
+        assert_int_equal(truncate(path, length), 0);
         require_refusal(*state, "truncated");
     }
+    free(path);
 
     float values[2];
-    assert_false(tensor_read(&file->tensors[0], 0, 2, values, &error));
+    assert_false(tensor_read(safetensors_find(file, "a"), 0, 2, values, &error));
     test_require_contains(error.message, "truncated while in use");
     safetensors_close(file);
 }
