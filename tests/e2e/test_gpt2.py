@@ -28,7 +28,13 @@ def test_published_tokens_and_probabilities(sheaf, gpt2, tmp_path):
     sheaf("run", "--model", gpt2, "--prompt", prompt, "--out", out, *flags)
     best = sheaf.export(out)[0]["top_logprobs"][0]
 
-    assert [token["text"] for token in best] == [" part", " player", " component", " tool", " piece"]
+    assert [token["text"] for token in best] == [
+        " part",
+        " player",
+        " component",
+        " tool",
+        " piece",
+    ]
     probabilities = [math.exp(token["logprob"]) for token in best]
     assert probabilities == pytest.approx([0.1391, 0.0460, 0.0330, 0.0319, 0.0260], abs=6e-5)
 

@@ -196,7 +196,7 @@ static void preemption_changes_no_bit(void **state)
     const struct fixture *fixture = *state;
     size_t least = least_memory(fixture, 2);
 
-    for (size_t blocks = 12; blocks < 40; blocks += 9) {
+    for (size_t blocks = 12; blocks <= 21; blocks += 3) {
         struct record records[ITEM_COUNT] = {0};
         struct engine_options options = {2, 64, least + blocks * BLOCK_BYTES,
                                          .prefix_cache = blocks != 21};
