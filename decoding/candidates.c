@@ -64,6 +64,9 @@ static void keep_mass(struct candidates *set, float *keys, uint64_t mass)
     }
 
     kernels->drop_below(set->scores, keys, set->padded, boundary.key);
+    if (!boundary.is_tied) {
+        return;
+    }
 
     float above = nextafterf(boundary.key, INFINITY);
     uint64_t taken = 0;

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    FIRST_PIVOT_SAMPLES = 12
+    FIRST_PIVOT_SAMPLES = 24
 };
 
 /* Puts `entry` in its place among the first `count`, which move down to make room. */
@@ -56,6 +56,13 @@ static float next_pivot(const struct weighted_keys *set)
     return set->keys[middle];
 }
 
+static bool is_tied(const struct score_kernels *kernels, const struct weighted_keys *set, float key)
+{
+    float above = nextafterf(key, INFINITY);
+    size_t first = kernels->find(set->keys, 0, set->padded, key, above);
+    return kernels->find(set->keys, first + 1, set->padded, key, above) < set->padded;
+}
+
 /* Quickselect by mass (Hoare, 1961). The pivots change only how long it takes. */
 struct boundary selection_boundary(const struct workspace *workspace,
                                    const struct weighted_keys *set, uint64_t mass)
@@ -63,27 +70,31 @@ struct boundary selection_boundary(const struct workspace *workspace,
     assert(mass > 0);
     const struct score_kernels *kernels = workspace->kernels;
     struct weighted_keys rest = {workspace->gathered_keys, workspace->gathered_weights, 0};
-    float pivot = first_pivot(set);
 
-    for (;;) {
-        float above_pivot = nextafterf(pivot, INFINITY);
-        uint64_t above = kernels->mass_from(set, above_pivot);
-
-        if (above >= mass) {
-            kernels->gather(set, above_pivot, INFINITY, &rest);
-        } else {
-            uint64_t with_pivot = kernels->mass_from(set, pivot);
-            if (with_pivot >= mass) {
-                return (struct boundary){pivot, mass - above};
-            }
-            mass -= with_pivot;
-            kernels->gather(set, -FLT_MAX, pivot, &rest);
-        }
-
-        if (rest.padded == 0) {
-            return (struct boundary){-INFINITY, mass};
-        }
-        set = &rest;
-        pivot = next_pivot(set);
+    /* This first cut leaves the set alone; the later ones work in place. */
+    float cut = first_pivot(set);
+    kernels->gather(set, cut, INFINITY, &rest);
+    uint64_t from_cut = kernels->mass_from(&rest, cut);
+    if (from_cut < mass) {
+        mass -= from_cut;
+        kernels->gather(set, -FLT_MAX, cut, &rest);
     }
+
+    while (rest.padded > 0) {
+        float pivot = next_pivot(&rest);
+        float above_pivot = nextafterf(pivot, INFINITY);
+        uint64_t above = kernels->mass_from(&rest, above_pivot);
+        if (above >= mass) {
+            kernels->gather(&rest, above_pivot, INFINITY, &rest);
+            continue;
+        }
+
+        uint64_t with_pivot = kernels->mass_from(&rest, pivot);
+        if (with_pivot >= mass) {
+            return (struct boundary){pivot, is_tied(kernels, &rest, pivot), mass - above};
+        }
+        mass -= with_pivot;
+        kernels->gather(&rest, -FLT_MAX, pivot, &rest);
+    }
+    return (struct boundary){.key = -INFINITY};
 }

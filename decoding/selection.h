@@ -12,6 +12,7 @@ void selection_top(const struct score_kernels *kernels, const float *values, siz
  * equal to it, `mass` more. The key is -inf when all together fall short. */
 struct boundary {
     float key;
+    bool is_tied; /* more than one has that key */
     uint64_t mass;
 };
 

@@ -61,18 +61,18 @@ struct setting_type;
 
 /* A row of the table. */
 struct setting {
-    const char *name; /* with underscores */
-    enum setting_group group;
+    const char *name;        /* with underscores */
     const char *placeholder; /* stands for the value in help: "N"; NULL for a switch */
     const char *help;        /* one line, without the default */
     const char *fallback;    /* the default, as a flag would give it; NULL for off or empty */
+    enum setting_group group;
 
     /* How the value is read and kept: see setting_type.h. */
+    bool excludes_lowest;
     const struct setting_type *type;
     size_t offset;
     double lowest;
     double highest;
-    bool excludes_lowest;
     const char *const *words;
 };
 

@@ -117,17 +117,11 @@ static inline fixed_sum simd_fixed_zero(void)
     return _mm512_setzero_si512();
 }
 
-static inline __m512i simd_fixed_units(__m256 half)
-{
-    const __m512d shifter = _mm512_set1_pd(0x1p12);
-    __m512d shifted = _mm512_add_pd(_mm512_cvtps_pd(half), shifter);
-    return _mm512_castpd_si512(_mm512_xor_pd(shifted, shifter));
-}
-
 static inline fixed_sum simd_fixed_add(fixed_sum sum, f32x16 a)
 {
-    __m512i low = simd_fixed_units(_mm512_castps512_ps256(a));
-    __m512i high = simd_fixed_units(_mm512_extractf32x8_ps(a, 1));
+    f32x16 units = simd_mul(a, simd_splat(0x1p40F));
+    __m512i low = _mm512_cvtps_epi64(_mm512_castps512_ps256(units));
+    __m512i high = _mm512_cvtps_epi64(_mm512_extractf32x8_ps(units, 1));
     return _mm512_add_epi64(sum, _mm512_add_epi64(low, high));
 }
 

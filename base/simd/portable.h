@@ -182,7 +182,7 @@ static inline fixed_sum simd_fixed_zero(void)
     return 0;
 }
 
-/* Adds each element, from 0 to 1, rounded to the nearest unit. */
+/* Adds each element, from 0 to below 2^12, rounded to the nearest unit. */
 static inline fixed_sum simd_fixed_add(fixed_sum sum, f32x16 a)
 {
     /* Doubles from 2^12 to 2^13 are one unit apart, so their low bits count units. */

@@ -28,10 +28,10 @@ struct score_kernels {
     /* The first index from `start` with low <= value < high, or else `count`. */
     size_t (*find)(const float *values, size_t start, size_t count, float low, float high);
 
-    /* The mass of the weights exp(value - best). */
+    /* The mass of the weights exp(value - best), for a log-sum-exp. */
     uint64_t (*exp_mass)(const float *values, size_t count, float best);
 
-    /* The same, and stores the weights. */
+    /* Stores those weights, and returns the exact sum of their masses. */
     uint64_t (*weigh)(const float *scores, size_t padded, float best, float *weights);
 
     /* A weight of 1 for each survivor. */

@@ -3,11 +3,11 @@
 
 #include <math.h>
 
-#include "base/simd/exp.h"
 #include "decoding/kernels/kernels.h"
 
 enum {
-    WHOLE_MASK = (1 << SIMD_WIDTH) - 1
+    WHOLE_MASK = (1 << SIMD_WIDTH) - 1,
+    RUN_LENGTH = 4 * SIMD_WIDTH,
 };
 
 /* The vector at `start`, with dropped scores past the end. */
@@ -48,12 +48,45 @@ static size_t find(const float *values, size_t start, size_t count, float low, f
     return count;
 }
 
+/* exp(score - best), by the polynomial of Cephes' exp2f. It is a third shorter than simd_exp, as it
+ * need not go above 1, or below what rounds to no mass. */
+static inline f32x16 weight_of(f32x16 score, float best)
+{
+    const f32x16 log2_e = simd_splat(1.44269504088896341F);
+    f32x16 gap = simd_max(simd_sub(score, simd_splat(best)), simd_splat(-40.0F));
+
+    /* Adding 1.5 × 2^23 rounds the power of two to an integer n, with n + 127 in the low bits. */
+    const f32x16 shifter = simd_splat(12582912.0F + 127.0F);
+    f32x16 shifted = simd_fma(gap, log2_e, shifter);
+    f32x16 r = simd_fma(gap, log2_e, simd_sub(shifter, shifted));
+
+    f32x16 series = simd_splat(1.535336188319500e-4F);
+    series = simd_fma(series, r, simd_splat(1.339887440266574e-3F));
+    series = simd_fma(series, r, simd_splat(9.618437357674640e-3F));
+    series = simd_fma(series, r, simd_splat(5.550332471162809e-2F));
+    series = simd_fma(series, r, simd_splat(2.402264791363012e-1F));
+    series = simd_fma(series, r, simd_splat(6.931472028550421e-1F));
+    series = simd_fma(series, r, simd_splat(1.0F));
+    return simd_mul(series, simd_exponent_from_low_bits(shifted));
+}
+
 static uint64_t exp_mass(const float *values, size_t count, float best)
 {
     fixed_sum mass = simd_fixed_zero();
-    for (size_t i = 0; i < count; i += SIMD_WIDTH) {
-        f32x16 gap = simd_sub(load_scores(values, i, count), simd_splat(best));
-        mass = simd_fixed_add(mass, simd_exp(gap));
+    size_t i = 0;
+
+    /* No selection depends on this sum, so four vectors can share one move to fixed point. */
+    for (; i + RUN_LENGTH <= count; i += RUN_LENGTH) {
+        f32x16 run = weight_of(simd_load(values + i), best);
+#pragma GCC unroll 4
+        for (size_t j = SIMD_WIDTH; j < RUN_LENGTH; j += SIMD_WIDTH) {
+            run = simd_add(run, weight_of(simd_load(values + i + j), best));
+        }
+        mass = simd_fixed_add(mass, run);
+    }
+
+    for (; i < count; i += SIMD_WIDTH) {
+        mass = simd_fixed_add(mass, weight_of(load_scores(values, i, count), best));
     }
     return simd_fixed_total(mass);
 }
@@ -62,7 +95,7 @@ static uint64_t weigh(const float *scores, size_t padded, float best, float *wei
 {
     fixed_sum mass = simd_fixed_zero();
     for (size_t i = 0; i < padded; i += SIMD_WIDTH) {
-        f32x16 weight = simd_exp(simd_sub(simd_load(scores + i), simd_splat(best)));
+        f32x16 weight = weight_of(simd_load(scores + i), best);
         simd_store(weights + i, weight);
         mass = simd_fixed_add(mass, weight);
     }

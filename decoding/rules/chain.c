@@ -56,7 +56,9 @@ bool chain_apply_one(const struct chain *chain, size_t index, const struct seque
     struct rule_context context = context_of(chain, link, sequence);
     link->rule->apply(&context, set);
 
-    candidates_refresh(set);
+    if (!link->rule->keeps_best) {
+        candidates_refresh(set);
+    }
     if (isnan(set->best)) {
         return error_set(error, ERROR_BAD_LOGITS, "%s made a score infinite", link->rule->name);
     }

@@ -19,6 +19,9 @@ struct rule {
     bool (*is_active)(const struct settings *settings);
     void (*apply)(const struct rule_context *context, struct candidates *set);
 
+    /* Set when `apply` uses only the calls of candidates.h; it saves the chain a pass. */
+    bool keeps_best;
+
     /* Optional: data that all the sequences of an item share, such as tokenized phrases. A
      * `prepare` that fails has nothing to release. */
     bool (*prepare)(const struct decoder_request *request, void **data, struct error *error);

@@ -21,4 +21,8 @@ static void apply(const struct rule_context *context, struct candidates *set)
 }
 
 const struct rule rule_temperature = {
-    .name = "temperature", .is_active = is_active, .apply = apply};
+    .name = "temperature",
+    .is_active = is_active,
+    .apply = apply,
+    .keeps_best = true,
+};

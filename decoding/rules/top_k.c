@@ -11,4 +11,9 @@ static void apply(const struct rule_context *context, struct candidates *set)
     candidates_keep_count(set, (size_t)context->settings->top_k);
 }
 
-const struct rule rule_top_k = {.name = "top_k", .is_active = is_active, .apply = apply};
+const struct rule rule_top_k = {
+    .name = "top_k",
+    .is_active = is_active,
+    .apply = apply,
+    .keeps_best = true,
+};

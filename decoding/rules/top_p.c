@@ -11,4 +11,9 @@ static void apply(const struct rule_context *context, struct candidates *set)
     candidates_keep_probability(set, context->settings->top_p);
 }
 
-const struct rule rule_top_p = {.name = "top_p", .is_active = is_active, .apply = apply};
+const struct rule rule_top_p = {
+    .name = "top_p",
+    .is_active = is_active,
+    .apply = apply,
+    .keeps_best = true,
+};
