@@ -7,7 +7,11 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "decoding/settings.h"
+#include "model/backend/backend.h"
 #include "model/files/hub.h"
+
+static const char default_backend[] = "native";
+static const char default_precision[] = "f32";
 
 /* A key of a job that is not a setting. */
 struct job_key {
@@ -80,6 +84,15 @@ static json_t *accept_model(const json_t *value, const char *folder, struct erro
     return path;
 }
 
+static json_t *accept_backend(const json_t *value, const char *folder, struct error *error)
+{
+    if (json_is_string(value) &&
+        !backend_find(json_string_value(value), default_precision, error)) {
+        return NULL;
+    }
+    return accept_text(value, folder, error);
+}
+
 static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
@@ -92,7 +105,7 @@ static json_t *accept_count(const json_t *value, const char *folder, struct erro
 
 static const struct job_key job_keys[] = {
     {"model", accept_model},    {"prompts", accept_prompts}, {"prompt", accept_text},
-    {"out", accept_path},       {"limit", accept_count},     {"backend", accept_name},
+    {"out", accept_path},       {"limit", accept_count},     {"backend", accept_backend},
     {"precision", accept_name},
 };
 
@@ -108,8 +121,8 @@ static void refresh_fields(struct job_spec *spec)
     spec->prompts = text_or(spec, "prompts", NULL);
     spec->prompt = text_or(spec, "prompt", NULL);
     spec->out = text_or(spec, "out", NULL);
-    spec->backend = text_or(spec, "backend", "native");
-    spec->precision = text_or(spec, "precision", "f32");
+    spec->backend = text_or(spec, "backend", default_backend);
+    spec->precision = text_or(spec, "precision", default_precision);
 
     const json_t *limit = json_object_get(spec->keys, "limit");
     spec->limit = limit ? (uint64_t)json_integer_value(limit) : JOB_NO_LIMIT;
@@ -199,6 +212,9 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
     if (spec->prompts && spec->prompt) {
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both prompts and prompt; give only one");
+    }
+    if (!backend_find(spec->backend, spec->precision, error)) {
+        return false;
     }
 
     struct settings settings;

@@ -46,8 +46,9 @@ static struct arguments parse(char *const *line)
 static void flags_and_operands_mix(void **state)
 {
     (void)state;
-    words line = {"--workers", "2", "--prompt", "--- a", "--workers=3", "--out=a=b",
-                  "--retry-failed", "--ignore-eos=false", "--", "--job.cfg"};
+    words line = {"--workers",   "2",         "--prompt",       "--- a",
+                  "--workers=3", "--out=a=b", "--retry-failed", "--ignore-eos=false",
+                  "--",          "--job.cfg"};
     struct arguments arguments = parse(line);
     assert_string_equal(arguments_text(&arguments, "workers"), "3");
     assert_string_equal(arguments_text(&arguments, "prompt"), "--- a");
@@ -116,6 +117,7 @@ static void mistakes_are_bad_usage(void **state)
         {{"--model=a", "--prompt=a", "--prompts=b"}, "both"},
         {{"--prompt=a", "--prompt=b"}, "twice"},
         {{"--prompt=\xE6\xAD"}, "--prompt is not valid UTF-8"},
+        {{"--model=a", "--prompt=a", "--precision=f7"}, "no precision \"f7\""},
         {{"--limit=0"}, "--limit"},
         {{"--top-p=2"}, "top_p"},
         {{"--seed=99999999999999999999"}, "seed"},

@@ -187,8 +187,9 @@ static void the_hash_follows_contents_and_not_saving(void **state)
     struct hash text = hash_rows(state, "a.txt", "one \ntwo\n");
     assert_true(hash_equal(text, hash_rows(state, "a.TXT", "\xEF\xBB\xBFone \r\n\r\n \r\ntwo")));
     assert_true(hash_equal(text, hash_rows(state, "plain", "one \rtwo\r")));
-    assert_true(hash_equal(text, hash_rows(state, "json", "{\"prompt\":\"one \"}\n"
-                                                          "{\"prompt\":\"two\",\"id\":1}")));
+    assert_true(hash_equal(text, hash_rows(state, "json",
+                                           "{\"prompt\":\"one \"}\n"
+                                           "{\"prompt\":\"two\",\"id\":1}")));
     assert_false(hash_equal(text, hash_rows(state, "a.txt", "one\ntwo\n")));
 
     static const char *const rows[] = {

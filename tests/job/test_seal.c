@@ -87,7 +87,6 @@ static void expect_unsealable(const char *model, const char *json, const char *m
 static void an_unusable_job_is_not_sealed(void **state)
 {
     expect_unsealable("./missing", "{}", "missing");
-    expect_unsealable(TINY_MODEL, "{\"backend\": \"abacus\"}", "abacus");
     expect_unsealable(TINY_MODEL, "{\"stop_token_ids\": [99999]}", "stop_token_ids");
     expect_unsealable(TINY_MODEL, "{\"truncate_prompt\": \"left\", \"max_tokens\": 9999}",
                       "leaves none for a prompt");
