@@ -18,6 +18,9 @@ function(sheaf_layer name)
         "-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mfma;-mf16c")
     elseif(source MATCHES "_avx2\\.c$")
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+    elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
+      # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
+      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-Og;-g1")
     endif()
   endforeach()
 
