@@ -10,7 +10,6 @@
 static const int caught[] = {SIGINT, SIGTERM, SIGUSR1, SIGPIPE, SIGHUP, SIGCHLD};
 
 /* A handler is given no context, so this cannot be anything but global. */
-/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables) */
 static volatile sig_atomic_t pipe_input = -1;
 
 static void on_signal(int number)

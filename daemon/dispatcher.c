@@ -235,7 +235,8 @@ static bool store_failure(struct dispatcher *self, const struct effect *effect, 
     struct error cause;
     if (effect->kind == EFFECT_FAIL_TOO_BIG) {
         error_set(&cause, ERROR_OUT_OF_MEMORY,
-                  "no worker has the memory for this item; it needs --memory %" PRIu64 "M",
+                  "no worker has the memory for this item; run again with "
+                  "--retry-failed --memory %" PRIu64 "M",
                   (effect->needed_bytes - 1) / MEBIBYTE + 1);
     } else {
         error_set(&cause, ERROR_WORKER_CRASH, "this item crashed its worker, even when run alone");
@@ -284,27 +285,43 @@ static bool perform(struct dispatcher *self, const struct effect *effect, struct
     return true;
 }
 
-bool dispatcher_poll(struct dispatcher *dispatcher, struct error *error)
+static bool perform_effects(struct dispatcher *self, struct error *error)
 {
-    peer_id worker;
-    for (size_t count = 0; count < MESSAGES_PER_POLL; count++) {
-        if (!transport_receive(dispatcher->transport, &worker, &dispatcher->received)) {
-            break;
-        }
-        if (!receive_message(dispatcher, worker, error)) {
+    for (struct effect effect; coordinator_next_effect(self->coordinator, &effect);) {
+        if (!perform(self, &effect, error)) {
             return false;
         }
+    }
+    return true;
+}
+
+static bool receive_messages(struct dispatcher *self, struct error *error)
+{
+    for (size_t count = 0; count < MESSAGES_PER_POLL; count++) {
+        peer_id worker;
+        if (!transport_receive(self->transport, &worker, &self->received)) {
+            break;
+        }
+        if (!receive_message(self, worker, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool dispatcher_poll(struct dispatcher *dispatcher, struct error *error)
+{
+    /* Failures that a worker's end has caused must be stored before any early commit. */
+    if (!perform_effects(dispatcher, error) || !receive_messages(dispatcher, error)) {
+        return false;
     }
 
     /* A grant that was cut short leaves room for another. */
     do {
         dispatcher->has_cut_grant = false;
         tell(dispatcher, (struct event){.kind = EVENT_TICK});
-
-        for (struct effect effect; coordinator_next_effect(dispatcher->coordinator, &effect);) {
-            if (!perform(dispatcher, &effect, error)) {
-                return false;
-            }
+        if (!perform_effects(dispatcher, error)) {
+            return false;
         }
     } while (dispatcher->has_cut_grant);
 
