@@ -34,7 +34,9 @@ static inline __attribute__((always_inline)) void philox(const struct noise *noi
     uint32_t low_key = (uint32_t)noise->stream.low;
     uint32_t high_key = (uint32_t)(noise->stream.low >> 32);
 
+#ifdef __AVX2__ /* the portable rounds are loops themselves, and too large to unroll */
 #pragma GCC unroll 10
+#endif
     for (int round = 0; round < PHILOX_ROUNDS; round++) {
         u32x16 keyed_second = simd_words_xor(second, simd_words_splat(low_key));
         u32x16 keyed_fourth = simd_words_xor(fourth, simd_words_splat(high_key));
