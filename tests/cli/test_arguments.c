@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -149,6 +150,7 @@ static void flags_override_the_job_file(void **state)
     struct arguments arguments = parse(line);
     struct job_spec *spec = job_flags_read(&arguments, &error);
     test_require(spec != NULL, &error);
+    assert(spec);
 
     assert_string_equal(spec->model, "a/b");
     assert_string_equal(spec->prompt, "hi");

@@ -1,4 +1,5 @@
 /* Sealing, and all that is read from a header: plans, growth and a worker's models. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -199,6 +200,7 @@ static void a_worker_must_match_the_seal(void **state)
     Sheaf__JobHeader *header = seal(*state, "{}");
     struct job_models *models = job_models_open(header, NULL, &error);
     test_require(models != NULL, &error);
+    assert(models);
     assert_int_equal(models->vocabulary->eos_ids.count, 1);
     assert_int_equal(models->vocabulary->eos_ids.ids[0], 502);
     job_models_close(models);
