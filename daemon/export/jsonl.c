@@ -1,5 +1,5 @@
 /* One JSON object a line, with the fields of docs/results.md. */
-#include <inttypes.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -11,6 +11,24 @@ static const char *const finish_reasons[] = {
     [SHEAF__RESULT__FINISH_REASON__FINISH_LENGTH] = "length",
     [SHEAF__RESULT__FINISH_REASON__FINISH_ERROR] = "error",
 };
+
+/* Token ids make up most of an export, and printf would take most of its time. */
+static void append_integer(struct buffer *out, int64_t number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    size_t start = sizeof digits;
+
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+
+    if (number < 0) {
+        digits[--start] = '-';
+    }
+    buffer_append(out, digits + start, sizeof digits - start);
+}
 
 /* Appends a comma, unless an object or array has just begun. */
 static void separate(struct buffer *out)
@@ -39,7 +57,7 @@ static void put_json(struct buffer *out, const char *key, const char *json)
 static void put_count(struct buffer *out, const char *key, uint64_t count)
 {
     put_key(out, key);
-    buffer_append_format(out, "%" PRIu64, count);
+    append_integer(out, (int64_t)count);
 }
 
 static void put_string(struct buffer *out, const char *key, const char *text)
@@ -63,7 +81,7 @@ static void put_ids(struct buffer *out, const char *key, const int32_t *ids, siz
     put_json(out, key, "[");
     for (size_t i = 0; i < count; i++) {
         separate(out);
-        buffer_append_format(out, "%" PRId32, ids[i]);
+        append_integer(out, ids[i]);
     }
     buffer_append_byte(out, ']');
 }
@@ -83,7 +101,8 @@ static void append_alternatives(struct buffer *out, const Sheaf__Alternatives *t
     buffer_append_byte(out, '[');
     for (size_t i = 0; i < top->n_ids; i++) {
         separate(out);
-        buffer_append_format(out, "{\"id\":%" PRId32, top->ids[i]);
+        buffer_append_string(out, "{\"id\":");
+        append_integer(out, top->ids[i]);
         put_bytes(out, "text", top->texts[i]);
         put_key(out, "logprob");
         json_append_float(out, top->logprobs[i]);
