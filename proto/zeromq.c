@@ -130,7 +130,7 @@ static void close_transport(struct transport *transport)
         zmq_close(self->socket);
     }
     while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR) {
-        continue;
+        /* A signal broke in. */
     }
     free(self);
 }

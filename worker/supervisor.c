@@ -177,7 +177,7 @@ static void await_end(pid_t process, uint64_t deadline_ms)
 
     kill(process, SIGKILL);
     while (waitpid(process, NULL, 0) < 0 && errno == EINTR) {
-        continue;
+        /* A signal broke in. */
     }
 }
 

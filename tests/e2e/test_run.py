@@ -56,7 +56,7 @@ def parent_of(pid):
 
 
 def workers_of(process):
-    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    pids = [int(path.name) for path in Path("/proc").glob("[0-9]*")]
     return [pid for pid in pids if parent_of(pid) == process.pid]
 
 
