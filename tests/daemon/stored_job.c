@@ -91,7 +91,10 @@ enum store_verdict stored_job_answer(struct store *store, uint64_t item)
     struct error error;
     Sheaf__Shard *shard =
         store_read_shard(store, (struct range){item, item + 1}, &(struct shard_limits){0}, &error);
-    test_require(shard != NULL, &error);
+    if (shard == NULL) {
+        return STORE_FAILED;
+    }
+
     const Sheaf__Row *row = shard->rows[0];
     const Sheaf__ShardItem *entry = shard->items[0];
     char *text = memory_format("%.*s/%u/%u", (int)row->prompt.len, (const char *)row->prompt.data,
