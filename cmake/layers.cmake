@@ -24,9 +24,6 @@ function(sheaf_layer name)
     endif()
   endforeach()
 
-  if(NOT sources)
-    set(sources "${PROJECT_SOURCE_DIR}/base/clock.c")
-  endif()
   add_library(sheaf_${name} STATIC ${sources})
   target_include_directories(sheaf_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
 

@@ -35,7 +35,7 @@ struct engine_outcome {
     uint64_t tag;
 
     /* One per sample. Each has its index, point_id and sample, what came out or an error, the
-     * counts, and provenance's seconds and cached_tokens. What went in is left to the store. */
+     * counts, and its own part of the provenance. What went in is left to the store. */
     Sheaf__Result *results;
     size_t result_count;
 
@@ -69,9 +69,6 @@ size_t engine_item_count(const struct engine *engine);
 
 /* How many items it can run at once. Keep more than this submitted, for full batches. */
 size_t engine_capacity(const struct engine *engine);
-
-/* How often a running item has had to give up its cache to an older one. */
-size_t engine_preemptions(const struct engine *engine);
 
 /* Runs one forward pass, decodes, and reports the items that ended. A bad item ends with an error
  * in its results; false means that the engine itself has failed, and must be closed. */

@@ -169,6 +169,7 @@ static void put_provenance(struct buffer *out, const Sheaf__Provenance *provenan
     put_key(out, "seconds");
     json_append_double(out, provenance->seconds);
     put_count(out, "cached_tokens", provenance->cached_tokens);
+    put_count(out, "preemptions", provenance->preemptions);
     buffer_append_byte(out, '}');
 }
 

@@ -19,6 +19,7 @@ enum {
 struct record {
     struct buffer packed; /* the result without its provenance */
     uint32_t cached_tokens;
+    uint32_t preemptions;
     size_t needed_bytes;
     size_t reports;
 };
@@ -62,6 +63,7 @@ static void keep(void *context, const struct engine_outcome *outcome)
     struct record *record = (struct record *)context + outcome->tag;
     Sheaf__Result result = outcome->results[0];
     record->cached_tokens = result.provenance->cached_tokens;
+    record->preemptions = result.provenance->preemptions;
     record->needed_bytes = outcome->needed_bytes;
     record->reports++;
 
@@ -96,9 +98,12 @@ static size_t finish(struct engine *engine, struct record *records)
     while (engine_item_count(engine) > 0) {
         step(engine, records);
     }
-
-    size_t preemptions = engine_preemptions(engine);
     engine_close(engine);
+
+    size_t preemptions = 0;
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        preemptions += records[i].preemptions;
+    }
     return preemptions;
 }
 

@@ -125,11 +125,6 @@ size_t engine_capacity(const struct engine *engine)
     return engine->scheduler.max_lanes;
 }
 
-size_t engine_preemptions(const struct engine *engine)
-{
-    return engine->scheduler.preemptions;
-}
-
 static void decode_item(void *context, size_t index, size_t thread)
 {
     struct engine *engine = context;

@@ -43,6 +43,7 @@ struct item {
     uint64_t started_ns;
     bool has_decoded;
     size_t cached_tokens;
+    uint32_t preemptions;
 
     struct error error;
     size_t needed_bytes; /* when it failed for want of memory */

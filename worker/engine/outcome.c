@@ -97,6 +97,8 @@ static Sheaf__Provenance describe_provenance(const struct item *item)
     provenance.seconds = (double)(clock_now_ns() - item->started_ns) * 1e-9;
     provenance.has_cached_tokens = true;
     provenance.cached_tokens = (uint32_t)size_min(item->cached_tokens, item->prompt.tokens.count);
+    provenance.has_preemptions = true;
+    provenance.preemptions = item->preemptions;
     return provenance;
 }
 

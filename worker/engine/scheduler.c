@@ -40,6 +40,7 @@ static bool preempt_for(struct scheduler *scheduler, const struct item *item)
     stop_running(scheduler, youngest);
     TAILQ_INSERT_HEAD(&scheduler->waiting, youngest, in_queue);
     scheduler->preemptions++;
+    youngest->preemptions++;
     return true;
 }
 
