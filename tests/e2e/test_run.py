@@ -263,6 +263,24 @@ def test_a_bad_row_fails_alone_and_can_be_repaired(sheaf, tiny_model, tmp_path):
     assert results[1]["error"] is None
 
 
+def test_preemption_changes_no_byte(sheaf, job, clean, tmp_path):
+    # The window lies just above what the model itself needs, so halve towards it.
+    low, high = 1, 64 << 20
+    for attempt in range(20):
+        memory = (low + high) // 2
+        out = tmp_path / str(attempt)
+        if sheaf(*job, "--memory", memory, "--out", out, status=None).returncode != 0:
+            low = memory
+        elif any(r["provenance"]["preemptions"] for r in sheaf.export(out, "--provenance")):
+            break
+        else:
+            high = memory
+    else:
+        pytest.fail("no amount of memory forced a preemption")
+
+    assert export_bytes(sheaf, out) == clean[0]
+
+
 def test_an_item_too_big_for_memory_fails_with_the_size_it_needs(sheaf, tiny_model, tmp_path):
     rows = [{"prompt": "a", "settings": {"max_tokens": 250}}]
     prompts = write_rows(tmp_path / "prompts.jsonl", rows)

@@ -5,14 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "job/row.h"
-
-enum {
-    MEGABYTE = 1 << 20
-};
 
 static Sheaf__Row *copy_row(const Sheaf__Row *row)
 {
@@ -101,12 +96,7 @@ void item_fail_for_memory(struct item *item, const struct stations *stations)
     }
 
     item->state = ITEM_FAILED;
-    error_set(&item->error, ERROR_OUT_OF_MEMORY,
-              "this item does not fit in a worker's memory even alone; it needs up to %zu MB, so "
-              "run again with --memory %zuM --retry-failed",
-              size_divide_up(item->needed_bytes, MEGABYTE),
-              size_divide_up(item->needed_bytes, MEGABYTE));
-    name_line(item);
+    error_set(&item->error, ERROR_OUT_OF_MEMORY, "the item does not fit in this worker");
 }
 
 void item_advance(struct item *item, struct workspace *workspace)
