@@ -171,3 +171,122 @@ const struct setting_type setting_type_tokens = {
     .clear = clear_tokens,
     .is_list = true,
 };
+
+/* Text that is not a JSON list is a phrase. */
+static json_t *parse_phrases(const char *text)
+{
+    json_t *alternatives = json_loads(text, 0, NULL);
+    if (json_is_string(json_array_get(alternatives, 0))) {
+        return alternatives;
+    }
+
+    json_decref(alternatives);
+    return parse_text(text);
+}
+
+static void clear_phrases(void *field)
+{
+    struct phrase_groups *phrases = field;
+    for (size_t i = 0; i < phrases->count; i++) {
+        clear_texts(&phrases->groups[i]);
+    }
+    free(phrases->groups);
+    *phrases = (struct phrase_groups){0};
+}
+
+static bool read_group(const struct setting *setting, const json_t *value, struct text_list *group,
+                       struct error *error)
+{
+    if (element_count(value) == 0) {
+        return setting_refuse(setting, "phrases, or lists of one phrase or more", value, error);
+    }
+    return read_texts(setting, value, group, error);
+}
+
+static bool read_phrases(const struct setting *setting, const json_t *value, void *field,
+                         struct error *error)
+{
+    if (!check_count(setting, value, error)) {
+        return false;
+    }
+
+    size_t count = element_count(value);
+    struct phrase_groups phrases = {memory_allocate(count, sizeof *phrases.groups), count};
+    for (size_t i = 0; i < count; i++) {
+        if (!read_group(setting, element_at(value, i), &phrases.groups[i], error)) {
+            clear_phrases(&phrases);
+            return false;
+        }
+    }
+
+    clear_phrases(field);
+    *(struct phrase_groups *)field = phrases;
+    return true;
+}
+
+static json_t *write_phrases(const struct setting *setting, const void *field)
+{
+    const struct phrase_groups *phrases = field;
+    json_t *array = json_array();
+    for (size_t i = 0; i < phrases->count; i++) {
+        json_t *group = write_texts(setting, &phrases->groups[i]);
+        json_array_append(array, json_array_size(group) == 1 ? json_array_get(group, 0) : group);
+        json_decref(group);
+    }
+    return array;
+}
+
+const struct setting_type setting_type_phrases = {
+    .parse = parse_phrases,
+    .read = read_phrases,
+    .write = write_phrases,
+    .clear = clear_phrases,
+    .is_list = true,
+};
+
+static void clear_words(void *field)
+{
+    *(struct word_list *)field = (struct word_list){0};
+}
+
+static bool read_words(const struct setting *setting, const json_t *value, void *field,
+                       struct error *error)
+{
+    struct word_list list = {0};
+    bool is_taken[ARRAY_LENGTH(list.words)] = {0};
+
+    for (size_t i = 0; i < element_count(value); i++) {
+        int word = 0;
+        if (!setting_type_word.read(setting, element_at(value, i), &word, error)) {
+            return false;
+        }
+        if (is_taken[word]) {
+            return error_set(error, ERROR_BAD_SETTING, "%s has \"%s\" twice", setting->name,
+                             setting->words[word]);
+        }
+        is_taken[word] = true;
+        list.words[list.count++] = setting->words[word];
+    }
+
+    *(struct word_list *)field = list;
+    return true;
+}
+
+static json_t *write_words(const struct setting *setting, const void *field)
+{
+    (void)setting;
+    const struct word_list *list = field;
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        json_array_append_new(array, json_string(list->words[i]));
+    }
+    return array;
+}
+
+const struct setting_type setting_type_words = {
+    .parse = json_string,
+    .read = read_words,
+    .write = write_words,
+    .clear = clear_words,
+    .is_list = true,
+};

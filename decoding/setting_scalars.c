@@ -200,3 +200,30 @@ const struct setting_type setting_type_word = {
     .read = read_word,
     .write = write_word,
 };
+
+static bool read_early_stopping(const struct setting *setting, const json_t *value, void *field,
+                                struct error *error)
+{
+    if (json_is_boolean(value)) {
+        *(int *)field = json_is_true(value) ? EARLY_STOPPING_TRUE : EARLY_STOPPING_FALSE;
+    } else if (is_word(value, "never")) {
+        *(int *)field = EARLY_STOPPING_NEVER;
+    } else {
+        return setting_refuse(setting, "true, false or \"never\"", value, error);
+    }
+    return true;
+}
+
+static json_t *write_early_stopping(const struct setting *setting, const void *field)
+{
+    (void)setting;
+    int when = *(const int *)field;
+    return when == EARLY_STOPPING_NEVER ? json_string("never")
+                                        : json_boolean(when == EARLY_STOPPING_TRUE);
+}
+
+const struct setting_type setting_type_early_stopping = {
+    .parse = parse_switch,
+    .read = read_early_stopping,
+    .write = write_early_stopping,
+};

@@ -28,6 +28,12 @@ extern const struct setting_type setting_type_real;    /* double; its range */
 extern const struct setting_type setting_type_word;    /* int; its `words`, ending with NULL */
 extern const struct setting_type setting_type_texts;   /* text_list; `highest` is the most */
 extern const struct setting_type setting_type_tokens;  /* token_list; `highest` is the most */
+extern const struct setting_type setting_type_text;    /* buffer; `highest` is the most bytes */
+extern const struct setting_type setting_type_model;   /* char *, or NULL when off */
+extern const struct setting_type setting_type_words;   /* word_list; its `words` */
+extern const struct setting_type setting_type_phrases; /* phrase_groups; `highest` is the most */
+extern const struct setting_type setting_type_biases;  /* bias_list; the range of a bias */
+extern const struct setting_type setting_type_early_stopping; /* int: enum early_stopping */
 
 /* Sets the error `NAME must be EXPECTED, not VALUE`, and returns false. */
 bool setting_refuse(const struct setting *setting, const char *expected, const json_t *value,

@@ -11,9 +11,10 @@ static void *field_of(struct settings *settings, const struct setting *setting)
     return (char *)settings + setting->offset;
 }
 
-static uint64_t bit_of(const struct setting *setting)
+static uint64_t bit_of(size_t index)
 {
-    return UINT64_C(1) << (setting - setting_at(0));
+    assert(index < setting_count());
+    return UINT64_C(1) << index;
 }
 
 static json_t *value_of(const struct settings *settings, const struct setting *setting)
@@ -37,7 +38,6 @@ static void restore_default(struct settings *settings, const struct setting *set
     } else {
         store(settings, setting, setting->type->parse(setting->fallback));
     }
-    settings->given &= ~bit_of(setting);
 }
 
 void settings_init(struct settings *settings)
@@ -53,7 +53,7 @@ void settings_copy(struct settings *to, const struct settings *from)
     settings_init(to);
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if ((from->given & bit_of(setting)) != 0) {
+        if ((from->given & bit_of(i)) != 0) {
             store(to, setting, value_of(from, setting));
         }
     }
@@ -89,13 +89,14 @@ bool settings_set(struct settings *settings, const char *name, const json_t *val
 
     if (json_is_null(value)) {
         restore_default(settings, setting);
+        settings->given &= ~bit_of(setting_index(name));
         return true;
     }
     if (!setting->type->read(setting, value, field_of(settings, setting), error)) {
         return false;
     }
 
-    settings->given |= bit_of(setting);
+    settings->given |= bit_of(setting_index(name));
     return true;
 }
 
@@ -119,9 +120,13 @@ bool settings_apply(struct settings *settings, const json_t *object, struct erro
 
 bool settings_is_given(const struct settings *settings, const char *name)
 {
-    const struct setting *setting = setting_find(name);
-    assert(setting != NULL);
-    return (settings->given & bit_of(setting)) != 0;
+    return (settings->given & bit_of(setting_index(name))) != 0;
+}
+
+const char *settings_model(const struct settings *settings, const struct setting *setting)
+{
+    assert(setting_is_model(setting));
+    return *(char *const *)((const char *)settings + setting->offset);
 }
 
 /* A new list of the earlier elements, if there are any, and then this one, which it takes over. */
@@ -165,7 +170,7 @@ json_t *settings_changed_json(const struct settings *settings)
 
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if ((settings->given & bit_of(setting)) == 0) {
+        if ((settings->given & bit_of(i)) == 0) {
             continue;
         }
 

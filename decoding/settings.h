@@ -15,7 +15,12 @@
 #include "base/tokens.h"
 
 enum {
+    SETTINGS_MAX_COUNT = 64, /* `given` has a bit for each */
     SETTINGS_MAX_RULES = 32,
+    SETTINGS_MAX_BEAMS = 64,
+    SETTINGS_MAX_PHRASES = 32, /* in force_words, and among the alternatives of each */
+    SETTINGS_MAX_DRAFT_TOKENS = 16,
+    SETTINGS_ADAPTIVE_DEPTH = -1,
     SETTINGS_MAX_LOGPROBS = 100,
     SETTINGS_NO_LOGPROBS = -1,
 };
@@ -26,8 +31,47 @@ enum truncation {
     TRUNCATE_RIGHT,
 };
 
+enum early_stopping {
+    EARLY_STOPPING_FALSE,
+    EARLY_STOPPING_TRUE,
+    EARLY_STOPPING_NEVER,
+};
+
+enum contrastive_form {
+    CONTRASTIVE_SCALED,
+    CONTRASTIVE_RATIO,
+};
+
+enum amateur_context {
+    AMATEUR_PROMPT,
+    AMATEUR_LAST_TOKEN,
+};
+
 struct text_list {
     struct buffer *texts;
+    size_t count;
+};
+
+/* Each group holds one phrase or more, and any of them will do. */
+struct phrase_groups {
+    struct text_list *groups;
+    size_t count;
+};
+
+/* Distinct words, which live as long as the program. */
+struct word_list {
+    const char *words[SETTINGS_MAX_RULES];
+    size_t count;
+};
+
+struct token_bias {
+    token_id id;
+    double bias;
+};
+
+/* By rising id, each once. */
+struct bias_list {
+    struct token_bias *biases;
     size_t count;
 };
 
@@ -35,7 +79,8 @@ struct text_list {
 struct settings {
     uint64_t given; /* a bit for each row of the table */
 
-    int64_t max_tokens;
+    int64_t max_tokens; /* may be 0 */
+    int64_t min_tokens;
     struct text_list stop;
     struct token_list stop_token_ids;
     bool ignore_eos;
@@ -46,18 +91,72 @@ struct settings {
     double temperature;
     int64_t top_k;
     double top_p;
+    double min_p;
+    double typical_p;
+    double typical_band;
+    double epsilon_cutoff;
+    double eta_cutoff;
+    struct word_list order; /* names of filters; empty for the usual order */
+
+    int64_t mirostat; /* its version, or 0 */
+    double mirostat_tau;
+    double mirostat_eta;
+
+    double repetition_penalty;
+    double frequency_penalty;
+    double presence_penalty;
+    int64_t no_repeat_ngram_size;
+    struct bias_list logit_bias;
+    struct text_list bad_words;
+
+    int64_t num_beams;
+    double length_penalty;
+    int early_stopping; /* enum early_stopping */
+    int64_t num_beam_groups;
+    double diversity_penalty;
+    struct phrase_groups force_words;
+
+    double penalty_alpha;
+
+    double guidance_scale;
+    struct buffer negative_prompt; /* empty when there is none */
+
+    char *amateur_model; /* or NULL */
+    double contrastive_alpha;
+    double contrastive_beta;
+    int contrastive_form; /* enum contrastive_form */
+    double amateur_temperature;
+    int amateur_context; /* enum amateur_context */
+
+    char *draft_model; /* or NULL */
+    int64_t draft_ngram;
+    int64_t draft_tokens; /* or SETTINGS_ADAPTIVE_DEPTH */
 
     int64_t logprobs; /* how many alternatives, or SETTINGS_NO_LOGPROBS */
+    bool prompt_logprobs;
 };
 
 enum setting_group {
     SETTING_GROUP_LENGTH,
     SETTING_GROUP_FILTERS,
+    SETTING_GROUP_FEEDBACK,
+    SETTING_GROUP_PENALTIES,
+    SETTING_GROUP_BEAMS,
+    SETTING_GROUP_CONTRASTIVE_SEARCH,
+    SETTING_GROUP_GUIDANCE,
+    SETTING_GROUP_CONTRASTIVE_DECODING,
+    SETTING_GROUP_SPECULATION,
     SETTING_GROUP_RECORDS,
     SETTING_GROUP_COUNT,
 };
 
 struct setting_type;
+
+/* What must be on for a setting to matter. */
+struct setting_condition {
+    const char *text; /* as in "mirostat_tau has no effect without mirostat" */
+    bool (*holds)(const struct settings *settings);
+};
 
 /* A row of the table. */
 struct setting {
@@ -65,6 +164,7 @@ struct setting {
     const char *placeholder; /* stands for the value in help: "N"; NULL for a switch */
     const char *help;        /* one line, without the default */
     const char *fallback;    /* the default, as a flag would give it; NULL for off or empty */
+    const struct setting_condition *needs; /* NULL when it needs no other setting */
     enum setting_group group;
 
     /* How the value is read and kept: see setting_type.h. */
@@ -81,12 +181,19 @@ size_t setting_count(void);
 const struct setting *setting_at(size_t index);
 const char *setting_group_name(enum setting_group group);
 
-/* NULL for an unknown name. */
+/* For an unknown name these give setting_count(), and NULL. */
+size_t setting_index(const char *name);
 const struct setting *setting_find(const char *name);
 
 /* Whether its flag needs no value, and whether its flag may be repeated to make a list. */
 bool setting_is_switch(const struct setting *setting);
 bool setting_is_list(const struct setting *setting);
+
+/* Whether its value names a model, as the job's `model` does. */
+bool setting_is_model(const struct setting *setting);
+
+/* The model that such a setting names, or NULL. */
+const char *settings_model(const struct settings *settings, const struct setting *setting);
 
 /* Checks a flag's text and stores it in `object` under the setting's name. A list gains an element;
  * any other value is replaced. `text` is NULL for a bare switch, and otherwise "true" or "false".

@@ -5,22 +5,33 @@
 #include "decoding/search/search.h"
 #include "decoding/settings.h"
 
-/* A sweep over seeds may include points that have no use for one. */
-static bool is_ignored(const struct settings *settings, const struct setting *setting)
+/* For a setting that differs from its default. */
+static bool check_effect(const struct settings *settings, const struct setting *setting,
+                         struct error *error)
 {
-    return strcmp(setting->name, "seed") != 0 && !search_for(settings)->reads(settings, setting);
+    if (setting->needs != NULL && !setting->needs->holds(settings)) {
+        return error_set(error, ERROR_BAD_SETTING, "%s has no effect without %s", setting->name,
+                         setting->needs->text);
+    }
+
+    /* A sweep over seeds may include points that have no use for one. */
+    const struct search *search = search_for(settings);
+    if (strcmp(setting->name, "seed") != 0 && !search->reads(settings, setting)) {
+        return error_set(error, ERROR_BAD_SETTING, "%s has no effect with %s", setting->name,
+                         search->name);
+    }
+    return true;
 }
 
-bool settings_check(const struct settings *settings, struct error *error)
+static bool check_effects(const struct settings *settings, struct error *error)
 {
     json_t *changed = settings_changed_json(settings);
     bool valid = true;
 
     for (size_t i = 0; valid && i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if (json_object_get(changed, setting->name) != NULL && is_ignored(settings, setting)) {
-            valid = error_set(error, ERROR_BAD_SETTING, "%s has no effect with %s", setting->name,
-                              search_for(settings)->name);
+        if (json_object_get(changed, setting->name) != NULL) {
+            valid = check_effect(settings, setting, error);
         }
     }
 
@@ -28,18 +39,39 @@ bool settings_check(const struct settings *settings, struct error *error)
     return valid;
 }
 
+bool settings_check(const struct settings *settings, struct error *error)
+{
+    if (!check_effects(settings, error) || !rule_list_check(settings, error)) {
+        return false;
+    }
+
+    const struct search *search = search_for(settings);
+    return search->check == NULL || search->check(settings, error);
+}
+
+static bool check_token(const char *name, token_id id, size_t vocabulary_size, struct error *error)
+{
+    if ((size_t)id >= vocabulary_size) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "%s has %d, but the model's token ids end at %zu", name, id,
+                         vocabulary_size - 1);
+    }
+    return true;
+}
+
 bool settings_check_tokens(const struct settings *settings, size_t vocabulary_size,
                            struct error *error)
 {
-    for (size_t i = 0; i < settings->stop_token_ids.count; i++) {
-        token_id id = settings->stop_token_ids.ids[i];
-        if ((size_t)id >= vocabulary_size) {
-            return error_set(error, ERROR_BAD_SETTING,
-                             "stop_token_ids has %d, but the model's token ids end at %zu", id,
-                             vocabulary_size - 1);
+    const struct token_list *stops = &settings->stop_token_ids;
+    for (size_t i = 0; i < stops->count; i++) {
+        if (!check_token("stop_token_ids", stops->ids[i], vocabulary_size, error)) {
+            return false;
         }
     }
-    return true;
+
+    const struct bias_list *bias = &settings->logit_bias;
+    return bias->count == 0 ||
+           check_token("logit_bias", bias->biases[bias->count - 1].id, vocabulary_size, error);
 }
 
 size_t settings_rule_names(const struct settings *settings, const char *names[SETTINGS_MAX_RULES])

@@ -14,13 +14,28 @@ struct rule_context {
     const void *state;               /* this sequence's `state_bytes` */
 };
 
+enum rule_kind {
+    /* Shapes the law that is sampled, and keeps at least one token. `order` may move it. */
+    RULE_FILTER,
+
+    /* Changes the scores of particular tokens. */
+    RULE_PENALTY,
+
+    /* Only sets scores to -inf, and reads none: what it drops depends on the sequence alone. */
+    RULE_BAN,
+};
+
 struct rule {
-    const char *name;
+    const char *name; /* that of the setting which turns it on */
+    enum rule_kind kind;
     bool (*is_active)(const struct settings *settings);
     void (*apply)(const struct rule_context *context, struct candidates *set);
 
     /* Set when `apply` uses only the calls of candidates.h; it saves the chain a pass. */
     bool keeps_best;
+
+    /* Optional: refuses settings that it cannot honour, with ERROR_BAD_SETTING. */
+    bool (*check)(const struct settings *settings, struct error *error);
 
     /* Optional: data that all the sequences of an item share, such as tokenized phrases. A
      * `prepare` that fails has nothing to release. */
@@ -42,6 +57,9 @@ struct rule_list {
 
 /* The rules that the settings turn on, in the order applied. */
 struct rule_list rule_list_active(const struct settings *settings);
+
+/* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
+bool rule_list_check(const struct settings *settings, struct error *error);
 
 extern const struct rule rule_temperature;
 extern const struct rule rule_top_k;

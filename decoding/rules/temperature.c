@@ -22,6 +22,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 
 const struct rule rule_temperature = {
     .name = "temperature",
+    .kind = RULE_FILTER,
     .is_active = is_active,
     .apply = apply,
     .keeps_best = true,

@@ -13,6 +13,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 
 const struct rule rule_top_k = {
     .name = "top_k",
+    .kind = RULE_FILTER,
     .is_active = is_active,
     .apply = apply,
     .keeps_best = true,

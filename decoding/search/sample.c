@@ -21,8 +21,8 @@ static bool is_chosen(const struct settings *settings)
 static bool reads(const struct settings *settings, const struct setting *setting)
 {
     (void)settings;
-    return setting->group == SETTING_GROUP_LENGTH || setting->group == SETTING_GROUP_FILTERS ||
-           setting->group == SETTING_GROUP_RECORDS;
+    return setting->group != SETTING_GROUP_BEAMS &&
+           setting->group != SETTING_GROUP_CONTRASTIVE_SEARCH;
 }
 
 static bool is_deterministic(const struct settings *settings)

@@ -25,6 +25,9 @@ struct search {
     /* Whether a setting matters to it. One that does not may not differ from its default. */
     bool (*reads)(const struct settings *settings, const struct setting *setting);
 
+    /* Optional: refuses combinations of the settings that it reads, with ERROR_BAD_SETTING. */
+    bool (*check)(const struct settings *settings, struct error *error);
+
     bool (*is_deterministic)(const struct settings *settings);
     bool ranks_results; /* one item gives all `n` */
 
