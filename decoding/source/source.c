@@ -23,6 +23,26 @@ static enum lane_model model_of(const struct stage *stage, enum lane_model main_
     return stage->model == LANE_TARGET ? main_model : stage->model;
 }
 
+static bool has_token(const struct source *source, const struct lane *lane, token_id id)
+{
+    return (size_t)id < source->host->shapes[lane->model].vocabulary_size;
+}
+
+static bool check_ids(const struct source *source, const struct source_lane *entry,
+                      struct error *error)
+{
+    const struct lane *lane = entry->lane;
+    for (size_t i = 0; i < lane->tokens.count; i++) {
+        if (!has_token(source, lane, lane->tokens.ids[i])) {
+            return error_set(error, ERROR_BAD_TOKEN,
+                             "the %s has the token id %d, outside its model's vocabulary of %zu",
+                             entry->stage->name, lane->tokens.ids[i],
+                             source->host->shapes[lane->model].vocabulary_size);
+        }
+    }
+    return true;
+}
+
 static bool open_lane(struct source *source, const struct stage *stage,
                       const struct decoder_request *request, enum lane_model model,
                       struct error *error)
@@ -30,7 +50,7 @@ static bool open_lane(struct source *source, const struct stage *stage,
     struct lane *lane = source->host->open(source->host, model);
     struct source_lane *entry = &source->lanes[source->lane_count++];
     *entry = (struct source_lane){.stage = stage, .lane = lane};
-    if (!stage->write_prompt(request, &lane->tokens, error)) {
+    if (!stage->write_prompt(request, &lane->tokens, error) || !check_ids(source, entry, error)) {
         return false;
     }
 
@@ -102,7 +122,8 @@ void source_append(struct source *source, token_id id)
 {
     assert(source_output_count(source) < source_output_limit(source));
     for (size_t i = 0; i < source->lane_count; i++) {
-        token_list_push(&source->lanes[i].lane->tokens, id);
+        struct lane *lane = source->lanes[i].lane;
+        token_list_push(&lane->tokens, has_token(source, lane, id) ? id : 0);
     }
 }
 
@@ -156,6 +177,12 @@ bool source_score(const struct source *source, size_t position, struct workspace
         }
     }
     return true;
+}
+
+bool source_needs_normalising(const struct source *source)
+{
+    const struct stage *last = source->lanes[source->lane_count - 1].stage;
+    return last->sums_as_is == NULL || !last->sums_as_is(source->settings);
 }
 
 void source_add_demand(const struct decoder_request *request,

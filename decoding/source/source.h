@@ -28,7 +28,8 @@ struct source {
 };
 
 /* Opens the lanes with their prompts, wanting nothing yet. `model` is LANE_TARGET or LANE_DRAFT.
- * Fails, closed, with ERROR_PROMPT_TOO_LONG when a prompt leaves no room for a token. */
+ * Fails, closed, with ERROR_PROMPT_TOO_LONG when a prompt leaves no room for a token, and with
+ * ERROR_BAD_TOKEN when it holds an id that its lane's model lacks. */
 bool source_open(struct source *source, const struct decoder_request *request,
                  struct lane_host *host, enum lane_model model, struct error *error);
 
@@ -41,6 +42,8 @@ void source_fork(struct source *to, const struct source *from);
 size_t source_output_count(const struct source *source);
 size_t source_output_limit(const struct source *source);
 
+/* A model whose padded vocabulary lacks the id reads token 0 in its place. That happens only when
+ * the id was not chosen from this source, as when a draft follows a target with more ids. */
 void source_append(struct source *source, token_id id);
 
 /* Keeps the first `output_count` tokens of the output. */
@@ -53,6 +56,10 @@ void source_want(struct source *source, size_t positions);
  * prediction there. Editing the lanes does not disturb what was delivered. */
 bool source_score(const struct source *source, size_t position, struct workspace *workspace,
                   struct candidates *set, struct prediction *prediction, struct error *error);
+
+/* Whether a search that sums scores along a path should first make them log-probabilities, with
+ * candidates_normalise. False for scores that are meant to be summed as they are. */
+bool source_needs_normalising(const struct source *source);
 
 /* Adds what `copies` sources of `model` hold when each has `output_count` tokens of output. */
 void source_add_demand(const struct decoder_request *request,

@@ -19,6 +19,9 @@ struct stage {
     /* Leaves `set->best` right. The first stage finds only the set's workspace and count. */
     void (*apply)(const struct settings *settings, const struct prediction *prediction,
                   struct candidates *set);
+
+    /* Optional: whether beams sum the scores that it leaves as they are. */
+    bool (*sums_as_is)(const struct settings *settings);
 };
 
 extern const struct stage stage_plain;
