@@ -52,6 +52,13 @@ struct alternative {
     float logprob;
 };
 
+/* What speculation did. It varies from run to run, unlike the rest of a result. */
+struct draft_tally {
+    const char *drafter; /* NULL without one */
+    size_t drafted;
+    size_t accepted;
+};
+
 /* One result. Log-probabilities are the model's own, before any rule. */
 struct decoder_output {
     enum finish_reason finish_reason;
@@ -68,6 +75,8 @@ struct decoder_output {
     /* [count][alternative_count], best first. The vocabulary gives their texts. */
     const struct alternative *alternatives;
     size_t alternative_count;
+
+    struct draft_tally drafts;
 };
 
 /* One thread's scratch memory and choice of kernels. It serves any decoder whose models have at

@@ -28,6 +28,7 @@ struct lane_model_shape {
     size_t vocabulary_size; /* logits per position */
     size_t hidden_size;
     size_t context_length; /* the most tokens that a lane may hold */
+    size_t weight_bytes;   /* a guide to what its passes cost */
 };
 
 struct lane {
@@ -54,6 +55,9 @@ struct lane {
 struct lane_host {
     /* Zeroed for a model that the item does not use. */
     struct lane_model_shape shapes[LANE_MODEL_COUNT];
+
+    /* How many target lanes, of all items, share the host's passes now. A guide to speed only. */
+    size_t busy_lanes;
 
     /* A new, empty lane. */
     struct lane *(*open)(struct lane_host *host, enum lane_model model);

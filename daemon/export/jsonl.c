@@ -170,6 +170,9 @@ static void put_provenance(struct buffer *out, const Sheaf__Provenance *provenan
     json_append_double(out, provenance->seconds);
     put_count(out, "cached_tokens", provenance->cached_tokens);
     put_count(out, "preemptions", provenance->preemptions);
+    put_string(out, "drafter", provenance->drafter);
+    put_count(out, "drafted", provenance->drafted);
+    put_count(out, "accepted", provenance->accepted);
     buffer_append_byte(out, '}');
 }
 

@@ -15,6 +15,8 @@ bool draw_token(const struct method *method, const struct source *source, size_t
     *out = candidates_sample(&set, &noise);
 
     chain_accept(&method->chain, sequence, &set, *out);
-    sequence_append(sequence, *out, &prediction);
+
+    bool is_draft = source->lanes[0].lane->model == LANE_DRAFT;
+    sequence_append(sequence, *out, is_draft ? NULL : &prediction);
     return true;
 }

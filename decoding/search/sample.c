@@ -1,14 +1,21 @@
-/* Sampling: one sequence, a token at a time. Greedy decoding is the case in which the temperature
- * rule leaves a single candidate. */
+/* Sampling: one sequence. Greedy decoding is the case in which the temperature rule leaves a single
+ * candidate.
+ *
+ * Each round scores the next position and those after any drafted tokens. Every token is drawn from
+ * the target's own scores and the position's own noise, and the round goes on for as long as the
+ * draft guessed it. So a drafter changes how many tokens a round yields, and never which. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "decoding/draft/speculation.h"
 #include "decoding/search/draw.h"
 
 struct sampler {
     struct method *method;
     struct sequence sequence;
+    struct speculation speculation;
+    enum draft_state draft_state;
 };
 
 static bool is_chosen(const struct settings *settings)
@@ -25,6 +32,15 @@ static bool reads(const struct settings *settings, const struct setting *setting
            setting->group != SETTING_GROUP_CONTRASTIVE_SEARCH;
 }
 
+static bool check(const struct settings *settings, struct error *error)
+{
+    if (settings->draft_model != NULL && settings->draft_ngram > 0) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "draft_model and draft_ngram cannot be used together; choose one drafter");
+    }
+    return true;
+}
+
 static bool is_deterministic(const struct settings *settings)
 {
     return settings->temperature == 0 || settings->top_k == 1;
@@ -37,6 +53,27 @@ static void add_demand(const struct decoder_request *request,
     /* The last token never enters a lane. */
     size_t output_count = (size_t)request->settings->max_tokens - 1;
     source_add_demand(request, shapes, LANE_TARGET, 1, output_count, demand);
+
+    const struct drafter *drafter = drafter_for(request->settings);
+    if (drafter != NULL && drafter->add_demand != NULL) {
+        drafter->add_demand(request, shapes, output_count, demand);
+    }
+}
+
+/* Once the draft is complete, asks the target to check it. */
+static void follow_draft(struct sampler *sampler, enum draft_state state)
+{
+    sampler->draft_state = state;
+    if (state == DRAFT_WAITING) {
+        return;
+    }
+
+    struct source *source = &sampler->method->source;
+    const struct token_list *proposals = &sampler->speculation.proposals;
+    for (size_t i = 0; i < proposals->count; i++) {
+        source_append(source, proposals->ids[i]);
+    }
+    source_want(source, proposals->count + 1);
 }
 
 static void *create(struct method *method, struct error *error)
@@ -45,33 +82,61 @@ static void *create(struct method *method, struct error *error)
     struct sampler *sampler = memory_allocate(1, sizeof *sampler);
     sampler->method = method;
     sequence_init(&sampler->sequence, &method->plan);
+    speculation_init(&sampler->speculation, method);
 
-    source_want(&method->source, 1);
+    /* The first round has no draft: an item that ends at once never pays for one. */
+    follow_draft(sampler, DRAFT_COMPLETE);
     return sampler;
 }
 
 static void destroy(void *state)
 {
     struct sampler *sampler = state;
+    speculation_free(&sampler->speculation);
     sequence_free(&sampler->sequence);
     free(sampler);
+}
+
+static bool draw_round(struct sampler *sampler, struct workspace *workspace, struct error *error)
+{
+    const struct token_list *proposals = &sampler->speculation.proposals;
+    size_t accepted = 0;
+    bool was_guessed = true;
+
+    while (was_guessed && sampler->sequence.finish_reason == FINISH_NONE) {
+        token_id id = 0;
+        if (!draw_token(sampler->method, &sampler->method->source, accepted, &sampler->sequence,
+                        workspace, &id, error)) {
+            return false;
+        }
+        was_guessed = accepted < proposals->count && proposals->ids[accepted] == id;
+        accepted += was_guessed;
+    }
+
+    speculation_settle(&sampler->speculation, accepted);
+    return true;
 }
 
 static enum decoder_state advance(void *state, struct workspace *workspace, struct error *error)
 {
     struct sampler *sampler = state;
-    struct source *source = &sampler->method->source;
+    const struct sequence *sequence = &sampler->sequence;
+    if (sampler->draft_state == DRAFT_WAITING) {
+        follow_draft(sampler, speculation_resume(&sampler->speculation, workspace));
+        return DECODER_RUNNING;
+    }
 
-    token_id id = 0;
-    if (!draw_token(sampler->method, source, 0, &sampler->sequence, workspace, &id, error)) {
+    if (!draw_round(sampler, workspace, error)) {
         return DECODER_FAILED;
     }
-    if (sampler->sequence.finish_reason != FINISH_NONE) {
+    if (sequence->finish_reason != FINISH_NONE) {
         return DECODER_FINISHED;
     }
 
-    source_append(source, id);
-    source_want(source, 1);
+    /* The lanes are right up to the last token drawn, which the draft missed or did not reach. */
+    source_truncate(&sampler->method->source, sequence->count - 1);
+    source_append(&sampler->method->source, sequence_output_ids(sequence)[sequence->count - 1]);
+    follow_draft(sampler, speculation_begin(&sampler->speculation, sequence));
     return DECODER_RUNNING;
 }
 
@@ -85,13 +150,17 @@ static struct decoder_output output(const void *state, size_t index)
 {
     const struct sampler *sampler = state;
     assert(index == 0);
-    return sequence_output(&sampler->sequence);
+
+    struct decoder_output result = sequence_output(&sampler->sequence);
+    result.drafts = sampler->speculation.tally;
+    return result;
 }
 
 const struct search search_sample = {
     .name = "sampling",
     .is_chosen = is_chosen,
     .reads = reads,
+    .check = check,
     .is_deterministic = is_deterministic,
     .add_demand = add_demand,
     .create = create,

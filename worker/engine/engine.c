@@ -140,6 +140,7 @@ static void decode(struct engine *engine)
     for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL;
          item = TAILQ_NEXT(item, in_queue)) {
         if (item->is_served) {
+            item->lanes.host.busy_lanes = engine->scheduler.running_lanes;
             engine->served[count++] = item;
         }
     }

@@ -79,7 +79,18 @@ void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *
         .vocabulary_size = shape->vocabulary_size,
         .hidden_size = shape->hidden_size,
         .context_length = shape->context_length,
+        .weight_bytes = shape->weight_bytes,
     };
+}
+
+bool lane_set_wants(const struct lane_set *set, enum lane_model model)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->lanes[i]->lane.model == model && cached_lane_wanted(set->lanes[i]) > 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 size_t lane_set_unserved(const struct lane_set *set, const struct station *station)

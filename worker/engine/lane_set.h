@@ -22,6 +22,8 @@ void lane_set_init(struct lane_set *set, struct stations *stations);
 /* Says which station plays a model's part. */
 void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station);
 
+bool lane_set_wants(const struct lane_set *set, enum lane_model model);
+
 /* How many outputs its lanes want of a station, and have not been served. */
 size_t lane_set_unserved(const struct lane_set *set, const struct station *station);
 

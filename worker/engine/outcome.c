@@ -99,6 +99,15 @@ static Sheaf__Provenance describe_provenance(const struct item *item)
     provenance.cached_tokens = (uint32_t)size_min(item->cached_tokens, item->prompt.tokens.count);
     provenance.has_preemptions = true;
     provenance.preemptions = item->preemptions;
+
+    if (item->state == ITEM_FINISHED) {
+        struct draft_tally tally = decoder_output(item->decoder, 0).drafts;
+        provenance.drafter = (char *)tally.drafter;
+        provenance.has_drafted = tally.drafter != NULL;
+        provenance.drafted = (uint32_t)tally.drafted;
+        provenance.has_accepted = tally.drafter != NULL;
+        provenance.accepted = (uint32_t)tally.accepted;
+    }
     return provenance;
 }
 

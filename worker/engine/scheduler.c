@@ -157,18 +157,36 @@ static void admit(struct scheduler *scheduler)
     }
 }
 
+/* Items that want only the other, smaller models go first, so that they rejoin the rest in the
+ * target's next pass. False when that gives the step nothing to do. */
+static bool plan_side_steps(struct scheduler *scheduler)
+{
+    bool any_failed = false;
+    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL;
+         item = TAILQ_NEXT(item, in_queue)) {
+        item->is_served = false;
+        if (!lane_set_wants(&item->lanes, LANE_TARGET)) {
+            plan_item(scheduler, item);
+            any_failed |= item->state == ITEM_FAILED;
+        }
+    }
+    return any_failed || stations_have_rows(scheduler->context.stations);
+}
+
 void scheduler_plan(struct scheduler *scheduler)
 {
     const struct stations *stations = scheduler->context.stations;
     for (size_t i = 0; i < stations->count; i++) {
         batch_clear(stations->all[i].batch);
     }
+    if (plan_side_steps(scheduler)) {
+        return;
+    }
 
     size_t preemptions = scheduler->preemptions;
     bool all_served = true;
     for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL;
          item = TAILQ_NEXT(item, in_queue)) {
-        item->is_served = false;
         all_served &= plan_item(scheduler, item) && item->is_served;
     }
 

@@ -99,6 +99,16 @@ void stations_destroy(struct stations *stations)
     free(stations);
 }
 
+bool stations_have_rows(const struct stations *stations)
+{
+    for (size_t i = 0; i < stations->count; i++) {
+        if (batch_pass(stations->all[i].batch)->row_count > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool stations_run(struct stations *stations, struct error *error)
 {
     for (size_t i = 0; i < stations->count; i++) {

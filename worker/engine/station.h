@@ -37,5 +37,7 @@ struct stations *stations_load(const struct job_models *models,
 /* Accepts NULL. */
 void stations_destroy(struct stations *stations);
 
+bool stations_have_rows(const struct stations *stations);
+
 /* Runs the pass of every station whose batch has rows. */
 bool stations_run(struct stations *stations, struct error *error);

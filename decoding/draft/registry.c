@@ -1,0 +1,17 @@
+#include "base/memory.h"
+#include "decoding/draft/drafter.h"
+
+static const struct drafter *const registry[] = {
+    &drafter_model,
+    &drafter_ngram,
+};
+
+const struct drafter *drafter_for(const struct settings *settings)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
+        if (registry[i]->is_chosen(settings)) {
+            return registry[i];
+        }
+    }
+    return NULL;
+}

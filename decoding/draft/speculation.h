@@ -1,0 +1,27 @@
+/* One item's drafting: its drafter, the depth, the proposals now under test, and their tally. */
+#pragma once
+
+#include "decoding/draft/depth.h"
+#include "decoding/draft/drafter.h"
+
+struct speculation {
+    const struct method *method;
+    const struct drafter *drafter; /* NULL when the item has none: every draft is then empty */
+    void *state;
+
+    struct token_list proposals;
+    struct acceptance acceptance;
+    struct draft_tally tally;
+};
+
+void speculation_init(struct speculation *speculation, const struct method *method);
+void speculation_free(struct speculation *speculation);
+
+/* Fill `proposals` with tokens that may follow an unfinished sequence, leaving room for one more.
+ */
+enum draft_state speculation_begin(struct speculation *speculation,
+                                   const struct sequence *sequence);
+enum draft_state speculation_resume(struct speculation *speculation, struct workspace *workspace);
+
+/* Records how many of the proposals the target agreed with. */
+void speculation_settle(struct speculation *speculation, size_t accepted);
