@@ -37,6 +37,21 @@ bool token_list_contains(const struct token_list *list, token_id id)
     return false;
 }
 
+bool token_list_ends_with(const struct token_list *list, const token_id *ids, size_t count)
+{
+    if (count > list->count) {
+        return false;
+    }
+
+    /* From the back, where a growing list is likeliest to differ. */
+    for (size_t back = 1; back <= count; back++) {
+        if (list->ids[list->count - back] != ids[count - back]) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void token_list_free(struct token_list *list)
 {
     free(list->ids);

@@ -19,4 +19,5 @@ void token_list_reserve(struct token_list *list, size_t count);
 void token_list_push(struct token_list *list, token_id id);
 void token_list_append(struct token_list *list, const token_id *ids, size_t count);
 bool token_list_contains(const struct token_list *list, token_id id);
+bool token_list_ends_with(const struct token_list *list, const token_id *ids, size_t count);
 void token_list_free(struct token_list *list);

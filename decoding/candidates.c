@@ -33,6 +33,14 @@ void candidates_load(struct candidates *set, struct workspace *workspace, const 
 void candidates_refresh(struct candidates *set)
 {
     set->best = kernels_of(set)->largest(set->scores, set->padded);
+    set->needs_refresh = false;
+}
+
+void candidates_ban(struct candidates *set, token_id id)
+{
+    if (candidates_has(set, id)) {
+        candidates_change(set, id, -INFINITY);
+    }
 }
 
 void candidates_scale(struct candidates *set, float factor)
@@ -42,15 +50,77 @@ void candidates_scale(struct candidates *set, float factor)
     set->best = 0;
 }
 
-void candidates_normalise(struct candidates *set)
+double candidates_total(const struct candidates *set)
 {
     uint64_t mass = kernels_of(set)->exp_mass(set->scores, set->padded, set->best);
-    float log_total = (float)exact_log((double)mass / (double)mass_of_one);
+    return (double)mass / (double)mass_of_one;
+}
+
+void candidates_normalise(struct candidates *set)
+{
+    float log_total = (float)exact_log(candidates_total(set));
 
     /* Two steps, because best + log_total would lose digits when the scores are large. */
     candidates_scale(set, 1);
     kernels_of(set)->rescale(set->scores, set->padded, log_total, 1);
     set->best = -log_total;
+}
+
+/* The expected value of best - score. A token's surprise is that gap plus ln total. */
+static double mean_gap(const struct candidates *set, double *total)
+{
+    uint64_t mass = 0;
+    uint64_t mass_of_gaps = 0;
+    kernels_of(set)->gap_mass(set->scores, set->padded, set->best, &mass, &mass_of_gaps);
+    *total = (double)mass / (double)mass_of_one;
+    return (double)mass_of_gaps / (double)mass;
+}
+
+double candidates_entropy(const struct candidates *set, double *total)
+{
+    double gap = mean_gap(set, total);
+    return gap + exact_log(*total);
+}
+
+float *candidates_typicality(const struct candidates *set)
+{
+    double total = 0;
+    float *keys = set->workspace->notes;
+    kernels_of(set)->nearness(set->scores, set->padded, set->best, (float)mean_gap(set, &total),
+                              keys);
+    return keys;
+}
+
+/* The lowest float that is at least `bound`. */
+static float round_up(double bound)
+{
+    float nearest = (float)bound;
+    return nearest < bound ? nextafterf(nearest, INFINITY) : nearest;
+}
+
+void candidates_keep_ratio(struct candidates *set, double ratio)
+{
+    if (ratio > 1) {
+        candidates_keep_only(set, candidates_argmax(set));
+        return;
+    }
+
+    /* A ratio of probabilities is a difference of scores, so this needs no softmax or sort. */
+    float floor = round_up(set->best + exact_log(ratio));
+    kernels_of(set)->drop_below(set->scores, set->scores, set->padded, floor);
+}
+
+void candidates_keep_above_by(struct candidates *set, const float *keys, double floor)
+{
+    const struct score_kernels *kernels = kernels_of(set);
+    float highest = kernels->largest(keys, set->padded);
+    if (highest <= floor) {
+        candidates_keep_only(set, (token_id)kernels->find(keys, 0, set->count, highest, INFINITY));
+        return;
+    }
+
+    kernels->drop_below(set->scores, keys, set->padded, round_up(nextafter(floor, INFINITY)));
+    candidates_refresh(set);
 }
 
 /* Keeps the shortest run of tokens, by descending key, whose weights reach `mass`. */

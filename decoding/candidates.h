@@ -17,7 +17,24 @@ struct candidates {
     /* The highest score. The calls below rely on it and keep it right. After changing scores
      * directly, call candidates_refresh before them; a chain does so after each rule. */
     float best;
+    bool needs_refresh; /* candidates_change may have moved the best */
 };
+
+/* A draft model may have fewer tokens than the target, and a tokenizer more. */
+static inline bool candidates_has(const struct candidates *set, token_id id)
+{
+    return (size_t)id < set->count;
+}
+
+/* Changes one score. Most changes leave the best alone, which saves a pass to find it. */
+static inline void candidates_change(struct candidates *set, token_id id, float score)
+{
+    set->needs_refresh |= set->scores[id] == set->best || !(score <= set->best);
+    set->scores[id] = score;
+}
+
+/* Drops a token, if the set has it. */
+void candidates_ban(struct candidates *set, token_id id);
 
 /* Copies in a row of scores, of which `best` is the highest. */
 void candidates_load(struct candidates *set, struct workspace *workspace, const float *scores,
@@ -33,12 +50,29 @@ void candidates_scale(struct candidates *set, float factor);
 /* Turns the scores into log-probabilities. */
 void candidates_normalise(struct candidates *set);
 
+/* The sum of exp(score - best): one over the probability of the best. */
+double candidates_total(const struct candidates *set);
+
+/* That sum, and the entropy of the law in nats. */
+double candidates_entropy(const struct candidates *set, double *total);
+
+/* Minus the distance of each token's surprise from the entropy; -inf for one that is dropped. The
+ * row is the workspace's notes. */
+float *candidates_typicality(const struct candidates *set);
+
+/* Keeps the tokens that are at least `ratio` times as likely as the best, or else the best alone.
+ */
+void candidates_keep_ratio(struct candidates *set, double ratio);
+
 /* Keeps the `count` best, and the fewest best whose probability is at least `probability`. */
 void candidates_keep_count(struct candidates *set, size_t count);
 void candidates_keep_probability(struct candidates *set, double probability);
 
 /* The same, ranking by other keys than the scores: [padded], and finite for every survivor. */
 void candidates_keep_probability_by(struct candidates *set, float *keys, double probability);
+
+/* Keeps the tokens whose key is above `floor`, or else the one with the highest key. */
+void candidates_keep_above_by(struct candidates *set, const float *keys, double floor);
 
 void candidates_keep_only(struct candidates *set, token_id id);
 

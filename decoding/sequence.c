@@ -117,6 +117,9 @@ static bool append_text(struct sequence *sequence, token_id id)
 
     size_t old_size = sequence->text.size;
     buffer_append(&sequence->text, bytes, size);
+    if (sequence->count <= (size_t)request->settings->min_tokens) {
+        return false;
+    }
     return cut_at_stop_string(&sequence->text, old_size, &request->settings->stop);
 }
 

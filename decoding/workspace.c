@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 enum {
-    ROW_COUNT = 4,
+    ROW_COUNT = 5,
     CACHE_LINE_BYTES = 64,
 };
 
@@ -28,6 +28,7 @@ struct workspace *workspace_create(size_t vocabulary_size, enum isa isa)
     workspace->weights = rows + row_floats;
     workspace->gathered_keys = rows + 2 * row_floats;
     workspace->gathered_weights = rows + 3 * row_floats;
+    workspace->notes = rows + 4 * row_floats;
     return workspace;
 }
 

@@ -12,6 +12,9 @@ struct workspace {
     float *scores;  /* of the one set of candidates that a thread has at a time */
     float *weights; /* of those candidates */
 
+    /* For a rule while it is applied: keys to rank by, or a note on each token. */
+    float *notes;
+
     /* Selection's own. */
     float *gathered_keys;
     float *gathered_weights;

@@ -34,6 +34,13 @@ struct score_kernels {
     /* Stores those weights, and returns the exact sum of their masses. */
     uint64_t (*weigh)(const float *scores, size_t padded, float best, float *weights);
 
+    /* The masses of those weights, and of each times its gap, best - score: for an entropy. */
+    void (*gap_mass)(const float *scores, size_t padded, float best, uint64_t *mass,
+                     uint64_t *mass_of_gaps);
+
+    /* key = -|best - score - gap|, and so -inf for a dropped token. */
+    void (*nearness)(const float *scores, size_t padded, float best, float gap, float *keys);
+
     /* A weight of 1 for each survivor. */
     void (*weigh_equally)(const float *scores, size_t padded, float *weights);
 

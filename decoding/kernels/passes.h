@@ -102,6 +102,33 @@ static uint64_t weigh(const float *scores, size_t padded, float best, float *wei
     return simd_fixed_total(mass);
 }
 
+static void gap_mass(const float *scores, size_t padded, float best, uint64_t *mass,
+                     uint64_t *mass_of_gaps)
+{
+    fixed_sum weights = simd_fixed_zero();
+    fixed_sum gaps = simd_fixed_zero();
+    for (size_t i = 0; i < padded; i += SIMD_WIDTH) {
+        f32x16 score = simd_load(scores + i);
+        f32x16 weight = weight_of(score, best);
+
+        /* Capped as in weight_of, where the product rounds to no mass. */
+        f32x16 gap = simd_min(simd_sub(simd_splat(best), score), simd_splat(40.0F));
+        weights = simd_fixed_add(weights, weight);
+        gaps = simd_fixed_add(gaps, simd_mul(weight, gap));
+    }
+    *mass = simd_fixed_total(weights);
+    *mass_of_gaps = simd_fixed_total(gaps);
+}
+
+static void nearness(const float *scores, size_t padded, float best, float gap, float *keys)
+{
+    const f32x16 centre = simd_splat(gap);
+    for (size_t i = 0; i < padded; i += SIMD_WIDTH) {
+        f32x16 own = simd_sub(simd_splat(best), simd_load(scores + i));
+        simd_store(keys + i, simd_min(simd_sub(own, centre), simd_sub(centre, own)));
+    }
+}
+
 static void weigh_equally(const float *scores, size_t padded, float *weights)
 {
     const f32x16 dropped = simd_splat(-INFINITY);

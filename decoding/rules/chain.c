@@ -56,7 +56,7 @@ bool chain_apply_one(const struct chain *chain, size_t index, const struct seque
     struct rule_context context = context_of(chain, link, sequence);
     link->rule->apply(&context, set);
 
-    if (!link->rule->keeps_best) {
+    if (!link->rule->keeps_best || set->needs_refresh) {
         candidates_refresh(set);
     }
     if (isnan(set->best)) {

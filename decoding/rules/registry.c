@@ -6,9 +6,22 @@
 
 /* In the usual order. The filters come last, and in the order of transformers. */
 static const struct rule *const registry[] = {
+    &rule_logit_bias,
+    &rule_bad_words,
+    &rule_min_tokens,
+    &rule_repetition_penalty,
+    &rule_frequency_penalty,
+    &rule_presence_penalty,
+    &rule_no_repeat_ngram_size,
     &rule_temperature,
     &rule_top_k,
     &rule_top_p,
+    &rule_min_p,
+    &rule_typical_p,
+    &rule_typical_band,
+    &rule_epsilon_cutoff,
+    &rule_eta_cutoff,
+    &rule_mirostat,
 };
 
 static_assert(ARRAY_LENGTH(registry) <= SETTINGS_MAX_RULES, "a rule list must hold every rule");

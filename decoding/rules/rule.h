@@ -61,6 +61,19 @@ struct rule_list rule_list_active(const struct settings *settings);
 /* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
 bool rule_list_check(const struct settings *settings, struct error *error);
 
+extern const struct rule rule_logit_bias;
+extern const struct rule rule_bad_words;
+extern const struct rule rule_min_tokens;
+extern const struct rule rule_repetition_penalty;
+extern const struct rule rule_frequency_penalty;
+extern const struct rule rule_presence_penalty;
+extern const struct rule rule_no_repeat_ngram_size;
 extern const struct rule rule_temperature;
 extern const struct rule rule_top_k;
 extern const struct rule rule_top_p;
+extern const struct rule rule_min_p;
+extern const struct rule rule_typical_p;
+extern const struct rule rule_typical_band;
+extern const struct rule rule_epsilon_cutoff;
+extern const struct rule rule_eta_cutoff;
+extern const struct rule rule_mirostat;

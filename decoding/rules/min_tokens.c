@@ -1,0 +1,45 @@
+/* Minimum length: ban the tokens that end a sequence until it is long enough. For as long,
+ * sequence.c matches no stop string. */
+#include <inttypes.h>
+
+#include "decoding/rules/rule.h"
+
+static bool is_active(const struct settings *settings)
+{
+    return settings->min_tokens > 0;
+}
+
+static bool check(const struct settings *settings, struct error *error)
+{
+    if (settings->min_tokens > settings->max_tokens) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "min_tokens is %" PRId64 ", which is more than max_tokens, %" PRId64,
+                         settings->min_tokens, settings->max_tokens);
+    }
+    return true;
+}
+
+static void ban_each(struct candidates *set, const struct token_list *tokens)
+{
+    for (size_t i = 0; i < tokens->count; i++) {
+        candidates_ban(set, tokens->ids[i]);
+    }
+}
+
+static void apply(const struct rule_context *context, struct candidates *set)
+{
+    const struct sequence *sequence = context->sequence;
+    if (sequence->count < (size_t)context->settings->min_tokens) {
+        ban_each(set, &sequence->plan->request->vocabulary->eos_ids);
+        ban_each(set, &context->settings->stop_token_ids);
+    }
+}
+
+const struct rule rule_min_tokens = {
+    .name = "min_tokens",
+    .kind = RULE_BAN,
+    .is_active = is_active,
+    .apply = apply,
+    .keeps_best = true,
+    .check = check,
+};

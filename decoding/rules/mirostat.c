@@ -1,0 +1,100 @@
+/* Mirostat: cut the tail at a surprise of mu bits, and steer mu so that the tokens taken surprise
+ * by tau bits on average (Basu et al., 2021). As in llama.cpp, a token's surprise is measured on
+ * the law that it was drawn from, after the cut. */
+#include <math.h>
+
+#include "base/exact.h"
+#include "decoding/rules/rule.h"
+
+enum {
+    FITTED_TOKENS = 100
+};
+
+struct feedback {
+    double drift; /* of mu, from its start at 2 tau */
+};
+
+static bool is_active(const struct settings *settings)
+{
+    return settings->mirostat != 0;
+}
+
+static double mu_of(const struct rule_context *context)
+{
+    const struct feedback *feedback = context->state;
+    return 2 * context->settings->mirostat_tau + feedback->drift;
+}
+
+/* Zipf's exponent, by least squares over neighbours in rank. Needs two tokens or more. */
+static double fit_exponent(const struct alternative *ranked, size_t count)
+{
+    double products = 0;
+    double squares = 0;
+    for (size_t rank = 1; rank < count; rank++) {
+        double step = exact_log1p(1 / (double)rank);
+        double fall = (double)ranked[rank - 1].logprob - ranked[rank].logprob;
+        products += step * fall;
+        squares += step * step;
+    }
+    return products / squares;
+}
+
+/* k = ((s - 1) 2^mu / (1 - V^(1 - s)))^(1 / s), from 1 to V. Logarithms keep it from overflowing.
+ */
+static size_t zipf_count(double exponent, double mu, size_t vocabulary_size)
+{
+    double size = (double)vocabulary_size;
+    double excess = exponent - 1;
+
+    /* At s = 1 the quotient is 0 / 0, with the limit 1 / ln V. */
+    double quotient =
+        fabs(excess) < 1e-9 ? 1 / exact_log(size) : excess / (1 - exact_pow(size, -excess));
+
+    /* At s = 0 the power is infinite, which leaves one token or all. */
+    double count = exact_exp((exact_log(quotient) + mu * M_LN2) / exponent);
+    return count < size ? (size_t)fmax(count, 1) : vocabulary_size;
+}
+
+static void keep_zipf_count(struct candidates *set, double mu)
+{
+    struct alternative ranked[FITTED_TOKENS];
+    size_t count = candidates_top(set, FITTED_TOKENS, ranked);
+    if (count > 1) {
+        candidates_keep_count(set, zipf_count(fit_exponent(ranked, count), mu, set->count));
+    }
+}
+
+static void apply(const struct rule_context *context, struct candidates *set)
+{
+    double mu = mu_of(context);
+    if (context->settings->mirostat == 1) {
+        keep_zipf_count(set, mu);
+    } else {
+        candidates_keep_ratio(set, exact_pow(2, -mu) * candidates_total(set));
+    }
+}
+
+static void accept(const struct rule_context *context, const struct candidates *set, token_id id,
+                   void *state)
+{
+    if (set == NULL) {
+        return;
+    }
+
+    double gap = (double)set->best - set->scores[id];
+    double surprise = (gap + exact_log(candidates_total(set))) / M_LN2;
+
+    const struct settings *settings = context->settings;
+    struct feedback *feedback = state;
+    feedback->drift -= settings->mirostat_eta * (surprise - settings->mirostat_tau);
+}
+
+const struct rule rule_mirostat = {
+    .name = "mirostat",
+    .kind = RULE_FILTER,
+    .is_active = is_active,
+    .apply = apply,
+    .keeps_best = true,
+    .state_bytes = sizeof(struct feedback),
+    .accept = accept,
+};
