@@ -242,6 +242,30 @@ static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **stat
     free_records(again);
 }
 
+/* The first to outgrow the cache preempts its twin, which then cannot be admitted again. */
+static void twins_that_outgrow_the_cache_both_fail(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct error error;
+    struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES, isa_best(),
+                                     .prefix_cache = true};
+    struct engine *engine = engine_open(fixture->header, &options, &error);
+    test_require(engine != NULL, &error);
+
+    Sheaf__Row row = fixture->rows[0];
+    row.n_prompt_token_ids = 2;
+    row.settings_json = (char *)"{\"max_tokens\":200,\"temperature\":0,\"ignore_eos\":true}";
+    for (uint64_t tag = 0; tag < 2; tag++) {
+        engine_submit(engine, &(struct engine_item){.tag = tag, .row = &row, .sample_count = 1});
+    }
+
+    struct record records[ITEM_COUNT] = {0};
+    assert_int_equal(finish(engine, records), 1);
+    assert_true(records[0].needed_bytes > options.memory_bytes);
+    assert_true(records[1].needed_bytes > options.memory_bytes);
+    free_records(records);
+}
+
 static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
 {
     const struct fixture *fixture = *state;
@@ -273,6 +297,7 @@ int main(void)
         cmocka_unit_test(prefixes_that_arrive_together_are_computed_once),
         cmocka_unit_test(preemption_changes_no_bit),
         cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
+        cmocka_unit_test(twins_that_outgrow_the_cache_both_fail),
         cmocka_unit_test(cancelled_items_are_not_reported_and_disturb_no_other),
     };
     return cmocka_run_group_tests(tests, setup, teardown);

@@ -99,6 +99,7 @@ static bool can_serve(const struct item *item)
 static bool plan_item(struct scheduler *scheduler, struct item *item)
 {
     struct lane_set *set = &item->lanes;
+    item->is_served = false;
     for (size_t i = 0; i < set->count; i++) {
         set->lanes[i]->is_served = false;
     }
