@@ -1,6 +1,7 @@
 #include "job/seal.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -55,6 +56,7 @@ static bool finish_seal(Sheaf__Seal *seal, const struct job_models *models, stru
         const struct job_model *model = &models->models[i];
         const char *commit = model->checkpoint->commit;
         struct hash_text fingerprint = hash_format(model->fingerprint);
+        free(seal->models[i]->commit);
         seal->models[i]->commit = commit ? memory_copy_string(commit) : NULL;
         seal->models[i]->fingerprint = memory_copy_string(fingerprint.digits);
     }
@@ -84,8 +86,25 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     return ok;
 }
 
+static void keep_commit(Sheaf__SealedModel *model, const Sheaf__Seal *earlier)
+{
+    for (size_t i = 0; i < earlier->n_models; i++) {
+        const Sheaf__SealedModel *was = earlier->models[i];
+        if (was->name && was->commit && strcmp(was->name, model->name) == 0) {
+            model->commit = memory_copy_string(was->commit);
+            return;
+        }
+    }
+}
+
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
                            struct error *error)
+{
+    return job_seal_again(spec, NULL, options, error);
+}
+
+Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
+                                 const struct hub_options *options, struct error *error)
 {
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
@@ -94,6 +113,9 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
     header->seal = begin_seal(spec);
+    for (size_t i = 0; earlier && i < header->seal->n_models; i++) {
+        keep_commit(header->seal->models[i], earlier);
+    }
 
     struct job_models *models = job_models_inspect(header->seal, options, error);
     bool ok = models && add_points(header, spec, models, error) &&

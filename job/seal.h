@@ -21,3 +21,8 @@ enum {
  */
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
                            struct error *error);
+
+/* As job_seal, for a job that began with the seal `earlier`, which may be NULL. A hub model of the
+ * same name stays at its commit there, wherever its branch points now. */
+Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
+                                 const struct hub_options *options, struct error *error);

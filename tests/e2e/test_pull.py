@@ -64,6 +64,22 @@ def test_a_cached_commit_needs_no_request(pull, hub):
     assert hub.requests == []
 
 
+def test_a_job_resumes_at_its_own_commit_when_the_branch_has_moved(
+    sheaf, pull, hub, files, tiny_small_model, tmp_path
+):
+    job = ["run", "--model", REPO, "--prompt", "Hello", "--max-tokens", 8]
+    sheaf(*job, "--n", 2, "--out", tmp_path / "whole")
+    sheaf(*job, "--out", tmp_path / "grown")
+
+    moved = hub.publish({name: (tiny_small_model / name).read_bytes() for name in files})
+    assert pull().name == moved
+
+    sheaf(*job, "--n", 2, "--out", tmp_path / "grown")
+    sheaf(*job, "--n", 2, "--out", tmp_path / "new")
+    assert sheaf.export(tmp_path / "grown") == sheaf.export(tmp_path / "whole")
+    assert sheaf.export(tmp_path / "new") != sheaf.export(tmp_path / "whole")
+
+
 def test_the_cache_serves_when_the_hub_is_down(sheaf, pull, hub):
     folder = pull()
     hub.close()
