@@ -81,11 +81,22 @@ static void warn(void *context, const char *message)
     terminal_say("warning: %s", message);
 }
 
-static bool add_rows(struct intake *intake, struct prompt_reader *reader, struct error *error)
+static bool is_told_to_stop(struct run *run)
 {
-    for (const Sheaf__Row *row; prompt_reader_next(reader, &row, error);) {
-        if (!row) {
-            return true;
+    run->report.signal = signals_take(run->cluster.signal_fd);
+    return run->report.signal != 0;
+}
+
+/* Also false, with no error, when a signal asks it to stop. */
+static bool add_rows(struct run *run, struct intake *intake, struct prompt_reader *reader,
+                     struct error *error)
+{
+    while (!is_told_to_stop(run)) {
+        const Sheaf__Row *row;
+        bool ok = prompt_reader_next(reader, &row, error);
+        if (!ok || !row) {
+            /* Ctrl-C breaks a read, or ends a pipe's writer, so that its rows look complete. */
+            return !is_told_to_stop(run) && ok;
         }
         if (!intake_add(intake, row, error)) {
             return false;
@@ -105,7 +116,8 @@ static const char *name_source(const struct job_spec *spec)
 static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
                        struct prompt_reader *reader, struct error *error)
 {
-    if (!scratch_open(&run->scratch, error)) {
+    run->cluster.signal_fd = signals_catch(error);
+    if (run->cluster.signal_fd < 0 || !scratch_open(&run->scratch, error)) {
         return false;
     }
     run->store = store_open(run->spec->out ? run->spec->out : run->scratch.job_folder, error);
@@ -116,7 +128,7 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
     struct intake_options options = {.source = name_source(run->spec),
                                      .retry_failed = run->retry_failed};
     struct intake *intake = intake_begin(run->store, header, &options, error);
-    bool ok = intake && add_rows(intake, reader, error) && intake_seal(intake, error);
+    bool ok = intake && add_rows(run, intake, reader, error) && intake_seal(intake, error);
     intake_free(intake);
     return ok;
 }
@@ -148,9 +160,7 @@ static bool compute(struct run *run, struct error *error)
     }
 
     run->cluster.endpoint = run->scratch.endpoint;
-    run->cluster.signal_fd = signals_catch(error);
-    return run->cluster.signal_fd >= 0 &&
-           local_cluster_run(run->store, &run->cluster, &run->report, error);
+    return local_cluster_run(run->store, &run->cluster, &run->report, error);
 }
 
 static bool deliver(struct run *run, struct error *error)
@@ -203,6 +213,11 @@ static int report_end(const struct run *run)
     return STATUS_ROWS_FAILED;
 }
 
+static int status_after(int signal_number)
+{
+    return signal_number == SIGUSR1 ? STATUS_DRAINED : STATUS_SIGNALLED + signal_number;
+}
+
 static int report_stop(const struct run *run)
 {
     int number = run->report.signal;
@@ -216,7 +231,18 @@ static int report_stop(const struct run *run)
         terminal_say("stopped, and nothing was kept; a run with --out can be resumed");
     }
 
-    return number == SIGUSR1 ? STATUS_DRAINED : STATUS_SIGNALLED + number;
+    return status_after(number);
+}
+
+static int run_taken_job(struct run *run, struct error *error)
+{
+    if (!compute(run, error)) {
+        return command_fail(error);
+    }
+    if (run->report.signal == 0 && deliver(run, error)) {
+        return report_end(run);
+    }
+    return run->report.signal != 0 ? report_stop(run) : command_fail(error);
 }
 
 static int run_job(const struct arguments *arguments)
@@ -224,16 +250,14 @@ static int run_job(const struct arguments *arguments)
     struct run run = {.started_ns = clock_now_ns()};
     struct error error = {0};
 
-    bool ok =
-        read_arguments(&run, arguments, &error) && take_job(&run, &error) && compute(&run, &error);
-
     int status;
-    if (!ok) {
-        status = command_fail(&error);
-    } else if (run.report.signal == 0 && deliver(&run, &error)) {
-        status = report_end(&run);
+    if (read_arguments(&run, arguments, &error) && take_job(&run, &error)) {
+        status = run_taken_job(&run, &error);
+    } else if (run.report.signal != 0) {
+        terminal_say("stopped while reading the prompts; nothing new was stored");
+        status = status_after(run.report.signal);
     } else {
-        status = run.report.signal != 0 ? report_stop(&run) : command_fail(&error);
+        status = command_fail(&error);
     }
 
     store_close(run.store);

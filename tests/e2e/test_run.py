@@ -162,6 +162,27 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(
     assert not list(temporary.iterdir())
 
 
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGUSR1, 75)])
+@pytest.mark.parametrize("writer_ends", [False, True])
+def test_a_run_stopped_while_it_reads_leaves_nothing_behind(
+    sheaf, tiny_model, tmp_path, temporary, number, status, writer_ends
+):
+    command = sheaf.command("run", "--model", tiny_model, "--prompts", "-", "--out", tmp_path)
+    env = os.environ | {"TMPDIR": str(temporary)}
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+        print("the first of many", file=process.stdin, flush=True)
+        wait_for((tmp_path / "job.db").exists)
+        process.send_signal(number)
+        if writer_ends:
+            process.stdin.close()
+
+        assert process.wait(PATIENCE_SECONDS) == status
+        assert "nothing new was stored" in process.stderr.read()
+    assert not list(temporary.iterdir())
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_killed_worker_is_replaced(sheaf, job, clean, tmp_path):
     with held_midway(sheaf, job, tmp_path) as (process, worker):
         assert os.getpgid(worker) == worker
