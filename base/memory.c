@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/bounds.h"
+
 enum {
     SMALLEST_CAPACITY = 8,
     MEGABYTE = 1 << 20,
@@ -33,7 +35,7 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_b
     }
 
     size_t grown = *capacity < SMALLEST_CAPACITY ? SMALLEST_CAPACITY : 2 * *capacity;
-    *capacity = grown > needed ? grown : needed;
+    *capacity = size_max(grown, needed);
     return or_abort(reallocarray(array, *capacity, element_bytes));
 }
 

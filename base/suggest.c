@@ -3,14 +3,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/bounds.h"
+
 enum {
     LONGEST_NAME_BYTES = 64
 };
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 static int fold(char letter)
 {
@@ -33,11 +30,11 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
         for (size_t j = 0; j <= b_size; j++) {
             size_t best = i + j;
             if (i > 0 && j > 0) {
-                best = smaller(edits[i - 1][j], edits[i][j - 1]) + 1;
-                best = smaller(best, edits[i - 1][j - 1] + !alike(a[i - 1], b[j - 1]));
+                best = size_min(edits[i - 1][j], edits[i][j - 1]) + 1;
+                best = size_min(best, edits[i - 1][j - 1] + !alike(a[i - 1], b[j - 1]));
             }
             if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1])) {
-                best = smaller(best, edits[i - 2][j - 2] + 1);
+                best = size_min(best, edits[i - 2][j - 2] + 1);
             }
             edits[i][j] = (uint8_t)best;
         }
@@ -60,7 +57,7 @@ void suggest_offer(struct suggestion *suggestion, const char *name)
 
     /* Close enough is a third of the letters wrong, or one name being the start of the other. */
     size_t distance = edit_distance(suggestion->typed, typed_size, name, name_size);
-    size_t shared = smaller(typed_size, name_size);
+    size_t shared = size_min(typed_size, name_size);
     bool starts_alike = shared >= 3 && strncmp(suggestion->typed, name, shared) == 0;
     bool close = distance <= (typed_size + 2) / 3 && distance < typed_size;
 

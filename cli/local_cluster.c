@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/progress.h"
@@ -118,7 +119,7 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
 {
     *report = (struct cluster_report){0};
     uint64_t items_left = store_item_count(store) - range_set_size(store_finished(store));
-    size_t workers = items_left < options->workers ? (size_t)items_left : options->workers;
+    size_t workers = size_min(items_left, options->workers);
     if (workers == 0) {
         return true;
     }

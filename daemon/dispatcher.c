@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -236,8 +237,8 @@ static bool store_failure(struct dispatcher *self, const struct effect *effect, 
     if (effect->kind == EFFECT_FAIL_TOO_BIG) {
         error_set(&cause, ERROR_OUT_OF_MEMORY,
                   "no worker has the memory for this item; run again with "
-                  "--retry-failed --memory %" PRIu64 "M",
-                  (effect->needed_bytes - 1) / MEBIBYTE + 1);
+                  "--retry-failed --memory %zuM",
+                  size_divide_up(effect->needed_bytes, MEBIBYTE));
     } else {
         error_set(&cause, ERROR_WORKER_CRASH, "this item crashed its worker, even when run alone");
     }

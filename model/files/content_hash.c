@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
@@ -25,7 +26,7 @@ static bool hash_contents(int descriptor, const char *path, uint64_t size_bytes,
 
     bool ok = true;
     for (uint64_t done = 0; ok && done < size_bytes; done += CHUNK_BYTES) {
-        size_t size = size_bytes - done < CHUNK_BYTES ? size_bytes - done : CHUNK_BYTES;
+        size_t size = size_min(size_bytes - done, CHUNK_BYTES);
         ok = file_read_at(descriptor, path, done, size, chunk, error);
         *out = hash_chain(*out, chunk, size);
     }

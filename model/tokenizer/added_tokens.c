@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "model/tokenizer/field.h"
 #include "model/tokenizer/unicode.h"
@@ -175,11 +176,6 @@ static size_t skip_spaces_right(struct piece text, size_t end)
     return end;
 }
 
-static size_t later(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 /* The next token and its extent, with the white space that it swallows; NULL when there is none.
  * As in `tokenizers`, the search resumes at the end of the token itself, not of that space. */
 static const struct added_token *find_next(struct added_scan *scan, size_t *start, size_t *end)
@@ -193,10 +189,10 @@ static const struct added_token *find_next(struct added_scan *scan, size_t *star
         }
 
         if (token->lstrip) {
-            *start = skip_spaces_left(scan->text, later(*start, scan->consumed), scan->consumed);
+            *start = skip_spaces_left(scan->text, size_max(*start, scan->consumed), scan->consumed);
         }
         if (token->rstrip) {
-            *end = skip_spaces_right(scan->text, later(*end, scan->consumed));
+            *end = skip_spaces_right(scan->text, size_max(*end, scan->consumed));
         }
         if (*start < *end) {
             return token;
@@ -215,7 +211,7 @@ bool added_scan_next(struct added_scan *scan, struct piece *plain, token_id *id)
         end = scan->text.size;
     }
 
-    *plain = piece_slice(scan->text, scan->consumed, later(start, scan->consumed));
+    *plain = piece_slice(scan->text, scan->consumed, size_max(start, scan->consumed));
     *id = token != NULL ? token->id : TOKEN_ABSENT;
     scan->consumed = end;
     return token != NULL || plain->size > 0;
