@@ -160,6 +160,16 @@ static void load_layer(struct loader *loader, const struct gpt2_config *config, 
     layer->down = load_linear(loader, config->inner_width, config->width);
 }
 
+/* Running only the first layers would give text that looks like a bad model's. */
+static void refuse_extra_layers(struct loader *loader, const struct gpt2_config *config)
+{
+    loader_set_scope(loader, "h.%zu.ln_1.", config->layer_count);
+    if (loader_has_tensor(loader, "weight")) {
+        loader_fail(loader, "the weights have more layers than \"n_layer\" (%zu) in config.json",
+                    config->layer_count);
+    }
+}
+
 static const struct matrix *load_table(struct loader *loader, const struct gpt2_config *config,
                                        const char *module, size_t entries)
 {
@@ -191,6 +201,7 @@ static void *load(struct loader *loader, struct architecture_shape *shape)
     for (size_t index = 0; index < config.layer_count; index++) {
         load_layer(loader, &config, index, &net->layers[index]);
     }
+    refuse_extra_layers(loader, &config);
     loader_set_scope(loader, "ln_f.");
     net->final_norm = load_norm(loader, &config);
 

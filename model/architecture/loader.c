@@ -79,7 +79,7 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
     va_end(arguments);
 }
 
-static const struct tensor *find_tensor(struct loader *loader, const char *name)
+static const struct tensor *look_up(const struct loader *loader, const char *name)
 {
     const char *prefix = loader->optional_prefix != NULL ? loader->optional_prefix : "";
     char *prefixed = memory_format("%s%s%s", prefix, loader->scope, name);
@@ -89,12 +89,14 @@ static const struct tensor *find_tensor(struct loader *loader, const char *name)
     if (tensor == NULL) {
         tensor = checkpoint_tensor(loader->checkpoint, bare);
     }
-    if (tensor == NULL) {
-        loader_fail(loader, "the weights have no tensor \"%s\"", bare);
-    }
 
     free(prefixed);
     return tensor;
+}
+
+bool loader_has_tensor(const struct loader *loader, const char *name)
+{
+    return look_up(loader, name) != NULL;
 }
 
 static char *format_shape(const size_t *shape, size_t rank)
@@ -110,8 +112,9 @@ static char *format_shape(const size_t *shape, size_t rank)
 static const struct tensor *tensor_to_load(struct loader *loader, const char *name,
                                            const size_t *shape, size_t rank)
 {
-    const struct tensor *tensor = loader->failed ? NULL : find_tensor(loader, name);
+    const struct tensor *tensor = loader->failed ? NULL : look_up(loader, name);
     if (tensor == NULL) {
+        loader_fail(loader, "the weights have no tensor \"%s%s\"", loader->scope, name);
         return NULL;
     }
 

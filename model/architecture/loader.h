@@ -41,6 +41,9 @@ const char *loader_text(struct loader *loader, const char *key, const char *fall
 void loader_set_scope(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Whether the weights have a tensor named by the scope and `name`. */
+bool loader_has_tensor(const struct loader *loader, const char *name);
+
 /* The tensor named by the scope and `name`. NULL after a failure, and without a backend. */
 const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    enum matrix_layout layout, size_t inputs, size_t outputs);
