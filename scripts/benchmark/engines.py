@@ -45,6 +45,7 @@ class Engine:
     name: str
     is_peer: bool
     forms: dict[str, Callable[[Trial], Timing]]
+    lacks: tuple[str, ...] = ()  # the workloads that it cannot run
 
 
 def run_measured(command: list[str], stdin: str = "") -> tuple[str, int]:
@@ -63,20 +64,23 @@ def run_measured(command: list[str], stdin: str = "") -> tuple[str, int]:
     return output, usage.ru_maxrss * 1024
 
 
-def run_sheaf(backend: str, trial: Trial) -> Timing:
+def run_sheaf(options: dict[str, object], trial: Trial) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         prompts = Path(scratch, "prompts.jsonl")
-        rows = [json.dumps({"prompt_token_ids": ids}) + "\n" for ids in trial.prompts]
+        rows = [
+            json.dumps({"prompt_token_ids": ids, "settings": settings}) + "\n"
+            for ids in trial.prompts
+            for settings in trial.workload.points
+        ]
         prompts.write_text("".join(rows), encoding="utf-8")
 
         flags: dict[str, object] = {
             "model": trial.model,
             "prompts": prompts,
             "out": Path(scratch, "job"),
-            "backend": backend,
             "threads": trial.threads,
             "max_tokens": trial.workload.new_tokens,
-            **trial.workload.settings,
+            **options,
         }
         words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         output, peak_bytes = run_measured([str(SHEAF), "run", "--ignore-eos", *words])
@@ -91,7 +95,7 @@ def run_peer(script: str, options: dict[str, object], trial: Trial) -> Timing:
         "model": str(trial.model),
         "prompts": trial.prompts,
         "new_tokens": trial.workload.new_tokens,
-        "settings": trial.workload.settings,
+        "points": trial.workload.points,
         "threads": trial.threads,
         **options,
     }
@@ -109,8 +113,14 @@ def transformers_forms() -> dict[str, Callable[[Trial], Timing]]:
     }
 
 
+def sheaf_with(name: str, form: str, lacks: tuple[str, ...] = (), **options: object) -> Engine:
+    return Engine(name, False, {form: partial(run_sheaf, options)}, lacks)
+
+
 ENGINES = [
-    Engine("sheaf", False, {"native": partial(run_sheaf, "native")}),
-    Engine("sheaf-openblas", False, {"openblas": partial(run_sheaf, "openblas")}),
+    sheaf_with("sheaf", "native"),
+    sheaf_with("sheaf-openblas", "openblas", backend="openblas"),
+    sheaf_with("sheaf-ngram", "3-grams", lacks=("beam",), draft_ngram=3),
+    sheaf_with("sheaf-draft", "distilgpt2", lacks=("beam",), draft_model="distilbert/distilgpt2"),
     Engine("transformers", True, transformers_forms()),
 ]

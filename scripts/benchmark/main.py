@@ -43,7 +43,7 @@ def measure_ceilings(threads: int) -> Ceilings:
 
 def run_form(name: str, run: Callable[[Trial], Timing], trial: Trial) -> Timing:
     timing = run(trial)
-    assert timing.tokens == len(trial.prompts) * trial.workload.new_tokens, name
+    assert timing.tokens == trial.workload.total_tokens, name
     print(f"{trial.workload.name}: {name}: {timing.rate:.0f} tokens/s", file=sys.stderr)
     return timing
 
@@ -85,7 +85,9 @@ def print_rows(name: str, contenders: list[Contender], limit: float) -> None:
 
 
 def benchmark(trial: Trial, engines: list[Engine], rounds: int) -> None:
-    contenders = [Contender(engine) for engine in engines]
+    contenders = [
+        Contender(engine) for engine in engines if trial.workload.name not in engine.lacks
+    ]
     measured = []
     for _ in range(rounds):
         measured.append(measure_ceilings(trial.threads))
@@ -102,7 +104,7 @@ def benchmark(trial: Trial, engines: list[Engine], rounds: int) -> None:
     print(f"{trial.workload.name}: ceilings on {trial.threads} cores: {rates}", file=sys.stderr)
 
     floor = floor_seconds(trial.workload, trial.prompts, ModelCost.of(trial.model), ceilings)
-    print_rows(trial.workload.name, contenders, contenders[0].timings[0].tokens / floor)
+    print_rows(trial.workload.name, contenders, trial.workload.total_tokens / floor)
 
 
 def main() -> None:

@@ -11,7 +11,15 @@ import torch  # noqa: E402
 from transformers import AutoModelForCausalLM  # noqa: E402
 
 
-def generate(model: Any, prompts: list[list[int]], request: dict[str, Any]) -> int:
+def options_for(settings: dict[str, float]) -> dict[str, object]:
+    if settings.get("temperature", 0) > 0:
+        return {"do_sample": True, "top_k": 0, **settings}
+    return {"do_sample": False, "num_beams": settings.get("num_beams", 1)}
+
+
+def generate(
+    model: Any, prompts: list[list[int]], settings: dict[str, float], request: dict[str, Any]
+) -> int:
     longest = max(map(len, prompts))
     padded = [[0] * (longest - len(ids)) + ids for ids in prompts]
     mask = [[0] * (longest - len(ids)) + [1] * len(ids) for ids in prompts]
@@ -20,11 +28,9 @@ def generate(model: Any, prompts: list[list[int]], request: dict[str, Any]) -> i
         torch.tensor(padded),
         attention_mask=torch.tensor(mask),
         max_new_tokens=request["new_tokens"],
-        do_sample=True,
-        top_k=0,
         pad_token_id=0,
         cache_implementation=request["cache"],
-        **request["settings"],
+        **options_for(settings),
     )
     return int(output[:, longest:].numel())
 
@@ -39,7 +45,8 @@ def main() -> None:
     prompts, batch = request["prompts"], request["batch"]
     with torch.inference_mode():
         tokens = sum(
-            generate(model, prompts[first : first + batch], request)
+            generate(model, prompts[first : first + batch], settings, request)
+            for settings in request["points"]
             for first in range(0, len(prompts), batch)
         )
 

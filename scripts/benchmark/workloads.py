@@ -10,17 +10,46 @@ from tokenizers import Tokenizer
 SENTENCES = Path(__file__).resolve().parents[2] / "tests" / "fixtures" / "gpt2" / "prompts.txt"
 
 
+Settings = dict[str, float]
+
+
 @dataclass(frozen=True)
 class Workload:
+    """Each prompt is run under each point. All prompts start with the same `prefix_tokens`."""
+
     name: str
     prompt_count: int
     prompt_tokens: int
     new_tokens: int
-    settings: dict[str, float]
+    points: list[Settings]
+    prefix_tokens: int = 0
+    copies: bool = False
 
+    @property
+    def lanes(self) -> int:
+        """How many sequences the model runs for each result."""
+        settings = self.points[0]
+        return int(settings.get("num_beams", 1)) * (2 if "guidance_scale" in settings else 1)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_count * len(self.points) * self.new_tokens
+
+
+GREEDY: Settings = {"temperature": 0}
+NUCLEUS: Settings = {"temperature": 0.8, "top_p": 0.95}
+GRID = [
+    {"temperature": t, "top_p": p} for t in (0.5, 0.7, 0.9, 1.1) for p in (0.8, 0.9, 0.95, 0.99)
+]
 
 WORKLOADS = [
-    Workload("plain", 128, 32, 64, {"temperature": 0.8, "top_p": 0.95}),
+    Workload("plain", 128, 32, 64, [NUCLEUS]),
+    Workload("fewshot", 128, 32, 16, [GREEDY], prefix_tokens=512),
+    Workload("sweep", 8, 256, 32, GRID),
+    Workload("beam", 32, 32, 32, [{"num_beams": 4}]),
+    Workload("guided", 32, 32, 32, [NUCLEUS | {"guidance_scale": 1.5}]),
+    Workload("single", 1, 32, 128, [GREEDY]),
+    Workload("copy", 1, 32, 128, [GREEDY], copies=True),
 ]
 
 
@@ -36,11 +65,26 @@ def read_texts(path: Path) -> list[str]:
     return [json.loads(line)["prompt"] for line in lines if line.strip()]
 
 
+def tokens_from(texts: list[str], first: int, count: int, tokenizer: Tokenizer) -> list[int]:
+    """A text cut to `count` tokens, or drawn out to that with the texts after it."""
+    ids: list[int] = []
+    while len(ids) < count:
+        ids += tokenizer.encode(texts[first % len(texts)] + " ").ids
+        first += 1
+    return ids[:count]
+
+
 def make_prompts(workload: Workload, texts: list[str], tokenizer: Tokenizer) -> list[list[int]]:
     if len(texts) < workload.prompt_count:
         raise SystemExit(f"{workload.name} needs {workload.prompt_count} prompts")
-    chosen = texts[: workload.prompt_count]
-    return [tokenizer.encode(text).ids[: workload.prompt_tokens] for text in chosen]
+
+    prefix = tokens_from(texts, workload.prompt_count, workload.prefix_tokens, tokenizer)
+    prompts = [
+        prefix + tokens_from(texts, index, workload.prompt_tokens, tokenizer)
+        for index in range(workload.prompt_count)
+    ]
+    # A passage and then its start again: the model goes on to copy the rest, over and over.
+    return [ids + ids[:8] for ids in prompts] if workload.copies else prompts
 
 
 @dataclass(frozen=True)
@@ -76,8 +120,11 @@ def floor_seconds(
 
     Each distinct prefix counts once, a sequence's last token is never run, and attention is free.
     """
-    generated = len(prompts) * workload.new_tokens
-    positions = count_prefixes(prompts) + generated - len(prompts)
+    sequences = len(prompts) * len(workload.points) * workload.lanes
+    later_rows = sequences * (workload.new_tokens - 1)
+    first_rows = len(prompts) * (2 if "guidance_scale" in workload.points[0] else 1)
+    generated = first_rows + later_rows
+    positions = count_prefixes(prompts) + first_rows - len(prompts) + later_rows
     flops = 2 * (positions * cost.layer_weights + generated * cost.head_weights)
     size = 4 * (cost.layer_weights + cost.head_weights) * workload.new_tokens
     return max(flops / ceilings.flops_per_second, size / ceilings.bytes_per_second)
