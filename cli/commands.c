@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 extern const struct command command_run;
+extern const struct command command_explain;
 extern const struct command command_pull;
 extern const struct command command_export;
 extern const struct command command_status;
@@ -11,6 +12,7 @@ extern const struct command command_worker;
 /* clang-format off */
 static const struct command *const commands[] = {
     &command_run,
+    &command_explain,
     &command_pull,
     &command_export,
     &command_status,

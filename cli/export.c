@@ -3,7 +3,9 @@
 #include "cli/command.h"
 
 static const struct flag flags[] = {
-    {"format", "jsonl|pb|text", "what to write (default: jsonl)"},
+    {"format", "NAME",
+     "jsonl (the default), pb or text; or continuations or continuation-ids, which make a prompt "
+     "file that scores the results"},
     {"provenance", NULL, "add how each result was computed, which differs between runs"},
 };
 

@@ -68,3 +68,50 @@ void terminal_write_inline(FILE *stream, const char *text, size_t size)
 {
     write_escaped(stream, text, size, false);
 }
+
+static bool is_invisible(utf8proc_int32_t point)
+{
+    switch (utf8proc_category(point)) {
+    case UTF8PROC_CATEGORY_CC:
+    case UTF8PROC_CATEGORY_CF:
+    case UTF8PROC_CATEGORY_CN:
+    case UTF8PROC_CATEGORY_ZL:
+    case UTF8PROC_CATEGORY_ZP:
+    case UTF8PROC_CATEGORY_ZS:
+        return point != ' ';
+    default:
+        return utf8proc_get_property(point)->ignorable;
+    }
+}
+
+static void write_character(FILE *stream, utf8proc_int32_t point, const char *bytes, size_t size)
+{
+    if (point == '\n' || point == '\t') {
+        fputs(point == '\n' ? "\\n" : "\\t", stream);
+    } else if (point == '"' || point == '\\') {
+        fprintf(stream, "\\%c", point);
+    } else if (!is_invisible(point)) {
+        fwrite(bytes, 1, size, stream);
+    } else if (size == 1) {
+        fprintf(stream, "\\x%02x", (unsigned)point);
+    } else {
+        fprintf(stream, "\\u{%x}", (unsigned)point);
+    }
+}
+
+void terminal_write_quoted(FILE *stream, const char *text, size_t size)
+{
+    fputc('"', stream);
+    for (size_t at = 0; at < size;) {
+        utf8proc_int32_t point = 0;
+        utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text + at,
+                                                   (utf8proc_ssize_t)(size - at), &point);
+        if (length < 0) {
+            fprintf(stream, "\\x%02x", (unsigned char)text[at++]);
+        } else {
+            write_character(stream, point, text + at, (size_t)length);
+            at += (size_t)length;
+        }
+    }
+    fputc('"', stream);
+}

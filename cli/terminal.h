@@ -14,3 +14,8 @@ void terminal_write_text(FILE *stream, const char *text, size_t size);
 
 /* Writes text as part of one line: newlines and tabs are escaped too. */
 void terminal_write_inline(FILE *stream, const char *text, size_t size);
+
+/* Writes text between double quotes so that every byte can be told: besides control characters,
+ * quotes, backslashes, invisible characters and unusual spaces are escaped, and a byte that is no
+ * part of a character is \xNN. */
+void terminal_write_quoted(FILE *stream, const char *text, size_t size);

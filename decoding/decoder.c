@@ -4,12 +4,15 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "decoding/explanation.h"
+#include "decoding/prompt_scorer.h"
 #include "decoding/search/search.h"
 
 struct decoder {
     struct method method;
     const struct search *search;
-    void *search_state;
+    struct prompt_scorer prompt_scorer;
+    void *search_state; /* NULL until the search starts */
     enum decoder_state state;
 };
 
@@ -62,6 +65,31 @@ static bool open_method(struct method *method, struct error *error)
     return true;
 }
 
+static bool scores_prompt(const struct decoder_request *request)
+{
+    const struct settings *settings = request->settings;
+    return settings->prompt_logprobs || (settings->max_tokens == 0 && !request->has_continuation);
+}
+
+static bool start_search(struct decoder *decoder, struct error *error)
+{
+    decoder->search_state = decoder->search->create(&decoder->method, error);
+    return decoder->search_state != NULL;
+}
+
+static bool start(struct decoder *decoder, struct error *error)
+{
+    struct method *method = &decoder->method;
+    if (method->request.explanation != NULL) {
+        source_want(&method->source, 1);
+        return true;
+    }
+    if (scores_prompt(&method->request) && prompt_scorer_start(&decoder->prompt_scorer, method)) {
+        return true;
+    }
+    return start_search(decoder, error);
+}
+
 struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
                                struct error *error)
 {
@@ -71,10 +99,7 @@ struct decoder *decoder_create(const struct decoder_request *request, struct lan
     decoder->search = search_for(request->settings);
     decoder->state = DECODER_RUNNING;
 
-    if (open_method(&decoder->method, error)) {
-        decoder->search_state = decoder->search->create(&decoder->method, error);
-    }
-    if (decoder->search_state == NULL) {
+    if (!open_method(&decoder->method, error) || !start(decoder, error)) {
         decoder_destroy(decoder);
         return NULL;
     }
@@ -90,16 +115,38 @@ void decoder_destroy(struct decoder *decoder)
     if (decoder->search_state != NULL) {
         decoder->search->destroy(decoder->search_state);
     }
+    prompt_scorer_free(&decoder->prompt_scorer);
     source_close(&decoder->method.source);
     chain_close(&decoder->method.chain);
     free(decoder);
+}
+
+static enum decoder_state advance_before_search(struct decoder *decoder,
+                                                struct workspace *workspace, struct error *error)
+{
+    struct explanation *explanation = decoder->method.request.explanation;
+    enum decoder_state state = DECODER_FINISHED;
+    if (explanation == NULL) {
+        state = prompt_scorer_advance(&decoder->prompt_scorer, workspace, error);
+    } else if (!explanation_fill(explanation, &decoder->method, workspace, error)) {
+        state = DECODER_FAILED;
+    }
+
+    if (state != DECODER_FINISHED) {
+        return state;
+    }
+    return start_search(decoder, error) ? DECODER_RUNNING : DECODER_FAILED;
 }
 
 enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *workspace,
                                    struct error *error)
 {
     assert(decoder->state == DECODER_RUNNING);
-    decoder->state = decoder->search->advance(decoder->search_state, workspace, error);
+    if (decoder->search_state == NULL) {
+        decoder->state = advance_before_search(decoder, workspace, error);
+    } else {
+        decoder->state = decoder->search->advance(decoder->search_state, workspace, error);
+    }
     return decoder->state;
 }
 
@@ -113,4 +160,10 @@ struct decoder_output decoder_output(const struct decoder *decoder, size_t index
 {
     assert(index < decoder_output_count(decoder));
     return decoder->search->output(decoder->search_state, index);
+}
+
+const float *decoder_prompt_logprobs(const struct decoder *decoder)
+{
+    assert(decoder->state == DECODER_FINISHED);
+    return decoder->prompt_scorer.logprobs;
 }

@@ -20,6 +20,8 @@
 #include "decoding/settings.h"
 #include "decoding/vocabulary.h"
 
+struct explanation;
+
 /* All that these point to must outlive the decoder. */
 struct decoder_request {
     const struct settings *settings; /* passed settings_check */
@@ -27,6 +29,14 @@ struct decoder_request {
     const token_id *prompt; /* at least one token */
     size_t prompt_count;
     struct hash stream; /* from decoder_stream */
+
+    /* Only with max_tokens 0: the output to score. Without one, the prompt is what is scored. */
+    bool has_continuation;
+    const token_id *continuation;
+    size_t continuation_count;
+
+    /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
+    struct explanation *explanation;
 };
 
 /* The noise stream of a sample. `id` is the row's id, or NULL when the row carries its own seed. */
@@ -97,7 +107,8 @@ enum decoder_state {
 struct decoder;
 
 /* Opens the lanes and says what they want first: at least one of them wants something. Prompt and
- * output together stay within the context, so a prompt that fills it is ERROR_PROMPT_TOO_LONG. */
+ * output together stay within the context, so a prompt that fills it is ERROR_PROMPT_TOO_LONG
+ * unless max_tokens is 0. */
 struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
                                struct error *error);
 
@@ -111,3 +122,6 @@ enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *wo
 /* Once finished: the results, best first. They point into the decoder. */
 size_t decoder_output_count(const struct decoder *decoder);
 struct decoder_output decoder_output(const struct decoder *decoder, size_t index);
+
+/* Once finished: one for each token of the prompt, the first NaN; or NULL if none were wanted. */
+const float *decoder_prompt_logprobs(const struct decoder *decoder);

@@ -140,6 +140,20 @@ void sequence_append(struct sequence *sequence, token_id id, const struct predic
     }
 }
 
+void sequence_append_given(struct sequence *sequence, token_id id,
+                           const struct prediction *prediction)
+{
+    assert(sequence->count < sequence->plan->token_limit);
+    record_logprobs(sequence, id, prediction);
+    token_list_push(&sequence->history, id);
+    sequence->count++;
+
+    const struct vocabulary *vocabulary = sequence->plan->request->vocabulary;
+    size_t size = 0;
+    const char *bytes = vocabulary->token_bytes(vocabulary, id, &size);
+    buffer_append(&sequence->text, bytes, size);
+}
+
 struct decoder_output sequence_output(const struct sequence *sequence)
 {
     const struct sequence_plan *plan = sequence->plan;

@@ -48,5 +48,9 @@ bool sequence_is_stop_token(const struct sequence *sequence, token_id id);
  * log-probabilities; a draft, which needs none, passes NULL. */
 void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction);
 
+/* Records a token that was given rather than chosen. Nothing finishes the sequence. */
+void sequence_append_given(struct sequence *sequence, token_id id,
+                           const struct prediction *prediction);
+
 /* A view, valid until the sequence changes. */
 struct decoder_output sequence_output(const struct sequence *sequence);

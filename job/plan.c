@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "base/memory.h"
@@ -11,7 +12,8 @@
 
 struct planned_point {
     struct settings settings;
-    char *result_settings; /* for the rows that override nothing, which are most */
+    struct settings scoring; /* what is left of them for a row with a continuation */
+    char *result_settings;   /* for the rows that override nothing, which are most */
 };
 
 struct job_plan {
@@ -26,6 +28,28 @@ static char *describe_for_result(const struct settings *settings)
     char *text = json_to_text(changed);
     json_decref(changed);
     return text;
+}
+
+/* A file may mix scored and generated rows, and what steers generation is for the latter alone. */
+static void reduce_to_scoring(const struct settings *settings, struct settings *out)
+{
+    json_t *resolved = settings_resolved_json(settings);
+    json_t *kept = json_pack("{si}", "max_tokens", 0);
+    for (size_t i = 0; i < setting_count(); i++) {
+        const struct setting *setting = setting_at(i);
+        if (setting->group == SETTING_GROUP_RECORDS ||
+            strcmp(setting->name, "truncate_prompt") == 0) {
+            json_object_set(kept, setting->name, json_object_get(resolved, setting->name));
+        }
+    }
+
+    struct error error;
+    settings_init(out);
+    bool applied = settings_apply(out, kept, &error);
+    assert(applied);
+
+    json_decref(kept);
+    json_decref(resolved);
 }
 
 struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *error)
@@ -45,6 +69,7 @@ struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *e
             job_plan_free(plan);
             return NULL;
         }
+        reduce_to_scoring(&point->settings, &point->scoring);
         point->result_settings = describe_for_result(&point->settings);
     }
     return plan;
@@ -57,6 +82,7 @@ void job_plan_free(struct job_plan *plan)
     }
     for (size_t i = 0; i < plan->point_count; i++) {
         settings_free(&plan->points[i].settings);
+        settings_free(&plan->points[i].scoring);
         free(plan->points[i].result_settings);
     }
     free(plan->points);
@@ -74,16 +100,31 @@ static const struct planned_point *point_at(const struct job_plan *plan, uint32_
     return &plan->points[point_id];
 }
 
+static const struct settings *before_overrides(const struct planned_point *point,
+                                               const Sheaf__Row *row)
+{
+    return row->continuation ? &point->scoring : &point->settings;
+}
+
+static bool check_for_row(const struct settings *settings, const Sheaf__Row *row,
+                          struct error *error)
+{
+    if (row->continuation && settings->max_tokens != 0) {
+        return error_set(error, ERROR_BAD_SETTING, "max_tokens has no effect with a continuation");
+    }
+    return settings_check(settings, error);
+}
+
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error)
 {
-    settings_copy(out, &point_at(plan, point_id)->settings);
+    settings_copy(out, before_overrides(point_at(plan, point_id), row));
     if (!row->settings_json) {
         return true;
     }
 
     json_t *overrides = row_settings(row);
-    bool ok = overrides ? settings_apply(out, overrides, error) && settings_check(out, error)
+    bool ok = overrides ? settings_apply(out, overrides, error) && check_for_row(out, row, error)
                         : error_set(error, ERROR_BAD_ROW, "invalid JSON");
     json_decref(overrides);
     if (ok) {
@@ -100,7 +141,7 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
 static void merge_valid_overrides(const struct planned_point *point, const Sheaf__Row *row,
                                   struct settings *out)
 {
-    settings_copy(out, &point->settings);
+    settings_copy(out, before_overrides(point, row));
 
     struct error ignored;
     json_t *overrides = row_settings(row);
@@ -124,6 +165,9 @@ static struct job_work work_of(const struct settings *settings, bool passed_chec
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
+    if (row->continuation) {
+        return (struct job_work){.item_count = 1, .samples_per_item = 1};
+    }
     if (!row->settings_json) {
         return work_of(&point->settings, true);
     }
@@ -140,7 +184,7 @@ char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
                                const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
-    if (!row->settings_json) {
+    if (!row->settings_json && !row->continuation) {
         return memory_copy_string(point->result_settings);
     }
 

@@ -29,8 +29,10 @@ void job_plan_free(struct job_plan *plan);
  * calls below assert that theirs is in range. */
 size_t job_plan_point_count(const struct job_plan *plan);
 
-/* The point's settings with the row's overrides, checked together. On success the caller frees
- * `out` with settings_free. A failure belongs to the row's items alone, and names its line. */
+/* The point's settings with the row's overrides, checked together. A row with a continuation has
+ * max_tokens 0, and takes only the records and truncate_prompt from its point. On success the
+ * caller frees `out` with settings_free. A failure belongs to the row's items alone, and names its
+ * line. */
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error);
 

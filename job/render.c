@@ -27,27 +27,64 @@ bool render_check_settings(const struct job_models *models, const struct setting
     return settings_check_tokens(settings, shape->vocabulary_size, error);
 }
 
-static bool check_tokens(const struct token_list *tokens, const struct model_shape *shape,
-                         struct error *error)
+static bool check_ids(const struct token_list *tokens, const char *owner,
+                      const struct model_shape *shape, struct error *error)
 {
+    for (size_t i = 0; i < tokens->count; i++) {
+        if ((size_t)tokens->ids[i] >= shape->vocabulary_size) {
+            return error_set(error, ERROR_BAD_TOKEN,
+                             "the %s's token id %d is outside the model's vocabulary of %zu", owner,
+                             tokens->ids[i], shape->vocabulary_size);
+        }
+    }
+    return true;
+}
+
+static bool check_tokens(const struct rendered_prompt *prompt, const struct settings *settings,
+                         const struct model_shape *shape, struct error *error)
+{
+    const struct token_list *tokens = &prompt->tokens;
+    size_t total = tokens->count + prompt->continuation.count;
+
     if (tokens->count == 0) {
         return error_set(error, ERROR_BAD_ROW,
                          "the prompt is empty, and this model needs a token to start from");
     }
-    if (tokens->count >= shape->context_length) {
+    if (settings->max_tokens == 0 && total > shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the text to score has %zu tokens, and the model's context holds %zu; set "
+                         "truncate_prompt to left or right to cut the prompt",
+                         total, shape->context_length);
+    }
+    if (settings->max_tokens > 0 && tokens->count >= shape->context_length) {
         return error_set(error, ERROR_PROMPT_TOO_LONG,
                          "the prompt has %zu tokens, which leaves no room in the model's context "
                          "of %zu; set truncate_prompt to left or right to cut it",
                          tokens->count, shape->context_length);
     }
-    for (size_t i = 0; i < tokens->count; i++) {
-        if ((size_t)tokens->ids[i] >= shape->vocabulary_size) {
-            return error_set(error, ERROR_BAD_TOKEN,
-                             "the prompt's token id %d is outside the model's vocabulary of %zu",
-                             tokens->ids[i], shape->vocabulary_size);
-        }
+    return check_ids(tokens, "prompt", shape, error);
+}
+
+/* It is tokenized by itself, so that the prompt has the tokens that it would generate from. */
+static bool render_continuation(const struct job_models *models, const Sheaf__Continuation *given,
+                                const struct tokenizer_frame *frame, struct token_list *out,
+                                struct error *error)
+{
+    const char *text = given->text.len > 0 ? (const char *)given->text.data : "";
+    if (!given->has_text) {
+        token_list_append(out, given->token_ids, given->n_token_ids);
+    } else if (!tokenizer_encode(models->tokenizer, text, given->text.len, out, error)) {
+        return false;
     }
-    return true;
+
+    const struct model_shape *shape = target_shape(models);
+    if (out->count + frame_size(frame) >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the continuation has %zu tokens, which leaves no room for a prompt in "
+                         "the model's context of %zu",
+                         out->count, shape->context_length);
+    }
+    return check_ids(out, "continuation", shape, error);
 }
 
 /* Only the row's own tokens are cut, never the frame around them. */
@@ -57,8 +94,8 @@ static void frame_and_truncate(const struct token_list *own, const struct tokeni
 {
     size_t kept = own->count;
     if (settings->truncate_prompt != TRUNCATE_ERROR) {
-        size_t generated = settings->max_tokens > 0 ? (size_t)settings->max_tokens : 1;
-        size_t room = context_length - frame_size(frame) - generated;
+        size_t following = (size_t)settings->max_tokens + out->continuation.count;
+        size_t room = context_length - frame_size(frame) - following;
         kept = kept < room ? kept : room;
     }
     out->truncated_tokens = own->count - kept;
@@ -88,9 +125,12 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
         token_list_append(&own, row->prompt_token_ids, row->n_prompt_token_ids);
     }
 
+    if (ok && row->continuation) {
+        ok = render_continuation(models, row->continuation, frame, &out->continuation, error);
+    }
     if (ok) {
         frame_and_truncate(&own, frame, settings, target_shape(models)->context_length, out);
-        ok = check_tokens(&out->tokens, target_shape(models), error);
+        ok = check_tokens(out, settings, target_shape(models), error);
     }
     token_list_free(&own);
     return ok || error_prefix(error, "line %" PRIu64, row->line);

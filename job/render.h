@@ -10,17 +10,19 @@
 #include "job/models.h"
 #include "row.pb-c.h"
 
-/* Zero-initialise it, and free `tokens` whether or not rendering succeeds. */
+/* Zero-initialise it, and free its lists whether or not rendering succeeds. */
 struct rendered_prompt {
     struct token_list tokens;
-    size_t truncated_tokens; /* how many `truncate_prompt` cut */
+    struct token_list continuation; /* of a row that is scored */
+    size_t truncated_tokens;        /* how many `truncate_prompt` cut */
 };
 
 /* Refuses settings with which this model could run no row, such as a stop id that it lacks. */
 bool render_check_settings(const struct job_models *models, const struct settings *settings,
                            struct error *error);
 
-/* Gives at least one token, and leaves room in the context for at least one more. `settings` are
+/* Gives at least one token, and leaves room in the context for the continuation or, unless
+ * max_tokens is 0, for at least one more. `settings` are
  * those of job_plan_settings; they are checked against the model here. A failure belongs to the
  * row's items alone, and names its line. Thread-safe. */
 bool render_row(const struct job_models *models, const Sheaf__Row *row,

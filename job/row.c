@@ -16,6 +16,20 @@ static struct hash add_string(struct hash hash, uint64_t number, const char *tex
     return text ? add_field(hash, number, text, strlen(text)) : hash;
 }
 
+static struct hash add_continuation(struct hash hash, const Sheaf__Continuation *continuation)
+{
+    if (!continuation) {
+        return hash;
+    }
+
+    hash = hash_chain_number(hash, 10);
+    if (continuation->has_text) {
+        return add_field(hash, 1, continuation->text.data, continuation->text.len);
+    }
+    size_t size = continuation->n_token_ids * sizeof *continuation->token_ids;
+    return add_field(hash, 2, continuation->token_ids, size);
+}
+
 struct hash row_hash(const Sheaf__Row *row)
 {
     struct hash hash = add_string((struct hash){0}, 3, row->id);
@@ -26,6 +40,7 @@ struct hash row_hash(const Sheaf__Row *row)
         size_t size = row->n_prompt_token_ids * sizeof *row->prompt_token_ids;
         hash = add_field(hash, 5, row->prompt_token_ids, size);
     }
+    hash = add_continuation(hash, row->continuation);
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);

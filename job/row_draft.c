@@ -43,22 +43,41 @@ static bool take_prompt(struct row_draft *draft, json_t *value, struct error *er
     return true;
 }
 
+static bool read_token_ids(const json_t *array, struct token_list *out, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *element = json_array_get(array, i);
+        json_int_t id = json_integer_value(element);
+        if (!json_is_integer(element) || id < 0 || id > INT32_MAX) {
+            out->count = 0;
+            return error_set(error, ERROR_BAD_TOKEN, "element %zu is not a token id", i);
+        }
+        token_list_push(out, (token_id)id);
+    }
+    return true;
+}
+
 static bool take_token_ids(struct row_draft *draft, json_t *value, struct error *error)
 {
     if (json_array_size(value) == 0) {
         return error_set(error, ERROR_BAD_ROW, "expected an array of one or more token ids");
     }
+    draft->has_token_ids = read_token_ids(value, &draft->token_ids, error);
+    return draft->has_token_ids;
+}
 
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *element = json_array_get(value, i);
-        json_int_t id = json_integer_value(element);
-        if (!json_is_integer(element) || id < 0 || id > INT32_MAX) {
-            draft->token_ids.count = 0;
-            return error_set(error, ERROR_BAD_TOKEN, "element %zu is not a token id", i);
-        }
-        token_list_push(&draft->token_ids, (token_id)id);
+static bool take_continuation(struct row_draft *draft, json_t *value, struct error *error)
+{
+    draft->has_continuation = true;
+    draft->continuation_is_text = json_is_string(value);
+
+    if (json_is_array(value)) {
+        return read_token_ids(value, &draft->continuation_ids, error);
     }
-    draft->has_token_ids = true;
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string, or an array of token ids");
+    }
+    buffer_append(&draft->continuation_text, json_string_value(value), json_string_length(value));
     return true;
 }
 
@@ -113,7 +132,7 @@ static const struct row_field row_fields[] = {
     {"settings", take_settings},
     {"messages", refuse_reserved},
     {"negative_prompt", refuse_reserved},
-    {"continuation", refuse_reserved},
+    {"continuation", take_continuation},
 };
 
 static json_t *parse_field(const struct row_field *field, const struct buffer *json,
@@ -167,6 +186,9 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->has_prompt = false;
     draft->token_ids.count = 0;
     draft->has_token_ids = false;
+    draft->has_continuation = false;
+    buffer_truncate(&draft->continuation_text, 0);
+    draft->continuation_ids.count = 0;
     buffer_truncate(&draft->settings_json, 0);
     buffer_truncate(&draft->meta_json, 0);
     draft->settings_among_meta = 0;
@@ -216,6 +238,18 @@ static void check_input(struct row_draft *draft)
     row_draft_fail(draft, &error);
 }
 
+static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
+{
+    Sheaf__Continuation *continuation = &draft->row_continuation;
+    sheaf__continuation__init(continuation);
+    continuation->has_text = draft->continuation_is_text;
+    continuation->text.data = (uint8_t *)buffer_string(&draft->continuation_text);
+    continuation->text.len = draft->continuation_text.size;
+    continuation->token_ids = draft->continuation_ids.ids;
+    continuation->n_token_ids = draft->continuation_ids.count;
+    return continuation;
+}
+
 const Sheaf__Row *row_draft_finish(struct row_draft *draft)
 {
     check_input(draft);
@@ -238,6 +272,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     row->prompt.len = draft->prompt.size;
     row->prompt_token_ids = draft->token_ids.ids;
     row->n_prompt_token_ids = draft->token_ids.count;
+    row->continuation = draft->has_continuation ? finish_continuation(draft) : NULL;
     row->settings_json = draft->settings_json.size > 0 ? draft->settings_json.data : NULL;
     row->meta_json = draft->meta_json.size > 0 ? draft->meta_json.data : NULL;
 
@@ -255,6 +290,8 @@ void row_draft_free(struct row_draft *draft)
     buffer_free(&draft->id);
     buffer_free(&draft->prompt);
     token_list_free(&draft->token_ids);
+    buffer_free(&draft->continuation_text);
+    token_list_free(&draft->continuation_ids);
     buffer_free(&draft->settings_json);
     buffer_free(&draft->meta_json);
 }

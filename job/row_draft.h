@@ -22,6 +22,10 @@ struct row_draft {
     bool has_prompt;
     struct token_list token_ids;
     bool has_token_ids;
+    bool has_continuation;
+    bool continuation_is_text;
+    struct buffer continuation_text;
+    struct token_list continuation_ids;
     struct buffer settings_json;
     struct buffer meta_json;
 
@@ -31,6 +35,7 @@ struct row_draft {
     struct error failure; /* the first; its code is ERROR_NONE while the row is good */
 
     Sheaf__Row row;
+    Sheaf__Continuation row_continuation;
     Sheaf__Error row_error;
 };
 

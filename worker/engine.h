@@ -20,6 +20,9 @@ struct engine_options {
     bool prefix_cache;
 };
 
+struct explanation;
+struct job_models;
+
 /* One unit of work: samples [first_sample, first_sample + sample_count) of a row under a point.
  * The count is 1, except for a search that gives several results at once. */
 struct engine_item {
@@ -28,6 +31,7 @@ struct engine_item {
     uint32_t point_id;
     uint32_t first_sample;
     uint32_t sample_count;
+    struct explanation *explanation; /* optional: see decoding/explanation.h */
 };
 
 /* How an item ended. It is valid only during the call that reports it. */
@@ -57,6 +61,9 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
 
 /* Drops any unfinished items. Accepts NULL. */
 void engine_close(struct engine *engine);
+
+/* They last until it is closed. */
+const struct job_models *engine_models(const struct engine *engine);
 
 /* Queues an item, copying what it needs. Items start in the order given. */
 void engine_submit(struct engine *engine, const struct engine_item *item);

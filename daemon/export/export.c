@@ -10,9 +10,7 @@ enum {
 };
 
 static const struct export_format *const formats[] = {
-    &export_jsonl,
-    &export_pb,
-    &export_text,
+    &export_jsonl, &export_pb, &export_text, &export_continuations, &export_continuation_ids,
 };
 
 const struct export_format *export_format_find(const char *name, struct error *error)

@@ -26,6 +26,10 @@ extern const struct export_format export_pb;
 /* For people: a lone result is just its text; several each get a heading. */
 extern const struct export_format export_text;
 
+/* A prompt file that scores each result that has no error, by its text or by its token ids. */
+extern const struct export_format export_continuations;
+extern const struct export_format export_continuation_ids;
+
 /* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
 const struct export_format *export_format_find(const char *name, struct error *error);
 

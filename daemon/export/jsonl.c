@@ -111,6 +111,15 @@ static void append_alternatives(struct buffer *out, const Sheaf__Alternatives *t
     buffer_append_byte(out, ']');
 }
 
+static void put_continuation(struct buffer *out, const Sheaf__Continuation *continuation)
+{
+    if (continuation->has_text) {
+        put_bytes(out, "continuation", continuation->text);
+    } else {
+        put_ids(out, "continuation", continuation->token_ids, continuation->n_token_ids);
+    }
+}
+
 static void put_input(struct buffer *out, const Sheaf__Result *result)
 {
     if (result->has_prompt) {
@@ -120,6 +129,9 @@ static void put_input(struct buffer *out, const Sheaf__Result *result)
     }
     if (result->n_prompt_token_ids > 0) {
         put_ids(out, "prompt_token_ids", result->prompt_token_ids, result->n_prompt_token_ids);
+    }
+    if (result->continuation != NULL) {
+        put_continuation(out, result->continuation);
     }
 
     put_json(out, "meta", result->meta_json == NULL ? "{}" : result->meta_json);
@@ -145,6 +157,9 @@ static void put_logprobs(struct buffer *out, const Sheaf__Result *result)
             append_alternatives(out, result->top_logprobs[i]);
         }
         buffer_append_byte(out, ']');
+    }
+    if (result->n_prompt_logprobs > 0) {
+        put_floats(out, "prompt_logprobs", result->prompt_logprobs, result->n_prompt_logprobs);
     }
 }
 

@@ -69,6 +69,32 @@ static void append_heading(struct buffer *out, const Sheaf__JobHeader *header,
     buffer_append_byte(out, '\n');
 }
 
+static void append_total(struct buffer *out, const char *what, double logprob, size_t count)
+{
+    buffer_append_format(out, "%s: logprob %.4f over %zu token%s", what, logprob, count,
+                         count == 1 ? "" : "s");
+}
+
+/* What was scored is shown by its numbers, since its text is the user's own. */
+static void append_output(struct buffer *out, const Sheaf__Result *result)
+{
+    bool has_output = result->continuation != NULL || result->n_token_ids > 0;
+    if (result->n_prompt_logprobs > 0) {
+        double sum = 0;
+        for (size_t i = 1; i < result->n_prompt_logprobs; i++) {
+            sum += result->prompt_logprobs[i];
+        }
+        append_total(out, "prompt", sum, result->n_prompt_logprobs - 1);
+        buffer_append_string(out, has_output ? "\n" : "");
+    }
+
+    if (result->continuation != NULL) {
+        append_total(out, "continuation", result->logprob, result->n_token_ids);
+    } else {
+        append_visible(out, result->text.data, result->text.len, SIZE_MAX, false);
+    }
+}
+
 static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                          struct buffer *out)
 {
@@ -78,7 +104,7 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     }
 
     if (result->error == NULL) {
-        append_visible(out, result->text.data, result->text.len, SIZE_MAX, false);
+        append_output(out, result);
     } else {
         buffer_append_string(out, "error: ");
         append_name(out, result->error->message == NULL ? "" : result->error->message);

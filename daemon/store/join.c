@@ -9,6 +9,7 @@
 /* A point's settings for the last row seen, which serve for any row with the same overrides. */
 struct known_settings {
     char *overrides_json;
+    bool is_scored;
     char *settings_json;
 };
 
@@ -56,11 +57,14 @@ static char *settings_json(struct joiner *joiner, uint32_t point_id, const Sheaf
 {
     struct known_settings *known = &joiner->known[point_id];
     const char *overrides = row->settings_json == NULL ? "" : row->settings_json;
+    bool is_scored = row->continuation != NULL;
 
-    if (known->overrides_json == NULL || strcmp(known->overrides_json, overrides) != 0) {
+    if (known->overrides_json == NULL || known->is_scored != is_scored ||
+        strcmp(known->overrides_json, overrides) != 0) {
         free(known->overrides_json);
         free(known->settings_json);
         known->overrides_json = memory_copy_string(overrides);
+        known->is_scored = is_scored;
         known->settings_json = job_plan_result_settings(joiner->plan, point_id, row);
     }
     return known->settings_json;
@@ -77,6 +81,7 @@ Sheaf__Result joiner_join(struct joiner *joiner, const Sheaf__Row *row, const Sh
     whole.prompt = row->prompt;
     whole.n_prompt_token_ids = row->n_prompt_token_ids;
     whole.prompt_token_ids = row->prompt_token_ids;
+    whole.continuation = row->continuation;
     whole.meta_json = row->meta_json;
     whole.settings_json = settings_json(joiner, result->point_id, row);
     return whole;
@@ -90,6 +95,7 @@ Sheaf__Result joiner_strip(const Sheaf__Result *result)
     bare.point = NULL;
     bare.has_prompt = false;
     bare.n_prompt_token_ids = 0;
+    bare.continuation = NULL;
     bare.meta_json = NULL;
     bare.settings_json = NULL;
     return bare;

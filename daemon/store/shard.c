@@ -23,6 +23,10 @@ static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct
 {
     const Sheaf__Row *row = item->row;
     uint64_t tokens = 1 + row->n_prompt_token_ids + row->prompt.len / TYPICAL_TOKEN_BYTES;
+    if (row->continuation != NULL) {
+        tokens +=
+            row->continuation->n_token_ids + row->continuation->text.len / TYPICAL_TOKEN_BYTES;
+    }
 
     /* Settings that cannot be used fail at once, in the worker. */
     struct settings settings;

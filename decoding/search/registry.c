@@ -3,6 +3,7 @@
 
 /* The first that the settings choose is used; the last takes any. */
 static const struct search *const registry[] = {
+    &search_score,
     &search_sample,
 };
 

@@ -45,4 +45,5 @@ struct search {
 
 const struct search *search_for(const struct settings *settings);
 
+extern const struct search search_score;
 extern const struct search search_sample;

@@ -57,7 +57,7 @@ static bool open_lane(struct source *source, const struct stage *stage,
     size_t count = lane->tokens.count;
     size_t context = source->host->shapes[model].context_length;
     assert(count > 0);
-    if (count >= context) {
+    if (count > context || (count == context && request->settings->max_tokens > 0)) {
         return error_set(error, ERROR_PROMPT_TOO_LONG,
                          "the %s has %zu tokens, which leaves no room in a context of %zu",
                          stage->name, count, context);

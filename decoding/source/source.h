@@ -28,8 +28,8 @@ struct source {
 };
 
 /* Opens the lanes with their prompts, wanting nothing yet. `model` is LANE_TARGET or LANE_DRAFT.
- * Fails, closed, with ERROR_PROMPT_TOO_LONG when a prompt leaves no room for a token, and with
- * ERROR_BAD_TOKEN when it holds an id that its lane's model lacks. */
+ * Fails, closed, with ERROR_PROMPT_TOO_LONG when a prompt leaves no room for a token to generate,
+ * and with ERROR_BAD_TOKEN when it holds an id that its lane's model lacks. */
 bool source_open(struct source *source, const struct decoder_request *request,
                  struct lane_host *host, enum lane_model model, struct error *error);
 

@@ -145,7 +145,7 @@ static void a_bad_row_fails_alone(void **state)
         {"{\"prompt\": \"a\", \"settings\": {\"top_p\": 2}}", "bad_setting", "top_p"},
         {"{\"prompt\": \"a\", \"settings\": {\"topp\": 1}}", "bad_setting", "mean \"top_p\""},
         {"{\"prompt\": \"a\", \"settings\": {\"seed\": 1e400}}", "bad_row", "too large"},
-        {"{\"prompt\": \"a\", \"continuation\": \"b\"}", "bad_row", "reserved"},
+        {"{\"prompt\": \"a\", \"continuation\": 5}", "bad_row", "continuation: expected"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct source source;

@@ -105,6 +105,11 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
+const struct job_models *engine_models(const struct engine *engine)
+{
+    return engine->models;
+}
+
 void engine_submit(struct engine *engine, const struct engine_item *item)
 {
     scheduler_add(&engine->scheduler, item_create(item));

@@ -32,6 +32,7 @@ void item_destroy(struct item *item)
     decoder_destroy(item->decoder);
     lane_set_free(&item->lanes);
     token_list_free(&item->prompt.tokens);
+    token_list_free(&item->prompt.continuation);
     settings_free(&item->settings);
     sheaf__row__free_unpacked(item->row, NULL);
     free(item);
@@ -70,6 +71,10 @@ static bool make_decoder(struct item *item, const struct item_context *context)
         .prompt = item->prompt.tokens.ids,
         .prompt_count = item->prompt.tokens.count,
         .stream = noise_stream(item),
+        .has_continuation = item->row->continuation != NULL,
+        .continuation = item->prompt.continuation.ids,
+        .continuation_count = item->prompt.continuation.count,
+        .explanation = item->order.explanation,
     };
     item->demand = decoder_demand(&request, item->lanes.host.shapes);
     item->decoder = decoder_create(&request, &item->lanes.host, error);

@@ -128,6 +128,8 @@ static void describe_item(Sheaf__Result *result, const struct item *item, uint32
     if (item->state == ITEM_FINISHED) {
         result->prompt_tokens = (uint32_t)item->prompt.tokens.count;
         result->truncated_tokens = (uint32_t)item->prompt.truncated_tokens;
+        result->prompt_logprobs = (float *)decoder_prompt_logprobs(item->decoder);
+        result->n_prompt_logprobs = result->prompt_logprobs != NULL ? result->prompt_tokens : 0;
     }
 }
 

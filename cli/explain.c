@@ -1,0 +1,141 @@
+/* sheaf explain: what each step of a decoding method does to one prompt's next token. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/download_display.h"
+#include "cli/explanation_display.h"
+#include "cli/job_flags.h"
+#include "cli/worker_flags.h"
+#include "job/prompts.h"
+#include "job/seal.h"
+
+enum {
+    DEFAULT_TOP = 10,
+    MOST_TOP = 1000000,
+};
+
+static const struct flag flags[] = {
+    {"row", "N", "explain the row of this number, from 0 (default: the first)"},
+    {"id", "ID", "explain the row with this id"},
+    {"sample", "N", "draw the token as this sample would, from 0 (default: 0)"},
+    {"top", "N", "show the N likeliest tokens of the first and of the last column (default: 10)"},
+    {"json", NULL, "print JSON"},
+};
+
+static const struct flag_group explain_flags = {
+    .title = "Explain flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct question {
+    size_t row_index;
+    const char *row_id; /* NULL to go by the index */
+    size_t sample;
+    size_t top;
+    bool as_json;
+    struct engine_options engine;
+};
+
+static bool read_question(const struct arguments *arguments, struct question *out,
+                          struct error *error)
+{
+    *out = (struct question){
+        .row_id = arguments_text(arguments, "id"),
+        .top = DEFAULT_TOP,
+        .as_json = arguments_switch(arguments, "json"),
+    };
+    if (out->row_id && arguments_text(arguments, "row")) {
+        return error_set(error, ERROR_BAD_INPUT, "--row and --id both choose the row; give one");
+    }
+
+    return arguments_number(arguments, "row", 0, INT64_MAX, &out->row_index, error) &&
+           arguments_number(arguments, "sample", 0, UINT32_MAX, &out->sample, error) &&
+           arguments_number(arguments, "top", 1, MOST_TOP, &out->top, error) &&
+           worker_flags_read(arguments, &out->engine, error);
+}
+
+static const Sheaf__Row *find_row(struct prompt_reader *reader, const struct question *question,
+                                  struct error *error)
+{
+    const Sheaf__Row *row = NULL;
+    for (size_t index = 0; prompt_reader_next(reader, &row, error); index++) {
+        if (!row && question->row_id) {
+            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", question->row_id);
+            return NULL;
+        }
+        if (!row) {
+            error_set(error, ERROR_BAD_INPUT, "there is no row %zu; the rows are 0 to %zu",
+                      question->row_index, index - 1);
+            return NULL;
+        }
+
+        bool is_found = question->row_id ? strcmp(row->id, question->row_id) == 0
+                                         : index == question->row_index;
+        if (is_found) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
+                        const struct question *question, struct error *error)
+{
+    struct download_display display;
+    struct hub_options hub = download_display_start(&display);
+    Sheaf__JobHeader *header = job_seal(spec, &hub, error);
+    download_display_stop(&display);
+    if (!header) {
+        return false;
+    }
+
+    struct explainer_request request = {
+        .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
+    struct engine_options options = worker_flags_share_host(question->engine, 0, 1);
+    struct explainer_report report;
+    bool ok = explainer_run(&request, &options, &report, error);
+
+    /* The steps before a failure are what explains it. */
+    if (report.explanation.step_count > 0 && question->as_json) {
+        explanation_display_json(&report);
+    } else if (report.explanation.step_count > 0) {
+        explanation_display_table(&report);
+    }
+    fflush(stdout);
+
+    explainer_report_free(&report);
+    sheaf__job_header__free_unpacked(header, NULL);
+    return ok;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct error error;
+    struct question question;
+    if (!read_question(arguments, &question, &error)) {
+        return command_fail(&error);
+    }
+
+    struct job_spec *spec = job_flags_read(arguments, &error);
+    struct prompt_reader *reader = spec ? prompt_reader_open(spec, NULL, &error) : NULL;
+    const Sheaf__Row *row = reader ? find_row(reader, &question, &error) : NULL;
+    bool ok = row && explain_row(spec, row, &question, &error);
+
+    prompt_reader_close(reader);
+    job_spec_free(spec);
+    return ok ? STATUS_DONE : command_fail(&error);
+}
+
+const struct command command_explain = {
+    .name = "explain",
+    .summary = "show what each setting does to one prompt's next token",
+    .description = "Prints the likeliest next tokens with their probability under the model, after "
+                   "guidance and contrast, and after each rule in turn, and marks the token that "
+                   "`sheaf run` would take. Nothing is stored.",
+    .example = "sheaf explain --model openai-community/gpt2 --prompt 'The sky is' --top-p 0.5\n"
+               "sheaf explain job.cfg --row 3 --top 20 --json",
+    .operands = "[JOB.cfg]",
+    .most_operands = 1,
+    .groups = {&explain_flags, &job_flags, &setting_flags, &worker_flags},
+    .run = run,
+};

@@ -1,0 +1,66 @@
+#include "decoding/prompt_scorer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+
+/* Gives the lane the tokens that predict the next chunk; false when all are recorded. */
+static bool want_chunk(struct prompt_scorer *scorer)
+{
+    const struct decoder_request *request = &scorer->method->request;
+    struct lane *lane = scorer->lane;
+    const token_id *rest = request->prompt + lane->tokens.count;
+
+    size_t wanted = size_min(request->prompt_count - scorer->count, LANE_MAX_WANTED);
+    if (wanted == 0) {
+        token_list_push(&lane->tokens, *rest);
+        return false;
+    }
+
+    token_list_append(&lane->tokens, rest, wanted);
+    lane->wanted_logits = wanted;
+    return true;
+}
+
+bool prompt_scorer_start(struct prompt_scorer *scorer, const struct method *method)
+{
+    *scorer = (struct prompt_scorer){
+        .method = method,
+        .lane = method->source.lanes[0].lane,
+        .logprobs = memory_allocate(method->request.prompt_count, sizeof(float)),
+        .count = 1,
+    };
+    scorer->logprobs[0] = NAN;
+
+    method->host->truncate(method->host, scorer->lane, 0);
+    return want_chunk(scorer);
+}
+
+enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct workspace *workspace,
+                                         struct error *error)
+{
+    const struct lane *lane = scorer->lane;
+    const token_id *prompt = scorer->method->request.prompt;
+    size_t vocabulary_size = scorer->method->host->shapes[LANE_TARGET].vocabulary_size;
+
+    /* The lane's last position predicts the token that is not in it yet. */
+    for (size_t row = 0; scorer->count <= lane->tokens.count; row++) {
+        struct prediction prediction;
+        const float *logits = lane->logits + row * lane->logits_stride;
+        if (!prediction_read(&prediction, workspace, logits, vocabulary_size, error)) {
+            error_prefix(error, "scoring token %zu of the prompt", scorer->count + 1);
+            return DECODER_FAILED;
+        }
+
+        scorer->logprobs[scorer->count] = prediction_logprob(&prediction, prompt[scorer->count]);
+        scorer->count++;
+    }
+    return want_chunk(scorer) ? DECODER_RUNNING : DECODER_FINISHED;
+}
+
+void prompt_scorer_free(struct prompt_scorer *scorer)
+{
+    free(scorer->logprobs);
+}

@@ -1,0 +1,25 @@
+/* Records the log-probability of each token of the prompt, before the search starts.
+ *
+ * It empties the source's own lane and feeds the prompt back LANE_MAX_WANTED tokens at a time, so
+ * only that many rows of logits exist at once. The search then finds all but the last token
+ * computed. */
+#pragma once
+
+#include "decoding/search/search.h"
+
+struct prompt_scorer {
+    const struct method *method;
+    struct lane *lane;
+    float *logprobs; /* [prompt_count]; the first is NaN, since nothing predicts it */
+    size_t count;    /* recorded so far */
+};
+
+/* Asks for the first chunk. False when a lone token leaves nothing to compute. */
+bool prompt_scorer_start(struct prompt_scorer *scorer, const struct method *method);
+
+/* Records a chunk. Once it has finished, the source is as source_open left it. */
+enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct workspace *workspace,
+                                         struct error *error);
+
+/* Accepts a zeroed struct. */
+void prompt_scorer_free(struct prompt_scorer *scorer);
