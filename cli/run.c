@@ -125,11 +125,18 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
         return false;
     }
 
-    struct intake_options options = {.source = name_source(run->spec),
-                                     .retry_failed = run->retry_failed};
+    struct download_display display;
+    struct hub_options hub = download_display_start(&display);
+    struct intake_options options = {
+        .source = name_source(run->spec),
+        .prompt_file = run->spec->prompts,
+        .hub = &hub,
+        .retry_failed = run->retry_failed,
+    };
     struct intake *intake = intake_begin(run->store, header, &options, error);
     bool ok = intake && add_rows(run, intake, reader, error) && intake_seal(intake, error);
     intake_free(intake);
+    download_display_stop(&display);
     return ok;
 }
 

@@ -9,6 +9,7 @@
 #include "daemon/store/internal.h"
 #include "job/growth.h"
 #include "job/row.h"
+#include "job/row_models.h"
 #include "proto/framing.h"
 
 struct intake {
@@ -18,6 +19,7 @@ struct intake {
     bool is_sealed;
 
     Sheaf__JobHeader *header;
+    struct row_models *row_models;
     struct joiner *joiner;
     struct progress progress;
 
@@ -72,6 +74,12 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
         return NULL;
     }
 
+    struct casting casting = {
+        .seal = intake->header->seal,
+        .earlier = store->header == NULL ? NULL : store->header->seal,
+        .hub = options->hub,
+    };
+    intake->row_models = row_models_create(&casting, options->prompt_file);
     intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);
     return intake;
 }
@@ -90,6 +98,7 @@ void intake_free(struct intake *intake)
     free(intake->runs);
     progress_free(&intake->progress);
     joiner_free(intake->joiner);
+    row_models_free(intake->row_models);
     sheaf__job_header__free_unpacked(intake->header, NULL);
     free(intake->source);
     free(intake);
@@ -219,26 +228,42 @@ static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct 
     return add_work(intake, row, false, error);
 }
 
+/* Gives `fault` a message, to free(), if the row is bad in a way that only intake can see. */
+static bool find_fault(struct intake *intake, const Sheaf__Row *row, Sheaf__Error *fault,
+                       struct error *error)
+{
+    fault->code = (char *)error_code_name(ERROR_BAD_ROW);
+    if (!row_ids_claim(intake->store->database, row, &fault->message, error)) {
+        return false;
+    }
+    if (fault->message != NULL || row->error != NULL) {
+        return true;
+    }
+
+    fault->code = (char *)error_code_name(ERROR_BAD_SETTING);
+    return row_models_add(intake->row_models, row, &fault->message, error) ||
+           error_prefix(error, "%s", intake->source);
+}
+
 bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
     assert(row->index == intake->row_count && row->id != NULL);
     intake->row_count++;
 
     Sheaf__Row checked = *row;
-    Sheaf__Error duplicate = SHEAF__ERROR__INIT;
-    if (!row_ids_claim(intake->store->database, row, &duplicate.message, error)) {
+    Sheaf__Error fault = SHEAF__ERROR__INIT;
+    if (!find_fault(intake, row, &fault, error)) {
         return false;
     }
-    if (duplicate.message != NULL) {
-        duplicate.code = (char *)error_code_name(ERROR_BAD_ROW);
-        checked.error = &duplicate;
+    if (fault.message != NULL) {
+        checked.error = &fault;
     }
 
     struct hash hash = row_hash(&checked);
     intake->rows_hash = hash_chain(intake->rows_hash, &hash, sizeof hash);
     bool ok = row->index < intake->stored_row_count ? add_stored_row(intake, &checked, hash, error)
                                                     : add_new_row(intake, &checked, error);
-    free(duplicate.message);
+    free(fault.message);
     return ok;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "daemon/store/store.h"
+#include "model/files/hub.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
@@ -16,14 +17,20 @@ struct intake_options {
     /* What messages call the rows' source, such as the prompt file's path. */
     const char *source;
 
+    /* For the models that rows name: where relative names start, and how to download. Either may
+     * be NULL. */
+    const char *prompt_file;
+    const struct hub_options *hub;
+
     /* Failed items become unfinished again, and rows with a failed item may have new text. */
     bool retry_failed;
 };
 
 struct intake;
 
-/* `header` is the job as now submitted, and is copied. Intake fills in the row count and hash, and
- * keeps the job id of a store that has one: afterwards use store_header, not this one. */
+/* `header` is the job as now submitted, and is copied. Intake fills in the rows' count, hash and
+ * models, and keeps the job id of a store that has one: afterwards use store_header, not this one.
+ */
 struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
                             const struct intake_options *options, struct error *error);
 

@@ -7,8 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "job/config_text.h"
+#include "job/path.h"
 
 enum {
     JOB_FILE_LIMIT_BYTES = 256 << 10
@@ -68,8 +68,7 @@ static json_t *convert(const config_setting_t *setting, struct error *error)
 static bool apply_keys(const char *path, const config_t *config, struct job_spec *spec,
                        struct error *error)
 {
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? memory_copy(path, (size_t)(slash - path)) : NULL;
+    char *folder = path_folder_of(path);
 
     const config_setting_t *root = config_root_setting(config);
     bool ok = true;

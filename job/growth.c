@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/cast.h"
 #include "job/point.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
@@ -40,15 +41,15 @@ static void compare_number(const char *what, uint64_t was, uint64_t now, struct 
     }
 }
 
-static void compare_model(const Sheaf__SealedModel *was, const Sheaf__SealedModel *now,
-                          struct buffer *changes)
+static void compare_model(const char *what, const Sheaf__SealedModel *was,
+                          const Sheaf__SealedModel *now, struct buffer *changes)
 {
     if (strcmp(or_none(was->fingerprint), or_none(now->fingerprint)) == 0) {
         return;
     }
 
     if (strcmp(or_none(was->name), or_none(now->name)) != 0) {
-        compare_text("the model", was->name, now->name, changes);
+        compare_text(what, was->name, now->name, changes);
     } else {
         buffer_append_format(next_phrase(changes), "the files of the model %s have changed",
                              or_none(was->name));
@@ -65,9 +66,44 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
     compare_number("Sheaf's numerics version", was->numerics->version, now->numerics->version,
                    changes);
 
-    compare_number("the number of models", was->n_models, now->n_models, changes);
-    for (size_t i = 0; i < was->n_models && i < now->n_models; i++) {
-        compare_model(was->models[i], now->models[i], changes);
+    if (was->n_models > 0 && now->n_models > 0) {
+        compare_model("the model", was->models[JOB_TARGET_MODEL], now->models[JOB_TARGET_MODEL],
+                      changes);
+    }
+}
+
+/* NULL when no model plays the part. */
+static const Sheaf__SealedModel *model_of(const Sheaf__Seal *seal, const struct settings *settings,
+                                          enum lane_model part)
+{
+    struct model_mention mention = {.name = cast_name(settings, part)};
+    size_t position = 0;
+    return mention.name && cast_find(seal, mention, &position) ? seal->models[position] : NULL;
+}
+
+/* One point of one header. */
+struct side {
+    const Sheaf__Seal *seal;
+    const Sheaf__Point *point;
+    struct settings settings;
+};
+
+static void compare_part(const struct side *was, const struct side *now, enum lane_model part,
+                         struct buffer *changes)
+{
+    const char *setting = cast_setting(part);
+    const char *was_name = cast_name(&was->settings, part);
+    const char *now_name = cast_name(&now->settings, part);
+    const Sheaf__SealedModel *was_model = model_of(was->seal, &was->settings, part);
+    const Sheaf__SealedModel *now_model = model_of(now->seal, &now->settings, part);
+
+    if (!was_model || !now_model) {
+        compare_text(setting, was_name, now_name, changes);
+    } else if (part == LANE_AMATEUR && strcmp(cast_label(was_name), cast_label(now_name)) != 0) {
+        /* The stored results show this name. */
+        compare_text(setting, cast_label(was_name), cast_label(now_name), changes);
+    } else {
+        compare_model(setting, was_model, now_model, changes);
     }
 }
 
@@ -98,6 +134,9 @@ static void compare_settings(const struct settings *was, const struct settings *
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (was_values, name, value) {
+        if (cast_is_setting(name)) {
+            continue;
+        }
         char *was_text = json_to_text(value);
         char *now_text = json_to_text(json_object_get(now_values, name));
         compare_text(name, was_text, now_text, changes);
@@ -108,19 +147,19 @@ static void compare_settings(const struct settings *was, const struct settings *
     json_decref(now_values);
 }
 
-static bool compare_point(const Sheaf__Point *was, const Sheaf__Point *now,
-                          struct job_growth *growth, struct buffer *changes, struct error *error)
+static bool compare_point(struct side *was, struct side *now, struct job_growth *growth,
+                          struct buffer *changes, struct error *error)
 {
-    struct settings was_settings = {0};
-    struct settings now_settings = {0};
-    bool ok =
-        point_settings(was, &was_settings, error) && point_settings(now, &now_settings, error);
+    bool ok = point_settings(was->point, &was->settings, error) &&
+              point_settings(now->point, &now->settings, error);
     if (ok) {
-        compare_text("a point's name", was->name, now->name, changes);
-        compare_settings(&was_settings, &now_settings, growth, changes);
+        compare_text("a point's name", was->point->name, now->point->name, changes);
+        compare_settings(&was->settings, &now->settings, growth, changes);
+        compare_part(was, now, LANE_AMATEUR, changes);
+        compare_part(was, now, LANE_DRAFT, changes);
     }
-    settings_free(&was_settings);
-    settings_free(&now_settings);
+    settings_free(&was->settings);
+    settings_free(&now->settings);
     return ok;
 }
 
@@ -134,7 +173,9 @@ static bool compare_points(const Sheaf__JobHeader *was, const Sheaf__JobHeader *
 
     growth->more_points = now->n_points > was->n_points;
     for (size_t i = 0; i < was->n_points; i++) {
-        if (!compare_point(was->points[i], now->points[i], growth, changes, error)) {
+        struct side was_side = {.seal = was->seal, .point = was->points[i]};
+        struct side now_side = {.seal = now->seal, .point = now->points[i]};
+        if (!compare_point(&was_side, &now_side, growth, changes, error)) {
             return false;
         }
     }

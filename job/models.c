@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/row.h"
 #include "job/seal.h"
 #include "job/vocabulary.h"
+#include "proto/framing.h"
 
 static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,
                        const struct hub_options *options, struct job_model *out,
@@ -16,9 +18,7 @@ static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsCl
 
     out->checkpoint = checkpoint_open(sealed->name, &pinned, error);
     return out->checkpoint &&
-           model_check(out->checkpoint, numerics->backend, numerics->precision, &out->shape,
-                       error) &&
-           checkpoint_fingerprint(out->checkpoint, &out->fingerprint, error);
+           model_check(out->checkpoint, numerics->backend, numerics->precision, &out->shape, error);
 }
 
 static bool open_tokenizer(struct job_models *models, struct error *error)
@@ -37,6 +37,7 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
                                       struct error *error)
 {
     struct job_models *models = memory_allocate(1, sizeof *models);
+    models->seal = framing_copy(&seal->base);
     models->count = seal->n_models;
     models->models = memory_allocate(models->count, sizeof *models->models);
 
@@ -54,7 +55,7 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
 /* Every field of a message is optional on the wire. */
 static bool is_complete(const Sheaf__Seal *seal)
 {
-    if (!seal || seal->n_models == 0 || !seal->numerics) {
+    if (!seal || seal->n_models == 0 || seal->n_models > JOB_MAX_MODELS || !seal->numerics) {
         return false;
     }
     for (size_t i = 0; i < seal->n_models; i++) {
@@ -82,6 +83,22 @@ static bool check_build(const Sheaf__JobHeader *header, struct error *error)
     return true;
 }
 
+static bool check_contents(const struct job_model *model, const Sheaf__SealedModel *sealed,
+                           struct error *error)
+{
+    struct hash fingerprint;
+    if (!checkpoint_fingerprint(model->checkpoint, &fingerprint, error)) {
+        return false;
+    }
+
+    struct hash_text found = hash_format(fingerprint);
+    return strcmp(found.digits, sealed->fingerprint) == 0 ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the files of the model %s differ from those that the job began with: "
+                     "fingerprint %s, expected %s",
+                     sealed->name, found.digits, sealed->fingerprint);
+}
+
 struct job_models *job_models_open(const Sheaf__JobHeader *header,
                                    const struct hub_options *options, struct error *error)
 {
@@ -91,18 +108,28 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
 
     struct job_models *models = job_models_inspect(header->seal, options, error);
     for (size_t i = 0; models && i < models->count; i++) {
-        const Sheaf__SealedModel *sealed = header->seal->models[i];
-        struct hash_text found = hash_format(models->models[i].fingerprint);
-        if (strcmp(found.digits, sealed->fingerprint) != 0) {
-            error_set(error, ERROR_BAD_INPUT,
-                      "the files of the model %s differ from those that the job began with: "
-                      "fingerprint %s, expected %s",
-                      sealed->name, found.digits, sealed->fingerprint);
+        if (!check_contents(&models->models[i], header->seal->models[i], error)) {
             job_models_close(models);
             return NULL;
         }
     }
     return models;
+}
+
+bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
+                     const struct settings *settings, enum lane_model part, size_t *out)
+{
+    if (part == LANE_TARGET) {
+        *out = JOB_TARGET_MODEL;
+        return true;
+    }
+
+    struct model_mention mention = {.name = cast_name(settings, part)};
+    if (!mention.name) {
+        return false;
+    }
+    mention.is_in_row = row && row_overrides(row, cast_setting(part));
+    return cast_find(models->seal, mention, out);
 }
 
 void job_models_close(struct job_models *models)
@@ -115,6 +142,7 @@ void job_models_close(struct job_models *models)
     for (size_t i = 0; i < models->count; i++) {
         checkpoint_close(models->models[i].checkpoint);
     }
+    sheaf__seal__free_unpacked(models->seal, NULL);
     free(models->models);
     free(models);
 }

@@ -4,25 +4,21 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "decoding/vocabulary.h"
+#include "job/cast.h"
 #include "model/files/checkpoint.h"
 #include "model/model.h"
 #include "model/tokenizer/tokenizer.h"
+#include "row.pb-c.h"
 #include "sheaf.pb-c.h"
-
-/* The position of the model that generates, in a seal and in `models` below. */
-enum {
-    JOB_TARGET_MODEL = 0
-};
 
 struct job_model {
     struct checkpoint *checkpoint;
     struct model_shape shape;
-    struct hash fingerprint;
 };
 
 struct job_models {
+    Sheaf__Seal *seal;
     struct job_model *models; /* in the order of the seal */
     size_t count;
 
@@ -36,10 +32,14 @@ struct job_models {
 struct job_models *job_models_open(const Sheaf__JobHeader *header,
                                    const struct hub_options *options, struct error *error);
 
-/* For sealing: opens the models that a seal names, at their commits where it has them, and
- * compares them with nothing. */
+/* For sealing: opens the models that a seal names, and compares them with nothing. */
 struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
                                       struct error *error);
+
+/* The position of the model that plays a part for an item; false when none does. `settings` hold
+ * the overrides of `row`, which may be NULL. */
+bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
+                     const struct settings *settings, enum lane_model part, size_t *out);
 
 /* Accepts NULL. */
 void job_models_close(struct job_models *models);

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/cast.h"
 #include "job/point.h"
 #include "job/row.h"
 
@@ -25,6 +26,17 @@ static char *describe_for_result(const struct settings *settings)
 {
     json_t *changed = settings_changed_json(settings);
     json_object_del(changed, "n");
+    for (size_t i = 0; i < setting_count(); i++) {
+        if (setting_at(i)->group == SETTING_GROUP_SPECULATION) {
+            json_object_del(changed, setting_at(i)->name);
+        }
+    }
+
+    const char *amateur = cast_name(settings, LANE_AMATEUR);
+    if (amateur) {
+        json_object_set_new(changed, cast_setting(LANE_AMATEUR), json_string(cast_label(amateur)));
+    }
+
     char *text = json_to_text(changed);
     json_decref(changed);
     return text;

@@ -1,10 +1,7 @@
 #include "job/seal.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -21,17 +18,6 @@ static char *describe_job(const struct job_spec *spec)
     return text;
 }
 
-static Sheaf__SealedModel *name_model(const char *name)
-{
-    Sheaf__SealedModel *model = memory_allocate(1, sizeof *model);
-    sheaf__sealed_model__init(model);
-
-    /* Workers may start in another folder. */
-    char *absolute = file_is_folder(name) ? realpath(name, NULL) : NULL;
-    model->name = absolute ? absolute : memory_copy_string(name);
-    return model;
-}
-
 static Sheaf__Seal *begin_seal(const struct job_spec *spec)
 {
     Sheaf__NumericsClass *numerics = memory_allocate(1, sizeof *numerics);
@@ -44,23 +30,11 @@ static Sheaf__Seal *begin_seal(const struct job_spec *spec)
     Sheaf__Seal *seal = memory_allocate(1, sizeof *seal);
     sheaf__seal__init(seal);
     seal->numerics = numerics;
-    seal->n_models = 1;
-    seal->models = memory_allocate(seal->n_models, sizeof(Sheaf__SealedModel *));
-    seal->models[JOB_TARGET_MODEL] = name_model(spec->model);
     return seal;
 }
 
-static bool finish_seal(Sheaf__Seal *seal, const struct job_models *models, struct error *error)
+static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
 {
-    for (size_t i = 0; i < models->count; i++) {
-        const struct job_model *model = &models->models[i];
-        const char *commit = model->checkpoint->commit;
-        struct hash_text fingerprint = hash_format(model->fingerprint);
-        free(seal->models[i]->commit);
-        seal->models[i]->commit = commit ? memory_copy_string(commit) : NULL;
-        seal->models[i]->fingerprint = memory_copy_string(fingerprint.digits);
-    }
-
     struct hash random;
     if (getentropy(&random, sizeof random) != 0) {
         return error_set_errno(error, "choosing a job id");
@@ -70,13 +44,34 @@ static bool finish_seal(Sheaf__Seal *seal, const struct job_models *models, stru
     return true;
 }
 
+static bool cast_point(const struct casting *casting, const struct settings *settings,
+                       struct error *error)
+{
+    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
+        struct model_mention mention = {.name = cast_name(settings, part)};
+        if (mention.name && !cast_add(casting, mention, mention.name, error)) {
+            return error_prefix(error, "%s", cast_setting(part));
+        }
+    }
+    return cast_check_count(casting->seal, error);
+}
+
+static bool check_point(const struct casting *casting, const struct settings *settings,
+                        struct error *error)
+{
+    struct job_models *models = job_models_inspect(casting->seal, casting->hub, error);
+    bool ok = models && render_check_settings(models, settings, error);
+    job_models_close(models);
+    return ok;
+}
+
 static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
-                       const struct job_models *models, struct error *error)
+                       const struct casting *casting, struct error *error)
 {
     struct settings settings;
     settings_init(&settings);
     bool ok = settings_apply(&settings, spec->settings, error) &&
-              render_check_settings(models, &settings, error);
+              cast_point(casting, &settings, error) && check_point(casting, &settings, error);
     if (ok) {
         header->n_points = 1;
         header->points = memory_allocate(header->n_points, sizeof(Sheaf__Point *));
@@ -84,17 +79,6 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     }
     settings_free(&settings);
     return ok;
-}
-
-static void keep_commit(Sheaf__SealedModel *model, const Sheaf__Seal *earlier)
-{
-    for (size_t i = 0; i < earlier->n_models; i++) {
-        const Sheaf__SealedModel *was = earlier->models[i];
-        if (was->name && was->commit && strcmp(was->name, model->name) == 0) {
-            model->commit = memory_copy_string(was->commit);
-            return;
-        }
-    }
 }
 
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
@@ -113,16 +97,10 @@ Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal 
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
     header->seal = begin_seal(spec);
-    for (size_t i = 0; earlier && i < header->seal->n_models; i++) {
-        keep_commit(header->seal->models[i], earlier);
-    }
 
-    struct job_models *models = job_models_inspect(header->seal, options, error);
-    bool ok = models && add_points(header, spec, models, error) &&
-              finish_seal(header->seal, models, error);
-    job_models_close(models);
-
-    if (!ok) {
+    struct casting casting = {.seal = header->seal, .earlier = earlier, .hub = options};
+    if (!cast_target(&casting, spec->model, error) || !add_points(header, spec, &casting, error) ||
+        !choose_job_id(header->seal, error)) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }

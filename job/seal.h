@@ -16,7 +16,8 @@ enum {
 /* Opens the job's models, downloading them if need be, and checks them and the settings against
  * each other. `spec` has passed job_spec_check; `options` may be NULL.
  *
- * The header has a new random job id. It lacks the totals, and the seal's row_count and rows_hash.
+ * The header has a new random job id. It lacks the totals, and what the seal says of rows: their
+ * count, their hash and the models that they name.
  * Every part of it comes from malloc: free it with sheaf__job_header__free_unpacked(header, NULL).
  */
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,

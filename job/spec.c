@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "decoding/settings.h"
+#include "job/cast.h"
+#include "job/path.h"
 #include "model/backend/backend.h"
-#include "model/files/hub.h"
 
 static const char default_backend[] = "native";
 static const char default_precision[] = "f32";
@@ -20,52 +20,49 @@ struct job_key {
     json_t *(*accept)(const json_t *value, const char *folder, struct error *error);
 };
 
+static bool check_text(const json_t *value, struct error *error)
+{
+    return json_is_string(value) ||
+           error_set(error, ERROR_BAD_INPUT, "expected text in double quotes");
+}
+
+static bool check_name(const json_t *value, struct error *error)
+{
+    if (json_is_string(value) && json_string_length(value) == 0) {
+        return error_set(error, ERROR_BAD_INPUT, "the value is empty");
+    }
+    return check_text(value, error);
+}
+
 static json_t *accept_text(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
-    if (!json_is_string(value)) {
-        error_set(error, ERROR_BAD_INPUT, "expected text in double quotes");
-        return NULL;
-    }
-    return json_deep_copy(value);
+    return check_text(value, error) ? json_deep_copy(value) : NULL;
 }
 
 static json_t *accept_name(const json_t *value, const char *folder, struct error *error)
 {
-    if (json_is_string(value) && json_string_length(value) == 0) {
-        error_set(error, ERROR_BAD_INPUT, "the value is empty");
-        return NULL;
-    }
-    return accept_text(value, folder, error);
+    (void)folder;
+    return check_name(value, error) ? json_deep_copy(value) : NULL;
 }
 
-static char *resolve_path(const char *path, const char *folder)
+/* Takes over the path. */
+static json_t *keep_path(char *path, struct error *error)
 {
-    const char *home = getenv("HOME");
-    if (home && strncmp(path, "~/", 2) == 0) {
-        return memory_format("%s%s", home, path + 1);
+    json_t *kept = json_string(path);
+    if (!kept) {
+        error_set(error, ERROR_BAD_INPUT, "the path %s is not valid UTF-8", path);
     }
-    if (folder && path[0] != '/') {
-        return memory_format("%s/%s", folder, path);
-    }
-    return memory_copy_string(path);
+    free(path);
+    return kept;
 }
 
 static json_t *accept_path(const json_t *value, const char *folder, struct error *error)
 {
-    json_t *kept = accept_name(value, folder, error);
-    if (!kept) {
+    if (!check_name(value, error)) {
         return NULL;
     }
-
-    char *path = resolve_path(json_string_value(value), folder);
-    if (json_string_set(kept, path) != 0) {
-        error_set(error, ERROR_BAD_INPUT, "the path %s is not valid UTF-8", path);
-        json_decref(kept);
-        kept = NULL;
-    }
-    free(path);
-    return kept;
+    return keep_path(path_resolve(json_string_value(value), folder), error);
 }
 
 static json_t *accept_prompts(const json_t *value, const char *folder, struct error *error)
@@ -74,14 +71,12 @@ static json_t *accept_prompts(const json_t *value, const char *folder, struct er
     return accept_path(value, is_standard_input ? NULL : folder, error);
 }
 
-/* "models/tiny" is a folder if there is one, and otherwise a name on the hub. */
 static json_t *accept_model(const json_t *value, const char *folder, struct error *error)
 {
-    json_t *path = accept_path(value, folder, error);
-    if (path && !file_is_folder(json_string_value(path)) && hub_is_name(json_string_value(value))) {
-        json_string_set(path, json_string_value(value));
+    if (!check_name(value, error)) {
+        return NULL;
     }
-    return path;
+    return keep_path(path_resolve_model(json_string_value(value), folder), error);
 }
 
 static json_t *accept_backend(const json_t *value, const char *folder, struct error *error)
@@ -158,25 +153,41 @@ static bool set_key(struct job_spec *spec, const struct job_key *key, const json
     return true;
 }
 
+/* A second model's name reaches results, so it must not depend on the working folder. */
+static json_t *settle_model(const char *name, const char *folder, struct error *error)
+{
+    char *location = path_resolve_model(name, folder);
+    json_t *kept = keep_path(path_settle_model(location), error);
+    free(location);
+    return kept;
+}
+
 static bool set_setting(struct job_spec *spec, const char *name, const json_t *value,
-                        struct error *error)
+                        const char *folder, struct error *error)
 {
     struct settings trial;
     settings_init(&trial);
     bool ok = settings_set(&trial, name, value, error);
     settings_free(&trial);
-
-    if (ok) {
-        json_object_set_new(spec->settings, name, json_deep_copy(value));
+    if (!ok) {
+        return false;
     }
-    return ok;
+
+    bool names_model = cast_is_setting(name) && json_is_string(value);
+    json_t *kept =
+        names_model ? settle_model(json_string_value(value), folder, error) : json_deep_copy(value);
+    if (!kept) {
+        return error_prefix(error, "%s", name);
+    }
+    json_object_set_new(spec->settings, name, kept);
+    return true;
 }
 
 bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
                   struct error *error)
 {
     if (setting_find(key)) {
-        return set_setting(spec, key, value, error);
+        return set_setting(spec, key, value, folder, error);
     }
 
     struct suggestion suggestion = suggest_start(key);

@@ -63,7 +63,7 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
     TAILQ_INIT(&pool->empty);
     TAILQ_INIT(&pool->discarded);
 
-    assert(budget->pool_count < LANE_MODEL_COUNT);
+    assert(budget->pool_count < JOB_MAX_MODELS);
     budget->pools[budget->pool_count++] = pool;
     return pool;
 }

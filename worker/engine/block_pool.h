@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #include "base/hash.h"
-#include "decoding/lane.h"
+#include "job/cast.h"
 #include "model/model.h"
 
 struct block_pool;
@@ -20,7 +20,7 @@ struct block_budget {
     size_t held_bytes;     /* in blocks that someone holds */
     size_t resident_bytes; /* in those, and in released ones that still take up memory */
 
-    struct block_pool *pools[LANE_MODEL_COUNT];
+    struct block_pool *pools[JOB_MAX_MODELS];
     size_t pool_count;
 };
 

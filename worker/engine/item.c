@@ -50,6 +50,22 @@ static struct hash noise_stream(const struct item *item)
                           item->order.first_sample);
 }
 
+static bool cast_lanes(struct item *item, const struct item_context *context)
+{
+    lane_set_init(&item->lanes, context->stations);
+
+    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+        size_t position = 0;
+        if (job_models_find(context->models, item->row, &item->settings, part, &position)) {
+            lane_set_cast(&item->lanes, part, &context->stations->all[position]);
+        } else if (cast_name(&item->settings, part) != NULL) {
+            return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
+                             cast_setting(part));
+        }
+    }
+    return true;
+}
+
 static bool make_decoder(struct item *item, const struct item_context *context)
 {
     struct error *error = &item->error;
@@ -62,8 +78,9 @@ static bool make_decoder(struct item *item, const struct item_context *context)
         return false;
     }
 
-    lane_set_init(&item->lanes, context->stations);
-    lane_set_cast(&item->lanes, LANE_TARGET, &context->stations->all[JOB_TARGET_MODEL]);
+    if (!cast_lanes(item, context)) {
+        return name_line(item);
+    }
 
     struct decoder_request request = {
         .settings = &item->settings,

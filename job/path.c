@@ -1,0 +1,42 @@
+#include "job/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "model/files/hub.h"
+
+char *path_folder_of(const char *file)
+{
+    const char *slash = strrchr(file, '/');
+    return slash ? memory_copy(file, (size_t)(slash - file)) : NULL;
+}
+
+char *path_resolve(const char *path, const char *folder)
+{
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0) {
+        return memory_format("%s%s", home, path + 1);
+    }
+    if (folder && path[0] != '/') {
+        return memory_format("%s/%s", folder, path);
+    }
+    return memory_copy_string(path);
+}
+
+char *path_resolve_model(const char *name, const char *folder)
+{
+    char *path = path_resolve(name, folder);
+    if (file_is_folder(path) || !hub_is_name(name)) {
+        return path;
+    }
+    free(path);
+    return memory_copy_string(name);
+}
+
+char *path_settle_model(const char *location)
+{
+    char *absolute = file_is_folder(location) ? realpath(location, NULL) : NULL;
+    return absolute ? absolute : memory_copy_string(location);
+}
