@@ -1,7 +1,9 @@
 #include "cli/command.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/suggest.h"
 #include "cli/help.h"
@@ -93,8 +95,20 @@ static int dispatch(size_t count, char *const *words)
     return run_command(command, count - 1, words + 1);
 }
 
+/* Or the next file to be opened would take a closed stream's number, and get what is printed.
+ * Each is opened the wrong way round, so that using it still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        if (fcntl(descriptor, F_GETFD) < 0) {
+            open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int command_main(int argc, char **argv)
 {
+    occupy_closed_streams();
     int status = dispatch(argc > 0 ? (size_t)argc - 1 : 0, argv + 1);
 
     /* Output that a full disk swallowed must not pass for success. */

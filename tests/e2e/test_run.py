@@ -239,6 +239,14 @@ def test_without_out_the_text_is_printed_and_nothing_kept(sheaf, tiny_model, tmp
     assert printed == sheaf("export", tmp_path, "--format", "text").stdout
 
 
+def test_a_warning_to_a_closed_stream_disturbs_nothing(sheaf, tiny_model, tmp_path):
+    rows = json.dumps({"prompt": "Hello", "top_p": "draws a warning"})
+    command = sheaf.command("run", "--model", tiny_model, "--prompts", "-", "--out", tmp_path)
+    closing = ["sh", "-c", '"$@" >&- 2>&-', "sh"]
+    subprocess.run(closing + command, input=rows, text=True, check=True, timeout=PATIENCE_SECONDS)
+    assert len(sheaf.export(tmp_path)) == 1
+
+
 def test_a_long_tmpdir_is_no_obstacle(sheaf, tiny_model, tmp_path):
     long = tmp_path / ("x" * 120)
     long.mkdir()
