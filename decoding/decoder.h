@@ -82,6 +82,9 @@ struct decoder_output {
     double logprob;
     const float *token_logprobs; /* [count]; NULL without `logprobs` */
 
+    bool has_score;
+    double score; /* what a beam search ranks by */
+
     /* [count][alternative_count], best first. The vocabulary gives their texts. */
     const struct alternative *alternatives;
     size_t alternative_count;
@@ -119,7 +122,8 @@ void decoder_destroy(struct decoder *decoder);
 enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *workspace,
                                    struct error *error);
 
-/* Once finished: the results, best first. They point into the decoder. */
+/* Once finished: the results, best first. They point into the decoder. There is at least one, but
+ * a search that ranks its results may find fewer than `n`. */
 size_t decoder_output_count(const struct decoder *decoder);
 struct decoder_output decoder_output(const struct decoder *decoder, size_t index);
 

@@ -235,6 +235,9 @@ bool settings_check_tokens(const struct settings *settings, size_t vocabulary_si
 /* Fills `names` with the active rules, in the order applied, and returns their count. */
 size_t settings_rule_names(const struct settings *settings, const char *names[SETTINGS_MAX_RULES]);
 
+/* Whether the filters that are set act as rules. Those beside a deterministic search do not. */
+bool settings_use_filters(const struct settings *settings);
+
 /* Whether the seed makes no difference. */
 bool settings_are_deterministic(const struct settings *settings);
 

@@ -83,6 +83,11 @@ size_t settings_rule_names(const struct settings *settings, const char *names[SE
     return list.count;
 }
 
+bool settings_use_filters(const struct settings *settings)
+{
+    return !search_for(settings)->skips_filters;
+}
+
 bool settings_are_deterministic(const struct settings *settings)
 {
     return search_for(settings)->is_deterministic(settings);

@@ -125,8 +125,7 @@ static void compare_settings(const struct settings *was, const struct settings *
     json_t *was_values = settings_resolved_json(was);
     json_t *now_values = settings_resolved_json(now);
 
-    /* A search that ranks its results cannot add more without running again. */
-    if (now->n > was->n && settings_samples_per_item(was) == settings_samples_per_item(now)) {
+    if (now->n > was->n) {
         growth->more_samples = true;
         json_object_del(was_values, "n");
     }

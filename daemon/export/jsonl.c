@@ -208,6 +208,10 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     bool is_known = (size_t)result->finish_reason < ARRAY_LENGTH(finish_reasons);
     put_string(out, "finish_reason", is_known ? finish_reasons[result->finish_reason] : NULL);
     put_logprobs(out, result);
+    if (result->has_score) {
+        put_key(out, "score");
+        json_append_double(out, result->score);
+    }
 
     put_count(out, "prompt_tokens", result->prompt_tokens);
     put_count(out, "completion_tokens", result->completion_tokens);

@@ -58,6 +58,9 @@ struct score_kernels {
     void (*gather)(const struct weighted_keys *from, float low, float high,
                    struct weighted_keys *to);
 
+    /* The dot product of two vectors. */
+    float (*dot)(const float *a, const float *b, size_t count);
+
     /* The random bits of tokens [64 × block, 64 × block + 64). */
     void (*random_bits)(const struct noise *noise, uint32_t block, uint32_t bits[NOISE_BLOCK]);
 

@@ -50,8 +50,9 @@ static void insert(struct rule_list *list, const struct rule *rule, const struct
 struct rule_list rule_list_active(const struct settings *settings)
 {
     struct rule_list list = {0};
+    bool use_filters = settings_use_filters(settings);
     for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
-        if (registry[i]->is_active(settings)) {
+        if (registry[i]->is_active(settings) && (use_filters || registry[i]->kind != RULE_FILTER)) {
             insert(&list, registry[i], &settings->order);
         }
     }

@@ -29,6 +29,7 @@ struct search {
     bool (*check)(const struct settings *settings, struct error *error);
 
     bool (*is_deterministic)(const struct settings *settings);
+    bool skips_filters; /* it accepts temperature or top_k, but not as rules */
     bool ranks_results; /* one item gives all `n` */
 
     void (*add_demand)(const struct decoder_request *request,
@@ -47,3 +48,7 @@ const struct search *search_for(const struct settings *settings);
 
 extern const struct search search_score;
 extern const struct search search_sample;
+extern const struct search search_beam;
+extern const struct search search_diverse_beam;
+extern const struct search search_constrained_beam;
+extern const struct search search_contrastive;

@@ -1,6 +1,7 @@
 #include "worker/engine/outcome.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -64,6 +65,8 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
     result->completion_tokens = (uint32_t)output->count;
     result->has_logprob = true;
     result->logprob = output->logprob;
+    result->has_score = output->has_score;
+    result->score = output->score;
 
     if (output->token_logprobs != NULL) {
         result->n_token_logprobs = output->count;
@@ -133,6 +136,25 @@ static void describe_item(Sheaf__Result *result, const struct item *item, uint32
     }
 }
 
+/* A search that ranks its results gives sample i the output of rank i. In a job that has grown, an
+ * item's samples start after those already stored. */
+static void describe_sample(Sheaf__Result *result, const struct item *item,
+                            const struct vocabulary *vocabulary, struct loans *loans)
+{
+    size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
+    size_t found = decoder_output_count(item->decoder);
+    if (rank < found) {
+        struct decoder_output output = decoder_output(item->decoder, rank);
+        describe_output(result, &output, vocabulary, loans);
+        return;
+    }
+
+    struct error *error = borrow(loans, 1, sizeof *error);
+    error_set(error, ERROR_NO_CANDIDATES,
+              "line %" PRIu64 ": only %zu of the search's beams finished", item->row->line, found);
+    describe_failure(result, error, loans);
+}
+
 void outcome_report(struct item *item, const struct vocabulary *vocabulary,
                     const struct engine_listener *listener)
 {
@@ -154,8 +176,7 @@ void outcome_report(struct item *item, const struct vocabulary *vocabulary,
         if (item->state == ITEM_FAILED) {
             describe_failure(result, &item->error, &loans);
         } else {
-            struct decoder_output output = decoder_output(item->decoder, i);
-            describe_output(result, &output, vocabulary, &loans);
+            describe_sample(result, item, vocabulary, &loans);
         }
     }
 
