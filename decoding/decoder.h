@@ -30,6 +30,10 @@ struct decoder_request {
     size_t prompt_count;
     struct hash stream; /* from decoder_stream */
 
+    /* What guidance steers away from. With no tokens, it starts from the prompt's last. */
+    const token_id *negative_prompt;
+    size_t negative_prompt_count;
+
     /* Only with max_tokens 0: the output to score. Without one, the prompt is what is scored. */
     bool has_continuation;
     const token_id *continuation;

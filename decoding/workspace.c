@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 enum {
-    ROW_COUNT = 5,
+    ROW_COUNT = 7,
     CACHE_LINE_BYTES = 64,
 };
 
@@ -29,6 +29,8 @@ struct workspace *workspace_create(size_t vocabulary_size, enum isa isa)
     workspace->gathered_keys = rows + 2 * row_floats;
     workspace->gathered_weights = rows + 3 * row_floats;
     workspace->notes = rows + 4 * row_floats;
+    workspace->other_scores = rows + 5 * row_floats;
+    workspace->expert_logprobs = rows + 6 * row_floats;
     return workspace;
 }
 

@@ -15,6 +15,10 @@ struct workspace {
     /* For a rule while it is applied: keys to rank by, or a note on each token. */
     float *notes;
 
+    /* A source's: the law that it blends in, and the expert's, which the plausibility cut reads. */
+    float *other_scores;
+    float *expert_logprobs;
+
     /* Selection's own. */
     float *gathered_keys;
     float *gathered_weights;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/bounds.h"
+
 static const struct model_shape *target_shape(const struct job_models *models)
 {
     return &models->models[JOB_TARGET_MODEL].shape;
@@ -12,17 +14,33 @@ static size_t frame_size(const struct tokenizer_frame *frame)
     return frame->before.count + frame->after.count;
 }
 
-bool render_check_settings(const struct job_models *models, const struct settings *settings,
-                           struct error *error)
+/* The context to which a prompt is cut: an amateur that reads it must hold it too. A drafter does
+ * not count, as it may change no result. */
+static size_t prompt_context(const struct job_models *models, const Sheaf__Row *row,
+                             const struct settings *settings)
+{
+    size_t context_length = target_shape(models)->context_length;
+    size_t amateur = 0;
+    if (settings->amateur_context == AMATEUR_PROMPT &&
+        job_models_find(models, row, settings, LANE_AMATEUR, &amateur)) {
+        return size_min(context_length, models->models[amateur].shape.context_length);
+    }
+    return context_length;
+}
+
+static bool check_settings(const struct job_models *models, const Sheaf__Row *row,
+                           const struct settings *settings, struct error *error)
 {
     const struct model_shape *shape = target_shape(models);
+    size_t context_length = prompt_context(models, row, settings);
     size_t reserved = (size_t)settings->max_tokens + frame_size(tokenizer_frame(models->tokenizer));
 
-    if (settings->truncate_prompt != TRUNCATE_ERROR && reserved >= shape->context_length) {
+    if (settings->truncate_prompt != TRUNCATE_ERROR && reserved >= context_length) {
+        const char *owner = context_length < shape->context_length ? "amateur_model" : "the model";
         return error_set(error, ERROR_BAD_SETTING,
                          "truncate_prompt leaves room for max_tokens, but %" PRId64
-                         " leaves none for a prompt in the model's context of %zu tokens",
-                         settings->max_tokens, shape->context_length);
+                         " leaves none for a prompt in %s's context of %zu tokens",
+                         settings->max_tokens, owner, context_length);
     }
     return settings_check_tokens(settings, shape->vocabulary_size, error);
 }
@@ -108,6 +126,51 @@ static void frame_and_truncate(const struct token_list *own, const struct tokeni
     token_list_append(&out->tokens, frame->after.ids, frame->after.count);
 }
 
+/* It is framed and cut as a prompt is. `row` may be NULL. */
+static bool render_negative(const struct job_models *models, const Sheaf__Row *row,
+                            const struct settings *settings, struct token_list *out,
+                            struct error *error)
+{
+    bool is_own = row && row->has_negative_prompt;
+    const char *text =
+        is_own ? (const char *)row->negative_prompt.data : settings->negative_prompt.data;
+    size_t size = is_own ? row->negative_prompt.len : settings->negative_prompt.size;
+    if (settings->guidance_scale == 1 || size == 0) {
+        return true;
+    }
+
+    struct token_list own = {0};
+    if (!tokenizer_encode(models->tokenizer, text, size, &own, error)) {
+        token_list_free(&own);
+        return error_prefix(error, "negative_prompt");
+    }
+
+    const struct model_shape *shape = target_shape(models);
+    struct rendered_prompt framed = {0};
+    frame_and_truncate(&own, tokenizer_frame(models->tokenizer), settings, shape->context_length,
+                       &framed);
+    token_list_free(&own);
+    *out = framed.tokens;
+
+    if (out->count >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "negative_prompt has %zu tokens, which leaves no room in the model's "
+                         "context of %zu; set truncate_prompt to left or right to cut it",
+                         out->count, shape->context_length);
+    }
+    return check_ids(out, "negative prompt", shape, error);
+}
+
+bool render_check_settings(const struct job_models *models, const struct settings *settings,
+                           struct error *error)
+{
+    struct token_list negative = {0};
+    bool ok = check_settings(models, NULL, settings, error) &&
+              render_negative(models, NULL, settings, &negative, error);
+    token_list_free(&negative);
+    return ok;
+}
+
 bool render_row(const struct job_models *models, const Sheaf__Row *row,
                 const struct settings *settings, struct rendered_prompt *out, struct error *error)
 {
@@ -116,7 +179,7 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
     const struct tokenizer_frame *frame = &no_frame;
     struct token_list own = {0};
 
-    bool ok = render_check_settings(models, settings, error);
+    bool ok = check_settings(models, row, settings, error);
     if (ok && row->has_prompt) {
         const char *text = row->prompt.len > 0 ? (const char *)row->prompt.data : "";
         frame = tokenizer_frame(models->tokenizer);
@@ -129,8 +192,9 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
         ok = render_continuation(models, row->continuation, frame, &out->continuation, error);
     }
     if (ok) {
-        frame_and_truncate(&own, frame, settings, target_shape(models)->context_length, out);
-        ok = check_tokens(out, settings, target_shape(models), error);
+        frame_and_truncate(&own, frame, settings, prompt_context(models, row, settings), out);
+        ok = check_tokens(out, settings, target_shape(models), error) &&
+             render_negative(models, row, settings, &out->negative, error);
     }
     token_list_free(&own);
     return ok || error_prefix(error, "line %" PRIu64, row->line);

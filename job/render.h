@@ -13,8 +13,9 @@
 /* Zero-initialise it, and free its lists whether or not rendering succeeds. */
 struct rendered_prompt {
     struct token_list tokens;
+    struct token_list negative;     /* empty without guidance, or without a negative prompt */
     struct token_list continuation; /* of a row that is scored */
-    size_t truncated_tokens;        /* how many `truncate_prompt` cut */
+    size_t truncated_tokens;        /* how many `truncate_prompt` cut from the prompt */
 };
 
 /* Refuses settings with which this model could run no row, such as a stop id that it lacks. */

@@ -41,6 +41,9 @@ struct hash row_hash(const Sheaf__Row *row)
         hash = add_field(hash, 5, row->prompt_token_ids, size);
     }
     hash = add_continuation(hash, row->continuation);
+    if (row->has_negative_prompt) {
+        hash = add_field(hash, 9, row->negative_prompt.data, row->negative_prompt.len);
+    }
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);

@@ -81,6 +81,16 @@ static bool take_continuation(struct row_draft *draft, json_t *value, struct err
     return true;
 }
 
+static bool take_negative_prompt(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string");
+    }
+    buffer_append(&draft->negative_prompt, json_string_value(value), json_string_length(value));
+    draft->has_negative_prompt = true;
+    return true;
+}
+
 /* Removes the members of `object` whose counterparts in `given` are absent or null. Tables that
  * were saved as JSON have null wherever a row has no value. */
 static void keep_given(json_t *object, const json_t *given)
@@ -131,7 +141,7 @@ static const struct row_field row_fields[] = {
     {"prompt_token_ids", take_token_ids},
     {"settings", take_settings},
     {"messages", refuse_reserved},
-    {"negative_prompt", refuse_reserved},
+    {"negative_prompt", take_negative_prompt},
     {"continuation", take_continuation},
 };
 
@@ -186,6 +196,8 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->has_prompt = false;
     draft->token_ids.count = 0;
     draft->has_token_ids = false;
+    buffer_truncate(&draft->negative_prompt, 0);
+    draft->has_negative_prompt = false;
     draft->has_continuation = false;
     buffer_truncate(&draft->continuation_text, 0);
     draft->continuation_ids.count = 0;
@@ -272,6 +284,9 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     row->prompt.len = draft->prompt.size;
     row->prompt_token_ids = draft->token_ids.ids;
     row->n_prompt_token_ids = draft->token_ids.count;
+    row->has_negative_prompt = draft->has_negative_prompt;
+    row->negative_prompt.data = (uint8_t *)buffer_string(&draft->negative_prompt);
+    row->negative_prompt.len = draft->negative_prompt.size;
     row->continuation = draft->has_continuation ? finish_continuation(draft) : NULL;
     row->settings_json = draft->settings_json.size > 0 ? draft->settings_json.data : NULL;
     row->meta_json = draft->meta_json.size > 0 ? draft->meta_json.data : NULL;
@@ -290,6 +305,7 @@ void row_draft_free(struct row_draft *draft)
     buffer_free(&draft->id);
     buffer_free(&draft->prompt);
     token_list_free(&draft->token_ids);
+    buffer_free(&draft->negative_prompt);
     buffer_free(&draft->continuation_text);
     token_list_free(&draft->continuation_ids);
     buffer_free(&draft->settings_json);

@@ -22,6 +22,8 @@ struct row_draft {
     bool has_prompt;
     struct token_list token_ids;
     bool has_token_ids;
+    struct buffer negative_prompt;
+    bool has_negative_prompt;
     bool has_continuation;
     bool continuation_is_text;
     struct buffer continuation_text;

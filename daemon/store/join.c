@@ -81,6 +81,8 @@ Sheaf__Result joiner_join(struct joiner *joiner, const Sheaf__Row *row, const Sh
     whole.prompt = row->prompt;
     whole.n_prompt_token_ids = row->n_prompt_token_ids;
     whole.prompt_token_ids = row->prompt_token_ids;
+    whole.has_negative_prompt = row->has_negative_prompt;
+    whole.negative_prompt = row->negative_prompt;
     whole.continuation = row->continuation;
     whole.meta_json = row->meta_json;
     whole.settings_json = settings_json(joiner, result->point_id, row);
@@ -95,6 +97,7 @@ Sheaf__Result joiner_strip(const Sheaf__Result *result)
     bare.point = NULL;
     bare.has_prompt = false;
     bare.n_prompt_token_ids = 0;
+    bare.has_negative_prompt = false;
     bare.continuation = NULL;
     bare.meta_json = NULL;
     bare.settings_json = NULL;

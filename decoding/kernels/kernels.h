@@ -25,6 +25,14 @@ struct score_kernels {
     /* The largest value; NaN if any is NaN or +inf. */
     float (*largest)(const float *values, size_t count);
 
+    /* The largest key of a survivor. */
+    float (*largest_key)(const float *scores, const float *keys, size_t padded);
+
+    /* score = weight × score + other_weight × other, for each survivor. `other` is taken as at
+     * least -1e30, so that a token which it rules out still has a finite score. */
+    void (*blend)(float *scores, float weight, const float *others, float other_weight,
+                  size_t padded);
+
     /* The first index from `start` with low <= value < high, or else `count`. */
     size_t (*find)(const float *values, size_t start, size_t count, float low, float high);
 

@@ -13,6 +13,7 @@ static const struct rule *const registry[] = {
     &rule_frequency_penalty,
     &rule_presence_penalty,
     &rule_no_repeat_ngram_size,
+    &rule_plausibility,
     &rule_temperature,
     &rule_top_k,
     &rule_top_p,

@@ -68,6 +68,7 @@ extern const struct rule rule_repetition_penalty;
 extern const struct rule rule_frequency_penalty;
 extern const struct rule rule_presence_penalty;
 extern const struct rule rule_no_repeat_ngram_size;
+extern const struct rule rule_plausibility;
 extern const struct rule rule_temperature;
 extern const struct rule rule_top_k;
 extern const struct rule rule_top_p;

@@ -7,12 +7,9 @@ static bool is_active(const struct settings *settings)
     return true;
 }
 
-static bool write_prompt(const struct decoder_request *request, struct token_list *out,
-                         struct error *error)
+static void write_prompt(const struct decoder_request *request, struct token_list *out)
 {
-    (void)error;
     token_list_append(out, request->prompt, request->prompt_count);
-    return true;
 }
 
 static void apply(const struct settings *settings, const struct prediction *prediction,

@@ -3,20 +3,18 @@
 #include <assert.h>
 #include <math.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "decoding/source/stage.h"
 
 /* In the order applied. */
 static const struct stage *const registry[] = {
     &stage_plain,
+    &stage_guidance,
+    &stage_contrast,
 };
 
 static_assert(ARRAY_LENGTH(registry) <= SOURCE_MAX_LANES, "a source must hold every stage");
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 static enum lane_model model_of(const struct stage *stage, enum lane_model main_model)
 {
@@ -50,7 +48,8 @@ static bool open_lane(struct source *source, const struct stage *stage,
     struct lane *lane = source->host->open(source->host, model);
     struct source_lane *entry = &source->lanes[source->lane_count++];
     *entry = (struct source_lane){.stage = stage, .lane = lane};
-    if (!stage->write_prompt(request, &lane->tokens, error) || !check_ids(source, entry, error)) {
+    stage->write_prompt(request, &lane->tokens);
+    if (!check_ids(source, entry, error)) {
         return false;
     }
 
@@ -65,7 +64,7 @@ static bool open_lane(struct source *source, const struct stage *stage,
 
     entry->prompt_count = count;
     token_list_reserve(&lane->tokens,
-                       smaller(count + (size_t)request->settings->max_tokens, context));
+                       size_min(count + (size_t)request->settings->max_tokens, context));
     return true;
 }
 
@@ -113,7 +112,7 @@ size_t source_output_limit(const struct source *source)
     for (size_t i = 0; i < source->lane_count; i++) {
         const struct source_lane *entry = &source->lanes[i];
         size_t context = source->host->shapes[entry->lane->model].context_length;
-        limit = smaller(limit, context - entry->prompt_count);
+        limit = size_min(limit, context - entry->prompt_count);
     }
     return limit;
 }
@@ -155,7 +154,7 @@ bool source_score(const struct source *source, size_t position, struct workspace
     *set =
         (struct candidates){.workspace = workspace, .count = shapes[LANE_TARGET].vocabulary_size};
     for (size_t i = 0; i < source->lane_count; i++) {
-        set->count = smaller(set->count, shapes[source->lanes[i].lane->model].vocabulary_size);
+        set->count = size_min(set->count, shapes[source->lanes[i].lane->model].vocabulary_size);
     }
 
     for (size_t i = 0; i < source->lane_count; i++) {
@@ -192,16 +191,17 @@ void source_add_demand(const struct decoder_request *request,
 {
     for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
         const struct stage *stage = registry[i];
-        struct token_list prompt = {0};
-        struct error error;
-
-        /* A prompt that cannot be written asks for nothing: source_open will report it. */
-        if (stage->is_active(request->settings) && stage->write_prompt(request, &prompt, &error)) {
-            enum lane_model own = model_of(stage, model);
-            size_t positions = smaller(prompt.count + output_count, shapes[own].context_length);
-            demand->lanes[own] += copies;
-            demand->positions[own] += copies * positions;
+        if (!stage->is_active(request->settings)) {
+            continue;
         }
+
+        struct token_list prompt = {0};
+        stage->write_prompt(request, &prompt);
+
+        enum lane_model own = model_of(stage, model);
+        size_t positions = size_min(prompt.count + output_count, shapes[own].context_length);
+        demand->lanes[own] += copies;
+        demand->positions[own] += copies * positions;
         token_list_free(&prompt);
     }
 }

@@ -13,8 +13,7 @@ struct stage {
     enum lane_model model;
 
     /* Appends what its lane holds before the output: at least one token. */
-    bool (*write_prompt)(const struct decoder_request *request, struct token_list *out,
-                         struct error *error);
+    void (*write_prompt)(const struct decoder_request *request, struct token_list *out);
 
     /* Leaves `set->best` right. The first stage finds only the set's workspace and count. */
     void (*apply)(const struct settings *settings, const struct prediction *prediction,
@@ -25,3 +24,5 @@ struct stage {
 };
 
 extern const struct stage stage_plain;
+extern const struct stage stage_guidance;
+extern const struct stage stage_contrast;

@@ -32,6 +32,7 @@ void item_destroy(struct item *item)
     decoder_destroy(item->decoder);
     lane_set_free(&item->lanes);
     token_list_free(&item->prompt.tokens);
+    token_list_free(&item->prompt.negative);
     token_list_free(&item->prompt.continuation);
     settings_free(&item->settings);
     sheaf__row__free_unpacked(item->row, NULL);
@@ -88,6 +89,8 @@ static bool make_decoder(struct item *item, const struct item_context *context)
         .prompt = item->prompt.tokens.ids,
         .prompt_count = item->prompt.tokens.count,
         .stream = noise_stream(item),
+        .negative_prompt = item->prompt.negative.ids,
+        .negative_prompt_count = item->prompt.negative.count,
         .has_continuation = item->row->continuation != NULL,
         .continuation = item->prompt.continuation.ids,
         .continuation_count = item->prompt.continuation.count,
