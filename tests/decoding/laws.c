@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "decoding/rules/chain.h"
 #include "tests/decoding/chi_square.h"
-#include "tests/decoding/fake_host.h"
+#include "tests/decoding/rig.h"
 #include "tests/support/test.h"
 
 enum {
@@ -18,37 +17,15 @@ static const token_id prompt[] = {0};
 void law_after_rules(const char *settings_json, const float *logits, size_t size, enum isa isa,
                      double *out)
 {
-    struct settings settings;
-    struct fake_host fake = {0};
-    fake_settings(&settings, settings_json);
-    fake_host_start(&fake);
+    struct rig rig = {.vocabulary_size = size, .isa = isa};
+    rig_open(&rig, settings_json);
+    rig_apply(&rig, logits);
 
-    struct error error;
-    struct chain chain;
-    struct decoder_request request = {&settings, &fake.vocabulary, prompt, 1, {0}};
-    struct rule_list rules = rule_list_active(&settings);
-    test_require(chain_open(&chain, &rules, &request, &error), &error);
-
-    struct sequence sequence;
-    struct sequence_plan plan = {
-        .request = &request, .token_limit = 1, .rule_state_bytes = chain.state_bytes};
-    sequence_init(&sequence, &plan);
-
-    struct candidates set;
-    struct workspace *workspace = workspace_create(size, isa);
-    candidates_load(&set, workspace, logits, size, 0);
-    candidates_refresh(&set);
-    test_require(chain_apply(&chain, &sequence, &set, &error), &error);
-
-    candidates_normalise(&set);
+    candidates_normalise(&rig.set);
     for (size_t i = 0; i < size; i++) {
-        out[i] = exp((double)set.scores[i]);
+        out[i] = exp((double)rig.set.scores[i]);
     }
-
-    workspace_destroy(workspace);
-    sequence_free(&sequence);
-    chain_close(&chain);
-    settings_free(&settings);
+    rig_close(&rig);
 }
 
 static void require_draws(const char *settings_json, const float *logits, const double *law,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "decoding/rules/rule.h"
 #include "decoding/settings.h"
 #include "tests/decoding/fake_host.h"
 #include "tests/support/test.h"
@@ -169,6 +170,110 @@ static void test_flags(void **state)
                          "\"seed\":9223372036854775807}");
 }
 
+/* Takes over the value. */
+static void require_written(const char *name, json_t *value, const char *expected)
+{
+    struct error error;
+    struct settings settings;
+    struct settings copy;
+    settings_init(&settings);
+    test_require(settings_set(&settings, name, value, &error), &error);
+    settings_copy(&copy, &settings);
+
+    require_json(settings_changed_json(&copy), expected);
+    settings_free(&copy);
+    settings_free(&settings);
+    json_decref(value);
+}
+
+static void test_spellings_of_structured_values(void **state)
+{
+    (void)state;
+    const char *biases = "{\"logit_bias\":{\"9\":2.0,\"10\":-0.5}}";
+    require_written("logit_bias", json_pack("{sfsi}", "10", -0.5, "9", 2), biases);
+    require_written("logit_bias", json_pack("[[if][ii]]", 10, -0.5, 9, 2), biases);
+    require_written("logit_bias", json_array(), "{}");
+    require_written("force_words", json_pack("[[s][ss]]", "a", "b", "c"),
+                    "{\"force_words\":[\"a\",[\"b\",\"c\"]]}");
+    require_written("early_stopping", json_true(), "{\"early_stopping\":true}");
+    require_written("early_stopping", json_string("never"), "{\"early_stopping\":\"never\"}");
+    require_written("negative_prompt", json_stringn("a\0", 2),
+                    "{\"negative_prompt\":\"a\\u0000\"}");
+    require_written("draft_model", json_string("./small"), "{\"draft_model\":\"./small\"}");
+
+    struct error error;
+    json_t *object = json_object();
+    const struct setting *force_words = setting_find("force_words");
+    test_require(setting_parse_flag(force_words, "[1]", object, &error) &&
+                     setting_parse_flag(force_words, "[\"b\", \"c\"]", object, &error),
+                 &error);
+    require_json(object, "{\"force_words\":[\"[1]\",[\"b\",\"c\"]]}");
+}
+
+static void test_bad_structured_values(void **state)
+{
+    (void)state;
+    require_refusal("logit_bias", json_pack("[ii]", 1, 2), "or a list of (id, bias) pairs");
+    require_refusal("logit_bias", json_pack("{si}", "-1", 2), "keyed by token ids, not -1");
+    require_refusal("logit_bias", json_pack("{ss}", "7", "x"), "token 7: logit_bias must be");
+    require_refusal("logit_bias", json_pack("[[ii][ii]]", 7, 1, 7, 2), "has token 7 twice");
+    require_refusal("order", json_pack("[ss]", "top_p", "top_p"), "has \"top_p\" twice");
+    require_refusal("order", json_string("bad_words"), "or \"mirostat\", not \"bad_words\"");
+    require_refusal("force_words", json_pack("[s[]]", "a"), "one phrase or more, not []");
+    require_refusal("force_words", json_pack("[[[s]]]", "a"), "not [\"a\"]");
+    require_refusal("early_stopping", json_integer(1), "true, false or \"never\"");
+    require_refusal("amateur_model", json_stringn("a\0b", 3), "folder or hub name");
+    require_refusal("negative_prompt", json_integer(1), "a string");
+}
+
+/* Takes over the object. */
+static void require_ignored(json_t *object, const char *message)
+{
+    struct error error;
+    struct settings settings;
+    settings_init(&settings);
+    test_require(settings_apply(&settings, object, &error), &error);
+
+    assert_false(settings_check(&settings, &error));
+    assert_int_equal(error.code, ERROR_BAD_SETTING);
+    test_require_contains(error.message, message);
+    settings_free(&settings);
+    json_decref(object);
+}
+
+static void test_settings_that_would_be_ignored(void **state)
+{
+    (void)state;
+    require_ignored(json_pack("{si}", "mirostat_eta", 1), "without mirostat");
+    require_ignored(json_pack("{si}", "length_penalty", 2), "without num_beams above 1");
+    require_ignored(json_pack("{ss}", "force_words", "a"), "without num_beams above 1");
+    require_ignored(json_pack("{si}", "diversity_penalty", 1), "without num_beam_groups");
+    require_ignored(json_pack("{ss}", "negative_prompt", "a"), "without a guidance_scale");
+    require_ignored(json_pack("{si}", "amateur_temperature", 2), "without amateur_model");
+    require_ignored(json_pack("{si}", "draft_tokens", 4), "without draft_model or draft_ngram");
+    require_ignored(json_pack("{sssssi}", "amateur_model", "m", "contrastive_form", "ratio",
+                              "contrastive_beta", 1),
+                    "contrastive_beta has no effect without amateur_model and contrastive_form");
+}
+
+static void test_order_can_name_exactly_the_filters(void **state)
+{
+    (void)state;
+    struct settings settings;
+    fake_settings(&settings, "{'temperature': 2, 'top_k': 9, 'top_p': 0.9, 'min_p': 0.1, "
+                             "'typical_p': 0.9, 'typical_band': 1, 'epsilon_cutoff': 0.1, "
+                             "'eta_cutoff': 0.1, 'mirostat': 1}");
+    struct rule_list list = rule_list_active(&settings);
+    const char *const *words = setting_find("order")->words;
+
+    for (size_t i = 0; i < list.count; i++) {
+        assert_int_equal(list.rules[i]->kind, RULE_FILTER);
+        assert_string_equal(list.rules[i]->name, words[i]);
+    }
+    assert_null(words[list.count]);
+    settings_free(&settings);
+}
+
 static void test_the_table_suits_help(void **state)
 {
     (void)state;
@@ -191,6 +296,10 @@ int main(void)
         cmocka_unit_test(test_bad_values),
         cmocka_unit_test(test_limits),
         cmocka_unit_test(test_flags),
+        cmocka_unit_test(test_spellings_of_structured_values),
+        cmocka_unit_test(test_bad_structured_values),
+        cmocka_unit_test(test_settings_that_would_be_ignored),
+        cmocka_unit_test(test_order_can_name_exactly_the_filters),
         cmocka_unit_test(test_the_table_suits_help),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
