@@ -1,5 +1,6 @@
 /* sheaf explain: what each step of a decoding method does to one prompt's next token. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -9,6 +10,7 @@
 #include "cli/job_flags.h"
 #include "cli/worker_flags.h"
 #include "job/prompts.h"
+#include "job/row_models.h"
 #include "job/seal.h"
 
 enum {
@@ -78,13 +80,38 @@ static const Sheaf__Row *find_row(struct prompt_reader *reader, const struct que
     return NULL;
 }
 
-static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
-                        const struct question *question, struct error *error)
+static bool seal_row_models(Sheaf__Seal *seal, const struct job_spec *spec, const Sheaf__Row *row,
+                            const struct hub_options *hub, struct error *error)
+{
+    struct casting casting = {.seal = seal, .hub = hub};
+    struct row_models *models = row_models_create(&casting, spec->prompts);
+    char *fault = NULL;
+
+    bool ok = row_models_add(models, row, &fault, error) &&
+              (!fault || error_set(error, ERROR_BAD_SETTING, "%s", fault));
+    free(fault);
+    row_models_free(models);
+    return ok;
+}
+
+static Sheaf__JobHeader *seal(const struct job_spec *spec, const Sheaf__Row *row,
+                              struct error *error)
 {
     struct download_display display;
     struct hub_options hub = download_display_start(&display);
     Sheaf__JobHeader *header = job_seal(spec, &hub, error);
+    if (header && !row->error && !seal_row_models(header->seal, spec, row, &hub, error)) {
+        sheaf__job_header__free_unpacked(header, NULL);
+        header = NULL;
+    }
     download_display_stop(&display);
+    return header;
+}
+
+static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
+                        const struct question *question, struct error *error)
+{
+    Sheaf__JobHeader *header = seal(spec, row, error);
     if (!header) {
         return false;
     }

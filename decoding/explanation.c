@@ -51,11 +51,8 @@ static bool explain_source(struct explanation *explanation, const struct source 
             return false;
         }
 
-        if (i == 0) {
-            add_step(explanation, EXPLANATION_MODEL, "model", set);
-        } else {
-            add_step(explanation, EXPLANATION_STAGE, source->lanes[i].stage->name, set);
-        }
+        enum explanation_kind kind = i == 0 ? EXPLANATION_MODEL : EXPLANATION_STAGE;
+        add_step(explanation, kind, source->lanes[i].stage->title, set);
     }
     return true;
 }
@@ -64,7 +61,7 @@ static bool explain_rules(struct explanation *explanation, const struct method *
                           struct candidates *set, struct error *error)
 {
     /* Beams hand the rules log-probabilities, and to the repetition penalty that matters. */
-    if (method->request.settings->num_beams > 1 && method->source.lane_count == 1) {
+    if (method->request.settings->num_beams > 1 && source_needs_normalising(&method->source)) {
         candidates_normalise(set);
     }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
@@ -21,10 +22,11 @@ static bool want_chunk(struct prompt_scorer *scorer)
 
     token_list_append(&lane->tokens, rest, wanted);
     lane->wanted_logits = wanted;
+    lane->wanted_hidden = scorer->hidden != NULL ? wanted : 0;
     return true;
 }
 
-bool prompt_scorer_start(struct prompt_scorer *scorer, const struct method *method)
+bool prompt_scorer_start(struct prompt_scorer *scorer, struct method *method)
 {
     *scorer = (struct prompt_scorer){
         .method = method,
@@ -34,8 +36,26 @@ bool prompt_scorer_start(struct prompt_scorer *scorer, const struct method *meth
     };
     scorer->logprobs[0] = NAN;
 
+    if (search_for(method->request.settings)->reads_prompt_hidden) {
+        size_t row_bytes = method->host->shapes[LANE_TARGET].hidden_size * sizeof(float);
+        scorer->hidden = memory_allocate(method->request.prompt_count, row_bytes);
+        method->prompt_hidden = scorer->hidden;
+    }
+
     method->host->truncate(method->host, scorer->lane, 0);
     return want_chunk(scorer);
+}
+
+static void keep_hidden(struct prompt_scorer *scorer)
+{
+    struct method *method = scorer->method;
+    const struct lane *lane = scorer->lane;
+    size_t size = method->host->shapes[LANE_TARGET].hidden_size;
+
+    for (size_t row = 0; method->prompt_hidden_count < lane->tokens.count; row++) {
+        float *kept = scorer->hidden + method->prompt_hidden_count++ * size;
+        memcpy(kept, lane->hidden + row * lane->hidden_stride, size * sizeof *kept);
+    }
 }
 
 enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct workspace *workspace,
@@ -57,10 +77,15 @@ enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct wo
         scorer->logprobs[scorer->count] = prediction_logprob(&prediction, prompt[scorer->count]);
         scorer->count++;
     }
+
+    if (scorer->hidden != NULL) {
+        keep_hidden(scorer);
+    }
     return want_chunk(scorer) ? DECODER_RUNNING : DECODER_FINISHED;
 }
 
 void prompt_scorer_free(struct prompt_scorer *scorer)
 {
     free(scorer->logprobs);
+    free(scorer->hidden);
 }

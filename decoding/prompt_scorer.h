@@ -8,14 +8,16 @@
 #include "decoding/search/search.h"
 
 struct prompt_scorer {
-    const struct method *method;
+    struct method *method;
     struct lane *lane;
     float *logprobs; /* [prompt_count]; the first is NaN, since nothing predicts it */
     size_t count;    /* recorded so far */
+    float
+        *hidden; /* what the method's `prompt_hidden` borrows; NULL unless its search reads that */
 };
 
 /* Asks for the first chunk. False when a lone token leaves nothing to compute. */
-bool prompt_scorer_start(struct prompt_scorer *scorer, const struct method *method);
+bool prompt_scorer_start(struct prompt_scorer *scorer, struct method *method);
 
 /* Records a chunk. Once it has finished, the source is as source_open left it. */
 enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct workspace *workspace,

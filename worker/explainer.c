@@ -66,6 +66,8 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
         struct explained_result *kept = &report->results[report->result_count++];
         buffer_append(&kept->text, result->text.data, result->text.len);
         kept->logprob = result->logprob;
+        kept->has_score = result->has_score;
+        kept->score = result->score;
     }
 }
 

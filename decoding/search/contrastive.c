@@ -109,7 +109,8 @@ static void *create(struct method *method, struct error *error)
 
     search->sources[0] = method->source;
     method->source = (struct source){0};
-    method->host->truncate(method->host, main_lane(&search->sources[0]), 0);
+    method->host->truncate(method->host, main_lane(&search->sources[0]),
+                           method->prompt_hidden_count);
     feed_prompt(search);
     return search;
 }
@@ -146,6 +147,12 @@ static void remember(struct contrastive *search, const struct score_kernels *ker
 
 static void remember_prompt(struct contrastive *search, const struct score_kernels *kernels)
 {
+    const struct method *method = search->method;
+    while (search->direction_count < method->prompt_hidden_count) {
+        remember(search, kernels,
+                 method->prompt_hidden + search->direction_count * search->hidden_size);
+    }
+
     const struct lane *lane = main_lane(&search->sources[0]);
     size_t count = lane->tokens.count - search->direction_count;
     for (size_t i = 0; i < count; i++) {
@@ -300,6 +307,7 @@ const struct search search_contrastive = {
     .check = check,
     .is_deterministic = deterministic_always,
     .skips_filters = true,
+    .reads_prompt_hidden = true,
     .add_demand = add_demand,
     .create = create,
     .destroy = destroy,

@@ -16,6 +16,11 @@ struct method {
     /* The target's, open and without output. A search may use it, or move it and leave it zeroed.
      */
     struct source source;
+
+    /* For a search that `reads_prompt_hidden`: the hidden states of the prompt's first positions,
+     * where scoring the prompt has computed them already. */
+    const float *prompt_hidden; /* [prompt_hidden_count][hidden_size] */
+    size_t prompt_hidden_count;
 };
 
 struct search {
@@ -31,6 +36,7 @@ struct search {
     bool (*is_deterministic)(const struct settings *settings);
     bool skips_filters; /* it accepts temperature or top_k, but not as rules */
     bool ranks_results; /* one item gives all `n` */
+    bool reads_prompt_hidden;
 
     void (*add_demand)(const struct decoder_request *request,
                        const struct lane_model_shape shapes[LANE_MODEL_COUNT],

@@ -37,6 +37,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
 
 const struct stage stage_contrast = {
     .name = "amateur's prompt",
+    .title = "contrast",
     .is_active = is_active,
     .model = LANE_AMATEUR,
     .write_prompt = write_prompt,

@@ -31,6 +31,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
 
 const struct stage stage_guidance = {
     .name = "negative prompt",
+    .title = "guidance",
     .is_active = is_active,
     .model = LANE_TARGET,
     .write_prompt = write_prompt,

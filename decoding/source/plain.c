@@ -24,6 +24,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
 
 const struct stage stage_plain = {
     .name = "prompt",
+    .title = "model",
     .is_active = is_active,
     .model = LANE_TARGET,
     .write_prompt = write_prompt,

@@ -6,7 +6,8 @@
 #include "decoding/prediction.h"
 
 struct stage {
-    const char *name;
+    const char *name;  /* of what its lane holds, for errors */
+    const char *title; /* of what it does, for explanations */
     bool (*is_active)(const struct settings *settings);
 
     /* In a draft's source, the draft model stands in for LANE_TARGET. */

@@ -94,7 +94,8 @@ def test_a_column_for_each_stage(explain, tiny_model, tiny_small_model, ids):
     plausible = keep(contrast, np.flatnonzero(expert >= expert.max() + np.log(0.1)))
 
     flags = ["--guidance-scale", 1.5, "--negative-prompt", negative]
-    report = json.loads(explain(*flags, "--amateur-model", tiny_small_model, "--json").stdout)
+    rows = [{"prompt_token_ids": ids, "settings": {"amateur_model": str(tiny_small_model)}}]
+    report = json.loads(explain(*flags, "--json", rows=rows).stdout)
     assert [step["kind"] for step in report["steps"]] == ["model", "source", "source", "rule"]
     check_columns(
         report,
