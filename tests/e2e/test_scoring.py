@@ -181,6 +181,32 @@ def test_text_may_fill_the_context(run):
     assert (split_and_cut["truncated_tokens"], split_and_cut["logprob"]) == (3, split["logprob"])
 
 
+def test_scores_survive_preemption(sheaf, run, tmp_path):
+    rows = [
+        {"prompt_token_ids": random_ids(140, seed), "continuation": random_ids(100, seed)}
+        for seed in range(6)
+    ]
+    flags = ["--prompt-logprobs", "--logprobs", 1]
+    alone = run(rows, *flags, "--max-batch", 1, "--no-prefix-cache")
+
+    # The window lies just above what the model itself needs, so halve towards it.
+    low, high = 1, 64 << 20
+    for attempt in range(20):
+        memory = (low + high) // 2
+        run(rows, *flags, "--memory", memory, out=str(attempt), status=None)
+        results = sheaf.export(tmp_path / str(attempt), "--provenance")
+        if len(results) < len(rows) or any(result["error"] for result in results):
+            low = memory
+        elif sum(result.pop("provenance")["preemptions"] for result in results) > 0:
+            break
+        else:
+            high = memory
+    else:
+        pytest.fail("no amount of memory forced a preemption")
+
+    assert results == alone
+
+
 def test_bad_rows(run):
     cases = [
         ({"continuation": 5}, "bad_row", "continuation: expected a string"),
