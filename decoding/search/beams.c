@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -43,6 +44,7 @@ static void init_group(const struct beams *beams, struct beam_group *group)
         .live = create_beams(beams->group_size, plan),
         .options = memory_allocate(beams->group_size, sizeof *group->options),
         .live_count = 1,
+        .best_sum = -INFINITY,
         .children = create_beams(beams->group_size, plan),
         .pool = create_beams(beams->group_size, plan),
     };
@@ -197,7 +199,12 @@ bool beams_is_full(const struct beams *beams, const struct beam_group *group)
 void beams_offer_trial(struct beams *beams, struct beam_group *group)
 {
     assert(!beams_is_full(beams, group));
-    if (beams->trial.sequence.finish_reason != FINISH_STOP) {
+    bool goes_on = beams->trial.sequence.finish_reason != FINISH_STOP;
+    if (goes_on || beams->hopes_for_stopped) {
+        group->best_sum = fmax(group->best_sum, beams->trial.sum);
+    }
+
+    if (goes_on) {
         swap(&group->children[group->child_count++], &beams->trial);
     } else if (group->offer_count < beams->group_size) {
         add_to_pool(beams, group, &beams->trial);
@@ -258,14 +265,8 @@ static bool may_improve(const struct beams *beams, const struct beam_group *grou
     bool looks_ahead =
         settings->early_stopping == EARLY_STOPPING_NEVER && settings->length_penalty > 0;
     size_t length = looks_ahead ? beams->method->plan.token_limit : group->live[0].sequence.count;
-    double worst = group->pool[group->pool_count - 1].score;
-
-    for (size_t i = 0; i < group->live_count; i++) {
-        if (penalise_length(beams, group->live[i].sum, length) > worst) {
-            return true;
-        }
-    }
-    return false;
+    return penalise_length(beams, group->best_sum, length) >
+           group->pool[group->pool_count - 1].score;
 }
 
 /* A group that is done is left with no live beam. */
@@ -283,9 +284,10 @@ static void promote_children(const struct beams *beams, struct beam_group *group
             add_to_pool(beams, group, &group->live[i]);
         }
         group->live_count = 0;
-    } else if (!may_improve(beams, group)) {
+    } else if (group->live_count > 0 && !may_improve(beams, group)) {
         group->live_count = 0;
     }
+    group->best_sum = -INFINITY;
 }
 
 /* A parent's lanes go to its first child, and the other children fork them. */

@@ -32,6 +32,7 @@ struct beam_group {
     struct beam *children; /* the next step's live beams */
     size_t child_count;
     size_t offer_count; /* in this step */
+    double best_sum;    /* that a live beam may build on, for early_stopping to judge by */
 
     struct beam *pool; /* finished, best first */
     size_t pool_count;
@@ -46,6 +47,9 @@ struct beams {
 
     size_t offer_limit;  /* how many of a group's best options a step considers */
     size_t option_limit; /* and how many of one beam's */
+
+    /* Whether an offer that stops counts towards `best_sum` too, as in transformers 4. */
+    bool hopes_for_stopped;
 
     struct source *sources; /* [width]; those that no beam uses are closed */
     struct beam trial;
@@ -96,6 +100,6 @@ void beams_add_demand(const struct decoder_request *request,
 size_t beams_output_count(const void *state);
 struct decoder_output beams_output(const void *state, size_t index);
 
-/* These two are all that a search with no further state needs. */
+/* For one whose state is nothing more. */
 void *beams_create(struct method *method, struct error *error);
 void beams_destroy(void *state);

@@ -30,6 +30,14 @@ static bool check(const struct settings *settings, struct error *error)
     return beams_check(settings, error);
 }
 
+/* Groups stop as in transformers 4, the last version to have this search. */
+static void *create(struct method *method, struct error *error)
+{
+    struct beams *beams = beams_create(method, error);
+    beams->hopes_for_stopped = true;
+    return beams;
+}
+
 /* Subtracts the penalty once for each beam of an earlier group that chose a token. */
 static void penalise(const struct beams *beams, size_t group_index, struct candidates *set)
 {
@@ -75,7 +83,7 @@ const struct search search_diverse_beam = {
     .skips_filters = true,
     .ranks_results = true,
     .add_demand = beams_add_demand,
-    .create = beams_create,
+    .create = create,
     .destroy = beams_destroy,
     .advance = advance,
     .output_count = beams_output_count,
