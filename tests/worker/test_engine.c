@@ -266,6 +266,39 @@ static void twins_that_outgrow_the_cache_both_fail(void **state)
     free_records(records);
 }
 
+/* The cache holds the prompt once but not twice, and no block can be found again by its hash. */
+static void four_beams_compute_their_prompt_once(void **state)
+{
+    enum {
+        PROMPT_BLOCKS = 15,
+        PROMPT_TOKENS = PROMPT_BLOCKS * 16,
+        NEW_TOKENS = 8
+    };
+    const struct fixture *fixture = *state;
+    struct error error;
+    size_t memory_bytes = least_memory(fixture, 1) + (size_t)(PROMPT_BLOCKS + 6) * BLOCK_BYTES;
+    struct engine_options options = {1, 64, memory_bytes, isa_best(), .prefix_cache = false};
+    struct engine *engine = engine_open(fixture->header, &options, &error);
+    test_require(engine != NULL, &error);
+
+    int32_t prompt[PROMPT_TOKENS] = {0};
+    Sheaf__Row row = fixture->rows[0];
+    row.prompt_token_ids = prompt;
+    row.n_prompt_token_ids = PROMPT_TOKENS;
+    row.settings_json = (char *)"{\"max_tokens\":8,\"num_beams\":4,\"ignore_eos\":true}";
+    engine_submit(engine, &(struct engine_item){.row = &row, .sample_count = 1});
+
+    struct record records[ITEM_COUNT] = {0};
+    for (size_t i = 0; i < NEW_TOKENS; i++) {
+        assert_int_equal(records[0].reports, 0);
+        step(engine, records);
+    }
+    assert_int_equal(records[0].reports, 1);
+    assert_int_equal(records[0].needed_bytes, 0);
+    assert_int_equal(finish(engine, records), 0);
+    free_records(records);
+}
+
 static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
 {
     const struct fixture *fixture = *state;
@@ -298,6 +331,7 @@ int main(void)
         cmocka_unit_test(preemption_changes_no_bit),
         cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
         cmocka_unit_test(twins_that_outgrow_the_cache_both_fail),
+        cmocka_unit_test(four_beams_compute_their_prompt_once),
         cmocka_unit_test(cancelled_items_are_not_reported_and_disturb_no_other),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
