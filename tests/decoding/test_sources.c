@@ -16,7 +16,7 @@ enum {
     WIDE = 1003,
 };
 
-static const char *const pieces[] = {"a", "b", "c", "d"};
+static const char *const pieces[] = {"a", "b", "c", " "};
 
 /* What follows a lane's first token, whatever comes after that. */
 static const double expert[SIZE][SIZE] = {
