@@ -153,7 +153,6 @@ struct beam *beams_try(struct beams *beams, const struct beam_group *group, size
     const struct beam *parent = &group->live[index];
     struct beam *trial = &beams->trial;
     trial->sum = parent->sum + option.logprob;
-    trial->marks = parent->marks;
     trial->source = parent->source;
 
     sequence_copy(&trial->sequence, &parent->sequence);

@@ -5,14 +5,16 @@
  * the new beams. Pools, scores and stopping follow transformers 5. */
 #pragma once
 
+#include "decoding/search/phrases.h"
 #include "decoding/search/search.h"
 
 struct beam {
     struct sequence sequence;
-    double sum;     /* of its tokens' scores, after the rules */
-    double score;   /* the sum with the length penalty, once finished */
-    uint64_t marks; /* the search's own; a child inherits them */
-    size_t source;  /* which of the sources holds its tokens, or its parent's until the step ends */
+    double sum;    /* of its tokens' scores, after the rules */
+    double score;  /* the sum with the length penalty, once finished */
+    size_t source; /* which of the sources holds its tokens, or its parent's until the step ends */
+
+    struct phrase_marks marks; /* set by constrained search alone */
 };
 
 /* What may follow a live beam in this step. */

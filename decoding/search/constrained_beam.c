@@ -19,7 +19,6 @@ struct candidate {
     struct phrase_progress progress; /* `remaining` names its bank */
 };
 
-/* A beam's marks are the entries that it has met. */
 struct constrained {
     struct beams beams;
     struct phrases phrases;
@@ -91,6 +90,20 @@ static void add_candidate(struct constrained *search, size_t parent, struct alte
     };
 }
 
+/* Adds the best token that leaves the last word as it is, in case all the options lengthen it. */
+static void add_word_ending(struct constrained *search, size_t parent, const struct candidates *set)
+{
+    struct alternative best = {.logprob = -INFINITY};
+    for (token_id id = 0; (size_t)id < set->count; id++) {
+        if (set->scores[id] > best.logprob && !phrases_lengthens_word(&search->phrases, id)) {
+            best = (struct alternative){id, set->scores[id]};
+        }
+    }
+    if (!isinf(best.logprob)) {
+        add_candidate(search, parent, best);
+    }
+}
+
 /* Adds a beam's best options, and the tokens that advance its phrases and that no rule bans. A
  * token leaves the set once it is added, so none is added twice. */
 static void add_candidates(struct constrained *search, size_t parent, struct candidates *set)
@@ -108,13 +121,17 @@ static void add_candidates(struct constrained *search, size_t parent, struct can
 
     const struct beam *beam = &group->live[parent];
     size_t count =
-        phrases_advancing(&search->phrases, &beam->sequence, beam->marks, search->advancing);
+        phrases_advancing(&search->phrases, &beam->sequence, beam->marks.met, search->advancing);
     for (size_t i = 0; i < count; i++) {
         token_id id = search->advancing[i];
         if ((size_t)id < set->count && !isinf(set->scores[id])) {
             add_candidate(search, parent, (struct alternative){id, set->scores[id]});
             set->scores[id] = -INFINITY;
         }
+    }
+
+    if (beam->marks.pending != 0) {
+        add_word_ending(search, parent, set);
     }
 }
 
@@ -154,7 +171,7 @@ static bool offer(struct constrained *search, const struct candidate *candidate)
 {
     struct beam_group *group = &search->beams.groups[0];
     struct beam *trial = beams_try(&search->beams, group, candidate->parent, candidate->option);
-    trial->marks = candidate->progress.met;
+    trial->marks = candidate->progress.marks;
 
     if (trial->sequence.finish_reason != FINISH_NONE &&
         (candidate->progress.remaining > 0 ||

@@ -7,9 +7,9 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
-static_assert(SETTINGS_MAX_PHRASES <= 64, "a mask has a bit for each entry");
+static_assert(SETTINGS_MAX_PHRASES <= 32, "a mask has a bit for each entry");
 
-static bool is_met(uint64_t met, size_t entry)
+static bool is_met(uint32_t met, size_t entry)
 {
     return ((met >> entry) & 1) != 0;
 }
@@ -27,7 +27,11 @@ static bool add_spelling(struct phrases *phrases, size_t entry, const struct buf
     phrases->spellings = memory_grow(phrases->spellings, &phrases->spelling_capacity,
                                      phrases->spelling_count + 1, sizeof *phrases->spellings);
     struct spelling *spelling = &phrases->spellings[phrases->spelling_count++];
-    *spelling = (struct spelling){.entry = entry, .needs_boundary = is_word_byte(text->data[0])};
+    *spelling = (struct spelling){
+        .entry = entry,
+        .begins_word = is_word_byte(text->data[0]),
+        .ends_word = is_word_byte(text->data[text->size - 1]),
+    };
 
     const struct vocabulary *vocabulary = phrases->request->vocabulary;
     if (!vocabulary->encode(vocabulary, text->data, text->size, &spelling->tokens, error)) {
@@ -38,7 +42,7 @@ static bool add_spelling(struct phrases *phrases, size_t entry, const struct buf
     }
 
     phrases->token_count += spelling->tokens.count;
-    if (!spelling->needs_boundary) {
+    if (!spelling->begins_word) {
         phrases->costs[entry] = size_min(phrases->costs[entry], spelling->tokens.count);
     }
     return true;
@@ -94,6 +98,14 @@ static bool ends_in_word(const struct vocabulary *vocabulary, token_id id)
     return size > 0 && is_word_byte(bytes[size - 1]);
 }
 
+bool phrases_lengthens_word(const struct phrases *phrases, token_id id)
+{
+    const struct vocabulary *vocabulary = phrases->request->vocabulary;
+    size_t size = 0;
+    const char *bytes = vocabulary->token_bytes(vocabulary, id, &size);
+    return size > 0 && is_word_byte(bytes[0]);
+}
+
 /* Whether the output ends with the spelling's first `count` tokens, in a place where it may begin.
  * Every length is tried afresh, so a false start hides no later match. */
 static bool has_begun(const struct phrases *phrases, const struct spelling *spelling,
@@ -105,7 +117,7 @@ static bool has_begun(const struct phrases *phrases, const struct spelling *spel
 
     const token_id *start = sequence->history.ids + sequence->history.count - count;
     return memcmp(start, spelling->tokens.ids, count * sizeof *start) == 0 &&
-           !(spelling->needs_boundary && ends_in_word(phrases->request->vocabulary, start[-1]));
+           !(spelling->begins_word && ends_in_word(phrases->request->vocabulary, start[-1]));
 }
 
 /* How many of the spelling's tokens the output ends with, once it takes `next`. */
@@ -121,7 +133,7 @@ static size_t matched_count(const struct phrases *phrases, const struct spelling
     return 0;
 }
 
-size_t phrases_cost(const struct phrases *phrases, uint64_t met)
+size_t phrases_cost(const struct phrases *phrases, uint32_t met)
 {
     size_t cost = 0;
     for (size_t entry = 0; entry < phrases->entry_count; entry++) {
@@ -130,34 +142,52 @@ size_t phrases_cost(const struct phrases *phrases, uint64_t met)
     return cost;
 }
 
-struct phrase_progress phrases_progress(const struct phrases *phrases,
-                                        const struct sequence *sequence, uint64_t met,
-                                        token_id next)
+static struct phrase_marks mark(const struct phrases *phrases, const struct sequence *sequence,
+                                struct phrase_marks before, token_id next)
 {
-    size_t savings[SETTINGS_MAX_PHRASES] = {0};
+    bool undoes = before.pending != 0 && phrases_lengthens_word(phrases, next);
+    struct phrase_marks marks = {.met = undoes ? before.met & ~before.pending : before.met};
+
     for (size_t i = 0; i < phrases->spelling_count; i++) {
         const struct spelling *spelling = &phrases->spellings[i];
-        size_t entry = spelling->entry;
-        size_t matched = is_met(met, entry) ? 0 : matched_count(phrases, spelling, sequence, next);
-        size_t rest = spelling->tokens.count - matched;
-
-        if (rest == 0) {
-            met |= UINT64_C(1) << entry;
-        } else if (matched > 0 && rest < phrases->costs[entry]) {
-            savings[entry] = size_max(savings[entry], phrases->costs[entry] - rest);
+        if (!is_met(marks.met, spelling->entry) &&
+            matched_count(phrases, spelling, sequence, next) == spelling->tokens.count) {
+            uint32_t bit = UINT32_C(1) << spelling->entry;
+            marks.met |= bit;
+            marks.pending |= spelling->ends_word ? bit : 0;
         }
     }
+    return marks;
+}
 
-    /* Several entries may be under way, but only one can be counted on to go on from here. */
+struct phrase_progress phrases_progress(const struct phrases *phrases,
+                                        const struct sequence *sequence, struct phrase_marks marks,
+                                        token_id next)
+{
+    marks = mark(phrases, sequence, marks, next);
+
+    /* Several spellings may be under way, but only one can be counted on to go on from here. */
     size_t saving = 0;
-    for (size_t entry = 0; entry < phrases->entry_count; entry++) {
-        saving = is_met(met, entry) ? saving : size_max(saving, savings[entry]);
+    for (size_t i = 0; i < phrases->spelling_count; i++) {
+        const struct spelling *spelling = &phrases->spellings[i];
+        if (is_met(marks.met, spelling->entry)) {
+            continue;
+        }
+
+        size_t matched = matched_count(phrases, spelling, sequence, next);
+        size_t rest = spelling->tokens.count - matched;
+        size_t cost = phrases->costs[spelling->entry];
+        bool undoes =
+            marks.pending != 0 && phrases_lengthens_word(phrases, spelling->tokens.ids[matched]);
+        if (matched > 0 && rest < cost && !undoes) {
+            saving = size_max(saving, cost - rest);
+        }
     }
-    return (struct phrase_progress){met, phrases_cost(phrases, met) - saving};
+    return (struct phrase_progress){marks, phrases_cost(phrases, marks.met) - saving};
 }
 
 size_t phrases_advancing(const struct phrases *phrases, const struct sequence *sequence,
-                         uint64_t met, token_id *out)
+                         uint32_t met, token_id *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < phrases->spelling_count; i++) {

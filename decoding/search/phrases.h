@@ -1,7 +1,8 @@
 /* The phrases of force_words as tokens, and how far an output is from holding them all.
  *
  * An entry of force_words is met by any one of its spellings: each of its phrases after a space,
- * and as it is written. A set of entries is a mask, with a bit for each. */
+ * and as it is written. It must not be part of a longer word. A set of entries is a mask, with a
+ * bit for each. */
 #pragma once
 
 #include "decoding/sequence.h"
@@ -9,7 +10,10 @@
 struct spelling {
     struct token_list tokens;
     size_t entry;
-    bool needs_boundary; /* it begins with a letter or digit, so it may not follow one */
+
+    /* Whether it has a letter or digit at that end, and so must not touch another there. */
+    bool begins_word;
+    bool ends_word;
 };
 
 struct phrases {
@@ -24,8 +28,14 @@ struct phrases {
     size_t entry_count;
 };
 
+/* What a sequence has met. */
+struct phrase_marks {
+    uint32_t met;
+    uint32_t pending; /* of those, the ones that the next token undoes if it lengthens the word */
+};
+
 struct phrase_progress {
-    uint64_t met;
+    struct phrase_marks marks;
     size_t remaining; /* so many more tokens are enough to meet the other entries */
 };
 
@@ -35,17 +45,20 @@ bool phrases_init(struct phrases *phrases, const struct decoder_request *request
 void phrases_free(struct phrases *phrases);
 
 /* The sum of the costs of the entries outside `met`. */
-size_t phrases_cost(const struct phrases *phrases, uint64_t met);
+size_t phrases_cost(const struct phrases *phrases, uint32_t met);
 
-/* The progress of a sequence, which has met `met`, once it takes `next`. Only output counts. */
+/* The progress of a sequence with these marks, once it takes `next`. Only output counts. */
 struct phrase_progress phrases_progress(const struct phrases *phrases,
-                                        const struct sequence *sequence, uint64_t met,
+                                        const struct sequence *sequence, struct phrase_marks marks,
                                         token_id next);
+
+/* Whether a token begins with a letter or digit. */
+bool phrases_lengthens_word(const struct phrases *phrases, token_id id);
 
 /* Lists the tokens that begin or continue a spelling of an unmet entry, and returns their count.
  * One may be listed twice; `out` needs room for `token_count`. */
 size_t phrases_advancing(const struct phrases *phrases, const struct sequence *sequence,
-                         uint64_t met, token_id *out);
+                         uint32_t met, token_id *out);
 
 /* Whether the text holds every entry. A stop string or stop token may have cut one short. */
 bool phrases_are_in_text(const struct phrases *phrases, const struct buffer *text);

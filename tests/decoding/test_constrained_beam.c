@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -134,6 +135,12 @@ static void a_phrase_begins_a_word(void **state)
     require_text(*state, NEWLINE, bare, "'max_tokens': 1, 'force_words': ' b'", " b");
 }
 
+static void a_phrase_ends_a_word(void **state)
+{
+    require_text(*state, D, (const token_id[]){A, BARE_B, EOS},
+                 "'max_tokens': 2, 'force_words': 'a', 'logit_bias': [[8, 1]]", " a\n");
+}
+
 static void impossible_phrases_fail_the_item(void **state)
 {
     require_failure(*state, "'max_tokens': 2, 'force_words': ['a b', 'c']",
@@ -153,6 +160,16 @@ static size_t random_phrase(uint64_t *random, char out[6])
         out[2 * i + 1] = i + 1 < words ? ' ' : '\0';
     }
     return words;
+}
+
+static bool holds_words(const char *text, const char *phrase)
+{
+    for (const char *at = strstr(text, phrase); at != NULL; at = strstr(at + 1, phrase)) {
+        if ((at == text || !isalpha(at[-1])) && !isalpha(at[strlen(phrase)])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void every_result_holds_its_phrases(void **state)
@@ -180,8 +197,8 @@ static void every_result_holds_its_phrases(void **state)
 
         for (size_t rank = 0; rank < decoder_output_count(run.decoder); rank++) {
             const char *text = decoder_output(run.decoder, rank).text;
-            test_require_contains(text, phrases[0]);
-            assert_true(strstr(text, phrases[1]) != NULL || strstr(text, phrases[2]) != NULL);
+            assert_true(holds_words(text, phrases[0]));
+            assert_true(holds_words(text, phrases[1]) || holds_words(text, phrases[2]));
         }
         fake_run_free(&run);
         free(json);
@@ -195,6 +212,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_false_start_hides_no_match, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_alternative_will_do, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_phrase_begins_a_word, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_phrase_ends_a_word, set_up, tear_down),
         cmocka_unit_test_setup_teardown(impossible_phrases_fail_the_item, set_up, tear_down),
         cmocka_unit_test_setup_teardown(every_result_holds_its_phrases, set_up, tear_down),
     };

@@ -1,6 +1,7 @@
 """Beam searches and contrastive search: against transformers, and as whole jobs."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -74,13 +75,13 @@ def test_beams_end_at_each_of_the_models_eos_ids(run, tiny_model, tmp_path):
 
 
 def test_gpt2_writes_the_forced_words(run, gpt2):
-    words = ["banana", ["the Moon", "café"]]
+    words = ["cat", ["the Moon", "café"]]
     settings = {"num_beams": 3, "n": 3, "max_tokens": 12, "force_words": words}
     results = run(rows_with(settings), model=gpt2)
 
     assert len(results) == 30
     for result in results:
-        assert "banana" in result["text"]
+        assert re.search(r"\bcat\b", result["text"], re.ASCII)
         assert "the Moon" in result["text"] or "café" in result["text"]
 
 
