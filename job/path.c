@@ -35,6 +35,20 @@ char *path_resolve_model(const char *name, const char *folder)
     return memory_copy_string(name);
 }
 
+bool path_check_model(const char *name, const char *folder, struct error *error)
+{
+    char *path = path_resolve(name, folder);
+    bool is_clear = file_is_folder(path) || !hub_is_name(name) || !file_is_folder(name);
+    if (!is_clear) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "%s is in the working folder, but a path starts from the file that gives it, and "
+                  "there is no folder %s",
+                  name, path);
+    }
+    free(path);
+    return is_clear;
+}
+
 char *path_settle_model(const char *location)
 {
     char *absolute = file_is_folder(location) ? realpath(location, NULL) : NULL;

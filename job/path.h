@@ -1,5 +1,9 @@
-/* Paths as job files and rows give them. Each call returns a string to free(). */
+/* Paths as job files and rows give them. The strings returned are the caller's to free(). */
 #pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
 
 /* The folder of a file, for the calls below; NULL when that is the working folder. */
 char *path_folder_of(const char *file);
@@ -9,6 +13,10 @@ char *path_resolve(const char *path, const char *folder);
 
 /* The same for a model: "models/tiny" is a folder if there is one, and otherwise a hub name. */
 char *path_resolve_model(const char *name, const char *folder);
+
+/* Refuses a name that would be taken for a folder in the working folder, where it does not start.
+ */
+bool path_check_model(const char *name, const char *folder, struct error *error);
 
 /* A resolved model's name that holds in any working folder: a folder becomes absolute. */
 char *path_settle_model(const char *location);

@@ -55,6 +55,10 @@ static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention 
 /* The verdict on a new name, or NULL when the job cannot go on. */
 static json_t *judge(struct row_models *models, const char *name, struct error *error)
 {
+    if (!path_check_model(name, models->folder, error)) {
+        return NULL;
+    }
+
     struct model_mention mention = {.name = name, .is_in_row = true};
     char *location = path_resolve_model(name, models->folder);
     bool is_usable = cast_add(&models->casting, mention, location, error);

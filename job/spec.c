@@ -156,6 +156,10 @@ static bool set_key(struct job_spec *spec, const struct job_key *key, const json
 /* A second model's name reaches results, so it must not depend on the working folder. */
 static json_t *settle_model(const char *name, const char *folder, struct error *error)
 {
+    if (!path_check_model(name, folder, error)) {
+        return NULL;
+    }
+
     char *location = path_resolve_model(name, folder);
     json_t *kept = keep_path(path_settle_model(location), error);
     free(location);

@@ -103,6 +103,17 @@ def test_a_rows_folder_is_beside_the_prompt_file(project):
     assert by_job["token_ids"] == by_row["token_ids"] != by_itself["token_ids"]
 
 
+def test_the_working_folder_never_stands_in(project, sheaf):
+    project.write([naming("amateur_model", "small")])
+    done = sheaf("run", "job.cfg", cwd=project.folder, status=2)
+    assert "line 1: settings: amateur_model: small is in the working folder" in done.stderr
+
+    project.copy("small", "data/third")
+    project.write([{}], draft_model="third")
+    done = sheaf("run", "../job.cfg", cwd=project.folder / "data", status=2)
+    assert "draft_model: third is in the working folder" in done.stderr
+
+
 def test_results_do_not_depend_on_where_the_job_is(project, sheaf, tmp_path):
     rows = [{}, naming("amateur_model", "../big")]
     expected = project.run_afresh(rows, amateur_model="small")
