@@ -6,6 +6,7 @@ extern const struct command command_explain;
 extern const struct command command_pull;
 extern const struct command command_export;
 extern const struct command command_status;
+extern const struct command command_verify;
 extern const struct command command_tokenize;
 extern const struct command command_worker;
 
@@ -16,6 +17,7 @@ static const struct command *const commands[] = {
     &command_pull,
     &command_export,
     &command_status,
+    &command_verify,
     &command_tokenize,
     &command_worker,
     NULL,

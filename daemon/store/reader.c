@@ -178,3 +178,8 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
     }
     return true;
 }
+
+const Sheaf__Row *reader_row(const struct reader *reader)
+{
+    return reader->row;
+}

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
 struct reader;
@@ -20,3 +21,6 @@ const Sheaf__JobHeader *reader_header(const struct reader *reader);
 
 /* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call. */
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error);
+
+/* The row of that result, for as long. */
+const Sheaf__Row *reader_row(const struct reader *reader);

@@ -1,0 +1,63 @@
+"""sheaf verify computes results again, and tells a mismatch from another numerics class."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+ROWS = [
+    {"prompt": "The quick brown fox"},
+    {"prompt": "a", "settings": {"seed": 4, "n": 3}},
+    {"prompt": "It was late", "settings": {"num_beams": 3, "n": 2}},
+    {"prompt": "It was late", "continuation": " at night"},
+    {"prompt": "", "settings": {"top_p": 2}},
+]
+
+
+@pytest.fixture
+def job(sheaf, tiny_model, tmp_path):
+    """A finished job of seven results and one failure, on a model of its own."""
+    shutil.copytree(tiny_model, tmp_path / "model")
+    prompts = tmp_path / "prompts.jsonl"
+    prompts.write_text("".join(json.dumps(row) + "\n" for row in ROWS))
+    flags = ["--max-tokens", 20, "--logprobs", 1, "--out", tmp_path / "job"]
+    sheaf("run", "--model", tmp_path / "model", "--prompts", prompts, *flags, status=3)
+    return tmp_path / "job"
+
+
+def test_a_sound_job_is_verified(sheaf, job):
+    assert "verified: 7 of 8" in sheaf("verify", job, "--max-batch", 1).stderr
+    assert "verified: 3 of 8" in sheaf("verify", job, "--sample", 3).stderr
+
+
+def test_a_model_that_has_moved_is_named(sheaf, job, tiny_model, tiny_small_model):
+    shutil.rmtree(job.parent / "model")
+    assert "no such folder" in sheaf("verify", job, status=2).stderr
+    assert "fingerprint" in sheaf("verify", job, "--model", tiny_small_model, status=2).stderr
+    sheaf("verify", job, "--model", tiny_model)
+
+
+def test_a_changed_result_is_a_mismatch(sheaf, job):
+    text = max(sheaf.export(job)[0]["text"].split("\ufffd"), key=len).encode()
+    with closing(sqlite3.connect(job / "job.db")) as database, database:
+        (record,) = database.execute("SELECT record FROM results WHERE row = 0").fetchone()
+        changed = record.replace(text, text.swapcase())
+        assert changed != record
+        database.execute("UPDATE results SET record = ? WHERE row = 0", (changed,))
+
+    said = sheaf("verify", job, status=1).stderr
+    assert 'row "0", point default, sample 0' in said
+    assert "mismatch" in said
+
+
+def test_another_numerics_version_is_no_mismatch(sheaf, job):
+    version_1, version_99 = b"\x12\x03f32\x18\x01", b"\x12\x03f32\x18\x63"
+    store = (job / "job.db").read_bytes()
+    assert version_1 in store
+    (job / "job.db").write_bytes(store.replace(version_1, version_99))
+
+    said = sheaf("verify", job, status=2).stderr
+    assert "another numerics class" in said
+    assert "mismatch" not in said
