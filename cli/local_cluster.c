@@ -25,7 +25,7 @@ struct cluster {
 
     struct transport *transport;
     struct supervisor *supervisor;
-    struct dispatcher *dispatcher;
+    struct one_job *dispatcher;
     struct progress progress;
 };
 
@@ -65,11 +65,11 @@ static bool replace_ended_workers(struct cluster *cluster, struct error *error)
         log_write(LOG_LEVEL_WARNING, "%s", ended.text);
 
         /* First its last results, so that their items are not blamed; then the verdict. */
-        if (!dispatcher_poll(cluster->dispatcher, error)) {
+        if (!one_job_poll(cluster->dispatcher, error)) {
             return false;
         }
-        dispatcher_worker_ended(cluster->dispatcher, ended.peer, ended.crashed);
-        if (!dispatcher_poll(cluster->dispatcher, error) ||
+        one_job_worker_ended(cluster->dispatcher, ended.peer, ended.crashed);
+        if (!one_job_poll(cluster->dispatcher, error) ||
             !start_worker(cluster, ended.slot, error)) {
             return false;
         }
@@ -81,8 +81,8 @@ static bool drive(struct cluster *cluster, int *signal, struct error *error)
 {
     struct pollfd signals = {.fd = cluster->options->signal_fd};
 
-    while (*signal == 0 && !dispatcher_is_done(cluster->dispatcher)) {
-        uint64_t ready_ms = dispatcher_times(cluster->dispatcher).first_ready_ns / 1000000;
+    while (*signal == 0 && !one_job_is_done(cluster->dispatcher)) {
+        uint64_t ready_ms = one_job_times(cluster->dispatcher).first_ready_ns / 1000000;
         progress_show(&cluster->progress, store_totals(cluster->store), ready_ms);
         transport_wait(cluster->transport, &signals, 1, DISPATCHER_POLL_MS);
 
@@ -92,7 +92,7 @@ static bool drive(struct cluster *cluster, int *signal, struct error *error)
                 return false;
             }
         }
-        if (!dispatcher_poll(cluster->dispatcher, error)) {
+        if (!one_job_poll(cluster->dispatcher, error)) {
             return false;
         }
     }
@@ -131,9 +131,9 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
     }
 
     cluster.supervisor = supervisor_create(workers);
-    struct dispatcher_options dispatch = {
+    struct one_job_options dispatch = {
         .expected_workers = workers, .kill_worker = kill_worker, .context = cluster.supervisor};
-    cluster.dispatcher = dispatcher_create(store, cluster.transport, &dispatch);
+    cluster.dispatcher = one_job_create(store, cluster.transport, &dispatch);
     cluster.progress = progress_start(store_totals(store));
 
     bool ok = start_workers(&cluster, workers, error) && drive(&cluster, &report->signal, error);
@@ -141,11 +141,11 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
 
     /* After a failure too, but then it is the first error that counts. */
     struct error later_error;
-    ok = dispatcher_commit(cluster.dispatcher, ok ? error : &later_error) && ok;
-    report->times = dispatcher_times(cluster.dispatcher);
+    ok = one_job_commit(cluster.dispatcher, ok ? error : &later_error) && ok;
+    report->times = one_job_times(cluster.dispatcher);
 
-    supervisor_destroy(cluster.supervisor, dispatcher_is_done(cluster.dispatcher) ? GRACE_MS : 0);
-    dispatcher_destroy(cluster.dispatcher);
+    supervisor_destroy(cluster.supervisor, one_job_is_done(cluster.dispatcher) ? GRACE_MS : 0);
+    one_job_destroy(cluster.dispatcher);
     transport_close(cluster.transport);
     free(cluster.shares);
     return ok;

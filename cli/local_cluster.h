@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "daemon/dispatcher.h"
+#include "daemon/one_job.h"
 #include "daemon/store/store.h"
 #include "worker/engine.h"
 
@@ -19,7 +19,7 @@ struct cluster_options {
 
 struct cluster_report {
     int signal; /* the one that stopped it; 0 if none did */
-    struct dispatcher_times times;
+    struct one_job_times times;
 };
 
 /* However it ends, the results that had arrived are committed, and no worker is left. */

@@ -1,4 +1,4 @@
-#include "daemon/dispatcher.h"
+#include "daemon/one_job.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,26 +19,26 @@ enum {
     MEBIBYTE = 1 << 20,
 };
 
-struct dispatcher {
+struct one_job {
     struct store *store;
     struct transport *transport;
-    struct dispatcher_options options;
+    struct one_job_options options;
     const char *job_id;
 
     struct coordinator *coordinator;
     struct outbox *outbox;
     struct buffer received;
-    struct dispatcher_times times;
+    struct one_job_times times;
     uint64_t dropped_messages;
     bool has_cut_grant;
 };
 
-static void tell(struct dispatcher *self, struct event event)
+static void tell(struct one_job *self, struct event event)
 {
     coordinator_handle(self->coordinator, &event, clock_now_ms());
 }
 
-static void count_dropped(struct dispatcher *self, const char *reason)
+static void count_dropped(struct one_job *self, const char *reason)
 {
     /* Logged at each power of two, so that a flood cannot fill the disk. */
     uint64_t count = ++self->dropped_messages;
@@ -48,7 +48,7 @@ static void count_dropped(struct dispatcher *self, const char *reason)
     }
 }
 
-bool dispatcher_commit(struct dispatcher *dispatcher, struct error *error)
+bool one_job_commit(struct one_job *dispatcher, struct error *error)
 {
     if (store_pending_bytes(dispatcher->store) > 0) {
         if (!store_commit(dispatcher->store, error)) {
@@ -63,7 +63,7 @@ bool dispatcher_commit(struct dispatcher *dispatcher, struct error *error)
 
 /* From messages to events */
 
-static enum worker_phase read_phase(const struct dispatcher *self, const Sheaf__Envelope *envelope)
+static enum worker_phase read_phase(const struct one_job *self, const Sheaf__Envelope *envelope)
 {
     if (!wire_is_about(envelope, self->job_id)) {
         return WORKER_IDLE;
@@ -81,7 +81,7 @@ static enum worker_phase read_phase(const struct dispatcher *self, const Sheaf__
     }
 }
 
-static bool receive_heartbeat(struct dispatcher *self, peer_id worker,
+static bool receive_heartbeat(struct one_job *self, peer_id worker,
                               const Sheaf__Envelope *envelope, struct error *error)
 {
     const Sheaf__Heartbeat *sent = envelope->heartbeat;
@@ -104,7 +104,7 @@ static bool receive_heartbeat(struct dispatcher *self, peer_id worker,
     return true;
 }
 
-static enum store_verdict store_outcome(struct dispatcher *self, const Sheaf__Outcome *outcome,
+static enum store_verdict store_outcome(struct one_job *self, const Sheaf__Outcome *outcome,
                                         struct error *error)
 {
     for (size_t i = 0; i < outcome->n_results; i++) {
@@ -127,7 +127,7 @@ static enum store_verdict store_outcome(struct dispatcher *self, const Sheaf__Ou
     return store_add_failure(self->store, outcome->item, &cause, NULL, error);
 }
 
-static bool receive_outcome(struct dispatcher *self, peer_id worker, const Sheaf__Outcome *outcome,
+static bool receive_outcome(struct one_job *self, peer_id worker, const Sheaf__Outcome *outcome,
                             struct error *error)
 {
     struct event event = {.worker = worker, .item = outcome->item};
@@ -149,7 +149,7 @@ static bool receive_outcome(struct dispatcher *self, peer_id worker, const Sheaf
     return verdict != STORE_FAILED;
 }
 
-static bool receive_batch(struct dispatcher *self, peer_id worker, const Sheaf__Batch *batch,
+static bool receive_batch(struct one_job *self, peer_id worker, const Sheaf__Batch *batch,
                           struct error *error)
 {
     for (size_t i = 0; i < batch->n_outcomes; i++) {
@@ -173,10 +173,10 @@ static bool receive_batch(struct dispatcher *self, peer_id worker, const Sheaf__
 
     tell(self,
          (struct event){.kind = EVENT_BATCH_RECEIVED, .worker = worker, .batch = batch->number});
-    return store_pending_bytes(self->store) < PENDING_LIMIT_BYTES || dispatcher_commit(self, error);
+    return store_pending_bytes(self->store) < PENDING_LIMIT_BYTES || one_job_commit(self, error);
 }
 
-static bool receive_message(struct dispatcher *self, peer_id worker, struct error *error)
+static bool receive_message(struct one_job *self, peer_id worker, struct error *error)
 {
     struct error flaw;
     Sheaf__Envelope *envelope = wire_unpack(self->received.data, self->received.size, &flaw);
@@ -200,7 +200,7 @@ static bool receive_message(struct dispatcher *self, peer_id worker, struct erro
 
 /* From effects to messages and writes */
 
-static void send_load(struct dispatcher *self, peer_id worker)
+static void send_load(struct one_job *self, peer_id worker)
 {
     Sheaf__Load load = SHEAF__LOAD__INIT;
     load.header = (Sheaf__JobHeader *)store_header(self->store);
@@ -210,7 +210,7 @@ static void send_load(struct dispatcher *self, peer_id worker)
     wire_send(self->transport, worker, &envelope);
 }
 
-static bool send_grant(struct dispatcher *self, const struct effect *effect, struct error *error)
+static bool send_grant(struct one_job *self, const struct effect *effect, struct error *error)
 {
     struct shard_limits limits = {.bytes = SHARD_LIMIT_BYTES};
     Sheaf__Shard *shard = store_read_shard(self->store, effect->items, &limits, error);
@@ -231,7 +231,7 @@ static bool send_grant(struct dispatcher *self, const struct effect *effect, str
     return true;
 }
 
-static bool store_failure(struct dispatcher *self, const struct effect *effect, struct error *error)
+static bool store_failure(struct one_job *self, const struct effect *effect, struct error *error)
 {
     struct error cause;
     if (effect->kind == EFFECT_FAIL_TOO_BIG) {
@@ -252,7 +252,7 @@ static bool store_failure(struct dispatcher *self, const struct effect *effect, 
     return verdict == STORE_ADDED || verdict == STORE_DUPLICATE;
 }
 
-static bool perform(struct dispatcher *self, const struct effect *effect, struct error *error)
+static bool perform(struct one_job *self, const struct effect *effect, struct error *error)
 {
     switch (effect->kind) {
     case EFFECT_LOAD:
@@ -262,7 +262,7 @@ static bool perform(struct dispatcher *self, const struct effect *effect, struct
         return send_grant(self, effect, error);
     case EFFECT_COMMIT:
         outbox_flush(self->outbox);
-        return dispatcher_commit(self, error);
+        return one_job_commit(self, error);
     case EFFECT_ACKNOWLEDGE:
         outbox_add_acknowledgement(self->outbox, effect->worker, effect->batch);
         break;
@@ -286,7 +286,7 @@ static bool perform(struct dispatcher *self, const struct effect *effect, struct
     return true;
 }
 
-static bool perform_effects(struct dispatcher *self, struct error *error)
+static bool perform_effects(struct one_job *self, struct error *error)
 {
     for (struct effect effect; coordinator_next_effect(self->coordinator, &effect);) {
         if (!perform(self, &effect, error)) {
@@ -296,7 +296,7 @@ static bool perform_effects(struct dispatcher *self, struct error *error)
     return true;
 }
 
-static bool receive_messages(struct dispatcher *self, struct error *error)
+static bool receive_messages(struct one_job *self, struct error *error)
 {
     for (size_t count = 0; count < MESSAGES_PER_POLL; count++) {
         peer_id worker;
@@ -310,7 +310,7 @@ static bool receive_messages(struct dispatcher *self, struct error *error)
     return true;
 }
 
-bool dispatcher_poll(struct dispatcher *dispatcher, struct error *error)
+bool one_job_poll(struct one_job *dispatcher, struct error *error)
 {
     /* Failures that a worker's end has caused must be stored before any early commit. */
     if (!perform_effects(dispatcher, error) || !receive_messages(dispatcher, error)) {
@@ -330,26 +330,26 @@ bool dispatcher_poll(struct dispatcher *dispatcher, struct error *error)
     return true;
 }
 
-void dispatcher_worker_ended(struct dispatcher *dispatcher, peer_id worker, bool crashed)
+void one_job_worker_ended(struct one_job *dispatcher, peer_id worker, bool crashed)
 {
     enum event_kind kind = crashed ? EVENT_WORKER_CRASHED : EVENT_WORKER_LEFT;
     tell(dispatcher, (struct event){.kind = kind, .worker = worker});
 }
 
-bool dispatcher_is_done(const struct dispatcher *dispatcher)
+bool one_job_is_done(const struct one_job *dispatcher)
 {
     return coordinator_is_done(dispatcher->coordinator);
 }
 
-struct dispatcher_times dispatcher_times(const struct dispatcher *dispatcher)
+struct one_job_times one_job_times(const struct one_job *dispatcher)
 {
     return dispatcher->times;
 }
 
-struct dispatcher *dispatcher_create(struct store *store, struct transport *transport,
-                                     const struct dispatcher_options *options)
+struct one_job *one_job_create(struct store *store, struct transport *transport,
+                                     const struct one_job_options *options)
 {
-    struct dispatcher *self = memory_allocate(1, sizeof *self);
+    struct one_job *self = memory_allocate(1, sizeof *self);
     self->store = store;
     self->transport = transport;
     self->options = *options;
@@ -360,7 +360,7 @@ struct dispatcher *dispatcher_create(struct store *store, struct transport *tran
     return self;
 }
 
-void dispatcher_destroy(struct dispatcher *dispatcher)
+void one_job_destroy(struct one_job *dispatcher)
 {
     if (!dispatcher) {
         return;
