@@ -129,7 +129,7 @@ static bool parse_words(struct parser *parser, struct arguments *out, struct err
                 return false;
             }
             out->flags[out->flag_count++] =
-                (struct given_flag){known->group, known->flag.name, value};
+                (struct given_flag){known->group, known->flag.name, value, NULL};
         }
     }
     return true;
@@ -167,9 +167,33 @@ bool arguments_parse(const struct command *command, size_t count, char *const *w
 
 void arguments_free(struct arguments *arguments)
 {
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        if (arguments->flags[i].origin) {
+            free(arguments->flags[i].origin);
+            free((char *)arguments->flags[i].value);
+        }
+    }
     free(arguments->operands);
     free(arguments->flags);
     *arguments = (struct arguments){0};
+}
+
+void arguments_add(struct arguments *arguments, struct given_flag flag)
+{
+    size_t capacity = arguments->flag_count;
+    arguments->flags = memory_grow(arguments->flags, &capacity, capacity + 1, sizeof flag);
+    arguments->flags[arguments->flag_count++] = flag;
+}
+
+bool arguments_blame(const struct arguments *arguments, const char *name, struct error *error)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (flag->origin && strcmp(flag->name, name) == 0) {
+            return error_prefix(error, "%s", flag->origin);
+        }
+    }
+    return false;
 }
 
 const char *arguments_text(const struct arguments *arguments, const char *name)
@@ -200,9 +224,9 @@ bool arguments_number(const struct arguments *arguments, const char *name, size_
     errno = 0;
     unsigned long long number = strtoull(text, &end, 10);
     if (!isdigit((unsigned char)text[0]) || *end || errno || number < least || number > most) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "--%s must be a whole number from %zu to %zu, not \"%s\"", name, least,
-                         most, text);
+        error_set(error, ERROR_BAD_INPUT, "--%s must be a whole number from %zu to %zu, not \"%s\"",
+                  name, least, most, text);
+        return arguments_blame(arguments, name, error);
     }
     *value = (size_t)number;
     return true;
@@ -236,8 +260,9 @@ bool arguments_bytes(const struct arguments *arguments, const char *name, size_t
     double number = strtod(text, &unit);
     double bytes = number * unit_bytes(unit);
     if (!(bytes >= 1 && bytes < (double)SIZE_MAX)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "--%s must be a size such as 512M or 8G, not \"%s\"", name, text);
+        error_set(error, ERROR_BAD_INPUT, "--%s must be a size such as 512M or 8G, not \"%s\"",
+                  name, text);
+        return arguments_blame(arguments, name, error);
     }
     *value = (size_t)bytes;
     return true;
@@ -265,5 +290,5 @@ bool arguments_choice(const struct arguments *arguments, const char *name,
     error_set(error, ERROR_BAD_INPUT, "--%s must be one of %s, not \"%s\"", name,
               buffer_string(&list), text);
     buffer_free(&list);
-    return false;
+    return arguments_blame(arguments, name, error);
 }

@@ -15,6 +15,9 @@ struct given_flag {
     const struct flag_group *group;
     const char *name;  /* as its table spells it */
     const char *value; /* "true" or "false" for a switch */
+
+    /* "FILE:LINE" for a flag from a --config file, whose arguments own this and the value. */
+    char *origin;
 };
 
 /* Its strings point into the words that were parsed. */
@@ -33,6 +36,12 @@ bool arguments_parse(const struct command *command, size_t count, char *const *w
                      struct arguments *out, struct error *error);
 
 void arguments_free(struct arguments *arguments);
+
+/* Takes over a flag that has an origin. */
+void arguments_add(struct arguments *arguments, struct given_flag flag);
+
+/* Puts the file and line before an error about a flag, if it came from a file. Returns false. */
+bool arguments_blame(const struct arguments *arguments, const char *name, struct error *error);
 
 /* The flag's value, or NULL if it was not given. When a flag is repeated, the last one counts. */
 const char *arguments_text(const struct arguments *arguments, const char *name);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
+#include "cli/config_flags.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 
@@ -56,6 +57,8 @@ static int run_command(const struct command *command, size_t count, char *const 
         terminal_say("see `sheaf %s --help`", command->name);
     } else if (arguments.wants_help) {
         help_print_command(stdout, command);
+    } else if (!config_flags_apply(command, &arguments, &error)) {
+        status = command_fail(&error);
     } else {
         status = command->run(&arguments);
     }

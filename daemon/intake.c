@@ -78,6 +78,7 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
         .seal = intake->header->seal,
         .earlier = store->header == NULL ? NULL : store->header->seal,
         .hub = options->hub,
+        .roots = options->roots,
     };
     intake->row_models = row_models_create(&casting, options->prompt_file);
     intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);

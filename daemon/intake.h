@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "daemon/store/store.h"
+#include "job/model_roots.h"
 #include "model/files/hub.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
@@ -17,10 +18,11 @@ struct intake_options {
     /* What messages call the rows' source, such as the prompt file's path. */
     const char *source;
 
-    /* For the models that rows name: where relative names start, and how to download. Either may
-     * be NULL. */
+    /* For the models that rows name: where relative names start, how to download, and which folders
+     * are allowed. Each may be NULL. */
     const char *prompt_file;
     const struct hub_options *hub;
+    const struct model_roots *roots;
 
     /* Failed items become unfinished again, and rows with a failed item may have new text. */
     bool retry_failed;

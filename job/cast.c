@@ -93,6 +93,10 @@ static const char *earlier_commit(const Sheaf__Seal *earlier, const char *name)
 static Sheaf__SealedModel *examine(const struct casting *casting, const char *location,
                                    struct error *error)
 {
+    if (!model_roots_check(casting->roots, location, error)) {
+        return NULL;
+    }
+
     /* Workers may start in another folder. */
     char *name = path_settle_model(location);
     struct hub_options pinned = casting->hub ? *casting->hub : (struct hub_options){0};

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "decoding/lane.h"
 #include "decoding/settings.h"
+#include "job/model_roots.h"
 #include "model/files/hub.h"
 #include "sheaf.pb-c.h"
 
@@ -43,7 +44,8 @@ struct casting {
 
     /* The seal that the job began with, or NULL. A hub model stays at its commit there. */
     const Sheaf__Seal *earlier;
-    const struct hub_options *hub; /* may be NULL */
+    const struct hub_options *hub;   /* may be NULL */
+    const struct model_roots *roots; /* NULL allows every folder */
 };
 
 /* Opens and checks the model at `location`, a folder or a hub name, and makes it the first. */

@@ -1,118 +1,19 @@
 #include "job/file.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "job/config_file.h"
 
-#include <libconfig.h>
-
-#include "base/buffer.h"
-#include "base/file.h"
-#include "job/config_text.h"
-#include "job/path.h"
-
-enum {
-    JOB_FILE_LIMIT_BYTES = 256 << 10
-};
-
-static json_t *convert(const config_setting_t *setting, struct error *error);
-
-static json_t *convert_members(const config_setting_t *setting, struct error *error)
+static bool set_key(void *spec, const struct config_entry *entry, struct error *error)
 {
-    bool is_group = config_setting_is_group(setting);
-    json_t *members = is_group ? json_object() : json_array();
-
-    for (int i = 0; i < config_setting_length(setting); i++) {
-        const config_setting_t *member = config_setting_get_elem(setting, (unsigned)i);
-        json_t *value = convert(member, error);
-        if (!value) {
-            json_decref(members);
-            return NULL;
-        }
-        if (is_group) {
-            json_object_set_new(members, config_setting_name(member), value);
-        } else {
-            json_array_append_new(members, value);
-        }
-    }
-    return members;
-}
-
-static json_t *or_fail(json_t *value, const char *cause, struct error *error)
-{
-    if (!value) {
-        error_set(error, ERROR_BAD_INPUT, "%s", cause);
-    }
-    return value;
-}
-
-/* Each value keeps its own type, so that 1.9 is never taken for the integer 1. */
-static json_t *convert(const config_setting_t *setting, struct error *error)
-{
-    switch (config_setting_type(setting)) {
-    case CONFIG_TYPE_BOOL:
-        return json_boolean(config_setting_get_bool(setting));
-    case CONFIG_TYPE_INT:
-    case CONFIG_TYPE_INT64:
-        return json_integer(config_setting_get_int64(setting));
-    case CONFIG_TYPE_FLOAT:
-        return or_fail(json_real(config_setting_get_float(setting)), "the number is too large",
-                       error);
-    case CONFIG_TYPE_STRING:
-        return or_fail(json_string(config_setting_get_string(setting)),
-                       "the text is not valid UTF-8; save the file as UTF-8", error);
-    default:
-        return convert_members(setting, error);
-    }
-}
-
-static bool apply_keys(const char *path, const config_t *config, struct job_spec *spec,
-                       struct error *error)
-{
-    char *folder = path_folder_of(path);
-
-    const config_setting_t *root = config_root_setting(config);
-    bool ok = true;
-    for (int i = 0; ok && i < config_setting_length(root); i++) {
-        const config_setting_t *setting = config_setting_get_elem(root, (unsigned)i);
-        json_t *value = convert(setting, error);
-        ok = value && job_spec_set(spec, config_setting_name(setting), value, folder, error);
-        json_decref(value);
-        if (!ok) {
-            error_prefix(error, "%s:%u", path, config_setting_source_line(setting));
-        }
-    }
-    free(folder);
-    return ok;
-}
-
-static bool parse(const char *path, const char *text, config_t *config, struct error *error)
-{
-    if (config_read_string(config, text)) {
-        return true;
-    }
-
-    const char *cause = config_error_text(config);
-    if (strcmp(cause, "syntax error") == 0) {
-        cause = "syntax error; a job file has entries such as  model = \"name\";  top_p = 0.9;  "
-                "stop = [\"a\", \"b\"];";
-    }
-    return error_set(error, ERROR_BAD_INPUT, "%s:%d: %s", path, config_error_line(config), cause);
+    return job_spec_set(spec, entry->key, entry->value, entry->folder, error);
 }
 
 bool job_file_read(const char *path, struct job_spec *spec, struct error *error)
 {
-    struct buffer text = {0};
-    struct buffer prepared = {0};
-    config_t config;
-    config_init(&config);
-
-    bool ok = file_read(path, JOB_FILE_LIMIT_BYTES, &text, error) &&
-              config_text_prepare(path, buffer_string(&text), text.size, &prepared, error) &&
-              parse(path, buffer_string(&prepared), &config, error) &&
-              apply_keys(path, &config, spec, error);
-
-    config_destroy(&config);
-    buffer_free(&prepared);
-    buffer_free(&text);
-    return ok;
+    struct config_visitor visitor = {
+        .syntax_hint = "a job file has entries such as  model = \"name\";  top_p = 0.9;  "
+                       "stop = [\"a\", \"b\"];",
+        .visit = set_key,
+        .context = spec,
+    };
+    return config_file_read(path, &visitor, error);
 }

@@ -81,14 +81,9 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     return ok;
 }
 
-Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
-                           struct error *error)
-{
-    return job_seal_again(spec, NULL, options, error);
-}
-
-Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
-                                 const struct hub_options *options, struct error *error)
+/* `casting` lacks its seal. */
+static Sheaf__JobHeader *seal_job(const struct job_spec *spec, struct casting casting,
+                                  struct error *error)
 {
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
@@ -98,11 +93,29 @@ Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal 
     header->job_json = describe_job(spec);
     header->seal = begin_seal(spec);
 
-    struct casting casting = {.seal = header->seal, .earlier = earlier, .hub = options};
+    casting.seal = header->seal;
     if (!cast_target(&casting, spec->model, error) || !add_points(header, spec, &casting, error) ||
         !choose_job_id(header->seal, error)) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }
     return header;
+}
+
+Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
+                           struct error *error)
+{
+    return job_seal_again(spec, NULL, options, error);
+}
+
+Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
+                                 const struct hub_options *options, struct error *error)
+{
+    return seal_job(spec, (struct casting){.earlier = earlier, .hub = options}, error);
+}
+
+Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct model_roots *roots,
+                                  struct error *error)
+{
+    return seal_job(spec, (struct casting){.roots = roots}, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "job/model_roots.h"
 #include "job/spec.h"
 #include "model/files/hub.h"
 #include "sheaf.pb-c.h"
@@ -27,3 +28,7 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options
  * same name stays at its commit there, wherever its branch points now. */
 Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
                                  const struct hub_options *options, struct error *error);
+
+/* As job_seal, for someone else's job: it opens no model folder outside `roots`. */
+Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct model_roots *roots,
+                                  struct error *error);
