@@ -11,10 +11,12 @@ static const double balanced_rows = 14;
 /* The model of cost is rough, so a draft must promise this much more than none. */
 static const double required_gain = 1.08;
 
-/* What is believed before any evidence, and again once the evidence has faded. */
-static const double prior_rate = 0.75;
-static const double prior_checks = 3;
-static const double fading = 0.95;
+/* What is believed before any evidence: hopeful, so that even a large draft model gets a trial. */
+static const double prior_rate = 0.9;
+static const double prior_checks = 5;
+
+/* What is left of the evidence after each further draft. */
+static const double fading = 0.9;
 
 void acceptance_record(struct acceptance *record, size_t accepted, bool was_rejected)
 {
@@ -25,6 +27,11 @@ void acceptance_record(struct acceptance *record, size_t accepted, bool was_reje
 double acceptance_rate(const struct acceptance *record)
 {
     return (record->accepted + prior_rate * prior_checks) / (record->checked + prior_checks);
+}
+
+size_t acceptance_depth_limit(const struct acceptance *record)
+{
+    return 1 + (size_t)(2 * record->accepted);
 }
 
 /* In units of one reading of the model's weights. */

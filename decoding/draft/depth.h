@@ -11,11 +11,14 @@ struct acceptance {
     double checked;
 };
 
-/* Call once a round, with how many of its proposals were right and whether one was then wrong. */
+/* Call once a draft, with how many of its proposals were right and whether one was then wrong. */
 void acceptance_record(struct acceptance *record, size_t accepted, bool was_rejected);
 
 /* The chance that the next proposal is right, given that those before it were. */
 double acceptance_rate(const struct acceptance *record);
+
+/* The deepest draft that the evidence justifies. Trials start at one token, to be cheap. */
+size_t acceptance_depth_limit(const struct acceptance *record);
 
 struct depth_question {
     double acceptance_rate;

@@ -41,6 +41,7 @@ static size_t choose_depth(const struct speculation *speculation, const struct s
     };
     if (speculation->drafter->price != NULL) {
         question.price = speculation->drafter->price(speculation->state, sequence);
+        question.limit = size_min(question.limit, acceptance_depth_limit(&speculation->acceptance));
     }
     return depth_choose(&question);
 }
@@ -63,7 +64,10 @@ enum draft_state speculation_resume(struct speculation *speculation, struct work
 
 void speculation_settle(struct speculation *speculation, size_t accepted)
 {
-    speculation->tally.drafted += speculation->proposals.count;
-    speculation->tally.accepted += accepted;
-    acceptance_record(&speculation->acceptance, accepted, accepted < speculation->proposals.count);
+    size_t drafted = speculation->proposals.count;
+    if (drafted > 0) {
+        speculation->tally.drafted += drafted;
+        speculation->tally.accepted += accepted;
+        acceptance_record(&speculation->acceptance, accepted, accepted < drafted);
+    }
 }
