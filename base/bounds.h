@@ -3,6 +3,11 @@
 
 #include <stddef.h>
 
+/* The MB of messages and the M of flags. */
+enum {
+    MEGABYTE = 1 << 20
+};
+
 static inline size_t size_min(size_t a, size_t b)
 {
     return a < b ? a : b;

@@ -10,8 +10,7 @@
 #include "base/bounds.h"
 
 enum {
-    SMALLEST_CAPACITY = 8,
-    MEGABYTE = 1 << 20,
+    SMALLEST_CAPACITY = 8
 };
 
 static void *or_abort(void *memory)

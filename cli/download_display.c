@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 
 enum {
-    MEGABYTE = 1000000,
     SHOW_FROM_BYTES = MEGABYTE,
     TERMINAL_INTERVAL_MS = 200,
     LOG_INTERVAL_MS = 10000,

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/exact.h"
 #include "decoding/selection.h"
 
@@ -194,7 +195,7 @@ token_id candidates_argmax(const struct candidates *set)
 
 size_t candidates_top(const struct candidates *set, size_t wanted, struct alternative *out)
 {
-    size_t count = wanted < set->count ? wanted : set->count;
+    size_t count = size_min(wanted, set->count);
     selection_top(kernels_of(set), set->scores, set->count, count, out);
 
     while (count > 0 && isinf(out[count - 1].logprob)) {

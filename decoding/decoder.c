@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "decoding/explanation.h"
 #include "decoding/prompt_scorer.h"
@@ -43,8 +44,8 @@ static struct sequence_plan plan_sequences(const struct method *method)
 
     return (struct sequence_plan){
         .request = &method->request,
-        .token_limit = max_tokens < room ? max_tokens : room,
-        .alternative_count = alternatives < vocabulary_size ? alternatives : vocabulary_size,
+        .token_limit = size_min(max_tokens, room),
+        .alternative_count = size_min(alternatives, vocabulary_size),
         .rule_state_bytes = method->chain.state_bytes,
     };
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "tests/support/test.h"
 
@@ -170,11 +171,6 @@ static void sweep(struct fake_host *fake)
     }
 }
 
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 void fake_host_step(struct fake_host *fake)
 {
     sweep(fake);
@@ -190,8 +186,8 @@ void fake_host_step(struct fake_host *fake)
     assert_true(wanted > 0);
 
     for (size_t i = 0; i < LANE_MODEL_COUNT; i++) {
-        fake->peak.lanes[i] = larger(fake->peak.lanes[i], held.lanes[i]);
-        fake->peak.positions[i] = larger(fake->peak.positions[i], held.positions[i]);
+        fake->peak.lanes[i] = size_max(fake->peak.lanes[i], held.lanes[i]);
+        fake->peak.positions[i] = size_max(fake->peak.positions[i], held.positions[i]);
     }
     fake->step_count++;
 }
@@ -234,7 +230,7 @@ void fake_run(struct fake_run *run, struct fake_host *fake, const char *settings
 
     size_t vocabulary_size = 0;
     for (size_t i = 0; i < LANE_MODEL_COUNT; i++) {
-        vocabulary_size = larger(vocabulary_size, fake->models[i].shape.vocabulary_size);
+        vocabulary_size = size_max(vocabulary_size, fake->models[i].shape.vocabulary_size);
     }
     struct workspace *workspace = workspace_create(vocabulary_size, isa_best());
 

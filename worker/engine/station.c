@@ -10,7 +10,6 @@ enum {
     PREFILL_ROWS = 512,
     /* Whatever the batch size, one item may want this many outputs of a model at once. */
     MIN_OUTPUTS = 256,
-    MEGABYTE = 1 << 20,
 };
 
 static bool refuse_memory(size_t needed_bytes, size_t memory_bytes, struct error *error)
