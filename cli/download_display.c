@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 
 enum {
-    SHOW_FROM_BYTES = MEGABYTE,
+    MILLION_BYTES = 1000000,
+    SHOW_FROM_BYTES = MILLION_BYTES,
     TERMINAL_INTERVAL_MS = 200,
     LOG_INTERVAL_MS = 10000,
 };
@@ -17,7 +17,7 @@ static void append_pace(struct buffer *line, uint64_t received_bytes, uint64_t e
                         uint64_t left_bytes)
 {
     double bytes_per_second = 1000.0 * (double)received_bytes / (double)elapsed_ms;
-    buffer_append_format(line, ", %.1f MB/s", bytes_per_second / MEGABYTE);
+    buffer_append_format(line, ", %.1f MB/s", bytes_per_second / MILLION_BYTES);
 
     if (left_bytes > 0) {
         unsigned long seconds = (unsigned long)((double)left_bytes / bytes_per_second);
@@ -30,7 +30,7 @@ static void show(struct download_display *display, const char *file, uint64_t do
 {
     struct buffer line = {0};
     buffer_append_format(&line, "downloading %s: %.1f of %.1f MB", file,
-                         (double)done_bytes / MEGABYTE, (double)total_bytes / MEGABYTE);
+                         (double)done_bytes / MILLION_BYTES, (double)total_bytes / MILLION_BYTES);
 
     uint64_t elapsed_ms = display->shown_ms - display->started_ms;
     if (elapsed_ms > 0 && done_bytes > display->resumed_bytes) {
