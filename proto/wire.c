@@ -28,6 +28,33 @@ bool wire_send(struct transport *transport, peer_id to, const Sheaf__Envelope *e
     return sent;
 }
 
+bool wire_signal(struct transport *transport, peer_id to, const char *job_id,
+                 Sheaf__Envelope__BodyCase body)
+{
+    Sheaf__Signal nothing = SHEAF__SIGNAL__INIT;
+    Sheaf__Envelope envelope = wire_envelope(job_id, body);
+    envelope.demand = &nothing; /* the bodies are one union */
+    return wire_send(transport, to, &envelope);
+}
+
+/* Reads the version alone, since the rest of another version's message may not parse. */
+static uint32_t read_version(const void *bytes, size_t size)
+{
+    Sheaf__Versioned *message = sheaf__versioned__unpack(NULL, size, bytes);
+    if (!message) {
+        return WIRE_VERSION;
+    }
+
+    uint32_t version = message->has_version ? message->version : WIRE_VERSION;
+    sheaf__versioned__free_unpacked(message, NULL);
+    return version;
+}
+
+bool wire_is_other_version(const void *bytes, size_t size)
+{
+    return read_version(bytes, size) != WIRE_VERSION;
+}
+
 static bool is_whole_heartbeat(const Sheaf__Heartbeat *heartbeat)
 {
     switch (heartbeat->phase) {
@@ -81,7 +108,18 @@ static bool is_whole(const Sheaf__Envelope *envelope)
         return envelope->job_id && is_whole_grant(envelope->grant);
     case SHEAF__ENVELOPE__BODY_BATCH:
     case SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT:
+    case SHEAF__ENVELOPE__BODY_WITHDRAWAL:
+    case SHEAF__ENVELOPE__BODY_UNLOAD:
         return envelope->job_id;
+    case SHEAF__ENVELOPE__BODY_DEMAND:
+        return envelope->flow;
+    case SHEAF__ENVELOPE__BODY_CRASH:
+        return envelope->crash->peer != PEER_COORDINATOR && envelope->crash->text;
+    case SHEAF__ENVELOPE__BODY_CREDIT:
+    case SHEAF__ENVELOPE__BODY_DRAIN:
+    case SHEAF__ENVELOPE__BODY_GOODBYE:
+    case SHEAF__ENVELOPE__BODY_ABORT:
+        return true;
     default:
         return false;
     }
@@ -90,17 +128,18 @@ static bool is_whole(const Sheaf__Envelope *envelope)
 Sheaf__Envelope *wire_unpack(const void *bytes, size_t size, struct error *error)
 {
     Sheaf__Envelope *envelope = sheaf__envelope__unpack(NULL, size, bytes);
-
-    if (envelope && envelope->has_version && envelope->version != WIRE_VERSION) {
-        error_set(error, ERROR_BAD_INPUT, "the peer speaks protocol version %u, not %d",
-                  envelope->version, WIRE_VERSION);
-    } else if (!envelope || !envelope->has_version || !is_whole(envelope)) {
-        error_set(error, ERROR_BAD_INPUT, "malformed message of %zu bytes", size);
-    } else {
+    if (envelope && envelope->version == WIRE_VERSION && is_whole(envelope)) {
         return envelope;
     }
-
     wire_free(envelope);
+
+    uint32_t version = read_version(bytes, size);
+    if (version != WIRE_VERSION) {
+        error_set(error, ERROR_BAD_INPUT, "the peer speaks protocol version %u, not %d", version,
+                  WIRE_VERSION);
+    } else {
+        error_set(error, ERROR_BAD_INPUT, "malformed message of %zu bytes", size);
+    }
     return NULL;
 }
 

@@ -308,7 +308,8 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
 
     for (size_t i = member->lease_count; i-- > 0;) {
         const struct lease *lease = &member->leases[i];
-        bool should_have_arrived = self->now_ms - lease->granted_ms >= COORDINATOR_GRANT_MS;
+        bool should_have_arrived =
+            self->now_ms - lease->granted_ms >= COORDINATOR_SILENCE_MS * 2 / 3;
         if (should_have_arrived && !lists_lease(heartbeat, lease->id)) {
             revoke_lease(self, member, i, false);
         }
@@ -418,6 +419,10 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
     case EVENT_GRANT_CUT:
         on_grant_cut(coordinator, event);
         break;
+    case EVENT_COMMIT_WANTED:
+    case EVENT_COMMIT_FAILED:
+        break;
+    case EVENT_WORKER_MOVED:
     case EVENT_WORKER_LEFT:
     case EVENT_WORKER_CRASHED:
         on_worker_ended(coordinator, event->worker, event->kind == EVENT_WORKER_CRASHED);
@@ -441,16 +446,22 @@ uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t ite
     return backlog_setback(&coordinator->backlog, item).attempts + 1;
 }
 
+bool coordinator_has_waiting_items(const struct coordinator *coordinator)
+{
+    const struct backlog *backlog = &coordinator->backlog;
+    return backlog->ordinary.count + backlog->suspects.count + backlog->oversized.count > 0;
+}
+
 bool coordinator_is_done(const struct coordinator *coordinator)
 {
     return coordinator->unfinished == 0 && !coordinator->is_dirty;
 }
 
 struct coordinator *coordinator_create(uint64_t item_count, const struct range_set *finished,
-                                       size_t expected_workers)
+                                       const struct coordinator_options *options)
 {
     struct coordinator *self = memory_allocate(1, sizeof *self);
-    self->expected_workers = expected_workers > 0 ? expected_workers : 1;
+    self->expected_workers = size_max(options->expected_workers, 1);
 
     struct range rest = {0, item_count};
     for (struct range gap; range_set_first_gap(finished, rest, &gap); rest.begin = gap.end) {

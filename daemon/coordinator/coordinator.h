@@ -18,9 +18,10 @@ enum {
      * this much counts, so that the coordinator's own stalls are not held against its workers. */
     COORDINATOR_TICK_MS = 250,
     COORDINATOR_COMMIT_MS = 1000,
-    COORDINATOR_SILENCE_MS = 15 * 1000,    /* without a heartbeat, until a worker is lost */
-    COORDINATOR_GRANT_MS = 10 * 1000,      /* until a heartbeat must list a new lease */
-    COORDINATOR_STALL_MS = 15 * 60 * 1000, /* with work but no progress, until a worker is stuck */
+
+    /* The defaults of `lease_ms` and `stall_ms`. */
+    COORDINATOR_SILENCE_MS = 15 * 1000,
+    COORDINATOR_STALL_MS = 15 * 60 * 1000,
 };
 
 enum worker_phase {
@@ -37,6 +38,10 @@ struct heartbeat {
     uint64_t progress;
     const uint64_t *leases;
     size_t lease_count;
+
+    bool is_leaving; /* it is granted nothing more */
+    const uint64_t *returned;
+    size_t returned_count;
 };
 
 enum event_kind {
@@ -45,8 +50,11 @@ enum event_kind {
     EVENT_ITEM_STORED,    /* worker, item: the store has its results, maybe not yet committed */
     EVENT_ITEM_TOO_BIG,   /* worker, item, needed_bytes */
     EVENT_BATCH_RECEIVED, /* worker, batch: follows the events of the batch's items */
-    EVENT_COMMITTED,      /* all that was stored is durable */
+    EVENT_COMMIT_WANTED,  /* commit at the next tick, due or not: results are piling up */
+    EVENT_COMMITTED, /* see EFFECT_COMMIT; with none under way, all that was stored is durable */
+    EVENT_COMMIT_FAILED,  /* the store keeps the results, and another EFFECT_COMMIT follows */
     EVENT_GRANT_CUT,      /* worker, lease, item: the shard that was sent ends before `item` */
+    EVENT_WORKER_MOVED,   /* worker: its heartbeat no longer names this job; it may come back */
     EVENT_WORKER_LEFT,    /* worker: it has ended, through no fault of its items */
     EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
 };
@@ -62,14 +70,20 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_LOAD,           /* worker: tell it to load the job */
-    EFFECT_GRANT,          /* worker, lease, items: send it that shard */
-    EFFECT_COMMIT,         /* commit the store, and answer with EVENT_COMMITTED */
+    EFFECT_LOAD,     /* worker: tell it to load the job */
+    EFFECT_GRANT,    /* worker, lease, items, alone: send it that shard */
+    EFFECT_WITHDRAW, /* worker, items: another worker has finished them */
+
+    /* Commit the results of all earlier events, and the failures of all earlier effects. Answer at
+     * any later time, with EVENT_COMMITTED or EVENT_COMMIT_FAILED. One is under way at a time, and
+     * what is stored meanwhile waits for the next. */
+    EFFECT_COMMIT,
+
     EFFECT_ACKNOWLEDGE,    /* worker, batch */
     EFFECT_FAIL_TOO_BIG,   /* items (one), needed_bytes, attempts: store its failure */
     EFFECT_FAIL_CRASHING,  /* items (one), attempts: store its failure */
     EFFECT_WORKER_LOST,    /* worker: it fell silent, and its items go to others */
-    EFFECT_WORKER_STALLED, /* worker: have its supervisor kill it */
+    EFFECT_WORKER_STALLED, /* worker: send it `abort`, or have its supervisor kill it */
     EFFECT_GIVE_UP,        /* workers keep crashing, and nothing gets done */
 };
 
@@ -78,6 +92,7 @@ struct effect {
     peer_id worker;
     uint64_t lease;
     struct range items;
+    bool alone;
     uint64_t batch;
     uint64_t needed_bytes;
     uint32_t attempts;
@@ -85,10 +100,25 @@ struct effect {
 
 struct coordinator;
 
-/* The work is items [0, item_count) without those `finished`. Shares of it are kept for
- * `expected_workers`, so that the first to be ready does not take all of a small job. */
+/* Each may be 0, for its default. */
+struct coordinator_options {
+    /* Shares are kept for so many, so that the first to be ready does not take all of a small job.
+     */
+    size_t expected_workers;
+
+    /* Leases are numbered from here. Draw it at random, so that workers that outlive a coordinator
+     * do not seem to hold the leases of the next. */
+    uint64_t first_lease;
+
+    /* Without a heartbeat, until a worker is lost. A grant is lost when heartbeats do not list it
+     * after two thirds of this, and its items may be duplicated after one third. */
+    uint64_t lease_ms;
+    uint64_t stall_ms; /* with work but no progress, until a worker is stuck */
+};
+
+/* The work is items [0, item_count) without those `finished`. */
 struct coordinator *coordinator_create(uint64_t item_count, const struct range_set *finished,
-                                       size_t expected_workers);
+                                       const struct coordinator_options *options);
 
 /* Accepts NULL. */
 void coordinator_destroy(struct coordinator *coordinator);
@@ -101,6 +131,9 @@ bool coordinator_next_effect(struct coordinator *coordinator, struct effect *out
 
 /* Which attempt at an unfinished item is under way, from 1. */
 uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t item);
+
+/* Whether any unfinished item is without a worker. */
+bool coordinator_has_waiting_items(const struct coordinator *coordinator);
 
 /* Whether every item is stored and committed. */
 bool coordinator_is_done(const struct coordinator *coordinator);
