@@ -8,13 +8,32 @@
 #include "proto/transport.h"
 #include "worker/engine.h"
 
+struct model_roots;
+
 struct link_options {
     const char *worker_name;
     struct engine_options engine;
-    int stop_fd; /* the loop ends when this becomes readable */
+
+    /* Where a job's model folders may lie; NULL for anywhere. Borrowed. */
+    const struct model_roots *model_roots;
+
+    /* The loop ends when `stop_fd` becomes readable. With `drains_on_stop` it instead reads one
+     * byte from it and drains, and only a second one ends the loop at once. */
+    int stop_fd;
+    bool drains_on_stop;
+
+    /* The worker that this one replaces, if that crashed, and how; else 0. The link reports it, so
+     * a supervisor needs no connection of its own. */
+    peer_id crashed_peer;
+    const char *crash_text;
 };
 
-/* True once it was stopped; false when the engine or the host has failed. A job that cannot be
- * loaded is no failure of the worker: the coordinator is told, and may name another. */
+/* Waits for a coordinator for as long as it takes, and outlives its restarts. A job that cannot be
+ * loaded is no failure of the worker: the coordinator is told, and may name another.
+ *
+ * True once it was stopped, or has drained (also at the coordinator's request): start no other.
+ * False with ERROR_BAD_INPUT when the coordinator speaks another version: start no other either.
+ * Otherwise false is a crash: the engine or the host has failed, or the coordinator found the
+ * engine stuck. A stuck engine's thread still runs, so the caller must exit. */
 bool link_serve(struct transport *transport, const struct link_options *options,
                 struct error *error);

@@ -51,7 +51,9 @@ static int teardown(void **state)
 static struct bench *begin(void **state, uint64_t items, size_t expected_workers)
 {
     struct bench *bench = *state;
-    bench->coordinator = coordinator_create(items, &(struct range_set){0}, expected_workers);
+    bench->coordinator =
+        coordinator_create(items, &(struct range_set){0},
+                           &(struct coordinator_options){.expected_workers = expected_workers});
     return bench;
 }
 
@@ -199,7 +201,7 @@ static void a_resumed_job_hands_out_only_what_is_unfinished(void **state)
     struct range_set finished = {0};
     range_set_add(&finished, (struct range){0, 3});
     range_set_add(&finished, (struct range){5, 99999999});
-    bench->coordinator = coordinator_create(100000000, &finished, 1);
+    bench->coordinator = coordinator_create(100000000, &finished, &(struct coordinator_options){0});
     range_set_free(&finished);
 
     join(bench, 1, 8);
@@ -264,7 +266,7 @@ static void a_lost_grant_is_made_again(void **state)
 {
     struct bench *bench = begin(state, 4, 1);
     join(bench, 1, 8);
-    wait_ms(bench, 2 * COORDINATOR_GRANT_MS, 1);
+    wait_ms(bench, 2 * COORDINATOR_SILENCE_MS, 1);
     assert_int_equal(bench->counts[EFFECT_GRANT], 1);
 
     bench->workers[1].lease_count = 0;
