@@ -81,8 +81,8 @@ static enum worker_phase read_phase(const struct one_job *self, const Sheaf__Env
     }
 }
 
-static bool receive_heartbeat(struct one_job *self, peer_id worker,
-                              const Sheaf__Envelope *envelope, struct error *error)
+static bool receive_heartbeat(struct one_job *self, peer_id worker, const Sheaf__Envelope *envelope,
+                              struct error *error)
 {
     const Sheaf__Heartbeat *sent = envelope->heartbeat;
     struct heartbeat heartbeat = {
@@ -260,6 +260,8 @@ static bool perform(struct one_job *self, const struct effect *effect, struct er
         break;
     case EFFECT_GRANT:
         return send_grant(self, effect, error);
+    case EFFECT_WITHDRAW:
+        break;
     case EFFECT_COMMIT:
         outbox_flush(self->outbox);
         return one_job_commit(self, error);
@@ -347,7 +349,7 @@ struct one_job_times one_job_times(const struct one_job *dispatcher)
 }
 
 struct one_job *one_job_create(struct store *store, struct transport *transport,
-                                     const struct one_job_options *options)
+                               const struct one_job_options *options)
 {
     struct one_job *self = memory_allocate(1, sizeof *self);
     self->store = store;
@@ -355,8 +357,9 @@ struct one_job *one_job_create(struct store *store, struct transport *transport,
     self->options = *options;
     self->job_id = store_header(store)->seal->job_id;
     self->outbox = outbox_create(transport, self->job_id);
-    self->coordinator = coordinator_create(store_item_count(store), store_finished(store),
-                                           options->expected_workers);
+    self->coordinator = coordinator_create(
+        store_item_count(store), store_finished(store),
+        &(struct coordinator_options){.expected_workers = options->expected_workers});
     return self;
 }
 
