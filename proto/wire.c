@@ -102,6 +102,11 @@ static bool is_whole(const Sheaf__Envelope *envelope)
     switch (envelope->body_case) {
     case SHEAF__ENVELOPE__BODY_HEARTBEAT:
         return is_whole_heartbeat(envelope->heartbeat);
+    case SHEAF__ENVELOPE__BODY_REQUEST:
+        return envelope->request->has_number && envelope->request->has_verb;
+    case SHEAF__ENVELOPE__BODY_REPLY:
+        return !envelope->reply->error ||
+               (envelope->reply->error->code && envelope->reply->error->message);
     case SHEAF__ENVELOPE__BODY_LOAD:
         return envelope->job_id && envelope->load->header;
     case SHEAF__ENVELOPE__BODY_GRANT:
