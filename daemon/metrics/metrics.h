@@ -1,0 +1,31 @@
+/* Prometheus's /metrics, and /healthz, over HTTP from a thread of their own. Requests never touch
+ * the dispatcher: they see the snapshot that its loop last published. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "daemon/dispatcher.h"
+#include "proto/transport.h"
+
+struct metrics_options {
+    const char *address; /* HOST:PORT, as in proto/endpoint.h; port 0 takes any free one */
+    bool is_insecure;    /* allows an address that is not loopback: HTTP knows no keys */
+    uint64_t stuck_ms;   /* /healthz fails after so long without a publication; 0 is 10 s */
+};
+
+struct metrics;
+
+/* Logs "metrics on http://HOST:PORT/metrics". */
+struct metrics *metrics_start(const struct metrics_options *options, struct error *error);
+
+uint16_t metrics_port(const struct metrics *metrics);
+
+/* Call it on every turn of the loop; it takes a new snapshot a few times a second. Accepts NULL
+ * for `metrics`. */
+void metrics_publish(struct metrics *metrics, const struct dispatcher *dispatcher,
+                     struct transport *transport);
+
+/* Accepts NULL. */
+void metrics_stop(struct metrics *metrics);
