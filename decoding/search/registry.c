@@ -3,12 +3,8 @@
 
 /* The first that the settings choose is used; the last takes any. */
 static const struct search *const registry[] = {
-    &search_score,
-    &search_diverse_beam,
-    &search_constrained_beam,
-    &search_beam,
-    &search_contrastive,
-    &search_sample,
+    &search_score, &search_diverse_beam, &search_constrained_beam,
+    &search_beam,  &search_contrastive,  &search_sample,
 };
 
 const struct search *search_for(const struct settings *settings)
