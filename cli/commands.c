@@ -7,6 +7,7 @@ extern const struct command command_pull;
 extern const struct command command_export;
 extern const struct command command_status;
 extern const struct command command_verify;
+extern const struct command command_keygen;
 extern const struct command command_tokenize;
 extern const struct command command_worker;
 
@@ -18,6 +19,7 @@ static const struct command *const commands[] = {
     &command_export,
     &command_status,
     &command_verify,
+    &command_keygen,
     &command_tokenize,
     &command_worker,
     NULL,

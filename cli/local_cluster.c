@@ -125,7 +125,8 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
     }
 
     struct cluster cluster = {.store = store, .options = options};
-    cluster.transport = zeromq_listen(options->endpoint, error);
+    cluster.transport =
+        zeromq_listen(&(struct listen_options){.private_endpoint = options->endpoint}, error);
     if (!cluster.transport) {
         return false;
     }

@@ -29,7 +29,8 @@ static bool serve(const char *endpoint, peer_id id, struct link_options *options
         return false;
     }
 
-    struct transport *transport = zeromq_connect(endpoint, id, error);
+    struct transport *transport =
+        zeromq_connect(&(struct connect_options){.endpoints = endpoint, .id = id}, error);
     bool ok = transport && link_serve(transport, options, error);
     transport_close(transport);
     return ok;

@@ -1,15 +1,46 @@
-/* The ZeroMQ transport: the coordinator's ROUTER socket, and a DEALER socket for each worker.
- * Endpoints are ZeroMQ's, such as "ipc:///tmp/private/socket". */
+/* The ZeroMQ transport: the coordinator's ROUTER socket, and a DEALER socket for each peer.
+ * proto/endpoint.h says how endpoints are written.
+ *
+ * With keys, traffic is encrypted by CURVE and only listed keys get in. Without them, an endpoint
+ * that is neither loopback nor ipc is refused, before any socket is opened, unless `is_insecure`.
+ * Both ends raise the process's limit on open files as far as they may. */
 #pragma once
 
+#include "proto/endpoint.h"
+#include "proto/keys.h"
 #include "proto/transport.h"
 
-enum {
-    ZEROMQ_IPC_PATH_BYTES = 107 /* the longest path of an ipc endpoint */
+struct listen_options {
+    /* Port 0 takes any free port. An ipc path may hold nothing but a dead socket. May be NULL. */
+    const char *endpoint;
+    const struct server_keys *keys; /* copied; NULL for none */
+    bool is_insecure;
+
+    /* An ipc endpoint in a private folder, which never asks for keys. May be NULL. */
+    const char *private_endpoint;
 };
 
-/* Binding replaces whatever lies at an ipc path, so give one inside a private folder. */
-struct transport *zeromq_listen(const char *endpoint, struct error *error);
+/* Logs "listening on ENDPOINT", as it was bound, unless there is only a private one. */
+struct transport *zeromq_listen(const struct listen_options *options, struct error *error);
+
+/* `endpoint` as it was bound, such as "tcp://127.0.0.1:40123"; NULL if there was none. */
+const char *zeromq_bound_endpoint(const struct transport *listener);
+
+/* Endpoints at which other hosts may find it, as connect_options takes them: the bound one, or for
+ * 0.0.0.0 and [::] one for each interface that is up, with loopback last. To free(). */
+char *zeromq_reachable_endpoints(const struct transport *listener);
+
+struct connect_options {
+    /* One endpoint, or several of one coordinator with commas between them, tried in turn. */
+    const char *endpoints;
+    const struct peer_keys *keys; /* copied; NULL for none */
+    bool is_insecure;
+
+    peer_id id; /* 0 takes a random one */
+};
 
 /* Succeeds even while nothing listens there, and reconnects whenever it has to. */
-struct transport *zeromq_connect(const char *endpoint, peer_id self_id, struct error *error);
+struct transport *zeromq_connect(const struct connect_options *options, struct error *error);
+
+/* An id that no other peer has. */
+peer_id zeromq_random_id(void);

@@ -17,8 +17,10 @@ static struct transport *open_end(const char *folder, peer_id id)
 {
     struct error error = {0};
     char *endpoint = memory_format("ipc://%s/socket", folder);
-    struct transport *transport = id == PEER_COORDINATOR ? zeromq_listen(endpoint, &error)
-                                                         : zeromq_connect(endpoint, id, &error);
+    struct transport *transport =
+        id == PEER_COORDINATOR
+            ? zeromq_listen(&(struct listen_options){.endpoint = endpoint}, &error)
+            : zeromq_connect(&(struct connect_options){.endpoints = endpoint, .id = id}, &error);
     free(endpoint);
     test_require(transport != NULL, &error);
     return transport;
@@ -114,7 +116,7 @@ static void a_bad_endpoint_is_named(void **state)
 {
     struct error error = {0};
     char *endpoint = memory_format("ipc://%s/absent/socket", (const char *)*state);
-    assert_null(zeromq_listen(endpoint, &error));
+    assert_null(zeromq_listen(&(struct listen_options){.endpoint = endpoint}, &error));
     test_require_contains(error.message, endpoint);
     free(endpoint);
 }
