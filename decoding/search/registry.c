@@ -2,10 +2,16 @@
 #include "decoding/search/search.h"
 
 /* The first that the settings choose is used; the last takes any. */
+/* clang-format off */
 static const struct search *const registry[] = {
-    &search_score, &search_diverse_beam, &search_constrained_beam,
-    &search_beam,  &search_contrastive,  &search_sample,
+    &search_score,
+    &search_diverse_beam,
+    &search_constrained_beam,
+    &search_beam,
+    &search_contrastive,
+    &search_sample,
 };
+/* clang-format on */
 
 const struct search *search_for(const struct settings *settings)
 {

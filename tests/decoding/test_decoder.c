@@ -242,7 +242,7 @@ static void open_method(struct method *method, struct fake_host *fake,
 {
     struct error error;
     struct rule_list rules = {{&rule_once, &rule_temperature}, 2};
-    *method = (struct method){.request = {settings, &fake->vocabulary, start, 1, {0}},
+    *method = (struct method){.request = {settings, &fake->vocabulary, start, .prompt_count = 1},
                               .host = &fake->host};
 
     assert_true(chain_open(&method->chain, &rules, &method->request, &error));
