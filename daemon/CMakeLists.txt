@@ -1,1 +1,1 @@
-sheaf_layer(daemon USES job PACKAGES sqlite3)
+sheaf_layer(daemon USES job PACKAGES libmicrohttpd sqlite3)

@@ -9,6 +9,7 @@ build_packages=(
     libconfig-dev
     libcurl4-openssl-dev
     libjansson-dev
+    libmicrohttpd-dev
     libopenblas-dev
     libpcre2-dev
     libprotobuf-c-dev
@@ -24,6 +25,8 @@ build_packages=(
 )
 
 test_packages=(
+    curl
+    iproute2
     libcmocka-dev
     protobuf-compiler
     python3-venv
@@ -73,4 +76,26 @@ install_test_packages() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
     # Not every distribution has them; scripts/lint then says what it leaves out.
     install_missing "${clang_packages[@]}" || true
+}
+
+# Puts Prometheus's checker in the given folder. Debian 12 has it only in the package of the server,
+# whose installation would start a service, so the package is merely unpacked.
+install_promtool() {
+    local folder=$1 package=prometheus
+    if [[ -x $folder/promtool ]] || command -v promtool >/dev/null || ! command -v apt-get >/dev/null; then
+        return
+    fi
+
+    apt_get update || true
+    if [[ -n $(apt-cache search --names-only '^promtool$') ]]; then
+        package=promtool
+    fi
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    (
+        cd "$folder" || exit
+        apt-get --quiet download "$package" >&2
+        dpkg-deb --fsys-tarfile ./*.deb | tar --extract --strip-components=3 ./usr/bin/promtool
+        rm ./*.deb
+    )
 }
