@@ -25,7 +25,7 @@ struct cluster {
 
     struct transport *transport;
     struct supervisor *supervisor;
-    struct one_job *dispatcher;
+    struct dispatcher *dispatcher;
     struct progress progress;
 };
 
@@ -54,9 +54,10 @@ static bool start_worker(struct cluster *cluster, size_t slot, struct error *err
     return supervisor_start(cluster->supervisor, slot, arguments, error);
 }
 
-static void kill_worker(void *context, peer_id worker)
+static bool kill_worker(void *context, peer_id worker)
 {
     supervisor_kill(context, worker);
+    return true;
 }
 
 static bool replace_ended_workers(struct cluster *cluster, struct error *error)
@@ -65,12 +66,9 @@ static bool replace_ended_workers(struct cluster *cluster, struct error *error)
         log_write(LOG_LEVEL_WARNING, "%s", ended.text);
 
         /* First its last results, so that their items are not blamed; then the verdict. */
-        if (!one_job_poll(cluster->dispatcher, error)) {
-            return false;
-        }
-        one_job_worker_ended(cluster->dispatcher, ended.peer, ended.crashed);
-        if (!one_job_poll(cluster->dispatcher, error) ||
-            !start_worker(cluster, ended.slot, error)) {
+        dispatcher_poll(cluster->dispatcher);
+        dispatcher_worker_ended(cluster->dispatcher, ended.peer, ended.crashed);
+        if (!start_worker(cluster, ended.slot, error)) {
             return false;
         }
     }
@@ -81,22 +79,34 @@ static bool drive(struct cluster *cluster, int *signal, struct error *error)
 {
     struct pollfd signals = {.fd = cluster->options->signal_fd};
 
-    while (*signal == 0 && !one_job_is_done(cluster->dispatcher)) {
-        uint64_t ready_ms = one_job_times(cluster->dispatcher).first_ready_ns / 1000000;
-        progress_show(&cluster->progress, store_totals(cluster->store), ready_ms);
-        transport_wait(cluster->transport, &signals, 1, DISPATCHER_POLL_MS);
+    while (*signal == 0) {
+        struct job_report job = dispatcher_job_at(cluster->dispatcher, 0);
+        if (job.state == JOB_UNSERVABLE || job_state_has_ended(job.state)) {
+            *error = job.cause;
+            return job.state == JOB_COMPLETE;
+        }
+        progress_show(&cluster->progress, job.totals, job.first_ready_ns / 1000000);
 
+        dispatcher_wait(cluster->dispatcher, &signals, 1);
         if (signals.revents) {
             *signal = signals_take(signals.fd);
             if (*signal == 0 && !replace_ended_workers(cluster, error)) {
                 return false;
             }
         }
-        if (!one_job_poll(cluster->dispatcher, error)) {
-            return false;
-        }
+        dispatcher_poll(cluster->dispatcher);
     }
     return true;
+}
+
+static struct job_report end_job(struct dispatcher *dispatcher)
+{
+    dispatcher_withdraw_job(dispatcher, dispatcher_job_at(dispatcher, 0).id);
+    while (!job_state_has_ended(dispatcher_job_at(dispatcher, 0).state)) {
+        dispatcher_wait(dispatcher, NULL, 0);
+        dispatcher_poll(dispatcher);
+    }
+    return dispatcher_job_at(dispatcher, 0);
 }
 
 static bool start_workers(struct cluster *cluster, size_t count, struct error *error)
@@ -132,21 +142,23 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
     }
 
     cluster.supervisor = supervisor_create(workers);
-    struct one_job_options dispatch = {
-        .expected_workers = workers, .kill_worker = kill_worker, .context = cluster.supervisor};
-    cluster.dispatcher = one_job_create(store, cluster.transport, &dispatch);
     cluster.progress = progress_start(store_totals(store));
+    struct dispatcher_options dispatch = {
+        .is_quiet = true, .kill_worker = kill_worker, .context = cluster.supervisor};
+    cluster.dispatcher = dispatcher_create(cluster.transport, &dispatch, error);
 
-    bool ok = start_workers(&cluster, workers, error) && drive(&cluster, &report->signal, error);
+    struct job_options serving = {.expected_workers = workers};
+    bool ok = cluster.dispatcher && dispatcher_add_job(cluster.dispatcher, store, &serving, error);
+    struct job_report job = {0};
+    if (ok) {
+        ok = start_workers(&cluster, workers, error) && drive(&cluster, &report->signal, error);
+        job = end_job(cluster.dispatcher);
+    }
     progress_stop(&cluster.progress);
+    report->times = (struct cluster_times){job.first_ready_ns, job.last_commit_ns};
 
-    /* After a failure too, but then it is the first error that counts. */
-    struct error later_error;
-    ok = one_job_commit(cluster.dispatcher, ok ? error : &later_error) && ok;
-    report->times = one_job_times(cluster.dispatcher);
-
-    supervisor_destroy(cluster.supervisor, one_job_is_done(cluster.dispatcher) ? GRACE_MS : 0);
-    one_job_destroy(cluster.dispatcher);
+    supervisor_destroy(cluster.supervisor, job.state == JOB_COMPLETE ? GRACE_MS : 0);
+    dispatcher_destroy(cluster.dispatcher);
     transport_close(cluster.transport);
     free(cluster.shares);
     return ok;

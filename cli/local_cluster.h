@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "daemon/one_job.h"
+#include "daemon/dispatcher.h"
 #include "daemon/store/store.h"
 #include "worker/engine.h"
 
@@ -17,9 +17,15 @@ struct cluster_options {
     int signal_fd;                /* from signals_catch */
 };
 
+/* By clock_now_ns; 0 until it has happened. */
+struct cluster_times {
+    uint64_t first_ready_ns; /* a worker had loaded the job */
+    uint64_t last_commit_ns;
+};
+
 struct cluster_report {
     int signal; /* the one that stopped it; 0 if none did */
-    struct one_job_times times;
+    struct cluster_times times;
 };
 
 /* However it ends, the results that had arrived are committed, and no worker is left. */

@@ -188,7 +188,7 @@ static bool deliver(struct run *run, struct error *error)
 
 static void print_speed(const struct run *run, struct totals totals)
 {
-    struct one_job_times times = run->report.times;
+    struct cluster_times times = run->report.times;
     if (times.first_ready_ns == 0 || times.last_commit_ns <= times.first_ready_ns) {
         return;
     }

@@ -267,6 +267,15 @@ bool owner_check(const struct owner *owner, struct error *error)
     return true;
 }
 
+bool owner_is_lost(const struct owner *owner)
+{
+    struct signature found = read_signature(owner->path);
+    if (found.text[0] == '\0') {
+        return access(owner->path, F_OK) != 0 && errno == ENOENT;
+    }
+    return strcmp(found.text, owner->signature) != 0;
+}
+
 bool owner_is_present(const char *folder)
 {
     char *path = memory_format("%s/" OWNER_FILE, folder);

@@ -28,5 +28,8 @@ void owner_release(struct owner *owner);
 /* Fails if the folder is no longer this owner's. Call it before each write. */
 bool owner_check(const struct owner *owner, struct error *error);
 
+/* Whether owner_check fails for good: the file is gone, or bears another's signature. */
+bool owner_is_lost(const struct owner *owner);
+
 /* Whether the folder seems to have a live owner. It neither waits nor writes. */
 bool owner_is_present(const char *folder);

@@ -1,6 +1,7 @@
 #include "daemon/store/store.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -221,7 +222,7 @@ bool store_commit(struct store *store, struct error *error)
     if (ok) {
         progress_free(&store->progress);
         store->progress = next;
-        result_batch_clear(&store->pending);
+        result_batch_free(&store->pending);
         write_snapshot(store, true);
     } else {
         progress_free(&next);
@@ -233,16 +234,47 @@ bool store_commit(struct store *store, struct error *error)
     return ok;
 }
 
-static bool export_durably(const struct store *store, const char *path, struct error *error)
+struct stoppable_file {
+    FILE *file;
+    const atomic_bool *stop;
+};
+
+static ssize_t write_unless_stopped(void *cookie, const char *bytes, size_t size)
+{
+    const struct stoppable_file *target = cookie;
+    if (*target->stop) {
+        errno = ECANCELED;
+        return 0;
+    }
+    return (ssize_t)fwrite(bytes, 1, size, target->file);
+}
+
+static bool export_stoppably(const struct store *store, struct stoppable_file target,
+                             struct error *error)
+{
+    FILE *stream =
+        fopencookie(&target, "w", (cookie_io_functions_t){.write = write_unless_stopped});
+    if (stream == NULL) {
+        return error_set_errno(error, "opening a stream");
+    }
+
+    bool ok = export_folder(store->folder, &export_pb, true, stream, error);
+    fclose(stream);
+    return ok;
+}
+
+static bool export_durably(const struct store *store, const char *path, const atomic_bool *stop,
+                           struct error *error)
 {
     FILE *file = fopen(path, "wbe");
     if (file == NULL) {
         return error_set_errno(error, "writing %s", path);
     }
 
-    bool ok = export_folder(store->folder, &export_pb, true, file, error) ||
+    bool ok = export_stoppably(store, (struct stoppable_file){file, stop}, error) ||
               error_prefix(error, "%s", path);
-    ok = ok && (fsync(fileno(file)) == 0 || error_set_errno(error, "writing %s", path));
+    ok = ok && ((fflush(file) == 0 && fsync(fileno(file)) == 0) ||
+                error_set_errno(error, "writing %s", path));
     if (fclose(file) != 0 && ok) {
         return error_set_errno(error, "writing %s", path);
     }
@@ -250,6 +282,12 @@ static bool export_durably(const struct store *store, const char *path, struct e
 }
 
 bool store_finish(struct store *store, struct error *error)
+{
+    const atomic_bool never = false;
+    return store_finish_unless(store, &never, error);
+}
+
+bool store_finish_unless(struct store *store, const atomic_bool *stop, struct error *error)
 {
     if (!store_commit(store, error)) {
         return false;
@@ -262,7 +300,7 @@ bool store_finish(struct store *store, struct error *error)
     char *partial = memory_format("%s/" STORE_RESULTS_FILE ".partial", store->folder);
     char *path = memory_format("%s/" STORE_RESULTS_FILE, store->folder);
 
-    bool ok = owner_check(store->owner, error) && export_durably(store, partial, error) &&
+    bool ok = owner_check(store->owner, error) && export_durably(store, partial, stop, error) &&
               (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path));
     if (!ok) {
         unlink(partial);
@@ -271,4 +309,9 @@ bool store_finish(struct store *store, struct error *error)
     free(path);
     free(partial);
     return ok;
+}
+
+bool store_is_lost(const struct store *store)
+{
+    return owner_is_lost(store->owner);
 }

@@ -5,6 +5,7 @@
  * one thread at a time. To read a folder, even while it is held, see daemon/store/reader.h. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -84,3 +85,9 @@ bool store_commit(struct store *store, struct error *error);
 
 /* Commits, and writes results.pb if the job is then complete and lacks it. */
 bool store_finish(struct store *store, struct error *error);
+
+/* As store_finish, but another thread can make it give up on results.pb, and fail, with `stop`. */
+bool store_finish_unless(struct store *store, const atomic_bool *stop, struct error *error);
+
+/* Whether the folder was removed or taken over, so that no commit can ever succeed. */
+bool store_is_lost(const struct store *store);

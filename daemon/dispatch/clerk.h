@@ -1,0 +1,40 @@
+/* The thread that drives one job's store, so that only it ever waits for the disk.
+ *
+ * Tasks are done in the order given, and handed back in that order. One that fails, as on a full
+ * disk, is tried again every second and holds up those behind it, so nothing is skipped or lost.
+ * One thread at a time may call these functions. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "daemon/dispatch/task.h"
+#include "daemon/store/store.h"
+
+struct clerk;
+
+/* Nothing else may use the store until the clerk has ended. It adds 1 to the eventfd `wake_fd`
+ * whenever it has news. */
+struct clerk *clerk_start(struct store *store, bool closes_store, int wake_fd, struct error *error);
+
+/* Takes a task from task_create. */
+void clerk_give(struct clerk *clerk, struct task *task);
+
+/* Has it try each task that it holds once more, commit, and end. It gives up on results.pb. */
+void clerk_stop(struct clerk *clerk);
+
+struct clerk_news {
+    struct task *done;    /* linked by `next`, oldest first, and now the caller's */
+    struct totals totals; /* as of the last commit */
+    struct error trouble; /* why its current task fails, or why it ended with work undone */
+    uint64_t failures;    /* of tasks, ever */
+    uint64_t busy_ms;     /* how long its current task has taken so far */
+    bool has_ended;       /* it was stopped, or another coordinator has taken the folder */
+};
+
+void clerk_take_news(struct clerk *clerk, struct clerk_news *out);
+
+/* Stops it, and waits until it has ended. Accepts NULL. */
+void clerk_destroy(struct clerk *clerk);

@@ -1,0 +1,10 @@
+/* Carries out what a job's coordinator has decided. */
+#pragma once
+
+#include "daemon/dispatch/session.h"
+
+/* Performs all the effects that are waiting, and sends what they give. */
+void effects_perform(struct session *session);
+
+/* Acts on a TASK_READ_SHARD that is done, and takes its shard. */
+void effects_send_grant(struct session *session, struct task *task);

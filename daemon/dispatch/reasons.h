@@ -1,0 +1,10 @@
+/* Says, for a person, why a worker has nothing to do and why a job has no worker. */
+#pragma once
+
+#include "daemon/dispatch/state.h"
+
+/* Sets its `idle_reason`. */
+void reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker);
+
+/* Sets its `refusals`, if there are workers and every one has refused it. */
+void reasons_explain_job(const struct dispatcher *dispatcher, struct session *session);

@@ -1,0 +1,44 @@
+/* The inside of a dispatcher, for the files that implement it:
+ *
+ *     routing    checks each message, and passes it on
+ *     staffing   moves workers between jobs, as `policy` advises
+ *     session    one job: its coordinator, and through `clerk` its store
+ *     registry   the workers
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/coordinator/budget.h"
+#include "daemon/dispatch/registry.h"
+#include "daemon/dispatcher.h"
+
+struct session_list {
+    struct session **sessions;
+    size_t count;
+    size_t capacity;
+};
+
+struct dispatcher {
+    struct transport *transport;
+    struct dispatcher_options options; /* with the defaults filled in */
+    int wake_fd;                       /* for the clerks */
+    struct buffer received;
+
+    struct session_list jobs;
+    struct session_list forgotten; /* kept until the next poll, as reports point into them */
+    struct registry registry;
+    struct budget *budget;
+    bool is_short_of_room; /* so commits are made early */
+    struct dispatcher_counters counters;
+
+    uint64_t now_ms;   /* its own time, which leaves out its stalls */
+    uint64_t poll_ms;  /* by clock_now_ms, the last poll, */
+    uint64_t round_ms; /* and the last round of the jobs */
+    bool owes_round;
+
+    uint64_t review_ms; /* when staffing was last reviewed */
+    bool owes_review;
+};
+
+/* NULL for a job that is not listed. */
+struct session *dispatcher_session(const struct dispatcher *dispatcher, const char *job_id);
