@@ -102,7 +102,7 @@ struct host_limits host_read_limits(const char *membership_path, const char *roo
     return limits;
 }
 
-static struct host_limits own_limits(void)
+struct host_limits host_limits(void)
 {
     return host_read_limits("/proc/self/cgroup", "/sys/fs/cgroup");
 }
@@ -113,7 +113,7 @@ size_t host_cores(void)
     if (sched_getaffinity(0, sizeof mask, mask) != 0) {
         return 1;
     }
-    return size_min((size_t)CPU_COUNT_S(sizeof mask, mask), own_limits().cores);
+    return size_min((size_t)CPU_COUNT_S(sizeof mask, mask), host_limits().cores);
 }
 
 size_t host_memory_bytes(void)
@@ -128,7 +128,7 @@ size_t host_memory_bytes(void)
     }
 
     free(report);
-    return size_min(bytes, own_limits().memory_bytes);
+    return size_min(bytes, host_limits().memory_bytes);
 }
 
 char *host_process_name(int process_id)

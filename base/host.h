@@ -16,6 +16,8 @@ struct host_limits {
     size_t memory_bytes;
 };
 
+struct host_limits host_limits(void);
+
 /* Reads them from a file like /proc/self/cgroup and a tree like /sys/fs/cgroup. */
 struct host_limits host_read_limits(const char *membership_path, const char *root);
 

@@ -8,6 +8,7 @@
 #include "base/suggest.h"
 #include "cli/config_flags.h"
 #include "cli/help.h"
+#include "cli/launcher.h"
 #include "cli/terminal.h"
 
 int command_status_for(const struct error *error)
@@ -52,7 +53,10 @@ static int run_command(const struct command *command, size_t count, char *const 
     struct arguments arguments;
     int status = STATUS_DONE;
 
-    if (!arguments_parse(command, count, words, &arguments, &error)) {
+    bool is_parsed = arguments_parse(command, count, words, &arguments, &error);
+    if ((!is_parsed || arguments.wants_help) && launcher_has_mpi() && launcher_is_follower()) {
+        /* Rank 0 has the same words, and answers for all. */
+    } else if (!is_parsed) {
         status = command_fail(&error);
         terminal_say("see `sheaf %s --help`", command->name);
     } else if (arguments.wants_help) {

@@ -10,6 +10,7 @@ extern const struct command command_verify;
 extern const struct command command_keygen;
 extern const struct command command_tokenize;
 extern const struct command command_worker;
+extern const struct command command_child;
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -22,6 +23,7 @@ static const struct command *const commands[] = {
     &command_keygen,
     &command_tokenize,
     &command_worker,
+    &command_child,
     NULL,
 };
 /* clang-format on */

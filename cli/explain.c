@@ -118,7 +118,7 @@ static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
 
     struct explainer_request request = {
         .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
-    struct engine_options options = worker_flags_share_host(question->engine, 0, 1);
+    struct engine_options options = worker_flags_fill(question->engine, worker_flags_budget());
     struct explainer_report report;
     bool ok = explainer_run(&request, &options, &report, error);
 

@@ -7,9 +7,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/crew.h"
 #include "cli/download_display.h"
 #include "cli/job_flags.h"
+#include "cli/launcher.h"
 #include "cli/local_cluster.h"
+#include "cli/ranks.h"
 #include "cli/scratch.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
@@ -20,14 +23,18 @@
 #include "daemon/store/reader.h"
 #include "job/prompts.h"
 #include "job/seal.h"
+#include "proto/wire.h"
 
 enum {
-    MOST_WORKERS = 512
+    MOST_LEASE_SECONDS = 24 * 60 * 60
 };
 
 static const struct flag flags[] = {
     {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
     {"retry-failed", NULL, "run failed rows again, and accept repaired text for them"},
+    {"lease-seconds", "N",
+     "how long a worker may be silent before its items go to others (default: 15)"},
+    {"transport", "zmq|mpi", "how the ranks of mpirun or srun carry messages (default: zmq)"},
 };
 
 static const struct flag_group run_flags = {
@@ -45,12 +52,39 @@ struct run {
     struct cluster_report report;
 };
 
+static bool read_cluster(struct cluster_options *out, const struct arguments *arguments,
+                         struct error *error)
+{
+    static const char *const transports[] = {"zmq", "mpi"};
+    size_t transport = 0;
+    size_t lease_seconds = WIRE_LEASE_MS / 1000;
+    out->workers = 1;
+    out->network = network_flags_to_listen(arguments);
+
+    if (!arguments_number(arguments, "workers", 0, CREW_MOST_WORKERS, &out->workers, error) ||
+        !arguments_number(arguments, "lease-seconds", 1, MOST_LEASE_SECONDS, &lease_seconds,
+                          error) ||
+        !arguments_choice(arguments, "transport", transports, ARRAY_LENGTH(transports), &transport,
+                          error) ||
+        !worker_flags_read(arguments, &out->engine, error)) {
+        return false;
+    }
+    out->lease_ms = lease_seconds * 1000;
+    out->is_over_mpi = transport == 1;
+
+    if (out->workers == 0 && !out->network.endpoint) {
+        return error_set(error, ERROR_BAD_INPUT, "--workers 0 needs --listen, for others to join");
+    }
+    if (out->is_over_mpi && !out->ranks) {
+        return error_set(error, ERROR_BAD_INPUT, "--transport mpi needs mpirun or srun --mpi=pmix");
+    }
+    return true;
+}
+
 static bool read_arguments(struct run *run, const struct arguments *arguments, struct error *error)
 {
     run->retry_failed = arguments_switch(arguments, "retry-failed");
-    run->cluster.workers = 1;
-    if (!arguments_number(arguments, "workers", 1, MOST_WORKERS, &run->cluster.workers, error) ||
-        !worker_flags_read(arguments, &run->cluster.engine, error)) {
+    if (!read_cluster(&run->cluster, arguments, error)) {
         return false;
     }
 
@@ -116,7 +150,9 @@ static const char *name_source(const struct job_spec *spec)
 static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
                        struct prompt_reader *reader, struct error *error)
 {
-    run->cluster.signal_fd = signals_catch(error);
+    if (run->cluster.signal_fd < 0) {
+        run->cluster.signal_fd = signals_catch(error);
+    }
     if (run->cluster.signal_fd < 0 || !scratch_open(&run->scratch, error)) {
         return false;
     }
@@ -166,7 +202,7 @@ static bool compute(struct run *run, struct error *error)
                      totals.total);
     }
 
-    run->cluster.endpoint = run->scratch.endpoint;
+    run->cluster.private_endpoint = run->scratch.endpoint;
     return local_cluster_run(run->store, &run->cluster, &run->report, error);
 }
 
@@ -188,7 +224,7 @@ static bool deliver(struct run *run, struct error *error)
 
 static void print_speed(const struct run *run, struct totals totals)
 {
-    struct cluster_times times = run->report.times;
+    struct cluster_report times = run->report;
     if (times.first_ready_ns == 0 || times.last_commit_ns <= times.first_ready_ns) {
         return;
     }
@@ -252,9 +288,11 @@ static int run_taken_job(struct run *run, struct error *error)
     return run->report.signal != 0 ? report_stop(run) : command_fail(error);
 }
 
-static int run_job(const struct arguments *arguments)
+/* Without `ranks` or a `signal_fd`, pass NULL and -1. */
+static int coordinate(const struct arguments *arguments, struct ranks *ranks, int signal_fd)
 {
-    struct run run = {.started_ns = clock_now_ns()};
+    struct run run = {.started_ns = clock_now_ns(),
+                      .cluster = {.ranks = ranks, .signal_fd = signal_fd}};
     struct error error = {0};
 
     int status;
@@ -273,6 +311,36 @@ static int run_job(const struct arguments *arguments)
     return status;
 }
 
+static int run_as_rank(const struct arguments *arguments)
+{
+    /* Caught from the start, for a rank that a request to drain kills takes the others with it. */
+    struct error error = {0};
+    int signal_fd = signals_catch(&error);
+    if (signal_fd < 0) {
+        return command_fail(&error);
+    }
+
+    struct ranks ranks = {.world = launcher_join()};
+    if (ranks.world.rank > 0) {
+        return ranks_follow(&ranks, arguments, signal_fd, &error) ? STATUS_DONE
+                                                                  : command_fail(&error);
+    }
+
+    launcher_warn_of_binding(&ranks.world);
+    int status = coordinate(arguments, &ranks, signal_fd);
+    ranks_dismiss(&ranks);
+    return status;
+}
+
+static int run_job(const struct arguments *arguments)
+{
+    struct error error = {0};
+    if (!launcher_check(&error)) {
+        return launcher_is_follower() ? STATUS_DONE : command_fail(&error);
+    }
+    return launcher_has_mpi() ? run_as_rank(arguments) : coordinate(arguments, NULL, -1);
+}
+
 const struct command command_run = {
     .name = "run",
     .summary = "run a job to its end, or resume it",
@@ -280,9 +348,10 @@ const struct command command_run = {
                    "The same command again resumes the job. Without --out, it prints the text and "
                    "keeps nothing.",
     .example = "sheaf run --model openai-community/gpt2 --prompt 'Once upon a time'\n"
-               "sheaf run job.cfg --workers 2 --out runs/first",
+               "sheaf run job.cfg --workers 2 --out runs/first\n"
+               "mpirun -n 4 --bind-to none sheaf run job.cfg --out runs/first",
     .operands = "[JOB.cfg]",
     .most_operands = 1,
-    .groups = {&job_flags, &setting_flags, &run_flags, &worker_flags},
+    .groups = {&job_flags, &setting_flags, &run_flags, &worker_flags, &listen_flags},
     .run = run_job,
 };

@@ -53,7 +53,7 @@ static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *mo
     seal.models = memory_copy(seal.models, seal.n_models * sizeof(Sheaf__SealedModel *));
     seal.models[JOB_TARGET_MODEL] = &target;
 
-    options = worker_flags_share_host(options, 0, 1);
+    options = worker_flags_fill(options, worker_flags_budget());
     struct engine *engine = engine_open(&header, &options, error);
     free(seal.models);
     return engine;

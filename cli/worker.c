@@ -1,76 +1,144 @@
-/* sheaf worker: the process that `sheaf run` starts to do its computing. */
-#include <stdint.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <unistd.h>
+/* sheaf worker: supervises this host's workers for a daemon, or for a run that listens.
+ *
+ * Each child has its own connection. This process holds one more, which carries nothing: it is how
+ * a wrong key or an absent daemon is reported once, however many children there are. */
+#include <signal.h>
 
-#include "base/host.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/config_flags.h"
+#include "cli/crew.h"
+#include "cli/network_flags.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"
-#include "proto/zeromq.h"
-#include "worker/link.h"
+
+enum {
+    /* A daemon that is killed during a handshake can look like one that refuses. */
+    REFUSAL_PATIENCE_MS = 1000
+};
 
 static const struct flag flags[] = {
-    {"connect", "ENDPOINT", "the coordinator's socket"},
-    {"id", "N", "the number by which its supervisor knows it"},
+    {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
 };
 
 static const struct flag_group group = {
     .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
-static bool serve(const char *endpoint, peer_id id, struct link_options *options,
-                  struct error *error)
+struct outpost {
+    struct crew_options options;
+    struct crew *crew;
+    int signal_fd;
+    bool is_draining;
+    int second_signal;
+
+    struct transport *connection;
+    enum connection_state state;
+    uint64_t state_since_ms;
+};
+
+static bool watch_connection(struct outpost *outpost, struct error *error)
 {
-    options->stop_fd = signals_catch(error);
-    if (options->stop_fd < 0) {
+    struct error why;
+    enum connection_state state = transport_state(outpost->connection, &why);
+
+    if (state != outpost->state && state != CONNECTION_PENDING) {
+        outpost->state = state;
+        outpost->state_since_ms = clock_now_ms();
+        if (state == CONNECTION_UP) {
+            log_write(LOG_LEVEL_INFO, "connected to %s", outpost->options.route.network.endpoint);
+        } else if (state == CONNECTION_ABSENT) {
+            log_write(LOG_LEVEL_INFO, "waiting: %s", why.message);
+        }
+    }
+
+    if (state == CONNECTION_REFUSED &&
+        clock_now_ms() - outpost->state_since_ms >= REFUSAL_PATIENCE_MS) {
+        return error_set(error, ERROR_BAD_INPUT, "%s", why.message);
+    }
+    return true;
+}
+
+static void obey_signal(struct outpost *outpost)
+{
+    /* Losing the reader of its log is no reason to stop. */
+    int number = signals_take(outpost->signal_fd);
+    if (number == 0 || number == SIGPIPE) {
+        return;
+    }
+
+    if (outpost->is_draining) {
+        outpost->second_signal = number;
+    } else {
+        log_write(LOG_LEVEL_INFO, "draining; a second signal stops at once");
+        outpost->is_draining = true;
+        crew_drain(outpost->crew);
+    }
+}
+
+static bool supervise(struct outpost *outpost, struct error *error)
+{
+    struct pollfd signals = {.fd = outpost->signal_fd, .events = POLLIN};
+
+    while (outpost->second_signal == 0 && !crew_is_gone(outpost->crew)) {
+        poll(&signals, 1, CREW_TEND_MS);
+        obey_signal(outpost);
+        if (!crew_tend(outpost->crew, error) || !watch_connection(outpost, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool start(struct outpost *outpost, const struct arguments *arguments, struct error *error)
+{
+    struct crew_options *options = &outpost->options;
+    if (!arguments_number(arguments, "workers", 1, CREW_MOST_WORKERS, &options->workers, error) ||
+        !worker_flags_read(arguments, &options->engine, error)) {
         return false;
     }
 
-    struct transport *transport =
-        zeromq_connect(&(struct connect_options){.endpoints = endpoint, .id = id}, error);
-    bool ok = transport && link_serve(transport, options, error);
-    transport_close(transport);
-    return ok;
+    outpost->signal_fd = signals_catch(error);
+    if (outpost->signal_fd < 0) {
+        return false;
+    }
+
+    outpost->connection = network_connect(&options->route.network, 0, error);
+    outpost->crew = outpost->connection ? crew_start(options, error) : NULL;
+    return outpost->crew != NULL;
 }
 
 static int run(const struct arguments *arguments)
 {
+    struct model_roots roots = {0};
+    struct child_route route = {.network = network_flags_to_connect(arguments),
+                                .model_roots = &roots};
+    struct outpost outpost = {.options = {.workers = 1, .route = route},
+                              .state = CONNECTION_PENDING};
+
     struct error error = {0};
-    struct engine_options given;
-    size_t id = 0;
-    const char *endpoint = arguments_text(arguments, "connect");
+    bool ok = model_root_flags_read(arguments, &roots, &error) &&
+              start(&outpost, arguments, &error) && supervise(&outpost, &error);
 
-    if (!worker_flags_read(arguments, &given, &error) ||
-        !arguments_number(arguments, "id", 1, SIZE_MAX, &id, &error)) {
-        return command_fail(&error);
-    }
-    if (!endpoint || id == 0) {
-        error_set(&error, ERROR_BAD_INPUT, "a worker needs --connect and --id");
-        return command_fail(&error);
-    }
+    crew_destroy(outpost.crew);
+    transport_close(outpost.connection);
+    model_roots_free(&roots);
 
-    /* Started as /proc/self/exe, it would appear as "exe" in lists of processes. */
-    prctl(PR_SET_NAME, "sheaf-worker");
-
-    char *name = host_process_name(getpid());
-    struct link_options options = {.worker_name = name,
-                                   .engine = worker_flags_share_host(given, 0, 1)};
-    bool ok = serve(endpoint, id, &options, &error);
     if (!ok) {
-        log_write(LOG_LEVEL_ERROR, "worker %s: %s", name, error.message);
+        return command_fail(&error);
     }
-
-    free(name);
-    return ok ? STATUS_DONE : STATUS_FAILED;
+    return outpost.second_signal == 0 ? STATUS_DONE : STATUS_SIGNALLED + outpost.second_signal;
 }
 
 const struct command command_worker = {
     .name = "worker",
-    .description = "Computes what a coordinator hands out. `sheaf run` starts its own workers.",
-    .example = "sheaf worker --connect ipc:///tmp/private/socket --id 1",
-    .groups = {&group, &worker_flags},
+    .summary = "compute for a daemon, or for a run that listens",
+    .description = "Runs worker processes on this host, and replaces any that crash. It may start "
+                   "before its coordinator, and outlives its restarts. On SIGTERM or `sheaf drain` "
+                   "it finishes the items that have started, and exits.",
+    .example = "sheaf worker --connect 7070 --model-root ./models\n"
+               "sheaf worker --connect head:7070 --keys keys/worker --workers 2",
+    .groups = {&connect_flags, &group, &worker_flags, &model_root_flags, &config_flags},
     .run = run,
 };

@@ -1,6 +1,5 @@
 #include "cli/worker_flags.h"
 
-#include "base/host.h"
 #include "base/memory.h"
 
 enum {
@@ -38,15 +37,19 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
            isa_parse(isa ? isa : "auto", &out->isa, error);
 }
 
-struct engine_options worker_flags_share_host(struct engine_options given, size_t index,
-                                              size_t count)
+struct host_limits worker_flags_budget(void)
+{
+    return (struct host_limits){.cores = host_cores(),
+                                .memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT};
+}
+
+struct engine_options worker_flags_fill(struct engine_options given, struct host_limits share)
 {
     if (given.threads == 0) {
-        size_t cores = host_cores();
-        given.threads = cores <= count ? 1 : cores / count + (index < cores % count);
+        given.threads = share.cores;
     }
     if (given.memory_bytes == 0) {
-        given.memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT / count;
+        given.memory_bytes = share.memory_bytes;
     }
     return given;
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/host.h"
 #include "cli/arguments.h"
 #include "cli/flag.h"
 #include "worker/engine.h"
@@ -14,6 +15,8 @@ extern const struct flag_group worker_flags;
 bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
                        struct error *error);
 
-/* Fills in those two with the share of this host that falls to worker `index` of `count`. */
-struct engine_options worker_flags_share_host(struct engine_options given, size_t index,
-                                              size_t count);
+/* What all the workers of this host may use between them. */
+struct host_limits worker_flags_budget(void);
+
+/* Fills in those two from a worker's share of it. */
+struct engine_options worker_flags_fill(struct engine_options given, struct host_limits share);

@@ -8,9 +8,11 @@ build_packages=(
     libc6-dev
     libconfig-dev
     libcurl4-openssl-dev
+    libhwloc-dev
     libjansson-dev
     libmicrohttpd-dev
     libopenblas-dev
+    libopenmpi-dev
     libpcre2-dev
     libprotobuf-c-dev
     librandom123-dev
@@ -28,6 +30,7 @@ test_packages=(
     curl
     iproute2
     libcmocka-dev
+    openmpi-bin
     protobuf-compiler
     python3-venv
     shellcheck

@@ -1,1 +1,1 @@
-sheaf_layer(worker USES job)
+sheaf_layer(worker USES job PACKAGES hwloc)

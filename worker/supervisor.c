@@ -9,16 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "proto/zeromq.h"
 
 enum {
-    MAX_ARGUMENTS = 32,
     EXIT_CANNOT_START = 127,
 };
 
@@ -42,12 +40,17 @@ struct supervisor *supervisor_create(size_t slot_count)
 
 /* Runs between fork and exec, with all signals blocked. Only async-signal-safe calls may be made,
  * and no handler of the parent's may run. */
-static _Noreturn void become_worker(pid_t parent, const char *const *command)
+static _Noreturn void become_worker(pid_t parent, const char *const *command,
+                                    const char *const *environment, const cpu_set_t *cpus)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) {
         _exit(EXIT_CANNOT_START);
+    }
+
+    if (cpus) {
+        sched_setaffinity(0, sizeof *cpus, cpus);
     }
 
     for (int number = 1; number < NSIG; number++) {
@@ -61,11 +64,12 @@ static _Noreturn void become_worker(pid_t parent, const char *const *command)
     sigprocmask(SIG_SETMASK, &none, NULL);
 
     /* This path is the running program even after an upgrade has replaced its file. */
-    execv("/proc/self/exe", (char *const *)command);
+    execve("/proc/self/exe", (char *const *)command, (char *const *)environment);
     _exit(EXIT_CANNOT_START);
 }
 
-static pid_t spawn(const char *const *command)
+static pid_t spawn(const char *const *command, const char *const *environment,
+                   const cpu_set_t *cpus)
 {
     sigset_t all;
     sigset_t previous;
@@ -75,43 +79,60 @@ static pid_t spawn(const char *const *command)
     pid_t parent = getpid();
     pid_t process = fork();
     if (process == 0) {
-        become_worker(parent, command);
+        become_worker(parent, command, environment, cpus);
     }
 
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return process;
 }
 
-bool supervisor_start(struct supervisor *supervisor, size_t slot, const char *const *arguments,
-                      struct error *error)
+/* `first` unless it is NULL, then `list`, then room for `spare` more and a NULL. To free(). */
+static const char **extend_list(const char *first, const char *const *list, size_t spare,
+                                size_t *count)
+{
+    size_t length = 0;
+    while (list[length]) {
+        length++;
+    }
+
+    const char **longer = memory_allocate(1 + length + spare + 1, sizeof *longer);
+    longer[0] = first;
+    *count = (first != NULL) + length;
+    memcpy(longer + (first != NULL), list, length * sizeof *longer);
+    return longer;
+}
+
+bool supervisor_start(struct supervisor *supervisor, size_t slot,
+                      const struct worker_launch *launch, struct error *error)
 {
     assert(slot < supervisor->slot_count && supervisor->children[slot].process == 0);
 
-    peer_id peer;
-    if (getrandom(&peer, sizeof peer, 0) != sizeof peer) {
-        return error_set_errno(error, "choosing a worker's id");
-    }
-    peer = (peer >> 1) | 1; /* positive, even as a signed number */
-
+    peer_id peer = zeromq_random_id();
     char peer_text[24];
     snprintf(peer_text, sizeof peer_text, "%" PRIu64, peer);
 
-    const char *command[MAX_ARGUMENTS + 4] = {"sheaf"};
-    size_t count = 1;
-    for (; *arguments; arguments++) {
-        assert(count <= MAX_ARGUMENTS);
-        command[count++] = *arguments;
-    }
-    command[count++] = "--id";
-    command[count] = peer_text;
+    size_t count;
+    const char **environment =
+        extend_list(launch->variable, (const char *const *)environ, 0, &count);
+    const char **command = extend_list("sheaf", launch->arguments, 2, &count);
+    command[count] = "--id";
+    command[count + 1] = peer_text;
 
-    pid_t process = spawn(command);
+    pid_t process = spawn(command, environment, launch->cpus);
     if (process < 0) {
-        return error_set_errno(error, "starting a worker");
+        error_set_errno(error, "starting a worker");
+    } else {
+        supervisor->children[slot] = (struct child){.process = process, .peer = peer};
     }
 
-    supervisor->children[slot] = (struct child){.process = process, .peer = peer};
-    return true;
+    free(command);
+    free(environment);
+    return process > 0;
+}
+
+peer_id supervisor_peer(const struct supervisor *supervisor, size_t slot)
+{
+    return supervisor->children[slot].peer;
 }
 
 static void describe_exit(pid_t process, int status, struct worker_exit *out)
@@ -123,7 +144,8 @@ static void describe_exit(pid_t process, int status, struct worker_exit *out)
         snprintf(out->text, sizeof out->text, "worker %s was killed by signal %d (%s)", name,
                  WTERMSIG(status), strsignal(WTERMSIG(status)));
     } else {
-        out->crashed = WEXITSTATUS(status) != 0;
+        out->status = WEXITSTATUS(status);
+        out->crashed = out->status != 0;
         snprintf(out->text, sizeof out->text, "worker %s exited with status %d", name,
                  WEXITSTATUS(status));
     }
@@ -147,17 +169,19 @@ bool supervisor_reap(struct supervisor *supervisor, struct worker_exit *out)
     return false;
 }
 
-void supervisor_kill(struct supervisor *supervisor, peer_id peer)
+bool supervisor_kill(struct supervisor *supervisor, peer_id peer)
 {
     for (size_t slot = 0; slot < supervisor->slot_count; slot++) {
         const struct child *child = &supervisor->children[slot];
         if (child->process != 0 && child->peer == peer) {
             kill(child->process, SIGKILL);
+            return true;
         }
     }
+    return false;
 }
 
-static void signal_all(const struct supervisor *supervisor, int number)
+void supervisor_signal_all(const struct supervisor *supervisor, int number)
 {
     for (size_t slot = 0; slot < supervisor->slot_count; slot++) {
         if (supervisor->children[slot].process != 0) {
@@ -166,33 +190,17 @@ static void signal_all(const struct supervisor *supervisor, int number)
     }
 }
 
-static void await_end(pid_t process, uint64_t deadline_ms)
-{
-    while (clock_now_ms() < deadline_ms) {
-        if (waitpid(process, NULL, WNOHANG) != 0) {
-            return;
-        }
-        clock_sleep_ms(1);
-    }
-
-    kill(process, SIGKILL);
-    while (waitpid(process, NULL, 0) < 0 && errno == EINTR) {
-        /* A signal broke in. */
-    }
-}
-
-void supervisor_destroy(struct supervisor *supervisor, uint64_t grace_ms)
+void supervisor_destroy(struct supervisor *supervisor)
 {
     if (!supervisor) {
         return;
     }
 
-    uint64_t deadline_ms = clock_now_ms() + grace_ms;
-    signal_all(supervisor, grace_ms > 0 ? SIGTERM : SIGKILL);
-
+    supervisor_signal_all(supervisor, SIGKILL);
     for (size_t slot = 0; slot < supervisor->slot_count; slot++) {
-        if (supervisor->children[slot].process != 0) {
-            await_end(supervisor->children[slot].process, deadline_ms);
+        pid_t process = supervisor->children[slot].process;
+        while (process != 0 && waitpid(process, NULL, 0) < 0 && errno == EINTR) {
+            /* A signal broke in. */
         }
     }
     free(supervisor->children);

@@ -1,0 +1,80 @@
+"""Starting, finding and watching Sheaf's processes from outside."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+PATIENCE_SECONDS = 90
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
+
+
+def stat_of(pid):
+    """The fields of /proc/PID/stat from the state on; empty once the process has ended."""
+    with suppress(OSError, IndexError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return [] if fields[0] == "Z" else fields
+    return []
+
+
+def children_of(*parents):
+    pids = sorted(int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in pids if (fields := stat_of(pid)) and int(fields[1]) in parents]
+
+
+def cpu_seconds(pid):
+    return sum(map(int, stat_of(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def digest_of(stderr):
+    (digest,) = re.findall(r"digest ([0-9a-f]{32})", stderr)
+    return digest
+
+
+def stored(sheaf, folder):
+    done = sheaf("status", folder, "--json", status=None)
+    return json.loads(done.stdout)["done"] if done.returncode == 0 else 0
+
+
+def finish(process, status=0):
+    """Waits for the end, checks the exit status, and returns standard error."""
+    _, stderr = process.communicate(timeout=PATIENCE_SECONDS)
+    assert process.returncode == status, stderr
+    return stderr
+
+
+@contextmanager
+def running(command, **options):
+    streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **streams, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(3)
+            process.kill()
+
+
+def hold_midway(sheaf, out, total, workers):
+    """Lets the workers run in short bursts, and leaves them frozen once some results are stored."""
+
+    def advance_a_little():
+        for number, seconds in (signal.SIGCONT, 0.002), (signal.SIGSTOP, 0.05):
+            for worker in workers:
+                os.kill(worker, number)
+            time.sleep(seconds)
+        return stored(sheaf, out)
+
+    assert wait_for(advance_a_little) < total

@@ -1,0 +1,176 @@
+"""sheaf worker, and the workers of sheaf run: joining, crashing, freezing and draining."""
+
+import json
+import os
+import signal
+import socket
+import time
+from contextlib import suppress
+
+import pytest
+from processes import (
+    children_of,
+    cpu_seconds,
+    digest_of,
+    finish,
+    hold_midway,
+    running,
+    stat_of,
+    wait_for,
+)
+
+ITEMS = 120
+SLOWLY = ["--max-batch", 1, "--threads", 1]
+
+
+@pytest.fixture(scope="module")
+def job(tiny_model):
+    return ["run", "--model", tiny_model, "--prompt", "Once", "--n", ITEMS, "--max-tokens", 60]
+
+
+@pytest.fixture(scope="module")
+def clean_digest(sheaf, job):
+    return digest_of(sheaf(*job, "--threads", 1).stderr)
+
+
+@pytest.fixture
+def endpoint():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def worker_command(sheaf, tiny_model, endpoint):
+    return sheaf.command("worker", "--connect", endpoint, "--model-root", tiny_model, *SLOWLY)
+
+
+@pytest.fixture
+def listening(sheaf, job, endpoint, tmp_path):
+    """A run with no worker of its own."""
+    return sheaf.command(*job, "--workers", 0, "--listen", endpoint, "--out", tmp_path / "out")
+
+
+def workers_in(sheaf, out):
+    return {result["provenance"]["worker"] for result in sheaf.export(out, "--provenance")}
+
+
+def test_workers_that_came_first_do_the_job_and_are_told_when_it_is_over(
+    worker_command, listening, clean_digest
+):
+    with running([*worker_command, "--workers", "2"]) as worker:
+        wait_for(lambda: len(children_of(worker.pid)) == 2)
+        with running(listening) as run:
+            assert digest_of(finish(run)) == clean_digest
+        finish(worker)
+
+
+def test_a_keyed_worker_joins_the_runs_own(
+    sheaf, job, endpoint, worker_command, clean_digest, tmp_path
+):
+    keys, out = tmp_path / "keys", tmp_path / "out"
+    sheaf("keygen", keys)
+    flags = ["--listen", endpoint, "--keys", keys / "server", "--out", out]
+
+    with running(sheaf.command(*job, *SLOWLY, *flags)) as run:
+        hold_midway(sheaf, out, ITEMS, wait_for(lambda: children_of(run.pid)))
+        with running([*worker_command, "--keys", keys / "worker"]) as worker:
+            assert digest_of(finish(run)) == clean_digest
+            finish(worker)
+    assert len(workers_in(sheaf, out)) == 2
+
+
+def test_a_wrong_key_is_named(sheaf, worker_command, listening, tmp_path):
+    sheaf("keygen", tmp_path / "ours")
+    sheaf("keygen", tmp_path / "theirs")
+    with (
+        running([*listening, "--keys", tmp_path / "ours" / "server"]),
+        running([*worker_command, "--keys", tmp_path / "theirs" / "worker"]) as worker,
+    ):
+        assert "key" in finish(worker, status=2)
+
+
+def test_a_killed_child_is_replaced(sheaf, worker_command, listening, clean_digest, tmp_path):
+    with running(listening) as run, running(worker_command) as worker:
+        (child,) = wait_for(lambda: children_of(worker.pid))
+        hold_midway(sheaf, tmp_path / "out", ITEMS, [child])
+        os.kill(child, signal.SIGKILL)
+
+        assert digest_of(finish(run)) == clean_digest
+        assert f":{child} was killed by signal 9" in finish(worker)
+
+
+def test_sigterm_drains_and_another_worker_goes_on(
+    sheaf, worker_command, listening, clean_digest, tmp_path
+):
+    # With a lease this long, the job ends only if the first worker hands its items back.
+    with running([*listening, "--lease-seconds", "3600"]) as run:
+        with running(worker_command) as first:
+            (child,) = wait_for(lambda: children_of(first.pid))
+            hold_midway(sheaf, tmp_path / "out", ITEMS, [child])
+            first.terminate()
+            os.kill(child, signal.SIGCONT)
+            finish(first)
+
+        with running(worker_command):
+            assert digest_of(finish(run)) == clean_digest
+    assert len(workers_in(sheaf, tmp_path / "out")) == 2
+
+
+def test_a_second_signal_stops_at_once(sheaf, worker_command, listening, tmp_path):
+    with running(listening), running(worker_command) as worker:
+        (child,) = wait_for(lambda: children_of(worker.pid))
+        hold_midway(sheaf, tmp_path / "out", ITEMS, [child])
+
+        worker.terminate()
+        wait_for(lambda: "draining" in worker.stderr.readline())
+        worker.terminate()
+        finish(worker, status=128 + signal.SIGTERM)
+    assert not stat_of(child)
+
+
+def test_a_model_outside_the_roots_is_refused(sheaf, endpoint, listening):
+    with running(listening) as run, running(sheaf.command("worker", "--connect", endpoint)):
+        wait_for(lambda: "--model-root" in run.stderr.readline())
+
+
+def test_a_frozen_worker_of_the_run_is_replaced(sheaf, job, clean_digest, tmp_path):
+    with running(sheaf.command(*job, *SLOWLY, "--lease-seconds", 1, "--out", tmp_path)) as run:
+        (frozen,) = wait_for(lambda: children_of(run.pid))
+        os.kill(frozen, signal.SIGSTOP)
+        stderr = finish(run)
+
+    assert f":{frozen} was killed" in stderr
+    assert digest_of(stderr) == clean_digest
+
+
+def test_a_poison_item_fails_alone(sheaf, tiny_model, endpoint, worker_command, tmp_path):
+    """The test kills any worker that has used more CPU time than all the good rows need."""
+    rows = [{"prompt": f"Row {i}", "settings": {"max_tokens": 2}} for i in range(6)]
+    rows[3]["settings"] = {"max_tokens": 240, "penalty_alpha": 0.6, "top_k": 64, "ignore_eos": True}
+    prompts = tmp_path / "prompts.jsonl"
+    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    job = ["run", "--model", tiny_model, "--prompts", prompts]
+
+    before = os.times()
+    sheaf(*job, "--limit", 3, "--threads", 1, "--out", tmp_path / "good")
+    allowance = 0.05 + 2 * (sum(os.times()[2:4]) - sum(before[2:4]))
+
+    flags = ["--workers", 0, "--listen", endpoint, "--out", tmp_path / "out"]
+    with running(sheaf.command(*job, *flags)) as run, running(worker_command) as worker:
+
+        def kill_the_busy():
+            for child in children_of(worker.pid):
+                if cpu_seconds(child) > allowance:
+                    with suppress(ProcessLookupError):
+                        os.kill(child, signal.SIGKILL)
+            time.sleep(0.01)
+            return run.poll() is not None
+
+        wait_for(kill_the_busy)
+        finish(run, status=3)
+
+    results = sheaf.export(tmp_path / "out")
+    codes = [result["error"] and result["error"]["code"] for result in results]
+    assert codes == [None, None, None, "worker_crash", None, None]
+    assert results[:3] == sheaf.export(tmp_path / "good")
