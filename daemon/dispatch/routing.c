@@ -42,6 +42,23 @@ static bool is_oversized(const Sheaf__Envelope *envelope, size_t bytes)
     return is_from_worker(envelope->body_case) && bytes > NEWS_LIMIT_BYTES;
 }
 
+/* Without an answer, a person who gave the wrong folder of keys would wait for a timeout. */
+static void refuse_request(struct dispatcher *self, peer_id peer, const Sheaf__Request *request)
+{
+    Sheaf__Error refusal = SHEAF__ERROR__INIT;
+    refusal.code = (char *)error_code_name(ERROR_SYSTEM);
+    refusal.message = "this is a worker's key, which may only compute: give a client's as --keys";
+
+    Sheaf__Reply reply = SHEAF__REPLY__INIT;
+    reply.has_number = true;
+    reply.number = request->number;
+    reply.error = &refusal;
+
+    Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
+    envelope.reply = &reply;
+    wire_send(self->transport, peer, &envelope);
+}
+
 /* The envelope of the message just received; NULL if it has been dropped. */
 static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
 {
@@ -56,6 +73,9 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
         tally_drop(&self->counters, DROP_MALFORMED, "%s", flaw.message);
     } else if (!may_send(transport_role(self->transport, peer), envelope->body_case)) {
         tally_drop(&self->counters, DROP_FORBIDDEN, "its sender may not send one of its kind");
+        if (envelope->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
+            refuse_request(self, peer, envelope->request);
+        }
     } else if (is_oversized(envelope, message->size)) {
         tally_drop(&self->counters, DROP_OVERSIZED, "%zu bytes from a worker", message->size);
     } else {
