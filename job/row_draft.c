@@ -9,10 +9,6 @@
 #include "base/utf8.h"
 #include "decoding/settings.h"
 
-enum {
-    ID_LIMIT_BYTES = 1024
-};
-
 /* A field with a meaning of its own. */
 struct row_field {
     const char *name;
@@ -26,9 +22,9 @@ static bool take_id(struct row_draft *draft, json_t *value, struct error *error)
     }
 
     size_t size = json_string_length(value);
-    if (size == 0 || size > ID_LIMIT_BYTES || strlen(json_string_value(value)) != size) {
+    if (size == 0 || size > ROW_ID_LIMIT_BYTES || strlen(json_string_value(value)) != size) {
         return error_set(error, ERROR_BAD_ROW, "expected 1 to %d bytes with no NUL",
-                         ID_LIMIT_BYTES);
+                         ROW_ID_LIMIT_BYTES);
     }
     buffer_append(&draft->id, json_string_value(value), size);
     return true;

@@ -12,6 +12,10 @@
 #include "base/tokens.h"
 #include "row.pb-c.h"
 
+enum {
+    ROW_ID_LIMIT_BYTES = 1024
+};
+
 /* Zero-initialise it, and use it for one row after another. */
 struct row_draft {
     uint64_t index;

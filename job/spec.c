@@ -238,3 +238,11 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
     settings_free(&settings);
     return ok;
 }
+
+const char *job_spec_source(const struct job_spec *spec)
+{
+    if (!spec->prompts) {
+        return "--prompt";
+    }
+    return strcmp(spec->prompts, "-") == 0 ? "standard input" : spec->prompts;
+}

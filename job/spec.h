@@ -42,3 +42,6 @@ void job_spec_unset(struct job_spec *spec, const char *key);
 
 /* Checks the whole: a model, prompts, and settings that go together. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);
+
+/* What messages call the source of the rows. */
+const char *job_spec_source(const struct job_spec *spec);

@@ -126,3 +126,24 @@ json_t *status_read(const char *folder, struct error *error)
     reader_close(reader);
     return status;
 }
+
+static uint64_t count_of(const json_t *status, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(status, key));
+}
+
+struct totals status_totals(const json_t *status)
+{
+    struct totals totals = {
+        .total = count_of(status, "total"),
+        .done = count_of(status, "done"),
+        .failed = count_of(status, "failed"),
+        .prompt_tokens = count_of(status, "prompt_tokens"),
+        .completion_tokens = count_of(status, "completion_tokens"),
+    };
+    const char *digest = json_string_value(json_object_get(status, "digest"));
+    if (digest) {
+        hash_parse(digest, &totals.digest);
+    }
+    return totals;
+}

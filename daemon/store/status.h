@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "daemon/store/store.h"
 #include "sheaf.pb-c.h"
 
 #define STATUS_FILE "status.json"
@@ -16,3 +17,6 @@ bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_he
 
 /* From the snapshot while the folder has an owner, and otherwise from the store itself. */
 json_t *status_read(const char *folder, struct error *error);
+
+/* Reads back the totals of such an object. Those that it lacks are zero. */
+struct totals status_totals(const json_t *status);

@@ -16,3 +16,6 @@ struct prompt_format {
 
 extern const struct prompt_format prompt_format_jsonl;
 extern const struct prompt_format prompt_format_text;
+
+/* Whether the text is one JSON object on one line, however large its numbers. */
+bool jsonl_is_object(const char *text);

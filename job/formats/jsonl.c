@@ -86,6 +86,21 @@ static void append_unmasked(struct buffer *out, const json_t *value, const char 
     free(masked);
 }
 
+bool jsonl_is_object(const char *text)
+{
+    if (text[0] != '{' || strpbrk(text, "\r\n")) {
+        return false;
+    }
+
+    struct buffer line = {.data = (char *)text, .size = strlen(text)};
+    char *masked = mask_numbers(&line);
+    json_t *object = json_loads(masked, JSON_ALLOW_NUL, NULL);
+    bool is_object = object != NULL;
+    json_decref(object);
+    free(masked);
+    return is_object;
+}
+
 static bool read_row(const struct buffer *line, struct row_draft *draft, struct error *error)
 {
     if (line->data[strspn(line->data, " \t")] != '{') {

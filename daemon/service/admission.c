@@ -1,0 +1,193 @@
+#include "daemon/service/admission.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "daemon/intake.h"
+#include "daemon/service/row_file.h"
+#include "daemon/service/upload.h"
+#include "job/row_models.h"
+#include "job/seal.h"
+#include "proto/framing.h"
+
+struct candidate {
+    const struct admission *admission;
+    struct job_spec *spec;
+    Sheaf__JobHeader *header;
+    struct row_file rows;
+};
+
+static bool read_spec(const char *text, struct job_spec *spec, struct error *error)
+{
+    json_t *job = json_parse(text, strlen(text), JSON_ALLOW_NUL, error);
+    bool ok = job != NULL;
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (job, key, value) {
+        ok = ok && job_spec_set(spec, key, value, NULL, error);
+    }
+    json_decref(job);
+    return ok && job_spec_check(spec, error);
+}
+
+static bool seal(struct candidate *candidate, struct error *error)
+{
+    const struct admission *admission = candidate->admission;
+    candidate->spec = job_spec_create();
+    if (read_spec(admission->submission->job_json, candidate->spec, error)) {
+        candidate->header = job_seal_within(candidate->spec, admission->roots, error);
+    }
+    return candidate->header != NULL;
+}
+
+static void candidate_free(struct candidate *candidate)
+{
+    row_file_close(&candidate->rows);
+    sheaf__job_header__free_unpacked(candidate->header, NULL);
+    job_spec_free(candidate->spec);
+}
+
+bool admission_check(const struct admission *admission, struct error *error)
+{
+    struct candidate candidate = {.admission = admission};
+    bool ok = seal(&candidate, error);
+    candidate_free(&candidate);
+    return ok;
+}
+
+static bool next_row(struct candidate *candidate, const Sheaf__Row **row, struct error *error)
+{
+    if (atomic_load(candidate->admission->is_stopping)) {
+        return error_set(error, ERROR_SYSTEM, "the daemon is stopping");
+    }
+    return row_file_read(&candidate->rows, row, error) ||
+           error_prefix(error, "the upload is damaged; submit the job again");
+}
+
+/* A first pass, which finds the models that rows name: they count in the id. */
+static bool survey_rows(struct candidate *candidate, struct error *error)
+{
+    const struct admission *admission = candidate->admission;
+    struct casting casting = {.seal = candidate->header->seal, .roots = admission->roots};
+    struct row_models *models = row_models_create(&casting, admission->submission->prompt_file);
+
+    const Sheaf__Row *row = NULL;
+    bool ok = true;
+    while (ok && (ok = next_row(candidate, &row, error)) && row) {
+        char *fault = NULL;
+        ok = row->error || row_models_add(models, row, &fault, error) ||
+             error_prefix(error, "%s", job_spec_source(candidate->spec));
+        free(fault);
+    }
+    row_models_free(models);
+
+    bool is_whole =
+        candidate->rows.row_count > 0 &&
+        strcmp(hash_format(candidate->rows.hash).digits, admission->submission->rows_hash) == 0;
+    return ok && (is_whole ||
+                  error_set(error, ERROR_SYSTEM, "the upload is damaged; submit the job again"));
+}
+
+static struct hash choose_id(struct candidate *candidate)
+{
+    Sheaf__Seal *seal = candidate->header->seal;
+    free(seal->job_id);
+    seal->job_id = NULL;
+
+    /* Where the prompts were read, and where the results are wanted, make no other job. */
+    Sheaf__JobHeader essence = *candidate->header;
+    essence.job_json = NULL;
+    essence.sheaf_version = NULL;
+
+    struct buffer packed = {0};
+    framing_append(&packed, &essence.base);
+    const char *tag = candidate->admission->submission->tag;
+    struct hash id = hash_chain(candidate->rows.hash, packed.data, packed.size);
+    id = hash_chain(id, tag, strlen(tag));
+    buffer_free(&packed);
+
+    seal->job_id = memory_copy_string(hash_format(id).digits);
+    return id;
+}
+
+static bool fill_store(struct candidate *candidate, const char *folder, struct error *error)
+{
+    struct intake_options options = {
+        .source = job_spec_source(candidate->spec),
+        .prompt_file = candidate->admission->submission->prompt_file,
+        .roots = candidate->admission->roots,
+    };
+    struct store *store = store_open(folder, error);
+    struct intake *intake = store ? intake_begin(store, candidate->header, &options, error) : NULL;
+
+    row_file_rewind(&candidate->rows);
+    const Sheaf__Row *row = NULL;
+    bool ok = intake != NULL;
+    while (ok && (ok = next_row(candidate, &row, error)) && row) {
+        ok = intake_add(intake, row, error);
+    }
+    ok = ok && intake_seal(intake, error);
+
+    intake_free(intake);
+    store_close(store);
+    return ok;
+}
+
+static struct queue_entry first_entry(const struct admission *admission)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+
+    struct queue_entry entry = {
+        .priority = admission->priority,
+        .submitted_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000,
+    };
+    snprintf(entry.tag, sizeof entry.tag, "%s", admission->submission->tag);
+    hash_parse(admission->submission->token, &entry.token);
+    return entry;
+}
+
+static bool make_job(struct candidate *candidate, struct hash id, struct error *error)
+{
+    const struct admission *admission = candidate->admission;
+    const struct state *state = admission->state;
+    char *existing = state_job_folder(state, id);
+    char *folder = memory_format("%s/%s", state->scratch, hash_format(admission->upload).digits);
+
+    struct queue_entry entry = first_entry(admission);
+    bool ok = file_exists(existing) ||
+              (file_remove_tree(folder, error) && fill_store(candidate, folder, error) &&
+               queue_entry_write(folder, &entry, error) && state_add_job(state, folder, id, error));
+
+    struct error ignored;
+    file_remove_tree(folder, &ignored);
+    free(folder);
+    free(existing);
+    return ok;
+}
+
+bool admission_admit(const struct admission *admission, struct hash *id, struct error *error)
+{
+    char *path = upload_path(admission->state, admission->upload);
+    struct candidate candidate = {.admission = admission, .rows.stream = fopen(path, "rbe")};
+
+    bool ok = (candidate.rows.stream || error_set_errno(error, "reading %s", path)) &&
+              seal(&candidate, error) && survey_rows(&candidate, error);
+    if (ok) {
+        *id = choose_id(&candidate);
+        ok = make_job(&candidate, *id, error);
+    }
+    if (ok || !atomic_load(admission->is_stopping)) {
+        unlink(path);
+    }
+
+    candidate_free(&candidate);
+    free(path);
+    return ok;
+}

@@ -1,0 +1,132 @@
+#include "daemon/service/excerpt.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "daemon/store/database.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/progress.h"
+#include "proto/framing.h"
+
+struct excerpt {
+    struct database *database;
+    Sheaf__Reply *reply;
+    size_t record_capacity;
+    size_t size_bytes;
+};
+
+static bool begin(struct excerpt *excerpt, const char *folder, struct error *error)
+{
+    enum database_access access = owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER;
+    excerpt->database = database_open(folder, access, error);
+    return excerpt->database && database_begin(excerpt->database, error);
+}
+
+static void add_record(struct excerpt *excerpt, const void *bytes, size_t size)
+{
+    Sheaf__Reply *reply = excerpt->reply;
+    reply->records = memory_grow(reply->records, &excerpt->record_capacity, reply->n_records + 1,
+                                 sizeof *reply->records);
+    reply->records[reply->n_records++] = (ProtobufCBinaryData){size, memory_copy(bytes, size)};
+    excerpt->size_bytes += size;
+}
+
+static bool add_header(struct excerpt *excerpt, struct error *error)
+{
+    struct progress progress = {0};
+    Sheaf__JobHeader *header = progress_load_header(excerpt->database, error);
+    bool ok = header && progress_load(excerpt->database, &progress, error);
+    if (ok) {
+        progress_stamp_header(&progress, header);
+    }
+    excerpt->reply->header = header;
+    progress_free(&progress);
+    return ok;
+}
+
+static bool add_rows(struct excerpt *excerpt, struct error *error)
+{
+    struct query query =
+        query_start(excerpt->database, "SELECT record FROM rows WHERE row >= ? ORDER BY row");
+    query_bind_number(&query, excerpt->reply->offset);
+    while (excerpt->size_bytes < EXCERPT_BYTES && query_next(&query)) {
+        const void *bytes = sqlite3_column_blob(query.statement, 0);
+        add_record(excerpt, bytes, (size_t)sqlite3_column_bytes(query.statement, 0));
+        excerpt->reply->offset++;
+    }
+    return query_end(&query, error);
+}
+
+bool excerpt_rows(const char *folder, uint64_t first, Sheaf__Reply *reply, struct error *error)
+{
+    struct excerpt excerpt = {.reply = reply};
+    reply->has_offset = true;
+    reply->offset = first;
+
+    bool ok = begin(&excerpt, folder, error) && (first > 0 || add_header(&excerpt, error)) &&
+              add_rows(&excerpt, error);
+    database_close(excerpt.database);
+    return ok;
+}
+
+/* Moves the item's results, if it has any, into the excerpt. */
+static void add_item(struct excerpt *excerpt, Sheaf__FetchedItem *item)
+{
+    if (item->n_results == 0) {
+        return;
+    }
+
+    struct buffer packed = {0};
+    framing_append(&packed, &item->base);
+    add_record(excerpt, packed.data, packed.size);
+    buffer_free(&packed);
+
+    while (item->n_results > 0) {
+        sheaf__result__free_unpacked(item->results[--item->n_results], NULL);
+    }
+}
+
+static bool add_items(struct excerpt *excerpt, struct error *error)
+{
+    struct query query =
+        query_start(excerpt->database, "SELECT arrival, item, record FROM results"
+                                       " WHERE arrival > ? AND item >= 0 ORDER BY arrival");
+    query_bind_number(&query, excerpt->reply->offset);
+
+    Sheaf__FetchedItem item = SHEAF__FETCHED_ITEM__INIT;
+    size_t capacity = 0;
+    while (query_next(&query)) {
+        if (query_number(&query, 1) != item.item) {
+            add_item(excerpt, &item);
+        }
+        Sheaf__Result *result = excerpt->size_bytes < EXCERPT_BYTES
+                                    ? query_message(&query, 2, &sheaf__result__descriptor)
+                                    : NULL;
+        if (!result) {
+            break;
+        }
+
+        item.has_item = true;
+        item.item = query_number(&query, 1);
+        item.results =
+            memory_grow(item.results, &capacity, item.n_results + 1, sizeof(Sheaf__Result *));
+        item.results[item.n_results++] = result;
+        excerpt->reply->offset = query_number(&query, 0);
+    }
+
+    add_item(excerpt, &item);
+    free(item.results);
+    return query_end(&query, error);
+}
+
+bool excerpt_results(const char *folder, uint64_t place, Sheaf__Reply *reply, struct error *error)
+{
+    struct excerpt excerpt = {.reply = reply};
+    reply->has_offset = true;
+    reply->offset = place;
+
+    bool ok = begin(&excerpt, folder, error) && add_items(&excerpt, error) &&
+              (reply->n_records > 0 || add_header(&excerpt, error));
+    database_close(excerpt.database);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* The daemon's status as JSON, made from memory alone. docs/cluster.md lists the fields. */
+#pragma once
+
+#include <jansson.h>
+
+#include "daemon/service/queue.h"
+
+/* {"jobs": [...], "workers": [...]} */
+json_t *overview_of_queue(const struct queue *queue);
+
+/* An element of `jobs`, with the job's header. */
+json_t *overview_of_job(const struct queue *queue, const struct queued_job *job);

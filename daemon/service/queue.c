@@ -1,0 +1,268 @@
+#include "daemon/service/queue.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "daemon/store/internal.h"
+#include "daemon/store/status.h"
+
+enum {
+    /* Each job that is served takes threads, descriptors and memory. Later ones wait their turn. */
+    JOBS_AT_ONCE = 32,
+    REOPEN_MS = 5 * 1000,
+    SHORTEST_ID_DIGITS = 4,
+};
+
+struct queued_job *queued_job_load(const struct state *state, struct hash id)
+{
+    struct queued_job *job = memory_allocate(1, sizeof *job);
+    job->id = id;
+
+    char *folder = state_job_folder(state, id);
+    char *results = memory_format("%s/" STORE_RESULTS_FILE, folder);
+    json_t *status = queue_entry_read(folder, &job->entry, &job->cause)
+                         ? status_read(folder, &job->cause)
+                         : NULL;
+    if (status) {
+        job->cause = (struct error){0};
+        job->header = json_incref(json_object_get(status, "header"));
+        job->totals = status_totals(status);
+        job->is_complete = job->totals.done == job->totals.total && file_exists(results);
+    }
+    job->has_failed = !status;
+
+    json_decref(status);
+    free(results);
+    free(folder);
+    return job;
+}
+
+void queued_job_free(struct queued_job *job)
+{
+    if (job) {
+        json_decref(job->header);
+        free(job);
+    }
+}
+
+void queue_add(struct queue *queue, struct queued_job *job)
+{
+    queue->jobs =
+        memory_grow(queue->jobs, &queue->capacity, queue->count + 1, sizeof(struct queued_job *));
+
+    size_t position = queue->count++;
+    while (position > 0 &&
+           queue->jobs[position - 1]->entry.submitted_ms > job->entry.submitted_ms) {
+        queue->jobs[position] = queue->jobs[position - 1];
+        position--;
+    }
+    queue->jobs[position] = job;
+
+    if (job->has_failed) {
+        log_write(LOG_LEVEL_ERROR, "job %s: %s", hash_format(job->id).digits, job->cause.message);
+    }
+}
+
+bool queue_load(struct queue *queue, struct error *error)
+{
+    size_t count = 0;
+    struct hash *ids = state_list_jobs(queue->state, &count, error);
+    if (!ids) {
+        return false;
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        queue_add(queue, queued_job_load(queue->state, ids[i]));
+    }
+    free(ids);
+    return true;
+}
+
+void queue_free(struct queue *queue)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        queued_job_free(queue->jobs[i]);
+    }
+    free(queue->jobs);
+}
+
+void queue_drop(struct queue *queue, struct queued_job *job)
+{
+    assert(!job->is_served);
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->count; i++) {
+        if (queue->jobs[i] != job) {
+            queue->jobs[kept++] = queue->jobs[i];
+        }
+    }
+    queue->count = kept;
+    queue->removals++;
+    queued_job_free(job);
+}
+
+struct queued_job *queue_get(const struct queue *queue, struct hash id)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        if (hash_equal(queue->jobs[i]->id, id)) {
+            return queue->jobs[i];
+        }
+    }
+    return NULL;
+}
+
+struct queued_job *queue_find(const struct queue *queue, const char *text, struct error *error)
+{
+    size_t length = text ? strlen(text) : 0;
+    if (length < SHORTEST_ID_DIGITS || strspn(text, "0123456789abcdef") != length) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "\"%.64s\" is not a job's id, nor its first %d or more digits", text ? text : "",
+                  SHORTEST_ID_DIGITS);
+        return NULL;
+    }
+
+    struct queued_job *found = NULL;
+    for (size_t i = 0; i < queue->count; i++) {
+        if (strncmp(hash_format(queue->jobs[i]->id).digits, text, length) != 0) {
+            continue;
+        }
+        if (found) {
+            error_set(error, ERROR_BAD_INPUT, "several jobs' ids begin with %s", text);
+            return NULL;
+        }
+        found = queue->jobs[i];
+    }
+
+    if (!found) {
+        error_set(error, ERROR_BAD_INPUT, "the daemon has no job %.64s", text);
+    }
+    return found;
+}
+
+struct opening {
+    struct errand errand;
+    struct queue *queue;
+    struct queued_job *job;
+    struct store *store;
+    struct error error;
+};
+
+static void open_store(struct errand *errand)
+{
+    struct opening *opening = (struct opening *)errand;
+    char *folder = state_job_folder(opening->queue->state, errand->subject);
+    struct store *store = store_open(folder, &opening->error);
+
+    const Sheaf__JobHeader *header = store ? store_header(store) : NULL;
+    if (header && strcmp(header->seal->job_id, hash_format(errand->subject).digits) == 0) {
+        opening->store = store;
+    } else if (store) {
+        error_set(&opening->error, ERROR_SYSTEM, "%s does not hold the job of that id", folder);
+        store_close(store);
+    }
+    free(folder);
+}
+
+static void serve_store(struct errand *errand)
+{
+    struct opening *opening = (struct opening *)errand;
+    struct queued_job *job = opening->job;
+    struct dispatcher *dispatcher = opening->queue->dispatcher;
+    struct job_options options = {
+        .priority = job->entry.priority,
+        .expected_workers = dispatcher_worker_count(dispatcher),
+        .writes_results = true,
+        .closes_store = true,
+    };
+
+    job->is_served =
+        opening->store && dispatcher_add_job(dispatcher, opening->store, &options, &opening->error);
+    if (job->is_served) {
+        job->cause = (struct error){0};
+    } else {
+        if (strcmp(job->cause.message, opening->error.message) != 0) {
+            log_write(LOG_LEVEL_WARNING, "job %s is paused: %s", hash_format(job->id).digits,
+                      opening->error.message);
+        }
+        job->cause = opening->error;
+        job->retry_ms = clock_now_ms() + REOPEN_MS;
+        store_close(opening->store);
+    }
+    free(opening);
+}
+
+static void tend_served(struct queue *queue, struct queued_job *job)
+{
+    struct hash_text id = hash_format(job->id);
+    struct job_report report;
+    bool is_listed = dispatcher_find_job(queue->dispatcher, id.digits, &report);
+    assert(is_listed);
+
+    if (job_state_has_ended(report.state)) {
+        job->totals = report.totals;
+        job->is_served = false;
+        job->is_complete = report.state == JOB_COMPLETE;
+        job->has_failed = report.state == JOB_FAILED;
+        job->cause = report.cause;
+        dispatcher_forget_job(queue->dispatcher, id.digits);
+    } else if (job->entry.is_cancelled || job->entry.priority != report.priority) {
+        dispatcher_withdraw_job(queue->dispatcher, id.digits);
+    }
+}
+
+/* Jobs of a lower priority, and those that no worker can serve, keep no other job waiting. */
+static bool has_room_for(const struct queue *queue, const struct queued_job *job)
+{
+    size_t rivals = 0;
+    for (size_t i = 0; i < dispatcher_job_count(queue->dispatcher); i++) {
+        struct job_report report = dispatcher_job_at(queue->dispatcher, i);
+        rivals += report.priority >= job->entry.priority && report.state != JOB_UNSERVABLE;
+    }
+    return rivals < JOBS_AT_ONCE;
+}
+
+static bool wants_serving(const struct queued_job *job, uint64_t now_ms)
+{
+    return !job->is_served && !job->is_complete && !job->has_failed && !job->entry.is_cancelled &&
+           now_ms >= job->retry_ms;
+}
+
+/* One at a time, so that they reach the dispatcher in order and its count of them is true. */
+static void start_next(struct queue *queue)
+{
+    uint64_t now_ms = clock_now_ms();
+    struct queued_job *next = NULL;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct queued_job *job = queue->jobs[i];
+        if (wants_serving(job, now_ms) && (!next || job->entry.priority > next->entry.priority)) {
+            next = job;
+        }
+    }
+    if (!next || !has_room_for(queue, next)) {
+        return;
+    }
+
+    struct opening *opening = memory_allocate(1, sizeof *opening);
+    *opening = (struct opening){
+        .errand = {.work = open_store, .finish = serve_store, .subject = next->id},
+        .queue = queue,
+        .job = next,
+    };
+    if (!errands_start(queue->errands, &opening->errand)) {
+        free(opening);
+    }
+}
+
+void queue_tend(struct queue *queue)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        if (queue->jobs[i]->is_served) {
+            tend_served(queue, queue->jobs[i]);
+        }
+    }
+    start_next(queue);
+}

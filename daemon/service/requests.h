@@ -1,0 +1,18 @@
+/* Answering clients. Nothing in a request is trusted, and nothing is remembered of one: each is
+ * safe to repeat, and one that must wait its turn is answered as pending, to be sent again. */
+#pragma once
+
+#include "daemon/service/queue.h"
+#include "job/model_roots.h"
+#include "proto/transport.h"
+#include "service.pb-c.h"
+
+/* All is borrowed, and must outlive the queue's errands. */
+struct desk {
+    struct queue *queue;
+    struct transport *transport;
+    const struct model_roots *roots;
+};
+
+/* Answers now, or when an errand has finished. */
+void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Request *request);

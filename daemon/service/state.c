@@ -1,0 +1,179 @@
+#include "daemon/service/state.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+
+#define ENTRY_FILE "queue.json"
+#define MARK_FILE "sheaf.state"
+
+enum {
+    ENTRY_LIMIT_BYTES = 64 << 10
+};
+
+static bool flush_to_disk(const char *path, struct error *error)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = (descriptor >= 0 && fsync(descriptor) == 0) ||
+              error_set_errno(error, "writing %s", path);
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+    return ok;
+}
+
+/* The daemon deletes what lies in two of its folders, so it must not adopt someone else's. */
+static bool claim_names(const struct state *state, const char *folder, struct error *error)
+{
+    char *mark = memory_format("%s/" MARK_FILE, folder);
+    bool ok = file_exists(mark);
+    if (!ok) {
+        bool is_taken =
+            file_exists(state->jobs) || file_exists(state->uploads) || file_exists(state->scratch);
+        ok = is_taken ? error_set(error, ERROR_BAD_INPUT,
+                                  "%s is not a state folder, yet holds jobs, uploads or scratch; "
+                                  "choose another --state",
+                                  folder)
+                      : file_replace(mark, "1\n", 2, error) && flush_to_disk(folder, error);
+    }
+    free(mark);
+    return ok;
+}
+
+bool state_open(struct state *state, const char *folder, struct error *error)
+{
+    *state = (struct state){
+        .jobs = memory_format("%s/jobs", folder),
+        .uploads = memory_format("%s/uploads", folder),
+        .scratch = memory_format("%s/scratch", folder),
+    };
+    if (folder[0] == '\0' || (file_exists(folder) && !file_is_folder(folder))) {
+        return error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a folder", folder);
+    }
+    if (!file_make_folders(folder, error)) {
+        return false;
+    }
+
+    state->owner = owner_take(folder, error);
+    return state->owner && claim_names(state, folder, error) &&
+           file_remove_tree(state->scratch, error) && file_make_folders(state->scratch, error) &&
+           file_make_folders(state->uploads, error) && file_make_folders(state->jobs, error) &&
+           flush_to_disk(folder, error);
+}
+
+void state_close(struct state *state)
+{
+    owner_release(state->owner);
+    free(state->jobs);
+    free(state->uploads);
+    free(state->scratch);
+    *state = (struct state){0};
+}
+
+char *state_job_folder(const struct state *state, struct hash id)
+{
+    return memory_format("%s/%s", state->jobs, hash_format(id).digits);
+}
+
+struct hash *state_list_jobs(const struct state *state, size_t *count, struct error *error)
+{
+    DIR *folder = opendir(state->jobs);
+    if (!folder) {
+        error_set_errno(error, "reading %s", state->jobs);
+        return NULL;
+    }
+
+    size_t capacity = 1;
+    struct hash *ids = memory_allocate(capacity, sizeof *ids);
+    *count = 0;
+    for (const struct dirent *file; (file = readdir(folder));) {
+        ids = memory_grow(ids, &capacity, *count + 1, sizeof *ids);
+        *count += hash_parse(file->d_name, &ids[*count]);
+    }
+    closedir(folder);
+    return ids;
+}
+
+bool state_add_job(const struct state *state, const char *folder, struct hash id,
+                   struct error *error)
+{
+    if (!owner_check(state->owner, error)) {
+        return false;
+    }
+
+    char *target = state_job_folder(state, id);
+    bool ok = rename(folder, target) == 0 || errno == ENOTEMPTY || errno == EEXIST || error_set_errno(error, "making %s", target);
+    free(target);
+    return ok && flush_to_disk(state->jobs, error);
+}
+
+bool state_remove_job(const struct state *state, struct hash id, struct error *error)
+{
+    char *folder = state_job_folder(state, id);
+    char *doomed = memory_format("%s/%s.removed", state->scratch, hash_format(id).digits);
+
+    bool ok = owner_check(state->owner, error) && file_remove_tree(doomed, error) &&
+              (rename(folder, doomed) == 0 || errno == ENOENT ||
+               error_set_errno(error, "removing %s", folder)) &&
+              flush_to_disk(state->jobs, error) && file_remove_tree(doomed, error);
+
+    free(doomed);
+    free(folder);
+    return ok;
+}
+
+bool queue_entry_read(const char *job_folder, struct queue_entry *out, struct error *error)
+{
+    char *path = memory_format("%s/" ENTRY_FILE, job_folder);
+    json_t *object = json_read_file(path, ENTRY_LIMIT_BYTES, 0, error);
+
+    int is_cancelled = 0;
+    json_int_t submitted_ms = 0;
+    const char *tag = "";
+    const char *token = "";
+    bool ok = object != NULL;
+    if (ok && (json_unpack(object, "{si sb sI ss ss}", "priority", &out->priority, "cancelled",
+                           &is_cancelled, "submitted_ms", &submitted_ms, "tag", &tag, "token",
+                           &token) != 0 ||
+               strlen(tag) > STATE_TAG_BYTES || !hash_parse(token, &out->token))) {
+        ok = error_set(error, ERROR_SYSTEM, "%s is damaged", path);
+    }
+    if (ok) {
+        out->is_cancelled = is_cancelled;
+        out->submitted_ms = submitted_ms;
+        snprintf(out->tag, sizeof out->tag, "%s", tag);
+    }
+
+    json_decref(object);
+    free(path);
+    return ok;
+}
+
+bool queue_entry_write(const char *job_folder, const struct queue_entry *entry, struct error *error)
+{
+    json_t *object =
+        json_pack("{si sb sI ss ss}", "priority", entry->priority, "cancelled", entry->is_cancelled,
+                  "submitted_ms", (json_int_t)entry->submitted_ms, "tag", entry->tag, "token",
+                  hash_format(entry->token).digits);
+    char *text = json_to_text(object);
+    char *path = memory_format("%s/" ENTRY_FILE, job_folder);
+    char *partial = memory_format("%s.partial", path);
+
+    bool ok = file_replace(partial, text, strlen(text), error) && flush_to_disk(partial, error) &&
+              (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path)) &&
+              flush_to_disk(job_folder, error);
+
+    free(partial);
+    free(path);
+    free(text);
+    json_decref(object);
+    return ok;
+}

@@ -1,0 +1,60 @@
+/* The daemon's state folder:
+ *
+ *     jobs/ID/     a job folder, with its queue.json
+ *     uploads/     rows that clients are sending
+ *     scratch/     jobs that are being made or removed; emptied at each start
+ *
+ * A job enters and leaves jobs/ by one rename, so a crash leaves it whole or absent. The calls wait
+ * for the disk. Threads may share a state, as long as each job is changed by one at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "daemon/store/owner.h"
+
+enum {
+    STATE_TAG_BYTES = 200
+};
+
+/* What the queue keeps about a job, beside its store. */
+struct queue_entry {
+    int priority;
+    bool is_cancelled;
+    int64_t submitted_ms; /* since 1970 */
+    char tag[STATE_TAG_BYTES + 1];
+    struct hash token; /* of the command that submitted it */
+};
+
+struct state {
+    char *jobs;
+    char *uploads;
+    char *scratch;
+    struct owner *owner;
+};
+
+/* Makes the folder if need be. ERROR_BAD_INPUT when another daemon has it, or it holds other files.
+ * Close `state` whether or not this succeeds. */
+bool state_open(struct state *state, const char *folder, struct error *error);
+void state_close(struct state *state);
+
+/* To free(). Ids are numbers here, so that no text from a client becomes a path. */
+char *state_job_folder(const struct state *state, struct hash id);
+
+/* An array to free(). */
+struct hash *state_list_jobs(const struct state *state, size_t *count, struct error *error);
+
+/* Makes a folder under scratch/ a job. If there is one of that id, both stay as they are. */
+bool state_add_job(const struct state *state, const char *folder, struct hash id,
+                   struct error *error);
+
+bool state_remove_job(const struct state *state, struct hash id, struct error *error);
+
+bool queue_entry_read(const char *job_folder, struct queue_entry *out, struct error *error);
+
+/* Durable once it returns. */
+bool queue_entry_write(const char *job_folder, const struct queue_entry *entry,
+                       struct error *error);

@@ -1,0 +1,120 @@
+#include "daemon/service/upload.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+
+enum {
+    JOB_JSON_LIMIT_BYTES = 16 << 20
+};
+
+static bool is_text_within(const char *text, size_t limit_bytes)
+{
+    return text && strlen(text) <= limit_bytes &&
+           utf8_valid_prefix(text, strlen(text)) == strlen(text);
+}
+
+bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error)
+{
+    struct hash token;
+    struct hash rows;
+    if (!submission || !is_text_within(submission->job_json, JOB_JSON_LIMIT_BYTES) ||
+        !is_text_within(submission->prompt_file, PATH_MAX) || !submission->token ||
+        !hash_parse(submission->token, &token) || !submission->rows_hash ||
+        !hash_parse(submission->rows_hash, &rows)) {
+        return error_set(error, ERROR_BAD_INPUT, "the submission is malformed");
+    }
+    if (!is_text_within(submission->tag, STATE_TAG_BYTES)) {
+        return error_set(error, ERROR_BAD_INPUT, "a tag is at most %d bytes of UTF-8",
+                         STATE_TAG_BYTES);
+    }
+
+    *out = hash_chain_number(rows, submission->rows_bytes);
+    *out = hash_chain(*out, submission->job_json, strlen(submission->job_json));
+    *out = hash_chain(*out, submission->tag, strlen(submission->tag));
+    return true;
+}
+
+char *upload_path(const struct state *state, struct hash name)
+{
+    return memory_format("%s/%s", state->uploads, hash_format(name).digits);
+}
+
+uint64_t upload_size(const struct state *state, struct hash name)
+{
+    char *path = upload_path(state, name);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    free(path);
+    return exists ? (uint64_t)status.st_size : 0;
+}
+
+/* Running jobs need the disk more than an upload that cannot fit. */
+static bool check_room(const struct state *state, uint64_t needed_bytes, struct error *error)
+{
+    struct statvfs disk;
+    if (statvfs(state->uploads, &disk) != 0) {
+        return error_set_errno(error, "reading %s", state->uploads);
+    }
+
+    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    return needed_bytes <= free_bytes ||
+           error_set(error, ERROR_SYSTEM,
+                     "the rows need %" PRIu64 " more bytes, but the daemon's disk has %" PRIu64,
+                     needed_bytes, free_bytes);
+}
+
+bool upload_append(const struct state *state, struct hash name, const Sheaf__Request *request,
+                   struct error *error)
+{
+    uint64_t total = request->submission->rows_bytes;
+    ProtobufCBinaryData bytes = request->bytes;
+    if (request->offset > total || bytes.len > total - request->offset) {
+        return error_set(error, ERROR_BAD_INPUT, "the upload is longer than it was said to be");
+    }
+    if (bytes.len == 0 || request->offset != upload_size(state, name)) {
+        return true;
+    }
+    if (!check_room(state, total - request->offset, error)) {
+        return false;
+    }
+
+    char *path = upload_path(state, name);
+    FILE *file = fopen(path, "abe");
+    bool is_written = file && fwrite(bytes.data, 1, bytes.len, file) == bytes.len;
+    bool ok = (file && fclose(file) == 0 && is_written) ||
+              error_set_errno(error, "writing %s", path);
+    free(path);
+    return ok;
+}
+
+void upload_remove_abandoned(const struct state *state, uint64_t age_seconds)
+{
+    DIR *folder = opendir(state->uploads);
+    if (!folder) {
+        return;
+    }
+
+    for (const struct dirent *file; (file = readdir(folder));) {
+        struct hash name;
+        struct stat status;
+        if (hash_parse(file->d_name, &name) &&
+            fstatat(dirfd(folder), file->d_name, &status, 0) == 0 &&
+            time(NULL) - status.st_mtime > (time_t)age_seconds &&
+            unlinkat(dirfd(folder), file->d_name, 0) == 0) {
+            log_write(LOG_LEVEL_INFO, "removed the abandoned upload %s", file->d_name);
+        }
+    }
+    closedir(folder);
+}

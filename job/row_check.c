@@ -1,0 +1,82 @@
+#include "job/row_check.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/utf8.h"
+#include "job/formats/format.h"
+#include "job/row.h"
+#include "job/row_draft.h"
+
+static bool is_text(const char *text)
+{
+    return text && utf8_valid_prefix(text, strlen(text)) == strlen(text);
+}
+
+static bool holds_text(ProtobufCBinaryData bytes)
+{
+    return bytes.len == 0 || utf8_valid_prefix((const char *)bytes.data, bytes.len) == bytes.len;
+}
+
+static bool are_token_ids(const int32_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] < 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_continuation(const Sheaf__Continuation *continuation)
+{
+    return holds_text(continuation->text) &&
+           are_token_ids(continuation->token_ids, continuation->n_token_ids) &&
+           !(continuation->has_text && continuation->n_token_ids > 0);
+}
+
+static bool has_readable_settings(const Sheaf__Row *row)
+{
+    json_t *settings = row_settings(row);
+    bool is_object = json_is_object(settings);
+    json_decref(settings);
+    return is_object;
+}
+
+/* What is wrong with the row, or NULL. */
+static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
+{
+    if (!row->has_index || row->index != index || row->line > INT64_MAX) {
+        return "is out of order";
+    }
+    if (row->base.n_unknown_fields > 0) {
+        return "has a field that this version of Sheaf does not know";
+    }
+    if (!is_text(row->id) || row->id[0] == '\0' || strlen(row->id) > ROW_ID_LIMIT_BYTES) {
+        return "has no proper id";
+    }
+    if (row->error && !(is_text(row->error->code) && is_text(row->error->message))) {
+        return "has a malformed error";
+    }
+    if (!row->error && (bool)row->has_prompt == (row->n_prompt_token_ids > 0)) {
+        return "needs either a prompt or token ids";
+    }
+    if (!holds_text(row->prompt) || !holds_text(row->negative_prompt) ||
+        !are_token_ids(row->prompt_token_ids, row->n_prompt_token_ids) ||
+        (row->continuation && !is_continuation(row->continuation))) {
+        return "has malformed text or token ids";
+    }
+    if (row->settings_json && !has_readable_settings(row)) {
+        return "has malformed settings";
+    }
+    if (row->meta_json && !jsonl_is_object(row->meta_json)) {
+        return "has malformed data";
+    }
+    return NULL;
+}
+
+bool row_check(const Sheaf__Row *row, uint64_t index, struct error *error)
+{
+    const char *flaw = find_flaw(row, index);
+    return !flaw || error_set(error, ERROR_BAD_INPUT, "row %" PRIu64 " %s", index, flaw);
+}
