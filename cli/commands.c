@@ -9,6 +9,13 @@ extern const struct command command_status;
 extern const struct command command_verify;
 extern const struct command command_keygen;
 extern const struct command command_tokenize;
+extern const struct command command_serve;
+extern const struct command command_submit;
+extern const struct command command_fetch;
+extern const struct command command_cancel;
+extern const struct command command_resume;
+extern const struct command command_remove;
+extern const struct command command_drain;
 extern const struct command command_worker;
 extern const struct command command_child;
 
@@ -22,6 +29,13 @@ static const struct command *const commands[] = {
     &command_verify,
     &command_keygen,
     &command_tokenize,
+    &command_serve,
+    &command_submit,
+    &command_fetch,
+    &command_cancel,
+    &command_resume,
+    &command_remove,
+    &command_drain,
     &command_worker,
     &command_child,
     NULL,

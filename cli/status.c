@@ -1,13 +1,18 @@
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "cli/client.h"
 #include "cli/command.h"
+#include "cli/network_flags.h"
+#include "cli/queue_display.h"
 #include "cli/terminal.h"
 #include "daemon/store/status.h"
 
 static const struct flag flags[] = {
-    {"json", NULL, "print one JSON object, with the job's whole header"},
+    {"json", NULL, "print one JSON object; that of a single job has its whole header"},
 };
 
 static const struct flag_group group = {
@@ -34,6 +39,11 @@ static void print_text(const char *before, const json_t *object, const char *key
 static void print_progress(const json_t *status)
 {
     print_text("state     ", status, "state", "\n");
+    print_text("cause     ", status, "cause", "\n");
+    if (json_object_get(status, "priority")) {
+        printf("priority  %lld\n", count_of(status, "priority"));
+    }
+    print_text("tag       ", status, "tag", "\n");
     printf("results   %lld of %lld, %lld failed\n", count_of(status, "done"),
            count_of(status, "total"), count_of(status, "failed"));
     printf("tokens    %lld in prompts, %lld generated\n", count_of(status, "prompt_tokens"),
@@ -71,10 +81,39 @@ static void print_header(const json_t *header)
     }
 }
 
+/* With SHEAF_CONNECT set, an operand is an id unless it is a folder or could be no id. */
+static bool names_folder(const struct arguments *arguments, const char *operand)
+{
+    if (!operand || arguments_text(arguments, "connect")) {
+        return false;
+    }
+    return !network_flags_to_connect(arguments).endpoint || file_is_folder(operand) ||
+           operand[strspn(operand, "0123456789abcdef")] != '\0';
+}
+
+static json_t *read_status(const struct arguments *arguments, const char *operand,
+                           struct error *error)
+{
+    if (names_folder(arguments, operand)) {
+        return status_read(operand, error);
+    }
+    if (!network_flags_to_connect(arguments).endpoint) {
+        error_set(error, ERROR_BAD_INPUT, "status needs DIR, or --connect ENDPOINT");
+        return NULL;
+    }
+
+    struct client client;
+    json_t *status =
+        client_open(&client, arguments, error) ? client_status(&client, operand, error) : NULL;
+    client_close(&client);
+    return status;
+}
+
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    json_t *status = status_read(arguments->operands[0], &error);
+    const char *operand = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+    json_t *status = read_status(arguments, operand, &error);
     if (status == NULL) {
         return command_fail(&error);
     }
@@ -83,6 +122,8 @@ static int run(const struct arguments *arguments)
         char *text = json_to_text(status);
         printf("%s\n", text);
         free(text);
+    } else if (!operand) {
+        queue_display_print(status);
     } else {
         print_progress(status);
         print_header(json_object_get(status, "header"));
@@ -93,13 +134,14 @@ static int run(const struct arguments *arguments)
 
 const struct command command_status = {
     .name = "status",
-    .summary = "show a job's progress, digest and description",
-    .description = "A job is running, stopped or complete. Running a stopped job's command again "
-                   "resumes it.",
-    .example = "sheaf status runs/first\nsheaf status runs/first --json",
-    .operands = "DIR",
-    .least_operands = 1,
+    .summary = "show a job's progress, or a daemon's jobs and workers",
+    .description = "A job in a folder is running, stopped or complete. Running a stopped job's "
+                   "command again resumes it. With --connect, it shows the job of that ID, or "
+                   "else every job and worker.",
+    .example = "sheaf status runs/first\nsheaf status runs/first --json\n"
+               "sheaf status --connect tcp://127.0.0.1:7070",
+    .operands = "[DIR | ID]",
     .most_operands = 1,
-    .groups = {&group},
+    .groups = {&group, &connect_flags, &client_flags},
     .run = run,
 };

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cluster import Cluster
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -62,6 +63,14 @@ def sheaf():
     path = Path(os.environ.get("SHEAF", ROOT / "build" / "sheaf")).resolve()
     assert path.is_file(), f"{path} does not exist; run scripts/build, or set SHEAF"
     return Sheaf(path)
+
+
+@pytest.fixture
+def cluster(sheaf, tmp_path_factory):
+    """Starts daemons and workers, and ends them after the test: see cluster.py."""
+    made = Cluster(sheaf, tmp_path_factory.mktemp("cluster"))
+    yield made
+    made.close()
 
 
 @pytest.fixture(scope="session")
