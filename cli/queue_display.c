@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/bounds.h"
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "cli/terminal.h"
 

@@ -164,7 +164,7 @@ bool wire_read_error(const Sheaf__Error *sent, struct error *error)
 {
     /* A whole job fails through its input, through memory, or through its host. */
     enum error_code code = ERROR_SYSTEM;
-    for (enum error_code known = ERROR_OUT_OF_MEMORY; known <= ERROR_BAD_SETTING; known++) {
+    for (enum error_code known = ERROR_OUT_OF_MEMORY; known <= ERROR_PROMPT_TOO_LONG; known++) {
         if (strcmp(sent->code, error_code_name(known)) == 0) {
             code = known;
         }
