@@ -71,6 +71,9 @@ void engine_submit(struct engine *engine, const struct engine_item *item);
 /* Drops an unfinished item without reporting it; does nothing for an unknown tag. */
 void engine_cancel(struct engine *engine, uint64_t tag);
 
+/* Whether an unfinished item has had any forward pass. */
+bool engine_has_started(const struct engine *engine, uint64_t tag);
+
 /* How many items are queued or running. */
 size_t engine_item_count(const struct engine *engine);
 

@@ -1,5 +1,5 @@
-/* What a worker owes its coordinator for one job: the leases that it holds, and the batches of
- * results that it keeps until they are acknowledged. The caller supplies the time. */
+/* What a worker owes its coordinator: the leases that it holds, and the batches of results that it
+ * keeps until they are acknowledged and sends only against credit. The caller supplies the time. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,29 +8,45 @@
 
 #include "base/range_set.h"
 #include "proto/transport.h"
+#include "proto/wire.h"
 #include "worker/runner.h"
-
-enum {
-    LEDGER_RESEND_MS = 10 * 1000
-};
 
 struct ledger;
 
-struct ledger *ledger_create(const char *job_id);
+/* One ledger lasts for a worker's life, since batch numbers and credit span its jobs. */
+struct ledger *ledger_create(void);
 
 /* Accepts NULL. */
 void ledger_destroy(struct ledger *ledger);
 
-void ledger_add_lease(struct ledger *ledger, uint64_t id, struct range items);
+/* Drops all leases and batches, and turns to another job, or to none for NULL. A batch is sent
+ * again when it has gone unacknowledged for `resend_ms`. */
+void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t resend_ms);
 
-/* Copies the outcomes into new batches. */
-void ledger_add_finished(struct ledger *ledger, const struct finished_list *finished);
+/* A lease that is to run alone voids the unfinished items of all others. While it runs, only
+ * another such lease is taken: false for any other, which the coordinator will find missing. */
+bool ledger_add_lease(struct ledger *ledger, uint64_t id, struct range items, bool alone);
+
+/* Forgets items that others have finished. */
+void ledger_withdraw(struct ledger *ledger, const uint64_t *items, size_t count);
+
+/* Hands back items that will not be run. */
+void ledger_return(struct ledger *ledger, struct range items);
+
+/* Moves the outcomes into batches, and hands back the items that have none. */
+void ledger_add_finished(struct ledger *ledger, struct finished_list *finished);
 
 void ledger_acknowledge(struct ledger *ledger, const uint64_t *batches, size_t count);
+void ledger_add_credit(struct ledger *ledger, uint64_t allowed_bytes);
 
-/* Sends the batches that are new, or have long gone unacknowledged. False when the transport had no
- * room for them all: call it again soon. */
+/* Sends the batches that are due as far as credit lasts, and then demands more. False when the
+ * transport had no room: call it again soon. */
 bool ledger_send(struct ledger *ledger, struct transport *transport, uint64_t now_ms);
 
-/* The ids of the leases with unfinished items or unacknowledged results, to free(). */
-uint64_t *ledger_list_leases(const struct ledger *ledger, size_t *count);
+/* Sends a heartbeat with the ledger's job, leases, returned items and flow added to it. Unused
+ * credit is given up with it, so call ledger_send first. False when the transport had no room. */
+bool ledger_send_heartbeat(struct ledger *ledger, struct transport *transport,
+                           Sheaf__Heartbeat heartbeat);
+
+/* Whether every batch has been acknowledged. */
+bool ledger_is_settled(const struct ledger *ledger);

@@ -1,9 +1,14 @@
+/* A worker is idle, or has a job. It leaves a job in three stages: the runner hands back what has
+ * not started and finishes the rest, the ledger awaits its acknowledgements, and the job is
+ * dropped. Draining is leaving, and then saying goodbye. */
 #include "worker/link.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -13,109 +18,136 @@
 
 enum {
     /* How soon to try again when the transport's queue is full. */
-    RETRY_MS = 5
+    RETRY_MS = 20,
+    /* How long a goodbye gets to leave, since closing the transport drops what is queued. */
+    GOODBYE_MS = 100,
+    /* With how many heartbeats a predecessor's crash is reported. */
+    CRASH_REPORTS = 3,
+
+    /* Timings in terms of the coordinator's `lease_ms`. */
+    SHORTEST_LEASE_MS = 100,
+    HEARTBEATS_PER_LEASE = 8,
+    LEASES_TO_RETRY_LOAD = 2,
+    LEASES_TO_AWAIT_ACKNOWLEDGEMENTS = 4,
 };
 
 struct link {
     struct transport *transport;
-    struct runner_options options;
+    const struct link_options *options;
+    int wake_fd;
+    char host[HOST_NAME_MAX + 1];
     struct buffer received;
-    uint64_t heartbeat_due_ms;
-
-    /* Of the current job; both NULL while idle. */
-    struct runner *runner;
     struct ledger *ledger;
+    uint64_t dropped_messages;
+
+    uint64_t lease_ms;
+    uint64_t heartbeat_due_ms;
+    uint64_t progress;
+    uint64_t generated_tokens;
+    size_t crash_reports_left;
+    bool is_draining;
+
+    /* Of the current job; `runner` is NULL while idle. */
+    struct runner *runner;
     struct runner_status status;
-    bool is_leaving_job;
+    bool is_leaving;
+    bool is_unwanted;    /* nothing of it will be acknowledged */
+    uint64_t stopped_ms; /* when the runner stopped */
 };
 
 static const char *current_job(const struct link *self)
 {
-    return self->runner ? runner_job_id(self->runner) : NULL;
+    return self->runner ? runner_load(self->runner)->job_id : NULL;
+}
+
+static void log_event(const struct link *self, enum log_level level, const char *text)
+{
+    const char *name = self->options->worker_name;
+    if (self->runner) {
+        log_write(level, "job %s: worker %s: %s", current_job(self), name, text);
+    } else {
+        log_write(level, "worker %s: %s", name, text);
+    }
+}
+
+/* Taking and leaving jobs */
+
+/* Takes the envelope. */
+static bool take_job(struct link *self, Sheaf__Envelope *load, struct error *error)
+{
+    uint64_t lease_ms = load->load->lease_ms > 0 ? load->load->lease_ms : WIRE_LEASE_MS;
+    self->lease_ms = size_min(size_max(lease_ms, SHORTEST_LEASE_MS), UINT32_MAX);
+    self->heartbeat_due_ms = 0;
+    ledger_reset(self->ledger, load->job_id, self->lease_ms * 2 / 3);
+
+    struct runner_options options = {
+        .engine = self->options->engine,
+        .model_roots = self->options->model_roots,
+        .worker_name = self->options->worker_name,
+        .retry_ms = LEASES_TO_RETRY_LOAD * self->lease_ms,
+        .wake_fd = self->wake_fd,
+    };
+    self->runner = runner_start(load, &options, error);
+    return self->runner != NULL;
+}
+
+static void leave_job(struct link *self)
+{
+    if (self->runner && !self->is_leaving) {
+        self->is_leaving = true;
+        self->heartbeat_due_ms = 0;
+        runner_wind_down(self->runner);
+    }
+}
+
+static void drain(struct link *self)
+{
+    if (!self->is_draining) {
+        self->is_draining = true;
+        self->heartbeat_due_ms = 0;
+        leave_job(self);
+    }
 }
 
 static void drop_job(struct link *self)
 {
     runner_destroy(self->runner);
-    ledger_destroy(self->ledger);
+    ledger_reset(self->ledger, NULL, 0);
     self->runner = NULL;
-    self->ledger = NULL;
     self->status = (struct runner_status){0};
-    self->is_leaving_job = false;
+    self->is_leaving = false;
+    self->is_unwanted = false;
     self->heartbeat_due_ms = 0;
 }
 
-/* Takes the envelope. A busy worker first winds down; its next idle heartbeat brings a new Load. */
-static bool receive_load(struct link *self, Sheaf__Envelope *envelope, struct error *error)
+static void drop_job_once_settled(struct link *self)
 {
-    if (self->runner) {
-        if (!wire_is_about(envelope, current_job(self))) {
-            self->is_leaving_job = true;
-            runner_stop(self->runner);
-        }
-        wire_free(envelope);
-        return true;
-    }
+    uint64_t waited_ms = clock_now_ms() - self->stopped_ms;
 
-    self->ledger = ledger_create(envelope->job_id);
-    self->runner = runner_start(envelope, &self->options, error);
-    self->heartbeat_due_ms = 0;
-    return self->runner != NULL;
-}
-
-/* Takes the envelope. */
-static void receive_grant(struct link *self, Sheaf__Envelope *envelope)
-{
-    for (size_t i = 0; i < envelope->grant->n_leases; i++) {
-        const Sheaf__Lease *lease = envelope->grant->leases[i];
-        uint64_t first = lease->shard->items[0]->number;
-        ledger_add_lease(self->ledger, lease->id,
-                         (struct range){first, first + lease->shard->n_items});
+    if (self->is_unwanted || ledger_is_settled(self->ledger)) {
+        drop_job(self);
+    } else if (waited_ms >= LEASES_TO_AWAIT_ACKNOWLEDGEMENTS * self->lease_ms) {
+        log_event(self, LOG_LEVEL_WARNING,
+                  "leaving with results that were never acknowledged; they will be computed again");
+        drop_job(self);
     }
-    runner_submit(self->runner, envelope);
-}
-
-static bool receive_message(struct link *self, struct error *error)
-{
-    struct error flaw;
-    Sheaf__Envelope *envelope = wire_unpack(self->received.data, self->received.size, &flaw);
-    if (!envelope) {
-        log_write(LOG_LEVEL_WARNING, "worker %s: dropped a message: %s", self->options.worker_name,
-                  flaw.message);
-        return true;
-    }
-    if (envelope->body_case == SHEAF__ENVELOPE__BODY_LOAD) {
-        return receive_load(self, envelope, error);
-    }
-
-    bool is_current = wire_is_about(envelope, current_job(self));
-    if (is_current && envelope->body_case == SHEAF__ENVELOPE__BODY_GRANT) {
-        receive_grant(self, envelope);
-        return true;
-    }
-
-    if (is_current && envelope->body_case == SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT) {
-        ledger_acknowledge(self->ledger, envelope->acknowledgement->batches,
-                           envelope->acknowledgement->n_batches);
-    }
-    wire_free(envelope);
-    return true;
 }
 
 static bool follow_runner(struct link *self, struct error *error)
 {
-    if (!self->runner) {
-        return true;
-    }
-
-    enum runner_phase previous = self->status.phase;
+    struct runner_status previous = self->status;
     runner_read_status(self->runner, &self->status);
     enum runner_phase phase = self->status.phase;
-    if (phase != previous) {
+
+    /* An engine that waits, as for its results to be taken, is not stuck. */
+    self->progress += self->status.steps != previous.steps || self->status.is_idle;
+    if (phase != previous.phase) {
         self->heartbeat_due_ms = 0;
+        self->stopped_ms = clock_now_ms();
     }
 
     struct finished_list finished = runner_collect(self->runner);
+    self->generated_tokens += finished.generated_tokens;
     ledger_add_finished(self->ledger, &finished);
     finished_list_free(&finished);
 
@@ -123,11 +155,121 @@ static bool follow_runner(struct link *self, struct error *error)
         *error = self->status.error;
         return false;
     }
-    if (self->is_leaving_job && (phase == RUNNER_STOPPED || phase == RUNNER_REFUSED)) {
-        drop_job(self);
+    if (phase == RUNNER_STOPPED) {
+        drop_job_once_settled(self);
     }
     return true;
 }
+
+/* Receiving */
+
+static bool accept_lease(struct link *self, const Sheaf__Lease *lease)
+{
+    uint64_t first = lease->shard->items[0]->number;
+    struct range items = {first, first + lease->shard->n_items};
+
+    if (self->is_leaving) {
+        ledger_return(self->ledger, items);
+        return false;
+    }
+    return ledger_add_lease(self->ledger, lease->id, items, lease->alone);
+}
+
+static void drop_refused_leases(struct link *self, Sheaf__Grant *grant)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < grant->n_leases; i++) {
+        if (accept_lease(self, grant->leases[i])) {
+            grant->leases[kept++] = grant->leases[i];
+        } else {
+            sheaf__lease__free_unpacked(grant->leases[i], NULL);
+        }
+    }
+    grant->n_leases = kept;
+}
+
+/* Takes an envelope that is about the current job. */
+static void receive_for_job(struct link *self, Sheaf__Envelope *envelope)
+{
+    switch (envelope->body_case) {
+    case SHEAF__ENVELOPE__BODY_GRANT:
+        drop_refused_leases(self, envelope->grant);
+        runner_submit(self->runner, envelope);
+        return;
+    case SHEAF__ENVELOPE__BODY_WITHDRAWAL:
+        ledger_withdraw(self->ledger, envelope->withdrawal->items, envelope->withdrawal->n_items);
+        runner_submit(self->runner, envelope);
+        return;
+    case SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT:
+        ledger_acknowledge(self->ledger, envelope->acknowledgement->batches,
+                           envelope->acknowledgement->n_batches);
+        break;
+    case SHEAF__ENVELOPE__BODY_UNLOAD:
+        leave_job(self);
+        if (envelope->unload->discard) {
+            self->is_unwanted = true;
+            runner_stop(self->runner);
+        }
+        break;
+    default:
+        break;
+    }
+    wire_free(envelope);
+}
+
+static bool receive_flawed(struct link *self, struct error *error)
+{
+    if (wire_is_other_version(self->received.data, self->received.size)) {
+        return error_prefix(error, "the coordinator runs another release of Sheaf");
+    }
+
+    /* Logged at each power of two, so that a flood cannot fill the disk. */
+    uint64_t count = ++self->dropped_messages;
+    if ((count & (count - 1)) == 0) {
+        error_prefix(error, "dropped a message");
+        log_event(self, LOG_LEVEL_WARNING, error->message);
+    }
+    return true;
+}
+
+static bool give_up_stuck_engine(struct link *self, struct error *error)
+{
+    runner_abandon(self->runner);
+    self->runner = NULL;
+    return error_set(error, ERROR_WORKER_CRASH, "the coordinator found the engine stuck");
+}
+
+static bool receive_message(struct link *self, struct error *error)
+{
+    Sheaf__Envelope *envelope = wire_unpack(self->received.data, self->received.size, error);
+    if (!envelope) {
+        return receive_flawed(self, error);
+    }
+
+    bool is_current = wire_is_about(envelope, current_job(self));
+    bool ok = true;
+
+    if (envelope->body_case == SHEAF__ENVELOPE__BODY_LOAD && !is_current) {
+        if (!self->runner && !self->is_draining) {
+            return take_job(self, envelope, error);
+        }
+        leave_job(self);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_CREDIT) {
+        ledger_add_credit(self->ledger, envelope->credit->allowed_bytes);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_DRAIN) {
+        drain(self);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT && self->runner) {
+        ok = give_up_stuck_engine(self, error);
+    } else if (is_current) {
+        receive_for_job(self, envelope);
+        return true;
+    }
+
+    wire_free(envelope);
+    return ok;
+}
+
+/* Reporting */
 
 static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
 {
@@ -137,27 +279,35 @@ static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
     if (self->status.phase == RUNNER_REFUSED) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_REFUSED;
     }
-    if (self->status.phase == RUNNER_READY && !self->is_leaving_job) {
-        return SHEAF__HEARTBEAT__PHASE__PHASE_READY;
-    }
-    return SHEAF__HEARTBEAT__PHASE__PHASE_LOADING;
+    return self->status.capacity > 0 ? SHEAF__HEARTBEAT__PHASE__PHASE_READY
+                                     : SHEAF__HEARTBEAT__PHASE__PHASE_LOADING;
+}
+
+static char *current_backend(const struct link *self)
+{
+    const Sheaf__Seal *seal = self->runner ? runner_load(self->runner)->load->header->seal : NULL;
+    return seal && seal->numerics ? seal->numerics->backend : NULL;
 }
 
 static bool send_heartbeat(struct link *self)
 {
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
-    heartbeat.name = (char *)self->options.worker_name;
+    heartbeat.name = (char *)self->options->worker_name;
+    heartbeat.host = self->host;
+    heartbeat.backend = current_backend(self);
+    heartbeat.isa = (char *)isa_name(self->options->engine.isa);
     heartbeat.has_phase = true;
     heartbeat.phase = current_phase(self);
     heartbeat.has_capacity = true;
     heartbeat.capacity = self->status.capacity;
     heartbeat.has_memory_bytes = true;
-    heartbeat.memory_bytes = self->options.engine.memory_bytes;
+    heartbeat.memory_bytes = self->options->engine.memory_bytes;
     heartbeat.has_progress = true;
-    heartbeat.progress = self->status.steps;
-    if (self->ledger) {
-        heartbeat.leases = ledger_list_leases(self->ledger, &heartbeat.n_leases);
-    }
+    heartbeat.progress = self->progress;
+    heartbeat.has_generated_tokens = true;
+    heartbeat.generated_tokens = self->generated_tokens;
+    heartbeat.has_leaving = heartbeat.leaving = self->is_leaving;
+    heartbeat.has_draining = heartbeat.draining = self->is_draining;
 
     Sheaf__Error refusal = SHEAF__ERROR__INIT;
     if (heartbeat.phase == SHEAF__HEARTBEAT__PHASE__PHASE_REFUSED) {
@@ -165,44 +315,70 @@ static bool send_heartbeat(struct link *self)
         refusal.message = self->status.error.message;
         heartbeat.refusal = &refusal;
     }
+    return ledger_send_heartbeat(self->ledger, self->transport, heartbeat);
+}
 
-    Sheaf__Envelope envelope = wire_envelope(current_job(self), SHEAF__ENVELOPE__BODY_HEARTBEAT);
-    envelope.heartbeat = &heartbeat;
-    bool sent = wire_send(self->transport, PEER_COORDINATOR, &envelope);
-    free(heartbeat.leases);
-    return sent;
+static void report_crash(struct link *self)
+{
+    Sheaf__Crash crash = SHEAF__CRASH__INIT;
+    crash.has_peer = true;
+    crash.peer = self->options->crashed_peer;
+    crash.text = (char *)(self->options->crash_text ? self->options->crash_text : "it crashed");
+
+    Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_CRASH);
+    envelope.crash = &crash;
+    self->crash_reports_left -= wire_send(self->transport, PEER_COORDINATOR, &envelope);
 }
 
 /* Sends what is due, and returns how long nothing more will be. */
 static uint64_t report(struct link *self)
 {
     uint64_t now_ms = clock_now_ms();
+    bool has_sent_all = ledger_send(self->ledger, self->transport, now_ms);
 
     if (now_ms >= self->heartbeat_due_ms) {
+        if (self->crash_reports_left > 0) {
+            report_crash(self);
+        }
         if (!send_heartbeat(self)) {
             return RETRY_MS;
         }
-        self->heartbeat_due_ms = now_ms + WIRE_HEARTBEAT_MS;
+        self->heartbeat_due_ms =
+            now_ms + size_min(WIRE_HEARTBEAT_MS, self->lease_ms / HEARTBEATS_PER_LEASE);
     }
-    if (self->ledger && !ledger_send(self->ledger, self->transport, now_ms)) {
-        return RETRY_MS;
-    }
-    return self->heartbeat_due_ms - now_ms;
+    return has_sent_all ? self->heartbeat_due_ms - now_ms : RETRY_MS;
 }
 
-static bool serve(struct link *self, int stop_fd, struct error *error)
-{
-    struct pollfd watched[] = {{.fd = stop_fd}, {.fd = self->options.wake_fd}};
+/* The loop */
 
-    for (;;) {
+/* False when the loop must end at once. */
+static bool hear_stop(struct link *self, bool *was_asked)
+{
+    char signal;
+    if (!self->options->drains_on_stop || *was_asked ||
+        read(self->options->stop_fd, &signal, sizeof signal) != sizeof signal) {
+        return false;
+    }
+
+    *was_asked = true;
+    drain(self);
+    return true;
+}
+
+static bool serve(struct link *self, struct error *error)
+{
+    struct pollfd watched[] = {{.fd = self->options->stop_fd}, {.fd = self->wake_fd}};
+    bool was_asked_to_stop = false;
+
+    while (self->runner || !self->is_draining) {
         transport_wait(self->transport, watched, ARRAY_LENGTH(watched), report(self));
-        if (watched[0].revents) {
+        if (watched[0].revents && !hear_stop(self, &was_asked_to_stop)) {
             return true;
         }
 
         eventfd_t wakings;
         if (watched[1].revents) {
-            eventfd_read(self->options.wake_fd, &wakings);
+            eventfd_read(self->wake_fd, &wakings);
         }
 
         for (peer_id from; transport_receive(self->transport, &from, &self->received);) {
@@ -210,30 +386,37 @@ static bool serve(struct link *self, int stop_fd, struct error *error)
                 return false;
             }
         }
-        if (!follow_runner(self, error)) {
+        if (self->runner && !follow_runner(self, error)) {
             return false;
         }
     }
+
+    wire_signal(self->transport, PEER_COORDINATOR, NULL, SHEAF__ENVELOPE__BODY_GOODBYE);
+    clock_sleep_ms(GOODBYE_MS);
+    return true;
 }
 
 bool link_serve(struct transport *transport, const struct link_options *options,
                 struct error *error)
 {
-    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (wake_fd < 0) {
+    struct link self = {
+        .transport = transport,
+        .options = options,
+        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .lease_ms = WIRE_LEASE_MS,
+        .crash_reports_left = options->crashed_peer != 0 ? CRASH_REPORTS : 0,
+    };
+    if (self.wake_fd < 0) {
         return error_set_errno(error, "creating an eventfd");
     }
 
-    struct link self = {
-        .transport = transport,
-        .options = {.engine = options->engine,
-                    .worker_name = options->worker_name,
-                    .wake_fd = wake_fd},
-    };
-    bool ok = serve(&self, options->stop_fd, error);
+    gethostname(self.host, sizeof self.host - 1);
+    self.ledger = ledger_create();
+    bool ok = serve(&self, error);
 
     drop_job(&self);
+    ledger_destroy(self.ledger);
     buffer_free(&self.received);
-    close(wake_fd);
+    close(self.wake_fd);
     return ok;
 }

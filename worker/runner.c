@@ -4,11 +4,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <time.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/range_set.h"
+#include "job/model_roots.h"
 
-struct grant_list {
+struct order_list {
     Sheaf__Envelope **envelopes;
     size_t count;
     size_t capacity;
@@ -22,12 +25,14 @@ struct runner {
     /* The thread's own. */
     struct engine *engine;
     struct range_set running;
+    bool has_handed_back;
 
     /* Under the lock. */
     pthread_mutex_t lock;
     pthread_cond_t has_news;
-    bool should_stop;
-    struct grant_list grants;
+    bool should_wind_down;
+    bool should_stop; /* at once; implies the above */
+    struct order_list orders;
     struct finished_list finished;
     struct runner_status status;
 };
@@ -41,7 +46,7 @@ void finished_list_free(struct finished_list *list)
     *list = (struct finished_list){0};
 }
 
-static void grant_list_free(struct grant_list *list)
+static void order_list_free(struct order_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         wire_free(list->envelopes[i]);
@@ -55,9 +60,10 @@ static void announce(struct runner *self, enum runner_phase phase, const struct 
 {
     pthread_mutex_lock(&self->lock);
     self->status.phase = phase;
-    self->status.capacity = self->engine ? engine_capacity(self->engine) : 0;
-    if (error) {
-        self->status.error = *error;
+    self->status.is_idle = true;
+    self->status.error = *error;
+    if (self->engine) {
+        self->status.capacity = engine_capacity(self->engine);
     }
     pthread_mutex_unlock(&self->lock);
 
@@ -101,6 +107,16 @@ static void pack_outcome(const struct runner *self, const struct engine_outcome 
     free(copies);
 }
 
+static void add_finished(struct runner *self, struct finished_item item, uint64_t generated_tokens)
+{
+    pthread_mutex_lock(&self->lock);
+    struct finished_list *list = &self->finished;
+    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof item);
+    list->items[list->count++] = item;
+    list->generated_tokens += generated_tokens;
+    pthread_mutex_unlock(&self->lock);
+}
+
 static void on_finished(void *context, const struct engine_outcome *outcome)
 {
     struct runner *self = context;
@@ -109,11 +125,11 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
     struct finished_item item = {.item = outcome->tag};
     pack_outcome(self, outcome, &item.outcome);
 
-    pthread_mutex_lock(&self->lock);
-    struct finished_list *list = &self->finished;
-    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof item);
-    list->items[list->count++] = item;
-    pthread_mutex_unlock(&self->lock);
+    uint64_t generated_tokens = 0;
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        generated_tokens += outcome->results[i].completion_tokens;
+    }
+    add_finished(self, item, generated_tokens);
 }
 
 static void submit_shard(struct runner *self, const Sheaf__Shard *shard)
@@ -136,27 +152,75 @@ static void submit_shard(struct runner *self, const Sheaf__Shard *shard)
     }
 }
 
-/* Gives the engine what was granted, and sleeps while it has nothing. False when told to stop. */
+static void cancel(struct runner *self, uint64_t item)
+{
+    if (range_set_contains(&self->running, item)) {
+        range_set_remove(&self->running, (struct range){item, item + 1});
+        engine_cancel(self->engine, item);
+    }
+}
+
+static void obey(struct runner *self, const Sheaf__Envelope *order)
+{
+    if (order->body_case == SHEAF__ENVELOPE__BODY_WITHDRAWAL) {
+        for (size_t i = 0; i < order->withdrawal->n_items; i++) {
+            cancel(self, order->withdrawal->items[i]);
+        }
+        return;
+    }
+
+    for (size_t i = 0; i < order->grant->n_leases; i++) {
+        const Sheaf__Lease *lease = order->grant->leases[i];
+        while (lease->alone && self->running.count > 0) {
+            cancel(self, self->running.ranges[0].begin);
+        }
+        submit_shard(self, lease->shard);
+    }
+}
+
+static void hand_back_unstarted(struct runner *self)
+{
+    struct range_set items = {0};
+    range_set_assign(&items, &self->running);
+
+    for (size_t i = 0; i < items.count; i++) {
+        for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
+            if (!engine_has_started(self->engine, item)) {
+                cancel(self, item);
+                add_finished(self, (struct finished_item){.item = item}, 0);
+            }
+        }
+    }
+    range_set_free(&items);
+}
+
+/* Passes the link's orders to the engine, and sleeps while it has nothing. False when it is to end.
+ */
 static bool take_work(struct runner *self)
 {
     pthread_mutex_lock(&self->lock);
-    while (!self->should_stop && self->grants.count == 0 && engine_item_count(self->engine) == 0) {
+    while (!self->should_wind_down && self->orders.count == 0 && self->running.count == 0) {
+        self->status.is_idle = true;
         pthread_cond_wait(&self->has_news, &self->lock);
     }
+    self->status.is_idle = false;
 
     bool should_stop = self->should_stop;
-    struct grant_list grants = self->grants;
-    self->grants = (struct grant_list){0};
+    bool should_wind_down = self->should_wind_down;
+    struct order_list orders = self->orders;
+    self->orders = (struct order_list){0};
     pthread_mutex_unlock(&self->lock);
 
-    for (size_t i = 0; i < grants.count; i++) {
-        const Sheaf__Grant *grant = grants.envelopes[i]->grant;
-        for (size_t j = 0; j < grant->n_leases; j++) {
-            submit_shard(self, grant->leases[j]->shard);
-        }
+    for (size_t i = 0; i < orders.count; i++) {
+        obey(self, orders.envelopes[i]);
     }
-    grant_list_free(&grants);
-    return !should_stop;
+    order_list_free(&orders);
+
+    if (should_wind_down && !self->has_handed_back) {
+        self->has_handed_back = true;
+        hand_back_unstarted(self);
+    }
+    return !should_stop && !(should_wind_down && self->running.count == 0);
 }
 
 static bool step(struct runner *self, struct error *error)
@@ -177,20 +241,47 @@ static bool step(struct runner *self, struct error *error)
     return true;
 }
 
+/* Sleeps for `retry_ms`; false when it is to end instead. */
+static bool await_retry(struct runner *self)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec += (time_t)size_divide_up(self->options.retry_ms, 1000);
+
+    pthread_mutex_lock(&self->lock);
+    int status = 0;
+    while (!self->should_wind_down && status == 0) {
+        status = pthread_cond_clockwait(&self->has_news, &self->lock, CLOCK_MONOTONIC, &until);
+    }
+    bool should_retry = !self->should_wind_down;
+    pthread_mutex_unlock(&self->lock);
+    return should_retry;
+}
+
+/* Tries until it succeeds or is to end: a missing model may yet be put in place. */
+static bool open_engine(struct runner *self)
+{
+    const Sheaf__JobHeader *header = self->load->load->header;
+    struct error error = {0};
+
+    do {
+        if (model_roots_check_seal(self->options.model_roots, header->seal, &error)) {
+            self->engine = engine_open(header, &self->options.engine, &error);
+        }
+        announce(self, self->engine ? RUNNER_READY : RUNNER_REFUSED, &error);
+    } while (!self->engine && await_retry(self));
+
+    return self->engine != NULL;
+}
+
 static void *run_engine(void *context)
 {
     struct runner *self = context;
     struct error error = {0};
 
-    self->engine = engine_open(self->load->load->header, &self->options.engine, &error);
-    if (!self->engine) {
-        announce(self, RUNNER_REFUSED, &error);
-        return NULL;
-    }
-    announce(self, RUNNER_READY, NULL);
-
+    bool is_open = open_engine(self);
     bool ok = true;
-    while (ok && take_work(self)) {
+    while (is_open && ok && take_work(self)) {
         if (engine_item_count(self->engine) > 0) {
             ok = step(self, &error);
         }
@@ -206,7 +297,7 @@ static void *run_engine(void *context)
 
 static void release(struct runner *runner)
 {
-    grant_list_free(&runner->grants);
+    order_list_free(&runner->orders);
     finished_list_free(&runner->finished);
     range_set_free(&runner->running);
     pthread_cond_destroy(&runner->has_news);
@@ -235,12 +326,28 @@ struct runner *runner_start(Sheaf__Envelope *load, const struct runner_options *
     return runner;
 }
 
-void runner_stop(struct runner *runner)
+static void ask_to_end(struct runner *runner, bool at_once)
 {
     pthread_mutex_lock(&runner->lock);
-    runner->should_stop = true;
+    runner->should_wind_down = true;
+    runner->should_stop |= at_once;
     pthread_cond_signal(&runner->has_news);
     pthread_mutex_unlock(&runner->lock);
+}
+
+void runner_stop(struct runner *runner)
+{
+    ask_to_end(runner, true);
+}
+
+void runner_wind_down(struct runner *runner)
+{
+    ask_to_end(runner, false);
+}
+
+void runner_abandon(struct runner *runner)
+{
+    pthread_detach(runner->thread);
 }
 
 void runner_destroy(struct runner *runner)
@@ -254,18 +361,18 @@ void runner_destroy(struct runner *runner)
     release(runner);
 }
 
-const char *runner_job_id(const struct runner *runner)
+const Sheaf__Envelope *runner_load(const struct runner *runner)
 {
-    return runner->load->job_id;
+    return runner->load;
 }
 
-void runner_submit(struct runner *runner, Sheaf__Envelope *grant)
+void runner_submit(struct runner *runner, Sheaf__Envelope *order)
 {
     pthread_mutex_lock(&runner->lock);
-    struct grant_list *list = &runner->grants;
+    struct order_list *list = &runner->orders;
     list->envelopes =
         memory_grow(list->envelopes, &list->capacity, list->count + 1, sizeof(Sheaf__Envelope *));
-    list->envelopes[list->count++] = grant;
+    list->envelopes[list->count++] = order;
     pthread_cond_signal(&runner->has_news);
     pthread_mutex_unlock(&runner->lock);
 }

@@ -13,21 +13,22 @@
 enum runner_phase {
     RUNNER_LOADING,
     RUNNER_READY,
-    RUNNER_REFUSED, /* the job could not be loaded */
+    RUNNER_REFUSED, /* the job could not be loaded; it is tried again after `retry_ms` */
     RUNNER_BROKEN,  /* the engine failed */
     RUNNER_STOPPED,
 };
 
 struct runner_status {
     enum runner_phase phase;
-    size_t capacity;
+    size_t capacity; /* 0 until the job has been loaded */
     uint64_t steps;
+    bool is_idle;       /* the engine has nothing to do */
     struct error error; /* why it refused or broke */
 };
 
 struct finished_item {
     uint64_t item;
-    struct buffer outcome; /* a packed Outcome */
+    struct buffer outcome; /* a packed Outcome; empty for an item that is handed back */
 };
 
 /* Zero-initialised is empty. */
@@ -35,12 +36,17 @@ struct finished_list {
     struct finished_item *items;
     size_t count;
     size_t capacity;
+    uint64_t generated_tokens;
 };
 
 void finished_list_free(struct finished_list *list);
 
+struct model_roots;
+
 struct runner_options {
     struct engine_options engine;
+    const struct model_roots *model_roots; /* borrowed; NULL allows any model */
+    uint64_t retry_ms;
     const char *worker_name; /* borrowed; goes into each result's provenance */
     int wake_fd;             /* an eventfd, raised when the phase changes or items finish */
 };
@@ -54,13 +60,21 @@ struct runner *runner_start(Sheaf__Envelope *load, const struct runner_options *
 /* Asks the thread to end, which it does after the load or the step that is under way. */
 void runner_stop(struct runner *runner);
 
+/* Asks it to hand back the items that have not started, finish the others, and then end. */
+void runner_wind_down(struct runner *runner);
+
 /* Stops the thread and waits for it. Accepts NULL. */
 void runner_destroy(struct runner *runner);
 
-const char *runner_job_id(const struct runner *runner);
+/* Leaves a stuck thread to itself, with all that it owns, for a process that is about to exit. */
+void runner_abandon(struct runner *runner);
 
-/* Takes an envelope with a Grant. An item that is already running is not started again. */
-void runner_submit(struct runner *runner, Sheaf__Envelope *grant);
+/* The envelope with which it was started. */
+const Sheaf__Envelope *runner_load(const struct runner *runner);
+
+/* Takes an envelope with a Grant or a Withdrawal. An item that is already running is not started
+ * again, and a lease that is to run alone cancels every other item. */
+void runner_submit(struct runner *runner, Sheaf__Envelope *order);
 
 void runner_read_status(struct runner *runner, struct runner_status *out);
 

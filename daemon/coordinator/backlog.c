@@ -1,10 +1,5 @@
 #include "daemon/coordinator/backlog.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/memory.h"
-
 enum {
     CRASHES_TO_SUSPECT = 2,
     CRASHES_TO_FAIL = CRASHES_TO_SUSPECT + 2,
@@ -15,81 +10,66 @@ void backlog_free(struct backlog *backlog)
     range_set_free(&backlog->ordinary);
     range_set_free(&backlog->suspects);
     range_set_free(&backlog->oversized);
-    free(backlog->setbacks);
-    *backlog = (struct backlog){0};
+    number_map_free(&backlog->attempts);
+    number_map_free(&backlog->crashes);
+    number_map_free(&backlog->needed_bytes);
 }
 
-/* Finds where the item's setback is, or would be. */
-static bool find(const struct backlog *backlog, uint64_t item, size_t *position)
-{
-    size_t low = 0;
-    size_t high = backlog->setback_count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (backlog->setbacks[middle].item < item) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    *position = low;
-    return low < backlog->setback_count && backlog->setbacks[low].item == item;
-}
-
-struct setback backlog_setback(const struct backlog *backlog, uint64_t item)
-{
-    size_t position;
-    return find(backlog, item, &position) ? backlog->setbacks[position]
-                                          : (struct setback){.item = item};
-}
-
-static struct setback *count_attempt(struct backlog *backlog, uint64_t item)
-{
-    size_t position;
-    if (!find(backlog, item, &position)) {
-        backlog->setbacks = memory_grow(backlog->setbacks, &backlog->setback_capacity,
-                                        backlog->setback_count + 1, sizeof *backlog->setbacks);
-        struct setback *place = &backlog->setbacks[position];
-        memmove(place + 1, place, (backlog->setback_count - position) * sizeof *place);
-        *place = (struct setback){.item = item};
-        backlog->setback_count++;
-    }
-
-    backlog->setbacks[position].attempts++;
-    return &backlog->setbacks[position];
-}
-
-static void enqueue(struct backlog *backlog, const struct setback *setback)
+void backlog_add(struct backlog *backlog, uint64_t item)
 {
     struct range_set *queue = &backlog->ordinary;
-    if (setback->needed_bytes > 0) {
+    if (number_map_get(&backlog->needed_bytes, item) > 0) {
         queue = &backlog->oversized;
-    } else if (setback->crashes >= CRASHES_TO_SUSPECT) {
+    } else if (number_map_get(&backlog->crashes, item) >= CRASHES_TO_SUSPECT) {
         queue = &backlog->suspects;
     }
 
-    range_set_add(queue, (struct range){setback->item, setback->item + 1});
+    range_set_add(queue, (struct range){item, item + 1});
 }
 
-void backlog_return(struct backlog *backlog, uint64_t item)
+static uint64_t count_one(struct number_map *counts, uint64_t item)
 {
-    enqueue(backlog, count_attempt(backlog, item));
+    uint64_t count = number_map_get(counts, item) + 1;
+    number_map_set(counts, item, count);
+    return count;
 }
 
-void backlog_return_oversized(struct backlog *backlog, uint64_t item, uint64_t needed_bytes)
+void backlog_note_loss(struct backlog *backlog, uint64_t item)
 {
-    struct setback *setback = count_attempt(backlog, item);
-    setback->needed_bytes = needed_bytes;
-    enqueue(backlog, setback);
+    count_one(&backlog->attempts, item);
 }
 
-bool backlog_return_crashed(struct backlog *backlog, uint64_t item)
+void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t needed_bytes)
 {
-    struct setback *setback = count_attempt(backlog, item);
-    setback->crashes++;
-    enqueue(backlog, setback);
-    return setback->crashes >= CRASHES_TO_FAIL;
+    count_one(&backlog->attempts, item);
+    number_map_set(&backlog->needed_bytes, item, needed_bytes);
+}
+
+bool backlog_note_crash(struct backlog *backlog, uint64_t item)
+{
+    count_one(&backlog->attempts, item);
+    return count_one(&backlog->crashes, item) >= CRASHES_TO_FAIL;
+}
+
+bool backlog_is_harmless(const struct backlog *backlog, uint64_t item)
+{
+    return number_map_get(&backlog->crashes, item) == 0 &&
+           number_map_get(&backlog->needed_bytes, item) == 0;
+}
+
+bool backlog_find_oversized(const struct backlog *backlog, uint64_t least_bytes,
+                            uint64_t most_bytes, uint64_t *item)
+{
+    for (size_t i = 0; i < backlog->oversized.count; i++) {
+        struct range items = backlog->oversized.ranges[i];
+        for (*item = items.begin; *item < items.end; ++*item) {
+            uint64_t needed_bytes = number_map_get(&backlog->needed_bytes, *item);
+            if (least_bytes <= needed_bytes && needed_bytes <= most_bytes) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 static bool dequeue(struct range_set *queue, uint64_t item)
@@ -103,12 +83,9 @@ static bool dequeue(struct range_set *queue, uint64_t item)
 
 bool backlog_forget(struct backlog *backlog, uint64_t item)
 {
-    size_t position;
-    if (find(backlog, item, &position)) {
-        struct setback *place = &backlog->setbacks[position];
-        backlog->setback_count--;
-        memmove(place, place + 1, (backlog->setback_count - position) * sizeof *place);
-    }
+    number_map_set(&backlog->attempts, item, 0);
+    number_map_set(&backlog->crashes, item, 0);
+    number_map_set(&backlog->needed_bytes, item, 0);
 
     return dequeue(&backlog->ordinary, item) || dequeue(&backlog->suspects, item) ||
            dequeue(&backlog->oversized, item);

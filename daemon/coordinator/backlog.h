@@ -6,17 +6,10 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "base/range_set.h"
-
-struct setback {
-    uint64_t item;
-    uint32_t attempts; /* that came to nothing */
-    uint32_t crashes;
-    uint64_t needed_bytes; /* 0 unless a worker found it too big */
-};
+#include "daemon/coordinator/number_map.h"
 
 /* A waiting item is in exactly one of the three sets. Zero-initialised is empty. */
 struct backlog {
@@ -24,24 +17,29 @@ struct backlog {
     struct range_set suspects;  /* each to be run alone */
     struct range_set oversized; /* each for a worker with its `needed_bytes` */
 
-    struct setback *setbacks; /* of unfinished items, waiting or not, sorted by item */
-    size_t setback_count;
-    size_t setback_capacity;
+    /* By item, for those that are unfinished, waiting or not. */
+    struct number_map attempts; /* that came to nothing */
+    struct number_map crashes;
+    struct number_map needed_bytes; /* once a worker has found it too big */
 };
 
 void backlog_free(struct backlog *backlog);
 
-/* All zero but for `item` when the item has had none. */
-struct setback backlog_setback(const struct backlog *backlog, uint64_t item);
+/* Lets an item wait in the set that its past calls for. */
+void backlog_add(struct backlog *backlog, uint64_t item);
 
-/* Takes back an item whose worker is gone, or never got it. */
-void backlog_return(struct backlog *backlog, uint64_t item);
+/* Each of these counts an attempt. The last is true when the item has now crashed too many workers,
+ * and must fail. */
+void backlog_note_loss(struct backlog *backlog, uint64_t item);
+void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t needed_bytes);
+bool backlog_note_crash(struct backlog *backlog, uint64_t item);
 
-/* Takes back an item that needs more memory than its worker had. */
-void backlog_return_oversized(struct backlog *backlog, uint64_t item, uint64_t needed_bytes);
+/* Whether the item has neither been in a crash nor proved too big. */
+bool backlog_is_harmless(const struct backlog *backlog, uint64_t item);
 
-/* Takes back an item whose worker crashed; true when it has now crashed too many, and must fail. */
-bool backlog_return_crashed(struct backlog *backlog, uint64_t item);
+/* Finds the first oversized item that needs between `least_bytes` and `most_bytes`. */
+bool backlog_find_oversized(const struct backlog *backlog, uint64_t least_bytes,
+                            uint64_t most_bytes, uint64_t *item);
 
 /* Forgets a finished item; true if it was waiting. */
 bool backlog_forget(struct backlog *backlog, uint64_t item);

@@ -1,107 +1,79 @@
-/* Every unfinished item is in exactly one place: the backlog, or one lease of one member. */
 #include "daemon/coordinator/coordinator.h"
 
 #include <stdlib.h>
 
 #include "base/bounds.h"
-#include "base/memory.h"
-#include "daemon/coordinator/backlog.h"
-#include "daemon/coordinator/roster.h"
+#include "daemon/coordinator/commits.h"
+#include "daemon/coordinator/grants.h"
+#include "daemon/coordinator/state.h"
 
 enum {
-    /* A worker holds the batch that it runs and the next, so that it never waits for a grant. */
-    BATCHES_HELD = 2,
-    /* While it has a full batch, it is topped up by no less than this fraction of one. */
-    TOP_UPS_PER_BATCH = 4,
+    /* No more of a worker's capacity is used, since each held item costs memory here. */
+    CAPACITY_LIMIT = 1 << 16,
 
-    /* Crashes in a row, for each expected worker, at which the job is given up. */
+    /* Crashes in a row, for each worker, at which the job is given up. */
     LOADING_CRASH_LIMIT = 3,
     FRUITLESS_CRASH_LIMIT = 20,
+
+    /* For so many times `lease_ms`, oversized items wait for a large worker to come back. */
+    LARGEST_PATIENCE = 2,
 };
-
-struct effect_list {
-    struct effect *effects;
-    size_t count;
-    size_t capacity;
-};
-
-struct coordinator {
-    struct backlog backlog;
-    struct roster roster;
-    uint64_t unfinished;
-    size_t expected_workers;
-    uint64_t last_lease;
-
-    uint64_t now_ms;    /* its own time, which leaves out its stalls */
-    uint64_t caller_ms; /* the caller's time at the last event */
-
-    bool is_dirty; /* something awaits a commit */
-    uint64_t commit_ms;
-    struct effect_list acknowledgements; /* to follow the next commit */
-
-    size_t loading_crashes;   /* since a worker last became ready */
-    size_t fruitless_crashes; /* since a worker last finished an item */
-
-    struct effect_list outbox;
-    size_t outbox_taken;
-};
-
-static void append(struct effect_list *list, struct effect effect)
-{
-    list->effects = memory_grow(list->effects, &list->capacity, list->count + 1, sizeof effect);
-    list->effects[list->count++] = effect;
-}
-
-static void emit(struct coordinator *self, struct effect effect)
-{
-    append(&self->outbox, effect);
-}
 
 /* Finishing and taking back items */
 
-static bool release_from_anyone(struct coordinator *self, uint64_t item)
-{
-    for (size_t i = 0; i < self->roster.count; i++) {
-        if (member_release(&self->roster.members[i], item)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A late result finds its item back in the backlog, or with another worker, or finished. */
+/* A late result finds its item back in the backlog, or with other workers, or finished. */
 static void finish_item(struct coordinator *self, peer_id worker, uint64_t item)
 {
-    struct member *member = roster_find(&self->roster, worker);
-    bool was_waiting = backlog_forget(&self->backlog, item);
+    bool was_unfinished = backlog_forget(&self->backlog, item);
 
-    if (was_waiting || (member && member_release(member, item)) ||
-        release_from_anyone(self, item)) {
-        self->unfinished--;
+    for (struct member *holder; (holder = roster_holder(&self->roster, item));) {
+        roster_release(&self->roster, holder, item);
+        grants_note(self, holder);
+        was_unfinished = true;
+
+        if (holder->id != worker) {
+            emit(self, (struct effect){.kind = EFFECT_WITHDRAW,
+                                       .worker = holder->id,
+                                       .items = {item, item + 1}});
+        }
     }
-    self->is_dirty = true;
+
+    self->unfinished -= was_unfinished;
+    self->commits.is_dirty = true;
 }
 
 static void fail_item(struct coordinator *self, enum effect_kind kind, uint64_t item)
 {
-    struct setback setback = backlog_setback(&self->backlog, item);
     emit(self, (struct effect){.kind = kind,
                                .items = {item, item + 1},
-                               .needed_bytes = setback.needed_bytes,
-                               .attempts = setback.attempts});
+                               .needed_bytes = number_map_get(&self->backlog.needed_bytes, item),
+                               .attempts = coordinator_attempt(self, item) - 1});
     finish_item(self, PEER_COORDINATOR, item);
+}
+
+/* Lets a released item wait again, unless another member still runs it. */
+static void put_back(struct coordinator *self, uint64_t item)
+{
+    if (!roster_holder(&self->roster, item)) {
+        self->needs_sweep |= self->backlog.ordinary.count == 0;
+        backlog_add(&self->backlog, item);
+    }
 }
 
 static void revoke_lease(struct coordinator *self, struct member *member, size_t position,
                          bool crashed)
 {
-    struct range_set items = member_end_lease(member, position);
+    struct range_set items = roster_end_lease(&self->roster, member, position);
 
     for (size_t i = 0; i < items.count; i++) {
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
+            bool must_fail = crashed && backlog_note_crash(&self->backlog, item);
             if (!crashed) {
-                backlog_return(&self->backlog, item);
-            } else if (backlog_return_crashed(&self->backlog, item)) {
+                backlog_note_loss(&self->backlog, item);
+            }
+
+            put_back(self, item);
+            if (must_fail) {
                 fail_item(self, EFFECT_FAIL_CRASHING, item);
             }
         }
@@ -114,97 +86,7 @@ static void revoke_all(struct coordinator *self, struct member *member, bool cra
     while (member->lease_count > 0) {
         revoke_lease(self, member, 0, crashed);
     }
-}
-
-/* Handing out work */
-
-static bool is_serving(const struct member *member)
-{
-    return !member->has_ended && member->phase != WORKER_REFUSED;
-}
-
-static void grant(struct coordinator *self, struct member *member, struct range_set *queue,
-                  struct range items, bool alone)
-{
-    uint64_t lease = ++self->last_lease;
-    range_set_remove(queue, items);
-    member_add_lease(member, lease, items, alone, self->now_ms);
-    emit(self, (struct effect){
-                   .kind = EFFECT_GRANT, .worker = member->id, .lease = lease, .items = items});
-}
-
-/* Gives an empty-handed worker a suspect, or an oversized item that fits it. */
-static void grant_lone_item(struct coordinator *self, struct member *member)
-{
-    struct backlog *backlog = &self->backlog;
-
-    if (backlog->suspects.count > 0) {
-        uint64_t item = backlog->suspects.ranges[0].begin;
-        grant(self, member, &backlog->suspects, (struct range){item, item + 1}, true);
-        return;
-    }
-
-    for (size_t i = 0; backlog->oversized.count > 0 && i < backlog->setback_count; i++) {
-        uint64_t item = backlog->setbacks[i].item;
-        if (backlog->setbacks[i].needed_bytes <= member->memory_bytes &&
-            range_set_contains(&backlog->oversized, item)) {
-            grant(self, member, &backlog->oversized, (struct range){item, item + 1}, true);
-            return;
-        }
-    }
-}
-
-/* Brings the worker up to two batches, or to its share of what is left if that is less. So shards
- * shrink towards the end, and all workers end at about the same time. */
-static void top_up(struct coordinator *self, struct member *member, uint64_t share)
-{
-    uint64_t target = size_min(BATCHES_HELD * member->capacity, share);
-    if (member->held >= target) {
-        return;
-    }
-
-    uint64_t room = target - member->held;
-    if (member->held > member->capacity && room < member->capacity / TOP_UPS_PER_BATCH) {
-        return;
-    }
-
-    struct range_set *queue = &self->backlog.ordinary;
-    while (room > 0 && queue->count > 0) {
-        struct range items = queue->ranges[0];
-        items.end = items.begin + size_min(room, items.end - items.begin);
-        room -= items.end - items.begin;
-        grant(self, member, queue, items, false);
-    }
-}
-
-static void hand_out_work(struct coordinator *self)
-{
-    size_t sharers = 0;
-    for (size_t i = 0; i < self->roster.count; i++) {
-        sharers += is_serving(&self->roster.members[i]);
-    }
-    if (sharers == 0) {
-        return;
-    }
-
-    if (sharers < self->expected_workers) {
-        sharers = self->expected_workers;
-    }
-    uint64_t share = size_divide_up(self->unfinished, sharers);
-
-    for (size_t i = 0; i < self->roster.count; i++) {
-        struct member *member = &self->roster.members[i];
-        if (!is_serving(member) || member->phase != WORKER_READY) {
-            continue;
-        }
-
-        if (member->held == 0) {
-            grant_lone_item(self, member);
-        }
-        if (!member_runs_alone(member)) {
-            top_up(self, member, share);
-        }
-    }
+    self->needs_sweep = true;
 }
 
 /* Time */
@@ -215,59 +97,76 @@ static void watch_workers(struct coordinator *self)
         struct member *member = &self->roster.members[i];
         if (member->held == 0) {
             member->progress_ms = self->now_ms;
+        } else {
+            member->busy_ms = self->now_ms;
         }
 
-        if (self->now_ms - member->heard_ms >= COORDINATOR_SILENCE_MS) {
+        if (self->now_ms - member->heard_ms >= self->options.lease_ms) {
             if (!member->has_ended) {
                 emit(self, (struct effect){.kind = EFFECT_WORKER_LOST, .worker = member->id});
             }
             revoke_all(self, member, false);
             roster_remove(&self->roster, member);
-        } else if (self->now_ms - member->progress_ms >= COORDINATOR_STALL_MS) {
+        } else if (self->now_ms - member->progress_ms >= self->options.stall_ms) {
             emit(self, (struct effect){.kind = EFFECT_WORKER_STALLED, .worker = member->id});
             member->progress_ms = self->now_ms;
         }
     }
 }
 
+static void survey_workers(struct coordinator *self)
+{
+    size_t serving = 0;
+    uint64_t most_bytes = 0;
+
+    for (size_t i = 0; i < self->roster.count; i++) {
+        struct member *member = &self->roster.members[i];
+        if (member_is_serving(member)) {
+            serving++;
+            most_bytes = size_max(most_bytes, member->memory_bytes);
+            grants_note(self, member);
+        }
+    }
+
+    self->sharers = size_max(serving, self->options.expected_workers);
+    self->most_sharers = size_max(self->most_sharers, self->sharers);
+    if (most_bytes >= self->largest_bytes ||
+        self->now_ms - self->largest_ms >= LARGEST_PATIENCE * self->options.lease_ms) {
+        self->largest_bytes = most_bytes;
+        self->largest_ms = self->now_ms;
+    }
+}
+
 static void fail_what_fits_nowhere(struct coordinator *self)
 {
-    struct backlog *backlog = &self->backlog;
-    if (backlog->oversized.count == 0) {
+    /* With no worker at all, nothing can be told yet. */
+    if (self->largest_bytes == 0 || self->largest_bytes == UINT64_MAX) {
         return;
     }
 
-    uint64_t most_bytes = 0;
-    for (size_t i = 0; i < self->roster.count; i++) {
-        const struct member *member = &self->roster.members[i];
-        if (is_serving(member) && member->memory_bytes > most_bytes) {
-            most_bytes = member->memory_bytes;
-        }
-    }
-
-    /* With no worker at all, nothing can be told yet. */
-    for (size_t i = backlog->setback_count; most_bytes > 0 && i-- > 0;) {
-        struct setback setback = backlog->setbacks[i];
-        if (setback.needed_bytes > most_bytes &&
-            range_set_contains(&backlog->oversized, setback.item)) {
-            fail_item(self, EFFECT_FAIL_TOO_BIG, setback.item);
-        }
+    uint64_t item;
+    while (backlog_find_oversized(&self->backlog, self->largest_bytes + 1, UINT64_MAX, &item)) {
+        fail_item(self, EFFECT_FAIL_TOO_BIG, item);
     }
 }
 
 static void on_tick(struct coordinator *self)
 {
-    watch_workers(self);
-    fail_what_fits_nowhere(self);
+    bool sweeps = self->needs_sweep || self->now_ms - self->sweep_ms >= COORDINATOR_TICK_MS;
+    if (sweeps) {
+        watch_workers(self);
+        survey_workers(self);
+        fail_what_fits_nowhere(self);
+        self->needs_sweep = false;
+        self->sweep_ms = self->now_ms;
+    }
 
     /* Grants come first, so that no worker waits for the disk. */
-    hand_out_work(self);
-
-    bool is_due = self->now_ms - self->commit_ms >= COORDINATOR_COMMIT_MS;
-    if (self->is_dirty && (is_due || self->unfinished == 0)) {
-        self->commit_ms = self->now_ms;
-        emit(self, (struct effect){.kind = EFFECT_COMMIT});
+    grants_offer(self);
+    if (sweeps) {
+        grants_copy_stragglers(self);
     }
+    commits_start_if_due(self);
 }
 
 /* Workers' news */
@@ -282,6 +181,24 @@ static bool lists_lease(const struct heartbeat *heartbeat, uint64_t lease)
     return false;
 }
 
+static void take_back_what_is_not_held(struct coordinator *self, struct member *member,
+                                       const struct heartbeat *heartbeat)
+{
+    for (size_t i = 0; i < heartbeat->returned_count; i++) {
+        if (roster_release(&self->roster, member, heartbeat->returned[i])) {
+            put_back(self, heartbeat->returned[i]);
+        }
+    }
+
+    uint64_t arrival_ms = self->options.lease_ms * 2 / 3;
+    for (size_t i = member->lease_count; i-- > 0;) {
+        const struct lease *lease = &member->leases[i];
+        if (self->now_ms - lease->granted_ms >= arrival_ms && !lists_lease(heartbeat, lease->id)) {
+            revoke_lease(self, member, i, false);
+        }
+    }
+}
+
 static void on_heartbeat(struct coordinator *self, peer_id worker,
                          const struct heartbeat *heartbeat)
 {
@@ -290,63 +207,44 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
         return;
     }
 
-    if (heartbeat->phase == WORKER_IDLE) {
+    if (heartbeat->phase == WORKER_IDLE && !heartbeat->is_leaving) {
         emit(self, (struct effect){.kind = EFFECT_LOAD, .worker = worker});
     }
     if (heartbeat->phase == WORKER_READY && member->phase != WORKER_READY) {
         self->loading_crashes = 0;
+        member->busy_ms = self->now_ms;
+        member->progress_ms = self->now_ms;
     }
     if (heartbeat->progress != member->progress) {
         member->progress_ms = self->now_ms;
     }
+    if (heartbeat->phase != member->phase || heartbeat->is_leaving != member->is_leaving) {
+        self->needs_sweep = true;
+    }
 
     member->phase = heartbeat->phase;
-    member->capacity = heartbeat->capacity;
+    member->is_leaving = heartbeat->is_leaving;
+    member->capacity = size_min(heartbeat->capacity, CAPACITY_LIMIT);
     member->memory_bytes = heartbeat->memory_bytes;
     member->progress = heartbeat->progress;
     member->heard_ms = self->now_ms;
 
-    for (size_t i = member->lease_count; i-- > 0;) {
-        const struct lease *lease = &member->leases[i];
-        bool should_have_arrived =
-            self->now_ms - lease->granted_ms >= COORDINATOR_SILENCE_MS * 2 / 3;
-        if (should_have_arrived && !lists_lease(heartbeat, lease->id)) {
-            revoke_lease(self, member, i, false);
-        }
-    }
+    take_back_what_is_not_held(self, member, heartbeat);
+    grants_note(self, member);
 }
 
 static void on_item_too_big(struct coordinator *self, const struct event *event)
 {
     struct member *member = roster_find(&self->roster, event->worker);
-    if (!member || !member_release(member, event->item)) {
+    if (!member || !roster_release(&self->roster, member, event->item)) {
         return;
     }
 
     /* Whatever it claims, the item must never go back to a worker of this size. */
-    uint64_t needed_bytes = event->needed_bytes;
-    if (needed_bytes <= member->memory_bytes) {
-        needed_bytes = member->memory_bytes + 1;
-    }
-    backlog_return_oversized(&self->backlog, event->item, needed_bytes);
-}
-
-static void on_batch_received(struct coordinator *self, const struct event *event)
-{
-    struct effect acknowledgement = {
-        .kind = EFFECT_ACKNOWLEDGE, .worker = event->worker, .batch = event->batch};
-    append(&self->acknowledgements, acknowledgement);
-    self->is_dirty = true;
-}
-
-static void on_committed(struct coordinator *self)
-{
-    for (size_t i = 0; i < self->acknowledgements.count; i++) {
-        emit(self, self->acknowledgements.effects[i]);
-    }
-
-    self->acknowledgements.count = 0;
-    self->is_dirty = false;
+    uint64_t needed_bytes = size_max(event->needed_bytes, member->memory_bytes + 1);
+    backlog_note_too_big(&self->backlog, event->item, needed_bytes);
+    put_back(self, event->item);
+    self->needs_sweep = true;
 }
 
 static void on_grant_cut(struct coordinator *self, const struct event *event)
@@ -354,18 +252,28 @@ static void on_grant_cut(struct coordinator *self, const struct event *event)
     struct member *member = roster_find(&self->roster, event->worker);
 
     for (size_t i = 0; member && i < member->lease_count; i++) {
-        struct range_set *items = &member->leases[i].items;
+        const struct range_set *items = &member->leases[i].items;
         if (member->leases[i].id != event->lease) {
             continue;
         }
 
-        struct range rest = {event->item, items->ranges[items->count - 1].end};
-        for (uint64_t item = rest.begin; item < rest.end; item++) {
-            if (member_release(member, item)) {
-                range_set_add(&self->backlog.ordinary, (struct range){item, item + 1});
+        uint64_t end = items->ranges[items->count - 1].end;
+        for (uint64_t item = event->item; item < end; item++) {
+            if (roster_release(&self->roster, member, item)) {
+                put_back(self, item);
             }
         }
+        grants_note(self, member);
         return;
+    }
+}
+
+static void on_worker_moved(struct coordinator *self, peer_id worker)
+{
+    struct member *member = roster_find(&self->roster, worker);
+    if (member && !member->has_ended) {
+        revoke_all(self, member, false);
+        roster_remove(&self->roster, member);
     }
 }
 
@@ -385,8 +293,8 @@ static void on_worker_ended(struct coordinator *self, peer_id worker, bool crash
 
     self->fruitless_crashes++;
     self->loading_crashes += member->phase != WORKER_READY;
-    if (self->loading_crashes >= LOADING_CRASH_LIMIT * self->expected_workers ||
-        self->fruitless_crashes >= FRUITLESS_CRASH_LIMIT * self->expected_workers) {
+    if (self->loading_crashes >= LOADING_CRASH_LIMIT * self->most_sharers ||
+        self->fruitless_crashes >= FRUITLESS_CRASH_LIMIT * self->most_sharers) {
         emit(self, (struct effect){.kind = EFFECT_GIVE_UP});
     }
 }
@@ -411,18 +319,23 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
         on_item_too_big(coordinator, event);
         break;
     case EVENT_BATCH_RECEIVED:
-        on_batch_received(coordinator, event);
+        commits_note_batch(coordinator, event->worker, event->batch);
+        break;
+    case EVENT_COMMIT_WANTED:
+        coordinator->commits.is_wanted = true;
         break;
     case EVENT_COMMITTED:
-        on_committed(coordinator);
+        commits_succeed(coordinator);
+        break;
+    case EVENT_COMMIT_FAILED:
+        commits_fail(coordinator);
         break;
     case EVENT_GRANT_CUT:
         on_grant_cut(coordinator, event);
         break;
-    case EVENT_COMMIT_WANTED:
-    case EVENT_COMMIT_FAILED:
-        break;
     case EVENT_WORKER_MOVED:
+        on_worker_moved(coordinator, event->worker);
+        break;
     case EVENT_WORKER_LEFT:
     case EVENT_WORKER_CRASHED:
         on_worker_ended(coordinator, event->worker, event->kind == EVENT_WORKER_CRASHED);
@@ -432,18 +345,18 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
 
 bool coordinator_next_effect(struct coordinator *coordinator, struct effect *out)
 {
-    if (coordinator->outbox_taken == coordinator->outbox.count) {
-        coordinator->outbox_taken = 0;
-        coordinator->outbox.count = 0;
+    if (coordinator->effects_taken == coordinator->effect_count) {
+        coordinator->effects_taken = 0;
+        coordinator->effect_count = 0;
         return false;
     }
-    *out = coordinator->outbox.effects[coordinator->outbox_taken++];
+    *out = coordinator->effects[coordinator->effects_taken++];
     return true;
 }
 
 uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t item)
 {
-    return backlog_setback(&coordinator->backlog, item).attempts + 1;
+    return (uint32_t)number_map_get(&coordinator->backlog.attempts, item) + 1;
 }
 
 bool coordinator_has_waiting_items(const struct coordinator *coordinator)
@@ -454,14 +367,22 @@ bool coordinator_has_waiting_items(const struct coordinator *coordinator)
 
 bool coordinator_is_done(const struct coordinator *coordinator)
 {
-    return coordinator->unfinished == 0 && !coordinator->is_dirty;
+    const struct commits *commits = &coordinator->commits;
+    return coordinator->unfinished == 0 && !commits->is_dirty && !commits->is_under_way;
 }
 
 struct coordinator *coordinator_create(uint64_t item_count, const struct range_set *finished,
                                        const struct coordinator_options *options)
 {
     struct coordinator *self = memory_allocate(1, sizeof *self);
-    self->expected_workers = size_max(options->expected_workers, 1);
+    self->options = (struct coordinator_options){
+        .expected_workers = size_max(options->expected_workers, 1),
+        .lease_ms = options->lease_ms > 0 ? options->lease_ms : COORDINATOR_SILENCE_MS,
+        .stall_ms = options->stall_ms > 0 ? options->stall_ms : COORDINATOR_STALL_MS,
+    };
+    self->next_lease = size_max(options->first_lease, 1);
+    self->sharers = self->options.expected_workers;
+    self->most_sharers = self->sharers;
 
     struct range rest = {0, item_count};
     for (struct range gap; range_set_first_gap(finished, rest, &gap); rest.begin = gap.end) {
@@ -480,7 +401,8 @@ void coordinator_destroy(struct coordinator *coordinator)
 
     backlog_free(&coordinator->backlog);
     roster_free(&coordinator->roster);
-    free(coordinator->acknowledgements.effects);
-    free(coordinator->outbox.effects);
+    free(coordinator->commits.receipts);
+    free(coordinator->noted);
+    free(coordinator->effects);
     free(coordinator);
 }

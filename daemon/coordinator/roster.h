@@ -7,6 +7,7 @@
 
 #include "base/range_set.h"
 #include "daemon/coordinator/coordinator.h"
+#include "daemon/coordinator/number_map.h"
 
 struct lease {
     uint64_t id;
@@ -19,12 +20,15 @@ struct member {
     peer_id id;
     enum worker_phase phase;
     bool has_ended; /* it is remembered for a while, so that late messages do not revive it */
+    bool is_leaving;
+    bool is_noted; /* it is among those to be offered work at the next tick */
     uint64_t capacity;
     uint64_t memory_bytes;
 
     uint64_t heard_ms;
     uint64_t progress;
     uint64_t progress_ms; /* when it last made progress, or had nothing to do */
+    uint64_t busy_ms;     /* when it last held an item, or was not ready */
 
     struct lease *leases;
     size_t lease_count;
@@ -37,6 +41,11 @@ struct roster {
     struct member *members;
     size_t count;
     size_t capacity;
+    struct number_map positions; /* of each member, from 1 */
+
+    /* By item: the member that holds it, and a second one that runs a copy. */
+    struct number_map holders;
+    struct number_map copiers;
 };
 
 void roster_free(struct roster *roster);
@@ -50,14 +59,23 @@ struct member *roster_enlist(struct roster *roster, peer_id id);
 /* The last member takes the place of this one, which must hold no lease. */
 void roster_remove(struct roster *roster, struct member *member);
 
-void member_add_lease(struct member *member, uint64_t id, struct range items, bool alone,
-                      uint64_t now_ms);
+/* No item may be the member's already, or have a copy. */
+void roster_add_lease(struct roster *roster, struct member *member, struct lease lease,
+                      struct range items);
 
 /* Ends a lease, and returns its unfinished items for the caller to free. The last lease takes its
  * place. */
-struct range_set member_end_lease(struct member *member, size_t position);
+struct range_set roster_end_lease(struct roster *roster, struct member *member, size_t position);
 
-/* Takes an item out of the lease that has it; false if none has. */
-bool member_release(struct member *member, uint64_t item);
+/* Takes an item out of the member's lease that has it; false if none has. */
+bool roster_release(struct roster *roster, struct member *member, uint64_t item);
+
+/* One of the members that hold the item; NULL if none does. */
+struct member *roster_holder(const struct roster *roster, uint64_t item);
+
+bool roster_has_copy(const struct roster *roster, uint64_t item);
 
 bool member_runs_alone(const struct member *member);
+
+/* Whether it can be counted on for more work, now or once it has loaded the job. */
+bool member_is_serving(const struct member *member);

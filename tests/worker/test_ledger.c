@@ -1,97 +1,188 @@
 #include "tests/support/test.h"
 
-#include <stdlib.h>
+#include <string.h>
 
+#include "base/memory.h"
 #include "worker/ledger.h"
 
-/* A transport that counts what it is given, while it has room. */
-struct counter {
-    struct transport transport;
-    size_t sent;
-    size_t room;
+enum {
+    RESEND_MS = 1000,
+    OUTCOME_BYTES = 100,
 };
 
-static bool count_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
-{
-    struct counter *counter = (struct counter *)transport;
-    struct error error = {0};
-    Sheaf__Envelope *envelope = wire_unpack(bytes, size, &error);
-    test_require(envelope != NULL, &error);
-    assert_true(to == PEER_COORDINATOR && wire_is_about(envelope, "job"));
-    wire_free(envelope);
+/* A ledger, and a transport that keeps its last message. */
+struct bench {
+    struct transport transport;
+    struct ledger *ledger;
+    bool is_full;
+    size_t batches;
+    Sheaf__Envelope *last;
+};
 
-    bool has_room = counter->sent < counter->room;
-    counter->sent += has_room;
-    return has_room;
+static bool keep_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
+{
+    struct bench *bench = (struct bench *)transport;
+    assert_true(to == PEER_COORDINATOR);
+    if (bench->is_full) {
+        return false;
+    }
+
+    struct error error = {0};
+    wire_free(bench->last);
+    bench->last = wire_unpack(bytes, size, &error);
+    test_require(bench->last != NULL, &error);
+    bench->batches += bench->last->body_case == SHEAF__ENVELOPE__BODY_BATCH;
+    return true;
 }
 
-static const struct transport_kind counter_kind = {.send = count_message};
+static const struct transport_kind keeper_kind = {.send = keep_message};
 
-static void finish(struct ledger *ledger, uint64_t item)
+static int setup(void **state)
+{
+    struct bench *bench = test_calloc(1, sizeof *bench);
+    bench->transport.kind = &keeper_kind;
+    bench->ledger = ledger_create();
+    ledger_reset(bench->ledger, "job", RESEND_MS);
+    *state = bench;
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct bench *bench = *state;
+    ledger_destroy(bench->ledger);
+    wire_free(bench->last);
+    test_free(bench);
+    return 0;
+}
+
+static bool send_due(struct bench *bench, uint64_t now_ms)
+{
+    return ledger_send(bench->ledger, &bench->transport, now_ms);
+}
+
+static bool finish(struct bench *bench, uint64_t item)
 {
     struct finished_item finished = {.item = item};
-    buffer_append_string(&finished.outcome, "outcome");
-    ledger_add_finished(ledger, &(struct finished_list){.items = &finished, .count = 1});
-    buffer_free(&finished.outcome);
+    memset(buffer_extend(&finished.outcome, OUTCOME_BYTES), 0, OUTCOME_BYTES);
+    ledger_add_finished(bench->ledger, &(struct finished_list){.items = &finished, .count = 1});
+    return send_due(bench, 0);
 }
 
-static void acknowledge(struct ledger *ledger, uint64_t batch)
+static void acknowledge(struct bench *bench, uint64_t batch)
 {
-    ledger_acknowledge(ledger, &batch, 1);
+    ledger_acknowledge(bench->ledger, &batch, 1);
 }
 
-static size_t count_leases(const struct ledger *ledger)
+static const Sheaf__Heartbeat *beat(struct bench *bench)
 {
-    size_t count;
-    free(ledger_list_leases(ledger, &count));
-    return count;
+    Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
+    heartbeat.name = (char *)"worker";
+    assert_true(ledger_send_heartbeat(bench->ledger, &bench->transport, heartbeat));
+    return bench->last->heartbeat;
 }
 
 static void a_batch_is_sent_again_until_it_is_acknowledged(void **state)
 {
-    (void)state;
-    struct counter counter = {.transport.kind = &counter_kind, .room = 1};
-    struct ledger *ledger = ledger_create("job");
-    finish(ledger, 0);
-    finish(ledger, 1);
+    struct bench *bench = *state;
+    ledger_add_credit(bench->ledger, UINT32_MAX);
+    assert_true(finish(bench, 0));
+    bench->is_full = true;
+    assert_false(finish(bench, 1));
 
-    assert_false(ledger_send(ledger, &counter.transport, 0));
-    counter.room = 100;
-    assert_true(ledger_send(ledger, &counter.transport, 0));
-    assert_true(ledger_send(ledger, &counter.transport, LEDGER_RESEND_MS - 1));
-    assert_int_equal(counter.sent, 2);
+    bench->is_full = false;
+    assert_true(send_due(bench, 0));
+    assert_true(send_due(bench, RESEND_MS - 1));
+    assert_int_equal(bench->batches, 2);
 
-    acknowledge(ledger, 2);
-    assert_true(ledger_send(ledger, &counter.transport, LEDGER_RESEND_MS));
-    assert_int_equal(counter.sent, 3);
-    ledger_destroy(ledger);
+    acknowledge(bench, 2);
+    assert_true(send_due(bench, RESEND_MS));
+    assert_int_equal(bench->batches, 3);
+    assert_false(ledger_is_settled(bench->ledger));
+    acknowledge(bench, 1);
+    assert_true(ledger_is_settled(bench->ledger));
+}
+
+static void results_wait_for_credit_and_then_travel_together(void **state)
+{
+    struct bench *bench = *state;
+    for (uint64_t item = 0; item < 4; item++) {
+        finish(bench, item);
+    }
+    assert_int_equal(bench->last->body_case, SHEAF__ENVELOPE__BODY_DEMAND);
+    beat(bench);
+    assert_int_equal(bench->last->flow->wanted_bytes, OUTCOME_BYTES);
+    assert_int_equal(bench->batches, 0);
+
+    ledger_add_credit(bench->ledger, 10 * OUTCOME_BYTES);
+    send_due(bench, 0);
+    assert_int_equal(bench->last->batch->n_outcomes, 3);
+    assert_int_equal(bench->last->flow->sent_bytes, 4 * OUTCOME_BYTES);
+
+    /* The rest is given up. */
+    beat(bench);
+    assert_int_equal(bench->last->flow->sent_bytes, 10 * OUTCOME_BYTES);
+    assert_int_equal(bench->last->flow->wanted_bytes, 0);
 }
 
 static void a_lease_is_listed_until_all_its_results_are_acknowledged(void **state)
 {
-    (void)state;
-    struct ledger *ledger = ledger_create("job");
-    ledger_add_lease(ledger, 7, (struct range){0, 2});
-    ledger_add_lease(ledger, 8, (struct range){1, 3});
-    finish(ledger, 0);
-    finish(ledger, 1);
+    struct bench *bench = *state;
+    ledger_add_credit(bench->ledger, UINT32_MAX);
+    ledger_add_lease(bench->ledger, 7, (struct range){0, 2}, false);
+    ledger_add_lease(bench->ledger, 8, (struct range){1, 4}, false);
+    finish(bench, 0);
+    finish(bench, 1);
 
-    acknowledge(ledger, 2);
-    assert_int_equal(count_leases(ledger), 2);
-    acknowledge(ledger, 1);
-    assert_int_equal(count_leases(ledger), 1);
+    acknowledge(bench, 2);
+    assert_int_equal(beat(bench)->n_leases, 2);
+    acknowledge(bench, 1);
+    assert_int_equal(beat(bench)->n_leases, 1);
 
-    finish(ledger, 2);
-    acknowledge(ledger, 3);
-    assert_int_equal(count_leases(ledger), 0);
-    ledger_destroy(ledger);
+    ledger_withdraw(bench->ledger, &(uint64_t){2}, 1);
+    ledger_return(bench->ledger, (struct range){3, 4});
+    assert_int_equal(beat(bench)->n_leases, 0);
+    assert_int_equal(beat(bench)->n_returned, 1);
+    assert_int_equal(beat(bench)->returned[0], 3);
+}
+
+static void a_lease_that_runs_alone_keeps_others_out(void **state)
+{
+    struct bench *bench = *state;
+    assert_true(ledger_add_lease(bench->ledger, 1, (struct range){0, 5}, false));
+    assert_true(ledger_add_lease(bench->ledger, 2, (struct range){9, 10}, true));
+    assert_false(ledger_add_lease(bench->ledger, 3, (struct range){5, 6}, false));
+    assert_int_equal(beat(bench)->n_leases, 1);
+
+    finish(bench, 9);
+    assert_true(ledger_add_lease(bench->ledger, 4, (struct range){5, 6}, false));
+}
+
+static void a_late_acknowledgement_does_not_reach_into_a_job_loaded_again(void **state)
+{
+    struct bench *bench = *state;
+    ledger_add_credit(bench->ledger, UINT32_MAX);
+    finish(bench, 0);
+    uint64_t earlier = bench->last->batch->number;
+
+    ledger_reset(bench->ledger, "job", RESEND_MS);
+    finish(bench, 1);
+    acknowledge(bench, earlier);
+    assert_false(ledger_is_settled(bench->ledger));
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
+    struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_is_sent_again_until_it_is_acknowledged),
+        cmocka_unit_test(results_wait_for_credit_and_then_travel_together),
         cmocka_unit_test(a_lease_is_listed_until_all_its_results_are_acknowledged),
+        cmocka_unit_test(a_lease_that_runs_alone_keeps_others_out),
+        cmocka_unit_test(a_late_acknowledgement_does_not_reach_into_a_job_loaded_again),
     };
+    for (size_t i = 0; i < ARRAY_LENGTH(tests); i++) {
+        tests[i].setup_func = setup;
+        tests[i].teardown_func = teardown;
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

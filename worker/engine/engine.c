@@ -120,6 +120,11 @@ void engine_cancel(struct engine *engine, uint64_t tag)
     scheduler_cancel(&engine->scheduler, tag);
 }
 
+bool engine_has_started(const struct engine *engine, uint64_t tag)
+{
+    return scheduler_has_started(&engine->scheduler, tag);
+}
+
 size_t engine_item_count(const struct engine *engine)
 {
     return engine->scheduler.item_count;

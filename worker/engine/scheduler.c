@@ -226,6 +226,12 @@ static struct item *find(const struct item_queue *queue, uint64_t tag)
     return item;
 }
 
+bool scheduler_has_started(const struct scheduler *scheduler, uint64_t tag)
+{
+    const struct item *waiting = find(&scheduler->waiting, tag);
+    return waiting != NULL ? waiting->preemptions > 0 : find(&scheduler->running, tag) != NULL;
+}
+
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag)
 {
     struct item *running = find(&scheduler->running, tag);

@@ -31,6 +31,9 @@ void scheduler_plan(struct scheduler *scheduler);
 /* Destroys a running item. Call it only between a step's decoding and the next plan. */
 void scheduler_retire(struct scheduler *scheduler, struct item *item);
 
+/* Whether the item with this tag runs, or did so before it was preempted. */
+bool scheduler_has_started(const struct scheduler *scheduler, uint64_t tag);
+
 /* Destroys the item with this tag, if there is one, or every item; likewise between steps. */
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag);
 void scheduler_cancel_all(struct scheduler *scheduler);

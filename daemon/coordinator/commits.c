@@ -1,0 +1,65 @@
+#include "daemon/coordinator/commits.h"
+
+void commits_note_batch(struct coordinator *self, peer_id worker, uint64_t batch)
+{
+    struct commits *commits = &self->commits;
+    commits->receipts = memory_grow(commits->receipts, &commits->receipt_capacity,
+                                    commits->receipt_count + 1, sizeof *commits->receipts);
+    commits->receipts[commits->receipt_count++] = (struct receipt){worker, batch};
+    commits->is_dirty = true;
+}
+
+static void cover_everything(struct commits *commits)
+{
+    commits->covered_count = commits->receipt_count;
+    commits->is_dirty = false;
+    commits->is_wanted = false;
+}
+
+void commits_start_if_due(struct coordinator *self)
+{
+    struct commits *commits = &self->commits;
+    bool is_due = self->now_ms - commits->last_ms >= COORDINATOR_COMMIT_MS;
+    bool is_urgent = (commits->is_wanted || self->unfinished == 0) && !commits->has_failed;
+    if (!commits->is_dirty || commits->is_under_way || !(is_due || is_urgent)) {
+        return;
+    }
+
+    cover_everything(commits);
+    commits->is_under_way = true;
+    commits->last_ms = self->now_ms;
+    emit(self, (struct effect){.kind = EFFECT_COMMIT});
+}
+
+void commits_succeed(struct coordinator *self)
+{
+    struct commits *commits = &self->commits;
+    if (!commits->is_under_way) {
+        cover_everything(commits);
+    }
+
+    size_t kept = 0;
+    for (size_t i = 0; i < commits->receipt_count; i++) {
+        struct receipt receipt = commits->receipts[i];
+        if (i < commits->covered_count) {
+            emit(self, (struct effect){.kind = EFFECT_ACKNOWLEDGE,
+                                       .worker = receipt.worker,
+                                       .batch = receipt.batch});
+        } else {
+            commits->receipts[kept++] = receipt;
+        }
+    }
+
+    commits->receipt_count = kept;
+    commits->is_under_way = false;
+    commits->has_failed = false;
+}
+
+void commits_fail(struct coordinator *self)
+{
+    struct commits *commits = &self->commits;
+    commits->is_dirty = true;
+    commits->is_under_way = false;
+    commits->has_failed = true;
+    commits->last_ms = self->now_ms;
+}

@@ -1,0 +1,176 @@
+#include "daemon/coordinator/grants.h"
+
+#include "base/bounds.h"
+
+enum {
+    /* A worker holds the batch that it runs and the next, so that it never waits for a grant. */
+    BATCHES_HELD = 2,
+    /* While it has a full batch, it is topped up by no less than this fraction of one. */
+    TOP_UPS_PER_BATCH = 4,
+
+    /* Fractions of `lease_ms`: how old a lease must be to be copied, and how long the copier must
+     * have been idle. Workers that end at about the same time then do not get in each other's way.
+     */
+    STRAGGLER_DIVISOR = 3,
+    IDLE_DIVISOR = 15,
+};
+
+static bool takes_work(const struct member *member)
+{
+    return member_is_serving(member) && member->phase == WORKER_READY;
+}
+
+static void grant(struct coordinator *self, struct member *member, struct range items, bool alone)
+{
+    struct lease lease = {.id = self->next_lease++, .granted_ms = self->now_ms, .alone = alone};
+    roster_add_lease(&self->roster, member, lease, items);
+    emit(self, (struct effect){.kind = EFFECT_GRANT,
+                               .worker = member->id,
+                               .lease = lease.id,
+                               .items = items,
+                               .alone = alone});
+}
+
+/* Gives an empty-handed worker a suspect, or an oversized item that fits it. */
+static void grant_lone_item(struct coordinator *self, struct member *member)
+{
+    struct backlog *backlog = &self->backlog;
+    struct range_set *queue = &backlog->suspects;
+    uint64_t item;
+
+    if (queue->count > 0) {
+        item = queue->ranges[0].begin;
+    } else if (backlog_find_oversized(backlog, 0, member->memory_bytes, &item)) {
+        queue = &backlog->oversized;
+    } else {
+        return;
+    }
+
+    range_set_remove(queue, (struct range){item, item + 1});
+    grant(self, member, (struct range){item, item + 1}, true);
+}
+
+/* Brings the worker up to two batches, or to its share of what is left if that is less. So shards
+ * shrink towards the end, and all workers end at about the same time. */
+static void top_up(struct coordinator *self, struct member *member)
+{
+    uint64_t share = size_divide_up(self->unfinished, self->sharers);
+    uint64_t target = size_min(BATCHES_HELD * member->capacity, share);
+    if (member->held >= target) {
+        return;
+    }
+
+    uint64_t room = target - member->held;
+    if (member->held > member->capacity && room < member->capacity / TOP_UPS_PER_BATCH) {
+        return;
+    }
+
+    struct range_set *queue = &self->backlog.ordinary;
+    while (room > 0 && queue->count > 0) {
+        struct range items = queue->ranges[0];
+        items.end = items.begin + size_min(room, items.end - items.begin);
+        room -= items.end - items.begin;
+        range_set_remove(queue, items);
+        grant(self, member, items, false);
+    }
+}
+
+void grants_note(struct coordinator *self, struct member *member)
+{
+    if (member->is_noted) {
+        return;
+    }
+
+    member->is_noted = true;
+    self->noted =
+        memory_grow(self->noted, &self->noted_capacity, self->noted_count + 1, sizeof *self->noted);
+    self->noted[self->noted_count++] = member->id;
+}
+
+void grants_offer(struct coordinator *self)
+{
+    for (size_t i = 0; i < self->noted_count; i++) {
+        struct member *member = roster_find(&self->roster, self->noted[i]);
+        if (!member) {
+            continue;
+        }
+
+        member->is_noted = false;
+        if (takes_work(member) && member->held == 0) {
+            grant_lone_item(self, member);
+        }
+        if (takes_work(member) && !member_runs_alone(member)) {
+            top_up(self, member);
+        }
+    }
+    self->noted_count = 0;
+}
+
+/* Stragglers */
+
+static bool may_copy(const struct coordinator *self, uint64_t item)
+{
+    return !roster_has_copy(&self->roster, item) && backlog_is_harmless(&self->backlog, item);
+}
+
+/* Copies until the copier has a full batch. It starts from the end, which the holder reaches last.
+ */
+static void copy_range(struct coordinator *self, struct member *copier, struct range items)
+{
+    uint64_t end = items.end;
+
+    while (end > items.begin && copier->held < copier->capacity) {
+        uint64_t lowest = end - size_min(copier->capacity - copier->held, end - items.begin);
+        uint64_t begin = end;
+        while (begin > lowest && may_copy(self, begin - 1)) {
+            begin--;
+        }
+
+        if (begin < end) {
+            grant(self, copier, (struct range){begin, end}, false);
+            end = begin;
+        } else {
+            end--;
+        }
+    }
+}
+
+static void copy_from(struct coordinator *self, struct member *copier, const struct member *holder)
+{
+    for (size_t i = holder->lease_count; i-- > 0;) {
+        const struct lease *lease = &holder->leases[i];
+        if (self->now_ms - lease->granted_ms < self->options.lease_ms / STRAGGLER_DIVISOR) {
+            continue;
+        }
+
+        for (size_t j = lease->items.count; j-- > 0;) {
+            copy_range(self, copier, lease->items.ranges[j]);
+        }
+    }
+}
+
+void grants_copy_stragglers(struct coordinator *self)
+{
+    struct roster *roster = &self->roster;
+    if (self->backlog.ordinary.count > 0) {
+        return;
+    }
+
+    /* One pass over the holders serves all copiers. */
+    size_t holder = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct member *copier = &roster->members[i];
+        uint64_t idle_ms = self->now_ms - copier->busy_ms;
+        if (!takes_work(copier) || copier->held > 0 ||
+            idle_ms < self->options.lease_ms / IDLE_DIVISOR) {
+            continue;
+        }
+
+        while (holder < roster->count && copier->held < copier->capacity) {
+            if (holder != i) {
+                copy_from(self, copier, &roster->members[holder]);
+            }
+            holder += copier->held < copier->capacity;
+        }
+    }
+}

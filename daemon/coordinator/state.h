@@ -1,0 +1,71 @@
+/* The coordinator's state, for its own files alone.
+ *
+ * Every unfinished item either waits in the backlog, or is held by one member, or by two towards
+ * the end of the job. An event costs the same however many workers there are: all of them are
+ * visited only in a sweep, four times a second or when something has changed for all of them. */
+#pragma once
+
+#include "base/memory.h"
+#include "daemon/coordinator/backlog.h"
+#include "daemon/coordinator/coordinator.h"
+#include "daemon/coordinator/roster.h"
+
+struct receipt {
+    peer_id worker;
+    uint64_t batch;
+};
+
+struct commits {
+    bool is_dirty; /* something awaits the next commit */
+    bool is_wanted;
+    bool is_under_way;
+    bool has_failed;
+    uint64_t last_ms;
+
+    /* The batches to acknowledge. The commit under way covers the first `covered_count`. */
+    struct receipt *receipts;
+    size_t receipt_count;
+    size_t receipt_capacity;
+    size_t covered_count;
+};
+
+struct coordinator {
+    struct coordinator_options options;
+    struct backlog backlog;
+    struct roster roster;
+    struct commits commits;
+    uint64_t unfinished;
+    uint64_t next_lease;
+
+    uint64_t now_ms;    /* its own time, which leaves out its stalls */
+    uint64_t caller_ms; /* the caller's time at the last event */
+
+    bool needs_sweep;
+    uint64_t sweep_ms;
+    size_t sharers;      /* serving or expected workers, at the last sweep */
+    size_t most_sharers; /* ever */
+
+    /* The memory of the largest worker of late, and when one so large was last seen. */
+    uint64_t largest_bytes;
+    uint64_t largest_ms;
+
+    /* The members that may have room for more since the last tick. */
+    peer_id *noted;
+    size_t noted_count;
+    size_t noted_capacity;
+
+    size_t loading_crashes;   /* since a worker last became ready */
+    size_t fruitless_crashes; /* since a worker last finished an item */
+
+    struct effect *effects;
+    size_t effect_count;
+    size_t effect_capacity;
+    size_t effects_taken;
+};
+
+static inline void emit(struct coordinator *self, struct effect effect)
+{
+    self->effects =
+        memory_grow(self->effects, &self->effect_capacity, self->effect_count + 1, sizeof effect);
+    self->effects[self->effect_count++] = effect;
+}
