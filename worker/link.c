@@ -19,8 +19,6 @@
 enum {
     /* How soon to try again when the transport's queue is full. */
     RETRY_MS = 20,
-    /* How long a goodbye gets to leave, since closing the transport drops what is queued. */
-    GOODBYE_MS = 100,
     /* With how many heartbeats a predecessor's crash is reported. */
     CRASH_REPORTS = 3,
 
@@ -392,7 +390,6 @@ static bool serve(struct link *self, struct error *error)
     }
 
     wire_signal(self->transport, PEER_COORDINATOR, NULL, SHEAF__ENVELOPE__BODY_GOODBYE);
-    clock_sleep_ms(GOODBYE_MS);
     return true;
 }
 

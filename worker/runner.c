@@ -11,6 +11,11 @@
 #include "base/range_set.h"
 #include "job/model_roots.h"
 
+enum {
+    /* Leaves room in a message for the rest of a batch. */
+    OUTCOME_LIMIT_BYTES = TRANSPORT_INBOUND_BYTES - (1 << 20)
+};
+
 struct order_list {
     Sheaf__Envelope **envelopes;
     size_t count;
@@ -70,8 +75,22 @@ static void announce(struct runner *self, enum runner_phase phase, const struct 
     eventfd_write(self->options.wake_fd, 1);
 }
 
+/* The result's key, with an error in place of what came out. */
+static Sheaf__Result failed_result(const Sheaf__Result *result, Sheaf__Error *cause)
+{
+    Sheaf__Result failed = SHEAF__RESULT__INIT;
+    failed.has_index = failed.has_point_id = failed.has_sample = failed.has_finish_reason = true;
+    failed.index = result->index;
+    failed.point_id = result->point_id;
+    failed.sample = result->sample;
+    failed.finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
+    failed.error = cause;
+    return failed;
+}
+
+/* With a `cause`, every result fails. */
 static void pack_outcome(const struct runner *self, const struct engine_outcome *outcome,
-                         struct buffer *out)
+                         Sheaf__Error *cause, struct buffer *out)
 {
     size_t count = outcome->needed_bytes > 0 ? 0 : outcome->result_count;
 
@@ -91,7 +110,7 @@ static void pack_outcome(const struct runner *self, const struct engine_outcome 
 
     for (size_t i = 0; i < count; i++) {
         struct signed_result *copy = &copies[i];
-        copy->result = outcome->results[i];
+        copy->result = cause ? failed_result(&outcome->results[i], cause) : outcome->results[i];
         sheaf__provenance__init(&copy->provenance);
         if (copy->result.provenance) {
             copy->provenance = *copy->result.provenance;
@@ -105,6 +124,21 @@ static void pack_outcome(const struct runner *self, const struct engine_outcome 
     wire_pack(&message.base, out);
     free(message.results);
     free(copies);
+}
+
+/* Results that no message can carry would otherwise hold up the worker's others for ever. */
+static void pack_as_too_large(const struct runner *self, const struct engine_outcome *outcome,
+                              struct buffer *out)
+{
+    Sheaf__Error cause = SHEAF__ERROR__INIT;
+    cause.code = (char *)error_code_name(ERROR_BAD_SETTING);
+    cause.message = memory_format("the results take %zu bytes, and at most %d can be sent; lower "
+                                  "logprobs or max_tokens",
+                                  out->size, OUTCOME_LIMIT_BYTES);
+
+    buffer_free(out);
+    pack_outcome(self, outcome, &cause, out);
+    free(cause.message);
 }
 
 static void add_finished(struct runner *self, struct finished_item item, uint64_t generated_tokens)
@@ -123,7 +157,10 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
     range_set_remove(&self->running, (struct range){outcome->tag, outcome->tag + 1});
 
     struct finished_item item = {.item = outcome->tag};
-    pack_outcome(self, outcome, &item.outcome);
+    pack_outcome(self, outcome, NULL, &item.outcome);
+    if (item.outcome.size > OUTCOME_LIMIT_BYTES) {
+        pack_as_too_large(self, outcome, &item.outcome);
+    }
 
     uint64_t generated_tokens = 0;
     for (size_t i = 0; i < outcome->result_count; i++) {
