@@ -1,7 +1,7 @@
 #include "tests/support/test.h"
 
 #include "base/memory.h"
-#include "proto/endpoint.h"
+#include "proto/zeromq/socket.h"
 
 static void endpoints_are_read_as_users_write_them(void **state)
 {
@@ -29,7 +29,8 @@ static void endpoints_are_read_as_users_write_them(void **state)
         struct error error = {0};
         test_require(endpoint_parse(cases[i].written, &endpoint, &error), &error);
         assert_string_equal(endpoint.text, cases[i].meant);
-        assert_int_equal(endpoint.is_local, cases[i].is_local);
+        assert_int_equal(socket_check_exposure(&endpoint, false, "use", &error), cases[i].is_local);
+        assert_true(socket_check_exposure(&endpoint, true, "use", &error));
     }
 }
 

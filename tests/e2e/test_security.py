@@ -1,0 +1,135 @@
+"""Keys, roles, the loopback rule and the metrics, on a real daemon."""
+
+import re
+import shutil
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+from cluster import PATIENCE_SECONDS, wait_for
+
+ROOT = Path(__file__).resolve().parents[2]
+ELSEWHERE = "192.0.2.1:7400"
+
+
+@pytest.fixture
+def keys(sheaf, tmp_path):
+    sheaf("keygen", tmp_path / "keys")
+    return tmp_path / "keys"
+
+
+@pytest.fixture
+def daemon(cluster, keys):
+    daemon = cluster.serve("--keys", keys / "server", "--metrics", ":0")
+    daemon.client_flags = ["--keys", keys / "client"]
+    return daemon
+
+
+@pytest.fixture
+def job_flags(tiny_model):
+    return ("--model", tiny_model, "--prompt", "Hello", "--max-tokens", 4, "--ignore-eos")
+
+
+@pytest.fixture
+def ask(sheaf, daemon):
+    """Runs a client with the given keys, which the environment names."""
+
+    def run(keys, *arguments, status):
+        environment = {"SHEAF_CONNECT": daemon.endpoint, "SHEAF_KEYS": str(keys)}
+        return sheaf(*arguments, env=environment, status=status)
+
+    return run
+
+
+def get(daemon, path):
+    url = daemon.process.await_log(r"metrics on (\S+)/metrics")[1]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url + path, timeout=PATIENCE_SECONDS) as response:
+        return response.read().decode()
+
+
+def metric(daemon, series):
+    found = re.search(rf"^sheaf_{re.escape(series)} (\S+)$", get(daemon, "/metrics"), re.M)
+    return float(found[1]) if found else 0
+
+
+def test_a_missing_wrong_or_revoked_key_is_named(sheaf, ask, keys, tmp_path):
+    sheaf("keygen", tmp_path / "other")
+    assert "wants keys" in ask("", "status", status=1).stderr
+    assert "wrong keys" in ask(tmp_path / "other" / "client", "status", status=1).stderr
+    assert "the server's keys" in ask(keys / "server", "status", status=2).stderr
+    assert "keys of every role" in ask(keys, "status", status=2).stderr
+
+    sheaf("keygen", keys, "--client", "late")
+    late = keys / "client-late"
+    wait_for(lambda: ask(late, "status", status=None).returncode == 0)
+    (keys / "server" / "clients" / "late.pub").unlink()
+    wait_for(lambda: "refused this key" in ask(late, "status", status=None).stderr)
+    ask(keys / "client", "status", status=0)
+
+
+def test_a_worker_key_cannot_submit_fetch_or_cancel(daemon, ask, keys, job_flags, tmp_path):
+    job = daemon.submit(*job_flags)
+
+    for command in [
+        ("submit", *job_flags, "--seed", 1),
+        ("fetch", job, "--out", tmp_path / "fetched"),
+        ("cancel", job),
+    ]:
+        assert "a worker's key" in ask(keys / "worker", *command, status=1).stderr
+
+    assert [each["state"] for each in daemon.status()["jobs"]] == ["waiting"]
+    assert not (tmp_path / "fetched" / "job.db").exists()
+    wait_for(lambda: metric(daemon, 'messages_dropped_total{reason="forbidden"}') >= 3)
+
+
+def test_promtool_accepts_the_metrics_of_a_daemon_at_work(daemon, keys, job_flags):
+    promtool = shutil.which("promtool") or ROOT / "build" / "promtool" / "promtool"
+    assert Path(promtool).is_file(), "promtool is missing; scripts/test installs it"
+
+    def check():
+        text = get(daemon, "/metrics")
+        subprocess.run([promtool, "check", "metrics"], input=text, encoding="utf-8", check=True)
+
+    job = daemon.submit(*job_flags, "--n", 5)
+    wait_for(lambda: metric(daemon, f'job_results_planned{{job_id="{job}"}}') == 5)
+    check()
+
+    daemon.worker("--keys", keys / "worker")
+    wait_for(lambda: metric(daemon, "results_total") == 5)
+    assert metric(daemon, 'tokens_total{kind="completion"}') == 5 * 4
+    assert metric(daemon, "commit_seconds_count") >= 1
+    assert get(daemon, "/healthz") == "ok\n"
+    check()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("serve", "--state", "state", "--listen", ELSEWHERE),
+        ("serve", "--state", "state", "--listen", "*:0"),
+        ("serve", "--state", "state", "--listen", "[::]:0"),
+        ("serve", "--state", "state", "--listen", ":0", "--metrics", "*:0"),
+        ("worker", "--connect", ELSEWHERE),
+        ("worker", "--connect", f"127.0.0.1:7400,{ELSEWHERE}"),
+        ("status", "--connect", "head.invalid:7400"),
+    ],
+)
+def test_another_address_than_loopback_is_refused(sheaf, tmp_path, arguments):
+    # In a network of its own, so that a broken rule reaches nothing.
+    isolated = ["unshare", "--user", "--map-root-user", "--net", "sh", "-c"]
+    isolated += ['ip link set dev lo up && exec "$@"', "sh"]
+    if subprocess.run([*isolated, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this host allows no network namespaces")
+
+    done = subprocess.run(
+        [*isolated, *sheaf.command(*arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        cwd=tmp_path,
+        timeout=PATIENCE_SECONDS,
+    )
+    assert done.returncode == 2, done.stderr
+    assert "not a loopback address" in done.stderr
+    assert "--insecure" in done.stderr
