@@ -19,6 +19,7 @@ enum {
     GROUP_MAX_QUERIES = 64,
     TASKS_PER_THREAD = 4,
     VECTOR_FLOATS = 16,
+    HUGE_PAGE_BYTES = 2 << 20,
 };
 
 struct cpu_cache {
@@ -29,6 +30,7 @@ struct cpu_cache {
 
     float *blocks;
     size_t mapped_bytes;
+    size_t populated_bytes; /* from the start */
 
     /* Per thread and query of a tile: scores, then sums. */
     float *scratch;
@@ -65,7 +67,8 @@ bool cpu_cache_open(struct backend *backend, const struct attention_shape *shape
         return false;
     }
 
-    cache->mapped_bytes = block_count * cpu_cache_block_bytes(shape);
+    cache->mapped_bytes =
+        size_round_up(block_count * cpu_cache_block_bytes(shape), HUGE_PAGE_BYTES);
     cache->blocks = memory_map(cache->mapped_bytes, error);
     return cache->blocks != NULL;
 }
@@ -77,6 +80,29 @@ void cpu_cache_close(struct cpu_cache *cache)
         free(cache->group_starts);
         free(cache);
     }
+}
+
+static void populate_page(void *context, size_t page, size_t thread)
+{
+    (void)thread;
+    /* Where the kernel lacks this, the page is simply faulted in when it is first written. */
+    madvise((char *)context + page * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES, MADV_POPULATE_WRITE);
+}
+
+void cpu_cache_prepare(struct backend *backend, const struct pass *pass)
+{
+    const struct cpu_backend *cpu = cpu_of(backend);
+    struct cpu_cache *cache = cpu->cache;
+
+    size_t end = cache->populated_bytes;
+    for (size_t i = 0; i < pass->block_count; i++) {
+        end = size_max(end, (pass->blocks[i] + 1) * cache->block_stride * sizeof(float));
+    }
+
+    size_t page_count = size_divide_up(end - cache->populated_bytes, HUGE_PAGE_BYTES);
+    char *fresh = (char *)cache->blocks + cache->populated_bytes;
+    thread_pool_run(cpu->threads, page_count, populate_page, fresh);
+    cache->populated_bytes += page_count * HUGE_PAGE_BYTES;
 }
 
 static float *head_at(const struct cpu_cache *cache, block_id block, size_t layer, size_t head)

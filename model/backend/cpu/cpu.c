@@ -52,6 +52,7 @@ static bool allocate(struct backend *backend, size_t max_rows, size_t width,
 static void begin(struct backend *backend, const struct pass *pass)
 {
     cpu_of(backend)->pass = pass;
+    cpu_cache_prepare(backend, pass);
 }
 
 struct normalisation {
