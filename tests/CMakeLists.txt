@@ -19,6 +19,12 @@ foreach(layer base proto model decoding job worker daemon cli)
   endforeach()
 endforeach()
 
+# The simulation joins the daemon's coordinator to the workers' ledgers.
+file(GLOB simulation CONFIGURE_DEPENDS simulation/*.c)
+add_executable(test_simulation ${simulation})
+target_link_libraries(test_simulation PRIVATE support_base sheaf_daemon sheaf_worker)
+add_test(NAME test_simulation COMMAND test_simulation)
+
 # Programs that the Python tests run.
 add_executable(logits tools/logits.c)
 target_link_libraries(logits PRIVATE support_model)

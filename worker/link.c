@@ -19,8 +19,6 @@
 enum {
     /* How soon to try again when the transport's queue is full. */
     RETRY_MS = 20,
-    /* A break in the connection is logged once it has lasted so long. */
-    OUTAGE_MS = 2000,
     /* With how many heartbeats a predecessor's crash is reported. */
     CRASH_REPORTS = 3,
 
@@ -39,8 +37,6 @@ struct link {
     struct buffer received;
     struct ledger *ledger;
     uint64_t dropped_messages;
-    uint64_t connected_ms; /* when the connection was last up */
-    enum connection_state logged_state;
 
     uint64_t lease_ms;
     uint64_t heartbeat_due_ms;
@@ -332,25 +328,6 @@ static void report_crash(struct link *self)
     self->crash_reports_left -= wire_send(self->transport, PEER_COORDINATOR, &envelope);
 }
 
-static void log_connection(struct link *self, uint64_t now_ms)
-{
-    struct error why;
-    enum connection_state state = transport_state(self->transport, &why);
-
-    if (state == CONNECTION_UP) {
-        if (self->logged_state != CONNECTION_UP) {
-            log_event(self, LOG_LEVEL_INFO, "connected");
-        }
-        self->logged_state = state;
-        self->connected_ms = now_ms;
-    } else if (state > self->logged_state && now_ms - self->connected_ms >= OUTAGE_MS) {
-        /* The states are in order of how much they tell. */
-        error_prefix(&why, "waiting for the coordinator");
-        log_event(self, LOG_LEVEL_WARNING, why.message);
-        self->logged_state = state;
-    }
-}
-
 /* Sends what is due, and returns how long nothing more will be. */
 static uint64_t report(struct link *self)
 {
@@ -358,7 +335,6 @@ static uint64_t report(struct link *self)
     bool has_sent_all = ledger_send(self->ledger, self->transport, now_ms);
 
     if (now_ms >= self->heartbeat_due_ms) {
-        log_connection(self, now_ms);
         if (self->crash_reports_left > 0) {
             report_crash(self);
         }
@@ -424,7 +400,6 @@ bool link_serve(struct transport *transport, const struct link_options *options,
         .transport = transport,
         .options = options,
         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-        .connected_ms = clock_now_ms(),
         .lease_ms = WIRE_LEASE_MS,
         .crash_reports_left = options->crashed_peer != 0 ? CRASH_REPORTS : 0,
     };

@@ -95,10 +95,11 @@ static void watch_workers(struct coordinator *self)
 {
     for (size_t i = self->roster.count; i-- > 0;) {
         struct member *member = &self->roster.members[i];
-        if (member->held == 0) {
-            member->progress_ms = self->now_ms;
-        } else {
+        if (member->held > 0) {
             member->busy_ms = self->now_ms;
+        } else if (!member->lists_leases || member->has_ended) {
+            /* Not so for one that lists a lease: it may be stuck on one that was revoked. */
+            member->progress_ms = self->now_ms;
         }
 
         if (self->now_ms - member->heard_ms >= self->options.lease_ms) {
@@ -226,6 +227,7 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
     member->is_leaving = heartbeat->is_leaving;
     member->capacity = size_min(heartbeat->capacity, CAPACITY_LIMIT);
     member->memory_bytes = heartbeat->memory_bytes;
+    member->lists_leases = heartbeat->lease_count > 0;
     member->progress = heartbeat->progress;
     member->heard_ms = self->now_ms;
 

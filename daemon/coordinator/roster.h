@@ -26,6 +26,7 @@ struct member {
     uint64_t memory_bytes;
 
     uint64_t heard_ms;
+    bool lists_leases; /* in its last heartbeat, be they current or not */
     uint64_t progress;
     uint64_t progress_ms; /* when it last made progress, or had nothing to do */
     uint64_t busy_ms;     /* when it last held an item, or was not ready */
