@@ -28,3 +28,7 @@ add_test(NAME test_simulation COMMAND test_simulation)
 # Programs that the Python tests run.
 add_executable(logits tools/logits.c)
 target_link_libraries(logits PRIVATE support_model)
+
+add_executable(load_workers tools/load_workers.c)
+target_link_libraries(load_workers PRIVATE sheaf_worker)
+add_library(stall_disk MODULE tools/stall_disk.c)

@@ -76,8 +76,9 @@ class Daemon(ExitStack):
         return self.start(SHEAF, "worker", *self.connection("worker"), *flags)
 
     def start_load(self, connections: int, result_bytes: int) -> Process:
-        keys = self.folder / "keys" / "worker"
-        return self.start(LOAD_WORKERS, self.endpoint, connections, result_bytes, keys)
+        """Its many threads stand for other hosts, so they must not crowd out the daemon's few."""
+        arguments = [self.endpoint, connections, result_bytes, self.folder / "keys" / "worker"]
+        return self.start("nice", "-n", 19, LOAD_WORKERS, *arguments)
 
     def submit(self, *flags: object) -> str:
         return run_sheaf("submit", *flags, *self.connection("client")).strip()
