@@ -23,7 +23,8 @@ static const struct flag flags[] = {
     {"lease-seconds", "N",
      "how long a worker may be silent before its items go to others (default: 15)"},
     {"slice-seconds", "N",
-     "the least time that a worker gives a job before one of equal priority has its turn"},
+     "the least time that a worker gives a job before one of equal priority has its turn "
+     "(default: 60)"},
     {"upload-seconds", "N", "how long an unfinished upload is kept (default: 86400)"},
 };
 
