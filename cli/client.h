@@ -26,7 +26,8 @@ struct client {
     Sheaf__Reply *reply;
 };
 
-/* Fails within seconds when there is no daemon, or it refuses the key. Close `client` either way. */
+/* Fails within seconds when there is no daemon, or it refuses the key. Close `client` either way.
+ */
 bool client_open(struct client *client, const struct arguments *arguments, struct error *error);
 void client_close(struct client *client);
 

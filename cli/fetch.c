@@ -7,7 +7,8 @@
 #include "cli/network_flags.h"
 #include "cli/terminal.h"
 
-static const struct flag out_flag = {"out", "DIR", "the job folder to make, or to bring up to date"};
+static const struct flag out_flag = {"out", "DIR",
+                                     "the job folder to make, or to bring up to date"};
 
 static const struct flag_group group = {.title = "Flags", .flags = &out_flag, .count = 1};
 

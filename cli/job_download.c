@@ -78,7 +78,8 @@ static bool fetch_rows(struct download *download, struct error *error)
 
     Sheaf__JobHeader bare = *header;
     bare.totals = NULL;
-    struct intake *intake = intake_begin(download->store, &bare, &(struct intake_options){0}, error);
+    struct intake *intake =
+        intake_begin(download->store, &bare, &(struct intake_options){0}, error);
 
     uint64_t count = 0;
     bool ok = intake != NULL;

@@ -70,12 +70,12 @@ static json_t *job_json(const struct queued_job *job, const struct job_report *r
 {
     const json_t *models = json_object_get(json_object_get(job->header, "seal"), "models");
 
-    json_t *object = json_pack("{ss ss so si so so sO?}", "id", hash_format(job->id).digits,
-                               "state", state_of(job, report), "cause",
-                               text_json(report->cause.message), "priority", job->entry.priority,
-                               "tag", text_json(job->entry.tag), "submitted",
-                               time_json(job->entry.submitted_ms), "model",
-                               json_object_get(json_array_get(models, 0), "name"));
+    json_t *object =
+        json_pack("{ss ss so si so so sO?}", "id", hash_format(job->id).digits, "state",
+                  state_of(job, report), "cause", text_json(report->cause.message), "priority",
+                  job->entry.priority, "tag", text_json(job->entry.tag), "submitted",
+                  time_json(job->entry.submitted_ms), "model",
+                  json_object_get(json_array_get(models, 0), "name"));
     json_object_update_new(object, totals_json(report->totals));
     json_object_set_new(object, "workers", json_integer((json_int_t)report->worker_count));
     json_object_set_new(object, "results_per_second", json_real(report->results_per_second));

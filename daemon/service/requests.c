@@ -192,8 +192,8 @@ static void enqueue_job(struct task *task)
 
     /* A removal may have taken the job that was found there, or be about to drop the one that
      * was made. Then the client starts over. */
-    bool may_be_gone = queue->removals != task->removals_at_start &&
-                       !was_submitted_by(task->loaded, task);
+    bool may_be_gone =
+        queue->removals != task->removals_at_start && !was_submitted_by(task->loaded, task);
     if (job ? errands_have(queue->errands, job->id) : may_be_gone) {
         task->reply->offset = 0;
         return;

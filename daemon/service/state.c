@@ -22,8 +22,8 @@ enum {
 static bool flush_to_disk(const char *path, struct error *error)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool ok = (descriptor >= 0 && fsync(descriptor) == 0) ||
-              error_set_errno(error, "writing %s", path);
+    bool ok =
+        (descriptor >= 0 && fsync(descriptor) == 0) || error_set_errno(error, "writing %s", path);
     if (descriptor >= 0) {
         close(descriptor);
     }
@@ -110,7 +110,8 @@ bool state_add_job(const struct state *state, const char *folder, struct hash id
     }
 
     char *target = state_job_folder(state, id);
-    bool ok = rename(folder, target) == 0 || errno == ENOTEMPTY || errno == EEXIST || error_set_errno(error, "making %s", target);
+    bool ok = rename(folder, target) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
+              error_set_errno(error, "making %s", target);
     free(target);
     return ok && flush_to_disk(state->jobs, error);
 }
@@ -159,10 +160,9 @@ bool queue_entry_read(const char *job_folder, struct queue_entry *out, struct er
 
 bool queue_entry_write(const char *job_folder, const struct queue_entry *entry, struct error *error)
 {
-    json_t *object =
-        json_pack("{si sb sI ss ss}", "priority", entry->priority, "cancelled", entry->is_cancelled,
-                  "submitted_ms", (json_int_t)entry->submitted_ms, "tag", entry->tag, "token",
-                  hash_format(entry->token).digits);
+    json_t *object = json_pack("{si sb sI ss ss}", "priority", entry->priority, "cancelled",
+                               entry->is_cancelled, "submitted_ms", (json_int_t)entry->submitted_ms,
+                               "tag", entry->tag, "token", hash_format(entry->token).digits);
     char *text = json_to_text(object);
     char *path = memory_format("%s/" ENTRY_FILE, job_folder);
     char *partial = memory_format("%s.partial", path);

@@ -93,8 +93,8 @@ bool upload_append(const struct state *state, struct hash name, const Sheaf__Req
     char *path = upload_path(state, name);
     FILE *file = fopen(path, "abe");
     bool is_written = file && fwrite(bytes.data, 1, bytes.len, file) == bytes.len;
-    bool ok = (file && fclose(file) == 0 && is_written) ||
-              error_set_errno(error, "writing %s", path);
+    bool ok =
+        (file && fclose(file) == 0 && is_written) || error_set_errno(error, "writing %s", path);
     free(path);
     return ok;
 }
