@@ -1,5 +1,6 @@
 /* The daemon: a real coordinator and budget around a model store, and the rules for their effects.
  */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -229,7 +230,7 @@ void daemon_receive(struct world *world, const struct message *message)
 
     struct error error;
     Sheaf__Envelope *envelope = wire_unpack(message->packed.data, message->packed.size, &error);
-    test_require(envelope != NULL, &error);
+    assert(envelope != NULL);
 
     const Sheaf__Flow *flow = envelope->flow;
     budget_report(world->daemon.budget, message->worker, flow->sent_bytes, flow->wanted_bytes);

@@ -1,5 +1,6 @@
 #include "tests/support/test.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -30,7 +31,7 @@ static bool keep_message(struct transport *transport, peer_id to, const void *by
     struct error error = {0};
     wire_free(bench->last);
     bench->last = wire_unpack(bytes, size, &error);
-    test_require(bench->last != NULL, &error);
+    assert(bench->last != NULL);
     bench->batches += bench->last->body_case == SHEAF__ENVELOPE__BODY_BATCH;
     return true;
 }

@@ -1,6 +1,7 @@
 /* The link against a scripted coordinator, with a job that it must refuse. */
 #include "tests/support/test.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static bool hear(struct transport *transport, peer_id to, const void *bytes, siz
     struct script *script = (struct script *)transport;
     struct error error = {0};
     Sheaf__Envelope *envelope = wire_unpack(bytes, size, &error);
-    test_require(envelope != NULL, &error);
+    assert(envelope != NULL);
 
     if (envelope->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT) {
         buffer_truncate(&script->next, 0);
