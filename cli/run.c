@@ -26,7 +26,8 @@
 #include "proto/wire.h"
 
 enum {
-    MOST_LEASE_SECONDS = 24 * 60 * 60
+    LEAST_LEASE_SECONDS = 2, /* heartbeats come once a second */
+    MOST_LEASE_SECONDS = 24 * 60 * 60,
 };
 
 static const struct flag flags[] = {
@@ -62,8 +63,8 @@ static bool read_cluster(struct cluster_options *out, const struct arguments *ar
     out->network = network_flags_to_listen(arguments);
 
     if (!arguments_number(arguments, "workers", 0, CREW_MOST_WORKERS, &out->workers, error) ||
-        !arguments_number(arguments, "lease-seconds", 1, MOST_LEASE_SECONDS, &lease_seconds,
-                          error) ||
+        !arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, MOST_LEASE_SECONDS,
+                          &lease_seconds, error) ||
         !arguments_choice(arguments, "transport", transports, ARRAY_LENGTH(transports), &transport,
                           error) ||
         !worker_flags_read(arguments, &out->engine, error)) {

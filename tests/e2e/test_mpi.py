@@ -5,7 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from processes import children_of, digest_of, finish, hold_midway, running, stat_of, wait_for
+from cluster import wait_for
+from processes import children_of, digest_of, finish, hold_midway, running, stat_of
 
 ITEMS = 240
 SLOWLY = ["--max-batch", 1, "--threads", 1]
@@ -69,12 +70,12 @@ def test_three_ranks_print_what_one_worker_does(sheaf, job, clean, tmp_path, tra
 
 @TRANSPORTS
 def test_a_rank_replaces_its_killed_worker(sheaf, job, clean, tmp_path, transport):
-    flags = [*SLOWLY, "--transport", transport, "--out", tmp_path]
+    flags = [*SLOWLY, "--transport", transport, "--lease-seconds", 2, "--out", tmp_path]
     with mpirun(sheaf.command(*job, *flags)) as process:
         first, second = sorted(await_workers(process, 2), key=rank_of)
         hold_midway(sheaf, tmp_path, ITEMS, [first, second])
 
-        # Rank 0's worker stays frozen, so the rest must come from the successor on rank 1.
+        # Rank 0's worker stays frozen, which leaves the rest to the successor on rank 1.
         os.kill(second, signal.SIGKILL)
         stderr = finish(process)
 

@@ -4,23 +4,17 @@ import json
 import os
 import signal
 import socket
-import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from processes import (
-    children_of,
-    cpu_seconds,
-    digest_of,
-    finish,
-    hold_midway,
-    running,
-    stat_of,
-    wait_for,
-)
+from cluster import wait_for
+from processes import children_of, cpu_seconds, digest_of, finish, hold_midway, running, stat_of
 
 ITEMS = 120
 SLOWLY = ["--max-batch", 1, "--threads", 1]
+# The threads that OpenBLAS starts with spin for a while, which would count as work.
+NO_IDLE_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +49,27 @@ def workers_in(sheaf, out):
     return {result["provenance"]["worker"] for result in sheaf.export(out, "--provenance")}
 
 
-def test_workers_that_came_first_do_the_job_and_are_told_when_it_is_over(
+def test_a_worker_that_came_first_does_the_job_and_is_told_when_it_is_over(
     worker_command, listening, clean_digest
 ):
-    with running([*worker_command, "--workers", "2"]) as worker:
-        wait_for(lambda: len(children_of(worker.pid)) == 2)
+    with running(worker_command) as worker:
+        wait_for(lambda: "waiting" in worker.stderr.readline())
         with running(listening) as run:
             assert digest_of(finish(run)) == clean_digest
+        finish(worker)
+
+
+def test_several_workers_divide_the_cores_and_drain_with_no_coordinator(sheaf, endpoint):
+    cores = set(sorted(os.sched_getaffinity(0))[:2])
+    command = sheaf.command("worker", "--connect", endpoint, "--workers", 2)
+    with running(command, preexec_fn=lambda: os.sched_setaffinity(0, cores)) as worker:
+
+        def count_with_one_thread():
+            lines = [Path(f"/proc/{pid}/cmdline").read_text() for pid in children_of(worker.pid)]
+            return sum("--threads=1\0" in line for line in lines)
+
+        wait_for(lambda: count_with_one_thread() == 2)
+        worker.terminate()
         finish(worker)
 
 
@@ -70,14 +78,15 @@ def test_a_keyed_worker_joins_the_runs_own(
 ):
     keys, out = tmp_path / "keys", tmp_path / "out"
     sheaf("keygen", keys)
-    flags = ["--listen", endpoint, "--keys", keys / "server", "--out", out]
+    flags = ["--listen", endpoint, "--keys", keys / "server", "--lease-seconds", 2, "--out", out]
 
     with running(sheaf.command(*job, *SLOWLY, *flags)) as run:
         hold_midway(sheaf, out, ITEMS, wait_for(lambda: children_of(run.pid)))
         with running([*worker_command, "--keys", keys / "worker"]) as worker:
+            (child,) = wait_for(lambda: children_of(worker.pid))
             assert digest_of(finish(run)) == clean_digest
             finish(worker)
-    assert len(workers_in(sheaf, out)) == 2
+    assert f"{socket.gethostname()}:{child}" in workers_in(sheaf, out)
 
 
 def test_a_wrong_key_is_named(sheaf, worker_command, listening, tmp_path):
@@ -135,7 +144,7 @@ def test_a_model_outside_the_roots_is_refused(sheaf, endpoint, listening):
 
 
 def test_a_frozen_worker_of_the_run_is_replaced(sheaf, job, clean_digest, tmp_path):
-    with running(sheaf.command(*job, *SLOWLY, "--lease-seconds", 1, "--out", tmp_path)) as run:
+    with running(sheaf.command(*job, *SLOWLY, "--lease-seconds", 2, "--out", tmp_path)) as run:
         (frozen,) = wait_for(lambda: children_of(run.pid))
         os.kill(frozen, signal.SIGSTOP)
         stderr = finish(run)
@@ -146,28 +155,32 @@ def test_a_frozen_worker_of_the_run_is_replaced(sheaf, job, clean_digest, tmp_pa
 
 def test_a_poison_item_fails_alone(sheaf, tiny_model, endpoint, worker_command, tmp_path):
     """The test kills any worker that has used more CPU time than all the good rows need."""
+    search = {"penalty_alpha": 0.6, "top_k": 64, "ignore_eos": True}
     rows = [{"prompt": f"Row {i}", "settings": {"max_tokens": 2}} for i in range(6)]
-    rows[3]["settings"] = {"max_tokens": 240, "penalty_alpha": 0.6, "top_k": 64, "ignore_eos": True}
+    rows[3]["settings"] = search | {"max_tokens": 240}
     prompts = tmp_path / "prompts.jsonl"
     prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
     job = ["run", "--model", tiny_model, "--prompts", prompts]
 
-    before = os.times()
-    sheaf(*job, "--limit", 3, "--threads", 1, "--out", tmp_path / "good")
-    allowance = 0.05 + 2 * (sum(os.times()[2:4]) - sum(before[2:4]))
+    good = ["--limit", 3, "--threads", 1, "--isa", "portable", "--out", tmp_path / "good"]
+    before = sum(os.times()[2:4])
+    sheaf(*job, *good, env=NO_IDLE_THREADS)
+    allowance = 0.05 + 2 * (sum(os.times()[2:4]) - before)
 
     flags = ["--workers", 0, "--listen", endpoint, "--out", tmp_path / "out"]
-    with running(sheaf.command(*job, *flags)) as run, running(worker_command) as worker:
+    with (
+        running(sheaf.command(*job, *flags)) as run,
+        running([*worker_command, "--isa", "portable"], env=os.environ | NO_IDLE_THREADS) as worker,
+    ):
 
         def kill_the_busy():
             for child in children_of(worker.pid):
                 if cpu_seconds(child) > allowance:
                     with suppress(ProcessLookupError):
                         os.kill(child, signal.SIGKILL)
-            time.sleep(0.01)
             return run.poll() is not None
 
-        wait_for(kill_the_busy)
+        wait_for(kill_the_busy, 0.01)
         finish(run, status=3)
 
     results = sheaf.export(tmp_path / "out")
