@@ -242,7 +242,7 @@ struct dispatcher *dispatcher_create(struct transport *transport,
     self->options.lease_ms = options->lease_ms > 0 ? options->lease_ms : WIRE_LEASE_MS;
     self->options.slice_ms = options->slice_ms > 0 ? options->slice_ms : DEFAULT_SLICE_MS;
     self->wake_fd = wake_fd;
-    self->budget = budget_create(BUDGET_DEFAULT_BYTES);
+    self->budget = budget_create(RESULT_BUDGET_BYTES);
     self->now_ms = self->poll_ms = self->review_ms = clock_now_ms();
     return self;
 }

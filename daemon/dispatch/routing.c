@@ -16,7 +16,7 @@ enum {
     BATCH_LIMIT_OUTCOMES = 1 << 16,
 
     /* Credit keeps what is held well below this, unless a worker ignores it. */
-    HELD_LIMIT_BYTES = 3 * BUDGET_DEFAULT_BYTES,
+    HELD_LIMIT_BYTES = 3 * RESULT_BUDGET_BYTES + TRANSPORT_INBOUND_BYTES,
 };
 
 static bool is_from_worker(Sheaf__Envelope__BodyCase body)
@@ -225,7 +225,7 @@ void routing_give_credit(struct dispatcher *dispatcher)
     dispatcher->counters.pending_bytes = held_bytes;
 
     /* Paused jobs have a second budget among them, so that one of them does not stop the rest. */
-    held_bytes -= size_min(paused_bytes, BUDGET_DEFAULT_BYTES);
+    held_bytes -= size_min(paused_bytes, RESULT_BUDGET_BYTES);
     dispatcher->is_short_of_room = budget_is_short(dispatcher->budget, held_bytes);
 
     for (struct credit credit; budget_next_credit(dispatcher->budget, held_bytes, &credit);) {

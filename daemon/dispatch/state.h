@@ -12,6 +12,12 @@
 #include "daemon/dispatch/registry.h"
 #include "daemon/dispatcher.h"
 
+enum {
+    /* A result is copied on its way, from message to store to SQLite's cache, so the memory that
+     * results take is about three times this. */
+    RESULT_BUDGET_BYTES = 16 << 20
+};
+
 struct session_list {
     struct session **sessions;
     size_t count;

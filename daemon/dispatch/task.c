@@ -1,6 +1,7 @@
 #include "daemon/dispatch/task.h"
 
 #include <assert.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -8,7 +9,8 @@
 #include "proto/wire.h"
 
 enum {
-    SHARD_LIMIT_BYTES = 4 << 20
+    SHARD_LIMIT_BYTES = 4 << 20,
+    LARGE_COMMIT_BYTES = 4 << 20,
 };
 
 struct task *task_create(enum task_kind kind)
@@ -132,10 +134,15 @@ static bool read_shard(struct task *task, struct store *store, struct error *err
 
 static bool commit(struct task *task, struct store *store, struct error *error)
 {
-    bool has_results = store_pending_bytes(store) > 0;
+    size_t bytes = store_pending_bytes(store);
     uint64_t began_ns = clock_now_ns();
     bool ok = store_commit(store, error);
-    task->duration_ns = has_results ? clock_now_ns() - began_ns : 0;
+    task->duration_ns = bytes > 0 ? clock_now_ns() - began_ns : 0;
+
+    /* Each thread has its own heap, and each would otherwise stay at its own peak. */
+    if (ok && bytes >= LARGE_COMMIT_BYTES) {
+        malloc_trim(0);
+    }
     return ok;
 }
 
