@@ -23,7 +23,7 @@ MPI_ENVIRONMENT = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "HWLOC_COMPONENTS": "-gl,-opencl",
     # OpenMPI leaks from plug-ins that it has unloaded, whose frames only a full unwind gets past.
-    "ASAN_OPTIONS": "fast_unwind_on_malloc=0",
+    "ASAN_OPTIONS": "fast_unwind_on_malloc=0:symbolize=0",
     "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('openmpi.supp')}:print_suppressions=0",
 }
 
