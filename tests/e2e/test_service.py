@@ -45,12 +45,13 @@ def small_job(tiny_model):
 
 def hold_midway(daemon, job_id, workers):
     """Lets the workers compute in short bursts until some results are stored; they stay frozen."""
+    pids = [pid for worker in workers for pid in [worker.pid, *worker.children()]]
 
     def advance():
-        for worker in workers:
-            worker.signal_all(signal.SIGCONT)
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
             time.sleep(0.002)
-            worker.signal_all(signal.SIGSTOP)
+            os.kill(pid, signal.SIGSTOP)
         return daemon.status(job_id)["done"]
 
     assert wait_for(advance) < daemon.status(job_id)["total"]
