@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/job_download.h"
 #include "cli/network_flags.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 
 static const struct flag out_flag = {"out", "DIR",
@@ -31,7 +32,7 @@ static int run(const struct arguments *arguments)
     }
 
     if (totals.done == totals.total) {
-        return job_download_report(totals);
+        return progress_report_end(totals);
     }
     terminal_say("%s has %" PRIu64 " of %" PRIu64 " results; fetch again later for the rest",
                  folder, totals.done, totals.total);

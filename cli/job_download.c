@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/command.h"
 #include "cli/terminal.h"
 #include "daemon/intake.h"
 #include "daemon/store/status.h"
@@ -218,14 +217,4 @@ bool job_download(struct client *client, const char *job_id, const char *folder,
     store_close(download.store);
     json_decref(status);
     return ok;
-}
-
-int job_download_report(struct totals totals)
-{
-    terminal_say("done: %" PRIu64 " result%s, %" PRIu64 " failed, %" PRIu64
-                 " prompt tokens, %" PRIu64 " completion tokens",
-                 totals.done, totals.done == 1 ? "" : "s", totals.failed, totals.prompt_tokens,
-                 totals.completion_tokens);
-    terminal_say("digest %s", hash_format(totals.digest).digits);
-    return totals.failed == 0 ? STATUS_DONE : STATUS_ROWS_FAILED;
 }

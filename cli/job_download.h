@@ -10,6 +10,3 @@
 /* `job_id` may be the beginning of one. `out` gets the folder's totals. */
 bool job_download(struct client *client, const char *job_id, const char *folder, struct totals *out,
                   struct error *error);
-
-/* Prints the totals and digest as `run` does, and returns the exit status for them. */
-int job_download_report(struct totals totals);

@@ -10,6 +10,8 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
 
 enum {
     BAR_INTERVAL_MS = 200,
@@ -126,4 +128,14 @@ void progress_stop(struct progress *progress)
         fputs("\r\033[K", stderr);
     }
     progress->bar_is_shown = false;
+}
+
+int progress_report_end(struct totals totals)
+{
+    terminal_say("done: %" PRIu64 " result%s, %" PRIu64 " failed, %" PRIu64
+                 " prompt tokens, %" PRIu64 " completion tokens",
+                 totals.done, totals.done == 1 ? "" : "s", totals.failed, totals.prompt_tokens,
+                 totals.completion_tokens);
+    terminal_say("digest %s", hash_format(totals.digest).digits);
+    return totals.failed == 0 ? STATUS_DONE : STATUS_ROWS_FAILED;
 }

@@ -24,3 +24,6 @@ void progress_show(struct progress *progress, struct totals totals, uint64_t rea
 
 /* Wipes the bar away. */
 void progress_stop(struct progress *progress);
+
+/* Prints a complete job's totals and digest, and returns the exit status for them. */
+int progress_report_end(struct totals totals);

@@ -12,6 +12,7 @@
 #include "cli/job_flags.h"
 #include "cli/launcher.h"
 #include "cli/local_cluster.h"
+#include "cli/progress.h"
 #include "cli/ranks.h"
 #include "cli/scratch.h"
 #include "cli/signals.h"
@@ -140,14 +141,6 @@ static bool add_rows(struct run *run, struct intake *intake, struct prompt_reade
     return false;
 }
 
-static const char *name_source(const struct job_spec *spec)
-{
-    if (!spec->prompts) {
-        return "--prompt";
-    }
-    return strcmp(spec->prompts, "-") == 0 ? "standard input" : spec->prompts;
-}
-
 static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
                        struct prompt_reader *reader, struct error *error)
 {
@@ -165,7 +158,7 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
     struct download_display display;
     struct hub_options hub = download_display_start(&display);
     struct intake_options options = {
-        .source = name_source(run->spec),
+        .source = job_spec_source(run->spec),
         .prompt_file = run->spec->prompts,
         .hub = &hub,
         .retry_failed = run->retry_failed,
@@ -241,20 +234,13 @@ static int report_end(const struct run *run)
 {
     struct totals totals = store_totals(run->store);
     print_speed(run, totals);
-    terminal_say("done: %" PRIu64 " result%s, %" PRIu64 " failed, %" PRIu64
-                 " prompt tokens, %" PRIu64 " completion tokens",
-                 totals.done, totals.done == 1 ? "" : "s", totals.failed, totals.prompt_tokens,
-                 totals.completion_tokens);
-    terminal_say("digest %s", hash_format(totals.digest).digits);
 
-    if (totals.failed == 0) {
-        return STATUS_DONE;
-    }
-    if (run->spec->out) {
+    int status = progress_report_end(totals);
+    if (status == STATUS_ROWS_FAILED && run->spec->out) {
         terminal_say("`sheaf export %s` shows each error; --retry-failed runs those rows again",
                      run->spec->out);
     }
-    return STATUS_ROWS_FAILED;
+    return status;
 }
 
 static int status_after(int signal_number)

@@ -156,7 +156,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     struct totals totals;
     bool ok = await_end(submit, &totals, error) &&
               (!out || job_download(&submit->client, id, out, &totals, error));
-    return ok ? job_download_report(totals) : command_fail(error);
+    return ok ? progress_report_end(totals) : command_fail(error);
 }
 
 static int run(const struct arguments *arguments)
