@@ -258,6 +258,8 @@ static bool receive_message(struct link *self, struct error *error)
         drain(self);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT && self->runner) {
         ok = give_up_stuck_engine(self, error);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_REPLY && envelope->reply->error) {
+        ok = error_set(error, ERROR_BAD_INPUT, "%s", envelope->reply->error->message);
     } else if (is_current) {
         receive_for_job(self, envelope);
         return true;

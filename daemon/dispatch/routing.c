@@ -43,16 +43,25 @@ static bool is_oversized(const Sheaf__Envelope *envelope, size_t bytes)
 }
 
 /* Without an answer, a person who gave the wrong folder of keys would wait for a timeout. */
-static void refuse_request(struct dispatcher *self, peer_id peer, const Sheaf__Request *request)
+static void explain_role(struct dispatcher *self, peer_id peer, const Sheaf__Envelope *forbidden)
 {
     Sheaf__Error refusal = SHEAF__ERROR__INIT;
     refusal.code = (char *)error_code_name(ERROR_SYSTEM);
-    refusal.message = "this is a worker's key, which may only compute: give a client's as --keys";
-
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
-    reply.has_number = true;
-    reply.number = request->number;
     reply.error = &refusal;
+
+    enum peer_role role = transport_role(self->transport, peer);
+    if (role == ROLE_WORKER && forbidden->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
+        refusal.message =
+            "this is a worker's key, which may only compute: give a client's as --keys";
+        reply.has_number = true;
+        reply.number = forbidden->request->number;
+    } else if (role == ROLE_CLIENT && forbidden->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT) {
+        refusal.message =
+            "this is a client's key, which may not compute: give a worker's as --keys";
+    } else {
+        return;
+    }
 
     Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
     envelope.reply = &reply;
@@ -73,9 +82,7 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
         tally_drop(&self->counters, DROP_MALFORMED, "%s", flaw.message);
     } else if (!may_send(transport_role(self->transport, peer), envelope->body_case)) {
         tally_drop(&self->counters, DROP_FORBIDDEN, "its sender may not send one of its kind");
-        if (envelope->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
-            refuse_request(self, peer, envelope->request);
-        }
+        explain_role(self, peer, envelope);
     } else if (is_oversized(envelope, message->size)) {
         tally_drop(&self->counters, DROP_OVERSIZED, "%zu bytes from a worker", message->size);
     } else {

@@ -84,6 +84,13 @@ def test_a_worker_key_cannot_submit_fetch_or_cancel(daemon, ask, keys, job_flags
     wait_for(lambda: metric(daemon, 'messages_dropped_total{reason="forbidden"}') >= 3)
 
 
+def test_a_worker_with_a_clients_key_is_told(daemon, keys):
+    worker = daemon.worker("--keys", keys / "client")
+    assert worker.wait(PATIENCE_SECONDS) == 2
+    assert "a client's key" in worker.log()
+    assert daemon.status()["workers"] == []
+
+
 def test_promtool_accepts_the_metrics_of_a_daemon_at_work(daemon, keys, job_flags):
     promtool = shutil.which("promtool") or ROOT / "build" / "promtool" / "promtool"
     assert Path(promtool).is_file(), "promtool is missing; scripts/test installs it"
