@@ -279,6 +279,17 @@ static void on_worker_moved(struct coordinator *self, peer_id worker)
     }
 }
 
+static bool has_ready_worker(const struct coordinator *self)
+{
+    for (size_t i = 0; i < self->roster.count; i++) {
+        const struct member *member = &self->roster.members[i];
+        if (member_is_serving(member) && member->phase == WORKER_READY) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void on_worker_ended(struct coordinator *self, peer_id worker, bool crashed)
 {
     struct member *member = roster_enlist(&self->roster, worker);
@@ -289,7 +300,9 @@ static void on_worker_ended(struct coordinator *self, peer_id worker, bool crash
     member->has_ended = true;
     member->heard_ms = self->now_ms;
     revoke_all(self, member, crashed);
-    if (!crashed) {
+
+    /* One host that cannot load the job must not end it for those that can. */
+    if (!crashed || (member->phase != WORKER_READY && has_ready_worker(self))) {
         return;
     }
 

@@ -347,6 +347,19 @@ static void workers_that_die_loading_end_the_job(void **state)
     assert_int_equal(bench->counts[EFFECT_GIVE_UP], 1);
 }
 
+static void a_host_that_dies_loading_leaves_the_job_to_one_that_works(void **state)
+{
+    struct bench *bench = begin(state, 4, 1);
+    join(bench, 1, 8);
+
+    for (peer_id id = 2; id < WORKERS; id++) {
+        beat(bench, id, WORKER_LOADING);
+        crash(bench, id);
+    }
+    assert_int_equal(bench->counts[EFFECT_GIVE_UP], 0);
+    assert_int_equal(held(bench, 1), 4);
+}
+
 static void workers_that_die_on_every_item_end_the_job(void **state)
 {
     struct bench *bench = begin(state, 1000000, 1);
@@ -448,6 +461,7 @@ int main(void)
         cmocka_unit_test(an_item_that_crashes_workers_fails_alone),
         cmocka_unit_test(a_late_heartbeat_does_not_revive_a_dead_worker),
         cmocka_unit_test(workers_that_die_loading_end_the_job),
+        cmocka_unit_test(a_host_that_dies_loading_leaves_the_job_to_one_that_works),
         cmocka_unit_test(workers_that_die_on_every_item_end_the_job),
         cmocka_unit_test(an_oversized_item_moves_to_a_larger_worker_or_fails),
         cmocka_unit_test(under_loss_and_repetition_a_job_ends_just_when_all_is_stored),
