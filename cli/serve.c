@@ -89,8 +89,9 @@ static bool start(struct server *server, const struct arguments *arguments, stru
 
 static void serve(struct server *server)
 {
-    /* A daemon outlives whoever read its log. */
+    /* A daemon outlives whoever read its log, and a log that may grow no more. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     int number = 0;
     while ((number = signals_take(server->signal_fd)) == 0) {

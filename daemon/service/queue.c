@@ -105,6 +105,17 @@ void queue_drop(struct queue *queue, struct queued_job *job)
     queued_job_free(job);
 }
 
+bool queue_is_paused(const struct queue *queue, const struct queued_job *job)
+{
+    if (!job->is_served) {
+        return !job->has_failed && job->cause.code != ERROR_NONE;
+    }
+
+    struct job_report report;
+    return dispatcher_find_job(queue->dispatcher, hash_format(job->id).digits, &report) &&
+           report.state == JOB_PAUSED;
+}
+
 struct queued_job *queue_get(const struct queue *queue, struct hash id)
 {
     for (size_t i = 0; i < queue->count; i++) {

@@ -54,6 +54,9 @@ void queue_add(struct queue *queue, struct queued_job *job);
 /* Frees a job that is not served. */
 void queue_drop(struct queue *queue, struct queued_job *job);
 
+/* Whether its store cannot be opened or written, as on a full disk. */
+bool queue_is_paused(const struct queue *queue, const struct queued_job *job);
+
 /* NULL if there is none. */
 struct queued_job *queue_get(const struct queue *queue, struct hash id);
 

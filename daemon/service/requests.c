@@ -259,7 +259,9 @@ static enum course begin_change(struct task *task)
 static bool write_entry(struct task *task)
 {
     char *folder = state_job_folder(state_of(task), task->job_id);
-    bool ok = queue_entry_write(folder, &task->entry, &task->error);
+    bool ok =
+        queue_entry_write(folder, &task->entry, &task->error) ||
+        error_prefix(&task->error, "the job is unchanged (a paused one can be removed as it is)");
     free(folder);
     return ok;
 }
@@ -283,6 +285,9 @@ static enum course begin_remove(struct task *task)
         bool is_id = task->request->job_id && hash_parse(task->request->job_id, &task->job_id);
         return is_id ? COURSE_ANSWERED : COURSE_REFUSED;
     }
+
+    /* A full disk has no room to record a cancellation, and this is the way to make some. */
+    job->entry.is_cancelled |= queue_is_paused(task->desk->queue, job);
     if (!job->is_complete && !job->has_failed && !job->entry.is_cancelled) {
         error_set(&task->error, ERROR_BAD_INPUT, "job %s is unfinished; cancel it first",
                   hash_format(job->id).digits);

@@ -1,7 +1,9 @@
-"""Priorities, fair sharing, and a daemon whose disk is stalled or full."""
+"""Priorities, fair sharing, refusals, and a daemon whose disk is stalled or full."""
 
 import os
 import resource
+import shutil
+import signal
 
 import pytest
 from cluster import wait_for
@@ -19,6 +21,10 @@ def job(tiny_model):
 
 def done(daemon, job_id):
     return daemon.status(job_id)["done"]
+
+
+def workers_of(daemon):
+    return daemon.status()["workers"]
 
 
 def test_a_higher_priority_takes_the_worker_and_gives_it_back(cluster, job):
@@ -47,16 +53,45 @@ def test_equal_jobs_take_turns_on_one_worker(cluster, job):
     wait_for(lambda: done(daemon, jobs[0]) > first_turn)
 
 
+def test_a_worker_that_changes_models_midway_gives_each_job_its_own_results(
+    cluster, sheaf, job, tiny_small_model
+):
+    low_flags = job("low", 600)
+    high_flags = ["--model", tiny_small_model, *job("high", 20)[2:]]
+    daemon = cluster.serve()
+    low = daemon.submit(*low_flags)
+    worker = daemon.worker()
+    wait_for(lambda: any(each["items_held"] or each["results"] for each in workers_of(daemon)))
+
+    worker.signal_all(signal.SIGSTOP)
+    high = daemon.submit(*high_flags, "--priority", 1)
+    worker.signal_all(signal.SIGCONT)
+    for job_id, flags in (high, high_flags), (low, low_flags):
+        assert daemon.wait(job_id)["digest"] in sheaf("run", *flags, "--threads", 1).stderr
+
+
+def test_a_refused_job_is_served_once_its_model_appears(cluster, tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    daemon = cluster.serve("--lease-seconds", 2, roots=[tmp_path])
+    job_id = daemon.submit("--model", model, "--prompt", "Hello", "--max-tokens", 2)
+
+    hidden = model.rename(tmp_path / "hidden")
+    daemon.worker(roots=[tmp_path])
+    assert str(model) in daemon.wait(job_id, "unservable")["cause"]
+    hidden.rename(model)
+    assert daemon.wait(job_id)["failed"] == 0
+
+
 def test_equal_jobs_split_two_workers(cluster, job):
     daemon = cluster.serve("--slice-seconds", 3600)
     first = daemon.submit(*job("first", 100_000))
     for _ in range(2):
         daemon.worker()
-    wait_for(lambda: [worker["job"] for worker in daemon.status()["workers"]] == [first, first])
+    wait_for(lambda: [worker["job"] for worker in workers_of(daemon)] == [first, first])
 
     second = daemon.submit(*job("second", 100_000))
     wait_for(lambda: done(daemon, second))
-    assert {worker["job"] for worker in daemon.status()["workers"]} == {first, second}
+    assert {worker["job"] for worker in workers_of(daemon)} == {first, second}
 
 
 def test_a_full_disk_pauses_a_job_until_there_is_room(cluster, sheaf, job, tmp_path):
@@ -67,10 +102,23 @@ def test_a_full_disk_pauses_a_job_until_there_is_room(cluster, sheaf, job, tmp_p
     daemon.worker()
 
     assert "job.db" in str(daemon.wait(job_id, "paused"))
-    wait_for(lambda: "is paused" in str(daemon.status()["workers"]))
+    wait_for(lambda: "is paused" in str(workers_of(daemon)))
 
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (MOST_BYTES, MOST_BYTES))
     assert daemon.wait(job_id)["digest"] in sheaf("run", *flags, "--out", tmp_path / "out").stderr
+
+
+def test_a_paused_job_can_be_removed_when_there_is_no_room_to_cancel_it(cluster, job):
+    daemon = cluster.serve()
+    job_id = daemon.submit(*job("The fox", 300))
+    daemon.wait(job_id, "waiting")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, MOST_BYTES))
+    daemon.worker()
+    daemon.wait(job_id, "paused")
+
+    assert "can be removed" in daemon("cancel", job_id, status=1).stderr
+    daemon("remove", job_id)
+    assert list((daemon.state / "jobs").iterdir()) == []
 
 
 def test_a_stalled_disk_stops_neither_status_nor_heartbeats(cluster, sheaf, job, tmp_path):
@@ -81,13 +129,16 @@ def test_a_stalled_disk_stops_neither_status_nor_heartbeats(cluster, sheaf, job,
         patch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
         daemon = cluster.serve()
     job_id = daemon.submit(*job("The fox", 100_000))
-
-    stall.touch()
     daemon.worker()
-    wait_for(lambda: "waits for the coordinator's disk" in str(daemon.status()["workers"]))
+
+    # Opening the store flushes too, so the stall begins after that.
+    daemon.wait(job_id, "running")
+    stall.touch()
+    wait_for(lambda: "waits for the coordinator's disk" in str(workers_of(daemon)))
+    before = done(daemon, job_id)
     daemon.worker()
     daemon.await_workers(2)
-    assert done(daemon, job_id) == 0
+    assert done(daemon, job_id) == before
 
     stall.unlink()
-    wait_for(lambda: done(daemon, job_id))
+    wait_for(lambda: done(daemon, job_id) > before)
