@@ -37,7 +37,7 @@ function heatMap({ names, slices }, slice, measure) {
   const [rows, columns] = names.map((name) => settingLevels(slice.members, name));
 
   // All slices share one scale, so that a shade means the same in each.
-  const estimates = slices.flatMap(({ members }) => members.map(({ values }) => values[measure.name]));
+  const estimates = slices.flatMap(({ members }) => members.map((point) => point.measures[measure.name]));
   const values = estimates.filter(hasValue).map((estimate) => estimate.value);
   const scale = makeScale(values, 0, 1, measure);
 
@@ -101,7 +101,7 @@ function confusionCard(point, labels, match) {
     return shadedCell(total === 0 ? 0 : row[j] / total, attributes, formatCount(row[j]));
   });
 
-  const estimate = point.values[match.name];
+  const estimate = point.measures[match.name];
   return html(
     "div",
     { class: "card padded" },

@@ -11,7 +11,7 @@ function differenceClass(estimate) {
 function measureColumn(measure, first, showsDifferences) {
   const isDifference = (point) => showsDifferences && point !== first;
   const estimateOf = (point) =>
-    (isDifference(point) ? point.differences : point.values)[measure.name];
+    (isDifference(point) ? point.differences : point.measures)[measure.name];
   return {
     title: measureTitle(measure),
     help: measure.help,

@@ -35,8 +35,8 @@ function whiskerBox(whisker) {
 }
 
 function tradeoffMark(point, [across, up], x, y) {
-  const horizontal = point.values[across.name];
-  const vertical = point.values[up.name];
+  const horizontal = point.measures[across.name];
+  const vertical = point.measures[up.name];
   const place = { x: x.place(horizontal.value), y: y.place(vertical.value) };
   const whiskers = [horizontalWhisker(x, horizontal, place.y), verticalWhisker(y, vertical, place.x)];
   const lines = [point.name, describeEstimate(across, horizontal), describeEstimate(up, vertical)];
@@ -46,7 +46,7 @@ function tradeoffMark(point, [across, up], x, y) {
 // Of very many points, only those that no other beats on both counts are worth a label.
 function pointsToLabel(points, [across, up]) {
   const MOST_LABELS = 40;
-  const value = (point, measure) => point.values[measure.name].value;
+  const value = (point, measure) => point.measures[measure.name].value;
   const beats = (a, b) => value(a, across) < value(b, across) && value(a, up) >= value(b, up);
   const isUnbeaten = (point) => !points.some((other) => beats(other, point));
   return points.length <= MOST_LABELS ? points : points.filter(isUnbeaten).slice(0, MOST_LABELS / 3);
@@ -56,7 +56,7 @@ function tradeoffChart(report, groups, measures, width) {
   const [across, up] = measures;
   const height = width < 600 ? 420 : 440;
   const points = groups.flatMap((group) => group.members);
-  const estimates = (measure) => points.map((point) => point.values[measure.name]);
+  const estimates = (measure) => points.map((point) => point.measures[measure.name]);
   const references = report.references[up.name];
   const x = measureScale(across, estimates(across), 32, width - 4);
   const y = measureScale(up, estimates(up), height - 40, 40, [references?.value]);
@@ -95,7 +95,7 @@ function tradeoffChart(report, groups, measures, width) {
 
 function showTradeoff(report) {
   const names = ["perplexity", "diversity"];
-  const points = report.points.filter((point) => names.every((name) => hasValue(point.values[name])));
+  const points = report.points.filter((point) => names.every((name) => hasValue(point.measures[name])));
   if (points.length < 2) {
     return;
   }

@@ -34,7 +34,7 @@ function trendDimensions(points) {
 function drawSeries({ series }, measure, draw) {
   return series.map(({ members }, index) => {
     const marks = members
-      .map((point) => ({ point, estimate: point.values[measure.name] }))
+      .map((point) => ({ point, estimate: point.measures[measure.name] }))
       .filter(({ estimate }) => hasValue(estimate))
       .map((mark) => ({
         ...mark,
@@ -126,7 +126,7 @@ function rowNames(levels, width) {
 
 function drawTrends(view, dimension, measures) {
   const estimatesOf = (measure) =>
-    dimension.points.map((point) => point.values[measure.name]).filter(hasValue);
+    dimension.points.map((point) => point.measures[measure.name]).filter(hasValue);
   const variety = (measure) => new Set(estimatesOf(measure).map(({ value }) => value)).size;
   const varying = measures.filter((measure) => variety(measure) > 1);
   const flat = measures.filter((measure) => variety(measure) === 1).map(({ label }) => label);
