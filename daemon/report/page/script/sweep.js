@@ -1,10 +1,12 @@
 // The shape of the sweep, recovered from the points' swept values.
 
 function formatSetting(value) {
-  if (typeof value !== "string") {
-    return JSON.stringify(value);
+  const quoted = JSON.stringify(value);
+  if (["null", '""', "[]", "{}"].includes(quoted)) {
+    return "off";
   }
-  return value === value.trim() && value !== "" ? value : JSON.stringify(value);
+  const isPlain = typeof value === "string" && value === value.trim() && value !== "off";
+  return isPlain ? value : quoted;
 }
 
 function groupBy(items, keyOf) {
