@@ -5,6 +5,7 @@ extern const struct command command_run;
 extern const struct command command_explain;
 extern const struct command command_pull;
 extern const struct command command_export;
+extern const struct command command_report;
 extern const struct command command_status;
 extern const struct command command_verify;
 extern const struct command command_keygen;
@@ -25,6 +26,7 @@ static const struct command *const commands[] = {
     &command_explain,
     &command_pull,
     &command_export,
+    &command_report,
     &command_status,
     &command_verify,
     &command_keygen,

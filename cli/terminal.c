@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <utf8proc.h>
 
@@ -67,6 +68,13 @@ void terminal_write_text(FILE *stream, const char *text, size_t size)
 void terminal_write_inline(FILE *stream, const char *text, size_t size)
 {
     write_escaped(stream, text, size, false);
+}
+
+char *terminal_escape_inline(const char *text)
+{
+    struct buffer escaped = {0};
+    append_escaped(&escaped, text, strlen(text), false);
+    return buffer_take(&escaped);
 }
 
 static bool is_invisible(utf8proc_int32_t point)

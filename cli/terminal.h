@@ -15,6 +15,9 @@ void terminal_write_text(FILE *stream, const char *text, size_t size);
 /* Writes text as part of one line: newlines and tabs are escaped too. */
 void terminal_write_inline(FILE *stream, const char *text, size_t size);
 
+/* What terminal_write_inline would write, as a string to free(). */
+char *terminal_escape_inline(const char *text);
+
 /* Writes text between double quotes so that every byte can be told: besides control characters,
  * quotes, backslashes, invisible characters and unusual spaces are escaped, and a byte that is no
  * part of a character is \xNN. */

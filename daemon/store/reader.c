@@ -183,3 +183,11 @@ const Sheaf__Row *reader_row(const struct reader *reader)
 {
     return reader->row;
 }
+
+void reader_rewind(struct reader *reader)
+{
+    clear_batch(reader);
+    reader->index = 0;
+    reader->point_id = 0;
+    reader->sample = 0;
+}

@@ -24,3 +24,6 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
 
 /* The row of that result, for as long. */
 const Sheaf__Row *reader_row(const struct reader *reader);
+
+/* Starts again from the first of the same results. */
+void reader_rewind(struct reader *reader);

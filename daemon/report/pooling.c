@@ -1,0 +1,78 @@
+#include "daemon/report/pooling.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+static json_t *read_object(const char *text)
+{
+    json_t *object = text == NULL ? NULL : json_loads(text, JSON_ALLOW_NUL, NULL);
+    return object == NULL ? json_object() : object;
+}
+
+/* Takes the last "seed=N" out of "nucleus,seed=N,top_p=0.9". */
+static char *name_without_seed(const char *name, const json_t *seed)
+{
+    if (seed == NULL) {
+        return memory_copy_string(name);
+    }
+
+    char *number = json_to_text(seed);
+    char *part = memory_format(",seed=%s,", number);
+    char *framed = memory_format(",%s,", name);
+
+    char *last = NULL;
+    for (char *found = strstr(framed, part); found != NULL; found = strstr(found + 1, part)) {
+        last = found;
+    }
+    if (last != NULL) {
+        const char *rest = last + strlen(part);
+        memmove(last + 1, rest, strlen(rest) + 1);
+    }
+
+    size_t size = strlen(framed);
+    char *bare = size > 2 ? memory_copy(framed + 1, size - 2) : memory_copy_string("default");
+    free(framed);
+    free(part);
+    free(number);
+    return bare;
+}
+
+static void describe(struct report_point *pooled, const Sheaf__Point *point, const char *name)
+{
+    pooled->name = memory_copy_string(name);
+    pooled->group = memory_copy_string(point->group == NULL ? "" : point->group);
+    pooled->swept = read_object(point->swept_json);
+    pooled->settings = read_object(point->settings_json);
+    json_object_del(pooled->swept, "seed");
+    json_object_del(pooled->settings, "seed");
+}
+
+size_t *pooling_make_points(struct report *report, const Sheaf__JobHeader *header)
+{
+    size_t *places = memory_allocate(header->n_points, sizeof *places);
+    report->points = memory_allocate(header->n_points, sizeof *report->points);
+    json_t *places_by_name = json_object();
+
+    for (size_t id = 0; id < header->n_points; id++) {
+        const Sheaf__Point *point = header->points[id];
+        json_t *swept = read_object(point->swept_json);
+        char *name = name_without_seed(point->name, json_object_get(swept, "seed"));
+
+        const json_t *known = json_object_get(places_by_name, name);
+        places[id] = known == NULL ? report->point_count++ : (size_t)json_integer_value(known);
+        if (known == NULL) {
+            json_object_set_new(places_by_name, name, json_integer((json_int_t)places[id]));
+            describe(&report->points[places[id]], point, name);
+        }
+        report->points[places[id]].seeds++;
+
+        free(name);
+        json_decref(swept);
+    }
+
+    json_decref(places_by_name);
+    return places;
+}
