@@ -27,6 +27,7 @@ enum {
     HEARTBEATS_PER_LEASE = 8,
     LEASES_TO_RETRY_LOAD = 2,
     LEASES_TO_AWAIT_ACKNOWLEDGEMENTS = 4,
+    LEASES_TO_STOP_ENGINE = 20,
 };
 
 struct link {
@@ -49,8 +50,9 @@ struct link {
     struct runner *runner;
     struct runner_status status;
     bool is_leaving;
-    bool is_unwanted;    /* nothing of it will be acknowledged */
-    uint64_t stopped_ms; /* when the runner stopped */
+    bool is_unwanted;     /* nothing of it will be acknowledged */
+    uint64_t unwanted_ms; /* since when */
+    uint64_t stopped_ms;  /* when the runner stopped */
 };
 
 static const char *current_job(const struct link *self)
@@ -131,6 +133,13 @@ static void drop_job_once_settled(struct link *self)
     }
 }
 
+static bool give_up_stuck_engine(struct link *self, const char *why, struct error *error)
+{
+    runner_abandon(self->runner);
+    self->runner = NULL;
+    return error_set(error, ERROR_WORKER_CRASH, "%s", why);
+}
+
 static bool follow_runner(struct link *self, struct error *error)
 {
     struct runner_status previous = self->status;
@@ -155,6 +164,10 @@ static bool follow_runner(struct link *self, struct error *error)
     }
     if (phase == RUNNER_STOPPED) {
         drop_job_once_settled(self);
+    } else if (self->is_unwanted &&
+               clock_now_ms() - self->unwanted_ms >= LEASES_TO_STOP_ENGINE * self->lease_ms) {
+        /* No coordinator watches the progress of a job that has ended. */
+        return give_up_stuck_engine(self, "the engine is stuck on a job that has ended", error);
     }
     return true;
 }
@@ -204,8 +217,9 @@ static void receive_for_job(struct link *self, Sheaf__Envelope *envelope)
         break;
     case SHEAF__ENVELOPE__BODY_UNLOAD:
         leave_job(self);
-        if (envelope->unload->discard) {
+        if (envelope->unload->discard && !self->is_unwanted) {
             self->is_unwanted = true;
+            self->unwanted_ms = clock_now_ms();
             runner_stop(self->runner);
         }
         break;
@@ -230,13 +244,6 @@ static bool receive_flawed(struct link *self, struct error *error)
     return true;
 }
 
-static bool give_up_stuck_engine(struct link *self, struct error *error)
-{
-    runner_abandon(self->runner);
-    self->runner = NULL;
-    return error_set(error, ERROR_WORKER_CRASH, "the coordinator found the engine stuck");
-}
-
 static bool receive_message(struct link *self, struct error *error)
 {
     Sheaf__Envelope *envelope = wire_unpack(self->received.data, self->received.size, error);
@@ -257,7 +264,7 @@ static bool receive_message(struct link *self, struct error *error)
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_DRAIN) {
         drain(self);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT && self->runner) {
-        ok = give_up_stuck_engine(self, error);
+        ok = give_up_stuck_engine(self, "the coordinator found the engine stuck", error);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_REPLY && envelope->reply->error) {
         ok = error_set(error, ERROR_BAD_INPUT, "%s", envelope->reply->error->message);
     } else if (is_current) {

@@ -34,7 +34,7 @@ struct link_options {
  * True once it was stopped, or has drained (also at the coordinator's request): start no other.
  * False with ERROR_BAD_INPUT when the coordinator speaks another version, or knows the key as a
  * client's: start no other either.
- * Otherwise false is a crash: the engine or the host has failed, or the coordinator found the
- * engine stuck. A stuck engine's thread still runs, so the caller must exit. */
+ * Otherwise false is a crash: the engine or the host has failed, or the engine was found
+ * stuck. A stuck engine's thread still runs, so the caller must exit. */
 bool link_serve(struct transport *transport, const struct link_options *options,
                 struct error *error);

@@ -2,12 +2,16 @@
 #include "tests/support/test.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "job/model_roots.h"
 #include "job/seal.h"
+#include "proto/framing.h"
 #include "proto/wire.h"
 #include "worker/link.h"
 
@@ -15,6 +19,7 @@ enum {
     CRASHED_PEER = 77,
     ITEM_COUNT = 1000,
     LEASE_MS = 400,
+    SHORT_LEASE_MS = 100,
     MEMORY_BYTES = 256 << 20,
     MOST_UNREAD = 2 * ITEM_COUNT,
 };
@@ -25,6 +30,7 @@ struct script {
     void (*answer)(struct script *script, const Sheaf__Heartbeat *heartbeat);
     const struct model_roots *roots;
     Sheaf__JobHeader *header;
+    uint64_t lease_ms;
 
     struct buffer unread[MOST_UNREAD];
     size_t said_count;
@@ -156,7 +162,7 @@ static void say_load(struct script *script)
     Sheaf__Load load = SHEAF__LOAD__INIT;
     load.header = script->header;
     load.has_lease_ms = true;
-    load.lease_ms = LEASE_MS;
+    load.lease_ms = script->lease_ms > 0 ? script->lease_ms : LEASE_MS;
 
     Sheaf__Envelope envelope = wire_envelope("job", SHEAF__ENVELOPE__BODY_LOAD);
     envelope.load = &load;
@@ -314,20 +320,58 @@ static void grant_and_abort(struct script *script, const Sheaf__Heartbeat *heart
     }
 }
 
-static void an_abort_ends_the_worker_as_a_crash(void **state)
+/* The engine's thread is left running, so this needs a process of its own. */
+static void require_crash(struct script *script)
 {
-    /* The engine's thread is left running, so this needs a process of its own. */
     pid_t process = fork();
     if (process == 0) {
-        struct script script = {.answer = grant_and_abort, .header = *state};
         struct error error = {0};
-        bool is_crash = !play(&script, &error) && error.code == ERROR_WORKER_CRASH;
-        _exit(is_crash && !script.has_heard_goodbye ? 0 : 1);
+        bool is_crash = !play(script, &error) && error.code == ERROR_WORKER_CRASH;
+        _exit(is_crash && !script->has_heard_goodbye ? 0 : 1);
     }
 
     int status = -1;
     assert_int_equal(waitpid(process, &status, 0), process);
     assert_int_equal(status, 0);
+}
+
+static void an_abort_ends_the_worker_as_a_crash(void **state)
+{
+    require_crash(&(struct script){.answer = grant_and_abort, .header = *state});
+}
+
+static void load_and_cancel(struct script *script, const Sheaf__Heartbeat *heartbeat)
+{
+    if (heartbeat->phase != SHEAF__HEARTBEAT__PHASE__PHASE_IDLE) {
+        Sheaf__Unload unload = SHEAF__UNLOAD__INIT;
+        unload.has_discard = unload.discard = true;
+        Sheaf__Envelope envelope = wire_envelope("job", SHEAF__ENVELOPE__BODY_UNLOAD);
+        envelope.unload = &unload;
+        say(script, envelope);
+    } else if (script->said_count == 0) {
+        say_load(script);
+    } else {
+        say_signal(script, SHEAF__ENVELOPE__BODY_DRAIN, WIRE_VERSION);
+    }
+}
+
+static void an_engine_that_hangs_on_a_cancelled_job_is_given_up(void **state)
+{
+    /* Opening a pipe that has no writer hangs, as a file on a dead server does. */
+    void *folder = NULL;
+    test_folder_setup(&folder);
+    char *config = memory_format("%s/config.json", (char *)folder);
+    assert_int_equal(mkfifo(config, S_IRUSR), 0);
+
+    Sheaf__JobHeader *header = framing_copy(*state);
+    free(header->seal->models[0]->name);
+    header->seal->models[0]->name = memory_copy_string(folder);
+    require_crash(
+        &(struct script){.answer = load_and_cancel, .header = header, .lease_ms = SHORT_LEASE_MS});
+
+    sheaf__job_header__free_unpacked(header, NULL);
+    free(config);
+    test_folder_teardown(&folder);
 }
 
 static int seal_job(void **state)
@@ -362,6 +406,7 @@ int main(void)
         cmocka_unit_test(withdrawn_items_are_not_computed_and_their_lease_ends),
         cmocka_unit_test(a_draining_worker_finishes_or_hands_back_each_item),
         cmocka_unit_test(an_abort_ends_the_worker_as_a_crash),
+        cmocka_unit_test(an_engine_that_hangs_on_a_cancelled_job_is_given_up),
     };
     return cmocka_run_group_tests(tests, seal_job, free_job);
 }
