@@ -23,3 +23,13 @@ double exact_pow(double base, double exponent)
 {
     return Sleef_cinz_powd1_u10purec(base, exponent);
 }
+
+double exact_sin(double x)
+{
+    return Sleef_cinz_sind1_u10purec(x);
+}
+
+double exact_cos(double x)
+{
+    return Sleef_cinz_cosd1_u10purec(x);
+}

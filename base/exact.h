@@ -6,3 +6,5 @@ double exact_exp(double x);
 double exact_log(double x);
 double exact_log1p(double x);
 double exact_pow(double base, double exponent);
+double exact_sin(double x);
+double exact_cos(double x);

@@ -30,18 +30,19 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     struct loader loader = {
         .checkpoint = checkpoint,
         .backend = model->backend,
+        .section = checkpoint->config,
         .max_rows = model->max_rows,
         .max_outputs = model->max_outputs,
         .error = error,
     };
     struct architecture_shape shape;
-    model->network = model->architecture->load(&loader, &shape);
+    model->network = model->architecture->load(model->architecture, &loader, &shape);
     if (loader.failed) {
         return error_prefix(error, "loading %s", checkpoint->name);
     }
 
     const struct attention_shape *attention = &shape.attention;
-    size_t kv_floats = 2 * attention->layer_count * attention->head_count * attention->head_size;
+    size_t kv_floats = 2 * attention->layer_count * attention->kv_head_count * attention->head_size;
     model->attention = *attention;
     model->shape = (struct model_shape){
         .vocabulary_size = shape.vocabulary_size,

@@ -50,6 +50,24 @@ static inline f32x16 simd_load_first(const float *from, size_t count, float fill
     };
 }
 
+static inline __m256 simd_half_load_bf16(const uint16_t *from)
+{
+    __m256i words = _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)from));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(words, 16));
+}
+
+static inline f32x16 simd_load_bf16(const uint16_t *from)
+{
+    return (f32x16){simd_half_load_bf16(from), simd_half_load_bf16(from + 8)};
+}
+
+static inline f32x16 simd_load_f16(const uint16_t *from)
+{
+    const __m128i *halves = (const __m128i *)from;
+    return (f32x16){_mm256_cvtph_ps(_mm_loadu_si128(halves)),
+                    _mm256_cvtph_ps(_mm_loadu_si128(halves + 1))};
+}
+
 static inline void simd_store(float *to, f32x16 a)
 {
     _mm256_storeu_ps(to, a.low);

@@ -33,6 +33,17 @@ static inline f32x16 simd_load_first(const float *from, size_t count, float fill
     return _mm512_mask_loadu_ps(simd_splat(fill), simd_first_mask(count), from);
 }
 
+static inline f32x16 simd_load_bf16(const uint16_t *from)
+{
+    __m512i words = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)from));
+    return _mm512_castsi512_ps(_mm512_slli_epi32(words, 16));
+}
+
+static inline f32x16 simd_load_f16(const uint16_t *from)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
+}
+
 static inline void simd_store(float *to, f32x16 a)
 {
     _mm512_storeu_ps(to, a);

@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/half.h"
+
 enum {
     SIMD_WIDTH = 16
 };
@@ -39,6 +41,24 @@ static inline f32x16 simd_load_first(const float *from, size_t count, float fill
 {
     f32x16 out = simd_splat(fill);
     memcpy(out.at, from, count * sizeof *from);
+    return out;
+}
+
+static inline f32x16 simd_load_bf16(const uint16_t *from)
+{
+    f32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = half_widen_bf16(from[i]);
+    }
+    return out;
+}
+
+static inline f32x16 simd_load_f16(const uint16_t *from)
+{
+    f32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = half_widen_f16(from[i]);
+    }
     return out;
 }
 

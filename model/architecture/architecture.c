@@ -5,15 +5,32 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
+/* clang-format off */
 static const struct architecture *const architectures[] = {
     &architecture_gpt2,
+    &architecture_llama,
+    &architecture_mistral,
+    &architecture_qwen2,
+    &architecture_qwen3,
+    &architecture_gemma3_text,
 };
+/* clang-format on */
 
 const struct architecture *architecture_find(const json_t *config, struct error *error)
 {
     const char *model_type = json_string_value(json_object_get(config, "model_type"));
     if (model_type == NULL) {
         error_set(error, ERROR_BAD_INPUT, "config.json has no \"model_type\"");
+        return NULL;
+    }
+
+    const json_t *quantisation = json_object_get(config, "quantization_config");
+    if (json_is_object(quantisation)) {
+        const char *method = json_string_value(json_object_get(quantisation, "quant_method"));
+        error_set(
+            error, ERROR_BAD_INPUT,
+            "the quantisation \"%s\" is not supported; use the model's F32, F16 or BF16 weights",
+            method != NULL ? method : "unnamed");
         return NULL;
     }
 

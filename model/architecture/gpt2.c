@@ -24,20 +24,20 @@ struct gpt2_config {
 };
 
 struct gpt2_layer {
-    struct layer_norm attention_norm;
+    struct norm attention_norm;
     struct linear qkv;           /* width → 3 × width */
     struct linear attention_out; /* width → width */
     float attention_scale;
 
-    struct layer_norm mlp_norm;
+    struct norm mlp_norm;
     struct linear up;   /* width → inner */
     struct linear down; /* inner → width */
 };
 
 struct gpt2 {
-    const struct matrix *tokens;    /* [vocabulary, width] */
-    const struct matrix *positions; /* [context, width] */
-    struct layer_norm final_norm;
+    struct embedding tokens;    /* [vocabulary, width] */
+    struct embedding positions; /* [context, width] */
+    struct norm final_norm;
     struct linear head; /* width → vocabulary */
 
     struct activations stream; /* [rows, width] */
@@ -59,8 +59,8 @@ static struct architecture_outputs forward(void *network, struct backend *backen
     const struct backend_operations *op = backend->operations;
     struct activations *stream = &net->stream;
 
-    op->embed(backend, net->tokens, EMBED_TOKEN, stream);
-    op->embed(backend, net->positions, EMBED_ADD_POSITION, stream);
+    op->embed(backend, &net->tokens, stream);
+    op->embed(backend, &net->positions, stream);
 
     for (size_t index = 0; index < net->layer_count; index++) {
         const struct gpt2_layer *layer = &net->layers[index];
@@ -69,23 +69,23 @@ static struct architecture_outputs forward(void *network, struct backend *backen
         bool is_last = index + 1 == net->layer_count;
         struct attention attention = {index, layer->attention_scale, .outputs_only = is_last};
 
-        op->layer_norm(backend, &layer->attention_norm, stream, &net->normed);
-        op->linear(backend, &layer->qkv, LINEAR_STORE, &net->normed, &net->qkv);
+        op->normalise(backend, &layer->attention_norm, ENDING_STORE, stream, &net->normed);
+        op->linear(backend, &layer->qkv, ENDING_STORE, &net->normed, &net->qkv);
         op->attend(backend, &attention, &net->qkv, &net->mixed);
         if (is_last) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
-        op->linear(backend, &layer->attention_out, LINEAR_ADD, &net->mixed, stream);
+        op->linear(backend, &layer->attention_out, ENDING_ADD, &net->mixed, stream);
 
-        op->layer_norm(backend, &layer->mlp_norm, stream, &net->normed);
-        op->linear(backend, &layer->up, LINEAR_GELU, &net->normed, &net->inner);
-        op->linear(backend, &layer->down, LINEAR_ADD, &net->inner, stream);
+        op->normalise(backend, &layer->mlp_norm, ENDING_STORE, stream, &net->normed);
+        op->linear(backend, &layer->up, ENDING_GELU, &net->normed, &net->inner);
+        op->linear(backend, &layer->down, ENDING_ADD, &net->inner, stream);
     }
 
-    op->layer_norm(backend, &net->final_norm, stream, &net->hidden);
+    op->normalise(backend, &net->final_norm, ENDING_STORE, stream, &net->hidden);
     op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
-    op->linear(backend, &net->head, LINEAR_STORE, &net->normed, &net->logits);
+    op->linear(backend, &net->head, ENDING_STORE, &net->normed, &net->logits);
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 
@@ -118,9 +118,9 @@ static struct gpt2_config read_config(struct loader *loader)
     return config;
 }
 
-static struct layer_norm load_norm(struct loader *loader, const struct gpt2_config *config)
+static struct norm load_norm(struct loader *loader, const struct gpt2_config *config)
 {
-    struct layer_norm norm = {.epsilon = config->norm_epsilon};
+    struct norm norm = {.epsilon = config->norm_epsilon};
     norm.gain = loader_vector(loader, "weight", config->width);
     norm.bias = loader_vector(loader, "bias", config->width);
     return norm;
@@ -190,14 +190,17 @@ static void allocate_activations(struct loader *loader, const struct gpt2_config
     net->logits = loader_outputs(loader, config->vocabulary_size);
 }
 
-static void *load(struct loader *loader, struct architecture_shape *shape)
+static void *load(const struct architecture *self, struct loader *loader,
+                  struct architecture_shape *shape)
 {
+    (void)self;
     struct gpt2_config config = read_config(loader);
     struct gpt2 *net = memory_allocate(1, sizeof *net + config.layer_count * sizeof *net->layers);
     net->layer_count = config.layer_count;
     loader->optional_prefix = "transformer.";
 
-    net->positions = load_table(loader, &config, "wpe", config.context_length);
+    net->positions = (struct embedding){.scale = 1, .by_position = true};
+    net->positions.table = load_table(loader, &config, "wpe", config.context_length);
     for (size_t index = 0; index < config.layer_count; index++) {
         load_layer(loader, &config, index, &net->layers[index]);
     }
@@ -205,8 +208,9 @@ static void *load(struct loader *loader, struct architecture_shape *shape)
     loader_set_scope(loader, "ln_f.");
     net->final_norm = load_norm(loader, &config);
 
-    net->tokens = load_table(loader, &config, "wte", config.vocabulary_size);
-    net->head.weights = net->tokens;
+    net->tokens.scale = 1;
+    net->tokens.table = load_table(loader, &config, "wte", config.vocabulary_size);
+    net->head.weights = net->tokens.table;
     if (!config.tied_head) {
         net->head.weights = load_table(loader, &config, "lm_head", config.vocabulary_size);
     }
@@ -217,6 +221,7 @@ static void *load(struct loader *loader, struct architecture_shape *shape)
     shape->attention = (struct attention_shape){
         .layer_count = config.layer_count,
         .head_count = config.head_count,
+        .kv_head_count = config.head_count,
         .head_size = config.width / config.head_count,
         .context_length = config.context_length,
     };

@@ -1,5 +1,6 @@
 #include "model/architecture/loader.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ void loader_fail(struct loader *loader, const char *format, ...)
 
 static const json_t *config_value(const struct loader *loader, const char *key)
 {
-    const json_t *value = json_object_get(loader->checkpoint->config, key);
+    const json_t *value = json_object_get(loader->section, key);
     return loader->failed || json_is_null(value) ? NULL : value;
 }
 
@@ -108,9 +109,9 @@ static char *format_shape(const size_t *shape, size_t rank)
     return buffer_take(&text);
 }
 
-/* The tensor, if it is sound and there is a backend to load it into. */
-static const struct tensor *tensor_to_load(struct loader *loader, const char *name,
-                                           const size_t *shape, size_t rank)
+/* NULL unless the tensor is sound. */
+static const struct tensor *check_tensor(struct loader *loader, const char *name,
+                                         const size_t *shape, size_t rank)
 {
     const struct tensor *tensor = loader->failed ? NULL : look_up(loader, name);
     if (tensor == NULL) {
@@ -129,46 +130,136 @@ static const struct tensor *tensor_to_load(struct loader *loader, const char *na
         loader_fail(loader, "tensor \"%s\" is %s; weights must be F32, F16 or BF16", tensor->name,
                     tensor->type_name);
     }
+    return loader->failed ? NULL : tensor;
+}
 
-    loader->weight_bytes += tensor->element_count * sizeof(float);
-    return loader->failed || loader->backend == NULL ? NULL : tensor;
+static bool is_loading(const struct loader *loader)
+{
+    return !loader->failed && loader->backend != NULL;
+}
+
+static void add_part(struct loader *loader, struct matrix_source *source, const char *name,
+                     size_t outputs)
+{
+    bool by_input = source->layout == MATRIX_BY_INPUT;
+    size_t shape[] = {by_input ? source->inputs : outputs, by_input ? outputs : source->inputs};
+    const struct tensor *tensor = check_tensor(loader, name, shape, ARRAY_LENGTH(shape));
+    if (tensor == NULL) {
+        return;
+    }
+
+    assert(source->part_count < MATRIX_MAX_PARTS);
+    bool is_alike = source->part_count == 0 || source->type == tensor->type;
+    source->type = is_alike ? tensor->type : TENSOR_F32;
+    source->parts[source->part_count++] = tensor;
+    source->outputs += outputs;
+}
+
+static const struct matrix *load_matrix(struct loader *loader, const struct matrix_source *source)
+{
+    loader->weight_bytes += source->inputs * source->outputs * tensor_type_bytes(source->type);
+    if (!is_loading(loader)) {
+        return NULL;
+    }
+
+    struct backend *backend = loader->backend;
+    const struct matrix *matrix = backend->operations->load_matrix(backend, source, loader->error);
+    loader->failed = matrix == NULL;
+    return matrix;
 }
 
 const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    enum matrix_layout layout, size_t inputs, size_t outputs)
 {
-    bool by_input = layout == MATRIX_BY_INPUT;
-    size_t shape[] = {by_input ? inputs : outputs, by_input ? outputs : inputs};
-    const struct tensor *tensor = tensor_to_load(loader, name, shape, ARRAY_LENGTH(shape));
-    if (tensor == NULL) {
+    struct matrix_source source = {.layout = layout, .inputs = inputs};
+    add_part(loader, &source, name, outputs);
+    return load_matrix(loader, &source);
+}
+
+const float *loader_constants(struct loader *loader, const float *values, size_t size)
+{
+    loader->weight_bytes += size * sizeof *values;
+    if (!is_loading(loader)) {
         return NULL;
     }
 
     struct backend *backend = loader->backend;
-    struct matrix_source source = {tensor, layout, inputs, outputs};
-    const struct matrix *matrix = backend->operations->load_matrix(backend, &source, loader->error);
-    loader->failed = matrix == NULL;
-    return matrix;
+    const float *vector = backend->operations->load_vector(backend, values, size, loader->error);
+    loader->failed = vector == NULL;
+    return vector;
+}
+
+static void read_vector(struct loader *loader, const char *name, size_t size, float *out)
+{
+    const struct tensor *tensor = check_tensor(loader, name, &size, 1);
+    if (is_loading(loader)) {
+        loader->failed = !tensor_read_floats(tensor, 0, size, out, loader->error);
+    }
+}
+
+const float *loader_offset_vector(struct loader *loader, const char *name, size_t size,
+                                  float offset)
+{
+    if (loader->failed) {
+        return NULL;
+    }
+
+    float *values = memory_allocate(size, sizeof *values);
+    read_vector(loader, name, size, values);
+    for (size_t i = 0; i < size; i++) {
+        values[i] += offset;
+    }
+
+    const float *vector = loader_constants(loader, values, size);
+    free(values);
+    return vector;
 }
 
 const float *loader_vector(struct loader *loader, const char *name, size_t size)
 {
-    const struct tensor *tensor = tensor_to_load(loader, name, &size, 1);
-    if (tensor == NULL) {
-        return NULL;
+    return loader_offset_vector(loader, name, size, 0.0F);
+}
+
+static const float *load_biases(struct loader *loader, const struct linear_part *parts,
+                                size_t count, size_t outputs)
+{
+    float *values = memory_allocate(outputs, sizeof *values);
+    float *next = values;
+    for (size_t i = 0; i < count; i++) {
+        char *name = memory_format("%s.bias", parts[i].module);
+        read_vector(loader, name, parts[i].outputs, next);
+        next += parts[i].outputs;
+        free(name);
     }
 
-    struct backend *backend = loader->backend;
-    const float *vector = backend->operations->load_vector(backend, tensor, size, loader->error);
-    loader->failed = vector == NULL;
+    const float *vector = loader_constants(loader, values, outputs);
+    free(values);
     return vector;
+}
+
+struct linear loader_linear(struct loader *loader, const struct linear_part *parts, size_t count,
+                            size_t inputs, bool has_bias)
+{
+    struct matrix_source source = {.layout = MATRIX_BY_OUTPUT, .inputs = inputs};
+    for (size_t i = 0; i < count; i++) {
+        char *name = memory_format("%s.weight", parts[i].module);
+        add_part(loader, &source, name, parts[i].outputs);
+        free(name);
+    }
+
+    struct linear linear = {0};
+    if (has_bias && !loader->failed) {
+        linear.bias = load_biases(loader, parts, count, source.outputs);
+    }
+    linear.weights = load_matrix(loader, &source);
+    return linear;
 }
 
 static struct activations allocate(struct loader *loader, size_t rows, size_t width)
 {
     struct activations activations = {0};
     struct backend *backend = loader->backend;
-    if (!loader->failed && backend != NULL) {
+    if (is_loading(loader)) {
         loader->failed =
             !backend->operations->allocate(backend, rows, width, &activations, loader->error);
     }

@@ -14,6 +14,9 @@ struct loader {
     const struct checkpoint *checkpoint;
     struct backend *backend; /* or NULL */
 
+    /* The object of config.json that values are read from: at first, the whole. */
+    const json_t *section;
+
     /* The most rows and outputs of a pass. */
     size_t max_rows;
     size_t max_outputs;
@@ -31,7 +34,7 @@ struct loader {
 void loader_fail(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Values of config.json. The fallback stands in for a key that is absent or null, and after a
+/* Values of `section`. The fallback stands in for a key that is absent or null, and after a
  * failure. A size is a whole number from 1 to `limit`. */
 size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit);
 double loader_number(struct loader *loader, const char *key, double fallback);
@@ -48,6 +51,23 @@ bool loader_has_tensor(const struct loader *loader, const char *name);
 const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    enum matrix_layout layout, size_t inputs, size_t outputs);
 const float *loader_vector(struct loader *loader, const char *name, size_t size);
+
+/* The same vector with `offset` added to each element. */
+const float *loader_offset_vector(struct loader *loader, const char *name, size_t size,
+                                  float offset);
+
+/* A vector that the architecture has computed. */
+const float *loader_constants(struct loader *loader, const float *values, size_t size);
+
+/* A module of the scope, with a "weight" stored by output and perhaps a "bias". */
+struct linear_part {
+    const char *module;
+    size_t outputs;
+};
+
+/* One linear map whose outputs are those of the parts, in order. */
+struct linear loader_linear(struct loader *loader, const struct linear_part *parts, size_t count,
+                            size_t inputs, bool has_bias);
 
 /* Room for a value of this width in every row of a pass, or in every output. */
 struct activations loader_rows(struct loader *loader, size_t width);

@@ -29,9 +29,16 @@ enum matrix_layout {
     MATRIX_BY_INPUT,  /* stored as [inputs, outputs] */
 };
 
+enum {
+    MATRIX_MAX_PARTS = 3
+};
+
+/* The outputs of several tensors may be joined, so that one product gives them all. */
 struct matrix_source {
-    const struct tensor *tensor;
+    const struct tensor *parts[MATRIX_MAX_PARTS];
+    size_t part_count;
     enum matrix_layout layout;
+    enum tensor_type type; /* the parts' own, or TENSOR_F32 if they differ */
     size_t inputs;
     size_t outputs;
 };
@@ -44,10 +51,13 @@ struct activations {
     size_t stride;
 };
 
-enum linear_ending {
-    LINEAR_STORE, /* out = y */
-    LINEAR_ADD,   /* out += y */
-    LINEAR_GELU,  /* out = gelu(y), in its tanh form */
+/* What an operation does with its result, y. */
+enum ending {
+    ENDING_STORE,    /* out = y */
+    ENDING_ADD,      /* out += y */
+    ENDING_MULTIPLY, /* out *= y */
+    ENDING_GELU,     /* out = gelu(y), in its tanh form */
+    ENDING_SILU,     /* out = y · sigmoid(y) */
 };
 
 /* y = x · weights + bias */
@@ -56,15 +66,18 @@ struct linear {
     const float *bias; /* or NULL */
 };
 
-struct layer_norm {
+/* A layer norm, or without a bias an RMS norm, which does not subtract the mean either. */
+struct norm {
     const float *gain;
     const float *bias;
     float epsilon;
 };
 
+/* Query head h attends to key and value head h / (head_count / kv_head_count). */
 struct attention_shape {
     size_t layer_count;
     size_t head_count;
+    size_t kv_head_count;
     size_t head_size;
     size_t context_length;
 };
@@ -72,12 +85,19 @@ struct attention_shape {
 struct attention {
     size_t layer;
     float scale;       /* multiplies q · k */
+    size_t window;     /* how many positions a query sees, its own included; 0 for all */
     bool outputs_only; /* every row stores its keys and values, but only the outputs attend */
+
+    /* First applied to each head of the queries and keys, in place and in this order. */
+    struct norm query_norm; /* none without a gain */
+    struct norm key_norm;
+    const struct activations *rotations; /* from the operation of that name, or NULL */
 };
 
-enum embedding_key {
-    EMBED_TOKEN,        /* out = table[token] */
-    EMBED_ADD_POSITION, /* out += table[position] */
+struct embedding {
+    const struct matrix *table;
+    float scale;      /* out = scale × table[token] */
+    bool by_position; /* instead: out += scale × table[position] */
 };
 
 enum row_selection {
@@ -100,7 +120,7 @@ struct backend_operations {
 
     const struct matrix *(*load_matrix)(struct backend *backend, const struct matrix_source *source,
                                         struct error *error);
-    const float *(*load_vector)(struct backend *backend, const struct tensor *tensor, size_t size,
+    const float *(*load_vector)(struct backend *backend, const float *values, size_t size,
                                 struct error *error);
     bool (*allocate)(struct backend *backend, size_t max_rows, size_t width,
                      struct activations *out, struct error *error);
@@ -114,15 +134,19 @@ struct backend_operations {
 
     /* A pass. It must stay unchanged until `finish` returns. */
     void (*begin)(struct backend *backend, const struct pass *pass);
-    void (*embed)(struct backend *backend, const struct matrix *table, enum embedding_key key,
+    void (*embed)(struct backend *backend, const struct embedding *embedding,
                   struct activations *out);
-    void (*layer_norm)(struct backend *backend, const struct layer_norm *norm,
-                       const struct activations *in, struct activations *out);
-    void (*linear)(struct backend *backend, const struct linear *linear, enum linear_ending ending,
+    /* The cosines and then the sines of each row's position times `out->width` / 2 frequencies.
+     * They turn dimensions i and i + head_size / 2 of a head. */
+    void (*rotations)(struct backend *backend, const float *frequencies, struct activations *out);
+    /* Its ending is ENDING_STORE or ENDING_ADD. */
+    void (*normalise)(struct backend *backend, const struct norm *norm, enum ending ending,
+                      const struct activations *in, struct activations *out);
+    void (*linear)(struct backend *backend, const struct linear *linear, enum ending ending,
                    const struct activations *in, struct activations *out);
     /* A row of `qkv` is all its heads' queries, then their keys, then their values. */
     void (*attend)(struct backend *backend, const struct attention *attention,
-                   const struct activations *qkv, struct activations *out);
+                   struct activations *qkv, struct activations *out);
     void (*select)(struct backend *backend, enum row_selection selection,
                    const struct activations *in, struct activations *out);
     /* Where the host finds these activations, with the same stride, once `finish` has returned. */

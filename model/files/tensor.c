@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/half.h"
 
 bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
                  struct error *error)
@@ -13,32 +14,6 @@ bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *
     uint64_t offset_bytes = tensor->offset_bytes + first * tensor->element_bytes;
     return file_read_at(tensor->descriptor, tensor->path, offset_bytes,
                         count * tensor->element_bytes, out, error);
-}
-
-static float float_from_bits(uint32_t bits)
-{
-    float value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static float widen_bf16(uint16_t bits)
-{
-    return float_from_bits((uint32_t)bits << 16);
-}
-
-/* 1 bit of sign, 5 of exponent with a bias of 15, and 10 of fraction. */
-static float widen_f16(uint16_t bits)
-{
-    uint32_t exponent = (bits >> 10) & 0x1FU;
-    uint32_t fraction = bits & 0x3FFU;
-
-    float magnitude = (float)fraction * 0x1p-24F;
-    if (exponent > 0) {
-        uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent - 15 + 127;
-        magnitude = float_from_bits(wide_exponent << 23 | fraction << 13);
-    }
-    return bits >> 15 ? -magnitude : magnitude;
 }
 
 bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count, float *out,
@@ -61,7 +36,7 @@ bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count,
     for (size_t i = 0; i < count; i++) {
         uint16_t bits = 0;
         memcpy(&bits, narrow + i * sizeof bits, sizeof bits);
-        out[i] = tensor->type == TENSOR_F16 ? widen_f16(bits) : widen_bf16(bits);
+        out[i] = tensor->type == TENSOR_F16 ? half_widen_f16(bits) : half_widen_bf16(bits);
     }
     return true;
 }

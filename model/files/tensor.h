@@ -19,6 +19,12 @@ enum tensor_type {
     TENSOR_OTHER, /* such as a stored mask of bytes; it cannot be read as floats */
 };
 
+/* For the three types that hold floats. */
+static inline size_t tensor_type_bytes(enum tensor_type type)
+{
+    return type == TENSOR_F32 ? sizeof(float) : sizeof(uint16_t);
+}
+
 struct tensor {
     char *name;
     enum tensor_type type;

@@ -10,8 +10,10 @@
 #include "tests/model/forward.h"
 
 static const char *const models[] = {
-    "fixtures/models/tiny-gpt2",
-    "fixtures/models/tiny-gpt2-small",
+    "fixtures/models/tiny-gpt2",    "fixtures/models/tiny-gpt2-small",
+    "fixtures/models/tiny-llama",   "fixtures/models/tiny-llama-biased",
+    "fixtures/models/tiny-mistral", "fixtures/models/tiny-qwen2",
+    "fixtures/models/tiny-qwen3",   "fixtures/models/tiny-gemma3",
 };
 
 static struct token_list reference_tokens(const char *folder)

@@ -1,9 +1,27 @@
-/* The KV cache on the CPU, and attention over it. These are operations of backend.h. */
+/* The KV cache on the CPU. A block is [layer][head][keys, values], laid out as kernels.h says.
+ * Most of these are operations of backend.h. */
 #pragma once
 
 #include "model/backend/backend.h"
 
-struct cpu_cache;
+struct cpu_cache {
+    struct attention_shape shape;
+    size_t padded_size;
+    size_t head_stride;
+    size_t block_stride;
+
+    float *blocks;
+    size_t mapped_bytes;
+    size_t populated_bytes; /* from the start */
+
+    /* Per thread and query of a tile: scores, then sums. */
+    float *scratch;
+    size_t score_floats;
+
+    /* Where each group starts among the rows, and then where the last ends. */
+    size_t *group_starts;
+    size_t group_capacity;
+};
 
 size_t cpu_cache_block_bytes(const struct attention_shape *shape);
 
@@ -20,5 +38,4 @@ void cpu_cache_prepare(struct backend *backend, const struct pass *pass);
 void cpu_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count);
 void cpu_cache_discard_block(struct backend *backend, block_id block);
 
-void cpu_cache_attend(struct backend *backend, const struct attention *attention,
-                      const struct activations *qkv, struct activations *out);
+float *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head);

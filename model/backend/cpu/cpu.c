@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/bounds.h"
+#include "base/exact.h"
 #include "base/memory.h"
+#include "model/backend/cpu/attend.h"
 #include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/matrix.h"
 
@@ -28,14 +30,11 @@ static void close_cpu(struct backend *backend)
     free(cpu);
 }
 
-static const float *load_vector(struct backend *backend, const struct tensor *tensor, size_t size,
+static const float *load_vector(struct backend *backend, const float *values, size_t size,
                                 struct error *error)
 {
     float *vector = cpu_take(cpu_of(backend), size * sizeof *vector, error);
-    if (vector == NULL || !tensor_read_floats(tensor, 0, size, vector, error)) {
-        return NULL;
-    }
-    return vector;
+    return vector != NULL ? memcpy(vector, values, size * sizeof *vector) : NULL;
 }
 
 static bool allocate(struct backend *backend, size_t max_rows, size_t width,
@@ -55,9 +54,40 @@ static void begin(struct backend *backend, const struct pass *pass)
     cpu_cache_prepare(backend, pass);
 }
 
+struct turning {
+    const struct pass *pass;
+    const float *frequencies;
+    const struct activations *out;
+};
+
+static void turn_row(void *context, size_t row, size_t thread)
+{
+    (void)thread;
+    const struct turning *work = context;
+    float *out = work->out->data + row * work->out->stride;
+    size_t half = work->out->width / 2;
+
+    for (size_t i = 0; i < half; i++) {
+        /* Rounded to a float, as it was in training. */
+        float angle = (float)work->pass->rows[row].position * work->frequencies[i];
+        out[i] = (float)exact_cos(angle);
+        out[half + i] = (float)exact_sin(angle);
+    }
+}
+
+static void rotations(struct backend *backend, const float *frequencies, struct activations *out)
+{
+    const struct cpu_backend *cpu = cpu_of(backend);
+    out->rows = cpu->pass->row_count;
+
+    struct turning work = {.pass = cpu->pass, .frequencies = frequencies, .out = out};
+    thread_pool_run(cpu->threads, out->rows, turn_row, &work);
+}
+
 struct normalisation {
     const struct cpu_kernels *kernels;
-    const struct layer_norm *norm;
+    const struct norm *norm;
+    enum ending ending;
     const struct activations *in;
     const struct activations *out;
 };
@@ -69,18 +99,18 @@ static void normalise_rows(void *context, size_t task, size_t thread)
     size_t end = size_min((task + 1) * NORM_ROWS_PER_TASK, work->in->rows);
 
     for (size_t row = task * NORM_ROWS_PER_TASK; row < end; row++) {
-        work->kernels->layer_norm(work->norm, work->in->data + row * work->in->stride,
-                                  work->out->data + row * work->out->stride, work->in->width);
+        work->kernels->normalise(work->norm, work->ending, work->in->data + row * work->in->stride,
+                                 work->out->data + row * work->out->stride, work->in->width);
     }
 }
 
-static void layer_norm(struct backend *backend, const struct layer_norm *norm,
-                       const struct activations *in, struct activations *out)
+static void normalise(struct backend *backend, const struct norm *norm, enum ending ending,
+                      const struct activations *in, struct activations *out)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
     out->rows = in->rows;
 
-    struct normalisation work = {.kernels = cpu->kernels, .norm = norm, .in = in, .out = out};
+    struct normalisation work = {cpu->kernels, norm, ending, in, out};
     size_t task_count = size_divide_up(in->rows, NORM_ROWS_PER_TASK);
     thread_pool_run(cpu->threads, task_count, normalise_rows, &work);
 }
@@ -122,9 +152,10 @@ static const struct backend_operations operations = {
     .discard_block = cpu_cache_discard_block,
     .begin = begin,
     .embed = cpu_matrix_embed,
-    .layer_norm = layer_norm,
+    .rotations = rotations,
+    .normalise = normalise,
     .linear = cpu_matrix_linear,
-    .attend = cpu_cache_attend,
+    .attend = cpu_attend,
     .select = select_rows,
     .read = read_activations,
     .finish = finish,

@@ -1,5 +1,5 @@
 /* The CPU backends. They differ only in who multiplies a panel of weights; everything else, here
- * and in matrix.c and cache.c, spreads the kernels of kernels.h over threads. */
+ * and in matrix.c and attend.c, spreads the kernels of kernels.h over threads. */
 #pragma once
 
 #include "model/backend/backend.h"

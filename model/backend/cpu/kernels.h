@@ -21,21 +21,24 @@ struct product {
     float *out; /* [rows][columns] */
     size_t out_stride;
 
-    const float *panel; /* [depth][panel_columns], zero beyond `columns` */
-    const float *bias;  /* [columns], or NULL */
+    const void *panel; /* [depth][panel_columns], zero beyond `columns` */
+    enum tensor_type type;
+    const float *bias; /* [columns], or NULL */
 
     size_t rows;
     size_t depth;
     size_t columns;
-    enum linear_ending ending;
+    enum ending ending;
 };
 
-/* A few queries of one head, which attend together for as long as their blocks are the same. */
+/* A few queries of one key and value head, which attend together for as long as their blocks are
+ * the same. */
 struct attention_tile {
     size_t query_count;
     const float *queries[TILE_MAX_QUERIES];
     const block_id *tables[TILE_MAX_QUERIES];
-    size_t lengths[TILE_MAX_QUERIES]; /* each sees positions [0, length) */
+    size_t starts[TILE_MAX_QUERIES]; /* each sees positions [start, length) */
+    size_t lengths[TILE_MAX_QUERIES];
     float *outs[TILE_MAX_QUERIES];
     size_t shared_blocks; /* all the tables agree on this many */
 
@@ -56,10 +59,16 @@ struct cpu_kernels {
     size_t panel_columns;
     void (*multiply)(const struct product *product);
 
-    /* Adds the bias to `out`, which already holds the product, and applies any activation. */
-    void (*end_product)(const struct product *product);
+    /* For a product that was multiplied elsewhere: adds the bias to its sums, and ends it. */
+    void (*end_product)(const struct product *product, const float *sums, size_t sums_stride);
 
-    void (*layer_norm)(const struct layer_norm *norm, const float *in, float *out, size_t width);
+    /* `count` is a multiple of 16. */
+    void (*widen)(enum tensor_type type, const void *weights, size_t count, float *out);
+
+    /* `out` may be `in`. */
+    void (*normalise)(const struct norm *norm, enum ending ending, const float *in, float *out,
+                      size_t width);
+    void (*rotate)(const float *rotation, float *head, size_t head_size);
     void (*attend)(const struct attention_tile *tile);
 };
 

@@ -7,9 +7,8 @@
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error);
 
-void cpu_matrix_linear(struct backend *backend, const struct linear *linear,
-                       enum linear_ending ending, const struct activations *in,
-                       struct activations *out);
+void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum ending ending,
+                       const struct activations *in, struct activations *out);
 
-void cpu_matrix_embed(struct backend *backend, const struct matrix *table, enum embedding_key key,
+void cpu_matrix_embed(struct backend *backend, const struct embedding *embedding,
                       struct activations *out);

@@ -6,12 +6,15 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "model/backend/cpu/cpu.h"
 
 enum {
     /* sgemm repacks the activations at each call, which wide panels make rare. */
-    PANEL_COLUMNS = 384
+    PANEL_COLUMNS = 384,
+    /* How much of a panel is multiplied at once, and so widened if its weights are narrow. */
+    SLICE_DEPTH = 256,
 };
 
 struct openblas {
@@ -22,13 +25,24 @@ struct openblas {
 static void multiply(const struct cpu_backend *cpu, const struct product *product)
 {
     const struct openblas *openblas = cpu->multiplier.state;
-    float keep_output = product->ending == LINEAR_ADD ? 1.0F : 0.0F;
+    float sums[PRODUCT_MAX_ROWS * PANEL_COLUMNS];
+    float widened[SLICE_DEPTH * PANEL_COLUMNS];
 
-    openblas->sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)product->rows,
-                    (int)product->columns, (int)product->depth, 1.0F, product->in,
-                    (int)product->in_stride, product->panel, PANEL_COLUMNS, keep_output,
-                    product->out, (int)product->out_stride);
-    cpu->kernels->end_product(product);
+    for (size_t k = 0; k < product->depth; k += SLICE_DEPTH) {
+        size_t depth = size_min(SLICE_DEPTH, product->depth - k);
+        const void *weights =
+            (const char *)product->panel + k * PANEL_COLUMNS * tensor_type_bytes(product->type);
+        if (product->type != TENSOR_F32) {
+            cpu->kernels->widen(product->type, weights, depth * PANEL_COLUMNS, widened);
+            weights = widened;
+        }
+
+        openblas->sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)product->rows,
+                        (int)product->columns, (int)depth, 1.0F, product->in + k,
+                        (int)product->in_stride, weights, PANEL_COLUMNS, k > 0 ? 1.0F : 0.0F, sums,
+                        PANEL_COLUMNS);
+    }
+    cpu->kernels->end_product(product, sums, PANEL_COLUMNS);
 }
 
 /* ISO C has no cast from an object pointer to a function pointer, so this copies the address. */

@@ -24,19 +24,23 @@ static float serial_product(const struct product *product, size_t panel_columns,
 {
     float sum = 0.0F;
     for (size_t k = 0; k < product->depth; k++) {
-        float weight = product->panel[k * panel_columns + column];
+        float weight = ((const float *)product->panel)[k * panel_columns + column];
         sum = fmaf(product->in[row * product->in_stride + k], weight, sum);
     }
     return product->bias != NULL ? sum + product->bias[column] : sum;
 }
 
-static void check_output(enum linear_ending ending, float got, float y, float before)
+static void check_output(enum ending ending, float got, float y, float before)
 {
-    if (ending == LINEAR_GELU) {
+    if (ending == ENDING_GELU) {
         double inner = sqrt(2 / M_PI) * (y + 0.044715 * y * y * y);
         assert_true(fabs(got - 0.5 * y * (1 + tanh(inner))) < 1e-6 * (1 + fabsf(y)));
+    } else if (ending == ENDING_SILU) {
+        assert_true(fabs(got - y / (1 + exp(-(double)y))) < 1e-6 * (1 + fabsf(y)));
+    } else if (ending == ENDING_MULTIPLY) {
+        assert_true(got == y * before);
     } else {
-        assert_true(got == (ending == LINEAR_ADD ? y + before : y));
+        assert_true(got == (ending == ENDING_ADD ? y + before : y));
     }
 }
 
@@ -59,7 +63,7 @@ static void check_product(const struct cpu_kernels *kernels, size_t rows, size_t
         .rows = rows,
         .depth = depth,
         .columns = size_min(stride, 1 + test_random(seed) % (2 * stride)),
-        .ending = test_random(seed) % 3,
+        .ending = test_random(seed) % (ENDING_SILU + 1),
     };
     kernels->multiply(&product);
 
@@ -92,6 +96,32 @@ static void products_are_serial_chains_of_fused_multiply_adds(void **state)
             }
         }
         check_product(cpu_kernels_for(isa), PRODUCT_MAX_ROWS, 1100, &seed);
+    }
+}
+
+/* Each finite value, against its definition by sign, exponent and fraction. */
+static void every_narrow_value_widens_exactly(void **state)
+{
+    (void)state;
+    const int fraction_bits[] = {[TENSOR_F16] = 10, [TENSOR_BF16] = 7};
+
+    for (enum tensor_type type = TENSOR_F16; type <= TENSOR_BF16; type++) {
+        int bits = fraction_bits[type];
+        int infinite = (1 << (15 - bits)) - 1;
+
+        for (int value = 0; value <= UINT16_MAX; value++) {
+            int exponent = (value & INT16_MAX) >> bits;
+            int significand = (value & ((1 << bits) - 1)) + (exponent > 0 ? 1 << bits : 0);
+            double size = ldexp(significand, (exponent > 0 ? exponent : 1) - infinite / 2 - bits);
+
+            uint16_t narrow[16] = {0};
+            narrow[value % 16] = (uint16_t)value;
+            for (enum isa isa = 0; exponent < infinite && isa <= isa_best(); isa++) {
+                float wide[16];
+                cpu_kernels_for(isa)->widen(type, narrow, 16, wide);
+                assert_true(wide[value % 16] == (value > INT16_MAX ? -size : size));
+            }
+        }
     }
 }
 
@@ -141,13 +171,14 @@ static void make_case(struct attention_case *test, size_t head_size, uint64_t *s
     for (size_t q = 0; q < tile->query_count; q++) {
         size_t shortest = 1 + (size_max(tile->shared_blocks, 1) - 1) * KV_BLOCK_TOKENS;
         tile->lengths[q] = shortest + test_random(seed) % (MAX_LENGTH - shortest);
+        tile->starts[q] = test_random(seed) % 2 == 0 ? 0 : test_random(seed) % tile->lengths[q];
         for (size_t b = 0; b < TABLE_BLOCKS; b++) {
             test->tables[q][b] =
                 (block_id)(b * TILE_MAX_QUERIES + (b < tile->shared_blocks ? 0 : q));
         }
         for (size_t d = 0; d < head_size; d++) {
             test->queries[q][d] = test_random_float(seed);
-            for (size_t position = 0; position < tile->lengths[q]; position++) {
+            for (size_t position = tile->starts[q]; position < tile->lengths[q]; position++) {
                 *slot_at(test, q, position, false, d) = test_random_float(seed);
                 *slot_at(test, q, position, true, d) = test_random_float(seed);
             }
@@ -167,7 +198,7 @@ static void check_against_doubles(const struct attention_case *test, size_t quer
     double mix[MAX_HEAD] = {0};
     double total = 0;
 
-    for (size_t position = 0; position < tile->lengths[query]; position++) {
+    for (size_t position = tile->starts[query]; position < tile->lengths[query]; position++) {
         double score = 0;
         for (size_t d = 0; d < tile->head_size; d++) {
             score += (double)test->queries[query][d] * *slot_at(test, query, position, false, d);
@@ -193,6 +224,7 @@ static void check_against_alone(const struct attention_case *test, size_t query)
     alone.shared_blocks = 0;
     alone.queries[0] = test->queries[query];
     alone.tables[0] = test->tables[query];
+    alone.starts[0] = test->tile.starts[query];
     alone.lengths[0] = test->tile.lengths[query];
     alone.outs[0] = out;
 
@@ -225,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_are_serial_chains_of_fused_multiply_adds),
+        cmocka_unit_test(every_narrow_value_widens_exactly),
         cmocka_unit_test(attention_in_company_gives_the_bits_of_attention_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,11 +3,13 @@
  *
  * Prefill, decoding and shared prefixes are all this one computation: q · k serial over the head,
  * a two-pass softmax whose vector element is the position mod 16, and P · V serial over positions.
- * Queries that read the same blocks load them once, then each goes on alone with the same running
- * sums. Partial results are never merged, so a query's bits do not depend on its company. */
+ * Queries load the positions that they all see once, and take the others alone, in order, with the
+ * same running sums. Partial results are never merged, so a query's bits do not depend on its
+ * company. */
 #pragma once
 
 #include <math.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/simd/exp.h"
@@ -74,21 +76,18 @@ static inline __attribute__((always_inline)) void score_blocks(const struct atte
     }
 }
 
-static void score_together(const struct attention_tile *tile)
+static void score_together(const struct attention_tile *tile, size_t block, size_t end)
 {
-    size_t block = 0;
-    for (; block + QUERY_VECTORS <= tile->shared_blocks; block += QUERY_VECTORS) {
+    for (; block + QUERY_VECTORS <= end; block += QUERY_VECTORS) {
         score_blocks(tile, 0, TILE_MAX_QUERIES, block, QUERY_VECTORS);
     }
-    for (; block < tile->shared_blocks; block++) {
+    for (; block < end; block++) {
         score_blocks(tile, 0, TILE_MAX_QUERIES, block, 1);
     }
 }
 
-static void score_alone(const struct attention_tile *tile, size_t query)
+static void score_alone(const struct attention_tile *tile, size_t query, size_t block, size_t end)
 {
-    size_t end = size_divide_up(tile->lengths[query], KV_BLOCK_TOKENS);
-    size_t block = tile->shared_blocks;
     for (; block + ALONE_VECTORS <= end; block += ALONE_VECTORS) {
         score_blocks(tile, query, 1, block, ALONE_VECTORS);
     }
@@ -97,18 +96,23 @@ static void score_alone(const struct attention_tile *tile, size_t query)
     }
 }
 
-/* Turns scores into unnormalised weights, and returns their sum. */
-static float exponentiate(float *scores, size_t length)
+/* Turns the scores of [start, length) into unnormalised weights, and returns their sum. */
+static float exponentiate(float *scores, size_t start, size_t length)
 {
+    size_t first = start - start % SIMD_WIDTH;
+    for (size_t i = first; i < start; i++) {
+        scores[i] = -INFINITY;
+    }
+
     f32x16 largest = simd_splat(-INFINITY);
-    for (size_t i = 0; i < length; i += SIMD_WIDTH) {
+    for (size_t i = first; i < length; i += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, length - i);
         largest = simd_max(largest, simd_load_first(scores + i, count, -INFINITY));
     }
     largest = simd_splat(simd_largest(largest));
 
     f32x16 total = simd_splat(0.0F);
-    for (size_t i = 0; i < length; i += SIMD_WIDTH) {
+    for (size_t i = first; i < length; i += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, length - i);
         f32x16 weight = simd_exp(simd_sub(simd_load_first(scores + i, count, -INFINITY), largest));
         simd_store(scores + i, weight);
@@ -138,7 +142,7 @@ static inline __attribute__((always_inline)) void mix_values(const struct attent
         const float *from = tile->sums[member(tile, first, q)] + span.offset;
 #pragma GCC unroll 4
         for (size_t v = 0; v < vectors; v++) {
-            sums[q][v] = span.start == 0 ? simd_splat(0.0F) : simd_load(from + v * SIMD_WIDTH);
+            sums[q][v] = simd_load(from + v * SIMD_WIDTH);
         }
     }
 
@@ -173,10 +177,10 @@ static inline __attribute__((always_inline)) void mix_values(const struct attent
     }
 }
 
-static void mix_together(const struct attention_tile *tile, size_t end)
+static void mix_together(const struct attention_tile *tile, size_t start, size_t end)
 {
     const size_t step = (size_t)QUERY_VECTORS * SIMD_WIDTH;
-    struct value_span span = {.end = end};
+    struct value_span span = {.start = start, .end = end};
     for (; span.offset + step <= tile->padded_size; span.offset += step) {
         mix_values(tile, 0, TILE_MAX_QUERIES, span, QUERY_VECTORS);
     }
@@ -185,10 +189,14 @@ static void mix_together(const struct attention_tile *tile, size_t end)
     }
 }
 
-static void mix_alone(const struct attention_tile *tile, size_t query, size_t start)
+static void mix_alone(const struct attention_tile *tile, size_t query, size_t start, size_t end)
 {
+    if (start == end) {
+        return;
+    }
+
     const size_t step = (size_t)ALONE_VECTORS * SIMD_WIDTH;
-    struct value_span span = {.start = start, .end = tile->lengths[query]};
+    struct value_span span = {.start = start, .end = end};
     for (; span.offset + step <= tile->padded_size; span.offset += step) {
         mix_values(tile, query, 1, span, ALONE_VECTORS);
     }
@@ -205,23 +213,49 @@ static void store_mix(const struct attention_tile *tile, size_t query, float tot
     }
 }
 
+/* The positions that every query sees, in the same blocks; they may be none. */
+static struct value_span common_span(const struct attention_tile *tile)
+{
+    struct value_span common = {.end = tile->shared_blocks * KV_BLOCK_TOKENS};
+    for (size_t query = 0; query < tile->query_count; query++) {
+        common.start = size_max(common.start, tile->starts[query]);
+        common.end = size_min(common.end, tile->lengths[query]);
+    }
+    return common;
+}
+
 static void attend(const struct attention_tile *tile)
 {
+    struct value_span common = common_span(tile);
+    bool has_common = common.start < common.end;
+    if (has_common) {
+        score_together(tile, common.start / KV_BLOCK_TOKENS,
+                       size_divide_up(common.end, KV_BLOCK_TOKENS));
+    }
+
     float totals[TILE_MAX_QUERIES];
-    size_t shared_length = tile->shared_blocks * KV_BLOCK_TOKENS;
-
-    score_together(tile);
     for (size_t query = 0; query < tile->query_count; query++) {
-        score_alone(tile, query);
-        totals[query] = exponentiate(tile->scores[query], tile->lengths[query]);
-        shared_length = size_min(shared_length, tile->lengths[query]);
+        size_t start = tile->starts[query];
+        size_t end_block = size_divide_up(tile->lengths[query], KV_BLOCK_TOKENS);
+        if (has_common) {
+            score_alone(tile, query, start / KV_BLOCK_TOKENS, common.start / KV_BLOCK_TOKENS);
+            score_alone(tile, query, size_divide_up(common.end, KV_BLOCK_TOKENS), end_block);
+        } else {
+            score_alone(tile, query, start / KV_BLOCK_TOKENS, end_block);
+        }
+
+        totals[query] = exponentiate(tile->scores[query], start, tile->lengths[query]);
+        memset(tile->sums[query], 0, tile->padded_size * sizeof(float));
+        mix_alone(tile, query, start, has_common ? common.start : tile->lengths[query]);
     }
 
-    if (shared_length > 0) {
-        mix_together(tile, shared_length);
+    if (has_common) {
+        mix_together(tile, common.start, common.end);
     }
     for (size_t query = 0; query < tile->query_count; query++) {
-        mix_alone(tile, query, shared_length);
+        if (has_common) {
+            mix_alone(tile, query, common.end, tile->lengths[query]);
+        }
         store_mix(tile, query, totals[query]);
     }
 }

@@ -8,13 +8,15 @@ enum {
 };
 
 #include "model/backend/cpu/kernels/attention.h"
-#include "model/backend/cpu/kernels/norm.h"
 #include "model/backend/cpu/kernels/product.h"
+#include "model/backend/cpu/kernels/rows.h"
 
 const struct cpu_kernels cpu_kernels_avx512 = {
     .panel_columns = PANEL_COLUMNS,
     .multiply = multiply,
     .end_product = end_product,
-    .layer_norm = layer_norm,
+    .widen = widen,
+    .normalise = normalise,
+    .rotate = rotate,
     .attend = attend,
 };

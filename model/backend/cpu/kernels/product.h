@@ -16,6 +16,9 @@ enum {
     /* A panel is taken in slices at most this deep, so that one slice and the next, which is
      * being prefetched, both stay in the second-level cache. */
     SLICE_DEPTH = 1024,
+
+    /* Up to this many tiles widen 16-bit weights as they go; more share a widened copy. */
+    MOST_WIDENING_TILES = 3,
 };
 
 /* One tile's pass over one slice. */
@@ -23,6 +26,8 @@ struct tile {
     size_t first_row;
     size_t first_k;
     size_t end_k;
+    const void *weights; /* from first_k */
+    enum tensor_type type;
     float *partial; /* [rows][PANEL_COLUMNS] sums, carried from slice to slice */
 
     /* Its share of the next slice to fetch, a few bytes for each step along the depth. */
@@ -38,39 +43,71 @@ static inline f32x16 gelu(f32x16 x)
     return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_mul(x, factor))));
 }
 
-static inline f32x16 add_bias(const struct product *product, size_t column, size_t count, f32x16 y)
+static inline f32x16 silu(f32x16 x)
 {
-    if (product->bias == NULL) {
-        return y;
-    }
-    return simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
+    return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_sub(simd_splat(0.0F), x))));
 }
 
-/* Writes finished sums, [rows][PANEL_COLUMNS], to the output. */
-static void store_rows(const struct product *product, size_t first_row, size_t rows,
-                       const float *sums)
+static inline f32x16 apply_ending(enum ending ending, f32x16 y, const float *out, size_t count)
+{
+    switch (ending) {
+    case ENDING_ADD:
+        return simd_add(y, simd_load_first(out, count, 0.0F));
+    case ENDING_MULTIPLY:
+        return simd_mul(y, simd_load_first(out, count, 0.0F));
+    case ENDING_GELU:
+        return gelu(y);
+    case ENDING_SILU:
+        return silu(y);
+    default:
+        return y;
+    }
+}
+
+static void end_rows(const struct product *product, size_t first_row, size_t rows,
+                     const float *sums, size_t sums_stride)
 {
     for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, product->columns - column);
 
         for (size_t row = 0; row < rows; row++) {
             float *out = product->out + (first_row + row) * product->out_stride + column;
-            f32x16 y = simd_load(sums + row * PANEL_COLUMNS + column);
-
-            y = add_bias(product, column, count, y);
-            if (product->ending == LINEAR_ADD) {
-                y = simd_add(y, simd_load_first(out, count, 0.0F));
-            } else if (product->ending == LINEAR_GELU) {
-                y = gelu(y);
+            f32x16 y = simd_load_first(sums + row * sums_stride + column, count, 0.0F);
+            if (product->bias != NULL) {
+                y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
             }
-            simd_store_first(out, count, y);
+            simd_store_first(out, count, apply_ending(product->ending, y, out, count));
         }
     }
 }
 
-/* Inlined with a constant `rows`, so that the loops over it unroll and the sums get registers. */
-static inline __attribute__((always_inline)) void
-accumulate_rows(const struct product *product, const struct tile *tile, const size_t rows)
+static void end_product(const struct product *product, const float *sums, size_t sums_stride)
+{
+    end_rows(product, 0, product->rows, sums, sums_stride);
+}
+
+static inline f32x16 load_weights(enum tensor_type type, const void *weights, size_t index)
+{
+    if (type == TENSOR_F32) {
+        return simd_load((const float *)weights + index);
+    }
+    const uint16_t *narrow = (const uint16_t *)weights + index;
+    return type == TENSOR_BF16 ? simd_load_bf16(narrow) : simd_load_f16(narrow);
+}
+
+static void widen(enum tensor_type type, const void *weights, size_t count, float *out)
+{
+    for (size_t i = 0; i < count; i += SIMD_WIDTH) {
+        simd_store(out + i, load_weights(type, weights, i));
+    }
+}
+
+/* Inlined with a constant `rows` and `type`, so that the loops unroll and the sums get registers.
+ */
+static inline __attribute__((always_inline)) void accumulate_rows(const struct product *product,
+                                                                  const struct tile *tile,
+                                                                  const size_t rows,
+                                                                  const enum tensor_type type)
 {
     f32x16 sums[TILE_ROWS][PANEL_VECTORS];
 
@@ -85,20 +122,25 @@ accumulate_rows(const struct product *product, const struct tile *tile, const si
 
     const size_t stride = product->in_stride;
     const float *in = product->in + tile->first_row * stride + tile->first_k;
-    const float *weights = product->panel + tile->first_k * PANEL_COLUMNS;
-    const float *end = product->panel + tile->end_k * PANEL_COLUMNS;
+    const size_t end = (tile->end_k - tile->first_k) * PANEL_COLUMNS;
     const char *prefetch = tile->prefetch;
 
-    for (; weights < end; weights += PANEL_COLUMNS, in++) {
+    for (size_t index = 0; index < end; index += PANEL_COLUMNS, in++) {
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += tile->prefetch_step;
+
+        f32x16 weights[PANEL_VECTORS];
+#pragma GCC unroll 4
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            weights[v] = load_weights(type, tile->weights, index + v * SIMD_WIDTH);
+        }
 
 #pragma GCC unroll 8
         for (size_t row = 0; row < rows; row++) {
             f32x16 x = simd_splat(in[row * stride]);
 #pragma GCC unroll 4
             for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                sums[row][v] = simd_fma(x, simd_load(weights + v * SIMD_WIDTH), sums[row][v]);
+                sums[row][v] = simd_fma(x, weights[v], sums[row][v]);
             }
         }
     }
@@ -116,8 +158,12 @@ static void accumulate(const struct product *product, const struct tile *tile, s
 {
 #pragma GCC unroll 8
     for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
-        if (rows == constant) {
-            accumulate_rows(product, tile, constant);
+        if (rows == constant && tile->type == TENSOR_F32) {
+            accumulate_rows(product, tile, constant, TENSOR_F32);
+        } else if (rows == constant && tile->type == TENSOR_BF16) {
+            accumulate_rows(product, tile, constant, TENSOR_BF16);
+        } else if (rows == constant) {
+            accumulate_rows(product, tile, constant, TENSOR_F16);
         }
     }
 }
@@ -135,16 +181,25 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
                            float *partial)
 {
     size_t tile_count = size_divide_up(product->rows, TILE_ROWS);
-    size_t step_bytes = PANEL_COLUMNS * sizeof(float);
+    size_t step_bytes = PANEL_COLUMNS * tensor_type_bytes(product->type);
     bool is_last = end_k == product->depth;
 
     /* Panels lie one after another, so whatever is needed next starts where this slice ends. */
     struct tile tile = {
         .first_k = first_k,
         .end_k = end_k,
-        .prefetch = (const char *)(product->panel + end_k * PANEL_COLUMNS),
+        .weights = (const char *)product->panel + first_k * step_bytes,
+        .type = product->type,
+        .prefetch = (const char *)product->panel + end_k * step_bytes,
         .prefetch_step = size_min(CACHE_LINE_BYTES, size_divide_up(step_bytes, tile_count)),
     };
+
+    _Alignas(CACHE_LINE_BYTES) float widened[SLICE_DEPTH * PANEL_COLUMNS];
+    if (tile.type != TENSOR_F32 && tile_count > MOST_WIDENING_TILES) {
+        widen(tile.type, tile.weights, (end_k - first_k) * PANEL_COLUMNS, widened);
+        tile.weights = widened;
+        tile.type = TENSOR_F32;
+    }
 
     for (size_t i = 0; i < tile_count; i++) {
         /* Tiles of nearly equal height: a last one of a single row would wait on its own sums. */
@@ -156,7 +211,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
         }
         accumulate(product, &tile, rows);
         if (is_last) {
-            store_rows(product, tile.first_row, rows, tile.partial);
+            end_rows(product, tile.first_row, rows, tile.partial, PANEL_COLUMNS);
         }
 
         tile.first_row += rows;
@@ -172,18 +227,5 @@ static void multiply(const struct product *product)
     size_t slice_depth = size_divide_up(product->depth, slice_count);
     for (size_t k = 0; k < product->depth; k += slice_depth) {
         multiply_slice(product, k, size_min(k + slice_depth, product->depth), partial);
-    }
-}
-
-static void end_product(const struct product *product)
-{
-    for (size_t row = 0; row < product->rows; row++) {
-        float *out = product->out + row * product->out_stride;
-
-        for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
-            size_t count = size_min(SIMD_WIDTH, product->columns - column);
-            f32x16 y = add_bias(product, column, count, simd_load_first(out + column, count, 0.0F));
-            simd_store_first(out + column, count, product->ending == LINEAR_GELU ? gelu(y) : y);
-        }
     }
 }

@@ -1,0 +1,55 @@
+/* Gemma 3's text model: four norms a layer, and mostly local layers, with rotations of their own.
+ */
+#include <math.h>
+
+#include "model/architecture/family.h"
+
+enum {
+    MAX_SCALAR = 1 << 24
+};
+
+static void refuse_soft_cap(struct loader *loader, const char *key)
+{
+    if (loader_number(loader, key, 0) != 0) {
+        loader_fail(loader, "config.json: \"%s\" is not supported", key);
+    }
+}
+
+static void configure(struct loader *loader, struct transformer_config *config)
+{
+    size_t scalar = loader_size(loader, "query_pre_attn_scalar", 256, MAX_SCALAR);
+    config->attention_scale = (float)(1 / sqrt((double)scalar));
+    config->embedding_scale = (float)sqrt((double)config->width);
+    config->window = family_read_window(loader);
+    config->global_period = loader_size(loader, "sliding_window_pattern", 6, MAX_SCALAR);
+    family_read_attention_bias(loader, config);
+
+    refuse_soft_cap(loader, "attn_logit_softcapping");
+    refuse_soft_cap(loader, "final_logit_softcapping");
+    if (loader_flag(loader, "use_bidirectional_attention", false)) {
+        loader_fail(loader, "config.json: \"use_bidirectional_attention\" is not supported");
+    }
+}
+
+static const struct family gemma3_text = {
+    .context_length = 131072,
+    .kv_head_count = 4,
+    .head_size = 256,
+    .tied_head = true,
+    .rope_base = 1000000,
+    .activation_key = "hidden_activation",
+    .activation = "gelu_pytorch_tanh",
+    .normalises_heads = true,
+    .normalises_blocks = true,
+    .gain_offset = 1,
+    .lists_layer_types = true,
+    .local_rope_base = 10000,
+    .configure = configure,
+};
+
+const struct architecture architecture_gemma3_text = {
+    .model_type = "gemma3_text",
+    .load = transformer_load,
+    .forward = transformer_forward,
+    .family = &gemma3_text,
+};

@@ -1,0 +1,115 @@
+/* Each step is rounded to a float as transformers rounds it: at a position in the thousands, the
+ * last bit of a frequency shows in the logits. */
+#include "model/architecture/rope.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/exact.h"
+#include "base/memory.h"
+
+static double positive_number(struct loader *loader, const char *key, double fallback)
+{
+    double number = loader_number(loader, key, fallback);
+    if (!(number > 0)) {
+        loader_fail(loader, "config.json: RoPE needs a \"%s\" above 0", key);
+        return 1;
+    }
+    return number;
+}
+
+static void scale_linearly(struct loader *loader, float *frequencies, size_t count)
+{
+    float factor = (float)positive_number(loader, "factor", 0);
+    for (size_t i = 0; i < count; i++) {
+        frequencies[i] /= factor;
+    }
+}
+
+/* Long waves are stretched, short ones kept, and those between blended (Llama 3.1). */
+static void scale_like_llama3(struct loader *loader, float *frequencies, size_t count)
+{
+    float factor = (float)positive_number(loader, "factor", 0);
+    float low = (float)positive_number(loader, "low_freq_factor", 0);
+    float high = (float)positive_number(loader, "high_freq_factor", 0);
+    float context = (float)positive_number(loader, "original_max_position_embeddings", 0);
+
+    for (size_t i = 0; i < count; i++) {
+        float frequency = frequencies[i];
+        float wavelength = (float)(2 * M_PI) / frequency;
+        if (wavelength > context / low) {
+            frequencies[i] = frequency / factor;
+        } else if (wavelength >= context / high && high > low) {
+            float blend = (context / wavelength - low) / (high - low);
+            frequencies[i] = (1 - blend) * frequency / factor + blend * frequency;
+        }
+    }
+}
+
+static void scale(struct loader *loader, float *frequencies, size_t count)
+{
+    const char *type = loader_text(loader, "rope_type", loader_text(loader, "type", "default"));
+    if (strcmp(type, "linear") == 0) {
+        scale_linearly(loader, frequencies, count);
+    } else if (strcmp(type, "llama3") == 0) {
+        scale_like_llama3(loader, frequencies, count);
+    } else if (strcmp(type, "default") != 0) {
+        loader_fail(loader,
+                    "config.json: the RoPE type \"%s\" is not supported; Sheaf has default, "
+                    "linear and llama3",
+                    type);
+    }
+}
+
+static void refuse_partial_rotation(struct loader *loader)
+{
+    if (loader_number(loader, "partial_rotary_factor", 1) != 1) {
+        loader_fail(loader, "config.json: \"partial_rotary_factor\" is not supported");
+    }
+}
+
+/* The object that describes these layers' rotations, or NULL. */
+static const json_t *find_parameters(const struct family *family, struct loader *loader,
+                                     bool is_local)
+{
+    const json_t *scaling = json_object_get(loader->section, "rope_scaling");
+    if (json_is_object(scaling) && !is_local) {
+        return scaling;
+    }
+
+    const json_t *parameters = json_object_get(loader->section, "rope_parameters");
+    if (family->local_rope_base > 0) {
+        return json_object_get(parameters, is_local ? "sliding_attention" : "full_attention");
+    }
+    if (json_object_get(parameters, "full_attention") != NULL) {
+        loader_fail(loader, "config.json: this architecture has no RoPE by layer type");
+    }
+    return parameters;
+}
+
+const float *rope_load(const struct family *family, struct loader *loader, size_t head_size,
+                       bool is_local)
+{
+    refuse_partial_rotation(loader);
+    double base = is_local
+                      ? positive_number(loader, "rope_local_base_freq", family->local_rope_base)
+                      : positive_number(loader, "rope_theta", family->rope_base);
+
+    const json_t *whole = loader->section;
+    loader->section = find_parameters(family, loader, is_local);
+    refuse_partial_rotation(loader);
+    base = positive_number(loader, "rope_theta", base);
+
+    size_t count = head_size / 2;
+    float *frequencies = memory_allocate(count, sizeof *frequencies);
+    for (size_t i = 0; i < count; i++) {
+        frequencies[i] = 1.0F / (float)exact_pow(base, (float)(2 * i) / (float)head_size);
+    }
+    scale(loader, frequencies, count);
+    loader->section = whole;
+
+    const float *loaded = loader_constants(loader, frequencies, count);
+    free(frequencies);
+    return loaded;
+}

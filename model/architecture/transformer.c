@@ -1,0 +1,248 @@
+/* The weights and the forward pass that the families share; see family.h. */
+#include "base/memory.h"
+#include "model/architecture/family.h"
+#include "model/architecture/rope.h"
+
+struct layer {
+    struct norm attention_norm;
+    struct linear qkv; /* width → (heads + 2 × kv heads) × head size */
+    struct attention attention;
+    struct linear attention_out;    /* heads × head size → width */
+    struct norm attention_out_norm; /* none without a gain */
+
+    struct norm mlp_norm;
+    struct linear gate; /* width → inner */
+    struct linear up;   /* width → inner */
+    struct linear down; /* inner → width */
+    struct norm mlp_out_norm;
+};
+
+struct rope {
+    const float *frequencies;     /* NULL when no layer uses it */
+    struct activations rotations; /* [rows, head size] */
+};
+
+struct transformer {
+    struct embedding tokens; /* [vocabulary, width] */
+    struct rope global_rope;
+    struct rope local_rope;
+    enum ending activation;
+    struct norm final_norm;
+    struct linear head; /* width → vocabulary */
+
+    struct activations stream; /* [rows, width] */
+    struct activations normed; /* [rows, width] */
+    struct activations qkv;    /* [rows, (heads + 2 × kv heads) × head size] */
+    struct activations mixed;  /* [rows, heads × head size] */
+    struct activations inner;  /* [rows, inner] */
+    struct activations kept;   /* [outputs, width] */
+    struct activations hidden; /* [outputs, width] */
+    struct activations logits; /* [outputs, vocabulary] */
+
+    size_t layer_count;
+    struct layer layers[];
+};
+
+/* stream += norm(in · linear), or without the norm if it has no gain. */
+static void add_block(struct transformer *net, struct backend *backend, const struct linear *linear,
+                      const struct norm *norm, const struct activations *in,
+                      struct activations *stream)
+{
+    const struct backend_operations *op = backend->operations;
+    if (norm->gain == NULL) {
+        op->linear(backend, linear, ENDING_ADD, in, stream);
+    } else {
+        op->linear(backend, linear, ENDING_STORE, in, &net->normed);
+        op->normalise(backend, norm, ENDING_ADD, &net->normed, stream);
+    }
+}
+
+struct architecture_outputs transformer_forward(void *network, struct backend *backend)
+{
+    struct transformer *net = network;
+    const struct backend_operations *op = backend->operations;
+    struct activations *stream = &net->stream;
+
+    op->embed(backend, &net->tokens, stream);
+    op->rotations(backend, net->global_rope.frequencies, &net->global_rope.rotations);
+    if (net->local_rope.frequencies != NULL) {
+        op->rotations(backend, net->local_rope.frequencies, &net->local_rope.rotations);
+    }
+
+    for (size_t index = 0; index < net->layer_count; index++) {
+        const struct layer *layer = &net->layers[index];
+
+        op->normalise(backend, &layer->attention_norm, ENDING_STORE, stream, &net->normed);
+        op->linear(backend, &layer->qkv, ENDING_STORE, &net->normed, &net->qkv);
+        op->attend(backend, &layer->attention, &net->qkv, &net->mixed);
+        if (layer->attention.outputs_only) {
+            op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
+            stream = &net->kept;
+        }
+        add_block(net, backend, &layer->attention_out, &layer->attention_out_norm, &net->mixed,
+                  stream);
+
+        op->normalise(backend, &layer->mlp_norm, ENDING_STORE, stream, &net->normed);
+        op->linear(backend, &layer->gate, net->activation, &net->normed, &net->inner);
+        op->linear(backend, &layer->up, ENDING_MULTIPLY, &net->normed, &net->inner);
+        add_block(net, backend, &layer->down, &layer->mlp_out_norm, &net->inner, stream);
+    }
+
+    op->normalise(backend, &net->final_norm, ENDING_STORE, stream, &net->hidden);
+    op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
+    op->linear(backend, &net->head, ENDING_STORE, &net->normed, &net->logits);
+    return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
+}
+
+struct builder {
+    const struct family *family;
+    struct transformer_config config;
+    struct loader *loader;
+    struct transformer *net;
+};
+
+static struct norm load_norm(const struct builder *builder, const char *name, size_t size)
+{
+    return (struct norm){
+        .gain = loader_offset_vector(builder->loader, name, size, builder->family->gain_offset),
+        .epsilon = builder->config.norm_epsilon,
+    };
+}
+
+static struct linear load_linear(const struct builder *builder, const char *module, size_t inputs,
+                                 size_t outputs, bool has_bias)
+{
+    struct linear_part part = {module, outputs};
+    return loader_linear(builder->loader, &part, 1, inputs, has_bias);
+}
+
+static void load_attention(const struct builder *builder, size_t index, struct layer *layer)
+{
+    const struct transformer_config *config = &builder->config;
+    size_t head_size = config->attention.head_size;
+    size_t query_width = config->attention.head_count * head_size;
+    size_t key_width = config->attention.kv_head_count * head_size;
+
+    size_t window = family_layer_window(builder->family, config, builder->loader, index);
+    bool turns_locally = window > 0 && builder->family->local_rope_base > 0;
+    layer->attention = (struct attention){
+        .layer = index,
+        .scale = config->attention_scale,
+        .window = window,
+        /* Of the last layer, other rows need only the keys and values. */
+        .outputs_only = index + 1 == config->attention.layer_count,
+        .rotations = turns_locally ? &builder->net->local_rope.rotations
+                                   : &builder->net->global_rope.rotations,
+    };
+
+    loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
+    struct linear_part qkv[] = {
+        {"q_proj", query_width}, {"k_proj", key_width}, {"v_proj", key_width}};
+    layer->qkv =
+        loader_linear(builder->loader, qkv, ARRAY_LENGTH(qkv), config->width, config->qkv_bias);
+    if (builder->family->normalises_heads) {
+        layer->attention.query_norm = load_norm(builder, "q_norm.weight", head_size);
+        layer->attention.key_norm = load_norm(builder, "k_norm.weight", head_size);
+    }
+    layer->attention_out =
+        load_linear(builder, "o_proj", query_width, config->width, config->attention_out_bias);
+}
+
+static void load_layer(const struct builder *builder, size_t index, struct layer *layer)
+{
+    size_t width = builder->config.width;
+    size_t inner = builder->config.inner_width;
+    bool has_bias = builder->config.mlp_bias;
+
+    loader_set_scope(builder->loader, "layers.%zu.", index);
+    layer->attention_norm = load_norm(builder, "input_layernorm.weight", width);
+    struct norm after_attention = load_norm(builder, "post_attention_layernorm.weight", width);
+    if (builder->family->normalises_blocks) {
+        layer->attention_out_norm = after_attention;
+        layer->mlp_norm = load_norm(builder, "pre_feedforward_layernorm.weight", width);
+        layer->mlp_out_norm = load_norm(builder, "post_feedforward_layernorm.weight", width);
+    } else {
+        layer->mlp_norm = after_attention;
+    }
+
+    load_attention(builder, index, layer);
+
+    loader_set_scope(builder->loader, "layers.%zu.mlp.", index);
+    layer->gate = load_linear(builder, "gate_proj", width, inner, has_bias);
+    layer->up = load_linear(builder, "up_proj", width, inner, has_bias);
+    layer->down = load_linear(builder, "down_proj", inner, width, has_bias);
+}
+
+static void load_ends(const struct builder *builder)
+{
+    const struct transformer_config *config = &builder->config;
+    struct transformer *net = builder->net;
+
+    /* Running only the first layers would give text that looks like a bad model's. */
+    loader_set_scope(builder->loader, "layers.%zu.", net->layer_count);
+    if (loader_has_tensor(builder->loader, "input_layernorm.weight")) {
+        loader_fail(builder->loader,
+                    "the weights have more layers than \"num_hidden_layers\" (%zu) in config.json",
+                    net->layer_count);
+    }
+
+    builder->loader->scope[0] = '\0';
+    net->final_norm = load_norm(builder, "norm.weight", config->width);
+    net->head = load_linear(builder, "embed_tokens", config->width, config->vocabulary_size, false);
+    net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
+    if (!config->tied_head) {
+        net->head = load_linear(builder, "lm_head", config->width, config->vocabulary_size, false);
+    }
+}
+
+static struct rope load_rope(const struct builder *builder, bool is_local)
+{
+    size_t head_size = builder->config.attention.head_size;
+    struct rope rope;
+    rope.frequencies = rope_load(builder->family, builder->loader, head_size, is_local);
+    rope.rotations = loader_rows(builder->loader, head_size);
+    return rope;
+}
+
+static void allocate_activations(const struct builder *builder)
+{
+    const struct transformer_config *config = &builder->config;
+    const struct attention_shape *heads = &config->attention;
+    struct loader *loader = builder->loader;
+    struct transformer *net = builder->net;
+
+    net->stream = loader_rows(loader, config->width);
+    net->normed = loader_rows(loader, config->width);
+    net->qkv =
+        loader_rows(loader, (heads->head_count + 2 * heads->kv_head_count) * heads->head_size);
+    net->mixed = loader_rows(loader, heads->head_count * heads->head_size);
+    net->inner = loader_rows(loader, config->inner_width);
+    net->kept = loader_outputs(loader, config->width);
+    net->hidden = loader_outputs(loader, config->width);
+    net->logits = loader_outputs(loader, config->vocabulary_size);
+}
+
+void *transformer_load(const struct architecture *self, struct loader *loader,
+                       struct architecture_shape *shape)
+{
+    struct transformer_config config = family_read_config(self->family, loader);
+    size_t layer_count = config.attention.layer_count;
+    struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
+    struct builder builder = {self->family, config, loader, net};
+    net->layer_count = layer_count;
+    net->activation = config.activation;
+    loader->optional_prefix = "model.";
+
+    net->global_rope = load_rope(&builder, false);
+    if (self->family->local_rope_base > 0) {
+        net->local_rope = load_rope(&builder, true);
+    }
+    for (size_t index = 0; index < layer_count; index++) {
+        load_layer(&builder, index, &net->layers[index]);
+    }
+    load_ends(&builder);
+    allocate_activations(&builder);
+
+    *shape = (struct architecture_shape){config.vocabulary_size, config.width, config.attention};
+    return net;
+}

@@ -1,0 +1,63 @@
+/* Norms and rotations of one row. The including file chooses the vector operations. */
+#pragma once
+
+#include <math.h>
+
+#include "base/bounds.h"
+#include "model/backend/cpu/kernels.h"
+
+static float mean_of(const float *in, size_t width)
+{
+    f32x16 sum = simd_splat(0.0F);
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        sum = simd_add(sum, simd_load_first(in + i, size_min(SIMD_WIDTH, width - i), 0.0F));
+    }
+    return simd_sum(sum) / (float)width;
+}
+
+static float mean_square_about(float centre, const float *in, size_t width)
+{
+    f32x16 sum = simd_splat(0.0F);
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        f32x16 x = simd_load_first(in + i, size_min(SIMD_WIDTH, width - i), centre);
+        f32x16 distance = simd_sub(x, simd_splat(centre));
+        sum = simd_fma(distance, distance, sum);
+    }
+    return simd_sum(sum) / (float)width;
+}
+
+static void normalise(const struct norm *norm, enum ending ending, const float *in, float *out,
+                      size_t width)
+{
+    float mean = norm->bias != NULL ? mean_of(in, width) : 0.0F;
+    float scale = 1.0F / sqrtf(mean_square_about(mean, in, width) + norm->epsilon);
+
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, width - i);
+        f32x16 centred = simd_sub(simd_load_first(in + i, count, 0.0F), simd_splat(mean));
+        f32x16 gain = simd_load_first(norm->gain + i, count, 0.0F);
+        f32x16 bias =
+            norm->bias != NULL ? simd_load_first(norm->bias + i, count, 0.0F) : simd_splat(0.0F);
+
+        f32x16 y = simd_fma(simd_mul(centred, simd_splat(scale)), gain, bias);
+        if (ending == ENDING_ADD) {
+            y = simd_add(y, simd_load_first(out + i, count, 0.0F));
+        }
+        simd_store_first(out + i, count, y);
+    }
+}
+
+static void rotate(const float *rotation, float *head, size_t head_size)
+{
+    size_t half = head_size / 2;
+    for (size_t i = 0; i < half; i += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, half - i);
+        f32x16 cosine = simd_load_first(rotation + i, count, 0.0F);
+        f32x16 sine = simd_load_first(rotation + half + i, count, 0.0F);
+        f32x16 x = simd_load_first(head + i, count, 0.0F);
+        f32x16 y = simd_load_first(head + half + i, count, 0.0F);
+
+        simd_store_first(head + i, count, simd_sub(simd_mul(x, cosine), simd_mul(y, sine)));
+        simd_store_first(head + half + i, count, simd_add(simd_mul(y, cosine), simd_mul(x, sine)));
+    }
+}

@@ -1,0 +1,119 @@
+"""The families beside GPT-2, on tiny random models that transformers saved."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+from safetensors.numpy import load_file, save_file
+
+MODELS = Path(__file__).resolve().parents[1] / "fixtures" / "models"
+FAMILIES = ["llama", "llama-biased", "mistral", "qwen2", "qwen3", "gemma3"]
+SETTINGS = [
+    {"top_p": 0.9, "n": 2},
+    {"guidance_scale": 1.5},
+    {"num_beams": 3},
+    {"penalty_alpha": 0.5, "top_k": 3},
+    {"amateur_model": str(MODELS / "tiny-gpt2-small"), "temperature": 0},
+    {"draft_model": str(MODELS / "tiny-qwen2"), "draft_tokens": 3},
+    {"prompt_logprobs": True},
+]
+
+
+def copy_model(family, tmp_path):
+    return shutil.copytree(MODELS / f"tiny-{family}", tmp_path / "model")
+
+
+def write_job(model, tmp_path):
+    rows = [
+        {"prompt": "The quick brown fox. " * (index % 4) + "It was", "settings": settings}
+        for index, settings in enumerate(SETTINGS)
+    ]
+    prompts = tmp_path / "prompts.jsonl"
+    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return ["run", "--model", model, "--prompts", prompts, "--max-tokens", 30, "--logprobs", 1]
+
+
+def run_and_export(sheaf, job, out, *flags):
+    sheaf(*job, *flags, "--out", out)
+    return sheaf("export", out, encoding=None).stdout
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_both_spellings_match_transformers(sheaf, family, tmp_path):
+    model = copy_model(family, tmp_path)
+    ids = json.loads((model / "reference.json").read_text())["token_ids"]
+    expected = load_file(model / "reference.safetensors")["logits"]
+    new = (model / "config.json").read_text()
+    old = (model / "config-old.json").read_text()
+    assert "rope_parameters" in new
+    assert "rope_parameters" not in old
+
+    for config in (new, old):
+        (model / "config.json").write_text(config)
+        for backend in ("native", "openblas"):
+            command = [sheaf.path.parent / "tests" / "logits", model, backend, *map(str, ids)]
+            raw = subprocess.run(command, capture_output=True, check=True).stdout
+            logits = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape)
+            assert np.abs(logits - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "qwen3", "gemma3"])
+def test_every_method_keeps_its_bits(sheaf, family, tmp_path):
+    job = write_job(MODELS / f"tiny-{family}", tmp_path)
+    together = run_and_export(sheaf, job, tmp_path / "together", "--threads", 2)
+    flags = ["--max-batch", 1, "--no-prefix-cache", "--threads", 1]
+    assert run_and_export(sheaf, job, tmp_path / "alone", *flags) == together
+
+
+def widen(tensor):
+    if tensor["dtype"] == "BF16":
+        bits = np.frombuffer(tensor["data"], dtype=np.uint16).astype(np.uint32) << 16
+        return bits.view(np.float32).reshape(tensor["shape"])
+    assert tensor["dtype"] == "F16"
+    return np.frombuffer(tensor["data"], np.float16).astype(np.float32).reshape(tensor["shape"])
+
+
+@pytest.mark.parametrize("family", ["llama", "llama-biased"])
+def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_path):
+    model = copy_model(family, tmp_path)
+    job = write_job(model, tmp_path)
+    narrow = run_and_export(sheaf, job, tmp_path / "narrow")
+
+    weights = model / "model.safetensors"
+    tensors = safetensors.deserialize(weights.read_bytes())
+    save_file({name: widen(tensor) for name, tensor in tensors}, weights)
+    assert run_and_export(sheaf, job, tmp_path / "wide") == narrow
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "cause"),
+    [
+        ("llama", {"model_type": "mamba"}, 'architecture "mamba"'),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4}}, 'RoPE type "yarn"'),
+        ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2}}, 'RoPE type "dynamic"'),
+        ("llama", {"rope_scaling": {"type": "linear"}}, '"factor"'),
+        ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        ("llama", {"quantization_config": {"quant_method": "gptq"}}, 'quantisation "gptq"'),
+        ("llama", {"hidden_act": "relu"}, 'activation "relu"'),
+        ("llama", {"num_key_value_heads": 4}, "does not divide"),
+        ("llama", {"num_key_value_heads": 3}, "k_proj.weight.*expected \\[48, 24\\]"),
+        ("llama", {"num_hidden_layers": 1}, "more layers"),
+        ("llama", {"tie_word_embeddings": False}, 'no tensor "lm_head.weight"'),
+        ("mistral", {"layer_types": ["sliding_attention", "full_attention"]}, "layer_types"),
+        ("qwen3", {"layer_types": ["linear_attention"] * 2}, 'layer type "linear_attention"'),
+        ("gemma3", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+        ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
+    ],
+)
+def test_what_would_change_the_maths_is_refused_by_name(sheaf, family, change, cause, tmp_path):
+    model = copy_model(family, tmp_path)
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | change))
+
+    said = sheaf("run", "--model", model, "--prompt", "a", status=2).stderr
+    assert re.search(cause, said), said
