@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/download_display.h"
 #include "cli/explanation_display.h"
 #include "cli/job_flags.h"
+#include "cli/terminal.h"
 #include "cli/worker_flags.h"
 #include "job/prompts.h"
 #include "job/row_models.h"
@@ -21,6 +23,7 @@ enum {
 static const struct flag flags[] = {
     {"row", "N", "explain the row of this number, from 0 (default: the first)"},
     {"id", "ID", "explain the row with this id"},
+    {"point", "NAME", "explain this point of a sweep (default: the first)"},
     {"sample", "N", "draw the token as this sample would, from 0 (default: 0)"},
     {"top", "N", "show the N likeliest tokens of the first and of the last column (default: 10)"},
     {"json", NULL, "print JSON"},
@@ -32,6 +35,7 @@ static const struct flag_group explain_flags = {
 struct question {
     size_t row_index;
     const char *row_id; /* NULL to go by the index */
+    const char *point;  /* NULL for the first */
     size_t sample;
     size_t top;
     bool as_json;
@@ -43,6 +47,7 @@ static bool read_question(const struct arguments *arguments, struct question *ou
 {
     *out = (struct question){
         .row_id = arguments_text(arguments, "id"),
+        .point = arguments_text(arguments, "point"),
         .top = DEFAULT_TOP,
         .as_json = arguments_switch(arguments, "json"),
     };
@@ -108,6 +113,32 @@ static Sheaf__JobHeader *seal(const struct job_spec *spec, const Sheaf__Row *row
     return header;
 }
 
+/* A point goes by its whole name, or by a start of it that ends before a comma: the first such. */
+static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_t *id,
+                       struct error *error)
+{
+    struct suggestion suggestion = suggest_start(name);
+    const Sheaf__Point *found = NULL;
+    size_t size = strlen(name);
+
+    for (size_t i = 0; i < header->n_points; i++) {
+        const Sheaf__Point *point = header->points[i];
+        bool starts_so = strncmp(point->name, name, size) == 0;
+        if (starts_so && (point->name[size] == '\0' || (!found && point->name[size] == ','))) {
+            found = point;
+        }
+        suggest_offer(&suggestion, point->name);
+        suggest_offer(&suggestion, point->group ? point->group : point->name);
+    }
+
+    if (!found) {
+        suggest_fail(&suggestion, "point", ERROR_BAD_INPUT, error);
+        return error_prefix(error, "--point takes a name that `sheaf check` lists");
+    }
+    *id = found->id;
+    return true;
+}
+
 static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
                         const struct question *question, struct error *error)
 {
@@ -118,6 +149,15 @@ static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
 
     struct explainer_request request = {
         .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
+    if (question->point && !find_point(header, question->point, &request.point_id, error)) {
+        sheaf__job_header__free_unpacked(header, NULL);
+        return false;
+    }
+    if (header->n_points > 1) {
+        terminal_say("explaining the point %s, one of %zu", header->points[request.point_id]->name,
+                     header->n_points);
+    }
+
     struct engine_options options = worker_flags_fill(question->engine, worker_flags_budget());
     struct explainer_report report;
     bool ok = explainer_run(&request, &options, &report, error);

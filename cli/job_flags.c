@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/sweep_flag.h"
 #include "decoding/settings.h"
 #include "job/file.h"
 
@@ -16,6 +17,8 @@ static const struct flag flags[] = {
     {"limit", "N", "use only the first N rows"},
     {"backend", "NAME", "native or openblas (default native)"},
     {"precision", "NAME", "the number format of the weights (default f32)"},
+    {"sweep", "NAME=V1,V2,...",
+     "run every prompt with each of these values of a setting; repeat it for a grid"},
 };
 
 const struct flag_group job_flags = {
@@ -69,12 +72,15 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
     return true;
 }
 
-static bool parse_flags(const struct arguments *arguments, json_t *values, struct error *error)
+static bool parse_flags(const struct arguments *arguments, json_t *values, json_t *axes,
+                        struct error *error)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < arguments->flag_count; i++) {
         const struct given_flag *flag = &arguments->flags[i];
-        if (flag->group == &job_flags) {
+        if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
+            ok = sweep_flag_parse(flag->value, axes, error);
+        } else if (flag->group == &job_flags) {
             ok = parse_job_flag(arguments, flag, values, error);
         } else if (flag->group == &setting_flags) {
             ok = setting_parse_flag(setting_find(flag->name), flag->value, values, error);
@@ -105,12 +111,15 @@ struct job_spec *job_flags_read(const struct arguments *arguments, struct error 
 {
     struct job_spec *spec = job_spec_create();
     json_t *values = json_object();
+    json_t *axes = json_object();
 
     bool has_file = arguments->operand_count > 0;
     bool ok = (!has_file || job_file_read(arguments->operands[0], spec, error)) &&
-              parse_flags(arguments, values, error) && override(spec, values, error) &&
+              parse_flags(arguments, values, axes, error) &&
+              sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
               job_spec_check(spec, error);
 
+    json_decref(axes);
     json_decref(values);
     if (!ok) {
         job_spec_free(spec);

@@ -12,6 +12,7 @@
 #include "job/prompts.h"
 #include "job/row.h"
 #include "job/row_models.h"
+#include "job/sweep.h"
 #include "model/files/checkpoint.h"
 
 static bool pull_model(const char *name, struct error *error)
@@ -44,8 +45,7 @@ static bool list_models(const json_t *settings, const char *folder, json_t *mode
         }
     }
 
-    /* Beside those of rows, the job names one for each part. */
-    return json_object_size(models) <= ROW_MODELS_MAX_NAMES + LANE_MODEL_COUNT ||
+    return json_object_size(models) <= ROW_MODELS_MAX_NAMES + JOB_MAX_MODELS ||
            error_set(error, ERROR_BAD_INPUT, "rows may name models in at most %d different ways",
                      ROW_MODELS_MAX_NAMES);
 }
@@ -73,6 +73,13 @@ static bool list_row_models(const struct job_spec *spec, json_t *models, struct 
 static bool list_job_models(const struct job_spec *spec, json_t *models, struct error *error)
 {
     json_object_set_new(models, spec->model, json_null());
+
+    json_t *swept = sweep_model_names(json_object_get(spec->keys, "sweep"));
+    for (size_t i = 0; i < json_array_size(swept); i++) {
+        json_object_set_new(models, json_string_value(json_array_get(swept, i)), json_null());
+    }
+    json_decref(swept);
+
     bool has_rows = spec->prompts != NULL && file_exists(spec->prompts);
     return list_models(spec->settings, NULL, models, error) &&
            (!has_rows || list_row_models(spec, models, error));

@@ -17,6 +17,7 @@ struct intake {
     char *source;
     bool retry_failed;
     bool is_sealed;
+    bool has_new_names; /* of stored points */
 
     Sheaf__JobHeader *header;
     struct row_models *row_models;
@@ -45,6 +46,7 @@ static bool prepare(struct intake *intake, struct error *error)
     if (!job_growth_accept(store->header, intake->header, &growth, error)) {
         return error_prefix(error, "%s", store->folder);
     }
+    intake->has_new_names = growth.new_names;
     intake->stored_row_count = store->header->seal->row_count;
     if (!progress_load(store->database, &intake->progress, error)) {
         return false;
@@ -192,6 +194,17 @@ static bool refuse_row(const struct intake *intake, const Sheaf__Row *row, bool 
     return false;
 }
 
+/* The digest covers the names of points, so the row's results are hashed again. */
+static bool rename_results(struct intake *intake, const Sheaf__Row *row, struct error *error)
+{
+    struct store *store = intake->store;
+    if (!job_growth_check_row(joiner_plan(store->joiner), joiner_plan(intake->joiner), row,
+                              error)) {
+        return error_prefix(error, "%s", intake->source);
+    }
+    return results_rehash_row(store->database, intake->joiner, row, &intake->progress, error);
+}
+
 static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct hash hash,
                            struct error *error)
 {
@@ -221,6 +234,9 @@ static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct 
     }
 
     if (retries && !results_drop_failed(database, row->index, progress, error)) {
+        return false;
+    }
+    if (intake->has_new_names && !rename_results(intake, row, error)) {
         return false;
     }
     if (stored.line != row->line && !items_put_row(database, row, error)) {

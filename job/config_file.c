@@ -7,6 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/memory.h"
+#include "base/utf8.h"
 #include "job/config_text.h"
 #include "job/path.h"
 
@@ -65,6 +67,27 @@ static json_t *convert(const config_setting_t *setting, struct error *error)
     }
 }
 
+static void list_places(const char *file, const config_setting_t *setting, const char *path,
+                        json_t *places)
+{
+    struct buffer place = {0};
+    utf8_append_repaired(&place, file, strlen(file));
+    buffer_append_format(&place, ":%u", config_setting_source_line(setting));
+    json_object_set_new(places, path, json_string(place.data));
+    buffer_free(&place);
+
+    for (int i = 0; i < config_setting_length(setting); i++) {
+        const config_setting_t *member = config_setting_get_elem(setting, (unsigned)i);
+        const char *name = config_setting_name(member);
+        if (name || config_setting_is_group(member)) {
+            char *inner =
+                name ? memory_format("%s.%s", path, name) : memory_format("%s.%d", path, i);
+            list_places(file, member, inner, places);
+            free(inner);
+        }
+    }
+}
+
 static bool visit_keys(const char *path, const config_t *config,
                        const struct config_visitor *visitor, struct error *error)
 {
@@ -76,8 +99,10 @@ static bool visit_keys(const char *path, const config_t *config,
         const config_setting_t *setting = config_setting_get_elem(root, (unsigned)i);
         json_t *value = convert(setting, error);
         struct config_entry entry = {config_setting_name(setting), value, folder,
-                                     config_setting_source_line(setting)};
+                                     config_setting_source_line(setting), json_object()};
+        list_places(path, setting, entry.key, entry.places);
         ok = value && visitor->visit(visitor->context, &entry, error);
+        json_decref(entry.places);
         json_decref(value);
         if (!ok) {
             error_prefix(error, "%s:%u", path, entry.line);

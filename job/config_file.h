@@ -12,6 +12,9 @@ struct config_entry {
     const json_t *value;
     const char *folder; /* of the file, as job/path.h takes it */
     unsigned line;
+
+    /* "FILE:LINE" for the key and for what its groups hold, by paths such as "key.list.0.name". */
+    json_t *places;
 };
 
 struct config_visitor {

@@ -4,7 +4,11 @@
 
 static bool set_key(void *spec, const struct config_entry *entry, struct error *error)
 {
-    return job_spec_set(spec, entry->key, entry->value, entry->folder, error);
+    if (!job_spec_set(spec, entry->key, entry->value, entry->folder, error)) {
+        return false;
+    }
+    job_spec_note_places(spec, entry->places);
+    return true;
 }
 
 bool job_file_read(const char *path, struct job_spec *spec, struct error *error)

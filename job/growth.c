@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "job/cast.h"
 #include "job/point.h"
+#include "job/point_match.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
 
@@ -152,7 +153,7 @@ static bool compare_point(struct side *was, struct side *now, struct job_growth 
     bool ok = point_settings(was->point, &was->settings, error) &&
               point_settings(now->point, &now->settings, error);
     if (ok) {
-        compare_text("a point's name", was->point->name, now->point->name, changes);
+        growth->new_names |= strcmp(was->point->name, now->point->name) != 0;
         compare_settings(&was->settings, &now->settings, growth, changes);
         compare_part(was, now, LANE_AMATEUR, changes);
         compare_part(was, now, LANE_DRAFT, changes);
@@ -162,20 +163,31 @@ static bool compare_point(struct side *was, struct side *now, struct job_growth 
     return ok;
 }
 
-static bool compare_points(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now,
+static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
                            struct job_growth *growth, struct buffer *changes, struct error *error)
 {
-    if (now->n_points < was->n_points) {
-        compare_number("the number of points", was->n_points, now->n_points, changes);
+    const char *lost = NULL;
+    if (!point_match(was, now, &lost, error)) {
+        return false;
+    }
+    if (lost) {
+        buffer_append_format(next_phrase(changes),
+                             "it had the point %s, and no point has that name or its settings now",
+                             lost);
         return true;
     }
 
+    /* One change to the job is a change to most points, so the first stands for all. */
+    size_t size_before = changes->size;
     growth->more_points = now->n_points > was->n_points;
-    for (size_t i = 0; i < was->n_points; i++) {
+    for (size_t i = 0; changes->size == size_before && i < was->n_points; i++) {
         struct side was_side = {.seal = was->seal, .point = was->points[i]};
         struct side now_side = {.seal = now->seal, .point = now->points[i]};
         if (!compare_point(&was_side, &now_side, growth, changes, error)) {
             return false;
+        }
+        if (changes->size > size_before && now->n_points > 1) {
+            buffer_append_format(changes, " at the point %s", now->points[i]->name);
         }
     }
     return true;
@@ -207,4 +219,20 @@ bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
         fresh->seal->job_id = memory_copy_string(stored->seal->job_id);
     }
     return ok;
+}
+
+bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
+                          const Sheaf__Row *row, struct error *error)
+{
+    for (uint32_t id = 0; !row->error && id < job_plan_point_count(stored); id++) {
+        const char *was = job_plan_clash(stored, id, row);
+        const char *now = job_plan_clash(fresh, id, row);
+        if (strcmp(or_none(was), or_none(now)) != 0) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "line %" PRIu64 " has its own %s, so the job cannot %s to sweep that; "
+                             "choose another --out",
+                             row->line, now ? now : was, now ? "begin" : "cease");
+        }
+    }
+    return true;
 }

@@ -4,19 +4,26 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "job/plan.h"
 #include "sheaf.pb-c.h"
 
 struct job_growth {
     bool more_samples; /* some point's `n` is higher */
     bool more_points;  /* points follow the stored ones */
+    bool new_names;    /* some stored point has another name */
 };
 
 /* Accepts `fresh` if it is the stored job or an extension of it, and then gives it the stored job's
- * id. Any other change is ERROR_BAD_INPUT, naming what differs. Models are compared by contents and
- * settings by value, so paths and spellings do not count.
+ * id and its points their stored ids. Any other change is ERROR_BAD_INPUT, naming what differs.
+ * Models are compared by contents and settings by value, so paths and spellings do not count.
  *
  * Rows are left to the caller, who has them: each stored row must come again with the same
  * row_hash, and more may follow; job/row_models.h compares the models that they name. The seal of
  * `fresh` need not have its rows yet. */
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                        struct job_growth *out, struct error *error);
+
+/* For each stored row of a job with `new_names`: refuses a row whose stored results would no longer
+ * hold, because it has its own value for a setting that a point has begun or ceased to sweep. */
+bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
+                          const Sheaf__Row *row, struct error *error);

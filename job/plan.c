@@ -15,6 +15,7 @@ struct planned_point {
     struct settings settings;
     struct settings scoring; /* what is left of them for a row with a continuation */
     char *result_settings;   /* for the rows that override nothing, which are most */
+    json_t *swept;           /* NULL without a sweep */
 };
 
 struct job_plan {
@@ -83,6 +84,9 @@ struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *e
         }
         reduce_to_scoring(&point->settings, &point->scoring);
         point->result_settings = describe_for_result(&point->settings);
+
+        const char *swept = header->points[i]->swept_json;
+        point->swept = swept ? json_loads(swept, JSON_ALLOW_NUL, NULL) : NULL;
     }
     return plan;
 }
@@ -96,6 +100,7 @@ void job_plan_free(struct job_plan *plan)
         settings_free(&plan->points[i].settings);
         settings_free(&plan->points[i].scoring);
         free(plan->points[i].result_settings);
+        json_decref(plan->points[i].swept);
     }
     free(plan->points);
     free(plan);
@@ -127,9 +132,31 @@ static bool check_for_row(const struct settings *settings, const Sheaf__Row *row
     return settings_check(settings, error);
 }
 
+const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
+{
+    const char *setting = NULL;
+    json_t *value = NULL;
+    json_t *swept = point_at(plan, point_id)->swept;
+    json_object_foreach (swept, setting, value) {
+        bool is_field = row->has_negative_prompt && strcmp(setting, "negative_prompt") == 0;
+        if (is_field || row_overrides(row, setting)) {
+            return setting;
+        }
+    }
+    return NULL;
+}
+
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error)
 {
+    const char *clash = job_plan_clash(plan, point_id, row);
+    if (clash) {
+        *out = (struct settings){0};
+        return error_set(error, ERROR_BAD_SETTING,
+                         "line %" PRIu64 ": the job sweeps %s, so a row cannot have its own",
+                         row->line, clash);
+    }
+
     settings_copy(out, before_overrides(point_at(plan, point_id), row));
     if (!row->settings_json) {
         return true;

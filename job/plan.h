@@ -36,6 +36,10 @@ size_t job_plan_point_count(const struct job_plan *plan);
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error);
 
+/* A setting that the row has its own value for although the point sweeps it, or NULL. Such a row
+ * fails at that point. */
+const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row);
+
 /* A bad row has as many items as it would have if mended, as far as that can be told. */
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
                               const Sheaf__Row *row);

@@ -8,6 +8,7 @@
 #include "job/models.h"
 #include "job/point.h"
 #include "job/render.h"
+#include "job/sweep.h"
 
 static char *describe_job(const struct job_spec *spec)
 {
@@ -44,40 +45,50 @@ static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
     return true;
 }
 
-static bool cast_point(const struct casting *casting, const struct settings *settings,
+static bool cast_point(const struct casting *casting, const Sheaf__Point *point,
                        struct error *error)
 {
-    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        struct model_mention mention = {.name = cast_name(settings, part)};
+    struct settings settings;
+    bool ok = point_settings(point, &settings, error);
+    for (enum lane_model part = LANE_AMATEUR; ok && part < LANE_MODEL_COUNT; part++) {
+        struct model_mention mention = {.name = cast_name(&settings, part)};
         if (mention.name && !cast_add(casting, mention, mention.name, error)) {
-            return error_prefix(error, "%s", cast_setting(part));
+            ok = error_prefix(error, "%s", cast_setting(part));
         }
     }
-    return cast_check_count(casting->seal, error);
+    settings_free(&settings);
+    return ok && cast_check_count(casting->seal, error);
 }
 
-static bool check_point(const struct casting *casting, const struct settings *settings,
+static bool check_point(const struct job_models *models, const Sheaf__Point *point,
                         struct error *error)
 {
-    struct job_models *models = job_models_inspect(casting->seal, casting->hub, error);
-    bool ok = models && render_check_settings(models, settings, error);
-    job_models_close(models);
+    struct settings settings;
+    bool ok =
+        point_settings(point, &settings, error) && render_check_settings(models, &settings, error);
+    settings_free(&settings);
     return ok;
+}
+
+static bool blame_point(const Sheaf__Point *point, struct error *error)
+{
+    return point->swept_json && error_prefix(error, "point %s", point->name);
 }
 
 static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
                        const struct casting *casting, struct error *error)
 {
-    struct settings settings;
-    settings_init(&settings);
-    bool ok = settings_apply(&settings, spec->settings, error) &&
-              cast_point(casting, &settings, error) && check_point(casting, &settings, error);
-    if (ok) {
-        header->n_points = 1;
-        header->points = memory_allocate(header->n_points, sizeof(Sheaf__Point *));
-        header->points[0] = point_create(0, "default", spec->settings, &settings);
+    bool ok = sweep_add_points(spec, header, error);
+    for (size_t i = 0; ok && i < header->n_points; i++) {
+        ok = cast_point(casting, header->points[i], error) || blame_point(header->points[i], error);
     }
-    settings_free(&settings);
+
+    struct job_models *models = ok ? job_models_inspect(casting->seal, casting->hub, error) : NULL;
+    ok = models != NULL;
+    for (size_t i = 0; ok && i < header->n_points; i++) {
+        ok = check_point(models, header->points[i], error) || blame_point(header->points[i], error);
+    }
+    job_models_close(models);
     return ok;
 }
 

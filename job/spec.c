@@ -8,6 +8,7 @@
 #include "decoding/settings.h"
 #include "job/cast.h"
 #include "job/path.h"
+#include "job/sweep.h"
 #include "model/backend/backend.h"
 
 static const char default_backend[] = "native";
@@ -98,10 +99,49 @@ static json_t *accept_count(const json_t *value, const char *folder, struct erro
     return json_deep_copy(value);
 }
 
+/* A second model's name reaches results, so it must not depend on the working folder. */
+static json_t *settle_model(const char *name, const char *folder, struct error *error)
+{
+    if (!path_check_model(name, folder, error)) {
+        return NULL;
+    }
+
+    char *location = path_resolve_model(name, folder);
+    json_t *kept = keep_path(path_settle_model(location), error);
+    free(location);
+    return kept;
+}
+
+/* The rest is checked by job_spec_check, once flags have had their say. */
+static json_t *accept_sweep(const json_t *value, const char *folder, struct error *error)
+{
+    if (!json_is_object(value)) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "expected a group, as in  sweep = { grid = { seed = [1, 2]; }; };");
+        return NULL;
+    }
+
+    json_t *sweep = json_deep_copy(value);
+    json_t *names = sweep_model_names(sweep);
+    for (size_t i = 0; sweep && i < json_array_size(names); i++) {
+        json_t *name = json_array_get(names, i);
+        json_t *settled = settle_model(json_string_value(name), folder, error);
+        if (settled) {
+            json_string_set(name, json_string_value(settled));
+            json_decref(settled);
+        } else {
+            json_decref(sweep);
+            sweep = NULL;
+        }
+    }
+    json_decref(names);
+    return sweep;
+}
+
 static const struct job_key job_keys[] = {
-    {"model", accept_model},    {"prompts", accept_prompts}, {"prompt", accept_text},
-    {"out", accept_path},       {"limit", accept_count},     {"backend", accept_backend},
-    {"precision", accept_name},
+    {"sweep", accept_sweep},     {"model", accept_model},    {"prompts", accept_prompts},
+    {"prompt", accept_text},     {"out", accept_path},       {"limit", accept_count},
+    {"backend", accept_backend}, {"precision", accept_name},
 };
 
 static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
@@ -128,6 +168,7 @@ struct job_spec *job_spec_create(void)
     struct job_spec *spec = memory_allocate(1, sizeof *spec);
     spec->keys = json_object();
     spec->settings = json_object();
+    spec->places = json_object();
     refresh_fields(spec);
     return spec;
 }
@@ -137,6 +178,7 @@ void job_spec_free(struct job_spec *spec)
     if (spec) {
         json_decref(spec->keys);
         json_decref(spec->settings);
+        json_decref(spec->places);
         free(spec);
     }
 }
@@ -151,19 +193,6 @@ static bool set_key(struct job_spec *spec, const struct job_key *key, const json
     json_object_set_new(spec->keys, key->name, kept);
     refresh_fields(spec);
     return true;
-}
-
-/* A second model's name reaches results, so it must not depend on the working folder. */
-static json_t *settle_model(const char *name, const char *folder, struct error *error)
-{
-    if (!path_check_model(name, folder, error)) {
-        return NULL;
-    }
-
-    char *location = path_resolve_model(name, folder);
-    json_t *kept = keep_path(path_settle_model(location), error);
-    free(location);
-    return kept;
 }
 
 static bool set_setting(struct job_spec *spec, const char *name, const json_t *value,
@@ -190,6 +219,7 @@ static bool set_setting(struct job_spec *spec, const char *name, const json_t *v
 bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
                   struct error *error)
 {
+    json_object_del(spec->places, key);
     if (setting_find(key)) {
         return set_setting(spec, key, value, folder, error);
     }
@@ -205,6 +235,42 @@ bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, c
         suggest_offer(&suggestion, setting_at(i)->name);
     }
     return suggest_fail(&suggestion, "setting", ERROR_BAD_SETTING, error);
+}
+
+bool job_spec_set_axis(struct job_spec *spec, const char *setting, json_t *values,
+                       const char *place, struct error *error)
+{
+    json_t *given = json_pack("{s{sO}}", "grid", setting, values);
+    json_t *kept = accept_sweep(given, NULL, error);
+    json_decref(given);
+    if (!kept) {
+        return false;
+    }
+
+    json_t *addition = json_pack("{so}", "sweep", kept);
+    json_object_update_recursive(spec->keys, addition);
+    json_decref(addition);
+    json_object_del(spec->settings, setting);
+
+    char *path = memory_format("sweep.grid.%s", setting);
+    json_object_set_new(spec->places, path, json_string(place));
+    free(path);
+    return true;
+}
+
+void job_spec_note_places(struct job_spec *spec, json_t *places)
+{
+    json_object_update(spec->places, places);
+}
+
+bool job_spec_is_key(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(job_keys); i++) {
+        if (strcmp(job_keys[i].name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void job_spec_unset(struct job_spec *spec, const char *key)
@@ -228,15 +294,7 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both prompts and prompt; give only one");
     }
-    if (!backend_find(spec->backend, spec->precision, error)) {
-        return false;
-    }
-
-    struct settings settings;
-    settings_init(&settings);
-    bool ok = settings_apply(&settings, spec->settings, error) && settings_check(&settings, error);
-    settings_free(&settings);
-    return ok;
+    return backend_find(spec->backend, spec->precision, error) && sweep_check(spec, error);
 }
 
 const char *job_spec_source(const struct job_spec *spec)

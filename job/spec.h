@@ -23,8 +23,9 @@ struct job_spec {
     const char *precision; /* "f32" by default */
     uint64_t limit;        /* the most rows to read, or JOB_NO_LIMIT */
 
-    json_t *keys;     /* those of the above that were given */
+    json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */
+    json_t *places;   /* where, as in a config_entry; empty for what no file gave */
 };
 
 struct job_spec *job_spec_create(void);
@@ -37,10 +38,21 @@ void job_spec_free(struct job_spec *spec);
 bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
                   struct error *error);
 
+/* Gives the sweep's common grid an axis, in place of the setting's axis or value. `values` is an
+ * array, which job_spec_check checks; its errors will begin with `place`. */
+bool job_spec_set_axis(struct job_spec *spec, const char *setting, json_t *values,
+                       const char *place, struct error *error);
+
+/* Adds to `places`. */
+void job_spec_note_places(struct job_spec *spec, json_t *places);
+
+/* Whether a name is one of a job's keys that are not settings. */
+bool job_spec_is_key(const char *name);
+
 /* Takes back a key or a setting, if it was given. */
 void job_spec_unset(struct job_spec *spec, const char *key);
 
-/* Checks the whole: a model, prompts, and settings that go together. */
+/* Checks the whole: a model, prompts, and at every point settings that go together. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);
 
 /* What messages call the source of the rows. */

@@ -202,3 +202,37 @@ bool results_failed_items(struct database *database, struct range_set *out, stru
     }
     return query_end(&query, error);
 }
+
+bool results_rehash_row(struct database *database, struct joiner *joiner, const Sheaf__Row *row,
+                        struct progress *progress, struct error *error)
+{
+    struct hash *digest = &progress->totals.digest;
+    struct buffer scratch = {0};
+    bool ok = true;
+
+    struct query query =
+        query_start(database, "SELECT arrival, hash, record FROM results WHERE row = ?");
+    query_bind_number(&query, row->index);
+    while (ok && query_next(&query)) {
+        struct hash before = {0};
+        query_bytes(&query, 1, &before, sizeof before);
+        Sheaf__Result *bare = query_message(&query, 2, &sheaf__result__descriptor);
+        if (bare == NULL) {
+            break;
+        }
+
+        Sheaf__Result whole = joiner_join(joiner, row, bare);
+        struct hash after = digest_result(&whole, &scratch);
+        *digest = hash_add(hash_subtract(*digest, before), after);
+        sheaf__result__free_unpacked(bare, NULL);
+
+        struct query update =
+            query_start(database, "UPDATE results SET hash = ? WHERE arrival = ?");
+        query_bind_bytes(&update, &after, sizeof after);
+        query_bind_number(&update, query_number(&query, 0));
+        ok = query_execute(&update, error);
+    }
+
+    buffer_free(&scratch);
+    return query_end(&query, error) && ok;
+}

@@ -55,3 +55,7 @@ bool results_row_has_failure(struct database *database, uint64_t index, bool *ou
 
 /* Adds to `out` the items that have a failed result. */
 bool results_failed_items(struct database *database, struct range_set *out, struct error *error);
+
+/* Hashes a row's results as `joiner` now completes them, and brings the digest up to date. */
+bool results_rehash_row(struct database *database, struct joiner *joiner, const Sheaf__Row *row,
+                        struct progress *progress, struct error *error);

@@ -1,0 +1,15 @@
+/* The names of points, such as `nucleus,top_p=0.9,seed=1`. Digests cover them, so the way that they
+ * are spelled must never change. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* Checks the JSON string that a job gives as a point's own name. */
+bool point_name_check(const json_t *name, struct error *error);
+
+/* A name to free(). `group` may be NULL; `swept` is an object of values as Sheaf writes them. */
+char *point_name_make(const char *group, json_t *swept);
