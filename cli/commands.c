@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 extern const struct command command_run;
+extern const struct command command_check;
 extern const struct command command_explain;
 extern const struct command command_pull;
 extern const struct command command_export;
@@ -23,6 +24,7 @@ extern const struct command command_child;
 /* clang-format off */
 static const struct command *const commands[] = {
     &command_run,
+    &command_check,
     &command_explain,
     &command_pull,
     &command_export,

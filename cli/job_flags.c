@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/download_display.h"
 #include "cli/sweep_flag.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/reader.h"
 #include "decoding/settings.h"
 #include "job/file.h"
+#include "job/seal.h"
 
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
@@ -126,4 +130,21 @@ struct job_spec *job_flags_read(const struct arguments *arguments, struct error 
         return NULL;
     }
     return spec;
+}
+
+Sheaf__JobHeader *job_flags_seal(const struct job_spec *spec, struct error *error)
+{
+    /* A folder that is in use or unreadable is reported later, when it is taken. */
+    struct error ignored;
+    bool is_free = spec->out && !owner_is_present(spec->out);
+    struct reader *stored = is_free ? reader_open(spec->out, &ignored) : NULL;
+    const Sheaf__Seal *earlier = stored ? reader_header(stored)->seal : NULL;
+
+    struct download_display display;
+    struct hub_options options = download_display_start(&display);
+    Sheaf__JobHeader *header = job_seal_again(spec, earlier, &options, error);
+    download_display_stop(&display);
+
+    reader_close(stored);
+    return header;
 }

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/flag.h"
 #include "job/spec.h"
+#include "sheaf.pb-c.h"
 
 /* For the command's descriptor. */
 extern const struct flag_group job_flags;
@@ -13,3 +14,6 @@ extern const struct flag_group setting_flags;
 /* The job file that the first operand names, if there is one, overridden by the flags of those two
  * groups, and checked with job_spec_check. Free it with job_spec_free. */
 struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error);
+
+/* job_seal, showing any downloads. Hub models stay at the commits of a job that `out` holds. */
+Sheaf__JobHeader *job_flags_seal(const struct job_spec *spec, struct error *error);

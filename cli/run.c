@@ -20,10 +20,7 @@
 #include "cli/worker_flags.h"
 #include "daemon/export/export.h"
 #include "daemon/intake.h"
-#include "daemon/store/owner.h"
-#include "daemon/store/reader.h"
 #include "job/prompts.h"
-#include "job/seal.h"
 #include "proto/wire.h"
 
 enum {
@@ -94,23 +91,6 @@ static bool read_arguments(struct run *run, const struct arguments *arguments, s
     return run->spec != NULL;
 }
 
-static Sheaf__JobHeader *seal(const struct job_spec *spec, struct error *error)
-{
-    /* A folder that is in use or unreadable is reported later, when it is taken. */
-    struct error ignored;
-    bool is_free = spec->out && !owner_is_present(spec->out);
-    struct reader *stored = is_free ? reader_open(spec->out, &ignored) : NULL;
-    const Sheaf__Seal *earlier = stored ? reader_header(stored)->seal : NULL;
-
-    struct download_display display;
-    struct hub_options options = download_display_start(&display);
-    Sheaf__JobHeader *header = job_seal_again(spec, earlier, &options, error);
-    download_display_stop(&display);
-
-    reader_close(stored);
-    return header;
-}
-
 static void warn(void *context, const char *message)
 {
     (void)context;
@@ -175,7 +155,7 @@ static bool take_job(struct run *run, struct error *error)
 {
     struct prompt_listener listener = {.warn = warn};
     struct prompt_reader *reader = prompt_reader_open(run->spec, &listener, error);
-    Sheaf__JobHeader *header = reader ? seal(run->spec, error) : NULL;
+    Sheaf__JobHeader *header = reader ? job_flags_seal(run->spec, error) : NULL;
     bool ok = header && fill_store(run, header, reader, error);
 
     if (header) {

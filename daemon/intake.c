@@ -1,10 +1,10 @@
 #include "daemon/intake.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "daemon/intake_rules.h"
 #include "daemon/row_ids.h"
 #include "daemon/store/internal.h"
 #include "job/growth.h"
@@ -15,7 +15,7 @@
 struct intake {
     struct store *store;
     char *source;
-    bool retry_failed;
+    struct intake_rules rules;
     bool is_sealed;
     bool has_new_names; /* of stored points */
 
@@ -65,7 +65,7 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
     struct intake *intake = memory_allocate(1, sizeof *intake);
     intake->store = store;
     intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
-    intake->retry_failed = options->retry_failed;
+    intake->rules = (struct intake_rules){intake->source, store->folder, options->retry_failed};
     intake->header = framing_copy(&header->base);
 
     if (prepare(intake, error)) {
@@ -183,17 +183,6 @@ static bool add_new_row(struct intake *intake, const Sheaf__Row *row, struct err
     return items_put_row(intake->store->database, row, error) && add_work(intake, row, true, error);
 }
 
-static bool refuse_row(const struct intake *intake, const Sheaf__Row *row, bool has_failure,
-                       struct error *error)
-{
-    const char *advice = has_failure ? "pass --retry-failed to accept a repaired row"
-                                     : "a job can only gain rows at its end";
-    error_set(error, ERROR_BAD_INPUT,
-              "%s: line %" PRIu64 " differs from the row that the job in %s began with; %s",
-              intake->source, row->line, intake->store->folder, advice);
-    return false;
-}
-
 /* The digest covers the names of points, so the row's results are hashed again. */
 static bool rename_results(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
@@ -218,14 +207,14 @@ static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct 
 
     bool is_same = hash_equal(stored.hash, hash);
     bool has_failure = false;
-    if ((!is_same || intake->retry_failed) &&
+    if ((!is_same || intake->rules.retry_failed) &&
         !results_row_has_failure(database, row->index, &has_failure, error)) {
         return false;
     }
 
-    bool retries = has_failure && intake->retry_failed;
-    if (!is_same && !retries) {
-        return refuse_row(intake, row, has_failure, error);
+    bool retries = has_failure && intake->rules.retry_failed;
+    if (!is_same && !intake_rules_allow_change(&intake->rules, row, has_failure, error)) {
+        return false;
     }
     if (retries && (!is_same || row->error != NULL)) {
         return results_drop_row(database, row->index, progress, error) &&
@@ -245,23 +234,6 @@ static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct 
     return add_work(intake, row, false, error);
 }
 
-/* Gives `fault` a message, to free(), if the row is bad in a way that only intake can see. */
-static bool find_fault(struct intake *intake, const Sheaf__Row *row, Sheaf__Error *fault,
-                       struct error *error)
-{
-    fault->code = (char *)error_code_name(ERROR_BAD_ROW);
-    if (!row_ids_claim(intake->store->database, row, &fault->message, error)) {
-        return false;
-    }
-    if (fault->message != NULL || row->error != NULL) {
-        return true;
-    }
-
-    fault->code = (char *)error_code_name(ERROR_BAD_SETTING);
-    return row_models_add(intake->row_models, row, &fault->message, error) ||
-           error_prefix(error, "%s", intake->source);
-}
-
 bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
     assert(row->index == intake->row_count && row->id != NULL);
@@ -269,7 +241,8 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
 
     Sheaf__Row checked = *row;
     Sheaf__Error fault = SHEAF__ERROR__INIT;
-    if (!find_fault(intake, row, &fault, error)) {
+    if (!intake_rules_find_fault(&intake->rules, intake->store->database, intake->row_models, row,
+                                 &fault, error)) {
         return false;
     }
     if (fault.message != NULL) {
@@ -305,12 +278,9 @@ static bool keeps_results(const struct intake *intake)
 bool intake_seal(struct intake *intake, struct error *error)
 {
     struct store *store = intake->store;
-    if (intake->row_count < intake->stored_row_count) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s: %" PRIu64 " rows were read, but the job in %s has %" PRIu64
-                         "; a job cannot lose rows",
-                         intake->source, intake->row_count, store->folder,
-                         intake->stored_row_count);
+    if (!intake_rules_allow_count(&intake->rules, intake->row_count, intake->stored_row_count,
+                                  error)) {
+        return false;
     }
 
     Sheaf__Seal *seal = intake->header->seal;

@@ -50,6 +50,8 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .hidden_size = shape.hidden_size,
         .weight_bytes = loader.weight_bytes,
         .kv_bytes_per_token = kv_floats * sizeof(float),
+        .bytes_per_row = loader.bytes_per_row,
+        .bytes_per_output = loader.bytes_per_output,
     };
     return true;
 }

@@ -14,6 +14,10 @@ struct model_shape {
     size_t hidden_size;
     size_t weight_bytes;
     size_t kv_bytes_per_token;
+
+    /* Of activations, for each row and each output that a pass may have. */
+    size_t bytes_per_row;
+    size_t bytes_per_output;
 };
 
 /* Checks the architecture, every tensor's shape, the backend and the precision, without reading

@@ -11,6 +11,10 @@
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
+enum {
+    ENGINE_DEFAULT_MAX_BATCH = 128
+};
+
 /* None of these changes a result. */
 struct engine_options {
     size_t threads;

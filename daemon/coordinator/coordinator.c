@@ -392,6 +392,7 @@ struct coordinator *coordinator_create(uint64_t item_count, const struct range_s
     struct coordinator *self = memory_allocate(1, sizeof *self);
     self->options = (struct coordinator_options){
         .expected_workers = size_max(options->expected_workers, 1),
+        .typical_row = options->typical_row,
         .lease_ms = options->lease_ms > 0 ? options->lease_ms : COORDINATOR_SILENCE_MS,
         .stall_ms = options->stall_ms > 0 ? options->stall_ms : COORDINATOR_STALL_MS,
     };

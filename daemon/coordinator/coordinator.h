@@ -106,6 +106,10 @@ struct coordinator_options {
      */
     size_t expected_workers;
 
+    /* The items of one row, or none. Grants end where rows of that size would, when they can, so
+     * that one worker computes a prompt for all of its points. */
+    struct range typical_row;
+
     /* Leases are numbered from here. Draw it at random, so that workers that outlive a coordinator
      * do not seem to hold the leases of the next. */
     uint64_t first_lease;

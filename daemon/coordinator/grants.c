@@ -50,6 +50,17 @@ static void grant_lone_item(struct coordinator *self, struct member *member)
     grant(self, member, (struct range){item, item + 1}, true);
 }
 
+/* The first end of a row from `end` on. A row of more than `most` items is for several workers. */
+static uint64_t finish_row(const struct coordinator *self, uint64_t end, uint64_t most)
+{
+    struct range row = self->options.typical_row;
+    uint64_t size = row.end - row.begin;
+    if (size == 0 || size > most) {
+        return end;
+    }
+    return end + (row.end % size + size - end % size) % size;
+}
+
 /* Brings the worker up to two batches, or to its share of what is left if that is less. So shards
  * shrink towards the end, and all workers end at about the same time. */
 static void top_up(struct coordinator *self, struct member *member)
@@ -68,8 +79,8 @@ static void top_up(struct coordinator *self, struct member *member)
     struct range_set *queue = &self->backlog.ordinary;
     while (room > 0 && queue->count > 0) {
         struct range items = queue->ranges[0];
-        items.end = items.begin + size_min(room, items.end - items.begin);
-        room -= items.end - items.begin;
+        items.end = size_min(items.end, finish_row(self, items.begin + room, target));
+        room -= size_min(room, items.end - items.begin);
         range_set_remove(queue, items);
         grant(self, member, items, false);
     }

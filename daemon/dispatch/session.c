@@ -30,6 +30,9 @@ struct session *session_start(struct dispatcher *dispatcher, struct store *store
         .lease_ms = dispatcher->options.lease_ms,
         .stall_ms = dispatcher->options.stall_ms,
     };
+    if (store_header(store)->n_points > 1) {
+        coordination.typical_row = store_last_row_items(store);
+    }
 
     struct session *self = memory_allocate(1, sizeof *self);
     self->dispatcher = dispatcher;

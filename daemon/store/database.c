@@ -125,6 +125,21 @@ struct database *database_open(const char *folder, enum database_access access, 
     return database;
 }
 
+struct database *database_open_scratch(struct error *error)
+{
+    struct database *database = memory_allocate(1, sizeof *database);
+    database->path = memory_copy_string("a temporary database");
+
+    int status = sqlite3_open("", &database->connection);
+    bool ok = status == SQLITE_OK ? database_run(database, writer_settings, error)
+                                  : fail(database, status, error);
+    if (!ok) {
+        database_close(database);
+        return NULL;
+    }
+    return database;
+}
+
 void database_close(struct database *database)
 {
     if (database == NULL) {

@@ -29,6 +29,9 @@ struct database;
 struct database *database_open(const char *folder, enum database_access access,
                                struct error *error);
 
+/* A database without a name, for temporary tables. What spills to disk is gone when it closes. */
+struct database *database_open_scratch(struct error *error);
+
 /* Undoes any open transaction. Accepts NULL. */
 void database_close(struct database *database);
 

@@ -120,3 +120,13 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range,
     }
     return builder.shard;
 }
+
+struct range store_last_row_items(struct store *store)
+{
+    struct item item;
+    struct error ignored;
+    uint64_t count = store->progress.item_count;
+    bool found =
+        count > 0 && items_find(store->database, &store->cursor, count - 1, &item, &ignored);
+    return found ? store->cursor.span : (struct range){0};
+}

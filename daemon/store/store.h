@@ -46,6 +46,9 @@ const struct range_set *store_finished(const struct store *store);
 struct totals store_totals(const struct store *store);
 bool store_is_complete(const struct store *store);
 
+/* The items that the last intake gave its last row; none if there are none, or on any failure. */
+struct range store_last_row_items(struct store *store);
+
 /* 0 is no limit. A shard holds at least one item, whatever the limits. */
 struct shard_limits {
     size_t items;

@@ -268,10 +268,12 @@ static struct activations allocate(struct loader *loader, size_t rows, size_t wi
 
 struct activations loader_rows(struct loader *loader, size_t width)
 {
+    loader->bytes_per_row += width * sizeof(float);
     return allocate(loader, loader->max_rows, width);
 }
 
 struct activations loader_outputs(struct loader *loader, size_t width)
 {
+    loader->bytes_per_output += width * sizeof(float);
     return allocate(loader, loader->max_outputs, width);
 }

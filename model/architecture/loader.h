@@ -27,6 +27,8 @@ struct loader {
     char scope[64];
 
     size_t weight_bytes; /* in memory, of all that has been asked for */
+    size_t bytes_per_row;
+    size_t bytes_per_output;
     bool failed;
     struct error *error;
 };

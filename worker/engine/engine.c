@@ -8,10 +8,6 @@
 #include "worker/engine/outcome.h"
 #include "worker/engine/scheduler.h"
 
-enum {
-    DEFAULT_MAX_BATCH = 128
-};
-
 struct engine {
     struct job_plan *plan;
     struct job_models *models;
@@ -70,7 +66,7 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
 {
     struct engine_options resolved = *options;
     if (resolved.max_batch == 0) {
-        resolved.max_batch = DEFAULT_MAX_BATCH;
+        resolved.max_batch = ENGINE_DEFAULT_MAX_BATCH;
     }
 
     struct engine *engine = memory_allocate(1, sizeof *engine);

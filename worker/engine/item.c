@@ -67,6 +67,23 @@ static bool cast_lanes(struct item *item, const struct item_context *context)
     return true;
 }
 
+struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
+                                    const struct job_models *models,
+                                    const struct rendered_prompt *prompt)
+{
+    return (struct decoder_request){
+        .settings = settings,
+        .vocabulary = models->vocabulary,
+        .prompt = prompt->tokens.ids,
+        .prompt_count = prompt->tokens.count,
+        .negative_prompt = prompt->negative.ids,
+        .negative_prompt_count = prompt->negative.count,
+        .has_continuation = row->continuation != NULL,
+        .continuation = prompt->continuation.ids,
+        .continuation_count = prompt->continuation.count,
+    };
+}
+
 static bool make_decoder(struct item *item, const struct item_context *context)
 {
     struct error *error = &item->error;
@@ -83,19 +100,11 @@ static bool make_decoder(struct item *item, const struct item_context *context)
         return name_line(item);
     }
 
-    struct decoder_request request = {
-        .settings = &item->settings,
-        .vocabulary = context->models->vocabulary,
-        .prompt = item->prompt.tokens.ids,
-        .prompt_count = item->prompt.tokens.count,
-        .stream = noise_stream(item),
-        .negative_prompt = item->prompt.negative.ids,
-        .negative_prompt_count = item->prompt.negative.count,
-        .has_continuation = item->row->continuation != NULL,
-        .continuation = item->prompt.continuation.ids,
-        .continuation_count = item->prompt.continuation.count,
-        .explanation = item->order.explanation,
-    };
+    struct decoder_request request =
+        item_request(item->row, &item->settings, context->models, &item->prompt);
+    request.stream = noise_stream(item);
+    request.explanation = item->order.explanation;
+
     item->demand = decoder_demand(&request, item->lanes.host.shapes);
     item->decoder = decoder_create(&request, &item->lanes.host, error);
     return item->decoder != NULL || name_line(item);

@@ -64,3 +64,8 @@ void item_fail_for_memory(struct item *item, const struct stations *stations);
 void item_advance(struct item *item, struct workspace *workspace);
 
 bool item_has_ended(const struct item *item);
+
+/* What a decoder is asked for a rendered row, but for its noise and any explanation. */
+struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
+                                    const struct job_models *models,
+                                    const struct rendered_prompt *prompt);

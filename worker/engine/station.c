@@ -10,6 +10,8 @@ enum {
     PREFILL_ROWS = 512,
     /* Whatever the batch size, one item may want this many outputs of a model at once. */
     MIN_OUTPUTS = 256,
+    /* A backend's padding takes less than a megabyte and this fraction of a model. */
+    PADDING_DIVISOR = 100,
 };
 
 static bool refuse_memory(size_t needed_bytes, size_t memory_bytes, struct error *error)
@@ -80,6 +82,19 @@ struct stations *stations_load(const struct job_models *models,
 failed:
     stations_destroy(stations);
     return NULL;
+}
+
+size_t stations_estimate_bytes(const struct job_models *models, size_t max_batch)
+{
+    size_t outputs = size_max(max_batch, MIN_OUTPUTS);
+    size_t total = 0;
+    for (size_t i = 0; i < models->count; i++) {
+        const struct model_shape *shape = &models->models[i].shape;
+        size_t bytes = shape->weight_bytes + (outputs + PREFILL_ROWS) * shape->bytes_per_row +
+                       outputs * shape->bytes_per_output;
+        total += bytes + bytes / PADDING_DIVISOR + MEGABYTE;
+    }
+    return total;
 }
 
 void stations_destroy(struct stations *stations)

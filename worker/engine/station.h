@@ -34,6 +34,9 @@ struct stations *stations_load(const struct job_models *models,
                                const struct engine_options *options, struct thread_pool *threads,
                                struct error *error);
 
+/* A little more than the `fixed_bytes` that loading would come to. */
+size_t stations_estimate_bytes(const struct job_models *models, size_t max_batch);
+
 /* Accepts NULL. */
 void stations_destroy(struct stations *stations);
 

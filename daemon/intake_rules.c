@@ -1,0 +1,46 @@
+#include "daemon/intake_rules.h"
+
+#include <inttypes.h>
+
+#include "daemon/row_ids.h"
+
+bool intake_rules_find_fault(const struct intake_rules *rules, struct database *ids,
+                             struct row_models *models, const Sheaf__Row *row, Sheaf__Error *fault,
+                             struct error *error)
+{
+    fault->code = (char *)error_code_name(ERROR_BAD_ROW);
+    if (!row_ids_claim(ids, row, &fault->message, error)) {
+        return false;
+    }
+    if (fault->message != NULL || row->error != NULL) {
+        return true;
+    }
+
+    fault->code = (char *)error_code_name(ERROR_BAD_SETTING);
+    return row_models_add(models, row, &fault->message, error) ||
+           error_prefix(error, "%s", rules->source);
+}
+
+bool intake_rules_allow_change(const struct intake_rules *rules, const Sheaf__Row *row,
+                               bool has_failure, struct error *error)
+{
+    if (has_failure && rules->retry_failed) {
+        return true;
+    }
+
+    const char *advice = has_failure ? "pass --retry-failed to accept a repaired row"
+                                     : "a job can only gain rows at its end";
+    return error_set(error, ERROR_BAD_INPUT,
+                     "%s: line %" PRIu64 " differs from the row that the job in %s began with; %s",
+                     rules->source, row->line, rules->folder, advice);
+}
+
+bool intake_rules_allow_count(const struct intake_rules *rules, uint64_t row_count,
+                              uint64_t stored_row_count, struct error *error)
+{
+    return row_count >= stored_row_count ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%s: %" PRIu64 " rows were read, but the job in %s has %" PRIu64
+                     "; a job cannot lose rows",
+                     rules->source, row_count, rules->folder, stored_row_count);
+}

@@ -1,0 +1,29 @@
+/* What an intake and a trial of one both decide about rows. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "daemon/store/database.h"
+#include "job/row_models.h"
+#include "row.pb-c.h"
+
+struct intake_rules {
+    const char *source; /* of the rows, for messages */
+    const char *folder;
+    bool retry_failed;
+};
+
+/* Gives `fault` a message, to free(), if the row is bad in a way that its reader cannot see. `ids`
+ * has had row_ids_begin. */
+bool intake_rules_find_fault(const struct intake_rules *rules, struct database *ids,
+                             struct row_models *models, const Sheaf__Row *row, Sheaf__Error *fault,
+                             struct error *error);
+
+/* Whether a row may differ from the stored one, which may have a failed result. */
+bool intake_rules_allow_change(const struct intake_rules *rules, const Sheaf__Row *row,
+                               bool has_failure, struct error *error);
+
+bool intake_rules_allow_count(const struct intake_rules *rules, uint64_t row_count,
+                              uint64_t stored_row_count, struct error *error);

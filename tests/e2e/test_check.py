@@ -1,0 +1,104 @@
+"""sheaf check foretells what sheaf run does."""
+
+import json
+
+import pytest
+from conftest import ROOT
+
+ROWS = [
+    {"id": "a", "prompt": "Once upon a time"},
+    {"id": "a", "prompt": "The same id"},
+    {"prompt": ""},
+    {"prompt_token_ids": [1] * 300},
+    {"prompt_token_ids": [9999]},
+    {"prompt": "Hot", "settings": {"temprature": 2}},
+    {"prompt": "Swept", "settings": {"num_beams": 2}},
+    {"prompt": "Score", "continuation": " this"},
+    {"prompt": "Lost", "settings": {"amateur_model": "./missing"}},
+    {"prompt_token_ids": [1] * 200, "settings": {"amateur_model": "small"}},
+    {"prompt": "Found", "settings": {"amateur_model": "small", "n": 2}},
+]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def check(sheaf, *job, status=0):
+    return json.loads(sheaf("check", *job, "--json", status=status).stdout)
+
+
+def test_counts_and_failures_are_those_of_a_run(sheaf, tmp_path, tiny_model, tiny_small_model):
+    (tmp_path / "small").symlink_to(tiny_small_model)
+    out = tmp_path / "out"
+    job = ["--model", tiny_model, "--prompts", write_rows(tmp_path / "rows.jsonl", ROWS)]
+    job += ["--out", out, "--max-tokens=5", "--ignore-eos", "--sweep=num_beams=2,3", "--n=2"]
+
+    forecast = check(sheaf, *job, status=3)
+    text = sheaf("check", *job, status=3).stdout
+    assert not out.exists()
+    assert 'line 2: the id "a" is already used on line 1' in text
+
+    sheaf("run", *job, "--threads", 1, status=3)
+    results = sheaf.export(out)
+    totals = json.loads(sheaf("status", out, "--json").stdout)
+    assert forecast["results"] == len(results)
+    assert forecast["failed"] == totals["failed"]
+    assert forecast["prompt_tokens"] == totals["prompt_tokens"]
+    assert forecast["most_completion_tokens"] == totals["completion_tokens"]
+
+    errors = {result["index"] + 1: result["error"] for result in results if result["error"]}
+    assert list(errors) == [2, 3, 4, 5, 6, 7, 9, 10]
+    assert errors == {
+        failure["line"]: {"code": failure["code"], "message": failure["message"]}
+        for failure in forecast["failures"]
+    }
+
+
+def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
+    rows = [{"prompt": f"Story {number}"} for number in range(60)]
+    out = tmp_path / "out"
+    job = ["--model", tiny_model, "--prompts", write_rows(tmp_path / "rows.jsonl", rows)]
+    job += ["--out", out, "--max-tokens=60", "--ignore-eos", "--sweep=logprobs=off,2"]
+
+    forecast = check(sheaf, *job)
+    least = forecast["least_memory_bytes"]
+    assert least < forecast["full_batch_memory_bytes"]
+    assert "warning" in sheaf("check", *job, "--memory", least // 4).stderr
+    sheaf("run", *job, "--threads", 1, "--memory", least // 4, status=1)
+    sheaf("run", *job, "--threads", 1, "--memory", least)
+
+    used = sum(path.stat().st_size for path in out.iterdir())
+    assert used <= forecast["disk_bytes"] <= 2 * used
+
+
+def test_a_stored_job_is_compared(sheaf, tmp_path, tiny_model):
+    prompts = write_rows(tmp_path / "rows.jsonl", [{"prompt": "One"}, {"prompt": ""}])
+    job = ["--model", tiny_model, "--prompts", prompts, "--out", tmp_path / "out", "--max-tokens=2"]
+    sheaf("run", *job, "--threads", 1, status=3)
+    before = (tmp_path / "out" / "job.db").read_bytes()
+
+    grown = check(sheaf, *job, "--sweep=seed=0,1,2", status=3)
+    assert (grown["stored"], grown["results"]) == (2, 6)
+    assert "top_k was 0 and is now 2" in sheaf("check", *job, "--top-k=2", status=2).stderr
+
+    write_rows(prompts, [{"prompt": "One"}, {"prompt": "Two"}])
+    assert "line 2 differs" in sheaf("check", *job, status=2).stderr
+    sheaf("check", *job, "--retry-failed")
+    write_rows(prompts, [{"prompt": "One"}])
+    assert "cannot lose rows" in sheaf("check", *job, status=2).stderr
+    assert (tmp_path / "out" / "job.db").read_bytes() == before
+
+
+def test_only_the_first_failures_are_listed(sheaf, tiny_model):
+    rows = '{"id": 1, "prompt": "Again"}\n' * 50
+    done = sheaf("check", "--model", tiny_model, "--prompts", "-", input=rows, status=3)
+    assert "failing   49 rows\n" in done.stdout
+    assert done.stdout.endswith("already used on line 1\n  and 39 more\n")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
+def test_the_example_jobs_pass(sheaf, gpt2, distilgpt2, tmp_path, path):
+    forecast = check(sheaf, path, "--out", tmp_path / "out")
+    assert forecast["least_memory_bytes"] > 124e6 * 4

@@ -1,0 +1,44 @@
+/* Starting items as an engine would, but without its models' weights: which of them would fail
+ * before their first forward pass, and how much memory the others may take. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+struct rehearsal;
+
+/* The header's seal may gain models afterwards, and must outlive the rehearsal. */
+struct rehearsal *rehearsal_open(const Sheaf__JobHeader *header, struct error *error);
+
+/* Accepts NULL. */
+void rehearsal_close(struct rehearsal *rehearsal);
+
+/* Catches up with the models and names that the seal has gained. */
+bool rehearsal_refresh(struct rehearsal *rehearsal, struct error *error);
+
+/* Of each result of a row under a point. */
+struct rehearsed_item {
+    size_t prompt_tokens;
+    size_t most_output_tokens;
+    size_t records_per_token; /* log-probabilities asked for: the token's own, and alternatives */
+    bool has_prompt_logprobs;
+};
+
+/* Rehearses one of the `item_count` items that a good row has under a point. The error is the one
+ * that their results would hold. */
+bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t point_id,
+                   uint32_t item_count, struct rehearsed_item *out, struct error *error);
+
+/* Upper estimates of a worker's `memory_bytes`, for the items rehearsed so far. */
+struct memory_need {
+    size_t least_bytes;      /* to run the largest item alone */
+    size_t full_batch_bytes; /* never to hold an item back */
+};
+
+/* `max_batch` is 0 for the default. */
+struct memory_need rehearsal_memory(const struct rehearsal *rehearsal, size_t max_batch);
