@@ -13,6 +13,7 @@ struct step {
 
 static const struct step_kind *const registry[] = {
     &pre_tokenizer_byte_level,
+    &pre_tokenizer_digits,
     &decoder_byte_level,
 };
 

@@ -30,6 +30,7 @@ struct step_kind {
 };
 
 extern const struct step_kind pre_tokenizer_byte_level;
+extern const struct step_kind pre_tokenizer_digits;
 extern const struct step_kind decoder_byte_level;
 
 /* Zero-initialised, it changes nothing. */

@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, pr
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests" / "fixtures" / "models"
-REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2"}
+REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2", "smollm2"}
 TIMEOUT_SECONDS = 120
 DOWNLOAD_TIMEOUT_SECONDS = 900
 
@@ -103,6 +103,12 @@ def gpt2(sheaf):
 def distilgpt2(sheaf):
     """The folder of distilbert/distilgpt2 in the Hugging Face cache."""
     return pull(sheaf, "distilbert/distilgpt2")
+
+
+@pytest.fixture(scope="session")
+def smollm2(sheaf):
+    """The folder of HuggingFaceTB/SmolLM2-135M-Instruct in the Hugging Face cache."""
+    return pull(sheaf, "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 @pytest.fixture(scope="session")
