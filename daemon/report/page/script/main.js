@@ -1,11 +1,11 @@
 // Draws the page from the data that page.c embeds.
 
 // The measures that usually tell points apart come first, where a narrow screen shows them.
-const LEADING_MEASURES = ["exact_match", "perplexity", "diversity", "rep_2", "rep_3", "rep_4"];
+function orderMeasures(measures, job, hasLabels) {
+  const leading = hasLabels ? ["exact_match"] : [];
+  leading.push("perplexity", "diversity", "rep_2", "rep_3", "rep_4");
 
-function orderMeasures(measures, job) {
-  const rank = ({ name }) =>
-    LEADING_MEASURES.includes(name) ? LEADING_MEASURES.indexOf(name) : LEADING_MEASURES.length;
+  const rank = ({ name }) => (leading.includes(name) ? leading.indexOf(name) : leading.length);
   return measures
     .filter(({ name }) => name !== "failures" || job.failed > 0)
     .sort((a, b) => rank(a) - rank(b));
@@ -16,7 +16,7 @@ function showReport({ report: { job, references, points }, measures, examples })
     job,
     points,
     examples,
-    measures: orderMeasures(measures, job),
+    measures: orderMeasures(measures, job, Boolean(references?.labels)),
     references: references?.measures ?? {},
     labels: references?.labels ?? [],
   };

@@ -45,7 +45,7 @@ function heatMap({ names, slices }, slice, measure) {
     const point = slice.members.find(
       (each) => levelOf(each, down) === rows[i] && levelOf(each, across) === columns[j],
     );
-    const estimate = point?.values[measure.name];
+    const estimate = point?.measures[measure.name];
     const parts = estimateParts(measure, estimate);
     return hasValue(estimate)
       ? shadedCell(scale.place(estimate.value), { title: point.name }, parts)
