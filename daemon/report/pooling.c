@@ -1,10 +1,9 @@
 #include "daemon/report/pooling.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/json.h"
 #include "base/memory.h"
+#include "job/point_name.h"
 
 static json_t *read_object(const char *text)
 {
@@ -12,32 +11,13 @@ static json_t *read_object(const char *text)
     return object == NULL ? json_object() : object;
 }
 
-/* Takes the last "seed=N" out of "nucleus,seed=N,top_p=0.9". */
-static char *name_without_seed(const char *name, const json_t *seed)
+static char *name_without_seed(const Sheaf__Point *point)
 {
-    if (seed == NULL) {
-        return memory_copy_string(name);
-    }
-
-    char *number = json_to_text(seed);
-    char *part = memory_format(",seed=%s,", number);
-    char *framed = memory_format(",%s,", name);
-
-    char *last = NULL;
-    for (char *found = strstr(framed, part); found != NULL; found = strstr(found + 1, part)) {
-        last = found;
-    }
-    if (last != NULL) {
-        const char *rest = last + strlen(part);
-        memmove(last + 1, rest, strlen(rest) + 1);
-    }
-
-    size_t size = strlen(framed);
-    char *bare = size > 2 ? memory_copy(framed + 1, size - 2) : memory_copy_string("default");
-    free(framed);
-    free(part);
-    free(number);
-    return bare;
+    json_t *swept = read_object(point->swept_json);
+    bool had_seed = json_object_del(swept, "seed") == 0;
+    char *name = had_seed ? point_name_make(point->group, swept) : memory_copy_string(point->name);
+    json_decref(swept);
+    return name;
 }
 
 static void describe(struct report_point *pooled, const Sheaf__Point *point, const char *name)
@@ -58,8 +38,7 @@ size_t *pooling_make_points(struct report *report, const Sheaf__JobHeader *heade
 
     for (size_t id = 0; id < header->n_points; id++) {
         const Sheaf__Point *point = header->points[id];
-        json_t *swept = read_object(point->swept_json);
-        char *name = name_without_seed(point->name, json_object_get(swept, "seed"));
+        char *name = name_without_seed(point);
 
         const json_t *known = json_object_get(places_by_name, name);
         places[id] = known == NULL ? report->point_count++ : (size_t)json_integer_value(known);
@@ -68,9 +47,7 @@ size_t *pooling_make_points(struct report *report, const Sheaf__JobHeader *heade
             describe(&report->points[places[id]], point, name);
         }
         report->points[places[id]].seeds++;
-
         free(name);
-        json_decref(swept);
     }
 
     json_decref(places_by_name);
