@@ -4,7 +4,8 @@
 
 static const struct flag flags[] = {
     {"format", "NAME",
-     "jsonl (the default), pb or text; or continuations or continuation-ids, which make a prompt "
+     "jsonl (the default), csv, openai, pb or text; or continuations or continuation-ids, which "
+     "make a prompt "
      "file that scores the results"},
     {"provenance", NULL, "add how each result was computed, which differs between runs"},
 };

@@ -15,7 +15,11 @@
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
     {"prompts", "FILE",
-     "a .jsonl file, or a .txt file with one prompt a line; - is standard input"},
+     "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
+    {"prompts_format", "NAME", "jsonl, csv, tsv or txt, where the file's name does not say"},
+    {"template", "TEXT", "make each prompt from its row's fields: 'Review: {text}\\nLabel:'"},
+    {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
+    {"id_field", "NAME", "the field or column that holds the id (default id)"},
     {"prompt", "TEXT", "one prompt, instead of a file"},
     {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
     {"limit", "N", "use only the first N rows"},
@@ -99,6 +103,11 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
         job_spec_unset(spec, "prompt");
         job_spec_unset(spec, "prompts");
+        job_spec_unset(spec, "prompts_format");
+    }
+    if (json_object_get(values, "template") || json_object_get(values, "prompt_field")) {
+        job_spec_unset(spec, "template");
+        job_spec_unset(spec, "prompt_field");
     }
 
     const char *key = NULL;

@@ -1,1 +1,5 @@
 sheaf_layer(job USES proto model decoding PACKAGES libconfig)
+
+# libcsv has no pkg-config file.
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(sheaf_job PUBLIC ${CSV_LIBRARY})

@@ -47,16 +47,12 @@ static void drop_byte_order_mark(struct buffer *text)
     }
 }
 
-bool line_reader_next(struct line_reader *reader, struct error *error)
+bool line_reader_next_any(struct line_reader *reader, struct error *error)
 {
-    bool is_blank = false;
-    do {
-        if (!read_line(reader, error)) {
-            return false;
-        }
-        drop_byte_order_mark(&reader->text);
-        is_blank = strspn(buffer_string(&reader->text), " \t\f") == reader->text.size;
-    } while (is_blank && !reader->too_long && !reader->at_end);
+    if (!read_line(reader, error)) {
+        return false;
+    }
+    drop_byte_order_mark(&reader->text);
 
     const char *text = buffer_string(&reader->text);
     if (reader->number == 1 &&
@@ -64,4 +60,25 @@ bool line_reader_next(struct line_reader *reader, struct error *error)
         return error_set(error, ERROR_BAD_INPUT, "the file is UTF-16; save it as UTF-8");
     }
     return true;
+}
+
+bool line_reader_next(struct line_reader *reader, struct error *error)
+{
+    bool is_blank = false;
+    do {
+        if (!line_reader_next_any(reader, error)) {
+            return false;
+        }
+        is_blank = strspn(buffer_string(&reader->text), " \t\f") == reader->text.size;
+    } while (is_blank && !reader->too_long && !reader->at_end);
+    return true;
+}
+
+bool line_check_encoding(const char *text, size_t size, struct error *error)
+{
+    size_t valid = utf8_valid_prefix(text, strnlen(text, size));
+    return valid == size ||
+           error_set(error, ERROR_BAD_ROW,
+                     "byte %zu (0x%02X) is not valid in UTF-8 text; save the file as UTF-8",
+                     valid + 1, (unsigned char)text[valid]);
 }

@@ -26,3 +26,9 @@ struct line_reader {
 
 /* Moves to the next line, or sets `at_end`. False means that the file as a whole is unreadable. */
 bool line_reader_next(struct line_reader *reader, struct error *error);
+
+/* The same, but it stops at a blank line too. */
+bool line_reader_next_any(struct line_reader *reader, struct error *error);
+
+/* ERROR_BAD_ROW unless the bytes are UTF-8 without a NUL. */
+bool line_check_encoding(const char *text, size_t size, struct error *error);

@@ -1,21 +1,25 @@
 #include "job/prompts.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
-#include "base/utf8.h"
 #include "decoding/settings.h"
 #include "job/formats/format.h"
+#include "job/formats/table.h"
 #include "job/line_reader.h"
 #include "job/row_draft.h"
 
 static const struct prompt_format *const formats[] = {
     &prompt_format_jsonl,
+    &prompt_format_csv,
+    &prompt_format_tsv,
     &prompt_format_text,
 };
 
@@ -26,45 +30,100 @@ struct prompt_reader {
     const char *source;                 /* the file, as messages call it */
     const struct prompt_format *format; /* NULL until the first line, if there is no extension */
     struct line_reader lines;
+    struct table table;
 
     struct row_draft draft;
     uint64_t row_count;
     uint64_t warned_settings;
+    bool has_warned_of_model;
 };
+
+static void warn(const struct prompt_reader *reader, uint64_t line, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+static void warn(const struct prompt_reader *reader, uint64_t line, const char *format, ...)
+{
+    if (!reader->listener.warn) {
+        return;
+    }
+
+    char text[ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    char *message = memory_format("%s:%" PRIu64 ": %s", reader->source, line, text);
+    reader->listener.warn(reader->listener.context, message);
+    free(message);
+}
 
 static bool choose_format(struct prompt_reader *reader, struct error *error)
 {
     const char *slash = strrchr(reader->source, '/');
     const char *extension = strrchr(slash ? slash : reader->source, '.');
-    if (!extension) {
+    const char *named = reader->spec->prompts_format;
+    if (!named && !extension) {
         return true;
     }
 
     struct buffer known = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
-        if (strcasecmp(extension, formats[i]->extension) == 0) {
+        if (strcasecmp(named ? named : extension + 1, formats[i]->name) == 0) {
             reader->format = formats[i];
         }
-        buffer_append_format(&known, "%s%s", i > 0 ? " or " : "", formats[i]->extension);
+        buffer_append_string(&known, i == 0 ? "" : i + 1 < ARRAY_LENGTH(formats) ? ", " : " or ");
+        buffer_append_format(&known, "%s%s", named ? "" : ".", formats[i]->name);
     }
-    if (!reader->format) {
-        error_set(error, ERROR_BAD_INPUT, "%s: a prompt file's name must end in %s", reader->source,
-                  known.data);
+
+    if (!reader->format && named) {
+        error_set(error, ERROR_BAD_INPUT, "prompts_format must be %s, not \"%s\"", known.data,
+                  named);
+    } else if (!reader->format) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "%s: a prompt file's name must end in %s; for one of those under another name, "
+                  "give --prompts-format",
+                  reader->source, known.data);
     }
     buffer_free(&known);
     return reader->format != NULL;
+}
+
+static bool is_table(const struct prompt_reader *reader)
+{
+    return reader->format && reader->format->delimiters;
+}
+
+static bool open_table(struct prompt_reader *reader, struct error *error)
+{
+    if (!table_open(&reader->table, &reader->lines, reader->format->delimiters,
+                    reader->draft.picker, error)) {
+        return error_prefix(error, "%s", reader->source);
+    }
+    if (reader->table.header.follows_title) {
+        warn(reader, reader->table.header.line,
+             "this is taken as the header, and what is above it is skipped");
+    }
+    return true;
+}
+
+static bool sets_max_tokens(const struct job_spec *spec)
+{
+    const json_t *sweep = json_object_get(spec->keys, "sweep");
+    char *text = sweep ? json_to_text(sweep) : NULL;
+    bool is_swept = text && strstr(text, "\"max_tokens\":");
+    free(text);
+    return is_swept || json_object_get(spec->settings, "max_tokens");
 }
 
 static bool open_file(struct prompt_reader *reader, const char *path, struct error *error)
 {
     reader->lines.limit_bytes = PROMPT_ROW_LIMIT_BYTES;
     if (strcmp(path, "-") == 0) {
-        reader->source = "standard input";
         reader->lines.file = stdin;
-        return true;
+        return choose_format(reader, error);
     }
 
-    reader->source = path;
     if (file_is_folder(path)) {
         return error_set(error, ERROR_BAD_INPUT, "%s is a folder, not a prompt file", path);
     }
@@ -87,7 +146,12 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
         reader->listener = *listener;
     }
 
-    if (spec->prompts && !open_file(reader, spec->prompts, error)) {
+    reader->draft.job_sets_max_tokens = sets_max_tokens(spec);
+    reader->draft.picker = field_picker_create(spec, error);
+    reader->source = job_spec_source(spec);
+
+    if (!reader->draft.picker || (spec->prompts && !open_file(reader, spec->prompts, error)) ||
+        (is_table(reader) && !open_table(reader, error))) {
         prompt_reader_close(reader);
         return NULL;
     }
@@ -103,6 +167,8 @@ void prompt_reader_close(struct prompt_reader *reader)
         fclose(reader->lines.file);
     }
     buffer_free(&reader->lines.text);
+    table_free(&reader->table);
+    field_picker_free(reader->draft.picker);
     row_draft_free(&reader->draft);
     free(reader);
 }
@@ -113,15 +179,7 @@ static bool check_line(const struct line_reader *lines, struct error *error)
         return error_set(error, ERROR_BAD_ROW, "the row is longer than the limit of %d MiB",
                          PROMPT_ROW_LIMIT_BYTES >> 20);
     }
-
-    const struct buffer *text = &lines->text;
-    size_t valid = utf8_valid_prefix(text->data, strlen(text->data));
-    if (valid < text->size) {
-        return error_set(error, ERROR_BAD_ROW,
-                         "byte %zu (0x%02X) is not valid in UTF-8 text; save the file as UTF-8",
-                         valid + 1, (unsigned char)text->data[valid]);
-    }
-    return true;
+    return line_check_encoding(lines->text.data, lines->text.size, error);
 }
 
 static void warn_of_settings_among_meta(struct prompt_reader *reader)
@@ -129,55 +187,107 @@ static void warn_of_settings_among_meta(struct prompt_reader *reader)
     uint64_t unwarned = reader->draft.settings_among_meta & ~reader->warned_settings;
     reader->warned_settings |= unwarned;
 
-    for (size_t i = 0; reader->listener.warn && i < setting_count(); i++) {
-        if (unwarned >> i & 1) {
-            const char *name = setting_at(i)->name;
-            char *message = memory_format("%s:%" PRIu64 ": the field \"%s\" is kept as data; to "
-                                          "apply it, write \"settings\": {\"%s\": ...}",
-                                          reader->source, reader->draft.line, name, name);
-            reader->listener.warn(reader->listener.context, message);
-            free(message);
+    for (size_t i = 0; unwarned != 0 && i < setting_count(); i++) {
+        const char *name = setting_at(i)->name;
+        if ((unwarned >> i & 1) && is_table(reader)) {
+            warn(reader, reader->table.header.line,
+                 "the column \"%s\" is kept as data; to apply it, call it \"settings.%s\"", name,
+                 name);
+        } else if (unwarned >> i & 1) {
+            warn(reader, reader->draft.line,
+                 "the field \"%s\" is kept as data; to apply it, write \"settings\": {\"%s\": ...}",
+                 name, name);
         }
+    }
+}
+
+static void warn_of_other_model(struct prompt_reader *reader)
+{
+    const struct buffer *model = &reader->draft.request_model;
+    const char *own = reader->spec->model;
+    if (model->size > 0 && !reader->has_warned_of_model && own && strcmp(model->data, own) != 0) {
+        reader->has_warned_of_model = true;
+        warn(reader, reader->draft.line,
+             "the request's model is kept as data; every request runs on the job's, %s", own);
+    }
+}
+
+static void guess_format(struct prompt_reader *reader)
+{
+    const char *line = reader->lines.text.data;
+    bool is_json = line[strspn(line, " \t")] == '{';
+    reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
+
+    bool may_be_header = strpbrk(line, ",;\t") && !strchr(line, ' ');
+    if (!is_json && may_be_header) {
+        warn(reader, reader->lines.number,
+             "each line is taken as a prompt; for a table, give --prompts-format csv");
     }
 }
 
 static void draft_from_line(struct prompt_reader *reader)
 {
-    const struct buffer *line = &reader->lines.text;
     if (!reader->format) {
-        bool is_json = line->data[strspn(line->data, " \t")] == '{';
-        reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
+        guess_format(reader);
     }
 
     struct error cause;
     row_draft_begin(&reader->draft, reader->row_count, reader->lines.number);
     if (!check_line(&reader->lines, &cause) ||
-        !reader->format->read_row(line, &reader->draft, &cause)) {
+        !reader->format->read_row(&reader->lines.text, &reader->draft, &cause)) {
         row_draft_fail(&reader->draft, &cause);
     }
-    warn_of_settings_among_meta(reader);
+}
+
+static void draft_from_table(struct prompt_reader *reader)
+{
+    struct error cause;
+    row_draft_begin(&reader->draft, reader->row_count, reader->table.records.line);
+    if (!table_read_row(&reader->table, &reader->draft, &cause)) {
+        row_draft_fail(&reader->draft, &cause);
+    }
+}
+
+/* Fills the draft from the next row, if there is one. */
+static bool draft_next(struct prompt_reader *reader, bool *found, struct error *error)
+{
+    const char *only_prompt = reader->spec->prompt;
+    *found = reader->row_count < (only_prompt ? 1 : reader->spec->limit);
+    if (!*found) {
+        return true;
+    }
+    if (only_prompt) {
+        row_draft_begin(&reader->draft, 0, 1);
+        row_draft_set_prompt(&reader->draft, only_prompt, strlen(only_prompt));
+        return true;
+    }
+
+    bool ok = is_table(reader) ? table_next(&reader->table, error)
+                               : line_reader_next(&reader->lines, error);
+    *found = ok && !(is_table(reader) ? reader->table.records.at_end : reader->lines.at_end);
+    if (*found && is_table(reader)) {
+        draft_from_table(reader);
+    } else if (*found) {
+        draft_from_line(reader);
+    }
+    return ok;
 }
 
 bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error)
 {
-    const char *only_prompt = reader->spec->prompt;
     *row = NULL;
-    if (reader->row_count == (only_prompt ? 1 : reader->spec->limit)) {
-        return true;
-    }
-
-    if (only_prompt) {
-        row_draft_begin(&reader->draft, 0, 1);
-        row_draft_set_prompt(&reader->draft, only_prompt, strlen(only_prompt));
-    } else if (!line_reader_next(&reader->lines, error)) {
+    bool found = false;
+    if (!draft_next(reader, &found, error) ||
+        (!found && !field_picker_check(reader->draft.picker, error))) {
         return error_prefix(error, "%s", reader->source);
-    } else if (reader->lines.at_end) {
+    }
+    if (!found) {
         return reader->row_count > 0 ||
                error_set(error, ERROR_BAD_INPUT, "%s holds no prompts", reader->source);
-    } else {
-        draft_from_line(reader);
     }
 
+    warn_of_settings_among_meta(reader);
+    warn_of_other_model(reader);
     *row = row_draft_finish(&reader->draft);
     reader->row_count++;
     return true;

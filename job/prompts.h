@@ -32,5 +32,6 @@ void prompt_reader_close(struct prompt_reader *reader);
  * reader and lasts until the next call; its index, line and id are always set. A bad row is a row
  * with an `error` that names its line. Whether ids are unique is not checked.
  *
- * False means that the file as a whole cannot be read, or holds no rows. */
+ * False means that the file as a whole cannot be read, holds no rows, or has in none of them a
+ * field that the job names. */
 bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
+#include "job/framed_text.h"
 
 static const struct model_shape *target_shape(const struct job_models *models)
 {
@@ -105,17 +106,23 @@ static bool render_continuation(const struct job_models *models, const Sheaf__Co
     return check_ids(out, "continuation", shape, error);
 }
 
+/* How many tokens of a prompt `truncate_prompt` keeps inside the tokenizer's frame. */
+static size_t prompt_room(const struct tokenizer_frame *frame, const struct settings *settings,
+                          size_t context_length, const struct rendered_prompt *prompt)
+{
+    if (settings->truncate_prompt == TRUNCATE_ERROR) {
+        return SIZE_MAX;
+    }
+    size_t following = (size_t)settings->max_tokens + prompt->continuation.count;
+    return context_length - frame_size(frame) - following;
+}
+
 /* Only the row's own tokens are cut, never the frame around them. */
 static void frame_and_truncate(const struct token_list *own, const struct tokenizer_frame *frame,
                                const struct settings *settings, size_t context_length,
                                struct rendered_prompt *out)
 {
-    size_t kept = own->count;
-    if (settings->truncate_prompt != TRUNCATE_ERROR) {
-        size_t following = (size_t)settings->max_tokens + out->continuation.count;
-        size_t room = context_length - frame_size(frame) - following;
-        kept = kept < room ? kept : room;
-    }
+    size_t kept = size_min(own->count, prompt_room(frame, settings, context_length, out));
     out->truncated_tokens = own->count - kept;
     size_t first = settings->truncate_prompt == TRUNCATE_LEFT ? out->truncated_tokens : 0;
 
@@ -191,8 +198,16 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
     if (ok && row->continuation) {
         ok = render_continuation(models, row->continuation, frame, &out->continuation, error);
     }
+
+    size_t context_length = prompt_context(models, row, settings);
+    size_t whole_count = own.count;
+    if (ok && row->frame_before_bytes + row->frame_after_bytes > 0) {
+        ok = framed_text_fit(models->tokenizer, row, settings->truncate_prompt,
+                             prompt_room(frame, settings, context_length, out), &own, error);
+    }
     if (ok) {
-        frame_and_truncate(&own, frame, settings, prompt_context(models, row, settings), out);
+        frame_and_truncate(&own, frame, settings, context_length, out);
+        out->truncated_tokens += whole_count - own.count;
         ok = check_tokens(out, settings, target_shape(models), error) &&
              render_negative(models, row, settings, &out->negative, error);
     }

@@ -16,6 +16,11 @@ static struct hash add_string(struct hash hash, uint64_t number, const char *tex
     return text ? add_field(hash, number, text, strlen(text)) : hash;
 }
 
+static struct hash add_number(struct hash hash, uint64_t number, uint64_t value)
+{
+    return value > 0 ? hash_chain_number(hash_chain_number(hash, number), value) : hash;
+}
+
 static struct hash add_continuation(struct hash hash, const Sheaf__Continuation *continuation)
 {
     if (!continuation) {
@@ -44,6 +49,10 @@ struct hash row_hash(const Sheaf__Row *row)
     if (row->has_negative_prompt) {
         hash = add_field(hash, 9, row->negative_prompt.data, row->negative_prompt.len);
     }
+    hash = add_number(hash, 11, row->frame_before_bytes);
+    hash = add_number(hash, 12, row->frame_after_bytes);
+    hash = add_string(hash, 13, row->request_url);
+    hash = add_number(hash, 14, row->echo != 0);
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);

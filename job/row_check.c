@@ -35,6 +35,15 @@ static bool is_continuation(const Sheaf__Continuation *continuation)
            !(continuation->has_text && continuation->n_token_ids > 0);
 }
 
+/* The frame lies within the prompt, and splits no character. */
+static bool has_proper_frame(const Sheaf__Row *row)
+{
+    ProtobufCBinaryData prompt = row->prompt;
+    return (uint64_t)row->frame_before_bytes + row->frame_after_bytes <= prompt.len &&
+           holds_text((ProtobufCBinaryData){row->frame_before_bytes, prompt.data}) &&
+           holds_text((ProtobufCBinaryData){prompt.len - row->frame_after_bytes, prompt.data});
+}
+
 static bool has_readable_settings(const Sheaf__Row *row)
 {
     json_t *settings = row_settings(row);
@@ -65,6 +74,9 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
         !are_token_ids(row->prompt_token_ids, row->n_prompt_token_ids) ||
         (row->continuation && !is_continuation(row->continuation))) {
         return "has malformed text or token ids";
+    }
+    if (!has_proper_frame(row)) {
+        return "has a malformed frame";
     }
     if (row->settings_json && !has_readable_settings(row)) {
         return "has malformed settings";

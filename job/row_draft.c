@@ -26,6 +26,7 @@ static bool take_id(struct row_draft *draft, json_t *value, struct error *error)
         return error_set(error, ERROR_BAD_ROW, "expected 1 to %d bytes with no NUL",
                          ROW_ID_LIMIT_BYTES);
     }
+    buffer_truncate(&draft->id, 0);
     buffer_append(&draft->id, json_string_value(value), size);
     return true;
 }
@@ -35,7 +36,8 @@ static bool take_prompt(struct row_draft *draft, json_t *value, struct error *er
     if (!json_is_string(value)) {
         return error_set(error, ERROR_BAD_ROW, "expected a string");
     }
-    row_draft_set_prompt(draft, json_string_value(value), json_string_length(value));
+    buffer_append(&draft->prompt, json_string_value(value), json_string_length(value));
+    draft->has_prompt = true;
     return true;
 }
 
@@ -102,12 +104,8 @@ static void keep_given(json_t *object, const json_t *given)
     }
 }
 
-static bool take_settings(struct row_draft *draft, json_t *value, struct error *error)
+static bool resolve_settings(struct row_draft *draft, json_t *value, struct error *error)
 {
-    if (!json_is_object(value)) {
-        return error_set(error, ERROR_BAD_ROW, "expected an object, such as {\"top_p\": 0.9}");
-    }
-
     struct settings settings;
     settings_init(&settings);
     bool ok = settings_apply(&settings, value, error);
@@ -121,6 +119,26 @@ static bool take_settings(struct row_draft *draft, json_t *value, struct error *
 
     json_decref(kept);
     settings_free(&settings);
+    return ok;
+}
+
+static bool take_settings(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_object(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected an object, such as {\"top_p\": 0.9}");
+    }
+
+    bool ok = true;
+    char *overrides = json_to_text(value);
+    if (strcmp(overrides, buffer_string(&draft->last_overrides)) == 0) {
+        buffer_append_string(&draft->settings_json, buffer_string(&draft->last_settings_json));
+    } else if ((ok = resolve_settings(draft, value, error))) {
+        buffer_truncate(&draft->last_overrides, 0);
+        buffer_append_string(&draft->last_overrides, overrides);
+        buffer_truncate(&draft->last_settings_json, 0);
+        buffer_append_string(&draft->last_settings_json, buffer_string(&draft->settings_json));
+    }
+    free(overrides);
     return ok;
 }
 
@@ -190,6 +208,8 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     buffer_truncate(&draft->id, 0);
     buffer_truncate(&draft->prompt, 0);
     draft->has_prompt = false;
+    draft->frame_before_bytes = 0;
+    draft->frame_after_bytes = 0;
     draft->token_ids.count = 0;
     draft->has_token_ids = false;
     buffer_truncate(&draft->negative_prompt, 0);
@@ -199,19 +219,45 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->continuation_ids.count = 0;
     buffer_truncate(&draft->settings_json, 0);
     buffer_truncate(&draft->meta_json, 0);
+    draft->request_url = NULL;
+    buffer_truncate(&draft->request_model, 0);
+    draft->echoes = false;
     draft->settings_among_meta = 0;
     draft->failure.code = ERROR_NONE;
 }
 
 void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size)
 {
-    buffer_append(&draft->prompt, text, size);
-    draft->has_prompt = true;
+    if (!field_picker_makes_prompt(draft->picker)) {
+        buffer_append(&draft->prompt, text, size);
+        draft->has_prompt = true;
+        return;
+    }
+
+    struct buffer json = {0};
+    json_append_string(&json, text, size);
+    row_draft_add_field(draft, "prompt", &json);
+    buffer_free(&json);
+}
+
+void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    take_field(draft, &(struct row_field){name, take_id}, json);
+}
+
+void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides)
+{
+    struct error error;
+    if (json_object_size(overrides) > 0 && !take_settings(draft, overrides, &error)) {
+        error_prefix(&error, "%s", name);
+        row_draft_fail(draft, &error);
+    }
 }
 
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(row_fields); i++) {
+    bool is_data = field_picker_offer(draft->picker, name, json);
+    for (size_t i = 0; !is_data && i < ARRAY_LENGTH(row_fields); i++) {
         if (strcmp(row_fields[i].name, name) == 0) {
             take_field(draft, &row_fields[i], json);
             return;
@@ -260,6 +306,7 @@ static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
 
 const Sheaf__Row *row_draft_finish(struct row_draft *draft)
 {
+    field_picker_fill(draft->picker, draft);
     check_input(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, draft->index);
@@ -278,6 +325,13 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     row->has_prompt = draft->has_prompt;
     row->prompt.data = (uint8_t *)buffer_string(&draft->prompt);
     row->prompt.len = draft->prompt.size;
+    row->has_frame_before_bytes = draft->frame_before_bytes > 0;
+    row->frame_before_bytes = (uint32_t)draft->frame_before_bytes;
+    row->has_frame_after_bytes = draft->frame_after_bytes > 0;
+    row->frame_after_bytes = (uint32_t)draft->frame_after_bytes;
+    row->request_url = (char *)draft->request_url;
+    row->has_echo = draft->echoes;
+    row->echo = draft->echoes;
     row->prompt_token_ids = draft->token_ids.ids;
     row->n_prompt_token_ids = draft->token_ids.count;
     row->has_negative_prompt = draft->has_negative_prompt;
@@ -306,4 +360,7 @@ void row_draft_free(struct row_draft *draft)
     token_list_free(&draft->continuation_ids);
     buffer_free(&draft->settings_json);
     buffer_free(&draft->meta_json);
+    buffer_free(&draft->request_model);
+    buffer_free(&draft->last_overrides);
+    buffer_free(&draft->last_settings_json);
 }

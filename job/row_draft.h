@@ -10,20 +10,26 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/tokens.h"
+#include "job/field_picker.h"
 #include "row.pb-c.h"
 
 enum {
     ROW_ID_LIMIT_BYTES = 1024
 };
 
-/* Zero-initialise it, and use it for one row after another. */
+/* Set the first two, zero the rest, and use it for one row after another. */
 struct row_draft {
+    struct field_picker *picker; /* borrowed */
+    bool job_sets_max_tokens;    /* so a request that gives none does not get OpenAI's default */
+
     uint64_t index;
     uint64_t line;
 
     struct buffer id;
     struct buffer prompt;
     bool has_prompt;
+    size_t frame_before_bytes;
+    size_t frame_after_bytes;
     struct token_list token_ids;
     bool has_token_ids;
     struct buffer negative_prompt;
@@ -34,6 +40,15 @@ struct row_draft {
     struct token_list continuation_ids;
     struct buffer settings_json;
     struct buffer meta_json;
+
+    /* Of an OpenAI request. The url lives as long as the program. */
+    const char *request_url;
+    struct buffer request_model;
+    bool echoes;
+
+    /* The last overrides that were valid, as given and as kept. Most files repeat theirs. */
+    struct buffer last_overrides;
+    struct buffer last_settings_json;
 
     /* A bit for each row of the settings table whose name a data field has. */
     uint64_t settings_among_meta;
@@ -52,6 +67,10 @@ void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size
 /* Takes a field of any name. `json` is its value as JSON text, with numbers as the user wrote them.
  * A bad field fails the row, which still keeps its other fields. */
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
+
+/* These take an id and overrides from a field of another name, which their errors mention. */
+void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json);
+void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides);
 
 /* Makes it a bad row, unless it is one already. */
 void row_draft_fail(struct row_draft *draft, const struct error *cause);

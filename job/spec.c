@@ -9,6 +9,7 @@
 #include "job/cast.h"
 #include "job/path.h"
 #include "job/sweep.h"
+#include "job/template.h"
 #include "model/backend/backend.h"
 
 static const char default_backend[] = "native";
@@ -89,6 +90,14 @@ static json_t *accept_backend(const json_t *value, const char *folder, struct er
     return accept_text(value, folder, error);
 }
 
+static json_t *accept_template(const json_t *value, const char *folder, struct error *error)
+{
+    struct prompt_template pattern = {0};
+    bool ok = check_text(value, error) && template_parse(json_string_value(value), &pattern, error);
+    template_free(&pattern);
+    return ok ? accept_text(value, folder, error) : NULL;
+}
+
 static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
@@ -139,9 +148,10 @@ static json_t *accept_sweep(const json_t *value, const char *folder, struct erro
 }
 
 static const struct job_key job_keys[] = {
-    {"sweep", accept_sweep},     {"model", accept_model},    {"prompts", accept_prompts},
-    {"prompt", accept_text},     {"out", accept_path},       {"limit", accept_count},
-    {"backend", accept_backend}, {"precision", accept_name},
+    {"model", accept_model},       {"prompts", accept_prompts},     {"prompt", accept_text},
+    {"out", accept_path},          {"limit", accept_count},         {"backend", accept_backend},
+    {"precision", accept_name},    {"prompts_format", accept_name}, {"template", accept_template},
+    {"prompt_field", accept_name}, {"id_field", accept_name},       {"sweep", accept_sweep},
 };
 
 static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
@@ -155,6 +165,10 @@ static void refresh_fields(struct job_spec *spec)
     spec->model = text_or(spec, "model", NULL);
     spec->prompts = text_or(spec, "prompts", NULL);
     spec->prompt = text_or(spec, "prompt", NULL);
+    spec->prompts_format = text_or(spec, "prompts_format", NULL);
+    spec->template_text = text_or(spec, "template", NULL);
+    spec->prompt_field = text_or(spec, "prompt_field", NULL);
+    spec->id_field = text_or(spec, "id_field", NULL);
     spec->out = text_or(spec, "out", NULL);
     spec->backend = text_or(spec, "backend", default_backend);
     spec->precision = text_or(spec, "precision", default_precision);
@@ -293,6 +307,10 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
     if (spec->prompts && spec->prompt) {
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both prompts and prompt; give only one");
+    }
+    if (spec->template_text && spec->prompt_field) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has both template and prompt_field; give only one");
     }
     return backend_find(spec->backend, spec->precision, error) && sweep_check(spec, error);
 }

@@ -23,6 +23,12 @@ struct job_spec {
     const char *precision; /* "f32" by default */
     uint64_t limit;        /* the most rows to read, or JOB_NO_LIMIT */
 
+    /* How to read the rows. Each is NULL unless it was given. */
+    const char *prompts_format;
+    const char *template_text;
+    const char *prompt_field;
+    const char *id_field;
+
     json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */
     json_t *places;   /* where, as in a config_entry; empty for what no file gave */

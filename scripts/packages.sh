@@ -7,6 +7,7 @@ build_packages=(
     gcc
     libc6-dev
     libconfig-dev
+    libcsv-dev
     libcurl4-openssl-dev
     libhwloc-dev
     libjansson-dev

@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "daemon/store/reader.h"
 
 enum {
     WRITE_BYTES = 1 << 16
 };
 
 static const struct export_format *const formats[] = {
-    &export_jsonl, &export_pb, &export_text, &export_continuations, &export_continuation_ids,
+    &export_jsonl, &export_csv,           &export_openai,           &export_pb,
+    &export_text,  &export_continuations, &export_continuation_ids,
 };
 
 const struct export_format *export_format_find(const char *name, struct error *error)
@@ -39,38 +39,63 @@ static bool flush(struct buffer *bytes, FILE *out, struct error *error)
     return true;
 }
 
+bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error)
+{
+    static const Sheaf__Provenance no_worker = SHEAF__PROVENANCE__INIT;
+
+    if ((exporter->bytes.size >= WRITE_BYTES && !flush(&exporter->bytes, exporter->out, error)) ||
+        !reader_next(exporter->reader, result, error)) {
+        return false;
+    }
+    if (*result == NULL) {
+        return true;
+    }
+
+    exporter->result = **result;
+    if (!exporter->provenance) {
+        exporter->result.provenance = NULL;
+    } else if (exporter->result.provenance == NULL) {
+        exporter->result.provenance = (Sheaf__Provenance *)&no_worker;
+    }
+    *result = &exporter->result;
+    return true;
+}
+
+static bool write_each(struct exporter *exporter, const struct export_format *format,
+                       struct error *error)
+{
+    const Sheaf__JobHeader *header = reader_header(exporter->reader);
+    if (format->write_header != NULL) {
+        format->write_header(header, &exporter->bytes);
+    }
+
+    const Sheaf__Result *result = NULL;
+    while (exporter_next(exporter, &result, error)) {
+        if (result == NULL) {
+            return true;
+        }
+        format->write_result(header, result, &exporter->bytes);
+    }
+    return false;
+}
+
 bool export_folder(const char *folder, const struct export_format *format, bool provenance,
                    FILE *out, struct error *error)
 {
-    struct reader *reader = reader_open(folder, error);
-    if (reader == NULL) {
+    struct exporter exporter = {
+        .reader = reader_open(folder, error),
+        .out = out,
+        .provenance = provenance,
+    };
+    if (exporter.reader == NULL) {
         return false;
     }
 
-    const Sheaf__JobHeader *header = reader_header(reader);
-    struct buffer bytes = {0};
-    if (format->write_header != NULL) {
-        format->write_header(header, &bytes);
-    }
+    bool ok = format->write_job != NULL ? format->write_job(&exporter, error)
+                                        : write_each(&exporter, format, error);
+    ok = ok && flush(&exporter.bytes, out, error);
 
-    Sheaf__Provenance no_worker = SHEAF__PROVENANCE__INIT;
-    const Sheaf__Result *next = NULL;
-    bool ok = reader_next(reader, &next, error);
-    while (ok && next != NULL) {
-        Sheaf__Result result = *next;
-        if (!provenance) {
-            result.provenance = NULL;
-        } else if (result.provenance == NULL) {
-            result.provenance = &no_worker;
-        }
-        format->write_result(header, &result, &bytes);
-
-        ok = (bytes.size < WRITE_BYTES || flush(&bytes, out, error)) &&
-             reader_next(reader, &next, error);
-    }
-    ok = ok && flush(&bytes, out, error);
-
-    buffer_free(&bytes);
-    reader_close(reader);
+    buffer_free(&exporter.bytes);
+    reader_close(exporter.reader);
     return ok;
 }

@@ -7,7 +7,21 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "daemon/store/reader.h"
 #include "sheaf.pb-c.h"
+
+/* An export under way. */
+struct exporter {
+    struct reader *reader;
+    struct buffer bytes; /* not yet written */
+
+    FILE *out;
+    bool provenance;
+    Sheaf__Result result;
+};
+
+/* As reader_next, with provenance only if it was asked for. It also writes what has gathered. */
+bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error);
 
 /* A format appends to `out`. Results are whole, with provenance only if it was asked for. */
 struct export_format {
@@ -18,9 +32,14 @@ struct export_format {
 
     void (*write_result)(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                          struct buffer *out);
+
+    /* Instead of those, for a format that needs more than one result at a time. */
+    bool (*write_job)(struct exporter *exporter, struct error *error);
 };
 
 extern const struct export_format export_jsonl;
+extern const struct export_format export_csv;
+extern const struct export_format export_openai;
 extern const struct export_format export_pb;
 
 /* For people: a lone result is just its text; several each get a heading. */

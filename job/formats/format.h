@@ -7,14 +7,20 @@
 #include "base/error.h"
 #include "job/row_draft.h"
 
+/* A format has either `read_row` or `delimiters`. */
 struct prompt_format {
-    const char *extension;
+    const char *name; /* also its files' extension */
 
     /* Fills the draft from a line that is valid UTF-8 and not blank. False makes it a bad row. */
     bool (*read_row)(const struct buffer *line, struct row_draft *draft, struct error *error);
+
+    /* For a table: what may separate its cells, likeliest first. */
+    const char *delimiters;
 };
 
 extern const struct prompt_format prompt_format_jsonl;
+extern const struct prompt_format prompt_format_csv;
+extern const struct prompt_format prompt_format_tsv;
 extern const struct prompt_format prompt_format_text;
 
 /* Whether the text is one JSON object on one line, however large its numbers. */

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/formats/format.h"
+#include "job/formats/openai.h"
 
 static const char digits[] = "0123456789";
 
@@ -116,6 +117,11 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
         return false;
     }
 
+    bool is_request = !field_picker_makes_prompt(draft->picker) && openai_is_request(object);
+    if (is_request) {
+        openai_begin(object, draft);
+    }
+
     struct buffer field = {0};
     const char *original = line->data;
     const char *name = NULL;
@@ -123,7 +129,11 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
     json_object_foreach (object, name, value) {
         buffer_truncate(&field, 0);
         append_unmasked(&field, value, &original);
-        row_draft_add_field(draft, name, &field);
+        if (is_request) {
+            openai_add_field(draft, name, &field);
+        } else {
+            row_draft_add_field(draft, name, &field);
+        }
     }
 
     buffer_free(&field);
@@ -131,4 +141,4 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
     return true;
 }
 
-const struct prompt_format prompt_format_jsonl = {.extension = ".jsonl", .read_row = read_row};
+const struct prompt_format prompt_format_jsonl = {.name = "jsonl", .read_row = read_row};

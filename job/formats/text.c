@@ -8,4 +8,4 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
     return true;
 }
 
-const struct prompt_format prompt_format_text = {.extension = ".txt", .read_row = read_row};
+const struct prompt_format prompt_format_text = {.name = "txt", .read_row = read_row};

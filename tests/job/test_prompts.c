@@ -259,7 +259,7 @@ static void an_unusable_file_is_refused_whole(void **state)
     static const char *const cases[][3] = {
         {"a.txt", "\n \n", "a.txt holds no prompts"},
         {"a.txt", "\xFF\xFEx", "a.txt: the file is UTF-16"},
-        {"a.xlsx", "PK", "must end in .jsonl or .txt"},
+        {"a.xlsx", "PK", "must end in .jsonl, .csv, .tsv or .txt"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         char *path = scratch_write(state, cases[i][0], cases[i][1], strlen(cases[i][1]));

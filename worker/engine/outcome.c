@@ -84,6 +84,29 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
     }
 }
 
+static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
+                                         const struct vocabulary *vocabulary, struct loans *loans)
+{
+    ProtobufCBinaryData *texts = borrow(loans, count, sizeof *texts);
+    for (size_t i = 0; i < count; i++) {
+        texts[i].data = (uint8_t *)vocabulary->token_bytes(vocabulary, ids[i], &texts[i].len);
+    }
+    return texts;
+}
+
+/* OpenAI's answers show tokens as text, and results may be exported far from any tokenizer. */
+static void describe_request(Sheaf__Result *result, const struct item *item,
+                             const struct vocabulary *vocabulary, struct loans *loans)
+{
+    result->n_token_texts = result->n_token_logprobs;
+    result->token_texts = spell_tokens(result->token_ids, result->n_token_texts, vocabulary, loans);
+
+    const struct token_list *prompt = &item->prompt.tokens;
+    result->n_prompt_token_texts = item->row->echo ? prompt->count : 0;
+    result->prompt_token_texts =
+        spell_tokens(prompt->ids, result->n_prompt_token_texts, vocabulary, loans);
+}
+
 static void describe_failure(Sheaf__Result *result, struct error *error, struct loans *loans)
 {
     result->finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
@@ -146,6 +169,9 @@ static void describe_sample(Sheaf__Result *result, const struct item *item,
     if (rank < found) {
         struct decoder_output output = decoder_output(item->decoder, rank);
         describe_output(result, &output, vocabulary, loans);
+        if (item->row->request_url != NULL) {
+            describe_request(result, item, vocabulary, loans);
+        }
         return;
     }
 

@@ -1,0 +1,34 @@
+/* Makes each row's prompt and id from the fields that a job names in `template`, `prompt_field` and
+ * `id_field`. It sees one row's fields after another. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "job/spec.h"
+
+struct field_picker;
+struct row_draft;
+
+/* For a job that names no field, it does nothing. */
+struct field_picker *field_picker_create(const struct job_spec *spec, struct error *error);
+
+/* Accepts NULL. */
+void field_picker_free(struct field_picker *picker);
+
+/* The fields that every row must have; NULL past the last. */
+const char *field_picker_name(const struct field_picker *picker, size_t index);
+
+bool field_picker_makes_prompt(const struct field_picker *picker);
+
+/* Notes a field of the current row, with its value as JSON text. True if it is only data in this
+ * job, whatever its name: beside a template, "prompt" is a field like any other. */
+bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json);
+
+/* Ends the row: gives the draft its prompt and id, or fails it. */
+void field_picker_fill(struct field_picker *picker, struct row_draft *draft);
+
+/* After the last row: refuses a field that none of them had. */
+bool field_picker_check(const struct field_picker *picker, struct error *error);

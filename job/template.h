@@ -1,0 +1,30 @@
+/* A prompt template: text in which {name} stands for a row's field.
+ * \n, \t, \\, {{ and }} are escapes; any other backslash is itself. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum {
+    TEMPLATE_MAX_SLOTS = 64
+};
+
+struct template_slot {
+    char *field;
+    size_t offset; /* where in `frame` its value goes */
+};
+
+/* Zero-initialised is empty. */
+struct prompt_template {
+    struct buffer frame; /* all the text between the slots */
+    struct template_slot slots[TEMPLATE_MAX_SLOTS];
+    size_t slot_count;
+};
+
+/* Fills an empty template, which must be freed even after a failure. It has at least one slot. */
+bool template_parse(const char *text, struct prompt_template *out, struct error *error);
+
+void template_free(struct prompt_template *pattern);
