@@ -58,7 +58,9 @@ def test_a_request_equals_a_row_with_the_same_settings(sheaf, run, tmp_path):
     assert named == [f"token_id:{token}" for token in plain[0]["token_ids"]]
 
     run("again", requests, "--max-batch", 1)
-    exports = [sheaf("export", tmp_path / name, "--format", "openai") for name in ("batch", "again")]
+    exports = [
+        sheaf("export", tmp_path / name, "--format", "openai") for name in ("batch", "again")
+    ]
     assert exports[0].stdout == exports[1].stdout
     sheaf("verify", tmp_path / "batch")
 
