@@ -18,10 +18,10 @@ static json_t *describe_measures(const struct report *report)
         }
 
         const struct measure *measure = measure_get(id);
-        json_t *entry = json_pack("{s:s, s:s, s:s, s:b, s:b}", "name", measure->name, "label",
-                                  measure->label, "help", measure->help, "isShare",
-                                  measure_is_share(measure), "mayBeLog",
-                                  measure->kind == MEASURE_KIND_EXPONENTIAL);
+        json_t *entry =
+            json_pack("{s:s, s:s, s:s, s:b, s:b}", "name", measure->name, "label", measure->label,
+                      "help", measure->help, "isShare", measure_is_share(measure), "mayBeLog",
+                      measure->kind == MEASURE_KIND_EXPONENTIAL);
         json_array_append_new(measures, entry);
     }
     return measures;

@@ -1,6 +1,7 @@
 // What the charts share: scales, axes, marks and colours.
 
 const SERIES_COLOURS = 8;
+const CROWDED_POINTS = 40;
 
 function textWidth(text, className = null) {
   const sample = svg("text", { class: className }, text);
@@ -46,7 +47,7 @@ function logTicks(low, high, count) {
 // Maps `values` to the pixels from `start` to `end`. With `mayBeLog`, positive values that lie far
 // apart get a logarithmic scale. Ticks stay within `limits`.
 function makeScale(values, start, end, { mayBeLog = false, limits = [-Infinity, Infinity] } = {}) {
-  const LOG_RATIO = 12;
+  const LOG_RATIO = 8;
   const MARGIN = 0.06;
   const least = Math.min(...values);
   const most = Math.max(...values);
@@ -76,6 +77,12 @@ function measureScale(measure, estimates, start, end, others = []) {
     mayBeLog: measure.mayBeLog,
     limits: [0, measure.isShare ? 1 : Infinity],
   });
+}
+
+function chartFrame(description, width, height, pointCount, ...parts) {
+  const className = pointCount > CROWDED_POINTS ? "crowded" : null;
+  const attributes = { class: className, width, height, role: "img", "aria-label": description };
+  return svg("svg", attributes, ...parts);
 }
 
 function line(className, x1, y1, x2, y2) {

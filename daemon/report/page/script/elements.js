@@ -74,11 +74,12 @@ function pointCards(controls, points, makeCard) {
     Object.assign(state, changes);
     const wanted = points.filter((point) => state.isWanted(point.name));
     const shown = state.isWhole ? wanted : wanted.slice(0, LONG_LIST);
-    const more = { class: "more", click: () => draw({ isWhole: true }) };
+    const click = () => draw({ isWhole: true });
+    const more = html("button", { class: "more", click }, `Show all ${wanted.length} points`);
     replace(
       node,
       html("div", { class: "cards" }, shown.map(makeCard)),
-      shown.length < wanted.length ? html("button", more, `Show all ${wanted.length} points`) : null,
+      shown.length < wanted.length ? more : null,
     );
   }
 

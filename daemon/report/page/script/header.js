@@ -48,7 +48,8 @@ function showHeader({ job, points }) {
 
 function showDefinitions({ measures }) {
   if (measures.length > 0) {
-    const define = ({ label, help }) => html("div", {}, html("dt", {}, label), html("dd", {}, help));
+    const define = ({ label, help }) =>
+      html("div", {}, html("dt", {}, label), html("dd", {}, help));
     replace(openSection("measures").view, measures.map(define));
   }
 }

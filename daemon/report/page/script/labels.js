@@ -5,8 +5,12 @@ const LABEL_HEIGHT = 14;
 const LABEL_RINGS = [8, 20, 34, 50, 70, 95, 125];
 const LABEL_ANGLES = [0, 180, -35, 35, -145, 145, -90, 90, -65, 65, -115, 115, -15, 15, -165, 165];
 
+function grow({ left, right, top, bottom }, by) {
+  return { left: left - by, right: right + by, top: top - by, bottom: bottom + by };
+}
+
 function boxAround({ x, y }, radius) {
-  return { left: x - radius, right: x + radius, top: y - radius, bottom: y + radius };
+  return grow({ left: x, right: x, top: y, bottom: y }, radius);
 }
 
 function overlap(a, b) {
@@ -52,6 +56,7 @@ function placeLabels(marks, frame, taken, lines) {
   const DOT_RADIUS = 5;
   const NEAR = 60;
   const LINE_COST = 7;
+  const CROSSING_COST = 20;
   const PADDING = 4;
 
   const dots = marks.map((mark) => boxAround(mark, DOT_RADIUS));
@@ -60,18 +65,23 @@ function placeLabels(marks, frame, taken, lines) {
   const crowd = (mark) => dots.filter((box) => overlap(box, boxAround(mark, NEAR))).length;
   const hits = (box, boxes) => boxes.some((other) => overlap(box, other));
   const cost = (place) =>
-    place.cost + LINE_COST * lines.filter((box) => overlap(box, place.box)).length;
+    place.cost +
+    LINE_COST * lines.filter((box) => overlap(box, place.box)).length +
+    CROSSING_COST * place.trail.filter((step) => hits(step, dots) || hits(step, trails)).length;
 
+  // Without a leader, a label must be beside no dot but its own.
+  const isUnambiguous = (box) => dots.filter((each) => overlap(grow(box, 6), each)).length <= 1;
   const isFree = ({ box, leader, trail }) =>
     contains(frame, box) &&
     ![dots, written, trails].some((boxes) => hits(box, boxes)) &&
-    (leader === null || !trail.some((step) => hits(step, written) || hits(step, trails)));
+    (leader === null ? isUnambiguous(box) : !trail.some((step) => hits(step, written)));
 
   const placed = [];
   const labelled = marks.filter((mark) => mark.label !== null);
   for (const mark of labelled.sort((a, b) => crowd(b) - crowd(a))) {
     const free = labelPlaces(mark, textWidth(mark.label, "label") + PADDING).filter(isFree);
-    const [best] = free.sort((a, b) => cost(a) - cost(b));
+    const costs = free.map(cost);
+    const best = free[costs.indexOf(Math.min(...costs))];
     if (best !== undefined) {
       placed.push({ mark, ...best });
       written.push(best.box);

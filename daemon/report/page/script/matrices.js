@@ -1,8 +1,11 @@
 // The two shaded tables: one measure over two settings, and references against outputs.
 
+const OTHER_OUTPUTS = "(other)";
+
 function shadedCell(share, attributes, ...children) {
   const classes = ["shaded", attributes.class ?? ""].join(" ");
-  return html("td", { ...attributes, class: classes, style: `--share: ${100 * share}%` }, ...children);
+  const style = `--share: ${100 * share}%`;
+  return html("td", { ...attributes, class: classes, style }, ...children);
 }
 
 // `cell` makes the cell at a row's and a column's position.
@@ -15,8 +18,8 @@ function matrix(rowTitle, rows, columnTitle, columns, cell) {
   const body = rows.map((row, i) =>
     html("tr", {}, heading("row", row), columns.map((_, j) => cell(i, j))),
   );
-  const table = html("table", { class: "matrix" }, html("thead", {}, head), html("tbody", {}, body));
-  return html("div", { class: "scroll" }, table);
+  const parts = [html("thead", {}, head), html("tbody", {}, body)];
+  return html("div", { class: "scroll" }, html("table", { class: "matrix" }, parts));
 }
 
 // Each pair of settings that some points cross, with the slices in which all else is equal.
@@ -37,9 +40,11 @@ function heatMap({ names, slices }, slice, measure) {
   const [rows, columns] = names.map((name) => settingLevels(slice.members, name));
 
   // All slices share one scale, so that a shade means the same in each.
-  const estimates = slices.flatMap(({ members }) => members.map((point) => point.measures[measure.name]));
+  const everywhere = slices.flatMap(({ members }) => members);
+  const estimates = everywhere.map((point) => point.measures[measure.name]);
   const values = estimates.filter(hasValue).map((estimate) => estimate.value);
   const scale = makeScale(values, 0, 1, measure);
+  const isFlat = new Set(values).size < 2;
 
   const table = matrix(down, rows, across, columns, (i, j) => {
     const point = slice.members.find(
@@ -48,10 +53,10 @@ function heatMap({ names, slices }, slice, measure) {
     const estimate = point?.measures[measure.name];
     const parts = estimateParts(measure, estimate);
     return hasValue(estimate)
-      ? shadedCell(scale.place(estimate.value), { title: point.name }, parts)
+      ? shadedCell(isFlat ? 0 : scale.place(estimate.value), { title: point.name }, parts)
       : html("td", {}, parts);
   });
-  if (values.length === 0) {
+  if (isFlat) {
     return [table];
   }
 
@@ -77,14 +82,16 @@ function showHeatMap({ points, measures }) {
 
   function choosePair(pair) {
     const [slice] = pair.slices;
-    const choice = menu("At", pair.slices, slice, ({ name }) => name, (to) => update({ slice: to }));
+    const chooseSlice = (chosen) => update({ slice: chosen });
+    const choice = menu("At", pair.slices, slice, ({ name }) => name, chooseSlice);
     replace(slicing, choice ?? (slice.name === "" ? null : html("label", {}, `At ${slice.name}`)));
     update({ pair, slice });
   }
 
+  const chooseMeasure = (measure) => update({ measure });
   replace(
     controls,
-    menu("Measure", measures, state.measure, ({ label }) => label, (measure) => update({ measure })),
+    menu("Measure", measures, state.measure, ({ label }) => label, chooseMeasure),
     menu("Settings", pairs, state.pair, ({ names }) => names.join(" × "), choosePair),
     slicing,
   );
@@ -93,7 +100,7 @@ function showHeatMap({ points, measures }) {
 
 function confusionCard(point, labels, match) {
   const hasOthers = point.confusion.some((row) => row[labels.length] > 0);
-  const columns = hasOthers ? [...labels, "(other)"] : labels;
+  const columns = hasOthers ? [...labels, OTHER_OUTPUTS] : labels;
   const table = matrix("reference", labels, "output", columns, (i, j) => {
     const row = point.confusion[i];
     const total = row.reduce((sum, count) => sum + count, 0);
@@ -120,6 +127,10 @@ function showConfusion({ points, labels, measures }) {
   const cards = pointCards(controls, points, (point) => confusionCard(point, labels, match));
 
   // Wider tables get wider cards, and so fewer to a row.
-  cards.node.style.setProperty("--card-width", `${Math.max(21, 8 + 4.5 * labels.length)}rem`);
+  const WIDEST_HEADING = 140;
+  const headings = [...labels, OTHER_OUTPUTS];
+  const widths = headings.map((heading) => Math.min(textWidth(heading), WIDEST_HEADING));
+  const width = widths.reduce((sum, each) => sum + each * 1.1 + 20, Math.max(...widths) + 70);
+  cards.node.style.setProperty("--card-width", `max(21rem, ${width}px)`);
   replace(view, cards.node);
 }

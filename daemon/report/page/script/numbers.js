@@ -69,5 +69,5 @@ function measureTicks(measure) {
 }
 
 function measureTitle(measure) {
-  return measure.isShare ? `${measure.label},\u00a0%` : measure.label;
+  return measure.isShare ? `${measure.label} %` : measure.label;
 }

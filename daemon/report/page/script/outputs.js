@@ -23,10 +23,10 @@ function outputCard(point, output) {
   }
 
   const text = output.excerpt === null ? "" : excerptText(output.excerpt);
-  const ending = ENDINGS[output.finishReason] + (text.trim() === "" ? ", with no visible text" : "");
+  const remark = text.trim() === "" ? ", with no visible text" : "";
   return card(
     html("p", { class: output.finishReason === "error" ? "text failure" : "text" }, text),
-    html("p", { class: "note" }, ending),
+    html("p", { class: "note" }, ENDINGS[output.finishReason] + remark),
   );
 }
 

@@ -62,7 +62,8 @@ function tableNote(report, showsDifferences) {
   }
   const known = report.measures.filter((measure) => hasValue(report.references[measure.name]));
   const parts = known.map((measure) => describeEstimate(measure, report.references[measure.name]));
-  return known.length === 0 ? "" : `The references themselves have ${parts.join(" · ")}.`;
+  const isTelling = known.length > 0 && report.labels.length === 0;
+  return isTelling ? `The references, measured alike — ${parts.join(" · ")}` : "";
 }
 
 function showTable(report) {

@@ -38,18 +38,21 @@ function tradeoffMark(point, [across, up], x, y) {
   const horizontal = point.measures[across.name];
   const vertical = point.measures[up.name];
   const place = { x: x.place(horizontal.value), y: y.place(vertical.value) };
-  const whiskers = [horizontalWhisker(x, horizontal, place.y), verticalWhisker(y, vertical, place.x)];
+  const whiskers = [
+    horizontalWhisker(x, horizontal, place.y),
+    verticalWhisker(y, vertical, place.x),
+  ];
   const lines = [point.name, describeEstimate(across, horizontal), describeEstimate(up, vertical)];
   return { ...place, whiskers: whiskers.filter(Boolean), description: lines.join("\n") };
 }
 
 // Of very many points, only those that no other beats on both counts are worth a label.
 function pointsToLabel(points, [across, up]) {
-  const MOST_LABELS = 40;
   const value = (point, measure) => point.measures[measure.name].value;
   const beats = (a, b) => value(a, across) < value(b, across) && value(a, up) >= value(b, up);
   const isUnbeaten = (point) => !points.some((other) => beats(other, point));
-  return points.length <= MOST_LABELS ? points : points.filter(isUnbeaten).slice(0, MOST_LABELS / 3);
+  const isCrowded = points.length > CROWDED_POINTS;
+  return isCrowded ? points.filter(isUnbeaten).slice(0, CROWDED_POINTS) : points;
 }
 
 function tradeoffChart(report, groups, measures, width) {
@@ -59,7 +62,7 @@ function tradeoffChart(report, groups, measures, width) {
   const estimates = (measure) => points.map((point) => point.measures[measure.name]);
   const references = report.references[up.name];
   const x = measureScale(across, estimates(across), 32, width - 4);
-  const y = measureScale(up, estimates(up), height - 40, 40, [references?.value]);
+  const y = measureScale(up, estimates(up), height - 40, 48, [references?.value]);
   const reference = referenceLine(up, references, x, y);
 
   const labelled = pointsToLabel(points, measures);
@@ -77,9 +80,11 @@ function tradeoffChart(report, groups, measures, width) {
   const coloured = ({ series }, parts) =>
     svg("g", { "data-series": series, style: seriesStyle(series, groups.length) }, parts);
   const title = (text, attributes) => svg("text", { class: "title", ...attributes }, text);
-  const chart = svg(
-    "svg",
-    { width, height, role: "img", "aria-label": "Diversity against perplexity" },
+  const chart = chartFrame(
+    "Diversity against perplexity",
+    width,
+    height,
+    points.length,
     leftAxis(y, x.start, x.end, measureTicks(up)),
     bottomAxis(x, y.end, y.start, measureTicks(across)),
     title(measureTitle(up), { x: 0, y: 12 }),
@@ -89,13 +94,14 @@ function tradeoffChart(report, groups, measures, width) {
     labels.map(drawLabel),
     marks.map((mark) => coloured(mark, dot(mark.x, mark.y, 4.5, mark.description))),
   );
-  const note = `${labels.length} of ${marks.length} dots are named; point at or tap any for its name.`;
+  const note = `${labels.length} of ${marks.length} dots are named. Point at any for its name.`;
   return [chart, labels.length < marks.length ? html("p", { class: "note" }, note) : null];
 }
 
 function showTradeoff(report) {
   const names = ["perplexity", "diversity"];
-  const points = report.points.filter((point) => names.every((name) => hasValue(point.measures[name])));
+  const hasBoth = (point) => names.every((name) => hasValue(point.measures[name]));
+  const points = report.points.filter(hasBoth);
   if (points.length < 2) {
     return;
   }

@@ -1,7 +1,7 @@
 // Each measure against one swept setting, or against the points themselves, as small charts.
 //
-// A dimension has `levels` (its values, as text), `level(point)`, and `series`: the groups of points
-// that differ in nothing else. A numeric one also has `number(point)`.
+// A dimension has `levels` (its values, as text), `level(point)`, and `series`: the groups of
+// points that differ in nothing else. A numeric one also has `number(point)`.
 
 function settingDimension({ name, points }) {
   const isNumeric = points.every((point) => Number.isFinite(point.swept[name]));
@@ -60,10 +60,11 @@ function spacedTicks(values, x) {
 function lineChart(dimension, measure, estimates, width) {
   const height = 200;
   const values = dimension.levels.map(Number);
-  const x = makeScale(values, 40, width - 4, { mayBeLog: true });
+  const isBunchedLow = values[Math.floor((values.length - 1) / 2)] < values.at(-1) / 4;
+  const x = makeScale(values, 40, width - 4, { mayBeLog: isBunchedLow });
   const y = measureScale(measure, estimates, height - 36, 8);
   const count = dimension.series.length;
-  const isCrowded = dimension.points.length > 60;
+  const isCrowded = dimension.points.length > CROWDED_POINTS;
 
   const series = drawSeries(dimension, measure, (marks, index) => {
     // Series stand slightly apart, so that their intervals can be told from each other.
@@ -104,7 +105,8 @@ function rowChart(dimension, measure, estimates, width, names) {
     marks.flatMap(({ point, estimate, description }) => {
       const shift = ((index - (count - 1) / 2) * (rowHeight - 12)) / count;
       const y = middle(dimension.levels.indexOf(dimension.level(point))) + shift;
-      return [horizontalWhisker(x, estimate, y), dot(x.place(estimate.value), y, 3.75, description)];
+      const mark = dot(x.place(estimate.value), y, 3.75, description);
+      return [horizontalWhisker(x, estimate, y), mark];
     }),
   );
 
@@ -149,7 +151,7 @@ function drawTrends(view, dimension, measures) {
     replace(
       figures[i],
       html("h3", { title: measure.help }, axisTitle(measureTitle(measure), scale)),
-      svg("svg", { width, height, role: "img", "aria-label": description }, parts),
+      chartFrame(description, width, height, names === null ? dimension.points.length : 0, parts),
     );
   });
 }
