@@ -56,7 +56,7 @@ function sortPoints(points, key, direction) {
 function tableNote(report, showsDifferences) {
   if (showsDifferences) {
     return (
-      `Each point less ${report.points[0].name}, paired by prompt; that point shows its own ` +
+      `Each point less ${report.points[0].name}, paired by prompt; its shaded row shows its own ` +
       "values. Colour marks an interval that leaves out zero."
     );
   }
@@ -86,7 +86,12 @@ function showTable(report) {
       const order = state.direction > 0 ? "ascending" : "descending";
       head.children[state.column].setAttribute("aria-sort", order);
     }
-    replace(body, points.map((point) => html("tr", {}, columns.map(({ cell }) => cell(point)))));
+    const row = (point) => {
+      const isBaseline = state.showsDifferences && point === report.points[0];
+      const cells = columns.map(({ cell }) => cell(point));
+      return html("tr", { class: isBaseline ? "baseline" : null }, cells);
+    };
+    replace(body, points.map(row));
     note.textContent = tableNote(report, state.showsDifferences);
   }
 
