@@ -27,19 +27,19 @@ struct row_draft {
 
     struct buffer id;
     struct buffer prompt;
-    bool has_prompt;
     size_t frame_before_bytes;
     size_t frame_after_bytes;
     struct token_list token_ids;
-    bool has_token_ids;
     struct buffer negative_prompt;
-    bool has_negative_prompt;
-    bool has_continuation;
-    bool continuation_is_text;
     struct buffer continuation_text;
     struct token_list continuation_ids;
     struct buffer settings_json;
     struct buffer meta_json;
+    bool has_prompt;
+    bool has_token_ids;
+    bool has_negative_prompt;
+    bool has_continuation;
+    bool continuation_is_text;
 
     /* Of an OpenAI request. The url lives as long as the program. */
     const char *request_url;
