@@ -24,6 +24,7 @@ enum {
     /* Well past any cache, and read as a few streams at once, which is faster than one. */
     READ_BYTES = 1 << 30,
     STREAMS = 4,
+    PREFETCH_VECTORS = 4096 / VECTOR_BYTES,
     REPEATS = 3,
 };
 
@@ -64,6 +65,7 @@ static void *read_memory(void *argument)
     for (size_t i = 0; i < length; i++) {
 #pragma GCC unroll 4
         for (size_t stream = 0; stream < STREAMS; stream++) {
+            __builtin_prefetch(&share->memory[stream * length + i] + PREFETCH_VECTORS, 0, 2);
             sums[stream] += share->memory[stream * length + i];
         }
     }

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from workloads import Workload
+from workloads import Settings, Workload
 
 HERE = Path(__file__).resolve().parent
 SHEAF = HERE.parents[1] / "build" / "sheaf"
@@ -64,14 +64,20 @@ def run_measured(command: list[str], stdin: str = "") -> tuple[str, int]:
     return output, usage.ru_maxrss * 1024
 
 
+def setting_flags(points: list[Settings]) -> list[str]:
+    """The points form a grid; a setting with several values in it is swept."""
+    flags = []
+    for name in points[0]:
+        values = [str(value) for value in dict.fromkeys(point[name] for point in points)]
+        prefix = f"--sweep={name}" if len(values) > 1 else f"--{name.replace('_', '-')}"
+        flags.append(f"{prefix}={','.join(values)}")
+    return flags
+
+
 def run_sheaf(options: dict[str, object], trial: Trial) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         prompts = Path(scratch, "prompts.jsonl")
-        rows = [
-            json.dumps({"prompt_token_ids": ids, "settings": settings}) + "\n"
-            for ids in trial.prompts
-            for settings in trial.workload.points
-        ]
+        rows = [json.dumps({"prompt_token_ids": ids}) + "\n" for ids in trial.prompts]
         prompts.write_text("".join(rows), encoding="utf-8")
 
         flags: dict[str, object] = {
@@ -83,6 +89,7 @@ def run_sheaf(options: dict[str, object], trial: Trial) -> Timing:
             **options,
         }
         words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        words += setting_flags(trial.workload.points)
         output, peak_bytes = run_measured([str(SHEAF), "run", "--ignore-eos", *words])
 
     speed = SPEED_LINE.search(output)

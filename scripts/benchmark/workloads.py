@@ -93,14 +93,23 @@ class ModelCost:
 
     layer_weights: int
     head_weights: int
+    weight_bytes: int
 
     @staticmethod
     def of(folder: Path) -> "ModelCost":
         config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        width = config["n_embd"]
-        inner = config.get("n_inner") or 4 * width
-        per_layer = 4 * width * width + 2 * width * inner
-        return ModelCost(config["n_layer"] * per_layer, config["vocab_size"] * width)
+        if config["model_type"] == "gpt2":
+            width, layers = config["n_embd"], config["n_layer"]
+            per_layer = 4 * width * width + 2 * width * (config.get("n_inner") or 4 * width)
+        else:
+            width, layers = config["hidden_size"], config["num_hidden_layers"]
+            heads = config["num_attention_heads"]
+            head_size = config.get("head_dim") or width // heads
+            attention = 2 * width * head_size * (heads + config.get("num_key_value_heads", heads))
+            per_layer = attention + 3 * width * config["intermediate_size"]
+
+        is_narrow = config.get("dtype", config.get("torch_dtype")) in ("bfloat16", "float16")
+        return ModelCost(layers * per_layer, config["vocab_size"] * width, 2 if is_narrow else 4)
 
 
 @dataclass(frozen=True)
@@ -126,5 +135,5 @@ def floor_seconds(
     generated = first_rows + later_rows
     positions = count_prefixes(prompts) + first_rows - len(prompts) + later_rows
     flops = 2 * (positions * cost.layer_weights + generated * cost.head_weights)
-    size = 4 * (cost.layer_weights + cost.head_weights) * workload.new_tokens
+    size = cost.weight_bytes * (cost.layer_weights + cost.head_weights) * workload.new_tokens
     return max(flops / ceilings.flops_per_second, size / ceilings.bytes_per_second)

@@ -1,4 +1,4 @@
-"""The real GPT-2 models, against transformers and against published values."""
+"""Real models, against transformers and against published values."""
 
 import json
 import math
@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "gpt2"
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 BACKENDS = ["native", "openblas"]
 
 
-@pytest.fixture(params=["gpt2", "distilgpt2"])
-def model(request, gpt2, distilgpt2):
-    return request.param, {"gpt2": gpt2, "distilgpt2": distilgpt2}[request.param]
+@pytest.fixture(params=["gpt2/gpt2", "gpt2/distilgpt2", "smollm2/smollm2"])
+def model(request, gpt2, distilgpt2, smollm2):
+    """The start of its fixtures' paths, and its folder."""
+    return request.param, request.getfixturevalue(request.param.split("/")[1])
 
 
 def test_published_tokens_and_probabilities(sheaf, gpt2, tmp_path):
@@ -59,7 +60,8 @@ def test_greedy_tokens_match_transformers(sheaf, model, backend, tmp_path):
 
     out = tmp_path / "job"
     flags = ["--backend", backend, "--temperature", 0, "--max-tokens", 32, "--ignore-eos"]
-    sheaf("run", "--model", folder, "--prompts", FIXTURES / "prompts.txt", "--out", out, *flags)
+    prompts = FIXTURES / "gpt2" / "prompts.txt"
+    sheaf("run", "--model", folder, "--prompts", prompts, "--out", out, *flags)
 
     assert len(expected) == 20
     assert [result["token_ids"] for result in sheaf.export(out)] == expected
