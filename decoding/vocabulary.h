@@ -13,7 +13,7 @@ struct vocabulary {
      * the model has and its tokenizer lacks. */
     const char *(*token_bytes)(const struct vocabulary *vocabulary, token_id id, size_t *size);
 
-    /* Appends the tokens of a piece of UTF-8 text, adding no special tokens. */
+    /* Appends the tokens of a piece of UTF-8 text, adding no special tokens or space. */
     bool (*encode)(const struct vocabulary *vocabulary, const char *text, size_t size,
                    struct token_list *out, struct error *error);
 };

@@ -92,7 +92,8 @@ static bool render_continuation(const struct job_models *models, const Sheaf__Co
     const char *text = given->text.len > 0 ? (const char *)given->text.data : "";
     if (!given->has_text) {
         token_list_append(out, given->token_ids, given->n_token_ids);
-    } else if (!tokenizer_encode(models->tokenizer, text, given->text.len, out, error)) {
+    } else if (!tokenizer_encode_continuation(models->tokenizer, text, given->text.len, out,
+                                              error)) {
         return false;
     }
 

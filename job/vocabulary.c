@@ -22,7 +22,7 @@ static const char *token_bytes(const struct vocabulary *vocabulary, token_id id,
 static bool encode(const struct vocabulary *vocabulary, const char *text, size_t size,
                    struct token_list *out, struct error *error)
 {
-    return tokenizer_encode(tokenizer_of(vocabulary), text, size, out, error);
+    return tokenizer_encode_continuation(tokenizer_of(vocabulary), text, size, out, error);
 }
 
 struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer,

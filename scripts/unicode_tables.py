@@ -6,7 +6,7 @@ Usage: python scripts/unicode_tables.py > model/tokenizer/unicode_tables.c
 from collections.abc import Iterable
 
 import tokenizers
-from tokenizers import AddedToken, Regex, Tokenizer, models, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF]
 RANGES_PER_LINE = 5
@@ -23,6 +23,25 @@ def word_characters() -> list[str]:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.add_tokens([AddedToken("<w>", single_word=True)])
     return [each for each in CHARACTERS if not tokenizer.encode(f"{each}<w>").ids]
+
+
+def digits() -> list[str]:
+    """The characters that the Digits pre-tokenizer cuts off."""
+    words = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str("aa".join(CHARACTERS))
+    return [word for word, _ in words if len(word) == 1]
+
+
+def composable() -> list[str]:
+    """The characters that decompose, are part of one that does, or have a combining class."""
+    decompose = normalizers.NFD().normalize_str
+    found: set[str] = set()
+    for each in CHARACTERS:
+        parts = decompose(each)
+        # Marks of the highest and the lowest class change places unless a starter parts them.
+        between_marks = f"\u0345{each}\u0334"
+        if parts != each or decompose(between_marks) != between_marks:
+            found.update(each, parts)
+    return sorted(found)
 
 
 def ranges(characters: Iterable[str]) -> list[tuple[int, int]]:
@@ -52,6 +71,14 @@ def main() -> None:
     print_class("numbers", matching(r"\p{N}"))
     print_class("spaces", matching(r"\s"))
     print_class("word_characters", word_characters())
+    print_class("uppercase_letters", matching(r"\p{Lu}"))
+    print_class("lowercase_letters", matching(r"\p{Ll}"))
+    print_class("titlecase_letters", matching(r"\p{Lt}"))
+    print_class("modifier_letters", matching(r"\p{Lm}"))
+    print_class("other_letters", matching(r"\p{Lo}"))
+    print_class("marks", matching(r"\p{M}"))
+    print_class("digits", digits())
+    print_class("composable", composable())
 
 
 if __name__ == "__main__":

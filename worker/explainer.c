@@ -115,6 +115,18 @@ static void mark_likeliest(const struct explanation_step *step, token_id *ids, s
     }
 }
 
+/* Decoding a token alone may drop its leading space, so that serves only for special tokens. */
+static void append_token_text(const struct tokenizer *tokenizer, token_id id, struct buffer *out)
+{
+    size_t size = 0;
+    const char *bytes = tokenizer_token_bytes(tokenizer, id, &size);
+    if (size > 0) {
+        buffer_append(out, bytes, size);
+    } else {
+        tokenizer_decode(tokenizer, &id, 1, out);
+    }
+}
+
 static void choose_tokens(struct explainer_report *report, size_t top,
                           const struct tokenizer *tokenizer)
 {
@@ -135,7 +147,7 @@ static void choose_tokens(struct explainer_report *report, size_t top,
         if (is_shown[ids[i]]) {
             struct explained_token *token = &report->tokens[report->token_count++];
             token->id = ids[i];
-            tokenizer_decode(tokenizer, &ids[i], 1, &token->text);
+            append_token_text(tokenizer, ids[i], &token->text);
         }
     }
 

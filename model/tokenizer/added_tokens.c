@@ -9,10 +9,12 @@
 
 enum {
     ROOT = 0,
-    NO_NODE = 0, /* the root is nobody's child or sibling */
+    NORMALIZED_ROOT = 1,
+    NO_NODE = 0, /* a root is nobody's child or sibling */
 };
 
-/* The contents form a trie, in which each node's children are a linked list. */
+/* The contents form a trie, in which each node's children are a linked list. A second trie holds
+ * what the normalizer makes of the `normalized` ones. */
 struct trie_node {
     char byte;
     size_t first_child;
@@ -38,9 +40,9 @@ static size_t add_node(struct added_tokens *added, struct trie_node node)
 }
 
 /* The node at which `content` ends, made if need be. */
-static struct trie_node *add_path(struct added_tokens *added, struct piece content)
+static struct trie_node *add_path(struct added_tokens *added, size_t root, struct piece content)
 {
-    size_t node = ROOT;
+    size_t node = root;
     for (size_t i = 0; i < content.size; i++) {
         size_t child = find_child(added, node, content.bytes[i]);
         if (child == NO_NODE) {
@@ -74,7 +76,7 @@ static bool read_token(const json_t *entry, struct added_token *token, struct pi
 static void add_token(struct added_tokens *added, struct added_token token, struct piece content,
                       const struct token_table *vocabulary, token_id *next_id)
 {
-    struct trie_node *node = add_path(added, content);
+    struct trie_node *node = add_path(added, ROOT, content);
     if (node->token != NULL) {
         /* A repeated token keeps its id, and takes its last options. */
         token.id = node->token->id;
@@ -92,10 +94,43 @@ static void add_token(struct added_tokens *added, struct added_token token, stru
     pieces_push(&added->contents, content);
 }
 
-bool added_tokens_load(struct added_tokens *added, const json_t *root,
-                       const struct token_table *vocabulary, struct error *error)
+static bool add_normalized(struct added_tokens *added, const struct stage *normalizer,
+                           struct error *error)
 {
-    add_node(added, (struct trie_node){0});
+    struct pieces text = {0};
+    struct pieces spare = {0};
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < added->contents.count; i++) {
+        struct piece content = pieces_get(&added->contents, i);
+        if (!added->tokens[i].normalized) {
+            pieces_push(&added->spellings, content);
+            continue;
+        }
+
+        pieces_clear(&text);
+        pieces_push(&text, content);
+        ok = stage_apply(normalizer, TEXT_START, &text, &spare, error);
+        pieces_push(&added->spellings, pieces_get(&text, 0));
+
+        struct trie_node *node = add_path(added, NORMALIZED_ROOT, pieces_get(&text, 0));
+        if (node->token == NULL) {
+            node->token = &added->tokens[i];
+        }
+    }
+
+    pieces_free(&text);
+    pieces_free(&spare);
+    return ok;
+}
+
+bool added_tokens_load(struct added_tokens *added, const json_t *root,
+                       const struct token_table *vocabulary, const struct stage *normalizer,
+                       struct error *error)
+{
+    while (added->node_count <= NORMALIZED_ROOT) {
+        add_node(added, (struct trie_node){0});
+    }
     if (json_object_get(root, "added_tokens") == NULL) {
         return true;
     }
@@ -117,7 +152,7 @@ bool added_tokens_load(struct added_tokens *added, const json_t *root,
             add_token(added, token, content, vocabulary, &next_id);
         }
     }
-    return true;
+    return add_normalized(added, normalizer, error);
 }
 
 void added_tokens_free(struct added_tokens *added)
@@ -125,6 +160,7 @@ void added_tokens_free(struct added_tokens *added)
     free(added->tokens);
     free(added->nodes);
     pieces_free(&added->contents);
+    pieces_free(&added->spellings);
     *added = (struct added_tokens){0};
 }
 
@@ -133,7 +169,7 @@ static const struct added_token *longest_at(const struct added_scan *scan, size_
                                             size_t *end)
 {
     const struct added_token *longest = NULL;
-    size_t node = ROOT;
+    size_t node = scan->normalized ? NORMALIZED_ROOT : ROOT;
     for (size_t i = start; i < scan->text.size; i++) {
         node = find_child(scan->added, node, scan->text.bytes[i]);
         if (node == NO_NODE) {

@@ -7,12 +7,13 @@
 
 #include "base/error.h"
 #include "model/tokenizer/pieces.h"
+#include "model/tokenizer/stage.h"
 #include "model/tokenizer/token_table.h"
 
 struct added_token {
     token_id id;
     bool special;     /* adds nothing to generated text */
-    bool normalized;  /* is sought after normalizing, not before */
+    bool normalized;  /* is normalized itself, and sought in normalized text */
     bool single_word; /* counts only where no word character touches it */
     bool lstrip;      /* swallows the white space before it */
     bool rstrip;      /* swallows the white space after it */
@@ -20,7 +21,8 @@ struct added_token {
 
 struct added_tokens {
     struct added_token *tokens;
-    struct pieces contents; /* one for each token */
+    struct pieces contents;  /* one for each token */
+    struct pieces spellings; /* the contents as they are sought and decoded: normalized or not */
 
     struct trie_node *nodes;
     size_t node_count;
@@ -31,7 +33,8 @@ struct added_tokens {
  * failure. As in `tokenizers`, the ids that the file gives them are not used: each takes its id in
  * the vocabulary, or else the next after it. */
 bool added_tokens_load(struct added_tokens *added, const json_t *root,
-                       const struct token_table *vocabulary, struct error *error);
+                       const struct token_table *vocabulary, const struct stage *normalizer,
+                       struct error *error);
 
 void added_tokens_free(struct added_tokens *added);
 

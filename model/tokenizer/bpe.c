@@ -1,6 +1,7 @@
 #include "model/tokenizer/bpe.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,26 +82,54 @@ static void add_symbol(struct word *word, token_id id)
     }
 }
 
+/* False, adding nothing, unless every byte has a token. */
+static bool add_bytes(const struct bpe *bpe, struct piece character, struct word *word)
+{
+    for (size_t i = 0; i < character.size; i++) {
+        if (bpe->byte_ids[(uint8_t)character.bytes[i]] == TOKEN_ABSENT) {
+            return false;
+        }
+    }
+
+    for (size_t i = 0; i < character.size; i++) {
+        add_symbol(word, bpe->byte_ids[(uint8_t)character.bytes[i]]);
+    }
+    return true;
+}
+
 static bool split_characters(const struct bpe *bpe, struct piece text, struct word *word,
                              struct error *error)
 {
     word->count = 0;
 
-    bool after_unknown = false;
+    /* As in `tokenizers`, an unknown token waits, and byte tokens that follow it pass it. */
+    bool unknown_waits = false;
     for (size_t end = 0; end < text.size;) {
         size_t start = end;
         unicode_next(text.bytes, &end);
-        token_id id = token_table_find(&bpe->tokens, piece_slice(text, start, end));
+        struct piece character = piece_slice(text, start, end);
+        token_id id = token_table_find(&bpe->tokens, character);
 
-        if (id != TOKEN_ABSENT) {
-            add_symbol(word, id);
-        } else if (bpe->keep_unknown && bpe->unknown_id == TOKEN_ABSENT) {
+        bool is_known = id != TOKEN_ABSENT;
+        if (!is_known && (add_bytes(bpe, character, word) || !bpe->keep_unknown)) {
+            continue;
+        }
+        if (!is_known && bpe->unknown_id == TOKEN_ABSENT) {
             return error_set(error, ERROR_BAD_INPUT,
                              "the text needs the \"unk_token\", which the vocabulary lacks");
-        } else if (bpe->keep_unknown && !(bpe->fuse_unknown && after_unknown)) {
+        }
+
+        if (unknown_waits && (is_known || !bpe->fuse_unknown)) {
             add_symbol(word, bpe->unknown_id);
         }
-        after_unknown = id == TOKEN_ABSENT;
+        if (is_known) {
+            add_symbol(word, id);
+        }
+        unknown_waits = !is_known;
+    }
+
+    if (unknown_waits) {
+        add_symbol(word, bpe->unknown_id);
     }
     return true;
 }
@@ -212,7 +241,6 @@ static bool check_supported(const json_t *model, struct error *error)
         "dropout",
         "continuing_subword_prefix",
         "end_of_word_suffix",
-        "byte_fallback",
     };
 
     /* Older files, GPT-2's among them, give no type. */
@@ -232,6 +260,17 @@ static bool check_supported(const json_t *model, struct error *error)
     return true;
 }
 
+static void find_byte_ids(struct bpe *bpe, bool byte_fallback)
+{
+    for (size_t byte = 0; byte < ARRAY_LENGTH(bpe->byte_ids); byte++) {
+        char name[sizeof "<0x00>"];
+        snprintf(name, sizeof name, "<0x%02zX>", byte);
+        struct piece spelling = {name, sizeof name - 1};
+        bpe->byte_ids[byte] =
+            byte_fallback ? token_table_find(&bpe->tokens, spelling) : TOKEN_ABSENT;
+    }
+}
+
 bool bpe_load(struct bpe *bpe, const json_t *model, struct error *error)
 {
     if (!json_is_object(model)) {
@@ -239,7 +278,9 @@ bool bpe_load(struct bpe *bpe, const json_t *model, struct error *error)
     }
 
     struct piece unknown = {0};
+    bool byte_fallback = false;
     if (!check_supported(model, error) || !field_text(model, "unk_token", &unknown, error) ||
+        !field_flag(model, "byte_fallback", &byte_fallback, error) ||
         !field_flag(model, "fuse_unk", &bpe->fuse_unknown, error) ||
         !field_flag(model, "ignore_merges", &bpe->ignore_merges, error)) {
         return false;
@@ -250,6 +291,7 @@ bool bpe_load(struct bpe *bpe, const json_t *model, struct error *error)
     }
     bpe->keep_unknown = unknown.bytes != NULL;
     bpe->unknown_id = bpe->keep_unknown ? token_table_find(&bpe->tokens, unknown) : TOKEN_ABSENT;
+    find_byte_ids(bpe, byte_fallback);
 
     const json_t *merges = field_list(model, "merges", error);
     return merges != NULL && merge_table_load(&bpe->merges, merges, &bpe->tokens, error);

@@ -19,6 +19,9 @@ struct bpe {
     bool keep_unknown;   /* a character outside the vocabulary becomes `unknown_id`, not nothing */
     bool fuse_unknown;   /* a run of such characters becomes one token */
     token_id unknown_id; /* may be TOKEN_ABSENT, which matters only once it is needed */
+
+    /* With "byte_fallback", such a character is first tried as its bytes: <0xC3> <0xA9>. */
+    token_id byte_ids[UINT8_MAX + 1]; /* TOKEN_ABSENT where there is none */
 };
 
 /* Reads the "model" object into a zeroed struct. Free it even after a failure. */

@@ -98,9 +98,11 @@ static void push_spelled(struct pieces *out, struct piece word)
     pieces_close(out);
 }
 
-static bool pre_tokenize(const void *state, const struct pieces *in, struct pieces *out,
-                         struct error *error)
+static bool pre_tokenize(const void *state, enum text_place place, const struct pieces *in,
+                         struct pieces *out, struct error *error)
 {
+    (void)place;
+
     const struct byte_level *level = state;
     struct buffer prefixed = {0};
     struct pieces words = {0};
@@ -146,10 +148,11 @@ static void append_unspelled(struct buffer *out, struct piece token)
     }
 }
 
-static bool decode(const void *state, const struct pieces *in, struct pieces *out,
-                   struct error *error)
+static bool decode(const void *state, enum text_place place, const struct pieces *in,
+                   struct pieces *out, struct error *error)
 {
     (void)state;
+    (void)place;
     (void)error;
 
     for (size_t i = 0; i < in->count; i++) {

@@ -1,5 +1,7 @@
 #include "model/tokenizer/field.h"
 
+#include "model/tokenizer/unicode.h"
+
 bool field_flag(const json_t *object, const char *key, bool *out, struct error *error)
 {
     const json_t *value = json_object_get(object, key);
@@ -18,6 +20,19 @@ bool field_text(const json_t *object, const char *key, struct piece *out, struct
         *out = field_piece(value);
     } else if (value != NULL && !json_is_null(value)) {
         return error_set(error, ERROR_BAD_INPUT, "\"%s\" must be a string", key);
+    }
+    return true;
+}
+
+bool field_character(const json_t *object, const char *key, struct piece *out, struct error *error)
+{
+    *out = field_piece(json_object_get(object, key));
+    size_t end = 0;
+    if (out->size > 0) {
+        unicode_next(out->bytes, &end);
+    }
+    if (end == 0 || end != out->size) {
+        return error_set(error, ERROR_BAD_INPUT, "\"%s\" must be one character", key);
     }
     return true;
 }

@@ -13,6 +13,9 @@ bool field_flag(const json_t *object, const char *key, bool *out, struct error *
 /* The bytes belong to `object`, and have a NUL after them. */
 bool field_text(const json_t *object, const char *key, struct piece *out, struct error *error);
 
+/* As field_text, but the field must be present and hold exactly one character. */
+bool field_character(const json_t *object, const char *key, struct piece *out, struct error *error);
+
 /* This field must be present. NULL on failure. */
 json_t *field_list(const json_t *object, const char *key, struct error *error);
 

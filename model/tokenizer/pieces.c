@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -9,6 +10,11 @@ struct piece piece_slice(struct piece piece, size_t start, size_t end)
 {
     assert(start <= end && end <= piece.size);
     return (struct piece){piece.bytes + start, end - start};
+}
+
+bool piece_starts_with(struct piece piece, struct piece prefix)
+{
+    return piece.size >= prefix.size && memcmp(piece.bytes, prefix.bytes, prefix.size) == 0;
 }
 
 void pieces_close(struct pieces *pieces)

@@ -2,6 +2,7 @@
  * Zero-initialised is empty. To add a piece, append to `bytes` and call pieces_close. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"
@@ -21,6 +22,8 @@ struct pieces {
 
 /* The bytes from `start` up to `end`. */
 struct piece piece_slice(struct piece piece, size_t start, size_t end);
+
+bool piece_starts_with(struct piece piece, struct piece prefix);
 
 /* Makes a piece of what has been appended since the last one, even of nothing. */
 void pieces_close(struct pieces *pieces);

@@ -12,9 +12,13 @@ struct step {
 };
 
 static const struct step_kind *const registry[] = {
-    &pre_tokenizer_byte_level,
-    &pre_tokenizer_digits,
-    &decoder_byte_level,
+    &normalizer_nfc,       &normalizer_prepend,
+    &normalizer_replace,   &pre_tokenizer_byte_level,
+    &pre_tokenizer_digits, &pre_tokenizer_metaspace,
+    &pre_tokenizer_split,  &decoder_byte_fallback,
+    &decoder_byte_level,   &decoder_fuse,
+    &decoder_metaspace,    &decoder_replace,
+    &decoder_strip,
 };
 
 static const struct {
@@ -97,13 +101,13 @@ void stage_free(struct stage *stage)
     *stage = (struct stage){0};
 }
 
-bool stage_apply(const struct stage *stage, struct pieces *pieces, struct pieces *spare,
-                 struct error *error)
+bool stage_apply(const struct stage *stage, enum text_place place, struct pieces *pieces,
+                 struct pieces *spare, struct error *error)
 {
     for (size_t i = 0; i < stage->count; i++) {
         const struct step *step = &stage->steps[i];
         pieces_clear(spare);
-        if (!step->kind->apply(step->state, pieces, spare, error)) {
+        if (!step->kind->apply(step->state, place, pieces, spare, error)) {
             return false;
         }
 

@@ -16,6 +16,13 @@ enum stage_role {
     STAGE_DECODER,       /* tokens in, parts of a text out */
 };
 
+/* Where the pieces lie, which decides whether a step puts a space before them. */
+enum text_place {
+    TEXT_START,     /* at the start of a text */
+    TEXT_MIDDLE,    /* after an added token */
+    TEXT_GENERATED, /* in text that continues another, to which nothing is to be added */
+};
+
 struct step_kind {
     enum stage_role role;
     const char *type; /* as tokenizer.json spells it */
@@ -25,13 +32,23 @@ struct step_kind {
     void (*destroy)(void *state);
 
     /* Appends to `out`, on any thread. A decoder never fails. */
-    bool (*apply)(const void *state, const struct pieces *in, struct pieces *out,
-                  struct error *error);
+    bool (*apply)(const void *state, enum text_place place, const struct pieces *in,
+                  struct pieces *out, struct error *error);
 };
 
+extern const struct step_kind normalizer_nfc;
+extern const struct step_kind normalizer_prepend;
+extern const struct step_kind normalizer_replace;
 extern const struct step_kind pre_tokenizer_byte_level;
 extern const struct step_kind pre_tokenizer_digits;
+extern const struct step_kind pre_tokenizer_metaspace;
+extern const struct step_kind pre_tokenizer_split;
+extern const struct step_kind decoder_byte_fallback;
 extern const struct step_kind decoder_byte_level;
+extern const struct step_kind decoder_fuse;
+extern const struct step_kind decoder_metaspace;
+extern const struct step_kind decoder_replace;
+extern const struct step_kind decoder_strip;
 
 /* Zero-initialised, it changes nothing. */
 struct stage {
@@ -46,5 +63,5 @@ bool stage_load(struct stage *stage, enum stage_role role, const json_t *root, s
 void stage_free(struct stage *stage);
 
 /* Replaces `pieces` by the result. `spare` is working memory, worth keeping between calls. */
-bool stage_apply(const struct stage *stage, struct pieces *pieces, struct pieces *spare,
-                 struct error *error);
+bool stage_apply(const struct stage *stage, enum text_place place, struct pieces *pieces,
+                 struct pieces *spare, struct error *error);

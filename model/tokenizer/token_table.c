@@ -68,7 +68,7 @@ static bool order_by_id(json_t *vocab, struct piece *by_id, struct error *error)
             return error_set(error, ERROR_BAD_INPUT, "\"%.100s\" and \"%.100s\" share the id %d",
                              by_id[id].bytes, key, (int)id);
         }
-        by_id[id] = (struct piece){key, strlen(key)};
+        by_id[id] = (struct piece){key, json_object_iter_key_len(entry)};
     }
     return true;
 }

@@ -3,17 +3,14 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/json.h"
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "model/tokenizer/added_tokens.h"
 #include "model/tokenizer/bpe.h"
+#include "model/tokenizer/document.h"
 #include "model/tokenizer/post_processor.h"
 #include "model/tokenizer/stage.h"
-
-enum {
-    FILE_LIMIT_BYTES = 128 << 20
-};
 
 struct tokenizer {
     struct added_tokens added;
@@ -26,6 +23,8 @@ struct tokenizer {
     /* By id, added tokens included. */
     struct pieces spellings;
     struct pieces generated_bytes;
+
+    struct hash vocabulary_hash; /* of added tokens as written, whether normalized or not */
 };
 
 /* The working memory of one call. */
@@ -46,7 +45,7 @@ static void scratch_free(struct scratch *scratch)
 static void run_decoder(const struct tokenizer *tokenizer, struct scratch *scratch)
 {
     struct error error;
-    bool ok = stage_apply(&tokenizer->decoder, &scratch->text, &scratch->spare, &error);
+    bool ok = stage_apply(&tokenizer->decoder, TEXT_START, &scratch->text, &scratch->spare, &error);
     assert(ok);
 }
 
@@ -61,8 +60,9 @@ static void push_generated_bytes(struct tokenizer *tokenizer, struct piece spell
     pieces_push(&scratch->text, spelling);
     run_decoder(tokenizer, scratch);
 
-    struct piece both = {scratch->text.bytes.data, scratch->text.bytes.size};
-    pieces_push(&tokenizer->generated_bytes, piece_slice(both, letter.size, both.size));
+    struct piece both = {buffer_string(&scratch->text.bytes), scratch->text.bytes.size};
+    size_t start = size_min(letter.size, both.size);
+    pieces_push(&tokenizer->generated_bytes, piece_slice(both, start, both.size));
 }
 
 static void index_tokens(struct tokenizer *tokenizer)
@@ -82,9 +82,12 @@ static void index_tokens(struct tokenizer *tokenizer)
     struct scratch scratch = {0};
     for (size_t id = 0; id < id_count; id++) {
         const struct added_token *token = added_by_id[id];
-        struct piece spelling = token != NULL
-                                    ? pieces_get(&added->contents, (size_t)(token - added->tokens))
-                                    : pieces_get(vocabulary, id);
+        size_t index = token != NULL ? (size_t)(token - added->tokens) : id;
+        struct piece content = pieces_get(token != NULL ? &added->contents : vocabulary, index);
+        struct piece spelling = token != NULL ? pieces_get(&added->spellings, index) : content;
+
+        tokenizer->vocabulary_hash =
+            hash_chain(tokenizer->vocabulary_hash, content.bytes, content.size);
         pieces_push(&tokenizer->spellings, spelling);
 
         if (token != NULL && token->special) {
@@ -106,7 +109,8 @@ static bool read_components(struct tokenizer *tokenizer, const json_t *root, str
     if (!stage_load(&tokenizer->normalizer, STAGE_NORMALIZER, root, error) ||
         !stage_load(&tokenizer->pre_tokenizer, STAGE_PRE_TOKENIZER, root, error) ||
         !stage_load(&tokenizer->decoder, STAGE_DECODER, root, error) ||
-        !added_tokens_load(&tokenizer->added, root, &tokenizer->bpe.tokens, error)) {
+        !added_tokens_load(&tokenizer->added, root, &tokenizer->bpe.tokens, &tokenizer->normalizer,
+                           error)) {
         return false;
     }
     if (tokenizer->decoder.count == 0) {
@@ -124,7 +128,7 @@ static bool read_components(struct tokenizer *tokenizer, const json_t *root, str
 
 struct tokenizer *tokenizer_load(const char *path, struct error *error)
 {
-    json_t *root = json_read_file(path, FILE_LIMIT_BYTES, JSON_ALLOW_NUL, error);
+    json_t *root = document_read(path, error);
     if (root == NULL) {
         return NULL;
     }
@@ -165,12 +169,7 @@ size_t tokenizer_size(const struct tokenizer *tokenizer)
 
 struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer)
 {
-    struct hash hash = {0};
-    for (size_t id = 0; id < tokenizer->spellings.count; id++) {
-        struct piece spelling = pieces_get(&tokenizer->spellings, id);
-        hash = hash_chain(hash, spelling.bytes, spelling.size);
-    }
-    return hash;
+    return tokenizer->vocabulary_hash;
 }
 
 const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
@@ -178,24 +177,30 @@ const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
     return &tokenizer->frame;
 }
 
+static enum text_place after_added_token(enum text_place place)
+{
+    return place == TEXT_START ? TEXT_MIDDLE : place;
+}
+
 /* Encodes normalized text that holds no added token. */
 static bool encode_words(const struct tokenizer *tokenizer, struct piece text,
-                         struct scratch *scratch, struct token_list *out, struct error *error)
+                         enum text_place place, struct scratch *scratch, struct token_list *out,
+                         struct error *error)
 {
     pieces_clear(&scratch->words);
     pieces_push(&scratch->words, text);
-    return stage_apply(&tokenizer->pre_tokenizer, &scratch->words, &scratch->spare, error) &&
+    return stage_apply(&tokenizer->pre_tokenizer, place, &scratch->words, &scratch->spare, error) &&
            bpe_encode(&tokenizer->bpe, &scratch->words, out, error);
 }
 
 /* Encodes text that holds only those added tokens that are sought after normalizing. */
 static bool normalize_and_encode(const struct tokenizer *tokenizer, struct piece text,
-                                 struct scratch *scratch, struct token_list *out,
-                                 struct error *error)
+                                 enum text_place place, struct scratch *scratch,
+                                 struct token_list *out, struct error *error)
 {
     pieces_clear(&scratch->text);
     pieces_push(&scratch->text, text);
-    if (!stage_apply(&tokenizer->normalizer, &scratch->text, &scratch->spare, error)) {
+    if (!stage_apply(&tokenizer->normalizer, place, &scratch->text, &scratch->spare, error)) {
         return false;
     }
 
@@ -203,11 +208,12 @@ static bool normalize_and_encode(const struct tokenizer *tokenizer, struct piece
     struct piece plain;
     token_id id = TOKEN_ABSENT;
     while (added_scan_next(&scan, &plain, &id)) {
-        if (plain.size > 0 && !encode_words(tokenizer, plain, scratch, out, error)) {
+        if (plain.size > 0 && !encode_words(tokenizer, plain, place, scratch, out, error)) {
             return false;
         }
         if (id != TOKEN_ABSENT) {
             token_list_push(out, id);
+            place = after_added_token(place);
         }
     }
     return true;
@@ -227,8 +233,8 @@ static bool check_text(const char *text, size_t size, struct error *error)
     return true;
 }
 
-bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
-                      struct token_list *out, struct error *error)
+static bool encode_at(const struct tokenizer *tokenizer, const char *text, size_t size,
+                      enum text_place place, struct token_list *out, struct error *error)
 {
     size_t original_count = out->count;
     struct scratch scratch = {0};
@@ -238,9 +244,10 @@ bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_
 
     bool ok = check_text(text, size, error);
     while (ok && added_scan_next(&scan, &plain, &id)) {
-        ok = plain.size == 0 || normalize_and_encode(tokenizer, plain, &scratch, out, error);
+        ok = plain.size == 0 || normalize_and_encode(tokenizer, plain, place, &scratch, out, error);
         if (id != TOKEN_ABSENT) {
             token_list_push(out, id);
+            place = after_added_token(place);
         }
     }
 
@@ -249,6 +256,18 @@ bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_
     }
     scratch_free(&scratch);
     return ok;
+}
+
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
+                      struct token_list *out, struct error *error)
+{
+    return encode_at(tokenizer, text, size, TEXT_START, out, error);
+}
+
+bool tokenizer_encode_continuation(const struct tokenizer *tokenizer, const char *text, size_t size,
+                                   struct token_list *out, struct error *error)
+{
+    return encode_at(tokenizer, text, size, TEXT_GENERATED, out, error);
 }
 
 bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,

@@ -48,6 +48,11 @@ bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_
 bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
                              struct token_list *out, struct error *error);
 
+/* As tokenizer_encode, for text that is a part of generated text: a Prepend normalizer or a
+ * Metaspace pre-tokenizer puts no space before it. */
+bool tokenizer_encode_continuation(const struct tokenizer *tokenizer, const char *text, size_t size,
+                                   struct token_list *out, struct error *error);
+
 /* Owned by the tokenizer. */
 const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer);
 

@@ -191,6 +191,63 @@ static void gives_the_bytes_of_tokens(void **state)
     tokenizer_free(tokenizer);
 }
 
+static void generated_text_keeps_its_own_spaces(void **state)
+{
+    static const char *const prefixers[] = {
+        "'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Prepend', 'prepend': 'Ġ'},"
+        " {'type': 'Replace', 'pattern': {'String': ' '}, 'content': 'Ġ'}]}, 'pre_tokenizer': null",
+        "'pre_tokenizer': {'type': 'Metaspace', 'replacement': 'Ġ', 'add_prefix_space': true}",
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(prefixers); i++) {
+        char *changes = memory_format(
+            "{%s, 'added_tokens': [],"
+            " 'model': {'byte_fallback': true, 'vocab': {'<0xC3>': 10, '<0xA9>': 11}},"
+            " 'decoder': {'type': 'Sequence', 'decoders': ["
+            "  {'type': 'Replace', 'pattern': {'String': 'Ġ'}, 'content': ' '},"
+            "  {'type': 'ByteFallback'}, {'type': 'Fuse'},"
+            "  {'type': 'Strip', 'content': ' ', 'start': 1, 'stop': 0}]}}",
+            prefixers[i]);
+        struct tokenizer *tokenizer = load(*state, changes);
+
+        struct token_list ids = {0};
+        struct error error;
+        test_require(tokenizer_encode(tokenizer, "a", 1, &ids, &error), &error);
+        test_require(tokenizer_encode_continuation(tokenizer, "a aé", 5, &ids, &error), &error);
+        require_ids(&ids, (token_id[]){7, 0, 7, 10, 11, END});
+
+        struct buffer text = {0};
+        for (size_t t = 0; t < ids.count; t++) {
+            size_t size = 0;
+            const char *bytes = tokenizer_token_bytes(tokenizer, ids.ids[t], &size);
+            buffer_append(&text, bytes, size);
+        }
+        assert_string_equal(buffer_string(&text), " aa aé");
+
+        buffer_free(&text);
+        token_list_free(&ids);
+        tokenizer_free(tokenizer);
+        free(changes);
+    }
+}
+
+static void reads_nul_in_keys(void **state)
+{
+    static const char file[] =
+        "{\"decoder\": {\"type\": \"Fuse\"}, \"model\": {\"merges\": [\"\\u0000 \\u0000\"],"
+        " \"vocab\": {\"\\u0000\": 0, \"\\uFDD0\": 1, \"\\u0000\\u0000\" : 2}}}";
+    struct error error;
+    struct tokenizer *tokenizer = load_text(*state, file, &error);
+    test_require(tokenizer != NULL, &error);
+
+    struct token_list ids = {0};
+    test_require(tokenizer_encode(tokenizer, "\0\0\0\xEF\xB7\x90", 6, &ids, &error), &error);
+    require_ids(&ids, (token_id[]){2, 0, 1, END});
+
+    token_list_free(&ids);
+    tokenizer_free(tokenizer);
+}
+
 static struct hash hash_of(const char *folder, const char *changes)
 {
     struct tokenizer *tokenizer = load(folder, changes);
@@ -213,7 +270,19 @@ static void refuses_bad_files_by_name(void **state)
         {"{'model': 3}", "model: expected an object"},
         {"{'model': {'type': 'Unigram'}}", "model: \"Unigram\" is not supported"},
         {"{'model': {'dropout': 0.1}}", "\"dropout\" is not supported"},
-        {"{'model': {'byte_fallback': true}}", "\"byte_fallback\" is not supported"},
+        {"{'normalizer': {'type': 'Prepend'}}", "Prepend: \"prepend\" must be a string"},
+        {"{'normalizer': {'type': 'Replace', 'content': '', 'pattern': {'String': ''}}}",
+         "Replace: \"pattern\" must hold"},
+        {"{'pre_tokenizer': {'type': 'Split', 'behavior': 'Kept'}}", "the behavior \"Kept\""},
+        {"{'pre_tokenizer': {'type': 'Split', 'behavior': 'Removed', 'pattern': {'Regex': 'a*'}}}",
+         "matches empty text"},
+        {"{'normalizer': {'type': 'Replace', 'content': '', 'pattern': {'Regex': '\\\\p{Han}+'}}}",
+         "\\p{Han} in a pattern is not supported"},
+        {"{'pre_tokenizer': {'type': 'Metaspace', 'replacement': 'ab'}}", "one character"},
+        {"{'decoder': {'type': 'Metaspace', 'replacement': '_', 'prepend_scheme': 'last'}}",
+         "the prepend_scheme \"last\""},
+        {"{'decoder': {'type': 'Replace', 'pattern': {'Regex': 'a'}}}", "\"Regex\" is not"},
+        {"{'decoder': {'type': 'Strip', 'content': ' ', 'start': 0, 'stop': 1}}", "\"stop\""},
         {"{'model': {'end_of_word_suffix': '</w>'}}", "\"end_of_word_suffix\" is not supported"},
         {"{'model': {'ignore_merges': 1}}", "\"ignore_merges\" must be true or false"},
         {"{'model': {'vocab': []}}", "vocab: expected an object"},
@@ -342,6 +411,8 @@ int main(void)
         cmocka_unit_test(keeps_the_frame_apart),
         cmocka_unit_test(failure_keeps_the_list),
         cmocka_unit_test(gives_the_bytes_of_tokens),
+        cmocka_unit_test(generated_text_keeps_its_own_spaces),
+        cmocka_unit_test(reads_nul_in_keys),
         cmocka_unit_test(hash_follows_the_meaning_of_ids),
         cmocka_unit_test(refuses_bad_files_by_name),
         cmocka_unit_test(survives_damaged_files),
