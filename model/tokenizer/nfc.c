@@ -84,6 +84,10 @@ static void add_decomposed(struct run *run, int32_t character)
 /* Appends the run, composed, and empties it. */
 static void flush(struct run *run, struct buffer *out)
 {
+    if (run->count == 0) {
+        return;
+    }
+
     order_canonically(run);
     utf8proc_ssize_t count = utf8proc_normalize_utf32(run->characters, (utf8proc_ssize_t)run->count,
                                                       (utf8proc_option_t)OPTIONS);
