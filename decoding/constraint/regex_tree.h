@@ -1,7 +1,8 @@
 /* The syntax tree of a regular expression, read as Python's `re` reads it.
  *
  * Whatever the tree matches, Python matches too. The converse holds for ASCII text: \d, \w, \s and
- * their negations leave out characters whose class depends on the dialect or the Unicode version. */
+ * their negations leave out characters whose class depends on the dialect or the Unicode version.
+ */
 #pragma once
 
 #include <stddef.h>
