@@ -29,6 +29,9 @@ add_test(NAME test_simulation COMMAND test_simulation)
 add_executable(logits tools/logits.c)
 target_link_libraries(logits PRIVATE support_model)
 
+add_executable(render_template tools/render_template.c)
+target_link_libraries(render_template PRIVATE sheaf_model)
+
 add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
