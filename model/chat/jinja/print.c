@@ -78,7 +78,7 @@ static bool is_printable(struct printer *printer, struct span character)
 static bool add_short_escape(struct composer *out, struct span character, const char *special,
                              const char *letters)
 {
-    const char *found = memchr(special, character.bytes[0], strlen(special));
+    const char *found = character.bytes[0] != '\0' ? strchr(special, character.bytes[0]) : NULL;
     if (found != NULL) {
         char escape[] = {'\\', letters[found - special]};
         composer_add(out, (struct span){escape, sizeof escape});
