@@ -21,6 +21,10 @@ static const struct flag flags[] = {
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
     {"id_field", "NAME", "the field or column that holds the id (default id)"},
     {"prompt", "TEXT", "one prompt, instead of a file"},
+    {"chat", NULL, "send each prompt as a user's message, through the model's chat template"},
+    {"system", "TEXT", "the system message of each conversation that has none; implies --chat"},
+    {"chat_template_kwargs", "JSON",
+     "variables for the chat template: '{\"enable_thinking\": false}'"},
     {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
     {"limit", "N", "use only the first N rows"},
     {"backend", "NAME", "native or openblas (default native)"},
@@ -68,6 +72,11 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
         return true;
     }
 
+    if (strcmp(flag->name, "chat") == 0) {
+        json_object_set_new(values, "chat", json_boolean(arguments_switch(arguments, "chat")));
+        return true;
+    }
+
     /* Letting the last one count would drop prompts without a word. */
     bool is_input = strcmp(flag->name, "prompt") == 0 || strcmp(flag->name, "prompts") == 0;
     if (is_input && json_object_get(values, flag->name)) {
@@ -108,6 +117,12 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     if (json_object_get(values, "template") || json_object_get(values, "prompt_field")) {
         job_spec_unset(spec, "template");
         job_spec_unset(spec, "prompt_field");
+    }
+    if (json_is_false(json_object_get(values, "chat"))) {
+        job_spec_unset(spec, "system");
+    }
+    if (json_object_get(values, "system")) {
+        job_spec_unset(spec, "chat");
     }
 
     const char *key = NULL;

@@ -21,6 +21,7 @@ enum {
     SETTINGS_MAX_PHRASES = 32, /* in force_words, and among the alternatives of each */
     SETTINGS_MAX_DRAFT_TOKENS = 16,
     SETTINGS_ADAPTIVE_DEPTH = -1,
+    SETTINGS_MAX_TOKENS = 1000000000, /* in effect, until the context ends */
     SETTINGS_MAX_LOGPROBS = 100,
     SETTINGS_NO_LOGPROBS = -1,
 };

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/cast.h"
+#include "job/chat.h"
 #include "job/point.h"
 #include "job/point_match.h"
 
@@ -70,6 +71,11 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
     if (was->n_models > 0 && now->n_models > 0) {
         compare_model("the model", was->models[JOB_TARGET_MODEL], now->models[JOB_TARGET_MODEL],
                       changes);
+    }
+
+    const char *chat_change = job_chat_change(was, now);
+    if (chat_change) {
+        buffer_append_string(next_phrase(changes), chat_change);
     }
 }
 

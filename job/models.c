@@ -49,6 +49,9 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
         job_models_close(models);
         return NULL;
     }
+
+    const char *folder = models->models[JOB_TARGET_MODEL].checkpoint->folder;
+    models->chat_template = chat_template_load(folder, &models->chat_fault);
     return models;
 }
 
@@ -99,6 +102,21 @@ static bool check_contents(const struct job_model *model, const Sheaf__SealedMod
                      sealed->name, found.digits, sealed->fingerprint);
 }
 
+static bool check_chat_tokens(const struct job_models *models, struct error *error)
+{
+    const char *sealed = models->seal->chat_tokens_hash;
+    if (!sealed || !models->chat_template) {
+        return true;
+    }
+
+    struct hash_text found = hash_format(chat_template_tokens_hash(models->chat_template));
+    return strcmp(found.digits, sealed) == 0 ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the special tokens in the tokenizer_config.json of the model %s differ from "
+                     "those that the job began with",
+                     models->seal->models[JOB_TARGET_MODEL]->name);
+}
+
 struct job_models *job_models_open(const Sheaf__JobHeader *header,
                                    const struct hub_options *options, struct error *error)
 {
@@ -107,11 +125,13 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
     }
 
     struct job_models *models = job_models_inspect(header->seal, options, error);
-    for (size_t i = 0; models && i < models->count; i++) {
-        if (!check_contents(&models->models[i], header->seal->models[i], error)) {
-            job_models_close(models);
-            return NULL;
-        }
+    bool ok = models != NULL;
+    for (size_t i = 0; ok && i < models->count; i++) {
+        ok = check_contents(&models->models[i], header->seal->models[i], error);
+    }
+    if (!ok || !check_chat_tokens(models, error)) {
+        job_models_close(models);
+        return NULL;
     }
     return models;
 }
@@ -137,6 +157,7 @@ void job_models_close(struct job_models *models)
     if (!models) {
         return;
     }
+    chat_template_free(models->chat_template);
     job_vocabulary_free(models->vocabulary);
     tokenizer_free(models->tokenizer);
     for (size_t i = 0; i < models->count; i++) {

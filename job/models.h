@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "decoding/vocabulary.h"
 #include "job/cast.h"
+#include "model/chat/chat_template.h"
 #include "model/files/checkpoint.h"
 #include "model/model.h"
 #include "model/tokenizer/tokenizer.h"
@@ -25,6 +26,8 @@ struct job_models {
     /* The target's. */
     struct tokenizer *tokenizer;
     struct vocabulary *vocabulary;
+    struct chat_template *chat_template; /* NULL if it has no usable one */
+    struct error chat_fault;             /* why not, which matters only to conversations */
 };
 
 /* For a worker: opens the header's models at their sealed commits, and fails if their contents or

@@ -36,6 +36,7 @@ struct prompt_reader {
     uint64_t row_count;
     uint64_t warned_settings;
     bool has_warned_of_model;
+    bool has_warned_of_chat;
 };
 
 static void warn(const struct prompt_reader *reader, uint64_t line, const char *format, ...)
@@ -107,13 +108,15 @@ static bool open_table(struct prompt_reader *reader, struct error *error)
     return true;
 }
 
-static bool sets_max_tokens(const struct job_spec *spec)
+static bool job_sets(const struct job_spec *spec, const char *setting)
 {
     const json_t *sweep = json_object_get(spec->keys, "sweep");
     char *text = sweep ? json_to_text(sweep) : NULL;
-    bool is_swept = text && strstr(text, "\"max_tokens\":");
+    char *member = memory_format("\"%s\":", setting);
+    bool is_swept = text && strstr(text, member);
+    free(member);
     free(text);
-    return is_swept || json_object_get(spec->settings, "max_tokens");
+    return is_swept || json_object_get(spec->settings, setting);
 }
 
 static bool open_file(struct prompt_reader *reader, const char *path, struct error *error)
@@ -146,7 +149,9 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
         reader->listener = *listener;
     }
 
-    reader->draft.job_sets_max_tokens = sets_max_tokens(spec);
+    reader->draft.job_sets_max_tokens = job_sets(spec, "max_tokens");
+    reader->draft.job_truncates_prompts = job_sets(spec, "truncate_prompt");
+    reader->draft.job_is_chat = spec->chat;
     reader->draft.picker = field_picker_create(spec, error);
     reader->source = job_spec_source(spec);
 
@@ -209,6 +214,16 @@ static void warn_of_other_model(struct prompt_reader *reader)
         reader->has_warned_of_model = true;
         warn(reader, reader->draft.line,
              "the request's model is kept as data; every request runs on the job's, %s", own);
+    }
+}
+
+static void warn_of_unused_kwargs(struct prompt_reader *reader, const Sheaf__Row *row)
+{
+    const struct job_spec *spec = reader->spec;
+    if (row->has_prompt && spec->chat_template_kwargs && !spec->chat &&
+        !reader->has_warned_of_chat) {
+        reader->has_warned_of_chat = true;
+        warn(reader, row->line, "chat_template_kwargs do nothing to a plain prompt; add --chat");
     }
 }
 
@@ -289,6 +304,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_settings_among_meta(reader);
     warn_of_other_model(reader);
     *row = row_draft_finish(&reader->draft);
+    warn_of_unused_kwargs(reader, *row);
     reader->row_count++;
     return true;
 }

@@ -5,6 +5,8 @@
 #include "base/bounds.h"
 #include "job/framed_text.h"
 
+static const struct tokenizer_frame no_frame;
+
 static const struct model_shape *target_shape(const struct job_models *models)
 {
     return &models->models[JOB_TARGET_MODEL].shape;
@@ -134,30 +136,60 @@ static void frame_and_truncate(const struct token_list *own, const struct tokeni
     token_list_append(&out->tokens, frame->after.ids, frame->after.count);
 }
 
-/* It is framed and cut as a prompt is. `row` may be NULL. */
+/* A chat template spells out any BOS itself. */
+static const struct tokenizer_frame *frame_for(const struct job_models *models,
+                                               const struct conversation *conversation)
+{
+    return conversation ? &no_frame : tokenizer_frame(models->tokenizer);
+}
+
+static bool render_text(const struct job_models *models, const struct framed_text *text,
+                        const struct settings *settings, size_t context_length,
+                        struct rendered_prompt *out, struct error *error)
+{
+    const struct tokenizer_frame *frame = frame_for(models, text->conversation);
+    struct token_list own = {0};
+    bool ok = framed_text_encode(models, text, &own, error);
+
+    size_t whole_count = own.count;
+    if (ok && framed_text_has_frame(text)) {
+        ok = framed_text_fit(models, text, settings->truncate_prompt,
+                             prompt_room(frame, settings, context_length, out), &own, error);
+    }
+    if (ok) {
+        frame_and_truncate(&own, frame, settings, context_length, out);
+        out->truncated_tokens += whole_count - own.count;
+    }
+    token_list_free(&own);
+    return ok;
+}
+
+/* It is framed and cut as a prompt is: in a conversation, it stands for the last user message.
+ * `row` and `conversation` may be NULL. */
 static bool render_negative(const struct job_models *models, const Sheaf__Row *row,
+                            const struct conversation *conversation,
                             const struct settings *settings, struct token_list *out,
                             struct error *error)
 {
     bool is_own = row && row->has_negative_prompt;
-    const char *text =
-        is_own ? (const char *)row->negative_prompt.data : settings->negative_prompt.data;
-    size_t size = is_own ? row->negative_prompt.len : settings->negative_prompt.size;
-    if (settings->guidance_scale == 1 || size == 0) {
+    struct framed_text text = {
+        .text = is_own ? (const char *)row->negative_prompt.data : settings->negative_prompt.data,
+        .size = is_own ? row->negative_prompt.len : settings->negative_prompt.size,
+        .conversation = conversation,
+    };
+    if (settings->guidance_scale == 1 || text.size == 0) {
         return true;
     }
-
-    struct token_list own = {0};
-    if (!tokenizer_encode(models->tokenizer, text, size, &own, error)) {
-        token_list_free(&own);
-        return error_prefix(error, "negative_prompt");
+    if (conversation && !conversation->own_text) {
+        return error_set(error, ERROR_BAD_ROW,
+                         "negative_prompt stands for the last user message, and there is none");
     }
 
     const struct model_shape *shape = target_shape(models);
     struct rendered_prompt framed = {0};
-    frame_and_truncate(&own, tokenizer_frame(models->tokenizer), settings, shape->context_length,
-                       &framed);
-    token_list_free(&own);
+    if (!render_text(models, &text, settings, shape->context_length, &framed, error)) {
+        return error_prefix(error, "negative_prompt");
+    }
     *out = framed.tokens;
 
     if (out->count >= shape->context_length) {
@@ -174,44 +206,63 @@ bool render_check_settings(const struct job_models *models, const struct setting
 {
     struct token_list negative = {0};
     bool ok = check_settings(models, NULL, settings, error) &&
-              render_negative(models, NULL, settings, &negative, error);
+              render_negative(models, NULL, NULL, settings, &negative, error);
     token_list_free(&negative);
     return ok;
+}
+
+static struct framed_text text_of(const Sheaf__Row *row, const struct conversation *conversation)
+{
+    struct framed_text text = {.text = "", .conversation = conversation};
+    if (conversation && conversation->own_text) {
+        text.text = json_string_value(conversation->own_text);
+        text.size = json_string_length(conversation->own_text);
+    } else if (row->prompt.len > 0) {
+        text.text = (const char *)row->prompt.data;
+        text.size = row->prompt.len;
+    }
+
+    if (!row->messages_json) {
+        text.before_bytes = row->frame_before_bytes;
+        text.after_bytes = row->frame_after_bytes;
+    }
+    return text;
+}
+
+static bool render_input(const struct job_models *models, const Sheaf__Row *row,
+                         const struct conversation *conversation, const struct settings *settings,
+                         struct rendered_prompt *out, struct error *error)
+{
+    /* A row of token ids says exactly what the model is to read. */
+    bool is_text = row->has_prompt || conversation;
+    const struct tokenizer_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
+    if (row->continuation &&
+        !render_continuation(models, row->continuation, frame, &out->continuation, error)) {
+        return false;
+    }
+
+    size_t context_length = prompt_context(models, row, settings);
+    if (is_text) {
+        struct framed_text text = text_of(row, conversation);
+        return render_text(models, &text, settings, context_length, out, error);
+    }
+
+    struct token_list ids = {.ids = row->prompt_token_ids, .count = row->n_prompt_token_ids};
+    frame_and_truncate(&ids, frame, settings, context_length, out);
+    return true;
 }
 
 bool render_row(const struct job_models *models, const Sheaf__Row *row,
                 const struct settings *settings, struct rendered_prompt *out, struct error *error)
 {
-    /* A row of token ids says exactly what the model is to read. */
-    static const struct tokenizer_frame no_frame;
-    const struct tokenizer_frame *frame = &no_frame;
-    struct token_list own = {0};
+    struct conversation chat = {0};
+    struct conversation *conversation = conversation_is_row(models->seal, row) ? &chat : NULL;
 
-    bool ok = check_settings(models, row, settings, error);
-    if (ok && row->has_prompt) {
-        const char *text = row->prompt.len > 0 ? (const char *)row->prompt.data : "";
-        frame = tokenizer_frame(models->tokenizer);
-        ok = tokenizer_encode(models->tokenizer, text, row->prompt.len, &own, error);
-    } else if (ok) {
-        token_list_append(&own, row->prompt_token_ids, row->n_prompt_token_ids);
-    }
-
-    if (ok && row->continuation) {
-        ok = render_continuation(models, row->continuation, frame, &out->continuation, error);
-    }
-
-    size_t context_length = prompt_context(models, row, settings);
-    size_t whole_count = own.count;
-    if (ok && row->frame_before_bytes + row->frame_after_bytes > 0) {
-        ok = framed_text_fit(models->tokenizer, row, settings->truncate_prompt,
-                             prompt_room(frame, settings, context_length, out), &own, error);
-    }
-    if (ok) {
-        frame_and_truncate(&own, frame, settings, context_length, out);
-        out->truncated_tokens += whole_count - own.count;
-        ok = check_tokens(out, settings, target_shape(models), error) &&
-             render_negative(models, row, settings, &out->negative, error);
-    }
-    token_list_free(&own);
+    bool ok = check_settings(models, row, settings, error) &&
+              (!conversation || conversation_read(models->seal, row, conversation, error)) &&
+              render_input(models, row, conversation, settings, out, error) &&
+              check_tokens(out, settings, target_shape(models), error) &&
+              render_negative(models, row, conversation, settings, &out->negative, error);
+    conversation_free(&chat);
     return ok || error_prefix(error, "line %" PRIu64, row->line);
 }

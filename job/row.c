@@ -53,6 +53,8 @@ struct hash row_hash(const Sheaf__Row *row)
     hash = add_number(hash, 12, row->frame_after_bytes);
     hash = add_string(hash, 13, row->request_url);
     hash = add_number(hash, 14, row->echo != 0);
+    hash = add_string(hash, 15, row->messages_json);
+    hash = add_string(hash, 16, row->chat_template_kwargs_json);
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);

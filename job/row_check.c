@@ -52,6 +52,27 @@ static bool has_readable_settings(const Sheaf__Row *row)
     return is_object;
 }
 
+static bool is_one_line_of(const char *json, json_type type)
+{
+    json_t *value = strpbrk(json, "\r\n") ? NULL : json_loads(json, JSON_ALLOW_NUL, NULL);
+    bool is_right = value && json_typeof(value) == type;
+    json_decref(value);
+    return is_right;
+}
+
+/* What the messages say is checked when they are rendered. */
+static bool has_readable_chat(const Sheaf__Row *row)
+{
+    const char *kwargs = row->chat_template_kwargs_json;
+    return (!row->messages_json || is_one_line_of(row->messages_json, JSON_ARRAY)) &&
+           (!kwargs || is_one_line_of(kwargs, JSON_OBJECT));
+}
+
+static int input_count(const Sheaf__Row *row)
+{
+    return (row->has_prompt != 0) + (row->n_prompt_token_ids > 0) + (row->messages_json != NULL);
+}
+
 /* What is wrong with the row, or NULL. */
 static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
 {
@@ -67,8 +88,11 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
     if (row->error && !(is_text(row->error->code) && is_text(row->error->message))) {
         return "has a malformed error";
     }
-    if (!row->error && (bool)row->has_prompt == (row->n_prompt_token_ids > 0)) {
-        return "needs either a prompt or token ids";
+    if (!row->error && input_count(row) != 1) {
+        return "needs either a prompt or token ids, or else messages";
+    }
+    if (!has_readable_chat(row)) {
+        return "has malformed messages or chat_template_kwargs";
     }
     if (!holds_text(row->prompt) || !holds_text(row->negative_prompt) ||
         !are_token_ids(row->prompt_token_ids, row->n_prompt_token_ids) ||

@@ -8,6 +8,11 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings.h"
+#include "model/chat/chat_template.h"
+#include "model/chat/messages.h"
+
+/* It is data in every row, and in a conversation it has a meaning besides. */
+static const char chat_kwargs_field[] = "chat_template_kwargs";
 
 /* A field with a meaning of its own. */
 struct row_field {
@@ -142,11 +147,16 @@ static bool take_settings(struct row_draft *draft, json_t *value, struct error *
     return ok;
 }
 
-static bool refuse_reserved(struct row_draft *draft, json_t *value, struct error *error)
+static bool take_messages(struct row_draft *draft, json_t *value, struct error *error)
 {
-    (void)draft;
-    (void)value;
-    return error_set(error, ERROR_BAD_ROW, "this field name is reserved; rename or remove it");
+    if (json_is_array(value)) {
+        json_append(&draft->messages_json, value);
+    }
+
+    json_t *messages = chat_messages_read(value, error);
+    bool ok = messages != NULL;
+    json_decref(messages);
+    return ok;
 }
 
 static const struct row_field row_fields[] = {
@@ -154,7 +164,7 @@ static const struct row_field row_fields[] = {
     {"prompt", take_prompt},
     {"prompt_token_ids", take_token_ids},
     {"settings", take_settings},
-    {"messages", refuse_reserved},
+    {"messages", take_messages},
     {"negative_prompt", take_negative_prompt},
     {"continuation", take_continuation},
 };
@@ -194,6 +204,9 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     buffer_append_byte(meta, ':');
     buffer_append(meta, json->data, json->size);
 
+    if (strcmp(name, chat_kwargs_field) == 0) {
+        buffer_append(&draft->chat_kwargs_json, json->data, json->size);
+    }
     for (size_t i = 0; i < setting_count(); i++) {
         if (strcmp(setting_at(i)->name, name) == 0) {
             draft->settings_among_meta |= UINT64_C(1) << i;
@@ -212,6 +225,8 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->frame_after_bytes = 0;
     draft->token_ids.count = 0;
     draft->has_token_ids = false;
+    buffer_truncate(&draft->messages_json, 0);
+    buffer_truncate(&draft->chat_kwargs_json, 0);
     buffer_truncate(&draft->negative_prompt, 0);
     draft->has_negative_prompt = false;
     draft->has_continuation = false;
@@ -281,15 +296,48 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause)
 
 static void check_input(struct row_draft *draft)
 {
-    if (draft->has_prompt != draft->has_token_ids) {
+    bool has_messages = draft->messages_json.size > 0;
+    int count = draft->has_prompt + draft->has_token_ids + has_messages;
+    if (count == 1) {
         return;
     }
 
     struct error error;
-    error_set(&error, ERROR_BAD_ROW, "%s",
-              draft->has_prompt ? "the row has both \"prompt\" and \"prompt_token_ids\"; give one"
-                                : "the row has no \"prompt\" or \"prompt_token_ids\" field");
+    if (count == 0) {
+        error_set(&error, ERROR_BAD_ROW,
+                  "the row has no \"prompt\" or \"prompt_token_ids\" field, and no \"messages\"");
+    } else {
+        error_set(&error, ERROR_BAD_ROW, "the row has both \"%s\" and \"%s\"; give one",
+                  draft->has_prompt ? "prompt" : "prompt_token_ids",
+                  has_messages ? "messages" : "prompt_token_ids");
+    }
     row_draft_fail(draft, &error);
+}
+
+/* Leaves `chat_kwargs_json` empty unless it is an object that a conversation will use. */
+static void settle_chat_kwargs(struct row_draft *draft)
+{
+    struct buffer *json = &draft->chat_kwargs_json;
+    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job_is_chat);
+    if (!is_chat || json->size == 0 || strcmp(json->data, "null") == 0) {
+        buffer_truncate(json, 0);
+        return;
+    }
+
+    struct error error;
+    json_t *kwargs = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    if (!kwargs || !chat_template_check_kwargs(kwargs, &error)) {
+        error.code = ERROR_BAD_ROW;
+        error_prefix(&error, "%s", chat_kwargs_field);
+        row_draft_fail(draft, &error);
+        buffer_truncate(json, 0);
+    }
+    json_decref(kwargs);
+}
+
+static char *text_or_null(const struct buffer *text)
+{
+    return text->size > 0 ? text->data : NULL;
 }
 
 static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
@@ -308,6 +356,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
 {
     field_picker_fill(draft->picker, draft);
     check_input(draft);
+    settle_chat_kwargs(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, draft->index);
     }
@@ -334,12 +383,14 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     row->echo = draft->echoes;
     row->prompt_token_ids = draft->token_ids.ids;
     row->n_prompt_token_ids = draft->token_ids.count;
+    row->messages_json = text_or_null(&draft->messages_json);
+    row->chat_template_kwargs_json = text_or_null(&draft->chat_kwargs_json);
     row->has_negative_prompt = draft->has_negative_prompt;
     row->negative_prompt.data = (uint8_t *)buffer_string(&draft->negative_prompt);
     row->negative_prompt.len = draft->negative_prompt.size;
     row->continuation = draft->has_continuation ? finish_continuation(draft) : NULL;
-    row->settings_json = draft->settings_json.size > 0 ? draft->settings_json.data : NULL;
-    row->meta_json = draft->meta_json.size > 0 ? draft->meta_json.data : NULL;
+    row->settings_json = text_or_null(&draft->settings_json);
+    row->meta_json = text_or_null(&draft->meta_json);
 
     if (draft->failure.code != ERROR_NONE) {
         sheaf__error__init(&draft->row_error);
@@ -355,6 +406,8 @@ void row_draft_free(struct row_draft *draft)
     buffer_free(&draft->id);
     buffer_free(&draft->prompt);
     token_list_free(&draft->token_ids);
+    buffer_free(&draft->messages_json);
+    buffer_free(&draft->chat_kwargs_json);
     buffer_free(&draft->negative_prompt);
     buffer_free(&draft->continuation_text);
     token_list_free(&draft->continuation_ids);

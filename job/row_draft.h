@@ -17,10 +17,12 @@ enum {
     ROW_ID_LIMIT_BYTES = 1024
 };
 
-/* Set the first two, zero the rest, and use it for one row after another. */
+/* Set the first group, zero the rest, and use it for one row after another. */
 struct row_draft {
     struct field_picker *picker; /* borrowed */
     bool job_sets_max_tokens;    /* so a request that gives none does not get OpenAI's default */
+    bool job_truncates_prompts;
+    bool job_is_chat;
 
     uint64_t index;
     uint64_t line;
@@ -30,6 +32,8 @@ struct row_draft {
     size_t frame_before_bytes;
     size_t frame_after_bytes;
     struct token_list token_ids;
+    struct buffer messages_json;    /* empty if there are none */
+    struct buffer chat_kwargs_json; /* likewise */
     struct buffer negative_prompt;
     struct buffer continuation_text;
     struct token_list continuation_ids;

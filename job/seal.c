@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/chat.h"
 #include "job/models.h"
 #include "job/point.h"
 #include "job/render.h"
@@ -84,7 +85,7 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     }
 
     struct job_models *models = ok ? job_models_inspect(casting->seal, casting->hub, error) : NULL;
-    ok = models != NULL;
+    ok = models && job_chat_seal(spec, models, casting->seal, error);
     for (size_t i = 0; ok && i < header->n_points; i++) {
         ok = check_point(models, header->points[i], error) || blame_point(header->points[i], error);
     }

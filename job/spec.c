@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "decoding/settings.h"
@@ -11,6 +12,7 @@
 #include "job/sweep.h"
 #include "job/template.h"
 #include "model/backend/backend.h"
+#include "model/chat/chat_template.h"
 
 static const char default_backend[] = "native";
 static const char default_precision[] = "f32";
@@ -98,6 +100,30 @@ static json_t *accept_template(const json_t *value, const char *folder, struct e
     return ok ? accept_text(value, folder, error) : NULL;
 }
 
+static json_t *accept_switch(const json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    if (!json_is_boolean(value)) {
+        error_set(error, ERROR_BAD_INPUT, "expected true or false");
+        return NULL;
+    }
+    return json_deep_copy(value);
+}
+
+/* An object, or its JSON as text. */
+static json_t *accept_kwargs(const json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    const char *text = json_string_value(value);
+    size_t flags = JSON_DECODE_ANY | JSON_REJECT_DUPLICATES;
+    json_t *kwargs = text ? json_parse(text, strlen(text), flags, error) : json_deep_copy(value);
+    if (kwargs && !chat_template_check_kwargs(kwargs, error)) {
+        json_decref(kwargs);
+        return NULL;
+    }
+    return kwargs;
+}
+
 static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
@@ -148,10 +174,21 @@ static json_t *accept_sweep(const json_t *value, const char *folder, struct erro
 }
 
 static const struct job_key job_keys[] = {
-    {"model", accept_model},       {"prompts", accept_prompts},     {"prompt", accept_text},
-    {"out", accept_path},          {"limit", accept_count},         {"backend", accept_backend},
-    {"precision", accept_name},    {"prompts_format", accept_name}, {"template", accept_template},
-    {"prompt_field", accept_name}, {"id_field", accept_name},       {"sweep", accept_sweep},
+    {"model", accept_model},
+    {"prompts", accept_prompts},
+    {"prompt", accept_text},
+    {"out", accept_path},
+    {"limit", accept_count},
+    {"backend", accept_backend},
+    {"precision", accept_name},
+    {"prompts_format", accept_name},
+    {"template", accept_template},
+    {"prompt_field", accept_name},
+    {"id_field", accept_name},
+    {"sweep", accept_sweep},
+    {"chat", accept_switch},
+    {"system", accept_text},
+    {"chat_template_kwargs", accept_kwargs},
 };
 
 static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
@@ -172,6 +209,10 @@ static void refresh_fields(struct job_spec *spec)
     spec->out = text_or(spec, "out", NULL);
     spec->backend = text_or(spec, "backend", default_backend);
     spec->precision = text_or(spec, "precision", default_precision);
+
+    spec->system = text_or(spec, "system", NULL);
+    spec->chat = spec->system || json_is_true(json_object_get(spec->keys, "chat"));
+    spec->chat_template_kwargs = json_object_get(spec->keys, "chat_template_kwargs");
 
     const json_t *limit = json_object_get(spec->keys, "limit");
     spec->limit = limit ? (uint64_t)json_integer_value(limit) : JOB_NO_LIMIT;
@@ -311,6 +352,9 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
     if (spec->template_text && spec->prompt_field) {
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both template and prompt_field; give only one");
+    }
+    if (spec->system && json_is_false(json_object_get(spec->keys, "chat"))) {
+        return error_set(error, ERROR_BAD_INPUT, "system needs chat, which the job turns off");
     }
     return backend_find(spec->backend, spec->precision, error) && sweep_check(spec, error);
 }

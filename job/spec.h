@@ -29,6 +29,10 @@ struct job_spec {
     const char *prompt_field;
     const char *id_field;
 
+    bool chat;                          /* a prompt is a user's message; `system` implies it */
+    const char *system;                 /* or NULL */
+    const json_t *chat_template_kwargs; /* an object, or NULL */
+
     json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */
     json_t *places;   /* where, as in a config_entry; empty for what no file gave */

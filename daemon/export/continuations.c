@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "daemon/export/export.h"
+#include "daemon/export/members.h"
 
 static void append_bytes(struct buffer *out, ProtobufCBinaryData bytes)
 {
@@ -24,9 +25,25 @@ static void append_prompt(struct buffer *out, const Sheaf__Result *result)
     if (result->has_prompt) {
         buffer_append_string(out, "\"prompt\":");
         append_bytes(out, result->prompt);
+    } else if (result->messages_json != NULL) {
+        buffer_append_string(out, "\"messages\":");
+        buffer_append_string(out, result->messages_json);
     } else {
         buffer_append_string(out, "\"prompt_token_ids\":");
         append_ids(out, result->prompt_token_ids, result->n_prompt_token_ids);
+    }
+}
+
+/* A conversation's own chat_template_kwargs come back among its data, and shape its prompt. */
+static void append_chat_kwargs(struct buffer *out, const char *meta_json)
+{
+    static const char name[] = "\"chat_template_kwargs\"";
+    struct member member;
+    while (meta_json != NULL && member_next(&meta_json, &member)) {
+        if (member.name.size == strlen(name) && memcmp(member.name.text, name, strlen(name)) == 0) {
+            buffer_append_format(out, ",%s:", name);
+            buffer_append(out, member.value.text, member.value.size);
+        }
     }
 }
 
@@ -42,7 +59,8 @@ static void append_source(struct buffer *out, const Sheaf__Result *result)
     buffer_append_format(out, ",\"meta\":%s}", result->meta_json ? result->meta_json : "{}");
 }
 
-static void write_row(const Sheaf__Result *result, bool as_ids, struct buffer *out)
+static void write_row(const Sheaf__JobHeader *header, const Sheaf__Result *result, bool as_ids,
+                      struct buffer *out)
 {
     if (result->error != NULL) {
         return;
@@ -50,6 +68,9 @@ static void write_row(const Sheaf__Result *result, bool as_ids, struct buffer *o
 
     buffer_append_byte(out, '{');
     append_prompt(out, result);
+    if (result->messages_json != NULL || header->seal->chat != NULL) {
+        append_chat_kwargs(out, result->meta_json);
+    }
 
     buffer_append_string(out, ",\"continuation\":");
     if (as_ids) {
@@ -66,15 +87,13 @@ static void write_row(const Sheaf__Result *result, bool as_ids, struct buffer *o
 static void write_text(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                        struct buffer *out)
 {
-    (void)header;
-    write_row(result, false, out);
+    write_row(header, result, false, out);
 }
 
 static void write_ids(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                       struct buffer *out)
 {
-    (void)header;
-    write_row(result, true, out);
+    write_row(header, result, true, out);
 }
 
 const struct export_format export_continuations = {

@@ -130,6 +130,9 @@ static void put_input(struct buffer *out, const Sheaf__Result *result)
     if (result->n_prompt_token_ids > 0) {
         put_ids(out, "prompt_token_ids", result->prompt_token_ids, result->n_prompt_token_ids);
     }
+    if (result->messages_json != NULL) {
+        put_json(out, "messages", result->messages_json);
+    }
     if (result->has_negative_prompt) {
         put_bytes(out, "negative_prompt", result->negative_prompt);
     }

@@ -5,14 +5,15 @@
 
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/memory.h"
 #include "daemon/export/export.h"
+#include "daemon/export/openai_chat_choice.h"
 #include "daemon/export/openai_choice.h"
 #include "job/cast.h"
+#include "job/conversation.h"
 #include "job/models.h"
 #include "job/plan.h"
 
-/* How an endpoint answers. The first also serves for rows that were not requests. */
+/* How an endpoint answers. */
 struct reply_shape {
     const char *url;
     const char *object;
@@ -20,9 +21,10 @@ struct reply_shape {
     void (*append_choice)(struct buffer *out, const Sheaf__Result *result);
 };
 
-static const struct reply_shape shapes[] = {
-    {"/v1/completions", "text_completion", "cmpl-", openai_append_text_choice},
-};
+static const struct reply_shape text_shape = {"/v1/completions", "text_completion", "cmpl-",
+                                              openai_append_text_choice};
+static const struct reply_shape chat_shape = {"/v1/chat/completions", "chat.completion",
+                                              "chatcmpl-", openai_append_chat_choice};
 
 /* The line that is being gathered. */
 struct reply {
@@ -39,14 +41,12 @@ struct reply {
     struct buffer failure; /* the first error, as JSON */
 };
 
-static const struct reply_shape *shape_for(const Sheaf__Row *row)
+/* A request is answered in the shape of its endpoint, and any other row by what it is. */
+static const struct reply_shape *shape_for(const Sheaf__Seal *seal, const Sheaf__Row *row)
 {
-    for (size_t i = 0; row->request_url && i < ARRAY_LENGTH(shapes); i++) {
-        if (strcmp(shapes[i].url, row->request_url) == 0) {
-            return &shapes[i];
-        }
-    }
-    return &shapes[0];
+    bool is_chat = row->request_url ? strcmp(row->request_url, chat_shape.url) == 0
+                                    : conversation_is_row(seal, row);
+    return is_chat ? &chat_shape : &text_shape;
 }
 
 static void append_string(struct buffer *out, const char *text)
@@ -60,7 +60,7 @@ static void begin_reply(struct reply *reply, const struct reader *reader,
     const Sheaf__JobHeader *header = reader_header(reader);
     reply->index = result->index;
     reply->point_id = result->point_id;
-    reply->shape = shape_for(reader_row(reader));
+    reply->shape = shape_for(header->seal, reader_row(reader));
     reply->prompt_tokens = result->prompt_tokens;
 
     /* Readers look answers up by this, so it must be unique. */

@@ -45,8 +45,7 @@ static void append_token(struct buffer *out, ProtobufCBinaryData token)
     buffer_append_byte(out, '"');
 }
 
-/* Only a request's results hold the text of their tokens; `text` is NULL for others. */
-static void append_name(struct buffer *out, int32_t id, const ProtobufCBinaryData *text)
+void openai_append_token_name(struct buffer *out, int32_t id, const ProtobufCBinaryData *text)
 {
     if (text) {
         append_token(out, *text);
@@ -59,7 +58,7 @@ static void add_token(struct logprob_lists *lists, int32_t id, const ProtobufCBi
                       float logprob)
 {
     buffer_append_byte(&lists->tokens, ',');
-    append_name(&lists->tokens, id, text);
+    openai_append_token_name(&lists->tokens, id, text);
     buffer_append_byte(&lists->logprobs, ',');
     json_append_float(&lists->logprobs, logprob);
 
@@ -83,13 +82,13 @@ static void add_top(struct buffer *out, const Sheaf__Result *result, size_t posi
     for (size_t i = 0; i < top->n_ids; i++) {
         has_chosen = has_chosen || top->ids[i] == chosen;
         buffer_append_string(out, i > 0 ? "," : "");
-        append_name(out, top->ids[i], text ? &top->texts[i] : NULL);
+        openai_append_token_name(out, top->ids[i], text ? &top->texts[i] : NULL);
         buffer_append_byte(out, ':');
         json_append_float(out, top->logprobs[i]);
     }
     if (!has_chosen) {
         buffer_append_string(out, top->n_ids > 0 ? "," : "");
-        append_name(out, chosen, text);
+        openai_append_token_name(out, chosen, text);
         buffer_append_byte(out, ':');
         json_append_float(out, result->token_logprobs[position]);
     }

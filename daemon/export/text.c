@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "daemon/export/export.h"
+#include "job/conversation.h"
 
 enum {
     HEADING_PROMPT_CHARACTERS = 60
@@ -61,11 +62,17 @@ static void append_heading(struct buffer *out, const Sheaf__JobHeader *header,
     }
     buffer_append_byte(out, ']');
 
-    if (result->prompt.len > 0) {
-        buffer_append_byte(out, ' ');
-        append_visible(out, result->prompt.data, result->prompt.len, HEADING_PROMPT_CHARACTERS,
-                       true);
+    struct buffer subject = {0};
+    if (result->messages_json != NULL) {
+        conversation_append_question(&subject, result->messages_json);
+    } else if (result->prompt.len > 0) {
+        buffer_append(&subject, result->prompt.data, result->prompt.len);
     }
+    if (subject.size > 0) {
+        buffer_append_byte(out, ' ');
+        append_visible(out, subject.data, subject.size, HEADING_PROMPT_CHARACTERS, true);
+    }
+    buffer_free(&subject);
     buffer_append_byte(out, '\n');
 }
 

@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "job/conversation.h"
 
 enum {
     MOST_EXAMPLES = 12,
@@ -48,6 +49,11 @@ bool examples_begin(struct report *report, const Sheaf__Row *row, struct text re
     example->outputs = memory_allocate(report->point_count, sizeof *example->outputs);
     if (row->has_prompt) {
         example->prompt = make_excerpt(row->prompt.data, row->prompt.len);
+    } else if (row->messages_json != NULL) {
+        struct buffer question = {0};
+        conversation_append_question(&question, row->messages_json);
+        example->prompt = make_excerpt(buffer_string(&question), question.size);
+        buffer_free(&question);
     }
     if (reference.size > 0) {
         example->reference = make_excerpt(reference.bytes, reference.size);

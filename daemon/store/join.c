@@ -81,6 +81,7 @@ Sheaf__Result joiner_join(struct joiner *joiner, const Sheaf__Row *row, const Sh
     whole.prompt = row->prompt;
     whole.n_prompt_token_ids = row->n_prompt_token_ids;
     whole.prompt_token_ids = row->prompt_token_ids;
+    whole.messages_json = row->messages_json;
     whole.has_negative_prompt = row->has_negative_prompt;
     whole.negative_prompt = row->negative_prompt;
     whole.continuation = row->continuation;
@@ -97,6 +98,7 @@ Sheaf__Result joiner_strip(const Sheaf__Result *result)
     bare.point = NULL;
     bare.has_prompt = false;
     bare.n_prompt_token_ids = 0;
+    bare.messages_json = NULL;
     bare.has_negative_prompt = false;
     bare.continuation = NULL;
     bare.meta_json = NULL;

@@ -1,5 +1,6 @@
 /* Turning a range of item numbers into a shard. */
 #include <assert.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "daemon/store/internal.h"
@@ -7,7 +8,8 @@
 
 /* The coordinator has no tokenizer, and needs only a rough measure of work. */
 enum {
-    TYPICAL_TOKEN_BYTES = 4
+    TYPICAL_TOKEN_BYTES = 4,
+    TYPICAL_UNLIMITED_TOKENS = 256,
 };
 
 /* Everything in the shard is allocated as unpacking would, so that it is released the same way. */
@@ -23,6 +25,9 @@ static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct
 {
     const Sheaf__Row *row = item->row;
     uint64_t tokens = 1 + row->n_prompt_token_ids + row->prompt.len / TYPICAL_TOKEN_BYTES;
+    if (row->messages_json != NULL) {
+        tokens += strlen(row->messages_json) / TYPICAL_TOKEN_BYTES;
+    }
     if (row->continuation != NULL) {
         tokens +=
             row->continuation->n_token_ids + row->continuation->text.len / TYPICAL_TOKEN_BYTES;
@@ -32,7 +37,8 @@ static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct
     struct settings settings;
     struct error ignored;
     if (job_plan_settings(plan, item->point_id, row, &settings, &ignored)) {
-        tokens += (uint64_t)settings.max_tokens;
+        bool is_unlimited = settings.max_tokens == SETTINGS_MAX_TOKENS;
+        tokens += is_unlimited ? TYPICAL_UNLIMITED_TOKENS : (uint64_t)settings.max_tokens;
         settings_free(&settings);
     }
     return tokens;

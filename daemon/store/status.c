@@ -26,6 +26,9 @@ static size_t key_length(const ProtobufCFieldDescriptor *field)
 /* NULL for an absent value. It knows the types that a header uses. */
 static json_t *value_json(const ProtobufCFieldDescriptor *field, const void *value)
 {
+    if (field->type == PROTOBUF_C_TYPE_BOOL) {
+        return json_boolean(*(const protobuf_c_boolean *)value);
+    }
     if (field->type == PROTOBUF_C_TYPE_UINT32) {
         return json_integer(*(const uint32_t *)value);
     }

@@ -18,7 +18,7 @@ static const struct setting rows[] = {
         .fallback = "128",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, max_tokens),
-        .highest = 1e9,
+        .highest = SETTINGS_MAX_TOKENS,
     },
     {
         .name = "min_tokens",

@@ -67,7 +67,9 @@ static bool require_off(struct request *request, const char *name, const json_t 
                         struct error *error)
 {
     (void)request;
-    bool is_off = json_is_false(value) || (json_is_string(value) && json_string_length(value) == 0);
+    bool is_off = json_is_false(value) ||
+                  (json_is_string(value) && json_string_length(value) == 0) ||
+                  (json_is_array(value) && json_array_size(value) == 0);
     return is_off || error_set(error, ERROR_BAD_SETTING, "%s is not supported", name);
 }
 
@@ -117,6 +119,93 @@ static const struct parameter completions_parameters[] = {
     {"stream", require_off},   {"stream_options", require_off},
 };
 
+static bool take_field(struct request *request, const char *name, const json_t *value,
+                       struct error *error)
+{
+    (void)error;
+    add_field(request->draft, name, value);
+    return true;
+}
+
+static bool take_token_limit(struct request *request, const char *name, const json_t *value,
+                             struct error *error)
+{
+    const json_t *older = json_object_get(request->body, "max_tokens");
+    if (older && !json_is_null(older) && !json_equal(older, value)) {
+        return error_set(error, ERROR_BAD_SETTING, "%s and max_tokens differ; give one", name);
+    }
+    json_object_set_new(request->settings, "max_tokens", json_deep_copy(value));
+    return true;
+}
+
+/* In chat, `logprobs` is a switch, and `top_logprobs` is the count that Sheaf's setting holds. */
+static bool take_logprobs(struct request *request, const char *name, const json_t *value,
+                          struct error *error)
+{
+    if (!json_is_boolean(value)) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "%s must be true or false; the count is top_logprobs", name);
+    }
+    if (json_is_true(value) && !json_object_get(request->settings, "logprobs")) {
+        json_object_set_new(request->settings, "logprobs", json_integer(0));
+    }
+    return true;
+}
+
+static bool take_top_logprobs(struct request *request, const char *name, const json_t *value,
+                              struct error *error)
+{
+    if (json_is_true(json_object_get(request->body, "logprobs"))) {
+        json_object_set_new(request->settings, "logprobs", json_deep_copy(value));
+        return true;
+    }
+    return (json_is_number(value) && json_number_value(value) == 0) ||
+           error_set(error, ERROR_BAD_SETTING, "%s needs \"logprobs\": true", name);
+}
+
+/* The value must be the one that asks for nothing but text. */
+static bool require_plain(struct request *request, const char *name, const json_t *value,
+                          struct error *error)
+{
+    (void)request;
+    json_t *plain = json_pack("{ss ss s[s] s{ss}}", "tool_choice", "none", "function_call", "none",
+                              "modalities", "text", "response_format", "type", "text");
+    bool is_plain = json_equal(json_object_get(plain, name), value);
+    json_decref(plain);
+    return is_plain || error_set(error, ERROR_BAD_SETTING, "%s is not supported", name);
+}
+
+static const struct parameter chat_parameters[] = {
+    {"messages", take_field},
+    {"chat_template_kwargs", take_field},
+    {"max_completion_tokens", take_token_limit},
+    {"logprobs", take_logprobs},
+    {"top_logprobs", take_top_logprobs},
+
+    {"model", take_model},
+    {"user", keep_as_data},
+    {"safety_identifier", keep_as_data},
+    {"prompt_cache_key", keep_as_data},
+    {"service_tier", keep_as_data},
+    {"metadata", take_field},
+    {"store", take_field},
+    {"parallel_tool_calls", take_field},
+
+    {"tools", require_off},
+    {"functions", require_off},
+    {"tool_choice", require_plain},
+    {"function_call", require_plain},
+    {"response_format", require_plain},
+    {"modalities", require_plain},
+    {"audio", require_off},
+    {"prediction", require_off},
+    {"reasoning_effort", require_off},
+    {"verbosity", require_off},
+    {"web_search_options", require_off},
+    {"stream", require_off},
+    {"stream_options", require_off},
+};
+
 static const struct endpoint endpoints[] = {
     {
         .url = "/v1/completions",
@@ -124,6 +213,13 @@ static const struct endpoint endpoints[] = {
         .parameters = completions_parameters,
         .parameter_count = ARRAY_LENGTH(completions_parameters),
         .default_max_tokens = COMPLETIONS_MAX_TOKENS,
+    },
+    {
+        .url = "/v1/chat/completions",
+        .input = "messages",
+        .parameters = chat_parameters,
+        .parameter_count = ARRAY_LENGTH(chat_parameters),
+        .default_max_tokens = SETTINGS_MAX_TOKENS,
     },
 };
 
@@ -177,10 +273,20 @@ static void fail_body(struct row_draft *draft, struct error *error)
     row_draft_fail(draft, error);
 }
 
+/* truncate_prompt leaves room for max_tokens, so it cannot go with no limit. */
+static bool takes_default_limit(const struct endpoint *endpoint, const json_t *body,
+                                const struct row_draft *draft)
+{
+    bool truncates =
+        draft->job_truncates_prompts || json_is_string(json_object_get(body, "truncate_prompt"));
+    return !draft->job_sets_max_tokens &&
+           !(truncates && endpoint->default_max_tokens == SETTINGS_MAX_TOKENS);
+}
+
 static void take_body(const struct endpoint *endpoint, json_t *body, struct row_draft *draft)
 {
     struct request request = {.body = body, .settings = json_object(), .draft = draft};
-    if (!draft->job_sets_max_tokens) {
+    if (takes_default_limit(endpoint, body, draft)) {
         json_object_set_new(request.settings, "max_tokens",
                             json_integer(endpoint->default_max_tokens));
     }
@@ -193,7 +299,7 @@ static void take_body(const struct endpoint *endpoint, json_t *body, struct row_
             fail_body(draft, &error);
         }
     }
-    if (!draft->has_prompt && !draft->has_token_ids) {
+    if (!draft->has_prompt && !draft->has_token_ids && draft->messages_json.size == 0) {
         error_set(&error, ERROR_BAD_ROW, "\"%s\" is missing", endpoint->input);
         fail_body(draft, &error);
     }

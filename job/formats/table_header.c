@@ -25,6 +25,8 @@ static const struct column known_columns[] = {
     {.name = "negative_prompt", .kind = COLUMN_OPTIONAL},
     {.name = "continuation", .kind = COLUMN_OPTIONAL},
     {.name = "prompt_token_ids", .kind = COLUMN_JSON},
+    {.name = "messages", .kind = COLUMN_JSON},
+    {.name = "chat_template_kwargs", .kind = COLUMN_JSON},
     {.name = "settings", .kind = COLUMN_JSON},
 };
 
@@ -76,7 +78,7 @@ static const char *missing_column(const struct record_reader *records,
     }
 
     bool has_input = field_picker_makes_prompt(picker) || has_column(records, "prompt") ||
-                     has_column(records, "prompt_token_ids");
+                     has_column(records, "prompt_token_ids") || has_column(records, "messages");
     return has_input ? NULL : "prompt";
 }
 

@@ -188,8 +188,9 @@ static bool check_reply(const struct hub_client *client, const char *revision,
 {
     if (strcmp(reply->error_code, "GatedRepo") == 0) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "the model is gated: ask for access at %s/%s, and set HF_TOKEN",
-                         client->endpoint, client->repo_id);
+                         "the model is gated: ask for access at %s/%s, make a token at "
+                         "%s/settings/tokens, and put it in the environment variable HF_TOKEN",
+                         client->endpoint, client->repo_id, client->endpoint);
     }
     if (strcmp(reply->error_code, "RevisionNotFound") == 0) {
         return error_set(error, ERROR_BAD_INPUT, "the model has no revision \"%s\"", revision);

@@ -130,7 +130,8 @@ def test_a_job_file_names_the_model(sheaf, pull, files, tmp_path):
 
 def test_the_token_goes_to_the_hub_alone(sheaf, pull, hub, files, tmp_path):
     hub.required_token = "made-up"
-    assert "gated" in sheaf("pull", REPO, status=2).stderr
+    refusal = sheaf("pull", REPO, status=2).stderr
+    assert all(word in refusal for word in ["gated", f"{hub.url}/settings/tokens", "HF_TOKEN"])
 
     (tmp_path / "token").write_text("made-up\n")
     assert "gated" in sheaf("pull", REPO, status=2, env={"HF_TOKEN": "wrong"}).stderr

@@ -1,0 +1,18 @@
+/* The messages of a conversation, in the form of OpenAI's API. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Checks what a user gave, and returns a new array as templates expect it: text parts are joined by
+ * line breaks, and the role "developer" is "system". Other members are passed on. A failure is
+ * ERROR_BAD_ROW. */
+json_t *chat_messages_read(const json_t *given, struct error *error);
+
+/* A new message. It takes over `content`. */
+json_t *chat_message_create(const char *role, json_t *content);
+
+/* The last of the messages that has this role, borrowed; NULL if none does. */
+json_t *chat_messages_find_last(const json_t *messages, const char *role);
