@@ -99,6 +99,7 @@ def test_only_the_first_failures_are_listed(sheaf, tiny_model):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
-def test_the_example_jobs_pass(sheaf, gpt2, distilgpt2, tmp_path, path):
+def test_the_example_jobs_pass(sheaf, gpt2, distilgpt2, smollm2, tmp_path, path):
     forecast = check(sheaf, path, "--out", tmp_path / "out")
-    assert forecast["least_memory_bytes"] > 124e6 * 4
+    weight_bytes = 134e6 * 2 if "SmolLM2" in path.read_text() else 124e6 * 4
+    assert forecast["least_memory_bytes"] > weight_bytes

@@ -36,7 +36,8 @@ static void expect_rendering(struct tokenizer *tokenizer, Sheaf__Row *row, const
                              const char *expected)
 {
     struct job_model model = {.shape = {.vocabulary_size = 9, .context_length = 6}};
-    struct job_models models = {.models = &model, .count = 1, .tokenizer = tokenizer};
+    Sheaf__Seal seal = SHEAF__SEAL__INIT;
+    struct job_models models = {.seal = &seal, .models = &model, .count = 1, .tokenizer = tokenizer};
 
     struct error error;
     struct settings settings;
