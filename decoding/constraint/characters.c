@@ -1,5 +1,7 @@
 #include "decoding/constraint/characters.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 
 struct span {
@@ -29,10 +31,19 @@ static const struct span disputed_spaces[] = {
 
 /* All but the blocks of common punctuation, currency signs, arrows, symbols and emoji. */
 static const struct span disputed_word_characters[] = {
-    {0x00AA, 0x00AA},           {0x00B2, 0x00B3}, {0x00B5, 0x00B5}, {0x00B9, 0x00BA},
-    {0x00BC, 0x00BE},           {0x00C0, 0x1FFF}, {0x2070, 0x209F}, {0x20D0, 0x218F},
-    {0x2460, 0x24FF},           {0x2776, 0x2793}, {0x2C00, 0x2FFF}, {0x3005, 0x1F2FF},
-    {0x1FB00, CHARACTERS_LAST},
+    {0x00AA, 0x00AA},
+    {0x00B2, 0x00B3},
+    {0x00B5, 0x00B5},
+    {0x00B9, 0x00BA},
+    {0x00BC, 0x00BE},
+    {0x00C0, 0x1FFF},
+    {0x2070, 0x209F},
+    {0x20D0, 0x218F},
+    {0x2460, 0x24FF},
+    {0x2776, 0x2793},
+    {0x2C00, 0x2FFF},
+    {0x3005, 0x1F2FF},
+    {0x1FB00, GRAMMAR_MAX_CODE_POINT},
 };
 
 void characters_add(struct range_set *set, uint32_t first, uint32_t last)
@@ -44,7 +55,7 @@ void characters_add(struct range_set *set, uint32_t first, uint32_t last)
 void characters_invert(struct range_set *set)
 {
     struct range_set inverse = {0};
-    characters_add(&inverse, 0, CHARACTERS_LAST);
+    characters_add(&inverse, 0, GRAMMAR_MAX_CODE_POINT);
     for (size_t i = 0; i < set->count; i++) {
         range_set_remove(&inverse, set->ranges[i]);
     }
@@ -98,4 +109,17 @@ void characters_add_class(struct range_set *set, char letter, bool will_be_inver
         range_set_add(set, members.ranges[i]);
     }
     range_set_free(&members);
+}
+
+grammar_node characters_build(struct grammar_builder *builder, const struct range_set *set)
+{
+    struct code_range *ranges = memory_allocate(set->count, sizeof *ranges);
+    for (size_t i = 0; i < set->count; i++) {
+        ranges[i].first = (uint32_t)set->ranges[i].begin;
+        ranges[i].last = (uint32_t)set->ranges[i].end - 1;
+    }
+
+    grammar_node node = grammar_characters(builder, ranges, set->count, false);
+    free(ranges);
+    return node;
 }

@@ -6,10 +6,7 @@
 #include <stdint.h>
 
 #include "base/range_set.h"
-
-enum {
-    CHARACTERS_LAST = 0x10FFFF
-};
+#include "decoding/constraint/grammar.h"
 
 /* Adds the characters from `first` to `last`, both included. */
 void characters_add(struct range_set *set, uint32_t first, uint32_t last);
@@ -23,3 +20,6 @@ void characters_invert(struct range_set *set);
  * class has two sizes. It is added at its smallest, with only the characters that all agree on,
  * unless the set `will_be_inverted`: then at its largest, so that the inverse is as cautious. */
 void characters_add_class(struct range_set *set, char letter, bool will_be_inverted);
+
+/* The node for any one character of the set, as UTF-8. */
+grammar_node characters_build(struct grammar_builder *builder, const struct range_set *set);

@@ -329,7 +329,7 @@ static struct regex_node *any_text(size_t offset_bytes)
     repeat->most = REGEX_UNBOUNDED;
 
     struct regex_node *character = add_node(repeat, REGEX_CHARACTER, offset_bytes);
-    characters_add(&character->characters, 0, CHARACTERS_LAST);
+    characters_add(&character->characters, 0, GRAMMAR_MAX_CODE_POINT);
     return repeat;
 }
 

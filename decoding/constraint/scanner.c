@@ -7,7 +7,7 @@
 #include <utf8proc.h>
 
 #include "base/utf8.h"
-#include "decoding/constraint/characters.h"
+#include "decoding/constraint/grammar.h"
 
 bool scanner_check(struct scanner *scanner)
 {
@@ -112,7 +112,7 @@ bool scanner_hexadecimal_escape(struct scanner *scanner, uint32_t *code_point)
     if (scanner_number(scanner, 16, digits, code_point) != digits) {
         return scanner_fail(scanner, start, "\\%c needs %zu hexadecimal digits", letter, digits);
     }
-    return *code_point <= CHARACTERS_LAST ||
+    return *code_point <= GRAMMAR_MAX_CODE_POINT ||
            scanner_fail(scanner, start, "the escape is past U+10FFFF, the last code point");
 }
 
