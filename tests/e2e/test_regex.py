@@ -1,0 +1,147 @@
+"""Regular expressions, against Python's re."""
+
+import itertools
+import random
+import re
+
+import pytest
+from constraint_tool import judge
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
+
+# Each pattern has texts that match and texts that do not.
+TABLE = {
+    r"": ["", "a"],
+    r"yes|no|": ["yes", "no", "", "yesno"],
+    r"^(?P<year>\d{4})-(?:0[1-9]|1[0-2])$": ["2024-02", "2024-13", "2024-02\n"],
+    r"\Aa+?b*?c??\Z": ["a", "aabbc", "bc", "acc"],
+    r"a{,2}b{2,}c{,}": ["bb", "aabbbcc", "aaabb", "ab"],
+    r"a{}b{x}c{1,2": ["a{}b{x}c{1,2", "abc"],
+    r"(ab){2,3}?": ["ab", "abab", "ababab", "abababab"],
+    r"(a*)*b": ["b", "a" * 12 + "b", "a" * 12],
+    r"[]a-]": ["]", "a", "-", "b"],
+    r"[^]a]": ["]", "a", "\n", "é", "😀"],
+    r"[\b\1\101\]]": ["\b", "\1", "A", "]", "b"],
+    r"\0\07\101\x41\u00e9\U0001F600": ["\0\7AAé😀", "007"],
+    r"\a\f\n\r\t\v\.\\\ \é": ["\a\f\n\r\t\v.\\ é", "afnrtv"],
+    r".": ["a", "\r", "\n", "\0", "日", "\U0010ffff", "", "ab"],
+    r"[α-ω]{2}[\ud7ff-\ue000]": ["αω\ud7ff", "αω\ue000", "aω\ue000"],
+    r"\D\S\W": ["é日—", "٣a ", "a\u00a0 ", "aaé"],
+    r"[\s\S]{2}": ["\n日", "a"],
+    r"[^\W\d_]+": ["abc", "a1", "a_"],
+    r"x{1000}": ["x" * 999, "x" * 1000, "x" * 1001],
+}
+
+REFUSALS = {
+    r"(a)\1": "column 4: a back-reference",
+    r"(?P<x>a)(?P=x)": "column 9: a back-reference",
+    r"a(?=b)": "column 2: look-ahead",
+    r"é(?<!b)": "column 2: look-behind",
+    r"a\b": "column 2: a word boundary",
+    r"a*+": "column 2: a possessive",
+    r"(?>a)": "column 1: an atomic group",
+    r"(?i)a": "column 1: a flag",
+    r"[\p{L}]": "column 2: a Unicode property",
+    r"[[:alpha:]]": "column 2: a POSIX class",
+    r"a^b": "column 2: an anchor",
+    r"(a$)+": "column 3: an anchor",
+    r"a(b": "column 2: this ( is never closed",
+    "a\nb)": "line 2, column 2: this ) closes nothing",
+    r"a[]": "column 2: this [ is never closed",
+    r"a**": "column 3: nothing to repeat",
+    r"a{3,2}": "column 2: the least count",
+    r"[z-a]": "column 2: the range runs backwards",
+    r"[\w-a]": "column 2: a range cannot end at a class",
+    r"\q": "column 1: unknown escape",
+    r"\x4": "column 1: \\x needs 2",
+    r"\U00110000": "column 1: the escape is past",
+    "a\\": "column 2: the pattern ends",
+    "(" * 5000: "column 101: nested more than 100",
+    "a" * 70000: "over the limit of 65536",
+    r"a{99999999999}": "1000000",
+}
+
+ATOMS = [*"aab1 .", r"\d", r"\w", r"\s", r"\D", r"\W", r"\S", "[ab]", "[^a]", r"[^\d\s]", r"\n"]
+QUANTIFIERS = ["", "", "", "*", "+", "?", "*?", "{2}", "{,2}", "{1,3}?", "{2,}", "{0}"]
+
+
+def texts_over(alphabet, longest):
+    lengths = range(longest + 1)
+    return ["".join(text) for n in lengths for text in itertools.product(alphabet, repeat=n)]
+
+
+def random_pattern(rng, depth):
+    def piece():
+        is_group = depth > 0 and rng.random() < 0.3
+        atom = f"({random_pattern(rng, depth - 1)})" if is_group else rng.choice(ATOMS)
+        return atom + rng.choice(QUANTIFIERS)
+
+    def branch():
+        return "".join(piece() for _ in range(rng.randint(0, 3)))
+
+    return "|".join(branch() for _ in range(rng.choice([1, 1, 2, 3])))
+
+
+def matches(match, pattern, texts):
+    compiled = re.compile(pattern)
+    return {"accepted": [match(compiled, text) is not None for text in texts]}
+
+
+def test_the_table_agrees_with_fullmatch(sheaf):
+    for (pattern, texts), reply in zip(TABLE.items(), judge(sheaf, "regex", TABLE.items())):
+        assert reply == matches(re.Pattern.fullmatch, pattern, texts), pattern
+        assert set(reply["accepted"]) == {True, False}, pattern
+
+
+def test_random_patterns_agree_with_fullmatch(sheaf):
+    rng = random.Random(1)
+    texts = texts_over("ab1 \n", 4)
+    cases = [(random_pattern(rng, 1), rng.sample(texts, 50)) for _ in range(400)]
+
+    for (pattern, sample), reply in zip(cases, judge(sheaf, "regex", cases)):
+        assert reply == matches(re.Pattern.fullmatch, pattern, sample), pattern
+
+
+def test_a_search_is_tied_only_where_it_has_anchors(sheaf):
+    patterns = ["", "ab", "^a", "a$", "^a+$", "^$", "^a|b$", "(^a|b)c", "a(b$|c)", "^(a|bc)$", "(^|c)a"]
+    texts = texts_over("abc", 4)
+
+    for pattern, reply in zip(patterns, judge(sheaf, "search", [(p, texts) for p in patterns])):
+        assert reply == matches(re.Pattern.search, pattern, texts), pattern
+
+
+def test_random_punctuation_is_read_as_python_reads_it(sheaf):
+    rng = random.Random(2)
+    patterns = ["".join(rng.choices("aa1-,^$|*+?(){}[]\\d", k=rng.randint(1, 7))) for _ in range(2000)]
+    cases = [(p, [p, p.replace("\\", ""), "aa", "a1", "", *"a1-,^[]{}\\d"]) for p in patterns]
+
+    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases)):
+        try:
+            expected = matches(re.Pattern.fullmatch, pattern, texts)
+        except re.error:
+            assert "error" in reply, pattern
+        else:
+            assert reply == expected or "supported" in reply.get("error", ""), pattern
+
+
+def test_classes_hold_only_what_pythons_do(sheaf):
+    """Tries ASCII, and both sides of every edge of Python's classes."""
+    every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+    cases = []
+    for letter in "dws":
+        edges = set(every[:128])
+        for run in re.finditer(rf"\{letter}+", every):
+            edges.update(every[i] for end in run.span() for i in (end - 1, end))
+        for name in (letter, letter.upper()):
+            cases += [(form % name, sorted(edges)) for form in (r"\%s", r"[^\%s]")]
+
+    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases)):
+        for text, accepted in zip(texts, reply["accepted"]):
+            if accepted or text.isprintable() and text.isascii():
+                assert accepted == bool(re.fullmatch(pattern, text)), (pattern, text)
+
+
+def test_refusals_name_the_place_and_cause(sheaf):
+    replies = judge(sheaf, "regex", [(pattern, []) for pattern in REFUSALS])
+    for expected, reply in zip(REFUSALS.values(), replies):
+        assert expected in reply["error"]
