@@ -103,7 +103,19 @@ def test_random_patterns_agree_with_fullmatch(sheaf):
 
 
 def test_a_search_is_tied_only_where_it_has_anchors(sheaf):
-    patterns = ["", "ab", "^a", "a$", "^a+$", "^$", "^a|b$", "(^a|b)c", "a(b$|c)", "^(a|bc)$", "(^|c)a"]
+    patterns = [
+        "",
+        "ab",
+        "^a",
+        "a$",
+        "^a+$",
+        "^$",
+        "^a|b$",
+        "(^a|b)c",
+        "a(b$|c)",
+        "^(a|bc)$",
+        "(^|c)a",
+    ]
     texts = texts_over("abc", 4)
 
     for pattern, reply in zip(patterns, judge(sheaf, "search", [(p, texts) for p in patterns])):
@@ -112,7 +124,9 @@ def test_a_search_is_tied_only_where_it_has_anchors(sheaf):
 
 def test_random_punctuation_is_read_as_python_reads_it(sheaf):
     rng = random.Random(2)
-    patterns = ["".join(rng.choices("aa1-,^$|*+?(){}[]\\d", k=rng.randint(1, 7))) for _ in range(2000)]
+    patterns = [
+        "".join(rng.choices("aa1-,^$|*+?(){}[]\\d", k=rng.randint(1, 7))) for _ in range(2000)
+    ]
     cases = [(p, [p, p.replace("\\", ""), "aa", "a1", "", *"a1-,^[]{}\\d"]) for p in patterns]
 
     for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases)):
