@@ -96,7 +96,7 @@ def random_json(rng, depth):
     values = [None, True, -12, 0, 1.5e-9, 'é"\n😀', ""]
     if depth > 0:
         children = [random_json(rng, depth - 1) for _ in range(rng.randint(0, 2))]
-        values += [children, dict(zip("ab", children))] * 6
+        values += [children, dict(zip("ab", children, strict=False))] * 6
     return rng.choice(values)
 
 
@@ -139,11 +139,11 @@ def test_regular_grammars_agree_with_fullmatch(sheaf):
     texts = texts_over("ab-\né#", 4) + ["-a\n-b\n", "-a\n-b\n-a\n"]
     replies = judge(sheaf, "grammar", [(grammar, texts) for grammar in REGULAR])
 
-    for pattern, reply in zip(REGULAR.values(), replies):
+    for pattern, reply in zip(REGULAR.values(), replies, strict=True):
         assert reply == {"accepted": [bool(re.fullmatch(pattern, text)) for text in texts]}, pattern
 
 
 def test_refusals_name_the_place_and_cause(sheaf):
     replies = judge(sheaf, "grammar", [(grammar, []) for grammar in REFUSALS])
-    for expected, reply in zip(REFUSALS.values(), replies):
+    for expected, reply in zip(REFUSALS.values(), replies, strict=True):
         assert expected in reply["error"]

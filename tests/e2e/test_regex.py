@@ -88,7 +88,9 @@ def matches(match, pattern, texts):
 
 
 def test_the_table_agrees_with_fullmatch(sheaf):
-    for (pattern, texts), reply in zip(TABLE.items(), judge(sheaf, "regex", TABLE.items())):
+    for (pattern, texts), reply in zip(
+        TABLE.items(), judge(sheaf, "regex", TABLE.items()), strict=True
+    ):
         assert reply == matches(re.Pattern.fullmatch, pattern, texts), pattern
         assert set(reply["accepted"]) == {True, False}, pattern
 
@@ -98,7 +100,7 @@ def test_random_patterns_agree_with_fullmatch(sheaf):
     texts = texts_over("ab1 \n", 4)
     cases = [(random_pattern(rng, 1), rng.sample(texts, 50)) for _ in range(400)]
 
-    for (pattern, sample), reply in zip(cases, judge(sheaf, "regex", cases)):
+    for (pattern, sample), reply in zip(cases, judge(sheaf, "regex", cases), strict=True):
         assert reply == matches(re.Pattern.fullmatch, pattern, sample), pattern
 
 
@@ -118,7 +120,9 @@ def test_a_search_is_tied_only_where_it_has_anchors(sheaf):
     ]
     texts = texts_over("abc", 4)
 
-    for pattern, reply in zip(patterns, judge(sheaf, "search", [(p, texts) for p in patterns])):
+    for pattern, reply in zip(
+        patterns, judge(sheaf, "search", [(p, texts) for p in patterns]), strict=True
+    ):
         assert reply == matches(re.Pattern.search, pattern, texts), pattern
 
 
@@ -129,7 +133,7 @@ def test_random_punctuation_is_read_as_python_reads_it(sheaf):
     ]
     cases = [(p, [p, p.replace("\\", ""), "aa", "a1", "", *"a1-,^[]{}\\d"]) for p in patterns]
 
-    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases)):
+    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases), strict=True):
         try:
             expected = matches(re.Pattern.fullmatch, pattern, texts)
         except re.error:
@@ -149,13 +153,13 @@ def test_classes_hold_only_what_pythons_do(sheaf):
         for name in (letter, letter.upper()):
             cases += [(form % name, sorted(edges)) for form in (r"\%s", r"[^\%s]")]
 
-    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases)):
-        for text, accepted in zip(texts, reply["accepted"]):
+    for (pattern, texts), reply in zip(cases, judge(sheaf, "regex", cases), strict=True):
+        for text, accepted in zip(texts, reply["accepted"], strict=True):
             if accepted or text.isprintable() and text.isascii():
                 assert accepted == bool(re.fullmatch(pattern, text)), (pattern, text)
 
 
 def test_refusals_name_the_place_and_cause(sheaf):
     replies = judge(sheaf, "regex", [(pattern, []) for pattern in REFUSALS])
-    for expected, reply in zip(REFUSALS.values(), replies):
+    for expected, reply in zip(REFUSALS.values(), replies, strict=True):
         assert expected in reply["error"]
