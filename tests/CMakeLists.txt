@@ -32,6 +32,9 @@ target_link_libraries(logits PRIVATE support_model)
 add_executable(render_template tools/render_template.c)
 target_link_libraries(render_template PRIVATE sheaf_model)
 
+add_executable(constraint tools/constraint.c)
+target_link_libraries(constraint PRIVATE sheaf_decoding)
+
 add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
