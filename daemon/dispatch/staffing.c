@@ -1,5 +1,6 @@
 #include "daemon/dispatch/staffing.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -123,6 +124,7 @@ static struct session *choose_job(const struct dispatcher *self, const struct wo
     struct policy_job *jobs = memory_allocate(self->jobs.count, sizeof *jobs);
     for (size_t i = 0; i < self->jobs.count; i++) {
         const struct session *session = self->jobs.sessions[i];
+        assert(session != NULL);
         bool is_own = session == worker->target;
         candidate.job = is_own ? i : candidate.job;
         jobs[i] = (struct policy_job){
