@@ -89,6 +89,8 @@ struct decoder_output {
     bool has_score;
     double score; /* what a beam search ranks by */
 
+    const double *choice_probs; /* one for each option of `choice`; NULL without it */
+
     /* [count][alternative_count], best first. The vocabulary gives their texts. */
     const struct alternative *alternatives;
     size_t alternative_count;

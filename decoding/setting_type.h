@@ -19,6 +19,7 @@ struct setting_type {
     void (*clear)(void *field);
 
     bool is_list;
+    bool takes_file;
 };
 
 /* The comments give the field's type, and what the row must say. */
@@ -34,6 +35,10 @@ extern const struct setting_type setting_type_words;   /* word_list; its `words`
 extern const struct setting_type setting_type_phrases; /* phrase_groups; `highest` is the most */
 extern const struct setting_type setting_type_biases;  /* bias_list; the range of a bias */
 extern const struct setting_type setting_type_early_stopping; /* int: enum early_stopping */
+
+/* Like text, but a job may give these as `@FILE`. A schema is JSON, or JSON's text. */
+extern const struct setting_type setting_type_document;
+extern const struct setting_type setting_type_schema;
 
 /* Sets the error `NAME must be EXPECTED, not VALUE`, and returns false. */
 bool setting_refuse(const struct setting *setting, const char *expected, const json_t *value,

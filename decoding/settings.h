@@ -18,6 +18,8 @@ enum {
     SETTINGS_MAX_COUNT = 64, /* `given` has a bit for each */
     SETTINGS_MAX_RULES = 32,
     SETTINGS_MAX_BEAMS = 64,
+    SETTINGS_MAX_OPTIONS = 1024,
+    SETTINGS_MAX_CONSTRAINT_BYTES = 256 * 1024,
     SETTINGS_MAX_PHRASES = 32, /* in force_words, and among the alternatives of each */
     SETTINGS_MAX_DRAFT_TOKENS = 16,
     SETTINGS_ADAPTIVE_DEPTH = -1,
@@ -133,6 +135,12 @@ struct settings {
     int64_t draft_ngram;
     int64_t draft_tokens; /* or SETTINGS_ADAPTIVE_DEPTH */
 
+    /* At most one of these is not empty. */
+    struct text_list choice;
+    struct buffer regex;
+    struct buffer json_schema; /* JSON without spaces, its keys in the order given */
+    struct buffer grammar;
+
     int64_t logprobs; /* how many alternatives, or SETTINGS_NO_LOGPROBS */
     bool prompt_logprobs;
 };
@@ -147,6 +155,7 @@ enum setting_group {
     SETTING_GROUP_GUIDANCE,
     SETTING_GROUP_CONTRASTIVE_DECODING,
     SETTING_GROUP_SPECULATION,
+    SETTING_GROUP_CONSTRAINTS,
     SETTING_GROUP_RECORDS,
     SETTING_GROUP_COUNT,
 };
@@ -195,6 +204,10 @@ bool setting_is_model(const struct setting *setting);
 
 /* The model that such a setting names, or NULL. */
 const char *settings_model(const struct settings *settings, const struct setting *setting);
+
+/* Whether the value is `@FILE`, for a setting that may be given so. Nothing here reads the file:
+ * setting_parse_flag passes such a value on, and settings_set refuses it. */
+bool setting_names_file(const struct setting *setting, const json_t *value);
 
 /* Checks a flag's text and stores it in `object` under the setting's name. A list gains an element;
  * any other value is replaced. `text` is NULL for a bare switch, and otherwise "true" or "false".

@@ -39,9 +39,17 @@ static bool check_effects(const struct settings *settings, struct error *error)
     return valid;
 }
 
+static bool check_one_constraint(const struct settings *settings, struct error *error)
+{
+    int count = (settings->choice.count > 0) + (settings->regex.size > 0) +
+                (settings->json_schema.size > 0) + (settings->grammar.size > 0);
+    return count <= 1 || error_set(error, ERROR_BAD_SETTING,
+                                   "give only one of choice, regex, json_schema and grammar");
+}
+
 bool settings_check(const struct settings *settings, struct error *error)
 {
-    if (!check_effects(settings, error) || !rule_list_check(settings, error)) {
+    if (!check_one_constraint(settings, error) || !check_effects(settings, error) || !rule_list_check(settings, error)) {
         return false;
     }
 

@@ -1,6 +1,6 @@
 /* The JSONL export, flattened: each field is a column, and so is each member of `meta`, `settings`,
- * `error` and `provenance`. A first pass over the results finds the columns, and a second writes
- * them. */
+ * `choice_probs`, `error` and `provenance`. A first pass over the results finds the columns, and a
+ * second writes them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +18,11 @@ enum {
     MAX_DATA_NAME_BYTES = 1024,
 };
 
+/* Rows may each have options of their own. Past this, a row's `choice_probs` is also one cell. */
+enum {
+    MAX_OPTION_COLUMNS = 1024
+};
+
 /* In the order of the file: what the user brought, and then what came of it. */
 enum section {
     SECTION_ID,
@@ -28,6 +33,7 @@ enum section {
 };
 
 static const char data_prefix[] = "meta.";
+static const char option_prefix[] = "choice_probs.";
 
 struct sheet_column {
     char *key; /* its path in the JSONL, such as "meta.topic" */
@@ -40,6 +46,7 @@ struct sheet {
     size_t column_count;
     size_t column_capacity;
     size_t data_count;
+    size_t option_count;
     json_t *positions; /* of the columns, by key */
     bool is_settled;   /* the header has been written */
 
@@ -59,11 +66,13 @@ static struct sheet_column *column_for(struct sheet *sheet, const char *key, enu
     bool is_data = section == SECTION_DATA;
     bool is_surplus =
         is_data && (sheet->data_count == MAX_DATA_COLUMNS || strlen(key) > MAX_DATA_NAME_BYTES);
-    if (sheet->is_settled || is_surplus) {
+    bool is_option = strncmp(key, option_prefix, strlen(option_prefix)) == 0;
+    if (sheet->is_settled || is_surplus || (is_option && sheet->option_count == MAX_OPTION_COLUMNS)) {
         return NULL;
     }
 
     sheet->data_count += is_data;
+    sheet->option_count += is_option;
     json_object_set_new(sheet->positions, key, json_integer((json_int_t)sheet->column_count));
     sheet->columns = memory_grow(sheet->columns, &sheet->column_capacity, sheet->column_count + 1,
                                  sizeof *sheet->columns);
@@ -81,9 +90,11 @@ static bool put(struct sheet *sheet, const char *key, enum section section, stru
     return column != NULL;
 }
 
-static void put_members(struct sheet *sheet, const char *parent, enum section section,
+/* Returns whether each member has a column. */
+static bool put_members(struct sheet *sheet, const char *parent, enum section section,
                         const char *object)
 {
+    bool all_fit = true;
     struct member member;
     while (member_next(&object, &member)) {
         buffer_truncate(&sheet->text, 0);
@@ -91,12 +102,15 @@ static void put_members(struct sheet *sheet, const char *parent, enum section se
         buffer_append_byte(&sheet->text, '.');
         json_span_append_text(&sheet->text, member.name);
 
-        if (!put(sheet, sheet->text.data, section, member.value) && section == SECTION_DATA) {
+        bool fits = put(sheet, sheet->text.data, section, member.value);
+        all_fit = all_fit && fits;
+        if (!fits && section == SECTION_DATA) {
             struct buffer *surplus = &sheet->surplus_data;
             buffer_append_byte(surplus, surplus->size == 0 ? '{' : ',');
             buffer_append(surplus, member.name.text, (size_t)(object - member.name.text));
         }
     }
+    return all_fit;
 }
 
 static enum section section_of(const char *field)
@@ -128,7 +142,10 @@ static void fill_row(struct sheet *sheet, const Sheaf__JobHeader *header,
         json_span_append_text(&field, member.name);
 
         if (member.value.text[0] == '{') {
-            put_members(sheet, field.data, section_of(field.data), member.value.text);
+            enum section section = section_of(field.data);
+            if (!put_members(sheet, field.data, section, member.value.text) && section == SECTION_RESULT) {
+                put(sheet, field.data, section, member.value);
+            }
         } else if (strcmp(field.data, "error") != 0) {
             put(sheet, field.data, section_of(field.data), member.value);
         }

@@ -169,6 +169,19 @@ static void put_logprobs(struct buffer *out, const Sheaf__Result *result)
     }
 }
 
+static void put_choice_probs(struct buffer *out, const Sheaf__Result *result)
+{
+    put_json(out, "choice_probs", "{");
+    for (size_t i = 0; i < result->n_choice_probs; i++) {
+        const Sheaf__ChoiceProb *option = result->choice_probs[i];
+        separate(out);
+        json_append_string(out, (const char *)option->text.data, option->text.len);
+        buffer_append_byte(out, ':');
+        json_append_double(out, option->probability);
+    }
+    buffer_append_byte(out, '}');
+}
+
 static void put_error(struct buffer *out, const Sheaf__Error *error)
 {
     if (error == NULL) {
@@ -217,6 +230,9 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     if (result->has_score) {
         put_key(out, "score");
         json_append_double(out, result->score);
+    }
+    if (result->n_choice_probs > 0) {
+        put_choice_probs(out, result);
     }
 
     put_count(out, "prompt_tokens", result->prompt_tokens);

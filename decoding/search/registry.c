@@ -5,6 +5,7 @@
 /* clang-format off */
 static const struct search *const registry[] = {
     &search_score,
+    &search_choice,
     &search_diverse_beam,
     &search_constrained_beam,
     &search_beam,

@@ -53,6 +53,7 @@ struct search {
 const struct search *search_for(const struct settings *settings);
 
 extern const struct search search_score;
+extern const struct search search_choice;
 extern const struct search search_sample;
 extern const struct search search_beam;
 extern const struct search search_diverse_beam;

@@ -14,4 +14,5 @@ extern const struct setting_section setting_section_filters;
 extern const struct setting_section setting_section_penalties;
 extern const struct setting_section setting_section_searches;
 extern const struct setting_section setting_section_sources;
+extern const struct setting_section setting_section_constraints;
 extern const struct setting_section setting_section_records;

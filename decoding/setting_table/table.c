@@ -7,7 +7,7 @@
 
 static const struct setting_section *const sections[] = {
     &setting_section_length,   &setting_section_filters, &setting_section_penalties,
-    &setting_section_searches, &setting_section_sources, &setting_section_records,
+    &setting_section_searches, &setting_section_sources, &setting_section_constraints, &setting_section_records,
 };
 
 static const char *const group_names[SETTING_GROUP_COUNT] = {
@@ -20,6 +20,7 @@ static const char *const group_names[SETTING_GROUP_COUNT] = {
     [SETTING_GROUP_GUIDANCE] = "guidance",
     [SETTING_GROUP_CONTRASTIVE_DECODING] = "contrastive decoding",
     [SETTING_GROUP_SPECULATION] = "speculation",
+    [SETTING_GROUP_CONSTRAINTS] = "constraints",
     [SETTING_GROUP_RECORDS] = "records",
 };
 
@@ -73,6 +74,11 @@ bool setting_is_switch(const struct setting *setting)
 bool setting_is_list(const struct setting *setting)
 {
     return setting->type->is_list;
+}
+
+bool setting_names_file(const struct setting *setting, const json_t *value)
+{
+    return setting->type->takes_file && json_is_string(value) && json_string_value(value)[0] == '@';
 }
 
 bool setting_is_model(const struct setting *setting)

@@ -84,6 +84,24 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
     }
 }
 
+static void describe_choice(Sheaf__Result *result, const struct text_list *options,
+                            const double *probabilities, struct loans *loans)
+{
+    Sheaf__ChoiceProb *messages = borrow(loans, options->count, sizeof *messages);
+    result->n_choice_probs = options->count;
+    result->choice_probs = borrow(loans, options->count, sizeof(Sheaf__ChoiceProb *));
+
+    for (size_t i = 0; i < options->count; i++) {
+        const struct buffer *text = &options->texts[i];
+        sheaf__choice_prob__init(&messages[i]);
+        messages[i].has_text = true;
+        messages[i].text = (ProtobufCBinaryData){text->size, (uint8_t *)text->data};
+        messages[i].has_probability = true;
+        messages[i].probability = probabilities[i];
+        result->choice_probs[i] = &messages[i];
+    }
+}
+
 static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
                                          const struct vocabulary *vocabulary, struct loans *loans)
 {
@@ -169,6 +187,9 @@ static void describe_sample(Sheaf__Result *result, const struct item *item,
     if (rank < found) {
         struct decoder_output output = decoder_output(item->decoder, rank);
         describe_output(result, &output, vocabulary, loans);
+        if (output.choice_probs != NULL) {
+            describe_choice(result, &item->settings.choice, output.choice_probs, loans);
+        }
         if (item->row->request_url != NULL) {
             describe_request(result, item, vocabulary, loans);
         }

@@ -1,0 +1,362 @@
+/* Choice: score every option whole, and then pick one. Masking token by token would judge the
+ * options by their first tokens.
+ *
+ * The first round computes the prompt, and the later ones fork it, an option to a lane. */
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/exact.h"
+#include "decoding/search/options.h"
+#include "decoding/search/search.h"
+
+enum {
+    MOST_RUNS = 8,
+
+    /* Over all the runs of a round, so that a source's three lanes fit in one pass. */
+    MOST_ROWS = LANE_MAX_WANTED,
+};
+
+/* Consecutive rows of one option, as many as its source wants. */
+struct run {
+    struct source source;
+    size_t place;
+    size_t depth;
+};
+
+struct chooser {
+    const struct method *method;
+    struct options options;
+
+    struct run runs[MOST_RUNS]; /* the first keeps its source from round to round */
+    size_t run_count;
+    size_t next_place; /* with `next_depth`, the first row not yet asked for */
+    size_t next_depth;
+
+    double *probabilities; /* in the order of the setting */
+    const struct choice_option *chosen;
+    struct buffer text;
+};
+
+static bool is_chosen(const struct settings *settings)
+{
+    return settings->choice.count > 0;
+}
+
+static bool reads(const struct settings *settings, const struct setting *setting)
+{
+    const char *name = setting->name;
+    switch (setting->group) {
+    case SETTING_GROUP_CONSTRAINTS:
+    case SETTING_GROUP_GUIDANCE:
+    case SETTING_GROUP_RECORDS:
+        return true;
+    case SETTING_GROUP_CONTRASTIVE_DECODING:
+        return strcmp(name, "contrastive_alpha") != 0;
+    case SETTING_GROUP_FILTERS:
+        return strcmp(name, "temperature") == 0 || settings->temperature == 0;
+    default:
+        return strcmp(name, "max_tokens") == 0 || strcmp(name, "truncate_prompt") == 0 ||
+               strcmp(name, "n") == 0;
+    }
+}
+
+static bool check(const struct settings *settings, struct error *error)
+{
+    const struct text_list *list = &settings->choice;
+    json_t *seen = json_object();
+    size_t count = 0;
+    while (count < list->count && json_object_size(seen) == count) {
+        const struct buffer *text = &list->texts[count++];
+        json_object_setn_new_nocheck(seen, text->data, text->size, json_true());
+    }
+
+    bool are_distinct = json_object_size(seen) == count;
+    json_decref(seen);
+    return are_distinct || error_set(error, ERROR_BAD_SETTING, "choice has \"%s\" twice",
+                                     list->texts[count - 1].data);
+}
+
+static bool is_deterministic(const struct settings *settings)
+{
+    return settings->temperature == 0;
+}
+
+static void add_demand(const struct decoder_request *request,
+                       const struct lane_model_shape shapes[LANE_MODEL_COUNT],
+                       struct decoder_demand *demand)
+{
+    /* An option has about as many tokens as bytes, at the most. */
+    const struct text_list *list = &request->settings->choice;
+    size_t longest = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        longest = size_max(longest, list->texts[i].size);
+    }
+
+    size_t copies = size_min(list->count, MOST_RUNS);
+    source_add_demand(request, shapes, LANE_TARGET, copies, longest, demand);
+}
+
+/* Moves on to the next row that is needed; false when there is none. */
+static bool find_row(struct chooser *chooser)
+{
+    for (; chooser->next_place < chooser->options.count; chooser->next_place++) {
+        const struct choice_option *option = &chooser->options.sorted[chooser->next_place];
+        chooser->next_depth = size_max(chooser->next_depth, option->first_row);
+        if (chooser->next_depth < option->tokens.count) {
+            return true;
+        }
+        chooser->next_depth = 0;
+    }
+    return false;
+}
+
+/* Adds a run of at most `room` rows, and returns how many it has. */
+static size_t add_run(struct chooser *chooser, size_t room)
+{
+    struct run *run = &chooser->runs[chooser->run_count++];
+    run->place = chooser->next_place;
+    run->depth = chooser->next_depth;
+    if (run != chooser->runs) {
+        source_fork(&run->source, &chooser->runs[0].source);
+    }
+    source_truncate(&run->source, 0);
+
+    const struct token_list *tokens = &chooser->options.sorted[run->place].tokens;
+    size_t rows = size_min(tokens->count - run->depth, room);
+    chooser->next_depth += rows;
+    for (size_t i = 0; i + 1 < chooser->next_depth; i++) {
+        source_append(&run->source, tokens->ids[i]);
+    }
+    source_want(&run->source, rows);
+    return rows;
+}
+
+/* False when no row is left to ask for. */
+static bool plan_round(struct chooser *chooser, size_t most_runs)
+{
+    for (size_t i = 1; i < chooser->run_count; i++) {
+        source_close(&chooser->runs[i].source);
+    }
+    chooser->run_count = 0;
+
+    size_t room = MOST_ROWS;
+    while (room > 0 && chooser->run_count < most_runs && find_row(chooser)) {
+        room -= add_run(chooser, room);
+    }
+    return chooser->run_count > 0;
+}
+
+static void destroy(void *state)
+{
+    struct chooser *chooser = state;
+    for (size_t i = 0; i < MOST_RUNS; i++) {
+        source_close(&chooser->runs[i].source);
+    }
+    options_free(&chooser->options);
+    buffer_free(&chooser->text);
+    free(chooser->probabilities);
+    free(chooser);
+}
+
+static bool check_room(const struct chooser *chooser, struct error *error)
+{
+    size_t room = source_output_limit(&chooser->method->source);
+    return chooser->options.longest <= room ||
+           error_set(error, ERROR_PROMPT_TOO_LONG,
+                     "an option has %zu tokens, and the prompt leaves room for %zu",
+                     chooser->options.longest, room);
+}
+
+static void *create(struct method *method, struct error *error)
+{
+    struct chooser *chooser = memory_allocate(1, sizeof *chooser);
+    chooser->method = method;
+    if (!options_init(&chooser->options, &method->request, method->plan.alternative_count, error) ||
+        !check_room(chooser, error)) {
+        error_prefix(error, "choice");
+        destroy(chooser);
+        return NULL;
+    }
+
+    chooser->probabilities = memory_allocate(chooser->options.count, sizeof(double));
+    chooser->runs[0].source = method->source;
+    method->source = (struct source){0};
+    plan_round(chooser, 1);
+    return chooser;
+}
+
+static bool record_run(struct chooser *chooser, const struct run *run, struct workspace *workspace,
+                       struct error *error)
+{
+    for (size_t row = 0; row < run->source.wanted; row++) {
+        struct candidates set;
+        struct prediction prediction;
+        if (!source_score(&run->source, row, workspace, &set, &prediction, error)) {
+            return false;
+        }
+        options_record(&chooser->options, run->place, run->depth + row, &set, &prediction);
+    }
+    return true;
+}
+
+/* Gumbel-max, as for a first token, with an option's index in the place of a token's id. */
+static size_t pick(const struct chooser *chooser, const struct workspace *workspace,
+                   const double *gaps)
+{
+    const struct decoder_request *request = &chooser->method->request;
+    double temperature = request->settings->temperature;
+    struct noise noise = {.stream = request->stream};
+    uint32_t bits[NOISE_BLOCK];
+
+    size_t best = 0;
+    double best_key = -INFINITY;
+    for (size_t i = 0; i < chooser->options.count; i++) {
+        if (i % NOISE_BLOCK == 0) {
+            workspace->kernels->random_bits(&noise, (uint32_t)(i / NOISE_BLOCK), bits);
+        }
+
+        double key =
+            temperature > 0 ? gaps[i] / temperature + noise_gumbel(bits[i % NOISE_BLOCK]) : gaps[i];
+        if (key > best_key) {
+            best = i;
+            best_key = key;
+        }
+    }
+    return best;
+}
+
+/* Fills `gaps` with each option's log weight less the best's, in the order of the setting. */
+static bool weigh(const struct options *options, double *gaps, struct error *error)
+{
+    double best = -INFINITY;
+    for (size_t place = 0; place < options->count; place++) {
+        double weight = options_weight(options, place);
+        gaps[options->sorted[place].index] = weight;
+        best = fmax(best, weight);
+    }
+    if (isinf(best)) {
+        return error_set(error, ERROR_NO_CANDIDATES, "the model gives no option any chance");
+    }
+
+    for (size_t i = 0; i < options->count; i++) {
+        gaps[i] -= best;
+    }
+    return true;
+}
+
+static void normalise(double *gaps, size_t count)
+{
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        gaps[i] = exact_exp(gaps[i]);
+        total += gaps[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        gaps[i] /= total;
+    }
+}
+
+/* The option as it was given, unless max_tokens cuts it. */
+static void write_text(struct chooser *chooser)
+{
+    const struct decoder_request *request = &chooser->method->request;
+    const struct token_list *tokens = &chooser->chosen->tokens;
+    size_t limit = chooser->method->plan.token_limit;
+    if (tokens->count <= limit) {
+        const struct buffer *text = &request->settings->choice.texts[chooser->chosen->index];
+        buffer_append(&chooser->text, text->data, text->size);
+        return;
+    }
+
+    for (size_t i = 0; i < limit; i++) {
+        size_t size = 0;
+        const char *bytes =
+            request->vocabulary->token_bytes(request->vocabulary, tokens->ids[i], &size);
+        buffer_append(&chooser->text, bytes, size);
+    }
+}
+
+static bool choose(struct chooser *chooser, const struct workspace *workspace, struct error *error)
+{
+    if (!weigh(&chooser->options, chooser->probabilities, error)) {
+        return false;
+    }
+    size_t index = pick(chooser, workspace, chooser->probabilities);
+    normalise(chooser->probabilities, chooser->options.count);
+
+    chooser->chosen = chooser->options.sorted;
+    while (chooser->chosen->index != index) {
+        chooser->chosen++;
+    }
+    write_text(chooser);
+    return true;
+}
+
+static enum decoder_state advance(void *state, struct workspace *workspace, struct error *error)
+{
+    struct chooser *chooser = state;
+    bool ok = true;
+    for (size_t i = 0; ok && i < chooser->run_count; i++) {
+        ok = record_run(chooser, &chooser->runs[i], workspace, error);
+    }
+
+    if (ok && plan_round(chooser, MOST_RUNS)) {
+        return DECODER_RUNNING;
+    }
+    if (ok && choose(chooser, workspace, error)) {
+        return DECODER_FINISHED;
+    }
+    error_prefix(error, "choice");
+    return DECODER_FAILED;
+}
+
+static size_t output_count(const void *state)
+{
+    (void)state;
+    return 1;
+}
+
+static struct decoder_output output(const void *state, size_t index)
+{
+    const struct chooser *chooser = state;
+    const struct choice_option *option = chooser->chosen;
+    const struct method *method = chooser->method;
+    assert(index == 0);
+
+    size_t count = size_min(option->tokens.count, method->plan.token_limit);
+    bool wants_logprobs = method->request.settings->logprobs != SETTINGS_NO_LOGPROBS;
+    struct decoder_output out = {
+        .finish_reason = count == option->tokens.count ? FINISH_STOP : FINISH_LENGTH,
+        .ids = option->tokens.ids,
+        .count = count,
+        .text = buffer_string(&chooser->text),
+        .text_size = chooser->text.size,
+        .token_logprobs = wants_logprobs ? option->token_logprobs : NULL,
+        .alternatives = option->alternatives,
+        .alternative_count = chooser->options.alternative_count,
+        .choice_probs = chooser->probabilities,
+    };
+    for (size_t i = 0; i < count; i++) {
+        out.logprob += option->token_logprobs[i];
+    }
+    return out;
+}
+
+const struct search search_choice = {
+    .name = "choice",
+    .is_chosen = is_chosen,
+    .reads = reads,
+    .check = check,
+    .is_deterministic = is_deterministic,
+    .skips_filters = true,
+    .add_demand = add_demand,
+    .create = create,
+    .destroy = destroy,
+    .advance = advance,
+    .output_count = output_count,
+    .output = output,
+};
