@@ -9,6 +9,7 @@
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
 #include "decoding/settings.h"
+#include "job/constraint_input.h"
 #include "job/file.h"
 #include "job/seal.h"
 
@@ -128,7 +129,7 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
-        if (!job_spec_set(spec, key, value, NULL, error)) {
+        if (!constraint_input_resolve(key, value, NULL, error) || !job_spec_set(spec, key, value, NULL, error)) {
             return false;
         }
     }

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "decoding/settings.h"
+#include "job/constraint_input.h"
 #include "job/sweep.h"
 
 /* Each parse_* returns the new value at `*at`, and moves past it. */
@@ -97,6 +98,14 @@ bool sweep_flag_parse(const char *text, json_t *axes, struct error *error)
     return ok;
 }
 
+static bool resolve_axis(const char *name, json_t *values, struct error *error)
+{
+    json_t *sweep = json_pack("{s{sO}}", "grid", name, values);
+    bool ok = constraint_input_resolve("sweep", sweep, NULL, error);
+    json_decref(sweep);
+    return ok;
+}
+
 bool sweep_flag_apply(json_t *axes, json_t *values, struct job_spec *spec, struct error *error)
 {
     const char *name = NULL;
@@ -111,7 +120,7 @@ bool sweep_flag_apply(json_t *axes, json_t *values, struct job_spec *spec, struc
     }
 
     json_object_foreach (axes, name, value) {
-        if (!job_spec_set_axis(spec, name, value, "--sweep", error)) {
+        if (!resolve_axis(name, value, error) || !job_spec_set_axis(spec, name, value, "--sweep", error)) {
             return error_prefix(error, "--sweep %s", name);
         }
     }

@@ -21,6 +21,7 @@
 #include "decoding/vocabulary.h"
 
 struct explanation;
+struct matcher_pool;
 
 /* All that these point to must outlive the decoder. */
 struct decoder_request {
@@ -33,6 +34,9 @@ struct decoder_request {
     /* What guidance steers away from. With no tokens, it starts from the prompt's last. */
     const token_id *negative_prompt;
     size_t negative_prompt_count;
+
+    /* Needed for a regex, schema or grammar. Only creating and destroying a decoder use it. */
+    struct matcher_pool *matchers;
 
     /* Only with max_tokens 0: the output to score. Without one, the prompt is what is scored. */
     bool has_continuation;

@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "decoding/constraint/matcher_pool.h"
 #include "decoding/decoder.h"
 #include "job/plan.h"
 #include "job/render.h"
@@ -16,6 +17,7 @@ struct rehearsal {
     const Sheaf__JobHeader *header;
     struct job_plan *plan;
     struct job_models *models;
+    struct matcher_pool *matchers; /* of those models' vocabulary */
 
     /* Bytes of KV cache, as if nothing were shared. */
     size_t largest_item_bytes;
@@ -68,6 +70,7 @@ struct rehearsal *rehearsal_open(const Sheaf__JobHeader *header, struct error *e
 void rehearsal_close(struct rehearsal *rehearsal)
 {
     if (rehearsal) {
+        matcher_pool_free(rehearsal->matchers);
         job_models_close(rehearsal->models);
         job_plan_free(rehearsal->plan);
         free(rehearsal);
@@ -90,9 +93,17 @@ bool rehearsal_refresh(struct rehearsal *rehearsal, struct error *error)
         return true;
     }
 
+    matcher_pool_free(rehearsal->matchers);
+    rehearsal->matchers = NULL;
     job_models_close(rehearsal->models);
     rehearsal->models = job_models_inspect(seal, NULL, error);
-    return rehearsal->models != NULL;
+    if (!rehearsal->models) {
+        return false;
+    }
+
+    const struct job_models *models = rehearsal->models;
+    rehearsal->matchers = matcher_pool_create(models->vocabulary, models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    return true;
 }
 
 /* The models that play an item's parts. */
@@ -169,6 +180,7 @@ bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t 
     if (ok) {
         struct stand_in cast = cast_parts(rehearsal->models, row, &settings);
         struct decoder_request request = item_request(row, &settings, rehearsal->models, &prompt);
+        request.matchers = rehearsal->matchers;
         struct decoder *decoder = decoder_create(&request, &cast.host, error);
         ok = decoder || error_prefix(error, "line %" PRIu64, row->line);
         decoder_destroy(decoder);

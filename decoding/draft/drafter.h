@@ -33,7 +33,7 @@ struct drafter {
     struct draft_price (*price)(const void *state, const struct sequence *sequence);
 
     /* Starts to append up to `depth` tokens that may follow the sequence, which has only grown
-     * since the last draft. `resume` goes on with the same list. */
+     * since the last draft. `resume` goes on with the same list. Both are optional. */
     enum draft_state (*begin)(void *state, const struct sequence *sequence, size_t depth,
                               struct token_list *proposals);
     enum draft_state (*resume)(void *state, struct workspace *workspace,
@@ -43,5 +43,10 @@ struct drafter {
 /* The drafter that the settings choose, or NULL. */
 const struct drafter *drafter_for(const struct settings *settings);
 
+/* Fills an empty list with up to `depth` tokens of the text that a constraint forces next. */
+void drafter_propose_forced(const struct method *method, const struct sequence *sequence,
+                            size_t depth, struct token_list *proposals);
+
+extern const struct drafter drafter_forced;
 extern const struct drafter drafter_model;
 extern const struct drafter drafter_ngram;

@@ -4,6 +4,7 @@
 static const struct drafter *const registry[] = {
     &drafter_model,
     &drafter_ngram,
+    &drafter_forced,
 };
 
 const struct drafter *drafter_for(const struct settings *settings)

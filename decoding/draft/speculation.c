@@ -53,6 +53,11 @@ enum draft_state speculation_begin(struct speculation *speculation, const struct
     if (depth == 0) {
         return DRAFT_COMPLETE;
     }
+
+    drafter_propose_forced(speculation->method, sequence, depth, &speculation->proposals);
+    if (speculation->proposals.count > 0 || speculation->drafter->begin == NULL) {
+        return DRAFT_COMPLETE;
+    }
     return speculation->drafter->begin(speculation->state, sequence, depth,
                                        &speculation->proposals);
 }

@@ -91,3 +91,27 @@ void chain_accept(const struct chain *chain, struct sequence *sequence,
         }
     }
 }
+
+void chain_finish(const struct chain *chain, struct sequence *sequence)
+{
+    for (size_t i = 0; i < chain->count && sequence->finish_reason != FINISH_STOP; i++) {
+        const struct chain_link *link = &chain->links[i];
+        struct rule_context context = context_of(chain, link, sequence);
+        if (link->rule->is_complete != NULL && link->rule->is_complete(&context)) {
+            sequence->finish_reason = FINISH_STOP;
+        }
+    }
+}
+
+size_t chain_forced_text(const struct chain *chain, const struct sequence *sequence, char *out,
+                         size_t capacity)
+{
+    for (size_t i = 0; i < chain->count; i++) {
+        const struct chain_link *link = &chain->links[i];
+        if (link->rule->forced_text != NULL) {
+            struct rule_context context = context_of(chain, link, sequence);
+            return link->rule->forced_text(&context, out, capacity);
+        }
+    }
+    return 0;
+}

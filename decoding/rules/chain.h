@@ -33,3 +33,10 @@ bool chain_apply_one(const struct chain *chain, size_t index, const struct seque
 /* Tells the rules which token was taken from `set`. Call it before sequence_append. */
 void chain_accept(const struct chain *chain, struct sequence *sequence,
                   const struct candidates *set, token_id id);
+
+/* Call after sequence_append: finishes the sequence if the rules let nothing but the end follow. */
+void chain_finish(const struct chain *chain, struct sequence *sequence);
+
+/* Writes up to `capacity` bytes that the rules force to come next, and returns how many. */
+size_t chain_forced_text(const struct chain *chain, const struct sequence *sequence, char *out,
+                         size_t capacity);

@@ -6,6 +6,9 @@
 
 /* In the usual order. The filters come last, and in the order of transformers. */
 static const struct rule *const registry[] = {
+    &rule_regex,
+    &rule_json_schema,
+    &rule_grammar,
     &rule_logit_bias,
     &rule_bad_words,
     &rule_min_tokens,

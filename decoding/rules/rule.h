@@ -48,6 +48,11 @@ struct rule {
     size_t state_bytes;
     void (*accept)(const struct rule_context *context, const struct candidates *set, token_id id,
                    void *state);
+
+    /* Optional, for one that knows what text may follow: whether only the end may, and up to
+     * `capacity` bytes that must. */
+    bool (*is_complete)(const struct rule_context *context);
+    size_t (*forced_text)(const struct rule_context *context, char *out, size_t capacity);
 };
 
 struct rule_list {
@@ -61,6 +66,9 @@ struct rule_list rule_list_active(const struct settings *settings);
 /* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
 bool rule_list_check(const struct settings *settings, struct error *error);
 
+extern const struct rule rule_regex;
+extern const struct rule rule_json_schema;
+extern const struct rule rule_grammar;
 extern const struct rule rule_logit_bias;
 extern const struct rule rule_bad_words;
 extern const struct rule rule_min_tokens;

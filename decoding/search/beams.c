@@ -158,6 +158,7 @@ struct beam *beams_try(struct beams *beams, const struct beam_group *group, size
     sequence_copy(&trial->sequence, &parent->sequence);
     chain_accept(&beams->method->chain, &trial->sequence, NULL, option.id);
     sequence_append(&trial->sequence, option.id, &group->options[index].prediction);
+    chain_finish(&beams->method->chain, &trial->sequence);
     return trial;
 }
 

@@ -220,6 +220,7 @@ static bool accept_best(struct contrastive *search, const struct score_kernels *
     token_id id = search->candidates[chosen].id;
     chain_accept(&search->method->chain, &search->sequence, NULL, id);
     sequence_append(&search->sequence, id, &search->prediction);
+    chain_finish(&search->method->chain, &search->sequence);
     remember(search, kernels, main_lane(&search->sources[chosen])->hidden);
 
     struct source kept = search->sources[chosen];

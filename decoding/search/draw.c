@@ -18,5 +18,6 @@ bool draw_token(const struct method *method, const struct source *source, size_t
 
     bool is_draft = source->lanes[0].lane->model == LANE_DRAFT;
     sequence_append(sequence, *out, is_draft ? NULL : &prediction);
+    chain_finish(&method->chain, sequence);
     return true;
 }

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "decoding/constraint/matcher_pool.h"
 #include "worker/engine/outcome.h"
 #include "worker/engine/scheduler.h"
 
@@ -13,6 +14,7 @@ struct engine {
     struct job_models *models;
     struct thread_pool *threads;
     struct stations *stations;
+    struct matcher_pool *matchers;
     struct scheduler scheduler;
 
     struct workspace **workspaces; /* one per thread */
@@ -75,7 +77,10 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
         return NULL;
     }
 
-    struct item_context context = {engine->plan, engine->models, engine->stations};
+    const struct job_models *models = engine->models;
+    engine->matchers = matcher_pool_create(models->vocabulary, models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+
+    struct item_context context = {engine->plan, models, engine->stations, engine->matchers};
     scheduler_init(&engine->scheduler, context, resolved.max_batch);
     create_workspaces(engine, resolved.isa);
     return engine;
@@ -94,6 +99,7 @@ void engine_close(struct engine *engine)
     free(engine->workspaces);
     free(engine->served);
 
+    matcher_pool_free(engine->matchers);
     stations_destroy(engine->stations);
     thread_pool_destroy(engine->threads);
     job_models_close(engine->models);

@@ -102,6 +102,7 @@ static bool make_decoder(struct item *item, const struct item_context *context)
 
     struct decoder_request request =
         item_request(item->row, &item->settings, context->models, &item->prompt);
+    request.matchers = context->matchers;
     request.stream = noise_stream(item);
     request.explanation = item->order.explanation;
 

@@ -16,6 +16,7 @@ struct item_context {
     const struct job_plan *plan;
     const struct job_models *models;
     struct stations *stations;
+    struct matcher_pool *matchers;
 };
 
 enum item_state {
@@ -65,7 +66,7 @@ void item_advance(struct item *item, struct workspace *workspace);
 
 bool item_has_ended(const struct item *item);
 
-/* What a decoder is asked for a rendered row, but for its noise and any explanation. */
+/* What a decoder is asked for a rendered row, but for its noise, matchers and any explanation. */
 struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
                                     const struct job_models *models,
                                     const struct rendered_prompt *prompt);

@@ -1,0 +1,17 @@
+/* Constraints as a job file or a flag gives them: `@FILE` is read, and the constraint is compiled,
+ * so that a bad one refuses the job before any work.
+ *
+ * Only the command that is given a job does this. From then on the job holds the file's contents,
+ * and the settings refuse a file's name, so no daemon or worker ever opens one. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* Takes any key of a job, `sweep` too, and changes `value` in place. A relative path is taken from
+ * `folder`, which may be NULL. Other keys and settings are left as they are. */
+bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
+                              struct error *error);
