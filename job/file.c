@@ -1,14 +1,18 @@
 #include "job/file.h"
 
 #include "job/config_file.h"
+#include "job/constraint_input.h"
 
 static bool set_key(void *spec, const struct config_entry *entry, struct error *error)
 {
-    if (!job_spec_set(spec, entry->key, entry->value, entry->folder, error)) {
-        return false;
+    json_t *value = json_deep_copy(entry->value);
+    bool ok = constraint_input_resolve(entry->key, value, entry->folder, error) &&
+              job_spec_set(spec, entry->key, value, entry->folder, error);
+    if (ok) {
+        job_spec_note_places(spec, entry->places);
     }
-    job_spec_note_places(spec, entry->places);
-    return true;
+    json_decref(value);
+    return ok;
 }
 
 bool job_file_read(const char *path, struct job_spec *spec, struct error *error)

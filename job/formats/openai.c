@@ -112,11 +112,47 @@ static bool take_best_of(struct request *request, const char *name, const json_t
            error_set(error, ERROR_BAD_SETTING, "%s is not supported unless it equals n", name);
 }
 
+static bool has_type(const json_t *format, const char *type)
+{
+    const char *given = json_string_value(json_object_get(format, "type"));
+    return given && strcmp(given, type) == 0;
+}
+
+/* A schema is always enforced, whatever `strict` says. */
+static bool take_response_format(struct request *request, const char *name, const json_t *value,
+                                 struct error *error)
+{
+    if (has_type(value, "text")) {
+        return true;
+    }
+    if (!has_type(value, "json_object") && !has_type(value, "json_schema")) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "%s needs a \"type\" of text, json_object or json_schema", name);
+    }
+
+    const json_t *other = json_object_get(request->body, "json_schema");
+    if (other && !json_is_null(other)) {
+        return error_set(error, ERROR_BAD_SETTING, "%s and json_schema are both given", name);
+    }
+    if (has_type(value, "json_object")) {
+        json_object_set_new(request->settings, "json_schema", json_pack("{ss}", "type", "object"));
+        return true;
+    }
+
+    json_t *schema = json_object_get(json_object_get(value, "json_schema"), "schema");
+    if (!json_is_object(schema)) {
+        return error_set(error, ERROR_BAD_SETTING, "%s.json_schema.schema must be an object", name);
+    }
+    json_object_set(request->settings, "json_schema", schema);
+    return true;
+}
+
 static const struct parameter completions_parameters[] = {
     {"prompt", take_prompt},   {"echo", take_echo},
     {"best_of", take_best_of}, {"suffix", require_off},
     {"model", take_model},     {"user", keep_as_data},
     {"stream", require_off},   {"stream_options", require_off},
+    {"response_format", take_response_format},
 };
 
 static bool take_field(struct request *request, const char *name, const json_t *value,
@@ -168,8 +204,8 @@ static bool require_plain(struct request *request, const char *name, const json_
                           struct error *error)
 {
     (void)request;
-    json_t *plain = json_pack("{ss ss s[s] s{ss}}", "tool_choice", "none", "function_call", "none",
-                              "modalities", "text", "response_format", "type", "text");
+    json_t *plain = json_pack("{ss ss s[s]}", "tool_choice", "none", "function_call", "none",
+                              "modalities", "text");
     bool is_plain = json_equal(json_object_get(plain, name), value);
     json_decref(plain);
     return is_plain || error_set(error, ERROR_BAD_SETTING, "%s is not supported", name);
@@ -181,6 +217,7 @@ static const struct parameter chat_parameters[] = {
     {"max_completion_tokens", take_token_limit},
     {"logprobs", take_logprobs},
     {"top_logprobs", take_top_logprobs},
+    {"response_format", take_response_format},
 
     {"model", take_model},
     {"user", keep_as_data},
@@ -195,7 +232,6 @@ static const struct parameter chat_parameters[] = {
     {"functions", require_off},
     {"tool_choice", require_plain},
     {"function_call", require_plain},
-    {"response_format", require_plain},
     {"modalities", require_plain},
     {"audio", require_off},
     {"prediction", require_off},

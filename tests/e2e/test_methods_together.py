@@ -13,6 +13,8 @@ METHODS = {
     "--no-repeat-ngram-size 4",
     "stops": "--temperature 0.7 --stop th --stop ing --min-tokens 12",
     "sources": "--temperature 0.3 --guidance-scale 1.5 --amateur-model {small}",
+    "constraint": r"--regex (\w+,\x20and\x20then\x20the\x20)+end --guidance-scale 1.5 "
+    "--amateur-model {small} --repetition-penalty 1.2",
 }
 DRAFTERS = [
     "--draft-ngram 3",
@@ -46,7 +48,9 @@ def test_speculation_changes_no_byte(sheaf, tiny_model, tiny_small_model, tmp_pa
     # The last drafter is the model itself, which guesses every token through every rule.
     tallies = [result["provenance"] for result in sheaf.export(tmp_path / "5", "--provenance")]
     assert {tally["drafter"] for tally in tallies} == {"model"}
-    assert all(tally["accepted"] == tally["drafted"] > 0 for tally in tallies)
+    assert all(tally["drafted"] > 0 for tally in tallies)
+    if method != "constraint":  # forced text goes first, and may be spelt otherwise
+        assert all(tally["accepted"] == tally["drafted"] for tally in tallies)
 
 
 def test_two_drafters_are_refused(sheaf, tiny_model):
@@ -73,6 +77,10 @@ def mixed_rows(small):
         {"penalty_alpha": 0.6, "top_k": 4},
         {"prompt_logprobs": True, "max_tokens": 0},
         {"prompt_logprobs": True, "num_beams": 2},
+        {"choice": [" the", " the road", " a long way", "no"], "guidance_scale": 1.5, "n": 2},
+        {"regex": "[a-z ]{5,30}!", "num_beams": 3, "n": 2, "amateur_model": small},
+        {"json_schema": {"type": "array", "items": {"type": "integer"}}, "draft_model": small},
+        {"grammar": 'root ::= "(" root ")" | [a-z]+ " and the rest"', "guidance_scale": 2},
     ]
     rows = [
         {"prompt": PROMPTS[(index + shift) % len(PROMPTS)], "settings": settings}

@@ -1,0 +1,121 @@
+"""`choice`: its probabilities against transformers, its draws, and its exports."""
+
+import collections
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+from scipy.stats import chisquare
+from test_run import write_rows
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+
+
+def cases(folder):
+    lines = (FIXTURES / folder / "choices.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@pytest.fixture
+def run(sheaf, tiny_model, tmp_path):
+    """Runs the rows as the job in tmp_path / out, and returns its results."""
+
+    def run_rows(rows, *flags, model=tiny_model, out="job", status=0):
+        prompts = write_rows(tmp_path / "prompts.jsonl", rows)
+        job = ["--model", model, "--prompts", prompts, "--out", tmp_path / out, "--threads", 1]
+        sheaf("run", *job, *flags, status=status)
+        return sheaf.export(tmp_path / out)
+
+    return run_rows
+
+
+def rows_of(references):
+    rows = [{"prompt": case["prompt"], "settings": dict(case["settings"])} for case in references]
+    for settings in (row["settings"] for row in rows):
+        if "amateur_model" in settings:
+            settings["amateur_model"] = str(FIXTURES / "models" / settings["amateur_model"])
+    return rows
+
+
+def assert_matches(results, references):
+    for result, case in zip(results, references, strict=True):
+        options, expected = case["settings"]["choice"], case["probabilities"]
+        assert list(result["choice_probs"]) == options
+        assert list(result["choice_probs"].values()) == pytest.approx(expected, rel=2e-3, abs=0)
+
+        best = expected.index(max(expected))
+        assert (result["text"], result["finish_reason"]) == (options[best], "stop")
+        assert result["token_ids"] == case["token_ids"][best]
+        assert result["logprob"] == pytest.approx(case["logprobs"][best], abs=2e-3)
+
+
+def test_probabilities_equal_transformers_however_they_are_run(run):
+    rows = rows_of(cases("tiny"))
+    flags = ["--temperature", 0, "--max-tokens", 250, "--logprobs", 2]
+    results = run(rows, *flags)
+    assert_matches(results, cases("tiny"))
+    assert run(rows, *flags, "--max-batch", 1, "--no-prefix-cache", out="alone") == results
+
+
+def test_gpt2_equals_transformers(run, gpt2):
+    assert_matches(run(rows_of(cases("gpt2")), "--temperature", 0, model=gpt2), cases("gpt2"))
+
+
+def test_records_equal_those_of_scoring_the_option(run):
+    settings = {"choice": [" the long road", " the long way", " the lake"], "n": 8}
+    rows = [{"prompt": "Take", "settings": settings | {"temperature": 1000}}]
+    chosen = run(rows, "--logprobs", 3)
+    assert len({result["text"] for result in chosen}) > 1
+
+    rows = [{"prompt": "Take", "continuation": result["text"]} for result in chosen]
+    for result, scored in zip(chosen, run(rows, "--logprobs", 3, out="scored"), strict=True):
+        for field in ["token_ids", "logprob", "token_logprobs", "top_logprobs"]:
+            assert result[field] == scored[field]
+
+
+def test_temperature_picks_by_the_tempered_law(run):
+    case, temperature, count = cases("tiny")[0], 8, 1000
+    results = run(rows_of([case]), "--temperature", temperature, "--n", count)
+    assert all(result["choice_probs"] == results[0]["choice_probs"] for result in results)
+
+    weights = [probability ** (1 / temperature) for probability in case["probabilities"]]
+    seen = collections.Counter(result["text"] for result in results)
+    observed = [seen[option] for option in case["settings"]["choice"]]
+    assert chisquare(observed, [count * weight / sum(weights) for weight in weights]).pvalue > 1e-3
+
+
+def test_limits_and_bad_rows(run):
+    every = [
+        {"choice": [str(number) for number in range(1024)]},
+        {"choice": [" one two three four"], "max_tokens": 2},
+        {"choice": [str(number) for number in range(1025)]},
+        {"choice": ["a", "b", "a"]},
+        {"choice": ["a", "b"], "top_p": 0.5},
+        {"choice": ["a", "b"], "num_beams": 2},
+        {"choice": ["a", "b"], "regex": "a"},
+        {"choice": ["a", "~" * 300]},
+    ]
+    most, cut, *bad = run([{"prompt": "A", "settings": each} for each in every], status=3)
+    assert sum(most["choice_probs"].values()) == pytest.approx(1)
+    assert (cut["finish_reason"], cut["completion_tokens"]) == ("length", 2)
+    assert " one two three four".startswith(cut["text"])
+
+    causes = ["limit is 1024", '"a" twice', "top_p has no", "num_beams has no", "only one", "room"]
+    for result, cause in zip(bad, causes, strict=True):
+        assert cause in result["error"]["message"]
+
+
+def test_exports_hold_the_probabilities(run, sheaf, read_results, tmp_path):
+    options = [["yes", 'no, "never"'], [str(number) for number in range(1024)]]
+    results = run([{"prompt": "A", "settings": {"choice": each}} for each in options])
+    expected = results[0]["choice_probs"]
+
+    _, stored = read_results(tmp_path / "job" / "results.pb")
+    assert {each.text.decode(): each.probability for each in stored[0].choice_probs} == expected
+
+    table = sheaf("export", tmp_path / "job", "--format", "csv", encoding="utf-8-sig").stdout
+    few, many = csv.DictReader(io.StringIO(table))
+    assert {option: float(few[f"choice_probs.{option}"]) for option in expected} == expected
+    assert json.loads(many["choice_probs"]) == results[1]["choice_probs"]
