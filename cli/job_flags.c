@@ -129,7 +129,8 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
-        if (!constraint_input_resolve(key, value, NULL, error) || !job_spec_set(spec, key, value, NULL, error)) {
+        if (!constraint_input_resolve(key, value, NULL, error) ||
+            !job_spec_set(spec, key, value, NULL, error)) {
             return false;
         }
     }

@@ -120,7 +120,8 @@ bool sweep_flag_apply(json_t *axes, json_t *values, struct job_spec *spec, struc
     }
 
     json_object_foreach (axes, name, value) {
-        if (!resolve_axis(name, value, error) || !job_spec_set_axis(spec, name, value, "--sweep", error)) {
+        if (!resolve_axis(name, value, error) ||
+            !job_spec_set_axis(spec, name, value, "--sweep", error)) {
             return error_prefix(error, "--sweep %s", name);
         }
     }

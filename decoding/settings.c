@@ -153,7 +153,8 @@ bool setting_parse_flag(const struct setting *setting, const char *text, json_t 
     }
 
     struct settings trial = {0};
-    bool valid = setting_names_file(setting, value) || settings_set(&trial, setting->name, value, error);
+    bool valid =
+        setting_names_file(setting, value) || settings_set(&trial, setting->name, value, error);
     if (valid) {
         json_object_set(object, setting->name, value);
     }

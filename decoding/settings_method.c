@@ -49,7 +49,8 @@ static bool check_one_constraint(const struct settings *settings, struct error *
 
 bool settings_check(const struct settings *settings, struct error *error)
 {
-    if (!check_one_constraint(settings, error) || !check_effects(settings, error) || !rule_list_check(settings, error)) {
+    if (!check_one_constraint(settings, error) || !check_effects(settings, error) ||
+        !rule_list_check(settings, error)) {
         return false;
     }
 

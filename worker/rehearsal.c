@@ -102,7 +102,8 @@ bool rehearsal_refresh(struct rehearsal *rehearsal, struct error *error)
     }
 
     const struct job_models *models = rehearsal->models;
-    rehearsal->matchers = matcher_pool_create(models->vocabulary, models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    rehearsal->matchers = matcher_pool_create(
+        models->vocabulary, models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
     return true;
 }
 

@@ -67,7 +67,8 @@ static struct sheet_column *column_for(struct sheet *sheet, const char *key, enu
     bool is_surplus =
         is_data && (sheet->data_count == MAX_DATA_COLUMNS || strlen(key) > MAX_DATA_NAME_BYTES);
     bool is_option = strncmp(key, option_prefix, strlen(option_prefix)) == 0;
-    if (sheet->is_settled || is_surplus || (is_option && sheet->option_count == MAX_OPTION_COLUMNS)) {
+    if (sheet->is_settled || is_surplus ||
+        (is_option && sheet->option_count == MAX_OPTION_COLUMNS)) {
         return NULL;
     }
 
@@ -143,7 +144,8 @@ static void fill_row(struct sheet *sheet, const Sheaf__JobHeader *header,
 
         if (member.value.text[0] == '{') {
             enum section section = section_of(field.data);
-            if (!put_members(sheet, field.data, section, member.value.text) && section == SECTION_RESULT) {
+            if (!put_members(sheet, field.data, section, member.value.text) &&
+                section == SECTION_RESULT) {
                 put(sheet, field.data, section, member.value);
             }
         } else if (strcmp(field.data, "error") != 0) {

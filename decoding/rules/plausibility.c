@@ -7,7 +7,8 @@
 static bool is_active(const struct settings *settings)
 {
     /* A choice weighs whole options, and cuts none. */
-    return settings->amateur_model != NULL && settings->contrastive_alpha > 0 && settings->choice.count == 0;
+    return settings->amateur_model != NULL && settings->contrastive_alpha > 0 &&
+           settings->choice.count == 0;
 }
 
 static void apply(const struct rule_context *context, struct candidates *set)

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "base/bounds.h"
-#include "base/memory.h"
 #include "base/exact.h"
+#include "base/memory.h"
 #include "decoding/search/options.h"
 #include "decoding/search/search.h"
 

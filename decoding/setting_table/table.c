@@ -7,7 +7,8 @@
 
 static const struct setting_section *const sections[] = {
     &setting_section_length,   &setting_section_filters, &setting_section_penalties,
-    &setting_section_searches, &setting_section_sources, &setting_section_constraints, &setting_section_records,
+    &setting_section_searches, &setting_section_sources, &setting_section_constraints,
+    &setting_section_records,
 };
 
 static const char *const group_names[SETTING_GROUP_COUNT] = {

@@ -148,10 +148,14 @@ static bool take_response_format(struct request *request, const char *name, cons
 }
 
 static const struct parameter completions_parameters[] = {
-    {"prompt", take_prompt},   {"echo", take_echo},
-    {"best_of", take_best_of}, {"suffix", require_off},
-    {"model", take_model},     {"user", keep_as_data},
-    {"stream", require_off},   {"stream_options", require_off},
+    {"prompt", take_prompt},
+    {"echo", take_echo},
+    {"best_of", take_best_of},
+    {"suffix", require_off},
+    {"model", take_model},
+    {"user", keep_as_data},
+    {"stream", require_off},
+    {"stream_options", require_off},
     {"response_format", take_response_format},
 };
 

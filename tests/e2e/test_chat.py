@@ -263,7 +263,7 @@ def test_openai_chat_requests(sheaf, run, expect, model, tmp_path):
         },
         "endless": {"ignore_eos": True, "n": 2, "temperature": 1},
         "tools": {"tools": [{"type": "function"}]},
-        "response_format": {"response_format": {"type": "json_object"}},
+        "response_format": {"response_format": {"type": "yaml"}},
         "top_logprobs": {"top_logprobs": 2},
         "messages": {"messages": None},
     }

@@ -78,7 +78,8 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
     }
 
     const struct job_models *models = engine->models;
-    engine->matchers = matcher_pool_create(models->vocabulary, models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    engine->matchers = matcher_pool_create(models->vocabulary,
+                                           models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
 
     struct item_context context = {engine->plan, models, engine->stations, engine->matchers};
     scheduler_init(&engine->scheduler, context, resolved.max_batch);
