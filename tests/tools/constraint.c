@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "decoding/constraint/gbnf.h"
 #include "decoding/constraint/regex.h"
+#include "decoding/constraint/schema.h"
 
 /* A regular expression that may match anywhere in the text. */
 static struct grammar *search_compile(const char *pattern, size_t size, struct error *error)
@@ -34,6 +35,7 @@ static const struct {
     {"regex", regex_compile},
     {"search", search_compile},
     {"grammar", gbnf_compile},
+    {"json_schema", schema_compile},
 };
 
 static struct grammar *compile(const json_t *request, struct error *error)

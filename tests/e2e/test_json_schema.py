@@ -1,0 +1,219 @@
+"""JSON Schema, against Python's jsonschema."""
+
+import itertools
+import json
+import random
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from constraint_tool import judge
+from jsonschema import Draft202012Validator
+
+FOLDER = Path(__file__).resolve().parents[1] / "fixtures" / "schemas"
+SCHEMAS = {path.stem: json.loads(path.read_bytes()) for path in sorted(FOLDER.glob("*.json"))}
+INTEGER = {"type": "integer"}
+UUID = "123e4567-e89b-12d3-A456-426614174000"
+
+# Each schema has valid and invalid instances, and Sheaf must agree with jsonschema on all of them.
+TABLE = [
+    ({"type": ["integer", "null"]}, [0, -12, None, 1.5, "1", True]),
+    ({"minimum": 2, "maxLength": 1}, [2, 1, "😀", "ab", [], {"a": [None]}]),
+    ({"enum": [1, "ab", "abc", [1]], "maxLength": 2}, [1, True, "ab", "abc", [1], [True]]),
+    ({"enum": [0, 5, "a"], "type": "integer", "exclusiveMinimum": 0}, [0, 5, "a"]),
+    ({"const": {"a": [1, "\0"]}}, [{"a": [1, "\0"]}, {"a": [1]}, {}]),
+    ({"allOf": [{"enum": [1, 2]}, {"enum": [2.0, True]}]}, [1, 2, True]),
+    ({"prefixItems": [INTEGER, True], "items": False}, [[], [1], [1, "a"], [1, 2, 3], ["a"]]),
+    (
+        {"prefixItems": [True], "items": INTEGER, "minItems": 2, "maxItems": 3},
+        [["a"], ["a", 1], ["a", "b"], [1, 2, 3], [1, 2, 3, 4]],
+    ),
+    ({"maxItems": 0}, [[], [1]]),
+    ({"properties": {"a": False, "b": True}}, [{}, {"a": 1}, {"b": 1}]),
+    ({"required": ["a"]}, [{}, {"a": 1}, {"a": 1, "b": 2}, {"b": 2}]),
+    (
+        {"properties": {"ab": INTEGER}, "additionalProperties": {"type": "null"}},
+        [{key: value} for key in ["", "a", "ab", "abc", "b", "\n"] for value in [1, None]],
+    ),
+    (
+        {"$ref": "#/$defs/a%25~0", "maximum": 5, "$defs": {"a%~": {"minimum": 3}}},
+        [2, 3, 5, 6],
+    ),
+    (
+        {"properties": {"a": INTEGER}, "allOf": [{"additionalProperties": False}]},
+        [{}, {"a": 1}],
+    ),
+    ({"oneOf": [INTEGER, {"enum": ["a", None]}, {"const": "b"}]}, [1, "a", "b", "c", None]),
+    ({"pattern": "b+$"}, ["ab", '"\nb', "ba"]),
+    (SCHEMAS["sentiment"], [{"tone": "mixed", "confidence": x} for x in [0, 0.25, 1.0, 1.01]]),
+    (SCHEMAS["person"], [{"name": "É", "age": age, "nickname": None} for age in [129, 130]]),
+    (SCHEMAS["owner"], [{"pet": pet} for pet in [{}, {"kind": "dog"}, {"kind": "cow"}]]),
+    (SCHEMAS["tree"], [{"value": 1, "children": [{"value": x}]} for x in [2, "2"]]),
+    (SCHEMAS["place"], [{"position": x, "label": 1} for x in [[-90, 1e30], [91, 0], [0]]]),
+    (SCHEMAS["siblings"], [{}, {"x": 4}, {"x": 5}, {"x": 4, "y": "cab"}, {"y": "ba"}]),
+    ({"format": "uuid"}, [UUID, UUID[:-1], UUID.replace("e", "g")]),
+    ({"format": "time"}, ["23:59:59.5Z", "00:00:00-08:00", "24:00:00Z", "12:00:00"]),
+    ({"format": "date-time"}, ["2024-02-29T01:02:03Z", "2023-02-29T01:02:03Z", "2024-02-29"]),
+]
+
+REFUSALS = [
+    ({"properties": {"a/b": {"multipleOf": 2}}}, '"multipleOf" at #/properties/a~1b/multipleOf'),
+    ({"items": {"uniqueItems": True}}, "#/items/uniqueItems: this keyword is not supported"),
+    ({"$ref": "#/$defs/a", "$defs": {"a": {"not": {}}}}, "#/$defs/a/not"),
+    ({"format": "email"}, '#/format: the format "email"'),
+    ({"format": "date", "pattern": "1"}, "only one pattern or format"),
+    ({"pattern": "a(?=b)"}, '"pattern" at #/pattern: '),
+    ({"pattern": "^(a*)*$", "maxLength": 3}, "must not match empty text"),
+    ({"pattern": "a", "maxLength": 900000}, "too large when combined"),
+    ({"enum": ["a"], "pattern": "b"}, "#/pattern: this keyword is not supported together"),
+    ({"oneOf": [INTEGER, {"type": "number"}]}, "#/oneOf: branches 0 and 1 may overlap"),
+    ({"oneOf": [{"properties": {"k": {"const": k}}, "required": ["k"]} for k in "ab"]}, "overlap"),
+    ({"$ref": "other.json"}, "only references within the schema"),
+    ({"$ref": "#/$defs/a"}, "names nothing"),
+    ({"anyOf": [{"$ref": "#"}, INTEGER]}, "leads back here"),
+    ({"items": {"$id": "a"}}, "only at the root"),
+    ({"items": [INTEGER]}, "prefixItems"),
+    ({"type": "text"}, "#/type: expected null"),
+    ({"minLength": -1}, "expected a whole number"),
+    ({"minItems": 1e12}, "#/minItems: the bound is too large"),
+    ({"properties": {"a": 1}}, "at #/properties/a: expected a schema"),
+    ('{"type": "null", "type": "string"}', "duplicate"),
+    ('{"type":\n}', "line 2, column 1"),
+    ('{"items":' * 100 + "{}" + "}" * 100, "nests more than 64"),
+    ({"anyOf": [True] * 30000}, "more than 20000 subschemas"),
+    ({"allOf": [{"anyOf": [{"minimum": 1}, {"maximum": 2}] * 5}] * 12}, "too complex"),
+    ({"title": "a" * 2**20}, "longer than"),
+]
+
+
+def is_valid(schema, instance):
+    checker = Draft202012Validator.FORMAT_CHECKER
+    return Draft202012Validator(schema, format_checker=checker).is_valid(instance)
+
+
+def replies(sheaf, cases):
+    written = [(s if isinstance(s, str) else json.dumps(s), texts) for s, texts in cases]
+    return judge(sheaf, "json_schema", written)
+
+
+def assert_agreement(sheaf, cases):
+    for (schema, texts), reply in zip(cases, replies(sheaf, cases), strict=True):
+        assert "error" not in reply, (schema, reply)
+        for text, accepted in zip(texts, reply["accepted"], strict=True):
+            assert accepted == is_valid(schema, json.loads(text)), (schema, text)
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 4}, {"separators": (",", ":")}])
+def test_instances_are_judged_as_jsonschema_does(sheaf, layout):
+    for schema, instances in TABLE:
+        assert {is_valid(schema, instance) for instance in instances} == {True, False}, schema
+
+    def texts(instances):
+        return [json.dumps(instance, ensure_ascii=False, **layout) for instance in instances]
+
+    assert_agreement(sheaf, [(schema, texts(instances)) for schema, instances in TABLE])
+
+
+def test_numbers_near_their_bounds(sheaf):
+    generator = random.Random(7)
+    cases = []
+    for _ in range(60):
+        scale = Decimal(10) ** generator.randint(-4, 6)
+        low = generator.randint(-1200, 1200) * scale
+        high = low + 3 + generator.randint(0, 1200) * scale
+        kind = generator.choice(["integer", "number"])
+        schema = {
+            "type": kind,
+            generator.choice(["minimum", "exclusiveMinimum"]): float(low),
+            generator.choice(["maximum", "exclusiveMaximum"]): float(high),
+        }
+
+        steps = [sign * Decimal(10) ** power for sign in (-1, 0, 1) for power in (-4, -1, 0, 2)]
+        numbers = [centre + step for centre in (low, high, 0, (low + high) / 2) for step in steps]
+        texts = {str(int(x)) if kind == "integer" else f"{x + 0:f}" for x in numbers}
+        cases.append((schema, sorted(texts)))
+    assert_agreement(sheaf, cases)
+
+
+def test_dates_exist(sheaf):
+    days = [f"2023-{month:02}-{day:02}" for month in range(14) for day in range(33)]
+    leap_days = [f"{year:04}-02-29" for year in [*range(0, 2500, 50), *range(1990, 2030)]]
+    assert_agreement(sheaf, [({"format": "date"}, [f'"{day}"' for day in days + leap_days])])
+
+
+def test_patterns_combine_with_lengths(sheaf):
+    words = ["".join(word) for size in range(6) for word in itertools.product('a"', repeat=size)]
+    patterns = ['^a+"*$', 'a"', '^(a|""){1,3}$', '^(a"?)*$']
+    bounds = [{"minLength": 3}, {"maxLength": 4}, {"minLength": 2, "maxLength": 3}]
+    texts = [json.dumps(word) for word in words]
+    assert_agreement(sheaf, [({"pattern": p} | b, texts) for p in patterns for b in bounds])
+
+
+def test_texts_that_a_parser_would_reject_or_misread(sheaf):
+    extras = {"properties": {"a/": INTEGER}, "additionalProperties": True}
+    cases = [
+        (extras, ['{"\\u0061/":null}', '{"a\\/":null}', '{"a/":1,"a/":null}', '{"a/":1,}']),
+        ({}, ['"\n"', '"\\ud83d"', '"\\ude00"', '"\\x"', "01", "1.", "1e999", "[,]", "[1,]"]),
+        ({}, ["[" + " " * 30 + "]", "[\n\n]", "1" * 30, "1 "]),
+        ({"minLength": 2}, ['"\\ud83d\\ude00"', '"\\n"']),
+        ({"exclusiveMaximum": 1}, ["0.99999999999999999"]),
+        ({"exclusiveMaximum": 0}, ["-0", "-0.0"]),
+    ]
+    for (_, texts), reply in zip(cases, replies(sheaf, cases), strict=True):
+        assert reply == {"accepted": [False] * len(texts)}, texts
+
+
+def test_refusals_name_the_cause(sheaf):
+    answers = replies(sheaf, [(schema, []) for schema, _ in REFUSALS])
+    for (_, message), reply in zip(REFUSALS, answers, strict=True):
+        assert message in reply.get("error", "")
+
+
+def test_a_schema_without_instances_is_refused(sheaf):
+    endless = {"type": "array", "items": {"$ref": "#"}, "minItems": 1}
+    schemas = [False, {"enum": []}, INTEGER | {"minimum": 1.2, "maximum": 1.8}, endless]
+    assert all("error" in reply for reply in replies(sheaf, [(s, []) for s in schemas]))
+
+
+@pytest.fixture
+def sample(sheaf, tiny_model, tmp_path):
+    """Samples 50 texts for each schema, with a bias towards the tokens that are named."""
+    vocabulary = json.loads((tiny_model / "tokenizer.json").read_bytes())["model"]["vocab"]
+
+    def run(schemas, biases):
+        bias = {str(vocabulary[token]): value for token, value in biases.items()}
+        rows = [
+            {"prompt": "JSON:", "settings": {"json_schema": schema, "logit_bias": bias}}
+            for schema in schemas
+        ]
+        prompts = tmp_path / "rows.jsonl"
+        prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+        job = ["--model", tiny_model, "--prompts", prompts, "--n", 50, "--threads", 1]
+        sheaf("run", *job, "--temperature", 1.5, "--max-tokens", 200, "--out", tmp_path / "out")
+        return sheaf.export(tmp_path / "out")
+
+    return run
+
+
+def test_every_sample_that_stops_is_valid(sample):
+    # A random model has no reason to close a string, so it is given one.
+    schemas = list(SCHEMAS.values())
+    results = sample(schemas, {'"': 6, "]": 2, "}": 2})
+    assert len(results) == 1000
+
+    stopped = [result for result in results if result["finish_reason"] != "length"]
+    assert len(stopped) > 800
+    assert {result["index"] for result in stopped} == set(range(20))
+    for result in stopped:
+        assert is_valid(schemas[result["index"]], json.loads(result["text"])), result["text"]
+
+
+def test_a_strong_bias_towards_whitespace_still_closes(sample):
+    schema = SCHEMAS["sentiment"]
+    results = sample([schema], {"Ċ": 100, "Ġ": 50, "ĉ": 50})
+    assert len(results) == 50
+    for result in results:
+        assert result["finish_reason"] != "length"
+        assert result["text"].count("\n") == 4
+        assert is_valid(schema, json.loads(result["text"]))
