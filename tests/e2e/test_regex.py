@@ -1,6 +1,7 @@
 """Regular expressions, against Python's re."""
 
 import itertools
+import json
 import random
 import re
 
@@ -163,3 +164,45 @@ def test_refusals_name_the_place_and_cause(sheaf):
     replies = judge(sheaf, "regex", [(pattern, []) for pattern in REFUSALS])
     for expected, reply in zip(REFUSALS.values(), replies, strict=True):
         assert expected in reply["error"]
+
+
+SAMPLED = [
+    r"yes|no|maybe",
+    r"\d{3}-\d{3}-\d{4}",
+    r"[a-z]{1,8}@[a-z]{2,6}\.(com|org)",
+    r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)",
+    r"-?(0|[1-9]\d{0,5})(\.\d{1,3})?([eE][-+]?\d)?",
+    r"^(?P<hour>[01]\d|2[0-3]):[0-5]\d$",
+    r"#[0-9a-fA-F]{6}",
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    r"[A-Z][a-z]{0,9}( [a-z]{1,6}){1,4}[.!?]",
+    r'"[^"\\\n]{0,20}"',
+    r"\w{1,5}\s\w{1,5}",
+    r"\W{3}\D{3}\S{3}",
+    r"[^\w\s]{2,6}",
+    r".{5,12}",
+    r"[α-ω]{3,6}",
+    r"(日本|中国|한국)[😀-😏]{1,2}",
+    r"(a|ab)(c|bcd)+?",
+    r"(- [a-z]{1,6}\n){2,3}",
+    r"M{0,3}(CM|CD|D?C{0,3})(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})",
+    r"(the|a) \d+ (river|rivers)\.",
+]
+
+
+def test_every_sample_that_stops_matches(sheaf, tiny_model, tmp_path):
+    rows = [{"prompt": "The river", "settings": {"regex": pattern}} for pattern in SAMPLED]
+    prompts = tmp_path / "rows.jsonl"
+    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    job = ["--model", tiny_model, "--prompts", prompts, "--out", tmp_path / "job", "--threads", 1]
+    sheaf("run", *job, "--n", 50, "--temperature", 1.5, "--max-tokens", 64)
+    results = sheaf.export(tmp_path / "job")
+
+    stopped = [result for result in results if result["finish_reason"] == "stop"]
+    assert len(results) == 1000
+    assert len(stopped) > 900
+    assert len({result["text"] for result in stopped}) > 500
+    assert {result["settings"]["regex"] for result in stopped} == set(SAMPLED)
+    for result in stopped:
+        assert re.fullmatch(result["settings"]["regex"], result["text"]), result
