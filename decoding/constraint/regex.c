@@ -9,22 +9,20 @@
 static_assert(REGEX_UNBOUNDED == GRAMMAR_UNBOUNDED,
               "counts pass from a tree to a grammar as they are");
 
-grammar_node regex_build(struct grammar_builder *builder, const struct regex_node *tree,
-                         const struct regex_spelling *spelling)
+grammar_node regex_build(struct grammar_builder *builder, const struct regex_node *tree)
 {
     if (tree->kind == REGEX_CHARACTER) {
-        return spelling != NULL ? spelling->spell(spelling->context, &tree->characters)
-                                : characters_build(builder, &tree->characters);
+        return characters_build(builder, &tree->characters);
     }
     if (tree->kind == REGEX_REPEAT) {
-        grammar_node body = regex_build(builder, tree->children[0], spelling);
+        grammar_node body = regex_build(builder, tree->children[0]);
         return grammar_repeat(builder, body, tree->least, tree->most);
     }
 
     assert(tree->kind == REGEX_SEQUENCE || tree->kind == REGEX_CHOICE);
     grammar_node *parts = memory_allocate(tree->child_count, sizeof *parts);
     for (size_t i = 0; i < tree->child_count; i++) {
-        parts[i] = regex_build(builder, tree->children[i], spelling);
+        parts[i] = regex_build(builder, tree->children[i]);
     }
 
     grammar_node node = tree->kind == REGEX_CHOICE
@@ -42,7 +40,7 @@ struct grammar *regex_compile(const char *pattern, size_t size, struct error *er
     }
 
     struct grammar_builder *builder = grammar_builder_create();
-    struct grammar *grammar = grammar_compile(builder, regex_build(builder, tree, NULL), error);
+    struct grammar *grammar = grammar_compile(builder, regex_build(builder, tree), error);
 
     grammar_builder_free(builder);
     regex_free(tree);

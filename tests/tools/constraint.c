@@ -21,7 +21,7 @@ static struct grammar *search_compile(const char *pattern, size_t size, struct e
     }
 
     struct grammar_builder *builder = grammar_builder_create();
-    struct grammar *grammar = grammar_compile(builder, regex_build(builder, tree, NULL), error);
+    struct grammar *grammar = grammar_compile(builder, regex_build(builder, tree), error);
 
     grammar_builder_free(builder);
     regex_free(tree);
