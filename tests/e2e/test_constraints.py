@@ -71,7 +71,9 @@ def test_endings(run, sheaf, tiny_model):
     assert ignored["text"] == "7778888" and EOS not in ignored["token_ids"]
     assert late["token_ids"][6:] == [EOS]
     assert exact["text"] == short["text"] == "7" and short["completion_tokens"] == 1
-    assert {each["finish_reason"] for each in (eos, stop_id, ignored, late, exact, short)} == {"stop"}
+    assert {each["finish_reason"] for each in (eos, stop_id, ignored, late, exact, short)} == {
+        "stop"
+    }
     assert cut["finish_reason"] == "length"
 
 
@@ -85,7 +87,7 @@ def test_a_model_without_eos_stops_where_the_text_must(run, tiny_model, tmp_path
     assert (result["text"], result["finish_reason"]) == ("7" * 9, "stop")
 
 
-def test_forced_text_is_drafted_unless_the_batch_is_full(run, sheaf, tmp_path):
+def test_forced_text_is_drafted_and_changes_nothing(run, sheaf, tmp_path):
     rows = [{"regex": r"(\d in the of the and the){3}", "seed": seed} for seed in range(100)]
     assert run(rows, "--limit", 4, "--max-batch", 1, out="few") == run(rows, out="many")[:4]
 
@@ -184,3 +186,16 @@ def test_response_format(sheaf, tiny_model, tmp_path):
     assert anything["text"].lstrip().startswith("{")
     assert text["error"] is None and "json_schema" not in text["settings"]
     assert all("response_format" in result["error"]["message"] for result in bad)
+
+
+def test_a_submitted_job_carries_its_file(sheaf, cluster, tiny_model, tmp_path):
+    path = tmp_path / "word.gbnf"
+    path.write_text('root ::= "sent"')
+    daemon = cluster.serve()
+    job_id = daemon.submit("--model", tiny_model, "--prompt", "A", "--grammar", f"@{path}")
+    path.unlink()
+
+    daemon.worker()
+    daemon.wait(job_id)
+    daemon("fetch", job_id, "--out", tmp_path / "job")
+    assert [result["text"] for result in sheaf.export(tmp_path / "job")] == ["sent"]
