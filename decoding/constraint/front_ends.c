@@ -10,17 +10,9 @@ struct front_end {
     struct grammar *(*compile)(const char *text, size_t size, struct error *error);
 };
 
-static struct grammar *refuse_schema(const char *text, size_t size, struct error *error)
-{
-    (void)text;
-    (void)size;
-    error_set(error, ERROR_BAD_SETTING, "schemas are not supported");
-    return NULL;
-}
-
 static const struct front_end registry[] = {
     {offsetof(struct settings, regex), regex_compile},
-    {offsetof(struct settings, json_schema), refuse_schema},
+    {offsetof(struct settings, json_schema), schema_compile},
     {offsetof(struct settings, grammar), gbnf_compile},
 };
 
