@@ -129,6 +129,10 @@ static unsigned kinds_of_name(const json_t *name)
 
 unsigned schema_kinds_named(const json_t *type)
 {
+    if (json_array_size(type) > ARRAY_LENGTH(types)) {
+        return 0;
+    }
+
     unsigned kinds = kinds_of_name(type);
     for (size_t i = 0; i < json_array_size(type); i++) {
         unsigned more = kinds_of_name(json_array_get(type, i));

@@ -4,9 +4,14 @@
 
 #include "decoding/constraint/schema/numbers.h"
 
+enum {
+    BYTES_PER_STEP = 64
+};
+
 static bool are_equal(struct schema_translation *translation, json_t *left, json_t *right)
 {
-    if (!schema_spend(translation, 1 + json_string_length(left) / 256) || right == NULL) {
+    if (!schema_spend(translation, 1 + json_string_length(left) / BYTES_PER_STEP) ||
+        right == NULL) {
         return false;
     }
     if (json_is_number(left) && json_is_number(right)) {
@@ -119,6 +124,7 @@ static bool fits_bounds(struct schema_translation *translation, const struct sch
                         const json_t *value)
 {
     if (json_is_string(value)) {
+        schema_spend(translation, json_string_length(value) / BYTES_PER_STEP);
         return is_within(code_points_in(value),
                          schema_set_counts(translation, set, "minLength", "maxLength"));
     }
