@@ -52,8 +52,8 @@ static struct schema_set branch_at(struct schema_translation *translation,
     return branch;
 }
 
-static bool are_disjoint(struct proof proof, const struct schema_set *left,
-                         const struct schema_set *right);
+static bool are_disjoint(struct proof proof, const struct schema_set *a,
+                         const struct schema_set *b);
 
 /* Whether `left` lists its values, and `right` allows none of them. */
 static bool values_differ(struct schema_translation *translation, const struct schema_set *left,
@@ -122,28 +122,27 @@ static bool branches_differ(struct proof proof, const struct open_union *open,
 }
 
 /* False means only that there is no proof. */
-static bool are_disjoint(struct proof proof, const struct schema_set *left,
-                         const struct schema_set *right)
+static bool are_disjoint(struct proof proof, const struct schema_set *a, const struct schema_set *b)
 {
     if (proof.depth > MAX_PROOF_DEPTH || !schema_spend(proof.translation, BRANCH_STEPS)) {
         return false;
     }
 
-    unsigned shared = schema_set_kinds(left) & schema_set_kinds(right);
-    if (shared == 0 || values_differ(proof.translation, left, right) ||
-        values_differ(proof.translation, right, left)) {
+    unsigned shared = schema_set_kinds(a) & schema_set_kinds(b);
+    if (shared == 0 || values_differ(proof.translation, a, b) ||
+        values_differ(proof.translation, b, a)) {
         return true;
     }
     if (shared == SCHEMA_OBJECT &&
-        (property_differs(proof, left, right) || property_differs(proof, right, left))) {
+        (property_differs(proof, a, b) || property_differs(proof, b, a))) {
         return true;
     }
 
     struct open_union open;
-    if (find_union(left, &open)) {
-        return branches_differ(proof, &open, right);
+    if (find_union(a, &open)) {
+        return branches_differ(proof, &open, b);
     }
-    return find_union(right, &open) && branches_differ(proof, &open, left);
+    return find_union(b, &open) && branches_differ(proof, &open, a);
 }
 
 /* Proves that what is written for the branch satisfies no other, and requires the tags that the
