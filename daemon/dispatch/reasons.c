@@ -45,13 +45,11 @@ static char *explain_worker(const struct dispatcher *self, const struct worker *
     if (session_is_paused(session)) {
         return memory_format("job %s is paused", session->id);
     }
-    if (worker->items.count > 0) {
-        return NULL;
-    }
+    /* The items that it holds may themselves be waiting to be read from that disk. */
     if (session->is_stalled) {
         return memory_format("job %s waits for the coordinator's disk", session->id);
     }
-    if (!coordinator_has_waiting_items(session->coordinator)) {
+    if (worker->items.count == 0 && !coordinator_has_waiting_items(session->coordinator)) {
         return memory_format("job %s has no item left to hand out", session->id);
     }
     return NULL;
