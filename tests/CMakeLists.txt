@@ -38,3 +38,7 @@ target_link_libraries(constraint PRIVATE sheaf_decoding)
 add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
+
+# The program that `scripts/bench masks` runs.
+add_executable(mask_times EXCLUDE_FROM_ALL tools/mask_times.c)
+target_link_libraries(mask_times PRIVATE sheaf_decoding)
