@@ -93,22 +93,22 @@ grammar_node grammar_characters(struct grammar_builder *builder, const struct co
     qsort(sorted, count, sizeof(*sorted), compare_ranges);
 
     struct pieces pieces = {.builder = builder};
-    uint32_t covered_end = 0;
+    uint32_t gap_start = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t first = (uint32_t)size_max(sorted[i].first, covered_end);
+        uint32_t start = (uint32_t)size_max(sorted[i].first, gap_start);
         uint32_t end = (uint32_t)size_min(sorted[i].last, GRAMMAR_MAX_CODE_POINT) + 1;
-        if (first >= end) {
+        if (start >= end) {
             continue;
         }
         if (negated) {
-            add_span(&pieces, covered_end, first);
+            add_span(&pieces, gap_start, start);
         } else {
-            add_span(&pieces, first, end);
+            add_span(&pieces, start, end);
         }
-        covered_end = end;
+        gap_start = end;
     }
     if (negated) {
-        add_span(&pieces, covered_end, GRAMMAR_MAX_CODE_POINT + 1);
+        add_span(&pieces, gap_start, GRAMMAR_MAX_CODE_POINT + 1);
     }
 
     grammar_node choice = grammar_choice(builder, pieces.nodes, pieces.count);

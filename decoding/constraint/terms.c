@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "decoding/constraint/grammar.h"
 
 enum {
     FIRST_SLOT_COUNT = 256
@@ -144,6 +145,16 @@ term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t h
     }
     if (body == TERM_EMPTY || high == 0) {
         return TERM_EMPTY;
+    }
+
+    /* (x{1,3}){2,5} is x{2,15}, which reads a text in one way rather than in many. */
+    struct term inner = terms->all[body];
+    if (inner.kind == TERM_REPEAT && inner.low <= 1) {
+        bool endless = inner.high == GRAMMAR_UNBOUNDED || high == GRAMMAR_UNBOUNDED;
+        uint64_t most = endless ? GRAMMAR_UNBOUNDED : (uint64_t)inner.high * high;
+        if (endless || most < GRAMMAR_UNBOUNDED) {
+            return terms_repeat(terms, inner.head, inner.low * low, (uint32_t)most);
+        }
     }
 
     /* Empty turns can make up any minimum. */
