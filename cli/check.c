@@ -9,6 +9,8 @@
 #include "cli/command.h"
 #include "cli/forecast.h"
 #include "cli/job_flags.h"
+#include "cli/network_flags.h"
+#include "cli/run_flags.h"
 #include "cli/terminal.h"
 #include "cli/worker_flags.h"
 
@@ -18,7 +20,6 @@ enum {
 
 static const struct flag flags[] = {
     {"json", NULL, "print one JSON object"},
-    {"retry-failed", NULL, "accept repaired text for failed rows, as `sheaf run` would"},
 };
 
 static const struct flag_group check_flags = {
@@ -110,9 +111,11 @@ static void warn(void *context, const char *message)
 }
 
 /* Only a warning, as the job may be meant for other machines. */
-static void warn_of_memory(const json_t *forecast, struct engine_options given)
+static void warn_of_memory(const json_t *forecast, const struct cluster_options *cluster)
 {
-    size_t memory_bytes = worker_flags_fill(given, worker_flags_budget()).memory_bytes;
+    struct host_limits share = worker_flags_budget();
+    share.memory_bytes /= size_max(cluster->workers, 1);
+    size_t memory_bytes = worker_flags_fill(cluster->engine, share).memory_bytes;
     if (number_of(forecast, "least_memory_bytes") > (double)memory_bytes) {
         terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
                      memory_bytes / MEGABYTE, megabytes_of(forecast, "least_memory_bytes"));
@@ -122,13 +125,13 @@ static void warn_of_memory(const json_t *forecast, struct engine_options given)
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct engine_options engine;
-    if (!worker_flags_read(arguments, &engine, &error)) {
+    struct cluster_options cluster = {0};
+    if (!run_flags_read(arguments, &cluster, &error)) {
         return command_fail(&error);
     }
 
     struct forecast_options options = {
-        .max_batch = engine.max_batch,
+        .max_batch = cluster.engine.max_batch,
         .retry_failed = arguments_switch(arguments, "retry-failed"),
         .listener = {.warn = warn},
     };
@@ -139,7 +142,7 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    warn_of_memory(forecast, engine);
+    warn_of_memory(forecast, &cluster);
     if (arguments_switch(arguments, "json")) {
         char *text = json_to_text(forecast);
         puts(text);
@@ -163,6 +166,6 @@ const struct command command_check = {
                "sheaf check job.cfg --sweep temperature=0.7,1 --json",
     .operands = "[JOB.cfg]",
     .most_operands = 1,
-    .groups = {&check_flags, &job_flags, &setting_flags, &worker_flags},
+    .groups = {&check_flags, &job_flags, &setting_flags, &run_flags, &worker_flags, &listen_flags},
     .run = run,
 };

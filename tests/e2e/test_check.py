@@ -91,6 +91,13 @@ def test_a_stored_job_is_compared(sheaf, tmp_path, tiny_model):
     assert (tmp_path / "out" / "job.db").read_bytes() == before
 
 
+def test_the_command_line_of_a_run_can_be_checked(sheaf, tiny_model):
+    job = ["--model", tiny_model, "--prompt", "One"]
+    spread = ["--workers=2", "--lease-seconds=30", "--transport=mpi", "--listen=0"]
+    assert check(sheaf, *job, *spread) == check(sheaf, *job)
+    assert "needs --listen" in sheaf("check", *job, "--workers=0", status=2).stderr
+
+
 def test_only_the_first_failures_are_listed(sheaf, tiny_model):
     rows = '{"id": 1, "prompt": "Again"}\n' * 50
     done = sheaf("check", "--model", tiny_model, "--prompts", "-", input=rows, status=3)
