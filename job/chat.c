@@ -65,7 +65,7 @@ const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
         return "chat_template_kwargs are not what they were";
     }
     if (was->chat_tokens_hash && !is_same_text(was->chat_tokens_hash, now->chat_tokens_hash)) {
-        return "the special tokens in the model's tokenizer_config.json have changed";
+        return "the model's special tokens, such as eos_token, have changed";
     }
     return NULL;
 }

@@ -112,7 +112,7 @@ static bool check_chat_tokens(const struct job_models *models, struct error *err
     struct hash_text found = hash_format(chat_template_tokens_hash(models->chat_template));
     return strcmp(found.digits, sealed) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
-                     "the special tokens in the tokenizer_config.json of the model %s differ from "
+                     "the special tokens of the model %s, such as eos_token, differ from "
                      "those that the job began with",
                      models->seal->models[JOB_TARGET_MODEL]->name);
 }

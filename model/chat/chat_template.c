@@ -6,11 +6,13 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "model/chat/jinja/jinja.h"
 #include "model/files/origin.h"
 
 static const char template_file[] = "chat_template.jinja";
 static const char config_file[] = "tokenizer_config.json";
+static const char tokens_file[] = "special_tokens_map.json";
 static const char token_suffix[] = "_token";
 
 struct chat_template {
@@ -18,14 +20,15 @@ struct chat_template {
     json_t *special_tokens; /* an object of strings */
 };
 
-static json_t *read_config(const struct origin *origin, struct error *error)
+/* An empty object if there is no such file. */
+static json_t *read_optional(const struct origin *origin, const char *file, struct error *error)
 {
-    if (!origin_has(origin, config_file)) {
+    if (!origin_has(origin, file)) {
         return json_object();
     }
-    /* Its model_max_length is often an integer of more than 64 bits. */
+    /* model_max_length is often an integer of more than 64 bits. */
     size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
-    return origin_require_json(origin, config_file, flags, error);
+    return origin_require_json(origin, file, flags, error);
 }
 
 /* A token is a string, or an object with that string as its "content". */
@@ -41,6 +44,24 @@ static json_t *find_special_tokens(json_t *config)
             json_object_set(tokens, name, text);
         }
     }
+    return tokens;
+}
+
+/* Older models keep their special tokens in a file of their own. As in transformers, it wins,
+ * unless the configuration is new enough to list the added tokens. */
+static json_t *read_special_tokens(const struct origin *origin, json_t *config, struct error *error)
+{
+    if (json_object_get(config, "added_tokens_decoder")) {
+        return find_special_tokens(config);
+    }
+
+    json_t *map = read_optional(origin, tokens_file, error);
+    if (!map) {
+        return NULL;
+    }
+    json_object_update_missing(map, config);
+    json_t *tokens = find_special_tokens(map);
+    json_decref(map);
     return tokens;
 }
 
@@ -60,7 +81,9 @@ static struct jinja_template *compile_file(const struct origin *origin, struct e
     struct jinja_template *program = NULL;
     char *path = origin_require(origin, template_file, error);
     if (path && file_read(path, JINJA_SOURCE_LIMIT_BYTES, &source, error)) {
-        program = compile(template_file, buffer_string(&source), source.size, error);
+        const char *text = buffer_string(&source);
+        size_t mark_size = utf8_mark_size(text, source.size);
+        program = compile(template_file, text + mark_size, source.size - mark_size, error);
     }
     free(path);
     buffer_free(&source);
@@ -103,15 +126,17 @@ static struct jinja_template *compile_config(const json_t *config, struct error 
 struct chat_template *chat_template_load(const char *folder, struct error *error)
 {
     struct origin origin = {.folder = folder};
-    json_t *config = read_config(&origin, error);
+    json_t *config = read_optional(&origin, config_file, error);
     if (!config) {
         return NULL;
     }
 
     struct chat_template *template = memory_allocate(1, sizeof *template);
-    template->special_tokens = find_special_tokens(config);
-    template->program = origin_has(&origin, template_file) ? compile_file(&origin, error)
-                                                           : compile_config(config, error);
+    template->special_tokens = read_special_tokens(&origin, config, error);
+    if (template->special_tokens) {
+        template->program = origin_has(&origin, template_file) ? compile_file(&origin, error)
+                                                               : compile_config(config, error);
+    }
     json_decref(config);
 
     if (!template->program) {

@@ -13,6 +13,7 @@ static const char config_file[] = "config.json";
 static const char generation_file[] = "generation_config.json";
 static const char tokenizer_file[] = "tokenizer.json";
 static const char tokenizer_config_file[] = "tokenizer_config.json";
+static const char tokens_file[] = "special_tokens_map.json";
 static const char template_file[] = "chat_template.jinja";
 static const char weights_file[] = "model.safetensors";
 static const char index_file[] = "model.safetensors.index.json";
@@ -62,6 +63,7 @@ static bool read_small_files(struct checkpoint *checkpoint, const struct origin 
     checkpoint->config = origin_require_json(origin, config_file, 0, error);
     if (checkpoint->config == NULL || !origin_fetch(origin, generation_file, false, error) ||
         !origin_fetch(origin, tokenizer_config_file, false, error) ||
+        !origin_fetch(origin, tokens_file, false, error) ||
         !origin_fetch(origin, template_file, false, error)) {
         return false;
     }

@@ -120,6 +120,21 @@ def test_the_job_adds_a_system_message_and_kwargs_unless_the_row_has_its_own(run
     assert outputs(results) == expect([brief, brief, render(TALK, mood="sad")])
 
 
+def test_older_models_keep_their_special_tokens_in_a_map(run, expect, model):
+    (model / "special_tokens_map.json").write_text('{"eos_token": {"content": "<end>"}}')
+    rows = [{"messages": HELLO}]
+    assert outputs(run(rows)) == expect([render(HELLO, eos_token="<end>")])
+
+    path = model / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"added_tokens_decoder": {}}))
+    assert outputs(run(rows)) == expect([render(HELLO)])
+
+
+def test_a_template_saved_on_windows_renders_the_same(run, expect, model):
+    (model / "chat_template.jinja").write_text(TEMPLATE + "\n", "utf-8-sig", newline="\r\n")
+    assert outputs(run([{"messages": HELLO}])) == expect([render(HELLO)])
+
+
 def test_a_job_file_and_a_table(sheaf, model, expect, tmp_path):
     cell = json.dumps(HELLO).replace('"', '""')
     (tmp_path / "rows.csv").write_text(f'id,messages\na,"{cell}"\n')
