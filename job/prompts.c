@@ -37,6 +37,8 @@ struct prompt_reader {
     uint64_t warned_settings;
     bool has_warned_of_model;
     bool has_warned_of_chat;
+    bool has_warned_of_system;
+    bool has_warned_of_tools;
 };
 
 static void warn(const struct prompt_reader *reader, uint64_t line, const char *format, ...)
@@ -227,6 +229,38 @@ static void warn_of_unused_kwargs(struct prompt_reader *reader, const Sheaf__Row
     }
 }
 
+static bool is_picked(const struct field_picker *picker, const char *name)
+{
+    for (size_t i = 0; field_picker_name(picker, i); i++) {
+        if (strcmp(field_picker_name(picker, i), name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void warn_of_unread_chat_fields(struct prompt_reader *reader, const Sheaf__Row *row)
+{
+    const struct row_draft *draft = &reader->draft;
+    if (!row->messages_json && !(row->has_prompt && reader->spec->chat)) {
+        return;
+    }
+
+    if (draft->has_system_among_meta && !reader->has_warned_of_system &&
+        !is_picked(draft->picker, "system")) {
+        reader->has_warned_of_system = true;
+        warn(reader, row->line,
+             "the field \"system\" is kept as data; to apply it, put it in \"messages\"");
+    }
+    if (draft->has_tools_among_meta && !reader->has_warned_of_tools &&
+        !is_picked(draft->picker, "tools")) {
+        reader->has_warned_of_tools = true;
+        warn(
+            reader, row->line,
+            "the field \"tools\" is kept as data; to apply it, put it in \"chat_template_kwargs\"");
+    }
+}
+
 static void guess_format(struct prompt_reader *reader)
 {
     const char *line = reader->lines.text.data;
@@ -305,6 +339,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_other_model(reader);
     *row = row_draft_finish(&reader->draft);
     warn_of_unused_kwargs(reader, *row);
+    warn_of_unread_chat_fields(reader, *row);
     reader->row_count++;
     return true;
 }

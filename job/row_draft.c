@@ -207,6 +207,8 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     if (strcmp(name, chat_kwargs_field) == 0) {
         buffer_append(&draft->chat_kwargs_json, json->data, json->size);
     }
+    draft->has_system_among_meta |= strcmp(name, "system") == 0;
+    draft->has_tools_among_meta |= strcmp(name, "tools") == 0;
     for (size_t i = 0; i < setting_count(); i++) {
         if (strcmp(setting_at(i)->name, name) == 0) {
             draft->settings_among_meta |= UINT64_C(1) << i;
@@ -238,6 +240,8 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     buffer_truncate(&draft->request_model, 0);
     draft->echoes = false;
     draft->settings_among_meta = 0;
+    draft->has_system_among_meta = false;
+    draft->has_tools_among_meta = false;
     draft->failure.code = ERROR_NONE;
 }
 

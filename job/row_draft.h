@@ -56,6 +56,9 @@ struct row_draft {
 
     /* A bit for each row of the settings table whose name a data field has. */
     uint64_t settings_among_meta;
+    /* Data fields that other programs would make part of a conversation. */
+    bool has_system_among_meta;
+    bool has_tools_among_meta;
 
     struct error failure; /* the first; its code is ERROR_NONE while the row is good */
 
