@@ -35,6 +35,7 @@ struct prompt_reader {
     struct row_draft draft;
     uint64_t row_count;
     uint64_t warned_settings;
+    bool has_warned_of_override;
     bool has_warned_of_model;
     bool has_warned_of_chat;
     bool has_warned_of_system;
@@ -208,6 +209,18 @@ static void warn_of_settings_among_meta(struct prompt_reader *reader)
     }
 }
 
+static void warn_of_stray_override(struct prompt_reader *reader)
+{
+    const struct buffer *name = &reader->draft.stray_override;
+    if (name->size > 0 && !reader->has_warned_of_override) {
+        reader->has_warned_of_override = true;
+        warn(reader, reader->draft.line, "\"%s\" is kept as data; to apply a setting, write %s",
+             name->data,
+             is_table(reader) ? "\"settings.NAME\" in the header"
+                              : "\"settings\": {\"NAME\": ...}");
+    }
+}
+
 static void warn_of_other_model(struct prompt_reader *reader)
 {
     const struct buffer *model = &reader->draft.request_model;
@@ -336,6 +349,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     }
 
     warn_of_settings_among_meta(reader);
+    warn_of_stray_override(reader);
     warn_of_other_model(reader);
     *row = row_draft_finish(&reader->draft);
     warn_of_unused_kwargs(reader, *row);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/json.h"
 #include "base/memory.h"
@@ -196,6 +197,22 @@ static void take_field(struct row_draft *draft, const struct row_field *field,
     json_decref(value);
 }
 
+/* A near miss of "settings" or "settings.NAME". */
+static bool resembles_override(const char *name, const struct buffer *json)
+{
+    static const char stem[] = "setting";
+    if (strncasecmp(name, stem, strlen(stem)) != 0) {
+        return false;
+    }
+
+    const char *rest = name + strlen(stem);
+    rest += *rest == 's' || *rest == 'S';
+    if (*rest == '\0') {
+        return json->data[0] == '{';
+    }
+    return *rest == '.' || setting_find(rest + 1) != NULL;
+}
+
 static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
 {
     struct buffer *meta = &draft->meta_json;
@@ -206,6 +223,9 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
 
     if (strcmp(name, chat_kwargs_field) == 0) {
         buffer_append(&draft->chat_kwargs_json, json->data, json->size);
+    }
+    if (draft->stray_override.size == 0 && resembles_override(name, json)) {
+        buffer_append_string(&draft->stray_override, name);
     }
     draft->has_system_among_meta |= strcmp(name, "system") == 0;
     draft->has_tools_among_meta |= strcmp(name, "tools") == 0;
@@ -240,6 +260,7 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     buffer_truncate(&draft->request_model, 0);
     draft->echoes = false;
     draft->settings_among_meta = 0;
+    buffer_truncate(&draft->stray_override, 0);
     draft->has_system_among_meta = false;
     draft->has_tools_among_meta = false;
     draft->failure.code = ERROR_NONE;
@@ -418,6 +439,7 @@ void row_draft_free(struct row_draft *draft)
     buffer_free(&draft->settings_json);
     buffer_free(&draft->meta_json);
     buffer_free(&draft->request_model);
+    buffer_free(&draft->stray_override);
     buffer_free(&draft->last_overrides);
     buffer_free(&draft->last_settings_json);
 }

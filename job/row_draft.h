@@ -56,6 +56,7 @@ struct row_draft {
 
     /* A bit for each row of the settings table whose name a data field has. */
     uint64_t settings_among_meta;
+    struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
     /* Data fields that other programs would make part of a conversation. */
     bool has_system_among_meta;
     bool has_tools_among_meta;

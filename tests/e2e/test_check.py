@@ -110,3 +110,21 @@ def test_the_example_jobs_pass(sheaf, gpt2, distilgpt2, smollm2, tmp_path, path)
     forecast = check(sheaf, path, "--out", tmp_path / "out")
     weight_bytes = 134e6 * 2 if "SmolLM2" in path.read_text() else 124e6 * 4
     assert forecast["least_memory_bytes"] > weight_bytes
+
+
+@pytest.mark.parametrize(
+    ("format_", "rows", "stray"),
+    [
+        ("csv", "prompt,setting.top_p\na,0.5\nb,0.5", "setting.top_p"),
+        ("csv", "prompt,settings_top_p\na,0.5", "settings_top_p"),
+        ("jsonl", '{"prompt": "a", "settings.top_p": 0.5}', "settings.top_p"),
+        ("jsonl", '{"prompt": "a", "setting": {"top_p": 0.5}}', "setting"),
+        ("jsonl", '{"prompt": "a", "setting": "A castle", "setting_year": 1200}', None),
+        ("csv", "prompt,settings.top_p\na,0.5", None),
+    ],
+)
+def test_a_mistyped_override_draws_one_warning(sheaf, tiny_model, format_, rows, stray):
+    job = ["--model", tiny_model, "--prompts", "-", "--prompts-format", format_]
+    warnings = sheaf("check", *job, input=rows).stderr
+    assert warnings.count("warning") == (1 if stray else 0)
+    assert not stray or f'"{stray}" is kept as data' in warnings
