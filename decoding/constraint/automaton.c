@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "decoding/constraint/grammar.h"
+#include "decoding/constraint/subsumption.h"
 
 static void find_classes(struct automaton *automaton)
 {
@@ -183,6 +184,7 @@ static term_id merge_results(struct automaton *automaton, size_t first)
         return count == 0 ? TERM_NOTHING : automaton->results.ids[first];
     }
     split_stacks(automaton, &automaton->results.ids[first], count);
+    subsumption_prune(automaton->terms, &automaton->pairs);
 
     struct terms *terms = automaton->terms;
     term_id merged = TERM_NOTHING;

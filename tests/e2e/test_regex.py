@@ -105,6 +105,31 @@ def test_random_patterns_agree_with_fullmatch(sheaf):
         assert reply == matches(re.Pattern.fullmatch, pattern, sample), pattern
 
 
+def test_nested_counts_agree_with_fullmatch(sheaf):
+    rng = random.Random(3)
+
+    def counted(body):
+        least = rng.randint(0, 2)
+        return f"({body}){{{least},{least + rng.randint(1, 2)}}}"
+
+    def separated(body):
+        return counted(body + rng.choice(["b?", "b*", "a?", "(b|aa)?", "[ab]"]))
+
+    texts = texts_over("ab", 7)
+    bodies = [separated(counted(rng.choice(["a", "[ab]", "a|ab"]))) for _ in range(150)]
+    cases = [(body, texts) for body in bodies[:120] + [separated(body) for body in bodies[120:]]]
+
+    for (pattern, _), reply in zip(cases, judge(sheaf, "regex", cases), strict=True):
+        assert reply == matches(re.Pattern.fullmatch, pattern, texts), pattern
+
+
+def test_counts_that_read_a_text_in_many_ways_stay_quick(sheaf, tiny_model, tmp_path):
+    job = ["--model", tiny_model, "--prompt", "A", "--out", tmp_path / "job", "--threads", 1]
+    pattern = r"(([^.]{1,30} ?){1,30}\.? ?){1,30}"
+    sheaf("run", *job, "--regex", pattern, "--ignore-eos", "--max-tokens", 200, timeout=10)
+    assert sheaf.export(tmp_path / "job")[0]["completion_tokens"] == 200
+
+
 def test_a_search_is_tied_only_where_it_has_anchors(sheaf):
     patterns = [
         "",
