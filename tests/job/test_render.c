@@ -37,7 +37,8 @@ static void expect_rendering(struct tokenizer *tokenizer, Sheaf__Row *row, const
 {
     struct job_model model = {.shape = {.vocabulary_size = 9, .context_length = 6}};
     Sheaf__Seal seal = SHEAF__SEAL__INIT;
-    struct job_models models = {.seal = &seal, .models = &model, .count = 1, .tokenizer = tokenizer};
+    struct job_models models = {
+        .seal = &seal, .models = &model, .count = 1, .tokenizer = tokenizer};
 
     struct error error;
     struct settings settings;
