@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decoding/constraint/characters.h"
+
 enum {
     MAX_INDENT = 20
 };
@@ -64,19 +66,6 @@ struct schema_text schema_text_create(struct grammar_builder *builder)
     };
 }
 
-static grammar_node unescaped(struct grammar_builder *builder, const struct range_set *set)
-{
-    struct code_range *ranges = memory_allocate(set->count, sizeof *ranges);
-    for (size_t i = 0; i < set->count; i++) {
-        ranges[i].first = (uint32_t)set->ranges[i].begin;
-        ranges[i].last = (uint32_t)set->ranges[i].end - 1;
-    }
-
-    grammar_node node = grammar_characters(builder, ranges, set->count, false);
-    free(ranges);
-    return node;
-}
-
 static grammar_node escaped(struct grammar_builder *builder, char byte)
 {
     struct buffer quoted = {0};
@@ -100,7 +89,7 @@ grammar_node schema_text_characters(const struct schema_text *text, const struct
             range_set_remove(&plain, (struct range){code, code + 1});
         }
     }
-    spellings[count++] = unescaped(text->builder, &plain);
+    spellings[count++] = characters_build(text->builder, &plain);
 
     range_set_free(&plain);
     return grammar_choice(text->builder, spellings, count);
