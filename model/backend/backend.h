@@ -110,8 +110,10 @@ struct backend {
     size_t allocated_bytes; /* without the KV cache */
 };
 
+/* One backend at one precision: a numerics class of its own. */
 struct backend_kind {
     const char *name;
+    const char *precision;
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 

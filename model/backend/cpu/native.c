@@ -16,4 +16,8 @@ static struct backend *open_native(const struct backend_options *options, struct
     return cpu_open(options, multiplier);
 }
 
-const struct backend_kind backend_native = {.name = "native", .open = open_native};
+const struct backend_kind backend_native = {
+    .name = "native",
+    .precision = "f32",
+    .open = open_native,
+};

@@ -72,4 +72,8 @@ static struct backend *open_openblas(const struct backend_options *options, stru
     return cpu_open(options, multiplier);
 }
 
-const struct backend_kind backend_openblas = {.name = "openblas", .open = open_openblas};
+const struct backend_kind backend_openblas = {
+    .name = "openblas",
+    .precision = "f32",
+    .open = open_openblas,
+};
