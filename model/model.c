@@ -9,13 +9,14 @@
 struct model {
     const struct architecture *architecture;
     struct backend *backend;
+    bool is_device;
     void *network;
 
     struct model_shape shape;
     struct attention_shape attention;
     size_t max_rows;
     size_t max_outputs;
-    struct model_outputs outputs;
+    struct model_outputs outputs[PASS_SLOTS];
 };
 
 /* With no backend in `model`, this only checks and measures. */
@@ -79,6 +80,7 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     struct model *model = memory_allocate(1, sizeof *model);
     model->max_rows = options->max_rows;
     model->max_outputs = options->max_outputs;
+    model->is_device = kind->is_device;
     model->backend = kind->open(&options->host, error);
     if (model->backend == NULL || !load_network(model, checkpoint, error)) {
         model_destroy(model);
@@ -115,6 +117,11 @@ size_t model_block_bytes(const struct model *model)
     return model->backend->operations->block_bytes(&model->attention);
 }
 
+bool model_free_bytes(struct model *model, size_t *out, struct error *error)
+{
+    return model->backend->operations->free_bytes(model->backend, out, error);
+}
+
 bool model_open_cache(struct model *model, size_t block_count, struct error *error)
 {
     struct backend *backend = model->backend;
@@ -134,21 +141,30 @@ void model_discard_block(struct model *model, block_id block)
 void model_submit(struct model *model, const struct pass *pass)
 {
     assert(pass->row_count <= model->max_rows && pass->output_count <= model->max_outputs);
+    assert(pass->slot < (model->is_device ? PASS_SLOTS : 1));
     struct backend *backend = model->backend;
 
     backend->operations->begin(backend, pass);
     struct architecture_outputs outputs = model->architecture->forward(model->network, backend);
 
-    model->outputs = (struct model_outputs){
-        .hidden = backend->operations->read(backend, outputs.hidden),
-        .hidden_stride = outputs.hidden->stride,
-        .logits = backend->operations->read(backend, outputs.logits),
-        .logits_stride = outputs.logits->stride,
-    };
+    struct model_outputs *out = &model->outputs[pass->slot];
+    out->hidden = backend->operations->read(backend, outputs.hidden);
+    out->hidden_stride = outputs.hidden->stride;
+    if (model->is_device) {
+        out->summaries = backend->operations->summarise(backend, outputs.logits);
+    } else {
+        out->logits = backend->operations->read(backend, outputs.logits);
+        out->logits_stride = outputs.logits->stride;
+    }
 }
 
-bool model_await(struct model *model, struct model_outputs *out, struct error *error)
+bool model_await(struct model *model, size_t slot, struct model_outputs *out, struct error *error)
 {
-    *out = model->outputs;
-    return model->backend->operations->finish(model->backend, error);
+    *out = model->outputs[slot];
+    return model->backend->operations->finish(model->backend, slot, error);
+}
+
+const float *model_read_row(struct model *model, size_t slot, size_t row, struct error *error)
+{
+    return model->backend->operations->read_row(model->backend, slot, row, error);
 }

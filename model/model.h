@@ -35,12 +35,15 @@ struct model_options {
     size_t max_outputs;
 };
 
-/* Host memory, valid until the next pass. */
+/* Host memory, valid until the next pass in the same slot. */
 struct model_outputs {
     const float *hidden; /* a row per output of the pass */
     size_t hidden_stride;
-    const float *logits; /* a row per scored output */
+
+    /* For each scored output a row of logits, or from a device a summary. The other is NULL. */
+    const float *logits;
     size_t logits_stride;
+    const struct logit_summary *summaries;
 };
 
 struct model;
@@ -58,12 +61,21 @@ const struct model_shape *model_shape(const struct model *model);
 size_t model_fixed_bytes(const struct model *model);
 size_t model_block_bytes(const struct model *model);
 
-/* Call once, before the first pass. A block takes up memory from its first use until it is
- * discarded, so several models can each open a cache as large as the budget that they share. */
+/* For a model on a device: how much of the device's memory is left for caches. */
+bool model_free_bytes(struct model *model, size_t *out, struct error *error);
+
+/* Call once, before the first pass. On the host, a block takes up memory from its first use until
+ * it is discarded, so several models can each open a cache as large as the budget that they share.
+ * On a device the cache takes all its memory at once, and no block may be discarded. */
 bool model_open_cache(struct model *model, size_t block_count, struct error *error);
 void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count);
 void model_discard_block(struct model *model, block_id block);
 
-/* Starts a pass, which must stay unchanged until model_await returns. */
+/* Starts a pass, which must stay unchanged until it has been awaited. Passes run, and are awaited,
+ * in the order submitted. A device takes one in each slot; the host takes one at a time. */
 void model_submit(struct model *model, const struct pass *pass);
-bool model_await(struct model *model, struct model_outputs *out, struct error *error);
+bool model_await(struct model *model, size_t slot, struct model_outputs *out, struct error *error);
+
+/* The whole row behind a summary of an awaited pass, valid for as long; NULL on failure. Many
+ * threads may call this at once. */
+const float *model_read_row(struct model *model, size_t slot, size_t row, struct error *error);

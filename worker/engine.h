@@ -21,6 +21,7 @@ struct engine_options {
     size_t max_batch;    /* sequences running at once; 0 for the default */
     size_t memory_bytes; /* for weights, activations and the KV cache together */
     enum isa isa;
+    size_t device; /* which one, for a backend that runs on a device */
     bool prefix_cache;
 };
 

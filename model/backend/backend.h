@@ -2,8 +2,16 @@
  *
  * A backend serves one model. It owns everything that it loads or allocates, until it is closed,
  * and chooses the layout of weights and of the KV cache. Operations may run later than they are
- * called, but in order; `finish` waits for them. Only `read` gives memory that the host may touch.
- * One thread at a time uses a backend. */
+ * called, but in order; `finish` waits for them. Only `read`, `summarise` and `read_row` give
+ * memory that the host may touch. One thread at a time uses a backend, but for `read_row`.
+ *
+ * A device is a backend that computes apart from the host, in memory of its own. It has up to
+ * PASS_SLOTS passes in flight: begin A, begin B, finish A, begin C, finish B, and so on. They use
+ * the same activations and cache, so passes and block copies must take effect in the order issued.
+ * Only what the host reads is kept apart for each slot. Issuing an operation should not wait.
+ *
+ * An operation that returns nothing keeps its failure for the next `finish` to report. After a
+ * failure the backend is only closed. It may be closed with passes in flight. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +19,7 @@
 
 #include "base/error.h"
 #include "base/isa.h"
+#include "base/logit_summary.h"
 #include "base/thread_pool.h"
 #include "model/backend/pass.h"
 #include "model/files/checkpoint.h"
@@ -18,6 +27,7 @@
 struct backend_options {
     enum isa isa;
     struct thread_pool *threads; /* borrowed */
+    size_t device;               /* which one, for a device */
 };
 
 /* A linear map from `inputs` to `outputs` numbers. As a table, entry t is the weights of output t,
@@ -114,6 +124,7 @@ struct backend {
 struct backend_kind {
     const char *name;
     const char *precision;
+    bool is_device;
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 
@@ -127,14 +138,15 @@ struct backend_operations {
     bool (*allocate)(struct backend *backend, size_t max_rows, size_t width,
                      struct activations *out, struct error *error);
 
-    /* The KV cache. A block takes up memory from its first use until it is discarded. */
+    /* The KV cache. A block takes up memory from its first use until it is discarded; but a
+     * device takes all `block_count` blocks at once, and is never asked to discard one. */
     size_t (*block_bytes)(const struct attention_shape *shape);
     bool (*open_cache)(struct backend *backend, const struct attention_shape *shape,
                        size_t block_count, struct error *error);
     void (*copy_block)(struct backend *backend, block_id from, block_id to, size_t token_count);
     void (*discard_block)(struct backend *backend, block_id block);
 
-    /* A pass. It must stay unchanged until `finish` returns. */
+    /* A pass. It must stay unchanged until its `finish` returns. */
     void (*begin)(struct backend *backend, const struct pass *pass);
     void (*embed)(struct backend *backend, const struct embedding *embedding,
                   struct activations *out);
@@ -151,9 +163,23 @@ struct backend_operations {
                    struct activations *qkv, struct activations *out);
     void (*select)(struct backend *backend, enum row_selection selection,
                    const struct activations *in, struct activations *out);
-    /* Where the host finds these activations, with the same stride, once `finish` has returned. */
+    /* Where the host finds these activations, with the same stride, once the pass has finished. */
     const float *(*read)(struct backend *backend, const struct activations *activations);
-    bool (*finish)(struct backend *backend, struct error *error);
+    /* Waits for the pass in that slot, which is the oldest in flight, and not for a later one. */
+    bool (*finish)(struct backend *backend, size_t slot, struct error *error);
+
+    /* The rest is for devices only. */
+
+    /* How much of its memory a KV cache may take now, after any margin that it needs to run. */
+    bool (*free_bytes)(struct backend *backend, size_t *out, struct error *error);
+    /* The last operation of a pass, in place of reading its logits: where the host finds a summary
+     * of each row, once the pass has finished. The rows stay on the device for `read_row`. */
+    const struct logit_summary *(*summarise)(struct backend *backend,
+                                             const struct activations *logits);
+    /* One whole row of the logits of a finished pass, or NULL on failure. It does not wait for the
+     * other slot's pass. Many threads may call it at once, also for the same row, though never
+     * during another operation. Some jobs read every row so. */
+    const float *(*read_row)(struct backend *backend, size_t slot, size_t row, struct error *error);
 };
 
 /* The backend of that name, if it offers that precision. */

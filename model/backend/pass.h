@@ -10,7 +10,8 @@
 #include "base/tokens.h"
 
 enum {
-    KV_BLOCK_TOKENS = 16
+    KV_BLOCK_TOKENS = 16,
+    PASS_SLOTS = 2, /* how many passes a device may have in flight */
 };
 
 typedef uint32_t block_id;
@@ -22,6 +23,10 @@ struct pass_row {
 };
 
 struct pass {
+    /* Below PASS_SLOTS, and 0 unless the backend is a device. No other pass in flight has it. What
+     * the host reads of this pass lasts until the next one with the same slot begins. */
+    size_t slot;
+
     const struct pass_row *rows;
     size_t row_count;
 
@@ -36,4 +41,7 @@ struct pass {
     /* Those outputs whose logits are wanted too, as indices into `outputs`. */
     const uint32_t *scored;
     size_t scored_count;
+
+    /* For each of those, a token of the vocabulary whose logit its summary is to hold. */
+    const token_id *named;
 };

@@ -31,10 +31,19 @@ static bool run_passes(struct model *model, size_t chunk, const struct token_lis
     bool ok = model_open_cache(model, block_count, error);
     for (size_t first = 0; ok && first < tokens->count; first += chunk) {
         size_t count = size_min(chunk, tokens->count - first);
-        struct pass pass = {rows + first, count, blocks, block_count, all, count, all, count};
+        struct pass pass = {
+            .rows = rows + first,
+            .row_count = count,
+            .blocks = blocks,
+            .block_count = block_count,
+            .outputs = all,
+            .output_count = count,
+            .scored = all,
+            .scored_count = count,
+        };
         struct model_outputs outputs;
         model_submit(model, &pass);
-        ok = model_await(model, &outputs, error);
+        ok = model_await(model, pass.slot, &outputs, error);
 
         size_t width = out->shape.vocabulary_size;
         keep_rows(out->logits + first * width, outputs.logits, outputs.logits_stride, count, width);

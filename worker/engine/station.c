@@ -60,7 +60,7 @@ struct stations *stations_load(const struct job_models *models,
     struct model_options loading = {
         .backend = numerics->backend,
         .precision = numerics->precision,
-        .host = {.isa = options->isa, .threads = threads},
+        .host = {.isa = options->isa, .threads = threads, .device = options->device},
         .max_rows = stations->max_outputs + PREFILL_ROWS,
         .max_outputs = stations->max_outputs,
     };
@@ -133,7 +133,7 @@ bool stations_run(struct stations *stations, struct error *error)
         }
 
         model_submit(station->model, pass);
-        if (!model_await(station->model, &station->outputs, error)) {
+        if (!model_await(station->model, pass->slot, &station->outputs, error)) {
             return false;
         }
     }

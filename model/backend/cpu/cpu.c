@@ -134,8 +134,9 @@ static const float *read_activations(struct backend *backend, const struct activ
     return activations->data;
 }
 
-static bool finish(struct backend *backend, struct error *error)
+static bool finish(struct backend *backend, size_t slot, struct error *error)
 {
+    (void)slot;
     (void)error;
     cpu_of(backend)->pass = NULL;
     return true;
