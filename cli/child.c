@@ -56,6 +56,7 @@ static void add_engine(struct command_line *line, const struct engine_options *e
     add(line, memory_format("--memory=%zu", engine->memory_bytes));
     add(line, memory_format("--isa=%s", isa_name(engine->isa)));
     add_switch(line, "no-prefix-cache", !engine->prefix_cache);
+    add_switch(line, "profile", engine->logs_profile);
     if (engine->max_batch > 0) {
         add(line, memory_format("--max-batch=%zu", engine->max_batch));
     }

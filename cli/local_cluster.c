@@ -15,7 +15,7 @@
 enum {
     /* For the workers of a finished job to leave by themselves; one that is still loading won't. */
     GRACE_MS = 250,
-    JOINERS_GRACE_MS = 5000,
+    LONG_GRACE_MS = 5000, /* for those that joined, and for profiles */
 
     WATCH_MS = 250,
     FROZEN_LEASES = 2,
@@ -143,7 +143,8 @@ static struct job_report withdraw(struct cluster *cluster)
 static void dismiss_workers(struct cluster *cluster)
 {
     bool has_joiners = cluster->options->network.endpoint != NULL;
-    uint64_t deadline_ms = clock_now_ms() + (has_joiners ? JOINERS_GRACE_MS : GRACE_MS);
+    bool is_patient = has_joiners || cluster->options->engine.logs_profile;
+    uint64_t deadline_ms = clock_now_ms() + (is_patient ? LONG_GRACE_MS : GRACE_MS);
     crew_drain(cluster->crew);
 
     int signal = 0;

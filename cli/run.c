@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -143,7 +144,12 @@ static bool compute(struct run *run, struct error *error)
     }
 
     run->cluster.private_endpoint = run->scratch.endpoint;
-    return local_cluster_run(run->store, &run->cluster, &run->report, error);
+    clock_t started = clock();
+    bool ok = local_cluster_run(run->store, &run->cluster, &run->report, error);
+    if (run->cluster.engine.logs_profile) {
+        terminal_say("profile: storing_s=%.4f", (double)(clock() - started) / CLOCKS_PER_SEC);
+    }
+    return ok;
 }
 
 static bool deliver(struct run *run, struct error *error)

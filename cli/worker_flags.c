@@ -17,6 +17,7 @@ static const struct flag flags[] = {
      "available, divided among them)"},
     {"isa", "auto|avx512|avx2|portable", "the instruction set of the kernels (default: auto)"},
     {"no-prefix-cache", NULL, "compute each prompt in full, even where prompts begin alike"},
+    {"profile", NULL, "log where each worker's time went, when it leaves a job"},
 };
 
 const struct flag_group worker_flags = {
@@ -29,6 +30,7 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
                        struct error *error)
 {
     *out = (struct engine_options){.prefix_cache = !arguments_switch(arguments, "no-prefix-cache")};
+    out->logs_profile = arguments_switch(arguments, "profile");
     const char *isa = arguments_text(arguments, "isa");
 
     return arguments_number(arguments, "threads", 1, MOST_THREADS, &out->threads, error) &&

@@ -10,6 +10,7 @@ struct model {
     const struct architecture *architecture;
     struct backend *backend;
     bool is_device;
+    struct stopwatch stopwatch;
     void *network;
 
     struct model_shape shape;
@@ -85,6 +86,10 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     if (model->backend == NULL || !load_network(model, checkpoint, error)) {
         model_destroy(model);
         return NULL;
+    }
+
+    if (options->times != NULL) {
+        stopwatch_attach(&model->stopwatch, model->backend, options->times);
     }
     return model;
 }

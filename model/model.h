@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "model/backend/backend.h"
+#include "model/backend/stopwatch.h"
 #include "model/files/checkpoint.h"
 
 struct model_shape {
@@ -33,6 +34,8 @@ struct model_options {
     /* The most rows of a pass, and the most outputs, which is no more than that. */
     size_t max_rows;
     size_t max_outputs;
+
+    struct operation_times *times; /* optional and borrowed: its passes add to them */
 };
 
 /* Host memory, valid until the next pass in the same slot. */

@@ -23,10 +23,12 @@ struct engine_options {
     enum isa isa;
     size_t device; /* which one, for a backend that runs on a device */
     bool prefix_cache;
+    bool logs_profile; /* for whoever drives it, at the end */
 };
 
 struct explanation;
 struct job_models;
+struct profile;
 
 /* One unit of work: samples [first_sample, first_sample + sample_count) of a row under a point.
  * The count is 1, except for a search that gives several results at once. */
@@ -89,3 +91,6 @@ size_t engine_capacity(const struct engine *engine);
  * in its results; false means that the engine itself has failed, and must be closed. */
 bool engine_step(struct engine *engine, const struct engine_listener *listener,
                  struct error *error);
+
+/* Of all its steps so far; see worker/engine/profile.h. */
+const struct profile *engine_profile(const struct engine *engine);

@@ -7,9 +7,11 @@
 #include <time.h>
 
 #include "base/bounds.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/range_set.h"
 #include "job/model_roots.h"
+#include "worker/engine/profile.h"
 
 enum {
     /* Leaves room in a message for the rest of a batch. */
@@ -311,6 +313,13 @@ static bool open_engine(struct runner *self)
     return self->engine != NULL;
 }
 
+static void log_profile(const struct runner *self)
+{
+    char *text = profile_format(engine_profile(self->engine));
+    log_write(LOG_LEVEL_INFO, "worker %s: %s", self->options.worker_name, text);
+    free(text);
+}
+
 static void *run_engine(void *context)
 {
     struct runner *self = context;
@@ -324,6 +333,9 @@ static void *run_engine(void *context)
         }
     }
 
+    if (is_open && self->options.engine.logs_profile) {
+        log_profile(self);
+    }
     engine_close(self->engine);
     self->engine = NULL;
     announce(self, ok ? RUNNER_STOPPED : RUNNER_BROKEN, &error);

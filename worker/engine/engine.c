@@ -174,12 +174,26 @@ static void report(struct engine *engine, const struct engine_listener *listener
 
 bool engine_step(struct engine *engine, const struct engine_listener *listener, struct error *error)
 {
+    struct profile *profile = &engine->stations->profile;
+    profile_start_lap(profile);
+
     scheduler_plan(&engine->scheduler);
+    profile_end_lap(profile, PHASE_SCHEDULING);
+
     if (!stations_run(engine->stations, error)) {
         return false;
     }
+    profile_end_lap(profile, PHASE_FORWARD);
 
     decode(engine);
+    profile_end_lap(profile, PHASE_SAMPLING);
+
     report(engine, listener);
+    profile_end_lap(profile, PHASE_REPORTING);
     return true;
+}
+
+const struct profile *engine_profile(const struct engine *engine)
+{
+    return &engine->stations->profile;
 }

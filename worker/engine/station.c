@@ -63,6 +63,7 @@ struct stations *stations_load(const struct job_models *models,
         .host = {.isa = options->isa, .threads = threads, .device = options->device},
         .max_rows = stations->max_outputs + PREFILL_ROWS,
         .max_outputs = stations->max_outputs,
+        .times = &stations->profile.operations,
     };
     if (!load_models(stations, models, &loading, options->memory_bytes, error)) {
         goto failed;
@@ -125,6 +126,10 @@ bool stations_have_rows(const struct stations *stations)
 
 bool stations_run(struct stations *stations, struct error *error)
 {
+    struct profile *profile = &stations->profile;
+    profile->peak_cache_bytes =
+        size_max(profile->peak_cache_bytes, stations->budget.resident_bytes);
+
     for (size_t i = 0; i < stations->count; i++) {
         struct station *station = &stations->all[i];
         const struct pass *pass = batch_pass(station->batch);
@@ -132,6 +137,9 @@ bool stations_run(struct stations *stations, struct error *error)
             continue;
         }
 
+        profile->passes++;
+        profile->rows += pass->row_count;
+        profile->scored_rows += pass->scored_count;
         model_submit(station->model, pass);
         if (!model_await(station->model, pass->slot, &station->outputs, error)) {
             return false;

@@ -8,6 +8,7 @@
 #include "worker/engine.h"
 #include "worker/engine/batch.h"
 #include "worker/engine/block_pool.h"
+#include "worker/engine/profile.h"
 
 struct station {
     struct model *model;
@@ -23,6 +24,7 @@ struct stations {
     size_t max_outputs;
     size_t fixed_bytes; /* weights and activations */
     struct block_budget budget;
+    struct profile profile;
 
     /* Items decode in parallel, and take this to fork, truncate or release a lane. */
     pthread_mutex_t blocks_lock;
