@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 
 /* The position of the first range that ends after `number`; `count` when there is none. */
@@ -111,6 +112,18 @@ bool range_set_first_gap(const struct range_set *set, struct range within, struc
     }
     *out = within;
     return true;
+}
+
+bool range_set_first_run(const struct range_set *set, struct range within, struct range *out)
+{
+    size_t position = first_ending_after(set, within.begin);
+    if (position == set->count) {
+        return false;
+    }
+
+    out->begin = size_max(within.begin, set->ranges[position].begin);
+    out->end = size_min(within.end, set->ranges[position].end);
+    return out->begin < out->end;
 }
 
 void range_set_assign(struct range_set *set, const struct range_set *source)

@@ -31,6 +31,9 @@ uint64_t range_set_size(const struct range_set *set);
 /* Finds the first run of numbers in `within` that the set lacks; false when it holds them all. */
 bool range_set_first_gap(const struct range_set *set, struct range within, struct range *out);
 
+/* Finds the first run of numbers in `within` that the set holds; false when it holds none. */
+bool range_set_first_run(const struct range_set *set, struct range within, struct range *out);
+
 /* Makes `set` equal to `source`. */
 void range_set_assign(struct range_set *set, const struct range_set *source);
 

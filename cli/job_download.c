@@ -1,5 +1,5 @@
-/* The rows go through an intake of the client's own, which numbers the items as the daemon's did.
- * The results are then stored as a worker's are, so each is checked and the digest made afresh. */
+/* The rows go through an intake of the client's own. The results are then stored as a worker's are,
+ * so each is checked and the digest made afresh. */
 #include "cli/job_download.h"
 
 #include <inttypes.h>
@@ -102,7 +102,7 @@ static bool add_items(struct download *download, const Sheaf__Reply *reply, stru
         }
 
         enum store_verdict verdict =
-            store_add(download->store, item->item, item->results, item->n_results, error);
+            store_add_copy(download->store, item->results, item->n_results, error);
         ok = verdict == STORE_ADDED || verdict == STORE_DUPLICATE;
         sheaf__fetched_item__free_unpacked(item, NULL);
     }

@@ -3,8 +3,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "daemon/intake_rules.h"
+#include "daemon/item_order.h"
 #include "daemon/row_ids.h"
 #include "daemon/store/internal.h"
 #include "job/growth.h"
@@ -22,13 +24,16 @@ struct intake {
     Sheaf__JobHeader *header;
     struct row_models *row_models;
     struct joiner *joiner;
+    struct item_order *order;
     struct progress progress;
 
     uint64_t stored_row_count;
     uint64_t row_count;
     struct hash rows_hash;
 
+    /* What the row at hand lacks, and the most that any of it may generate. */
     struct item_run *runs; /* [points] */
+    uint64_t max_tokens;
     struct result_batch failures;
 };
 
@@ -71,7 +76,10 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
     if (prepare(intake, error)) {
         intake->joiner = joiner_create(intake->header, error);
     }
-    if (intake->joiner == NULL) {
+    if (intake->joiner != NULL) {
+        intake->order = item_order_begin(store->database, &options->order, error);
+    }
+    if (intake->order == NULL) {
         intake_free(intake);
         return NULL;
     }
@@ -100,6 +108,7 @@ void intake_free(struct intake *intake)
     result_batch_free(&intake->failures);
     free(intake->runs);
     progress_free(&intake->progress);
+    item_order_free(intake->order);
     joiner_free(intake->joiner);
     row_models_free(intake->row_models);
     sheaf__job_header__free_unpacked(intake->header, NULL);
@@ -125,6 +134,7 @@ static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_
 static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_new)
 {
     size_t count = 0;
+    intake->max_tokens = 0;
     for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
         struct job_work work = job_plan_work(joiner_plan(intake->joiner), point_id, row);
         uint32_t stored = is_new ? 0 : stored_sample_count(intake, point_id, row);
@@ -132,6 +142,8 @@ static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_ne
         if (sample_count(work) <= stored) {
             continue;
         }
+
+        intake->max_tokens = size_max(intake->max_tokens, work.likely_tokens);
 
         /* A search that gives several results is run once more, for those that are missing. */
         uint32_t missing = sample_count(work) - stored;
@@ -165,9 +177,10 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
 static bool add_work(struct intake *intake, const Sheaf__Row *row, bool is_new, struct error *error)
 {
     size_t run_count = plan_runs(intake, row, is_new);
-    if (row->error == NULL) {
-        return run_count == 0 || items_append(intake->store->database, row->index, intake->runs,
-                                              run_count, &intake->progress, error);
+    if (row->error == NULL && run_count > 0) {
+        struct item_layout layout;
+        return items_put_layout(intake->store->database, intake->runs, run_count, &layout, error) &&
+               item_order_add(intake->order, row, layout, intake->max_tokens, error);
     }
 
     for (size_t i = 0; i < run_count; i++) {
@@ -290,10 +303,11 @@ bool intake_seal(struct intake *intake, struct error *error)
     seal->rows_hash = memory_copy_string(hash_format(intake->rows_hash).digits);
 
     struct database *database = store->database;
-    intake->is_sealed = row_ids_end(database, error) && owner_check(store->owner, error) &&
-                        progress_save_header(database, intake->header, error) &&
-                        progress_save(database, &intake->progress, error) &&
-                        (keeps_results(intake) || store_remove_results_file(store, error)) &&
-                        database_commit(database, error);
+    intake->is_sealed =
+        row_ids_end(database, error) && item_order_end(intake->order, &intake->progress, error) &&
+        owner_check(store->owner, error) && progress_save_header(database, intake->header, error) &&
+        progress_save(database, &intake->progress, error) &&
+        (keeps_results(intake) || store_remove_results_file(store, error)) &&
+        database_commit(database, error);
     return intake->is_sealed && store_reload(store, error);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "daemon/store/store.h"
@@ -13,6 +14,12 @@
 #include "model/files/hub.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
+
+/* See daemon/item_order.h. Zero-initialised gathers prefixes, and takes no account of lengths. */
+struct item_order_options {
+    bool ignores_prefixes;
+    uint64_t slot_count; /* how many items are expected to run at once, on all workers */
+};
 
 struct intake_options {
     /* What messages call the rows' source, such as the prompt file's path. */
@@ -26,6 +33,8 @@ struct intake_options {
 
     /* Failed items become unfinished again, and rows with a failed item may have new text. */
     bool retry_failed;
+
+    struct item_order_options order;
 };
 
 struct intake;

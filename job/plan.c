@@ -11,6 +11,10 @@
 #include "job/point.h"
 #include "job/row.h"
 
+enum {
+    TYPICAL_UNLIMITED_TOKENS = 256
+};
+
 struct planned_point {
     struct settings settings;
     struct settings scoring; /* what is left of them for a row with a continuation */
@@ -195,9 +199,11 @@ static void merge_valid_overrides(const struct planned_point *point, const Sheaf
 static struct job_work work_of(const struct settings *settings, bool passed_check)
 {
     uint32_t samples_per_item = passed_check ? (uint32_t)settings_samples_per_item(settings) : 1;
+    bool is_unlimited = settings->max_tokens == SETTINGS_MAX_TOKENS;
     return (struct job_work){
         .item_count = (uint32_t)settings->n / samples_per_item,
         .samples_per_item = samples_per_item,
+        .likely_tokens = is_unlimited ? TYPICAL_UNLIMITED_TOKENS : (uint32_t)settings->max_tokens,
     };
 }
 

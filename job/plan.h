@@ -15,6 +15,7 @@
 struct job_work {
     uint32_t item_count;       /* at least 1 */
     uint32_t samples_per_item; /* 1, except for a search that gives several results at once */
+    uint32_t likely_tokens;    /* a guess at what each sample generates */
 };
 
 struct job_plan;

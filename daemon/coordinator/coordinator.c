@@ -17,6 +17,9 @@ enum {
 
     /* For so many times `lease_ms`, oversized items wait for a large worker to come back. */
     LARGEST_PATIENCE = 2,
+
+    /* For this fraction of `lease_ms` after one worker is ready, shares are kept for the others. */
+    LATECOMER_DIVISOR = 3,
 };
 
 /* Finishing and taking back items */
@@ -115,6 +118,30 @@ static void watch_workers(struct coordinator *self)
     }
 }
 
+/* A worker that is yet to load counts as an average one, until the others have waited enough. */
+static void weigh_shares(struct coordinator *self, size_t sharers)
+{
+    size_t ready = 0;
+    uint64_t capacity = 0;
+    range_set_free(&self->stretches);
+
+    for (size_t i = 0; i < self->roster.count; i++) {
+        const struct member *member = &self->roster.members[i];
+        if (member_takes_work(member)) {
+            ready++;
+            capacity += member->capacity;
+            range_set_add(&self->stretches, member->stretch);
+        }
+    }
+
+    if (ready == 0) {
+        self->unready_ms = self->now_ms;
+    } else if (self->now_ms - self->unready_ms < self->options.lease_ms / LATECOMER_DIVISOR) {
+        capacity = capacity * sharers / ready;
+    }
+    self->shared_capacity = size_max(capacity, 1);
+}
+
 static void survey_workers(struct coordinator *self)
 {
     size_t serving = 0;
@@ -129,8 +156,10 @@ static void survey_workers(struct coordinator *self)
         }
     }
 
-    self->sharers = size_max(serving, self->options.expected_workers);
-    self->most_sharers = size_max(self->most_sharers, self->sharers);
+    size_t sharers = size_max(serving, self->options.expected_workers);
+    self->most_sharers = size_max(self->most_sharers, sharers);
+    weigh_shares(self, sharers);
+
     if (most_bytes >= self->largest_bytes ||
         self->now_ms - self->largest_ms >= LARGEST_PATIENCE * self->options.lease_ms) {
         self->largest_bytes = most_bytes;
@@ -282,8 +311,7 @@ static void on_worker_moved(struct coordinator *self, peer_id worker)
 static bool has_ready_worker(const struct coordinator *self)
 {
     for (size_t i = 0; i < self->roster.count; i++) {
-        const struct member *member = &self->roster.members[i];
-        if (member_is_serving(member) && member->phase == WORKER_READY) {
+        if (member_takes_work(&self->roster.members[i])) {
             return true;
         }
     }
@@ -397,8 +425,8 @@ struct coordinator *coordinator_create(uint64_t item_count, const struct range_s
         .stall_ms = options->stall_ms > 0 ? options->stall_ms : COORDINATOR_STALL_MS,
     };
     self->next_lease = size_max(options->first_lease, 1);
-    self->sharers = self->options.expected_workers;
-    self->most_sharers = self->sharers;
+    self->most_sharers = self->options.expected_workers;
+    self->shared_capacity = 1;
 
     struct range rest = {0, item_count};
     for (struct range gap; range_set_first_gap(finished, rest, &gap); rest.begin = gap.end) {
@@ -417,6 +445,7 @@ void coordinator_destroy(struct coordinator *coordinator)
 
     backlog_free(&coordinator->backlog);
     roster_free(&coordinator->roster);
+    range_set_free(&coordinator->stretches);
     free(coordinator->commits.receipts);
     free(coordinator->noted);
     free(coordinator->effects);

@@ -1,6 +1,7 @@
 #include "daemon/coordinator/grants.h"
 
 #include "base/bounds.h"
+#include "daemon/coordinator/stretches.h"
 
 enum {
     /* A worker holds the batch that it runs and the next, so that it never waits for a grant. */
@@ -14,11 +15,6 @@ enum {
     STRAGGLER_DIVISOR = 3,
     IDLE_DIVISOR = 15,
 };
-
-static bool takes_work(const struct member *member)
-{
-    return member_is_serving(member) && member->phase == WORKER_READY;
-}
 
 static void grant(struct coordinator *self, struct member *member, struct range items, bool alone)
 {
@@ -50,22 +46,18 @@ static void grant_lone_item(struct coordinator *self, struct member *member)
     grant(self, member, (struct range){item, item + 1}, true);
 }
 
-/* The first end of a row from `end` on. A row of more than `most` items is for several workers. */
-static uint64_t finish_row(const struct coordinator *self, uint64_t end, uint64_t most)
+/* Its part of what is unfinished, by capacity. So no batch runs short while others have a queue. */
+static uint64_t share_of(const struct coordinator *self, const struct member *member)
 {
-    struct range row = self->options.typical_row;
-    uint64_t size = row.end - row.begin;
-    if (size == 0 || size > most) {
-        return end;
-    }
-    return end + (row.end % size + size - end % size) % size;
+    uint64_t that_matter = size_min(self->unfinished, self->shared_capacity * 2 * STRETCH_BATCHES);
+    return size_divide_up(that_matter * member->capacity, self->shared_capacity);
 }
 
 /* Brings the worker up to two batches, or to its share of what is left if that is less. So shards
  * shrink towards the end, and all workers end at about the same time. */
 static void top_up(struct coordinator *self, struct member *member)
 {
-    uint64_t share = size_divide_up(self->unfinished, self->sharers);
+    uint64_t share = share_of(self, member);
     uint64_t target = size_min(BATCHES_HELD * member->capacity, share);
     if (member->held >= target) {
         return;
@@ -76,12 +68,9 @@ static void top_up(struct coordinator *self, struct member *member)
         return;
     }
 
-    struct range_set *queue = &self->backlog.ordinary;
-    while (room > 0 && queue->count > 0) {
-        struct range items = queue->ranges[0];
-        items.end = size_min(items.end, finish_row(self, items.begin + room, target));
+    while (room > 0 && self->backlog.ordinary.count > 0) {
+        struct range items = stretches_take(self, member, room, share, target);
         room -= size_min(room, items.end - items.begin);
-        range_set_remove(queue, items);
         grant(self, member, items, false);
     }
 }
@@ -107,10 +96,10 @@ void grants_offer(struct coordinator *self)
         }
 
         member->is_noted = false;
-        if (takes_work(member) && member->held == 0) {
+        if (member_takes_work(member) && member->held == 0) {
             grant_lone_item(self, member);
         }
-        if (takes_work(member) && !member_runs_alone(member)) {
+        if (member_takes_work(member) && !member_runs_alone(member)) {
             top_up(self, member);
         }
     }
@@ -172,7 +161,7 @@ void grants_copy_stragglers(struct coordinator *self)
     for (size_t i = 0; i < roster->count; i++) {
         struct member *copier = &roster->members[i];
         uint64_t idle_ms = self->now_ms - copier->busy_ms;
-        if (!takes_work(copier) || copier->held > 0 ||
+        if (!member_takes_work(copier) || copier->held > 0 ||
             idle_ms < self->options.lease_ms / IDLE_DIVISOR) {
             continue;
         }

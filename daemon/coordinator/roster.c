@@ -132,3 +132,8 @@ bool member_is_serving(const struct member *member)
 {
     return !member->has_ended && !member->is_leaving && member->phase != WORKER_REFUSED;
 }
+
+bool member_takes_work(const struct member *member)
+{
+    return member_is_serving(member) && member->phase == WORKER_READY;
+}

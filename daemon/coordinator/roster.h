@@ -34,7 +34,8 @@ struct member {
     struct lease *leases;
     size_t lease_count;
     size_t lease_capacity;
-    uint64_t held; /* the items of all its leases */
+    uint64_t held;        /* the items of all its leases */
+    struct range stretch; /* from which it is granted next */
 };
 
 /* Zero-initialised is empty. Adding or removing a member moves the others, and so with leases. */
@@ -80,3 +81,6 @@ bool member_runs_alone(const struct member *member);
 
 /* Whether it can be counted on for more work, now or once it has loaded the job. */
 bool member_is_serving(const struct member *member);
+
+/* Whether it is serving, and has loaded the job. */
+bool member_takes_work(const struct member *member);

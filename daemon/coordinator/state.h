@@ -42,8 +42,12 @@ struct coordinator {
 
     bool needs_sweep;
     uint64_t sweep_ms;
-    size_t sharers;      /* serving or expected workers, at the last sweep */
-    size_t most_sharers; /* ever */
+    size_t most_sharers; /* the most workers that were ever serving or expected */
+
+    /* Of the ready workers and of those still awaited, at the last sweep. Never 0. */
+    uint64_t shared_capacity;
+    uint64_t unready_ms;        /* when no worker was ready */
+    struct range_set stretches; /* of all serving members, and maybe some that are used up */
 
     /* The memory of the largest worker of late, and when one so large was last seen. */
     uint64_t largest_bytes;

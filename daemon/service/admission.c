@@ -15,6 +15,11 @@
 #include "job/seal.h"
 #include "proto/framing.h"
 
+enum {
+    /* A worker knows its own only once it has loaded the job. */
+    TYPICAL_BATCH = 128
+};
+
 struct candidate {
     const struct admission *admission;
     struct job_spec *spec;
@@ -122,6 +127,7 @@ static bool fill_store(struct candidate *candidate, const char *folder, struct e
         .source = job_spec_source(candidate->spec),
         .prompt_file = candidate->admission->submission->prompt_file,
         .roots = candidate->admission->roots,
+        .order.slot_count = candidate->admission->worker_count * TYPICAL_BATCH,
     };
     struct store *store = store_open(folder, error);
     struct intake *intake = store ? intake_begin(store, candidate->header, &options, error) : NULL;

@@ -22,6 +22,7 @@ struct admission {
     const Sheaf__Submission *submission; /* has passed upload_name */
     struct hash upload;
     int priority;
+    size_t worker_count; /* that the daemon has */
 };
 
 /* Checks all but the rows, and downloads the models. */

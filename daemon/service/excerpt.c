@@ -94,9 +94,10 @@ static bool add_items(struct excerpt *excerpt, struct error *error)
     query_bind_number(&query, excerpt->reply->offset);
 
     Sheaf__FetchedItem item = SHEAF__FETCHED_ITEM__INIT;
+    uint64_t number = 0;
     size_t capacity = 0;
     while (query_next(&query)) {
-        if (query_number(&query, 1) != item.item) {
+        if (query_number(&query, 1) != number) {
             add_item(excerpt, &item);
         }
         Sheaf__Result *result = excerpt->size_bytes < EXCERPT_BYTES
@@ -106,8 +107,7 @@ static bool add_items(struct excerpt *excerpt, struct error *error)
             break;
         }
 
-        item.has_item = true;
-        item.item = query_number(&query, 1);
+        number = query_number(&query, 1);
         item.results =
             memory_grow(item.results, &capacity, item.n_results + 1, sizeof(Sheaf__Result *));
         item.results[item.n_results++] = result;

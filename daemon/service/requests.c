@@ -33,6 +33,7 @@ struct task {
     struct queue_entry entry;
     struct queued_job *loaded;
     uint64_t removals_at_start;
+    size_t workers_at_start;
 };
 
 enum course {
@@ -119,6 +120,7 @@ static struct admission admission_of(const struct task *task)
         .submission = task->request->submission,
         .upload = task->errand.subject,
         .priority = task->request->priority,
+        .worker_count = task->workers_at_start,
     };
 }
 
@@ -158,6 +160,7 @@ static enum course begin_submit(struct task *task)
     enum course course = begin_admission(task);
     const struct queue *queue = task->desk->queue;
     task->removals_at_start = queue->removals;
+    task->workers_at_start = dispatcher_worker_count(queue->dispatcher);
     for (size_t i = 0; course != COURSE_REFUSED && i < queue->count; i++) {
         if (was_submitted_by(queue->jobs[i], task)) {
             tell_job(task, queue->jobs[i]);

@@ -151,6 +151,23 @@ enum store_verdict store_add(struct store *store, uint64_t item, Sheaf__Result *
     return STORE_ADDED;
 }
 
+enum store_verdict store_add_copy(struct store *store, Sheaf__Result *const *results,
+                                  size_t result_count, struct error *error)
+{
+    if (result_count == 0) {
+        error_set(error, ERROR_BAD_INPUT, "an item has no results");
+        return STORE_REJECTED;
+    }
+
+    const Sheaf__Result *first = results[0];
+    uint64_t item = 0;
+    if (!items_find_number(store->database, first->index, first->point_id, first->sample, &item,
+                           error)) {
+        return error->code == ERROR_BAD_INPUT ? STORE_REJECTED : STORE_FAILED;
+    }
+    return store_add(store, item, results, result_count, error);
+}
+
 enum store_verdict store_add_failure(struct store *store, uint64_t item, const struct error *cause,
                                      const Sheaf__Provenance *provenance, struct error *error)
 {

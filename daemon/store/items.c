@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "job/row.h"
 #include "proto/framing.h"
@@ -46,27 +48,39 @@ bool items_get_row_summary(struct database *database, uint64_t index, struct row
     return query_end(&query, error);
 }
 
-bool items_append(struct database *database, uint64_t index, const struct item_run *runs,
-                  size_t run_count, struct progress *progress, struct error *error)
+bool items_put_layout(struct database *database, const struct item_run *runs, size_t run_count,
+                      struct item_layout *out, struct error *error)
 {
-    uint64_t item_count = 0;
+    *out = (struct item_layout){0};
     for (size_t i = 0; i < run_count; i++) {
-        item_count += runs[i].item_count;
+        out->item_count += runs[i].item_count;
     }
 
-    struct query query = query_start(database, "INSERT OR IGNORE INTO layouts (runs) VALUES (?)");
+    struct query query = query_start(database, "SELECT layout FROM layouts WHERE runs = ?");
     query_bind_bytes(&query, runs, run_count * sizeof *runs);
-    if (!query_execute(&query, error)) {
-        return false;
+    if (!query_next(&query)) {
+        if (!query_end(&query, error)) {
+            return false;
+        }
+        query = query_start(database, "INSERT INTO layouts (runs) VALUES (?) RETURNING layout");
+        query_bind_bytes(&query, runs, run_count * sizeof *runs);
+        if (!query_require(&query)) {
+            return query_end(&query, error);
+        }
     }
+    out->id = query_number(&query, 0);
+    return query_end(&query, error);
+}
 
-    query = query_start(database, "INSERT INTO spans"
-                                  " VALUES (?, ?, ?, (SELECT layout FROM layouts WHERE runs = ?))");
+bool items_append(struct database *database, uint64_t index, struct item_layout layout,
+                  struct progress *progress, struct error *error)
+{
+    struct query query = query_start(database, "INSERT INTO spans VALUES (?, ?, ?, ?)");
     query_bind_number(&query, progress->item_count);
-    query_bind_number(&query, item_count);
+    query_bind_number(&query, layout.item_count);
     query_bind_number(&query, index);
-    query_bind_bytes(&query, runs, run_count * sizeof *runs);
-    progress->item_count += item_count;
+    query_bind_number(&query, layout.id);
+    progress->item_count += layout.item_count;
     return query_execute(&query, error);
 }
 
@@ -142,6 +156,49 @@ bool items_find(struct database *database, struct item_cursor *cursor, uint64_t 
 
     error_set(error, ERROR_SYSTEM, "the store has no item %" PRIu64, number);
     return false;
+}
+
+/* Advances `*number` from a span's first item to the one with that sample; false if none has it. */
+static bool find_in_layout(const struct query *query, int column, uint32_t point_id,
+                           uint32_t first_sample, uint64_t *number)
+{
+    const char *runs = sqlite3_column_blob(query->statement, column);
+    size_t run_count =
+        (size_t)sqlite3_column_bytes(query->statement, column) / sizeof(struct item_run);
+
+    for (size_t i = 0; i < run_count; i++) {
+        struct item_run run;
+        memcpy(&run, runs + i * sizeof run, sizeof run);
+
+        uint32_t offset = (first_sample - run.first_sample) / size_max(run.samples_per_item, 1);
+        if (run.point_id == point_id && first_sample >= run.first_sample &&
+            offset < run.item_count) {
+            *number += offset;
+            return true;
+        }
+        *number += run.item_count;
+    }
+    return false;
+}
+
+bool items_find_number(struct database *database, uint64_t index, uint32_t point_id,
+                       uint32_t first_sample, uint64_t *out, struct error *error)
+{
+    struct query query =
+        query_start(database, "SELECT first_item, runs FROM spans CROSS JOIN layouts USING (layout)"
+                              " WHERE row = ?");
+    query_bind_number(&query, index);
+
+    bool is_found = false;
+    while (!is_found && query_next(&query)) {
+        *out = query_number(&query, 0);
+        is_found = find_in_layout(&query, 1, point_id, first_sample, out);
+    }
+    return query_end(&query, error) &&
+           (is_found ||
+            error_set(error, ERROR_BAD_INPUT,
+                      "the job has no sample %" PRIu32 " of row %" PRIu64 " at point %" PRIu32,
+                      first_sample, index, point_id));
 }
 
 void item_cursor_clear(struct item_cursor *cursor)

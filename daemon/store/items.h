@@ -36,9 +36,18 @@ struct row_summary {
 bool items_get_row_summary(struct database *database, uint64_t index, struct row_summary *out,
                            struct error *error);
 
+struct item_layout {
+    uint64_t id;
+    uint64_t item_count;
+};
+
+/* Finds the layout of these runs, or stores it. */
+bool items_put_layout(struct database *database, const struct item_run *runs, size_t run_count,
+                      struct item_layout *out, struct error *error);
+
 /* Gives the row a span of new items, and counts them in `progress`. */
-bool items_append(struct database *database, uint64_t index, const struct item_run *runs,
-                  size_t run_count, struct progress *progress, struct error *error);
+bool items_append(struct database *database, uint64_t index, struct item_layout layout,
+                  struct progress *progress, struct error *error);
 
 /* Takes away all of a row's items. Their numbers count as finished, and are never used again. */
 bool items_retire(struct database *database, uint64_t index, struct progress *progress,
@@ -65,5 +74,9 @@ struct item_cursor {
 /* The item must exist. */
 bool items_find(struct database *database, struct item_cursor *cursor, uint64_t number,
                 struct item *out, struct error *error);
+
+/* Finds the number of the item whose results begin with that sample. */
+bool items_find_number(struct database *database, uint64_t index, uint32_t point_id,
+                       uint32_t first_sample, uint64_t *out, struct error *error);
 
 void item_cursor_clear(struct item_cursor *cursor);

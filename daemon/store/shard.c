@@ -8,8 +8,7 @@
 
 /* The coordinator has no tokenizer, and needs only a rough measure of work. */
 enum {
-    TYPICAL_TOKEN_BYTES = 4,
-    TYPICAL_UNLIMITED_TOKENS = 256,
+    TYPICAL_TOKEN_BYTES = 4
 };
 
 /* Everything in the shard is allocated as unpacking would, so that it is released the same way. */
@@ -32,16 +31,7 @@ static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct
         tokens +=
             row->continuation->n_token_ids + row->continuation->text.len / TYPICAL_TOKEN_BYTES;
     }
-
-    /* Settings that cannot be used fail at once, in the worker. */
-    struct settings settings;
-    struct error ignored;
-    if (job_plan_settings(plan, item->point_id, row, &settings, &ignored)) {
-        bool is_unlimited = settings.max_tokens == SETTINGS_MAX_TOKENS;
-        tokens += is_unlimited ? TYPICAL_UNLIMITED_TOKENS : (uint64_t)settings.max_tokens;
-        settings_free(&settings);
-    }
-    return tokens;
+    return tokens + job_plan_work(plan, item->point_id, row).likely_tokens;
 }
 
 static bool exceeds(uint64_t amount, uint64_t limit)

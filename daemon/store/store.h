@@ -74,6 +74,10 @@ enum store_verdict {
 enum store_verdict store_add(struct store *store, uint64_t item, Sheaf__Result *const *results,
                              size_t result_count, struct error *error);
 
+/* As store_add, for the results of one item of another store, which may number it otherwise. */
+enum store_verdict store_add_copy(struct store *store, Sheaf__Result *const *results,
+                                  size_t result_count, struct error *error);
+
 /* As store_add, with `cause` as the error of each of the item's results. The row's line is put
  * before its message. `provenance` may be NULL. */
 enum store_verdict store_add_failure(struct store *store, uint64_t item, const struct error *cause,

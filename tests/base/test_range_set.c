@@ -43,6 +43,21 @@ static void check_gap(const struct range_set *set, const bool *members, struct r
     assert_int_equal(gap.end, end);
 }
 
+static void check_run(const struct range_set *set, const bool *members, struct range within)
+{
+    struct range run = {within.begin, within.begin};
+    bool is_found = range_set_first_run(set, within, &run);
+
+    uint64_t begin = is_found ? run.begin : within.end;
+    for (uint64_t i = within.begin; i < begin; i++) {
+        assert_false(members[i]);
+    }
+    for (uint64_t i = run.begin; is_found && i < run.end; i++) {
+        assert_true(members[i] && i >= within.begin && i < within.end);
+    }
+    assert_true(!is_found || run.end == within.end || !members[run.end]);
+}
+
 static void agrees_with_an_array_of_flags(void **state)
 {
     (void)state;
@@ -62,6 +77,7 @@ static void agrees_with_an_array_of_flags(void **state)
         range_set_assign(&copy, &set);
         check_members(&copy, members);
         check_gap(&set, members, random_range(&seed));
+        check_run(&set, members, random_range(&seed));
     }
     range_set_free(&set);
     range_set_free(&copy);

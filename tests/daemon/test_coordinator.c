@@ -195,6 +195,59 @@ static void workers_hold_two_batches_and_end_together(void **state)
     assert_in_range(held(bench, 1) + held(bench, 2), 0, 4);
 }
 
+static void a_worker_that_never_comes_starves_no_batch(void **state)
+{
+    struct bench *bench = begin(state, 90, 3);
+    join(bench, 1, 256);
+    beat(bench, 2, WORKER_LOADING);
+
+    wait_ms(bench, COORDINATOR_SILENCE_MS / 2, 1);
+    assert_int_equal(held(bench, 1), 90);
+}
+
+static void batches_of_any_size_stay_full_while_items_wait(void **state)
+{
+    static const uint64_t capacities[] = {0, 4, 4, 256, 16};
+    struct bench *bench = begin(state, 3000, 4);
+    for (peer_id id = 1; id <= 4; id++) {
+        join(bench, id, capacities[id]);
+    }
+
+    for (peer_id turn = 0; coordinator_has_waiting_items(bench->coordinator); turn++) {
+        for (peer_id id = 1; id <= 4; id++) {
+            assert_true(held(bench, id) >= capacities[id]);
+        }
+        finish(bench, 1 + turn % 4, capacities[1 + turn % 4] / 4);
+    }
+}
+
+static void neighbouring_items_seldom_go_to_different_workers(void **state)
+{
+    enum {
+        ITEMS = 4000
+    };
+    struct bench *bench = begin(state, ITEMS, 4);
+    for (peer_id id = 1; id <= 4; id++) {
+        join(bench, id, 32);
+    }
+
+    peer_id finishers[ITEMS] = {0};
+    for (peer_id id = 1; !coordinator_is_done(bench->coordinator); id = 1 + id % 4) {
+        bool holds_any = held(bench, id) > 0;
+        if (holds_any) {
+            finishers[bench->workers[id].items.ranges[0].begin] = id;
+        }
+        finish(bench, id, holds_any);
+    }
+
+    /* Grants taken in turn from one queue would change hands every 8 items. */
+    size_t changes = 0;
+    for (size_t item = 1; item < ITEMS; item++) {
+        changes += finishers[item] != finishers[item - 1];
+    }
+    assert_in_range(changes, 3, ITEMS / 100);
+}
+
 static void a_resumed_job_hands_out_only_what_is_unfinished(void **state)
 {
     struct bench *bench = *state;
@@ -451,6 +504,9 @@ int main(void)
         cmocka_unit_test(a_small_job_is_shared_evenly_with_workers_yet_to_come),
         cmocka_unit_test(a_worker_that_never_comes_does_not_hold_up_the_job),
         cmocka_unit_test(workers_hold_two_batches_and_end_together),
+        cmocka_unit_test(a_worker_that_never_comes_starves_no_batch),
+        cmocka_unit_test(batches_of_any_size_stay_full_while_items_wait),
+        cmocka_unit_test(neighbouring_items_seldom_go_to_different_workers),
         cmocka_unit_test(a_resumed_job_hands_out_only_what_is_unfinished),
         cmocka_unit_test(acknowledgements_wait_for_a_commit),
         cmocka_unit_test(a_silent_worker_loses_its_items_but_late_results_count),
