@@ -26,9 +26,35 @@ static json_t *parse_json(const char **at, struct error *error)
     return NULL;
 }
 
+/* The size of a pattern, up to its first comma outside a count, a class or a group. */
+static size_t pattern_size(const char *text)
+{
+    size_t size = 0;
+    size_t depth = 0;
+    bool is_in_class = false;
+    for (; text[size] && (text[size] != ',' || depth > 0 || is_in_class); size++) {
+        char byte = text[size];
+        if (byte == '\\' && text[size + 1]) {
+            size++;
+        } else if (is_in_class || byte == '[') {
+            is_in_class = byte != ']';
+        } else if (byte == '(' || byte == '{') {
+            depth++;
+        } else if ((byte == ')' || byte == '}') && depth > 0) {
+            depth--;
+        }
+    }
+    return size;
+}
+
+static bool is_pattern(const char *name)
+{
+    return strcmp(name, "regex") == 0;
+}
+
 static json_t *parse_plain(const char *name, const char **at, struct error *error)
 {
-    size_t size = strcspn(*at, ",");
+    size_t size = is_pattern(name) ? pattern_size(*at) : strcspn(*at, ",");
     if (size == 0) {
         error_set(error, ERROR_BAD_INPUT, "a value is empty; write off for the default");
         return NULL;
@@ -56,7 +82,7 @@ static bool parse_values(const char *name, const char *at, json_t *values, struc
 {
     do {
         at += strspn(at, " ");
-        bool is_json = *at == '"' || *at == '[' || *at == '{';
+        bool is_json = *at == '"' || (!is_pattern(name) && (*at == '[' || *at == '{'));
         json_t *value = is_json ? parse_json(&at, error) : parse_plain(name, &at, error);
         if (!value) {
             return false;

@@ -274,9 +274,27 @@ static void warn_of_unread_chat_fields(struct prompt_reader *reader, const Sheaf
     }
 }
 
-static void guess_format(struct prompt_reader *reader)
+/* Whether the line opens a JSON array of objects or strings, unlike "[INST] Hello". */
+static bool opens_json_array(const char *line)
+{
+    const char *bracket = line + strspn(line, " \t");
+    if (*bracket != '[') {
+        return false;
+    }
+    char next = bracket[1 + strspn(bracket + 1, " \t")];
+    return next == '\0' || next == '{' || next == '"';
+}
+
+static bool guess_format(struct prompt_reader *reader, struct error *error)
 {
     const char *line = reader->lines.text.data;
+    if (opens_json_array(line)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "line %" PRIu64 " opens a JSON array, but rows are one object a line; "
+                         "convert it with `jq -c '.[]'`, or give --prompts-format txt",
+                         reader->lines.number);
+    }
+
     bool is_json = line[strspn(line, " \t")] == '{';
     reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
 
@@ -285,14 +303,11 @@ static void guess_format(struct prompt_reader *reader)
         warn(reader, reader->lines.number,
              "each line is taken as a prompt; for a table, give --prompts-format csv");
     }
+    return true;
 }
 
 static void draft_from_line(struct prompt_reader *reader)
 {
-    if (!reader->format) {
-        guess_format(reader);
-    }
-
     struct error cause;
     row_draft_begin(&reader->draft, reader->row_count, reader->lines.number);
     if (!check_line(&reader->lines, &cause) ||
@@ -330,6 +345,9 @@ static bool draft_next(struct prompt_reader *reader, bool *found, struct error *
     if (*found && is_table(reader)) {
         draft_from_table(reader);
     } else if (*found) {
+        if (!reader->format && !guess_format(reader, error)) {
+            return false;
+        }
         draft_from_line(reader);
     }
     return ok;

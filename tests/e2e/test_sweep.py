@@ -102,6 +102,11 @@ def test_each_point_equals_a_job_of_its_own(sheaf, job, tmp_path, tiny_small_mod
         ),
         (
             "",
+            [r'--sweep=regex=a{1,2},[,(]b,(c,|\)),d\,,"e,"'],
+            [f"regex={json.dumps(text)}" for text in ["a{1,2}", "[,(]b", r"(c,|\))", r"d\,", "e,"]],
+        ),
+        (
+            "",
             ['--sweep=logit_bias={"1":2,"3":4},off'],
             ['logit_bias={"1":2.0,"3":4.0}', "logit_bias=off"],
         ),

@@ -62,6 +62,14 @@ def test_standard_input_takes_a_format(sheaf, tiny_model, tmp_path):
     assert [row["prompt"] for row in sheaf.export(tmp_path)] == [row[1] for row in ROWS[1:]]
 
 
+def test_a_json_array_on_standard_input_is_not_taken_for_text(sheaf, tiny_model):
+    job = ["run", "--model", tiny_model, "--prompts", "-", "--max-tokens", 1]
+    for text in '[{"prompt": "a"}]', ' [\n  {"prompt": "a"}\n]', '["a", "b"]':
+        assert "opens a JSON array" in sheaf(*job, input=text, status=2).stderr
+    sheaf(*job, "--prompts-format", "txt", input='["a", "b"]')
+    sheaf(*job, input="[INST] Hello")
+
+
 def test_bad_rows_fail_alone(run):
     lines = [b"id,prompt", b'a,"open', b"b,fine", b"c,x,y", b"d", b'e,"x"y', b'f,5" nail']
     results = run("a.csv", b"\n".join([*lines, b"g,caf\xe9", b'h,"end', b"i,last"]), status=3)
