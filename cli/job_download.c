@@ -70,8 +70,11 @@ static bool fetch_rows(struct download *download, struct error *error)
         return false;
     }
     const Sheaf__JobHeader *header = reply->header;
-    if (!header || header->format_version != JOB_FORMAT_VERSION || !header->seal ||
-        !header->seal->job_id || !header->seal->numerics || header->seal->n_models == 0) {
+    if (header && !job_check_format(header, error)) {
+        return error_prefix(error, "%s", download->client->endpoint);
+    }
+    if (!header || !header->seal || !header->seal->job_id || !header->seal->numerics ||
+        header->seal->n_models == 0) {
         return fail_malformed(download, error);
     }
 

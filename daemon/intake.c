@@ -176,7 +176,13 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
 /* Gives the row the items that it lacks or, if it is bad, the failures. */
 static bool add_work(struct intake *intake, const Sheaf__Row *row, bool is_new, struct error *error)
 {
+    const uint64_t *total = &intake->progress.totals.total;
+    uint64_t before = *total;
     size_t run_count = plan_runs(intake, row, is_new);
+    if (!intake_rules_allow_results(&intake->rules, row, *total - before, *total, error)) {
+        return false;
+    }
+
     if (row->error == NULL && run_count > 0) {
         struct item_layout layout;
         return items_put_layout(intake->store->database, intake->runs, run_count, &layout, error) &&

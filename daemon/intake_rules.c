@@ -44,3 +44,19 @@ bool intake_rules_allow_count(const struct intake_rules *rules, uint64_t row_cou
                      "; a job cannot lose rows",
                      rules->source, row_count, rules->folder, stored_row_count);
 }
+
+bool intake_rules_allow_results(const struct intake_rules *rules, const Sheaf__Row *row,
+                                uint64_t count, uint64_t total, struct error *error)
+{
+    if (row->error != NULL && count > INTAKE_MAX_ROW_FAILURES) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s: a bad row would have %" PRIu64
+                         " failed results, and the limit is %d; mend it: %s",
+                         rules->source, count, INTAKE_MAX_ROW_FAILURES, row->error->message);
+    }
+    return total <= INTAKE_MAX_RESULTS ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%s: line %" PRIu64 " takes the job past the limit of %" PRIu64
+                     " results; lower n, or split the job",
+                     rules->source, row->line, INTAKE_MAX_RESULTS);
+}

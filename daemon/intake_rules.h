@@ -9,6 +9,13 @@
 #include "job/row_models.h"
 #include "row.pb-c.h"
 
+#define INTAKE_MAX_RESULTS UINT64_C(1000000000000)
+
+/* A bad row's failures are all written during the intake. */
+enum {
+    INTAKE_MAX_ROW_FAILURES = 1000000
+};
+
 struct intake_rules {
     const char *source; /* of the rows, for messages */
     const char *folder;
@@ -27,3 +34,7 @@ bool intake_rules_allow_change(const struct intake_rules *rules, const Sheaf__Ro
 
 bool intake_rules_allow_count(const struct intake_rules *rules, uint64_t row_count,
                               uint64_t stored_row_count, struct error *error);
+
+/* Whether the job may have `total` results so far, of which this row has `count`. */
+bool intake_rules_allow_results(const struct intake_rules *rules, const Sheaf__Row *row,
+                                uint64_t count, uint64_t total, struct error *error);

@@ -17,6 +17,7 @@ struct trial {
     struct database *ids;
     struct row_models *row_models;
     uint64_t row_count;
+    uint64_t result_count;
 
     /* The last row, as judged. */
     Sheaf__Row checked;
@@ -27,20 +28,36 @@ struct trial {
     struct database *database;
     uint64_t stored_row_count;
 
-    /* Only when stored points have new names. */
-    struct job_plan *stored_plan;
     struct job_plan *plan;
+    struct job_plan *stored_plan; /* only when stored points have new names */
 };
+
+/* Intake starts afresh in a folder whose job was never sealed. */
+static bool holds_no_job(const char *folder)
+{
+    char *path = memory_format("%s/" DATABASE_FILE, folder);
+    bool exists = file_exists(path);
+    free(path);
+
+    struct error ignored;
+    struct database *database = exists ? database_open(folder, DATABASE_READ, &ignored) : NULL;
+    bool is_blank = database && database_was_blank(database);
+    database_close(database);
+    return !exists || is_blank;
+}
 
 static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct error *error)
 {
-    /* Intake starts afresh in a folder whose job was never sealed. */
-    struct error ignored;
     const char *folder = trial->rules.folder;
-    trial->stored = folder ? reader_open(folder, &ignored) : NULL;
+    if (!folder || !file_exists(folder)) {
+        return true;
+    }
+    if (!file_is_folder(folder)) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is not a folder", folder);
+    }
+    trial->stored = reader_open(folder, error);
     if (!trial->stored) {
-        return !folder || !file_exists(folder) || file_is_folder(folder) ||
-               error_set(error, ERROR_BAD_INPUT, "%s is not a folder", folder);
+        return holds_no_job(folder);
     }
 
     const Sheaf__JobHeader *stored = reader_header(trial->stored);
@@ -50,8 +67,7 @@ static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct er
     }
     if (growth.new_names) {
         trial->stored_plan = job_plan_create(stored, error);
-        trial->plan = trial->stored_plan ? job_plan_create(header, error) : NULL;
-        if (!trial->plan) {
+        if (!trial->stored_plan) {
             return false;
         }
     }
@@ -59,6 +75,12 @@ static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct er
     trial->stored_row_count = stored->seal->row_count;
     trial->database = database_open(folder, DATABASE_READ, error);
     return trial->database != NULL;
+}
+
+static bool make_plan(struct trial *trial, const Sheaf__JobHeader *header, struct error *error)
+{
+    trial->plan = job_plan_create(header, error);
+    return trial->plan != NULL;
 }
 
 struct trial *trial_begin(const char *folder, Sheaf__JobHeader *header,
@@ -69,7 +91,7 @@ struct trial *trial_begin(const char *folder, Sheaf__JobHeader *header,
 
     trial->ids = database_open_scratch(error);
     if (!trial->ids || !database_begin(trial->ids, error) || !row_ids_begin(trial->ids, error) ||
-        !open_stored(trial, header, error)) {
+        !open_stored(trial, header, error) || !make_plan(trial, header, error)) {
         trial_free(trial);
         return NULL;
     }
@@ -107,13 +129,25 @@ static bool compare_with_stored(struct trial *trial, const Sheaf__Row *row, stru
         return false;
     }
     if (hash_equal(stored.hash, row_hash(row))) {
-        return !trial->plan || job_growth_check_row(trial->stored_plan, trial->plan, row, error) ||
+        return !trial->stored_plan ||
+               job_growth_check_row(trial->stored_plan, trial->plan, row, error) ||
                error_prefix(error, "%s", trial->rules.source);
     }
 
     bool has_failure = false;
     return results_row_has_failure(trial->database, row->index, &has_failure, error) &&
            intake_rules_allow_change(&trial->rules, row, has_failure, error);
+}
+
+static bool count_results(struct trial *trial, const Sheaf__Row *row, struct error *error)
+{
+    uint64_t count = 0;
+    for (uint32_t point_id = 0; point_id < job_plan_point_count(trial->plan); point_id++) {
+        struct job_work work = job_plan_work(trial->plan, point_id, row);
+        count += (uint64_t)work.item_count * work.samples_per_item;
+    }
+    trial->result_count += count;
+    return intake_rules_allow_results(&trial->rules, row, count, trial->result_count, error);
 }
 
 const Sheaf__Row *trial_add(struct trial *trial, const Sheaf__Row *row, struct error *error)
@@ -129,6 +163,10 @@ const Sheaf__Row *trial_add(struct trial *trial, const Sheaf__Row *row, struct e
     trial->checked = *row;
     if (trial->fault.message) {
         trial->checked.error = &trial->fault;
+    }
+
+    if (!count_results(trial, &trial->checked, error)) {
+        return NULL;
     }
 
     bool is_new = row->index >= trial->stored_row_count;

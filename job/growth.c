@@ -208,7 +208,6 @@ bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
     }
 
     struct buffer changes = {0};
-    compare_number("the format version", stored->format_version, fresh->format_version, &changes);
     compare_seals(stored->seal, fresh->seal, &changes);
     compare_limit(stored->seal->row_count, fresh->job_json, &changes);
     bool ok = compare_points(stored, fresh, out, &changes, error);

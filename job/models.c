@@ -71,19 +71,18 @@ static bool is_complete(const Sheaf__Seal *seal)
 
 static bool check_build(const Sheaf__JobHeader *header, struct error *error)
 {
+    if (!job_check_format(header, error)) {
+        return false;
+    }
     if (!is_complete(header->seal)) {
         return error_set(error, ERROR_BAD_INPUT, "the job's seal is incomplete");
     }
 
     uint32_t numerics_version = header->seal->numerics->version;
-    if (header->format_version != JOB_FORMAT_VERSION || numerics_version != JOB_NUMERICS_VERSION) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the job needs format version %u and numerics version %u, but this "
-                         "build of Sheaf has %d and %d",
-                         header->format_version, numerics_version, JOB_FORMAT_VERSION,
-                         JOB_NUMERICS_VERSION);
-    }
-    return true;
+    return numerics_version == JOB_NUMERICS_VERSION ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the job needs numerics version %u, but this build of Sheaf has %d",
+                     numerics_version, JOB_NUMERICS_VERSION);
 }
 
 static bool check_contents(const struct job_model *model, const Sheaf__SealedModel *sealed,

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/version.h"
 #include "job/chat.h"
 #include "job/models.h"
 #include "job/point.h"
@@ -130,4 +131,9 @@ Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct mode
                                   struct error *error)
 {
     return seal_job(spec, (struct casting){.roots = roots}, error);
+}
+
+bool job_check_format(const Sheaf__JobHeader *header, struct error *error)
+{
+    return version_check("the job's header", header->format_version, JOB_FORMAT_VERSION, error);
 }

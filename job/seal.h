@@ -8,7 +8,7 @@
 #include "sheaf.pb-c.h"
 
 enum {
-    /* Of the header, rows and results. */
+    /* Of the header, rows and results; see docs/formats.md. */
     JOB_FORMAT_VERSION = 1,
     /* Rises with every change, in any layer, that alters a bit of any result. */
     JOB_NUMERICS_VERSION = 1,
@@ -32,3 +32,6 @@ Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal 
 /* As job_seal, for someone else's job: it opens no model folder outside `roots`. */
 Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct model_roots *roots,
                                   struct error *error);
+
+/* ERROR_BAD_INPUT, naming both versions, for a header of a newer format. */
+bool job_check_format(const Sheaf__JobHeader *header, struct error *error);

@@ -11,12 +11,14 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/version.h"
 
 #define ENTRY_FILE "queue.json"
 #define MARK_FILE "sheaf.state"
 
 enum {
-    ENTRY_LIMIT_BYTES = 64 << 10
+    ENTRY_LIMIT_BYTES = 64 << 10,
+    MARK_LIMIT_BYTES = 4096,
 };
 
 static bool flush_to_disk(const char *path, struct error *error)
@@ -30,20 +32,37 @@ static bool flush_to_disk(const char *path, struct error *error)
     return ok;
 }
 
+static bool check_mark(const char *mark, struct error *error)
+{
+    struct buffer text = {0};
+    bool ok =
+        file_read(mark, MARK_LIMIT_BYTES, &text, error) &&
+        version_check(mark, strtoull(buffer_string(&text), NULL, 10), STATE_FORMAT_VERSION, error);
+    buffer_free(&text);
+    return ok;
+}
+
 /* The daemon deletes what lies in two of its folders, so it must not adopt someone else's. */
+static bool write_mark(const struct state *state, const char *folder, const char *mark,
+                       struct error *error)
+{
+    if (file_exists(state->jobs) || file_exists(state->uploads) || file_exists(state->scratch)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s is not a state folder, yet holds jobs, uploads or scratch; "
+                         "choose another --state",
+                         folder);
+    }
+
+    char *text = memory_format("%d\n", STATE_FORMAT_VERSION);
+    bool ok = file_replace(mark, text, strlen(text), error) && flush_to_disk(folder, error);
+    free(text);
+    return ok;
+}
+
 static bool claim_names(const struct state *state, const char *folder, struct error *error)
 {
     char *mark = memory_format("%s/" MARK_FILE, folder);
-    bool ok = file_exists(mark);
-    if (!ok) {
-        bool is_taken =
-            file_exists(state->jobs) || file_exists(state->uploads) || file_exists(state->scratch);
-        ok = is_taken ? error_set(error, ERROR_BAD_INPUT,
-                                  "%s is not a state folder, yet holds jobs, uploads or scratch; "
-                                  "choose another --state",
-                                  folder)
-                      : file_replace(mark, "1\n", 2, error) && flush_to_disk(folder, error);
-    }
+    bool ok = file_exists(mark) ? check_mark(mark, error) : write_mark(state, folder, mark, error);
     free(mark);
     return ok;
 }

@@ -1,5 +1,6 @@
 /* The daemon's state folder:
  *
+ *     sheaf.state  its format version
  *     jobs/ID/     a job folder, with its queue.json
  *     uploads/     rows that clients are sending
  *     scratch/     jobs that are being made or removed; emptied at each start
@@ -17,7 +18,8 @@
 #include "daemon/store/owner.h"
 
 enum {
-    STATE_TAG_BYTES = 200
+    STATE_FORMAT_VERSION = 1,
+    STATE_TAG_BYTES = 200,
 };
 
 /* What the queue keeps about a job, beside its store. */
@@ -36,8 +38,8 @@ struct state {
     struct owner *owner;
 };
 
-/* Makes the folder if need be. ERROR_BAD_INPUT when another daemon has it, or it holds other files.
- * Close `state` whether or not this succeeds. */
+/* Makes the folder if need be. ERROR_BAD_INPUT when another daemon has it, it holds other files,
+ * or it is of a newer format. Close `state` whether or not this succeeds. */
 bool state_open(struct state *state, const char *folder, struct error *error);
 void state_close(struct state *state);
 

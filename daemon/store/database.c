@@ -1,10 +1,10 @@
 #include "daemon/store/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/version.h"
 
 enum {
     APPLICATION_ID = 0x53484546, /* "SHEF" */
@@ -81,13 +81,7 @@ static bool check_format(struct database *database, struct error *error)
     if (!database->was_blank && application != APPLICATION_ID) {
         return error_set(error, ERROR_BAD_INPUT, "%s is not a Sheaf job", database->path);
     }
-    if (version > DATABASE_FORMAT_VERSION) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s has format version %" PRIu64 ", but Sheaf " SHEAF_VERSION
-                         " reads only up to %d; use a newer Sheaf",
-                         database->path, version, DATABASE_FORMAT_VERSION);
-    }
-    return true;
+    return version_check(database->path, version, DATABASE_FORMAT_VERSION, error);
 }
 
 static bool connect(struct database *database, enum database_access access, struct error *error)

@@ -13,6 +13,7 @@
 
 #define DATABASE_FILE "job.db"
 
+/* Rises with any change to the tables that an older Sheaf would misread; see docs/formats.md. */
 enum {
     DATABASE_FORMAT_VERSION = 1
 };

@@ -1,6 +1,7 @@
 #include "daemon/store/progress.h"
 
 #include "base/memory.h"
+#include "job/seal.h"
 #include "proto/framing.h"
 
 static void read_ranges(struct query *query, int column, struct range_set *set)
@@ -66,7 +67,11 @@ Sheaf__JobHeader *progress_load_header(struct database *database, struct error *
     if (query_require(&query)) {
         header = query_message(&query, 0, &sheaf__job_header__descriptor);
     }
-    return query_end(&query, error) ? header : NULL;
+    if (query_end(&query, error) && job_check_format(header, error)) {
+        return header;
+    }
+    sheaf__job_header__free_unpacked(header, NULL);
+    return NULL;
 }
 
 bool progress_save_header(struct database *database, const Sheaf__JobHeader *header,

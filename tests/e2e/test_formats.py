@@ -1,0 +1,184 @@
+"""What earlier releases wrote still opens, and what a later one writes is refused by name."""
+
+import json
+import re
+import runpy
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+from conftest import ROOT
+from google.protobuf import descriptor_pb2
+from processes import digest_of
+
+FORMATS = ROOT / "tests" / "fixtures" / "formats"
+JOB = FORMATS / "job.cfg"
+RELEASES = sorted(path.name for path in FORMATS.iterdir() if path.is_dir())
+
+# A regression guard, not a reference: these are Sheaf's own digests of JOB, under numerics version
+# 1. Other tests show that the results are right. If one changes, either arithmetic changed by
+# accident, or JOB_NUMERICS_VERSION must rise with it.
+PINNED_DIGESTS = {
+    "tiny-gpt2": "7274866080a856b8e7ee28fcb03f2a4a",
+    "tiny-llama": "a22e8b4bca2fdd17610805bcd6bf0ef8",
+    "tiny-llama-biased": "550bda6fb949d4a79d5ef9a7a6f75226",
+    "tiny-mistral": "ec59685ee4d6214925555526c36a5d1e",
+    "tiny-qwen2": "cd84c46938f2cb53e66d943e8fc01c67",
+    "tiny-qwen3": "bfd06884295918447e580431e6f7174d",
+    "tiny-gemma3": "8fa51ccd73fbbd716d52b5d546b27e86",
+}
+
+
+@pytest.fixture(autouse=True)
+def hub_cache(tmp_path, monkeypatch):
+    make_cache = runpy.run_path(ROOT / "scripts" / "fixtures" / "formats.py")["make_cache"]
+    for name, value in make_cache(tmp_path / "cache").items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(params=RELEASES)
+def kept(request, tmp_path):
+    """A copy of what one release wrote."""
+    return shutil.copytree(FORMATS / request.param, tmp_path / "kept")
+
+
+def results_of(kept):
+    return [json.loads(line) for line in (kept / "results.jsonl").read_bytes().splitlines()]
+
+
+def digest_in(kept):
+    return json.loads((kept / "finished" / "status.json").read_text())["digest"]
+
+
+def check_results(found, expected):
+    """An export may have gained fields."""
+    pairs = zip(found, expected, strict=True)
+    assert [{key: result[key] for key in old} for result, old in pairs] == expected
+
+
+@pytest.mark.parametrize("model", PINNED_DIGESTS)
+def test_arithmetic_has_not_changed(sheaf, model):
+    done = sheaf("run", JOB, "--model", f"fixtures/{model}", "--threads", 1, status=3)
+    assert "12 failed" in done.stderr, "only the broken row fails"
+    assert digest_of(done.stderr) == PINNED_DIGESTS[model]
+
+
+def test_a_finished_job_opens(sheaf, kept, read_results):
+    folder, expected, digest = kept / "finished", results_of(kept), digest_in(kept)
+    header, results = read_results(folder / "results.pb")
+    assert (header.format_version, header.totals.digest) == (1, digest)
+    assert [list(result.token_ids) for result in results] == [r["token_ids"] for r in expected]
+
+    check_results(sheaf.export(folder), expected)
+    assert json.loads(sheaf("status", folder, "--json").stdout)["digest"] == digest
+    assert "nucleus" in sheaf("report", folder).stdout
+    sheaf("verify", folder, "--threads", 1)
+    assert "nothing is left" in sheaf("run", JOB, "--out", folder, status=3).stderr
+
+
+def test_a_half_done_job_resumes(sheaf, kept):
+    folder, expected, digest = kept / "half-done", results_of(kept), digest_in(kept)
+    before = sheaf.export(folder, "--provenance")
+    check_results(before, [result for result in expected if result["index"] < 3])
+
+    done = sheaf("run", JOB, "--out", folder, "--threads", 1, status=3)
+    assert digest_of(done.stderr) == digest
+    after = sheaf.export(folder, "--provenance")
+    check_results(after, expected)
+    assert after[: len(before)] == before
+
+
+def test_a_state_folder_is_served(sheaf, cluster, kept):
+    daemon = cluster.serve(state=kept / "state")
+    jobs = daemon.status()["jobs"]
+    summary = [(job["tag"], job["state"], job["priority"]) for job in jobs]
+    assert summary == [("cancelled", "cancelled", 2), ("complete", "complete", 0)]
+
+    daemon.worker()
+    daemon("resume", jobs[0]["id"])
+    for job in jobs:
+        assert daemon.wait(job["id"])["digest"] == digest_in(kept)
+        daemon("fetch", job["id"], "--out", kept / job["tag"], status=3)
+        check_results(sheaf.export(kept / job["tag"]), results_of(kept))
+
+
+def schema_entries(path):
+    """Each field and each value of an enum, with what its encoding depends on."""
+    files = descriptor_pb2.FileDescriptorSet.FromString(path.read_bytes()).file
+    entries = set()
+    for message in (message for file in files for message in file.message_type):
+        for field in message.field:
+            encoding = (field.number, field.label, field.type, field.type_name)
+            entries.add((message.name, field.name, *encoding))
+        for enum in message.enum_type:
+            entries.update((message.name, value.name, value.number) for value in enum.value)
+    return entries
+
+
+def test_the_schemas_only_gain_fields(kept):
+    output = f"--descriptor_set_out={kept / 'now'}"
+    schemas = (ROOT / "proto").glob("*.proto")
+    subprocess.run(["protoc", f"-I{ROOT / 'proto'}", output, *schemas], check=True)
+
+    earlier = schema_entries(kept / "schemas.descriptor")
+    assert earlier and earlier <= schema_entries(kept / "now")
+
+
+def raise_store_version(database):
+    database.execute("PRAGMA user_version = 99")
+
+
+def raise_header_version(database):
+    (record,) = database.execute("SELECT record FROM header").fetchone()
+    assert record[0] == 1 << 3, "the version is the first field"
+    database.execute("UPDATE header SET record = ?", (record[:1] + bytes([99]) + record[2:],))
+
+
+def change_store(folder, change):
+    with closing(sqlite3.connect(folder / "job.db")) as database, database:
+        change(database)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def names_a_newer_format(text):
+    return re.search(r"has format version 99, but Sheaf \S+ reads only up to \d+", text)
+
+
+@pytest.mark.parametrize("change", [raise_store_version, raise_header_version])
+def test_a_newer_job_is_refused_and_left_alone(sheaf, kept, change):
+    folder = kept / "half-done"
+    change_store(folder, change)
+    before = contents(folder)
+
+    commands = [["export"], ["status"], ["report"], ["verify"]]
+    for command in [*commands, ["run", JOB, "--out"], ["check", JOB, "--out"]]:
+        assert names_a_newer_format(sheaf(*command, folder, status=2).stderr), command
+    assert contents(folder) == before
+
+
+def test_a_newer_job_does_not_stop_the_daemon(cluster, kept):
+    (results,) = kept.glob("state/jobs/*/results.pb")
+    newer = results.parent
+    change_store(newer, raise_store_version)
+
+    jobs = cluster.serve(state=kept / "state").status()["jobs"]
+    (failed,) = (job for job in jobs if job["state"] == "failed")
+    assert failed["id"] == newer.name
+    assert names_a_newer_format(str(failed["cause"]))
+
+
+def test_a_newer_state_folder_is_refused_and_left_alone(sheaf, kept):
+    state = kept / "state"
+    (state / "sheaf.state").write_text("99\n")
+    (state / "scratch").mkdir(exist_ok=True)
+    (state / "scratch" / "unknown").write_text("of a later release")
+    before = contents(state)
+
+    done = sheaf("serve", "--state", state, "--listen", "tcp://127.0.0.1:0", status=2)
+    assert names_a_newer_format(done.stderr)
+    assert contents(state) == before
