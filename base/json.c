@@ -23,7 +23,10 @@ json_t *json_parse(const char *text, size_t size, size_t flags, struct error *er
         return value;
     }
 
-    if (failure.line > 1) {
+    if (json_error_code(&failure) == json_error_stack_overflow) {
+        error_set(error, ERROR_BAD_INPUT, "the JSON is nested more than %d deep",
+                  JSON_PARSER_MAX_DEPTH);
+    } else if (failure.line > 1) {
         error_set(error, ERROR_BAD_INPUT, "invalid JSON at line %d, column %d: %s", failure.line,
                   failure.column, failure.text);
     } else {

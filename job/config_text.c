@@ -8,6 +8,10 @@
 
 #include "base/utf8.h"
 
+enum {
+    MAX_DEPTH = 64
+};
+
 /* Each copy_* takes the token at `*at`, appends what libconfig should see, and moves past it. */
 
 static bool starts_with(const char *text, const char *start)
@@ -166,8 +170,11 @@ bool config_text_prepare(const char *path, const char *text, size_t size, struct
 
     const char *at = buffer_string(&plain);
     bool ok = true;
-    while (ok && *at) {
-        ok = copy_token(&at, out, error);
+    for (int depth = 0; ok && *at;) {
+        depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
+        ok = depth <= MAX_DEPTH
+                 ? copy_token(&at, out, error)
+                 : error_set(error, ERROR_BAD_INPUT, "this is nested more than %d deep", MAX_DEPTH);
     }
     if (!ok) {
         error_prefix(error, "%s:%zu", path, line_of(plain.data, at));

@@ -168,7 +168,7 @@ static bool add_point(struct expansion *expansion, const struct combination *com
     expansion->bytes += sheaf__point__get_packed_size(point);
     return expansion->bytes <= SWEEP_MAX_BYTES ||
            error_set(error, ERROR_BAD_INPUT,
-                     "the points' settings pass the limit of %d MB; split the sweep into several "
+                     "the points' settings pass the limit of %d MiB; split the sweep into several "
                      "jobs",
                      SWEEP_MAX_BYTES / MEGABYTE);
 }

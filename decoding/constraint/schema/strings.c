@@ -54,7 +54,8 @@ static bool product_grow(struct product *product)
     product->nodes += product->counts;
     if (product->nodes > MAX_PRODUCT_NODES) {
         schema_refuse(product->translation, product->schema, product->keyword,
-                      "too large when combined with minLength or maxLength");
+                      "too large when combined with minLength or maxLength; its parts times the "
+                      "length may be at most 150000");
     }
     return schema_spend(product->translation, product->counts);
 }

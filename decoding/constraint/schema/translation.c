@@ -175,7 +175,8 @@ struct schema_counts schema_set_counts(struct schema_translation *translation,
     for (size_t i = 0; i < set->count; i++) {
         least = fmax(least, json_number_value(json_object_get(set->parts[i], least_keyword)));
         if (least > GRAMMAR_MAX_COUNT) {
-            schema_refuse(translation, set->parts[i], least_keyword, "the bound is too large");
+            schema_refuse(translation, set->parts[i], least_keyword,
+                          "the bound is too large; the limit is 1000000");
             return (struct schema_counts){0};
         }
 
