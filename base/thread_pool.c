@@ -1,6 +1,9 @@
 /* A forward pass is hundreds of loops, some only microseconds long, so idle threads spin for a
  * while before they sleep. A loop waits for its tasks and never for a particular thread, and
- * spinning threads yield, so a pool that has fewer cores than threads still makes progress. */
+ * spinning threads yield, so a pool that has fewer cores than threads still makes progress.
+ *
+ * Each thread has a share of neighbouring tasks, which it takes from the front: a kernel can then
+ * prefetch for its next task. A thread that has run out takes from the back of the others'. */
 #include "base/thread_pool.h"
 
 #include <assert.h>
@@ -8,13 +11,17 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
 enum {
     SPINS_PER_YIELD = 64,
+    /* Processors fetch cache lines in pairs. */
+    SHARE_BYTES = 128,
     SPIN_BEFORE_SLEEP_NS = 500 * 1000,
 };
 
@@ -24,16 +31,23 @@ struct helper {
     size_t index;
 };
 
+/* The unclaimed tasks of one thread: the first in the low half, and their end in the high half. */
+struct share {
+    _Atomic uint64_t tasks;
+    char padding[SHARE_BYTES - sizeof(uint64_t)];
+};
+
 struct thread_pool {
     struct helper *helpers;
     size_t helper_count;
+    struct share *shares;
+    size_t size;
 
     /* The current loop. These are read only after claiming a task, which keeps the loop alive. */
     thread_pool_task *task;
     void *context;
-    size_t count;
 
-    atomic_size_t unclaimed;
+    atomic_size_t loops_begun;
     atomic_size_t unfinished;
     atomic_size_t sleepers;
     atomic_bool stopping;
@@ -51,28 +65,48 @@ static void relax(unsigned spin)
 #endif
 }
 
-static void run_unclaimed(struct thread_pool *pool, size_t thread)
+static bool claim(struct share *share, bool from_front, size_t *task)
 {
-    size_t unclaimed = atomic_load(&pool->unclaimed);
-    while (unclaimed > 0) {
-        if (atomic_compare_exchange_weak(&pool->unclaimed, &unclaimed, unclaimed - 1)) {
-            pool->task(pool->context, pool->count - unclaimed, thread);
-            atomic_fetch_sub(&pool->unfinished, 1);
-            unclaimed = atomic_load(&pool->unclaimed);
+    uint64_t tasks = atomic_load(&share->tasks);
+    for (;;) {
+        uint64_t first = (uint32_t)tasks;
+        uint64_t end = tasks >> 32;
+        if (first == end) {
+            return false;
+        }
+
+        *task = from_front ? first++ : --end;
+        if (atomic_compare_exchange_weak(&share->tasks, &tasks, end << 32 | first)) {
+            return true;
         }
     }
 }
 
-static bool has_news(struct thread_pool *pool)
+static void run_unclaimed(struct thread_pool *pool, size_t thread)
 {
-    return atomic_load(&pool->unclaimed) > 0 || atomic_load(&pool->stopping);
+    for (size_t i = 0; i < pool->size; i++) {
+        struct share *share = &pool->shares[(thread + i) % pool->size];
+        size_t done = 0;
+        for (size_t task = 0; claim(share, i == 0, &task); done++) {
+            pool->task(pool->context, task, thread);
+        }
+
+        if (done > 0) {
+            atomic_fetch_sub(&pool->unfinished, done);
+        }
+    }
 }
 
-static void await_news(struct thread_pool *pool)
+static bool has_news(struct thread_pool *pool, size_t loops_seen)
+{
+    return atomic_load(&pool->loops_begun) != loops_seen || atomic_load(&pool->stopping);
+}
+
+static void await_news(struct thread_pool *pool, size_t loops_seen)
 {
     uint64_t deadline_ns = clock_now_ns() + SPIN_BEFORE_SLEEP_NS;
     for (unsigned spin = 1; spin % SPINS_PER_YIELD != 0 || clock_now_ns() < deadline_ns; spin++) {
-        if (has_news(pool)) {
+        if (has_news(pool, loops_seen)) {
             return;
         }
         relax(spin);
@@ -80,7 +114,7 @@ static void await_news(struct thread_pool *pool)
 
     pthread_mutex_lock(&pool->mutex);
     atomic_fetch_add(&pool->sleepers, 1);
-    while (!has_news(pool)) {
+    while (!has_news(pool, loops_seen)) {
         pthread_cond_wait(&pool->wake, &pool->mutex);
     }
     atomic_fetch_sub(&pool->sleepers, 1);
@@ -100,8 +134,9 @@ static void *run_helper(void *argument)
 {
     struct helper *helper = argument;
     while (!atomic_load(&helper->pool->stopping)) {
+        size_t loops_seen = atomic_load(&helper->pool->loops_begun);
         run_unclaimed(helper->pool, helper->index);
-        await_news(helper->pool);
+        await_news(helper->pool, loops_seen);
     }
     return NULL;
 }
@@ -111,6 +146,8 @@ struct thread_pool *thread_pool_create(size_t size, struct error *error)
     assert(size > 0);
     struct thread_pool *pool = memory_allocate(1, sizeof *pool);
     pool->helpers = memory_allocate(size - 1, sizeof *pool->helpers);
+    pool->shares = memory_allocate(size, sizeof *pool->shares);
+    pool->size = size;
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
 
@@ -143,13 +180,14 @@ void thread_pool_destroy(struct thread_pool *pool)
 
     pthread_cond_destroy(&pool->wake);
     pthread_mutex_destroy(&pool->mutex);
+    free(pool->shares);
     free(pool->helpers);
     free(pool);
 }
 
 size_t thread_pool_size(const struct thread_pool *pool)
 {
-    return pool->helper_count + 1;
+    return pool->size;
 }
 
 void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *task, void *context)
@@ -159,11 +197,17 @@ void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *t
         return;
     }
 
+    assert(count <= UINT32_MAX);
     pool->task = task;
     pool->context = context;
-    pool->count = count;
     atomic_store(&pool->unfinished, count);
-    atomic_store(&pool->unclaimed, count);
+
+    for (size_t thread = 0; thread < pool->size; thread++) {
+        uint64_t first = size_divide_up(count * thread, pool->size);
+        uint64_t end = size_divide_up(count * (thread + 1), pool->size);
+        atomic_store_explicit(&pool->shares[thread].tasks, end << 32 | first, memory_order_release);
+    }
+    atomic_fetch_add(&pool->loops_begun, 1);
     wake_sleepers(pool);
 
     run_unclaimed(pool, 0);

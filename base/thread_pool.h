@@ -19,5 +19,6 @@ void thread_pool_destroy(struct thread_pool *pool);
 
 size_t thread_pool_size(const struct thread_pool *pool);
 
-/* Runs tasks 0 to count - 1, started in that order, and returns when all have ended. */
+/* Runs tasks 0 to count - 1, and returns when all have ended. A thread mostly runs neighbouring
+ * tasks, in order. */
 void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *task, void *context);
