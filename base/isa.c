@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 static const char *const names[ISA_COUNT] = {
     [ISA_PORTABLE] = "portable",
     [ISA_AVX2] = "avx2",
@@ -29,6 +33,23 @@ enum isa isa_best(void)
         isa--;
     }
     return isa;
+}
+
+bool isa_has_vnni(enum isa isa)
+{
+#ifdef __x86_64__
+    if (isa == ISA_AVX2) {
+        /* Not every compiler has a name for AVX-VNNI, which is bit 4 of EAX in this leaf. */
+        unsigned words[4];
+        return __get_cpuid_count(7, 1, &words[0], &words[1], &words[2], &words[3]) &&
+               (words[0] & 1U << 4) != 0;
+    }
+    if (isa == ISA_AVX512) {
+        return __builtin_cpu_supports("avx512vnni");
+    }
+#endif
+    (void)isa;
+    return false;
 }
 
 const char *isa_name(enum isa isa)

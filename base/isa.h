@@ -14,6 +14,10 @@ enum isa {
 
 bool isa_is_supported(enum isa isa);
 enum isa isa_best(void);
+
+/* Whether this CPU also has dot products of bytes (VNNI) on that set's vectors. */
+bool isa_has_vnni(enum isa isa);
+
 const char *isa_name(enum isa isa);
 
 /* Reads a name, or "auto" for the best. Fails for one that this CPU lacks. */

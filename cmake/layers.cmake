@@ -1,23 +1,26 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+set(ISA_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(ISA_FLAGS_avx2vnni ${ISA_FLAGS_avx2} -mavxvnni)
+set(ISA_FLAGS_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+set(ISA_FLAGS_avx512vnni ${ISA_FLAGS_avx512} -mavx512vnni)
+
 # Makes the library sheaf_NAME from every C file under the current folder.
 #   USES      lower layers
 #   PACKAGES  pkg-config packages
-# A file named *_avx512.c or *_avx2.c is compiled for that instruction set, and only on x86-64.
+# A file named for an instruction set, such as *_avx2.c, is compiled for it, and only on x86-64.
 function(sheaf_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 
   foreach(source IN LISTS sources)
-    if(source MATCHES "_avx(2|512)\\.c$" AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    if(source MATCHES "_avx[0-9a-z]+\\.c$" AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
       list(REMOVE_ITEM sources "${source}")
-    elseif(source MATCHES "_avx512\\.c$")
+    elseif(source MATCHES "_(avx[0-9a-z]+)\\.c$")
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS
-        "-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mfma;-mf16c")
-    elseif(source MATCHES "_avx2\\.c$")
-      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+        "${ISA_FLAGS_${CMAKE_MATCH_1}}")
     elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
       # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-Og;-g1")

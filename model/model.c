@@ -9,8 +9,8 @@
 struct model {
     const struct architecture *architecture;
     struct backend *backend;
-    bool is_device;
     struct stopwatch stopwatch;
+    const struct backend_kind *kind;
     void *network;
 
     struct model_shape shape;
@@ -31,6 +31,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
 
     struct loader loader = {
         .checkpoint = checkpoint,
+        .kind = model->kind,
         .backend = model->backend,
         .section = checkpoint->config,
         .max_rows = model->max_rows,
@@ -61,9 +62,8 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error)
 {
-    struct model model = {0};
-    bool ok =
-        backend_find(backend, precision, error) != NULL && load_network(&model, checkpoint, error);
+    struct model model = {.kind = backend_find(backend, precision, error)};
+    bool ok = model.kind != NULL && load_network(&model, checkpoint, error);
     free(model.network);
     *out = model.shape;
     return ok;
@@ -81,7 +81,7 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     struct model *model = memory_allocate(1, sizeof *model);
     model->max_rows = options->max_rows;
     model->max_outputs = options->max_outputs;
-    model->is_device = kind->is_device;
+    model->kind = kind;
     model->backend = kind->open(&options->host, error);
     if (model->backend == NULL || !load_network(model, checkpoint, error)) {
         model_destroy(model);
@@ -146,7 +146,7 @@ void model_discard_block(struct model *model, block_id block)
 void model_submit(struct model *model, const struct pass *pass)
 {
     assert(pass->row_count <= model->max_rows && pass->output_count <= model->max_outputs);
-    assert(pass->slot < (model->is_device ? PASS_SLOTS : 1));
+    assert(pass->slot < (model->kind->is_device ? PASS_SLOTS : 1));
     struct backend *backend = model->backend;
 
     backend->operations->begin(backend, pass);
@@ -155,7 +155,7 @@ void model_submit(struct model *model, const struct pass *pass)
     struct model_outputs *out = &model->outputs[pass->slot];
     out->hidden = backend->operations->read(backend, outputs.hidden);
     out->hidden_stride = outputs.hidden->stride;
-    if (model->is_device) {
+    if (model->kind->is_device) {
         out->summaries = backend->operations->summarise(backend, outputs.logits);
     } else {
         out->logits = backend->operations->read(backend, outputs.logits);

@@ -157,7 +157,10 @@ static void add_part(struct loader *loader, struct matrix_source *source, const 
 
 static const struct matrix *load_matrix(struct loader *loader, const struct matrix_source *source)
 {
-    loader->weight_bytes += source->inputs * source->outputs * tensor_type_bytes(source->type);
+    size_t column_bytes = loader->kind->column_bytes != NULL
+                              ? loader->kind->column_bytes(source)
+                              : source->inputs * tensor_type_bytes(source->type);
+    loader->weight_bytes += source->outputs * column_bytes;
     if (!is_loading(loader)) {
         return NULL;
     }

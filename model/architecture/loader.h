@@ -12,7 +12,8 @@
 
 struct loader {
     const struct checkpoint *checkpoint;
-    struct backend *backend; /* or NULL */
+    const struct backend_kind *kind;
+    struct backend *backend; /* of that kind, or NULL */
 
     /* The object of config.json that values are read from: at first, the whole. */
     const json_t *section;

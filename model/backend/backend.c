@@ -8,6 +8,7 @@
 
 static const struct backend_kind *const backends[] = {
     &backend_native,
+    &backend_native_int8,
     &backend_openblas,
 };
 

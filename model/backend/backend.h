@@ -125,6 +125,8 @@ struct backend_kind {
     const char *name;
     const char *precision;
     bool is_device;
+    /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
+    size_t (*column_bytes)(const struct matrix_source *source);
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 

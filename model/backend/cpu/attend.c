@@ -13,6 +13,7 @@
 enum {
     GROUP_MAX_ROWS = 64,
     TASKS_PER_THREAD = 4,
+    STORE_PREFETCH_ROWS = 2,
 };
 
 /* One layer's attention. */
@@ -45,11 +46,20 @@ static void prepare_head(const struct layer *layer, const struct norm *norm, siz
     }
 }
 
+static float *keys_of_row(const struct layer *layer, size_t row, size_t head)
+{
+    const struct pass *pass = layer->cpu->pass;
+    const struct pass_row *at = &pass->rows[row];
+    block_id block = pass->blocks[at->table + at->position / KV_BLOCK_TOKENS];
+    return cpu_cache_head(layer->cpu->cache, block, layer->attention->layer, head);
+}
+
+/* A key goes into one cache line for each dimension, and stores alone would miss them in turn. */
 static void store_row(const struct layer *layer, size_t row, size_t head)
 {
     const struct cpu_cache *cache = layer->cpu->cache;
-    const struct pass *pass = layer->cpu->pass;
-    const struct pass_row *at = &pass->rows[row];
+    size_t later_row = size_min(row + STORE_PREFETCH_ROWS, layer->qkv->rows - 1);
+    const float *later_keys = keys_of_row(layer, later_row, head);
     size_t head_size = cache->shape.head_size;
 
     size_t key_head = cache->shape.head_count + head;
@@ -57,12 +67,12 @@ static void store_row(const struct layer *layer, size_t row, size_t head)
     const float *value = head_of_row(layer, row, key_head + cache->shape.kv_head_count);
     prepare_head(layer, &layer->attention->key_norm, row, key);
 
-    block_id block = pass->blocks[at->table + at->position / KV_BLOCK_TOKENS];
-    size_t slot = at->position % KV_BLOCK_TOKENS;
-    float *keys = cpu_cache_head(cache, block, layer->attention->layer, head);
+    size_t slot = layer->cpu->pass->rows[row].position % KV_BLOCK_TOKENS;
+    float *keys = keys_of_row(layer, row, head);
     float *values = keys + cache->padded_size * KV_BLOCK_TOKENS;
 
     for (size_t d = 0; d < head_size; d++) {
+        __builtin_prefetch(later_keys + d * KV_BLOCK_TOKENS, 1, 2);
         keys[d * KV_BLOCK_TOKENS + slot] = key[d];
     }
     memcpy(values + slot * cache->padded_size, value, head_size * sizeof *value);

@@ -26,7 +26,9 @@ static void close_cpu(struct backend *backend)
     struct cpu_backend *cpu = cpu_of(backend);
     cpu_cache_close(cpu->cache);
     arena_free(&cpu->arena);
-    free(cpu->multiplier.state);
+    if (cpu->multiplier.state != NULL) {
+        cpu->multiplier.release(cpu->multiplier.state);
+    }
     free(cpu);
 }
 

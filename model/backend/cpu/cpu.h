@@ -1,20 +1,28 @@
-/* The CPU backends. They differ only in who multiplies a panel of weights; everything else, here
- * and in matrix.c and attend.c, spreads the kernels of kernels.h over threads. */
+/* The CPU backends. They differ only in how a panel of weights is held and multiplied; everything
+ * else, here and in matrix.c and attend.c, spreads the kernels of kernels.h over threads. */
 #pragma once
 
 #include "model/backend/backend.h"
 #include "model/backend/cpu/arena.h"
 #include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/matrix.h"
 
 extern const struct backend_kind backend_native;
+extern const struct backend_kind backend_native_int8;
 extern const struct backend_kind backend_openblas;
 
-struct cpu_backend;
-
 struct cpu_multiplier {
+    const struct matrix_format *format;
     size_t panel_columns;
+    size_t step_depth; /* for a quantised format */
+
+    /* Optional: what is done to the rows once, before they meet any panel of the matrix. */
+    void (*prepare)(const struct cpu_backend *cpu, const struct matrix *matrix,
+                    const struct activations *in);
     void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
-    void *state; /* its own; released with free() */
+
+    void *state; /* its own */
+    void (*release)(void *state);
 };
 
 struct cpu_backend {

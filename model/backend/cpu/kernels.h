@@ -8,6 +8,7 @@
 #include "model/backend/backend.h"
 
 enum {
+    CACHE_LINE_BYTES = 64,
     /* The most rows in one product. */
     PRODUCT_MAX_ROWS = 256,
     /* The most queries in one attention tile. */
@@ -25,6 +26,7 @@ struct product {
     enum tensor_type type;
     const float *bias; /* [columns], or NULL */
 
+    size_t first_row; /* of `in` and `out`, among all the rows of the operation */
     size_t rows;
     size_t depth;
     size_t columns;

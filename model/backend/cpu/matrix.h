@@ -1,8 +1,43 @@
-/* Weight matrices on the CPU: packing them into panels, products, and look-ups.
- * These are operations of backend.h. */
+/* Weight matrices on the CPU: their products and look-ups, spread over threads. The backend's
+ * multiplier decides what a panel holds. The functions are operations of backend.h. */
 #pragma once
 
 #include "model/backend/backend.h"
+
+/* The outputs are cut into panels, and a product reads each panel from start to end. */
+struct matrix {
+    size_t inputs;
+    size_t outputs;
+    enum tensor_type type; /* as it was stored */
+
+    char *panels;
+    size_t panel_columns;
+    size_t panel_bytes;
+
+    /* When quantised: see int8/quantised.h. */
+    size_t step_depth;
+    float *centres; /* [inputs] */
+    float *spreads;
+};
+
+struct cpu_backend;
+
+/* How panels hold the weights. */
+struct matrix_format {
+    size_t (*column_bytes)(const struct matrix_source *source);
+    /* Fills the panels, which start as zeros. */
+    bool (*pack)(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
+                 struct error *error);
+    float (*weight)(const struct matrix *matrix, size_t input, size_t output);
+};
+
+/* At their stored width, as [inputs][panel_columns]. */
+extern const struct matrix_format matrix_format_stored;
+
+static inline char *cpu_matrix_panel(const struct matrix *matrix, size_t output)
+{
+    return matrix->panels + output / matrix->panel_columns * matrix->panel_bytes;
+}
 
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error);

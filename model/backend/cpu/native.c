@@ -10,6 +10,7 @@ static struct backend *open_native(const struct backend_options *options, struct
 {
     (void)error;
     struct cpu_multiplier multiplier = {
+        .format = &matrix_format_stored,
         .panel_columns = cpu_kernels_for(options->isa)->panel_columns,
         .multiply = multiply,
     };

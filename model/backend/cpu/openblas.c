@@ -4,6 +4,7 @@
  * sheaf process would pay for those, and they would take signals meant for its main thread. */
 #include <cblas.h>
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/bounds.h"
@@ -65,9 +66,11 @@ static struct backend *open_openblas(const struct backend_options *options, stru
     openblas.set_thread_count(1);
 
     struct cpu_multiplier multiplier = {
+        .format = &matrix_format_stored,
         .panel_columns = PANEL_COLUMNS,
         .multiply = multiply,
         .state = memory_copy(&openblas, sizeof openblas),
+        .release = free,
     };
     return cpu_open(options, multiplier);
 }

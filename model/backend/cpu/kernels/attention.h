@@ -91,8 +91,12 @@ static void score_alone(const struct attention_tile *tile, size_t query, size_t 
     for (; block + ALONE_VECTORS <= end; block += ALONE_VECTORS) {
         score_blocks(tile, query, 1, block, ALONE_VECTORS);
     }
-    for (; block < end; block++) {
-        score_blocks(tile, query, 1, block, 1);
+
+#pragma GCC unroll 4
+    for (size_t constant = 1; constant < ALONE_VECTORS; constant++) {
+        if (block + constant == end) {
+            score_blocks(tile, query, 1, block, constant);
+        }
     }
 }
 

@@ -6,18 +6,17 @@
 #pragma once
 
 #include "base/bounds.h"
-#include "base/simd/exp.h"
 #include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/ending.h"
 
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * SIMD_WIDTH,
-    CACHE_LINE_BYTES = 64,
 
     /* A panel is taken in slices at most this deep, so that one slice and the next, which is
      * being prefetched, both stay in the second-level cache. */
     SLICE_DEPTH = 1024,
 
-    /* Up to this many tiles widen 16-bit weights as they go; more share a widened copy. */
+    /* Up to this many tiles widen 16-bit weights as they go; of more, the first leaves a copy. */
     MOST_WIDENING_TILES = 3,
 };
 
@@ -28,58 +27,13 @@ struct tile {
     size_t end_k;
     const void *weights; /* from first_k */
     enum tensor_type type;
+    float *widened; /* where to leave 16-bit weights as floats, or NULL */
     float *partial; /* [rows][PANEL_COLUMNS] sums, carried from slice to slice */
 
     /* Its share of the next slice to fetch, a few bytes for each step along the depth. */
     const char *prefetch;
     size_t prefetch_step;
 };
-
-/* x · sigmoid(2u) equals the usual x / 2 · (1 + tanh u), with u = √(2/π) (x + 0.044715 x³). */
-static inline f32x16 gelu(f32x16 x)
-{
-    const float linear = -1.5957691216057308F;
-    f32x16 factor = simd_fma(simd_mul(x, x), simd_splat(linear * 0.044715F), simd_splat(linear));
-    return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_mul(x, factor))));
-}
-
-static inline f32x16 silu(f32x16 x)
-{
-    return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_sub(simd_splat(0.0F), x))));
-}
-
-static inline f32x16 apply_ending(enum ending ending, f32x16 y, const float *out, size_t count)
-{
-    switch (ending) {
-    case ENDING_ADD:
-        return simd_add(y, simd_load_first(out, count, 0.0F));
-    case ENDING_MULTIPLY:
-        return simd_mul(y, simd_load_first(out, count, 0.0F));
-    case ENDING_GELU:
-        return gelu(y);
-    case ENDING_SILU:
-        return silu(y);
-    default:
-        return y;
-    }
-}
-
-static void end_rows(const struct product *product, size_t first_row, size_t rows,
-                     const float *sums, size_t sums_stride)
-{
-    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
-        size_t count = size_min(SIMD_WIDTH, product->columns - column);
-
-        for (size_t row = 0; row < rows; row++) {
-            float *out = product->out + (first_row + row) * product->out_stride + column;
-            f32x16 y = simd_load_first(sums + row * sums_stride + column, count, 0.0F);
-            if (product->bias != NULL) {
-                y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
-            }
-            simd_store_first(out, count, apply_ending(product->ending, y, out, count));
-        }
-    }
-}
 
 static void end_product(const struct product *product, const float *sums, size_t sums_stride)
 {
@@ -123,16 +77,22 @@ static inline __attribute__((always_inline)) void accumulate_rows(const struct p
     const size_t stride = product->in_stride;
     const float *in = product->in + tile->first_row * stride + tile->first_k;
     const size_t end = (tile->end_k - tile->first_k) * PANEL_COLUMNS;
+    const void *slice = tile->weights;
+    float *widened = tile->widened;
     const char *prefetch = tile->prefetch;
+    const size_t prefetch_step = tile->prefetch_step;
 
     for (size_t index = 0; index < end; index += PANEL_COLUMNS, in++) {
         __builtin_prefetch(prefetch, 0, 2);
-        prefetch += tile->prefetch_step;
+        prefetch += prefetch_step;
 
         f32x16 weights[PANEL_VECTORS];
 #pragma GCC unroll 4
         for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            weights[v] = load_weights(type, tile->weights, index + v * SIMD_WIDTH);
+            weights[v] = load_weights(type, slice, index + v * SIMD_WIDTH);
+            if (type != TENSOR_F32 && widened != NULL) {
+                simd_store(widened + index + v * SIMD_WIDTH, weights[v]);
+            }
         }
 
 #pragma GCC unroll 8
@@ -168,15 +128,6 @@ static void accumulate(const struct product *product, const struct tile *tile, s
     }
 }
 
-static void prefetch_output(const struct product *product, size_t first_row, size_t rows)
-{
-    for (size_t row = first_row; row < first_row + rows; row++) {
-        for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
-            __builtin_prefetch(product->out + row * product->out_stride + column, 1, 2);
-        }
-    }
-}
-
 static void multiply_slice(const struct product *product, size_t first_k, size_t end_k,
                            float *partial)
 {
@@ -196,9 +147,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
 
     _Alignas(CACHE_LINE_BYTES) float widened[SLICE_DEPTH * PANEL_COLUMNS];
     if (tile.type != TENSOR_F32 && tile_count > MOST_WIDENING_TILES) {
-        widen(tile.type, tile.weights, (end_k - first_k) * PANEL_COLUMNS, widened);
-        tile.weights = widened;
-        tile.type = TENSOR_F32;
+        tile.widened = widened;
     }
 
     for (size_t i = 0; i < tile_count; i++) {
@@ -214,6 +163,11 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
             end_rows(product, tile.first_row, rows, tile.partial, PANEL_COLUMNS);
         }
 
+        if (tile.widened != NULL) {
+            tile.weights = widened;
+            tile.type = TENSOR_F32;
+            tile.widened = NULL;
+        }
         tile.first_row += rows;
         tile.prefetch += tile.prefetch_step * (end_k - first_k);
     }

@@ -1,0 +1,75 @@
+/* Panels that keep the weights at their stored width. */
+#include "base/bounds.h"
+#include "base/half.h"
+#include "model/backend/cpu/cpu.h"
+#include "model/backend/cpu/patches.h"
+
+static size_t column_bytes(const struct matrix_source *source)
+{
+    return source->inputs * tensor_type_bytes(source->type);
+}
+
+static void *weight_at(const struct matrix *matrix, size_t input, size_t output)
+{
+    size_t index = input * matrix->panel_columns + output % matrix->panel_columns;
+    return cpu_matrix_panel(matrix, output) + index * tensor_type_bytes(matrix->type);
+}
+
+/* Copies `count` weights that lie `stride` apart to neighbouring places. */
+static void gather(void *to, const void *from, size_t count, size_t stride, enum tensor_type type)
+{
+    if (type == TENSOR_F32) {
+        for (size_t i = 0; i < count; i++) {
+            ((float *)to)[i] = ((const float *)from)[i * stride];
+        }
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            ((uint16_t *)to)[i] = ((const uint16_t *)from)[i * stride];
+        }
+    }
+}
+
+static void pack_patch(void *context, const struct patch *patch)
+{
+    const struct matrix *matrix = context;
+    size_t element_bytes = tensor_type_bytes(matrix->type);
+    size_t count = 0;
+
+    for (size_t o = 0; o < patch->output_count; o += count) {
+        size_t output = patch->first_output + o;
+        count = size_min(matrix->panel_columns - output % matrix->panel_columns,
+                         patch->output_count - o);
+
+        char *to = weight_at(matrix, patch->first_input, output);
+        const char *from = (const char *)patch->weights + o * patch->output_stride * element_bytes;
+        for (size_t i = 0; i < patch->input_count; i++) {
+            gather(to + i * matrix->panel_columns * element_bytes,
+                   from + i * patch->input_stride * element_bytes, count, patch->output_stride,
+                   matrix->type);
+        }
+    }
+}
+
+static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
+                 struct error *error)
+{
+    struct patch_reader reader = {.type = matrix->type, .take = pack_patch, .context = matrix};
+    return patches_read(source, &reader, cpu->threads, error);
+}
+
+static float weight(const struct matrix *matrix, size_t input, size_t output)
+{
+    const void *stored = weight_at(matrix, input, output);
+    if (matrix->type == TENSOR_F32) {
+        return *(const float *)stored;
+    }
+
+    uint16_t bits = *(const uint16_t *)stored;
+    return matrix->type == TENSOR_BF16 ? half_widen_bf16(bits) : half_widen_f16(bits);
+}
+
+const struct matrix_format matrix_format_stored = {
+    .column_bytes = column_bytes,
+    .pack = pack,
+    .weight = weight,
+};
