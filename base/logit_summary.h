@@ -19,7 +19,7 @@ struct logit_summary {
     /* The highest logit. When the row holds NaN or +inf, or only -inf, this is not finite, and the
      * other fields mean nothing. */
     float best;
-    float total; /* the sum of exp(logit - best) over the whole row */
+    double total; /* the sum of exp(logit - best) over the whole row */
 
     /* The token that the pass named for this row. */
     struct token_logit named;

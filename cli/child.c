@@ -54,8 +54,9 @@ static void add_engine(struct command_line *line, const struct engine_options *e
 {
     add(line, memory_format("--threads=%zu", engine->threads));
     add(line, memory_format("--memory=%zu", engine->memory_bytes));
+    add_switch(line, "default-memory", engine->is_memory_default);
     add(line, memory_format("--isa=%s", isa_name(engine->isa)));
-    add_switch(line, "no-prefix-cache", !engine->prefix_cache);
+    add_switch(line, "no-prefix-cache", engine->unshared != 0);
     add_switch(line, "profile", engine->logs_profile);
     if (engine->max_batch > 0) {
         add(line, memory_format("--max-batch=%zu", engine->max_batch));
@@ -106,6 +107,7 @@ bool child_start(struct supervisor *supervisor, size_t slot, const struct child_
 static const struct flag flags[] = {
     {"id", "N", "the number by which its supervisor knows it"},
     {"any-model", NULL, "open model folders wherever they lie"},
+    {"default-memory", NULL, "--memory is its share of the host, and does not cap a GPU's"},
     {"crashed-id", "N", "that of a predecessor whose crash it reports"},
     {"crash-text", "TEXT", "how the predecessor ended"},
 };
@@ -123,6 +125,7 @@ static bool serve(const struct arguments *arguments, struct link_options *option
         !arguments_number(arguments, "crashed-id", 1, SIZE_MAX, &crashed_id, error)) {
         return false;
     }
+    options->engine.is_memory_default = arguments_switch(arguments, "default-memory");
     options->engine = worker_flags_fill(options->engine, worker_flags_budget());
     options->crashed_peer = crashed_id;
     options->crash_text = arguments_text(arguments, "crash-text");

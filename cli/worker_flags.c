@@ -29,7 +29,10 @@ const struct flag_group worker_flags = {
 bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
                        struct error *error)
 {
-    *out = (struct engine_options){.prefix_cache = !arguments_switch(arguments, "no-prefix-cache")};
+    *out = (struct engine_options){0};
+    if (arguments_switch(arguments, "no-prefix-cache")) {
+        out->unshared = SHARING_PREFIXES | SHARING_TWINS;
+    }
     out->logs_profile = arguments_switch(arguments, "profile");
     const char *isa = arguments_text(arguments, "isa");
 
@@ -52,6 +55,7 @@ struct engine_options worker_flags_fill(struct engine_options given, struct host
     }
     if (given.memory_bytes == 0) {
         given.memory_bytes = share.memory_bytes;
+        given.is_memory_default = true;
     }
     return given;
 }

@@ -59,7 +59,12 @@ double candidates_total(const struct candidates *set)
 
 void candidates_normalise(struct candidates *set)
 {
-    float log_total = (float)exact_log(candidates_total(set));
+    candidates_normalise_by(set, candidates_total(set));
+}
+
+void candidates_normalise_by(struct candidates *set, double total)
+{
+    float log_total = (float)exact_log(total);
 
     /* Two steps, because best + log_total would lose digits when the scores are large. */
     candidates_scale(set, 1);
@@ -157,6 +162,7 @@ static void keep_probability(struct candidates *set, float *keys, double probabi
     assert(probability > 0 && probability <= 1);
     float *weights = set->workspace->weights;
     uint64_t total = kernels_of(set)->weigh(set->scores, set->padded, set->best, weights);
+    total += (uint64_t)ceil(set->unlisted_weight * (double)mass_of_one);
     keep_mass(set, keys, (uint64_t)ceil(probability * (double)total));
 }
 

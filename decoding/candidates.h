@@ -18,6 +18,10 @@ struct candidates {
      * directly, call candidates_refresh before them; a chain does so after each rule. */
     float best;
     bool needs_refresh; /* candidates_change may have moved the best */
+
+    /* For a shortlist: the sum of exp(score - best) over survivors that the set does not hold. Only
+     * the cuts by probability count it. */
+    double unlisted_weight;
 };
 
 /* A draft model may have fewer tokens than the target, and a tokenizer more. */
@@ -47,8 +51,9 @@ void candidates_refresh(struct candidates *set);
 /* Multiplies the differences between scores by a positive factor. The best becomes 0. */
 void candidates_scale(struct candidates *set, float factor);
 
-/* Turns the scores into log-probabilities. */
+/* Turns the scores into log-probabilities, by their own total or by one that is given. */
 void candidates_normalise(struct candidates *set);
+void candidates_normalise_by(struct candidates *set, double total);
 
 /* The sum of exp(score - best): one over the probability of the best. */
 double candidates_total(const struct candidates *set);

@@ -10,6 +10,8 @@
 
 #include <stddef.h>
 
+#include "base/error.h"
+#include "base/logit_summary.h"
 #include "base/tokens.h"
 
 enum lane_model {
@@ -44,9 +46,14 @@ struct lane {
     size_t wanted_logits;
     size_t wanted_hidden;
 
-    /* Set by the host: one row per wanted position, oldest first. Lanes may share rows. */
+    /* Set by a method that knows the token after the last. A guide to speed only. */
+    token_id next_token;
+
+    /* Set by the host: one row per wanted position, oldest first. Lanes may share rows. From a
+     * device come summaries in place of logits, each of which may name the token that follows. */
     const float *logits;
     size_t logits_stride;
+    const struct logit_summary *summaries;
     const float *hidden;
     size_t hidden_stride;
 };
@@ -67,6 +74,10 @@ struct lane_host {
 
     /* Keeps the first `count` tokens. */
     void (*truncate)(struct lane_host *host, struct lane *lane, size_t count);
+
+    /* The logits behind one of a lane's summaries; NULL on failure. It is slow. */
+    const float *(*fetch)(struct lane_host *host, const struct lane *lane, size_t position,
+                          struct error *error);
 
     /* Outputs already delivered stay readable until the method returns. */
     void (*release)(struct lane_host *host, struct lane *lane);

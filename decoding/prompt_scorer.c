@@ -21,6 +21,7 @@ static bool want_chunk(struct prompt_scorer *scorer)
     }
 
     token_list_append(&lane->tokens, rest, wanted);
+    lane->next_token = rest[wanted];
     lane->wanted_logits = wanted;
     lane->wanted_hidden = scorer->hidden != NULL ? wanted : 0;
     return true;
@@ -63,18 +64,19 @@ enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct wo
 {
     const struct lane *lane = scorer->lane;
     const token_id *prompt = scorer->method->request.prompt;
-    size_t vocabulary_size = scorer->method->host->shapes[LANE_TARGET].vocabulary_size;
 
     /* The lane's last position predicts the token that is not in it yet. */
     for (size_t row = 0; scorer->count <= lane->tokens.count; row++) {
+        struct lane_position at = {scorer->method->host, lane, row};
+        token_id id = prompt[scorer->count];
+
         struct prediction prediction;
-        const float *logits = lane->logits + row * lane->logits_stride;
-        if (!prediction_read(&prediction, workspace, logits, vocabulary_size, error)) {
+        if (!prediction_read_token(&prediction, workspace, at, id, 0, error)) {
             error_prefix(error, "scoring token %zu of the prompt", scorer->count + 1);
             return DECODER_FAILED;
         }
 
-        scorer->logprobs[scorer->count] = prediction_logprob(&prediction, prompt[scorer->count]);
+        scorer->logprobs[scorer->count] = prediction_logprob(&prediction, id);
         scorer->count++;
     }
 

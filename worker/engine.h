@@ -11,8 +11,12 @@
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
-enum {
-    ENGINE_DEFAULT_MAX_BATCH = 128
+/* The ways in which sequences share work. */
+enum sharing {
+    SHARING_PREFIXES = 1 << 0, /* whole blocks are found again by their tokens */
+    SHARING_TWINS = 1 << 1,    /* equal lanes of a pass get one row */
+    SHARING_FORKS = 1 << 2,    /* a fork holds its parent's blocks */
+    SHARING_READS = 1 << 3, /* rows with common blocks are put side by side, to attend together */
 };
 
 /* None of these changes a result. */
@@ -21,9 +25,10 @@ struct engine_options {
     size_t max_batch;    /* sequences running at once; 0 for the default */
     size_t memory_bytes; /* for weights, activations and the KV cache together */
     enum isa isa;
-    size_t device; /* which one, for a backend that runs on a device */
-    bool prefix_cache;
-    bool logs_profile; /* for whoever drives it, at the end */
+    size_t device;          /* which one, for a backend that runs on a device */
+    unsigned unshared;      /* the kinds of sharing that are turned off */
+    bool is_memory_default; /* `memory_bytes` is a share of the host, and does not cap a device */
+    bool logs_profile;      /* for whoever drives it, at the end */
 };
 
 struct explanation;
@@ -87,8 +92,11 @@ size_t engine_item_count(const struct engine *engine);
 /* How many items it can run at once. Keep more than this submitted, for full batches. */
 size_t engine_capacity(const struct engine *engine);
 
-/* Runs one forward pass, decodes, and reports the items that ended. A bad item ends with an error
- * in its results; false means that the engine itself has failed, and must be closed. */
+/* How much memory it may use: `memory_bytes`, or on a device what it found there. */
+size_t engine_memory_bytes(const struct engine *engine);
+
+/* Starts one forward pass, decodes one, and reports the items that ended. A bad item ends with an
+ * error in its results; false means that the engine itself has failed, and must be closed. */
 bool engine_step(struct engine *engine, const struct engine_listener *listener,
                  struct error *error);
 

@@ -155,6 +155,17 @@ void ledger_return(struct ledger *ledger, struct range items)
     range_set_add(&ledger->returned, items);
 }
 
+void ledger_return_all(struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->lease_count; i++) {
+        const struct range_set *unfinished = &ledger->leases[i].unfinished;
+        for (size_t j = 0; j < unfinished->count; j++) {
+            range_set_add(&ledger->returned, unfinished->ranges[j]);
+        }
+    }
+    void_items(ledger, (struct range){0, UINT64_MAX});
+}
+
 /* An item may have been granted more than once, and its one outcome settles every such lease. */
 static void settle_item(struct ledger *ledger, uint64_t item, uint64_t batch)
 {

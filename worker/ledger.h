@@ -30,8 +30,9 @@ bool ledger_add_lease(struct ledger *ledger, uint64_t id, struct range items, bo
 /* Forgets items that others have finished. */
 void ledger_withdraw(struct ledger *ledger, const uint64_t *items, size_t count);
 
-/* Hands back items that will not be run. */
+/* Hands back items that will not be run, or all that are unfinished. */
 void ledger_return(struct ledger *ledger, struct range items);
+void ledger_return_all(struct ledger *ledger);
 
 /* Moves the outcomes into batches, and hands back the items that have none. */
 void ledger_add_finished(struct ledger *ledger, struct finished_list *finished);

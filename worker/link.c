@@ -140,6 +140,24 @@ static bool give_up_stuck_engine(struct link *self, const char *why, struct erro
     return error_set(error, ERROR_WORKER_CRASH, "%s", why);
 }
 
+/* No item is to blame, so the worker first hands them all back and refuses the job, saying why.
+ * It then ends, because a device that has failed may be usable again only in a new process. */
+static bool give_up_broken_engine(struct link *self, bool is_news, struct error *error)
+{
+    if (is_news) {
+        log_event(self, LOG_LEVEL_ERROR, self->status.error.message);
+        self->is_leaving = true;
+        ledger_return_all(self->ledger);
+        return true;
+    }
+
+    uint64_t waited_ms = clock_now_ms() - self->stopped_ms;
+    if (!self->is_unwanted && waited_ms < LEASES_TO_RETRY_LOAD * self->lease_ms) {
+        return true;
+    }
+    return error_set(error, ERROR_SYSTEM, "ending, because its engine has failed");
+}
+
 static bool follow_runner(struct link *self, struct error *error)
 {
     struct runner_status previous = self->status;
@@ -159,8 +177,7 @@ static bool follow_runner(struct link *self, struct error *error)
     finished_list_free(&finished);
 
     if (phase == RUNNER_BROKEN) {
-        *error = self->status.error;
-        return false;
+        return give_up_broken_engine(self, phase != previous.phase, error);
     }
     if (phase == RUNNER_STOPPED) {
         drop_job_once_settled(self);
@@ -283,7 +300,7 @@ static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
     if (!self->runner) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_IDLE;
     }
-    if (self->status.phase == RUNNER_REFUSED) {
+    if (self->status.phase == RUNNER_REFUSED || self->status.phase == RUNNER_BROKEN) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_REFUSED;
     }
     return self->status.capacity > 0 ? SHEAF__HEARTBEAT__PHASE__PHASE_READY
@@ -308,7 +325,8 @@ static bool send_heartbeat(struct link *self)
     heartbeat.has_capacity = true;
     heartbeat.capacity = self->status.capacity;
     heartbeat.has_memory_bytes = true;
-    heartbeat.memory_bytes = self->options->engine.memory_bytes;
+    heartbeat.memory_bytes =
+        self->status.capacity > 0 ? self->status.memory_bytes : self->options->engine.memory_bytes;
     heartbeat.has_progress = true;
     heartbeat.progress = self->progress;
     heartbeat.has_generated_tokens = true;

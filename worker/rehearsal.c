@@ -201,8 +201,9 @@ bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t 
 
 struct memory_need rehearsal_memory(const struct rehearsal *rehearsal, size_t max_batch)
 {
-    size_t batch = max_batch > 0 ? max_batch : ENGINE_DEFAULT_MAX_BATCH;
-    size_t fixed_bytes = stations_estimate_bytes(rehearsal->models, batch);
+    struct batching batching = stations_batching(max_batch, false);
+    size_t batch = batching.max_lanes;
+    size_t fixed_bytes = stations_estimate_bytes(rehearsal->models, batching);
 
     size_t busiest =
         size_max(batch * rehearsal->largest_sequence_bytes, rehearsal->largest_item_bytes);

@@ -71,6 +71,7 @@ static void announce(struct runner *self, enum runner_phase phase, const struct 
     self->status.error = *error;
     if (self->engine) {
         self->status.capacity = engine_capacity(self->engine);
+        self->status.memory_bytes = engine_memory_bytes(self->engine);
     }
     pthread_mutex_unlock(&self->lock);
 

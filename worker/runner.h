@@ -20,7 +20,8 @@ enum runner_phase {
 
 struct runner_status {
     enum runner_phase phase;
-    size_t capacity; /* 0 until the job has been loaded */
+    size_t capacity;     /* 0 until the job has been loaded */
+    size_t memory_bytes; /* likewise */
     uint64_t steps;
     bool is_idle;       /* the engine has nothing to do */
     struct error error; /* why it refused or broke */

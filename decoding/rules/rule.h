@@ -34,6 +34,10 @@ struct rule {
     /* Set when `apply` uses only the calls of candidates.h; it saves the chain a pass. */
     bool keeps_best;
 
+    /* Set when it only scales the scores or keeps some number of the best, reading no token's id
+     * and keeping no state. It can then be applied to a shortlist. */
+    bool by_rank;
+
     /* Optional: refuses settings that it cannot honour, with ERROR_BAD_SETTING. */
     bool (*check)(const struct settings *settings, struct error *error);
 

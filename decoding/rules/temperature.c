@@ -26,4 +26,5 @@ const struct rule rule_temperature = {
     .is_active = is_active,
     .apply = apply,
     .keeps_best = true,
+    .by_rank = true,
 };

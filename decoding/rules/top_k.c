@@ -17,4 +17,5 @@ const struct rule rule_top_k = {
     .is_active = is_active,
     .apply = apply,
     .keeps_best = true,
+    .by_rank = true,
 };

@@ -13,6 +13,10 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     struct beam_group *group = &beams->groups[0];
 
     for (size_t i = 0; i < group->live_count; i++) {
+        if (beams_skim_options(beams, group, i, workspace)) {
+            continue;
+        }
+
         struct candidates set;
         if (!beams_score(beams, group, i, workspace, &set, error) ||
             !beams_list_options(beams, group, i, &set, error)) {

@@ -9,6 +9,7 @@
 #include "base/exact.h"
 #include "base/memory.h"
 #include "decoding/search/deterministic.h"
+#include "decoding/shortlist.h"
 
 enum {
     /* More than the most beams and stop tokens together, so it seldom matters. */
@@ -145,6 +146,21 @@ bool beams_list_options(struct beams *beams, struct beam_group *group, size_t in
     error_prefix(error, "generating token %zu", sequence->count + 1);
     beams->dead_end = *error;
     return error->code == ERROR_NO_CANDIDATES;
+}
+
+bool beams_skim_options(struct beams *beams, struct beam_group *group, size_t index,
+                        struct workspace *workspace)
+{
+    const struct method *method = beams->method;
+    const struct source *source = &beams->sources[group->live[index].source];
+    struct beam_options *options = &group->options[index];
+    options->count = beams->option_limit;
+    options->offered = 0;
+
+    return method->chain.count == 0 &&
+           source_skim(source, 0, method->plan.alternative_count, workspace,
+                       &options->prediction) &&
+           shortlist_top(&options->prediction, options->count, workspace, options->best);
 }
 
 struct beam *beams_try(struct beams *beams, const struct beam_group *group, size_t index,

@@ -76,6 +76,10 @@ bool beams_score(struct beams *beams, struct beam_group *group, size_t index,
 bool beams_list_options(struct beams *beams, struct beam_group *group, size_t index,
                         struct candidates *set, struct error *error);
 
+/* Does both from the summary of the beam's row; false if there is none that is enough. */
+bool beams_skim_options(struct beams *beams, struct beam_group *group, size_t index,
+                        struct workspace *workspace);
+
 /* A live beam with one more token. The next trial overwrites it. */
 struct beam *beams_try(struct beams *beams, const struct beam_group *group, size_t index,
                        struct alternative option);

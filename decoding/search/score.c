@@ -52,6 +52,10 @@ static void want_chunk(struct scorer *scorer)
         source_append(source, scorer->method->request.continuation[i]);
     }
     source_want(source, wanted);
+
+    if (done < scorer->plan.token_limit) {
+        source->lanes[0].lane->next_token = scorer->method->request.continuation[done + wanted - 1];
+    }
 }
 
 static void *create(struct method *method, struct error *error)
@@ -88,17 +92,19 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     struct sequence *sequence = &scorer->sequence;
     const struct method *method = scorer->method;
     const struct lane *lane = method->source.lanes[0].lane;
-    size_t vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
+    size_t top_count = scorer->plan.alternative_count;
 
     size_t count = size_min(method->source.wanted, scorer->plan.token_limit - sequence->count);
     for (size_t row = 0; row < count; row++) {
+        struct lane_position at = {method->host, lane, row};
+        token_id id = method->request.continuation[sequence->count];
+
         struct prediction prediction;
-        const float *logits = lane->logits + row * lane->logits_stride;
-        if (!prediction_read(&prediction, workspace, logits, vocabulary_size, error)) {
+        if (!prediction_read_token(&prediction, workspace, at, id, top_count, error)) {
             error_prefix(error, "scoring token %zu of the continuation", sequence->count + 1);
             return DECODER_FAILED;
         }
-        sequence_append_given(sequence, method->request.continuation[sequence->count], &prediction);
+        sequence_append_given(sequence, id, &prediction);
     }
 
     if (sequence->count == scorer->plan.token_limit) {

@@ -158,11 +158,9 @@ bool source_score(const struct source *source, size_t position, struct workspace
     }
 
     for (size_t i = 0; i < source->lane_count; i++) {
-        const struct lane *lane = source->lanes[i].lane;
-        const float *logits = lane->logits + position * lane->logits_stride;
-
+        struct lane_position at = {source->host, source->lanes[i].lane, position};
         struct prediction own;
-        if (!prediction_read(&own, workspace, logits, shapes[lane->model].vocabulary_size, error)) {
+        if (!prediction_read_row(&own, workspace, at, error)) {
             return false;
         }
         if (i == 0) {
@@ -176,6 +174,16 @@ bool source_score(const struct source *source, size_t position, struct workspace
         }
     }
     return true;
+}
+
+bool source_skim(const struct source *source, size_t position, size_t top_count,
+                 const struct workspace *workspace, struct prediction *prediction)
+{
+    assert(position < source->wanted);
+    struct lane_position at = {source->host, source->lanes[0].lane, position};
+
+    return source->lane_count == 1 && prediction_skim(prediction, workspace, at, top_count) &&
+           prediction->count <= source->host->shapes[LANE_TARGET].vocabulary_size;
 }
 
 bool source_needs_normalising(const struct source *source)

@@ -14,6 +14,7 @@ enum {
     PREFIX_TOKENS = 70,
     BLOCK_BYTES = 16 << 10,
     PLENTY_BYTES = 256 << 20,
+    UNCACHED = SHARING_PREFIXES | SHARING_TWINS,
 };
 
 struct record {
@@ -140,7 +141,8 @@ static int setup(void **state)
         make_row(&fixture->rows[i], i, &seed);
     }
 
-    struct engine_options alone = {.threads = 1, .max_batch = 1, .memory_bytes = PLENTY_BYTES};
+    struct engine_options alone = {
+        .threads = 1, .max_batch = 1, .memory_bytes = PLENTY_BYTES, .unshared = UNCACHED};
     finish(start(fixture, alone), fixture->solo);
     return 0;
 }
@@ -163,7 +165,7 @@ static void prefixes_that_arrive_together_are_computed_once(void **state)
 {
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
-    struct engine_options options = {2, 64, PLENTY_BYTES, .prefix_cache = true};
+    struct engine_options options = {2, 64, PLENTY_BYTES, .unshared = 0};
     assert_int_equal(finish(start(fixture, options), records), 0);
 
     for (size_t i = 0; i < ITEM_COUNT; i++) {
@@ -204,7 +206,7 @@ static void preemption_changes_no_bit(void **state)
     for (size_t blocks = 12; blocks <= 21; blocks += 3) {
         struct record records[ITEM_COUNT] = {0};
         struct engine_options options = {2, 64, least + blocks * BLOCK_BYTES,
-                                         .prefix_cache = blocks != 21};
+                                         .unshared = blocks == 21 ? UNCACHED : 0};
         assert_true(finish(start(fixture, options), records) > 0);
 
         for (size_t i = 0; i < ITEM_COUNT; i++) {
@@ -219,7 +221,7 @@ static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **stat
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
     struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES,
-                                     .prefix_cache = true};
+                                     .unshared = 0};
     finish(start(fixture, options), records);
 
     size_t failures = 0;
@@ -248,7 +250,7 @@ static void twins_that_outgrow_the_cache_both_fail(void **state)
     const struct fixture *fixture = *state;
     struct error error;
     struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES, isa_best(),
-                                     .prefix_cache = true};
+                                     .unshared = 0};
     struct engine *engine = engine_open(fixture->header, &options, &error);
     test_require(engine != NULL, &error);
 
@@ -277,7 +279,7 @@ static void four_beams_compute_their_prompt_once(void **state)
     const struct fixture *fixture = *state;
     struct error error;
     size_t memory_bytes = least_memory(fixture, 1) + (size_t)(PROMPT_BLOCKS + 6) * BLOCK_BYTES;
-    struct engine_options options = {1, 64, memory_bytes, isa_best(), .prefix_cache = false};
+    struct engine_options options = {1, 64, memory_bytes, isa_best(), .unshared = UNCACHED};
     struct engine *engine = engine_open(fixture->header, &options, &error);
     test_require(engine != NULL, &error);
 
@@ -303,7 +305,7 @@ static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
 {
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
-    struct engine_options options = {2, 20, PLENTY_BYTES, .prefix_cache = true};
+    struct engine_options options = {2, 20, PLENTY_BYTES, .unshared = 0};
     struct engine *engine = start(fixture, options);
     step(engine, records);
 

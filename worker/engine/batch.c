@@ -2,10 +2,10 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "worker/engine.h"
 
 struct served_lane {
     struct hash tokens;
@@ -13,32 +13,31 @@ struct served_lane {
 };
 
 struct batch {
+    size_t slot;
     size_t max_rows;
     size_t max_outputs;
-    bool share;
+    unsigned unshared;
 
-    /* `pass` has the counts. */
-    struct pass pass;
-    struct pass_row *rows;
-    uint32_t *outputs;
-    uint32_t *scored;
-    block_id *blocks;
-    size_t block_capacity;
-
+    size_t row_count;
+    size_t output_count;
+    struct span *spans; /* [max_rows] */
+    size_t span_count;
     struct served_lane *served; /* [max_outputs] */
     size_t served_count;
+
+    struct layout layout;
 };
 
-struct batch *batch_create(size_t max_rows, size_t max_outputs, bool share)
+struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs, unsigned unshared)
 {
     struct batch *batch = memory_allocate(1, sizeof *batch);
+    batch->slot = slot;
     batch->max_rows = max_rows;
     batch->max_outputs = max_outputs;
-    batch->share = share;
-    batch->rows = memory_allocate(max_rows, sizeof *batch->rows);
-    batch->outputs = memory_allocate(max_outputs, sizeof *batch->outputs);
-    batch->scored = memory_allocate(max_outputs, sizeof *batch->scored);
+    batch->unshared = unshared;
+    batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
     batch->served = memory_allocate(max_outputs, sizeof *batch->served);
+    layout_init(&batch->layout, max_rows, max_outputs);
     return batch;
 }
 
@@ -48,28 +47,38 @@ void batch_destroy(struct batch *batch)
         return;
     }
 
+    layout_free(&batch->layout);
     free(batch->served);
-    free(batch->blocks);
-    free(batch->scored);
-    free(batch->outputs);
-    free(batch->rows);
+    free(batch->spans);
     free(batch);
 }
 
 void batch_clear(struct batch *batch)
 {
-    batch->pass = (struct pass){0};
+    batch->row_count = 0;
+    batch->output_count = 0;
+    batch->span_count = 0;
     batch->served_count = 0;
 }
 
-size_t batch_row_room(const struct batch *batch)
+bool batch_is_empty(const struct batch *batch)
 {
-    return batch->max_rows - batch->pass.row_count;
+    return batch->row_count == 0;
+}
+
+static bool shares(const struct batch *batch, enum sharing kind)
+{
+    return (batch->unshared & kind) == 0;
+}
+
+static size_t row_room(const struct batch *batch)
+{
+    return batch->max_rows - batch->row_count;
 }
 
 size_t batch_output_room(const struct batch *batch)
 {
-    return size_min(batch_row_room(batch), batch->max_outputs - batch->pass.output_count);
+    return size_min(row_room(batch), batch->max_outputs - batch->output_count);
 }
 
 static size_t first_wanted(const struct cached_lane *cached)
@@ -99,49 +108,32 @@ size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)
     if (cached->computed > first_wanted(cached)) {
         cached_lane_forget(cached, first_wanted(cached));
     }
-    if (!batch->share) {
-        return 0;
-    }
 
     size_t before = cached->computed;
-    const struct cached_lane *twin = find_twin(batch, cached);
+    const struct cached_lane *twin = shares(batch, SHARING_TWINS) ? find_twin(batch, cached) : NULL;
     if (twin != NULL) {
         cached_lane_share(cached, twin);
-        cached->is_served = true;
-        cached->first_logits_row = twin->first_logits_row;
-        cached->first_hidden_row = twin->first_hidden_row;
-    } else {
+        cached->served_by = twin->served_by;
+    } else if (shares(batch, SHARING_PREFIXES)) {
         cached_lane_reuse(cached, first_wanted(cached));
     }
     return cached->computed - before;
 }
 
-static void add_rows(struct batch *batch, struct cached_lane *cached, size_t end)
+static struct span *add_span(struct batch *batch, struct cached_lane *cached, size_t end)
 {
-    struct pass *pass = &batch->pass;
-    size_t table = pass->block_count;
-    size_t table_size = size_divide_up(end, KV_BLOCK_TOKENS);
-
-    pass->block_count += table_size;
-    batch->blocks = memory_grow(batch->blocks, &batch->block_capacity, pass->block_count,
-                                sizeof *batch->blocks);
-    memcpy(batch->blocks + table, cached->blocks, table_size * sizeof *batch->blocks);
-
-    for (size_t position = cached->computed; position < end; position++) {
-        batch->rows[pass->row_count++] = (struct pass_row){
-            .token = cached->lane.tokens.ids[position],
-            .position = (uint32_t)position,
-            .table = (uint32_t)table,
-        };
-    }
-    cached_lane_advance(cached, end, batch->share);
+    struct span *span = &batch->spans[batch->span_count++];
+    *span = (struct span){.cached = cached, .begin = cached->computed, .end = end};
+    batch->row_count += end - cached->computed;
+    cached_lane_advance(cached, end, shares(batch, SHARING_PREFIXES));
+    return span;
 }
 
 void batch_add_prefix(struct batch *batch, struct cached_lane *cached)
 {
-    size_t end = size_min(first_wanted(cached), cached->computed + batch_row_room(batch));
+    size_t end = size_min(first_wanted(cached), cached->computed + row_room(batch));
     if (cached->computed < end) {
-        add_rows(batch, cached, end);
+        add_span(batch, cached, end);
     }
 }
 
@@ -152,42 +144,19 @@ bool batch_has_prefix(const struct cached_lane *cached)
 
 void batch_serve(struct batch *batch, struct cached_lane *cached)
 {
-    struct pass *pass = &batch->pass;
     size_t wanted = cached_lane_wanted(cached);
     assert(batch_has_prefix(cached) && wanted <= batch_output_room(batch));
 
-    add_rows(batch, cached, cached->lane.tokens.count);
-    for (size_t from_end = wanted; from_end > 0; from_end--) {
-        if (from_end <= cached->lane.wanted_logits) {
-            batch->scored[pass->scored_count++] = (uint32_t)pass->output_count;
-        }
-        batch->outputs[pass->output_count++] = (uint32_t)(pass->row_count - from_end);
-    }
-
-    cached->is_served = true;
-    cached->first_logits_row = pass->scored_count - cached->lane.wanted_logits;
-    cached->first_hidden_row = pass->output_count - cached->lane.wanted_hidden;
+    struct span *span = add_span(batch, cached, cached->lane.tokens.count);
+    span->is_wanted = true;
+    cached->served_by = span;
+    batch->output_count += wanted;
     batch->served[batch->served_count++] = (struct served_lane){cached_lane_hash(cached), cached};
 }
 
-const struct pass *batch_pass(struct batch *batch)
+const struct layout *batch_lay_out(struct batch *batch)
 {
-    batch->pass.rows = batch->rows;
-    batch->pass.blocks = batch->blocks;
-    batch->pass.outputs = batch->outputs;
-    batch->pass.scored = batch->scored;
-    return &batch->pass;
-}
-
-void batch_deliver(const struct model_outputs *outputs, struct cached_lane *cached)
-{
-    assert(cached->is_served);
-    struct lane *lane = &cached->lane;
-
-    lane->logits = outputs->logits + cached->first_logits_row * outputs->logits_stride;
-    lane->logits_stride = outputs->logits_stride;
-    lane->hidden = outputs->hidden + cached->first_hidden_row * outputs->hidden_stride;
-    lane->hidden_stride = outputs->hidden_stride;
-    lane->wanted_logits = 0;
-    lane->wanted_hidden = 0;
+    layout_fill(&batch->layout, batch->slot, batch->spans, batch->span_count,
+                shares(batch, SHARING_READS));
+    return &batch->layout;
 }

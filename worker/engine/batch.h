@@ -1,24 +1,24 @@
-/* One model's next forward pass, as it is put together from lanes. Not thread-safe. */
+/* One model's forward pass, as it is put together from lanes. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "model/model.h"
 #include "worker/engine/cached_lane.h"
+#include "worker/engine/layout.h"
 
 struct batch;
 
-/* With `share`, equal prefixes and equal lanes are computed once. */
-struct batch *batch_create(size_t max_rows, size_t max_outputs, bool share);
+/* `unshared` is a set of enum sharing. */
+struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs, unsigned unshared);
 
 /* Accepts NULL. */
 void batch_destroy(struct batch *batch);
 
 void batch_clear(struct batch *batch);
+bool batch_is_empty(const struct batch *batch);
 
-/* How many more rows fit, and how many more whose outputs are wanted. */
-size_t batch_row_room(const struct batch *batch);
+/* How many more rows fit whose outputs are wanted. */
 size_t batch_output_room(const struct batch *batch);
 
 /* Saves a lane that wants something whatever work it can: it takes the outputs of an equal lane in
@@ -35,8 +35,5 @@ bool batch_has_prefix(const struct cached_lane *cached);
 /* Adds those rows, for which there must be room. */
 void batch_serve(struct batch *batch, struct cached_lane *cached);
 
-/* Valid until the batch changes. */
-const struct pass *batch_pass(struct batch *batch);
-
-/* Points a served lane at its rows of the finished pass. */
-void batch_deliver(const struct model_outputs *outputs, struct cached_lane *cached);
+/* Makes the pass, while the lanes are still as they were added. It is valid until the next. */
+const struct layout *batch_lay_out(struct batch *batch);

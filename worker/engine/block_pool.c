@@ -10,8 +10,8 @@
 enum {
     MAX_BLOCKS = 1 << 18,
 
-    /* Past this much in published blocks that no one holds, the oldest is reused before the cache
-     * grows. Memory then follows the blocks in use, and not the length of the job. */
+    /* Past this much in published blocks that no one holds, the oldest is reused before a cache
+     * on the host grows. Memory then follows the blocks in use, and not the length of the job. */
     IDLE_LIMIT_BYTES = 64 << 20,
 };
 
@@ -41,21 +41,25 @@ struct block_pool {
     struct block_queue empty;     /* resident */
     struct block_queue discarded; /* its memory has gone to another model */
     size_t idle_bytes;
+    size_t idle_limit_bytes;
 };
 
 struct block_pool *block_pool_create(struct model *model, struct block_budget *budget,
                                      struct error *error)
 {
-    size_t block_bytes = model_block_bytes(model);
-    size_t capacity = size_max(1, size_min(budget->limit_bytes / block_bytes, MAX_BLOCKS));
-    if (!model_open_cache(model, capacity, error)) {
-        return NULL;
-    }
-
     struct block_pool *pool = memory_allocate(1, sizeof *pool);
     pool->model = model;
     pool->budget = budget;
-    pool->block_bytes = block_bytes;
+    pool->block_bytes = model_block_bytes(model);
+    pool->idle_limit_bytes = budget->set_bytes > 0 ? SIZE_MAX : IDLE_LIMIT_BYTES;
+
+    size_t affordable = budget->limit_bytes / block_pool_price_bytes(pool);
+    size_t capacity = size_max(1, size_min(affordable, MAX_BLOCKS));
+    if (!model_open_cache(model, capacity, error)) {
+        free(pool);
+        return NULL;
+    }
+
     pool->capacity = capacity;
     pool->blocks = memory_allocate(capacity, sizeof *pool->blocks);
     pool->buckets = memory_allocate(capacity, sizeof *pool->buckets);
@@ -80,6 +84,11 @@ void block_pool_destroy(struct block_pool *pool)
 size_t block_pool_block_bytes(const struct block_pool *pool)
 {
     return pool->block_bytes;
+}
+
+size_t block_pool_price_bytes(const struct block_pool *pool)
+{
+    return size_max(pool->block_bytes, pool->budget->set_bytes);
 }
 
 static block_id id_of(const struct block_pool *pool, const struct block *block)
@@ -160,13 +169,13 @@ static struct block *grow_at_the_cost_of_others(struct block_pool *pool)
 bool block_pool_take(struct block_pool *pool, block_id *out)
 {
     struct block *block = pop(&pool->empty);
-    if (block == NULL && pool->idle_bytes <= IDLE_LIMIT_BYTES) {
+    if (block == NULL && pool->idle_bytes <= pool->idle_limit_bytes) {
         block = grow(pool);
     }
     if (block == NULL) {
         block = evict_idle(pool);
     }
-    if (block == NULL) {
+    if (block == NULL && pool->budget->set_bytes == 0) {
         block = grow_at_the_cost_of_others(pool);
     }
     if (block == NULL) {

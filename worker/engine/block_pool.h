@@ -14,9 +14,14 @@
 
 struct block_pool;
 
-/* Zero it and set the limit; the pools keep the rest. */
+/* Zero it and set the first two; the pools keep the rest. */
 struct block_budget {
     size_t limit_bytes;
+
+    /* On a device, what one block of each model takes together: the limit is spent at once, on as
+     * many such sets as fit. On the host 0: memory goes to whichever pool needs it. */
+    size_t set_bytes;
+
     size_t held_bytes;     /* in blocks that someone holds */
     size_t resident_bytes; /* in those, and in released ones that still take up memory */
 
@@ -32,6 +37,9 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
 void block_pool_destroy(struct block_pool *pool);
 
 size_t block_pool_block_bytes(const struct block_pool *pool);
+
+/* By how much the limit must rise for this pool to have one more block. */
+size_t block_pool_price_bytes(const struct block_pool *pool);
 
 /* An empty block, held once; false when the budget is spent. */
 bool block_pool_take(struct block_pool *pool, block_id *out);

@@ -9,6 +9,8 @@
 #include "decoding/lane.h"
 #include "worker/engine/block_pool.h"
 
+struct span;
+
 struct cached_lane {
     struct lane lane; /* first, so that a decoder's pointer leads back here */
     struct block_pool *pool;
@@ -24,10 +26,8 @@ struct cached_lane {
     size_t hash_count;
     size_t hash_capacity;
 
-    /* Where the coming pass puts the rows that it wants, once they are part of it. */
-    bool is_served;
-    size_t first_logits_row;
-    size_t first_hidden_row;
+    /* The span of a batch that gives what it wants, once there is one; see layout.h. */
+    const struct span *served_by;
 };
 
 /* How many positions, at the end, it wants anything of. */

@@ -1,4 +1,5 @@
-/* A step is schedule, forward, decode, report. */
+/* A step is schedule, forward, decode, report. On a device, the passes that one step starts are
+ * decoded by the next, after it has started its own in the other slot. */
 #include "worker/engine.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct engine {
     struct stations *stations;
     struct matcher_pool *matchers;
     struct scheduler scheduler;
+    size_t slot; /* that the next step plans */
 
     struct workspace **workspaces; /* one per thread */
     size_t workspace_count;
@@ -66,13 +68,8 @@ static bool load(struct engine *engine, const Sheaf__JobHeader *header,
 struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_options *options,
                            struct error *error)
 {
-    struct engine_options resolved = *options;
-    if (resolved.max_batch == 0) {
-        resolved.max_batch = ENGINE_DEFAULT_MAX_BATCH;
-    }
-
     struct engine *engine = memory_allocate(1, sizeof *engine);
-    if (!load(engine, header, &resolved, error)) {
+    if (!load(engine, header, options, error)) {
         engine_close(engine);
         return NULL;
     }
@@ -82,8 +79,8 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
                                            models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
 
     struct item_context context = {engine->plan, models, engine->stations, engine->matchers};
-    scheduler_init(&engine->scheduler, context, resolved.max_batch);
-    create_workspaces(engine, resolved.isa);
+    scheduler_init(&engine->scheduler, context);
+    create_workspaces(engine, options->isa);
     return engine;
 }
 
@@ -135,7 +132,12 @@ size_t engine_item_count(const struct engine *engine)
 
 size_t engine_capacity(const struct engine *engine)
 {
-    return engine->scheduler.max_lanes;
+    return engine->stations->batching.max_lanes;
+}
+
+size_t engine_memory_bytes(const struct engine *engine)
+{
+    return engine->stations->fixed_bytes + engine->stations->budget.limit_bytes;
 }
 
 static void decode_item(void *context, size_t index, size_t thread)
@@ -144,20 +146,27 @@ static void decode_item(void *context, size_t index, size_t thread)
     item_advance(engine->served[index], engine->workspaces[thread]);
 }
 
-static void decode(struct engine *engine)
+/* An item whose row could not be read has failed too, but through no fault of its own. */
+static bool decode(struct engine *engine, size_t slot, struct error *error)
 {
     engine->served = memory_grow(engine->served, &engine->served_capacity,
                                  engine->scheduler.item_count, sizeof(struct item *));
 
+    const struct scheduler *scheduler = &engine->scheduler;
     size_t count = 0;
-    for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL;
-         item = TAILQ_NEXT(item, in_queue)) {
+    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         if (item->is_served) {
-            item->lanes.host.busy_lanes = engine->scheduler.running_lanes;
+            item->lanes.host.busy_lanes = scheduler->slot_lanes[slot];
             engine->served[count++] = item;
         }
     }
     thread_pool_run(engine->threads, count, decode_item, engine);
+
+    if (engine->stations->read_error.code != ERROR_NONE) {
+        *error = engine->stations->read_error;
+        return false;
+    }
+    return true;
 }
 
 static void report(struct engine *engine, const struct engine_listener *listener)
@@ -174,18 +183,25 @@ static void report(struct engine *engine, const struct engine_listener *listener
 
 bool engine_step(struct engine *engine, const struct engine_listener *listener, struct error *error)
 {
-    struct profile *profile = &engine->stations->profile;
+    struct stations *stations = engine->stations;
+    struct profile *profile = &stations->profile;
     profile_start_lap(profile);
 
-    scheduler_plan(&engine->scheduler);
+    scheduler_plan(&engine->scheduler, engine->slot);
     profile_end_lap(profile, PHASE_SCHEDULING);
 
-    if (!stations_run(engine->stations, error)) {
-        return false;
-    }
+    stations_submit(stations, engine->slot);
     profile_end_lap(profile, PHASE_FORWARD);
 
-    decode(engine);
+    engine->slot = (engine->slot + 1) % stations->batching.slot_count;
+    if (!stations_await(stations, engine->slot, error)) {
+        return false;
+    }
+    profile_end_lap(profile, PHASE_WAITING);
+
+    if (!decode(engine, engine->slot, error)) {
+        return false;
+    }
     profile_end_lap(profile, PHASE_SAMPLING);
 
     report(engine, listener);

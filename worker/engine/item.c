@@ -126,7 +126,7 @@ void item_fail_for_memory(struct item *item, const struct stations *stations)
             size_t blocks =
                 item->demand.positions[model] / KV_BLOCK_TOKENS + item->demand.lanes[model];
             item->needed_bytes +=
-                blocks * block_pool_block_bytes(item->lanes.stations[model]->pool);
+                blocks * block_pool_price_bytes(item->lanes.stations[model]->pool);
         }
     }
 

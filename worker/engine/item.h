@@ -38,7 +38,9 @@ struct item {
     struct decoder *decoder;
     struct decoder_demand demand;
 
-    /* Set by the scheduler: the coming passes give all that its lanes want. */
+    /* Set by the scheduler: the slot in whose passes it runs, and whether the coming ones give all
+     * that its lanes want. */
+    size_t slot;
     bool is_served;
 
     uint64_t started_ns;

@@ -28,10 +28,13 @@ static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
     struct lane_set *set = (struct lane_set *)host;
     struct lane *fork = open_lane(host, lane->model);
     token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
+    if (set->shared->unshared & SHARING_FORKS) {
+        return fork;
+    }
 
-    pthread_mutex_lock(set->blocks_lock);
+    pthread_mutex_lock(&set->shared->lock);
     cached_lane_share((struct cached_lane *)fork, (const struct cached_lane *)lane);
-    pthread_mutex_unlock(set->blocks_lock);
+    pthread_mutex_unlock(&set->shared->lock);
     return fork;
 }
 
@@ -39,9 +42,17 @@ static void truncate_lane(struct lane_host *host, struct lane *lane, size_t coun
 {
     struct lane_set *set = (struct lane_set *)host;
 
-    pthread_mutex_lock(set->blocks_lock);
+    pthread_mutex_lock(&set->shared->lock);
     cached_lane_truncate((struct cached_lane *)lane, count);
-    pthread_mutex_unlock(set->blocks_lock);
+    pthread_mutex_unlock(&set->shared->lock);
+}
+
+static const float *fetch_logits(struct lane_host *host, const struct lane *lane, size_t position,
+                                 struct error *error)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    size_t row = ((const struct cached_lane *)lane)->served_by->first_logits_row + position;
+    return stations_read_row(set->shared, set->stations[lane->model], row, error);
 }
 
 static void release_lane(struct lane_host *host, struct lane *lane)
@@ -64,10 +75,11 @@ static void release_lane(struct lane_host *host, struct lane *lane)
 
 void lane_set_init(struct lane_set *set, struct stations *stations)
 {
-    *set = (struct lane_set){.blocks_lock = &stations->blocks_lock};
+    *set = (struct lane_set){.shared = stations};
     set->host.open = open_lane;
     set->host.fork = fork_lane;
     set->host.truncate = truncate_lane;
+    set->host.fetch = fetch_logits;
     set->host.release = release_lane;
 }
 
@@ -98,7 +110,7 @@ size_t lane_set_unserved(const struct lane_set *set, const struct station *stati
     size_t outputs = 0;
     for (size_t i = 0; i < set->count; i++) {
         const struct cached_lane *cached = set->lanes[i];
-        if (cached->pool == station->pool && !cached->is_served) {
+        if (cached->pool == station->pool && cached->served_by == NULL) {
             outputs += cached_lane_wanted(cached);
         }
     }
@@ -123,12 +135,30 @@ void lane_set_evict(struct lane_set *set)
     }
 }
 
+static void deliver(const struct model_outputs *outputs, struct cached_lane *cached)
+{
+    const struct span *span = cached->served_by;
+    struct lane *lane = &cached->lane;
+    assert(span != NULL);
+
+    if (outputs->summaries != NULL) {
+        lane->summaries = outputs->summaries + span->first_logits_row;
+    } else {
+        lane->logits = outputs->logits + span->first_logits_row * outputs->logits_stride;
+        lane->logits_stride = outputs->logits_stride;
+    }
+    lane->hidden = outputs->hidden + span->first_hidden_row * outputs->hidden_stride;
+    lane->hidden_stride = outputs->hidden_stride;
+    lane->wanted_logits = 0;
+    lane->wanted_hidden = 0;
+}
+
 void lane_set_deliver(struct lane_set *set)
 {
     for (size_t i = 0; i < set->count; i++) {
         struct cached_lane *cached = set->lanes[i];
         if (cached_lane_wanted(cached) > 0) {
-            batch_deliver(&set->stations[cached->lane.model]->outputs, cached);
+            deliver(&set->stations[cached->lane.model]->outputs, cached);
         }
     }
 }

@@ -8,7 +8,7 @@
 struct lane_set {
     struct lane_host host; /* first, so that a decoder's pointer leads back here */
     struct station *stations[LANE_MODEL_COUNT];
-    pthread_mutex_t *blocks_lock;
+    struct stations *shared;
 
     /* The open lanes, oldest first, and after them released ones, kept for their memory. */
     struct cached_lane **lanes;

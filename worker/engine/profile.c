@@ -46,6 +46,8 @@ char *profile_format(const struct profile *profile)
     append_count(&text, "passes", profile->passes);
     append_count(&text, "rows", profile->rows);
     append_count(&text, "scored_rows", profile->scored_rows);
+    append_count(&text, "shared_reads", profile->shared_reads);
+    append_count(&text, "fetched_rows", profile->fetched_rows);
     append_count(&text, "cache_bytes", profile->peak_cache_bytes);
     return buffer_take(&text);
 }

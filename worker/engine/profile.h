@@ -23,6 +23,8 @@ struct profile {
     uint64_t passes;
     uint64_t rows;
     uint64_t scored_rows;
+    uint64_t shared_reads; /* as in layout.h */
+    uint64_t fetched_rows; /* whole, from a device */
     uint64_t peak_cache_bytes;
 };
 

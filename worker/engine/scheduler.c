@@ -4,9 +4,9 @@
 
 #include "base/bounds.h"
 
-void scheduler_init(struct scheduler *scheduler, struct item_context context, size_t max_lanes)
+void scheduler_init(struct scheduler *scheduler, struct item_context context)
 {
-    *scheduler = (struct scheduler){.context = context, .max_lanes = max_lanes};
+    *scheduler = (struct scheduler){.context = context};
     TAILQ_INIT(&scheduler->running);
     TAILQ_INIT(&scheduler->waiting);
 }
@@ -22,10 +22,30 @@ static size_t lanes_of(const struct item *item)
     return item->demand.lanes[LANE_TARGET];
 }
 
+struct item *scheduler_next(const struct scheduler *scheduler, size_t slot, const struct item *item)
+{
+    struct item *next =
+        item != NULL ? TAILQ_NEXT(item, in_queue) : TAILQ_FIRST(&scheduler->running);
+    while (next != NULL && next->slot != slot) {
+        next = TAILQ_NEXT(next, in_queue);
+    }
+    return next;
+}
+
+static void start_running(struct scheduler *scheduler, struct item *item, size_t slot)
+{
+    TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
+    TAILQ_INSERT_TAIL(&scheduler->running, item, in_queue);
+    item->slot = slot;
+    scheduler->running_lanes += lanes_of(item);
+    scheduler->slot_lanes[slot] += lanes_of(item);
+}
+
 static void stop_running(struct scheduler *scheduler, struct item *item)
 {
     TAILQ_REMOVE(&scheduler->running, item, in_queue);
     scheduler->running_lanes -= lanes_of(item);
+    scheduler->slot_lanes[item->slot] -= lanes_of(item);
 }
 
 /* False when no running item is younger than this one. */
@@ -46,12 +66,12 @@ static bool preempt_for(struct scheduler *scheduler, const struct item *item)
 
 static struct batch *batch_of(const struct item *item, const struct cached_lane *cached)
 {
-    return item->lanes.stations[cached->lane.model]->batch;
+    return item->lanes.stations[cached->lane.model]->batches[item->slot];
 }
 
 static bool needs_rows(const struct cached_lane *cached)
 {
-    return cached_lane_wanted(cached) > 0 && !cached->is_served;
+    return cached_lane_wanted(cached) > 0 && cached->served_by == NULL;
 }
 
 /* Gets a lane its blocks, and as much of its prefix as fits; false when blocks are short. */
@@ -62,7 +82,7 @@ static bool prepare_lane(struct scheduler *scheduler, struct item *item, struct 
     if (!item->has_decoded && cached == item->lanes.lanes[0]) {
         item->cached_tokens = size_max(item->cached_tokens, saved);
     }
-    if (cached->is_served) {
+    if (cached->served_by != NULL) {
         return true;
     }
 
@@ -87,8 +107,8 @@ static bool can_serve(const struct item *item)
 
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         const struct station *station = item->lanes.stations[model];
-        if (station != NULL &&
-            lane_set_unserved(&item->lanes, station) > batch_output_room(station->batch)) {
+        if (station != NULL && lane_set_unserved(&item->lanes, station) >
+                                   batch_output_room(station->batches[item->slot])) {
             return false;
         }
     }
@@ -101,7 +121,7 @@ static bool plan_item(struct scheduler *scheduler, struct item *item)
     struct lane_set *set = &item->lanes;
     item->is_served = false;
     for (size_t i = 0; i < set->count; i++) {
-        set->lanes[i]->is_served = false;
+        set->lanes[i]->served_by = NULL;
     }
 
     for (size_t i = 0; i < set->count; i++) {
@@ -123,18 +143,22 @@ static bool plan_item(struct scheduler *scheduler, struct item *item)
 }
 
 /* Leaves a spare block for each running lane, or they would at once preempt the newcomer. */
-static bool has_room_for(const struct scheduler *scheduler, const struct item *item)
+static bool has_room_for(const struct scheduler *scheduler, const struct item *item, size_t slot)
 {
     const struct stations *stations = scheduler->context.stations;
     size_t spare_bytes =
         scheduler->running_lanes * block_pool_block_bytes(stations->all[JOB_TARGET_MODEL].pool);
     size_t held_bytes = stations->budget.held_bytes + lane_set_unshared_bytes(&item->lanes);
 
-    return scheduler->running_lanes + lanes_of(item) <= scheduler->max_lanes &&
+    size_t slot_lanes = scheduler->slot_lanes[slot];
+    bool fits_slot =
+        slot_lanes == 0 || slot_lanes + lanes_of(item) <= stations->batching.slot_lanes;
+
+    return fits_slot && scheduler->running_lanes + lanes_of(item) <= stations->batching.max_lanes &&
            held_bytes + spare_bytes <= stations->budget.limit_bytes;
 }
 
-static void admit(struct scheduler *scheduler)
+static void admit(struct scheduler *scheduler, size_t slot)
 {
     while (!TAILQ_EMPTY(&scheduler->waiting)) {
         struct item *item = TAILQ_FIRST(&scheduler->waiting);
@@ -143,13 +167,12 @@ static void admit(struct scheduler *scheduler)
         }
 
         bool has_failed = item->state == ITEM_FAILED;
-        if (!has_failed && !TAILQ_EMPTY(&scheduler->running) && !has_room_for(scheduler, item)) {
+        if (!has_failed && !TAILQ_EMPTY(&scheduler->running) &&
+            !has_room_for(scheduler, item, slot)) {
             return;
         }
 
-        TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
-        TAILQ_INSERT_TAIL(&scheduler->running, item, in_queue);
-        scheduler->running_lanes += lanes_of(item);
+        start_running(scheduler, item, slot);
 
         /* One that is not served has filled the batch, or the cache. */
         if (!has_failed && !(plan_item(scheduler, item) && item->is_served)) {
@@ -160,39 +183,37 @@ static void admit(struct scheduler *scheduler)
 
 /* Items that want only the other, smaller models go first, so that they rejoin the rest in the
  * target's next pass. False when that gives the step nothing to do. */
-static bool plan_side_steps(struct scheduler *scheduler)
+static bool plan_side_steps(struct scheduler *scheduler, size_t slot)
 {
     bool any_failed = false;
-    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL;
-         item = TAILQ_NEXT(item, in_queue)) {
+    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         item->is_served = false;
         if (!lane_set_wants(&item->lanes, LANE_TARGET)) {
             plan_item(scheduler, item);
             any_failed |= item->state == ITEM_FAILED;
         }
     }
-    return any_failed || stations_have_rows(scheduler->context.stations);
+    return any_failed || stations_have_rows(scheduler->context.stations, slot);
 }
 
-void scheduler_plan(struct scheduler *scheduler)
+void scheduler_plan(struct scheduler *scheduler, size_t slot)
 {
     const struct stations *stations = scheduler->context.stations;
     for (size_t i = 0; i < stations->count; i++) {
-        batch_clear(stations->all[i].batch);
+        batch_clear(stations->all[i].batches[slot]);
     }
-    if (plan_side_steps(scheduler)) {
+    if (plan_side_steps(scheduler, slot)) {
         return;
     }
 
     size_t preemptions = scheduler->preemptions;
     bool all_served = true;
-    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL;
-         item = TAILQ_NEXT(item, in_queue)) {
+    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         all_served &= plan_item(scheduler, item) && item->is_served;
     }
 
     if (all_served && scheduler->preemptions == preemptions) {
-        admit(scheduler);
+        admit(scheduler, slot);
     }
 }
 
