@@ -88,13 +88,14 @@ static bool add_rows(struct run *run, struct intake *intake, struct prompt_reade
     return false;
 }
 
-static struct item_order_options order_for(const struct cluster_options *cluster)
+static struct item_order_options order_for(const struct cluster_options *cluster,
+                                           const Sheaf__JobHeader *header)
 {
     const struct engine_options *engine = &cluster->engine;
-    size_t batch = engine->max_batch > 0 ? engine->max_batch : ENGINE_DEFAULT_MAX_BATCH;
+    size_t batch = engine_expected_capacity(header, engine);
     size_t hosts = cluster->ranks ? cluster->ranks->world.size : 1;
     return (struct item_order_options){
-        .ignores_prefixes = !engine->prefix_cache,
+        .ignores_prefixes = (engine->unshared & SHARING_PREFIXES) != 0,
         .slot_count = hosts * cluster->workers * batch,
     };
 }
@@ -120,7 +121,7 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
         .prompt_file = run->spec->prompts,
         .hub = &hub,
         .retry_failed = run->retry_failed,
-        .order = order_for(&run->cluster),
+        .order = order_for(&run->cluster, header),
     };
     struct intake *intake = intake_begin(run->store, header, &options, error);
     bool ok = intake && add_rows(run, intake, reader, error) && intake_seal(intake, error);

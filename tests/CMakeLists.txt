@@ -35,6 +35,19 @@ target_link_libraries(render_template PRIVATE sheaf_model)
 add_executable(constraint tools/constraint.c)
 target_link_libraries(constraint PRIVATE sheaf_decoding)
 
+# A make-believe device, which takes the place of every backend in a program that links it.
+add_library(deferred OBJECT tools/deferred/device.c tools/deferred/queue.c decoding/summary.c)
+target_link_libraries(deferred PUBLIC sheaf_worker)
+target_link_options(deferred INTERFACE LINKER:--wrap=backend_find)
+
+add_executable(sheaf_deferred ../cli/main.c)
+target_link_libraries(sheaf_deferred PRIVATE deferred sheaf_cli)
+
+add_executable(test_deferred_engine worker/test_engine.c)
+target_link_libraries(test_deferred_engine PRIVATE deferred support_worker)
+add_test(NAME test_deferred_engine COMMAND test_deferred_engine cancelled_*
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+
 add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)

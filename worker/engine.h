@@ -92,6 +92,10 @@ size_t engine_item_count(const struct engine *engine);
 /* How many items it can run at once. Keep more than this submitted, for full batches. */
 size_t engine_capacity(const struct engine *engine);
 
+/* What that will be for a job, without opening an engine. */
+size_t engine_expected_capacity(const Sheaf__JobHeader *header,
+                                const struct engine_options *options);
+
 /* How much memory it may use: `memory_bytes`, or on a device what it found there. */
 size_t engine_memory_bytes(const struct engine *engine);
 

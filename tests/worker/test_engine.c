@@ -6,8 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "job/seal.h"
-#include "worker/engine.h"
+#include "tests/worker/tiny_job.h"
 
 enum {
     ITEM_COUNT = 48,
@@ -30,14 +29,6 @@ struct fixture {
     Sheaf__Row rows[ITEM_COUNT];
     struct record solo[ITEM_COUNT];
 };
-
-static void set_text(struct job_spec *spec, const char *key, const char *text)
-{
-    struct error error;
-    json_t *value = json_string(text);
-    test_require(job_spec_set(spec, key, value, NULL, &error), &error);
-    json_decref(value);
-}
 
 /* Most prompts begin with some of one prefix, and every eighth is the prefix itself, greedy. */
 static void make_row(Sheaf__Row *row, size_t index, uint64_t *seed)
@@ -67,10 +58,7 @@ static void keep(void *context, const struct engine_outcome *outcome)
     record->preemptions = result.provenance->preemptions;
     record->needed_bytes = outcome->needed_bytes;
     record->reports++;
-
-    result.provenance = NULL;
-    char *packed = buffer_extend(&record->packed, sheaf__result__get_packed_size(&result));
-    sheaf__result__pack(&result, (uint8_t *)packed);
+    tiny_job_pack(&result, &record->packed);
 }
 
 static struct engine *start(const struct fixture *fixture, struct engine_options options)
@@ -128,13 +116,7 @@ static int setup(void **state)
     struct fixture *fixture = memory_allocate(1, sizeof *fixture);
     *state = fixture;
 
-    struct error error;
-    struct job_spec *spec = job_spec_create();
-    set_text(spec, "model", "fixtures/models/tiny-gpt2");
-    set_text(spec, "prompt", "unused");
-    fixture->header = job_seal(spec, NULL, &error);
-    test_require(fixture->header != NULL, &error);
-    job_spec_free(spec);
+    fixture->header = tiny_job_seal();
 
     uint64_t seed = 3;
     for (size_t i = 0; i < ITEM_COUNT; i++) {
@@ -326,8 +308,10 @@ static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
     free_records(records);
 }
 
-int main(void)
+/* An argument is a pattern for the tests to run. */
+int main(int argc, char **argv)
 {
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prefixes_that_arrive_together_are_computed_once),
         cmocka_unit_test(preemption_changes_no_bit),

@@ -135,6 +135,16 @@ size_t engine_capacity(const struct engine *engine)
     return engine->stations->batching.max_lanes;
 }
 
+size_t engine_expected_capacity(const Sheaf__JobHeader *header,
+                                const struct engine_options *options)
+{
+    const Sheaf__NumericsClass *numerics = header->seal->numerics;
+    struct error ignored;
+    const struct backend_kind *kind =
+        backend_find(numerics->backend, numerics->precision, &ignored);
+    return stations_batching(options->max_batch, kind != NULL && kind->is_device).max_lanes;
+}
+
 size_t engine_memory_bytes(const struct engine *engine)
 {
     return engine->stations->fixed_bytes + engine->stations->budget.limit_bytes;
