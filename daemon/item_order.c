@@ -44,8 +44,9 @@ struct item_order {
 struct item_order *item_order_begin(struct database *database,
                                     const struct item_order_options *options, struct error *error)
 {
+    /* Both are appended to. Only the small index of first chunks is written at random. */
     if (!database_run(database,
-                      "CREATE TEMP TABLE branches (first_chunk INTEGER PRIMARY KEY, turn BLOB,"
+                      "CREATE TEMP TABLE branches (first_chunk INTEGER UNIQUE, turn BLOB,"
                       "  chunks BLOB);"
                       "CREATE TEMP TABLE waiting (key BLOB, row INTEGER, layout INTEGER,"
                       "  item_count INTEGER);",
