@@ -51,6 +51,7 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
     pool->model = model;
     pool->budget = budget;
     pool->block_bytes = model_block_bytes(model);
+    assert(pool->block_bytes > 0);
     pool->idle_limit_bytes = budget->set_bytes > 0 ? SIZE_MAX : IDLE_LIMIT_BYTES;
 
     size_t affordable = budget->limit_bytes / block_pool_price_bytes(pool);
