@@ -1,7 +1,8 @@
-/* ceilings THREADS
- * Prints this machine's peak rate of fused multiply-adds and its memory read bandwidth, as JSON.
+/* Prints the peak rate of fused multiply-adds and the memory read bandwidth of the cores that this
+ * process may use, as JSON.
  * Compile it for the host: it measures the hardware, and uses none of Sheaf's kernels. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,21 +18,36 @@
 #endif
 
 typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef int bits __attribute__((vector_size(VECTOR_BYTES)));
 
 enum {
     CHAINS = 12,
-    FMA_STEPS = 50 * 1000 * 1000,
-    /* Well past any cache, and read as a few streams at once, which is faster than one. */
-    READ_BYTES = 1 << 30,
-    STREAMS = 4,
-    PREFETCH_VECTORS = 4096 / VECTOR_BYTES,
-    REPEATS = 3,
+    /* Tries are short, so that some escape every interruption. */
+    FMA_STEPS = 5 * 1000 * 1000,
+    FMA_TRIES = 12,
+    READ_BYTES = 1 << 30, /* well past any cache */
+    READ_TRIES = 2,
+    HUGE_PAGE_BYTES = 2 << 20,
+    /* Keeps the streams from meeting in the same cache sets and memory banks. */
+    STAGGER_VECTORS = (4096 + 320) / VECTOR_BYTES,
+};
+
+/* Which way of reading is fastest depends on the processor, so each is tried. */
+struct pattern {
+    size_t streams;
+    size_t prefetch_bytes; /* 0 leaves it to the hardware */
+};
+
+static const struct pattern patterns[] = {
+    {1, 0}, {1, 4096}, {2, 0}, {2, 2048}, {4, 0}, {4, 1024}, {4, 4096}, {8, 0}, {8, 512}, {16, 512},
 };
 
 struct share {
     pthread_t thread;
+    pthread_attr_t placement;
     const vector *memory;
     size_t count;
+    struct pattern pattern;
     float result; /* keeps the compiler from dropping the work */
 };
 
@@ -59,18 +75,22 @@ static void *multiply(void *argument)
 static void *read_memory(void *argument)
 {
     struct share *share = argument;
-    size_t length = share->count / STREAMS;
-    vector sums[STREAMS] = {0};
+    size_t streams = share->pattern.streams;
+    size_t ahead_bytes = share->pattern.prefetch_bytes;
+    size_t length = share->count / streams;
+    bits seen = {0};
 
     for (size_t i = 0; i < length; i++) {
-#pragma GCC unroll 4
-        for (size_t stream = 0; stream < STREAMS; stream++) {
-            __builtin_prefetch(&share->memory[stream * length + i] + PREFETCH_VECTORS, 0, 2);
-            sums[stream] += share->memory[stream * length + i];
+        for (size_t stream = 0; stream < streams; stream++) {
+            const vector *next = &share->memory[stream * (length + STAGGER_VECTORS) + i];
+            if (ahead_bytes > 0) {
+                __builtin_prefetch((const char *)next + ahead_bytes, 0, 2);
+            }
+            seen |= (bits)*next;
         }
     }
 
-    share->result = (sums[0] + sums[1] + sums[2] + sums[3])[0];
+    share->result = ((vector)seen)[0];
     return NULL;
 }
 
@@ -81,13 +101,13 @@ static double now_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static double best_seconds(void *(*work)(void *), struct share *shares, size_t threads)
+static double best_seconds(void *(*work)(void *), struct share *shares, size_t threads, int tries)
 {
     double best = 1e9;
-    for (int repeat = 0; repeat < REPEATS; repeat++) {
+    for (int attempt = 0; attempt < tries; attempt++) {
         double start = now_seconds();
         for (size_t i = 0; i < threads; i++) {
-            pthread_create(&shares[i].thread, NULL, work, &shares[i]);
+            pthread_create(&shares[i].thread, &shares[i].placement, work, &shares[i]);
         }
         for (size_t i = 0; i < threads; i++) {
             pthread_join(shares[i].thread, NULL);
@@ -99,21 +119,55 @@ static double best_seconds(void *(*work)(void *), struct share *shares, size_t t
     return best;
 }
 
-int main(int argc, char **argv)
+static double best_read_seconds(struct share *shares, size_t threads)
 {
-    size_t threads = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
-    vector *memory =
-        mmap(NULL, READ_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (threads == 0 || memory == MAP_FAILED) {
-        fputs("usage: ceilings THREADS, with 1 GB of memory free\n", stderr);
-        return 2;
+    double best = 1e9;
+    for (size_t index = 0; index < sizeof patterns / sizeof *patterns; index++) {
+        for (size_t i = 0; i < threads; i++) {
+            shares[i].pattern = patterns[index];
+        }
+
+        double seconds = best_seconds(read_memory, shares, threads, READ_TRIES);
+        best = seconds < best ? seconds : best;
+    }
+    return best;
+}
+
+/* Left to the scheduler, two new threads often start on one core, which halves a short try. */
+static void give_each_a_core(struct share *shares, const cpu_set_t *allowed)
+{
+    for (size_t core = 0; core < CPU_SETSIZE; core++) {
+        if (CPU_ISSET(core, allowed)) {
+            cpu_set_t own;
+            CPU_ZERO(&own);
+            CPU_SET(core, &own);
+            pthread_attr_init(&shares->placement);
+            pthread_attr_setaffinity_np(&shares->placement, sizeof own, &own);
+            shares++;
+        }
+    }
+}
+
+int main(void)
+{
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    size_t threads = (size_t)CPU_COUNT(&allowed);
+
+    /* The last page is room for the stagger. */
+    size_t size = (size_t)READ_BYTES + HUGE_PAGE_BYTES;
+    vector *memory = aligned_alloc(HUGE_PAGE_BYTES, size);
+    if (!memory) {
+        fputs("ceilings: needs 1 GB of memory\n", stderr);
+        return 1;
     }
 
     /* Every float is about 0.75, so the chains converge and never meet a subnormal. */
-    madvise(memory, READ_BYTES, MADV_HUGEPAGE);
-    memset(memory, 0x3F, READ_BYTES);
+    madvise(memory, size, MADV_HUGEPAGE);
+    memset(memory, 0x3F, size);
 
     struct share *shares = calloc(threads, sizeof *shares);
+    give_each_a_core(shares, &allowed);
     size_t count = READ_BYTES / sizeof *memory / threads;
     for (size_t i = 0; i < threads; i++) {
         shares[i].memory = memory + i * count;
@@ -121,9 +175,10 @@ int main(int argc, char **argv)
     }
 
     double flops = 2.0 * (double)threads * FMA_STEPS * CHAINS * VECTOR_BYTES / sizeof(float);
-    printf("{\"flops_per_second\": %.4g, ", flops / best_seconds(multiply, shares, threads));
-    printf("\"bytes_per_second\": %.4g}\n",
-           READ_BYTES / best_seconds(read_memory, shares, threads));
+    double multiply_seconds = best_seconds(multiply, shares, threads, FMA_TRIES);
+    printf("{\"flops_per_second\": %.4g, ", flops / multiply_seconds);
+    printf("\"bytes_per_second\": %.4g}\n", READ_BYTES / best_read_seconds(shares, threads));
     free(shares);
+    free(memory);
     return 0;
 }

@@ -1,133 +1,145 @@
-"""Running one workload on Sheaf or on a peer, each in a process of its own."""
+"""Who takes part in the benchmark, and in what form each peer runs each workload."""
 
-import json
-import os
-import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from workloads import Settings, Workload
+import install
+from peer_process import Launch
+from workloads import MAIN_WORKLOADS, THREADS
 
-HERE = Path(__file__).resolve().parent
-SHEAF = HERE.parents[1] / "build" / "sheaf"
-SPEED_LINE = re.compile(r"generated (\d+) tokens in ([\d.]+) s .*start-up ([\d.]+) s")
-
-
-@dataclass(frozen=True)
-class Trial:
-    workload: Workload
-    prompts: list[list[int]]
-    model: Path
-    threads: int
-
-
-@dataclass(frozen=True)
-class Timing:
-    tokens: int
-    seconds: float
-    start_up_seconds: float
-    peak_bytes: int
-
-    @property
-    def rate(self) -> float:
-        return self.tokens / self.seconds
+Options = dict[str, object]
+# For each workload that an engine has, the options with which it may be fastest.
+Forms = dict[str, list[Options]]
 
 
 @dataclass(frozen=True)
 class Engine:
-    """`forms` are the ways to run it, by description; the benchmark keeps the fastest."""
+    """A row of the tables. Sheaf's have no `launch`."""
 
     name: str
-    is_peer: bool
-    forms: dict[str, Callable[[Trial], Timing]]
-    lacks: tuple[str, ...] = ()  # the workloads that it cannot run
+    forms: Forms
+    launch: Callable[[Path], Launch] | None = None  # installs and converts what is missing
+    is_reduced: bool = False  # computes with less than float32
+    usual: tuple[str, ...] = MAIN_WORKLOADS  # what it runs unless it is named
+    needs: dict[str, str] = field(default_factory=dict)  # of the model's config.json
+
+    @property
+    def is_peer(self) -> bool:
+        return self.launch is not None
 
 
-def run_measured(command: list[str], stdin: str = "") -> tuple[str, int]:
-    """Returns all that it printed, and the peak memory of its largest process."""
-    with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as printed:
-        given.write(stdin)
-        given.seek(0)
-        process = subprocess.Popen(command, stdin=given, stdout=printed, stderr=printed)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        printed.seek(0)
-        output = printed.read()
-
-    if process.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} failed:\n{output}")
-    return output, usage.ru_maxrss * 1024
-
-
-def setting_flags(points: list[Settings]) -> list[str]:
-    """The points form a grid; a setting with several values in it is swept."""
-    flags = []
-    for name in points[0]:
-        values = [str(value) for value in dict.fromkeys(point[name] for point in points)]
-        prefix = f"--sweep={name}" if len(values) > 1 else f"--{name.replace('_', '-')}"
-        flags.append(f"{prefix}={','.join(values)}")
-    return flags
-
-
-def run_sheaf(options: dict[str, object], trial: Trial) -> Timing:
-    with tempfile.TemporaryDirectory() as scratch:
-        prompts = Path(scratch, "prompts.jsonl")
-        rows = [json.dumps({"prompt_token_ids": ids}) + "\n" for ids in trial.prompts]
-        prompts.write_text("".join(rows), encoding="utf-8")
-
-        flags: dict[str, object] = {
-            "model": trial.model,
-            "prompts": prompts,
-            "out": Path(scratch, "job"),
-            "threads": trial.threads,
-            "max_tokens": trial.workload.new_tokens,
-            **options,
-        }
-        words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-        words += setting_flags(trial.workload.points)
-        output, peak_bytes = run_measured([str(SHEAF), "run", "--ignore-eos", *words])
-
-    speed = SPEED_LINE.search(output)
-    assert speed is not None, output
-    return Timing(int(speed[1]), float(speed[2]), float(speed[3]), peak_bytes)
-
-
-def run_peer(script: str, options: dict[str, object], trial: Trial) -> Timing:
-    request = {
-        "model": str(trial.model),
-        "prompts": trial.prompts,
-        "new_tokens": trial.workload.new_tokens,
-        "points": trial.workload.points,
-        "threads": trial.threads,
-        **options,
+def forms(common: Options, lacks: tuple[str, ...] = (), **own: list[Options]) -> Forms:
+    chosen = {
+        name: [common | changes for changes in own.get(name, [{}])]
+        for name in MAIN_WORKLOADS
+        if name not in lacks
     }
-    output, peak_bytes = run_measured([sys.executable, str(HERE / script)], json.dumps(request))
-    answer = next(line for line in reversed(output.splitlines()) if line.startswith("{"))
-    return Timing(**json.loads(answer), peak_bytes=peak_bytes)
+    return chosen | {"copy": chosen["single"]}
 
 
-def transformers_forms() -> dict[str, Callable[[Trial], Timing]]:
-    return {
-        f"batch {batch}, {cache} cache": partial(
-            run_peer, "peer_transformers.py", {"batch": batch, "cache": cache}
-        )
-        for batch, cache in [(32, "dynamic"), (128, "dynamic"), (128, "static")]
+def transformers(dtype: str, model: Path) -> Launch:
+    return Launch("peer_transformers.py", model, {"dtype": dtype})
+
+
+def llama_cpp(weights: str, model: Path) -> Launch:
+    variables = {
+        "LLAMA_CPP_LIB_PATH": str(install.build_llama_cpp()),
+        "PYTHONPATH": str(install.LLAMA_CPP_SOURCE),
     }
+    return Launch("peer_llama_cpp.py", install.as_gguf(model, weights), {}, variables=variables)
 
 
-def sheaf_with(name: str, form: str, lacks: tuple[str, ...] = (), **options: object) -> Engine:
-    return Engine(name, False, {form: partial(run_sheaf, options)}, lacks)
+def ctranslate2(weights: str, model: Path) -> Launch:
+    converted = install.as_ctranslate2(model, weights)
+    return Launch("peer_ctranslate2.py", converted, {"compute_type": weights})
 
+
+def openvino(weights: str, model: Path) -> Launch:
+    # Unless told otherwise, it computes in bf16 where it can, and keeps its cache in 8 bits.
+    exact: Options = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "KV_CACHE_PRECISION": "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+    }
+    options = exact if weights == "fp32" else {}
+    converted = install.as_openvino(model, weights)
+    return Launch("peer_openvino.py", converted, options, install.environment("openvino"))
+
+
+def vllm(dtype: str, model: Path, is_eager: bool = True) -> Launch:
+    python = install.environment("vllm", "--no-deps")
+    variables = {
+        "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+        "OMP_NUM_THREADS": str(THREADS),
+        "LD_PRELOAD": str(python.parents[1] / "lib" / "libiomp5.so"),
+        "VLLM_HOST_IP": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "VLLM_CACHE_ROOT": str(install.HOME / "vllm" / "cache"),
+    }
+    options: Options = {"dtype": dtype, "enforce_eager": is_eager}
+    return Launch("peer_vllm.py", model, options, python, variables)
+
+
+def peer_pair(
+    name: str,
+    launch: Callable[[str, Path], Launch],
+    exact: str,
+    reduced: str,
+    forms: Forms,
+) -> list[Engine]:
+    """A peer at float32, and at its best precision of 8 bits or more."""
+    return [
+        Engine(name, forms, partial(launch, exact)),
+        Engine(f"{name}-{reduced}", forms, partial(launch, reduced), True, ("plain", "single")),
+    ]
+
+
+TRANSFORMERS_FORMS = forms(
+    {"batch": 128, "cache": "static"},
+    fewshot=[{"batch": 32}],
+    single=[{"cache": "dynamic"}],
+)
+
+# A unified cache holds a prefix once, but every sequence then looks at every cell.
+LLAMA_CPP_FLASH: list[Options] = [{"flash": True}, {"flash": False}]
+LLAMA_CPP_SHARING = [*LLAMA_CPP_FLASH, {"unified": True, "flash": True, "batch": 32}]
+LLAMA_CPP_FORMS = forms(
+    {"batch": 128, "unified": False, "cache": "f16"},
+    lacks=("beam", "guided"),
+    plain=LLAMA_CPP_FLASH,
+    fewshot=LLAMA_CPP_SHARING,
+    sweep=LLAMA_CPP_SHARING,
+    single=LLAMA_CPP_FLASH,
+)
+
+CTRANSLATE2_FORMS = forms(
+    {"batch": 128, "replicas": True},
+    lacks=("guided",),
+    single=[{"replicas": False}],
+)
+NO_GUIDANCE = forms({}, lacks=("guided",))
+DRAFTED = ("single", "copy")
 
 ENGINES = [
-    sheaf_with("sheaf", "native"),
-    sheaf_with("sheaf-openblas", "openblas", backend="openblas"),
-    sheaf_with("sheaf-ngram", "3-grams", lacks=("beam",), draft_ngram=3),
-    sheaf_with("sheaf-draft", "distilgpt2", lacks=("beam",), draft_model="distilbert/distilgpt2"),
-    Engine("transformers", True, transformers_forms()),
+    Engine("sheaf", forms({}), usual=(*MAIN_WORKLOADS, "copy")),
+    Engine("sheaf-avx2", forms({"isa": "avx2"}), usual=()),
+    Engine("sheaf-openblas", forms({"backend": "openblas"}), usual=()),
+    Engine("sheaf-ngram", forms({"draft_ngram": 3}, lacks=("beam",)), usual=DRAFTED),
+    Engine(
+        "sheaf-draft",
+        forms({"draft_model": "distilbert/distilgpt2"}, lacks=("beam",)),
+        usual=DRAFTED,
+        needs={"model_type": "gpt2"},
+    ),
+    Engine("sheaf-int8", forms({"precision": "int8"}), is_reduced=True),
+    *peer_pair("transformers", transformers, "float32", "bfloat16", TRANSFORMERS_FORMS),
+    *peer_pair("llama.cpp", llama_cpp, "f32", "q8_0", LLAMA_CPP_FORMS),
+    *peer_pair("ctranslate2", ctranslate2, "float32", "int8", CTRANSLATE2_FORMS),
+    *peer_pair("openvino", openvino, "fp32", "int8", NO_GUIDANCE),
+    *peer_pair("vllm", vllm, "float32", "bfloat16", NO_GUIDANCE),
+    Engine("vllm-compiled", NO_GUIDANCE, partial(vllm, "float32", is_eager=False), usual=()),
 ]
+REFERENCE = next(engine for engine in ENGINES if engine.name == "transformers")

@@ -1,126 +1,101 @@
-"""Runs the workloads on Sheaf and its peers in turn, and prints medians as a table."""
+"""Runs the workloads on Sheaf and its peers in turn, and prints medians as tables.
+
+Every run is kept in --results, and a later command does only the runs that are missing there.
+Peers at reduced precision run `plain` and `single`, and drafters `single` and `copy`, unless
+--engine names them.
+
+Other commands, each with its own --help: chart, perplexity, first-result, scale, weights, masks
+and constrained.
+"""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
-from engines import ENGINES, HERE, SHEAF, Engine, Timing, Trial
-from tokenizers import Tokenizer
-from workloads import (
-    WORKLOADS,
-    Ceilings,
-    ModelCost,
-    floor_seconds,
-    made_up_texts,
-    make_prompts,
-    read_texts,
-)
+from engines import ENGINES, Engine
+from results import Results
+from rounds import Rounds, reference_tokens
+from sheaf_runs import GPT2, pull
+from tables import print_results
+from workloads import WORKLOADS, made_up_texts, make_trial, read_config, read_texts
+
+from daemon import ROOT
+
+DEFAULT_RESULTS = ROOT / "build" / "bench.json"
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--model", default="openai-community/gpt2")
-    parser.add_argument("--prompts", type=Path, help="JSONL with a `prompt` in each row")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--workload", action="append", choices=[w.name for w in WORKLOADS])
-    parser.add_argument("--engine", action="append", choices=[e.name for e in ENGINES])
+    parser = argparse.ArgumentParser(
+        "scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add(
+        "command",
+        nargs="?",
+        choices=["run", "install", "table"],
+        default="run",
+        help="`install` only installs the peers and converts the models; `table` only prints",
+    )
+    add("--model", action="append", help=f"may be repeated; the default is {GPT2}")
+    add("--prompts", type=Path, help="JSONL with a `prompt` in each row")
+    add("--results", type=Path, default=DEFAULT_RESULTS, help="the default is build/bench.json")
+    add("--rounds", type=int, default=3, help="runs of each engine; a peer far behind gets one")
+    add("--workload", action="append", choices=[workload.name for workload in WORKLOADS])
+    add("--engine", action="append", choices=[engine.name for engine in ENGINES])
+    add("--again", action="store_true", help="forget earlier runs of what is chosen")
     return parser.parse_args()
 
 
-def measure_ceilings(threads: int) -> Ceilings:
-    with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch, "ceilings")
-        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
-        subprocess.run(["cc", *flags, HERE / "ceilings.c", "-o", program], check=True)
-        return Ceilings(**json.loads(subprocess.check_output([program, str(threads)])))
-
-
-def run_form(name: str, run: Callable[[Trial], Timing], trial: Trial) -> Timing:
-    timing = run(trial)
-    assert timing.tokens == trial.workload.total_tokens, name
-    print(f"{trial.workload.name}: {name}: {timing.rate:.0f} tokens/s", file=sys.stderr)
-    return timing
-
-
-class Contender:
-    """An engine and its timings. The first round tries every form, and later ones the fastest."""
-
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.forms = list(engine.forms)
-        self.timings: list[Timing] = []
-
-    def run(self, trial: Trial) -> None:
-        tried = {
-            form: run_form(f"{self.engine.name} ({form})", self.engine.forms[form], trial)
-            for form in self.forms
-        }
-        best = max(tried, key=lambda form: tried[form].rate)
-        self.forms = [best]
-        self.timings.append(tried[best])
-
-    def rate(self) -> float:
-        return median(timing.rate for timing in self.timings)
-
-
-def print_rows(name: str, contenders: list[Contender], limit: float) -> None:
-    peer_rates = [each.rate() for each in contenders if each.engine.is_peer]
-    for each in contenders:
-        cells = [
-            name,
-            f"{each.engine.name} ({each.forms[0]})",
-            f"{each.rate():.0f}",
-            f"{each.rate() / limit:.0%} of {limit:.0f}",
-            f"{each.rate() / max(peer_rates):.2f}" if peer_rates else "",
-            f"{max(timing.peak_bytes for timing in each.timings) / 2**20:.0f}",
-            f"{median(timing.start_up_seconds for timing in each.timings):.2f}",
-        ]
-        print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def benchmark(trial: Trial, engines: list[Engine], rounds: int) -> None:
-    contenders = [
-        Contender(engine) for engine in engines if trial.workload.name not in engine.lacks
+def chosen_engines(arguments: argparse.Namespace, model: Path, workload: str) -> list[Engine]:
+    return [
+        engine
+        for engine in ENGINES
+        if (engine.name in arguments.engine if arguments.engine else workload in engine.usual)
+        and workload in engine.forms
+        and engine.needs.items() <= read_config(model).items()
     ]
-    measured = []
-    for _ in range(rounds):
-        measured.append(measure_ceilings(trial.threads))
-        for contender in contenders:
-            contender.run(trial)
 
-    ceilings = Ceilings(
-        median(each.flops_per_second for each in measured),
-        median(each.bytes_per_second for each in measured),
-    )
-    rates = (
-        f"{ceilings.flops_per_second / 1e9:.0f} GFLOP/s, {ceilings.bytes_per_second / 1e9:.0f} GB/s"
-    )
-    print(f"{trial.workload.name}: ceilings on {trial.threads} cores: {rates}", file=sys.stderr)
 
-    floor = floor_seconds(trial.workload, trial.prompts, ModelCost.of(trial.model), ceilings)
-    print_rows(trial.workload.name, contenders, trial.workload.total_tokens / floor)
+def install(arguments: argparse.Namespace, model: Path) -> None:
+    for engine in chosen_engines(arguments, model, "single"):
+        if engine.launch:
+            engine.launch(model)
+    reference_tokens(model)
+
+
+def benchmark(arguments: argparse.Namespace, name: str, results: Results) -> None:
+    model = pull(name)
+    texts = read_texts(arguments.prompts) if arguments.prompts else made_up_texts()
+    plan = [
+        (make_trial(workload, texts, model), chosen_engines(arguments, model, workload.name))
+        for workload in WORKLOADS
+        if not arguments.workload or workload.name in arguments.workload
+    ]
+    for trial, engines in plan if arguments.again else []:
+        for engine in engines:
+            results.contest(name, trial).timings.pop(engine.name, None)
+
+    with Rounds(name, model, results, arguments.results) as rounds:
+        for round_number in range(1, arguments.rounds + 1):
+            for trial, engines in plan:
+                rounds.run(trial, engines, round_number)
 
 
 def main() -> None:
     arguments = parse_arguments()
-    model = Path(subprocess.check_output([SHEAF, "pull", arguments.model], text=True).strip())
-    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
-    texts = read_texts(arguments.prompts) if arguments.prompts else made_up_texts()
-    threads = len(os.sched_getaffinity(0))
-    engines = [e for e in ENGINES if not arguments.engine or e.name in arguments.engine]
+    results = Results.read(arguments.results) if arguments.results.exists() else Results()
+    if arguments.command == "run" and results.machine != Results().machine:
+        raise SystemExit(f"{arguments.results} is from another machine: {results.machine}")
 
-    print("| workload | engine | tokens/s | of the limit | × best peer | peak MB | start-up s |")
-    print("|---|---|---|---|---|---|---|", flush=True)
-    for workload in WORKLOADS:
-        if not arguments.workload or workload.name in arguments.workload:
-            prompts = make_prompts(workload, texts, tokenizer)
-            benchmark(Trial(workload, prompts, model, threads), engines, arguments.rounds)
+    for name in arguments.model or [GPT2]:
+        if arguments.command == "install":
+            install(arguments, pull(name))
+        elif arguments.command == "run":
+            benchmark(arguments, name, results)
+
+    if arguments.command != "install":
+        if not results.measured_ceilings:
+            raise SystemExit(f"{arguments.results} holds no runs")
+        print_results(results)
 
 
 if __name__ == "__main__":

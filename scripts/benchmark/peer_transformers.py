@@ -1,58 +1,103 @@
-"""Times transformers on the request that arrives as JSON on standard input."""
+"""transformers' `generate`, with shared prefixes computed once and a sweep as one batch."""
 
-import json
-import sys
-import time
 from typing import Any
 
-STARTED = time.perf_counter()
-
-import torch  # noqa: E402
-from transformers import AutoModelForCausalLM  # noqa: E402
-
-
-def options_for(settings: dict[str, float]) -> dict[str, object]:
-    if settings.get("temperature", 0) > 0:
-        return {"do_sample": True, "top_k": 0, **settings}
-    return {"do_sample": False, "num_beams": settings.get("num_beams", 1)}
+import torch
+import transformers
+from peer import Load, Request, Tokens, serve
 
 
-def generate(
-    model: Any, prompts: list[list[int]], settings: dict[str, float], request: dict[str, Any]
-) -> int:
-    longest = max(map(len, prompts))
-    padded = [[0] * (longest - len(ids)) + ids for ids in prompts]
-    mask = [[0] * (longest - len(ids)) + [1] * len(ids) for ids in prompts]
+class SweepWarper:
+    """Gives each row its point's temperature and top-p. The rows go through the points in turn."""
 
-    output = model.generate(
-        torch.tensor(padded),
-        attention_mask=torch.tensor(mask),
-        max_new_tokens=request["new_tokens"],
-        pad_token_id=0,
-        cache_implementation=request["cache"],
-        **options_for(settings),
-    )
-    return int(output[:, longest:].numel())
+    def __init__(self, points: list[dict[str, float]]) -> None:
+        self.warpers = [
+            transformers.LogitsProcessorList(
+                [
+                    transformers.TemperatureLogitsWarper(point["temperature"]),
+                    transformers.TopPLogitsWarper(point["top_p"]),
+                ]
+            )
+            for point in points
+        ]
+
+    def __call__(self, ids: Any, scores: Any) -> Any:
+        for index, warper in enumerate(self.warpers):
+            rows = slice(index, None, len(self.warpers))
+            scores[rows] = warper(ids[rows], scores[rows])
+        return scores
 
 
-def main() -> None:
-    request = json.load(sys.stdin)
-    torch.set_num_threads(request["threads"])
-    model = AutoModelForCausalLM.from_pretrained(request["model"], dtype=torch.float32).eval()
-    model.generation_config.eos_token_id = None
+def decoding_options(request: Request) -> dict[str, object]:
+    if not request.is_sampled:
+        return {"do_sample": False, "num_beams": request.beams}
+    if len(request.points) == 1:
+        return {"do_sample": True, "top_k": 0, **request.points[0]}
+    return {"do_sample": True, "top_k": 0, "logits_processor": [SweepWarper(request.points)]}
 
-    loaded = time.perf_counter()
-    prompts, batch = request["prompts"], request["batch"]
-    with torch.inference_mode():
-        tokens = sum(
-            generate(model, prompts[first : first + batch], settings, request)
-            for settings in request["points"]
-            for first in range(0, len(prompts), batch)
+
+class Transformers:
+    version = f"{transformers.__version__}, torch {torch.__version__}"
+
+    def __init__(self, load: Load) -> None:
+        torch.set_num_threads(load.threads)
+        torch.set_grad_enabled(False)
+
+        config = transformers.AutoConfig.from_pretrained(load.model)
+        if config.model_type == "gpt2":
+            config.activation_function = "gelu_pytorch_tanh"  # the same function, in one kernel
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(
+            load.model, config=config, dtype=load.options["dtype"]
         )
+        self.model.generation_config.eos_token_id = None
 
-    seconds = time.perf_counter() - loaded
-    print(json.dumps({"tokens": tokens, "seconds": seconds, "start_up_seconds": loaded - STARTED}))
+    def prepare(self, request: Request) -> None:
+        pass
+
+    def prefill(self, prompts: list[Tokens]) -> Any:
+        return self.model(torch.tensor(prompts), logits_to_keep=1).past_key_values
+
+    def make_cache(self, request: Request, rows: int, shared: Any) -> Any:
+        """An empty cache, or one in which each of `shared`'s rows is repeated to fill `rows`."""
+        if request.options["cache"] == "static":
+            length = len(request.prompts[0]) + request.new_tokens
+            cache = transformers.StaticCache(config=self.model.config, max_cache_len=length)
+        else:
+            cache = transformers.DynamicCache(config=self.model.config)
+
+        for index, layer in enumerate(shared.layers if shared is not None else []):
+            copies = rows // len(layer.keys)
+            keys, values = (
+                part.repeat_interleave(copies, 0) for part in (layer.keys, layer.values)
+            )
+            cache.update(keys, values, index)
+        return cache
+
+    def generate_batch(self, request: Request, prompts: list[Tokens], shared: Any) -> list[Tokens]:
+        if len(request.points) > 1:
+            shared = self.prefill([ids[:-1] for ids in prompts])
+
+        rows = torch.tensor(prompts).repeat_interleave(len(request.points), 0)
+        output = self.model.generate(
+            rows,
+            attention_mask=torch.ones_like(rows),
+            past_key_values=self.make_cache(request, len(rows), shared),
+            max_new_tokens=request.new_tokens,
+            pad_token_id=0,
+            **decoding_options(request),
+        )
+        return list(output[:, rows.shape[1] :].tolist())
+
+    def generate(self, request: Request) -> list[Tokens]:
+        batch = request.options["batch"] // len(request.points) // request.beams
+        outputs = []
+        with torch.inference_mode():
+            shared = self.prefill([request.prefix]) if request.prefix else None
+            for first in range(0, len(request.prompts), batch):
+                prompts = request.prompts[first : first + batch]
+                outputs += self.generate_batch(request, prompts, shared)
+        return outputs
 
 
 if __name__ == "__main__":
-    main()
+    serve(Transformers)

@@ -6,18 +6,16 @@ The large model has random weights, and needs 7 GB of disk in the temporary fold
 import argparse
 import json
 import math
-import os
 import shutil
 import struct
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from engines import SHEAF, Timing, Trial, run_sheaf
-from workloads import GREEDY, Workload
+from sheaf_runs import pull, time_trial
+from workloads import GREEDY, Timing, Trial, Workload
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUNDS = 7
@@ -101,7 +99,7 @@ def write_large_model(tokenizer: Path, folder: Path) -> int:
 def run_one(model: Path, prompt_tokens: int, new_tokens: int) -> Timing:
     workload = Workload("single", 1, prompt_tokens, new_tokens, [GREEDY])
     prompt = [100 + index * 7 % 20000 for index in range(prompt_tokens)]
-    return run_sheaf({}, Trial(workload, [prompt], model, len(os.sched_getaffinity(0))))
+    return time_trial(Trial(workload, [prompt], model), {})
 
 
 def measure_width(model: Path, scratch: Path) -> None:
@@ -132,7 +130,7 @@ def main() -> None:
     parser.add_argument("--measure", action="append", choices=measures)
     chosen = parser.parse_args().measure or measures
 
-    model = Path(subprocess.check_output([SHEAF, "pull", SMALL_MODEL], text=True).strip())
+    model = pull(SMALL_MODEL)
     for name in chosen:
         with tempfile.TemporaryDirectory() as scratch:
             measures[name](model, Path(scratch))

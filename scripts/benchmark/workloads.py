@@ -1,14 +1,16 @@
 """The benchmark's workloads, and the least time in which a machine could run one."""
 
 import json
+import os
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Tokenizer
 
 SENTENCES = Path(__file__).resolve().parents[2] / "tests" / "fixtures" / "gpt2" / "prompts.txt"
-
+THREADS = len(os.sched_getaffinity(0))
 
 Settings = dict[str, float]
 
@@ -42,8 +44,9 @@ GRID = [
     {"temperature": t, "top_p": p} for t in (0.5, 0.7, 0.9, 1.1) for p in (0.8, 0.9, 0.95, 0.99)
 ]
 
+PLAIN = Workload("plain", 128, 32, 64, [NUCLEUS])
 WORKLOADS = [
-    Workload("plain", 128, 32, 64, [NUCLEUS]),
+    PLAIN,
     Workload("fewshot", 128, 32, 16, [GREEDY], prefix_tokens=512),
     Workload("sweep", 8, 256, 32, GRID),
     Workload("beam", 32, 32, 32, [{"num_beams": 4}]),
@@ -51,18 +54,48 @@ WORKLOADS = [
     Workload("single", 1, 32, 128, [GREEDY]),
     Workload("copy", 1, 32, 128, [GREEDY], copies=True),
 ]
+# `copy` is there for the drafters.
+MAIN_WORKLOADS = tuple(workload.name for workload in WORKLOADS if not workload.copies)
 
 
-def made_up_texts() -> list[str]:
+@dataclass(frozen=True)
+class Trial:
+    workload: Workload
+    prompts: list[list[int]]
+    model: Path
+
+
+@dataclass(frozen=True)
+class Timing:
+    tokens: int
+    seconds: float
+    start_up_seconds: float
+    peak_bytes: int
+    profile: dict[str, float] = field(default_factory=dict)  # of `sheaf run --profile`
+
+    @property
+    def rate(self) -> float:
+        return self.tokens / self.seconds
+
+
+def made_up_texts(count: int = 512) -> list[str]:
     """Seeded runs of short sentences, no two of which start alike."""
     sentences = SENTENCES.read_text(encoding="utf-8").splitlines()
     generator = random.Random(0)
-    return [f"{number}. " + " ".join(generator.sample(sentences, 8)) for number in range(512)]
+    return [f"{number}. " + " ".join(generator.sample(sentences, 8)) for number in range(count)]
+
+
+def read_rows(path: Path) -> list[Any]:
+    with path.open(encoding="utf-8-sig") as lines:
+        return [json.loads(line) for line in lines if line.strip()]
 
 
 def read_texts(path: Path) -> list[str]:
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    return [json.loads(line)["prompt"] for line in lines if line.strip()]
+    return [row["prompt"] for row in read_rows(path)]
+
+
+def read_config(model: Path) -> Any:
+    return json.loads((model / "config.json").read_text(encoding="utf-8"))
 
 
 def tokens_from(texts: list[str], first: int, count: int, tokenizer: Tokenizer) -> list[int]:
@@ -74,17 +107,20 @@ def tokens_from(texts: list[str], first: int, count: int, tokenizer: Tokenizer) 
     return ids[:count]
 
 
-def make_prompts(workload: Workload, texts: list[str], tokenizer: Tokenizer) -> list[list[int]]:
+def make_trial(workload: Workload, texts: list[str], model: Path) -> Trial:
     if len(texts) < workload.prompt_count:
         raise SystemExit(f"{workload.name} needs {workload.prompt_count} prompts")
 
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
     prefix = tokens_from(texts, workload.prompt_count, workload.prefix_tokens, tokenizer)
     prompts = [
         prefix + tokens_from(texts, index, workload.prompt_tokens, tokenizer)
         for index in range(workload.prompt_count)
     ]
-    # A passage and then its start again: the model goes on to copy the rest, over and over.
-    return [ids + ids[:8] for ids in prompts] if workload.copies else prompts
+    if workload.copies:
+        # A passage and then its start again: the model goes on to copy the rest, over and over.
+        prompts = [ids + ids[:8] for ids in prompts]
+    return Trial(workload, prompts, model)
 
 
 @dataclass(frozen=True)
@@ -97,7 +133,7 @@ class ModelCost:
 
     @staticmethod
     def of(folder: Path) -> "ModelCost":
-        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+        config = read_config(folder)
         if config["model_type"] == "gpt2":
             width, layers = config["n_embd"], config["n_layer"]
             per_layer = 4 * width * width + 2 * width * (config.get("n_inner") or 4 * width)
@@ -122,18 +158,33 @@ def count_prefixes(prompts: list[list[int]]) -> int:
     return len({tuple(ids[:end]) for ids in prompts for end in range(1, len(ids) + 1)})
 
 
-def floor_seconds(
-    workload: Workload, prompts: list[list[int]], cost: ModelCost, ceilings: Ceilings
-) -> float:
-    """The larger of the time to multiply and the time to read the weights once per step.
+@dataclass(frozen=True)
+class Work:
+    """The least that a workload asks of a machine, at float32."""
 
-    Each distinct prefix counts once, a sequence's last token is never run, and attention is free.
-    """
-    sequences = len(prompts) * len(workload.points) * workload.lanes
-    later_rows = sequences * (workload.new_tokens - 1)
-    first_rows = len(prompts) * (2 if "guidance_scale" in workload.points[0] else 1)
-    generated = first_rows + later_rows
-    positions = count_prefixes(prompts) + first_rows - len(prompts) + later_rows
-    flops = 2 * (positions * cost.layer_weights + generated * cost.head_weights)
-    size = cost.weight_bytes * (cost.layer_weights + cost.head_weights) * workload.new_tokens
-    return max(flops / ceilings.flops_per_second, size / ceilings.bytes_per_second)
+    tokens: int
+    flops: int
+    read_bytes: int
+    weight_bytes: int
+
+    @staticmethod
+    def of(trial: Trial) -> "Work":
+        """Each distinct prefix counts once, a last token is never run, and attention is free."""
+        workload, prompts, cost = trial.workload, trial.prompts, ModelCost.of(trial.model)
+        sequences = len(prompts) * len(workload.points) * workload.lanes
+        later_rows = sequences * (workload.new_tokens - 1)
+        negative_rows = len(prompts) if "guidance_scale" in workload.points[0] else 0
+        generated = len(prompts) + negative_rows + later_rows
+        positions = count_prefixes(prompts) + negative_rows + later_rows
+        weight_bytes = cost.weight_bytes * (cost.layer_weights + cost.head_weights)
+        return Work(
+            tokens=workload.total_tokens,
+            flops=2 * (positions * cost.layer_weights + generated * cost.head_weights),
+            read_bytes=weight_bytes * workload.new_tokens,
+            weight_bytes=weight_bytes,
+        )
+
+    def limit(self, ceilings: Ceilings) -> float:
+        """Tokens a second, if it took only the multiplying, or one read of the weights a step."""
+        multiplying = self.flops / ceilings.flops_per_second
+        return self.tokens / max(multiplying, self.read_bytes / ceilings.bytes_per_second)

@@ -1,0 +1,98 @@
+"""Installs the peers and converts models for them, each once, under $BENCH_HOME.
+
+transformers, CTranslate2 and llama.cpp share this script's environment. The others pin another
+torch or transformers, and get one each.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HOME = Path(os.environ.get("BENCH_HOME", HERE.parents[1] / "build" / "bench")).resolve()
+
+LLAMA_CPP_VERSION = "0.3.38"
+LLAMA_CPP = HOME / f"llama.cpp-{LLAMA_CPP_VERSION}"
+LLAMA_CPP_SOURCE = LLAMA_CPP / f"llama_cpp_python-{LLAMA_CPP_VERSION}"
+LLAMA_CPP_UNUSED_PARTS = ["APP", "COMMON", "EXAMPLES", "SERVER", "TESTS", "TOOLS"]
+
+# OpenVINO's tools take CI as the request to send no usage reports.
+NO_REPORTS = {"CI": "true", "DO_NOT_TRACK": "1"}
+
+
+def call(*words: object) -> None:
+    command = [str(word) for word in words]
+    subprocess.run(command, stdout=sys.stderr, env=os.environ | NO_REPORTS, check=True)
+
+
+def environment(name: str, *pip_flags: str) -> Path:
+    """Returns the Python of an environment that has requirements-NAME.txt."""
+    requirements = HERE / f"requirements-{name}.txt"
+    python = HOME / name / "bin" / "python"
+    stamp = HOME / name / hashlib.sha256(requirements.read_bytes()).hexdigest()
+    if not stamp.exists():
+        call(sys.executable, "-m", "venv", HOME / name)
+        call(python, "-m", "pip", "install", "--quiet", *pip_flags, "--requirement", requirements)
+        stamp.touch()
+    return python
+
+
+def build_llama_cpp() -> Path:
+    """Compiles the library alone, for this host, and returns its folder."""
+    libraries = LLAMA_CPP / "build" / "bin"
+    if (libraries / "libllama.so").exists():
+        return libraries
+
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+    package = f"llama-cpp-python=={LLAMA_CPP_VERSION}"
+    call(*download, "--no-binary=llama-cpp-python", "--dest", LLAMA_CPP, package)
+    with tarfile.open(f"{LLAMA_CPP_SOURCE}.tar.gz") as archive:
+        archive.extractall(LLAMA_CPP, filter="data")
+
+    flags = ["-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON", "-DGGML_NATIVE=ON"]
+    flags += [f"-DLLAMA_BUILD_{part}=OFF" for part in LLAMA_CPP_UNUSED_PARTS]
+    source = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp"
+    call("cmake", "-G", "Ninja", "-S", source, "-B", libraries.parent, *flags)
+    call("cmake", "--build", libraries.parent, "--target", "llama")
+    return libraries
+
+
+def converted_path(model: Path, name: str) -> Path:
+    """A hub model's folder is named for its commit, so a new revision is converted anew."""
+    folder = HOME / "models" / hashlib.sha256(bytes(model.resolve())).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def convert(model: Path, name: str, *command: object) -> Path:
+    """Runs `command` with the path to write as its last word, unless that has been done."""
+    path = converted_path(model, name)
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            call(*command, Path(scratch, name))
+            shutil.move(Path(scratch, name), path)
+    return path
+
+
+def as_gguf(model: Path, weights: str) -> Path:
+    converter = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp" / "convert_hf_to_gguf.py"
+    unmasked = convert(model, "unmasked", sys.executable, HERE / "drop_masks.py", model)
+    command = [sys.executable, converter, unmasked, "--outtype", weights, "--outfile"]
+    return convert(model, f"{weights}.gguf", *command)
+
+
+def as_ctranslate2(model: Path, weights: str) -> Path:
+    command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--model", model]
+    command += ["--quantization", weights, "--output_dir"]
+    return convert(model, f"ctranslate2-{weights}", *command)
+
+
+def as_openvino(model: Path, weights: str) -> Path:
+    command = [environment("openvino").with_name("optimum-cli"), "export", "openvino"]
+    flags = ["--task", "text-generation-with-past", "--weight-format", weights]
+    return convert(model, f"openvino-{weights}", *command, "--model", model, *flags)

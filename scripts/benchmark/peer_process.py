@@ -1,0 +1,82 @@
+"""A peer in a process of its own, which loads a model once and then runs many workloads."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from install import HERE, NO_REPORTS
+from peer import Load, Request, Tokens
+from workloads import THREADS, Timing, Trial
+
+LOG_LINES_SHOWN = 25
+
+# Peers allocate their tensors anew in each step. Left as it is, malloc would return each large one
+# to the kernel, and the next step would wait for fresh pages.
+MALLOC_SETTINGS = ["mmap_max=0", f"trim_threshold={1 << 40}", "arena_max=1", "hugetlb=1"]
+KEEP_MEMORY = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{each}" for each in MALLOC_SETTINGS)}
+
+
+@dataclass(frozen=True)
+class Launch:
+    script: str
+    model: Path
+    options: dict[str, object]
+    python: Path = Path(sys.executable)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+class PeerProcess:
+    """It is stopped between requests, so that none of its threads spins in another's run."""
+
+    def __init__(self, launch: Launch) -> None:
+        started = time.perf_counter()
+        reading, writing = os.pipe()
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [launch.python, HERE / launch.script, str(writing)],
+            stdin=subprocess.PIPE,
+            stdout=self.log,
+            stderr=self.log,
+            pass_fds=[writing],
+            env=os.environ | NO_REPORTS | KEEP_MEMORY | launch.variables,
+            text=True,
+        )
+        os.close(writing)
+        self.answers = os.fdopen(reading)
+
+        self.version = str(self.ask(Load(str(launch.model), THREADS, launch.options))["version"])
+        self.start_up_seconds = time.perf_counter() - started
+
+    def ask(self, message: Load | Request) -> Any:
+        self.process.send_signal(signal.SIGCONT)
+        print(json.dumps(asdict(message)), file=self.process.stdin, flush=True)
+        answer = self.answers.readline()
+        self.process.send_signal(signal.SIGSTOP)
+        if not answer:
+            self.close()
+            self.log.seek(0)
+            log = "".join(self.log.readlines()[-LOG_LINES_SHOWN:])
+            raise RuntimeError(f"its process ended with status {self.process.returncode}\n{log}")
+        return json.loads(answer)
+
+    def run(self, trial: Trial, options: dict[str, object]) -> tuple[Timing, list[Tokens]]:
+        workload = trial.workload
+        answer = self.ask(
+            Request(
+                trial.prompts, workload.prefix_tokens, workload.points, workload.new_tokens, options
+            )
+        )
+        tokens = sum(len(output) for output in answer["outputs"])
+        timing = Timing(tokens, answer["seconds"], self.start_up_seconds, answer["peak_bytes"])
+        return timing, answer["outputs"]
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,111 @@
+"""The results as Markdown."""
+
+from statistics import median
+
+from engines import ENGINES, Engine
+from results import Contest, Results
+from workloads import MAIN_WORKLOADS, Ceilings
+
+MEGABYTE = 2**20
+MEMORY_ALLOWANCE_BYTES = 200 * MEGABYTE
+PHASES = {
+    "products": ["products_s"],
+    "attention": ["attention_s"],
+    "norms and the rest": ["other_s"],
+    "sampling": ["sampling_s"],
+    "scheduling": ["scheduling_s"],
+    "storing": ["reporting_s", "storing_s"],
+}
+
+
+def print_table(heads: list[str], rows: list[list[str]]) -> None:
+    for cells in [heads, ["---"] * len(heads), *rows]:
+        print("| " + " | ".join(cells) + " |")
+    print()
+
+
+def speed_row(contest: Contest, engine: Engine, ceilings: Ceilings) -> list[str]:
+    timings = contest.timings[engine.name]
+    rate, limit = contest.rate(engine), contest.work.limit(ceilings)
+    best = contest.best_peer(engine.is_reduced)
+    return [
+        contest.workload,
+        engine.name,
+        f"{rate:,.0f}",
+        "" if engine.is_reduced else f"{rate / limit:.0%} of {limit:,.0f}",
+        f"{rate / contest.rate(best):.2f}" if best else "",
+        f"{max(timing.peak_bytes for timing in timings) / MEGABYTE:,.0f}",
+        f"{median(timing.start_up_seconds for timing in timings):.1f}",
+        str(len(timings)),
+    ]
+
+
+def print_speeds(contests: list[Contest], is_reduced: bool, ceilings: Ceilings) -> None:
+    heads = ["workload", "reduced precision" if is_reduced else "float32", "tokens/s"]
+    heads += ["of the limit", "× best peer", "peak MB", "start-up, s", "runs"]
+    rows = [
+        speed_row(contest, engine, ceilings)
+        for contest in contests
+        for engine in sorted(contest.engines(), key=contest.rate, reverse=True)
+        if engine.is_reduced == is_reduced
+    ]
+    if rows:
+        print_table(heads, rows)
+
+
+def profile_row(contest: Contest, engine: Engine) -> list[str]:
+    """That of the median run."""
+    timings = sorted(contest.timings[engine.name], key=lambda timing: timing.rate)
+    timing = timings[len(timings) // 2]
+    seconds = [sum(timing.profile[name] for name in names) for names in PHASES.values()]
+    beyond_bytes = timing.peak_bytes - contest.work.weight_bytes - timing.profile["cache_bytes"]
+    verdict = "" if beyond_bytes <= MEMORY_ALLOWANCE_BYTES else ", too much"
+    shares = [f"{each / sum(seconds):.1%}" for each in seconds]
+    return [contest.workload, engine.name, *shares, f"{beyond_bytes / MEGABYTE:.0f}{verdict}"]
+
+
+def print_profiles(contests: list[Contest]) -> None:
+    rows = [
+        profile_row(contest, engine)
+        for contest in contests
+        for engine in contest.engines()
+        if not engine.is_peer
+    ]
+    if rows:
+        print_table(["workload", "engine", *PHASES, "MB beyond weights and cache"], rows)
+
+
+def print_engines(results: Results) -> None:
+    rows = [
+        [
+            engine.name,
+            results.versions[engine.name],
+            ", ".join(name for name in MAIN_WORKLOADS if name not in engine.forms),
+            ", ".join(each.get(engine.name, "-") for each in results.agreement.values()),
+        ]
+        for engine in ENGINES
+        if engine.name in results.versions and (engine.is_peer or engine.name == "sheaf")
+    ]
+    print_table(["engine", "version", "lacks", "greedy tokens that match transformers'"], rows)
+
+
+def describe_spread(values: list[float], unit: str) -> str:
+    billions = [value / 1e9 for value in values]
+    return f"{median(billions):.0f} {unit} ({min(billions):.0f} to {max(billions):.0f})"
+
+
+def print_results(results: Results) -> None:
+    measured = results.measured_ceilings
+    flops = describe_spread([each.flops_per_second for each in measured], "GFLOP/s")
+    bandwidth = describe_spread([each.bytes_per_second for each in measured], "GB/s")
+    print(f"{results.machine}.\nCeilings, medians of {len(measured)}: {flops} and {bandwidth}.\n")
+    print_engines(results)
+
+    for model, contests in results.by_model().items():
+        print(f"### {model}\n")
+        for is_reduced in (False, True):
+            print_speeds(contests, is_reduced, results.ceilings())
+        print_profiles(contests)
+        for contest in contests:
+            for name, reason in contest.failures.items():
+                print(f"{name} failed on {contest.workload}: {reason}\n")
