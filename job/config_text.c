@@ -94,12 +94,18 @@ static bool copy_word(const char **at, struct buffer *out, struct error *error)
     return true;
 }
 
+static size_t size_without_last_spaces(const struct buffer *text)
+{
+    size_t size = text->size;
+    while (size > 0 && isspace((unsigned char)text->data[size - 1])) {
+        size--;
+    }
+    return size;
+}
+
 static void copy_list_end(const char **at, struct buffer *out)
 {
-    size_t last = out->size;
-    while (last > 0 && isspace((unsigned char)out->data[last - 1])) {
-        last--;
-    }
+    size_t last = size_without_last_spaces(out);
     if (last > 0 && out->data[last - 1] == ',') {
         out->data[last - 1] = ' ';
     }
@@ -136,6 +142,38 @@ static bool copy_token(const char **at, struct buffer *out, struct error *error)
     return true;
 }
 
+/* The brackets that are open, outermost first. */
+struct nesting {
+    bool is_list[MAX_DEPTH];
+    size_t depth;
+};
+
+static bool follow_nesting(struct nesting *nesting, char first, struct error *error)
+{
+    if (strchr("([{", first)) {
+        if (nesting->depth == MAX_DEPTH) {
+            return error_set(error, ERROR_BAD_INPUT, "this is nested more than %d deep", MAX_DEPTH);
+        }
+        nesting->is_list[nesting->depth++] = first != '{';
+    } else if (strchr(")]}", first) && nesting->depth > 0) {
+        nesting->depth--;
+    }
+    return true;
+}
+
+/* Strings that stand side by side are one. */
+static bool string_may_follow(const struct buffer *out, const struct nesting *nesting)
+{
+    size_t size = size_without_last_spaces(out);
+    if (size == 0) {
+        return false;
+    }
+
+    char last = out->data[size - 1];
+    bool is_in_list = nesting->depth > 0 && nesting->is_list[nesting->depth - 1];
+    return strchr("=:(\"", last) || (last == ',' && is_in_list);
+}
+
 static void append_with_plain_newlines(struct buffer *out, const char *text)
 {
     for (; *text; text++) {
@@ -169,12 +207,14 @@ bool config_text_prepare(const char *path, const char *text, size_t size, struct
     append_with_plain_newlines(&plain, text + utf8_mark_size(text, size));
 
     const char *at = buffer_string(&plain);
+    struct nesting nesting = {0};
     bool ok = true;
-    for (int depth = 0; ok && *at;) {
-        depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
-        ok = depth <= MAX_DEPTH
-                 ? copy_token(&at, out, error)
-                 : error_set(error, ERROR_BAD_INPUT, "this is nested more than %d deep", MAX_DEPTH);
+    while (ok && *at) {
+        if (*at == '"' && !string_may_follow(out, &nesting)) {
+            /* libconfig stops here with the same syntax error, and has no string to leak. */
+            buffer_append_byte(out, '?');
+        }
+        ok = follow_nesting(&nesting, *at, error) && copy_token(&at, out, error);
     }
     if (!ok) {
         error_prefix(error, "%s:%zu", path, line_of(plain.data, at));
