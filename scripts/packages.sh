@@ -37,10 +37,13 @@ test_packages=(
     shellcheck
 )
 
-# Each release of these formats and warns differently, so the lint keeps to one.
+# Each release formats and warns differently, so the lint keeps to one. The fuzz targets use its
+# libFuzzer.
 clang_packages=(
+    clang-14
     clang-format-14
     clang-tidy-14
+    libclang-rt-14-dev
 )
 
 is_installed() {

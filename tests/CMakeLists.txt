@@ -55,3 +55,10 @@ add_library(stall_disk MODULE tools/stall_disk.c)
 # The program that `scripts/bench masks` runs.
 add_executable(mask_times EXCLUDE_FROM_ALL tools/mask_times.c)
 target_link_libraries(mask_times PRIVATE sheaf_decoding)
+
+# Fuzzing finds little without AddressSanitizer, so other builds only tell clang-tidy its flags.
+if(SHEAF_SANITIZE MATCHES "address")
+  add_subdirectory(fuzz)
+else()
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+endif()
