@@ -5,6 +5,7 @@ option(SHEAF_TESTS "Build the tests" OFF)
 option(SHEAF_WERROR "Treat warnings as errors" OFF)
 set(SHEAF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/layers.cmake)
 
@@ -22,3 +23,6 @@ if(SHEAF_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)
+include(cmake/package.cmake)

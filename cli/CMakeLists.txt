@@ -2,4 +2,7 @@ sheaf_layer(cli USES daemon worker)
 
 add_executable(sheaf main.c)
 target_link_libraries(sheaf PRIVATE sheaf_cli)
+target_link_options(sheaf PRIVATE LINKER:-z,relro,-z,now)
 set_target_properties(sheaf PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+add_subdirectory(manual)

@@ -3,10 +3,8 @@
 #include "cli/command.h"
 
 static const struct flag flags[] = {
-    {"format", "NAME",
-     "jsonl (the default), csv, openai, pb or text; or continuations or continuation-ids, which "
-     "make a prompt "
-     "file that scores the results"},
+    {"format", "jsonl|csv|openai|pb|text|continuations|continuation-ids",
+     "the last two make a prompt file that scores the results (default jsonl)"},
     {"provenance", NULL, "add how each result was computed, which differs between runs"},
 };
 

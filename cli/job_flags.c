@@ -17,7 +17,7 @@ static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
     {"prompts", "FILE",
      "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
-    {"prompts_format", "NAME", "jsonl, csv, tsv or txt, where the file's name does not say"},
+    {"prompts_format", "jsonl|csv|tsv|txt", "the format, where the file's name does not say"},
     {"template", "TEXT", "make each prompt from its row's fields: 'Review: {text}\\nLabel:'"},
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
     {"id_field", "NAME", "the field or column that holds the id (default id)"},

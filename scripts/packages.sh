@@ -27,10 +27,16 @@ build_packages=(
     protobuf-c-compiler
 )
 
+packaging_packages=(
+    dpkg-dev
+    file
+)
+
 test_packages=(
     curl
     iproute2
     libcmocka-dev
+    man-db
     openmpi-bin
     protobuf-compiler
     python3-venv
@@ -77,6 +83,10 @@ install_missing() {
 
 install_build_packages() {
     install_missing "${build_packages[@]}"
+}
+
+install_packaging_packages() {
+    install_missing "${build_packages[@]}" "${packaging_packages[@]}"
 }
 
 install_test_packages() {

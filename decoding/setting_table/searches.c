@@ -43,7 +43,7 @@ static const struct setting rows[] = {
     {
         .name = "early_stopping",
         .group = SETTING_GROUP_BEAMS,
-        .placeholder = "WHEN",
+        .placeholder = "true|false|never",
         .help = "true: end once K beams finish; false: once none looks better; never: none can be",
         .fallback = "false",
         .needs = &with_beams,
