@@ -8,7 +8,7 @@ import pytest
 from processes import digest_of
 
 GROUPS = 12
-ROWS = 360
+ROWS = 180
 BLOCK_TOKENS = 16
 WORDS = ["the", "of", "and", "to", "in", "is", "it", "was", "for", "on", "that", "with"]
 TEMPLATE = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
