@@ -105,7 +105,7 @@ TRANSFORMERS_FORMS = forms(
 
 # A unified cache holds a prefix once, but every sequence then looks at every cell.
 LLAMA_CPP_FLASH: list[Options] = [{"flash": True}, {"flash": False}]
-LLAMA_CPP_SHARING = [*LLAMA_CPP_FLASH, {"unified": True, "flash": True, "batch": 32}]
+LLAMA_CPP_SHARING: list[Options] = [*LLAMA_CPP_FLASH, {"unified": True, "flash": True, "batch": 32}]
 LLAMA_CPP_FORMS = forms(
     {"batch": 128, "unified": False, "cache": "f16"},
     lacks=("beam", "guided"),

@@ -9,6 +9,7 @@ and constrained.
 """
 
 import argparse
+import signal
 from pathlib import Path
 
 from engines import ENGINES, Engine
@@ -81,6 +82,9 @@ def benchmark(arguments: argparse.Namespace, name: str, results: Results) -> Non
 
 
 def main() -> None:
+    # Unwinding ends the peers, which are stopped and would otherwise stay.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
     arguments = parse_arguments()
     results = Results.read(arguments.results) if arguments.results.exists() else Results()
     if arguments.command == "run" and results.machine != Results().machine:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ class PeerProcess:
 
     def ask(self, message: Load | Request) -> Any:
         self.process.send_signal(signal.SIGCONT)
-        print(json.dumps(asdict(message)), file=self.process.stdin, flush=True)
+        with suppress(BrokenPipeError):  # then there is no answer either
+            print(json.dumps(asdict(message)), file=self.process.stdin, flush=True)
         answer = self.answers.readline()
         self.process.send_signal(signal.SIGSTOP)
         if not answer:

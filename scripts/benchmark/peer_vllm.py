@@ -1,5 +1,6 @@
 """vLLM's offline engine on the CPU, in one process, with its prefix cache."""
 
+from dataclasses import replace
 from typing import Any
 
 import vllm
@@ -23,6 +24,9 @@ class Vllm:
         )
 
     def prepare(self, request: Request) -> None:
+        """It compiles parts of its sampler when they are first used."""
+        short_prompts = [ids[:4] for ids in request.prompts[:2]]
+        self.generate(replace(request, prompts=short_prompts, new_tokens=2))
         self.engine.reset_prefix_cache()
 
     def search_beams(self, request: Request, prompts: list[Any]) -> list[Tokens]:

@@ -20,7 +20,9 @@ from daemon import ROOT
 # A peer that is this many times slower than the best one runs once: noise cannot make it the best.
 FAR_BEHIND = 1.25
 
-CHECK = Workload("fewshot", 2, 8, 8, [GREEDY], prefix_tokens=40)
+# The prefix fills whole cache blocks, as those of the workloads do. OpenVINO GenAI 2026.4 gives
+# wrong tokens after a cached prefix that ends inside a block.
+CHECK = Workload("fewshot", 2, 8, 8, [GREEDY], prefix_tokens=32)
 
 
 def say(message: str) -> None:
