@@ -19,7 +19,10 @@ add_subdirectory(worker)
 add_subdirectory(daemon)
 add_subdirectory(cli)
 
+include(cmake/cuda.cmake)
+
 if(SHEAF_TESTS)
+  enable_language(CXX) # for the CUDA kernels, which the tests run on the host
   enable_testing()
   add_subdirectory(tests)
 endif()

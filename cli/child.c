@@ -58,6 +58,11 @@ static void add_engine(struct command_line *line, const struct engine_options *e
     add(line, memory_format("--isa=%s", isa_name(engine->isa)));
     add_switch(line, "no-prefix-cache", engine->unshared != 0);
     add_switch(line, "profile", engine->logs_profile);
+    add(line, memory_format("--turn=%zu", engine->device.turn));
+    add(line, memory_format("--host-workers=%zu", engine->device.worker_count));
+    if (engine->device.is_named) {
+        add(line, memory_format("--device=%zu", engine->device.number));
+    }
     if (engine->max_batch > 0) {
         add(line, memory_format("--max-batch=%zu", engine->max_batch));
     }
@@ -106,6 +111,8 @@ bool child_start(struct supervisor *supervisor, size_t slot, const struct child_
 
 static const struct flag flags[] = {
     {"id", "N", "the number by which its supervisor knows it"},
+    {"turn", "N", "its place among the workers of its host, by which it picks a GPU"},
+    {"host-workers", "N", "how many those are"},
     {"any-model", NULL, "open model folders wherever they lie"},
     {"default-memory", NULL, "--memory is its share of the host, and does not cap a GPU's"},
     {"crashed-id", "N", "that of a predecessor whose crash it reports"},
@@ -120,7 +127,10 @@ static bool serve(const struct arguments *arguments, struct link_options *option
 {
     size_t id = 0;
     size_t crashed_id = 0;
+    struct device_choice *device = &options->engine.device;
     if (!worker_flags_read(arguments, &options->engine, error) ||
+        !arguments_number(arguments, "turn", 0, INT32_MAX, &device->turn, error) ||
+        !arguments_number(arguments, "host-workers", 1, INT32_MAX, &device->worker_count, error) ||
         !arguments_number(arguments, "id", 1, SIZE_MAX, &id, error) ||
         !arguments_number(arguments, "crashed-id", 1, SIZE_MAX, &crashed_id, error)) {
         return false;

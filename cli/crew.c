@@ -35,11 +35,16 @@ struct crew {
     bool is_draining;
 };
 
+static const struct mpi_world *world_of(const struct crew *crew)
+{
+    static const struct mpi_world alone = {.host_ranks = 1, .mask_ranks = 1};
+    return crew->options.world ? crew->options.world : &alone;
+}
+
 /* Ranks with the same affinity mask divide its cores as the workers of one crew would. */
 static void divide_host(struct crew *crew)
 {
-    static const struct mpi_world alone = {.host_ranks = 1, .mask_ranks = 1};
-    const struct mpi_world *world = crew->options.world ? crew->options.world : &alone;
+    const struct mpi_world *world = world_of(crew);
     size_t workers = crew->options.workers;
 
     struct host_limits budget = worker_flags_budget();
@@ -68,6 +73,8 @@ static bool start_worker(struct crew *crew, size_t index, struct error *error)
         .cpus = slot->share.is_bound ? &slot->share.cpus : NULL,
         .crash = slot->last.crashed && !options->on_exit ? &slot->last : NULL,
     };
+    orders.engine.device.turn = world_of(crew)->host_index * options->workers + index;
+    orders.engine.device.worker_count = world_of(crew)->host_ranks * options->workers;
 
     slot->wants_worker = false;
     slot->is_frozen = false;

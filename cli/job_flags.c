@@ -28,7 +28,7 @@ static const struct flag flags[] = {
      "variables for the chat template: '{\"enable_thinking\": false}'"},
     {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
     {"limit", "N", "use only the first N rows"},
-    {"backend", "NAME", "native or openblas (default native)"},
+    {"backend", "NAME", "native, openblas or cuda (default native)"},
     {"precision", "NAME", "f32 (default); int8 on native, or bf16 on cuda"},
     {"sweep", "NAME=V1,V2,...",
      "run every prompt with each of these values of a setting; repeat it for a grid"},

@@ -83,7 +83,7 @@ static int give_verdict(const struct audit_report *report, const Sheaf__JobHeade
     }
     if (report->different > 0 && strcmp(backend, "native") != 0) {
         terminal_say("%" PRIu64 " of %" PRIu64 " results differ, which is no sign of a fault: in "
-                     "the numerics class of the %s backend, bits move with the batch",
+                     "the numerics class of the %s backend, bits may move with the batch",
                      report->different, compared, backend);
         return STATUS_BAD_USAGE;
     }

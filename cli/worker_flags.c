@@ -5,6 +5,7 @@
 enum {
     MOST_THREADS = 1024,
     MOST_BATCH = 65536,
+    HIGHEST_DEVICE = 1023,
     /* The rest is left to the coordinator, and to whatever else runs here. */
     WORKERS_MEMORY_PERCENT = 80,
 };
@@ -16,6 +17,7 @@ static const struct flag flags[] = {
      "memory for each worker's weights and cache, such as 8G (default: 80% of what is "
      "available, divided among them)"},
     {"isa", "auto|avx512|avx2|portable", "the instruction set of the kernels (default: auto)"},
+    {"device", "N", "the GPU for the cuda backend (default: a host's workers take them in turn)"},
     {"no-prefix-cache", NULL, "compute each prompt in full, even where prompts begin alike"},
     {"profile", NULL, "log where each worker's time went, when it leaves a job"},
 };
@@ -35,10 +37,12 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
     }
     out->logs_profile = arguments_switch(arguments, "profile");
     const char *isa = arguments_text(arguments, "isa");
+    out->device.is_named = arguments_text(arguments, "device") != NULL;
 
     return arguments_number(arguments, "threads", 1, MOST_THREADS, &out->threads, error) &&
            arguments_number(arguments, "max-batch", 1, MOST_BATCH, &out->max_batch, error) &&
            arguments_bytes(arguments, "memory", &out->memory_bytes, error) &&
+           arguments_number(arguments, "device", 0, HIGHEST_DEVICE, &out->device.number, error) &&
            isa_parse(isa ? isa : "auto", &out->isa, error);
 }
 

@@ -6,14 +6,14 @@ set(ISA_FLAGS_avx2vnni ${ISA_FLAGS_avx2} -mavxvnni)
 set(ISA_FLAGS_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
 set(ISA_FLAGS_avx512vnni ${ISA_FLAGS_avx512} -mavx512vnni)
 
-# Makes the library sheaf_NAME from every C file under the current folder.
+# Makes the library sheaf_NAME from every C file under the current folder, but for the CUDA module.
 #   USES      lower layers
 #   PACKAGES  pkg-config packages
 # A file named for an instruction set, such as *_avx2.c, is compiled for it, and only on x86-64.
 function(sheaf_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cuda/module/")
 
   foreach(source IN LISTS sources)
     if(source MATCHES "_avx[0-9a-z]+\\.c$" AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -62,6 +62,7 @@ static void find_neighbours(struct mpi_world *world, const struct seat *seats)
         }
 
         world->host_ranks++;
+        world->host_index += rank < world->rank;
         CPU_OR(&covered, &covered, &seats[rank].mask);
         if (CPU_EQUAL(&seats[rank].mask, &own->mask)) {
             world->mask_ranks++;

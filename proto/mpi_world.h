@@ -14,6 +14,7 @@ struct mpi_world {
     bool is_on_root_host; /* that of rank 0 */
 
     size_t host_ranks; /* on this host, */
+    size_t host_index; /* this rank's place among them, */
     size_t host_cpus;  /* and the CPUs that their affinity masks hold between them */
     size_t mask_ranks; /* on this host with this rank's mask, */
     size_t mask_index; /* and its place among them */

@@ -34,6 +34,7 @@ packaging_packages=(
 
 test_packages=(
     curl
+    g++
     iproute2
     libcmocka-dev
     man-db

@@ -19,6 +19,10 @@ foreach(layer base proto model decoding job worker daemon cli)
   endforeach()
 endforeach()
 
+add_subdirectory(cuda_shim)
+add_dependencies(test_model_conformance cuda_shim)
+add_dependencies(test_model_cuda cuda_shim)
+
 # The simulation joins the daemon's coordinator to the workers' ledgers.
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.c)
 add_executable(test_simulation ${simulation})

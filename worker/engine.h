@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/device_choice.h"
 #include "base/error.h"
 #include "base/isa.h"
 #include "row.pb-c.h"
@@ -25,8 +26,8 @@ struct engine_options {
     size_t max_batch;    /* sequences running at once; 0 for the default */
     size_t memory_bytes; /* for weights, activations and the KV cache together */
     enum isa isa;
-    size_t device;          /* which one, for a backend that runs on a device */
-    unsigned unshared;      /* the kinds of sharing that are turned off */
+    struct device_choice device; /* for a backend that runs on a device */
+    unsigned unshared;           /* the kinds of sharing that are turned off */
     bool is_memory_default; /* `memory_bytes` is a share of the host, and does not cap a device */
     bool logs_profile;      /* for whoever drives it, at the end */
 };

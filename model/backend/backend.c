@@ -5,11 +5,10 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "model/backend/cpu/cpu.h"
+#include "model/backend/cuda/cuda.h"
 
 static const struct backend_kind *const backends[] = {
-    &backend_native,
-    &backend_native_int8,
-    &backend_openblas,
+    &backend_native, &backend_native_int8, &backend_openblas, &backend_cuda_f32, &backend_cuda_bf16,
 };
 
 const struct backend_kind *backend_find(const char *name, const char *precision,
@@ -32,7 +31,8 @@ const struct backend_kind *backend_find(const char *name, const char *precision,
         error_set(error, ERROR_BAD_INPUT, "the %s backend has no precision \"%s\"; use %s", name,
                   precision, offered.data);
     } else {
-        error_set(error, ERROR_BAD_INPUT, "unknown backend \"%s\"; use native or openblas", name);
+        error_set(error, ERROR_BAD_INPUT, "unknown backend \"%s\"; use native, openblas or cuda",
+                  name);
     }
     buffer_free(&offered);
     return NULL;

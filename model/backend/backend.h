@@ -17,17 +17,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/device_choice.h"
 #include "base/error.h"
 #include "base/isa.h"
 #include "base/logit_summary.h"
 #include "base/thread_pool.h"
 #include "model/backend/pass.h"
-#include "model/files/checkpoint.h"
+#include "model/files/tensor.h"
 
 struct backend_options {
     enum isa isa;
     struct thread_pool *threads; /* borrowed */
-    size_t device;               /* which one, for a device */
+    struct device_choice device; /* for a device */
 };
 
 /* A linear map from `inputs` to `outputs` numbers. As a table, entry t is the weights of output t,

@@ -6,54 +6,103 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 
-static void keep_rows(float *to, const float *from, size_t stride, size_t rows, size_t width)
+struct sequence {
+    struct model *model;
+    size_t length;
+    size_t chunk;
+    size_t slot_count;
+
+    struct pass_row *rows;
+    block_id *blocks;
+    uint32_t *all;
+    const token_id *named;
+    struct pass passes[PASS_SLOTS];
+};
+
+static void submit(struct sequence *sequence, size_t number)
 {
-    for (size_t row = 0; row < rows; row++) {
-        memcpy(to + row * width, from + row * stride, width * sizeof *to);
-    }
+    size_t first = number * sequence->chunk;
+    size_t count = size_min(sequence->chunk, sequence->length - first);
+    size_t slot = number % sequence->slot_count;
+
+    sequence->passes[slot] = (struct pass){
+        .slot = slot,
+        .rows = sequence->rows + first,
+        .row_count = count,
+        .blocks = sequence->blocks,
+        .block_count = size_divide_up(sequence->length, KV_BLOCK_TOKENS),
+        .outputs = sequence->all,
+        .output_count = count,
+        .scored = sequence->all,
+        .scored_count = count,
+        .named = sequence->named,
+    };
+    model_submit(sequence->model, &sequence->passes[slot]);
 }
 
-static bool run_passes(struct model *model, size_t chunk, const struct token_list *tokens,
-                       struct forward_result *out, struct error *error)
+static bool collect(struct sequence *sequence, size_t number, struct forward_result *out,
+                    struct error *error)
+{
+    const struct pass *pass = &sequence->passes[number % sequence->slot_count];
+    struct model_outputs outputs;
+    if (!model_await(sequence->model, pass->slot, &outputs, error)) {
+        return false;
+    }
+
+    for (size_t row = 0; row < pass->row_count; row++) {
+        const float *logits = outputs.logits != NULL
+                                  ? outputs.logits + row * outputs.logits_stride
+                                  : model_read_row(sequence->model, pass->slot, row, error);
+        if (logits == NULL) {
+            return false;
+        }
+
+        size_t position = pass->rows[row].position;
+        memcpy(out->logits + position * out->shape.vocabulary_size, logits,
+               out->shape.vocabulary_size * sizeof(float));
+        memcpy(out->hidden + position * out->shape.hidden_size,
+               outputs.hidden + row * outputs.hidden_stride,
+               out->shape.hidden_size * sizeof(float));
+    }
+    return true;
+}
+
+static bool run_passes(struct model *model, const struct forward_options *options,
+                       const struct token_list *tokens, struct forward_result *out,
+                       struct error *error)
 {
     size_t block_count = size_divide_up(tokens->count, KV_BLOCK_TOKENS);
-    struct pass_row *rows = memory_allocate(tokens->count, sizeof *rows);
-    block_id *blocks = memory_allocate(block_count, sizeof *blocks);
-    uint32_t *all = memory_allocate(tokens->count, sizeof *all);
-
+    bool is_device = backend_find(options->backend, options->precision, error)->is_device;
+    struct sequence sequence = {
+        .model = model,
+        .length = tokens->count,
+        .chunk = options->chunk,
+        .slot_count = is_device ? PASS_SLOTS : 1,
+        .rows = memory_allocate(tokens->count, sizeof *sequence.rows),
+        .blocks = memory_allocate(block_count, sizeof *sequence.blocks),
+        .all = memory_allocate(tokens->count, sizeof *sequence.all),
+        .named = tokens->ids,
+    };
     for (uint32_t i = 0; i < tokens->count; i++) {
-        rows[i] = (struct pass_row){.token = tokens->ids[i], .position = i};
+        sequence.rows[i] = (struct pass_row){.token = tokens->ids[i], .position = i};
         /* Backwards, so that a position's block is not its own number. */
-        blocks[i / KV_BLOCK_TOKENS] = (block_id)(block_count - 1 - i / KV_BLOCK_TOKENS);
-        all[i] = i;
+        sequence.blocks[i / KV_BLOCK_TOKENS] = (block_id)(block_count - 1 - i / KV_BLOCK_TOKENS);
+        sequence.all[i] = i;
     }
 
     bool ok = model_open_cache(model, block_count, error);
-    for (size_t first = 0; ok && first < tokens->count; first += chunk) {
-        size_t count = size_min(chunk, tokens->count - first);
-        struct pass pass = {
-            .rows = rows + first,
-            .row_count = count,
-            .blocks = blocks,
-            .block_count = block_count,
-            .outputs = all,
-            .output_count = count,
-            .scored = all,
-            .scored_count = count,
-        };
-        struct model_outputs outputs;
-        model_submit(model, &pass);
-        ok = model_await(model, pass.slot, &outputs, error);
-
-        size_t width = out->shape.vocabulary_size;
-        keep_rows(out->logits + first * width, outputs.logits, outputs.logits_stride, count, width);
-        width = out->shape.hidden_size;
-        keep_rows(out->hidden + first * width, outputs.hidden, outputs.hidden_stride, count, width);
+    size_t pass_count = size_divide_up(tokens->count, options->chunk);
+    size_t submitted = 0;
+    for (size_t number = 0; ok && number < pass_count; number++) {
+        while (submitted < size_min(number + sequence.slot_count, pass_count)) {
+            submit(&sequence, submitted++);
+        }
+        ok = collect(&sequence, number, out, error);
     }
 
-    free(all);
-    free(blocks);
-    free(rows);
+    free(sequence.all);
+    free(sequence.blocks);
+    free(sequence.rows);
     return ok;
 }
 
@@ -68,7 +117,7 @@ bool forward_run(const char *name, const struct forward_options *options,
 
     struct model_options loading = {
         .backend = options->backend,
-        .precision = "f32",
+        .precision = options->precision,
         .host = {.isa = options->isa, .threads = thread_pool_create(options->threads, error)},
         .max_rows = options->chunk,
         .max_outputs = options->chunk,
@@ -79,7 +128,7 @@ bool forward_run(const char *name, const struct forward_options *options,
         out->logits = memory_allocate(tokens->count * out->shape.vocabulary_size, sizeof(float));
         out->hidden = memory_allocate(tokens->count * out->shape.hidden_size, sizeof(float));
     }
-    bool ok = model != NULL && run_passes(model, options->chunk, tokens, out, error);
+    bool ok = model != NULL && run_passes(model, options, tokens, out, error);
 
     model_destroy(model);
     thread_pool_destroy(loading.host.threads);

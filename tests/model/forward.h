@@ -1,4 +1,4 @@
-/* Runs one sequence through a model, without the engine. */
+/* Runs one sequence through a model, without the engine. A device has two passes in flight. */
 #pragma once
 
 #include "base/tokens.h"
@@ -6,6 +6,7 @@
 
 struct forward_options {
     const char *backend;
+    const char *precision;
     enum isa isa;
     size_t threads;
     size_t chunk; /* rows per pass */

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
 
     struct error error;
     struct forward_result result;
-    struct forward_options options = {argv[2], isa_best(), .threads = 2, .chunk = 100};
+    struct forward_options options = {argv[2], "f32", isa_best(), .threads = 2, .chunk = 100};
     bool ok = forward_run(argv[1], &options, &tokens, &result, &error);
     if (ok) {
         fwrite(result.logits, sizeof(float), tokens.count * result.shape.vocabulary_size, stdout);

@@ -1,5 +1,5 @@
 /* Whole forward passes of the tiny models, against what transformers computed. */
-#include "tests/support/test.h"
+#include "tests/model/conformance/cases.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,8 +34,9 @@ static struct token_list reference_tokens(const char *folder)
     return tokens;
 }
 
-static void check_near_reference(const char *folder, const char *name, const float *got,
-                                 size_t count)
+/* Returns the largest error. */
+static double check_near_reference(const char *folder, const char *name, const float *got,
+                                   size_t count, double tolerance)
 {
     struct error error;
     char *path = memory_format("%s/reference.safetensors", folder);
@@ -47,8 +48,10 @@ static void check_near_reference(const char *folder, const char *name, const flo
     float *expected = memory_allocate(count, sizeof *expected);
     test_require(tensor_read_floats(tensor, 0, count, expected, &error), &error);
 
+    double worst = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!(fabsf(got[i] - expected[i]) < 1e-4F)) {
+        worst = fmax(worst, fabsf(got[i] - expected[i]));
+        if (!(fabsf(got[i] - expected[i]) < tolerance)) {
             fail_msg("%s: %s[%zu] is %g, not %g", folder, name, i, got[i], expected[i]);
         }
     }
@@ -56,6 +59,7 @@ static void check_near_reference(const char *folder, const char *name, const flo
     free(expected);
     safetensors_close(file);
     free(path);
+    return worst;
 }
 
 static struct forward_result run(const char *folder, struct forward_options options,
@@ -67,56 +71,57 @@ static struct forward_result run(const char *folder, struct forward_options opti
     return result;
 }
 
-static void every_backend_matches_transformers(void **state)
+void models_match_transformers(void **state)
 {
-    (void)state;
-    const char *backends[] = {"native", "openblas"};
+    const struct subject *subject = *state;
+    double worst = 0;
 
     for (size_t m = 0; m < ARRAY_LENGTH(models); m++) {
         struct token_list tokens = reference_tokens(models[m]);
-        for (size_t b = 0; b < ARRAY_LENGTH(backends); b++) {
-            struct forward_options options = {backends[b], isa_best(), .threads = 2, .chunk = 33};
-            struct forward_result got = run(models[m], options, &tokens);
+        struct forward_options options = {subject->backend, subject->precision, subject->isa,
+                                          .threads = 2, .chunk = 33};
+        struct forward_result got = run(models[m], options, &tokens);
 
-            check_near_reference(models[m], "logits", got.logits,
-                                 tokens.count * got.shape.vocabulary_size);
-            check_near_reference(models[m], "hidden", got.hidden,
-                                 tokens.count * got.shape.hidden_size);
-            forward_result_free(&got);
-        }
+        double error = check_near_reference(models[m], "logits", got.logits,
+                                            tokens.count * got.shape.vocabulary_size,
+                                            subject->tolerance.model);
+        worst = fmax(worst, error);
+        check_near_reference(models[m], "hidden", got.hidden, tokens.count * got.shape.hidden_size,
+                             subject->tolerance.model);
+        forward_result_free(&got);
         token_list_free(&tokens);
     }
+    print_message("the largest error of a logit is %.2g\n", worst);
 }
 
-static void native_bits_depend_on_neither_isa_threads_nor_chunks(void **state)
+void model_bits_depend_on_neither_isa_threads_nor_chunks(void **state)
 {
-    (void)state;
+    const struct subject *subject = *state;
     const size_t chunks[] = {1, 3, 16, 17, 300};
+    if (!subject->is_batch_invariant) {
+        skip();
+    }
 
     for (size_t m = 0; m < ARRAY_LENGTH(models); m++) {
         struct token_list tokens = reference_tokens(models[m]);
-        struct forward_options plainest = {"native", ISA_PORTABLE, .threads = 1, .chunk = 1};
-        struct forward_result first = run(models[m], plainest, &tokens);
+        struct forward_options options = {subject->backend, subject->precision, ISA_PORTABLE,
+                                          .threads = 1, .chunk = 1};
+        struct forward_result first = run(models[m], options, &tokens);
         size_t size = tokens.count * first.shape.vocabulary_size * sizeof(float);
 
-        for (enum isa isa = 0; isa <= isa_best(); isa++) {
-            for (size_t c = 0; c < ARRAY_LENGTH(chunks); c++) {
-                struct forward_options options = {"native", isa, 1 + (c + isa) % 3, chunks[c]};
-                struct forward_result other = run(models[m], options, &tokens);
-                assert_memory_equal(first.logits, other.logits, size);
-                forward_result_free(&other);
+        /* The shim is slow, so on a device the models take turns at the sizes. */
+        for (size_t c = 0; c < ARRAY_LENGTH(chunks); c++) {
+            if (subject_is_device(subject) && (c == 0 || (c + m) % 2 == 0)) {
+                continue;
             }
+            options.isa = subject->isa;
+            options.threads = 1 + (c + subject->isa) % 3;
+            options.chunk = chunks[c];
+            struct forward_result other = run(models[m], options, &tokens);
+            assert_memory_equal(first.logits, other.logits, size);
+            forward_result_free(&other);
         }
         forward_result_free(&first);
         token_list_free(&tokens);
     }
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_backend_matches_transformers),
-        cmocka_unit_test(native_bits_depend_on_neither_isa_threads_nor_chunks),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

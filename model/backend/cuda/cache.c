@@ -1,0 +1,144 @@
+#include "model/backend/cuda/cache.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "model/backend/cuda/buffers.h"
+#include "model/backend/cuda/self_check.h"
+#include "model/backend/cuda/staging.h"
+
+enum {
+    MOST_HEADS = 65535 /* the height of a grid */
+};
+
+struct cuda_cache {
+    struct attention_shape shape;
+    struct cuda_copies copies; /* the memory, its layout, and the copies still to be made */
+};
+
+static size_t padded_size_of(const struct attention_shape *shape)
+{
+    size_t size = CUDA_LEAST_HEAD_SIZE;
+    while (size < shape->head_size) {
+        size *= 2;
+    }
+    return size;
+}
+
+size_t cuda_cache_block_bytes_bf16(const struct attention_shape *shape)
+{
+    size_t head_bytes = 2 * KV_BLOCK_TOKENS * padded_size_of(shape) * sizeof(uint16_t);
+    return shape->layer_count * shape->kv_head_count * head_bytes;
+}
+
+size_t cuda_cache_block_bytes_f32(const struct attention_shape *shape)
+{
+    return 2 * cuda_cache_block_bytes_bf16(shape);
+}
+
+bool cuda_cache_open(struct backend *backend, const struct attention_shape *shape,
+                     size_t block_count, struct error *error)
+{
+    struct cuda_backend *cuda = cuda_of(backend);
+    if (shape->head_size > CUDA_MOST_HEAD_SIZE || shape->head_count > MOST_HEADS) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the cuda backend takes up to %d heads of up to %d dimensions, and the "
+                         "model has %zu of %zu",
+                         MOST_HEADS, CUDA_MOST_HEAD_SIZE, shape->head_count, shape->head_size);
+    }
+    if (!cuda->is_on_trial && !cuda_self_check(cuda, shape, error)) {
+        return false;
+    }
+
+    size_t block_bytes = backend->operations->block_bytes(shape);
+    cuda->cache = memory_allocate(1, sizeof *cuda->cache);
+    cuda->cache->shape = *shape;
+    cuda->cache->copies = (struct cuda_copies){
+        .cache = cuda->module->allocate(cuda->queue, block_count * block_bytes),
+        .layer_count = shape->layer_count,
+        .block_count = block_count,
+        .share_bytes = block_bytes / shape->layer_count,
+    };
+    return cuda_settle(cuda, error) || error_prefix(error, "making the KV cache");
+}
+
+void cuda_cache_close(struct cuda_backend *cuda)
+{
+    if (cuda->cache != NULL) {
+        cuda->module->release(cuda->queue, cuda->cache->copies.cache);
+        free(cuda->cache);
+    }
+}
+
+void cuda_cache_flush_copies(struct cuda_backend *cuda)
+{
+    if (cuda->cache != NULL && cuda->cache->copies.count > 0) {
+        cuda->module->copy_blocks(cuda->queue, &cuda->cache->copies);
+        cuda->cache->copies.count = 0;
+    }
+}
+
+void cuda_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count)
+{
+    (void)token_count; /* a block's tokens are interleaved, so all are copied */
+    struct cuda_copies *copies = &cuda_of(backend)->cache->copies;
+    assert(from < copies->block_count && to < copies->block_count);
+
+    copies->from[copies->count] = from;
+    copies->to[copies->count] = to;
+    if (++copies->count == CUDA_MOST_COPIES) {
+        cuda_cache_flush_copies(cuda_of(backend));
+    }
+}
+
+size_t cuda_cache_group_size(const struct cuda_backend *cuda)
+{
+    const struct cuda_cache *cache = cuda->cache;
+    return cache != NULL ? cache->shape.head_count / cache->shape.kv_head_count : 0;
+}
+
+void cuda_cache_attend(struct backend *backend, const struct attention *attention,
+                       struct activations *qkv, struct activations *out)
+{
+    assert(attention->query_norm.bias == NULL && attention->key_norm.bias == NULL);
+    struct cuda_backend *cuda = cuda_of(backend);
+    const struct attention_shape *shape = &cuda->cache->shape;
+    const struct cuda_copies *layout = &cuda->cache->copies;
+    const struct cuda_tables *tables = cuda_staging_tables(cuda);
+
+    bool is_partial = attention->outputs_only;
+    struct cuda_tile_list tiles = is_partial ? tables->of_outputs : tables->of_rows;
+    size_t row_count = is_partial ? cuda->pass->output_count : cuda->pass->row_count;
+    size_t layer_bytes = layout->block_count * layout->share_bytes;
+
+    struct cuda_attention work = {
+        .rows = tables->rows,
+        .blocks = tables->blocks,
+        .sources = is_partial ? tables->outputs : NULL,
+        .tiles = tiles.tiles,
+        .tile_count = (uint32_t)tiles.count,
+        .cache = (char *)layout->cache + attention->layer * layer_bytes,
+        .head_count = (uint32_t)shape->head_count,
+        .kv_head_count = (uint32_t)shape->kv_head_count,
+        .head_size = (uint32_t)shape->head_size,
+        .padded_size = (uint32_t)padded_size_of(shape),
+        .scale = attention->scale,
+        .window = (uint32_t)attention->window,
+        .query_norm = attention->query_norm,
+        .key_norm = attention->key_norm,
+        .qkv = cuda_buffers_view(cuda, qkv),
+        .out = cuda_buffers_write(cuda, out, row_count),
+    };
+    if (attention->rotations != NULL) {
+        work.rotations = cuda_buffers_view(cuda, attention->rotations);
+    }
+
+    cuda->module->store(cuda->queue, &work);
+    cuda_buffers_outdate_twin(cuda, qkv);
+    if (cuda->is_bf16) {
+        cuda->module->attend_bf16(cuda->queue, &work);
+    } else {
+        cuda->module->attend_f32(cuda->queue, &work);
+    }
+}

@@ -1,0 +1,42 @@
+/* test_model_conformance [PREFIX]
+ * Every backend, or those whose names begin so, against references that share no code with them. */
+#include "tests/model/conformance/cases.h"
+
+#include <string.h>
+
+#include "tests/model/shim_module.h"
+
+static int try_subject(struct subject subject)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(embeddings_read_every_kind_of_table, &subject),
+        cmocka_unit_test_prestate(rotations_are_cosines_and_sines, &subject),
+        cmocka_unit_test_prestate(norms_match_their_definitions, &subject),
+        cmocka_unit_test_prestate(selections_take_the_rows_of_the_pass, &subject),
+        cmocka_unit_test_prestate(products_match_doubles_with_every_ending, &subject),
+        cmocka_unit_test_prestate(product_bits_do_not_depend_on_the_batch, &subject),
+        cmocka_unit_test_prestate(attention_matches_doubles_however_it_is_batched, &subject),
+        cmocka_unit_test_prestate(summaries_hold_the_best_logits, &subject),
+        cmocka_unit_test_prestate(models_match_transformers, &subject),
+        cmocka_unit_test_prestate(model_bits_depend_on_neither_isa_threads_nor_chunks, &subject),
+    };
+    print_message("%s\n", subject.name);
+    return cmocka_run_group_tests_name(subject.name, tests, NULL, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *prefix = argc > 1 ? argv[1] : "";
+    shim_module_use_by_default();
+
+    int tried = 0;
+    int failures = 0;
+    for (size_t i = 0; i < subject_count; i++) {
+        if (strncmp(subjects[i].name, prefix, strlen(prefix)) == 0 &&
+            isa_is_supported(subjects[i].isa)) {
+            failures += try_subject(subjects[i]);
+            tried++;
+        }
+    }
+    return failures > 0 || tried == 0;
+}
