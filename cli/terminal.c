@@ -10,33 +10,10 @@
 #include "base/buffer.h"
 #include "base/utf8.h"
 
-static void append_escaped(struct buffer *out, const char *text, size_t size, bool keep_layout)
-{
-    struct buffer valid = {0};
-    utf8_append_repaired(&valid, text, size);
-
-    for (size_t at = 0; at < valid.size;) {
-        utf8proc_int32_t point = 0;
-        size_t length = (size_t)utf8proc_iterate((const utf8proc_uint8_t *)valid.data + at,
-                                                 (utf8proc_ssize_t)(valid.size - at), &point);
-        bool is_layout = point == '\n' || point == '\t';
-
-        if (utf8proc_category(point) != UTF8PROC_CATEGORY_CC || (is_layout && keep_layout)) {
-            buffer_append(out, valid.data + at, length);
-        } else if (is_layout) {
-            buffer_append_string(out, point == '\n' ? "\\n" : "\\t");
-        } else {
-            buffer_append_format(out, "\\x%02x", (unsigned)point);
-        }
-        at += length;
-    }
-    buffer_free(&valid);
-}
-
-static void write_escaped(FILE *stream, const char *text, size_t size, bool keep_layout)
+static void write_escaped(FILE *stream, const char *text, size_t size, bool keeps_layout)
 {
     struct buffer escaped = {0};
-    append_escaped(&escaped, text, size, keep_layout);
+    utf8_append_escaped(&escaped, text, size, keeps_layout);
     fputs(buffer_string(&escaped), stream);
     buffer_free(&escaped);
 }
@@ -54,7 +31,7 @@ void terminal_say(const char *format, ...)
 
     /* One write, so that the lines of several processes do not mix. */
     struct buffer line = {0};
-    append_escaped(&line, message, (size_t)size, false);
+    utf8_append_escaped(&line, message, (size_t)size, false);
     fprintf(stderr, "sheaf: %s\n", buffer_string(&line));
     buffer_free(&line);
     free(message);
@@ -73,7 +50,7 @@ void terminal_write_inline(FILE *stream, const char *text, size_t size)
 char *terminal_escape_inline(const char *text)
 {
     struct buffer escaped = {0};
-    append_escaped(&escaped, text, strlen(text), false);
+    utf8_append_escaped(&escaped, text, strlen(text), false);
     return buffer_take(&escaped);
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "cli/terminal.h"
 
 enum {
@@ -35,10 +36,8 @@ void text_table_end_row(struct text_table *table)
 static size_t width_of(const char *text)
 {
     size_t width = 0;
-    while (*text != '\0') {
-        utf8proc_int32_t character = 0;
-        text += utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &character);
-        width += (size_t)utf8proc_charwidth(character);
+    for (size_t offset = 0; text[offset] != '\0';) {
+        width += (size_t)utf8proc_charwidth(utf8_next(text, &offset));
     }
     return width;
 }

@@ -4,11 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/buffer.h"
-
-static bool continues_character(char byte)
-{
-    return ((unsigned char)byte & 0xC0) == 0x80;
-}
+#include "base/utf8.h"
 
 /* Writes the prompt with at most `kept` bytes of its own text. */
 static void write_cut(const struct framed_text *whole, enum truncation side, size_t kept,
@@ -20,10 +16,10 @@ static void write_cut(const struct framed_text *whole, enum truncation side, siz
 
     size_t start = side == TRUNCATE_LEFT ? own_end - kept : own_start;
     size_t end = start + kept;
-    while (start < end && continues_character(prompt[start])) {
+    while (start < end && utf8_is_continuation(prompt[start])) {
         start++;
     }
-    while (start < end && end < own_end && continues_character(prompt[end])) {
+    while (start < end && end < own_end && utf8_is_continuation(prompt[end])) {
         end--;
     }
 

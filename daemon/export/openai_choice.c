@@ -23,11 +23,7 @@ static const char *text_of(ProtobufCBinaryData bytes)
 
 static size_t count_characters(ProtobufCBinaryData bytes)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < bytes.len; i++) {
-        count += (bytes.data[i] & 0xC0) != 0x80;
-    }
-    return count;
+    return utf8_count(text_of(bytes), bytes.len);
 }
 
 /* A token that is part of a character is spelled as OpenAI does: bytes:\xe2\x80. */

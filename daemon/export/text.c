@@ -1,7 +1,6 @@
 /* Generated text, for people to read. */
 #include <inttypes.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "base/utf8.h"
 #include "daemon/export/export.h"
@@ -11,33 +10,19 @@ enum {
     HEADING_PROMPT_CHARACTERS = 60
 };
 
-/* Appends up to `limit` characters, with control characters escaped so that a terminal shows them
- * and does not obey them. A heading escapes line breaks and tabs too. */
-static void append_visible(struct buffer *out, const void *bytes, size_t size, size_t limit,
-                           bool is_heading)
+/* Appends the first characters, on one line. */
+static void append_excerpt(struct buffer *out, const char *bytes, size_t size)
 {
     struct buffer text = {0};
     utf8_append_repaired(&text, bytes, size);
 
-    size_t offset = 0;
-    for (size_t count = 0; offset < text.size && count < limit; count++) {
-        utf8proc_int32_t character = 0;
-        size_t length =
-            (size_t)utf8proc_iterate((const utf8proc_uint8_t *)text.data + offset,
-                                     (utf8proc_ssize_t)(text.size - offset), &character);
-
-        bool is_layout = character == '\n' || character == '\t';
-        if (is_layout && is_heading) {
-            buffer_append_string(out, character == '\n' ? "\\n" : "\\t");
-        } else if (!is_layout && utf8proc_category(character) == UTF8PROC_CATEGORY_CC) {
-            buffer_append_format(out, "\\x%02x", (unsigned)character);
-        } else {
-            buffer_append(out, text.data + offset, length);
-        }
-        offset += length;
+    size_t end = 0;
+    for (size_t count = 0; end < text.size && count < HEADING_PROMPT_CHARACTERS; count++) {
+        utf8_next(text.data, &end);
     }
 
-    if (offset < text.size) {
+    utf8_append_escaped(out, text.data, end, false);
+    if (end < text.size) {
         buffer_append_string(out, "...");
     }
     buffer_free(&text);
@@ -45,7 +30,7 @@ static void append_visible(struct buffer *out, const void *bytes, size_t size, s
 
 static void append_name(struct buffer *out, const char *name)
 {
-    append_visible(out, name, strlen(name), SIZE_MAX, true);
+    utf8_append_escaped(out, name, strlen(name), false);
 }
 
 static void append_heading(struct buffer *out, const Sheaf__JobHeader *header,
@@ -70,7 +55,7 @@ static void append_heading(struct buffer *out, const Sheaf__JobHeader *header,
     }
     if (subject.size > 0) {
         buffer_append_byte(out, ' ');
-        append_visible(out, subject.data, subject.size, HEADING_PROMPT_CHARACTERS, true);
+        append_excerpt(out, subject.data, subject.size);
     }
     buffer_free(&subject);
     buffer_append_byte(out, '\n');
@@ -98,7 +83,7 @@ static void append_output(struct buffer *out, const Sheaf__Result *result)
     if (result->continuation != NULL) {
         append_total(out, "continuation", result->logprob, result->n_token_ids);
     } else {
-        append_visible(out, result->text.data, result->text.len, SIZE_MAX, false);
+        utf8_append_escaped(out, (const char *)result->text.data, result->text.len, true);
     }
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 
 static bool is_space(utf8proc_int32_t character)
 {
@@ -22,15 +23,11 @@ static bool is_space(utf8proc_int32_t character)
 static size_t skip(struct text text, size_t offset, bool spaces)
 {
     while (offset < text.size) {
-        utf8proc_int32_t character = 0;
-        utf8proc_ssize_t length =
-            utf8proc_iterate((const utf8proc_uint8_t *)text.bytes + offset,
-                             (utf8proc_ssize_t)(text.size - offset), &character);
-        assert(length > 0);
-        if (is_space(character) != spaces) {
+        size_t end = offset;
+        if (is_space(utf8_next(text.bytes, &end)) != spaces) {
             break;
         }
-        offset += (size_t)length;
+        offset = end;
     }
     return offset;
 }

@@ -143,10 +143,7 @@ static bool read_literal(struct parser *parser, size_t start, grammar_node *out)
             ok = scanner_fail(&parser->scanner, offset,
                               "a surrogate is not a character; write \\U and 8 digits");
         }
-
-        utf8proc_uint8_t encoded[4];
-        buffer_append(&bytes, encoded,
-                      (size_t)utf8proc_encode_char((utf8proc_int32_t)character, encoded));
+        utf8_append_character(&bytes, (int32_t)character);
     }
 
     *out = grammar_literal(parser->builder, buffer_string(&bytes), bytes.size);

@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "base/utf8.h"
 #include "decoding/constraint/grammar.h"
@@ -60,14 +59,8 @@ size_t scanner_skip(struct scanner *scanner, const char *bytes)
 
 uint32_t scanner_character(struct scanner *scanner)
 {
-    utf8proc_int32_t code_point = 0;
-    utf8proc_ssize_t length =
-        utf8proc_iterate((const utf8proc_uint8_t *)scanner->text + scanner->offset_bytes,
-                         (utf8proc_ssize_t)(scanner->size - scanner->offset_bytes), &code_point);
-    assert(length > 0);
-
-    scanner->offset_bytes += (size_t)length;
-    return (uint32_t)code_point;
+    assert(scanner->offset_bytes < scanner->size);
+    return (uint32_t)utf8_next(scanner->text, &scanner->offset_bytes);
 }
 
 /* UINT32_MAX for what is not a digit. */
@@ -128,11 +121,10 @@ bool scanner_fail(const struct scanner *scanner, size_t offset_bytes, const char
     size_t line = 1;
     size_t column = 1;
     for (size_t i = 0; i < offset_bytes; i++) {
-        bool continues_character = (scanner->text[i] & 0xC0) == 0x80;
         if (scanner->text[i] == '\n') {
             line++;
             column = 1;
-        } else if (!continues_character) {
+        } else if (!utf8_is_continuation(scanner->text[i])) {
             column++;
         }
     }

@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "model/tokenizer/field.h"
 #include "model/tokenizer/unicode.h"
 
@@ -188,15 +189,15 @@ static const struct added_token *longest_at(const struct added_scan *scan, size_
 static bool touches_word(struct piece text, size_t start, size_t end)
 {
     const struct unicode_class *word = &unicode_word_characters;
-    return (start > 0 && unicode_class_contains(word, unicode_previous(text.bytes, &start))) ||
-           (end < text.size && unicode_class_contains(word, unicode_next(text.bytes, &end)));
+    return (start > 0 && unicode_class_contains(word, utf8_previous(text.bytes, &start))) ||
+           (end < text.size && unicode_class_contains(word, utf8_next(text.bytes, &end)));
 }
 
 static size_t skip_spaces_left(struct piece text, size_t start, size_t floor)
 {
     size_t probe = start;
     while (probe > floor &&
-           unicode_class_contains(&unicode_spaces, unicode_previous(text.bytes, &probe))) {
+           unicode_class_contains(&unicode_spaces, utf8_previous(text.bytes, &probe))) {
         start = probe;
     }
     return start;
@@ -206,7 +207,7 @@ static size_t skip_spaces_right(struct piece text, size_t end)
 {
     size_t probe = end;
     while (probe < text.size &&
-           unicode_class_contains(&unicode_spaces, unicode_next(text.bytes, &probe))) {
+           unicode_class_contains(&unicode_spaces, utf8_next(text.bytes, &probe))) {
         end = probe;
     }
     return end;

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "model/tokenizer/field.h"
-#include "model/tokenizer/unicode.h"
 
 enum {
     NO_SYMBOL = -1,
@@ -106,7 +106,7 @@ static bool split_characters(const struct bpe *bpe, struct piece text, struct wo
     bool unknown_waits = false;
     for (size_t end = 0; end < text.size;) {
         size_t start = end;
-        unicode_next(text.bytes, &end);
+        utf8_next(text.bytes, &end);
         struct piece character = piece_slice(text, start, end);
         token_id id = token_table_find(&bpe->tokens, character);
 

@@ -9,7 +9,6 @@
 #include "model/tokenizer/field.h"
 #include "model/tokenizer/pattern.h"
 #include "model/tokenizer/stage.h"
-#include "model/tokenizer/unicode.h"
 
 #define GPT2_WORDS                                                                                 \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
@@ -138,7 +137,7 @@ static void append_unspelled(struct buffer *out, struct piece token)
 {
     size_t start = out->size;
     for (size_t offset = 0; offset < token.size;) {
-        int32_t byte = byte_of_character(unicode_next(token.bytes, &offset));
+        int32_t byte = byte_of_character(utf8_next(token.bytes, &offset));
         if (byte == NOT_A_BYTE) {
             buffer_truncate(out, start);
             buffer_append(out, token.bytes, token.size);

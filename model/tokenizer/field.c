@@ -1,6 +1,6 @@
 #include "model/tokenizer/field.h"
 
-#include "model/tokenizer/unicode.h"
+#include "base/utf8.h"
 
 bool field_flag(const json_t *object, const char *key, bool *out, struct error *error)
 {
@@ -29,7 +29,7 @@ bool field_character(const json_t *object, const char *key, struct piece *out, s
     *out = field_piece(json_object_get(object, key));
     size_t end = 0;
     if (out->size > 0) {
-        unicode_next(out->bytes, &end);
+        utf8_next(out->bytes, &end);
     }
     if (end == 0 || end != out->size) {
         return error_set(error, ERROR_BAD_INPUT, "\"%s\" must be one character", key);

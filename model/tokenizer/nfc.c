@@ -7,12 +7,12 @@
 #include <utf8proc.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "model/tokenizer/stage.h"
 #include "model/tokenizer/unicode.h"
 
 enum {
     LONGEST_DECOMPOSITION = 4,
-    LONGEST_CHARACTER_BYTES = 4,
     OPTIONS = UTF8PROC_STABLE | UTF8PROC_COMPOSE,
 };
 
@@ -93,8 +93,7 @@ static void flush(struct run *run, struct buffer *out)
                                                       (utf8proc_option_t)OPTIONS);
 
     for (utf8proc_ssize_t i = 0; i < count; i++) {
-        uint8_t bytes[LONGEST_CHARACTER_BYTES];
-        buffer_append(out, bytes, (size_t)utf8proc_encode_char(run->characters[i], bytes));
+        utf8_append_character(out, run->characters[i]);
     }
     run->count = 0;
 }
@@ -110,7 +109,7 @@ static bool normalize(const void *state, enum text_place place, const struct pie
     struct run run = {0};
     for (size_t end = 0; end < text.size;) {
         size_t start = end;
-        int32_t character = unicode_next(text.bytes, &end);
+        int32_t character = utf8_next(text.bytes, &end);
         if (unicode_class_contains(&unicode_composable, character)) {
             add_decomposed(&run, character);
         } else {

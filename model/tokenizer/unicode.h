@@ -35,9 +35,3 @@ extern const struct unicode_class unicode_digits;     /* what Digits cuts off: U
 extern const struct unicode_class unicode_composable; /* what NFC may touch: Unicode 9 */
 
 bool unicode_class_contains(const struct unicode_class *class, int32_t code_point);
-
-/* In valid UTF-8: returns the character that starts at `*offset`, and moves to its end. */
-int32_t unicode_next(const char *text, size_t *offset);
-
-/* In valid UTF-8: returns the character that ends at `*offset`, and moves to its start. */
-int32_t unicode_previous(const char *text, size_t *offset);

@@ -31,10 +31,33 @@ static void each_maximal_ill_formed_part_becomes_one_mark(void **state)
     }
 }
 
+static void characters_of_every_length_are_written_and_read_both_ways(void **state)
+{
+    (void)state;
+    const int32_t characters[] = {'a', 0xE9, 0, 0x6B63, 0x1F600};
+    const char encoded[] = "a\xC3\xA9\0\xE6\xAD\xA3\xF0\x9F\x98\x80";
+
+    struct buffer text = {0};
+    size_t offset = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(characters); i++) {
+        utf8_append_character(&text, characters[i]);
+        assert_int_equal(utf8_next(encoded, &offset), characters[i]);
+        assert_int_equal(offset, text.size);
+    }
+    assert_memory_equal(text.data, encoded, sizeof encoded);
+    assert_int_equal(utf8_count(text.data, text.size), ARRAY_LENGTH(characters));
+
+    for (size_t i = ARRAY_LENGTH(characters); i > 0; i--) {
+        assert_int_equal(utf8_previous(encoded, &offset), characters[i - 1]);
+    }
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_maximal_ill_formed_part_becomes_one_mark),
+        cmocka_unit_test(characters_of_every_length_are_written_and_read_both_ways),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

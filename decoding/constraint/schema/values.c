@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/utf8.h"
 #include "decoding/constraint/schema/numbers.h"
 
 enum {
@@ -105,16 +106,6 @@ static void refuse_unchecked(struct schema_translation *translation, const struc
     }
 }
 
-static size_t code_points_in(const json_t *string)
-{
-    const char *bytes = json_string_value(string);
-    size_t count = 0;
-    for (size_t i = 0; i < json_string_length(string); i++) {
-        count += ((uint8_t)bytes[i] & 0xC0) != 0x80;
-    }
-    return count;
-}
-
 static bool is_within(size_t count, struct schema_counts counts)
 {
     return counts.least <= count && count <= counts.most;
@@ -125,7 +116,7 @@ static bool fits_bounds(struct schema_translation *translation, const struct sch
 {
     if (json_is_string(value)) {
         schema_spend(translation, json_string_length(value) / BYTES_PER_STEP);
-        return is_within(code_points_in(value),
+        return is_within(utf8_count(json_string_value(value), json_string_length(value)),
                          schema_set_counts(translation, set, "minLength", "maxLength"));
     }
     if (json_is_array(value)) {

@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
+
+#include "base/utf8.h"
 
 struct span span_of(const char *text)
 {
@@ -40,15 +43,10 @@ size_t span_find(struct span span, struct span part)
     return found != NULL ? (size_t)(found - span.bytes) : span.size;
 }
 
-static bool is_continuation(char byte)
-{
-    return ((unsigned char)byte & 0xC0) == 0x80;
-}
-
 struct span span_first(struct span span)
 {
     size_t end = 1;
-    while (end < span.size && is_continuation(span.bytes[end])) {
+    while (end < span.size && utf8_is_continuation(span.bytes[end])) {
         end++;
     }
     return span_part(span, 0, end);
@@ -57,7 +55,7 @@ struct span span_first(struct span span)
 struct span span_last(struct span span)
 {
     size_t start = span.size - 1;
-    while (start > 0 && is_continuation(span.bytes[start])) {
+    while (start > 0 && utf8_is_continuation(span.bytes[start])) {
         start--;
     }
     return span_after(span, start);
@@ -73,15 +71,6 @@ uint32_t span_code_point(struct span character)
         code_point = code_point << 6 | ((unsigned char)character.bytes[i] & 0x3FU);
     }
     return code_point;
-}
-
-size_t span_count_characters(struct span span)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < span.size; i++) {
-        count += !is_continuation(span.bytes[i]);
-    }
-    return count;
 }
 
 bool span_is_space(struct span character)
@@ -141,16 +130,9 @@ void composer_add_string(struct composer *composer, const char *text)
 
 void composer_add_code_point(struct composer *composer, uint32_t code_point)
 {
-    static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    int continuations = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-
     char bytes[4];
-    for (int i = continuations; i > 0; i--) {
-        bytes[i] = (char)(0x80 | (code_point & 0x3F));
-        code_point >>= 6;
-    }
-    bytes[0] = (char)(leads[continuations] | code_point);
-    composer_add(composer, (struct span){bytes, (size_t)continuations + 1});
+    size_t size = (size_t)utf8proc_encode_char((int32_t)code_point, (uint8_t *)bytes);
+    composer_add(composer, (struct span){bytes, size});
 }
 
 void composer_add_format(struct composer *composer, const char *format, ...)

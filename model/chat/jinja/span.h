@@ -29,7 +29,6 @@ struct span span_first(struct span span);
 struct span span_last(struct span span);
 
 uint32_t span_code_point(struct span character);
-size_t span_count_characters(struct span span);
 
 /* White space is what Python takes it to be. */
 bool span_is_space(struct span character);

@@ -1,5 +1,6 @@
 #include "model/chat/jinja/value.h"
 
+#include "base/utf8.h"
 #include "model/chat/jinja/operators.h"
 
 struct value value_undefined(struct span name)
@@ -248,7 +249,7 @@ struct span value_as_string(struct pass *pass, struct value value)
 
 static struct list characters_of(struct pass *pass, struct span text)
 {
-    struct list list = {.capacity = span_count_characters(text)};
+    struct list list = {.capacity = utf8_count(text.bytes, text.size)};
     list.items = pass_allocate(pass, list.capacity, sizeof *list.items);
     while (text.size > 0) {
         struct span character = span_first(text);
@@ -287,7 +288,7 @@ size_t value_length(struct pass *pass, struct value value)
 {
     if (value.kind == VALUE_STRING) {
         pass_spend_bytes(pass, value.text.size);
-        return span_count_characters(value.text);
+        return utf8_count(value.text.bytes, value.text.size);
     }
     if (value.kind == VALUE_GENERATOR || !value_is_iterable(value)) {
         value_refuse(pass, value, "something with a length");
