@@ -20,6 +20,14 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool file_exists_in(const char *folder, const char *name)
+{
+    char *path = memory_format("%s/%s", folder, name);
+    bool exists = file_exists(path);
+    free(path);
+    return exists;
+}
+
 bool file_is_folder(const char *path)
 {
     struct stat status;

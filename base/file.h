@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 bool file_exists(const char *path);
+bool file_exists_in(const char *folder, const char *name);
 bool file_is_folder(const char *path);
 
 /* Appends the file to `out`. One that is unreadable or over `limit_bytes` is ERROR_BAD_INPUT. */

@@ -93,7 +93,7 @@ static bool add_items(struct forecast *forecast, const Sheaf__Row *row, uint32_t
     bool will_run = !row->error && rehearsal_try(forecast->rehearsal, row, point_id,
                                                  work.item_count, &item, cause);
 
-    double results = (double)work.item_count * work.samples_per_item;
+    double results = job_work_samples(work);
     struct tally *tally = &forecast->points[point_id];
     tally->items += work.item_count;
     tally->results += results;

@@ -116,18 +116,14 @@ void intake_free(struct intake *intake)
     free(intake);
 }
 
-static uint32_t sample_count(struct job_work work)
-{
-    return work.item_count * work.samples_per_item;
-}
-
 /* How many samples the stored job asked of a row under a point. */
 static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_id,
                                     const Sheaf__Row *row)
 {
     const struct job_plan *plan = joiner_plan(intake->store->joiner);
-    return point_id < job_plan_point_count(plan) ? sample_count(job_plan_work(plan, point_id, row))
-                                                 : 0;
+    return point_id < job_plan_point_count(plan)
+               ? job_work_samples(job_plan_work(plan, point_id, row))
+               : 0;
 }
 
 /* Fills `runs` with the samples that the row lacks, and returns how many runs that takes. */
@@ -138,15 +134,15 @@ static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_ne
     for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
         struct job_work work = job_plan_work(joiner_plan(intake->joiner), point_id, row);
         uint32_t stored = is_new ? 0 : stored_sample_count(intake, point_id, row);
-        intake->progress.totals.total += sample_count(work);
-        if (sample_count(work) <= stored) {
+        intake->progress.totals.total += job_work_samples(work);
+        if (job_work_samples(work) <= stored) {
             continue;
         }
 
         intake->max_tokens = size_max(intake->max_tokens, work.likely_tokens);
 
         /* A search that gives several results is run once more, for those that are missing. */
-        uint32_t missing = sample_count(work) - stored;
+        uint32_t missing = job_work_samples(work) - stored;
         bool is_search = work.samples_per_item > 1;
         intake->runs[count++] = (struct item_run){
             .point_id = point_id,

@@ -35,15 +35,15 @@ struct trial {
 /* Intake starts afresh in a folder whose job was never sealed. */
 static bool holds_no_job(const char *folder)
 {
-    char *path = memory_format("%s/" DATABASE_FILE, folder);
-    bool exists = file_exists(path);
-    free(path);
+    if (!file_exists_in(folder, DATABASE_FILE)) {
+        return true;
+    }
 
     struct error ignored;
-    struct database *database = exists ? database_open(folder, DATABASE_READ, &ignored) : NULL;
+    struct database *database = database_open(folder, DATABASE_READ, &ignored);
     bool is_blank = database && database_was_blank(database);
     database_close(database);
-    return !exists || is_blank;
+    return is_blank;
 }
 
 static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct error *error)
@@ -144,7 +144,7 @@ static bool count_results(struct trial *trial, const Sheaf__Row *row, struct err
     uint64_t count = 0;
     for (uint32_t point_id = 0; point_id < job_plan_point_count(trial->plan); point_id++) {
         struct job_work work = job_plan_work(trial->plan, point_id, row);
-        count += (uint64_t)work.item_count * work.samples_per_item;
+        count += job_work_samples(work);
     }
     trial->result_count += count;
     return intake_rules_allow_results(&trial->rules, row, count, trial->result_count, error);

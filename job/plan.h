@@ -18,6 +18,11 @@ struct job_work {
     uint32_t likely_tokens;    /* a guess at what each sample generates */
 };
 
+static inline uint32_t job_work_samples(struct job_work work)
+{
+    return work.item_count * work.samples_per_item;
+}
+
 struct job_plan;
 
 /* Copies what it needs from the header. */

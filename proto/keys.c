@@ -106,17 +106,9 @@ bool keys_read_file(const char *path, struct key *out, struct error *error)
     return ok;
 }
 
-static bool holds(const char *folder, const char *name)
-{
-    char *path = memory_format("%s/%s", folder, name);
-    bool exists = file_exists(path);
-    free(path);
-    return exists;
-}
-
 static bool read_secret(const char *folder, struct key *out, struct error *error)
 {
-    if (!holds(folder, SECRET_FILE) && holds(folder, "server")) {
+    if (!file_exists_in(folder, SECRET_FILE) && file_exists_in(folder, "server")) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s holds the keys of every role: give its folder server, client or "
                          "worker as --keys",
@@ -137,7 +129,7 @@ static bool read_secret(const char *folder, struct key *out, struct error *error
 bool keys_read_server(const char *folder, struct server_keys *out, struct error *error)
 {
     *out = (struct server_keys){.folder = folder};
-    if (holds(folder, SERVER_FILE)) {
+    if (file_exists_in(folder, SERVER_FILE)) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s holds the keys of a client or worker: listening needs the folder "
                          "server as --keys",
@@ -148,7 +140,7 @@ bool keys_read_server(const char *folder, struct server_keys *out, struct error 
 
 bool keys_read_peer(const char *folder, struct peer_keys *out, struct error *error)
 {
-    if (!holds(folder, SERVER_FILE) && holds(folder, "workers")) {
+    if (!file_exists_in(folder, SERVER_FILE) && file_exists_in(folder, "workers")) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s holds the server's keys: connecting needs the folder client or "
                          "worker as --keys",
@@ -176,7 +168,7 @@ char *keys_list_folder(const char *server_folder, enum peer_role role)
 
 static bool check_absent(const char *folder, const char *name, struct error *error)
 {
-    return !holds(folder, name) ||
+    return !file_exists_in(folder, name) ||
            error_set(error, ERROR_BAD_INPUT,
                      "%s/%s exists, and keys are never overwritten; add a key under a new name "
                      "with --client NAME or --worker NAME",

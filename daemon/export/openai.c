@@ -71,7 +71,7 @@ static void begin_reply(struct reply *reply, const struct reader *reader,
 
     if (header->totals->done < header->totals->total) {
         struct job_work work = job_plan_work(plan, result->point_id, reader_row(reader));
-        reply->expected_count = (uint64_t)work.item_count * work.samples_per_item;
+        reply->expected_count = job_work_samples(work);
     }
 }
 

@@ -39,10 +39,7 @@ struct reader {
 
 static bool open_database(struct reader *reader, const char *folder, struct error *error)
 {
-    char *path = memory_format("%s/" DATABASE_FILE, folder);
-    bool exists = file_exists(path);
-    free(path);
-    if (!exists) {
+    if (!file_exists_in(folder, DATABASE_FILE)) {
         return error_set(error, ERROR_BAD_INPUT, "%s is not a job folder: %s", folder,
                          file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
     }

@@ -14,14 +14,6 @@
 #include "daemon/store/status.h"
 #include "proto/framing.h"
 
-static bool has_file(const struct store *store, const char *name)
-{
-    char *path = memory_format("%s/%s", store->folder, name);
-    bool exists = file_exists(path);
-    free(path);
-    return exists;
-}
-
 static bool remove_file(const struct store *store, const char *name, struct error *error)
 {
     char *path = memory_format("%s/%s", store->folder, name);
@@ -84,7 +76,7 @@ static bool check_names_are_free(const struct store *store, struct error *error)
     static const char *const names[] = {STORE_RESULTS_FILE, STATUS_FILE};
 
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        if (has_file(store, names[i])) {
+        if (file_exists_in(store->folder, names[i])) {
             return error_set(error, ERROR_BAD_INPUT,
                              "%s holds a %s but no job; move that file or choose another folder",
                              store->folder, names[i]);
@@ -292,7 +284,7 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!store_commit(store, error)) {
         return false;
     }
-    if (!store_is_complete(store) || has_file(store, STORE_RESULTS_FILE)) {
+    if (!store_is_complete(store) || file_exists_in(store->folder, STORE_RESULTS_FILE)) {
         return true;
     }
 

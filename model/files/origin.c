@@ -40,10 +40,7 @@ void origin_close(struct origin *origin)
 
 bool origin_has(const struct origin *origin, const char *file)
 {
-    char *path = memory_format("%s/%s", origin->folder, file);
-    bool exists = file_exists(path);
-    free(path);
-    return exists;
+    return file_exists_in(origin->folder, file);
 }
 
 bool origin_fetch(const struct origin *origin, const char *file, bool required, struct error *error)
