@@ -154,7 +154,8 @@ enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *wo
 size_t decoder_output_count(const struct decoder *decoder)
 {
     assert(decoder->state == DECODER_FINISHED);
-    return decoder->search->output_count(decoder->search_state);
+    const struct search *search = decoder->search;
+    return search->output_count == NULL ? 1 : search->output_count(decoder->search_state);
 }
 
 struct decoder_output decoder_output(const struct decoder *decoder, size_t index)

@@ -123,12 +123,6 @@ bool settings_is_given(const struct settings *settings, const char *name)
     return (settings->given & bit_of(setting_index(name))) != 0;
 }
 
-const char *settings_model(const struct settings *settings, const struct setting *setting)
-{
-    assert(setting_is_model(setting));
-    return *(char *const *)((const char *)settings + setting->offset);
-}
-
 /* A new list of the earlier elements, if there are any, and then this one, which it takes over. */
 static json_t *list_with(json_t *earlier, json_t *element)
 {

@@ -22,7 +22,6 @@ enum {
     SETTINGS_MAX_CONSTRAINT_BYTES = 256 * 1024,
     SETTINGS_MAX_PHRASES = 32, /* in force_words, and among the alternatives of each */
     SETTINGS_MAX_DRAFT_TOKENS = 16,
-    SETTINGS_ADAPTIVE_DEPTH = -1,
     SETTINGS_MAX_TOKENS = 1000000000, /* in effect, until the context ends */
     SETTINGS_MAX_LOGPROBS = 100,
     SETTINGS_NO_LOGPROBS = -1,
@@ -133,7 +132,7 @@ struct settings {
 
     char *draft_model; /* or NULL */
     int64_t draft_ngram;
-    int64_t draft_tokens; /* or SETTINGS_ADAPTIVE_DEPTH */
+    int64_t draft_tokens; /* -1 lets the depth adapt */
 
     /* At most one of these is not empty. */
     struct text_list choice;
@@ -201,9 +200,6 @@ bool setting_is_list(const struct setting *setting);
 
 /* Whether its value names a model, as the job's `model` does. */
 bool setting_is_model(const struct setting *setting);
-
-/* The model that such a setting names, or NULL. */
-const char *settings_model(const struct settings *settings, const struct setting *setting);
 
 /* Whether the value is `@FILE`, for a setting that may be given so. Nothing here reads the file:
  * setting_parse_flag passes such a value on, and settings_set refuses it. */

@@ -175,8 +175,3 @@ bool budget_is_short(const struct budget *budget, uint64_t held_bytes)
 {
     return held_bytes >= budget->limit_bytes / 2;
 }
-
-uint64_t budget_promised_bytes(const struct budget *budget)
-{
-    return budget->promised_bytes;
-}

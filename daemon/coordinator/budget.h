@@ -19,10 +19,6 @@
 
 #include "proto/transport.h"
 
-enum {
-    BUDGET_DEFAULT_BYTES = 32 << 20
-};
-
 struct credit {
     peer_id worker;
     uint64_t allowed_bytes;
@@ -47,6 +43,3 @@ bool budget_next_credit(struct budget *budget, uint64_t held_bytes, struct credi
 
 /* Whether so much is held that workers wait, or soon will. */
 bool budget_is_short(const struct budget *budget, uint64_t held_bytes);
-
-/* The credit that workers have been given, and have not used as far as is known. */
-uint64_t budget_promised_bytes(const struct budget *budget);

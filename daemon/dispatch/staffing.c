@@ -66,7 +66,8 @@ void staffing_end_worker(struct dispatcher *dispatcher, peer_id peer, bool crash
     }
 }
 
-void staffing_unload(struct dispatcher *dispatcher, peer_id peer, const char *job_id, bool discard)
+/* Tells a worker to leave a job; with `discard`, at once. */
+static void unload(struct dispatcher *dispatcher, peer_id peer, const char *job_id, bool discard)
 {
     Sheaf__Unload unload = SHEAF__UNLOAD__INIT;
     unload.has_discard = true;
@@ -180,8 +181,7 @@ static void steer(struct dispatcher *self, struct worker *worker)
      * does not wait for a paused job's acknowledgements; what the store lacks is computed again. */
     if (worker->session && worker->target && !worker->is_told_to_leave) {
         worker->is_told_to_leave = true;
-        staffing_unload(self, worker->peer, worker->session->id,
-                        session_is_paused(worker->session));
+        unload(self, worker->peer, worker->session->id, session_is_paused(worker->session));
     }
 }
 
@@ -226,7 +226,7 @@ void staffing_hear(struct dispatcher *dispatcher, peer_id peer, struct session *
     if (worker->session) {
         session_hear(session, worker, heartbeat);
     } else if (!is_idle && envelope->job_id) {
-        staffing_unload(dispatcher, peer, envelope->job_id, true);
+        unload(dispatcher, peer, envelope->job_id, true);
     }
     if (worker->must_drain && !worker->is_draining) {
         wire_signal(dispatcher->transport, peer, NULL, SHEAF__ENVELOPE__BODY_DRAIN);
@@ -263,7 +263,7 @@ static void drop_silent_workers(struct dispatcher *self)
 static void leave_closed_jobs(struct dispatcher *self, struct worker *worker)
 {
     if (worker->session && !session_is_open(worker->session)) {
-        staffing_unload(self, worker->peer, worker->session->id, true);
+        unload(self, worker->peer, worker->session->id, true);
         detach(worker, EVENT_WORKER_MOVED);
     }
     if (worker->target && !session_is_open(worker->target)) {

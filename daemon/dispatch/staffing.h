@@ -10,9 +10,6 @@ void staffing_hear(struct dispatcher *dispatcher, peer_id peer, struct session *
 /* Accepts a stranger, and a worker whose end is known already. */
 void staffing_end_worker(struct dispatcher *dispatcher, peer_id peer, bool crashed);
 
-/* Tells a worker to leave a job; with `discard`, at once. */
-void staffing_unload(struct dispatcher *dispatcher, peer_id peer, const char *job_id, bool discard);
-
 /* Puts a job that has arrived, or come back from a pause, at the end of the round. */
 void staffing_admit(struct dispatcher *dispatcher, struct session *session);
 

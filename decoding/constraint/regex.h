@@ -7,5 +7,6 @@
 /* The grammar of the texts that match the whole pattern. Errors are ERROR_BAD_SETTING. */
 struct grammar *regex_compile(const char *pattern, size_t size, struct error *error);
 
-/* Adds a tree to a larger grammar, with its characters as plain UTF-8. */
-grammar_node regex_build(struct grammar_builder *builder, const struct regex_node *tree);
+/* The same for either way of matching. */
+struct grammar *regex_compile_as(const char *pattern, size_t size, enum regex_scope mode,
+                                 struct error *error);

@@ -314,12 +314,6 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     return DECODER_FAILED;
 }
 
-static size_t output_count(const void *state)
-{
-    (void)state;
-    return 1;
-}
-
 static struct decoder_output output(const void *state, size_t index)
 {
     const struct chooser *chooser = state;
@@ -357,6 +351,5 @@ const struct search search_choice = {
     .create = create,
     .destroy = destroy,
     .advance = advance,
-    .output_count = output_count,
     .output = output,
 };

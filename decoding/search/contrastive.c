@@ -288,12 +288,6 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     return propose(search, workspace, error) ? DECODER_RUNNING : fail(search, error);
 }
 
-static size_t output_count(const void *state)
-{
-    (void)state;
-    return 1;
-}
-
 static struct decoder_output output(const void *state, size_t index)
 {
     (void)index;
@@ -313,6 +307,5 @@ const struct search search_contrastive = {
     .create = create,
     .destroy = destroy,
     .advance = advance,
-    .output_count = output_count,
     .output = output,
 };

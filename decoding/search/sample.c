@@ -140,12 +140,6 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     return DECODER_RUNNING;
 }
 
-static size_t output_count(const void *state)
-{
-    (void)state;
-    return 1;
-}
-
 static struct decoder_output output(const void *state, size_t index)
 {
     const struct sampler *sampler = state;
@@ -166,6 +160,5 @@ const struct search search_sample = {
     .create = create,
     .destroy = destroy,
     .advance = advance,
-    .output_count = output_count,
     .output = output,
 };

@@ -46,7 +46,7 @@ struct search {
     void *(*create)(struct method *method, struct error *error);
     void (*destroy)(void *state);
     enum decoder_state (*advance)(void *state, struct workspace *workspace, struct error *error);
-    size_t (*output_count)(const void *state);
+    size_t (*output_count)(const void *state); /* NULL for a search with one output */
     struct decoder_output (*output)(const void *state, size_t index);
 };
 

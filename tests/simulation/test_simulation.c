@@ -4,6 +4,7 @@
 
 enum {
     SCHEDULES = 1000,
+    BUDGET_BYTES = 32 << 20,
     STORM_MS = 40 * 1000,
     DEADLINE_MS = 20 * 60 * 1000,
 };
@@ -137,7 +138,7 @@ static void every_schedule_stores_each_item_once(void **state)
 static void a_stalled_disk_holds_back_500_workers(void **state)
 {
     (void)state;
-    struct world world = {.budget_bytes = BUDGET_DEFAULT_BYTES, .disk_stalled_until_ms = STORM_MS};
+    struct world world = {.budget_bytes = BUDGET_BYTES, .disk_stalled_until_ms = STORM_MS};
     populate(&world, 500, 4000);
     for (size_t i = 0; i < world.item_count; i++) {
         world.items[i].result_bytes = 40000;
@@ -157,7 +158,7 @@ static void a_stalled_disk_holds_back_500_workers(void **state)
 static void an_idle_worker_takes_over_from_a_straggler(void **state)
 {
     (void)state;
-    struct world world = {.budget_bytes = BUDGET_DEFAULT_BYTES};
+    struct world world = {.budget_bytes = BUDGET_BYTES};
     populate(&world, 2, 20);
 
     world_start(&world);

@@ -15,17 +15,7 @@
 /* A regular expression that may match anywhere in the text. */
 static struct grammar *search_compile(const char *pattern, size_t size, struct error *error)
 {
-    struct regex_node *tree = regex_parse(pattern, size, REGEX_SEARCH, error);
-    if (tree == NULL) {
-        return NULL;
-    }
-
-    struct grammar_builder *builder = grammar_builder_create();
-    struct grammar *grammar = grammar_compile(builder, regex_build(builder, tree), error);
-
-    grammar_builder_free(builder);
-    regex_free(tree);
-    return grammar;
+    return regex_compile_as(pattern, size, REGEX_SEARCH, error);
 }
 
 static const struct {

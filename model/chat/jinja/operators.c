@@ -81,7 +81,8 @@ static int order_sizes(size_t left, size_t right)
     return (left > right) - (left < right);
 }
 
-int operator_order(struct pass *pass, struct value left, struct value right)
+/* Negative, zero or positive, for two numbers, strings, lists or tuples. */
+static int order_of(struct pass *pass, struct value left, struct value right)
 {
     if (value_is_number(left)) {
         return order_numbers(pass, left, right);
@@ -105,7 +106,7 @@ int operator_order(struct pass *pass, struct value left, struct value right)
         return order_sizes(left.list->count, right.list->count);
     }
     pass_enter(pass);
-    int order = operator_order(pass, left.list->items[same], right.list->items[same]);
+    int order = order_of(pass, left.list->items[same], right.list->items[same]);
     pass_leave(pass);
     return order;
 }
@@ -117,7 +118,7 @@ struct list operator_sorted_pairs(struct pass *pass, const struct dict *dict)
     for (size_t i = 1; i < pairs.count; i++) {
         struct value pair = pairs.items[i];
         size_t place = i;
-        while (place > 0 && operator_order(pass, pair, pairs.items[place - 1]) < 0) {
+        while (place > 0 && order_of(pass, pair, pairs.items[place - 1]) < 0) {
             pairs.items[place] = pairs.items[place - 1];
             place--;
         }
@@ -284,13 +285,13 @@ struct value operator_apply(struct pass *pass, enum operation operation, struct 
     case OPERATION_UNEQUAL:
         return value_boolean(!operator_equal(pass, left, right));
     case OPERATION_LESS:
-        return value_boolean(operator_order(pass, left, right) < 0);
+        return value_boolean(order_of(pass, left, right) < 0);
     case OPERATION_AT_MOST:
-        return value_boolean(operator_order(pass, left, right) <= 0);
+        return value_boolean(order_of(pass, left, right) <= 0);
     case OPERATION_GREATER:
-        return value_boolean(operator_order(pass, left, right) > 0);
+        return value_boolean(order_of(pass, left, right) > 0);
     case OPERATION_AT_LEAST:
-        return value_boolean(operator_order(pass, left, right) >= 0);
+        return value_boolean(order_of(pass, left, right) >= 0);
     case OPERATION_IN:
         return value_boolean(contains(pass, right, left));
     case OPERATION_NOT_IN:

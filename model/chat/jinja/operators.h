@@ -26,8 +26,5 @@ struct value operator_apply(struct pass *pass, enum operation operation, struct 
 
 bool operator_equal(struct pass *pass, struct value left, struct value right);
 
-/* Negative, zero or positive, for two numbers, strings, lists or tuples. */
-int operator_order(struct pass *pass, struct value left, struct value right);
-
 /* A dict's pairs in the order of their keys. */
 struct list operator_sorted_pairs(struct pass *pass, const struct dict *dict);
