@@ -198,6 +198,23 @@ void fake_host_finish(struct fake_host *fake)
     sweep(fake);
 }
 
+struct fake_host *fake_host_create(const struct fake_host *description, token_id eos)
+{
+    struct fake_host *fake = memory_copy(description, sizeof *description);
+    token_list_push(&fake->vocabulary.eos_ids, eos);
+    fake_host_start(fake);
+    return fake;
+}
+
+int fake_host_teardown(void **state)
+{
+    struct fake_host *fake = *state;
+    fake_host_finish(fake);
+    token_list_free(&fake->vocabulary.eos_ids);
+    free(fake);
+    return 0;
+}
+
 void fake_settings(struct settings *settings, const char *json)
 {
     char *text = memory_copy_string(json);

@@ -50,6 +50,12 @@ void fake_host_step(struct fake_host *fake);
 /* Fails the test if a lane is still open. */
 void fake_host_finish(struct fake_host *fake);
 
+/* A started host on the heap, for a cmocka setup. `eos` is its one EOS token. */
+struct fake_host *fake_host_create(const struct fake_host *description, token_id eos);
+
+/* The cmocka teardown for a state that fake_host_create made. */
+int fake_host_teardown(void **state);
+
 /* A decoder that has run to its end. It must not move. */
 struct fake_run {
     struct settings settings;

@@ -77,3 +77,16 @@ void law_require(const char *settings_json, const double *before, const double *
     free(logits);
     free(law);
 }
+
+size_t law_random_logits(float *out, size_t capacity, bool with_ties, uint64_t *random)
+{
+    size_t size = 1 + test_random(random) % capacity;
+    for (size_t i = 0; i < size; i++) {
+        float logit = 6 * test_random_float(random);
+        out[i] = with_ties ? roundf(logit) : logit;
+        if (i > 0 && test_random(random) % 8 == 0) {
+            out[i] = -INFINITY;
+        }
+    }
+    return size;
+}

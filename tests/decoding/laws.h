@@ -1,7 +1,9 @@
 /* The law that a chain of rules makes of a row of logits, and checks on it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/isa.h"
 
@@ -13,3 +15,6 @@ void law_after_rules(const char *settings_json, const float *logits, size_t size
 /* Fails the test unless the rules turn one law into the other on every instruction set, and whole
  * decoders draw their first tokens from it. */
 void law_require(const char *settings_json, const double *before, const double *after, size_t size);
+
+/* Fills from 1 to `capacity` logits, of which some are -inf, and returns how many. */
+size_t law_random_logits(float *out, size_t capacity, bool with_ties, uint64_t *random);

@@ -31,29 +31,16 @@ static const double amateur_bigrams[SIZE][SIZE] = {
 
 static int set_up(void **state)
 {
-    struct fake_host *fake = memory_allocate(1, sizeof *fake);
-    fake->models[LANE_TARGET] = (struct fake_model){
+    struct fake_host fake = {.pieces = pieces, .piece_count = ARRAY_LENGTH(pieces)};
+    fake.models[LANE_TARGET] = (struct fake_model){
         .shape = {.vocabulary_size = SIZE, .context_length = CONTEXT},
         .logits = fake_model_bigram,
         .context = bigrams,
     };
-    fake->models[LANE_AMATEUR] = fake->models[LANE_TARGET];
-    fake->models[LANE_AMATEUR].context = amateur_bigrams;
-    fake->pieces = pieces;
-    fake->piece_count = ARRAY_LENGTH(pieces);
-    token_list_push(&fake->vocabulary.eos_ids, EOS);
-    fake_host_start(fake);
+    fake.models[LANE_AMATEUR] = fake.models[LANE_TARGET];
+    fake.models[LANE_AMATEUR].context = amateur_bigrams;
 
-    *state = fake;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    struct fake_host *fake = *state;
-    fake_host_finish(fake);
-    token_list_free(&fake->vocabulary.eos_ids);
-    free(fake);
+    *state = fake_host_create(&fake, EOS);
     return 0;
 }
 
@@ -250,14 +237,17 @@ static void unsupported_mixtures_are_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(beam_beats_greedy, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_wide_beam_ranks_every_output, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(stops_and_min_tokens_apply_to_each_beam, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(beam_beats_greedy, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(a_wide_beam_ranks_every_output, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(stops_and_min_tokens_apply_to_each_beam, set_up,
+                                        fake_host_teardown),
         cmocka_unit_test_setup_teardown(rules_act_on_logprobs_without_renormalising, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(dead_beams_are_dropped, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(beams_sum_the_contrast_of_two_models, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(later_groups_pay_for_earlier_choices, set_up, tear_down),
+                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(dead_beams_are_dropped, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(beams_sum_the_contrast_of_two_models, set_up,
+                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(later_groups_pay_for_earlier_choices, set_up,
+                                        fake_host_teardown),
         cmocka_unit_test(unsupported_mixtures_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

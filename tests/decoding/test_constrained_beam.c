@@ -53,26 +53,13 @@ static void random_logits(const struct fake_model *model, const token_id *tokens
 
 static int set_up(void **state)
 {
-    struct fake_host *fake = memory_allocate(1, sizeof *fake);
-    fake->models[LANE_TARGET] = (struct fake_model){
+    struct fake_host fake = {.pieces = pieces, .piece_count = ARRAY_LENGTH(pieces)};
+    fake.models[LANE_TARGET] = (struct fake_model){
         .shape = {.vocabulary_size = SIZE, .context_length = CONTEXT},
         .logits = follow_path,
     };
-    fake->pieces = pieces;
-    fake->piece_count = SIZE;
-    token_list_push(&fake->vocabulary.eos_ids, EOS);
-    fake_host_start(fake);
 
-    *state = fake;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    struct fake_host *fake = *state;
-    fake_host_finish(fake);
-    token_list_free(&fake->vocabulary.eos_ids);
-    free(fake);
+    *state = fake_host_create(&fake, EOS);
     return 0;
 }
 
@@ -208,13 +195,14 @@ static void every_result_holds_its_phrases(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(the_prompt_meets_no_phrase, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_false_start_hides_no_match, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(any_alternative_will_do, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_phrase_begins_a_word, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_phrase_ends_a_word, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(impossible_phrases_fail_the_item, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(every_result_holds_its_phrases, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_prompt_meets_no_phrase, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(a_false_start_hides_no_match, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(any_alternative_will_do, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(a_phrase_begins_a_word, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(a_phrase_ends_a_word, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(impossible_phrases_fail_the_item, set_up,
+                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(every_result_holds_its_phrases, set_up, fake_host_teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

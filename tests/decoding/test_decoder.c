@@ -25,27 +25,14 @@ static const double bigrams[SIZE][SIZE] = {
 
 static int set_up(void **state)
 {
-    struct fake_host *fake = memory_allocate(1, sizeof *fake);
-    fake->models[LANE_TARGET] = (struct fake_model){
+    struct fake_host fake = {.pieces = pieces, .piece_count = ARRAY_LENGTH(pieces)};
+    fake.models[LANE_TARGET] = (struct fake_model){
         .shape = {.vocabulary_size = SIZE, .context_length = CONTEXT},
         .logits = fake_model_bigram,
         .context = bigrams,
     };
-    fake->pieces = pieces;
-    fake->piece_count = SIZE;
-    token_list_push(&fake->vocabulary.eos_ids, EOS);
-    fake_host_start(fake);
 
-    *state = fake;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    struct fake_host *fake = *state;
-    fake_host_finish(fake);
-    token_list_free(&fake->vocabulary.eos_ids);
-    free(fake);
+    *state = fake_host_create(&fake, EOS);
     return 0;
 }
 
@@ -309,16 +296,18 @@ static void test_forks_and_copies_keep_their_own_history(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(test_endings, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_stop_strings, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_logprobs_are_the_models_own, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_endings, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(test_stop_strings, set_up, fake_host_teardown),
+        cmocka_unit_test_setup_teardown(test_logprobs_are_the_models_own, set_up,
+                                        fake_host_teardown),
         cmocka_unit_test_setup_teardown(test_pairs_of_tokens_follow_their_joint_law, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(test_requests_that_cannot_start, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_bad_logits_fail_the_item, set_up, tear_down),
+                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(test_requests_that_cannot_start, set_up,
+                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(test_bad_logits_fail_the_item, set_up, fake_host_teardown),
         cmocka_unit_test(test_every_kernel_set_reads_logits_alike),
         cmocka_unit_test_setup_teardown(test_forks_and_copies_keep_their_own_history, set_up,
-                                        tear_down),
+                                        fake_host_teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,15 +138,7 @@ static void test_kept_sets_of_small_laws(void **state)
     float logits[200];
 
     for (int trial = 0; trial < 600; trial++) {
-        size_t size = 1 + test_random(&random) % ARRAY_LENGTH(logits);
-        for (size_t i = 0; i < size; i++) {
-            float logit = 6 * test_random_float(&random);
-            logits[i] = trial % 2 == 0 ? logit : roundf(logit);
-            if (i > 0 && test_random(&random) % 8 == 0) {
-                logits[i] = -INFINITY;
-            }
-        }
-
+        size_t size = law_random_logits(logits, ARRAY_LENGTH(logits), trial % 2 == 1, &random);
         struct ranked *ranks = rank(logits, size);
         size_t k = 1 + test_random(&random) % size;
         double p = 0.5 + 0.499 * test_random_float(&random);

@@ -202,15 +202,7 @@ static void test_kept_sets_of_small_laws(void **state)
     float logits[200];
 
     for (size_t trial = 0; trial < 1500; trial++) {
-        size_t size = 1 + test_random(&random) % ARRAY_LENGTH(logits);
-        for (size_t i = 0; i < size; i++) {
-            float logit = 6 * test_random_float(&random);
-            logits[i] = trial % 2 == 0 ? logit : roundf(logit);
-            if (i > 0 && test_random(&random) % 8 == 0) {
-                logits[i] = -INFINITY;
-            }
-        }
-
+        size_t size = law_random_logits(logits, ARRAY_LENGTH(logits), trial % 2 == 1, &random);
         const struct filter *filter = &filters[trial % ARRAY_LENGTH(filters)];
         struct ranking law = rank(logits, size, filter->by_typicality);
         double value = 0.5 + 0.499 * test_random_float(&random);
