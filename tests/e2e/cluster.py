@@ -15,7 +15,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-MODELS = Path(__file__).resolve().parents[1] / "fixtures" / "models"
+from files import MODELS
+
 PATIENCE_SECONDS = 90
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster
+from files import MODELS, ROOT, write_rows
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
 
-ROOT = Path(__file__).resolve().parents[2]
-MODELS = ROOT / "tests" / "fixtures" / "models"
 REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2", "smollm2"}
 TIMEOUT_SECONDS = 120
 DOWNLOAD_TIMEOUT_SECONDS = 900
@@ -45,10 +44,21 @@ class Sheaf:
         """The command line, for a test that starts the process itself."""
         return [str(self.path), *map(str, arguments)]
 
+    def export_bytes(self, folder, *arguments):
+        return self("export", folder, *arguments, encoding=None).stdout
+
     def export(self, folder, *arguments):
         """A job's results, as a list of dictionaries."""
-        lines = self("export", folder, *arguments, encoding=None).stdout.splitlines()
-        return [json.loads(line) for line in lines]
+        return [json.loads(line) for line in self.export_bytes(folder, *arguments).splitlines()]
+
+    def status(self, folder):
+        return json.loads(self("status", folder, "--json").stdout)
+
+    def run_rows(self, model, rows, out, *flags, status=0):
+        """Runs the rows, from prompts.jsonl beside the folder `out`, and returns the results."""
+        prompts = write_rows(out.with_name("prompts.jsonl"), rows)
+        self("run", "--model", model, "--prompts", prompts, "--out", out, *flags, status=status)
+        return self.export(out)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """Judges texts with tests/tools/constraint.c."""
 
+import itertools
 import json
 import subprocess
 
@@ -16,3 +17,8 @@ def judge(sheaf, kind, cases):
     )
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def texts_over(alphabet, longest):
+    lengths = range(longest + 1)
+    return ["".join(text) for n in lengths for text in itertools.product(alphabet, repeat=n)]

@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+from files import write_rows
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from openai.types.chat import ChatCompletion
 from tokenizers import Tokenizer
@@ -50,11 +51,6 @@ def write_config(model, template, eos_token="</s>"):
         "model_max_length": 10**30,
     }
     (model / "tokenizer_config.json").write_text(json.dumps(config))
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def outputs(results):

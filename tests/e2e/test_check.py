@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import ROOT
+from files import ROOT, write_rows
 
 ROWS = [
     {"id": "a", "prompt": "Once upon a time"},
@@ -18,11 +18,6 @@ ROWS = [
     {"prompt_token_ids": [1] * 200, "settings": {"amateur_model": "small"}},
     {"prompt": "Found", "settings": {"amateur_model": "small", "n": 2}},
 ]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def check(sheaf, *job, status=0):
@@ -42,7 +37,7 @@ def test_counts_and_failures_are_those_of_a_run(sheaf, tmp_path, tiny_model, tin
 
     sheaf("run", *job, "--threads", 1, status=3)
     results = sheaf.export(out)
-    totals = json.loads(sheaf("status", out, "--json").stdout)
+    totals = sheaf.status(out)
     assert forecast["results"] == len(results)
     assert forecast["failed"] == totals["failed"]
     assert forecast["prompt_tokens"] == totals["prompt_tokens"]

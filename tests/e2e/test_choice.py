@@ -4,13 +4,10 @@ import collections
 import csv
 import io
 import json
-from pathlib import Path
 
 import pytest
+from files import FIXTURES
 from scipy.stats import chisquare
-from test_run import write_rows
-
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
 
 def cases(folder):
@@ -23,10 +20,7 @@ def run(sheaf, tiny_model, tmp_path):
     """Runs the rows as the job in tmp_path / out, and returns its results."""
 
     def run_rows(rows, *flags, model=tiny_model, out="job", status=0):
-        prompts = write_rows(tmp_path / "prompts.jsonl", rows)
-        job = ["--model", model, "--prompts", prompts, "--out", tmp_path / out, "--threads", 1]
-        sheaf("run", *job, *flags, status=status)
-        return sheaf.export(tmp_path / out)
+        return sheaf.run_rows(model, rows, tmp_path / out, "--threads", 1, *flags, status=status)
 
     return run_rows
 

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from test_run import write_rows
+from files import write_rows
 
 EOS = 502
 SCHEMA = {
@@ -22,10 +22,7 @@ def run(sheaf, tiny_model, tmp_path):
 
     def run_rows(every, *flags, model=tiny_model, out="job", status=0):
         rows = [{"prompt": "It was", "settings": settings} for settings in every]
-        prompts = write_rows(tmp_path / "prompts.jsonl", rows)
-        job = ["--model", model, "--prompts", prompts, "--out", tmp_path / out, "--threads", 1]
-        sheaf("run", *job, *flags, status=status)
-        return sheaf.export(tmp_path / out)
+        return sheaf.run_rows(model, rows, tmp_path / out, "--threads", 1, *flags, status=status)
 
     return run_rows
 

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 from cluster import Cluster
-from conftest import MODELS, Sheaf
-from test_methods_together import PROMPTS, mixed_rows, write_rows
+from conftest import Sheaf
+from files import MODELS, write_rows
+from test_methods_together import PROMPTS, mixed_rows
 
 BLOCK_BYTES = 16 << 10  # of the tiny model
 

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from files import json_lines
 from safetensors.numpy import load_file
 from scipy.special import log_softmax, softmax
 from scipy.stats import entropy
@@ -23,7 +24,7 @@ def explain(sheaf, tiny_model, ids):
     """Runs a command on rows, by default the start of the reference text."""
 
     def run(*flags, rows=({"prompt_token_ids": ids},), command="explain", status=0):
-        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        lines = json_lines(rows)
         job = ["--model", tiny_model, "--prompts", "-", "--threads", 1]
         return sheaf(command, *job, *flags, input=lines, status=status)
 

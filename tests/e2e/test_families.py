@@ -4,14 +4,13 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors
+from files import MODELS, write_rows
 from safetensors.numpy import load_file, save_file
 
-MODELS = Path(__file__).resolve().parents[1] / "fixtures" / "models"
 FAMILIES = ["llama", "llama-biased", "mistral", "qwen2", "qwen3", "gemma3"]
 SETTINGS = [
     {"top_p": 0.9, "n": 2},
@@ -34,13 +33,13 @@ def write_job(model, tmp_path):
         for index, settings in enumerate(SETTINGS)
     ]
     prompts = tmp_path / "prompts.jsonl"
-    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(prompts, rows)
     return ["run", "--model", model, "--prompts", prompts, "--max-tokens", 30, "--logprobs", 1]
 
 
 def run_and_export(sheaf, job, out, *flags):
     sheaf(*job, *flags, "--out", out)
-    return sheaf("export", out, encoding=None).stdout
+    return sheaf.export_bytes(out)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

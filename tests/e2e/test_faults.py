@@ -7,15 +7,11 @@ import shutil
 import signal
 
 import pytest
+from files import write_rows
 from processes import digest_of, hold_midway
 from tokenizers import Tokenizer
 
 EMOJI = "\U0001f600"
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from conftest import ROOT
+from files import ROOT
 from google.protobuf import descriptor_pb2
 from processes import digest_of
 
@@ -72,7 +72,7 @@ def test_a_finished_job_opens(sheaf, kept, read_results):
     assert [list(result.token_ids) for result in results] == [r["token_ids"] for r in expected]
 
     check_results(sheaf.export(folder), expected)
-    assert json.loads(sheaf("status", folder, "--json").stdout)["digest"] == digest
+    assert sheaf.status(folder)["digest"] == digest
     assert "nucleus" in sheaf("report", folder).stdout
     sheaf("verify", folder, "--threads", 1)
     assert "nothing is left" in sheaf("run", JOB, "--out", folder, status=3).stderr

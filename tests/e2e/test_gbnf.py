@@ -1,13 +1,12 @@
 """GBNF grammars, against checkers that know nothing of them."""
 
 import ast
-import itertools
 import json
 import random
 import re
 
 import pytest
-from constraint_tool import judge
+from constraint_tool import judge, texts_over
 
 ARITHMETIC = """\
 # Sums and products of whole numbers.
@@ -68,11 +67,6 @@ REFUSALS = {
     "root ::= " + "(" * 5000: "line 1, column 110: nested more than 100",
     "#" * (2 << 20): "over the limit",
 }
-
-
-def texts_over(alphabet, longest):
-    lengths = range(longest + 1)
-    return ["".join(text) for n in lengths for text in itertools.product(alphabet, repeat=n)]
 
 
 def is_arithmetic(text):

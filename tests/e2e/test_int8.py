@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from files import FIXTURES
 from safetensors.numpy import load_file
 from scipy.special import log_softmax
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 INT8 = ["--precision", "int8"]
 TINY_MODELS = ["gpt2", "llama", "llama-biased", "mistral", "qwen2", "qwen3", "gemma3"]
 

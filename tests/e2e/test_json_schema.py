@@ -4,13 +4,13 @@ import itertools
 import json
 import random
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from constraint_tool import judge
+from files import FIXTURES, write_rows
 from jsonschema import Draft202012Validator
 
-FOLDER = Path(__file__).resolve().parents[1] / "fixtures" / "schemas"
+FOLDER = FIXTURES / "schemas"
 SCHEMAS = {path.stem: json.loads(path.read_bytes()) for path in sorted(FOLDER.glob("*.json"))}
 INTEGER = {"type": "integer"}
 UUID = "123e4567-e89b-12d3-A456-426614174000"
@@ -187,7 +187,7 @@ def sample(sheaf, tiny_model, tmp_path):
             for schema in schemas
         ]
         prompts = tmp_path / "rows.jsonl"
-        prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        write_rows(prompts, rows)
 
         job = ["--model", tiny_model, "--prompts", prompts, "--n", 50, "--threads", 1]
         sheaf("run", *job, "--temperature", 1.5, "--max-tokens", 200, "--out", tmp_path / "out")

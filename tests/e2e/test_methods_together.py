@@ -1,8 +1,7 @@
 """Speculation changes no byte, and methods mixed in one job do not disturb each other."""
 
-import json
-
 import pytest
+from files import write_rows
 
 PROMPTS = ["one two three " * 6, "The quick brown fox", "a", "It was late, and the road was long."]
 METHODS = {
@@ -24,11 +23,6 @@ DRAFTERS = [
     "--draft-model {target} --draft-tokens 1",
     "--draft-model {target} --draft-tokens 8",
 ]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -1,8 +1,7 @@
 """OpenAI Batch files, in and out. The `openai` package's types check the bodies."""
 
-import json
-
 import pytest
+from files import json_lines
 from openai.types import Completion
 
 PROMPT = "Once upon a time"
@@ -19,7 +18,7 @@ def run(sheaf, tiny_model, tmp_path):
 
     def run(name, rows, *flags, status=0):
         job = ["--model", tiny_model, "--prompts", "-", "--out", tmp_path / name, "--threads", 1]
-        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        lines = json_lines(rows)
         sheaf("run", *job, *flags, input=lines, status=status)
         answers = sheaf.export(tmp_path / name, "--format", "openai")
         return sheaf.export(tmp_path / name), {line["custom_id"]: line for line in answers}

@@ -1,10 +1,10 @@
 """Rows that begin alike run together, wherever they stand in the file."""
 
-import json
 import random
 import shutil
 
 import pytest
+from files import write_rows
 from processes import digest_of
 
 GROUPS = 12
@@ -40,13 +40,13 @@ KINDS = {
 }
 
 
-def write_rows(path, kind):
+def write_groups(path, kind):
     """The groups take turns."""
     make, size, make_row, _ = KINDS[kind]
     generator = random.Random(1)
     commons = [make(generator, size) for _ in range(GROUPS)]
     rows = [make_row(commons[number % GROUPS], make(generator, 3)) for number in range(ROWS)]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(path, rows)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def tight_memory(sheaf, model):
 @pytest.fixture
 def job(model, tight_memory, tmp_path):
     def make(kind):
-        write_rows(tmp_path / "rows.jsonl", kind)
+        write_groups(tmp_path / "rows.jsonl", kind)
         inputs = ["--model", model, "--prompts", tmp_path / "rows.jsonl", *KINDS[kind][3]]
         return ["run", *inputs, "--max-tokens", 2, "--memory", tight_memory, "--max-batch", 8]
 
@@ -113,7 +113,7 @@ def test_a_job_grows_and_prints_in_input_order(sheaf, job, tmp_path):
 def test_a_fetched_job_may_be_numbered_otherwise(sheaf, cluster, tiny_small_model, tmp_path):
     """The daemon moves long rows forward for its worker. The client has none, and does not."""
     rows = [{"prompt": "a", "settings": {"max_tokens": 1 + number % 9}} for number in range(300)]
-    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(tmp_path / "rows.jsonl", rows)
     job = ["--model", tiny_small_model, "--prompts", tmp_path / "rows.jsonl", "--n", 2]
 
     daemon = cluster.serve()

@@ -3,13 +3,12 @@
 import json
 import math
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from files import FIXTURES
 from safetensors.numpy import load_file
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 BACKENDS = ["native", "openblas"]
 
 

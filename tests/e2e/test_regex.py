@@ -1,12 +1,11 @@
 """Regular expressions, against Python's re."""
 
-import itertools
-import json
 import random
 import re
 
 import pytest
-from constraint_tool import judge
+from constraint_tool import judge, texts_over
+from files import write_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -64,11 +63,6 @@ REFUSALS = {
 
 ATOMS = [*"aab1 .", r"\d", r"\w", r"\s", r"\D", r"\W", r"\S", "[ab]", "[^a]", r"[^\d\s]", r"\n"]
 QUANTIFIERS = ["", "", "", "*", "+", "?", "*?", "{2}", "{,2}", "{1,3}?", "{2,}", "{0}"]
-
-
-def texts_over(alphabet, longest):
-    lengths = range(longest + 1)
-    return ["".join(text) for n in lengths for text in itertools.product(alphabet, repeat=n)]
 
 
 def random_pattern(rng, depth):
@@ -218,7 +212,7 @@ SAMPLED = [
 def test_every_sample_that_stops_matches(sheaf, tiny_model, tmp_path):
     rows = [{"prompt": "The river", "settings": {"regex": pattern}} for pattern in SAMPLED]
     prompts = tmp_path / "rows.jsonl"
-    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(prompts, rows)
 
     job = ["--model", tiny_model, "--prompts", prompts, "--out", tmp_path / "job", "--threads", 1]
     sheaf("run", *job, "--n", 50, "--temperature", 1.5, "--max-tokens", 64)

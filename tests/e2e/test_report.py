@@ -10,6 +10,7 @@ import sys
 import pytest
 import report_reference as reference
 from cluster import wait_for
+from files import write_rows
 from processes import children_of, finish, hold_midway, running
 
 # A random model repeats words only if it has few: " the", " a", " w", " and", and end of text.
@@ -29,7 +30,7 @@ POINTS = ["warm,temperature=1", "warm,temperature=2", "greedy", "drafted", "beam
 
 def command_for(model, folder, rows):
     prompts = folder / "prompts.jsonl"
-    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(prompts, rows)
     return ["run", "--model", model, "--prompts", prompts, "--out", folder / "job", "--threads", 1]
 
 

@@ -5,6 +5,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
+from files import write_rows
 
 VOID_TAGS = {"meta"}
 HOSTILE_TEXTS = [
@@ -63,7 +64,7 @@ def folder(tmp_path_factory):
 def page(sheaf, tiny_model, folder):
     """The page of a sweep whose ids, prompts, references and point names look like markup."""
     rows = [{"id": text, "prompt": text, "reference": text} for text in HOSTILE_TEXTS]
-    (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(folder / "rows.jsonl", rows)
     (folder / "job.cfg").write_text(f"""
         prompts = "rows.jsonl";
         sweep = {{

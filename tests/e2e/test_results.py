@@ -15,7 +15,7 @@ PROMPTS = [
 ]
 
 
-def write_rows(path, rows):
+def write_lines(path, rows):
     lines = [row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows]
     path.write_bytes(b"\n".join(lines) + b"\n")
 
@@ -26,15 +26,11 @@ def run(sheaf, tiny_model, tmp_path):
 
     def run_rows(rows, *flags, out="job", status=0):
         prompts = tmp_path / "prompts.jsonl"
-        write_rows(prompts, rows)
+        write_lines(prompts, rows)
         job = ["--model", tiny_model, "--prompts", prompts, "--max-tokens", 8]
         return sheaf("run", *job, "--out", tmp_path / out, *flags, status=status)
 
     return run_rows
-
-
-def status_of(sheaf, folder):
-    return json.loads(sheaf("status", folder, "--json").stdout)
 
 
 def provenances(sheaf, folder):
@@ -130,7 +126,7 @@ def test_digest_follows_its_definition(sheaf, run, read_results, tmp_path):
     header, results = read_results(tmp_path / "job" / "results.pb")
 
     digest = sum(xxh3_128(encode_message(result)) for result in results) % 2**128
-    status = status_of(sheaf, tmp_path / "job")
+    status = sheaf.status(tmp_path / "job")
     assert header.totals.digest == status["digest"] == f"{digest:032x}"
     assert [status[key] for key in ("state", "total", "done", "failed")] == ["complete", 7, 7, 1]
     assert status["header"]["job"]["max_tokens"] == 8
@@ -198,7 +194,7 @@ def test_bad_rows_fail_alone_and_can_be_repaired(sheaf, run, tmp_path):
 
     assert provenances(sheaf, tmp_path / "job")["7", 0] == before["7", 0]
     assert sheaf.export(tmp_path / "job") == sheaf.export(tmp_path / "fresh")
-    digests = {status_of(sheaf, tmp_path / name)["digest"] for name in ("job", "fresh")}
+    digests = {sheaf.status(tmp_path / name)["digest"] for name in ("job", "fresh")}
     assert len(digests) == 1
 
 

@@ -1,11 +1,11 @@
 """Penalties, bans, filters and their order, through flags, job files and rows."""
 
 import json
-from pathlib import Path
 
 import pytest
+from files import FIXTURES, write_rows
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "gpt2"
+GPT2_DATA = FIXTURES / "gpt2"
 EOS = 502
 EVERY_RULE = {
     "logit_bias": {"7": 1.5},
@@ -25,11 +25,6 @@ EVERY_RULE = {
     "eta_cutoff": 0.002,
     "mirostat": 2,
 }
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def as_flags(settings):
@@ -55,8 +50,8 @@ def run(sheaf, tiny_model, tmp_path):
 
 
 def test_greedy_tokens_match_transformers(sheaf, gpt2, tmp_path):
-    prompts = (FIXTURES / "prompts.txt").read_text().splitlines()[:10]
-    cases = [json.loads(line) for line in (FIXTURES / "penalties.jsonl").read_text().splitlines()]
+    prompts = (GPT2_DATA / "prompts.txt").read_text().splitlines()[:10]
+    cases = [json.loads(line) for line in (GPT2_DATA / "penalties.jsonl").read_text().splitlines()]
     rows = [{"prompt": text, "settings": case["settings"]} for case in cases for text in prompts]
 
     job = ["--prompts", write_rows(tmp_path / "rows.jsonl", rows), "--out", tmp_path / "job"]

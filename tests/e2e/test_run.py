@@ -9,55 +9,18 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from cluster import PATIENCE_SECONDS, wait_for
+from files import write_rows
+from processes import children_of, digest_of, stat_of, stored
 
-PATIENCE_SECONDS = 60
 ROWS = 40
 SAMPLES = 3
 SAMPLING = ["--n", SAMPLES, "--max-tokens", 40, "--top-p", 0.9, "--seed", 7, "--logprobs", 2]
 SLOWLY = ["--max-batch", 1, "--threads", 1]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def export_bytes(sheaf, folder):
-    return sheaf("export", folder, encoding=None).stdout
-
-
-def digest_of(stderr):
-    return re.search(r"digest ([0-9a-f]{32})", stderr)[1]
-
-
-def stored(sheaf, folder):
-    done = sheaf("status", folder, "--json", status=None)
-    return json.loads(done.stdout)["done"] if done.returncode == 0 else 0
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-    return value
-
-
-def parent_of(pid):
-    """None for a process that has ended."""
-    with suppress(OSError, IndexError):
-        state, parent = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[:2]
-        return None if state == "Z" else int(parent)
-    return None
-
-
-def workers_of(process):
-    pids = [int(path.name) for path in Path("/proc").glob("[0-9]*")]
-    return [pid for pid in pids if parent_of(pid) == process.pid]
 
 
 @contextmanager
@@ -67,7 +30,7 @@ def held_midway(sheaf, arguments, out, **options):
     command = sheaf.command(*arguments, *SLOWLY, "--out", out)
     with subprocess.Popen(command, text=True, **options) as process:
         try:
-            (worker,) = wait_for(lambda: workers_of(process))
+            (worker,) = wait_for(lambda: children_of(process.pid), 0.002)
 
             def advance_a_little():
                 os.kill(worker, signal.SIGCONT)
@@ -76,7 +39,7 @@ def held_midway(sheaf, arguments, out, **options):
                 time.sleep(0.08)
                 return stored(sheaf, out)
 
-            assert wait_for(advance_a_little) < ROWS * SAMPLES
+            assert wait_for(advance_a_little, 0.002) < ROWS * SAMPLES
             yield process, worker
         finally:
             process.kill()
@@ -100,7 +63,7 @@ def clean(sheaf, job, tmp_path_factory):
     expected = [(row, sample) for row in range(ROWS) for sample in range(SAMPLES)]
     assert [(result["index"], result["sample"]) for result in results] == expected
     assert len({tuple(result["token_ids"]) for result in results}) > ROWS
-    return export_bytes(sheaf, out), digest
+    return sheaf.export_bytes(out), digest
 
 
 @pytest.fixture
@@ -131,7 +94,7 @@ def test_run_flags_change_no_byte(sheaf, job, clean, tmp_path, flags):
         pytest.skip(f"this CPU lacks {isa_feature}")
 
     done = sheaf(*job, *flags.split(), "--out", tmp_path)
-    assert (export_bytes(sheaf, tmp_path), digest_of(done.stderr)) == clean
+    assert (sheaf.export_bytes(tmp_path), digest_of(done.stderr)) == clean
 
 
 @pytest.mark.parametrize(
@@ -148,7 +111,7 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(
         _, stderr = process.communicate(timeout=PATIENCE_SECONDS)
 
     assert process.returncode == status
-    wait_for(lambda: parent_of(worker) is None)
+    wait_for(lambda: not stat_of(worker))
     assert stored(sheaf, tmp_path) >= committed
     assert not (tmp_path / "results.pb").exists()
     if number != signal.SIGKILL:
@@ -157,7 +120,7 @@ def test_a_stopped_run_resumes_and_leaves_nothing_behind(
 
     done = sheaf(*job, "--out", tmp_path, env=env)
     assert "resuming" in done.stderr
-    assert (export_bytes(sheaf, tmp_path), digest_of(done.stderr)) == clean
+    assert (sheaf.export_bytes(tmp_path), digest_of(done.stderr)) == clean
     assert (tmp_path / "results.pb").exists()
     assert not list(temporary.iterdir())
 
@@ -172,7 +135,7 @@ def test_a_run_stopped_while_it_reads_leaves_nothing_behind(
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=env, text=True, **pipes) as process:
         print("the first of many", file=process.stdin, flush=True)
-        wait_for((tmp_path / "job.db").exists)
+        wait_for((tmp_path / "job.db").exists, 0.002)
         process.send_signal(number)
         if writer_ends:
             process.stdin.close()
@@ -191,7 +154,7 @@ def test_a_killed_worker_is_replaced(sheaf, job, clean, tmp_path):
 
     assert process.returncode == 0, stderr
     assert f":{worker} was killed by signal 9" in stderr
-    assert (export_bytes(sheaf, tmp_path), digest_of(stderr)) == clean
+    assert (sheaf.export_bytes(tmp_path), digest_of(stderr)) == clean
 
     provenances = [result["provenance"] for result in sheaf.export(tmp_path, "--provenance")]
     assert len({provenance["worker"] for provenance in provenances}) == 2
@@ -255,10 +218,7 @@ def test_a_long_tmpdir_is_no_obstacle(sheaf, tiny_model, tmp_path):
 
 
 def run_rows(sheaf, model, folder, rows, *flags, status=0):
-    prompts = write_rows(folder / "prompts.jsonl", rows)
-    out = folder / "out"
-    sheaf("run", "--model", model, "--prompts", prompts, "--out", out, *flags, status=status)
-    return sheaf.export(out)
+    return sheaf.run_rows(model, rows, folder / "out", *flags, status=status)
 
 
 def test_more_workers_than_prompts_and_a_short_row_beside_a_long_one(sheaf, tiny_model, tmp_path):
@@ -307,7 +267,7 @@ def test_preemption_changes_no_byte(sheaf, job, clean, tmp_path):
     else:
         pytest.fail("no amount of memory forced a preemption")
 
-    assert export_bytes(sheaf, out) == clean[0]
+    assert sheaf.export_bytes(out) == clean[0]
 
 
 def test_an_item_too_big_for_memory_fails_with_the_size_it_needs(sheaf, tiny_model, tmp_path):

@@ -5,15 +5,15 @@ import math
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from files import FIXTURES, json_lines, write_rows
 from safetensors.numpy import load_file, save_file
 from scipy.special import log_softmax
 from tokenizers import Tokenizer
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "gpt2"
+GPT2_DATA = FIXTURES / "gpt2"
 CONTEXT = 256
 EOS = 502
 OUTPUT_FIELDS = ["token_ids", "text", "logprob", "token_logprobs", "top_logprobs", "finish_reason"]
@@ -24,7 +24,7 @@ def run(sheaf, tiny_model, tmp_path):
     """Runs the rows as the job in tmp_path / out, and returns its results."""
 
     def run_rows(rows, *flags, out="job", model=tiny_model, status=0):
-        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        lines = json_lines(rows)
         job = ["--model", model, "--prompts", "-", "--out", tmp_path / out, "--threads", 1]
         sheaf("run", *job, *flags, input=lines, status=status)
         return sheaf.export(tmp_path / out)
@@ -79,7 +79,8 @@ def test_continuations_match_transformers(run, reference):
 
 
 def test_real_gpt2_matches_transformers(sheaf, gpt2, tmp_path):
-    job = ["--model", gpt2, "--prompts", FIXTURES / "gpt2-scoring.jsonl", "--out", tmp_path / "job"]
+    prompts = GPT2_DATA / "gpt2-scoring.jsonl"
+    job = ["--model", gpt2, "--prompts", prompts, "--out", tmp_path / "job"]
     sheaf("run", *job, "--prompt-logprobs", "--logprobs", 0)
 
     results = sheaf.export(tmp_path / "job")
@@ -279,7 +280,7 @@ def test_full_context_prompts_take_little_more_memory(sheaf, tiny_small_model, t
     vocabulary_size, context = 40_000, 1024
     widen(tiny_small_model, tmp_path / "model", vocabulary_size, context)
     rows = [{"prompt_token_ids": random_ids(context - 1, seed)} for seed in range(2)]
-    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(tmp_path / "rows.jsonl", rows)
 
     job = ["--model", tmp_path / "model", "--prompts", tmp_path / "rows.jsonl", "--threads", 1]
     plain = peak_bytes(sheaf.command("run", *job))

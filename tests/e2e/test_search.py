@@ -3,12 +3,11 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from test_run import ROWS, SAMPLES, export_bytes, held_midway, write_rows
+from files import FIXTURES, write_rows
+from test_run import ROWS, SAMPLES, held_midway
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 PROMPTS = (FIXTURES / "gpt2" / "prompts.txt").read_text().splitlines()[:10]
 SEARCHES = [
     {"num_beams": 4, "n": 2},
@@ -35,10 +34,7 @@ def run(sheaf, tiny_model, tmp_path):
     """Runs the rows as the job in tmp_path / out, and returns its results."""
 
     def run_rows(rows, *flags, model=tiny_model, out="job", status=0):
-        prompts = write_rows(tmp_path / "prompts.jsonl", rows)
-        job = ["--model", model, "--prompts", prompts, "--out", tmp_path / out]
-        sheaf("run", *job, *flags, status=status)
-        return sheaf.export(tmp_path / out)
+        return sheaf.run_rows(model, rows, tmp_path / out, *flags, status=status)
 
     return run_rows
 
@@ -135,7 +131,7 @@ def test_a_killed_job_resumes(sheaf, tiny_model, tmp_path):
     assert kept % SAMPLES == 0
 
     assert "resuming" in sheaf(*job, "--out", tmp_path / "job").stderr
-    assert export_bytes(sheaf, tmp_path / "job") == export_bytes(sheaf, tmp_path / "clean")
+    assert sheaf.export_bytes(tmp_path / "job") == sheaf.export_bytes(tmp_path / "clean")
 
 
 def test_samples_that_no_beam_fills_are_errors(run):

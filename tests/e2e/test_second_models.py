@@ -38,7 +38,7 @@ class Project:
         return self.sheaf.export(self.folder / "job")
 
     def status(self):
-        return json.loads(self.sheaf("status", self.folder / "job", "--json").stdout)
+        return self.sheaf.status(self.folder / "job")
 
     def copy(self, name, to):
         shutil.copytree(self.folder / name, self.folder / to)

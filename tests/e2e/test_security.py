@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from cluster import PATIENCE_SECONDS, wait_for
+from files import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 ELSEWHERE = "192.0.2.1:7400"
 
 

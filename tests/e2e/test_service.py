@@ -1,6 +1,5 @@
 """sheaf serve and its clients: the results of `run`, whatever befalls the daemon or its workers."""
 
-import json
 import os
 import shutil
 import signal
@@ -9,18 +8,10 @@ import time
 
 import pytest
 from cluster import wait_for
+from files import write_rows
 
 ROWS = 60
 SETTINGS = ["--n", 3, "--max-tokens", 40, "--top-p", 0.9, "--seed", 7, "--logprobs", 2]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def exported(sheaf, folder):
-    return sheaf("export", folder, encoding=None).stdout
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +26,7 @@ def clean(sheaf, job, tmp_path_factory):
     """The export of that job, run by one undisturbed worker."""
     out = tmp_path_factory.mktemp("clean") / "out"
     sheaf("run", *job, "--threads", 1, "--out", out)
-    return exported(sheaf, out)
+    return sheaf.export_bytes(out)
 
 
 @pytest.fixture
@@ -84,7 +75,7 @@ def test_a_killed_daemon_resumes_and_a_waiting_client_gets_the_results(
     worker.signal_all(signal.SIGCONT)
 
     assert client.wait(90) == 0
-    assert exported(sheaf, tmp_path / "out") == clean
+    assert sheaf.export_bytes(tmp_path / "out") == clean
     assert daemon.status(job_id)["digest"] in client.log()
     assert (tmp_path / "out" / "results.pb").exists()
     sheaf("verify", tmp_path / "out", "--sample", 4, "--threads", 1)
@@ -103,7 +94,7 @@ def test_kill_one_worker_freeze_one_and_add_a_fourth(sheaf, cluster, job, clean,
 
     daemon.wait(job_id)
     daemon("fetch", job_id, "--out", tmp_path / "out")
-    assert exported(sheaf, tmp_path / "out") == clean
+    assert sheaf.export_bytes(tmp_path / "out") == clean
 
 
 def test_cancel_fetch_resume_drain_and_remove(sheaf, cluster, job, clean, tmp_path):
@@ -123,12 +114,12 @@ def test_cancel_fetch_resume_drain_and_remove(sheaf, cluster, job, clean, tmp_pa
     assert len(sheaf.export(tmp_path / "out")) == cancelled["done"] < cancelled["total"]
     shutil.copytree(tmp_path / "out", tmp_path / "local")
     sheaf("run", *job, "--threads", 1, "--out", tmp_path / "local")
-    assert exported(sheaf, tmp_path / "local") == clean
+    assert sheaf.export_bytes(tmp_path / "local") == clean
 
     daemon("resume", job_id, "--priority", -3)
     assert daemon.wait(job_id)["priority"] == -3
     daemon("fetch", job_id, "--out", tmp_path / "out")
-    assert exported(sheaf, tmp_path / "out") == clean
+    assert sheaf.export_bytes(tmp_path / "out") == clean
 
     (listed,) = daemon.await_workers(1)
     assert listed["host"] == socket.gethostname()
@@ -177,7 +168,7 @@ def test_many_chunks_and_bad_rows_arrive_through_a_restart(sheaf, cluster, tiny_
     daemon.worker()
 
     assert client.wait(90) == 3
-    assert exported(sheaf, tmp_path / "out") == exported(sheaf, tmp_path / "clean")
+    assert sheaf.export_bytes(tmp_path / "out") == sheaf.export_bytes(tmp_path / "clean")
     assert len(daemon.status()["jobs"]) == 1
 
 

@@ -1,12 +1,12 @@
 """Guidance and contrastive decoding."""
 
 import json
-from pathlib import Path
 
 import pytest
+from files import FIXTURES
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "gpt2"
-REFERENCES = [json.loads(line) for line in (FIXTURES / "sources.jsonl").read_text().splitlines()]
+GPT2_DATA = FIXTURES / "gpt2"
+REFERENCES = [json.loads(line) for line in (GPT2_DATA / "sources.jsonl").read_text().splitlines()]
 PROMPT = "Once upon a time"
 LONG_TEXT = "".join(f"{number} " for number in range(300))
 
@@ -16,12 +16,9 @@ def run(sheaf, tiny_model, tmp_path_factory):
     """A function from rows and flags to results."""
 
     def run_rows(rows, *flags, model=tiny_model, status=0):
-        folder = tmp_path_factory.mktemp("sources")
-        prompts = folder / "rows.jsonl"
-        prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        job = ["--model", model, "--prompts", prompts, "--out", folder / "job"]
-        sheaf("run", *job, "--max-tokens", 12, "--ignore-eos", *flags, status=status)
-        return sheaf.export(folder / "job")
+        out = tmp_path_factory.mktemp("sources") / "job"
+        flags = ["--max-tokens", 12, "--ignore-eos", *flags]
+        return sheaf.run_rows(model, rows, out, *flags, status=status)
 
     return run_rows
 
@@ -34,7 +31,7 @@ def ids_of(results):
 def test_tokens_match_the_references(sheaf, gpt2, distilgpt2, case, tmp_path):
     job = tmp_path / "job.cfg"
     job.write_text("".join(f"{k} = {json.dumps(v)};\n" for k, v in case["settings"].items()))
-    flags = ["--prompts", FIXTURES / "prompts.txt", "--limit", 10, "--out", tmp_path / "job"]
+    flags = ["--prompts", GPT2_DATA / "prompts.txt", "--limit", 10, "--out", tmp_path / "job"]
     sheaf("run", job, "--model", gpt2, *flags)
 
     assert ids_of(sheaf.export(tmp_path / "job")) == case["token_ids"]

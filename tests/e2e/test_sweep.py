@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 
 import pytest
+from files import write_rows
 
 PROMPTS = ["The quick brown fox jumps over the lazy dog, and then it runs far away", "Once upon"]
 
@@ -15,7 +16,7 @@ def job(tmp_path, tiny_model):
 
     def write(text="", rows=None):
         rows = rows or [{"prompt": prompt} for prompt in PROMPTS]
-        (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        write_rows(tmp_path / "rows.jsonl", rows)
         path = tmp_path / "job.cfg"
         path.write_text(f'model = "{tiny_model}"; prompts = "rows.jsonl"; max_tokens = 6;\n{text}')
         return path
@@ -25,10 +26,6 @@ def job(tmp_path, tiny_model):
 
 def run(sheaf, path, out, *flags, **options):
     return sheaf("run", path, "--out", out, "--threads", 1, *flags, **options)
-
-
-def status(sheaf, out):
-    return json.loads(sheaf("status", out, "--json").stdout)
 
 
 def by_point(results):
@@ -67,7 +64,7 @@ def test_each_point_equals_a_job_of_its_own(sheaf, job, tmp_path, tiny_small_mod
     assert str(tiny_small_model) in sheaf("pull", path).stdout.split()
     sheaf("verify", tmp_path / "all", "--threads", 1)
 
-    header = status(sheaf, tmp_path / "all")["header"]["points"]
+    header = sheaf.status(tmp_path / "all")["header"]["points"]
     assert (header[2]["group"], header[2]["swept"]) == (
         "guided",
         {"guidance_scale": 1.5, "seed": 1},
@@ -207,7 +204,7 @@ def test_growth_computes_only_what_is_new(sheaf, job, tmp_path):
         assert before < after
         before = after
 
-    grown = status(sheaf, out)
+    grown = sheaf.status(out)
     assert [point["name"] for point in grown["header"]["points"]] == [
         "temperature=1,seed=0",
         "temperature=0",
@@ -216,7 +213,7 @@ def test_growth_computes_only_what_is_new(sheaf, job, tmp_path):
         "temperature=1,seed=4",
     ]
     run(sheaf, path, tmp_path / "fresh", *last, status=3)
-    assert grown["digest"] == status(sheaf, tmp_path / "fresh")["digest"]
+    assert grown["digest"] == sheaf.status(tmp_path / "fresh")["digest"]
     assert by_point(sheaf.export(out)) == by_point(sheaf.export(tmp_path / "fresh"))
     sheaf("verify", out, "--threads", 1)
 

@@ -6,6 +6,7 @@ import json
 
 import pandas as pd
 import pytest
+from files import json_lines
 from tokenizers import Tokenizer
 
 ROWS = [
@@ -40,7 +41,7 @@ def run(sheaf, tiny_model, tmp_path):
 
 
 def jsonl(*rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
+    return json_lines(rows)
 
 
 def test_a_table_however_saved_equals_its_jsonl(run):

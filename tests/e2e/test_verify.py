@@ -1,11 +1,11 @@
 """sheaf verify computes results again, and tells a mismatch from another numerics class."""
 
-import json
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+from files import write_rows
 
 ROWS = [
     {"prompt": "The quick brown fox"},
@@ -21,7 +21,7 @@ def job(sheaf, tiny_model, tmp_path):
     """A finished job of seven results and one failure, on a model of its own."""
     shutil.copytree(tiny_model, tmp_path / "model")
     prompts = tmp_path / "prompts.jsonl"
-    prompts.write_text("".join(json.dumps(row) + "\n" for row in ROWS))
+    write_rows(prompts, ROWS)
     flags = ["--max-tokens", 20, "--logprobs", 1, "--out", tmp_path / "job"]
     sheaf("run", "--model", tmp_path / "model", "--prompts", prompts, *flags, status=3)
     return tmp_path / "job"

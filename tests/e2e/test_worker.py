@@ -1,6 +1,5 @@
 """sheaf worker, and the workers of sheaf run: joining, crashing, freezing and draining."""
 
-import json
 import os
 import signal
 import socket
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from cluster import wait_for
+from files import write_rows
 from processes import children_of, cpu_seconds, digest_of, finish, hold_midway, running, stat_of
 
 ITEMS = 120
@@ -159,7 +159,7 @@ def test_a_poison_item_fails_alone(sheaf, tiny_model, endpoint, worker_command, 
     rows = [{"prompt": f"Row {i}", "settings": {"max_tokens": 2}} for i in range(6)]
     rows[3]["settings"] = search | {"max_tokens": 240}
     prompts = tmp_path / "prompts.jsonl"
-    prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(prompts, rows)
     job = ["run", "--model", tiny_model, "--prompts", prompts]
 
     good = ["--limit", 3, "--threads", 1, "--isa", "portable", "--out", tmp_path / "good"]
