@@ -1,6 +1,5 @@
 /* The devices, their settings and their faults. */
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -33,14 +32,6 @@ static long setting(const char *name, long fallback)
 static bool is_faulty(void)
 {
     return machine.faulty_device < 0 || machine.faulty_device == machine.device;
-}
-
-void shim_require(bool condition, const char *complaint)
-{
-    if (!condition) {
-        fprintf(stderr, "CUDA shim: %s\n", complaint);
-        abort();
-    }
 }
 
 cudaError_t shim_enter(void)

@@ -19,6 +19,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "cuda_runtime_api.h"
 
@@ -28,7 +30,13 @@ cudaError_t shim_enter(void);
 cudaError_t shim_leave(cudaError_t status);
 
 /* Ends the process unless it holds. */
-void shim_require(bool condition, const char *complaint);
+static inline void shim_require(bool condition, const char *complaint)
+{
+    if (!condition) {
+        fprintf(stderr, "CUDA shim: %s\n", complaint);
+        abort();
+    }
+}
 
 size_t shim_device_bytes(void);
 bool shim_has_wrong_products(void);

@@ -116,7 +116,7 @@ static void heads_beyond_the_limit_are_refused(void **state)
     (void)state;
     struct error error;
     struct backend *backend = open_as((struct device_choice){0}, &error);
-    test_require(backend != NULL, &error);
+    assert_non_null(backend);
 
     struct attention_shape shape = {1, 2, 1, 258, 64};
     assert_false(backend->operations->open_cache(backend, &shape, 4, &error));

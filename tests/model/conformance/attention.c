@@ -208,7 +208,7 @@ static void run_sequences(struct scene *scene, size_t chunk, bool outputs_only, 
     attention.outputs_only = outputs_only;
     spoil_cache(scene);
 
-    uint32_t outputs[RIG_MAX_ROWS];
+    uint32_t outputs[RIG_MAX_ROWS] = {0};
     size_t done[SEQUENCES] = {0};
     while (memcmp(done, lengths, sizeof done) != 0) {
         if (done[0] == FORK_AT) {

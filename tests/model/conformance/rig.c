@@ -1,5 +1,6 @@
 #include "tests/model/conformance/rig.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,6 @@ struct rig *rig_open(const struct subject *subject, const struct attention_shape
     static const struct attention_shape least = {1, 1, 1, 2, KV_BLOCK_TOKENS};
     struct error error;
     const struct backend_kind *kind = backend_find(subject->backend, subject->precision, &error);
-    test_require(kind != NULL, &error);
 
     struct rig *rig = memory_allocate(1, sizeof *rig);
     rig->subject = subject;
@@ -24,6 +24,7 @@ struct rig *rig_open(const struct subject *subject, const struct attention_shape
     struct backend_options options = {.isa = subject->isa, .threads = rig->threads};
     rig->backend = kind->open(&options, &error);
     test_require(rig->backend != NULL, &error);
+    assert(rig->backend != NULL);
     rig->op = rig->backend->operations;
     test_require(rig->op->open_cache(rig->backend, shape ? shape : &least, RIG_BLOCKS, &error),
                  &error);
