@@ -1,8 +1,6 @@
 #include "daemon/dispatch/clerk.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -10,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum {
     RETRY_SECONDS = 1
@@ -169,19 +168,6 @@ static void free_clerk(struct clerk *self)
     free(self);
 }
 
-/* With SIGXFSZ blocked too, a limit on the size of files fails a write as a full disk does. */
-static int start_deaf_thread(struct clerk *self)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&self->thread, NULL, run, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status;
-}
-
 struct clerk *clerk_start(struct store *store, bool closes_store, int wake_fd, struct error *error)
 {
     struct clerk *self = memory_allocate(1, sizeof *self);
@@ -197,11 +183,10 @@ struct clerk *clerk_start(struct store *store, bool closes_store, int wake_fd, s
     pthread_cond_init(&self->changed, &attributes);
     pthread_condattr_destroy(&attributes);
 
-    int status = start_deaf_thread(self);
-    if (status != 0) {
-        free_clerk(self);
-        errno = status;
+    /* With SIGXFSZ blocked too, a limit on the size of files fails a write as a full disk does. */
+    if (!thread_start_deaf(&self->thread, run, self)) {
         error_set_errno(error, "starting a thread");
+        free_clerk(self);
         return NULL;
     }
     return self;

@@ -1,11 +1,11 @@
 #include "daemon/service/errands.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 enum {
     CLOSING_POLL_MS = 50
@@ -46,14 +46,7 @@ bool errands_start(struct errands *errands, struct errand *errand)
     errand->wake_fd = errands->wake_fd;
     atomic_init(&errand->is_done, false);
 
-    /* A signal must wake the loop, not break an errand's read. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool has_started = pthread_create(&errand->thread, NULL, run_errand, errand) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
+    bool has_started = thread_start_deaf(&errand->thread, run_errand, errand);
     if (has_started) {
         errands->under_way[errands->count++] = errand;
     }

@@ -19,7 +19,7 @@ enum {
 };
 
 /* One request, from its arrival to its reply. */
-struct task {
+struct call {
     struct errand errand;
     const struct desk *desk;
     const struct verb *verb;
@@ -38,241 +38,241 @@ struct task {
 
 enum course {
     COURSE_ANSWERED,
-    COURSE_REFUSED,  /* with the task's error */
+    COURSE_REFUSED,  /* with the call's error */
     COURSE_DEFERRED, /* the client will ask again */
     COURSE_ERRAND,   /* on the errand's subject */
 };
 
 struct verb {
-    enum course (*begin)(struct task *task);
-    bool (*work)(struct task *task); /* on a thread, so it leaves the queue alone */
-    void (*end)(struct task *task);  /* optional; after work that succeeded */
+    enum course (*begin)(struct call *call);
+    bool (*work)(struct call *call); /* on a thread, so it leaves the queue alone */
+    void (*end)(struct call *call);  /* optional; after work that succeeded */
 };
 
-static const struct state *state_of(const struct task *task)
+static const struct state *state_of(const struct call *call)
 {
-    return task->desk->queue->state;
+    return call->desk->queue->state;
 }
 
-static struct queued_job *find_job(struct task *task)
+static struct queued_job *find_job(struct call *call)
 {
-    struct queued_job *job = queue_find(task->desk->queue, task->request->job_id, &task->error);
+    struct queued_job *job = queue_find(call->desk->queue, call->request->job_id, &call->error);
     if (job) {
-        task->job_id = task->errand.subject = job->id;
-        task->entry = job->entry;
+        call->job_id = call->errand.subject = job->id;
+        call->entry = job->entry;
     }
     return job;
 }
 
 /* For errands that only read: they exclude nothing but their own repetitions. */
-static struct hash own_subject(const struct task *task)
+static struct hash own_subject(const struct call *call)
 {
-    return hash_chain_number((struct hash){.low = task->client}, task->request->number);
+    return hash_chain_number((struct hash){.low = call->client}, call->request->number);
 }
 
-static enum course answer_status(struct task *task)
+static enum course answer_status(struct call *call)
 {
     const struct queued_job *job = NULL;
-    if (task->request->job_id && !(job = find_job(task))) {
+    if (call->request->job_id && !(job = find_job(call))) {
         return COURSE_REFUSED;
     }
 
-    const struct queue *queue = task->desk->queue;
+    const struct queue *queue = call->desk->queue;
     json_t *status = job ? overview_of_job(queue, job) : overview_of_queue(queue);
-    task->reply->status_json = json_to_text(status);
+    call->reply->status_json = json_to_text(status);
     json_decref(status);
     return COURSE_ANSWERED;
 }
 
-static enum course answer_drain(struct task *task)
+static enum course answer_drain(struct call *call)
 {
-    const char *name = task->request->worker ? task->request->worker : "";
-    if (dispatcher_drain_worker(task->desk->queue->dispatcher, name) > 0) {
+    const char *name = call->request->worker ? call->request->worker : "";
+    if (dispatcher_drain_worker(call->desk->queue->dispatcher, name) > 0) {
         return COURSE_ANSWERED;
     }
-    error_set(&task->error, ERROR_BAD_INPUT,
+    error_set(&call->error, ERROR_BAD_INPUT,
               "the daemon has no worker \"%.200s\"; `sheaf status` lists their names", name);
     return COURSE_REFUSED;
 }
 
 /* Submitting */
 
-static enum course begin_upload(struct task *task)
+static enum course begin_upload(struct call *call)
 {
-    return upload_name(task->request->submission, &task->errand.subject, &task->error)
+    return upload_name(call->request->submission, &call->errand.subject, &call->error)
                ? COURSE_ERRAND
                : COURSE_REFUSED;
 }
 
-static enum course begin_admission(struct task *task)
+static enum course begin_admission(struct call *call)
 {
-    enum course course = begin_upload(task);
-    bool is_crowded = task->desk->queue->errands->count >= SLOW_ERRAND_LIMIT;
+    enum course course = begin_upload(call);
+    bool is_crowded = call->desk->queue->errands->count >= SLOW_ERRAND_LIMIT;
     return course == COURSE_ERRAND && is_crowded ? COURSE_DEFERRED : course;
 }
 
-static struct admission admission_of(const struct task *task)
+static struct admission admission_of(const struct call *call)
 {
     return (struct admission){
-        .state = state_of(task),
-        .roots = task->desk->roots,
-        .is_stopping = &task->desk->queue->errands->is_stopping,
-        .submission = task->request->submission,
-        .upload = task->errand.subject,
-        .priority = task->request->priority,
-        .worker_count = task->workers_at_start,
+        .state = state_of(call),
+        .roots = call->desk->roots,
+        .is_stopping = &call->desk->queue->errands->is_stopping,
+        .submission = call->request->submission,
+        .upload = call->errand.subject,
+        .priority = call->request->priority,
+        .worker_count = call->workers_at_start,
     };
 }
 
-static bool check_job(struct task *task)
+static bool check_job(struct call *call)
 {
-    struct admission admission = admission_of(task);
-    return admission_check(&admission, &task->error);
+    struct admission admission = admission_of(call);
+    return admission_check(&admission, &call->error);
 }
 
-static void tell_uploaded(struct task *task)
+static void tell_uploaded(struct call *call)
 {
-    task->reply->has_offset = true;
-    task->reply->offset = upload_size(state_of(task), task->errand.subject);
+    call->reply->has_offset = true;
+    call->reply->offset = upload_size(state_of(call), call->errand.subject);
 }
 
-static bool take_bytes(struct task *task)
+static bool take_bytes(struct call *call)
 {
-    bool ok = upload_append(state_of(task), task->errand.subject, task->request, &task->error);
-    tell_uploaded(task);
+    bool ok = upload_append(state_of(call), call->errand.subject, call->request, &call->error);
+    tell_uploaded(call);
     return ok;
 }
 
-static bool was_submitted_by(const struct queued_job *job, const struct task *task)
+static bool was_submitted_by(const struct queued_job *job, const struct call *call)
 {
-    return strcmp(hash_format(job->entry.token).digits, task->request->submission->token) == 0;
+    return strcmp(hash_format(job->entry.token).digits, call->request->submission->token) == 0;
 }
 
-static void tell_job(struct task *task, const struct queued_job *job)
+static void tell_job(struct call *call, const struct queued_job *job)
 {
-    task->reply->job_id = memory_copy_string(hash_format(job->id).digits);
-    task->reply->has_was_known = true;
-    task->reply->was_known = !was_submitted_by(job, task);
+    call->reply->job_id = memory_copy_string(hash_format(job->id).digits);
+    call->reply->has_was_known = true;
+    call->reply->was_known = !was_submitted_by(job, call);
 }
 
-static enum course begin_submit(struct task *task)
+static enum course begin_submit(struct call *call)
 {
-    enum course course = begin_admission(task);
-    const struct queue *queue = task->desk->queue;
-    task->removals_at_start = queue->removals;
-    task->workers_at_start = dispatcher_worker_count(queue->dispatcher);
+    enum course course = begin_admission(call);
+    const struct queue *queue = call->desk->queue;
+    call->removals_at_start = queue->removals;
+    call->workers_at_start = dispatcher_worker_count(queue->dispatcher);
     for (size_t i = 0; course != COURSE_REFUSED && i < queue->count; i++) {
-        if (was_submitted_by(queue->jobs[i], task)) {
-            tell_job(task, queue->jobs[i]);
+        if (was_submitted_by(queue->jobs[i], call)) {
+            tell_job(call, queue->jobs[i]);
             return COURSE_ANSWERED;
         }
     }
     return course;
 }
 
-static bool admit_job(struct task *task)
+static bool admit_job(struct call *call)
 {
-    tell_uploaded(task);
-    if (task->reply->offset < task->request->submission->rows_bytes) {
+    tell_uploaded(call);
+    if (call->reply->offset < call->request->submission->rows_bytes) {
         return true;
     }
 
-    struct admission admission = admission_of(task);
-    if (!admission_admit(&admission, &task->job_id, &task->error)) {
+    struct admission admission = admission_of(call);
+    if (!admission_admit(&admission, &call->job_id, &call->error)) {
         return false;
     }
-    task->loaded = queued_job_load(state_of(task), task->job_id);
+    call->loaded = queued_job_load(state_of(call), call->job_id);
     return true;
 }
 
-static void enqueue_job(struct task *task)
+static void enqueue_job(struct call *call)
 {
-    struct queue *queue = task->desk->queue;
-    struct queued_job *job = queue_get(queue, task->job_id);
-    if (!task->loaded) {
+    struct queue *queue = call->desk->queue;
+    struct queued_job *job = queue_get(queue, call->job_id);
+    if (!call->loaded) {
         return;
     }
 
     /* A removal may have taken the job that was found there, or be about to drop the one that
      * was made. Then the client starts over. */
     bool may_be_gone =
-        queue->removals != task->removals_at_start && !was_submitted_by(task->loaded, task);
+        queue->removals != call->removals_at_start && !was_submitted_by(call->loaded, call);
     if (job ? errands_have(queue->errands, job->id) : may_be_gone) {
-        task->reply->offset = 0;
+        call->reply->offset = 0;
         return;
     }
 
     if (!job) {
-        job = task->loaded;
-        task->loaded = NULL;
+        job = call->loaded;
+        call->loaded = NULL;
         queue_add(queue, job);
         log_write(LOG_LEVEL_INFO, "job %s was submitted, with priority %d",
                   hash_format(job->id).digits, job->entry.priority);
     }
-    tell_job(task, job);
+    tell_job(call, job);
 }
 
 /* Fetching */
 
-static enum course begin_fetch(struct task *task)
+static enum course begin_fetch(struct call *call)
 {
-    if (!find_job(task)) {
+    if (!find_job(call)) {
         return COURSE_REFUSED;
     }
-    if (task->request->offset > INT64_MAX) {
-        error_set(&task->error, ERROR_BAD_INPUT, "the offset is out of range");
+    if (call->request->offset > INT64_MAX) {
+        error_set(&call->error, ERROR_BAD_INPUT, "the offset is out of range");
         return COURSE_REFUSED;
     }
-    task->errand.subject = own_subject(task);
+    call->errand.subject = own_subject(call);
     return COURSE_ERRAND;
 }
 
-static bool read_excerpt(struct task *task)
+static bool read_excerpt(struct call *call)
 {
-    char *folder = state_job_folder(state_of(task), task->job_id);
-    uint64_t offset = task->request->offset;
-    bool ok = task->request->verb == SHEAF__REQUEST__VERB__VERB_FETCH_ROWS
-                  ? excerpt_rows(folder, offset, task->reply, &task->error)
-                  : excerpt_results(folder, offset, task->reply, &task->error);
+    char *folder = state_job_folder(state_of(call), call->job_id);
+    uint64_t offset = call->request->offset;
+    bool ok = call->request->verb == SHEAF__REQUEST__VERB__VERB_FETCH_ROWS
+                  ? excerpt_rows(folder, offset, call->reply, &call->error)
+                  : excerpt_results(folder, offset, call->reply, &call->error);
     free(folder);
     return ok;
 }
 
 /* Cancelling, resuming and removing */
 
-static enum course begin_change(struct task *task)
+static enum course begin_change(struct call *call)
 {
-    const struct queued_job *job = find_job(task);
+    const struct queued_job *job = find_job(call);
     if (!job) {
         return COURSE_REFUSED;
     }
     if (!job->header) {
-        task->error = job->cause;
-        error_prefix(&task->error, "the job can only be removed");
+        call->error = job->cause;
+        error_prefix(&call->error, "the job can only be removed");
         return COURSE_REFUSED;
     }
 
-    task->entry.is_cancelled = task->request->verb == SHEAF__REQUEST__VERB__VERB_CANCEL;
-    if (task->request->has_priority) {
-        task->entry.priority = task->request->priority;
+    call->entry.is_cancelled = call->request->verb == SHEAF__REQUEST__VERB__VERB_CANCEL;
+    if (call->request->has_priority) {
+        call->entry.priority = call->request->priority;
     }
     return job->is_complete ? COURSE_ANSWERED : COURSE_ERRAND;
 }
 
-static bool write_entry(struct task *task)
+static bool write_entry(struct call *call)
 {
-    char *folder = state_job_folder(state_of(task), task->job_id);
+    char *folder = state_job_folder(state_of(call), call->job_id);
     bool ok =
-        queue_entry_write(folder, &task->entry, &task->error) ||
-        error_prefix(&task->error, "the job is unchanged (a paused one can be removed as it is)");
+        queue_entry_write(folder, &call->entry, &call->error) ||
+        error_prefix(&call->error, "the job is unchanged (a paused one can be removed as it is)");
     free(folder);
     return ok;
 }
 
-static void adopt_entry(struct task *task)
+static void adopt_entry(struct call *call)
 {
-    struct queued_job *job = queue_get(task->desk->queue, task->job_id);
-    job->entry = task->entry;
+    struct queued_job *job = queue_get(call->desk->queue, call->job_id);
+    job->entry = call->entry;
     job->has_failed = false;
     job->cause = (struct error){0};
     job->retry_ms = 0;
@@ -280,19 +280,19 @@ static void adopt_entry(struct task *task)
               job->entry.is_cancelled ? "cancelled" : "resumed", job->entry.priority);
 }
 
-static enum course begin_remove(struct task *task)
+static enum course begin_remove(struct call *call)
 {
-    struct queued_job *job = find_job(task);
+    struct queued_job *job = find_job(call);
     if (!job) {
         /* A whole id that is gone was removed by an earlier copy of this request. */
-        bool is_id = task->request->job_id && hash_parse(task->request->job_id, &task->job_id);
+        bool is_id = call->request->job_id && hash_parse(call->request->job_id, &call->job_id);
         return is_id ? COURSE_ANSWERED : COURSE_REFUSED;
     }
 
     /* A full disk has no room to record a cancellation, and this is the way to make some. */
-    job->entry.is_cancelled |= queue_is_paused(task->desk->queue, job);
+    job->entry.is_cancelled |= queue_is_paused(call->desk->queue, job);
     if (!job->is_complete && !job->has_failed && !job->entry.is_cancelled) {
-        error_set(&task->error, ERROR_BAD_INPUT, "job %s is unfinished; cancel it first",
+        error_set(&call->error, ERROR_BAD_INPUT, "job %s is unfinished; cancel it first",
                   hash_format(job->id).digits);
         return COURSE_REFUSED;
     }
@@ -300,15 +300,15 @@ static enum course begin_remove(struct task *task)
     return job->is_served ? COURSE_DEFERRED : COURSE_ERRAND;
 }
 
-static bool remove_folder(struct task *task)
+static bool remove_folder(struct call *call)
 {
-    return state_remove_job(state_of(task), task->job_id, &task->error);
+    return state_remove_job(state_of(call), call->job_id, &call->error);
 }
 
-static void drop_job(struct task *task)
+static void drop_job(struct call *call)
 {
-    queue_drop(task->desk->queue, queue_get(task->desk->queue, task->job_id));
-    log_write(LOG_LEVEL_INFO, "job %s was removed", hash_format(task->job_id).digits);
+    queue_drop(call->desk->queue, queue_get(call->desk->queue, call->job_id));
+    log_write(LOG_LEVEL_INFO, "job %s was removed", hash_format(call->job_id).digits);
 }
 
 static const struct verb verbs[] = {
@@ -324,77 +324,77 @@ static const struct verb verbs[] = {
     [SHEAF__REQUEST__VERB__VERB_DRAIN] = {answer_drain, NULL, NULL},
 };
 
-/* Sends the reply, and frees the task. */
-static void conclude(struct task *task, enum course course)
+/* Sends the reply, and frees the call. */
+static void conclude(struct call *call, enum course course)
 {
     Sheaf__Error cause = SHEAF__ERROR__INIT;
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
     if (course == COURSE_ANSWERED) {
-        reply = *task->reply;
+        reply = *call->reply;
     } else if (course == COURSE_REFUSED) {
-        cause.code = (char *)error_code_name(task->error.code);
-        cause.message = task->error.message;
+        cause.code = (char *)error_code_name(call->error.code);
+        cause.message = call->error.message;
         reply.error = &cause;
     } else {
         reply.has_is_pending = reply.is_pending = true;
     }
     reply.has_number = true;
-    reply.number = task->request->number;
+    reply.number = call->request->number;
 
     Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
     envelope.reply = &reply;
-    wire_send(task->desk->transport, task->client, &envelope);
+    wire_send(call->desk->transport, call->client, &envelope);
 
-    queued_job_free(task->loaded);
-    sheaf__reply__free_unpacked(task->reply, NULL);
-    sheaf__request__free_unpacked(task->request, NULL);
-    free(task);
+    queued_job_free(call->loaded);
+    sheaf__reply__free_unpacked(call->reply, NULL);
+    sheaf__request__free_unpacked(call->request, NULL);
+    free(call);
 }
 
 static void work(struct errand *errand)
 {
-    struct task *task = (struct task *)errand;
-    task->ok = task->verb->work(task);
+    struct call *call = (struct call *)errand;
+    call->ok = call->verb->work(call);
 }
 
 static void finish(struct errand *errand)
 {
-    struct task *task = (struct task *)errand;
-    if (task->ok && task->verb->end) {
-        task->verb->end(task);
+    struct call *call = (struct call *)errand;
+    if (call->ok && call->verb->end) {
+        call->verb->end(call);
     }
 
     /* What the daemon's own stop cut short, its successor does. */
-    bool is_stopping = atomic_load(&task->desk->queue->errands->is_stopping);
+    bool is_stopping = atomic_load(&call->desk->queue->errands->is_stopping);
     enum course failure = is_stopping ? COURSE_DEFERRED : COURSE_REFUSED;
-    conclude(task, task->ok ? COURSE_ANSWERED : failure);
+    conclude(call, call->ok ? COURSE_ANSWERED : failure);
 }
 
 void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Request *request)
 {
-    struct task *task = memory_allocate(1, sizeof *task);
-    *task = (struct task){
+    struct call *call = memory_allocate(1, sizeof *call);
+    *call = (struct call){
         .errand = {.work = work, .finish = finish},
         .desk = desk,
         .client = client,
         .request = framing_copy(&request->base),
-        .reply = memory_allocate(1, sizeof *task->reply),
+        .reply = memory_allocate(1, sizeof *call->reply),
     };
-    sheaf__reply__init(task->reply);
+    sheaf__reply__init(call->reply);
 
     size_t position = (size_t)request->verb;
     if (position >= ARRAY_LENGTH(verbs) || !verbs[position].begin) {
-        error_set(&task->error, ERROR_BAD_INPUT,
+        error_set(&call->error, ERROR_BAD_INPUT,
                   "the daemon, Sheaf " SHEAF_VERSION ", does not know this request");
-        conclude(task, COURSE_REFUSED);
+        conclude(call, COURSE_REFUSED);
         return;
     }
 
-    task->verb = &verbs[position];
-    enum course course = task->verb->begin(task);
+    call->verb = &verbs[position];
+    enum course course = call->verb->begin(call);
     if (course != COURSE_ERRAND) {
-        conclude(task, course);
-    } else if (!errands_start(desk->queue->errands, &task->errand)) {
-        conclude(task, COURSE_DEFERRED);
+        conclude(call, course);
+    } else if (!errands_start(desk->queue->errands, &call->errand)) {
+        conclude(call, COURSE_DEFERRED);
     }
 }

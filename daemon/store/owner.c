@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum {
     TOUCH_INTERVAL_SECONDS = 1,
@@ -198,18 +198,9 @@ static void *keep_touching(void *argument)
 
 static bool start_touching(struct owner *owner, struct error *error)
 {
-    /* The thread must not take signals that the program waits for elsewhere. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
     sem_init(&owner->stop, 0, 0);
-    int status = pthread_create(&owner->toucher, NULL, keep_touching, owner);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-    errno = status;
-    return status == 0 || error_set_errno(error, "starting a thread");
+    return thread_start_deaf(&owner->toucher, keep_touching, owner) ||
+           error_set_errno(error, "starting a thread");
 }
 
 static void owner_free(struct owner *owner)

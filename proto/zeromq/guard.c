@@ -1,8 +1,6 @@
 #include "proto/zeromq/guard.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "proto/zeromq/allow_list.h"
 #include "proto/zeromq/connections.h"
 
@@ -242,23 +241,15 @@ void guard_count(struct guard *guard, struct transport_counters *counters)
     pthread_mutex_unlock(&guard->lock);
 }
 
-/* Signals are for the main thread. Failure sets errno. */
+/* Failure sets errno. */
 static bool start_thread(struct guard *self)
 {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
     self->is_running = true;
-
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int status = pthread_create(&self->thread, NULL, keep_watch, self);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-
-    if (status != 0) {
+    if (!thread_start_deaf(&self->thread, keep_watch, self)) {
         self->is_running = false;
-        errno = status;
+        return false;
     }
-    return status == 0;
+    return true;
 }
 
 struct guard *guard_start(void *context, void *socket, const struct server_keys *keys,
