@@ -1,36 +1,19 @@
 /* Results as the rows of a prompt file, so that another job can score them. */
-#include <inttypes.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "daemon/export/export.h"
+#include "daemon/export/fields.h"
 #include "daemon/export/members.h"
-
-static void append_bytes(struct buffer *out, ProtobufCBinaryData bytes)
-{
-    json_append_string(out, bytes.len == 0 ? "" : (const char *)bytes.data, bytes.len);
-}
-
-static void append_ids(struct buffer *out, const int32_t *ids, size_t count)
-{
-    buffer_append_byte(out, '[');
-    for (size_t i = 0; i < count; i++) {
-        buffer_append_format(out, "%s%" PRId32, i > 0 ? "," : "", ids[i]);
-    }
-    buffer_append_byte(out, ']');
-}
 
 static void append_prompt(struct buffer *out, const Sheaf__Result *result)
 {
     if (result->has_prompt) {
-        buffer_append_string(out, "\"prompt\":");
-        append_bytes(out, result->prompt);
+        fields_put_bytes(out, "prompt", result->prompt);
     } else if (result->messages_json != NULL) {
-        buffer_append_string(out, "\"messages\":");
-        buffer_append_string(out, result->messages_json);
+        fields_put_json(out, "messages", result->messages_json);
     } else {
-        buffer_append_string(out, "\"prompt_token_ids\":");
-        append_ids(out, result->prompt_token_ids, result->n_prompt_token_ids);
+        fields_put_ids(out, "prompt_token_ids", result->prompt_token_ids,
+                       result->n_prompt_token_ids);
     }
 }
 
@@ -50,13 +33,13 @@ static void append_chat_kwargs(struct buffer *out, const char *meta_json)
 /* An id may have several results, so the rows go by their numbers, and this says whose they are. */
 static void append_source(struct buffer *out, const Sheaf__Result *result)
 {
-    buffer_append_string(out, "\"source\":{\"id\":");
-    json_append_string(out, result->id, strlen(result->id));
-    buffer_append_string(out, ",\"point\":");
-    json_append_string(out, result->point, strlen(result->point));
-    buffer_append_format(out, ",\"sample\":%" PRIu32 ",\"logprob\":", result->sample);
-    json_append_double(out, result->logprob);
-    buffer_append_format(out, ",\"meta\":%s}", result->meta_json ? result->meta_json : "{}");
+    fields_put_json(out, "source", "{");
+    fields_put_string(out, "id", result->id);
+    fields_put_string(out, "point", result->point);
+    fields_put_count(out, "sample", result->sample);
+    fields_put_double(out, "logprob", result->logprob);
+    fields_put_json(out, "meta", result->meta_json ? result->meta_json : "{}");
+    buffer_append_byte(out, '}');
 }
 
 static void write_row(const Sheaf__JobHeader *header, const Sheaf__Result *result, bool as_ids,
@@ -72,14 +55,12 @@ static void write_row(const Sheaf__JobHeader *header, const Sheaf__Result *resul
         append_chat_kwargs(out, result->meta_json);
     }
 
-    buffer_append_string(out, ",\"continuation\":");
     if (as_ids) {
-        append_ids(out, result->token_ids, result->n_token_ids);
+        fields_put_ids(out, "continuation", result->token_ids, result->n_token_ids);
     } else {
-        append_bytes(out, result->text);
+        fields_put_bytes(out, "continuation", result->text);
     }
 
-    buffer_append_byte(out, ',');
     append_source(out, result);
     buffer_append_string(out, "}\n");
 }
