@@ -66,6 +66,11 @@ size_t utf8_valid_prefix(const char *bytes, size_t size)
     return valid;
 }
 
+bool utf8_is_valid(const char *bytes, size_t size)
+{
+    return utf8_valid_prefix(bytes, size) == size;
+}
+
 /* Whether continuation bytes could complete these into a longer character. */
 static bool is_unfinished_character(const char *bytes, size_t size)
 {

@@ -24,6 +24,8 @@ int32_t utf8_previous(const char *text, size_t *offset);
 
 void utf8_append_character(struct buffer *out, int32_t code_point);
 
+bool utf8_is_valid(const char *bytes, size_t size);
+
 /* How many leading bytes are valid UTF-8; `size` when all are. */
 size_t utf8_valid_prefix(const char *bytes, size_t size);
 

@@ -104,12 +104,6 @@ static void print_forecast(const json_t *forecast)
     print_failures(forecast);
 }
 
-static void warn(void *context, const char *message)
-{
-    (void)context;
-    terminal_say("warning: %s", message);
-}
-
 /* Only a warning, as the job may be meant for other machines. */
 static void warn_of_memory(const json_t *forecast, const struct cluster_options *cluster)
 {
@@ -133,7 +127,7 @@ static int run(const struct arguments *arguments)
     struct forecast_options options = {
         .max_batch = cluster.engine.max_batch,
         .retry_failed = arguments_switch(arguments, "retry-failed"),
-        .listener = {.warn = warn},
+        .listener = {.warn = terminal_warn},
     };
     struct job_spec *spec = job_flags_read(arguments, &error);
     json_t *forecast = spec ? forecast_make(spec, &options, &error) : NULL;

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/config_flags.h"
+#include "cli/model_root_flags.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"
 #include "worker/link.h"

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/model_root_flags.h"
 #include "job/config_file.h"
 #include "job/path.h"
 
@@ -15,14 +16,6 @@ static const struct flag config_flag = {
 
 const struct flag_group config_flags = {
     .title = "Configuration", .flags = &config_flag, .count = 1};
-
-static const struct flag model_root_flag = {
-    "model-root", "DIR",
-    "a folder in which jobs' model folders may lie; repeat it for several (default: hub names "
-    "only)"};
-
-const struct flag_group model_root_flags = {
-    .title = "Models", .flags = &model_root_flag, .count = 1};
 
 struct reading {
     const struct command *command;
@@ -129,17 +122,4 @@ bool config_flags_apply(const struct command *command, struct arguments *argumen
         .context = &reading,
     };
     return !reading.path || config_file_read(reading.path, &visitor, error);
-}
-
-bool model_root_flags_read(const struct arguments *arguments, struct model_roots *out,
-                           struct error *error)
-{
-    *out = (struct model_roots){0};
-    for (size_t i = 0; i < arguments->flag_count; i++) {
-        const struct given_flag *flag = &arguments->flags[i];
-        if (flag->group == &model_root_flags && !model_roots_add(out, flag->value, error)) {
-            return arguments_blame(arguments, flag->name, error);
-        }
-    }
-    return true;
 }

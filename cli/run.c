@@ -58,12 +58,6 @@ static bool read_arguments(struct run *run, const struct arguments *arguments, s
     return run->spec != NULL;
 }
 
-static void warn(void *context, const char *message)
-{
-    (void)context;
-    terminal_say("warning: %s", message);
-}
-
 static bool is_told_to_stop(struct run *run)
 {
     run->report.signal = signals_take(run->cluster.signal_fd);
@@ -133,7 +127,7 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
 /* The quickest checks come first, and no folder is made for a job that fails them. */
 static bool take_job(struct run *run, struct error *error)
 {
-    struct prompt_listener listener = {.warn = warn};
+    struct prompt_listener listener = {.warn = terminal_warn};
     struct prompt_reader *reader = prompt_reader_open(run->spec, &listener, error);
     Sheaf__JobHeader *header = reader ? job_flags_seal(run->spec, error) : NULL;
     bool ok = header && fill_store(run, header, reader, error);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/config_flags.h"
+#include "cli/model_root_flags.h"
 #include "cli/network_flags.h"
 #include "cli/signals.h"
 #include "daemon/metrics/metrics.h"

@@ -34,12 +34,6 @@ struct submit {
     struct receipt receipt;
 };
 
-static void warn(void *context, const char *message)
-{
-    (void)context;
-    terminal_say("warning: %s", message);
-}
-
 static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
 {
     Sheaf__Request request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
@@ -49,7 +43,7 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     }
 
     const char *tag = arguments_text(arguments, "tag");
-    struct prompt_listener listener = {.warn = warn};
+    struct prompt_listener listener = {.warn = terminal_warn};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
     bool ok = reader && client_open(&submit->client, arguments, error) &&
               job_upload(&submit->client, submit->spec, reader, tag ? tag : "", request,

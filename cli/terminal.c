@@ -37,6 +37,12 @@ void terminal_say(const char *format, ...)
     free(message);
 }
 
+void terminal_warn(void *context, const char *message)
+{
+    (void)context;
+    terminal_say("warning: %s", message);
+}
+
 void terminal_write_text(FILE *stream, const char *text, size_t size)
 {
     write_escaped(stream, text, size, true);

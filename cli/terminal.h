@@ -9,6 +9,9 @@
 /* Writes "sheaf: ", the message on one line, and a newline to standard error. */
 void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Says a warning, as the `warn` of a prompt_listener. It needs no context. */
+void terminal_warn(void *context, const char *message);
+
 /* Writes text that may span lines: newlines and tabs pass as they are. */
 void terminal_write_text(FILE *stream, const char *text, size_t size);
 

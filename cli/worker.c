@@ -10,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/config_flags.h"
 #include "cli/crew.h"
+#include "cli/model_root_flags.h"
 #include "cli/network_flags.h"
 #include "cli/signals.h"
 #include "cli/worker_flags.h"

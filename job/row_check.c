@@ -10,12 +10,12 @@
 
 static bool is_text(const char *text)
 {
-    return text && utf8_valid_prefix(text, strlen(text)) == strlen(text);
+    return text && utf8_is_valid(text, strlen(text));
 }
 
 static bool holds_text(ProtobufCBinaryData bytes)
 {
-    return bytes.len == 0 || utf8_valid_prefix((const char *)bytes.data, bytes.len) == bytes.len;
+    return utf8_is_valid((const char *)bytes.data, bytes.len);
 }
 
 static bool are_token_ids(const int32_t *ids, size_t count)

@@ -29,7 +29,7 @@ static size_t count_characters(ProtobufCBinaryData bytes)
 /* A token that is part of a character is spelled as OpenAI does: bytes:\xe2\x80. */
 static void append_token(struct buffer *out, ProtobufCBinaryData token)
 {
-    if (utf8_valid_prefix(text_of(token), token.len) == token.len) {
+    if (utf8_is_valid(text_of(token), token.len)) {
         json_append_string(out, text_of(token), token.len);
         return;
     }

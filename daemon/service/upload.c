@@ -21,8 +21,7 @@ enum {
 
 static bool is_text_within(const char *text, size_t limit_bytes)
 {
-    return text && strlen(text) <= limit_bytes &&
-           utf8_valid_prefix(text, strlen(text)) == strlen(text);
+    return text && strlen(text) <= limit_bytes && utf8_is_valid(text, strlen(text));
 }
 
 bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error)

@@ -9,7 +9,7 @@
 
 static bool is_text(const char *text)
 {
-    return text == NULL || utf8_valid_prefix(text, strlen(text)) == strlen(text);
+    return text == NULL || utf8_is_valid(text, strlen(text));
 }
 
 static bool has_one_per_token(const Sheaf__Result *result, size_t count)

@@ -156,7 +156,7 @@ static bool decode(const void *state, enum text_place place, const struct pieces
 
     for (size_t i = 0; i < in->count; i++) {
         struct piece token = pieces_get(in, i);
-        if (utf8_valid_prefix(token.bytes, token.size) == token.size) {
+        if (utf8_is_valid(token.bytes, token.size)) {
             append_unspelled(&out->bytes, token);
         } else {
             /* An earlier decoder has already made bytes of it. */

@@ -143,14 +143,6 @@ char *stored_job_export(const char *folder, const struct export_format *format)
     return text;
 }
 
-bool stored_job_has_file(const char *folder, const char *name)
-{
-    char *path = memory_format("%s/%s", folder, name);
-    bool exists = file_exists(path);
-    free(path);
-    return exists;
-}
-
 struct hash stored_job_file_hash(const char *folder, const char *name)
 {
     char *path = memory_format("%s/%s", folder, name);

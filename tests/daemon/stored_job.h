@@ -38,6 +38,5 @@ uint64_t stored_job_complete(struct store *store);
 /* For the caller to free. */
 char *stored_job_export(const char *folder, const struct export_format *format);
 
-bool stored_job_has_file(const char *folder, const char *name);
 struct hash stored_job_file_hash(const char *folder, const char *name);
 void stored_job_write_file(const char *folder, const char *name, const char *text);

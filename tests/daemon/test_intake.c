@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "tests/daemon/stored_job.h"
 
@@ -40,7 +41,7 @@ static void growth_adds_only_new_items(void **state)
     job.points[1] = "{\"top_k\":5}";
     job.rows[3].prompt = "d";
     store = stored_job_open(*state, &job);
-    assert_false(stored_job_has_file(*state, "results.pb"));
+    assert_false(file_exists_in(*state, "results.pb"));
 
     /* Row a gains a sample and a point, c only the point, and d has 3 + 1. */
     assert_int_equal(stored_job_complete(store), 2 + 1 + 4);
@@ -83,7 +84,7 @@ static void a_refused_change_leaves_no_trace(void **state)
     store_close(store);
 
     assert_true(hash_equal(stored_job_file_hash(*state, "job.db"), before));
-    assert_true(stored_job_has_file(*state, "results.pb"));
+    assert_true(file_exists_in(*state, "results.pb"));
 }
 
 static void retry_reruns_failures_and_takes_repairs(void **state)
@@ -101,7 +102,7 @@ static void retry_reruns_failures_and_takes_repairs(void **state)
     stored_job_complete(store);
 
     test_require(stored_job_intake(store, &job, &error), &error);
-    assert_true(stored_job_has_file(*state, "results.pb"));
+    assert_true(file_exists_in(*state, "results.pb"));
     assert_int_equal(store_totals(store).failed, 6);
 
     job.retry_failed = true;

@@ -1,4 +1,5 @@
 /* A real dispatcher and real stores, with the test in the place of the transport and its peers. */
+#include "base/file.h"
 #include "daemon/dispatcher.h"
 
 #include <stdlib.h>
@@ -226,7 +227,7 @@ static void bad_messages_are_counted_by_reason_and_harm_nothing(void **state)
     send_result(&scene, WORKER, "job", 1, success(1));
     assert_int_equal(await_state(&scene, JOB_COMPLETE).totals.done, 2);
     assert_int_equal(dropped(&scene, DROP_REPEATED), 1);
-    assert_true(stored_job_has_file(*state, "results.pb"));
+    assert_true(file_exists_in(*state, "results.pb"));
     close_scene(&scene);
 }
 

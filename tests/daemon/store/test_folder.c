@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "daemon/store/status.h"
 #include "tests/daemon/stored_job.h"
@@ -42,7 +43,7 @@ static void a_second_coordinator_is_refused(void **state)
     stored_job_complete(store);
     store_close(store);
     check_status(*state, "complete", 3);
-    assert_false(stored_job_has_file(*state, "sheaf.owner"));
+    assert_false(file_exists_in(*state, "sheaf.owner"));
 }
 
 static void a_killed_coordinator_keeps_its_commits_and_blocks_no_one(void **state)
@@ -57,7 +58,7 @@ static void a_killed_coordinator_keeps_its_commits_and_blocks_no_one(void **stat
         raise(SIGKILL);
     }
     waitpid(child, NULL, 0);
-    assert_true(stored_job_has_file(*state, "sheaf.owner"));
+    assert_true(file_exists_in(*state, "sheaf.owner"));
     check_status(*state, "stopped", 1);
 
     struct store *store = stored_job_open(*state, &job);
@@ -98,7 +99,7 @@ static void an_owner_that_was_replaced_stops_writing(void **state)
     assert_false(store_commit(store, &error));
     test_require_contains(error.message, "taken over");
     store_close(store);
-    assert_true(stored_job_has_file(*state, "sheaf.owner"));
+    assert_true(file_exists_in(*state, "sheaf.owner"));
 }
 
 static void run_sql(const char *folder, const char *sql)
@@ -115,7 +116,7 @@ static void other_peoples_files_are_left_alone(void **state)
 {
     stored_job_write_file(*state, "results.pb", "mine");
     check_refused(*state, "holds a results.pb but no job");
-    assert_false(stored_job_has_file(*state, "job.db"));
+    assert_false(file_exists_in(*state, "job.db"));
 
     run_sql(*state, "CREATE TABLE accounts (name)");
     struct hash before = stored_job_file_hash(*state, "job.db");
