@@ -1,4 +1,4 @@
-/* A command is one file with one descriptor, and one row in cli/commands.c:
+/* A command is one file with one descriptor, and one row in cli/commands/registry.c:
  *
  *     static const struct flag flags[] = {
  *         {"json", NULL, "print JSON"},

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/command.h"
-#include "cli/job_flags.h"
+#include "cli/flags/job_flags.h"
 #include "decoding/settings.h"
 
 static void print_names(FILE *stream)

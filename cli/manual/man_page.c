@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/job_flags.h"
+#include "cli/flags/job_flags.h"
 #include "decoding/settings.h"
 
 /* Roff would obey or prettify these, and what is copied from the page must work in a shell. */

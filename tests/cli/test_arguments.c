@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/job_flags.h"
+#include "cli/flags/job_flags.h"
 #include "tests/support/test.h"
 
 static const struct flag flags[] = {

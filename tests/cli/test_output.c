@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/display/terminal.h"
 #include "cli/help.h"
-#include "cli/terminal.h"
 #include "tests/support/test.h"
 
 static void expect_written(void (*write)(FILE *, const char *, size_t), const char *text,

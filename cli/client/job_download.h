@@ -1,0 +1,12 @@
+/* Copying a daemon's job into a job folder, or bringing an earlier copy up to date. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "cli/client/client.h"
+#include "daemon/store/store.h"
+
+/* `job_id` may be the beginning of one. `out` gets the folder's totals. */
+bool job_download(struct client *client, const char *job_id, const char *folder, struct totals *out,
+                  struct error *error);

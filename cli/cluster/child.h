@@ -1,0 +1,33 @@
+/* The process that computes: `sheaf child`, a command that only a crew runs. This module holds both
+ * ends of its command line. It exits with 0 once it has drained, with 2 when another like it would
+ * fare no better, and otherwise has crashed. */
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "cli/flags/network_flags.h"
+#include "job/model_roots.h"
+#include "proto/keys.h"
+#include "worker/engine.h"
+#include "worker/supervisor.h"
+
+/* How a child reaches its coordinator, and what it may open for it. All is borrowed. */
+struct child_route {
+    struct network_flags network;
+    const struct peer_keys *session_keys;  /* instead of a folder of keys; may be NULL */
+    const struct model_roots *model_roots; /* NULL allows any folder */
+};
+
+struct child_orders {
+    const struct child_route *route;
+
+    struct engine_options engine;
+    const cpu_set_t *cpus;           /* NULL leaves it unbound */
+    const struct worker_exit *crash; /* of its predecessor, for it to report; or NULL */
+};
+
+bool child_start(struct supervisor *supervisor, size_t slot, const struct child_orders *orders,
+                 struct error *error);

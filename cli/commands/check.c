@@ -1,0 +1,165 @@
+/* sheaf check: what a job would do, and what it would need. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/job_flags.h"
+#include "cli/flags/network_flags.h"
+#include "cli/flags/run_flags.h"
+#include "cli/flags/worker_flags.h"
+#include "cli/inspection/forecast.h"
+
+enum {
+    SHOWN_POINTS = 100
+};
+
+static const struct flag flags[] = {
+    {"json", NULL, "print one JSON object"},
+};
+
+static const struct flag_group check_flags = {
+    .title = "Check flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+static double number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static double megabytes_of(const json_t *object, const char *key)
+{
+    return ceil(number_of(object, key) / MEGABYTE);
+}
+
+static void print_text(const json_t *object, const char *key)
+{
+    const json_t *text = json_object_get(object, key);
+    terminal_write_inline(stdout, json_string_value(text), json_string_length(text));
+}
+
+static void print_points(const json_t *points)
+{
+    size_t count = json_array_size(points);
+    printf("points    %zu\n", count);
+    for (size_t i = 0; i < size_min(count, SHOWN_POINTS); i++) {
+        const json_t *point = json_array_get(points, i);
+        struct buffer settings = {0};
+        json_append(&settings, json_object_get(point, "settings"));
+
+        printf("  ");
+        print_text(point, "name");
+        printf("  ");
+        terminal_write_inline(stdout, settings.data, settings.size);
+        printf("\n");
+        buffer_free(&settings);
+    }
+    if (count > SHOWN_POINTS) {
+        printf("  and %zu more, which --json lists\n", count - SHOWN_POINTS);
+    }
+}
+
+static void print_failures(const json_t *forecast)
+{
+    double rows = number_of(forecast, "failed_rows");
+    printf("failing   %.0f row%s\n", rows, rows == 1 ? "" : "s");
+
+    bool is_sweep = json_array_size(json_object_get(forecast, "points")) > 1;
+    const json_t *failures = json_object_get(forecast, "failures");
+    for (size_t i = 0; i < json_array_size(failures); i++) {
+        const json_t *failure = json_array_get(failures, i);
+        printf("  ");
+        print_text(failure, "message");
+        if (is_sweep && json_is_string(json_object_get(failure, "point"))) {
+            printf(" (first at the point ");
+            print_text(failure, "point");
+            printf(")");
+        }
+        printf("\n");
+    }
+    if (rows > (double)json_array_size(failures)) {
+        printf("  and %.0f more\n", rows - (double)json_array_size(failures));
+    }
+}
+
+static void print_forecast(const json_t *forecast)
+{
+    print_points(json_object_get(forecast, "points"));
+    printf("rows      %.0f\n", number_of(forecast, "rows"));
+    printf("items     %.0f\n", number_of(forecast, "items"));
+    printf("results   %.0f", number_of(forecast, "results"));
+    if (number_of(forecast, "stored") > 0) {
+        printf(", of which %.0f are stored", number_of(forecast, "stored"));
+    }
+    printf("\ntokens    %.0f in prompts (the longest has %.0f), at most %.0f generated\n",
+           number_of(forecast, "prompt_tokens"), number_of(forecast, "longest_prompt_tokens"),
+           number_of(forecast, "most_completion_tokens"));
+    printf("memory    %.0f MB a worker at least, %.0f MB for a full batch\n",
+           megabytes_of(forecast, "least_memory_bytes"),
+           megabytes_of(forecast, "full_batch_memory_bytes"));
+    printf("disk      about %.0f MB\n", megabytes_of(forecast, "disk_bytes"));
+    print_failures(forecast);
+}
+
+/* Only a warning, as the job may be meant for other machines. */
+static void warn_of_memory(const json_t *forecast, const struct cluster_options *cluster)
+{
+    struct host_limits share = worker_flags_budget();
+    share.memory_bytes /= size_max(cluster->workers, 1);
+    size_t memory_bytes = worker_flags_fill(cluster->engine, share).memory_bytes;
+    if (number_of(forecast, "least_memory_bytes") > (double)memory_bytes) {
+        terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
+                     memory_bytes / MEGABYTE, megabytes_of(forecast, "least_memory_bytes"));
+    }
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct error error;
+    struct cluster_options cluster = {0};
+    if (!run_flags_read(arguments, &cluster, &error)) {
+        return command_fail(&error);
+    }
+
+    struct forecast_options options = {
+        .max_batch = cluster.engine.max_batch,
+        .retry_failed = arguments_switch(arguments, "retry-failed"),
+        .listener = {.warn = terminal_warn},
+    };
+    struct job_spec *spec = job_flags_read(arguments, &error);
+    json_t *forecast = spec ? forecast_make(spec, &options, &error) : NULL;
+    job_spec_free(spec);
+    if (!forecast) {
+        return command_fail(&error);
+    }
+
+    warn_of_memory(forecast, &cluster);
+    if (arguments_switch(arguments, "json")) {
+        char *text = json_to_text(forecast);
+        puts(text);
+        free(text);
+    } else {
+        print_forecast(forecast);
+    }
+
+    int status = number_of(forecast, "failed_rows") > 0 ? STATUS_ROWS_FAILED : STATUS_DONE;
+    json_decref(forecast);
+    return status;
+}
+
+const struct command command_check = {
+    .name = "check",
+    .summary = "find what a job needs, and which rows will fail, without running it",
+    .description = "Reads every row, and prints the job's points, items and tokens, the memory and "
+                   "disk that it needs, and the rows that will fail. It generates nothing and "
+                   "stores nothing. The exit status is 0, 2 or 3, as that of `sheaf run` would be.",
+    .example = "sheaf check job.cfg\n"
+               "sheaf check job.cfg --sweep temperature=0.7,1 --json",
+    .operands = "[JOB.cfg]",
+    .most_operands = 1,
+    .groups = {&check_flags, &job_flags, &setting_flags, &run_flags, &worker_flags, &listen_flags},
+    .run = run,
+};

@@ -1,0 +1,144 @@
+/* sheaf cancel, resume, remove and drain: one order each to a daemon. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/client/client.h"
+#include "cli/command.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/network_flags.h"
+#include "daemon/store/status.h"
+
+enum {
+    STOPPING_INTERVAL_MS = 50
+};
+
+static const struct flag priority_flag = {"priority", "N", "give the job this priority"};
+
+static const struct flag_group resume_flags = {
+    .title = "Flags", .flags = &priority_flag, .count = 1};
+
+/* Waits for a cancelled job's last commit, so that the counts are final. */
+static bool tell_state(struct client *client, const char *id, struct error *error)
+{
+    json_t *status = NULL;
+    while ((status = client_status(client, id, error)) &&
+           strcmp(client_text(status, "state"), "stopping") == 0) {
+        json_decref(status);
+        clock_sleep_ms(STOPPING_INTERVAL_MS);
+    }
+    if (!status) {
+        return false;
+    }
+
+    struct totals totals = status_totals(status);
+    terminal_say("job %s is %s, with %" PRIu64 " of %" PRIu64 " results stored", id,
+                 client_text(status, "state"), totals.done, totals.total);
+    json_decref(status);
+    return true;
+}
+
+static bool tell_removed(struct client *client, const char *id, struct error *error)
+{
+    (void)client;
+    (void)error;
+    terminal_say("job %s was removed", id);
+    return true;
+}
+
+/* The order names the job by its whole id, so that a repetition cannot reach another. */
+static int order_job(const struct arguments *arguments, Sheaf__Request__Verb verb,
+                     bool (*tell)(struct client *, const char *, struct error *))
+{
+    struct error error = {0};
+    struct client client = {0};
+    Sheaf__Request request = client_request(verb, NULL);
+    json_t *status = NULL;
+
+    bool ok = client_read_priority(arguments, &request, &error) &&
+              client_open(&client, arguments, &error) &&
+              (status = client_status(&client, arguments->operands[0], &error));
+    request.job_id = (char *)client_text(status, "id");
+    ok = ok && client_ask(&client, request, &error) && tell(&client, request.job_id, &error);
+
+    json_decref(status);
+    client_close(&client);
+    return ok ? STATUS_DONE : command_fail(&error);
+}
+
+static int cancel_job(const struct arguments *arguments)
+{
+    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_CANCEL, tell_state);
+}
+
+static int resume_job(const struct arguments *arguments)
+{
+    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_RESUME, tell_state);
+}
+
+static int remove_job(const struct arguments *arguments)
+{
+    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_REMOVE, tell_removed);
+}
+
+static int drain_worker(const struct arguments *arguments)
+{
+    Sheaf__Request request = client_request(SHEAF__REQUEST__VERB__VERB_DRAIN, NULL);
+    request.worker = (char *)arguments->operands[0];
+
+    struct error error = {0};
+    struct client client;
+    bool ok = client_open(&client, arguments, &error) && client_ask(&client, request, &error);
+    client_close(&client);
+    if (!ok) {
+        return command_fail(&error);
+    }
+    terminal_say("worker %s will finish what it holds, and leave", request.worker);
+    return STATUS_DONE;
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .summary = "stop a daemon's job, and keep its results so far",
+    .example = "sheaf cancel 3f9a --connect tcp://127.0.0.1:7070",
+    .operands = "ID",
+    .least_operands = 1,
+    .most_operands = 1,
+    .groups = {&connect_flags, &client_flags},
+    .run = cancel_job,
+};
+
+const struct command command_resume = {
+    .name = "resume",
+    .summary = "continue a cancelled or failed job, or change a job's priority",
+    .example = "sheaf resume 3f9a --connect tcp://127.0.0.1:7070\nsheaf resume 3f9a --priority 5",
+    .operands = "ID",
+    .least_operands = 1,
+    .most_operands = 1,
+    .groups = {&resume_flags, &connect_flags, &client_flags},
+    .run = resume_job,
+};
+
+const struct command command_remove = {
+    .name = "remove",
+    .summary = "delete a job and its results from a daemon",
+    .description = "An unfinished job must be cancelled first, unless it is paused.",
+    .example = "sheaf remove 3f9a --connect tcp://127.0.0.1:7070",
+    .operands = "ID",
+    .least_operands = 1,
+    .most_operands = 1,
+    .groups = {&connect_flags, &client_flags},
+    .run = remove_job,
+};
+
+const struct command command_drain = {
+    .name = "drain",
+    .summary = "have a worker finish what it holds, and leave",
+    .description = "WORKER is a name that `sheaf status` lists.",
+    .example = "sheaf drain node7:4242 --connect tcp://127.0.0.1:7070",
+    .operands = "WORKER",
+    .least_operands = 1,
+    .most_operands = 1,
+    .groups = {&connect_flags, &client_flags},
+    .run = drain_worker,
+};

@@ -1,0 +1,208 @@
+/* sheaf explain: what each step of a decoding method does to one prompt's next token. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/display/download_display.h"
+#include "cli/display/explanation_display.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/job_flags.h"
+#include "cli/flags/worker_flags.h"
+#include "job/prompts.h"
+#include "job/row_models.h"
+#include "job/seal.h"
+
+enum {
+    DEFAULT_TOP = 10,
+    MOST_TOP = 1000000,
+};
+
+static const struct flag flags[] = {
+    {"row", "N", "explain the row of this number, from 0 (default: the first)"},
+    {"id", "ID", "explain the row with this id"},
+    {"point", "NAME", "explain this point of a sweep (default: the first)"},
+    {"sample", "N", "draw the token as this sample would, from 0 (default: 0)"},
+    {"top", "N", "show the N likeliest tokens of the first and of the last column (default: 10)"},
+    {"json", NULL, "print JSON"},
+};
+
+static const struct flag_group explain_flags = {
+    .title = "Explain flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct question {
+    size_t row_index;
+    const char *row_id; /* NULL to go by the index */
+    const char *point;  /* NULL for the first */
+    size_t sample;
+    size_t top;
+    bool as_json;
+    struct engine_options engine;
+};
+
+static bool read_question(const struct arguments *arguments, struct question *out,
+                          struct error *error)
+{
+    *out = (struct question){
+        .row_id = arguments_text(arguments, "id"),
+        .point = arguments_text(arguments, "point"),
+        .top = DEFAULT_TOP,
+        .as_json = arguments_switch(arguments, "json"),
+    };
+    if (out->row_id && arguments_text(arguments, "row")) {
+        return error_set(error, ERROR_BAD_INPUT, "--row and --id both choose the row; give one");
+    }
+
+    return arguments_number(arguments, "row", 0, INT64_MAX, &out->row_index, error) &&
+           arguments_number(arguments, "sample", 0, UINT32_MAX, &out->sample, error) &&
+           arguments_number(arguments, "top", 1, MOST_TOP, &out->top, error) &&
+           worker_flags_read(arguments, &out->engine, error);
+}
+
+static const Sheaf__Row *find_row(struct prompt_reader *reader, const struct question *question,
+                                  struct error *error)
+{
+    const Sheaf__Row *row = NULL;
+    for (size_t index = 0; prompt_reader_next(reader, &row, error); index++) {
+        if (!row && question->row_id) {
+            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", question->row_id);
+            return NULL;
+        }
+        if (!row) {
+            error_set(error, ERROR_BAD_INPUT, "there is no row %zu; the rows are 0 to %zu",
+                      question->row_index, index - 1);
+            return NULL;
+        }
+
+        bool is_found = question->row_id ? strcmp(row->id, question->row_id) == 0
+                                         : index == question->row_index;
+        if (is_found) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static bool seal_row_models(Sheaf__Seal *seal, const struct job_spec *spec, const Sheaf__Row *row,
+                            const struct hub_options *hub, struct error *error)
+{
+    struct casting casting = {.seal = seal, .hub = hub};
+    struct row_models *models = row_models_create(&casting, spec->prompts);
+    char *fault = NULL;
+
+    bool ok = row_models_add(models, row, &fault, error) &&
+              (!fault || error_set(error, ERROR_BAD_SETTING, "%s", fault));
+    free(fault);
+    row_models_free(models);
+    return ok;
+}
+
+static Sheaf__JobHeader *seal(const struct job_spec *spec, const Sheaf__Row *row,
+                              struct error *error)
+{
+    struct download_display display;
+    struct hub_options hub = download_display_start(&display);
+    Sheaf__JobHeader *header = job_seal(spec, &hub, error);
+    if (header && !row->error && !seal_row_models(header->seal, spec, row, &hub, error)) {
+        sheaf__job_header__free_unpacked(header, NULL);
+        header = NULL;
+    }
+    download_display_stop(&display);
+    return header;
+}
+
+/* A point goes by its whole name, or by a start of it that ends before a comma: the first such. */
+static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_t *id,
+                       struct error *error)
+{
+    struct suggestion suggestion = suggest_start(name);
+    const Sheaf__Point *found = NULL;
+    size_t size = strlen(name);
+
+    for (size_t i = 0; i < header->n_points; i++) {
+        const Sheaf__Point *point = header->points[i];
+        bool starts_so = strncmp(point->name, name, size) == 0;
+        if (starts_so && (point->name[size] == '\0' || (!found && point->name[size] == ','))) {
+            found = point;
+        }
+        suggest_offer(&suggestion, point->name);
+        suggest_offer(&suggestion, point->group ? point->group : point->name);
+    }
+
+    if (!found) {
+        suggest_fail(&suggestion, "point", ERROR_BAD_INPUT, error);
+        return error_prefix(error, "--point takes a name that `sheaf check` lists");
+    }
+    *id = found->id;
+    return true;
+}
+
+static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
+                        const struct question *question, struct error *error)
+{
+    Sheaf__JobHeader *header = seal(spec, row, error);
+    if (!header) {
+        return false;
+    }
+
+    struct explainer_request request = {
+        .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
+    if (question->point && !find_point(header, question->point, &request.point_id, error)) {
+        sheaf__job_header__free_unpacked(header, NULL);
+        return false;
+    }
+    if (header->n_points > 1) {
+        terminal_say("explaining the point %s, one of %zu", header->points[request.point_id]->name,
+                     header->n_points);
+    }
+
+    struct engine_options options = worker_flags_fill(question->engine, worker_flags_budget());
+    struct explainer_report report;
+    bool ok = explainer_run(&request, &options, &report, error);
+
+    /* The steps before a failure are what explains it. */
+    if (report.explanation.step_count > 0 && question->as_json) {
+        explanation_display_json(&report);
+    } else if (report.explanation.step_count > 0) {
+        explanation_display_table(&report);
+    }
+    fflush(stdout);
+
+    explainer_report_free(&report);
+    sheaf__job_header__free_unpacked(header, NULL);
+    return ok;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct error error;
+    struct question question;
+    if (!read_question(arguments, &question, &error)) {
+        return command_fail(&error);
+    }
+
+    struct job_spec *spec = job_flags_read(arguments, &error);
+    struct prompt_reader *reader = spec ? prompt_reader_open(spec, NULL, &error) : NULL;
+    const Sheaf__Row *row = reader ? find_row(reader, &question, &error) : NULL;
+    bool ok = row && explain_row(spec, row, &question, &error);
+
+    prompt_reader_close(reader);
+    job_spec_free(spec);
+    return ok ? STATUS_DONE : command_fail(&error);
+}
+
+const struct command command_explain = {
+    .name = "explain",
+    .summary = "show what each setting does to one prompt's next token",
+    .description = "Prints the likeliest next tokens with their probability under the model, after "
+                   "guidance and contrast, and after each rule in turn, and marks the token that "
+                   "`sheaf run` would take. Nothing is stored.",
+    .example = "sheaf explain --model openai-community/gpt2 --prompt 'The sky is' --top-p 0.5\n"
+               "sheaf explain job.cfg --row 3 --top 20 --json",
+    .operands = "[JOB.cfg]",
+    .most_operands = 1,
+    .groups = {&explain_flags, &job_flags, &setting_flags, &worker_flags},
+    .run = run,
+};

@@ -1,0 +1,53 @@
+/* sheaf fetch: copies a daemon's job into a job folder. */
+#include <inttypes.h>
+
+#include "cli/client/client.h"
+#include "cli/client/job_download.h"
+#include "cli/command.h"
+#include "cli/display/progress.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/network_flags.h"
+
+static const struct flag out_flag = {"out", "DIR",
+                                     "the job folder to make, or to bring up to date"};
+
+static const struct flag_group group = {.title = "Flags", .flags = &out_flag, .count = 1};
+
+static int run(const struct arguments *arguments)
+{
+    struct error error = {0};
+    const char *folder = arguments_text(arguments, "out");
+    if (!folder) {
+        error_set(&error, ERROR_BAD_INPUT, "fetch needs --out DIR");
+        return command_fail(&error);
+    }
+
+    struct client client;
+    struct totals totals;
+    bool ok = client_open(&client, arguments, &error) &&
+              job_download(&client, arguments->operands[0], folder, &totals, &error);
+    client_close(&client);
+    if (!ok) {
+        return command_fail(&error);
+    }
+
+    if (totals.done == totals.total) {
+        return progress_report_end(totals);
+    }
+    terminal_say("%s has %" PRIu64 " of %" PRIu64 " results; fetch again later for the rest",
+                 folder, totals.done, totals.total);
+    return STATUS_DONE;
+}
+
+const struct command command_fetch = {
+    .name = "fetch",
+    .summary = "copy a daemon's job into a job folder",
+    .description = "The folder is like one of `sheaf run`. The job may be unfinished; the same "
+                   "command later adds the rest.",
+    .example = "sheaf fetch 3f9a --out runs/first --connect tcp://127.0.0.1:7070",
+    .operands = "ID",
+    .least_operands = 1,
+    .most_operands = 1,
+    .groups = {&group, &connect_flags, &client_flags},
+    .run = run,
+};

@@ -1,0 +1,138 @@
+/* sheaf pull: downloads a model ahead of the job that needs it. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/display/download_display.h"
+#include "job/cast.h"
+#include "job/file.h"
+#include "job/path.h"
+#include "job/prompts.h"
+#include "job/row.h"
+#include "job/row_models.h"
+#include "job/sweep.h"
+#include "model/files/checkpoint.h"
+
+static bool pull_model(const char *name, struct error *error)
+{
+    struct download_display display;
+    struct hub_options options = download_display_start(&display);
+    options.refresh = true;
+
+    struct checkpoint *checkpoint = checkpoint_open(name, &options, error);
+    download_display_stop(&display);
+    if (checkpoint == NULL) {
+        return false;
+    }
+
+    puts(checkpoint->folder);
+    checkpoint_close(checkpoint);
+    return true;
+}
+
+/* Adds the models that an object of settings names to `models`, whose keys are their locations. */
+static bool list_models(const json_t *settings, const char *folder, json_t *models,
+                        struct error *error)
+{
+    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
+        const char *name = json_string_value(json_object_get(settings, cast_setting(part)));
+        if (name != NULL) {
+            char *location = path_resolve_model(name, folder);
+            json_object_set_new_nocheck(models, location, json_null());
+            free(location);
+        }
+    }
+
+    return json_object_size(models) <= ROW_MODELS_MAX_NAMES + JOB_MAX_MODELS ||
+           error_set(error, ERROR_BAD_INPUT, "rows may name models in at most %d different ways",
+                     ROW_MODELS_MAX_NAMES);
+}
+
+static bool list_row_models(const struct job_spec *spec, json_t *models, struct error *error)
+{
+    struct prompt_reader *reader = prompt_reader_open(spec, NULL, error);
+    char *folder = path_folder_of(spec->prompts);
+
+    const Sheaf__Row *row = NULL;
+    bool ok = reader != NULL && prompt_reader_next(reader, &row, error);
+    while (ok && row != NULL) {
+        json_t *settings = row->error == NULL ? row_settings(row) : NULL;
+        ok =
+            list_models(settings, folder, models, error) && prompt_reader_next(reader, &row, error);
+        json_decref(settings);
+    }
+
+    free(folder);
+    prompt_reader_close(reader);
+    return ok;
+}
+
+/* The prompts may not exist yet when their models are fetched. */
+static bool list_job_models(const struct job_spec *spec, json_t *models, struct error *error)
+{
+    json_object_set_new(models, spec->model, json_null());
+
+    json_t *swept = sweep_model_names(json_object_get(spec->keys, "sweep"));
+    for (size_t i = 0; i < json_array_size(swept); i++) {
+        json_object_set_new(models, json_string_value(json_array_get(swept, i)), json_null());
+    }
+    json_decref(swept);
+
+    bool has_rows = spec->prompts != NULL && file_exists(spec->prompts);
+    return list_models(spec->settings, NULL, models, error) &&
+           (!has_rows || list_row_models(spec, models, error));
+}
+
+static bool pull_job(const char *path, struct error *error)
+{
+    struct job_spec *spec = job_spec_create();
+    json_t *models = json_object();
+
+    bool ok = job_file_read(path, spec, error);
+    if (ok && spec->model == NULL) {
+        ok = error_set(error, ERROR_BAD_INPUT, "%s names no model", path);
+    }
+    ok = ok && list_job_models(spec, models, error);
+
+    const char *location = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (models, location, unused) {
+        ok = ok && pull_model(location, error);
+    }
+
+    json_decref(models);
+    job_spec_free(spec);
+    return ok;
+}
+
+static bool is_job_file(const char *operand)
+{
+    const char *extension = strrchr(operand, '.');
+    bool is_named_so = extension != NULL && strcmp(extension, ".cfg") == 0;
+    return !file_is_folder(operand) && (is_named_so || file_exists(operand));
+}
+
+static int run(const struct arguments *arguments)
+{
+    const char *operand = arguments->operands[0];
+
+    struct error error;
+    bool ok = is_job_file(operand) ? pull_job(operand, &error) : pull_model(operand, &error);
+    return ok ? STATUS_DONE : command_fail(&error);
+}
+
+const struct command command_pull = {
+    .name = "pull",
+    .summary = "download a model ahead, for machines without internet",
+    .description =
+        "Downloads a model, or all that a job file and its rows name, into the Hugging Face "
+        "cache, and prints each one's folder. A cached model is brought up to date.",
+    .example = "sheaf pull openai-community/gpt2\n"
+               "sheaf pull configs/quickstart.cfg",
+    .operands = "MODEL|JOB.cfg",
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,138 @@
+/* sheaf serve: the daemon. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cli/cluster/signals.h"
+#include "cli/command.h"
+#include "cli/flags/config_flags.h"
+#include "cli/flags/model_root_flags.h"
+#include "cli/flags/network_flags.h"
+#include "daemon/metrics/metrics.h"
+#include "daemon/service/service.h"
+
+enum {
+    LEAST_LEASE_SECONDS = 2, /* heartbeats come once a second */
+    DAY_SECONDS = 24 * 60 * 60,
+    YEAR_SECONDS = 365 * DAY_SECONDS,
+};
+
+static const struct flag flags[] = {
+    {"state", "DIR", "the folder that keeps the queue and every job's results"},
+    {"metrics", "HOST:PORT", "serve Prometheus's /metrics, and /healthz, over HTTP"},
+    {"lease-seconds", "N",
+     "how long a worker may be silent before its items go to others (default: 15)"},
+    {"slice-seconds", "N",
+     "the least time that a worker gives a job before one of equal priority has its turn "
+     "(default: 60)"},
+    {"upload-seconds", "N", "how long an unfinished upload is kept (default: 86400)"},
+};
+
+static const struct flag_group group = {
+    .title = "Daemon", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct server {
+    struct service_options options;
+    struct model_roots roots;
+    struct state state;
+    struct metrics *metrics;
+    struct service *service;
+    int signal_fd;
+};
+
+static bool read_options(struct server *server, const struct arguments *arguments,
+                         struct error *error)
+{
+    size_t lease = 0;
+    size_t slice = 0;
+    size_t upload = DAY_SECONDS;
+    bool ok = arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, DAY_SECONDS, &lease,
+                               error) &&
+              arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
+              arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
+              model_root_flags_read(arguments, &server->roots, error);
+
+    server->options = (struct service_options){
+        .state = &server->state,
+        .roots = &server->roots,
+        .lease_ms = lease * 1000,
+        .slice_ms = slice * 1000,
+        .upload_seconds = upload,
+    };
+    return ok;
+}
+
+static bool start(struct server *server, const struct arguments *arguments, struct error *error)
+{
+    const char *folder = arguments_text(arguments, "state");
+    struct network_flags network = network_flags_to_listen(arguments);
+    if (!folder || !network.endpoint) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "serve needs --state DIR and --listen ENDPOINT, or a --config with them");
+    }
+
+    server->signal_fd = signals_catch(error);
+    if (server->signal_fd < 0 || !state_open(&server->state, folder, error)) {
+        return false;
+    }
+
+    struct metrics_options metrics = {.address = arguments_text(arguments, "metrics"),
+                                      .is_insecure = network.is_insecure};
+    if (metrics.address && !(server->metrics = metrics_start(&metrics, error))) {
+        return false;
+    }
+
+    server->options.transport = network_listen(&network, NULL, error);
+    server->service = server->options.transport ? service_create(&server->options, error) : NULL;
+    return server->service != NULL;
+}
+
+static void serve(struct server *server)
+{
+    /* A daemon outlives whoever read its log, and a log that may grow no more. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    int number = 0;
+    while ((number = signals_take(server->signal_fd)) == 0) {
+        service_step(server->service, server->signal_fd);
+        metrics_publish(server->metrics, service_dispatcher(server->service),
+                        server->options.transport);
+    }
+    log_write(LOG_LEVEL_INFO, "stopping on signal %d", number);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct server server = {0};
+    struct error error = {0};
+
+    int status = STATUS_DONE;
+    if (read_options(&server, arguments, &error) && start(&server, arguments, &error)) {
+        serve(&server);
+    } else {
+        status = command_fail(&error);
+    }
+
+    metrics_stop(server.metrics);
+    if (!service_destroy(server.service)) {
+        /* The jobs are committed, and whatever was cut short is redone after a restart. */
+        _exit(status);
+    }
+    transport_close(server.options.transport);
+    state_close(&server.state);
+    model_roots_free(&server.roots);
+    return status;
+}
+
+const struct command command_serve = {
+    .name = "serve",
+    .summary = "keep a durable queue of jobs, and serve them to workers",
+    .description = "Clients submit jobs, and workers compute them; both connect to --listen. After "
+                   "a crash, the same command resumes everything. SIGTERM commits and exits.",
+    .example = "sheaf serve --state state --listen tcp://127.0.0.1:7070 --model-root /srv/models\n"
+               "sheaf serve --config serve.cfg",
+    .groups = {&group, &listen_flags, &model_root_flags, &config_flags},
+    .run = run,
+};

@@ -1,0 +1,147 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "cli/client/client.h"
+#include "cli/command.h"
+#include "cli/display/queue_display.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/network_flags.h"
+#include "daemon/store/status.h"
+
+static const struct flag flags[] = {
+    {"json", NULL, "print one JSON object; that of a single job has its whole header"},
+};
+
+static const struct flag_group group = {
+    .title = "Flags",
+    .flags = flags,
+    .count = ARRAY_LENGTH(flags),
+};
+
+static long long count_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void print_text(const char *before, const json_t *object, const char *key, const char *after)
+{
+    const json_t *text = json_object_get(object, key);
+    if (json_is_string(text)) {
+        printf("%s", before);
+        terminal_write_inline(stdout, json_string_value(text), json_string_length(text));
+        printf("%s", after);
+    }
+}
+
+static void print_progress(const json_t *status)
+{
+    print_text("state     ", status, "state", "\n");
+    print_text("cause     ", status, "cause", "\n");
+    if (json_object_get(status, "priority")) {
+        printf("priority  %lld\n", count_of(status, "priority"));
+    }
+    print_text("tag       ", status, "tag", "\n");
+    printf("results   %lld of %lld, %lld failed\n", count_of(status, "done"),
+           count_of(status, "total"), count_of(status, "failed"));
+    printf("tokens    %lld in prompts, %lld generated\n", count_of(status, "prompt_tokens"),
+           count_of(status, "completion_tokens"));
+    print_text("digest    ", status, "digest", "\n");
+}
+
+static void print_header(const json_t *header)
+{
+    const json_t *seal = json_object_get(header, "seal");
+    print_text("job       ", seal, "job_id", "\n");
+    printf("rows      %lld\n", count_of(seal, "row_count"));
+
+    const json_t *models = json_object_get(seal, "models");
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        print_text("model     ", json_array_get(models, i), "name", "");
+        print_text("@", json_array_get(models, i), "commit", "");
+        printf("\n");
+    }
+
+    const json_t *numerics = json_object_get(seal, "numerics");
+    print_text("backend   ", numerics, "backend", ", ");
+    print_text("", numerics, "precision", "\n");
+
+    const json_t *points = json_object_get(header, "points");
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        const json_t *point = json_array_get(points, i);
+        print_text("point     ", point, "name", " ");
+
+        struct buffer settings = {0};
+        json_append(&settings, json_object_get(point, "settings"));
+        terminal_write_inline(stdout, settings.data, settings.size);
+        printf("\n");
+        buffer_free(&settings);
+    }
+}
+
+/* With SHEAF_CONNECT set, an operand is an id unless it is a folder or could be no id. */
+static bool names_folder(const struct arguments *arguments, const char *operand)
+{
+    if (!operand || arguments_text(arguments, "connect")) {
+        return false;
+    }
+    return !network_flags_to_connect(arguments).endpoint || file_is_folder(operand) ||
+           operand[strspn(operand, "0123456789abcdef")] != '\0';
+}
+
+static json_t *read_status(const struct arguments *arguments, const char *operand,
+                           struct error *error)
+{
+    if (names_folder(arguments, operand)) {
+        return status_read(operand, error);
+    }
+    if (!network_flags_to_connect(arguments).endpoint) {
+        error_set(error, ERROR_BAD_INPUT, "status needs DIR, or --connect ENDPOINT");
+        return NULL;
+    }
+
+    struct client client;
+    json_t *status =
+        client_open(&client, arguments, error) ? client_status(&client, operand, error) : NULL;
+    client_close(&client);
+    return status;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct error error;
+    const char *operand = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+    json_t *status = read_status(arguments, operand, &error);
+    if (status == NULL) {
+        return command_fail(&error);
+    }
+
+    if (arguments_switch(arguments, "json")) {
+        char *text = json_to_text(status);
+        printf("%s\n", text);
+        free(text);
+    } else if (!operand) {
+        queue_display_print(status);
+    } else {
+        print_progress(status);
+        print_header(json_object_get(status, "header"));
+    }
+    json_decref(status);
+    return STATUS_DONE;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .summary = "show a job's progress, or a daemon's jobs and workers",
+    .description = "A job in a folder is running, stopped or complete. Running a stopped job's "
+                   "command again resumes it. With --connect, it shows the job of that ID, or "
+                   "else every job and worker.",
+    .example = "sheaf status runs/first\nsheaf status runs/first --json\n"
+               "sheaf status --connect tcp://127.0.0.1:7070",
+    .operands = "[DIR | ID]",
+    .most_operands = 1,
+    .groups = {&group, &connect_flags, &client_flags},
+    .run = run,
+};

@@ -1,0 +1,180 @@
+/* sheaf submit: hands a job to a daemon, and may wait for its end. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/client/client.h"
+#include "cli/client/job_download.h"
+#include "cli/client/job_upload.h"
+#include "cli/command.h"
+#include "cli/display/progress.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/job_flags.h"
+#include "cli/flags/network_flags.h"
+#include "daemon/store/status.h"
+
+enum {
+    WATCH_INTERVAL_MS = 200
+};
+
+static const struct flag flags[] = {
+    {"wait", NULL, "wait for the job's end and, with --out, fetch it"},
+    {"priority", "N", "higher goes first, and equals share the workers (default: 0)"},
+    {"tag", "TEXT", "a label; the same job under another tag is a new job"},
+};
+
+static const struct flag_group group = {
+    .title = "Submit flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct submit {
+    struct job_spec *spec;
+    struct client client;
+    struct receipt receipt;
+};
+
+static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
+{
+    Sheaf__Request request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
+    if (!client_read_priority(arguments, &request, error) ||
+        !(submit->spec = job_flags_read(arguments, error))) {
+        return false;
+    }
+
+    const char *tag = arguments_text(arguments, "tag");
+    struct prompt_listener listener = {.warn = terminal_warn};
+    struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
+    bool ok = reader && client_open(&submit->client, arguments, error) &&
+              job_upload(&submit->client, submit->spec, reader, tag ? tag : "", request,
+                         &submit->receipt, error);
+    prompt_reader_close(reader);
+    return ok;
+}
+
+static bool tell_of_known_job(struct submit *submit, struct error *error)
+{
+    json_t *status = client_status(&submit->client, submit->receipt.job_id.digits, error);
+    if (!status) {
+        return false;
+    }
+    terminal_say("the daemon has this job already (%s, priority %lld); a new --tag makes another",
+                 client_text(status, "state"),
+                 json_integer_value(json_object_get(status, "priority")));
+    json_decref(status);
+    return true;
+}
+
+struct watch {
+    struct progress progress;
+    uint64_t running_ms; /* since when; 0 until then */
+    json_t *status;      /* the latest */
+};
+
+static bool is_in_state(const json_t *status, const char *state)
+{
+    return strcmp(client_text(status, "state"), state) == 0;
+}
+
+static bool has_ended(const json_t *status)
+{
+    return is_in_state(status, "complete") || is_in_state(status, "cancelled") ||
+           is_in_state(status, "failed");
+}
+
+/* Takes over the status. */
+static void show(struct watch *watch, json_t *status)
+{
+    const char *cause = client_text(status, "cause");
+    if (cause[0] && !has_ended(status) && strcmp(cause, client_text(watch->status, "cause")) != 0) {
+        progress_stop(&watch->progress);
+        terminal_say("the job is %s: %s", client_text(status, "state"), cause);
+    }
+
+    if (watch->running_ms == 0) {
+        watch->progress = progress_start(status_totals(status));
+        watch->running_ms = is_in_state(status, "running") ? clock_now_ms() : 0;
+    } else {
+        progress_show(&watch->progress, status_totals(status), watch->running_ms);
+    }
+    json_decref(watch->status);
+    watch->status = status;
+}
+
+static bool await_end(struct submit *submit, struct totals *out, struct error *error)
+{
+    const char *id = submit->receipt.job_id.digits;
+    struct watch watch = {0};
+    json_t *status = NULL;
+    while ((status = client_status(&submit->client, id, error))) {
+        if (!watch.status && is_in_state(status, "waiting")) {
+            terminal_say("waiting for the job's end; it goes on if this command is stopped");
+        }
+        show(&watch, status);
+        if (has_ended(status)) {
+            break;
+        }
+        clock_sleep_ms(WATCH_INTERVAL_MS);
+    }
+    progress_stop(&watch.progress);
+
+    bool ok = is_in_state(status, "complete");
+    if (status && !ok) {
+        const char *cause = client_text(status, "cause");
+        error_set(error, ERROR_SYSTEM, "the job %s%s%s; `sheaf resume %s` continues it",
+                  is_in_state(status, "failed") ? "failed" : "was cancelled", cause[0] ? ": " : "",
+                  cause, id);
+    }
+    *out = status_totals(status);
+    json_decref(watch.status);
+    return ok;
+}
+
+static int follow(struct submit *submit, bool waits, struct error *error)
+{
+    const char *id = submit->receipt.job_id.digits;
+    const char *out = submit->spec->out;
+    printf("%s\n", id);
+    fflush(stdout);
+
+    if (submit->receipt.was_known && !tell_of_known_job(submit, error)) {
+        return command_fail(error);
+    }
+    if (!waits) {
+        if (out) {
+            terminal_say("`sheaf fetch %s --out %s` gets the results", id, out);
+        }
+        return STATUS_DONE;
+    }
+
+    struct totals totals;
+    bool ok = await_end(submit, &totals, error) &&
+              (!out || job_download(&submit->client, id, out, &totals, error));
+    return ok ? progress_report_end(totals) : command_fail(error);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct submit submit = {0};
+    struct error error = {0};
+    int status = send_job(&submit, arguments, &error)
+                     ? follow(&submit, arguments_switch(arguments, "wait"), &error)
+                     : command_fail(&error);
+
+    client_close(&submit.client);
+    job_spec_free(submit.spec);
+    return status;
+}
+
+const struct command command_submit = {
+    .name = "submit",
+    .summary = "hand a job to a daemon, and print its id",
+    .description = "The rows are uploaded; the daemon and its workers open the model themselves. "
+                   "The same job again gives the same id, and makes no second job.",
+    .example = "sheaf submit job.cfg --connect tcp://127.0.0.1:7070\n"
+               "sheaf submit job.cfg --priority 5 --wait --out runs/first",
+    .operands = "[JOB.cfg]",
+    .most_operands = 1,
+    .groups = {&job_flags, &setting_flags, &group, &connect_flags, &client_flags},
+    .run = run,
+};

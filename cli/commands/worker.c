@@ -1,0 +1,145 @@
+/* sheaf worker: supervises this host's workers for a daemon, or for a run that listens.
+ *
+ * Each child has its own connection. This process holds one more, which carries nothing: it is how
+ * a wrong key or an absent daemon is reported once, however many children there are. */
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "cli/cluster/crew.h"
+#include "cli/cluster/signals.h"
+#include "cli/command.h"
+#include "cli/flags/config_flags.h"
+#include "cli/flags/model_root_flags.h"
+#include "cli/flags/network_flags.h"
+#include "cli/flags/worker_flags.h"
+
+enum {
+    /* A daemon that is killed during a handshake can look like one that refuses. */
+    REFUSAL_PATIENCE_MS = 1000
+};
+
+static const struct flag flags[] = {
+    {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
+};
+
+static const struct flag_group group = {
+    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+struct outpost {
+    struct crew_options options;
+    struct crew *crew;
+    int signal_fd;
+    bool is_draining;
+    int second_signal;
+
+    struct transport *connection;
+    enum connection_state state;
+    uint64_t state_since_ms;
+};
+
+static bool watch_connection(struct outpost *outpost, struct error *error)
+{
+    struct error why;
+    enum connection_state state = transport_state(outpost->connection, &why);
+
+    if (state != outpost->state && state != CONNECTION_PENDING) {
+        outpost->state = state;
+        outpost->state_since_ms = clock_now_ms();
+        if (state == CONNECTION_UP) {
+            log_write(LOG_LEVEL_INFO, "connected to %s", outpost->options.route.network.endpoint);
+        } else if (state == CONNECTION_ABSENT) {
+            log_write(LOG_LEVEL_INFO, "waiting: %s", why.message);
+        }
+    }
+
+    if (state == CONNECTION_REFUSED &&
+        clock_now_ms() - outpost->state_since_ms >= REFUSAL_PATIENCE_MS) {
+        return error_set(error, ERROR_BAD_INPUT, "%s", why.message);
+    }
+    return true;
+}
+
+static void obey_signal(struct outpost *outpost)
+{
+    /* Losing the reader of its log is no reason to stop. */
+    int number = signals_take(outpost->signal_fd);
+    if (number == 0 || number == SIGPIPE) {
+        return;
+    }
+
+    if (outpost->is_draining) {
+        outpost->second_signal = number;
+    } else {
+        log_write(LOG_LEVEL_INFO, "draining; a second signal stops at once");
+        outpost->is_draining = true;
+        crew_drain(outpost->crew);
+    }
+}
+
+static bool supervise(struct outpost *outpost, struct error *error)
+{
+    struct pollfd signals = {.fd = outpost->signal_fd, .events = POLLIN};
+
+    while (outpost->second_signal == 0 && !crew_is_gone(outpost->crew)) {
+        poll(&signals, 1, CREW_TEND_MS);
+        obey_signal(outpost);
+        if (!crew_tend(outpost->crew, error) || !watch_connection(outpost, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool start(struct outpost *outpost, const struct arguments *arguments, struct error *error)
+{
+    struct crew_options *options = &outpost->options;
+    if (!arguments_number(arguments, "workers", 1, CREW_MOST_WORKERS, &options->workers, error) ||
+        !worker_flags_read(arguments, &options->engine, error)) {
+        return false;
+    }
+
+    outpost->signal_fd = signals_catch(error);
+    if (outpost->signal_fd < 0) {
+        return false;
+    }
+
+    outpost->connection = network_connect(&options->route.network, 0, error);
+    outpost->crew = outpost->connection ? crew_start(options, error) : NULL;
+    return outpost->crew != NULL;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct model_roots roots = {0};
+    struct child_route route = {.network = network_flags_to_connect(arguments),
+                                .model_roots = &roots};
+    struct outpost outpost = {.options = {.workers = 1, .route = route},
+                              .state = CONNECTION_PENDING};
+
+    struct error error = {0};
+    bool ok = model_root_flags_read(arguments, &roots, &error) &&
+              start(&outpost, arguments, &error) && supervise(&outpost, &error);
+
+    crew_destroy(outpost.crew);
+    transport_close(outpost.connection);
+    model_roots_free(&roots);
+
+    if (!ok) {
+        return command_fail(&error);
+    }
+    return outpost.second_signal == 0 ? STATUS_DONE : STATUS_SIGNALLED + outpost.second_signal;
+}
+
+const struct command command_worker = {
+    .name = "worker",
+    .summary = "compute for a daemon, or for a run that listens",
+    .description = "Runs worker processes on this host, and replaces any that crash. It may start "
+                   "before its coordinator, and outlives its restarts. On SIGTERM or `sheaf drain` "
+                   "it finishes the items that have started, and exits.",
+    .example = "sheaf worker --connect 7070 --model-root ./models\n"
+               "sheaf worker --connect head:7070 --keys keys/worker --workers 2",
+    .groups = {&connect_flags, &group, &worker_flags, &model_root_flags, &config_flags},
+    .run = run,
+};

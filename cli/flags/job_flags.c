@@ -1,0 +1,176 @@
+#include "cli/flags/job_flags.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/display/download_display.h"
+#include "cli/flags/sweep_flag.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/reader.h"
+#include "decoding/settings.h"
+#include "job/constraint_input.h"
+#include "job/file.h"
+#include "job/seal.h"
+
+static const struct flag flags[] = {
+    {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
+    {"prompts", "FILE",
+     "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
+    {"prompts_format", "jsonl|csv|tsv|txt", "the format, where the file's name does not say"},
+    {"template", "TEXT", "make each prompt from its row's fields: 'Review: {text}\\nLabel:'"},
+    {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
+    {"id_field", "NAME", "the field or column that holds the id (default id)"},
+    {"prompt", "TEXT", "one prompt, instead of a file"},
+    {"chat", NULL, "send each prompt as a user's message, through the model's chat template"},
+    {"system", "TEXT", "the system message of each conversation that has none; implies --chat"},
+    {"chat_template_kwargs", "JSON",
+     "variables for the chat template: '{\"enable_thinking\": false}'"},
+    {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
+    {"limit", "N", "use only the first N rows"},
+    {"backend", "NAME", "native, openblas or cuda (default native)"},
+    {"precision", "NAME", "f32 (default); int8 on native, or bf16 on cuda"},
+    {"sweep", "NAME=V1,V2,...",
+     "run every prompt with each of these values of a setting; repeat it for a grid"},
+};
+
+const struct flag_group job_flags = {
+    .title = "Job",
+    .flags = flags,
+    .count = ARRAY_LENGTH(flags),
+};
+
+static bool describe_setting(size_t index, struct flag *out)
+{
+    if (index >= setting_count()) {
+        return false;
+    }
+    const struct setting *setting = setting_at(index);
+    *out = (struct flag){setting->name, setting->placeholder, setting->help};
+    return true;
+}
+
+static const char *setting_default(size_t index)
+{
+    return setting_at(index)->fallback;
+}
+
+const struct flag_group setting_flags = {
+    .title = "Settings",
+    .describe = describe_setting,
+    .default_of = setting_default,
+};
+
+static bool parse_job_flag(const struct arguments *arguments, const struct given_flag *flag,
+                           json_t *values, struct error *error)
+{
+    if (strcmp(flag->name, "limit") == 0) {
+        size_t limit = 0;
+        if (!arguments_number(arguments, "limit", 1, INT64_MAX, &limit, error)) {
+            return false;
+        }
+        json_object_set_new(values, "limit", json_integer((json_int_t)limit));
+        return true;
+    }
+
+    if (strcmp(flag->name, "chat") == 0) {
+        json_object_set_new(values, "chat", json_boolean(arguments_switch(arguments, "chat")));
+        return true;
+    }
+
+    /* Letting the last one count would drop prompts without a word. */
+    bool is_input = strcmp(flag->name, "prompt") == 0 || strcmp(flag->name, "prompts") == 0;
+    if (is_input && json_object_get(values, flag->name)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--%s is given twice; put all the prompts in one file", flag->name);
+    }
+    if (json_object_set_new(values, flag->name, json_string(flag->value)) != 0) {
+        return error_set(error, ERROR_BAD_INPUT, "--%s is not valid UTF-8", flag->name);
+    }
+    return true;
+}
+
+static bool parse_flags(const struct arguments *arguments, json_t *values, json_t *axes,
+                        struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
+            ok = sweep_flag_parse(flag->value, axes, error);
+        } else if (flag->group == &job_flags) {
+            ok = parse_job_flag(arguments, flag, values, error);
+        } else if (flag->group == &setting_flags) {
+            ok = setting_parse_flag(setting_find(flag->name), flag->value, values, error);
+        }
+    }
+    return ok;
+}
+
+static bool override(struct job_spec *spec, json_t *values, struct error *error)
+{
+    /* Either way of giving prompts replaces the file's, whichever way that was. */
+    if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
+        job_spec_unset(spec, "prompt");
+        job_spec_unset(spec, "prompts");
+        job_spec_unset(spec, "prompts_format");
+    }
+    if (json_object_get(values, "template") || json_object_get(values, "prompt_field")) {
+        job_spec_unset(spec, "template");
+        job_spec_unset(spec, "prompt_field");
+    }
+    if (json_is_false(json_object_get(values, "chat"))) {
+        job_spec_unset(spec, "system");
+    }
+    if (json_object_get(values, "system")) {
+        job_spec_unset(spec, "chat");
+    }
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (values, key, value) {
+        if (!constraint_input_resolve(key, value, NULL, error) ||
+            !job_spec_set(spec, key, value, NULL, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
+{
+    struct job_spec *spec = job_spec_create();
+    json_t *values = json_object();
+    json_t *axes = json_object();
+
+    bool has_file = arguments->operand_count > 0;
+    bool ok = (!has_file || job_file_read(arguments->operands[0], spec, error)) &&
+              parse_flags(arguments, values, axes, error) &&
+              sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
+              job_spec_check(spec, error);
+
+    json_decref(axes);
+    json_decref(values);
+    if (!ok) {
+        job_spec_free(spec);
+        return NULL;
+    }
+    return spec;
+}
+
+Sheaf__JobHeader *job_flags_seal(const struct job_spec *spec, struct error *error)
+{
+    /* A folder that is in use or unreadable is reported later, when it is taken. */
+    struct error ignored;
+    bool is_free = spec->out && !owner_is_present(spec->out);
+    struct reader *stored = is_free ? reader_open(spec->out, &ignored) : NULL;
+    const Sheaf__Seal *earlier = stored ? reader_header(stored)->seal : NULL;
+
+    struct download_display display;
+    struct hub_options options = download_display_start(&display);
+    Sheaf__JobHeader *header = job_seal_again(spec, earlier, &options, error);
+    download_display_stop(&display);
+
+    reader_close(stored);
+    return header;
+}

@@ -1,0 +1,49 @@
+#include "cli/flags/run_flags.h"
+
+#include "base/memory.h"
+#include "cli/cluster/crew.h"
+#include "cli/flags/network_flags.h"
+#include "cli/flags/worker_flags.h"
+#include "proto/wire.h"
+
+enum {
+    LEAST_LEASE_SECONDS = 2, /* heartbeats come once a second */
+    MOST_LEASE_SECONDS = 24 * 60 * 60,
+};
+
+static const struct flag flags[] = {
+    {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
+    {"retry-failed", NULL, "run failed rows again, and accept repaired text for them"},
+    {"lease-seconds", "N",
+     "how long a worker may be silent before its items go to others (default: 15)"},
+    {"transport", "zmq|mpi", "how the ranks of mpirun or srun carry messages (default: zmq)"},
+};
+
+const struct flag_group run_flags = {
+    .title = "Run flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+
+bool run_flags_read(const struct arguments *arguments, struct cluster_options *out,
+                    struct error *error)
+{
+    static const char *const transports[] = {"zmq", "mpi"};
+    size_t transport = 0;
+    size_t lease_seconds = WIRE_LEASE_MS / 1000;
+    out->workers = 1;
+    out->network = network_flags_to_listen(arguments);
+
+    if (!arguments_number(arguments, "workers", 0, CREW_MOST_WORKERS, &out->workers, error) ||
+        !arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, MOST_LEASE_SECONDS,
+                          &lease_seconds, error) ||
+        !arguments_choice(arguments, "transport", transports, ARRAY_LENGTH(transports), &transport,
+                          error) ||
+        !worker_flags_read(arguments, &out->engine, error)) {
+        return false;
+    }
+    out->lease_ms = lease_seconds * 1000;
+    out->is_over_mpi = transport == 1;
+
+    if (out->workers == 0 && !out->network.endpoint) {
+        return error_set(error, ERROR_BAD_INPUT, "--workers 0 needs --listen, for others to join");
+    }
+    return true;
+}

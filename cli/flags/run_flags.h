@@ -1,0 +1,15 @@
+/* The flags that say how `sheaf run` spreads a job over workers. `sheaf check` takes them too, so
+ * that one command line serves both. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "cli/arguments.h"
+#include "cli/cluster/local_cluster.h"
+#include "cli/flag.h"
+
+extern const struct flag_group run_flags;
+
+/* Reads them, and the worker and listening flags; the other members of `out` stay as they are. */
+bool run_flags_read(const struct arguments *arguments, struct cluster_options *out,
+                    struct error *error);

@@ -1,0 +1,155 @@
+#include "cli/flags/sweep_flag.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "decoding/settings.h"
+#include "job/constraint_input.h"
+#include "job/sweep.h"
+
+/* Each parse_* returns the new value at `*at`, and moves past it. */
+
+static json_t *parse_json(const char **at, struct error *error)
+{
+    json_error_t cause;
+    size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES;
+    json_t *value = json_loads(*at, flags, &cause);
+    if (value && ((*at)[cause.position] == ',' || (*at)[cause.position] == '\0')) {
+        *at += cause.position;
+        return value;
+    }
+
+    error_set(error, ERROR_BAD_INPUT, "a value that starts with %c must be JSON: %s", **at,
+              value ? "a comma should follow it" : cause.text);
+    json_decref(value);
+    return NULL;
+}
+
+/* The size of a pattern, up to its first comma outside a count, a class or a group. */
+static size_t pattern_size(const char *text)
+{
+    size_t size = 0;
+    size_t depth = 0;
+    bool is_in_class = false;
+    for (; text[size] && (text[size] != ',' || depth > 0 || is_in_class); size++) {
+        char byte = text[size];
+        if (byte == '\\' && text[size + 1]) {
+            size++;
+        } else if (is_in_class || byte == '[') {
+            is_in_class = byte != ']';
+        } else if (byte == '(' || byte == '{') {
+            depth++;
+        } else if ((byte == ')' || byte == '}') && depth > 0) {
+            depth--;
+        }
+    }
+    return size;
+}
+
+static bool is_pattern(const char *name)
+{
+    return strcmp(name, "regex") == 0;
+}
+
+static json_t *parse_plain(const char *name, const char **at, struct error *error)
+{
+    size_t size = is_pattern(name) ? pattern_size(*at) : strcspn(*at, ",");
+    if (size == 0) {
+        error_set(error, ERROR_BAD_INPUT, "a value is empty; write off for the default");
+        return NULL;
+    }
+    char *text = memory_copy(*at, size);
+    *at += size;
+
+    /* What is wrong with a name is said when the sweep is checked. */
+    const struct setting *setting = setting_find(name);
+    json_t *value = json_string(text);
+    if (!value) {
+        error_set(error, ERROR_BAD_INPUT, "a value is not valid UTF-8");
+    } else if (setting && !sweep_is_off(value)) {
+        json_t *parsed = json_object();
+        json_decref(value);
+        setting_parse_flag(setting, text, parsed, error);
+        value = json_incref(json_object_get(parsed, name));
+        json_decref(parsed);
+    }
+    free(text);
+    return value;
+}
+
+static bool parse_values(const char *name, const char *at, json_t *values, struct error *error)
+{
+    do {
+        at += strspn(at, " ");
+        bool is_json = *at == '"' || (!is_pattern(name) && (*at == '[' || *at == '{'));
+        json_t *value = is_json ? parse_json(&at, error) : parse_plain(name, &at, error);
+        if (!value) {
+            return false;
+        }
+        json_array_append_new(values, value);
+    } while (*at++ == ',');
+    return true;
+}
+
+static bool add_axis(const char *name, const char *text, json_t *axes, struct error *error)
+{
+    if (json_object_get(axes, name)) {
+        return error_set(error, ERROR_BAD_INPUT, "it is given twice; list all values in one flag");
+    }
+
+    json_t *values = json_array();
+    if (json_object_set_new(axes, name, values) != 0) {
+        return error_set(error, ERROR_BAD_INPUT, "the name is not valid UTF-8");
+    }
+    return parse_values(name, text, values, error);
+}
+
+bool sweep_flag_parse(const char *text, json_t *axes, struct error *error)
+{
+    size_t size = strcspn(text, "=");
+    if (size == 0 || text[size] != '=') {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--sweep takes a setting and its values, as in --sweep top_p=0.9,0.95");
+    }
+
+    char *name = memory_copy(text, size);
+    for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-')) {
+        *dash = '_';
+    }
+
+    bool ok =
+        add_axis(name, text + size + 1, axes, error) || error_prefix(error, "--sweep %s", name);
+    free(name);
+    return ok;
+}
+
+static bool resolve_axis(const char *name, json_t *values, struct error *error)
+{
+    json_t *sweep = json_pack("{s{sO}}", "grid", name, values);
+    bool ok = constraint_input_resolve("sweep", sweep, NULL, error);
+    json_decref(sweep);
+    return ok;
+}
+
+bool sweep_flag_apply(json_t *axes, json_t *values, struct job_spec *spec, struct error *error)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_t *grid = json_object_get(json_object_get(spec->keys, "sweep"), "grid");
+    json_object_foreach (grid, name, value) {
+        json_t *only = json_object_get(values, name);
+        if (only && !json_object_get(axes, name)) {
+            json_object_set_new(axes, name, json_pack("[O]", only));
+            json_object_del(values, name);
+        }
+    }
+
+    json_object_foreach (axes, name, value) {
+        if (!resolve_axis(name, value, error) ||
+            !job_spec_set_axis(spec, name, value, "--sweep", error)) {
+            return error_prefix(error, "--sweep %s", name);
+        }
+    }
+    return true;
+}

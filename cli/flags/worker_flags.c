@@ -1,0 +1,65 @@
+#include "cli/flags/worker_flags.h"
+
+#include "base/memory.h"
+
+enum {
+    MOST_THREADS = 1024,
+    MOST_BATCH = 65536,
+    HIGHEST_DEVICE = 1023,
+    /* The rest is left to the coordinator, and to whatever else runs here. */
+    WORKERS_MEMORY_PERCENT = 80,
+};
+
+static const struct flag flags[] = {
+    {"threads", "N", "threads for each worker (default: the usable cores, divided among them)"},
+    {"max-batch", "N", "the most sequences that a worker runs at once"},
+    {"memory", "SIZE",
+     "memory for each worker's weights and cache, such as 8G (default: 80% of what is "
+     "available, divided among them)"},
+    {"isa", "auto|avx512|avx2|portable", "the instruction set of the kernels (default: auto)"},
+    {"device", "N", "the GPU for the cuda backend (default: a host's workers take them in turn)"},
+    {"no-prefix-cache", NULL, "compute each prompt in full, even where prompts begin alike"},
+    {"profile", NULL, "log where each worker's time went, when it leaves a job"},
+};
+
+const struct flag_group worker_flags = {
+    .title = "Worker flags (they never change a result)",
+    .flags = flags,
+    .count = ARRAY_LENGTH(flags),
+};
+
+bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
+                       struct error *error)
+{
+    *out = (struct engine_options){0};
+    if (arguments_switch(arguments, "no-prefix-cache")) {
+        out->unshared = SHARING_PREFIXES | SHARING_TWINS;
+    }
+    out->logs_profile = arguments_switch(arguments, "profile");
+    const char *isa = arguments_text(arguments, "isa");
+    out->device.is_named = arguments_text(arguments, "device") != NULL;
+
+    return arguments_number(arguments, "threads", 1, MOST_THREADS, &out->threads, error) &&
+           arguments_number(arguments, "max-batch", 1, MOST_BATCH, &out->max_batch, error) &&
+           arguments_bytes(arguments, "memory", &out->memory_bytes, error) &&
+           arguments_number(arguments, "device", 0, HIGHEST_DEVICE, &out->device.number, error) &&
+           isa_parse(isa ? isa : "auto", &out->isa, error);
+}
+
+struct host_limits worker_flags_budget(void)
+{
+    return (struct host_limits){.cores = host_cores(),
+                                .memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT};
+}
+
+struct engine_options worker_flags_fill(struct engine_options given, struct host_limits share)
+{
+    if (given.threads == 0) {
+        given.threads = share.cores;
+    }
+    if (given.memory_bytes == 0) {
+        given.memory_bytes = share.memory_bytes;
+        given.is_memory_default = true;
+    }
+    return given;
+}
