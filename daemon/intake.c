@@ -10,8 +10,8 @@
 #include "daemon/row_ids.h"
 #include "daemon/store/internal.h"
 #include "job/growth.h"
+#include "job/models/row_models.h"
 #include "job/row.h"
-#include "job/row_models.h"
 #include "proto/framing.h"
 
 struct intake {

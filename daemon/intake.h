@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "daemon/store/store.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "model/files/hub.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "daemon/store/database.h"
-#include "job/row_models.h"
+#include "job/models/row_models.h"
 #include "row.pb-c.h"
 
 #define INTAKE_MAX_RESULTS UINT64_C(1000000000000)

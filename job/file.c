@@ -1,7 +1,7 @@
 #include "job/file.h"
 
-#include "job/config_file.h"
-#include "job/constraint_input.h"
+#include "job/config/config_file.h"
+#include "job/config/constraint_input.h"
 
 static bool set_key(void *spec, const struct config_entry *entry, struct error *error)
 {

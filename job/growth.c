@@ -7,10 +7,10 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/cast.h"
-#include "job/chat.h"
-#include "job/point.h"
-#include "job/point_match.h"
+#include "job/models/cast.h"
+#include "job/points/point.h"
+#include "job/points/point_match.h"
+#include "job/render/chat.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
 

@@ -18,8 +18,8 @@ struct job_growth {
  * Models are compared by contents and settings by value, so paths and spellings do not count.
  *
  * Rows are left to the caller, who has them: each stored row must come again with the same
- * row_hash, and more may follow; job/row_models.h compares the models that they name. The seal of
- * `fresh` need not have its rows yet. */
+ * row_hash, and more may follow; job/models/row_models.h compares the models that they name. The
+ * seal of `fresh` need not have its rows yet. */
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                        struct job_growth *out, struct error *error);
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/models/vocabulary.h"
 #include "job/row.h"
 #include "job/seal.h"
-#include "job/vocabulary.h"
 #include "proto/framing.h"
 
 static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "decoding/vocabulary.h"
-#include "job/cast.h"
+#include "job/models/cast.h"
 #include "model/chat/chat_template.h"
 #include "model/files/checkpoint.h"
 #include "model/model.h"

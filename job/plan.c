@@ -7,8 +7,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/cast.h"
-#include "job/point.h"
+#include "job/models/cast.h"
+#include "job/points/point.h"
 #include "job/row.h"
 
 enum {

@@ -11,10 +11,10 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "decoding/settings.h"
-#include "job/formats/format.h"
-#include "job/formats/table.h"
-#include "job/line_reader.h"
-#include "job/row_draft.h"
+#include "job/prompts/formats/format.h"
+#include "job/prompts/formats/table.h"
+#include "job/prompts/line_reader.h"
+#include "job/prompts/row_draft.h"
 
 static const struct prompt_format *const formats[] = {
     &prompt_format_jsonl,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
-#include "job/framed_text.h"
+#include "job/render/framed_text.h"
 
 static const struct tokenizer_frame no_frame;
 

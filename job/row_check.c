@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/utf8.h"
-#include "job/formats/format.h"
+#include "job/prompts/formats/format.h"
+#include "job/prompts/row_draft.h"
 #include "job/row.h"
-#include "job/row_draft.h"
 
 static bool is_text(const char *text)
 {

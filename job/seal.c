@@ -6,11 +6,11 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/version.h"
-#include "job/chat.h"
 #include "job/models.h"
-#include "job/point.h"
+#include "job/points/point.h"
+#include "job/points/sweep.h"
 #include "job/render.h"
-#include "job/sweep.h"
+#include "job/render/chat.h"
 
 static char *describe_job(const struct job_spec *spec)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "job/spec.h"
 #include "model/files/hub.h"
 #include "sheaf.pb-c.h"

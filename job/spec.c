@@ -7,10 +7,10 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "decoding/settings.h"
-#include "job/cast.h"
+#include "job/models/cast.h"
 #include "job/path.h"
-#include "job/sweep.h"
-#include "job/template.h"
+#include "job/points/sweep.h"
+#include "job/prompts/template.h"
 #include "model/backend/backend.h"
 #include "model/chat/chat_template.h"
 

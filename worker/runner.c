@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/range_set.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "worker/engine/profile.h"
 
 enum {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "cli/flags/network_flags.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "proto/keys.h"
 #include "worker/engine.h"
 #include "worker/supervisor.h"

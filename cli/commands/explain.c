@@ -11,8 +11,8 @@
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/worker_flags.h"
+#include "job/models/row_models.h"
 #include "job/prompts.h"
-#include "job/row_models.h"
 #include "job/seal.h"
 
 enum {

@@ -6,13 +6,13 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/display/download_display.h"
-#include "job/cast.h"
 #include "job/file.h"
+#include "job/models/cast.h"
+#include "job/models/row_models.h"
 #include "job/path.h"
+#include "job/points/sweep.h"
 #include "job/prompts.h"
 #include "job/row.h"
-#include "job/row_models.h"
-#include "job/sweep.h"
 #include "model/files/checkpoint.h"
 
 static bool pull_model(const char *name, struct error *error)

@@ -8,7 +8,7 @@
 #include "cli/display/terminal.h"
 #include "cli/flags/worker_flags.h"
 #include "cli/inspection/audit.h"
-#include "job/cast.h"
+#include "job/models/cast.h"
 #include "job/seal.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/flags/model_root_flags.h"
-#include "job/config_file.h"
+#include "job/config/config_file.h"
 #include "job/path.h"
 
 static const struct flag config_flag = {

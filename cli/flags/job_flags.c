@@ -9,7 +9,7 @@
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
 #include "decoding/settings.h"
-#include "job/constraint_input.h"
+#include "job/config/constraint_input.h"
 #include "job/file.h"
 #include "job/seal.h"
 

@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "decoding/settings.h"
-#include "job/constraint_input.h"
-#include "job/sweep.h"
+#include "job/config/constraint_input.h"
+#include "job/points/sweep.h"
 
 /* Each parse_* returns the new value at `*at`, and moves past it. */
 

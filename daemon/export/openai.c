@@ -8,10 +8,10 @@
 #include "daemon/export/export.h"
 #include "daemon/export/openai_chat_choice.h"
 #include "daemon/export/openai_choice.h"
-#include "job/cast.h"
-#include "job/conversation.h"
 #include "job/models.h"
+#include "job/models/cast.h"
 #include "job/plan.h"
+#include "job/render/conversation.h"
 
 /* How an endpoint answers. */
 struct reply_shape {

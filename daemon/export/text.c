@@ -4,7 +4,7 @@
 
 #include "base/utf8.h"
 #include "daemon/export/export.h"
-#include "job/conversation.h"
+#include "job/render/conversation.h"
 
 enum {
     HEADING_PROMPT_CHARACTERS = 60

@@ -6,7 +6,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "job/conversation.h"
+#include "job/render/conversation.h"
 
 enum {
     MOST_EXAMPLES = 12,

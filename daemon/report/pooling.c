@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "job/point_name.h"
+#include "job/points/point_name.h"
 
 static json_t *read_object(const char *text)
 {

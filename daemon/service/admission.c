@@ -11,7 +11,7 @@
 #include "daemon/intake.h"
 #include "daemon/service/row_file.h"
 #include "daemon/service/upload.h"
-#include "job/row_models.h"
+#include "job/models/row_models.h"
 #include "job/seal.h"
 #include "proto/framing.h"
 

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "daemon/service/state.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "service.pb-c.h"
 
 struct admission {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/service/queue.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "proto/transport.h"
 #include "service.pb-c.h"
 

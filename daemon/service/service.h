@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "daemon/dispatcher.h"
 #include "daemon/service/state.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "proto/transport.h"
 
 /* What it points to is borrowed. */

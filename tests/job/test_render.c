@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/models/vocabulary.h"
 #include "job/render.h"
-#include "job/vocabulary.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "job/seal.h"
 #include "proto/framing.h"
 #include "proto/wire.h"

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "job/model_roots.h"
+#include "job/models/model_roots.h"
 #include "job/spec.h"
 
 enum {

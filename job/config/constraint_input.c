@@ -1,0 +1,115 @@
+#include "job/config/constraint_input.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/utf8.h"
+#include "decoding/constraint/front_ends.h"
+#include "job/path.h"
+#include "job/points/sweep.h"
+
+/* Drops a byte order mark and the CR of each CRLF, which would otherwise show in results. */
+static void tidy(struct buffer *text)
+{
+    size_t size = 0;
+    for (size_t i = utf8_mark_size(buffer_string(text), text->size); i < text->size; i++) {
+        if (text->data[i] != '\r' || text->data[i + 1] != '\n') {
+            text->data[size++] = text->data[i];
+        }
+    }
+    buffer_truncate(text, size);
+}
+
+static bool compiles(const char *name, const json_t *value, struct error *error)
+{
+    struct settings trial = {0};
+    bool ok = settings_set(&trial, name, value, error);
+
+    struct constraint constraint = constraint_of(&trial);
+    if (ok && constraint.front_end) {
+        struct grammar *grammar = constraint_compile(constraint, error);
+        ok = grammar || error_prefix(error, "%s", name);
+        grammar_free(grammar);
+    }
+
+    settings_free(&trial);
+    return ok;
+}
+
+static bool take_text(const char *name, const struct buffer *text, json_t *value,
+                      struct error *error)
+{
+    if (text->size == 0) {
+        return error_set(error, ERROR_BAD_INPUT, "the file is empty");
+    }
+    if (json_string_setn(value, text->data, text->size) != 0) {
+        return error_set(error, ERROR_BAD_INPUT, "the file is not valid UTF-8");
+    }
+    return compiles(name, value, error);
+}
+
+static bool resolve_setting(const char *name, json_t *value, const char *folder,
+                            struct error *error)
+{
+    const struct setting *setting = setting_find(name);
+    if (!setting || setting->group != SETTING_GROUP_CONSTRAINTS) {
+        return true;
+    }
+    if (!setting_names_file(setting, value)) {
+        return compiles(name, value, error);
+    }
+
+    char *path = path_resolve(json_string_value(value) + 1, folder);
+    struct buffer text = {0};
+    bool ok = file_read(path, SETTINGS_MAX_CONSTRAINT_BYTES, &text, error) ||
+              error_prefix(error, "%s", name);
+    if (ok) {
+        tidy(&text);
+        ok = take_text(name, &text, value, error) || error_prefix(error, "%s", path);
+    }
+
+    buffer_free(&text);
+    free(path);
+    return ok;
+}
+
+static bool resolve_swept(const char *name, json_t *value, const char *folder, struct error *error)
+{
+    return sweep_is_off(value) || resolve_setting(name, value, folder, error);
+}
+
+/* `owner` is the sweep, or one of its points. */
+static bool resolve_owned(json_t *owner, const char *folder, struct error *error)
+{
+    bool ok = true;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (owner, name, value) {
+        ok = ok && resolve_swept(name, value, folder, error);
+    }
+
+    json_t *grid = json_object_get(owner, "grid");
+    json_object_foreach (grid, name, value) {
+        for (size_t i = 0; ok && i < json_array_size(value); i++) {
+            ok = resolve_swept(name, json_array_get(value, i), folder, error);
+        }
+    }
+    return ok;
+}
+
+bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
+                              struct error *error)
+{
+    if (strcmp(key, "sweep") != 0) {
+        return resolve_setting(key, value, folder, error);
+    }
+
+    const json_t *points = json_object_get(value, "points");
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        if (!resolve_owned(json_array_get(points, i), folder, error)) {
+            return false;
+        }
+    }
+    return resolve_owned(value, folder, error);
+}

@@ -1,0 +1,127 @@
+#include "job/models/row_models.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "job/path.h"
+#include "job/row.h"
+
+struct row_models {
+    struct casting casting;
+    char *folder;
+
+    json_t *verdicts; /* by name: null for a sealed model, or else why it cannot be used */
+};
+
+/* A failed row's message may hold it, and must not depend on the working folder. */
+static char *absolute_folder_of(const char *file)
+{
+    char *folder = file ? path_folder_of(file) : NULL;
+    char *absolute = realpath(folder ? folder : ".", NULL);
+    free(folder);
+    return absolute;
+}
+
+struct row_models *row_models_create(const struct casting *casting, const char *prompt_file)
+{
+    struct row_models *models = memory_allocate(1, sizeof *models);
+    *models = (struct row_models){
+        .casting = *casting,
+        .folder = absolute_folder_of(prompt_file),
+        .verdicts = json_object(),
+    };
+    return models;
+}
+
+void row_models_free(struct row_models *models)
+{
+    if (models) {
+        json_decref(models->verdicts);
+        free(models->folder);
+        free(models);
+    }
+}
+
+/* NULL when the seal is, or lacks the name. */
+static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention mention)
+{
+    size_t position = 0;
+    return seal && cast_find(seal, mention, &position) ? seal->models[position]->fingerprint : NULL;
+}
+
+/* The verdict on a new name, or NULL when the job cannot go on. */
+static json_t *judge(struct row_models *models, const char *name, struct error *error)
+{
+    if (!path_check_model(name, models->folder, error)) {
+        return NULL;
+    }
+
+    struct model_mention mention = {.name = name, .is_in_row = true};
+    char *location = path_resolve_model(name, models->folder);
+    bool is_usable = cast_add(&models->casting, mention, location, error);
+    free(location);
+
+    const char *was = fingerprint_in(models->casting.earlier, mention);
+    if (!is_usable) {
+        if (was || error->code == ERROR_SYSTEM) {
+            return NULL;
+        }
+        return json_stringn(error->message,
+                            utf8_valid_prefix(error->message, strlen(error->message)));
+    }
+
+    const char *now = fingerprint_in(models->casting.seal, mention);
+    if (was && now && strcmp(was, now) != 0) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "the files of the model %s have changed since the job began. Undo that, or "
+                  "choose another --out",
+                  name);
+        return NULL;
+    }
+    return cast_check_count(models->casting.seal, error) ? json_null() : NULL;
+}
+
+static const json_t *verdict_on(struct row_models *models, const char *name, struct error *error)
+{
+    json_t *verdict = json_object_get(models->verdicts, name);
+    if (verdict) {
+        return verdict;
+    }
+    if (json_object_size(models->verdicts) == ROW_MODELS_MAX_NAMES) {
+        error_set(error, ERROR_BAD_INPUT, "rows may name models in at most %d different ways",
+                  ROW_MODELS_MAX_NAMES);
+        return NULL;
+    }
+
+    verdict = judge(models, name, error);
+    if (verdict) {
+        json_object_set_new(models->verdicts, name, verdict);
+    }
+    return verdict;
+}
+
+bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fault,
+                    struct error *error)
+{
+    json_t *overrides = row_settings(row);
+    bool ok = true;
+    *fault = NULL;
+
+    for (enum lane_model part = LANE_AMATEUR; ok && !*fault && part < LANE_MODEL_COUNT; part++) {
+        const char *setting = cast_setting(part);
+        const char *name = json_string_value(json_object_get(overrides, setting));
+        const json_t *verdict = name ? verdict_on(models, name, error) : json_null();
+        if (!verdict) {
+            ok = error_prefix(error, "line %" PRIu64 ": settings: %s", row->line, setting);
+        } else if (json_is_string(verdict)) {
+            *fault = memory_format("line %" PRIu64 ": settings: %s: %s", row->line, setting,
+                                   json_string_value(verdict));
+        }
+    }
+
+    json_decref(overrides);
+    return ok;
+}

@@ -1,0 +1,28 @@
+/* Seals the models that rows name in their own settings, as the rows go by. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "job/models/cast.h"
+#include "row.pb-c.h"
+
+/* Each new name costs a look at the disk or the hub, whether or not it is a model. */
+enum {
+    ROW_MODELS_MAX_NAMES = 64
+};
+
+struct row_models;
+
+/* Relative names start from the folder of `prompt_file`, or from the working folder if that is
+ * NULL. What `casting` points to must outlive it. */
+struct row_models *row_models_create(const struct casting *casting, const char *prompt_file);
+
+/* Accepts NULL. */
+void row_models_free(struct row_models *models);
+
+/* Takes a good row. If it names a model that cannot be used, `*fault` becomes a message to free(),
+ * which concerns that row alone. False means that the job cannot go on: the host or the network
+ * failed, a limit is passed, or a model is no longer the one that the job began with. */
+bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fault,
+                    struct error *error);

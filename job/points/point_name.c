@@ -1,0 +1,104 @@
+#include "job/points/point_name.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "job/points/sweep.h"
+
+enum {
+    GROUP_LIMIT_BYTES = 64,
+
+    /* A longer value is shown by its start and a hash. */
+    VALUE_LIMIT_BYTES = 64,
+    VALUE_START_BYTES = 40,
+    VALUE_HASH_DIGITS = 8,
+};
+
+bool point_name_check(const json_t *name, struct error *error)
+{
+    const char *text = json_string_value(name);
+    size_t size = json_string_length(name);
+
+    bool is_plain = size > 0 && size <= GROUP_LIMIT_BYTES;
+    for (size_t i = 0; is_plain && i < size; i++) {
+        is_plain = !iscntrl((unsigned char)text[i]) && text[i] != ',' && text[i] != '=';
+    }
+    return is_plain || error_set(error, ERROR_BAD_INPUT,
+                                 "a point's name must have 1 to %d bytes, and no comma, equals "
+                                 "sign or control character",
+                                 GROUP_LIMIT_BYTES);
+}
+
+static bool needs_quotes(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    for (size_t i = 0; i < json_string_length(value); i++) {
+        if (!isalnum((unsigned char)text[i]) && (text[i] == '\0' || !strchr("._-/@", text[i]))) {
+            return true;
+        }
+    }
+    return sweep_is_off(value);
+}
+
+static bool is_empty(const json_t *value)
+{
+    return !json_is_number(value) && !json_is_boolean(value) && json_string_length(value) == 0 &&
+           json_array_size(value) == 0 && json_object_size(value) == 0;
+}
+
+static void spell(struct buffer *out, const json_t *value)
+{
+    if (json_array_size(value) == 1 && !json_is_array(json_array_get(value, 0))) {
+        value = json_array_get(value, 0);
+    }
+
+    if (is_empty(value)) {
+        buffer_append_string(out, "off");
+    } else if (json_is_string(value) && !needs_quotes(value)) {
+        buffer_append_string(out, json_string_value(value));
+    } else {
+        json_append(out, value);
+    }
+
+    if (json_is_real(value) && out->size > 2 && strcmp(out->data + out->size - 2, ".0") == 0) {
+        buffer_truncate(out, out->size - 2);
+    }
+}
+
+static void append_value(struct buffer *name, const json_t *value)
+{
+    struct buffer text = {0};
+    spell(&text, value);
+
+    if (text.size <= VALUE_LIMIT_BYTES) {
+        buffer_append(name, text.data, text.size);
+    } else {
+        struct hash_text hash = hash_format(hash_bytes(text.data, text.size));
+        buffer_append(name, text.data, utf8_valid_prefix(text.data, VALUE_START_BYTES));
+        buffer_append_format(name, "...%.*s", VALUE_HASH_DIGITS, hash.digits);
+    }
+    buffer_free(&text);
+}
+
+char *point_name_make(const char *group, json_t *swept)
+{
+    if (json_object_size(swept) == 0) {
+        return memory_copy_string(group ? group : "default");
+    }
+
+    struct buffer name = {0};
+    buffer_append_string(&name, group ? group : "");
+
+    const char *setting = NULL;
+    json_t *value = NULL;
+    json_object_foreach (swept, setting, value) {
+        buffer_append_format(&name, "%s%s=", name.size > 0 ? "," : "", setting);
+        append_value(&name, value);
+    }
+    return buffer_take(&name);
+}

@@ -1,0 +1,287 @@
+#include "job/points/sweep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "job/models/cast.h"
+#include "job/points/family.h"
+#include "job/points/point.h"
+#include "job/points/point_name.h"
+
+struct expansion {
+    Sheaf__JobHeader *header;
+    size_t capacity;
+    size_t bytes;
+    json_t *ids; /* by name */
+
+    /* Of the family in hand: the settings that some point uses, and for those that some point
+     * leaves out, the first such point's name. */
+    const struct family *family;
+    json_t *used;
+    json_t *left_out;
+};
+
+/* One value from each axis. */
+struct combination {
+    json_t *given;
+    json_t *swept;
+    struct settings settings;
+};
+
+static size_t combination_count(const struct family *family)
+{
+    size_t count = 1;
+    const char *setting = NULL;
+    json_t *values = NULL;
+    json_object_foreach (family->axes, setting, values) {
+        count *= json_array_size(values);
+    }
+    return count;
+}
+
+static struct combination combine(const struct family *family, size_t number)
+{
+    struct combination out = {.given = json_copy(family->fixed), .swept = json_object()};
+    size_t period = combination_count(family);
+
+    const char *setting = NULL;
+    json_t *values = NULL;
+    json_object_foreach (family->axes, setting, values) {
+        period /= json_array_size(values);
+        json_t *value = json_array_get(values, number / period);
+        number %= period;
+
+        json_object_set(out.given, setting, value);
+        if (cast_is_setting(setting) && json_is_string(value)) {
+            json_object_set_new(out.swept, setting,
+                                json_string(cast_label(json_string_value(value))));
+        } else {
+            json_object_set(out.swept, setting, value);
+        }
+    }
+    settings_init(&out.settings);
+    return out;
+}
+
+static void leave_out(struct combination *combination, const char *setting)
+{
+    struct error ignored;
+    settings_set(&combination->settings, setting, json_null(), &ignored);
+    json_object_del(combination->given, setting);
+    json_object_del(combination->swept, setting);
+}
+
+/* Returns a new object of the values that it left out, other than defaults. The table lists a
+ * setting after those that it needs, so one pass is enough. */
+static json_t *leave_out_idle(struct expansion *expansion, struct combination *combination)
+{
+    json_t *changed = settings_changed_json(&combination->settings);
+    json_t *idle = json_object();
+
+    for (size_t i = 0; i < setting_count(); i++) {
+        const struct setting *setting = setting_at(i);
+        if (!setting->needs) {
+            continue;
+        }
+        if (setting->needs->holds(&combination->settings)) {
+            json_object_set_new(expansion->used, setting->name, json_null());
+        } else {
+            json_object_set(idle, setting->name, json_object_get(changed, setting->name));
+            leave_out(combination, setting->name);
+        }
+    }
+    json_decref(changed);
+    return idle;
+}
+
+/* Returns the point's name, to free(). */
+static char *simplify(struct expansion *expansion, struct combination *combination)
+{
+    const struct family *family = expansion->family;
+    json_t *idle =
+        json_object_size(family->axes) > 0 ? leave_out_idle(expansion, combination) : NULL;
+    if (json_object_get(combination->swept, "seed") &&
+        settings_are_deterministic(&combination->settings)) {
+        leave_out(combination, "seed");
+    }
+
+    char *name = point_name_make(family->name, combination->swept);
+    const char *setting = NULL;
+    json_t *value = NULL;
+    json_object_foreach (idle, setting, value) {
+        if (!json_object_get(expansion->left_out, setting)) {
+            json_object_set_new(expansion->left_out, setting, json_string(name));
+        }
+    }
+    json_decref(idle);
+    return name;
+}
+
+/* An error about settings begins with the name of the one at fault. */
+static bool blame(const struct family *family, const char *point_name, struct error *error)
+{
+    char *setting = memory_copy(error->message, strcspn(error->message, " "));
+    if (family->name || json_object_size(family->axes) > 0) {
+        error_prefix(error, "point %s", point_name);
+    }
+    family_blame(family, setting, error);
+    free(setting);
+    return false;
+}
+
+static bool check_namesake(const Sheaf__Point *earlier, const Sheaf__Point *point,
+                           struct error *error)
+{
+    return strcmp(earlier->resolved_settings_json, point->resolved_settings_json) == 0 ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "another point has this name too, as a model's folder is called by its last "
+                     "part; use named points instead of a grid");
+}
+
+static bool add_point(struct expansion *expansion, const struct combination *combination,
+                      const char *name, struct error *error)
+{
+    Sheaf__JobHeader *header = expansion->header;
+    const struct family *family = expansion->family;
+    Sheaf__Point *point =
+        point_create((uint32_t)header->n_points, name, combination->given, &combination->settings);
+
+    const json_t *earlier = json_object_get(expansion->ids, name);
+    if (earlier) {
+        bool is_same = check_namesake(header->points[json_integer_value(earlier)], point, error);
+        sheaf__point__free_unpacked(point, NULL);
+        return is_same;
+    }
+
+    point->group = family->name ? memory_copy_string(family->name) : NULL;
+    if (family->name || json_object_size(family->axes) > 0) {
+        point->swept_json = json_to_text(combination->swept);
+    }
+    json_object_set_new(expansion->ids, name, json_integer(point->id));
+    header->points = memory_grow(header->points, &expansion->capacity, header->n_points + 1,
+                                 sizeof(Sheaf__Point *));
+    header->points[header->n_points++] = point;
+
+    expansion->bytes += sheaf__point__get_packed_size(point);
+    return expansion->bytes <= SWEEP_MAX_BYTES ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the points' settings pass the limit of %d MiB; split the sweep into several "
+                     "jobs",
+                     SWEEP_MAX_BYTES / MEGABYTE);
+}
+
+static bool add_combination(struct expansion *expansion, size_t number, struct error *error)
+{
+    struct combination combination = combine(expansion->family, number);
+    bool ok = settings_apply(&combination.settings, combination.given, error);
+    if (ok) {
+        char *name = simplify(expansion, &combination);
+        ok = (settings_check(&combination.settings, error) &&
+              add_point(expansion, &combination, name, error)) ||
+             blame(expansion->family, name, error);
+        free(name);
+    }
+
+    settings_free(&combination.settings);
+    json_decref(combination.swept);
+    json_decref(combination.given);
+    return ok;
+}
+
+/* A setting may be left out of some of a family's points, but not of all. */
+static bool check_left_out(const struct expansion *expansion, struct error *error)
+{
+    const char *setting = NULL;
+    json_t *point_name = NULL;
+    json_object_foreach (expansion->left_out, setting, point_name) {
+        if (!json_object_get(expansion->used, setting)) {
+            error_set(error, ERROR_BAD_SETTING, "%s has no effect without %s", setting,
+                      setting_find(setting)->needs->text);
+            return blame(expansion->family, json_string_value(point_name), error);
+        }
+    }
+    return true;
+}
+
+static bool add_family(struct expansion *expansion, const struct family *family,
+                       struct error *error)
+{
+    expansion->family = family;
+    json_object_clear(expansion->used);
+    json_object_clear(expansion->left_out);
+
+    size_t count = combination_count(family);
+    for (size_t number = 0; number < count; number++) {
+        if (!add_combination(expansion, number, error)) {
+            return false;
+        }
+    }
+    return check_left_out(expansion, error);
+}
+
+bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, struct error *error)
+{
+    struct expansion expansion = {
+        .header = header, .ids = json_object(), .used = json_object(), .left_out = json_object()};
+
+    struct family_list list;
+    bool ok = family_list_read(spec, &list, error);
+    for (size_t i = 0; ok && i < list.count; i++) {
+        ok = add_family(&expansion, &list.families[i], error);
+    }
+
+    family_list_free(&list);
+    json_decref(expansion.left_out);
+    json_decref(expansion.used);
+    json_decref(expansion.ids);
+    return ok;
+}
+
+bool sweep_check(const struct job_spec *spec, struct error *error)
+{
+    Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
+    sheaf__job_header__init(header);
+    bool ok = sweep_add_points(spec, header, error);
+    sheaf__job_header__free_unpacked(header, NULL);
+    return ok;
+}
+
+bool sweep_is_off(const json_t *value)
+{
+    return json_string_length(value) == strlen("off") &&
+           strcmp(json_string_value(value), "off") == 0;
+}
+
+static void list_model(json_t *value, json_t *names)
+{
+    if (json_string_length(value) > 0 && !sweep_is_off(value)) {
+        json_array_append(names, value);
+    }
+}
+
+/* `owner` is the sweep, or one of its points. */
+static void list_models(const json_t *owner, json_t *names)
+{
+    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
+        list_model(json_object_get(owner, cast_setting(part)), names);
+
+        const json_t *axis = json_object_get(json_object_get(owner, "grid"), cast_setting(part));
+        for (size_t i = 0; i < json_array_size(axis); i++) {
+            list_model(json_array_get(axis, i), names);
+        }
+    }
+}
+
+json_t *sweep_model_names(const json_t *sweep)
+{
+    json_t *names = json_array();
+    const json_t *points = json_object_get(sweep, "points");
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        list_models(json_array_get(points, i), names);
+    }
+    list_models(sweep, names);
+    return names;
+}

@@ -1,0 +1,64 @@
+/* The records of a delimited file, parsed by libcsv in bounded memory. A record may be looked at in
+ * several dialects before it is passed. A line break inside a cell is always LF. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "job/prompts/line_reader.h"
+
+struct dialect {
+    char delimiter;
+    bool is_padded; /* spaces around a cell are not part of it */
+};
+
+/* Its text has a NUL after it. */
+struct cell {
+    const char *text;
+    size_t size;
+};
+
+/* Set `lines` and zero the rest. */
+struct record_reader {
+    struct line_reader *lines;
+
+    /* The current record. */
+    uint64_t line;
+    size_t cell_count;
+    struct error flaw; /* why it has no cells; its code is otherwise ERROR_NONE */
+    bool at_end;       /* there is none */
+
+    /* Its cells, each with a NUL, and where each one's NUL is. */
+    struct buffer cells;
+    size_t *cell_ends;
+    size_t cell_capacity;
+
+    /* Lines that were read but not passed, each with an LF. The record is [start, end). */
+    struct buffer ahead;
+    size_t start;
+    size_t end;
+    uint64_t passed_lines;
+    size_t reread_bytes;
+};
+
+/* Parses the record after those passed. A badly quoted one is a single line with a flaw, so that it
+ * takes no others with it. False means that the file as a whole is unreadable. */
+bool record_read(struct record_reader *reader, struct dialect dialect, struct error *error);
+
+void record_pass(struct record_reader *reader);
+
+struct cell record_cell(const struct record_reader *reader, size_t index);
+
+/* The current record as it was written, with its last LF and no NUL. */
+struct cell record_source(const struct record_reader *reader);
+
+/* How many of its cells hold more than white space. */
+size_t record_filled_count(const struct record_reader *reader);
+
+void record_reader_free(struct record_reader *reader);
+
+/* Without white space at its ends, and so perhaps without a NUL after it. */
+struct cell cell_trim(struct cell cell);

@@ -1,0 +1,174 @@
+#include "job/prompts/formats/table.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "job/prompts/formats/format.h"
+
+bool table_open(struct table *table, struct line_reader *lines, const char *delimiters,
+                const struct field_picker *picker, struct error *error)
+{
+    table->records.lines = lines;
+    if (!table_header_find(&table->records, delimiters, picker, &table->header, error)) {
+        return false;
+    }
+
+    struct cell source = record_source(&table->records);
+    buffer_append(&table->header_source, source.text, source.size);
+    return true;
+}
+
+void table_free(struct table *table)
+{
+    record_reader_free(&table->records);
+    table_header_free(&table->header);
+    buffer_free(&table->header_source);
+    buffer_free(&table->json);
+}
+
+/* Files that were joined with `cat` have a header at the start of each part. */
+static bool repeats_header(const struct table *table)
+{
+    struct cell source = record_source(&table->records);
+    return table->header.column_count > 1 && source.size == table->header_source.size &&
+           memcmp(source.text, table->header_source.data, source.size) == 0;
+}
+
+bool table_next(struct table *table, struct error *error)
+{
+    struct record_reader *records = &table->records;
+    while (!records->at_end) {
+        record_pass(records);
+        if (!record_read(records, table->header.dialect, error)) {
+            return false;
+        }
+
+        bool is_blank = records->flaw.code == ERROR_NONE && record_filled_count(records) == 0;
+        if (!is_blank && !repeats_header(table)) {
+            break;
+        }
+    }
+    return true;
+}
+
+static bool check_width(const struct table *table, struct error *error)
+{
+    const struct record_reader *records = &table->records;
+    size_t expected = table->header.column_count;
+    size_t count = records->cell_count;
+    while (count > expected && cell_trim(record_cell(records, count - 1)).size == 0) {
+        count--;
+    }
+
+    const char *advice = "; a cell that holds the delimiter needs quotes around it";
+    return count == expected ||
+           error_set(error, ERROR_BAD_ROW, "the row has %zu cell%s, but the header has %zu%s",
+                     count, count == 1 ? "" : "s", expected, count > expected ? advice : "");
+}
+
+/* Undoes what spreadsheets do to a value: TRUE, padding, and the decimal comma that goes with
+ * semicolons. For the caller to free. */
+static char *tidy(struct cell cell, struct dialect dialect)
+{
+    cell = cell_trim(cell);
+    char *text = memory_copy(cell.text, cell.size);
+    for (char *at = text; *at; at++) {
+        bool is_point = *at == ',' && dialect.delimiter == ';';
+        *at = (char)(is_point ? '.' : tolower((unsigned char)*at));
+    }
+    return text;
+}
+
+/* A cell reads as the setting's flag would, or holds a whole list as JSON. */
+static bool read_setting(const struct setting *setting, struct cell cell, struct dialect dialect,
+                         json_t *settings, struct error *error)
+{
+    bool may_be_list = setting_is_list(setting) && cell.text[0] == '[';
+    json_t *list = may_be_list ? json_loadb(cell.text, cell.size, JSON_ALLOW_NUL, NULL) : NULL;
+    if (list) {
+        json_object_set_new(settings, setting->name, list);
+        return true;
+    }
+    if (setting_parse_flag(setting, cell.text, settings, error)) {
+        return true;
+    }
+
+    struct error ignored;
+    char *tidied = tidy(cell, dialect);
+    bool ok = setting_parse_flag(setting, tidied, settings, &ignored);
+    free(tidied);
+    return ok || error_prefix(error, "settings");
+}
+
+static void add_cell(struct table *table, const struct column *column, struct cell cell,
+                     struct row_draft *draft)
+{
+    bool is_absent = column->kind != COLUMN_TEXT && cell_trim(cell).size == 0;
+    if (is_absent && column->kind == COLUMN_UNNAMED) {
+        return;
+    }
+
+    bool may_be_json = column->kind == COLUMN_JSON;
+    json_t *value = may_be_json ? json_loadb(cell.text, cell.size, JSON_ALLOW_NUL, NULL) : NULL;
+    buffer_truncate(&table->json, 0);
+    if (value) {
+        json_append(&table->json, value);
+    } else if (is_absent) {
+        buffer_append_string(&table->json, "null");
+    } else {
+        json_append_string(&table->json, cell.text, cell.size);
+    }
+
+    row_draft_add_field(draft, column->name, &table->json);
+    json_decref(value);
+}
+
+static void add_cells(struct table *table, struct row_draft *draft)
+{
+    json_t *settings = json_object();
+    for (size_t i = 0; i < table->header.column_count; i++) {
+        const struct column *column = &table->header.columns[i];
+        struct cell cell = record_cell(&table->records, i);
+
+        struct error error;
+        if (column->kind != COLUMN_SETTING) {
+            add_cell(table, column, cell, draft);
+        } else if (strspn(cell.text, " ") < cell.size &&
+                   !read_setting(column->setting, cell, table->header.dialect, settings, &error)) {
+            row_draft_fail(draft, &error);
+        }
+    }
+
+    row_draft_set_settings(draft, "settings", settings);
+    json_decref(settings);
+
+    /* A table may have a column for each kind of input. */
+    if (draft->has_token_ids && draft->prompt.size == 0) {
+        draft->has_prompt = false;
+    }
+}
+
+bool table_read_row(struct table *table, struct row_draft *draft, struct error *error)
+{
+    if (table->records.flaw.code != ERROR_NONE) {
+        *error = table->records.flaw;
+        return false;
+    }
+
+    /* A row in another encoding fails, but keeps what can be read of its id and data. */
+    struct cell source = record_source(&table->records);
+    if (!line_check_encoding(source.text, source.size, error)) {
+        row_draft_fail(draft, error);
+    }
+    if (!check_width(table, error)) {
+        return false;
+    }
+    add_cells(table, draft);
+    return true;
+}
+
+const struct prompt_format prompt_format_csv = {.name = "csv", .delimiters = ",;\t|"};
+const struct prompt_format prompt_format_tsv = {.name = "tsv", .delimiters = "\t,;|"};

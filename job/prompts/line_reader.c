@@ -1,0 +1,84 @@
+#include "job/prompts/line_reader.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/utf8.h"
+
+/* Past this many times the limit, the file is taken to have no lines, and may have no end. */
+enum {
+    HOPELESS_FACTOR = 64
+};
+
+static bool read_line(struct line_reader *reader, struct error *error)
+{
+    buffer_truncate(&reader->text, 0);
+    reader->number++;
+
+    int byte = getc_unlocked(reader->file);
+    if (byte == '\n' && reader->after_carriage_return) {
+        byte = getc_unlocked(reader->file);
+    }
+    reader->at_end = byte == EOF;
+
+    size_t size = 0;
+    for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(reader->file)) {
+        size++;
+        if (size <= reader->limit_bytes) {
+            buffer_append_byte(&reader->text, (char)byte);
+        } else if (size > reader->limit_bytes * HOPELESS_FACTOR) {
+            return error_set(error, ERROR_BAD_INPUT, "line %" PRIu64 " has no end after %zu MiB",
+                             reader->number, size >> 20);
+        }
+    }
+    reader->too_long = size > reader->limit_bytes;
+    reader->after_carriage_return = byte == '\r';
+
+    return !ferror(reader->file) || error_set_errno(error, "line %" PRIu64, reader->number);
+}
+
+/* Files that were joined with `cat` have a mark at the start of each part. */
+static void drop_byte_order_mark(struct buffer *text)
+{
+    size_t mark_size = utf8_mark_size(buffer_string(text), text->size);
+    if (mark_size > 0) {
+        memmove(text->data, text->data + mark_size, text->size - mark_size);
+        buffer_truncate(text, text->size - mark_size);
+    }
+}
+
+bool line_reader_next_any(struct line_reader *reader, struct error *error)
+{
+    if (!read_line(reader, error)) {
+        return false;
+    }
+    drop_byte_order_mark(&reader->text);
+
+    const char *text = buffer_string(&reader->text);
+    if (reader->number == 1 &&
+        (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)) {
+        return error_set(error, ERROR_BAD_INPUT, "the file is UTF-16; save it as UTF-8");
+    }
+    return true;
+}
+
+bool line_reader_next(struct line_reader *reader, struct error *error)
+{
+    bool is_blank = false;
+    do {
+        if (!line_reader_next_any(reader, error)) {
+            return false;
+        }
+        is_blank = strspn(buffer_string(&reader->text), " \t\f") == reader->text.size;
+    } while (is_blank && !reader->too_long && !reader->at_end);
+    return true;
+}
+
+bool line_check_encoding(const char *text, size_t size, struct error *error)
+{
+    size_t valid = utf8_valid_prefix(text, strnlen(text, size));
+    return valid == size ||
+           error_set(error, ERROR_BAD_ROW,
+                     "byte %zu (0x%02X) is not valid in UTF-8 text; save the file as UTF-8",
+                     valid + 1, (unsigned char)text[valid]);
+}

@@ -1,0 +1,445 @@
+#include "job/prompts/row_draft.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "decoding/settings.h"
+#include "model/chat/chat_template.h"
+#include "model/chat/messages.h"
+
+/* It is data in every row, and in a conversation it has a meaning besides. */
+static const char chat_kwargs_field[] = "chat_template_kwargs";
+
+/* A field with a meaning of its own. */
+struct row_field {
+    const char *name;
+    bool (*take)(struct row_draft *draft, json_t *value, struct error *error);
+};
+
+static bool take_id(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string or a number");
+    }
+
+    size_t size = json_string_length(value);
+    if (size == 0 || size > ROW_ID_LIMIT_BYTES || strlen(json_string_value(value)) != size) {
+        return error_set(error, ERROR_BAD_ROW, "expected 1 to %d bytes with no NUL",
+                         ROW_ID_LIMIT_BYTES);
+    }
+    buffer_truncate(&draft->id, 0);
+    buffer_append(&draft->id, json_string_value(value), size);
+    return true;
+}
+
+static bool take_prompt(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string");
+    }
+    buffer_append(&draft->prompt, json_string_value(value), json_string_length(value));
+    draft->has_prompt = true;
+    return true;
+}
+
+static bool read_token_ids(const json_t *array, struct token_list *out, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *element = json_array_get(array, i);
+        json_int_t id = json_integer_value(element);
+        if (!json_is_integer(element) || id < 0 || id > INT32_MAX) {
+            out->count = 0;
+            return error_set(error, ERROR_BAD_TOKEN, "element %zu is not a token id", i);
+        }
+        token_list_push(out, (token_id)id);
+    }
+    return true;
+}
+
+static bool take_token_ids(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (json_array_size(value) == 0) {
+        return error_set(error, ERROR_BAD_ROW, "expected an array of one or more token ids");
+    }
+    draft->has_token_ids = read_token_ids(value, &draft->token_ids, error);
+    return draft->has_token_ids;
+}
+
+static bool take_continuation(struct row_draft *draft, json_t *value, struct error *error)
+{
+    draft->has_continuation = true;
+    draft->continuation_is_text = json_is_string(value);
+
+    if (json_is_array(value)) {
+        return read_token_ids(value, &draft->continuation_ids, error);
+    }
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string, or an array of token ids");
+    }
+    buffer_append(&draft->continuation_text, json_string_value(value), json_string_length(value));
+    return true;
+}
+
+static bool take_negative_prompt(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_string(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected a string");
+    }
+    buffer_append(&draft->negative_prompt, json_string_value(value), json_string_length(value));
+    draft->has_negative_prompt = true;
+    return true;
+}
+
+/* Removes the members of `object` whose counterparts in `given` are absent or null. Tables that
+ * were saved as JSON have null wherever a row has no value. */
+static void keep_given(json_t *object, const json_t *given)
+{
+    const char *name = NULL;
+    json_t *unused = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (object, next, name, unused) {
+        const json_t *value = json_object_get(given, name);
+        if (!value || json_is_null(value)) {
+            json_object_del(object, name);
+        }
+    }
+}
+
+static bool resolve_settings(struct row_draft *draft, json_t *value, struct error *error)
+{
+    struct settings settings;
+    settings_init(&settings);
+    bool ok = settings_apply(&settings, value, error);
+
+    /* The table's own spelling and order, so that 1 and 1.0 make the same row. */
+    json_t *kept = ok ? settings_resolved_json(&settings) : json_copy(value);
+    keep_given(kept, value);
+    if (json_object_size(kept) > 0) {
+        json_append(&draft->settings_json, kept);
+    }
+
+    json_decref(kept);
+    settings_free(&settings);
+    return ok;
+}
+
+static bool take_settings(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (!json_is_object(value)) {
+        return error_set(error, ERROR_BAD_ROW, "expected an object, such as {\"top_p\": 0.9}");
+    }
+
+    bool ok = true;
+    char *overrides = json_to_text(value);
+    if (strcmp(overrides, buffer_string(&draft->last_overrides)) == 0) {
+        buffer_append_string(&draft->settings_json, buffer_string(&draft->last_settings_json));
+    } else if ((ok = resolve_settings(draft, value, error))) {
+        buffer_truncate(&draft->last_overrides, 0);
+        buffer_append_string(&draft->last_overrides, overrides);
+        buffer_truncate(&draft->last_settings_json, 0);
+        buffer_append_string(&draft->last_settings_json, buffer_string(&draft->settings_json));
+    }
+    free(overrides);
+    return ok;
+}
+
+static bool take_messages(struct row_draft *draft, json_t *value, struct error *error)
+{
+    if (json_is_array(value)) {
+        json_append(&draft->messages_json, value);
+    }
+
+    json_t *messages = chat_messages_read(value, error);
+    bool ok = messages != NULL;
+    json_decref(messages);
+    return ok;
+}
+
+static const struct row_field row_fields[] = {
+    {"id", take_id},
+    {"prompt", take_prompt},
+    {"prompt_token_ids", take_token_ids},
+    {"settings", take_settings},
+    {"messages", take_messages},
+    {"negative_prompt", take_negative_prompt},
+    {"continuation", take_continuation},
+};
+
+static json_t *parse_field(const struct row_field *field, const struct buffer *json,
+                           struct error *error)
+{
+    /* A numeric id is the text of its digits, however many there are. */
+    if (field->take == take_id && strchr("-0123456789", json->data[0])) {
+        return json_string(json->data);
+    }
+
+    json_t *value = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
+    if (!value) {
+        error_set(error, ERROR_BAD_ROW, "a number is too large");
+    }
+    return value;
+}
+
+static void take_field(struct row_draft *draft, const struct row_field *field,
+                       const struct buffer *json)
+{
+    struct error error;
+    json_t *value = parse_field(field, json, &error);
+    if (!value || (!json_is_null(value) && !field->take(draft, value, &error))) {
+        error_prefix(&error, "%s", field->name);
+        row_draft_fail(draft, &error);
+    }
+    json_decref(value);
+}
+
+/* A near miss of "settings" or "settings.NAME". */
+static bool resembles_override(const char *name, const struct buffer *json)
+{
+    static const char stem[] = "setting";
+    if (strncasecmp(name, stem, strlen(stem)) != 0) {
+        return false;
+    }
+
+    const char *rest = name + strlen(stem);
+    rest += *rest == 's' || *rest == 'S';
+    if (*rest == '\0') {
+        return json->data[0] == '{';
+    }
+    return *rest == '.' || setting_find(rest + 1) != NULL;
+}
+
+static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    struct buffer *meta = &draft->meta_json;
+    buffer_append_byte(meta, meta->size == 0 ? '{' : ',');
+    json_append_string(meta, name, strlen(name));
+    buffer_append_byte(meta, ':');
+    buffer_append(meta, json->data, json->size);
+
+    if (strcmp(name, chat_kwargs_field) == 0) {
+        buffer_append(&draft->chat_kwargs_json, json->data, json->size);
+    }
+    if (draft->stray_override.size == 0 && resembles_override(name, json)) {
+        buffer_append_string(&draft->stray_override, name);
+    }
+    draft->has_system_among_meta |= strcmp(name, "system") == 0;
+    draft->has_tools_among_meta |= strcmp(name, "tools") == 0;
+    for (size_t i = 0; i < setting_count(); i++) {
+        if (strcmp(setting_at(i)->name, name) == 0) {
+            draft->settings_among_meta |= UINT64_C(1) << i;
+        }
+    }
+}
+
+void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
+{
+    draft->index = index;
+    draft->line = line;
+    buffer_truncate(&draft->id, 0);
+    buffer_truncate(&draft->prompt, 0);
+    draft->has_prompt = false;
+    draft->frame_before_bytes = 0;
+    draft->frame_after_bytes = 0;
+    draft->token_ids.count = 0;
+    draft->has_token_ids = false;
+    buffer_truncate(&draft->messages_json, 0);
+    buffer_truncate(&draft->chat_kwargs_json, 0);
+    buffer_truncate(&draft->negative_prompt, 0);
+    draft->has_negative_prompt = false;
+    draft->has_continuation = false;
+    buffer_truncate(&draft->continuation_text, 0);
+    draft->continuation_ids.count = 0;
+    buffer_truncate(&draft->settings_json, 0);
+    buffer_truncate(&draft->meta_json, 0);
+    draft->request_url = NULL;
+    buffer_truncate(&draft->request_model, 0);
+    draft->echoes = false;
+    draft->settings_among_meta = 0;
+    buffer_truncate(&draft->stray_override, 0);
+    draft->has_system_among_meta = false;
+    draft->has_tools_among_meta = false;
+    draft->failure.code = ERROR_NONE;
+}
+
+void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size)
+{
+    if (!field_picker_makes_prompt(draft->picker)) {
+        buffer_append(&draft->prompt, text, size);
+        draft->has_prompt = true;
+        return;
+    }
+
+    struct buffer json = {0};
+    json_append_string(&json, text, size);
+    row_draft_add_field(draft, "prompt", &json);
+    buffer_free(&json);
+}
+
+void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    take_field(draft, &(struct row_field){name, take_id}, json);
+}
+
+void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides)
+{
+    struct error error;
+    if (json_object_size(overrides) > 0 && !take_settings(draft, overrides, &error)) {
+        error_prefix(&error, "%s", name);
+        row_draft_fail(draft, &error);
+    }
+}
+
+void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    bool is_data = field_picker_offer(draft->picker, name, json);
+    for (size_t i = 0; !is_data && i < ARRAY_LENGTH(row_fields); i++) {
+        if (strcmp(row_fields[i].name, name) == 0) {
+            take_field(draft, &row_fields[i], json);
+            return;
+        }
+    }
+    take_meta(draft, name, json);
+}
+
+void row_draft_fail(struct row_draft *draft, const struct error *cause)
+{
+    if (draft->failure.code != ERROR_NONE) {
+        return;
+    }
+    draft->failure = *cause;
+    error_prefix(&draft->failure, "line %" PRIu64, draft->line);
+
+    /* A message may quote part of a character, and protobuf strings must be valid UTF-8. */
+    char *message = draft->failure.message;
+    message[utf8_valid_prefix(message, strlen(message))] = '\0';
+}
+
+static void check_input(struct row_draft *draft)
+{
+    bool has_messages = draft->messages_json.size > 0;
+    int count = draft->has_prompt + draft->has_token_ids + has_messages;
+    if (count == 1) {
+        return;
+    }
+
+    struct error error;
+    if (count == 0) {
+        error_set(&error, ERROR_BAD_ROW,
+                  "the row has no \"prompt\" or \"prompt_token_ids\" field, and no \"messages\"");
+    } else {
+        error_set(&error, ERROR_BAD_ROW, "the row has both \"%s\" and \"%s\"; give one",
+                  draft->has_prompt ? "prompt" : "prompt_token_ids",
+                  has_messages ? "messages" : "prompt_token_ids");
+    }
+    row_draft_fail(draft, &error);
+}
+
+/* Leaves `chat_kwargs_json` empty unless it is an object that a conversation will use. */
+static void settle_chat_kwargs(struct row_draft *draft)
+{
+    struct buffer *json = &draft->chat_kwargs_json;
+    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job_is_chat);
+    if (!is_chat || json->size == 0 || strcmp(json->data, "null") == 0) {
+        buffer_truncate(json, 0);
+        return;
+    }
+
+    struct error error;
+    json_t *kwargs = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    if (!kwargs || !chat_template_check_kwargs(kwargs, &error)) {
+        error.code = ERROR_BAD_ROW;
+        error_prefix(&error, "%s", chat_kwargs_field);
+        row_draft_fail(draft, &error);
+        buffer_truncate(json, 0);
+    }
+    json_decref(kwargs);
+}
+
+static char *text_or_null(const struct buffer *text)
+{
+    return text->size > 0 ? text->data : NULL;
+}
+
+static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
+{
+    Sheaf__Continuation *continuation = &draft->row_continuation;
+    sheaf__continuation__init(continuation);
+    continuation->has_text = draft->continuation_is_text;
+    continuation->text.data = (uint8_t *)buffer_string(&draft->continuation_text);
+    continuation->text.len = draft->continuation_text.size;
+    continuation->token_ids = draft->continuation_ids.ids;
+    continuation->n_token_ids = draft->continuation_ids.count;
+    return continuation;
+}
+
+const Sheaf__Row *row_draft_finish(struct row_draft *draft)
+{
+    field_picker_fill(draft->picker, draft);
+    check_input(draft);
+    settle_chat_kwargs(draft);
+    if (draft->id.size == 0) {
+        buffer_append_format(&draft->id, "%" PRIu64, draft->index);
+    }
+    if (draft->meta_json.size > 0) {
+        buffer_append_byte(&draft->meta_json, '}');
+    }
+
+    Sheaf__Row *row = &draft->row;
+    sheaf__row__init(row);
+    row->has_index = true;
+    row->index = draft->index;
+    row->has_line = true;
+    row->line = draft->line;
+    row->id = draft->id.data;
+    row->has_prompt = draft->has_prompt;
+    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt);
+    row->prompt.len = draft->prompt.size;
+    row->has_frame_before_bytes = draft->frame_before_bytes > 0;
+    row->frame_before_bytes = (uint32_t)draft->frame_before_bytes;
+    row->has_frame_after_bytes = draft->frame_after_bytes > 0;
+    row->frame_after_bytes = (uint32_t)draft->frame_after_bytes;
+    row->request_url = (char *)draft->request_url;
+    row->has_echo = draft->echoes;
+    row->echo = draft->echoes;
+    row->prompt_token_ids = draft->token_ids.ids;
+    row->n_prompt_token_ids = draft->token_ids.count;
+    row->messages_json = text_or_null(&draft->messages_json);
+    row->chat_template_kwargs_json = text_or_null(&draft->chat_kwargs_json);
+    row->has_negative_prompt = draft->has_negative_prompt;
+    row->negative_prompt.data = (uint8_t *)buffer_string(&draft->negative_prompt);
+    row->negative_prompt.len = draft->negative_prompt.size;
+    row->continuation = draft->has_continuation ? finish_continuation(draft) : NULL;
+    row->settings_json = text_or_null(&draft->settings_json);
+    row->meta_json = text_or_null(&draft->meta_json);
+
+    if (draft->failure.code != ERROR_NONE) {
+        sheaf__error__init(&draft->row_error);
+        draft->row_error.code = (char *)error_code_name(draft->failure.code);
+        draft->row_error.message = draft->failure.message;
+        row->error = &draft->row_error;
+    }
+    return row;
+}
+
+void row_draft_free(struct row_draft *draft)
+{
+    buffer_free(&draft->id);
+    buffer_free(&draft->prompt);
+    token_list_free(&draft->token_ids);
+    buffer_free(&draft->messages_json);
+    buffer_free(&draft->chat_kwargs_json);
+    buffer_free(&draft->negative_prompt);
+    buffer_free(&draft->continuation_text);
+    token_list_free(&draft->continuation_ids);
+    buffer_free(&draft->settings_json);
+    buffer_free(&draft->meta_json);
+    buffer_free(&draft->request_model);
+    buffer_free(&draft->stray_override);
+    buffer_free(&draft->last_overrides);
+    buffer_free(&draft->last_settings_json);
+}

@@ -1,0 +1,89 @@
+/* A row while it is being read. A format hands it fields, and it gives each its meaning. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/tokens.h"
+#include "job/prompts/field_picker.h"
+#include "row.pb-c.h"
+
+enum {
+    ROW_ID_LIMIT_BYTES = 1024
+};
+
+/* Set the first group, zero the rest, and use it for one row after another. */
+struct row_draft {
+    struct field_picker *picker; /* borrowed */
+    bool job_sets_max_tokens;    /* so a request that gives none does not get OpenAI's default */
+    bool job_truncates_prompts;
+    bool job_is_chat;
+
+    uint64_t index;
+    uint64_t line;
+
+    struct buffer id;
+    struct buffer prompt;
+    size_t frame_before_bytes;
+    size_t frame_after_bytes;
+    struct token_list token_ids;
+    struct buffer messages_json;    /* empty if there are none */
+    struct buffer chat_kwargs_json; /* likewise */
+    struct buffer negative_prompt;
+    struct buffer continuation_text;
+    struct token_list continuation_ids;
+    struct buffer settings_json;
+    struct buffer meta_json;
+    bool has_prompt;
+    bool has_token_ids;
+    bool has_negative_prompt;
+    bool has_continuation;
+    bool continuation_is_text;
+
+    /* Of an OpenAI request. The url lives as long as the program. */
+    const char *request_url;
+    struct buffer request_model;
+    bool echoes;
+
+    /* The last overrides that were valid, as given and as kept. Most files repeat theirs. */
+    struct buffer last_overrides;
+    struct buffer last_settings_json;
+
+    /* A bit for each row of the settings table whose name a data field has. */
+    uint64_t settings_among_meta;
+    struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
+    /* Data fields that other programs would make part of a conversation. */
+    bool has_system_among_meta;
+    bool has_tools_among_meta;
+
+    struct error failure; /* the first; its code is ERROR_NONE while the row is good */
+
+    Sheaf__Row row;
+    Sheaf__Continuation row_continuation;
+    Sheaf__Error row_error;
+};
+
+void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line);
+
+void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size);
+
+/* Takes a field of any name. `json` is its value as JSON text, with numbers as the user wrote them.
+ * A bad field fails the row, which still keeps its other fields. */
+void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
+
+/* These take an id and overrides from a field of another name, which their errors mention. */
+void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json);
+void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides);
+
+/* Makes it a bad row, unless it is one already. */
+void row_draft_fail(struct row_draft *draft, const struct error *cause);
+
+/* The row points into the draft, and lasts until the next begins. */
+const Sheaf__Row *row_draft_finish(struct row_draft *draft);
+
+void row_draft_free(struct row_draft *draft);

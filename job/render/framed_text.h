@@ -1,0 +1,36 @@
+/* Encoding and shortening a prompt that is frame text, the row's own text, and frame text again. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/tokens.h"
+#include "decoding/settings.h"
+#include "job/models.h"
+#include "job/render/conversation.h"
+
+struct framed_text {
+    const char *text;
+    size_t size;
+
+    /* How much of each end of `text` is frame. */
+    size_t before_bytes;
+    size_t after_bytes;
+
+    /* NULL, or a further frame: the text is this conversation's last user message. */
+    const struct conversation *conversation;
+};
+
+bool framed_text_has_frame(const struct framed_text *prompt);
+
+/* Appends the tokens of the whole prompt, without those that the tokenizer puts around one. */
+bool framed_text_encode(const struct job_models *models, const struct framed_text *prompt,
+                        struct token_list *out, struct error *error);
+
+/* `tokens` are those of the whole prompt. If they are more than `room`, they become those of the
+ * prompt with characters cut from one `side` of its own text, so that one more would not fit.
+ * ERROR_PROMPT_TOO_LONG if the frame leaves no room for any. */
+bool framed_text_fit(const struct job_models *models, const struct framed_text *prompt,
+                     enum truncation side, size_t room, struct token_list *tokens,
+                     struct error *error);
