@@ -5,9 +5,9 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "daemon/intake_rules.h"
-#include "daemon/item_order.h"
-#include "daemon/row_ids.h"
+#include "daemon/intake/intake_rules.h"
+#include "daemon/intake/item_order.h"
+#include "daemon/intake/row_ids.h"
 #include "daemon/store/internal.h"
 #include "job/growth.h"
 #include "job/models/row_models.h"

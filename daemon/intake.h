@@ -15,7 +15,8 @@
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
-/* See daemon/item_order.h. Zero-initialised gathers prefixes, and takes no account of lengths. */
+/* See daemon/intake/item_order.h. Zero-initialised gathers prefixes, and takes no account of
+ * lengths. */
 struct item_order_options {
     bool ignores_prefixes;
     uint64_t slot_count; /* how many items are expected to run at once, on all workers */

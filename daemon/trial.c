@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "daemon/intake_rules.h"
-#include "daemon/row_ids.h"
+#include "daemon/intake/intake_rules.h"
+#include "daemon/intake/row_ids.h"
 #include "daemon/store/items.h"
 #include "daemon/store/reader.h"
 #include "daemon/store/results.h"

@@ -4,7 +4,7 @@
 #include <assert.h>
 
 #include "base/suggest.h"
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 static void *field_of(struct settings *settings, const struct setting *setting)
 {

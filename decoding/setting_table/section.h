@@ -2,7 +2,7 @@
  * public and must last. */
 #pragma once
 
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 struct setting_section {
     const struct setting *rows;

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "model/tokenizer/replace.h"
+#include "model/tokenizer/steps/replace.h"
 
 #define NUL_ESCAPE "\\u0000"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/item_order.h"
+#include "daemon/intake/item_order.h"
 
 enum {
     ROWS = 600,

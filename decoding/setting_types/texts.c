@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 static void clear_text(void *field)
 {

@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 #include "model/tokenizer/field.h"
-#include "model/tokenizer/replace.h"
-#include "model/tokenizer/split.h"
 #include "model/tokenizer/stage.h"
+#include "model/tokenizer/steps/replace.h"
+#include "model/tokenizer/steps/split.h"
 
 enum prepend_scheme {
     PREPEND_ALWAYS,

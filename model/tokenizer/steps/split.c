@@ -1,5 +1,5 @@
 /* The Split pre-tokenizer, and Digits, which is a Split at digits. */
-#include "model/tokenizer/split.h"
+#include "model/tokenizer/steps/split.h"
 
 #include <stdlib.h>
 #include <string.h>

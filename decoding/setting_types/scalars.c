@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 enum {
     SHOWN_VALUE_BYTES = 60,

@@ -3,7 +3,7 @@
  * that sorting by key walks the tree depth first.
  *
  * The daemon has no tokenizer. Equal bytes give equal tokens, but for a few at the end. */
-#include "daemon/item_order.h"
+#include "daemon/intake/item_order.h"
 
 #include <endian.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Replace, as a normalizer and as a decoder: every match of a pattern becomes a fixed string. */
-#include "model/tokenizer/replace.h"
+#include "model/tokenizer/steps/replace.h"
 
 #include <stdlib.h>
 

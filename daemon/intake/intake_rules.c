@@ -1,8 +1,8 @@
-#include "daemon/intake_rules.h"
+#include "daemon/intake/intake_rules.h"
 
 #include <inttypes.h>
 
-#include "daemon/row_ids.h"
+#include "daemon/intake/row_ids.h"
 
 bool intake_rules_find_fault(const struct intake_rules *rules, struct database *ids,
                              struct row_models *models, const Sheaf__Row *row, Sheaf__Error *fault,

@@ -1,4 +1,4 @@
-#include "daemon/row_ids.h"
+#include "daemon/intake/row_ids.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 enum {
     MOST_BIASES = 1 << 18,

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "decoding/setting_type.h"
+#include "decoding/setting_types/type.h"
 
 enum {
     LONGEST_TEXT_BYTES = 1024
