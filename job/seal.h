@@ -8,7 +8,7 @@
 #include "sheaf.pb-c.h"
 
 enum {
-    /* Of the header, rows and results; see docs/formats.md. */
+    /* Of the header, rows and results; see docs/reference/formats.md. */
     JOB_FORMAT_VERSION = 1,
     /* Rises with every change, in any layer, that alters a bit of any result. */
     JOB_NUMERICS_VERSION = 1,

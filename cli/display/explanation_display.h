@@ -6,5 +6,5 @@
 /* A row for each token and a column for each step. */
 void explanation_display_table(const struct explainer_report *report);
 
-/* One object on one line, with the fields of docs/scoring.md. */
+/* One object on one line, with the fields of docs/reference/scoring.md. */
 void explanation_display_json(const struct explainer_report *report);

@@ -1,4 +1,4 @@
-/* A report as JSON, with the fields of docs/report.md. */
+/* A report as JSON, with the fields of docs/reference/report.md. */
 #include <math.h>
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* The measures of a job's results so far, as plain data for renderers. docs/report.md defines them.
+/* The measures of a job's results so far, as plain data for renderers.
+ * docs/reference/report.md defines them.
  *
  * A number that cannot be computed is NaN. Strings are valid UTF-8, but come from users and models:
  * a renderer escapes them. The report owns all that it points to. */

@@ -1,4 +1,4 @@
-/* The daemon's status as JSON, made from memory alone. docs/cluster.md lists the fields. */
+/* The daemon's status as JSON, made from memory alone. docs/reference/daemon.md has its fields. */
 #pragma once
 
 #include <jansson.h>

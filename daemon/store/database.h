@@ -13,7 +13,8 @@
 
 #define DATABASE_FILE "job.db"
 
-/* Rises with any change to the tables that an older Sheaf would misread; see docs/formats.md. */
+/* Rises with any change to the tables that an older Sheaf would misread; see
+ * docs/reference/formats.md. */
 enum {
     DATABASE_FORMAT_VERSION = 1
 };

@@ -1,6 +1,6 @@
-/* A result's share of its job's digest, as docs/results.md defines it. It depends on the values of
- * the fields, not on how protobuf happened to encode them, and a field added to the schema leaves
- * the hashes of results without it as they were. */
+/* A result's share of its job's digest, as docs/reference/formats.md defines it. It depends on the
+ * values of the fields, not on how protobuf happened to encode them, and a field added to the
+ * schema leaves the hashes of results without it as they were. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,8 +1,8 @@
 /* The JSON Schema front end (draft 2020-12).
  *
  * Every text of the grammar is JSON that the schema accepts. The converse does not hold: keys come
- * in the schema's order, and whitespace and numbers are bounded. docs/json-schema.md has the rest.
- */
+ * in the schema's order, and whitespace and numbers are bounded. docs/reference/json-schema.md has
+ * the rest. */
 #pragma once
 
 #include <stddef.h>

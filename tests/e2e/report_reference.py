@@ -1,4 +1,4 @@
-"""The measures of docs/report.md, computed from a job's JSONL export.
+"""The measures of docs/reference/report.md, computed from a job's JSONL export.
 
 A measure is written as a function of a weight for each prompt. Its derivatives by those weights,
 taken numerically, give the delta method's variance, and random weights give a bootstrap.

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from conftest import ROOT, TIMEOUT_SECONDS, Sheaf
+from help_texts import flags_in, listed_flags, read_helps
 
 TAB = "\t"
 INSERT_ALL = "\x1b*"
@@ -21,10 +22,6 @@ def run(*command, **options):
     return done
 
 
-def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
-
-
 @pytest.fixture(scope="module")
 def prefix(sheaf, tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
@@ -34,15 +31,7 @@ def prefix(sheaf, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def helps(sheaf):
-    """Each command's help."""
-    listing = sheaf("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [line.split()[0] for line in listing.splitlines()]
-    assert {"run", "export", "serve", "worker"} < set(names)
-    return {name: sheaf(name, "--help").stdout for name in names}
-
-
-def listed_flags(help_text):
-    return set(re.findall(r"^  (--[a-z-]+)", help_text, re.MULTILINE))
+    return read_helps(sheaf)
 
 
 @pytest.fixture(scope="module")
@@ -105,11 +94,11 @@ def test_the_links_of_the_installed_pages_lead_somewhere(prefix):
     docs = prefix / "share/doc/sheaf"
     links = [
         (page.parent, target)
-        for page in [docs / "README.md", *docs.glob("docs/*.md")]
+        for page in [docs / "README.md", *docs.glob("docs/**/*.md")]
         for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())
         if not re.match(r"(\.\./)?(scripts|tests)/", target)
     ]
-    assert (docs / "docs", "../proto/sheaf.proto") in links
+    assert (docs / "docs/reference", "../../proto/sheaf.proto") in links
     assert [target for folder, target in links if not (folder / target).exists()] == []
 
 

@@ -79,7 +79,7 @@ def encode_field(field, value):
 
 
 def encode_message(message):
-    """The encoding that docs/results.md gives for the digest."""
+    """The encoding that docs/reference/formats.md gives for the digest."""
     encoded = b""
     for field, value in message.ListFields():
         data = encode_field(field, value)

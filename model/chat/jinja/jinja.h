@@ -1,6 +1,6 @@
 /* The part of Jinja that chat templates use. It renders what Python's jinja2 renders when set up as
- * transformers does it, and refuses by name what it does not know. docs/templates.md lists what is
- * supported, and the limits that keep a template from running or allocating without bound. */
+ * transformers does it, and refuses by name what it does not know. docs/reference/chat.md lists
+ * what is supported, and docs/limits.md the bounds on a template's time and memory. */
 #pragma once
 
 #include <jansson.h>
