@@ -1,5 +1,6 @@
 /* D = alpha · transpose(A) · B + beta · C, column-major. Like cuBLASLt, the heuristic may put first
- * algorithms that split the sum, or that cannot take another batch. */
+ * algorithms that split the sum, or that cannot take another batch. For a long sum with few results
+ * it offers no others. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,8 @@
 enum {
     ALIGNMENT_BYTES = 256, /* what the heuristic assumes unless it is told otherwise */
     LEADING_BYTES = 16,    /* what the tensor cores need */
+    LONG_SUM = 1024,
+    FEW_RESULTS = 1 << 15,
 };
 
 struct shim_library {
@@ -164,8 +167,11 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t library,
 
     shim_enter();
     shim_require(preference->reductions == CUBLASLT_REDUCTION_SCHEME_NONE, "sums may be split");
+    bool prefers_splitting = a->rows >= LONG_SUM && d->rows * d->columns < FEW_RESULTS;
+    size_t offered = ARRAY_LENGTH(best_first) - (prefers_splitting ? 1 : 0);
+
     *count = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(best_first) && *count < wanted; i++) {
+    for (size_t i = 0; i < offered && *count < wanted; i++) {
         *count += cublasLtMatmulAlgoCheck(library, operation, a, b, c, d, &best_first[i],
                                           &results[*count]) == CUBLAS_STATUS_SUCCESS;
     }

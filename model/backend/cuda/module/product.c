@@ -14,6 +14,7 @@
 
 enum {
     TYPICAL_ROWS = 256,
+    MANY_ROWS = 4096, /* enough to fill a GPU, so that splitting gains nothing */
     CANDIDATES = 16,
     WORKSPACE_BYTES = 32 << 20, /* what NVIDIA advises for Hopper */
 };
@@ -162,12 +163,13 @@ static bool takes_any_batch(struct cuda_queue *queue, const struct cuda_weights 
     return true;
 }
 
-static bool choose_algorithm(struct cuda_queue *queue, const struct cuda_weights *weights,
-                             cublasLtMatmulAlgo_t *out)
+/* The first that serves among those that cuBLASLt recommends for that many rows. */
+static bool find_algorithm(struct cuda_queue *queue, const struct cuda_weights *weights,
+                           uint32_t rows, cublasLtMatmulAlgo_t *out)
 {
     const struct cuda_planner *planner = queue->planner;
     struct layouts layouts;
-    if (!describe(queue, weights, TYPICAL_ROWS, &layouts)) {
+    if (!describe(queue, weights, rows, &layouts)) {
         return false;
     }
 
@@ -176,7 +178,8 @@ static bool choose_algorithm(struct cuda_queue *queue, const struct cuda_weights
     cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
         planner->library, planner->operation, &layouts.weights, &layouts.in, &layouts.out,
         &layouts.out, planner->preference, CANDIDATES, best_first, &count);
-    if (!succeeds(queue, status, "choosing an algorithm")) {
+    bool has_none = status == CUBLAS_STATUS_NOT_SUPPORTED;
+    if (has_none || !succeeds(queue, status, "choosing an algorithm")) {
         return false;
     }
 
@@ -185,6 +188,22 @@ static bool choose_algorithm(struct cuda_queue *queue, const struct cuda_weights
         if (best_first[i].state == CUBLAS_STATUS_SUCCESS && sums_in_one_piece(out) &&
             takes_any_batch(queue, weights, out)) {
             return true;
+        }
+    }
+    return false;
+}
+
+static bool choose_algorithm(struct cuda_queue *queue, const struct cuda_weights *weights,
+                             cublasLtMatmulAlgo_t *out)
+{
+    static const uint32_t batches[] = {TYPICAL_ROWS, MANY_ROWS};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(batches); i++) {
+        if (find_algorithm(queue, weights, batches[i], out)) {
+            return true;
+        }
+        if (queue->failure.code != ERROR_NONE) {
+            return false;
         }
     }
     return error_set(&queue->failure, ERROR_SYSTEM,
