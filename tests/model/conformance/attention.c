@@ -3,6 +3,7 @@
 #include "tests/model/conformance/cases.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/bounds.h"
@@ -39,6 +40,7 @@ static const struct variant variants[] = {
 struct scene {
     struct rig *rig;
     struct variant variant;
+    size_t spacing; /* between the ids of the blocks that it uses */
     struct attention attention;
     struct embedding table;
     const float *loaded_frequencies;
@@ -151,7 +153,7 @@ static void spoil_cache(struct scene *scene)
 {
     struct rig *rig = scene->rig;
     for (size_t i = 0; i < RIG_BLOCKS; i++) {
-        rig->blocks[i] = (block_id)(i * 7 % RIG_BLOCKS);
+        rig->blocks[i] = (block_id)(i * 7 % RIG_BLOCKS * scene->spacing);
     }
     for (uint32_t i = 0; i < KV_BLOCK_TOKENS; i++) {
         rig->rows[i] = (struct pass_row){.position = i};
@@ -263,13 +265,27 @@ static void set_scene(struct scene *scene)
     scene->entries = rig_read(rig, &scene->qkv);
 }
 
+static struct attention_shape shape_of(struct variant variant)
+{
+    return (struct attention_shape){2, variant.head_count, variant.kv_head_count, variant.head_size,
+                                    LONGEST};
+}
+
+static struct scene open_scene(const struct subject *subject, struct variant variant,
+                               size_t spacing)
+{
+    struct attention_shape shape = shape_of(variant);
+    return (struct scene){
+        .rig = rig_open_with_cache(subject, &shape, RIG_BLOCKS * spacing),
+        .variant = variant,
+        .spacing = spacing,
+    };
+}
+
 void attention_matches_doubles_however_it_is_batched(void **state)
 {
     for (size_t v = 0; v < ARRAY_LENGTH(variants); v++) {
-        struct variant variant = variants[v];
-        struct attention_shape shape = {2, variant.head_count, variant.kv_head_count,
-                                        variant.head_size, LONGEST};
-        struct scene scene = {.rig = rig_open(*state, &shape), .variant = variant};
+        struct scene scene = open_scene(*state, variants[v], 1);
         set_scene(&scene);
 
         size_t size = ENTRIES * scene.out.width * sizeof(float);
@@ -285,4 +301,40 @@ void attention_matches_doubles_however_it_is_batched(void **state)
         assert_memory_equal(apart, together, size);
         rig_close(scene.rig);
     }
+}
+
+/* A power of two, so that blocks would fall on each other if an offset were cut to 32 bits. */
+static size_t widest_spacing(const struct subject *subject, struct variant variant)
+{
+    struct error error;
+    struct rig *rig = rig_open(subject);
+    struct attention_shape shape = shape_of(variant);
+    size_t dense_bytes = RIG_BLOCKS * rig->op->block_bytes(&shape);
+    size_t free_bytes = 0;
+    test_require(rig->op->free_bytes(rig->backend, &free_bytes, &error), &error);
+    rig_close(rig);
+
+    size_t spacing = 1;
+    while (2 * spacing * dense_bytes <= free_bytes / 3) {
+        spacing *= 2;
+    }
+    return spacing;
+}
+
+void attention_reaches_all_of_a_large_cache(void **state)
+{
+    const struct variant variant = {1, 1, 32, 0, false, false};
+    if (!subject_is_device(*state)) {
+        skip();
+    }
+
+    setenv("SHIM_MEGABYTES", "163840", 1);
+    struct scene scene = open_scene(*state, variant, widest_spacing(*state, variant));
+    unsetenv("SHIM_MEGABYTES");
+    set_scene(&scene);
+
+    float *results = rig_array(scene.rig, ENTRIES * scene.out.width, sizeof *results);
+    run_sequences(&scene, LONGEST, false, results);
+    check_against_doubles(&scene, results);
+    rig_close(scene.rig);
 }

@@ -16,6 +16,7 @@ void product_bits_do_not_depend_on_the_batch(void **state);
 
 /* attention.c */
 void attention_matches_doubles_however_it_is_batched(void **state);
+void attention_reaches_all_of_a_large_cache(void **state);
 
 /* summaries.c */
 void summaries_hold_the_best_logits(void **state);

@@ -67,7 +67,7 @@ void products_match_doubles_with_every_ending(void **state)
 {
     const struct product_shape shapes[] = {{1, 1, 1}, {17, 23, 530}, {3, 1100, 50}, {130, 32, 16}};
 
-    struct rig *rig = rig_open(*state, NULL);
+    struct rig *rig = rig_open(*state);
     for (size_t s = 0; s < ARRAY_LENGTH(shapes); s++) {
         struct activations in = rig_activations(rig, shapes[s].inputs);
         struct activations out = rig_activations(rig, shapes[s].outputs);
@@ -96,7 +96,7 @@ void product_bits_do_not_depend_on_the_batch(void **state)
         skip();
     }
 
-    struct rig *rig = rig_open(subject, NULL);
+    struct rig *rig = rig_open(subject);
     const float *rows = rig_random(rig, shape.rows * shape.inputs, 0.0F, 1.0F);
     struct embedding table = {rig_matrix(rig, rows, shape.inputs, shape.rows), .scale = 1.1F};
     struct linear linear = {

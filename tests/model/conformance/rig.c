@@ -9,9 +9,9 @@
 #include "model/files/memory_tensor.h"
 #include "tests/support/test.h"
 
-struct rig *rig_open(const struct subject *subject, const struct attention_shape *shape)
+struct rig *rig_open_with_cache(const struct subject *subject, const struct attention_shape *shape,
+                                size_t block_count)
 {
-    static const struct attention_shape least = {1, 1, 1, 2, KV_BLOCK_TOKENS};
     struct error error;
     const struct backend_kind *kind = backend_find(subject->backend, subject->precision, &error);
 
@@ -26,9 +26,14 @@ struct rig *rig_open(const struct subject *subject, const struct attention_shape
     test_require(rig->backend != NULL, &error);
     assert(rig->backend != NULL);
     rig->op = rig->backend->operations;
-    test_require(rig->op->open_cache(rig->backend, shape ? shape : &least, RIG_BLOCKS, &error),
-                 &error);
+    test_require(rig->op->open_cache(rig->backend, shape, block_count, &error), &error);
     return rig;
+}
+
+struct rig *rig_open(const struct subject *subject)
+{
+    static const struct attention_shape least = {1, 1, 1, 2, KV_BLOCK_TOKENS};
+    return rig_open_with_cache(subject, &least, RIG_BLOCKS);
 }
 
 void rig_close(struct rig *rig)

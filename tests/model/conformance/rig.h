@@ -26,8 +26,9 @@ struct rig {
     size_t array_capacity;
 };
 
-/* Opens a cache of RIG_BLOCKS too; of a least shape if that is NULL. */
-struct rig *rig_open(const struct subject *subject, const struct attention_shape *shape);
+struct rig *rig_open(const struct subject *subject);
+struct rig *rig_open_with_cache(const struct subject *subject, const struct attention_shape *shape,
+                                size_t block_count);
 void rig_close(struct rig *rig);
 
 /* Zeroed. */

@@ -97,7 +97,7 @@ void embeddings_read_every_kind_of_table(void **state)
         {TENSOR_F32, TENSOR_F32, TENSOR_F32},
     };
 
-    struct rig *rig = rig_open(*state, NULL);
+    struct rig *rig = rig_open(*state);
     for (size_t i = 0; i < ARRAY_LENGTH(types); i++) {
         check_table(rig, MATRIX_BY_OUTPUT, types[i], widths[i]);
         check_table(rig, MATRIX_BY_INPUT, types[i], widths[(i + 1) % ARRAY_LENGTH(widths)]);
@@ -110,7 +110,7 @@ void rotations_are_cosines_and_sines(void **state)
     const uint32_t positions[] = {0, 1, 17, 4095, 131071};
     const size_t half = 37;
 
-    struct rig *rig = rig_open(*state, NULL);
+    struct rig *rig = rig_open(*state);
     const float *frequencies = rig_random(rig, half, 0.5F, 0.5F);
     const float *loaded = rig_vector(rig, frequencies, half);
     struct activations out = rig_activations(rig, 2 * half);
@@ -166,7 +166,7 @@ static void check_norm(struct rig *rig, size_t width, bool has_bias, enum ending
 
 void norms_match_their_definitions(void **state)
 {
-    struct rig *rig = rig_open(*state, NULL);
+    struct rig *rig = rig_open(*state);
     for (size_t i = 0; i < 2 * ARRAY_LENGTH(widths); i++) {
         check_norm(rig, widths[i / 2], i % 2 == 0, i % 3 == 0 ? ENDING_ADD : ENDING_STORE);
     }
@@ -180,7 +180,7 @@ void selections_take_the_rows_of_the_pass(void **state)
     const token_id named[] = {0, 0};
     const size_t width = 530;
 
-    struct rig *rig = rig_open(*state, NULL);
+    struct rig *rig = rig_open(*state);
     struct activations all = rig_activations(rig, width);
     struct activations some = rig_activations(rig, width);
     struct activations few = rig_activations(rig, width);

@@ -82,7 +82,7 @@ static void check_row(struct rig *rig, enum row_kind kind, const struct logit_su
 
 static void check_width(const struct subject *subject, size_t width)
 {
-    struct rig *rig = rig_open(subject, NULL);
+    struct rig *rig = rig_open(subject);
     float *values = rig_random(rig, ROW_KINDS * width, 0.0F, 8.0F);
     for (size_t i = 0; i < ROW_KINDS * width; i++) {
         values[i] = logit_of(i / width, i % width, width, values[i]);
