@@ -149,6 +149,19 @@ static const struct backend_operations operations = {
     .read_row = cuda_logits_read_row,
 };
 
+/* Workers divide a device within their group, a run of `worker_count` turns. */
+static size_t count_sharers(const struct device_choice *choice, size_t device_count)
+{
+    size_t group_size = size_max(choice->worker_count, 1);
+    size_t first = choice->turn / group_size * group_size;
+
+    size_t sharers = 0;
+    for (size_t turn = first; turn < first + group_size; turn++) {
+        sharers += choice->is_named || turn % device_count == choice->turn % device_count;
+    }
+    return sharers;
+}
+
 static bool choose_device(struct cuda_backend *cuda, struct error *error)
 {
     const struct device_choice *choice = &cuda->options.device;
@@ -162,9 +175,8 @@ static bool choose_device(struct cuda_backend *cuda, struct error *error)
                          choice->number, count);
     }
 
-    size_t workers = size_max(choice->worker_count, choice->turn + 1);
     cuda->device = choice->is_named ? choice->number : choice->turn % count;
-    cuda->sharers = choice->is_named ? workers : size_divide_up(workers - cuda->device, count);
+    cuda->sharers = count_sharers(choice, count);
     return true;
 }
 

@@ -5,16 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "model/backend/cuda/buffers.h"
 #include "model/backend/cuda/staging.h"
+
+enum {
+    /* Starting and awaiting a copy takes longer than moving a row, and copies take turns. So where
+     * a slot's last pass had most of its rows read, they are fetched this much at a time. */
+    RUN_BYTES = 4 << 20
+};
 
 /* On the host. */
 struct slot_logits {
     struct logit_summary *summaries;
     size_t row_count;
     float *rows; /* from the first that is asked for */
-    bool *is_fetched;
+
+    size_t read_count;
+    size_t run_rows;  /* fetched together, from a multiple of this */
+    bool *is_fetched; /* for each run */
 };
 
 struct cuda_logits {
@@ -60,6 +70,17 @@ static void make_room(struct cuda_backend *cuda, const struct activations *logit
     }
 }
 
+static void reuse_slot(struct slot_logits *slot, const struct activations *logits)
+{
+    bool were_most_read = slot->read_count > slot->row_count / 2;
+    size_t row_bytes = logits->stride * sizeof(float);
+
+    slot->run_rows = were_most_read ? size_divide_up(RUN_BYTES, row_bytes) : 1;
+    slot->row_count = logits->rows;
+    slot->read_count = 0;
+    memset(slot->is_fetched, 0, logits->rows * sizeof(bool));
+}
+
 const struct logit_summary *cuda_logits_summarise(struct backend *backend,
                                                   const struct activations *logits)
 {
@@ -71,8 +92,7 @@ const struct logit_summary *cuda_logits_summarise(struct backend *backend,
     assert(logits->stride == self->stride && logits->rows == cuda->pass->scored_count);
 
     struct slot_logits *slot = &self->slots[cuda->pass->slot];
-    slot->row_count = logits->rows;
-    memset(slot->is_fetched, 0, logits->rows * sizeof(bool));
+    reuse_slot(slot, logits);
 
     struct cuda_summarising work = {
         .logits = cuda_buffers_view(cuda, logits),
@@ -87,7 +107,7 @@ const struct logit_summary *cuda_logits_summarise(struct backend *backend,
     return slot->summaries;
 }
 
-static void fetch_row(struct cuda_backend *cuda, size_t slot, size_t row)
+static void fetch_run(struct cuda_backend *cuda, size_t slot, size_t run)
 {
     struct cuda_logits *self = cuda->logits;
     struct slot_logits *own = &self->slots[slot];
@@ -96,11 +116,15 @@ static void fetch_row(struct cuda_backend *cuda, size_t slot, size_t row)
     if (own->rows == NULL) {
         own->rows = cuda->module->allocate_host(cuda->queue, self->max_rows * row_bytes);
     }
-    if (own->rows != NULL) {
-        cuda->module->fetch(cuda->queue, own->rows + row * self->stride,
-                            cuda_buffers_spare(cuda, slot) + row * self->stride, row_bytes);
-        own->is_fetched[row] = true;
+    if (own->rows == NULL) {
+        return;
     }
+
+    size_t first = run * own->run_rows;
+    size_t count = size_min(own->run_rows, own->row_count - first);
+    cuda->module->fetch(cuda->queue, own->rows + first * self->stride,
+                        cuda_buffers_spare(cuda, slot) + first * self->stride, count * row_bytes);
+    own->is_fetched[run] = true;
 }
 
 const float *cuda_logits_read_row(struct backend *backend, size_t slot, size_t row,
@@ -112,8 +136,9 @@ const float *cuda_logits_read_row(struct backend *backend, size_t slot, size_t r
     assert(row < own->row_count);
 
     pthread_mutex_lock(&self->fetch_lock);
-    if (!own->is_fetched[row]) {
-        fetch_row(cuda, slot, row);
+    own->read_count++;
+    if (!own->is_fetched[row / own->run_rows]) {
+        fetch_run(cuda, slot, row / own->run_rows);
     }
     const float *found = cuda_check(cuda, error) ? own->rows + row * self->stride : NULL;
     pthread_mutex_unlock(&self->fetch_lock);

@@ -1,10 +1,12 @@
-/* How the cuda backend fails, with the shim's faults. */
+/* What the conformance suite does not ask of the cuda backend: how it fails, with the shim's
+ * faults, and how it uses its devices. */
 #include "tests/support/test.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "model/backend/cuda/cuda.h"
+#include "tests/model/conformance/rig.h"
 #include "tests/model/forward.h"
 #include "tests/model/shim_module.h"
 
@@ -86,6 +88,8 @@ static void workers_take_devices_in_turn_and_share_their_memory(void **state)
         {{.turn = 2, .worker_count = 3}, 2, 1},
         {{.turn = 3, .worker_count = 4}, 0, 2},
         {{.turn = 1, .worker_count = 4}, 1, 1},
+        {{.turn = 7, .worker_count = 1}, 1, 1},
+        {{.turn = 7, .worker_count = 4}, 1, 2},
         {{.is_named = true, .number = 1, .turn = 0, .worker_count = 4}, 1, 4},
     };
     const size_t gigabyte = (size_t)1 << 30;
@@ -124,6 +128,74 @@ static void heads_beyond_the_limit_are_refused(void **state)
     backend->operations->close(backend);
 }
 
+enum {
+    LOGIT_ROWS = 20,
+    VOCABULARY = 151936, /* seven rows make a run */
+};
+
+static const struct cuda_module *counted_module;
+static size_t fetch_count;
+
+static void count_fetch(struct cuda_queue *queue, void *host, const void *from, size_t size)
+{
+    fetch_count++;
+    counted_module->fetch(queue, host, from, size);
+}
+
+/* Makes a pass in which each row is one of the table's two, and reads every `step`th. Returns how
+ * many copies that took. */
+static size_t read_rows(struct rig *rig, const struct embedding *table, const float *values,
+                        struct activations *logits, size_t step)
+{
+    static const token_id named[LOGIT_ROWS];
+    static const uint32_t scored[LOGIT_ROWS];
+    for (size_t row = 0; row < LOGIT_ROWS; row++) {
+        rig->rows[row].token = test_random_float(&rig->seed) > 0;
+    }
+    rig->pass = (struct pass){.rows = rig->rows,
+                              .row_count = LOGIT_ROWS,
+                              .scored = scored,
+                              .scored_count = LOGIT_ROWS,
+                              .named = named};
+
+    struct error error;
+    rig->op->begin(rig->backend, &rig->pass);
+    rig->op->embed(rig->backend, table, logits);
+    rig->op->summarise(rig->backend, logits);
+    test_require(rig->op->finish(rig->backend, 0, &error), &error);
+
+    fetch_count = 0;
+    for (size_t i = 0; i < LOGIT_ROWS; i += step) {
+        size_t row = LOGIT_ROWS - 1 - i;
+        const float *got = rig->op->read_row(rig->backend, 0, row, &error);
+        test_require(got != NULL, &error);
+        const float *expected = values + (size_t)rig->rows[row].token * VOCABULARY;
+        assert_memory_equal(got, expected, VOCABULARY * sizeof *got);
+    }
+    return fetch_count;
+}
+
+static void rows_are_fetched_in_runs_while_most_are_read(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_open(&(struct subject){.backend = "cuda", .precision = "f32"});
+    const float *values = rig_random(rig, 2 * VOCABULARY, 0.0F, 8.0F);
+    struct embedding table = {rig_matrix(rig, values, VOCABULARY, 2), .scale = 1.0F};
+    struct activations logits;
+    struct error error;
+    test_require(rig->op->allocate(rig->backend, LOGIT_ROWS, VOCABULARY, &logits, &error), &error);
+
+    counted_module = cuda_of(rig->backend)->module;
+    struct cuda_module counting = *counted_module;
+    counting.fetch = count_fetch;
+    cuda_of(rig->backend)->module = &counting;
+
+    assert_int_equal(read_rows(rig, &table, values, &logits, 1), LOGIT_ROWS);
+    assert_int_equal(read_rows(rig, &table, values, &logits, 4), 3);
+    assert_int_equal(read_rows(rig, &table, values, &logits, 4), LOGIT_ROWS / 4);
+    rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +203,7 @@ int main(void)
         cmocka_unit_test(a_failure_at_any_time_is_reported),
         cmocka_unit_test(workers_take_devices_in_turn_and_share_their_memory),
         cmocka_unit_test(heads_beyond_the_limit_are_refused),
+        cmocka_unit_test(rows_are_fetched_in_runs_while_most_are_read),
     };
     shim_module_use_by_default();
     return cmocka_run_group_tests(tests, NULL, NULL);
