@@ -1,7 +1,7 @@
-"""Batch invariance of whole jobs on the cuda backend, and its speed beside transformers.
+"""Whole jobs on the cuda backend: agreement with the CPU, batch invariance, and speed.
 
-Both engines decode greedily, after prompts that share nothing. Sheaf is timed from its model being
-loaded to its last result being stored; transformers from after a batch that warms it up.
+Sheaf and transformers decode greedily, after prompts that share nothing. Sheaf is timed from its
+model being loaded to its last result being stored; transformers from after a warm-up batch.
 """
 
 import argparse
@@ -15,8 +15,11 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from random_models import ROOT, SHAPES, write_model
+
+LOGPROB_TOLERANCES = {"bf16": 0.1, "f32": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -32,35 +35,61 @@ class Load:
         return [generator.choices(range(500), k=self.prompt_tokens) for _ in range(count)]
 
 
-def run_sheaf(model: Path, precision: str, load: Load, *flags: str) -> str:
-    """Returns what it logged."""
+def call_sheaf(folder: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [str(ROOT / "build" / "sheaf"), *arguments]
+    environment = os.environ | {"LD_LIBRARY_PATH": os.environ["SHEAF_LIBRARIES"]}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return done
+
+
+def run_job(model: Path, load: Load, *flags: str) -> tuple[str, list[dict[str, Any]]]:
+    """Returns what it logged, and its results."""
     with tempfile.TemporaryDirectory() as scratch:
         rows = "".join(json.dumps({"prompt_token_ids": ids}) + "\n" for ids in load.prompts())
         Path(scratch, "rows.jsonl").write_text(rows, encoding="utf-8")
 
-        command = [str(ROOT / "build" / "sheaf"), "run", f"--model={model}", "--ignore-eos"]
-        command += ["--prompts=rows.jsonl", "--out=job", f"--max-tokens={load.new_tokens}"]
-        command += ["--backend=cuda", f"--precision={precision}", *flags]
-        environment = os.environ | {"LD_LIBRARY_PATH": os.environ["SHEAF_LIBRARIES"]}
-        done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)
+        job = [f"--model={model}", "--prompts=rows.jsonl", f"--max-tokens={load.new_tokens}"]
+        log = call_sheaf(scratch, "run", "--out=job", *job, *flags).stderr
+        exported = call_sheaf(scratch, "export", "job").stdout
+    return log, [json.loads(line) for line in exported.removesuffix("\n").split("\n")]
 
-    if done.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stderr
+
+def on_gpu(precision: str) -> list[str]:
+    return ["--backend=cuda", f"--precision={precision}"]
+
+
+def distance_from_native(model: Path, precision: str, load: Load) -> float:
+    """The largest difference between the log-probabilities of a prompt's token."""
+    scoring = Load(4, 1, load.prompt_tokens + load.new_tokens, 0)
+
+    def score(*flags: str) -> list[float]:
+        _, results = run_job(model, scoring, *flags)
+        return [logprob for result in results for logprob in result["prompt_logprobs"][1:]]
+
+    pairs = zip(score(*on_gpu(precision)), score("--backend=native"), strict=True)
+    return max(abs(found - expected) for found, expected in pairs)
+
+
+def generate_on_gpu(model: Path, precision: str, load: Load, *flags: str) -> str:
+    """Returns what it logged."""
+    log, _ = run_job(model, load, *on_gpu(precision), "--ignore-eos", *flags)
+    return log
 
 
 def is_batch_invariant(model: Path, precision: str, load: Load) -> bool:
     """A digest covers the tokens and the bits of their log-probabilities."""
     few = Load(load.batch, 1, load.prompt_tokens, load.new_tokens // 4)
     logs = [
-        run_sheaf(model, precision, few, "--top-k=50", f"--max-batch={size}")
+        generate_on_gpu(model, precision, few, "--top-k=50", f"--max-batch={size}")
         for size in (1, 7, load.batch)
     ]
     return len({re.findall(r"digest (\w+)", log)[-1] for log in logs}) == 1
 
 
 def rate_of_sheaf(model: Path, precision: str, load: Load) -> float:
-    log = run_sheaf(model, precision, load, "--temperature=0", f"--max-batch={load.batch}")
+    log = generate_on_gpu(model, precision, load, "--temperature=0", f"--max-batch={load.batch}")
     return float(re.findall(r"\(([\d.]+) tokens/s\)", log)[-1])
 
 
@@ -84,9 +113,13 @@ def rate_of_transformers(model: Path, precision: str, load: Load, device: str) -
 
 
 def report(model: Path, precision: str, load: Load, peer_device: str | None) -> bool:
+    distance = distance_from_native(model, precision, load)
+    agrees = distance <= LOGPROB_TOLERANCES[precision]
     is_invariant = is_batch_invariant(model, precision, load)
     rate = rate_of_sheaf(model, precision, load)
-    line = f"{model.name}, {precision}: {'' if is_invariant else 'NOT '}batch-invariant"
+
+    line = f"{model.name}, {precision}: {'agrees' if agrees else 'DISAGREES'} with native"
+    line += f" (off by {distance:.1g}); {'' if is_invariant else 'NOT '}batch-invariant"
     line += f"; {rate:.0f} tokens/s"
 
     if peer_device is not None:
@@ -95,7 +128,7 @@ def report(model: Path, precision: str, load: Load, peer_device: str | None) -> 
             peer = pool.apply(rate_of_transformers, (model, precision, load, peer_device))
         line += f", {rate / peer:.2f} times transformers' {peer:.0f}"
     print(line, flush=True)
-    return is_invariant
+    return agrees and is_invariant
 
 
 def main() -> None:
@@ -113,7 +146,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             model = Path(scratch, shape.name)
             write_model(shape, arguments.toy, model)
-            verdicts += [report(model, name, load, peer_device) for name in ("bf16", "f32")]
+            verdicts += [report(model, name, load, peer_device) for name in LOGPROB_TOLERANCES]
     raise SystemExit(0 if all(verdicts) else 1)
 
 

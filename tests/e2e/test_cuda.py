@@ -121,7 +121,9 @@ def test_without_the_module_only_workers_refuse(sheaf, job, tmp_path, monkeypatc
 
 def test_the_real_module_says_that_there_is_no_device(sheaf, job, monkeypatch):
     if not Path(sheaf.path.parent, "libsheaf-cuda.so").exists():
-        pytest.skip("this build has no CUDA module")
+        is_sanitized = b"__asan_init" in sheaf.path.read_bytes()
+        give_up = pytest.fail if os.environ.get("CI") and not is_sanitized else pytest.skip
+        give_up("this build has no CUDA module, which needs CUDA's toolkit and no sanitizers")
 
     monkeypatch.delenv("SHEAF_CUDA_MODULE")
     done = sheaf("run", *job, *CUDA, env={"CUDA_VISIBLE_DEVICES": "-1"}, status=1)
