@@ -114,7 +114,9 @@ static inline __attribute__((always_inline)) void accumulate_rows(const struct p
     }
 }
 
-static void accumulate(const struct product *product, const struct tile *tile, size_t rows)
+/* Inlined, it would share its registers with the caller, and reload its rows' offsets each step. */
+static __attribute__((noinline)) void accumulate(const struct product *product,
+                                                 const struct tile *tile, size_t rows)
 {
 #pragma GCC unroll 8
     for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
