@@ -118,6 +118,7 @@ LLAMA_CPP_FORMS = forms(
 CTRANSLATE2_FORMS = forms(
     {"batch": 128, "replicas": True},
     lacks=("guided",),
+    fewshot=[{"batch": 16}, {"batch": 32}],  # each sequence gets a copy of the prefix
     single=[{"replicas": False}],
 )
 NO_GUIDANCE = forms({}, lacks=("guided",))

@@ -127,7 +127,7 @@ class Rounds(ExitStack):
                 raise RuntimeError(f"made {timing.tokens} tokens, not {contest.work.tokens}")
         except RuntimeError as error:
             say(f"{contest.workload}: {engine.name} failed: {error}")
-            contest.failures[engine.name] = str(error).strip().splitlines()[-1]
+            contest.failures[engine.name] = str(error).splitlines()[0]
         else:
             say(f"{contest.workload}: {engine.name}: {timing.rate:.0f} tokens/s")
             contest.timings.setdefault(engine.name, []).append(timing)

@@ -7,7 +7,6 @@ from results import Contest, Results
 from workloads import MAIN_WORKLOADS, Ceilings
 
 MEGABYTE = 2**20
-MEMORY_ALLOWANCE_BYTES = 200 * MEGABYTE
 PHASES = {
     "products": ["products_s"],
     "attention": ["attention_s"],
@@ -58,10 +57,13 @@ def profile_row(contest: Contest, engine: Engine) -> list[str]:
     timings = sorted(contest.timings[engine.name], key=lambda timing: timing.rate)
     timing = timings[len(timings) // 2]
     seconds = [sum(timing.profile[name] for name in names) for names in PHASES.values()]
-    beyond_bytes = timing.peak_bytes - contest.work.weight_bytes - timing.profile["cache_bytes"]
-    verdict = "" if beyond_bytes <= MEMORY_ALLOWANCE_BYTES else ", too much"
     shares = [f"{each / sum(seconds):.1%}" for each in seconds]
-    return [contest.workload, engine.name, *shares, f"{beyond_bytes / MEGABYTE:.0f}{verdict}"]
+
+    # Only the size of the checkpoint's own weights is known here.
+    has_other_weights = engine.is_reduced or "draft_model" in engine.forms[contest.workload][0]
+    beyond_bytes = timing.peak_bytes - contest.work.weight_bytes - timing.profile["cache_bytes"]
+    beyond = "" if has_other_weights else f"{beyond_bytes / MEGABYTE:.0f}"
+    return [contest.workload, engine.name, *shares, beyond]
 
 
 def print_profiles(contests: list[Contest]) -> None:
