@@ -141,6 +141,11 @@ ENGINES = [
     *peer_pair("ctranslate2", ctranslate2, "float32", "int8", CTRANSLATE2_FORMS),
     *peer_pair("openvino", openvino, "fp32", "int8", NO_GUIDANCE),
     *peer_pair("vllm", vllm, "float32", "bfloat16", NO_GUIDANCE),
-    Engine("vllm-compiled", NO_GUIDANCE, partial(vllm, "float32", is_eager=False), usual=()),
+    Engine(
+        "vllm-compiled",
+        NO_GUIDANCE,
+        partial(vllm, "float32", is_eager=False),
+        usual=("plain", "fewshot", "sweep", "single"),
+    ),
 ]
 REFERENCE = next(engine for engine in ENGINES if engine.name == "transformers")
