@@ -11,5 +11,5 @@ struct device_choice {
 
     /* Otherwise the host's workers take the devices in turn, and start again when they run out. */
     size_t turn;
-    size_t worker_count;
+    size_t worker_count; /* of those that are known to see the same devices */
 };

@@ -61,6 +61,12 @@ static void divide_host(struct crew *crew)
     free(shares);
 }
 
+/* A launcher that gives each rank GPUs of its own does so through this variable. */
+static size_t ranks_with_same_devices(const struct crew *crew)
+{
+    return getenv("CUDA_VISIBLE_DEVICES") ? 1 : world_of(crew)->host_ranks;
+}
+
 static bool start_worker(struct crew *crew, size_t index, struct error *error)
 {
     const struct crew_options *options = &crew->options;
@@ -74,7 +80,7 @@ static bool start_worker(struct crew *crew, size_t index, struct error *error)
         .crash = slot->last.crashed && !options->on_exit ? &slot->last : NULL,
     };
     orders.engine.device.turn = world_of(crew)->host_index * options->workers + index;
-    orders.engine.device.worker_count = world_of(crew)->host_ranks * options->workers;
+    orders.engine.device.worker_count = ranks_with_same_devices(crew) * options->workers;
 
     slot->wants_worker = false;
     slot->is_frozen = false;

@@ -110,6 +110,15 @@ def test_the_second_worker_of_a_host_takes_the_second_device(sheaf, job, launche
         assert f"done: {ITEMS} results, 0 failed" in finish(process)
 
 
+def test_a_rank_that_is_shown_its_own_device_gets_all_of_it(sheaf, job):
+    # Half of this would leave nothing for the cache.
+    variables = {"CUDA_VISIBLE_DEVICES": "0", "SHIM_MEGABYTES": "1200"}
+    command = ["mpirun", "-n", "2", "--bind-to", "none", *sheaf.command("run", *job, *CUDA)]
+
+    with running(command, env=os.environ | variables | MPI_ENVIRONMENT) as process:
+        assert f"done: {ITEMS} results, 0 failed" in finish(process)
+
+
 def test_without_the_module_only_workers_refuse(sheaf, job, tmp_path, monkeypatch):
     monkeypatch.delenv("SHEAF_CUDA_MODULE")
     bare = Sheaf(shutil.copy(sheaf.path, tmp_path))
@@ -122,7 +131,7 @@ def test_without_the_module_only_workers_refuse(sheaf, job, tmp_path, monkeypatc
 def test_the_real_module_says_that_there_is_no_device(sheaf, job, monkeypatch):
     if not Path(sheaf.path.parent, "libsheaf-cuda.so").exists():
         is_sanitized = b"__asan_init" in sheaf.path.read_bytes()
-        give_up = pytest.fail if os.environ.get("CI") and not is_sanitized else pytest.skip
+        give_up = pytest.fail if shutil.which("nvcc") and not is_sanitized else pytest.skip
         give_up("this build has no CUDA module, which needs CUDA's toolkit and no sanitizers")
 
     monkeypatch.delenv("SHEAF_CUDA_MODULE")
