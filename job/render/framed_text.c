@@ -38,7 +38,7 @@ bool framed_text_encode(const struct job_models *models, const struct framed_tex
                         struct token_list *out, struct error *error)
 {
     if (!prompt->conversation) {
-        return tokenizer_encode(models->tokenizer, prompt->text, prompt->size, out, error);
+        return tokenizer_encode_unframed(models->tokenizer, prompt->text, prompt->size, out, error);
     }
     if (!models->chat_template) {
         return error_set(error, ERROR_BAD_ROW, "%s", models->chat_fault.message);

@@ -24,7 +24,8 @@ struct framed_text {
 
 bool framed_text_has_frame(const struct framed_text *prompt);
 
-/* Appends the tokens of the whole prompt, without those that the tokenizer puts around one. */
+/* Appends the tokens of the whole prompt: all that a conversation's template writes, or those of a
+ * plain text that belong inside the tokenizer's frame. */
 bool framed_text_encode(const struct job_models *models, const struct framed_text *prompt,
                         struct token_list *out, struct error *error);
 

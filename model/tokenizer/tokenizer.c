@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
@@ -270,6 +271,27 @@ bool tokenizer_encode_continuation(const struct tokenizer *tokenizer, const char
     return encode_at(tokenizer, text, size, TEXT_GENERATED, out, error);
 }
 
+bool tokenizer_encode_unframed(const struct tokenizer *tokenizer, const char *text, size_t size,
+                               struct token_list *out, struct error *error)
+{
+    size_t first = out->count;
+    if (!tokenizer_encode(tokenizer, text, size, out, error)) {
+        return false;
+    }
+
+    const struct token_list *leading = &tokenizer->frame.before;
+    if (leading->count == 0 || out->count - first < leading->count) {
+        return true;
+    }
+
+    token_id *own = out->ids + first;
+    if (memcmp(own, leading->ids, leading->count * sizeof *own) == 0) {
+        out->count -= leading->count;
+        memmove(own, own + leading->count, (out->count - first) * sizeof *own);
+    }
+    return true;
+}
+
 bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
                              struct token_list *out, struct error *error)
 {
@@ -277,7 +299,7 @@ bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text
     size_t original_count = out->count;
 
     token_list_append(out, frame->before.ids, frame->before.count);
-    if (!tokenizer_encode(tokenizer, text, size, out, error)) {
+    if (!tokenizer_encode_unframed(tokenizer, text, size, out, error)) {
         out->count = original_count;
         return false;
     }

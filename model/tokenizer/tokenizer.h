@@ -44,7 +44,12 @@ struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer);
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
                       struct token_list *out, struct error *error);
 
-/* The same, inside the frame. A caller that truncates uses tokenizer_encode and adds the frame. */
+/* The same, for a text that the caller will put inside the frame. If the text begins by spelling
+ * out the frame's leading tokens, they are left out, so that the model reads them once. */
+bool tokenizer_encode_unframed(const struct tokenizer *tokenizer, const char *text, size_t size,
+                               struct token_list *out, struct error *error);
+
+/* As tokenizer_encode_unframed, with the frame added. */
 bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
                              struct token_list *out, struct error *error);
 

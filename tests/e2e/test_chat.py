@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from tokenizers.processors import TemplateProcessing
 
 BOS = "<|endoftext|>"
+BOS_ID = 502
 CONTEXT = 256
 TEMPLATE = """{{ bos_token }}
 {%- for message in messages %}
@@ -62,7 +63,7 @@ def model(tiny_model, tmp_path):
     """The tiny model with TEMPLATE, and a tokenizer that puts BOS before a plain prompt."""
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.post_processor = TemplateProcessing(single=f"{BOS} $A", special_tokens=[(BOS, 502)])
+    tokenizer.post_processor = TemplateProcessing(single=f"{BOS} $A", special_tokens=[(BOS, BOS_ID)])
     tokenizer.save(str(folder / "tokenizer.json"))
     write_config(folder, TEMPLATE)
     return folder
@@ -95,13 +96,68 @@ def expect(run, model):
 
 def test_messages_are_rendered_with_one_bos_and_come_back(run, expect):
     parts = [say("developer", [{"type": "text", "text": text} for text in "ab"]), *HELLO]
-    unframed = render(TALK).removeprefix(BOS)
-    results = run([{"messages": TALK}, {"messages": parts}, {"prompt": unframed}])
+    results = run([{"messages": TALK}, {"messages": parts}, {"prompt": render(TALK)}])
 
     assert [each.get("messages") for each in results] == [TALK, parts, None]
-    assert [each["prompt"] for each in results] == [None, None, unframed]
+    assert [each["prompt"] for each in results] == [None, None, render(TALK)]
     joined = [say("system", "a\nb"), *HELLO]
     assert outputs(results) == expect([render(TALK), render(joined), render(TALK)])
+
+
+def test_a_prompt_gets_a_bos_unless_it_begins_with_one(run, model):
+    hello = encode(model, "Hello")
+    cases = {
+        "Hello": [BOS_ID, *hello],
+        f"{BOS}Hello": [BOS_ID, *hello],
+        BOS: [BOS_ID],
+        f"{BOS}{BOS}Hello": [BOS_ID, BOS_ID, *hello],
+        f"Hello{BOS}": [BOS_ID, *hello, BOS_ID],
+    }
+    expected = outputs(run([{"prompt_token_ids": ids} for ids in cases.values()]))
+    assert outputs(run([{"prompt": text} for text in cases])) == expected
+    assert outputs(run([{"text": text} for text in cases], "--template", "{text}")) == expected
+    assert outputs(run([{"text": "Hello"}], "--template", BOS + "{text}")) == expected[:1]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(
+    ("template", "written", "ending"),
+    [(None, BOS, ""), (BOS + "{prompt}?", "", "?"), ("{prompt}?", BOS, "?")],
+    ids=["prompt", "template", "field"],
+)
+def test_a_written_bos_is_read_once_and_never_cut(run, model, side, template, written, ending):
+    """Each character is one token. The first text just fits, and the others lose 1 and 100."""
+    room = CONTEXT - 4 - 1 - len(ending)
+    texts = [("~^|" * 200)[: room + excess] for excess in (0, 1, 100)]
+    flags = ["--truncate-prompt", side, *(["--template", template] if template else [])]
+    results = run([{"prompt": written + text} for text in texts], *flags)
+    assert [each["truncated_tokens"] for each in results] == [0, 1, 100]
+
+    kept = [text[-room:] if side == "left" else text[:room] for text in texts]
+    rows = [{"prompt_token_ids": [BOS_ID, *encode(model, text + ending)]} for text in kept]
+    assert outputs(results) == outputs(run(rows))
+
+
+@pytest.mark.parametrize("text", ["Bye", "~^|" * 200], ids=["whole", "cut"])
+def test_a_negative_prompt_has_one_bos(run, model, tmp_path, text):
+    """The reference is a copy of the model whose tokenizer adds nothing, and a text already cut."""
+    bare = shutil.copytree(model, tmp_path / "bare")
+    tokenizer = json.loads((bare / "tokenizer.json").read_text())
+    (bare / "tokenizer.json").write_text(json.dumps(tokenizer | {"post_processor": None}))
+
+    def guided(negative, *flags, model=model):
+        row = {"prompt_token_ids": encode(model, "Hello")}
+        rows = [row | {"negative_prompt": negative}] if negative else [row]
+        return outputs(run(rows, "--guidance-scale", 3, *flags, model=model))
+
+    kept = text[-(CONTEXT - 4 - 1) :]
+    expected = guided(BOS + kept, model=bare)
+    assert expected != guided(kept, model=bare)
+
+    cut = ["--truncate-prompt", "left"]
+    assert guided(text, *cut) == expected
+    assert guided(BOS + text, *cut) == expected
+    assert guided(None, "--negative-prompt", BOS + text, *cut) == expected
 
 
 def test_the_job_adds_a_system_message_and_kwargs_unless_the_row_has_its_own(run, expect):
@@ -229,7 +285,7 @@ def test_truncation_cuts_only_the_rows_own_text(run, expect, model, side):
 
 def test_a_negative_prompt_stands_for_the_last_user_message(run, expect):
     guided = run([{"messages": TALK, "negative_prompt": "Bye"}], "--guidance-scale", 3)
-    negative = render([*TALK[:-1], say("user", "Bye")]).removeprefix(BOS)
+    negative = render([*TALK[:-1], say("user", "Bye")])
     expected = expect([render(TALK)], "--guidance-scale", 3, negative_prompt=negative)
     assert outputs(guided) == expected != expect([render(TALK)])
 
@@ -262,7 +318,7 @@ def test_explain_and_a_daemon_agree_with_run(sheaf, cluster, run, model, tmp_pat
     results = run([{"prompt": "Hello"}, {"messages": TALK}], *chat)
     job = ["--model", model, "--prompts", tmp_path / "rows.jsonl", *SETTINGS[:-2]]
 
-    text = render([say("system", "A"), *HELLO], mood="glad").removeprefix(BOS)
+    text = render([say("system", "A"), *HELLO], mood="glad")
     plain = sheaf("explain", "--model", model, "--prompt", text, *SETTINGS, "--json")
     assert sheaf("explain", *job, *chat, "--json").stdout == plain.stdout
 

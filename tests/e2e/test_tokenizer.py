@@ -53,10 +53,18 @@ def decode(sheaf, folder, ids):
     return done.stdout.decode()
 
 
+def prompt_ids(tokenizer, text):
+    """The library's ids, but for the start tokens that it adds to a text which begins with them."""
+    framed = tokenizer.encode(text)
+    added = framed.sequence_ids.index(0) if 0 in framed.sequence_ids else 0
+    own = tokenizer.encode(text, add_special_tokens=False).ids
+    return framed.ids[added:] if own[:added] == framed.ids[:added] else framed.ids
+
+
 def check(sheaf, folder, *texts):
     tokenizer = reference(folder)
     for text in texts:
-        ids = tokenizer.encode(text).ids
+        ids = prompt_ids(tokenizer, text)
         assert encode(sheaf, folder, text) == ids
         assert decode(sheaf, folder, ids) == tokenizer.decode(ids, skip_special_tokens=False)
 

@@ -144,6 +144,35 @@ static void keeps_the_frame_apart(void **state)
     tokenizer_free(tokenizer);
 }
 
+static void leading_tokens_that_are_spelled_out_come_once(void **state)
+{
+    struct tokenizer *tokenizer =
+        load(*state, "{'post_processor': {'type': 'TemplateProcessing', 'single': ["
+                     "  {'SpecialToken': {'id': 's'}}, {'Sequence': {}}],"
+                     "  'special_tokens': {'s': {'ids': [10, 0]}}}}");
+    static const struct {
+        const char *text;
+        token_id ids[6];
+    } cases[] = {
+        {"<s>a", {START, 0, END}},
+        {"<s>a<s>b", {START, 0, START, 1, END}},
+        {"<s>a<s>a", {START, 0, START, 0, END}},
+        {"<s>", {START, 0, START, END}},
+        {"<s>b", {START, 0, START, 1, END}},
+        {"b<s>a", {START, 0, 1, START, 0, END}},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct token_list ids = {0};
+        struct error error;
+        const char *text = cases[i].text;
+        test_require(tokenizer_encode_framed(tokenizer, text, strlen(text), &ids, &error), &error);
+        require_ids(&ids, cases[i].ids);
+        token_list_free(&ids);
+    }
+    tokenizer_free(tokenizer);
+}
+
 static void failure_keeps_the_list(void **state)
 {
     struct tokenizer *tokenizer = load(*state, "{'model': {'unk_token': 'missing'}}");
@@ -409,6 +438,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(encodes_worked_examples),
         cmocka_unit_test(keeps_the_frame_apart),
+        cmocka_unit_test(leading_tokens_that_are_spelled_out_come_once),
         cmocka_unit_test(failure_keeps_the_list),
         cmocka_unit_test(gives_the_bytes_of_tokens),
         cmocka_unit_test(generated_text_keeps_its_own_spaces),
