@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/display/download_display.h"
+#include "cli/flags/misplaced_flag.h"
 #include "job/file.h"
 #include "job/models/cast.h"
 #include "job/models/row_models.h"
@@ -90,7 +91,7 @@ static bool pull_job(const char *path, struct error *error)
     struct job_spec *spec = job_spec_create();
     json_t *models = json_object();
 
-    bool ok = job_file_read(path, spec, error);
+    bool ok = job_file_read(path, misplaced_flag_check, spec, error);
     if (ok && spec->model == NULL) {
         ok = error_set(error, ERROR_BAD_INPUT, "%s names no model", path);
     }

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/display/download_display.h"
+#include "cli/flags/misplaced_flag.h"
 #include "cli/flags/sweep_flag.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
@@ -143,8 +144,8 @@ struct job_spec *job_flags_read(const struct arguments *arguments, struct error 
     json_t *values = json_object();
     json_t *axes = json_object();
 
-    bool has_file = arguments->operand_count > 0;
-    bool ok = (!has_file || job_file_read(arguments->operands[0], spec, error)) &&
+    const char *file = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+    bool ok = (!file || job_file_read(file, misplaced_flag_check, spec, error)) &&
               parse_flags(arguments, values, axes, error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
               job_spec_check(spec, error);

@@ -51,6 +51,25 @@ def test_counts_and_failures_are_those_of_a_run(sheaf, tmp_path, tiny_model, tin
     }
 
 
+@pytest.mark.parametrize("command", ["check", "run", "pull"])
+@pytest.mark.parametrize(
+    ("key", "owner", "flag"),
+    [
+        ("workers", "run", "--workers"),
+        ("max_batch", "run", "--max-batch"),
+        ("lease-seconds", "run", "--lease-seconds"),
+        ("listen", "run", "--listen"),
+        ("priority", "submit", "--priority"),
+    ],
+)
+def test_a_commands_flag_in_a_job_file_is_named(sheaf, tmp_path, command, key, owner, flag):
+    (tmp_path / "job.cfg").write_text(f"seed = 1;\n{key} = 2;\n")
+    assert sheaf(command, "job.cfg", cwd=tmp_path, status=2).stderr == (
+        f'sheaf: job.cfg:2: "{key}" is a flag of `sheaf {owner}`, not part of a job; '
+        f"give {flag} on the command line\n"
+    )
+
+
 def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
     rows = [{"prompt": f"Story {number}"} for number in range(60)]
     out = tmp_path / "out"

@@ -40,7 +40,7 @@ bool fuzz_input(const char *bytes, size_t size, struct error *error)
     fuzz_write("regex.txt", "[ab]+\r\n", strlen("[ab]+\r\n"));
 
     struct job_spec *spec = job_spec_create();
-    bool ok = job_file_read("input", spec, error) && job_spec_check(spec, error) &&
+    bool ok = job_file_read("input", NULL, spec, error) && job_spec_check(spec, error) &&
               seal_and_plan(spec, error);
     job_spec_free(spec);
     return ok;

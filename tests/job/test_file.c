@@ -13,7 +13,7 @@ static bool try_read(void **state, const char *text, size_t size, struct job_spe
                      struct error *error)
 {
     char *path = scratch_write(state, "job.cfg", text, size);
-    bool ok = job_file_read(path, spec, error);
+    bool ok = job_file_read(path, NULL, spec, error);
     free(path);
     return ok;
 }
@@ -145,7 +145,7 @@ static void the_quickstart_is_a_whole_job(void **state)
     (void)state;
     struct error error;
     struct job_spec *spec = job_spec_create();
-    test_require(job_file_read("../configs/quickstart.cfg", spec, &error), &error);
+    test_require(job_file_read("../configs/quickstart.cfg", NULL, spec, &error), &error);
     test_require(job_spec_check(spec, &error), &error);
     assert_true(file_exists(spec->prompts));
     job_spec_free(spec);
