@@ -16,7 +16,8 @@
 #include "base/utf8.h"
 
 enum {
-    JOB_JSON_LIMIT_BYTES = 16 << 20
+    JOB_JSON_LIMIT_MIB = 16,
+    JOB_JSON_LIMIT_BYTES = JOB_JSON_LIMIT_MIB << 20,
 };
 
 static bool is_text_within(const char *text, size_t limit_bytes)
@@ -24,15 +25,28 @@ static bool is_text_within(const char *text, size_t limit_bytes)
     return text && strlen(text) <= limit_bytes && utf8_is_valid(text, strlen(text));
 }
 
+bool upload_check_job_size(const char *job_json, struct error *error)
+{
+    size_t size = strlen(job_json);
+    return size <= JOB_JSON_LIMIT_BYTES ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the job's keys and settings are %zu bytes as JSON, over the limit of %d MiB "
+                     "for a submitted job; split its sweep among several jobs",
+                     size, JOB_JSON_LIMIT_MIB);
+}
+
 bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error)
 {
     struct hash token;
     struct hash rows;
-    if (!submission || !is_text_within(submission->job_json, JOB_JSON_LIMIT_BYTES) ||
+    if (!submission || !is_text_within(submission->job_json, SIZE_MAX) ||
         !is_text_within(submission->prompt_file, PATH_MAX) || !submission->token ||
         !hash_parse(submission->token, &token) || !submission->rows_hash ||
         !hash_parse(submission->rows_hash, &rows)) {
         return error_set(error, ERROR_BAD_INPUT, "the submission is malformed");
+    }
+    if (!upload_check_job_size(submission->job_json, error)) {
+        return false;
     }
     if (!is_text_within(submission->tag, STATE_TAG_BYTES)) {
         return error_set(error, ERROR_BAD_INPUT, "a tag is at most %d bytes of UTF-8",
