@@ -161,14 +161,14 @@ static void prefixes_that_arrive_together_are_computed_once(void **state)
 }
 
 /* The least memory, to within a block, in which the engine opens. */
-static size_t least_memory(const struct fixture *fixture, size_t threads)
+static size_t least_memory(const Sheaf__JobHeader *header, size_t threads)
 {
     size_t too_little = 0;
     size_t enough = PLENTY_BYTES;
     while (enough - too_little > BLOCK_BYTES) {
         struct error error;
         struct engine_options options = {threads, 64, (too_little + enough) / 2, .isa = isa_best()};
-        struct engine *engine = engine_open(fixture->header, &options, &error);
+        struct engine *engine = engine_open(header, &options, &error);
         if (engine != NULL) {
             enough = options.memory_bytes;
         } else {
@@ -183,7 +183,7 @@ static size_t least_memory(const struct fixture *fixture, size_t threads)
 static void preemption_changes_no_bit(void **state)
 {
     const struct fixture *fixture = *state;
-    size_t least = least_memory(fixture, 2);
+    size_t least = least_memory(fixture->header, 2);
 
     for (size_t blocks = 12; blocks <= 21; blocks += 3) {
         struct record records[ITEM_COUNT] = {0};
@@ -202,7 +202,7 @@ static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **stat
 {
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
-    struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES,
+    struct engine_options options = {1, 64, least_memory(fixture->header, 1) + 5 * BLOCK_BYTES,
                                      .unshared = 0};
     finish(start(fixture, options), records);
 
@@ -231,8 +231,8 @@ static void twins_that_outgrow_the_cache_both_fail(void **state)
 {
     const struct fixture *fixture = *state;
     struct error error;
-    struct engine_options options = {1, 64, least_memory(fixture, 1) + 5 * BLOCK_BYTES, isa_best(),
-                                     .unshared = 0};
+    struct engine_options options = {1, 64, least_memory(fixture->header, 1) + 5 * BLOCK_BYTES,
+                                     isa_best(), .unshared = 0};
     struct engine *engine = engine_open(fixture->header, &options, &error);
     test_require(engine != NULL, &error);
 
@@ -254,19 +254,21 @@ static void twins_that_outgrow_the_cache_both_fail(void **state)
 static void four_beams_compute_their_prompt_once(void **state)
 {
     enum {
-        PROMPT_BLOCKS = 15,
-        PROMPT_TOKENS = PROMPT_BLOCKS * 16,
-        NEW_TOKENS = 8
+        PROMPT_TOKENS = 512,
+        NEW_TOKENS = 8,
+        LLAMA_BLOCK_BYTES = 8 << 10,
+        CACHE_BYTES = (PROMPT_TOKENS / 16 + 6) * LLAMA_BLOCK_BYTES,
     };
-    const struct fixture *fixture = *state;
+    Sheaf__JobHeader *header = tiny_job_seal_llama(*state, 2 * PROMPT_TOKENS);
     struct error error;
-    size_t memory_bytes = least_memory(fixture, 1) + (size_t)(PROMPT_BLOCKS + 6) * BLOCK_BYTES;
+    size_t memory_bytes = least_memory(header, 1) + CACHE_BYTES;
     struct engine_options options = {1, 64, memory_bytes, isa_best(), .unshared = UNCACHED};
-    struct engine *engine = engine_open(fixture->header, &options, &error);
+    struct engine *engine = engine_open(header, &options, &error);
     test_require(engine != NULL, &error);
 
     int32_t prompt[PROMPT_TOKENS] = {0};
-    Sheaf__Row row = fixture->rows[0];
+    Sheaf__Row row = SHEAF__ROW__INIT;
+    row.id = (char *)"beams";
     row.prompt_token_ids = prompt;
     row.n_prompt_token_ids = PROMPT_TOKENS;
     row.settings_json = (char *)"{\"max_tokens\":8,\"num_beams\":4,\"ignore_eos\":true}";
@@ -281,6 +283,7 @@ static void four_beams_compute_their_prompt_once(void **state)
     assert_int_equal(records[0].needed_bytes, 0);
     assert_int_equal(finish(engine, records), 0);
     free_records(records);
+    sheaf__job_header__free_unpacked(header, NULL);
 }
 
 static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
@@ -317,7 +320,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(preemption_changes_no_bit),
         cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
         cmocka_unit_test(twins_that_outgrow_the_cache_both_fail),
-        cmocka_unit_test(four_beams_compute_their_prompt_once),
+        cmocka_unit_test_setup_teardown(four_beams_compute_their_prompt_once, test_folder_setup,
+                                        test_folder_teardown),
         cmocka_unit_test(cancelled_items_are_not_reported_and_disturb_no_other),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
