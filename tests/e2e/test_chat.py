@@ -63,7 +63,9 @@ def model(tiny_model, tmp_path):
     """The tiny model with TEMPLATE, and a tokenizer that puts BOS before a plain prompt."""
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.post_processor = TemplateProcessing(single=f"{BOS} $A", special_tokens=[(BOS, BOS_ID)])
+    tokenizer.post_processor = TemplateProcessing(
+        single=f"{BOS} $A", special_tokens=[(BOS, BOS_ID)]
+    )
     tokenizer.save(str(folder / "tokenizer.json"))
     write_config(folder, TEMPLATE)
     return folder
