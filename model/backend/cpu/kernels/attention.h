@@ -86,16 +86,16 @@ static void score_together(const struct attention_tile *tile, size_t block, size
     }
 }
 
-static void score_alone(const struct attention_tile *tile, size_t query, size_t block, size_t end)
+static void score_alone(const struct attention_tile *tile, size_t query, size_t start, size_t end)
 {
-    for (; block + ALONE_VECTORS <= end; block += ALONE_VECTORS) {
-        score_blocks(tile, query, 1, block, ALONE_VECTORS);
+    for (; start + ALONE_VECTORS <= end; start += ALONE_VECTORS) {
+        score_blocks(tile, query, 1, start, ALONE_VECTORS);
     }
 
 #pragma GCC unroll 4
-    for (size_t constant = 1; constant < ALONE_VECTORS; constant++) {
-        if (block + constant == end) {
-            score_blocks(tile, query, 1, block, constant);
+    for (size_t blocks = 1; blocks < ALONE_VECTORS; blocks++) {
+        if (start + blocks == end) {
+            score_blocks(tile, query, 1, start, blocks);
         }
     }
 }
