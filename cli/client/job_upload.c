@@ -10,7 +10,6 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "daemon/service/row_file.h"
-#include "daemon/service/upload.h"
 #include "job/path.h"
 #include "model/files/hub.h"
 
@@ -149,8 +148,7 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     upload.submission.token = upload.token.digits;
     upload.submission.tag = (char *)tag;
 
-    bool ok = upload_check_job_size(upload.submission.job_json, error) &&
-              ask(&upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error) &&
+    bool ok = ask(&upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error) &&
               gather_rows(&upload, reader, error) && hand_over(&upload, submit, out, error);
 
     row_file_close(&upload.rows);

@@ -25,7 +25,7 @@ static bool is_text_within(const char *text, size_t limit_bytes)
     return text && strlen(text) <= limit_bytes && utf8_is_valid(text, strlen(text));
 }
 
-bool upload_check_job_size(const char *job_json, struct error *error)
+static bool check_job_size(const char *job_json, struct error *error)
 {
     size_t size = strlen(job_json);
     return size <= JOB_JSON_LIMIT_BYTES ||
@@ -45,7 +45,7 @@ bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct e
         !hash_parse(submission->rows_hash, &rows)) {
         return error_set(error, ERROR_BAD_INPUT, "the submission is malformed");
     }
-    if (!upload_check_job_size(submission->job_json, error)) {
+    if (!check_job_size(submission->job_json, error)) {
         return false;
     }
     if (!is_text_within(submission->tag, STATE_TAG_BYTES)) {

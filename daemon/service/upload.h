@@ -10,9 +10,6 @@
 #include "daemon/service/state.h"
 #include "service.pb-c.h"
 
-/* A client calls this too, since a far larger job would be dropped before it could be refused. */
-bool upload_check_job_size(const char *job_json, struct error *error);
-
 /* Checks the submission's fields, which may be NULL, and gives the name of its upload. */
 bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error);
 

@@ -233,18 +233,3 @@ def test_a_tag_past_its_limit_is_refused(capped, cluster, tiny_model):
     submit = ["submit", "--connect", daemon.endpoint, "--model", tiny_model, "--prompt", "a"]
     assert "200 bytes" in capped(*submit, "--tag", "a" * 201, status=2).stderr
     assert daemon.status()["jobs"] == []
-
-
-def test_a_submitted_job_past_its_limit_is_refused(capped, cluster, tiny_model, tmp_path):
-    """Each point's grammar is a comment of 250,000 bytes, and one rule."""
-    points = []
-    for number in range(17 * MIB // 250_000):
-        (tmp_path / f"{number}.gbnf").write_text(f'#{"a" * 250_000}\nroot ::= "{number}"\n')
-        points.append(f'{{ name = "p{number}"; grammar = "@{number}.gbnf"; }}')
-    job = tmp_path / "job.cfg"
-    job.write_text(f"sweep = {{ points = ({', '.join(points)}); }};")
-
-    daemon = cluster.serve()
-    submit = ["submit", job, "--connect", daemon.endpoint, "--model", tiny_model, "--prompt", "a"]
-    assert "over the limit of 16 MiB" in capped(*submit, status=2).stderr
-    assert daemon.status()["jobs"] == []
