@@ -15,7 +15,12 @@ from daemon import ROOT
 SHEAF = next(engine for engine in ENGINES if engine.name == "sheaf")
 GOLD, GREY, INK, FAINT = "#d9941e", "#b9c0c9", "#1f2933", "#66727f"
 BAR_HEIGHT = 0.33
-PEER_NAMES = {"ctranslate2": "CTranslate2", "openvino": "OpenVINO", "vllm": "vLLM"}
+PEER_NAMES = {
+    "ctranslate2": "CTranslate2",
+    "openvino": "OpenVINO",
+    "vllm": "vLLM",
+    "vllm-compiled": "vLLM",
+}
 
 
 def draw_bar(axes: Any, place: float, share: float, colour: str, label: str, **font: str) -> None:
