@@ -78,7 +78,7 @@ def test_a_keyed_worker_joins_the_runs_own(
 ):
     keys, out = tmp_path / "keys", tmp_path / "out"
     sheaf("keygen", keys)
-    flags = ["--listen", endpoint, "--keys", keys / "server", "--lease-seconds", 2, "--out", out]
+    flags = ["--listen", endpoint, "--keys", keys / "server", "--lease-seconds", 5, "--out", out]
 
     with running(sheaf.command(*job, *SLOWLY, *flags)) as run:
         hold_midway(sheaf, out, ITEMS, wait_for(lambda: children_of(run.pid)))
