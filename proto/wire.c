@@ -71,6 +71,12 @@ static bool is_whole_heartbeat(const Sheaf__Heartbeat *heartbeat)
     }
 }
 
+static bool has_possible_samples(const Sheaf__ShardItem *item)
+{
+    return item->sample_count > 0 && item->sample_count <= WIRE_MAX_ITEM_SAMPLES &&
+           item->first_sample <= UINT32_MAX - item->sample_count;
+}
+
 static bool is_whole_shard(const Sheaf__Shard *shard)
 {
     if (!shard || shard->n_items == 0) {
@@ -80,7 +86,7 @@ static bool is_whole_shard(const Sheaf__Shard *shard)
     for (size_t i = 0; i < shard->n_items; i++) {
         const Sheaf__ShardItem *item = shard->items[i];
         if (item->number != shard->items[0]->number + i || item->number == UINT64_MAX ||
-            item->row_position >= shard->n_rows || item->sample_count == 0) {
+            item->row_position >= shard->n_rows || !has_possible_samples(item)) {
             return false;
         }
     }

@@ -13,7 +13,8 @@ enum {
     /* Rises with any change that an older peer would misread. */
     WIRE_VERSION = 1,
     WIRE_HEARTBEAT_MS = 1000,
-    WIRE_LEASE_MS = 15 * 1000, /* unless a Load says otherwise */
+    WIRE_LEASE_MS = 15 * 1000,  /* unless a Load says otherwise */
+    WIRE_MAX_ITEM_SAMPLES = 64, /* a search gives at most one for each of its beams */
 };
 
 /* An envelope of this version, for the caller to give a body. It borrows `job_id`. */
@@ -34,7 +35,8 @@ bool wire_signal(struct transport *transport, peer_id to, const char *job_id,
 bool wire_is_other_version(const void *bytes, size_t size);
 
 /* Fails for another version, and for anything malformed. In what it returns, the body has every
- * part that its reader needs, and a shard's items are consecutive and point at its own rows. */
+ * part that its reader needs, and a shard's items are consecutive, point at its own rows, and ask
+ * for a number of samples that a search could give. */
 Sheaf__Envelope *wire_unpack(const void *bytes, size_t size, struct error *error);
 
 /* Accepts NULL. */

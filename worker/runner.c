@@ -1,5 +1,6 @@
 #include "worker/runner.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/range_set.h"
+#include "decoding/settings.h"
 #include "job/models/model_roots.h"
 #include "worker/engine/profile.h"
 
@@ -17,6 +19,9 @@ enum {
     /* Leaves room in a message for the rest of a batch. */
     OUTCOME_LIMIT_BYTES = TRANSPORT_INBOUND_BYTES - (1 << 20)
 };
+
+static_assert((int)SETTINGS_MAX_BEAMS <= (int)WIRE_MAX_ITEM_SAMPLES,
+              "a search's item must fit a grant");
 
 struct order_list {
     Sheaf__Envelope **envelopes;

@@ -157,6 +157,16 @@ static void another_version_or_a_broken_grant_is_refused(void **state)
     struct error error = {0};
     test_require(survives_packing(&envelope, &error), &error);
 
+    item.sample_count = WIRE_MAX_ITEM_SAMPLES + 1;
+    assert_false(survives_packing(&envelope, &error));
+    item.sample_count = WIRE_MAX_ITEM_SAMPLES;
+    test_require(survives_packing(&envelope, &error), &error);
+
+    item.has_first_sample = true;
+    item.first_sample = UINT32_MAX - 1;
+    assert_false(survives_packing(&envelope, &error));
+    item.first_sample = 0;
+
     shard.n_rows = 0;
     assert_false(survives_packing(&envelope, &error));
     test_require_contains(error.message, "malformed");
