@@ -1,5 +1,6 @@
 """Starting, finding and watching Sheaf's processes from outside."""
 
+import ctypes
 import json
 import os
 import re
@@ -10,6 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cluster import PATIENCE_SECONDS, wait_for
+
+BURST_CPU_SECONDS = 0.002
+BURST_SECONDS = 0.1
 
 
 def stat_of(pid):
@@ -59,14 +63,38 @@ def running(command, **options):
             process.kill()
 
 
-def hold_midway(sheaf, out, total, workers):
-    """Lets the workers run in short bursts, and leaves them frozen once some results are stored."""
+def cpu_clock(pid):
+    """For time.clock_gettime. Unlike /proc, it is exact to the nanosecond."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return clock.value
+
+
+def run_a_burst(pid):
+    """Thaws a process for some CPU time, so that it gets as far on a busy machine as on an idle
+    one. A process with nothing to do is frozen again after a short while."""
+    clock = cpu_clock(pid)
+    enough = time.clock_gettime(clock) + BURST_CPU_SECONDS
+    deadline = time.monotonic() + BURST_SECONDS
+
+    os.kill(pid, signal.SIGCONT)
+    while time.clock_gettime(clock) < enough and time.monotonic() < deadline:
+        time.sleep(BURST_CPU_SECONDS / 4)
+    os.kill(pid, signal.SIGSTOP)
+
+
+def hold_until(condition, pids):
+    """Lets the processes run in short bursts, and returns the condition's first true value.
+    They stay frozen."""
 
     def advance_a_little():
-        for number, seconds in (signal.SIGCONT, 0.002), (signal.SIGSTOP, 0.05):
-            for worker in workers:
-                os.kill(worker, number)
-            time.sleep(seconds)
-        return stored(sheaf, out)
+        for pid in pids:
+            run_a_burst(pid)
+        return condition()
 
-    assert wait_for(advance_a_little) < total
+    return wait_for(advance_a_little)
+
+
+def hold_midway(sheaf, out, total, workers):
+    """Leaves the workers frozen once some results are stored."""
+    assert hold_until(lambda: stored(sheaf, out), workers) < total

@@ -70,7 +70,7 @@ def test_three_ranks_print_what_one_worker_does(sheaf, job, clean, tmp_path, tra
 
 @TRANSPORTS
 def test_a_rank_replaces_its_killed_worker(sheaf, job, clean, tmp_path, transport):
-    # On a busy machine a held worker takes seconds to start, and after two leases it is replaced.
+    # A held worker starts slowly, and one that is silent for two leases is replaced.
     flags = [*SLOWLY, "--transport", transport, "--lease-seconds", 5, "--out", tmp_path]
     with mpirun(sheaf.command(*job, *flags)) as process:
         first, second = sorted(await_workers(process, 2), key=rank_of)

@@ -4,11 +4,11 @@ import os
 import shutil
 import signal
 import socket
-import time
 
 import pytest
 from cluster import wait_for
 from files import write_rows
+from processes import hold_until
 
 ROWS = 60
 SETTINGS = ["--n", 3, "--max-tokens", 40, "--top-p", 0.9, "--seed", 7, "--logprobs", 2]
@@ -34,27 +34,16 @@ def small_job(tiny_model):
     return ["--model", tiny_model, "--prompt", "Hello", "--max-tokens", 4]
 
 
-def hold_midway(daemon, job_id, workers):
-    """Lets the workers compute in short bursts until some results are stored; they stay frozen."""
-    pids = [pid for worker in workers for pid in [worker.pid, *worker.children()]]
-
-    def advance():
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
-            time.sleep(0.002)
-            os.kill(pid, signal.SIGSTOP)
-        return daemon.status(job_id)["done"]
-
-    assert wait_for(advance) < daemon.status(job_id)["total"]
-
-
 def start_midway(daemon, job, count=1):
     workers = [daemon.worker("--max-batch", 1) for _ in range(count)]
     daemon.await_workers(count)
     for worker in workers:
         worker.signal_all(signal.SIGSTOP)
     job_id = daemon.submit(*job)
-    hold_midway(daemon, job_id, workers)
+
+    pids = [pid for worker in workers for pid in [worker.pid, *worker.children()]]
+    done = hold_until(lambda: daemon.status(job_id)["done"], pids)
+    assert done < daemon.status(job_id)["total"]
     return job_id, workers
 
 
