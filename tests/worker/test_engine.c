@@ -12,6 +12,7 @@ enum {
     ITEM_COUNT = 48,
     PREFIX_TOKENS = 70,
     BLOCK_BYTES = 16 << 10,
+    LLAMA_BLOCK_BYTES = 8 << 10,
     PLENTY_BYTES = 256 << 20,
     UNCACHED = SHARING_PREFIXES | SHARING_TWINS,
 };
@@ -256,7 +257,6 @@ static void four_beams_compute_their_prompt_once(void **state)
     enum {
         PROMPT_TOKENS = 512,
         NEW_TOKENS = 8,
-        LLAMA_BLOCK_BYTES = 8 << 10,
         CACHE_BYTES = (PROMPT_TOKENS / 16 + 6) * LLAMA_BLOCK_BYTES,
     };
     Sheaf__JobHeader *header = tiny_job_seal_llama(*state, 2 * PROMPT_TOKENS);
@@ -283,6 +283,64 @@ static void four_beams_compute_their_prompt_once(void **state)
     assert_int_equal(records[0].needed_bytes, 0);
     assert_int_equal(finish(engine, records), 0);
     free_records(records);
+    sheaf__job_header__free_unpacked(header, NULL);
+}
+
+/* Runs the rows together, and returns the number of preemptions. */
+static size_t run_rows(const Sheaf__JobHeader *header, struct engine_options options,
+                       const Sheaf__Row *rows, size_t count, struct record *records)
+{
+    struct error error;
+    struct engine *engine = engine_open(header, &options, &error);
+    test_require(engine != NULL, &error);
+
+    for (size_t i = 0; i < count; i++) {
+        engine_submit(engine, &(struct engine_item){.tag = i, .row = &rows[i], .sample_count = 1});
+    }
+    return finish(engine, records);
+}
+
+/* The cache holds the beams' prompt once but not twice, and one pass cannot compute it all. */
+static void preempted_beams_need_no_more_memory_than_alone(void **state)
+{
+    enum {
+        PROMPT_TOKENS = 1000,
+        CACHE_BYTES = 76 * LLAMA_BLOCK_BYTES,
+    };
+    int32_t prompt[PROMPT_TOKENS + 1];
+    for (size_t i = 0; i < ARRAY_LENGTH(prompt); i++) {
+        prompt[i] = (int32_t)(i % 500);
+    }
+
+    Sheaf__Row older = SHEAF__ROW__INIT;
+    older.id = (char *)"row";
+    older.prompt_token_ids = prompt + 1;
+    older.n_prompt_token_ids = 150;
+    older.settings_json = (char *)"{\"max_tokens\":300,\"ignore_eos\":true}";
+
+    Sheaf__Row beams = older;
+    beams.prompt_token_ids = prompt;
+    beams.n_prompt_token_ids = PROMPT_TOKENS;
+    beams.settings_json = (char *)"{\"max_tokens\":40,\"num_beams\":4,\"ignore_eos\":true}";
+
+    Sheaf__JobHeader *header = tiny_job_seal_llama(*state, 2 * PROMPT_TOKENS);
+    size_t memory_bytes = least_memory(header, 1) + CACHE_BYTES;
+    const unsigned unshared[] = {0, UNCACHED};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(unshared); i++) {
+        struct engine_options options = {1, 64, memory_bytes, isa_best(), .unshared = unshared[i]};
+        struct record alone[ITEM_COUNT] = {0};
+        run_rows(header, options, &beams, 1, alone);
+        assert_int_equal(alone[0].needed_bytes, 0);
+
+        struct record both[ITEM_COUNT] = {0};
+        assert_int_equal(run_rows(header, options, (Sheaf__Row[]){older, beams}, 2, both), 1);
+        assert_int_equal(both[1].needed_bytes, 0);
+        assert_int_equal(both[1].packed.size, alone[0].packed.size);
+        assert_memory_equal(both[1].packed.data, alone[0].packed.data, alone[0].packed.size);
+        free_records(alone);
+        free_records(both);
+    }
     sheaf__job_header__free_unpacked(header, NULL);
 }
 
@@ -322,6 +380,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(twins_that_outgrow_the_cache_both_fail),
         cmocka_unit_test_setup_teardown(four_beams_compute_their_prompt_once, test_folder_setup,
                                         test_folder_teardown),
+        cmocka_unit_test_setup_teardown(preempted_beams_need_no_more_memory_than_alone,
+                                        test_folder_setup, test_folder_teardown),
         cmocka_unit_test(cancelled_items_are_not_reported_and_disturb_no_other),
     };
     return cmocka_run_group_tests(tests, setup, teardown);

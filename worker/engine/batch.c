@@ -76,6 +76,11 @@ static size_t row_room(const struct batch *batch)
     return batch->max_rows - batch->row_count;
 }
 
+bool batch_is_full(const struct batch *batch)
+{
+    return row_room(batch) == 0;
+}
+
 size_t batch_output_room(const struct batch *batch)
 {
     return size_min(row_room(batch), batch->max_outputs - batch->output_count);
@@ -100,6 +105,19 @@ static const struct cached_lane *find_twin(const struct batch *batch, struct cac
         }
     }
     return NULL;
+}
+
+void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
+                  struct cached_lane *const *siblings, size_t count)
+{
+    size_t end = first_wanted(cached);
+    if (!shares(batch, SHARING_FORKS) || cached->computed >= end) {
+        return;
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        cached_lane_borrow(cached, siblings[i], end);
+    }
 }
 
 size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)

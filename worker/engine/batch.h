@@ -17,9 +17,15 @@ void batch_destroy(struct batch *batch);
 
 void batch_clear(struct batch *batch);
 bool batch_is_empty(const struct batch *batch);
+bool batch_is_full(const struct batch *batch);
 
 /* How many more rows fit whose outputs are wanted. */
 size_t batch_output_room(const struct batch *batch);
+
+/* Gives a lane that wants something the blocks of its prefix that other lanes of its item hold, so
+ * that forks share them again after a preemption. */
+void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
+                  struct cached_lane *const *siblings, size_t count);
 
 /* Saves a lane that wants something whatever work it can: it takes the outputs of an equal lane in
  * the batch, which serves it, or else the published blocks of its prefix. Returns the number of

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
@@ -77,6 +78,43 @@ void cached_lane_share(struct cached_lane *cached, const struct cached_lane *sou
     cached->computed = source->computed;
 }
 
+/* Puts a whole block, already retained, in the place of the first one not wholly computed. */
+static void adopt_block(struct cached_lane *cached, block_id block)
+{
+    size_t start = cached->computed - cached->computed % KV_BLOCK_TOKENS;
+    cached_lane_forget(cached, start);
+    push_block(cached, block);
+    cached->computed = start + KV_BLOCK_TOKENS;
+}
+
+static size_t count_equal_blocks(const struct cached_lane *a, const struct cached_lane *b,
+                                 size_t limit)
+{
+    for (size_t index = 0; index < limit; index++) {
+        size_t start = index * KV_BLOCK_TOKENS;
+        if (memcmp(a->lane.tokens.ids + start, b->lane.tokens.ids + start,
+                   KV_BLOCK_TOKENS * sizeof(token_id)) != 0) {
+            return index;
+        }
+    }
+    return limit;
+}
+
+void cached_lane_borrow(struct cached_lane *cached, const struct cached_lane *source, size_t end)
+{
+    size_t first = cached->computed / KV_BLOCK_TOKENS;
+    size_t limit = size_min(end, source->computed) / KV_BLOCK_TOKENS;
+    if (first >= limit || cached->pool != source->pool) {
+        return;
+    }
+
+    size_t equal = count_equal_blocks(cached, source, limit);
+    for (size_t index = first; index < equal; index++) {
+        block_pool_retain(cached->pool, source->blocks[index]);
+        adopt_block(cached, source->blocks[index]);
+    }
+}
+
 void cached_lane_reuse(struct cached_lane *cached, size_t end)
 {
     for (size_t index = cached->computed / KV_BLOCK_TOKENS; index < end / KV_BLOCK_TOKENS;
@@ -85,10 +123,7 @@ void cached_lane_reuse(struct cached_lane *cached, size_t end)
         if (!block_pool_find(cached->pool, hash_of_blocks(cached, index + 1), &found)) {
             return;
         }
-
-        cached_lane_forget(cached, index * KV_BLOCK_TOKENS);
-        push_block(cached, found);
-        cached->computed = (index + 1) * KV_BLOCK_TOKENS;
+        adopt_block(cached, found);
     }
 }
 

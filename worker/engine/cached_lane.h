@@ -45,6 +45,10 @@ void cached_lane_truncate(struct cached_lane *cached, size_t count);
 /* Takes a share in all that `source` has computed, whose tokens it must start with. */
 void cached_lane_share(struct cached_lane *cached, const struct cached_lane *source);
 
+/* Takes the whole blocks that `source` has computed for the same tokens, in place of computing
+ * positions before `end`. */
+void cached_lane_borrow(struct cached_lane *cached, const struct cached_lane *source, size_t end);
+
 /* Takes published blocks in place of computing positions before `end`. */
 void cached_lane_reuse(struct cached_lane *cached, size_t end);
 

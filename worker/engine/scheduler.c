@@ -75,14 +75,19 @@ static bool needs_rows(const struct cached_lane *cached)
 }
 
 /* Gets a lane its blocks, and as much of its prefix as fits; false when blocks are short. */
-static bool prepare_lane(struct scheduler *scheduler, struct item *item, struct cached_lane *cached)
+static bool prepare_lane(struct scheduler *scheduler, struct item *item, size_t index)
 {
+    struct cached_lane *cached = item->lanes.lanes[index];
     struct batch *batch = batch_of(item, cached);
+    batch_rejoin(batch, cached, item->lanes.lanes, index);
+
     size_t saved = batch_find_shared(batch, cached);
-    if (!item->has_decoded && cached == item->lanes.lanes[0]) {
+    if (!item->has_decoded && index == 0) {
         item->cached_tokens = size_max(item->cached_tokens, saved);
     }
-    if (cached->served_by != NULL) {
+
+    /* A lane that gets no row takes no block: by its turn, a sibling may hold its prefix. */
+    if (cached->served_by != NULL || batch_is_full(batch)) {
         return true;
     }
 
@@ -125,7 +130,7 @@ static bool plan_item(struct scheduler *scheduler, struct item *item)
     }
 
     for (size_t i = 0; i < set->count; i++) {
-        if (needs_rows(set->lanes[i]) && !prepare_lane(scheduler, item, set->lanes[i])) {
+        if (needs_rows(set->lanes[i]) && !prepare_lane(scheduler, item, i)) {
             if (item == TAILQ_FIRST(&scheduler->running)) {
                 item_fail_for_memory(item, scheduler->context.stations);
             }
