@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "model/backend/cpu/int8/kernels.h"
+#include "tests/model/backend/reencoded.h"
 
 enum {
     COLUMNS = 16,
@@ -116,6 +117,12 @@ static void check_everywhere(const struct product_case *test)
             check_kernels(int8_kernels_for(isa, true), test);
         }
     }
+
+#ifdef __x86_64__
+    if (isa_is_supported(ISA_AVX512) && isa_has_vnni(ISA_AVX512)) {
+        check_kernels(&int8_kernels_avx2vnni_reencoded, test);
+    }
+#endif
 }
 
 static struct product_case *random_case(size_t rows, size_t depth, uint64_t seed)
