@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "cli/command.h"
@@ -77,15 +78,34 @@ static bool fail_unknown_flag(const struct parser *parser, const char *word, str
     return false;
 }
 
+static bool is_truth_value(const char *word)
+{
+    return strcmp(word, "true") == 0 || strcmp(word, "false") == 0;
+}
+
+/* In "--chat false", the second word would be an operand, and the switch would be on. */
+static bool check_bare_switch(const struct parser *parser, const struct known_flag *known,
+                              struct error *error)
+{
+    const char *next =
+        parser->next_word < parser->word_count ? parser->words[parser->next_word] : "";
+    return !is_truth_value(next) || file_exists(next) ||
+           error_set(error, ERROR_BAD_INPUT, "%s takes no separate value; write %s=%s",
+                     known->spelling, known->spelling, next);
+}
+
 /* The value of the flag in `word`: what follows its '=', or else the next word. */
 static const char *take_value(struct parser *parser, const struct known_flag *known,
                               const char *word, struct error *error)
 {
     const char *equals = strchr(word, '=');
 
+    if (!known->flag.value && !equals) {
+        return check_bare_switch(parser, known, error) ? "true" : NULL;
+    }
     if (!known->flag.value) {
-        const char *value = equals ? equals + 1 : "true";
-        if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0) {
+        const char *value = equals + 1;
+        if (!is_truth_value(value)) {
             error_set(error, ERROR_BAD_INPUT, "%s is true or false, not \"%s\"", known->spelling,
                       value);
             return NULL;

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "cli/display/download_display.h"
 #include "cli/flags/misplaced_flag.h"
@@ -29,8 +30,8 @@ static const struct flag flags[] = {
      "variables for the chat template: '{\"enable_thinking\": false}'"},
     {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
     {"limit", "N", "use only the first N rows"},
-    {"backend", "NAME", "native, openblas or cuda (default native)"},
-    {"precision", "NAME", "f32 (default); int8 on native, or bf16 on cuda"},
+    {"backend", "native|openblas|cuda", "what computes (default native)"},
+    {"precision", "f32|int8|bf16", "int8 is for native, and bf16 for cuda (default f32)"},
     {"sweep", "NAME=V1,V2,...",
      "run every prompt with each of these values of a setting; repeat it for a grid"},
 };
@@ -102,7 +103,9 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
         } else if (flag->group == &job_flags) {
             ok = parse_job_flag(arguments, flag, values, error);
         } else if (flag->group == &setting_flags) {
-            ok = setting_parse_flag(setting_find(flag->name), flag->value, values, error);
+            const struct setting *setting = setting_find(flag->name);
+            ok = setting_parse_flag(setting, flag->value, values, error) ||
+                 constraint_input_explain(setting, flag->value, NULL, error);
         }
     }
     return ok;
@@ -138,6 +141,28 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     return true;
 }
 
+/* The operand is easily mistaken for the place of a prompt, a prompt file or a job folder. */
+static bool read_job_file(const char *path, struct job_spec *spec, struct error *error)
+{
+    if (file_is_folder(path)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s is a folder, not a job file; to resume a job, repeat the command "
+                         "that began it",
+                         path);
+    }
+    if (job_file_read(path, misplaced_flag_check, spec, error)) {
+        return true;
+    }
+
+    const char *extension = strrchr(path, '.');
+    bool has_entries = json_object_size(spec->places) > 0;
+    if (has_entries || (extension && strcmp(extension, ".cfg") == 0)) {
+        return false;
+    }
+    return error_prefix(
+        error, "this argument names a job file, and prompts go after --prompts or --prompt");
+}
+
 struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
 {
     struct job_spec *spec = job_spec_create();
@@ -145,7 +170,7 @@ struct job_spec *job_flags_read(const struct arguments *arguments, struct error 
     json_t *axes = json_object();
 
     const char *file = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
-    bool ok = (!file || job_file_read(file, misplaced_flag_check, spec, error)) &&
+    bool ok = (!file || read_job_file(file, spec, error)) &&
               parse_flags(arguments, values, axes, error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
               job_spec_check(spec, error);

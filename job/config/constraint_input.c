@@ -49,6 +49,21 @@ static bool take_text(const char *name, const struct buffer *text, json_t *value
     return compiles(name, value, error);
 }
 
+bool constraint_input_explain(const struct setting *setting, const char *text, const char *folder,
+                              struct error *error)
+{
+    json_t *marked = json_sprintf("@%s", text);
+    char *path = path_resolve(text, folder);
+    if (setting_names_file(setting, marked) && file_exists(path) && !file_is_folder(path)) {
+        error_set(error, ERROR_BAD_SETTING, "%s: to read that file, write @%s", setting->name,
+                  text);
+    }
+
+    free(path);
+    json_decref(marked);
+    return false;
+}
+
 static bool resolve_setting(const char *name, json_t *value, const char *folder,
                             struct error *error)
 {
@@ -57,7 +72,9 @@ static bool resolve_setting(const char *name, json_t *value, const char *folder,
         return true;
     }
     if (!setting_names_file(setting, value)) {
-        return compiles(name, value, error);
+        const char *given = json_string_value(value);
+        return compiles(name, value, error) ||
+               (given && constraint_input_explain(setting, given, folder, error));
     }
 
     char *path = path_resolve(json_string_value(value) + 1, folder);

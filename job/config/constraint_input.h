@@ -10,8 +10,14 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "decoding/settings.h"
 
 /* Takes any key of a job, `sweep` too, and changes `value` in place. A relative path is taken from
  * `folder`, which may be NULL. Other keys and settings are left as they are. */
 bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
+                              struct error *error);
+
+/* For a value that was refused: if it is a file's name that lacks only the @, makes the error say
+ * so. Always false. */
+bool constraint_input_explain(const struct setting *setting, const char *text, const char *folder,
                               struct error *error);

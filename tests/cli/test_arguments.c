@@ -123,6 +123,13 @@ static void mistakes_are_bad_usage(void **state)
         {{"--top-p=2"}, "top_p"},
         {{"--seed=99999999999999999999"}, "seed"},
         {{"missing.cfg"}, "missing.cfg"},
+        {{"--ignore-eos", "false"}, "write --ignore-eos=false"},
+        {{"a.cfg", "--retry-failed", "true"}, "write --retry-failed=true"},
+        {{"Once upon a time"}, "this argument names a job file"},
+        {{"../configs/openings.jsonl"}, "prompts go after --prompts or --prompt"},
+        {{"../configs"}, "is a folder, not a job file"},
+        {{"--json-schema=../configs/extract.schema.json"}, "write @../configs/extract.schema.json"},
+        {{"--grammar=../configs/compare.txt"}, "write @../configs/compare.txt"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct error error;
@@ -167,6 +174,22 @@ static void flags_override_the_job_file(void **state)
     free(path);
 }
 
+static void a_mistake_within_a_job_file_is_all_that_is_said(void **state)
+{
+    static const char text[] = "model = \"a/b\";\nlimit = 0;";
+    struct error error;
+    char *path = memory_format("%s/job.conf", (const char *)*state);
+    test_require(file_replace(path, text, strlen(text), &error), &error);
+
+    struct arguments arguments = parse((words){path});
+    assert_null(job_flags_read(&arguments, &error));
+    assert_string_equal(error.message + strlen(path),
+                        ":2: limit: expected a whole number, 1 or more");
+
+    arguments_free(&arguments);
+    free(path);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +197,7 @@ int main(void)
         cmocka_unit_test(values_have_types),
         cmocka_unit_test(mistakes_are_bad_usage),
         cmocka_unit_test(flags_override_the_job_file),
+        cmocka_unit_test(a_mistake_within_a_job_file_is_all_that_is_said),
     };
     return cmocka_run_group_tests(tests, test_folder_setup, test_folder_teardown);
 }
