@@ -242,6 +242,15 @@ static void warn_of_unused_kwargs(struct prompt_reader *reader, const Sheaf__Row
     }
 }
 
+/* The first row shows what the file calls its prompts. A table's header is checked instead. */
+static void warn_of_missing_prompt(const struct prompt_reader *reader, const Sheaf__Row *row)
+{
+    if (row->index == 0 && reader->draft.lacks_only_input && row->meta_json && !is_table(reader)) {
+        warn(reader, row->line,
+             "the row has no \"prompt\"; to use other fields, give --prompt-field or --template");
+    }
+}
+
 static bool is_picked(const struct field_picker *picker, const char *name)
 {
     for (size_t i = 0; field_picker_name(picker, i); i++) {
@@ -370,6 +379,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_stray_override(reader);
     warn_of_other_model(reader);
     *row = row_draft_finish(&reader->draft);
+    warn_of_missing_prompt(reader, *row);
     warn_of_unused_kwargs(reader, *row);
     warn_of_unread_chat_fields(reader, *row);
     reader->row_count++;

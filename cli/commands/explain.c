@@ -184,7 +184,8 @@ static int run(const struct arguments *arguments)
     }
 
     struct job_spec *spec = job_flags_read(arguments, &error);
-    struct prompt_reader *reader = spec ? prompt_reader_open(spec, NULL, &error) : NULL;
+    struct prompt_listener listener = {.warn = terminal_warn};
+    struct prompt_reader *reader = spec ? prompt_reader_open(spec, &listener, &error) : NULL;
     const Sheaf__Row *row = reader ? find_row(reader, &question, &error) : NULL;
     bool ok = row && explain_row(spec, row, &question, &error);
 

@@ -268,7 +268,8 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
 
 void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size)
 {
-    if (!field_picker_makes_prompt(draft->picker)) {
+    bool job_names_fields = field_picker_name(draft->picker, 0) != NULL;
+    if (!job_names_fields) {
         buffer_append(&draft->prompt, text, size);
         draft->has_prompt = true;
         return;
@@ -323,6 +324,7 @@ static void check_input(struct row_draft *draft)
 {
     bool has_messages = draft->messages_json.size > 0;
     int count = draft->has_prompt + draft->has_token_ids + has_messages;
+    draft->lacks_only_input = count == 0 && draft->failure.code == ERROR_NONE;
     if (count == 1) {
         return;
     }

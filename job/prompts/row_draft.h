@@ -61,7 +61,8 @@ struct row_draft {
     bool has_system_among_meta;
     bool has_tools_among_meta;
 
-    struct error failure; /* the first; its code is ERROR_NONE while the row is good */
+    struct error failure;  /* the first; its code is ERROR_NONE while the row is good */
+    bool lacks_only_input; /* once finished: it has no prompt of any kind, and no other fault */
 
     Sheaf__Row row;
     Sheaf__Continuation row_continuation;

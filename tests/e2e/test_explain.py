@@ -186,3 +186,8 @@ def test_refusals(explain, flags, words):
     done = explain(*flags, rows=rows, status=2)
     assert words in done.stderr
     assert done.stdout == ""
+
+
+def test_a_setting_that_is_only_data_draws_the_warning_of_a_run(explain):
+    done = explain(rows=[{"prompt": "a", "temperature": 0}])
+    assert 'the field "temperature" is kept as data' in done.stderr

@@ -270,6 +270,44 @@ static void an_unusable_file_is_refused_whole(void **state)
     expect_unusable(*state, "is a folder");
 }
 
+static void a_first_row_without_a_prompt_draws_advice(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"text\": \"a\"}\n{\"text\": \"b\"}",
+         "a.jsonl:1: the row has no \"prompt\"; to use other fields, give --prompt-field or "
+         "--template\n"},
+        {"{\"prompt\": \"a\"}\n{\"text\": \"b\"}", ""},
+        {"{\"prompt\": 1, \"text\": \"a\"}\n{}", ""},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct source source;
+        open_text(&source, state, "a.jsonl", cases[i][0]);
+        next_row(&source);
+        assert_non_null(next_row(&source)->error);
+        assert_string_equal(buffer_string(&source.warnings), cases[i][1]);
+        close_source(&source);
+    }
+}
+
+static void an_id_field_that_a_text_file_lacks_is_refused(void **state)
+{
+    struct source source = {.spec = job_spec_create()};
+    char *path = scratch_write(state, "a.txt", "Hello", strlen("Hello"));
+    scratch_set_text(source.spec, "prompts", path);
+    scratch_set_text(source.spec, "id_field", "key");
+
+    struct error error;
+    source.reader = prompt_reader_open(source.spec, NULL, &error);
+    test_require(source.reader != NULL, &error);
+    const Sheaf__Row *row = next_row(&source);
+    assert_false(prompt_reader_next(source.reader, &row, &error));
+    assert_int_equal(error.code, ERROR_BAD_INPUT);
+    test_require_contains(error.message, "no row has the field \"key\"");
+
+    close_source(&source);
+    free(path);
+}
+
 /* Whatever is done to one line, the reader survives, and a row that it accepts has valid meta. */
 static void damaged_lines_never_spoil_their_neighbours(void **state)
 {
@@ -316,6 +354,8 @@ int main(void)
         cmocka_unit_test(a_field_named_like_a_setting_draws_one_warning),
         cmocka_unit_test(one_prompt_and_a_limit_end_the_rows),
         cmocka_unit_test(an_unusable_file_is_refused_whole),
+        cmocka_unit_test(a_first_row_without_a_prompt_draws_advice),
+        cmocka_unit_test(an_id_field_that_a_text_file_lacks_is_refused),
         cmocka_unit_test(damaged_lines_never_spoil_their_neighbours),
     };
     return cmocka_run_group_tests(tests, test_folder_setup, test_folder_teardown);
