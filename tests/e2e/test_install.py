@@ -136,6 +136,8 @@ def test_every_command_and_flag_is_completed(complete, helps):
         ("run --out r", "run --out runs/"),
         ("export r", "export runs/"),
         ("export runs --format cs", "export runs --format csv"),
+        ("run --backend o", "run --backend openblas"),
+        ("run --precision i", "run --precision int8"),
         ("run --isa p", "run --isa portable"),
         ("run --isa=p", "run --isa=portable"),
         ("run --isa=", "run --isa="),
@@ -148,3 +150,10 @@ def test_every_command_and_flag_is_completed(complete, helps):
 )
 def test_values_and_operands_are_completed(complete, typed, line):
     assert complete(f"sheaf {typed}{TAB}") == f"sheaf {line}"
+
+
+def test_the_workers_unit_keeps_hashes_where_it_may_write(prefix):
+    unit = (prefix / "share/sheaf/configs/sheaf-worker.service").read_text()
+    writable = re.search(r"^CacheDirectory=(.+)$", unit, re.MULTILINE)[1]
+    variables = dict(re.findall(r"^Environment=(\w+)=(.+)$", unit, re.MULTILINE))
+    assert f"{variables.get('XDG_CACHE_HOME')}/sheaf" == f"/var/cache/{writable}"
