@@ -9,11 +9,11 @@
 #include "cli/flags/config_flags.h"
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
+#include "cli/flags/run_flags.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/service/service.h"
 
 enum {
-    LEAST_LEASE_SECONDS = 2, /* heartbeats come once a second */
     DAY_SECONDS = 24 * 60 * 60,
     YEAR_SECONDS = 365 * DAY_SECONDS,
 };
@@ -44,11 +44,10 @@ struct server {
 static bool read_options(struct server *server, const struct arguments *arguments,
                          struct error *error)
 {
-    size_t lease = 0;
+    uint64_t lease_ms = 0;
     size_t slice = 0;
     size_t upload = DAY_SECONDS;
-    bool ok = arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, DAY_SECONDS, &lease,
-                               error) &&
+    bool ok = run_flags_read_lease(arguments, &lease_ms, error) &&
               arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
               arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
               model_root_flags_read(arguments, &server->roots, error);
@@ -56,7 +55,7 @@ static bool read_options(struct server *server, const struct arguments *argument
     server->options = (struct service_options){
         .state = &server->state,
         .roots = &server->roots,
-        .lease_ms = lease * 1000,
+        .lease_ms = lease_ms,
         .slice_ms = slice * 1000,
         .upload_seconds = upload,
     };

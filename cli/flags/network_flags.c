@@ -87,11 +87,6 @@ struct transport *network_connect(const struct network_flags *flags, peer_id id,
 struct transport *network_listen(const struct network_flags *flags, const char *private_endpoint,
                                  struct error *error)
 {
-    if (!flags->endpoint && !private_endpoint) {
-        error_set(error, ERROR_BAD_INPUT, "say where to listen: give --listen ENDPOINT");
-        return NULL;
-    }
-
     struct server_keys keys;
     bool has_keys = flags->endpoint && flags->keys_folder;
     if (has_keys && !keys_read_server(flags->keys_folder, &keys, error)) {

@@ -22,24 +22,31 @@ static const struct flag flags[] = {
 const struct flag_group run_flags = {
     .title = "Run flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
+bool run_flags_read_lease(const struct arguments *arguments, uint64_t *lease_ms,
+                          struct error *error)
+{
+    size_t seconds = WIRE_LEASE_MS / 1000;
+    bool ok = arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, MOST_LEASE_SECONDS,
+                               &seconds, error);
+    *lease_ms = seconds * 1000;
+    return ok;
+}
+
 bool run_flags_read(const struct arguments *arguments, struct cluster_options *out,
                     struct error *error)
 {
     static const char *const transports[] = {"zmq", "mpi"};
     size_t transport = 0;
-    size_t lease_seconds = WIRE_LEASE_MS / 1000;
     out->workers = 1;
     out->network = network_flags_to_listen(arguments);
 
     if (!arguments_number(arguments, "workers", 0, CREW_MOST_WORKERS, &out->workers, error) ||
-        !arguments_number(arguments, "lease-seconds", LEAST_LEASE_SECONDS, MOST_LEASE_SECONDS,
-                          &lease_seconds, error) ||
+        !run_flags_read_lease(arguments, &out->lease_ms, error) ||
         !arguments_choice(arguments, "transport", transports, ARRAY_LENGTH(transports), &transport,
                           error) ||
         !worker_flags_read(arguments, &out->engine, error)) {
         return false;
     }
-    out->lease_ms = lease_seconds * 1000;
     out->is_over_mpi = transport == 1;
 
     if (out->workers == 0 && !out->network.endpoint) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "cli/arguments.h"
 #include "cli/cluster/local_cluster.h"
@@ -13,3 +14,7 @@ extern const struct flag_group run_flags;
 /* Reads them, and the worker and listening flags; the other members of `out` stay as they are. */
 bool run_flags_read(const struct arguments *arguments, struct cluster_options *out,
                     struct error *error);
+
+/* Reads --lease-seconds alone, which `sheaf serve` has too. */
+bool run_flags_read_lease(const struct arguments *arguments, uint64_t *lease_ms,
+                          struct error *error);
