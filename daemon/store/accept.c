@@ -12,23 +12,6 @@ static bool is_text(const char *text)
     return text == NULL || utf8_is_valid(text, strlen(text));
 }
 
-static bool has_one_per_token(const Sheaf__Result *result, size_t count)
-{
-    return count == 0 || count == result->n_token_ids;
-}
-
-static bool logprobs_line_up(const Sheaf__Result *result)
-{
-    for (size_t i = 0; i < result->n_top_logprobs; i++) {
-        const Sheaf__Alternatives *top = result->top_logprobs[i];
-        if (top->n_texts != top->n_ids || top->n_logprobs != top->n_ids) {
-            return false;
-        }
-    }
-    return has_one_per_token(result, result->n_token_logprobs) &&
-           has_one_per_token(result, result->n_top_logprobs);
-}
-
 static bool ending_makes_sense(const Sheaf__Result *result)
 {
     if (!result->has_finish_reason) {
@@ -52,7 +35,7 @@ static const char *find_flaw(const struct item *item, uint32_t sample, const She
     if (!ending_makes_sense(result)) {
         return "has no proper finish reason";
     }
-    if (!logprobs_line_up(result)) {
+    if (!results_logprobs_line_up(result)) {
         return "has log-probabilities that do not match its tokens";
     }
     if ((result->error != NULL && !is_text(result->error->code)) ||
@@ -94,8 +77,7 @@ static enum store_verdict find_wanted(struct store *store, uint64_t number, bool
     if (range_set_contains(&store->answered, number) && !mends) {
         return STORE_DUPLICATE;
     }
-    return items_find(store->database, &store->cursor, number, out, error) ? STORE_ADDED
-                                                                           : STORE_FAILED;
+    return store_find_item(store, number, out, error) ? STORE_ADDED : STORE_FAILED;
 }
 
 static void stage(struct store *store, const struct item *item, Sheaf__Result result)

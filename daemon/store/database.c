@@ -50,8 +50,18 @@ struct database {
     size_t prepared_capacity;
 };
 
+bool database_fail_damaged(const struct database *database, struct error *error)
+{
+    return error_set(error, ERROR_DAMAGED, "%s is damaged", database->path);
+}
+
 static bool fail(const struct database *database, int status, struct error *error)
 {
+    /* Sheaf breaks no constraint unless the tables disagree with each other. */
+    if (status == SQLITE_CORRUPT || status == SQLITE_CONSTRAINT) {
+        return database_fail_damaged(database, error);
+    }
+
     int system_errno = sqlite3_system_errno(database->connection);
     if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && system_errno != 0) {
         return error_set(error, ERROR_SYSTEM, "%s: %s: %s", database->path, sqlite3_errstr(status),
@@ -149,6 +159,11 @@ void database_close(struct database *database)
     free(database);
 }
 
+const char *database_path(const struct database *database)
+{
+    return database->path;
+}
+
 bool database_was_blank(const struct database *database)
 {
     return database->was_blank;
@@ -237,6 +252,14 @@ bool query_require(struct query *query)
         query->status = SQLITE_CORRUPT;
     }
     return query->status == SQLITE_ROW;
+}
+
+bool query_expect(struct query *query, bool is_sound)
+{
+    if (!is_sound) {
+        query->status = SQLITE_CORRUPT;
+    }
+    return is_sound;
 }
 
 uint64_t query_number(const struct query *query, int column)

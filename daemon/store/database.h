@@ -37,6 +37,8 @@ struct database *database_open_scratch(struct error *error);
 /* Undoes any open transaction. Accepts NULL. */
 void database_close(struct database *database);
 
+const char *database_path(const struct database *database);
+
 /* Whether the file was without tables when it was opened. */
 bool database_was_blank(const struct database *database);
 
@@ -49,6 +51,9 @@ void database_undo(struct database *database);
 
 /* Runs statements that have no parameters. */
 bool database_run(struct database *database, const char *sql, struct error *error);
+
+/* Sets ERROR_DAMAGED, naming the file, and returns false. */
+bool database_fail_damaged(const struct database *database, struct error *error);
 
 /* One use of a statement: start it, bind its parameters in order, take its rows, and end it. After
  * a failure the other calls do nothing, and query_end reports it. */
@@ -77,6 +82,9 @@ void *query_message(struct query *query, int column, const ProtobufCMessageDescr
 
 /* Moves to a row that must be there. */
 bool query_require(struct query *query);
+
+/* Fails the query, as damaged, unless what it gave `is_sound`; returns that. */
+bool query_expect(struct query *query, bool is_sound);
 
 bool query_end(struct query *query, struct error *error);
 

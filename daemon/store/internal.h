@@ -17,6 +17,7 @@ struct store {
     char *folder;
     struct owner *owner;
     struct database *database;
+    bool is_damaged;
 
     /* As of the last commit. The first two are NULL until the store is sealed. */
     Sheaf__JobHeader *header;
@@ -31,6 +32,9 @@ struct store {
 
 /* Takes up what an intake has committed. */
 bool store_reload(struct store *store, struct error *error);
+
+/* As items_find, for an item that must exist. */
+bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error);
 
 /* Call it before committing anything that results.pb lacks. */
 bool store_remove_results_file(const struct store *store, struct error *error);

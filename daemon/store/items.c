@@ -25,15 +25,30 @@ bool items_put_row(struct database *database, const Sheaf__Row *row, struct erro
     return ok;
 }
 
+/* The hash of a row that a later release wrote may cover fields that this one does not know. */
+static bool is_intact(const Sheaf__Row *row, uint64_t index, struct hash hash)
+{
+    return row != NULL && row->index == index && row->id != NULL &&
+           (row->base.n_unknown_fields > 0 || hash_equal(row_hash(row), hash));
+}
+
 Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error)
 {
     Sheaf__Row *row = NULL;
-    struct query query = query_start(database, "SELECT record FROM rows WHERE row = ?");
+    struct query query = query_start(database, "SELECT hash, record FROM rows WHERE row = ?");
     query_bind_number(&query, index);
     if (query_require(&query)) {
-        row = query_message(&query, 0, &sheaf__row__descriptor);
+        struct hash hash = {0};
+        query_bytes(&query, 0, &hash, sizeof hash);
+        row = query_message(&query, 1, &sheaf__row__descriptor);
+        query_expect(&query, is_intact(row, index, hash));
     }
-    return query_end(&query, error) ? row : NULL;
+
+    if (!query_end(&query, error)) {
+        sheaf__row__free_unpacked(row, NULL);
+        return NULL;
+    }
+    return row;
 }
 
 bool items_get_row_summary(struct database *database, uint64_t index, struct row_summary *out,
@@ -154,7 +169,7 @@ bool items_find(struct database *database, struct item_cursor *cursor, uint64_t 
         offset -= run->item_count;
     }
 
-    error_set(error, ERROR_SYSTEM, "the store has no item %" PRIu64, number);
+    database_fail_damaged(database, error);
     return false;
 }
 

@@ -25,7 +25,8 @@ struct item_run {
 /* Stores the row, in place of any with its index. */
 bool items_put_row(struct database *database, const Sheaf__Row *row, struct error *error);
 
-/* Release it with sheaf__row__free_unpacked. */
+/* Checks the row against its hash, so that no work is done on a damaged prompt. Release it with
+ * sheaf__row__free_unpacked. */
 Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error);
 
 struct row_summary {

@@ -54,10 +54,39 @@ bool progress_is_complete(const struct progress *progress)
     return progress->totals.done == progress->totals.total;
 }
 
+bool progress_is_sound(const struct progress *progress)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < progress->finished.count; i++) {
+        struct range range = progress->finished.ranges[i];
+        if (range.begin < end || range.end <= range.begin) {
+            return false;
+        }
+        end = range.end;
+    }
+
+    bool has_work = range_set_size(&progress->finished) < progress->item_count;
+    return end <= progress->item_count && has_work != progress_is_complete(progress);
+}
+
 void progress_free(struct progress *progress)
 {
     range_set_free(&progress->finished);
     *progress = (struct progress){0};
+}
+
+/* Every field of a message is optional, so one that is damaged may still unpack. */
+static bool is_whole(const Sheaf__JobHeader *header)
+{
+    for (size_t i = 0; i < header->n_points; i++) {
+        if (header->points[i]->name == NULL) {
+            return false;
+        }
+    }
+
+    const Sheaf__Seal *seal = header->seal;
+    return seal != NULL && seal->job_id != NULL && seal->numerics != NULL && seal->n_models > 0 &&
+           seal->models[0]->name != NULL;
 }
 
 Sheaf__JobHeader *progress_load_header(struct database *database, struct error *error)
@@ -67,7 +96,8 @@ Sheaf__JobHeader *progress_load_header(struct database *database, struct error *
     if (query_require(&query)) {
         header = query_message(&query, 0, &sheaf__job_header__descriptor);
     }
-    if (query_end(&query, error) && job_check_format(header, error)) {
+    if (query_end(&query, error) && job_check_format(header, error) &&
+        (is_whole(header) || database_fail_damaged(database, error))) {
         return header;
     }
     sheaf__job_header__free_unpacked(header, NULL);

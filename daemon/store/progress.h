@@ -24,6 +24,10 @@ bool progress_load(struct database *database, struct progress *progress, struct 
 bool progress_save(struct database *database, const struct progress *progress, struct error *error);
 
 bool progress_is_complete(const struct progress *progress);
+
+/* Whether the finished items are in order and exist, and items remain just when results do. */
+bool progress_is_sound(const struct progress *progress);
+
 void progress_free(struct progress *progress);
 
 /* The header is stored without totals. Release it with sheaf__job_header__free_unpacked. */

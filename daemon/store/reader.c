@@ -1,5 +1,6 @@
 #include "daemon/store/reader.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -8,6 +9,7 @@
 #include "daemon/store/join.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/progress.h"
+#include "daemon/store/results.h"
 
 enum {
     BATCH_RESULTS = 1024,
@@ -24,6 +26,7 @@ struct reader {
     Sheaf__JobHeader *header;
     struct joiner *joiner;
     uint64_t last_arrival;
+    uint64_t given_count;
 
     /* The least key that the next batch may hold. */
     uint64_t index;
@@ -123,10 +126,11 @@ const Sheaf__JobHeader *reader_header(const struct reader *reader)
 
 static bool read_batch(struct reader *reader, struct error *error)
 {
-    struct query query = query_start(
-        reader->database, "SELECT record FROM results INDEXED BY results_in_order"
-                          " WHERE (row, point, sample) >= (?, ?, ?) AND arrival <= ? AND point < ?"
-                          " ORDER BY row, point, sample");
+    struct query query =
+        query_start(reader->database,
+                    "SELECT record, row, point, sample FROM results INDEXED BY results_in_order"
+                    " WHERE (row, point, sample) >= (?, ?, ?) AND arrival <= ? AND point < ?"
+                    " ORDER BY row, point, sample");
     query_bind_number(&query, reader->index);
     query_bind_number(&query, reader->point_id);
     query_bind_number(&query, reader->sample);
@@ -136,7 +140,7 @@ static bool read_batch(struct reader *reader, struct error *error)
     bool ok = true;
     size_t bytes = 0;
     while (ok && reader->batch_count < BATCH_RESULTS && bytes < BATCH_BYTES && query_next(&query)) {
-        Sheaf__Result *result = query_message(&query, 0, &sheaf__result__descriptor);
+        Sheaf__Result *result = results_read(&query, 0);
         if (result == NULL) {
             break;
         }
@@ -157,6 +161,17 @@ static bool read_batch(struct reader *reader, struct error *error)
     return query_end(&query, error) && ok;
 }
 
+/* A result that was replaced since the reader was opened is gone, and its successor is too new. */
+static bool check_all_given(const struct reader *reader, struct error *error)
+{
+    uint64_t done = reader->header->totals->done;
+    return reader->given_count == done ||
+           error_set(error, ERROR_DAMAGED,
+                     "%s gave %" PRIu64 " of its %" PRIu64 " results: it is damaged, unless failed "
+                     "ones were run again meanwhile",
+                     database_path(reader->database), reader->given_count, done);
+}
+
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error)
 {
     *result = NULL;
@@ -167,12 +182,15 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
         }
     }
 
-    if (reader->position < reader->batch_count) {
-        const struct entry *entry = &reader->batch[reader->position++];
-        reader->row = entry->row == NULL ? reader->row : entry->row;
-        reader->whole = joiner_join(reader->joiner, reader->row, entry->result);
-        *result = &reader->whole;
+    if (reader->batch_count == 0) {
+        return check_all_given(reader, error);
     }
+
+    const struct entry *entry = &reader->batch[reader->position++];
+    reader->row = entry->row == NULL ? reader->row : entry->row;
+    reader->whole = joiner_join(reader->joiner, reader->row, entry->result);
+    reader->given_count++;
+    *result = &reader->whole;
     return true;
 }
 
@@ -184,6 +202,7 @@ const Sheaf__Row *reader_row(const struct reader *reader)
 void reader_rewind(struct reader *reader)
 {
     clear_batch(reader);
+    reader->given_count = 0;
     reader->index = 0;
     reader->point_id = 0;
     reader->sample = 0;

@@ -19,7 +19,8 @@ void reader_close(struct reader *reader);
 /* With the totals of the results that the reader gives. */
 const Sheaf__JobHeader *reader_header(const struct reader *reader);
 
-/* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call. */
+/* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call.
+ * It fails at the end if results that the totals count were missing. */
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error);
 
 /* The row of that result, for as long. */

@@ -78,6 +78,37 @@ Sheaf__Result results_failure(uint64_t index, uint32_t point_id, uint32_t sample
     return result;
 }
 
+static bool has_one_per_token(const Sheaf__Result *result, size_t count)
+{
+    return count == 0 || count == result->n_token_ids;
+}
+
+bool results_logprobs_line_up(const Sheaf__Result *result)
+{
+    for (size_t i = 0; i < result->n_top_logprobs; i++) {
+        const Sheaf__Alternatives *top = result->top_logprobs[i];
+        if (top->n_texts != top->n_ids || top->n_logprobs != top->n_ids) {
+            return false;
+        }
+    }
+    return has_one_per_token(result, result->n_token_logprobs) &&
+           has_one_per_token(result, result->n_top_logprobs);
+}
+
+Sheaf__Result *results_read(struct query *query, int column)
+{
+    Sheaf__Result *result = query_message(query, column, &sheaf__result__descriptor);
+    bool is_sound = result != NULL && result->index == query_number(query, column + 1) &&
+                    result->point_id == query_number(query, column + 2) &&
+                    result->sample == query_number(query, column + 3) &&
+                    results_logprobs_line_up(result);
+    if (!query_expect(query, is_sound)) {
+        sheaf__result__free_unpacked(result, NULL);
+        return NULL;
+    }
+    return result;
+}
+
 /* Runs a DELETE that returns item, hash and record, and takes what it removes out of `progress`. */
 static bool discount(struct query *query, struct progress *progress, struct error *error)
 {
@@ -211,12 +242,13 @@ bool results_rehash_row(struct database *database, struct joiner *joiner, const 
     bool ok = true;
 
     struct query query =
-        query_start(database, "SELECT arrival, hash, record FROM results WHERE row = ?");
+        query_start(database, "SELECT arrival, hash, record, row, point, sample FROM results"
+                              " WHERE row = ?");
     query_bind_number(&query, row->index);
     while (ok && query_next(&query)) {
         struct hash before = {0};
         query_bytes(&query, 1, &before, sizeof before);
-        Sheaf__Result *bare = query_message(&query, 2, &sheaf__result__descriptor);
+        Sheaf__Result *bare = results_read(&query, 2);
         if (bare == NULL) {
             break;
         }

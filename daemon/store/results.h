@@ -40,6 +40,12 @@ void result_batch_free(struct result_batch *batch);
 Sheaf__Result results_failure(uint64_t index, uint32_t point_id, uint32_t sample,
                               Sheaf__Error *cause);
 
+/* Whether its lists of log-probabilities have the lengths that its tokens call for. */
+bool results_logprobs_line_up(const Sheaf__Result *result);
+
+/* As query_message, for the columns record, row, point and sample, which must agree. */
+Sheaf__Result *results_read(struct query *query, int column);
+
 /* Stores the batch, and marks its items finished. */
 bool results_store(struct database *database, const struct result_batch *batch,
                    struct progress *progress, struct error *error);

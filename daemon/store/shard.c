@@ -106,7 +106,7 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range,
 
     for (uint64_t number = range.begin; number < range.end; number++) {
         struct item item;
-        if (!items_find(store->database, &store->cursor, number, &item, error)) {
+        if (!store_find_item(store, number, &item, error)) {
             sheaf__shard__free_unpacked(builder.shard, NULL);
             return NULL;
         }

@@ -13,6 +13,7 @@
 #include "daemon/store/internal.h"
 #include "daemon/store/status.h"
 #include "proto/framing.h"
+#include "proto/wire.h"
 
 static bool remove_file(const struct store *store, const char *name, struct error *error)
 {
@@ -59,6 +60,9 @@ bool store_reload(struct store *store, struct error *error)
     if (store->header == NULL || !progress_load(store->database, &store->progress, error) ||
         !results_failed_items(store->database, &store->failed, error)) {
         return false;
+    }
+    if (!progress_is_sound(&store->progress)) {
+        return database_fail_damaged(store->database, error);
     }
     range_set_assign(&store->answered, &store->progress.finished);
 
@@ -186,6 +190,26 @@ size_t store_pending_bytes(const struct store *store)
     return result_batch_bytes(&store->pending);
 }
 
+/* Returns false. Unlike a full disk, damage does not pass, so there is no use in trying again. */
+static bool note_failure(struct store *store, const struct error *error)
+{
+    store->is_damaged |= error->code == ERROR_DAMAGED;
+    return false;
+}
+
+bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error)
+{
+    if (!items_find(store->database, &store->cursor, number, out, error)) {
+        return note_failure(store, error);
+    }
+    if (out->point_id >= store->header->n_points || out->sample_count == 0 ||
+        out->sample_count > WIRE_MAX_ITEM_SAMPLES) {
+        database_fail_damaged(store->database, error);
+        return note_failure(store, error);
+    }
+    return true;
+}
+
 bool store_remove_results_file(const struct store *store, struct error *error)
 {
     return remove_file(store, STORE_RESULTS_FILE, error);
@@ -199,6 +223,7 @@ static bool write_pending(struct store *store, struct progress *next, struct err
     return owner_check(store->owner, error) && store_remove_results_file(store, error) &&
            database_begin(database, error) && progress_load(database, next, error) &&
            results_store(database, &store->pending, next, error) &&
+           (progress_is_sound(next) || database_fail_damaged(database, error)) &&
            progress_save(database, next, error) && database_commit(database, error);
 }
 
@@ -217,6 +242,7 @@ bool store_commit(struct store *store, struct error *error)
         result_batch_free(&store->pending);
         write_snapshot(store, true);
     } else {
+        note_failure(store, error);
         progress_free(&next);
     }
 
@@ -287,14 +313,18 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!store_is_complete(store) || file_exists_in(store->folder, STORE_RESULTS_FILE)) {
         return true;
     }
+    if (!owner_check(store->owner, error)) {
+        return false;
+    }
 
     /* The name is fixed, so that the next attempt replaces what a crash left. */
     char *partial = memory_format("%s/" STORE_RESULTS_FILE ".partial", store->folder);
     char *path = memory_format("%s/" STORE_RESULTS_FILE, store->folder);
 
-    bool ok = owner_check(store->owner, error) && export_durably(store, partial, stop, error) &&
+    bool ok = export_durably(store, partial, stop, error) &&
               (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path));
     if (!ok) {
+        note_failure(store, error);
         unlink(partial);
     }
 
@@ -305,5 +335,5 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
 
 bool store_is_lost(const struct store *store)
 {
-    return owner_is_lost(store->owner);
+    return store->is_damaged || owner_is_lost(store->owner);
 }

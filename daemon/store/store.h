@@ -96,5 +96,5 @@ bool store_finish(struct store *store, struct error *error);
 /* As store_finish, but another thread can make it give up on results.pb, and fail, with `stop`. */
 bool store_finish_unless(struct store *store, const atomic_bool *stop, struct error *error);
 
-/* Whether the folder was removed or taken over, so that no commit can ever succeed. */
+/* Whether the job cannot go on, because its folder was removed, taken over or found damaged. */
 bool store_is_lost(const struct store *store);

@@ -1,6 +1,7 @@
 #include "tests/daemon/stored_job.h"
 
 #include <inttypes.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,11 @@ static Sheaf__JobHeader *make_header(const struct test_job *job)
     Sheaf__Seal seal = SHEAF__SEAL__INIT;
     seal.job_id = "job";
     seal.numerics = &numerics;
+
+    Sheaf__SealedModel model = SHEAF__SEALED_MODEL__INIT;
+    model.name = "model";
+    seal.n_models = 1;
+    seal.models = &(Sheaf__SealedModel *){&model};
 
     Sheaf__Point points[ARRAY_LENGTH(names)];
     Sheaf__Point *pointers[ARRAY_LENGTH(names)];
@@ -161,5 +167,15 @@ void stored_job_write_file(const char *folder, const char *name, const char *tex
     char *path = memory_format("%s/%s", folder, name);
     struct error error;
     test_require(file_replace(path, text, strlen(text), &error), &error);
+    free(path);
+}
+
+void stored_job_run_sql(const char *folder, const char *sql)
+{
+    char *path = memory_format("%s/job.db", folder);
+    sqlite3 *connection = NULL;
+    sqlite3_open(path, &connection);
+    assert_int_equal(sqlite3_exec(connection, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(connection);
     free(path);
 }

@@ -40,3 +40,6 @@ char *stored_job_export(const char *folder, const struct export_format *format);
 
 struct hash stored_job_file_hash(const char *folder, const char *name);
 void stored_job_write_file(const char *folder, const char *name, const char *text);
+
+/* Changes job.db behind the back of the store, which must be closed. */
+void stored_job_run_sql(const char *folder, const char *sql);

@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -102,14 +101,20 @@ static void an_owner_that_was_replaced_stops_writing(void **state)
     assert_true(file_exists_in(*state, "sheaf.owner"));
 }
 
-static void run_sql(const char *folder, const char *sql)
+static void an_owner_that_was_replaced_leaves_the_next_ones_results(void **state)
 {
-    char *path = memory_format("%s/job.db", folder);
-    sqlite3 *connection = NULL;
-    sqlite3_open(path, &connection);
-    assert_int_equal(sqlite3_exec(connection, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(connection);
-    free(path);
+    struct store *store = stored_job_open(*state, &job);
+    for (uint64_t item = 0; item < store_item_count(store); item++) {
+        stored_job_answer(store, item);
+    }
+    struct error error;
+    test_require(store_commit(store, &error), &error);
+
+    stored_job_write_file(*state, "sheaf.owner", other_host);
+    stored_job_write_file(*state, "results.pb.partial", "being written");
+    assert_false(store_finish(store, &error));
+    store_close(store);
+    assert_true(file_exists_in(*state, "results.pb.partial"));
 }
 
 static void other_peoples_files_are_left_alone(void **state)
@@ -118,7 +123,7 @@ static void other_peoples_files_are_left_alone(void **state)
     check_refused(*state, "holds a results.pb but no job");
     assert_false(file_exists_in(*state, "job.db"));
 
-    run_sql(*state, "CREATE TABLE accounts (name)");
+    stored_job_run_sql(*state, "CREATE TABLE accounts (name)");
     struct hash before = stored_job_file_hash(*state, "job.db");
     check_refused(*state, "is not a Sheaf job");
     assert_true(hash_equal(stored_job_file_hash(*state, "job.db"), before));
@@ -131,7 +136,7 @@ static void other_peoples_files_are_left_alone(void **state)
 static void a_newer_format_is_refused(void **state)
 {
     store_close(stored_job_open(*state, &job));
-    run_sql(*state, "PRAGMA user_version = 99");
+    stored_job_run_sql(*state, "PRAGMA user_version = 99");
     check_refused(*state, "format version 99");
 }
 
@@ -142,6 +147,7 @@ int main(void)
         FOLDER_TEST(a_killed_coordinator_keeps_its_commits_and_blocks_no_one),
         FOLDER_TEST(another_host_owns_the_folder_until_it_falls_silent),
         FOLDER_TEST(an_owner_that_was_replaced_stops_writing),
+        FOLDER_TEST(an_owner_that_was_replaced_leaves_the_next_ones_results),
         FOLDER_TEST(other_peoples_files_are_left_alone),
         FOLDER_TEST(a_newer_format_is_refused),
     };
