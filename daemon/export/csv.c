@@ -103,7 +103,9 @@ static bool put_members(struct sheet *sheet, const char *parent, enum section se
         buffer_append_byte(&sheet->text, '.');
         json_span_append_text(&sheet->text, member.name);
 
-        bool fits = put(sheet, sheet->text.data, section, member.value);
+        /* An option may hold NUL, and would then share a column with any that begins alike. */
+        bool has_nul = strlen(sheet->text.data) < sheet->text.size;
+        bool fits = !has_nul && put(sheet, sheet->text.data, section, member.value);
         all_fit = all_fit && fits;
         if (!fits && section == SECTION_DATA) {
             struct buffer *surplus = &sheet->surplus_data;

@@ -212,6 +212,33 @@ static void jsonl_has_every_field(void **state)
     free(text);
 }
 
+static void csv_keeps_options_that_differ_after_a_nul(void **state)
+{
+    Sheaf__ChoiceProb first = SHEAF__CHOICE_PROB__INIT;
+    first.has_text = first.has_probability = true;
+    first.text = (ProtobufCBinaryData){3, (uint8_t *)"a\0b"};
+    first.probability = 0.25;
+    Sheaf__ChoiceProb second = first;
+    second.text.data = (uint8_t *)"a\0c";
+    second.probability = 0.75;
+
+    Sheaf__Result result = SHEAF__RESULT__INIT;
+    result.has_finish_reason = true;
+    result.finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
+    result.n_choice_probs = 2;
+    result.choice_probs = (Sheaf__ChoiceProb *[]){&first, &second};
+
+    struct store *store = stored_job_open(*state, &two_rows);
+    struct error error;
+    assert_int_equal(store_add(store, 0, &(Sheaf__Result *){&result}, 1, &error), STORE_ADDED);
+    commit(store);
+    store_close(store);
+
+    char *text = stored_job_export(*state, &export_csv);
+    test_require_contains(text, "\"{\"\"a\\u0000b\"\":0.25,\"\"a\\u0000c\"\":0.75}\"");
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +248,7 @@ int main(void)
         FOLDER_TEST(a_full_disk_loses_nothing),
         FOLDER_TEST(a_paused_reader_does_not_hold_up_commits),
         FOLDER_TEST(jsonl_has_every_field),
+        FOLDER_TEST(csv_keeps_options_that_differ_after_a_nul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
