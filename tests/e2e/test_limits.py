@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 
@@ -65,6 +66,16 @@ def chain_of_rules(count):
     return "\n".join(["root ::= r0", *links, f'r{count} ::= "c"'])
 
 
+def chain_of_references(count):
+    links = {f"s{number}": {"$ref": f"#/$defs/s{number + 1}"} for number in range(count)}
+    return {"$ref": "#/$defs/s0", "$defs": {**links, f"s{count}": {}}}
+
+
+def states(text, limit):
+    """The limit's digits do not count within a longer number or a path."""
+    return re.search(rf"(?<![\w/-]){re.escape(limit)}(?![\d/])", text)
+
+
 def schema_of_many_unions():
     def union(level):
         return {"anyOf": [{"required": [f"{level}{name}"]} for name in "abcdefgh"]}
@@ -107,7 +118,12 @@ ROW_LIMITS = {
     ),
     "subschemas of a value": (
         lambda: setting(json_schema={"allOf": [{"minimum": number} for number in range(33)]}),
-        "32",
+        "more than 32",
+    ),
+    "chain of references": (lambda: setting(json_schema=chain_of_references(65)), "more than 64"),
+    "property's name": (
+        lambda: setting(json_schema={"properties": {"a" * 501: {}}, "additionalProperties": {}}),
+        "500 bytes",
     ),
     "least length": (
         lambda: setting(json_schema={"type": "string", "minLength": 10**6 + 1}),
@@ -128,7 +144,7 @@ def test_a_row_past_a_limit_fails_alone(sheaf, run, tmp_path, limit):
     run("--prompts", "rows.jsonl", "--max-tokens", 2, status=3)
 
     bad, good = sheaf.export(tmp_path / "out")
-    assert message in bad["error"]["message"]
+    assert states(bad["error"]["message"], message)
     assert good["error"] is None
 
 
@@ -174,9 +190,9 @@ def test_a_job_past_a_limit_is_refused(capped, run, tiny_model, tmp_path, limit)
     for name in {"job.cfg", "rows.jsonl", "rows.csv"}.intersection(arguments):
         (tmp_path / name).write_text(make_text())
 
-    assert message in run(*arguments, status=2).stderr
+    assert states(run(*arguments, status=2).stderr, message)
     checked = capped("check", "--model", tiny_model, *arguments, cwd=tmp_path, status=2)
-    assert message in checked.stderr
+    assert states(checked.stderr, message)
     assert not (tmp_path / "out" / "job.db").exists()
 
 

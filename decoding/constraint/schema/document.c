@@ -199,11 +199,17 @@ static bool check_acyclic(struct walk *walk, const json_t *schema, int depth)
     if (!json_is_object(schema) || json_is_true(state)) {
         return true;
     }
-    if (state != NULL || depth > SCHEMA_MAX_DEPTH) {
-        return error_set(walk->error, ERROR_BAD_SETTING, "at %.500s: \"$ref\" %s",
-                         json_string_value(look_up(walk->document->places, schema)),
-                         state != NULL ? "leads back here without entering an object or array"
-                                       : "chains too many schemas");
+
+    const char *place = json_string_value(look_up(walk->document->places, schema));
+    if (state != NULL) {
+        return error_set(walk->error, ERROR_BAD_SETTING,
+                         "at %.500s: \"$ref\" leads back here without entering an object or array",
+                         place);
+    }
+    if (depth > SCHEMA_MAX_DEPTH) {
+        return error_set(walk->error, ERROR_BAD_SETTING,
+                         "at %.500s: \"$ref\" chains more than %d schemas", place,
+                         SCHEMA_MAX_DEPTH);
     }
 
     record(walk->finished, schema, json_false());

@@ -73,7 +73,8 @@ static grammar_node extra_member(struct schema_translation *translation,
         sorted[count] = json_object_iter_key(at);
         if (strlen(sorted[count++]) > MAX_AVOIDED_NAME_BYTES) {
             schema_refuse(translation, inviting, "additionalProperties",
-                          "a declared name is too long to keep extra keys apart from it");
+                          "extra keys cannot be kept apart from a declared name of over %d bytes",
+                          MAX_AVOIDED_NAME_BYTES);
         }
     }
     qsort(sorted, count, sizeof *sorted, compare_names);

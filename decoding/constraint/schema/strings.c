@@ -55,7 +55,8 @@ static bool product_grow(struct product *product)
     if (product->nodes > MAX_PRODUCT_NODES) {
         schema_refuse(product->translation, product->schema, product->keyword,
                       "too large when combined with minLength or maxLength; its parts times the "
-                      "length may be at most 150000");
+                      "length may be at most %d",
+                      MAX_PRODUCT_NODES);
     }
     return schema_spend(product->translation, product->counts);
 }
@@ -231,7 +232,7 @@ static grammar_node contents(struct schema_translation *translation, const struc
     struct error fault;
     struct regex_node *tree = regex_parse(pattern, strlen(pattern), REGEX_SEARCH, &fault);
     if (tree == NULL) {
-        return schema_refuse(translation, product.schema, product.keyword, fault.message);
+        return schema_refuse(translation, product.schema, product.keyword, "%s", fault.message);
     }
 
     grammar_node node = within_lengths(&product, tree, lengths);

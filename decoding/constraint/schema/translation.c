@@ -1,6 +1,8 @@
 #include "decoding/constraint/schema/translation.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -26,12 +28,20 @@ bool schema_spend(struct schema_translation *translation, size_t steps)
 }
 
 grammar_node schema_refuse(struct schema_translation *translation, const json_t *schema,
-                           const char *keyword, const char *reason)
+                           const char *keyword, const char *format, ...)
 {
-    if (!translation->has_failed) {
-        schema_document_refuse(&translation->document, schema, keyword, reason, translation->error);
-        translation->has_failed = true;
+    if (translation->has_failed) {
+        return GRAMMAR_NOTHING;
     }
+
+    char reason[sizeof translation->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+
+    schema_document_refuse(&translation->document, schema, keyword, reason, translation->error);
+    translation->has_failed = true;
     return GRAMMAR_NOTHING;
 }
 
@@ -62,7 +72,8 @@ void schema_set_add(struct schema_translation *translation, struct schema_set *s
 
     const char *assertion = first_assertion(schema);
     if (assertion != NULL && set->count == SCHEMA_MAX_PARTS) {
-        schema_refuse(translation, schema, assertion, "too many schemas apply to one value");
+        schema_refuse(translation, schema, assertion, "more than %d schemas apply to one value",
+                      SCHEMA_MAX_PARTS);
     } else if (assertion != NULL) {
         set->parts[set->count++] = schema;
     }
@@ -176,7 +187,7 @@ struct schema_counts schema_set_counts(struct schema_translation *translation,
         least = fmax(least, json_number_value(json_object_get(set->parts[i], least_keyword)));
         if (least > GRAMMAR_MAX_COUNT) {
             schema_refuse(translation, set->parts[i], least_keyword,
-                          "the bound is too large; the limit is 1000000");
+                          "the bound is too large; the limit is %d", GRAMMAR_MAX_COUNT);
             return (struct schema_counts){0};
         }
 

@@ -49,9 +49,10 @@ struct schema_translation {
 /* Counts work, and fails past a limit. False after any failure. */
 bool schema_spend(struct schema_translation *translation, size_t steps);
 
-/* Fails, naming a keyword of `schema`. Returns GRAMMAR_NOTHING. */
+/* Fails, naming a keyword of `schema` and giving the reason. Returns GRAMMAR_NOTHING. */
 grammar_node schema_refuse(struct schema_translation *translation, const json_t *schema,
-                           const char *keyword, const char *reason);
+                           const char *keyword, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 
 /* Adds a subschema, with whatever its $ref and allOf bring. Accepts NULL. */
 void schema_set_add(struct schema_translation *translation, struct schema_set *set, json_t *schema);

@@ -157,11 +157,10 @@ static void isolate(struct schema_translation *translation, const struct open_un
         struct schema_set other = branch_at(translation, open, i);
         if (i != index && !are_disjoint(plain, branch, &other) &&
             !are_disjoint(tagged, branch, &other)) {
-            char *reason = memory_format("branches %zu and %zu may overlap; use anyOf, or give "
-                                         "each a property with its own const",
-                                         index, i);
-            schema_refuse(translation, open->schema, "oneOf", reason);
-            free(reason);
+            schema_refuse(translation, open->schema, "oneOf",
+                          "branches %zu and %zu may overlap; use anyOf, or give each a property "
+                          "with its own const",
+                          index, i);
         }
     }
 
