@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -122,6 +123,24 @@ bool file_make_folders(const char *path, struct error *error)
         }
     }
     return true;
+}
+
+bool file_check_writable_folder(const char *path, struct error *error)
+{
+    char *copy = memory_copy_string(path);
+    char *nearest = copy;
+    while (!file_exists(nearest) && strcmp(nearest, ".") != 0) {
+        nearest = dirname(nearest);
+    }
+
+    bool ok = false;
+    if (!file_is_folder(nearest)) {
+        error_set(error, ERROR_BAD_INPUT, "%s is a file, not a folder", nearest);
+    } else {
+        ok = access(nearest, W_OK | X_OK) == 0 || error_set_errno(error, "writing in %s", nearest);
+    }
+    free(copy);
+    return ok;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

@@ -25,5 +25,8 @@ bool file_replace(const char *path, const void *bytes, size_t size, struct error
 /* Makes the folder and any missing parents. */
 bool file_make_folders(const char *path, struct error *error);
 
+/* Fails if the folder could not be made, or takes no new files. It changes nothing. */
+bool file_check_writable_folder(const char *path, struct error *error);
+
 /* Removes a file, or a folder with all that it holds, without following links. */
 bool file_remove_tree(const char *path, struct error *error);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/command.h"
@@ -104,7 +105,7 @@ static void print_forecast(const json_t *forecast)
     print_failures(forecast);
 }
 
-/* Only a warning, as the job may be meant for other machines. */
+/* These are only warnings, as the job may be meant for other machines. */
 static void warn_of_memory(const json_t *forecast, const struct cluster_options *cluster)
 {
     struct host_limits share = worker_flags_budget();
@@ -113,6 +114,14 @@ static void warn_of_memory(const json_t *forecast, const struct cluster_options 
     if (number_of(forecast, "least_memory_bytes") > (double)memory_bytes) {
         terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
                      memory_bytes / MEGABYTE, megabytes_of(forecast, "least_memory_bytes"));
+    }
+}
+
+static void warn_of_folder(const char *out)
+{
+    struct error error;
+    if (out && !file_check_writable_folder(out, &error)) {
+        terminal_say("warning: --out cannot be written here: %s", error.message);
     }
 }
 
@@ -131,12 +140,15 @@ static int run(const struct arguments *arguments)
     };
     struct job_spec *spec = job_flags_read(arguments, &error);
     json_t *forecast = spec ? forecast_make(spec, &options, &error) : NULL;
-    job_spec_free(spec);
     if (!forecast) {
+        job_spec_free(spec);
         return command_fail(&error);
     }
 
+    warn_of_folder(spec->out);
     warn_of_memory(forecast, &cluster);
+    job_spec_free(spec);
+
     if (arguments_switch(arguments, "json")) {
         char *text = json_to_text(forecast);
         puts(text);

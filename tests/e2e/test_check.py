@@ -112,6 +112,16 @@ def test_the_command_line_of_a_run_can_be_checked(sheaf, tiny_model):
     assert "needs --listen" in sheaf("check", *job, "--workers=0", status=2).stderr
 
 
+def test_a_folder_that_cannot_be_made_draws_a_warning(sheaf, tmp_path, tiny_model):
+    job = ["check", "--model", tiny_model, "--prompt", "One", "--out"]
+    (tmp_path / "notes").write_text("")
+    blocked = sheaf(*job, "notes/runs/first", cwd=tmp_path)
+    assert "cannot be written here: notes is a file" in blocked.stderr
+
+    assert "warning" not in sheaf(*job, "runs/first/", cwd=tmp_path).stderr
+    assert not (tmp_path / "runs").exists()
+
+
 def test_only_the_first_failures_are_listed(sheaf, tiny_model):
     rows = '{"id": 1, "prompt": "Again"}\n' * 50
     done = sheaf("check", "--model", tiny_model, "--prompts", "-", input=rows, status=3)
