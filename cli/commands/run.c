@@ -21,6 +21,7 @@
 #include "cli/flags/worker_flags.h"
 #include "daemon/export/export.h"
 #include "daemon/intake.h"
+#include "daemon/service/state.h"
 #include "job/prompts.h"
 
 struct run {
@@ -103,7 +104,8 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
     if (run->cluster.signal_fd < 0 || !scratch_open(&run->scratch, error)) {
         return false;
     }
-    run->store = store_open(run->spec->out ? run->spec->out : run->scratch.job_folder, error);
+    const char *folder = run->spec->out ? run->spec->out : run->scratch.job_folder;
+    run->store = state_check_outside(folder, error) ? store_open(folder, error) : NULL;
     if (!run->store) {
         return false;
     }

@@ -97,6 +97,25 @@ void state_close(struct state *state)
     *state = (struct state){0};
 }
 
+bool state_check_outside(const char *job_folder, struct error *error)
+{
+    char *entry = memory_format("%s/" ENTRY_FILE, job_folder);
+    char *folder = memory_format("%s/../..", job_folder);
+    char *mark = memory_format("%s/" MARK_FILE, folder);
+    bool is_served = file_exists(entry) && file_exists(mark) && owner_is_present(folder);
+    free(mark);
+    free(folder);
+    free(entry);
+
+    if (is_served) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s belongs to a running daemon; `sheaf fetch` copies it to a folder of "
+                         "your own",
+                         job_folder);
+    }
+    return true;
+}
+
 char *state_job_folder(const struct state *state, struct hash id)
 {
     return memory_format("%s/%s", state->jobs, hash_format(id).digits);

@@ -43,6 +43,10 @@ struct state {
 bool state_open(struct state *state, const char *folder, struct error *error);
 void state_close(struct state *state);
 
+/* Fails for a job folder in the state folder of a live daemon. The daemon opens a job only to serve
+ * it, so the job's own owner file would let a second writer in. */
+bool state_check_outside(const char *job_folder, struct error *error);
+
 /* To free(). Ids are numbers here, so that no text from a client becomes a path. */
 char *state_job_folder(const struct state *state, struct hash id);
 

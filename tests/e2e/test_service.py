@@ -238,6 +238,24 @@ def test_the_state_folder_is_guarded_and_tidied(sheaf, cluster, small_job, tmp_p
     assert precious.exists()
 
 
+def test_a_running_daemons_job_is_not_grown_under_it(sheaf, cluster, small_job, tmp_path):
+    daemon = cluster.serve()
+    daemon.worker()
+    job_id = daemon.submit(*small_job)
+    daemon.wait(job_id)
+    link = tmp_path / "link"
+    link.symlink_to(daemon.state / "jobs" / job_id)
+    before = sheaf.export(link)
+
+    grow = ["run", *small_job, "--n", 2, "--out", link]
+    assert "belongs to a running daemon" in sheaf(*grow, status=2).stderr
+    assert sheaf.export(link) == before
+
+    daemon.kill()
+    sheaf(*grow)
+    assert len(sheaf.export(link)) == 2 * len(before)
+
+
 def test_a_config_file_gives_flags(sheaf, cluster, small_job, tiny_model, tmp_path):
     config = tmp_path / "serve.cfg"
     lines = ['state = "state";', 'listen = "nowhere";', f'model_root = [".", "{tiny_model}"];']
