@@ -272,22 +272,13 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
     return ok;
 }
 
-static struct hash header_hash(const Sheaf__JobHeader *header)
-{
-    struct buffer packed = {0};
-    framing_append(&packed, &header->base);
-    struct hash hash = hash_bytes(packed.data, packed.size);
-    buffer_free(&packed);
-    return hash;
-}
-
 /* Whether results.pb, if there is one, would come out the same. */
 static bool keeps_results(const struct intake *intake)
 {
     const struct store *store = intake->store;
     return store->header != NULL && progress_is_complete(&intake->progress) &&
            hash_equal(intake->progress.totals.digest, store->progress.totals.digest) &&
-           hash_equal(header_hash(intake->header), header_hash(store->header));
+           hash_equal(progress_hash_header(intake->header), progress_hash_header(store->header));
 }
 
 bool intake_seal(struct intake *intake, struct error *error)

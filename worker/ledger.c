@@ -29,6 +29,7 @@ struct kept_batch {
 
 struct ledger {
     char *job_id;
+    uint64_t edition;
     uint64_t resend_ms;
 
     struct held_lease *leases;
@@ -61,7 +62,7 @@ struct ledger *ledger_create(void)
     return memory_allocate(1, sizeof(struct ledger));
 }
 
-void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t resend_ms)
+void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t edition, uint64_t resend_ms)
 {
     for (size_t i = 0; i < ledger->lease_count; i++) {
         range_set_free(&ledger->leases[i].unfinished);
@@ -76,6 +77,7 @@ void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t resend_ms)
 
     free(ledger->job_id);
     ledger->job_id = job_id ? memory_copy_string(job_id) : NULL;
+    ledger->edition = edition;
     ledger->resend_ms = resend_ms;
 }
 
@@ -85,7 +87,7 @@ void ledger_destroy(struct ledger *ledger)
         return;
     }
 
-    ledger_reset(ledger, NULL, 0);
+    ledger_reset(ledger, NULL, 0, 0);
     free(ledger->leases);
     free(ledger->batches);
     free(ledger);
@@ -269,6 +271,8 @@ static bool send_with_flow(struct ledger *ledger, struct transport *transport,
     flow.has_wanted_bytes = true;
     flow.wanted_bytes = ledger->wanted_bytes;
     envelope.flow = &flow;
+    envelope.has_edition = ledger->edition != 0;
+    envelope.edition = ledger->edition;
 
     if (!wire_send(transport, PEER_COORDINATOR, &envelope)) {
         return false;

@@ -19,9 +19,9 @@ struct ledger *ledger_create(void);
 /* Accepts NULL. */
 void ledger_destroy(struct ledger *ledger);
 
-/* Drops all leases and batches, and turns to another job, or to none for NULL. A batch is sent
- * again when it has gone unacknowledged for `resend_ms`. */
-void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t resend_ms);
+/* Drops all leases and batches, and turns to another job, or to none for NULL. `edition` is that of
+ * its Load, or 0. A batch is sent again when it has gone unacknowledged for `resend_ms`. */
+void ledger_reset(struct ledger *ledger, const char *job_id, uint64_t edition, uint64_t resend_ms);
 
 /* A lease that is to run alone voids the unfinished items of all others. While it runs, only
  * another such lease is taken: false for any other, which the coordinator will find missing. */

@@ -78,7 +78,7 @@ static bool take_job(struct link *self, Sheaf__Envelope *load, struct error *err
     uint64_t lease_ms = load->load->lease_ms > 0 ? load->load->lease_ms : WIRE_LEASE_MS;
     self->lease_ms = size_min(size_max(lease_ms, SHORTEST_LEASE_MS), UINT32_MAX);
     self->heartbeat_due_ms = 0;
-    ledger_reset(self->ledger, load->job_id, self->lease_ms * 2 / 3);
+    ledger_reset(self->ledger, load->job_id, load->edition, self->lease_ms * 2 / 3);
 
     struct runner_options options = {
         .engine = self->options->engine,
@@ -112,7 +112,7 @@ static void drain(struct link *self)
 static void drop_job(struct link *self)
 {
     runner_destroy(self->runner);
-    ledger_reset(self->ledger, NULL, 0);
+    ledger_reset(self->ledger, NULL, 0, 0);
     self->runner = NULL;
     self->status = (struct runner_status){0};
     self->is_leaving = false;

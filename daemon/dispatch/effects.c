@@ -17,6 +17,8 @@ static void send_load(const struct session *session, peer_id worker)
     load.lease_ms = session->dispatcher->options.lease_ms;
 
     Sheaf__Envelope envelope = wire_envelope(session->id, SHEAF__ENVELOPE__BODY_LOAD);
+    envelope.has_edition = true;
+    envelope.edition = session->edition;
     envelope.load = &load;
     wire_send(session->dispatcher->transport, worker, &envelope);
 }

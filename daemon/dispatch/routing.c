@@ -96,7 +96,10 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
 static struct session *find_open_job(const struct dispatcher *self, const Sheaf__Envelope *envelope)
 {
     struct session *session = envelope->job_id ? dispatcher_session(self, envelope->job_id) : NULL;
-    return session && session_is_open(session) ? session : NULL;
+    if (!session || !session_is_open(session)) {
+        return NULL;
+    }
+    return !envelope->has_edition || envelope->edition == session->edition ? session : NULL;
 }
 
 /* Only a listed worker has an account, so that each account is closed one day. The workers of a

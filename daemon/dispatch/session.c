@@ -39,6 +39,7 @@ struct session *session_start(struct dispatcher *dispatcher, struct store *store
     self->options = *options;
     self->header = framing_copy(&store_header(store)->base);
     self->id = self->header->seal->job_id;
+    self->edition = store_edition(store);
     self->totals = store_totals(store);
     self->polled_ms = self->now_ms = dispatcher->now_ms;
     self->outbox = outbox_create(dispatcher->transport, self->id);

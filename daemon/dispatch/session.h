@@ -11,6 +11,7 @@ struct session {
     struct job_options options;
     Sheaf__JobHeader *header;
     const char *id;
+    uint64_t edition;
 
     /* NULL once it has ended. */
     struct coordinator *coordinator;

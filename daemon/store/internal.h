@@ -22,6 +22,7 @@ struct store {
     /* As of the last commit. The first two are NULL until the store is sealed. */
     Sheaf__JobHeader *header;
     struct joiner *joiner;
+    uint64_t edition;
     struct progress progress;
 
     struct result_batch pending;

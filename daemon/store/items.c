@@ -112,6 +112,26 @@ bool items_retire(struct database *database, uint64_t index, struct progress *pr
     return query_end(&query, error);
 }
 
+bool items_hash_numbering(struct database *database, struct hash *hash, struct error *error)
+{
+    struct query query = query_start(database, "SELECT runs FROM layouts ORDER BY layout");
+    while (query_next(&query)) {
+        const void *runs = sqlite3_column_blob(query.statement, 0);
+        *hash = hash_chain(*hash, runs, (size_t)sqlite3_column_bytes(query.statement, 0));
+    }
+    if (!query_end(&query, error)) {
+        return false;
+    }
+
+    query = query_start(database, "SELECT first_item, row, layout FROM spans ORDER BY first_item");
+    while (query_next(&query)) {
+        uint64_t span[] = {query_number(&query, 0), query_number(&query, 1),
+                           query_number(&query, 2)};
+        *hash = hash_chain(*hash, span, sizeof span);
+    }
+    return query_end(&query, error);
+}
+
 static bool load_span(struct database *database, struct item_cursor *cursor, uint64_t number,
                       struct error *error)
 {

@@ -54,6 +54,9 @@ bool items_append(struct database *database, uint64_t index, struct item_layout 
 bool items_retire(struct database *database, uint64_t index, struct progress *progress,
                   struct error *error);
 
+/* Extends `*hash` with what each item number stands for. */
+bool items_hash_numbering(struct database *database, struct hash *hash, struct error *error);
+
 /* What an item number stands for. `row` lasts until the cursor's next use. */
 struct item {
     uint64_t number;

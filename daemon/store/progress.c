@@ -119,6 +119,15 @@ bool progress_save_header(struct database *database, const Sheaf__JobHeader *hea
     return ok;
 }
 
+struct hash progress_hash_header(const Sheaf__JobHeader *header)
+{
+    struct buffer packed = {0};
+    framing_append(&packed, &header->base);
+    struct hash hash = hash_bytes(packed.data, packed.size);
+    buffer_free(&packed);
+    return hash;
+}
+
 void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *header)
 {
     const struct totals *totals = &progress->totals;

@@ -35,5 +35,7 @@ Sheaf__JobHeader *progress_load_header(struct database *database, struct error *
 bool progress_save_header(struct database *database, const Sheaf__JobHeader *header,
                           struct error *error);
 
+struct hash progress_hash_header(const Sheaf__JobHeader *header);
+
 /* Gives the totals to a header that is released as above. */
 void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *header);

@@ -49,6 +49,14 @@ static void forget_job(struct store *store)
     item_cursor_clear(&store->cursor);
 }
 
+static bool find_edition(struct store *store, struct error *error)
+{
+    struct hash hash = progress_hash_header(store->header);
+    bool ok = items_hash_numbering(store->database, &hash, error);
+    store->edition = hash.low;
+    return ok;
+}
+
 bool store_reload(struct store *store, struct error *error)
 {
     forget_job(store);
@@ -58,7 +66,8 @@ bool store_reload(struct store *store, struct error *error)
 
     store->header = progress_load_header(store->database, error);
     if (store->header == NULL || !progress_load(store->database, &store->progress, error) ||
-        !results_failed_items(store->database, &store->failed, error)) {
+        !results_failed_items(store->database, &store->failed, error) ||
+        !find_edition(store, error)) {
         return false;
     }
     if (!progress_is_sound(&store->progress)) {
@@ -163,6 +172,11 @@ void store_close(struct store *store)
 const Sheaf__JobHeader *store_header(const struct store *store)
 {
     return store->header;
+}
+
+uint64_t store_edition(const struct store *store)
+{
+    return store->edition;
 }
 
 uint64_t store_item_count(const struct store *store)

@@ -39,6 +39,10 @@ void store_close(struct store *store);
  * until the next intake. Everything below needs a sealed store. */
 const Sheaf__JobHeader *store_header(const struct store *store);
 
+/* A hash of the header and of what each item number stands for. Work that was begun under one
+ * edition of a job means nothing under another. */
+uint64_t store_edition(const struct store *store);
+
 /* These four describe the last commit. Items are numbered [0, store_item_count); those outside
  * store_finished are the work that remains. Bad rows fail at intake, and have no items. */
 uint64_t store_item_count(const struct store *store);
@@ -46,7 +50,7 @@ const struct range_set *store_finished(const struct store *store);
 struct totals store_totals(const struct store *store);
 bool store_is_complete(const struct store *store);
 
-/* The items that the last intake gave its last row; none if there are none, or on any failure. */
+/* The items of the row that is last in the order of work; none on any failure. */
 struct range store_last_row_items(struct store *store);
 
 /* 0 is no limit. A shard holds at least one item, whatever the limits. */

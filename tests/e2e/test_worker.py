@@ -59,6 +59,30 @@ def test_a_worker_that_came_first_does_the_job_and_is_told_when_it_is_over(
         finish(worker)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (["--sweep", "temperature=0.5"], ["--sweep", "temperature=0.5,0.9"]),
+        (["--num-beams", 3], ["--num-beams", 3, "--n", 2]),
+    ],
+)
+def test_a_worker_that_outlives_a_run_follows_the_jobs_growth(
+    sheaf, tiny_model, endpoint, worker_command, tmp_path, before, after
+):
+    prompts = write_rows(tmp_path / "rows.jsonl", [{"prompt": f"Row {i}"} for i in range(ITEMS)])
+    job = ["run", "--model", tiny_model, "--prompts", prompts, "--max-tokens", 30]
+    listen = ["--workers", 0, "--listen", endpoint, "--out", tmp_path / "out"]
+
+    with running(worker_command) as worker:
+        with running(sheaf.command(*job, *before, *listen)) as run:
+            (child,) = wait_for(lambda: children_of(worker.pid))
+            hold_midway(sheaf, tmp_path / "out", ITEMS, [child])
+            run.kill()
+        os.kill(child, signal.SIGCONT)
+        grown = sheaf(*job, *after, *listen)
+    assert digest_of(grown.stderr) == digest_of(sheaf(*job, *after).stderr)
+
+
 def test_several_workers_divide_the_cores_and_drain_with_no_coordinator(sheaf, endpoint):
     cores = set(sorted(os.sched_getaffinity(0))[:2])
     command = sheaf.command("worker", "--connect", endpoint, "--workers", 2)

@@ -96,7 +96,7 @@ void worker_receive(struct worker *worker, const struct message *message)
         ledger_add_credit(worker->ledger, message->allowed_bytes);
     } else if (effect->kind == EFFECT_LOAD && worker->phase == WORKER_IDLE) {
         worker->phase = WORKER_LOADING;
-        ledger_reset(worker->ledger, "job", LEASE_MS * 2 / 3);
+        ledger_reset(worker->ledger, "job", 0, LEASE_MS * 2 / 3);
     } else if (effect->kind == EFFECT_GRANT) {
         take_grant(worker, effect);
     } else if (effect->kind == EFFECT_WITHDRAW) {

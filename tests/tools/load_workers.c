@@ -103,7 +103,7 @@ static void turn_to(struct pretender *self, const char *job_id)
 {
     free(self->job_id);
     self->job_id = job_id ? memory_copy_string(job_id) : NULL;
-    ledger_reset(self->ledger, job_id, RESEND_MS);
+    ledger_reset(self->ledger, job_id, 0, RESEND_MS);
     self->heartbeat_due_ms = 0;
 }
 

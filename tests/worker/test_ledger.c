@@ -43,7 +43,7 @@ static int setup(void **state)
     struct bench *bench = test_calloc(1, sizeof *bench);
     bench->transport.kind = &keeper_kind;
     bench->ledger = ledger_create();
-    ledger_reset(bench->ledger, "job", RESEND_MS);
+    ledger_reset(bench->ledger, "job", 0, RESEND_MS);
     *state = bench;
     return 0;
 }
@@ -166,7 +166,7 @@ static void a_late_acknowledgement_does_not_reach_into_a_job_loaded_again(void *
     finish(bench, 0);
     uint64_t earlier = bench->last->batch->number;
 
-    ledger_reset(bench->ledger, "job", RESEND_MS);
+    ledger_reset(bench->ledger, "job", 0, RESEND_MS);
     finish(bench, 1);
     acknowledge(bench, earlier);
     assert_false(ledger_is_settled(bench->ledger));
