@@ -16,7 +16,7 @@
 #include "worker/engine/profile.h"
 
 enum {
-    /* Leaves room in a message for the rest of a batch. */
+    /* Leaves room in a message for provenance, and for the rest of a batch. */
     OUTCOME_LIMIT_BYTES = TRANSPORT_INBOUND_BYTES - (1 << 20)
 };
 
@@ -134,15 +134,27 @@ static void pack_outcome(const struct runner *self, const struct engine_outcome 
     free(copies);
 }
 
+/* Provenance is left out, so that whether an item fails does not depend on how it was run. */
+static bool is_too_large(const struct engine_outcome *outcome)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        Sheaf__Result result = outcome->results[i];
+        result.provenance = NULL;
+        bytes += sheaf__result__get_packed_size(&result);
+    }
+    return bytes > OUTCOME_LIMIT_BYTES;
+}
+
 /* Results that no message can carry would otherwise hold up the worker's others for ever. */
 static void pack_as_too_large(const struct runner *self, const struct engine_outcome *outcome,
                               struct buffer *out)
 {
     Sheaf__Error cause = SHEAF__ERROR__INIT;
     cause.code = (char *)error_code_name(ERROR_BAD_SETTING);
-    cause.message = memory_format("the results take %zu bytes, and at most %d can be sent; lower "
+    cause.message = memory_format("the results take too many bytes: at most %d can be sent; lower "
                                   "logprobs or max_tokens",
-                                  out->size, OUTCOME_LIMIT_BYTES);
+                                  OUTCOME_LIMIT_BYTES);
 
     buffer_free(out);
     pack_outcome(self, outcome, &cause, out);
@@ -166,7 +178,7 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
 
     struct finished_item item = {.item = outcome->tag};
     pack_outcome(self, outcome, NULL, &item.outcome);
-    if (item.outcome.size > OUTCOME_LIMIT_BYTES) {
+    if (item.outcome.size > OUTCOME_LIMIT_BYTES && is_too_large(outcome)) {
         pack_as_too_large(self, outcome, &item.outcome);
     }
 
