@@ -20,7 +20,7 @@ enum sharing {
     SHARING_READS = 1 << 3, /* rows with common blocks are put side by side, to attend together */
 };
 
-/* None of these changes a result. */
+/* None of these changes a result, though they decide which items fit in memory. */
 struct engine_options {
     size_t threads;
     size_t max_batch;    /* sequences running at once; 0 for the default */
@@ -35,6 +35,7 @@ struct engine_options {
 struct explanation;
 struct job_models;
 struct profile;
+struct range_set;
 
 /* One unit of work: samples [first_sample, first_sample + sample_count) of a row under a point.
  * The count is 1, except for a search that gives several results at once. */
@@ -57,7 +58,7 @@ struct engine_outcome {
     size_t result_count;
 
     /* Above 0 when the item does not fit in this engine's memory even alone: the `memory_bytes`
-     * that it needs. The results then hold an out_of_memory error that says so. */
+     * that it needs. The results then hold an out_of_memory error. */
     size_t needed_bytes;
 };
 
@@ -84,8 +85,8 @@ void engine_submit(struct engine *engine, const struct engine_item *item);
 /* Drops an unfinished item without reporting it; does nothing for an unknown tag. */
 void engine_cancel(struct engine *engine, uint64_t tag);
 
-/* Whether an unfinished item has had any forward pass. */
-bool engine_has_started(const struct engine *engine, uint64_t tag);
+/* Likewise drops every item that has never run, and adds its tag to `tags`. */
+void engine_cancel_unstarted(struct engine *engine, struct range_set *tags);
 
 /* How many items are queued or running. */
 size_t engine_item_count(const struct engine *engine);

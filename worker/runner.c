@@ -238,14 +238,12 @@ static void obey(struct runner *self, const Sheaf__Envelope *order)
 static void hand_back_unstarted(struct runner *self)
 {
     struct range_set items = {0};
-    range_set_assign(&items, &self->running);
+    engine_cancel_unstarted(self->engine, &items);
 
     for (size_t i = 0; i < items.count; i++) {
+        range_set_remove(&self->running, items.ranges[i]);
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
-            if (!engine_has_started(self->engine, item)) {
-                cancel(self, item);
-                add_finished(self, (struct finished_item){.item = item}, 0);
-            }
+            add_finished(self, (struct finished_item){.item = item}, 0);
         }
     }
     range_set_free(&items);

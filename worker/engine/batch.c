@@ -10,6 +10,7 @@
 struct served_lane {
     struct hash tokens;
     const struct cached_lane *cached;
+    const struct served_lane *next_in_bucket;
 };
 
 struct batch {
@@ -24,6 +25,7 @@ struct batch {
     size_t span_count;
     struct served_lane *served; /* [max_outputs] */
     size_t served_count;
+    const struct served_lane **buckets; /* [max_outputs], to find those by their tokens */
 
     struct layout layout;
 };
@@ -37,6 +39,7 @@ struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs, uns
     batch->unshared = unshared;
     batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
     batch->served = memory_allocate(max_outputs, sizeof *batch->served);
+    batch->buckets = memory_allocate(max_outputs, sizeof(struct served_lane *));
     layout_init(&batch->layout, max_rows, max_outputs);
     return batch;
 }
@@ -48,13 +51,22 @@ void batch_destroy(struct batch *batch)
     }
 
     layout_free(&batch->layout);
+    free(batch->buckets);
     free(batch->served);
     free(batch->spans);
     free(batch);
 }
 
+static const struct served_lane **bucket_of(const struct batch *batch, struct hash tokens)
+{
+    return &batch->buckets[tokens.low % batch->max_outputs];
+}
+
 void batch_clear(struct batch *batch)
 {
+    for (size_t i = 0; i < batch->served_count; i++) {
+        *bucket_of(batch, batch->served[i].tokens) = NULL;
+    }
     batch->row_count = 0;
     batch->output_count = 0;
     batch->span_count = 0;
@@ -96,9 +108,10 @@ static size_t first_wanted(const struct cached_lane *cached)
 static const struct cached_lane *find_twin(const struct batch *batch, struct cached_lane *cached)
 {
     struct hash tokens = cached_lane_hash(cached);
-    for (size_t i = 0; i < batch->served_count; i++) {
-        const struct cached_lane *other = batch->served[i].cached;
-        if (hash_equal(batch->served[i].tokens, tokens) &&
+    const struct served_lane *served = *bucket_of(batch, tokens);
+    for (; served != NULL; served = served->next_in_bucket) {
+        const struct cached_lane *other = served->cached;
+        if (hash_equal(served->tokens, tokens) &&
             other->lane.wanted_logits == cached->lane.wanted_logits &&
             other->lane.wanted_hidden == cached->lane.wanted_hidden) {
             return other;
@@ -169,7 +182,11 @@ void batch_serve(struct batch *batch, struct cached_lane *cached)
     span->is_wanted = true;
     cached->served_by = span;
     batch->output_count += wanted;
-    batch->served[batch->served_count++] = (struct served_lane){cached_lane_hash(cached), cached};
+
+    struct hash tokens = cached_lane_hash(cached);
+    struct served_lane *served = &batch->served[batch->served_count++];
+    *served = (struct served_lane){tokens, cached, *bucket_of(batch, tokens)};
+    *bucket_of(batch, tokens) = served;
 }
 
 const struct layout *batch_lay_out(struct batch *batch)

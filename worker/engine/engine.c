@@ -120,9 +120,9 @@ void engine_cancel(struct engine *engine, uint64_t tag)
     scheduler_cancel(&engine->scheduler, tag);
 }
 
-bool engine_has_started(const struct engine *engine, uint64_t tag)
+void engine_cancel_unstarted(struct engine *engine, struct range_set *tags)
 {
-    return scheduler_has_started(&engine->scheduler, tag);
+    scheduler_cancel_unstarted(&engine->scheduler, tags);
 }
 
 size_t engine_item_count(const struct engine *engine)

@@ -252,12 +252,6 @@ static struct item *find(const struct item_queue *queue, uint64_t tag)
     return item;
 }
 
-bool scheduler_has_started(const struct scheduler *scheduler, uint64_t tag)
-{
-    const struct item *waiting = find(&scheduler->waiting, tag);
-    return waiting != NULL ? waiting->preemptions > 0 : find(&scheduler->running, tag) != NULL;
-}
-
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag)
 {
     struct item *running = find(&scheduler->running, tag);
@@ -282,5 +276,17 @@ void scheduler_cancel_all(struct scheduler *scheduler)
     for (struct item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
         next = TAILQ_NEXT(item, in_queue);
         drop_waiting(scheduler, item);
+    }
+}
+
+void scheduler_cancel_unstarted(struct scheduler *scheduler, struct range_set *tags)
+{
+    struct item *next = NULL;
+    for (struct item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
+        next = TAILQ_NEXT(item, in_queue);
+        if (item->preemptions == 0) {
+            range_set_add(tags, (struct range){item->order.tag, item->order.tag + 1});
+            drop_waiting(scheduler, item);
+        }
     }
 }

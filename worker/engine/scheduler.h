@@ -11,6 +11,7 @@
 
 #include <stddef.h>
 
+#include "base/range_set.h"
 #include "worker/engine/item.h"
 
 struct scheduler {
@@ -39,9 +40,9 @@ struct item *scheduler_next(const struct scheduler *scheduler, size_t slot,
 /* Destroys a running item. Do not call it between a plan and the submission of its passes. */
 void scheduler_retire(struct scheduler *scheduler, struct item *item);
 
-/* Whether the item with this tag runs, or did so before it was preempted. */
-bool scheduler_has_started(const struct scheduler *scheduler, uint64_t tag);
-
 /* Destroys the item with this tag, if there is one, or every item; likewise. */
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag);
 void scheduler_cancel_all(struct scheduler *scheduler);
+
+/* Destroys the waiting items that were never preempted, and adds their tags to `tags`. */
+void scheduler_cancel_unstarted(struct scheduler *scheduler, struct range_set *tags);
