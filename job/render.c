@@ -266,3 +266,10 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
     conversation_free(&chat);
     return ok || error_prefix(error, "line %" PRIu64, row->line);
 }
+
+void rendered_prompt_free(struct rendered_prompt *prompt)
+{
+    token_list_free(&prompt->tokens);
+    token_list_free(&prompt->negative);
+    token_list_free(&prompt->continuation);
+}

@@ -10,13 +10,15 @@
 #include "job/models.h"
 #include "row.pb-c.h"
 
-/* Zero-initialise it, and free its lists whether or not rendering succeeds. */
+/* Zero-initialise it, and free it whether or not rendering succeeds. */
 struct rendered_prompt {
     struct token_list tokens;
     struct token_list negative;     /* empty without guidance, or without a negative prompt */
     struct token_list continuation; /* of a row that is scored */
     size_t truncated_tokens;        /* how many `truncate_prompt` cut from the prompt */
 };
+
+void rendered_prompt_free(struct rendered_prompt *prompt);
 
 /* Refuses settings with which this model could run no row, such as a stop id that it lacks. */
 bool render_check_settings(const struct job_models *models, const struct settings *settings,

@@ -1,8 +1,7 @@
 /* Carries whole messages between one coordinator and its peers: workers and clients.
  *
- * No call blocks, but for transport_wait. Any message may be lost, late or repeated, and the
- * protocol allows for that, so a message that cannot be queued is simply dropped. Not thread-safe.
- */
+ * Sending and receiving never block. Any message may be lost, late or repeated, and the protocol
+ * allows for that, so a message that cannot be queued is simply dropped. Not thread-safe. */
 #pragma once
 
 #include <poll.h>

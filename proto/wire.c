@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "proto/framing.h"
+
 Sheaf__Envelope wire_envelope(const char *job_id, Sheaf__Envelope__BodyCase body)
 {
     Sheaf__Envelope envelope = SHEAF__ENVELOPE__INIT;
@@ -12,16 +14,10 @@ Sheaf__Envelope wire_envelope(const char *job_id, Sheaf__Envelope__BodyCase body
     return envelope;
 }
 
-void wire_pack(const ProtobufCMessage *message, struct buffer *out)
-{
-    char *bytes = buffer_extend(out, protobuf_c_message_get_packed_size(message));
-    protobuf_c_message_pack(message, (uint8_t *)bytes);
-}
-
 bool wire_send(struct transport *transport, peer_id to, const Sheaf__Envelope *envelope)
 {
     struct buffer packed = {0};
-    wire_pack(&envelope->base, &packed);
+    framing_append(&packed, &envelope->base);
 
     bool sent = transport_send(transport, to, packed.data, packed.size);
     buffer_free(&packed);

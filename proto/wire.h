@@ -20,9 +20,6 @@ enum {
 /* An envelope of this version, for the caller to give a body. It borrows `job_id`. */
 Sheaf__Envelope wire_envelope(const char *job_id, Sheaf__Envelope__BodyCase body);
 
-/* Appends any protobuf message to `out`. */
-void wire_pack(const ProtobufCMessage *message, struct buffer *out);
-
 /* Packs and sends; false when the transport dropped it. */
 bool wire_send(struct transport *transport, peer_id to, const Sheaf__Envelope *envelope);
 

@@ -2,9 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "job/models.h"
 #include "job/plan.h"
+
+enum {
+    MEBIBYTE = 1 << 20
+};
 
 struct session {
     struct explainer_report *report;
@@ -46,6 +51,15 @@ static bool describe_item(const struct explainer_request *request, const Sheaf__
     return ok;
 }
 
+static bool blame_outcome(const struct engine_outcome *outcome, struct error *error)
+{
+    if (outcome->needed_bytes > 0) {
+        return error_set(error, ERROR_BAD_INPUT, "this row needs --memory %zuM",
+                         size_divide_up(outcome->needed_bytes, MEBIBYTE));
+    }
+    return blame_row(outcome->results[0].error, error);
+}
+
 static void on_finished(void *context, const struct engine_outcome *outcome)
 {
     struct session *session = context;
@@ -53,7 +67,7 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
     const Sheaf__Result *best = &outcome->results[0];
     if (best->error != NULL) {
         session->has_failed = true;
-        blame_row(best->error, session->error);
+        blame_outcome(outcome, session->error);
         return;
     }
 

@@ -125,12 +125,7 @@ static struct stand_in cast_parts(const struct job_models *models, const Sheaf__
         size_t position = 0;
         if (job_models_find(models, row, settings, part, &position)) {
             const struct model_shape *shape = &models->models[position].shape;
-            cast.host.shapes[part] = (struct lane_model_shape){
-                .vocabulary_size = shape->vocabulary_size,
-                .hidden_size = shape->hidden_size,
-                .context_length = shape->context_length,
-                .weight_bytes = shape->weight_bytes,
-            };
+            cast.host.shapes[part] = lane_set_shape_of(shape);
             cast.block_bytes[part] = shape->kv_bytes_per_token * KV_BLOCK_TOKENS;
         }
     }
@@ -143,9 +138,7 @@ static void count_cache(struct rehearsal *rehearsal, const struct stand_in *cast
     struct decoder_demand demand = decoder_demand(request, cast->host.shapes);
     size_t bytes = 0;
     for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
-        /* Each lane may end in a block that it hardly uses. */
-        size_t blocks = demand.positions[part] / KV_BLOCK_TOKENS + demand.lanes[part];
-        bytes += blocks * cast->block_bytes[part];
+        bytes += item_demanded_blocks(&demand, part) * cast->block_bytes[part];
     }
 
     size_t sequence_bytes = size_divide_up(bytes, size_max(demand.lanes[LANE_TARGET], 1));
@@ -192,9 +185,7 @@ bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t 
         }
     }
 
-    token_list_free(&prompt.tokens);
-    token_list_free(&prompt.negative);
-    token_list_free(&prompt.continuation);
+    rendered_prompt_free(&prompt);
     settings_free(&settings);
     return ok;
 }

@@ -13,6 +13,7 @@
 #include "base/range_set.h"
 #include "decoding/settings.h"
 #include "job/models/model_roots.h"
+#include "proto/framing.h"
 #include "worker/engine/profile.h"
 
 enum {
@@ -129,7 +130,7 @@ static void pack_outcome(const struct runner *self, const struct engine_outcome 
         message.results[i] = &copy->result;
     }
 
-    wire_pack(&message.base, out);
+    framing_append(out, &message.base);
     free(message.results);
     free(copies);
 }

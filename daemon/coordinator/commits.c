@@ -20,7 +20,7 @@ void commits_start_if_due(struct coordinator *self)
 {
     struct commits *commits = &self->commits;
     bool is_due = self->now_ms - commits->last_ms >= COORDINATOR_COMMIT_MS;
-    bool is_urgent = (commits->is_wanted || self->unfinished == 0) && !commits->has_failed;
+    bool is_urgent = commits->is_wanted || self->unfinished == 0;
     if (!commits->is_dirty || commits->is_under_way || !(is_due || is_urgent)) {
         return;
     }
@@ -52,14 +52,4 @@ void commits_succeed(struct coordinator *self)
 
     commits->receipt_count = kept;
     commits->is_under_way = false;
-    commits->has_failed = false;
-}
-
-void commits_fail(struct coordinator *self)
-{
-    struct commits *commits = &self->commits;
-    commits->is_dirty = true;
-    commits->is_under_way = false;
-    commits->has_failed = true;
-    commits->last_ms = self->now_ms;
 }

@@ -6,4 +6,3 @@
 void commits_note_batch(struct coordinator *self, peer_id worker, uint64_t batch);
 void commits_start_if_due(struct coordinator *self);
 void commits_succeed(struct coordinator *self);
-void commits_fail(struct coordinator *self);

@@ -6,6 +6,7 @@
 #include "daemon/coordinator/commits.h"
 #include "daemon/coordinator/grants.h"
 #include "daemon/coordinator/state.h"
+#include "proto/wire.h"
 
 enum {
     /* No more of a worker's capacity is used, since each held item costs memory here. */
@@ -370,9 +371,6 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
     case EVENT_COMMITTED:
         commits_succeed(coordinator);
         break;
-    case EVENT_COMMIT_FAILED:
-        commits_fail(coordinator);
-        break;
     case EVENT_GRANT_CUT:
         on_grant_cut(coordinator, event);
         break;
@@ -421,7 +419,7 @@ struct coordinator *coordinator_create(uint64_t item_count, const struct range_s
     self->options = (struct coordinator_options){
         .expected_workers = size_max(options->expected_workers, 1),
         .typical_row = options->typical_row,
-        .lease_ms = options->lease_ms > 0 ? options->lease_ms : COORDINATOR_SILENCE_MS,
+        .lease_ms = options->lease_ms > 0 ? options->lease_ms : WIRE_LEASE_MS,
         .stall_ms = options->stall_ms > 0 ? options->stall_ms : COORDINATOR_STALL_MS,
     };
     self->next_lease = size_max(options->first_lease, 1);

@@ -19,9 +19,7 @@ enum {
     COORDINATOR_TICK_MS = 250,
     COORDINATOR_COMMIT_MS = 1000,
 
-    /* The defaults of `lease_ms` and `stall_ms`. */
-    COORDINATOR_SILENCE_MS = 15 * 1000,
-    COORDINATOR_STALL_MS = 15 * 60 * 1000,
+    COORDINATOR_STALL_MS = 15 * 60 * 1000, /* the default of `stall_ms` */
 };
 
 enum worker_phase {
@@ -51,11 +49,10 @@ enum event_kind {
     EVENT_ITEM_TOO_BIG,   /* worker, item, needed_bytes */
     EVENT_BATCH_RECEIVED, /* worker, batch: follows the events of the batch's items */
     EVENT_COMMIT_WANTED,  /* commit at the next tick, due or not: results are piling up */
-    EVENT_COMMITTED, /* see EFFECT_COMMIT; with none under way, all that was stored is durable */
-    EVENT_COMMIT_FAILED,  /* the store keeps the results, and another EFFECT_COMMIT follows */
-    EVENT_GRANT_CUT,      /* worker, lease, item: the shard that was sent ends before `item` */
-    EVENT_WORKER_MOVED,   /* worker: its heartbeat no longer names this job; it may come back */
-    EVENT_WORKER_LEFT,    /* worker: it has ended, through no fault of its items */
+    EVENT_COMMITTED,    /* see EFFECT_COMMIT; with none under way, all that was stored is durable */
+    EVENT_GRANT_CUT,    /* worker, lease, item: the shard that was sent ends before `item` */
+    EVENT_WORKER_MOVED, /* worker: its heartbeat no longer names this job; it may come back */
+    EVENT_WORKER_LEFT,  /* worker: it has ended, through no fault of its items */
     EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
 };
 
@@ -74,9 +71,9 @@ enum effect_kind {
     EFFECT_GRANT,    /* worker, lease, items, alone: send it that shard */
     EFFECT_WITHDRAW, /* worker, items: another worker has finished them */
 
-    /* Commit the results of all earlier events, and the failures of all earlier effects. Answer at
-     * any later time, with EVENT_COMMITTED or EVENT_COMMIT_FAILED. One is under way at a time, and
-     * what is stored meanwhile waits for the next. */
+    /* Commit the results of all earlier events, and the failures of all earlier effects. Try until
+     * it succeeds, and then answer with EVENT_COMMITTED. One is under way at a time, and what is
+     * stored meanwhile waits for the next. */
     EFFECT_COMMIT,
 
     EFFECT_ACKNOWLEDGE,    /* worker, batch */

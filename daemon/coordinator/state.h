@@ -2,7 +2,8 @@
  *
  * Every unfinished item either waits in the backlog, or is held by one member, or by two towards
  * the end of the job. An event costs the same however many workers there are: all of them are
- * visited only in a sweep, four times a second or when something has changed for all of them. */
+ * visited only on a crash and in a sweep, four times a second or when something has changed for
+ * all of them. */
 #pragma once
 
 #include "base/memory.h"
@@ -19,7 +20,6 @@ struct commits {
     bool is_dirty; /* something awaits the next commit */
     bool is_wanted;
     bool is_under_way;
-    bool has_failed;
     uint64_t last_ms;
 
     /* The batches to acknowledge. The commit under way covers the first `covered_count`. */

@@ -127,8 +127,7 @@ static bool store_failure(const struct task *task, struct store *store, struct e
 
 static bool read_shard(struct task *task, struct store *store, struct error *error)
 {
-    struct shard_limits limits = {.bytes = SHARD_LIMIT_BYTES};
-    task->shard = store_read_shard(store, task->items, &limits, error);
+    task->shard = store_read_shard(store, task->items, SHARD_LIMIT_BYTES, error);
     return task->shard != NULL;
 }
 

@@ -34,11 +34,6 @@ static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct
     return tokens + job_plan_work(plan, item->point_id, row).likely_tokens;
 }
 
-static bool exceeds(uint64_t amount, uint64_t limit)
-{
-    return limit != 0 && amount > limit;
-}
-
 static void append_row(struct shard_builder *builder, const Sheaf__Row *row)
 {
     Sheaf__Shard *shard = builder->shard;
@@ -66,9 +61,9 @@ static void append_item(struct shard_builder *builder, const struct item *item)
     shard->items[shard->n_items++] = entry;
 }
 
-/* False when the item would take the shard past a limit. */
+/* False when the item would take the shard past its limit. */
 static bool try_append(struct shard_builder *builder, const struct job_plan *plan,
-                       const struct item *item, const struct shard_limits *limits)
+                       const struct item *item, size_t limit_bytes)
 {
     Sheaf__Shard *shard = builder->shard;
     bool is_first = shard->n_items == 0;
@@ -80,9 +75,7 @@ static bool try_append(struct shard_builder *builder, const struct job_plan *pla
     Sheaf__Row row = *item->row;
     row.meta_json = NULL;
     size_t bytes = builder->bytes + (is_new_row ? sheaf__row__get_packed_size(&row) : 0);
-    uint64_t tokens = shard->estimated_tokens + builder->sample_tokens * item->sample_count;
-    if (!is_first && (exceeds(shard->n_items + 1, limits->items) ||
-                      exceeds(tokens, limits->tokens) || exceeds(bytes, limits->bytes))) {
+    if (!is_first && bytes > limit_bytes) {
         return false;
     }
 
@@ -91,12 +84,12 @@ static bool try_append(struct shard_builder *builder, const struct job_plan *pla
     }
     append_item(builder, item);
     builder->bytes = bytes;
-    shard->estimated_tokens = tokens;
+    shard->estimated_tokens += builder->sample_tokens * item->sample_count;
     return true;
 }
 
-Sheaf__Shard *store_read_shard(struct store *store, struct range range,
-                               const struct shard_limits *limits, struct error *error)
+Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t limit_bytes,
+                               struct error *error)
 {
     assert(range.begin < range.end && range.end <= store->progress.item_count);
 
@@ -110,7 +103,7 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range,
             sheaf__shard__free_unpacked(builder.shard, NULL);
             return NULL;
         }
-        if (!try_append(&builder, joiner_plan(store->joiner), &item, limits)) {
+        if (!try_append(&builder, joiner_plan(store->joiner), &item, limit_bytes)) {
             break;
         }
     }

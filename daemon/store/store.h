@@ -53,18 +53,11 @@ bool store_is_complete(const struct store *store);
 /* The items of the row that is last in the order of work; none on any failure. */
 struct range store_last_row_items(struct store *store);
 
-/* 0 is no limit. A shard holds at least one item, whatever the limits. */
-struct shard_limits {
-    size_t items;
-    uint64_t tokens; /* estimated, prompt and generated */
-    size_t bytes;    /* of its rows */
-};
-
-/* The shard of items [range.begin, range.begin + n_items): as many as the limits allow, and no more
- * than the range, whose items must be unfinished or have been so since the last intake. Release it
- * with sheaf__shard__free_unpacked(shard, NULL). */
-Sheaf__Shard *store_read_shard(struct store *store, struct range range,
-                               const struct shard_limits *limits, struct error *error);
+/* The shard of items [range.begin, range.begin + n_items): at least one, and as many of the range
+ * as have their rows within `limit_bytes`. They must be unfinished, or have been so since the last
+ * intake. Release it with sheaf__shard__free_unpacked(shard, NULL). */
+Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t limit_bytes,
+                               struct error *error);
 
 enum store_verdict {
     STORE_ADDED,     /* the next commit makes it durable */

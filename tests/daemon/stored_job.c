@@ -95,8 +95,7 @@ struct store *stored_job_open(const char *folder, const struct test_job *job)
 enum store_verdict stored_job_answer(struct store *store, uint64_t item)
 {
     struct error error;
-    Sheaf__Shard *shard =
-        store_read_shard(store, (struct range){item, item + 1}, &(struct shard_limits){0}, &error);
+    Sheaf__Shard *shard = store_read_shard(store, (struct range){item, item + 1}, SIZE_MAX, &error);
     if (shard == NULL) {
         return STORE_FAILED;
     }

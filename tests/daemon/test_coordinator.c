@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "daemon/coordinator/coordinator.h"
+#include "proto/wire.h"
 
 enum {
     WORKERS = 32,
@@ -201,7 +202,7 @@ static void a_worker_that_never_comes_starves_no_batch(void **state)
     join(bench, 1, 256);
     beat(bench, 2, WORKER_LOADING);
 
-    wait_ms(bench, COORDINATOR_SILENCE_MS / 2, 1);
+    wait_ms(bench, WIRE_LEASE_MS / 2, 1);
     assert_int_equal(held(bench, 1), 90);
 }
 
@@ -291,7 +292,7 @@ static void a_silent_worker_loses_its_items_but_late_results_count(void **state)
     join(bench, 2, 8);
     assert_int_equal(held(bench, 2), 0);
 
-    wait_ms(bench, COORDINATOR_SILENCE_MS, 2);
+    wait_ms(bench, WIRE_LEASE_MS, 2);
     assert_int_equal(bench->last[EFFECT_WORKER_LOST].worker, 1);
     assert_int_equal(held(bench, 2), 4);
     assert_int_equal(coordinator_attempt(bench->coordinator, 0), 2);
@@ -319,7 +320,7 @@ static void a_lost_grant_is_made_again(void **state)
 {
     struct bench *bench = begin(state, 4, 1);
     join(bench, 1, 8);
-    wait_ms(bench, 2 * COORDINATOR_SILENCE_MS, 1);
+    wait_ms(bench, 2 * WIRE_LEASE_MS, 1);
     assert_int_equal(bench->counts[EFFECT_GRANT], 1);
 
     bench->workers[1].lease_count = 0;
@@ -461,7 +462,7 @@ static void misbehave(struct bench *bench, peer_id id, struct range_set *stored,
         range_set_free(&worker->items);
         worker->lease_count = 0;
     } else if (choice < 4) {
-        wait_ms(bench, COORDINATOR_SILENCE_MS, id);
+        wait_ms(bench, WIRE_LEASE_MS, id);
     } else if (choice < 20 && stored->count > 0) {
         store_item(bench, id, stored->ranges[test_random(seed) % stored->count].begin);
     } else if (worker->items.count > 0) {

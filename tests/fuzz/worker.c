@@ -3,6 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "proto/framing.h"
 #include "tests/fuzz/support/exchange.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/reading.h"
@@ -83,7 +84,7 @@ static bool tell_worker(struct transport *transport, peer_id *from, struct buffe
     buffer_truncate(out, 0);
     if (body == SHEAF__ENVELOPE__BODY_LOAD && envelope->load->header->seal) {
         complete_seal(envelope->load->header->seal);
-        wire_pack(&envelope->base, out);
+        framing_append(out, &envelope->base);
     } else {
         buffer_append(out, message.bytes, message.size);
     }

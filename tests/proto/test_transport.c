@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "proto/framing.h"
 #include "proto/wire.h"
 #include "proto/zeromq.h"
 
@@ -124,7 +125,7 @@ static void a_bad_endpoint_is_named(void **state)
 static bool survives_packing(const Sheaf__Envelope *envelope, struct error *error)
 {
     struct buffer packed = {0};
-    wire_pack(&envelope->base, &packed);
+    framing_append(&packed, &envelope->base);
     Sheaf__Envelope *unpacked = wire_unpack(packed.data, packed.size, error);
 
     bool survived = unpacked != NULL && wire_is_about(unpacked, envelope->job_id);

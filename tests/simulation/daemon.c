@@ -84,12 +84,13 @@ static void begin_commit(struct world *world)
 
 static void end_commit(struct world *world)
 {
-    world->daemon.commit_end_ms = 0;
+    /* The clerk tries again by itself, so the coordinator sees only a delay. */
     if (world_chance(world, world->faults.commit_failure)) {
-        tell(world, (struct event){.kind = EVENT_COMMIT_FAILED});
+        world->daemon.commit_end_ms = world->now_ms + COORDINATOR_COMMIT_MS;
         return;
     }
 
+    world->daemon.commit_end_ms = 0;
     change_records(world, RECORD_COMMITTING, RECORD_DURABLE);
     world->daemon.committing_bytes = 0;
     tell(world, (struct event){.kind = EVENT_COMMITTED});

@@ -11,6 +11,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "proto/framing.h"
 #include "proto/zeromq.h"
 #include "worker/ledger.h"
 
@@ -80,7 +81,7 @@ static void answer(struct pretender *self, const Sheaf__Shard *shard, const Shea
     outcome.results = results;
 
     struct finished_item finished = {.item = item->number};
-    wire_pack(&outcome.base, &finished.outcome);
+    framing_append(&finished.outcome, &outcome.base);
     ledger_add_finished(self->ledger, &(struct finished_list){.items = &finished, .count = 1});
     self->answered++;
 }

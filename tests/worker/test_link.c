@@ -49,7 +49,7 @@ struct script {
 static void say(struct script *script, Sheaf__Envelope envelope)
 {
     assert(script->said_count - script->read_count < MOST_UNREAD);
-    wire_pack(&envelope.base, &script->unread[script->said_count++ % MOST_UNREAD]);
+    framing_append(&script->unread[script->said_count++ % MOST_UNREAD], &envelope.base);
 }
 
 static void give_credit(struct script *script, const Sheaf__Flow *flow)

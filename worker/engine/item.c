@@ -31,9 +31,7 @@ void item_destroy(struct item *item)
 {
     decoder_destroy(item->decoder);
     lane_set_free(&item->lanes);
-    token_list_free(&item->prompt.tokens);
-    token_list_free(&item->prompt.negative);
-    token_list_free(&item->prompt.continuation);
+    rendered_prompt_free(&item->prompt);
     settings_free(&item->settings);
     sheaf__row__free_unpacked(item->row, NULL);
     free(item);
@@ -117,16 +115,19 @@ void item_start(struct item *item, const struct item_context *context)
     item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
 }
 
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model)
+{
+    /* Each lane may end in a block that it hardly uses. */
+    return demand->positions[model] / KV_BLOCK_TOKENS + demand->lanes[model];
+}
+
 void item_fail_for_memory(struct item *item, const struct stations *stations)
 {
     item->needed_bytes = stations->fixed_bytes;
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         if (item->demand.lanes[model] > 0) {
-            /* Each lane may end in a block that it hardly uses. */
-            size_t blocks =
-                item->demand.positions[model] / KV_BLOCK_TOKENS + item->demand.lanes[model];
-            item->needed_bytes +=
-                blocks * block_pool_price_bytes(item->lanes.stations[model]->pool);
+            item->needed_bytes += item_demanded_blocks(&item->demand, model) *
+                                  block_pool_price_bytes(item->lanes.stations[model]->pool);
         }
     }
 

@@ -60,6 +60,9 @@ void item_destroy(struct item *item);
 /* Renders the prompt and makes the decoder; the item is then started or failed. */
 void item_start(struct item *item, const struct item_context *context);
 
+/* The most blocks that an item with this demand holds of one model's cache. */
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model);
+
 /* Fails an item that does not fit in the cache even alone. */
 void item_fail_for_memory(struct item *item, const struct stations *stations);
 

@@ -83,16 +83,20 @@ void lane_set_init(struct lane_set *set, struct stations *stations)
     set->host.release = release_lane;
 }
 
-void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station)
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
 {
-    const struct model_shape *shape = model_shape(station->model);
-    set->stations[model] = station;
-    set->host.shapes[model] = (struct lane_model_shape){
+    return (struct lane_model_shape){
         .vocabulary_size = shape->vocabulary_size,
         .hidden_size = shape->hidden_size,
         .context_length = shape->context_length,
         .weight_bytes = shape->weight_bytes,
     };
+}
+
+void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station)
+{
+    set->stations[model] = station;
+    set->host.shapes[model] = lane_set_shape_of(model_shape(station->model));
 }
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model)

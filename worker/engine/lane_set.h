@@ -19,6 +19,9 @@ struct lane_set {
 
 void lane_set_init(struct lane_set *set, struct stations *stations);
 
+/* What a decoder is told of a model. */
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape);
+
 /* Says which station plays a model's part. */
 void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station);
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "daemon/store/results.h"
+#include "proto/framing.h"
 #include "proto/wire.h"
 #include "tests/daemon/stored_job.h"
 
@@ -89,7 +90,7 @@ static void close_scene(struct scene *scene)
 static void deliver(struct scene *scene, peer_id sender, const Sheaf__Envelope *envelope)
 {
     scene->sender = sender;
-    wire_pack(&envelope->base, &scene->incoming);
+    framing_append(&scene->incoming, &envelope->base);
     dispatcher_poll(scene->dispatcher);
 }
 
@@ -155,7 +156,7 @@ static void send_result(struct scene *scene, peer_id worker, const char *job_id,
     outcome.n_results = 1;
     outcome.results = results;
     struct buffer packed = {0};
-    wire_pack(&outcome.base, &packed);
+    framing_append(&packed, &outcome.base);
 
     Sheaf__Batch batch = SHEAF__BATCH__INIT;
     batch.has_number = true;

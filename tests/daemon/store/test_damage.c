@@ -94,7 +94,7 @@ static void check_gives_no_shard(const char *folder, const char *sql)
     assert_false(store_is_lost(store));
 
     struct error error;
-    assert_null(store_read_shard(store, (struct range){0, 1}, &(struct shard_limits){0}, &error));
+    assert_null(store_read_shard(store, (struct range){0, 1}, SIZE_MAX, &error));
     check_damaged(&error);
     assert_true(store_is_lost(store));
     store_close(store);

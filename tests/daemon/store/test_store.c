@@ -17,10 +17,10 @@ static void commit(struct store *store)
     test_require(store_commit(store, &error), &error);
 }
 
-static size_t shard_size(struct store *store, struct shard_limits limits)
+static size_t shard_size(struct store *store, size_t limit_bytes)
 {
     struct error error;
-    Sheaf__Shard *shard = store_read_shard(store, (struct range){0, 6}, &limits, &error);
+    Sheaf__Shard *shard = store_read_shard(store, (struct range){0, 6}, limit_bytes, &error);
     size_t size = shard->n_items;
     sheaf__shard__free_unpacked(shard, NULL);
     return size;
@@ -30,8 +30,7 @@ static void shards_name_their_items_within_limits(void **state)
 {
     struct store *store = stored_job_open(*state, &two_rows);
     struct error error;
-    Sheaf__Shard *shard =
-        store_read_shard(store, (struct range){1, 5}, &(struct shard_limits){0}, &error);
+    Sheaf__Shard *shard = store_read_shard(store, (struct range){1, 5}, SIZE_MAX, &error);
     assert_int_equal(shard->n_rows, 2);
     assert_null(shard->rows[0]->meta_json);
     assert_int_equal(shard->n_items, 4);
@@ -45,10 +44,8 @@ static void shards_name_their_items_within_limits(void **state)
     }
     sheaf__shard__free_unpacked(shard, NULL);
 
-    assert_int_equal(shard_size(store, (struct shard_limits){.items = 5}), 5);
-    assert_int_equal(shard_size(store, (struct shard_limits){.tokens = 25}), 2);
-    assert_int_equal(shard_size(store, (struct shard_limits){.bytes = 15}), 3);
-    assert_int_equal(shard_size(store, (struct shard_limits){.tokens = 1, .bytes = 1}), 1);
+    assert_int_equal(shard_size(store, 15), 3);
+    assert_int_equal(shard_size(store, 1), 1);
     store_close(store);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "proto/framing.h"
 #include "tests/fuzz/support/exchange.h"
 #include "tests/fuzz/support/mutator.h"
 
@@ -162,7 +163,7 @@ static void append_mutant(struct buffer *out, struct exchange_message message, u
 
     struct buffer packed = {0};
     mutate_message(&envelope->base, seed);
-    wire_pack(&envelope->base, &packed);
+    framing_append(&packed, &envelope->base);
     exchange_append(
         out, (struct exchange_message){message.sender, (const uint8_t *)packed.data, packed.size});
     buffer_free(&packed);

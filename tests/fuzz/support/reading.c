@@ -39,9 +39,7 @@ static bool render(const struct sealed_job *job, const Sheaf__Row *row, struct e
     bool ok = render_row(job->models, row, &settings, &prompt, error);
     assert(!ok || prompt.tokens.count > 0);
 
-    token_list_free(&prompt.tokens);
-    token_list_free(&prompt.negative);
-    token_list_free(&prompt.continuation);
+    rendered_prompt_free(&prompt);
     settings_free(&settings);
     return ok;
 }
