@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "daemon/store/database.h"
-#include "daemon/store/owner.h"
 #include "daemon/store/progress.h"
 #include "proto/framing.h"
 
@@ -17,8 +16,7 @@ struct excerpt {
 
 static bool begin(struct excerpt *excerpt, const char *folder, struct error *error)
 {
-    enum database_access access = owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER;
-    excerpt->database = database_open(folder, access, error);
+    excerpt->database = database_open_to_read(folder, error);
     return excerpt->database && database_begin(excerpt->database, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/version.h"
+#include "daemon/store/owner.h"
 
 enum {
     APPLICATION_ID = 0x53484546, /* "SHEF" */
@@ -60,6 +61,18 @@ static bool fail(const struct database *database, int status, struct error *erro
     /* Sheaf breaks no constraint unless the tables disagree with each other. */
     if (status == SQLITE_CORRUPT || status == SQLITE_CONSTRAINT) {
         return database_fail_damaged(database, error);
+    }
+
+    int detail = status == SQLITE_READONLY ? sqlite3_extended_errcode(database->connection) : 0;
+    if (detail == SQLITE_READONLY_DBMOVED) {
+        return error_set(error, ERROR_DAMAGED, "%s was removed or replaced while in use",
+                         database->path);
+    }
+    if (detail == SQLITE_READONLY_ROLLBACK) {
+        return error_set(error, ERROR_SYSTEM,
+                         "%s has an unfinished commit: if its writer has died, try again in %d "
+                         "seconds, with the right to write there",
+                         database->path, OWNER_SILENCE_MS / 1000);
     }
 
     int system_errno = sqlite3_system_errno(database->connection);
@@ -127,6 +140,13 @@ struct database *database_open(const char *folder, enum database_access access, 
         return NULL;
     }
     return database;
+}
+
+struct database *database_open_to_read(const char *folder, struct error *error)
+{
+    /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
+    return database_open(folder, owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER,
+                         error);
 }
 
 struct database *database_open_scratch(struct error *error)

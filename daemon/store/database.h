@@ -31,6 +31,9 @@ struct database;
 struct database *database_open(const char *folder, enum database_access access,
                                struct error *error);
 
+/* For anyone but the owner: it recovers only a folder that has none. */
+struct database *database_open_to_read(const char *folder, struct error *error);
+
 /* A database without a name, for temporary tables. What spills to disk is gone when it closes. */
 struct database *database_open_scratch(struct error *error);
 

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "daemon/store/items.h"
 #include "daemon/store/join.h"
-#include "daemon/store/owner.h"
 #include "daemon/store/progress.h"
 #include "daemon/store/results.h"
 
@@ -47,9 +46,7 @@ static bool open_database(struct reader *reader, const char *folder, struct erro
                          file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
     }
 
-    /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
-    enum database_access access = owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER;
-    reader->database = database_open(folder, access, error);
+    reader->database = database_open_to_read(folder, error);
     if (reader->database == NULL) {
         return false;
     }

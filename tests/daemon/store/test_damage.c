@@ -125,6 +125,21 @@ static void a_commit_that_meets_damage_is_not_to_be_tried_again(void **state)
     store_close(store);
 }
 
+static void a_commit_to_a_removed_file_is_not_to_be_tried_again(void **state)
+{
+    struct store *store = stored_job_open(*state, &job);
+    assert_int_equal(stored_job_answer(store, 0), STORE_ADDED);
+    char *path = memory_format("%s/job.db", (const char *)*state);
+    assert_int_equal(remove(path), 0);
+    free(path);
+
+    struct error error;
+    assert_false(store_commit(store, &error));
+    test_require_contains(error.message, "job.db was removed");
+    assert_true(store_is_lost(store));
+    store_close(store);
+}
+
 static void results_pb_is_not_written_short(void **state)
 {
     struct store *store = open_damaged(*state, 2, "DELETE FROM results WHERE row = 0");
@@ -176,6 +191,7 @@ int main(void)
         FOLDER_TEST(no_work_is_done_on_a_damaged_prompt),
         FOLDER_TEST(no_work_is_done_on_a_damaged_item),
         FOLDER_TEST(a_commit_that_meets_damage_is_not_to_be_tried_again),
+        FOLDER_TEST(a_commit_to_a_removed_file_is_not_to_be_tried_again),
         FOLDER_TEST(results_pb_is_not_written_short),
         FOLDER_TEST(progress_that_contradicts_itself_is_refused),
         FOLDER_TEST(a_job_with_a_wrong_total_does_not_end_as_if_whole),
