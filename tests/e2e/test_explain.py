@@ -191,3 +191,9 @@ def test_refusals(explain, flags, words):
 def test_a_setting_that_is_only_data_draws_the_warning_of_a_run(explain):
     done = explain(rows=[{"prompt": "a", "temperature": 0}])
     assert 'the field "temperature" is kept as data' in done.stderr
+
+
+def test_a_row_that_does_not_fit_is_told_the_memory_that_it_needs(explain):
+    rows = [{"prompt_token_ids": [1] * 200}]
+    stderr = explain("--memory", "3600K", rows=rows, status=2).stderr
+    explain("--memory", stderr.split("this row needs --memory ")[1].strip(), rows=rows)
