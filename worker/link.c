@@ -21,6 +21,8 @@ enum {
     RETRY_MS = 20,
     /* With how many heartbeats a predecessor's crash is reported. */
     CRASH_REPORTS = 3,
+    /* For how long its key must be refused. A key's file that is being rewritten is, briefly. */
+    REFUSAL_PATIENCE_MS = 3000,
 
     /* Timings in terms of the coordinator's `lease_ms`. */
     SHORTEST_LEASE_MS = 100,
@@ -44,6 +46,7 @@ struct link {
     uint64_t progress;
     uint64_t generated_tokens;
     size_t crash_reports_left;
+    uint64_t refused_ms; /* since when its key has been refused, or 0 */
     bool is_draining;
 
     /* Of the current job; `runner` is NULL while idle. */
@@ -390,6 +393,23 @@ static bool hear_stop(struct link *self, bool *was_asked)
     return true;
 }
 
+/* A revoked key shows only on a connection that sends, which the supervisor's does not. */
+static bool watch_connection(struct link *self, struct error *error)
+{
+    struct error why;
+    enum connection_state state = transport_state(self->transport, &why);
+    if (state == CONNECTION_UP || state == CONNECTION_ABSENT) {
+        self->refused_ms = 0;
+    } else if (state == CONNECTION_REFUSED && self->refused_ms == 0) {
+        self->refused_ms = clock_now_ms();
+    }
+
+    if (state == CONNECTION_REFUSED && clock_now_ms() - self->refused_ms >= REFUSAL_PATIENCE_MS) {
+        return error_set(error, ERROR_BAD_INPUT, "%s", why.message);
+    }
+    return true;
+}
+
 static bool serve(struct link *self, struct error *error)
 {
     struct pollfd watched[] = {{.fd = self->options->stop_fd}, {.fd = self->wake_fd}};
@@ -411,7 +431,7 @@ static bool serve(struct link *self, struct error *error)
                 return false;
             }
         }
-        if (self->runner && !follow_runner(self, error)) {
+        if ((self->runner && !follow_runner(self, error)) || !watch_connection(self, error)) {
             return false;
         }
     }

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
@@ -14,13 +15,21 @@ static void add_key(struct allow_list *list, const struct key *key, enum peer_ro
     list->keys[list->count++] = (struct allowed_key){*key, role};
 }
 
+static void note_errno(struct allow_list *list)
+{
+    list->lacked_descriptors |= errno == EMFILE || errno == ENFILE;
+}
+
 static void add_file(struct allow_list *list, const char *folder, const char *name,
                      enum peer_role role)
 {
     char *path = memory_format("%s/%s", folder, name);
     struct key key;
+    errno = 0;
     if (keys_read_file(path, &key, &list->flaw)) {
         add_key(list, &key, role);
+    } else {
+        note_errno(list);
     }
     free(path);
 }
@@ -28,8 +37,12 @@ static void add_file(struct allow_list *list, const char *folder, const char *na
 static void add_folder(struct allow_list *list, const char *server_folder, enum peer_role role)
 {
     char *folder = keys_list_folder(server_folder, role);
-    DIR *listing = opendir(folder);
+    struct stat status;
+    if (stat(folder, &status) == 0) {
+        list->stamp = hash_chain(list->stamp, &status.st_mtim, sizeof status.st_mtim);
+    }
 
+    DIR *listing = opendir(folder);
     if (listing) {
         for (const struct dirent *entry; (entry = readdir(listing));) {
             if (fnmatch("*.pub", entry->d_name, FNM_PERIOD) == 0) {
@@ -38,6 +51,7 @@ static void add_folder(struct allow_list *list, const char *server_folder, enum 
         }
         closedir(listing);
     } else if (errno != ENOENT) {
+        note_errno(list);
         error_set_errno(&list->flaw, "reading %s", folder);
     }
     free(folder);

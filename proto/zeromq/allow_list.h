@@ -1,6 +1,7 @@
 /* The public keys that get in, each with its role, as they were at one moment. */
 #pragma once
 
+#include "base/hash.h"
 #include "proto/keys.h"
 
 struct allowed_key {
@@ -13,6 +14,8 @@ struct allow_list {
     size_t count;
     size_t capacity;
     struct error flaw; /* the last file or folder that could not be read, and lets nobody in */
+    bool lacked_descriptors; /* so a flaw says nothing about the key */
+    struct hash stamp;       /* changes when a key's file is added or removed */
 };
 
 struct allow_list allow_list_read(const struct server_keys *server);

@@ -73,6 +73,12 @@ static void reread_keys(struct guard *self)
     struct allow_list fresh = allow_list_read(&self->keys);
     self->reread_ms = clock_now_ms() + REREAD_MS;
 
+    /* A crowd of connections must neither shut out every key, nor put off a revocation. */
+    if (fresh.lacked_descriptors && hash_equal(fresh.stamp, self->allowed.stamp)) {
+        allow_list_free(&fresh);
+        return;
+    }
+
     pthread_mutex_lock(&self->lock);
     struct allow_list old = self->allowed;
     self->allowed = fresh;

@@ -1,9 +1,13 @@
 """Keys, roles, the loopback rule and the metrics, on a real daemon."""
 
 import re
+import resource
 import shutil
+import socket
 import subprocess
+import time
 import urllib.request
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -89,6 +93,30 @@ def test_a_worker_with_a_clients_key_is_told(daemon, keys):
     assert worker.wait(PATIENCE_SECONDS) == 2
     assert "a client's key" in worker.log()
     assert daemon.status()["workers"] == []
+
+
+def test_a_worker_whose_key_is_revoked_says_so_and_exits(daemon, keys):
+    worker = daemon.worker("--keys", keys / "worker")
+    daemon.await_workers(1)
+    (keys / "server" / "workers" / "worker.pub").unlink()
+    assert worker.wait(PATIENCE_SECONDS) == 2
+    assert "refused this key" in worker.log()
+
+
+def test_a_daemon_out_of_descriptors_keeps_its_keys_until_one_is_revoked(daemon, keys):
+    daemon.worker("--keys", keys / "worker")
+    daemon.await_workers(1)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (64, 64))
+    address = ("127.0.0.1", int(daemon.endpoint.rsplit(":", 1)[1]))
+
+    with ExitStack() as crowd:
+        for _ in range(64):
+            crowd.enter_context(socket.create_connection(address))
+        time.sleep(2.5)
+        assert "number of keys" not in daemon.process.log()
+
+        (keys / "server" / "workers" / "worker.pub").unlink()
+        daemon.process.await_log("number of keys")
 
 
 def test_promtool_accepts_the_metrics_of_a_daemon_at_work(daemon, keys, job_flags):
