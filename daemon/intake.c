@@ -19,7 +19,7 @@ struct intake {
     char *source;
     struct intake_rules rules;
     bool is_sealed;
-    bool has_new_names; /* of stored points */
+    struct job_growth growth;
 
     Sheaf__JobHeader *header;
     struct row_models *row_models;
@@ -47,11 +47,9 @@ static bool prepare(struct intake *intake, struct error *error)
         return database_create_tables(store->database, error);
     }
 
-    struct job_growth growth;
-    if (!job_growth_accept(store->header, intake->header, &growth, error)) {
+    if (!job_growth_accept(store->header, intake->header, &intake->growth, error)) {
         return error_prefix(error, "%s", store->folder);
     }
-    intake->has_new_names = growth.new_names;
     intake->stored_row_count = store->header->seal->row_count;
     if (!progress_load(store->database, &intake->progress, error)) {
         return false;
@@ -198,15 +196,19 @@ static bool add_new_row(struct intake *intake, const Sheaf__Row *row, struct err
     return items_put_row(intake->store->database, row, error) && add_work(intake, row, true, error);
 }
 
-/* The digest covers the names of points, so the row's results are hashed again. */
-static bool rename_results(struct intake *intake, const Sheaf__Row *row, struct error *error)
+static bool carry_results_over(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
     struct store *store = intake->store;
-    if (!job_growth_check_row(joiner_plan(store->joiner), joiner_plan(intake->joiner), row,
+    struct job_growth growth = intake->growth;
+    if ((growth.more_samples || growth.new_names) &&
+        !job_growth_check_row(joiner_plan(store->joiner), joiner_plan(intake->joiner), row,
                               error)) {
         return error_prefix(error, "%s", intake->source);
     }
-    return results_rehash_row(store->database, intake->joiner, row, &intake->progress, error);
+
+    /* The digest covers the names of points. */
+    return !growth.new_names ||
+           results_rehash_row(store->database, intake->joiner, row, &intake->progress, error);
 }
 
 static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct hash hash,
@@ -240,7 +242,7 @@ static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct 
     if (retries && !results_drop_failed(database, row->index, progress, error)) {
         return false;
     }
-    if (intake->has_new_names && !rename_results(intake, row, error)) {
+    if (!carry_results_over(intake, row, error)) {
         return false;
     }
     if (stored.line != row->line && !items_put_row(database, row, error)) {

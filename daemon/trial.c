@@ -65,7 +65,7 @@ static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct er
     if (!job_growth_accept(stored, header, &growth, error)) {
         return error_prefix(error, "%s", folder);
     }
-    if (growth.new_names) {
+    if (growth.more_samples || growth.new_names) {
         trial->stored_plan = job_plan_create(stored, error);
         if (!trial->stored_plan) {
             return false;

@@ -185,7 +185,6 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
 
     /* One change to the job is a change to most points, so the first stands for all. */
     size_t size_before = changes->size;
-    growth->more_points = now->n_points > was->n_points;
     for (size_t i = 0; changes->size == size_before && i < was->n_points; i++) {
         struct side was_side = {.seal = was->seal, .point = was->points[i]};
         struct side now_side = {.seal = now->seal, .point = now->points[i]};
@@ -226,6 +225,15 @@ bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
     return ok;
 }
 
+static bool can_run(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
+                    struct error *error)
+{
+    struct settings settings;
+    bool ok = job_plan_settings(plan, point_id, row, &settings, error);
+    settings_free(&settings);
+    return ok;
+}
+
 bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
                           const Sheaf__Row *row, struct error *error)
 {
@@ -237,6 +245,15 @@ bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *
                              "line %" PRIu64 " has its own %s, so the job cannot %s to sweep that; "
                              "choose another --out",
                              row->line, now ? now : was, now ? "begin" : "cease");
+        }
+
+        struct error cause;
+        struct error ignored;
+        if (row->settings_json && !can_run(fresh, id, row, &cause) &&
+            can_run(stored, id, row, &ignored)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s; so the job cannot grow that way: choose another --out",
+                             cause.message);
         }
     }
     return true;

@@ -9,7 +9,6 @@
 
 struct job_growth {
     bool more_samples; /* some point's `n` is higher */
-    bool more_points;  /* points follow the stored ones */
     bool new_names;    /* some stored point has another name */
 };
 
@@ -23,7 +22,8 @@ struct job_growth {
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                        struct job_growth *out, struct error *error);
 
-/* For each stored row of a job with `new_names`: refuses a row whose stored results would no longer
- * hold, because it has its own value for a setting that a point has begun or ceased to sweep. */
+/* For each stored row of a job with `more_samples` or `new_names`: refuses a row whose stored
+ * results would no longer hold, because it has its own value for a setting that a point has begun
+ * or ceased to sweep, or its own settings do not allow the higher `n`. */
 bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
                           const Sheaf__Row *row, struct error *error);

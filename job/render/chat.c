@@ -1,8 +1,10 @@
 #include "job/render/chat.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/memory.h"
 
 bool job_chat_seal(const struct job_spec *spec, const struct job_models *models, Sheaf__Seal *seal,
@@ -39,11 +41,22 @@ static bool is_same_text(const char *was, const char *now)
     return was && now ? strcmp(was, now) == 0 : was == now;
 }
 
-static bool is_same_json(const char *was, const char *now)
+/* The variables may come in any order, but a template can see the order of the keys within one. */
+static bool are_same_variables(const char *was, const char *now)
 {
     json_t *was_value = json_loads(was ? was : "{}", JSON_ALLOW_NUL, NULL);
     json_t *now_value = json_loads(now ? now : "{}", JSON_ALLOW_NUL, NULL);
     bool is_same = json_equal(was_value, now_value);
+
+    for (void *at = json_object_iter(was_value); is_same && at;
+         at = json_object_iter_next(was_value, at)) {
+        char *was_text = json_to_text(json_object_iter_value(at));
+        char *now_text = json_to_text(json_object_get(now_value, json_object_iter_key(at)));
+        is_same = is_same_text(was_text, now_text);
+        free(was_text);
+        free(now_text);
+    }
+
     json_decref(was_value);
     json_decref(now_value);
     return is_same;
@@ -61,7 +74,7 @@ const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
     if (!is_same_text(before->system, after->system)) {
         return "system is not what it was";
     }
-    if (!is_same_json(before->template_kwargs_json, after->template_kwargs_json)) {
+    if (!are_same_variables(before->template_kwargs_json, after->template_kwargs_json)) {
         return "chat_template_kwargs are not what they were";
     }
     if (was->chat_tokens_hash && !is_same_text(was->chat_tokens_hash, now->chat_tokens_hash)) {

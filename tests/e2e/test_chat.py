@@ -301,14 +301,16 @@ def test_exported_continuations_score_as_they_were_generated(sheaf, run, tmp_pat
 
 def test_chat_is_part_of_the_job(sheaf, model, tmp_path):
     job = ["run", "--model", model, "--prompt", "Hello", "--out", tmp_path / "out", *SETTINGS]
-    kwargs = ["--chat-template-kwargs", '{"a": 1, "b": 2}']
+    kwargs = ["--chat-template-kwargs", '{"a": 1, "b": {"x": 2, "y": 3}}']
     sheaf(*job, "--system", "A", *kwargs)
-    sheaf(*job, "--chat", "--system", "A", "--chat-template-kwargs", '{"b":2,"a":1}')
+    sheaf(*job, "--chat", "--system", "A", "--chat-template-kwargs", '{"b":{"x":2,"y":3},"a":1}')
     sheaf("verify", tmp_path / "out")
 
     assert "chat was on" in sheaf(*job, *kwargs, status=2).stderr
     assert "system is not" in sheaf(*job, "--system", "B", *kwargs, status=2).stderr
     assert "chat_template_kwargs" in sheaf(*job, "--system", "A", status=2).stderr
+    reordered = ["--system", "A", "--chat-template-kwargs", '{"a": 1, "b": {"y": 3, "x": 2}}']
+    assert "chat_template_kwargs" in sheaf(*job, *reordered, status=2).stderr
     assert "an object" in sheaf(*job, "--chat-template-kwargs", "[]", status=2).stderr
 
     write_config(model, TEMPLATE, eos_token="<end>")

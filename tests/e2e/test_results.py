@@ -166,6 +166,15 @@ def test_other_changes_are_refused(run, tiny_small_model, tmp_path):
         assert contents() == before
 
 
+def test_a_higher_n_that_a_stored_row_cannot_have_is_refused(sheaf, run, tmp_path):
+    rows = [*PROMPTS, {"prompt": "Hello", "settings": {"num_beams": 2}}]
+    run(rows)
+    before = sheaf.export(tmp_path / "job")
+    assert f"line {len(rows)}: settings" in run(rows, "--n", 3, status=2).stderr
+    assert sheaf.export(tmp_path / "job") == before
+    run(rows, "--n", 2)
+
+
 def test_bad_rows_fail_alone_and_can_be_repaired(sheaf, run, tmp_path):
     good = {"id": "good", "prompt": "The river"}
     bad = [

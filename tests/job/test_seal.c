@@ -158,7 +158,6 @@ static void a_job_may_grow_or_move(void **state)
     Sheaf__JobHeader *grown = seal(TINY_MODEL, "{\"n\": 3, \"limit\": 6}");
     test_require(job_growth_accept(stored, grown, &growth, &error), &error);
     assert_true(growth.more_samples);
-    assert_false(growth.more_points);
 
     free_header(grown);
     free_header(moved);
