@@ -118,11 +118,6 @@ bool settings_apply(struct settings *settings, const json_t *object, struct erro
     return true;
 }
 
-bool settings_is_given(const struct settings *settings, const char *name)
-{
-    return (settings->given & bit_of(setting_index(name))) != 0;
-}
-
 /* A new list of the earlier elements, if there are any, and then this one, which it takes over. */
 static json_t *list_with(json_t *earlier, json_t *element)
 {

@@ -176,7 +176,7 @@ struct setting {
     const struct setting_condition *needs; /* NULL when it needs no other setting */
     enum setting_group group;
 
-    /* How the value is read and kept: see setting_type.h. */
+    /* How the value is read and kept: see setting_types/type.h. */
     bool excludes_lowest;
     const struct setting_type *type;
     size_t offset;
@@ -197,9 +197,6 @@ const struct setting *setting_find(const char *name);
 /* Whether its flag needs no value, and whether its flag may be repeated to make a list. */
 bool setting_is_switch(const struct setting *setting);
 bool setting_is_list(const struct setting *setting);
-
-/* Whether its value names a model, as the job's `model` does. */
-bool setting_is_model(const struct setting *setting);
 
 /* Whether the value is `@FILE`, for a setting that may be given so. Nothing here reads the file:
  * setting_parse_flag passes such a value on, and settings_set refuses it. */
@@ -225,9 +222,6 @@ bool settings_set(struct settings *settings, const char *name, const json_t *val
 
 /* Sets each member of a JSON object, stopping at the first that fails. */
 bool settings_apply(struct settings *settings, const json_t *object, struct error *error);
-
-/* Whether the named setting has been set, even to its default. */
-bool settings_is_given(const struct settings *settings, const char *name);
 
 /* New objects in table order, which settings_apply reads back: the settings that differ from their
  * defaults, and all of them. Equal settings give equal JSON. */

@@ -81,8 +81,3 @@ bool setting_names_file(const struct setting *setting, const json_t *value)
 {
     return setting->type->takes_file && json_is_string(value) && json_string_value(value)[0] == '@';
 }
-
-bool setting_is_model(const struct setting *setting)
-{
-    return setting->type == &setting_type_model;
-}

@@ -47,8 +47,6 @@ static void test_equal_settings_are_written_alike(void **state)
 
     const char *changed = "{\"max_tokens\":64,\"stop\":[\"a\"],\"temperature\":0.0,\"logprobs\":0}";
     require_json(settings_changed_json(&copy), changed);
-    assert_true(settings_is_given(&copy, "top_p"));
-    assert_false(settings_is_given(&copy, "n"));
     assert_true(settings_are_deterministic(&copy));
 
     struct error error;
