@@ -173,7 +173,8 @@ static const char *heading_of(const struct sheet *sheet, const struct sheet_colu
         return column->key;
     }
     const char *name = column->key + strlen(data_prefix);
-    bool is_taken = name[0] == '\0' || json_object_get(sheet->positions, name);
+    bool seems_setting = strncmp(name, "settings.", strlen("settings.")) == 0;
+    bool is_taken = name[0] == '\0' || seems_setting || json_object_get(sheet->positions, name);
     return is_taken ? column->key : name;
 }
 

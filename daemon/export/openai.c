@@ -63,7 +63,7 @@ static void begin_reply(struct reply *reply, const struct reader *reader,
     reply->shape = shape_for(header->seal, reader_row(reader));
     reply->prompt_tokens = result->prompt_tokens;
 
-    /* Readers look answers up by this, so it must be unique. */
+    /* Readers look answers up by this, so each point has its own. */
     buffer_append_string(&reply->custom_id, result->id);
     if (header->n_points > 1) {
         buffer_append_format(&reply->custom_id, "#%s", result->point);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/json.h"
 #include "base/utf8.h"
 
@@ -13,7 +14,9 @@ struct logprob_lists {
     struct buffer logprobs;
     struct buffer tops;
     struct buffer offsets;
-    size_t offset; /* in characters, from the start of the prompt */
+
+    struct buffer text; /* so far, from the start of the prompt */
+    size_t offset;      /* its length in characters, once repaired */
 };
 
 static const char *text_of(ProtobufCBinaryData bytes)
@@ -21,9 +24,22 @@ static const char *text_of(ProtobufCBinaryData bytes)
     return bytes.len == 0 ? "" : (const char *)bytes.data;
 }
 
-static size_t count_characters(ProtobufCBinaryData bytes)
+static size_t count_characters(const struct buffer *text, size_t start)
 {
-    return utf8_count(text_of(bytes), bytes.len);
+    struct buffer repaired = {0};
+    utf8_append_repaired(&repaired, buffer_string(text) + start, text->size - start);
+    size_t count = utf8_count(buffer_string(&repaired), repaired.size);
+    buffer_free(&repaired);
+    return count;
+}
+
+/* The bytes may finish a character that began in the last three, so those are counted again. */
+static void advance(struct logprob_lists *lists, ProtobufCBinaryData bytes)
+{
+    size_t start = lists->text.size - size_min(lists->text.size, 3);
+    size_t before = count_characters(&lists->text, start);
+    buffer_append(&lists->text, text_of(bytes), bytes.len);
+    lists->offset += count_characters(&lists->text, start) - before;
 }
 
 /* A token that is part of a character is spelled as OpenAI does: bytes:\xe2\x80. */
@@ -60,7 +76,7 @@ static void add_token(struct logprob_lists *lists, int32_t id, const ProtobufCBi
 
     if (text) {
         buffer_append_format(&lists->offsets, ",%zu", lists->offset);
-        lists->offset += count_characters(*text);
+        advance(lists, *text);
     }
 }
 
@@ -111,7 +127,10 @@ static void append_logprobs(struct buffer *out, const Sheaf__Result *result)
         return;
     }
 
-    struct logprob_lists lists = {.offset = echoes ? 0 : count_characters(result->prompt)};
+    struct logprob_lists lists = {0};
+    if (!echoes) {
+        advance(&lists, result->prompt);
+    }
     for (size_t i = 0; echoes && i < result->n_prompt_logprobs; i++) {
         add_token(&lists, 0, &result->prompt_token_texts[i], result->prompt_logprobs[i]);
         buffer_append_string(&lists.tops, i == 0 ? ",null" : ",{}");
@@ -132,6 +151,7 @@ static void append_logprobs(struct buffer *out, const Sheaf__Result *result)
     buffer_append_byte(out, ',');
     append_list(out, "text_offset", &lists.offsets);
     buffer_append_byte(out, '}');
+    buffer_free(&lists.text);
 }
 
 /* An echo is the prompt as the model read it. */

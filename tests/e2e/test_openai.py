@@ -77,6 +77,21 @@ def test_echo(run):
         assert PROMPT.startswith(token, offset)
 
 
+def test_offsets_count_stray_bytes_as_the_text_shows_them(run):
+    prompt = "é日本 x"
+    _, answers = run(
+        "batch", [request("q", prompt=prompt, logprobs=1, max_tokens=200)], "--ignore-eos"
+    )
+    logprobs = body_of(answers["q"]).choices[0].logprobs
+
+    text = prompt.encode()
+    for token, offset in zip(logprobs.tokens, logprobs.text_offset, strict=True):
+        assert offset == len(text.decode(errors="replace"))
+        is_part = token.startswith("bytes:")
+        text += bytes.fromhex(token[6:].replace("\\x", "")) if is_part else token.encode()
+    assert "\ufffd" in text.decode(errors="replace")
+
+
 def test_what_is_unsupported_fails_by_name(run):
     requests = [
         request("/v1/embeddings", url="/v1/embeddings"),

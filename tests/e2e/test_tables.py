@@ -141,6 +141,13 @@ def read_export(sheaf, folder):
     return pd.read_csv(io.BytesIO(exported), dtype=str, keep_default_na=False)
 
 
+def test_data_is_not_exported_as_a_setting(sheaf, run):
+    run("a.jsonl", jsonl({"prompt": "a", "settings.temperature": 0}))
+    frame = read_export(sheaf, run.out)
+    assert list(frame["meta.settings.temperature"]) == ["0"]
+    assert "settings.temperature" not in frame
+
+
 def test_pandas_reads_the_export_as_the_jsonl(sheaf, run):
     rows = [
         {"prompt": 'a "b",\nc', "text": "mine", "big": 10**30},
