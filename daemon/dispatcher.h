@@ -137,7 +137,6 @@ struct dispatcher_counters {
 /* Zero-initialised is the defaults, and any callback may be NULL. */
 struct dispatcher_options {
     uint64_t lease_ms; /* how long a worker may be silent before its items go to others */
-    uint64_t stall_ms; /* how long it may hold work and make no progress before it is ended */
     uint64_t slice_ms; /* the least that a worker serves a job before an equal one has its turn */
     bool is_quiet;     /* it does not log workers that join and leave, nor unservable jobs */
 

@@ -1,5 +1,7 @@
 #include "daemon/coordinator/backlog.h"
 
+#include "base/bounds.h"
+
 enum {
     CRASHES_TO_SUSPECT = 2,
     CRASHES_TO_FAIL = CRASHES_TO_SUSPECT + 2,
@@ -43,6 +45,11 @@ void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t neede
 {
     count_one(&backlog->attempts, item);
     number_map_set(&backlog->needed_bytes, item, needed_bytes);
+
+    if (backlog->least_needed_bytes == 0 || needed_bytes < backlog->least_needed_bytes) {
+        backlog->least_needed_bytes = needed_bytes;
+    }
+    backlog->most_needed_bytes = size_max(backlog->most_needed_bytes, needed_bytes);
 }
 
 bool backlog_note_crash(struct backlog *backlog, uint64_t item)
@@ -60,6 +67,10 @@ bool backlog_is_harmless(const struct backlog *backlog, uint64_t item)
 bool backlog_find_oversized(const struct backlog *backlog, uint64_t least_bytes,
                             uint64_t most_bytes, uint64_t *item)
 {
+    if (most_bytes < backlog->least_needed_bytes || least_bytes > backlog->most_needed_bytes) {
+        return false;
+    }
+
     for (size_t i = 0; i < backlog->oversized.count; i++) {
         struct range items = backlog->oversized.ranges[i];
         for (*item = items.begin; *item < items.end; ++*item) {

@@ -21,6 +21,10 @@ struct backlog {
     struct number_map attempts; /* that came to nothing */
     struct number_map crashes;
     struct number_map needed_bytes; /* once a worker has found it too big */
+
+    /* No item has ever needed less or more, which spares most searches. Both are 0 at first. */
+    uint64_t least_needed_bytes;
+    uint64_t most_needed_bytes;
 };
 
 void backlog_free(struct backlog *backlog);

@@ -146,7 +146,7 @@ static void weigh_shares(struct coordinator *self, size_t sharers)
 static void survey_workers(struct coordinator *self)
 {
     size_t serving = 0;
-    uint64_t most_bytes = 0;
+    uint64_t most_bytes = self->surveyed_bytes;
 
     for (size_t i = 0; i < self->roster.count; i++) {
         struct member *member = &self->roster.members[i];
@@ -381,6 +381,9 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
     case EVENT_WORKER_CRASHED:
         on_worker_ended(coordinator, event->worker, event->kind == EVENT_WORKER_CRASHED);
         break;
+    case EVENT_SURVEY:
+        coordinator->surveyed_bytes = event->memory_bytes;
+        break;
     }
 }
 
@@ -404,6 +407,14 @@ bool coordinator_has_waiting_items(const struct coordinator *coordinator)
 {
     const struct backlog *backlog = &coordinator->backlog;
     return backlog->ordinary.count + backlog->suspects.count + backlog->oversized.count > 0;
+}
+
+bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t memory_bytes)
+{
+    const struct backlog *backlog = &coordinator->backlog;
+    uint64_t item;
+    return backlog->ordinary.count + backlog->suspects.count > 0 ||
+           backlog_find_oversized(backlog, 0, memory_bytes, &item);
 }
 
 bool coordinator_is_done(const struct coordinator *coordinator)

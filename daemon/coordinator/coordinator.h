@@ -54,6 +54,7 @@ enum event_kind {
     EVENT_WORKER_MOVED, /* worker: its heartbeat no longer names this job; it may come back */
     EVENT_WORKER_LEFT,  /* worker: it has ended, through no fault of its items */
     EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
+    EVENT_SURVEY, /* memory_bytes: of the largest worker that could take the job, busy or not */
 };
 
 struct event {
@@ -62,6 +63,7 @@ struct event {
     struct heartbeat heartbeat;
     uint64_t item;
     uint64_t needed_bytes;
+    uint64_t memory_bytes;
     uint64_t batch;
     uint64_t lease;
 };
@@ -135,6 +137,9 @@ uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t ite
 
 /* Whether any unfinished item is without a worker. */
 bool coordinator_has_waiting_items(const struct coordinator *coordinator);
+
+/* Whether one of them may fit in a worker with so much memory. */
+bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t memory_bytes);
 
 /* Whether every item is stored and committed. */
 bool coordinator_is_done(const struct coordinator *coordinator);

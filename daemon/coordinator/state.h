@@ -52,6 +52,7 @@ struct coordinator {
     /* The memory of the largest worker of late, and when one so large was last seen. */
     uint64_t largest_bytes;
     uint64_t largest_ms;
+    uint64_t surveyed_bytes; /* as the last EVENT_SURVEY had it */
 
     /* The members that may have room for more since the last tick. */
     peer_id *noted;

@@ -25,6 +25,9 @@ static char *explain_joblessness(const struct dispatcher *self, const struct wor
         if (session_is_open(session) && session_is_paused(session)) {
             return memory_format("job %s is paused", session->id);
         }
+        if (session_is_open(session) && session_outgrows(session, worker)) {
+            return memory_format("job %s waits for a worker with more memory", session->id);
+        }
         if (session_is_open(session)) {
             reason = "every job has as many workers as items left";
         }

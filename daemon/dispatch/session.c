@@ -28,7 +28,6 @@ struct session *session_start(struct dispatcher *dispatcher, struct store *store
         .expected_workers = options->expected_workers,
         .first_lease = (uint64_t)random << 24,
         .lease_ms = dispatcher->options.lease_ms,
-        .stall_ms = dispatcher->options.stall_ms,
     };
     if (store_header(store)->n_points > 1) {
         coordination.typical_row = store_last_row_items(store);
@@ -68,6 +67,7 @@ static void release_parts(struct session *self)
 void session_destroy(struct session *session)
 {
     release_parts(session);
+    number_map_free(&session->worker_bytes);
     sheaf__job_header__free_unpacked(session->header, NULL);
     free(session);
 }
@@ -143,8 +143,21 @@ void session_hear(struct session *session, struct worker *worker, const Sheaf__H
     session_tell(session, event);
 
     if (worker->phase == WORKER_READY) {
+        number_map_set(&session->worker_bytes, worker->peer, worker->memory_bytes);
         begin_rates(session, worker);
     }
+}
+
+uint64_t session_worker_bytes(const struct session *session, const struct worker *worker)
+{
+    uint64_t known_bytes = number_map_get(&session->worker_bytes, worker->peer);
+    return known_bytes > 0 ? known_bytes : worker->memory_bytes;
+}
+
+bool session_outgrows(const struct session *session, const struct worker *worker)
+{
+    return coordinator_has_waiting_items(session->coordinator) &&
+           !coordinator_has_items_for(session->coordinator, session_worker_bytes(session, worker));
 }
 
 void session_report_crash(struct session *session, peer_id worker)

@@ -39,6 +39,7 @@ struct session {
 
     size_t worker_count; /* that have it as their target */
     uint64_t served_ms;
+    struct number_map worker_bytes; /* by peer, the memory of those that have loaded it */
 
     struct totals totals;
     struct rate result_rate;
@@ -73,6 +74,12 @@ void session_report_crash(struct session *session, peer_id worker);
 
 /* NULL unless that worker has this job. */
 struct worker *session_find_worker(const struct session *session, peer_id peer);
+
+/* On a device it depends on the job, so it is a guess until the worker has loaded this one. */
+uint64_t session_worker_bytes(const struct session *session, const struct worker *worker);
+
+/* Whether items wait, and each of them is known to be too big for the worker. */
+bool session_outgrows(const struct session *session, const struct worker *worker);
 
 bool session_is_paused(const struct session *session);
 uint64_t session_held_bytes(const struct session *session);

@@ -48,6 +48,9 @@ static void remove_worker(struct dispatcher *self, struct worker *worker, enum e
     detach(worker, kind);
     set_target(worker, NULL);
     budget_forget(self->budget, worker->peer);
+    for (size_t i = 0; i < self->jobs.count; i++) {
+        number_map_set(&self->jobs.sessions[i]->worker_bytes, worker->peer, 0);
+    }
     registry_remove(&self->registry, worker);
     self->owes_review = true;
 }
@@ -108,9 +111,14 @@ static enum policy_offer find_offer(const struct dispatcher *self, const struct 
         return OFFER_NONE;
     }
 
-    bool is_busy_with_it = session == worker->session && worker->items.count > 0;
-    bool has_work = is_busy_with_it || coordinator_has_waiting_items(session->coordinator);
-    return has_work ? OFFER_WORK : OFFER_STANDBY;
+    if (session == worker->session && worker->items.count > 0) {
+        return OFFER_WORK;
+    }
+    /* It leaves its place to a larger one. */
+    if (session_outgrows(session, worker)) {
+        return OFFER_NONE;
+    }
+    return coordinator_has_waiting_items(session->coordinator) ? OFFER_WORK : OFFER_STANDBY;
 }
 
 static struct session *choose_job(const struct dispatcher *self, const struct worker *worker)
@@ -160,10 +168,14 @@ void staffing_admit(struct dispatcher *dispatcher, struct session *session)
 
 /* Moving a worker to it */
 
+static bool drains(const struct worker *worker)
+{
+    return worker->must_drain || worker->is_draining;
+}
+
 static void steer(struct dispatcher *self, struct worker *worker)
 {
-    bool drains = worker->must_drain || worker->is_draining;
-    set_target(worker, drains ? NULL : choose_job(self, worker));
+    set_target(worker, drains(worker) ? NULL : choose_job(self, worker));
     if (worker->session == worker->target) {
         return;
     }
@@ -277,6 +289,20 @@ static void leave_closed_jobs(struct dispatcher *self, struct worker *worker)
     }
 }
 
+/* An item fails for want of memory only when no worker has enough, whichever job it serves now. */
+static void survey_memory(const struct dispatcher *self, struct session *session)
+{
+    struct event event = {.kind = EVENT_SURVEY};
+    for (size_t i = 0; i < self->registry.count; i++) {
+        const struct worker *worker = self->registry.workers[i];
+        if (!drains(worker) && !worker_find_refusal(worker, session)) {
+            event.memory_bytes =
+                size_max(event.memory_bytes, session_worker_bytes(session, worker));
+        }
+    }
+    session_tell(session, event);
+}
+
 void staffing_review(struct dispatcher *dispatcher)
 {
     uint64_t elapsed_ms = dispatcher->now_ms - dispatcher->review_ms;
@@ -294,7 +320,11 @@ void staffing_review(struct dispatcher *dispatcher)
     }
 
     for (size_t i = 0; i < dispatcher->jobs.count; i++) {
-        reasons_explain_job(dispatcher, dispatcher->jobs.sessions[i]);
+        struct session *session = dispatcher->jobs.sessions[i];
+        if (session_is_open(session)) {
+            survey_memory(dispatcher, session);
+        }
+        reasons_explain_job(dispatcher, session);
     }
     dispatcher->review_ms = dispatcher->now_ms;
     dispatcher->owes_review = false;

@@ -452,6 +452,23 @@ static void an_oversized_item_moves_to_a_larger_worker_or_fails(void **state)
     assert_true(coordinator_is_done(bench->coordinator));
 }
 
+static void an_oversized_item_waits_for_a_larger_worker_of_another_job(void **state)
+{
+    struct bench *bench = begin(state, 1, 1);
+    tell(bench, (struct event){.kind = EVENT_SURVEY, .memory_bytes = 3000});
+    join_with(bench, 1, 8, 1000);
+
+    refuse(bench, 1, 0, 2000);
+    wait_ms(bench, 3ULL * WIRE_LEASE_MS, 1);
+    assert_int_equal(bench->counts[EFFECT_FAIL_TOO_BIG], 0);
+    assert_false(coordinator_has_items_for(bench->coordinator, 1999));
+    assert_true(coordinator_has_items_for(bench->coordinator, 2000));
+
+    tell(bench, (struct event){.kind = EVENT_SURVEY, .memory_bytes = 1000});
+    wait_ms(bench, 3ULL * WIRE_LEASE_MS, 1);
+    assert_int_equal(bench->counts[EFFECT_FAIL_TOO_BIG], 1);
+}
+
 /* One step of a worker that may finish an item, repeat a result, or forget all that it was told. */
 static void misbehave(struct bench *bench, peer_id id, struct range_set *stored, uint64_t *seed)
 {
@@ -521,6 +538,7 @@ int main(void)
         cmocka_unit_test(a_host_that_dies_loading_leaves_the_job_to_one_that_works),
         cmocka_unit_test(workers_that_die_on_every_item_end_the_job),
         cmocka_unit_test(an_oversized_item_moves_to_a_larger_worker_or_fails),
+        cmocka_unit_test(an_oversized_item_waits_for_a_larger_worker_of_another_job),
         cmocka_unit_test(under_loss_and_repetition_a_job_ends_just_when_all_is_stored),
     };
     for (size_t i = 0; i < ARRAY_LENGTH(tests); i++) {

@@ -82,6 +82,22 @@ def test_a_refused_job_is_served_once_its_model_appears(cluster, tiny_model, tmp
     assert daemon.wait(job_id)["failed"] == 0
 
 
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_large_item_finds_the_large_worker(cluster, sheaf, job, tiny_model, is_busy):
+    large = ["--model", tiny_model, "--prompt", "Hello", "--max-tokens", 250, "--num-beams", 32]
+    daemon = cluster.serve("--lease-seconds", 2, "--slice-seconds", 1)
+    daemon.worker("--memory", "5M")
+    daemon.await_workers(1)
+    assert daemon.wait(daemon.submit(*large, "--tag", "alone"))["failed"] == 1
+
+    daemon.worker("--memory", "200M")
+    daemon.await_workers(2)
+    if is_busy:
+        other = daemon.submit(*job("other", 100_000))
+        wait_for(lambda: daemon.status(other)["workers"] == 2)
+    assert daemon.wait(daemon.submit(*large))["digest"] in sheaf("run", *large).stderr
+
+
 def test_equal_jobs_split_two_workers(cluster, job):
     daemon = cluster.serve("--slice-seconds", 3600)
     first = daemon.submit(*job("first", 100_000))
