@@ -100,10 +100,21 @@ static bool advance(struct cluster *cluster, int *signal, struct error *error)
     return ok;
 }
 
-/* Without workers of its own, a run waits for one that can serve it. */
+static bool has_crew_joined(const struct cluster *cluster)
+{
+    for (size_t slot = 0; slot < cluster->workers; slot++) {
+        if (time_since_heard(cluster, crew_peer(cluster->crew, slot)) == UINT64_MAX) {
+            return false;
+        }
+    }
+    return cluster->workers > 0;
+}
+
+/* Until its own workers have refused it too, or if it has none, a run waits for one that can serve
+ * it. */
 static bool is_hopeless(const struct cluster *cluster, enum job_state state)
 {
-    return state == JOB_FAILED || (state == JOB_UNSERVABLE && cluster->workers > 0);
+    return state == JOB_FAILED || (state == JOB_UNSERVABLE && has_crew_joined(cluster));
 }
 
 static bool drive(struct cluster *cluster, struct progress *progress, int *signal,

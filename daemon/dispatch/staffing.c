@@ -204,10 +204,24 @@ static struct worker *enlist(struct dispatcher *self, peer_id peer, struct sessi
     set_target(worker, session);
     self->owes_review = true;
 
+    /* It has refused nothing, so no job may count as unservable until that review. */
+    for (size_t i = 0; i < self->jobs.count; i++) {
+        self->jobs.sessions[i]->refusals.code = ERROR_NONE;
+    }
+
     if (!self->options.is_quiet) {
         log_write(LOG_LEVEL_INFO, "worker %.*s has joined", WORKER_LABEL_BYTES, heartbeat->name);
     }
     return worker;
+}
+
+static void log_first_refusal(const struct dispatcher *self, const struct worker *worker)
+{
+    const struct refusal *refusal = worker_find_refusal(worker, worker->session);
+    if (refusal && refusal->loads == 1 && !self->options.is_quiet) {
+        log_write(LOG_LEVEL_WARNING, "job %s: worker %s cannot load it: %s", refusal->session->id,
+                  worker->name, refusal->reason.message);
+    }
 }
 
 void staffing_hear(struct dispatcher *dispatcher, peer_id peer, struct session *session,
@@ -233,7 +247,10 @@ void staffing_hear(struct dispatcher *dispatcher, peer_id peer, struct session *
 
     enum worker_phase before = worker->phase;
     worker_hear(worker, heartbeat, dispatcher->now_ms);
-    dispatcher->owes_review |= worker->phase == WORKER_REFUSED && before != WORKER_REFUSED;
+    if (worker->phase == WORKER_REFUSED && before != WORKER_REFUSED) {
+        dispatcher->owes_review = true;
+        log_first_refusal(dispatcher, worker);
+    }
 
     if (worker->session) {
         session_hear(session, worker, heartbeat);

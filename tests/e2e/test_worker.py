@@ -133,6 +133,18 @@ def test_a_killed_child_is_replaced(sheaf, worker_command, listening, clean_dige
         assert f":{child} was killed by signal 9" in finish(worker)
 
 
+def test_a_joiner_that_refuses_does_not_end_a_run_with_a_worker_of_its_own(
+    sheaf, job, endpoint, clean_digest, tmp_path
+):
+    with running(sheaf.command(*job, *SLOWLY, "--listen", endpoint, "--out", tmp_path)) as run:
+        (child,) = wait_for(lambda: children_of(run.pid))
+        hold_midway(sheaf, tmp_path, ITEMS, [child])
+        with running(sheaf.command("worker", "--connect", endpoint)):
+            wait_for(lambda: "--model-root" in run.stderr.readline())
+            os.kill(child, signal.SIGKILL)
+            assert digest_of(finish(run)) == clean_digest
+
+
 def test_sigterm_drains_and_another_worker_goes_on(
     sheaf, worker_command, listening, clean_digest, tmp_path
 ):
