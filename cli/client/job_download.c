@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "cli/display/terminal.h"
 #include "daemon/intake.h"
+#include "daemon/service/state.h"
 #include "daemon/store/status.h"
 #include "job/row_check.h"
 #include "job/seal.h"
@@ -158,12 +159,26 @@ static uint64_t read_place(const char *path)
     return place <= INT64_MAX ? place : 0;
 }
 
+static bool fail_another_job(const char *folder, struct error *error)
+{
+    return error_set(error, ERROR_BAD_INPUT, "%s holds another job; choose another --out", folder);
+}
+
+bool job_download_check(const char *job_id, const char *folder, struct error *error)
+{
+    struct error ignored;
+    json_t *status = status_read(folder, &ignored);
+    const json_t *seal = json_object_get(json_object_get(status, "header"), "seal");
+    bool is_another = seal && strcmp(client_text(seal, "job_id"), job_id) != 0;
+    json_decref(status);
+    return is_another ? fail_another_job(folder, error) : state_check_outside(folder, error);
+}
+
 static bool check_same_job(const struct download *download, struct totals remote,
                            struct error *error)
 {
     if (strcmp(store_header(download->store)->seal->job_id, download->job_id) != 0) {
-        return error_set(error, ERROR_BAD_INPUT, "%s holds another job; choose another --out",
-                         download->folder);
+        return fail_another_job(download->folder, error);
     }
     return store_totals(download->store).total == remote.total ||
            error_set(error, ERROR_BAD_INPUT,
@@ -206,7 +221,7 @@ bool job_download(struct client *client, const char *job_id, const char *folder,
         .client = client,
         .folder = folder,
         .job_id = client_text(status, "id"),
-        .store = status ? store_open(folder, error) : NULL,
+        .store = status && state_check_outside(folder, error) ? store_open(folder, error) : NULL,
         .place_path = memory_format("%s/" PLACE_FILE, folder),
         .commit_ms = clock_now_ms() + COMMIT_MS,
     };

@@ -148,7 +148,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     }
 
     struct totals totals;
-    bool ok = await_end(submit, &totals, error) &&
+    bool ok = (!out || job_download_check(id, out, error)) && await_end(submit, &totals, error) &&
               (!out || job_download(&submit->client, id, out, &totals, error));
     return ok ? progress_report_end(totals) : command_fail(error);
 }

@@ -32,6 +32,7 @@ struct call {
     struct hash job_id;
     struct queue_entry entry;
     struct queued_job *loaded;
+    bool was_unreadable;
     uint64_t removals_at_start;
     size_t workers_at_start;
 };
@@ -185,6 +186,22 @@ static bool admit_job(struct call *call)
     return true;
 }
 
+/* Puts the job that the call has read from its folder in the place of the one of that id, if any.
+ */
+static struct queued_job *adopt_loaded(struct call *call)
+{
+    struct queue *queue = call->desk->queue;
+    struct queued_job *former = queue_get(queue, call->job_id);
+    if (former) {
+        queue_drop(queue, former);
+    }
+
+    struct queued_job *job = call->loaded;
+    call->loaded = NULL;
+    queue_add(queue, job);
+    return job;
+}
+
 static void enqueue_job(struct call *call)
 {
     struct queue *queue = call->desk->queue;
@@ -202,10 +219,9 @@ static void enqueue_job(struct call *call)
         return;
     }
 
-    if (!job) {
-        job = call->loaded;
-        call->loaded = NULL;
-        queue_add(queue, job);
+    /* If the folder of a known job was taken away, this submission has made it afresh. */
+    if (!job || (!job->is_served && was_submitted_by(call->loaded, call))) {
+        job = adopt_loaded(call);
         log_write(LOG_LEVEL_INFO, "job %s was submitted, with priority %d",
                   hash_format(job->id).digits, job->entry.priority);
     }
@@ -246,21 +262,31 @@ static enum course begin_change(struct call *call)
     if (!job) {
         return COURSE_REFUSED;
     }
-    if (!job->header) {
-        call->error = job->cause;
-        error_prefix(&call->error, "the job can only be removed");
-        return COURSE_REFUSED;
-    }
-
-    call->entry.is_cancelled = call->request->verb == SHEAF__REQUEST__VERB__VERB_CANCEL;
-    if (call->request->has_priority) {
-        call->entry.priority = call->request->priority;
-    }
+    call->was_unreadable = !job->header;
     return job->is_complete ? COURSE_ANSWERED : COURSE_ERRAND;
+}
+
+static bool read_again(struct call *call)
+{
+    call->loaded = queued_job_load(state_of(call), call->job_id);
+    call->entry = call->loaded->entry;
+    if (call->loaded->has_failed) {
+        call->error = call->loaded->cause;
+        return error_prefix(&call->error, "mend the job's folder, or remove the job");
+    }
+    return true;
 }
 
 static bool write_entry(struct call *call)
 {
+    if (call->was_unreadable && !read_again(call)) {
+        return false;
+    }
+    call->entry.is_cancelled = call->request->verb == SHEAF__REQUEST__VERB__VERB_CANCEL;
+    if (call->request->has_priority) {
+        call->entry.priority = call->request->priority;
+    }
+
     char *folder = state_job_folder(state_of(call), call->job_id);
     bool ok =
         queue_entry_write(folder, &call->entry, &call->error) ||
@@ -271,7 +297,8 @@ static bool write_entry(struct call *call)
 
 static void adopt_entry(struct call *call)
 {
-    struct queued_job *job = queue_get(call->desk->queue, call->job_id);
+    struct queued_job *job =
+        call->loaded ? adopt_loaded(call) : queue_get(call->desk->queue, call->job_id);
     job->entry = call->entry;
     job->has_failed = false;
     job->cause = (struct error){0};
