@@ -70,6 +70,17 @@ bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
     return true;
 }
 
+void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, int priority)
+{
+    struct session *session = dispatcher_session(dispatcher, job_id);
+    if (session && session->options.priority != priority) {
+        /* Its time counted against other rivals. */
+        session->options.priority = priority;
+        session->served_ms = 0;
+        staffing_admit(dispatcher, session);
+    }
+}
+
 void dispatcher_withdraw_job(struct dispatcher *dispatcher, const char *job_id)
 {
     struct session *session = dispatcher_session(dispatcher, job_id);

@@ -138,7 +138,7 @@ struct dispatcher_counters {
 struct dispatcher_options {
     uint64_t lease_ms; /* how long a worker may be silent before its items go to others */
     uint64_t slice_ms; /* the least that a worker serves a job before an equal one has its turn */
-    bool is_quiet;     /* it does not log workers that join and leave, nor unservable jobs */
+    bool is_quiet;     /* it does not log workers that join, refuse or leave, nor unservable jobs */
 
     /* A request from a peer that may send one. The envelope lasts for the call. Answer it, now or
      * later, with wire_send on the transport. */
@@ -174,6 +174,9 @@ void dispatcher_poll(struct dispatcher *dispatcher);
  * the store stays the caller's. */
 bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
                         const struct job_options *options, struct error *error);
+
+/* Does nothing to a job that is unknown. */
+void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, int priority);
 
 /* Stops serving a job. The results that have arrived are committed, and then it has ended. Does
  * nothing to a job that is unknown or has ended. */

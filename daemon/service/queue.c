@@ -14,6 +14,11 @@
 enum {
     /* Each job that is served takes threads, descriptors and memory. Later ones wait their turn. */
     JOBS_AT_ONCE = 32,
+
+    /* With those that are unservable or outranked. Past this, one of them is set aside. */
+    MOST_OPEN_JOBS = 2 * JOBS_AT_ONCE,
+    SET_ASIDE_MS = 60 * 1000,
+
     REOPEN_MS = 5 * 1000,
     SHORTEST_ID_DIGITS = 4,
 };
@@ -50,6 +55,11 @@ void queued_job_free(struct queued_job *job)
     }
 }
 
+static void log_failure(const struct queued_job *job)
+{
+    log_write(LOG_LEVEL_ERROR, "job %s: %s", hash_format(job->id).digits, job->cause.message);
+}
+
 void queue_add(struct queue *queue, struct queued_job *job)
 {
     queue->jobs =
@@ -64,7 +74,7 @@ void queue_add(struct queue *queue, struct queued_job *job)
     queue->jobs[position] = job;
 
     if (job->has_failed) {
-        log_write(LOG_LEVEL_ERROR, "job %s: %s", hash_format(job->id).digits, job->cause.message);
+        log_failure(job);
     }
 }
 
@@ -160,21 +170,35 @@ struct opening {
     struct queued_job *job;
     struct store *store;
     struct error error;
+    bool is_broken; /* so waiting would not help */
 };
+
+static struct store *open_job(const char *folder, struct hash id, struct error *error)
+{
+    if (!file_exists(folder)) {
+        error_set(error, ERROR_DAMAGED, "%s is gone", folder);
+        return NULL;
+    }
+
+    struct store *store = store_open(folder, error);
+    const Sheaf__JobHeader *header = store ? store_header(store) : NULL;
+    if (store && (!header || strcmp(header->seal->job_id, hash_format(id).digits) != 0)) {
+        error_set(error, ERROR_DAMAGED, "%s does not hold the job of that id", folder);
+        store_close(store);
+        return NULL;
+    }
+    return store;
+}
 
 static void open_store(struct errand *errand)
 {
     struct opening *opening = (struct opening *)errand;
     char *folder = state_job_folder(opening->queue->state, errand->subject);
-    struct store *store = store_open(folder, &opening->error);
+    opening->store = open_job(folder, errand->subject, &opening->error);
 
-    const Sheaf__JobHeader *header = store ? store_header(store) : NULL;
-    if (header && strcmp(header->seal->job_id, hash_format(errand->subject).digits) == 0) {
-        opening->store = store;
-    } else if (store) {
-        error_set(&opening->error, ERROR_SYSTEM, "%s does not hold the job of that id", folder);
-        store_close(store);
-    }
+    enum error_code code = opening->store ? ERROR_NONE : opening->error.code;
+    opening->is_broken =
+        code == ERROR_DAMAGED || (code == ERROR_BAD_INPUT && !owner_is_present(folder));
     free(folder);
 }
 
@@ -194,6 +218,11 @@ static void serve_store(struct errand *errand)
         opening->store && dispatcher_add_job(dispatcher, opening->store, &options, &opening->error);
     if (job->is_served) {
         job->cause = (struct error){0};
+        job->retry_ms = 0;
+    } else if (opening->is_broken) {
+        job->has_failed = true;
+        job->cause = opening->error;
+        log_failure(job);
     } else {
         if (strcmp(job->cause.message, opening->error.message) != 0) {
             log_write(LOG_LEVEL_WARNING, "job %s is paused: %s", hash_format(job->id).digits,
@@ -220,8 +249,10 @@ static void tend_served(struct queue *queue, struct queued_job *job)
         job->has_failed = report.state == JOB_FAILED;
         job->cause = report.cause;
         dispatcher_forget_job(queue->dispatcher, id.digits);
-    } else if (job->entry.is_cancelled || job->entry.priority != report.priority) {
+    } else if (job->entry.is_cancelled) {
         dispatcher_withdraw_job(queue->dispatcher, id.digits);
+    } else {
+        dispatcher_set_priority(queue->dispatcher, id.digits, job->entry.priority);
     }
 }
 
@@ -234,6 +265,44 @@ static bool has_room_for(const struct queue *queue, const struct queued_job *job
         rivals += report.priority >= job->entry.priority && report.state != JOB_UNSERVABLE;
     }
     return rivals < JOBS_AT_ONCE;
+}
+
+static bool has_weaker_claim(const struct job_report *a, const struct job_report *b)
+{
+    if (b->state == JOB_UNSERVABLE) {
+        return false;
+    }
+    return a->state == JOB_UNSERVABLE || a->priority <= b->priority;
+}
+
+/* Withdraws the longest-served unservable job, or else the latest of the lowest priority. */
+static void set_one_aside(struct queue *queue)
+{
+    struct job_report weakest = dispatcher_job_at(queue->dispatcher, 0);
+    for (size_t i = 0; i < dispatcher_job_count(queue->dispatcher); i++) {
+        struct job_report report = dispatcher_job_at(queue->dispatcher, i);
+        if (report.state == JOB_STOPPING) {
+            return;
+        }
+        if (has_weaker_claim(&report, &weakest)) {
+            weakest = report;
+        }
+    }
+
+    struct hash id;
+    if (weakest.state == JOB_UNSERVABLE && hash_parse(weakest.id, &id)) {
+        queue_get(queue, id)->retry_ms = clock_now_ms() + SET_ASIDE_MS;
+    }
+    dispatcher_withdraw_job(queue->dispatcher, weakest.id);
+}
+
+/* One that has been tried comes after those that have not. */
+static bool goes_before(const struct queued_job *a, const struct queued_job *b)
+{
+    if (a->entry.priority != b->entry.priority) {
+        return a->entry.priority > b->entry.priority;
+    }
+    return a->retry_ms < b->retry_ms;
 }
 
 static bool wants_serving(const struct queued_job *job, uint64_t now_ms)
@@ -249,11 +318,15 @@ static void start_next(struct queue *queue)
     struct queued_job *next = NULL;
     for (size_t i = 0; i < queue->count; i++) {
         struct queued_job *job = queue->jobs[i];
-        if (wants_serving(job, now_ms) && (!next || job->entry.priority > next->entry.priority)) {
+        if (wants_serving(job, now_ms) && (!next || goes_before(job, next))) {
             next = job;
         }
     }
     if (!next || !has_room_for(queue, next)) {
+        return;
+    }
+    if (dispatcher_job_count(queue->dispatcher) >= MOST_OPEN_JOBS) {
+        set_one_aside(queue);
         return;
     }
 

@@ -24,7 +24,7 @@ struct queued_job {
     bool is_complete;
     bool has_failed;    /* it waits for `sheaf resume`, or the daemon's next start */
     struct error cause; /* of that, or of why its store could not be opened */
-    uint64_t retry_ms;  /* when to try that again */
+    uint64_t retry_ms;  /* when to try it again, after that or after it was set aside */
 };
 
 struct queue {

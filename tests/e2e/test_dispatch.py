@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from cluster import wait_for
@@ -27,6 +28,10 @@ def workers_of(daemon):
     return daemon.status()["workers"]
 
 
+def open_files(pid):
+    return [os.path.realpath(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
+
+
 def test_a_higher_priority_takes_the_worker_and_gives_it_back(cluster, job):
     daemon = cluster.serve("--slice-seconds", 3600)
     daemon.worker()
@@ -40,6 +45,21 @@ def test_a_higher_priority_takes_the_worker_and_gives_it_back(cluster, job):
     before = done(daemon, low)
     wait_for(lambda: done(daemon, low) > before)
     assert (daemon.status(lowest)["state"], done(daemon, lowest)) == ("waiting", 0)
+
+
+def test_a_new_priority_costs_a_job_none_of_its_work(cluster, job):
+    daemon = cluster.serve("--slice-seconds", 3600)
+    worker = daemon.worker()
+    first = daemon.submit(*job("first", 100_000))
+    wait_for(lambda: done(daemon, first))
+    second = daemon.submit(*job("second", 10))
+
+    worker.signal_all(signal.SIGSTOP)
+    daemon("resume", first, "--priority=-1")
+    assert daemon.status(first)["priority"] == -1
+    assert workers_of(daemon)[0]["job"] == first
+    worker.signal_all(signal.SIGCONT)
+    assert daemon.wait(second)["done"] == 10
 
 
 def test_equal_jobs_take_turns_on_one_worker(cluster, job):
@@ -80,6 +100,20 @@ def test_a_refused_job_is_served_once_its_model_appears(cluster, tiny_model, tmp
     assert str(model) in daemon.wait(job_id, "unservable")["cause"]
     hidden.rename(model)
     assert daemon.wait(job_id)["failed"] == 0
+
+
+def test_many_refused_jobs_neither_stay_open_nor_block_another(cluster, job, tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    daemon = cluster.serve(roots=[tmp_path, tiny_model])
+    for tag in range(70):
+        daemon.submit("--model", model, "--prompt", "Hello", "--tag", tag)
+    servable = daemon.submit(*job("Hello", 1))
+    daemon.worker()
+
+    daemon.wait(servable)
+    states = [entry["state"] for entry in daemon.status()["jobs"]]
+    assert 32 < states.count("unservable") <= 64
+    assert sum(path.endswith("job.db") for path in open_files(daemon.process.pid)) <= 64
 
 
 @pytest.mark.parametrize("is_busy", [False, True])

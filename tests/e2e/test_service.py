@@ -238,6 +238,48 @@ def test_the_state_folder_is_guarded_and_tidied(sheaf, cluster, small_job, tmp_p
     assert precious.exists()
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_damaged_job_fails_and_resumes_once_mended(cluster, small_job, restarts):
+    daemon = cluster.serve()
+    job_id = daemon.submit(*small_job)
+    daemon("cancel", job_id)
+    daemon.wait(job_id, "cancelled")
+    store = daemon.state / "jobs" / job_id / "job.db"
+    sound = store.read_bytes()
+
+    store.write_text("not a database" * 100)
+    if restarts:
+        daemon.kill()
+        daemon.start()
+        assert "not a database" in daemon("resume", job_id, status=2).stderr
+    else:
+        daemon("resume", job_id)
+        assert "not a database" in daemon.wait(job_id, "failed")["cause"]
+
+    store.write_bytes(sound)
+    daemon.worker()
+    daemon("resume", job_id)
+    assert daemon.wait(job_id)["done"] == 1
+
+
+def test_a_job_whose_folder_was_archived_runs_afresh(sheaf, cluster, small_job, tmp_path):
+    daemon = cluster.serve()
+    daemon.worker()
+    job_id = daemon.submit(*small_job, "--wait")
+    archive = (daemon.state / "jobs" / job_id).rename(tmp_path / "archive")
+
+    assert daemon.submit(*small_job, "--wait", "--out", tmp_path / "out") == job_id
+    assert sheaf.export_bytes(tmp_path / "out") == sheaf.export_bytes(archive)
+
+
+def test_an_out_that_holds_another_job_is_refused_before_the_wait(
+    sheaf, cluster, small_job, tmp_path
+):
+    sheaf("run", *small_job, "--out", tmp_path / "out")
+    refused = cluster.serve()("submit", *small_job, "--wait", "--out", tmp_path / "out", status=2)
+    assert "holds another job" in refused.stderr
+
+
 def test_a_running_daemons_job_is_not_grown_under_it(sheaf, cluster, small_job, tmp_path):
     daemon = cluster.serve()
     daemon.worker()
@@ -249,6 +291,7 @@ def test_a_running_daemons_job_is_not_grown_under_it(sheaf, cluster, small_job, 
 
     grow = ["run", *small_job, "--n", 2, "--out", link]
     assert "belongs to a running daemon" in sheaf(*grow, status=2).stderr
+    assert "belongs to a running daemon" in daemon("fetch", job_id, "--out", link, status=2).stderr
     assert sheaf.export(link) == before
 
     daemon.kill()
