@@ -93,9 +93,10 @@ static int give_verdict(const struct audit_report *report, const Sheaf__JobHeade
         return STATUS_FAILED;
     }
 
-    terminal_say("verified: %" PRIu64 " of %" PRIu64 " results were computed again, and have the "
+    terminal_say("%s: %" PRIu64 " of %" PRIu64 " results were computed again, and have the "
                  "same bits; digest %s",
-                 compared, header->totals->done, header->totals->digest);
+                 report->too_big > 0 ? "incomplete" : "verified", compared, header->totals->done,
+                 header->totals->digest);
     return report->too_big > 0 ? STATUS_FAILED : STATUS_DONE;
 }
 

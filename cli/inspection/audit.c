@@ -9,14 +9,23 @@
 #include "daemon/store/digest.h"
 #include "daemon/store/join.h"
 
-/* A stored result whose item is in the engine; its place in the table is the item's tag. */
+/* A stored result. */
 struct claim {
-    bool is_open;
-    char *id;
-    uint32_t point_id;
     uint32_t sample;
     struct hash hash;
     struct token_list tokens;
+};
+
+/* An item in the engine, with its chosen results. Its place in the table is its tag. */
+struct inquiry {
+    char *id; /* NULL while the place is free */
+    uint64_t row;
+    uint32_t point_id;
+    uint32_t first_sample;
+
+    struct claim *claims;
+    size_t claim_count;
+    size_t claim_capacity;
 };
 
 struct audit {
@@ -26,8 +35,9 @@ struct audit {
     struct audit_report *report;
     struct job_plan *plan;
 
-    struct claim *claims;
-    size_t claim_count;
+    struct inquiry *inquiries;
+    size_t inquiry_count;
+    struct inquiry *latest;
     struct buffer scratch;
 
     /* Successes not yet read, and how many of them are still to be chosen. */
@@ -60,13 +70,13 @@ static char *describe_difference(const struct claim *claim, const Sheaf__Result 
         "the tokens are the same, but their text or log-probabilities differ");
 }
 
-static void report_difference(const struct audit *audit, const struct claim *claim,
-                              const Sheaf__Result *result)
+static void report_difference(const struct audit *audit, const struct inquiry *inquiry,
+                              const struct claim *claim, const Sheaf__Result *result)
 {
     char *what = describe_difference(claim, result);
     struct audit_difference difference = {
-        .id = claim->id,
-        .point = reader_header(audit->reader)->points[claim->point_id]->name,
+        .id = inquiry->id,
+        .point = reader_header(audit->reader)->points[inquiry->point_id]->name,
         .sample = claim->sample,
         .what = what,
     };
@@ -74,21 +84,34 @@ static void report_difference(const struct audit *audit, const struct claim *cla
     free(what);
 }
 
+static void close_inquiry(struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->claim_count; i++) {
+        token_list_free(&inquiry->claims[i].tokens);
+    }
+    free(inquiry->claims);
+    free(inquiry->id);
+    *inquiry = (struct inquiry){0};
+}
+
 static void compare(void *context, const struct engine_outcome *outcome)
 {
     struct audit *audit = context;
-    struct claim *claim = &audit->claims[outcome->tag];
-    const Sheaf__Result *result = &outcome->results[claim->sample - outcome->results[0].sample];
-    claim->is_open = false;
+    struct inquiry *inquiry = &audit->inquiries[outcome->tag];
 
-    if (outcome->needed_bytes > 0) {
-        audit->report->too_big++;
-    } else if (hash_equal(hash_outcome(audit, result), claim->hash)) {
-        audit->report->same++;
-    } else {
-        audit->report->different++;
-        report_difference(audit, claim, result);
+    for (size_t i = 0; i < inquiry->claim_count; i++) {
+        const struct claim *claim = &inquiry->claims[i];
+        const Sheaf__Result *result = &outcome->results[claim->sample - inquiry->first_sample];
+        if (outcome->needed_bytes > 0) {
+            audit->report->too_big++;
+        } else if (hash_equal(hash_outcome(audit, result), claim->hash)) {
+            audit->report->same++;
+        } else {
+            audit->report->different++;
+            report_difference(audit, inquiry, claim, result);
+        }
     }
+    close_inquiry(inquiry);
 }
 
 static bool run_down_to(struct audit *audit, size_t item_count, struct error *error)
@@ -102,32 +125,51 @@ static bool run_down_to(struct audit *audit, size_t item_count, struct error *er
     return true;
 }
 
-static void submit(struct audit *audit, const Sheaf__Result *result)
+/* The results of one search follow each other, and share the item that computes them. */
+static struct inquiry *find_inquiry(struct audit *audit, const Sheaf__Result *result)
 {
-    struct claim *claim = audit->claims;
-    while (claim->is_open) {
-        claim++;
-    }
-
-    free(claim->id);
-    claim->is_open = true;
-    claim->id = memory_copy_string(result->id);
-    claim->point_id = result->point_id;
-    claim->sample = result->sample;
-    claim->hash = hash_outcome(audit, result);
-    claim->tokens.count = 0;
-    token_list_append(&claim->tokens, result->token_ids, result->n_token_ids);
-
     const Sheaf__Row *row = reader_row(audit->reader);
     uint32_t together = job_plan_work(audit->plan, result->point_id, row).samples_per_item;
+    uint32_t first_sample = result->sample / together * together;
+
+    struct inquiry *inquiry = audit->latest;
+    if (inquiry != NULL && inquiry->id != NULL && inquiry->row == row->index &&
+        inquiry->point_id == result->point_id && inquiry->first_sample == first_sample) {
+        return inquiry;
+    }
+
+    inquiry = audit->inquiries;
+    while (inquiry->id != NULL) {
+        inquiry++;
+    }
+    *inquiry = (struct inquiry){
+        .id = memory_copy_string(result->id),
+        .row = row->index,
+        .point_id = result->point_id,
+        .first_sample = first_sample,
+    };
+    audit->latest = inquiry;
+
     struct engine_item item = {
-        .tag = (uint64_t)(claim - audit->claims),
+        .tag = (uint64_t)(inquiry - audit->inquiries),
         .row = row,
         .point_id = result->point_id,
-        .first_sample = result->sample / together * together,
+        .first_sample = first_sample,
         .sample_count = together,
     };
     engine_submit(audit->engine, &item);
+    return inquiry;
+}
+
+static void add_claim(struct audit *audit, const Sheaf__Result *result)
+{
+    struct claim claim = {.sample = result->sample, .hash = hash_outcome(audit, result)};
+    token_list_append(&claim.tokens, result->token_ids, result->n_token_ids);
+
+    struct inquiry *inquiry = find_inquiry(audit, result);
+    inquiry->claims = memory_grow(inquiry->claims, &inquiry->claim_capacity,
+                                  inquiry->claim_count + 1, sizeof claim);
+    inquiry->claims[inquiry->claim_count++] = claim;
 }
 
 /* Knuth's selection sampling: one pass, and every subset is equally likely. */
@@ -155,9 +197,9 @@ static bool read_all(struct audit *audit, struct error *error)
 
         digest = hash_add(digest, digest_result(result, &audit->scratch));
         if (result->error == NULL && choose(audit)) {
-            submit(audit, result);
+            add_claim(audit, result);
         }
-        if (!run_down_to(audit, audit->claim_count - 1, error)) {
+        if (!run_down_to(audit, audit->inquiry_count - 1, error)) {
             break;
         }
     }
@@ -176,20 +218,19 @@ bool audit_run(struct reader *reader, struct engine *engine, const struct audit_
         .options = options,
         .report = report,
         .plan = job_plan_create(header, error),
-        .claim_count = 2 * engine_capacity(engine),
+        .inquiry_count = 2 * engine_capacity(engine),
         .unread = header->totals->done - header->totals->failed,
         .unchosen = options->sample_count,
         .random = {.low = clock_now_ns()},
     };
-    audit.claims = memory_allocate(audit.claim_count, sizeof *audit.claims);
+    audit.inquiries = memory_allocate(audit.inquiry_count, sizeof *audit.inquiries);
 
     bool ok = audit.plan != NULL && read_all(&audit, error);
 
-    for (size_t i = 0; i < audit.claim_count; i++) {
-        free(audit.claims[i].id);
-        token_list_free(&audit.claims[i].tokens);
+    for (size_t i = 0; i < audit.inquiry_count; i++) {
+        close_inquiry(&audit.inquiries[i]);
     }
-    free(audit.claims);
+    free(audit.inquiries);
     buffer_free(&audit.scratch);
     job_plan_free(audit.plan);
     return ok;
