@@ -97,6 +97,7 @@ static struct gpt2_config read_config(struct loader *loader)
     config.context_length = loader_size(loader, "n_positions", 1024, MAX_SIZE);
     config.layer_count = loader_size(loader, "n_layer", 12, MAX_LAYERS);
     config.head_count = loader_size(loader, "n_head", 12, MAX_SIZE);
+    config.head_count = loader_size(loader, "num_attention_heads", config.head_count, MAX_SIZE);
     config.width = loader_size(loader, "n_embd", 768, MAX_SIZE);
     config.inner_width = loader_size(loader, "n_inner", 4 * config.width, MAX_SIZE);
     config.norm_epsilon = (float)loader_number(loader, "layer_norm_epsilon", 1e-5);
@@ -211,7 +212,9 @@ static void *load(const struct architecture *self, struct loader *loader,
     net->tokens.scale = 1;
     net->tokens.table = load_table(loader, &config, "wte", config.vocabulary_size);
     net->head.weights = net->tokens.table;
-    if (!config.tied_head) {
+    if (config.tied_head) {
+        loader_check_tie(loader, "weight");
+    } else {
         net->head.weights = load_table(loader, &config, "lm_head", config.vocabulary_size);
     }
     allocate_activations(loader, &config, net);

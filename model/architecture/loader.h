@@ -1,7 +1,8 @@
 /* What an architecture loads through: configuration values, weights and buffers, all checked.
  *
  * The first failure is remembered, and later calls then do nothing, so an architecture lists its
- * needs without a test after each. Without a backend everything is checked and nothing is read. */
+ * needs without a test after each. Without a backend everything is checked and nothing is loaded.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -49,6 +50,10 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
 
 /* Whether the weights have a tensor named by the scope and `name`. */
 bool loader_has_tensor(const struct loader *loader, const char *name);
+
+/* For a configuration that ties the head to the embedding `name`: fails if the weights have another
+ * head, since libraries disagree on which counts. It compares a sample of the elements. */
+void loader_check_tie(struct loader *loader, const char *name);
 
 /* The tensor named by the scope and `name`. NULL after a failure, and without a backend. */
 const struct matrix *loader_matrix(struct loader *loader, const char *name,

@@ -69,20 +69,22 @@ static void refuse_partial_rotation(struct loader *loader)
     }
 }
 
-/* The object that describes these layers' rotations, or NULL. */
+/* The part of "rope_parameters" that describes these layers' rotations, or NULL. */
 static const json_t *find_parameters(const struct family *family, struct loader *loader,
                                      bool is_local)
 {
-    const json_t *scaling = json_object_get(loader->section, "rope_scaling");
-    if (json_is_object(scaling) && !is_local) {
-        return scaling;
-    }
-
     const json_t *parameters = json_object_get(loader->section, "rope_parameters");
+    const json_t *local = json_object_get(parameters, "sliding_attention");
+    const json_t *global = json_object_get(parameters, "full_attention");
+
     if (family->local_rope_base > 0) {
-        return json_object_get(parameters, is_local ? "sliding_attention" : "full_attention");
+        if (json_object_size(parameters) > 0 && local == NULL && global == NULL) {
+            loader_fail(loader,
+                        "config.json: this architecture needs \"rope_parameters\" by layer type");
+        }
+        return is_local ? local : global;
     }
-    if (json_object_get(parameters, "full_attention") != NULL) {
+    if (global != NULL) {
         loader_fail(loader, "config.json: this architecture has no RoPE by layer type");
     }
     return parameters;
@@ -98,6 +100,13 @@ const float *rope_load(const struct family *family, struct loader *loader, size_
 
     const json_t *whole = loader->section;
     loader->section = find_parameters(family, loader, is_local);
+
+    /* The older key replaces the newer, but adds to one that goes by layer type. */
+    const json_t *scaling = json_object_get(whole, "rope_scaling");
+    if (json_object_size(scaling) > 0 && !is_local) {
+        base = family->local_rope_base > 0 ? positive_number(loader, "rope_theta", base) : base;
+        loader->section = scaling;
+    }
     refuse_partial_rotation(loader);
     base = positive_number(loader, "rope_theta", base);
 

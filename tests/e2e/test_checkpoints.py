@@ -71,7 +71,7 @@ def test_an_untied_head_scores_the_tokens(sheaf, save, weights):
     )
     flags = ["--max-tokens", 1, "--logprobs", 5]
 
-    (tied,) = generate(sheaf, save("tied", contents), *flags)["top_logprobs"]
+    (tied,) = generate(sheaf, save("tied", safetensors.numpy.save(weights)), *flags)["top_logprobs"]
     untied_model = save("untied", contents, tie_word_embeddings=False)
     (untied,) = generate(sheaf, untied_model, *flags)["top_logprobs"]
 

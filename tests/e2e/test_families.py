@@ -42,11 +42,23 @@ def run_and_export(sheaf, job, out, *flags):
     return sheaf.export_bytes(out)
 
 
+def assert_matches_reference(sheaf, model, backend="native"):
+    ids = json.loads((model / "reference.json").read_text())["token_ids"]
+    expected = load_file(model / "reference.safetensors")["logits"]
+    command = [sheaf.path.parent / "tests" / "logits", model, backend, *map(str, ids)]
+    raw = subprocess.run(command, capture_output=True, check=True).stdout
+    logits = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape)
+    assert np.abs(logits - expected).max() < 1e-4
+
+
+def change_config(model, change):
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | change))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_both_spellings_match_transformers(sheaf, family, tmp_path):
     model = copy_model(family, tmp_path)
-    ids = json.loads((model / "reference.json").read_text())["token_ids"]
-    expected = load_file(model / "reference.safetensors")["logits"]
     new = (model / "config.json").read_text()
     old = (model / "config-old.json").read_text()
     assert "rope_parameters" in new
@@ -55,10 +67,30 @@ def test_both_spellings_match_transformers(sheaf, family, tmp_path):
     for config in (new, old):
         (model / "config.json").write_text(config)
         for backend in ("native", "openblas"):
-            command = [sheaf.path.parent / "tests" / "logits", model, backend, *map(str, ids)]
-            raw = subprocess.run(command, capture_output=True, check=True).stdout
-            logits = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape)
-            assert np.abs(logits - expected).max() < 1e-4
+            assert_matches_reference(sheaf, model, backend)
+
+
+@pytest.mark.parametrize(
+    ("family", "scaling"), [("llama", {}), ("gemma3", {"rope_type": "linear", "factor": 4.0})]
+)
+def test_an_old_key_that_adds_nothing_changes_nothing(sheaf, family, scaling, tmp_path):
+    model = copy_model(family, tmp_path)
+    change_config(model, {"rope_scaling": scaling})
+    assert_matches_reference(sheaf, model)
+
+
+def test_a_tied_head_may_be_stored_as_a_copy(sheaf, tmp_path):
+    model = copy_model("llama", tmp_path)
+    weights = model / "model.safetensors"
+    tensors = {name: widen(data) for name, data in safetensors.deserialize(weights.read_bytes())}
+    save_file(tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"].copy()}, weights)
+    assert_matches_reference(sheaf, model)
+
+
+def test_a_broken_link_is_not_an_absent_file(sheaf, tmp_path):
+    model = copy_model("llama", tmp_path)
+    (model / "chat_template.jinja").symlink_to("gone")
+    assert "chat_template.jinja" in sheaf("run", "--model", model, "--prompt", "a", status=1).stderr
 
 
 @pytest.mark.parametrize("family", ["llama", "mistral", "qwen3", "gemma3"])
@@ -103,6 +135,9 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
         ("llama", {"num_key_value_heads": 3}, "k_proj.weight.*expected \\[48, 24\\]"),
         ("llama", {"num_hidden_layers": 1}, "more layers"),
         ("llama", {"tie_word_embeddings": False}, 'no tensor "lm_head.weight"'),
+        ("llama", {"is_causal": False}, "is_causal"),
+        ("mistral", {"tie_word_embeddings": True}, '"lm_head.weight" differs'),
+        ("gemma3", {"rope_parameters": {"rope_type": "yarn"}}, "by layer type"),
         ("mistral", {"layer_types": ["sliding_attention", "full_attention"]}, "layer_types"),
         ("qwen3", {"layer_types": ["linear_attention"] * 2}, 'layer type "linear_attention"'),
         ("gemma3", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
@@ -111,8 +146,7 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
 )
 def test_what_would_change_the_maths_is_refused_by_name(sheaf, family, change, cause, tmp_path):
     model = copy_model(family, tmp_path)
-    config = json.loads((model / "config.json").read_text())
-    (model / "config.json").write_text(json.dumps(config | change))
+    change_config(model, change)
 
     said = sheaf("run", "--model", model, "--prompt", "a", status=2).stderr
     assert re.search(cause, said), said
