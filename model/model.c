@@ -38,6 +38,10 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .max_outputs = model->max_outputs,
         .error = error,
     };
+    if (!loader_flag(&loader, "is_causal", true)) {
+        loader_fail(&loader, "config.json: \"is_causal\" must be true");
+    }
+
     struct architecture_shape shape;
     model->network = model->architecture->load(model->architecture, &loader, &shape);
     if (loader.failed) {
@@ -57,6 +61,15 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .bytes_per_output = loader.bytes_per_output,
     };
     return true;
+}
+
+bool model_check_type(const char *name, const struct hub_options *options, struct error *error)
+{
+    json_t *config = checkpoint_read_config(name, options, error);
+    bool ok = config != NULL &&
+              (architecture_find(config, error) != NULL || error_prefix(error, "loading %s", name));
+    json_decref(config);
+    return ok;
 }
 
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,

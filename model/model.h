@@ -21,8 +21,11 @@ struct model_shape {
     size_t bytes_per_output;
 };
 
-/* Checks the architecture, every tensor's shape, the backend and the precision, without reading
- * any weights. Errors name the model. */
+/* Refuses an architecture that Sheaf lacks, before its weights are downloaded. */
+bool model_check_type(const char *name, const struct hub_options *options, struct error *error);
+
+/* Checks the architecture, every tensor's shape, the backend and the precision, reading next to
+ * none of the weights. Errors name the model. */
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error);
 

@@ -18,6 +18,7 @@ build_packages=(
     libprotobuf-c-dev
     librandom123-dev
     libsleef-dev
+    libsodium-dev
     libsqlite3-dev
     libutf8proc-dev
     libxxhash-dev

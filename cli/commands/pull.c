@@ -86,7 +86,22 @@ static bool list_job_models(const struct job_spec *spec, json_t *models, struct 
            (!has_rows || list_row_models(spec, models, error));
 }
 
-static bool pull_job(const char *path, struct error *error)
+/* One that fails does not stop the rest, as a run needs them for its other rows. */
+static int pull_all(json_t *models)
+{
+    int status = STATUS_DONE;
+    const char *location = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (models, location, unused) {
+        struct error error;
+        if (!pull_model(location, &error)) {
+            status = command_fail(&error);
+        }
+    }
+    return status;
+}
+
+static int pull_job(const char *path, struct error *error)
 {
     struct job_spec *spec = job_spec_create();
     json_t *models = json_object();
@@ -96,16 +111,11 @@ static bool pull_job(const char *path, struct error *error)
         ok = error_set(error, ERROR_BAD_INPUT, "%s names no model", path);
     }
     ok = ok && list_job_models(spec, models, error);
-
-    const char *location = NULL;
-    json_t *unused = NULL;
-    json_object_foreach (models, location, unused) {
-        ok = ok && pull_model(location, error);
-    }
+    int status = ok ? pull_all(models) : command_fail(error);
 
     json_decref(models);
     job_spec_free(spec);
-    return ok;
+    return status;
 }
 
 static bool is_job_file(const char *operand)
@@ -120,8 +130,10 @@ static int run(const struct arguments *arguments)
     const char *operand = arguments->operands[0];
 
     struct error error;
-    bool ok = is_job_file(operand) ? pull_job(operand, &error) : pull_model(operand, &error);
-    return ok ? STATUS_DONE : command_fail(&error);
+    if (is_job_file(operand)) {
+        return pull_job(operand, &error);
+    }
+    return pull_model(operand, &error) ? STATUS_DONE : command_fail(&error);
 }
 
 const struct command command_pull = {

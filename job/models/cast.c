@@ -101,7 +101,8 @@ static Sheaf__SealedModel *examine(const struct casting *casting, const char *lo
     char *name = path_settle_model(location);
     struct hub_options pinned = casting->hub ? *casting->hub : (struct hub_options){0};
     pinned.commit = earlier_commit(casting->earlier, name);
-    struct checkpoint *checkpoint = checkpoint_open(name, &pinned, error);
+    struct checkpoint *checkpoint =
+        model_check_type(name, &pinned, error) ? checkpoint_open(name, &pinned, error) : NULL;
 
     const Sheaf__NumericsClass *numerics = casting->seal->numerics;
     struct model_shape shape;

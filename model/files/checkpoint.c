@@ -174,7 +174,8 @@ struct checkpoint *checkpoint_open(const char *name, const struct hub_options *o
 
     struct origin origin;
     if (origin_open(&origin, name, options, error) &&
-        read_small_files(checkpoint, &origin, error) && open_weights(checkpoint, &origin, error)) {
+        read_small_files(checkpoint, &origin, error) && open_weights(checkpoint, &origin, error) &&
+        (origin.repo == NULL || hub_move_branch(origin.repo, error))) {
         checkpoint->folder = memory_copy_string(origin.folder);
         if (origin.repo != NULL) {
             checkpoint->commit = memory_copy_string(hub_commit(origin.repo));
@@ -217,6 +218,22 @@ const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, cons
         }
     }
     return NULL;
+}
+
+json_t *checkpoint_read_config(const char *name, const struct hub_options *options,
+                               struct error *error)
+{
+    struct origin origin;
+    json_t *config = NULL;
+    if (origin_open(&origin, name, options, error)) {
+        config = origin_require_json(&origin, config_file, 0, error);
+    }
+    if (config == NULL) {
+        error_prefix(error, "loading %s", name);
+    }
+
+    origin_close(&origin);
+    return config;
 }
 
 char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,

@@ -44,6 +44,10 @@ const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, cons
 bool checkpoint_fingerprint(const struct checkpoint *checkpoint, struct hash *out,
                             struct error *error);
 
+/* A model's config.json, without needing or downloading its weights. */
+json_t *checkpoint_read_config(const char *name, const struct hub_options *options,
+                               struct error *error);
+
 /* The path of a model's tokenizer.json, to free(), without needing or downloading its weights. */
 char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,
                                 struct error *error);

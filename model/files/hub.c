@@ -19,9 +19,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
 #include "model/files/hub_client.h"
+#include "model/files/sha256.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.+"
 
@@ -34,9 +36,10 @@ struct hub_repo {
     char *locks;
     char *commit;
     char *snapshot;
+    char *stale_ref; /* the path of one that still has an older commit, or NULL */
+    bool is_pinned;
 
     struct hub_client *client;
-    bool has_answered;
     struct error failure; /* once the hub has failed, it is not waited for again */
 };
 
@@ -90,7 +93,6 @@ static bool describe(struct hub_repo *repo, const char *revision, const char *na
 {
     if (repo->failure.code == ERROR_NONE &&
         hub_client_describe(repo->client, revision, name, out, &repo->failure)) {
-        repo->has_answered = true;
         return true;
     }
 
@@ -130,9 +132,15 @@ static bool refresh_commit(struct hub_repo *repo, const char *revision, const ch
         return true;
     }
 
+    repo->stale_ref = repo->commit != NULL ? memory_copy_string(ref_path) : NULL;
     free(repo->commit);
     repo->commit = memory_copy_string(file.commit);
-    return write_text(ref_path, repo->commit, error);
+    return repo->stale_ref != NULL || write_text(ref_path, repo->commit, error);
+}
+
+bool hub_move_branch(const struct hub_repo *repo, struct error *error)
+{
+    return repo->stale_ref == NULL || write_text(repo->stale_ref, repo->commit, error);
 }
 
 static bool find_commit(struct hub_repo *repo, const char *revision, bool refresh,
@@ -161,6 +169,7 @@ static struct hub_repo *create_repo(const char *repo_id, const struct hub_option
     struct hub_repo *repo = memory_allocate(1, sizeof *repo);
     repo->storage = memory_format("%s/%s", root, key);
     repo->locks = memory_format("%s/.locks/%s", root, key);
+    repo->is_pinned = options->commit != NULL;
     repo->client = hub_client_create(repo_id, options);
 
     free(root);
@@ -207,6 +216,7 @@ void hub_close(struct hub_repo *repo)
     free(repo->locks);
     free(repo->commit);
     free(repo->snapshot);
+    free(repo->stale_ref);
     free(repo);
 }
 
@@ -241,6 +251,23 @@ static int lock_blob(const struct hub_repo *repo, const char *etag, struct error
     return lock;
 }
 
+/* A crash can leave a partial file with holes in it, which its size does not show. */
+static bool check_download(const char *name, const struct hub_file *file, const char *path,
+                           struct error *error)
+{
+    bool is_sound = true;
+    if (file->is_etag_sha256 && !sha256_compare_file(path, file->etag, &is_sound, error)) {
+        return false;
+    }
+    if (!is_sound) {
+        unlink(path);
+        return error_set(
+            error, ERROR_SYSTEM,
+            "downloading %s: its SHA-256 is not the hub's, so it was deleted; try again", name);
+    }
+    return true;
+}
+
 static bool download_blob(struct hub_repo *repo, const char *name, const struct hub_file *file,
                           struct error *error)
 {
@@ -256,6 +283,7 @@ static bool download_blob(struct hub_repo *repo, const char *name, const struct 
     if (!file_exists(blob)) {
         ok = make_parent(blob, error) &&
              hub_client_download(repo->client, name, file, partial, error) &&
+             check_download(name, file, partial, error) &&
              (rename(partial, blob) == 0 || error_set_errno(error, "renaming %s", partial));
     }
 
@@ -291,7 +319,9 @@ static bool fetch_uncached(struct hub_repo *repo, const char *name, const char *
     if (!file.exists) {
         /* The note only saves a request, and a shared cache may be read-only. */
         struct error ignored;
-        write_text(absence_path, "", &ignored);
+        if (absence_path != NULL) {
+            write_text(absence_path, "", &ignored);
+        }
         return true;
     }
 
@@ -308,10 +338,20 @@ bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct er
     char *path = memory_format("%s/%s", repo->snapshot, file);
     char *absence_path = memory_format("%s/.no_exist/%s/%s", repo->storage, repo->commit, file);
 
+    /* A required file is asked for again, so that a mirror's passing fault is not kept for good. */
     bool ok = file_exists(path) || file_exists(absence_path) ||
-              fetch_uncached(repo, file, path, absence_path, error);
-
+              fetch_uncached(repo, file, path, required ? NULL : absence_path, error);
     free(absence_path);
     free(path);
-    return ok || (!required && !repo->has_answered);
+    if (ok || required || hub_client_has_answered(repo->client)) {
+        return ok;
+    }
+
+    /* A job that pins the commit has had this warning, and checks the fingerprint. */
+    if (!repo->is_pinned) {
+        log_write(LOG_LEVEL_WARNING,
+                  "%s; going on as if the model had none, which `sheaf pull` would settle",
+                  error->message);
+    }
+    return true;
 }

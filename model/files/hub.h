@@ -39,12 +39,16 @@ struct hub_repo *hub_open(const char *name, const struct hub_options *options, s
 /* Accepts NULL. */
 void hub_close(struct hub_repo *repo);
 
+/* Call it once all files have arrived. Until then, a branch that has moved keeps its old commit in
+ * the cache, so that a download that fails leaves a model that works. */
+bool hub_move_branch(const struct hub_repo *repo, struct error *error);
+
 const char *hub_commit(const struct hub_repo *repo);
 
 /* The folder in which fetched files appear. */
 const char *hub_folder(const struct hub_repo *repo);
 
 /* Puts a file in that folder, if the repository has one of that name; if it has none, this
- * succeeds and the folder has none either. While the hub has never answered, a file that is not
- * cached is an error if `required`, and is otherwise taken to be absent. */
+ * succeeds and the folder has none either. While the hub is out of reach, a file that is not
+ * cached is an error if `required`, and is otherwise taken to be absent, with a warning. */
 bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error);

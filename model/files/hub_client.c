@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
 
@@ -16,6 +18,8 @@ enum {
     CONNECT_TIMEOUT_SECONDS = 10,
     REDIRECT_LIMIT = 8,
     FRUITLESS_ATTEMPT_LIMIT = 3,
+    RETRY_PAUSE_MS = 1000, /* times the number of attempts so far */
+    SHA256_DIGITS = 64,
 };
 
 enum http_status {
@@ -24,6 +28,8 @@ enum http_status {
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    HTTP_SERVER_ERROR = 500,
 };
 
 struct hub_client {
@@ -34,6 +40,7 @@ struct hub_client {
 
     CURL *curl; /* NULL until the first request */
     struct curl_slist *authorization;
+    bool has_answered;
 };
 
 /* The headers of one reply; "" when absent. */
@@ -172,6 +179,7 @@ static bool request_headers(struct hub_client *client, struct reply *reply, stru
                              curl_easy_strerror(code));
         }
 
+        client->has_answered = true;
         const char *next = NULL;
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
         curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
@@ -181,6 +189,20 @@ static bool request_headers(struct hub_client *client, struct reply *reply, stru
         curl_easy_setopt(curl, CURLOPT_URL, next);
     }
     return error_set(error, ERROR_SYSTEM, "%s redirects without end", client->endpoint);
+}
+
+/* Asks again while the hub says that it is busy. */
+static bool request_patiently(struct hub_client *client, struct reply *reply, struct error *error)
+{
+    for (uint64_t attempts = 1; request_headers(client, reply, error); attempts++) {
+        bool is_busy =
+            reply->status == HTTP_TOO_MANY_REQUESTS || reply->status >= HTTP_SERVER_ERROR;
+        if (!is_busy || attempts == FRUITLESS_ATTEMPT_LIMIT) {
+            return true;
+        }
+        clock_sleep_ms(attempts * RETRY_PAUSE_MS);
+    }
+    return false;
 }
 
 static bool check_reply(const struct hub_client *client, const char *revision,
@@ -218,13 +240,15 @@ bool hub_client_describe(struct hub_client *client, const char *revision, const 
 
     struct reply reply;
     start_request(client, revision, name);
-    if (!request_headers(client, &reply, error) || !check_reply(client, revision, &reply, error)) {
+    if (!request_patiently(client, &reply, error) ||
+        !check_reply(client, revision, &reply, error)) {
         return false;
     }
 
     out->exists = reply.status != HTTP_NOT_FOUND;
     memcpy(out->commit, reply.commit, HUB_FIELD_BYTES);
     memcpy(out->etag, reply.linked_etag[0] ? reply.linked_etag : reply.etag, HUB_FIELD_BYTES);
+    out->is_etag_sha256 = strlen(reply.linked_etag) == SHA256_DIGITS;
 
     /* The Content-Length of a redirect is not the file's. */
     bool is_linked = reply.linked_size[0] != '\0' || reply.status != HTTP_OK;
@@ -234,6 +258,11 @@ bool hub_client_describe(struct hub_client *client, const char *revision, const 
     }
     out->size_bytes = strtoull(size, NULL, 10);
     return true;
+}
+
+bool hub_client_has_answered(const struct hub_client *client)
+{
+    return client->has_answered;
 }
 
 static void report_progress(const struct transfer *transfer, uint64_t done_bytes)
@@ -290,20 +319,20 @@ static CURLcode request_until_done(struct hub_client *client, const char *commit
                                    struct transfer *transfer)
 {
     CURLcode code = CURLE_OK;
-    int fruitless_attempts = 0;
+    uint64_t fruitless_attempts = 0;
+    uint64_t most_bytes = transfer->done_bytes;
 
     while (transfer->done_bytes < transfer->total_bytes && transfer->write_errno == 0 &&
            fruitless_attempts < FRUITLESS_ATTEMPT_LIMIT) {
-        uint64_t before_bytes = transfer->done_bytes;
+        clock_sleep_ms(fruitless_attempts * RETRY_PAUSE_MS);
         code = request_rest(client, commit, transfer);
 
         /* The server cannot resume, or it sent more than the file should hold. */
         if (code == CURLE_RANGE_ERROR || code == CURLE_WRITE_ERROR) {
             discard_received(transfer);
         }
-        if (transfer->done_bytes <= before_bytes) {
-            fruitless_attempts++;
-        }
+        fruitless_attempts = transfer->done_bytes > most_bytes ? 0 : fruitless_attempts + 1;
+        most_bytes = size_max(most_bytes, transfer->done_bytes);
     }
     return code;
 }
@@ -337,6 +366,12 @@ bool hub_client_download(struct hub_client *client, const char *name, const stru
     if (transfer.write_errno != 0) {
         return error_set(error, ERROR_SYSTEM, "writing %s: %s", path,
                          strerror(transfer.write_errno));
+    }
+    if (code == CURLE_HTTP_RETURNED_ERROR) {
+        long status = 0;
+        curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+        return error_set(error, ERROR_SYSTEM, "downloading %s: the hub answered HTTP %ld", name,
+                         status);
     }
     if (transfer.done_bytes != transfer.total_bytes) {
         bool is_wrong_size = code == CURLE_OK || code == CURLE_WRITE_ERROR;

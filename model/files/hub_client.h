@@ -19,6 +19,7 @@ struct hub_file {
     char commit[HUB_FIELD_BYTES]; /* may be empty when the file does not exist */
     char etag[HUB_FIELD_BYTES];
     uint64_t size_bytes;
+    bool is_etag_sha256; /* as for large files */
 };
 
 /* Connects only when first asked something. */
@@ -29,6 +30,9 @@ void hub_client_destroy(struct hub_client *client);
  * the repository or the revision. A missing file is no failure. */
 bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
                          struct hub_file *out, struct error *error);
+
+/* Whether any request has had a reply, even an error. */
+bool hub_client_has_answered(const struct hub_client *client);
 
 /* Downloads a described file to `path`, continuing after what is already there, and syncs it. */
 bool hub_client_download(struct hub_client *client, const char *name, const struct hub_file *file,

@@ -1,6 +1,7 @@
 #include "model/files/origin.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -40,7 +41,11 @@ void origin_close(struct origin *origin)
 
 bool origin_has(const struct origin *origin, const char *file)
 {
-    return file_exists_in(origin->folder, file);
+    char *path = memory_format("%s/%s", origin->folder, file);
+    struct stat status;
+    bool is_there = lstat(path, &status) == 0;
+    free(path);
+    return is_there;
 }
 
 bool origin_fetch(const struct origin *origin, const char *file, bool required, struct error *error)

@@ -19,7 +19,7 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
 /* Accepts an origin that failed to open. */
 void origin_close(struct origin *origin);
 
-/* Whether the file is in the folder now. */
+/* Whether the file is in the folder now. A broken link counts, so that reading it fails. */
 bool origin_has(const struct origin *origin, const char *file);
 
 /* Brings the file into the folder if the model has it; see hub_fetch. */

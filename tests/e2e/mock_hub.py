@@ -43,6 +43,7 @@ class MockHub:
         self.cut_at = None  # storage sends nothing past this offset
         self.bytes_per_reply = None  # storage hangs up after so many
         self.honours_ranges = True
+        self.faults = {}  # by a file's name, the statuses of the next replies
 
         self.requests = []  # paths asked of the hub
         self.downloads = []  # headers of the requests to storage
@@ -78,7 +79,9 @@ class MockHub:
         commit = self.refs.get(revision, revision)
         authorization = request.headers["Authorization"]
 
-        if repo == OLD_NAME:
+        if self.faults.get(name):
+            request.reply(self.faults[name].pop(0), {})
+        elif repo == OLD_NAME:
             request.reply(307, {"Location": f"/{REPO}/resolve/{rest}"})
         elif repo != REPO:
             request.reply(401, {"X-Error-Code": "RepoNotFound"})

@@ -194,6 +194,52 @@ def test_a_file_of_another_size_is_not_kept(sheaf, hub, files, tmp_path):
     assert list(tmp_path.rglob(WEIGHTS)) == []
 
 
+def test_a_damaged_partial_file_is_not_kept(sheaf, pull, hub, files, tmp_path):
+    blobs = tmp_path / "hub" / "models--org--tiny" / "blobs"
+    blobs.mkdir(parents=True)
+    (blobs / f"{etag_of(files[WEIGHTS])}.incomplete").write_bytes(files[WEIGHTS][:9000] + bytes(99))
+
+    assert "SHA-256" in sheaf("pull", REPO, status=1).stderr
+    assert contents_of(pull()) == files
+
+
+def test_a_failed_update_leaves_the_old_commit_in_use(sheaf, pull, hub, files, tiny_small_model):
+    old = pull()
+    moved = hub.publish({name: (tiny_small_model / name).read_bytes() for name in files})
+    hub.faults[WEIGHTS] = [404]
+    assert "is missing" in sheaf("pull", REPO, status=2).stderr
+    assert pull(env={"HF_HUB_OFFLINE": "1"}) == old
+
+    assert pull().name == moved
+    assert pull(env={"HF_HUB_OFFLINE": "1"}).name == moved
+
+
+def test_an_optional_file_is_never_left_out_in_silence(sheaf, pull, hub):
+    name = "generation_config.json"
+    path = pull() / name
+    path.unlink()
+    job = ["run", "--model", REPO, "--prompt", "Hello", "--max-tokens", 1]
+    assert sheaf(*job, env={"HF_HUB_OFFLINE": "1"}).stderr.count(f"{name} is not cached") == 1
+
+    hub.faults[name] = [429] * 4
+    assert "HTTP 429" in sheaf(*job, status=1).stderr
+    sheaf(*job)
+    assert path.exists()
+
+
+def test_another_architecture_is_refused_before_its_weights_download(sheaf, hub, files):
+    hub.publish(files | {"config.json": b'{"model_type": "mamba"}'})
+    assert '"mamba"' in sheaf("check", "--model", REPO, "--prompt", "a", status=2).stderr
+    assert hub.downloads == []
+
+
+def test_a_bad_model_in_a_job_does_not_keep_the_rest_away(sheaf, hub, tmp_path):
+    job = tmp_path / "job.cfg"
+    job.write_text(f'model = "org/absent";\ndraft_model = "{REPO}";\n')
+    assert "org/absent" in sheaf("pull", job, status=2).stderr
+    assert len(hub.downloads) == 1
+
+
 def test_processes_share_one_download(pull, hub, files):
     with ThreadPoolExecutor(4) as pool:
         folders = list(pool.map(pull, [REPO] * 4))
