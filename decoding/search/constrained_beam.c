@@ -217,7 +217,8 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     enum decoder_state next = beams_end_step(&search->beams, error);
     if (next == DECODER_FAILED) {
         error_set(error, ERROR_NO_CANDIDATES,
-                  "no beam could hold all of force_words: a ban or a stop is in their way");
+                  "no beam could hold all of force_words: a ban or a stop is in their way, or "
+                  "a constraint, or contrastive_alpha");
     }
     return next;
 }

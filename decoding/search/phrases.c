@@ -91,10 +91,25 @@ void phrases_free(struct phrases *phrases)
     free(phrases->spellings);
 }
 
-static bool ends_in_word(const struct vocabulary *vocabulary, token_id id)
+static bool has_text(const struct vocabulary *vocabulary, token_id id)
 {
     size_t size = 0;
-    const char *bytes = vocabulary->token_bytes(vocabulary, id, &size);
+    vocabulary->token_bytes(vocabulary, id, &size);
+    return size > 0;
+}
+
+/* Whether a word ends just before the output's last `count` tokens. */
+static bool follows_word(const struct vocabulary *vocabulary, const struct sequence *sequence,
+                         size_t count)
+{
+    const token_id *end = sequence->history.ids + sequence->history.count;
+    const token_id *start = end - count;
+    while (start > end - sequence->count && !has_text(vocabulary, start[-1])) {
+        start--;
+    }
+
+    size_t size = 0;
+    const char *bytes = vocabulary->token_bytes(vocabulary, start[-1], &size);
     return size > 0 && is_word_byte(bytes[size - 1]);
 }
 
@@ -117,7 +132,7 @@ static bool has_begun(const struct phrases *phrases, const struct spelling *spel
 
     const token_id *start = sequence->history.ids + sequence->history.count - count;
     return memcmp(start, spelling->tokens.ids, count * sizeof *start) == 0 &&
-           !(spelling->begins_word && ends_in_word(phrases->request->vocabulary, start[-1]));
+           !(spelling->begins_word && follows_word(phrases->request->vocabulary, sequence, count));
 }
 
 /* How many of the spelling's tokens the output ends with, once it takes `next`. */
@@ -147,6 +162,9 @@ static struct phrase_marks mark(const struct phrases *phrases, const struct sequ
 {
     bool undoes = before.pending != 0 && phrases_lengthens_word(phrases, next);
     struct phrase_marks marks = {.met = undoes ? before.met & ~before.pending : before.met};
+    if (!has_text(phrases->request->vocabulary, next)) {
+        marks.pending = before.pending;
+    }
 
     for (size_t i = 0; i < phrases->spelling_count; i++) {
         const struct spelling *spelling = &phrases->spellings[i];
@@ -205,11 +223,27 @@ size_t phrases_advancing(const struct phrases *phrases, const struct sequence *s
     return count;
 }
 
+static bool splits_word(const struct buffer *text, size_t offset)
+{
+    return offset > 0 && offset < text->size && is_word_byte(text->data[offset - 1]) &&
+           is_word_byte(text->data[offset]);
+}
+
+static bool holds(const struct buffer *text, const struct buffer *phrase)
+{
+    for (size_t start = 0; start + phrase->size <= text->size; start++) {
+        if (memcmp(text->data + start, phrase->data, phrase->size) == 0 &&
+            !splits_word(text, start) && !splits_word(text, start + phrase->size)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool holds_any(const struct buffer *text, const struct text_list *phrases)
 {
     for (size_t i = 0; i < phrases->count; i++) {
-        const struct buffer *phrase = &phrases->texts[i];
-        if (memmem(text->data, text->size, phrase->data, phrase->size) != NULL) {
+        if (holds(text, &phrases->texts[i])) {
             return true;
         }
     }

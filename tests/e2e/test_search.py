@@ -81,6 +81,25 @@ def test_gpt2_writes_the_forced_words(run, gpt2):
         assert "the Moon" in result["text"] or "café" in result["text"]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"force_words": ["in"], "stop": [" in"], "logit_bias": {"492": 10}, "max_tokens": 6},
+        {"force_words": ["cat", "the road"], "ignore_eos": True, "logit_bias": {"502": 20}},
+    ],
+    ids=["a stop removes the word", "tokens without text lie between words"],
+)
+def test_a_forced_word_is_never_part_of_another(run, settings):
+    results = run(
+        rows_with({"num_beams": 2, "max_tokens": 10} | settings, ["The quick"]), status=None
+    )
+    (result,) = results
+    if result["error"]:
+        assert "stop" in settings and result["error"]["code"] == "no_candidates"
+    else:
+        assert all(re.search(rf"\b{word}\b", result["text"]) for word in settings["force_words"])
+
+
 def test_no_way_of_running_changes_a_search(run):
     prompts = ["The river", "The quick brown fox. " * 8]
     rows = [row for settings in SEARCHES for row in rows_with(settings, prompts)]
