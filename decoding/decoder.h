@@ -54,6 +54,7 @@ struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_
 struct decoder_demand {
     size_t lanes[LANE_MODEL_COUNT];
     size_t positions[LANE_MODEL_COUNT]; /* over all lanes, as if none were shared */
+    size_t repeated[LANE_MODEL_COUNT];  /* of those, the second and later copies of a prompt */
 };
 
 struct decoder_demand decoder_demand(const struct decoder_request *request,

@@ -49,14 +49,13 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     }
 
     const struct attention_shape *attention = &shape.attention;
-    size_t kv_floats = 2 * attention->layer_count * attention->kv_head_count * attention->head_size;
     model->attention = *attention;
     model->shape = (struct model_shape){
         .vocabulary_size = shape.vocabulary_size,
         .context_length = attention->context_length,
         .hidden_size = shape.hidden_size,
         .weight_bytes = loader.weight_bytes,
-        .kv_bytes_per_token = kv_floats * sizeof(float),
+        .block_bytes = model->kind->block_bytes(attention),
         .bytes_per_row = loader.bytes_per_row,
         .bytes_per_output = loader.bytes_per_output,
     };
@@ -128,11 +127,6 @@ const struct model_shape *model_shape(const struct model *model)
 size_t model_fixed_bytes(const struct model *model)
 {
     return model->backend->allocated_bytes;
-}
-
-size_t model_block_bytes(const struct model *model)
-{
-    return model->backend->operations->block_bytes(&model->attention);
 }
 
 bool model_free_bytes(struct model *model, size_t *out, struct error *error)

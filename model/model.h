@@ -14,7 +14,7 @@ struct model_shape {
     size_t context_length;
     size_t hidden_size;
     size_t weight_bytes;
-    size_t kv_bytes_per_token;
+    size_t block_bytes; /* of the KV cache */
 
     /* Of activations, for each row and each output that a pass may have. */
     size_t bytes_per_row;
@@ -63,9 +63,8 @@ void model_destroy(struct model *model);
 
 const struct model_shape *model_shape(const struct model *model);
 
-/* What its weights and activations take, and what each block of its cache takes. */
+/* What its weights and activations take. */
 size_t model_fixed_bytes(const struct model *model);
-size_t model_block_bytes(const struct model *model);
 
 /* For a model on a device: how much of the device's memory is left for caches. */
 bool model_free_bytes(struct model *model, size_t *out, struct error *error);

@@ -126,7 +126,7 @@ static struct stand_in cast_parts(const struct job_models *models, const Sheaf__
         if (job_models_find(models, row, settings, part, &position)) {
             const struct model_shape *shape = &models->models[position].shape;
             cast.host.shapes[part] = lane_set_shape_of(shape);
-            cast.block_bytes[part] = shape->kv_bytes_per_token * KV_BLOCK_TOKENS;
+            cast.block_bytes[part] = shape->block_bytes;
         }
     }
     return cast;

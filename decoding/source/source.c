@@ -210,6 +210,7 @@ void source_add_demand(const struct decoder_request *request,
         size_t positions = size_min(prompt.count + output_count, shapes[own].context_length);
         demand->lanes[own] += copies;
         demand->positions[own] += copies * positions;
+        demand->repeated[own] += (copies - 1) * size_min(prompt.count, positions);
         token_list_free(&prompt);
     }
 }

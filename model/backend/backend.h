@@ -128,6 +128,7 @@ struct backend_kind {
     bool is_device;
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
+    size_t (*block_bytes)(const struct attention_shape *shape); /* of the KV cache */
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 
@@ -143,7 +144,6 @@ struct backend_operations {
 
     /* The KV cache. A block takes up memory from its first use until it is discarded; but a
      * device takes all `block_count` blocks at once, and is never asked to discard one. */
-    size_t (*block_bytes)(const struct attention_shape *shape);
     bool (*open_cache)(struct backend *backend, const struct attention_shape *shape,
                        size_t block_count, struct error *error);
     void (*copy_block)(struct backend *backend, block_id from, block_id to, size_t token_count);

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from files import ROOT, write_rows
+from files import MODELS, ROOT, write_rows
 
 ROWS = [
     {"id": "a", "prompt": "Once upon a time"},
@@ -85,6 +85,25 @@ def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
 
     used = sum(path.stat().st_size for path in out.iterdir())
     assert used <= forecast["disk_bytes"] <= 2 * used
+
+
+@pytest.mark.parametrize("family", ["gpt2", "gemma3"])
+@pytest.mark.parametrize(
+    "search",
+    [
+        ["--num-beams=64", "--max-tokens=4"],
+        ["--num-beams=16", "--max-tokens=40", "--guidance-scale=2"],
+        ["--penalty-alpha=0.5", "--top-k=32", "--max-tokens=4"],
+    ],
+)
+def test_the_least_memory_counts_a_shared_prompt_once(sheaf, tmp_path, family, search):
+    rows = [{"prompt_token_ids": [number + 1] * (200 - number)} for number in range(10)]
+    prompts = write_rows(tmp_path / "rows.jsonl", rows)
+    job = ["--model", MODELS / f"tiny-{family}", "--prompts", prompts, "--ignore-eos", *search]
+
+    least = check(sheaf, *job)["least_memory_bytes"]
+    sheaf("run", *job, "--threads", 1, "--memory", least, "--no-prefix-cache")
+    assert sheaf("run", *job, "--threads", 1, "--memory", least // 2, status=None).returncode != 0
 
 
 def test_a_stored_job_is_compared(sheaf, tmp_path, tiny_model):

@@ -50,7 +50,7 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
     struct block_pool *pool = memory_allocate(1, sizeof *pool);
     pool->model = model;
     pool->budget = budget;
-    pool->block_bytes = model_block_bytes(model);
+    pool->block_bytes = model_shape(model)->block_bytes;
     assert(pool->block_bytes > 0);
     pool->idle_limit_bytes = budget->set_bytes > 0 ? SIZE_MAX : IDLE_LIMIT_BYTES;
 

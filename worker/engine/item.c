@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "job/row.h"
@@ -117,8 +118,12 @@ void item_start(struct item *item, const struct item_context *context)
 
 size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model)
 {
-    /* Each lane may end in a block that it hardly uses. */
-    return demand->positions[model] / KV_BLOCK_TOKENS + demand->lanes[model];
+    /* Each lane may end in a block that it hardly uses. One that shares a prompt may also begin
+     * with a copy of the prompt's last block. */
+    size_t lanes = demand->lanes[model];
+    size_t apart = demand->positions[model] / KV_BLOCK_TOKENS + lanes;
+    size_t distinct = demand->positions[model] - demand->repeated[model];
+    return size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
 }
 
 void item_fail_for_memory(struct item *item, const struct stations *stations)

@@ -80,7 +80,7 @@ static bool divide_device(struct stations *stations, struct error *error)
 
     struct block_budget *budget = &stations->budget;
     for (size_t i = 0; i < stations->count; i++) {
-        budget->set_bytes += model_block_bytes(stations->all[i].model);
+        budget->set_bytes += model_shape(stations->all[i].model)->block_bytes;
     }
     budget->limit_bytes = size_min(budget->limit_bytes, free_bytes);
 

@@ -149,7 +149,6 @@ static const struct backend_operations operations = {
     .load_matrix = cpu_matrix_load,
     .load_vector = load_vector,
     .allocate = allocate,
-    .block_bytes = cpu_cache_block_bytes,
     .open_cache = cpu_cache_open,
     .copy_block = cpu_cache_copy_block,
     .discard_block = cpu_cache_discard_block,

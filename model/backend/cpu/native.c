@@ -1,4 +1,5 @@
 /* The native backend: Sheaf's own kernels throughout, and the same bits everywhere. */
+#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/cpu.h"
 
 static void multiply(const struct cpu_backend *cpu, const struct product *product)
@@ -20,5 +21,6 @@ static struct backend *open_native(const struct backend_options *options, struct
 const struct backend_kind backend_native = {
     .name = "native",
     .precision = "f32",
+    .block_bytes = cpu_cache_block_bytes,
     .open = open_native,
 };

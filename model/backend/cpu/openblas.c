@@ -9,6 +9,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/cpu.h"
 
 enum {
@@ -78,5 +79,6 @@ static struct backend *open_openblas(const struct backend_options *options, stru
 const struct backend_kind backend_openblas = {
     .name = "openblas",
     .precision = "f32",
+    .block_bytes = cpu_cache_block_bytes,
     .open = open_openblas,
 };

@@ -51,7 +51,8 @@ bool cuda_cache_open(struct backend *backend, const struct attention_shape *shap
         return false;
     }
 
-    size_t block_bytes = backend->operations->block_bytes(shape);
+    size_t block_bytes =
+        cuda->is_bf16 ? cuda_cache_block_bytes_bf16(shape) : cuda_cache_block_bytes_f32(shape);
     cuda->cache = memory_allocate(1, sizeof *cuda->cache);
     cuda->cache->shape = *shape;
     cuda->cache->copies = (struct cuda_copies){

@@ -127,7 +127,6 @@ static bool finish(struct backend *backend, size_t slot, struct error *error)
     return cuda_check(cuda, error);
 }
 
-/* All but `block_bytes`, which depends on the precision. */
 static const struct backend_operations operations = {
     .close = close_cuda,
     .load_matrix = cuda_matrix_load,
@@ -184,10 +183,7 @@ static struct backend *open_cuda(const struct backend_options *options, bool is_
                                  struct error *error)
 {
     struct cuda_backend *cuda = memory_allocate(1, sizeof *cuda);
-    cuda->operations = operations;
-    cuda->operations.block_bytes =
-        is_bf16 ? cuda_cache_block_bytes_bf16 : cuda_cache_block_bytes_f32;
-    cuda->backend.operations = &cuda->operations;
+    cuda->backend.operations = &operations;
     cuda->options = *options;
     cuda->is_bf16 = is_bf16;
     cuda->module = cuda_library_load(error);
@@ -233,6 +229,7 @@ const struct backend_kind backend_cuda_f32 = {
     .precision = "f32",
     .is_device = true,
     .column_bytes = column_bytes_f32,
+    .block_bytes = cuda_cache_block_bytes_f32,
     .open = open_f32,
 };
 
@@ -241,5 +238,6 @@ const struct backend_kind backend_cuda_bf16 = {
     .precision = "bf16",
     .is_device = true,
     .column_bytes = column_bytes_bf16,
+    .block_bytes = cuda_cache_block_bytes_bf16,
     .open = open_bf16,
 };

@@ -10,7 +10,6 @@ extern const struct backend_kind backend_cuda_bf16;
 
 struct cuda_backend {
     struct backend backend;
-    struct backend_operations operations;
     struct backend_options options;
     bool is_bf16;
     bool is_on_trial; /* it serves the self-check of another */

@@ -309,7 +309,8 @@ static size_t widest_spacing(const struct subject *subject, struct variant varia
     struct error error;
     struct rig *rig = rig_open(subject);
     struct attention_shape shape = shape_of(variant);
-    size_t dense_bytes = RIG_BLOCKS * rig->op->block_bytes(&shape);
+    const struct backend_kind *kind = backend_find(subject->backend, subject->precision, &error);
+    size_t dense_bytes = RIG_BLOCKS * kind->block_bytes(&shape);
     size_t free_bytes = 0;
     test_require(rig->op->free_bytes(rig->backend, &free_bytes, &error), &error);
     rig_close(rig);

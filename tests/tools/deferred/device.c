@@ -15,6 +15,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/cpu.h"
 #include "tests/decoding/summary.h"
 #include "tests/tools/deferred/queue.h"
@@ -200,7 +201,6 @@ static struct backend *open_device(const struct backend_options *options, struct
         .load_matrix = load_matrix,
         .load_vector = load_vector,
         .allocate = allocate,
-        .block_bytes = device->native->operations->block_bytes,
         .open_cache = open_cache,
         .begin = begin,
         .read = read_hidden,
@@ -224,6 +224,11 @@ const struct backend_kind *find_device(const char *name, const char *precision, 
     (void)precision;
     (void)error;
     static const struct backend_kind kind = {
-        .name = "native", .precision = "f32", .is_device = true, .open = open_device};
+        .name = "native",
+        .precision = "f32",
+        .is_device = true,
+        .block_bytes = cpu_cache_block_bytes,
+        .open = open_device,
+    };
     return &kind;
 }

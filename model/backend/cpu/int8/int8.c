@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/cpu.h"
 #include "model/backend/cpu/int8/kernels.h"
 #include "model/backend/cpu/int8/quantised.h"
@@ -94,5 +95,6 @@ const struct backend_kind backend_native_int8 = {
     .name = "native",
     .precision = "int8",
     .column_bytes = quantised_column_bytes,
+    .block_bytes = cpu_cache_block_bytes,
     .open = open_int8,
 };
