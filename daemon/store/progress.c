@@ -1,5 +1,7 @@
 #include "daemon/store/progress.h"
 
+#include <assert.h>
+
 #include "base/memory.h"
 #include "job/seal.h"
 #include "proto/framing.h"
@@ -78,6 +80,7 @@ void progress_free(struct progress *progress)
 /* Every field of a message is optional, so one that is damaged may still unpack. */
 static bool is_whole(const Sheaf__JobHeader *header)
 {
+    assert(header != NULL);
     for (size_t i = 0; i < header->n_points; i++) {
         if (header->points[i]->name == NULL) {
             return false;
