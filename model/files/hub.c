@@ -343,8 +343,11 @@ bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct er
               fetch_uncached(repo, file, path, required ? NULL : absence_path, error);
     free(absence_path);
     free(path);
-    if (ok || required || hub_client_has_answered(repo->client)) {
+    if (ok || required) {
         return ok;
+    }
+    if (error->code == ERROR_SYSTEM && hub_client_has_answered(repo->client)) {
+        return false;
     }
 
     /* A job that pins the commit has had this warning, and checks the fingerprint. */

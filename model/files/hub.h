@@ -49,6 +49,7 @@ const char *hub_commit(const struct hub_repo *repo);
 const char *hub_folder(const struct hub_repo *repo);
 
 /* Puts a file in that folder, if the repository has one of that name; if it has none, this
- * succeeds and the folder has none either. While the hub is out of reach, a file that is not
- * cached is an error if `required`, and is otherwise taken to be absent, with a warning. */
+ * succeeds and the folder has none either. While the hub is out of reach or refuses the
+ * repository, a file that is not cached is an error if `required`, and is otherwise taken to be
+ * absent, with a warning. */
 bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error);

@@ -221,6 +221,9 @@ def test_an_optional_file_is_never_left_out_in_silence(sheaf, pull, hub):
     job = ["run", "--model", REPO, "--prompt", "Hello", "--max-tokens", 1]
     assert sheaf(*job, env={"HF_HUB_OFFLINE": "1"}).stderr.count(f"{name} is not cached") == 1
 
+    hub.faults[name] = [401] * 99
+    assert f"{name} is not cached" in sheaf(*job).stderr
+
     hub.faults[name] = [429] * 4
     assert "HTTP 429" in sheaf(*job, status=1).stderr
     sheaf(*job)
