@@ -7,10 +7,6 @@
 #include "job/models.h"
 #include "job/plan.h"
 
-enum {
-    MEBIBYTE = 1 << 20
-};
-
 struct session {
     struct explainer_report *report;
     bool has_failed;
@@ -55,7 +51,7 @@ static bool blame_outcome(const struct engine_outcome *outcome, struct error *er
 {
     if (outcome->needed_bytes > 0) {
         return error_set(error, ERROR_BAD_INPUT, "this row needs --memory %zuM",
-                         size_divide_up(outcome->needed_bytes, MEBIBYTE));
+                         size_divide_up(outcome->needed_bytes, MEGABYTE));
     }
     return blame_row(outcome->results[0].error, error);
 }

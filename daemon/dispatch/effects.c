@@ -5,10 +5,6 @@
 #include "base/memory.h"
 #include "proto/wire.h"
 
-enum {
-    MEBIBYTE = 1 << 20
-};
-
 static void send_load(const struct session *session, peer_id worker)
 {
     Sheaf__Load load = SHEAF__LOAD__INIT;
@@ -74,7 +70,7 @@ static void store_failure(struct session *session, const struct effect *effect)
         error_set(task->cause, ERROR_OUT_OF_MEMORY,
                   "no worker has the memory for this item; run again with "
                   "--retry-failed --memory %zuM",
-                  size_divide_up(effect->needed_bytes, MEBIBYTE));
+                  size_divide_up(effect->needed_bytes, MEGABYTE));
     } else {
         error_set(task->cause, ERROR_WORKER_CRASH,
                   "this item crashed its worker, even when run alone");

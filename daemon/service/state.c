@@ -99,13 +99,10 @@ void state_close(struct state *state)
 
 bool state_check_outside(const char *job_folder, struct error *error)
 {
-    char *entry = memory_format("%s/" ENTRY_FILE, job_folder);
     char *folder = memory_format("%s/../..", job_folder);
-    char *mark = memory_format("%s/" MARK_FILE, folder);
-    bool is_served = file_exists(entry) && file_exists(mark) && owner_is_present(folder);
-    free(mark);
+    bool is_served = file_exists_in(job_folder, ENTRY_FILE) && file_exists_in(folder, MARK_FILE) &&
+                     owner_is_present(folder);
     free(folder);
-    free(entry);
 
     if (is_served) {
         return error_set(error, ERROR_BAD_INPUT,
