@@ -33,6 +33,12 @@ enum truncation {
     TRUNCATE_RIGHT,
 };
 
+/* Whether Mirostat measures a token's surprise before its cut or after it. */
+enum mirostat_surprise {
+    MIROSTAT_BEFORE,
+    MIROSTAT_AFTER,
+};
+
 enum early_stopping {
     EARLY_STOPPING_FALSE,
     EARLY_STOPPING_TRUE,
@@ -103,6 +109,7 @@ struct settings {
     int64_t mirostat; /* its version, or 0 */
     double mirostat_tau;
     double mirostat_eta;
+    int mirostat_surprise; /* enum mirostat_surprise */
 
     double repetition_penalty;
     double frequency_penalty;
@@ -172,7 +179,12 @@ struct setting {
     const char *name;        /* with underscores */
     const char *placeholder; /* stands for the value in help: "N"; NULL for a switch */
     const char *help;        /* one line, without the default */
-    const char *fallback;    /* the default, as a flag would give it; NULL for off or empty */
+    const char *fallback;    /* the baseline, as a flag would give it; NULL for off or empty */
+
+    /* The baseline never changes, since results record their settings against it. Where a new job
+     * has another default, this describes it for help. */
+    const char *default_text;
+
     const struct setting_condition *needs; /* NULL when it needs no other setting */
     enum setting_group group;
 
@@ -193,6 +205,9 @@ const char *setting_group_name(enum setting_group group);
 /* For an unknown name these give setting_count(), and NULL. */
 size_t setting_index(const char *name);
 const struct setting *setting_find(const char *name);
+
+/* What help gives as the default; NULL for off or empty. */
+const char *setting_default_text(const struct setting *setting);
 
 /* Whether its flag needs no value, and whether its flag may be repeated to make a list. */
 bool setting_is_switch(const struct setting *setting);

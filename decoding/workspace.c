@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 enum {
-    ROW_COUNT = 7,
+    ROW_COUNT = 8,
     CACHE_LINE_BYTES = 64,
 };
 
@@ -31,6 +31,7 @@ struct workspace *workspace_create(size_t vocabulary_size, enum isa isa)
     workspace->notes = rows + 4 * row_floats;
     workspace->other_scores = rows + 5 * row_floats;
     workspace->expert_logprobs = rows + 6 * row_floats;
+    workspace->uncut_logprobs = rows + 7 * row_floats;
     return workspace;
 }
 

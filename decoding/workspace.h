@@ -19,6 +19,9 @@ struct workspace {
     float *other_scores;
     float *expert_logprobs;
 
+    /* Mirostat's: the law before its cut, kept until a token is taken. */
+    float *uncut_logprobs;
+
     /* Selection's own. */
     float *gathered_keys;
     float *gathered_weights;

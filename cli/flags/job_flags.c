@@ -54,7 +54,7 @@ static bool describe_setting(size_t index, struct flag *out)
 
 static const char *setting_default(size_t index)
 {
-    return setting_at(index)->fallback;
+    return setting_default_text(setting_at(index));
 }
 
 const struct flag_group setting_flags = {

@@ -129,8 +129,8 @@ static void print_command(FILE *stream, const struct command *command)
 static void print_setting(FILE *stream, const struct setting *setting)
 {
     print_flag(stream, &(struct flag){setting->name, setting->placeholder, setting->help});
-    if (setting->fallback) {
-        print_between(stream, "(default ", setting->fallback, ")\n");
+    if (setting_default_text(setting)) {
+        print_between(stream, "(default ", setting_default_text(setting), ")\n");
     }
     if (setting_is_list(setting)) {
         fputs(".br\nMay be repeated.\n", stream);

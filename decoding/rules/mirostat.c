@@ -1,6 +1,6 @@
 /* Mirostat: cut the tail at a surprise of mu bits, and steer mu so that the tokens taken surprise
- * by tau bits on average (Basu et al., 2021). As in llama.cpp, a token's surprise is measured on
- * the law that it was drawn from, after the cut. */
+ * by tau bits on average (Basu et al., 2021). The paper measures a token's surprise before the
+ * cut. llama.cpp measures it after, where it is lower, so that the text overshoots tau. */
 #include <math.h>
 
 #include "base/exact.h"
@@ -64,14 +64,37 @@ static void keep_zipf_count(struct candidates *set, double mu)
     }
 }
 
+static void record_uncut_law(const struct candidates *set)
+{
+    float log_total = (float)exact_log(candidates_total(set));
+    for (size_t id = 0; id < set->count; id++) {
+        set->workspace->uncut_logprobs[id] = set->scores[id] - set->best - log_total;
+    }
+}
+
 static void apply(const struct rule_context *context, struct candidates *set)
 {
+    if (context->settings->mirostat_surprise == MIROSTAT_BEFORE) {
+        record_uncut_law(set);
+    }
+
     double mu = mu_of(context);
     if (context->settings->mirostat == 1) {
         keep_zipf_count(set, mu);
     } else {
         candidates_keep_ratio(set, exact_pow(2, -mu) * candidates_total(set));
     }
+}
+
+static double surprise_nats(const struct settings *settings, const struct candidates *set,
+                            token_id id)
+{
+    if (settings->mirostat_surprise == MIROSTAT_BEFORE) {
+        return -(double)set->workspace->uncut_logprobs[id];
+    }
+
+    double gap = (double)set->best - set->scores[id];
+    return gap + exact_log(candidates_total(set));
 }
 
 static void accept(const struct rule_context *context, const struct candidates *set, token_id id,
@@ -81,10 +104,9 @@ static void accept(const struct rule_context *context, const struct candidates *
         return;
     }
 
-    double gap = (double)set->best - set->scores[id];
-    double surprise = (gap + exact_log(candidates_total(set))) / M_LN2;
-
     const struct settings *settings = context->settings;
+    double surprise = surprise_nats(settings, set, id) / M_LN2;
+
     struct feedback *feedback = state;
     feedback->drift -= settings->mirostat_eta * (surprise - settings->mirostat_tau);
 }

@@ -7,6 +7,12 @@ static const char *const filter_words[] = {
     "typical_band", "epsilon_cutoff", "eta_cutoff", "mirostat", NULL,
 };
 
+static const char *const surprise_words[] = {
+    [MIROSTAT_BEFORE] = "before",
+    [MIROSTAT_AFTER] = "after",
+    NULL,
+};
+
 static bool has_mirostat(const struct settings *settings)
 {
     return settings->mirostat != 0;
@@ -21,6 +27,7 @@ static const struct setting rows[] = {
         .placeholder = "T",
         .help = "divide the scores by T; 0 is greedy",
         .fallback = "1",
+        .default_text = "the model's own, or else 1; 0 with choice",
         .type = &setting_type_real,
         .offset = offsetof(struct settings, temperature),
         .highest = 1000,
@@ -138,6 +145,18 @@ static const struct setting rows[] = {
         .type = &setting_type_real,
         .offset = offsetof(struct settings, mirostat_eta),
         .highest = 10,
+    },
+    {
+        .name = "mirostat_surprise",
+        .group = SETTING_GROUP_FEEDBACK,
+        .placeholder = "WHEN",
+        .help = "measure surprise before Mirostat's cut, as its paper does, or after, as llama.cpp",
+        .fallback = "after",
+        .default_text = "before",
+        .needs = &with_mirostat,
+        .type = &setting_type_word,
+        .offset = offsetof(struct settings, mirostat_surprise),
+        .words = surprise_words,
     },
 };
 

@@ -16,6 +16,8 @@ static const struct setting rows[] = {
         .placeholder = "N",
         .help = "the most tokens to generate; 0 only scores the prompt",
         .fallback = "128",
+        .default_text = "to the end of a chat reply or constrained output, at most 8192; "
+                        "otherwise 128",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, max_tokens),
         .highest = SETTINGS_MAX_TOKENS,

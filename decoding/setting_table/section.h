@@ -1,4 +1,4 @@
-/* The table of settings comes in sections, a file each. A setting's name, range and default are
+/* The table of settings comes in sections, a file each. A setting's name, range and baseline are
  * public and must last. */
 #pragma once
 

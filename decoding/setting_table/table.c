@@ -67,6 +67,11 @@ const struct setting *setting_find(const char *name)
     return index < setting_count() ? setting_at(index) : NULL;
 }
 
+const char *setting_default_text(const struct setting *setting)
+{
+    return setting->default_text != NULL ? setting->default_text : setting->fallback;
+}
+
 bool setting_is_switch(const struct setting *setting)
 {
     return setting->type == &setting_type_switch;

@@ -290,14 +290,15 @@ static double surprise_among(const struct ranking *law, size_t kept, const float
 }
 
 /* Follows mu beside the rule, on a new law at each step. Returns the mean surprise. */
-static double follow_mirostat(int version, size_t size, uint32_t steps, enum isa isa)
+static double follow_mirostat(int version, bool before, size_t size, uint32_t steps, enum isa isa)
 {
     const double tau = 4;
     const double eta = 0.3;
     char settings[SETTINGS_BYTES];
     snprintf(settings, sizeof settings,
-             "{'mirostat': %d, 'mirostat_tau': %g, 'mirostat_eta': %g, 'max_tokens': %u}", version,
-             tau, eta, steps);
+             "{'mirostat': %d, 'mirostat_tau': %g, 'mirostat_eta': %g, 'max_tokens': %u, "
+             "'mirostat_surprise': '%s'}",
+             version, tau, eta, steps, before ? "before" : "after");
     struct rig rig = {.vocabulary_size = size, .isa = isa};
     rig_open(&rig, settings);
 
@@ -314,7 +315,7 @@ static double follow_mirostat(int version, size_t size, uint32_t steps, enum isa
 
         token_id id = candidates_sample(&rig.set, &(struct noise){rig.request.stream, step});
         rig_take(&rig, id);
-        double surprise = surprise_among(&law, kept, logits, id);
+        double surprise = surprise_among(&law, before ? size : kept, logits, id);
         mu -= eta * (surprise - tau);
         sum += surprise;
         free(law.tokens);
@@ -329,10 +330,12 @@ static void test_mirostat_trajectory(void **state)
 {
     (void)state;
     for (int version = 1; version <= 2; version++) {
-        double mean = follow_mirostat(version, 1000, 300, isa_best());
-        assert_true(fabs(mean - 4) < 0.1);
-        assert_true(follow_mirostat(version, 1000, 300, ISA_PORTABLE) == mean);
-        follow_mirostat(version, LONG_TAIL, 4, isa_best());
+        for (int before = 0; before <= 1; before++) {
+            double mean = follow_mirostat(version, before, 1000, 300, isa_best());
+            assert_true(fabs(mean - 4) < 0.1);
+            assert_true(follow_mirostat(version, before, 1000, 300, ISA_PORTABLE) == mean);
+            follow_mirostat(version, before, LONG_TAIL, 4, isa_best());
+        }
     }
 }
 

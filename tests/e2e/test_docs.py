@@ -123,7 +123,7 @@ def test_settings_have_the_defaults_of_the_help(helps):
     for entry in re.split(r"^  --", section, flags=re.MULTILINE)[1:]:
         if default := re.search(r"\(default\s+(\S+)\)\s*$", entry):
             defaults[entry.split()[0].replace("-", "_")] = default[1]
-    assert defaults["max_tokens"] == "128"
+    assert defaults["mirostat_surprise"] == "before"
 
     page = (ROOT / "docs/decoding.md").read_text()
     stated = dict(re.findall(r"^\| `(\w+)` \| `?([\w.]+)", page, re.MULTILINE))
