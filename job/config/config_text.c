@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/utf8.h"
+#include "job/config/config_string.h"
 
 enum {
     MAX_DEPTH = 64
@@ -37,35 +38,25 @@ static bool copy_block_comment(const char **at, struct buffer *out, struct error
     return true;
 }
 
-static bool copy_string(const char **at, struct buffer *out, struct error *error)
-{
-    const char *end = *at + 1;
-    while (*end != '"') {
-        if (*end == '\0') {
-            return error_set(error, ERROR_BAD_INPUT, "this text has no closing quote");
-        }
-        if (starts_with(end, "\\x00") || starts_with(end, "\\X00")) {
-            return error_set(error, ERROR_BAD_INPUT, "text in this file cannot hold \\x00");
-        }
-        end += end[0] == '\\' && end[1] != '\0' ? 2 : 1;
-    }
-    copy_bytes(at, (size_t)(end + 1 - *at), out);
-    return true;
-}
-
 static bool is_word_byte(char byte)
 {
     return isalnum((unsigned char)byte) || (byte != '\0' && strchr("+-._*", byte));
+}
+
+static size_t word_size(const char *word)
+{
+    size_t size = 0;
+    while (is_word_byte(word[size])) {
+        size++;
+    }
+    return size;
 }
 
 /* A name, a truth value or a number. */
 static bool copy_word(const char **at, struct buffer *out, struct error *error)
 {
     const char *word = *at;
-    size_t size = 0;
-    while (is_word_byte(word[size])) {
-        size++;
-    }
+    size_t size = word_size(word);
     if (isalpha((unsigned char)word[0])) {
         copy_bytes(at, size, out);
         return true;
@@ -113,11 +104,20 @@ static void copy_list_end(const char **at, struct buffer *out)
     (*at)++;
 }
 
-static bool copy_token(const char **at, struct buffer *out, struct error *error)
+/* Text belongs to the key that was named last. */
+static void follow_key(struct buffer *key, const char *token)
+{
+    if (isalpha((unsigned char)token[0])) {
+        buffer_truncate(key, 0);
+        buffer_append(key, token, word_size(token));
+    }
+}
+
+static bool copy_token(const char **at, const char *key, struct buffer *out, struct error *error)
 {
     char first = **at;
     if (first == '"') {
-        return copy_string(at, out, error);
+        return config_string_copy(at, key, out, error);
     }
     if (is_word_byte(first)) {
         return copy_word(at, out, error);
@@ -161,17 +161,24 @@ static bool follow_nesting(struct nesting *nesting, char first, struct error *er
     return true;
 }
 
-/* Strings that stand side by side are one. */
-static bool string_may_follow(const struct buffer *out, const struct nesting *nesting)
+/* Strings that stand side by side are one, but in a list they more likely lack a comma. */
+static bool begin_string(struct buffer *out, const struct nesting *nesting, struct error *error)
 {
     size_t size = size_without_last_spaces(out);
-    if (size == 0) {
-        return false;
+    const char *last = size > 0 ? &out->data[size - 1] : " ";
+    bool is_in_list = nesting->depth > 0 && nesting->is_list[nesting->depth - 1];
+    if (*last == '"' && is_in_list) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "two texts in a list have no comma between them; add one, or write them "
+                         "as one text");
     }
 
-    char last = out->data[size - 1];
-    bool is_in_list = nesting->depth > 0 && nesting->is_list[nesting->depth - 1];
-    return strchr("=:(\"", last) || (last == ',' && is_in_list);
+    bool may_follow = strchr("=:(\"", *last) || (*last == ',' && is_in_list);
+    if (!may_follow) {
+        /* libconfig stops here with the same syntax error, and has no string to leak. */
+        buffer_append_byte(out, '?');
+    }
+    return true;
 }
 
 static void append_with_plain_newlines(struct buffer *out, const char *text)
@@ -208,17 +215,18 @@ bool config_text_prepare(const char *path, const char *text, size_t size, struct
 
     const char *at = buffer_string(&plain);
     struct nesting nesting = {0};
+    struct buffer key = {0};
     bool ok = true;
     while (ok && *at) {
-        if (*at == '"' && !string_may_follow(out, &nesting)) {
-            /* libconfig stops here with the same syntax error, and has no string to leak. */
-            buffer_append_byte(out, '?');
-        }
-        ok = follow_nesting(&nesting, *at, error) && copy_token(&at, out, error);
+        follow_key(&key, at);
+        ok = (*at != '"' || begin_string(out, &nesting, error)) &&
+             follow_nesting(&nesting, *at, error) &&
+             copy_token(&at, buffer_string(&key), out, error);
     }
     if (!ok) {
         error_prefix(error, "%s:%zu", path, line_of(plain.data, at));
     }
+    buffer_free(&key);
     buffer_free(&plain);
     return ok;
 }

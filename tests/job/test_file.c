@@ -98,6 +98,20 @@ static void values_are_read_as_people_type_them(void **state)
                     "{\"stop\":[\"[5,]\",\"\\\"# 7\\n\"]}");
 }
 
+static void escapes_mean_their_characters(void **state)
+{
+    expect_settings(state, "stop = [\"\\u00e9\", \"\\uD83D\\ude00a\", \"\\u0022\\x41\\\\u\"];",
+                    "{\"stop\":[\"\u00e9\",\"\U0001F600a\",\"\\\"A\\\\u\"]}");
+    expect_settings(state, "regex = \"\\d\\.\" \"\\u002e\\\\w\";",
+                    "{\"regex\":\"\\\\d\\\\.\\\\u002e\\\\w\"}");
+}
+
+static void texts_are_joined_outside_lists(void **state)
+{
+    expect_settings(state, "stop = \"a\" # one\n \"b\";", "{\"stop\":\"ab\"}");
+    job_spec_free(read_job(state, "sweep = {points = ({regex = \"\\d\" \"b\"}, {stop = \"c\"})};"));
+}
+
 static void how_the_file_was_saved_does_not_matter(void **state)
 {
     const char *expected = "{\"n\":2,\"stop\":\"a\\nb\"}";
@@ -131,6 +145,13 @@ static void mistakes_are_named_with_their_line(void **state)
         {"n = 1;\n/* seed = 2;\n", "job.cfg:2: this comment is never closed"},
         {"n = 1;\nstop = \"a;\n", "job.cfg:2: this text has no closing quote"},
         {"stop = \"a\\x00b\";", "job.cfg:1: text in this file cannot hold"},
+        {"\nchoice = [\"positive\" \"negative\", \"neutral\"];", "job.cfg:2: two texts in a list"},
+        {"stop = (\"a\" # one\n\"b\");", "job.cfg:2: two texts in a list have no comma"},
+        {"regex = \"a\"; prompts = \"data\\prompts.csv\";", "job.cfg:1: \\p is not an escape"},
+        {"stop = \"a\n\\x4\";", "job.cfg:2: \\x is not an escape"},
+        {"stop = \"\\u00e\";", "job.cfg:1: \\u needs the four"},
+        {"stop = \"\\ud83d\";", "job.cfg:1: \\u needs the four"},
+        {"stop = \"\\u0000\";", "job.cfg:1: \\u needs the four"},
         {"stop = \"caf\xE9\";", "job.cfg:1: the text is not valid UTF-8"},
         {"\n@include \".\"\n", "job.cfg:2: @include is not supported"},
     };
@@ -157,6 +178,8 @@ int main(void)
         cmocka_unit_test(paths_are_relative_to_the_file),
         cmocka_unit_test(a_seed_of_any_size_is_kept),
         cmocka_unit_test(values_are_read_as_people_type_them),
+        cmocka_unit_test(escapes_mean_their_characters),
+        cmocka_unit_test(texts_are_joined_outside_lists),
         cmocka_unit_test(how_the_file_was_saved_does_not_matter),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(the_quickstart_is_a_whole_job),
