@@ -13,14 +13,13 @@
 #include "decoding/settings.h"
 #include "job/prompts/formats/format.h"
 #include "job/prompts/formats/table.h"
+#include "job/prompts/formats/text_check.h"
 #include "job/prompts/line_reader.h"
 #include "job/prompts/row_draft.h"
 
 static const struct prompt_format *const formats[] = {
-    &prompt_format_jsonl,
-    &prompt_format_csv,
-    &prompt_format_tsv,
-    &prompt_format_text,
+    &prompt_format_jsonl,   &prompt_format_csv,  &prompt_format_tsv,
+    &prompt_format_raw_tsv, &prompt_format_text,
 };
 
 struct prompt_reader {
@@ -31,6 +30,8 @@ struct prompt_reader {
     const struct prompt_format *format; /* NULL until the first line, if there is no extension */
     struct line_reader lines;
     struct table table;
+    struct text_check text_check;
+    bool has_warned_of_line_break;
 
     struct row_draft draft;
     uint64_t row_count;
@@ -73,6 +74,9 @@ static bool choose_format(struct prompt_reader *reader, struct error *error)
 
     struct buffer known = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+        if (!named && formats[i]->is_raw) {
+            continue;
+        }
         if (strcasecmp(named ? named : extension + 1, formats[i]->name) == 0) {
             reader->format = formats[i];
         }
@@ -100,8 +104,7 @@ static bool is_table(const struct prompt_reader *reader)
 
 static bool open_table(struct prompt_reader *reader, struct error *error)
 {
-    if (!table_open(&reader->table, &reader->lines, reader->format->delimiters,
-                    reader->draft.picker, error)) {
+    if (!table_open(&reader->table, &reader->lines, reader->format, reader->draft.picker, error)) {
         return error_prefix(error, "%s", reader->source);
     }
     if (reader->table.header.follows_title) {
@@ -146,6 +149,12 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
                                          const struct prompt_listener *listener,
                                          struct error *error)
 {
+    if (spec->prompts_format && !spec->prompts) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "prompts_format is for a file of prompts, and does nothing to --prompt");
+        return NULL;
+    }
+
     struct prompt_reader *reader = memory_allocate(1, sizeof *reader);
     reader->spec = spec;
     if (listener) {
@@ -283,36 +292,22 @@ static void warn_of_unread_chat_fields(struct prompt_reader *reader, const Sheaf
     }
 }
 
-/* Whether the line opens a JSON array of objects or strings, unlike "[INST] Hello". */
-static bool opens_json_array(const char *line)
+/* Even a broken object, or Python's, but not "{name} is". */
+static bool opens_object(const char *line)
 {
-    const char *bracket = line + strspn(line, " \t");
-    if (*bracket != '[') {
-        return false;
-    }
-    char next = bracket[1 + strspn(bracket + 1, " \t")];
-    return next == '\0' || next == '{' || next == '"';
+    const char *brace = line + strspn(line, " \t");
+    return *brace == '{' && strchr("\"'}", brace[1 + strspn(brace + 1, " \t")]);
 }
 
-static bool guess_format(struct prompt_reader *reader, struct error *error)
+/* A file without an extension goes by its first line. Text is checked unless it was asked for. */
+static bool settle_format(struct prompt_reader *reader, struct error *error)
 {
-    const char *line = reader->lines.text.data;
-    if (opens_json_array(line)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "line %" PRIu64 " opens a JSON array, but rows are one object a line; "
-                         "convert it with `jq -c '.[]'`, or give --prompts-format txt",
-                         reader->lines.number);
+    if (!reader->format) {
+        bool is_json = opens_object(reader->lines.text.data);
+        reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
     }
-
-    bool is_json = line[strspn(line, " \t")] == '{';
-    reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
-
-    bool may_be_header = strpbrk(line, ",;\t") && !strchr(line, ' ');
-    if (!is_json && may_be_header) {
-        warn(reader, reader->lines.number,
-             "each line is taken as a prompt; for a table, give --prompts-format csv");
-    }
-    return true;
+    return reader->format != &prompt_format_text || reader->spec->prompts_format ||
+           text_check_line(&reader->text_check, &reader->lines, error);
 }
 
 static void draft_from_line(struct prompt_reader *reader)
@@ -325,8 +320,24 @@ static void draft_from_line(struct prompt_reader *reader)
     }
 }
 
+/* With one column, nothing tells a cell with line breaks from rows between two stray quotes. */
+static void warn_of_line_break(struct prompt_reader *reader)
+{
+    const struct record_reader *records = &reader->table.records;
+    if (reader->table.header.column_count == 1 && !reader->has_warned_of_line_break &&
+        record_last_line(records) > records->line) {
+        reader->has_warned_of_line_break = true;
+        warn(reader, records->line,
+             "a quote opens here and closes on line %" PRIu64 ", so these lines are one row; if "
+             "quotes in this file are just text, give --prompts-format raw-tsv",
+             record_last_line(records));
+    }
+}
+
 static void draft_from_table(struct prompt_reader *reader)
 {
+    warn_of_line_break(reader);
+
     struct error cause;
     row_draft_begin(&reader->draft, reader->row_count, reader->table.records.line);
     if (!table_read_row(&reader->table, &reader->draft, &cause)) {
@@ -354,7 +365,7 @@ static bool draft_next(struct prompt_reader *reader, bool *found, struct error *
     if (*found && is_table(reader)) {
         draft_from_table(reader);
     } else if (*found) {
-        if (!reader->format && !guess_format(reader, error)) {
+        if (!settle_format(reader, error)) {
             return false;
         }
         draft_from_line(reader);

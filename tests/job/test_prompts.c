@@ -19,10 +19,11 @@ static void keep_warning(void *context, const char *message)
     buffer_append_format(context, "%s\n", strrchr(message, '/') + 1);
 }
 
-static void open_bytes(struct source *source, void **state, const char *name, const char *bytes,
-                       size_t size)
+/* `keys` are the job's others, as JSON. */
+static void open_with(struct source *source, void **state, const char *keys, const char *name,
+                      const char *bytes, size_t size)
 {
-    *source = (struct source){.spec = job_spec_create()};
+    *source = (struct source){.spec = scratch_spec(keys)};
     char *path = scratch_write(state, name, bytes, size);
     scratch_set_text(source->spec, "prompts", path);
     free(path);
@@ -31,6 +32,12 @@ static void open_bytes(struct source *source, void **state, const char *name, co
     struct prompt_listener listener = {keep_warning, &source->warnings};
     source->reader = prompt_reader_open(source->spec, &listener, &error);
     test_require(source->reader != NULL, &error);
+}
+
+static void open_bytes(struct source *source, void **state, const char *name, const char *bytes,
+                       size_t size)
+{
+    open_with(source, state, "{}", name, bytes, size);
 }
 
 static void open_text(struct source *source, void **state, const char *name, const char *text)
@@ -270,6 +277,118 @@ static void an_unusable_file_is_refused_whole(void **state)
     expect_unusable(*state, "is a folder");
 }
 
+static size_t count_good_rows(struct source *source)
+{
+    size_t count = 0;
+    for (const Sheaf__Row *row = next_row(source); row; row = next_row(source)) {
+        assert_null(row->error);
+        count++;
+    }
+    return count;
+}
+
+static void a_table_or_json_is_not_taken_for_text(void **state)
+{
+    static const char *const cases[][3] = {
+        {"a.txt", "id\tprompt\r\n1\tHello there\r\n2\tGood day\r\n", "--prompts-format tsv"},
+        {"a", "1\tHello there\n2\tGood day\n", "--prompts-format tsv"},
+        {"a", "Review text,Stars\n\"Fine,really\",5\n", "--prompts-format csv"},
+        {"a.txt", "My prompts\n\n\"ID\";\"Prompt\"\n", "line 3: this looks like a table"},
+        {"a.txt", "id, prompt\n1, Hello\n", "--prompts-format csv"},
+        {"a.txt", "prompt\nHello\n", "--prompts-format csv"},
+        {"a.txt", "{\"id\":\"a\",\"prompt\":\"Hello\"}\n", "--prompts-format jsonl"},
+        {"a", "# My prompts\n{\"prompt\":\"Hello\"}\n", "--prompts-format jsonl"},
+        {"a.txt", "[{\"prompt\":\"Hello\"}]\n", "opens a JSON array"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct source source;
+        struct error error;
+        const Sheaf__Row *row = NULL;
+        open_text(&source, state, cases[i][0], cases[i][1]);
+        while (prompt_reader_next(source.reader, &row, &error)) {
+            assert_non_null(row);
+        }
+        test_require_contains(error.message, cases[i][2]);
+        close_source(&source);
+
+        open_with(&source, state, "{\"prompts_format\": \"txt\"}", cases[i][0], cases[i][1],
+                  strlen(cases[i][1]));
+        assert_true(count_good_rows(&source) > 0);
+        close_source(&source);
+    }
+}
+
+static void prose_with_commas_or_braces_is_text(void **state)
+{
+    static const char *const texts[] = {
+        "Hello, world\nGood day, all\n",
+        "Be kind, prompt, and brief\nYes; no\n",
+        "It costs 1,000\nIt costs 2,000\n",
+        "1,2,3,\n2,4,6,\n",
+        "{name} is a\n{\"a\": 1}\n",
+        "\tIndented\n\tlines\n",
+        "red,green\nand blue\n",
+    };
+    for (size_t i = 0; i < 2 * ARRAY_LENGTH(texts); i++) {
+        struct source source;
+        open_text(&source, state, i % 2 ? "a.txt" : "a", texts[i / 2]);
+        assert_int_equal(count_good_rows(&source), 2);
+        assert_int_equal(source.warnings.size, 0);
+        close_source(&source);
+    }
+}
+
+static void stray_quotes_join_no_rows(void **state)
+{
+    static const char raw[] =
+        "id\tprompt\n1\t\"Best film ever\n2\tIt was fine\n3\tA screen of 27\"\n4\tLast row\n";
+    static const char *const cases[][2] = {
+        {"a.tsv", raw},
+        {"a.csv", "id,prompt\n1,\"Best, ever\n2,It was fine\n3,Well, 27\"\n4,Last row\n"},
+        {"a.csv", "prompt;label\n\"Best;good\nIt was fine;fair\n27\";bad\nLast row;bad\n"},
+    };
+    struct source source;
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        open_text(&source, state, cases[i][0], cases[i][1]);
+        const Sheaf__Row *row = next_row(&source);
+        assert_non_null(row->error);
+        test_require_contains(row->error->message,
+                              "line 2: a quote opens here and closes on line 4");
+        expect_row(next_row(&source), i < 2 ? "2" : "1", 3, "It was fine");
+        assert_int_equal(next_row(&source)->line, 4);
+        assert_int_equal(count_good_rows(&source), 1);
+        close_source(&source);
+    }
+
+    open_with(&source, state, "{\"prompts_format\": \"raw-tsv\"}", "a.tsv", raw, strlen(raw));
+    expect_row(next_row(&source), "1", 2, "\"Best film ever");
+    expect_row(next_row(&source), "2", 3, "It was fine");
+    expect_row(next_row(&source), "3", 4, "A screen of 27\"");
+    expect_row(next_row(&source), "4", 5, "Last row");
+    close_source(&source);
+
+    open_text(&source, state, "a.csv", "prompt\n\"Best\n27\"\n");
+    expect_row(next_row(&source), "0", 2, "Best\n27");
+    test_require_contains(buffer_string(&source.warnings), "a.csv:2: a quote opens here");
+    close_source(&source);
+}
+
+static void a_format_beside_one_prompt_is_refused(void **state)
+{
+    (void)state;
+    static const char *const jobs[] = {
+        "{\"prompt\": \"a\", \"prompts_format\": \"bogus\"}",
+        "{\"prompt\": \"a\", \"prompts_format\": \"csv\"}",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(jobs); i++) {
+        struct error error;
+        struct job_spec *spec = scratch_spec(jobs[i]);
+        assert_null(prompt_reader_open(spec, NULL, &error));
+        test_require_contains(error.message, "prompts_format is for a file");
+        job_spec_free(spec);
+    }
+}
+
 static void a_first_row_without_a_prompt_draws_advice(void **state)
 {
     static const char *const cases[][2] = {
@@ -354,6 +473,10 @@ int main(void)
         cmocka_unit_test(a_field_named_like_a_setting_draws_one_warning),
         cmocka_unit_test(one_prompt_and_a_limit_end_the_rows),
         cmocka_unit_test(an_unusable_file_is_refused_whole),
+        cmocka_unit_test(a_table_or_json_is_not_taken_for_text),
+        cmocka_unit_test(prose_with_commas_or_braces_is_text),
+        cmocka_unit_test(stray_quotes_join_no_rows),
+        cmocka_unit_test(a_format_beside_one_prompt_is_refused),
         cmocka_unit_test(a_first_row_without_a_prompt_draws_advice),
         cmocka_unit_test(an_id_field_that_a_text_file_lacks_is_refused),
         cmocka_unit_test(damaged_lines_never_spoil_their_neighbours),

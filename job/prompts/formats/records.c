@@ -19,6 +19,7 @@ enum {
 struct parse {
     struct csv_parser parser;
     struct record_reader *reader;
+    struct dialect dialect;
     bool is_complete;
 };
 
@@ -92,14 +93,18 @@ static size_t line_end(const struct record_reader *reader, size_t start)
     return (size_t)(line_feed - text) + 1;
 }
 
-static bool refuse_quotes(struct record_reader *reader, const char *cause, struct error *error)
+bool record_refuse_quotes(struct record_reader *reader, struct dialect dialect, const char *cause,
+                          struct error *error)
 {
     size_t first_end = line_end(reader, reader->start);
     reader->reread_bytes += reader->end - first_end;
     reader->end = first_end;
     reader->cell_count = 0;
     error_set(&reader->flaw, ERROR_BAD_ROW,
-              "%s; put quotes around the whole cell, and double each quote inside it", cause);
+              "%s; put quotes around the whole cell, and double each quote inside it%s", cause,
+              dialect.delimiter == '\t'
+                  ? "; if quotes in this file are just text, give --prompts-format raw-tsv"
+                  : "");
 
     return reader->reread_bytes < reader->lines->limit_bytes * REREAD_FACTOR ||
            error_set(error, ERROR_BAD_INPUT, "line %" PRIu64 ": too many quotes are left open",
@@ -132,7 +137,8 @@ static bool parse_record(struct parse *parse, struct error *error)
         }
         if (start == reader->ahead.size) {
             reader->at_end = start == reader->start;
-            return reader->at_end || refuse_quotes(reader, "a quote is never closed", error);
+            return reader->at_end ||
+                   record_refuse_quotes(reader, parse->dialect, "a quote is never closed", error);
         }
 
         reader->end = line_end(reader, start);
@@ -141,8 +147,8 @@ static bool parse_record(struct parse *parse, struct error *error)
         }
         if (!parse_line(parse, reader->ahead.data + start, reader->end - start)) {
             bool is_first = start == reader->start;
-            return refuse_quotes(
-                reader, is_first ? "text follows a closing quote" : "a quote is not closed", error);
+            const char *cause = is_first ? "text follows a closing quote" : "a quote is not closed";
+            return record_refuse_quotes(reader, parse->dialect, cause, error);
         }
     }
     return true;
@@ -156,10 +162,14 @@ bool record_read(struct record_reader *reader, struct dialect dialect, struct er
     reader->flaw.code = ERROR_NONE;
     buffer_truncate(&reader->cells, 0);
 
-    struct parse parse = {.reader = reader};
+    struct parse parse = {.reader = reader, .dialect = dialect};
     csv_init(&parse.parser, STRICT_OPTIONS);
     csv_set_delim(&parse.parser, (unsigned char)dialect.delimiter);
     csv_set_space_func(&parse.parser, dialect.is_padded ? is_space : is_nothing);
+    if (dialect.is_raw) {
+        /* libcsv must have a quote, and no line holds this one. */
+        csv_set_quote(&parse.parser, '\r');
+    }
     csv_set_blk_size(&parse.parser, CELL_STEP_BYTES);
 
     bool ok = parse_record(&parse, error);
@@ -193,6 +203,15 @@ struct cell record_source(const struct record_reader *reader)
 {
     return (struct cell){buffer_string(&reader->ahead) + reader->start,
                          reader->end - reader->start};
+}
+
+uint64_t record_last_line(const struct record_reader *reader)
+{
+    uint64_t line = reader->passed_lines;
+    for (size_t at = reader->start; at < reader->end; at = line_end(reader, at)) {
+        line++;
+    }
+    return line;
 }
 
 size_t record_filled_count(const struct record_reader *reader)

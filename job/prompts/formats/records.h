@@ -13,6 +13,7 @@
 struct dialect {
     char delimiter;
     bool is_padded; /* spaces around a cell are not part of it */
+    bool is_raw;    /* quotes are text, so a record is always one line */
 };
 
 /* Its text has a NUL after it. */
@@ -48,12 +49,19 @@ struct record_reader {
  * takes no others with it. False means that the file as a whole is unreadable. */
 bool record_read(struct record_reader *reader, struct dialect dialect, struct error *error);
 
+/* Makes the current record only its first line, with a flaw that gives the cause and the remedy.
+ * The other lines are read again. False as for record_read. */
+bool record_refuse_quotes(struct record_reader *reader, struct dialect dialect, const char *cause,
+                          struct error *error);
+
 void record_pass(struct record_reader *reader);
 
 struct cell record_cell(const struct record_reader *reader, size_t index);
 
 /* The current record as it was written, with its last LF and no NUL. */
 struct cell record_source(const struct record_reader *reader);
+
+uint64_t record_last_line(const struct record_reader *reader);
 
 /* How many of its cells hold more than white space. */
 size_t record_filled_count(const struct record_reader *reader);

@@ -1,18 +1,20 @@
 #include "job/prompts/formats/table.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/prompts/formats/format.h"
+#include "job/prompts/formats/joined_rows.h"
 
-bool table_open(struct table *table, struct line_reader *lines, const char *delimiters,
+bool table_open(struct table *table, struct line_reader *lines, const struct prompt_format *format,
                 const struct field_picker *picker, struct error *error)
 {
     table->records.lines = lines;
-    if (!table_header_find(&table->records, delimiters, picker, &table->header, error)) {
+    table->header.dialect.is_raw = format->is_raw;
+    if (!table_header_find(&table->records, format->delimiters, picker, &table->header, error)) {
         return false;
     }
 
@@ -37,12 +39,31 @@ static bool repeats_header(const struct table *table)
            memcmp(source.text, table->header_source.data, source.size) == 0;
 }
 
+static bool refuse_joined_rows(struct table *table, struct error *error)
+{
+    struct record_reader *records = &table->records;
+    struct dialect dialect = table->header.dialect;
+    if (records->at_end || records->flaw.code != ERROR_NONE ||
+        !joined_rows_suspected(record_source(records), dialect, table->header.column_count)) {
+        return true;
+    }
+
+    char *cause = memory_format("a quote opens here and closes on line %" PRIu64
+                                ", which would join lines that look like rows (if they are one "
+                                "cell, save the file as JSONL)",
+                                record_last_line(records));
+    bool ok = record_refuse_quotes(records, dialect, cause, error);
+    free(cause);
+    return ok;
+}
+
 bool table_next(struct table *table, struct error *error)
 {
     struct record_reader *records = &table->records;
     while (!records->at_end) {
         record_pass(records);
-        if (!record_read(records, table->header.dialect, error)) {
+        if (!record_read(records, table->header.dialect, error) ||
+            !refuse_joined_rows(table, error)) {
             return false;
         }
 
@@ -172,3 +193,8 @@ bool table_read_row(struct table *table, struct row_draft *draft, struct error *
 
 const struct prompt_format prompt_format_csv = {.name = "csv", .delimiters = ",;\t|"};
 const struct prompt_format prompt_format_tsv = {.name = "tsv", .delimiters = "\t,;|"};
+const struct prompt_format prompt_format_raw_tsv = {
+    .name = "raw-tsv",
+    .delimiters = "\t",
+    .is_raw = true,
+};

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "job/prompts/formats/format.h"
 #include "job/prompts/formats/records.h"
 #include "job/prompts/formats/table_header.h"
 #include "job/prompts/row_draft.h"
@@ -19,7 +20,7 @@ struct table {
 };
 
 /* Reads up to the header, and refuses a table that lacks a column which the job needs. */
-bool table_open(struct table *table, struct line_reader *lines, const char *delimiters,
+bool table_open(struct table *table, struct line_reader *lines, const struct prompt_format *format,
                 const struct field_picker *picker, struct error *error);
 
 /* Moves to the next row, which starts on `records.line`, or sets `records.at_end`. False means that

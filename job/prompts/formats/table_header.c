@@ -11,7 +11,6 @@
 #include "base/suggest.h"
 
 enum {
-    MAX_TITLE_RECORDS = 20,
     LISTED_COLUMNS = 12,
     LISTED_NAME_BYTES = 40,
 };
@@ -89,10 +88,11 @@ static bool read_candidate(struct record_reader *records, const char *delimiters
                            struct error *error)
 {
     size_t most_cells = 0;
-    *out = (struct dialect){.delimiter = delimiters[0], .is_padded = true};
+    out->delimiter = delimiters[0];
+    out->is_padded = true;
 
     for (const char *at = delimiters; *at; at++) {
-        struct dialect dialect = {.delimiter = *at, .is_padded = true};
+        struct dialect dialect = {.delimiter = *at, .is_padded = true, .is_raw = out->is_raw};
         if (!record_read(records, dialect, error)) {
             return false;
         }
@@ -163,7 +163,7 @@ static bool seek_header(struct record_reader *records, const char *delimiters,
     char named_delimiter[2] = "";
     size_t widest = 0;
 
-    for (size_t titles = 0; titles <= MAX_TITLE_RECORDS; record_pass(records)) {
+    for (size_t titles = 0; titles <= TABLE_MAX_TITLE_RECORDS; record_pass(records)) {
         if (!read_candidate(records, delimiters, picker, &out->dialect, error)) {
             return false;
         }

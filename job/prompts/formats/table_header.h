@@ -11,7 +11,8 @@
 #include "job/prompts/formats/records.h"
 
 enum {
-    TABLE_MAX_COLUMNS = 1000
+    TABLE_MAX_COLUMNS = 1000,
+    TABLE_MAX_TITLE_RECORDS = 20,
 };
 
 enum column_kind {
@@ -38,7 +39,8 @@ struct table_header {
 };
 
 /* The header is the first record to have every column that the job needs, under one of the
- * `delimiters` or that of Excel's sep= line. It is left as the current record. */
+ * `delimiters` or that of Excel's sep= line. It is left as the current record. The caller sets
+ * `out->dialect.is_raw`. */
 bool table_header_find(struct record_reader *records, const char *delimiters,
                        const struct field_picker *picker, struct table_header *out,
                        struct error *error);
