@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/utf8.h"
 
 enum {
@@ -192,4 +193,33 @@ char *json_to_text(const json_t *value)
     struct buffer text = {0};
     json_append(&text, value);
     return buffer_take(&text);
+}
+
+/* Outside a string JSON is ASCII, so these bytes need no parsing to be found. */
+void json_append_for_output(struct buffer *out, const char *json, size_t size)
+{
+    static const struct {
+        const char *bytes;
+        const char *escape;
+    } line_breaks[] = {
+        {"\xC2\x85", "\\u0085"},
+        {"\xE2\x80\xA8", "\\u2028"},
+        {"\xE2\x80\xA9", "\\u2029"},
+    };
+
+    size_t done = 0;
+    for (size_t at = 0; at < size; at++) {
+        if (json[at] != '\xC2' && json[at] != '\xE2') {
+            continue;
+        }
+        for (size_t i = 0; i < ARRAY_LENGTH(line_breaks); i++) {
+            size_t length = strlen(line_breaks[i].bytes);
+            if (length <= size - at && memcmp(json + at, line_breaks[i].bytes, length) == 0) {
+                buffer_append(out, json + done, at - done);
+                buffer_append_string(out, line_breaks[i].escape);
+                done = at + length;
+            }
+        }
+    }
+    buffer_append(out, json + done, size - done);
 }

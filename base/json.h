@@ -21,6 +21,10 @@ void json_append(struct buffer *out, const json_t *value);
 /* What json_append writes, as a string to free(). */
 char *json_to_text(const json_t *value) __attribute__((returns_nonnull));
 
+/* Appends JSON text with U+0085, U+2028 and U+2029 as escapes, since some readers end a line at
+ * them. This is for output only: what is stored or hashed keeps those characters as they are. */
+void json_append_for_output(struct buffer *out, const char *json, size_t size);
+
 /* Appends a quoted string. The bytes may hold NUL; ill-formed UTF-8 becomes U+FFFD. */
 void json_append_string(struct buffer *out, const char *bytes, size_t size);
 

@@ -27,6 +27,7 @@ enum {
     STATUS_FAILED = 1,
     STATUS_BAD_USAGE = 2,   /* a bad command line, job or model */
     STATUS_ROWS_FAILED = 3, /* finished, but some results hold an error */
+    STATUS_UNFINISHED = 3,  /* an export lacks results that the job has yet to compute */
     STATUS_DRAINED = 75,    /* stopped on request; the same command goes on */
     STATUS_SIGNALLED = 128, /* plus the signal's number */
 };

@@ -151,7 +151,7 @@ static int run(const struct arguments *arguments)
 
     if (arguments_switch(arguments, "json")) {
         char *text = json_to_text(forecast);
-        puts(text);
+        terminal_print_json(text);
         free(text);
     } else {
         print_forecast(forecast);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/report_display.h"
+#include "cli/display/terminal.h"
 #include "daemon/report/page/page.h"
 
 static const struct flag flags[] = {
@@ -22,7 +23,7 @@ static void print_json(const struct report *report)
 {
     struct buffer text = {0};
     report_append_json(report, &text);
-    puts(text.data);
+    terminal_print_json(text.data);
     buffer_free(&text);
 }
 

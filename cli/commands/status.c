@@ -120,7 +120,7 @@ static int run(const struct arguments *arguments)
 
     if (arguments_switch(arguments, "json")) {
         char *text = json_to_text(status);
-        printf("%s\n", text);
+        terminal_print_json(text);
         free(text);
     } else if (!operand) {
         queue_display_print(status);

@@ -176,6 +176,6 @@ void explanation_display_json(const struct explainer_report *report)
     } else {
         buffer_append_string(&out, "],\"chosen\":null}");
     }
-    puts(out.data);
+    terminal_print_json(out.data);
     buffer_free(&out);
 }

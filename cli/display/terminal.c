@@ -8,6 +8,7 @@
 #include <utf8proc.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
 #include "base/utf8.h"
 
 static void write_escaped(FILE *stream, const char *text, size_t size, bool keeps_layout)
@@ -35,6 +36,14 @@ void terminal_say(const char *format, ...)
     fprintf(stderr, "sheaf: %s\n", buffer_string(&line));
     buffer_free(&line);
     free(message);
+}
+
+void terminal_print_json(const char *json)
+{
+    struct buffer line = {0};
+    json_append_for_output(&line, json, strlen(json));
+    puts(buffer_string(&line));
+    buffer_free(&line);
 }
 
 void terminal_warn(void *context, const char *message)

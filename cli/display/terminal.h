@@ -12,6 +12,9 @@ void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Says a warning, as the `warn` of a prompt_listener. It needs no context. */
 void terminal_warn(void *context, const char *message);
 
+/* Writes JSON text to standard output, as one line to any reader. */
+void terminal_print_json(const char *json);
+
 /* Writes text that may span lines: newlines and tabs pass as they are. */
 void terminal_write_text(FILE *stream, const char *text, size_t size);
 

@@ -79,10 +79,12 @@ static void write_ids(const Sheaf__JobHeader *header, const Sheaf__Result *resul
 
 const struct export_format export_continuations = {
     .name = "continuations",
+    .is_json = true,
     .write_result = write_text,
 };
 
 const struct export_format export_continuation_ids = {
     .name = "continuation-ids",
+    .is_json = true,
     .write_result = write_ids,
 };

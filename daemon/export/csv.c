@@ -6,8 +6,8 @@
 
 #include <jansson.h>
 
+#include "base/json.h"
 #include "base/memory.h"
-
 #include "daemon/export/csv_cell.h"
 #include "daemon/export/export.h"
 #include "daemon/export/members.h"
@@ -49,6 +49,7 @@ struct sheet {
     size_t option_count;
     json_t *positions; /* of the columns, by key */
     bool is_settled;   /* the header has been written */
+    bool is_guarded;
 
     struct buffer line; /* the current row as JSONL */
     struct buffer surplus_data;
@@ -188,9 +189,9 @@ static void write_value(struct sheet *sheet, struct json_span value, struct buff
     if (value.text[0] == '"') {
         json_span_append_text(&sheet->text, value);
     } else {
-        buffer_append(&sheet->text, value.text, value.size);
+        json_append_for_output(&sheet->text, value.text, value.size);
     }
-    csv_cell_append(out, buffer_string(&sheet->text), sheet->text.size);
+    csv_cell_append(out, buffer_string(&sheet->text), sheet->text.size, sheet->is_guarded);
 }
 
 static void write_line(struct sheet *sheet, bool is_header, struct buffer *out)
@@ -205,7 +206,7 @@ static void write_line(struct sheet *sheet, bool is_header, struct buffer *out)
             buffer_append_string(out, section == SECTION_ID ? "" : ",");
             if (is_header) {
                 const char *heading = heading_of(sheet, column);
-                csv_cell_append(out, heading, strlen(heading));
+                csv_cell_append(out, heading, strlen(heading), sheet->is_guarded);
             } else {
                 write_value(sheet, column->value, out);
             }
@@ -241,7 +242,10 @@ static bool pass_over(struct sheet *sheet, struct exporter *exporter, struct err
 
 static bool write_job(struct exporter *exporter, struct error *error)
 {
-    struct sheet sheet = {.positions = json_object()};
+    struct sheet sheet = {
+        .positions = json_object(),
+        .is_guarded = !exporter->options.no_spreadsheet_guard,
+    };
     add_usual_columns(&sheet, reader_header(exporter->reader));
 
     bool ok = pass_over(&sheet, exporter, error);
@@ -266,4 +270,9 @@ static bool write_job(struct exporter *exporter, struct error *error)
     return ok;
 }
 
-const struct export_format export_csv = {.name = "csv", .write_job = write_job};
+const struct export_format export_csv = {
+    .name = "csv",
+    .has_provenance = true,
+    .has_spreadsheet_guard = true,
+    .write_job = write_job,
+};

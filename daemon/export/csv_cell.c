@@ -27,11 +27,15 @@ static void append_quoted(struct buffer *out, const char *text, size_t size)
     csv_write(buffer_extend(out, quoted_size), quoted_size, text, size);
 }
 
-void csv_cell_append(struct buffer *out, const char *text, size_t size)
+void csv_cell_append(struct buffer *out, const char *text, size_t size, bool is_guarded)
 {
-    bool needs_guard = is_formula(text, size);
+    bool needs_guard = is_guarded && is_formula(text, size);
     if (!needs_guard && strcspn(text, ",;\t\"\r\n ") == size) {
         buffer_append(out, text, size);
+        return;
+    }
+    if (!is_guarded) {
+        append_quoted(out, text, size);
         return;
     }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 
 enum {
@@ -30,20 +31,28 @@ const struct export_format *export_format_find(const char *name, struct error *e
     return NULL;
 }
 
-static bool flush(struct buffer *bytes, FILE *out, struct error *error)
+static bool flush(struct exporter *exporter, struct error *error)
 {
-    if (fwrite(buffer_string(bytes), 1, bytes->size, out) != bytes->size || fflush(out) != 0) {
-        return error_set_errno(error, "writing the results");
+    struct buffer escaped = {0};
+    const struct buffer *bytes = &exporter->bytes;
+    if (exporter->format->is_json) {
+        json_append_for_output(&escaped, buffer_string(bytes), bytes->size);
+        bytes = &escaped;
     }
-    buffer_truncate(bytes, 0);
-    return true;
+
+    bool is_written = fwrite(buffer_string(bytes), 1, bytes->size, exporter->out) == bytes->size;
+    bool ok =
+        (is_written && fflush(exporter->out) == 0) || error_set_errno(error, "writing the results");
+    buffer_truncate(&exporter->bytes, 0);
+    buffer_free(&escaped);
+    return ok;
 }
 
 bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error)
 {
     static const Sheaf__Provenance no_worker = SHEAF__PROVENANCE__INIT;
 
-    if ((exporter->bytes.size >= WRITE_BYTES && !flush(&exporter->bytes, exporter->out, error)) ||
+    if ((exporter->bytes.size >= WRITE_BYTES && !flush(exporter, error)) ||
         !reader_next(exporter->reader, result, error)) {
         return false;
     }
@@ -52,7 +61,7 @@ bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, stru
     }
 
     exporter->result = **result;
-    if (!exporter->provenance) {
+    if (!exporter->options.provenance) {
         exporter->result.provenance = NULL;
     } else if (exporter->result.provenance == NULL) {
         exporter->result.provenance = (Sheaf__Provenance *)&no_worker;
@@ -61,9 +70,9 @@ bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, stru
     return true;
 }
 
-static bool write_each(struct exporter *exporter, const struct export_format *format,
-                       struct error *error)
+static bool write_each(struct exporter *exporter, struct error *error)
 {
+    const struct export_format *format = exporter->format;
     const Sheaf__JobHeader *header = reader_header(exporter->reader);
     if (format->write_header != NULL) {
         format->write_header(header, &exporter->bytes);
@@ -79,23 +88,44 @@ static bool write_each(struct exporter *exporter, const struct export_format *fo
     return false;
 }
 
-bool export_folder(const char *folder, const struct export_format *format, bool provenance,
-                   FILE *out, struct error *error)
+static bool check_options(const struct export_format *format, struct export_options options,
+                          struct error *error)
 {
-    struct exporter exporter = {
-        .reader = reader_open(folder, error),
-        .out = out,
-        .provenance = provenance,
-    };
-    if (exporter.reader == NULL) {
+    if (options.provenance && !format->has_provenance) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the format %s has no place for --provenance; use jsonl, csv or pb",
+                         format->name);
+    }
+    if (options.no_spreadsheet_guard && !format->has_spreadsheet_guard) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--no-spreadsheet-guard is for --format csv; the format %s has no guard",
+                         format->name);
+    }
+    return true;
+}
+
+bool export_results(struct reader *reader, const struct export_format *format,
+                    struct export_options options, FILE *out, struct error *error)
+{
+    if (!check_options(format, options, error)) {
         return false;
     }
 
+    struct exporter exporter = {.reader = reader, .format = format, .options = options, .out = out};
     bool ok = format->write_job != NULL ? format->write_job(&exporter, error)
-                                        : write_each(&exporter, format, error);
-    ok = ok && flush(&exporter.bytes, out, error);
+                                        : write_each(&exporter, error);
+    ok = ok && flush(&exporter, error);
 
     buffer_free(&exporter.bytes);
-    reader_close(exporter.reader);
+    return ok;
+}
+
+bool export_folder(const char *folder, const struct export_format *format, bool provenance,
+                   FILE *out, struct error *error)
+{
+    struct export_options options = {.provenance = provenance};
+    struct reader *reader = reader_open(folder, error);
+    bool ok = reader != NULL && export_results(reader, format, options, out, error);
+    reader_close(reader);
     return ok;
 }

@@ -10,13 +10,19 @@
 #include "daemon/store/reader.h"
 #include "sheaf.pb-c.h"
 
+struct export_options {
+    bool provenance;
+    bool no_spreadsheet_guard;
+};
+
 /* An export under way. */
 struct exporter {
     struct reader *reader;
     struct buffer bytes; /* not yet written */
 
+    const struct export_format *format;
+    struct export_options options;
     FILE *out;
-    bool provenance;
     Sheaf__Result result;
 };
 
@@ -26,6 +32,9 @@ bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, stru
 /* A format appends to `out`. Results are whole, with provenance only if it was asked for. */
 struct export_format {
     const char *name;
+    bool is_json;
+    bool has_provenance;
+    bool has_spreadsheet_guard;
 
     /* Optional. The header has the totals of the results that follow. */
     void (*write_header)(const Sheaf__JobHeader *header, struct buffer *out);
@@ -52,6 +61,11 @@ extern const struct export_format export_continuation_ids;
 /* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
 const struct export_format *export_format_find(const char *name, struct error *error);
 
-/* Writes and flushes `out`. */
+/* Writes the reader's results and flushes `out`. An option that the format has no use for is
+ * ERROR_BAD_INPUT. */
+bool export_results(struct reader *reader, const struct export_format *format,
+                    struct export_options options, FILE *out, struct error *error);
+
+/* The same for the job in a folder. */
 bool export_folder(const char *folder, const struct export_format *format, bool provenance,
                    FILE *out, struct error *error);

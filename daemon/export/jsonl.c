@@ -161,4 +161,9 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     buffer_append_string(out, "}\n");
 }
 
-const struct export_format export_jsonl = {.name = "jsonl", .write_result = write_result};
+const struct export_format export_jsonl = {
+    .name = "jsonl",
+    .is_json = true,
+    .has_provenance = true,
+    .write_result = write_result,
+};

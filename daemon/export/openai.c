@@ -163,4 +163,8 @@ static bool write_job(struct exporter *exporter, struct error *error)
     return ok;
 }
 
-const struct export_format export_openai = {.name = "openai", .write_job = write_job};
+const struct export_format export_openai = {
+    .name = "openai",
+    .is_json = true,
+    .write_job = write_job,
+};

@@ -16,6 +16,7 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
 
 const struct export_format export_pb = {
     .name = "pb",
+    .has_provenance = true,
     .write_header = write_header,
     .write_result = write_result,
 };

@@ -96,8 +96,9 @@ bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_he
                   struct error *error)
 {
     json_t *status = status_json(header, is_held);
+    char *json = json_to_text(status);
     struct buffer text = {0};
-    json_append(&text, status);
+    json_append_for_output(&text, json, strlen(json));
     buffer_append_byte(&text, '\n');
 
     char *path = memory_format("%s/" STATUS_FILE, folder);
@@ -105,6 +106,7 @@ bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_he
 
     free(path);
     buffer_free(&text);
+    free(json);
     json_decref(status);
     return ok;
 }

@@ -80,7 +80,7 @@ def test_a_finished_job_opens(sheaf, kept, read_results):
 
 def test_a_half_done_job_resumes(sheaf, kept):
     folder, expected, digest = kept / "half-done", results_of(kept), digest_in(kept)
-    before = sheaf.export(folder, "--provenance")
+    before = sheaf.export(folder, "--provenance", "--partial")
     check_results(before, [result for result in expected if result["index"] < 3])
 
     done = sheaf("run", JOB, "--out", folder, "--threads", 1, status=3)

@@ -100,7 +100,9 @@ def test_cancel_fetch_resume_drain_and_remove(sheaf, cluster, job, clean, tmp_pa
     assert cancelled["state"] == "cancelled"
 
     assert "fetch again" in daemon("fetch", job_id, "--out", tmp_path / "out").stderr
-    assert len(sheaf.export(tmp_path / "out")) == cancelled["done"] < cancelled["total"]
+    assert (
+        len(sheaf.export(tmp_path / "out", "--partial")) == cancelled["done"] < cancelled["total"]
+    )
     shutil.copytree(tmp_path / "out", tmp_path / "local")
     sheaf("run", *job, "--threads", 1, "--out", tmp_path / "local")
     assert sheaf.export_bytes(tmp_path / "local") == clean

@@ -57,6 +57,26 @@ def test_a_table_however_saved_equals_its_jsonl(run):
         assert run(name, contents) == expected, contents
 
 
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+@pytest.mark.parametrize("columns", [["id", "prompt"], ["prompt", "id"]])
+def test_cells_that_pandas_wrote_on_several_lines_are_whole(run, name, delimiter, columns):
+    prompts = [
+        "Dear Ann,\nThanks, and goodbye",
+        "The price\nis 1,000",
+        "def f():\n\treturn 1",
+        "a,b\nc,d",
+        "a\tb\nc\td",
+        'Parse "this"\n2,3',
+        "One\n\nTwo,\n",
+    ]
+    frame = pd.DataFrame({"id": range(len(prompts)), "prompt": prompts})
+    if columns[0] == "prompt":
+        # In the first column, such a cell is just what two rows with stray quotes would be.
+        frame = frame[~frame["prompt"].str.startswith("a" + delimiter)]
+    results = run(name, frame[columns].to_csv(sep=delimiter, index=False))
+    assert [result["prompt"] for result in results] == list(frame["prompt"])
+
+
 def test_standard_input_takes_a_format(sheaf, tiny_model, tmp_path):
     job = ["--model", tiny_model, "--prompts", "-", "--out", tmp_path, "--max-tokens", 1]
     sheaf("run", *job, "--prompts-format", "csv", input=table())
@@ -135,8 +155,8 @@ def test_truncation_spares_the_template(run, tiny_model, side):
     assert cut["prompt_tokens"] + cut["truncated_tokens"] == len(tokenizer.encode(cut["prompt"]))
 
 
-def read_export(sheaf, folder):
-    exported = sheaf("export", folder, "--format", "csv", encoding=None).stdout
+def read_export(sheaf, folder, *flags):
+    exported = sheaf.export_bytes(folder, "--format", "csv", *flags)
     assert exported.startswith("\ufeff".encode())
     return pd.read_csv(io.BytesIO(exported), dtype=str, keep_default_na=False)
 
@@ -179,6 +199,14 @@ def test_the_export_holds_no_formula(sheaf, run):
     run("a.jsonl", jsonl(*rows))
     guarded = ["'" + note for note in notes]
     assert list(read_export(sheaf, run.out)["'=note"]) == [*guarded, "-1.5", "a\ufffdb"]
+
+
+def test_the_export_is_exact_without_the_guard(sheaf, run):
+    notes = ["- one", "=1+1", "'quoted", "\tx", "@a,b"]
+    run("a.jsonl", jsonl(*({"id": f"-a{i}", "prompt": "a", "=": n} for i, n in enumerate(notes))))
+    frame = read_export(sheaf, run.out, "--no-spreadsheet-guard")
+    assert list(frame["="]) == notes
+    assert frame["id"][1] == "-a1"
 
 
 def test_endless_field_names_share_a_column(sheaf, run):
