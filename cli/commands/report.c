@@ -1,5 +1,6 @@
 #include "daemon/report/report.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -63,6 +64,12 @@ static int run(const struct arguments *arguments)
         report_display_print(report);
     }
 
+    if (report->malformed_reference_count > 0) {
+        terminal_say("exact match leaves out %" PRIu64 " of the rows, first that of index %" PRIu64
+                     ": a \"reference\" must be a text, a number, a boolean or a list of those",
+                     report->malformed_reference_count, report->first_malformed_reference);
+    }
+
     report_free(report);
     return STATUS_DONE;
 }
@@ -72,7 +79,8 @@ const struct command command_report = {
     .summary = "measure a job's results, and compare the points of a sweep",
     .description = "Gives length, perplexity, repetition, diversity and speed for each point, with "
                    "seeds pooled, and exact match where rows have a \"reference\". Each has a 95% "
-                   "interval, and a difference from the first point that is paired by prompt. The "
+                   "interval (but for speed), and a difference from the first point that is paired "
+                   "by prompt. The "
                    "job may be running or unfinished.",
     .example = "sheaf report runs/compare\n"
                "sheaf report runs/compare --html compare.html",

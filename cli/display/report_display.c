@@ -164,17 +164,20 @@ static void print_intervals(const struct report *report)
 {
     printf("\n95%% intervals, clustered by prompt\n");
 
+    struct report sampled = *report;
+    sampled.has_measure[MEASURE_SPEED] = false;
+
     struct text_table table = {0};
     text_table_add(&table, "point");
-    end_row(&table, report, NULL, format_interval);
+    end_row(&table, &sampled, NULL, format_interval);
 
     for (size_t i = 0; i < report->point_count; i++) {
         text_table_add(&table, report->points[i].name);
-        end_row(&table, report, report->points[i].values, format_interval);
+        end_row(&table, &sampled, report->points[i].values, format_interval);
     }
     if (report->reference_count > 0) {
         text_table_add(&table, "(references)");
-        end_row(&table, report, report->references, format_interval);
+        end_row(&table, &sampled, report->references, format_interval);
     }
     text_table_print(&table);
 }

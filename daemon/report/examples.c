@@ -34,7 +34,21 @@ static struct report_excerpt make_excerpt(const void *bytes, size_t size)
     return excerpt;
 }
 
-bool examples_begin(struct report *report, const Sheaf__Row *row, struct text reference)
+static struct report_excerpt excerpt_references(const struct references *references)
+{
+    struct buffer lines = {0};
+    for (size_t i = 0; i < references->count; i++) {
+        buffer_append_string(&lines, i > 0 ? "\n" : "");
+        buffer_append(&lines, references->texts[i].bytes, references->texts[i].size);
+    }
+
+    struct report_excerpt excerpt = make_excerpt(lines.data, lines.size);
+    buffer_free(&lines);
+    return excerpt;
+}
+
+bool examples_begin(struct report *report, const Sheaf__Row *row,
+                    const struct references *references)
 {
     if (report->example_count == MOST_EXAMPLES ||
         report->example_count * report->point_count >= MOST_OUTPUTS) {
@@ -55,8 +69,8 @@ bool examples_begin(struct report *report, const Sheaf__Row *row, struct text re
         example->prompt = make_excerpt(buffer_string(&question), question.size);
         buffer_free(&question);
     }
-    if (reference.size > 0) {
-        example->reference = make_excerpt(reference.bytes, reference.size);
+    if (references->count > 0) {
+        example->reference = excerpt_references(references);
     }
     return true;
 }

@@ -4,13 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "daemon/report/references.h"
 #include "daemon/report/report.h"
-#include "daemon/report/words.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
 /* Starts an example for the row; false when the report has enough. */
-bool examples_begin(struct report *report, const Sheaf__Row *row, struct text reference);
+bool examples_begin(struct report *report, const Sheaf__Row *row,
+                    const struct references *references);
 
 /* Offers the latest example a result of the report's point at `place`. */
 void examples_add(struct report *report, size_t place, const Sheaf__Result *result);

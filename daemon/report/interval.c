@@ -2,15 +2,26 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/bounds.h"
 #include "base/memory.h"
 
 enum {
-    MOST_SUMS = 2 * 2 * MEASURE_MOST_RATIOS /* two sides, of numerators and denominators */
+    MOST_SUMS = 2 * 2 * MEASURE_MOST_RATIOS /* two sides, of numerators and denominators */,
+
+    /* The fewest prompts whose agreement passes a sign test at 5%. */
+    LEAST_UNANIMOUS_PROMPTS = 6,
+
+    SEARCH_ROUNDS = 4,
+    SEARCH_STEPS = 32, /* to each side */
 };
 
 /* A variance this far below its own terms is what rounding leaves when they cancel. */
 static const double CANCELLATION = 1e-12;
+
+/* A difference this far below the two values may be no more than rounding in the forward pass. */
+static const double ROUNDING = 1e-5;
 
 /* The 97.5% quantile of Student's t. Past the table, it is Abramowitz and Stegun's series 26.7.5,
  * which is then within 1e-7. */
@@ -188,7 +199,7 @@ struct report_estimate interval_of_value(const struct moments *moments,
 
     double gradient[MOST_SUMS] = {0};
     estimate.value = evaluate(measure, moments->means, gradient);
-    if (moments->count > 1 && !isnan(estimate.value)) {
+    if (moments->count > 1 && !isnan(estimate.value) && measure->kind != MEASURE_KIND_TIMING) {
         double variance = variance_of(moments, gradient);
         if (measure->kind == MEASURE_KIND_OUTCOME) {
             set_wilson(&estimate, variance);
@@ -205,21 +216,67 @@ struct report_estimate interval_of_value(const struct moments *moments,
     return estimate;
 }
 
-/* One side's term of a difference, and its gradient. */
-static double evaluate_side(const struct measure *measure, const double *means, double sign,
-                            double *gradient)
-{
-    double value = evaluate(measure, means, gradient);
-    double slope = 1;
-    if (measure->kind == MEASURE_KIND_EXPONENTIAL) {
-        value = exp_or_nan(value);
-        slope = value;
-    }
+/* The 95% confidence ellipse of two logarithms. */
+struct ellipse {
+    double centres[2];
+    double margins[2];
+    double phase; /* its cosine is their correlation */
+};
 
-    for (size_t i = 0; i < 2 * measure->ratio_count; i++) {
-        gradient[i] *= sign * slope;
+static double difference_at(const struct ellipse *ellipse, double angle)
+{
+    return exp(ellipse->centres[0] + ellipse->margins[0] * cos(angle)) -
+           exp(ellipse->centres[1] + ellipse->margins[1] * cos(angle - ellipse->phase));
+}
+
+/* The greatest difference on the ellipse's edge, or with a `sign` of -1 the least. */
+static double extreme_difference(const struct ellipse *ellipse, double sign)
+{
+    double best = 0;
+    double step = M_PI;
+    for (int round = 0; round < SEARCH_ROUNDS; round++) {
+        double centre = best;
+        step /= SEARCH_STEPS;
+        for (int i = -SEARCH_STEPS; i <= SEARCH_STEPS; i++) {
+            double angle = centre + i * step;
+            if (sign * difference_at(ellipse, angle) > sign * difference_at(ellipse, best)) {
+                best = angle;
+            }
+        }
     }
-    return sign * value;
+    return difference_at(ellipse, best);
+}
+
+static double variance_of_side(const struct moments *moments, const double *gradient, size_t side)
+{
+    size_t half = moments->size / 2;
+    double own[MOST_SUMS] = {0};
+    memcpy(own + side * half, gradient + side * half, half * sizeof *own);
+    return variance_of(moments, own);
+}
+
+/* An exponential is skewed, so its errors are normal only on the log scale. The interval is the
+ * range of the difference over the ellipse of the two logarithms, and so leaves out 0 exactly when
+ * that of their difference does. `gradient` and `variance` are of that difference. */
+static void set_from_logarithms(struct report_estimate *estimate, const struct moments *moments,
+                                const double *logarithms, const double *gradient, double variance)
+{
+    double own = variance_of_side(moments, gradient, 0);
+    double first = variance_of_side(moments, gradient, 1);
+    double correlation = own * first > 0 ? (own + first - variance) / (2 * sqrt(own * first)) : 0;
+
+    double quantile = student_quantile(estimate->prompts - 1);
+    struct ellipse ellipse = {
+        .centres = {logarithms[0], logarithms[1]},
+        .margins = {quantile * sqrt(own), quantile * sqrt(first)},
+        .phase = acos(fmin(fmax(correlation, -1), 1)),
+    };
+    double low = extreme_difference(&ellipse, -1);
+    double high = extreme_difference(&ellipse, 1);
+    if (isfinite(low) && isfinite(high)) {
+        estimate->low = low;
+        estimate->high = high;
+    }
 }
 
 struct report_estimate interval_of_difference(const struct moments *moments,
@@ -232,12 +289,31 @@ struct report_estimate interval_of_difference(const struct moments *moments,
 
     double gradient[MOST_SUMS] = {0};
     size_t half = moments->size / 2;
-    estimate.value = evaluate_side(measure, moments->means, 1, gradient) +
-                     evaluate_side(measure, moments->means + half, -1, gradient + half);
+    double ratios[] = {evaluate(measure, moments->means, gradient),
+                       evaluate(measure, moments->means + half, gradient + half)};
+    for (size_t i = half; i < moments->size; i++) {
+        gradient[i] = -gradient[i];
+    }
 
-    if (moments->side_counts[0] > 1 && moments->side_counts[1] > 1 && !isnan(estimate.value)) {
+    bool is_exponential = measure->kind == MEASURE_KIND_EXPONENTIAL;
+    double own = is_exponential ? exp_or_nan(ratios[0]) : ratios[0];
+    double first = is_exponential ? exp_or_nan(ratios[1]) : ratios[1];
+    estimate.value = own - first;
+
+    uint64_t prompts = size_min(moments->side_counts[0], moments->side_counts[1]);
+    if (prompts < 2 || isnan(estimate.value) || measure->kind == MEASURE_KIND_TIMING) {
+        return estimate;
+    }
+
+    double variance = variance_of(moments, gradient);
+    if (variance > 0 && is_exponential) {
+        set_from_logarithms(&estimate, moments, ratios, gradient, variance);
+    } else if (variance > 0) {
         double bound = measure_is_share(measure) ? 1 : INFINITY;
-        set_symmetric(&estimate, variance_of(moments, gradient), -bound, bound);
+        set_symmetric(&estimate, variance, -bound, bound);
+    } else if (prompts >= LEAST_UNANIMOUS_PROMPTS && fabs(estimate.value) > ROUNDING * own) {
+        estimate.low = estimate.value;
+        estimate.high = estimate.value;
     }
     return estimate;
 }

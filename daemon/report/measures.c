@@ -155,7 +155,7 @@ static const struct measure measures[MEASURE_COUNT] = {
             .name = "tokens_per_second",
             .label = "tokens/s",
             .help = "The speed of one text while it shared a worker with others. It varies by run.",
-            .kind = MEASURE_KIND_AMOUNT,
+            .kind = MEASURE_KIND_TIMING,
             .ratios = {{SUM_TIMED_TOKENS, SUM_SECONDS}},
             .ratio_count = 1,
         },

@@ -30,6 +30,7 @@ enum measure_id {
 
 enum measure_kind {
     MEASURE_KIND_AMOUNT,      /* from 0 up */
+    MEASURE_KIND_TIMING,      /* likewise, but with no interval: texts of a batch share passes */
     MEASURE_KIND_EXPONENTIAL, /* exp of the ratio: from 1 up, and best drawn on a log scale */
     MEASURE_KIND_SHARE,       /* from 0 to 1, and shown as a percentage */
     MEASURE_KIND_OUTCOME,     /* likewise, but a share of results, each of which is in or out */

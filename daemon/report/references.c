@@ -12,9 +12,9 @@ enum {
 };
 
 /* A spreadsheet's column may be titled "Reference". */
-static const json_t *find_field(json_t *meta)
+static json_t *find_field(json_t *meta)
 {
-    const json_t *field = json_object_get(meta, "reference");
+    json_t *field = json_object_get(meta, "reference");
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (meta, key, value) {
@@ -25,20 +25,65 @@ static const json_t *find_field(json_t *meta)
     return field;
 }
 
-struct text references_read(const Sheaf__Row *row, struct buffer *room)
+static void add_reference(struct references *out, json_t *value)
 {
-    buffer_truncate(room, 0);
-    json_t *meta = row->meta_json == NULL ? NULL : json_loads(row->meta_json, JSON_ALLOW_NUL, NULL);
-
-    const json_t *field = find_field(meta);
-    if (json_is_string(field)) {
-        buffer_append(room, json_string_value(field), json_string_length(field));
-    } else if (json_is_number(field) || json_is_boolean(field)) {
-        json_append(room, field);
+    out->is_malformed |= json_is_object(value) || json_is_array(value);
+    if (json_is_number(value) || json_is_boolean(value)) {
+        char *spelling = json_to_text(value);
+        value = json_string(spelling);
+        json_array_append_new(out->strings, value);
+        free(spelling);
+    } else if (json_is_string(value)) {
+        json_array_append(out->strings, value);
+    } else {
+        return;
     }
 
+    struct text text =
+        words_trim((struct text){json_string_value(value), json_string_length(value)});
+    if (text.size > 0) {
+        out->texts = memory_grow(out->texts, &out->capacity, out->count + 1, sizeof text);
+        out->texts[out->count++] = text;
+    }
+}
+
+void references_read(const Sheaf__Row *row, struct references *out)
+{
+    json_decref(out->strings);
+    out->strings = json_array();
+    out->count = 0;
+    out->is_malformed = false;
+
+    json_t *meta = row->meta_json == NULL ? NULL : json_loads(row->meta_json, JSON_ALLOW_NUL, NULL);
+    json_t *field = find_field(meta);
+    if (!json_is_array(field)) {
+        add_reference(out, field);
+    }
+    for (size_t i = 0; i < json_array_size(field); i++) {
+        add_reference(out, json_array_get(field, i));
+    }
     json_decref(meta);
-    return words_trim((struct text){buffer_string(room), room->size});
+
+    if (out->is_malformed) {
+        out->count = 0;
+    }
+}
+
+void references_free(struct references *references)
+{
+    json_decref(references->strings);
+    free(references->texts);
+}
+
+size_t references_find(const struct references *references, struct text text)
+{
+    for (size_t i = 0; i < references->count; i++) {
+        struct text reference = references->texts[i];
+        if (reference.size == text.size && memcmp(reference.bytes, text.bytes, text.size) == 0) {
+            return i;
+        }
+    }
+    return references->count;
 }
 
 size_t references_find_label(const struct report *report, struct text text)

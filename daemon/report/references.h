@@ -3,13 +3,26 @@
 
 #include <stdbool.h>
 
-#include "base/buffer.h"
 #include "daemon/report/report.h"
 #include "daemon/report/words.h"
 #include "row.pb-c.h"
 
-/* The row's reference without white space around it, held in `room`; empty if it has none. */
-struct text references_read(const Sheaf__Row *row, struct buffer *room);
+/* One row's references, of which an output may match any. Zero-initialised is empty. */
+struct references {
+    struct text *texts; /* none is empty, or has white space around it */
+    size_t count;
+    size_t capacity;
+    json_t *strings; /* holds their bytes */
+
+    bool is_malformed; /* the field is or holds an object, or holds a list; it then gives none */
+};
+
+/* Replaces what `out` holds. */
+void references_read(const Sheaf__Row *row, struct references *out);
+void references_free(struct references *references);
+
+/* The place of a trimmed text among them; `count` if it is none of them. */
+size_t references_find(const struct references *references, struct text text);
 
 /* The place of a trimmed text among the report's labels; `label_count` if it is none of them. */
 size_t references_find_label(const struct report *report, struct text text);

@@ -28,33 +28,44 @@ struct survey {
     uint64_t confusion_start; /* the first row that the confusion tables hold */
 
     /* Of the row at hand. */
-    struct text reference;
+    struct references expected;
     bool is_example;
 
-    struct buffer reference_room;
     struct buffer text_room;
     struct gram_set grams;
 };
 
-static void begin_row(struct survey *survey, const Sheaf__Row *row)
+static void add_reference(struct survey *survey, struct text reference, uint64_t row_index)
 {
     struct report *report = survey->report;
-    struct text reference = references_read(row, &survey->reference_room);
-    survey->reference = reference;
-    survey->is_example = examples_begin(report, row, reference);
-    if (reference.size == 0) {
-        return;
-    }
-
-    report->reference_count++;
     accumulator_add_text(&survey->references, reference, &survey->grams);
-    accumulator_end_prompt(&survey->references, NULL, &survey->grams);
 
     if (!survey->has_too_many_labels &&
         references_find_label(report, reference) == report->label_count) {
         survey->has_too_many_labels = !references_add_label(report, reference);
-        survey->confusion_start = row->index;
+        survey->confusion_start = row_index;
     }
+}
+
+static void begin_row(struct survey *survey, const Sheaf__Row *row)
+{
+    struct report *report = survey->report;
+    struct references *expected = &survey->expected;
+    references_read(row, expected);
+    survey->is_example = examples_begin(report, row, expected);
+
+    if (expected->is_malformed && report->malformed_reference_count++ == 0) {
+        report->first_malformed_reference = row->index;
+    }
+    if (expected->count == 0) {
+        return;
+    }
+
+    report->reference_count++;
+    for (size_t i = 0; i < expected->count; i++) {
+        add_reference(survey, expected->texts[i], row->index);
+    }
+    accumulator_end_prompt(&survey->references, NULL, &survey->grams);
 }
 
 /* The text as it is exported. It lasts until the next call. */
@@ -66,12 +77,19 @@ static struct text text_of(struct survey *survey, const Sheaf__Result *result)
     return (struct text){buffer_string(room), room->size};
 }
 
+/* Of several references, it counts under the one that it matches, or else the first. */
 static void add_confusion(struct survey *survey, size_t place, struct text answer)
 {
+    const struct references *expected = &survey->expected;
+    if (expected->count == 0) {
+        return;
+    }
+
     struct report *report = survey->report;
-    size_t expected = references_find_label(report, survey->reference);
-    if (expected < report->label_count) {
-        report->points[place].confusion[expected][references_find_label(report, answer)]++;
+    bool is_match = references_find(expected, answer) < expected->count;
+    size_t label = references_find_label(report, is_match ? answer : expected->texts[0]);
+    if (label < report->label_count) {
+        report->points[place].confusion[label][references_find_label(report, answer)]++;
     }
 }
 
@@ -90,12 +108,10 @@ static void add_result(struct survey *survey, const Sheaf__Result *result)
     struct text text = text_of(survey, result);
     accumulator_add_text(point, text, &survey->grams);
 
-    struct text reference = survey->reference;
-    if (reference.size > 0) {
+    const struct references *expected = &survey->expected;
+    if (expected->count > 0) {
         struct text answer = words_trim(text);
-        bool is_match = answer.size == reference.size &&
-                        memcmp(answer.bytes, reference.bytes, answer.size) == 0;
-        accumulator_add_comparison(point, is_match);
+        accumulator_add_comparison(point, references_find(expected, answer) < expected->count);
         add_confusion(survey, place, answer);
     }
 }
@@ -155,8 +171,7 @@ static bool complete_confusion(struct survey *survey, struct error *error)
             return true;
         }
         if (result->error == NULL) {
-            survey->reference =
-                references_read(reader_row(survey->reader), &survey->reference_room);
+            references_read(reader_row(survey->reader), &survey->expected);
             add_confusion(survey, survey->places[result->point_id],
                           words_trim(text_of(survey, result)));
         }
@@ -216,7 +231,7 @@ static void survey_free(struct survey *survey)
         accumulator_free(&survey->points[i]);
     }
     accumulator_free(&survey->references);
-    buffer_free(&survey->reference_room);
+    references_free(&survey->expected);
     buffer_free(&survey->text_room);
     free(survey->grams.slots);
     free(survey->points);

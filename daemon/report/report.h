@@ -63,9 +63,9 @@ struct report_output {
 
 struct report_example {
     char *id;
-    struct report_excerpt prompt; /* none for a row of token ids */
-    struct report_excerpt reference;
-    struct report_output *outputs; /* one for each of the report's points */
+    struct report_excerpt prompt;    /* none for a row of token ids */
+    struct report_excerpt reference; /* several are on a line each */
+    struct report_output *outputs;   /* one for each of the report's points */
 };
 
 struct report {
@@ -89,6 +89,10 @@ struct report {
     /* The rows' `reference` texts, measured as if they were outputs: words, rep-n and diversity. */
     uint64_t reference_count;
     struct report_estimate references[MEASURE_COUNT];
+
+    /* Rows whose `reference` is of a kind that no text can match, and the index of the first. */
+    uint64_t malformed_reference_count;
+    uint64_t first_malformed_reference;
 
     /* The distinct references, sorted, if they are few and short. Otherwise there are none. */
     char *labels[REPORT_MOST_LABELS];

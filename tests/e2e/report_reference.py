@@ -8,11 +8,12 @@ import json
 from collections import defaultdict
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 OUTCOMES = {"failures", "finish_stop", "finish_length", "exact_match"}
 EXPONENTIALS = {"perplexity", "prompt_perplexity"}
-AMOUNTS = {"tokens", "words", "tokens_per_second"}
+AMOUNTS = {"tokens", "words"}
+TIMINGS = {"tokens_per_second"}
 
 
 def grams(text, n):
@@ -20,12 +21,14 @@ def grams(text, n):
     return [tuple(words[i : i + n]) for i in range(len(words) - n + 1)]
 
 
-def reference_of(result):
+def references_of(result):
     fields = {key.lower(): value for key, value in result["meta"].items()}
-    reference = fields.get("reference")
-    if isinstance(reference, str):
-        return reference.strip()
-    return json.dumps(reference) if isinstance(reference, int | float) else ""
+    field = fields.get("reference")
+    values = [each for each in (field if isinstance(field, list) else [field]) if each is not None]
+    if any(isinstance(each, dict | list) for each in values):
+        return []
+    texts = [each.strip() if isinstance(each, str) else json.dumps(each) for each in values]
+    return [text for text in texts if text]
 
 
 def successes(results):
@@ -48,7 +51,7 @@ def result_ratios(results):
     texts = [result["text"] for result in good]
     tokens = sum(len(result["token_ids"]) for result in good)
     reasons = [result["finish_reason"] for result in good]
-    matches = [r["text"].strip() == reference_of(r) for r in good if reference_of(r)]
+    matches = [r["text"].strip() in references_of(r) for r in good if references_of(r)]
     scores = [float(np.float32(x)) for r in good for x in r.get("prompt_logprobs", [])[1:]]
     runs = [result["provenance"] for result in good if result["token_ids"]]
 
@@ -93,10 +96,13 @@ def measure_function(name, table):
     return (lambda weights: np.exp(product(weights))) if name in EXPONENTIALS else product
 
 
-def variance_of(function, count):
+def influences_on(function, count):
     step = 1e-30
-    influences = function(np.ones(count) + step * 1j * np.eye(count)).imag / step
-    variance = count / (count - 1) * np.sum(influences**2)
+    return function(np.ones(count) + step * 1j * np.eye(count)).imag / step
+
+
+def variance_of(function, count):
+    variance = count / (count - 1) * np.sum(influences_on(function, count) ** 2)
     return variance if variance > 1e-20 else 0.0
 
 
@@ -127,7 +133,7 @@ def value_estimate(name, ratios_by_prompt):
         # Wilson's bounds solve (p - value)^2 = t^2 p (1 - p) / trials.
         k = t**2 / (value * (1 - value) / variance if variance else count)
         numbers += sorted(np.roots([1 + k, -2 * value - k, value**2]))
-    elif variance:
+    elif variance and name not in TIMINGS:
         most = np.inf if name in AMOUNTS | EXPONENTIALS else 1
         numbers += list(np.clip(value + np.array([-t, t]) * np.sqrt(variance), 0, most))
     return estimate(*(np.exp(numbers) if name in EXPONENTIALS else numbers), prompts=count)
@@ -150,6 +156,27 @@ def difference_function(name, tables):
     return lambda weights: own(weights) - first(weights)
 
 
+def range_over_ellipse(tables):
+    """The least and greatest difference of two exponentials, over their logarithms' ellipse."""
+    count = len(tables[0])
+    logarithms = [ratio_product(table) for table in tables]
+    centre = np.array([function(np.ones(count)) for function in logarithms])
+    influences = np.array([influences_on(function, count) for function in logarithms])
+    axes, lengths, _ = np.linalg.svd(influences * np.sqrt(count / (count - 1)))
+    shape = stats.t.ppf(0.975, count - 1) * axes * lengths
+
+    def signed(angle, sign):
+        own, first = np.exp(centre + shape @ [np.cos(angle), np.sin(angle)])
+        return sign * (own - first)
+
+    def extreme(sign):
+        start = min(np.arange(0, 2 * np.pi, 0.01), key=lambda angle: signed(angle, sign))
+        near = start - 0.01, start + 0.01
+        return sign * optimize.minimize_scalar(signed, bounds=near, args=(sign,)).fun
+
+    return extreme(1), extreme(-1)
+
+
 def difference_estimate(name, own, first):
     tables = paired_tables(name, own, first)
     count = len(tables[0])
@@ -158,11 +185,17 @@ def difference_estimate(name, own, first):
 
     function = difference_function(name, tables)
     value = function(np.ones(count))
-    if any(sum(map(weighs, table)) < 2 for table in tables) or not variance_of(function, count):
+    prompts = min(sum(map(weighs, table)) for table in tables)
+    if prompts < 2 or name in TIMINGS:
         return estimate(value, prompts=count)
+    if not variance_of(function, count):
+        bounds = [value, value] if prompts >= 6 and abs(value) > 1e-9 else []
+        return estimate(value, *bounds, prompts=count)
+    if name in EXPONENTIALS:
+        return estimate(value, *range_over_ellipse(tables), prompts=count)
 
     margin = stats.t.ppf(0.975, count - 1) * np.sqrt(variance_of(function, count))
-    most = np.inf if name in AMOUNTS | EXPONENTIALS else 1
+    most = np.inf if name in AMOUNTS else 1
     return estimate(value, max(value - margin, -most), min(value + margin, most), prompts=count)
 
 
@@ -174,7 +207,8 @@ def bootstrap(function, count):
 def confusion(results, labels):
     table = np.zeros((len(labels), len(labels) + 1), dtype=int)
     for result in successes(results):
-        if reference := reference_of(result):
+        if references := references_of(result):
             answer = result["text"].strip()
+            reference = answer if answer in references else references[0]
             table[labels.index(reference), labels.index(answer) if answer in labels else -1] += 1
     return table.tolist()

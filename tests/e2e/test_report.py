@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 
+import numpy as np
 import pytest
 import report_reference as reference
 from cluster import wait_for
@@ -60,17 +61,17 @@ def assert_close(found, expected, where):
 
 
 def check_references(found, results):
-    texts = {result["index"]: reference.reference_of(result) for result in results}
+    texts = {result["index"]: reference.references_of(result) for result in results}
     texts = [text for text in texts.values() if text]
     if not texts:
         assert found is None
         return None
 
-    ratios = [reference.text_ratios([text]) for text in texts]
+    ratios = [reference.text_ratios(of_row) for of_row in texts]
     for name, estimate in found["measures"].items():
         assert_close(estimate, reference.value_estimate(name, ratios), name)
 
-    labels = sorted(set(texts))
+    labels = sorted(set().union(*texts))
     are_labels = len(labels) <= 12 and all(len(label.encode()) <= 64 for label in labels)
     assert (found["count"], found["labels"]) == (len(texts), labels if are_labels else None)
     return found["labels"]
@@ -134,7 +135,7 @@ def test_every_number_of_a_sweep_equals_the_reference(sheaf, sweep):
     assert (hot["group"], hot["swept"]) == ("warm", {"temperature": 2})
     assert report["job"]["complete"]
 
-    for name in warm["measures"]:
+    for name in warm["measures"].keys() - reference.TIMINGS:
         assert any(point["measures"][name]["low"] is not None for point in report["points"]), name
     assert greedy["measures"]["distinct_2"]["value"] is None
     assert greedy["differences"]["rep_2"]["low"] > 0
@@ -202,6 +203,43 @@ def test_labels_are_counted_even_before_they_appear_as_references(sheaf, run):
     assert "\x1b" not in text
     assert text.splitlines()[-5].split() == [r'"\x1b[2J"', '"7"', '"no"', '"yes"', "other"]
     assert text.splitlines()[-1].split() == ['"yes"', "0", "0", "1", "1", "1"]
+
+
+def test_any_reference_of_a_list_matches(sheaf, run):
+    pairs = [(["yes", "aye"], " aye"), (["no", 0], "0"), (["no", None, " "], "yes"), ([], "no")]
+    pairs += [({"text": ["no"]}, "no"), ([["no"]], "no")]
+    folder = run([{"prompt": "a", "reference": each, "continuation": text} for each, text in pairs])
+
+    report = checked_report(sheaf, folder)
+    match = report["points"][0]["measures"]["exact_match"]
+    assert (match["value"], match["prompts"]) == (pytest.approx(2 / 3), 3)
+    assert report["references"]["labels"] == ["0", "aye", "no", "yes"]
+    assert "leaves out 2 of the rows, first that of index 4" in sheaf("report", folder).stderr
+
+
+def test_perplexities_are_compared_on_the_log_scale(sheaf, run):
+    rows = [{"prompt": f"the {i}"} for i in range(4)]
+    folder = run(rows, "--max-tokens", 1, "--ignore-eos", "--sweep", "temperature=100,0")
+    hot, greedy = checked_report(sheaf, folder)["points"]
+
+    wide, narrow = hot["measures"]["perplexity"], greedy["measures"]["perplexity"]
+    assert wide["high"] > np.e**2 * wide["low"] and wide["low"] > narrow["high"]
+    assert greedy["differences"]["perplexity"]["high"] < 0
+
+
+def test_only_what_differs_is_marked(sheaf, run, tmp_path):
+    job = tmp_path / "job.cfg"
+    job.write_text(
+        "temperature = 0; max_tokens = 4; ignore_eos = true; sweep = { points = ("
+        '{ name = "one"; }, { name = "same"; }, { name = "short"; max_tokens = 2; }); };'
+    )
+    folder = run([{"prompt": f"the {i}"} for i in range(20)], job)
+    _, same, short = checked_report(sheaf, folder)["points"]
+
+    assert {estimate["low"] for estimate in same["differences"].values()} == {None}
+    assert short["differences"]["tokens"] == reference.estimate(-2, -2, -2, prompts=20)
+    lines = sheaf("report", folder).stdout.splitlines()
+    assert {line.split()[0] for line in lines if "  * " in line} == {"short"}
 
 
 def test_one_prompt_has_values_but_no_intervals(sheaf, run):
