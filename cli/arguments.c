@@ -232,6 +232,33 @@ bool arguments_switch(const struct arguments *arguments, const char *name)
     return text && strcmp(text, "true") == 0;
 }
 
+bool arguments_refuse(const struct arguments *arguments, const char *name, const char *condition,
+                      struct error *error)
+{
+    const char *text = arguments_text(arguments, name);
+    if (!text || *text == '\0' || strcmp(text, "false") == 0) {
+        return true;
+    }
+
+    error_set(error, ERROR_BAD_INPUT, "--%s has no effect %s", name, condition);
+    return arguments_blame(arguments, name, error);
+}
+
+bool arguments_check_single(const struct arguments *arguments, const char *name,
+                            struct error *error)
+{
+    const char *last = arguments_text(arguments, name);
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (strcmp(flag->name, name) == 0 && strcmp(flag->value, last) != 0) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "--%s takes one value, but was given \"%s\" and \"%s\"", name,
+                             flag->value, last);
+        }
+    }
+    return true;
+}
+
 bool arguments_number(const struct arguments *arguments, const char *name, size_t least,
                       size_t most, size_t *value, struct error *error)
 {

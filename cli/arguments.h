@@ -48,6 +48,15 @@ const char *arguments_text(const struct arguments *arguments, const char *name);
 
 bool arguments_switch(const struct arguments *arguments, const char *name);
 
+/* Fails if the flag was given, unless as empty or false. The message says that it has no effect,
+ * and ends with `condition`, such as "without --listen". */
+bool arguments_refuse(const struct arguments *arguments, const char *name, const char *condition,
+                      struct error *error);
+
+/* For a flag whose repetitions could be expected to add up: fails if it was given two values. */
+bool arguments_check_single(const struct arguments *arguments, const char *name,
+                            struct error *error);
+
 /* The next three leave `value` as it is when the flag was not given. */
 
 /* A whole number from `least` to `most`. */

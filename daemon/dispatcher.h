@@ -87,8 +87,8 @@ struct worker_report {
     peer_id peer;
     const char *name;
     const char *host;
-    const char *backend;
-    const char *job_id; /* empty when it has none */
+    const char *backend; /* of the last job that it loaded; until then "native", which all have */
+    const char *job_id;  /* empty when it has none */
     enum worker_activity activity;
     const char *idle_reason; /* a phrase for a person; empty unless it is idle */
     uint64_t items_held;

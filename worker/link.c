@@ -310,9 +310,11 @@ static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
                                      : SHEAF__HEARTBEAT__PHASE__PHASE_LOADING;
 }
 
+/* A job that is still loading, or was refused, says nothing of what this worker computes with. */
 static char *current_backend(const struct link *self)
 {
-    const Sheaf__Seal *seal = self->runner ? runner_load(self->runner)->load->header->seal : NULL;
+    bool is_loaded = self->runner && self->status.capacity > 0;
+    const Sheaf__Seal *seal = is_loaded ? runner_load(self->runner)->load->header->seal : NULL;
     return seal && seal->numerics ? seal->numerics->backend : NULL;
 }
 

@@ -47,7 +47,9 @@ static bool read_options(struct server *server, const struct arguments *argument
     uint64_t lease_ms = 0;
     size_t slice = 0;
     size_t upload = DAY_SECONDS;
-    bool ok = run_flags_read_lease(arguments, &lease_ms, error) &&
+    bool ok = arguments_check_single(arguments, "listen", error) &&
+              arguments_check_single(arguments, "metrics", error) &&
+              run_flags_read_lease(arguments, &lease_ms, error) &&
               arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
               arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
               model_root_flags_read(arguments, &server->roots, error);
@@ -96,8 +98,7 @@ static void serve(struct server *server)
     int number = 0;
     while ((number = signals_take(server->signal_fd)) == 0) {
         service_step(server->service, server->signal_fd);
-        metrics_publish(server->metrics, service_dispatcher(server->service),
-                        server->options.transport);
+        metrics_publish(server->metrics, service_queue(server->service), server->options.transport);
     }
     log_write(LOG_LEVEL_INFO, "stopping on signal %d", number);
 }

@@ -73,6 +73,10 @@ static int give_verdict(const struct audit_report *report, const Sheaf__JobHeade
     uint64_t compared = report->same + report->different;
     const char *backend = header->seal->numerics->backend;
 
+    if (header->totals->done < header->totals->total) {
+        terminal_say("the job is unfinished: it has %" PRIu64 " of %" PRIu64 " results",
+                     header->totals->done, header->totals->total);
+    }
     if (report->too_big > 0) {
         terminal_say("%" PRIu64 " results need more --memory, and were not compared",
                      report->too_big);
@@ -116,8 +120,10 @@ static int run(const struct arguments *arguments)
     }
 
     const Sheaf__JobHeader *header = reader_header(reader);
-    struct engine *engine =
-        open_engine(header, arguments_text(arguments, "model"), engine_options, &error);
+    struct engine *engine = NULL;
+    if (worker_flags_check_backend(arguments, header->seal->numerics->backend, &error)) {
+        engine = open_engine(header, arguments_text(arguments, "model"), engine_options, &error);
+    }
 
     size_t shown = 0;
     struct audit_options options = {sample_count, .differs = show_difference, .context = &shown};

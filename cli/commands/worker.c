@@ -95,7 +95,8 @@ static bool supervise(struct outpost *outpost, struct error *error)
 static bool start(struct outpost *outpost, const struct arguments *arguments, struct error *error)
 {
     struct crew_options *options = &outpost->options;
-    if (!arguments_number(arguments, "workers", 1, CREW_MOST_WORKERS, &options->workers, error) ||
+    if (!arguments_check_single(arguments, "connect", error) ||
+        !arguments_number(arguments, "workers", 1, CREW_MOST_WORKERS, &options->workers, error) ||
         !worker_flags_read(arguments, &options->engine, error)) {
         return false;
     }

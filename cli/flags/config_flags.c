@@ -121,5 +121,6 @@ bool config_flags_apply(const struct command *command, struct arguments *argumen
         .visit = take_entry,
         .context = &reading,
     };
-    return !reading.path || config_file_read(reading.path, &visitor, error);
+    return !reading.path || (arguments_check_single(arguments, config_flag.name, error) &&
+                             config_file_read(reading.path, &visitor, error));
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/display/download_display.h"
 #include "cli/flags/misplaced_flag.h"
+#include "cli/flags/run_flags.h"
 #include "cli/flags/sweep_flag.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
@@ -174,7 +175,7 @@ struct job_spec *job_flags_read(const struct arguments *arguments, struct error 
     bool ok = (!file || read_job_file(file, spec, error)) &&
               parse_flags(arguments, values, axes, error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
-              job_spec_check(spec, error);
+              job_spec_check(spec, error) && run_flags_check_job(arguments, spec, error);
 
     json_decref(axes);
     json_decref(values);

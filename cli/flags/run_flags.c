@@ -32,6 +32,26 @@ bool run_flags_read_lease(const struct arguments *arguments, uint64_t *lease_ms,
     return ok;
 }
 
+static bool check_listening(const struct arguments *arguments, bool listens, struct error *error)
+{
+    return arguments_check_single(arguments, "listen", error) &&
+           (listens || (arguments_refuse(arguments, "keys", "without --listen", error) &&
+                        arguments_refuse(arguments, "insecure", "without --listen", error)));
+}
+
+/* Workers that join bring their own flags. */
+static bool refuse_worker_flags(const struct arguments *arguments, struct error *error)
+{
+    static const char *const names[] = {"threads", "max-batch", "memory", "isa", "device"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (!arguments_refuse(arguments, names[i], "with --workers 0; give it to `sheaf worker`",
+                              error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool run_flags_read(const struct arguments *arguments, struct cluster_options *out,
                     struct error *error)
 {
@@ -52,5 +72,13 @@ bool run_flags_read(const struct arguments *arguments, struct cluster_options *o
     if (out->workers == 0 && !out->network.endpoint) {
         return error_set(error, ERROR_BAD_INPUT, "--workers 0 needs --listen, for others to join");
     }
-    return true;
+    return check_listening(arguments, out->network.endpoint != NULL, error) &&
+           (out->workers > 0 || refuse_worker_flags(arguments, error));
+}
+
+bool run_flags_check_job(const struct arguments *arguments, const struct job_spec *spec,
+                         struct error *error)
+{
+    return worker_flags_check_backend(arguments, spec->backend, error) &&
+           (spec->out || arguments_refuse(arguments, "retry-failed", "without --out", error));
 }

@@ -1,5 +1,7 @@
 #include "cli/flags/worker_flags.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 enum {
@@ -44,6 +46,13 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
            arguments_bytes(arguments, "memory", &out->memory_bytes, error) &&
            arguments_number(arguments, "device", 0, HIGHEST_DEVICE, &out->device.number, error) &&
            isa_parse(isa ? isa : "auto", &out->isa, error);
+}
+
+bool worker_flags_check_backend(const struct arguments *arguments, const char *backend,
+                                struct error *error)
+{
+    return strcmp(backend, "cuda") == 0 ||
+           arguments_refuse(arguments, "device", "unless the job's backend is cuda", error);
 }
 
 struct host_limits worker_flags_budget(void)

@@ -15,6 +15,10 @@ extern const struct flag_group worker_flags;
 bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
                        struct error *error);
 
+/* Refuses those that mean nothing to a job on this backend. */
+bool worker_flags_check_backend(const struct arguments *arguments, const char *backend,
+                                struct error *error);
+
 /* What all the workers of this host may use between them. */
 struct host_limits worker_flags_budget(void);
 

@@ -77,7 +77,7 @@ struct worker_report dispatcher_worker_at(const struct dispatcher *dispatcher, s
         .peer = worker->peer,
         .name = worker->name,
         .host = worker->host,
-        .backend = worker->backend,
+        .backend = worker->backend[0] ? worker->backend : "native",
         .job_id = has_job ? worker->session->id : "",
         .activity = activity,
         .idle_reason = activity == ACTIVITY_IDLE ? worker->idle_reason : "",

@@ -1,10 +1,12 @@
 #include "daemon/metrics/exposition.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "daemon/service/overview.h"
 
 #define NS_PER_SECOND 1e9
 
@@ -67,39 +69,65 @@ static void add_gauge(struct buffer *out, const char *name, uint64_t value, cons
     add_count(declare(out, "gauge", name, NULL, help), NULL, value);
 }
 
-static void append_job_series(struct buffer *out, const struct job_report *jobs, size_t count)
+struct job_series {
+    struct hash_text id;
+    struct totals totals;
+};
+
+static void append_job_series(struct buffer *out, const struct job_series *jobs, size_t count)
 {
     /* Prometheus keeps the label "job" for itself. */
     struct family planned =
         declare(out, "gauge", "job_results_planned", "job_id", "Results that a job will have.");
     for (size_t i = 0; i < count; i++) {
-        add_count(planned, jobs[i].id, jobs[i].totals.total);
+        add_count(planned, jobs[i].id.digits, jobs[i].totals.total);
     }
 
     struct family done =
         declare(out, "gauge", "job_results_done", "job_id", "Results that a job has stored.");
     for (size_t i = 0; i < count; i++) {
-        add_count(done, jobs[i].id, jobs[i].totals.done);
+        add_count(done, jobs[i].id.digits, jobs[i].totals.done);
     }
 }
 
-static void append_jobs(struct buffer *out, const struct dispatcher *dispatcher)
+/* Every state that `sheaf status` shows; each has its series, even at 0. */
+static const struct {
+    const char *name;
+    bool has_ended;
+} job_states[] = {
+    {"waiting", false}, {"running", false},   {"unservable", false},
+    {"paused", false},  {"finishing", false}, {"stopping", false},
+    {"complete", true}, {"cancelled", true},  {"failed", true},
+};
+
+static size_t find_job_state(const char *name)
 {
-    uint64_t in_state[JOB_FAILED + 1] = {0};
-    struct job_report *shown = memory_allocate(EXPOSITION_MOST_JOBS, sizeof *shown);
+    size_t place = 0;
+    while (strcmp(job_states[place].name, name) != 0) {
+        place++;
+        assert(place < ARRAY_LENGTH(job_states));
+    }
+    return place;
+}
+
+static void append_jobs(struct buffer *out, const struct queue *queue)
+{
+    uint64_t in_state[ARRAY_LENGTH(job_states)] = {0};
+    struct job_series *shown = memory_allocate(EXPOSITION_MOST_JOBS, sizeof *shown);
     size_t shown_count = 0;
 
-    for (size_t i = 0; i < dispatcher_job_count(dispatcher); i++) {
-        struct job_report job = dispatcher_job_at(dispatcher, i);
-        in_state[job.state]++;
-        if (!job_state_has_ended(job.state) && shown_count < EXPOSITION_MOST_JOBS) {
-            shown[shown_count++] = job;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct job_standing job = overview_standing(queue, queue->jobs[i]);
+        size_t state = find_job_state(job.state);
+        in_state[state]++;
+        if (!job_states[state].has_ended && shown_count < EXPOSITION_MOST_JOBS) {
+            shown[shown_count++] = (struct job_series){hash_format(queue->jobs[i]->id), job.totals};
         }
     }
 
     struct family jobs = declare(out, "gauge", "jobs", "state", "Jobs in each state.");
-    for (enum job_state state = JOB_WAITING; state <= JOB_FAILED; state++) {
-        add_count(jobs, job_state_name(state), in_state[state]);
+    for (size_t state = 0; state < ARRAY_LENGTH(job_states); state++) {
+        add_count(jobs, job_states[state].name, in_state[state]);
     }
     append_job_series(out, shown, shown_count);
     free(shown);
@@ -204,14 +232,14 @@ static void append_traffic(struct buffer *out, const struct dispatcher_counters 
                 "Connections cut for holding too much memory.");
 }
 
-void exposition_append(struct buffer *out, const struct dispatcher *dispatcher,
+void exposition_append(struct buffer *out, const struct queue *queue,
                        const struct transport_counters *transport)
 {
-    struct dispatcher_counters counters = dispatcher_counters(dispatcher);
+    struct dispatcher_counters counters = dispatcher_counters(queue->dispatcher);
 
     add_count(declare(out, "gauge", "build_info", "version", "Sheaf's version."), SHEAF_VERSION, 1);
-    append_jobs(out, dispatcher);
-    append_workers(out, dispatcher);
+    append_jobs(out, queue);
+    append_workers(out, queue->dispatcher);
     append_work(out, &counters);
     append_store(out, &counters);
     append_traffic(out, &counters, transport);

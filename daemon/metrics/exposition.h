@@ -1,8 +1,8 @@
-/* The dispatcher's figures in Prometheus's text format, version 0.0.4. */
+/* The daemon's figures in Prometheus's text format, version 0.0.4. */
 #pragma once
 
 #include "base/buffer.h"
-#include "daemon/dispatcher.h"
+#include "daemon/service/queue.h"
 
 enum {
     /* Jobs and workers past these have no series of their own, but count in the totals. */
@@ -11,5 +11,5 @@ enum {
     EXPOSITION_LABEL_BYTES = 128, /* a longer value is cut */
 };
 
-void exposition_append(struct buffer *out, const struct dispatcher *dispatcher,
+void exposition_append(struct buffer *out, const struct queue *queue,
                        const struct transport_counters *transport);

@@ -165,7 +165,7 @@ uint16_t metrics_port(const struct metrics *metrics)
     return metrics->port;
 }
 
-void metrics_publish(struct metrics *metrics, const struct dispatcher *dispatcher,
+void metrics_publish(struct metrics *metrics, const struct queue *queue,
                      struct transport *transport)
 {
     uint64_t now_ms = clock_now_ms();
@@ -175,7 +175,7 @@ void metrics_publish(struct metrics *metrics, const struct dispatcher *dispatche
 
     struct transport_counters counters = transport_counters(transport);
     struct buffer fresh = {0};
-    exposition_append(&fresh, dispatcher, &counters);
+    exposition_append(&fresh, queue, &counters);
 
     pthread_mutex_lock(&metrics->lock);
     buffer_free(&metrics->snapshot);

@@ -1,12 +1,12 @@
 /* Prometheus's /metrics, and /healthz, over HTTP from a thread of their own. Requests never touch
- * the dispatcher: they see the snapshot that its loop last published. */
+ * the queue: they see the snapshot that its loop last published. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include "daemon/dispatcher.h"
+#include "daemon/service/queue.h"
 #include "proto/transport.h"
 
 struct metrics_options {
@@ -24,7 +24,7 @@ uint16_t metrics_port(const struct metrics *metrics);
 
 /* Call it on every turn of the loop; it takes a new snapshot a few times a second. Accepts NULL
  * for `metrics`. */
-void metrics_publish(struct metrics *metrics, const struct dispatcher *dispatcher,
+void metrics_publish(struct metrics *metrics, const struct queue *queue,
                      struct transport *transport);
 
 /* Accepts NULL. */

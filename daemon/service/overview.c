@@ -97,6 +97,12 @@ static json_t *worker_json(struct worker_report worker)
     return object;
 }
 
+struct job_standing overview_standing(const struct queue *queue, const struct queued_job *job)
+{
+    struct job_report report = report_on(queue, job);
+    return (struct job_standing){state_of(job, &report), report.totals};
+}
+
 json_t *overview_of_queue(const struct queue *queue)
 {
     json_t *jobs = json_array();

@@ -10,3 +10,11 @@ json_t *overview_of_queue(const struct queue *queue);
 
 /* An element of `jobs`, with the job's header. */
 json_t *overview_of_job(const struct queue *queue, const struct queued_job *job);
+
+/* The part of that element which the metrics show too. */
+struct job_standing {
+    const char *state; /* a constant */
+    struct totals totals;
+};
+
+struct job_standing overview_standing(const struct queue *queue, const struct queued_job *job);

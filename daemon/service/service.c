@@ -106,9 +106,9 @@ void service_step(struct service *service, int other_fd)
     }
 }
 
-const struct dispatcher *service_dispatcher(const struct service *service)
+const struct queue *service_queue(const struct service *service)
 {
-    return service->queue.dispatcher;
+    return &service->queue;
 }
 
 bool service_destroy(struct service *service)

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "daemon/dispatcher.h"
+#include "daemon/service/queue.h"
 #include "daemon/service/state.h"
 #include "job/models/model_roots.h"
 #include "proto/transport.h"
@@ -34,7 +34,7 @@ struct service *service_create(const struct service_options *options, struct err
 /* Waits a moment for work, or for `other_fd` to become readable, and does what there is. */
 void service_step(struct service *service, int other_fd);
 
-const struct dispatcher *service_dispatcher(const struct service *service);
+const struct queue *service_queue(const struct service *service);
 
 /* Commits every job. False if a thread is still at work, as on a download: then end the process
  * without releasing what the service borrows. Accepts NULL. */

@@ -78,7 +78,8 @@ static void await_response(struct scene *scene, bool loop_turns, const char *req
         clock_sleep_ms(10);
         if (loop_turns) {
             dispatcher_poll(scene->dispatcher);
-            metrics_publish(scene->metrics, scene->dispatcher, scene->transport);
+            struct queue queue = {.dispatcher = scene->dispatcher};
+            metrics_publish(scene->metrics, &queue, scene->transport);
         }
     }
 }

@@ -82,6 +82,16 @@ def test_a_run_names_its_device_s_fault_and_resumes(
     assert f"done: {ITEMS} results, 0 failed" in sheaf(*run).stderr
 
 
+def test_a_worker_that_refused_a_job_shows_its_own_backend(cluster, job, monkeypatch):
+    daemon = cluster.serve()
+    name = daemon.submit(*job, "--backend", "cuda")
+
+    monkeypatch.setenv("SHIM_DEVICES", "0")
+    daemon.worker()
+    daemon.wait(name, "unservable")
+    assert [worker["backend"] for worker in daemon.status()["workers"]] == ["native"]
+
+
 def test_another_worker_finishes_after_a_kernel_faults(sheaf, cluster, job, monkeypatch):
     clean = sheaf("run", *job, *CUDA)
     daemon = cluster.serve()

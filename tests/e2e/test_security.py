@@ -119,6 +119,18 @@ def test_a_daemon_out_of_descriptors_keeps_its_keys_until_one_is_revoked(daemon,
         daemon.process.await_log("number of keys")
 
 
+def test_the_metrics_count_jobs_as_the_status_does(daemon, job_flags):
+    damaged, cancelled, _ = (daemon.submit(*job_flags, "--tag", tag) for tag in "abc")
+    daemon("cancel", cancelled)
+    daemon.kill()
+    (daemon.state / "jobs" / damaged / "job.db").write_text("not a database" * 100)
+    daemon.start()
+
+    states = ["failed", "cancelled", "waiting"]
+    assert [job["state"] for job in daemon.status()["jobs"]] == states
+    wait_for(lambda: [metric(daemon, f'jobs{{state="{state}"}}') for state in states] == [1, 1, 1])
+
+
 def test_promtool_accepts_the_metrics_of_a_daemon_at_work(daemon, keys, job_flags):
     promtool = shutil.which("promtool") or ROOT / "build" / "promtool" / "promtool"
     assert Path(promtool).is_file(), "promtool is missing; scripts/test installs it"
