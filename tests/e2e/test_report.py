@@ -80,7 +80,7 @@ def check_references(found, results):
 def checked_report(sheaf, folder):
     """The JSON report, once every number in it has been compared with the reference's."""
     report = report_of(sheaf, folder)
-    results = sheaf.export(folder, "--provenance")
+    results = sheaf.export(folder, "--provenance", "--partial")
     points = reference.pool(results)
     labels = check_references(report["references"], results)
     assert sum(point["count"] for point in report["points"]) == len(results)
