@@ -68,8 +68,9 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
     struct intake *intake = memory_allocate(1, sizeof *intake);
     intake->store = store;
     intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
-    intake->rules = (struct intake_rules){intake->source, store->folder, options->retry_failed};
     intake->header = framing_copy(&header->base);
+    intake->rules = (struct intake_rules){intake->source, store->folder, options->retry_failed,
+                                          intake->header->seal};
 
     if (prepare(intake, error)) {
         intake->joiner = joiner_create(intake->header, error);
@@ -89,6 +90,9 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
         .roots = options->roots,
     };
     intake->row_models = row_models_create(&casting, options->prompt_file);
+    if (options->rows_are_stored) {
+        row_models_keep_locations(intake->row_models);
+    }
     intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);
     return intake;
 }
@@ -200,9 +204,8 @@ static bool carry_results_over(struct intake *intake, const Sheaf__Row *row, str
 {
     struct store *store = intake->store;
     struct job_growth growth = intake->growth;
-    if ((growth.more_samples || growth.new_names) &&
-        !job_growth_check_row(joiner_plan(store->joiner), joiner_plan(intake->joiner), row,
-                              error)) {
+    if (growth.may_change_rows && !job_growth_check_row(joiner_plan(store->joiner),
+                                                        joiner_plan(intake->joiner), row, error)) {
         return error_prefix(error, "%s", intake->source);
     }
 

@@ -32,6 +32,9 @@ struct intake_options {
     const struct hub_options *hub;
     const struct model_roots *roots;
 
+    /* The rows are the store's own, and name the models that they named before. */
+    bool rows_are_stored;
+
     /* Failed items become unfinished again, and rows with a failed item may have new text. */
     bool retry_failed;
 

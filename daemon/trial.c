@@ -29,7 +29,7 @@ struct trial {
     uint64_t stored_row_count;
 
     struct job_plan *plan;
-    struct job_plan *stored_plan; /* only when stored points have new names */
+    struct job_plan *stored_plan; /* only when the job may change rows */
 };
 
 /* Intake starts afresh in a folder whose job was never sealed. */
@@ -65,7 +65,7 @@ static bool open_stored(struct trial *trial, Sheaf__JobHeader *header, struct er
     if (!job_growth_accept(stored, header, &growth, error)) {
         return error_prefix(error, "%s", folder);
     }
-    if (growth.more_samples || growth.new_names) {
+    if (growth.may_change_rows) {
         trial->stored_plan = job_plan_create(stored, error);
         if (!trial->stored_plan) {
             return false;
@@ -87,7 +87,8 @@ struct trial *trial_begin(const char *folder, Sheaf__JobHeader *header,
                           const struct intake_options *options, struct error *error)
 {
     struct trial *trial = memory_allocate(1, sizeof *trial);
-    trial->rules = (struct intake_rules){options->source, folder, options->retry_failed};
+    trial->rules =
+        (struct intake_rules){options->source, folder, options->retry_failed, header->seal};
 
     trial->ids = database_open_scratch(error);
     if (!trial->ids || !database_begin(trial->ids, error) || !row_ids_begin(trial->ids, error) ||
@@ -103,6 +104,9 @@ struct trial *trial_begin(const char *folder, Sheaf__JobHeader *header,
         .roots = options->roots,
     };
     trial->row_models = row_models_create(&casting, options->prompt_file);
+    if (options->rows_are_stored) {
+        row_models_keep_locations(trial->row_models);
+    }
     return trial;
 }
 

@@ -100,6 +100,11 @@ bool settings_set(struct settings *settings, const char *name, const json_t *val
     return true;
 }
 
+bool settings_is_given(const struct settings *settings, size_t index)
+{
+    return index < setting_count() && (settings->given & bit_of(index)) != 0;
+}
+
 bool settings_apply(struct settings *settings, const json_t *object, struct error *error)
 {
     if (!json_is_object(object)) {

@@ -235,6 +235,9 @@ void settings_free(struct settings *settings);
 bool settings_set(struct settings *settings, const char *name, const json_t *value,
                   struct error *error);
 
+/* Whether that row of the table was given a value, even its default. False past the table's end. */
+bool settings_is_given(const struct settings *settings, size_t index);
+
 /* Sets each member of a JSON object, stopping at the first that fails. */
 bool settings_apply(struct settings *settings, const json_t *object, struct error *error);
 

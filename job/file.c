@@ -2,6 +2,7 @@
 
 #include "job/config/config_file.h"
 #include "job/config/constraint_input.h"
+#include "job/config/file_value.h"
 
 struct reading {
     job_key_check *check;
@@ -16,7 +17,8 @@ static bool set_key(void *context, const struct config_entry *entry, struct erro
     }
 
     json_t *value = json_deep_copy(entry->value);
-    bool ok = constraint_input_resolve(entry->key, value, entry->folder, error) &&
+    bool ok = file_value_resolve(entry->key, value, entry->folder, error) &&
+              constraint_input_resolve(entry->key, value, entry->folder, error) &&
               job_spec_set(reading->spec, entry->key, value, entry->folder, error);
     if (ok) {
         job_spec_note_places(reading->spec, entry->places);

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/defaults.h"
 #include "job/models/cast.h"
 #include "job/points/point.h"
 #include "job/points/point_match.h"
@@ -73,6 +74,12 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
                       changes);
     }
 
+    compare_text("parse_special_tokens", was->parses_special_tokens ? "on" : "off",
+                 now->parses_special_tokens ? "on" : "off", changes);
+    if (job_is_version_1(was) != job_is_version_1(now)) {
+        buffer_append_string(next_phrase(changes), "it began with another release's defaults");
+    }
+
     const char *chat_change = job_chat_change(was, now);
     if (chat_change) {
         buffer_append_string(next_phrase(changes), chat_change);
@@ -127,13 +134,12 @@ static void compare_limit(uint64_t row_count, const char *job_json, struct buffe
 }
 
 static void compare_settings(const struct settings *was, const struct settings *now,
-                             struct job_growth *growth, struct buffer *changes)
+                             struct buffer *changes)
 {
     json_t *was_values = settings_resolved_json(was);
     json_t *now_values = settings_resolved_json(now);
 
     if (now->n > was->n) {
-        growth->more_samples = true;
         json_object_del(was_values, "n");
     }
 
@@ -156,11 +162,13 @@ static void compare_settings(const struct settings *was, const struct settings *
 static bool compare_point(struct side *was, struct side *now, struct job_growth *growth,
                           struct buffer *changes, struct error *error)
 {
-    bool ok = point_settings(was->point, &was->settings, error) &&
-              point_settings(now->point, &now->settings, error);
+    bool ok = point_settings(was->seal, was->point, &was->settings, error) &&
+              point_settings(now->seal, now->point, &now->settings, error);
     if (ok) {
         growth->new_names |= strcmp(was->point->name, now->point->name) != 0;
-        compare_settings(&was->settings, &now->settings, growth, changes);
+        growth->may_change_rows |= growth->new_names || strcmp(or_none(was->point->settings_json),
+                                                               now->point->settings_json) != 0;
+        compare_settings(&was->settings, &now->settings, changes);
         compare_part(was, now, LANE_AMATEUR, changes);
         compare_part(was, now, LANE_DRAFT, changes);
     }
@@ -198,6 +206,15 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
     return true;
 }
 
+static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    bool was_automatic = was->chat && was->chat->is_automatic;
+    bool is_automatic = now->chat && now->chat->is_automatic;
+    bool had_sampling = was->defaults && was->defaults->sampling_json;
+    bool has_sampling = now->defaults && now->defaults->sampling_json;
+    return was_automatic == is_automatic && had_sampling == has_sampling;
+}
+
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                        struct job_growth *out, struct error *error)
 {
@@ -209,6 +226,7 @@ bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
     struct buffer changes = {0};
     compare_seals(stored->seal, fresh->seal, &changes);
     compare_limit(stored->seal->row_count, fresh->job_json, &changes);
+    out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
     bool ok = compare_points(stored, fresh, out, &changes, error);
 
     if (ok && changes.size > 0) {
@@ -234,9 +252,33 @@ static bool can_run(const struct job_plan *plan, uint32_t point_id, const Sheaf_
     return ok;
 }
 
+static bool check_same_settings(const struct job_plan *stored, const struct job_plan *fresh,
+                                uint32_t point_id, const Sheaf__Row *row, struct error *error)
+{
+    char *was = job_plan_result_settings(stored, point_id, row);
+    char *now = job_plan_result_settings(fresh, point_id, row);
+    bool ok =
+        strcmp(was, now) == 0 ||
+        error_set(error, ERROR_BAD_INPUT,
+                  "line %" PRIu64 " had the settings %s, and would now have %s; undo that, or "
+                  "choose another --out",
+                  row->line, was, now);
+    free(was);
+    free(now);
+    return ok;
+}
+
 bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
                           const Sheaf__Row *row, struct error *error)
 {
+    bool was_conversation = job_plan_is_conversation(stored, row);
+    if (was_conversation != job_plan_is_conversation(fresh, row)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "line %" PRIu64 " was read %s chat, and now would not be; undo that, or "
+                         "choose another --out",
+                         row->line, was_conversation ? "with" : "without");
+    }
+
     for (uint32_t id = 0; !row->error && id < job_plan_point_count(stored); id++) {
         const char *was = job_plan_clash(stored, id, row);
         const char *now = job_plan_clash(fresh, id, row);
@@ -254,6 +296,9 @@ bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *
             return error_set(error, ERROR_BAD_INPUT,
                              "%s; so the job cannot grow that way: choose another --out",
                              cause.message);
+        }
+        if (!check_same_settings(stored, fresh, id, row, error)) {
+            return false;
         }
     }
     return true;

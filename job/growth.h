@@ -8,8 +8,8 @@
 #include "sheaf.pb-c.h"
 
 struct job_growth {
-    bool more_samples; /* some point's `n` is higher */
-    bool new_names;    /* some stored point has another name */
+    bool may_change_rows; /* so each must pass job_growth_check_row */
+    bool new_names;       /* some stored point has another name */
 };
 
 /* Accepts `fresh` if it is the stored job or an extension of it, and then gives it the stored job's
@@ -22,8 +22,8 @@ struct job_growth {
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                        struct job_growth *out, struct error *error);
 
-/* For each stored row of a job with `more_samples` or `new_names`: refuses a row whose stored
- * results would no longer hold, because it has its own value for a setting that a point has begun
- * or ceased to sweep, or its own settings do not allow the higher `n`. */
+/* For each stored row of a job with `may_change_rows`: refuses a row whose stored results would no
+ * longer hold. It may have its own value for a setting that a point has begun or ceased to sweep,
+ * or settings that do not allow a higher `n`, or it may get other defaults than it did. */
 bool job_growth_check_row(const struct job_plan *stored, const struct job_plan *fresh,
                           const Sheaf__Row *row, struct error *error);

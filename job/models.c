@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/defaults.h"
 #include "job/models/vocabulary.h"
 #include "job/row.h"
 #include "job/seal.h"
@@ -24,13 +25,39 @@ static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsCl
 static bool open_tokenizer(struct job_models *models, struct error *error)
 {
     const struct job_model *target = &models->models[JOB_TARGET_MODEL];
-    models->tokenizer = tokenizer_load(target->checkpoint->tokenizer_path, error);
+    struct tokenizer_config *config = &models->tokenizer_config;
+    if (!tokenizer_config_read(target->checkpoint->folder, config, error)) {
+        return false;
+    }
+    if (job_is_version_1(models->seal)) {
+        json_array_clear(config->added_tokens);
+    }
+
+    models->tokenizer =
+        tokenizer_load(target->checkpoint->tokenizer_path, config->added_tokens, error);
     if (!models->tokenizer) {
         return false;
     }
     models->vocabulary = job_vocabulary_create(models->tokenizer, &target->checkpoint->eos_ids,
                                                target->shape.vocabulary_size);
     return true;
+}
+
+static struct chat_template *open_chat_template(const struct job_models *models,
+                                                struct error *error)
+{
+    const struct tokenizer_config *config = &models->tokenizer_config;
+    const char *source = models->seal->chat ? models->seal->chat->template_source : NULL;
+    if (!source) {
+        return chat_template_load(models->models[JOB_TARGET_MODEL].checkpoint->folder, config,
+                                  error);
+    }
+
+    struct chat_template *template = chat_template_compile(source, strlen(source), config, error);
+    if (!template) {
+        error_prefix(error, "chat_template");
+    }
+    return template;
 }
 
 struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
@@ -50,8 +77,7 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
         return NULL;
     }
 
-    const char *folder = models->models[JOB_TARGET_MODEL].checkpoint->folder;
-    models->chat_template = chat_template_load(folder, &models->chat_fault);
+    models->chat_template = open_chat_template(models, &models->chat_fault);
     return models;
 }
 
@@ -101,14 +127,32 @@ static bool check_contents(const struct job_model *model, const Sheaf__SealedMod
                      sealed->name, found.digits, sealed->fingerprint);
 }
 
+static struct hash hash_json(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    struct hash hash = hash_bytes(text, strlen(text));
+    free(text);
+    return hash;
+}
+
+struct hash_text job_models_hash_tokens(const struct job_models *models)
+{
+    struct hash hash = hash_json(models->tokenizer_config.named_tokens);
+    if (json_array_size(models->tokenizer_config.added_tokens) > 0) {
+        struct hash added = hash_json(models->tokenizer_config.added_tokens);
+        hash = hash_chain(hash, &added, sizeof added);
+    }
+    return hash_format(hash);
+}
+
 static bool check_chat_tokens(const struct job_models *models, struct error *error)
 {
     const char *sealed = models->seal->chat_tokens_hash;
-    if (!sealed || !models->chat_template) {
+    if (!sealed) {
         return true;
     }
 
-    struct hash_text found = hash_format(chat_template_tokens_hash(models->chat_template));
+    struct hash_text found = job_models_hash_tokens(models);
     return strcmp(found.digits, sealed) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
                      "the special tokens of the model %s, such as eos_token, differ from "
@@ -159,6 +203,7 @@ void job_models_close(struct job_models *models)
     chat_template_free(models->chat_template);
     job_vocabulary_free(models->vocabulary);
     tokenizer_free(models->tokenizer);
+    tokenizer_config_free(&models->tokenizer_config);
     for (size_t i = 0; i < models->count; i++) {
         checkpoint_close(models->models[i].checkpoint);
     }

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "decoding/vocabulary.h"
 #include "job/models/cast.h"
 #include "model/chat/chat_template.h"
@@ -24,9 +25,10 @@ struct job_models {
     size_t count;
 
     /* The target's. */
+    struct tokenizer_config tokenizer_config;
     struct tokenizer *tokenizer;
     struct vocabulary *vocabulary;
-    struct chat_template *chat_template; /* NULL if it has no usable one */
+    struct chat_template *chat_template; /* or the job's; NULL if there is no usable one */
     struct error chat_fault;             /* why not, which matters only to conversations */
 };
 
@@ -38,6 +40,9 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
 /* For sealing: opens the models that a seal names, and compares them with nothing. */
 struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
                                       struct error *error);
+
+/* What a seal's `chat_tokens_hash` should be. */
+struct hash_text job_models_hash_tokens(const struct job_models *models);
 
 /* The position of the model that plays a part for an item; false when none does. `settings` hold
  * the overrides of `row`, which may be NULL. */

@@ -5,24 +5,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/defaults.h"
 #include "job/models/cast.h"
 #include "job/points/point.h"
+#include "job/render/conversation.h"
 #include "job/row.h"
+#include "proto/framing.h"
 
 enum {
-    TYPICAL_UNLIMITED_TOKENS = 256
+    TYPICAL_REPLY_TOKENS = 256
+};
+
+/* What a row comes to at a point. */
+struct row_plan {
+    struct job_work work;
+    char *result_settings;
 };
 
 struct planned_point {
-    struct settings settings;
+    struct settings given;   /* without the job's defaults, which depend on the row */
     struct settings scoring; /* what is left of them for a row with a continuation */
-    char *result_settings;   /* for the rows that override nothing, which are most */
     json_t *swept;           /* NULL without a sweep */
+
+    /* For the rows that override nothing, which are most. */
+    struct row_plan usual[ROW_KIND_COUNT];
 };
 
 struct job_plan {
+    Sheaf__Seal *seal;
     struct planned_point *points;
     size_t point_count;
 };
@@ -69,28 +82,96 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
     json_decref(resolved);
 }
 
+/* The point's settings with those of the overrides that are valid, and the defaults. The other
+ * overrides are reported when the row's items fail. Returns whether max_tokens was named. */
+static bool merge_valid(const struct job_plan *plan, const struct planned_point *point,
+                        enum row_kind kind, json_t *overrides, struct settings *out)
+{
+    settings_copy(out, kind == ROW_SCORED ? &point->scoring : &point->given);
+
+    struct error ignored;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (overrides, name, value) {
+        settings_set(out, name, value, &ignored);
+    }
+
+    bool names_limit = settings_is_given(out, setting_index("max_tokens"));
+    defaults_apply(plan->seal->defaults, kind == ROW_CONVERSATION, out, NULL, &ignored);
+    return names_limit;
+}
+
+static struct job_work find_work(const struct job_plan *plan, const struct planned_point *point,
+                                 enum row_kind kind, json_t *overrides)
+{
+    if (kind == ROW_SCORED) {
+        return (struct job_work){.item_count = 1, .samples_per_item = 1};
+    }
+
+    struct error ignored;
+    struct settings settings;
+    bool names_limit = merge_valid(plan, point, kind, overrides, &settings);
+    bool is_valid = !overrides || settings_check(&settings, &ignored);
+    uint32_t samples_per_item = is_valid ? (uint32_t)settings_samples_per_item(&settings) : 1;
+
+    size_t limit = (size_t)settings.max_tokens;
+    bool may_end_early = !names_limit || limit == SETTINGS_MAX_TOKENS;
+    struct job_work work = {
+        .item_count = (uint32_t)settings.n / samples_per_item,
+        .samples_per_item = samples_per_item,
+        .likely_tokens = (uint32_t)(may_end_early ? size_min(limit, TYPICAL_REPLY_TOKENS) : limit),
+    };
+    settings_free(&settings);
+    return work;
+}
+
+static char *find_result_settings(const struct job_plan *plan, const struct planned_point *point,
+                                  enum row_kind kind, json_t *overrides)
+{
+    struct settings settings;
+    merge_valid(plan, point, kind, overrides, &settings);
+    char *text = describe_for_result(&settings);
+    settings_free(&settings);
+    return text;
+}
+
+static bool plan_point(const struct job_plan *plan, const Sheaf__Point *source,
+                       struct planned_point *point, struct error *error)
+{
+    struct settings checked;
+    bool ok = point_settings(plan->seal, source, &checked, error) &&
+              point_given_settings(source, &point->given, error);
+    settings_free(&checked);
+    if (!ok) {
+        return false;
+    }
+
+    reduce_to_scoring(&point->given, &point->scoring);
+    point->swept = source->swept_json ? json_loads(source->swept_json, JSON_ALLOW_NUL, NULL) : NULL;
+    for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++) {
+        point->usual[kind].work = find_work(plan, point, kind, NULL);
+        point->usual[kind].result_settings = find_result_settings(plan, point, kind, NULL);
+    }
+    return true;
+}
+
 struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *error)
 {
-    if (header->n_points == 0) {
-        error_set(error, ERROR_BAD_INPUT, "the job's header has no points");
+    if (header->n_points == 0 || !header->seal) {
+        error_set(error, ERROR_BAD_INPUT, "the job's header has no points, or no seal");
         return NULL;
     }
 
     struct job_plan *plan = memory_allocate(1, sizeof *plan);
+    plan->seal = framing_copy(&header->seal->base);
     plan->point_count = header->n_points;
     plan->points = memory_allocate(plan->point_count, sizeof *plan->points);
 
     for (size_t i = 0; i < plan->point_count; i++) {
-        struct planned_point *point = &plan->points[i];
-        if (!point_settings(header->points[i], &point->settings, error)) {
+        if (!plan_point(plan, header->points[i], &plan->points[i], error)) {
             job_plan_free(plan);
             return NULL;
         }
-        reduce_to_scoring(&point->settings, &point->scoring);
-        point->result_settings = describe_for_result(&point->settings);
-
-        const char *swept = header->points[i]->swept_json;
-        point->swept = swept ? json_loads(swept, JSON_ALLOW_NUL, NULL) : NULL;
     }
     return plan;
 }
@@ -101,12 +182,15 @@ void job_plan_free(struct job_plan *plan)
         return;
     }
     for (size_t i = 0; i < plan->point_count; i++) {
-        settings_free(&plan->points[i].settings);
+        settings_free(&plan->points[i].given);
         settings_free(&plan->points[i].scoring);
-        free(plan->points[i].result_settings);
+        for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++) {
+            free(plan->points[i].usual[kind].result_settings);
+        }
         json_decref(plan->points[i].swept);
     }
     free(plan->points);
+    sheaf__seal__free_unpacked(plan->seal, NULL);
     free(plan);
 }
 
@@ -121,10 +205,17 @@ static const struct planned_point *point_at(const struct job_plan *plan, uint32_
     return &plan->points[point_id];
 }
 
-static const struct settings *before_overrides(const struct planned_point *point,
-                                               const Sheaf__Row *row)
+bool job_plan_is_conversation(const struct job_plan *plan, const Sheaf__Row *row)
 {
-    return row->continuation ? &point->scoring : &point->settings;
+    return conversation_is_row(plan->seal, row);
+}
+
+enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *row)
+{
+    if (row->continuation) {
+        return ROW_SCORED;
+    }
+    return job_plan_is_conversation(plan, row) ? ROW_CONVERSATION : ROW_RAW;
 }
 
 static bool check_for_row(const struct settings *settings, const Sheaf__Row *row,
@@ -150,6 +241,19 @@ const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const
     return NULL;
 }
 
+static bool apply_overrides(const Sheaf__Row *row, struct settings *out, struct error *error)
+{
+    if (!row->settings_json) {
+        return true;
+    }
+
+    json_t *overrides = row_settings(row);
+    bool ok = overrides ? settings_apply(out, overrides, error)
+                        : error_set(error, ERROR_BAD_ROW, "invalid JSON");
+    json_decref(overrides);
+    return ok;
+}
+
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error)
 {
@@ -161,16 +265,16 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
                          row->line, clash);
     }
 
-    settings_copy(out, before_overrides(point_at(plan, point_id), row));
-    if (!row->settings_json) {
-        return true;
-    }
+    const struct planned_point *point = point_at(plan, point_id);
+    enum row_kind kind = job_plan_row_kind(plan, row);
+    bool is_conversation = kind == ROW_CONVERSATION;
+    settings_copy(out, kind == ROW_SCORED ? &point->scoring : &point->given);
 
-    json_t *overrides = row_settings(row);
-    bool ok = overrides ? settings_apply(out, overrides, error) && check_for_row(out, row, error)
-                        : error_set(error, ERROR_BAD_ROW, "invalid JSON");
-    json_decref(overrides);
-    if (ok) {
+    /* The point itself was checked with the defaults for the job's usual kind of row. */
+    bool is_checked = !row->settings_json && is_conversation == point_is_for_chat(plan->seal);
+    if (apply_overrides(row, out, error) &&
+        defaults_apply(plan->seal->defaults, is_conversation, out, NULL, error) &&
+        (is_checked || check_for_row(out, row, error))) {
         return true;
     }
 
@@ -179,49 +283,14 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
     return error_prefix(error, "line %" PRIu64 ": settings", row->line);
 }
 
-/* The point's settings with those of the row's overrides that are valid. The others are reported
- * when the row's items fail. */
-static void merge_valid_overrides(const struct planned_point *point, const Sheaf__Row *row,
-                                  struct settings *out)
-{
-    settings_copy(out, before_overrides(point, row));
-
-    struct error ignored;
-    json_t *overrides = row_settings(row);
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach (overrides, name, value) {
-        settings_set(out, name, value, &ignored);
-    }
-    json_decref(overrides);
-}
-
-static struct job_work work_of(const struct settings *settings, bool passed_check)
-{
-    uint32_t samples_per_item = passed_check ? (uint32_t)settings_samples_per_item(settings) : 1;
-    bool is_unlimited = settings->max_tokens == SETTINGS_MAX_TOKENS;
-    return (struct job_work){
-        .item_count = (uint32_t)settings->n / samples_per_item,
-        .samples_per_item = samples_per_item,
-        .likely_tokens = is_unlimited ? TYPICAL_UNLIMITED_TOKENS : (uint32_t)settings->max_tokens,
-    };
-}
-
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
-    if (row->continuation) {
-        return (struct job_work){.item_count = 1, .samples_per_item = 1};
-    }
-    if (!row->settings_json) {
-        return work_of(&point->settings, true);
-    }
-
-    struct error ignored;
-    struct settings merged;
-    merge_valid_overrides(point, row, &merged);
-    struct job_work work = work_of(&merged, settings_check(&merged, &ignored));
-    settings_free(&merged);
+    enum row_kind kind = job_plan_row_kind(plan, row);
+    json_t *overrides = row_settings(row);
+    struct job_work work =
+        overrides ? find_work(plan, point, kind, overrides) : point->usual[kind].work;
+    json_decref(overrides);
     return work;
 }
 
@@ -229,13 +298,10 @@ char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
                                const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
-    if (!row->settings_json && !row->continuation) {
-        return memory_copy_string(point->result_settings);
-    }
-
-    struct settings merged;
-    merge_valid_overrides(point, row, &merged);
-    char *text = describe_for_result(&merged);
-    settings_free(&merged);
+    enum row_kind kind = job_plan_row_kind(plan, row);
+    json_t *overrides = row_settings(row);
+    char *text = overrides ? find_result_settings(plan, point, kind, overrides)
+                           : memory_copy_string(point->usual[kind].result_settings);
+    json_decref(overrides);
     return text;
 }

@@ -23,6 +23,14 @@ static inline uint32_t job_work_samples(struct job_work work)
     return work.item_count * work.samples_per_item;
 }
 
+/* Rows of one kind get the same defaults. */
+enum row_kind {
+    ROW_RAW,
+    ROW_CONVERSATION,
+    ROW_SCORED,
+    ROW_KIND_COUNT,
+};
+
 struct job_plan;
 
 /* Copies what it needs from the header. */
@@ -35,12 +43,17 @@ void job_plan_free(struct job_plan *plan);
  * calls below assert that theirs is in range. */
 size_t job_plan_point_count(const struct job_plan *plan);
 
-/* The point's settings with the row's overrides, checked together. A row with a continuation has
- * max_tokens 0, and takes only the records and truncate_prompt from its point. On success the
- * caller frees `out` with settings_free. A failure belongs to the row's items alone, and names its
- * line. */
+enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *row);
+
+/* The point's settings with the row's overrides and the job's defaults, checked together. A row
+ * with a continuation has max_tokens 0, and takes only the records and truncate_prompt from its
+ * point. On success the caller frees `out` with settings_free. A failure belongs to the row's items
+ * alone, and names its line. */
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error);
+
+/* Whether the model reads the row through its chat template. */
+bool job_plan_is_conversation(const struct job_plan *plan, const Sheaf__Row *row);
 
 /* A setting that the row has its own value for although the point sweeps it, or NULL. Such a row
  * fails at that point. */
@@ -50,7 +63,7 @@ const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
                               const Sheaf__Row *row);
 
-/* A Result's `settings_json`, for the caller to free: the settings that differ from the defaults.
+/* A Result's `settings_json`, for the caller to free: the settings that differ from their baseline.
  * `n` is left out, so that results stay the same when a job grows by samples, and so are
  * the drafter's, which change no result. A model's name is its cast_label. */
 char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,

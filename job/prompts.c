@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "decoding/settings.h"
+#include "job/points/sweep.h"
 #include "job/prompts/formats/format.h"
 #include "job/prompts/formats/table.h"
 #include "job/prompts/formats/text_check.h"
@@ -38,7 +39,9 @@ struct prompt_reader {
     uint64_t warned_settings;
     bool has_warned_of_override;
     bool has_warned_of_model;
+    bool expects_chat;
     bool has_warned_of_chat;
+    bool has_warned_of_unused_field;
     bool has_warned_of_system;
     bool has_warned_of_tools;
 };
@@ -116,13 +119,8 @@ static bool open_table(struct prompt_reader *reader, struct error *error)
 
 static bool job_sets(const struct job_spec *spec, const char *setting)
 {
-    const json_t *sweep = json_object_get(spec->keys, "sweep");
-    char *text = sweep ? json_to_text(sweep) : NULL;
-    char *member = memory_format("\"%s\":", setting);
-    bool is_swept = text && strstr(text, member);
-    free(member);
-    free(text);
-    return is_swept || json_object_get(spec->settings, setting);
+    return json_object_get(spec->settings, setting) ||
+           sweep_names(json_object_get(spec->keys, "sweep"), setting);
 }
 
 static bool open_file(struct prompt_reader *reader, const char *path, struct error *error)
@@ -163,7 +161,9 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
 
     reader->draft.job_sets_max_tokens = job_sets(spec, "max_tokens");
     reader->draft.job_truncates_prompts = job_sets(spec, "truncate_prompt");
-    reader->draft.job_is_chat = spec->chat;
+    reader->draft.job_is_version_1 = spec->is_version_1;
+    reader->draft.job_may_chat = spec->is_version_1 ? spec->asks_for_chat : !spec->forbids_chat;
+    reader->expects_chat = spec->asks_for_chat;
     reader->draft.picker = field_picker_create(spec, error);
     reader->source = job_spec_source(spec);
 
@@ -173,6 +173,11 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
         return NULL;
     }
     return reader;
+}
+
+void prompt_reader_expect_chat(struct prompt_reader *reader)
+{
+    reader->expects_chat = true;
 }
 
 void prompt_reader_close(struct prompt_reader *reader)
@@ -241,13 +246,15 @@ static void warn_of_other_model(struct prompt_reader *reader)
     }
 }
 
-static void warn_of_unused_kwargs(struct prompt_reader *reader, const Sheaf__Row *row)
+static void warn_of_unused_chat_keys(struct prompt_reader *reader, const Sheaf__Row *row)
 {
     const struct job_spec *spec = reader->spec;
-    if (row->has_prompt && spec->chat_template_kwargs && !spec->chat &&
-        !reader->has_warned_of_chat) {
+    bool has_keys =
+        spec->chat_template || spec->chat_template_kwargs || spec->continue_final_message;
+    if (row->has_prompt && has_keys && spec->forbids_chat && !reader->has_warned_of_chat) {
         reader->has_warned_of_chat = true;
-        warn(reader, row->line, "chat_template_kwargs do nothing to a plain prompt; add --chat");
+        warn(reader, row->line,
+             "with --chat=false, the chat template is only for rows of messages");
     }
 }
 
@@ -270,10 +277,22 @@ static bool is_picked(const struct field_picker *picker, const char *name)
     return false;
 }
 
+static void warn_of_unused_field(struct prompt_reader *reader)
+{
+    const struct buffer *name = &reader->draft.unused_field;
+    if (name->size > 0 && !reader->has_warned_of_unused_field &&
+        !is_picked(reader->draft.picker, name->data)) {
+        reader->has_warned_of_unused_field = true;
+        warn(reader, reader->draft.line,
+             "the field \"%s\" is kept as data; to apply it, give --use-field %s", name->data,
+             name->data);
+    }
+}
+
 static void warn_of_unread_chat_fields(struct prompt_reader *reader, const Sheaf__Row *row)
 {
     const struct row_draft *draft = &reader->draft;
-    if (!row->messages_json && !(row->has_prompt && reader->spec->chat)) {
+    if (!row->messages_json && !(row->has_prompt && reader->expects_chat)) {
         return;
     }
 
@@ -389,9 +408,10 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_settings_among_meta(reader);
     warn_of_stray_override(reader);
     warn_of_other_model(reader);
+    warn_of_unused_field(reader);
     *row = row_draft_finish(&reader->draft);
     warn_of_missing_prompt(reader, *row);
-    warn_of_unused_kwargs(reader, *row);
+    warn_of_unused_chat_keys(reader, *row);
     warn_of_unread_chat_fields(reader, *row);
     reader->row_count++;
     return true;

@@ -28,6 +28,10 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
 /* Accepts NULL. */
 void prompt_reader_close(struct prompt_reader *reader);
 
+/* Says that prompts will be a user's messages although the job did not ask, which changes no row,
+ * but what is worth a warning. */
+void prompt_reader_expect_chat(struct prompt_reader *reader);
+
 /* Sets `*row` to the next row, or to NULL at the end or at the job's limit. The row belongs to the
  * reader and lasts until the next call; its index, line and id are always set. A bad row is a row
  * with an `error` that names its line. Whether ids are unique is not checked.

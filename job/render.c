@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
-#include "job/render/framed_text.h"
+#include "job/render/row_input.h"
 
 static const struct tokenizer_frame no_frame;
 
@@ -88,14 +88,13 @@ static bool check_tokens(const struct rendered_prompt *prompt, const struct sett
 
 /* It is tokenized by itself, so that the prompt has the tokens that it would generate from. */
 static bool render_continuation(const struct job_models *models, const Sheaf__Continuation *given,
-                                const struct tokenizer_frame *frame, struct token_list *out,
-                                struct error *error)
+                                const struct buffer *text, const struct tokenizer_frame *frame,
+                                struct token_list *out, struct error *error)
 {
-    const char *text = given->text.len > 0 ? (const char *)given->text.data : "";
     if (!given->has_text) {
         token_list_append(out, given->token_ids, given->n_token_ids);
-    } else if (!tokenizer_encode_continuation(models->tokenizer, text, given->text.len, out,
-                                              error)) {
+    } else if (!tokenizer_encode_continuation(models->tokenizer, buffer_string(text), text->size,
+                                              out, error)) {
         return false;
     }
 
@@ -164,30 +163,17 @@ static bool render_text(const struct job_models *models, const struct framed_tex
     return ok;
 }
 
-/* It is framed and cut as a prompt is: in a conversation, it stands for the last user message.
- * `row` and `conversation` may be NULL. */
-static bool render_negative(const struct job_models *models, const Sheaf__Row *row,
-                            const struct conversation *conversation,
+static bool render_negative(const struct job_models *models, const struct framed_text *text,
                             const struct settings *settings, struct token_list *out,
                             struct error *error)
 {
-    bool is_own = row && row->has_negative_prompt;
-    struct framed_text text = {
-        .text = is_own ? (const char *)row->negative_prompt.data : settings->negative_prompt.data,
-        .size = is_own ? row->negative_prompt.len : settings->negative_prompt.size,
-        .conversation = conversation,
-    };
-    if (settings->guidance_scale == 1 || text.size == 0) {
+    if (text->size == 0) {
         return true;
-    }
-    if (conversation && !conversation->own_text) {
-        return error_set(error, ERROR_BAD_ROW,
-                         "negative_prompt stands for the last user message, and there is none");
     }
 
     const struct model_shape *shape = target_shape(models);
     struct rendered_prompt framed = {0};
-    if (!render_text(models, &text, settings, shape->context_length, &framed, error)) {
+    if (!render_text(models, text, settings, shape->context_length, &framed, error)) {
         return error_prefix(error, "negative_prompt");
     }
     *out = framed.tokens;
@@ -204,47 +190,33 @@ static bool render_negative(const struct job_models *models, const Sheaf__Row *r
 bool render_check_settings(const struct job_models *models, const struct settings *settings,
                            struct error *error)
 {
+    const Sheaf__Row no_row = SHEAF__ROW__INIT;
+    struct row_input input = {0};
     struct token_list negative = {0};
     bool ok = check_settings(models, NULL, settings, error) &&
-              render_negative(models, NULL, NULL, settings, &negative, error);
+              row_input_read(models, &no_row, settings, &input, error) &&
+              render_negative(models, &input.negative, settings, &negative, error);
     token_list_free(&negative);
+    row_input_free(&input);
     return ok;
 }
 
-static struct framed_text text_of(const Sheaf__Row *row, const struct conversation *conversation)
-{
-    struct framed_text text = {.text = "", .conversation = conversation};
-    if (conversation && conversation->own_text) {
-        text.text = json_string_value(conversation->own_text);
-        text.size = json_string_length(conversation->own_text);
-    } else if (row->prompt.len > 0) {
-        text.text = (const char *)row->prompt.data;
-        text.size = row->prompt.len;
-    }
-
-    if (!row->messages_json) {
-        text.before_bytes = row->frame_before_bytes;
-        text.after_bytes = row->frame_after_bytes;
-    }
-    return text;
-}
-
 static bool render_input(const struct job_models *models, const Sheaf__Row *row,
-                         const struct conversation *conversation, const struct settings *settings,
+                         const struct row_input *input, const struct settings *settings,
                          struct rendered_prompt *out, struct error *error)
 {
     /* A row of token ids says exactly what the model is to read. */
+    const struct conversation *conversation = input->prompt.conversation;
     bool is_text = row->has_prompt || conversation;
     const struct tokenizer_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
-    if (row->continuation &&
-        !render_continuation(models, row->continuation, frame, &out->continuation, error)) {
+    if (row->continuation && !render_continuation(models, row->continuation, &input->continuation,
+                                                  frame, &out->continuation, error)) {
         return false;
     }
 
     size_t context_length = prompt_context(models, row, settings);
     if (is_text) {
-        struct framed_text text = text_of(row, conversation);
-        return render_text(models, &text, settings, context_length, out, error);
+        return render_text(models, &input->prompt, settings, context_length, out, error);
     }
 
     struct token_list ids = {.ids = row->prompt_token_ids, .count = row->n_prompt_token_ids};
@@ -255,15 +227,13 @@ static bool render_input(const struct job_models *models, const Sheaf__Row *row,
 bool render_row(const struct job_models *models, const Sheaf__Row *row,
                 const struct settings *settings, struct rendered_prompt *out, struct error *error)
 {
-    struct conversation chat = {0};
-    struct conversation *conversation = conversation_is_row(models->seal, row) ? &chat : NULL;
-
+    struct row_input input = {0};
     bool ok = check_settings(models, row, settings, error) &&
-              (!conversation || conversation_read(models->seal, row, conversation, error)) &&
-              render_input(models, row, conversation, settings, out, error) &&
+              row_input_read(models, row, settings, &input, error) &&
+              render_input(models, row, &input, settings, out, error) &&
               check_tokens(out, settings, target_shape(models), error) &&
-              render_negative(models, row, conversation, settings, &out->negative, error);
-    conversation_free(&chat);
+              render_negative(models, &input.negative, settings, &out->negative, error);
+    row_input_free(&input);
     return ok || error_prefix(error, "line %" PRIu64, row->line);
 }
 

@@ -44,6 +44,17 @@ static bool has_proper_frame(const Sheaf__Row *row)
            holds_text((ProtobufCBinaryData){prompt.len - row->frame_after_bytes, prompt.data});
 }
 
+static bool has_proper_fields(const Sheaf__Row *row)
+{
+    for (size_t i = 0; i < row->n_field_bounds; i++) {
+        if (row->field_bounds[i] > row->prompt.len ||
+            (i > 0 && row->field_bounds[i] < row->field_bounds[i - 1])) {
+            return false;
+        }
+    }
+    return row->n_field_bounds % 2 == 0;
+}
+
 static bool has_readable_settings(const Sheaf__Row *row)
 {
     json_t *settings = row_settings(row);
@@ -99,7 +110,7 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
         (row->continuation && !is_continuation(row->continuation))) {
         return "has malformed text or token ids";
     }
-    if (!has_proper_frame(row)) {
+    if (!has_proper_frame(row) || !has_proper_fields(row)) {
         return "has a malformed frame";
     }
     if (row->settings_json && !has_readable_settings(row)) {

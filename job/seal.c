@@ -6,11 +6,13 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/version.h"
+#include "job/defaults.h"
 #include "job/models.h"
 #include "job/points/point.h"
 #include "job/points/sweep.h"
 #include "job/render.h"
 #include "job/render/chat.h"
+#include "proto/framing.h"
 
 static char *describe_job(const struct job_spec *spec)
 {
@@ -21,7 +23,7 @@ static char *describe_job(const struct job_spec *spec)
     return text;
 }
 
-static Sheaf__Seal *begin_seal(const struct job_spec *spec)
+static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *earlier)
 {
     Sheaf__NumericsClass *numerics = memory_allocate(1, sizeof *numerics);
     sheaf__numerics_class__init(numerics);
@@ -33,6 +35,17 @@ static Sheaf__Seal *begin_seal(const struct job_spec *spec)
     Sheaf__Seal *seal = memory_allocate(1, sizeof *seal);
     sheaf__seal__init(seal);
     seal->numerics = numerics;
+    seal->chat = job_chat_create(spec);
+
+    if (!earlier) {
+        seal->defaults = defaults_create();
+    } else if (earlier->defaults) {
+        seal->defaults = framing_copy(&earlier->defaults->base);
+    }
+
+    /* Version 1 parses them without this field. */
+    seal->parses_special_tokens = spec->parse_special_tokens && !job_is_version_1(seal);
+    seal->has_parses_special_tokens = seal->parses_special_tokens;
     return seal;
 }
 
@@ -51,7 +64,7 @@ static bool cast_point(const struct casting *casting, const Sheaf__Point *point,
                        struct error *error)
 {
     struct settings settings;
-    bool ok = point_settings(point, &settings, error);
+    bool ok = point_settings(casting->seal, point, &settings, error);
     for (enum lane_model part = LANE_AMATEUR; ok && part < LANE_MODEL_COUNT; part++) {
         struct model_mention mention = {.name = cast_name(&settings, part)};
         if (mention.name && !cast_add(casting, mention, mention.name, error)) {
@@ -62,12 +75,12 @@ static bool cast_point(const struct casting *casting, const Sheaf__Point *point,
     return ok && cast_check_count(casting->seal, error);
 }
 
-static bool check_point(const struct job_models *models, const Sheaf__Point *point,
-                        struct error *error)
+static bool check_point(const struct job_models *models, const Sheaf__Seal *seal,
+                        const Sheaf__Point *point, struct error *error)
 {
     struct settings settings;
-    bool ok =
-        point_settings(point, &settings, error) && render_check_settings(models, &settings, error);
+    bool ok = point_settings(seal, point, &settings, error) &&
+              render_check_settings(models, &settings, error);
     settings_free(&settings);
     return ok;
 }
@@ -77,18 +90,54 @@ static bool blame_point(const Sheaf__Point *point, struct error *error)
     return point->swept_json && error_prefix(error, "point %s", point->name);
 }
 
+/* Settles the defaults that depend on the model, unless the job has begun and has its own. */
+static bool add_defaults(const struct job_spec *spec, const struct casting *casting,
+                         const struct job_models *models, struct error *error)
+{
+    Sheaf__Seal *seal = casting->seal;
+    const json_t *bos = json_object_get(models->tokenizer_config.named_tokens, "bos_token");
+    struct chat_turns turns =
+        chat_turns_find(models->chat_template, models->tokenizer, json_string_value(bos));
+    struct chat_evidence evidence = {.models = models, .turns = &turns};
+
+    bool ok = job_chat_check(spec, &evidence, error) &&
+              (casting->earlier || defaults_add_model(seal->defaults, models, &turns,
+                                                      &evidence.end_token_closes_turn, error));
+    bool leaves_chat_open = !spec->asks_for_chat && !spec->forbids_chat;
+    if (leaves_chat_open && casting->earlier) {
+        job_chat_keep_decision(seal->chat, casting->earlier);
+    } else if (leaves_chat_open) {
+        job_chat_decide(seal->chat, &evidence);
+    }
+    if (seal->defaults) {
+        defaults_yield_to_job(seal->defaults, spec);
+    }
+
+    seal->chat_tokens_hash = memory_copy_string(job_models_hash_tokens(models).digits);
+    chat_turns_free(&turns);
+    return ok;
+}
+
 static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
                        const struct casting *casting, struct error *error)
 {
-    bool ok = sweep_add_points(spec, header, error);
+    Sheaf__Seal *seal = casting->seal;
+    struct job_models *models = job_models_inspect(seal, casting->hub, error);
+    bool ok = models && add_defaults(spec, casting, models, error) &&
+              sweep_add_points(spec, header, error);
     for (size_t i = 0; ok && i < header->n_points; i++) {
         ok = cast_point(casting, header->points[i], error) || blame_point(header->points[i], error);
     }
 
-    struct job_models *models = ok ? job_models_inspect(casting->seal, casting->hub, error) : NULL;
-    ok = models && job_chat_seal(spec, models, casting->seal, error);
+    /* The points are checked against their second models too. */
+    if (ok && seal->n_models > models->count) {
+        job_models_close(models);
+        models = job_models_inspect(seal, casting->hub, error);
+        ok = models != NULL;
+    }
     for (size_t i = 0; ok && i < header->n_points; i++) {
-        ok = check_point(models, header->points[i], error) || blame_point(header->points[i], error);
+        const Sheaf__Point *point = header->points[i];
+        ok = check_point(models, seal, point, error) || blame_point(point, error);
     }
     job_models_close(models);
     return ok;
@@ -100,11 +149,11 @@ static Sheaf__JobHeader *seal_job(const struct job_spec *spec, struct casting ca
 {
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
-    header->has_format_version = true;
-    header->format_version = JOB_FORMAT_VERSION;
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
-    header->seal = begin_seal(spec);
+    header->seal = begin_seal(spec, casting.earlier);
+    header->has_format_version = true;
+    header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
 
     casting.seal = header->seal;
     if (!cast_target(&casting, spec->model, error) || !add_points(header, spec, &casting, error) ||

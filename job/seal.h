@@ -9,7 +9,7 @@
 
 enum {
     /* Of the header, rows and results; see docs/reference/formats.md. */
-    JOB_FORMAT_VERSION = 1,
+    JOB_FORMAT_VERSION = 2,
     /* Rises with every change, in any layer, that alters a bit of any result. */
     JOB_NUMERICS_VERSION = 1,
 };
@@ -25,7 +25,8 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options
                            struct error *error);
 
 /* As job_seal, for a job that began with the seal `earlier`, which may be NULL. A hub model of the
- * same name stays at its commit there, wherever its branch points now. */
+ * same name stays at its commit there, wherever its branch points now, and the job keeps its
+ * defaults and its format version. */
 Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
                                  const struct hub_options *options, struct error *error);
 

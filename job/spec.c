@@ -10,6 +10,7 @@
 #include "job/models/cast.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
+#include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 #include "model/backend/backend.h"
 #include "model/chat/chat_template.h"
@@ -124,6 +125,21 @@ static json_t *accept_kwargs(const json_t *value, const char *folder, struct err
     return kwargs;
 }
 
+/* A list of them, or one alone. */
+static json_t *accept_fields(const json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    json_t *names = json_is_array(value) ? json_deep_copy(value) : json_pack("[O]", value);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const json_t *name = json_array_get(names, i);
+        if (!check_text(name, error) || !row_field_check_optional(json_string_value(name), error)) {
+            json_decref(names);
+            return NULL;
+        }
+    }
+    return names;
+}
+
 static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
@@ -185,10 +201,14 @@ static const struct job_key job_keys[] = {
     {"template", accept_template},
     {"prompt_field", accept_name},
     {"id_field", accept_name},
+    {"use_field", accept_fields},
     {"sweep", accept_sweep},
     {"chat", accept_switch},
     {"system", accept_text},
+    {"chat_template", accept_name},
     {"chat_template_kwargs", accept_kwargs},
+    {"continue_final_message", accept_switch},
+    {"parse_special_tokens", accept_switch},
 };
 
 static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
@@ -206,12 +226,18 @@ static void refresh_fields(struct job_spec *spec)
     spec->template_text = text_or(spec, "template", NULL);
     spec->prompt_field = text_or(spec, "prompt_field", NULL);
     spec->id_field = text_or(spec, "id_field", NULL);
+    spec->use_fields = json_object_get(spec->keys, "use_field");
     spec->out = text_or(spec, "out", NULL);
     spec->backend = text_or(spec, "backend", default_backend);
     spec->precision = text_or(spec, "precision", default_precision);
 
     spec->system = text_or(spec, "system", NULL);
-    spec->chat = spec->system || json_is_true(json_object_get(spec->keys, "chat"));
+    spec->asks_for_chat = spec->system || json_is_true(json_object_get(spec->keys, "chat"));
+    spec->forbids_chat = json_is_false(json_object_get(spec->keys, "chat"));
+    spec->chat_template = text_or(spec, "chat_template", NULL);
+    spec->continue_final_message =
+        json_is_true(json_object_get(spec->keys, "continue_final_message"));
+    spec->parse_special_tokens = json_is_true(json_object_get(spec->keys, "parse_special_tokens"));
     spec->chat_template_kwargs = json_object_get(spec->keys, "chat_template_kwargs");
 
     const json_t *limit = json_object_get(spec->keys, "limit");
@@ -353,7 +379,11 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both template and prompt_field; give only one");
     }
-    if (spec->system && json_is_false(json_object_get(spec->keys, "chat"))) {
+    if (spec->use_fields && !spec->template_text && !spec->prompt_field) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "use_field has no effect without template or prompt_field");
+    }
+    if (spec->system && spec->forbids_chat) {
         return error_set(error, ERROR_BAD_INPUT, "system needs chat, which the job turns off");
     }
     return backend_find(spec->backend, spec->precision, error) && sweep_check(spec, error);

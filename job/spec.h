@@ -28,10 +28,20 @@ struct job_spec {
     const char *template_text;
     const char *prompt_field;
     const char *id_field;
+    const json_t *use_fields; /* an array of names */
 
-    bool chat;                          /* a prompt is a user's message; `system` implies it */
+    /* With neither of these two, the model decides whether a prompt is a user's message. */
+    bool asks_for_chat; /* `system` does too */
+    bool forbids_chat;
+
     const char *system;                 /* or NULL */
+    const char *chat_template;          /* Jinja source, or NULL */
     const json_t *chat_template_kwargs; /* an object, or NULL */
+    bool continue_final_message;
+    bool parse_special_tokens;
+
+    /* It goes on from a stored job of format version 1, whose rows are read as they were then. */
+    bool is_version_1;
 
     json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */

@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "decoding/constraint/matcher_pool.h"
 #include "decoding/decoder.h"
 #include "job/plan.h"
@@ -185,6 +186,47 @@ bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t 
         }
     }
 
+    rendered_prompt_free(&prompt);
+    settings_free(&settings);
+    return ok;
+}
+
+static size_t count_plain_spellings(const struct tokenizer *tokenizer,
+                                    const struct rehearsed_prompt *prompt)
+{
+    /* Generated text leaves out the special tokens, so what it spells is plain. */
+    struct buffer text = {0};
+    for (size_t i = 0; i < prompt->tokens.count; i++) {
+        size_t size = 0;
+        const char *bytes = tokenizer_token_bytes(tokenizer, prompt->tokens.ids[i], &size);
+        buffer_append(&text, bytes, size);
+    }
+
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        count += tokenizer_special_token_at(tokenizer, text.data + i, text.size - i).size > 0;
+    }
+    buffer_free(&text);
+    return count;
+}
+
+bool rehearsal_render(const struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t point_id,
+                      struct rehearsed_prompt *out, struct error *error)
+{
+    struct settings settings;
+    struct rendered_prompt prompt = {0};
+    bool ok = job_plan_settings(rehearsal->plan, point_id, row, &settings, error) &&
+              render_row(rehearsal->models, row, &settings, &prompt, error);
+    token_list_append(&out->tokens, prompt.tokens.ids, prompt.tokens.count);
+    token_list_append(&out->tokens, prompt.continuation.ids, prompt.continuation.count);
+
+    const struct tokenizer *tokenizer = rehearsal->models->tokenizer;
+    struct buffer bytes = {0};
+    tokenizer_decode(tokenizer, out->tokens.ids, out->tokens.count, &bytes);
+    utf8_append_repaired(&out->text, buffer_string(&bytes), bytes.size);
+    out->plain_spellings = count_plain_spellings(tokenizer, out);
+
+    buffer_free(&bytes);
     rendered_prompt_free(&prompt);
     settings_free(&settings);
     return ok;

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
+#include "base/tokens.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
@@ -33,6 +35,17 @@ struct rehearsed_item {
  * that their results would hold. */
 bool rehearsal_try(struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t point_id,
                    uint32_t item_count, struct rehearsed_item *out, struct error *error);
+
+/* What the model reads for a row, with any continuation. Zero-initialise it. */
+struct rehearsed_prompt {
+    struct token_list tokens;
+    struct buffer text;     /* valid UTF-8, with the special tokens spelled out */
+    size_t plain_spellings; /* how many special tokens it spells that are only text */
+};
+
+/* For a good row. Free the parts of `out` whether or not this succeeds. */
+bool rehearsal_render(const struct rehearsal *rehearsal, const Sheaf__Row *row, uint32_t point_id,
+                      struct rehearsed_prompt *out, struct error *error);
 
 /* Upper estimates of a worker's `memory_bytes`, for the items rehearsed so far. */
 struct memory_need {

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/display/defaults_display.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
@@ -16,10 +17,12 @@
 #include "cli/inspection/forecast.h"
 
 enum {
-    SHOWN_POINTS = 100
+    SHOWN_POINTS = 100,
+    MOST_SHOWN_PROMPTS = 10000,
 };
 
 static const struct flag flags[] = {
+    {"show", "N", "print the first N prompts as the model will get them"},
     {"json", NULL, "print one JSON object"},
 };
 
@@ -86,8 +89,29 @@ static void print_failures(const json_t *forecast)
     }
 }
 
+static void print_prompts(const json_t *prompts)
+{
+    for (size_t i = 0; i < json_array_size(prompts); i++) {
+        const json_t *prompt = json_array_get(prompts, i);
+        const json_t *text = json_object_get(prompt, "text");
+        printf("--- ");
+        print_text(prompt, "id");
+        printf(" (line %.0f, %s, %zu tokens", number_of(prompt, "line"),
+               json_is_true(json_object_get(prompt, "chat")) ? "chat" : "raw",
+               json_array_size(json_object_get(prompt, "token_ids")));
+        if (number_of(prompt, "plain_spellings") > 0) {
+            printf("; special tokens that the row spells stay text: %.0f",
+                   number_of(prompt, "plain_spellings"));
+        }
+        printf(")\n");
+        terminal_write_text(stdout, json_string_value(text), json_string_length(text));
+        printf("\n%s", i + 1 == json_array_size(prompts) ? "---\n" : "");
+    }
+}
+
 static void print_forecast(const json_t *forecast)
 {
+    print_prompts(json_object_get(forecast, "prompts"));
     print_points(json_object_get(forecast, "points"));
     printf("rows      %.0f\n", number_of(forecast, "rows"));
     printf("items     %.0f\n", number_of(forecast, "items"));
@@ -136,18 +160,21 @@ static int run(const struct arguments *arguments)
     struct forecast_options options = {
         .max_batch = cluster.engine.max_batch,
         .retry_failed = arguments_switch(arguments, "retry-failed"),
-        .listener = {.warn = terminal_warn},
     };
-    struct job_spec *spec = job_flags_read(arguments, &error);
-    json_t *forecast = spec ? forecast_make(spec, &options, &error) : NULL;
+    struct job_input input = {0};
+    bool is_open = arguments_number(arguments, "show", 1, MOST_SHOWN_PROMPTS,
+                                    &options.shown_prompts, &error) &&
+                   job_input_open(&input, arguments, false, &error);
+    json_t *forecast = is_open ? forecast_make(&input, &options, &error) : NULL;
     if (!forecast) {
-        job_spec_free(spec);
+        job_input_close(&input);
         return command_fail(&error);
     }
 
-    warn_of_folder(spec->out);
+    defaults_display_say(input.header, input.spec);
+    warn_of_folder(input.spec->out);
     warn_of_memory(forecast, &cluster);
-    job_spec_free(spec);
+    job_input_close(&input);
 
     if (arguments_switch(arguments, "json")) {
         char *text = json_to_text(forecast);
@@ -168,7 +195,7 @@ const struct command command_check = {
     .description = "Reads every row, and prints the job's points, items and tokens, the memory and "
                    "disk that it needs, and the rows that will fail. It generates nothing and "
                    "stores nothing. The exit status is 0, 2 or 3, as that of `sheaf run` would be.",
-    .example = "sheaf check job.cfg\n"
+    .example = "sheaf check job.cfg --show 2\n"
                "sheaf check job.cfg --sweep temperature=0.7,1 --json",
     .operands = "[JOB.cfg]",
     .most_operands = 1,

@@ -6,14 +6,14 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
 #include "cli/display/explanation_display.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/worker_flags.h"
+#include "cli/job_input.h"
 #include "job/models/row_models.h"
-#include "job/prompts.h"
-#include "job/seal.h"
 
 enum {
     DEFAULT_TOP = 10,
@@ -61,11 +61,11 @@ static bool read_question(const struct arguments *arguments, struct question *ou
            worker_flags_read(arguments, &out->engine, error);
 }
 
-static const Sheaf__Row *find_row(struct prompt_reader *reader, const struct question *question,
+static const Sheaf__Row *find_row(struct job_input *input, const struct question *question,
                                   struct error *error)
 {
     const Sheaf__Row *row = NULL;
-    for (size_t index = 0; prompt_reader_next(reader, &row, error); index++) {
+    for (size_t index = 0; job_input_next_row(input, &row, error); index++) {
         if (!row && question->row_id) {
             error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", question->row_id);
             return NULL;
@@ -85,32 +85,28 @@ static const Sheaf__Row *find_row(struct prompt_reader *reader, const struct que
     return NULL;
 }
 
-static bool seal_row_models(Sheaf__Seal *seal, const struct job_spec *spec, const Sheaf__Row *row,
-                            const struct hub_options *hub, struct error *error)
+static bool seal_row_models(const struct job_input *input, const Sheaf__Row *row,
+                            struct error *error)
 {
-    struct casting casting = {.seal = seal, .hub = hub};
-    struct row_models *models = row_models_create(&casting, spec->prompts);
-    char *fault = NULL;
+    struct download_display display;
+    struct hub_options hub = download_display_start(&display);
+    struct casting casting = {
+        .seal = input->header->seal,
+        .earlier = input->stored ? input->stored->seal : NULL,
+        .hub = &hub,
+    };
+    struct row_models *models = row_models_create(&casting, input->spec->prompts);
+    if (!input->reader) {
+        row_models_keep_locations(models);
+    }
 
+    char *fault = NULL;
     bool ok = row_models_add(models, row, &fault, error) &&
               (!fault || error_set(error, ERROR_BAD_SETTING, "%s", fault));
     free(fault);
     row_models_free(models);
-    return ok;
-}
-
-static Sheaf__JobHeader *seal(const struct job_spec *spec, const Sheaf__Row *row,
-                              struct error *error)
-{
-    struct download_display display;
-    struct hub_options hub = download_display_start(&display);
-    Sheaf__JobHeader *header = job_seal(spec, &hub, error);
-    if (header && !row->error && !seal_row_models(header->seal, spec, row, &hub, error)) {
-        sheaf__job_header__free_unpacked(header, NULL);
-        header = NULL;
-    }
     download_display_stop(&display);
-    return header;
+    return ok;
 }
 
 /* A point goes by its whole name, or by a start of it that ends before a comma: the first such. */
@@ -139,18 +135,18 @@ static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_
     return true;
 }
 
-static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
+static bool explain_row(struct job_input *input, const Sheaf__Row *row,
                         const struct question *question, struct error *error)
 {
-    Sheaf__JobHeader *header = seal(spec, row, error);
-    if (!header) {
+    if (!job_input_seal(input, error) || (!row->error && !seal_row_models(input, row, error))) {
         return false;
     }
+    const Sheaf__JobHeader *header = input->header;
+    defaults_display_say(header, input->spec);
 
     struct explainer_request request = {
         .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
     if (question->point && !find_point(header, question->point, &request.point_id, error)) {
-        sheaf__job_header__free_unpacked(header, NULL);
         return false;
     }
     if (header->n_points > 1) {
@@ -171,7 +167,6 @@ static bool explain_row(const struct job_spec *spec, const Sheaf__Row *row,
     fflush(stdout);
 
     explainer_report_free(&report);
-    sheaf__job_header__free_unpacked(header, NULL);
     return ok;
 }
 
@@ -183,14 +178,12 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct job_spec *spec = job_flags_read(arguments, &error);
-    struct prompt_listener listener = {.warn = terminal_warn};
-    struct prompt_reader *reader = spec ? prompt_reader_open(spec, &listener, &error) : NULL;
-    const Sheaf__Row *row = reader ? find_row(reader, &question, &error) : NULL;
-    bool ok = row && explain_row(spec, row, &question, &error);
+    struct job_input input = {0};
+    bool is_open = job_input_open(&input, arguments, false, &error);
+    const Sheaf__Row *row = is_open ? find_row(&input, &question, &error) : NULL;
+    bool ok = row && explain_row(&input, row, &question, &error);
 
-    prompt_reader_close(reader);
-    job_spec_free(spec);
+    job_input_close(&input);
     return ok ? STATUS_DONE : command_fail(&error);
 }
 

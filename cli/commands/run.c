@@ -13,20 +13,21 @@
 #include "cli/cluster/scratch.h"
 #include "cli/cluster/signals.h"
 #include "cli/command.h"
+#include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
 #include "cli/display/progress.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
+#include "cli/job_input.h"
 #include "daemon/export/export.h"
 #include "daemon/intake.h"
 #include "daemon/service/state.h"
-#include "job/prompts.h"
 
 struct run {
     uint64_t started_ns;
-    struct job_spec *spec;
+    struct job_input input;
     struct cluster_options cluster;
     bool retry_failed;
 
@@ -51,12 +52,8 @@ static bool read_cluster(struct cluster_options *out, const struct arguments *ar
 static bool read_arguments(struct run *run, const struct arguments *arguments, struct error *error)
 {
     run->retry_failed = arguments_switch(arguments, "retry-failed");
-    if (!read_cluster(&run->cluster, arguments, error)) {
-        return false;
-    }
-
-    run->spec = job_flags_read(arguments, error);
-    return run->spec != NULL;
+    return read_cluster(&run->cluster, arguments, error) &&
+           job_input_open(&run->input, arguments, true, error);
 }
 
 static bool is_told_to_stop(struct run *run)
@@ -66,12 +63,11 @@ static bool is_told_to_stop(struct run *run)
 }
 
 /* Also false, with no error, when a signal asks it to stop. */
-static bool add_rows(struct run *run, struct intake *intake, struct prompt_reader *reader,
-                     struct error *error)
+static bool add_rows(struct run *run, struct intake *intake, struct error *error)
 {
     while (!is_told_to_stop(run)) {
         const Sheaf__Row *row;
-        bool ok = prompt_reader_next(reader, &row, error);
+        bool ok = job_input_next_row(&run->input, &row, error);
         if (!ok || !row) {
             /* Ctrl-C breaks a read, or ends a pipe's writer, so that its rows look complete. */
             return !is_told_to_stop(run) && ok;
@@ -95,32 +91,34 @@ static struct item_order_options order_for(const struct cluster_options *cluster
     };
 }
 
-static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
-                       struct prompt_reader *reader, struct error *error)
+static bool fill_store(struct run *run, struct error *error)
 {
+    const Sheaf__JobHeader *header = run->input.header;
     if (run->cluster.signal_fd < 0) {
         run->cluster.signal_fd = signals_catch(error);
     }
     if (run->cluster.signal_fd < 0 || !scratch_open(&run->scratch, error)) {
         return false;
     }
-    const char *folder = run->spec->out ? run->spec->out : run->scratch.job_folder;
+    const char *folder = run->input.spec->out ? run->input.spec->out : run->scratch.job_folder;
     run->store = state_check_outside(folder, error) ? store_open(folder, error) : NULL;
     if (!run->store) {
         return false;
     }
+    run->input.store = run->store;
 
     struct download_display display;
     struct hub_options hub = download_display_start(&display);
     struct intake_options options = {
-        .source = job_spec_source(run->spec),
-        .prompt_file = run->spec->prompts,
+        .source = job_spec_source(run->input.spec),
+        .prompt_file = run->input.spec->prompts,
         .hub = &hub,
+        .rows_are_stored = run->input.reader == NULL,
         .retry_failed = run->retry_failed,
         .order = order_for(&run->cluster, header),
     };
     struct intake *intake = intake_begin(run->store, header, &options, error);
-    bool ok = intake && add_rows(run, intake, reader, error) && intake_seal(intake, error);
+    bool ok = intake && add_rows(run, intake, error) && intake_seal(intake, error);
     intake_free(intake);
     download_display_stop(&display);
     return ok;
@@ -129,16 +127,11 @@ static bool fill_store(struct run *run, const Sheaf__JobHeader *header,
 /* The quickest checks come first, and no folder is made for a job that fails them. */
 static bool take_job(struct run *run, struct error *error)
 {
-    struct prompt_listener listener = {.warn = terminal_warn};
-    struct prompt_reader *reader = prompt_reader_open(run->spec, &listener, error);
-    Sheaf__JobHeader *header = reader ? job_flags_seal(run->spec, error) : NULL;
-    bool ok = header && fill_store(run, header, reader, error);
-
-    if (header) {
-        sheaf__job_header__free_unpacked(header, NULL);
+    if (!job_input_seal(&run->input, error) || !fill_store(run, error)) {
+        return false;
     }
-    prompt_reader_close(reader);
-    return ok;
+    defaults_display_say(run->input.header, run->input.spec);
+    return true;
 }
 
 static bool compute(struct run *run, struct error *error)
@@ -163,7 +156,7 @@ static bool compute(struct run *run, struct error *error)
 
 static bool deliver(struct run *run, struct error *error)
 {
-    if (run->spec->out) {
+    if (run->input.spec->out) {
         /* All is stored, so a signal may as well end the writing of a long results.pb. */
         scratch_close(&run->scratch);
         signals_release();
@@ -197,9 +190,9 @@ static int report_end(const struct run *run)
     print_speed(run, totals);
 
     int status = progress_report_end(totals);
-    if (status == STATUS_ROWS_FAILED && run->spec->out) {
+    if (status == STATUS_ROWS_FAILED && run->input.spec->out) {
         terminal_say("`sheaf export %s` shows each error; --retry-failed runs those rows again",
-                     run->spec->out);
+                     run->input.spec->out);
     }
     return status;
 }
@@ -214,10 +207,10 @@ static int report_stop(const struct run *run)
     int number = run->report.signal;
     struct totals totals = store_totals(run->store);
 
-    if (run->spec->out) {
+    if (run->input.spec->out) {
         terminal_say("stopped with %" PRIu64 " of %" PRIu64
                      " results stored in %s; run the same command again to resume",
-                     totals.done, totals.total, run->spec->out);
+                     totals.done, totals.total, run->input.spec->out);
     } else if (number != SIGPIPE) {
         terminal_say("stopped, and nothing was kept; a run with --out can be resumed");
     }
@@ -255,7 +248,7 @@ static int coordinate(const struct arguments *arguments, struct ranks *ranks, in
 
     store_close(run.store);
     scratch_close(&run.scratch);
-    job_spec_free(run.spec);
+    job_input_close(&run.input);
     return status;
 }
 
@@ -293,10 +286,11 @@ const struct command command_run = {
     .name = "run",
     .summary = "run a job to its end, or resume it",
     .description = "Generates text for every prompt, and stores it in the folder that --out names. "
-                   "The same command again resumes the job. Without --out, it prints the text and "
-                   "keeps nothing.",
+                   "The same command again, or --out alone, resumes the job. Without --out, it "
+                   "prints the text and keeps nothing.",
     .example = "sheaf run --model openai-community/gpt2 --prompt 'Once upon a time'\n"
                "sheaf run job.cfg --workers 2 --out runs/first\n"
+               "sheaf run --out runs/first\n"
                "mpirun -n 4 --bind-to none sheaf run job.cfg --out runs/first",
     .operands = "[JOB.cfg]",
     .most_operands = 1,

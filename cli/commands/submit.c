@@ -9,6 +9,7 @@
 #include "cli/client/job_download.h"
 #include "cli/client/job_upload.h"
 #include "cli/command.h"
+#include "cli/display/defaults_display.h"
 #include "cli/display/progress.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
@@ -50,6 +51,18 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
                          &submit->receipt, error);
     prompt_reader_close(reader);
     return ok;
+}
+
+/* The daemon chose them, since it is the one to open the model. */
+static bool tell_of_defaults(struct submit *submit, struct error *error)
+{
+    Sheaf__Request request =
+        client_request(SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, submit->receipt.job_id.digits);
+    const Sheaf__Reply *reply = client_ask(&submit->client, request, error);
+    if (reply && reply->header && reply->header->seal) {
+        defaults_display_say(reply->header, submit->spec);
+    }
+    return reply != NULL;
 }
 
 static bool tell_of_known_job(struct submit *submit, struct error *error)
@@ -137,7 +150,8 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     printf("%s\n", id);
     fflush(stdout);
 
-    if (submit->receipt.was_known && !tell_of_known_job(submit, error)) {
+    if (submit->receipt.was_known ? !tell_of_known_job(submit, error)
+                                  : !tell_of_defaults(submit, error)) {
         return command_fail(error);
     }
     if (!waits) {

@@ -8,8 +8,10 @@
 #include "base/utf8.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
+#include "job/path.h"
 #include "model/files/checkpoint.h"
 #include "model/tokenizer/tokenizer.h"
+#include "model/tokenizer/tokenizer_config.h"
 
 static bool encode(const struct tokenizer *tokenizer, const struct buffer *input,
                    struct error *error)
@@ -90,7 +92,17 @@ static struct tokenizer *open_tokenizer(const char *model, struct error *error)
     }
 
     char *path = checkpoint_find_tokenizer(model, NULL, error);
-    struct tokenizer *tokenizer = path != NULL ? tokenizer_load(path, error) : NULL;
+    if (path == NULL) {
+        return NULL;
+    }
+
+    char *folder = path_folder_of(path);
+    struct tokenizer_config config;
+    struct tokenizer *tokenizer = tokenizer_config_read(folder, &config, error)
+                                      ? tokenizer_load(path, config.added_tokens, error)
+                                      : NULL;
+    tokenizer_config_free(&config);
+    free(folder);
     free(path);
     return tokenizer;
 }
@@ -150,8 +162,9 @@ static const struct flag_group group = {
 const struct command command_tokenize = {
     .name = "tokenize",
     .summary = "turn text into token ids, or back",
-    .description = "Reads standard input and writes its ids as a JSON array, as the model would "
-                   "get them for a prompt. Every byte counts, a final newline too. Only the "
+    .description = "Reads standard input and writes its ids as a JSON array, with any start token, "
+                   "and with each special token that it spells. Every byte counts, a final newline "
+                   "too. Only the "
                    "tokenizer is downloaded, not the weights.",
     .example = "printf 'Hello world' | sheaf tokenize --model openai-community/gpt2\n"
                "echo '[15496, 995]' | sheaf tokenize --model openai-community/gpt2 --decode",

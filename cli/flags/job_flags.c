@@ -5,16 +5,14 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/display/download_display.h"
 #include "cli/flags/misplaced_flag.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/sweep_flag.h"
-#include "daemon/store/owner.h"
-#include "daemon/store/reader.h"
 #include "decoding/settings.h"
 #include "job/config/constraint_input.h"
+#include "job/config/file_value.h"
 #include "job/file.h"
-#include "job/seal.h"
+#include "job/resume.h"
 
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
@@ -22,15 +20,26 @@ static const struct flag flags[] = {
      "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
     {"prompts_format", "jsonl|csv|tsv|raw-tsv|txt",
      "the format, where the file's name does not say"},
-    {"template", "TEXT", "make each prompt from its row's fields: 'Review: {text}\\nLabel:'"},
+    {"template", "TEXT",
+     "make each prompt from its row's fields: 'Review: {text}\\nLabel:', or @FILE"},
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
     {"id_field", "NAME", "the field or column that holds the id (default id)"},
+    {"use_field", "NAME",
+     "beside --template or --prompt-field, let the field continuation or settings steer its row"},
     {"prompt", "TEXT", "one prompt, instead of a file"},
-    {"chat", NULL, "send each prompt as a user's message, through the model's chat template"},
-    {"system", "TEXT", "the system message of each conversation that has none; implies --chat"},
+    {"chat", NULL,
+     "send each prompt as a user's message (default: if the model is tuned for chat); "
+     "--chat=false has the model continue it"},
+    {"system", "TEXT",
+     "the system message of each conversation that has none, or @FILE; implies --chat"},
+    {"chat_template", "FILE", "a Jinja chat template, in place of the model's"},
     {"chat_template_kwargs", "JSON",
      "variables for the chat template: '{\"enable_thinking\": false}'"},
-    {"out", "DIR", "the job folder, which keeps the results and lets the job resume"},
+    {"continue_final_message", NULL,
+     "continue each conversation's last message, instead of replying to it"},
+    {"parse_special_tokens", NULL,
+     "let a row's text spell special tokens such as <|im_end|>, as transformers does"},
+    {"out", "DIR", "the job folder, which keeps the results; alone, it resumes the job there"},
     {"limit", "N", "use only the first N rows"},
     {"backend", "native|openblas|cuda", "what computes (default native)"},
     {"precision", "f32|int8|bf16", "int8 is for native, and bf16 for cuda (default f32)"},
@@ -65,6 +74,16 @@ const struct flag_group setting_flags = {
     .default_of = setting_default,
 };
 
+static bool is_switch(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++) {
+        if (strcmp(flags[i].name, name) == 0) {
+            return flags[i].value == NULL;
+        }
+    }
+    return false;
+}
+
 static bool parse_job_flag(const struct arguments *arguments, const struct given_flag *flag,
                            json_t *values, struct error *error)
 {
@@ -77,9 +96,17 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
         return true;
     }
 
-    if (strcmp(flag->name, "chat") == 0) {
-        json_object_set_new(values, "chat", json_boolean(arguments_switch(arguments, "chat")));
+    if (is_switch(flag->name)) {
+        json_object_set_new(values, flag->name,
+                            json_boolean(arguments_switch(arguments, flag->name)));
         return true;
+    }
+
+    if (strcmp(flag->name, "use_field") == 0) {
+        json_object_update_missing_new(values, json_pack("{s[]}", flag->name));
+        json_t *names = json_object_get(values, flag->name);
+        return json_array_append_new(names, json_string(flag->value)) == 0 ||
+               error_set(error, ERROR_BAD_INPUT, "--use-field is not valid UTF-8");
     }
 
     /* Letting the last one count would drop prompts without a word. */
@@ -116,10 +143,13 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
 static bool override(struct job_spec *spec, json_t *values, struct error *error)
 {
     /* Either way of giving prompts replaces the file's, whichever way that was. */
+    bool keeps_format = job_resume_filled(spec, "prompts_format");
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
         job_spec_unset(spec, "prompt");
         job_spec_unset(spec, "prompts");
-        job_spec_unset(spec, "prompts_format");
+        if (!keeps_format) {
+            job_spec_unset(spec, "prompts_format");
+        }
     }
     if (json_object_get(values, "template") || json_object_get(values, "prompt_field")) {
         job_spec_unset(spec, "template");
@@ -135,7 +165,8 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
-        if (!constraint_input_resolve(key, value, NULL, error) ||
+        if (!file_value_resolve(key, value, NULL, error) ||
+            !constraint_input_resolve(key, value, NULL, error) ||
             !job_spec_set(spec, key, value, NULL, error)) {
             return false;
         }
@@ -148,8 +179,7 @@ static bool read_job_file(const char *path, struct job_spec *spec, struct error 
 {
     if (file_is_folder(path)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "%s is a folder, not a job file; to resume a job, repeat the command "
-                         "that began it",
+                         "%s is a folder, not a job file; to resume its job, give --out %s", path,
                          path);
     }
     if (job_file_read(path, misplaced_flag_check, spec, error)) {
@@ -165,40 +195,31 @@ static bool read_job_file(const char *path, struct job_spec *spec, struct error 
         error, "this argument names a job file, and prompts go after --prompts or --prompt");
 }
 
-struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
+bool job_flags_read_file(const struct arguments *arguments, struct job_spec *spec,
+                         struct error *error)
 {
-    struct job_spec *spec = job_spec_create();
+    return arguments->operand_count == 0 || read_job_file(arguments->operands[0], spec, error);
+}
+
+bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, struct error *error)
+{
     json_t *values = json_object();
     json_t *axes = json_object();
-
-    const char *file = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
-    bool ok = (!file || read_job_file(file, spec, error)) &&
-              parse_flags(arguments, values, axes, error) &&
+    bool ok = parse_flags(arguments, values, axes, error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
-              job_spec_check(spec, error) && run_flags_check_job(arguments, spec, error);
+              job_spec_check(spec, error);
 
     json_decref(axes);
     json_decref(values);
-    if (!ok) {
+    return ok;
+}
+
+struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
+{
+    struct job_spec *spec = job_spec_create();
+    if (!job_flags_read_file(arguments, spec, error) || !job_flags_apply(arguments, spec, error)) {
         job_spec_free(spec);
         return NULL;
     }
     return spec;
-}
-
-Sheaf__JobHeader *job_flags_seal(const struct job_spec *spec, struct error *error)
-{
-    /* A folder that is in use or unreadable is reported later, when it is taken. */
-    struct error ignored;
-    bool is_free = spec->out && !owner_is_present(spec->out);
-    struct reader *stored = is_free ? reader_open(spec->out, &ignored) : NULL;
-    const Sheaf__Seal *earlier = stored ? reader_header(stored)->seal : NULL;
-
-    struct download_display display;
-    struct hub_options options = download_display_start(&display);
-    Sheaf__JobHeader *header = job_seal_again(spec, earlier, &options, error);
-    download_display_stop(&display);
-
-    reader_close(stored);
-    return header;
 }

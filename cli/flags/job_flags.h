@@ -5,7 +5,6 @@
 #include "cli/arguments.h"
 #include "cli/flag.h"
 #include "job/spec.h"
-#include "sheaf.pb-c.h"
 
 /* For the command's descriptor. */
 extern const struct flag_group job_flags;
@@ -15,5 +14,7 @@ extern const struct flag_group setting_flags;
  * groups, and checked with job_spec_check. Free it with job_spec_free. */
 struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error);
 
-/* job_seal, showing any downloads. Hub models stay at the commits of a job that `out` holds. */
-Sheaf__JobHeader *job_flags_seal(const struct job_spec *spec, struct error *error);
+/* Its two steps, for a caller that has more to add between them. */
+bool job_flags_read_file(const struct arguments *arguments, struct job_spec *spec,
+                         struct error *error);
+bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, struct error *error);

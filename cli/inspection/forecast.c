@@ -7,8 +7,8 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
-#include "cli/flags/job_flags.h"
 #include "daemon/trial.h"
 #include "job/plan.h"
 #include "worker/rehearsal.h"
@@ -44,6 +44,8 @@ struct forecast {
     uint64_t rows;
     uint64_t failed_rows;
     json_t *failures;
+    json_t *prompts;
+    size_t shown_prompts;
     size_t longest_prompt_tokens;
     double disk_bytes;
 };
@@ -111,9 +113,40 @@ static bool add_items(struct forecast *forecast, const Sheaf__Row *row, uint32_t
     return will_run;
 }
 
+static json_t *describe_prompt(const struct forecast *forecast, const Sheaf__Row *row,
+                               const struct rehearsed_prompt *prompt)
+{
+    json_t *ids = json_array();
+    for (size_t i = 0; i < prompt->tokens.count; i++) {
+        json_array_append_new(ids, json_integer(prompt->tokens.ids[i]));
+    }
+
+    json_t *out = json_pack("{so sI}", "id", text_json(row->id), "line", (json_int_t)row->line);
+    json_object_set_new(out, "chat", json_boolean(job_plan_is_conversation(forecast->plan, row)));
+    json_object_set_new(out, "text", json_stringn(buffer_string(&prompt->text), prompt->text.size));
+    json_object_set_new(out, "token_ids", ids);
+    json_object_set_new(out, "plain_spellings", json_integer((json_int_t)prompt->plain_spellings));
+    return out;
+}
+
+/* The row as the model gets it at the first point, unless it fails there. */
+static void note_prompt(struct forecast *forecast, const Sheaf__Row *row)
+{
+    struct error ignored;
+    struct rehearsed_prompt prompt = {0};
+    if (!row->error && rehearsal_render(forecast->rehearsal, row, 0, &prompt, &ignored)) {
+        json_array_append_new(forecast->prompts, describe_prompt(forecast, row, &prompt));
+    }
+    buffer_free(&prompt.text);
+    token_list_free(&prompt.tokens);
+}
+
 static void add_row(struct forecast *forecast, const Sheaf__Row *row)
 {
     forecast->rows++;
+    if (json_array_size(forecast->prompts) < forecast->shown_prompts) {
+        note_prompt(forecast, row);
+    }
     forecast->disk_bytes +=
         (double)(ROW_BYTES + sheaf__row__get_packed_size(row)) * DATABASE_PERCENT / 100;
 
@@ -132,10 +165,10 @@ static void add_row(struct forecast *forecast, const Sheaf__Row *row)
     }
 }
 
-static bool add_rows(struct forecast *forecast, struct prompt_reader *reader, struct trial *trial,
+static bool add_rows(struct forecast *forecast, struct job_input *input, struct trial *trial,
                      struct error *error)
 {
-    for (const Sheaf__Row *row; prompt_reader_next(reader, &row, error);) {
+    for (const Sheaf__Row *row; job_input_next_row(input, &row, error);) {
         if (!row) {
             return trial_end(trial, error);
         }
@@ -185,6 +218,8 @@ static json_t *describe(const struct forecast *forecast, const struct trial *tri
     json_t *out = json_pack("{sI so}", "rows", (json_int_t)forecast->rows, "points",
                             describe_points(forecast, &sum));
     set_counts(out, sum);
+    json_object_set_new(out, "defaults", defaults_display_list(forecast->header));
+    json_object_set(out, "prompts", forecast->prompts);
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
     double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(forecast->header);
@@ -199,47 +234,52 @@ static json_t *describe(const struct forecast *forecast, const struct trial *tri
     return out;
 }
 
-static json_t *try_rows(const Sheaf__JobHeader *header, struct prompt_reader *reader,
-                        struct trial *trial, size_t max_batch, struct error *error)
+static json_t *try_rows(struct job_input *input, struct trial *trial,
+                        const struct forecast_options *options, struct error *error)
 {
+    const Sheaf__JobHeader *header = input->header;
     struct forecast forecast = {
         .header = header,
         .plan = job_plan_create(header, error),
         .points = memory_allocate(header->n_points, sizeof *forecast.points),
         .failures = json_array(),
+        .prompts = json_array(),
+        .shown_prompts = options->shown_prompts,
     };
     forecast.rehearsal = forecast.plan ? rehearsal_open(header, error) : NULL;
 
-    bool ok = forecast.rehearsal && add_rows(&forecast, reader, trial, error);
-    json_t *out = ok ? describe(&forecast, trial, max_batch) : NULL;
+    bool ok = forecast.rehearsal && add_rows(&forecast, input, trial, error);
+    json_t *out = ok ? describe(&forecast, trial, options->max_batch) : NULL;
 
     json_decref(forecast.failures);
+    json_decref(forecast.prompts);
     free(forecast.points);
     rehearsal_close(forecast.rehearsal);
     job_plan_free(forecast.plan);
     return out;
 }
 
-json_t *forecast_make(const struct job_spec *spec, const struct forecast_options *options,
+json_t *forecast_make(struct job_input *input, const struct forecast_options *options,
                       struct error *error)
 {
-    struct prompt_reader *reader = prompt_reader_open(spec, &options->listener, error);
-    Sheaf__JobHeader *header = reader ? job_flags_seal(spec, error) : NULL;
+    if (!job_input_seal(input, error)) {
+        return NULL;
+    }
 
+    const struct job_spec *spec = input->spec;
     struct download_display display;
     struct hub_options hub = download_display_start(&display);
     struct intake_options intake = {
         .source = job_spec_source(spec),
         .prompt_file = spec->prompts,
         .hub = &hub,
+        .rows_are_stored = input->reader == NULL,
         .retry_failed = options->retry_failed,
     };
-    struct trial *trial = header ? trial_begin(spec->out, header, &intake, error) : NULL;
-    json_t *out = trial ? try_rows(header, reader, trial, options->max_batch, error) : NULL;
+    struct trial *trial = trial_begin(spec->out, input->header, &intake, error);
+    json_t *out = trial ? try_rows(input, trial, options, error) : NULL;
     download_display_stop(&display);
 
     trial_free(trial);
-    sheaf__job_header__free_unpacked(header, NULL);
-    prompt_reader_close(reader);
     return out;
 }

@@ -7,15 +7,14 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "job/prompts.h"
-#include "job/spec.h"
+#include "cli/job_input.h"
 
 struct forecast_options {
     size_t max_batch; /* 0 for the default */
     bool retry_failed;
-    struct prompt_listener listener;
+    size_t shown_prompts; /* of how many rows to list what the model reads */
 };
 
 /* A new object with the fields of `sheaf check --json`, or NULL if `run` would refuse the job. */
-json_t *forecast_make(const struct job_spec *spec, const struct forecast_options *options,
+json_t *forecast_make(struct job_input *input, const struct forecast_options *options,
                       struct error *error);

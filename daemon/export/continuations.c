@@ -1,33 +1,47 @@
 /* Results as the rows of a prompt file, so that another job can score them. */
-#include <string.h>
+#include <stdlib.h>
 
+#include "base/json.h"
 #include "daemon/export/export.h"
 #include "daemon/export/fields.h"
-#include "daemon/export/members.h"
+#include "job/render/conversation.h"
 
-static void append_prompt(struct buffer *out, const Sheaf__Result *result)
+static void put_value(struct buffer *out, const char *name, const json_t *value)
 {
-    if (result->has_prompt) {
-        fields_put_bytes(out, "prompt", result->prompt);
-    } else if (result->messages_json != NULL) {
-        fields_put_json(out, "messages", result->messages_json);
-    } else {
-        fields_put_ids(out, "prompt_token_ids", result->prompt_token_ids,
-                       result->n_prompt_token_ids);
-    }
+    char *text = json_to_text(value);
+    fields_put_json(out, name, text);
+    free(text);
 }
 
-/* A conversation's own chat_template_kwargs come back among its data, and shape its prompt. */
-static void append_chat_kwargs(struct buffer *out, const char *meta_json)
+/* With what the job added to it, so that the other job needs no flags to read the same. */
+static bool append_conversation(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Row *row,
+                                struct error *error)
 {
-    static const char name[] = "\"chat_template_kwargs\"";
-    struct member member;
-    while (meta_json != NULL && member_next(&meta_json, &member)) {
-        if (member.name.size == strlen(name) && memcmp(member.name.text, name, strlen(name)) == 0) {
-            buffer_append_format(out, ",%s:", name);
-            buffer_append(out, member.value.text, member.value.size);
-        }
+    struct conversation conversation = {0};
+    bool ok = conversation_read(seal, row, NULL, &conversation, error);
+    if (ok) {
+        put_value(out, "messages", conversation.messages);
     }
+    if (json_object_size(conversation.kwargs) > 0) {
+        put_value(out, "chat_template_kwargs", conversation.kwargs);
+    }
+    conversation_free(&conversation);
+    return ok;
+}
+
+static bool append_input(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Row *row,
+                         struct error *error)
+{
+    if (conversation_is_row(seal, row)) {
+        return append_conversation(out, seal, row, error);
+    }
+
+    if (row->has_prompt) {
+        fields_put_bytes(out, "prompt", row->prompt);
+    } else {
+        fields_put_ids(out, "prompt_token_ids", row->prompt_token_ids, row->n_prompt_token_ids);
+    }
+    return true;
 }
 
 /* An id may have several results, so the rows go by their numbers, and this says whose they are. */
@@ -42,17 +56,14 @@ static void append_source(struct buffer *out, const Sheaf__Result *result)
     buffer_append_byte(out, '}');
 }
 
-static void write_row(const Sheaf__JobHeader *header, const Sheaf__Result *result, bool as_ids,
-                      struct buffer *out)
+static bool write_row(struct exporter *exporter, const Sheaf__Result *result, bool as_ids,
+                      struct error *error)
 {
-    if (result->error != NULL) {
-        return;
-    }
-
+    struct buffer *out = &exporter->bytes;
+    const struct reader *reader = exporter->reader;
     buffer_append_byte(out, '{');
-    append_prompt(out, result);
-    if (result->messages_json != NULL || header->seal->chat != NULL) {
-        append_chat_kwargs(out, result->meta_json);
+    if (!append_input(out, reader_header(reader)->seal, reader_row(reader), error)) {
+        return false;
     }
 
     if (as_ids) {
@@ -63,28 +74,40 @@ static void write_row(const Sheaf__JobHeader *header, const Sheaf__Result *resul
 
     append_source(out, result);
     buffer_append_string(out, "}\n");
+    return true;
 }
 
-static void write_text(const Sheaf__JobHeader *header, const Sheaf__Result *result,
-                       struct buffer *out)
+static bool write_rows(struct exporter *exporter, bool as_ids, struct error *error)
 {
-    write_row(header, result, false, out);
+    for (const Sheaf__Result *result; exporter_next(exporter, &result, error);) {
+        if (!result) {
+            return true;
+        }
+        if (!result->error && !write_row(exporter, result, as_ids, error)) {
+            return false;
+        }
+    }
+    return false;
 }
 
-static void write_ids(const Sheaf__JobHeader *header, const Sheaf__Result *result,
-                      struct buffer *out)
+static bool write_texts(struct exporter *exporter, struct error *error)
 {
-    write_row(header, result, true, out);
+    return write_rows(exporter, false, error);
+}
+
+static bool write_ids(struct exporter *exporter, struct error *error)
+{
+    return write_rows(exporter, true, error);
 }
 
 const struct export_format export_continuations = {
     .name = "continuations",
     .is_json = true,
-    .write_result = write_text,
+    .write_job = write_texts,
 };
 
 const struct export_format export_continuation_ids = {
     .name = "continuation-ids",
     .is_json = true,
-    .write_result = write_ids,
+    .write_job = write_ids,
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/intake/row_ids.h"
+#include "job/render/conversation.h"
 
 bool intake_rules_find_fault(const struct intake_rules *rules, struct database *ids,
                              struct row_models *models, const Sheaf__Row *row, Sheaf__Error *fault,
@@ -14,6 +15,10 @@ bool intake_rules_find_fault(const struct intake_rules *rules, struct database *
     }
     if (fault->message != NULL || row->error != NULL) {
         return true;
+    }
+
+    if (!conversation_check_decided(rules->seal, row, error)) {
+        return false;
     }
 
     fault->code = (char *)error_code_name(ERROR_BAD_SETTING);

@@ -20,6 +20,7 @@ struct intake_rules {
     const char *source; /* of the rows, for messages */
     const char *folder;
     bool retry_failed;
+    const Sheaf__Seal *seal;
 };
 
 /* Gives `fault` a message, to free(), if the row is bad in a way that its reader cannot see. `ids`

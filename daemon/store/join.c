@@ -9,7 +9,7 @@
 /* A point's settings for the last row seen, which serve for any row with the same overrides. */
 struct known_settings {
     char *overrides_json;
-    bool is_scored;
+    enum row_kind kind;
     char *settings_json;
 };
 
@@ -57,14 +57,14 @@ static char *settings_json(struct joiner *joiner, uint32_t point_id, const Sheaf
 {
     struct known_settings *known = &joiner->known[point_id];
     const char *overrides = row->settings_json == NULL ? "" : row->settings_json;
-    bool is_scored = row->continuation != NULL;
+    enum row_kind kind = job_plan_row_kind(joiner->plan, row);
 
-    if (known->overrides_json == NULL || known->is_scored != is_scored ||
+    if (known->overrides_json == NULL || known->kind != kind ||
         strcmp(known->overrides_json, overrides) != 0) {
         free(known->overrides_json);
         free(known->settings_json);
         known->overrides_json = memory_copy_string(overrides);
-        known->is_scored = is_scored;
+        known->kind = kind;
         known->settings_json = job_plan_result_settings(joiner->plan, point_id, row);
     }
     return known->settings_json;

@@ -119,3 +119,8 @@ struct range store_last_row_items(struct store *store)
         count > 0 && items_find(store->database, &store->cursor, count - 1, &item, &ignored);
     return found ? store->cursor.span : (struct range){0};
 }
+
+Sheaf__Row *store_read_row(struct store *store, uint64_t index, struct error *error)
+{
+    return items_get_row(store->database, index, error);
+}

@@ -29,6 +29,9 @@ static json_t *value_json(const ProtobufCFieldDescriptor *field, const void *val
     if (field->type == PROTOBUF_C_TYPE_BOOL) {
         return json_boolean(*(const protobuf_c_boolean *)value);
     }
+    if (field->type == PROTOBUF_C_TYPE_INT32) {
+        return json_integer(*(const int32_t *)value);
+    }
     if (field->type == PROTOBUF_C_TYPE_UINT32) {
         return json_integer(*(const uint32_t *)value);
     }
@@ -55,12 +58,12 @@ static json_t *field_json(const ProtobufCMessage *message, const ProtobufCFieldD
         return value_json(field, value);
     }
 
-    assert(field->type == PROTOBUF_C_TYPE_MESSAGE || field->type == PROTOBUF_C_TYPE_STRING);
     const void *quantifier = (const char *)message + field->quantifier_offset;
-    void *const *elements = *(void *const *const *)value;
+    const char *elements = *(const char *const *)value;
+    size_t element_bytes = field->type == PROTOBUF_C_TYPE_INT32 ? sizeof(int32_t) : sizeof(void *);
     json_t *array = json_array();
     for (size_t i = 0; i < *(const size_t *)quantifier; i++) {
-        json_array_append_new(array, value_json(field, &elements[i]));
+        json_array_append_new(array, value_json(field, elements + i * element_bytes));
     }
     return array;
 }

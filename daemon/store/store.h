@@ -50,6 +50,9 @@ const struct range_set *store_finished(const struct store *store);
 struct totals store_totals(const struct store *store);
 bool store_is_complete(const struct store *store);
 
+/* As items_get_row. It may be called during an intake. */
+Sheaf__Row *store_read_row(struct store *store, uint64_t index, struct error *error);
+
 /* The items of the row that is last in the order of work; none on any failure. */
 struct range store_last_row_items(struct store *store);
 

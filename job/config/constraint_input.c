@@ -4,22 +4,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/utf8.h"
 #include "decoding/constraint/front_ends.h"
+#include "job/config/file_value.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
-
-/* Drops a byte order mark and the CR of each CRLF, which would otherwise show in results. */
-static void tidy(struct buffer *text)
-{
-    size_t size = 0;
-    for (size_t i = utf8_mark_size(buffer_string(text), text->size); i < text->size; i++) {
-        if (text->data[i] != '\r' || text->data[i + 1] != '\n') {
-            text->data[size++] = text->data[i];
-        }
-    }
-    buffer_truncate(text, size);
-}
 
 static bool compiles(const char *name, const json_t *value, struct error *error)
 {
@@ -35,18 +23,6 @@ static bool compiles(const char *name, const json_t *value, struct error *error)
 
     settings_free(&trial);
     return ok;
-}
-
-static bool take_text(const char *name, const struct buffer *text, json_t *value,
-                      struct error *error)
-{
-    if (text->size == 0) {
-        return error_set(error, ERROR_BAD_INPUT, "the file is empty");
-    }
-    if (json_string_setn(value, text->data, text->size) != 0) {
-        return error_set(error, ERROR_BAD_INPUT, "the file is not valid UTF-8");
-    }
-    return compiles(name, value, error);
 }
 
 bool constraint_input_explain(const struct setting *setting, const char *text, const char *folder,
@@ -79,11 +55,11 @@ static bool resolve_setting(const char *name, json_t *value, const char *folder,
 
     char *path = path_resolve(json_string_value(value) + 1, folder);
     struct buffer text = {0};
-    bool ok = file_read(path, SETTINGS_MAX_CONSTRAINT_BYTES, &text, error) ||
+    bool ok = file_value_read(path, NULL, SETTINGS_MAX_CONSTRAINT_BYTES, &text, error) ||
               error_prefix(error, "%s", name);
     if (ok) {
-        tidy(&text);
-        ok = take_text(name, &text, value, error) || error_prefix(error, "%s", path);
+        json_string_setn(value, text.data, text.size);
+        ok = compiles(name, value, error) || error_prefix(error, "%s", path);
     }
 
     buffer_free(&text);

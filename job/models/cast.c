@@ -136,7 +136,7 @@ static bool hash_vocabulary(const Sheaf__SealedModel *model, struct hash *out, s
 {
     struct hub_options pinned = {.commit = model->commit};
     char *path = checkpoint_find_tokenizer(model->name, &pinned, error);
-    struct tokenizer *tokenizer = path ? tokenizer_load(path, error) : NULL;
+    struct tokenizer *tokenizer = path ? tokenizer_load(path, NULL, error) : NULL;
     free(path);
     if (!tokenizer) {
         return false;

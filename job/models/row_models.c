@@ -12,6 +12,7 @@
 struct row_models {
     struct casting casting;
     char *folder;
+    bool keeps_locations;
 
     json_t *verdicts; /* by name: null for a sealed model, or else why it cannot be used */
 };
@@ -36,6 +37,11 @@ struct row_models *row_models_create(const struct casting *casting, const char *
     return models;
 }
 
+void row_models_keep_locations(struct row_models *models)
+{
+    models->keeps_locations = true;
+}
+
 void row_models_free(struct row_models *models)
 {
     if (models) {
@@ -52,15 +58,29 @@ static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention 
     return seal && cast_find(seal, mention, &position) ? seal->models[position]->fingerprint : NULL;
 }
 
+/* For the caller to free. */
+static char *locate(const struct row_models *models, struct model_mention mention,
+                    struct error *error)
+{
+    const Sheaf__Seal *earlier = models->casting.earlier;
+    size_t position = 0;
+    if (models->keeps_locations && earlier && cast_find(earlier, mention, &position)) {
+        return memory_copy_string(earlier->models[position]->name);
+    }
+    return path_check_model(mention.name, models->folder, error)
+               ? path_resolve_model(mention.name, models->folder)
+               : NULL;
+}
+
 /* The verdict on a new name, or NULL when the job cannot go on. */
 static json_t *judge(struct row_models *models, const char *name, struct error *error)
 {
-    if (!path_check_model(name, models->folder, error)) {
+    struct model_mention mention = {.name = name, .is_in_row = true};
+    char *location = locate(models, mention, error);
+    if (!location) {
         return NULL;
     }
 
-    struct model_mention mention = {.name = name, .is_in_row = true};
-    char *location = path_resolve_model(name, models->folder);
     bool is_usable = cast_add(&models->casting, mention, location, error);
     free(location);
 

@@ -18,6 +18,9 @@ struct row_models;
  * NULL. What `casting` points to must outlive it. */
 struct row_models *row_models_create(const struct casting *casting, const char *prompt_file);
 
+/* For rows that come from the stored job: a name stands for the model that it stood for then. */
+void row_models_keep_locations(struct row_models *models);
+
 /* Accepts NULL. */
 void row_models_free(struct row_models *models);
 

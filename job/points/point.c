@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/defaults.h"
 
 Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
                            const struct settings *settings)
@@ -28,7 +29,12 @@ Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
     return point;
 }
 
-bool point_settings(const Sheaf__Point *point, struct settings *out, struct error *error)
+bool point_is_for_chat(const Sheaf__Seal *seal)
+{
+    return seal->chat && seal->chat->wraps_prompts;
+}
+
+bool point_given_settings(const Sheaf__Point *point, struct settings *out, struct error *error)
 {
     settings_init(out);
     if (!point->name) {
@@ -37,7 +43,18 @@ bool point_settings(const Sheaf__Point *point, struct settings *out, struct erro
 
     const char *text = point->settings_json ? point->settings_json : "{}";
     json_t *given = json_parse(text, strlen(text), JSON_ALLOW_NUL, error);
-    bool ok = given && settings_apply(out, given, error) && settings_check(out, error);
+    bool ok = given && settings_apply(out, given, error);
     json_decref(given);
+    return ok || error_prefix(error, "point %s", point->name);
+}
+
+bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct settings *out,
+                    struct error *error)
+{
+    if (!point_given_settings(point, out, error)) {
+        return false;
+    }
+    bool ok = defaults_apply(seal->defaults, point_is_for_chat(seal), out, NULL, error) &&
+              settings_check(out, error);
     return ok || error_prefix(error, "point %s", point->name);
 }

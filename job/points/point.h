@@ -8,10 +8,17 @@
 #include "decoding/settings.h"
 #include "sheaf.pb-c.h"
 
-/* Describes checked settings; `given` is the object that made them. Every part comes from malloc.
+/* Describes checked settings; `given` is the object that made them, before the job's defaults.
+ * Every part comes from malloc.
  */
 Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
                            const struct settings *settings);
 
-/* Reads a point back. The caller frees `out` with settings_free whether or not this succeeds. */
-bool point_settings(const Sheaf__Point *point, struct settings *out, struct error *error);
+/* Whether the points' resolved settings are those for a conversation. */
+bool point_is_for_chat(const Sheaf__Seal *seal);
+
+/* These read a point back: what the job gives it, unchecked, and that with the job's defaults,
+ * checked. The caller frees `out` with settings_free whether or not they succeed. */
+bool point_given_settings(const Sheaf__Point *point, struct settings *out, struct error *error);
+bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct settings *out,
+                    struct error *error);

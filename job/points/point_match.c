@@ -20,7 +20,7 @@ static bool describe(const Sheaf__Seal *seal, Sheaf__Point *point, struct candid
                      struct error *error)
 {
     struct settings settings;
-    if (!point_settings(point, &settings, error)) {
+    if (!point_settings(seal, point, &settings, error)) {
         settings_free(&settings);
         return false;
     }

@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/defaults.h"
 #include "job/models/cast.h"
 #include "job/points/family.h"
 #include "job/points/point.h"
@@ -97,12 +98,19 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
     return idle;
 }
 
-/* Returns the point's name, to free(). */
+/* Adds the job's defaults, and leaves out what cannot matter. Returns the point's name, to free().
+ */
 static char *simplify(struct expansion *expansion, struct combination *combination)
 {
     const struct family *family = expansion->family;
     json_t *idle =
         json_object_size(family->axes) > 0 ? leave_out_idle(expansion, combination) : NULL;
+
+    /* Defaults that cannot be read are reported by point_settings. */
+    struct error ignored;
+    const Sheaf__Seal *seal = expansion->header->seal;
+    defaults_apply(seal->defaults, point_is_for_chat(seal), &combination->settings, NULL, &ignored);
+
     if (json_object_get(combination->swept, "seed") &&
         settings_are_deterministic(&combination->settings)) {
         leave_out(combination, "seed");
@@ -242,11 +250,40 @@ bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, str
 
 bool sweep_check(const struct job_spec *spec, struct error *error)
 {
+    /* Chat has the greater max_tokens, and so allows more. */
+    Sheaf__Chat chat = SHEAF__CHAT__INIT;
+    chat.wraps_prompts = true;
+    Sheaf__Seal seal = SHEAF__SEAL__INIT;
+    seal.chat = &chat;
+    seal.defaults = defaults_create();
+
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
+    header->seal = &seal;
     bool ok = sweep_add_points(spec, header, error);
+
+    header->seal = NULL;
     sheaf__job_header__free_unpacked(header, NULL);
+    sheaf__defaults__free_unpacked(seal.defaults, NULL);
     return ok;
+}
+
+/* `owner` is the sweep, or one of its points. */
+static bool owner_names(const json_t *owner, const char *setting)
+{
+    return json_object_get(owner, setting) ||
+           json_object_get(json_object_get(owner, "grid"), setting);
+}
+
+bool sweep_names(const json_t *sweep, const char *setting)
+{
+    const json_t *points = json_object_get(sweep, "points");
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        if (owner_names(json_array_get(points, i), setting)) {
+            return true;
+        }
+    }
+    return owner_names(sweep, setting);
 }
 
 bool sweep_is_off(const json_t *value)

@@ -21,15 +21,19 @@ enum {
     SWEEP_MAX_BYTES = 32 << 20,
 };
 
-/* Gives a header its points, the last axis varying fastest; a job without a sweep has one. Each
- * has passed settings_check. Errors name the point and the place. On failure the header may hold
- * some points, which are freed with it. */
+/* Gives a header with a seal its points, the last axis varying fastest; a job without a sweep has
+ * one. Each has passed settings_check. Errors name the point and the place. On failure the header
+ * may hold some points, which are freed with it. */
 bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, struct error *error);
 
-/* The same checks alone. */
+/* The same checks alone, as far as they can be made without the model. */
 bool sweep_check(const struct job_spec *spec, struct error *error);
 
-/* Whether a value is the word that stands, in a sweep, for a setting's default. */
+/* Whether the value of a job's `sweep` names a setting, in any point or grid. It may be NULL or
+ * malformed. */
+bool sweep_names(const json_t *sweep, const char *setting);
+
+/* Whether a value is the word that stands, in a sweep, for a setting's baseline. */
 bool sweep_is_off(const json_t *value);
 
 /* A new array of the very strings in the value of a job's `sweep` that name models. The sweep may

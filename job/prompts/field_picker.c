@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "job/prompts.h"
 #include "job/prompts/row_draft.h"
+#include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 
 struct pick {
@@ -17,7 +18,7 @@ struct pick {
 
 struct field_picker {
     struct prompt_template pattern; /* a `prompt_field` is one slot with no frame */
-    const char *id_field;
+    const struct job_spec *spec;
 
     /* One for each slot, and then one for the id. */
     struct pick picks[TEMPLATE_MAX_SLOTS + 1];
@@ -43,7 +44,7 @@ struct field_picker *field_picker_create(const struct job_spec *spec, struct err
     for (size_t i = 0; i < pattern->slot_count; i++) {
         picker->picks[picker->pick_count++].name = pattern->slots[i].field;
     }
-    picker->id_field = spec->id_field;
+    picker->spec = spec;
     if (spec->id_field) {
         picker->picks[picker->pick_count++].name = spec->id_field;
     }
@@ -74,6 +75,21 @@ bool field_picker_makes_prompt(const struct field_picker *picker)
     return picker->pattern.slot_count > 0;
 }
 
+bool field_picker_keeps_as_data(const struct field_picker *picker, const char *name)
+{
+    if (!field_picker_makes_prompt(picker) || picker->spec->is_version_1) {
+        return false;
+    }
+
+    const json_t *used = picker->spec->use_fields;
+    for (size_t i = 0; i < json_array_size(used); i++) {
+        if (strcmp(json_string_value(json_array_get(used, i)), name) == 0) {
+            return false;
+        }
+    }
+    return row_field_is_optional(name) || strcmp(name, "prompt_token_ids") == 0;
+}
+
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json)
 {
     if (picker->pick_count == 0) {
@@ -90,10 +106,11 @@ bool field_picker_offer(struct field_picker *picker, const char *name, const str
     }
 
     if (strcmp(name, "id") == 0) {
-        return picker->id_field && strcmp(picker->id_field, "id") != 0;
+        return picker->spec->id_field && strcmp(picker->spec->id_field, "id") != 0;
     }
     bool is_input = strcmp(name, "prompt") == 0 || strcmp(name, "messages") == 0;
-    return is_input && field_picker_makes_prompt(picker);
+    return (is_input && field_picker_makes_prompt(picker)) ||
+           field_picker_keeps_as_data(picker, name);
 }
 
 static bool refuse_missing(const char *subject, const char *name, const struct buffer *names,
@@ -158,9 +175,13 @@ static bool fill_prompt(const struct field_picker *picker, struct row_draft *dra
         if (prompt->size > PROMPT_ROW_LIMIT_BYTES) {
             buffer_truncate(prompt, 0);
             draft->frame_before_bytes = 0;
+            draft->field_bound_count = 0;
             return error_set(error, ERROR_BAD_ROW, "the prompt is longer than the limit of %d MiB",
                              PROMPT_ROW_LIMIT_BYTES >> 20);
         }
+
+        draft->field_bounds[draft->field_bound_count++] = (uint32_t)start;
+        draft->field_bounds[draft->field_bound_count++] = (uint32_t)prompt->size;
         if (prompt->size - start > own_size) {
             draft->frame_before_bytes = start;
             own_size = prompt->size - start;
@@ -176,7 +197,7 @@ static bool fill_prompt(const struct field_picker *picker, struct row_draft *dra
 void field_picker_fill(struct field_picker *picker, struct row_draft *draft)
 {
     struct error error;
-    if (picker->id_field) {
+    if (picker->spec->id_field) {
         const struct pick *id = &picker->picks[picker->pick_count - 1];
         if (check_row(picker, id, &error)) {
             row_draft_set_id(draft, id->name, &id->json);

@@ -23,6 +23,9 @@ const char *field_picker_name(const struct field_picker *picker, size_t index);
 
 bool field_picker_makes_prompt(const struct field_picker *picker);
 
+/* Whether a field that would steer a row is only data in this job; see row_field.h. */
+bool field_picker_keeps_as_data(const struct field_picker *picker, const char *name);
+
 /* Notes a field of the current row, with its value as JSON text. True if it is only data in this
  * job, whatever its name: beside a template, "prompt" is a field like any other. */
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json);

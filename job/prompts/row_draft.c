@@ -9,10 +9,10 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings.h"
+#include "job/prompts/row_field.h"
 #include "model/chat/chat_template.h"
 #include "model/chat/messages.h"
 
-/* It is data in every row, and in a conversation it has a meaning besides. */
 static const char chat_kwargs_field[] = "chat_template_kwargs";
 
 /* A field with a meaning of its own. */
@@ -213,6 +213,29 @@ static bool resembles_override(const char *name, const struct buffer *json)
     return *rest == '.' || setting_find(rest + 1) != NULL;
 }
 
+/* These are data in every row, and in a conversation they have a meaning besides. */
+static void take_chat_field(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    if (strcmp(name, chat_kwargs_field) == 0) {
+        buffer_append(&draft->chat_kwargs_json, json->data, json->size);
+    }
+
+    bool is_switch =
+        strcmp(name, "continue_final_message") == 0 || strcmp(name, "add_generation_prompt") == 0;
+    if (!is_switch || draft->job_is_version_1 || strcmp(json->data, "null") == 0) {
+        return;
+    }
+    if (!draft->chat_switches) {
+        draft->chat_switches = json_object();
+    }
+
+    /* A table's cell is text. Anything else is refused if the row is a conversation. */
+    bool is_on = strcmp(json->data, "true") == 0 || strcasecmp(json->data, "\"true\"") == 0;
+    bool is_off = strcmp(json->data, "false") == 0 || strcasecmp(json->data, "\"false\"") == 0;
+    json_object_set_new(draft->chat_switches, name,
+                        is_on || is_off ? json_boolean(is_on) : json_null());
+}
+
 static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
 {
     struct buffer *meta = &draft->meta_json;
@@ -221,9 +244,14 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     buffer_append_byte(meta, ':');
     buffer_append(meta, json->data, json->size);
 
-    if (strcmp(name, chat_kwargs_field) == 0) {
-        buffer_append(&draft->chat_kwargs_json, json->data, json->size);
+    if (field_picker_keeps_as_data(draft->picker, name)) {
+        if (draft->unused_field.size == 0 && row_field_is_optional(name)) {
+            buffer_append_string(&draft->unused_field, name);
+        }
+        return;
     }
+
+    take_chat_field(draft, name, json);
     if (draft->stray_override.size == 0 && resembles_override(name, json)) {
         buffer_append_string(&draft->stray_override, name);
     }
@@ -245,6 +273,9 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->has_prompt = false;
     draft->frame_before_bytes = 0;
     draft->frame_after_bytes = 0;
+    draft->field_bound_count = 0;
+    json_object_clear(draft->chat_switches);
+    buffer_truncate(&draft->unused_field, 0);
     draft->token_ids.count = 0;
     draft->has_token_ids = false;
     buffer_truncate(&draft->messages_json, 0);
@@ -341,21 +372,48 @@ static void check_input(struct row_draft *draft)
     row_draft_fail(draft, &error);
 }
 
-/* Leaves `chat_kwargs_json` empty unless it is an object that a conversation will use. */
+static json_t *parse_chat_kwargs(const struct buffer *json, struct error *error)
+{
+    json_t *kwargs = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
+    if (kwargs && chat_template_check_kwargs(kwargs, error)) {
+        return kwargs;
+    }
+    json_decref(kwargs);
+    error_prefix(error, "%s", chat_kwargs_field);
+    return NULL;
+}
+
+static bool add_chat_switches(struct row_draft *draft, json_t *kwargs, struct error *error)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (draft->chat_switches, name, value) {
+        if (json_is_null(value)) {
+            return error_set(error, ERROR_BAD_ROW, "%s must be true or false", name);
+        }
+        json_object_set(kwargs, name, value);
+        buffer_truncate(&draft->chat_kwargs_json, 0);
+        json_append(&draft->chat_kwargs_json, kwargs);
+    }
+    return true;
+}
+
+/* Leaves `chat_kwargs_json` empty unless it is an object that a conversation may use. */
 static void settle_chat_kwargs(struct row_draft *draft)
 {
     struct buffer *json = &draft->chat_kwargs_json;
-    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job_is_chat);
-    if (!is_chat || json->size == 0 || strcmp(json->data, "null") == 0) {
+    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job_may_chat);
+    if (!is_chat || strcmp(buffer_string(json), "null") == 0) {
         buffer_truncate(json, 0);
+    }
+    if (!is_chat || (json->size == 0 && json_object_size(draft->chat_switches) == 0)) {
         return;
     }
 
     struct error error;
-    json_t *kwargs = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!kwargs || !chat_template_check_kwargs(kwargs, &error)) {
+    json_t *kwargs = json->size > 0 ? parse_chat_kwargs(json, &error) : json_object();
+    if (!kwargs || !add_chat_switches(draft, kwargs, &error)) {
         error.code = ERROR_BAD_ROW;
-        error_prefix(&error, "%s", chat_kwargs_field);
         row_draft_fail(draft, &error);
         buffer_truncate(json, 0);
     }
@@ -405,6 +463,8 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     row->frame_before_bytes = (uint32_t)draft->frame_before_bytes;
     row->has_frame_after_bytes = draft->frame_after_bytes > 0;
     row->frame_after_bytes = (uint32_t)draft->frame_after_bytes;
+    row->field_bounds = draft->field_bounds;
+    row->n_field_bounds = draft->field_bound_count;
     row->request_url = (char *)draft->request_url;
     row->has_echo = draft->echoes;
     row->echo = draft->echoes;
@@ -442,6 +502,8 @@ void row_draft_free(struct row_draft *draft)
     buffer_free(&draft->meta_json);
     buffer_free(&draft->request_model);
     buffer_free(&draft->stray_override);
+    buffer_free(&draft->unused_field);
+    json_decref(draft->chat_switches);
     buffer_free(&draft->last_overrides);
     buffer_free(&draft->last_settings_json);
 }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/tokens.h"
 #include "job/prompts/field_picker.h"
+#include "job/prompts/template.h"
 #include "row.pb-c.h"
 
 enum {
@@ -22,7 +23,8 @@ struct row_draft {
     struct field_picker *picker; /* borrowed */
     bool job_sets_max_tokens;    /* so a request that gives none does not get OpenAI's default */
     bool job_truncates_prompts;
-    bool job_is_chat;
+    bool job_may_chat; /* so a plain prompt may become a conversation */
+    bool job_is_version_1;
 
     uint64_t index;
     uint64_t line;
@@ -31,9 +33,12 @@ struct row_draft {
     struct buffer prompt;
     size_t frame_before_bytes;
     size_t frame_after_bytes;
+    uint32_t field_bounds[2 * TEMPLATE_MAX_SLOTS];
+    size_t field_bound_count;
     struct token_list token_ids;
     struct buffer messages_json;    /* empty if there are none */
     struct buffer chat_kwargs_json; /* likewise */
+    json_t *chat_switches;          /* fields that stand for chat_template_kwargs, or NULL */
     struct buffer negative_prompt;
     struct buffer continuation_text;
     struct token_list continuation_ids;
@@ -57,6 +62,7 @@ struct row_draft {
     /* A bit for each row of the settings table whose name a data field has. */
     uint64_t settings_among_meta;
     struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
+    struct buffer unused_field;   /* the name of one that field_picker_keeps_as_data, if any */
     /* Data fields that other programs would make part of a conversation. */
     bool has_system_among_meta;
     bool has_tools_among_meta;

@@ -1,5 +1,7 @@
 #include "job/render/conversation.h"
 
+#include "job/defaults.h"
+#include "job/render/row_text.h"
 #include "model/chat/messages.h"
 
 static json_t *parse(const char *json)
@@ -20,28 +22,66 @@ static json_t *find_own_text(const json_t *messages)
     return json_object_get(chat_messages_find_last(messages, "user"), "content");
 }
 
-static void add_kwargs(json_t *kwargs, const char *json)
+/* Whether a prompt is a user's message where chat is on, but was not asked for. */
+static bool suits_chat(const Sheaf__Seal *seal, const Sheaf__Row *row)
 {
-    json_t *given = parse(json);
-    json_object_update(kwargs, given);
-    json_decref(given);
+    bool is_rendered = row->n_field_bounds == 0 &&
+                       row_text_is_rendered(seal, (const char *)row->prompt.data, row->prompt.len);
+    return !row->continuation && !row->request_url && !is_rendered;
 }
 
 bool conversation_is_row(const Sheaf__Seal *seal, const Sheaf__Row *row)
 {
-    return row->messages_json || (row->has_prompt && seal->chat && seal->chat->wraps_prompts);
+    const Sheaf__Chat *chat = seal->chat;
+    return row->messages_json || (row->has_prompt && chat && chat->wraps_prompts &&
+                                  (!chat->is_automatic || suits_chat(seal, row)));
 }
 
-bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct conversation *out,
-                       struct error *error)
+bool conversation_check_decided(const Sheaf__Seal *seal, const Sheaf__Row *row, struct error *error)
 {
-    if (row->messages_json) {
-        out->messages = read_messages(row->messages_json, error);
-    } else {
+    const Sheaf__Chat *chat = seal->chat;
+    if (!chat || !chat->is_undecided || !row->has_prompt || !suits_chat(seal, row)) {
+        return true;
+    }
+    return error_set(error, ERROR_BAD_INPUT,
+                     "%s; give --chat to send each prompt as a user's message, or --chat=false to "
+                     "have the model continue it",
+                     chat->reason ? chat->reason : "the job does not say whether it is a chat");
+}
+
+static json_t *read_row_messages(const Sheaf__Seal *seal, const Sheaf__Row *row,
+                                 struct error *error)
+{
+    if (!row->messages_json) {
         const char *prompt = row->prompt.len > 0 ? (const char *)row->prompt.data : "";
         json_t *content = json_stringn_nocheck(prompt, row->prompt.len);
-        out->messages = json_pack("[o]", chat_message_create("user", content));
+        return json_pack("[o]", chat_message_create("user", content));
     }
+
+    json_t *messages = read_messages(row->messages_json, error);
+    if (messages && !job_is_version_1(seal) && !chat_messages_normalize(messages, error)) {
+        json_decref(messages);
+        return NULL;
+    }
+    return messages;
+}
+
+/* Takes over the value. */
+static json_t *escape_if(const struct tokenizer *tokenizer, json_t *value)
+{
+    if (!tokenizer) {
+        return value;
+    }
+    json_t *escaped = row_text_escape_json(tokenizer, value);
+    json_decref(value);
+    return escaped;
+}
+
+bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row,
+                       const struct tokenizer *tokenizer, struct conversation *out,
+                       struct error *error)
+{
+    out->messages = escape_if(tokenizer, read_row_messages(seal, row, error));
     if (!out->messages) {
         return error_prefix(error, "messages");
     }
@@ -51,11 +91,15 @@ bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct co
         json_t *system = chat_message_create("system", json_string(chat->system));
         json_array_insert_new(out->messages, 0, system);
     }
-
     out->own_text = json_incref(find_own_text(out->messages));
+
     out->kwargs = json_object();
-    add_kwargs(out->kwargs, chat ? chat->template_kwargs_json : NULL);
-    add_kwargs(out->kwargs, row->chat_template_kwargs_json);
+    json_object_update_new(out->kwargs, parse(chat ? chat->template_kwargs_json : NULL));
+    json_object_update_new(out->kwargs,
+                           escape_if(tokenizer, parse(row->chat_template_kwargs_json)));
+    if (job_is_version_1(seal)) {
+        json_object_del(out->kwargs, "continue_final_message");
+    }
     return true;
 }
 

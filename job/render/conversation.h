@@ -1,4 +1,4 @@
-/* A row as a conversation: its messages, or under `chat` its prompt, with what the job adds. */
+/* A row as a conversation: its messages, or under chat its prompt, with what the job adds. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "model/chat/chat_template.h"
+#include "model/tokenizer/tokenizer.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
@@ -22,8 +23,14 @@ struct conversation {
 /* Whether the model reads the row through its chat template. */
 bool conversation_is_row(const Sheaf__Seal *seal, const Sheaf__Row *row);
 
-/* For such a row. Free `out` whether or not this succeeds. */
-bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct conversation *out,
+/* ERROR_BAD_INPUT, asking for --chat or --chat=false, if that was not decided and matters here. */
+bool conversation_check_decided(const Sheaf__Seal *seal, const Sheaf__Row *row,
+                                struct error *error);
+
+/* For such a row. With a tokenizer, the special tokens in what the row gives are escaped; without,
+ * pass NULL. Free `out` whether or not this succeeds. */
+bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row,
+                       const struct tokenizer *tokenizer, struct conversation *out,
                        struct error *error);
 
 void conversation_free(struct conversation *conversation);

@@ -18,8 +18,13 @@ struct framed_text {
     size_t before_bytes;
     size_t after_bytes;
 
+    /* A mask, as in row_text.h; NULL if none of the text is data. */
+    const char *is_data;
+
     /* NULL, or a further frame: the text is this conversation's last user message. */
     const struct conversation *conversation;
+    /* The same with its data escaped; NULL if it has none. */
+    const struct conversation *escaped_conversation;
 };
 
 bool framed_text_has_frame(const struct framed_text *prompt);

@@ -1,10 +1,10 @@
 #include "model/chat/chat_template.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "model/chat/jinja/jinja.h"
@@ -12,82 +12,59 @@
 
 static const char template_file[] = "chat_template.jinja";
 static const char config_file[] = "tokenizer_config.json";
-static const char tokens_file[] = "special_tokens_map.json";
-static const char token_suffix[] = "_token";
+static const char continue_key[] = "continue_final_message";
+static const char opening_key[] = "add_generation_prompt";
+
+/* Put after a message that is to be continued. Its space shows whether the template trims. */
+static const char end_marker[] = "SHEAF_END_OF_MESSAGE ";
 
 struct chat_template {
     struct jinja_template *program;
-    json_t *special_tokens; /* an object of strings */
+    char *source;
+    json_t *named_tokens;
 };
 
-/* An empty object if there is no such file. */
-static json_t *read_optional(const struct origin *origin, const char *file, struct error *error)
-{
-    if (!origin_has(origin, file)) {
-        return json_object();
-    }
-    /* model_max_length is often an integer of more than 64 bits. */
-    size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
-    return origin_require_json(origin, file, flags, error);
-}
-
-/* A token is a string, or an object with that string as its "content". */
-static json_t *find_special_tokens(json_t *config)
-{
-    json_t *tokens = json_object();
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach (config, name, value) {
-        const char *suffix = strrchr(name, '_');
-        json_t *text = json_is_object(value) ? json_object_get(value, "content") : value;
-        if (suffix && strcmp(suffix, token_suffix) == 0 && json_is_string(text)) {
-            json_object_set(tokens, name, text);
-        }
-    }
-    return tokens;
-}
-
-/* Older models keep their special tokens in a file of their own. As in transformers, it wins,
- * unless the configuration is new enough to list the added tokens. */
-static json_t *read_special_tokens(const struct origin *origin, json_t *config, struct error *error)
-{
-    if (json_object_get(config, "added_tokens_decoder")) {
-        return find_special_tokens(config);
-    }
-
-    json_t *map = read_optional(origin, tokens_file, error);
-    if (!map) {
-        return NULL;
-    }
-    json_object_update_missing(map, config);
-    json_t *tokens = find_special_tokens(map);
-    json_decref(map);
-    return tokens;
-}
-
-static struct jinja_template *compile(const char *file, const char *source, size_t size,
-                                      struct error *error)
+struct chat_template *chat_template_compile(const char *source, size_t size,
+                                            const struct tokenizer_config *config,
+                                            struct error *error)
 {
     struct jinja_template *program = jinja_compile(source, size, error);
     if (!program) {
-        error_prefix(error, "the model's chat template, in %s, cannot be used", file);
+        return NULL;
     }
-    return program;
+
+    struct chat_template *template = memory_allocate(1, sizeof *template);
+    template->program = program;
+    template->source = memory_copy(source, size);
+    template->named_tokens = json_deep_copy(config->named_tokens);
+    return template;
 }
 
-static struct jinja_template *compile_file(const struct origin *origin, struct error *error)
+static struct chat_template *compile(const char *file, const char *source, size_t size,
+                                     const struct tokenizer_config *config, struct error *error)
+{
+    struct chat_template *template = chat_template_compile(source, size, config, error);
+    if (!template) {
+        error_prefix(error, "the model's chat template, in %s, cannot be used", file);
+    }
+    return template;
+}
+
+static struct chat_template *compile_file(const struct origin *origin,
+                                          const struct tokenizer_config *config,
+                                          struct error *error)
 {
     struct buffer source = {0};
-    struct jinja_template *program = NULL;
+    struct chat_template *template = NULL;
     char *path = origin_require(origin, template_file, error);
     if (path && file_read(path, JINJA_SOURCE_LIMIT_BYTES, &source, error)) {
         const char *text = buffer_string(&source);
         size_t mark_size = utf8_mark_size(text, source.size);
-        program = compile(template_file, text + mark_size, source.size - mark_size, error);
+        template = compile(template_file, text + mark_size, source.size - mark_size, config, error);
     }
     free(path);
     buffer_free(&source);
-    return program;
+    return template;
 }
 
 static const json_t *find_default(const json_t *named_templates)
@@ -102,13 +79,14 @@ static const json_t *find_default(const json_t *named_templates)
     return NULL;
 }
 
-static struct jinja_template *compile_config(const json_t *config, struct error *error)
+static struct chat_template *compile_config(const struct tokenizer_config *config,
+                                            struct error *error)
 {
-    const json_t *given = json_object_get(config, "chat_template");
-    if (!given || json_is_null(given)) {
+    const json_t *given = config->chat_template;
+    if (!given) {
         error_set(error, ERROR_BAD_INPUT,
                   "the model has no chat template, in %s or in %s; chat needs an "
-                  "instruction-tuned model",
+                  "instruction-tuned model, or --chat-template",
                   template_file, config_file);
         return NULL;
     }
@@ -120,47 +98,48 @@ static struct jinja_template *compile_config(const json_t *config, struct error 
                   config_file);
         return NULL;
     }
-    return compile(config_file, json_string_value(source), json_string_length(source), error);
+    return compile(config_file, json_string_value(source), json_string_length(source), config,
+                   error);
 }
 
-struct chat_template *chat_template_load(const char *folder, struct error *error)
+bool chat_template_exists(const char *folder, const struct tokenizer_config *config)
+{
+    return config->chat_template || origin_has(&(struct origin){.folder = folder}, template_file);
+}
+
+struct chat_template *chat_template_load(const char *folder, const struct tokenizer_config *config,
+                                         struct error *error)
 {
     struct origin origin = {.folder = folder};
-    json_t *config = read_optional(&origin, config_file, error);
-    if (!config) {
-        return NULL;
-    }
-
-    struct chat_template *template = memory_allocate(1, sizeof *template);
-    template->special_tokens = read_special_tokens(&origin, config, error);
-    if (template->special_tokens) {
-        template->program = origin_has(&origin, template_file) ? compile_file(&origin, error)
-                                                               : compile_config(config, error);
-    }
-    json_decref(config);
-
-    if (!template->program) {
-        chat_template_free(template);
-        return NULL;
-    }
-    return template;
+    return origin_has(&origin, template_file) ? compile_file(&origin, config, error)
+                                              : compile_config(config, error);
 }
 
 void chat_template_free(struct chat_template *template)
 {
     if (template) {
         jinja_free(template->program);
-        json_decref(template->special_tokens);
+        free(template->source);
+        json_decref(template->named_tokens);
         free(template);
     }
 }
 
-struct hash chat_template_tokens_hash(const struct chat_template *template)
+static bool is_in_name(char character)
 {
-    char *text = json_dumps(template->special_tokens, JSON_COMPACT | JSON_SORT_KEYS);
-    struct hash hash = hash_bytes(text, strlen(text));
-    free(text);
-    return hash;
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+bool chat_template_mentions(const struct chat_template *template, const char *variable)
+{
+    const char *source = template->source;
+    size_t size = strlen(variable);
+    for (const char *at = source; size > 0 && (at = strstr(at, variable)); at++) {
+        if ((at == source || !is_in_name(at[-1])) && !is_in_name(at[size])) {
+            return true;
+        }
+    }
+    return strcmp(variable, continue_key) == 0;
 }
 
 bool chat_template_check_kwargs(const json_t *kwargs, struct error *error)
@@ -173,11 +152,11 @@ bool chat_template_check_kwargs(const json_t *kwargs, struct error *error)
            error_set(error, ERROR_BAD_INPUT, "\"messages\" come from the rows, and cannot be set");
 }
 
-bool chat_template_render(const struct chat_template *template, json_t *messages, json_t *kwargs,
-                          struct buffer *out, struct error *error)
+static bool render(const struct chat_template *template, json_t *messages, json_t *kwargs,
+                   bool opens_reply, struct buffer *out, struct error *error)
 {
-    json_t *variables = json_deep_copy(template->special_tokens);
-    json_object_set_new(variables, "add_generation_prompt", json_true());
+    json_t *variables = json_deep_copy(template->named_tokens);
+    json_object_set_new(variables, opening_key, json_boolean(opens_reply));
     json_object_set_new(variables, "tools", json_null());
     json_object_set_new(variables, "documents", json_null());
     if (kwargs) {
@@ -194,4 +173,62 @@ bool chat_template_render(const struct chat_template *template, json_t *messages
     error->code = ERROR_BAD_ROW;
     return error_prefix(error, "the model's chat template %s",
                         outcome == JINJA_RAISED ? "refuses these messages" : "failed");
+}
+
+/* A new copy of the messages, with the marker after the last. */
+static json_t *mark_end(const json_t *messages)
+{
+    json_t *marked = json_deep_copy(messages);
+    json_t *last = json_array_get(marked, json_array_size(marked) - 1);
+    const json_t *content = json_object_get(last, "content");
+    const char *text = content ? json_string_value(content) : "";
+    json_object_set_new(last, "content",
+                        json_pack("s%+", text, json_string_length(content), end_marker));
+    return marked;
+}
+
+static bool cut_at_marker(struct buffer *text, size_t start, struct error *error)
+{
+    size_t word_size = strlen(end_marker) - 1;
+    size_t end = text->size;
+    while (end >= start + word_size &&
+           memcmp(text->data + end - word_size, end_marker, word_size) != 0) {
+        end--;
+    }
+    if (end < start + word_size) {
+        return error_set(error, ERROR_BAD_ROW,
+                         "%s: the model's chat template does not write the last message",
+                         continue_key);
+    }
+
+    bool was_trimmed = text->data[end] != ' ';
+    end -= word_size;
+    while (was_trimmed && end > start && isspace((unsigned char)text->data[end - 1])) {
+        end--;
+    }
+    buffer_truncate(text, end);
+    return true;
+}
+
+bool chat_template_render(const struct chat_template *template, json_t *messages, json_t *kwargs,
+                          struct buffer *out, struct error *error)
+{
+    const json_t *continues = json_object_get(kwargs, continue_key);
+    if (!continues || json_is_null(continues) || json_is_false(continues)) {
+        return render(template, messages, kwargs, true, out, error);
+    }
+    if (!json_is_true(continues)) {
+        return error_set(error, ERROR_BAD_ROW, "%s must be true or false", continue_key);
+    }
+    if (json_is_true(json_object_get(kwargs, opening_key))) {
+        return error_set(error, ERROR_BAD_ROW, "%s and %s cannot both be true", continue_key,
+                         opening_key);
+    }
+
+    size_t start = out->size;
+    json_t *marked = mark_end(messages);
+    bool ok =
+        render(template, marked, kwargs, false, out, error) && cut_at_marker(out, start, error);
+    json_decref(marked);
+    return ok;
 }

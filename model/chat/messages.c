@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 
@@ -96,6 +97,69 @@ json_t *chat_messages_read(const json_t *given, struct error *error)
         }
     }
     return messages;
+}
+
+static void drop_empty_members(json_t *message)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (message, next, name, value) {
+        bool calls_nothing =
+            strcmp(name, "tool_calls") == 0 && json_is_array(value) && json_array_size(value) == 0;
+        if (json_is_null(value) || calls_nothing) {
+            json_object_del(message, name);
+        }
+    }
+}
+
+static bool parse_arguments(json_t *function, struct error *error)
+{
+    const json_t *given = json_object_get(function, "arguments");
+    if (!json_is_object(function) || (given && !json_is_null(given) && !json_is_string(given))) {
+        return true;
+    }
+
+    size_t size = json_string_length(given);
+    size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
+    json_t *arguments =
+        size > 0 ? json_parse(json_string_value(given), size, flags, error) : json_object();
+    if (!arguments) {
+        error->code = ERROR_BAD_ROW;
+        return error_prefix(error, "the arguments of a tool call");
+    }
+    json_object_set_new(function, "arguments", arguments);
+    return true;
+}
+
+static void alias_reasoning(json_t *message)
+{
+    static const char *const names[] = {"reasoning_content", "thinking", "reasoning"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        json_t *reasoning = json_object_get(message, names[i]);
+        if (reasoning) {
+            json_object_update_missing_new(
+                message, json_pack("{sOsO}", names[0], reasoning, names[1], reasoning));
+        }
+    }
+}
+
+bool chat_messages_normalize(json_t *messages, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        json_t *message = json_array_get(messages, i);
+        drop_empty_members(message);
+        json_object_update_missing_new(message, json_pack("{ss}", "content", ""));
+        alias_reasoning(message);
+
+        const json_t *calls = json_object_get(message, "tool_calls");
+        for (size_t j = 0; j < json_array_size(calls); j++) {
+            if (!parse_arguments(json_object_get(json_array_get(calls, j), "function"), error)) {
+                return error_prefix(error, "message %zu", i + 1);
+            }
+        }
+    }
+    return true;
 }
 
 json_t *chat_message_create(const char *role, json_t *content)

@@ -241,7 +241,8 @@ char *checkpoint_find_tokenizer(const char *name, const struct hub_options *opti
 {
     struct origin origin;
     char *path = NULL;
-    if (origin_open(&origin, name, options, error)) {
+    if (origin_open(&origin, name, options, error) &&
+        origin_fetch(&origin, tokenizer_config_file, false, error)) {
         path = origin_require(&origin, tokenizer_file, error);
     }
     if (path == NULL) {

@@ -165,25 +165,54 @@ void added_tokens_free(struct added_tokens *added)
     *added = (struct added_tokens){0};
 }
 
+/* Which tokens a search may find. */
+struct sought {
+    size_t root;
+    bool (*accepts)(const struct added_token *token);
+};
+
+static bool is_any(const struct added_token *token)
+{
+    (void)token;
+    return true;
+}
+
+static bool is_special(const struct added_token *token)
+{
+    return token->special;
+}
+
+static bool is_unnormalized(const struct added_token *token)
+{
+    return !token->normalized;
+}
+
 /* The longest token that begins at `start`, and where it ends; NULL when there is none. */
-static const struct added_token *longest_at(const struct added_scan *scan, size_t start,
-                                            size_t *end)
+static const struct added_token *longest_at(const struct added_tokens *added, struct sought sought,
+                                            struct piece text, size_t start, size_t *end)
 {
     const struct added_token *longest = NULL;
-    size_t node = scan->normalized ? NORMALIZED_ROOT : ROOT;
-    for (size_t i = start; i < scan->text.size; i++) {
-        node = find_child(scan->added, node, scan->text.bytes[i]);
+    size_t node = sought.root;
+    for (size_t i = start; i < text.size; i++) {
+        node = find_child(added, node, text.bytes[i]);
         if (node == NO_NODE) {
             break;
         }
 
-        const struct added_token *token = scan->added->nodes[node].token;
-        if (token != NULL && token->normalized == scan->normalized) {
+        const struct added_token *token = added->nodes[node].token;
+        if (token != NULL && sought.accepts(token)) {
             longest = token;
             *end = i + 1;
         }
     }
     return longest;
+}
+
+const struct added_token *added_tokens_match(const struct added_tokens *added, struct piece text,
+                                             bool only_special, size_t *size)
+{
+    struct sought sought = {ROOT, only_special ? is_special : is_any};
+    return longest_at(added, sought, text, 0, size);
 }
 
 static bool touches_word(struct piece text, size_t start, size_t end)
@@ -217,9 +246,11 @@ static size_t skip_spaces_right(struct piece text, size_t end)
  * As in `tokenizers`, the search resumes at the end of the token itself, not of that space. */
 static const struct added_token *find_next(struct added_scan *scan, size_t *start, size_t *end)
 {
+    struct sought sought = scan->normalized ? (struct sought){NORMALIZED_ROOT, is_any}
+                                            : (struct sought){ROOT, is_unnormalized};
     while (scan->searched < scan->text.size) {
         *start = scan->searched;
-        const struct added_token *token = longest_at(scan, *start, end);
+        const struct added_token *token = longest_at(scan->added, sought, scan->text, *start, end);
         scan->searched = token != NULL ? *end : *start + 1;
         if (token == NULL || (token->single_word && touches_word(scan->text, *start, *end))) {
             continue;

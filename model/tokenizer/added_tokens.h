@@ -38,6 +38,11 @@ bool added_tokens_load(struct added_tokens *added, const json_t *root,
 
 void added_tokens_free(struct added_tokens *added);
 
+/* The longest token, or the longest special one, whose content starts the text, and its size; NULL
+ * when there is none. */
+const struct added_token *added_tokens_match(const struct added_tokens *added, struct piece text,
+                                             bool only_special, size_t *size);
+
 /* A walk through valid UTF-8. Set the first three fields, and zero the rest. */
 struct added_scan {
     const struct added_tokens *added;

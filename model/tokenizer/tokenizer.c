@@ -10,6 +10,7 @@
 #include "model/tokenizer/added_tokens.h"
 #include "model/tokenizer/bpe.h"
 #include "model/tokenizer/document.h"
+#include "model/tokenizer/escape.h"
 #include "model/tokenizer/post_processor.h"
 #include "model/tokenizer/stage.h"
 
@@ -127,12 +128,17 @@ static bool read_components(struct tokenizer *tokenizer, const json_t *root, str
     return true;
 }
 
-struct tokenizer *tokenizer_load(const char *path, struct error *error)
+struct tokenizer *tokenizer_load(const char *path, json_t *added_tokens, struct error *error)
 {
     json_t *root = document_read(path, error);
     if (root == NULL) {
         return NULL;
     }
+
+    if (json_object_get(root, "added_tokens") == NULL) {
+        json_object_set_new(root, "added_tokens", json_array());
+    }
+    json_array_extend(json_object_get(root, "added_tokens"), added_tokens);
 
     struct tokenizer *tokenizer = memory_allocate(1, sizeof *tokenizer);
     if (!read_components(tokenizer, root, error)) {
@@ -178,6 +184,27 @@ const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
     return &tokenizer->frame;
 }
 
+static struct spelled_token token_at(const struct tokenizer *tokenizer, struct piece text,
+                                     bool only_special)
+{
+    size_t size = 0;
+    const struct added_token *token =
+        added_tokens_match(&tokenizer->added, text, only_special, &size);
+    return (struct spelled_token){token != NULL ? token->id : TOKEN_ABSENT, size};
+}
+
+struct spelled_token tokenizer_added_token_at(const struct tokenizer *tokenizer, const char *text,
+                                              size_t size)
+{
+    return token_at(tokenizer, (struct piece){text, size}, false);
+}
+
+struct spelled_token tokenizer_special_token_at(const struct tokenizer *tokenizer, const char *text,
+                                                size_t size)
+{
+    return token_at(tokenizer, (struct piece){text, size}, true);
+}
+
 static enum text_place after_added_token(enum text_place place)
 {
     return place == TEXT_START ? TEXT_MIDDLE : place;
@@ -192,6 +219,30 @@ static bool encode_words(const struct tokenizer *tokenizer, struct piece text,
     pieces_push(&scratch->words, text);
     return stage_apply(&tokenizer->pre_tokenizer, place, &scratch->words, &scratch->spare, error) &&
            bpe_encode(&tokenizer->bpe, &scratch->words, out, error);
+}
+
+/* The same for text with escapes. A vocabulary might merge a spelling into its special token. */
+static bool encode_escaped(const struct tokenizer *tokenizer, struct piece text,
+                           enum text_place place, struct scratch *scratch, struct token_list *out,
+                           struct error *error)
+{
+    struct buffer plain = {0};
+    escape_undo(text.bytes, text.size, &plain);
+    size_t first = out->count;
+    bool ok =
+        encode_words(tokenizer, (struct piece){plain.data, plain.size}, place, scratch, out, error);
+
+    for (size_t i = first; ok && i < out->count; i++) {
+        struct piece spelling = pieces_get(&tokenizer->spellings, (size_t)out->ids[i]);
+        if (token_at(tokenizer, spelling, true).id == out->ids[i] &&
+            memmem(plain.data, plain.size, spelling.bytes, spelling.size) != NULL) {
+            ok = error_set(error, ERROR_BAD_ROW,
+                           "this tokenizer can write %.*s only as a special token",
+                           (int)spelling.size, spelling.bytes);
+        }
+    }
+    buffer_free(&plain);
+    return ok;
 }
 
 /* Encodes text that holds only those added tokens that are sought after normalizing. */
@@ -209,7 +260,11 @@ static bool normalize_and_encode(const struct tokenizer *tokenizer, struct piece
     struct piece plain;
     token_id id = TOKEN_ABSENT;
     while (added_scan_next(&scan, &plain, &id)) {
-        if (plain.size > 0 && !encode_words(tokenizer, plain, place, scratch, out, error)) {
+        bool ok =
+            escape_is_in(plain.bytes, plain.size)
+                ? encode_escaped(tokenizer, plain, place, scratch, out, error)
+                : plain.size == 0 || encode_words(tokenizer, plain, place, scratch, out, error);
+        if (!ok) {
             return false;
         }
         if (id != TOKEN_ABSENT) {

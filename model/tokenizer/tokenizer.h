@@ -5,6 +5,7 @@
  * business. A loaded tokenizer is immutable, and any number of threads may share it. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -26,8 +27,9 @@ struct tokenizer_frame {
 };
 
 /* Reads a tokenizer.json. A malformed file is ERROR_BAD_INPUT, and so is one that uses a component
- * that Sheaf does not implement; the message names it. */
-struct tokenizer *tokenizer_load(const char *path, struct error *error);
+ * that Sheaf does not implement; the message names it. `added_tokens` are those of the model's
+ * tokenizer_config, which join the file's own, or NULL. */
+struct tokenizer *tokenizer_load(const char *path, json_t *added_tokens, struct error *error);
 
 /* Accepts NULL. */
 void tokenizer_free(struct tokenizer *tokenizer);
@@ -39,8 +41,8 @@ size_t tokenizer_size(const struct tokenizer *tokenizer);
 struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer);
 
 /* Appends the ids of the text alone. The text may hold NULs, and a special token spelled out in it
- * becomes that token. Invalid UTF-8 is ERROR_BAD_INPUT, and text past the limit is
- * ERROR_PROMPT_TOO_LONG; on failure `out` keeps its contents. */
+ * becomes that token, unless it was escaped (see escape.h). Invalid UTF-8 is ERROR_BAD_INPUT, and
+ * text past the limit is ERROR_PROMPT_TOO_LONG; on failure `out` keeps its contents. */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,
                       struct token_list *out, struct error *error);
 
@@ -57,6 +59,18 @@ bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text
  * Metaspace pre-tokenizer puts no space before it. */
 bool tokenizer_encode_continuation(const struct tokenizer *tokenizer, const char *text, size_t size,
                                    struct token_list *out, struct error *error);
+
+/* An added token as a text spells it. The size is 0 when there is none. */
+struct spelled_token {
+    token_id id;
+    size_t size;
+};
+
+/* The longest added token, or the longest special one, with which the text starts. */
+struct spelled_token tokenizer_added_token_at(const struct tokenizer *tokenizer, const char *text,
+                                              size_t size);
+struct spelled_token tokenizer_special_token_at(const struct tokenizer *tokenizer, const char *text,
+                                                size_t size);
 
 /* Owned by the tokenizer. */
 const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer);

@@ -33,7 +33,7 @@ bool fuzz_input(const char *bytes, size_t size, struct error *error)
     size_t file_bytes = line_end ? (size_t)(line_end + 1 - bytes) : size;
     fuzz_write("input", bytes, file_bytes);
 
-    struct tokenizer *tokenizer = tokenizer_load("input", error);
+    struct tokenizer *tokenizer = tokenizer_load("input", NULL, error);
     if (!tokenizer) {
         return false;
     }

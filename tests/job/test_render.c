@@ -24,7 +24,7 @@ static struct tokenizer *load_tokenizer(void **state, const char *frame)
     struct error error;
     char *json = memory_format(tokenizer_json, frame);
     char *path = scratch_write(state, "tokenizer.json", json, strlen(json));
-    struct tokenizer *tokenizer = tokenizer_load(path, &error);
+    struct tokenizer *tokenizer = tokenizer_load(path, NULL, &error);
     test_require(tokenizer != NULL, &error);
     free(path);
     free(json);

@@ -167,6 +167,15 @@ static bool take_field(struct request *request, const char *name, const json_t *
     return true;
 }
 
+/* vLLM's parameters, which a job of format version 1 does not have. */
+static bool take_chat_switch(struct request *request, const char *name, const json_t *value,
+                             struct error *error)
+{
+    return request->draft->job_is_version_1
+               ? error_set(error, ERROR_BAD_SETTING, "%s needs a new job", name)
+               : take_field(request, name, value, error);
+}
+
 static bool take_token_limit(struct request *request, const char *name, const json_t *value,
                              struct error *error)
 {
@@ -218,6 +227,8 @@ static bool require_plain(struct request *request, const char *name, const json_
 static const struct parameter chat_parameters[] = {
     {"messages", take_field},
     {"chat_template_kwargs", take_field},
+    {"continue_final_message", take_chat_switch},
+    {"add_generation_prompt", take_chat_switch},
     {"max_completion_tokens", take_token_limit},
     {"logprobs", take_logprobs},
     {"top_logprobs", take_top_logprobs},

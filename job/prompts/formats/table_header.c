@@ -234,7 +234,8 @@ static bool name_column(const struct record_reader *records, size_t index,
 
     const char *name = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(known_columns); i++) {
-        if (spells(cell, known_columns[i].name)) {
+        if (spells(cell, known_columns[i].name) &&
+            !field_picker_keeps_as_data(picker, known_columns[i].name)) {
             name = known_columns[i].name;
         }
     }
@@ -246,7 +247,8 @@ static bool name_column(const struct record_reader *records, size_t index,
     out->name = name ? memory_copy_string(name) : memory_copy(cell.text, cell.size);
 
     for (size_t i = 0; i < ARRAY_LENGTH(known_columns); i++) {
-        if (strcmp(out->name, known_columns[i].name) == 0) {
+        if (strcmp(out->name, known_columns[i].name) == 0 &&
+            !field_picker_keeps_as_data(picker, out->name)) {
             out->kind = known_columns[i].kind;
         }
     }

@@ -43,7 +43,7 @@ static struct tokenizer *load_text(const char *folder, const char *text, struct 
 {
     char *path = memory_format("%s/tokenizer.json", folder);
     test_require(file_replace(path, text, strlen(text), error), error);
-    struct tokenizer *tokenizer = tokenizer_load(path, error);
+    struct tokenizer *tokenizer = tokenizer_load(path, NULL, error);
     free(path);
     return tokenizer;
 }

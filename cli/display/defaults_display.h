@@ -1,0 +1,11 @@
+/* Says, as a job starts, what was chosen for it and from where. */
+#pragma once
+
+#include "job/spec.h"
+#include "sheaf.pb-c.h"
+
+/* A new array of phrases, such as "top_k 20 (the model's generation_config.json)". */
+json_t *defaults_display_list(const Sheaf__JobHeader *header);
+
+/* One line for those, and one for what `spec` took from the stored job. */
+void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec *spec);

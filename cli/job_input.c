@@ -1,0 +1,136 @@
+#include "cli/job_input.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "cli/display/download_display.h"
+#include "cli/display/terminal.h"
+#include "cli/flags/job_flags.h"
+#include "daemon/store/items.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/reader.h"
+#include "job/path.h"
+#include "job/points/point.h"
+#include "job/resume.h"
+#include "job/seal.h"
+#include "proto/framing.h"
+
+/* An owner that has gone silent is waited for, and a live one is an error. */
+static bool await_folder(const char *folder, struct error *error)
+{
+    struct store *store = store_open(folder, error);
+    store_close(store);
+    return store != NULL;
+}
+
+/* Why a folder cannot be read is reported when it is taken, unless there is nothing to go on with.
+ */
+static bool read_stored(struct job_input *input, const char *folder, bool is_needed,
+                        struct error *error)
+{
+    struct reader *reader = reader_open(folder, error);
+    if (!reader) {
+        return !is_needed;
+    }
+    input->stored = framing_copy(&reader_header(reader)->base);
+    reader_close(reader);
+    return true;
+}
+
+static bool fill_from_folder(struct job_input *input, const struct arguments *arguments,
+                             const char *folder, bool will_run, struct error *error)
+{
+    if (will_run && owner_is_present(folder) && !await_folder(folder, error)) {
+        return false;
+    }
+
+    const char *prompts = arguments_text(arguments, "prompts");
+    prompts = prompts ? prompts : arguments_text(arguments, "prompt");
+    bool has_model = input->spec->model || arguments_text(arguments, "model");
+    bool is_needed = !has_model && !prompts && !input->spec->prompts && !input->spec->prompt;
+
+    return read_stored(input, folder, is_needed, error) &&
+           (!input->stored || job_resume_fill(input->spec, input->stored, prompts, error));
+}
+
+/* Failed rows may have been mended in the file, if that is still there. */
+static bool reads_prompts(const struct job_input *input, const struct arguments *arguments)
+{
+    const struct job_spec *spec = input->spec;
+    return !input->stored || job_resume_reads_prompts(spec) ||
+           (arguments_switch(arguments, "retry-failed") && spec->prompts &&
+            file_exists(spec->prompts));
+}
+
+bool job_input_open(struct job_input *input, const struct arguments *arguments, bool will_run,
+                    struct error *error)
+{
+    input->spec = job_spec_create();
+    if (!job_flags_read_file(arguments, input->spec, error)) {
+        return false;
+    }
+
+    const char *out = arguments_text(arguments, "out");
+    out = out ? out : input->spec->out;
+    char *folder = out && out[0] ? path_resolve(out, NULL) : NULL;
+    bool ok = !folder || fill_from_folder(input, arguments, folder, will_run, error);
+    free(folder);
+    if (!ok || !job_flags_apply(arguments, input->spec, error)) {
+        return false;
+    }
+
+    if (!reads_prompts(input, arguments)) {
+        return true;
+    }
+    struct prompt_listener listener = {.warn = terminal_warn};
+    input->reader = prompt_reader_open(input->spec, &listener, error);
+    return input->reader != NULL;
+}
+
+bool job_input_seal(struct job_input *input, struct error *error)
+{
+    const Sheaf__Seal *earlier = input->stored ? input->stored->seal : NULL;
+    struct download_display display;
+    struct hub_options options = download_display_start(&display);
+    input->header = job_seal_again(input->spec, earlier, &options, error);
+    download_display_stop(&display);
+
+    if (input->header && input->reader && point_is_for_chat(input->header->seal)) {
+        prompt_reader_expect_chat(input->reader);
+    }
+    return input->header != NULL;
+}
+
+static Sheaf__Row *read_stored_row(struct job_input *input, uint64_t index, struct error *error)
+{
+    if (input->store) {
+        return store_read_row(input->store, index, error);
+    }
+    if (!input->database) {
+        input->database = database_open_to_read(input->spec->out, error);
+    }
+    return input->database ? items_get_row(input->database, index, error) : NULL;
+}
+
+bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
+{
+    if (input->reader) {
+        return prompt_reader_next(input->reader, row, error);
+    }
+
+    bool is_at_end = input->row_count == input->stored->seal->row_count;
+    sheaf__row__free_unpacked(input->row, NULL);
+    input->row = is_at_end ? NULL : read_stored_row(input, input->row_count++, error);
+    *row = input->row;
+    return is_at_end || input->row;
+}
+
+void job_input_close(struct job_input *input)
+{
+    sheaf__row__free_unpacked(input->row, NULL);
+    database_close(input->database);
+    prompt_reader_close(input->reader);
+    sheaf__job_header__free_unpacked(input->header, NULL);
+    sheaf__job_header__free_unpacked(input->stored, NULL);
+    job_spec_free(input->spec);
+}

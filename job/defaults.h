@@ -1,0 +1,37 @@
+/* The settings that hold where a job and its row name none.
+ *
+ * The table of settings gives each a baseline, which never changes. The defaults that depart from
+ * it depend on the model and on the kind of item. A job's seal stores them when it begins. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "decoding/settings.h"
+#include "job/models.h"
+#include "job/spec.h"
+#include "model/chat/turns.h"
+#include "sheaf.pb-c.h"
+
+/* Whether the job was begun in format version 1, which had only the baseline, and which read rows
+ * otherwise in a few ways. It goes on as it began. */
+static inline bool job_is_version_1(const Sheaf__Seal *seal)
+{
+    return seal->defaults == NULL;
+}
+
+/* This release's defaults, but for those that come from the model. Every part is from malloc. */
+Sheaf__Defaults *defaults_create(void);
+
+/* Adds the model's sampling and its tokens. `*closes_turn` says whether one of the end tokens that
+ * the model declares closes the assistant's turn or opens the next. */
+bool defaults_add_model(Sheaf__Defaults *defaults, const struct job_models *models,
+                        const struct chat_turns *turns, bool *closes_turn, struct error *error);
+
+/* Drops the model's sampling if any point of the job names a temperature, a filter or a search. */
+void defaults_yield_to_job(Sheaf__Defaults *defaults, const struct job_spec *spec);
+
+/* Gives `settings` the defaults for what they do not name. `defaults` may be NULL. If `sources` is
+ * not NULL, that object gains each such setting's name, with a phrase for where it came from. */
+bool defaults_apply(const Sheaf__Defaults *defaults, bool is_conversation,
+                    struct settings *settings, json_t *sources, struct error *error);

@@ -1,0 +1,29 @@
+/* A row's texts, as they are to be encoded: in which conversation, and which parts are data. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "decoding/settings.h"
+#include "job/models.h"
+#include "job/render/framed_text.h"
+#include "row.pb-c.h"
+
+/* Zero-initialise it. It points into itself, the row and the settings. */
+struct row_input {
+    struct framed_text prompt;   /* empty for a row of token ids */
+    struct framed_text negative; /* empty without guidance, or without a negative prompt */
+    struct buffer continuation;  /* its text, escaped */
+
+    struct conversation conversation;
+    struct conversation escaped_conversation;
+    struct buffer prompt_mask;
+    struct buffer negative_mask;
+};
+
+/* Free `out` whether or not this succeeds. */
+bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
+                    const struct settings *settings, struct row_input *out, struct error *error);
+
+void row_input_free(struct row_input *input);

@@ -1,0 +1,102 @@
+#include "job/resume.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "decoding/settings.h"
+#include "job/defaults.h"
+#include "job/points/sweep.h"
+
+static const char stored_place[] = "the stored job";
+
+static const char *const reading_keys[] = {
+    "prompts",  "prompt",       "limit",    "prompts_format",
+    "template", "prompt_field", "id_field", "use_field",
+};
+
+/* Two ways to say one thing, of which the command's replaces the stored job's. */
+static const char *const rivals[][2] = {
+    {"prompts", "prompt"},
+    {"template", "prompt_field"},
+};
+
+static bool has(const json_t *object, const char *key)
+{
+    return json_object_get(object, key) != NULL;
+}
+
+/* Leaves in `job` only what the command has no word on. */
+static void drop_replaced(json_t *job, const struct job_spec *spec, const char *new_prompts)
+{
+    json_object_del(job, "out");
+
+    /* A command that names its prompts and no limit means all of them. */
+    new_prompts = new_prompts ? new_prompts : spec->prompts ? spec->prompts : spec->prompt;
+    const char *old_prompts = json_string_value(json_object_get(job, "prompts"));
+    if (new_prompts) {
+        json_object_del(job, "limit");
+    }
+    if (new_prompts && !(old_prompts && strcmp(old_prompts, new_prompts) == 0)) {
+        json_object_del(job, "prompts_format");
+    }
+
+    for (size_t i = 0; i < ARRAY_LENGTH(rivals); i++) {
+        if (has(spec->keys, rivals[i][0]) || has(spec->keys, rivals[i][1])) {
+            json_object_del(job, rivals[i][0]);
+            json_object_del(job, rivals[i][1]);
+        }
+    }
+    if (spec->forbids_chat) {
+        json_object_del(job, "system");
+    }
+    if (spec->system) {
+        json_object_del(job, "chat");
+    }
+}
+
+static bool is_said(const struct job_spec *spec, const char *key)
+{
+    return has(spec->keys, key) || has(spec->settings, key) ||
+           (setting_find(key) && sweep_names(json_object_get(spec->keys, "sweep"), key));
+}
+
+bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
+                     struct error *error)
+{
+    spec->is_version_1 = job_is_version_1(stored->seal);
+
+    json_t *job = stored->job_json ? json_loads(stored->job_json, JSON_ALLOW_NUL, NULL) : NULL;
+    drop_replaced(job, spec, new_prompts);
+
+    /* The job's own word for it may be relative to a working folder of long ago. */
+    json_object_set_new(job, "model", json_string(stored->seal->models[JOB_TARGET_MODEL]->name));
+
+    bool ok = true;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (job, key, value) {
+        if (ok && !is_said(spec, key)) {
+            ok = job_spec_set(spec, key, value, NULL, error) || error_prefix(error, stored_place);
+            json_object_set_new(spec->places, key, json_string(stored_place));
+        }
+    }
+    json_decref(job);
+    return ok;
+}
+
+bool job_resume_filled(const struct job_spec *spec, const char *key)
+{
+    const char *place = json_string_value(json_object_get(spec->places, key));
+    return (has(spec->keys, key) || has(spec->settings, key)) && place &&
+           strcmp(place, stored_place) == 0;
+}
+
+bool job_resume_reads_prompts(const struct job_spec *spec)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(reading_keys); i++) {
+        if (has(spec->keys, reading_keys[i]) && !job_resume_filled(spec, reading_keys[i])) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,18 @@
+/* What tokenizer_config.json and special_tokens_map.json say. A model need not have either. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct tokenizer_config {
+    json_t *named_tokens;  /* an object of strings, such as "eos_token" */
+    json_t *added_tokens;  /* an array in the order of their ids, each as in tokenizer.json */
+    json_t *chat_template; /* as it is written there; NULL if there is none */
+};
+
+/* Free `out` whether or not this succeeds. */
+bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, struct error *error);
+
+void tokenizer_config_free(struct tokenizer_config *config);
