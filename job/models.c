@@ -115,7 +115,8 @@ static bool check_contents(const struct job_model *model, const Sheaf__SealedMod
                            struct error *error)
 {
     struct hash fingerprint;
-    if (!checkpoint_fingerprint(model->checkpoint, &fingerprint, error)) {
+    if (!model_fingerprint(model->checkpoint, &model->shape, sealed->fingerprint, &fingerprint,
+                           error)) {
         return false;
     }
 

@@ -2,9 +2,11 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "model/architecture/architecture.h"
+#include "model/architecture/unread_weights.h"
 
 struct model {
     const struct architecture *architecture;
@@ -20,9 +22,29 @@ struct model {
     struct model_outputs outputs[PASS_SLOTS];
 };
 
-/* With no backend in `model`, this only checks and measures. */
+/* Keys of config.json that transformers obeys in any architecture. */
+static void refuse_common_keys(struct loader *loader)
+{
+    if (!loader_flag(loader, "is_causal", true)) {
+        loader_fail(loader, "config.json: \"is_causal\" must be true");
+    }
+    if (json_object_size(json_object_get(loader->section, "per_layer_config")) > 0) {
+        loader_refuse_unused(loader, "per_layer_config", "all layers must be alike");
+    }
+
+    const char *weights =
+        json_string_value(json_object_get(loader->section, "transformers_weights"));
+    if (weights != NULL && strcmp(weights, "model.safetensors") != 0 &&
+        strcmp(weights, "model.safetensors.index.json") != 0) {
+        loader_refuse_unused(loader, "transformers_weights",
+                             "remove it, and name that file model.safetensors");
+    }
+}
+
+/* With no backend in `model`, this only checks and measures. `read_names` is an empty object to vet
+ * the model, and otherwise NULL. */
 static bool load_network(struct model *model, const struct checkpoint *checkpoint,
-                         struct error *error)
+                         json_t *read_names, struct error *error)
 {
     model->architecture = architecture_find(checkpoint->config, error);
     if (model->architecture == NULL) {
@@ -36,14 +58,16 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .section = checkpoint->config,
         .max_rows = model->max_rows,
         .max_outputs = model->max_outputs,
+        .read_names = read_names,
         .error = error,
     };
-    if (!loader_flag(&loader, "is_causal", true)) {
-        loader_fail(&loader, "config.json: \"is_causal\" must be true");
-    }
+    refuse_common_keys(&loader);
 
     struct architecture_shape shape;
     model->network = model->architecture->load(model->architecture, &loader, &shape);
+    if (read_names != NULL) {
+        unread_weights_refuse(&loader);
+    }
     if (loader.failed) {
         return error_prefix(error, "loading %s", checkpoint->name);
     }
@@ -58,6 +82,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .block_bytes = model->kind->block_bytes(attention),
         .bytes_per_row = loader.bytes_per_row,
         .bytes_per_output = loader.bytes_per_output,
+        .corrected_key = loader.corrected_key,
     };
     return true;
 }
@@ -75,10 +100,41 @@ bool model_check(const struct checkpoint *checkpoint, const char *backend, const
                  struct model_shape *out, struct error *error)
 {
     struct model model = {.kind = backend_find(backend, precision, error)};
-    bool ok = model.kind != NULL && load_network(&model, checkpoint, error);
+    bool ok = model.kind != NULL && load_network(&model, checkpoint, NULL, error);
     free(model.network);
     *out = model.shape;
     return ok;
+}
+
+bool model_vet(const struct checkpoint *checkpoint, struct error *error)
+{
+    struct model model = {.kind = backend_find("native", "f32", error)};
+    json_t *read_names = json_object();
+    bool ok = load_network(&model, checkpoint, read_names, error);
+    json_decref(read_names);
+    free(model.network);
+    return ok;
+}
+
+bool model_fingerprint(const struct checkpoint *checkpoint, const struct model_shape *shape,
+                       const char *sealed, struct hash *out, struct error *error)
+{
+    if (!checkpoint_fingerprint(checkpoint, out, error)) {
+        return false;
+    }
+
+    const char *key = shape->corrected_key;
+    if (key == NULL) {
+        return true;
+    }
+    if (sealed != NULL && strcmp(sealed, hash_format(*out).digits) == 0) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job began under a version of Sheaf that ignored \"%s\" in the "
+                         "config.json of %s, so its results are not that model's; run it anew",
+                         key, checkpoint->name);
+    }
+    *out = hash_chain(*out, key, strlen(key));
+    return true;
 }
 
 struct model *model_load(const struct checkpoint *checkpoint, const struct model_options *options,
@@ -95,7 +151,7 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     model->max_outputs = options->max_outputs;
     model->kind = kind;
     model->backend = kind->open(&options->host, error);
-    if (model->backend == NULL || !load_network(model, checkpoint, error)) {
+    if (model->backend == NULL || !load_network(model, checkpoint, NULL, error)) {
         model_destroy(model);
         return NULL;
     }

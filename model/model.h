@@ -19,6 +19,10 @@ struct model_shape {
     /* Of activations, for each row and each output that a pass may have. */
     size_t bytes_per_row;
     size_t bytes_per_output;
+
+    /* A key of config.json that changes this model's arithmetic, and that earlier versions of Sheaf
+     * ignored. NULL for nearly every model. */
+    const char *corrected_key;
 };
 
 /* Refuses an architecture that Sheaf lacks, before its weights are downloaded. */
@@ -28,6 +32,15 @@ bool model_check_type(const char *name, const struct hub_options *options, struc
  * none of the weights. Errors name the model. */
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error);
+
+/* Refuses weights and keys of config.json that would be ignored. It is for a model that enters a
+ * job: from then on, the fingerprint vouches for it. Errors name the model. */
+bool model_vet(const struct checkpoint *checkpoint, struct error *error);
+
+/* The checkpoint's fingerprint, and any `corrected_key`. `sealed` is the fingerprint that a job has
+ * for this model, or NULL; it is an error if that job began without the correction. */
+bool model_fingerprint(const struct checkpoint *checkpoint, const struct model_shape *shape,
+                       const char *sealed, struct hash *out, struct error *error);
 
 struct model_options {
     const char *backend;

@@ -14,6 +14,7 @@
 #include "job/points/sweep.h"
 #include "job/prompts.h"
 #include "job/row.h"
+#include "model/files/adapter.h"
 #include "model/files/checkpoint.h"
 
 static bool pull_model(const char *name, struct error *error)
@@ -22,7 +23,8 @@ static bool pull_model(const char *name, struct error *error)
     struct hub_options options = download_display_start(&display);
     options.refresh = true;
 
-    struct checkpoint *checkpoint = checkpoint_open(name, &options, error);
+    struct checkpoint *checkpoint =
+        adapter_refuse(name, &options, error) ? checkpoint_open(name, &options, error) : NULL;
     download_display_stop(&display);
     if (checkpoint == NULL) {
         return false;

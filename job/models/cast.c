@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "job/path.h"
+#include "model/files/adapter.h"
 #include "model/model.h"
 #include "model/tokenizer/tokenizer.h"
 
@@ -79,12 +80,12 @@ static void append_model(Sheaf__Seal *seal, Sheaf__SealedModel *model)
     seal->models[seal->n_models++] = model;
 }
 
-static const char *earlier_commit(const Sheaf__Seal *earlier, const char *name)
+static const Sheaf__SealedModel *earlier_model(const Sheaf__Seal *earlier, const char *name)
 {
     for (size_t i = 0; earlier && i < earlier->n_models; i++) {
         const Sheaf__SealedModel *model = earlier->models[i];
         if (model->name && strcmp(model->name, name) == 0) {
-            return model->commit;
+            return model;
         }
     }
     return NULL;
@@ -100,9 +101,13 @@ static Sheaf__SealedModel *examine(const struct casting *casting, const char *lo
     /* Workers may start in another folder. */
     char *name = path_settle_model(location);
     struct hub_options pinned = casting->hub ? *casting->hub : (struct hub_options){0};
-    pinned.commit = earlier_commit(casting->earlier, name);
-    struct checkpoint *checkpoint =
-        model_check_type(name, &pinned, error) ? checkpoint_open(name, &pinned, error) : NULL;
+    const Sheaf__SealedModel *earlier = earlier_model(casting->earlier, name);
+    pinned.commit = earlier ? earlier->commit : NULL;
+
+    /* A job goes on with the model that it began with, so only a new one is vetted. */
+    bool may_open =
+        (earlier || adapter_refuse(name, &pinned, error)) && model_check_type(name, &pinned, error);
+    struct checkpoint *checkpoint = may_open ? checkpoint_open(name, &pinned, error) : NULL;
 
     const Sheaf__NumericsClass *numerics = casting->seal->numerics;
     struct model_shape shape;
@@ -110,7 +115,9 @@ static Sheaf__SealedModel *examine(const struct casting *casting, const char *lo
     Sheaf__SealedModel *model = NULL;
     if (checkpoint &&
         model_check(checkpoint, numerics->backend, numerics->precision, &shape, error) &&
-        checkpoint_fingerprint(checkpoint, &fingerprint, error)) {
+        (earlier || model_vet(checkpoint, error)) &&
+        model_fingerprint(checkpoint, &shape, earlier ? earlier->fingerprint : NULL, &fingerprint,
+                          error)) {
         model = memory_allocate(1, sizeof *model);
         sheaf__sealed_model__init(model);
         model->name = memory_copy_string(name);

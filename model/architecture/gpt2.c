@@ -89,16 +89,23 @@ static struct architecture_outputs forward(void *network, struct backend *backen
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 
+/* As in transformers, the name that other families use wins over GPT-2's own. */
+static size_t read_size(struct loader *loader, const char *key, const char *common_key,
+                        size_t fallback, size_t limit)
+{
+    return loader_size(loader, common_key, loader_size(loader, key, fallback, limit), limit);
+}
+
 /* The fallbacks are transformers' defaults, which a saved configuration may leave out. */
 static struct gpt2_config read_config(struct loader *loader)
 {
     struct gpt2_config config;
     config.vocabulary_size = loader_size(loader, "vocab_size", 50257, MAX_SIZE);
-    config.context_length = loader_size(loader, "n_positions", 1024, MAX_SIZE);
-    config.layer_count = loader_size(loader, "n_layer", 12, MAX_LAYERS);
-    config.head_count = loader_size(loader, "n_head", 12, MAX_SIZE);
-    config.head_count = loader_size(loader, "num_attention_heads", config.head_count, MAX_SIZE);
-    config.width = loader_size(loader, "n_embd", 768, MAX_SIZE);
+    config.context_length =
+        read_size(loader, "n_positions", "max_position_embeddings", 1024, MAX_SIZE);
+    config.layer_count = read_size(loader, "n_layer", "num_hidden_layers", 12, MAX_LAYERS);
+    config.head_count = read_size(loader, "n_head", "num_attention_heads", 12, MAX_SIZE);
+    config.width = read_size(loader, "n_embd", "hidden_size", 768, MAX_SIZE);
     config.inner_width = loader_size(loader, "n_inner", 4 * config.width, MAX_SIZE);
     config.norm_epsilon = (float)loader_number(loader, "layer_norm_epsilon", 1e-5);
     config.scale_by_head_size = loader_flag(loader, "scale_attn_weights", true);
@@ -213,7 +220,7 @@ static void *load(const struct architecture *self, struct loader *loader,
     net->tokens.table = load_table(loader, &config, "wte", config.vocabulary_size);
     net->head.weights = net->tokens.table;
     if (config.tied_head) {
-        loader_check_tie(loader, "weight");
+        loader_tie_head(loader, "weight");
     } else {
         net->head.weights = load_table(loader, &config, "lm_head", config.vocabulary_size);
     }

@@ -6,14 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/memory.h"
-
-enum {
-    TIE_SAMPLES = 64,
-    TIE_SAMPLE_FLOATS = 256,
-};
 
 void loader_fail(struct loader *loader, const char *format, ...)
 {
@@ -78,6 +72,13 @@ const char *loader_text(struct loader *loader, const char *key, const char *fall
     return json_is_string(value) ? json_string_value(value) : fallback;
 }
 
+void loader_refuse_unused(struct loader *loader, const char *key, const char *remedy)
+{
+    if (loader->read_names != NULL && config_value(loader, key) != NULL) {
+        loader_fail(loader, "config.json: \"%s\" would have no effect here; %s", key, remedy);
+    }
+}
+
 void loader_set_scope(struct loader *loader, const char *format, ...)
 {
     va_list arguments;
@@ -106,35 +107,9 @@ bool loader_has_tensor(const struct loader *loader, const char *name)
     return look_up(loader, name) != NULL;
 }
 
-static bool are_samples_equal(struct loader *loader, const struct tensor *a, const struct tensor *b)
+void loader_tie_head(struct loader *loader, const char *name)
 {
-    size_t count = size_min(TIE_SAMPLE_FLOATS, a->element_count);
-    bool is_equal = true;
-    for (size_t i = 0; is_equal && i < TIE_SAMPLES; i++) {
-        size_t first = (a->element_count - count) * i / (TIE_SAMPLES - 1);
-        float of_a[TIE_SAMPLE_FLOATS];
-        float of_b[TIE_SAMPLE_FLOATS];
-        loader->failed = !tensor_read_floats(a, first, count, of_a, loader->error) ||
-                         !tensor_read_floats(b, first, count, of_b, loader->error);
-        is_equal = !loader->failed && memcmp(of_a, of_b, count * sizeof(float)) == 0;
-    }
-    return is_equal;
-}
-
-void loader_check_tie(struct loader *loader, const char *name)
-{
-    const struct tensor *table = look_up(loader, name);
-    const struct tensor *head = checkpoint_tensor(loader->checkpoint, "lm_head.weight");
-    if (loader->failed || table == NULL || head == NULL) {
-        return;
-    }
-
-    if (head->element_count != table->element_count || !are_samples_equal(loader, table, head)) {
-        loader_fail(loader,
-                    "\"lm_head.weight\" differs from \"%s\", to which config.json ties it; to use "
-                    "it, set \"tie_word_embeddings\" to false there",
-                    table->name);
-    }
+    loader->tied_table = look_up(loader, name);
 }
 
 static char *format_shape(const size_t *shape, size_t rank)
@@ -154,6 +129,10 @@ static const struct tensor *check_tensor(struct loader *loader, const char *name
     if (tensor == NULL) {
         loader_fail(loader, "the weights have no tensor \"%s%s\"", loader->scope, name);
         return NULL;
+    }
+
+    if (loader->read_names != NULL) {
+        json_object_set_new_nocheck(loader->read_names, tensor->name, json_null());
     }
 
     if (tensor->rank != rank || memcmp(tensor->shape, shape, rank * sizeof *shape) != 0) {

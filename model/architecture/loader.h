@@ -28,6 +28,13 @@ struct loader {
     const char *optional_prefix;
     char scope[64];
 
+    /* Only while a model is vetted: an object whose keys are the tensors asked for so far. */
+    json_t *read_names;
+    const struct tensor *tied_table; /* NULL unless the head is tied */
+
+    /* Set by the architecture; see model_shape. */
+    const char *corrected_key;
+
     size_t weight_bytes; /* in memory, of all that has been asked for */
     size_t bytes_per_row;
     size_t bytes_per_output;
@@ -45,15 +52,17 @@ double loader_number(struct loader *loader, const char *key, double fallback);
 bool loader_flag(struct loader *loader, const char *key, bool fallback);
 const char *loader_text(struct loader *loader, const char *key, const char *fallback);
 
+/* While a model is vetted, fails if `section` gives this key a value. */
+void loader_refuse_unused(struct loader *loader, const char *key, const char *remedy);
+
 void loader_set_scope(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* Whether the weights have a tensor named by the scope and `name`. */
 bool loader_has_tensor(const struct loader *loader, const char *name);
 
-/* For a configuration that ties the head to the embedding `name`: fails if the weights have another
- * head, since libraries disagree on which counts. It compares a sample of the elements. */
-void loader_check_tie(struct loader *loader, const char *name);
+/* Notes that the configuration ties the head to the embedding `name`. */
+void loader_tie_head(struct loader *loader, const char *name);
 
 /* The tensor named by the scope and `name`. NULL after a failure, and without a backend. */
 const struct matrix *loader_matrix(struct loader *loader, const char *name,

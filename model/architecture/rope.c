@@ -27,13 +27,39 @@ static void scale_linearly(struct loader *loader, float *frequencies, size_t cou
     }
 }
 
+/* The context that the model was first trained on. As in transformers, a value at the top level of
+ * config.json wins, unless the family's RoPE goes by layer type. */
+static double read_original_context(const struct family *family, struct loader *loader)
+{
+    static const char key[] = "original_max_position_embeddings";
+    const json_t *parameters = loader->section;
+
+    loader->section = loader->checkpoint->config;
+    double longest =
+        loader_number(loader, "max_position_embeddings", (double)family->context_length);
+    loader->section = parameters;
+    double inner = positive_number(loader, key, longest);
+    if (family->local_rope_base > 0) {
+        return inner;
+    }
+
+    loader->section = loader->checkpoint->config;
+    double outer = positive_number(loader, key, inner);
+    loader->section = parameters;
+    if (outer != inner) {
+        loader->corrected_key = key;
+    }
+    return outer;
+}
+
 /* Long waves are stretched, short ones kept, and those between blended (Llama 3.1). */
-static void scale_like_llama3(struct loader *loader, float *frequencies, size_t count)
+static void scale_like_llama3(const struct family *family, struct loader *loader,
+                              float *frequencies, size_t count)
 {
     float factor = (float)positive_number(loader, "factor", 0);
     float low = (float)positive_number(loader, "low_freq_factor", 0);
     float high = (float)positive_number(loader, "high_freq_factor", 0);
-    float context = (float)positive_number(loader, "original_max_position_embeddings", 0);
+    float context = (float)read_original_context(family, loader);
 
     for (size_t i = 0; i < count; i++) {
         float frequency = frequencies[i];
@@ -47,18 +73,22 @@ static void scale_like_llama3(struct loader *loader, float *frequencies, size_t 
     }
 }
 
-static void scale(struct loader *loader, float *frequencies, size_t count)
+static void scale(const struct family *family, struct loader *loader, float *frequencies,
+                  size_t count)
 {
     const char *type = loader_text(loader, "rope_type", loader_text(loader, "type", "default"));
     if (strcmp(type, "linear") == 0) {
         scale_linearly(loader, frequencies, count);
     } else if (strcmp(type, "llama3") == 0) {
-        scale_like_llama3(loader, frequencies, count);
+        scale_like_llama3(family, loader, frequencies, count);
     } else if (strcmp(type, "default") != 0) {
         loader_fail(loader,
                     "config.json: the RoPE type \"%s\" is not supported; Sheaf has default, "
                     "linear and llama3",
                     type);
+    } else if (json_object_get(loader->section, "rope_type") == NULL &&
+               json_object_get(loader->section, "type") == NULL) {
+        loader_refuse_unused(loader, "factor", "give a \"rope_type\" beside it");
     }
 }
 
@@ -115,7 +145,7 @@ const float *rope_load(const struct family *family, struct loader *loader, size_
     for (size_t i = 0; i < count; i++) {
         frequencies[i] = 1.0F / (float)exact_pow(base, (float)(2 * i) / (float)head_size);
     }
-    scale(loader, frequencies, count);
+    scale(family, loader, frequencies, count);
     loader->section = whole;
 
     const float *loaded = loader_constants(loader, frequencies, count);

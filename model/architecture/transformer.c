@@ -191,7 +191,7 @@ static void load_ends(const struct builder *builder)
     net->head = load_linear(builder, "embed_tokens", config->width, config->vocabulary_size, false);
     net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
     if (config->tied_head) {
-        loader_check_tie(builder->loader, "embed_tokens.weight");
+        loader_tie_head(builder->loader, "embed_tokens.weight");
     } else {
         net->head = load_linear(builder, "lm_head", config->width, config->vocabulary_size, false);
     }

@@ -18,16 +18,22 @@ enum {
     SETTLED_SECONDS = 2,
 };
 
-static bool hash_contents(int descriptor, const char *path, uint64_t size_bytes, struct hash *out,
+/* The bytes of a file that are hashed. */
+struct extent {
+    uint64_t offset_bytes;
+    uint64_t size_bytes;
+};
+
+static bool hash_contents(int descriptor, const char *path, struct extent extent, struct hash *out,
                           struct error *error)
 {
     char *chunk = memory_allocate(CHUNK_BYTES, 1);
     *out = (struct hash){0};
 
     bool ok = true;
-    for (uint64_t done = 0; ok && done < size_bytes; done += CHUNK_BYTES) {
-        size_t size = size_min(size_bytes - done, CHUNK_BYTES);
-        ok = file_read_at(descriptor, path, done, size, chunk, error);
+    for (uint64_t done = 0; ok && done < extent.size_bytes; done += CHUNK_BYTES) {
+        size_t size = size_min(extent.size_bytes - done, CHUNK_BYTES);
+        ok = file_read_at(descriptor, path, extent.offset_bytes + done, size, chunk, error);
         *out = hash_chain(*out, chunk, size);
     }
 
@@ -36,13 +42,16 @@ static bool hash_contents(int descriptor, const char *path, uint64_t size_bytes,
 }
 
 /* The time of the last change of status counts too, since tools that copy restore the other. */
-static struct hash_text identify(const char *path, const struct stat *status)
+static struct hash_text identify(const char *path, const struct stat *status, struct extent extent)
 {
     struct hash key = hash_bytes(path, strlen(path));
     key = hash_chain_number(key, (uint64_t)status->st_size);
     key = hash_chain_number(key, status->st_ino);
     key = hash_chain(key, &status->st_mtim, sizeof status->st_mtim);
     key = hash_chain(key, &status->st_ctim, sizeof status->st_ctim);
+    if (extent.size_bytes != (uint64_t)status->st_size) {
+        key = hash_chain(key, &extent, sizeof extent);
+    }
     return hash_format(key);
 }
 
@@ -66,25 +75,29 @@ static void remember(const char *folder, const char *note_path, struct hash hash
     }
 }
 
-static bool hash_open_file(int descriptor, const char *path, struct hash *out, struct error *error)
+/* `part` is NULL for the whole file. */
+static bool hash_open_file(int descriptor, const char *path, const struct extent *part,
+                           struct hash *out, struct error *error)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0) {
         return error_set_errno(error, "reading %s", path);
     }
 
+    struct extent extent = part != NULL ? *part : (struct extent){0, (uint64_t)status.st_size};
+
     /* A file that changed just now could change again within the same tick of its clock. */
     bool is_settled = time(NULL) - status.st_ctim.tv_sec >= SETTLED_SECONDS;
-    if (status.st_size < REMEMBER_FROM_BYTES || !is_settled) {
-        return hash_contents(descriptor, path, (uint64_t)status.st_size, out, error);
+    if (extent.size_bytes < REMEMBER_FROM_BYTES || !is_settled) {
+        return hash_contents(descriptor, path, extent, out, error);
     }
 
     char *cache = environment_user_cache();
     char *folder = memory_format("%s/sheaf/hashes", cache);
-    char *note_path = memory_format("%s/%s", folder, identify(path, &status).digits);
+    char *note_path = memory_format("%s/%s", folder, identify(path, &status, extent).digits);
 
     bool ok = recall(note_path, out);
-    if (!ok && hash_contents(descriptor, path, (uint64_t)status.st_size, out, error)) {
+    if (!ok && hash_contents(descriptor, path, extent, out, error)) {
         remember(folder, note_path, *out);
         ok = true;
     }
@@ -104,10 +117,16 @@ bool content_hash_of_file(const char *path, struct hash *out, struct error *erro
     if (descriptor < 0) {
         error_set_errno(error, "reading %s", path);
     } else {
-        ok = hash_open_file(descriptor, real_path, out, error);
+        ok = hash_open_file(descriptor, real_path, NULL, out, error);
         close(descriptor);
     }
 
     free(real_path);
     return ok;
+}
+
+bool content_hash_of_tensor(const struct tensor *tensor, struct hash *out, struct error *error)
+{
+    struct extent part = {tensor->offset_bytes, tensor->element_count * tensor->element_bytes};
+    return hash_open_file(tensor->descriptor, tensor->path, &part, out, error);
 }

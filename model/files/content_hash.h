@@ -6,5 +6,9 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "model/files/tensor.h"
 
 bool content_hash_of_file(const char *path, struct hash *out, struct error *error);
+
+/* Likewise, of a tensor's bytes as they are stored. */
+bool content_hash_of_tensor(const struct tensor *tensor, struct hash *out, struct error *error);

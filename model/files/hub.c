@@ -332,7 +332,7 @@ static bool fetch_uncached(struct hub_repo *repo, const char *name, const char *
     return download_blob(repo, name, &file, error) && link_blob(path, name, file.etag, error);
 }
 
-bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
+static bool fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
 {
     assert(hub_is_file_name(file));
     char *path = memory_format("%s/%s", repo->snapshot, file);
@@ -343,10 +343,26 @@ bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct er
               fetch_uncached(repo, file, path, required ? NULL : absence_path, error);
     free(absence_path);
     free(path);
-    if (ok || required) {
-        return ok;
+    return ok;
+}
+
+/* As opposed to being out of reach, or refusing the repository. */
+static bool has_hub_failed(const struct hub_repo *repo, const struct error *error)
+{
+    return error->code == ERROR_SYSTEM && hub_client_has_answered(repo->client);
+}
+
+bool hub_probe(struct hub_repo *repo, const char *file, struct error *error)
+{
+    return fetch(repo, file, false, error) || !has_hub_failed(repo, error);
+}
+
+bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
+{
+    if (fetch(repo, file, required, error)) {
+        return true;
     }
-    if (error->code == ERROR_SYSTEM && hub_client_has_answered(repo->client)) {
+    if (required || has_hub_failed(repo, error)) {
         return false;
     }
 

@@ -53,3 +53,6 @@ const char *hub_folder(const struct hub_repo *repo);
  * repository, a file that is not cached is an error if `required`, and is otherwise taken to be
  * absent, with a warning. */
 bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct error *error);
+
+/* The same for a file that few repositories have and few caches know of: it never warns. */
+bool hub_probe(struct hub_repo *repo, const char *file, struct error *error);

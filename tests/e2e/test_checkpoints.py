@@ -85,6 +85,8 @@ def test_an_untied_head_scores_the_tokens(sheaf, save, weights):
         ({"tie_word_embeddings": False}, 'no tensor "lm_head.weight"'),
         ({"n_layer": 3}, 'no tensor "h.2.ln_1.weight"'),
         ({"n_layer": 1}, 'more layers than "n_layer" (1)'),
+        ({"num_hidden_layers": 1}, "more layers"),
+        ({"max_position_embeddings": 99}, "expected [99, 64]"),
         ({"vocab_size": 600}, "expected [600, 64] from config.json, found [503, 64]"),
     ],
 )
@@ -93,3 +95,46 @@ def test_weights_that_contradict_the_configuration_are_refused(
 ):
     model = save("model", safetensors.numpy.save(weights), **changes)
     assert cause in sheaf("run", "--model", model, "--prompt", "Hello", status=2).stderr
+
+
+def check(sheaf, model, status):
+    return sheaf("check", "--model", model, "--prompt", "Hello", status=status).stderr
+
+
+@pytest.mark.parametrize("name", ["lm_head.bias", "transformer.h.0.attn.c_attn.lora_A.weight"])
+def test_a_tensor_that_is_never_read_is_refused(sheaf, save, weights, name):
+    model = save("model", safetensors.numpy.save(weights | {name: np.ones(4, np.float32)}))
+    assert f'never reads the tensor "{name}"' in check(sheaf, model, 2)
+
+
+def test_known_leftovers_change_nothing(sheaf, save, weights):
+    names = ["h.0.attn.bias", "transformer.h.1.attn.masked_bias", "v_head.summary.weight"]
+    leftovers = {name: np.ones(4, np.uint8) for name in names}
+
+    expected = generate(sheaf, save("clean", safetensors.numpy.save(weights)))
+    assert generate(sheaf, save("more", safetensors.numpy.save(weights | leftovers))) == expected
+
+
+@pytest.mark.parametrize("head_type", [np.float32, np.float16])
+def test_a_tied_head_must_agree_in_every_element(sheaf, save, weights, head_type):
+    _, weights = as_f16(weights)
+    head = weights[EMBEDDING].astype(head_type)
+    check(sheaf, save("same", safetensors.numpy.save(weights | {"lm_head.weight": head})), 0)
+
+    head[4, 44] += 1
+    model = save("other", safetensors.numpy.save(weights | {"lm_head.weight": head}))
+    assert '"lm_head.weight" differs' in check(sheaf, model, 2)
+
+
+@pytest.mark.parametrize("name", ["adapter_config.json", "adapter_model.safetensors"])
+def test_an_adapter_is_refused_with_or_without_its_model(sheaf, save, weights, tmp_path, name):
+    for folder in save("model", safetensors.numpy.save(weights)), tmp_path:
+        (folder / name).write_text("{}")
+        assert f"{name} is part of a LoRA" in check(sheaf, folder, 2)
+
+
+def test_a_job_goes_on_with_the_model_that_it_began_with(sheaf, save, weights):
+    model = save("model", safetensors.numpy.save(weights))
+    first = generate(sheaf, model)
+    (model / "adapter_config.json").write_text("{}")
+    assert generate(sheaf, model, "--n", 2)["token_ids"] == first["token_ids"]

@@ -42,9 +42,9 @@ def run_and_export(sheaf, job, out, *flags):
     return sheaf.export_bytes(out)
 
 
-def assert_matches_reference(sheaf, model, backend="native"):
+def assert_matches_reference(sheaf, model, backend="native", reference="reference"):
     ids = json.loads((model / "reference.json").read_text())["token_ids"]
-    expected = load_file(model / "reference.safetensors")["logits"]
+    expected = load_file(model / f"{reference}.safetensors")["logits"]
     command = [sheaf.path.parent / "tests" / "logits", model, backend, *map(str, ids)]
     raw = subprocess.run(command, capture_output=True, check=True).stdout
     logits = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape)
@@ -85,6 +85,12 @@ def test_a_tied_head_may_be_stored_as_a_copy(sheaf, tmp_path):
     tensors = {name: widen(data) for name, data in safetensors.deserialize(weights.read_bytes())}
     save_file(tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"].copy()}, weights)
     assert_matches_reference(sheaf, model)
+
+
+def test_the_original_context_at_the_top_level_wins(sheaf, tmp_path):
+    model = copy_model("llama", tmp_path)
+    shutil.copy(model / "config-top-level.json", model / "config.json")
+    assert_matches_reference(sheaf, model, reference="reference-top-level")
 
 
 def test_a_broken_link_is_not_an_absent_file(sheaf, tmp_path):
@@ -135,6 +141,13 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
         ("llama", {"num_key_value_heads": 3}, "k_proj.weight.*expected \\[48, 24\\]"),
         ("llama", {"num_hidden_layers": 1}, "more layers"),
         ("llama", {"tie_word_embeddings": False}, 'no tensor "lm_head.weight"'),
+        ("llama-biased", {"mlp_bias": False}, 'never reads.*"model.layers.0.mlp.down_proj.bias"'),
+        ("qwen3", {"model_type": "llama"}, "never reads.*k_norm.weight.*4 unread"),
+        ("llama", {"sliding_window": 8}, '"sliding_window" would have no effect'),
+        ("llama", {"attention_chunk_size": 8}, '"attention_chunk_size" would'),
+        ("llama", {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, '"per_layer_config" would'),
+        ("llama", {"transformers_weights": "ema.safetensors"}, '"transformers_weights" would'),
+        ("gemma3", {"rope_scaling": {"factor": 2}}, '"factor" would'),
         ("llama", {"is_causal": False}, "is_causal"),
         ("mistral", {"tie_word_embeddings": True}, '"lm_head.weight" differs'),
         ("gemma3", {"rope_parameters": {"rope_type": "yarn"}}, "by layer type"),

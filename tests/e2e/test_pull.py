@@ -236,6 +236,23 @@ def test_another_architecture_is_refused_before_its_weights_download(sheaf, hub,
     assert hub.downloads == []
 
 
+def test_an_adapter_is_refused_before_the_weights_download(sheaf, hub, files):
+    hub.publish(files | {"adapter_config.json": b"{}", "adapter_model.safetensors": b"more"})
+    assert "LoRA" in sheaf("pull", REPO, status=2).stderr
+    assert "LoRA" in sheaf("check", "--model", REPO, "--prompt", "a", status=2).stderr
+    assert hub.downloads == []
+
+
+def test_a_cache_that_knows_nothing_of_adapters_serves_offline(sheaf, pull, hub, tmp_path):
+    pull()
+    (note,) = tmp_path.rglob("adapter_config.json")
+    note.unlink()
+    hub.close()
+
+    for env in {"HF_HUB_OFFLINE": "1"}, {}:
+        assert "adapter" not in sheaf("check", "--model", REPO, "--prompt", "a", env=env).stderr
+
+
 def test_a_bad_model_in_a_job_does_not_keep_the_rest_away(sheaf, hub, tmp_path):
     job = tmp_path / "job.cfg"
     job.write_text(f'model = "org/absent";\ndraft_model = "{REPO}";\n')

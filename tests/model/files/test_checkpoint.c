@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "model/files/content_hash.h"
+#include "model/model.h"
 #include "tests/model/files/model_folder.h"
 #include "tests/support/test.h"
 
@@ -215,10 +216,40 @@ static void a_large_file_is_hashed_again_only_when_it_changes(void **state)
     free(path);
 }
 
+/* Whether a job that holds the fingerprint of the files alone may go on. */
+static bool continues_with_context(struct checkpoint *checkpoint, int context, struct error *error)
+{
+    json_object_set_new(checkpoint->config, "original_max_position_embeddings",
+                        json_integer(context));
+    struct model_shape shape;
+    struct hash of_files;
+    struct hash of_model;
+    test_require(model_check(checkpoint, "native", "f32", &shape, error), error);
+    test_require(checkpoint_fingerprint(checkpoint, &of_files, error), error);
+    test_require(model_fingerprint(checkpoint, &shape, NULL, &of_model, error), error);
+
+    bool is_same = hash_equal(of_files, of_model);
+    assert_int_equal(is_same, model_fingerprint(checkpoint, &shape, hash_format(of_files).digits,
+                                                &of_model, error));
+    return is_same;
+}
+
+static void a_corrected_key_alone_changes_the_fingerprint(void **state)
+{
+    (void)state;
+    struct checkpoint *checkpoint = open_checked("fixtures/models/tiny-llama");
+    struct error error;
+    assert_true(continues_with_context(checkpoint, 64, &error));
+    assert_false(continues_with_context(checkpoint, 16, &error));
+    test_require_contains(error.message, "original_max_position_embeddings");
+    checkpoint_close(checkpoint);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_model_saved_by_transformers_opens),
+        cmocka_unit_test(a_corrected_key_alone_changes_the_fingerprint),
         cmocka_unit_test_setup_teardown(shards_are_found_through_their_index, test_folder_setup,
                                         test_folder_teardown),
         cmocka_unit_test_setup_teardown(a_wrong_index_is_refused, test_folder_setup,
