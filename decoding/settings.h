@@ -217,6 +217,8 @@ bool setting_is_list(const struct setting *setting);
  * setting_parse_flag passes such a value on, and settings_set refuses it. */
 bool setting_names_file(const struct setting *setting, const json_t *value);
 
+bool setting_is_integer(const struct setting *setting);
+
 /* Checks a flag's text and stores it in `object` under the setting's name. A list gains an element;
  * any other value is replaced. `text` is NULL for a bare switch, and otherwise "true" or "false".
  */

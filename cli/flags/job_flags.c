@@ -143,7 +143,8 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
 static bool override(struct job_spec *spec, json_t *values, struct error *error)
 {
     /* Either way of giving prompts replaces the file's, whichever way that was. */
-    bool keeps_format = job_resume_filled(spec, "prompts_format");
+    bool keeps_format = job_resume_filled(spec, "prompts_format") ||
+                        (!spec->prompts && json_object_get(values, "prompts"));
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
         job_spec_unset(spec, "prompt");
         job_spec_unset(spec, "prompts");

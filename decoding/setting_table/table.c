@@ -82,6 +82,11 @@ bool setting_is_list(const struct setting *setting)
     return setting->type->is_list;
 }
 
+bool setting_is_integer(const struct setting *setting)
+{
+    return setting->type == &setting_type_integer;
+}
+
 bool setting_names_file(const struct setting *setting, const json_t *value)
 {
     return setting->type->takes_file && json_is_string(value) && json_string_value(value)[0] == '@';

@@ -128,6 +128,11 @@ static bool copy_token(const char **at, const char *key, struct buffer *out, str
     if (starts_with(*at, "@include")) {
         return error_set(error, ERROR_BAD_INPUT, "@include is not supported");
     }
+    if (!isascii(first)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "outside double quotes only ASCII is allowed; is this a curly quote or a "
+                         "no-break space?");
+    }
 
     if (first == '#' || starts_with(*at, "//")) {
         *at += strcspn(*at, "\n");

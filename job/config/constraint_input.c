@@ -40,10 +40,31 @@ bool constraint_input_explain(const struct setting *setting, const char *text, c
     return false;
 }
 
+/* Where @ is only a character, `@labels.txt` beside such a file was still meant to read it. */
+static bool check_names_no_file(const struct setting *setting, const json_t *value,
+                                const char *folder, struct error *error)
+{
+    const json_t *only = json_array_size(value) == 1 ? json_array_get(value, 0) : value;
+    const char *text = json_string_value(only);
+    if (!text || text[0] != '@' || setting_names_file(setting, only)) {
+        return true;
+    }
+
+    char *path = path_resolve(text + 1, folder);
+    bool is_file = file_exists(path) && !file_is_folder(path);
+    free(path);
+    return !is_file || error_set(error, ERROR_BAD_SETTING,
+                                 "%s does not read a file; in place of %s, give what it holds",
+                                 setting->name, text);
+}
+
 static bool resolve_setting(const char *name, json_t *value, const char *folder,
                             struct error *error)
 {
     const struct setting *setting = setting_find(name);
+    if (setting && !check_names_no_file(setting, value, folder, error)) {
+        return false;
+    }
     if (!setting || setting->group != SETTING_GROUP_CONSTRAINTS) {
         return true;
     }

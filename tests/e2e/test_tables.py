@@ -129,6 +129,19 @@ def test_settings_columns(run):
     assert "line 4: settings: top_p" in results[2]["error"]["message"]
 
 
+def test_a_thousands_mark_is_not_taken_for_a_decimal_one(run):
+    header = "prompt\tsettings.top_k\tsettings.repetition_penalty\n"
+    *unclear, plain = run("a.tsv", header + "a\t1.000\t\nb\t1,000\t\nc\t2.0\t1,125\n", status=3)
+    assert ["thousands mark" in result["error"]["message"] for result in unclear] == [True, True]
+    assert plain["settings"] == {"max_tokens": 4, "top_k": 2, "repetition_penalty": 1.125}
+
+
+def test_a_job_files_format_applies_to_prompts_from_a_flag(run, tmp_path):
+    (tmp_path / "job.cfg").write_text('prompts_format = "csv";')
+    results = run("a.txt", table(), tmp_path / "job.cfg")
+    assert [result["prompt"] for result in results] == [row[1] for row in ROWS[1:]]
+
+
 def test_a_template_is_its_whole_text_and_keeps_the_fields(run):
     row = {"key": "k", "text": "the end", "stars": 5, "id": "data"}
     template = r"{{{stars}}} Review: {text}\nLabel:\t"

@@ -91,6 +91,7 @@ static void a_seed_of_any_size_is_kept(void **state)
 
 static void values_are_read_as_people_type_them(void **state)
 {
+    expect_settings(state, "regex = \"@[a-z]+\"", "{\"regex\":\"@[a-z]+\"}");
     expect_settings(state, "temperature = 1", "{\"temperature\":1}");
     expect_settings(state, "top_p: .5, ignore_eos: TRUE", "{\"top_p\":0.5,\"ignore_eos\":true}");
     expect_settings(state, "stop_token_ids = [1, 2, /* 3 */\n];", "{\"stop_token_ids\":[1,2]}");
@@ -152,6 +153,10 @@ static void mistakes_are_named_with_their_line(void **state)
         {"stop = \"\\u00e\";", "job.cfg:1: \\u needs the four"},
         {"stop = \"\\ud83d\";", "job.cfg:1: \\u needs the four"},
         {"stop = \"\\u0000\";", "job.cfg:1: \\u needs the four"},
+        {"n = 1;\nseed\u00A0= 2;", "job.cfg:2: outside double quotes only ASCII"},
+        {"stop = \u201Ca\u201D;", "job.cfg:1: outside double quotes only ASCII"},
+        {"regex = \"@job.cfg\";", "job.cfg:1: regex does not read a file"},
+        {"choice = [\"@job.cfg\"];", "job.cfg:1: choice does not read a file"},
         {"stop = \"caf\xE9\";", "job.cfg:1: the text is not valid UTF-8"},
         {"\n@include \".\"\n", "job.cfg:2: @include is not supported"},
     };

@@ -91,22 +91,38 @@ static bool check_width(const struct table *table, struct error *error)
 }
 
 /* Undoes what spreadsheets do to a value: TRUE, padding, and the decimal comma that goes with
- * semicolons. For the caller to free. */
+ * semicolons or tabs. For the caller to free. */
 static char *tidy(struct cell cell, struct dialect dialect)
 {
     cell = cell_trim(cell);
     char *text = memory_copy(cell.text, cell.size);
     for (char *at = text; *at; at++) {
-        bool is_point = *at == ',' && dialect.delimiter == ';';
+        bool is_point = *at == ',' && dialect.delimiter != ',';
         *at = (char)(is_point ? '.' : tolower((unsigned char)*at));
     }
     return text;
+}
+
+/* 1.000 and 1,000 are each one in some countries, and a thousand in others. */
+static bool may_have_thousands_mark(struct cell cell)
+{
+    cell = cell_trim(cell);
+    size_t digits = strspn(cell.text, "0123456789");
+    return digits > 0 && cell.text[0] != '0' && cell.size == digits + strlen(".000") &&
+           strchr(".,", cell.text[digits]) && strspn(cell.text + digits + 1, "0123456789") == 3;
 }
 
 /* A cell reads as the setting's flag would, or holds a whole list as JSON. */
 static bool read_setting(const struct setting *setting, struct cell cell, struct dialect dialect,
                          json_t *settings, struct error *error)
 {
+    if (setting_is_integer(setting) && may_have_thousands_mark(cell)) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "settings: %s: \"%s\" may hold a decimal or a thousands mark; write only "
+                         "digits",
+                         setting->name, cell.text);
+    }
+
     bool may_be_list = setting_is_list(setting) && cell.text[0] == '[';
     json_t *list = may_be_list ? json_loadb(cell.text, cell.size, JSON_ALLOW_NUL, NULL) : NULL;
     if (list) {
