@@ -70,9 +70,6 @@ def test_cells_that_pandas_wrote_on_several_lines_are_whole(run, name, delimiter
         "One\n\nTwo,\n",
     ]
     frame = pd.DataFrame({"id": range(len(prompts)), "prompt": prompts})
-    if columns[0] == "prompt":
-        # In the first column, such a cell is just what two rows with stray quotes would be.
-        frame = frame[~frame["prompt"].str.startswith("a" + delimiter)]
     results = run(name, frame[columns].to_csv(sep=delimiter, index=False))
     assert [result["prompt"] for result in results] == list(frame["prompt"])
 

@@ -367,6 +367,13 @@ static void stray_quotes_join_no_rows(void **state)
     expect_row(next_row(&source), "4", 5, "Last row");
     close_source(&source);
 
+    /* A true cell on two lines does not hide stray quotes further down. */
+    open_text(&source, state, "a.csv", "id,prompt\n1,\"a\nb\"\n2,\"Best\n3,27\"\n");
+    expect_row(next_row(&source), "1", 2, "a\nb");
+    assert_non_null(next_row(&source)->error);
+    expect_row(next_row(&source), "3", 5, "27\"");
+    close_source(&source);
+
     open_text(&source, state, "a.csv", "prompt\n\"Best\n27\"\n");
     expect_row(next_row(&source), "0", 2, "Best\n27");
     test_require_contains(buffer_string(&source.warnings), "a.csv:2: a quote opens here");

@@ -43,37 +43,71 @@ static bool is_code(struct cell cell)
     return has_digit;
 }
 
-/* Rows start alike: not with an indent, nor with prose where the first has an id. */
-static bool starts_alike(struct cell first_line, struct cell line, struct dialect dialect)
+static bool is_number(struct cell cell)
 {
-    struct cell expected;
-    struct cell found;
-    plain_cell_next(&first_line, dialect, &expected);
-    plain_cell_next(&line, dialect, &found);
-    return is_code(expected) ? is_code(found) : expected.size == 0 || found.size > 0;
+    return strspn(cell.text, "0123456789") == cell.size;
 }
 
-bool joined_rows_suspected(struct cell source, struct dialect dialect, size_t column_count)
+static struct cell outer_cell(struct cell line, struct dialect dialect, bool is_last)
 {
-    /* Only a writer that quotes its cells doubles a quote. */
-    if (memmem(source.text, source.size, "\"\"", 2)) {
-        return false;
+    struct cell cell;
+    bool has_more = plain_cell_next(&line, dialect, &cell);
+    while (is_last && has_more) {
+        has_more = plain_cell_next(&line, dialect, &cell);
+    }
+    return cell;
+}
+
+/* Two rows have like cells at the end that is away from the quote: both ids, or neither. */
+static bool are_alike(struct cell first_line, struct cell line, struct dialect dialect,
+                      bool is_strict)
+{
+    bool is_last = first_line.text[0] == '"';
+    struct cell expected = outer_cell(first_line, dialect, is_last);
+    struct cell found = outer_cell(line, dialect, is_last);
+    if (is_code(expected) || is_code(found)) {
+        return is_code(expected) && is_code(found) &&
+               (!is_strict || is_number(expected) == is_number(found));
+    }
+    if (is_strict) {
+        return expected.size == found.size && memcmp(expected.text, found.text, found.size) == 0;
     }
 
-    struct cell first_line = take_line(&source);
-    if (source.size == 0 || column_count < 2 || !has_width(first_line, dialect, column_count)) {
-        return false;
-    }
+    /* A line that starts with a tab is indented. */
+    return is_last || expected.size == 0 || found.size > 0;
+}
 
+/* If it is strict, all the lines after the first must look like rows, and otherwise half. */
+static bool look_like_rows(struct cell first_line, struct cell rest, struct dialect dialect,
+                           size_t column_count, bool is_strict)
+{
     size_t line_count = 0;
     size_t row_count = 0;
-    while (source.size > 0) {
-        struct cell line = take_line(&source);
+    while (rest.size > 0) {
+        struct cell line = take_line(&rest);
         if (cell_trim(line).size > 0) {
             line_count++;
-            row_count +=
-                has_width(line, dialect, column_count) && starts_alike(first_line, line, dialect);
+            row_count += has_width(line, dialect, column_count) &&
+                         are_alike(first_line, line, dialect, is_strict);
         }
     }
-    return 2 * row_count >= line_count;
+    return has_width(first_line, dialect, column_count) &&
+           (is_strict ? row_count : 2 * row_count) >= line_count;
+}
+
+bool joined_rows_suspected(struct joined_rows *state, struct cell source, struct dialect dialect,
+                           size_t column_count)
+{
+    struct cell rest = source;
+    struct cell first_line = take_line(&rest);
+    if (rest.size == 0 || column_count < 2) {
+        return false;
+    }
+
+    /* Only a writer that quotes its cells doubles a quote. */
+    bool is_suspected =
+        !memmem(source.text, source.size, "\"\"", 2) &&
+        look_like_rows(first_line, rest, dialect, column_count, state->has_seen_line_break);
+    state->has_seen_line_break = state->has_seen_line_break || !is_suspected;
+    return is_suspected;
 }

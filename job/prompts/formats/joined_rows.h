@@ -11,5 +11,11 @@
 
 #include "job/prompts/formats/records.h"
 
-/* `source` is one record as it was written. With one column nothing tells, and this is false. */
-bool joined_rows_suspected(struct cell source, struct dialect dialect, size_t column_count);
+/* Zero-initialise it for each file. */
+struct joined_rows {
+    bool has_seen_line_break; /* in a true cell, so the file's writer does quote such cells */
+};
+
+/* Takes each record as it was written. With one column nothing tells, and this is false. */
+bool joined_rows_suspected(struct joined_rows *state, struct cell source, struct dialect dialect,
+                           size_t column_count);

@@ -7,7 +7,6 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/prompts/formats/joined_rows.h"
 
 bool table_open(struct table *table, struct line_reader *lines, const struct prompt_format *format,
                 const struct field_picker *picker, struct error *error)
@@ -44,7 +43,8 @@ static bool refuse_joined_rows(struct table *table, struct error *error)
     struct record_reader *records = &table->records;
     struct dialect dialect = table->header.dialect;
     if (records->at_end || records->flaw.code != ERROR_NONE ||
-        !joined_rows_suspected(record_source(records), dialect, table->header.column_count)) {
+        !joined_rows_suspected(&table->joined_rows, record_source(records), dialect,
+                               table->header.column_count)) {
         return true;
     }
 

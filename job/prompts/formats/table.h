@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "job/prompts/formats/format.h"
+#include "job/prompts/formats/joined_rows.h"
 #include "job/prompts/formats/records.h"
 #include "job/prompts/formats/table_header.h"
 #include "job/prompts/row_draft.h"
@@ -16,6 +17,7 @@ struct table {
     struct record_reader records;
     struct table_header header;
     struct buffer header_source;
+    struct joined_rows joined_rows;
     struct buffer json; /* of one cell */
 };
 
