@@ -208,7 +208,7 @@ bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, s
     json_t *axes = json_object();
     bool ok = parse_flags(arguments, values, axes, error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
-              job_spec_check(spec, error);
+              job_spec_check(spec, error) && run_flags_check_job(arguments, spec, error);
 
     json_decref(axes);
     json_decref(values);
