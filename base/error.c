@@ -17,6 +17,7 @@ static const char *const code_names[] = {
     [ERROR_NO_CANDIDATES] = "no_candidates",
     [ERROR_BAD_LOGITS] = "bad_logits",
     [ERROR_WORKER_CRASH] = "worker_crash",
+    [ERROR_INCOMPLETE] = "incomplete",
     [ERROR_DAMAGED] = "damaged",
 };
 

@@ -17,6 +17,7 @@ enum error_code {
     ERROR_NO_CANDIDATES,   /* a rule left no token to choose */
     ERROR_BAD_LOGITS,      /* the model produced NaN or infinity */
     ERROR_WORKER_CRASH,    /* the item crashed or stalled its worker, even when run alone */
+    ERROR_INCOMPLETE,      /* constrained output was cut before its end */
     ERROR_DAMAGED,         /* a store does not hold what was written to it */
 };
 

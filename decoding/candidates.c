@@ -13,6 +13,13 @@ static const struct score_kernels *kernels_of(const struct candidates *set)
     return set->workspace->kernels;
 }
 
+void candidates_ban_each(struct candidates *set, const struct token_list *tokens)
+{
+    for (size_t i = 0; i < tokens->count; i++) {
+        candidates_ban(set, tokens->ids[i]);
+    }
+}
+
 void candidates_load(struct candidates *set, struct workspace *workspace, const float *scores,
                      size_t count, float best)
 {

@@ -39,6 +39,7 @@ static inline void candidates_change(struct candidates *set, token_id id, float 
 
 /* Drops a token, if the set has it. */
 void candidates_ban(struct candidates *set, token_id id);
+void candidates_ban_each(struct candidates *set, const struct token_list *tokens);
 
 /* Copies in a row of scores, of which `best` is the highest. */
 void candidates_load(struct candidates *set, struct workspace *workspace, const float *scores,

@@ -26,6 +26,21 @@ struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_
     return hash_chain_number(stream, sample);
 }
 
+const char *decoder_token_text(const struct settings *settings, const struct vocabulary *vocabulary,
+                               token_id id, size_t *size)
+{
+    const char *bytes = vocabulary->token_bytes(vocabulary, id, size);
+    if (*size > 0 || settings->skip_special_tokens) {
+        return bytes;
+    }
+    return vocabulary->special_text(vocabulary, id, size);
+}
+
+bool decoder_must_finish(const struct decoder_request *request)
+{
+    return settings_constraint_count(request->settings) > 0 && !request->is_version_1;
+}
+
 struct decoder_demand decoder_demand(const struct decoder_request *request,
                                      const struct lane_model_shape shapes[LANE_MODEL_COUNT])
 {
@@ -54,7 +69,7 @@ static bool open_method(struct method *method, struct error *error)
 {
     const struct decoder_request *request = &method->request;
     size_t vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
-    struct rule_list rules = rule_list_active(request->settings);
+    struct rule_list rules = rule_list_for_request(request);
 
     if (!settings_check_tokens(request->settings, vocabulary_size, error) ||
         !chain_open(&method->chain, &rules, request, error) ||

@@ -45,7 +45,18 @@ struct decoder_request {
 
     /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
     struct explanation *explanation;
+
+    /* In a job of format version 1, no stop string matches a special token, and constrained output
+     * that is cut is a result like any other. */
+    bool is_version_1;
 };
+
+/* Whether an output that ends with FINISH_LENGTH is a failure, ERROR_INCOMPLETE. */
+bool decoder_must_finish(const struct decoder_request *request);
+
+/* The bytes that a token adds to the text: for a special one, as skip_special_tokens says. */
+const char *decoder_token_text(const struct settings *settings, const struct vocabulary *vocabulary,
+                               token_id id, size_t *size);
 
 /* The noise stream of a sample. `id` is the row's id, or NULL when the row carries its own seed. */
 struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_t sample);

@@ -5,28 +5,27 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "decoding/stop_strings.h"
 
-enum {
-    /* Enough that the text seldom has to move. */
-    RESERVED_BYTES_PER_TOKEN = 8
-};
+/* Most outputs end long before their limit, so these grow as they are needed. */
+static void reserve_records(struct sequence *sequence, size_t count)
+{
+    sequence->token_logprobs = memory_grow(sequence->token_logprobs,
+                                           &sequence->token_logprob_capacity, count, sizeof(float));
+    sequence->alternatives =
+        memory_grow(sequence->alternatives, &sequence->alternative_capacity,
+                    count * sequence->plan->alternative_count, sizeof(struct alternative));
+}
 
 void sequence_init(struct sequence *sequence, const struct sequence_plan *plan)
 {
-    size_t limit = plan->token_limit;
     *sequence = (struct sequence){
         .plan = plan,
-        .token_logprobs = memory_allocate(limit, sizeof(float)),
-        .alternatives =
-            memory_allocate(limit * plan->alternative_count, sizeof(struct alternative)),
         .rule_state = memory_allocate(plan->rule_state_bytes, 1),
     };
-
-    token_list_reserve(&sequence->history, plan->request->prompt_count + limit);
     token_list_append(&sequence->history, plan->request->prompt, plan->request->prompt_count);
-
-    buffer_extend(&sequence->text, limit * RESERVED_BYTES_PER_TOKEN);
-    buffer_truncate(&sequence->text, 0);
+    buffer_extend(&sequence->text, 0);
+    reserve_records(sequence, 0);
 }
 
 void sequence_free(struct sequence *sequence)
@@ -53,6 +52,7 @@ void sequence_copy(struct sequence *to, const struct sequence *from)
     to->finish_reason = from->finish_reason;
 
     to->logprob = from->logprob;
+    reserve_records(to, from->count);
     memcpy(to->token_logprobs, from->token_logprobs, from->count * sizeof(float));
     memcpy(to->alternatives, from->alternatives,
            from->count * plan->alternative_count * sizeof(struct alternative));
@@ -86,46 +86,26 @@ static void record_logprobs(struct sequence *sequence, token_id id,
     }
 }
 
-/* Cuts the text at the earliest stop string that ends after its first `old_size` bytes. */
-static bool cut_at_stop_string(struct buffer *text, size_t old_size, const struct text_list *stops)
-{
-    size_t earliest = text->size;
-    for (size_t i = 0; i < stops->count; i++) {
-        const struct buffer *stop = &stops->texts[i];
-        size_t from = old_size >= stop->size ? old_size - stop->size + 1 : 0;
-
-        const char *found = memmem(text->data + from, text->size - from, stop->data, stop->size);
-        if (found != NULL && (size_t)(found - text->data) < earliest) {
-            earliest = (size_t)(found - text->data);
-        }
-    }
-
-    bool stopped = earliest < text->size;
-    buffer_truncate(text, earliest);
-    return stopped;
-}
-
-/* Returns whether a stop string has appeared. */
+/* Returns whether the token stops the sequence, by itself or by completing a stop string. */
 static bool append_text(struct sequence *sequence, token_id id)
 {
     const struct decoder_request *request = sequence->plan->request;
-    size_t size = 0;
-    const char *bytes = request->vocabulary->token_bytes(request->vocabulary, id, &size);
-    if (size == 0) {
-        return false;
+    bool is_stop_token = sequence_is_stop_token(sequence, id);
+    size_t old_size = sequence->text.size;
+    if (!is_stop_token) {
+        size_t size = 0;
+        const char *bytes = decoder_token_text(request->settings, request->vocabulary, id, &size);
+        buffer_append(&sequence->text, bytes, size);
     }
 
-    size_t old_size = sequence->text.size;
-    buffer_append(&sequence->text, bytes, size);
-    if (sequence->count <= (size_t)request->settings->min_tokens) {
-        return false;
-    }
-    return cut_at_stop_string(&sequence->text, old_size, &request->settings->stop);
+    bool may_stop = sequence->count > (size_t)request->settings->min_tokens;
+    return (may_stop && stop_strings_cut(sequence, old_size)) || is_stop_token;
 }
 
 void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction)
 {
     assert(sequence->finish_reason == FINISH_NONE && sequence->count < sequence->plan->token_limit);
+    reserve_records(sequence, sequence->count + 1);
     if (prediction != NULL) {
         record_logprobs(sequence, id, prediction);
     }
@@ -133,7 +113,7 @@ void sequence_append(struct sequence *sequence, token_id id, const struct predic
     token_list_push(&sequence->history, id);
     sequence->count++;
 
-    if (sequence_is_stop_token(sequence, id) || append_text(sequence, id)) {
+    if (append_text(sequence, id)) {
         sequence->finish_reason = FINISH_STOP;
     } else if (sequence->count == sequence->plan->token_limit) {
         sequence->finish_reason = FINISH_LENGTH;
@@ -144,6 +124,7 @@ void sequence_append_given(struct sequence *sequence, token_id id,
                            const struct prediction *prediction)
 {
     assert(sequence->count < sequence->plan->token_limit);
+    reserve_records(sequence, sequence->count + 1);
     record_logprobs(sequence, id, prediction);
     token_list_push(&sequence->history, id);
     sequence->count++;

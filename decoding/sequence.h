@@ -23,13 +23,15 @@ struct sequence {
     enum finish_reason finish_reason;
 
     double logprob;
-    float *token_logprobs;            /* [token_limit] */
-    struct alternative *alternatives; /* [token_limit][alternative_count] */
+    float *token_logprobs; /* [count] */
+    size_t token_logprob_capacity;
+    struct alternative *alternatives; /* [count][alternative_count] */
+    size_t alternative_capacity;
 
     void *rule_state; /* the chain's */
 };
 
-/* An empty output with zeroed rule state, and room to grow. The plan must outlive it. */
+/* An empty output with zeroed rule state. The plan must outlive it. */
 void sequence_init(struct sequence *sequence, const struct sequence_plan *plan);
 
 /* Accepts a zeroed struct. */

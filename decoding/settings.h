@@ -92,6 +92,7 @@ struct settings {
     struct text_list stop;
     struct token_list stop_token_ids;
     bool ignore_eos;
+    bool skip_special_tokens;
     int truncate_prompt; /* enum truncation */
     int64_t n;
     int64_t seed;
@@ -258,6 +259,9 @@ bool settings_check_tokens(const struct settings *settings, size_t vocabulary_si
 
 /* Fills `names` with the active rules, in the order applied, and returns their count. */
 size_t settings_rule_names(const struct settings *settings, const char *names[SETTINGS_MAX_RULES]);
+
+/* How many of choice, regex, json_schema and grammar are set. */
+size_t settings_constraint_count(const struct settings *settings);
 
 /* Whether the filters that are set act as rules. Those beside a deterministic search do not. */
 bool settings_use_filters(const struct settings *settings);

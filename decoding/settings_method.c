@@ -39,12 +39,17 @@ static bool check_effects(const struct settings *settings, struct error *error)
     return valid;
 }
 
+size_t settings_constraint_count(const struct settings *settings)
+{
+    return (size_t)(settings->choice.count > 0) + (settings->regex.size > 0) +
+           (settings->json_schema.size > 0) + (settings->grammar.size > 0);
+}
+
 static bool check_one_constraint(const struct settings *settings, struct error *error)
 {
-    int count = (settings->choice.count > 0) + (settings->regex.size > 0) +
-                (settings->json_schema.size > 0) + (settings->grammar.size > 0);
-    return count <= 1 || error_set(error, ERROR_BAD_SETTING,
-                                   "give only one of choice, regex, json_schema and grammar");
+    return settings_constraint_count(settings) <= 1 ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "give only one of choice, regex, json_schema and grammar");
 }
 
 bool settings_check(const struct settings *settings, struct error *error)

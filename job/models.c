@@ -38,8 +38,9 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
     if (!models->tokenizer) {
         return false;
     }
-    models->vocabulary = job_vocabulary_create(models->tokenizer, &target->checkpoint->eos_ids,
-                                               target->shape.vocabulary_size);
+    models->vocabulary =
+        job_vocabulary_create(models->tokenizer, models->seal, &target->checkpoint->eos_ids,
+                              target->shape.vocabulary_size);
     return true;
 }
 

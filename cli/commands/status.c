@@ -44,8 +44,8 @@ static void print_progress(const json_t *status)
         printf("priority  %lld\n", count_of(status, "priority"));
     }
     print_text("tag       ", status, "tag", "\n");
-    printf("results   %lld of %lld, %lld failed\n", count_of(status, "done"),
-           count_of(status, "total"), count_of(status, "failed"));
+    printf("results   %lld of %lld, %lld failed, %lld cut\n", count_of(status, "done"),
+           count_of(status, "total"), count_of(status, "failed"), count_of(status, "cut"));
     printf("tokens    %lld in prompts, %lld generated\n", count_of(status, "prompt_tokens"),
            count_of(status, "completion_tokens"));
     print_text("digest    ", status, "digest", "\n");

@@ -136,6 +136,11 @@ int progress_report_end(struct totals totals)
                  " prompt tokens, %" PRIu64 " completion tokens",
                  totals.done, totals.done == 1 ? "" : "s", totals.failed, totals.prompt_tokens,
                  totals.completion_tokens);
+    if (totals.cut > 0) {
+        terminal_say("%" PRIu64 " cut at max_tokens or the end of the context; to let %s go on, "
+                     "raise --max-tokens or shorten the prompt",
+                     totals.cut, totals.cut == 1 ? "it" : "them");
+    }
     terminal_say("digest %s", hash_format(totals.digest).digits);
     return totals.failed == 0 ? STATUS_DONE : STATUS_ROWS_FAILED;
 }

@@ -11,7 +11,7 @@
 enum {
     ID_DIGITS_SHOWN = 12,
     COLUMN_GAP = 2,
-    MOST_COLUMNS = 10,
+    MOST_COLUMNS = 11,
 };
 
 struct column {
@@ -27,6 +27,7 @@ static const struct column job_columns[] = {
     {"DONE", "done", false},
     {"TOTAL", "total", false},
     {"FAILED", "failed", false},
+    {"CUT", "cut", false},
     {"TOKENS/S", "tokens_per_second", false},
     {"MODEL", "model", false},
     {"TAG", "tag", false},

@@ -63,7 +63,7 @@ static void put_input(struct buffer *out, const Sheaf__Result *result)
 static void put_logprobs(struct buffer *out, const Sheaf__Result *result)
 {
     fields_put_key(out, "logprob");
-    if (result->error == NULL) {
+    if (result->error == NULL || result->has_logprob) {
         json_append_double(out, result->logprob);
     } else {
         buffer_append_string(out, "null");

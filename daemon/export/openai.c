@@ -37,6 +37,7 @@ struct reply {
     uint64_t result_count;
     uint64_t prompt_tokens;
     uint64_t completion_tokens;
+    bool lacks_choice;
     struct buffer choices;
     struct buffer failure; /* the first error, as JSON */
 };
@@ -80,10 +81,15 @@ static void add_result(struct reply *reply, const Sheaf__Result *result)
     reply->result_count++;
     reply->completion_tokens += result->completion_tokens;
 
-    if (!result->error) {
+    /* An incomplete result has both an error and its text. */
+    if (!result->error || result->has_text) {
         buffer_append_string(&reply->choices, reply->choices.size > 0 ? "," : "");
         reply->shape->append_choice(&reply->choices, result);
-    } else if (reply->failure.size == 0) {
+    } else {
+        reply->lacks_choice = true;
+    }
+
+    if (result->error && reply->failure.size == 0) {
         buffer_append_string(&reply->failure, "{\"code\":");
         append_string(&reply->failure, result->error->code);
         buffer_append_string(&reply->failure, ",\"message\":");
@@ -120,12 +126,13 @@ static void append_reply(struct buffer *out, const struct reply *reply,
     append_string(out, reply->custom_id.data);
     buffer_append_string(out, ",\"response\":");
 
-    if (reply->failure.size > 0) {
-        buffer_append_format(out, "null,\"error\":%s}\n", reply->failure.data);
+    if (reply->lacks_choice) {
+        buffer_append_string(out, "null");
     } else {
         append_response(out, reply, id.digits, header);
-        buffer_append_string(out, ",\"error\":null}\n");
     }
+    buffer_append_format(out, ",\"error\":%s}\n",
+                         reply->failure.size > 0 ? reply->failure.data : "null");
 }
 
 /* A request that still lacks some of its choices is left out. */

@@ -98,6 +98,10 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     if (result->error == NULL) {
         append_output(out, result);
     } else {
+        if (result->text.len > 0) {
+            append_output(out, result);
+            buffer_append_byte(out, '\n');
+        }
         buffer_append_string(out, "error: ");
         append_name(out, result->error->message == NULL ? "" : result->error->message);
     }

@@ -50,10 +50,10 @@ static json_t *time_json(int64_t since_1970_ms)
 
 static json_t *totals_json(struct totals totals)
 {
-    return json_pack("{sI sI sI sI sI ss}", "total", (json_int_t)totals.total, "done",
-                     (json_int_t)totals.done, "failed", (json_int_t)totals.failed, "prompt_tokens",
-                     (json_int_t)totals.prompt_tokens, "completion_tokens",
-                     (json_int_t)totals.completion_tokens, "digest",
+    return json_pack("{sI sI sI sI sI sI ss}", "total", (json_int_t)totals.total, "done",
+                     (json_int_t)totals.done, "failed", (json_int_t)totals.failed, "cut",
+                     (json_int_t)totals.cut, "prompt_tokens", (json_int_t)totals.prompt_tokens,
+                     "completion_tokens", (json_int_t)totals.completion_tokens, "digest",
                      hash_format(totals.digest).digits);
 }
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/memory.h"
+#include "daemon/store/cut_count.h"
 #include "job/seal.h"
 #include "proto/framing.h"
 
@@ -30,7 +31,7 @@ bool progress_load(struct database *database, struct progress *progress, struct 
         query_bytes(&query, 6, &totals->digest, sizeof totals->digest);
         read_ranges(&query, 7, &progress->finished);
     }
-    return query_end(&query, error);
+    return query_end(&query, error) && cut_count_load(database, &progress->totals, error);
 }
 
 bool progress_save(struct database *database, const struct progress *progress, struct error *error)
@@ -48,7 +49,7 @@ bool progress_save(struct database *database, const struct progress *progress, s
     query_bind_number(&query, totals->completion_tokens);
     query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
     query_bind_bytes(&query, finished->ranges, finished->count * sizeof *finished->ranges);
-    return query_execute(&query, error);
+    return query_execute(&query, error) && cut_count_save(database, totals, error);
 }
 
 bool progress_is_complete(const struct progress *progress)
@@ -137,11 +138,12 @@ void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *he
     struct hash_text digest = hash_format(totals->digest);
 
     Sheaf__Totals message = SHEAF__TOTALS__INIT;
-    message.has_total = message.has_done = message.has_failed = true;
+    message.has_total = message.has_done = message.has_failed = message.has_cut = true;
     message.has_prompt_tokens = message.has_completion_tokens = true;
     message.total = totals->total;
     message.done = totals->done;
     message.failed = totals->failed;
+    message.cut = totals->cut;
     message.prompt_tokens = totals->prompt_tokens;
     message.completion_tokens = totals->completion_tokens;
     message.digest = digest.digits;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "daemon/store/cut_count.h"
 #include "daemon/store/digest.h"
 #include "proto/framing.h"
 
@@ -14,6 +15,7 @@ struct staged_result {
     uint32_t prompt_tokens;
     uint32_t completion_tokens;
     bool failed;
+    bool is_cut;
     bool begins_item;
     struct hash hash;
     size_t record_offset;
@@ -39,6 +41,7 @@ void result_batch_add(struct result_batch *batch, struct joiner *joiner, const S
         .prompt_tokens = result->has_prompt_tokens ? result->prompt_tokens : 0,
         .completion_tokens = result->has_completion_tokens ? result->completion_tokens : 0,
         .failed = result->error != NULL,
+        .is_cut = cut_count_includes(row, result),
         .begins_item = last == NULL || last->item != item || last->sample >= result->sample,
         .hash = digest_result(&whole, &batch->scratch),
         .record_offset = offset,
@@ -113,7 +116,8 @@ Sheaf__Result *results_read(struct query *query, int column)
 static bool discount(struct query *query, struct progress *progress, struct error *error)
 {
     struct totals *totals = &progress->totals;
-    while (query_next(query)) {
+    bool ok = true;
+    while (ok && query_next(query)) {
         uint64_t item = query_number(query, 0);
         struct hash hash = {0};
         query_bytes(query, 1, &hash, sizeof hash);
@@ -122,7 +126,11 @@ static bool discount(struct query *query, struct progress *progress, struct erro
             break;
         }
 
+        bool is_cut = false;
+        ok = cut_count_includes_stored(query->database, result, &is_cut, error);
+
         totals->done--;
+        totals->cut -= is_cut;
         totals->failed -= result->error != NULL;
         totals->prompt_tokens -= result->prompt_tokens;
         totals->completion_tokens -= result->completion_tokens;
@@ -132,7 +140,7 @@ static bool discount(struct query *query, struct progress *progress, struct erro
         }
         sheaf__result__free_unpacked(result, NULL);
     }
-    return query_end(query, error);
+    return query_end(query, error) && ok;
 }
 
 static bool claim_item(struct database *database, const struct staged_result *result,
@@ -160,6 +168,7 @@ static bool insert(struct database *database, const struct staged_result *result
 {
     totals->done++;
     totals->failed += result->failed;
+    totals->cut += result->is_cut;
     totals->prompt_tokens += result->prompt_tokens;
     totals->completion_tokens += result->completion_tokens;
     totals->digest = hash_add(totals->digest, result->hash);

@@ -146,6 +146,7 @@ struct totals status_totals(const json_t *status)
         .total = count_of(status, "total"),
         .done = count_of(status, "done"),
         .failed = count_of(status, "failed"),
+        .cut = count_of(status, "cut"),
         .prompt_tokens = count_of(status, "prompt_tokens"),
         .completion_tokens = count_of(status, "completion_tokens"),
     };

@@ -21,6 +21,7 @@ struct totals {
     uint64_t total;
     uint64_t done;
     uint64_t failed;
+    uint64_t cut; /* generated, and ended by max_tokens or the context; some may have failed */
     uint64_t prompt_tokens;
     uint64_t completion_tokens;
     struct hash digest;

@@ -30,6 +30,11 @@ static bool has_grammar(const struct settings *settings)
 
 static bool check(const struct settings *settings, struct error *error)
 {
+    if (!settings->skip_special_tokens) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "skip_special_tokens has no effect with regex, json_schema or grammar, "
+                         "which allow no special token in the text");
+    }
     return settings->stop.count == 0 ||
            error_set(error, ERROR_BAD_SETTING,
                      "stop cannot be used with regex, json_schema or grammar, as it would cut the "

@@ -19,19 +19,12 @@ static bool check(const struct settings *settings, struct error *error)
     return true;
 }
 
-static void ban_each(struct candidates *set, const struct token_list *tokens)
-{
-    for (size_t i = 0; i < tokens->count; i++) {
-        candidates_ban(set, tokens->ids[i]);
-    }
-}
-
 static void apply(const struct rule_context *context, struct candidates *set)
 {
     const struct sequence *sequence = context->sequence;
     if (sequence->count < (size_t)context->settings->min_tokens) {
-        ban_each(set, &sequence->plan->request->vocabulary->eos_ids);
-        ban_each(set, &context->settings->stop_token_ids);
+        candidates_ban_each(set, &sequence->plan->request->vocabulary->eos_ids);
+        candidates_ban_each(set, &context->settings->stop_token_ids);
     }
 }
 

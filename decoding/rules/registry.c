@@ -28,7 +28,7 @@ static const struct rule *const registry[] = {
     &rule_mirostat,
 };
 
-static_assert(ARRAY_LENGTH(registry) <= SETTINGS_MAX_RULES, "a rule list must hold every rule");
+static_assert(ARRAY_LENGTH(registry) + 1 <= SETTINGS_MAX_RULES, "a rule list must hold every rule");
 
 /* The rule's place in `order`, counted from 1; 0 when it has none. */
 static size_t place_of(const struct rule *rule, const struct word_list *order)
@@ -51,9 +51,8 @@ static void insert(struct rule_list *list, const struct rule *rule, const struct
     list->rules[at] = rule;
 }
 
-struct rule_list rule_list_active(const struct settings *settings)
+static struct rule_list add_active(struct rule_list list, const struct settings *settings)
 {
-    struct rule_list list = {0};
     bool use_filters = settings_use_filters(settings);
     for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
         if (registry[i]->is_active(settings) && (use_filters || registry[i]->kind != RULE_FILTER)) {
@@ -61,6 +60,21 @@ struct rule_list rule_list_active(const struct settings *settings)
         }
     }
     return list;
+}
+
+struct rule_list rule_list_active(const struct settings *settings)
+{
+    return add_active((struct rule_list){0}, settings);
+}
+
+struct rule_list rule_list_for_request(const struct decoder_request *request)
+{
+    const struct vocabulary *vocabulary = request->vocabulary;
+    struct rule_list list = {0};
+    if (vocabulary->suppressed_ids.count > 0 || vocabulary->first_suppressed_ids.count > 0) {
+        list.rules[list.count++] = &rule_suppress_tokens;
+    }
+    return add_active(list, request->settings);
 }
 
 bool rule_list_check(const struct settings *settings, struct error *error)

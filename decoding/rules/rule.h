@@ -67,9 +67,13 @@ struct rule_list {
 /* The rules that the settings turn on, in the order applied. */
 struct rule_list rule_list_active(const struct settings *settings);
 
+/* Those, after the ban on any tokens that the model itself suppresses. */
+struct rule_list rule_list_for_request(const struct decoder_request *request);
+
 /* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
 bool rule_list_check(const struct settings *settings, struct error *error);
 
+extern const struct rule rule_suppress_tokens;
 extern const struct rule rule_regex;
 extern const struct rule rule_json_schema;
 extern const struct rule rule_grammar;

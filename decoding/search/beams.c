@@ -191,18 +191,28 @@ static double penalise_length(const struct beams *beams, double sum, size_t leng
     return sum / exact_pow((double)length, beams->method->request.settings->length_penalty);
 }
 
+/* Where a cut output is a failure, it must not displace one that is whole. */
+static bool outranks(const struct beams *beams, const struct beam *beam, const struct beam *other)
+{
+    enum finish_reason ending = beam->sequence.finish_reason;
+    if (ending != other->sequence.finish_reason && decoder_must_finish(&beams->method->request)) {
+        return ending == FINISH_STOP;
+    }
+    return beam->score > other->score;
+}
+
 static void add_to_pool(const struct beams *beams, struct beam_group *group, struct beam *beam)
 {
     beam->score = penalise_length(beams, beam->sum, beam->sequence.count);
     if (group->pool_count < beams->group_size) {
         group->pool_count++;
-    } else if (beam->score <= group->pool[group->pool_count - 1].score) {
+    } else if (!outranks(beams, beam, &group->pool[group->pool_count - 1])) {
         return;
     }
 
     size_t place = group->pool_count - 1;
     swap(&group->pool[place], beam);
-    for (; place > 0 && group->pool[place - 1].score < group->pool[place].score; place--) {
+    for (; place > 0 && outranks(beams, &group->pool[place], &group->pool[place - 1]); place--) {
         swap(&group->pool[place - 1], &group->pool[place]);
     }
 }
@@ -341,7 +351,7 @@ static void rank_pools(struct beams *beams)
         for (size_t j = 0; j < group->pool_count; j++) {
             const struct beam *beam = &group->pool[j];
             size_t place = beams->ranked_count++;
-            for (; place > 0 && beams->ranking[place - 1]->score < beam->score; place--) {
+            for (; place > 0 && outranks(beams, beam, beams->ranking[place - 1]); place--) {
                 beams->ranking[place] = beams->ranking[place - 1];
             }
             beams->ranking[place] = beam;

@@ -32,6 +32,16 @@ static int compare_options(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
+static bool is_suppressed(const struct vocabulary *vocabulary, const struct token_list *tokens)
+{
+    for (size_t i = 0; i < tokens->count; i++) {
+        if (token_list_contains(&vocabulary->suppressed_ids, tokens->ids[i])) {
+            return true;
+        }
+    }
+    return token_list_contains(&vocabulary->first_suppressed_ids, tokens->ids[0]);
+}
+
 static bool tokenize(struct options *options, const struct decoder_request *request,
                      struct error *error)
 {
@@ -57,6 +67,7 @@ static bool tokenize(struct options *options, const struct decoder_request *requ
                              OPTIONS_MAX_TOKENS);
         }
 
+        option->likelihood = is_suppressed(vocabulary, &option->tokens) ? -INFINITY : 0;
         options->longest = size_max(options->longest, count);
         option->token_logprobs = memory_allocate(count, sizeof(float));
         option->alternatives =

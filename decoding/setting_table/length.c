@@ -59,6 +59,14 @@ static const struct setting rows[] = {
         .offset = offsetof(struct settings, ignore_eos),
     },
     {
+        .name = "skip_special_tokens",
+        .group = SETTING_GROUP_LENGTH,
+        .help = "leave special tokens out of the text; =false spells them out",
+        .fallback = "true",
+        .type = &setting_type_switch,
+        .offset = offsetof(struct settings, skip_special_tokens),
+    },
+    {
         .name = "truncate_prompt",
         .group = SETTING_GROUP_LENGTH,
         .placeholder = "HOW",

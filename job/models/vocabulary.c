@@ -19,24 +19,53 @@ static const char *token_bytes(const struct vocabulary *vocabulary, token_id id,
     return tokenizer_token_bytes(tokenizer_of(vocabulary), id, size);
 }
 
+static const char *special_text(const struct vocabulary *vocabulary, token_id id, size_t *size)
+{
+    return tokenizer_special_text(tokenizer_of(vocabulary), id, size);
+}
+
 static bool encode(const struct vocabulary *vocabulary, const char *text, size_t size,
                    struct token_list *out, struct error *error)
 {
     return tokenizer_encode_continuation(tokenizer_of(vocabulary), text, size, out, error);
 }
 
-struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer,
+static void add_ids(struct token_list *list, const token_id *ids, size_t count,
+                    size_t vocabulary_size)
+{
+    for (size_t i = 0; i < count; i++) {
+        if ((size_t)ids[i] < vocabulary_size) {
+            token_list_push(list, ids[i]);
+        }
+    }
+}
+
+static void add_defaults(struct vocabulary *vocabulary, const Sheaf__Defaults *defaults,
+                         size_t vocabulary_size)
+{
+    for (size_t i = 0; i < defaults->n_end_token_ids; i++) {
+        if (!token_list_contains(&vocabulary->eos_ids, defaults->end_token_ids[i])) {
+            add_ids(&vocabulary->eos_ids, &defaults->end_token_ids[i], 1, vocabulary_size);
+        }
+    }
+    add_ids(&vocabulary->suppressed_ids, defaults->suppressed_token_ids,
+            defaults->n_suppressed_token_ids, vocabulary_size);
+    add_ids(&vocabulary->first_suppressed_ids, defaults->first_suppressed_token_ids,
+            defaults->n_first_suppressed_token_ids, vocabulary_size);
+}
+
+struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer, const Sheaf__Seal *seal,
                                          const struct token_list *eos_ids, size_t vocabulary_size)
 {
     struct adapter *adapter = memory_allocate(1, sizeof *adapter);
     adapter->tokenizer = tokenizer;
     adapter->vocabulary.token_bytes = token_bytes;
+    adapter->vocabulary.special_text = special_text;
     adapter->vocabulary.encode = encode;
 
-    for (size_t i = 0; i < eos_ids->count; i++) {
-        if ((size_t)eos_ids->ids[i] < vocabulary_size) {
-            token_list_push(&adapter->vocabulary.eos_ids, eos_ids->ids[i]);
-        }
+    add_ids(&adapter->vocabulary.eos_ids, eos_ids->ids, eos_ids->count, vocabulary_size);
+    if (seal->defaults) {
+        add_defaults(&adapter->vocabulary, seal->defaults, vocabulary_size);
     }
     return &adapter->vocabulary;
 }
@@ -45,6 +74,8 @@ void job_vocabulary_free(struct vocabulary *vocabulary)
 {
     if (vocabulary) {
         token_list_free(&vocabulary->eos_ids);
+        token_list_free(&vocabulary->suppressed_ids);
+        token_list_free(&vocabulary->first_suppressed_ids);
         free(vocabulary);
     }
 }

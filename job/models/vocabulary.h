@@ -6,10 +6,11 @@
 #include "base/tokens.h"
 #include "decoding/vocabulary.h"
 #include "model/tokenizer/tokenizer.h"
+#include "sheaf.pb-c.h"
 
-/* The tokenizer must outlive it. Of `eos_ids` it keeps those below `vocabulary_size`, since the
- * model can never produce the others. */
-struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer,
+/* The tokenizer must outlive it. The end tokens are the checkpoint's `eos_ids` and the seal's. Ids
+ * from `vocabulary_size` up are left out, since the model can never produce them. */
+struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer, const Sheaf__Seal *seal,
                                          const struct token_list *eos_ids, size_t vocabulary_size);
 
 /* Accepts NULL. */

@@ -25,6 +25,7 @@ struct tokenizer {
     /* By id, added tokens included. */
     struct pieces spellings;
     struct pieces generated_bytes;
+    struct pieces special_texts;
 
     struct hash vocabulary_hash; /* of added tokens as written, whether normalized or not */
 };
@@ -94,7 +95,9 @@ static void index_tokens(struct tokenizer *tokenizer)
 
         if (token != NULL && token->special) {
             pieces_close(&tokenizer->generated_bytes);
+            pieces_push(&tokenizer->special_texts, content);
         } else {
+            pieces_close(&tokenizer->special_texts);
             push_generated_bytes(tokenizer, spelling, &scratch);
         }
     }
@@ -166,6 +169,7 @@ void tokenizer_free(struct tokenizer *tokenizer)
     stage_free(&tokenizer->decoder);
     pieces_free(&tokenizer->spellings);
     pieces_free(&tokenizer->generated_bytes);
+    pieces_free(&tokenizer->special_texts);
     free(tokenizer);
 }
 
@@ -374,6 +378,13 @@ static struct piece look_up(const struct pieces *by_id, token_id id)
 const char *tokenizer_token_bytes(const struct tokenizer *tokenizer, token_id id, size_t *size)
 {
     struct piece piece = look_up(&tokenizer->generated_bytes, id);
+    *size = piece.size;
+    return piece.bytes;
+}
+
+const char *tokenizer_special_text(const struct tokenizer *tokenizer, token_id id, size_t *size)
+{
+    struct piece piece = look_up(&tokenizer->special_texts, id);
     *size = piece.size;
     return piece.bytes;
 }

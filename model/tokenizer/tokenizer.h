@@ -80,6 +80,9 @@ const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
  * owned by the tokenizer, and not NUL-terminated. */
 const char *tokenizer_token_bytes(const struct tokenizer *tokenizer, token_id id, size_t *size);
 
+/* The same for how a special token is written. There is nothing for any other token. */
+const char *tokenizer_special_text(const struct tokenizer *tokenizer, token_id id, size_t *size);
+
 /* Appends a whole text, with its special tokens spelled out and nothing for an unknown id. The
  * bytes need not be valid UTF-8: see utf8_append_repaired. */
 void tokenizer_decode(const struct tokenizer *tokenizer, const token_id *ids, size_t count,

@@ -81,6 +81,15 @@ static const char *token_bytes(const struct vocabulary *vocabulary, token_id id,
     return piece;
 }
 
+static const char *special_text(const struct vocabulary *vocabulary, token_id id, size_t *size)
+{
+    const struct fake_host *fake = owner_of(vocabulary);
+    bool is_listed = fake->special_texts != NULL && (size_t)id < fake->piece_count;
+    const char *text = is_listed && fake->special_texts[id] != NULL ? fake->special_texts[id] : "";
+    *size = strlen(text);
+    return text;
+}
+
 static bool encode(const struct vocabulary *vocabulary, const char *text, size_t size,
                    struct token_list *out, struct error *error)
 {
@@ -115,6 +124,7 @@ void fake_host_start(struct fake_host *fake)
         .release = release_lane,
     };
     fake->vocabulary.token_bytes = token_bytes;
+    fake->vocabulary.special_text = special_text;
     fake->vocabulary.encode = encode;
 
     for (size_t i = 0; i < LANE_MODEL_COUNT; i++) {

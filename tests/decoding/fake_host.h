@@ -35,6 +35,7 @@ struct fake_host {
     struct vocabulary vocabulary;
     const char *const *pieces;
     size_t piece_count;
+    const char *const *special_texts; /* optional, [piece_count]; NULL for an ordinary token */
 
     size_t step_count;
     size_t open_lane_count;

@@ -93,7 +93,7 @@ def test_limits_and_bad_rows(run):
     ]
     most, cut, *bad = run([{"prompt": "A", "settings": each} for each in every], status=3)
     assert sum(most["choice_probs"].values()) == pytest.approx(1)
-    assert (cut["finish_reason"], cut["completion_tokens"]) == ("length", 2)
+    assert (cut["error"]["code"], cut["completion_tokens"]) == ("incomplete", 2)
     assert " one two three four".startswith(cut["text"])
 
     causes = ["limit is 1024", '"a" twice', "top_p has no", "num_beams has no", "only one", "room"]

@@ -61,7 +61,8 @@ def test_endings(run, sheaf, tiny_model):
             {"regex": "7", "max_tokens": 1},
             {"regex": "7", "min_tokens": 5},
             {"regex": "7{100}", "max_tokens": 4},
-        ]
+        ],
+        status=3,
     )
     assert (eos["text"], eos["token_ids"][-1]) == ("777", EOS)
     assert (stop_id["text"], stop_id["token_ids"][-1]) == ("777", comma)
@@ -71,7 +72,7 @@ def test_endings(run, sheaf, tiny_model):
     assert {each["finish_reason"] for each in (eos, stop_id, ignored, late, exact, short)} == {
         "stop"
     }
-    assert cut["finish_reason"] == "length"
+    assert cut["error"]["code"] == "incomplete"
 
 
 def test_a_model_without_eos_stops_where_the_text_must(run, tiny_model, tmp_path):

@@ -190,7 +190,8 @@ def sample(sheaf, tiny_model, tmp_path):
         write_rows(prompts, rows)
 
         job = ["--model", tiny_model, "--prompts", prompts, "--n", 50, "--threads", 1]
-        sheaf("run", *job, "--temperature", 1.5, "--max-tokens", 200, "--out", tmp_path / "out")
+        job += ["--temperature", 1.5, "--max-tokens", 200, "--out", tmp_path / "out"]
+        sheaf("run", *job, status=None)
         return sheaf.export(tmp_path / "out")
 
     return run
@@ -202,7 +203,8 @@ def test_every_sample_that_stops_is_valid(sample):
     results = sample(schemas, {'"': 6, "]": 2, "}": 2})
     assert len(results) == 1000
 
-    stopped = [result for result in results if result["finish_reason"] != "length"]
+    stopped = [result for result in results if result["error"] is None]
+    assert {result["error"]["code"] for result in results if result["error"]} == {"incomplete"}
     assert len(stopped) > 800
     assert {result["index"] for result in stopped} == set(range(20))
     for result in stopped:
@@ -214,6 +216,6 @@ def test_a_strong_bias_towards_whitespace_still_closes(sample):
     results = sample([schema], {"Ċ": 100, "Ġ": 50, "ĉ": 50})
     assert len(results) == 50
     for result in results:
-        assert result["finish_reason"] != "length"
+        assert result["finish_reason"] == "stop"
         assert result["text"].count("\n") == 4
         assert is_valid(schema, json.loads(result["text"]))

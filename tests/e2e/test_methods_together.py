@@ -32,7 +32,8 @@ def test_speculation_changes_no_byte(sheaf, tiny_model, tiny_small_model, tmp_pa
 
     def run(name, flags):
         words = [word.format(small=tiny_small_model, target=tiny_model) for word in flags.split()]
-        sheaf(*job, *words, "--threads", 1, "--out", tmp_path / name)
+        status = 3 if method == "constraint" else 0  # its pattern outlasts max_tokens
+        sheaf(*job, *words, "--threads", 1, "--out", tmp_path / name, status=status)
         return sheaf("export", tmp_path / name, encoding=None).stdout
 
     plain = run("plain", METHODS[method])
@@ -54,6 +55,7 @@ def test_two_drafters_are_refused(sheaf, tiny_model):
 
 
 def mixed_rows(small):
+    digits = {"type": "array", "items": {"enum": [1, 22, 333]}, "maxItems": 3}
     every_method = [
         {"temperature": 0},
         {"top_p": 0.9, "n": 3},
@@ -73,8 +75,11 @@ def mixed_rows(small):
         {"prompt_logprobs": True, "num_beams": 2},
         {"choice": [" the", " the road", " a long way", "no"], "guidance_scale": 1.5, "n": 2},
         {"regex": "[a-z ]{5,30}!", "num_beams": 3, "n": 2, "amateur_model": small},
-        {"json_schema": {"type": "array", "items": {"type": "integer"}}, "draft_model": small},
-        {"grammar": 'root ::= "(" root ")" | [a-z]+ " and the rest"', "guidance_scale": 2},
+        {"json_schema": digits, "draft_model": small},
+        {
+            "grammar": 'root ::= "(" [0-9]{1,9} ")" | [a-z]{1,9} " and the rest"',
+            "guidance_scale": 2,
+        },
     ]
     rows = [
         {"prompt": PROMPTS[(index + shift) % len(PROMPTS)], "settings": settings}

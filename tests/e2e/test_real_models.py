@@ -39,6 +39,17 @@ def test_published_tokens_and_probabilities(sheaf, gpt2, tmp_path):
     assert probabilities == pytest.approx([0.1391, 0.0460, 0.0330, 0.0319, 0.0260], abs=6e-5)
 
 
+def test_mirostat_reaches_its_target(sheaf, gpt2, tmp_path):
+    """Its authors' notebook (basusourya/mirostat) gives 2.99 bits a token with these settings."""
+    rows = [{"prompt": "Claude Shannon met Alan Turing at Bell Labs in 1943."}]
+    mirostat = ["--mirostat", 2, "--mirostat-tau", 3, "--mirostat-eta", 1]
+    flags = [*mirostat, "--max-tokens", 200, "--ignore-eos", "--n", 4]
+    results = sheaf.run_rows(gpt2, rows, tmp_path / "job", *flags)
+
+    bits = [-result["logprob"] / math.log(2) / 200 for result in results]
+    assert np.mean(bits) == pytest.approx(2.99, abs=0.05)
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_logits_match_transformers(sheaf, model, backend):
     name, folder = model

@@ -120,7 +120,9 @@ def test_nested_counts_agree_with_fullmatch(sheaf):
 def test_counts_that_read_a_text_in_many_ways_stay_quick(sheaf, tiny_model, tmp_path):
     job = ["--model", tiny_model, "--prompt", "A", "--out", tmp_path / "job", "--threads", 1]
     pattern = r"(([^.]{1,30} ?){1,30}\.? ?){1,30}"
-    sheaf("run", *job, "--regex", pattern, "--ignore-eos", "--max-tokens", 200, timeout=10)
+    sheaf(
+        "run", *job, "--regex", pattern, "--ignore-eos", "--max-tokens", 200, timeout=10, status=3
+    )
     assert sheaf.export(tmp_path / "job")[0]["completion_tokens"] == 200
 
 
@@ -215,7 +217,7 @@ def test_every_sample_that_stops_matches(sheaf, tiny_model, tmp_path):
     write_rows(prompts, rows)
 
     job = ["--model", tiny_model, "--prompts", prompts, "--out", tmp_path / "job", "--threads", 1]
-    sheaf("run", *job, "--n", 50, "--temperature", 1.5, "--max-tokens", 64)
+    sheaf("run", *job, "--n", 50, "--temperature", 1.5, "--max-tokens", 64, status=3)
     results = sheaf.export(tmp_path / "job")
 
     stopped = [result for result in results if result["finish_reason"] == "stop"]

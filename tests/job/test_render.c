@@ -117,7 +117,8 @@ static void decoding_sees_the_tokenizer_without_its_frame(void **state)
     struct tokenizer *tokenizer = load_tokenizer(state, start_frame);
     token_id eos[] = {50256, 7};
     struct token_list eos_ids = {.ids = eos, .count = ARRAY_LENGTH(eos)};
-    struct vocabulary *vocabulary = job_vocabulary_create(tokenizer, &eos_ids, 9);
+    Sheaf__Seal seal = SHEAF__SEAL__INIT;
+    struct vocabulary *vocabulary = job_vocabulary_create(tokenizer, &seal, &eos_ids, 9);
     assert_int_equal(vocabulary->eos_ids.count, 1);
     assert_int_equal(vocabulary->eos_ids.ids[0], 7);
 

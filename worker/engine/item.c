@@ -80,6 +80,7 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
         .has_continuation = row->continuation != NULL,
         .continuation = prompt->continuation.ids,
         .continuation_count = prompt->continuation.count,
+        .is_version_1 = models->seal->defaults == NULL,
     };
 }
 
@@ -105,6 +106,7 @@ static bool make_decoder(struct item *item, const struct item_context *context)
     request.stream = noise_stream(item);
     request.explanation = item->order.explanation;
 
+    item->must_finish = decoder_must_finish(&request);
     item->demand = decoder_demand(&request, item->lanes.host.shapes);
     item->decoder = decoder_create(&request, &item->lanes.host, error);
     return item->decoder != NULL || name_line(item);

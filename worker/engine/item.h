@@ -37,6 +37,7 @@ struct item {
     struct lane_set lanes;
     struct decoder *decoder;
     struct decoder_demand demand;
+    bool must_finish; /* an output that is cut is an error */
 
     /* Set by the scheduler: the slot in whose passes it runs, and whether the coming ones give all
      * that its lanes want. */

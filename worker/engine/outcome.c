@@ -30,7 +30,16 @@ static void repay(struct loans *loans)
     free(loans->blocks);
 }
 
+static ProtobufCBinaryData spell_token(token_id id, const struct settings *settings,
+                                       const struct vocabulary *vocabulary)
+{
+    ProtobufCBinaryData text = {0};
+    text.data = (uint8_t *)decoder_token_text(settings, vocabulary, id, &text.len);
+    return text;
+}
+
 static Sheaf__Alternatives *describe_alternatives(const struct alternative *best, size_t count,
+                                                  const struct settings *settings,
                                                   const struct vocabulary *vocabulary,
                                                   struct loans *loans)
 {
@@ -44,8 +53,7 @@ static Sheaf__Alternatives *describe_alternatives(const struct alternative *best
     message->logprobs = borrow(loans, count, sizeof *message->logprobs);
 
     for (size_t i = 0; i < count; i++) {
-        ProtobufCBinaryData *text = &message->texts[i];
-        text->data = (uint8_t *)vocabulary->token_bytes(vocabulary, best[i].id, &text->len);
+        message->texts[i] = spell_token(best[i].id, settings, vocabulary);
         message->ids[i] = best[i].id;
         message->logprobs[i] = best[i].logprob;
     }
@@ -53,7 +61,8 @@ static Sheaf__Alternatives *describe_alternatives(const struct alternative *best
 }
 
 static void describe_output(Sheaf__Result *result, const struct decoder_output *output,
-                            const struct vocabulary *vocabulary, struct loans *loans)
+                            const struct settings *settings, const struct vocabulary *vocabulary,
+                            struct loans *loans)
 {
     result->finish_reason = output->finish_reason == FINISH_STOP
                                 ? SHEAF__RESULT__FINISH_REASON__FINISH_STOP
@@ -78,8 +87,8 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
         result->n_top_logprobs = output->count;
         result->top_logprobs = borrow(loans, output->count, sizeof(Sheaf__Alternatives *));
         for (size_t i = 0; i < output->count; i++) {
-            result->top_logprobs[i] =
-                describe_alternatives(output->alternatives + i * width, width, vocabulary, loans);
+            result->top_logprobs[i] = describe_alternatives(output->alternatives + i * width, width,
+                                                            settings, vocabulary, loans);
         }
     }
 }
@@ -103,11 +112,12 @@ static void describe_choice(Sheaf__Result *result, const struct text_list *optio
 }
 
 static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
+                                         const struct settings *settings,
                                          const struct vocabulary *vocabulary, struct loans *loans)
 {
     ProtobufCBinaryData *texts = borrow(loans, count, sizeof *texts);
     for (size_t i = 0; i < count; i++) {
-        texts[i].data = (uint8_t *)vocabulary->token_bytes(vocabulary, ids[i], &texts[i].len);
+        texts[i] = spell_token(ids[i], settings, vocabulary);
     }
     return texts;
 }
@@ -117,12 +127,13 @@ static void describe_request(Sheaf__Result *result, const struct item *item,
                              const struct vocabulary *vocabulary, struct loans *loans)
 {
     result->n_token_texts = result->n_token_logprobs;
-    result->token_texts = spell_tokens(result->token_ids, result->n_token_texts, vocabulary, loans);
+    result->token_texts =
+        spell_tokens(result->token_ids, result->n_token_texts, &item->settings, vocabulary, loans);
 
     const struct token_list *prompt = &item->prompt.tokens;
     result->n_prompt_token_texts = item->row->echo ? prompt->count : 0;
     result->prompt_token_texts =
-        spell_tokens(prompt->ids, result->n_prompt_token_texts, vocabulary, loans);
+        spell_tokens(prompt->ids, result->n_prompt_token_texts, &item->settings, vocabulary, loans);
 }
 
 static void describe_failure(Sheaf__Result *result, struct error *error, struct loans *loans)
@@ -132,6 +143,25 @@ static void describe_failure(Sheaf__Result *result, struct error *error, struct 
     sheaf__error__init(result->error);
     result->error->code = (char *)error_code_name(error->code);
     result->error->message = error->message;
+}
+
+/* The result keeps its output. */
+static void describe_incomplete(Sheaf__Result *result, const struct item *item, struct loans *loans)
+{
+    struct error *error = borrow(loans, 1, sizeof *error);
+    if (result->completion_tokens == item->settings.max_tokens) {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output was cut at max_tokens, %" PRIu32
+                  "; raise max_tokens, or make the constraint allow less",
+                  result->completion_tokens);
+    } else {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output was cut at the end of the context, after %" PRIu32
+                  " tokens; shorten the prompt, or make the constraint allow less",
+                  result->completion_tokens);
+    }
+    error_prefix(error, "line %" PRIu64, item->row->line);
+    describe_failure(result, error, loans);
 }
 
 static Sheaf__Provenance describe_provenance(const struct item *item)
@@ -186,12 +216,15 @@ static void describe_sample(Sheaf__Result *result, const struct item *item,
     size_t found = decoder_output_count(item->decoder);
     if (rank < found) {
         struct decoder_output output = decoder_output(item->decoder, rank);
-        describe_output(result, &output, vocabulary, loans);
+        describe_output(result, &output, &item->settings, vocabulary, loans);
         if (output.choice_probs != NULL) {
             describe_choice(result, &item->settings.choice, output.choice_probs, loans);
         }
         if (item->row->request_url != NULL) {
             describe_request(result, item, vocabulary, loans);
+        }
+        if (item->must_finish && output.finish_reason == FINISH_LENGTH) {
+            describe_incomplete(result, item, loans);
         }
         return;
     }

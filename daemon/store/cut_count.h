@@ -1,0 +1,20 @@
+/* How many of a job's generated results reached max_tokens or the end of the context.
+ *
+ * The count is saved with the digest of the results that it counts. A store that an earlier release
+ * wrote last has none for its digest, so its results are read and counted. */
+#pragma once
+
+#include "daemon/store/database.h"
+#include "daemon/store/store.h"
+
+/* Whether a result of this row counts. */
+bool cut_count_includes(const Sheaf__Row *row, const Sheaf__Result *result);
+
+/* The same for a result whose row is in the store. */
+bool cut_count_includes_stored(struct database *database, const Sheaf__Result *result, bool *out,
+                               struct error *error);
+
+/* Fills in `cut`, given `digest`. It writes nothing. */
+bool cut_count_load(struct database *database, struct totals *totals, struct error *error);
+
+bool cut_count_save(struct database *database, const struct totals *totals, struct error *error);

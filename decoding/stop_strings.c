@@ -1,0 +1,102 @@
+/* A stop string is looked for in the text, and also in the tokens, where it may spell out special
+ * tokens that the text lacks. It must spell those whole, or "end" would stop at <|im_end|>. */
+#include "decoding/stop_strings.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/bounds.h"
+
+/* The searches below give the place in the text where the stop string starts, or this. */
+static const size_t not_found = SIZE_MAX;
+
+static size_t find_in_text(const struct buffer *text, size_t old_size, const struct buffer *stop)
+{
+    size_t from = old_size >= stop->size ? old_size - stop->size + 1 : 0;
+    const char *found = memmem(text->data + from, text->size - from, stop->data, stop->size);
+    return found != NULL ? (size_t)(found - text->data) : not_found;
+}
+
+struct spelling {
+    const char *bytes;
+    size_t size;
+    bool is_special;
+};
+
+static struct spelling spelling_of(const struct sequence *sequence, size_t position)
+{
+    const struct vocabulary *vocabulary = sequence->plan->request->vocabulary;
+    token_id id = sequence_output_ids(sequence)[position];
+
+    struct spelling spelling = {0};
+    spelling.bytes = vocabulary->special_text(vocabulary, id, &spelling.size);
+    spelling.is_special = spelling.size > 0;
+    if (!spelling.is_special) {
+        spelling.bytes = vocabulary->token_bytes(vocabulary, id, &spelling.size);
+    }
+    return spelling;
+}
+
+/* Finds the first `size` bytes of a stop string at the end of the tokens before the last. */
+static size_t find_start(const struct sequence *sequence, size_t old_size, const char *stop,
+                         size_t size)
+{
+    bool skips_special = sequence->plan->request->settings->skip_special_tokens;
+    size_t start = old_size;
+
+    for (size_t count = sequence->count - 1; size > 0 && count > 0; count--) {
+        struct spelling token = spelling_of(sequence, count - 1);
+        size_t shared = size_min(token.size, size);
+        size -= shared;
+        if ((token.is_special && shared < token.size) ||
+            memcmp(token.bytes + token.size - shared, stop + size, shared) != 0) {
+            return not_found;
+        }
+
+        if (!token.is_special || !skips_special) {
+            start -= shared;
+        }
+    }
+    return size == 0 ? start : not_found;
+}
+
+static size_t find_in_tokens(const struct sequence *sequence, size_t old_size,
+                             const struct buffer *stop)
+{
+    struct spelling last = spelling_of(sequence, sequence->count - 1);
+    size_t least = last.is_special ? last.size : 1;
+    size_t most = last.is_special ? last.size : sequence->text.size - old_size;
+
+    /* The more of the stop string lies before the last token, the earlier it starts. */
+    for (size_t shared = least; shared <= size_min(most, stop->size); shared++) {
+        size_t before = stop->size - shared;
+        if (memcmp(last.bytes, stop->data + before, shared) != 0) {
+            continue;
+        }
+
+        size_t start = find_start(sequence, old_size, stop->data, before);
+        if (start != not_found) {
+            return start;
+        }
+    }
+    return not_found;
+}
+
+bool stop_strings_cut(struct sequence *sequence, size_t old_size)
+{
+    const struct decoder_request *request = sequence->plan->request;
+    const struct text_list *stops = &request->settings->stop;
+
+    size_t earliest = not_found;
+    for (size_t i = 0; i < stops->count; i++) {
+        earliest = size_min(earliest, find_in_text(&sequence->text, old_size, &stops->texts[i]));
+        if (!request->is_version_1) {
+            earliest = size_min(earliest, find_in_tokens(sequence, old_size, &stops->texts[i]));
+        }
+    }
+
+    if (earliest != not_found) {
+        buffer_truncate(&sequence->text, earliest);
+    }
+    return earliest != not_found;
+}
