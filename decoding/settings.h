@@ -253,6 +253,11 @@ json_t *settings_resolved_json(const struct settings *settings);
  * once all values are in; what follows takes only settings that passed. */
 bool settings_check(const struct settings *settings, struct error *error);
 
+/* Refuses settings that choose two searches. settings_check does too, but may blame a setting of
+ * one of them, such as top_k. Call this first, except for a row of a job of format version 1, whose
+ * digest covers that message. */
+bool settings_check_one_search(const struct settings *settings, struct error *error);
+
 /* Refuses token ids that the model does not have. */
 bool settings_check_tokens(const struct settings *settings, size_t vocabulary_size,
                            struct error *error);

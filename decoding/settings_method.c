@@ -52,6 +52,14 @@ static bool check_one_constraint(const struct settings *settings, struct error *
                      "give only one of choice, regex, json_schema and grammar");
 }
 
+bool settings_check_one_search(const struct settings *settings, struct error *error)
+{
+    return (settings->choice.count == 0 || check_effect(settings, setting_find("choice"), error)) &&
+           (settings->num_beams == 1 || check_effect(settings, setting_find("num_beams"), error)) &&
+           (settings->penalty_alpha == 0 ||
+            check_effect(settings, setting_find("penalty_alpha"), error));
+}
+
 bool settings_check(const struct settings *settings, struct error *error)
 {
     if (!check_one_constraint(settings, error) || !check_effects(settings, error) ||

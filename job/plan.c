@@ -218,13 +218,15 @@ enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *r
     return job_plan_is_conversation(plan, row) ? ROW_CONVERSATION : ROW_RAW;
 }
 
-static bool check_for_row(const struct settings *settings, const Sheaf__Row *row,
-                          struct error *error)
+static bool check_for_row(const struct job_plan *plan, const struct settings *settings,
+                          const Sheaf__Row *row, struct error *error)
 {
     if (row->continuation && settings->max_tokens != 0) {
         return error_set(error, ERROR_BAD_SETTING, "max_tokens has no effect with a continuation");
     }
-    return settings_check(settings, error);
+    bool is_version_1 = !plan->seal->defaults;
+    return (is_version_1 || settings_check_one_search(settings, error)) &&
+           settings_check(settings, error);
 }
 
 const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
@@ -274,7 +276,7 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
     bool is_checked = !row->settings_json && is_conversation == point_is_for_chat(plan->seal);
     if (apply_overrides(row, out, error) &&
         defaults_apply(plan->seal->defaults, is_conversation, out, NULL, error) &&
-        (is_checked || check_for_row(out, row, error))) {
+        (is_checked || check_for_row(plan, out, row, error))) {
         return true;
     }
 

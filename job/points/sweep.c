@@ -187,7 +187,8 @@ static bool add_combination(struct expansion *expansion, size_t number, struct e
     bool ok = settings_apply(&combination.settings, combination.given, error);
     if (ok) {
         char *name = simplify(expansion, &combination);
-        ok = (settings_check(&combination.settings, error) &&
+        ok = (settings_check_one_search(&combination.settings, error) &&
+              settings_check(&combination.settings, error) &&
               add_point(expansion, &combination, name, error)) ||
              blame(expansion->family, name, error);
         free(name);

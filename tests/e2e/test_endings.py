@@ -35,6 +35,22 @@ def test_special_tokens_in_stops_and_text(sheaf, tiny_model, tmp_path):
     assert "skip_special_tokens has no effect" in refused["error"]["message"]
 
 
+def test_the_models_own_end_and_suppressed_tokens(sheaf, tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    config = {"eos_token_id": 3, "suppress_tokens": [10], "begin_suppress_tokens": [11]}
+    (model / "generation_config.json").write_text(json.dumps(config))
+
+    biased = {"logit_bias": {"10": 300, "11": 200, "12": 100}, "max_tokens": 3}
+    searches = [{}, {"num_beams": 2}, {"penalty_alpha": 0.1, "top_k": 2}, {"draft_ngram": 1}]
+    rows = rows_of(EAGER, *(biased | search for search in searches))
+    rows.append({"prompt": "A", "continuation": [11, 10]})
+    ended, *generated, scored = sheaf.run_rows(model, rows, tmp_path / "job")
+
+    assert (ended["token_ids"], ended["finish_reason"]) == ([EOS], "stop")
+    assert [result["token_ids"] for result in generated] == [[12, 11, 11]] * len(searches)
+    assert scored["logprob"] > -100
+
+
 def test_constrained_output_that_is_cut_is_an_error(sheaf, tiny_model, tmp_path):
     rows = rows_of(
         LONG,

@@ -145,7 +145,7 @@ def test_a_killed_job_resumes(sheaf, tiny_model, tmp_path):
     with held_midway(sheaf, job, tmp_path / "job") as (process, _):
         process.kill()
         process.wait()
-    kept = len(sheaf.export(tmp_path / "job"))
+    kept = len(sheaf.export(tmp_path / "job", "--partial"))
     assert 0 < kept < ROWS * SAMPLES
     assert kept % SAMPLES == 0
 
@@ -169,3 +169,13 @@ def test_a_bad_mixture_is_refused_before_any_work(sheaf, tiny_model, tmp_path):
     done = sheaf(*job, "--num-beams", 2, "--n", 3, status=2)
     assert "n must be at most num_beams" in done.stderr
     assert not (tmp_path / "job").exists()
+
+
+def test_two_searches_are_refused_by_name(sheaf, tiny_model, tmp_path):
+    message = "penalty_alpha has no effect with beam search"
+    flags = ["--num-beams", 2, "--penalty-alpha", 0.5, "--top-k", 4]
+    assert message in sheaf("run", "--model", tiny_model, "--prompt", "a", *flags, status=2).stderr
+
+    rows = [{"prompt": "a", "settings": {"num_beams": 2, "penalty_alpha": 0.5, "top_k": 4}}]
+    (result,) = sheaf.run_rows(tiny_model, rows, tmp_path / "job", status=3)
+    assert message in result["error"]["message"]
