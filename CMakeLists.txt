@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(sheaf VERSION 0.1.0 LANGUAGES C)
+project(sheaf VERSION 0.2.0 LANGUAGES C)
 
 option(SHEAF_TESTS "Build the tests" OFF)
 option(SHEAF_WERROR "Treat warnings as errors" OFF)

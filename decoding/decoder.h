@@ -43,6 +43,9 @@ struct decoder_request {
     const token_id *continuation;
     size_t continuation_count;
 
+    /* The prompt ended with a space, which now goes before each option of a choice. */
+    bool options_take_space;
+
     /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
     struct explanation *explanation;
 

@@ -214,6 +214,7 @@ static bool render_input(const struct job_models *models, const Sheaf__Row *row,
         return false;
     }
 
+    out->options_take_space = input->options_take_space;
     size_t context_length = prompt_context(models, row, settings);
     if (is_text) {
         return render_text(models, &input->prompt, settings, context_length, out, error);

@@ -16,6 +16,7 @@ struct rendered_prompt {
     struct token_list negative;     /* empty without guidance, or without a negative prompt */
     struct token_list continuation; /* of a row that is scored */
     size_t truncated_tokens;        /* how many `truncate_prompt` cut from the prompt */
+    bool options_take_space; /* the prompt's last, which goes before each option of a choice */
 };
 
 void rendered_prompt_free(struct rendered_prompt *prompt);

@@ -12,6 +12,7 @@
 #include "daemon/service/row_file.h"
 #include "job/path.h"
 #include "model/files/hub.h"
+#include "proto/framing.h"
 
 enum {
     CHUNK_BYTES = 512 << 10,
@@ -119,7 +120,10 @@ static bool hand_over(struct upload *upload, Sheaf__Request submit, struct recei
 
         struct hash id;
         if (reply->job_id && hash_parse(reply->job_id, &id)) {
-            *out = (struct receipt){hash_format(id), reply->was_known};
+            *out = (struct receipt){hash_format(id), reply->was_known, NULL};
+            if (reply->header && reply->header->seal) {
+                out->header = framing_copy(&reply->header->base);
+            }
             return true;
         }
 

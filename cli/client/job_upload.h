@@ -11,7 +11,8 @@
 
 struct receipt {
     struct hash_text job_id;
-    bool was_known; /* the daemon had the job already */
+    bool was_known;           /* the daemon had the job already */
+    Sheaf__JobHeader *header; /* as the daemon sealed it, for the caller to free; may be NULL */
 };
 
 /* `submit` is the last request, without its submission. The rows are first copied to a temporary

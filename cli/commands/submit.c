@@ -31,14 +31,15 @@ static const struct flag_group group = {
 
 struct submit {
     struct job_spec *spec;
+    Sheaf__Request request;
     struct client client;
     struct receipt receipt;
 };
 
 static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
 {
-    Sheaf__Request request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
-    if (!client_read_priority(arguments, &request, error) ||
+    submit->request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
+    if (!client_read_priority(arguments, &submit->request, error) ||
         !(submit->spec = job_flags_read(arguments, error))) {
         return false;
     }
@@ -47,42 +48,11 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     struct prompt_listener listener = {.warn = terminal_warn};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
     bool ok = reader && client_open(&submit->client, arguments, error) &&
-              job_upload(&submit->client, submit->spec, reader, tag ? tag : "", request,
+              job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
                          &submit->receipt, error);
     prompt_reader_close(reader);
     return ok;
 }
-
-/* The daemon chose them, since it is the one to open the model. */
-static bool tell_of_defaults(struct submit *submit, struct error *error)
-{
-    Sheaf__Request request =
-        client_request(SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, submit->receipt.job_id.digits);
-    const Sheaf__Reply *reply = client_ask(&submit->client, request, error);
-    if (reply && reply->header && reply->header->seal) {
-        defaults_display_say(reply->header, submit->spec);
-    }
-    return reply != NULL;
-}
-
-static bool tell_of_known_job(struct submit *submit, struct error *error)
-{
-    json_t *status = client_status(&submit->client, submit->receipt.job_id.digits, error);
-    if (!status) {
-        return false;
-    }
-    terminal_say("the daemon has this job already (%s, priority %lld); a new --tag makes another",
-                 client_text(status, "state"),
-                 json_integer_value(json_object_get(status, "priority")));
-    json_decref(status);
-    return true;
-}
-
-struct watch {
-    struct progress progress;
-    uint64_t running_ms; /* since when; 0 until then */
-    json_t *status;      /* the latest */
-};
 
 static bool is_in_state(const json_t *status, const char *state)
 {
@@ -94,6 +64,37 @@ static bool has_ended(const json_t *status)
     return is_in_state(status, "complete") || is_in_state(status, "cancelled") ||
            is_in_state(status, "failed");
 }
+
+/* A job that is still to run takes the priority that this command names. */
+static bool tell_of_known_job(struct submit *submit, struct error *error)
+{
+    const char *id = submit->receipt.job_id.digits;
+    json_t *status = client_status(&submit->client, id, error);
+    if (!status) {
+        return false;
+    }
+
+    bool ok = true;
+    Sheaf__Request change = client_request(SHEAF__REQUEST__VERB__VERB_RESUME, id);
+    change.priority = (int32_t)json_integer_value(json_object_get(status, "priority"));
+    if (submit->request.has_priority && !has_ended(status)) {
+        change.has_priority = true;
+        change.priority = submit->request.priority;
+        ok = client_ask(&submit->client, change, error) != NULL;
+    }
+    if (ok) {
+        terminal_say("the daemon has this job already (%s, priority %d); a new --tag makes another",
+                     client_text(status, "state"), change.priority);
+    }
+    json_decref(status);
+    return ok;
+}
+
+struct watch {
+    struct progress progress;
+    uint64_t running_ms; /* since when; 0 until then */
+    json_t *status;      /* the latest */
+};
 
 /* Takes over the status. */
 static void show(struct watch *watch, json_t *status)
@@ -150,8 +151,10 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     printf("%s\n", id);
     fflush(stdout);
 
-    if (submit->receipt.was_known ? !tell_of_known_job(submit, error)
-                                  : !tell_of_defaults(submit, error)) {
+    if (submit->receipt.header) {
+        defaults_display_say(submit->receipt.header, submit->spec);
+    }
+    if (submit->receipt.was_known && !tell_of_known_job(submit, error)) {
         return command_fail(error);
     }
     if (!waits) {
@@ -176,6 +179,7 @@ static int run(const struct arguments *arguments)
                      : command_fail(&error);
 
     client_close(&submit.client);
+    sheaf__job_header__free_unpacked(submit.receipt.header, NULL);
     job_spec_free(submit.spec);
     return status;
 }

@@ -178,7 +178,8 @@ static bool make_job(struct candidate *candidate, struct hash id, struct error *
     return ok;
 }
 
-bool admission_admit(const struct admission *admission, struct hash *id, struct error *error)
+bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
+                     struct error *error)
 {
     char *path = upload_path(admission->state, admission->upload);
     struct candidate candidate = {.admission = admission, .rows.stream = fopen(path, "rbe")};
@@ -193,6 +194,7 @@ bool admission_admit(const struct admission *admission, struct hash *id, struct 
         unlink(path);
     }
 
+    *header = ok ? framing_copy(&candidate.header->base) : NULL;
     candidate_free(&candidate);
     free(path);
     return ok;

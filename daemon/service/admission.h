@@ -28,5 +28,7 @@ struct admission {
 /* Checks all but the rows, and downloads the models. */
 bool admission_check(const struct admission *admission, struct error *error);
 
-/* Makes the job from a whole upload, unless the state has it. The upload is then removed. */
-bool admission_admit(const struct admission *admission, struct hash *id, struct error *error);
+/* Makes the job from a whole upload, unless the state has it. The upload is then removed.
+ * `*header` becomes the job's, for the caller to free. */
+bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
+                     struct error *error);

@@ -179,7 +179,7 @@ static bool admit_job(struct call *call)
     }
 
     struct admission admission = admission_of(call);
-    if (!admission_admit(&admission, &call->job_id, &call->error)) {
+    if (!admission_admit(&admission, &call->job_id, &call->reply->header, &call->error)) {
         return false;
     }
     call->loaded = queued_job_load(state_of(call), call->job_id);

@@ -42,6 +42,19 @@ static bool is_suppressed(const struct vocabulary *vocabulary, const struct toke
     return token_list_contains(&vocabulary->first_suppressed_ids, tokens->ids[0]);
 }
 
+static bool encode_option(const struct decoder_request *request, size_t index,
+                          struct token_list *out, struct error *error)
+{
+    const struct buffer *given = &request->settings->choice.texts[index];
+    struct buffer text = {0};
+    buffer_append_string(&text, request->options_take_space ? " " : "");
+    buffer_append(&text, given->data, given->size);
+
+    bool ok = request->vocabulary->encode(request->vocabulary, text.data, text.size, out, error);
+    buffer_free(&text);
+    return ok;
+}
+
 static bool tokenize(struct options *options, const struct decoder_request *request,
                      struct error *error)
 {
@@ -50,9 +63,8 @@ static bool tokenize(struct options *options, const struct decoder_request *requ
 
     for (size_t i = 0; i < options->count; i++) {
         struct choice_option *option = &options->sorted[i];
-        const struct buffer *text = &request->settings->choice.texts[i];
         option->index = i;
-        if (!vocabulary->encode(vocabulary, text->data, text->size, &option->tokens, error)) {
+        if (!encode_option(request, i, &option->tokens, error)) {
             return false;
         }
 

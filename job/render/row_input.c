@@ -79,12 +79,12 @@ static bool read_negative(const struct job_models *models, const Sheaf__Row *row
     return true;
 }
 
-/* A tokenizer puts a space with the word after it, so one that ends the prompt belongs to the
- * continuation. Returns whether it took one off. */
-static bool take_final_space(struct framed_text *prompt, const char *continuation)
+/* A tokenizer puts a space with the word after it, so one that ends the prompt belongs to the text
+ * that is scored after it. Returns whether it took one off. */
+static bool take_final_space(const struct job_models *models, struct framed_text *prompt)
 {
-    if (prompt->conversation || prompt->size < 2 || prompt->text[prompt->size - 1] != ' ' ||
-        continuation[0] == ' ') {
+    if (job_is_version_1(models->seal) || prompt->conversation || prompt->size < 2 ||
+        prompt->text[prompt->size - 1] != ' ') {
         return false;
     }
 
@@ -98,7 +98,7 @@ static void read_continuation(const struct job_models *models, ProtobufCBinaryDa
                               struct row_input *out)
 {
     const char *text = text_of(given);
-    if (given.len > 0 && !job_is_version_1(models->seal) && take_final_space(&out->prompt, text)) {
+    if (given.len > 0 && text[0] != ' ' && take_final_space(models, &out->prompt)) {
         buffer_append_byte(&out->continuation, ' ');
     }
 
@@ -107,6 +107,16 @@ static void read_continuation(const struct job_models *models, ProtobufCBinaryDa
     } else {
         buffer_append(&out->continuation, text, given.len);
     }
+}
+
+static bool options_lack_space(const struct text_list *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        if (options->texts[i].data[0] == ' ') {
+            return false;
+        }
+    }
+    return options->count > 0;
 }
 
 /* Rows that come over the network may hold anything. */
@@ -132,6 +142,8 @@ bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
 
     read_prompt(models, row, out);
     read_continuation(models, continuation, out);
+    out->options_take_space =
+        options_lack_space(&settings->choice) && take_final_space(models, &out->prompt);
     return read_negative(models, row, settings, out, error);
 }
 

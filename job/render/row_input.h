@@ -15,6 +15,7 @@ struct row_input {
     struct framed_text prompt;   /* empty for a row of token ids */
     struct framed_text negative; /* empty without guidance, or without a negative prompt */
     struct buffer continuation;  /* its text, escaped */
+    bool options_take_space;     /* as in struct rendered_prompt */
 
     struct conversation conversation;
     struct conversation escaped_conversation;

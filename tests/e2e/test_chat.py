@@ -60,8 +60,9 @@ def outputs(results):
 
 @pytest.fixture
 def model(tiny_model, tmp_path):
-    """The tiny model with TEMPLATE, and a tokenizer that puts BOS before a plain prompt."""
-    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    """The tiny model with TEMPLATE, and a tokenizer that puts BOS before a plain prompt. Its name
+    keeps chat off unless a test asks for it."""
+    folder = shutil.copytree(tiny_model, tmp_path / "base")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.post_processor = TemplateProcessing(
         single=f"{BOS} $A", special_tokens=[(BOS, BOS_ID)]
@@ -116,8 +117,10 @@ def test_a_prompt_gets_a_bos_unless_it_begins_with_one(run, model):
         f"Hello{BOS}": [BOS_ID, *hello, BOS_ID],
     }
     expected = outputs(run([{"prompt_token_ids": ids} for ids in cases.values()]))
-    assert outputs(run([{"prompt": text} for text in cases])) == expected
-    assert outputs(run([{"text": text} for text in cases], "--template", "{text}")) == expected
+    parse = "--parse-special-tokens"
+    assert outputs(run([{"prompt": text} for text in cases], parse)) == expected
+    fields = [{"text": text} for text in cases]
+    assert outputs(run(fields, "--template", "{text}", parse)) == expected
     assert outputs(run([{"text": "Hello"}], "--template", BOS + "{text}")) == expected[:1]
 
 
@@ -132,6 +135,7 @@ def test_a_written_bos_is_read_once_and_never_cut(run, model, side, template, wr
     room = CONTEXT - 4 - 1 - len(ending)
     texts = [("~^|" * 200)[: room + excess] for excess in (0, 1, 100)]
     flags = ["--truncate-prompt", side, *(["--template", template] if template else [])]
+    flags += ["--parse-special-tokens"] if template and written else []
     results = run([{"prompt": written + text} for text in texts], *flags)
     assert [each["truncated_tokens"] for each in results] == [0, 1, 100]
 
@@ -143,7 +147,7 @@ def test_a_written_bos_is_read_once_and_never_cut(run, model, side, template, wr
 @pytest.mark.parametrize("text", ["Bye", "~^|" * 200], ids=["whole", "cut"])
 def test_a_negative_prompt_has_one_bos(run, model, tmp_path, text):
     """The reference is a copy of the model whose tokenizer adds nothing, and a text already cut."""
-    bare = shutil.copytree(model, tmp_path / "bare")
+    bare = shutil.copytree(model, tmp_path / "bare-base")
     tokenizer = json.loads((bare / "tokenizer.json").read_text())
     (bare / "tokenizer.json").write_text(json.dumps(tokenizer | {"post_processor": None}))
 
@@ -204,7 +208,7 @@ def test_a_job_file_and_a_table(sheaf, model, expect, tmp_path):
     cell = json.dumps(HELLO).replace('"', '""')
     (tmp_path / "rows.csv").write_text(f'id,messages\na,"{cell}"\n')
     (tmp_path / "job.cfg").write_text(
-        'model = "model"; prompts = "rows.csv"; out = "job"; system = "Hm.";\n'
+        'model = "base"; prompts = "rows.csv"; out = "job"; system = "Hm.";\n'
         'chat_template_kwargs = { mood = "calm"; };'
     )
     sheaf("run", tmp_path / "job.cfg", *SETTINGS)
@@ -301,19 +305,20 @@ def test_exported_continuations_score_as_they_were_generated(sheaf, run, tmp_pat
 
 def test_chat_is_part_of_the_job(sheaf, model, tmp_path):
     job = ["run", "--model", model, "--prompt", "Hello", "--out", tmp_path / "out", *SETTINGS]
+    write_config(model, TEMPLATE + "{{ a }}{{ b }}")
     kwargs = ["--chat-template-kwargs", '{"a": 1, "b": {"x": 2, "y": 3}}']
     sheaf(*job, "--system", "A", *kwargs)
     sheaf(*job, "--chat", "--system", "A", "--chat-template-kwargs", '{"b":{"x":2,"y":3},"a":1}')
     sheaf("verify", tmp_path / "out")
 
-    assert "chat was on" in sheaf(*job, *kwargs, status=2).stderr
+    assert "chat was on" in sheaf(*job, "--chat=false", status=2).stderr
     assert "system is not" in sheaf(*job, "--system", "B", *kwargs, status=2).stderr
-    assert "chat_template_kwargs" in sheaf(*job, "--system", "A", status=2).stderr
+    assert "nothing is left" in sheaf(*job).stderr
     reordered = ["--system", "A", "--chat-template-kwargs", '{"a": 1, "b": {"y": 3, "x": 2}}']
     assert "chat_template_kwargs" in sheaf(*job, *reordered, status=2).stderr
     assert "an object" in sheaf(*job, "--chat-template-kwargs", "[]", status=2).stderr
 
-    write_config(model, TEMPLATE, eos_token="<end>")
+    write_config(model, TEMPLATE + "{{ a }}{{ b }}", eos_token="<end>")
     assert "special tokens" in sheaf(*job, "--system", "A", *kwargs, status=2).stderr
 
 

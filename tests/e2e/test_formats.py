@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import old_job
 import pytest
 from files import ROOT
 from google.protobuf import descriptor_pb2
@@ -29,6 +30,7 @@ PINNED_DIGESTS = {
     "tiny-qwen3": "bfd06884295918447e580431e6f7174d",
     "tiny-gemma3": "8fa51ccd73fbbd716d52b5d546b27e86",
 }
+VERSION_1_DEFAULTS = ["--temperature", 1, "--mirostat-surprise", "after"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +43,7 @@ def hub_cache(tmp_path, monkeypatch):
 @pytest.fixture(params=RELEASES)
 def kept(request, tmp_path):
     """A copy of what one release wrote."""
-    return shutil.copytree(FORMATS / request.param, tmp_path / "kept")
+    return shutil.copytree(FORMATS / request.param, tmp_path / request.param)
 
 
 def results_of(kept):
@@ -60,7 +62,8 @@ def check_results(found, expected):
 
 @pytest.mark.parametrize("model", PINNED_DIGESTS)
 def test_arithmetic_has_not_changed(sheaf, model):
-    done = sheaf("run", JOB, "--model", f"fixtures/{model}", "--threads", 1, status=3)
+    job = [JOB, "--model", f"fixtures/{model}", *VERSION_1_DEFAULTS]
+    done = sheaf("run", *job, "--threads", 1, status=3)
     assert "12 failed" in done.stderr, "only the broken row fails"
     assert digest_of(done.stderr) == PINNED_DIGESTS[model]
 
@@ -68,7 +71,7 @@ def test_arithmetic_has_not_changed(sheaf, model):
 def test_a_finished_job_opens(sheaf, kept, read_results):
     folder, expected, digest = kept / "finished", results_of(kept), digest_in(kept)
     header, results = read_results(folder / "results.pb")
-    assert (header.format_version, header.totals.digest) == (1, digest)
+    assert (f"v{header.format_version}", header.totals.digest) == (kept.name, digest)
     assert [list(result.token_ids) for result in results] == [r["token_ids"] for r in expected]
 
     check_results(sheaf.export(folder), expected)
@@ -78,16 +81,26 @@ def test_a_finished_job_opens(sheaf, kept, read_results):
     assert "nothing is left" in sheaf("run", JOB, "--out", folder, status=3).stderr
 
 
-def test_a_half_done_job_resumes(sheaf, kept):
+@pytest.mark.parametrize("job", [[JOB], []], ids=["same command", "folder alone"])
+def test_a_half_done_job_resumes(sheaf, kept, job):
     folder, expected, digest = kept / "half-done", results_of(kept), digest_in(kept)
     before = sheaf.export(folder, "--provenance", "--partial")
     check_results(before, [result for result in expected if result["index"] < 3])
 
-    done = sheaf("run", JOB, "--out", folder, "--threads", 1, status=3)
+    done = sheaf("run", *job, "--out", folder, "--threads", 1, status=3)
     assert digest_of(done.stderr) == digest
     after = sheaf.export(folder, "--provenance")
     check_results(after, expected)
     assert after[: len(before)] == before
+
+
+@pytest.mark.parametrize("name", old_job.JOBS)
+@pytest.mark.parametrize("is_repeated", [True, False], ids=["same command", "folder alone"])
+def test_a_job_of_version_1_keeps_its_meaning(sheaf, tmp_path, name, is_repeated):
+    work = shutil.copytree(old_job.KEPT, tmp_path / "work")
+    job = old_job.JOBS[name] if is_repeated else []
+    done = sheaf("run", *job, "--out", name, cwd=work, env=old_job.prepare(work))
+    assert digest_of(done.stderr) == json.loads((work / "digests.json").read_text())[name]
 
 
 def test_a_state_folder_is_served(sheaf, cluster, kept):

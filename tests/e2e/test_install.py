@@ -116,7 +116,7 @@ def test_the_man_page_has_every_command_with_its_flags_and_examples(man_page, he
 
 
 def test_the_man_page_gives_a_setting_its_value_and_default(man_page):
-    assert re.search(r"--max-tokens N\s+[^-]*\(default\s+128\)", man_page)
+    assert re.search(r"--top-k K\s+[^-]*\(default\s+0\)", man_page)
 
 
 def test_every_command_and_flag_is_completed(complete, helps):

@@ -55,7 +55,7 @@ def test_bits_depend_on_nothing_about_the_run(sheaf, name, tmp_path):
 def test_it_is_a_numerics_class_of_its_own(sheaf, tiny_model, tmp_path):
     job = ["run", "--model", tiny_model, "--prompt", "It was", "--out", tmp_path / "job"]
     sheaf(*job, *INT8)
-    assert "precision" in sheaf(*job, status=2).stderr
+    assert "precision" in sheaf(*job, "--precision", "f32", status=2).stderr
     assert "no precision" in sheaf(*job, *INT8, "--backend", "openblas", status=2).stderr
 
 

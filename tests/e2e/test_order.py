@@ -51,7 +51,7 @@ def write_groups(path, kind):
 
 @pytest.fixture(scope="module")
 def model(tiny_model, tmp_path_factory):
-    folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("order") / "model")
+    folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("order") / "model-base")
     (folder / "chat_template.jinja").write_text(TEMPLATE)
     return folder
 

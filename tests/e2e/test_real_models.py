@@ -71,7 +71,42 @@ def test_greedy_tokens_match_transformers(sheaf, model, backend, tmp_path):
     out = tmp_path / "job"
     flags = ["--backend", backend, "--temperature", 0, "--max-tokens", 32, "--ignore-eos"]
     prompts = FIXTURES / "gpt2" / "prompts.txt"
-    sheaf("run", "--model", folder, "--prompts", prompts, "--out", out, *flags)
+    sheaf("run", "--model", folder, "--prompts", prompts, "--chat=false", "--out", out, *flags)
 
     assert len(expected) == 20
     assert [result["token_ids"] for result in sheaf.export(out)] == expected
+
+
+def test_an_instruction_model_answers_by_default(sheaf, smollm2, tmp_path):
+    """The texts are transformers' greedy ones. As after many fine-tunes, the copy's
+    generation_config.json names only the base model's end token."""
+    model = tmp_path / "tuned"
+    model.mkdir()
+    for path in smollm2.iterdir():
+        if path.name != "generation_config.json":
+            (model / path.name).symlink_to(path)
+    (model / "generation_config.json").write_text('{"eos_token_id": 0}')
+
+    question = {"role": "user", "content": "Name the capital of Norway as JSON."}
+    prefill = [question, {"role": "assistant", "content": '{"capital": "'}]
+    rows = [
+        {"prompt": "What is the capital of France?"},
+        {"prompt": "What is the capital of Norway?"},
+        {"messages": prefill, "continue_final_message": True},
+    ]
+    results = sheaf.run_rows(model, rows, tmp_path / "out", "--temperature", 0)
+    assert [(result["text"], result["finish_reason"]) for result in results] == [
+        ("The capital of France is Paris.", "stop"),
+        ("The capital of Norway is Oslo.", "stop"),
+        ('Oslo"}', "stop"),
+    ]
+    assert results[2]["prompt_tokens"] == 42
+
+
+def test_a_prompts_final_space_is_scored_with_the_continuation(sheaf, distilgpt2, tmp_path):
+    rows = [
+        {"prompt": "The capital of Norway is", "continuation": " Oslo"},
+        {"prompt": "The capital of Norway is ", "continuation": "Oslo"},
+    ]
+    results = sheaf.run_rows(distilgpt2, rows, tmp_path / "out")
+    assert [result["logprob"] for result in results] == pytest.approx([-8.1754] * 2, abs=1e-3)

@@ -152,12 +152,12 @@ static void a_job_may_grow_or_move(void **state)
     copy_model(state);
     Sheaf__JobHeader *moved = seal(*state, "{\"top_p\": 1, \"n\": 2, \"prompts\": \"b.txt\"}");
     test_require(job_growth_accept(stored, moved, &growth, &error), &error);
-    assert_false(growth.more_samples);
+    assert_false(growth.new_names);
     assert_string_equal(moved->seal->job_id, stored->seal->job_id);
 
     Sheaf__JobHeader *grown = seal(TINY_MODEL, "{\"n\": 3, \"limit\": 6}");
     test_require(job_growth_accept(stored, grown, &growth, &error), &error);
-    assert_true(growth.more_samples);
+    assert_true(growth.may_change_rows);
 
     free_header(grown);
     free_header(moved);

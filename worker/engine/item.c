@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "job/defaults.h"
 #include "job/row.h"
 
 static Sheaf__Row *copy_row(const Sheaf__Row *row)
@@ -80,7 +81,8 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
         .has_continuation = row->continuation != NULL,
         .continuation = prompt->continuation.ids,
         .continuation_count = prompt->continuation.count,
-        .is_version_1 = models->seal->defaults == NULL,
+        .options_take_space = prompt->options_take_space,
+        .is_version_1 = job_is_version_1(models->seal),
     };
 }
 

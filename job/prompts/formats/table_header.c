@@ -267,7 +267,8 @@ static bool check_distinct(const struct table_header *header, struct error *erro
                                  "columns %zu and %zu are both called \"%s\"; rename one", i + 1,
                                  j + 1, column->name);
             }
-            if (column->setting && strcmp(other->name, "settings") == 0) {
+            if (column->setting && other->kind == COLUMN_JSON &&
+                strcmp(other->name, "settings") == 0) {
                 return error_set(error, ERROR_BAD_INPUT,
                                  "there are both a column \"settings\" and \"%s\"; use one kind",
                                  column->name);
