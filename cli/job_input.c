@@ -112,7 +112,7 @@ static Sheaf__Row *read_stored_row(struct job_input *input, uint64_t index, stru
     return input->database ? items_get_row(input->database, index, error) : NULL;
 }
 
-bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
+static bool next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
 {
     if (input->reader) {
         return prompt_reader_next(input->reader, row, error);
@@ -125,8 +125,18 @@ bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct 
     return is_at_end || input->row;
 }
 
+bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
+{
+    bool ok = next_row(input, row, error);
+    if (ok && *row && input->header) {
+        row_census_add(&input->census, input->header->seal, *row);
+    }
+    return ok;
+}
+
 void job_input_close(struct job_input *input)
 {
+    row_census_free(&input->census);
     sheaf__row__free_unpacked(input->row, NULL);
     database_close(input->database);
     prompt_reader_close(input->reader);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/arguments.h"
+#include "cli/row_census.h"
 #include "daemon/store/store.h"
 #include "job/prompts.h"
 #include "job/spec.h"
@@ -26,6 +27,8 @@ struct job_input {
     struct database *database;
     Sheaf__Row *row;
     uint64_t row_count;
+
+    struct row_census census; /* of the rows that were read once it was sealed */
 };
 
 /* Makes the quick checks, and downloads nothing. With `will_run`, a folder that another run holds

@@ -23,4 +23,8 @@ struct vocabulary {
     /* Appends the tokens of a piece of UTF-8 text, adding no special tokens or space. */
     bool (*encode)(const struct vocabulary *vocabulary, const char *text, size_t size,
                    struct token_list *out, struct error *error);
+
+    /* The same for text that the output is to hold, where a special token's spelling is text. */
+    bool (*encode_output)(const struct vocabulary *vocabulary, const char *text, size_t size,
+                          struct token_list *out, struct error *error);
 };

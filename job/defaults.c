@@ -100,11 +100,11 @@ bool defaults_add_model(Sheaf__Defaults *defaults, const struct job_models *mode
     return ok;
 }
 
-/* A temperature, a filter or a search, and not a parameter of one. */
+/* A temperature, a filter or a search, and not a parameter of one or their order. */
 static bool chooses_method(const struct setting *setting)
 {
     enum setting_group group = setting->group;
-    return !setting->needs &&
+    return !setting->needs && strcmp(setting->name, "order") != 0 &&
            (group == SETTING_GROUP_FILTERS || group == SETTING_GROUP_FEEDBACK ||
             group == SETTING_GROUP_BEAMS || group == SETTING_GROUP_CONTRASTIVE_SEARCH);
 }

@@ -177,6 +177,11 @@ static bool compare_point(struct side *was, struct side *now, struct job_growth 
     return ok;
 }
 
+static bool has_sampling(const Sheaf__Seal *seal)
+{
+    return seal->defaults && seal->defaults->sampling_json;
+}
+
 static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
                            struct job_growth *growth, struct buffer *changes, struct error *error)
 {
@@ -188,6 +193,12 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
         buffer_append_format(next_phrase(changes),
                              "it had the point %s, and no point has that name or its settings now",
                              lost);
+        if (has_sampling(was->seal) && !has_sampling(now->seal)) {
+            buffer_append_format(changes,
+                                 " (it had the model's sampling, %s, which a temperature, a filter "
+                                 "or a search displaces)",
+                                 was->seal->defaults->sampling_json);
+        }
         return true;
     }
 
@@ -210,9 +221,7 @@ static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
 {
     bool was_automatic = was->chat && was->chat->is_automatic;
     bool is_automatic = now->chat && now->chat->is_automatic;
-    bool had_sampling = was->defaults && was->defaults->sampling_json;
-    bool has_sampling = now->defaults && now->defaults->sampling_json;
-    return was_automatic == is_automatic && had_sampling == has_sampling;
+    return was_automatic == is_automatic && has_sampling(was) == has_sampling(now);
 }
 
 bool job_growth_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,

@@ -224,8 +224,7 @@ static bool check_for_row(const struct job_plan *plan, const struct settings *se
     if (row->continuation && settings->max_tokens != 0) {
         return error_set(error, ERROR_BAD_SETTING, "max_tokens has no effect with a continuation");
     }
-    bool is_version_1 = !plan->seal->defaults;
-    return (is_version_1 || settings_check_one_search(settings, error)) &&
+    return (job_is_version_1(plan->seal) || settings_check_one_search(settings, error)) &&
            settings_check(settings, error);
 }
 

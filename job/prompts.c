@@ -15,6 +15,7 @@
 #include "job/prompts/formats/format.h"
 #include "job/prompts/formats/table.h"
 #include "job/prompts/formats/text_check.h"
+#include "job/prompts/key_use.h"
 #include "job/prompts/line_reader.h"
 #include "job/prompts/row_draft.h"
 
@@ -35,6 +36,7 @@ struct prompt_reader {
     bool has_warned_of_line_break;
 
     struct row_draft draft;
+    struct key_use key_use;
     uint64_t row_count;
     uint64_t warned_settings;
     bool has_warned_of_override;
@@ -326,6 +328,7 @@ static bool settle_format(struct prompt_reader *reader, struct error *error)
         reader->format = is_json ? &prompt_format_jsonl : &prompt_format_text;
     }
     return reader->format != &prompt_format_text || reader->spec->prompts_format ||
+           reader->spec->is_version_1 ||
            text_check_line(&reader->text_check, &reader->lines, error);
 }
 
@@ -397,7 +400,8 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     *row = NULL;
     bool found = false;
     if (!draft_next(reader, &found, error) ||
-        (!found && !field_picker_check(reader->draft.picker, error))) {
+        (!found && !(field_picker_check(reader->draft.picker, error) &&
+                     key_use_check(&reader->key_use, reader->spec, error)))) {
         return error_prefix(error, "%s", reader->source);
     }
     if (!found) {
@@ -413,6 +417,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_missing_prompt(reader, *row);
     warn_of_unused_chat_keys(reader, *row);
     warn_of_unread_chat_fields(reader, *row);
+    key_use_note_row(&reader->key_use, reader->spec, *row);
     reader->row_count++;
     return true;
 }

@@ -332,6 +332,7 @@ bool job_spec_set_axis(struct job_spec *spec, const char *setting, json_t *value
     json_object_update_recursive(spec->keys, addition);
     json_decref(addition);
     json_object_del(spec->settings, setting);
+    json_object_del(spec->places, "sweep");
 
     char *path = memory_format("sweep.grid.%s", setting);
     json_object_set_new(spec->places, path, json_string(place));

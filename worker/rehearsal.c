@@ -11,6 +11,7 @@
 #include "decoding/decoder.h"
 #include "job/plan.h"
 #include "job/render.h"
+#include "model/tokenizer/escape.h"
 #include "worker/engine/item.h"
 #include "worker/engine/station.h"
 
@@ -202,10 +203,7 @@ static size_t count_plain_spellings(const struct tokenizer *tokenizer,
         buffer_append(&text, bytes, size);
     }
 
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        count += tokenizer_special_token_at(tokenizer, text.data + i, text.size - i).size > 0;
-    }
+    size_t count = escape_count_special_tokens(tokenizer, text.data, text.size);
     buffer_free(&text);
     return count;
 }

@@ -171,7 +171,7 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    defaults_display_say(input.header, input.spec);
+    defaults_display_say(input.header, input.spec, &input.census);
     warn_of_folder(input.spec->out);
     warn_of_memory(forecast, &cluster);
     job_input_close(&input);

@@ -142,7 +142,8 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
         return false;
     }
     const Sheaf__JobHeader *header = input->header;
-    defaults_display_say(header, input->spec);
+    row_census_add(&input->census, header->seal, row);
+    defaults_display_say(header, input->spec, &input->census);
 
     struct explainer_request request = {
         .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};

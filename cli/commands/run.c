@@ -130,7 +130,7 @@ static bool take_job(struct run *run, struct error *error)
     if (!job_input_seal(&run->input, error) || !fill_store(run, error)) {
         return false;
     }
-    defaults_display_say(run->input.header, run->input.spec);
+    defaults_display_say(run->input.header, run->input.spec, &run->input.census);
     return true;
 }
 
@@ -191,7 +191,8 @@ static int report_end(const struct run *run)
 
     int status = progress_report_end(totals);
     if (status == STATUS_ROWS_FAILED && run->input.spec->out) {
-        terminal_say("`sheaf export %s` shows each error; --retry-failed runs those rows again",
+        terminal_say("`sheaf export %s` shows each error; mend those rows, and --retry-failed runs "
+                     "them again",
                      run->input.spec->out);
     }
     return status;

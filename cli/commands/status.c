@@ -10,6 +10,7 @@
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
 #include "daemon/store/status.h"
+#include "decoding/settings.h"
 
 static const struct flag flags[] = {
     {"json", NULL, "print one JSON object; that of a single job has its whole header"},
@@ -51,6 +52,20 @@ static void print_progress(const json_t *status)
     print_text("digest    ", status, "digest", "\n");
 }
 
+/* Those that differ from the baseline, whether the job named them or they are its defaults. */
+static void append_settings(struct buffer *out, const json_t *resolved)
+{
+    struct error ignored;
+    struct settings settings;
+    settings_init(&settings);
+    settings_apply(&settings, resolved, &ignored);
+
+    json_t *changed = settings_changed_json(&settings);
+    json_append(out, changed);
+    json_decref(changed);
+    settings_free(&settings);
+}
+
 static void print_header(const json_t *header)
 {
     const json_t *seal = json_object_get(header, "seal");
@@ -74,7 +89,7 @@ static void print_header(const json_t *header)
         print_text("point     ", point, "name", " ");
 
         struct buffer settings = {0};
-        json_append(&settings, json_object_get(point, "settings"));
+        append_settings(&settings, json_object_get(point, "resolved_settings"));
         terminal_write_inline(stdout, settings.data, settings.size);
         printf("\n");
         buffer_free(&settings);

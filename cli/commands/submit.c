@@ -47,6 +47,10 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     const char *tag = arguments_text(arguments, "tag");
     struct prompt_listener listener = {.warn = terminal_warn};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
+    if (reader && !submit->spec->forbids_chat) {
+        /* Only the daemon will know. */
+        prompt_reader_expect_chat(reader);
+    }
     bool ok = reader && client_open(&submit->client, arguments, error) &&
               job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
                          &submit->receipt, error);
@@ -152,7 +156,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     fflush(stdout);
 
     if (submit->receipt.header) {
-        defaults_display_say(submit->receipt.header, submit->spec);
+        defaults_display_say(submit->receipt.header, submit->spec, NULL);
     }
     if (submit->receipt.was_known && !tell_of_known_job(submit, error)) {
         return command_fail(error);

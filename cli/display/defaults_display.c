@@ -1,5 +1,6 @@
 #include "cli/display/defaults_display.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,15 +32,20 @@ static void note_baselines(const struct settings *settings, bool is_chat, json_t
 }
 
 /* `by_source` has, for each source, an object whose keys are "NAME VALUE". */
-static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point, json_t *by_source)
+static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point, struct row_sort sort,
+                      json_t *by_source)
 {
     struct error ignored;
     struct settings settings;
     json_t *sources = json_object();
+    json_t *overrides =
+        json_loads(sort.settings_json ? sort.settings_json : "{}", JSON_ALLOW_NUL, NULL);
     if (point_given_settings(point, &settings, &ignored) &&
-        defaults_apply(seal->defaults, point_is_for_chat(seal), &settings, sources, &ignored)) {
-        note_baselines(&settings, point_is_for_chat(seal), sources);
+        settings_apply(&settings, overrides, &ignored) &&
+        defaults_apply(seal->defaults, sort.is_conversation, &settings, sources, &ignored)) {
+        note_baselines(&settings, sort.is_conversation, sources);
     }
+    json_decref(overrides);
 
     json_t *values = settings_resolved_json(&settings);
     const char *name = NULL;
@@ -71,18 +77,40 @@ static json_t *describe_source(const char *source, json_t *phrases)
     return described;
 }
 
-json_t *defaults_display_list(const Sheaf__JobHeader *header)
+static void add_chat(const Sheaf__Chat *chat, const struct row_census *census, json_t *list)
 {
-    json_t *list = json_array();
-    const Sheaf__Chat *chat = header->seal->chat;
-    if (chat && chat->reason && !chat->is_undecided) {
+    if (!chat || !chat->reason || chat->is_undecided || census->prompt_count == 0) {
+        return;
+    }
+
+    uint64_t raw_count = census->raw_prompt_count;
+    if (chat->wraps_prompts && raw_count > 0) {
+        json_array_append_new(list, json_sprintf("chat on (%s), but %" PRIu64 " of %" PRIu64
+                                                 " prompts stay raw",
+                                                 chat->reason, raw_count, census->prompt_count));
+    } else {
         json_array_append_new(
             list, json_sprintf("chat %s (%s)", chat->wraps_prompts ? "on" : "off", chat->reason));
     }
+}
+
+json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_census *census)
+{
+    const struct row_census usual = {
+        .sorts = {{.is_conversation = point_is_for_chat(header->seal)}},
+        .sort_count = 1,
+        .prompt_count = 1,
+    };
+    census = census ? census : &usual;
+
+    json_t *list = json_array();
+    add_chat(header->seal->chat, census, list);
 
     json_t *by_source = json_object();
     for (size_t i = 0; i < header->n_points; i++) {
-        add_point(header->seal, header->points[i], by_source);
+        for (size_t j = 0; j < census->sort_count; j++) {
+            add_point(header->seal, header->points[i], census->sorts[j], by_source);
+        }
     }
 
     const char *source = NULL;
@@ -99,7 +127,14 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
-        if (job_resume_filled(spec, key)) {
+        if (!job_resume_filled(spec, key)) {
+            continue;
+        }
+
+        /* Its rows are the stored ones, whatever is in that file now. */
+        if (strcmp(key, "prompts") == 0 && !job_resume_reads_prompts(spec)) {
+            buffer_append_format(out, "%sits rows", out->size > 0 ? ", " : "");
+        } else {
             char *text = json_to_text(value);
             bool is_short = strlen(text) <= SHOWN_VALUE_BYTES;
             buffer_append_format(out, "%s%s%s%s", out->size > 0 ? ", " : "", key,
@@ -109,7 +144,8 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
     }
 }
 
-void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec *spec)
+void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec *spec,
+                          const struct row_census *census)
 {
     struct buffer line = {0};
     list_stored(spec, spec->keys, &line);
@@ -119,7 +155,7 @@ void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec 
     }
 
     buffer_truncate(&line, 0);
-    json_t *list = defaults_display_list(header);
+    json_t *list = defaults_display_list(header, census);
     for (size_t i = 0; i < json_array_size(list); i++) {
         buffer_append_format(&line, "%s%s", i > 0 ? "; " : "",
                              json_string_value(json_array_get(list, i)));

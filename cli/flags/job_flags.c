@@ -140,6 +140,15 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
     return ok;
 }
 
+/* Unlike --sweep, --choice does not split at commas. */
+static bool check_choice(const json_t *options, struct error *error)
+{
+    const char *only =
+        json_array_size(options) == 1 ? json_string_value(json_array_get(options, 0)) : NULL;
+    return !only || !strchr(only, ',') ||
+           error_set(error, ERROR_BAD_INPUT, "choice has one option; repeat --choice for each");
+}
+
 static bool override(struct job_spec *spec, json_t *values, struct error *error)
 {
     /* Either way of giving prompts replaces the file's, whichever way that was. */
@@ -207,6 +216,7 @@ bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, s
     json_t *values = json_object();
     json_t *axes = json_object();
     bool ok = parse_flags(arguments, values, axes, error) &&
+              check_choice(json_object_get(values, "choice"), error) &&
               sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
               job_spec_check(spec, error) && run_flags_check_job(arguments, spec, error);
 

@@ -218,7 +218,6 @@ static json_t *describe(const struct forecast *forecast, const struct trial *tri
     json_t *out = json_pack("{sI so}", "rows", (json_int_t)forecast->rows, "points",
                             describe_points(forecast, &sum));
     set_counts(out, sum);
-    json_object_set_new(out, "defaults", defaults_display_list(forecast->header));
     json_object_set(out, "prompts", forecast->prompts);
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
@@ -250,6 +249,9 @@ static json_t *try_rows(struct job_input *input, struct trial *trial,
 
     bool ok = forecast.rehearsal && add_rows(&forecast, input, trial, error);
     json_t *out = ok ? describe(&forecast, trial, options->max_batch) : NULL;
+    if (out) {
+        json_object_set_new(out, "defaults", defaults_display_list(header, &input->census));
+    }
 
     json_decref(forecast.failures);
     json_decref(forecast.prompts);

@@ -1,10 +1,12 @@
 /* Results as the rows of a prompt file, so that another job can score them. */
 #include <stdlib.h>
 
+#include "base/bounds.h"
 #include "base/json.h"
 #include "daemon/export/export.h"
 #include "daemon/export/fields.h"
 #include "job/render/conversation.h"
+#include "job/render/row_input.h"
 
 static void put_value(struct buffer *out, const char *name, const json_t *value)
 {
@@ -18,26 +20,57 @@ static bool append_conversation(struct buffer *out, const Sheaf__Seal *seal, con
                                 struct error *error)
 {
     struct conversation conversation = {0};
-    bool ok = conversation_read(seal, row, NULL, &conversation, error);
-    if (ok) {
-        put_value(out, "messages", conversation.messages);
+    bool ok = conversation_read(seal, row, &conversation, error);
+    json_t *whole = ok ? conversation_assemble(&conversation, NULL, ESCAPE_NOTHING, NULL) : NULL;
+    if (whole) {
+        put_value(out, "messages", json_object_get(whole, "messages"));
     }
-    if (json_object_size(conversation.kwargs) > 0) {
-        put_value(out, "chat_template_kwargs", conversation.kwargs);
+    if (json_object_size(json_object_get(whole, "kwargs")) > 0) {
+        put_value(out, "chat_template_kwargs", json_object_get(whole, "kwargs"));
     }
+    json_decref(whole);
     conversation_free(&conversation);
     return ok;
 }
 
+/* The tokens of a chosen option may hold the space with which the prompt ended. */
+static bool option_took_space(const Sheaf__Seal *seal, const Sheaf__Result *result)
+{
+    for (size_t i = 0; i < result->n_choice_probs; i++) {
+        ProtobufCBinaryData option = result->choice_probs[i]->text;
+        if (option.len > 0 && option.data[0] == ' ') {
+            return false;
+        }
+    }
+    return result->n_choice_probs > 0 &&
+           row_input_gives_space(seal, (const char *)result->prompt.data, result->prompt.len);
+}
+
+/* The first `size` bytes of the prompt, and which of them came from the row's fields. */
+static void append_prompt(struct buffer *out, const Sheaf__Row *row, size_t size)
+{
+    fields_put_bytes(out, "prompt", (ProtobufCBinaryData){size, row->prompt.data});
+
+    json_t *bounds = json_array();
+    for (size_t i = 0; i < row->n_field_bounds; i++) {
+        json_array_append_new(bounds,
+                              json_integer((json_int_t)size_min(row->field_bounds[i], size)));
+    }
+    if (row->n_field_bounds > 0) {
+        put_value(out, "prompt_data_bounds", bounds);
+    }
+    json_decref(bounds);
+}
+
 static bool append_input(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Row *row,
-                         struct error *error)
+                         size_t prompt_size, struct error *error)
 {
     if (conversation_is_row(seal, row)) {
         return append_conversation(out, seal, row, error);
     }
 
     if (row->has_prompt) {
-        fields_put_bytes(out, "prompt", row->prompt);
+        append_prompt(out, row, prompt_size);
     } else {
         fields_put_ids(out, "prompt_token_ids", row->prompt_token_ids, row->n_prompt_token_ids);
     }
@@ -62,7 +95,9 @@ static bool write_row(struct exporter *exporter, const Sheaf__Result *result, bo
     struct buffer *out = &exporter->bytes;
     const struct reader *reader = exporter->reader;
     buffer_append_byte(out, '{');
-    if (!append_input(out, reader_header(reader)->seal, reader_row(reader), error)) {
+    const Sheaf__Seal *seal = reader_header(reader)->seal;
+    size_t prompt_size = result->prompt.len - (as_ids && option_took_space(seal, result));
+    if (!append_input(out, seal, reader_row(reader), prompt_size, error)) {
         return false;
     }
 

@@ -33,8 +33,9 @@ bool intake_rules_allow_change(const struct intake_rules *rules, const Sheaf__Ro
         return true;
     }
 
-    const char *advice = has_failure ? "pass --retry-failed to accept a repaired row"
-                                     : "a job can only gain rows at its end";
+    const char *advice =
+        has_failure ? "pass --retry-failed to accept a repaired row"
+                    : "a job can only gain rows at its end, and must read its rows as it did";
     return error_set(error, ERROR_BAD_INPUT,
                      "%s: line %" PRIu64 " differs from the row that the job in %s began with; %s",
                      rules->source, row->line, rules->folder, advice);

@@ -75,6 +75,15 @@ static bool next_row(struct candidate *candidate, const Sheaf__Row **row, struct
            error_prefix(error, "the upload is damaged; submit the job again");
 }
 
+/* A client of format version 1 does not say which parts of a template's prompt are data. */
+static bool check_fields(const struct job_spec *spec, const Sheaf__Row *row, struct error *error)
+{
+    bool picks_fields =
+        spec->template_text || (spec->prompt_field && strcmp(spec->prompt_field, "prompt") != 0);
+    return !picks_fields || row->n_field_bounds > 0 ||
+           error_set(error, ERROR_BAD_INPUT, "the client is older than the daemon; upgrade it");
+}
+
 /* A first pass, which finds the models that rows name: they count in the id. */
 static bool survey_rows(struct candidate *candidate, struct error *error)
 {
@@ -86,7 +95,9 @@ static bool survey_rows(struct candidate *candidate, struct error *error)
     bool ok = true;
     while (ok && (ok = next_row(candidate, &row, error)) && row) {
         char *fault = NULL;
-        ok = row->error || row_models_add(models, row, &fault, error) ||
+        ok = row->error ||
+             (check_fields(candidate->spec, row, error) &&
+              row_models_add(models, row, &fault, error)) ||
              error_prefix(error, "%s", job_spec_source(candidate->spec));
         free(fault);
     }

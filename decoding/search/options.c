@@ -50,7 +50,8 @@ static bool encode_option(const struct decoder_request *request, size_t index,
     buffer_append_string(&text, request->options_take_space ? " " : "");
     buffer_append(&text, given->data, given->size);
 
-    bool ok = request->vocabulary->encode(request->vocabulary, text.data, text.size, out, error);
+    bool ok =
+        request->vocabulary->encode_output(request->vocabulary, text.data, text.size, out, error);
     buffer_free(&text);
     return ok;
 }

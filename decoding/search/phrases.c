@@ -34,7 +34,7 @@ static bool add_spelling(struct phrases *phrases, size_t entry, const struct buf
     };
 
     const struct vocabulary *vocabulary = phrases->request->vocabulary;
-    if (!vocabulary->encode(vocabulary, text->data, text->size, &spelling->tokens, error)) {
+    if (!vocabulary->encode_output(vocabulary, text->data, text->size, &spelling->tokens, error)) {
         return false;
     }
     if (spelling->tokens.count == 0) {

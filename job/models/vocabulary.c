@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "job/render/row_text.h"
 
 struct adapter {
     struct vocabulary vocabulary; /* first, so that a pointer to it points to the adapter */
@@ -28,6 +29,16 @@ static bool encode(const struct vocabulary *vocabulary, const char *text, size_t
                    struct token_list *out, struct error *error)
 {
     return tokenizer_encode_continuation(tokenizer_of(vocabulary), text, size, out, error);
+}
+
+static bool encode_escaped(const struct vocabulary *vocabulary, const char *text, size_t size,
+                           struct token_list *out, struct error *error)
+{
+    struct buffer escaped = {0};
+    escape_text(tokenizer_of(vocabulary), ESCAPE_TOKENS, text, size, NULL, &escaped);
+    bool ok = encode(vocabulary, escaped.data, escaped.size, out, error);
+    buffer_free(&escaped);
+    return ok;
 }
 
 static void add_ids(struct token_list *list, const token_id *ids, size_t count,
@@ -62,6 +73,7 @@ struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer, cons
     adapter->vocabulary.token_bytes = token_bytes;
     adapter->vocabulary.special_text = special_text;
     adapter->vocabulary.encode = encode;
+    adapter->vocabulary.encode_output = row_text_has_data(seal) ? encode_escaped : encode;
 
     add_ids(&adapter->vocabulary.eos_ids, eos_ids->ids, eos_ids->count, vocabulary_size);
     if (seal->defaults) {

@@ -87,7 +87,8 @@ bool field_picker_keeps_as_data(const struct field_picker *picker, const char *n
             return false;
         }
     }
-    return row_field_is_optional(name) || strcmp(name, "prompt_token_ids") == 0;
+    return row_field_is_optional(name) || strcmp(name, "prompt_token_ids") == 0 ||
+           strcmp(name, "prompt_data_bounds") == 0;
 }
 
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json)

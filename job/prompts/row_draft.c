@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings.h"
+#include "job/prompts.h"
 #include "job/prompts/row_field.h"
 #include "model/chat/chat_template.h"
 #include "model/chat/messages.h"
@@ -95,6 +96,21 @@ static bool take_negative_prompt(struct row_draft *draft, json_t *value, struct 
     return true;
 }
 
+static bool take_field_bounds(struct row_draft *draft, json_t *value, struct error *error)
+{
+    size_t count = json_array_size(value);
+    bool ok = count > 0 && count % 2 == 0 && count <= ARRAY_LENGTH(draft->field_bounds);
+    for (size_t i = 0; ok && i < count; i++) {
+        const json_t *element = json_array_get(value, i);
+        json_int_t bound = json_integer_value(element);
+        ok = json_is_integer(element) && bound >= (i > 0 ? draft->field_bounds[i - 1] : 0) &&
+             bound <= PROMPT_ROW_LIMIT_BYTES;
+        draft->field_bounds[i] = (uint32_t)bound;
+    }
+    draft->field_bound_count = ok ? count : 0;
+    return ok || error_set(error, ERROR_BAD_ROW, "expected pairs of byte offsets, in rising order");
+}
+
 /* Removes the members of `object` whose counterparts in `given` are absent or null. Tables that
  * were saved as JSON have null wherever a row has no value. */
 static void keep_given(json_t *object, const json_t *given)
@@ -154,7 +170,7 @@ static bool take_messages(struct row_draft *draft, json_t *value, struct error *
         json_append(&draft->messages_json, value);
     }
 
-    json_t *messages = chat_messages_read(value, error);
+    json_t *messages = chat_messages_read(value, !draft->job_is_version_1, error);
     bool ok = messages != NULL;
     json_decref(messages);
     return ok;
@@ -164,6 +180,7 @@ static const struct row_field row_fields[] = {
     {"id", take_id},
     {"prompt", take_prompt},
     {"prompt_token_ids", take_token_ids},
+    {"prompt_data_bounds", take_field_bounds},
     {"settings", take_settings},
     {"messages", take_messages},
     {"negative_prompt", take_negative_prompt},
@@ -213,6 +230,14 @@ static bool resembles_override(const char *name, const struct buffer *json)
     return *rest == '.' || setting_find(rest + 1) != NULL;
 }
 
+static bool is_among(const char *text, const char *const *spellings)
+{
+    while (*spellings && strcasecmp(*spellings, text) != 0) {
+        spellings++;
+    }
+    return *spellings != NULL;
+}
+
 /* These are data in every row, and in a conversation they have a meaning besides. */
 static void take_chat_field(struct row_draft *draft, const char *name, const struct buffer *json)
 {
@@ -229,9 +254,9 @@ static void take_chat_field(struct row_draft *draft, const char *name, const str
         draft->chat_switches = json_object();
     }
 
-    /* A table's cell is text. Anything else is refused if the row is a conversation. */
-    bool is_on = strcmp(json->data, "true") == 0 || strcasecmp(json->data, "\"true\"") == 0;
-    bool is_off = strcmp(json->data, "false") == 0 || strcasecmp(json->data, "\"false\"") == 0;
+    /* A table's cell is text. Anything else is refused if the row may be a conversation. */
+    bool is_on = is_among(json->data, (const char *[]){"true", "\"true\"", "1", "\"1\"", NULL});
+    bool is_off = is_among(json->data, (const char *[]){"false", "\"false\"", "0", "\"0\"", NULL});
     json_object_set_new(draft->chat_switches, name,
                         is_on || is_off ? json_boolean(is_on) : json_null());
 }
@@ -351,6 +376,17 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause)
     message[utf8_valid_prefix(message, strlen(message))] = '\0';
 }
 
+static void check_field_bounds(struct row_draft *draft)
+{
+    size_t count = draft->field_bound_count;
+    if (count > 0 && draft->field_bounds[count - 1] > draft->prompt.size) {
+        struct error error;
+        error_set(&error, ERROR_BAD_ROW, "prompt_data_bounds: they pass the end of the prompt");
+        row_draft_fail(draft, &error);
+        draft->field_bound_count = 0;
+    }
+}
+
 static void check_input(struct row_draft *draft)
 {
     bool has_messages = draft->messages_json.size > 0;
@@ -441,6 +477,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
 {
     field_picker_fill(draft->picker, draft);
     check_input(draft);
+    check_field_bounds(draft);
     settle_chat_kwargs(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, draft->index);

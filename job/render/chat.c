@@ -176,6 +176,9 @@ bool job_chat_check(const struct job_spec *spec, const struct chat_evidence *evi
         return true;
     }
 
+    if (spec->chat_template && !chat_template_mentions(models->chat_template, "messages")) {
+        return error_set(error, ERROR_BAD_INPUT, "chat_template: it never writes the messages");
+    }
     if (spec->system && evidence->turns->drops_system_message) {
         return error_set(error, ERROR_BAD_INPUT,
                          "system: the chat template leaves out a system message; put the text in "

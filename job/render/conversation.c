@@ -9,10 +9,10 @@ static json_t *parse(const char *json)
     return json ? json_loads(json, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-static json_t *read_messages(const char *messages_json, struct error *error)
+static json_t *read_messages(const char *messages_json, bool normalizes, struct error *error)
 {
     json_t *given = parse(messages_json);
-    json_t *messages = chat_messages_read(given, error);
+    json_t *messages = chat_messages_read(given, normalizes, error);
     json_decref(given);
     return messages;
 }
@@ -58,47 +58,28 @@ static json_t *read_row_messages(const Sheaf__Seal *seal, const Sheaf__Row *row,
         return json_pack("[o]", chat_message_create("user", content));
     }
 
-    json_t *messages = read_messages(row->messages_json, error);
-    if (messages && !job_is_version_1(seal) && !chat_messages_normalize(messages, error)) {
-        json_decref(messages);
-        return NULL;
-    }
-    return messages;
+    return read_messages(row->messages_json, !job_is_version_1(seal), error);
 }
 
-/* Takes over the value. */
-static json_t *escape_if(const struct tokenizer *tokenizer, json_t *value)
-{
-    if (!tokenizer) {
-        return value;
-    }
-    json_t *escaped = row_text_escape_json(tokenizer, value);
-    json_decref(value);
-    return escaped;
-}
-
-bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row,
-                       const struct tokenizer *tokenizer, struct conversation *out,
+bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct conversation *out,
                        struct error *error)
 {
-    out->messages = escape_if(tokenizer, read_row_messages(seal, row, error));
+    out->messages = read_row_messages(seal, row, error);
     if (!out->messages) {
         return error_prefix(error, "messages");
     }
+    out->own_text = json_incref(find_own_text(out->messages));
+    out->kwargs = parse(row->chat_template_kwargs_json);
 
     const Sheaf__Chat *chat = seal->chat;
     if (chat && chat->system && !chat_messages_find_last(out->messages, "system")) {
-        json_t *system = chat_message_create("system", json_string(chat->system));
-        json_array_insert_new(out->messages, 0, system);
+        out->system_message = chat_message_create("system", json_string(chat->system));
     }
-    out->own_text = json_incref(find_own_text(out->messages));
+    out->job_kwargs = parse(chat ? chat->template_kwargs_json : NULL);
 
-    out->kwargs = json_object();
-    json_object_update_new(out->kwargs, parse(chat ? chat->template_kwargs_json : NULL));
-    json_object_update_new(out->kwargs,
-                           escape_if(tokenizer, parse(row->chat_template_kwargs_json)));
     if (job_is_version_1(seal)) {
         json_object_del(out->kwargs, "continue_final_message");
+        json_object_del(out->job_kwargs, "continue_final_message");
     }
     return true;
 }
@@ -108,27 +89,34 @@ void conversation_free(struct conversation *conversation)
     json_decref(conversation->messages);
     json_decref(conversation->kwargs);
     json_decref(conversation->own_text);
+    json_decref(conversation->system_message);
+    json_decref(conversation->job_kwargs);
 }
 
-bool conversation_render(const struct conversation *conversation,
-                         const struct chat_template *template, const char *text, size_t size,
-                         struct buffer *out, struct error *error)
+json_t *conversation_assemble(const struct conversation *conversation,
+                              const struct tokenizer *tokenizer, enum escape_level level,
+                              const struct buffer *question)
 {
-    json_t *messages = json_deep_copy(conversation->messages);
-    json_t *question = chat_messages_find_last(messages, "user");
-    if (question) {
-        json_object_set_new(question, "content", json_stringn_nocheck(text, size));
+    json_t *messages = row_text_escape_json(tokenizer, level, conversation->messages);
+    json_t *last = chat_messages_find_last(messages, "user");
+    if (last && question) {
+        json_object_set_new(last, "content",
+                            json_stringn_nocheck(buffer_string(question), question->size));
+    }
+    if (conversation->system_message) {
+        json_array_insert(messages, 0, conversation->system_message);
     }
 
-    bool ok = chat_template_render(template, messages, conversation->kwargs, out, error);
-    json_decref(messages);
-    return ok;
+    json_t *kwargs = json_object();
+    json_object_update(kwargs, conversation->job_kwargs);
+    json_object_update_new(kwargs, row_text_escape_json(tokenizer, level, conversation->kwargs));
+    return json_pack("{soso}", "messages", messages, "kwargs", kwargs);
 }
 
 void conversation_append_question(struct buffer *out, const char *messages_json)
 {
     struct error ignored;
-    json_t *messages = read_messages(messages_json, &ignored);
+    json_t *messages = read_messages(messages_json, true, &ignored);
     const json_t *text = find_own_text(messages);
     if (text) {
         buffer_append(out, json_string_value(text), json_string_length(text));

@@ -8,16 +8,20 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "model/chat/chat_template.h"
-#include "model/tokenizer/tokenizer.h"
+#include "model/tokenizer/escape.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 
 /* Zero-initialised is empty. */
 struct conversation {
+    /* What the row gives. */
     json_t *messages;
-    json_t *kwargs;   /* the row's over the job's */
+    json_t *kwargs;
     json_t *own_text; /* the content of the last user message; NULL if there is none */
+
+    /* What the job adds; either may be NULL. */
+    json_t *system_message;
+    json_t *job_kwargs;
 };
 
 /* Whether the model reads the row through its chat template. */
@@ -27,18 +31,17 @@ bool conversation_is_row(const Sheaf__Seal *seal, const Sheaf__Row *row);
 bool conversation_check_decided(const Sheaf__Seal *seal, const Sheaf__Row *row,
                                 struct error *error);
 
-/* For such a row. With a tokenizer, the special tokens in what the row gives are escaped; without,
- * pass NULL. Free `out` whether or not this succeeds. */
-bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row,
-                       const struct tokenizer *tokenizer, struct conversation *out,
+/* For such a row. Free `out` whether or not this succeeds. */
+bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct conversation *out,
                        struct error *error);
 
 void conversation_free(struct conversation *conversation);
 
-/* Appends what the model reads, with `text` in place of the own text. */
-bool conversation_render(const struct conversation *conversation,
-                         const struct chat_template *template, const char *text, size_t size,
-                         struct buffer *out, struct error *error);
+/* A new object of the whole conversation's "messages" and "kwargs", with what the row gives
+ * escaped. `question` is put in place of the own text as it is, unless it is NULL. */
+json_t *conversation_assemble(const struct conversation *conversation,
+                              const struct tokenizer *tokenizer, enum escape_level level,
+                              const struct buffer *question);
 
 /* Appends the last user message of a row's `messages_json`, to show what the row is about. */
 void conversation_append_question(struct buffer *out, const char *messages_json);

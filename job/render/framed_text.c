@@ -7,7 +7,7 @@
 #include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/utf8.h"
-#include "model/tokenizer/escape.h"
+#include "job/render/row_text.h"
 
 /* Copies the frame of a text or of its mask, and between them its bytes [start, end). */
 static const char *copy_cut(const struct framed_text *whole, const char *bytes, size_t start,
@@ -49,63 +49,92 @@ bool framed_text_has_frame(const struct framed_text *prompt)
     return prompt->conversation || prompt->before_bytes + prompt->after_bytes > 0;
 }
 
-/* Escapes must change nothing in what a template writes, but for themselves. */
-static bool check_escapes(const struct buffer *plain, const struct buffer *escaped,
-                          struct error *error)
+static void escape_own(const struct job_models *models, const struct framed_text *prompt,
+                       enum escape_level level, struct buffer *out)
 {
+    escape_text(models->tokenizer, prompt->is_data ? level : ESCAPE_NOTHING, prompt->text,
+                prompt->size, prompt->is_data, out);
+}
+
+/* Renders the conversation at each of the first `count` levels of escaping. */
+static bool render_levels(const struct job_models *models, const struct framed_text *prompt,
+                          size_t count, struct buffer *texts, struct error *error)
+{
+    json_t *previous = NULL;
+    bool ok = true;
+    for (enum escape_level level = 0; ok && level < count; level++) {
+        struct buffer question = {0};
+        escape_own(models, prompt, level, &question);
+        json_t *whole =
+            conversation_assemble(prompt->conversation, models->tokenizer, level, &question);
+        buffer_free(&question);
+
+        if (previous && json_equal(previous, whole)) {
+            buffer_append(&texts[level], buffer_string(&texts[level - 1]), texts[level - 1].size);
+        } else {
+            ok = chat_template_render(models->chat_template, json_object_get(whole, "messages"),
+                                      json_object_get(whole, "kwargs"), &texts[level], error);
+        }
+        json_decref(previous);
+        previous = whole;
+    }
+    json_decref(previous);
+    return ok;
+}
+
+/* A template may edit a row's text. It must carry escapes through unchanged, and must not join
+ * pieces of the text into a special token. */
+static bool check_escapes(const struct tokenizer *tokenizer,
+                          const struct buffer texts[ESCAPE_LEVEL_COUNT], struct error *error)
+{
+    const struct buffer *plain = &texts[ESCAPE_NOTHING];
+    const struct buffer *escaped = &texts[ESCAPE_TOKENS];
+    const struct buffer *strict = &texts[ESCAPE_STARTS];
+
     struct buffer restored = {0};
     escape_undo(buffer_string(escaped), escaped->size, &restored);
     bool is_same = restored.size == plain->size &&
                    memcmp(buffer_string(&restored), buffer_string(plain), plain->size) == 0;
     buffer_free(&restored);
-    return is_same || error_set(error, ERROR_BAD_ROW,
-                                "the row spells a special token where the chat template cannot "
-                                "keep it as text; --parse-special-tokens makes it that token");
+
+    bool gains_token = escape_count_special_tokens(tokenizer, escaped->data, escaped->size) >
+                       escape_count_special_tokens(tokenizer, strict->data, strict->size);
+    return (is_same && !gains_token) ||
+           error_set(error, ERROR_BAD_ROW,
+                     "the row spells a special token where the chat template cannot keep it as "
+                     "text; --parse-special-tokens makes it that token");
 }
 
-/* `escaped` is the prompt's text, with its data escaped. */
-static bool render_chat(const struct chat_template *template, const struct framed_text *prompt,
-                        const struct buffer *escaped, struct buffer *out, struct error *error)
+static bool encode_chat(const struct job_models *models, const struct framed_text *prompt,
+                        struct token_list *out, struct error *error)
 {
-    const struct conversation *plain = prompt->conversation;
-    const struct conversation *safe =
-        prompt->escaped_conversation ? prompt->escaped_conversation : plain;
-    if (!conversation_render(safe, template, buffer_string(escaped), escaped->size, out, error)) {
-        return false;
-    }
-    if (escaped->size == prompt->size && json_equal(safe->messages, plain->messages) &&
-        json_equal(safe->kwargs, plain->kwargs)) {
-        return true;
+    if (!models->chat_template) {
+        return error_set(error, ERROR_BAD_ROW, "%s", models->chat_fault.message);
     }
 
-    struct buffer text = {0};
-    bool ok = conversation_render(plain, template, prompt->text, prompt->size, &text, error) &&
-              check_escapes(&text, out, error);
-    buffer_free(&text);
+    bool has_data = row_text_has_data(models->seal);
+    struct buffer texts[ESCAPE_LEVEL_COUNT] = {0};
+    const struct buffer *text = &texts[has_data ? ESCAPE_TOKENS : ESCAPE_NOTHING];
+    bool ok = render_levels(models, prompt, has_data ? ESCAPE_LEVEL_COUNT : 1, texts, error) &&
+              (!has_data || check_escapes(models->tokenizer, texts, error)) &&
+              tokenizer_encode(models->tokenizer, buffer_string(text), text->size, out, error);
+
+    for (size_t i = 0; i < ESCAPE_LEVEL_COUNT; i++) {
+        buffer_free(&texts[i]);
+    }
     return ok;
 }
 
 bool framed_text_encode(const struct job_models *models, const struct framed_text *prompt,
                         struct token_list *out, struct error *error)
 {
-    if (prompt->conversation && !models->chat_template) {
-        return error_set(error, ERROR_BAD_ROW, "%s", models->chat_fault.message);
+    if (prompt->conversation) {
+        return encode_chat(models, prompt, out, error);
     }
 
-    const struct tokenizer *tokenizer = models->tokenizer;
     struct buffer text = {0};
-    if (prompt->is_data) {
-        escape_special_tokens(tokenizer, prompt->text, prompt->size, prompt->is_data, &text);
-    } else {
-        buffer_append(&text, prompt->text, prompt->size);
-    }
-
-    struct buffer chat = {0};
-    bool ok = prompt->conversation
-                  ? render_chat(models->chat_template, prompt, &text, &chat, error) &&
-                        tokenizer_encode(tokenizer, buffer_string(&chat), chat.size, out, error)
-                  : tokenizer_encode_unframed(tokenizer, text.data, text.size, out, error);
-    buffer_free(&chat);
+    escape_own(models, prompt, ESCAPE_TOKENS, &text);
+    bool ok = tokenizer_encode_unframed(models->tokenizer, text.data, text.size, out, error);
     buffer_free(&text);
     return ok;
 }

@@ -23,8 +23,6 @@ struct framed_text {
 
     /* NULL, or a further frame: the text is this conversation's last user message. */
     const struct conversation *conversation;
-    /* The same with its data escaped; NULL if it has none. */
-    const struct conversation *escaped_conversation;
 };
 
 bool framed_text_has_frame(const struct framed_text *prompt);

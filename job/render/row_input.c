@@ -5,27 +5,10 @@
 #include "job/defaults.h"
 #include "job/render/row_text.h"
 #include "job/row.h"
-#include "model/tokenizer/escape.h"
 
 static const char *text_of(ProtobufCBinaryData bytes)
 {
     return bytes.len > 0 ? (const char *)bytes.data : "";
-}
-
-static bool read_conversation(const struct job_models *models, const Sheaf__Row *row,
-                              struct row_input *out, struct error *error)
-{
-    out->prompt.conversation = &out->conversation;
-    if (!conversation_read(models->seal, row, NULL, &out->conversation, error)) {
-        return false;
-    }
-    if (!row_text_has_data(models->seal)) {
-        return true;
-    }
-
-    out->prompt.escaped_conversation = &out->escaped_conversation;
-    return conversation_read(models->seal, row, models->tokenizer, &out->escaped_conversation,
-                             error);
 }
 
 static void read_prompt(const struct job_models *models, const Sheaf__Row *row,
@@ -58,7 +41,6 @@ static bool read_negative(const struct job_models *models, const Sheaf__Row *row
         .text = row->has_negative_prompt ? text_of(row->negative_prompt) : buffer_string(setting),
         .size = row->has_negative_prompt ? row->negative_prompt.len : setting->size,
         .conversation = out->prompt.conversation,
-        .escaped_conversation = out->prompt.escaped_conversation,
     };
     if (settings->guidance_scale == 1 || negative.size == 0) {
         return true;
@@ -79,12 +61,16 @@ static bool read_negative(const struct job_models *models, const Sheaf__Row *row
     return true;
 }
 
+bool row_input_gives_space(const Sheaf__Seal *seal, const char *prompt, size_t size)
+{
+    return !job_is_version_1(seal) && size > 1 && prompt[size - 1] == ' ';
+}
+
 /* A tokenizer puts a space with the word after it, so one that ends the prompt belongs to the text
  * that is scored after it. Returns whether it took one off. */
 static bool take_final_space(const struct job_models *models, struct framed_text *prompt)
 {
-    if (job_is_version_1(models->seal) || prompt->conversation || prompt->size < 2 ||
-        prompt->text[prompt->size - 1] != ' ') {
+    if (prompt->conversation || !row_input_gives_space(models->seal, prompt->text, prompt->size)) {
         return false;
     }
 
@@ -102,11 +88,8 @@ static void read_continuation(const struct job_models *models, ProtobufCBinaryDa
         buffer_append_byte(&out->continuation, ' ');
     }
 
-    if (out->prompt.is_data) {
-        escape_special_tokens(models->tokenizer, text, given.len, NULL, &out->continuation);
-    } else {
-        buffer_append(&out->continuation, text, given.len);
-    }
+    enum escape_level level = out->prompt.is_data ? ESCAPE_TOKENS : ESCAPE_NOTHING;
+    escape_text(models->tokenizer, level, text, given.len, NULL, &out->continuation);
 }
 
 static bool options_lack_space(const struct text_list *options)
@@ -136,8 +119,11 @@ bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
         !check_text(continuation, error) || !conversation_check_decided(models->seal, row, error)) {
         return false;
     }
-    if (conversation_is_row(models->seal, row) && !read_conversation(models, row, out, error)) {
-        return false;
+    if (conversation_is_row(models->seal, row)) {
+        out->prompt.conversation = &out->conversation;
+        if (!conversation_read(models->seal, row, &out->conversation, error)) {
+            return false;
+        }
     }
 
     read_prompt(models, row, out);
@@ -150,7 +136,6 @@ bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
 void row_input_free(struct row_input *input)
 {
     conversation_free(&input->conversation);
-    conversation_free(&input->escaped_conversation);
     buffer_free(&input->continuation);
     buffer_free(&input->prompt_mask);
     buffer_free(&input->negative_mask);

@@ -18,10 +18,13 @@ struct row_input {
     bool options_take_space;     /* as in struct rendered_prompt */
 
     struct conversation conversation;
-    struct conversation escaped_conversation;
     struct buffer prompt_mask;
     struct buffer negative_mask;
 };
+
+/* Whether a row that is not a conversation gives the space that ends its prompt to the options of a
+ * choice, provided that none of them starts with one. */
+bool row_input_gives_space(const Sheaf__Seal *seal, const char *prompt, size_t size);
 
 /* Free `out` whether or not this succeeds. */
 bool row_input_read(const struct job_models *models, const Sheaf__Row *row,

@@ -4,7 +4,6 @@
 
 #include "base/bounds.h"
 #include "job/defaults.h"
-#include "model/tokenizer/escape.h"
 
 bool row_text_is_rendered(const Sheaf__Seal *seal, const char *text, size_t size)
 {
@@ -42,20 +41,22 @@ void row_text_mask(const Sheaf__Row *fields, size_t size, struct buffer *mask)
     }
 }
 
-static json_t *escape_string(const struct tokenizer *tokenizer, const char *text, size_t size)
+static json_t *escape_string(const struct tokenizer *tokenizer, enum escape_level level,
+                             const char *text, size_t size)
 {
     struct buffer escaped = {0};
-    escape_special_tokens(tokenizer, text, size, NULL, &escaped);
+    escape_text(tokenizer, level, text, size, NULL, &escaped);
     json_t *string = json_stringn_nocheck(buffer_string(&escaped), escaped.size);
     buffer_free(&escaped);
     return string;
 }
 
 /* The depth is bounded by that of jansson's parser. */
-json_t *row_text_escape_json(const struct tokenizer *tokenizer, json_t *value)
+json_t *row_text_escape_json(const struct tokenizer *tokenizer, enum escape_level level,
+                             json_t *value)
 {
     if (json_is_string(value)) {
-        return escape_string(tokenizer, json_string_value(value), json_string_length(value));
+        return escape_string(tokenizer, level, json_string_value(value), json_string_length(value));
     }
     if (!json_is_array(value) && !json_is_object(value)) {
         return json_incref(value);
@@ -63,14 +64,16 @@ json_t *row_text_escape_json(const struct tokenizer *tokenizer, json_t *value)
 
     json_t *copy = json_is_array(value) ? json_array() : json_object();
     for (size_t i = 0; i < json_array_size(value); i++) {
-        json_array_append_new(copy, row_text_escape_json(tokenizer, json_array_get(value, i)));
+        json_array_append_new(copy,
+                              row_text_escape_json(tokenizer, level, json_array_get(value, i)));
     }
 
     const char *name = NULL;
     json_t *member = NULL;
     json_object_foreach (value, name, member) {
-        json_t *key = escape_string(tokenizer, name, strlen(name));
-        json_object_set_new(copy, json_string_value(key), row_text_escape_json(tokenizer, member));
+        json_t *key = escape_string(tokenizer, level, name, strlen(name));
+        json_object_set_new(copy, json_string_value(key),
+                            row_text_escape_json(tokenizer, level, member));
         json_decref(key);
     }
     return copy;

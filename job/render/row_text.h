@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "job/models.h"
+#include "model/tokenizer/escape.h"
 #include "row.pb-c.h"
 
 /* Whether the text begins as one that the chat template has rendered. */
@@ -26,5 +27,6 @@ bool row_text_has_data(const Sheaf__Seal *seal);
  * fields, they are the data, and otherwise all of it is. `fields` may be NULL. */
 void row_text_mask(const Sheaf__Row *fields, size_t size, struct buffer *mask);
 
-/* A new copy of a value, with the special tokens in all of its strings escaped. */
-json_t *row_text_escape_json(const struct tokenizer *tokenizer, json_t *value);
+/* A new copy of a value, with all of its strings escaped. */
+json_t *row_text_escape_json(const struct tokenizer *tokenizer, enum escape_level level,
+                             json_t *value);

@@ -75,30 +75,6 @@ static bool flatten_content(json_t *message, struct error *error)
     return ok;
 }
 
-json_t *chat_messages_read(const json_t *given, struct error *error)
-{
-    if (json_array_size(given) == 0) {
-        error_set(error, ERROR_BAD_ROW,
-                  "expected a list of one or more, such as [{\"role\": \"user\", \"content\": "
-                  "\"Hello\"}]");
-        return NULL;
-    }
-
-    json_t *messages = json_deep_copy(given);
-    for (size_t i = 0; i < json_array_size(messages); i++) {
-        json_t *message = json_array_get(messages, i);
-        if (!check_role(message, error) || !flatten_content(message, error)) {
-            error_prefix(error, "message %zu", i + 1);
-            json_decref(messages);
-            return NULL;
-        }
-        if (has_member(message, "role", "developer")) {
-            json_object_set_new(message, "role", json_string("system"));
-        }
-    }
-    return messages;
-}
-
 static void drop_empty_members(json_t *message)
 {
     const char *name = NULL;
@@ -144,22 +120,46 @@ static void alias_reasoning(json_t *message)
     }
 }
 
-bool chat_messages_normalize(json_t *messages, struct error *error)
+static bool normalize(json_t *message, struct error *error)
 {
-    for (size_t i = 0; i < json_array_size(messages); i++) {
-        json_t *message = json_array_get(messages, i);
-        drop_empty_members(message);
+    drop_empty_members(message);
+    alias_reasoning(message);
+    if (has_member(message, "role", "assistant")) {
         json_object_update_missing_new(message, json_pack("{ss}", "content", ""));
-        alias_reasoning(message);
+    }
 
-        const json_t *calls = json_object_get(message, "tool_calls");
-        for (size_t j = 0; j < json_array_size(calls); j++) {
-            if (!parse_arguments(json_object_get(json_array_get(calls, j), "function"), error)) {
-                return error_prefix(error, "message %zu", i + 1);
-            }
+    const json_t *calls = json_object_get(message, "tool_calls");
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        if (!parse_arguments(json_object_get(json_array_get(calls, i), "function"), error)) {
+            return false;
         }
     }
     return true;
+}
+
+json_t *chat_messages_read(const json_t *given, bool normalizes, struct error *error)
+{
+    if (json_array_size(given) == 0) {
+        error_set(error, ERROR_BAD_ROW,
+                  "expected a list of one or more, such as [{\"role\": \"user\", \"content\": "
+                  "\"Hello\"}]");
+        return NULL;
+    }
+
+    json_t *messages = json_deep_copy(given);
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        json_t *message = json_array_get(messages, i);
+        if (!check_role(message, error) || (normalizes && !normalize(message, error)) ||
+            !flatten_content(message, error)) {
+            error_prefix(error, "message %zu", i + 1);
+            json_decref(messages);
+            return NULL;
+        }
+        if (has_member(message, "role", "developer")) {
+            json_object_set_new(message, "role", json_string("system"));
+        }
+    }
+    return messages;
 }
 
 json_t *chat_message_create(const char *role, json_t *content)

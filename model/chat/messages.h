@@ -8,13 +8,11 @@
 
 /* Checks what a user gave, and returns a new array as templates expect it: text parts are joined by
  * line breaks, and the role "developer" is "system". Other members are passed on. A failure is
- * ERROR_BAD_ROW. */
-json_t *chat_messages_read(const json_t *given, struct error *error);
-
-/* Changes messages that were read, as vLLM does, into what templates are written for: null members
- * go, null content is empty, a tool call's arguments are an object and not its JSON, and a model's
- * reasoning has each of its usual names. A failure is ERROR_BAD_ROW. */
-bool chat_messages_normalize(json_t *messages, struct error *error);
+ * ERROR_BAD_ROW.
+ *
+ * With `normalizes` it goes on as vLLM does: null members go, an assistant's null content is empty,
+ * a tool call's arguments are an object and not its JSON, and reasoning has each of its names. */
+json_t *chat_messages_read(const json_t *given, bool normalizes, struct error *error);
 
 /* A new message. It takes over `content`. */
 json_t *chat_message_create(const char *role, json_t *content);

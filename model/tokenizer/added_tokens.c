@@ -151,6 +151,7 @@ bool added_tokens_load(struct added_tokens *added, const json_t *root,
         }
         if (content.size > 0) {
             add_token(added, token, content, vocabulary, &next_id);
+            added->starts_special[(unsigned char)content.bytes[0]] |= token.special;
         }
     }
     return add_normalized(added, normalizer, error);

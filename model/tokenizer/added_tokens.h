@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <limits.h>
 #include <stdbool.h>
 
 #include "base/error.h"
@@ -23,6 +24,8 @@ struct added_tokens {
     struct added_token *tokens;
     struct pieces contents;  /* one for each token */
     struct pieces spellings; /* the contents as they are sought and decoded: normalized or not */
+
+    bool starts_special[UCHAR_MAX + 1]; /* by byte: whether a special token begins with it */
 
     struct trie_node *nodes;
     size_t node_count;

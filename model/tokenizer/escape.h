@@ -11,10 +11,21 @@
 #include "base/buffer.h"
 #include "model/tokenizer/tokenizer.h"
 
-/* Appends valid UTF-8, escaping each special token that is at least in part data. `is_data` has a
- * byte for each of the text's, 0 where it is not data; NULL says that all of it is. */
-void escape_special_tokens(const struct tokenizer *tokenizer, const char *text, size_t size,
-                           const char *is_data, struct buffer *out);
+enum escape_level {
+    ESCAPE_NOTHING,
+    ESCAPE_TOKENS, /* each special token that is at least in part data */
+    ESCAPE_STARTS, /* also each character of data with which one could begin, were text cut out */
+    ESCAPE_LEVEL_COUNT,
+};
+
+/* Appends valid UTF-8 with its escapes. `is_data` has a byte for each of the text's, 0 where it is
+ * not data; NULL says that all of it is. */
+void escape_text(const struct tokenizer *tokenizer, enum escape_level level, const char *text,
+                 size_t size, const char *is_data, struct buffer *out);
+
+/* How many special tokens a text spells without an escape. */
+size_t escape_count_special_tokens(const struct tokenizer *tokenizer, const char *text,
+                                   size_t size);
 
 bool escape_is_in(const char *text, size_t size);
 

@@ -209,6 +209,11 @@ struct spelled_token tokenizer_special_token_at(const struct tokenizer *tokenize
     return token_at(tokenizer, (struct piece){text, size}, true);
 }
 
+bool tokenizer_starts_special_token(const struct tokenizer *tokenizer, char byte)
+{
+    return tokenizer->added.starts_special[(unsigned char)byte];
+}
+
 static enum text_place after_added_token(enum text_place place)
 {
     return place == TEXT_START ? TEXT_MIDDLE : place;

@@ -72,6 +72,9 @@ struct spelled_token tokenizer_added_token_at(const struct tokenizer *tokenizer,
 struct spelled_token tokenizer_special_token_at(const struct tokenizer *tokenizer, const char *text,
                                                 size_t size);
 
+/* Whether the spelling of any special token begins with this byte. */
+bool tokenizer_starts_special_token(const struct tokenizer *tokenizer, char byte);
+
 /* Owned by the tokenizer. */
 const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer);
 

@@ -126,6 +126,7 @@ void fake_host_start(struct fake_host *fake)
     fake->vocabulary.token_bytes = token_bytes;
     fake->vocabulary.special_text = special_text;
     fake->vocabulary.encode = encode;
+    fake->vocabulary.encode_output = encode;
 
     for (size_t i = 0; i < LANE_MODEL_COUNT; i++) {
         fake->host.shapes[i] = fake->models[i].shape;

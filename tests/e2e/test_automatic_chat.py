@@ -131,6 +131,8 @@ def test_what_stays_raw_unless_chat_is_asked_for(sheaf, model):
     texts = [render(HELLO), "Hello!", "Hello", render(HELLO)]
     assert [prompt["token_ids"] for prompt in automatic[:4]] == [encode(model, t) for t in texts]
 
+    assert "but 4 of 5 prompts stay raw" in shown(sheaf, model, rows)["defaults"][0]
+
     asked = shown(sheaf, model, rows, "--chat")["prompts"]
     assert [prompt["chat"] for prompt in asked] == [True, True, True, True, False]
 
@@ -231,8 +233,8 @@ def test_messages_as_the_openai_client_writes_them(sheaf, tmp_path):
         return say("assistant", content, tool_calls=[{"function": function}])
 
     city = {"city": "Tromsø"}
-    clean = [*HELLO, call("", city), say("assistant", "Cold."), *HELLO]
-    nulls = say("assistant", "Cold.", tool_calls=None, refusal=None)
+    clean = [*HELLO, call("", city), say("assistant", ""), *HELLO]
+    nulls = say("assistant", None, tool_calls=None, refusal=None)
     written = [*HELLO, call(None, json.dumps(city)), nulls, *HELLO]
     ids = shown_ids(sheaf, model, [{"messages": clean}, {"messages": written}])
     assert ids == [encode(model, render(clean, source))] * 2

@@ -298,7 +298,7 @@ def test_a_negative_prompt_stands_for_the_last_user_message(run, expect):
 
 def test_exported_continuations_score_as_they_were_generated(sheaf, run, tmp_path):
     (made,) = run([{"messages": TALK, "chat_template_kwargs": {"mood": "sad"}}])
-    (scored,) = run(sheaf.export(tmp_path / "out", "--format", "continuation-ids"))
+    (scored,) = run(sheaf.export(tmp_path / "out", "--format", "continuation-ids"), settings=[])
     assert scored["continuation"] == made["token_ids"]
     assert outputs([scored]) == outputs([made])
 

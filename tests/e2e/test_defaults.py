@@ -136,6 +136,35 @@ def test_a_named_default_that_would_change_a_row_is_refused(sheaf, tmp_path):
     assert "line 2 had the settings" in refused.stderr
 
 
+def test_the_start_line_follows_the_rows(sheaf, model):
+    def said(row):
+        return shown(sheaf, model, [{"prompt": "a"} | row])["defaults"][1:]
+
+    assert said({"continuation": "b"}) == []
+    assert said({"settings": {"choice": ["a", "b"]}}) == [
+        "temperature 0.0 (the likeliest choice)",
+        "max_tokens 8192 (room to reach the end)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "message"),
+    [
+        ({"prompt": "a", "continuation": "b"}, ["--top-p", 0.5], "top_p has no effect"),
+        ({"prompt": "a", "continuation": "b"}, ["--sweep", "n=1,2"], "n has no effect"),
+        ({"messages": [say("system", "a")]}, ["--system", "b"], "system has no effect"),
+        ({"a": "b"}, ["--template", "{a}", "--use-field", "settings"], "use_field has no effect"),
+        ({"prompt": "a"}, ["--choice", "yes,no"], "repeat --choice"),
+        ({"prompt": "a"}, ["--system", "rows.jsonl"], "write @rows.jsonl"),
+        ({"prompt": "a"}, ["--chat-template", "rows.jsonl"], "never writes the messages"),
+    ],
+)
+def test_what_would_do_nothing_is_refused(sheaf, tmp_path, row, flags, message):
+    write_rows(tmp_path / "rows.jsonl", [row])
+    job = ["--model", make_model(tmp_path / "chat"), "--prompts", "rows.jsonl", *flags]
+    assert message in sheaf("run", *job, cwd=tmp_path, status=2).stderr
+
+
 def test_a_daemon_says_what_it_chose(cluster, model):
     daemon = cluster.serve(roots=[model])
     assert "top_k 20 (the model's" in daemon("submit", "--model", model, "--prompt", "a").stderr

@@ -98,7 +98,7 @@ def test_cut_results_are_counted_and_can_be_redone(sheaf, tiny_model, tmp_path):
     run = ["run", "--model", tiny_model, "--prompts", prompts, "--out", out]
 
     summary = sheaf(*run, status=3).stderr
-    assert "2 cut at max_tokens" in summary and "raise --max-tokens" in summary
+    assert "2 cut at max_tokens" in summary and "higher --max-tokens" in summary
     assert "5 of 5, 1 failed, 2 cut" in sheaf("status", out).stdout
 
     rows[0]["settings"] = LONG | {"max_tokens": 100}

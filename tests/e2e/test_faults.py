@@ -88,13 +88,12 @@ def test_a_prompt_has_the_same_bits_in_any_company(run, long_model):
     assert all(result | {"index": 0} == seen["alone"] for result in seen.values())
 
 
-def test_a_character_of_four_byte_tokens_cut_anywhere(
-    sheaf, run, read_results, tiny_model, tmp_path
-):
+def test_a_character_of_four_byte_tokens_cut_anywhere(sheaf, read_results, tiny_model, tmp_path):
     ids = Tokenizer.from_file(str(tiny_model / "tokenizer.json")).encode(EMOJI).ids
     assert len(ids) == 4
     rows = [{"prompt": "a", "settings": {"max_tokens": count}} for count in range(1, 9)]
-    results = run("job", tiny_model, rows, "--regex", f"{EMOJI}{{3}}", "--logprobs", 1)
+    flags = ["--regex", f"{EMOJI}{{3}}", "--logprobs", 1]
+    results = sheaf.run_rows(tiny_model, rows, tmp_path / "job", *flags, status=3)
 
     written = [(EMOJI * 2).encode()[:count] for count in range(1, 9)]
     texts = [text.decode(errors="replace") for text in written]

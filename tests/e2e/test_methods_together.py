@@ -95,7 +95,9 @@ def test_mixed_rows_equal_their_solo_runs(sheaf, tiny_model, tiny_small_model, t
 
     def run(name, chosen, *flags):
         prompts = write_rows(tmp_path / f"{name}.jsonl", chosen)
-        job = ["run", "--model", tiny_model, "--prompts", prompts, "--max-tokens", 40]
+        job = ["run", "--model", tiny_model, "--prompts", prompts]
+        if not all("continuation" in row for row in chosen):
+            job += ["--max-tokens", 40]
         return sheaf(*job, "--logprobs", 1, *flags, "--out", tmp_path / name, status=None)
 
     def results(name):

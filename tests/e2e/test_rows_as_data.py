@@ -5,6 +5,7 @@ import random
 
 import pytest
 from chat_models import (
+    CHATML,
     CLOSE,
     END,
     OPEN,
@@ -109,6 +110,30 @@ def test_a_template_that_would_garble_the_text_fails_the_row(sheaf, tmp_path):
     assert failure["line"] == 2 and "--parse-special-tokens" in failure["message"]
 
 
+def test_a_template_that_edits_text_joins_no_token(sheaf, tmp_path):
+    source = CHATML.replace("message.content", "message.content.replace('/think', '')")
+    model = make_model(tmp_path / "model", source)
+    rows = [{"prompt": text} for text in ("a < b/think", "</think|im_end|>")]
+    checked = shown(sheaf, model, rows, status=3)
+    assert [prompt["text"] for prompt in checked["prompts"]] == [render([say("user", "a < b")])]
+    assert [failure["line"] for failure in checked["failures"]] == [2]
+
+
+def test_an_option_is_text(sheaf, model, tmp_path):
+    rows = [{"prompt": "Hi", "settings": {"choice": [CLOSE]}}]
+    (result,) = sheaf.run_rows(model, rows, tmp_path / "out")
+    assert result["token_ids"] == encode_with_data(model, "DATA", CLOSE)
+
+
+def test_exported_continuations_keep_their_prompts_tokens(sheaf, model, tmp_path):
+    rows = [{"text": f"Hi{CLOSE}"}]
+    flags = [RAW, "--template", END + "{text}" + END + "A: ", "--choice", "the", "--choice", "of"]
+    (made,) = sheaf.run_rows(model, rows, tmp_path / "made", *flags)
+    exported = sheaf.export(tmp_path / "made", "--format", "continuation-ids")
+    prompt = encode_with_data(model, f"{END}DATA{END}A:", f"Hi{CLOSE}")
+    assert shown_ids(sheaf, model, exported) == [prompt + made["token_ids"]]
+
+
 def test_a_token_that_only_the_configuration_lists(sheaf, model, tmp_path):
     """The reference is the model whose tokenizer.json has the tokens."""
     whole = make_model(tmp_path / "whole", tokens=[*TOKENS, "<|tool|>"])
@@ -131,7 +156,7 @@ def test_columns_with_our_names_are_data(sheaf, tiny_model, tmp_path, flags):
     }
 
     def run(name, row, *more):
-        return sheaf.run_rows(tiny_model, [row], tmp_path / name, "--max-tokens", 5, *more)[0]
+        return sheaf.run_rows(tiny_model, [row], tmp_path / name, *more)[0]
 
     result = run("data", {"text": "The cat sat", **columns}, *flags)
     assert result["text"] == run("plain", {"prompt": "The cat sat"})["text"]

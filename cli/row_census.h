@@ -1,0 +1,33 @@
+/* Which sorts of row a job has, as far as its defaults depend on that. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+enum {
+    /* Of rows with settings of their own, only the first few sorts are kept. */
+    ROW_CENSUS_MAX_OVERRIDES = 8
+};
+
+/* Rows that generate. */
+struct row_sort {
+    bool is_conversation;
+    char *settings_json; /* NULL for rows that have none */
+};
+
+/* Zero-initialised is empty. */
+struct row_census {
+    struct row_sort sorts[2 + ROW_CENSUS_MAX_OVERRIDES];
+    size_t sort_count;
+    size_t override_count;
+    uint64_t prompt_count;     /* of rows with a prompt or token ids, and no messages */
+    uint64_t raw_prompt_count; /* those of them that are not made a message */
+};
+
+void row_census_add(struct row_census *census, const Sheaf__Seal *seal, const Sheaf__Row *row);
+
+void row_census_free(struct row_census *census);
