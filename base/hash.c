@@ -30,6 +30,11 @@ struct hash hash_chain_number(struct hash previous, uint64_t number)
     return hash_chain(previous, &number, sizeof number);
 }
 
+uint64_t hash_checksum(const void *bytes, size_t size, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
 struct hash hash_add(struct hash a, struct hash b)
 {
     uint64_t low = a.low + b.low;

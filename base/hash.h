@@ -23,6 +23,9 @@ struct hash hash_bytes(const void *bytes, size_t size);
 struct hash hash_chain(struct hash previous, const void *bytes, size_t size);
 struct hash hash_chain_number(struct hash previous, uint64_t number);
 
+/* XXH3-64 with a seed, for the checksums of stored records. */
+uint64_t hash_checksum(const void *bytes, size_t size, uint64_t seed);
+
 /* Addition and subtraction modulo 2^128, for digests that ignore order. */
 struct hash hash_add(struct hash a, struct hash b);
 struct hash hash_subtract(struct hash a, struct hash b);

@@ -277,13 +277,12 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
     return ok;
 }
 
-/* Whether results.pb, if there is one, would come out the same. */
+/* Whether results.pb, if there is one, has the job's results still. */
 static bool keeps_results(const struct intake *intake)
 {
     const struct store *store = intake->store;
     return store->header != NULL && progress_is_complete(&intake->progress) &&
-           hash_equal(intake->progress.totals.digest, store->progress.totals.digest) &&
-           hash_equal(progress_hash_header(intake->header), progress_hash_header(store->header));
+           hash_equal(intake->progress.totals.digest, store->progress.totals.digest);
 }
 
 bool intake_seal(struct intake *intake, struct error *error)
@@ -301,11 +300,17 @@ bool intake_seal(struct intake *intake, struct error *error)
     seal->rows_hash = memory_copy_string(hash_format(intake->rows_hash).digits);
 
     struct database *database = store->database;
-    intake->is_sealed =
-        row_ids_end(database, error) && item_order_end(intake->order, &intake->progress, error) &&
-        owner_check(store->owner, error) && progress_save_header(database, intake->header, error) &&
-        progress_save(database, &intake->progress, error) &&
-        (keeps_results(intake) || store_remove_results_file(store, error)) &&
-        database_commit(database, error);
+    struct hash numbering = {0};
+    if (!row_ids_end(database, error) || !item_order_end(intake->order, &intake->progress, error) ||
+        !items_hash_numbering(database, &numbering, error)) {
+        return false;
+    }
+
+    intake->progress.numbering = numbering.low;
+    intake->is_sealed = owner_check(store->owner, error) &&
+                        progress_save_header(database, intake->header, error) &&
+                        progress_save(database, &intake->progress, error) &&
+                        (keeps_results(intake) || store_retire_results_file(store, error)) &&
+                        database_commit(database, error);
     return intake->is_sealed && store_reload(store, error);
 }

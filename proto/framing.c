@@ -13,15 +13,29 @@ void framing_append(struct buffer *out, const ProtobufCMessage *message)
     protobuf_c_message_pack(message, (uint8_t *)buffer_extend(out, size));
 }
 
-void framing_append_delimited(struct buffer *out, const ProtobufCMessage *message)
+void framing_append_length(struct buffer *out, size_t length)
 {
-    size_t length = protobuf_c_message_get_packed_size(message);
     while (length >= VARINT_MORE) {
         buffer_append_byte(out, (char)(length | VARINT_MORE));
         length >>= VARINT_BITS;
     }
     buffer_append_byte(out, (char)length);
-    framing_append(out, message);
+}
+
+bool framing_read_length(FILE *stream, uint64_t *length)
+{
+    *length = 0;
+    for (unsigned shift = 0; shift < 64; shift += VARINT_BITS) {
+        int byte = getc(stream);
+        if (byte == EOF) {
+            return false;
+        }
+        *length |= (uint64_t)(byte % VARINT_MORE) << shift;
+        if (byte < VARINT_MORE) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void *framing_copy(const ProtobufCMessage *message)

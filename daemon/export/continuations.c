@@ -138,11 +138,13 @@ static bool write_ids(struct exporter *exporter, struct error *error)
 const struct export_format export_continuations = {
     .name = "continuations",
     .is_json = true,
+    .needs_rows = true,
     .write_job = write_texts,
 };
 
 const struct export_format export_continuation_ids = {
     .name = "continuation-ids",
     .is_json = true,
+    .needs_rows = true,
     .write_job = write_ids,
 };

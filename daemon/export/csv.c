@@ -231,8 +231,13 @@ static bool pass_over(struct sheet *sheet, struct exporter *exporter, struct err
         if (!result) {
             return true;
         }
-        fill_row(sheet, reader_header(exporter->reader), result,
-                 reader_row(exporter->reader)->settings_json);
+
+        /* Without the row's own settings, all of the result's get columns. */
+        struct error ignored;
+        const char *overrides = reader_require_rows(exporter->reader, &ignored)
+                                    ? reader_row(exporter->reader)->settings_json
+                                    : result->settings_json;
+        fill_row(sheet, reader_header(exporter->reader), result, overrides);
         if (sheet->is_settled) {
             write_line(sheet, false, &exporter->bytes);
         }

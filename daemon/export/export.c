@@ -74,10 +74,6 @@ static bool write_each(struct exporter *exporter, struct error *error)
 {
     const struct export_format *format = exporter->format;
     const Sheaf__JobHeader *header = reader_header(exporter->reader);
-    if (format->write_header != NULL) {
-        format->write_header(header, &exporter->bytes);
-    }
-
     const Sheaf__Result *result = NULL;
     while (exporter_next(exporter, &result, error)) {
         if (result == NULL) {
@@ -107,7 +103,8 @@ static bool check_options(const struct export_format *format, struct export_opti
 bool export_results(struct reader *reader, const struct export_format *format,
                     struct export_options options, FILE *out, struct error *error)
 {
-    if (!check_options(format, options, error)) {
+    if (!check_options(format, options, error) ||
+        (format->needs_rows && !reader_require_rows(reader, error))) {
         return false;
     }
 

@@ -35,14 +35,12 @@ struct export_format {
     bool is_json;
     bool has_provenance;
     bool has_spreadsheet_guard;
-
-    /* Optional. The header has the totals of the results that follow. */
-    void (*write_header)(const Sheaf__JobHeader *header, struct buffer *out);
+    bool needs_rows; /* more of them than their results repeat */
 
     void (*write_result)(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                          struct buffer *out);
 
-    /* Instead of those, for a format that needs more than one result at a time. */
+    /* Instead of that, for a format that needs more than one result at a time. */
     bool (*write_job)(struct exporter *exporter, struct error *error);
 };
 

@@ -172,6 +172,7 @@ static bool write_job(struct exporter *exporter, struct error *error)
 
 const struct export_format export_openai = {
     .name = "openai",
+    .needs_rows = true,
     .is_json = true,
     .write_job = write_job,
 };

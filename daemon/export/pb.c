@@ -1,22 +1,30 @@
-/* The format of results.pb: the header and then each result, each after its length. */
+/* The format of results.pb; see daemon/store/results_file.h. */
 #include "daemon/export/export.h"
-#include "proto/framing.h"
+#include "daemon/store/results_file.h"
 
-static void write_header(const Sheaf__JobHeader *header, struct buffer *out)
+static bool write_job(struct exporter *exporter, struct error *error)
 {
-    framing_append_delimited(out, &header->base);
-}
+    results_file_append_header(&exporter->bytes, reader_header(exporter->reader));
 
-static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
-                         struct buffer *out)
-{
-    (void)header;
-    framing_append_delimited(out, &result->base);
+    uint64_t next_index = 0;
+    for (const Sheaf__Result *result; exporter_next(exporter, &result, error);) {
+        if (result == NULL) {
+            return true;
+        }
+
+        /* Where a row stood in its file is provenance too. */
+        Sheaf__Row row = *reader_row(exporter->reader);
+        row.has_line &= exporter->options.provenance;
+        results_file_append_result(&exporter->bytes, result,
+                                   result->index >= next_index ? &row : NULL);
+        next_index = result->index + 1;
+    }
+    return false;
 }
 
 const struct export_format export_pb = {
     .name = "pb",
     .has_provenance = true,
-    .write_header = write_header,
-    .write_result = write_result,
+    .needs_rows = true,
+    .write_job = write_job,
 };

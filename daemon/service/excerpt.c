@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 #include "daemon/store/database.h"
+#include "daemon/store/items.h"
 #include "daemon/store/progress.h"
+#include "daemon/store/results.h"
 #include "proto/framing.h"
 
 struct excerpt {
@@ -20,12 +22,17 @@ static bool begin(struct excerpt *excerpt, const char *folder, struct error *err
     return excerpt->database && database_begin(excerpt->database, error);
 }
 
-static void add_record(struct excerpt *excerpt, const void *bytes, size_t size)
+static void add_record(struct excerpt *excerpt, const ProtobufCMessage *message)
 {
+    struct buffer packed = {0};
+    framing_append(&packed, message);
+    size_t size = packed.size;
+
     Sheaf__Reply *reply = excerpt->reply;
     reply->records = memory_grow(reply->records, &excerpt->record_capacity, reply->n_records + 1,
                                  sizeof *reply->records);
-    reply->records[reply->n_records++] = (ProtobufCBinaryData){size, memory_copy(bytes, size)};
+    reply->records[reply->n_records++] =
+        (ProtobufCBinaryData){size, (uint8_t *)buffer_take(&packed)};
     excerpt->size_bytes += size;
 }
 
@@ -42,17 +49,18 @@ static bool add_header(struct excerpt *excerpt, struct error *error)
     return ok;
 }
 
-static bool add_rows(struct excerpt *excerpt, struct error *error)
+static bool add_rows(struct excerpt *excerpt, uint64_t row_count, struct error *error)
 {
-    struct query query =
-        query_start(excerpt->database, "SELECT record FROM rows WHERE row >= ? ORDER BY row");
-    query_bind_number(&query, excerpt->reply->offset);
-    while (excerpt->size_bytes < EXCERPT_BYTES && query_next(&query)) {
-        const void *bytes = sqlite3_column_blob(query.statement, 0);
-        add_record(excerpt, bytes, (size_t)sqlite3_column_bytes(query.statement, 0));
-        excerpt->reply->offset++;
+    Sheaf__Reply *reply = excerpt->reply;
+    for (; excerpt->size_bytes < EXCERPT_BYTES && reply->offset < row_count; reply->offset++) {
+        Sheaf__Row *row = items_get_row(excerpt->database, reply->offset, error);
+        if (!row) {
+            return false;
+        }
+        add_record(excerpt, &row->base);
+        sheaf__row__free_unpacked(row, NULL);
     }
-    return query_end(&query, error);
+    return true;
 }
 
 bool excerpt_rows(const char *folder, uint64_t first, Sheaf__Reply *reply, struct error *error)
@@ -61,8 +69,12 @@ bool excerpt_rows(const char *folder, uint64_t first, Sheaf__Reply *reply, struc
     reply->has_offset = true;
     reply->offset = first;
 
-    bool ok = begin(&excerpt, folder, error) && (first > 0 || add_header(&excerpt, error)) &&
-              add_rows(&excerpt, error);
+    bool ok = begin(&excerpt, folder, error) && add_header(&excerpt, error) &&
+              add_rows(&excerpt, reply->header->seal->row_count, error);
+    if (first > 0) {
+        sheaf__job_header__free_unpacked(reply->header, NULL);
+        reply->header = NULL;
+    }
     database_close(excerpt.database);
     return ok;
 }
@@ -74,11 +86,7 @@ static void add_item(struct excerpt *excerpt, Sheaf__FetchedItem *item)
         return;
     }
 
-    struct buffer packed = {0};
-    framing_append(&packed, &item->base);
-    add_record(excerpt, packed.data, packed.size);
-    buffer_free(&packed);
-
+    add_record(excerpt, &item->base);
     while (item->n_results > 0) {
         sheaf__result__free_unpacked(item->results[--item->n_results], NULL);
     }
@@ -87,7 +95,7 @@ static void add_item(struct excerpt *excerpt, Sheaf__FetchedItem *item)
 static bool add_items(struct excerpt *excerpt, struct error *error)
 {
     struct query query =
-        query_start(excerpt->database, "SELECT arrival, item, record FROM results"
+        query_start(excerpt->database, "SELECT " RESULTS_COLUMNS " FROM results"
                                        " WHERE arrival > ? AND item >= 0 ORDER BY arrival");
     query_bind_number(&query, excerpt->reply->offset);
 
@@ -95,21 +103,21 @@ static bool add_items(struct excerpt *excerpt, struct error *error)
     uint64_t number = 0;
     size_t capacity = 0;
     while (query_next(&query)) {
-        if (query_number(&query, 1) != number) {
+        struct result_columns columns;
+        Sheaf__Result *result = results_read(&query, &columns);
+        if (result && columns.item != number) {
             add_item(excerpt, &item);
         }
-        Sheaf__Result *result = excerpt->size_bytes < EXCERPT_BYTES
-                                    ? query_message(&query, 2, &sheaf__result__descriptor)
-                                    : NULL;
-        if (!result) {
+        if (!result || excerpt->size_bytes >= EXCERPT_BYTES) {
+            sheaf__result__free_unpacked(result, NULL);
             break;
         }
 
-        number = query_number(&query, 1);
+        number = columns.item;
         item.results =
             memory_grow(item.results, &capacity, item.n_results + 1, sizeof(Sheaf__Result *));
         item.results[item.n_results++] = result;
-        excerpt->reply->offset = query_number(&query, 0);
+        excerpt->reply->offset = columns.arrival;
     }
 
     add_item(excerpt, &item);

@@ -29,7 +29,7 @@ struct queued_job *queued_job_load(const struct state *state, struct hash id)
     job->id = id;
 
     char *folder = state_job_folder(state, id);
-    char *results = memory_format("%s/" STORE_RESULTS_FILE, folder);
+    char *results = memory_format("%s/" RESULTS_FILE, folder);
     json_t *status = queue_entry_read(folder, &job->entry, &job->cause)
                          ? status_read(folder, &job->cause)
                          : NULL;

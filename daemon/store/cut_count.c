@@ -1,6 +1,7 @@
 #include "daemon/store/cut_count.h"
 
 #include "daemon/store/items.h"
+#include "daemon/store/results.h"
 
 /* A failed result has tokens only if it is incomplete. One that scores its prompt has none. */
 static bool has_unfinished_output(const Sheaf__Result *result)
@@ -36,9 +37,9 @@ static bool count_results(struct database *database, struct totals *totals, stru
     totals->cut = 0;
     bool ok = true;
 
-    struct query query = query_start(database, "SELECT record FROM results");
+    struct query query = query_start(database, "SELECT " RESULTS_COLUMNS " FROM results");
     while (ok && query_next(&query)) {
-        Sheaf__Result *result = query_message(&query, 0, &sheaf__result__descriptor);
+        Sheaf__Result *result = results_read(&query, NULL);
         if (result == NULL) {
             break;
         }
@@ -59,15 +60,18 @@ static bool has_table(struct database *database, bool *out, struct error *error)
     return query_end(&query, error);
 }
 
+static uint64_t checksum_of(const struct totals *totals)
+{
+    return hash_checksum(&totals->digest, sizeof totals->digest, totals->cut);
+}
+
 static bool read_saved(struct database *database, struct totals *totals, bool *is_saved,
                        struct error *error)
 {
-    struct query query = query_start(database, "SELECT cut FROM cut_count WHERE digest = ?");
-    query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
-    *is_saved = query_next(&query);
-    if (*is_saved) {
-        totals->cut = query_number(&query, 0);
-    }
+    struct query query = query_start(database, "SELECT cut, checksum FROM cut_count");
+    bool has_row = query_next(&query);
+    totals->cut = has_row ? query_number(&query, 0) : 0;
+    *is_saved = has_row && query_number(&query, 1) == checksum_of(totals);
     return query_end(&query, error);
 }
 
@@ -85,13 +89,13 @@ bool cut_count_save(struct database *database, const struct totals *totals, stru
 {
     if (!database_run(database,
                       "CREATE TABLE IF NOT EXISTS cut_count"
-                      " (only INTEGER PRIMARY KEY, digest BLOB, cut INTEGER)",
+                      " (only INTEGER PRIMARY KEY, checksum INTEGER, cut INTEGER)",
                       error)) {
         return false;
     }
 
     struct query query = query_start(database, "REPLACE INTO cut_count VALUES (0, ?, ?)");
-    query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
+    query_bind_number(&query, checksum_of(totals));
     query_bind_number(&query, totals->cut);
     return query_execute(&query, error);
 }

@@ -1,7 +1,7 @@
 /* How many of a job's generated results reached max_tokens or the end of the context.
  *
- * The count is saved with the digest of the results that it counts. A store that an earlier release
- * wrote last has none for its digest, so its results are read and counted. */
+ * The count is saved with a checksum of itself and of the digest of the results that it counts. If
+ * that does not hold, as when an earlier release wrote last, the results are read and counted. */
 #pragma once
 
 #include "daemon/store/database.h"

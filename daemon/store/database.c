@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/version.h"
+#include "daemon/store/checksum.h"
 #include "daemon/store/owner.h"
 
 enum {
@@ -45,6 +46,7 @@ struct database {
     sqlite3 *connection;
     char *path;
     bool was_blank;
+    bool has_checksums;
 
     struct prepared *prepared;
     size_t prepared_count;
@@ -53,13 +55,16 @@ struct database {
 
 bool database_fail_damaged(const struct database *database, struct error *error)
 {
-    return error_set(error, ERROR_DAMAGED, "%s is damaged", database->path);
+    return error_set(error, ERROR_DAMAGED, "%s is damaged; running the job again heals it",
+                     database->path);
 }
 
 static bool fail(const struct database *database, int status, struct error *error)
 {
-    /* Sheaf breaks no constraint unless the tables disagree with each other. */
-    if (status == SQLITE_CORRUPT || status == SQLITE_CONSTRAINT) {
+    /* Sheaf breaks no constraint unless the tables disagree with each other, and its statements are
+     * in error only if the schema is. */
+    if (status == SQLITE_CORRUPT || status == SQLITE_CONSTRAINT || status == SQLITE_ERROR ||
+        status == SQLITE_MISMATCH) {
         return database_fail_damaged(database, error);
     }
 
@@ -104,7 +109,23 @@ static bool check_format(struct database *database, struct error *error)
     if (!database->was_blank && application != APPLICATION_ID) {
         return error_set(error, ERROR_BAD_INPUT, "%s is not a Sheaf job", database->path);
     }
+    if (!database->was_blank && version == 0) {
+        return database_fail_damaged(database, error);
+    }
+    database->has_checksums = version != 1;
     return version_check(database->path, version, DATABASE_FORMAT_VERSION, error);
+}
+
+/* With that pragma SQLite bears a file that is shorter than it says, and a broken schema. The
+ * file's own marks may be what is damaged, so only those of version 1 count. */
+static bool prepare_salvage(struct database *database, struct error *error)
+{
+    if (!database_run(database, "PRAGMA writable_schema = ON", error)) {
+        return false;
+    }
+    struct query query = query_start(database, "PRAGMA user_version");
+    database->has_checksums = query_require(&query) && query_number(&query, 0) != 1;
+    return query_end(&query, error);
 }
 
 static bool connect(struct database *database, enum database_access access, struct error *error)
@@ -113,6 +134,7 @@ static bool connect(struct database *database, enum database_access access, stru
         [DATABASE_WRITE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
         [DATABASE_RECOVER] = SQLITE_OPEN_READWRITE,
         [DATABASE_READ] = SQLITE_OPEN_READONLY,
+        [DATABASE_SALVAGE] = SQLITE_OPEN_READWRITE,
     };
 
     /* SQLite would take a path that starts with "file:" for a URI. */
@@ -126,6 +148,9 @@ static bool connect(struct database *database, enum database_access access, stru
 
     bool writes = access == DATABASE_WRITE;
     sqlite3_busy_timeout(database->connection, writes ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
+    if (access == DATABASE_SALVAGE) {
+        return prepare_salvage(database, error);
+    }
     return check_format(database, error) &&
            (!writes || database_run(database, writer_settings, error));
 }
@@ -147,6 +172,21 @@ struct database *database_open_to_read(const char *folder, struct error *error)
     /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
     return database_open(folder, owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER,
                          error);
+}
+
+bool database_is_of_later_format(const char *folder)
+{
+    struct error ignored;
+    struct database *database = database_open(folder, DATABASE_SALVAGE, &ignored);
+    if (database == NULL) {
+        return false;
+    }
+
+    struct query query = query_start(database, "PRAGMA user_version");
+    bool is_later = query_next(&query) && query_number(&query, 0) > DATABASE_FORMAT_VERSION;
+    query_end(&query, &ignored);
+    database_close(database);
+    return is_later;
 }
 
 struct database *database_open_scratch(struct error *error)
@@ -187,6 +227,40 @@ const char *database_path(const struct database *database)
 bool database_was_blank(const struct database *database)
 {
     return database->was_blank;
+}
+
+bool database_has_checksums(const struct database *database)
+{
+    return database->has_checksums;
+}
+
+static bool check_schema(struct database *database, struct error *error)
+{
+    struct query query = query_start(database, "SELECT sql FROM sqlite_master WHERE sql NOT NULL"
+                                               " AND name NOT IN ('sqlite_sequence', 'cut_count')");
+    while (query_next(&query)) {
+        const char *sql = (const char *)sqlite3_column_text(query.statement, 0);
+        query_expect(&query, sql != NULL && strstr(schema, sql) != NULL);
+    }
+    return query_end(&query, error);
+}
+
+bool database_check_structure(struct database *database, struct error *error)
+{
+    struct query query = query_start(database, "PRAGMA integrity_check(1)");
+    if (query_require(&query)) {
+        const char *verdict = (const char *)sqlite3_column_text(query.statement, 0);
+        query_expect(&query, verdict != NULL && strcmp(verdict, "ok") == 0);
+    }
+    if (!query_end(&query, error) || !check_schema(database, error)) {
+        return false;
+    }
+
+    /* One byte of the file's header tells SQLite that it may only be read. */
+    int status = sqlite3_exec(database->connection, "BEGIN IMMEDIATE", NULL, NULL, NULL);
+    database_undo(database);
+    return status != SQLITE_READONLY || sqlite3_db_readonly(database->connection, "main") ||
+           database_fail_damaged(database, error);
 }
 
 bool database_run(struct database *database, const char *sql, struct error *error)
@@ -258,6 +332,14 @@ void query_bind_bytes(struct query *query, const void *bytes, size_t size)
     }
 }
 
+void query_bind_record(struct query *query, struct buffer *record, uint64_t seed)
+{
+    if (query->database->has_checksums) {
+        checksum_append(record, 0, seed);
+    }
+    query_bind_bytes(query, buffer_string(record), record->size);
+}
+
 bool query_next(struct query *query)
 {
     if (query->status == SQLITE_OK || query->status == SQLITE_ROW) {
@@ -297,12 +379,28 @@ void query_bytes(struct query *query, int column, void *out, size_t size)
     }
 }
 
-void *query_message(struct query *query, int column, const ProtobufCMessageDescriptor *type)
+ProtobufCBinaryData query_record(struct query *query, int column, uint64_t seed)
 {
-    const void *bytes = sqlite3_column_blob(query->statement, column);
-    size_t size = (size_t)sqlite3_column_bytes(query->statement, column);
+    ProtobufCBinaryData record = {.data = (uint8_t *)sqlite3_column_blob(query->statement, column)};
+    record.len = (size_t)sqlite3_column_bytes(query->statement, column);
+    if (!query->database->has_checksums) {
+        return record;
+    }
 
-    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, size, bytes);
+    bool is_intact = query_expect(query, checksum_holds(record.data, record.len, seed));
+    record.len = is_intact ? record.len - CHECKSUM_BYTES : 0;
+    return record;
+}
+
+void *query_message(struct query *query, int column, uint64_t seed,
+                    const ProtobufCMessageDescriptor *type)
+{
+    ProtobufCBinaryData record = query_record(query, column, seed);
+    if (query->status != SQLITE_ROW) {
+        return NULL;
+    }
+
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, record.len, record.data);
     if (message == NULL) {
         query->status = SQLITE_CORRUPT;
     }

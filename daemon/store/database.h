@@ -9,20 +9,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #define DATABASE_FILE "job.db"
 
 /* Rises with any change to the tables that an older Sheaf would misread; see
- * docs/reference/formats.md. */
+ * docs/reference/formats.md. A store of version 1 stays so: its records have no checksums. */
 enum {
-    DATABASE_FORMAT_VERSION = 1
+    DATABASE_FORMAT_VERSION = 2
 };
 
 enum database_access {
     DATABASE_WRITE,   /* for the folder's owner; makes the file */
     DATABASE_RECOVER, /* reads, after undoing any commit that a crash cut short */
     DATABASE_READ,    /* never changes the file */
+    DATABASE_SALVAGE, /* reads what it can of a file that is damaged, or was cut short */
 };
 
 struct database;
@@ -34,6 +36,9 @@ struct database *database_open(const char *folder, enum database_access access,
 /* For anyone but the owner: it recovers only a folder that has none. */
 struct database *database_open_to_read(const char *folder, struct error *error);
 
+/* Whether the folder's file is marked as a store of a later format. */
+bool database_is_of_later_format(const char *folder);
+
 /* A database without a name, for temporary tables. What spills to disk is gone when it closes. */
 struct database *database_open_scratch(struct error *error);
 
@@ -44,6 +49,11 @@ const char *database_path(const struct database *database);
 
 /* Whether the file was without tables when it was opened. */
 bool database_was_blank(const struct database *database);
+
+bool database_has_checksums(const struct database *database);
+
+/* Has SQLite check the whole file, and checks that it is written as Sheaf writes it. */
+bool database_check_structure(struct database *database, struct error *error);
 
 bool database_create_tables(struct database *database, struct error *error);
 
@@ -73,15 +83,21 @@ void query_bind_number(struct query *query, uint64_t number);
 /* The bytes must last until query_end. */
 void query_bind_bytes(struct query *query, const void *bytes, size_t size);
 
+/* Binds a record, which it ends with its checksum if the store has them. */
+void query_bind_record(struct query *query, struct buffer *record, uint64_t seed);
+
 /* Moves to the next row; false when there are no more. */
 bool query_next(struct query *query);
 
 uint64_t query_number(const struct query *query, int column);
 
-/* These two fail the query, as damaged, unless the column holds what they expect. The message is
- * the caller's to free, or NULL. */
+/* These three fail the query, as damaged, unless the column holds what they expect. A record comes
+ * without its checksum, and lasts until the next row. The message is the caller's to free, or NULL.
+ */
 void query_bytes(struct query *query, int column, void *out, size_t size);
-void *query_message(struct query *query, int column, const ProtobufCMessageDescriptor *type);
+ProtobufCBinaryData query_record(struct query *query, int column, uint64_t seed);
+void *query_message(struct query *query, int column, uint64_t seed,
+                    const ProtobufCMessageDescriptor *type);
 
 /* Moves to a row that must be there. */
 bool query_require(struct query *query);

@@ -117,6 +117,8 @@ struct hash digest_result(const Sheaf__Result *result, struct buffer *scratch)
     Sheaf__Result covered = *result;
     covered.has_point_id = false;
     covered.provenance = NULL;
+    covered.has_row_details = false;
+    covered.has_checksum = false;
 
     buffer_truncate(scratch, 0);
     append_message(scratch, &covered.base);

@@ -7,9 +7,8 @@
 #include "daemon/store/owner.h"
 #include "daemon/store/progress.h"
 #include "daemon/store/results.h"
+#include "daemon/store/results_file.h"
 #include "daemon/store/store.h"
-
-#define STORE_RESULTS_FILE "results.pb"
 
 /* Between commits the store stays in a transaction that only reads. That holds up no other reader,
  * and saves taking a lock for each item that is looked up. */
@@ -37,5 +36,6 @@ bool store_reload(struct store *store, struct error *error);
 /* As items_find, for an item that must exist. */
 bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error);
 
-/* Call it before committing anything that results.pb lacks. */
-bool store_remove_results_file(const struct store *store, struct error *error);
+/* Call it before committing anything that results.pb lacks. It keeps the file under another name.
+ */
+bool store_retire_results_file(const struct store *store, struct error *error);

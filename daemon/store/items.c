@@ -9,6 +9,12 @@
 #include "job/row.h"
 #include "proto/framing.h"
 
+/* The row's checksum covers the columns beside it. */
+static uint64_t seed_of(uint64_t line, struct hash hash)
+{
+    return line ^ hash_checksum(&hash, sizeof hash, 0);
+}
+
 bool items_put_row(struct database *database, const Sheaf__Row *row, struct error *error)
 {
     struct hash hash = row_hash(row);
@@ -19,29 +25,30 @@ bool items_put_row(struct database *database, const Sheaf__Row *row, struct erro
     query_bind_number(&query, row->index);
     query_bind_number(&query, row->line);
     query_bind_bytes(&query, &hash, sizeof hash);
-    query_bind_bytes(&query, record.data, record.size);
+    query_bind_record(&query, &record, seed_of(row->line, hash));
     bool ok = query_execute(&query, error);
     buffer_free(&record);
     return ok;
 }
 
-/* The hash of a row that a later release wrote may cover fields that this one does not know. */
-static bool is_intact(const Sheaf__Row *row, uint64_t index, struct hash hash)
+static bool is_intact(const struct database *database, const Sheaf__Row *row, uint64_t index,
+                      struct hash hash)
 {
     return row != NULL && row->index == index && row->id != NULL &&
-           (row->base.n_unknown_fields > 0 || hash_equal(row_hash(row), hash));
+           (database_has_checksums(database) || hash_equal(row_hash(row), hash));
 }
 
 Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error)
 {
     Sheaf__Row *row = NULL;
-    struct query query = query_start(database, "SELECT hash, record FROM rows WHERE row = ?");
+    struct query query = query_start(database, "SELECT hash, record, line FROM rows WHERE row = ?");
     query_bind_number(&query, index);
     if (query_require(&query)) {
         struct hash hash = {0};
         query_bytes(&query, 0, &hash, sizeof hash);
-        row = query_message(&query, 1, &sheaf__row__descriptor);
-        query_expect(&query, is_intact(row, index, hash));
+        uint64_t seed = seed_of(query_number(&query, 2), hash);
+        row = query_message(&query, 1, seed, &sheaf__row__descriptor);
+        query_expect(&query, is_intact(database, row, index, hash));
     }
 
     if (!query_end(&query, error)) {
@@ -114,19 +121,21 @@ bool items_retire(struct database *database, uint64_t index, struct progress *pr
 
 bool items_hash_numbering(struct database *database, struct hash *hash, struct error *error)
 {
-    struct query query = query_start(database, "SELECT runs FROM layouts ORDER BY layout");
+    struct query query = query_start(database, "SELECT runs, layout FROM layouts ORDER BY layout");
     while (query_next(&query)) {
         const void *runs = sqlite3_column_blob(query.statement, 0);
         *hash = hash_chain(*hash, runs, (size_t)sqlite3_column_bytes(query.statement, 0));
+        *hash = hash_chain_number(*hash, query_number(&query, 1));
     }
     if (!query_end(&query, error)) {
         return false;
     }
 
-    query = query_start(database, "SELECT first_item, row, layout FROM spans ORDER BY first_item");
+    query = query_start(
+        database, "SELECT first_item, row, layout, item_count FROM spans ORDER BY first_item");
     while (query_next(&query)) {
         uint64_t span[] = {query_number(&query, 0), query_number(&query, 1),
-                           query_number(&query, 2)};
+                           query_number(&query, 2), query_number(&query, 3)};
         *hash = hash_chain(*hash, span, sizeof span);
     }
     return query_end(&query, error);

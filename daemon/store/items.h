@@ -25,7 +25,7 @@ struct item_run {
 /* Stores the row, in place of any with its index. */
 bool items_put_row(struct database *database, const Sheaf__Row *row, struct error *error);
 
-/* Checks the row against its hash, so that no work is done on a damaged prompt. Release it with
+/* Checks the row, so that no work is done on a damaged prompt. Release it with
  * sheaf__row__free_unpacked. */
 Sheaf__Row *items_get_row(struct database *database, uint64_t index, struct error *error);
 

@@ -103,5 +103,7 @@ Sheaf__Result joiner_strip(const Sheaf__Result *result)
     bare.continuation = NULL;
     bare.meta_json = NULL;
     bare.settings_json = NULL;
+    bare.has_row_details = false;
+    bare.has_checksum = false;
     return bare;
 }

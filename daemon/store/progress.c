@@ -1,17 +1,38 @@
 #include "daemon/store/progress.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "daemon/store/cut_count.h"
 #include "job/seal.h"
 #include "proto/framing.h"
 
-static void read_ranges(struct query *query, int column, struct range_set *set)
+/* The checksum of the finished items covers the columns beside them. */
+static uint64_t seed_of(const struct progress *progress)
 {
-    set->count = (size_t)sqlite3_column_bytes(query->statement, column) / sizeof *set->ranges;
+    const struct totals *totals = &progress->totals;
+    uint64_t columns[] = {progress->item_count, totals->total,         totals->done,
+                          totals->failed,       totals->prompt_tokens, totals->completion_tokens,
+                          totals->digest.low,   totals->digest.high};
+    return hash_checksum(columns, sizeof columns, 0);
+}
+
+/* The record is the ranges and then, in a store with checksums, the hash of the numbering. */
+static void read_finished(struct query *query, int column, struct progress *progress)
+{
+    ProtobufCBinaryData record = query_record(query, column, seed_of(progress));
+    struct range_set *set = &progress->finished;
+    size_t tail_bytes = database_has_checksums(query->database) ? sizeof progress->numbering : 0;
+    set->count = 0;
+    if (!query_expect(query, record.len % sizeof *set->ranges == tail_bytes) || record.len == 0) {
+        return;
+    }
+
+    set->count = record.len / sizeof *set->ranges;
     set->ranges = memory_grow(set->ranges, &set->capacity, set->count + 1, sizeof *set->ranges);
-    query_bytes(query, column, set->ranges, set->count * sizeof *set->ranges);
+    memcpy(set->ranges, record.data, record.len - tail_bytes);
+    memcpy(&progress->numbering, record.data + record.len - tail_bytes, tail_bytes);
 }
 
 bool progress_load(struct database *database, struct progress *progress, struct error *error)
@@ -29,7 +50,7 @@ bool progress_load(struct database *database, struct progress *progress, struct 
         totals->prompt_tokens = query_number(&query, 4);
         totals->completion_tokens = query_number(&query, 5);
         query_bytes(&query, 6, &totals->digest, sizeof totals->digest);
-        read_ranges(&query, 7, &progress->finished);
+        read_finished(&query, 7, progress);
     }
     return query_end(&query, error) && cut_count_load(database, &progress->totals, error);
 }
@@ -38,6 +59,12 @@ bool progress_save(struct database *database, const struct progress *progress, s
 {
     const struct totals *totals = &progress->totals;
     const struct range_set *finished = &progress->finished;
+
+    struct buffer record = {0};
+    buffer_append(&record, finished->ranges, finished->count * sizeof *finished->ranges);
+    if (database_has_checksums(database)) {
+        buffer_append(&record, &progress->numbering, sizeof progress->numbering);
+    }
 
     struct query query =
         query_start(database, "REPLACE INTO progress VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?)");
@@ -48,8 +75,10 @@ bool progress_save(struct database *database, const struct progress *progress, s
     query_bind_number(&query, totals->prompt_tokens);
     query_bind_number(&query, totals->completion_tokens);
     query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
-    query_bind_bytes(&query, finished->ranges, finished->count * sizeof *finished->ranges);
-    return query_execute(&query, error) && cut_count_save(database, totals, error);
+    query_bind_record(&query, &record, seed_of(progress));
+    bool ok = query_execute(&query, error) && cut_count_save(database, totals, error);
+    buffer_free(&record);
+    return ok;
 }
 
 bool progress_is_complete(const struct progress *progress)
@@ -78,8 +107,7 @@ void progress_free(struct progress *progress)
     *progress = (struct progress){0};
 }
 
-/* Every field of a message is optional, so one that is damaged may still unpack. */
-static bool is_whole(const Sheaf__JobHeader *header)
+bool progress_header_is_whole(const Sheaf__JobHeader *header)
 {
     assert(header != NULL);
     for (size_t i = 0; i < header->n_points; i++) {
@@ -98,10 +126,10 @@ Sheaf__JobHeader *progress_load_header(struct database *database, struct error *
     Sheaf__JobHeader *header = NULL;
     struct query query = query_start(database, "SELECT record FROM header");
     if (query_require(&query)) {
-        header = query_message(&query, 0, &sheaf__job_header__descriptor);
+        header = query_message(&query, 0, 0, &sheaf__job_header__descriptor);
     }
     if (query_end(&query, error) && job_check_format(header, error) &&
-        (is_whole(header) || database_fail_damaged(database, error))) {
+        (progress_header_is_whole(header) || database_fail_damaged(database, error))) {
         return header;
     }
     sheaf__job_header__free_unpacked(header, NULL);
@@ -117,7 +145,7 @@ bool progress_save_header(struct database *database, const Sheaf__JobHeader *hea
     framing_append(&record, &bare.base);
 
     struct query query = query_start(database, "REPLACE INTO header VALUES (0, ?)");
-    query_bind_bytes(&query, record.data, record.size);
+    query_bind_record(&query, &record, 0);
     bool ok = query_execute(&query, error);
     buffer_free(&record);
     return ok;

@@ -17,6 +17,7 @@ struct progress {
     uint64_t item_count;
     struct range_set finished;
     struct totals totals;
+    uint64_t numbering; /* from items_hash_numbering; 0 in a store without checksums */
 };
 
 /* Replaces what `progress` held. */
@@ -29,6 +30,9 @@ bool progress_is_complete(const struct progress *progress);
 bool progress_is_sound(const struct progress *progress);
 
 void progress_free(struct progress *progress);
+
+/* Every field of a message is optional, so one that is damaged may still unpack. */
+bool progress_header_is_whole(const Sheaf__JobHeader *header);
 
 /* The header is stored without totals. Release it with sheaf__job_header__free_unpacked. */
 Sheaf__JobHeader *progress_load_header(struct database *database, struct error *error);

@@ -1,206 +1,77 @@
 #include "daemon/store/reader.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "daemon/store/items.h"
-#include "daemon/store/join.h"
-#include "daemon/store/progress.h"
-#include "daemon/store/results.h"
+#include "daemon/store/database.h"
+#include "daemon/store/database_reader.h"
+#include "daemon/store/results_file.h"
 
-enum {
-    BATCH_RESULTS = 1024,
-    BATCH_BYTES = 1 << 20,
-};
-
-struct entry {
-    Sheaf__Result *result;
-    Sheaf__Row *row; /* NULL when it is that of the entry before */
-};
-
+/* It has one of the two. */
 struct reader {
-    struct database *database;
-    Sheaf__JobHeader *header;
-    struct joiner *joiner;
-    uint64_t last_arrival;
-    uint64_t given_count;
-
-    /* The least key that the next batch may hold. */
-    uint64_t index;
-    uint64_t point_id;
-    uint64_t sample;
-
-    struct entry batch[BATCH_RESULTS];
-    size_t batch_count;
-    size_t position;
-    const Sheaf__Row *row;
-    Sheaf__Result whole;
+    struct database_reader *database;
+    struct results_file *file;
 };
 
-static bool open_database(struct reader *reader, const char *folder, struct error *error)
+struct reader *reader_open(const char *path, struct error *error)
 {
-    if (!file_exists_in(folder, DATABASE_FILE)) {
-        return error_set(error, ERROR_BAD_INPUT, "%s is not a job folder: %s", folder,
-                         file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
+    struct reader opened = {0};
+    if (file_exists(path) && !file_is_folder(path)) {
+        opened.file = results_file_open(path, error);
+        if (opened.file == NULL && error->code == ERROR_DAMAGED) {
+            error_set(error, ERROR_BAD_INPUT, "%s is not a job folder, nor an intact " RESULTS_FILE,
+                      path);
+        }
+    } else if (!file_exists_in(path, DATABASE_FILE) && file_exists_in(path, RESULTS_FILE)) {
+        char *file = memory_format("%s/" RESULTS_FILE, path);
+        opened.file = results_file_open(file, error);
+        free(file);
+    } else {
+        opened.database = database_reader_open(path, error);
     }
-
-    reader->database = database_open_to_read(folder, error);
-    if (reader->database == NULL) {
-        return false;
-    }
-    if (database_was_blank(reader->database)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s holds no job yet: its prompts have not all been read", folder);
-    }
-    return true;
-}
-
-static bool read_summary(struct reader *reader, struct error *error)
-{
-    struct database *database = reader->database;
-    if (!database_begin(database, error)) {
-        return false;
-    }
-
-    struct progress progress = {0};
-    reader->header = progress_load_header(database, error);
-    bool ok = reader->header != NULL && progress_load(database, &progress, error);
-    if (ok) {
-        progress_stamp_header(&progress, reader->header);
-        struct query query = query_start(database, "SELECT max(arrival) FROM results");
-        reader->last_arrival = query_require(&query) ? query_number(&query, 0) : 0;
-        ok = query_end(&query, error);
-    }
-
-    database_undo(database);
-    progress_free(&progress);
-    return ok;
-}
-
-struct reader *reader_open(const char *folder, struct error *error)
-{
-    struct reader *reader = memory_allocate(1, sizeof *reader);
-    if (open_database(reader, folder, error) && read_summary(reader, error)) {
-        reader->joiner = joiner_create(reader->header, error);
-    }
-
-    if (reader->joiner == NULL) {
-        reader_close(reader);
-        return NULL;
-    }
-    return reader;
-}
-
-static void clear_batch(struct reader *reader)
-{
-    for (size_t i = 0; i < reader->batch_count; i++) {
-        sheaf__result__free_unpacked(reader->batch[i].result, NULL);
-        sheaf__row__free_unpacked(reader->batch[i].row, NULL);
-    }
-    reader->batch_count = 0;
-    reader->position = 0;
+    return opened.file || opened.database ? memory_copy(&opened, sizeof opened) : NULL;
 }
 
 void reader_close(struct reader *reader)
 {
-    if (reader == NULL) {
-        return;
+    if (reader != NULL) {
+        database_reader_close(reader->database);
+        results_file_close(reader->file);
+        free(reader);
     }
-
-    clear_batch(reader);
-    joiner_free(reader->joiner);
-    sheaf__job_header__free_unpacked(reader->header, NULL);
-    database_close(reader->database);
-    free(reader);
 }
 
 const Sheaf__JobHeader *reader_header(const struct reader *reader)
 {
-    return reader->header;
-}
-
-static bool read_batch(struct reader *reader, struct error *error)
-{
-    struct query query =
-        query_start(reader->database,
-                    "SELECT record, row, point, sample FROM results INDEXED BY results_in_order"
-                    " WHERE (row, point, sample) >= (?, ?, ?) AND arrival <= ? AND point < ?"
-                    " ORDER BY row, point, sample");
-    query_bind_number(&query, reader->index);
-    query_bind_number(&query, reader->point_id);
-    query_bind_number(&query, reader->sample);
-    query_bind_number(&query, reader->last_arrival);
-    query_bind_number(&query, reader->header->n_points);
-
-    bool ok = true;
-    size_t bytes = 0;
-    while (ok && reader->batch_count < BATCH_RESULTS && bytes < BATCH_BYTES && query_next(&query)) {
-        Sheaf__Result *result = results_read(&query, 0);
-        if (result == NULL) {
-            break;
-        }
-        bytes += (size_t)sqlite3_column_bytes(query.statement, 0);
-
-        Sheaf__Row *row = NULL;
-        if (reader->batch_count == 0 || result->index != reader->index) {
-            row = items_get_row(reader->database, result->index, error);
-            ok = row != NULL;
-            bytes += ok ? sheaf__row__get_packed_size(row) : 0;
-        }
-
-        reader->batch[reader->batch_count++] = (struct entry){result, row};
-        reader->index = result->index;
-        reader->point_id = result->point_id;
-        reader->sample = (uint64_t)result->sample + 1;
-    }
-    return query_end(&query, error) && ok;
-}
-
-/* A result that was replaced since the reader was opened is gone, and its successor is too new. */
-static bool check_all_given(const struct reader *reader, struct error *error)
-{
-    uint64_t done = reader->header->totals->done;
-    return reader->given_count == done ||
-           error_set(error, ERROR_DAMAGED,
-                     "%s gave %" PRIu64 " of its %" PRIu64 " results: it is damaged, unless failed "
-                     "ones were run again meanwhile",
-                     database_path(reader->database), reader->given_count, done);
+    return reader->file ? results_file_header(reader->file)
+                        : database_reader_header(reader->database);
 }
 
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error)
 {
-    *result = NULL;
-    if (reader->position == reader->batch_count) {
-        clear_batch(reader);
-        if (!read_batch(reader, error)) {
-            return false;
-        }
-    }
-
-    if (reader->batch_count == 0) {
-        return check_all_given(reader, error);
-    }
-
-    const struct entry *entry = &reader->batch[reader->position++];
-    reader->row = entry->row == NULL ? reader->row : entry->row;
-    reader->whole = joiner_join(reader->joiner, reader->row, entry->result);
-    reader->given_count++;
-    *result = &reader->whole;
-    return true;
+    return reader->file ? results_file_next(reader->file, result, error)
+                        : database_reader_next(reader->database, result, error);
 }
 
 const Sheaf__Row *reader_row(const struct reader *reader)
 {
-    return reader->row;
+    return reader->file ? results_file_row(reader->file) : database_reader_row(reader->database);
+}
+
+bool reader_require_rows(const struct reader *reader, struct error *error)
+{
+    return !reader->file || results_file_has_rows(reader->file) ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "this " RESULTS_FILE " is of format version 1, which lacks parts of the rows; "
+                     "run the job again in its folder, which rebuilds " DATABASE_FILE " from it");
 }
 
 void reader_rewind(struct reader *reader)
 {
-    clear_batch(reader);
-    reader->given_count = 0;
-    reader->index = 0;
-    reader->point_id = 0;
-    reader->sample = 0;
+    if (reader->file) {
+        results_file_rewind(reader->file);
+    } else {
+        database_reader_rewind(reader->database);
+    }
 }

@@ -1,5 +1,6 @@
 /* Reads the results that a job had when the reader was opened, ordered by row, point and sample.
- * The job may be running: the store is locked only while one small batch is read. */
+ * The job may be running: the store is locked only while one small batch is read.
+ * All that it reads is checked, and what is wrong is ERROR_DAMAGED. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +11,9 @@
 
 struct reader;
 
-/* ERROR_BAD_INPUT unless the folder holds a sealed job. */
-struct reader *reader_open(const char *folder, struct error *error);
+/* `path` is a job's folder, or a results.pb. A folder is read from its job.db or, without one, from
+ * its results.pb. ERROR_BAD_INPUT unless it holds a sealed job. */
+struct reader *reader_open(const char *path, struct error *error);
 
 /* Accepts NULL. */
 void reader_close(struct reader *reader);
@@ -25,6 +27,9 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
 
 /* The row of that result, for as long. */
 const Sheaf__Row *reader_row(const struct reader *reader);
+
+/* ERROR_BAD_INPUT if its rows have only what their results repeat, as in an old results.pb. */
+bool reader_require_rows(const struct reader *reader, struct error *error);
 
 /* Starts again from the first of the same results. */
 void reader_rewind(struct reader *reader);

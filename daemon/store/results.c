@@ -98,13 +98,27 @@ bool results_logprobs_line_up(const Sheaf__Result *result)
            has_one_per_token(result, result->n_top_logprobs);
 }
 
-Sheaf__Result *results_read(struct query *query, int column)
+/* A result's checksum covers the columns that its record does not repeat. */
+static uint64_t seed_of(uint64_t item, struct hash hash)
 {
-    Sheaf__Result *result = query_message(query, column, &sheaf__result__descriptor);
-    bool is_sound = result != NULL && result->index == query_number(query, column + 1) &&
-                    result->point_id == query_number(query, column + 2) &&
-                    result->sample == query_number(query, column + 3) &&
-                    results_logprobs_line_up(result);
+    return item ^ hash_checksum(&hash, sizeof hash, 0);
+}
+
+Sheaf__Result *results_read(struct query *query, struct result_columns *columns)
+{
+    struct result_columns found = {.item = query_number(query, 4),
+                                   .arrival = query_number(query, 7)};
+    query_bytes(query, 6, &found.hash, sizeof found.hash);
+    if (columns != NULL) {
+        *columns = found;
+    }
+
+    Sheaf__Result *result =
+        query_message(query, 0, seed_of(found.item, found.hash), &sheaf__result__descriptor);
+    bool is_sound =
+        result != NULL && result->index == query_number(query, 1) &&
+        result->point_id == query_number(query, 2) && result->sample == query_number(query, 3) &&
+        (result->error != NULL) == query_number(query, 5) && results_logprobs_line_up(result);
     if (!query_expect(query, is_sound)) {
         sheaf__result__free_unpacked(result, NULL);
         return NULL;
@@ -112,16 +126,14 @@ Sheaf__Result *results_read(struct query *query, int column)
     return result;
 }
 
-/* Runs a DELETE that returns item, hash and record, and takes what it removes out of `progress`. */
+/* Runs a DELETE that returns RESULTS_COLUMNS, and takes what it removes out of `progress`. */
 static bool discount(struct query *query, struct progress *progress, struct error *error)
 {
     struct totals *totals = &progress->totals;
     bool ok = true;
     while (ok && query_next(query)) {
-        uint64_t item = query_number(query, 0);
-        struct hash hash = {0};
-        query_bytes(query, 1, &hash, sizeof hash);
-        Sheaf__Result *result = query_message(query, 2, &sheaf__result__descriptor);
+        struct result_columns columns;
+        Sheaf__Result *result = results_read(query, &columns);
         if (result == NULL) {
             break;
         }
@@ -134,9 +146,9 @@ static bool discount(struct query *query, struct progress *progress, struct erro
         totals->failed -= result->error != NULL;
         totals->prompt_tokens -= result->prompt_tokens;
         totals->completion_tokens -= result->completion_tokens;
-        totals->digest = hash_subtract(totals->digest, hash);
-        if (item != RESULTS_NO_ITEM) {
-            range_set_remove(&progress->finished, (struct range){item, item + 1});
+        totals->digest = hash_subtract(totals->digest, columns.hash);
+        if (columns.item != RESULTS_NO_ITEM) {
+            range_set_remove(&progress->finished, (struct range){columns.item, columns.item + 1});
         }
         sheaf__result__free_unpacked(result, NULL);
     }
@@ -149,7 +161,7 @@ static bool claim_item(struct database *database, const struct staged_result *re
     if (range_set_contains(&progress->finished, result->item)) {
         struct query query =
             query_start(database, "DELETE FROM results WHERE row = ? AND point = ? AND sample >= ?"
-                                  " AND item = ? RETURNING item, hash, record");
+                                  " AND item = ? RETURNING " RESULTS_COLUMNS);
         query_bind_number(&query, result->index);
         query_bind_number(&query, result->point_id);
         query_bind_number(&query, result->sample);
@@ -164,7 +176,7 @@ static bool claim_item(struct database *database, const struct staged_result *re
 }
 
 static bool insert(struct database *database, const struct staged_result *result,
-                   const char *record, struct totals *totals, struct error *error)
+                   struct buffer *record, struct totals *totals, struct error *error)
 {
     totals->done++;
     totals->failed += result->failed;
@@ -181,33 +193,33 @@ static bool insert(struct database *database, const struct staged_result *result
     query_bind_number(&query, result->item);
     query_bind_number(&query, result->failed);
     query_bind_bytes(&query, &result->hash, sizeof result->hash);
-    query_bind_bytes(&query, record, result->record_bytes);
+    query_bind_record(&query, record, seed_of(result->item, result->hash));
     return query_execute(&query, error);
 }
 
 bool results_store(struct database *database, const struct result_batch *batch,
                    struct progress *progress, struct error *error)
 {
-    for (size_t i = 0; i < batch->count; i++) {
+    struct buffer record = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch->count; i++) {
         const struct staged_result *result = &batch->results[i];
-        const char *record = batch->records.data + result->record_offset;
+        buffer_truncate(&record, 0);
+        buffer_append(&record, batch->records.data + result->record_offset, result->record_bytes);
 
         bool claims = result->begins_item && result->item != RESULTS_NO_ITEM;
-        if (claims && !claim_item(database, result, progress, error)) {
-            return false;
-        }
-        if (!insert(database, result, record, &progress->totals, error)) {
-            return false;
-        }
+        ok = (!claims || claim_item(database, result, progress, error)) &&
+             insert(database, result, &record, &progress->totals, error);
     }
-    return true;
+    buffer_free(&record);
+    return ok;
 }
 
 bool results_drop_row(struct database *database, uint64_t index, struct progress *progress,
                       struct error *error)
 {
     struct query query =
-        query_start(database, "DELETE FROM results WHERE row = ? RETURNING item, hash, record");
+        query_start(database, "DELETE FROM results WHERE row = ? RETURNING " RESULTS_COLUMNS);
     query_bind_number(&query, index);
     return discount(&query, progress, error);
 }
@@ -218,7 +230,7 @@ bool results_drop_failed(struct database *database, uint64_t index, struct progr
     struct query query =
         query_start(database, "DELETE FROM results WHERE row = ?1 AND item IN"
                               " (SELECT item FROM results WHERE row = ?1 AND failed)"
-                              " RETURNING item, hash, record");
+                              " RETURNING " RESULTS_COLUMNS);
     query_bind_number(&query, index);
     return discount(&query, progress, error);
 }
@@ -251,26 +263,27 @@ bool results_rehash_row(struct database *database, struct joiner *joiner, const 
     bool ok = true;
 
     struct query query =
-        query_start(database, "SELECT arrival, hash, record, row, point, sample FROM results"
-                              " WHERE row = ?");
+        query_start(database, "SELECT " RESULTS_COLUMNS " FROM results WHERE row = ?");
     query_bind_number(&query, row->index);
     while (ok && query_next(&query)) {
-        struct hash before = {0};
-        query_bytes(&query, 1, &before, sizeof before);
-        Sheaf__Result *bare = results_read(&query, 2);
+        struct result_columns before;
+        Sheaf__Result *bare = results_read(&query, &before);
         if (bare == NULL) {
             break;
         }
 
         Sheaf__Result whole = joiner_join(joiner, row, bare);
         struct hash after = digest_result(&whole, &scratch);
-        *digest = hash_add(hash_subtract(*digest, before), after);
+        *digest = hash_add(hash_subtract(*digest, before.hash), after);
+        buffer_truncate(&scratch, 0);
+        framing_append(&scratch, &bare->base);
         sheaf__result__free_unpacked(bare, NULL);
 
         struct query update =
-            query_start(database, "UPDATE results SET hash = ? WHERE arrival = ?");
+            query_start(database, "UPDATE results SET hash = ?, record = ? WHERE arrival = ?");
         query_bind_bytes(&update, &after, sizeof after);
-        query_bind_number(&update, query_number(&query, 0));
+        query_bind_record(&update, &scratch, seed_of(before.item, after));
+        query_bind_number(&update, before.arrival);
         ok = query_execute(&update, error);
     }
 

@@ -43,8 +43,17 @@ Sheaf__Result results_failure(uint64_t index, uint32_t point_id, uint32_t sample
 /* Whether its lists of log-probabilities have the lengths that its tokens call for. */
 bool results_logprobs_line_up(const Sheaf__Result *result);
 
-/* As query_message, for the columns record, row, point and sample, which must agree. */
-Sheaf__Result *results_read(struct query *query, int column);
+/* What a query selects first, to be read by results_read. */
+#define RESULTS_COLUMNS "record, row, point, sample, item, failed, hash, arrival"
+
+struct result_columns {
+    uint64_t item;
+    struct hash hash;
+    uint64_t arrival;
+};
+
+/* As query_message, for those columns, which must agree. `columns` may be NULL. */
+Sheaf__Result *results_read(struct query *query, struct result_columns *columns);
 
 /* Stores the batch, and marks its items finished. */
 bool results_store(struct database *database, const struct result_batch *batch,

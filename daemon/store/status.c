@@ -73,6 +73,10 @@ static json_t *message_json(const ProtobufCMessage *message)
     json_t *object = json_object();
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        if (strcmp(field->name, "checksum") == 0) {
+            continue;
+        }
+
         char *key = memory_copy(field->name, key_length(field));
         json_t *value = field_json(message, field);
         json_object_set_new(object, key, value == NULL ? json_null() : value);

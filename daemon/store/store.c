@@ -10,19 +10,11 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "daemon/export/export.h"
+#include "daemon/store/header_copy.h"
 #include "daemon/store/internal.h"
 #include "daemon/store/status.h"
 #include "proto/framing.h"
 #include "proto/wire.h"
-
-static bool remove_file(const struct store *store, const char *name, struct error *error)
-{
-    char *path = memory_format("%s/%s", store->folder, name);
-    bool ok =
-        !file_exists(path) || unlink(path) == 0 || error_set_errno(error, "removing %s", path);
-    free(path);
-    return ok;
-}
 
 /* The snapshot is a convenience, so failing to write it fails nothing else. */
 static void write_snapshot(const struct store *store, bool is_held)
@@ -51,10 +43,14 @@ static void forget_job(struct store *store)
 
 static bool find_edition(struct store *store, struct error *error)
 {
-    struct hash hash = progress_hash_header(store->header);
-    bool ok = items_hash_numbering(store->database, &hash, error);
-    store->edition = hash.low;
-    return ok;
+    struct hash numbering = {0};
+    if (!items_hash_numbering(store->database, &numbering, error)) {
+        return false;
+    }
+
+    store->edition = hash_chain_number(progress_hash_header(store->header), numbering.low).low;
+    return !database_has_checksums(store->database) || numbering.low == store->progress.numbering ||
+           database_fail_damaged(store->database, error);
 }
 
 bool store_reload(struct store *store, struct error *error)
@@ -79,6 +75,10 @@ bool store_reload(struct store *store, struct error *error)
     if (store->joiner == NULL) {
         return false;
     }
+
+    /* Like the snapshot, it is written again when the store is next opened. */
+    struct error ignored;
+    header_copy_write(store->folder, store->header, &ignored);
     write_snapshot(store, true);
     return true;
 }
@@ -86,7 +86,7 @@ bool store_reload(struct store *store, struct error *error)
 /* Without a sealed job, files of these names are someone else's. */
 static bool check_names_are_free(const struct store *store, struct error *error)
 {
-    static const char *const names[] = {STORE_RESULTS_FILE, STATUS_FILE};
+    static const char *const names[] = {RESULTS_FILE, STATUS_FILE};
 
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         if (file_exists_in(store->folder, names[i])) {
@@ -224,9 +224,15 @@ bool store_find_item(struct store *store, uint64_t number, struct item *out, str
     return true;
 }
 
-bool store_remove_results_file(const struct store *store, struct error *error)
+bool store_retire_results_file(const struct store *store, struct error *error)
 {
-    return remove_file(store, STORE_RESULTS_FILE, error);
+    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
+    char *earlier = memory_format("%s/" RESULTS_FILE_EARLIER, store->folder);
+    bool ok = !file_exists(path) || rename(path, earlier) == 0 ||
+              error_set_errno(error, "renaming %s", path);
+    free(earlier);
+    free(path);
+    return ok;
 }
 
 /* Progress is read back from the file, so a commit that reported failure but did reach the disk is
@@ -234,7 +240,7 @@ bool store_remove_results_file(const struct store *store, struct error *error)
 static bool write_pending(struct store *store, struct progress *next, struct error *error)
 {
     struct database *database = store->database;
-    return owner_check(store->owner, error) && store_remove_results_file(store, error) &&
+    return owner_check(store->owner, error) && store_retire_results_file(store, error) &&
            database_begin(database, error) && progress_load(database, next, error) &&
            results_store(database, &store->pending, next, error) &&
            (progress_is_sound(next) || database_fail_damaged(database, error)) &&
@@ -313,6 +319,31 @@ static bool export_durably(const struct store *store, const char *path, const at
     return ok;
 }
 
+/* Whether results.pb begins as it would if it were written now. */
+static bool has_results_file(const struct store *store)
+{
+    Sheaf__JobHeader *header = framing_copy(&store->header->base);
+    progress_stamp_header(&store->progress, header);
+
+    struct error ignored;
+    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
+    struct results_file *file = results_file_open(path, &ignored);
+    bool is_same = file != NULL && hash_equal(progress_hash_header(results_file_header(file)),
+                                              progress_hash_header(header));
+    results_file_close(file);
+    free(path);
+    sheaf__job_header__free_unpacked(header, NULL);
+    return is_same;
+}
+
+static bool remove_earlier_results(const struct store *store, struct error *error)
+{
+    char *path = memory_format("%s/" RESULTS_FILE_EARLIER, store->folder);
+    bool ok = file_remove_tree(path, error);
+    free(path);
+    return ok;
+}
+
 bool store_finish(struct store *store, struct error *error)
 {
     const atomic_bool never = false;
@@ -324,7 +355,7 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!store_commit(store, error)) {
         return false;
     }
-    if (!store_is_complete(store) || file_exists_in(store->folder, STORE_RESULTS_FILE)) {
+    if (!store_is_complete(store) || has_results_file(store)) {
         return true;
     }
     if (!owner_check(store->owner, error)) {
@@ -332,8 +363,8 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     }
 
     /* The name is fixed, so that the next attempt replaces what a crash left. */
-    char *partial = memory_format("%s/" STORE_RESULTS_FILE ".partial", store->folder);
-    char *path = memory_format("%s/" STORE_RESULTS_FILE, store->folder);
+    char *partial = memory_format("%s/" RESULTS_FILE ".partial", store->folder);
+    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
 
     bool ok = export_durably(store, partial, stop, error) &&
               (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path));
@@ -344,7 +375,7 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
 
     free(path);
     free(partial);
-    return ok;
+    return ok && remove_earlier_results(store, error);
 }
 
 bool store_is_lost(const struct store *store)

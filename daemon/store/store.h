@@ -91,7 +91,8 @@ size_t store_pending_bytes(const struct store *store);
  * status snapshot. On failure, as on a full disk, all of them stay pending: call it again. */
 bool store_commit(struct store *store, struct error *error);
 
-/* Commits, and writes results.pb if the job is then complete and lacks it. */
+/* Commits, and writes results.pb if the job is then complete and lacks it, or has an outdated one.
+ */
 bool store_finish(struct store *store, struct error *error);
 
 /* As store_finish, but another thread can make it give up on results.pb, and fail, with `stop`. */
