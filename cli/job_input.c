@@ -1,11 +1,13 @@
 #include "cli/job_input.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "cli/display/download_display.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
+#include "daemon/heal.h"
 #include "daemon/store/items.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
@@ -18,9 +20,9 @@
 /* An owner that has gone silent is waited for, and a live one is an error. */
 static bool await_folder(const char *folder, struct error *error)
 {
-    struct store *store = store_open(folder, error);
-    store_close(store);
-    return store != NULL;
+    struct owner *owner = owner_take(folder, error);
+    owner_release(owner);
+    return owner != NULL;
 }
 
 /* Why a folder cannot be read is reported when it is taken, unless there is nothing to go on with.
@@ -38,19 +40,74 @@ static bool read_stored(struct job_input *input, const char *folder, bool is_nee
 }
 
 static bool fill_from_folder(struct job_input *input, const struct arguments *arguments,
-                             const char *folder, bool will_run, struct error *error)
+                             const char *folder, const struct diagnosis *diagnosis,
+                             struct error *error)
 {
-    if (will_run && owner_is_present(folder) && !await_folder(folder, error)) {
-        return false;
-    }
-
     const char *prompts = arguments_text(arguments, "prompts");
     prompts = prompts ? prompts : arguments_text(arguments, "prompt");
     bool has_model = input->spec->model || arguments_text(arguments, "model");
     bool is_needed = !has_model && !prompts && !input->spec->prompts && !input->spec->prompt;
 
-    return read_stored(input, folder, is_needed, error) &&
-           (!input->stored || job_resume_fill(input->spec, input->stored, prompts, error));
+    if (diagnosis->header) {
+        input->stored = framing_copy(&diagnosis->header->base);
+    } else if (!read_stored(input, folder, is_needed, error)) {
+        return false;
+    }
+    return !input->stored || job_resume_fill(input->spec, input->stored, prompts, error);
+}
+
+/* A second reading of the job's prompts, which begins only if a row is needed. */
+struct rereading {
+    const struct job_spec *spec;
+    struct prompt_reader *reader;
+};
+
+static bool reread_row(void *context, const Sheaf__Row **row, struct error *error)
+{
+    struct rereading *rereading = context;
+    const char *path = rereading->spec->prompts;
+    struct stat status;
+    if (!rereading->reader && path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode))) {
+        return error_set(error, ERROR_BAD_INPUT, "there is no file %s; give one with --prompts",
+                         path);
+    }
+    if (!rereading->reader) {
+        rereading->reader = prompt_reader_open(rereading->spec, NULL, error);
+    }
+    return rereading->reader && prompt_reader_next(rereading->reader, row, error);
+}
+
+static bool heal(const struct job_spec *spec, const struct diagnosis *diagnosis,
+                 struct error *error)
+{
+    struct rereading rereading = {.spec = spec};
+    struct row_source rows = {reread_row, &rereading};
+    struct intake_options options = {.prompt_file = spec->prompts, .rows_are_stored = true};
+    struct buffer account = {0};
+    bool ok = heal_folder(spec->out, diagnosis, rows, &options, &account, error);
+    if (account.size > 0) {
+        terminal_say("%s", account.data);
+    }
+    buffer_free(&account);
+    prompt_reader_close(rereading.reader);
+    return ok;
+}
+
+/* `folder` is the job's, or NULL. */
+static bool read_spec(struct job_input *input, const struct arguments *arguments,
+                      const char *folder, bool will_run, struct error *error)
+{
+    bool takes_folder = folder && will_run;
+    if (takes_folder && owner_is_present(folder) && !await_folder(folder, error)) {
+        return false;
+    }
+
+    struct diagnosis diagnosis = takes_folder ? diagnosis_make(folder) : (struct diagnosis){0};
+    bool ok = (!folder || fill_from_folder(input, arguments, folder, &diagnosis, error)) &&
+              job_flags_apply(arguments, input->spec, error) &&
+              heal(input->spec, &diagnosis, error);
+    diagnosis_free(&diagnosis);
+    return ok;
 }
 
 /* Failed rows may have been mended in the file, if that is still there. */
@@ -73,9 +130,9 @@ bool job_input_open(struct job_input *input, const struct arguments *arguments, 
     const char *out = arguments_text(arguments, "out");
     out = out ? out : input->spec->out;
     char *folder = out && out[0] ? path_resolve(out, NULL) : NULL;
-    bool ok = !folder || fill_from_folder(input, arguments, folder, will_run, error);
+    bool ok = read_spec(input, arguments, folder, will_run, error);
     free(folder);
-    if (!ok || !job_flags_apply(arguments, input->spec, error)) {
+    if (!ok) {
         return false;
     }
 

@@ -32,7 +32,7 @@ struct job_input {
 };
 
 /* Makes the quick checks, and downloads nothing. With `will_run`, a folder that another run holds
- * is an error. Close the input whether or not this succeeds. */
+ * is an error, and a damaged one is healed. Close the input whether or not this succeeds. */
 bool job_input_open(struct job_input *input, const struct arguments *arguments, bool will_run,
                     struct error *error);
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "cli/display/terminal.h"
+#include "daemon/heal.h"
 #include "daemon/intake.h"
 #include "daemon/service/state.h"
 #include "daemon/store/status.h"
@@ -217,11 +218,14 @@ bool job_download(struct client *client, const char *job_id, const char *folder,
                   struct error *error)
 {
     json_t *status = client_status(client, job_id, error);
+    struct intake_options options = {.rows_are_stored = true};
+    bool can_open = status && state_check_outside(folder, error) &&
+                    heal_if_damaged(folder, (struct row_source){0}, &options, NULL, error);
     struct download download = {
         .client = client,
         .folder = folder,
         .job_id = client_text(status, "id"),
-        .store = status && state_check_outside(folder, error) ? store_open(folder, error) : NULL,
+        .store = can_open ? store_open(folder, error) : NULL,
         .place_path = memory_format("%s/" PLACE_FILE, folder),
         .commit_ms = clock_now_ms() + COMMIT_MS,
     };

@@ -3,11 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/worker_flags.h"
 #include "cli/inspection/audit.h"
+#include "daemon/heal/diagnosis.h"
+#include "daemon/store/database.h"
+#include "daemon/store/results_file.h"
 #include "job/models/cast.h"
 #include "job/seal.h"
 
@@ -104,6 +108,33 @@ static int give_verdict(const struct audit_report *report, const Sheaf__JobHeade
     return report->too_big > 0 ? STATUS_FAILED : STATUS_DONE;
 }
 
+static bool read_through(struct reader *reader, struct error *error)
+{
+    const Sheaf__Result *result = NULL;
+    bool ok = reader_next(reader, &result, error);
+    while (ok && result) {
+        ok = reader_next(reader, &result, error);
+    }
+    reader_rewind(reader);
+    return ok;
+}
+
+/* All that is stored is read before any model is, whichever results are computed again. */
+static bool check_files(const char *path, struct reader *reader, struct error *error)
+{
+    if (!file_exists_in(path, DATABASE_FILE)) {
+        return read_through(reader, error);
+    }
+
+    struct diagnosis diagnosis = diagnosis_make(path);
+    const char *damaged = diagnosis.rebuilds_store ? DATABASE_FILE : RESULTS_FILE;
+    bool ok = diagnosis_is_healthy(&diagnosis) ||
+              error_set(error, ERROR_DAMAGED, "%s/%s is damaged; running the job again heals it",
+                        path, damaged);
+    diagnosis_free(&diagnosis);
+    return ok;
+}
+
 static int run(const struct arguments *arguments)
 {
     struct error error;
@@ -114,8 +145,11 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct reader *reader = reader_open(arguments->operands[0], &error);
-    if (reader == NULL) {
+    const char *path = arguments->operands[0];
+    struct reader *reader = reader_open(path, &error);
+    if (reader == NULL || !check_files(path, reader, &error) ||
+        !reader_require_rows(reader, &error)) {
+        reader_close(reader);
         return command_fail(&error);
     }
 
@@ -139,7 +173,7 @@ static int run(const struct arguments *arguments)
 const struct command command_verify = {
     .name = "verify",
     .summary = "compute a job's results again, and compare their bits",
-    .description = "Also checks that the stored results add up to the job's digest. Exits with 0 "
+    .description = "Also checks the job's files for damage. DIR may be a results.pb. Exits with 0 "
                    "when all is the same, 1 on a mismatch, and 2 when the job is of a numerics "
                    "class whose bits cannot be compared here.",
     .example = "sheaf verify runs/first --sample 100",

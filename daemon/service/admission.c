@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "daemon/intake.h"
+#include "daemon/heal.h"
 #include "daemon/service/row_file.h"
 #include "daemon/service/upload.h"
 #include "job/models/row_models.h"
@@ -25,6 +25,7 @@ struct candidate {
     struct job_spec *spec;
     Sheaf__JobHeader *header;
     struct row_file rows;
+    bool was_healed;
 };
 
 static bool read_spec(const char *text, struct job_spec *spec, struct error *error)
@@ -132,14 +133,32 @@ static struct hash choose_id(struct candidate *candidate)
     return id;
 }
 
-static bool fill_store(struct candidate *candidate, const char *folder, struct error *error)
+static struct intake_options options_for(const struct candidate *candidate)
 {
-    struct intake_options options = {
+    return (struct intake_options){
         .source = job_spec_source(candidate->spec),
         .prompt_file = candidate->admission->submission->prompt_file,
         .roots = candidate->admission->roots,
         .order.slot_count = candidate->admission->worker_count * TYPICAL_BATCH,
     };
+}
+
+static bool give_row(void *candidate, const Sheaf__Row **row, struct error *error)
+{
+    return next_row(candidate, row, error);
+}
+
+static bool heal(struct candidate *candidate, const char *folder, struct error *error)
+{
+    struct intake_options options = options_for(candidate);
+    row_file_rewind(&candidate->rows);
+    return heal_if_damaged(folder, (struct row_source){give_row, candidate}, &options,
+                           &candidate->was_healed, error);
+}
+
+static bool fill_store(struct candidate *candidate, const char *folder, struct error *error)
+{
+    struct intake_options options = options_for(candidate);
     struct store *store = store_open(folder, error);
     struct intake *intake = store ? intake_begin(store, candidate->header, &options, error) : NULL;
 
@@ -178,8 +197,10 @@ static bool make_job(struct candidate *candidate, struct hash id, struct error *
     char *folder = memory_format("%s/%s", state->scratch, hash_format(admission->upload).digits);
 
     struct queue_entry entry = first_entry(admission);
-    bool ok = file_exists(existing) ||
-              (file_remove_tree(folder, error) && fill_store(candidate, folder, error) &&
+    bool ok =
+        file_exists(existing)
+            ? heal(candidate, existing, error)
+            : (file_remove_tree(folder, error) && fill_store(candidate, folder, error) &&
                queue_entry_write(folder, &entry, error) && state_add_job(state, folder, id, error));
 
     struct error ignored;
@@ -190,7 +211,7 @@ static bool make_job(struct candidate *candidate, struct hash id, struct error *
 }
 
 bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
-                     struct error *error)
+                     bool *was_healed, struct error *error)
 {
     char *path = upload_path(admission->state, admission->upload);
     struct candidate candidate = {.admission = admission, .rows.stream = fopen(path, "rbe")};
@@ -205,6 +226,7 @@ bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__
         unlink(path);
     }
 
+    *was_healed = candidate.was_healed;
     *header = ok ? framing_copy(&candidate.header->base) : NULL;
     candidate_free(&candidate);
     free(path);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/heal.h"
 #include "daemon/store/internal.h"
 #include "daemon/store/status.h"
 
@@ -23,6 +24,30 @@ enum {
     SHORTEST_ID_DIGITS = 4,
 };
 
+/* The daemon has only the rows that are in the folder. */
+static bool heal(const char *folder, bool *was_damaged, struct error *error)
+{
+    struct intake_options options = {.rows_are_stored = true};
+    return heal_if_damaged(folder, (struct row_source){0}, &options, was_damaged, error);
+}
+
+static json_t *read_status(const char *folder, struct error *error)
+{
+    json_t *status = status_read(folder, error);
+    return status || !heal(folder, NULL, error) ? status : status_read(folder, error);
+}
+
+bool queued_job_note_damage(struct queued_job *job)
+{
+    if (job->seems_damaged) {
+        return false;
+    }
+    job->seems_damaged = true;
+    job->is_complete = job->has_failed = false;
+    job->retry_ms = 0;
+    return true;
+}
+
 struct queued_job *queued_job_load(const struct state *state, struct hash id)
 {
     struct queued_job *job = memory_allocate(1, sizeof *job);
@@ -31,7 +56,7 @@ struct queued_job *queued_job_load(const struct state *state, struct hash id)
     char *folder = state_job_folder(state, id);
     char *results = memory_format("%s/" RESULTS_FILE, folder);
     json_t *status = queue_entry_read(folder, &job->entry, &job->cause)
-                         ? status_read(folder, &job->cause)
+                         ? read_status(folder, &job->cause)
                          : NULL;
     if (status) {
         job->cause = (struct error){0};
@@ -170,6 +195,7 @@ struct opening {
     struct queued_job *job;
     struct store *store;
     struct error error;
+    bool was_healed;
     bool is_broken; /* so waiting would not help */
 };
 
@@ -194,7 +220,9 @@ static void open_store(struct errand *errand)
 {
     struct opening *opening = (struct opening *)errand;
     char *folder = state_job_folder(opening->queue->state, errand->subject);
-    opening->store = open_job(folder, errand->subject, &opening->error);
+    if (heal(folder, &opening->was_healed, &opening->error)) {
+        opening->store = open_job(folder, errand->subject, &opening->error);
+    }
 
     enum error_code code = opening->store ? ERROR_NONE : opening->error.code;
     opening->is_broken =
@@ -214,6 +242,7 @@ static void serve_store(struct errand *errand)
         .closes_store = true,
     };
 
+    job->seems_damaged &= !opening->was_healed;
     job->is_served =
         opening->store && dispatcher_add_job(dispatcher, opening->store, &options, &opening->error);
     if (job->is_served) {
@@ -249,6 +278,9 @@ static void tend_served(struct queue *queue, struct queued_job *job)
         job->has_failed = report.state == JOB_FAILED;
         job->cause = report.cause;
         dispatcher_forget_job(queue->dispatcher, id.digits);
+        if (job->has_failed && job->cause.code == ERROR_DAMAGED) {
+            queued_job_note_damage(job);
+        }
     } else if (job->entry.is_cancelled) {
         dispatcher_withdraw_job(queue->dispatcher, id.digits);
     } else {

@@ -24,6 +24,7 @@ struct queued_job {
     bool is_complete;
     bool has_failed;    /* it waits for `sheaf resume`, or the daemon's next start */
     struct error cause; /* of that, or of why its store could not be opened */
+    bool seems_damaged; /* so it is opened again, which heals it; until it is found to be */
     uint64_t retry_ms;  /* when to try it again, after that or after it was set aside */
 };
 
@@ -38,7 +39,7 @@ struct queue {
     uint64_t removals; /* since the daemon started */
 };
 
-/* Reads a job from its folder, on any thread. One that cannot be read has failed. */
+/* Reads a job from its folder, on any thread. One that cannot be read is healed, or has failed. */
 struct queued_job *queued_job_load(const struct state *state, struct hash id);
 
 /* Accepts NULL. */
@@ -53,6 +54,9 @@ void queue_add(struct queue *queue, struct queued_job *job);
 
 /* Frees a job that is not served. */
 void queue_drop(struct queue *queue, struct queued_job *job);
+
+/* For a job in which damage was met: it is healed and goes on. False if that was tried in vain. */
+bool queued_job_note_damage(struct queued_job *job);
 
 /* Whether its store cannot be opened or written, as on a full disk. */
 bool queue_is_paused(const struct queue *queue, const struct queued_job *job);

@@ -33,6 +33,7 @@ struct call {
     struct queue_entry entry;
     struct queued_job *loaded;
     bool was_unreadable;
+    bool was_healed;
     uint64_t removals_at_start;
     size_t workers_at_start;
 };
@@ -179,7 +180,8 @@ static bool admit_job(struct call *call)
     }
 
     struct admission admission = admission_of(call);
-    if (!admission_admit(&admission, &call->job_id, &call->reply->header, &call->error)) {
+    if (!admission_admit(&admission, &call->job_id, &call->reply->header, &call->was_healed,
+                         &call->error)) {
         return false;
     }
     call->loaded = queued_job_load(state_of(call), call->job_id);
@@ -220,7 +222,7 @@ static void enqueue_job(struct call *call)
     }
 
     /* If the folder of a known job was taken away, this submission has made it afresh. */
-    if (!job || (!job->is_served && was_submitted_by(call->loaded, call))) {
+    if (!job || (!job->is_served && (call->was_healed || was_submitted_by(call->loaded, call)))) {
         job = adopt_loaded(call);
         log_write(LOG_LEVEL_INFO, "job %s was submitted, with priority %d",
                   hash_format(job->id).digits, job->entry.priority);
@@ -266,8 +268,21 @@ static enum course begin_change(struct call *call)
     return job->is_complete ? COURSE_ANSWERED : COURSE_ERRAND;
 }
 
+/* An entry holds nothing that a job cannot do without, so one that is damaged starts afresh. */
+static void mend_entry(const struct call *call)
+{
+    struct error ignored;
+    struct queue_entry entry;
+    char *folder = state_job_folder(state_of(call), call->job_id);
+    if (!queue_entry_read(folder, &entry, &ignored)) {
+        queue_entry_write(folder, &call->entry, &ignored);
+    }
+    free(folder);
+}
+
 static bool read_again(struct call *call)
 {
+    mend_entry(call);
     call->loaded = queued_job_load(state_of(call), call->job_id);
     call->entry = call->loaded->entry;
     if (call->loaded->has_failed) {
@@ -300,7 +315,7 @@ static void adopt_entry(struct call *call)
     struct queued_job *job =
         call->loaded ? adopt_loaded(call) : queue_get(call->desk->queue, call->job_id);
     job->entry = call->entry;
-    job->has_failed = false;
+    job->has_failed = job->seems_damaged = false;
     job->cause = (struct error){0};
     job->retry_ms = 0;
     log_write(LOG_LEVEL_INFO, "job %s was %s, with priority %d", hash_format(job->id).digits,
@@ -378,6 +393,18 @@ static void conclude(struct call *call, enum course course)
     free(call);
 }
 
+/* A job that is being served meets the damage itself, at the latest when it writes results.pb. */
+static void heal_fetched(struct call *call)
+{
+    struct queued_job *job = queue_get(call->desk->queue, call->job_id);
+    if (call->verb->work == read_excerpt && job && job->is_complete &&
+        queued_job_note_damage(job)) {
+        error_set(&call->error, ERROR_DAMAGED,
+                  "the daemon found the job damaged, and is healing it; fetch it again once it is "
+                  "complete");
+    }
+}
+
 static void work(struct errand *errand)
 {
     struct call *call = (struct call *)errand;
@@ -389,6 +416,10 @@ static void finish(struct errand *errand)
     struct call *call = (struct call *)errand;
     if (call->ok && call->verb->end) {
         call->verb->end(call);
+    }
+
+    if (!call->ok && call->error.code == ERROR_DAMAGED) {
+        heal_fetched(call);
     }
 
     /* What the daemon's own stop cut short, its successor does. */

@@ -141,6 +141,19 @@ bool items_hash_numbering(struct database *database, struct hash *hash, struct e
     return query_end(&query, error);
 }
 
+bool items_check_progress(struct database *database, const struct progress *progress,
+                          uint64_t *numbering, struct error *error)
+{
+    struct hash hash = {0};
+    if (!items_hash_numbering(database, &hash, error)) {
+        return false;
+    }
+
+    *numbering = hash.low;
+    bool is_same = !database_has_checksums(database) || hash.low == progress->numbering;
+    return (is_same && progress_is_sound(progress)) || database_fail_damaged(database, error);
+}
+
 static bool load_span(struct database *database, struct item_cursor *cursor, uint64_t number,
                       struct error *error)
 {

@@ -57,6 +57,11 @@ bool items_retire(struct database *database, uint64_t index, struct progress *pr
 /* Extends `*hash` with what each item number stands for. */
 bool items_hash_numbering(struct database *database, struct hash *hash, struct error *error);
 
+/* Fails, as damaged, unless the progress is sound and belongs to this numbering, whose hash it
+ * gives. */
+bool items_check_progress(struct database *database, const struct progress *progress,
+                          uint64_t *numbering, struct error *error);
+
 /* What an item number stands for. `row` lasts until the cursor's next use. */
 struct item {
     uint64_t number;

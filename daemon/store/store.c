@@ -41,18 +41,6 @@ static void forget_job(struct store *store)
     item_cursor_clear(&store->cursor);
 }
 
-static bool find_edition(struct store *store, struct error *error)
-{
-    struct hash numbering = {0};
-    if (!items_hash_numbering(store->database, &numbering, error)) {
-        return false;
-    }
-
-    store->edition = hash_chain_number(progress_hash_header(store->header), numbering.low).low;
-    return !database_has_checksums(store->database) || numbering.low == store->progress.numbering ||
-           database_fail_damaged(store->database, error);
-}
-
 bool store_reload(struct store *store, struct error *error)
 {
     forget_job(store);
@@ -60,15 +48,14 @@ bool store_reload(struct store *store, struct error *error)
         return false;
     }
 
+    uint64_t numbering = 0;
     store->header = progress_load_header(store->database, error);
     if (store->header == NULL || !progress_load(store->database, &store->progress, error) ||
         !results_failed_items(store->database, &store->failed, error) ||
-        !find_edition(store, error)) {
+        !items_check_progress(store->database, &store->progress, &numbering, error)) {
         return false;
     }
-    if (!progress_is_sound(&store->progress)) {
-        return database_fail_damaged(store->database, error);
-    }
+    store->edition = hash_chain_number(progress_hash_header(store->header), numbering).low;
     range_set_assign(&store->answered, &store->progress.finished);
 
     store->joiner = joiner_create(store->header, error);

@@ -62,9 +62,10 @@ static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention 
 static char *locate(const struct row_models *models, struct model_mention mention,
                     struct error *error)
 {
-    const Sheaf__Seal *earlier = models->casting.earlier;
+    const Sheaf__Seal *earlier =
+        models->casting.earlier ? models->casting.earlier : models->casting.seal;
     size_t position = 0;
-    if (models->keeps_locations && earlier && cast_find(earlier, mention, &position)) {
+    if (models->keeps_locations && cast_find(earlier, mention, &position)) {
         return memory_copy_string(earlier->models[position]->name);
     }
     return path_check_model(mention.name, models->folder, error)

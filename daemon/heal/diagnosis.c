@@ -1,0 +1,172 @@
+#include "daemon/heal/diagnosis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "daemon/store/database_reader.h"
+#include "daemon/store/header_copy.h"
+#include "daemon/store/items.h"
+#include "daemon/store/owner.h"
+#include "daemon/store/results_file.h"
+#include "daemon/store/status.h"
+#include "job/row.h"
+#include "proto/framing.h"
+
+static bool check_rows(struct database *database, const Sheaf__Seal *seal, struct error *error)
+{
+    struct hash rows_hash = {0};
+    for (uint64_t index = 0; index < seal->row_count; index++) {
+        Sheaf__Row *row = items_get_row(database, index, error);
+        if (!row) {
+            return false;
+        }
+        struct hash hash = row_hash(row);
+        rows_hash = hash_chain(rows_hash, &hash, sizeof hash);
+        sheaf__row__free_unpacked(row, NULL);
+    }
+    return (seal->rows_hash && strcmp(hash_format(rows_hash).digits, seal->rows_hash) == 0) ||
+           database_fail_damaged(database, error);
+}
+
+static bool check_tables(struct database *database, const Sheaf__Seal *seal, struct error *error)
+{
+    struct progress progress = {0};
+    uint64_t numbering = 0;
+    bool ok = database_check_structure(database, error) && database_begin(database, error) &&
+              progress_load(database, &progress, error) &&
+              items_check_progress(database, &progress, &numbering, error) &&
+              check_rows(database, seal, error);
+    progress_free(&progress);
+    return ok;
+}
+
+/* A store without checksums has nothing else to vouch for these totals. */
+static bool check_results(struct database_reader *reader, struct database *database,
+                          struct error *error)
+{
+    Sheaf__Totals rest = *database_reader_header(reader)->totals;
+    for (const Sheaf__Result *result; database_reader_next(reader, &result, error);) {
+        if (!result) {
+            return (rest.failed == 0 && rest.prompt_tokens == 0 && rest.completion_tokens == 0) ||
+                   database_fail_damaged(database, error);
+        }
+        rest.failed -= result->error != NULL;
+        rest.prompt_tokens -= result->prompt_tokens;
+        rest.completion_tokens -= result->completion_tokens;
+    }
+    return false;
+}
+
+/* The header with its totals, if all of job.db is intact. */
+static Sheaf__JobHeader *check_store(const char *folder, struct error *error)
+{
+    struct database_reader *reader = database_reader_open(folder, error);
+    struct database *database = reader ? database_open_to_read(folder, error) : NULL;
+    const Sheaf__JobHeader *header = database ? database_reader_header(reader) : NULL;
+    bool ok = header && check_tables(database, header->seal, error) &&
+              check_results(reader, database, error);
+
+    Sheaf__JobHeader *copy = ok ? framing_copy(&header->base) : NULL;
+    database_close(database);
+    database_reader_close(reader);
+    return copy;
+}
+
+static Sheaf__JobHeader *read_damaged_header(const char *folder, bool with_checksum)
+{
+    struct error ignored;
+    struct database *database = database_open(folder, DATABASE_SALVAGE, &ignored);
+    Sheaf__JobHeader *header = database && database_has_checksums(database) == with_checksum
+                                   ? progress_load_header(database, &ignored)
+                                   : NULL;
+    database_close(database);
+    return header;
+}
+
+/* Those that a checksum vouches for come first. `of_results` is that of an intact results.pb, or
+ * NULL. `cause` is why job.db did not pass. */
+static Sheaf__JobHeader *find_header(const char *folder, const Sheaf__JobHeader *of_results,
+                                     const struct error *cause)
+{
+    /* A file that does not open as a store is a damaged one only if others show that it was one. */
+    Sheaf__JobHeader *copy = header_copy_read(folder);
+    bool was_store = cause->code == ERROR_DAMAGED ||
+                     (copy && file_exists_in(folder, STATUS_FILE)) ||
+                     (of_results && !database_is_of_later_format(folder));
+    Sheaf__JobHeader *header = was_store ? read_damaged_header(folder, true) : NULL;
+
+    if (was_store && !header && copy) {
+        return copy;
+    }
+    sheaf__job_header__free_unpacked(copy, NULL);
+    if (!was_store || header) {
+        return header;
+    }
+    return of_results ? framing_copy(&of_results->base) : read_damaged_header(folder, false);
+}
+
+static bool is_same_job(const Sheaf__JobHeader *one, const Sheaf__JobHeader *other)
+{
+    return strcmp(one->seal->job_id, other->seal->job_id) == 0;
+}
+
+/* For two files that are each intact. An older job.db may have been put back. */
+static void compare(const Sheaf__JobHeader *of_store, const Sheaf__JobHeader *of_results,
+                    struct diagnosis *out)
+{
+    if (strcmp(of_store->totals->digest, of_results->totals->digest) == 0) {
+        return;
+    }
+    if (is_same_job(of_store, of_results) && of_results->totals->done > of_store->totals->done) {
+        out->header = framing_copy(&of_results->base);
+    } else {
+        out->rejects_results_file = true;
+    }
+}
+
+struct diagnosis diagnosis_make(const char *folder)
+{
+    struct diagnosis found = {0};
+    if (!file_is_folder(folder) || owner_is_present(folder)) {
+        return found;
+    }
+
+    struct error results_fault = {0};
+    char *path = memory_format("%s/" RESULTS_FILE, folder);
+    Sheaf__JobHeader *of_results =
+        file_exists(path) ? results_file_check(path, &results_fault) : NULL;
+    free(path);
+
+    struct error store_fault = {0};
+    Sheaf__JobHeader *of_store = check_store(folder, &store_fault);
+    if (of_store && of_results) {
+        compare(of_store, of_results, &found);
+    } else if (!of_store && store_fault.code != ERROR_SYSTEM) {
+        found.header = find_header(folder, of_results, &store_fault);
+    }
+
+    if (found.header) {
+        found.rebuilds_store = true;
+        found.rejects_results_file = of_results && !is_same_job(found.header, of_results);
+        sheaf__totals__free_unpacked(found.header->totals, NULL);
+        found.header->totals = NULL;
+    }
+    bool is_unreadable = results_fault.code != ERROR_NONE && results_fault.code != ERROR_SYSTEM;
+    found.rejects_results_file |= is_unreadable && (of_store || found.header);
+
+    sheaf__job_header__free_unpacked(of_store, NULL);
+    sheaf__job_header__free_unpacked(of_results, NULL);
+    return found;
+}
+
+bool diagnosis_is_healthy(const struct diagnosis *diagnosis)
+{
+    return !diagnosis->rebuilds_store && !diagnosis->rejects_results_file;
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+    sheaf__job_header__free_unpacked(diagnosis->header, NULL);
+}
