@@ -4,15 +4,14 @@ import json
 import re
 import runpy
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import old_job
 import pytest
 from files import ROOT
 from google.protobuf import descriptor_pb2
 from processes import digest_of
+from stores import opened, with_new_checksum
 
 FORMATS = ROOT / "tests" / "fixtures" / "formats"
 JOB = FORMATS / "job.cfg"
@@ -146,12 +145,17 @@ def raise_store_version(database):
 def raise_header_version(database):
     (record,) = database.execute("SELECT record FROM header").fetchone()
     assert record[0] == 1 << 3, "the version is the first field"
-    database.execute("UPDATE header SET record = ?", (record[:1] + bytes([99]) + record[2:],))
+    changed = record[:1] + bytes([99]) + record[2:]
+    if database.execute("PRAGMA user_version").fetchone() != (1,):
+        changed = with_new_checksum(changed)
+    database.execute("UPDATE header SET record = ?", (changed,))
 
 
 def change_store(folder, change):
-    with closing(sqlite3.connect(folder / "job.db")) as database, database:
+    """A later release would also write its own copy of the header, which this one cannot read."""
+    with opened(folder) as database:
         change(database)
+    (folder / "job.header").unlink(missing_ok=True)
 
 
 def contents(folder):

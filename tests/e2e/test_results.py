@@ -82,8 +82,8 @@ def encode_message(message):
     """The encoding that docs/reference/formats.md gives for the digest."""
     encoded = b""
     for field, value in message.ListFields():
-        data = encode_field(field, value)
-        if data and field.name not in ("provenance", "point_id"):
+        is_covered = field.name not in ("provenance", "point_id", "row_details", "checksum")
+        if is_covered and (data := encode_field(field, value)):
             encoded += struct.pack("<I", field.number) + with_length(data)
     return encoded
 

@@ -253,10 +253,10 @@ def test_a_damaged_job_fails_and_resumes_once_mended(cluster, small_job, restart
     if restarts:
         daemon.kill()
         daemon.start()
-        assert "not a database" in daemon("resume", job_id, status=2).stderr
+        assert "is damaged" in daemon("resume", job_id, status=1).stderr
     else:
         daemon("resume", job_id)
-        assert "not a database" in daemon.wait(job_id, "failed")["cause"]
+        assert "is damaged" in daemon.wait(job_id, "failed")["cause"]
 
     store.write_bytes(sound)
     daemon.worker()

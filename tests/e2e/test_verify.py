@@ -1,11 +1,10 @@
 """sheaf verify computes results again, and tells a mismatch from another numerics class."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 from files import write_rows
+from stores import opened, with_new_checksum, xxh3_64
 
 ROWS = [
     {"prompt": "The quick brown fox"},
@@ -40,10 +39,13 @@ def test_a_model_that_has_moved_is_named(sheaf, job, tiny_model, tiny_small_mode
 
 
 def test_a_changed_result_is_a_mismatch(sheaf, job):
+    """Its checksum holds, as it would had a worker computed it wrongly."""
     text = max(sheaf.export(job)[0]["text"].split("\ufffd"), key=len).encode()
-    with closing(sqlite3.connect(job / "job.db")) as database, database:
-        (record,) = database.execute("SELECT record FROM results WHERE row = 0").fetchone()
-        changed = record.replace(text, text.swapcase())
+    with opened(job) as database:
+        query = "SELECT record, item, hash FROM results WHERE row = 0"
+        record, item, result_hash = database.execute(query).fetchone()
+        seed = item ^ xxh3_64(result_hash)
+        changed = with_new_checksum(record.replace(text, text.swapcase()), seed)
         assert changed != record
         database.execute("UPDATE results SET record = ? WHERE row = 0", (changed,))
 
@@ -54,9 +56,11 @@ def test_a_changed_result_is_a_mismatch(sheaf, job):
 
 def test_another_numerics_version_is_no_mismatch(sheaf, job):
     version_1, version_99 = b"\x12\x03f32\x18\x01", b"\x12\x03f32\x18\x63"
-    store = (job / "job.db").read_bytes()
-    assert version_1 in store
-    (job / "job.db").write_bytes(store.replace(version_1, version_99))
+    with opened(job) as database:
+        (record,) = database.execute("SELECT record FROM header").fetchone()
+        assert version_1 in record
+        changed = with_new_checksum(record.replace(version_1, version_99))
+        database.execute("UPDATE header SET record = ?", (changed,))
 
     said = sheaf("verify", job, status=2).stderr
     assert "another numerics class" in said

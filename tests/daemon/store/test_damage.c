@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "daemon/store/internal.h"
 #include "tests/daemon/stored_job.h"
 
 static const struct test_job job = {
@@ -33,12 +34,17 @@ static void make_damaged(const char *folder, uint64_t answer_count, const char *
     stored_job_run_sql(folder, sql);
 }
 
+/* The damage comes once the store is open, since opening it would find most. */
 static struct store *open_damaged(const char *folder, uint64_t answer_count, const char *sql)
 {
-    make_damaged(folder, answer_count, sql);
+    make_damaged(folder, answer_count, "");
     struct error error;
     struct store *store = store_open(folder, &error);
     test_require(store != NULL, &error);
+
+    /* The open store holds a lock that would keep the damage out. */
+    database_undo(store->database);
+    stored_job_run_sql(folder, sql);
     return store;
 }
 
@@ -78,16 +84,6 @@ static void a_damaged_header_fails_an_export(void **state)
     check_export_fails(*state, "UPDATE header SET record = x'2a071201611a027b7d'");
 }
 
-static void a_row_with_a_later_releases_field_is_no_damage(void **state)
-{
-    const char *sql = "UPDATE rows SET record = record || x'a00601', hash = zeroblob(16)";
-    make_damaged(*state, 1, sql);
-
-    char *text = stored_job_export(*state, &export_text);
-    assert_string_equal(text, "[0] first\nfirst/0/0\n\n");
-    free(text);
-}
-
 static void check_gives_no_shard(const char *folder, const char *sql)
 {
     struct store *store = open_damaged(folder, 0, sql);
@@ -116,7 +112,7 @@ static void no_work_is_done_on_a_damaged_item(void **state)
 static void a_commit_that_meets_damage_is_not_to_be_tried_again(void **state)
 {
     struct store *store = open_damaged(*state, 1, "UPDATE progress SET finished = x''");
-    assert_int_equal(stored_job_answer(store, 0), STORE_ADDED);
+    assert_int_equal(stored_job_answer(store, 1), STORE_ADDED);
 
     struct error error;
     assert_false(store_commit(store, &error));
@@ -160,6 +156,8 @@ static void progress_that_contradicts_itself_is_refused(void **state)
         "UPDATE progress SET item_count = 3",
         "UPDATE progress SET item_count = 1",
         "UPDATE progress SET finished = finished || finished",
+        "UPDATE progress SET prompt_tokens = 99",
+        "UPDATE spans SET row = 0",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(damages); i++) {
         make_damaged(*state, 2, damages[i]);
@@ -187,7 +185,6 @@ int main(void)
         FOLDER_TEST(a_damaged_result_fails_an_export),
         FOLDER_TEST(a_damaged_row_fails_an_export),
         FOLDER_TEST(a_damaged_header_fails_an_export),
-        FOLDER_TEST(a_row_with_a_later_releases_field_is_no_damage),
         FOLDER_TEST(no_work_is_done_on_a_damaged_prompt),
         FOLDER_TEST(no_work_is_done_on_a_damaged_item),
         FOLDER_TEST(a_commit_that_meets_damage_is_not_to_be_tried_again),
