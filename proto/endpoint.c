@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 
@@ -67,6 +68,8 @@ static const char *classify_host(struct endpoint *out)
         return "an IPv6 address goes in brackets, as in [::1]:7400";
     } else if (out->place[strspn(out->place, HOST_CHARACTERS)] != '\0') {
         return "its host is neither a name nor an address";
+    } else {
+        out->is_either_family = true;
     }
     return NULL;
 }
@@ -87,6 +90,7 @@ static const char *parse_host(const char *host, size_t length, struct endpoint *
         snprintf(out->place, sizeof out->place, "127.0.0.1");
     } else if (strcmp(out->place, "*") == 0) {
         snprintf(out->place, sizeof out->place, "0.0.0.0");
+        out->is_either_family = true;
     }
     return classify_host(out);
 }
@@ -131,23 +135,47 @@ static void set_address(struct endpoint *endpoint, const struct sockaddr *addres
     endpoint_set_port(endpoint, endpoint->port);
 }
 
+static bool kernel_has_ipv6(void)
+{
+    int trial = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (trial >= 0) {
+        close(trial);
+    }
+    return trial >= 0;
+}
+
+static const struct addrinfo *prefer_ipv4(const struct addrinfo *found)
+{
+    for (const struct addrinfo *each = found; each; each = each->ai_next) {
+        if (each->ai_family == AF_INET) {
+            return each;
+        }
+    }
+    return found;
+}
+
 bool endpoint_resolve(struct endpoint *endpoint, struct sockaddr_storage *out, struct error *error)
 {
-    struct addrinfo wanted = {.ai_family = endpoint->is_ipv6 ? AF_INET6 : AF_INET,
-                              .ai_socktype = SOCK_STREAM,
-                              .ai_flags = AI_NUMERICSERV};
+    /* IPv6's wildcard takes IPv4 connections too. */
+    if (endpoint->is_wildcard && endpoint->is_either_family && kernel_has_ipv6()) {
+        snprintf(endpoint->place, sizeof endpoint->place, "::");
+    }
+
+    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     char port[sizeof "65535"];
     snprintf(port, sizeof port, "%u", endpoint->port);
 
     struct addrinfo *found;
     int status = getaddrinfo(endpoint->place, port, &wanted, &found);
     if (status != 0) {
-        return error_set(error, ERROR_BAD_INPUT, "cannot find the host of %s: %s", endpoint->text,
+        /* While a host starts up, a good name gets the same answers as a wrong one. */
+        return error_set(error, ERROR_SYSTEM, "cannot find the host of %s: %s", endpoint->text,
                          gai_strerror(status));
     }
 
-    memcpy(out, found->ai_addr, found->ai_addrlen);
-    set_address(endpoint, found->ai_addr);
+    const struct addrinfo *chosen = prefer_ipv4(found);
+    memcpy(out, chosen->ai_addr, chosen->ai_addrlen);
+    set_address(endpoint, chosen->ai_addr);
     freeaddrinfo(found);
     return true;
 }

@@ -2,7 +2,7 @@
  *
  *     tcp://HOST:PORT    HOST:PORT    [::1]:PORT    *:PORT    :PORT    PORT    ipc://PATH
  *
- * With no host it is loopback, and * is every IPv4 interface. Parsing looks up no name, so the only
+ * With no host it is loopback, and * is every interface. Parsing looks up no name, so the only
  * name that counts as loopback is "localhost". */
 #pragma once
 
@@ -20,8 +20,9 @@ enum {
 struct endpoint {
     bool is_ipc;
     bool is_ipv6;
-    bool is_local;    /* ipc or loopback */
-    bool is_wildcard; /* every interface */
+    bool is_either_family; /* a name or *, as written */
+    bool is_local;         /* ipc or loopback */
+    bool is_wildcard;      /* every interface */
     uint16_t port;
     char place[ENDPOINT_HOST_BYTES];     /* the host without brackets, or the path */
     char text[ENDPOINT_HOST_BYTES + 16]; /* all of it, as ZeroMQ spells it */
@@ -29,7 +30,8 @@ struct endpoint {
 
 bool endpoint_parse(const char *text, struct endpoint *out, struct error *error);
 
-/* Looks up a TCP endpoint's host, and puts its address in place of the name. */
+/* For listening: looks up a TCP endpoint's host, and puts its address in place of the name, IPv4 if
+ * it has both. A name that is not found is ERROR_SYSTEM. */
 bool endpoint_resolve(struct endpoint *endpoint, struct sockaddr_storage *out, struct error *error);
 
 /* The same endpoint at another port. */

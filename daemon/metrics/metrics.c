@@ -118,7 +118,7 @@ static bool read_address(const struct metrics_options *options, struct endpoint 
 static bool start_server(struct metrics *self, const struct endpoint *endpoint,
                          struct sockaddr_storage *address)
 {
-    unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | (endpoint->is_ipv6 ? MHD_USE_IPv6 : 0);
+    unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | (endpoint->is_ipv6 ? MHD_USE_DUAL_STACK : 0);
 
     /* Its thread inherits the mask, and signals are for the main thread. */
     sigset_t all;

@@ -151,7 +151,8 @@ static void note_retry(struct dialer *self, struct address *address)
         address->answer = ANSWER_NOBODY;
         address->hang_ups = 0;
         if (self->address_count > 1) {
-            redial_within(self, NEXT_ADDRESS_MS);
+            bool is_last = self->current + 1 == self->address_count;
+            redial_within(self, is_last ? LONGEST_RETRY_MS : NEXT_ADDRESS_MS);
         }
     }
     self->reached_ms = 0;
@@ -332,6 +333,16 @@ static bool read_address(const char *text, bool may_leave_host, struct address *
     return socket_check_exposure(&out->endpoint, may_leave_host, "connect to", error);
 }
 
+/* ZeroMQ looks a name up in one family only, so each family counts as an address. */
+static void add_ipv6_of_name(struct dialer *self)
+{
+    struct address address = self->addresses[self->address_count - 1];
+    if (address.endpoint.is_either_family) {
+        address.endpoint.is_ipv6 = true;
+        self->addresses[self->address_count++] = address;
+    }
+}
+
 static bool read_addresses(struct dialer *self, const struct connect_options *options,
                            struct error *error)
 {
@@ -342,10 +353,11 @@ static bool read_addresses(struct dialer *self, const struct connect_options *op
     for (char *rest = list; ok && rest;) {
         /* A path may hold commas, so it runs to the end. */
         const char *text = strsep(&rest, strncmp(rest, "ipc:", strlen("ipc:")) == 0 ? "" : ",");
-        self->addresses = memory_grow(self->addresses, &capacity, self->address_count + 1,
+        self->addresses = memory_grow(self->addresses, &capacity, self->address_count + 2,
                                       sizeof *self->addresses);
         ok = read_address(text, options->keys || options->is_insecure,
                           &self->addresses[self->address_count++], error);
+        add_ipv6_of_name(self);
     }
     free(list);
     return ok;
