@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "daemon/store/checksum.h"
+#include "daemon/store/lockless.h"
 #include "daemon/store/owner.h"
 
 enum {
@@ -80,6 +81,13 @@ static bool fail(const struct database *database, int status, struct error *erro
                          database->path, OWNER_SILENCE_MS / 1000);
     }
 
+    if (status == LOCKLESS_OVERTAKEN) {
+        return error_set(error, ERROR_SYSTEM,
+                         "%s changed while it was being read, on a file system without locks: try "
+                         "again, with the right to write there",
+                         database->path);
+    }
+
     int system_errno = sqlite3_system_errno(database->connection);
     if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && system_errno != 0) {
         return error_set(error, ERROR_SYSTEM, "%s: %s: %s", database->path, sqlite3_errstr(status),
@@ -147,6 +155,7 @@ static bool connect(struct database *database, enum database_access access, stru
     }
 
     bool writes = access == DATABASE_WRITE;
+    lockless_adopt(database->connection, writes);
     sqlite3_busy_timeout(database->connection, writes ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
     if (access == DATABASE_SALVAGE) {
         return prepare_salvage(database, error);

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/process_mark.h"
 #include "base/thread.h"
 
 enum {
@@ -21,11 +22,14 @@ enum {
     WATCH_INTERVAL_MS = 100,
     /* Time for a process that was just killed to let go of its lock. */
     LOCK_PATIENCE_MS = 1000,
+    /* Without locks, time for a rival that also found the owner dead to sign the file. */
+    RIVAL_PATIENCE_MS = 500,
     SIGNATURE_LIMIT_BYTES = 1024,
     FILE_MODE = 0666,
 };
 
-/* The file has two lines: "process 12 on HOST", and the id of that host's running kernel. */
+/* The file's lines are "process 12 on HOST", the id of that host's running kernel, and the
+ * process's mark. */
 struct signature {
     char text[SIGNATURE_LIMIT_BYTES];
     struct timespec touched;
@@ -35,6 +39,7 @@ struct owner {
     char *path;
     char *signature;
     int descriptor;
+    bool has_made_file;
     pthread_t toucher;
     sem_t stop;
 };
@@ -54,7 +59,9 @@ static char *own_signature(void)
     gethostname(host, sizeof host - 1);
 
     char *kernel = kernel_id();
-    char *signature = memory_format("process %d on %s\n%s", (int)getpid(), host, kernel);
+    char *mark = process_mark_own();
+    char *signature = memory_format("process %d on %s\n%s%s", (int)getpid(), host, kernel, mark);
+    free(mark);
     free(kernel);
     return signature;
 }
@@ -83,6 +90,13 @@ static bool is_from_this_kernel(const struct signature *signature)
     bool same = kernel[0] != '\0' && strstr(signature->text, kernel) != NULL;
     free(kernel);
     return same;
+}
+
+static enum process_fate fate_of_signer(const struct signature *signature)
+{
+    const char *last_break = strrchr(signature->text, '\n');
+    return last_break && is_from_this_kernel(signature) ? process_mark_fate(last_break + 1)
+                                                        : PROCESS_UNKNOWN;
 }
 
 static bool is_silent(const struct signature *signature)
@@ -122,19 +136,34 @@ enum lock_outcome {
     LOCK_CANNOT_OPEN,
 };
 
-static enum lock_outcome try_lock(struct owner *owner)
+static bool open_file(struct owner *owner)
 {
     if (owner->descriptor >= 0) {
         close(owner->descriptor);
     }
-    owner->descriptor = open(owner->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
-    if (owner->descriptor < 0) {
+
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
+    owner->descriptor = open(owner->path, flags | O_EXCL, FILE_MODE);
+    owner->has_made_file = owner->descriptor >= 0;
+    if (!owner->has_made_file && errno == EEXIST) {
+        owner->descriptor = open(owner->path, flags, FILE_MODE);
+    }
+    return owner->descriptor >= 0;
+}
+
+static enum lock_outcome try_lock(struct owner *owner)
+{
+    if (!open_file(owner)) {
         return LOCK_CANNOT_OPEN;
     }
 
     struct flock lock = {.l_type = F_WRLCK};
     if (fcntl(owner->descriptor, F_OFD_SETLK, &lock) != 0) {
-        return errno == EAGAIN || errno == EACCES ? LOCK_HELD_BY_ANOTHER : LOCK_UNSUPPORTED;
+        if (errno == EAGAIN || errno == EACCES) {
+            return LOCK_HELD_BY_ANOTHER;
+        }
+        struct signature found = read_signature(owner->path);
+        return fate_of_signer(&found) == PROCESS_ALIVE ? LOCK_HELD_BY_ANOTHER : LOCK_UNSUPPORTED;
     }
 
     /* The last owner may have removed the file between the two calls above. */
@@ -143,7 +172,26 @@ static enum lock_outcome try_lock(struct owner *owner)
     return is_removed ? LOCK_HELD_BY_ANOTHER : LOCK_TAKEN;
 }
 
-static bool wait_for_turn(struct owner *owner, const char *folder, struct error *error)
+/* Whether the signer is known to have gone, without watching the file. */
+static bool has_left(const struct signature *signature, bool is_lock_free)
+{
+    return signature->text[0] == '\0' || (is_lock_free && is_from_this_kernel(signature)) ||
+           fate_of_signer(signature) == PROCESS_ENDED;
+}
+
+static bool refuse(const char *folder, const struct signature *holder, struct error *error)
+{
+    return error_set(error, ERROR_BAD_INPUT, "%s is in use by another coordinator (%.*s)", folder,
+                     (int)strcspn(holder->text, "\n"), holder->text);
+}
+
+struct turn {
+    bool has_lock;
+    struct signature last; /* of the owner that has gone, if there was one */
+};
+
+static bool wait_for_turn(struct owner *owner, const char *folder, struct turn *out,
+                          struct error *error)
 {
     uint64_t deadline_ms = clock_now_ms() + LOCK_PATIENCE_MS;
     enum lock_outcome outcome = try_lock(owner);
@@ -157,8 +205,7 @@ static bool wait_for_turn(struct owner *owner, const char *folder, struct error 
     if (outcome != LOCK_CANNOT_OPEN) {
         last = read_signature(owner->path);
     }
-    if (!is_held && last.text[0] != '\0' &&
-        !(outcome == LOCK_TAKEN && is_from_this_kernel(&last))) {
+    if (!is_held && !has_left(&last, outcome == LOCK_TAKEN)) {
         /* The other host may have removed the file meanwhile, so it is opened anew. */
         is_held = shows_life(owner->path, &last);
         outcome = is_held ? outcome : try_lock(owner);
@@ -167,11 +214,8 @@ static bool wait_for_turn(struct owner *owner, const char *folder, struct error 
     if (outcome == LOCK_CANNOT_OPEN) {
         return error_set_errno(error, "writing %s", owner->path);
     }
-    if (is_held || outcome == LOCK_HELD_BY_ANOTHER) {
-        return error_set(error, ERROR_BAD_INPUT, "%s is in use by another coordinator (%.*s)",
-                         folder, (int)strcspn(last.text, "\n"), last.text);
-    }
-    return true;
+    *out = (struct turn){.has_lock = outcome == LOCK_TAKEN, .last = last};
+    return (!is_held && outcome != LOCK_HELD_BY_ANOTHER) || refuse(folder, &last, error);
 }
 
 static bool sign(struct owner *owner, struct error *error)
@@ -182,6 +226,29 @@ static bool sign(struct owner *owner, struct error *error)
         return error_set_errno(error, "writing %s", owner->path);
     }
     return true;
+}
+
+/* Without a lock, several may sign at the same moment, and the last signature wins (Fischer's
+ * protocol). Whoever made the file signs without delay, so others give it time to do so. */
+static bool sign_without_lock(struct owner *owner, const char *folder, const struct turn *turn,
+                              struct error *error)
+{
+    if (owner->has_made_file) {
+        return sign(owner, error);
+    }
+
+    clock_sleep_ms(RIVAL_PATIENCE_MS);
+    struct signature found = read_signature(owner->path);
+    if (strcmp(found.text, turn->last.text) != 0) {
+        return refuse(folder, &found, error);
+    }
+
+    if (!sign(owner, error)) {
+        return false;
+    }
+    clock_sleep_ms(RIVAL_PATIENCE_MS);
+    found = read_signature(owner->path);
+    return strcmp(found.text, owner->signature) == 0 || refuse(folder, &found, error);
 }
 
 static void *keep_touching(void *argument)
@@ -220,7 +287,9 @@ struct owner *owner_take(const char *folder, struct error *error)
     owner->signature = own_signature();
     owner->descriptor = -1;
 
-    if (!wait_for_turn(owner, folder, error) || !sign(owner, error) ||
+    struct turn turn = {0};
+    if (!wait_for_turn(owner, folder, &turn, error) ||
+        !(turn.has_lock ? sign(owner, error) : sign_without_lock(owner, folder, &turn, error)) ||
         !start_touching(owner, error)) {
         owner_free(owner);
         return NULL;
@@ -281,8 +350,8 @@ bool owner_is_present(const char *folder)
     bool locks_work = fcntl(descriptor, F_OFD_GETLK, &lock) == 0;
     close(descriptor);
 
-    if (locks_work && lock.l_type != F_UNLCK) {
+    if (locks_work ? lock.l_type != F_UNLCK : fate_of_signer(&signature) == PROCESS_ALIVE) {
         return true;
     }
-    return !(locks_work && is_from_this_kernel(&signature)) && !is_silent(&signature);
+    return !has_left(&signature, locks_work) && !is_silent(&signature);
 }

@@ -4,7 +4,10 @@
  * between hosts, so the owner also signs the file and touches it every second from a thread. A
  * newcomer that finds another host's signature watches the file: it gives way at the first touch,
  * and takes over once the file is OWNER_SILENCE_MS old. An owner that was merely frozen for that
- * long learns of its loss from owner_check. */
+ * long learns of its loss from owner_check.
+ *
+ * On a file system without locks, the signature also says whether an owner on this machine still
+ * lives, so one that is frozen keeps the folder, and one that was killed gives it up at once. */
 #pragma once
 
 #include <stdbool.h>
