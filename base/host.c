@@ -10,6 +10,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/slurm.h"
 
 enum {
     KERNEL_FILE_BYTES = 1 << 16,
@@ -104,7 +105,9 @@ struct host_limits host_read_limits(const char *membership_path, const char *roo
 
 struct host_limits host_limits(void)
 {
-    return host_read_limits("/proc/self/cgroup", "/sys/fs/cgroup");
+    struct host_limits limits = host_read_limits("/proc/self/cgroup", "/sys/fs/cgroup");
+    slurm_tighten(&limits);
+    return limits;
 }
 
 size_t host_cores(void)

@@ -10,7 +10,8 @@ size_t host_cores(void);
 /* The memory that the machine has available now, or the cgroup's limit where that is less. */
 size_t host_memory_bytes(void);
 
-/* The tightest limits on this process's cgroup and its ancestors; SIZE_MAX where there is none. */
+/* The tightest limits of this process's cgroup, its ancestors and its Slurm allocation; SIZE_MAX
+ * where there is none. */
 struct host_limits {
     size_t cores;
     size_t memory_bytes;

@@ -38,12 +38,18 @@ static bool pass_time_until(MPI_Request *request, bool (*idle)(void *context), v
     }
 }
 
-static struct seat *gather_seats(size_t count)
+static struct seat own_seat(void)
 {
     struct seat own;
     memset(&own, 0, sizeof own);
     gethostname(own.host, sizeof own.host - 1);
     sched_getaffinity(0, sizeof own.mask, &own.mask);
+    return own;
+}
+
+static struct seat *gather_seats(size_t count)
+{
+    struct seat own = own_seat();
 
     /* The ranks have only just left MPI_Init together, so this does not spin for long. */
     struct seat *seats = memory_allocate(count, sizeof *seats);
@@ -75,6 +81,14 @@ static void find_neighbours(struct mpi_world *world, const struct seat *seats)
     world->is_on_root_host = strcmp(seats[0].host, own->host) == 0;
 }
 
+struct mpi_world mpi_world_alone(void)
+{
+    struct mpi_world world = {.size = 1};
+    struct seat own = own_seat();
+    find_neighbours(&world, &own);
+    return world;
+}
+
 struct mpi_world mpi_world_join(void)
 {
     int provided;
@@ -84,6 +98,11 @@ struct mpi_world mpi_world_join(void)
     int size;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size == 1) {
+        mpi_world_leave();
+        return mpi_world_alone();
+    }
+
     struct mpi_world world = {.rank = (size_t)rank, .size = (size_t)size};
 
     struct seat *seats = gather_seats(world.size);

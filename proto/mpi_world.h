@@ -20,7 +20,10 @@ struct mpi_world {
     size_t mask_index; /* and its place among them */
 };
 
-/* Initialises MPI, and returns once every rank has. */
+/* The world of a single process. It never uses MPI, so none of the calls below apply to it. */
+struct mpi_world mpi_world_alone(void);
+
+/* Initialises MPI, and returns once every rank has. An only rank leaves at once, and is alone. */
 struct mpi_world mpi_world_join(void);
 
 /* Copies rank 0's bytes to all the others. Every rank calls it, with the same size. */

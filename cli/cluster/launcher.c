@@ -59,8 +59,18 @@ static void give_up(union sigval unused)
     _exit(STATUS_FAILED);
 }
 
+static bool is_only_task(void)
+{
+    return read_variable(is_under_mpirun() ? "OMPI_COMM_WORLD_SIZE" : "SLURM_STEP_NUM_TASKS") == 1;
+}
+
 struct mpi_world launcher_join(void)
 {
+    /* A launcher lets each task initialise MPI once, but a task may be a script of many runs. */
+    if (is_only_task()) {
+        return mpi_world_alone();
+    }
+
     struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = give_up};
     struct itimerspec deadline = {.it_value.tv_sec = START_UP_SECONDS};
     timer_t timer;

@@ -16,7 +16,8 @@ bool launcher_is_follower(void);
 /* Fails for one of several tasks that cannot reach each other, as under srun without PMIx. */
 bool launcher_check(struct error *error);
 
-/* Ends the process with a message if the other ranks do not come. */
+/* Ends the process with a message if the other ranks do not come. A launcher's only task gets a
+ * world of size 1 without MPI. */
 struct mpi_world launcher_join(void);
 
 /* Warns when mpirun has pinned the ranks of this host so that cores would sit idle. */

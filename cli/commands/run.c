@@ -43,7 +43,7 @@ static bool read_cluster(struct cluster_options *out, const struct arguments *ar
     if (!run_flags_read(arguments, out, error)) {
         return false;
     }
-    if (out->is_over_mpi && !out->ranks) {
+    if (out->is_over_mpi && !launcher_has_mpi()) {
         return error_set(error, ERROR_BAD_INPUT, "--transport mpi needs mpirun or srun --mpi=pmix");
     }
     return true;
@@ -269,6 +269,10 @@ static int run_as_rank(const struct arguments *arguments)
     }
 
     launcher_warn_of_binding(&ranks.world);
+    if (ranks.world.size == 1) {
+        return coordinate(arguments, NULL, signal_fd);
+    }
+
     int status = coordinate(arguments, &ranks, signal_fd);
     ranks_dismiss(&ranks);
     return status;

@@ -14,6 +14,7 @@ enum {
 static const struct flag flags[] = {
     {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
     {"retry-failed", NULL, "run failed rows again, and accept repaired text for them"},
+    {"require-out", NULL, "refuse a job without --out, for a script that stops and resumes it"},
     {"lease-seconds", "N",
      "how long a worker may be silent before its items go to others (default: 15)"},
     {"transport", "zmq|mpi", "how the ranks of mpirun or srun carry messages (default: zmq)"},
@@ -79,6 +80,11 @@ bool run_flags_read(const struct arguments *arguments, struct cluster_options *o
 bool run_flags_check_job(const struct arguments *arguments, const struct job_spec *spec,
                          struct error *error)
 {
+    if (!spec->out && arguments_switch(arguments, "require-out")) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "this job would keep nothing when it is stopped: give --out DIR, or set "
+                         "`out` in its file");
+    }
     return worker_flags_check_backend(arguments, spec->backend, error) &&
            (spec->out || arguments_refuse(arguments, "retry-failed", "without --out", error));
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/slurm.h"
 
 static void put(const char *root, const char *group, const char *name, const char *text)
 {
@@ -60,12 +61,42 @@ static void no_file_means_no_limit(void **state)
     assert_true(limits.cores == SIZE_MAX && limits.memory_bytes == SIZE_MAX);
 }
 
+static void slurm_limits_what_no_cgroup_does(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        const char *value;
+        size_t mebibytes;
+    } cases[] = {
+        {"SLURM_MEM_PER_NODE", "500", 500},   {"SLURM_MEM_PER_CPU", "300", 1200},
+        {"SLURM_MEM_PER_GPU", "100", 200},    {"SLURM_MEM_PER_NODE", "0", 2048},
+        {"SLURM_MEM_PER_NODE", "9000", 2048},
+    };
+    setenv("SLURM_CPUS_ON_NODE", "4", 1);
+    setenv("SLURM_GPUS_ON_NODE", "2", 1);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct host_limits limits = {.cores = 64, .memory_bytes = (size_t)2048 << 20};
+        setenv(cases[i].name, cases[i].value, 1);
+        slurm_tighten(&limits);
+        unsetenv(cases[i].name);
+
+        assert_int_equal(limits.cores, 4);
+        assert_int_equal(limits.memory_bytes, cases[i].mebibytes << 20);
+    }
+
+    setenv("SLURM_MEM_PER_NODE", "1", 1);
+    assert_int_equal(host_memory_bytes(), 1 << 20);
+}
+
 int main(void)
 {
     struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tightest_ancestor_counts_in_version_2),
         cmocka_unit_test(version_1_has_a_tree_for_each_controller),
         cmocka_unit_test(no_file_means_no_limit),
+        cmocka_unit_test(slurm_limits_what_no_cgroup_does),
     };
     for (size_t i = 0; i < ARRAY_LENGTH(tests); i++) {
         tests[i].setup_func = test_folder_setup;

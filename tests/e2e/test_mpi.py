@@ -121,5 +121,11 @@ def test_srun_without_pmix_is_refused_by_task_0(sheaf, job):
     assert sheaf(*job, env=step | {"SLURM_PROCID": "1"}).stderr == ""
 
 
+def test_a_single_task_may_hold_several_runs(sheaf, job, clean):
+    twice = ["sh", "-c", '"$@" && "$@" --transport mpi', "twice", *sheaf.command(*job)]
+    with mpirun(twice, ranks=1) as process:
+        assert finish(process).count(digest_of(clean.stderr)) == 2
+
+
 def test_the_mpi_transport_needs_a_launcher(sheaf, job):
     assert "mpirun" in sheaf(*job, "--transport", "mpi", status=2).stderr
