@@ -213,7 +213,10 @@ static int reader_lock(sqlite3_file *file, int level)
     if (level == SQLITE_LOCK_SHARED) {
         return self->descriptor >= 0 ? SQLITE_OK : begin_reading(self);
     }
-    return self->recovery ? SQLITE_OK : begin_recovery(self);
+
+    /* A check may reserve the file without writing. Only undoing a commit changes anything. */
+    bool changes_files = level > SQLITE_LOCK_RESERVED || self->may_recover;
+    return changes_files && !self->recovery ? begin_recovery(self) : SQLITE_OK;
 }
 
 static int reader_unlock(sqlite3_file *file, int level)
@@ -223,6 +226,7 @@ static int reader_unlock(sqlite3_file *file, int level)
         self->version = read_version(self->descriptor);
         owner_release(self->recovery);
         self->recovery = NULL;
+        self->may_recover = false;
     }
     if (level == SQLITE_LOCK_NONE) {
         end_reading(self);

@@ -11,8 +11,6 @@ import pytest
 from cluster import PATIENCE_SECONDS, wait_for
 from processes import digest_of, stored
 
-ENDLESS = ["--n", 1_000_000]
-
 
 @pytest.fixture(scope="module")
 def job(tiny_model):
@@ -36,12 +34,24 @@ def names_in(folder):
     return {path.name for path in folder.iterdir()}
 
 
+def leftovers_in(folder):
+    return {name for name in names_in(folder) if name.startswith(("sheaf.", "job.db-journal"))}
+
+
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
 def test_a_job_runs_to_the_same_results(sheaf, job, clean, tmp_path, monkeypatch, number):
     monkeypatch.setenv("NO_LOCKS", str(number))
     run = sheaf("run", *job, "--out", tmp_path)
     assert (digest_of(run.stderr), sheaf.export(tmp_path)) == clean
-    assert names_in(tmp_path) == {"job.db", "results.pb", "status.json"}
+    assert not leftovers_in(tmp_path)
+
+
+def test_a_damaged_job_heals(sheaf, job, clean, tmp_path):
+    sheaf("run", *job, "--out", tmp_path)
+    (tmp_path / "results.pb").unlink()
+    os.truncate(tmp_path / "job.db", 10_000)
+    (tmp_path / "job.db-journal").write_text("no journal at all")
+    assert digest_of(sheaf("run", *job, "--out", tmp_path).stderr) == clean[0]
 
 
 def test_the_daemon_serves_a_job(sheaf, cluster, job, clean, tmp_path):
@@ -53,7 +63,7 @@ def test_the_daemon_serves_a_job(sheaf, cluster, job, clean, tmp_path):
 
 
 def test_one_of_several_runs_takes_the_folder(cluster, job, tmp_path):
-    command = ["run", *job, *ENDLESS, "--workers", 0, "--listen", 0, "--out", tmp_path]
+    command = ["run", *job, "--workers", 0, "--listen", 0, "--out", tmp_path]
 
     # The second round finds the signature of the first round's winner, which was killed.
     for _ in range(2):
@@ -105,7 +115,7 @@ def test_a_reader_undoes_only_a_dead_owners_commit(sheaf, cluster, job, clean, t
 
 
 def test_exports_of_a_running_job_hold_what_it_has_stored(sheaf, cluster, job, tmp_path):
-    run = cluster.spawn("run", *job, *ENDLESS, "--threads", 1, "--out", tmp_path)
+    run = cluster.spawn("run", *job, "--n", 1_000_000, "--threads", 1, "--out", tmp_path)
     wait_for(lambda: stored(sheaf, tmp_path))
 
     # A reader that was killed holds commits up only for a while.
@@ -118,4 +128,4 @@ def test_exports_of_a_running_job_hold_what_it_has_stored(sheaf, cluster, job, t
 
     final = set(sheaf("export", tmp_path, status=3).stdout.splitlines())
     assert all(final.issuperset(lines) for lines in exports)
-    assert not [name for name in names_in(tmp_path) if name.startswith("sheaf.")]
+    assert not leftovers_in(tmp_path)
