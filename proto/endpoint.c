@@ -48,6 +48,11 @@ static const char *parse_path(const char *path, struct endpoint *out)
     return NULL;
 }
 
+static bool is_loopback_ipv4(in_addr_t address)
+{
+    return ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 static const char *classify_host(struct endpoint *out)
 {
     if (out->is_ipv6) {
@@ -55,14 +60,15 @@ static const char *classify_host(struct endpoint *out)
         if (inet_pton(AF_INET6, out->place, &address) != 1) {
             return "there is no IPv6 address between its brackets";
         }
-        out->is_local = IN6_IS_ADDR_LOOPBACK(&address);
+        out->is_local = IN6_IS_ADDR_LOOPBACK(&address) ||
+                        (IN6_IS_ADDR_V4MAPPED(&address) && is_loopback_ipv4(address.s6_addr32[3]));
         out->is_wildcard = IN6_IS_ADDR_UNSPECIFIED(&address);
         return NULL;
     }
 
     struct in_addr address;
     if (inet_pton(AF_INET, out->place, &address) == 1) {
-        out->is_local = ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+        out->is_local = is_loopback_ipv4(address.s_addr);
         out->is_wildcard = address.s_addr == INADDR_ANY;
     } else if (strchr(out->place, ':')) {
         return "an IPv6 address goes in brackets, as in [::1]:7400";

@@ -36,7 +36,7 @@ enum connection_state {
     CONNECTION_UP,
     CONNECTION_PENDING, /* no answer yet */
     CONNECTION_ABSENT,  /* nothing listens there */
-    CONNECTION_REFUSED, /* a wrong or missing key: waiting is unlikely to help */
+    CONNECTION_REFUSED, /* a wrong key or user: waiting is unlikely to help */
 };
 
 /* What the coordinator's end has turned away. Only `connections` can fall. */
@@ -46,7 +46,7 @@ struct transport_counters {
     uint64_t connections_cut; /* for holding too much memory */
     uint64_t malformed;       /* these three count messages */
     uint64_t oversized;
-    uint64_t forbidden; /* under a revoked key, or from another key's address */
+    uint64_t forbidden; /* from a refused user, a revoked key, or another key's address */
 };
 
 /* Each kind of transport has this as its first member. */

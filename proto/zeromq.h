@@ -3,7 +3,8 @@
  *
  * With keys, traffic is encrypted by CURVE and only listed keys get in. Without them, an endpoint
  * that is neither loopback nor ipc is refused, before any socket is opened, unless `is_insecure`.
- * Both ends raise the process's limit on open files as far as they may. */
+ * On loopback and ipc without keys, each end checks which user holds the other, for each
+ * connection. Both ends raise the process's limit on open files as far as they may. */
 #pragma once
 
 #include "proto/endpoint.h"
@@ -15,6 +16,10 @@ struct listen_options {
     const char *endpoint;
     const struct server_keys *keys; /* copied; NULL for none */
     bool is_insecure;
+
+    /* Whose members get in beside this user and root, or with keys may open an ipc path. A name or
+     * a number; NULL for none. It is an error on an endpoint where it would mean nothing. */
+    const char *group;
 
     /* An ipc endpoint in a private folder, which never asks for keys. May be NULL. */
     const char *private_endpoint;
@@ -36,10 +41,14 @@ struct connect_options {
     const struct peer_keys *keys; /* copied; NULL for none */
     bool is_insecure;
 
+    /* As in proto/zeromq/daemon_user.h; NULL for none. It is an error where no owner is checked. */
+    const char *daemon_user;
+
     peer_id id; /* 0 takes a random one */
 };
 
-/* Succeeds even while nothing listens there, and reconnects whenever it has to. */
+/* Succeeds even while nothing listens there, and reconnects whenever it has to. Where the owner is
+ * checked, messages leave only once a later call on the transport has found the connection up. */
 struct transport *zeromq_connect(const struct connect_options *options, struct error *error);
 
 /* An id that no other peer has. */

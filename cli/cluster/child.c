@@ -42,6 +42,7 @@ static void add_route(struct command_line *line, const struct child_route *route
     const struct network_flags *network = &route->network;
     add(line, memory_format("--connect=%s", network->endpoint));
     add(line, memory_format("--keys=%s", network->keys_folder ? network->keys_folder : ""));
+    add(line, memory_format("--daemon-user=%s", network->daemon_user ? network->daemon_user : ""));
     add_switch(line, "insecure", network->is_insecure);
 
     add_switch(line, "any-model", !route->model_roots);

@@ -72,6 +72,7 @@ static struct transport *listen_for_other_hosts(const struct cluster_options *op
         .endpoint = network->endpoint ? network->endpoint : "*:0",
         .keys = invitation->has_keys ? &keys : NULL,
         .is_insecure = network->is_insecure,
+        .group = network->group,
         .private_endpoint = options->private_endpoint,
     };
     struct transport *transport = zeromq_listen(&listening, error);

@@ -49,6 +49,7 @@ static bool read_options(struct server *server, const struct arguments *argument
     size_t upload = DAY_SECONDS;
     bool ok = arguments_check_single(arguments, "listen", error) &&
               arguments_check_single(arguments, "metrics", error) &&
+              arguments_check_single(arguments, "group", error) &&
               run_flags_read_lease(arguments, &lease_ms, error) &&
               arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
               arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&

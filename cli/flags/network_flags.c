@@ -8,6 +8,9 @@ static const struct flag connecting[] = {
     {"connect", "ENDPOINT",
      "where the daemon listens: HOST:PORT or ipc://PATH (default: $SHEAF_CONNECT)"},
     {"keys", "DIR", "a client's or worker's folder from sheaf keygen (default: $SHEAF_KEYS)"},
+    {"daemon-user", "USER",
+     "without keys, whose daemon on this host to trust besides your own, root's and that of the "
+     "user sheaf (default: $SHEAF_DAEMON_USER)"},
     {"insecure", NULL, "allow an address other than loopback without keys"},
 };
 
@@ -15,6 +18,9 @@ static const struct flag listening[] = {
     {"listen", "ENDPOINT",
      "where to listen: HOST:PORT or ipc://PATH; a PORT alone is loopback, and port 0 any free one"},
     {"keys", "DIR", "the server's folder from sheaf keygen (default: $SHEAF_KEYS)"},
+    {"group", "GROUP",
+     "whose members get in besides you and root, on an ipc path or on loopback without keys "
+     "(default: $SHEAF_GROUP)"},
     {"insecure", NULL, "allow an address other than loopback without keys"},
 };
 
@@ -46,14 +52,39 @@ static struct network_flags read_flags(const struct arguments *arguments, const 
     };
 }
 
+/* Zeroed unless there is exactly one. A bad one is reported when it is used. */
+static struct endpoint single_endpoint(const struct network_flags *flags)
+{
+    struct endpoint endpoint;
+    struct error ignored;
+    bool is_valid = flags->endpoint && endpoint_parse(flags->endpoint, &endpoint, &ignored);
+    return is_valid ? endpoint : (struct endpoint){0};
+}
+
+/* Without keys or --insecure, only loopback and ipc are allowed. */
+static bool checks_users(const struct network_flags *flags)
+{
+    return flags->endpoint && !flags->keys_folder &&
+           (!flags->is_insecure || single_endpoint(flags).is_local);
+}
+
 struct network_flags network_flags_to_connect(const struct arguments *arguments)
 {
-    return read_flags(arguments, flag_or_variable(arguments, "connect", "SHEAF_CONNECT"));
+    struct network_flags flags =
+        read_flags(arguments, flag_or_variable(arguments, "connect", "SHEAF_CONNECT"));
+    flags.daemon_user = checks_users(&flags)
+                            ? flag_or_variable(arguments, "daemon-user", "SHEAF_DAEMON_USER")
+                            : unless_empty(arguments_text(arguments, "daemon-user"));
+    return flags;
 }
 
 struct network_flags network_flags_to_listen(const struct arguments *arguments)
 {
-    return read_flags(arguments, arguments_text(arguments, "listen"));
+    struct network_flags flags = read_flags(arguments, arguments_text(arguments, "listen"));
+    flags.group = checks_users(&flags) || single_endpoint(&flags).is_ipc
+                      ? flag_or_variable(arguments, "group", "SHEAF_GROUP")
+                      : unless_empty(arguments_text(arguments, "group"));
+    return flags;
 }
 
 struct transport *network_connect(const struct network_flags *flags, peer_id id,
@@ -79,6 +110,7 @@ struct transport *network_connect(const struct network_flags *flags, peer_id id,
         .endpoints = flags->endpoint,
         .keys = handed_down || flags->keys_folder ? &keys : NULL,
         .is_insecure = flags->is_insecure,
+        .daemon_user = flags->daemon_user,
         .id = id,
     };
     return zeromq_connect(&options, error);
@@ -97,6 +129,7 @@ struct transport *network_listen(const struct network_flags *flags, const char *
         .endpoint = flags->endpoint,
         .keys = has_keys ? &keys : NULL,
         .is_insecure = flags->is_insecure,
+        .group = flags->group,
         .private_endpoint = private_endpoint,
     };
     return zeromq_listen(&options, error);

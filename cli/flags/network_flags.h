@@ -10,14 +10,18 @@
 /* Holds what keys_format wrote. A launcher sets it for its children; it outranks --keys. */
 #define NETWORK_SESSION_KEYS_VARIABLE "SHEAF_SESSION_KEYS"
 
-extern const struct flag_group connect_flags; /* --connect, --keys, --insecure */
-extern const struct flag_group listen_flags;  /* --listen, --keys, --insecure */
+extern const struct flag_group connect_flags; /* --connect, --keys, --daemon-user, --insecure */
+extern const struct flag_group listen_flags;  /* --listen, --keys, --group, --insecure */
 
 /* Its strings point into the arguments or the environment. */
 struct network_flags {
     const char *endpoint;    /* --listen, or --connect or else SHEAF_CONNECT; NULL for none */
     const char *keys_folder; /* --keys or else SHEAF_KEYS; NULL for none */
     bool is_insecure;
+
+    /* Each is NULL for none. Its variable counts only on an endpoint where it has an effect. */
+    const char *group;       /* --group or else SHEAF_GROUP */
+    const char *daemon_user; /* --daemon-user or else SHEAF_DAEMON_USER */
 };
 
 struct network_flags network_flags_to_connect(const struct arguments *arguments);

@@ -36,7 +36,9 @@ bool run_flags_read_lease(const struct arguments *arguments, uint64_t *lease_ms,
 static bool check_listening(const struct arguments *arguments, bool listens, struct error *error)
 {
     return arguments_check_single(arguments, "listen", error) &&
+           arguments_check_single(arguments, "group", error) &&
            (listens || (arguments_refuse(arguments, "keys", "without --listen", error) &&
+                        arguments_refuse(arguments, "group", "without --listen", error) &&
                         arguments_refuse(arguments, "insecure", "without --listen", error)));
 }
 

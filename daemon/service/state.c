@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/version.h"
 
@@ -67,6 +69,56 @@ static bool claim_names(const struct state *state, const char *folder, struct er
     return ok;
 }
 
+/* Makes the folder if need be. Its owner could open it to anyone again. */
+static bool make_own_folder(const char *folder, struct stat *status, struct error *error)
+{
+    if (mkdir(folder, S_IRWXU) != 0 && !file_make_folders(folder, error)) {
+        return false;
+    }
+    if (stat(folder, status) != 0) {
+        return error_set_errno(error, "reading %s", folder);
+    }
+
+    if (status->st_uid != geteuid() || (status->st_mode & S_ISVTX)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s %s, and the daemon's state must be private: give --state a folder "
+                         "of this user's own, such as a new one inside it",
+                         folder,
+                         status->st_uid != geteuid() ? "belongs to another user"
+                                                     : "is shared by all users");
+    }
+    return true;
+}
+
+static bool close_to_others(const char *folder, struct error *error)
+{
+    return chmod(folder, S_IRWXU) == 0 || error_set_errno(error, "making %s private", folder);
+}
+
+static bool make_private_folder(const char *folder, struct error *error)
+{
+    struct stat status;
+    return make_own_folder(folder, &status, error) && close_to_others(folder, error);
+}
+
+/* Another user's shell may still be inside one. A job whose folder is amiss fails by itself. */
+static bool close_jobs_to_others(const struct state *state, struct error *error)
+{
+    size_t count = 0;
+    struct hash *ids = state_list_jobs(state, &count, error);
+    if (!ids) {
+        return false;
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        char *folder = state_job_folder(state, ids[i]);
+        chmod(folder, S_IRWXU);
+        free(folder);
+    }
+    free(ids);
+    return true;
+}
+
 bool state_open(struct state *state, const char *folder, struct error *error)
 {
     *state = (struct state){
@@ -77,15 +129,22 @@ bool state_open(struct state *state, const char *folder, struct error *error)
     if (folder[0] == '\0' || (file_exists(folder) && !file_is_folder(folder))) {
         return error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a folder", folder);
     }
-    if (!file_make_folders(folder, error)) {
+
+    struct stat status;
+    if (!make_own_folder(folder, &status, error)) {
         return false;
     }
-
     state->owner = owner_take(folder, error);
-    return state->owner && claim_names(state, folder, error) &&
-           file_remove_tree(state->scratch, error) && file_make_folders(state->scratch, error) &&
-           file_make_folders(state->uploads, error) && file_make_folders(state->jobs, error) &&
-           flush_to_disk(folder, error);
+    if (!state->owner || !claim_names(state, folder, error) || !close_to_others(folder, error)) {
+        return false;
+    }
+    if (status.st_mode & (S_IRWXG | S_IRWXO)) {
+        log_write(LOG_LEVEL_INFO, "closed %s to other users", folder);
+    }
+
+    return file_remove_tree(state->scratch, error) && make_private_folder(state->scratch, error) &&
+           make_private_folder(state->uploads, error) && make_private_folder(state->jobs, error) &&
+           close_jobs_to_others(state, error) && flush_to_disk(folder, error);
 }
 
 void state_close(struct state *state)
@@ -140,7 +199,7 @@ struct hash *state_list_jobs(const struct state *state, size_t *count, struct er
 bool state_add_job(const struct state *state, const char *folder, struct hash id,
                    struct error *error)
 {
-    if (!owner_check(state->owner, error)) {
+    if (!owner_check(state->owner, error) || !close_to_others(folder, error)) {
         return false;
     }
 

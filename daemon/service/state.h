@@ -5,6 +5,8 @@
  *     uploads/     rows that clients are sending
  *     scratch/     jobs that are being made or removed; emptied at each start
  *
+ * Only the daemon's user may enter these folders, whatever the umask.
+ *
  * A job enters and leaves jobs/ by one rename, so a crash leaves it whole or absent. The calls wait
  * for the disk. Threads may share a state, as long as each job is changed by one at a time. */
 #pragma once
@@ -38,8 +40,9 @@ struct state {
     struct owner *owner;
 };
 
-/* Makes the folder if need be. ERROR_BAD_INPUT when another daemon has it, it holds other files,
- * or it is of a newer format. Close `state` whether or not this succeeds. */
+/* Makes the folder if need be, and makes it private. ERROR_BAD_INPUT when another daemon or user
+ * has it, it holds other files, or it is of a newer format. Close `state` whether or not this
+ * succeeds. */
 bool state_open(struct state *state, const char *folder, struct error *error);
 void state_close(struct state *state);
 

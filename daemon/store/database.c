@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "base/version.h"
@@ -144,6 +145,11 @@ static bool connect(struct database *database, enum database_access access, stru
         [DATABASE_READ] = SQLITE_OPEN_READONLY,
         [DATABASE_SALVAGE] = SQLITE_OPEN_READWRITE,
     };
+
+    /* SQLite would make it 644 at most, whatever the umask allows. It reports any failure. */
+    if (access == DATABASE_WRITE) {
+        mknod(database->path, S_IFREG | DEFFILEMODE, 0);
+    }
 
     /* SQLite would take a path that starts with "file:" for a URI. */
     char *path = memory_format("%s%s", database->path[0] == '/' ? "" : "./", database->path);

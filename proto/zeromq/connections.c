@@ -25,7 +25,9 @@ void connections_open(struct connections *connections, int descriptor)
         connections->by_descriptor[connections->size++] = (struct connection){0};
     }
 
-    connections->by_descriptor[descriptor] = (struct connection){.is_open = true};
+    struct connection *connection = &connections->by_descriptor[descriptor];
+    *connection = (struct connection){
+        .is_open = true, .is_new = true, .admitted_since = connection->admitted_since};
     connections->open_count++;
 }
 
@@ -35,6 +37,47 @@ void connections_close(struct connections *connections, int descriptor)
         connections->by_descriptor[descriptor].is_open = false;
         connections->open_count--;
     }
+}
+
+int connections_take_new(struct connections *connections)
+{
+    for (int descriptor = 0; (size_t)descriptor < connections->size; descriptor++) {
+        struct connection *connection = &connections->by_descriptor[descriptor];
+        if (connection->is_open && connection->is_new) {
+            connection->is_new = false;
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
+void connections_admit(struct connections *connections, int descriptor, uint64_t next_handshake)
+{
+    struct connection *connection = &connections->by_descriptor[descriptor];
+    if (connection->admitted_since == 0) {
+        connection->admitted_since = next_handshake;
+    }
+}
+
+void connections_refuse(struct connections *connections, int descriptor)
+{
+    struct connection *connection = &connections->by_descriptor[descriptor];
+    connection->admitted_since = 0;
+
+    /* A newer connection under the same number gets its own verdict. */
+    if (!connection->is_new) {
+        connections_cut(connections, descriptor);
+    }
+}
+
+bool connections_was_admitted(const struct connections *connections, int descriptor,
+                              uint64_t handshake)
+{
+    if (descriptor < 0 || (size_t)descriptor >= connections->size) {
+        return false;
+    }
+    uint64_t since = connections->by_descriptor[descriptor].admitted_since;
+    return since != 0 && handshake >= since;
 }
 
 void connections_deliver(struct connections *connections, int descriptor, uint64_t size)

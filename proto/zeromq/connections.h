@@ -1,6 +1,10 @@
-/* How many bytes ZeroMQ holds for each connection of a listener.
+/* A listener's connections: which were admitted, and how many bytes ZeroMQ holds for each.
  *
- * Its own limits are on one frame's size and on the number of whole messages, so a message of
+ * A frame names its connection by a descriptor, which may have passed to another user's connection
+ * by the time that the frame is read. So handshakes are numbered from 1, a frame bears the number
+ * of its own, and each descriptor records since which number all its connections were admitted.
+ *
+ * ZeroMQ's own limits are on one frame's size and on the number of whole messages, so a message of
  * endless frames, or many large ones from many peers, would take all memory. The kernel knows how
  * much ZeroMQ has read from a TCP connection, and the listener how much it was handed: the rest is
  * held. Not thread-safe. */
@@ -12,6 +16,8 @@
 
 struct connection {
     bool is_open;
+    bool is_new;             /* its user has not been checked */
+    uint64_t admitted_since; /* 0 for never */
     uint64_t delivered_bytes;
 };
 
@@ -25,6 +31,16 @@ struct connections {
 
 void connections_open(struct connections *connections, int descriptor);
 void connections_close(struct connections *connections, int descriptor);
+
+/* An open connection whose user is to be checked, or -1. Each is given once. */
+int connections_take_new(struct connections *connections);
+
+/* The verdict on it, which must precede the answer to its handshake. A refusal cuts it. */
+void connections_admit(struct connections *connections, int descriptor, uint64_t next_handshake);
+void connections_refuse(struct connections *connections, int descriptor);
+
+bool connections_was_admitted(const struct connections *connections, int descriptor,
+                              uint64_t handshake);
 
 /* Notes that so many of the bytes which came over the wire are no longer held. */
 void connections_deliver(struct connections *connections, int descriptor, uint64_t size);

@@ -1,6 +1,10 @@
 /* A peer's end. ZeroMQ reconnects by itself to one address, but gives up for good after some failed
  * handshakes and would spread messages over several addresses. So the dialer follows its socket's
- * events, and replaces the socket to try again or to try the next address. */
+ * events, and replaces the socket to try again or to try the next address.
+ *
+ * Without keys, the dialer checks who owns a listener on this host before it sends or takes any
+ * message. ZeroMQ would hand its queue to whoever listens next, so there each socket makes only one
+ * connection, and messages are held back until that has been checked. */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,14 +12,21 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "proto/zeromq/address.h"
+#include "proto/zeromq/daemon_user.h"
+#include "proto/zeromq/held_messages.h"
 #include "proto/zeromq/socket.h"
+#include "proto/zeromq/socket_file.h"
 
 enum {
-    QUEUE_MESSAGES = 64,
+    QUEUE_MESSAGES = HELD_MESSAGES,
     CONNECT_MS = 2000,       /* how long an address has to answer */
     NEXT_ADDRESS_MS = 50,    /* the pause before another address is tried */
     AFTER_REFUSAL_MS = 1000, /* the pause before one that refused is tried again */
     LONGEST_RETRY_MS = 500,
+    LOCAL_RETRY_MS = 100,
+    /* Keeps ZeroMQ from reconnecting. Turning that off would also drop unread messages. */
+    ENDLESS_RETRY_MS = INT32_MAX,
     /* A daemon that dies also breaks off a handshake, so once proves nothing. */
     HANG_UPS_OF_A_REFUSAL = 3,
     WATCHED_EVENTS = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
@@ -25,27 +36,14 @@ enum {
 
 #define NEVER UINT64_MAX
 
-/* What came of the last attempt at an address, from the least telling to the most. */
-enum answer {
-    ANSWER_NOBODY,
-    ANSWER_NONE_YET,
-    ANSWER_HUNG_UP,
-    ANSWER_KEY_REFUSED,
-    ANSWER_WELCOME,
-};
-
-struct address {
-    struct endpoint endpoint;
-    enum answer answer;
-    unsigned hang_ups;
-};
-
 struct dialer {
     struct transport transport;
     void *context;
     struct route route;
     bool has_keys;
     struct peer_keys keys;
+    struct daemon_user daemon_user;
+    struct held_messages held;
 
     struct address *addresses;
     size_t address_count;
@@ -53,6 +51,8 @@ struct dialer {
 
     void *socket; /* both NULL when the last attempt could not even be made */
     void *watcher;
+    int descriptor;
+    bool is_trusted;     /* whether messages may pass through this socket */
     uint64_t reached_ms; /* when the address accepted the connection; 0 if it has not */
     uint64_t redial_ms;
 };
@@ -81,9 +81,10 @@ static void hang_up(struct dialer *self)
     socket_close(self->socket);
     self->watcher = NULL;
     self->socket = NULL;
+    self->is_trusted = false;
 }
 
-static void configure_socket(struct dialer *self, const struct endpoint *endpoint)
+static void configure_socket(struct dialer *self, const struct address *address)
 {
     /* CURVE adds a few bytes to each frame. */
     int64_t largest_bytes = TRANSPORT_MESSAGE_BYTES + UINT8_MAX;
@@ -91,9 +92,14 @@ static void configure_socket(struct dialer *self, const struct endpoint *endpoin
     socket_set(self->socket, ZMQ_ROUTING_ID, &self->route, sizeof self->route);
     socket_set_number(self->socket, ZMQ_SNDHWM, QUEUE_MESSAGES);
     socket_set_number(self->socket, ZMQ_RCVHWM, QUEUE_MESSAGES);
-    socket_set_number(self->socket, ZMQ_IPV6, endpoint->is_ipv6);
+    socket_set_number(self->socket, ZMQ_IPV6, address->endpoint.is_ipv6);
     socket_set_number(self->socket, ZMQ_CONNECT_TIMEOUT, CONNECT_MS);
-    socket_set_number(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_RETRY_MS);
+
+    if (address->checks_owner) {
+        socket_set_number(self->socket, ZMQ_RECONNECT_IVL, ENDLESS_RETRY_MS);
+    } else {
+        socket_set_number(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_RETRY_MS);
+    }
 
     if (self->has_keys) {
         struct key public_key = keys_public(&self->keys.secret);
@@ -105,16 +111,18 @@ static void configure_socket(struct dialer *self, const struct endpoint *endpoin
 
 static bool dial(struct dialer *self, struct error *error)
 {
-    const struct endpoint *endpoint = &self->addresses[self->current].endpoint;
+    const struct address *address = &self->addresses[self->current];
+    const struct endpoint *endpoint = &address->endpoint;
     self->reached_ms = 0;
     self->redial_ms = NEVER;
 
     self->socket = socket_open(self->context, ZMQ_DEALER);
     if (self->socket) {
-        configure_socket(self, endpoint);
+        configure_socket(self, address);
         self->watcher = socket_watch(self->context, self->socket, WATCHED_EVENTS);
     }
     if (self->watcher && zmq_connect(self->socket, endpoint->text) == 0) {
+        self->is_trusted = !address->checks_owner;
         return true;
     }
 
@@ -132,15 +140,14 @@ static void redial_within(struct dialer *self, uint64_t delay_ms)
     }
 }
 
-static void note_broken_handshake(struct dialer *self, struct address *address)
+static void note_broken_handshake(struct dialer *self, struct address *address, enum answer refusal)
 {
     bool timed_out = clock_now_ms() - self->reached_ms >= SOCKET_HANDSHAKE_MS / 2;
     if (timed_out) {
         address->answer = ANSWER_NONE_YET;
     } else if (address->answer != ANSWER_KEY_REFUSED) {
         address->hang_ups++;
-        address->answer =
-            address->hang_ups < HANG_UPS_OF_A_REFUSAL ? ANSWER_NONE_YET : ANSWER_HUNG_UP;
+        address->answer = address->hang_ups < HANG_UPS_OF_A_REFUSAL ? ANSWER_NONE_YET : refusal;
     }
     redial_within(self, address->answer == ANSWER_NONE_YET ? NEXT_ADDRESS_MS : AFTER_REFUSAL_MS);
 }
@@ -148,14 +155,64 @@ static void note_broken_handshake(struct dialer *self, struct address *address)
 static void note_retry(struct dialer *self, struct address *address)
 {
     if (self->reached_ms == 0) {
-        address->answer = ANSWER_NOBODY;
+        bool is_forbidden =
+            address->endpoint.is_ipc && socket_file_is_forbidden(&address->endpoint);
+        address->answer = is_forbidden ? ANSWER_FORBIDDEN : ANSWER_NOBODY;
         address->hang_ups = 0;
         if (self->address_count > 1) {
             bool is_last = self->current + 1 == self->address_count;
             redial_within(self, is_last ? LONGEST_RETRY_MS : NEXT_ADDRESS_MS);
         }
     }
+    /* After a refusal, the time is set already. */
+    if (address->checks_owner && (self->reached_ms == 0 || address->answer == ANSWER_NONE_YET)) {
+        redial_within(self, LOCAL_RETRY_MS);
+    }
     self->reached_ms = 0;
+}
+
+/* False if the owner cannot be found, or is a wrong one, on whom it then hangs up. */
+static bool check_owner(struct dialer *self, struct address *address)
+{
+    if (!account_of_peer(self->descriptor, &address->owner, &address->why_no_owner)) {
+        return false;
+    }
+    address->has_owner = true;
+    if (daemon_user_allows(&self->daemon_user, address->owner)) {
+        return true;
+    }
+
+    address->answer = ANSWER_WRONG_OWNER;
+    hang_up(self);
+    redial_within(self, AFTER_REFUSAL_MS);
+    return false;
+}
+
+static void note_connection(struct dialer *self, struct address *address, int descriptor)
+{
+    self->descriptor = descriptor;
+    self->reached_ms = clock_now_ms();
+    if (address->answer == ANSWER_NOBODY || address->answer == ANSWER_FORBIDDEN) {
+        address->answer = ANSWER_NONE_YET;
+    }
+
+    if (address->checks_owner) {
+        check_owner(self, address);
+    }
+}
+
+static void note_handshake(struct dialer *self, struct address *address)
+{
+    if (!address->checks_owner || check_owner(self, address)) {
+        address->answer = ANSWER_WELCOME;
+        address->hang_ups = 0;
+        self->redial_ms = NEVER;
+        self->is_trusted = true;
+        held_messages_send(&self->held, self->socket);
+    } else if (self->socket) {
+        hang_up(self);
+        note_broken_handshake(self, address, ANSWER_OWNER_UNKNOWN);
+    }
 }
 
 static void note_event(struct dialer *self, struct socket_event event)
@@ -164,18 +221,13 @@ static void note_event(struct dialer *self, struct socket_event event)
 
     switch (event.kind) {
     case ZMQ_EVENT_CONNECTED:
-        self->reached_ms = clock_now_ms();
-        if (address->answer == ANSWER_NOBODY) {
-            address->answer = ANSWER_NONE_YET;
-        }
+        note_connection(self, address, (int)event.value);
         break;
     case ZMQ_EVENT_CONNECT_RETRIED:
         note_retry(self, address);
         break;
     case ZMQ_EVENT_HANDSHAKE_SUCCEEDED:
-        address->answer = ANSWER_WELCOME;
-        address->hang_ups = 0;
-        self->redial_ms = NEVER;
+        note_handshake(self, address);
         break;
     case ZMQ_EVENT_HANDSHAKE_FAILED_AUTH:
         address->answer = ANSWER_KEY_REFUSED;
@@ -189,7 +241,7 @@ static void note_event(struct dialer *self, struct socket_event event)
         }
         break;
     default:
-        note_broken_handshake(self, address);
+        note_broken_handshake(self, address, ANSWER_HUNG_UP);
     }
 }
 
@@ -198,16 +250,32 @@ static bool is_up(const struct dialer *self)
     return self->addresses[self->current].answer == ANSWER_WELCOME;
 }
 
+static bool has_unread_message(const struct dialer *self)
+{
+    zmq_pollitem_t item = {.socket = self->socket, .events = ZMQ_POLLIN};
+    return self->is_trusted && zmq_poll(&item, 1, 0) > 0;
+}
+
 static void follow_events(struct dialer *self)
 {
     for (struct socket_event event; self->watcher && socket_next_event(self->watcher, &event);) {
         note_event(self, event);
     }
 
-    if (clock_now_ms() >= self->redial_ms) {
+    /* A TCP connection has an owner only once it is accepted, and a wrong one may never answer. */
+    if (self->socket && self->reached_ms != 0 && !self->is_trusted) {
+        check_owner(self, &self->addresses[self->current]);
+    }
+
+    if (clock_now_ms() >= self->redial_ms && !has_unread_message(self)) {
         struct error ignored;
         hang_up(self);
         self->current = (self->current + 1) % self->address_count;
+
+        /* A handshake shows the secret to whoever listens, who may have been a wrong owner. */
+        if (self->addresses[self->current].checks_owner) {
+            fill_randomly(self->route.secret, sizeof self->route.secret);
+        }
         dial(self, &ignored);
     }
 }
@@ -216,7 +284,11 @@ static bool send_message(struct transport *transport, peer_id to, const void *by
 {
     struct dialer *self = (struct dialer *)transport;
     (void)to;
-    return self->socket && socket_send(self->socket, bytes, size, 0);
+    if (!self->is_trusted) {
+        follow_events(self);
+    }
+    return self->is_trusted ? socket_send(self->socket, bytes, size, 0)
+                            : held_messages_add(&self->held, bytes, size);
 }
 
 static bool receive_message(struct transport *transport, peer_id *from, struct buffer *out)
@@ -225,7 +297,7 @@ static bool receive_message(struct transport *transport, peer_id *from, struct b
     zmq_msg_t frame;
     zmq_msg_init(&frame);
 
-    bool has_arrived = self->socket && socket_receive(self->socket, &frame);
+    bool has_arrived = self->is_trusted && socket_receive(self->socket, &frame);
     if (has_arrived) {
         *from = PEER_COORDINATOR;
         buffer_truncate(out, 0);
@@ -246,36 +318,9 @@ static void wait_for_message(struct transport *transport, struct pollfd *others,
     if (self->redial_ms != NEVER && timeout_ms > NEXT_ADDRESS_MS) {
         timeout_ms = NEXT_ADDRESS_MS;
     }
-    void *sockets[] = {self->socket, self->watcher};
-    socket_wait(sockets, self->socket ? ARRAY_LENGTH(sockets) : 0, others, other_count, timeout_ms);
-}
-
-static enum connection_state explain(const struct address *address, bool has_keys,
-                                     struct error *why)
-{
-    const char *place = address->endpoint.text;
-
-    switch (address->answer) {
-    case ANSWER_WELCOME:
-        return CONNECTION_UP;
-    case ANSWER_NOBODY:
-        error_set(why, ERROR_SYSTEM, "nothing listens at %s, or its host cannot be reached", place);
-        return CONNECTION_ABSENT;
-    case ANSWER_KEY_REFUSED:
-        error_set(why, ERROR_SYSTEM,
-                  "the daemon at %s refused this key: it is not on its list, or was revoked",
-                  place);
-        return CONNECTION_REFUSED;
-    case ANSWER_HUNG_UP:
-        error_set(why, ERROR_SYSTEM, "the daemon at %s %s", place,
-                  has_keys ? "broke off the handshake: these are the wrong keys for it, or it "
-                             "runs without keys"
-                           : "wants keys, or is not Sheaf: give --keys DIR or set SHEAF_KEYS");
-        return CONNECTION_REFUSED;
-    default:
-        error_set(why, ERROR_SYSTEM, "no answer from %s", place);
-        return CONNECTION_PENDING;
-    }
+    void *sockets[] = {self->watcher, self->socket};
+    size_t count = self->is_trusted ? ARRAY_LENGTH(sockets) : (self->watcher ? 1 : 0);
+    socket_wait(sockets, count, others, other_count, timeout_ms);
 }
 
 static enum connection_state read_state(struct transport *transport, struct error *why)
@@ -292,7 +337,7 @@ static enum connection_state read_state(struct transport *transport, struct erro
     }
 
     /* One address may lead to a stranger, so its refusal counts once the others have answered. */
-    return explain(open && !is_up(self) ? open : telling, self->has_keys, why);
+    return address_explain(open && !is_up(self) ? open : telling, self->has_keys, why);
 }
 
 static void close_dialer(struct transport *transport)
@@ -307,6 +352,7 @@ static void close_dialer(struct transport *transport)
     }
     hang_up(self);
     socket_destroy_context(self->context);
+    held_messages_free(&self->held);
     free(self->addresses);
     free(self);
 }
@@ -318,20 +364,6 @@ static const struct transport_kind dialer_kind = {
     .close = close_dialer,
     .state = read_state,
 };
-
-static bool read_address(const char *text, bool may_leave_host, struct address *out,
-                         struct error *error)
-{
-    *out = (struct address){.answer = ANSWER_NONE_YET};
-    if (!endpoint_parse(text, &out->endpoint, error)) {
-        return false;
-    }
-    if (!out->endpoint.is_ipc && out->endpoint.port == 0) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "cannot connect to %s: give the port that the daemon logged", text);
-    }
-    return socket_check_exposure(&out->endpoint, may_leave_host, "connect to", error);
-}
 
 /* ZeroMQ looks a name up in one family only, so each family counts as an address. */
 static void add_ipv6_of_name(struct dialer *self)
@@ -355,8 +387,7 @@ static bool read_addresses(struct dialer *self, const struct connect_options *op
         const char *text = strsep(&rest, strncmp(rest, "ipc:", strlen("ipc:")) == 0 ? "" : ",");
         self->addresses = memory_grow(self->addresses, &capacity, self->address_count + 2,
                                       sizeof *self->addresses);
-        ok = read_address(text, options->keys || options->is_insecure,
-                          &self->addresses[self->address_count++], error);
+        ok = address_read(text, options, &self->addresses[self->address_count++], error);
         add_ipv6_of_name(self);
     }
     free(list);
@@ -377,7 +408,8 @@ struct transport *zeromq_connect(const struct connect_options *options, struct e
     memcpy(self->route.peer, &id, sizeof id);
     fill_randomly(self->route.secret, sizeof self->route.secret);
 
-    if (read_addresses(self, options, error)) {
+    if (read_addresses(self, options, error) &&
+        daemon_user_read(options->daemon_user, &self->daemon_user, error)) {
         self->context = socket_create_context(error);
     }
     if (!self->context || !dial(self, error)) {

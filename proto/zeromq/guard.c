@@ -1,5 +1,8 @@
 #include "proto/zeromq/guard.h"
 
+#include <arpa/inet.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +17,8 @@
 #include "proto/zeromq/allow_list.h"
 #include "proto/zeromq/connections.h"
 
+#define HANDSHAKE_PROPERTY "Handshake"
+
 enum {
     PATROL_MS = 100,
     REREAD_MS = 1000,
@@ -21,7 +26,7 @@ enum {
     CURVE_OVERHEAD_BYTES = 33,
     SHORT_HEADER_BYTES = 2, /* of a frame of up to 255 bytes */
     LONG_HEADER_BYTES = 9,
-    WATCHED_EVENTS = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED |
+    WATCHED_EVENTS = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_ACCEPT_FAILED | ZMQ_EVENT_DISCONNECTED |
                      ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
                      ZMQ_EVENT_HANDSHAKE_FAILED_AUTH,
 };
@@ -47,6 +52,8 @@ struct guard {
     void *requests;
     struct server_keys keys;
     char *folder;
+    gid_t group;
+    uint64_t handshakes; /* those without keys that were answered */
     uint64_t reread_ms;
     uint64_t complaint_ms;
 
@@ -56,6 +63,7 @@ struct guard {
     struct connections connections;
     uint64_t handshakes_failed;
     uint64_t connections_cut;
+    bool has_reached_file_limit; /* since the last patrol */
 };
 
 static bool may_complain(struct guard *self)
@@ -116,12 +124,77 @@ static bool admits(struct guard *self, const struct key *key)
     return key->text[0] != '\0' && guard_role(self, key) != ROLE_NONE;
 }
 
-static void answer(struct guard *self, zmq_msg_t *request)
+/* Needs the lock, which is also what lets two threads share the watcher. */
+static void follow_events(struct guard *self)
+{
+    for (struct socket_event event; socket_next_event(self->watcher, &event);) {
+        if (event.kind == ZMQ_EVENT_ACCEPTED) {
+            connections_open(&self->connections, (int)event.value);
+        } else if (event.kind == ZMQ_EVENT_DISCONNECTED) {
+            connections_close(&self->connections, (int)event.value);
+        } else if (event.kind == ZMQ_EVENT_ACCEPT_FAILED) {
+            self->has_reached_file_limit |= event.value == ENFILE || event.value == EMFILE;
+        } else {
+            self->handshakes_failed++;
+        }
+    }
+}
+
+static bool check_user(const struct guard *self, int descriptor, struct error *error)
+{
+    uid_t user;
+    if (!account_of_peer(descriptor, &user, error)) {
+        return error_prefix(error, "a connection whose user is unknown");
+    }
+    return account_is_own_or_root(user) || account_is_member(descriptor, user, self->group) ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the user %s, who neither started this daemon nor is in its --group",
+                     account_name(user).text);
+}
+
+/* A request does not say which connection it is about, but that one has been accepted, and waits
+ * for the answer. So it is among these, and its socket is still its own. */
+static void check_new_connections(struct guard *self)
+{
+    pthread_mutex_lock(&self->lock);
+    follow_events(self);
+
+    for (int descriptor; (descriptor = connections_take_new(&self->connections)) >= 0;) {
+        pthread_mutex_unlock(&self->lock);
+        struct error refusal;
+        bool is_admitted = check_user(self, descriptor, &refusal);
+        if (!is_admitted && may_complain(self)) {
+            log_write(LOG_LEVEL_WARNING, "refused %s", refusal.message);
+        }
+        pthread_mutex_lock(&self->lock);
+
+        if (is_admitted) {
+            connections_admit(&self->connections, descriptor, self->handshakes + 1);
+        } else {
+            connections_refuse(&self->connections, descriptor);
+        }
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
+/* After version and id: a status, its text, and the user id and further properties that ZeroMQ then
+ * attaches to each of the connection's frames. */
+static void reply(struct guard *self, zmq_msg_t *request, bool is_admitted, const char *user,
+                  const struct buffer *properties)
+{
+    const char *status = is_admitted ? "200" : "400";
+    zmq_msg_send(&request[REQUEST_VERSION], self->requests, ZMQ_SNDMORE);
+    zmq_msg_send(&request[REQUEST_ID], self->requests, ZMQ_SNDMORE);
+    socket_send(self->requests, status, strlen(status), ZMQ_SNDMORE);
+    socket_send(self->requests, "", 0, ZMQ_SNDMORE);
+    socket_send(self->requests, user, strlen(user), ZMQ_SNDMORE);
+    socket_send(self->requests, buffer_string(properties), properties->size, 0);
+}
+
+static void answer_by_key(struct guard *self, zmq_msg_t *request)
 {
     struct key key = {0};
-    if (zmq_msg_size(&request[REQUEST_KEY]) == KEY_BYTES) {
-        zmq_z85_encode(key.text, zmq_msg_data(&request[REQUEST_KEY]), KEY_BYTES);
-    }
+    zmq_z85_encode(key.text, zmq_msg_data(&request[REQUEST_KEY]), KEY_BYTES);
 
     bool is_admitted = admits(self, &key);
     if (!is_admitted && may_complain(self)) {
@@ -129,16 +202,32 @@ static void answer(struct guard *self, zmq_msg_t *request)
                   (int)zmq_msg_size(&request[REQUEST_ADDRESS]),
                   (const char *)zmq_msg_data(&request[REQUEST_ADDRESS]));
     }
+    reply(self, request, is_admitted, key.text, &(struct buffer){0});
+}
 
-    /* After version and id: a status, its text, the user id that ZeroMQ then attaches to each of
-     * the connection's frames, and no further properties. */
-    const char *status = is_admitted ? "200" : "400";
-    zmq_msg_send(&request[REQUEST_VERSION], self->requests, ZMQ_SNDMORE);
-    zmq_msg_send(&request[REQUEST_ID], self->requests, ZMQ_SNDMORE);
-    socket_send(self->requests, status, strlen(status), ZMQ_SNDMORE);
-    socket_send(self->requests, "", 0, ZMQ_SNDMORE);
-    socket_send(self->requests, key.text, strlen(key.text), ZMQ_SNDMORE);
-    socket_send(self->requests, "", 0, 0);
+static void append_property(struct buffer *out, const char *name, const char *value)
+{
+    uint32_t value_size = htonl((uint32_t)strlen(value));
+    buffer_append_byte(out, (char)strlen(name));
+    buffer_append_string(out, name);
+    buffer_append(out, &value_size, sizeof value_size);
+    buffer_append_string(out, value);
+}
+
+/* A refused user's connection is cut by now, and the handshake's number marks what it has sent. */
+static void answer_by_user(struct guard *self, zmq_msg_t *request)
+{
+    check_new_connections(self);
+
+    struct buffer properties = {0};
+    char *number = memory_format("%" PRIu64, ++self->handshakes);
+    append_property(&properties, HANDSHAKE_PROPERTY, number);
+
+    /* ZeroMQ marks frames with their descriptor only if it could read the peer's address. */
+    bool has_address = zmq_msg_size(&request[REQUEST_ADDRESS]) > 0;
+    reply(self, request, has_address, "", &properties);
+    buffer_free(&properties);
+    free(number);
 }
 
 static bool answer_next_request(struct guard *self)
@@ -153,7 +242,11 @@ static bool answer_next_request(struct guard *self)
         for (size_t i = 1; i < REQUEST_FRAMES && zmq_msg_more(&request[i - 1]); i++) {
             socket_receive(self->requests, &request[i]);
         }
-        answer(self, request);
+        if (zmq_msg_size(&request[REQUEST_KEY]) == KEY_BYTES) {
+            answer_by_key(self, request);
+        } else {
+            answer_by_user(self, request);
+        }
     }
 
     for (size_t i = 0; i < REQUEST_FRAMES; i++) {
@@ -162,28 +255,19 @@ static bool answer_next_request(struct guard *self)
     return has_arrived;
 }
 
-/* Needs the lock, which is also what lets two threads share the watcher. */
-static void follow_events(struct guard *self)
-{
-    for (struct socket_event event; socket_next_event(self->watcher, &event);) {
-        if (event.kind == ZMQ_EVENT_ACCEPTED) {
-            connections_open(&self->connections, (int)event.value);
-        } else if (event.kind == ZMQ_EVENT_DISCONNECTED) {
-            connections_close(&self->connections, (int)event.value);
-        } else {
-            self->handshakes_failed++;
-        }
-    }
-}
-
 static void patrol(struct guard *self)
 {
     pthread_mutex_lock(&self->lock);
     follow_events(self);
     size_t cut = connections_enforce(&self->connections, GUARD_BUDGET_BYTES);
     self->connections_cut += cut;
+    bool has_reached_file_limit = self->has_reached_file_limit;
+    self->has_reached_file_limit = false;
     pthread_mutex_unlock(&self->lock);
 
+    if (has_reached_file_limit && may_complain(self)) {
+        log_write(LOG_LEVEL_WARNING, "taking no more connections: at the limit of open files");
+    }
     if (cut > 0 && may_complain(self)) {
         log_write(LOG_LEVEL_WARNING, "unread messages exceed %d MiB; connections cut: %zu",
                   GUARD_BUDGET_BYTES >> 20, cut);
@@ -218,9 +302,24 @@ struct key guard_key_of(const zmq_msg_t *frame)
     return key;
 }
 
+bool guard_is_from_refused_user(struct guard *guard, const zmq_msg_t *frame)
+{
+    const char *handshake = zmq_msg_gets(frame, HANDSHAKE_PROPERTY);
+    if (!handshake) {
+        return false;
+    }
+
+    pthread_mutex_lock(&guard->lock);
+    bool was_admitted = connections_was_admitted(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD),
+                                                 strtoull(handshake, NULL, 10));
+    pthread_mutex_unlock(&guard->lock);
+    return !was_admitted;
+}
+
 void guard_note_frame(struct guard *guard, const zmq_msg_t *frame)
 {
-    size_t size = zmq_msg_size(frame) + (zmq_msg_gets(frame, "User-Id") ? CURVE_OVERHEAD_BYTES : 0);
+    bool is_encrypted = guard_key_of(frame).text[0] != '\0';
+    size_t size = zmq_msg_size(frame) + (is_encrypted ? CURVE_OVERHEAD_BYTES : 0);
     size += size <= UINT8_MAX ? SHORT_HEADER_BYTES : LONG_HEADER_BYTES;
 
     pthread_mutex_lock(&guard->lock);
@@ -258,12 +357,13 @@ static bool start_thread(struct guard *self)
     return true;
 }
 
-struct guard *guard_start(void *context, void *socket, const struct server_keys *keys,
+struct guard *guard_start(void *context, void *socket, const struct server_keys *keys, gid_t group,
                           struct error *error)
 {
     struct guard *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
     self->guarded = socket;
+    self->group = group;
     if (keys) {
         self->folder = keys->folder ? memory_copy_string(keys->folder) : NULL;
         self->keys = (struct server_keys){.folder = self->folder, .worker = keys->worker};

@@ -1,8 +1,10 @@
-/* The thread at a listener's door. It answers ZeroMQ's questions about keys (ZAP, RFC 27), reads
- * the allow-list again every second, and bounds the memory that connections hold. None of that
- * waits for the listener's loop, nor the loop for the disk. Thread-safe. */
+/* The thread at a listener's door. It answers ZeroMQ's questions about handshakes (ZAP, RFC 27), by
+ * the peer's key or else by its user, reads the allow-list again every second, and bounds the
+ * memory that connections hold. None of that waits for the listener's loop, nor the loop for the
+ * disk. Thread-safe. */
 #pragma once
 
+#include "proto/zeromq/accounts.h"
 #include "proto/zeromq/socket.h"
 
 enum {
@@ -11,8 +13,9 @@ enum {
 
 struct guard;
 
-/* Call it before the socket binds. `keys` is copied, and may be NULL. */
-struct guard *guard_start(void *context, void *socket, const struct server_keys *keys,
+/* Call it before the socket binds. `keys` is copied, and may be NULL. On a binding with a ZAP
+ * domain and no keys, only this user, root and the members of `group` get in. */
+struct guard *guard_start(void *context, void *socket, const struct server_keys *keys, gid_t group,
                           struct error *error);
 
 /* Call it before the socket closes. Accepts NULL. */
@@ -20,6 +23,9 @@ void guard_stop(struct guard *guard);
 
 /* The key under which a frame came; empty if its endpoint asks for none. */
 struct key guard_key_of(const zmq_msg_t *frame);
+
+/* Whether the frame came over a connection whose user was checked, and not admitted. */
+bool guard_is_from_refused_user(struct guard *guard, const zmq_msg_t *frame);
 
 /* What that key may do now. */
 enum peer_role guard_role(struct guard *guard, const struct key *key);

@@ -3,15 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "proto/zeromq/directory.h"
 #include "proto/zeromq/guard.h"
+#include "proto/zeromq/socket_file.h"
 
 enum {
     /* These two count messages for each peer, whatever their size, so they are kept low. */
@@ -32,6 +30,7 @@ struct listener {
     struct directory directory;
     struct transport_counters counters;
     struct endpoint bound; /* its text is empty if there is only a private one */
+    gid_t group;
 };
 
 static bool send_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
@@ -67,7 +66,9 @@ static bool accept_message(struct listener *self, zmq_msg_t *frame, peer_id *fro
     sender.key = guard_key_of(frame);
     sender.role = guard_role(self->guard, &sender.key);
 
-    if (sender.role == ROLE_NONE) {
+    if (guard_is_from_refused_user(self->guard, frame)) {
+        self->counters.forbidden++;
+    } else if (sender.role == ROLE_NONE) {
         /* Its next handshake tells the peer that its key was revoked. */
         guard_cut(self->guard, frame);
         self->counters.forbidden++;
@@ -147,47 +148,18 @@ static const struct transport_kind listener_kind = {
     .counters = read_counters,
 };
 
-static bool is_dead_socket(const char *path)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, path, strlen(path));
-
-    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (probe < 0) {
-        return false;
-    }
-    bool is_dead =
-        connect(probe, (struct sockaddr *)&address, sizeof address) != 0 && errno == ECONNREFUSED;
-    close(probe);
-    return is_dead;
-}
-
-/* Binding would replace whatever lies at the path. */
-static bool check_vacant(const struct endpoint *endpoint, struct error *error)
-{
-    struct stat status;
-    if (lstat(endpoint->place, &status) != 0) {
-        return true;
-    }
-    if (!S_ISSOCK(status.st_mode)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "cannot listen on %s: something that is not a socket is there",
-                         endpoint->text);
-    }
-    return is_dead_socket(endpoint->place) ||
-           error_set(error, ERROR_SYSTEM, "cannot listen on %s: another process listens there",
-                     endpoint->text);
-}
-
-/* Leaves the endpoint as it was bound. */
-static bool bind_endpoint(struct listener *self, struct endpoint *endpoint, struct error *error)
+/* Leaves the endpoint as it was bound. `group` may open an ipc path. */
+static bool bind_endpoint(struct listener *self, struct endpoint *endpoint, gid_t group,
+                          struct error *error)
 {
     struct sockaddr_storage address;
-    if (endpoint->is_ipc ? !check_vacant(endpoint, error)
-                         : !endpoint_resolve(endpoint, &address, error)) {
+    int descriptor =
+        endpoint->is_ipc ? socket_file_listen(endpoint, group, PENDING_CONNECTIONS, error) : -1;
+    if (endpoint->is_ipc ? descriptor < 0 : !endpoint_resolve(endpoint, &address, error)) {
         return false;
     }
 
+    socket_set_number(self->socket, ZMQ_USE_FD, descriptor);
     socket_set_number(self->socket, ZMQ_IPV6, endpoint->is_ipv6);
     char bound[sizeof endpoint->text];
     size_t size = sizeof bound;
@@ -220,7 +192,7 @@ static bool open_socket(struct listener *self, const struct server_keys *keys, s
     socket_set_number(self->socket, ZMQ_ROUTER_MANDATORY, 1);
     socket_set_number(self->socket, ZMQ_ROUTER_HANDOVER, 1);
 
-    self->guard = guard_start(self->context, self->socket, keys, error);
+    self->guard = guard_start(self->context, self->socket, keys, self->group, error);
     return self->guard != NULL;
 }
 
@@ -231,24 +203,48 @@ static bool bind_private(struct listener *self, const char *text, struct error *
         return false;
     }
     assert(endpoint.is_ipc);
-    return bind_endpoint(self, &endpoint, error);
+    return bind_endpoint(self, &endpoint, ACCOUNT_NO_GROUP, error);
+}
+
+static bool read_group(struct listener *self, const struct listen_options *options,
+                       struct error *error)
+{
+    self->group = ACCOUNT_NO_GROUP;
+    if (!options->group) {
+        return true;
+    }
+    if (!self->bound.is_ipc && (options->keys || !self->bound.is_local)) {
+        return error_set(
+            error, ERROR_BAD_INPUT, "--group has no effect on %s, %s", self->bound.text,
+            options->keys ? "where keys decide who gets in" : "which is not a loopback address");
+    }
+    return account_find_group(options->group, &self->group, error) ||
+           error_prefix(error, "--group");
 }
 
 /* Each binding keeps the options that it was made with, so this leaves the private one plain. */
-static bool bind_public(struct listener *self, const struct server_keys *keys, struct error *error)
+static bool bind_public(struct listener *self, const struct listen_options *options,
+                        struct error *error)
 {
+    const struct server_keys *keys = options->keys;
+    bool checks_users = !keys && self->bound.is_local;
     if (keys) {
         socket_set_number(self->socket, ZMQ_CURVE_SERVER, 1);
         socket_set_key(self->socket, ZMQ_CURVE_SECRETKEY, &keys->secret);
+    }
+    if (keys || checks_users) {
         socket_set(self->socket, ZMQ_ZAP_DOMAIN, "sheaf", strlen("sheaf"));
     }
-    if (!bind_endpoint(self, &self->bound, error)) {
+    if (!bind_endpoint(self, &self->bound, self->group, error)) {
         return false;
     }
 
-    if (keys || self->bound.is_local) {
-        log_write(LOG_LEVEL_INFO, "listening on %s %s keys", self->bound.text,
-                  keys ? "with" : "without");
+    if (keys) {
+        log_write(LOG_LEVEL_INFO, "listening on %s with keys", self->bound.text);
+    } else if (checks_users) {
+        log_write(LOG_LEVEL_INFO, "listening on %s without keys, for this user and root%s%s",
+                  self->bound.text, options->group ? ", and the group " : "",
+                  options->group ? options->group : "");
     } else {
         log_write(LOG_LEVEL_WARNING, "listening on %s without keys: whoever reaches it is trusted",
                   self->bound.text);
@@ -267,9 +263,9 @@ struct transport *zeromq_listen(const struct listen_options *options, struct err
               (endpoint_parse(options->endpoint, &self->bound, error) &&
                socket_check_exposure(&self->bound, may_leave_host, "listen on", error));
 
-    ok = ok && open_socket(self, options->keys, error) &&
+    ok = ok && read_group(self, options, error) && open_socket(self, options->keys, error) &&
          (!options->private_endpoint || bind_private(self, options->private_endpoint, error)) &&
-         (!options->endpoint || bind_public(self, options->keys, error));
+         (!options->endpoint || bind_public(self, options, error));
     if (!ok) {
         close_listener(&self->transport);
         return NULL;

@@ -5,13 +5,12 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "proto/zeromq/file_limit.h"
 
 enum {
-    MOST_OPEN_FILES = 1 << 16,
     MOST_WAITED_SOCKETS = 2,
     KEEPALIVE_SECONDS = 10,
     /* A connection whose packets go unanswered for so long is closed. */
@@ -31,19 +30,9 @@ bool socket_check_exposure(const struct endpoint *endpoint, bool is_allowed, con
                      action, endpoint->text);
 }
 
-/* The usual soft limit is 1024, and each connection takes one. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < MOST_OPEN_FILES) {
-        limit.rlim_cur = limit.rlim_max < MOST_OPEN_FILES ? limit.rlim_max : MOST_OPEN_FILES;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 void *socket_create_context(struct error *error)
 {
-    raise_file_limit();
+    file_limit_raise();
 
     void *context = zmq_ctx_new();
     if (!context) {

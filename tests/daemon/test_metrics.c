@@ -105,7 +105,7 @@ static void a_name_stays_within_its_label(void **state)
     struct error error = {0};
     struct connect_options options = {.endpoints = zeromq_bound_endpoint(scene->transport)};
     struct transport *worker = zeromq_connect(&options, &error);
-    test_require(worker != NULL, &error);
+    test_require(worker && transport_await_connection(worker, PATIENCE_MS, &error), &error);
 
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
     heartbeat.name = "a\"} 1\nb\\";

@@ -4,6 +4,7 @@ import re
 import resource
 import shutil
 import socket
+import stat
 import subprocess
 import time
 import urllib.request
@@ -117,6 +118,61 @@ def test_a_daemon_out_of_descriptors_keeps_its_keys_until_one_is_revoked(daemon,
 
         (keys / "server" / "workers" / "worker.pub").unlink()
         daemon.process.await_log("number of keys")
+
+
+def test_a_daemon_on_ipc_refuses_connections_at_its_limit_of_open_files(cluster, job_flags):
+    path = cluster.folder / "socket"
+    daemon = cluster.serve(listen=f"ipc://{path}")
+    job = daemon.submit(*job_flags)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (64, 64))
+
+    with ExitStack() as crowd:
+        for _ in range(100):
+            crowd.enter_context(socket.socket(socket.AF_UNIX)).connect(str(path))
+        assert "limit of open files" in daemon("status", status=1).stderr
+        daemon.process.await_log("limit of open files")
+
+    assert daemon.status(job)["state"] == "waiting"
+
+
+@pytest.mark.parametrize("umask", [0o002, 0o077])
+def test_an_out_folder_follows_the_umask(sheaf, job_flags, tmp_path, umask):
+    out = tmp_path / "out"
+    sheaf("run", *job_flags, "--out", out, umask=umask)
+
+    assert stat.S_IMODE(out.stat().st_mode) == 0o777 & ~umask
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in out.iterdir()}
+    assert modes == dict.fromkeys([*modes, "job.db", "results.pb"], 0o666 & ~umask)
+
+
+def test_a_group_or_user_that_would_mean_nothing_is_refused(sheaf, ask, keys, tmp_path):
+    serve = ["serve", "--state", tmp_path / "state", "--listen", ":0", "--group"]
+    assert 'no group "no such"' in sheaf(*serve, "no such", status=2).stderr
+    assert "--group has no effect" in sheaf(*serve, 0, "--keys", keys / "server", status=2).stderr
+    assert 'no user "no such"' in ask("", "status", "--daemon-user", "no such", status=2).stderr
+    assert "has no effect" in ask(keys / "client", "status", "--daemon-user", 0, status=2).stderr
+
+
+def test_the_variables_for_group_and_user_give_way_to_keys(cluster, keys, monkeypatch):
+    monkeypatch.setenv("SHEAF_GROUP", "no such")
+    monkeypatch.setenv("SHEAF_DAEMON_USER", "no such")
+    cluster.serve("--keys", keys / "server")("status", "--keys", keys / "client")
+
+
+def test_the_metrics_hold_no_users_text(daemon, keys, tiny_model):
+    job = daemon.submit("--model", tiny_model, "--prompt", "confidential", "--tag", "classified")
+    daemon.worker("--keys", keys / "worker", roots=())
+    assert tiny_model.name in daemon.wait(job, "unservable")["cause"]
+    wait_for(lambda: metric(daemon, 'jobs{state="unservable"}') == 1)
+
+    text = get(daemon, "/metrics")
+    assert not re.search(f"confidential|classified|{tiny_model.name}", text)
+    name = rf"{re.escape(socket.gethostname())}:\d+"
+    fixed_word = r'(state|activity|kind|reason)="[a-z_]+"'
+    allowed = rf'{fixed_word}|version="[\d.]+"|job_id="{job}"|worker="{name}"'
+    labels = re.findall(r"\{(.*)\}", text)
+    assert labels
+    assert [label for label in labels if not re.fullmatch(allowed, label)] == []
 
 
 def test_the_metrics_count_jobs_as_the_status_does(daemon, job_flags):

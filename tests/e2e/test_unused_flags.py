@@ -17,6 +17,7 @@ def job(tiny_model):
         ("check", ["--device", 0, "--backend", "openblas"], "--device has no effect"),
         ("explain", ["--device", 0], "--device has no effect"),
         ("run", ["--keys", "keys"], "--keys has no effect without --listen"),
+        ("run", ["--group", "0"], "--group has no effect without --listen"),
         ("run", ["--insecure"], "--insecure has no effect without --listen"),
         ("run", ["--retry-failed"], "--retry-failed has no effect without --out"),
         ("run", [*JOINED, "--threads", 2], "--threads has no effect with --workers 0"),

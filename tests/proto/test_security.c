@@ -262,6 +262,7 @@ static void keys_in_memory_serve_beside_a_private_endpoint(void **state)
     struct transport *listener = listen_with((struct listen_options){
         .endpoint = ":0", .keys = &server, .private_endpoint = private_endpoint});
     struct transport *local = dial(private_endpoint, NULL, 1);
+    test_require(transport_await_connection(local, PATIENCE_MS, &error), &error);
     say(local, PEER_COORDINATOR, "local");
     assert_int_equal(transport_role(listener, expect(listener, "local")), ROLE_UNRESTRICTED);
 

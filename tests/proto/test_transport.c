@@ -32,6 +32,13 @@ static void say(struct transport *transport, peer_id to, const char *text)
     assert_true(transport_send(transport, to, text, strlen(text)));
 }
 
+/* What a peer has said leaves once it has seen who listens. */
+static void await_connection(struct transport *peer)
+{
+    struct error error = {0};
+    test_require(transport_await_connection(peer, PATIENCE_MS, &error), &error);
+}
+
 static void expect(struct transport *transport, peer_id sender, const char *text)
 {
     struct buffer message = {0};
@@ -51,9 +58,11 @@ static void messages_reach_the_peer_that_they_name(void **state)
     say(first, PEER_COORDINATOR, "early");
 
     struct transport *coordinator = open_end(*state, PEER_COORDINATOR);
+    await_connection(first);
     expect(coordinator, 1ULL << 40, "early");
     struct transport *second = open_end(*state, 2);
     say(second, PEER_COORDINATOR, "");
+    await_connection(second);
     expect(coordinator, 2, "");
 
     say(coordinator, 2, "for the second");
@@ -72,10 +81,12 @@ static void a_worker_may_reconnect_under_its_own_id(void **state)
     struct transport *coordinator = open_end(*state, PEER_COORDINATOR);
     struct transport *old = open_end(*state, 1);
     say(old, PEER_COORDINATOR, "old");
+    await_connection(old);
     expect(coordinator, 1, "old");
 
     struct transport *new = open_end(*state, 1);
     say(new, PEER_COORDINATOR, "new");
+    await_connection(new);
     expect(coordinator, 1, "new");
 
     transport_close(old);
