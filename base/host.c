@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/bounds.h"
@@ -15,6 +16,10 @@
 enum {
     KERNEL_FILE_BYTES = 1 << 16,
     MAX_CPUS = 8192,
+
+    /* Positions in /proc/self/statm, which counts pages. */
+    STATM_SIZE = 0,
+    STATM_DATA = 5,
 };
 
 /* The file's text, to free(); empty when there is no such file. */
@@ -132,6 +137,23 @@ size_t host_memory_bytes(void)
 
     free(report);
     return size_min(bytes, host_limits().memory_bytes);
+}
+
+static size_t room_under(int resource, int statm_position)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+        return SIZE_MAX;
+    }
+
+    size_t used_bytes =
+        read_number("/proc/self", "statm", statm_position) * (size_t)sysconf(_SC_PAGESIZE);
+    return limit.rlim_cur - size_min(limit.rlim_cur, used_bytes);
+}
+
+size_t host_mappable_bytes(void)
+{
+    return size_min(room_under(RLIMIT_AS, STATM_SIZE), room_under(RLIMIT_DATA, STATM_DATA));
 }
 
 char *host_process_name(int process_id)

@@ -10,6 +10,10 @@ size_t host_cores(void);
 /* The memory that the machine has available now, or the cgroup's limit where that is less. */
 size_t host_memory_bytes(void);
 
+/* How much more this process may map under `ulimit -v` and `ulimit -d`, which count memory whether
+ * or not it is touched. SIZE_MAX when neither is set. */
+size_t host_mappable_bytes(void);
+
 /* The tightest limits of this process's cgroup, its ancestors and its Slurm allocation; SIZE_MAX
  * where there is none. */
 struct host_limits {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bounds.h"
+#include "base/host.h"
 #include "base/memory.h"
 
 enum {
@@ -91,6 +92,14 @@ static bool divide_device(struct stations *stations, struct error *error)
                      size_divide_up(stations->fixed_bytes, MEGABYTE));
 }
 
+/* Each model's cache maps the whole budget. Half of the room is left for all other allocations. */
+static void fit_address_space(struct stations *stations)
+{
+    struct block_budget *budget = &stations->budget;
+    budget->limit_bytes =
+        size_min(budget->limit_bytes, host_mappable_bytes() / 2 / stations->count);
+}
+
 static bool open_station(struct stations *stations, struct station *station, struct error *error)
 {
     const struct batching *batching = &stations->batching;
@@ -134,6 +143,9 @@ struct stations *stations_load(const struct job_models *models,
 
     bool ok = load_models(stations, models, &loading, memory_bytes, error) &&
               (!kind->is_device || divide_device(stations, error));
+    if (ok && !kind->is_device) {
+        fit_address_space(stations);
+    }
     for (size_t i = 0; ok && i < stations->count; i++) {
         ok = open_station(stations, &stations->all[i], error);
     }
