@@ -139,6 +139,8 @@ static int run(const struct arguments *arguments)
         free(text);
     } else if (!operand) {
         queue_display_print(status);
+    } else if (strcmp(client_text(status, "state"), "reading") == 0) {
+        print_text("state     ", status, "state", "\n");
     } else {
         print_progress(status);
         print_header(json_object_get(status, "header"));
@@ -150,7 +152,8 @@ static int run(const struct arguments *arguments)
 const struct command command_status = {
     .name = "status",
     .summary = "show a job's progress, or a daemon's jobs and workers",
-    .description = "A job in a folder is running, stopped or complete. Running a stopped job's "
+    .description = "A job in a folder is reading its prompts, running, stopped or complete. "
+                   "Running a stopped job's "
                    "command again resumes it. With --connect, it shows the job of that ID, or "
                    "else every job and worker.",
     .example = "sheaf status runs/first\nsheaf status runs/first --json\n"

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "daemon/store/checksum.h"
@@ -14,6 +15,8 @@ enum {
     APPLICATION_ID = 0x53484546, /* "SHEF" */
     WRITER_PATIENCE_MS = 5 * 1000,
     READER_PATIENCE_MS = 10 * 60 * 1000, /* an intake locks readers out from start to seal */
+    READER_NAP_MS = 10,
+    READER_SILENCE_MS = 1000,
 };
 
 /* Results are appended in order of arrival, and only their small index is kept in input order. */
@@ -99,6 +102,19 @@ static bool fail(const struct database *database, int status, struct error *erro
     return error_set(error, code, "%s: %s", database->path, sqlite3_errstr(status));
 }
 
+static int wait_for_writer(void *context, int naps)
+{
+    const struct database *database = context;
+    if (naps == READER_SILENCE_MS / READER_NAP_MS) {
+        log_write(LOG_LEVEL_INFO,
+                  "waiting for %s, which a run is writing, as when it reads its prompts",
+                  database->path);
+    }
+
+    sqlite3_sleep(READER_NAP_MS);
+    return naps < READER_PATIENCE_MS / READER_NAP_MS;
+}
+
 static bool check_format(struct database *database, struct error *error)
 {
     struct query query = query_start(database, "SELECT application_id, user_version,"
@@ -162,7 +178,11 @@ static bool connect(struct database *database, enum database_access access, stru
 
     bool writes = access == DATABASE_WRITE;
     lockless_adopt(database->connection, writes);
-    sqlite3_busy_timeout(database->connection, writes ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
+    if (writes) {
+        sqlite3_busy_timeout(database->connection, WRITER_PATIENCE_MS);
+    } else {
+        sqlite3_busy_handler(database->connection, wait_for_writer, database);
+    }
     if (access == DATABASE_SALVAGE) {
         return prepare_salvage(database, error);
     }

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "daemon/store/database.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/reader.h"
 
@@ -118,9 +119,19 @@ bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_he
     return ok;
 }
 
+/* The first intake is one transaction, and the first snapshot follows it. */
+static bool is_reading_prompts(const char *folder)
+{
+    return !file_exists_in(folder, STATUS_FILE) && file_exists_in(folder, DATABASE_FILE "-journal");
+}
+
 json_t *status_read(const char *folder, struct error *error)
 {
     bool is_held = owner_is_present(folder);
+    if (is_held && is_reading_prompts(folder)) {
+        return json_pack("{ss si si si si si si}", "state", "reading", "total", 0, "done", 0,
+                         "failed", 0, "cut", 0, "prompt_tokens", 0, "completion_tokens", 0);
+    }
     if (is_held) {
         char *path = memory_format("%s/" STATUS_FILE, folder);
         json_t *snapshot = json_read_file(path, SNAPSHOT_LIMIT_BYTES, JSON_ALLOW_NUL, error);
