@@ -12,6 +12,7 @@
 #include "cli/display/terminal.h"
 #include "daemon/heal.h"
 #include "daemon/intake.h"
+#include "daemon/retry.h"
 #include "daemon/service/state.h"
 #include "daemon/store/status.h"
 #include "job/row_check.h"
@@ -203,6 +204,14 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
     if (ok && !is_equal && start > 0) {
         download->place = 0;
         ok = fetch_results(download, &is_equal, error);
+    }
+
+    /* Only a success replaces a failure, but an item that was tried again may fail otherwise. */
+    bool has_failures = store_totals(download->store).failed > 0;
+    if (ok && !is_equal && has_failures && remote.done == remote.total) {
+        download->place = 0;
+        ok =
+            retry_failed_items(download->store, error) && fetch_results(download, &is_equal, error);
     }
     if (ok && !is_equal && is_new) {
         return error_set(error, ERROR_SYSTEM, "the results in %s do not have the daemon's digest",

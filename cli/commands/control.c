@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
@@ -13,10 +14,13 @@ enum {
     STOPPING_INTERVAL_MS = 50
 };
 
-static const struct flag priority_flag = {"priority", "N", "give the job this priority"};
+static const struct flag flags[] = {
+    {"priority", "N", "give the job this priority"},
+    {"retry-failed", NULL, "run its failed items again, even if the job is complete"},
+};
 
 static const struct flag_group resume_flags = {
-    .title = "Flags", .flags = &priority_flag, .count = 1};
+    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
 /* Waits for a cancelled job's last commit, so that the counts are final. */
 static bool tell_state(struct client *client, const char *id, struct error *error)
@@ -73,7 +77,10 @@ static int cancel_job(const struct arguments *arguments)
 
 static int resume_job(const struct arguments *arguments)
 {
-    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_RESUME, tell_state);
+    Sheaf__Request__Verb verb = arguments_switch(arguments, "retry-failed")
+                                    ? SHEAF__REQUEST__VERB__VERB_RETRY
+                                    : SHEAF__REQUEST__VERB__VERB_RESUME;
+    return order_job(arguments, verb, tell_state);
 }
 
 static int remove_job(const struct arguments *arguments)
@@ -111,7 +118,8 @@ const struct command command_cancel = {
 const struct command command_resume = {
     .name = "resume",
     .summary = "continue a cancelled or failed job, or change a job's priority",
-    .example = "sheaf resume 3f9a --connect tcp://127.0.0.1:7070\nsheaf resume 3f9a --priority 5",
+    .example = "sheaf resume 3f9a --connect tcp://127.0.0.1:7070\nsheaf resume 3f9a --priority 5\n"
+               "sheaf resume 3f9a --retry-failed",
     .operands = "ID",
     .least_operands = 1,
     .most_operands = 1,

@@ -151,6 +151,12 @@ bool queue_is_paused(const struct queue *queue, const struct queued_job *job)
            report.state == JOB_PAUSED;
 }
 
+void queue_interrupt(struct queue *queue, struct queued_job *job)
+{
+    job->retry_ms = clock_now_ms() + REOPEN_MS;
+    dispatcher_withdraw_job(queue->dispatcher, hash_format(job->id).digits);
+}
+
 struct queued_job *queue_get(const struct queue *queue, struct hash id)
 {
     for (size_t i = 0; i < queue->count; i++) {
@@ -213,6 +219,14 @@ static struct store *open_job(const char *folder, struct hash id, struct error *
         store_close(store);
         return NULL;
     }
+    return store;
+}
+
+struct store *queue_open_store(const struct state *state, struct hash id, struct error *error)
+{
+    char *folder = state_job_folder(state, id);
+    struct store *store = open_job(folder, id, error);
+    free(folder);
     return store;
 }
 

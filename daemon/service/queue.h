@@ -61,6 +61,12 @@ bool queued_job_note_damage(struct queued_job *job);
 /* Whether its store cannot be opened or written, as on a full disk. */
 bool queue_is_paused(const struct queue *queue, const struct queued_job *job);
 
+/* Has the dispatcher let go of a job, which is served again after a few seconds. */
+void queue_interrupt(struct queue *queue, struct queued_job *job);
+
+/* Opens the store of a job that is not served, on any thread. */
+struct store *queue_open_store(const struct state *state, struct hash id, struct error *error);
+
 /* NULL if there is none. */
 struct queued_job *queue_get(const struct queue *queue, struct hash id);
 

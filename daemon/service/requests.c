@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/retry.h"
 #include "daemon/service/admission.h"
 #include "daemon/service/excerpt.h"
 #include "daemon/service/overview.h"
@@ -322,6 +323,24 @@ static void adopt_entry(struct call *call)
               job->entry.is_cancelled ? "cancelled" : "resumed", job->entry.priority);
 }
 
+static enum course begin_retry(struct call *call)
+{
+    struct queued_job *job = find_job(call);
+    if (job && job->is_served) {
+        queue_interrupt(call->desk->queue, job);
+        return COURSE_DEFERRED;
+    }
+    return job ? COURSE_ERRAND : COURSE_REFUSED;
+}
+
+static bool retry_items(struct call *call)
+{
+    struct store *store = queue_open_store(state_of(call), call->job_id, &call->error);
+    bool ok = store && (store_totals(store).failed == 0 || retry_failed_items(store, &call->error));
+    store_close(store);
+    return ok && read_again(call) && write_entry(call);
+}
+
 static enum course begin_remove(struct call *call)
 {
     struct queued_job *job = find_job(call);
@@ -362,6 +381,7 @@ static const struct verb verbs[] = {
     [SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS] = {begin_fetch, read_excerpt, NULL},
     [SHEAF__REQUEST__VERB__VERB_CANCEL] = {begin_change, write_entry, adopt_entry},
     [SHEAF__REQUEST__VERB__VERB_RESUME] = {begin_change, write_entry, adopt_entry},
+    [SHEAF__REQUEST__VERB__VERB_RETRY] = {begin_retry, retry_items, adopt_entry},
     [SHEAF__REQUEST__VERB__VERB_REMOVE] = {begin_remove, remove_folder, drop_job},
     [SHEAF__REQUEST__VERB__VERB_DRAIN] = {answer_drain, NULL, NULL},
 };
