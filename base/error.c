@@ -19,6 +19,7 @@ static const char *const code_names[] = {
     [ERROR_WORKER_CRASH] = "worker_crash",
     [ERROR_INCOMPLETE] = "incomplete",
     [ERROR_DAMAGED] = "damaged",
+    [ERROR_BACKEND] = "backend",
 };
 
 static void append_cause(struct error *error, const char *cause)

@@ -19,6 +19,7 @@ enum error_code {
     ERROR_WORKER_CRASH,    /* the item crashed or stalled its worker, even when run alone */
     ERROR_INCOMPLETE,      /* constrained output was cut before its end */
     ERROR_DAMAGED,         /* a store does not hold what was written to it */
+    ERROR_BACKEND, /* a device has failed, and this process may not be able to use it again */
 };
 
 enum {

@@ -138,7 +138,7 @@ struct dispatcher_counters {
 struct dispatcher_options {
     uint64_t lease_ms; /* how long a worker may be silent before its items go to others */
     uint64_t slice_ms; /* the least that a worker serves a job before an equal one has its turn */
-    bool is_quiet;     /* it does not log workers that join, refuse or leave, nor unservable jobs */
+    bool is_quiet;     /* it does not log workers that join or leave, nor a job that all refuse */
 
     /* A request from a peer that may send one. The envelope lasts for the call. Answer it, now or
      * later, with wire_send on the transport. */

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -19,6 +20,8 @@
 enum {
     /* How soon to try again when the transport's queue is full. */
     RETRY_MS = 20,
+    /* For the heartbeat that hands back a failed engine's items to be sent. */
+    HAND_BACK_MS = 200,
     /* With how many heartbeats a predecessor's crash is reported. */
     CRASH_REPORTS = 3,
     /* For how long its key must be refused. A key's file that is being rewritten is, briefly. */
@@ -30,6 +33,7 @@ enum {
     LEASES_TO_RETRY_LOAD = 2,
     LEASES_TO_AWAIT_ACKNOWLEDGEMENTS = 4,
     LEASES_TO_STOP_ENGINE = 20,
+    LEASES_TO_TRUST_BACKEND = 20,
 };
 
 struct link {
@@ -47,12 +51,14 @@ struct link {
     uint64_t generated_tokens;
     size_t crash_reports_left;
     uint64_t refused_ms; /* since when its key has been refused, or 0 */
+    uint64_t started_ms;
     bool is_draining;
 
     /* Of the current job; `runner` is NULL while idle. */
     struct runner *runner;
     struct runner_status status;
     bool is_leaving;
+    bool fails_again;     /* its backend has failed soon after its predecessor's did */
     bool is_unwanted;     /* nothing of it will be acknowledged */
     uint64_t unwanted_ms; /* since when */
     uint64_t stopped_ms;  /* when the runner stopped */
@@ -143,22 +149,39 @@ static bool give_up_stuck_engine(struct link *self, const char *why, struct erro
     return error_set(error, ERROR_WORKER_CRASH, "%s", why);
 }
 
-/* No item is to blame, so the worker first hands them all back and refuses the job, saying why.
- * It then ends, because a device that has failed may be usable again only in a new process. */
+/* No item is to blame, so the worker first hands them all back. It then ends, because a device that
+ * has failed may be usable again only in a new process. If a new process has not helped, it first
+ * refuses the job for a while, saying why. */
 static bool give_up_broken_engine(struct link *self, bool is_news, struct error *error)
 {
     if (is_news) {
         log_event(self, LOG_LEVEL_ERROR, self->status.error.message);
         self->is_leaving = true;
+        self->fails_again =
+            self->options->follows_backend_failure &&
+            self->stopped_ms - self->started_ms < LEASES_TO_TRUST_BACKEND * self->lease_ms;
         ledger_return_all(self->ledger);
         return true;
     }
 
     uint64_t waited_ms = clock_now_ms() - self->stopped_ms;
-    if (!self->is_unwanted && waited_ms < LEASES_TO_RETRY_LOAD * self->lease_ms) {
+    bool must_wait = self->fails_again ? waited_ms < LEASES_TO_RETRY_LOAD * self->lease_ms
+                                       : waited_ms < HAND_BACK_MS;
+    if (!self->is_unwanted && must_wait) {
         return true;
     }
-    return error_set(error, ERROR_SYSTEM, "ending, because its engine has failed");
+    return error_set(error, ERROR_BACKEND, "ending, because its backend has failed");
+}
+
+/* A job is tried again and again, so only a new reason is logged. */
+static void log_refusal(const struct link *self, const struct runner_status *previous)
+{
+    const char *reason = self->status.error.message;
+    if (previous->phase != RUNNER_REFUSED || strcmp(previous->error.message, reason) != 0) {
+        char *text = memory_format("cannot load the job: %s", reason);
+        log_event(self, LOG_LEVEL_WARNING, text);
+        free(text);
+    }
 }
 
 static bool follow_runner(struct link *self, struct error *error)
@@ -181,6 +204,9 @@ static bool follow_runner(struct link *self, struct error *error)
 
     if (phase == RUNNER_BROKEN) {
         return give_up_broken_engine(self, phase != previous.phase, error);
+    }
+    if (phase == RUNNER_REFUSED && !self->options->is_quiet) {
+        log_refusal(self, &previous);
     }
     if (phase == RUNNER_STOPPED) {
         drop_job_once_settled(self);
@@ -303,7 +329,7 @@ static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
     if (!self->runner) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_IDLE;
     }
-    if (self->status.phase == RUNNER_REFUSED || self->status.phase == RUNNER_BROKEN) {
+    if (self->status.phase == RUNNER_REFUSED || self->fails_again) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_REFUSED;
     }
     return self->status.capacity > 0 ? SHEAF__HEARTBEAT__PHASE__PHASE_READY
@@ -323,6 +349,8 @@ static bool send_heartbeat(struct link *self)
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
     heartbeat.name = (char *)self->options->worker_name;
     heartbeat.host = self->host;
+    heartbeat.has_slot = self->options->slot != 0;
+    heartbeat.slot = self->options->slot;
     heartbeat.backend = current_backend(self);
     heartbeat.isa = (char *)isa_name(self->options->engine.isa);
     heartbeat.has_phase = true;
@@ -450,6 +478,7 @@ bool link_serve(struct transport *transport, const struct link_options *options,
         .options = options,
         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .lease_ms = WIRE_LEASE_MS,
+        .started_ms = clock_now_ms(),
         .crash_reports_left = options->crashed_peer != 0 ? CRASH_REPORTS : 0,
     };
     if (self.wake_fd < 0) {

@@ -12,7 +12,9 @@ struct model_roots;
 
 struct link_options {
     const char *worker_name;
+    uint64_t slot; /* which the workers that replace this one keep; 0 for none */
     struct engine_options engine;
+    bool is_quiet; /* it does not log its refusals, since its coordinator shares its log */
 
     /* Where a job's model folders may lie; NULL for anywhere. Borrowed. */
     const struct model_roots *model_roots;
@@ -26,6 +28,8 @@ struct link_options {
      * a supervisor needs no connection of its own. */
     peer_id crashed_peer;
     const char *crash_text;
+
+    bool follows_backend_failure; /* the worker that it replaces ended with ERROR_BACKEND */
 };
 
 /* Waits for a coordinator for as long as it takes, and outlives its restarts. A job that cannot be
@@ -34,7 +38,7 @@ struct link_options {
  * True once it was stopped, or has drained (also at the coordinator's request): start no other.
  * False with ERROR_BAD_INPUT when the coordinator speaks another version, or knows the key as a
  * client's: start no other either.
- * Otherwise false is a crash: the engine or the host has failed, or the engine was found
- * stuck. A stuck engine's thread still runs, so the caller must exit. */
+ * Otherwise false is a crash: the backend (ERROR_BACKEND) or the host has failed, or the engine was
+ * found stuck. A stuck engine's thread still runs, so the caller must exit. */
 bool link_serve(struct transport *transport, const struct link_options *options,
                 struct error *error);

@@ -314,20 +314,23 @@ static bool await_retry(struct runner *self)
     return should_retry;
 }
 
-/* Tries until it succeeds or is to end: a missing model may yet be put in place. */
-static bool open_engine(struct runner *self)
+/* Tries until it succeeds or is to end, since a missing model may yet be put in place. False only
+ * when the backend has failed, after which this process need not try again. */
+static bool open_engine(struct runner *self, struct error *error)
 {
     const Sheaf__JobHeader *header = self->load->load->header;
-    struct error error = {0};
 
     do {
-        if (model_roots_check_seal(self->options.model_roots, header->seal, &error)) {
-            self->engine = engine_open(header, &self->options.engine, &error);
+        if (model_roots_check_seal(self->options.model_roots, header->seal, error)) {
+            self->engine = engine_open(header, &self->options.engine, error);
         }
-        announce(self, self->engine ? RUNNER_READY : RUNNER_REFUSED, &error);
+        if (!self->engine && error->code == ERROR_BACKEND) {
+            return false;
+        }
+        announce(self, self->engine ? RUNNER_READY : RUNNER_REFUSED, error);
     } while (!self->engine && await_retry(self));
 
-    return self->engine != NULL;
+    return true;
 }
 
 static void log_profile(const struct runner *self)
@@ -342,8 +345,8 @@ static void *run_engine(void *context)
     struct runner *self = context;
     struct error error = {0};
 
-    bool is_open = open_engine(self);
-    bool ok = true;
+    bool ok = open_engine(self, &error);
+    bool is_open = self->engine != NULL;
     while (is_open && ok && take_work(self)) {
         if (engine_item_count(self->engine) > 0) {
             ok = step(self, &error);

@@ -89,6 +89,9 @@ bool child_start(struct supervisor *supervisor, size_t slot, const struct child_
     add(&line, memory_copy_string("child"));
     add_route(&line, orders->route);
     add_engine(&line, &orders->engine);
+    add(&line, memory_format("--slot=%" PRIu64, orders->slot));
+    add_switch(&line, "after-backend-failure", orders->follows_backend_failure);
+    add_switch(&line, "quiet", orders->is_quiet);
     if (orders->crash) {
         add(&line, memory_format("--crashed-id=%" PRIu64, orders->crash->peer));
         add(&line, memory_format("--crash-text=%s", orders->crash->text));
@@ -112,12 +115,15 @@ bool child_start(struct supervisor *supervisor, size_t slot, const struct child_
 
 static const struct flag flags[] = {
     {"id", "N", "the number by which its supervisor knows it"},
+    {"slot", "N", "the number that it shares with those that it replaces"},
     {"turn", "N", "its place among the workers of its host, by which it picks a GPU"},
     {"host-workers", "N", "how many those are"},
     {"any-model", NULL, "open model folders wherever they lie"},
     {"default-memory", NULL, "--memory is its share of the host, and does not cap a GPU's"},
+    {"quiet", NULL, "leave it to the coordinator to say why it refused a job"},
     {"crashed-id", "N", "that of a predecessor whose crash it reports"},
     {"crash-text", "TEXT", "how the predecessor ended"},
+    {"after-backend-failure", NULL, "its predecessor's backend failed"},
 };
 
 static const struct flag_group group = {
@@ -127,17 +133,22 @@ static bool serve(const struct arguments *arguments, struct link_options *option
                   struct error *error)
 {
     size_t id = 0;
+    size_t slot = 0;
     size_t crashed_id = 0;
     struct device_choice *device = &options->engine.device;
     if (!worker_flags_read(arguments, &options->engine, error) ||
         !arguments_number(arguments, "turn", 0, INT32_MAX, &device->turn, error) ||
         !arguments_number(arguments, "host-workers", 1, INT32_MAX, &device->worker_count, error) ||
         !arguments_number(arguments, "id", 1, SIZE_MAX, &id, error) ||
+        !arguments_number(arguments, "slot", 1, SIZE_MAX, &slot, error) ||
         !arguments_number(arguments, "crashed-id", 1, SIZE_MAX, &crashed_id, error)) {
         return false;
     }
     options->engine.is_memory_default = arguments_switch(arguments, "default-memory");
     options->engine = worker_flags_fill(options->engine, worker_flags_budget());
+    options->slot = slot;
+    options->is_quiet = arguments_switch(arguments, "quiet");
+    options->follows_backend_failure = arguments_switch(arguments, "after-backend-failure");
     options->crashed_peer = crashed_id;
     options->crash_text = arguments_text(arguments, "crash-text");
 
@@ -152,6 +163,14 @@ static bool serve(const struct arguments *arguments, struct link_options *option
     bool ok = transport && link_serve(transport, options, error);
     transport_close(transport);
     return ok;
+}
+
+static int exit_status(const struct error *error)
+{
+    if (error->code == ERROR_BACKEND) {
+        return CHILD_BACKEND_FAILED;
+    }
+    return error->code == ERROR_BAD_INPUT ? STATUS_BAD_USAGE : STATUS_FAILED;
 }
 
 static int run(const struct arguments *arguments)
@@ -171,7 +190,7 @@ static int run(const struct arguments *arguments)
         log_write(LOG_LEVEL_ERROR, "worker %s: %s", name, error.message);
 
         /* A stuck engine's thread still runs, so nothing may be torn down under it. */
-        _exit(error.code == ERROR_BAD_INPUT ? STATUS_BAD_USAGE : STATUS_FAILED);
+        _exit(exit_status(&error));
     }
 
     model_roots_free(&roots);

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/flags/worker_flags.h"
+#include "proto/zeromq.h"
 #include "worker/placement.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 };
 
 struct slot {
+    uint64_t id;             /* by which a coordinator tells that one worker replaces another */
     struct share share;      /* fixed before any worker has taken memory */
     struct worker_exit last; /* how its previous worker ended */
     bool is_frozen;
@@ -55,8 +57,9 @@ static void divide_host(struct crew *crew)
     struct share *shares = memory_allocate(workers * world->mask_ranks, sizeof *shares);
     placement_divide_host(budget, workers * world->mask_ranks, shares);
     for (size_t i = 0; i < workers; i++) {
-        crew->slots[i] =
-            (struct slot){.share = shares[world->mask_index * workers + i], .wants_worker = true};
+        crew->slots[i] = (struct slot){.id = zeromq_random_id(),
+                                       .share = shares[world->mask_index * workers + i],
+                                       .wants_worker = true};
     }
     free(shares);
 }
@@ -75,9 +78,12 @@ static bool start_worker(struct crew *crew, size_t index, struct error *error)
 
     struct child_orders orders = {
         .route = &options->route,
+        .slot = slot->id,
         .engine = worker_flags_fill(options->engine, share),
         .cpus = slot->share.is_bound ? &slot->share.cpus : NULL,
         .crash = slot->last.crashed && !options->on_exit ? &slot->last : NULL,
+        .follows_backend_failure = slot->last.status == CHILD_BACKEND_FAILED,
+        .is_quiet = options->on_exit != NULL,
     };
     orders.engine.device.turn = world_of(crew)->host_index * options->workers + index;
     orders.engine.device.worker_count = ranks_with_same_devices(crew) * options->workers;

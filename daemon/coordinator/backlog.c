@@ -2,15 +2,11 @@
 
 #include "base/bounds.h"
 
-enum {
-    CRASHES_TO_SUSPECT = 2,
-    CRASHES_TO_FAIL = CRASHES_TO_SUSPECT + 2,
-};
-
 void backlog_free(struct backlog *backlog)
 {
     range_set_free(&backlog->ordinary);
-    range_set_free(&backlog->suspects);
+    suspects_free(&backlog->suspects);
+    range_set_free(&backlog->isolated);
     range_set_free(&backlog->oversized);
     number_map_free(&backlog->attempts);
     number_map_free(&backlog->crashes);
@@ -20,20 +16,27 @@ void backlog_free(struct backlog *backlog)
 void backlog_add(struct backlog *backlog, uint64_t item)
 {
     struct range_set *queue = &backlog->ordinary;
-    if (number_map_get(&backlog->needed_bytes, item) > 0) {
+    if (range_set_contains(&backlog->isolated, item)) {
+        queue = &backlog->isolated;
+    } else if (number_map_get(&backlog->needed_bytes, item) > 0) {
         queue = &backlog->oversized;
-    } else if (number_map_get(&backlog->crashes, item) >= CRASHES_TO_SUSPECT) {
-        queue = &backlog->suspects;
     }
 
     range_set_add(queue, (struct range){item, item + 1});
 }
 
-static uint64_t count_one(struct number_map *counts, uint64_t item)
+void backlog_clear_suspects(struct backlog *backlog, uint64_t crash)
 {
-    uint64_t count = number_map_get(counts, item) + 1;
-    number_map_set(counts, item, count);
-    return count;
+    struct range_set items = suspects_take_rest(&backlog->suspects, crash);
+    for (size_t i = 0; i < items.count; i++) {
+        range_set_add(&backlog->ordinary, items.ranges[i]);
+    }
+    range_set_free(&items);
+}
+
+static void count_one(struct number_map *counts, uint64_t item)
+{
+    number_map_set(counts, item, number_map_get(counts, item) + 1);
 }
 
 void backlog_note_loss(struct backlog *backlog, uint64_t item)
@@ -46,16 +49,19 @@ void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t neede
     count_one(&backlog->attempts, item);
     number_map_set(&backlog->needed_bytes, item, needed_bytes);
 
+    /* Only a larger worker can show whether it crashes again. */
+    range_set_remove(&backlog->isolated, (struct range){item, item + 1});
+
     if (backlog->least_needed_bytes == 0 || needed_bytes < backlog->least_needed_bytes) {
         backlog->least_needed_bytes = needed_bytes;
     }
     backlog->most_needed_bytes = size_max(backlog->most_needed_bytes, needed_bytes);
 }
 
-bool backlog_note_crash(struct backlog *backlog, uint64_t item)
+void backlog_note_crash(struct backlog *backlog, uint64_t item)
 {
     count_one(&backlog->attempts, item);
-    return count_one(&backlog->crashes, item) >= CRASHES_TO_FAIL;
+    count_one(&backlog->crashes, item);
 }
 
 bool backlog_is_harmless(const struct backlog *backlog, uint64_t item)
@@ -98,6 +104,6 @@ bool backlog_forget(struct backlog *backlog, uint64_t item)
     number_map_set(&backlog->crashes, item, 0);
     number_map_set(&backlog->needed_bytes, item, 0);
 
-    return dequeue(&backlog->ordinary, item) || dequeue(&backlog->suspects, item) ||
-           dequeue(&backlog->oversized, item);
+    return dequeue(&backlog->ordinary, item) || suspects_remove(&backlog->suspects, item) ||
+           dequeue(&backlog->isolated, item) || dequeue(&backlog->oversized, item);
 }

@@ -1,8 +1,4 @@
-/* The items that wait for a worker, and what has befallen those that were tried before.
- *
- * A crash seldom has an item to blame, and running items alone is slow. So the items of a crashed
- * worker first get another ordinary try. Those caught in a second crash become suspects, to be run
- * alone, and a suspect fails after two crashes of its own. */
+/* The items that wait for a worker, and what has befallen those that were tried before. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,12 +6,14 @@
 
 #include "base/range_set.h"
 #include "daemon/coordinator/number_map.h"
+#include "daemon/coordinator/suspects.h"
 
-/* A waiting item is in exactly one of the three sets. Zero-initialised is empty. */
+/* A waiting item is in exactly one of the first four. Zero-initialised is empty. */
 struct backlog {
     struct range_set ordinary;
-    struct range_set suspects;  /* each to be run alone */
+    struct suspects suspects;
     struct range_set oversized; /* each for a worker with its `needed_bytes` */
+    struct range_set isolated;  /* each crashed a worker by itself; it stays here while it runs */
 
     /* By item, for those that are unfinished, waiting or not. */
     struct number_map attempts; /* that came to nothing */
@@ -32,11 +30,13 @@ void backlog_free(struct backlog *backlog);
 /* Lets an item wait in the set that its past calls for. */
 void backlog_add(struct backlog *backlog, uint64_t item);
 
-/* Each of these counts an attempt. The last is true when the item has now crashed too many workers,
- * and must fail. */
+/* The items that still wait as suspects of that crash become ordinary. */
+void backlog_clear_suspects(struct backlog *backlog, uint64_t crash);
+
+/* Each of these counts an attempt. */
 void backlog_note_loss(struct backlog *backlog, uint64_t item);
 void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t needed_bytes);
-bool backlog_note_crash(struct backlog *backlog, uint64_t item);
+void backlog_note_crash(struct backlog *backlog, uint64_t item);
 
 /* Whether the item has neither been in a crash nor proved too big. */
 bool backlog_is_harmless(const struct backlog *backlog, uint64_t item);

@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "daemon/coordinator/commits.h"
+#include "daemon/coordinator/crashes.h"
 #include "daemon/coordinator/grants.h"
 #include "daemon/coordinator/state.h"
 #include "proto/wire.h"
@@ -11,10 +12,6 @@
 enum {
     /* No more of a worker's capacity is used, since each held item costs memory here. */
     CAPACITY_LIMIT = 1 << 16,
-
-    /* Crashes in a row, for each worker, at which the job is given up. */
-    LOADING_CRASH_LIMIT = 3,
-    FRUITLESS_CRASH_LIMIT = 20,
 
     /* For so many times `lease_ms`, oversized items wait for a large worker to come back. */
     LARGEST_PATIENCE = 2,
@@ -42,7 +39,9 @@ static void finish_item(struct coordinator *self, peer_id worker, uint64_t item)
         }
     }
 
+    retrial_note_tried(&self->retrial, item);
     self->unfinished -= was_unfinished;
+    self->needs_sweep |= crashes_await_retrial(self);
     self->commits.is_dirty = true;
 }
 
@@ -64,31 +63,23 @@ static void put_back(struct coordinator *self, uint64_t item)
     }
 }
 
-static void revoke_lease(struct coordinator *self, struct member *member, size_t position,
-                         bool crashed)
+static void revoke_lease(struct coordinator *self, struct member *member, size_t position)
 {
     struct range_set items = roster_end_lease(&self->roster, member, position);
 
     for (size_t i = 0; i < items.count; i++) {
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
-            bool must_fail = crashed && backlog_note_crash(&self->backlog, item);
-            if (!crashed) {
-                backlog_note_loss(&self->backlog, item);
-            }
-
+            backlog_note_loss(&self->backlog, item);
             put_back(self, item);
-            if (must_fail) {
-                fail_item(self, EFFECT_FAIL_CRASHING, item);
-            }
         }
     }
     range_set_free(&items);
 }
 
-static void revoke_all(struct coordinator *self, struct member *member, bool crashed)
+static void revoke_all(struct coordinator *self, struct member *member)
 {
     while (member->lease_count > 0) {
-        revoke_lease(self, member, 0, crashed);
+        revoke_lease(self, member, 0);
     }
     self->needs_sweep = true;
 }
@@ -101,6 +92,7 @@ static void watch_workers(struct coordinator *self)
         struct member *member = &self->roster.members[i];
         if (member->held > 0) {
             member->busy_ms = self->now_ms;
+            slots_enlist(&self->slots, member->slot)->worked_ms += self->now_ms - self->sweep_ms;
         } else if (!member->lists_leases || member->has_ended) {
             /* Not so for one that lists a lease: it may be stuck on one that was revoked. */
             member->progress_ms = self->now_ms;
@@ -110,7 +102,7 @@ static void watch_workers(struct coordinator *self)
             if (!member->has_ended) {
                 emit(self, (struct effect){.kind = EFFECT_WORKER_LOST, .worker = member->id});
             }
-            revoke_all(self, member, false);
+            revoke_all(self, member);
             roster_remove(&self->roster, member);
         } else if (self->now_ms - member->progress_ms >= self->options.stall_ms) {
             emit(self, (struct effect){.kind = EFFECT_WORKER_STALLED, .worker = member->id});
@@ -181,6 +173,16 @@ static void fail_what_fits_nowhere(struct coordinator *self)
     }
 }
 
+static void fail_what_crashes_workers(struct coordinator *self)
+{
+    const struct range_set *isolated = &self->backlog.isolated;
+    bool are_at_fault = crashes_review(self);
+
+    while (are_at_fault && isolated->count > 0) {
+        fail_item(self, EFFECT_FAIL_CRASHING, isolated->ranges[0].begin);
+    }
+}
+
 static void on_tick(struct coordinator *self)
 {
     bool sweeps = self->needs_sweep || self->now_ms - self->sweep_ms >= COORDINATOR_TICK_MS;
@@ -188,6 +190,7 @@ static void on_tick(struct coordinator *self)
         watch_workers(self);
         survey_workers(self);
         fail_what_fits_nowhere(self);
+        fail_what_crashes_workers(self);
         self->needs_sweep = false;
         self->sweep_ms = self->now_ms;
     }
@@ -225,8 +228,14 @@ static void take_back_what_is_not_held(struct coordinator *self, struct member *
     for (size_t i = member->lease_count; i-- > 0;) {
         const struct lease *lease = &member->leases[i];
         if (self->now_ms - lease->granted_ms >= arrival_ms && !lists_lease(heartbeat, lease->id)) {
-            revoke_lease(self, member, i, false);
+            revoke_lease(self, member, i);
         }
+    }
+
+    struct control *control = &member->control;
+    if (self->now_ms - control->granted_ms >= arrival_ms &&
+        !lists_lease(heartbeat, control->lease)) {
+        control->lease = 0;
     }
 }
 
@@ -238,11 +247,16 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
         return;
     }
 
-    if (heartbeat->phase == WORKER_IDLE && !heartbeat->is_leaving) {
+    member->slot = heartbeat->slot;
+    if (heartbeat->phase != WORKER_REFUSED && !heartbeat->is_leaving) {
+        crashes_note_presence(self, member->slot);
+    }
+
+    if (heartbeat->phase == WORKER_IDLE && !heartbeat->is_leaving &&
+        crashes_delay_left_ms(self, member->slot) == 0) {
         emit(self, (struct effect){.kind = EFFECT_LOAD, .worker = worker});
     }
     if (heartbeat->phase == WORKER_READY && member->phase != WORKER_READY) {
-        self->loading_crashes = 0;
         member->busy_ms = self->now_ms;
         member->progress_ms = self->now_ms;
     }
@@ -265,12 +279,31 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
     grants_note(self, member);
 }
 
+static void on_item_stored(struct coordinator *self, const struct event *event)
+{
+    struct member *member = roster_find(&self->roster, event->worker);
+    if (member && !member->has_ended) {
+        crashes_note_success(self, member, event->item);
+    }
+
+    uint64_t unfinished = self->unfinished;
+    finish_item(self, event->worker, event->item);
+    if (self->unfinished < unfinished) {
+        self->control = (struct range){event->item, event->item + 1};
+    }
+}
+
 static void on_item_too_big(struct coordinator *self, const struct event *event)
 {
     struct member *member = roster_find(&self->roster, event->worker);
+    if (member && member->control.lease != 0) {
+        /* It can do no more with the control than answer. */
+        crashes_note_success(self, member, event->item);
+    }
     if (!member || !roster_release(&self->roster, member, event->item)) {
         return;
     }
+    retrial_note_tried(&self->retrial, event->item);
 
     /* Whatever it claims, the item must never go back to a worker of this size. */
     uint64_t needed_bytes = size_max(event->needed_bytes, member->memory_bytes + 1);
@@ -304,19 +337,9 @@ static void on_worker_moved(struct coordinator *self, peer_id worker)
 {
     struct member *member = roster_find(&self->roster, worker);
     if (member && !member->has_ended) {
-        revoke_all(self, member, false);
+        revoke_all(self, member);
         roster_remove(&self->roster, member);
     }
-}
-
-static bool has_ready_worker(const struct coordinator *self)
-{
-    for (size_t i = 0; i < self->roster.count; i++) {
-        if (member_takes_work(&self->roster.members[i])) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static void on_worker_ended(struct coordinator *self, peer_id worker, bool crashed)
@@ -328,19 +351,10 @@ static void on_worker_ended(struct coordinator *self, peer_id worker, bool crash
 
     member->has_ended = true;
     member->heard_ms = self->now_ms;
-    revoke_all(self, member, crashed);
-
-    /* One host that cannot load the job must not end it for those that can. */
-    if (!crashed || (member->phase != WORKER_READY && has_ready_worker(self))) {
-        return;
+    if (crashed) {
+        crashes_note(self, member);
     }
-
-    self->fruitless_crashes++;
-    self->loading_crashes += member->phase != WORKER_READY;
-    if (self->loading_crashes >= LOADING_CRASH_LIMIT * self->most_sharers ||
-        self->fruitless_crashes >= FRUITLESS_CRASH_LIMIT * self->most_sharers) {
-        emit(self, (struct effect){.kind = EFFECT_GIVE_UP});
-    }
+    revoke_all(self, member);
 }
 
 void coordinator_handle(struct coordinator *coordinator, const struct event *event, uint64_t now_ms)
@@ -356,8 +370,7 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
         on_heartbeat(coordinator, event->worker, &event->heartbeat);
         break;
     case EVENT_ITEM_STORED:
-        coordinator->fruitless_crashes = 0;
-        finish_item(coordinator, event->worker, event->item);
+        on_item_stored(coordinator, event);
         break;
     case EVENT_ITEM_TOO_BIG:
         on_item_too_big(coordinator, event);
@@ -384,6 +397,9 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
     case EVENT_SURVEY:
         coordinator->surveyed_bytes = event->memory_bytes;
         break;
+    case EVENT_SLOT_SEEN:
+        crashes_note_presence(coordinator, event->slot);
+        break;
     }
 }
 
@@ -406,7 +422,8 @@ uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t ite
 bool coordinator_has_waiting_items(const struct coordinator *coordinator)
 {
     const struct backlog *backlog = &coordinator->backlog;
-    return backlog->ordinary.count + backlog->suspects.count + backlog->oversized.count > 0;
+    return backlog->ordinary.count + backlog->suspects.count + backlog->oversized.count > 0 ||
+           coordinator->retrial.has_tester;
 }
 
 bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t memory_bytes)
@@ -414,7 +431,19 @@ bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t m
     const struct backlog *backlog = &coordinator->backlog;
     uint64_t item;
     return backlog->ordinary.count + backlog->suspects.count > 0 ||
+           coordinator->retrial.has_tester ||
            backlog_find_oversized(backlog, 0, memory_bytes, &item);
+}
+
+bool coordinator_awaits_another(const struct coordinator *coordinator, uint64_t slot)
+{
+    return crashes_await_retrial(coordinator) && coordinator->retrial.has_tester &&
+           coordinator->retrial.tester != slot;
+}
+
+uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_t slot)
+{
+    return crashes_delay_left_ms(coordinator, slot);
 }
 
 bool coordinator_is_done(const struct coordinator *coordinator)
@@ -436,6 +465,8 @@ struct coordinator *coordinator_create(uint64_t item_count, const struct range_s
     self->next_lease = size_max(options->first_lease, 1);
     self->most_sharers = self->options.expected_workers;
     self->shared_capacity = 1;
+    self->item_count = item_count;
+    self->control = options->good_item;
 
     struct range rest = {0, item_count};
     for (struct range gap; range_set_first_gap(finished, rest, &gap); rest.begin = gap.end) {
@@ -454,6 +485,8 @@ void coordinator_destroy(struct coordinator *coordinator)
 
     backlog_free(&coordinator->backlog);
     roster_free(&coordinator->roster);
+    slots_free(&coordinator->slots);
+    range_set_free(&coordinator->retrial.untried);
     range_set_free(&coordinator->stretches);
     free(coordinator->commits.receipts);
     free(coordinator->noted);

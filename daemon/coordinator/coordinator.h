@@ -30,6 +30,7 @@ enum worker_phase {
 };
 
 struct heartbeat {
+    uint64_t slot; /* the same for the workers that replace this one */
     enum worker_phase phase;
     uint64_t capacity;
     uint64_t memory_bytes;
@@ -54,7 +55,8 @@ enum event_kind {
     EVENT_WORKER_MOVED, /* worker: its heartbeat no longer names this job; it may come back */
     EVENT_WORKER_LEFT,  /* worker: it has ended, through no fault of its items */
     EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
-    EVENT_SURVEY, /* memory_bytes: of the largest worker that could take the job, busy or not */
+    EVENT_SURVEY,    /* memory_bytes: of the largest worker that could take the job, busy or not */
+    EVENT_SLOT_SEEN, /* slot: its worker could take the job, though it may have another now */
 };
 
 struct event {
@@ -66,11 +68,12 @@ struct event {
     uint64_t memory_bytes;
     uint64_t batch;
     uint64_t lease;
+    uint64_t slot;
 };
 
 enum effect_kind {
     EFFECT_LOAD,     /* worker: tell it to load the job */
-    EFFECT_GRANT,    /* worker, lease, items, alone: send it that shard */
+    EFFECT_GRANT,    /* worker, lease, items, alone: send it that shard, finished or not */
     EFFECT_WITHDRAW, /* worker, items: another worker has finished them */
 
     /* Commit the results of all earlier events, and the failures of all earlier effects. Try until
@@ -109,6 +112,9 @@ struct coordinator_options {
      * that one worker computes a prompt for all of its points. */
     struct range typical_row;
 
+    /* An item that has succeeded, or none. A worker in doubt runs it again, as a control. */
+    struct range good_item;
+
     /* Leases are numbered from here. Draw it at random, so that workers that outlive a coordinator
      * do not seem to hold the leases of the next. */
     uint64_t first_lease;
@@ -140,6 +146,13 @@ bool coordinator_has_waiting_items(const struct coordinator *coordinator);
 
 /* Whether one of them may fit in a worker with so much memory. */
 bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t memory_bytes);
+
+/* Whether all that is left has crashed a worker, and is being tried by the worker of another slot.
+ */
+bool coordinator_awaits_another(const struct coordinator *coordinator, uint64_t slot);
+
+/* For how much longer the worker of a slot is set aside, for crashing more than others; or 0. */
+uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_t slot);
 
 /* Whether every item is stored and committed. */
 bool coordinator_is_done(const struct coordinator *coordinator);

@@ -1,6 +1,7 @@
 #include "daemon/coordinator/grants.h"
 
 #include "base/bounds.h"
+#include "daemon/coordinator/crashes.h"
 #include "daemon/coordinator/stretches.h"
 
 enum {
@@ -27,23 +28,59 @@ static void grant(struct coordinator *self, struct member *member, struct range 
                                .alone = alone});
 }
 
-/* Gives an empty-handed worker a suspect, or an oversized item that fits it. */
-static void grant_lone_item(struct coordinator *self, struct member *member)
+static void grant_alone(struct coordinator *self, struct member *member, uint64_t item)
+{
+    grant(self, member, (struct range){item, item + 1}, true);
+}
+
+/* The roster lists only unfinished items, and any number of members may run this one. */
+static void grant_control(struct coordinator *self, struct member *member)
+{
+    member->control = (struct control){self->next_lease++, self->control.begin, self->now_ms};
+    emit(self, (struct effect){.kind = EFFECT_GRANT,
+                               .worker = member->id,
+                               .lease = member->control.lease,
+                               .items = self->control,
+                               .alone = true});
+}
+
+static void grant_suspects(struct coordinator *self, struct member *member)
+{
+    struct suspect_half half = suspects_take(&self->backlog.suspects);
+    member->suspects_crash = half.crash;
+
+    for (size_t i = 0; i < half.items.count; i++) {
+        grant(self, member, half.items.ranges[i], range_set_size(&half.items) == 1);
+    }
+    range_set_free(&half.items);
+}
+
+/* Gives an empty-handed worker whatever must run without other items. */
+static void grant_separate_work(struct coordinator *self, struct member *member)
 {
     struct backlog *backlog = &self->backlog;
-    struct range_set *queue = &backlog->suspects;
+    const struct slot_record *slot = slots_enlist(&self->slots, member->slot);
+    const struct range_set *untried = &self->retrial.untried;
+    bool is_tester = retrial_is_tester(&self->retrial, member->slot);
+    bool has_control = self->control.begin < self->control.end;
+
+    /* Its crashes would say little about them. */
+    bool leaves_suspects = slots_is_unreliable(&self->slots, slot) && backlog->ordinary.count > 0;
+
     uint64_t item;
-
-    if (queue->count > 0) {
-        item = queue->ranges[0].begin;
+    member->suspects_crash = 0;
+    if (is_tester && untried->count > 0) {
+        if (!roster_holder(&self->roster, untried->ranges[0].begin)) {
+            grant_alone(self, member, untried->ranges[0].begin);
+        }
+    } else if (has_control && (is_tester || slot_needs_control(slot))) {
+        grant_control(self, member);
+    } else if (backlog->suspects.count > 0 && !leaves_suspects) {
+        grant_suspects(self, member);
     } else if (backlog_find_oversized(backlog, 0, member->memory_bytes, &item)) {
-        queue = &backlog->oversized;
-    } else {
-        return;
+        range_set_remove(&backlog->oversized, (struct range){item, item + 1});
+        grant_alone(self, member, item);
     }
-
-    range_set_remove(queue, (struct range){item, item + 1});
-    grant(self, member, (struct range){item, item + 1}, true);
 }
 
 /* Its part of what is unfinished, by capacity. So no batch runs short while others have a queue. */
@@ -96,10 +133,12 @@ void grants_offer(struct coordinator *self)
         }
 
         member->is_noted = false;
+        member->is_set_aside = crashes_delay_left_ms(self, member->slot) > 0;
         if (member_takes_work(member) && member->held == 0) {
-            grant_lone_item(self, member);
+            grant_separate_work(self, member);
         }
-        if (member_takes_work(member) && !member_runs_alone(member)) {
+        if (member_takes_work(member) && !member_runs_alone(member) &&
+            member->suspects_crash == 0) {
             top_up(self, member);
         }
     }

@@ -135,5 +135,6 @@ bool member_is_serving(const struct member *member)
 
 bool member_takes_work(const struct member *member)
 {
-    return member_is_serving(member) && member->phase == WORKER_READY;
+    return member_is_serving(member) && member->phase == WORKER_READY && !member->is_set_aside &&
+           member->control.lease == 0;
 }

@@ -16,11 +16,20 @@ struct lease {
     struct range_set items; /* those still unfinished; never empty */
 };
 
+/* A finished item that a member runs again, to show that it works. */
+struct control {
+    uint64_t lease; /* 0 for none */
+    uint64_t item;
+    uint64_t granted_ms;
+};
+
 struct member {
     peer_id id;
+    uint64_t slot;
     enum worker_phase phase;
     bool has_ended; /* it is remembered for a while, so that late messages do not revive it */
     bool is_leaving;
+    bool is_set_aside;
     bool is_noted; /* it is among those to be offered work at the next tick */
     uint64_t capacity;
     uint64_t memory_bytes;
@@ -36,6 +45,10 @@ struct member {
     size_t lease_capacity;
     uint64_t held;        /* the items of all its leases */
     struct range stretch; /* from which it is granted next */
+
+    /* With either of these, it is given nothing else. */
+    uint64_t suspects_crash; /* of which its items are suspected; 0 for none */
+    struct control control;
 };
 
 /* Zero-initialised is empty. Adding or removing a member moves the others, and so with leases. */
@@ -82,5 +95,5 @@ bool member_runs_alone(const struct member *member);
 /* Whether it can be counted on for more work, now or once it has loaded the job. */
 bool member_is_serving(const struct member *member);
 
-/* Whether it is serving, and has loaded the job. */
+/* Whether it is serving, has loaded the job, and is neither set aside nor running a control. */
 bool member_takes_work(const struct member *member);

@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "daemon/coordinator/backlog.h"
 #include "daemon/coordinator/coordinator.h"
+#include "daemon/coordinator/retrial.h"
 #include "daemon/coordinator/roster.h"
+#include "daemon/coordinator/slots.h"
 
 struct receipt {
     peer_id worker;
@@ -34,6 +36,7 @@ struct coordinator {
     struct backlog backlog;
     struct roster roster;
     struct commits commits;
+    uint64_t item_count;
     uint64_t unfinished;
     uint64_t next_lease;
 
@@ -59,7 +62,9 @@ struct coordinator {
     size_t noted_count;
     size_t noted_capacity;
 
-    size_t loading_crashes;   /* since a worker last became ready */
+    struct slots slots;
+    struct retrial retrial;
+    struct range control;     /* an item that a worker has finished, or none */
     size_t fruitless_crashes; /* since a worker last finished an item */
 
     struct effect *effects;

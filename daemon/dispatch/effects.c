@@ -94,8 +94,8 @@ static void end_stuck_worker(const struct session *session, peer_id peer)
 static void give_up(struct session *session)
 {
     error_set(&session->failure, ERROR_WORKER_CRASH,
-              "workers keep crashing and finish nothing; if the machine is short of memory, lower "
-              "--memory or --workers");
+              "workers keep crashing, whichever items they run, so no item has failed for it; see "
+              "their log, and if the machine is short of memory, lower --memory or --workers");
     session_stop(session, JOB_FAILED);
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "daemon/dispatch/session.h"
@@ -10,6 +12,22 @@
 enum {
     REASONS_SHOWN = 4
 };
+
+/* NULL unless a job has set it aside. */
+static char *explain_setting_aside(const struct dispatcher *self, const struct worker *worker)
+{
+    for (size_t i = 0; i < self->jobs.count; i++) {
+        const struct session *session = self->jobs.sessions[i];
+        uint64_t left_ms = session_is_open(session)
+                               ? coordinator_set_aside_ms(session->coordinator, worker->slot)
+                               : 0;
+        if (left_ms > 0) {
+            return memory_format("it keeps crashing on job %s, and is set aside for %zu s",
+                                 session->id, size_divide_up(left_ms, 1000));
+        }
+    }
+    return NULL;
+}
 
 static char *explain_joblessness(const struct dispatcher *self, const struct worker *worker)
 {
@@ -27,6 +45,10 @@ static char *explain_joblessness(const struct dispatcher *self, const struct wor
         }
         if (session_is_open(session) && session_outgrows(session, worker)) {
             return memory_format("job %s waits for a worker with more memory", session->id);
+        }
+        if (session_is_open(session) &&
+            coordinator_awaits_another(session->coordinator, worker->slot)) {
+            return memory_format("another worker tries job %s's last items", session->id);
         }
         if (session_is_open(session)) {
             reason = "every job has as many workers as items left";
@@ -60,8 +82,19 @@ static char *explain_worker(const struct dispatcher *self, const struct worker *
 
 void reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker)
 {
+    char *set_aside = explain_setting_aside(dispatcher, worker);
+    if (set_aside && !worker->is_set_aside) {
+        log_write(LOG_LEVEL_WARNING, "worker %s: %s", worker->name, set_aside);
+    }
+    worker->is_set_aside = set_aside != NULL;
+
     free(worker->idle_reason);
-    worker->idle_reason = explain_worker(dispatcher, worker);
+    if (set_aside && !worker->target) {
+        worker->idle_reason = set_aside;
+    } else {
+        worker->idle_reason = explain_worker(dispatcher, worker);
+        free(set_aside);
+    }
 }
 
 struct reason_group {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/bounds.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "proto/wire.h"
@@ -135,6 +136,7 @@ static void note_refusal(struct worker *worker, const Sheaf__Error *sent, uint64
         .session = worker->session,
         .loads = (earlier ? earlier->loads : 0) + (worker->phase != WORKER_REFUSED),
         .heard_ms = now_ms,
+        .is_logged = earlier && earlier->is_logged,
     };
     wire_read_error(sent, &refusal.reason);
     char *message = refusal.reason.message;
@@ -153,6 +155,8 @@ void worker_hear(struct worker *worker, const Sheaf__Heartbeat *heartbeat, uint6
     if (heartbeat->backend) {
         copy_label(worker->backend, heartbeat->backend);
     }
+    worker->slot =
+        heartbeat->has_slot ? heartbeat->slot : hash_bytes(worker->host, strlen(worker->host)).low;
     worker->heard_ms = now_ms;
     worker->memory_bytes = heartbeat->memory_bytes;
     worker->is_leaving = heartbeat->leaving;

@@ -24,6 +24,7 @@ struct refusal {
     struct error reason;
     uint32_t loads;    /* that ended in it */
     uint64_t heard_ms; /* when the worker last said so */
+    bool is_logged;
 };
 
 struct worker {
@@ -34,6 +35,7 @@ struct worker {
     char name[WORKER_LABEL_BYTES];
     char host[WORKER_LABEL_BYTES];
     char backend[WORKER_LABEL_BYTES];
+    uint64_t slot;
     enum worker_phase phase;
     uint64_t memory_bytes;
     bool is_leaving;
@@ -45,6 +47,7 @@ struct worker {
     uint64_t slowest_load_ms;
     bool is_told_to_leave; /* since its last heartbeat */
     bool must_drain;
+    bool is_set_aside; /* by some job, as was last logged */
     char *idle_reason; /* NULL unless it is idle */
 
     /* Of its session. */

@@ -26,6 +26,7 @@ struct session *session_start(struct dispatcher *dispatcher, struct store *store
     }
     struct coordinator_options coordination = {
         .expected_workers = options->expected_workers,
+        .good_item = store_good_item(store),
         .first_lease = (uint64_t)random << 24,
         .lease_ms = dispatcher->options.lease_ms,
     };
@@ -127,6 +128,7 @@ static void begin_rates(struct session *self, struct worker *worker)
 void session_hear(struct session *session, struct worker *worker, const Sheaf__Heartbeat *heartbeat)
 {
     struct event event = {.kind = EVENT_HEARTBEAT, .worker = worker->peer};
+    event.heartbeat.slot = worker->slot;
     event.heartbeat.memory_bytes = worker->memory_bytes;
 
     if (heartbeat) {
@@ -201,6 +203,7 @@ static void settle(struct session *self, struct task *task)
         break;
     case TASK_CRASH:
         self->unheard_crashes--;
+        self->dispatcher->owes_review = true;
         session_tell(self, (struct event){.kind = EVENT_WORKER_CRASHED, .worker = task->worker});
         break;
     case TASK_STORE_FAILURE:

@@ -111,11 +111,18 @@ static enum policy_offer find_offer(const struct dispatcher *self, const struct 
         return OFFER_NONE;
     }
 
+    /* The crash may be that of its predecessor, for which it will be set aside. */
+    if (!is_own && session->unheard_crashes > 0) {
+        return OFFER_NONE;
+    }
+
     if (session == worker->session && worker->items.count > 0) {
         return OFFER_WORK;
     }
-    /* It leaves its place to a larger one. */
-    if (session_outgrows(session, worker)) {
+    /* It leaves its place to a larger one, or a more reliable one. */
+    if (session_outgrows(session, worker) ||
+        coordinator_set_aside_ms(session->coordinator, worker->slot) > 0 ||
+        coordinator_awaits_another(session->coordinator, worker->slot)) {
         return OFFER_NONE;
     }
     return coordinator_has_waiting_items(session->coordinator) ? OFFER_WORK : OFFER_STANDBY;
@@ -215,12 +222,17 @@ static struct worker *enlist(struct dispatcher *self, peer_id peer, struct sessi
     return worker;
 }
 
-static void log_first_refusal(const struct dispatcher *self, const struct worker *worker)
+/* A quiet dispatcher's caller reports a job that all have refused, so it waits for one to load. */
+static void log_refusals(const struct dispatcher *self, struct worker *worker)
 {
-    const struct refusal *refusal = worker_find_refusal(worker, worker->session);
-    if (refusal && refusal->loads == 1 && !self->options.is_quiet) {
-        log_write(LOG_LEVEL_WARNING, "job %s: worker %s cannot load it: %s", refusal->session->id,
-                  worker->name, refusal->reason.message);
+    for (size_t i = 0; i < worker->refusal_count; i++) {
+        struct refusal *refusal = &worker->refusals[i];
+        if (!refusal->is_logged &&
+            (!self->options.is_quiet || refusal->session->first_ready_ns != 0)) {
+            refusal->is_logged = true;
+            log_write(LOG_LEVEL_WARNING, "job %s: worker %s cannot load it: %s",
+                      refusal->session->id, worker->name, refusal->reason.message);
+        }
     }
 }
 
@@ -249,7 +261,6 @@ void staffing_hear(struct dispatcher *dispatcher, peer_id peer, struct session *
     worker_hear(worker, heartbeat, dispatcher->now_ms);
     if (worker->phase == WORKER_REFUSED && before != WORKER_REFUSED) {
         dispatcher->owes_review = true;
-        log_first_refusal(dispatcher, worker);
     }
 
     if (worker->session) {
@@ -306,8 +317,9 @@ static void leave_closed_jobs(struct dispatcher *self, struct worker *worker)
     }
 }
 
-/* An item fails for want of memory only when no worker has enough, whichever job it serves now. */
-static void survey_memory(const struct dispatcher *self, struct session *session)
+/* Before an item fails for want of memory or for crashing, workers count whichever job they serve.
+ */
+static void survey_workers(const struct dispatcher *self, struct session *session)
 {
     struct event event = {.kind = EVENT_SURVEY};
     for (size_t i = 0; i < self->registry.count; i++) {
@@ -315,6 +327,7 @@ static void survey_memory(const struct dispatcher *self, struct session *session
         if (!drains(worker) && !worker_find_refusal(worker, session)) {
             event.memory_bytes =
                 size_max(event.memory_bytes, session_worker_bytes(session, worker));
+            session_tell(session, (struct event){.kind = EVENT_SLOT_SEEN, .slot = worker->slot});
         }
     }
     session_tell(session, event);
@@ -328,6 +341,7 @@ void staffing_review(struct dispatcher *dispatcher)
     for (size_t i = 0; i < dispatcher->registry.count; i++) {
         struct worker *worker = dispatcher->registry.workers[i];
         leave_closed_jobs(dispatcher, worker);
+        log_refusals(dispatcher, worker);
         if (worker->target) {
             worker->target->served_ms += elapsed_ms;
         }
@@ -339,7 +353,7 @@ void staffing_review(struct dispatcher *dispatcher)
     for (size_t i = 0; i < dispatcher->jobs.count; i++) {
         struct session *session = dispatcher->jobs.sessions[i];
         if (session_is_open(session)) {
-            survey_memory(dispatcher, session);
+            survey_workers(dispatcher, session);
         }
         reasons_explain_job(dispatcher, session);
     }

@@ -124,3 +124,18 @@ Sheaf__Row *store_read_row(struct store *store, uint64_t index, struct error *er
 {
     return items_get_row(store->database, index, error);
 }
+
+struct range store_good_item(struct store *store)
+{
+    struct query query = query_start(
+        store->database,
+        "SELECT item FROM results WHERE item >= 0 AND NOT failed ORDER BY arrival DESC LIMIT 1");
+    struct range item = {0};
+    if (query_next(&query)) {
+        item.begin = query_number(&query, 0);
+        item.end = item.begin + 1;
+    }
+
+    struct error ignored;
+    return query_end(&query, &ignored) ? item : (struct range){0};
+}

@@ -57,9 +57,12 @@ Sheaf__Row *store_read_row(struct store *store, uint64_t index, struct error *er
 /* The items of the row that is last in the order of work; none on any failure. */
 struct range store_last_row_items(struct store *store);
 
+/* An item that has succeeded; none if there is none, and on any failure. */
+struct range store_good_item(struct store *store);
+
 /* The shard of items [range.begin, range.begin + n_items): at least one, and as many of the range
- * as have their rows within `limit_bytes`. They must be unfinished, or have been so since the last
- * intake. Release it with sheaf__shard__free_unpacked(shard, NULL). */
+ * as have their rows within `limit_bytes`. They must have succeeded, or have been unfinished since
+ * the last intake. Release it with sheaf__shard__free_unpacked(shard, NULL). */
 Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t limit_bytes,
                                struct error *error);
 

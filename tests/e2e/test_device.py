@@ -116,6 +116,9 @@ def test_a_failure_ends_a_run_that_can_be_resumed(deferred, mixed, tmp_path, var
     done = deferred(*job, "--out", tmp_path, env={f"DEFERRED_{variable}": "30"}, status=1)
     assert f"sheaf: the device failed in a {place}" in done.stderr
 
+    # The run gave up only when a second process had failed too.
+    assert len(set(re.findall(r"worker (\S+): the device failed", done.stderr))) == 2
+
     deferred(*job, "--out", tmp_path)
     assert deferred.export(tmp_path) == expected
 

@@ -175,8 +175,10 @@ def test_a_second_signal_stops_at_once(sheaf, worker_command, listening, tmp_pat
 
 
 def test_a_model_outside_the_roots_is_refused(sheaf, endpoint, listening):
-    with running(listening) as run, running(sheaf.command("worker", "--connect", endpoint)):
+    command = sheaf.command("worker", "--connect", endpoint)
+    with running(listening) as run, running(command) as worker:
         wait_for(lambda: "--model-root" in run.stderr.readline())
+        wait_for(lambda: "--model-root" in worker.stderr.readline())
 
 
 def test_a_frozen_worker_of_the_run_is_replaced(sheaf, job, clean_digest, tmp_path):

@@ -28,16 +28,20 @@ void daemon_free(struct daemon *daemon)
 void daemon_start(struct world *world)
 {
     struct range_set finished = {0};
+    struct range good_item = {0};
     for (uint64_t i = 0; i < world->item_count; i++) {
         if (world->items[i].record == RECORD_DURABLE) {
             range_set_add(&finished, (struct range){i, i + 1});
+            good_item = world->items[i].has_failed ? good_item : (struct range){i, i + 1};
         } else {
             world->items[i].record = RECORD_NONE;
         }
     }
 
-    struct coordinator_options options = {
-        .first_lease = test_random(&world->seed), .lease_ms = LEASE_MS, .stall_ms = STALL_MS};
+    struct coordinator_options options = {.good_item = good_item,
+                                          .first_lease = test_random(&world->seed),
+                                          .lease_ms = LEASE_MS,
+                                          .stall_ms = STALL_MS};
     daemon_free(&world->daemon);
     world->daemon.coordinator = coordinator_create(world->item_count, &finished, &options);
     world->daemon.budget = budget_create(world->budget_bytes);
@@ -115,6 +119,17 @@ static void check_acknowledgement(const struct world *world, const struct effect
     }
 }
 
+static void check_grant(struct world *world, const struct effect *effect)
+{
+    for (uint64_t number = effect->items.begin; number < effect->items.end; number++) {
+        const struct item *item = &world->items[number];
+        bool is_control = effect->alone && !item->has_failed;
+        world_require(world, item->record == RECORD_NONE || is_control,
+                      "no stored item is granted, except as a control");
+        world->items_begun++;
+    }
+}
+
 static void store_failure(struct world *world, const struct effect *effect)
 {
     const struct item *item = &world->items[effect->items.begin];
@@ -140,7 +155,6 @@ static void send_to(struct world *world, peer_id worker, struct message message)
 static void perform(struct world *world, const struct effect *effect)
 {
     world->effect_counts[effect->kind]++;
-    world_require(world, effect->kind != EFFECT_GIVE_UP, "no job is given up");
 
     switch (effect->kind) {
     case EFFECT_COMMIT:
@@ -150,6 +164,8 @@ static void perform(struct world *world, const struct effect *effect)
     case EFFECT_FAIL_CRASHING:
         store_failure(world, effect);
         return;
+    case EFFECT_GIVE_UP:
+        return;
     case EFFECT_WORKER_LOST:
         budget_forget(world->daemon.budget, effect->worker);
         return;
@@ -157,10 +173,7 @@ static void perform(struct world *world, const struct effect *effect)
         check_acknowledgement(world, effect);
         break;
     case EFFECT_GRANT:
-        for (uint64_t item = effect->items.begin; item < effect->items.end; item++) {
-            world_require(world, world->items[item].record == RECORD_NONE,
-                          "no stored item is granted");
-        }
+        check_grant(world, effect);
         break;
     default:
         break;
@@ -173,6 +186,7 @@ static void perform(struct world *world, const struct effect *effect)
 static void receive_heartbeat(struct world *world, peer_id worker, const Sheaf__Heartbeat *sent)
 {
     struct heartbeat heartbeat = {
+        .slot = sent->slot,
         .phase = WORKER_IDLE + (sent->phase - SHEAF__HEARTBEAT__PHASE__PHASE_IDLE),
         .capacity = sent->capacity,
         .memory_bytes = sent->memory_bytes,

@@ -5,6 +5,8 @@
 enum {
     SCHEDULES = 1000,
     BUDGET_BYTES = 32 << 20,
+    HOST_SCHEDULES = 200,
+    LEAST_GOOD_ITEMS = 4,
     STORM_MS = 40 * 1000,
     DEADLINE_MS = 20 * 60 * 1000,
 };
@@ -21,9 +23,15 @@ static void populate(struct world *world, size_t worker_count, size_t item_count
     world->items = memory_allocate(item_count, sizeof *world->items);
 }
 
+static bool is_given_up(const struct world *world)
+{
+    return world->effect_counts[EFFECT_GIVE_UP] > 0;
+}
+
 static void run_until(struct world *world, uint64_t end_ms)
 {
-    while (world->now_ms < end_ms && !coordinator_is_done(world->daemon.coordinator)) {
+    while (world->now_ms < end_ms && !is_given_up(world) &&
+           !coordinator_is_done(world->daemon.coordinator)) {
         world_step(world);
     }
 }
@@ -32,6 +40,7 @@ static void run_to_end(struct world *world)
 {
     world->faults = (struct faults){0};
     run_until(world, DEADLINE_MS);
+    world_require(world, !is_given_up(world), "no job is given up");
     world_require(world, coordinator_is_done(world->daemon.coordinator), "every job ends");
 
     for (size_t i = 0; i < world->item_count; i++) {
@@ -97,7 +106,8 @@ static void draw_job(struct world *world)
         item->result_bytes = world_draw(world, result_bytes);
         item->steps = 1 + (unsigned)world_draw(world, world_chance(world, 30) ? 30 : 4);
 
-        if (world_chance(world, 10)) {
+        /* A job that is mostly poison cannot be told from a bad host. */
+        if (i >= LEAST_GOOD_ITEMS && world_chance(world, 10)) {
             item->nature = world_chance(world, 700) ? ITEM_CRASHES : ITEM_HANGS;
         } else if (world_chance(world, 15)) {
             item->needed_bytes = LARGE_MEMORY_BYTES + world_draw(world, 2);
@@ -133,6 +143,132 @@ static void every_schedule_stores_each_item_once(void **state)
     for (size_t kind = 0; kind < EFFECT_GIVE_UP; kind++) {
         assert_true(effect_counts[kind] >= 100);
     }
+}
+
+/* Most items take longer than a host that dies soon lasts. */
+static void draw_lengths(struct world *world)
+{
+    world->budget_bytes = BUDGET_BYTES;
+    for (size_t i = 0; i < world->item_count; i++) {
+        world->items[i].steps = 1 + (unsigned)world_draw(world, 5 * (size_t)BAD_HOST_STEPS);
+    }
+}
+
+static enum host_nature draw_bad_host(struct world *world)
+{
+    return HOST_DIES_LOADING + world_draw(world, 3);
+}
+
+static void bad_hosts_fail_no_good_item(void **state)
+{
+    (void)state;
+    for (uint64_t schedule = 0; schedule < HOST_SCHEDULES; schedule++) {
+        struct world world = {.schedule = schedule, .seed = schedule};
+        populate(&world, 2 + world_draw(&world, 4), 96);
+        draw_lengths(&world);
+
+        size_t sound = world_draw(&world, world.worker_count);
+        for (size_t i = 0; i < world.worker_count; i++) {
+            world.workers[i].capacity = 1 + world_draw(&world, 64);
+            world.workers[i].nature = i == sound ? HOST_SOUND : draw_bad_host(&world);
+        }
+        for (uint64_t poisons = world_draw(&world, 4); poisons > 0; poisons--) {
+            world.items[world_draw(&world, world.item_count)].nature = ITEM_CRASHES;
+        }
+
+        world_start(&world);
+        run_to_end(&world);
+        world_free(&world);
+    }
+}
+
+static void a_job_with_only_bad_hosts_is_given_up_and_fails_no_item(void **state)
+{
+    (void)state;
+    for (uint64_t schedule = 0; schedule < HOST_SCHEDULES; schedule++) {
+        struct world world = {.schedule = schedule, .seed = schedule};
+        populate(&world, 1 + world_draw(&world, 2), schedule % 2 == 0 ? 96 : 1 + schedule % 7);
+        draw_lengths(&world);
+        for (size_t i = 0; i < world.worker_count; i++) {
+            world.workers[i].capacity = 1 + world_draw(&world, 64);
+            world.workers[i].nature = schedule % 2 == 0 ? draw_bad_host(&world) : HOST_DIES_AT_ONCE;
+        }
+
+        world_start(&world);
+        run_until(&world, DEADLINE_MS);
+        world_require(&world, is_given_up(&world), "the job is given up");
+        world_require(&world, world.effect_counts[EFFECT_FAIL_CRASHING] == 0, "no item fails");
+        world_free(&world);
+    }
+}
+
+static void a_host_that_goes_bad_near_the_end_fails_no_item(void **state)
+{
+    (void)state;
+    struct world world = {.budget_bytes = BUDGET_BYTES};
+    populate(&world, 1, 40);
+    world.items[39].steps = 100;
+
+    world_start(&world);
+    while (world.items[38].record == RECORD_NONE) {
+        world_step(&world);
+    }
+    world.workers[0].nature = HOST_DIES_AT_ONCE;
+
+    run_until(&world, DEADLINE_MS);
+    assert_true(is_given_up(&world));
+    assert_int_equal(world.effect_counts[EFFECT_FAIL_CRASHING], 0);
+    world_free(&world);
+}
+
+static void a_bad_host_is_tried_less_and_less_often(void **state)
+{
+    (void)state;
+    struct world world = {.budget_bytes = BUDGET_BYTES};
+    populate(&world, 2, 4000);
+    world.workers[1].nature = HOST_DIES_AT_ONCE;
+
+    /* Delays of 1, 2, 4, ... 128 s follow the second to ninth crashes, and add up to 255 s. */
+    world_start(&world);
+    run_until(&world, 255 * 1000);
+    assert_int_equal(world.workers[1].crashes, 9);
+    assert_true(coordinator_set_aside_ms(world.daemon.coordinator, 2) > 0);
+    assert_int_equal(coordinator_set_aside_ms(world.daemon.coordinator, 1), 0);
+    world_free(&world);
+}
+
+static void one_poisonous_item_among_128_is_found_by_halving(void **state)
+{
+    (void)state;
+    for (uint64_t poison = 0; poison < 128; poison++) {
+        struct world world = {.schedule = poison, .budget_bytes = BUDGET_BYTES};
+        populate(&world, 1, 128);
+        world.workers[0].capacity = 128;
+        world.items[poison].nature = ITEM_CRASHES;
+
+        world_start(&world);
+        run_to_end(&world);
+
+        /* The whole batch, 7 halvings, and the retrial. */
+        assert_in_range(world.workers[0].crashes, 3, 9);
+        assert_in_range(world.items_begun, 128, 3 * 128);
+        world_free(&world);
+    }
+}
+
+static void the_only_worker_finds_every_sample_of_a_poisonous_row(void **state)
+{
+    (void)state;
+    struct world world = {.budget_bytes = BUDGET_BYTES};
+    populate(&world, 1, 128);
+    world.workers[0].capacity = 128;
+    for (size_t i = 0; i < 32; i++) {
+        world.items[i].nature = ITEM_CRASHES;
+    }
+
+    world_start(&world);
+    run_to_end(&world);
+    world_free(&world);
 }
 
 static void a_stalled_disk_holds_back_500_workers(void **state)
@@ -177,6 +313,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_schedule_stores_each_item_once),
+        cmocka_unit_test(bad_hosts_fail_no_good_item),
+        cmocka_unit_test(a_job_with_only_bad_hosts_is_given_up_and_fails_no_item),
+        cmocka_unit_test(a_host_that_goes_bad_near_the_end_fails_no_item),
+        cmocka_unit_test(a_bad_host_is_tried_less_and_less_often),
+        cmocka_unit_test(one_poisonous_item_among_128_is_found_by_halving),
+        cmocka_unit_test(the_only_worker_finds_every_sample_of_a_poisonous_row),
         cmocka_unit_test(a_stalled_disk_holds_back_500_workers),
         cmocka_unit_test(an_idle_worker_takes_over_from_a_straggler),
     };

@@ -33,11 +33,13 @@ void worker_start(struct worker *worker)
     worker->phase = WORKER_IDLE;
     worker->is_leaving = false;
     worker->is_hung = false;
+    worker->steps_worked = 0;
     worker->task_count = 0;
 }
 
 static void end(struct worker *worker, enum message_kind news)
 {
+    worker->crashes += news == MESSAGE_CRASH;
     post(worker, (struct message){.kind = news});
     worker_start(worker);
 }
@@ -125,6 +127,22 @@ static void finish_task(struct worker *worker, size_t position, bool was_run)
     ledger_add_finished(worker->ledger, &(struct finished_list){.items = &finished, .count = 1});
 }
 
+static bool must_die(struct worker *worker)
+{
+    worker->steps_worked += worker->task_count > 0 || worker->steps_worked > 0;
+
+    switch (worker->nature) {
+    case HOST_DIES_LOADING:
+        return worker->phase != WORKER_IDLE;
+    case HOST_DIES_AT_ONCE:
+        return worker->steps_worked > 0;
+    case HOST_DIES_SOON:
+        return worker->steps_worked > BAD_HOST_STEPS;
+    default:
+        return false;
+    }
+}
+
 static void compute(struct worker *worker)
 {
     worker->progress++;
@@ -153,6 +171,8 @@ static void send_heartbeat(struct worker *worker)
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
     heartbeat.name = (char *)"worker";
     heartbeat.has_phase = heartbeat.has_capacity = heartbeat.has_memory_bytes = true;
+    heartbeat.has_slot = true;
+    heartbeat.slot = worker->slot + 1;
     heartbeat.has_progress = heartbeat.has_leaving = true;
     heartbeat.phase = SHEAF__HEARTBEAT__PHASE__PHASE_IDLE + (worker->phase - WORKER_IDLE);
     heartbeat.capacity = worker->capacity;
@@ -190,6 +210,9 @@ void worker_step(struct worker *worker)
         return;
     }
 
+    if (must_die(worker)) {
+        end(worker, MESSAGE_CRASH);
+    }
     if (!worker->is_hung) {
         compute(worker);
     }

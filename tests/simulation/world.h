@@ -15,6 +15,7 @@ enum {
     HEARTBEAT_MS = 2 * STEP_MS,
     LEASE_MS = 4000,
     STALL_MS = 8000,
+    BAD_HOST_STEPS = 2,
     SMALL_MEMORY_BYTES = 1000,
     LARGE_MEMORY_BYTES = 2000,
 };
@@ -31,6 +32,13 @@ enum item_nature {
     ITEM_PLAIN,
     ITEM_CRASHES,
     ITEM_HANGS,
+};
+
+enum host_nature {
+    HOST_SOUND,
+    HOST_DIES_LOADING,
+    HOST_DIES_AT_ONCE, /* on any item */
+    HOST_DIES_SOON,    /* BAD_HOST_STEPS after it takes work, so it finishes the shortest items */
 };
 
 enum item_record {
@@ -85,6 +93,8 @@ struct worker {
     struct transport transport;
     struct world *world;
     size_t slot;
+    enum host_nature nature;
+    unsigned crashes;
     uint64_t capacity;
     uint64_t memory_bytes;
     uint64_t cut_off_until_ms;
@@ -94,6 +104,7 @@ struct worker {
     enum worker_phase phase;
     bool is_leaving;
     bool is_hung;
+    unsigned steps_worked;
     uint64_t frozen_until_ms;
     uint64_t heartbeat_due_ms;
     uint64_t progress;
@@ -145,6 +156,7 @@ struct world {
     size_t message_capacity;
 
     /* What was seen. */
+    uint64_t items_begun;
     uint64_t most_held_bytes;
     uint64_t largest_demand_bytes;
     size_t effect_counts[EFFECT_GIVE_UP + 1];

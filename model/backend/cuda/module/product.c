@@ -43,7 +43,7 @@ struct layouts {
 static bool succeeds(struct cuda_queue *queue, cublasStatus_t status, const char *action)
 {
     return status == CUBLAS_STATUS_SUCCESS ||
-           error_set(&queue->failure, ERROR_SYSTEM, "%s: cuBLASLt: %s", action,
+           error_set(&queue->failure, ERROR_BACKEND, "%s: cuBLASLt: %s", action,
                      cublasLtGetStatusString(status));
 }
 

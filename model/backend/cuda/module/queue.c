@@ -13,7 +13,7 @@ enum {
 bool queue_accept(struct cuda_queue *queue, cudaError_t status, const char *action)
 {
     if (status != cudaSuccess && queue->failure.code == ERROR_NONE) {
-        error_set(&queue->failure, ERROR_SYSTEM, "%s: %s", action, cudaGetErrorString(status));
+        error_set(&queue->failure, ERROR_BACKEND, "%s: %s", action, cudaGetErrorString(status));
     }
     return status == cudaSuccess;
 }

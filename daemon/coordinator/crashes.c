@@ -1,0 +1,126 @@
+#include "daemon/coordinator/crashes.h"
+
+#include "base/bounds.h"
+
+enum {
+    /* In terms of `lease_ms`: for how long a slot is expected back, and how long it must work for
+     * its crashes to be forgotten. */
+    LEASES_PRESENT = 2,
+    LEASES_TO_FORGIVE = 4,
+
+    /* For each worker that is expected, so that one that is quick to crash waits for the rest. */
+    LEAST_CRASHES_TO_GIVE_UP = 3,
+};
+
+void crashes_note_presence(struct coordinator *self, uint64_t slot)
+{
+    slots_enlist(&self->slots, slot)->present_until_ms =
+        self->now_ms + LEASES_PRESENT * self->options.lease_ms;
+}
+
+void crashes_note_success(struct coordinator *self, struct member *member, uint64_t item)
+{
+    slot_note_success(slots_enlist(&self->slots, member->slot),
+                      LEASES_TO_FORGIVE * self->options.lease_ms);
+    self->fruitless_crashes = 0;
+
+    if (member->control.lease != 0 && member->control.item == item) {
+        member->control.lease = 0;
+        retrial_note_control(&self->retrial, member->slot);
+        self->needs_sweep = true;
+    }
+}
+
+/* The caller frees the result: the member's items that no other member runs. */
+static struct range_set take_items(struct coordinator *self, struct member *member)
+{
+    struct range_set taken = {0};
+
+    while (member->lease_count > 0) {
+        struct range_set items = roster_end_lease(&self->roster, member, 0);
+        for (size_t i = 0; i < items.count; i++) {
+            for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
+                backlog_note_crash(&self->backlog, item);
+                if (!roster_holder(&self->roster, item)) {
+                    range_set_add(&taken, (struct range){item, item + 1});
+                }
+            }
+        }
+        range_set_free(&items);
+    }
+    return taken;
+}
+
+void crashes_note(struct coordinator *self, struct member *member)
+{
+    crashes_note_presence(self, member->slot);
+
+    struct backlog *backlog = &self->backlog;
+    struct slot_record *slot = slots_enlist(&self->slots, member->slot);
+    bool held_items = member->held > 0;
+    bool ran_alone = member_runs_alone(member);
+    struct range_set items = take_items(self, member);
+
+    if (ran_alone && range_set_contains(&backlog->isolated, items.ranges[0].begin)) {
+        /* This crash was expected, and is not held against the slot. */
+        if (retrial_is_tester(&self->retrial, member->slot)) {
+            retrial_note_tried(&self->retrial, items.ranges[0].begin);
+        }
+        range_set_free(&items);
+        return;
+    }
+
+    if (held_items) {
+        backlog_clear_suspects(backlog, member->suspects_crash);
+    }
+    if (ran_alone) {
+        range_set_add(&backlog->isolated, items.ranges[0]);
+        slot->isolated++;
+    } else {
+        suspects_add_crash(&backlog->suspects, &items);
+    }
+    range_set_free(&items);
+
+    slot_note_crash(slot, held_items, self->now_ms);
+    self->fruitless_crashes++;
+}
+
+bool crashes_await_retrial(const struct coordinator *self)
+{
+    return self->unfinished > 0 && self->unfinished == range_set_size(&self->backlog.isolated);
+}
+
+bool crashes_review(struct coordinator *self)
+{
+    const struct range_set *isolated = &self->backlog.isolated;
+    bool has_control = self->control.begin < self->control.end;
+    slots_review(&self->slots, has_control ? self->item_count - self->unfinished : 0, self->now_ms);
+
+    enum retrial_outcome outcome = RETRIAL_UNDER_WAY;
+    if (crashes_await_retrial(self)) {
+        /* Where no item has succeeded, there is no control to wait for. */
+        if (!has_control) {
+            retrial_note_control(&self->retrial, self->retrial.tester);
+        }
+        outcome = retrial_advance(&self->retrial, &self->slots, isolated);
+    }
+
+    bool all_are_broken = self->slots.broken_count > 0 && self->slots.usable_count == 0 &&
+                          self->fruitless_crashes >= LEAST_CRASHES_TO_GIVE_UP * self->most_sharers;
+
+    if (outcome == RETRIAL_WORKERS_AT_FAULT || (outcome == RETRIAL_UNDER_WAY && all_are_broken)) {
+        emit(self, (struct effect){.kind = EFFECT_GIVE_UP});
+    }
+    return outcome == RETRIAL_ITEMS_AT_FAULT;
+}
+
+uint64_t crashes_delay_left_ms(const struct coordinator *self, uint64_t slot)
+{
+    const struct slot_record *record = slots_find(&self->slots, slot);
+    if (!record || retrial_is_tester(&self->retrial, slot)) {
+        return 0;
+    }
+
+    uint64_t end_ms = record->crashed_ms + slots_delay_ms(&self->slots, record);
+    return end_ms - size_min(end_ms, self->now_ms);
+}

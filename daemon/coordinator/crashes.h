@@ -1,0 +1,22 @@
+/* What follows from a crash: for the worker's slot, for its items, and for the job. */
+#pragma once
+
+#include "daemon/coordinator/state.h"
+
+/* A worker of this slot could take the job, or soon will. */
+void crashes_note_presence(struct coordinator *self, uint64_t slot);
+
+/* A result of the member's has arrived. */
+void crashes_note_success(struct coordinator *self, struct member *member, uint64_t item);
+
+/* Ends the member's leases, and lets their items wait as suspects. */
+void crashes_note(struct coordinator *self, struct member *member);
+
+/* Whether the only unfinished items are isolated ones, so that their retrial is due. */
+bool crashes_await_retrial(const struct coordinator *self);
+
+/* Gives the job up if no worker can do it. True when the isolated items must fail. */
+bool crashes_review(struct coordinator *self);
+
+/* How much longer the workers of a slot get no work; 0 when they may have some. */
+uint64_t crashes_delay_left_ms(const struct coordinator *self, uint64_t slot);
