@@ -41,16 +41,15 @@ static bool is_unix_socket(int descriptor)
     return family == AF_UNIX;
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's are reserved
- */
-int accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict size, int flags)
+/* The parameters bear the C library's names. */
+int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags)
 {
     __typeof__(accept4) *library_accept = NULL;
     *(void **)&library_accept = dlsym(RTLD_NEXT, "accept4");
 
-    int descriptor = library_accept(listener, address, size, flags);
+    int descriptor = library_accept(fd, addr, addr_len, flags);
     bool is_at_limit = descriptor < 0 ? errno == EMFILE : is_reserved(descriptor);
-    if (!is_at_limit || !is_unix_socket(listener)) {
+    if (!is_at_limit || !is_unix_socket(fd)) {
         return descriptor;
     }
 

@@ -68,7 +68,10 @@ static bool accept_message(struct listener *self, zmq_msg_t *frame, peer_id *fro
 
     if (guard_is_from_refused_user(self->guard, frame)) {
         self->counters.forbidden++;
-    } else if (sender.role == ROLE_NONE) {
+        return false;
+    }
+
+    if (sender.role == ROLE_NONE) {
         /* Its next handshake tells the peer that its key was revoked. */
         guard_cut(self->guard, frame);
         self->counters.forbidden++;
