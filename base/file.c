@@ -92,7 +92,8 @@ static bool write_whole(const char *path, const void *bytes, size_t size)
 
 bool file_replace(const char *path, const void *bytes, size_t size, struct error *error)
 {
-    char *temporary = memory_format("%s.%d.tmp", path, (int)gettid());
+    /* Threads of two hosts that share the folder may have the same id. */
+    char *temporary = memory_format("%s.%08x.tmp", path, arc4random());
 
     bool ok = write_whole(temporary, bytes, size) && rename(temporary, path) == 0;
     if (!ok) {

@@ -25,8 +25,10 @@ struct model_shape {
     const char *corrected_key;
 };
 
-/* Refuses an architecture that Sheaf lacks, before its weights are downloaded. */
-bool model_check_type(const char *name, const struct hub_options *options, struct error *error);
+/* Opens all but the weights of a model that is new to a job, for checkpoint_add_weights to finish.
+ * Before they are downloaded, it refuses whatever the other files show that Sheaf cannot run. */
+struct checkpoint *model_preview(const char *name, const struct hub_options *options,
+                                 struct error *error);
 
 /* Checks the architecture, every tensor's shape, the backend and the precision, reading next to
  * none of the weights. Errors name the model. */

@@ -18,7 +18,7 @@ build_packages=(
     libprotobuf-c-dev
     librandom123-dev
     libsleef-dev
-    libsodium-dev
+    libssl-dev
     libsqlite3-dev
     libutf8proc-dev
     libxxhash-dev

@@ -56,6 +56,7 @@ add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
 add_library(no_locks MODULE tools/no_locks.c)
+add_library(granted_locks MODULE tools/granted_locks.c)
 
 # The program that `scripts/bench masks` runs.
 add_executable(mask_times EXCLUDE_FROM_ALL tools/mask_times.c)

@@ -14,8 +14,7 @@
 #include "job/points/sweep.h"
 #include "job/prompts.h"
 #include "job/row.h"
-#include "model/files/adapter.h"
-#include "model/files/checkpoint.h"
+#include "model/model.h"
 
 static bool pull_model(const char *name, struct error *error)
 {
@@ -23,16 +22,15 @@ static bool pull_model(const char *name, struct error *error)
     struct hub_options options = download_display_start(&display);
     options.refresh = true;
 
-    struct checkpoint *checkpoint =
-        adapter_refuse(name, &options, error) ? checkpoint_open(name, &options, error) : NULL;
+    struct checkpoint *checkpoint = model_preview(name, &options, error);
+    bool ok = checkpoint != NULL && checkpoint_add_weights(checkpoint, error);
     download_display_stop(&display);
-    if (checkpoint == NULL) {
-        return false;
-    }
 
-    puts(checkpoint->folder);
+    if (ok) {
+        puts(checkpoint->folder);
+    }
     checkpoint_close(checkpoint);
-    return true;
+    return ok;
 }
 
 /* Adds the models that an object of settings names to `models`, whose keys are their locations. */
@@ -143,7 +141,7 @@ const struct command command_pull = {
     .summary = "download a model ahead, for machines without internet",
     .description =
         "Downloads a model, or all that a job file and its rows name, into the Hugging Face "
-        "cache, and prints each one's folder. A cached model is brought up to date.",
+        "cache, and prints each one's folder. A cached model is checked and brought up to date.",
     .example = "sheaf pull openai-community/gpt2\n"
                "sheaf pull configs/quickstart.cfg",
     .operands = "MODEL|JOB.cfg",

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "job/path.h"
-#include "model/files/adapter.h"
 #include "model/model.h"
 #include "model/tokenizer/tokenizer.h"
 
@@ -91,6 +90,60 @@ static const Sheaf__SealedModel *earlier_model(const Sheaf__Seal *earlier, const
     return NULL;
 }
 
+static bool hash_vocabulary(const char *name, const char *commit, struct hash *out,
+                            struct error *error)
+{
+    struct hub_options pinned = {.commit = commit};
+    char *path = checkpoint_find_tokenizer(name, &pinned, error);
+    struct tokenizer *tokenizer = path ? tokenizer_load(path, NULL, error) : NULL;
+    free(path);
+    if (!tokenizer) {
+        return false;
+    }
+
+    *out = tokenizer_vocabulary_hash(tokenizer);
+    tokenizer_free(tokenizer);
+    return true;
+}
+
+/* Compares a model's tokenizer with that of the seal's target. */
+static bool check_tokenizer(const Sheaf__Seal *seal, const char *name, const char *commit,
+                            struct error *error)
+{
+    const Sheaf__SealedModel *target = seal->models[JOB_TARGET_MODEL];
+    struct hash expected;
+    struct hash found;
+    if (!hash_vocabulary(target->name, target->commit, &expected, error) ||
+        !hash_vocabulary(name, commit, &found, error)) {
+        return false;
+    }
+    return hash_equal(expected, found) ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "its tokenizer differs from that of model; the two must give each token "
+                     "the same id");
+}
+
+/* The weights of a model that is new to the job come last, when nothing else refuses it. */
+static struct checkpoint *open_new(const Sheaf__Seal *seal, const char *name,
+                                   const struct hub_options *options, struct error *error)
+{
+    bool ok = backend_find(seal->numerics->backend, seal->numerics->precision, error) != NULL;
+    struct checkpoint *checkpoint = ok ? model_preview(name, options, error) : NULL;
+    if (!checkpoint) {
+        return NULL;
+    }
+
+    if (seal->n_models > 0 && checkpoint_may_download(checkpoint)) {
+        ok = check_tokenizer(seal, name, checkpoint->commit, error) ||
+             error_prefix(error, "%s", name);
+    }
+    if (!ok || !checkpoint_add_weights(checkpoint, error)) {
+        checkpoint_close(checkpoint);
+        return NULL;
+    }
+    return checkpoint;
+}
+
 static Sheaf__SealedModel *examine(const struct casting *casting, const char *location,
                                    struct error *error)
 {
@@ -105,9 +158,8 @@ static Sheaf__SealedModel *examine(const struct casting *casting, const char *lo
     pinned.commit = earlier ? earlier->commit : NULL;
 
     /* A job goes on with the model that it began with, so only a new one is vetted. */
-    bool may_open =
-        (earlier || adapter_refuse(name, &pinned, error)) && model_check_type(name, &pinned, error);
-    struct checkpoint *checkpoint = may_open ? checkpoint_open(name, &pinned, error) : NULL;
+    struct checkpoint *checkpoint = earlier ? checkpoint_open(name, &pinned, error)
+                                            : open_new(casting->seal, name, &pinned, error);
 
     const Sheaf__NumericsClass *numerics = casting->seal->numerics;
     struct model_shape shape;
@@ -139,35 +191,6 @@ bool cast_target(const struct casting *casting, const char *location, struct err
     return model != NULL;
 }
 
-static bool hash_vocabulary(const Sheaf__SealedModel *model, struct hash *out, struct error *error)
-{
-    struct hub_options pinned = {.commit = model->commit};
-    char *path = checkpoint_find_tokenizer(model->name, &pinned, error);
-    struct tokenizer *tokenizer = path ? tokenizer_load(path, NULL, error) : NULL;
-    free(path);
-    if (!tokenizer) {
-        return false;
-    }
-
-    *out = tokenizer_vocabulary_hash(tokenizer);
-    tokenizer_free(tokenizer);
-    return true;
-}
-
-static bool check_tokenizer(const Sheaf__SealedModel *target, const Sheaf__SealedModel *other,
-                            struct error *error)
-{
-    struct hash expected;
-    struct hash found;
-    if (!hash_vocabulary(target, &expected, error) || !hash_vocabulary(other, &found, error)) {
-        return false;
-    }
-    return hash_equal(expected, found) ||
-           error_set(error, ERROR_BAD_SETTING,
-                     "its tokenizer differs from that of model; the two must give each token "
-                     "the same id");
-}
-
 static Sheaf__SealedModel *find_equal(const Sheaf__Seal *seal, const Sheaf__SealedModel *model)
 {
     for (size_t i = 0; i < seal->n_models; i++) {
@@ -193,7 +216,7 @@ bool cast_add(const struct casting *casting, struct model_mention mention, const
     }
 
     Sheaf__SealedModel *equal = find_equal(seal, model);
-    if (!equal && check_tokenizer(seal->models[JOB_TARGET_MODEL], model, error)) {
+    if (!equal && check_tokenizer(seal, model->name, model->commit, error)) {
         add_name(model, mention);
         append_model(seal, model);
         return true;

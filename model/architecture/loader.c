@@ -125,6 +125,10 @@ static char *format_shape(const size_t *shape, size_t rank)
 static const struct tensor *check_tensor(struct loader *loader, const char *name,
                                          const size_t *shape, size_t rank)
 {
+    if (loader->checkpoint->shard_count == 0) {
+        return NULL;
+    }
+
     const struct tensor *tensor = loader->failed ? NULL : look_up(loader, name);
     if (tensor == NULL) {
         loader_fail(loader, "the weights have no tensor \"%s%s\"", loader->scope, name);
@@ -225,7 +229,7 @@ const float *loader_offset_vector(struct loader *loader, const char *name, size_
 
     float *values = memory_allocate(size, sizeof *values);
     read_vector(loader, name, size, values);
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; is_loading(loader) && i < size; i++) {
         values[i] += offset;
     }
 

@@ -2,7 +2,7 @@
  *
  * The first failure is remembered, and later calls then do nothing, so an architecture lists its
  * needs without a test after each. Without a backend everything is checked and nothing is loaded.
- */
+ * If the checkpoint has no weights yet either, only the configuration is checked. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,7 +1,6 @@
 #include "model/files/adapter.h"
 
 #include "base/memory.h"
-#include "model/files/origin.h"
 
 /* PEFT always writes the first. */
 static const char *const files[] = {
@@ -11,7 +10,7 @@ static const char *const files[] = {
     "adapters.safetensors",
 };
 
-static bool refuse_files(const struct origin *origin, struct error *error)
+bool adapter_refuse(const struct origin *origin, struct error *error)
 {
     if (origin->repo != NULL && !hub_probe(origin->repo, files[0], error)) {
         return false;
@@ -27,12 +26,4 @@ static bool refuse_files(const struct origin *origin, struct error *error)
         }
     }
     return true;
-}
-
-bool adapter_refuse(const char *name, const struct hub_options *options, struct error *error)
-{
-    struct origin origin;
-    bool ok = origin_open(&origin, name, options, error) && refuse_files(&origin, error);
-    origin_close(&origin);
-    return ok || error_prefix(error, "loading %s", name);
 }

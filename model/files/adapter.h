@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "model/files/hub.h"
+#include "model/files/origin.h"
 
-/* Fails if the model has an adapter's files, without downloading any weights. The hub is asked once
- * for each commit; while it is out of reach, the cache decides. Errors name the model. */
-bool adapter_refuse(const char *name, const struct hub_options *options, struct error *error);
+/* Fails if the model has an adapter's files, without downloading any weights. While the hub is out
+ * of reach, the cache decides. */
+bool adapter_refuse(const struct origin *origin, struct error *error);

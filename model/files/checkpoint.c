@@ -5,8 +5,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "model/files/adapter.h"
 #include "model/files/content_hash.h"
-#include "model/files/origin.h"
 #include "model/files/safetensors.h"
 
 static const char config_file[] = "config.json";
@@ -60,8 +60,7 @@ static bool read_eos_ids(struct checkpoint *checkpoint, const struct origin *ori
 static bool read_small_files(struct checkpoint *checkpoint, const struct origin *origin,
                              struct error *error)
 {
-    checkpoint->config = origin_require_json(origin, config_file, 0, error);
-    if (checkpoint->config == NULL || !origin_fetch(origin, generation_file, false, error) ||
+    if (!origin_fetch(origin, generation_file, false, error) ||
         !origin_fetch(origin, tokenizer_config_file, false, error) ||
         !origin_fetch(origin, tokens_file, false, error) ||
         !origin_fetch(origin, template_file, false, error)) {
@@ -86,6 +85,10 @@ static const struct safetensors *find_shard(struct checkpoint *checkpoint,
 
     char *path = origin_require(origin, file, error);
     struct safetensors *shard = path != NULL ? safetensors_open(path, error) : NULL;
+    if (path != NULL && shard == NULL && origin_repair(origin, file, error)) {
+        shard = safetensors_open(path, error);
+    }
+
     free(path);
     if (shard != NULL) {
         checkpoint->shards[checkpoint->shard_count++] = shard;
@@ -142,7 +145,8 @@ static bool check_shards_are_disjoint(const struct checkpoint *checkpoint, struc
 static bool open_weights(struct checkpoint *checkpoint, const struct origin *origin,
                          struct error *error)
 {
-    if (!origin_has(origin, index_file) && !origin_fetch(origin, weights_file, true, error)) {
+    bool is_cached = origin_has(origin, weights_file) || origin_has(origin, index_file);
+    if (!is_cached && !origin_fetch(origin, weights_file, true, error)) {
         return false;
     }
     if (origin_has(origin, weights_file)) {
@@ -166,28 +170,69 @@ static bool open_weights(struct checkpoint *checkpoint, const struct origin *ori
     return ok && check_shards_are_disjoint(checkpoint, error);
 }
 
-struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,
-                                   struct error *error)
+static struct checkpoint *open_config(const char *name, const struct hub_options *options,
+                                      bool refuses_adapters, struct error *error)
 {
     struct checkpoint *checkpoint = memory_allocate(1, sizeof *checkpoint);
     checkpoint->name = memory_copy_string(name);
 
-    struct origin origin;
-    if (origin_open(&origin, name, options, error) &&
-        read_small_files(checkpoint, &origin, error) && open_weights(checkpoint, &origin, error) &&
-        (origin.repo == NULL || hub_move_branch(origin.repo, error))) {
-        checkpoint->folder = memory_copy_string(origin.folder);
-        if (origin.repo != NULL) {
-            checkpoint->commit = memory_copy_string(hub_commit(origin.repo));
-        }
-    } else {
+    struct origin *origin = &checkpoint->origin;
+    if (origin_open(origin, checkpoint->name, options, error) &&
+        (!refuses_adapters || adapter_refuse(origin, error))) {
+        checkpoint->config = origin_require_json(origin, config_file, 0, error);
+    }
+    if (checkpoint->config == NULL) {
         error_prefix(error, "loading %s", name);
         checkpoint_close(checkpoint);
-        checkpoint = NULL;
+        return NULL;
     }
 
-    origin_close(&origin);
+    checkpoint->folder = memory_copy_string(origin->folder);
+    if (origin->repo != NULL) {
+        checkpoint->commit = memory_copy_string(hub_commit(origin->repo));
+    }
     return checkpoint;
+}
+
+struct checkpoint *checkpoint_begin(const char *name, const struct hub_options *options,
+                                    struct error *error)
+{
+    return open_config(name, options, true, error);
+}
+
+bool checkpoint_add_tokenizer(struct checkpoint *checkpoint, struct error *error)
+{
+    return read_small_files(checkpoint, &checkpoint->origin, error) ||
+           error_prefix(error, "loading %s", checkpoint->name);
+}
+
+bool checkpoint_may_download(const struct checkpoint *checkpoint)
+{
+    return checkpoint->origin.repo != NULL && !origin_has(&checkpoint->origin, weights_file);
+}
+
+bool checkpoint_add_weights(struct checkpoint *checkpoint, struct error *error)
+{
+    struct origin *origin = &checkpoint->origin;
+    bool ok = open_weights(checkpoint, origin, error) &&
+              (origin->repo == NULL || hub_move_branch(origin->repo, error));
+
+    origin_close(origin);
+    *origin = (struct origin){0};
+    return ok || error_prefix(error, "loading %s", checkpoint->name);
+}
+
+struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,
+                                   struct error *error)
+{
+    struct checkpoint *checkpoint = open_config(name, options, false, error);
+    if (checkpoint != NULL && checkpoint_add_tokenizer(checkpoint, error) &&
+        checkpoint_add_weights(checkpoint, error)) {
+        return checkpoint;
+    }
+
+    checkpoint_close(checkpoint);
+    return NULL;
 }
 
 void checkpoint_close(struct checkpoint *checkpoint)
@@ -200,6 +245,7 @@ void checkpoint_close(struct checkpoint *checkpoint)
         safetensors_close(checkpoint->shards[i]);
     }
     free(checkpoint->shards);
+    origin_close(&checkpoint->origin);
     token_list_free(&checkpoint->eos_ids);
     json_decref(checkpoint->config);
     free(checkpoint->tokenizer_path);
@@ -218,22 +264,6 @@ const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, cons
         }
     }
     return NULL;
-}
-
-json_t *checkpoint_read_config(const char *name, const struct hub_options *options,
-                               struct error *error)
-{
-    struct origin origin;
-    json_t *config = NULL;
-    if (origin_open(&origin, name, options, error)) {
-        config = origin_require_json(&origin, config_file, 0, error);
-    }
-    if (config == NULL) {
-        error_prefix(error, "loading %s", name);
-    }
-
-    origin_close(&origin);
-    return config;
 }
 
 char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,

@@ -20,6 +20,24 @@ static const char *variable_or(const char *name, const char *otherwise)
     return value != NULL && value[0] != '\0' ? value : otherwise;
 }
 
+/* Of a variable's two names, the one that counts. */
+static const char *current_or_older(const char *current, const char *older)
+{
+    return variable_or(current, NULL) != NULL ? current : older;
+}
+
+static bool is_true(const char *name)
+{
+    static const char *const true_words[] = {"1", "true", "yes", "on"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(true_words); i++) {
+        if (strcasecmp(variable_or(name, ""), true_words[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const char *home_folder(void)
 {
     const char *home = variable_or("HOME", NULL);
@@ -61,7 +79,7 @@ static char *hub_home(void)
 
 char *environment_hub_cache(void)
 {
-    return path_or("HF_HUB_CACHE", hub_home(), "hub");
+    return path_or(current_or_older("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), hub_home(), "hub");
 }
 
 char *environment_hub_endpoint(void)
@@ -82,7 +100,12 @@ static char *first_word(const char *text)
 
 char *environment_hub_token(void)
 {
-    char *token = first_word(variable_or("HF_TOKEN", ""));
+    if (is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+        return NULL;
+    }
+
+    const char *name = current_or_older("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
+    char *token = first_word(variable_or(name, ""));
     if (token != NULL) {
         return token;
     }
@@ -99,16 +122,10 @@ char *environment_hub_token(void)
     return token;
 }
 
-bool environment_hub_is_offline(void)
+const char *environment_hub_offline_variable(void)
 {
-    static const char *const true_words[] = {"1", "true", "yes", "on"};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(true_words); i++) {
-        if (strcasecmp(variable_or("HF_HUB_OFFLINE", ""), true_words[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
+    const char *name = current_or_older("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
+    return is_true(name) ? name : NULL;
 }
 
 long environment_hub_timeout_seconds(void)

@@ -3,44 +3,51 @@
  *   models--ORG--NAME/refs/REVISION           a commit
  *   models--ORG--NAME/blobs/ETAG              a file's contents
  *   models--ORG--NAME/snapshots/COMMIT/FILE   a relative link to a blob
- *   models--ORG--NAME/.no_exist/COMMIT/FILE   empty: the commit has no such file
+ *   models--ORG--NAME/.no_exist/COMMIT/FILE   the commit has no such file
+ *   models--ORG--NAME/.unproven/COMMIT/       Sheaf's own notes of bare 404s
  *   .locks/models--ORG--NAME/ETAG.lock        held while a blob downloads
  */
 #include "model/files/hub.h"
 
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "model/files/absence.h"
+#include "model/files/blob.h"
 #include "model/files/environment.h"
+#include "model/files/etag.h"
 #include "model/files/hub_client.h"
-#include "model/files/sha256.h"
+#include "model/files/partial.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.+"
 
 enum {
-    COMMIT_DIGITS = 40
+    COMMIT_DIGITS = 40,
+    QUICK_CHECK_BYTES = 64 << 20,
 };
 
 struct hub_repo {
     char *storage; /* ROOT/models--ORG--NAME */
-    char *locks;
+    struct blob_store blobs;
     char *commit;
     char *snapshot;
     char *stale_ref; /* the path of one that still has an older commit, or NULL */
     bool is_pinned;
+    bool is_refreshing;
 
     struct hub_client *client;
-    struct error failure; /* once the hub has failed, it is not waited for again */
+    json_t *checked_files; /* an object: its keys are not hashed or asked for again */
+    bool has_damaged_file; /* that could not be replaced */
 };
 
 /* How many words stand between slashes in the first `length` bytes; 0 unless all are plain. */
@@ -88,18 +95,6 @@ static bool write_text(const char *path, const char *text, struct error *error)
     return make_parent(path, error) && file_replace(path, text, strlen(text), error);
 }
 
-static bool describe(struct hub_repo *repo, const char *revision, const char *name,
-                     struct hub_file *out, struct error *error)
-{
-    if (repo->failure.code == ERROR_NONE &&
-        hub_client_describe(repo->client, revision, name, out, &repo->failure)) {
-        return true;
-    }
-
-    *error = repo->failure;
-    return false;
-}
-
 static char *read_cached_commit(const char *ref_path)
 {
     struct buffer text = {0};
@@ -116,7 +111,8 @@ static bool refresh_commit(struct hub_repo *repo, const char *revision, const ch
                            struct error *error)
 {
     struct hub_file file;
-    if (!describe(repo, revision, "config.json", &file, error)) {
+    enum hub_effort effort = repo->commit != NULL ? HUB_EFFORT_IF_REACHABLE : HUB_EFFORT_FULL;
+    if (!hub_client_describe(repo->client, revision, "config.json", effort, &file, error)) {
         if (error->code != ERROR_SYSTEM) {
             return false;
         }
@@ -168,8 +164,11 @@ static struct hub_repo *create_repo(const char *repo_id, const struct hub_option
 
     struct hub_repo *repo = memory_allocate(1, sizeof *repo);
     repo->storage = memory_format("%s/%s", root, key);
-    repo->locks = memory_format("%s/.locks/%s", root, key);
+    repo->blobs.folder = memory_format("%s/blobs", repo->storage);
+    repo->blobs.lock_folder = memory_format("%s/.locks/%s", root, key);
     repo->is_pinned = options->commit != NULL;
+    repo->is_refreshing = options->refresh;
+    repo->checked_files = json_object();
     repo->client = hub_client_create(repo_id, options);
 
     free(root);
@@ -202,6 +201,9 @@ struct hub_repo *hub_open(const char *name, const struct hub_options *options, s
         return NULL;
     }
     repo->snapshot = memory_format("%s/snapshots/%s", repo->storage, repo->commit);
+    if (options->refresh) {
+        partial_sweep(repo->blobs.folder);
+    }
     return repo;
 }
 
@@ -212,8 +214,10 @@ void hub_close(struct hub_repo *repo)
     }
 
     hub_client_destroy(repo->client);
+    json_decref(repo->checked_files);
     free(repo->storage);
-    free(repo->locks);
+    free(repo->blobs.folder);
+    free(repo->blobs.lock_folder);
     free(repo->commit);
     free(repo->snapshot);
     free(repo->stale_ref);
@@ -230,69 +234,6 @@ const char *hub_folder(const struct hub_repo *repo)
     return repo->snapshot;
 }
 
-/* Waits for the blob's lock. Returns the descriptor whose closing releases it, or -1. */
-static int lock_blob(const struct hub_repo *repo, const char *etag, struct error *error)
-{
-    if (!file_make_folders(repo->locks, error)) {
-        return -1;
-    }
-
-    char *path = memory_format("%s/%s.lock", repo->locks, etag);
-    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, DEFFILEMODE);
-    if (lock < 0) {
-        error_set_errno(error, "opening %s", path);
-    } else if (flock(lock, LOCK_EX) != 0) {
-        error_set_errno(error, "locking %s (HF_HUB_CACHE must allow flock to download)", path);
-        close(lock);
-        lock = -1;
-    }
-
-    free(path);
-    return lock;
-}
-
-/* A crash can leave a partial file with holes in it, which its size does not show. */
-static bool check_download(const char *name, const struct hub_file *file, const char *path,
-                           struct error *error)
-{
-    bool is_sound = true;
-    if (file->is_etag_sha256 && !sha256_compare_file(path, file->etag, &is_sound, error)) {
-        return false;
-    }
-    if (!is_sound) {
-        unlink(path);
-        return error_set(
-            error, ERROR_SYSTEM,
-            "downloading %s: its SHA-256 is not the hub's, so it was deleted; try again", name);
-    }
-    return true;
-}
-
-static bool download_blob(struct hub_repo *repo, const char *name, const struct hub_file *file,
-                          struct error *error)
-{
-    int lock = lock_blob(repo, file->etag, error);
-    if (lock < 0) {
-        return false;
-    }
-
-    char *blob = memory_format("%s/blobs/%s", repo->storage, file->etag);
-    char *partial = memory_format("%s.incomplete", blob);
-
-    bool ok = true;
-    if (!file_exists(blob)) {
-        ok = make_parent(blob, error) &&
-             hub_client_download(repo->client, name, file, partial, error) &&
-             check_download(name, file, partial, error) &&
-             (rename(partial, blob) == 0 || error_set_errno(error, "renaming %s", partial));
-    }
-
-    free(partial);
-    free(blob);
-    close(lock);
-    return ok;
-}
-
 static bool link_blob(const char *path, const char *name, const char *etag, struct error *error)
 {
     struct buffer target = {0};
@@ -301,55 +242,130 @@ static bool link_blob(const char *path, const char *name, const char *etag, stru
     }
     buffer_append_format(&target, "../blobs/%s", etag);
 
-    /* Another process may have made the same link. */
+    /* Another process may have made the same link. Any other is out of date. */
+    char present[PATH_MAX] = "";
+    if (readlink(path, present, sizeof present - 1) > 0 && strcmp(present, target.data) != 0) {
+        unlink(path);
+    }
     bool ok = make_parent(path, error) && (symlink(target.data, path) == 0 || errno == EEXIST ||
                                            error_set_errno(error, "linking %s", path));
     buffer_free(&target);
     return ok;
 }
 
-static bool fetch_uncached(struct hub_repo *repo, const char *name, const char *path,
-                           const char *absence_path, struct error *error)
+static bool download(struct hub_repo *repo, const char *name, const char *path,
+                     struct hub_file *file, struct error *error)
 {
-    struct hub_file file;
-    if (!describe(repo, repo->commit, name, &file, error)) {
-        return error_prefix(error, "%s is not cached", name);
+    if (count_path_words(file->etag, strlen(file->etag)) != 1) {
+        return error_set(error, ERROR_SYSTEM, "the hub gave no valid ETag for %s", name);
     }
 
-    if (!file.exists) {
-        /* The note only saves a request, and a shared cache may be read-only. */
-        struct error ignored;
-        if (absence_path != NULL) {
-            write_text(absence_path, "", &ignored);
-        }
+    snprintf(file->commit, sizeof file->commit, "%s", repo->commit);
+    return blob_fetch(&repo->blobs, repo->client, name, file, error) &&
+           link_blob(path, name, file->etag, error);
+}
+
+static bool fetch_uncached(struct hub_repo *repo, const char *name, const char *path, bool required,
+                           struct error *error)
+{
+    enum absence absence = absence_recall(repo->storage, repo->commit, name);
+    bool is_reported = absence == ABSENCE_REPORTED;
+    if (absence == ABSENCE_PROVEN || (is_reported && repo->is_pinned && !required)) {
         return true;
     }
 
-    if (count_path_words(file.etag, strlen(file.etag)) != 1) {
-        return error_set(error, ERROR_SYSTEM, "the hub gave no valid ETag for %s", name);
+    enum hub_effort effort = required ? HUB_EFFORT_FULL : HUB_EFFORT_IF_REACHABLE;
+    if (is_reported && !repo->is_refreshing) {
+        effort = HUB_EFFORT_ONCE;
     }
-    snprintf(file.commit, sizeof file.commit, "%s", repo->commit);
-    return download_blob(repo, name, &file, error) && link_blob(path, name, file.etag, error);
+    struct hub_file file;
+    if (!hub_client_describe(repo->client, repo->commit, name, effort, &file, error)) {
+        return is_reported || error_prefix(error, "%s is not cached", name);
+    }
+
+    if (file.exists) {
+        absence_record(repo->storage, repo->commit, name, ABSENCE_UNKNOWN);
+        return download(repo, name, path, &file, error);
+    }
+    if (!required) {
+        bool is_proven = strcmp(file.commit, repo->commit) == 0;
+        absence_record(repo->storage, repo->commit, name,
+                       is_proven ? ABSENCE_PROVEN : ABSENCE_REPORTED);
+    }
+    return true;
+}
+
+/* Whether the path links to a blob, of at most `limit_bytes`, that lacks the hash in its name. */
+static bool is_damaged(const char *path, uint64_t limit_bytes)
+{
+    char target[PATH_MAX] = "";
+    struct stat status;
+    if (readlink(path, target, sizeof target - 1) < 0 || strstr(target, "../blobs/") == NULL ||
+        stat(path, &status) != 0 || (uint64_t)status.st_size > limit_bytes) {
+        return false;
+    }
+
+    /* Whoever reads the file will report that it cannot be read. */
+    struct error ignored;
+    bool is_match = false;
+    return etag_compare_file(strrchr(target, '/') + 1, path, &is_match, &ignored) && !is_match;
+}
+
+static bool replace_damaged(struct hub_repo *repo, const char *name, const char *path,
+                            struct error *error)
+{
+    struct hub_file file;
+    bool ok =
+        hub_client_describe(repo->client, repo->commit, name, HUB_EFFORT_FULL, &file, error) &&
+        (file.exists || error_set(error, ERROR_SYSTEM, "the hub answered HTTP 404")) &&
+        download(repo, name, path, &file, error);
+    if (!ok) {
+        repo->has_damaged_file = true;
+        return error_prefix(error, "%s differs from the hub's file, and cannot be fetched again",
+                            path);
+    }
+
+    log_write(LOG_LEVEL_WARNING, "%s differed from the hub's file, and was fetched again", path);
+    return true;
 }
 
 static bool fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
 {
     assert(hub_is_file_name(file));
-    char *path = memory_format("%s/%s", repo->snapshot, file);
-    char *absence_path = memory_format("%s/.no_exist/%s/%s", repo->storage, repo->commit, file);
+    if (json_object_get(repo->checked_files, file) != NULL) {
+        return true;
+    }
 
-    /* A required file is asked for again, so that a mirror's passing fault is not kept for good. */
-    bool ok = file_exists(path) || file_exists(absence_path) ||
-              fetch_uncached(repo, file, path, required ? NULL : absence_path, error);
-    free(absence_path);
+    char *path = memory_format("%s/%s", repo->snapshot, file);
+    uint64_t check_bytes = repo->is_refreshing ? UINT64_MAX : QUICK_CHECK_BYTES;
+
+    bool ok = true;
+    if (!file_exists(path)) {
+        ok = fetch_uncached(repo, file, path, required, error);
+    } else if (!repo->is_pinned && is_damaged(path, check_bytes)) {
+        ok = replace_damaged(repo, file, path, error);
+    }
+    if (ok) {
+        json_object_set_new(repo->checked_files, file, json_null());
+    }
+
     free(path);
     return ok;
+}
+
+bool hub_repair(struct hub_repo *repo, const char *file, struct error *error)
+{
+    char *path = memory_format("%s/%s", repo->snapshot, file);
+    bool is_repaired = is_damaged(path, UINT64_MAX) && replace_damaged(repo, file, path, error);
+    free(path);
+    return is_repaired;
 }
 
 /* As opposed to being out of reach, or refusing the repository. */
 static bool has_hub_failed(const struct hub_repo *repo, const struct error *error)
 {
-    return error->code == ERROR_SYSTEM && hub_client_has_answered(repo->client);
+    return repo->has_damaged_file ||
+           (error->code == ERROR_SYSTEM && hub_client_has_answered(repo->client));
 }
 
 bool hub_probe(struct hub_repo *repo, const char *file, struct error *error)

@@ -1,5 +1,5 @@
 /* Files of a Hugging Face repository, through the cache that Python's huggingface_hub keeps.
- * What is cached is used without asking the network. Any number of processes may share the cache;
+ * A file that is cached is used without the network. Any number of processes may share the cache;
  * one `struct hub_repo` belongs to one thread. */
 #pragma once
 
@@ -15,9 +15,11 @@ typedef void hub_progress_fn(void *context, const char *file, uint64_t done_byte
 
 /* Zeroed options, like a NULL pointer to them, are the defaults. */
 struct hub_options {
-    /* Use this commit, whatever revision the name gives. Means nothing for a folder. */
+    /* Use this commit, whatever revision the name gives. Means nothing for a folder. It is for a
+     * job that has begun, whose fingerprint vouches for the cache, which is taken as it is. */
     const char *commit;
-    /* Ask the hub where a branch or tag points now, even when it is cached. */
+    /* Ask the hub where a branch or tag points now, even when it is cached, and check the hashes
+     * of cached files however large they are. */
     bool refresh;
 
     hub_progress_fn *progress;
@@ -56,3 +58,7 @@ bool hub_fetch(struct hub_repo *repo, const char *file, bool required, struct er
 
 /* The same for a file that few repositories have and few caches know of: it never warns. */
 bool hub_probe(struct hub_repo *repo, const char *file, struct error *error);
+
+/* For a fetched file that turned out unreadable: true if its hash was wrong, and it has been
+ * fetched again. If that fails, `error` says why; for a sound file it is left as it is. */
+bool hub_repair(struct hub_repo *repo, const char *file, struct error *error);

@@ -9,27 +9,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/bounds.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
+#include "model/files/hub_reply.h"
 
 enum {
     CONNECT_TIMEOUT_SECONDS = 10,
     REDIRECT_LIMIT = 8,
-    FRUITLESS_ATTEMPT_LIMIT = 3,
-    RETRY_PAUSE_MS = 1000, /* times the number of attempts so far */
-    SHA256_DIGITS = 64,
-};
-
-enum http_status {
-    HTTP_OK = 200,
-    HTTP_BAD_REQUEST = 400,
-    HTTP_UNAUTHORIZED = 401,
-    HTTP_FORBIDDEN = 403,
-    HTTP_NOT_FOUND = 404,
-    HTTP_TOO_MANY_REQUESTS = 429,
-    HTTP_SERVER_ERROR = 500,
+    RETRY_LIMIT = 7,
+    UNREACHABLE_RETRY_LIMIT = 2,
 };
 
 struct hub_client {
@@ -41,17 +29,9 @@ struct hub_client {
     CURL *curl; /* NULL until the first request */
     struct curl_slist *authorization;
     bool has_answered;
-};
 
-/* The headers of one reply; "" when absent. */
-struct reply {
-    long status;
-    char commit[HUB_FIELD_BYTES];
-    char etag[HUB_FIELD_BYTES];
-    char linked_etag[HUB_FIELD_BYTES];
-    char size[HUB_FIELD_BYTES];
-    char linked_size[HUB_FIELD_BYTES];
-    char error_code[HUB_FIELD_BYTES];
+    struct error failure; /* of the last description that failed */
+    enum hub_effort failed_effort;
 };
 
 struct transfer {
@@ -125,38 +105,6 @@ static void start_request(struct hub_client *client, const char *revision, const
     }
 }
 
-/* If the line is the header `name`, keeps its value without the quotes and W/ of an ETag. */
-static void keep_header(const char *line, const char *name, char *value)
-{
-    if (strncasecmp(line, name, strlen(name)) != 0) {
-        return;
-    }
-
-    const char *start = line + strlen(name);
-    start += strspn(start, " \t");
-    if (strncmp(start, "W/", 2) == 0) {
-        start += 2;
-    }
-    start += strspn(start, "\"");
-    snprintf(value, HUB_FIELD_BYTES, "%.*s", (int)strcspn(start, "\" \r\n"), start);
-}
-
-static size_t receive_header(const char *bytes, size_t size, size_t count, void *context)
-{
-    struct reply *reply = context;
-    char *line = memory_copy(bytes, size * count);
-
-    keep_header(line, "X-Repo-Commit:", reply->commit);
-    keep_header(line, "ETag:", reply->etag);
-    keep_header(line, "X-Linked-Etag:", reply->linked_etag);
-    keep_header(line, "Content-Length:", reply->size);
-    keep_header(line, "X-Linked-Size:", reply->linked_size);
-    keep_header(line, "X-Error-Code:", reply->error_code);
-
-    free(line);
-    return size * count;
-}
-
 static bool is_on_hub(const struct hub_client *client, const char *url)
 {
     size_t length = strlen(client->endpoint);
@@ -164,100 +112,152 @@ static bool is_on_hub(const struct hub_client *client, const char *url)
 }
 
 /* A redirect that leaves the hub leads to storage, so its own headers are the answer. */
-static bool request_headers(struct hub_client *client, struct reply *reply, struct error *error)
+static CURLcode request_headers(struct hub_client *client, const char *revision, const char *name)
 {
+    start_request(client, revision, name);
     CURL *curl = client->curl;
     curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
 
     for (int redirects = 0; redirects < REDIRECT_LIMIT; redirects++) {
-        *reply = (struct reply){0};
         CURLcode code = curl_easy_perform(curl);
         if (code != CURLE_OK) {
-            return error_set(error, ERROR_SYSTEM, "cannot reach %s: %s", client->endpoint,
-                             curl_easy_strerror(code));
+            return code;
         }
 
         client->has_answered = true;
         const char *next = NULL;
-        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
         curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
         if (next == NULL || !is_on_hub(client, next)) {
-            return true;
+            return CURLE_OK;
         }
         curl_easy_setopt(curl, CURLOPT_URL, next);
     }
-    return error_set(error, ERROR_SYSTEM, "%s redirects without end", client->endpoint);
+    return CURLE_TOO_MANY_REDIRECTS;
 }
 
-/* Asks again while the hub says that it is busy. */
-static bool request_patiently(struct hub_client *client, struct reply *reply, struct error *error)
+/* A host without internet should soon fall back on its cache, or fail. */
+static unsigned choose_retry_limit(const struct hub_client *client, CURLcode code,
+                                   enum hub_effort effort)
 {
-    for (uint64_t attempts = 1; request_headers(client, reply, error); attempts++) {
-        bool is_busy =
-            reply->status == HTTP_TOO_MANY_REQUESTS || reply->status >= HTTP_SERVER_ERROR;
-        if (!is_busy || attempts == FRUITLESS_ATTEMPT_LIMIT) {
+    if (effort == HUB_EFFORT_ONCE || code == CURLE_TOO_MANY_REDIRECTS) {
+        return 0;
+    }
+
+    long sent_bytes = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    long proxy_status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+
+    bool has_connected = sent_bytes > 0 && proxy_status < HTTP_BAD_REQUEST;
+    if (client->has_answered || has_connected) {
+        return RETRY_LIMIT;
+    }
+    return effort == HUB_EFFORT_FULL ? UNREACHABLE_RETRY_LIMIT : 0;
+}
+
+/* Asks again while the connection breaks, or the hub says that it is busy. */
+static bool request_with_retries(struct hub_client *client, const char *revision, const char *name,
+                                 enum hub_effort effort, struct error *error)
+{
+    struct hub_retries retries = {0};
+    do {
+        CURLcode code = request_headers(client, revision, name);
+        if (code != CURLE_OK) {
+            error_set(error, ERROR_SYSTEM, "cannot reach %s: %s", client->endpoint,
+                      curl_easy_strerror(code));
+        } else if (hub_reply_is_busy(client->curl)) {
+            hub_reply_fail(client->curl, client->endpoint, ERROR_SYSTEM, error);
+        } else {
             return true;
         }
-        clock_sleep_ms(attempts * RETRY_PAUSE_MS);
-    }
+        retries.limit = choose_retry_limit(client, code, effort);
+    } while (hub_reply_await_retry(client->curl, name, &retries, error));
     return false;
 }
 
-static bool check_reply(const struct hub_client *client, const char *revision,
-                        const struct reply *reply, struct error *error)
+static bool check_reply(const struct hub_client *client, const char *revision, struct error *error)
 {
-    if (strcmp(reply->error_code, "GatedRepo") == 0) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the model is gated: ask for access at %s/%s, make a token at "
-                         "%s/settings/tokens, and put it in the environment variable HF_TOKEN",
-                         client->endpoint, client->repo_id, client->endpoint);
+    long status = hub_reply_status(client->curl);
+    if (status < HTTP_BAD_REQUEST) {
+        return true;
     }
-    if (strcmp(reply->error_code, "RevisionNotFound") == 0) {
+
+    hub_reply_fail(client->curl, client->endpoint, ERROR_BAD_INPUT, error);
+    const char *cause = hub_reply_header(client->curl, "X-Error-Code");
+    if (strcmp(cause, "GatedRepo") == 0) {
+        return error_prefix(error,
+                            "the model is gated: ask for access at %s/%s, make a token at "
+                            "%s/settings/tokens, and put it in the environment variable HF_TOKEN",
+                            client->endpoint, client->repo_id, client->endpoint);
+    }
+    if (strcmp(cause, "RevisionNotFound") == 0) {
         return error_set(error, ERROR_BAD_INPUT, "the model has no revision \"%s\"", revision);
     }
-    if (strcmp(reply->error_code, "RepoNotFound") == 0 || reply->status == HTTP_UNAUTHORIZED ||
-        reply->status == HTTP_FORBIDDEN) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "no such folder, and no such model at %s (HTTP %ld); a private model "
-                         "needs a valid HF_TOKEN",
-                         client->endpoint, reply->status);
+    if (strcmp(cause, "RepoNotFound") == 0) {
+        return error_prefix(error, "no such folder, and no such model unless it is private and "
+                                   "needs a valid HF_TOKEN");
     }
-    if (reply->status >= HTTP_BAD_REQUEST && reply->status != HTTP_NOT_FOUND) {
-        return error_set(error, ERROR_SYSTEM, "%s answered HTTP %ld", client->endpoint,
-                         reply->status);
+    if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN) {
+        return error_prefix(error,
+                            "no such folder, and access to the model was refused %s HF_TOKEN",
+                            client->authorization != NULL ? "with this" : "without an");
     }
-    return true;
+
+    error->code = ERROR_SYSTEM;
+    return status == HTTP_NOT_FOUND;
 }
 
-bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
-                         struct hub_file *out, struct error *error)
+/* Copies an ETag without its W/ and quotes. */
+static void copy_etag(const char *header, char *out)
 {
-    if (environment_hub_is_offline()) {
-        return error_set(error, ERROR_SYSTEM, "HF_HUB_OFFLINE is set");
+    if (strncmp(header, "W/", 2) == 0) {
+        header += 2;
     }
+    header += strspn(header, "\"");
+    snprintf(out, HUB_FIELD_BYTES, "%.*s", (int)strcspn(header, "\" "), header);
+}
 
-    struct reply reply;
-    start_request(client, revision, name);
-    if (!request_patiently(client, &reply, error) ||
-        !check_reply(client, revision, &reply, error)) {
-        return false;
-    }
+static bool read_description(const struct hub_client *client, const char *name,
+                             struct hub_file *out, struct error *error)
+{
+    CURL *curl = client->curl;
+    out->exists = hub_reply_status(curl) != HTTP_NOT_FOUND;
+    snprintf(out->commit, sizeof out->commit, "%s", hub_reply_header(curl, "X-Repo-Commit"));
 
-    out->exists = reply.status != HTTP_NOT_FOUND;
-    memcpy(out->commit, reply.commit, HUB_FIELD_BYTES);
-    memcpy(out->etag, reply.linked_etag[0] ? reply.linked_etag : reply.etag, HUB_FIELD_BYTES);
-    out->is_etag_sha256 = strlen(reply.linked_etag) == SHA256_DIGITS;
+    const char *etag = hub_reply_header(curl, "X-Linked-Etag");
+    copy_etag(etag[0] != '\0' ? etag : hub_reply_header(curl, "ETag"), out->etag);
 
     /* The Content-Length of a redirect is not the file's. */
-    bool is_linked = reply.linked_size[0] != '\0' || reply.status != HTTP_OK;
-    const char *size = is_linked ? reply.linked_size : reply.size;
+    const char *size = hub_reply_header(curl, "X-Linked-Size");
+    if (size[0] == '\0' && hub_reply_status(curl) == HTTP_OK) {
+        size = hub_reply_header(curl, "Content-Length");
+    }
     if (out->exists && size[0] == '\0') {
         return error_set(error, ERROR_SYSTEM, "%s gave no size for %s", client->endpoint, name);
     }
     out->size_bytes = strtoull(size, NULL, 10);
     return true;
+}
+
+bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
+                         enum hub_effort effort, struct hub_file *out, struct error *error)
+{
+    const char *offline_variable = environment_hub_offline_variable();
+    if (offline_variable != NULL) {
+        return error_set(error, ERROR_SYSTEM, "%s is set", offline_variable);
+    }
+    if (client->failure.code != ERROR_NONE && effort <= client->failed_effort) {
+        *error = client->failure;
+        return false;
+    }
+
+    if (request_with_retries(client, revision, name, effort, error) &&
+        check_reply(client, revision, error) && read_description(client, name, out, error)) {
+        return true;
+    }
+    client->failure = *error;
+    client->failed_effort = effort;
+    return false;
 }
 
 bool hub_client_has_answered(const struct hub_client *client)
@@ -308,33 +308,57 @@ static CURLcode request_rest(struct hub_client *client, const char *commit,
 
 static void discard_received(struct transfer *transfer)
 {
-    if (fflush(transfer->stream) != 0 || ftruncate(fileno(transfer->stream), 0) != 0) {
+    if (ftruncate(fileno(transfer->stream), 0) != 0) {
         transfer->write_errno = errno;
     }
     transfer->done_bytes = 0;
 }
 
-/* A broken connection is taken up again for as long as that gains something. */
-static CURLcode request_until_done(struct hub_client *client, const char *commit,
-                                   struct transfer *transfer)
+/* Fills `error`, and returns whether another request may do better. */
+static bool explain_failure(const struct transfer *transfer, CURLcode code, struct error *error)
 {
-    CURLcode code = CURLE_OK;
-    uint64_t fruitless_attempts = 0;
+    const struct hub_client *client = transfer->client;
+    if (code == CURLE_HTTP_RETURNED_ERROR) {
+        hub_reply_fail(client->curl, client->endpoint, ERROR_SYSTEM, error);
+        return hub_reply_is_busy(client->curl);
+    }
+    if (code == CURLE_OK || code == CURLE_WRITE_ERROR) {
+        error_set(error, ERROR_SYSTEM, "the hub sent another size than %" PRIu64 " bytes",
+                  transfer->total_bytes);
+        return code == CURLE_OK;
+    }
+
+    error_set(error, ERROR_SYSTEM, "%s", curl_easy_strerror(code));
+    return true;
+}
+
+/* A broken connection is taken up again at once, for as long as that gains something. */
+static bool request_until_done(struct hub_client *client, const char *commit,
+                               struct transfer *transfer, struct error *error)
+{
+    struct hub_retries retries = {.limit = RETRY_LIMIT};
     uint64_t most_bytes = transfer->done_bytes;
 
-    while (transfer->done_bytes < transfer->total_bytes && transfer->write_errno == 0 &&
-           fruitless_attempts < FRUITLESS_ATTEMPT_LIMIT) {
-        clock_sleep_ms(fruitless_attempts * RETRY_PAUSE_MS);
-        code = request_rest(client, commit, transfer);
+    while (transfer->done_bytes < transfer->total_bytes && transfer->write_errno == 0) {
+        CURLcode code = request_rest(client, commit, transfer);
+        if (transfer->write_errno != 0) {
+            break;
+        }
 
         /* The server cannot resume, or it sent more than the file should hold. */
         if (code == CURLE_RANGE_ERROR || code == CURLE_WRITE_ERROR) {
             discard_received(transfer);
         }
-        fruitless_attempts = transfer->done_bytes > most_bytes ? 0 : fruitless_attempts + 1;
-        most_bytes = size_max(most_bytes, transfer->done_bytes);
+
+        if (transfer->done_bytes > most_bytes) {
+            most_bytes = transfer->done_bytes;
+            retries = (struct hub_retries){.limit = RETRY_LIMIT};
+        } else if (!explain_failure(transfer, code, error) ||
+                   !hub_reply_await_retry(client->curl, transfer->name, &retries, error)) {
+            return false;
+        }
     }
-    return code;
+    return true;
 }
 
 bool hub_client_download(struct hub_client *client, const char *name, const struct hub_file *file,
@@ -345,6 +369,9 @@ bool hub_client_download(struct hub_client *client, const char *name, const stru
         return error_set_errno(error, "writing %s", path);
     }
 
+    /* Unbuffered, so that a process that is killed leaves all that it received. */
+    setvbuf(stream, NULL, _IONBF, 0);
+
     struct transfer transfer = {
         .client = client,
         .name = name,
@@ -352,13 +379,17 @@ bool hub_client_download(struct hub_client *client, const char *name, const stru
         .done_bytes = (uint64_t)ftello(stream),
         .total_bytes = file->size_bytes,
     };
-    if (transfer.done_bytes >= transfer.total_bytes) {
+    if (transfer.done_bytes > transfer.total_bytes) {
         discard_received(&transfer);
     }
 
     report_progress(&transfer, 0);
-    CURLcode code = request_until_done(client, file->commit, &transfer);
-    if (fflush(stream) != 0 || fsync(fileno(stream)) != 0) {
+    if (transfer.done_bytes > 0) {
+        report_progress(&transfer, transfer.done_bytes);
+    }
+
+    bool ok = request_until_done(client, file->commit, &transfer, error);
+    if (fsync(fileno(stream)) != 0) {
         transfer.write_errno = errno;
     }
     fclose(stream);
@@ -367,17 +398,5 @@ bool hub_client_download(struct hub_client *client, const char *name, const stru
         return error_set(error, ERROR_SYSTEM, "writing %s: %s", path,
                          strerror(transfer.write_errno));
     }
-    if (code == CURLE_HTTP_RETURNED_ERROR) {
-        long status = 0;
-        curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-        return error_set(error, ERROR_SYSTEM, "downloading %s: the hub answered HTTP %ld", name,
-                         status);
-    }
-    if (transfer.done_bytes != transfer.total_bytes) {
-        bool is_wrong_size = code == CURLE_OK || code == CURLE_WRITE_ERROR;
-        return error_set(error, ERROR_SYSTEM, "downloading %s (%" PRIu64 " bytes): %s", name,
-                         transfer.total_bytes,
-                         is_wrong_size ? "the hub sent another size" : curl_easy_strerror(code));
-    }
-    return true;
+    return ok;
 }

@@ -19,7 +19,13 @@ struct hub_file {
     char commit[HUB_FIELD_BYTES]; /* may be empty when the file does not exist */
     char etag[HUB_FIELD_BYTES];
     uint64_t size_bytes;
-    bool is_etag_sha256; /* as for large files */
+};
+
+/* How hard to try, from least to most. */
+enum hub_effort {
+    HUB_EFFORT_ONCE,
+    HUB_EFFORT_IF_REACHABLE, /* retry, unless the hub has never taken a connection */
+    HUB_EFFORT_FULL,
 };
 
 /* Connects only when first asked something. */
@@ -27,9 +33,10 @@ struct hub_client *hub_client_create(const char *repo_id, const struct hub_optio
 void hub_client_destroy(struct hub_client *client);
 
 /* Fails with ERROR_SYSTEM when the hub cannot be reached, and with ERROR_BAD_INPUT when it refuses
- * the repository or the revision. A missing file is no failure. */
+ * the repository or the revision. A missing file is no failure. After a failure, the hub is asked
+ * again only with a greater effort. */
 bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
-                         struct hub_file *out, struct error *error);
+                         enum hub_effort effort, struct hub_file *out, struct error *error);
 
 /* Whether any request has had a reply, even an error. */
 bool hub_client_has_answered(const struct hub_client *client);

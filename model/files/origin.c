@@ -65,11 +65,20 @@ char *origin_require(const struct origin *origin, const char *file, struct error
     return memory_format("%s/%s", origin->folder, file);
 }
 
+bool origin_repair(const struct origin *origin, const char *file, struct error *error)
+{
+    return origin->repo != NULL && hub_repair(origin->repo, file, error);
+}
+
 json_t *origin_require_json(const struct origin *origin, const char *file, size_t flags,
                             struct error *error)
 {
     char *path = origin_require(origin, file, error);
     json_t *value = path != NULL ? json_read_file(path, JSON_LIMIT_BYTES, flags, error) : NULL;
+    if (path != NULL && value == NULL && origin_repair(origin, file, error)) {
+        value = json_read_file(path, JSON_LIMIT_BYTES, flags, error);
+    }
+
     free(path);
     return value;
 }

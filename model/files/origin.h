@@ -29,6 +29,9 @@ bool origin_fetch(const struct origin *origin, const char *file, bool required,
 /* Fetches a file that the model must have, and returns its path to free(). */
 char *origin_require(const struct origin *origin, const char *file, struct error *error);
 
+/* For a file that turned out unreadable; see hub_repair. Always false for a folder. */
+bool origin_repair(const struct origin *origin, const char *file, struct error *error);
+
 /* Fetches and parses a JSON object that the model must have. */
 json_t *origin_require_json(const struct origin *origin, const char *file, size_t flags,
                             struct error *error);

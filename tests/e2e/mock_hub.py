@@ -2,15 +2,27 @@
 
 import hashlib
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 REPO = "org/tiny"
 OLD_NAME = "tiny"
+DROP = "drop"  # a fault: the connection is closed without a reply
 
 
 def etag_of(contents):
+    """Of a large file."""
     return hashlib.sha256(contents).hexdigest()
+
+
+def git_id_of(contents):
+    return hashlib.sha1(b"blob %d\0" % len(contents) + contents).hexdigest()
+
+
+def blob_name(name, contents):
+    return etag_of(contents) if name.endswith(".safetensors") else git_id_of(contents)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,6 +43,13 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.wfile.write(body)
 
+    def fail(self, fault):
+        """A fault is DROP, a status, or a status and headers."""
+        if isinstance(fault, tuple):
+            self.reply(*fault)
+        elif fault != DROP:
+            self.reply(fault, {})
+
 
 class MockHub:
     def __init__(self):
@@ -40,12 +59,18 @@ class MockHub:
 
         self.required_token = None
         self.weights_etag = None  # sent instead of the true one
-        self.cut_at = None  # storage sends nothing past this offset
         self.bytes_per_reply = None  # storage hangs up after so many
         self.honours_ranges = True
-        self.faults = {}  # by a file's name, the statuses of the next replies
+        self.faults = {}  # by a file's name, those of the next replies
+        self.storage_faults = []
+        self.wrong_bodies = {}  # by a small file's name, what the next downloads get
+        self.small_etag = git_id_of
+        self.proves_absence = True  # a 404 names its commit
+        self.before_body = lambda name: None  # called as the download of a small file starts
+        self.midway = lambda: None  # called when storage has sent half of a reply
 
         self.requests = []  # paths asked of the hub
+        self.times = []  # of those requests
         self.downloads = []  # headers of the requests to storage
 
         self.servers = []
@@ -74,13 +99,14 @@ class MockHub:
 
     def answer_hub(self, request):
         self.requests.append(request.path)
+        self.times.append(time.monotonic())
         repo, rest = request.path[1:].split("/resolve/")
         revision, name = map(unquote, rest.split("/", 1))
         commit = self.refs.get(revision, revision)
         authorization = request.headers["Authorization"]
 
         if self.faults.get(name):
-            request.reply(self.faults[name].pop(0), {})
+            request.fail(self.faults[name].pop(0))
         elif repo == OLD_NAME:
             request.reply(307, {"Location": f"/{REPO}/resolve/{rest}"})
         elif repo != REPO:
@@ -97,17 +123,26 @@ class MockHub:
         contents = self.commits[commit].get(name)
 
         if contents is None:
-            request.reply(404, headers | {"X-Error-Code": "EntryNotFound"})
+            proof = headers | {"X-Error-Code": "EntryNotFound"}
+            request.reply(404, proof if self.proves_absence else {})
         elif name.endswith(".safetensors"):
             headers["Location"] = f"{self.storage_url}/{etag_of(contents)}"
             headers["X-Linked-Etag"] = f'"{self.weights_etag or etag_of(contents)}"'
             headers["X-Linked-Size"] = len(contents)
             request.reply(302, headers | {"ETag": '"of-the-redirect"'}, b"Found")
         else:
-            request.reply(200, headers | {"ETag": f'W/"{etag_of(contents)}"'}, contents)
+            headers["ETag"] = f'W/"{self.small_etag(contents)}"'
+            if request.command == "GET":
+                self.before_body(name)
+                if self.wrong_bodies.get(name):
+                    contents = self.wrong_bodies[name].pop(0)
+            request.reply(200, headers, contents)
 
     def answer_storage(self, request):
         self.downloads.append(request.headers)
+        if self.storage_faults:
+            request.fail(self.storage_faults.pop(0))
+            return
         contents = self.blobs[request.path[1:]]
 
         start, status, headers = 0, 200, {}
@@ -117,4 +152,8 @@ class MockHub:
             headers["Content-Range"] = f"bytes {start}-{len(contents) - 1}/{len(contents)}"
 
         headers["Content-Length"] = len(contents) - start
-        request.reply(status, headers, contents[start : self.cut_at][: self.bytes_per_reply])
+        body = contents[start:][: self.bytes_per_reply]
+        request.reply(status, headers, body[: len(body) // 2])
+        self.midway()
+        with suppress(ConnectionError):
+            request.wfile.write(body[len(body) // 2 :])
