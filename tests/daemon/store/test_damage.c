@@ -18,8 +18,8 @@ static void check_damaged(const struct error *error)
     test_require_contains(error->message, "is damaged");
 }
 
-/* Makes the job afresh, answers its first items, and applies the damage. */
-static void make_damaged(const char *folder, uint64_t answer_count, const char *sql)
+/* Makes the job afresh, and answers its first items. */
+static struct store *make_answered(const char *folder, uint64_t answer_count)
 {
     struct error error;
     test_require(file_remove_tree(folder, &error), &error);
@@ -29,18 +29,19 @@ static void make_damaged(const char *folder, uint64_t answer_count, const char *
         stored_job_answer(store, item);
     }
     test_require(store_commit(store, &error), &error);
-    store_close(store);
+    return store;
+}
 
+static void make_damaged(const char *folder, uint64_t answer_count, const char *sql)
+{
+    store_close(make_answered(folder, answer_count));
     stored_job_run_sql(folder, sql);
 }
 
 /* The damage comes once the store is open, since opening it would find most. */
 static struct store *open_damaged(const char *folder, uint64_t answer_count, const char *sql)
 {
-    make_damaged(folder, answer_count, "");
-    struct error error;
-    struct store *store = store_open(folder, &error);
-    test_require(store != NULL, &error);
+    struct store *store = make_answered(folder, answer_count);
 
     /* The open store holds a lock that would keep the damage out. */
     database_undo(store->database);
