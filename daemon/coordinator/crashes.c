@@ -58,8 +58,9 @@ void crashes_note(struct coordinator *self, struct member *member)
     struct backlog *backlog = &self->backlog;
     struct slot_record *slot = slots_enlist(&self->slots, member->slot);
     bool held_items = member->held > 0;
-    bool ran_alone = member_runs_alone(member);
+    bool had_lone_lease = member_runs_alone(member);
     struct range_set items = take_items(self, member);
+    bool ran_alone = had_lone_lease && items.count > 0;
 
     if (ran_alone && range_set_contains(&backlog->isolated, items.ranges[0].begin)) {
         /* This crash was expected, and is not held against the slot. */

@@ -100,6 +100,25 @@ def test_resume_tries_a_complete_jobs_failures_again(sheaf, cluster, tiny_model,
     assert sheaf.export(out) == sheaf.export(tmp_path / "clean")
 
 
+def test_fetch_replaces_a_failure_with_another(sheaf, cluster, tiny_model, tmp_path):
+    job = ["--model", tiny_model, "--prompt", "a", "--max-tokens", 250]
+    daemon = cluster.serve("--lease-seconds", 2)
+    small = daemon.worker("--memory", least_memory_for_model(sheaf, [*job, "--ignore-eos"]))
+    name = daemon.submit(*job, "--regex", "(01){400}")
+
+    def fetch_error():
+        daemon.wait(name)
+        daemon("fetch", name, "--out", tmp_path / "out", status=None)
+        return sheaf.export(tmp_path / "out")[0]["error"]["code"]
+
+    assert fetch_error() == "out_of_memory"
+    small.end()
+
+    daemon.worker()
+    daemon("resume", name, "--retry-failed")
+    assert fetch_error() == "incomplete"
+
+
 def test_status_answers_while_the_prompts_are_read(sheaf, tiny_model, tmp_path):
     out = tmp_path / "out"
     os.mkfifo(tmp_path / "rows.jsonl")
