@@ -80,6 +80,18 @@ static void append_list(struct buffer *out, ProtobufCType type, const char *elem
     }
 }
 
+/* Most fields of most messages are absent, which this finds without writing anything. */
+static bool is_present(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+{
+    const void *quantifier = (const char *)message + field->quantifier_offset;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        return *(const size_t *)quantifier > 0;
+    }
+    return field->quantifier_offset == 0
+               ? *(const void *const *)((const char *)message + field->offset) != NULL
+               : *(const protobuf_c_boolean *)quantifier;
+}
+
 static void append_field(struct buffer *out, const ProtobufCMessage *message,
                          const ProtobufCFieldDescriptor *field)
 {
@@ -88,7 +100,7 @@ static void append_field(struct buffer *out, const ProtobufCMessage *message,
 
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
         append_list(out, field->type, *(const char *const *)value, *(const size_t *)quantifier);
-    } else if (field->quantifier_offset == 0 || *(const protobuf_c_boolean *)quantifier) {
+    } else {
         append_value(out, field->type, value);
     }
 }
@@ -98,10 +110,14 @@ static void append_message(struct buffer *out, const ProtobufCMessage *message)
 {
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        size_t before = out->size;
+        if (!is_present(message, field)) {
+            continue;
+        }
 
-        buffer_append(out, &field->id, sizeof field->id);
-        size_t start = open_length(out);
+        size_t before = out->size;
+        memcpy(buffer_extend(out, sizeof field->id + sizeof(uint32_t)), &field->id,
+               sizeof field->id);
+        size_t start = out->size;
         append_field(out, message, field);
         close_length(out, start);
 
