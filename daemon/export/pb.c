@@ -4,6 +4,9 @@
 
 static bool write_job(struct exporter *exporter, struct error *error)
 {
+    if (!reader_count_cut(exporter->reader, error)) {
+        return false;
+    }
     results_file_append_header(&exporter->bytes, reader_header(exporter->reader));
 
     uint64_t next_index = 0;

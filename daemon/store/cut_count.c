@@ -75,14 +75,18 @@ static bool read_saved(struct database *database, struct totals *totals, bool *i
     return query_end(&query, error);
 }
 
-bool cut_count_load(struct database *database, struct totals *totals, struct error *error)
+bool cut_count_load(struct database *database, struct totals *totals, bool *is_saved,
+                    struct error *error)
 {
-    bool is_saved = false;
-    if (!has_table(database, &is_saved, error) ||
-        (is_saved && !read_saved(database, totals, &is_saved, error))) {
+    bool is_found = false;
+    if (!has_table(database, &is_found, error) ||
+        (is_found && !read_saved(database, totals, &is_found, error))) {
         return false;
     }
-    return is_saved || count_results(database, totals, error);
+    if (is_saved != NULL) {
+        *is_saved = is_found;
+    }
+    return is_found || is_saved != NULL || count_results(database, totals, error);
 }
 
 bool cut_count_save(struct database *database, const struct totals *totals, struct error *error)

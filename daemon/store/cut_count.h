@@ -14,7 +14,9 @@ bool cut_count_includes(const Sheaf__Row *row, const Sheaf__Result *result);
 bool cut_count_includes_stored(struct database *database, const Sheaf__Result *result, bool *out,
                                struct error *error);
 
-/* Fills in `cut`, given `digest`. It writes nothing. */
-bool cut_count_load(struct database *database, struct totals *totals, struct error *error);
+/* Fills in `cut`, given `digest`. It writes nothing. If `is_saved` is not NULL, it says whether the
+ * count was saved, and nothing is counted. */
+bool cut_count_load(struct database *database, struct totals *totals, bool *is_saved,
+                    struct error *error);
 
 bool cut_count_save(struct database *database, const struct totals *totals, struct error *error);

@@ -35,7 +35,8 @@ static void read_finished(struct query *query, int column, struct progress *prog
     memcpy(&progress->numbering, record.data + record.len - tail_bytes, tail_bytes);
 }
 
-bool progress_load(struct database *database, struct progress *progress, struct error *error)
+bool progress_load_saved(struct database *database, struct progress *progress, bool *has_cut,
+                         struct error *error)
 {
     struct query query =
         query_start(database, "SELECT item_count, total, done, failed,"
@@ -52,7 +53,12 @@ bool progress_load(struct database *database, struct progress *progress, struct 
         query_bytes(&query, 6, &totals->digest, sizeof totals->digest);
         read_finished(&query, 7, progress);
     }
-    return query_end(&query, error) && cut_count_load(database, &progress->totals, error);
+    return query_end(&query, error) && cut_count_load(database, &progress->totals, has_cut, error);
+}
+
+bool progress_load(struct database *database, struct progress *progress, struct error *error)
+{
+    return progress_load_saved(database, progress, NULL, error);
 }
 
 bool progress_save(struct database *database, const struct progress *progress, struct error *error)

@@ -24,6 +24,10 @@ struct progress {
 bool progress_load(struct database *database, struct progress *progress, struct error *error);
 bool progress_save(struct database *database, const struct progress *progress, struct error *error);
 
+/* As progress_load, but where the cut results would have to be counted, `*has_cut` is false. */
+bool progress_load_saved(struct database *database, struct progress *progress, bool *has_cut,
+                         struct error *error);
+
 bool progress_is_complete(const struct progress *progress);
 
 /* Whether the finished items are in order and exist, and items remain just when results do. */

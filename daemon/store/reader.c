@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "daemon/store/cut_count.h"
 #include "daemon/store/database.h"
 #include "daemon/store/database_reader.h"
 #include "daemon/store/results_file.h"
@@ -57,6 +58,25 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
 const Sheaf__Row *reader_row(const struct reader *reader)
 {
     return reader->file ? results_file_row(reader->file) : database_reader_row(reader->database);
+}
+
+bool reader_count_cut(struct reader *reader, struct error *error)
+{
+    Sheaf__Totals *totals = reader_header(reader)->totals;
+    if (totals->has_cut) {
+        return true;
+    }
+
+    totals->cut = 0;
+    for (const Sheaf__Result *result; reader_next(reader, &result, error);) {
+        if (result == NULL) {
+            totals->has_cut = true;
+            reader_rewind(reader);
+            return true;
+        }
+        totals->cut += cut_count_includes(reader_row(reader), result);
+    }
+    return false;
 }
 
 bool reader_require_rows(const struct reader *reader, struct error *error)

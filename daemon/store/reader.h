@@ -18,8 +18,10 @@ struct reader *reader_open(const char *path, struct error *error);
 /* Accepts NULL. */
 void reader_close(struct reader *reader);
 
-/* With the totals of the results that the reader gives. */
+/* With the totals of the results that the reader gives. A file of format version 1 may lack `cut`,
+ * which reader_count_cut then adds by reading all results, before any other is read. */
 const Sheaf__JobHeader *reader_header(const struct reader *reader);
+bool reader_count_cut(struct reader *reader, struct error *error);
 
 /* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call.
  * It fails at the end if results that the totals count were missing. */

@@ -145,7 +145,8 @@ json_t *status_read(const char *folder, struct error *error)
     if (reader == NULL) {
         return NULL;
     }
-    json_t *status = status_json(reader_header(reader), is_held);
+    json_t *status =
+        reader_count_cut(reader, error) ? status_json(reader_header(reader), is_held) : NULL;
     reader_close(reader);
     return status;
 }
