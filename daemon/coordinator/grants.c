@@ -55,6 +55,21 @@ static void grant_suspects(struct coordinator *self, struct member *member)
     range_set_free(&half.items);
 }
 
+/* An ordinary item that is as far as can be from those that were tried. */
+static void grant_probe(struct coordinator *self, struct member *member)
+{
+    struct range_set *waiting = &self->backlog.ordinary;
+    struct range longest = {0};
+    for (size_t i = 0; i < waiting->count; i++) {
+        struct range range = waiting->ranges[i];
+        longest = range.end - range.begin > longest.end - longest.begin ? range : longest;
+    }
+
+    uint64_t item = longest.begin + (longest.end - longest.begin) / 2;
+    range_set_remove(waiting, (struct range){item, item + 1});
+    grant_alone(self, member, item);
+}
+
 /* Gives an empty-handed worker whatever must run without other items. */
 static void grant_separate_work(struct coordinator *self, struct member *member)
 {
@@ -75,6 +90,8 @@ static void grant_separate_work(struct coordinator *self, struct member *member)
         }
     } else if (has_control && (is_tester || slot_needs_control(slot))) {
         grant_control(self, member);
+    } else if (slots_needs_probe(&self->slots, slot) && backlog->ordinary.count > 0) {
+        grant_probe(self, member);
     } else if (backlog->suspects.count > 0 && !leaves_suspects) {
         grant_suspects(self, member);
     } else if (backlog_find_oversized(backlog, 0, member->memory_bytes, &item)) {

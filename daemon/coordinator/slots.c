@@ -12,6 +12,7 @@ enum {
     MOST_DELAY_DOUBLINGS = 9,
 
     CRASHES_BEFORE_CONTROL = 10,
+    EXCESS_ISOLATED_ITEMS = 2,
 
     /* Any of these makes a slot broken. The last is counted above the job's finished items. */
     UNEXPLAINED_CRASH_LIMIT = 3,
@@ -68,6 +69,12 @@ void slot_note_success(struct slot_record *slot, uint64_t forgiven_ms)
 bool slot_needs_control(const struct slot_record *slot)
 {
     return slot->fruitless_crashes >= CRASHES_BEFORE_CONTROL;
+}
+
+bool slots_needs_probe(const struct slots *slots, const struct slot_record *slot)
+{
+    return slot->isolated >= slots->job_finished + EXCESS_ISOLATED_ITEMS ||
+           (slots->job_finished == 0 && slot_needs_control(slot));
 }
 
 bool slots_is_usable(const struct slots *slots, const struct slot_record *slot)

@@ -58,6 +58,9 @@ void slot_note_success(struct slot_record *slot, uint64_t forgiven_ms);
 /* Whether it has crashed so often in a row that it should next run an item known to be good. */
 bool slot_needs_control(const struct slot_record *slot);
 
+/* Whether it is close to being taken for broken, perhaps only because bad items lie together. */
+bool slots_needs_probe(const struct slots *slots, const struct slot_record *slot);
+
 /* `job_finished` counts the job's finished items; it is 0 until one has succeeded. */
 void slots_review(struct slots *slots, uint64_t job_finished, uint64_t now_ms);
 

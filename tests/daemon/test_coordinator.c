@@ -440,12 +440,13 @@ static void workers_that_die_on_every_item_end_the_job(void **state)
 {
     struct bench *bench = begin(state, 1000000, 1);
 
-    for (peer_id id = 1; id <= 20; id++) {
-        assert_int_equal(bench->counts[EFFECT_GIVE_UP], 0);
-        join(bench, id, 8);
-        crash(bench, id);
+    peer_id crashes = 0;
+    while (bench->counts[EFFECT_GIVE_UP] == 0 && crashes < 20) {
+        join(bench, ++crashes, 8);
+        crash(bench, crashes);
     }
     assert_int_equal(bench->counts[EFFECT_GIVE_UP], 1);
+    assert_in_range(crashes, 10, 20);
 }
 
 static void refuse(struct bench *bench, peer_id id, uint64_t item, uint64_t needed_bytes)

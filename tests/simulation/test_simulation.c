@@ -259,16 +259,18 @@ static void one_poisonous_item_among_128_is_found_by_halving(void **state)
 static void the_only_worker_finds_every_sample_of_a_poisonous_row(void **state)
 {
     (void)state;
-    struct world world = {.budget_bytes = BUDGET_BYTES};
-    populate(&world, 1, 128);
-    world.workers[0].capacity = 128;
-    for (size_t i = 0; i < 32; i++) {
-        world.items[i].nature = ITEM_CRASHES;
-    }
+    for (size_t capacity = 1; capacity <= 128; capacity *= 2) {
+        struct world world = {.schedule = capacity, .budget_bytes = BUDGET_BYTES};
+        populate(&world, 1, 400);
+        world.workers[0].capacity = capacity;
+        for (size_t i = 0; i < 32; i++) {
+            world.items[i].nature = ITEM_CRASHES;
+        }
 
-    world_start(&world);
-    run_to_end(&world);
-    world_free(&world);
+        world_start(&world);
+        run_to_end(&world);
+        world_free(&world);
+    }
 }
 
 static void a_stalled_disk_holds_back_500_workers(void **state)
