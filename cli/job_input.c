@@ -68,8 +68,8 @@ static bool reread_row(void *context, const Sheaf__Row **row, struct error *erro
     const char *path = rereading->spec->prompts;
     struct stat status;
     if (!rereading->reader && path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode))) {
-        return error_set(error, ERROR_BAD_INPUT, "there is no file %s; give one with --prompts",
-                         path);
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s is not a file that can be read again; give one with --prompts", path);
     }
     if (!rereading->reader) {
         rereading->reader = prompt_reader_open(rereading->spec, NULL, error);

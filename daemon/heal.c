@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -116,12 +117,27 @@ static bool replace_database(const char *folder, const char *work_folder, struct
 {
     char *fresh = memory_format("%s/" DATABASE_FILE, work_folder);
     char *path = memory_format("%s/" DATABASE_FILE, folder);
+    struct stat former;
+    if (stat(path, &former) == 0) {
+        chmod(fresh, former.st_mode);
+    }
+
     bool ok = set_aside(folder, DATABASE_FILE "-journal", false, account, error) &&
               set_aside(folder, DATABASE_FILE, true, account, error) &&
               (rename(fresh, path) == 0 || error_set_errno(error, "replacing %s", path));
     free(path);
     free(fresh);
     return ok;
+}
+
+/* A new store that failed the same check would be healed over and over. */
+static bool check_rebuilt(const char *work_folder, struct error *error)
+{
+    struct diagnosis diagnosis = diagnosis_make(work_folder);
+    bool is_healthy = diagnosis_is_healthy(&diagnosis);
+    diagnosis_free(&diagnosis);
+    return is_healthy || error_set(error, ERROR_SYSTEM,
+                                   "the store that was rebuilt in %s is damaged too", work_folder);
 }
 
 static bool rebuild(struct healing *healing, const struct owner *owner,
@@ -137,7 +153,7 @@ static bool rebuild(struct healing *healing, const struct owner *owner,
     salvage_close(healing->salvage);
     store_close(store);
 
-    ok = ok && owner_check(owner, error) &&
+    ok = ok && check_rebuilt(work_folder, error) && owner_check(owner, error) &&
          replace_database(healing->folder, work_folder, account, error);
     if (ok) {
         buffer_append_format(account,

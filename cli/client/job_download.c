@@ -53,17 +53,32 @@ static bool fail_malformed(const struct download *download, struct error *error)
                      download->client->endpoint);
 }
 
-static bool add_rows(struct download *download, struct intake *intake, const Sheaf__Reply *reply,
-                     uint64_t *count, struct error *error)
+/* The daemon's rows in order, a page at a time. */
+struct remote_rows {
+    struct download *download;
+    const Sheaf__Reply *page; /* NULL before the first */
+    size_t position;          /* in the page */
+    uint64_t count;
+    Sheaf__Row *row;
+};
+
+static bool next_row(void *context, const Sheaf__Row **row, struct error *error)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < reply->n_records; i++) {
-        Sheaf__Row *row = sheaf__row__unpack(NULL, reply->records[i].len, reply->records[i].data);
-        ok = row ? row_check(row, (*count)++, error) && intake_add(intake, row, error)
-                 : fail_malformed(download, error);
-        sheaf__row__free_unpacked(row, NULL);
+    struct remote_rows *rows = context;
+    sheaf__row__free_unpacked(rows->row, NULL);
+    *row = rows->row = NULL;
+
+    if (!rows->page || rows->position == rows->page->n_records) {
+        rows->page = ask(rows->download, SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, rows->count, error);
+        rows->position = 0;
     }
-    return ok;
+    if (!rows->page || rows->page->n_records == 0) {
+        return rows->page != NULL;
+    }
+
+    ProtobufCBinaryData record = rows->page->records[rows->position++];
+    *row = rows->row = sheaf__row__unpack(NULL, record.len, record.data);
+    return *row ? row_check(*row, rows->count++, error) : fail_malformed(rows->download, error);
 }
 
 static bool fetch_rows(struct download *download, struct error *error)
@@ -86,12 +101,14 @@ static bool fetch_rows(struct download *download, struct error *error)
     struct intake *intake =
         intake_begin(download->store, &bare, &(struct intake_options){0}, error);
 
-    uint64_t count = 0;
-    bool ok = intake != NULL;
-    while (ok && reply->n_records > 0) {
-        ok = add_rows(download, intake, reply, &count, error) &&
-             (reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, count, error));
+    struct remote_rows rows = {.download = download, .page = reply};
+    const Sheaf__Row *row = NULL;
+    bool ok = intake != NULL && next_row(&rows, &row, error);
+    while (ok && row) {
+        ok = intake_add(intake, row, error) && next_row(&rows, &row, error);
     }
+    sheaf__row__free_unpacked(rows.row, NULL);
+
     ok = ok && intake_seal(intake, error);
     intake_free(intake);
     return ok;
@@ -223,22 +240,30 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
     return ok && store_finish(download->store, error);
 }
 
+static struct store *open_folder(struct download *download, struct error *error)
+{
+    struct remote_rows rows = {.download = download};
+    struct intake_options options = {.rows_are_stored = true};
+    bool ok = state_check_outside(download->folder, error) &&
+              heal_if_damaged(download->folder, (struct row_source){next_row, &rows}, &options,
+                              NULL, error);
+    sheaf__row__free_unpacked(rows.row, NULL);
+    return ok ? store_open(download->folder, error) : NULL;
+}
+
 bool job_download(struct client *client, const char *job_id, const char *folder, struct totals *out,
                   struct error *error)
 {
     json_t *status = client_status(client, job_id, error);
-    struct intake_options options = {.rows_are_stored = true};
-    bool can_open = status && state_check_outside(folder, error) &&
-                    heal_if_damaged(folder, (struct row_source){0}, &options, NULL, error);
     struct download download = {
         .client = client,
         .folder = folder,
         .job_id = client_text(status, "id"),
-        .store = can_open ? store_open(folder, error) : NULL,
         .place_path = memory_format("%s/" PLACE_FILE, folder),
         .commit_ms = clock_now_ms() + COMMIT_MS,
     };
 
+    download.store = status ? open_folder(&download, error) : NULL;
     bool ok = download.store && fill_folder(&download, status_totals(status), error);
     if (ok) {
         *out = store_totals(download.store);

@@ -1,16 +1,17 @@
 #include "daemon/heal/diagnosis.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "daemon/store/database_reader.h"
+#include "daemon/store/file_names.h"
 #include "daemon/store/header_copy.h"
 #include "daemon/store/items.h"
 #include "daemon/store/owner.h"
 #include "daemon/store/results_file.h"
-#include "daemon/store/status.h"
 #include "job/row.h"
 #include "proto/framing.h"
 
@@ -85,41 +86,75 @@ static Sheaf__JobHeader *read_damaged_header(const char *folder, bool with_check
     return header;
 }
 
-/* Those that a checksum vouches for come first. `of_results` is that of an intact results.pb, or
- * NULL. `cause` is why job.db did not pass. */
-static Sheaf__JobHeader *find_header(const char *folder, const Sheaf__JobHeader *of_results,
-                                     const struct error *cause)
-{
-    /* A file that does not open as a store is a damaged one only if others show that it was one. */
-    Sheaf__JobHeader *copy = header_copy_read(folder);
-    bool was_store = cause->code == ERROR_DAMAGED ||
-                     (copy && file_exists_in(folder, STATUS_FILE)) ||
-                     (of_results && !database_is_of_later_format(folder));
-    Sheaf__JobHeader *header = was_store ? read_damaged_header(folder, true) : NULL;
-
-    if (was_store && !header && copy) {
-        return copy;
-    }
-    sheaf__job_header__free_unpacked(copy, NULL);
-    if (!was_store || header) {
-        return header;
-    }
-    return of_results ? framing_copy(&of_results->base) : read_damaged_header(folder, false);
-}
-
 static bool is_same_job(const Sheaf__JobHeader *one, const Sheaf__JobHeader *other)
 {
     return strcmp(one->seal->job_id, other->seal->job_id) == 0;
 }
 
-/* For two files that are each intact. An older job.db may have been put back. */
+/* It rises whenever a job grows, by rows, points or samples. */
+static uint64_t job_size(const Sheaf__JobHeader *header)
+{
+    uint64_t size = header->seal->row_count;
+    for (size_t i = 0; i < header->n_points; i++) {
+        json_t *settings = json_loads(header->points[i]->resolved_settings_json, 0, NULL);
+        size += (uint64_t)json_integer_value(json_object_get(settings, "n"));
+        json_decref(settings);
+    }
+    return size;
+}
+
+/* The header of a results.pb that has a checksum for it, whatever the rest is like. */
+static Sheaf__JobHeader *read_results_header(const char *path)
+{
+    struct error ignored;
+    struct results_file *file = results_file_open(path, &ignored);
+    Sheaf__JobHeader *header =
+        file && results_file_has_rows(file) ? framing_copy(&results_file_header(file)->base) : NULL;
+    results_file_close(file);
+    return header;
+}
+
+/* Those that a checksum vouches for come first, and of those the latest. `of_results` is that of
+ * results.pb, or NULL. `cause` is why job.db did not pass. */
+static Sheaf__JobHeader *find_header(const char *folder, const Sheaf__JobHeader *of_results,
+                                     const struct error *cause)
+{
+    /* A later release's copy does not pass, so with one that does, the store's own marks are wrong.
+     */
+    Sheaf__JobHeader *header = header_copy_read(folder);
+    bool was_store = cause->code == ERROR_DAMAGED ||
+                     (header && file_exists_in(folder, STATUS_FILE)) ||
+                     (of_results && !database_is_foreign(folder));
+    Sheaf__JobHeader *own = was_store ? read_damaged_header(folder, true) : NULL;
+    if (!was_store || own) {
+        sheaf__job_header__free_unpacked(header, NULL);
+        header = own;
+    }
+    if (!was_store) {
+        return NULL;
+    }
+    if (!of_results) {
+        return header ? header : read_damaged_header(folder, false);
+    }
+
+    if (header && (!is_same_job(header, of_results) || job_size(header) > job_size(of_results))) {
+        return header;
+    }
+    sheaf__job_header__free_unpacked(header, NULL);
+    return framing_copy(&of_results->base);
+}
+
+/* For two intact files of one job. An older job.db may have been put back. */
 static void compare(const Sheaf__JobHeader *of_store, const Sheaf__JobHeader *of_results,
                     struct diagnosis *out)
 {
-    if (strcmp(of_store->totals->digest, of_results->totals->digest) == 0) {
+    const Sheaf__Totals *stored = of_store->totals;
+    const Sheaf__Totals *written = of_results->totals;
+    if (strcmp(stored->digest, written->digest) == 0) {
         return;
     }
-    if (is_same_job(of_store, of_results) && of_results->totals->done > of_store->totals->done) {
+    if (written->done > stored->done ||
+        (written->done == stored->done && written->failed < stored->failed)) {
         out->header = framing_copy(&of_results->base);
     } else {
         out->rejects_results_file = true;
@@ -137,11 +172,13 @@ struct diagnosis diagnosis_make(const char *folder)
     char *path = memory_format("%s/" RESULTS_FILE, folder);
     Sheaf__JobHeader *of_results =
         file_exists(path) ? results_file_check(path, &results_fault) : NULL;
+    bool is_whole = of_results != NULL;
+    of_results = is_whole ? of_results : read_results_header(path);
     free(path);
 
     struct error store_fault = {0};
     Sheaf__JobHeader *of_store = check_store(folder, &store_fault);
-    if (of_store && of_results) {
+    if (of_store && is_whole && is_same_job(of_store, of_results)) {
         compare(of_store, of_results, &found);
     } else if (!of_store && store_fault.code != ERROR_SYSTEM) {
         found.header = find_header(folder, of_results, &store_fault);
@@ -149,7 +186,6 @@ struct diagnosis diagnosis_make(const char *folder)
 
     if (found.header) {
         found.rebuilds_store = true;
-        found.rejects_results_file = of_results && !is_same_job(found.header, of_results);
         sheaf__totals__free_unpacked(found.header->totals, NULL);
         found.header->totals = NULL;
     }

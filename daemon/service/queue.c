@@ -225,7 +225,7 @@ static struct store *open_job(const char *folder, struct hash id, struct error *
 struct store *queue_open_store(const struct state *state, struct hash id, struct error *error)
 {
     char *folder = state_job_folder(state, id);
-    struct store *store = open_job(folder, id, error);
+    struct store *store = heal(folder, NULL, error) ? open_job(folder, id, error) : NULL;
     free(folder);
     return store;
 }

@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "daemon/store/checksum.h"
+#include "daemon/store/file_names.h"
 #include "daemon/store/lockless.h"
 #include "daemon/store/owner.h"
 
@@ -202,14 +204,45 @@ struct database *database_open(const char *folder, enum database_access access, 
     return database;
 }
 
-struct database *database_open_to_read(const char *folder, struct error *error)
+static struct database *open_sealed(const char *folder, struct error *error)
 {
+    if (!file_exists_in(folder, DATABASE_FILE)) {
+        error_set(error, ERROR_BAD_INPUT, "%s is not a job folder: %s", folder,
+                  file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
+        return NULL;
+    }
+
     /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
-    return database_open(folder, owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER,
-                         error);
+    struct database *database =
+        database_open(folder, owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER, error);
+    if (database != NULL && database->was_blank) {
+        error_set(error, ERROR_BAD_INPUT, "%s holds no job yet: its prompts have not all been read",
+                  folder);
+        database_close(database);
+        return NULL;
+    }
+    return database;
 }
 
-bool database_is_of_later_format(const char *folder)
+static bool held_a_store(const char *folder)
+{
+    return file_exists_in(folder, STATUS_FILE) &&
+           (file_exists_in(folder, HEADER_COPY_FILE) || file_exists_in(folder, RESULTS_FILE));
+}
+
+struct database *database_open_to_read(const char *folder, struct error *error)
+{
+    struct database *database = open_sealed(folder, error);
+    if (database == NULL && error->code == ERROR_BAD_INPUT && held_a_store(folder) &&
+        !database_is_foreign(folder)) {
+        error_set(error, ERROR_DAMAGED,
+                  "%s/" DATABASE_FILE " is damaged or missing; running the job again heals it",
+                  folder);
+    }
+    return database;
+}
+
+bool database_is_foreign(const char *folder)
 {
     struct error ignored;
     struct database *database = database_open(folder, DATABASE_SALVAGE, &ignored);
@@ -217,11 +250,19 @@ bool database_is_of_later_format(const char *folder)
         return false;
     }
 
-    struct query query = query_start(database, "PRAGMA user_version");
-    bool is_later = query_next(&query) && query_number(&query, 0) > DATABASE_FORMAT_VERSION;
+    struct query query = query_start(
+        database, "SELECT application_id, user_version,"
+                  "  (SELECT count(*) > 0 AND total(name = 'spans_by_row') = 0 FROM sqlite_master)"
+                  " FROM pragma_application_id, pragma_user_version");
+    bool is_foreign = false;
+    if (query_next(&query)) {
+        bool is_later = query_number(&query, 1) > DATABASE_FORMAT_VERSION;
+        bool has_other_tables = query_number(&query, 2);
+        is_foreign = query_number(&query, 0) == APPLICATION_ID ? is_later : has_other_tables;
+    }
     query_end(&query, &ignored);
     database_close(database);
-    return is_later;
+    return is_foreign;
 }
 
 struct database *database_open_scratch(struct error *error)

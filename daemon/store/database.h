@@ -11,8 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-
-#define DATABASE_FILE "job.db"
+#include "daemon/store/file_names.h"
 
 /* Rises with any change to the tables that an older Sheaf would misread; see
  * docs/reference/formats.md. A store of version 1 stays so: its records have no checksums. */
@@ -33,11 +32,12 @@ struct database;
 struct database *database_open(const char *folder, enum database_access access,
                                struct error *error);
 
-/* For anyone but the owner: it recovers only a folder that has none. */
+/* For anyone but the owner: it recovers only a folder that has none. A file that is missing or is
+ * no store counts as damaged if the folder has the other files of a job. */
 struct database *database_open_to_read(const char *folder, struct error *error);
 
-/* Whether the folder's file is marked as a store of a later format. */
-bool database_is_of_later_format(const char *folder);
+/* Whether the folder's file is a store of a later format, or another program's database. */
+bool database_is_foreign(const char *folder);
 
 /* A database without a name, for temporary tables. What spills to disk is gone when it closes. */
 struct database *database_open_scratch(struct error *error);

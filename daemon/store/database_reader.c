@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "daemon/store/digest.h"
 #include "daemon/store/items.h"
@@ -44,24 +43,6 @@ struct database_reader {
     struct buffer scratch;
 };
 
-static bool open_database(struct database_reader *reader, const char *folder, struct error *error)
-{
-    if (!file_exists_in(folder, DATABASE_FILE)) {
-        return error_set(error, ERROR_BAD_INPUT, "%s is not a job folder: %s", folder,
-                         file_is_folder(folder) ? "it has no " DATABASE_FILE : "no such folder");
-    }
-
-    reader->database = database_open_to_read(folder, error);
-    if (reader->database == NULL) {
-        return false;
-    }
-    if (database_was_blank(reader->database)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s holds no job yet: its prompts have not all been read", folder);
-    }
-    return true;
-}
-
 static bool read_summary(struct database_reader *reader, struct error *error)
 {
     struct database *database = reader->database;
@@ -89,7 +70,8 @@ static bool read_summary(struct database_reader *reader, struct error *error)
 struct database_reader *database_reader_open(const char *folder, struct error *error)
 {
     struct database_reader *reader = memory_allocate(1, sizeof *reader);
-    if (open_database(reader, folder, error) && read_summary(reader, error)) {
+    reader->database = database_open_to_read(folder, error);
+    if (reader->database != NULL && read_summary(reader, error)) {
         reader->joiner = joiner_create(reader->header, error);
     }
 

@@ -5,9 +5,8 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "daemon/store/file_names.h"
 #include "sheaf.pb-c.h"
-
-#define HEADER_COPY_FILE "job.header"
 
 /* Does nothing if the file has that header already. */
 bool header_copy_write(const char *folder, const Sheaf__JobHeader *header, struct error *error);

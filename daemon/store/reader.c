@@ -1,6 +1,7 @@
 #include "daemon/store/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -20,7 +21,9 @@ struct reader *reader_open(const char *path, struct error *error)
     struct reader opened = {0};
     if (file_exists(path) && !file_is_folder(path)) {
         opened.file = results_file_open(path, error);
-        if (opened.file == NULL && error->code == ERROR_DAMAGED) {
+        const char *extension = strrchr(path, '.');
+        bool is_named_pb = extension != NULL && strcmp(extension, ".pb") == 0;
+        if (opened.file == NULL && error->code == ERROR_DAMAGED && !is_named_pb) {
             error_set(error, ERROR_BAD_INPUT, "%s is not a job folder, nor an intact " RESULTS_FILE,
                       path);
         }

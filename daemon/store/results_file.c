@@ -197,8 +197,11 @@ static void take_row(struct results_file *file, Sheaf__Result *result)
             result->has_row_details ? sheaf__row__unpack(NULL, bytes.len, bytes.data) : NULL;
     }
 
-    file->row = file->details != NULL ? *file->details : (Sheaf__Row)SHEAF__ROW__INIT;
-    file->row.index = result->index;
+    Sheaf__Row plain = SHEAF__ROW__INIT;
+    plain.has_index = plain.has_line = true;
+    plain.index = result->index;
+    plain.line = result->index + 1;
+    file->row = file->details != NULL ? *file->details : plain;
     fill_row(&file->row, result);
 }
 
@@ -244,14 +247,31 @@ bool results_file_next(struct results_file *file, const Sheaf__Result **result, 
     return true;
 }
 
+/* A quick test of whether a record starts there: if so, it ends like one. */
+static bool may_start_record(struct results_file *file, off_t offset)
+{
+    uint64_t size = 0;
+    char end[CHECKSUM_BYTES];
+    return fseeko(file->stream, offset, SEEK_SET) == 0 &&
+           framing_read_length(file->stream, &size) && size >= sizeof end &&
+           size <= file->size_bytes &&
+           fseeko(file->stream, (off_t)(size - sizeof end), SEEK_CUR) == 0 &&
+           fread(end, sizeof end, 1, file->stream) == 1 && checksum_is_present(end, sizeof end);
+}
+
 const Sheaf__Result *results_file_next_intact(struct results_file *file)
 {
-    while (read_record(file)) {
-        if (take_result(file)) {
-            return file->result;
-        }
+    off_t start = ftello(file->stream);
+    while (!read_record(file) || !take_result(file)) {
+        /* The length may be what is damaged, so the next record could start anywhere. */
+        do {
+            if ((uint64_t)++start >= file->size_bytes) {
+                return NULL;
+            }
+        } while (!may_start_record(file, start));
+        fseeko(file->stream, start, SEEK_SET);
     }
-    return NULL;
+    return file->result;
 }
 
 const Sheaf__Row *results_file_row(const struct results_file *file)

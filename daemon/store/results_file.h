@@ -7,13 +7,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "daemon/store/file_names.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
-
-#define RESULTS_FILE "results.pb"
-
-/* Where that of a job that has since grown is kept, until the job is complete again. */
-#define RESULTS_FILE_EARLIER RESULTS_FILE ".earlier"
 
 void results_file_append_header(struct buffer *out, const Sheaf__JobHeader *header);
 

@@ -6,10 +6,9 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "daemon/store/file_names.h"
 #include "daemon/store/store.h"
 #include "sheaf.pb-c.h"
-
-#define STATUS_FILE "status.json"
 
 /* `header` has its totals. `is_held` tells a running job from a stopped one. */
 bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_held,

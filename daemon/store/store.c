@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,19 +71,47 @@ bool store_reload(struct store *store, struct error *error)
     return true;
 }
 
+static bool fail_name_taken(const struct store *store, const char *name, const char *whose,
+                            struct error *error)
+{
+    return error_set(error, ERROR_BAD_INPUT,
+                     "%s holds a %s %s; move that file or choose another folder", store->folder,
+                     name, whose);
+}
+
 /* Without a sealed job, files of these names are someone else's. */
 static bool check_names_are_free(const struct store *store, struct error *error)
 {
-    static const char *const names[] = {RESULTS_FILE, STATUS_FILE};
+    static const char *const names[] = {RESULTS_FILE, RESULTS_FILE_EARLIER, STATUS_FILE};
 
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         if (file_exists_in(store->folder, names[i])) {
-            return error_set(error, ERROR_BAD_INPUT,
-                             "%s holds a %s but no job; move that file or choose another folder",
-                             store->folder, names[i]);
+            return fail_name_taken(store, names[i], "but no job", error);
         }
     }
-    return true;
+
+    Sheaf__JobHeader *copy = header_copy_read(store->folder);
+    bool is_free = copy != NULL || !file_exists_in(store->folder, HEADER_COPY_FILE);
+    sheaf__job_header__free_unpacked(copy, NULL);
+    return is_free || fail_name_taken(store, HEADER_COPY_FILE, "but no job", error);
+}
+
+static struct results_file *open_results_file(const struct store *store)
+{
+    struct error ignored;
+    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
+    struct results_file *file = results_file_open(path, &ignored);
+    free(path);
+    return file;
+}
+
+static bool check_results_file_is_own(const struct store *store, struct error *error)
+{
+    struct results_file *file = open_results_file(store);
+    bool is_own = file == NULL ||
+                  strcmp(results_file_header(file)->seal->job_id, store->header->seal->job_id) == 0;
+    results_file_close(file);
+    return is_own || fail_name_taken(store, RESULTS_FILE, "of another job", error);
 }
 
 static bool take_folder(struct store *store, struct error *error)
@@ -103,8 +132,10 @@ static bool take_folder(struct store *store, struct error *error)
     if (store->database == NULL) {
         return false;
     }
-    return database_was_blank(store->database) ? check_names_are_free(store, error)
-                                               : store_reload(store, error);
+    if (database_was_blank(store->database)) {
+        return check_names_are_free(store, error);
+    }
+    return store_reload(store, error) && check_results_file_is_own(store, error);
 }
 
 struct store *store_open(const char *folder, struct error *error)
@@ -312,13 +343,10 @@ static bool has_results_file(const struct store *store)
     Sheaf__JobHeader *header = framing_copy(&store->header->base);
     progress_stamp_header(&store->progress, header);
 
-    struct error ignored;
-    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
-    struct results_file *file = results_file_open(path, &ignored);
+    struct results_file *file = open_results_file(store);
     bool is_same = file != NULL && hash_equal(progress_hash_header(results_file_header(file)),
                                               progress_hash_header(header));
     results_file_close(file);
-    free(path);
     sheaf__job_header__free_unpacked(header, NULL);
     return is_same;
 }

@@ -81,10 +81,13 @@ def test_a_damaged_row_is_read_again(sheaf, job):
 
 
 @pytest.mark.parametrize("size", [0, 4096])
-def test_a_store_with_nothing_left(job, size):
+def test_a_store_with_nothing_left(sheaf, job, size):
     job.results.unlink()
     job.store.write_bytes(job.store.read_bytes()[:size])
+    job.store.chmod(0o600)
+    assert "job.db is damaged" in sheaf("export", job.folder, status=1).stderr
     job.heal(kept=1)
+    assert job.store.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("injury", ["empty", "cut", "flip"])
@@ -96,7 +99,7 @@ def test_a_damaged_results_pb_fails_verify_and_is_written_again(sheaf, job, inju
         cut(job.results, len(sound) if injury == "empty" else 1)
 
     assert "results.pb is damaged" in sheaf("verify", job.folder, status=1).stderr
-    assert sheaf("export", job.results, status=None).returncode in (1, 2)
+    assert "results.pb is damaged" in sheaf("export", job.results, status=1).stderr
     assert "kept as results.pb.damaged" in job.run()
     assert job.results.read_bytes() == sound
 
@@ -135,10 +138,43 @@ def test_a_job_that_grows_keeps_its_results_pb_until_the_next_is_whole(sheaf, jo
     assert not (job.folder / "results.pb.earlier").exists()
 
 
-def test_an_older_store_that_was_put_back_gains_what_results_pb_has(job):
+def test_a_lone_results_pb_with_a_wrong_length_keeps_the_other_results(job, read_results):
+    _, results = read_results(job.results)
+    data = bytearray(job.results.read_bytes())
+    data[data.index(results[0].SerializeToString()) - 1] ^= 1
+    shutil.rmtree(job.folder)
+    job.folder.mkdir()
+    job.results.write_bytes(data)
+
+    said = job.run()
+    assert f"rebuilt with {RESULTS - 1} of its" in said and digest_of(said) == job.digest
+
+
+def test_files_of_others_are_refused_and_kept(sheaf, job, tmp_path):
+    other = tmp_path / "other"
+    other.mkdir()
+    (other / "job.header").write_text("notes")
+    assert "holds a job.header" in sheaf("run", *job.flags, "--out", other, status=2).stderr
+    (other / "job.header").unlink()
+
+    sheaf("run", *job.flags, "--seed", 1, "--temperature", 1, "--out", other, status=3)
+    shutil.copy(other / "results.pb", job.results)
+    assert "of another job" in job.run(status=2)
+
+    for path in other.iterdir():
+        if path.name != "results.pb":
+            path.unlink()
+    with opened(other) as database:
+        database.execute("CREATE TABLE notes (text)")
+    assert "not a Sheaf job" in sheaf("run", "--out", other, status=2).stderr
+    assert not list(tmp_path.glob("*/*.damaged"))
+
+
+@pytest.mark.parametrize("lost_bytes", [0, 100])
+def test_an_older_store_that_was_put_back_gains_what_results_pb_has(job, lost_bytes):
     older = job.store.read_bytes()
     grown = job.run("--n", 2)
-    job.store.write_bytes(older)
+    job.store.write_bytes(older[: len(older) - lost_bytes])
     healed = job.run()
     assert "nothing is left" in healed and digest_of(healed) == digest_of(grown)
 
@@ -163,6 +199,26 @@ def test_a_folder_of_version_1(sheaf, tmp_path):
     done = sheaf("run", formats / "job.cfg", "--out", folder, env=env, status=3)
     assert "nothing is left" in done.stderr and digest_of(done.stderr) == digest
     assert sheaf.export(folder) == expected
+
+    (folder / "job.db").unlink()
+    done = sheaf("run", formats / "job.cfg", "--out", folder, env=env, status=3)
+    assert "nothing is left" in done.stderr and digest_of(done.stderr) == digest
+
+
+def test_a_daemon_and_a_fetch_heal_from_each_other(cluster, job, tmp_path):
+    daemon = cluster.serve()
+    daemon.worker()
+    job_id = daemon.submit(*job.flags)
+    daemon.wait(job_id)
+    fetched = tmp_path / "fetched"
+    daemon("fetch", job_id, "--out", fetched, status=3)
+    (fetched / "results.pb").unlink()
+    flip_bit(fetched / "job.db", b"Story number 11")
+    assert digest_of(daemon("fetch", job_id, "--out", fetched, status=3).stderr) == job.digest
+
+    (daemon.state / "jobs" / job_id / "job.db").unlink()
+    assert "is healing it" in daemon("fetch", job_id, "--out", tmp_path / "b", status=1).stderr
+    assert daemon.wait(job_id)["digest"] == job.digest
 
 
 def test_a_daemon_heals_a_complete_job_that_a_fetch_finds_damaged(cluster, job, tmp_path):

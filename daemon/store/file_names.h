@@ -1,0 +1,10 @@
+/* The files of a job folder. docs/results.md says what each holds. */
+#pragma once
+
+#define DATABASE_FILE "job.db"
+#define HEADER_COPY_FILE "job.header"
+#define STATUS_FILE "status.json"
+#define RESULTS_FILE "results.pb"
+
+/* Where that of a job that has since grown is kept, until the job is complete again. */
+#define RESULTS_FILE_EARLIER RESULTS_FILE ".earlier"
