@@ -9,15 +9,12 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/layers.cmake)
 
-# Lowest first: a layer includes and links only what stands above it in this list.
-add_subdirectory(base)
-add_subdirectory(proto)
-add_subdirectory(model)
-add_subdirectory(decoding)
-add_subdirectory(job)
-add_subdirectory(worker)
-add_subdirectory(daemon)
-add_subdirectory(cli)
+# Lowest first: a layer includes and links only those before it. See docs/architecture.md.
+set(SHEAF_LAYERS
+  base proto model grammar text decoding transport job store engine results worker daemon cluster cli)
+foreach(layer IN LISTS SHEAF_LAYERS)
+  add_subdirectory(${layer})
+endforeach()
 
 include(cmake/cuda.cmake)
 

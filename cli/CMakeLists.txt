@@ -1,4 +1,4 @@
-sheaf_layer(cli USES daemon worker)
+sheaf_layer(cli USES cluster)
 
 add_executable(sheaf main.c)
 target_link_libraries(sheaf PRIVATE sheaf_cli)

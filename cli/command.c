@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "cli/cluster/launcher.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/config_flags.h"
 #include "cli/help.h"
+#include "cluster/launcher.h"
 
 int command_status_for(const struct error *error)
 {

@@ -7,15 +7,15 @@
 #include "cli/display/download_display.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
-#include "daemon/heal.h"
-#include "daemon/store/items.h"
-#include "daemon/store/owner.h"
-#include "daemon/store/reader.h"
 #include "job/path.h"
 #include "job/points/point.h"
 #include "job/resume.h"
 #include "job/seal.h"
 #include "proto/framing.h"
+#include "store/heal/heal.h"
+#include "store/items.h"
+#include "store/owner.h"
+#include "store/reader.h"
 
 /* An owner that has gone silent is waited for, and a live one is an error. */
 static bool await_folder(const char *folder, struct error *error)

@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/row_census.h"
-#include "daemon/store/store.h"
-#include "job/prompts.h"
+#include "job/prompts/prompts.h"
 #include "job/spec.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
+#include "store/store.h"
 
 /* Zero-initialise it. */
 struct job_input {

@@ -38,7 +38,7 @@ if(SHEAF_WERROR)
   list(APPEND nvcc_options -Werror=all-warnings)
 endif()
 
-file(GLOB cuda_headers CONFIGURE_DEPENDS "${cuda_folder}/*h" "${cuda_folder}/../module.h"
+file(GLOB cuda_headers CONFIGURE_DEPENDS "${cuda_folder}/*h"
   "${PROJECT_SOURCE_DIR}/model/backend/*.h" "${PROJECT_SOURCE_DIR}/base/logit_summary.h")
 set(cuda_objects "")
 foreach(kernel IN LISTS SHEAF_CUDA_KERNELS)

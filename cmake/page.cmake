@@ -29,6 +29,6 @@ set(after "${CMAKE_MATCH_2}")
 string(REPLACE "@STYLE@" "${STYLE}" before "${before}")
 string(REPLACE "@SCRIPT@" "${SCRIPT}" after "${after}")
 
-file(WRITE "${OUTPUT}" "#include \"daemon/report/page/template.h\"\n")
+file(WRITE "${OUTPUT}" "#include \"results/report/page/template.h\"\n")
 append_array(page_before_data "${before}")
 append_array(page_after_data "${after}")

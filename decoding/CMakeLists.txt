@@ -1,1 +1,1 @@
-sheaf_layer(decoding USES base)
+sheaf_layer(decoding USES grammar)

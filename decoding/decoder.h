@@ -17,8 +17,8 @@
 #include "base/hash.h"
 #include "base/isa.h"
 #include "decoding/lane.h"
-#include "decoding/settings.h"
-#include "decoding/vocabulary.h"
+#include "decoding/settings/settings.h"
+#include "grammar/vocabulary.h"
 
 struct explanation;
 struct matcher_pool;

@@ -1,4 +1,4 @@
-sheaf_layer(job USES proto model decoding PACKAGES libconfig)
+sheaf_layer(job USES proto text decoding PACKAGES libconfig)
 
 # libcsv has no pkg-config file.
 find_library(CSV_LIBRARY csv REQUIRED)

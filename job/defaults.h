@@ -7,11 +7,11 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "decoding/settings.h"
-#include "job/models.h"
+#include "decoding/settings/settings.h"
+#include "job/models/models.h"
 #include "job/spec.h"
-#include "model/chat/turns.h"
 #include "sheaf.pb-c.h"
+#include "text/chat/turns.h"
 
 /* Whether the job was begun in format version 1, which had only the baseline, and which read rows
  * otherwise in a few ways. It goes on as it began. */

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/defaults.h"
 #include "job/points/sweep.h"
 

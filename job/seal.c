@@ -7,11 +7,11 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "job/defaults.h"
-#include "job/models.h"
+#include "job/models/models.h"
 #include "job/points/point.h"
 #include "job/points/sweep.h"
-#include "job/render.h"
 #include "job/render/chat.h"
+#include "job/render/render.h"
 #include "proto/framing.h"
 
 static char *describe_job(const struct job_spec *spec)

@@ -6,14 +6,14 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/models/cast.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 #include "model/backend/backend.h"
-#include "model/chat/chat_template.h"
+#include "text/chat/chat_template.h"
 
 static const char default_backend[] = "native";
 static const char default_precision[] = "f32";

@@ -1,7 +1,7 @@
 /* A job as submitted: the keys of a job file, from a file, from flags or from both.
  *
- * Its way from here: job/seal.h makes its header, job/prompts.h reads its rows, job/plan.h says
- * what work a header and a row make, and job/growth.h compares it with a job begun earlier. */
+ * Its way from here: job/seal.h makes its header, job/prompts/prompts.h reads its rows, job/plan.h
+ * says what work a header and a row make, and job/growth.h compares it with a job begun earlier. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,8 +8,8 @@
 #include "model/architecture/architecture.h"
 #include "model/architecture/unread_weights.h"
 #include "model/generation_config.h"
-#include "model/tokenizer/tokenizer.h"
-#include "model/tokenizer/tokenizer_config.h"
+#include "text/tokenizer/tokenizer.h"
+#include "text/tokenizer/tokenizer_config.h"
 
 struct model {
     const struct architecture *architecture;

@@ -1,4 +1,4 @@
-sheaf_layer(proto USES base PACKAGES libprotobuf-c libzmq ompi-c)
+sheaf_layer(proto USES base PACKAGES libprotobuf-c)
 
 find_program(PROTOC_C protoc-c REQUIRED)
 file(GLOB schemas CONFIGURE_DEPENDS *.proto)

@@ -2,7 +2,7 @@
 # with the other C files under tests/LAYER and tests/support. It runs in the tests folder.
 pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
 
-foreach(layer base proto model decoding job worker daemon cli)
+foreach(layer IN LISTS SHEAF_LAYERS)
   file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${layer}/test_*.c)
   file(GLOB_RECURSE support CONFIGURE_DEPENDS ${layer}/*.c support/*.c)
   list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
@@ -19,6 +19,9 @@ foreach(layer base proto model decoding job worker daemon cli)
   endforeach()
 endforeach()
 
+target_link_libraries(support_store PUBLIC sheaf_results)
+target_link_libraries(support_daemon PUBLIC support_store)
+
 add_subdirectory(cuda_shim)
 add_dependencies(test_model_conformance cuda_shim)
 add_dependencies(test_model_cuda cuda_shim)
@@ -34,21 +37,21 @@ add_executable(logits tools/logits.c)
 target_link_libraries(logits PRIVATE support_model)
 
 add_executable(render_template tools/render_template.c)
-target_link_libraries(render_template PRIVATE sheaf_model)
+target_link_libraries(render_template PRIVATE sheaf_text)
 
 add_executable(constraint tools/constraint.c)
 target_link_libraries(constraint PRIVATE sheaf_decoding)
 
 # A make-believe device, which takes the place of every backend in a program that links it.
 add_library(deferred OBJECT tools/deferred/device.c tools/deferred/queue.c decoding/summary.c)
-target_link_libraries(deferred PUBLIC sheaf_worker)
+target_link_libraries(deferred PUBLIC sheaf_engine)
 target_link_options(deferred INTERFACE LINKER:--wrap=backend_find)
 
 add_executable(sheaf_deferred ../cli/main.c)
 target_link_libraries(sheaf_deferred PRIVATE deferred sheaf_cli)
 
-add_executable(test_deferred_engine worker/test_engine.c)
-target_link_libraries(test_deferred_engine PRIVATE deferred support_worker)
+add_executable(test_deferred_engine engine/test_engine.c)
+target_link_libraries(test_deferred_engine PRIVATE deferred support_engine)
 add_test(NAME test_deferred_engine COMMAND test_deferred_engine cancelled_*
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -1,1 +1,1 @@
-sheaf_layer(worker USES job PACKAGES hwloc)
+sheaf_layer(worker USES engine transport PACKAGES hwloc)

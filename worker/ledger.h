@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 #include "base/range_set.h"
-#include "proto/transport.h"
-#include "proto/wire.h"
+#include "transport/transport.h"
+#include "transport/wire.h"
 #include "worker/runner.h"
 
 struct ledger;

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 #include "worker/ledger.h"
 #include "worker/runner.h"
 

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "proto/transport.h"
-#include "worker/engine.h"
+#include "engine/engine.h"
+#include "transport/transport.h"
 
 struct model_roots;
 

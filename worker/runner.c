@@ -11,18 +11,17 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/range_set.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
+#include "engine/profile.h"
 #include "job/models/model_roots.h"
 #include "proto/framing.h"
-#include "worker/engine/profile.h"
 
 enum {
     /* Leaves room in a message for provenance, and for the rest of a batch. */
     OUTCOME_LIMIT_BYTES = TRANSPORT_INBOUND_BYTES - (1 << 20)
 };
 
-static_assert((int)SETTINGS_MAX_BEAMS <= (int)WIRE_MAX_ITEM_SAMPLES,
-              "a search's item must fit a grant");
+static_assert((int)SETTINGS_MAX_BEAMS <= (int)MAX_ITEM_SAMPLES, "a search's item must fit a grant");
 
 struct order_list {
     Sheaf__Envelope **envelopes;

@@ -7,8 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "proto/wire.h"
-#include "worker/engine.h"
+#include "engine/engine.h"
+#include "transport/wire.h"
 
 enum runner_phase {
     RUNNER_LOADING,

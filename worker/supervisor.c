@@ -14,7 +14,7 @@
 
 #include "base/host.h"
 #include "base/memory.h"
-#include "proto/zeromq.h"
+#include "transport/zeromq/zeromq.h"
 
 enum {
     EXIT_CANNOT_START = 127,

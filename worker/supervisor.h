@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "proto/transport.h"
+#include "transport/transport.h"
 
 struct supervisor;
 

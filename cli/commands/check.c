@@ -14,7 +14,7 @@
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cli/inspection/forecast.h"
+#include "cluster/inspection/forecast.h"
 
 enum {
     SHOWN_POINTS = 100,

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
-#include "daemon/store/status.h"
+#include "cluster/client/client.h"
+#include "store/status.h"
 
 enum {
     STOPPING_INTERVAL_MS = 50

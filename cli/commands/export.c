@@ -1,4 +1,4 @@
-#include "daemon/export/export.h"
+#include "results/export/export.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
 /* sheaf fetch: copies a daemon's job into a job folder. */
 #include <inttypes.h>
 
-#include "cli/client/client.h"
-#include "cli/client/job_download.h"
 #include "cli/command.h"
 #include "cli/display/progress.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
+#include "cluster/client/client.h"
+#include "cluster/client/job_download.h"
 
 static const struct flag out_flag = {"out", "DIR",
                                      "the job folder to make, or to bring up to date"};

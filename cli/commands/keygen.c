@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "cli/command.h"
-#include "proto/keys.h"
+#include "transport/keys.h"
 
 static const struct flag flags[] = {
     {"client", "NAME", "add one more client's key to DIR, as client-NAME/"},

@@ -1,4 +1,4 @@
-#include "daemon/report/report.h"
+#include "results/report/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/display/report_display.h"
 #include "cli/display/terminal.h"
-#include "daemon/report/page/page.h"
+#include "results/report/page/page.h"
 
 static const struct flag flags[] = {
     {"json", NULL, "print one JSON object instead of tables"},

@@ -7,11 +7,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/cluster/launcher.h"
-#include "cli/cluster/local_cluster.h"
-#include "cli/cluster/ranks.h"
-#include "cli/cluster/scratch.h"
-#include "cli/cluster/signals.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
@@ -21,9 +16,14 @@
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cli/job_input.h"
-#include "daemon/export/export.h"
-#include "daemon/intake.h"
+#include "cluster/launcher.h"
+#include "cluster/local_cluster.h"
+#include "cluster/ranks.h"
+#include "cluster/scratch.h"
+#include "cluster/signals.h"
 #include "daemon/service/state.h"
+#include "results/export/export.h"
+#include "store/intake/intake.h"
 
 struct run {
     uint64_t started_ns;

@@ -4,12 +4,12 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cli/cluster/signals.h"
 #include "cli/command.h"
 #include "cli/flags/config_flags.h"
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
+#include "cluster/signals.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/service/service.h"
 

@@ -4,13 +4,13 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "cli/client/client.h"
 #include "cli/command.h"
 #include "cli/display/queue_display.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
-#include "daemon/store/status.h"
-#include "decoding/settings.h"
+#include "cluster/client/client.h"
+#include "decoding/settings/settings.h"
+#include "store/status.h"
 
 static const struct flag flags[] = {
     {"json", NULL, "print one JSON object; that of a single job has its whole header"},

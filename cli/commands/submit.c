@@ -5,16 +5,16 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/client/client.h"
-#include "cli/client/job_download.h"
-#include "cli/client/job_upload.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/progress.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
-#include "daemon/store/status.h"
+#include "cluster/client/client.h"
+#include "cluster/client/job_download.h"
+#include "cluster/client/job_upload.h"
+#include "store/status.h"
 
 enum {
     WATCH_INTERVAL_MS = 200

@@ -10,8 +10,8 @@
 #include "cli/display/terminal.h"
 #include "job/path.h"
 #include "model/files/checkpoint.h"
-#include "model/tokenizer/tokenizer.h"
-#include "model/tokenizer/tokenizer_config.h"
+#include "text/tokenizer/tokenizer.h"
+#include "text/tokenizer/tokenizer_config.h"
 
 static bool encode(const struct tokenizer *tokenizer, const struct buffer *input,
                    struct error *error)

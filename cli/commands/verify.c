@@ -8,12 +8,12 @@
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/worker_flags.h"
-#include "cli/inspection/audit.h"
-#include "daemon/heal/diagnosis.h"
-#include "daemon/store/database.h"
-#include "daemon/store/results_file.h"
+#include "cluster/inspection/audit.h"
 #include "job/models/cast.h"
 #include "job/seal.h"
+#include "store/database.h"
+#include "store/heal/diagnosis.h"
+#include "store/results_file.h"
 
 enum {
     MOST_DIFFERENCES_SHOWN = 20

@@ -7,13 +7,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "cli/cluster/crew.h"
-#include "cli/cluster/signals.h"
 #include "cli/command.h"
 #include "cli/flags/config_flags.h"
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/worker_flags.h"
+#include "cluster/crew.h"
+#include "cluster/signals.h"
 
 enum {
     /* A daemon that is killed during a handshake can look like one that refuses. */

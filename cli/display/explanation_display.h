@@ -1,7 +1,7 @@
 /* Writes an explanation to standard output. The report must have at least one step. */
 #pragma once
 
-#include "worker/explainer.h"
+#include "engine/explainer.h"
 
 /* A row for each token and a column for each step. */
 void explanation_display_table(const struct explainer_report *report);

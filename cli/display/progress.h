@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/store/store.h"
+#include "store/store.h"
 
 struct progress {
     struct totals at_start;

@@ -8,10 +8,10 @@
 #include "cli/flags/misplaced_flag.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/sweep_flag.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/config/constraint_input.h"
+#include "job/config/file.h"
 #include "job/config/file_value.h"
-#include "job/file.h"
 #include "job/resume.h"
 
 static const struct flag flags[] = {

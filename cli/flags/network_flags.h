@@ -5,7 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/flag.h"
-#include "proto/zeromq.h"
+#include "transport/zeromq/zeromq.h"
 
 /* Holds what keys_format wrote. A launcher sets it for its children; it outranks --keys. */
 #define NETWORK_SESSION_KEYS_VARIABLE "SHEAF_SESSION_KEYS"

@@ -1,10 +1,10 @@
 #include "cli/flags/run_flags.h"
 
 #include "base/memory.h"
-#include "cli/cluster/crew.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "proto/wire.h"
+#include "cluster/crew.h"
+#include "transport/wire.h"
 
 enum {
     LEAST_LEASE_SECONDS = 2, /* heartbeats come once a second */

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "cli/arguments.h"
-#include "cli/cluster/local_cluster.h"
 #include "cli/flag.h"
+#include "cluster/local_cluster.h"
 #include "job/spec.h"
 
 extern const struct flag_group run_flags;

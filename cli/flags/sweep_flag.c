@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/config/constraint_input.h"
 #include "job/points/sweep.h"
 

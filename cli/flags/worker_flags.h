@@ -7,7 +7,7 @@
 #include "base/host.h"
 #include "cli/arguments.h"
 #include "cli/flag.h"
-#include "worker/engine.h"
+#include "engine/engine.h"
 
 extern const struct flag_group worker_flags;
 

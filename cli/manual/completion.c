@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/flags/job_flags.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 
 static void print_names(FILE *stream)
 {

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/flags/job_flags.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 
 /* Roff would obey or prettify these, and what is copied from the page must work in a shell. */
 static const char *const escapes[] = {

@@ -7,7 +7,7 @@
 #include "daemon/coordinator/crashes.h"
 #include "daemon/coordinator/grants.h"
 #include "daemon/coordinator/state.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     /* No more of a worker's capacity is used, since each held item costs memory here. */

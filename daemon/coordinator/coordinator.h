@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #include "base/range_set.h"
-#include "proto/transport.h"
+#include "transport/transport.h"
 
 enum {
     /* The longest that the caller may go without a tick. Of a longer gap between two events, only

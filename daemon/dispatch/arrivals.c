@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "daemon/dispatch/tally.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 /* Reads what the loop needs to know of an outcome. `holder` may be NULL. */
 static struct arrival inspect(const struct session *session, struct worker *holder,

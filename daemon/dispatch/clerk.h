@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "daemon/dispatch/task.h"
-#include "daemon/store/store.h"
+#include "store/store.h"
 
 struct clerk;
 

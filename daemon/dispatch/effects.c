@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 static void send_load(const struct session *session, peer_id worker)
 {

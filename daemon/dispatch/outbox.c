@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     /* A grant is sent as soon as it is this large. */

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "base/range_set.h"
-#include "proto/transport.h"
 #include "shard.pb-c.h"
+#include "transport/transport.h"
 
 struct outbox;
 

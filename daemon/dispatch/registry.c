@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     DEPARTURE_MEMORY_MS = 60 * 1000

@@ -6,7 +6,7 @@
 #include "daemon/dispatch/session.h"
 #include "daemon/dispatch/staffing.h"
 #include "daemon/dispatch/tally.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     MESSAGES_PER_POLL = 1024,

@@ -9,7 +9,7 @@
 #include "daemon/dispatch/policy.h"
 #include "daemon/dispatch/reasons.h"
 #include "daemon/dispatch/session.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     /* A worker that has refused a job is asked again after two slices, then four, up to 2^this. */

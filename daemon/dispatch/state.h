@@ -8,9 +8,9 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "daemon/coordinator/budget.h"
+#include "daemon/dispatch/budget.h"
+#include "daemon/dispatch/dispatcher.h"
 #include "daemon/dispatch/registry.h"
-#include "daemon/dispatcher.h"
 
 enum {
     /* A result is copied on its way, from message to store to SQLite's cache, so the memory that

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     SHARD_LIMIT_BYTES = 4 << 20,

@@ -8,8 +8,8 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "daemon/store/store.h"
-#include "proto/transport.h"
+#include "store/store.h"
+#include "transport/transport.h"
 #include "wire.pb-c.h"
 
 enum task_kind {

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "daemon/metrics/exposition.h"
-#include "proto/endpoint.h"
+#include "transport/endpoint.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"

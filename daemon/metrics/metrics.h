@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 #include "daemon/service/queue.h"
-#include "proto/transport.h"
+#include "transport/transport.h"
 
 struct metrics_options {
-    const char *address; /* HOST:PORT, as in proto/endpoint.h; port 0 takes any free one */
+    const char *address; /* HOST:PORT, as in transport/endpoint.h; port 0 takes any free one */
     bool is_insecure;    /* allows an address that is not loopback: HTTP knows no keys */
     uint64_t stuck_ms;   /* /healthz fails after so long without a publication; 0 is 10 s */
 };

@@ -8,12 +8,12 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "daemon/heal.h"
 #include "daemon/service/row_file.h"
 #include "daemon/service/upload.h"
 #include "job/models/row_models.h"
 #include "job/seal.h"
 #include "proto/framing.h"
+#include "store/heal/heal.h"
 
 enum {
     /* A worker knows its own only once it has loaded the job. */

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "daemon/store/database.h"
-#include "daemon/store/items.h"
-#include "daemon/store/progress.h"
-#include "daemon/store/results.h"
 #include "proto/framing.h"
+#include "store/database.h"
+#include "store/items.h"
+#include "store/progress.h"
+#include "store/results.h"
 
 struct excerpt {
     struct database *database;

@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/heal.h"
-#include "daemon/store/internal.h"
-#include "daemon/store/status.h"
+#include "store/heal/heal.h"
+#include "store/internal.h"
+#include "store/status.h"
 
 enum {
     /* Each job that is served takes threads, descriptors and memory. Later ones wait their turn. */

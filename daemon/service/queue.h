@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "daemon/dispatcher.h"
+#include "daemon/dispatch/dispatcher.h"
 #include "daemon/service/errands.h"
 #include "daemon/service/state.h"
 

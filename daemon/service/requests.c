@@ -6,13 +6,13 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/retry.h"
 #include "daemon/service/admission.h"
 #include "daemon/service/excerpt.h"
 #include "daemon/service/overview.h"
 #include "daemon/service/upload.h"
 #include "proto/framing.h"
-#include "proto/wire.h"
+#include "store/intake/retry.h"
+#include "transport/wire.h"
 
 enum {
     /* The other errands are kept for the queue itself, and for requests that end quickly. */

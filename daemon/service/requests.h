@@ -4,8 +4,8 @@
 
 #include "daemon/service/queue.h"
 #include "job/models/model_roots.h"
-#include "proto/transport.h"
 #include "service.pb-c.h"
+#include "transport/transport.h"
 
 /* All is borrowed, and must outlive the queue's errands. */
 struct desk {

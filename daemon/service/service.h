@@ -13,7 +13,7 @@
 #include "daemon/service/queue.h"
 #include "daemon/service/state.h"
 #include "job/models/model_roots.h"
-#include "proto/transport.h"
+#include "transport/transport.h"
 
 /* What it points to is borrowed. */
 struct service_options {

@@ -17,7 +17,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "daemon/store/owner.h"
+#include "store/owner.h"
 
 enum {
     STATE_FORMAT_VERSION = 1,

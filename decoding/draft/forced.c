@@ -2,8 +2,8 @@
  * The model may spell it otherwise, so this is a guess like any other. */
 #include "base/bounds.h"
 #include "base/utf8.h"
-#include "decoding/constraint/front_ends.h"
 #include "decoding/draft/drafter.h"
+#include "decoding/rules/front_ends.h"
 
 enum {
     MOST_FORCED_BYTES = 128

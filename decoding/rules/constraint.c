@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "decoding/constraint/matcher_pool.h"
 #include "decoding/rules/rule.h"
+#include "grammar/matcher_pool.h"
 
 struct guide {
     struct matcher_pool *pool;

@@ -1,7 +1,7 @@
 /* What the searches that draw nothing have in common. */
 #pragma once
 
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 
 bool deterministic_always(const struct settings *settings);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "decoding/constraint/front_ends.h"
+#include "decoding/rules/front_ends.h"
 #include "job/config/file_value.h"
 #include "job/path.h"
 #include "job/points/sweep.h"

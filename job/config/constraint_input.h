@@ -10,7 +10,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 
 /* Takes any key of a job, `sweep` too, and changes `value` in place. A relative path is taken from
  * `folder`, which may be NULL. Other keys and settings are left as they are. */

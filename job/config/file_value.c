@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "job/path.h"
-#include "model/chat/jinja/jinja.h"
+#include "text/chat/jinja/jinja.h"
 
 static void tidy(struct buffer *text)
 {

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "job/path.h"
 #include "model/model.h"
-#include "model/tokenizer/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 static const char *const part_settings[LANE_MODEL_COUNT] = {
     [LANE_AMATEUR] = "amateur_model",

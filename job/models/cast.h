@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "decoding/lane.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/models/model_roots.h"
 #include "model/files/hub.h"
 #include "sheaf.pb-c.h"

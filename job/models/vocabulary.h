@@ -4,9 +4,9 @@
 #include <stddef.h>
 
 #include "base/tokens.h"
-#include "decoding/vocabulary.h"
-#include "model/tokenizer/tokenizer.h"
+#include "grammar/vocabulary.h"
 #include "sheaf.pb-c.h"
+#include "text/tokenizer/tokenizer.h"
 
 /* The tokenizer must outlive it. The end tokens are the checkpoint's `eos_ids` and the seal's. Ids
  * from `vocabulary_size` up are left out, since the model can never produce them. */

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/points/point_name.h"
 #include "job/points/sweep.h"
 

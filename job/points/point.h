@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "sheaf.pb-c.h"
 
 /* Describes checked settings; `given` is the object that made them, before the job's defaults.

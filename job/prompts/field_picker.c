@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "job/prompts.h"
+#include "job/prompts/prompts.h"
 #include "job/prompts/row_draft.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/points/sweep.h"
-#include "model/chat/messages.h"
+#include "text/chat/messages.h"
 
 static bool takes_system(const Sheaf__Row *row)
 {

@@ -8,11 +8,11 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "decoding/settings.h"
-#include "job/prompts.h"
+#include "decoding/settings/settings.h"
+#include "job/prompts/prompts.h"
 #include "job/prompts/row_field.h"
-#include "model/chat/chat_template.h"
-#include "model/chat/messages.h"
+#include "text/chat/chat_template.h"
+#include "text/chat/messages.h"
 
 static const char chat_kwargs_field[] = "chat_template_kwargs";
 

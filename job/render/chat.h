@@ -5,10 +5,10 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "job/models.h"
+#include "job/models/models.h"
 #include "job/spec.h"
-#include "model/chat/turns.h"
 #include "sheaf.pb-c.h"
+#include "text/chat/turns.h"
 
 /* What the job's own keys say. Every part is from malloc. */
 Sheaf__Chat *job_chat_create(const struct job_spec *spec);

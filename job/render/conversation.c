@@ -2,7 +2,7 @@
 
 #include "job/defaults.h"
 #include "job/render/row_text.h"
-#include "model/chat/messages.h"
+#include "text/chat/messages.h"
 
 static json_t *parse(const char *json)
 {

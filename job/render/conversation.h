@@ -8,9 +8,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "model/tokenizer/escape.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
+#include "text/tokenizer/escape.h"
 
 /* Zero-initialised is empty. */
 struct conversation {

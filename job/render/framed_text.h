@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/tokens.h"
-#include "decoding/settings.h"
-#include "job/models.h"
+#include "decoding/settings/settings.h"
+#include "job/models/models.h"
 #include "job/render/conversation.h"
 
 struct framed_text {

@@ -5,8 +5,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "decoding/settings.h"
-#include "job/models.h"
+#include "decoding/settings/settings.h"
+#include "job/models/models.h"
 #include "job/render/framed_text.h"
 #include "row.pb-c.h"
 

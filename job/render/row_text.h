@@ -8,9 +8,9 @@
 #include <stddef.h>
 
 #include "base/buffer.h"
-#include "job/models.h"
-#include "model/tokenizer/escape.h"
+#include "job/models/models.h"
 #include "row.pb-c.h"
+#include "text/tokenizer/escape.h"
 
 /* Whether the text begins as one that the chat template has rendered. */
 bool row_text_is_rendered(const Sheaf__Seal *seal, const char *text, size_t size);

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "daemon/coordinator/coordinator.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 enum {
     WORKERS = 32,

@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "daemon/metrics/metrics.h"
-#include "proto/wire.h"
-#include "proto/zeromq.h"
+#include "transport/wire.h"
+#include "transport/zeromq/zeromq.h"
 
 enum {
     STUCK_MS = 400,

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "decoding/rules/rule.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "tests/decoding/fake_host.h"
 #include "tests/support/test.h"
 

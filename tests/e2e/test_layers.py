@@ -17,9 +17,9 @@ def check(root, path, line):
     ("path", "line", "fault"),
     [
         ("base/a.c", '#include "job/spec.h"', "job/ lies above base/"),
-        ("daemon/store/a.h", '#include "cli/flag.h"', "cli/ lies above daemon/"),
-        ("daemon/a.c", '#include "worker/engine.h"', "worker/ lies beside daemon/"),
-        ("worker/a.c", '#include "daemon/intake.h"', "daemon/ lies beside worker/"),
+        ("store/a.h", '#include "cli/flag.h"', "cli/ lies above daemon/"),
+        ("daemon/a.c", '#include "engine/engine.h"', "worker/ lies beside daemon/"),
+        ("worker/a.c", '#include "store/intake/intake.h"', "daemon/ lies beside worker/"),
         ("decoding/a.c", '#include "model/model.h"', "model/ lies beside decoding/"),
         ("model/a.cu", "  #  include <decoding/lane.h>", "decoding/ lies beside model/"),
         ("model/a.c", '#include "sheaf.pb-c.h"', "proto/ lies beside model/"),

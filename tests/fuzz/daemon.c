@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "daemon/intake.h"
 #include "daemon/service/service.h"
-#include "job/prompts.h"
+#include "job/prompts/prompts.h"
+#include "store/intake/intake.h"
 #include "tests/fuzz/support/exchange.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/reading.h"

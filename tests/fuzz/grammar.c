@@ -1,5 +1,5 @@
 /* The input is a grammar in GBNF. */
-#include "decoding/constraint/gbnf.h"
+#include "grammar/gbnf.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/walk.h"
 

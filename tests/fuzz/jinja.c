@@ -1,5 +1,5 @@
 /* The input is a chat template, which is rendered for one conversation. */
-#include "model/chat/jinja/jinja.h"
+#include "text/chat/jinja/jinja.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The input is a job file. A job that can be sealed must be one that a worker can plan. */
 #include <string.h>
 
-#include "job/file.h"
+#include "job/config/file.h"
 #include "job/plan.h"
 #include "job/seal.h"
 #include "tests/fuzz/support/harness.h"

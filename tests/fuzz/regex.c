@@ -1,5 +1,5 @@
 /* The input is a regular expression. */
-#include "decoding/constraint/regex.h"
+#include "grammar/regex.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/walk.h"
 

@@ -1,5 +1,5 @@
 /* The input is a JSON Schema. Whatever is generated under it must be JSON. */
-#include "decoding/constraint/schema.h"
+#include "grammar/schema/schema.h"
 
 #include <jansson.h>
 

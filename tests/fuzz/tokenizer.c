@@ -1,5 +1,5 @@
 /* The input's first line is a tokenizer.json, and the rest is a text to encode and decode. */
-#include "model/tokenizer/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 #include <string.h>
 

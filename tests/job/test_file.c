@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/file.h"
+#include "job/config/file.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"
 

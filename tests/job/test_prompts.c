@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "job/prompts.h"
+#include "job/prompts/prompts.h"
 #include "job/row.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "job/models/vocabulary.h"
-#include "job/render.h"
+#include "job/render/render.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "job/growth.h"
-#include "job/models.h"
+#include "job/models/models.h"
 #include "job/plan.h"
 #include "job/seal.h"
 #include "tests/job/scratch.h"

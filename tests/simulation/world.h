@@ -5,9 +5,9 @@
 
 #include "tests/support/test.h"
 
-#include "daemon/coordinator/budget.h"
 #include "daemon/coordinator/coordinator.h"
 #include "daemon/coordinator/number_map.h"
+#include "daemon/dispatch/budget.h"
 #include "worker/ledger.h"
 
 enum {

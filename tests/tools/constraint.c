@@ -8,9 +8,9 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "decoding/constraint/gbnf.h"
-#include "decoding/constraint/regex.h"
-#include "decoding/constraint/schema.h"
+#include "grammar/gbnf.h"
+#include "grammar/regex.h"
+#include "grammar/schema/schema.h"
 
 /* A regular expression that may match anywhere in the text. */
 static struct grammar *search_compile(const char *pattern, size_t size, struct error *error)

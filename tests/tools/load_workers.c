@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "proto/framing.h"
-#include "proto/zeromq.h"
+#include "transport/zeromq/zeromq.h"
 #include "worker/ledger.h"
 
 enum {

@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "decoding/constraint/matcher.h"
-#include "decoding/constraint/schema.h"
+#include "grammar/matcher.h"
+#include "grammar/schema/schema.h"
 
 struct listed_vocabulary {
     struct vocabulary base;

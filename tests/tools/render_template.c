@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "model/chat/jinja/jinja.h"
+#include "text/chat/jinja/jinja.h"
 
 static void answer(const json_t *request)
 {

@@ -12,7 +12,7 @@
 #include "job/models/model_roots.h"
 #include "job/seal.h"
 #include "proto/framing.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 #include "worker/link.h"
 
 enum {

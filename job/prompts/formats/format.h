@@ -1,4 +1,5 @@
-/* A format of prompt files is one file here, one descriptor, and one row in job/prompts.c. */
+/* A format of prompt files is one file here, one descriptor, and one row in job/prompts/prompts.c.
+ */
 #pragma once
 
 #include <stdbool.h>

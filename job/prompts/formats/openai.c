@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 
 enum {
     COMPLETIONS_MAX_TOKENS = 16

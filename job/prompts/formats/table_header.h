@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "decoding/settings.h"
+#include "decoding/settings/settings.h"
 #include "job/prompts/field_picker.h"
 #include "job/prompts/formats/records.h"
 

@@ -4,7 +4,7 @@
 
 #include "model/backend/backend.h"
 #include "model/backend/cpu/arena.h"
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 #include "model/backend/cpu/matrix.h"
 
 extern const struct backend_kind backend_native;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/backend/backend.h"
-#include "model/backend/cuda/module.h"
+#include "model/backend/cuda/module/module.h"
 
 extern const struct backend_kind backend_cuda_f32;
 extern const struct backend_kind backend_cuda_bf16;

@@ -1,16 +1,16 @@
 /* A real dispatcher and real stores, with the test in the place of the transport and its peers. */
 #include "base/file.h"
-#include "daemon/dispatcher.h"
+#include "daemon/dispatch/dispatcher.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "daemon/store/results.h"
 #include "proto/framing.h"
-#include "proto/wire.h"
-#include "tests/daemon/stored_job.h"
+#include "store/results.h"
+#include "tests/store/stored_job.h"
+#include "transport/wire.h"
 
 enum {
     WORKER = 1,

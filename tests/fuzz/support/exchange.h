@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "proto/wire.h"
+#include "transport/wire.h"
 
 struct exchange {
     const uint8_t *at;

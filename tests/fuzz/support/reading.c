@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "job/prompts.h"
-#include "job/render.h"
+#include "job/prompts/prompts.h"
+#include "job/render/render.h"
 #include "job/row_check.h"
 #include "job/seal.h"
 #include "tests/fuzz/support/harness.h"

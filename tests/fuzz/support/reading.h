@@ -1,7 +1,7 @@
 /* Reading a prompt file as far as the tokens of its rows. */
 #pragma once
 
-#include "job/models.h"
+#include "job/models/models.h"
 #include "job/plan.h"
 #include "job/spec.h"
 

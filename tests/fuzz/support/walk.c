@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "decoding/constraint/matcher.h"
+#include "grammar/matcher.h"
 
 enum {
     BYTE_TOKENS = 256,

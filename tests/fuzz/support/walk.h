@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "decoding/constraint/grammar.h"
+#include "grammar/grammar.h"
 
 /* Draws some tokens from the matcher's masks, and checks each step against grammar_match. Returns
  * whether `text` has become one of the language. */

@@ -7,7 +7,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 static float *random_floats(size_t count, uint64_t *seed)
 {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 enum {
     /* This many neighbouring inputs share a scale. */

@@ -13,7 +13,7 @@
 
 #include "base/bounds.h"
 #include "base/simd/exp.h"
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 _Static_assert((int)KV_BLOCK_TOKENS == (int)SIMD_WIDTH, "a block's scores are one vector");
 

@@ -4,7 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/simd/exp.h"
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 /* x · sigmoid(2u) equals the usual x / 2 · (1 + tanh u), with u = √(2/π) (x + 0.044715 x³). */
 static inline f32x16 gelu(f32x16 x)

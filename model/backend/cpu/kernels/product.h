@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/bounds.h"
-#include "model/backend/cpu/kernels.h"
 #include "model/backend/cpu/kernels/ending.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * SIMD_WIDTH,

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/bounds.h"
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 static float mean_of(const float *in, size_t width)
 {

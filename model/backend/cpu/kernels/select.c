@@ -1,4 +1,4 @@
-#include "model/backend/cpu/kernels.h"
+#include "model/backend/cpu/kernels/kernels.h"
 
 static const struct cpu_kernels *const tables[ISA_COUNT] = {
     [ISA_PORTABLE] = &cpu_kernels_portable,

@@ -3,7 +3,7 @@
  * In every kernel the arithmetic for a row, and its order, depend on that row alone. */
 #pragma once
 
-#include "model/backend/cuda/module.h"
+#include "model/backend/cuda/module/module.h"
 
 void launch_pack(struct cuda_queue *queue, const struct cuda_packing *work);
 void launch_embed(struct cuda_queue *queue, const struct cuda_embedding *work);

@@ -1,7 +1,7 @@
 /* Matrix products, by cuBLASLt. See module.h for the contracts. */
 #pragma once
 
-#include "model/backend/cuda/module.h"
+#include "model/backend/cuda/module/module.h"
 
 /* They set and release the queue's `planner`. */
 void planner_open(struct cuda_queue *queue);

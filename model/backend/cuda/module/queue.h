@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "model/backend/cuda/module.h"
+#include "model/backend/cuda/module/module.h"
 
 struct cuda_queue {
     int device;

@@ -1,0 +1,1 @@
+sheaf_layer(cluster USES daemon worker cli)

@@ -1,0 +1,42 @@
+/* The process that computes: `sheaf child`, a command that only a crew runs. This module holds both
+ * ends of its command line. It exits with 0 once it has drained, with 2 when another like it would
+ * fare no better, with CHILD_BACKEND_FAILED when its backend has failed, and otherwise has crashed.
+ */
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "cli/flags/network_flags.h"
+#include "engine/engine.h"
+#include "job/models/model_roots.h"
+#include "transport/keys.h"
+#include "worker/supervisor.h"
+
+enum {
+    CHILD_BACKEND_FAILED = 4
+};
+
+/* How a child reaches its coordinator, and what it may open for it. All is borrowed. */
+struct child_route {
+    struct network_flags network;
+    const struct peer_keys *session_keys;  /* instead of a folder of keys; may be NULL */
+    const struct model_roots *model_roots; /* NULL allows any folder */
+};
+
+struct child_orders {
+    const struct child_route *route;
+
+    uint64_t slot; /* random, and the same as its predecessor's */
+    struct engine_options engine;
+    const cpu_set_t *cpus;           /* NULL leaves it unbound */
+    const struct worker_exit *crash; /* of its predecessor, for it to report; or NULL */
+    bool follows_backend_failure;
+    bool is_quiet; /* as in struct link_options */
+};
+
+bool child_start(struct supervisor *supervisor, size_t slot, const struct child_orders *orders,
+                 struct error *error);

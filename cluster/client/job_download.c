@@ -1,0 +1,276 @@
+/* The rows go through an intake of the client's own. The results are then stored as a worker's are,
+ * so each is checked and the digest made afresh. */
+#include "cluster/client/job_download.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/display/terminal.h"
+#include "daemon/service/state.h"
+#include "job/row_check.h"
+#include "job/seal.h"
+#include "store/heal/heal.h"
+#include "store/intake/intake.h"
+#include "store/intake/retry.h"
+#include "store/status.h"
+
+/* Holds the place from which the next fetch goes on. Without it, one starts from the first. */
+#define PLACE_FILE "fetch.place"
+
+enum {
+    COMMIT_BYTES = 16 << 20,
+    COMMIT_MS = 1000,
+    PLACE_LIMIT_BYTES = 64,
+};
+
+struct download {
+    struct client *client;
+    const char *folder;
+    const char *job_id;
+    struct store *store;
+
+    char *place_path;
+    uint64_t place;
+    uint64_t commit_ms; /* when the next is due */
+};
+
+static const Sheaf__Reply *ask(struct download *download, Sheaf__Request__Verb verb,
+                               uint64_t offset, struct error *error)
+{
+    Sheaf__Request request = client_request(verb, download->job_id);
+    request.has_offset = true;
+    request.offset = offset;
+    return client_ask(download->client, request, error);
+}
+
+static bool fail_malformed(const struct download *download, struct error *error)
+{
+    return error_set(error, ERROR_SYSTEM, "%s sent a job that this version of Sheaf cannot read",
+                     download->client->endpoint);
+}
+
+/* The daemon's rows in order, a page at a time. */
+struct remote_rows {
+    struct download *download;
+    const Sheaf__Reply *page; /* NULL before the first */
+    size_t position;          /* in the page */
+    uint64_t count;
+    Sheaf__Row *row;
+};
+
+static bool next_row(void *context, const Sheaf__Row **row, struct error *error)
+{
+    struct remote_rows *rows = context;
+    sheaf__row__free_unpacked(rows->row, NULL);
+    *row = rows->row = NULL;
+
+    if (!rows->page || rows->position == rows->page->n_records) {
+        rows->page = ask(rows->download, SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, rows->count, error);
+        rows->position = 0;
+    }
+    if (!rows->page || rows->page->n_records == 0) {
+        return rows->page != NULL;
+    }
+
+    ProtobufCBinaryData record = rows->page->records[rows->position++];
+    *row = rows->row = sheaf__row__unpack(NULL, record.len, record.data);
+    return *row ? row_check(*row, rows->count++, error) : fail_malformed(rows->download, error);
+}
+
+static bool fetch_rows(struct download *download, struct error *error)
+{
+    const Sheaf__Reply *reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, 0, error);
+    if (!reply) {
+        return false;
+    }
+    const Sheaf__JobHeader *header = reply->header;
+    if (header && !job_check_format(header, error)) {
+        return error_prefix(error, "%s", download->client->endpoint);
+    }
+    if (!header || !header->seal || !header->seal->job_id || !header->seal->numerics ||
+        header->seal->n_models == 0) {
+        return fail_malformed(download, error);
+    }
+
+    Sheaf__JobHeader bare = *header;
+    bare.totals = NULL;
+    struct intake *intake =
+        intake_begin(download->store, &bare, &(struct intake_options){0}, error);
+
+    struct remote_rows rows = {.download = download, .page = reply};
+    const Sheaf__Row *row = NULL;
+    bool ok = intake != NULL && next_row(&rows, &row, error);
+    while (ok && row) {
+        ok = intake_add(intake, row, error) && next_row(&rows, &row, error);
+    }
+    sheaf__row__free_unpacked(rows.row, NULL);
+
+    ok = ok && intake_seal(intake, error);
+    intake_free(intake);
+    return ok;
+}
+
+static bool add_items(struct download *download, const Sheaf__Reply *reply, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < reply->n_records; i++) {
+        Sheaf__FetchedItem *item =
+            sheaf__fetched_item__unpack(NULL, reply->records[i].len, reply->records[i].data);
+        if (!item) {
+            return fail_malformed(download, error);
+        }
+
+        enum store_verdict verdict =
+            store_add_copy(download->store, item->results, item->n_results, error);
+        ok = verdict == STORE_ADDED || verdict == STORE_DUPLICATE;
+        sheaf__fetched_item__free_unpacked(item, NULL);
+    }
+    return ok;
+}
+
+static bool commit(struct download *download, struct error *error)
+{
+    char *text = memory_format("%" PRIu64 "\n", download->place);
+    bool ok = store_commit(download->store, error) &&
+              file_replace(download->place_path, text, strlen(text), error);
+    free(text);
+    download->commit_ms = clock_now_ms() + COMMIT_MS;
+    return ok;
+}
+
+/* `is_equal` says whether the folder then holds just what the daemon does. */
+static bool fetch_results(struct download *download, bool *is_equal, struct error *error)
+{
+    const Sheaf__Reply *reply = NULL;
+    do {
+        reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS, download->place, error);
+        if (!reply || !add_items(download, reply, error)) {
+            return false;
+        }
+        download->place = reply->offset;
+
+        bool is_due = reply->n_records == 0 || clock_now_ms() >= download->commit_ms ||
+                      store_pending_bytes(download->store) >= COMMIT_BYTES;
+        if (is_due && !commit(download, error)) {
+            return false;
+        }
+    } while (reply->n_records > 0);
+
+    if (!reply->header || !reply->header->totals || !reply->header->totals->digest) {
+        return fail_malformed(download, error);
+    }
+    struct hash_text digest = hash_format(store_totals(download->store).digest);
+    *is_equal = strcmp(digest.digits, reply->header->totals->digest) == 0;
+    return true;
+}
+
+static uint64_t read_place(const char *path)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    file_read(path, PLACE_LIMIT_BYTES, &text, &ignored);
+    uint64_t place = strtoull(buffer_string(&text), NULL, 10);
+    buffer_free(&text);
+    return place <= INT64_MAX ? place : 0;
+}
+
+static bool fail_another_job(const char *folder, struct error *error)
+{
+    return error_set(error, ERROR_BAD_INPUT, "%s holds another job; choose another --out", folder);
+}
+
+bool job_download_check(const char *job_id, const char *folder, struct error *error)
+{
+    struct error ignored;
+    json_t *status = status_read(folder, &ignored);
+    const json_t *seal = json_object_get(json_object_get(status, "header"), "seal");
+    bool is_another = seal && strcmp(client_text(seal, "job_id"), job_id) != 0;
+    json_decref(status);
+    return is_another ? fail_another_job(folder, error) : state_check_outside(folder, error);
+}
+
+static bool check_same_job(const struct download *download, struct totals remote,
+                           struct error *error)
+{
+    if (strcmp(store_header(download->store)->seal->job_id, download->job_id) != 0) {
+        return fail_another_job(download->folder, error);
+    }
+    return store_totals(download->store).total == remote.total ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the job in %s has grown since it was fetched; choose another --out",
+                     download->folder);
+}
+
+static bool fill_folder(struct download *download, struct totals remote, struct error *error)
+{
+    bool is_new = store_header(download->store) == NULL;
+    if ((is_new && !fetch_rows(download, error)) || !check_same_job(download, remote, error)) {
+        return false;
+    }
+
+    uint64_t start = is_new ? 0 : read_place(download->place_path);
+    download->place = start;
+    bool is_equal = false;
+    bool ok = fetch_results(download, &is_equal, error);
+
+    /* A place means nothing to a job that was removed and submitted again, or to another daemon. */
+    if (ok && !is_equal && start > 0) {
+        download->place = 0;
+        ok = fetch_results(download, &is_equal, error);
+    }
+
+    /* Only a success replaces a failure, but an item that was tried again may fail otherwise. */
+    bool has_failures = store_totals(download->store).failed > 0;
+    if (ok && !is_equal && has_failures && remote.done == remote.total) {
+        download->place = 0;
+        ok =
+            retry_failed_items(download->store, error) && fetch_results(download, &is_equal, error);
+    }
+    if (ok && !is_equal && is_new) {
+        return error_set(error, ERROR_SYSTEM, "the results in %s do not have the daemon's digest",
+                         download->folder);
+    }
+    if (ok && !is_equal) {
+        terminal_say("%s also holds results that the daemon does not", download->folder);
+    }
+    return ok && store_finish(download->store, error);
+}
+
+static struct store *open_folder(struct download *download, struct error *error)
+{
+    struct remote_rows rows = {.download = download};
+    struct intake_options options = {.rows_are_stored = true};
+    bool ok = state_check_outside(download->folder, error) &&
+              heal_if_damaged(download->folder, (struct row_source){next_row, &rows}, &options,
+                              NULL, error);
+    sheaf__row__free_unpacked(rows.row, NULL);
+    return ok ? store_open(download->folder, error) : NULL;
+}
+
+bool job_download(struct client *client, const char *job_id, const char *folder, struct totals *out,
+                  struct error *error)
+{
+    json_t *status = client_status(client, job_id, error);
+    struct download download = {
+        .client = client,
+        .folder = folder,
+        .job_id = client_text(status, "id"),
+        .place_path = memory_format("%s/" PLACE_FILE, folder),
+        .commit_ms = clock_now_ms() + COMMIT_MS,
+    };
+
+    download.store = status ? open_folder(&download, error) : NULL;
+    bool ok = download.store && fill_folder(&download, status_totals(status), error);
+    if (ok) {
+        *out = store_totals(download.store);
+    }
+
+    free(download.place_path);
+    store_close(download.store);
+    json_decref(status);
+    return ok;
+}

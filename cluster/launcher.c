@@ -1,0 +1,104 @@
+#include "cluster/launcher.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/bounds.h"
+#include "base/host.h"
+#include "cli/command.h"
+#include "cli/display/terminal.h"
+
+enum {
+    START_UP_SECONDS = 300
+};
+
+/* 0 when it is unset. */
+static long read_variable(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+static bool is_under_mpirun(void)
+{
+    return getenv("OMPI_COMM_WORLD_SIZE") != NULL;
+}
+
+bool launcher_has_mpi(void)
+{
+    return is_under_mpirun() || getenv("PMIX_RANK");
+}
+
+bool launcher_is_follower(void)
+{
+    if (launcher_has_mpi()) {
+        return read_variable("OMPI_COMM_WORLD_RANK") > 0 || read_variable("PMIX_RANK") > 0;
+    }
+    return read_variable("SLURM_STEP_NUM_TASKS") > 1 && read_variable("SLURM_PROCID") > 0;
+}
+
+bool launcher_check(struct error *error)
+{
+    long tasks = read_variable("SLURM_STEP_NUM_TASKS");
+    if (launcher_has_mpi() || tasks <= 1) {
+        return true;
+    }
+    return error_set(error, ERROR_BAD_INPUT,
+                     "srun started %ld tasks that cannot reach each other, so each would run the "
+                     "whole job; use `srun --mpi=pmix`",
+                     tasks);
+}
+
+static void give_up(union sigval unused)
+{
+    (void)unused;
+    terminal_say("the other MPI ranks did not start within %d s", START_UP_SECONDS);
+    _exit(STATUS_FAILED);
+}
+
+static bool is_only_task(void)
+{
+    return read_variable(is_under_mpirun() ? "OMPI_COMM_WORLD_SIZE" : "SLURM_STEP_NUM_TASKS") == 1;
+}
+
+struct mpi_world launcher_join(void)
+{
+    /* A launcher lets each task initialise MPI once, but a task may be a script of many runs. */
+    if (is_only_task()) {
+        return mpi_world_alone();
+    }
+
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = give_up};
+    struct itimerspec deadline = {.it_value.tv_sec = START_UP_SECONDS};
+    timer_t timer;
+    bool has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+    if (has_timer) {
+        timer_settime(timer, 0, &deadline, NULL);
+    }
+
+    struct mpi_world world = mpi_world_join();
+
+    if (has_timer) {
+        timer_delete(timer);
+    }
+    return world;
+}
+
+void launcher_warn_of_binding(const struct mpi_world *world)
+{
+    /* The parent is mpirun or its daemon, which has all the cores that it could have handed out. */
+    cpu_set_t offered;
+    if (!is_under_mpirun() || sched_getaffinity(getppid(), sizeof offered, &offered) != 0) {
+        return;
+    }
+
+    size_t cores = size_min((size_t)CPU_COUNT(&offered), host_limits().cores);
+    if (world->host_cpus < cores) {
+        terminal_say("warning: mpirun has pinned this host's ranks to %zu of its %zu cores; "
+                     "`mpirun --bind-to none` lets them use all",
+                     world->host_cpus, cores);
+    }
+}

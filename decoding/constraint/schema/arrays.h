@@ -1,6 +1,0 @@
-/* Arrays: prefixItems, items and the bounds on their number. */
-#pragma once
-
-#include "decoding/constraint/schema/translation.h"
-
-grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set);

@@ -1,6 +1,0 @@
-/* Objects: the declared properties in the schema's order, and then any others. */
-#pragma once
-
-#include "decoding/constraint/schema/translation.h"
-
-grammar_node schema_object(struct schema_translation *translation, const struct schema_set *set);

@@ -1,6 +1,0 @@
-/* Strings, with their lengths, pattern or format. */
-#pragma once
-
-#include "decoding/constraint/schema/translation.h"
-
-grammar_node schema_string(struct schema_translation *translation, const struct schema_set *set);

@@ -1,0 +1,1 @@
+sheaf_layer(engine USES job)

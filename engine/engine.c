@@ -1,0 +1,225 @@
+/* A step is schedule, forward, decode, report. On a device, the passes that one step starts are
+ * decoded by the next, after it has started its own in the other slot. */
+#include "engine/engine.h"
+
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "engine/outcome.h"
+#include "engine/scheduler.h"
+#include "grammar/matcher_pool.h"
+
+struct engine {
+    struct job_plan *plan;
+    struct job_models *models;
+    struct thread_pool *threads;
+    struct stations *stations;
+    struct matcher_pool *matchers;
+    struct scheduler scheduler;
+    size_t slot; /* that the next step plans */
+
+    struct workspace **workspaces; /* one per thread */
+    size_t workspace_count;
+
+    /* The items that decode in this step. */
+    struct item **served;
+    size_t served_capacity;
+};
+
+static void create_workspaces(struct engine *engine, enum isa isa)
+{
+    size_t vocabulary_size = 0;
+    for (size_t i = 0; i < engine->models->count; i++) {
+        vocabulary_size =
+            size_max(vocabulary_size, engine->models->models[i].shape.vocabulary_size);
+    }
+
+    engine->workspace_count = thread_pool_size(engine->threads);
+    engine->workspaces = memory_allocate(engine->workspace_count, sizeof(struct workspace *));
+    for (size_t i = 0; i < engine->workspace_count; i++) {
+        engine->workspaces[i] = workspace_create(vocabulary_size, isa);
+    }
+}
+
+static bool load(struct engine *engine, const Sheaf__JobHeader *header,
+                 const struct engine_options *options, struct error *error)
+{
+    engine->plan = job_plan_create(header, error);
+    if (engine->plan == NULL) {
+        return false;
+    }
+
+    engine->models = job_models_open(header, NULL, error);
+    if (engine->models == NULL) {
+        return false;
+    }
+
+    engine->threads = thread_pool_create(options->threads, error);
+    if (engine->threads == NULL) {
+        return false;
+    }
+
+    engine->stations =
+        stations_load(engine->models, header->seal->numerics, options, engine->threads, error);
+    return engine->stations != NULL;
+}
+
+struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_options *options,
+                           struct error *error)
+{
+    struct engine *engine = memory_allocate(1, sizeof *engine);
+    if (!load(engine, header, options, error)) {
+        engine_close(engine);
+        return NULL;
+    }
+
+    const struct job_models *models = engine->models;
+    engine->matchers = matcher_pool_create(models->vocabulary,
+                                           models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+
+    struct item_context context = {engine->plan, models, engine->stations, engine->matchers};
+    scheduler_init(&engine->scheduler, context);
+    create_workspaces(engine, options->isa);
+    return engine;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (engine == NULL) {
+        return;
+    }
+
+    scheduler_cancel_all(&engine->scheduler);
+    for (size_t i = 0; i < engine->workspace_count; i++) {
+        workspace_destroy(engine->workspaces[i]);
+    }
+    free(engine->workspaces);
+    free(engine->served);
+
+    matcher_pool_free(engine->matchers);
+    stations_destroy(engine->stations);
+    thread_pool_destroy(engine->threads);
+    job_models_close(engine->models);
+    job_plan_free(engine->plan);
+    free(engine);
+}
+
+const struct job_models *engine_models(const struct engine *engine)
+{
+    return engine->models;
+}
+
+void engine_submit(struct engine *engine, const struct engine_item *item)
+{
+    scheduler_add(&engine->scheduler, item_create(item));
+}
+
+void engine_cancel(struct engine *engine, uint64_t tag)
+{
+    scheduler_cancel(&engine->scheduler, tag);
+}
+
+void engine_cancel_unstarted(struct engine *engine, struct range_set *tags)
+{
+    scheduler_cancel_unstarted(&engine->scheduler, tags);
+}
+
+size_t engine_item_count(const struct engine *engine)
+{
+    return engine->scheduler.item_count;
+}
+
+size_t engine_capacity(const struct engine *engine)
+{
+    return engine->stations->batching.max_lanes;
+}
+
+size_t engine_expected_capacity(const Sheaf__JobHeader *header,
+                                const struct engine_options *options)
+{
+    const Sheaf__NumericsClass *numerics = header->seal->numerics;
+    struct error ignored;
+    const struct backend_kind *kind =
+        backend_find(numerics->backend, numerics->precision, &ignored);
+    return stations_batching(options->max_batch, kind != NULL && kind->is_device).max_lanes;
+}
+
+size_t engine_memory_bytes(const struct engine *engine)
+{
+    return engine->stations->fixed_bytes + engine->stations->budget.limit_bytes;
+}
+
+static void decode_item(void *context, size_t index, size_t thread)
+{
+    struct engine *engine = context;
+    item_advance(engine->served[index], engine->workspaces[thread]);
+}
+
+/* An item whose row could not be read has failed too, but through no fault of its own. */
+static bool decode(struct engine *engine, size_t slot, struct error *error)
+{
+    engine->served = memory_grow(engine->served, &engine->served_capacity,
+                                 engine->scheduler.item_count, sizeof(struct item *));
+
+    const struct scheduler *scheduler = &engine->scheduler;
+    size_t count = 0;
+    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
+        if (item->is_served) {
+            item->lanes.host.busy_lanes = scheduler->slot_lanes[slot];
+            engine->served[count++] = item;
+        }
+    }
+    thread_pool_run(engine->threads, count, decode_item, engine);
+
+    if (engine->stations->read_error.code != ERROR_NONE) {
+        *error = engine->stations->read_error;
+        return false;
+    }
+    return true;
+}
+
+static void report(struct engine *engine, const struct engine_listener *listener)
+{
+    struct item *next = NULL;
+    for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL; item = next) {
+        next = TAILQ_NEXT(item, in_queue);
+        if (item_has_ended(item)) {
+            outcome_report(item, engine->models->vocabulary, listener);
+            scheduler_retire(&engine->scheduler, item);
+        }
+    }
+}
+
+bool engine_step(struct engine *engine, const struct engine_listener *listener, struct error *error)
+{
+    struct stations *stations = engine->stations;
+    struct profile *profile = &stations->profile;
+    profile_start_lap(profile);
+
+    scheduler_plan(&engine->scheduler, engine->slot);
+    profile_end_lap(profile, PHASE_SCHEDULING);
+
+    stations_submit(stations, engine->slot);
+    profile_end_lap(profile, PHASE_FORWARD);
+
+    engine->slot = (engine->slot + 1) % stations->batching.slot_count;
+    if (!stations_await(stations, engine->slot, error)) {
+        return false;
+    }
+    profile_end_lap(profile, PHASE_WAITING);
+
+    if (!decode(engine, engine->slot, error)) {
+        return false;
+    }
+    profile_end_lap(profile, PHASE_SAMPLING);
+
+    report(engine, listener);
+    profile_end_lap(profile, PHASE_REPORTING);
+    return true;
+}
+
+const struct profile *engine_profile(const struct engine *engine)
+{
+    return &engine->stations->profile;
+}

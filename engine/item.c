@@ -1,0 +1,164 @@
+#include "engine/item.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "job/defaults.h"
+#include "job/row.h"
+
+static Sheaf__Row *copy_row(const Sheaf__Row *row)
+{
+    uint8_t *packed = memory_allocate(sheaf__row__get_packed_size(row), 1);
+    Sheaf__Row *copy = sheaf__row__unpack(NULL, sheaf__row__pack(row, packed), packed);
+    assert(copy != NULL);
+    free(packed);
+    return copy;
+}
+
+struct item *item_create(const struct engine_item *order)
+{
+    struct item *item = memory_allocate(1, sizeof *item);
+    item->row = copy_row(order->row);
+    item->order = *order;
+    item->order.row = item->row;
+    return item;
+}
+
+void item_destroy(struct item *item)
+{
+    decoder_destroy(item->decoder);
+    lane_set_free(&item->lanes);
+    rendered_prompt_free(&item->prompt);
+    settings_free(&item->settings);
+    sheaf__row__free_unpacked(item->row, NULL);
+    free(item);
+}
+
+static bool name_line(struct item *item)
+{
+    return error_prefix(&item->error, "line %" PRIu64, item->row->line);
+}
+
+static struct hash noise_stream(const struct item *item)
+{
+    const char *id = row_overrides(item->row, "seed") ? NULL : item->row->id;
+    return decoder_stream(item->settings.seed, id, id != NULL ? strlen(id) : 0,
+                          item->order.first_sample);
+}
+
+static bool cast_lanes(struct item *item, const struct item_context *context)
+{
+    lane_set_init(&item->lanes, context->stations);
+
+    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+        size_t position = 0;
+        if (job_models_find(context->models, item->row, &item->settings, part, &position)) {
+            lane_set_cast(&item->lanes, part, &context->stations->all[position]);
+        } else if (cast_name(&item->settings, part) != NULL) {
+            return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
+                             cast_setting(part));
+        }
+    }
+    return true;
+}
+
+struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
+                                    const struct job_models *models,
+                                    const struct rendered_prompt *prompt)
+{
+    return (struct decoder_request){
+        .settings = settings,
+        .vocabulary = models->vocabulary,
+        .prompt = prompt->tokens.ids,
+        .prompt_count = prompt->tokens.count,
+        .negative_prompt = prompt->negative.ids,
+        .negative_prompt_count = prompt->negative.count,
+        .has_continuation = row->continuation != NULL,
+        .continuation = prompt->continuation.ids,
+        .continuation_count = prompt->continuation.count,
+        .options_take_space = prompt->options_take_space,
+        .is_version_1 = job_is_version_1(models->seal),
+    };
+}
+
+static bool make_decoder(struct item *item, const struct item_context *context)
+{
+    struct error *error = &item->error;
+    if (item->order.point_id >= job_plan_point_count(context->plan)) {
+        return error_set(error, ERROR_SYSTEM, "the job has no point %u", item->order.point_id);
+    }
+    if (!job_plan_settings(context->plan, item->order.point_id, item->row, &item->settings,
+                           error) ||
+        !render_row(context->models, item->row, &item->settings, &item->prompt, error)) {
+        return false;
+    }
+
+    if (!cast_lanes(item, context)) {
+        return name_line(item);
+    }
+
+    struct decoder_request request =
+        item_request(item->row, &item->settings, context->models, &item->prompt);
+    request.matchers = context->matchers;
+    request.stream = noise_stream(item);
+    request.explanation = item->order.explanation;
+
+    item->must_finish = decoder_must_finish(&request);
+    item->demand = decoder_demand(&request, item->lanes.host.shapes);
+    item->decoder = decoder_create(&request, &item->lanes.host, error);
+    return item->decoder != NULL || name_line(item);
+}
+
+void item_start(struct item *item, const struct item_context *context)
+{
+    item->started_ns = clock_now_ns();
+    item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
+}
+
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model)
+{
+    /* Each lane may end in a block that it hardly uses. One that shares a prompt may also begin
+     * with a copy of the prompt's last block. */
+    size_t lanes = demand->lanes[model];
+    size_t apart = demand->positions[model] / KV_BLOCK_TOKENS + lanes;
+    size_t distinct = demand->positions[model] - demand->repeated[model];
+    return size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
+}
+
+void item_fail_for_memory(struct item *item, const struct stations *stations)
+{
+    item->needed_bytes = stations->fixed_bytes;
+    for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
+        if (item->demand.lanes[model] > 0) {
+            item->needed_bytes += item_demanded_blocks(&item->demand, model) *
+                                  block_pool_price_bytes(item->lanes.stations[model]->pool);
+        }
+    }
+
+    item->state = ITEM_FAILED;
+    error_set(&item->error, ERROR_OUT_OF_MEMORY, "the item does not fit in this worker");
+}
+
+void item_advance(struct item *item, struct workspace *workspace)
+{
+    lane_set_deliver(&item->lanes);
+    item->has_decoded = true;
+
+    enum decoder_state state = decoder_advance(item->decoder, workspace, &item->error);
+    if (state == DECODER_FINISHED) {
+        item->state = ITEM_FINISHED;
+    } else if (state == DECODER_FAILED) {
+        item->state = ITEM_FAILED;
+        name_line(item);
+    }
+}
+
+bool item_has_ended(const struct item *item)
+{
+    return item->state == ITEM_FINISHED || item->state == ITEM_FAILED;
+}

@@ -1,0 +1,78 @@
+/* An item inside the engine, from its submission to its outcome. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "decoding/decoder.h"
+#include "engine/engine.h"
+#include "engine/lane_set.h"
+#include "job/plan.h"
+#include "job/render/render.h"
+
+/* What every item of a job is run with. */
+struct item_context {
+    const struct job_plan *plan;
+    const struct job_models *models;
+    struct stations *stations;
+    struct matcher_pool *matchers;
+};
+
+enum item_state {
+    ITEM_NEW,
+    ITEM_STARTED, /* it has a decoder, whose lanes want something */
+    ITEM_FINISHED,
+    ITEM_FAILED,
+};
+
+struct item {
+    TAILQ_ENTRY(item) in_queue;
+    struct engine_item order; /* its row is `row` */
+    Sheaf__Row *row;
+    enum item_state state;
+
+    struct settings settings;
+    struct rendered_prompt prompt;
+    struct lane_set lanes;
+    struct decoder *decoder;
+    struct decoder_demand demand;
+    bool must_finish; /* an output that is cut is an error */
+
+    /* Set by the scheduler: the slot in whose passes it runs, and whether the coming ones give all
+     * that its lanes want. */
+    size_t slot;
+    bool is_served;
+
+    uint64_t started_ns;
+    bool has_decoded;
+    size_t cached_tokens;
+    uint32_t preemptions;
+
+    struct error error;
+    size_t needed_bytes; /* when it failed for want of memory */
+};
+
+TAILQ_HEAD(item_queue, item);
+
+struct item *item_create(const struct engine_item *order);
+void item_destroy(struct item *item);
+
+/* Renders the prompt and makes the decoder; the item is then started or failed. */
+void item_start(struct item *item, const struct item_context *context);
+
+/* The most blocks that an item with this demand holds of one model's cache. */
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model);
+
+/* Fails an item that does not fit in the cache even alone. */
+void item_fail_for_memory(struct item *item, const struct stations *stations);
+
+/* Lets a served item decode. Different items may do so at once. */
+void item_advance(struct item *item, struct workspace *workspace);
+
+bool item_has_ended(const struct item *item);
+
+/* What a decoder is asked for a rendered row, but for its noise, matchers and any explanation. */
+struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
+                                    const struct job_models *models,
+                                    const struct rendered_prompt *prompt);

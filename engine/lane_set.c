@@ -1,0 +1,177 @@
+#include "engine/lane_set.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+
+static struct lane *open_lane(struct lane_host *host, enum lane_model model)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    assert(set->stations[model] != NULL);
+
+    if (set->count == set->allocated) {
+        set->lanes = memory_grow(set->lanes, &set->capacity, set->allocated + 1,
+                                 sizeof(struct cached_lane *));
+        set->lanes[set->allocated++] = memory_allocate(1, sizeof(struct cached_lane));
+    }
+
+    struct cached_lane *cached = set->lanes[set->count++];
+    cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
+    cached->pool = set->stations[model]->pool;
+    return &cached->lane;
+}
+
+static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    struct lane *fork = open_lane(host, lane->model);
+    token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
+    if (set->shared->unshared & SHARING_FORKS) {
+        return fork;
+    }
+
+    pthread_mutex_lock(&set->shared->lock);
+    cached_lane_share((struct cached_lane *)fork, (const struct cached_lane *)lane);
+    pthread_mutex_unlock(&set->shared->lock);
+    return fork;
+}
+
+static void truncate_lane(struct lane_host *host, struct lane *lane, size_t count)
+{
+    struct lane_set *set = (struct lane_set *)host;
+
+    pthread_mutex_lock(&set->shared->lock);
+    cached_lane_truncate((struct cached_lane *)lane, count);
+    pthread_mutex_unlock(&set->shared->lock);
+}
+
+static const float *fetch_logits(struct lane_host *host, const struct lane *lane, size_t position,
+                                 struct error *error)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    size_t row = ((const struct cached_lane *)lane)->served_by->first_logits_row + position;
+    return stations_read_row(set->shared, set->stations[lane->model], row, error);
+}
+
+static void release_lane(struct lane_host *host, struct lane *lane)
+{
+    struct lane_set *set = (struct lane_set *)host;
+    truncate_lane(host, lane, 0);
+
+    size_t index = 0;
+    while (&set->lanes[index]->lane != lane) {
+        index++;
+        assert(index < set->count);
+    }
+
+    set->count--;
+    for (; index < set->count; index++) {
+        set->lanes[index] = set->lanes[index + 1];
+    }
+    set->lanes[set->count] = (struct cached_lane *)lane;
+}
+
+void lane_set_init(struct lane_set *set, struct stations *stations)
+{
+    *set = (struct lane_set){.shared = stations};
+    set->host.open = open_lane;
+    set->host.fork = fork_lane;
+    set->host.truncate = truncate_lane;
+    set->host.fetch = fetch_logits;
+    set->host.release = release_lane;
+}
+
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
+{
+    return (struct lane_model_shape){
+        .vocabulary_size = shape->vocabulary_size,
+        .hidden_size = shape->hidden_size,
+        .context_length = shape->context_length,
+        .weight_bytes = shape->weight_bytes,
+    };
+}
+
+void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station)
+{
+    set->stations[model] = station;
+    set->host.shapes[model] = lane_set_shape_of(model_shape(station->model));
+}
+
+bool lane_set_wants(const struct lane_set *set, enum lane_model model)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->lanes[i]->lane.model == model && cached_lane_wanted(set->lanes[i]) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t lane_set_unserved(const struct lane_set *set, const struct station *station)
+{
+    size_t outputs = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct cached_lane *cached = set->lanes[i];
+        if (cached->pool == station->pool && cached->served_by == NULL) {
+            outputs += cached_lane_wanted(cached);
+        }
+    }
+    return outputs;
+}
+
+size_t lane_set_unshared_bytes(const struct lane_set *set)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct cached_lane *cached = set->lanes[i];
+        size_t blocks = size_divide_up(cached->lane.tokens.count, KV_BLOCK_TOKENS);
+        bytes += blocks * block_pool_block_bytes(cached->pool);
+    }
+    return bytes;
+}
+
+void lane_set_evict(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        cached_lane_forget(set->lanes[i], 0);
+    }
+}
+
+static void deliver(const struct model_outputs *outputs, struct cached_lane *cached)
+{
+    const struct span *span = cached->served_by;
+    struct lane *lane = &cached->lane;
+    assert(span != NULL);
+
+    if (outputs->summaries != NULL) {
+        lane->summaries = outputs->summaries + span->first_logits_row;
+    } else {
+        lane->logits = outputs->logits + span->first_logits_row * outputs->logits_stride;
+        lane->logits_stride = outputs->logits_stride;
+    }
+    lane->hidden = outputs->hidden + span->first_hidden_row * outputs->hidden_stride;
+    lane->hidden_stride = outputs->hidden_stride;
+    lane->wanted_logits = 0;
+    lane->wanted_hidden = 0;
+}
+
+void lane_set_deliver(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct cached_lane *cached = set->lanes[i];
+        if (cached_lane_wanted(cached) > 0) {
+            deliver(&set->stations[cached->lane.model]->outputs, cached);
+        }
+    }
+}
+
+void lane_set_free(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->allocated; i++) {
+        cached_lane_free(set->lanes[i]);
+        free(set->lanes[i]);
+    }
+    free(set->lanes);
+}

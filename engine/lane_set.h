@@ -1,0 +1,43 @@
+/* The lanes of one item: the worker's side of decoding/lane.h. */
+#pragma once
+
+#include "decoding/lane.h"
+#include "engine/cached_lane.h"
+#include "engine/station.h"
+
+struct lane_set {
+    struct lane_host host; /* first, so that a decoder's pointer leads back here */
+    struct station *stations[LANE_MODEL_COUNT];
+    struct stations *shared;
+
+    /* The open lanes, oldest first, and after them released ones, kept for their memory. */
+    struct cached_lane **lanes;
+    size_t count;
+    size_t allocated;
+    size_t capacity;
+};
+
+void lane_set_init(struct lane_set *set, struct stations *stations);
+
+/* What a decoder is told of a model. */
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape);
+
+/* Says which station plays a model's part. */
+void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station);
+
+bool lane_set_wants(const struct lane_set *set, enum lane_model model);
+
+/* How many outputs its lanes want of a station, and have not been served. */
+size_t lane_set_unserved(const struct lane_set *set, const struct station *station);
+
+/* What blocks for all its lanes' tokens would take, were none shared. */
+size_t lane_set_unshared_bytes(const struct lane_set *set);
+
+/* Gives back every block; the lanes keep their tokens and what they want. */
+void lane_set_evict(struct lane_set *set);
+
+/* Hands the lanes, all served, what they wanted of the passes that have just run. */
+void lane_set_deliver(struct lane_set *set);
+
+/* Accepts a zeroed set. */
+void lane_set_free(struct lane_set *set);

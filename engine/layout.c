@@ -1,0 +1,127 @@
+#include "engine/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+
+void layout_init(struct layout *layout, size_t max_rows, size_t max_outputs)
+{
+    *layout = (struct layout){
+        .order = memory_allocate(max_rows, sizeof(struct span *)),
+        .rows = memory_allocate(max_rows, sizeof *layout->rows),
+        .outputs = memory_allocate(max_outputs, sizeof *layout->outputs),
+        .scored = memory_allocate(max_outputs, sizeof *layout->scored),
+        .named = memory_allocate(max_outputs, sizeof *layout->named),
+    };
+}
+
+void layout_free(struct layout *layout)
+{
+    free(layout->blocks);
+    free(layout->named);
+    free(layout->scored);
+    free(layout->outputs);
+    free(layout->rows);
+    free(layout->order);
+}
+
+static size_t table_size(const struct span *span)
+{
+    return size_divide_up(span->end, KV_BLOCK_TOKENS);
+}
+
+static size_t count_common_blocks(const struct span *a, const struct span *b)
+{
+    size_t limit = size_min(table_size(a), table_size(b));
+    size_t count = 0;
+    while (count < limit && a->cached->blocks[count] == b->cached->blocks[count]) {
+        count++;
+    }
+    return count;
+}
+
+/* As words in a dictionary, with blocks for letters, so the longest common prefixes are adjacent.
+ */
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = *(struct span *const *)left;
+    const struct span *b = *(struct span *const *)right;
+
+    size_t common = count_common_blocks(a, b);
+    if (common < table_size(a) && common < table_size(b)) {
+        return a->cached->blocks[common] < b->cached->blocks[common] ? -1 : 1;
+    }
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+static void add_rows(struct layout *layout, const struct span *span)
+{
+    struct pass *pass = &layout->pass;
+    size_t table = pass->block_count;
+
+    pass->block_count += table_size(span);
+    layout->blocks = memory_grow(layout->blocks, &layout->block_capacity, pass->block_count,
+                                 sizeof *layout->blocks);
+    memcpy(layout->blocks + table, span->cached->blocks, table_size(span) * sizeof *layout->blocks);
+
+    for (size_t position = span->begin; position < span->end; position++) {
+        layout->rows[pass->row_count++] = (struct pass_row){
+            .token = span->cached->lane.tokens.ids[position],
+            .position = (uint32_t)position,
+            .table = (uint32_t)table,
+        };
+    }
+}
+
+/* For the span whose rows were added last. */
+static void add_outputs(struct layout *layout, struct span *span)
+{
+    struct pass *pass = &layout->pass;
+    const struct lane *lane = &span->cached->lane;
+
+    for (size_t position = span->begin; position < span->end; position++) {
+        size_t from_end = span->end - position;
+        if (from_end <= lane->wanted_logits) {
+            token_id next = from_end > 1 ? lane->tokens.ids[position + 1] : lane->next_token;
+            layout->named[pass->scored_count] = next;
+            layout->scored[pass->scored_count++] = (uint32_t)pass->output_count;
+        }
+        layout->outputs[pass->output_count++] = (uint32_t)(pass->row_count - from_end);
+    }
+
+    span->first_logits_row = pass->scored_count - lane->wanted_logits;
+    span->first_hidden_row = pass->output_count - lane->wanted_hidden;
+}
+
+void layout_fill(struct layout *layout, size_t slot, struct span *spans, size_t count, bool groups)
+{
+    for (size_t i = 0; i < count; i++) {
+        layout->order[i] = &spans[i];
+    }
+    if (groups) {
+        qsort(layout->order, count, sizeof(struct span *), compare_spans);
+    }
+
+    layout->pass = (struct pass){
+        .slot = slot,
+        .rows = layout->rows,
+        .outputs = layout->outputs,
+        .scored = layout->scored,
+        .named = layout->named,
+    };
+    layout->shared_reads = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct span *span = layout->order[i];
+        add_rows(layout, span);
+        if (span->is_wanted) {
+            add_outputs(layout, span);
+        }
+        if (i > 0 && layout->order[i - 1]->cached != span->cached) {
+            layout->shared_reads += count_common_blocks(layout->order[i - 1], span);
+        }
+    }
+    layout->pass.blocks = layout->blocks;
+}

@@ -1,0 +1,265 @@
+#include "engine/outcome.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+/* Messages borrow what they can from the decoder; this is the memory that they need besides. */
+struct loans {
+    void **blocks;
+    size_t count;
+    size_t capacity;
+};
+
+static void *borrow(struct loans *loans, size_t count, size_t element_bytes)
+{
+    loans->blocks = memory_grow(loans->blocks, &loans->capacity, loans->count + 1, sizeof(void *));
+    loans->blocks[loans->count] = memory_allocate(count, element_bytes);
+    return loans->blocks[loans->count++];
+}
+
+static void repay(struct loans *loans)
+{
+    for (size_t i = 0; i < loans->count; i++) {
+        free(loans->blocks[i]);
+    }
+    free(loans->blocks);
+}
+
+static ProtobufCBinaryData spell_token(token_id id, const struct settings *settings,
+                                       const struct vocabulary *vocabulary)
+{
+    ProtobufCBinaryData text = {0};
+    text.data = (uint8_t *)decoder_token_text(settings, vocabulary, id, &text.len);
+    return text;
+}
+
+static Sheaf__Alternatives *describe_alternatives(const struct alternative *best, size_t count,
+                                                  const struct settings *settings,
+                                                  const struct vocabulary *vocabulary,
+                                                  struct loans *loans)
+{
+    Sheaf__Alternatives *message = borrow(loans, 1, sizeof *message);
+    sheaf__alternatives__init(message);
+    message->n_ids = count;
+    message->ids = borrow(loans, count, sizeof *message->ids);
+    message->n_texts = count;
+    message->texts = borrow(loans, count, sizeof *message->texts);
+    message->n_logprobs = count;
+    message->logprobs = borrow(loans, count, sizeof *message->logprobs);
+
+    for (size_t i = 0; i < count; i++) {
+        message->texts[i] = spell_token(best[i].id, settings, vocabulary);
+        message->ids[i] = best[i].id;
+        message->logprobs[i] = best[i].logprob;
+    }
+    return message;
+}
+
+static void describe_output(Sheaf__Result *result, const struct decoder_output *output,
+                            const struct settings *settings, const struct vocabulary *vocabulary,
+                            struct loans *loans)
+{
+    result->finish_reason = output->finish_reason == FINISH_STOP
+                                ? SHEAF__RESULT__FINISH_REASON__FINISH_STOP
+                                : SHEAF__RESULT__FINISH_REASON__FINISH_LENGTH;
+    result->has_text = true;
+    result->text = (ProtobufCBinaryData){output->text_size, (uint8_t *)output->text};
+    result->n_token_ids = output->count;
+    result->token_ids = (int32_t *)output->ids;
+    result->completion_tokens = (uint32_t)output->count;
+    result->has_logprob = true;
+    result->logprob = output->logprob;
+    result->has_score = output->has_score;
+    result->score = output->score;
+
+    if (output->token_logprobs != NULL) {
+        result->n_token_logprobs = output->count;
+        result->token_logprobs = (float *)output->token_logprobs;
+    }
+
+    size_t width = output->alternative_count;
+    if (width > 0) {
+        result->n_top_logprobs = output->count;
+        result->top_logprobs = borrow(loans, output->count, sizeof(Sheaf__Alternatives *));
+        for (size_t i = 0; i < output->count; i++) {
+            result->top_logprobs[i] = describe_alternatives(output->alternatives + i * width, width,
+                                                            settings, vocabulary, loans);
+        }
+    }
+}
+
+static void describe_choice(Sheaf__Result *result, const struct text_list *options,
+                            const double *probabilities, struct loans *loans)
+{
+    Sheaf__ChoiceProb *messages = borrow(loans, options->count, sizeof *messages);
+    result->n_choice_probs = options->count;
+    result->choice_probs = borrow(loans, options->count, sizeof(Sheaf__ChoiceProb *));
+
+    for (size_t i = 0; i < options->count; i++) {
+        const struct buffer *text = &options->texts[i];
+        sheaf__choice_prob__init(&messages[i]);
+        messages[i].has_text = true;
+        messages[i].text = (ProtobufCBinaryData){text->size, (uint8_t *)text->data};
+        messages[i].has_probability = true;
+        messages[i].probability = probabilities[i];
+        result->choice_probs[i] = &messages[i];
+    }
+}
+
+static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
+                                         const struct settings *settings,
+                                         const struct vocabulary *vocabulary, struct loans *loans)
+{
+    ProtobufCBinaryData *texts = borrow(loans, count, sizeof *texts);
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = spell_token(ids[i], settings, vocabulary);
+    }
+    return texts;
+}
+
+/* OpenAI's answers show tokens as text, and results may be exported far from any tokenizer. */
+static void describe_request(Sheaf__Result *result, const struct item *item,
+                             const struct vocabulary *vocabulary, struct loans *loans)
+{
+    result->n_token_texts = result->n_token_logprobs;
+    result->token_texts =
+        spell_tokens(result->token_ids, result->n_token_texts, &item->settings, vocabulary, loans);
+
+    const struct token_list *prompt = &item->prompt.tokens;
+    result->n_prompt_token_texts = item->row->echo ? prompt->count : 0;
+    result->prompt_token_texts =
+        spell_tokens(prompt->ids, result->n_prompt_token_texts, &item->settings, vocabulary, loans);
+}
+
+static void describe_failure(Sheaf__Result *result, struct error *error, struct loans *loans)
+{
+    result->finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
+    result->error = borrow(loans, 1, sizeof *result->error);
+    sheaf__error__init(result->error);
+    result->error->code = (char *)error_code_name(error->code);
+    result->error->message = error->message;
+}
+
+/* The result keeps its output. */
+static void describe_incomplete(Sheaf__Result *result, const struct item *item, struct loans *loans)
+{
+    struct error *error = borrow(loans, 1, sizeof *error);
+    if (result->completion_tokens == item->settings.max_tokens) {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output was cut at max_tokens, %" PRIu32
+                  "; raise max_tokens, or make the constraint allow less",
+                  result->completion_tokens);
+    } else {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output was cut at the end of the context, after %" PRIu32
+                  " tokens; shorten the prompt, or make the constraint allow less",
+                  result->completion_tokens);
+    }
+    error_prefix(error, "line %" PRIu64, item->row->line);
+    describe_failure(result, error, loans);
+}
+
+static Sheaf__Provenance describe_provenance(const struct item *item)
+{
+    Sheaf__Provenance provenance = SHEAF__PROVENANCE__INIT;
+    provenance.has_seconds = true;
+    provenance.seconds = (double)(clock_now_ns() - item->started_ns) * 1e-9;
+    provenance.has_cached_tokens = true;
+    provenance.cached_tokens = (uint32_t)size_min(item->cached_tokens, item->prompt.tokens.count);
+    provenance.has_preemptions = true;
+    provenance.preemptions = item->preemptions;
+
+    if (item->state == ITEM_FINISHED) {
+        struct draft_tally tally = decoder_output(item->decoder, 0).drafts;
+        provenance.drafter = (char *)tally.drafter;
+        provenance.has_drafted = tally.drafter != NULL;
+        provenance.drafted = (uint32_t)tally.drafted;
+        provenance.has_accepted = tally.drafter != NULL;
+        provenance.accepted = (uint32_t)tally.accepted;
+    }
+    return provenance;
+}
+
+static void describe_item(Sheaf__Result *result, const struct item *item, uint32_t offset)
+{
+    sheaf__result__init(result);
+    result->has_index = true;
+    result->index = item->row->index;
+    result->has_point_id = true;
+    result->point_id = item->order.point_id;
+    result->has_sample = true;
+    result->sample = item->order.first_sample + offset;
+
+    result->has_finish_reason = true;
+    result->has_prompt_tokens = true;
+    result->has_completion_tokens = true;
+    result->has_truncated_tokens = true;
+    if (item->state == ITEM_FINISHED) {
+        result->prompt_tokens = (uint32_t)item->prompt.tokens.count;
+        result->truncated_tokens = (uint32_t)item->prompt.truncated_tokens;
+        result->prompt_logprobs = (float *)decoder_prompt_logprobs(item->decoder);
+        result->n_prompt_logprobs = result->prompt_logprobs != NULL ? result->prompt_tokens : 0;
+    }
+}
+
+/* A search that ranks its results gives sample i the output of rank i. In a job that has grown, an
+ * item's samples start after those already stored. */
+static void describe_sample(Sheaf__Result *result, const struct item *item,
+                            const struct vocabulary *vocabulary, struct loans *loans)
+{
+    size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
+    size_t found = decoder_output_count(item->decoder);
+    if (rank < found) {
+        struct decoder_output output = decoder_output(item->decoder, rank);
+        describe_output(result, &output, &item->settings, vocabulary, loans);
+        if (output.choice_probs != NULL) {
+            describe_choice(result, &item->settings.choice, output.choice_probs, loans);
+        }
+        if (item->row->request_url != NULL) {
+            describe_request(result, item, vocabulary, loans);
+        }
+        if (item->must_finish && output.finish_reason == FINISH_LENGTH) {
+            describe_incomplete(result, item, loans);
+        }
+        return;
+    }
+
+    struct error *error = borrow(loans, 1, sizeof *error);
+    error_set(error, ERROR_NO_CANDIDATES,
+              "line %" PRIu64 ": only %zu of the search's beams finished", item->row->line, found);
+    describe_failure(result, error, loans);
+}
+
+void outcome_report(struct item *item, const struct vocabulary *vocabulary,
+                    const struct engine_listener *listener)
+{
+    assert(item_has_ended(item));
+    struct loans loans = {0};
+    Sheaf__Provenance provenance = describe_provenance(item);
+    struct engine_outcome outcome = {
+        .tag = item->order.tag,
+        .results = borrow(&loans, item->order.sample_count, sizeof *outcome.results),
+        .result_count = item->order.sample_count,
+        .needed_bytes = item->needed_bytes,
+    };
+
+    for (uint32_t i = 0; i < outcome.result_count; i++) {
+        Sheaf__Result *result = &outcome.results[i];
+        describe_item(result, item, i);
+        result->provenance = &provenance;
+
+        if (item->state == ITEM_FAILED) {
+            describe_failure(result, &item->error, &loans);
+        } else {
+            describe_sample(result, item, vocabulary, &loans);
+        }
+    }
+
+    listener->finished(listener->context, &outcome);
+    repay(&loans);
+}

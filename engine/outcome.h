@@ -1,0 +1,8 @@
+/* Turning an item that has ended into Result messages. */
+#pragma once
+
+#include "engine/item.h"
+
+/* Calls the listener with the item's outcome. */
+void outcome_report(struct item *item, const struct vocabulary *vocabulary,
+                    const struct engine_listener *listener);

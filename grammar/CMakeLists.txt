@@ -1,0 +1,1 @@
+sheaf_layer(grammar USES base)

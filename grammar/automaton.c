@@ -1,0 +1,242 @@
+#include "grammar/automaton.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "grammar/grammar.h"
+#include "grammar/subsumption.h"
+
+static void find_classes(struct automaton *automaton)
+{
+    bool starts_class[UINT8_MAX + 2] = {true};
+    for (size_t id = 0; id < automaton->terms->count; id++) {
+        const struct term *term = &automaton->terms->all[id];
+        if (term->kind == TERM_BYTES) {
+            starts_class[term->low] = true;
+            starts_class[term->high + 1] = true;
+        }
+    }
+
+    for (size_t byte = 0; byte <= UINT8_MAX; byte++) {
+        automaton->class_count += starts_class[byte];
+        automaton->class_of[byte] = (uint8_t)(automaton->class_count - 1);
+    }
+}
+
+static uint32_t add_row(struct automaton *automaton)
+{
+    size_t row = automaton->step_count;
+    automaton->step_count += automaton->class_count;
+    assert(automaton->step_count < UINT32_MAX);
+    automaton->steps = memory_grow(automaton->steps, &automaton->step_capacity,
+                                   automaton->step_count, sizeof(term_id));
+    for (size_t i = row; i < automaton->step_count; i++) {
+        automaton->steps[i] = AUTOMATON_UNKNOWN;
+    }
+    return (uint32_t)row;
+}
+
+struct automaton *automaton_create(const struct terms *terms)
+{
+    struct automaton *automaton = memory_allocate(1, sizeof(*automaton));
+    automaton->terms = terms_copy(terms);
+    find_classes(automaton);
+    add_row(automaton);
+    return automaton;
+}
+
+void automaton_free(struct automaton *automaton)
+{
+    terms_free(automaton->terms);
+    free(automaton->states);
+    free(automaton->steps);
+    free(automaton->pending.ids);
+    free(automaton->openings.ids);
+    free(automaton->results.ids);
+    free(automaton->pairs.ids);
+    free(automaton);
+}
+
+size_t automaton_bytes(const struct automaton *automaton)
+{
+    size_t term_bytes = sizeof(struct term) + sizeof(struct automaton_state);
+    return automaton->terms->count * term_bytes +
+           (automaton->terms->slot_count + automaton->step_count) * sizeof(term_id);
+}
+
+static struct automaton_state *state_of(struct automaton *automaton, term_id id)
+{
+    while (id >= automaton->state_count) {
+        automaton->states = memory_grow(automaton->states, &automaton->state_capacity,
+                                        automaton->state_count + 1, sizeof(*automaton->states));
+        automaton->states[automaton->state_count++] = (struct automaton_state){0};
+    }
+    return &automaton->states[id];
+}
+
+static void push_pair(struct term_list *list, term_id head, term_id tail)
+{
+    term_list_push(list, head);
+    term_list_push(list, tail);
+}
+
+static term_id after_one_turn(struct terms *terms, struct term repeat)
+{
+    uint32_t low = repeat.low == 0 ? 0 : repeat.low - 1;
+    uint32_t high = repeat.high == GRAMMAR_UNBOUNDED ? repeat.high : repeat.high - 1;
+    return terms_repeat(terms, repeat.head, low, high);
+}
+
+/* Pushes on `openings` each part of the term that could take the next byte, paired with what would
+ * follow that part. It loops rather than recurses, since the text decides how long a stack is. */
+static void find_openings(struct automaton *automaton, term_id from)
+{
+    struct term_list *pending = &automaton->pending;
+    automaton->search++;
+    term_list_push(pending, from);
+
+    while (pending->count > 0) {
+        term_id id = pending->ids[--pending->count];
+        struct automaton_state *state = state_of(automaton, id);
+        if (state->visited == automaton->search) {
+            continue;
+        }
+        state->visited = automaton->search;
+
+        struct term term = automaton->terms->all[id];
+        switch (term.kind) {
+        case TERM_BYTES:
+            push_pair(&automaton->openings, id, TERM_EMPTY);
+            break;
+        case TERM_SEQUENCE:
+            push_pair(&automaton->openings, term.head, term.tail);
+            if (automaton->terms->all[term.head].nullable) {
+                term_list_push(pending, term.tail);
+            }
+            break;
+        case TERM_CHOICE:
+        case TERM_UNION:
+            push_pair(pending, term.head, term.tail);
+            break;
+        case TERM_REPEAT:
+            push_pair(&automaton->openings, term.head, after_one_turn(automaton->terms, term));
+            break;
+        case TERM_RULE:
+            term_list_push(pending, term.head);
+            break;
+        default:
+            break;
+        }
+    }
+}
+
+/* The elements of one stack, on top of another. */
+static term_id stack_on(struct automaton *automaton, term_id top, term_id below)
+{
+    if (below == TERM_EMPTY) {
+        return top;
+    }
+
+    struct term_list *elements = &automaton->pending;
+    while (top != TERM_EMPTY) {
+        term_list_push(elements, terms_pop_element(automaton->terms, &top));
+    }
+    while (elements->count > 0) {
+        below = terms_sequence(automaton->terms, elements->ids[--elements->count], below);
+    }
+    return below;
+}
+
+static int compare_pairs(const void *left, const void *right)
+{
+    const term_id *a = left;
+    const term_id *b = right;
+    size_t field = a[0] == b[0] ? 1 : 0;
+    return (a[field] > b[field]) - (a[field] < b[field]);
+}
+
+/* Fills `pairs`, in order, with the top of each stack in a list of unions and what lies below. */
+static void split_stacks(struct automaton *automaton, const term_id *unions, size_t count)
+{
+    const struct terms *terms = automaton->terms;
+    struct term_list *pairs = &automaton->pairs;
+    pairs->count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        for (term_id stacks = unions[i]; stacks != TERM_NOTHING;) {
+            term_id below = terms_pop_member(terms, &stacks);
+            term_id top = terms_pop_element(terms, &below);
+            while (below != TERM_NOTHING) {
+                push_pair(pairs, top, terms_pop_member(terms, &below));
+            }
+        }
+    }
+    qsort(pairs->ids, pairs->count / 2, 2 * sizeof(term_id), compare_pairs);
+}
+
+/* Pops the results from `first` on, and returns their union, with one stack for each top. */
+static term_id merge_results(struct automaton *automaton, size_t first)
+{
+    size_t count = automaton->results.count - first;
+    automaton->results.count = first;
+    if (count <= 1) {
+        return count == 0 ? TERM_NOTHING : automaton->results.ids[first];
+    }
+    split_stacks(automaton, &automaton->results.ids[first], count);
+    subsumption_prune(automaton->terms, &automaton->pairs);
+
+    struct terms *terms = automaton->terms;
+    term_id merged = TERM_NOTHING;
+    term_id below = TERM_NOTHING;
+    for (size_t i = 0; i < automaton->pairs.count; i += 2) {
+        const term_id *pair = &automaton->pairs.ids[i];
+        const term_id *next = pair + 2;
+        bool ends_top = i + 2 == automaton->pairs.count || next[0] != pair[0];
+        if (ends_top || next[1] != pair[1]) {
+            below = terms_union(terms, pair[1], below);
+        }
+        if (ends_top) {
+            merged = terms_union(terms, terms_sequence(terms, pair[0], below), merged);
+            below = TERM_NOTHING;
+        }
+    }
+    return merged;
+}
+
+term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte)
+{
+    const struct term *term = &automaton->terms->all[from];
+    if (term->kind == TERM_BYTES) {
+        return term->low <= byte && byte <= term->high ? TERM_EMPTY : TERM_NOTHING;
+    }
+
+    size_t first_opening = automaton->openings.count;
+    size_t first_result = automaton->results.count;
+    find_openings(automaton, from);
+    for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
+        term_id stacks = automaton_step(automaton, automaton->openings.ids[i], byte);
+        term_id below = automaton->openings.ids[i + 1];
+        while (stacks != TERM_NOTHING) {
+            term_id top = terms_pop_member(automaton->terms, &stacks);
+            term_list_push(&automaton->results, stack_on(automaton, top, below));
+        }
+    }
+    automaton->openings.count = first_opening;
+    term_id to = merge_results(automaton, first_result);
+
+    struct automaton_state *state = state_of(automaton, from);
+    if (state->row == 0) {
+        state->row = add_row(automaton);
+    }
+    automaton->steps[state->row + automaton->class_of[byte]] = to;
+    return to;
+}
+
+term_id automaton_read(struct automaton *automaton, term_id from, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        from = automaton_step(automaton, from, (uint8_t)bytes[i]);
+    }
+    return from;
+}

@@ -1,0 +1,28 @@
+/* The compiled constraints of one vocabulary, so that items which have the same one share its
+ * matcher. It keeps those in use and the few that were used last, and remembers failures alike.
+ *
+ * One thread at a time uses a pool; its matchers are thread-safe. */
+#pragma once
+
+#include "decoding/rules/front_ends.h"
+#include "grammar/matcher.h"
+
+enum {
+    MATCHER_POOL_MAX_IDLE = 16
+};
+
+struct matcher_pool;
+
+/* The vocabulary must outlive it. It costs nothing until a matcher is wanted. */
+struct matcher_pool *matcher_pool_create(const struct vocabulary *vocabulary,
+                                         size_t vocabulary_size);
+
+/* Every matcher must have been given back. Accepts NULL. */
+void matcher_pool_free(struct matcher_pool *pool);
+
+size_t matcher_pool_vocabulary_size(const struct matcher_pool *pool);
+
+/* Fails as constraint_compile does. */
+struct matcher *matcher_pool_borrow(struct matcher_pool *pool, struct constraint constraint,
+                                    struct error *error);
+void matcher_pool_give_back(struct matcher_pool *pool, const struct matcher *matcher);

@@ -1,0 +1,6 @@
+/* Arrays: prefixItems, items and the bounds on their number. */
+#pragma once
+
+#include "grammar/schema/translation.h"
+
+grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set);

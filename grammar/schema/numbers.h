@@ -1,0 +1,13 @@
+/* Integers and numbers, within their bounds. */
+#pragma once
+
+#include "grammar/schema/translation.h"
+
+grammar_node schema_number(struct schema_translation *translation, const struct schema_set *set,
+                           bool integers_only);
+
+/* A number of the schema, without rounding: long double holds any double or 64-bit integer. */
+long double schema_number_value(const json_t *number);
+
+/* Whether the number is within all of the set's bounds. */
+bool schema_number_fits(const struct schema_set *set, long double number);

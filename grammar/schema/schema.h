@@ -1,0 +1,16 @@
+/* The JSON Schema front end (draft 2020-12).
+ *
+ * Every text of the grammar is JSON that the schema accepts. The converse does not hold: keys come
+ * in the schema's order, and whitespace and numbers are bounded. docs/reference/json-schema.md has
+ * the rest. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "grammar/grammar.h"
+
+/* Compiles the text of a schema. Bad JSON, a keyword or combination that cannot be enforced, a
+ * passed limit and a schema that nothing satisfies are ERROR_BAD_SETTING. The message names the
+ * keyword and its JSON pointer. */
+struct grammar *schema_compile(const char *text, size_t size, struct error *error);

@@ -1,0 +1,153 @@
+#include "grammar/schema/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "grammar/characters.h"
+
+enum {
+    MAX_INDENT = 20
+};
+
+/* One byte of `bytes`. */
+static grammar_node one_of(struct grammar_builder *builder, const char *bytes)
+{
+    struct code_range *ranges = memory_allocate(strlen(bytes), sizeof *ranges);
+    for (size_t i = 0; bytes[i] != '\0'; i++) {
+        ranges[i] = (struct code_range){(uint8_t)bytes[i], (uint8_t)bytes[i]};
+    }
+
+    grammar_node node = grammar_characters(builder, ranges, strlen(bytes), false);
+    free(ranges);
+    return node;
+}
+
+/* What follows \u. A surrogate comes only as half of a pair. */
+static grammar_node hexadecimal_escape(struct grammar_builder *builder)
+{
+    grammar_node digit = one_of(builder, "0123456789abcdefABCDEF");
+    grammar_node d = one_of(builder, "dD");
+
+    grammar_node lead = CHOICE(builder, SEQUENCE(builder, d, one_of(builder, "01234567")),
+                               SEQUENCE(builder, one_of(builder, "0123456789abcefABCEF"), digit));
+    grammar_node high = SEQUENCE(builder, d, one_of(builder, "89abAB"), digit, digit);
+    grammar_node low = SEQUENCE(builder, d, one_of(builder, "cdefCDEF"), digit, digit);
+
+    return CHOICE(builder, SEQUENCE(builder, lead, digit, digit),
+                  SEQUENCE(builder, high, grammar_string(builder, "\\u"), low));
+}
+
+static grammar_node any_character(struct grammar_builder *builder)
+{
+    static const struct code_range special[] = {{0, ' ' - 1}, {'"', '"'}, {'\\', '\\'}};
+
+    grammar_node numbered =
+        SEQUENCE(builder, grammar_string(builder, "u"), hexadecimal_escape(builder));
+    grammar_node escape = CHOICE(builder, one_of(builder, "\"\\/bfnrt"), numbered);
+
+    return CHOICE(builder, grammar_characters(builder, special, ARRAY_LENGTH(special), true),
+                  SEQUENCE(builder, grammar_string(builder, "\\"), escape));
+}
+
+struct schema_text schema_text_create(struct grammar_builder *builder)
+{
+    grammar_node space = grammar_repeat(builder, grammar_string(builder, " "), 0, 1);
+    grammar_node indent = grammar_repeat(builder, one_of(builder, " \t"), 0, MAX_INDENT);
+    grammar_node line = SEQUENCE(builder, grammar_string(builder, "\n"), indent);
+    grammar_node gap = CHOICE(builder, space, line);
+
+    return (struct schema_text){
+        .builder = builder,
+        .gap = gap,
+        .comma = SEQUENCE(builder, grammar_string(builder, ","), gap),
+        .colon = SEQUENCE(builder, grammar_string(builder, ":"), space),
+        .quote = grammar_string(builder, "\""),
+        .character = any_character(builder),
+    };
+}
+
+static grammar_node escaped(struct grammar_builder *builder, char byte)
+{
+    struct buffer quoted = {0};
+    json_append_string(&quoted, &byte, 1);
+    grammar_node node = grammar_literal(builder, quoted.data + 1, quoted.size - 2);
+    buffer_free(&quoted);
+    return node;
+}
+
+grammar_node schema_text_characters(const struct schema_text *text, const struct range_set *set)
+{
+    struct range_set plain = {0};
+    range_set_assign(&plain, set);
+
+    grammar_node spellings[' ' + 3]; /* the controls, two marks, and everything else */
+    size_t count = 0;
+    for (unsigned code = 0; code <= '\\'; code++) {
+        bool is_special = code < ' ' || code == '"' || code == '\\';
+        if (is_special && range_set_contains(set, code)) {
+            spellings[count++] = escaped(text->builder, (char)code);
+            range_set_remove(&plain, (struct range){code, code + 1});
+        }
+    }
+    spellings[count++] = characters_build(text->builder, &plain);
+
+    range_set_free(&plain);
+    return grammar_choice(text->builder, spellings, count);
+}
+
+grammar_node schema_text_enclose(const struct schema_text *text, const char *brackets,
+                                 grammar_node contents, bool may_be_empty)
+{
+    struct grammar_builder *builder = text->builder;
+    grammar_node inside = CHOICE(builder, SEQUENCE(builder, contents, text->gap),
+                                 may_be_empty ? GRAMMAR_EMPTY : GRAMMAR_NOTHING);
+
+    return SEQUENCE(builder, grammar_literal(builder, brackets, 1), text->gap, inside,
+                    grammar_literal(builder, brackets + 1, 1));
+}
+
+grammar_node schema_text_key(const struct schema_text *text, const char *name)
+{
+    struct buffer quoted = {0};
+    json_append_string(&quoted, name, strlen(name));
+    grammar_node key = grammar_literal(text->builder, quoted.data, quoted.size);
+    buffer_free(&quoted);
+    return SEQUENCE(text->builder, key, text->colon);
+}
+
+static grammar_node container(const struct schema_text *text, json_t *value)
+{
+    size_t count = json_array_size(value) + json_object_size(value);
+    grammar_node *members = memory_allocate(count, sizeof *members);
+
+    void *entry = json_object_iter(value);
+    for (size_t i = 0; i < count; i++) {
+        grammar_node key = GRAMMAR_EMPTY;
+        json_t *member = json_array_get(value, i);
+        if (entry != NULL) {
+            key = schema_text_key(text, json_object_iter_key(entry));
+            member = json_object_iter_value(entry);
+            entry = json_object_iter_next(value, entry);
+        }
+
+        grammar_node node = schema_text_value(text, member);
+        members[i] = SEQUENCE(text->builder, i > 0 ? text->comma : GRAMMAR_EMPTY, key, node);
+    }
+
+    grammar_node contents = grammar_sequence(text->builder, members, count);
+    free(members);
+    return schema_text_enclose(text, json_is_array(value) ? "[]" : "{}",
+                               count > 0 ? contents : GRAMMAR_NOTHING, count == 0);
+}
+
+grammar_node schema_text_value(const struct schema_text *text, json_t *value)
+{
+    if (json_is_array(value) || json_is_object(value)) {
+        return container(text, value);
+    }
+
+    char *written = json_to_text(value);
+    grammar_node node = grammar_string(text->builder, written);
+    free(written);
+    return node;
+}

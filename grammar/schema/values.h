@@ -1,0 +1,16 @@
+/* The values that enum and const list. */
+#pragma once
+
+#include "grammar/schema/translation.h"
+
+/* A new array of the values that every enum, const and type of the set allows. NULL when the set
+ * has neither enum nor const. */
+json_t *schema_values_listed(struct schema_translation *translation, const struct schema_set *set);
+
+/* Whether an array holds the value, as JSON Schema compares: 1 equals 1.0, but not true. */
+bool schema_values_hold(struct schema_translation *translation, const json_t *values,
+                        json_t *value);
+
+/* Those of the values that the set's other keywords allow. */
+grammar_node schema_values(struct schema_translation *translation, const struct schema_set *set,
+                           const json_t *values);

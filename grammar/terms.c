@@ -1,0 +1,193 @@
+#include "grammar/terms.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "grammar/grammar.h"
+
+enum {
+    FIRST_SLOT_COUNT = 256
+};
+
+void term_list_push(struct term_list *list, term_id id)
+{
+    if (list->count == list->capacity) {
+        list->ids = memory_grow(list->ids, &list->capacity, list->count + 1, sizeof(id));
+    }
+    list->ids[list->count++] = id;
+}
+
+static term_id append(struct terms *terms, struct term term)
+{
+    assert(terms->count < UINT32_MAX);
+    terms->all = memory_grow(terms->all, &terms->capacity, terms->count + 1, sizeof(term));
+    terms->all[terms->count] = term;
+    return (term_id)terms->count++;
+}
+
+struct terms *terms_create(void)
+{
+    struct terms *terms = memory_allocate(1, sizeof(*terms));
+    terms->slot_count = FIRST_SLOT_COUNT;
+    terms->slots = memory_allocate(terms->slot_count, sizeof(term_id));
+    append(terms, (struct term){.kind = TERM_NOTHING});
+    append(terms, (struct term){.kind = TERM_EMPTY, .nullable = true});
+    return terms;
+}
+
+struct terms *terms_copy(const struct terms *terms)
+{
+    struct terms *copy = memory_copy(terms, sizeof(*terms));
+    copy->all = memory_copy(terms->all, terms->count * sizeof(struct term));
+    copy->capacity = terms->count;
+    copy->slots = memory_copy(terms->slots, terms->slot_count * sizeof(term_id));
+    return copy;
+}
+
+void terms_free(struct terms *terms)
+{
+    free(terms->all);
+    free(terms->slots);
+    free(terms);
+}
+
+static bool same_term(const struct term *a, const struct term *b)
+{
+    return a->kind == b->kind && a->head == b->head && a->tail == b->tail && a->low == b->low &&
+           a->high == b->high;
+}
+
+/* The slot that holds the term, or the free one where it belongs. */
+static term_id *find_slot(const struct terms *terms, const struct term *term)
+{
+    uint32_t key[] = {term->kind, term->head, term->tail, term->low, term->high};
+    size_t wrap = terms->slot_count - 1;
+    size_t slot = hash_bytes(key, sizeof(key)).low & wrap;
+    while (terms->slots[slot] != TERM_NOTHING &&
+           !same_term(&terms->all[terms->slots[slot]], term)) {
+        slot = (slot + 1) & wrap;
+    }
+    return &terms->slots[slot];
+}
+
+static void grow_slots(struct terms *terms)
+{
+    free(terms->slots);
+    while (terms->count * 2 >= terms->slot_count) {
+        terms->slot_count *= 2;
+    }
+    terms->slots = memory_allocate(terms->slot_count, sizeof(term_id));
+    for (term_id id = TERM_EMPTY + 1; id < terms->count; id++) {
+        if (terms->all[id].kind != TERM_RULE) {
+            *find_slot(terms, &terms->all[id]) = id;
+        }
+    }
+}
+
+static term_id intern(struct terms *terms, struct term term)
+{
+    if (terms->count * 2 >= terms->slot_count) {
+        grow_slots(terms);
+    }
+    term_id *slot = find_slot(terms, &term);
+    if (*slot == TERM_NOTHING) {
+        *slot = append(terms, term);
+    }
+    return *slot;
+}
+
+term_id terms_bytes(struct terms *terms, uint8_t low, uint8_t high)
+{
+    return intern(terms, (struct term){.kind = TERM_BYTES, .low = low, .high = high});
+}
+
+term_id terms_sequence(struct terms *terms, term_id head, term_id tail)
+{
+    if (head == TERM_NOTHING || tail == TERM_NOTHING) {
+        return TERM_NOTHING;
+    }
+    if (head == TERM_EMPTY || tail == TERM_EMPTY) {
+        return head == TERM_EMPTY ? tail : head;
+    }
+
+    struct term term = {.kind = TERM_SEQUENCE, .head = head, .tail = tail};
+    term.nullable = terms->all[head].nullable && terms->all[tail].nullable;
+    return intern(terms, term);
+}
+
+static term_id either(struct terms *terms, uint8_t kind, term_id head, term_id tail)
+{
+    if (head == TERM_NOTHING || tail == TERM_NOTHING) {
+        return head == TERM_NOTHING ? tail : head;
+    }
+
+    struct term term = {.kind = kind, .head = head, .tail = tail};
+    term.nullable = terms->all[head].nullable || terms->all[tail].nullable;
+    return intern(terms, term);
+}
+
+term_id terms_choice(struct terms *terms, term_id head, term_id tail)
+{
+    return either(terms, TERM_CHOICE, head, tail);
+}
+
+term_id terms_union(struct terms *terms, term_id head, term_id tail)
+{
+    return either(terms, TERM_UNION, head, tail);
+}
+
+term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t high)
+{
+    if (body == TERM_NOTHING) {
+        return low == 0 ? TERM_EMPTY : TERM_NOTHING;
+    }
+    if (body == TERM_EMPTY || high == 0) {
+        return TERM_EMPTY;
+    }
+
+    /* (x{1,3}){2,5} is x{2,15}, which reads a text in one way rather than in many. */
+    struct term inner = terms->all[body];
+    if (inner.kind == TERM_REPEAT && inner.low <= 1) {
+        bool endless = inner.high == GRAMMAR_UNBOUNDED || high == GRAMMAR_UNBOUNDED;
+        uint64_t most = endless ? GRAMMAR_UNBOUNDED : (uint64_t)inner.high * high;
+        if (endless || most < GRAMMAR_UNBOUNDED) {
+            return terms_repeat(terms, inner.head, inner.low * low, (uint32_t)most);
+        }
+    }
+
+    /* Empty turns can make up any minimum. */
+    struct term term = {.kind = TERM_REPEAT, .head = body, .high = high};
+    term.low = terms->all[body].nullable ? 0 : low;
+    term.nullable = term.low == 0;
+    return intern(terms, term);
+}
+
+term_id terms_rule(struct terms *terms, bool nullable)
+{
+    return append(terms, (struct term){.kind = TERM_RULE, .nullable = nullable});
+}
+
+void terms_define(struct terms *terms, term_id rule, term_id body)
+{
+    terms->all[rule].head = body;
+}
+
+static term_id pop(const struct terms *terms, term_id *rest, uint8_t kind, term_id none)
+{
+    const struct term *term = &terms->all[*rest];
+    term_id first = term->kind == kind ? term->head : *rest;
+    *rest = term->kind == kind ? term->tail : none;
+    return first;
+}
+
+term_id terms_pop_member(const struct terms *terms, term_id *rest)
+{
+    return pop(terms, rest, TERM_UNION, TERM_NOTHING);
+}
+
+term_id terms_pop_element(const struct terms *terms, term_id *rest)
+{
+    return pop(terms, rest, TERM_SEQUENCE, TERM_EMPTY);
+}

@@ -1,0 +1,215 @@
+#include "job/models/models.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "job/defaults.h"
+#include "job/models/vocabulary.h"
+#include "job/row.h"
+#include "job/seal.h"
+#include "proto/framing.h"
+
+static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,
+                       const struct hub_options *options, struct job_model *out,
+                       struct error *error)
+{
+    struct hub_options pinned = options ? *options : (struct hub_options){0};
+    pinned.commit = sealed->commit;
+
+    out->checkpoint = checkpoint_open(sealed->name, &pinned, error);
+    return out->checkpoint &&
+           model_check(out->checkpoint, numerics->backend, numerics->precision, &out->shape, error);
+}
+
+static bool open_tokenizer(struct job_models *models, struct error *error)
+{
+    const struct job_model *target = &models->models[JOB_TARGET_MODEL];
+    struct tokenizer_config *config = &models->tokenizer_config;
+    if (!tokenizer_config_read(target->checkpoint->folder, config, error)) {
+        return false;
+    }
+    if (job_is_version_1(models->seal)) {
+        json_array_clear(config->added_tokens);
+    }
+
+    models->tokenizer =
+        tokenizer_load(target->checkpoint->tokenizer_path, config->added_tokens, error);
+    if (!models->tokenizer) {
+        return false;
+    }
+    models->vocabulary =
+        job_vocabulary_create(models->tokenizer, models->seal, &target->checkpoint->eos_ids,
+                              target->shape.vocabulary_size);
+    return true;
+}
+
+static struct chat_template *open_chat_template(const struct job_models *models,
+                                                struct error *error)
+{
+    const struct tokenizer_config *config = &models->tokenizer_config;
+    const char *source = models->seal->chat ? models->seal->chat->template_source : NULL;
+    if (!source) {
+        return chat_template_load(models->models[JOB_TARGET_MODEL].checkpoint->folder, config,
+                                  error);
+    }
+
+    struct chat_template *template = chat_template_compile(source, strlen(source), config, error);
+    if (!template) {
+        error_prefix(error, "chat_template");
+    }
+    return template;
+}
+
+struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
+                                      struct error *error)
+{
+    struct job_models *models = memory_allocate(1, sizeof *models);
+    models->seal = framing_copy(&seal->base);
+    models->count = seal->n_models;
+    models->models = memory_allocate(models->count, sizeof *models->models);
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < models->count; i++) {
+        ok = open_model(seal->models[i], seal->numerics, options, &models->models[i], error);
+    }
+    if (!ok || !open_tokenizer(models, error)) {
+        job_models_close(models);
+        return NULL;
+    }
+
+    models->chat_template = open_chat_template(models, &models->chat_fault);
+    return models;
+}
+
+/* Every field of a message is optional on the wire. */
+static bool is_complete(const Sheaf__Seal *seal)
+{
+    if (!seal || seal->n_models == 0 || seal->n_models > JOB_MAX_MODELS || !seal->numerics) {
+        return false;
+    }
+    for (size_t i = 0; i < seal->n_models; i++) {
+        if (!seal->models[i]->name || !seal->models[i]->fingerprint) {
+            return false;
+        }
+    }
+    return seal->numerics->backend && seal->numerics->precision;
+}
+
+static bool check_build(const Sheaf__JobHeader *header, struct error *error)
+{
+    if (!job_check_format(header, error)) {
+        return false;
+    }
+    if (!is_complete(header->seal)) {
+        return error_set(error, ERROR_BAD_INPUT, "the job's seal is incomplete");
+    }
+
+    uint32_t numerics_version = header->seal->numerics->version;
+    return numerics_version == JOB_NUMERICS_VERSION ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the job needs numerics version %u, but this build of Sheaf has %d",
+                     numerics_version, JOB_NUMERICS_VERSION);
+}
+
+static bool check_contents(const struct job_model *model, const Sheaf__SealedModel *sealed,
+                           struct error *error)
+{
+    struct hash fingerprint;
+    if (!model_fingerprint(model->checkpoint, &model->shape, sealed->fingerprint, &fingerprint,
+                           error)) {
+        return false;
+    }
+
+    struct hash_text found = hash_format(fingerprint);
+    return strcmp(found.digits, sealed->fingerprint) == 0 ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the files of the model %s differ from those that the job began with: "
+                     "fingerprint %s, expected %s",
+                     sealed->name, found.digits, sealed->fingerprint);
+}
+
+static struct hash hash_json(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    struct hash hash = hash_bytes(text, strlen(text));
+    free(text);
+    return hash;
+}
+
+struct hash_text job_models_hash_tokens(const struct job_models *models)
+{
+    struct hash hash = hash_json(models->tokenizer_config.named_tokens);
+    if (json_array_size(models->tokenizer_config.added_tokens) > 0) {
+        struct hash added = hash_json(models->tokenizer_config.added_tokens);
+        hash = hash_chain(hash, &added, sizeof added);
+    }
+    return hash_format(hash);
+}
+
+static bool check_chat_tokens(const struct job_models *models, struct error *error)
+{
+    const char *sealed = models->seal->chat_tokens_hash;
+    if (!sealed) {
+        return true;
+    }
+
+    struct hash_text found = job_models_hash_tokens(models);
+    return strcmp(found.digits, sealed) == 0 ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the special tokens of the model %s, such as eos_token, differ from "
+                     "those that the job began with",
+                     models->seal->models[JOB_TARGET_MODEL]->name);
+}
+
+struct job_models *job_models_open(const Sheaf__JobHeader *header,
+                                   const struct hub_options *options, struct error *error)
+{
+    if (!check_build(header, error)) {
+        return NULL;
+    }
+
+    struct job_models *models = job_models_inspect(header->seal, options, error);
+    bool ok = models != NULL;
+    for (size_t i = 0; ok && i < models->count; i++) {
+        ok = check_contents(&models->models[i], header->seal->models[i], error);
+    }
+    if (!ok || !check_chat_tokens(models, error)) {
+        job_models_close(models);
+        return NULL;
+    }
+    return models;
+}
+
+bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
+                     const struct settings *settings, enum lane_model part, size_t *out)
+{
+    if (part == LANE_TARGET) {
+        *out = JOB_TARGET_MODEL;
+        return true;
+    }
+
+    struct model_mention mention = {.name = cast_name(settings, part)};
+    if (!mention.name) {
+        return false;
+    }
+    mention.is_in_row = row && row_overrides(row, cast_setting(part));
+    return cast_find(models->seal, mention, out);
+}
+
+void job_models_close(struct job_models *models)
+{
+    if (!models) {
+        return;
+    }
+    chat_template_free(models->chat_template);
+    job_vocabulary_free(models->vocabulary);
+    tokenizer_free(models->tokenizer);
+    tokenizer_config_free(&models->tokenizer_config);
+    for (size_t i = 0; i < models->count; i++) {
+        checkpoint_close(models->models[i].checkpoint);
+    }
+    sheaf__seal__free_unpacked(models->seal, NULL);
+    free(models->models);
+    free(models);
+}

@@ -1,0 +1,53 @@
+/* A job's models, opened and checked but not loaded. Immutable, and shared between threads. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "grammar/vocabulary.h"
+#include "job/models/cast.h"
+#include "model/files/checkpoint.h"
+#include "model/model.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+#include "text/chat/chat_template.h"
+#include "text/tokenizer/tokenizer.h"
+
+struct job_model {
+    struct checkpoint *checkpoint;
+    struct model_shape shape;
+};
+
+struct job_models {
+    Sheaf__Seal *seal;
+    struct job_model *models; /* in the order of the seal */
+    size_t count;
+
+    /* The target's. */
+    struct tokenizer_config tokenizer_config;
+    struct tokenizer *tokenizer;
+    struct vocabulary *vocabulary;
+    struct chat_template *chat_template; /* or the job's; NULL if there is no usable one */
+    struct error chat_fault;             /* why not, which matters only to conversations */
+};
+
+/* For a worker: opens the header's models at their sealed commits, and fails if their contents or
+ * this build's numerics version differ from the seal. `options` may be NULL. */
+struct job_models *job_models_open(const Sheaf__JobHeader *header,
+                                   const struct hub_options *options, struct error *error);
+
+/* For sealing: opens the models that a seal names, and compares them with nothing. */
+struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
+                                      struct error *error);
+
+/* What a seal's `chat_tokens_hash` should be. */
+struct hash_text job_models_hash_tokens(const struct job_models *models);
+
+/* The position of the model that plays a part for an item; false when none does. `settings` hold
+ * the overrides of `row`, which may be NULL. */
+bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
+                     const struct settings *settings, enum lane_model part, size_t *out);
+
+/* Accepts NULL. */
+void job_models_close(struct job_models *models);

@@ -1,0 +1,246 @@
+#include "job/render/render.h"
+
+#include <inttypes.h>
+
+#include "base/bounds.h"
+#include "job/render/row_input.h"
+
+static const struct tokenizer_frame no_frame;
+
+static const struct model_shape *target_shape(const struct job_models *models)
+{
+    return &models->models[JOB_TARGET_MODEL].shape;
+}
+
+static size_t frame_size(const struct tokenizer_frame *frame)
+{
+    return frame->before.count + frame->after.count;
+}
+
+/* The context to which a prompt is cut: an amateur that reads it must hold it too. A drafter does
+ * not count, as it may change no result. */
+static size_t prompt_context(const struct job_models *models, const Sheaf__Row *row,
+                             const struct settings *settings)
+{
+    size_t context_length = target_shape(models)->context_length;
+    size_t amateur = 0;
+    if (settings->amateur_context == AMATEUR_PROMPT &&
+        job_models_find(models, row, settings, LANE_AMATEUR, &amateur)) {
+        return size_min(context_length, models->models[amateur].shape.context_length);
+    }
+    return context_length;
+}
+
+static bool check_settings(const struct job_models *models, const Sheaf__Row *row,
+                           const struct settings *settings, struct error *error)
+{
+    const struct model_shape *shape = target_shape(models);
+    size_t context_length = prompt_context(models, row, settings);
+    size_t reserved = (size_t)settings->max_tokens + frame_size(tokenizer_frame(models->tokenizer));
+
+    if (settings->truncate_prompt != TRUNCATE_ERROR && reserved >= context_length) {
+        const char *owner = context_length < shape->context_length ? "amateur_model" : "the model";
+        return error_set(error, ERROR_BAD_SETTING,
+                         "truncate_prompt leaves room for max_tokens, but %" PRId64
+                         " leaves none for a prompt in %s's context of %zu tokens",
+                         settings->max_tokens, owner, context_length);
+    }
+    return settings_check_tokens(settings, shape->vocabulary_size, error);
+}
+
+static bool check_ids(const struct token_list *tokens, const char *owner,
+                      const struct model_shape *shape, struct error *error)
+{
+    for (size_t i = 0; i < tokens->count; i++) {
+        if ((size_t)tokens->ids[i] >= shape->vocabulary_size) {
+            return error_set(error, ERROR_BAD_TOKEN,
+                             "the %s's token id %d is outside the model's vocabulary of %zu", owner,
+                             tokens->ids[i], shape->vocabulary_size);
+        }
+    }
+    return true;
+}
+
+static bool check_tokens(const struct rendered_prompt *prompt, const struct settings *settings,
+                         const struct model_shape *shape, struct error *error)
+{
+    const struct token_list *tokens = &prompt->tokens;
+    size_t total = tokens->count + prompt->continuation.count;
+
+    if (tokens->count == 0) {
+        return error_set(error, ERROR_BAD_ROW,
+                         "the prompt is empty, and this model needs a token to start from");
+    }
+    if (settings->max_tokens == 0 && total > shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the text to score has %zu tokens, and the model's context holds %zu; set "
+                         "truncate_prompt to left or right to cut the prompt",
+                         total, shape->context_length);
+    }
+    if (settings->max_tokens > 0 && tokens->count >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the prompt has %zu tokens, which leaves no room in the model's context "
+                         "of %zu; set truncate_prompt to left or right to cut it",
+                         tokens->count, shape->context_length);
+    }
+    return check_ids(tokens, "prompt", shape, error);
+}
+
+/* It is tokenized by itself, so that the prompt has the tokens that it would generate from. */
+static bool render_continuation(const struct job_models *models, const Sheaf__Continuation *given,
+                                const struct buffer *text, const struct tokenizer_frame *frame,
+                                struct token_list *out, struct error *error)
+{
+    if (!given->has_text) {
+        token_list_append(out, given->token_ids, given->n_token_ids);
+    } else if (!tokenizer_encode_continuation(models->tokenizer, buffer_string(text), text->size,
+                                              out, error)) {
+        return false;
+    }
+
+    const struct model_shape *shape = target_shape(models);
+    if (out->count + frame_size(frame) >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "the continuation has %zu tokens, which leaves no room for a prompt in "
+                         "the model's context of %zu",
+                         out->count, shape->context_length);
+    }
+    return check_ids(out, "continuation", shape, error);
+}
+
+/* How many tokens of a prompt `truncate_prompt` keeps inside the tokenizer's frame. */
+static size_t prompt_room(const struct tokenizer_frame *frame, const struct settings *settings,
+                          size_t context_length, const struct rendered_prompt *prompt)
+{
+    if (settings->truncate_prompt == TRUNCATE_ERROR) {
+        return SIZE_MAX;
+    }
+    size_t following = (size_t)settings->max_tokens + prompt->continuation.count;
+    return context_length - frame_size(frame) - following;
+}
+
+/* Only the row's own tokens are cut, never the frame around them. */
+static void frame_and_truncate(const struct token_list *own, const struct tokenizer_frame *frame,
+                               const struct settings *settings, size_t context_length,
+                               struct rendered_prompt *out)
+{
+    size_t kept = size_min(own->count, prompt_room(frame, settings, context_length, out));
+    out->truncated_tokens = own->count - kept;
+    size_t first = settings->truncate_prompt == TRUNCATE_LEFT ? out->truncated_tokens : 0;
+
+    token_list_append(&out->tokens, frame->before.ids, frame->before.count);
+    if (kept > 0) {
+        token_list_append(&out->tokens, own->ids + first, kept);
+    }
+    token_list_append(&out->tokens, frame->after.ids, frame->after.count);
+}
+
+/* A chat template spells out any BOS itself. */
+static const struct tokenizer_frame *frame_for(const struct job_models *models,
+                                               const struct conversation *conversation)
+{
+    return conversation ? &no_frame : tokenizer_frame(models->tokenizer);
+}
+
+static bool render_text(const struct job_models *models, const struct framed_text *text,
+                        const struct settings *settings, size_t context_length,
+                        struct rendered_prompt *out, struct error *error)
+{
+    const struct tokenizer_frame *frame = frame_for(models, text->conversation);
+    struct token_list own = {0};
+    bool ok = framed_text_encode(models, text, &own, error);
+
+    size_t whole_count = own.count;
+    if (ok && framed_text_has_frame(text)) {
+        ok = framed_text_fit(models, text, settings->truncate_prompt,
+                             prompt_room(frame, settings, context_length, out), &own, error);
+    }
+    if (ok) {
+        frame_and_truncate(&own, frame, settings, context_length, out);
+        out->truncated_tokens += whole_count - own.count;
+    }
+    token_list_free(&own);
+    return ok;
+}
+
+static bool render_negative(const struct job_models *models, const struct framed_text *text,
+                            const struct settings *settings, struct token_list *out,
+                            struct error *error)
+{
+    if (text->size == 0) {
+        return true;
+    }
+
+    const struct model_shape *shape = target_shape(models);
+    struct rendered_prompt framed = {0};
+    if (!render_text(models, text, settings, shape->context_length, &framed, error)) {
+        return error_prefix(error, "negative_prompt");
+    }
+    *out = framed.tokens;
+
+    if (out->count >= shape->context_length) {
+        return error_set(error, ERROR_PROMPT_TOO_LONG,
+                         "negative_prompt has %zu tokens, which leaves no room in the model's "
+                         "context of %zu; set truncate_prompt to left or right to cut it",
+                         out->count, shape->context_length);
+    }
+    return check_ids(out, "negative prompt", shape, error);
+}
+
+bool render_check_settings(const struct job_models *models, const struct settings *settings,
+                           struct error *error)
+{
+    const Sheaf__Row no_row = SHEAF__ROW__INIT;
+    struct row_input input = {0};
+    struct token_list negative = {0};
+    bool ok = check_settings(models, NULL, settings, error) &&
+              row_input_read(models, &no_row, settings, &input, error) &&
+              render_negative(models, &input.negative, settings, &negative, error);
+    token_list_free(&negative);
+    row_input_free(&input);
+    return ok;
+}
+
+static bool render_input(const struct job_models *models, const Sheaf__Row *row,
+                         const struct row_input *input, const struct settings *settings,
+                         struct rendered_prompt *out, struct error *error)
+{
+    /* A row of token ids says exactly what the model is to read. */
+    const struct conversation *conversation = input->prompt.conversation;
+    bool is_text = row->has_prompt || conversation;
+    const struct tokenizer_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
+    if (row->continuation && !render_continuation(models, row->continuation, &input->continuation,
+                                                  frame, &out->continuation, error)) {
+        return false;
+    }
+
+    out->options_take_space = input->options_take_space;
+    size_t context_length = prompt_context(models, row, settings);
+    if (is_text) {
+        return render_text(models, &input->prompt, settings, context_length, out, error);
+    }
+
+    struct token_list ids = {.ids = row->prompt_token_ids, .count = row->n_prompt_token_ids};
+    frame_and_truncate(&ids, frame, settings, context_length, out);
+    return true;
+}
+
+bool render_row(const struct job_models *models, const Sheaf__Row *row,
+                const struct settings *settings, struct rendered_prompt *out, struct error *error)
+{
+    struct row_input input = {0};
+    bool ok = check_settings(models, row, settings, error) &&
+              row_input_read(models, row, settings, &input, error) &&
+              render_input(models, row, &input, settings, out, error) &&
+              check_tokens(out, settings, target_shape(models), error) &&
+              render_negative(models, &input.negative, settings, &out->negative, error);
+    row_input_free(&input);
+    return ok || error_prefix(error, "line %" PRIu64, row->line);
+}
+
+void rendered_prompt_free(struct rendered_prompt *prompt)
+{
+    token_list_free(&prompt->tokens);
+    token_list_free(&prompt->negative);
+    token_list_free(&prompt->continuation);
+}

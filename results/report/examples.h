@@ -1,0 +1,22 @@
+/* The outputs of a few prompts at every point, kept for reading side by side. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "results/report/references.h"
+#include "results/report/report.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+/* Starts an example for the row; false when the report has enough. */
+bool examples_begin(struct report *report, const Sheaf__Row *row,
+                    const struct references *references);
+
+/* Offers the latest example a result of the report's point at `place`. */
+void examples_add(struct report *report, size_t place, const Sheaf__Result *result);
+
+/* Keeps the latest example only if it has an output that is no error. */
+void examples_end(struct report *report);
+
+void examples_free(struct report *report);

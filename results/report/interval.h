@@ -1,0 +1,34 @@
+/* Estimates with 95% intervals, from a stream of prompts.
+ *
+ * The prompt is the unit of sampling, since its results are correlated. A measure is a smooth
+ * function of the means of per-prompt sums, so the delta method gives its variance from their
+ * covariances, which take constant memory. */
+#pragma once
+
+#include <stdint.h>
+
+#include "results/report/measures.h"
+#include "results/report/report.h"
+#include "results/report/sums.h"
+
+/* The prompts seen so far, for one measure: of one point, or of a pair. Zero-initialised is empty.
+ */
+struct moments {
+    uint64_t count;
+    uint64_t side_counts[2]; /* of a pair: how many give each side something to measure */
+    size_t size;
+    double *means;    /* [size] */
+    double *products; /* [size, size]: sums of products of deviations, in the lower triangle */
+};
+
+/* Both pass over a prompt that says nothing of the measure. */
+void interval_add(struct moments *moments, const struct measure *measure, const struct sums *sums);
+void interval_add_pair(struct moments *moments, const struct measure *measure,
+                       const struct sums *sums, const struct sums *baseline);
+
+struct report_estimate interval_of_value(const struct moments *moments,
+                                         const struct measure *measure);
+struct report_estimate interval_of_difference(const struct moments *moments,
+                                              const struct measure *measure);
+
+void interval_free(struct moments *moments);

@@ -1,0 +1,291 @@
+/* One pass over the results, which come row by row. When a row ends, its sums at each point are
+ * folded into that point's moments, and forgotten.
+ *
+ * An output can be told from "no label" only once the labels are known. So the confusion tables
+ * start again at each new label, and the rows before the last such one are read a second time. */
+#include "results/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "results/report/accumulator.h"
+#include "results/report/examples.h"
+#include "results/report/pooling.h"
+#include "results/report/references.h"
+#include "store/reader.h"
+
+struct survey {
+    struct report *report;
+    struct reader *reader;
+    size_t *places;             /* [point ids]: the report's point for each */
+    struct accumulator *points; /* [the report's points] */
+    struct accumulator references;
+
+    bool has_too_many_labels;
+    uint64_t confusion_start; /* the first row that the confusion tables hold */
+
+    /* Of the row at hand. */
+    struct references expected;
+    bool is_example;
+
+    struct buffer text_room;
+    struct gram_set grams;
+};
+
+static void add_reference(struct survey *survey, struct text reference, uint64_t row_index)
+{
+    struct report *report = survey->report;
+    accumulator_add_text(&survey->references, reference, &survey->grams);
+
+    if (!survey->has_too_many_labels &&
+        references_find_label(report, reference) == report->label_count) {
+        survey->has_too_many_labels = !references_add_label(report, reference);
+        survey->confusion_start = row_index;
+    }
+}
+
+static void begin_row(struct survey *survey, const Sheaf__Row *row)
+{
+    struct report *report = survey->report;
+    struct references *expected = &survey->expected;
+    references_read(row, expected);
+    survey->is_example = examples_begin(report, row, expected);
+
+    if (expected->is_malformed && report->malformed_reference_count++ == 0) {
+        report->first_malformed_reference = row->index;
+    }
+    if (expected->count == 0) {
+        return;
+    }
+
+    report->reference_count++;
+    for (size_t i = 0; i < expected->count; i++) {
+        add_reference(survey, expected->texts[i], row->index);
+    }
+    accumulator_end_prompt(&survey->references, NULL, &survey->grams);
+}
+
+/* The text as it is exported. It lasts until the next call. */
+static struct text text_of(struct survey *survey, const Sheaf__Result *result)
+{
+    struct buffer *room = &survey->text_room;
+    buffer_truncate(room, 0);
+    utf8_append_repaired(room, (const char *)result->text.data, result->text.len);
+    return (struct text){buffer_string(room), room->size};
+}
+
+/* Of several references, it counts under the one that it matches, or else the first. */
+static void add_confusion(struct survey *survey, size_t place, struct text answer)
+{
+    const struct references *expected = &survey->expected;
+    if (expected->count == 0) {
+        return;
+    }
+
+    struct report *report = survey->report;
+    bool is_match = references_find(expected, answer) < expected->count;
+    size_t label = references_find_label(report, is_match ? answer : expected->texts[0]);
+    if (label < report->label_count) {
+        report->points[place].confusion[label][references_find_label(report, answer)]++;
+    }
+}
+
+static void add_result(struct survey *survey, const Sheaf__Result *result)
+{
+    size_t place = survey->places[result->point_id];
+    struct accumulator *point = &survey->points[place];
+    accumulator_add_result(point, result);
+    if (survey->is_example) {
+        examples_add(survey->report, place, result);
+    }
+    if (result->error != NULL) {
+        return;
+    }
+
+    struct text text = text_of(survey, result);
+    accumulator_add_text(point, text, &survey->grams);
+
+    const struct references *expected = &survey->expected;
+    if (expected->count > 0) {
+        struct text answer = words_trim(text);
+        accumulator_add_comparison(point, references_find(expected, answer) < expected->count);
+        add_confusion(survey, place, answer);
+    }
+}
+
+static void end_row(struct survey *survey)
+{
+    struct report *report = survey->report;
+    struct sums baseline = {0};
+
+    for (size_t i = 0; i < report->point_count; i++) {
+        if (survey->points[i].sums.of[SUM_RESULTS] == 0) {
+            continue;
+        }
+        struct sums sums =
+            accumulator_end_prompt(&survey->points[i], i == 0 ? NULL : &baseline, &survey->grams);
+        if (i == 0) {
+            baseline = sums;
+        }
+
+        report->points[i].prompts++;
+        report->points[i].count += (uint64_t)sums.of[SUM_RESULTS];
+        report->points[i].failed += (uint64_t)sums.of[SUM_FAILURES];
+    }
+
+    if (survey->is_example) {
+        examples_end(report);
+    }
+}
+
+static bool read_rows(struct survey *survey, struct error *error)
+{
+    const Sheaf__Result *result = NULL;
+    bool ok = reader_next(survey->reader, &result, error);
+    while (ok && result != NULL) {
+        uint64_t index = result->index;
+        begin_row(survey, reader_row(survey->reader));
+
+        while (ok && result != NULL && result->index == index) {
+            add_result(survey, result);
+            ok = reader_next(survey->reader, &result, error);
+        }
+        end_row(survey);
+    }
+    return ok;
+}
+
+static bool complete_confusion(struct survey *survey, struct error *error)
+{
+    if (survey->report->label_count == 0) {
+        return true;
+    }
+
+    reader_rewind(survey->reader);
+    const Sheaf__Result *result = NULL;
+    while (reader_next(survey->reader, &result, error)) {
+        if (result == NULL || result->index >= survey->confusion_start) {
+            return true;
+        }
+        if (result->error == NULL) {
+            references_read(reader_row(survey->reader), &survey->expected);
+            add_confusion(survey, survey->places[result->point_id],
+                          words_trim(text_of(survey, result)));
+        }
+    }
+    return false;
+}
+
+static bool is_of_words(enum measure_id id)
+{
+    return id == MEASURE_WORDS || (id >= MEASURE_REP_2 && id <= MEASURE_DIVERSITY);
+}
+
+static void estimate(const struct survey *survey, enum measure_id id)
+{
+    struct report *report = survey->report;
+    const struct measure *measure = measure_get(id);
+
+    for (size_t i = 0; i < report->point_count; i++) {
+        struct report_point *point = &report->points[i];
+        point->values[id] = interval_of_value(&survey->points[i].values[id], measure);
+        point->differences[id] =
+            interval_of_difference(&survey->points[i].differences[id], measure);
+        report->has_measure[id] |= !isnan(point->values[id].value);
+    }
+
+    const struct moments none = {0};
+    report->references[id] =
+        interval_of_value(is_of_words(id) ? &survey->references.values[id] : &none, measure);
+}
+
+static char *copy_fact(const char *text)
+{
+    struct buffer valid = {0};
+    utf8_append_repaired(&valid, text, text == NULL ? 0 : strlen(text));
+    return buffer_take(&valid);
+}
+
+static struct report *describe_job(const Sheaf__JobHeader *header)
+{
+    struct report *report = memory_allocate(1, sizeof *report);
+    report->model = copy_fact(header->seal->models[0]->name);
+    report->backend = copy_fact(header->seal->numerics->backend);
+    report->precision = copy_fact(header->seal->numerics->precision);
+    report->sheaf_version = copy_fact(header->sheaf_version);
+    report->digest = copy_fact(header->totals->digest);
+    report->rows = header->seal->row_count;
+    report->total = header->totals->total;
+    report->done = header->totals->done;
+    report->failed = header->totals->failed;
+    report->completion_tokens = header->totals->completion_tokens;
+    return report;
+}
+
+static void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->report->point_count; i++) {
+        accumulator_free(&survey->points[i]);
+    }
+    accumulator_free(&survey->references);
+    references_free(&survey->expected);
+    buffer_free(&survey->text_room);
+    free(survey->grams.slots);
+    free(survey->points);
+    free(survey->places);
+    reader_close(survey->reader);
+}
+
+struct report *report_create(const char *folder, struct error *error)
+{
+    struct reader *reader = reader_open(folder, error);
+    if (reader == NULL) {
+        return NULL;
+    }
+
+    struct report *report = describe_job(reader_header(reader));
+    struct survey survey = {.report = report, .reader = reader};
+    survey.places = pooling_make_points(report, reader_header(reader));
+    survey.points = memory_allocate(report->point_count, sizeof *survey.points);
+
+    bool ok = read_rows(&survey, error) && complete_confusion(&survey, error);
+    for (enum measure_id id = 0; ok && id < MEASURE_COUNT; id++) {
+        estimate(&survey, id);
+    }
+
+    survey_free(&survey);
+    if (!ok) {
+        report_free(report);
+        return NULL;
+    }
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    if (report == NULL) {
+        return;
+    }
+
+    examples_free(report);
+    for (size_t i = 0; i < report->label_count; i++) {
+        free(report->labels[i]);
+    }
+    for (size_t i = 0; i < report->point_count; i++) {
+        free(report->points[i].name);
+        free(report->points[i].group);
+        json_decref(report->points[i].swept);
+        json_decref(report->points[i].settings);
+    }
+
+    free(report->points);
+    free(report->model);
+    free(report->backend);
+    free(report->precision);
+    free(report->sheaf_version);
+    free(report->digest);
+    free(report);
+}

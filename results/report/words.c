@@ -1,0 +1,122 @@
+#include "results/report/words.h"
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+
+static bool is_space(utf8proc_int32_t character)
+{
+    const utf8proc_property_t *property = utf8proc_get_property(character);
+    return property->category == UTF8PROC_CATEGORY_ZS ||
+           property->bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+           property->bidi_class == UTF8PROC_BIDI_CLASS_B ||
+           property->bidi_class == UTF8PROC_BIDI_CLASS_S;
+}
+
+/* The offset past a run of white space, or of anything else. */
+static size_t skip(struct text text, size_t offset, bool spaces)
+{
+    while (offset < text.size) {
+        size_t end = offset;
+        if (is_space(utf8_next(text.bytes, &end)) != spaces) {
+            break;
+        }
+        offset = end;
+    }
+    return offset;
+}
+
+struct text words_trim(struct text text)
+{
+    size_t begin = skip(text, 0, true);
+    size_t end = begin;
+    for (size_t word = begin; word < text.size; word = skip(text, end, true)) {
+        end = skip(text, word, false);
+    }
+    return (struct text){text.bytes + begin, end - begin};
+}
+
+size_t words_add_text(struct words *words, struct text text)
+{
+    size_t before = words->count;
+    for (size_t begin = skip(text, 0, true); begin < text.size;) {
+        size_t end = skip(text, begin, false);
+        words->hashes =
+            memory_grow(words->hashes, &words->capacity, words->count + 1, sizeof *words->hashes);
+        words->hashes[words->count++] = hash_bytes(text.bytes + begin, end - begin).low;
+        begin = skip(text, end, true);
+    }
+
+    words->ends =
+        memory_grow(words->ends, &words->text_capacity, words->text_count + 1, sizeof *words->ends);
+    words->ends[words->text_count++] = words->count;
+    return words->count - before;
+}
+
+static size_t start_of(const struct words *words, size_t text)
+{
+    return text == 0 ? 0 : words->ends[text - 1];
+}
+
+void words_truncate(struct words *words, size_t text_count)
+{
+    assert(text_count <= words->text_count);
+    words->count = start_of(words, text_count);
+    words->text_count = text_count;
+}
+
+/* Empties enough slots for `count` n-grams, and returns how many: a power of two. */
+static size_t prepare(struct gram_set *set, size_t count)
+{
+    size_t size = 1;
+    while (size <= 2 * count) {
+        size *= 2;
+    }
+
+    set->slots = memory_grow(set->slots, &set->capacity, size, sizeof *set->slots);
+    memset(set->slots, 0, size * sizeof *set->slots);
+    return size;
+}
+
+/* Whether the n-gram is new. */
+static bool insert(struct gram_set *set, size_t size, struct hash gram)
+{
+    uint64_t key = gram.low | 1U; /* 0 marks an empty slot */
+    size_t slot = gram.high & (size - 1);
+    while (set->slots[slot] != 0 && set->slots[slot] != key) {
+        slot = (slot + 1) & (size - 1);
+    }
+
+    bool is_new = set->slots[slot] == 0;
+    set->slots[slot] = key;
+    return is_new;
+}
+
+struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n,
+                                    struct gram_set *set)
+{
+    size_t size = prepare(set, words->count - start_of(words, first_text));
+
+    struct gram_count count = {0};
+    for (size_t text = first_text; text < words->text_count; text++) {
+        for (size_t i = start_of(words, text); i + n <= words->ends[text]; i++) {
+            count.all++;
+            count.distinct +=
+                insert(set, size, hash_bytes(words->hashes + i, n * sizeof *words->hashes));
+        }
+    }
+    return count;
+}
+
+void words_free(struct words *words)
+{
+    free(words->hashes);
+    free(words->ends);
+    *words = (struct words){0};
+}

@@ -1,0 +1,1 @@
+sheaf_layer(store USES job results PACKAGES sqlite3)

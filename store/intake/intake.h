@@ -1,0 +1,59 @@
+/* Intake: a job's rows go into its store, and the job is sealed. Every run starts with one.
+ *
+ * On a store that is already sealed, intake checks that the job and its rows are unchanged, and
+ * adds items for whatever has grown. It is one transaction: unless intake_seal succeeds, the store
+ * is as it was. Nothing else may use the store meanwhile. A refused change is ERROR_BAD_INPUT. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "job/models/model_roots.h"
+#include "model/files/hub.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+#include "store/store.h"
+
+/* See store/intake/item_order.h. Zero-initialised gathers prefixes, and takes no account of
+ * lengths. */
+struct item_order_options {
+    bool ignores_prefixes;
+    uint64_t slot_count; /* how many items are expected to run at once, on all workers */
+};
+
+struct intake_options {
+    /* What messages call the rows' source, such as the prompt file's path. */
+    const char *source;
+
+    /* For the models that rows name: where relative names start, how to download, and which folders
+     * are allowed. Each may be NULL. */
+    const char *prompt_file;
+    const struct hub_options *hub;
+    const struct model_roots *roots;
+
+    /* The rows are the store's own, and name the models that they named before. */
+    bool rows_are_stored;
+
+    /* Failed items become unfinished again, and rows with a failed item may have new text. */
+    bool retry_failed;
+
+    struct item_order_options order;
+};
+
+struct intake;
+
+/* `header` is the job as now submitted, and is copied. Intake fills in the rows' count, hash and
+ * models, and keeps the job id of a store that has one: afterwards use store_header, not this one.
+ */
+struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
+                            const struct intake_options *options, struct error *error);
+
+/* Takes the next row, bad or good; indexes count from 0. After a failure, only intake_free. */
+bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error);
+
+/* Commits, once every row has been added. */
+bool intake_seal(struct intake *intake, struct error *error);
+
+/* Undoes the intake unless it was sealed. Accepts NULL. */
+void intake_free(struct intake *intake);

@@ -1,0 +1,32 @@
+/* The order in which one intake's items are numbered, and so handed out. No result depends on it.
+ *
+ * It is the order of the rows, with two exceptions. Rows that begin alike follow the first of them,
+ * so that a worker computes their common prefix once. And rows that may generate more than others
+ * move forward, so that a job does not end on a few long ones in a batch that is nearly empty.
+ *
+ * Rows wait in temporary tables, which spill to disk, so memory does not grow with their number.
+ * Every call belongs within the intake's transaction. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "store/intake/intake.h"
+#include "store/items.h"
+
+struct item_order;
+
+struct item_order *item_order_begin(struct database *database,
+                                    const struct item_order_options *options, struct error *error);
+
+/* Accepts NULL. */
+void item_order_free(struct item_order *order);
+
+/* Lets a row's new items wait for their numbers. The longest may generate `max_tokens`. */
+bool item_order_add(struct item_order *order, const Sheaf__Row *row, struct item_layout layout,
+                    uint64_t max_tokens, struct error *error);
+
+/* Gives each waiting row its span of items, and counts them in `progress`. */
+bool item_order_end(struct item_order *order, struct progress *progress, struct error *error);

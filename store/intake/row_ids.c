@@ -1,0 +1,60 @@
+#include "store/intake/row_ids.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+bool row_ids_begin(struct database *database, struct error *error)
+{
+    return database_run(
+        database, "CREATE TEMP TABLE ids (id BLOB PRIMARY KEY, line INTEGER) WITHOUT ROWID", error);
+}
+
+bool row_ids_end(struct database *database, struct error *error)
+{
+    return database_run(database, "DROP TABLE temp.ids", error);
+}
+
+static bool has_default_id(const Sheaf__Row *row)
+{
+    char *number = memory_format("%" PRIu64, row->index);
+    bool is_default = strcmp(row->id, number) == 0;
+    free(number);
+    return is_default;
+}
+
+static char *complain(const Sheaf__Row *row, uint64_t first_line)
+{
+    struct buffer message = {0};
+    buffer_append_format(&message, "line %" PRIu64 ": the id ", row->line);
+    json_append_string(&message, row->id, strlen(row->id));
+    buffer_append_format(&message, " is already used on line %" PRIu64, first_line);
+    return buffer_take(&message);
+}
+
+bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **complaint,
+                   struct error *error)
+{
+    /* A row too broken to give its id must not make a good one fail. */
+    if (row->error != NULL && has_default_id(row)) {
+        return true;
+    }
+
+    struct query query = query_start(database, "SELECT line FROM temp.ids WHERE id = ?");
+    query_bind_bytes(&query, row->id, strlen(row->id));
+    if (query_next(&query)) {
+        *complaint = row->error == NULL ? complain(row, query_number(&query, 0)) : NULL;
+        return query_end(&query, error);
+    }
+    if (!query_end(&query, error)) {
+        return false;
+    }
+
+    query = query_start(database, "INSERT INTO temp.ids VALUES (?, ?)");
+    query_bind_bytes(&query, row->id, strlen(row->id));
+    query_bind_number(&query, row->line);
+    return query_execute(&query, error);
+}

@@ -1,0 +1,41 @@
+/* The inside of a store, for the files that implement it and for intake. */
+#pragma once
+
+#include "store/database.h"
+#include "store/items.h"
+#include "store/join.h"
+#include "store/owner.h"
+#include "store/progress.h"
+#include "store/results.h"
+#include "store/results_file.h"
+#include "store/store.h"
+
+/* Between commits the store stays in a transaction that only reads. That holds up no other reader,
+ * and saves taking a lock for each item that is looked up. */
+struct store {
+    char *folder;
+    struct owner *owner;
+    struct database *database;
+    bool is_damaged;
+
+    /* As of the last commit. The first two are NULL until the store is sealed. */
+    Sheaf__JobHeader *header;
+    struct joiner *joiner;
+    uint64_t edition;
+    struct progress progress;
+
+    struct result_batch pending;
+    struct range_set answered; /* items that are finished or pending */
+    struct range_set failed;   /* those of them whose latest results hold an error */
+    struct item_cursor cursor;
+};
+
+/* Takes up what an intake has committed. */
+bool store_reload(struct store *store, struct error *error);
+
+/* As items_find, for an item that must exist. */
+bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error);
+
+/* Call it before committing anything that results.pb lacks. It keeps the file under another name.
+ */
+bool store_retire_results_file(const struct store *store, struct error *error);

@@ -1,0 +1,1 @@
+sheaf_layer(text USES model PACKAGES libpcre2-8)

@@ -1,0 +1,234 @@
+#include "text/chat/chat_template.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "model/files/origin.h"
+#include "text/chat/jinja/jinja.h"
+
+static const char template_file[] = "chat_template.jinja";
+static const char config_file[] = "tokenizer_config.json";
+static const char continue_key[] = "continue_final_message";
+static const char opening_key[] = "add_generation_prompt";
+
+/* Put after a message that is to be continued. Its space shows whether the template trims. */
+static const char end_marker[] = "SHEAF_END_OF_MESSAGE ";
+
+struct chat_template {
+    struct jinja_template *program;
+    char *source;
+    json_t *named_tokens;
+};
+
+struct chat_template *chat_template_compile(const char *source, size_t size,
+                                            const struct tokenizer_config *config,
+                                            struct error *error)
+{
+    struct jinja_template *program = jinja_compile(source, size, error);
+    if (!program) {
+        return NULL;
+    }
+
+    struct chat_template *template = memory_allocate(1, sizeof *template);
+    template->program = program;
+    template->source = memory_copy(source, size);
+    template->named_tokens = json_deep_copy(config->named_tokens);
+    return template;
+}
+
+static struct chat_template *compile(const char *file, const char *source, size_t size,
+                                     const struct tokenizer_config *config, struct error *error)
+{
+    struct chat_template *template = chat_template_compile(source, size, config, error);
+    if (!template) {
+        error_prefix(error, "the model's chat template, in %s, cannot be used", file);
+    }
+    return template;
+}
+
+static struct chat_template *compile_file(const struct origin *origin,
+                                          const struct tokenizer_config *config,
+                                          struct error *error)
+{
+    struct buffer source = {0};
+    struct chat_template *template = NULL;
+    char *path = origin_require(origin, template_file, error);
+    if (path && file_read(path, JINJA_SOURCE_LIMIT_BYTES, &source, error)) {
+        const char *text = buffer_string(&source);
+        size_t mark_size = utf8_mark_size(text, source.size);
+        template = compile(template_file, text + mark_size, source.size - mark_size, config, error);
+    }
+    free(path);
+    buffer_free(&source);
+    return template;
+}
+
+static const json_t *find_default(const json_t *named_templates)
+{
+    for (size_t i = 0; i < json_array_size(named_templates); i++) {
+        const json_t *entry = json_array_get(named_templates, i);
+        const char *name = json_string_value(json_object_get(entry, "name"));
+        if (name && strcmp(name, "default") == 0) {
+            return json_object_get(entry, "template");
+        }
+    }
+    return NULL;
+}
+
+static struct chat_template *compile_config(const struct tokenizer_config *config,
+                                            struct error *error)
+{
+    const json_t *given = config->chat_template;
+    if (!given) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "the model has no chat template, in %s or in %s; chat needs an "
+                  "instruction-tuned model, or --chat-template",
+                  template_file, config_file);
+        return NULL;
+    }
+
+    const json_t *source = json_is_array(given) ? find_default(given) : given;
+    if (!json_is_string(source)) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "%s: chat_template must be text, or a list with a template named \"default\"",
+                  config_file);
+        return NULL;
+    }
+    return compile(config_file, json_string_value(source), json_string_length(source), config,
+                   error);
+}
+
+bool chat_template_exists(const char *folder, const struct tokenizer_config *config)
+{
+    return config->chat_template || origin_has(&(struct origin){.folder = folder}, template_file);
+}
+
+struct chat_template *chat_template_load(const char *folder, const struct tokenizer_config *config,
+                                         struct error *error)
+{
+    struct origin origin = {.folder = folder};
+    return origin_has(&origin, template_file) ? compile_file(&origin, config, error)
+                                              : compile_config(config, error);
+}
+
+void chat_template_free(struct chat_template *template)
+{
+    if (template) {
+        jinja_free(template->program);
+        free(template->source);
+        json_decref(template->named_tokens);
+        free(template);
+    }
+}
+
+static bool is_in_name(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+bool chat_template_mentions(const struct chat_template *template, const char *variable)
+{
+    const char *source = template->source;
+    size_t size = strlen(variable);
+    for (const char *at = source; size > 0 && (at = strstr(at, variable)); at++) {
+        if ((at == source || !is_in_name(at[-1])) && !is_in_name(at[size])) {
+            return true;
+        }
+    }
+    return strcmp(variable, continue_key) == 0;
+}
+
+bool chat_template_check_kwargs(const json_t *kwargs, struct error *error)
+{
+    if (!json_is_object(kwargs)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "expected an object, such as {\"enable_thinking\": false}");
+    }
+    return !json_object_get(kwargs, "messages") ||
+           error_set(error, ERROR_BAD_INPUT, "\"messages\" come from the rows, and cannot be set");
+}
+
+static bool render(const struct chat_template *template, json_t *messages, json_t *kwargs,
+                   bool opens_reply, struct buffer *out, struct error *error)
+{
+    json_t *variables = json_deep_copy(template->named_tokens);
+    json_object_set_new(variables, opening_key, json_boolean(opens_reply));
+    json_object_set_new(variables, "tools", json_null());
+    json_object_set_new(variables, "documents", json_null());
+    if (kwargs) {
+        json_object_update(variables, kwargs);
+    }
+    json_object_set(variables, "messages", messages);
+
+    enum jinja_outcome outcome = jinja_render(template->program, variables, out, error);
+    json_decref(variables);
+    if (outcome == JINJA_RENDERED) {
+        return true;
+    }
+
+    error->code = ERROR_BAD_ROW;
+    return error_prefix(error, "the model's chat template %s",
+                        outcome == JINJA_RAISED ? "refuses these messages" : "failed");
+}
+
+/* A new copy of the messages, with the marker after the last. */
+static json_t *mark_end(const json_t *messages)
+{
+    json_t *marked = json_deep_copy(messages);
+    json_t *last = json_array_get(marked, json_array_size(marked) - 1);
+    const json_t *content = json_object_get(last, "content");
+    const char *text = content ? json_string_value(content) : "";
+    json_object_set_new(last, "content",
+                        json_pack("s%+", text, json_string_length(content), end_marker));
+    return marked;
+}
+
+static bool cut_at_marker(struct buffer *text, size_t start, struct error *error)
+{
+    size_t word_size = strlen(end_marker) - 1;
+    size_t end = text->size;
+    while (end >= start + word_size &&
+           memcmp(text->data + end - word_size, end_marker, word_size) != 0) {
+        end--;
+    }
+    if (end < start + word_size) {
+        return error_set(error, ERROR_BAD_ROW,
+                         "%s: the model's chat template does not write the last message",
+                         continue_key);
+    }
+
+    bool was_trimmed = text->data[end] != ' ';
+    end -= word_size;
+    while (was_trimmed && end > start && isspace((unsigned char)text->data[end - 1])) {
+        end--;
+    }
+    buffer_truncate(text, end);
+    return true;
+}
+
+bool chat_template_render(const struct chat_template *template, json_t *messages, json_t *kwargs,
+                          struct buffer *out, struct error *error)
+{
+    const json_t *continues = json_object_get(kwargs, continue_key);
+    if (!continues || json_is_null(continues) || json_is_false(continues)) {
+        return render(template, messages, kwargs, true, out, error);
+    }
+    if (!json_is_true(continues)) {
+        return error_set(error, ERROR_BAD_ROW, "%s must be true or false", continue_key);
+    }
+    if (json_is_true(json_object_get(kwargs, opening_key))) {
+        return error_set(error, ERROR_BAD_ROW, "%s and %s cannot both be true", continue_key,
+                         opening_key);
+    }
+
+    size_t start = out->size;
+    json_t *marked = mark_end(messages);
+    bool ok =
+        render(template, marked, kwargs, false, out, error) && cut_at_marker(out, start, error);
+    json_decref(marked);
+    return ok;
+}

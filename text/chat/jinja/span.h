@@ -1,0 +1,57 @@
+/* Borrowed runs of valid UTF-8, and a way to compose new ones. */
+#pragma once
+
+#include <stdint.h>
+
+#include "text/chat/jinja/pass.h"
+
+/* It may hold NUL, and need not end with one. `bytes` is never NULL. */
+struct span {
+    const char *bytes;
+    size_t size;
+};
+
+struct span span_of(const char *text);
+
+/* Bytes from `start` up to `end`; and from `start` on. */
+struct span span_part(struct span span, size_t start, size_t end);
+struct span span_after(struct span span, size_t start);
+
+bool span_equal(struct span left, struct span right);
+bool span_is(struct span span, const char *text);
+bool span_starts_with(struct span span, struct span prefix);
+
+/* Where `part` first occurs; span.size when it does not. */
+size_t span_find(struct span span, struct span part);
+
+/* The first and the last character of a span that is not empty. */
+struct span span_first(struct span span);
+struct span span_last(struct span span);
+
+uint32_t span_code_point(struct span character);
+
+/* White space is what Python takes it to be. */
+bool span_is_space(struct span character);
+struct span span_skip_space(struct span span);
+struct span span_drop_trailing_space(struct span span);
+
+/* A copy that ends with NUL. */
+const char *span_to_string(struct pass *pass, struct span span);
+
+/* Text that grows in a pass's memory. Zero-initialise it, apart from `pass`. */
+struct composer {
+    struct pass *pass;
+    char *bytes;
+    size_t size;
+    size_t capacity;
+};
+
+void composer_add(struct composer *composer, struct span span);
+void composer_add_string(struct composer *composer, const char *text);
+void composer_add_code_point(struct composer *composer, uint32_t code_point);
+
+/* For a number or an escape: at most 63 bytes. */
+void composer_add_format(struct composer *composer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+struct span composer_span(const struct composer *composer);

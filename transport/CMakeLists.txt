@@ -1,0 +1,1 @@
+sheaf_layer(transport USES proto PACKAGES libzmq ompi-c)

@@ -1,8 +1,0 @@
-/* Turning an item that has ended into Result messages. */
-#pragma once
-
-#include "worker/engine/item.h"
-
-/* Calls the listener with the item's outcome. */
-void outcome_report(struct item *item, const struct vocabulary *vocabulary,
-                    const struct engine_listener *listener);
