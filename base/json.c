@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
@@ -104,7 +105,8 @@ static void append_real(struct buffer *out, double number, bool is_float)
 
     char text[NUMBER_TEXT_BYTES];
     for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
+        int length = snprintf(text, sizeof text, "%.*g", digits, number);
+        assert(length < NUMBER_TEXT_BYTES);
         double read_back = is_float ? strtof(text, NULL) : strtod(text, NULL);
         if (read_back == number) {
             break;

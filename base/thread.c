@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
-bool thread_start_deaf(pthread_t *out, void *(*run)(void *context), void *context)
+bool thread_start_without_signals(pthread_t *out, void *(*run)(void *context), void *context)
 {
     sigset_t all;
     sigset_t before;

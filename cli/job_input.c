@@ -12,16 +12,16 @@
 #include "job/resume.h"
 #include "job/seal.h"
 #include "proto/framing.h"
+#include "store/folder_lock.h"
 #include "store/heal/heal.h"
 #include "store/items.h"
-#include "store/owner.h"
 #include "store/reader.h"
 
 /* An owner that has gone silent is waited for, and a live one is an error. */
 static bool await_folder(const char *folder, struct error *error)
 {
-    struct owner *owner = owner_take(folder, error);
-    owner_release(owner);
+    struct folder_lock *owner = folder_lock_take(folder, error);
+    folder_lock_release(owner);
     return owner != NULL;
 }
 
@@ -98,7 +98,7 @@ static bool read_spec(struct job_input *input, const struct arguments *arguments
                       const char *folder, bool will_run, struct error *error)
 {
     bool takes_folder = folder && will_run;
-    if (takes_folder && owner_is_present(folder) && !await_folder(folder, error)) {
+    if (takes_folder && folder_lock_is_present(folder) && !await_folder(folder, error)) {
         return false;
     }
 

@@ -13,7 +13,7 @@
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/signals.h"
-#include "worker/link.h"
+#include "worker/worker_loop.h"
 
 /* The parent's end */
 
@@ -57,7 +57,7 @@ static void add_engine(struct command_line *line, const struct engine_options *e
     add(line, memory_format("--memory=%zu", engine->memory_bytes));
     add_switch(line, "default-memory", engine->is_memory_default);
     add(line, memory_format("--isa=%s", isa_name(engine->isa)));
-    add_switch(line, "no-prefix-cache", engine->unshared != 0);
+    add_switch(line, "no-prefix-cache", engine->disabled_sharing != 0);
     add_switch(line, "profile", engine->logs_profile);
     add(line, memory_format("--turn=%zu", engine->device.turn));
     add(line, memory_format("--host-workers=%zu", engine->device.worker_count));
@@ -129,7 +129,7 @@ static const struct flag flags[] = {
 static const struct flag_group group = {
     .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
-static bool serve(const struct arguments *arguments, struct link_options *options,
+static bool serve(const struct arguments *arguments, struct worker_loop_options *options,
                   struct error *error)
 {
     size_t id = 0;
@@ -160,7 +160,7 @@ static bool serve(const struct arguments *arguments, struct link_options *option
 
     struct network_flags network = network_flags_to_connect(arguments);
     struct transport *transport = network_connect(&network, id, error);
-    bool ok = transport && link_serve(transport, options, error);
+    bool ok = transport && worker_loop_serve(transport, options, error);
     transport_close(transport);
     return ok;
 }
@@ -180,7 +180,7 @@ static int run(const struct arguments *arguments)
 
     char *name = host_process_name(getpid());
     struct model_roots roots = {0};
-    struct link_options options = {
+    struct worker_loop_options options = {
         .worker_name = name,
         .model_roots = arguments_switch(arguments, "any-model") ? NULL : &roots,
     };

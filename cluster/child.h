@@ -1,6 +1,7 @@
-/* The process that computes: `sheaf child`, a command that only a crew runs. This module holds both
- * ends of its command line. It exits with 0 once it has drained, with 2 when another like it would
- * fare no better, with CHILD_BACKEND_FAILED when its backend has failed, and otherwise has crashed.
+/* The process that computes: `sheaf child`, a command that only a worker pool runs. This module
+ * holds both ends of its command line. It exits with 0 once it has drained, with 2 when another
+ * like it would fare no better, with CHILD_BACKEND_FAILED when its backend has failed, and
+ * otherwise has crashed.
  */
 #pragma once
 
@@ -35,7 +36,7 @@ struct child_orders {
     const cpu_set_t *cpus;           /* NULL leaves it unbound */
     const struct worker_exit *crash; /* of its predecessor, for it to report; or NULL */
     bool follows_backend_failure;
-    bool is_quiet; /* as in struct link_options */
+    bool is_quiet; /* as in struct worker_loop_options */
 };
 
 bool child_start(struct supervisor *supervisor, size_t slot, const struct child_orders *orders,

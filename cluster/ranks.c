@@ -12,10 +12,10 @@
 #include <string.h>
 
 #include "cli/flags/worker_flags.h"
-#include "cluster/crew.h"
 #include "cluster/local_cluster.h"
 #include "cluster/scratch.h"
 #include "cluster/signals.h"
+#include "cluster/worker_pool.h"
 #include "transport/mpi/relay.h"
 #include "transport/zeromq/zeromq.h"
 
@@ -142,8 +142,8 @@ void ranks_dismiss(struct ranks *ranks)
 struct follower {
     struct ranks *ranks;
     struct invitation invitation;
-    struct crew_options options;
-    struct crew *crew;
+    struct worker_pool_options options;
+    struct worker_pool *worker_pool;
     int signal_fd;
 
     /* Where its workers connect, with --transport mpi. */
@@ -202,9 +202,9 @@ static bool tend_workers(void *context)
 
     /* The launcher signals every rank, and it is for rank 0 to end the run. */
     if (signals_take(self->signal_fd) != 0) {
-        crew_drain(self->crew);
+        worker_pool_drain(self->worker_pool);
     }
-    return crew_tend(self->crew, self->error);
+    return worker_pool_poll(self->worker_pool, self->error);
 }
 
 static bool work(struct follower *self, const struct arguments *arguments, struct error *error)
@@ -217,8 +217,8 @@ static bool work(struct follower *self, const struct arguments *arguments, struc
     }
 
     mpi_world_meet(NULL, NULL);
-    self->crew = crew_start(&self->options, error);
-    return self->crew && mpi_world_meet(tend_workers, self);
+    self->worker_pool = worker_pool_start(&self->options, error);
+    return self->worker_pool && mpi_world_meet(tend_workers, self);
 }
 
 bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int signal_fd,
@@ -228,7 +228,7 @@ bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int si
     mpi_world_broadcast(&self.invitation, sizeof self.invitation);
     bool ok = self.invitation.workers == 0 || work(&self, arguments, error);
 
-    crew_destroy(self.crew);
+    worker_pool_destroy(self.worker_pool);
     transport_close(self.relay);
     scratch_close(&self.scratch);
 

@@ -17,7 +17,7 @@ struct batch {
     size_t slot;
     size_t max_rows;
     size_t max_outputs;
-    unsigned unshared;
+    unsigned disabled_sharing;
 
     size_t row_count;
     size_t output_count;
@@ -30,13 +30,14 @@ struct batch {
     struct layout layout;
 };
 
-struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs, unsigned unshared)
+struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs,
+                           unsigned disabled_sharing)
 {
     struct batch *batch = memory_allocate(1, sizeof *batch);
     batch->slot = slot;
     batch->max_rows = max_rows;
     batch->max_outputs = max_outputs;
-    batch->unshared = unshared;
+    batch->disabled_sharing = disabled_sharing;
     batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
     batch->served = memory_allocate(max_outputs, sizeof *batch->served);
     batch->buckets = memory_allocate(max_outputs, sizeof(struct served_lane *));
@@ -80,7 +81,7 @@ bool batch_is_empty(const struct batch *batch)
 
 static bool shares(const struct batch *batch, enum sharing kind)
 {
-    return (batch->unshared & kind) == 0;
+    return (batch->disabled_sharing & kind) == 0;
 }
 
 static size_t row_room(const struct batch *batch)

@@ -9,8 +9,9 @@
 
 struct batch;
 
-/* `unshared` is a set of enum sharing. */
-struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs, unsigned unshared);
+/* `disabled_sharing` is a set of enum sharing. */
+struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs,
+                           unsigned disabled_sharing);
 
 /* Accepts NULL. */
 void batch_destroy(struct batch *batch);

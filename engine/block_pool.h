@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #include "base/hash.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "model/model.h"
 
 struct block_pool;

@@ -14,7 +14,7 @@ struct engine {
     struct job_plan *plan;
     struct job_models *models;
     struct thread_pool *threads;
-    struct stations *stations;
+    struct model_set *model_set;
     struct matcher_pool *matchers;
     struct scheduler scheduler;
     size_t slot; /* that the next step plans */
@@ -23,7 +23,7 @@ struct engine {
     size_t workspace_count;
 
     /* The items that decode in this step. */
-    struct item **served;
+    struct running_item **served;
     size_t served_capacity;
 };
 
@@ -60,9 +60,9 @@ static bool load(struct engine *engine, const Sheaf__JobHeader *header,
         return false;
     }
 
-    engine->stations =
-        stations_load(engine->models, header->seal->numerics, options, engine->threads, error);
-    return engine->stations != NULL;
+    engine->model_set =
+        model_set_load(engine->models, header->seal->numerics, options, engine->threads, error);
+    return engine->model_set != NULL;
 }
 
 struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_options *options,
@@ -78,7 +78,7 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
     engine->matchers = matcher_pool_create(models->vocabulary,
                                            models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
 
-    struct item_context context = {engine->plan, models, engine->stations, engine->matchers};
+    struct item_context context = {engine->plan, models, engine->model_set, engine->matchers};
     scheduler_init(&engine->scheduler, context);
     create_workspaces(engine, options->isa);
     return engine;
@@ -98,7 +98,7 @@ void engine_close(struct engine *engine)
     free(engine->served);
 
     matcher_pool_free(engine->matchers);
-    stations_destroy(engine->stations);
+    model_set_destroy(engine->model_set);
     thread_pool_destroy(engine->threads);
     job_models_close(engine->models);
     job_plan_free(engine->plan);
@@ -132,7 +132,7 @@ size_t engine_item_count(const struct engine *engine)
 
 size_t engine_capacity(const struct engine *engine)
 {
-    return engine->stations->batching.max_lanes;
+    return engine->model_set->batching.max_lanes;
 }
 
 size_t engine_expected_capacity(const Sheaf__JobHeader *header,
@@ -142,12 +142,12 @@ size_t engine_expected_capacity(const Sheaf__JobHeader *header,
     struct error ignored;
     const struct backend_kind *kind =
         backend_find(numerics->backend, numerics->precision, &ignored);
-    return stations_batching(options->max_batch, kind != NULL && kind->is_device).max_lanes;
+    return model_set_batching(options->max_batch, kind != NULL && kind->is_device).max_lanes;
 }
 
 size_t engine_memory_bytes(const struct engine *engine)
 {
-    return engine->stations->fixed_bytes + engine->stations->budget.limit_bytes;
+    return engine->model_set->fixed_bytes + engine->model_set->budget.limit_bytes;
 }
 
 static void decode_item(void *context, size_t index, size_t thread)
@@ -160,11 +160,12 @@ static void decode_item(void *context, size_t index, size_t thread)
 static bool decode(struct engine *engine, size_t slot, struct error *error)
 {
     engine->served = memory_grow(engine->served, &engine->served_capacity,
-                                 engine->scheduler.item_count, sizeof(struct item *));
+                                 engine->scheduler.item_count, sizeof(struct running_item *));
 
     const struct scheduler *scheduler = &engine->scheduler;
     size_t count = 0;
-    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
+    for (struct running_item *item = NULL;
+         (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         if (item->is_served) {
             item->lanes.host.busy_lanes = scheduler->slot_lanes[slot];
             engine->served[count++] = item;
@@ -172,8 +173,8 @@ static bool decode(struct engine *engine, size_t slot, struct error *error)
     }
     thread_pool_run(engine->threads, count, decode_item, engine);
 
-    if (engine->stations->read_error.code != ERROR_NONE) {
-        *error = engine->stations->read_error;
+    if (engine->model_set->read_error.code != ERROR_NONE) {
+        *error = engine->model_set->read_error;
         return false;
     }
     return true;
@@ -181,8 +182,9 @@ static bool decode(struct engine *engine, size_t slot, struct error *error)
 
 static void report(struct engine *engine, const struct engine_listener *listener)
 {
-    struct item *next = NULL;
-    for (struct item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL; item = next) {
+    struct running_item *next = NULL;
+    for (struct running_item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL;
+         item = next) {
         next = TAILQ_NEXT(item, in_queue);
         if (item_has_ended(item)) {
             outcome_report(item, engine->models->vocabulary, listener);
@@ -193,18 +195,18 @@ static void report(struct engine *engine, const struct engine_listener *listener
 
 bool engine_step(struct engine *engine, const struct engine_listener *listener, struct error *error)
 {
-    struct stations *stations = engine->stations;
-    struct profile *profile = &stations->profile;
+    struct model_set *model_set = engine->model_set;
+    struct profile *profile = &model_set->profile;
     profile_start_lap(profile);
 
     scheduler_plan(&engine->scheduler, engine->slot);
     profile_end_lap(profile, PHASE_SCHEDULING);
 
-    stations_submit(stations, engine->slot);
+    model_set_submit(model_set, engine->slot);
     profile_end_lap(profile, PHASE_FORWARD);
 
-    engine->slot = (engine->slot + 1) % stations->batching.slot_count;
-    if (!stations_await(stations, engine->slot, error)) {
+    engine->slot = (engine->slot + 1) % model_set->batching.slot_count;
+    if (!model_set_await(model_set, engine->slot, error)) {
         return false;
     }
     profile_end_lap(profile, PHASE_WAITING);
@@ -221,5 +223,5 @@ bool engine_step(struct engine *engine, const struct engine_listener *listener, 
 
 const struct profile *engine_profile(const struct engine *engine)
 {
-    return &engine->stations->profile;
+    return &engine->model_set->profile;
 }

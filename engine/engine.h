@@ -27,7 +27,7 @@ struct engine_options {
     size_t memory_bytes; /* for weights, activations and the KV cache together */
     enum isa isa;
     struct device_choice device; /* for a backend that runs on a device */
-    unsigned unshared;           /* the kinds of sharing that are turned off */
+    unsigned disabled_sharing;   /* the kinds of sharing that are turned off */
     bool is_memory_default; /* `memory_bytes` is a share of the host, and does not cap a device */
     bool logs_profile;      /* for whoever drives it, at the end */
 };

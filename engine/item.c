@@ -20,16 +20,16 @@ static Sheaf__Row *copy_row(const Sheaf__Row *row)
     return copy;
 }
 
-struct item *item_create(const struct engine_item *order)
+struct running_item *item_create(const struct engine_item *order)
 {
-    struct item *item = memory_allocate(1, sizeof *item);
+    struct running_item *item = memory_allocate(1, sizeof *item);
     item->row = copy_row(order->row);
     item->order = *order;
     item->order.row = item->row;
     return item;
 }
 
-void item_destroy(struct item *item)
+void item_destroy(struct running_item *item)
 {
     decoder_destroy(item->decoder);
     lane_set_free(&item->lanes);
@@ -39,29 +39,29 @@ void item_destroy(struct item *item)
     free(item);
 }
 
-static bool name_line(struct item *item)
+static bool name_line(struct running_item *item)
 {
     return error_prefix(&item->error, "line %" PRIu64, item->row->line);
 }
 
-static struct hash noise_stream(const struct item *item)
+static struct hash noise_stream(const struct running_item *item)
 {
     const char *id = row_overrides(item->row, "seed") ? NULL : item->row->id;
     return decoder_stream(item->settings.seed, id, id != NULL ? strlen(id) : 0,
                           item->order.first_sample);
 }
 
-static bool cast_lanes(struct item *item, const struct item_context *context)
+static bool cast_lanes(struct running_item *item, const struct item_context *context)
 {
-    lane_set_init(&item->lanes, context->stations);
+    lane_set_init(&item->lanes, context->model_set);
 
     for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
         size_t position = 0;
         if (job_models_find(context->models, item->row, &item->settings, part, &position)) {
-            lane_set_cast(&item->lanes, part, &context->stations->all[position]);
-        } else if (cast_name(&item->settings, part) != NULL) {
+            lane_set_cast(&item->lanes, part, &context->model_set->all[position]);
+        } else if (model_roles_name(&item->settings, part) != NULL) {
             return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
-                             cast_setting(part));
+                             model_roles_setting(part));
         }
     }
     return true;
@@ -86,7 +86,7 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
     };
 }
 
-static bool make_decoder(struct item *item, const struct item_context *context)
+static bool make_decoder(struct running_item *item, const struct item_context *context)
 {
     struct error *error = &item->error;
     if (item->order.point_id >= job_plan_point_count(context->plan)) {
@@ -114,7 +114,7 @@ static bool make_decoder(struct item *item, const struct item_context *context)
     return item->decoder != NULL || name_line(item);
 }
 
-void item_start(struct item *item, const struct item_context *context)
+void item_start(struct running_item *item, const struct item_context *context)
 {
     item->started_ns = clock_now_ns();
     item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
@@ -130,13 +130,13 @@ size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model
     return size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
 }
 
-void item_fail_for_memory(struct item *item, const struct stations *stations)
+void item_fail_for_memory(struct running_item *item, const struct model_set *model_set)
 {
-    item->needed_bytes = stations->fixed_bytes;
+    item->needed_bytes = model_set->fixed_bytes;
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         if (item->demand.lanes[model] > 0) {
             item->needed_bytes += item_demanded_blocks(&item->demand, model) *
-                                  block_pool_price_bytes(item->lanes.stations[model]->pool);
+                                  block_pool_price_bytes(item->lanes.model_set[model]->pool);
         }
     }
 
@@ -144,7 +144,7 @@ void item_fail_for_memory(struct item *item, const struct stations *stations)
     error_set(&item->error, ERROR_OUT_OF_MEMORY, "the item does not fit in this worker");
 }
 
-void item_advance(struct item *item, struct workspace *workspace)
+void item_advance(struct running_item *item, struct workspace *workspace)
 {
     lane_set_deliver(&item->lanes);
     item->has_decoded = true;
@@ -158,7 +158,7 @@ void item_advance(struct item *item, struct workspace *workspace)
     }
 }
 
-bool item_has_ended(const struct item *item)
+bool item_has_ended(const struct running_item *item)
 {
     return item->state == ITEM_FINISHED || item->state == ITEM_FAILED;
 }

@@ -15,7 +15,7 @@
 struct item_context {
     const struct job_plan *plan;
     const struct job_models *models;
-    struct stations *stations;
+    struct model_set *model_set;
     struct matcher_pool *matchers;
 };
 
@@ -26,8 +26,8 @@ enum item_state {
     ITEM_FAILED,
 };
 
-struct item {
-    TAILQ_ENTRY(item) in_queue;
+struct running_item {
+    TAILQ_ENTRY(running_item) in_queue;
     struct engine_item order; /* its row is `row` */
     Sheaf__Row *row;
     enum item_state state;
@@ -53,24 +53,24 @@ struct item {
     size_t needed_bytes; /* when it failed for want of memory */
 };
 
-TAILQ_HEAD(item_queue, item);
+TAILQ_HEAD(item_queue, running_item);
 
-struct item *item_create(const struct engine_item *order);
-void item_destroy(struct item *item);
+struct running_item *item_create(const struct engine_item *order);
+void item_destroy(struct running_item *item);
 
 /* Renders the prompt and makes the decoder; the item is then started or failed. */
-void item_start(struct item *item, const struct item_context *context);
+void item_start(struct running_item *item, const struct item_context *context);
 
 /* The most blocks that an item with this demand holds of one model's cache. */
 size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model);
 
 /* Fails an item that does not fit in the cache even alone. */
-void item_fail_for_memory(struct item *item, const struct stations *stations);
+void item_fail_for_memory(struct running_item *item, const struct model_set *model_set);
 
 /* Lets a served item decode. Different items may do so at once. */
-void item_advance(struct item *item, struct workspace *workspace);
+void item_advance(struct running_item *item, struct workspace *workspace);
 
-bool item_has_ended(const struct item *item);
+bool item_has_ended(const struct running_item *item);
 
 /* What a decoder is asked for a rendered row, but for its noise, matchers and any explanation. */
 struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,

@@ -9,7 +9,7 @@
 static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 {
     struct lane_set *set = (struct lane_set *)host;
-    assert(set->stations[model] != NULL);
+    assert(set->model_set[model] != NULL);
 
     if (set->count == set->allocated) {
         set->lanes = memory_grow(set->lanes, &set->capacity, set->allocated + 1,
@@ -19,7 +19,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 
     struct cached_lane *cached = set->lanes[set->count++];
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
-    cached->pool = set->stations[model]->pool;
+    cached->pool = set->model_set[model]->pool;
     return &cached->lane;
 }
 
@@ -28,7 +28,7 @@ static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
     struct lane_set *set = (struct lane_set *)host;
     struct lane *fork = open_lane(host, lane->model);
     token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
-    if (set->shared->unshared & SHARING_FORKS) {
+    if (set->shared->disabled_sharing & SHARING_FORKS) {
         return fork;
     }
 
@@ -52,7 +52,7 @@ static const float *fetch_logits(struct lane_host *host, const struct lane *lane
 {
     struct lane_set *set = (struct lane_set *)host;
     size_t row = ((const struct cached_lane *)lane)->served_by->first_logits_row + position;
-    return stations_read_row(set->shared, set->stations[lane->model], row, error);
+    return model_set_read_row(set->shared, set->model_set[lane->model], row, error);
 }
 
 static void release_lane(struct lane_host *host, struct lane *lane)
@@ -73,9 +73,9 @@ static void release_lane(struct lane_host *host, struct lane *lane)
     set->lanes[set->count] = (struct cached_lane *)lane;
 }
 
-void lane_set_init(struct lane_set *set, struct stations *stations)
+void lane_set_init(struct lane_set *set, struct model_set *model_set)
 {
-    *set = (struct lane_set){.shared = stations};
+    *set = (struct lane_set){.shared = model_set};
     set->host.open = open_lane;
     set->host.fork = fork_lane;
     set->host.truncate = truncate_lane;
@@ -93,10 +93,10 @@ struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
     };
 }
 
-void lane_set_cast(struct lane_set *set, enum lane_model model, struct station *station)
+void lane_set_cast(struct lane_set *set, enum lane_model model, struct loaded_model *loaded_model)
 {
-    set->stations[model] = station;
-    set->host.shapes[model] = lane_set_shape_of(model_shape(station->model));
+    set->model_set[model] = loaded_model;
+    set->host.shapes[model] = lane_set_shape_of(model_shape(loaded_model->model));
 }
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model)
@@ -109,19 +109,19 @@ bool lane_set_wants(const struct lane_set *set, enum lane_model model)
     return false;
 }
 
-size_t lane_set_unserved(const struct lane_set *set, const struct station *station)
+size_t lane_set_unserved(const struct lane_set *set, const struct loaded_model *loaded_model)
 {
     size_t outputs = 0;
     for (size_t i = 0; i < set->count; i++) {
         const struct cached_lane *cached = set->lanes[i];
-        if (cached->pool == station->pool && cached->served_by == NULL) {
+        if (cached->pool == loaded_model->pool && cached->served_by == NULL) {
             outputs += cached_lane_wanted(cached);
         }
     }
     return outputs;
 }
 
-size_t lane_set_unshared_bytes(const struct lane_set *set)
+size_t lane_set_disabled_sharing_bytes(const struct lane_set *set)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < set->count; i++) {
@@ -162,7 +162,7 @@ void lane_set_deliver(struct lane_set *set)
     for (size_t i = 0; i < set->count; i++) {
         struct cached_lane *cached = set->lanes[i];
         if (cached_lane_wanted(cached) > 0) {
-            deliver(&set->stations[cached->lane.model]->outputs, cached);
+            deliver(&set->model_set[cached->lane.model]->outputs, cached);
         }
     }
 }

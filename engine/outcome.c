@@ -123,7 +123,7 @@ static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
 }
 
 /* OpenAI's answers show tokens as text, and results may be exported far from any tokenizer. */
-static void describe_request(Sheaf__Result *result, const struct item *item,
+static void describe_request(Sheaf__Result *result, const struct running_item *item,
                              const struct vocabulary *vocabulary, struct loans *loans)
 {
     result->n_token_texts = result->n_token_logprobs;
@@ -146,7 +146,8 @@ static void describe_failure(Sheaf__Result *result, struct error *error, struct 
 }
 
 /* The result keeps its output. */
-static void describe_incomplete(Sheaf__Result *result, const struct item *item, struct loans *loans)
+static void describe_incomplete(Sheaf__Result *result, const struct running_item *item,
+                                struct loans *loans)
 {
     struct error *error = borrow(loans, 1, sizeof *error);
     if (result->completion_tokens == item->settings.max_tokens) {
@@ -164,7 +165,7 @@ static void describe_incomplete(Sheaf__Result *result, const struct item *item, 
     describe_failure(result, error, loans);
 }
 
-static Sheaf__Provenance describe_provenance(const struct item *item)
+static Sheaf__Provenance describe_provenance(const struct running_item *item)
 {
     Sheaf__Provenance provenance = SHEAF__PROVENANCE__INIT;
     provenance.has_seconds = true;
@@ -185,7 +186,7 @@ static Sheaf__Provenance describe_provenance(const struct item *item)
     return provenance;
 }
 
-static void describe_item(Sheaf__Result *result, const struct item *item, uint32_t offset)
+static void describe_item(Sheaf__Result *result, const struct running_item *item, uint32_t offset)
 {
     sheaf__result__init(result);
     result->has_index = true;
@@ -209,7 +210,7 @@ static void describe_item(Sheaf__Result *result, const struct item *item, uint32
 
 /* A search that ranks its results gives sample i the output of rank i. In a job that has grown, an
  * item's samples start after those already stored. */
-static void describe_sample(Sheaf__Result *result, const struct item *item,
+static void describe_sample(Sheaf__Result *result, const struct running_item *item,
                             const struct vocabulary *vocabulary, struct loans *loans)
 {
     size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
@@ -235,7 +236,7 @@ static void describe_sample(Sheaf__Result *result, const struct item *item,
     describe_failure(result, error, loans);
 }
 
-void outcome_report(struct item *item, const struct vocabulary *vocabulary,
+void outcome_report(struct running_item *item, const struct vocabulary *vocabulary,
                     const struct engine_listener *listener)
 {
     assert(item_has_ended(item));

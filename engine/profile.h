@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "model/backend/stopwatch.h"
+#include "model/backend/timed_backend.h"
 
 enum phase {
     PHASE_SCHEDULING, /* with rendering prompts and copying blocks */

@@ -11,20 +11,21 @@ void scheduler_init(struct scheduler *scheduler, struct item_context context)
     TAILQ_INIT(&scheduler->waiting);
 }
 
-void scheduler_add(struct scheduler *scheduler, struct item *item)
+void scheduler_add(struct scheduler *scheduler, struct running_item *item)
 {
     TAILQ_INSERT_TAIL(&scheduler->waiting, item, in_queue);
     scheduler->item_count++;
 }
 
-static size_t lanes_of(const struct item *item)
+static size_t lanes_of(const struct running_item *item)
 {
     return item->demand.lanes[LANE_TARGET];
 }
 
-struct item *scheduler_next(const struct scheduler *scheduler, size_t slot, const struct item *item)
+struct running_item *scheduler_next(const struct scheduler *scheduler, size_t slot,
+                                    const struct running_item *item)
 {
-    struct item *next =
+    struct running_item *next =
         item != NULL ? TAILQ_NEXT(item, in_queue) : TAILQ_FIRST(&scheduler->running);
     while (next != NULL && next->slot != slot) {
         next = TAILQ_NEXT(next, in_queue);
@@ -32,7 +33,7 @@ struct item *scheduler_next(const struct scheduler *scheduler, size_t slot, cons
     return next;
 }
 
-static void start_running(struct scheduler *scheduler, struct item *item, size_t slot)
+static void start_running(struct scheduler *scheduler, struct running_item *item, size_t slot)
 {
     TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
     TAILQ_INSERT_TAIL(&scheduler->running, item, in_queue);
@@ -41,7 +42,7 @@ static void start_running(struct scheduler *scheduler, struct item *item, size_t
     scheduler->slot_lanes[slot] += lanes_of(item);
 }
 
-static void stop_running(struct scheduler *scheduler, struct item *item)
+static void stop_running(struct scheduler *scheduler, struct running_item *item)
 {
     TAILQ_REMOVE(&scheduler->running, item, in_queue);
     scheduler->running_lanes -= lanes_of(item);
@@ -49,9 +50,9 @@ static void stop_running(struct scheduler *scheduler, struct item *item)
 }
 
 /* False when no running item is younger than this one. */
-static bool preempt_for(struct scheduler *scheduler, const struct item *item)
+static bool preempt_for(struct scheduler *scheduler, const struct running_item *item)
 {
-    struct item *youngest = TAILQ_LAST(&scheduler->running, item_queue);
+    struct running_item *youngest = TAILQ_LAST(&scheduler->running, item_queue);
     if (youngest == item) {
         return false;
     }
@@ -64,9 +65,9 @@ static bool preempt_for(struct scheduler *scheduler, const struct item *item)
     return true;
 }
 
-static struct batch *batch_of(const struct item *item, const struct cached_lane *cached)
+static struct batch *batch_of(const struct running_item *item, const struct cached_lane *cached)
 {
-    return item->lanes.stations[cached->lane.model]->batches[item->slot];
+    return item->lanes.model_set[cached->lane.model]->batches[item->slot];
 }
 
 static bool needs_rows(const struct cached_lane *cached)
@@ -75,7 +76,7 @@ static bool needs_rows(const struct cached_lane *cached)
 }
 
 /* Gets a lane its blocks, and as much of its prefix as fits; false when blocks are short. */
-static bool prepare_lane(struct scheduler *scheduler, struct item *item, size_t index)
+static bool prepare_lane(struct scheduler *scheduler, struct running_item *item, size_t index)
 {
     struct cached_lane *cached = item->lanes.lanes[index];
     struct batch *batch = batch_of(item, cached);
@@ -101,7 +102,7 @@ static bool prepare_lane(struct scheduler *scheduler, struct item *item, size_t 
 }
 
 /* Outputs last for one step, so an item gets all that it wants or none. */
-static bool can_serve(const struct item *item)
+static bool can_serve(const struct running_item *item)
 {
     for (size_t i = 0; i < item->lanes.count; i++) {
         const struct cached_lane *cached = item->lanes.lanes[i];
@@ -111,9 +112,9 @@ static bool can_serve(const struct item *item)
     }
 
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
-        const struct station *station = item->lanes.stations[model];
-        if (station != NULL && lane_set_unserved(&item->lanes, station) >
-                                   batch_output_room(station->batches[item->slot])) {
+        const struct loaded_model *loaded_model = item->lanes.model_set[model];
+        if (loaded_model != NULL && lane_set_unserved(&item->lanes, loaded_model) >
+                                        batch_output_room(loaded_model->batches[item->slot])) {
             return false;
         }
     }
@@ -121,7 +122,7 @@ static bool can_serve(const struct item *item)
 }
 
 /* False when blocks are short. */
-static bool plan_item(struct scheduler *scheduler, struct item *item)
+static bool plan_item(struct scheduler *scheduler, struct running_item *item)
 {
     struct lane_set *set = &item->lanes;
     item->is_served = false;
@@ -132,7 +133,7 @@ static bool plan_item(struct scheduler *scheduler, struct item *item)
     for (size_t i = 0; i < set->count; i++) {
         if (needs_rows(set->lanes[i]) && !prepare_lane(scheduler, item, i)) {
             if (item == TAILQ_FIRST(&scheduler->running)) {
-                item_fail_for_memory(item, scheduler->context.stations);
+                item_fail_for_memory(item, scheduler->context.model_set);
             }
             return false;
         }
@@ -148,25 +149,28 @@ static bool plan_item(struct scheduler *scheduler, struct item *item)
 }
 
 /* Leaves a spare block for each running lane, or they would at once preempt the newcomer. */
-static bool has_room_for(const struct scheduler *scheduler, const struct item *item, size_t slot)
+static bool has_room_for(const struct scheduler *scheduler, const struct running_item *item,
+                         size_t slot)
 {
-    const struct stations *stations = scheduler->context.stations;
+    const struct model_set *model_set = scheduler->context.model_set;
     size_t spare_bytes =
-        scheduler->running_lanes * block_pool_block_bytes(stations->all[JOB_TARGET_MODEL].pool);
-    size_t held_bytes = stations->budget.held_bytes + lane_set_unshared_bytes(&item->lanes);
+        scheduler->running_lanes * block_pool_block_bytes(model_set->all[JOB_TARGET_MODEL].pool);
+    size_t held_bytes =
+        model_set->budget.held_bytes + lane_set_disabled_sharing_bytes(&item->lanes);
 
     size_t slot_lanes = scheduler->slot_lanes[slot];
     bool fits_slot =
-        slot_lanes == 0 || slot_lanes + lanes_of(item) <= stations->batching.slot_lanes;
+        slot_lanes == 0 || slot_lanes + lanes_of(item) <= model_set->batching.slot_lanes;
 
-    return fits_slot && scheduler->running_lanes + lanes_of(item) <= stations->batching.max_lanes &&
-           held_bytes + spare_bytes <= stations->budget.limit_bytes;
+    return fits_slot &&
+           scheduler->running_lanes + lanes_of(item) <= model_set->batching.max_lanes &&
+           held_bytes + spare_bytes <= model_set->budget.limit_bytes;
 }
 
 static void admit(struct scheduler *scheduler, size_t slot)
 {
     while (!TAILQ_EMPTY(&scheduler->waiting)) {
-        struct item *item = TAILQ_FIRST(&scheduler->waiting);
+        struct running_item *item = TAILQ_FIRST(&scheduler->waiting);
         if (item->state == ITEM_NEW) {
             item_start(item, &scheduler->context);
         }
@@ -191,21 +195,22 @@ static void admit(struct scheduler *scheduler, size_t slot)
 static bool plan_side_steps(struct scheduler *scheduler, size_t slot)
 {
     bool any_failed = false;
-    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
+    for (struct running_item *item = NULL;
+         (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         item->is_served = false;
         if (!lane_set_wants(&item->lanes, LANE_TARGET)) {
             plan_item(scheduler, item);
             any_failed |= item->state == ITEM_FAILED;
         }
     }
-    return any_failed || stations_have_rows(scheduler->context.stations, slot);
+    return any_failed || model_set_have_rows(scheduler->context.model_set, slot);
 }
 
 void scheduler_plan(struct scheduler *scheduler, size_t slot)
 {
-    const struct stations *stations = scheduler->context.stations;
-    for (size_t i = 0; i < stations->count; i++) {
-        batch_clear(stations->all[i].batches[slot]);
+    const struct model_set *model_set = scheduler->context.model_set;
+    for (size_t i = 0; i < model_set->count; i++) {
+        batch_clear(model_set->all[i].batches[slot]);
     }
     if (plan_side_steps(scheduler, slot)) {
         return;
@@ -213,7 +218,8 @@ void scheduler_plan(struct scheduler *scheduler, size_t slot)
 
     size_t preemptions = scheduler->preemptions;
     bool all_served = true;
-    for (struct item *item = NULL; (item = scheduler_next(scheduler, slot, item)) != NULL;) {
+    for (struct running_item *item = NULL;
+         (item = scheduler_next(scheduler, slot, item)) != NULL;) {
         all_served &= plan_item(scheduler, item) && item->is_served;
     }
 
@@ -222,30 +228,30 @@ void scheduler_plan(struct scheduler *scheduler, size_t slot)
     }
 }
 
-static void destroy(struct scheduler *scheduler, struct item *item)
+static void destroy(struct scheduler *scheduler, struct running_item *item)
 {
     item_destroy(item);
     scheduler->item_count--;
 
     /* An audit of the pools: with no item left, no block may be held. */
-    assert(scheduler->item_count > 0 || scheduler->context.stations->budget.held_bytes == 0);
+    assert(scheduler->item_count > 0 || scheduler->context.model_set->budget.held_bytes == 0);
 }
 
-void scheduler_retire(struct scheduler *scheduler, struct item *item)
+void scheduler_retire(struct scheduler *scheduler, struct running_item *item)
 {
     stop_running(scheduler, item);
     destroy(scheduler, item);
 }
 
-static void drop_waiting(struct scheduler *scheduler, struct item *item)
+static void drop_waiting(struct scheduler *scheduler, struct running_item *item)
 {
     TAILQ_REMOVE(&scheduler->waiting, item, in_queue);
     destroy(scheduler, item);
 }
 
-static struct item *find(const struct item_queue *queue, uint64_t tag)
+static struct running_item *find(const struct item_queue *queue, uint64_t tag)
 {
-    struct item *item = TAILQ_FIRST(queue);
+    struct running_item *item = TAILQ_FIRST(queue);
     while (item != NULL && item->order.tag != tag) {
         item = TAILQ_NEXT(item, in_queue);
     }
@@ -254,13 +260,13 @@ static struct item *find(const struct item_queue *queue, uint64_t tag)
 
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag)
 {
-    struct item *running = find(&scheduler->running, tag);
+    struct running_item *running = find(&scheduler->running, tag);
     if (running != NULL) {
         scheduler_retire(scheduler, running);
         return;
     }
 
-    struct item *waiting = find(&scheduler->waiting, tag);
+    struct running_item *waiting = find(&scheduler->waiting, tag);
     if (waiting != NULL) {
         drop_waiting(scheduler, waiting);
     }
@@ -268,12 +274,12 @@ void scheduler_cancel(struct scheduler *scheduler, uint64_t tag)
 
 void scheduler_cancel_all(struct scheduler *scheduler)
 {
-    struct item *next = NULL;
-    for (struct item *item = TAILQ_FIRST(&scheduler->running); item != NULL; item = next) {
+    struct running_item *next = NULL;
+    for (struct running_item *item = TAILQ_FIRST(&scheduler->running); item != NULL; item = next) {
         next = TAILQ_NEXT(item, in_queue);
         scheduler_retire(scheduler, item);
     }
-    for (struct item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
+    for (struct running_item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
         next = TAILQ_NEXT(item, in_queue);
         drop_waiting(scheduler, item);
     }
@@ -281,8 +287,8 @@ void scheduler_cancel_all(struct scheduler *scheduler)
 
 void scheduler_cancel_unstarted(struct scheduler *scheduler, struct range_set *tags)
 {
-    struct item *next = NULL;
-    for (struct item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
+    struct running_item *next = NULL;
+    for (struct running_item *item = TAILQ_FIRST(&scheduler->waiting); item != NULL; item = next) {
         next = TAILQ_NEXT(item, in_queue);
         if (item->preemptions == 0) {
             range_set_add(tags, (struct range){item->order.tag, item->order.tag + 1});

@@ -28,17 +28,17 @@ struct scheduler {
 void scheduler_init(struct scheduler *scheduler, struct item_context context);
 
 /* Takes the item over. */
-void scheduler_add(struct scheduler *scheduler, struct item *item);
+void scheduler_add(struct scheduler *scheduler, struct running_item *item);
 
 /* Fills a slot's batches. Afterwards its items may be served, or may have failed. */
 void scheduler_plan(struct scheduler *scheduler, size_t slot);
 
 /* The running item of a slot that comes after `item`, or with NULL its first; NULL at the end. */
-struct item *scheduler_next(const struct scheduler *scheduler, size_t slot,
-                            const struct item *item);
+struct running_item *scheduler_next(const struct scheduler *scheduler, size_t slot,
+                                    const struct running_item *item);
 
 /* Destroys a running item. Do not call it between a plan and the submission of its passes. */
-void scheduler_retire(struct scheduler *scheduler, struct item *item);
+void scheduler_retire(struct scheduler *scheduler, struct running_item *item);
 
 /* Destroys the item with this tag, if there is one, or every item; likewise. */
 void scheduler_cancel(struct scheduler *scheduler, uint64_t tag);

@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/defaults.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "job/points/point.h"
 #include "job/render/conversation.h"
 #include "job/row.h"
@@ -50,9 +50,10 @@ static char *describe_for_result(const struct settings *settings)
         }
     }
 
-    const char *amateur = cast_name(settings, LANE_AMATEUR);
+    const char *amateur = model_roles_name(settings, LANE_AMATEUR);
     if (amateur) {
-        json_object_set_new(changed, cast_setting(LANE_AMATEUR), json_string(cast_label(amateur)));
+        json_object_set_new(changed, model_roles_setting(LANE_AMATEUR),
+                            json_string(model_roles_label(amateur)));
     }
 
     char *text = json_to_text(changed);

@@ -65,6 +65,6 @@ struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
 
 /* A Result's `settings_json`, for the caller to free: the settings that differ from their baseline.
  * `n` is left out, so that results stay the same when a job grows by samples, and so are
- * the drafter's, which change no result. A model's name is its cast_label. */
+ * the drafter's, which change no result. A model's name is its model_roles_label. */
 char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
                                const Sheaf__Row *row);

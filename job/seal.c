@@ -60,19 +60,19 @@ static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
     return true;
 }
 
-static bool cast_point(const struct casting *casting, const Sheaf__Point *point,
+static bool cast_point(const struct role_context *role_context, const Sheaf__Point *point,
                        struct error *error)
 {
     struct settings settings;
-    bool ok = point_settings(casting->seal, point, &settings, error);
+    bool ok = point_settings(role_context->seal, point, &settings, error);
     for (enum lane_model part = LANE_AMATEUR; ok && part < LANE_MODEL_COUNT; part++) {
-        struct model_mention mention = {.name = cast_name(&settings, part)};
-        if (mention.name && !cast_add(casting, mention, mention.name, error)) {
-            ok = error_prefix(error, "%s", cast_setting(part));
+        struct model_mention mention = {.name = model_roles_name(&settings, part)};
+        if (mention.name && !model_roles_add(role_context, mention, mention.name, error)) {
+            ok = error_prefix(error, "%s", model_roles_setting(part));
         }
     }
     settings_free(&settings);
-    return ok && cast_check_count(casting->seal, error);
+    return ok && model_roles_check_count(role_context->seal, error);
 }
 
 static bool check_point(const struct job_models *models, const Sheaf__Seal *seal,
@@ -91,21 +91,21 @@ static bool blame_point(const Sheaf__Point *point, struct error *error)
 }
 
 /* Settles the defaults that depend on the model, unless the job has begun and has its own. */
-static bool add_defaults(const struct job_spec *spec, const struct casting *casting,
+static bool add_defaults(const struct job_spec *spec, const struct role_context *role_context,
                          const struct job_models *models, struct error *error)
 {
-    Sheaf__Seal *seal = casting->seal;
+    Sheaf__Seal *seal = role_context->seal;
     const json_t *bos = json_object_get(models->tokenizer_config.named_tokens, "bos_token");
     struct chat_turns turns =
         chat_turns_find(models->chat_template, models->tokenizer, json_string_value(bos));
     struct chat_evidence evidence = {.models = models, .turns = &turns};
 
     bool ok = job_chat_check(spec, &evidence, error) &&
-              (casting->earlier || defaults_add_model(seal->defaults, models, &turns,
-                                                      &evidence.end_token_closes_turn, error));
+              (role_context->earlier || defaults_add_model(seal->defaults, models, &turns,
+                                                           &evidence.end_token_closes_turn, error));
     bool leaves_chat_open = !spec->asks_for_chat && !spec->forbids_chat;
-    if (leaves_chat_open && casting->earlier) {
-        job_chat_keep_decision(seal->chat, casting->earlier);
+    if (leaves_chat_open && role_context->earlier) {
+        job_chat_keep_decision(seal->chat, role_context->earlier);
     } else if (leaves_chat_open) {
         job_chat_decide(seal->chat, &evidence);
     }
@@ -119,20 +119,21 @@ static bool add_defaults(const struct job_spec *spec, const struct casting *cast
 }
 
 static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
-                       const struct casting *casting, struct error *error)
+                       const struct role_context *role_context, struct error *error)
 {
-    Sheaf__Seal *seal = casting->seal;
-    struct job_models *models = job_models_inspect(seal, casting->hub, error);
-    bool ok = models && add_defaults(spec, casting, models, error) &&
+    Sheaf__Seal *seal = role_context->seal;
+    struct job_models *models = job_models_inspect(seal, role_context->hub, error);
+    bool ok = models && add_defaults(spec, role_context, models, error) &&
               sweep_add_points(spec, header, error);
     for (size_t i = 0; ok && i < header->n_points; i++) {
-        ok = cast_point(casting, header->points[i], error) || blame_point(header->points[i], error);
+        ok = cast_point(role_context, header->points[i], error) ||
+             blame_point(header->points[i], error);
     }
 
     /* The points are checked against their second models too. */
     if (ok && seal->n_models > models->count) {
         job_models_close(models);
-        models = job_models_inspect(seal, casting->hub, error);
+        models = job_models_inspect(seal, role_context->hub, error);
         ok = models != NULL;
     }
     for (size_t i = 0; ok && i < header->n_points; i++) {
@@ -143,21 +144,21 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     return ok;
 }
 
-/* `casting` lacks its seal. */
-static Sheaf__JobHeader *seal_job(const struct job_spec *spec, struct casting casting,
+/* `role_context` lacks its seal. */
+static Sheaf__JobHeader *seal_job(const struct job_spec *spec, struct role_context role_context,
                                   struct error *error)
 {
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
-    header->seal = begin_seal(spec, casting.earlier);
+    header->seal = begin_seal(spec, role_context.earlier);
     header->has_format_version = true;
     header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
 
-    casting.seal = header->seal;
-    if (!cast_target(&casting, spec->model, error) || !add_points(header, spec, &casting, error) ||
-        !choose_job_id(header->seal, error)) {
+    role_context.seal = header->seal;
+    if (!model_roles_target(&role_context, spec->model, error) ||
+        !add_points(header, spec, &role_context, error) || !choose_job_id(header->seal, error)) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }
@@ -173,13 +174,13 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options
 Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
                                  const struct hub_options *options, struct error *error)
 {
-    return seal_job(spec, (struct casting){.earlier = earlier, .hub = options}, error);
+    return seal_job(spec, (struct role_context){.earlier = earlier, .hub = options}, error);
 }
 
 Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct model_roots *roots,
                                   struct error *error)
 {
-    return seal_job(spec, (struct casting){.roots = roots}, error);
+    return seal_job(spec, (struct role_context){.roots = roots}, error);
 }
 
 bool job_check_format(const Sheaf__JobHeader *header, struct error *error)

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "decoding/settings/settings.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
 #include "job/prompts/row_field.h"
@@ -287,7 +287,7 @@ static bool set_setting(struct job_spec *spec, const char *name, const json_t *v
         return false;
     }
 
-    bool names_model = cast_is_setting(name) && json_is_string(value);
+    bool names_model = model_roles_is_setting(name) && json_is_string(value);
     json_t *kept =
         names_model ? settle_model(json_string_value(value), folder, error) : json_deep_copy(value);
     if (!kept) {

@@ -1,7 +1,8 @@
 /* A job as submitted: the keys of a job file, from a file, from flags or from both.
  *
  * Its way from here: job/seal.h makes its header, job/prompts/prompts.h reads its rows, job/plan.h
- * says what work a header and a row make, and job/growth.h compares it with a job begun earlier. */
+ * says what work a header and a row make, and job/resume_check.h compares it with a job begun
+ * earlier. */
 #pragma once
 
 #include <stdbool.h>

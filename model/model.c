@@ -14,7 +14,7 @@
 struct model {
     const struct architecture *architecture;
     struct backend *backend;
-    struct stopwatch stopwatch;
+    struct timed_backend timed_backend;
     const struct backend_kind *kind;
     void *network;
 
@@ -192,7 +192,7 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     }
 
     if (options->times != NULL) {
-        stopwatch_attach(&model->stopwatch, model->backend, options->times);
+        timed_backend_attach(&model->timed_backend, model->backend, options->times);
     }
     return model;
 }

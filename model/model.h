@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "model/backend/backend.h"
-#include "model/backend/stopwatch.h"
+#include "model/backend/timed_backend.h"
 #include "model/files/checkpoint.h"
 
 struct model_shape {

@@ -26,7 +26,8 @@ static bool ending_makes_sense(const Sheaf__Result *result)
 }
 
 /* What is wrong with the result, or NULL. */
-static const char *find_flaw(const struct item *item, uint32_t sample, const Sheaf__Result *result)
+static const char *find_flaw(const struct stored_item *item, uint32_t sample,
+                             const Sheaf__Result *result)
 {
     if (result->index != item->row->index || result->point_id != item->point_id ||
         result->sample != sample) {
@@ -45,8 +46,8 @@ static const char *find_flaw(const struct item *item, uint32_t sample, const She
     return NULL;
 }
 
-static bool check_results(const struct item *item, Sheaf__Result *const *results, size_t count,
-                          struct error *error)
+static bool check_results(const struct stored_item *item, Sheaf__Result *const *results,
+                          size_t count, struct error *error)
 {
     if (count != item->sample_count) {
         return error_set(error, ERROR_BAD_INPUT,
@@ -66,7 +67,7 @@ static bool check_results(const struct item *item, Sheaf__Result *const *results
 
 /* Finds the item, and says STORE_ADDED, if the store has a use for this outcome of it. */
 static enum store_verdict find_wanted(struct store *store, uint64_t number, bool is_failure,
-                                      struct item *out, struct error *error)
+                                      struct stored_item *out, struct error *error)
 {
     if (number >= store->progress.item_count) {
         error_set(error, ERROR_BAD_INPUT, "the job has no item %" PRIu64, number);
@@ -80,7 +81,7 @@ static enum store_verdict find_wanted(struct store *store, uint64_t number, bool
     return store_find_item(store, number, out, error) ? STORE_ADDED : STORE_FAILED;
 }
 
-static void stage(struct store *store, const struct item *item, Sheaf__Result result)
+static void stage(struct store *store, const struct stored_item *item, Sheaf__Result result)
 {
     result.has_index = result.has_point_id = result.has_sample = true;
 
@@ -94,7 +95,7 @@ static void stage(struct store *store, const struct item *item, Sheaf__Result re
         result.error = &cause;
     }
 
-    result_batch_add(&store->pending, store->joiner, item->row, item->number, &result);
+    result_batch_add(&store->pending, store->result_expander, item->row, item->number, &result);
     buffer_free(&message);
 }
 
@@ -117,7 +118,7 @@ enum store_verdict store_add(struct store *store, uint64_t item, Sheaf__Result *
         is_failure |= results[i]->error != NULL;
     }
 
-    struct item found;
+    struct stored_item found;
     enum store_verdict verdict = find_wanted(store, item, is_failure, &found, error);
     if (verdict != STORE_ADDED) {
         return verdict;
@@ -153,7 +154,7 @@ enum store_verdict store_add_copy(struct store *store, Sheaf__Result *const *res
 enum store_verdict store_add_failure(struct store *store, uint64_t item, const struct error *cause,
                                      const Sheaf__Provenance *provenance, struct error *error)
 {
-    struct item found;
+    struct stored_item found;
     enum store_verdict verdict = find_wanted(store, item, true, &found, error);
     if (verdict != STORE_ADDED) {
         return verdict;

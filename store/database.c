@@ -10,8 +10,8 @@
 #include "base/version.h"
 #include "store/checksum.h"
 #include "store/file_names.h"
+#include "store/folder_lock.h"
 #include "store/lockless.h"
-#include "store/owner.h"
 
 enum {
     APPLICATION_ID = 0x53484546, /* "SHEF" */
@@ -84,7 +84,7 @@ static bool fail(const struct database *database, int status, struct error *erro
         return error_set(error, ERROR_SYSTEM,
                          "%s has an unfinished commit: if its writer has died, try again in %d "
                          "seconds, with the right to write there",
-                         database->path, OWNER_SILENCE_MS / 1000);
+                         database->path, FOLDER_LOCK_SILENCE_MS / 1000);
     }
 
     if (status == LOCKLESS_OVERTAKEN) {
@@ -213,8 +213,8 @@ static struct database *open_sealed(const char *folder, struct error *error)
     }
 
     /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
-    struct database *database =
-        database_open(folder, owner_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER, error);
+    struct database *database = database_open(
+        folder, folder_lock_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER, error);
     if (database != NULL && database->was_blank) {
         error_set(error, ERROR_BAD_INPUT, "%s holds no job yet: its prompts have not all been read",
                   folder);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "store/database.h"
+#include "store/folder_lock.h"
 #include "store/items.h"
-#include "store/join.h"
-#include "store/owner.h"
 #include "store/progress.h"
+#include "store/result_expander.h"
 #include "store/results.h"
 #include "store/results_file.h"
 #include "store/store.h"
@@ -14,14 +14,14 @@
  * and saves taking a lock for each item that is looked up. */
 struct store {
     char *folder;
-    struct owner *owner;
+    struct folder_lock *owner;
     struct database *database;
     bool is_damaged;
 
     /* As of the last commit. The first two are NULL until the store is sealed. */
     Sheaf__JobHeader *header;
-    struct joiner *joiner;
-    uint64_t edition;
+    struct result_expander *result_expander;
+    uint64_t job_revision;
     struct progress progress;
 
     struct result_batch pending;
@@ -34,7 +34,8 @@ struct store {
 bool store_reload(struct store *store, struct error *error);
 
 /* As items_find, for an item that must exist. */
-bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error);
+bool store_find_item(struct store *store, uint64_t number, struct stored_item *out,
+                     struct error *error);
 
 /* Call it before committing anything that results.pb lacks. It keeps the file under another name.
  */

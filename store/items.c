@@ -188,7 +188,7 @@ static bool load_span(struct database *database, struct item_cursor *cursor, uin
 }
 
 bool items_find(struct database *database, struct item_cursor *cursor, uint64_t number,
-                struct item *out, struct error *error)
+                struct stored_item *out, struct error *error)
 {
     bool is_loaded = number >= cursor->span.begin && number < cursor->span.end;
     if (!is_loaded && !load_span(database, cursor, number, error)) {
@@ -199,7 +199,7 @@ bool items_find(struct database *database, struct item_cursor *cursor, uint64_t 
     for (size_t i = 0; i < cursor->run_count; i++) {
         const struct item_run *run = &cursor->runs[i];
         if (offset < run->item_count) {
-            *out = (struct item){
+            *out = (struct stored_item){
                 .number = number,
                 .row = cursor->row,
                 .point_id = run->point_id,

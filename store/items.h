@@ -63,7 +63,7 @@ bool items_check_progress(struct database *database, const struct progress *prog
                           uint64_t *numbering, struct error *error);
 
 /* What an item number stands for. `row` lasts until the cursor's next use. */
-struct item {
+struct stored_item {
     uint64_t number;
     const Sheaf__Row *row;
     uint32_t point_id;
@@ -82,7 +82,7 @@ struct item_cursor {
 
 /* The item must exist. */
 bool items_find(struct database *database, struct item_cursor *cursor, uint64_t number,
-                struct item *out, struct error *error);
+                struct stored_item *out, struct error *error);
 
 /* Finds the number of the item whose results begin with that sample. */
 bool items_find_number(struct database *database, uint64_t index, uint32_t point_id,

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "store/owner.h"
+#include "store/folder_lock.h"
 
 #define READER_PREFIX "sheaf.reader-"
 
@@ -44,7 +44,7 @@ struct lockless {
     int descriptor;
     struct version version;
     bool may_recover;
-    struct owner *recovery;
+    struct folder_lock *recovery;
 };
 
 static struct lockless *state_of(const sqlite3_file *file)
@@ -107,7 +107,7 @@ static int owner_change_lock(sqlite3_file *file, int level)
 }
 
 /* Nobody else writes, so a journal that it finds was left by a crash. */
-static int owner_check_reserved(sqlite3_file *file, int *is_reserved)
+static int folder_lock_check_reserved(sqlite3_file *file, int *is_reserved)
 {
     (void)file;
     *is_reserved = false;
@@ -190,7 +190,7 @@ static int begin_reading(struct lockless *self)
 
     self->version = read_version(self->descriptor);
     self->may_recover = has_unfinished_commit(self);
-    if ((self->may_recover && owner_is_present(self->folder)) || !is_unchanged(self)) {
+    if ((self->may_recover && folder_lock_is_present(self->folder)) || !is_unchanged(self)) {
         end_reading(self);
         return SQLITE_BUSY;
     }
@@ -200,7 +200,7 @@ static int begin_reading(struct lockless *self)
 static int begin_recovery(struct lockless *self)
 {
     struct error error = {0};
-    self->recovery = owner_take(self->folder, &error);
+    self->recovery = folder_lock_take(self->folder, &error);
     if (self->recovery) {
         return SQLITE_OK;
     }
@@ -224,7 +224,7 @@ static int reader_unlock(sqlite3_file *file, int level)
     struct lockless *self = state_of(file);
     if (self->recovery) {
         self->version = read_version(self->descriptor);
-        owner_release(self->recovery);
+        folder_lock_release(self->recovery);
         self->recovery = NULL;
         self->may_recover = false;
     }
@@ -296,7 +296,7 @@ void lockless_adopt(sqlite3 *connection, bool is_owner)
         self->methods.xWrite = owner_write;
         self->methods.xLock = owner_change_lock;
         self->methods.xUnlock = owner_change_lock;
-        self->methods.xCheckReservedLock = owner_check_reserved;
+        self->methods.xCheckReservedLock = folder_lock_check_reserved;
     } else {
         self->methods.xRead = reader_read;
         self->methods.xLock = reader_lock;

@@ -22,11 +22,11 @@ struct staged_result {
     size_t record_bytes;
 };
 
-void result_batch_add(struct result_batch *batch, struct joiner *joiner, const Sheaf__Row *row,
-                      uint64_t item, const Sheaf__Result *result)
+void result_batch_add(struct result_batch *batch, struct result_expander *result_expander,
+                      const Sheaf__Row *row, uint64_t item, const Sheaf__Result *result)
 {
-    Sheaf__Result bare = joiner_strip(result);
-    Sheaf__Result whole = joiner_join(joiner, row, &bare);
+    Sheaf__Result bare = result_expander_strip(result);
+    Sheaf__Result whole = result_expander_join(result_expander, row, &bare);
     size_t offset = batch->records.size;
     framing_append(&batch->records, &bare.base);
 
@@ -255,8 +255,8 @@ bool results_failed_items(struct database *database, struct range_set *out, stru
     return query_end(&query, error);
 }
 
-bool results_rehash_row(struct database *database, struct joiner *joiner, const Sheaf__Row *row,
-                        struct progress *progress, struct error *error)
+bool results_rehash_row(struct database *database, struct result_expander *result_expander,
+                        const Sheaf__Row *row, struct progress *progress, struct error *error)
 {
     struct hash *digest = &progress->totals.digest;
     struct buffer scratch = {0};
@@ -272,7 +272,7 @@ bool results_rehash_row(struct database *database, struct joiner *joiner, const 
             break;
         }
 
-        Sheaf__Result whole = joiner_join(joiner, row, bare);
+        Sheaf__Result whole = result_expander_join(result_expander, row, bare);
         struct hash after = digest_result(&whole, &scratch);
         *digest = hash_add(hash_subtract(*digest, before.hash), after);
         buffer_truncate(&scratch, 0);

@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "store/database.h"
-#include "store/join.h"
 #include "store/progress.h"
+#include "store/result_expander.h"
 
 /* The item of a bad row's results. SQL sees it as -1. */
 #define RESULTS_NO_ITEM UINT64_MAX
@@ -29,8 +29,8 @@ struct result_batch {
 
 /* An item's results are added together and in order. If the item is finished by the time they are
  * stored, they take the place of its earlier ones. */
-void result_batch_add(struct result_batch *batch, struct joiner *joiner, const Sheaf__Row *row,
-                      uint64_t item, const Sheaf__Result *result);
+void result_batch_add(struct result_batch *batch, struct result_expander *result_expander,
+                      const Sheaf__Row *row, uint64_t item, const Sheaf__Result *result);
 
 size_t result_batch_bytes(const struct result_batch *batch);
 void result_batch_clear(struct result_batch *batch);
@@ -71,6 +71,7 @@ bool results_row_has_failure(struct database *database, uint64_t index, bool *ou
 /* Adds to `out` the items that have a failed result. */
 bool results_failed_items(struct database *database, struct range_set *out, struct error *error);
 
-/* Hashes a row's results as `joiner` now completes them, and brings the digest up to date. */
-bool results_rehash_row(struct database *database, struct joiner *joiner, const Sheaf__Row *row,
-                        struct progress *progress, struct error *error);
+/* Hashes a row's results as `result_expander` now completes them, and brings the digest up to date.
+ */
+bool results_rehash_row(struct database *database, struct result_expander *result_expander,
+                        const Sheaf__Row *row, struct progress *progress, struct error *error);

@@ -20,7 +20,7 @@ struct shard_builder {
     uint64_t sample_tokens; /* for the row and point of the last item */
 };
 
-static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct item *item)
+static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct stored_item *item)
 {
     const Sheaf__Row *row = item->row;
     uint64_t tokens = 1 + row->n_prompt_token_ids + row->prompt.len / TYPICAL_TOKEN_BYTES;
@@ -42,7 +42,7 @@ static void append_row(struct shard_builder *builder, const Sheaf__Row *row)
     shard->rows[shard->n_rows++] = framing_copy(&row->base);
 }
 
-static void append_item(struct shard_builder *builder, const struct item *item)
+static void append_item(struct shard_builder *builder, const struct stored_item *item)
 {
     Sheaf__Shard *shard = builder->shard;
 
@@ -63,7 +63,7 @@ static void append_item(struct shard_builder *builder, const struct item *item)
 
 /* False when the item would take the shard past its limit. */
 static bool try_append(struct shard_builder *builder, const struct job_plan *plan,
-                       const struct item *item, size_t limit_bytes)
+                       const struct stored_item *item, size_t limit_bytes)
 {
     Sheaf__Shard *shard = builder->shard;
     bool is_first = shard->n_items == 0;
@@ -98,12 +98,13 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t l
     builder.shard->has_estimated_tokens = true;
 
     for (uint64_t number = range.begin; number < range.end; number++) {
-        struct item item;
+        struct stored_item item;
         if (!store_find_item(store, number, &item, error)) {
             sheaf__shard__free_unpacked(builder.shard, NULL);
             return NULL;
         }
-        if (!try_append(&builder, joiner_plan(store->joiner), &item, limit_bytes)) {
+        if (!try_append(&builder, result_expander_plan(store->result_expander), &item,
+                        limit_bytes)) {
             break;
         }
     }
@@ -112,7 +113,7 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t l
 
 struct range store_last_row_items(struct store *store)
 {
-    struct item item;
+    struct stored_item item;
     struct error ignored;
     uint64_t count = store->progress.item_count;
     bool found =

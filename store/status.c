@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "store/database.h"
-#include "store/owner.h"
+#include "store/folder_lock.h"
 #include "store/reader.h"
 
 enum {
@@ -127,7 +127,7 @@ static bool is_reading_prompts(const char *folder)
 
 json_t *status_read(const char *folder, struct error *error)
 {
-    bool is_held = owner_is_present(folder);
+    bool is_held = folder_lock_is_present(folder);
     if (is_held && is_reading_prompts(folder)) {
         return json_pack("{ss si si si si si si}", "state", "reading", "total", 0, "done", 0,
                          "failed", 0, "cut", 0, "prompt_tokens", 0, "completion_tokens", 0);

@@ -30,9 +30,9 @@ static void write_snapshot(const struct store *store, bool is_held)
 
 static void forget_job(struct store *store)
 {
-    joiner_free(store->joiner);
+    result_expander_free(store->result_expander);
     sheaf__job_header__free_unpacked(store->header, NULL);
-    store->joiner = NULL;
+    store->result_expander = NULL;
     store->header = NULL;
 
     progress_free(&store->progress);
@@ -56,11 +56,11 @@ bool store_reload(struct store *store, struct error *error)
         !items_check_progress(store->database, &store->progress, &numbering, error)) {
         return false;
     }
-    store->edition = hash_chain_number(progress_hash_header(store->header), numbering).low;
+    store->job_revision = hash_chain_number(progress_hash_header(store->header), numbering).low;
     range_set_assign(&store->answered, &store->progress.finished);
 
-    store->joiner = joiner_create(store->header, error);
-    if (store->joiner == NULL) {
+    store->result_expander = result_expander_create(store->header, error);
+    if (store->result_expander == NULL) {
         return false;
     }
 
@@ -123,7 +123,7 @@ static bool take_folder(struct store *store, struct error *error)
         return false;
     }
 
-    store->owner = owner_take(store->folder, error);
+    store->owner = folder_lock_take(store->folder, error);
     if (store->owner == NULL) {
         return false;
     }
@@ -174,14 +174,14 @@ void store_close(struct store *store)
     database_close(store->database);
 
     struct error ignored;
-    if (store->owner != NULL && owner_check(store->owner, &ignored)) {
-        if (store->joiner != NULL) {
+    if (store->owner != NULL && folder_lock_check(store->owner, &ignored)) {
+        if (store->result_expander != NULL) {
             write_snapshot(store, false);
         }
         remove_empty_database(store);
     }
 
-    owner_release(store->owner);
+    folder_lock_release(store->owner);
     forget_job(store);
     free(store->folder);
     free(store);
@@ -192,9 +192,9 @@ const Sheaf__JobHeader *store_header(const struct store *store)
     return store->header;
 }
 
-uint64_t store_edition(const struct store *store)
+uint64_t store_job_revision(const struct store *store)
 {
-    return store->edition;
+    return store->job_revision;
 }
 
 uint64_t store_item_count(const struct store *store)
@@ -229,7 +229,8 @@ static bool note_failure(struct store *store, const struct error *error)
     return false;
 }
 
-bool store_find_item(struct store *store, uint64_t number, struct item *out, struct error *error)
+bool store_find_item(struct store *store, uint64_t number, struct stored_item *out,
+                     struct error *error)
 {
     if (!items_find(store->database, &store->cursor, number, out, error)) {
         return note_failure(store, error);
@@ -258,7 +259,7 @@ bool store_retire_results_file(const struct store *store, struct error *error)
 static bool write_pending(struct store *store, struct progress *next, struct error *error)
 {
     struct database *database = store->database;
-    return owner_check(store->owner, error) && store_retire_results_file(store, error) &&
+    return folder_lock_check(store->owner, error) && store_retire_results_file(store, error) &&
            database_begin(database, error) && progress_load(database, next, error) &&
            results_store(database, &store->pending, next, error) &&
            (progress_is_sound(next) || database_fail_damaged(database, error)) &&
@@ -373,7 +374,7 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!store_is_complete(store) || has_results_file(store)) {
         return true;
     }
-    if (!owner_check(store->owner, error)) {
+    if (!folder_lock_check(store->owner, error)) {
         return false;
     }
 
@@ -395,5 +396,5 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
 
 bool store_is_lost(const struct store *store)
 {
-    return store->is_damaged || owner_is_lost(store->owner);
+    return store->is_damaged || folder_lock_is_lost(store->owner);
 }

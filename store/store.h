@@ -42,8 +42,8 @@ void store_close(struct store *store);
 const Sheaf__JobHeader *store_header(const struct store *store);
 
 /* A hash of the header and of what each item number stands for. Work that was begun under one
- * edition of a job means nothing under another. */
-uint64_t store_edition(const struct store *store);
+ * revision of a job means nothing under another. */
+uint64_t store_job_revision(const struct store *store);
 
 /* These four describe the last commit. Items are numbered [0, store_item_count); those outside
  * store_finished are the work that remains. Bad rows fail at intake, and have no items. */

@@ -14,7 +14,7 @@
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cluster/inspection/forecast.h"
+#include "cluster/inspection/check.h"
 
 enum {
     SHOWN_POINTS = 100,
@@ -66,13 +66,13 @@ static void print_points(const json_t *points)
     }
 }
 
-static void print_failures(const json_t *forecast)
+static void print_failures(const json_t *check)
 {
-    double rows = number_of(forecast, "failed_rows");
+    double rows = number_of(check, "failed_rows");
     printf("failing   %.0f row%s\n", rows, rows == 1 ? "" : "s");
 
-    bool is_sweep = json_array_size(json_object_get(forecast, "points")) > 1;
-    const json_t *failures = json_object_get(forecast, "failures");
+    bool is_sweep = json_array_size(json_object_get(check, "points")) > 1;
+    const json_t *failures = json_object_get(check, "failures");
     for (size_t i = 0; i < json_array_size(failures); i++) {
         const json_t *failure = json_array_get(failures, i);
         printf("  ");
@@ -109,35 +109,35 @@ static void print_prompts(const json_t *prompts)
     }
 }
 
-static void print_forecast(const json_t *forecast)
+static void print_check(const json_t *check)
 {
-    print_prompts(json_object_get(forecast, "prompts"));
-    print_points(json_object_get(forecast, "points"));
-    printf("rows      %.0f\n", number_of(forecast, "rows"));
-    printf("items     %.0f\n", number_of(forecast, "items"));
-    printf("results   %.0f", number_of(forecast, "results"));
-    if (number_of(forecast, "stored") > 0) {
-        printf(", of which %.0f are stored", number_of(forecast, "stored"));
+    print_prompts(json_object_get(check, "prompts"));
+    print_points(json_object_get(check, "points"));
+    printf("rows      %.0f\n", number_of(check, "rows"));
+    printf("items     %.0f\n", number_of(check, "items"));
+    printf("results   %.0f", number_of(check, "results"));
+    if (number_of(check, "stored") > 0) {
+        printf(", of which %.0f are stored", number_of(check, "stored"));
     }
     printf("\ntokens    %.0f in prompts (the longest has %.0f), at most %.0f generated\n",
-           number_of(forecast, "prompt_tokens"), number_of(forecast, "longest_prompt_tokens"),
-           number_of(forecast, "most_completion_tokens"));
+           number_of(check, "prompt_tokens"), number_of(check, "longest_prompt_tokens"),
+           number_of(check, "most_completion_tokens"));
     printf("memory    %.0f MB a worker at least, %.0f MB for a full batch\n",
-           megabytes_of(forecast, "least_memory_bytes"),
-           megabytes_of(forecast, "full_batch_memory_bytes"));
-    printf("disk      about %.0f MB\n", megabytes_of(forecast, "disk_bytes"));
-    print_failures(forecast);
+           megabytes_of(check, "least_memory_bytes"),
+           megabytes_of(check, "full_batch_memory_bytes"));
+    printf("disk      about %.0f MB\n", megabytes_of(check, "disk_bytes"));
+    print_failures(check);
 }
 
 /* These are only warnings, as the job may be meant for other machines. */
-static void warn_of_memory(const json_t *forecast, const struct cluster_options *cluster)
+static void warn_of_memory(const json_t *check, const struct cluster_options *cluster)
 {
     struct host_limits share = worker_flags_budget();
     share.memory_bytes /= size_max(cluster->workers, 1);
     size_t memory_bytes = worker_flags_fill(cluster->engine, share).memory_bytes;
-    if (number_of(forecast, "least_memory_bytes") > (double)memory_bytes) {
+    if (number_of(check, "least_memory_bytes") > (double)memory_bytes) {
         terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
-                     memory_bytes / MEGABYTE, megabytes_of(forecast, "least_memory_bytes"));
+                     memory_bytes / MEGABYTE, megabytes_of(check, "least_memory_bytes"));
     }
 }
 
@@ -157,7 +157,7 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct forecast_options options = {
+    struct check_options options = {
         .max_batch = cluster.engine.max_batch,
         .retry_failed = arguments_switch(arguments, "retry-failed"),
     };
@@ -165,27 +165,27 @@ static int run(const struct arguments *arguments)
     bool is_open = arguments_number(arguments, "show", 1, MOST_SHOWN_PROMPTS,
                                     &options.shown_prompts, &error) &&
                    job_input_open(&input, arguments, false, &error);
-    json_t *forecast = is_open ? forecast_make(&input, &options, &error) : NULL;
-    if (!forecast) {
+    json_t *check = is_open ? check_make(&input, &options, &error) : NULL;
+    if (!check) {
         job_input_close(&input);
         return command_fail(&error);
     }
 
     defaults_display_say(input.header, input.spec, &input.census);
     warn_of_folder(input.spec->out);
-    warn_of_memory(forecast, &cluster);
+    warn_of_memory(check, &cluster);
     job_input_close(&input);
 
     if (arguments_switch(arguments, "json")) {
-        char *text = json_to_text(forecast);
+        char *text = json_to_text(check);
         terminal_print_json(text);
         free(text);
     } else {
-        print_forecast(forecast);
+        print_check(check);
     }
 
-    int status = number_of(forecast, "failed_rows") > 0 ? STATUS_ROWS_FAILED : STATUS_DONE;
-    json_decref(forecast);
+    int status = number_of(check, "failed_rows") > 0 ? STATUS_ROWS_FAILED : STATUS_DONE;
+    json_decref(check);
     return status;
 }
 

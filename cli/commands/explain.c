@@ -90,12 +90,12 @@ static bool seal_row_models(const struct job_input *input, const Sheaf__Row *row
 {
     struct download_display display;
     struct hub_options hub = download_display_start(&display);
-    struct casting casting = {
+    struct role_context role_context = {
         .seal = input->header->seal,
         .earlier = input->stored ? input->stored->seal : NULL,
         .hub = &hub,
     };
-    struct row_models *models = row_models_create(&casting, input->spec->prompts);
+    struct row_models *models = row_models_create(&role_context, input->spec->prompts);
     if (!input->reader) {
         row_models_keep_locations(models);
     }

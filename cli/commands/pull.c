@@ -8,7 +8,7 @@
 #include "cli/display/download_display.h"
 #include "cli/flags/misplaced_flag.h"
 #include "job/config/file.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "job/models/row_models.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
@@ -38,7 +38,7 @@ static bool list_models(const json_t *settings, const char *folder, json_t *mode
                         struct error *error)
 {
     for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        const char *name = json_string_value(json_object_get(settings, cast_setting(part)));
+        const char *name = json_string_value(json_object_get(settings, model_roles_setting(part)));
         if (name != NULL) {
             char *location = path_resolve_model(name, folder);
             json_object_set_new_nocheck(models, location, json_null());

@@ -86,7 +86,7 @@ static struct item_order_options order_for(const struct cluster_options *cluster
     size_t batch = engine_expected_capacity(header, engine);
     size_t hosts = cluster->ranks ? cluster->ranks->world.size : 1;
     return (struct item_order_options){
-        .ignores_prefixes = (engine->unshared & SHARING_PREFIXES) != 0,
+        .ignores_prefixes = (engine->disabled_sharing & SHARING_PREFIXES) != 0,
         .slot_count = hosts * cluster->workers * batch,
     };
 }

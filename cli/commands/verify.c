@@ -8,8 +8,8 @@
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/worker_flags.h"
-#include "cluster/inspection/audit.h"
-#include "job/models/cast.h"
+#include "cluster/inspection/verify.h"
+#include "job/models/model_roles.h"
 #include "job/seal.h"
 #include "store/database.h"
 #include "store/heal/diagnosis.h"
@@ -63,7 +63,7 @@ static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *mo
     return engine;
 }
 
-static void show_difference(void *context, const struct audit_difference *difference)
+static void show_difference(void *context, const struct verify_difference *difference)
 {
     size_t *shown = context;
     if ((*shown)++ < MOST_DIFFERENCES_SHOWN) {
@@ -72,7 +72,7 @@ static void show_difference(void *context, const struct audit_difference *differ
     }
 }
 
-static int give_verdict(const struct audit_report *report, const Sheaf__JobHeader *header)
+static int give_verdict(const struct verify_report *report, const Sheaf__JobHeader *header)
 {
     uint64_t compared = report->same + report->different;
     const char *backend = header->seal->numerics->backend;
@@ -160,9 +160,9 @@ static int run(const struct arguments *arguments)
     }
 
     size_t shown = 0;
-    struct audit_options options = {sample_count, .differs = show_difference, .context = &shown};
-    struct audit_report report;
-    bool ok = engine != NULL && audit_run(reader, engine, &options, &report, &error);
+    struct verify_options options = {sample_count, .differs = show_difference, .context = &shown};
+    struct verify_report report;
+    bool ok = engine != NULL && verify_run(reader, engine, &options, &report, &error);
     int status = ok ? give_verdict(&report, header) : command_fail(&error);
 
     engine_close(engine);

@@ -12,8 +12,8 @@
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cluster/crew.h"
 #include "cluster/signals.h"
+#include "cluster/worker_pool.h"
 
 enum {
     /* A daemon that is killed during a handshake can look like one that refuses. */
@@ -28,8 +28,8 @@ static const struct flag_group group = {
     .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
 struct outpost {
-    struct crew_options options;
-    struct crew *crew;
+    struct worker_pool_options options;
+    struct worker_pool *worker_pool;
     int signal_fd;
     bool is_draining;
     int second_signal;
@@ -74,7 +74,7 @@ static void obey_signal(struct outpost *outpost)
     } else {
         log_write(LOG_LEVEL_INFO, "draining; a second signal stops at once");
         outpost->is_draining = true;
-        crew_drain(outpost->crew);
+        worker_pool_drain(outpost->worker_pool);
     }
 }
 
@@ -82,10 +82,10 @@ static bool supervise(struct outpost *outpost, struct error *error)
 {
     struct pollfd signals = {.fd = outpost->signal_fd, .events = POLLIN};
 
-    while (outpost->second_signal == 0 && !crew_is_gone(outpost->crew)) {
-        poll(&signals, 1, CREW_TEND_MS);
+    while (outpost->second_signal == 0 && !worker_pool_is_gone(outpost->worker_pool)) {
+        poll(&signals, 1, WORKER_POOL_POLL_MS);
         obey_signal(outpost);
-        if (!crew_tend(outpost->crew, error) || !watch_connection(outpost, error)) {
+        if (!worker_pool_poll(outpost->worker_pool, error) || !watch_connection(outpost, error)) {
             return false;
         }
     }
@@ -94,9 +94,10 @@ static bool supervise(struct outpost *outpost, struct error *error)
 
 static bool start(struct outpost *outpost, const struct arguments *arguments, struct error *error)
 {
-    struct crew_options *options = &outpost->options;
+    struct worker_pool_options *options = &outpost->options;
     if (!arguments_check_single(arguments, "connect", error) ||
-        !arguments_number(arguments, "workers", 1, CREW_MOST_WORKERS, &options->workers, error) ||
+        !arguments_number(arguments, "workers", 1, WORKER_POOL_MOST_WORKERS, &options->workers,
+                          error) ||
         !worker_flags_read(arguments, &options->engine, error)) {
         return false;
     }
@@ -107,8 +108,8 @@ static bool start(struct outpost *outpost, const struct arguments *arguments, st
     }
 
     outpost->connection = network_connect(&options->route.network, 0, error);
-    outpost->crew = outpost->connection ? crew_start(options, error) : NULL;
-    return outpost->crew != NULL;
+    outpost->worker_pool = outpost->connection ? worker_pool_start(options, error) : NULL;
+    return outpost->worker_pool != NULL;
 }
 
 static int run(const struct arguments *arguments)
@@ -123,7 +124,7 @@ static int run(const struct arguments *arguments)
     bool ok = model_root_flags_read(arguments, &roots, &error) &&
               start(&outpost, arguments, &error) && supervise(&outpost, &error);
 
-    crew_destroy(outpost.crew);
+    worker_pool_destroy(outpost.worker_pool);
     transport_close(outpost.connection);
     model_roots_free(&roots);
 

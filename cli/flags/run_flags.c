@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cluster/crew.h"
+#include "cluster/worker_pool.h"
 #include "transport/wire.h"
 
 enum {
@@ -63,7 +63,8 @@ bool run_flags_read(const struct arguments *arguments, struct cluster_options *o
     out->workers = 1;
     out->network = network_flags_to_listen(arguments);
 
-    if (!arguments_number(arguments, "workers", 0, CREW_MOST_WORKERS, &out->workers, error) ||
+    if (!arguments_number(arguments, "workers", 0, WORKER_POOL_MOST_WORKERS, &out->workers,
+                          error) ||
         !run_flags_read_lease(arguments, &out->lease_ms, error) ||
         !arguments_choice(arguments, "transport", transports, ARRAY_LENGTH(transports), &transport,
                           error) ||

@@ -27,8 +27,8 @@ static void finish_item(struct coordinator *self, peer_id worker, uint64_t item)
 {
     bool was_unfinished = backlog_forget(&self->backlog, item);
 
-    for (struct member *holder; (holder = roster_holder(&self->roster, item));) {
-        roster_release(&self->roster, holder, item);
+    for (struct member *holder; (holder = lease_table_holder(&self->lease_table, item));) {
+        lease_table_release(&self->lease_table, holder, item);
         grants_note(self, holder);
         was_unfinished = true;
 
@@ -57,7 +57,7 @@ static void fail_item(struct coordinator *self, enum effect_kind kind, uint64_t 
 /* Lets a released item wait again, unless another member still runs it. */
 static void put_back(struct coordinator *self, uint64_t item)
 {
-    if (!roster_holder(&self->roster, item)) {
+    if (!lease_table_holder(&self->lease_table, item)) {
         self->needs_sweep |= self->backlog.ordinary.count == 0;
         backlog_add(&self->backlog, item);
     }
@@ -65,7 +65,7 @@ static void put_back(struct coordinator *self, uint64_t item)
 
 static void revoke_lease(struct coordinator *self, struct member *member, size_t position)
 {
-    struct range_set items = roster_end_lease(&self->roster, member, position);
+    struct range_set items = lease_table_end_lease(&self->lease_table, member, position);
 
     for (size_t i = 0; i < items.count; i++) {
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
@@ -88,8 +88,8 @@ static void revoke_all(struct coordinator *self, struct member *member)
 
 static void watch_workers(struct coordinator *self)
 {
-    for (size_t i = self->roster.count; i-- > 0;) {
-        struct member *member = &self->roster.members[i];
+    for (size_t i = self->lease_table.count; i-- > 0;) {
+        struct member *member = &self->lease_table.members[i];
         if (member->held > 0) {
             member->busy_ms = self->now_ms;
             slots_enlist(&self->slots, member->slot)->worked_ms += self->now_ms - self->sweep_ms;
@@ -103,7 +103,7 @@ static void watch_workers(struct coordinator *self)
                 emit(self, (struct effect){.kind = EFFECT_WORKER_LOST, .worker = member->id});
             }
             revoke_all(self, member);
-            roster_remove(&self->roster, member);
+            lease_table_remove(&self->lease_table, member);
         } else if (self->now_ms - member->progress_ms >= self->options.stall_ms) {
             emit(self, (struct effect){.kind = EFFECT_WORKER_STALLED, .worker = member->id});
             member->progress_ms = self->now_ms;
@@ -118,8 +118,8 @@ static void weigh_shares(struct coordinator *self, size_t sharers)
     uint64_t capacity = 0;
     range_set_free(&self->stretches);
 
-    for (size_t i = 0; i < self->roster.count; i++) {
-        const struct member *member = &self->roster.members[i];
+    for (size_t i = 0; i < self->lease_table.count; i++) {
+        const struct member *member = &self->lease_table.members[i];
         if (member_takes_work(member)) {
             ready++;
             capacity += member->capacity;
@@ -140,8 +140,8 @@ static void survey_workers(struct coordinator *self)
     size_t serving = 0;
     uint64_t most_bytes = self->surveyed_bytes;
 
-    for (size_t i = 0; i < self->roster.count; i++) {
-        struct member *member = &self->roster.members[i];
+    for (size_t i = 0; i < self->lease_table.count; i++) {
+        struct member *member = &self->lease_table.members[i];
         if (member_is_serving(member)) {
             serving++;
             most_bytes = size_max(most_bytes, member->memory_bytes);
@@ -219,7 +219,7 @@ static void take_back_what_is_not_held(struct coordinator *self, struct member *
                                        const struct heartbeat *heartbeat)
 {
     for (size_t i = 0; i < heartbeat->returned_count; i++) {
-        if (roster_release(&self->roster, member, heartbeat->returned[i])) {
+        if (lease_table_release(&self->lease_table, member, heartbeat->returned[i])) {
             put_back(self, heartbeat->returned[i]);
         }
     }
@@ -242,7 +242,7 @@ static void take_back_what_is_not_held(struct coordinator *self, struct member *
 static void on_heartbeat(struct coordinator *self, peer_id worker,
                          const struct heartbeat *heartbeat)
 {
-    struct member *member = roster_enlist(&self->roster, worker);
+    struct member *member = lease_table_enlist(&self->lease_table, worker);
     if (member->has_ended) {
         return;
     }
@@ -281,7 +281,7 @@ static void on_heartbeat(struct coordinator *self, peer_id worker,
 
 static void on_item_stored(struct coordinator *self, const struct event *event)
 {
-    struct member *member = roster_find(&self->roster, event->worker);
+    struct member *member = lease_table_find(&self->lease_table, event->worker);
     if (member && !member->has_ended) {
         crashes_note_success(self, member, event->item);
     }
@@ -295,12 +295,12 @@ static void on_item_stored(struct coordinator *self, const struct event *event)
 
 static void on_item_too_big(struct coordinator *self, const struct event *event)
 {
-    struct member *member = roster_find(&self->roster, event->worker);
+    struct member *member = lease_table_find(&self->lease_table, event->worker);
     if (member && member->control.lease != 0) {
         /* It can do no more with the control than answer. */
         crashes_note_success(self, member, event->item);
     }
-    if (!member || !roster_release(&self->roster, member, event->item)) {
+    if (!member || !lease_table_release(&self->lease_table, member, event->item)) {
         return;
     }
     retrial_note_tried(&self->retrial, event->item);
@@ -314,7 +314,7 @@ static void on_item_too_big(struct coordinator *self, const struct event *event)
 
 static void on_grant_cut(struct coordinator *self, const struct event *event)
 {
-    struct member *member = roster_find(&self->roster, event->worker);
+    struct member *member = lease_table_find(&self->lease_table, event->worker);
 
     for (size_t i = 0; member && i < member->lease_count; i++) {
         const struct range_set *items = &member->leases[i].items;
@@ -324,7 +324,7 @@ static void on_grant_cut(struct coordinator *self, const struct event *event)
 
         uint64_t end = items->ranges[items->count - 1].end;
         for (uint64_t item = event->item; item < end; item++) {
-            if (roster_release(&self->roster, member, item)) {
+            if (lease_table_release(&self->lease_table, member, item)) {
                 put_back(self, item);
             }
         }
@@ -335,16 +335,16 @@ static void on_grant_cut(struct coordinator *self, const struct event *event)
 
 static void on_worker_moved(struct coordinator *self, peer_id worker)
 {
-    struct member *member = roster_find(&self->roster, worker);
+    struct member *member = lease_table_find(&self->lease_table, worker);
     if (member && !member->has_ended) {
         revoke_all(self, member);
-        roster_remove(&self->roster, member);
+        lease_table_remove(&self->lease_table, member);
     }
 }
 
 static void on_worker_ended(struct coordinator *self, peer_id worker, bool crashed)
 {
-    struct member *member = roster_enlist(&self->roster, worker);
+    struct member *member = lease_table_enlist(&self->lease_table, worker);
     if (member->has_ended) {
         return;
     }
@@ -484,7 +484,7 @@ void coordinator_destroy(struct coordinator *coordinator)
     }
 
     backlog_free(&coordinator->backlog);
-    roster_free(&coordinator->roster);
+    lease_table_free(&coordinator->lease_table);
     slots_free(&coordinator->slots);
     range_set_free(&coordinator->retrial.untried);
     range_set_free(&coordinator->stretches);

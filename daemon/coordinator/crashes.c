@@ -37,11 +37,11 @@ static struct range_set take_items(struct coordinator *self, struct member *memb
     struct range_set taken = {0};
 
     while (member->lease_count > 0) {
-        struct range_set items = roster_end_lease(&self->roster, member, 0);
+        struct range_set items = lease_table_end_lease(&self->lease_table, member, 0);
         for (size_t i = 0; i < items.count; i++) {
             for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
                 backlog_note_crash(&self->backlog, item);
-                if (!roster_holder(&self->roster, item)) {
+                if (!lease_table_holder(&self->lease_table, item)) {
                     range_set_add(&taken, (struct range){item, item + 1});
                 }
             }

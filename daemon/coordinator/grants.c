@@ -1,8 +1,8 @@
 #include "daemon/coordinator/grants.h"
 
 #include "base/bounds.h"
+#include "daemon/coordinator/affinity.h"
 #include "daemon/coordinator/crashes.h"
-#include "daemon/coordinator/stretches.h"
 
 enum {
     /* A worker holds the batch that it runs and the next, so that it never waits for a grant. */
@@ -20,7 +20,7 @@ enum {
 static void grant(struct coordinator *self, struct member *member, struct range items, bool alone)
 {
     struct lease lease = {.id = self->next_lease++, .granted_ms = self->now_ms, .alone = alone};
-    roster_add_lease(&self->roster, member, lease, items);
+    lease_table_add_lease(&self->lease_table, member, lease, items);
     emit(self, (struct effect){.kind = EFFECT_GRANT,
                                .worker = member->id,
                                .lease = lease.id,
@@ -33,7 +33,7 @@ static void grant_alone(struct coordinator *self, struct member *member, uint64_
     grant(self, member, (struct range){item, item + 1}, true);
 }
 
-/* The roster lists only unfinished items, and any number of members may run this one. */
+/* The lease table lists only unfinished items, and any number of members may run this one. */
 static void grant_control(struct coordinator *self, struct member *member)
 {
     member->control = (struct control){self->next_lease++, self->control.begin, self->now_ms};
@@ -85,7 +85,7 @@ static void grant_separate_work(struct coordinator *self, struct member *member)
     uint64_t item;
     member->suspects_crash = 0;
     if (is_tester && untried->count > 0) {
-        if (!roster_holder(&self->roster, untried->ranges[0].begin)) {
+        if (!lease_table_holder(&self->lease_table, untried->ranges[0].begin)) {
             grant_alone(self, member, untried->ranges[0].begin);
         }
     } else if (has_control && (is_tester || slot_needs_control(slot))) {
@@ -144,7 +144,7 @@ void grants_note(struct coordinator *self, struct member *member)
 void grants_offer(struct coordinator *self)
 {
     for (size_t i = 0; i < self->noted_count; i++) {
-        struct member *member = roster_find(&self->roster, self->noted[i]);
+        struct member *member = lease_table_find(&self->lease_table, self->noted[i]);
         if (!member) {
             continue;
         }
@@ -166,7 +166,8 @@ void grants_offer(struct coordinator *self)
 
 static bool may_copy(const struct coordinator *self, uint64_t item)
 {
-    return !roster_has_copy(&self->roster, item) && backlog_is_harmless(&self->backlog, item);
+    return !lease_table_has_copy(&self->lease_table, item) &&
+           backlog_is_harmless(&self->backlog, item);
 }
 
 /* Copies until the copier has a full batch. It starts from the end, which the holder reaches last.
@@ -207,24 +208,24 @@ static void copy_from(struct coordinator *self, struct member *copier, const str
 
 void grants_copy_stragglers(struct coordinator *self)
 {
-    struct roster *roster = &self->roster;
+    struct lease_table *lease_table = &self->lease_table;
     if (self->backlog.ordinary.count > 0) {
         return;
     }
 
     /* One pass over the holders serves all copiers. */
     size_t holder = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        struct member *copier = &roster->members[i];
+    for (size_t i = 0; i < lease_table->count; i++) {
+        struct member *copier = &lease_table->members[i];
         uint64_t idle_ms = self->now_ms - copier->busy_ms;
         if (!member_takes_work(copier) || copier->held > 0 ||
             idle_ms < self->options.lease_ms / IDLE_DIVISOR) {
             continue;
         }
 
-        while (holder < roster->count && copier->held < copier->capacity) {
+        while (holder < lease_table->count && copier->held < copier->capacity) {
             if (holder != i) {
-                copy_from(self, copier, &roster->members[holder]);
+                copy_from(self, copier, &lease_table->members[holder]);
             }
             holder += copier->held < copier->capacity;
         }

@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "daemon/coordinator/backlog.h"
 #include "daemon/coordinator/coordinator.h"
+#include "daemon/coordinator/lease_table.h"
 #include "daemon/coordinator/retrial.h"
-#include "daemon/coordinator/roster.h"
 #include "daemon/coordinator/slots.h"
 
 struct receipt {
@@ -34,7 +34,7 @@ struct commits {
 struct coordinator {
     struct coordinator_options options;
     struct backlog backlog;
-    struct roster roster;
+    struct lease_table lease_table;
     struct commits commits;
     uint64_t item_count;
     uint64_t unfinished;

@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/dispatch/active_job.h"
+#include "daemon/dispatch/assignment.h"
 #include "daemon/dispatch/routing.h"
-#include "daemon/dispatch/session.h"
-#include "daemon/dispatch/staffing.h"
 #include "transport/wire.h"
 
 enum {
@@ -64,7 +64,7 @@ bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
     if (!session) {
         return false;
     }
-    staffing_admit(dispatcher, session);
+    assignment_admit(dispatcher, session);
     append(&dispatcher->jobs, session);
     dispatcher->owes_round = true;
     return true;
@@ -77,7 +77,7 @@ void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, 
         /* Its time counted against other rivals. */
         session->options.priority = priority;
         session->served_ms = 0;
-        staffing_admit(dispatcher, session);
+        assignment_admit(dispatcher, session);
     }
 }
 
@@ -134,7 +134,7 @@ void dispatcher_worker_ended(struct dispatcher *dispatcher, peer_id worker, bool
             session_report_crash(dispatcher->jobs.sessions[i], worker);
         }
     }
-    staffing_end_worker(dispatcher, worker, crashed);
+    assignment_end_worker(dispatcher, worker, crashed);
     dispatcher->owes_round = true;
 }
 
@@ -176,7 +176,7 @@ static void announce_changes(struct dispatcher *self)
 
         log_change(self, before, &job);
         if (before == JOB_PAUSED || before == JOB_UNSERVABLE) {
-            staffing_admit(self, session);
+            assignment_admit(self, session);
         }
         if (self->options.on_job_change) {
             self->options.on_job_change(self->options.context, &job);
@@ -197,7 +197,7 @@ static void make_round(struct dispatcher *self)
     /* A review may give coordinators news, whose effects await the next round. */
     self->owes_round = self->owes_review || self->now_ms - self->review_ms >= REVIEW_MS;
     if (self->owes_round) {
-        staffing_review(self);
+        assignment_review(self);
     }
     announce_changes(self);
 }

@@ -13,8 +13,8 @@ static void send_load(const struct session *session, peer_id worker)
     load.lease_ms = session->dispatcher->options.lease_ms;
 
     Sheaf__Envelope envelope = wire_envelope(session->id, SHEAF__ENVELOPE__BODY_LOAD);
-    envelope.has_edition = true;
-    envelope.edition = session->edition;
+    envelope.has_job_revision = true;
+    envelope.job_revision = session->job_revision;
     envelope.load = &load;
     wire_send(session->dispatcher->transport, worker, &envelope);
 }
@@ -40,7 +40,7 @@ static void begin_grant(struct session *session, const struct effect *effect)
     task->lease = effect->lease;
     task->items = effect->items;
     task->alone = effect->alone;
-    clerk_give(session->clerk, task);
+    store_thread_give(session->store_thread, task);
 }
 
 void effects_send_grant(struct session *session, struct task *task)
@@ -75,7 +75,7 @@ static void store_failure(struct session *session, const struct effect *effect)
         error_set(task->cause, ERROR_WORKER_CRASH,
                   "this item crashed its worker, even when run alone");
     }
-    clerk_give(session->clerk, task);
+    store_thread_give(session->store_thread, task);
 }
 
 static void end_stuck_worker(const struct session *session, peer_id peer)
@@ -113,7 +113,7 @@ static void perform(struct session *session, const struct effect *effect)
         outbox_add_withdrawal(session->outbox, effect->worker, effect->items);
         break;
     case EFFECT_COMMIT:
-        clerk_give(session->clerk, task_create(TASK_COMMIT));
+        store_thread_give(session->store_thread, task_create(TASK_COMMIT));
         break;
     case EFFECT_ACKNOWLEDGE:
         outbox_add_acknowledgement(session->outbox, effect->worker, effect->batch);

@@ -1,7 +1,7 @@
 /* Carries out what a job's coordinator has decided. */
 #pragma once
 
-#include "daemon/dispatch/session.h"
+#include "daemon/dispatch/active_job.h"
 
 /* Performs all the effects that are waiting, and sends what they give. */
 void effects_perform(struct session *session);

@@ -1,7 +1,7 @@
 /* What a dispatcher tells its caller about jobs and workers. */
 #include <assert.h>
 
-#include "daemon/dispatch/session.h"
+#include "daemon/dispatch/active_job.h"
 
 const char *job_state_name(enum job_state state)
 {

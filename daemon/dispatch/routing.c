@@ -2,10 +2,10 @@
 
 #include "base/bounds.h"
 #include "base/log.h"
-#include "daemon/dispatch/arrivals.h"
-#include "daemon/dispatch/session.h"
-#include "daemon/dispatch/staffing.h"
-#include "daemon/dispatch/tally.h"
+#include "daemon/dispatch/active_job.h"
+#include "daemon/dispatch/assignment.h"
+#include "daemon/dispatch/drop_counts.h"
+#include "daemon/dispatch/incoming_results.h"
 #include "transport/wire.h"
 
 enum {
@@ -99,7 +99,8 @@ static struct session *find_open_job(const struct dispatcher *self, const Sheaf_
     if (!session || !session_is_open(session)) {
         return NULL;
     }
-    return !envelope->has_edition || envelope->edition == session->edition ? session : NULL;
+    return !envelope->has_job_revision || envelope->job_revision == session->job_revision ? session
+                                                                                          : NULL;
 }
 
 /* Only a listed worker has an account, so that each account is closed one day. The workers of a
@@ -142,7 +143,7 @@ static void receive_heartbeat(struct dispatcher *self, peer_id peer,
         tally_drop(&self->counters, DROP_STALE, "a heartbeat of a worker that has ended");
         return;
     }
-    staffing_hear(self, peer, find_open_job(self, envelope), envelope);
+    assignment_hear(self, peer, find_open_job(self, envelope), envelope);
 }
 
 static void receive_goodbye(struct dispatcher *self, peer_id peer)
@@ -155,7 +156,7 @@ static void receive_goodbye(struct dispatcher *self, peer_id peer)
     if (!self->options.is_quiet) {
         log_write(LOG_LEVEL_INFO, "worker %s has left", worker->name);
     }
-    staffing_end_worker(self, peer, false);
+    assignment_end_worker(self, peer, false);
 }
 
 static void receive_crash(struct dispatcher *self, const Sheaf__Crash *crash)
@@ -171,7 +172,7 @@ static void receive_crash(struct dispatcher *self, const Sheaf__Crash *crash)
     } else {
         log_write(LOG_LEVEL_WARNING, "%.*s", ERROR_MESSAGE_BYTES, crash->text);
     }
-    staffing_end_worker(self, crash->peer, true);
+    assignment_end_worker(self, crash->peer, true);
 }
 
 /* Takes the envelope. */

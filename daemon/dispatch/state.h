@@ -1,16 +1,16 @@
 /* The inside of a dispatcher, for the files that implement it:
  *
  *     routing    checks each message, and passes it on
- *     staffing   moves workers between jobs, as `policy` advises
- *     session    one job: its coordinator, and through `clerk` its store
+ *     assignment   moves workers between jobs, as `policy` advises
+ *     session    one job: its coordinator, and through `store_thread` its store
  *     registry   the workers
  */
 #pragma once
 
 #include "base/buffer.h"
-#include "daemon/dispatch/budget.h"
 #include "daemon/dispatch/dispatcher.h"
-#include "daemon/dispatch/registry.h"
+#include "daemon/dispatch/flow_control.h"
+#include "daemon/dispatch/worker_table.h"
 
 enum {
     /* A result is copied on its way, from message to store to SQLite's cache, so the memory that
@@ -42,7 +42,7 @@ struct dispatcher {
     uint64_t round_ms; /* and the last round of the jobs */
     bool owes_round;
 
-    uint64_t review_ms; /* when staffing was last reviewed */
+    uint64_t review_ms; /* when assignment was last reviewed */
     bool owes_review;
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "daemon/service/overview.h"
+#include "daemon/service/status_json.h"
 
 #define NS_PER_SECOND 1e9
 
@@ -117,7 +117,7 @@ static void append_jobs(struct buffer *out, const struct queue *queue)
     size_t shown_count = 0;
 
     for (size_t i = 0; i < queue->count; i++) {
-        struct job_standing job = overview_standing(queue, queue->jobs[i]);
+        struct job_standing job = status_json_standing(queue, queue->jobs[i]);
         size_t state = find_job_state(job.state);
         in_state[state]++;
         if (!job_states[state].has_ended && shown_count < EXPOSITION_MOST_JOBS) {

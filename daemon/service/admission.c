@@ -89,8 +89,9 @@ static bool check_fields(const struct job_spec *spec, const Sheaf__Row *row, str
 static bool survey_rows(struct candidate *candidate, struct error *error)
 {
     const struct admission *admission = candidate->admission;
-    struct casting casting = {.seal = candidate->header->seal, .roots = admission->roots};
-    struct row_models *models = row_models_create(&casting, admission->submission->prompt_file);
+    struct role_context role_context = {.seal = candidate->header->seal, .roots = admission->roots};
+    struct row_models *models =
+        row_models_create(&role_context, admission->submission->prompt_file);
 
     const Sheaf__Row *row = NULL;
     bool ok = true;

@@ -196,7 +196,7 @@ struct queued_job *queue_find(const struct queue *queue, const char *text, struc
 }
 
 struct opening {
-    struct errand errand;
+    struct background_task background_task;
     struct queue *queue;
     struct queued_job *job;
     struct store *store;
@@ -230,23 +230,23 @@ struct store *queue_open_store(const struct state *state, struct hash id, struct
     return store;
 }
 
-static void open_store(struct errand *errand)
+static void open_store(struct background_task *background_task)
 {
-    struct opening *opening = (struct opening *)errand;
-    char *folder = state_job_folder(opening->queue->state, errand->subject);
+    struct opening *opening = (struct opening *)background_task;
+    char *folder = state_job_folder(opening->queue->state, background_task->subject);
     if (heal(folder, &opening->was_healed, &opening->error)) {
-        opening->store = open_job(folder, errand->subject, &opening->error);
+        opening->store = open_job(folder, background_task->subject, &opening->error);
     }
 
     enum error_code code = opening->store ? ERROR_NONE : opening->error.code;
     opening->is_broken =
-        code == ERROR_DAMAGED || (code == ERROR_BAD_INPUT && !owner_is_present(folder));
+        code == ERROR_DAMAGED || (code == ERROR_BAD_INPUT && !folder_lock_is_present(folder));
     free(folder);
 }
 
-static void serve_store(struct errand *errand)
+static void serve_store(struct background_task *background_task)
 {
-    struct opening *opening = (struct opening *)errand;
+    struct opening *opening = (struct opening *)background_task;
     struct queued_job *job = opening->job;
     struct dispatcher *dispatcher = opening->queue->dispatcher;
     struct job_options options = {
@@ -378,16 +378,16 @@ static void start_next(struct queue *queue)
 
     struct opening *opening = memory_allocate(1, sizeof *opening);
     *opening = (struct opening){
-        .errand = {.work = open_store, .finish = serve_store, .subject = next->id},
+        .background_task = {.work = open_store, .finish = serve_store, .subject = next->id},
         .queue = queue,
         .job = next,
     };
-    if (!errands_start(queue->errands, &opening->errand)) {
+    if (!background_tasks_start(queue->background_tasks, &opening->background_task)) {
         free(opening);
     }
 }
 
-void queue_tend(struct queue *queue)
+void queue_reconcile(struct queue *queue)
 {
     for (size_t i = 0; i < queue->count; i++) {
         if (queue->jobs[i]->is_served) {

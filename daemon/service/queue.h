@@ -1,5 +1,5 @@
 /* The daemon's jobs, as its loop knows them. Requests change only what is wanted of a job, which is
- * its entry; queue_tend brings the dispatcher into line with that. Not thread-safe. */
+ * its entry; queue_reconcile brings the dispatcher into line with that. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "daemon/dispatch/dispatcher.h"
-#include "daemon/service/errands.h"
+#include "daemon/service/background_tasks.h"
 #include "daemon/service/state.h"
 
 struct queued_job {
@@ -31,7 +31,7 @@ struct queued_job {
 struct queue {
     const struct state *state;
     struct dispatcher *dispatcher;
-    struct errands *errands; /* one that changes a job has its id as subject */
+    struct background_tasks *background_tasks; /* one that changes a job has its id as subject */
 
     struct queued_job **jobs; /* in the order of submission */
     size_t count;
@@ -74,4 +74,4 @@ struct queued_job *queue_get(const struct queue *queue, struct hash id);
 struct queued_job *queue_find(const struct queue *queue, const char *text, struct error *error);
 
 /* Starts and withdraws jobs as their entries ask, and takes note of those that have ended. */
-void queue_tend(struct queue *queue);
+void queue_reconcile(struct queue *queue);

@@ -7,21 +7,22 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "daemon/service/admission.h"
-#include "daemon/service/excerpt.h"
-#include "daemon/service/overview.h"
+#include "daemon/service/fetch_page.h"
+#include "daemon/service/status_json.h"
 #include "daemon/service/upload.h"
 #include "proto/framing.h"
 #include "store/intake/retry.h"
 #include "transport/wire.h"
 
 enum {
-    /* The other errands are kept for the queue itself, and for requests that end quickly. */
-    SLOW_ERRAND_LIMIT = ERRANDS_AT_ONCE / 4
+    /* The other background tasks are kept for the queue itself, and for requests that end quickly.
+     */
+    SLOW_BACKGROUND_TASK_LIMIT = BACKGROUND_TASKS_AT_ONCE / 4
 };
 
 /* One request, from its arrival to its reply. */
 struct call {
-    struct errand errand;
+    struct background_task background_task;
     const struct desk *desk;
     const struct verb *verb;
     peer_id client;
@@ -41,9 +42,9 @@ struct call {
 
 enum course {
     COURSE_ANSWERED,
-    COURSE_REFUSED,  /* with the call's error */
-    COURSE_DEFERRED, /* the client will ask again */
-    COURSE_ERRAND,   /* on the errand's subject */
+    COURSE_REFUSED,         /* with the call's error */
+    COURSE_DEFERRED,        /* the client will ask again */
+    COURSE_BACKGROUND_TASK, /* on the background task's subject */
 };
 
 struct verb {
@@ -61,13 +62,13 @@ static struct queued_job *find_job(struct call *call)
 {
     struct queued_job *job = queue_find(call->desk->queue, call->request->job_id, &call->error);
     if (job) {
-        call->job_id = call->errand.subject = job->id;
+        call->job_id = call->background_task.subject = job->id;
         call->entry = job->entry;
     }
     return job;
 }
 
-/* For errands that only read: they exclude nothing but their own repetitions. */
+/* For background tasks that only read: they exclude nothing but their own repetitions. */
 static struct hash own_subject(const struct call *call)
 {
     return hash_chain_number((struct hash){.low = call->client}, call->request->number);
@@ -81,7 +82,7 @@ static enum course answer_status(struct call *call)
     }
 
     const struct queue *queue = call->desk->queue;
-    json_t *status = job ? overview_of_job(queue, job) : overview_of_queue(queue);
+    json_t *status = job ? status_json_of_job(queue, job) : status_json_of_queue(queue);
     call->reply->status_json = json_to_text(status);
     json_decref(status);
     return COURSE_ANSWERED;
@@ -102,16 +103,16 @@ static enum course answer_drain(struct call *call)
 
 static enum course begin_upload(struct call *call)
 {
-    return upload_name(call->request->submission, &call->errand.subject, &call->error)
-               ? COURSE_ERRAND
+    return upload_name(call->request->submission, &call->background_task.subject, &call->error)
+               ? COURSE_BACKGROUND_TASK
                : COURSE_REFUSED;
 }
 
 static enum course begin_admission(struct call *call)
 {
     enum course course = begin_upload(call);
-    bool is_crowded = call->desk->queue->errands->count >= SLOW_ERRAND_LIMIT;
-    return course == COURSE_ERRAND && is_crowded ? COURSE_DEFERRED : course;
+    bool is_crowded = call->desk->queue->background_tasks->count >= SLOW_BACKGROUND_TASK_LIMIT;
+    return course == COURSE_BACKGROUND_TASK && is_crowded ? COURSE_DEFERRED : course;
 }
 
 static struct admission admission_of(const struct call *call)
@@ -119,9 +120,9 @@ static struct admission admission_of(const struct call *call)
     return (struct admission){
         .state = state_of(call),
         .roots = call->desk->roots,
-        .is_stopping = &call->desk->queue->errands->is_stopping,
+        .is_stopping = &call->desk->queue->background_tasks->is_stopping,
         .submission = call->request->submission,
-        .upload = call->errand.subject,
+        .upload = call->background_task.subject,
         .priority = call->request->priority,
         .worker_count = call->workers_at_start,
     };
@@ -136,12 +137,13 @@ static bool check_job(struct call *call)
 static void tell_uploaded(struct call *call)
 {
     call->reply->has_offset = true;
-    call->reply->offset = upload_size(state_of(call), call->errand.subject);
+    call->reply->offset = upload_size(state_of(call), call->background_task.subject);
 }
 
 static bool take_bytes(struct call *call)
 {
-    bool ok = upload_append(state_of(call), call->errand.subject, call->request, &call->error);
+    bool ok =
+        upload_append(state_of(call), call->background_task.subject, call->request, &call->error);
     tell_uploaded(call);
     return ok;
 }
@@ -217,7 +219,7 @@ static void enqueue_job(struct call *call)
      * was made. Then the client starts over. */
     bool may_be_gone =
         queue->removals != call->removals_at_start && !was_submitted_by(call->loaded, call);
-    if (job ? errands_have(queue->errands, job->id) : may_be_gone) {
+    if (job ? background_tasks_have(queue->background_tasks, job->id) : may_be_gone) {
         call->reply->offset = 0;
         return;
     }
@@ -242,17 +244,17 @@ static enum course begin_fetch(struct call *call)
         error_set(&call->error, ERROR_BAD_INPUT, "the offset is out of range");
         return COURSE_REFUSED;
     }
-    call->errand.subject = own_subject(call);
-    return COURSE_ERRAND;
+    call->background_task.subject = own_subject(call);
+    return COURSE_BACKGROUND_TASK;
 }
 
-static bool read_excerpt(struct call *call)
+static bool read_fetch_page(struct call *call)
 {
     char *folder = state_job_folder(state_of(call), call->job_id);
     uint64_t offset = call->request->offset;
     bool ok = call->request->verb == SHEAF__REQUEST__VERB__VERB_FETCH_ROWS
-                  ? excerpt_rows(folder, offset, call->reply, &call->error)
-                  : excerpt_results(folder, offset, call->reply, &call->error);
+                  ? fetch_page_rows(folder, offset, call->reply, &call->error)
+                  : fetch_page_results(folder, offset, call->reply, &call->error);
     free(folder);
     return ok;
 }
@@ -266,7 +268,7 @@ static enum course begin_change(struct call *call)
         return COURSE_REFUSED;
     }
     call->was_unreadable = !job->header;
-    return job->is_complete ? COURSE_ANSWERED : COURSE_ERRAND;
+    return job->is_complete ? COURSE_ANSWERED : COURSE_BACKGROUND_TASK;
 }
 
 /* An entry holds nothing that a job cannot do without, so one that is damaged starts afresh. */
@@ -330,7 +332,7 @@ static enum course begin_retry(struct call *call)
         queue_interrupt(call->desk->queue, job);
         return COURSE_DEFERRED;
     }
-    return job ? COURSE_ERRAND : COURSE_REFUSED;
+    return job ? COURSE_BACKGROUND_TASK : COURSE_REFUSED;
 }
 
 static bool retry_items(struct call *call)
@@ -358,7 +360,7 @@ static enum course begin_remove(struct call *call)
         return COURSE_REFUSED;
     }
 
-    return job->is_served ? COURSE_DEFERRED : COURSE_ERRAND;
+    return job->is_served ? COURSE_DEFERRED : COURSE_BACKGROUND_TASK;
 }
 
 static bool remove_folder(struct call *call)
@@ -377,8 +379,8 @@ static const struct verb verbs[] = {
     [SHEAF__REQUEST__VERB__VERB_CHECK] = {begin_admission, check_job, NULL},
     [SHEAF__REQUEST__VERB__VERB_UPLOAD] = {begin_upload, take_bytes, NULL},
     [SHEAF__REQUEST__VERB__VERB_SUBMIT] = {begin_submit, admit_job, enqueue_job},
-    [SHEAF__REQUEST__VERB__VERB_FETCH_ROWS] = {begin_fetch, read_excerpt, NULL},
-    [SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS] = {begin_fetch, read_excerpt, NULL},
+    [SHEAF__REQUEST__VERB__VERB_FETCH_ROWS] = {begin_fetch, read_fetch_page, NULL},
+    [SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS] = {begin_fetch, read_fetch_page, NULL},
     [SHEAF__REQUEST__VERB__VERB_CANCEL] = {begin_change, write_entry, adopt_entry},
     [SHEAF__REQUEST__VERB__VERB_RESUME] = {begin_change, write_entry, adopt_entry},
     [SHEAF__REQUEST__VERB__VERB_RETRY] = {begin_retry, retry_items, adopt_entry},
@@ -417,7 +419,7 @@ static void conclude(struct call *call, enum course course)
 static void heal_fetched(struct call *call)
 {
     struct queued_job *job = queue_get(call->desk->queue, call->job_id);
-    if (call->verb->work == read_excerpt && job && job->is_complete &&
+    if (call->verb->work == read_fetch_page && job && job->is_complete &&
         queued_job_note_damage(job)) {
         error_set(&call->error, ERROR_DAMAGED,
                   "the daemon found the job damaged, and is healing it; fetch it again once it is "
@@ -425,15 +427,15 @@ static void heal_fetched(struct call *call)
     }
 }
 
-static void work(struct errand *errand)
+static void work(struct background_task *background_task)
 {
-    struct call *call = (struct call *)errand;
+    struct call *call = (struct call *)background_task;
     call->ok = call->verb->work(call);
 }
 
-static void finish(struct errand *errand)
+static void finish(struct background_task *background_task)
 {
-    struct call *call = (struct call *)errand;
+    struct call *call = (struct call *)background_task;
     if (call->ok && call->verb->end) {
         call->verb->end(call);
     }
@@ -443,7 +445,7 @@ static void finish(struct errand *errand)
     }
 
     /* What the daemon's own stop cut short, its successor does. */
-    bool is_stopping = atomic_load(&call->desk->queue->errands->is_stopping);
+    bool is_stopping = atomic_load(&call->desk->queue->background_tasks->is_stopping);
     enum course failure = is_stopping ? COURSE_DEFERRED : COURSE_REFUSED;
     conclude(call, call->ok ? COURSE_ANSWERED : failure);
 }
@@ -452,7 +454,7 @@ void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Reque
 {
     struct call *call = memory_allocate(1, sizeof *call);
     *call = (struct call){
-        .errand = {.work = work, .finish = finish},
+        .background_task = {.work = work, .finish = finish},
         .desk = desk,
         .client = client,
         .request = framing_copy(&request->base),
@@ -470,9 +472,9 @@ void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Reque
 
     call->verb = &verbs[position];
     enum course course = call->verb->begin(call);
-    if (course != COURSE_ERRAND) {
+    if (course != COURSE_BACKGROUND_TASK) {
         conclude(call, course);
-    } else if (!errands_start(desk->queue->errands, &call->errand)) {
+    } else if (!background_tasks_start(desk->queue->background_tasks, &call->background_task)) {
         conclude(call, COURSE_DEFERRED);
     }
 }

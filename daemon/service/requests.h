@@ -7,12 +7,12 @@
 #include "service.pb-c.h"
 #include "transport/transport.h"
 
-/* All is borrowed, and must outlive the queue's errands. */
+/* All is borrowed, and must outlive the queue's background tasks. */
 struct desk {
     struct queue *queue;
     struct transport *transport;
     const struct model_roots *roots;
 };
 
-/* Answers now, or when an errand has finished. */
+/* Answers now, or when an background task has finished. */
 void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Request *request);

@@ -5,7 +5,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "daemon/service/errands.h"
+#include "daemon/service/background_tasks.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/requests.h"
 #include "daemon/service/upload.h"
@@ -17,9 +17,9 @@ enum {
 };
 
 struct service {
-    struct errand sweep; /* of abandoned uploads */
+    struct background_task sweep; /* of abandoned uploads */
     struct service_options options;
-    struct errands errands;
+    struct background_tasks background_tasks;
     struct queue queue;
     struct desk desk;
 
@@ -40,15 +40,15 @@ static void on_job_change(void *context, const struct job_report *job)
     service->tend_ms = 0;
 }
 
-static void sweep_uploads(struct errand *errand)
+static void sweep_uploads(struct background_task *background_task)
 {
-    const struct service_options *options = &((struct service *)errand)->options;
+    const struct service_options *options = &((struct service *)background_task)->options;
     upload_remove_abandoned(options->state, options->upload_seconds);
 }
 
-static void schedule_sweep(struct errand *errand)
+static void schedule_sweep(struct background_task *background_task)
 {
-    struct service *service = (struct service *)errand;
+    struct service *service = (struct service *)background_task;
     uint64_t seconds = size_min(service->options.upload_seconds, SWEEP_INTERVAL_SECONDS);
     service->sweep_ms = clock_now_ms() + seconds * 1000;
 }
@@ -59,10 +59,10 @@ struct service *service_create(const struct service_options *options, struct err
     *service = (struct service){
         .sweep = {.work = sweep_uploads, .finish = schedule_sweep},
         .options = *options,
-        .queue = {.state = options->state, .errands = &service->errands},
+        .queue = {.state = options->state, .background_tasks = &service->background_tasks},
         .desk = {&service->queue, options->transport, options->roots},
     };
-    if (!errands_open(&service->errands, error)) {
+    if (!background_tasks_open(&service->background_tasks, error)) {
         free(service);
         return NULL;
     }
@@ -85,24 +85,24 @@ struct service *service_create(const struct service_options *options, struct err
 void service_step(struct service *service, int other_fd)
 {
     struct pollfd others[] = {
-        {.fd = service->errands.wake_fd, .events = POLLIN},
+        {.fd = service->background_tasks.wake_fd, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
     dispatcher_wait(service->queue.dispatcher, others, ARRAY_LENGTH(others));
     dispatcher_poll(service->queue.dispatcher);
 
-    size_t under_way = service->errands.count;
-    errands_collect(&service->errands);
+    size_t under_way = service->background_tasks.count;
+    background_tasks_collect(&service->background_tasks);
 
     uint64_t now_ms = clock_now_ms();
-    if (service->errands.count < under_way || now_ms >= service->tend_ms) {
+    if (service->background_tasks.count < under_way || now_ms >= service->tend_ms) {
         service->tend_ms = now_ms + TEND_INTERVAL_MS;
-        queue_tend(&service->queue);
+        queue_reconcile(&service->queue);
     }
 
     /* An old upload may be in the middle of becoming a job. */
-    if (now_ms >= service->sweep_ms && service->errands.count == 0) {
-        errands_start(&service->errands, &service->sweep);
+    if (now_ms >= service->sweep_ms && service->background_tasks.count == 0) {
+        background_tasks_start(&service->background_tasks, &service->sweep);
     }
 }
 
@@ -117,7 +117,7 @@ bool service_destroy(struct service *service)
         return true;
     }
 
-    bool is_quiet = errands_close(&service->errands, STOP_PATIENCE_MS);
+    bool is_quiet = background_tasks_close(&service->background_tasks, STOP_PATIENCE_MS);
     dispatcher_destroy(service->queue.dispatcher);
     if (is_quiet) {
         queue_free(&service->queue);

@@ -134,7 +134,7 @@ bool state_open(struct state *state, const char *folder, struct error *error)
     if (!make_own_folder(folder, &status, error)) {
         return false;
     }
-    state->owner = owner_take(folder, error);
+    state->owner = folder_lock_take(folder, error);
     if (!state->owner || !claim_names(state, folder, error) || !close_to_others(folder, error)) {
         return false;
     }
@@ -149,7 +149,7 @@ bool state_open(struct state *state, const char *folder, struct error *error)
 
 void state_close(struct state *state)
 {
-    owner_release(state->owner);
+    folder_lock_release(state->owner);
     free(state->jobs);
     free(state->uploads);
     free(state->scratch);
@@ -160,7 +160,7 @@ bool state_check_outside(const char *job_folder, struct error *error)
 {
     char *folder = memory_format("%s/../..", job_folder);
     bool is_served = file_exists_in(job_folder, ENTRY_FILE) && file_exists_in(folder, MARK_FILE) &&
-                     owner_is_present(folder);
+                     folder_lock_is_present(folder);
     free(folder);
 
     if (is_served) {
@@ -199,7 +199,7 @@ struct hash *state_list_jobs(const struct state *state, size_t *count, struct er
 bool state_add_job(const struct state *state, const char *folder, struct hash id,
                    struct error *error)
 {
-    if (!owner_check(state->owner, error) || !close_to_others(folder, error)) {
+    if (!folder_lock_check(state->owner, error) || !close_to_others(folder, error)) {
         return false;
     }
 
@@ -215,7 +215,7 @@ bool state_remove_job(const struct state *state, struct hash id, struct error *e
     char *folder = state_job_folder(state, id);
     char *doomed = memory_format("%s/%s.removed", state->scratch, hash_format(id).digits);
 
-    bool ok = owner_check(state->owner, error) && file_remove_tree(doomed, error) &&
+    bool ok = folder_lock_check(state->owner, error) && file_remove_tree(doomed, error) &&
               (rename(folder, doomed) == 0 || errno == ENOENT ||
                error_set_errno(error, "removing %s", folder)) &&
               flush_to_disk(state->jobs, error) && file_remove_tree(doomed, error);

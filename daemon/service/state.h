@@ -17,7 +17,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "store/owner.h"
+#include "store/folder_lock.h"
 
 enum {
     STATE_FORMAT_VERSION = 1,
@@ -37,7 +37,7 @@ struct state {
     char *jobs;
     char *uploads;
     char *scratch;
-    struct owner *owner;
+    struct folder_lock *owner;
 };
 
 /* Makes the folder if need be, and makes it private. ERROR_BAD_INPUT when another daemon or user

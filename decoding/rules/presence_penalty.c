@@ -1,6 +1,6 @@
 /* Presence penalty: subtract a number once from each token that is in the output, as OpenAI. */
 #include "decoding/rules/rule.h"
-#include "decoding/rules/tally.h"
+#include "decoding/rules/token_counts.h"
 
 static bool is_active(const struct settings *settings)
 {

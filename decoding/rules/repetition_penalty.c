@@ -1,7 +1,7 @@
 /* Repetition penalty: once for each distinct token of the prompt and output, divide a positive
  * score and multiply any other (Keskar et al., 2019, with the sign rule of transformers). */
 #include "decoding/rules/rule.h"
-#include "decoding/rules/tally.h"
+#include "decoding/rules/token_counts.h"
 
 static bool is_active(const struct settings *settings)
 {

@@ -189,12 +189,12 @@ bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
         return true;
     }
 
-    struct model_mention mention = {.name = cast_name(settings, part)};
+    struct model_mention mention = {.name = model_roles_name(settings, part)};
     if (!mention.name) {
         return false;
     }
-    mention.is_in_row = row && row_overrides(row, cast_setting(part));
-    return cast_find(models->seal, mention, out);
+    mention.is_in_row = row && row_overrides(row, model_roles_setting(part));
+    return model_roles_find(models->seal, mention, out);
 }
 
 void job_models_close(struct job_models *models)

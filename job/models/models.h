@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "grammar/vocabulary.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "model/files/checkpoint.h"
 #include "model/model.h"
 #include "row.pb-c.h"

@@ -10,7 +10,7 @@
 #include "job/row.h"
 
 struct row_models {
-    struct casting casting;
+    struct role_context role_context;
     char *folder;
     bool keeps_locations;
 
@@ -26,11 +26,12 @@ static char *absolute_folder_of(const char *file)
     return absolute;
 }
 
-struct row_models *row_models_create(const struct casting *casting, const char *prompt_file)
+struct row_models *row_models_create(const struct role_context *role_context,
+                                     const char *prompt_file)
 {
     struct row_models *models = memory_allocate(1, sizeof *models);
     *models = (struct row_models){
-        .casting = *casting,
+        .role_context = *role_context,
         .folder = absolute_folder_of(prompt_file),
         .verdicts = json_object(),
     };
@@ -55,7 +56,8 @@ void row_models_free(struct row_models *models)
 static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention mention)
 {
     size_t position = 0;
-    return seal && cast_find(seal, mention, &position) ? seal->models[position]->fingerprint : NULL;
+    return seal && model_roles_find(seal, mention, &position) ? seal->models[position]->fingerprint
+                                                              : NULL;
 }
 
 /* For the caller to free. */
@@ -63,9 +65,9 @@ static char *locate(const struct row_models *models, struct model_mention mentio
                     struct error *error)
 {
     const Sheaf__Seal *earlier =
-        models->casting.earlier ? models->casting.earlier : models->casting.seal;
+        models->role_context.earlier ? models->role_context.earlier : models->role_context.seal;
     size_t position = 0;
-    if (models->keeps_locations && cast_find(earlier, mention, &position)) {
+    if (models->keeps_locations && model_roles_find(earlier, mention, &position)) {
         return memory_copy_string(earlier->models[position]->name);
     }
     return path_check_model(mention.name, models->folder, error)
@@ -82,10 +84,10 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
         return NULL;
     }
 
-    bool is_usable = cast_add(&models->casting, mention, location, error);
+    bool is_usable = model_roles_add(&models->role_context, mention, location, error);
     free(location);
 
-    const char *was = fingerprint_in(models->casting.earlier, mention);
+    const char *was = fingerprint_in(models->role_context.earlier, mention);
     if (!is_usable) {
         if (was || error->code == ERROR_SYSTEM) {
             return NULL;
@@ -94,7 +96,7 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
                             utf8_valid_prefix(error->message, strlen(error->message)));
     }
 
-    const char *now = fingerprint_in(models->casting.seal, mention);
+    const char *now = fingerprint_in(models->role_context.seal, mention);
     if (was && now && strcmp(was, now) != 0) {
         error_set(error, ERROR_BAD_INPUT,
                   "the files of the model %s have changed since the job began. Undo that, or "
@@ -102,7 +104,7 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
                   name);
         return NULL;
     }
-    return cast_check_count(models->casting.seal, error) ? json_null() : NULL;
+    return model_roles_check_count(models->role_context.seal, error) ? json_null() : NULL;
 }
 
 static const json_t *verdict_on(struct row_models *models, const char *name, struct error *error)
@@ -132,7 +134,7 @@ bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fau
     *fault = NULL;
 
     for (enum lane_model part = LANE_AMATEUR; ok && !*fault && part < LANE_MODEL_COUNT; part++) {
-        const char *setting = cast_setting(part);
+        const char *setting = model_roles_setting(part);
         const char *name = json_string_value(json_object_get(overrides, setting));
         const json_t *verdict = name ? verdict_on(models, name, error) : json_null();
         if (!verdict) {

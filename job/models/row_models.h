@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "row.pb-c.h"
 
 /* Each new name costs a look at the disk or the hub, whether or not it is a model. */
@@ -15,8 +15,9 @@ enum {
 struct row_models;
 
 /* Relative names start from the folder of `prompt_file`, or from the working folder if that is
- * NULL. What `casting` points to must outlive it. */
-struct row_models *row_models_create(const struct casting *casting, const char *prompt_file);
+ * NULL. What `role_context` points to must outlive it. */
+struct row_models *row_models_create(const struct role_context *role_context,
+                                     const char *prompt_file);
 
 /* For rows that come from the stored job: a name stands for the model that it stood for then. */
 void row_models_keep_locations(struct row_models *models);

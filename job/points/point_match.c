@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "job/points/point.h"
 
 struct candidate {
@@ -28,10 +28,10 @@ static bool describe(const Sheaf__Seal *seal, Sheaf__Point *point, struct candid
     json_t *changed = settings_changed_json(&settings);
     json_object_del(changed, "n");
     for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        struct model_mention mention = {.name = cast_name(&settings, part)};
+        struct model_mention mention = {.name = model_roles_name(&settings, part)};
         size_t position = 0;
-        if (mention.name && cast_find(seal, mention, &position)) {
-            json_object_set_new(changed, cast_setting(part),
+        if (mention.name && model_roles_find(seal, mention, &position)) {
+            json_object_set_new(changed, model_roles_setting(part),
                                 json_string(seal->models[position]->fingerprint));
         }
     }

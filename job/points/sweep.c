@@ -7,9 +7,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/defaults.h"
-#include "job/models/cast.h"
-#include "job/points/family.h"
+#include "job/models/model_roles.h"
 #include "job/points/point.h"
+#include "job/points/point_group.h"
 #include "job/points/point_name.h"
 
 struct expansion {
@@ -56,9 +56,9 @@ static struct combination combine(const struct family *family, size_t number)
         number %= period;
 
         json_object_set(out.given, setting, value);
-        if (cast_is_setting(setting) && json_is_string(value)) {
+        if (model_roles_is_setting(setting) && json_is_string(value)) {
             json_object_set_new(out.swept, setting,
-                                json_string(cast_label(json_string_value(value))));
+                                json_string(model_roles_label(json_string_value(value))));
         } else {
             json_object_set(out.swept, setting, value);
         }
@@ -304,9 +304,10 @@ static void list_model(json_t *value, json_t *names)
 static void list_models(const json_t *owner, json_t *names)
 {
     for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        list_model(json_object_get(owner, cast_setting(part)), names);
+        list_model(json_object_get(owner, model_roles_setting(part)), names);
 
-        const json_t *axis = json_object_get(json_object_get(owner, "grid"), cast_setting(part));
+        const json_t *axis =
+            json_object_get(json_object_get(owner, "grid"), model_roles_setting(part));
         for (size_t i = 0; i < json_array_size(axis); i++) {
             list_model(json_array_get(axis, i), names);
         }

@@ -19,16 +19,16 @@ static size_t required_size(struct loader *loader, const char *key, size_t limit
     return loader_size(loader, key, 1, limit);
 }
 
-static enum ending read_activation(const struct family *family, struct loader *loader)
+static enum epilogue read_activation(const struct family *family, struct loader *loader)
 {
     const char *name = loader_text(loader, family->activation_key, family->activation);
     if (strcmp(name, "silu") == 0 || strcmp(name, "swish") == 0) {
-        return ENDING_SILU;
+        return EPILOGUE_SILU;
     }
     if (strcmp(name, "gelu_pytorch_tanh") != 0 && strcmp(name, "gelu_new") != 0) {
         loader_fail(loader, "config.json: the activation \"%s\" is not supported", name);
     }
-    return ENDING_GELU;
+    return EPILOGUE_GELU;
 }
 
 static struct attention_shape read_attention(const struct family *family, struct loader *loader,

@@ -15,7 +15,7 @@ struct transformer_config {
     float norm_epsilon;
     float embedding_scale;
     float attention_scale;
-    enum ending activation;
+    enum epilogue activation;
     bool tied_head;
 
     bool qkv_bias;

@@ -69,23 +69,23 @@ static struct architecture_outputs forward(void *network, struct backend *backen
         bool is_last = index + 1 == net->layer_count;
         struct attention attention = {index, layer->attention_scale, .outputs_only = is_last};
 
-        op->normalise(backend, &layer->attention_norm, ENDING_STORE, stream, &net->normed);
-        op->linear(backend, &layer->qkv, ENDING_STORE, &net->normed, &net->qkv);
+        op->normalise(backend, &layer->attention_norm, EPILOGUE_STORE, stream, &net->normed);
+        op->linear(backend, &layer->qkv, EPILOGUE_STORE, &net->normed, &net->qkv);
         op->attend(backend, &attention, &net->qkv, &net->mixed);
         if (is_last) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
-        op->linear(backend, &layer->attention_out, ENDING_ADD, &net->mixed, stream);
+        op->linear(backend, &layer->attention_out, EPILOGUE_ADD, &net->mixed, stream);
 
-        op->normalise(backend, &layer->mlp_norm, ENDING_STORE, stream, &net->normed);
-        op->linear(backend, &layer->up, ENDING_GELU, &net->normed, &net->inner);
-        op->linear(backend, &layer->down, ENDING_ADD, &net->inner, stream);
+        op->normalise(backend, &layer->mlp_norm, EPILOGUE_STORE, stream, &net->normed);
+        op->linear(backend, &layer->up, EPILOGUE_GELU, &net->normed, &net->inner);
+        op->linear(backend, &layer->down, EPILOGUE_ADD, &net->inner, stream);
     }
 
-    op->normalise(backend, &net->final_norm, ENDING_STORE, stream, &net->hidden);
+    op->normalise(backend, &net->final_norm, EPILOGUE_STORE, stream, &net->hidden);
     op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
-    op->linear(backend, &net->head, ENDING_STORE, &net->normed, &net->logits);
+    op->linear(backend, &net->head, EPILOGUE_STORE, &net->normed, &net->logits);
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 

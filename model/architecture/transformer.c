@@ -18,15 +18,15 @@ struct layer {
 };
 
 struct rope {
-    const float *frequencies;     /* NULL when no layer uses it */
-    struct activations rotations; /* [rows, head size] */
+    const float *frequencies;      /* NULL when no layer uses it */
+    struct activations rope_table; /* [rows, head size] */
 };
 
 struct transformer {
     struct embedding tokens; /* [vocabulary, width] */
     struct rope global_rope;
     struct rope local_rope;
-    enum ending activation;
+    enum epilogue activation;
     struct norm final_norm;
     struct linear head; /* width → vocabulary */
 
@@ -50,10 +50,10 @@ static void add_block(struct transformer *net, struct backend *backend, const st
 {
     const struct backend_operations *op = backend->operations;
     if (norm->gain == NULL) {
-        op->linear(backend, linear, ENDING_ADD, in, stream);
+        op->linear(backend, linear, EPILOGUE_ADD, in, stream);
     } else {
-        op->linear(backend, linear, ENDING_STORE, in, &net->normed);
-        op->normalise(backend, norm, ENDING_ADD, &net->normed, stream);
+        op->linear(backend, linear, EPILOGUE_STORE, in, &net->normed);
+        op->normalise(backend, norm, EPILOGUE_ADD, &net->normed, stream);
     }
 }
 
@@ -64,16 +64,16 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     struct activations *stream = &net->stream;
 
     op->embed(backend, &net->tokens, stream);
-    op->rotations(backend, net->global_rope.frequencies, &net->global_rope.rotations);
+    op->rope_table(backend, net->global_rope.frequencies, &net->global_rope.rope_table);
     if (net->local_rope.frequencies != NULL) {
-        op->rotations(backend, net->local_rope.frequencies, &net->local_rope.rotations);
+        op->rope_table(backend, net->local_rope.frequencies, &net->local_rope.rope_table);
     }
 
     for (size_t index = 0; index < net->layer_count; index++) {
         const struct layer *layer = &net->layers[index];
 
-        op->normalise(backend, &layer->attention_norm, ENDING_STORE, stream, &net->normed);
-        op->linear(backend, &layer->qkv, ENDING_STORE, &net->normed, &net->qkv);
+        op->normalise(backend, &layer->attention_norm, EPILOGUE_STORE, stream, &net->normed);
+        op->linear(backend, &layer->qkv, EPILOGUE_STORE, &net->normed, &net->qkv);
         op->attend(backend, &layer->attention, &net->qkv, &net->mixed);
         if (layer->attention.outputs_only) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
@@ -82,15 +82,15 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
         add_block(net, backend, &layer->attention_out, &layer->attention_out_norm, &net->mixed,
                   stream);
 
-        op->normalise(backend, &layer->mlp_norm, ENDING_STORE, stream, &net->normed);
+        op->normalise(backend, &layer->mlp_norm, EPILOGUE_STORE, stream, &net->normed);
         op->linear(backend, &layer->gate, net->activation, &net->normed, &net->inner);
-        op->linear(backend, &layer->up, ENDING_MULTIPLY, &net->normed, &net->inner);
+        op->linear(backend, &layer->up, EPILOGUE_MULTIPLY, &net->normed, &net->inner);
         add_block(net, backend, &layer->down, &layer->mlp_out_norm, &net->inner, stream);
     }
 
-    op->normalise(backend, &net->final_norm, ENDING_STORE, stream, &net->hidden);
+    op->normalise(backend, &net->final_norm, EPILOGUE_STORE, stream, &net->hidden);
     op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
-    op->linear(backend, &net->head, ENDING_STORE, &net->normed, &net->logits);
+    op->linear(backend, &net->head, EPILOGUE_STORE, &net->normed, &net->logits);
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 
@@ -131,8 +131,8 @@ static void load_attention(const struct builder *builder, size_t index, struct l
         .window = window,
         /* Of the last layer, other rows need only the keys and values. */
         .outputs_only = index + 1 == config->attention.layer_count,
-        .rotations = turns_locally ? &builder->net->local_rope.rotations
-                                   : &builder->net->global_rope.rotations,
+        .rope_table = turns_locally ? &builder->net->local_rope.rope_table
+                                    : &builder->net->global_rope.rope_table,
     };
 
     loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
@@ -202,7 +202,7 @@ static struct rope load_rope(const struct builder *builder, bool is_local)
     size_t head_size = builder->config.attention.head_size;
     struct rope rope;
     rope.frequencies = rope_load(builder->family, builder->loader, head_size, is_local);
-    rope.rotations = loader_rows(builder->loader, head_size);
+    rope.rope_table = loader_rows(builder->loader, head_size);
     return rope;
 }
 

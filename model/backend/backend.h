@@ -63,12 +63,12 @@ struct activations {
 };
 
 /* What an operation does with its result, y. */
-enum ending {
-    ENDING_STORE,    /* out = y */
-    ENDING_ADD,      /* out += y */
-    ENDING_MULTIPLY, /* out *= y */
-    ENDING_GELU,     /* out = gelu(y), in its tanh form */
-    ENDING_SILU,     /* out = y · sigmoid(y) */
+enum epilogue {
+    EPILOGUE_STORE,    /* out = y */
+    EPILOGUE_ADD,      /* out += y */
+    EPILOGUE_MULTIPLY, /* out *= y */
+    EPILOGUE_GELU,     /* out = gelu(y), in its tanh form */
+    EPILOGUE_SILU,     /* out = y · sigmoid(y) */
 };
 
 /* y = x · weights + bias */
@@ -102,7 +102,7 @@ struct attention {
     /* First applied to each head of the queries and keys, in place and in this order. */
     struct norm query_norm; /* none without a gain */
     struct norm key_norm;
-    const struct activations *rotations; /* from the operation of that name, or NULL */
+    const struct activations *rope_table; /* from the operation of that name, or NULL */
 };
 
 struct embedding {
@@ -155,11 +155,11 @@ struct backend_operations {
                   struct activations *out);
     /* The cosines and then the sines of each row's position times `out->width` / 2 frequencies.
      * They turn dimensions i and i + head_size / 2 of a head. */
-    void (*rotations)(struct backend *backend, const float *frequencies, struct activations *out);
-    /* Its ending is ENDING_STORE or ENDING_ADD. */
-    void (*normalise)(struct backend *backend, const struct norm *norm, enum ending ending,
+    void (*rope_table)(struct backend *backend, const float *frequencies, struct activations *out);
+    /* Its epilogue is EPILOGUE_STORE or EPILOGUE_ADD. */
+    void (*normalise)(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
                       const struct activations *in, struct activations *out);
-    void (*linear)(struct backend *backend, const struct linear *linear, enum ending ending,
+    void (*linear)(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                    const struct activations *in, struct activations *out);
     /* A row of `qkv` is all its heads' queries, then their keys, then their values. */
     void (*attend)(struct backend *backend, const struct attention *attention,

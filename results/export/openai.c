@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
-#include "job/models/cast.h"
+#include "job/models/model_roles.h"
 #include "job/models/models.h"
 #include "job/plan.h"
 #include "job/render/conversation.h"
@@ -105,7 +105,7 @@ static void append_response(struct buffer *out, const struct reply *reply, const
                          "{\"status_code\":200,\"request_id\":\"req_%s\",\"body\":{\"id\":\"%s%s\","
                          "\"object\":\"%s\",\"created\":0,\"model\":",
                          id, reply->shape->id_prefix, id, reply->shape->object);
-    append_string(out, cast_label(header->seal->models[JOB_TARGET_MODEL]->name));
+    append_string(out, model_roles_label(header->seal->models[JOB_TARGET_MODEL]->name));
 
     buffer_append_string(out, ",\"choices\":[");
     buffer_append_string(out, reply->choices.data);

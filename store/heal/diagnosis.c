@@ -10,9 +10,9 @@
 #include "proto/framing.h"
 #include "store/database_reader.h"
 #include "store/file_names.h"
+#include "store/folder_lock.h"
 #include "store/header_copy.h"
 #include "store/items.h"
-#include "store/owner.h"
 #include "store/results_file.h"
 
 static bool check_rows(struct database *database, const Sheaf__Seal *seal, struct error *error)
@@ -164,7 +164,7 @@ static void compare(const Sheaf__JobHeader *of_store, const Sheaf__JobHeader *of
 struct diagnosis diagnosis_make(const char *folder)
 {
     struct diagnosis found = {0};
-    if (!file_is_folder(folder) || owner_is_present(folder)) {
+    if (!file_is_folder(folder) || folder_lock_is_present(folder)) {
         return found;
     }
 

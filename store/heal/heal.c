@@ -11,8 +11,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "store/database.h"
+#include "store/folder_lock.h"
 #include "store/heal/salvage.h"
-#include "store/owner.h"
 #include "store/results_file.h"
 
 #define WORK_FOLDER "sheaf.healing"
@@ -140,7 +140,7 @@ static bool check_rebuilt(const char *work_folder, struct error *error)
                                    "the store that was rebuilt in %s is damaged too", work_folder);
 }
 
-static bool rebuild(struct healing *healing, const struct owner *owner,
+static bool rebuild(struct healing *healing, const struct folder_lock *owner,
                     const struct intake_options *options, struct buffer *account,
                     struct error *error)
 {
@@ -153,7 +153,7 @@ static bool rebuild(struct healing *healing, const struct owner *owner,
     salvage_close(healing->salvage);
     store_close(store);
 
-    ok = ok && check_rebuilt(work_folder, error) && owner_check(owner, error) &&
+    ok = ok && check_rebuilt(work_folder, error) && folder_lock_check(owner, error) &&
          replace_database(healing->folder, work_folder, account, error);
     if (ok) {
         buffer_append_format(account,
@@ -174,13 +174,13 @@ bool heal_folder(const char *folder, const struct diagnosis *diagnosis, struct r
         return true;
     }
 
-    struct owner *owner = owner_take(folder, error);
+    struct folder_lock *owner = folder_lock_take(folder, error);
     struct healing healing = {.folder = folder, .header = diagnosis->header, .source = rows};
     bool ok = owner &&
               (!diagnosis->rebuilds_store || rebuild(&healing, owner, options, account, error)) &&
               (!diagnosis->rejects_results_file ||
                set_aside(folder, RESULTS_FILE, false, account, error));
-    owner_release(owner);
+    folder_lock_release(owner);
     return ok;
 }
 

@@ -137,7 +137,7 @@ static bool belongs(struct gathering *gathering, const Sheaf__Result *result, st
         return false;
     }
 
-    Sheaf__Result whole = joiner_join(store->joiner, gathering->row, result);
+    Sheaf__Result whole = result_expander_join(store->result_expander, gathering->row, result);
     return hash_equal(digest_result(&whole, &gathering->scratch), hash);
 }
 
@@ -158,8 +158,8 @@ static bool gather(struct gathering *gathering, const Sheaf__Result *result, str
     }
 
     struct store *store = gathering->store;
-    struct job_work work =
-        job_plan_work(joiner_plan(store->joiner), result->point_id, gathering->row);
+    struct job_work work = job_plan_work(result_expander_plan(store->result_expander),
+                                         result->point_id, gathering->row);
     if (!follows_gathered(gathering, result)) {
         drop_gathered(gathering);
     }

@@ -5,8 +5,8 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "job/growth.h"
 #include "job/models/row_models.h"
+#include "job/resume_check.h"
 #include "job/row.h"
 #include "proto/framing.h"
 #include "store/intake/intake_rules.h"
@@ -19,11 +19,11 @@ struct intake {
     char *source;
     struct intake_rules rules;
     bool is_sealed;
-    struct job_growth growth;
+    struct resume_check growth;
 
     Sheaf__JobHeader *header;
     struct row_models *row_models;
-    struct joiner *joiner;
+    struct result_expander *result_expander;
     struct item_order *order;
     struct progress progress;
 
@@ -47,7 +47,7 @@ static bool prepare(struct intake *intake, struct error *error)
         return database_create_tables(store->database, error);
     }
 
-    if (!job_growth_accept(store->header, intake->header, &intake->growth, error)) {
+    if (!resume_check_accept(store->header, intake->header, &intake->growth, error)) {
         return error_prefix(error, "%s", store->folder);
     }
     intake->stored_row_count = store->header->seal->row_count;
@@ -73,9 +73,9 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
                                           intake->header->seal};
 
     if (prepare(intake, error)) {
-        intake->joiner = joiner_create(intake->header, error);
+        intake->result_expander = result_expander_create(intake->header, error);
     }
-    if (intake->joiner != NULL) {
+    if (intake->result_expander != NULL) {
         intake->order = item_order_begin(store->database, &options->order, error);
     }
     if (intake->order == NULL) {
@@ -83,13 +83,13 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
         return NULL;
     }
 
-    struct casting casting = {
+    struct role_context role_context = {
         .seal = intake->header->seal,
         .earlier = store->header == NULL ? NULL : store->header->seal,
         .hub = options->hub,
         .roots = options->roots,
     };
-    intake->row_models = row_models_create(&casting, options->prompt_file);
+    intake->row_models = row_models_create(&role_context, options->prompt_file);
     if (options->rows_are_stored) {
         row_models_keep_locations(intake->row_models);
     }
@@ -111,7 +111,7 @@ void intake_free(struct intake *intake)
     free(intake->runs);
     progress_free(&intake->progress);
     item_order_free(intake->order);
-    joiner_free(intake->joiner);
+    result_expander_free(intake->result_expander);
     row_models_free(intake->row_models);
     sheaf__job_header__free_unpacked(intake->header, NULL);
     free(intake->source);
@@ -122,7 +122,7 @@ void intake_free(struct intake *intake)
 static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_id,
                                     const Sheaf__Row *row)
 {
-    const struct job_plan *plan = joiner_plan(intake->store->joiner);
+    const struct job_plan *plan = result_expander_plan(intake->store->result_expander);
     return point_id < job_plan_point_count(plan)
                ? job_work_samples(job_plan_work(plan, point_id, row))
                : 0;
@@ -134,7 +134,8 @@ static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_ne
     size_t count = 0;
     intake->max_tokens = 0;
     for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
-        struct job_work work = job_plan_work(joiner_plan(intake->joiner), point_id, row);
+        struct job_work work =
+            job_plan_work(result_expander_plan(intake->result_expander), point_id, row);
         uint32_t stored = is_new ? 0 : stored_sample_count(intake, point_id, row);
         intake->progress.totals.total += job_work_samples(work);
         if (job_work_samples(work) <= stored) {
@@ -163,7 +164,7 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
         Sheaf__Result result =
             results_failure(row->index, run->point_id, run->first_sample + i, row->error);
         result_batch_clear(&intake->failures);
-        result_batch_add(&intake->failures, intake->joiner, row, RESULTS_NO_ITEM, &result);
+        result_batch_add(&intake->failures, intake->result_expander, row, RESULTS_NO_ITEM, &result);
         if (!results_store(intake->store->database, &intake->failures, &intake->progress, error)) {
             return false;
         }
@@ -203,15 +204,16 @@ static bool add_new_row(struct intake *intake, const Sheaf__Row *row, struct err
 static bool carry_results_over(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
     struct store *store = intake->store;
-    struct job_growth growth = intake->growth;
-    if (growth.may_change_rows && !job_growth_check_row(joiner_plan(store->joiner),
-                                                        joiner_plan(intake->joiner), row, error)) {
+    struct resume_check growth = intake->growth;
+    if (growth.may_change_rows &&
+        !resume_check_check_row(result_expander_plan(store->result_expander),
+                                result_expander_plan(intake->result_expander), row, error)) {
         return error_prefix(error, "%s", intake->source);
     }
 
     /* The digest covers the names of points. */
-    return !growth.new_names ||
-           results_rehash_row(store->database, intake->joiner, row, &intake->progress, error);
+    return !growth.new_names || results_rehash_row(store->database, intake->result_expander, row,
+                                                   &intake->progress, error);
 }
 
 static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct hash hash,
@@ -307,7 +309,7 @@ bool intake_seal(struct intake *intake, struct error *error)
     }
 
     intake->progress.numbering = numbering.low;
-    intake->is_sealed = owner_check(store->owner, error) &&
+    intake->is_sealed = folder_lock_check(store->owner, error) &&
                         progress_save_header(database, intake->header, error) &&
                         progress_save(database, &intake->progress, error) &&
                         (keeps_results(intake) || store_retire_results_file(store, error)) &&

@@ -1,4 +1,4 @@
-/* What an intake and a trial of one both decide about rows. */
+/* What an intake and a dry run of one both decide about rows. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "tests/decoding/chi_square.h"
-#include "tests/decoding/laws.h"
+#include "tests/decoding/distributions.h"
 #include "tests/decoding/rig.h"
 #include "tests/support/test.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "tests/decoding/laws.h"
+#include "tests/decoding/distributions.h"
 #include "tests/decoding/rig.h"
 #include "tests/support/test.h"
 

@@ -125,7 +125,7 @@ static int setup(void **state)
     }
 
     struct engine_options alone = {
-        .threads = 1, .max_batch = 1, .memory_bytes = PLENTY_BYTES, .unshared = UNCACHED};
+        .threads = 1, .max_batch = 1, .memory_bytes = PLENTY_BYTES, .disabled_sharing = UNCACHED};
     finish(start(fixture, alone), fixture->solo);
     return 0;
 }
@@ -148,7 +148,7 @@ static void prefixes_that_arrive_together_are_computed_once(void **state)
 {
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
-    struct engine_options options = {2, 64, PLENTY_BYTES, .unshared = 0};
+    struct engine_options options = {2, 64, PLENTY_BYTES, .disabled_sharing = 0};
     assert_int_equal(finish(start(fixture, options), records), 0);
 
     for (size_t i = 0; i < ITEM_COUNT; i++) {
@@ -189,7 +189,7 @@ static void preemption_changes_no_bit(void **state)
     for (size_t blocks = 12; blocks <= 21; blocks += 3) {
         struct record records[ITEM_COUNT] = {0};
         struct engine_options options = {2, 64, least + blocks * BLOCK_BYTES,
-                                         .unshared = blocks == 21 ? UNCACHED : 0};
+                                         .disabled_sharing = blocks == 21 ? UNCACHED : 0};
         assert_true(finish(start(fixture, options), records) > 0);
 
         for (size_t i = 0; i < ITEM_COUNT; i++) {
@@ -204,7 +204,7 @@ static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **stat
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
     struct engine_options options = {1, 64, least_memory(fixture->header, 1) + 5 * BLOCK_BYTES,
-                                     .unshared = 0};
+                                     .disabled_sharing = 0};
     finish(start(fixture, options), records);
 
     size_t failures = 0;
@@ -233,7 +233,7 @@ static void twins_that_outgrow_the_cache_both_fail(void **state)
     const struct fixture *fixture = *state;
     struct error error;
     struct engine_options options = {1, 64, least_memory(fixture->header, 1) + 5 * BLOCK_BYTES,
-                                     isa_best(), .unshared = 0};
+                                     isa_best(), .disabled_sharing = 0};
     struct engine *engine = engine_open(fixture->header, &options, &error);
     test_require(engine != NULL, &error);
 
@@ -262,7 +262,7 @@ static void four_beams_compute_their_prompt_once(void **state)
     Sheaf__JobHeader *header = tiny_job_seal_llama(*state, 2 * PROMPT_TOKENS);
     struct error error;
     size_t memory_bytes = least_memory(header, 1) + CACHE_BYTES;
-    struct engine_options options = {1, 64, memory_bytes, isa_best(), .unshared = UNCACHED};
+    struct engine_options options = {1, 64, memory_bytes, isa_best(), .disabled_sharing = UNCACHED};
     struct engine *engine = engine_open(header, &options, &error);
     test_require(engine != NULL, &error);
 
@@ -325,10 +325,11 @@ static void preempted_beams_need_no_more_memory_than_alone(void **state)
 
     Sheaf__JobHeader *header = tiny_job_seal_llama(*state, 2 * PROMPT_TOKENS);
     size_t memory_bytes = least_memory(header, 1) + CACHE_BYTES;
-    const unsigned unshared[] = {0, UNCACHED};
+    const unsigned disabled_sharing[] = {0, UNCACHED};
 
-    for (size_t i = 0; i < ARRAY_LENGTH(unshared); i++) {
-        struct engine_options options = {1, 64, memory_bytes, isa_best(), .unshared = unshared[i]};
+    for (size_t i = 0; i < ARRAY_LENGTH(disabled_sharing); i++) {
+        struct engine_options options = {1, 64, memory_bytes, isa_best(),
+                                         .disabled_sharing = disabled_sharing[i]};
         struct record alone[ITEM_COUNT] = {0};
         run_rows(header, options, &beams, 1, alone);
         assert_int_equal(alone[0].needed_bytes, 0);
@@ -348,7 +349,7 @@ static void cancelled_items_are_not_reported_and_disturb_no_other(void **state)
 {
     const struct fixture *fixture = *state;
     struct record records[ITEM_COUNT] = {0};
-    struct engine_options options = {2, 20, PLENTY_BYTES, .unshared = 0};
+    struct engine_options options = {2, 20, PLENTY_BYTES, .disabled_sharing = 0};
     struct engine *engine = start(fixture, options);
     step(engine, records);
 

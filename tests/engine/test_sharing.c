@@ -62,12 +62,15 @@ static void submit(struct engine *engine, const struct workload *workload, size_
     free(swept);
 }
 
-static void run_workload(const struct workload *workload, unsigned unshared, struct run *run)
+static void run_workload(const struct workload *workload, unsigned disabled_sharing,
+                         struct run *run)
 {
     struct error error;
     Sheaf__JobHeader *header = tiny_job_seal();
-    struct engine_options options = {
-        .threads = 1, .memory_bytes = 256 << 20, .isa = isa_best(), .unshared = unshared};
+    struct engine_options options = {.threads = 1,
+                                     .memory_bytes = 256 << 20,
+                                     .isa = isa_best(),
+                                     .disabled_sharing = disabled_sharing};
     struct engine *engine = engine_open(header, &options, &error);
     test_require(engine != NULL, &error);
 

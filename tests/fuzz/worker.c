@@ -7,7 +7,7 @@
 #include "tests/fuzz/support/exchange.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/reading.h"
-#include "worker/link.h"
+#include "worker/worker_loop.h"
 
 enum {
     MAX_MESSAGES = 16,
@@ -120,7 +120,7 @@ bool fuzz_input(const char *bytes, size_t size, struct error *error)
         .transport.kind = &kind,
         .exchange = exchange_open(bytes, size),
     };
-    struct link_options options = {
+    struct worker_loop_options options = {
         .worker_name = "fuzz",
         .engine = {.threads = 1,
                    .max_batch = 8,
@@ -131,7 +131,7 @@ bool fuzz_input(const char *bytes, size_t size, struct error *error)
     };
 
     /* It may be turned away, but nothing that it is told may break its engine. */
-    bool ok = link_serve(&coordinator.transport, &options, error);
+    bool ok = worker_loop_serve(&coordinator.transport, &options, error);
     fuzz_require(ok || error->code == ERROR_BAD_INPUT, error);
     return coordinator.was_ready || error_set(error, ERROR_BAD_INPUT, "no job was loaded");
 }

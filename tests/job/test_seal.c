@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "job/growth.h"
 #include "job/models/models.h"
 #include "job/plan.h"
+#include "job/resume_check.h"
 #include "job/seal.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"
@@ -145,18 +145,18 @@ static void a_row_overrides_its_point(void **state)
 static void a_job_may_grow_or_move(void **state)
 {
     struct error error;
-    struct job_growth growth;
+    struct resume_check growth;
     Sheaf__JobHeader *stored = seal(TINY_MODEL, "{\"n\": 2, \"limit\": 5, \"prompts\": \"a.txt\"}");
     stored->seal->row_count = 5;
 
     copy_model(state);
     Sheaf__JobHeader *moved = seal(*state, "{\"top_p\": 1, \"n\": 2, \"prompts\": \"b.txt\"}");
-    test_require(job_growth_accept(stored, moved, &growth, &error), &error);
+    test_require(resume_check_accept(stored, moved, &growth, &error), &error);
     assert_false(growth.new_names);
     assert_string_equal(moved->seal->job_id, stored->seal->job_id);
 
     Sheaf__JobHeader *grown = seal(TINY_MODEL, "{\"n\": 3, \"limit\": 6}");
-    test_require(job_growth_accept(stored, grown, &growth, &error), &error);
+    test_require(resume_check_accept(stored, grown, &growth, &error), &error);
     assert_true(growth.may_change_rows);
 
     free_header(grown);
@@ -168,9 +168,9 @@ static void expect_change(const Sheaf__JobHeader *stored, const char *model, con
                           const char *message)
 {
     struct error error;
-    struct job_growth growth;
+    struct resume_check growth;
     Sheaf__JobHeader *fresh = seal(model, json);
-    assert_false(job_growth_accept(stored, fresh, &growth, &error));
+    assert_false(resume_check_accept(stored, fresh, &growth, &error));
     test_require_contains(error.message, message);
     free_header(fresh);
 }

@@ -88,7 +88,7 @@ static void begin_commit(struct world *world)
 
 static void end_commit(struct world *world)
 {
-    /* The clerk tries again by itself, so the coordinator sees only a delay. */
+    /* The store thread tries again by itself, so the coordinator sees only a delay. */
     if (world_chance(world, world->faults.commit_failure)) {
         world->daemon.commit_end_ms = world->now_ms + COORDINATOR_COMMIT_MS;
         return;

@@ -1,4 +1,4 @@
-/* A worker: a real ledger around a model engine, with a supervisor that starts the next. */
+/* A worker: a real pending work around a model engine, with a supervisor that starts the next. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -25,11 +25,11 @@ static const struct transport_kind network_kind = {.send = send_packed};
 void worker_start(struct worker *worker)
 {
     struct world *world = worker->world;
-    ledger_destroy(worker->ledger);
+    pending_work_destroy(worker->pending_work);
 
     worker->transport.kind = &network_kind;
     worker->id = ++world->workers_started * world->worker_count + worker->slot;
-    worker->ledger = ledger_create();
+    worker->pending_work = pending_work_create();
     worker->phase = WORKER_IDLE;
     worker->is_leaving = false;
     worker->is_hung = false;
@@ -62,10 +62,10 @@ static size_t find_task(const struct worker *worker, uint64_t item)
 static void take_grant(struct worker *worker, const struct effect *grant)
 {
     if (worker->is_leaving) {
-        ledger_return(worker->ledger, grant->items);
+        pending_work_return(worker->pending_work, grant->items);
         return;
     }
-    if (!ledger_add_lease(worker->ledger, grant->lease, grant->items, grant->alone)) {
+    if (!pending_work_add_lease(worker->pending_work, grant->lease, grant->items, grant->alone)) {
         return;
     }
 
@@ -83,7 +83,7 @@ static void take_grant(struct worker *worker, const struct effect *grant)
 
 static void withdraw(struct worker *worker, uint64_t item)
 {
-    ledger_withdraw(worker->ledger, &item, 1);
+    pending_work_withdraw(worker->pending_work, &item, 1);
     size_t position = find_task(worker, item);
     if (position < worker->task_count) {
         remove_task(worker, position);
@@ -95,16 +95,16 @@ void worker_receive(struct worker *worker, const struct message *message)
     const struct effect *effect = &message->effect;
 
     if (message->kind == MESSAGE_CREDIT) {
-        ledger_add_credit(worker->ledger, message->allowed_bytes);
+        pending_work_add_credit(worker->pending_work, message->allowed_bytes);
     } else if (effect->kind == EFFECT_LOAD && worker->phase == WORKER_IDLE) {
         worker->phase = WORKER_LOADING;
-        ledger_reset(worker->ledger, "job", 0, LEASE_MS * 2 / 3);
+        pending_work_reset(worker->pending_work, "job", 0, LEASE_MS * 2 / 3);
     } else if (effect->kind == EFFECT_GRANT) {
         take_grant(worker, effect);
     } else if (effect->kind == EFFECT_WITHDRAW) {
         withdraw(worker, effect->items.begin);
     } else if (effect->kind == EFFECT_ACKNOWLEDGE) {
-        ledger_acknowledge(worker->ledger, &effect->batch, 1);
+        pending_work_acknowledge(worker->pending_work, &effect->batch, 1);
     } else if (effect->kind == EFFECT_WORKER_STALLED) {
         world_require(worker->world, worker->is_hung, "only a hung engine is found stuck");
         end(worker, MESSAGE_CRASH);
@@ -124,7 +124,8 @@ static void finish_task(struct worker *worker, size_t position, bool was_run)
         buffer_append(&finished.outcome, &outcome, sizeof outcome);
         memset(buffer_extend(&finished.outcome, item->result_bytes), 0, item->result_bytes);
     }
-    ledger_add_finished(worker->ledger, &(struct finished_list){.items = &finished, .count = 1});
+    pending_work_add_finished(worker->pending_work,
+                              &(struct finished_list){.items = &finished, .count = 1});
 }
 
 static bool must_die(struct worker *worker)
@@ -179,7 +180,7 @@ static void send_heartbeat(struct worker *worker)
     heartbeat.memory_bytes = worker->memory_bytes;
     heartbeat.progress = worker->progress;
     heartbeat.leaving = worker->is_leaving;
-    ledger_send_heartbeat(worker->ledger, &worker->transport, heartbeat);
+    pending_work_send_heartbeat(worker->pending_work, &worker->transport, heartbeat);
 }
 
 static void suffer_faults(struct worker *worker)
@@ -216,11 +217,12 @@ void worker_step(struct worker *worker)
     if (!worker->is_hung) {
         compute(worker);
     }
-    if (worker->is_leaving && worker->task_count == 0 && ledger_is_settled(worker->ledger)) {
+    if (worker->is_leaving && worker->task_count == 0 &&
+        pending_work_is_settled(worker->pending_work)) {
         end(worker, MESSAGE_GOODBYE);
     }
 
-    ledger_send(worker->ledger, &worker->transport, now_ms);
+    pending_work_send(worker->pending_work, &worker->transport, now_ms);
     if (now_ms >= worker->heartbeat_due_ms) {
         send_heartbeat(worker);
         worker->heartbeat_due_ms = now_ms + HEARTBEAT_MS;

@@ -113,7 +113,7 @@ void world_free(struct world *world)
         buffer_free(&world->messages[i].packed);
     }
     for (size_t slot = 0; slot < world->worker_count; slot++) {
-        ledger_destroy(world->workers[slot].ledger);
+        pending_work_destroy(world->workers[slot].pending_work);
         free(world->workers[slot].tasks);
     }
 

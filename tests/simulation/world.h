@@ -7,8 +7,8 @@
 
 #include "daemon/coordinator/coordinator.h"
 #include "daemon/coordinator/number_map.h"
-#include "daemon/dispatch/budget.h"
-#include "worker/ledger.h"
+#include "daemon/dispatch/flow_control.h"
+#include "worker/pending_work.h"
 
 enum {
     STEP_MS = COORDINATOR_TICK_MS,
@@ -66,7 +66,7 @@ struct outcome {
 };
 
 enum message_kind {
-    MESSAGE_PACKED, /* from a ledger */
+    MESSAGE_PACKED, /* from a pending work */
     MESSAGE_CRASH,
     MESSAGE_GOODBYE,
     MESSAGE_EFFECT, /* this and the next go to a worker */
@@ -100,7 +100,7 @@ struct worker {
     uint64_t cut_off_until_ms;
 
     peer_id id;
-    struct ledger *ledger;
+    struct pending_work *pending_work;
     enum worker_phase phase;
     bool is_leaving;
     bool is_hung;

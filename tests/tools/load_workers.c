@@ -13,7 +13,7 @@
 #include "base/memory.h"
 #include "proto/framing.h"
 #include "transport/zeromq/zeromq.h"
-#include "worker/ledger.h"
+#include "worker/pending_work.h"
 
 enum {
     CAPACITY = 16,
@@ -32,7 +32,7 @@ struct pretender {
     const Sheaf__Result *pattern;
     char *name;
     struct transport *transport;
-    struct ledger *ledger;
+    struct pending_work *pending_work;
     char *job_id; /* NULL while idle */
     uint64_t answered;
     uint64_t heartbeat_due_ms;
@@ -82,7 +82,8 @@ static void answer(struct pretender *self, const Sheaf__Shard *shard, const Shea
 
     struct finished_item finished = {.item = item->number};
     framing_append(&finished.outcome, &outcome.base);
-    ledger_add_finished(self->ledger, &(struct finished_list){.items = &finished, .count = 1});
+    pending_work_add_finished(self->pending_work,
+                              &(struct finished_list){.items = &finished, .count = 1});
     self->answered++;
 }
 
@@ -93,7 +94,7 @@ static void take_grant(struct pretender *self, const Sheaf__Grant *grant)
         const Sheaf__Shard *shard = lease->shard;
         struct range items = {shard->items[0]->number, shard->items[0]->number + shard->n_items};
 
-        ledger_add_lease(self->ledger, lease->id, items, lease->alone);
+        pending_work_add_lease(self->pending_work, lease->id, items, lease->alone);
         for (size_t j = 0; j < shard->n_items; j++) {
             answer(self, shard, shard->items[j]);
         }
@@ -104,7 +105,7 @@ static void turn_to(struct pretender *self, const char *job_id)
 {
     free(self->job_id);
     self->job_id = job_id ? memory_copy_string(job_id) : NULL;
-    ledger_reset(self->ledger, job_id, 0, RESEND_MS);
+    pending_work_reset(self->pending_work, job_id, 0, RESEND_MS);
     self->heartbeat_due_ms = 0;
 }
 
@@ -114,7 +115,7 @@ static void obey(struct pretender *self, const Sheaf__Envelope *envelope)
     bool is_current = wire_is_about(envelope, self->job_id);
 
     if (body == SHEAF__ENVELOPE__BODY_CREDIT) {
-        ledger_add_credit(self->ledger, envelope->credit->allowed_bytes);
+        pending_work_add_credit(self->pending_work, envelope->credit->allowed_bytes);
     } else if (body == SHEAF__ENVELOPE__BODY_LOAD && !is_current) {
         turn_to(self, envelope->job_id);
     } else if (body == SHEAF__ENVELOPE__BODY_UNLOAD && is_current) {
@@ -122,8 +123,8 @@ static void obey(struct pretender *self, const Sheaf__Envelope *envelope)
     } else if (body == SHEAF__ENVELOPE__BODY_GRANT && is_current) {
         take_grant(self, envelope->grant);
     } else if (body == SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT && is_current) {
-        ledger_acknowledge(self->ledger, envelope->acknowledgement->batches,
-                           envelope->acknowledgement->n_batches);
+        pending_work_acknowledge(self->pending_work, envelope->acknowledgement->batches,
+                                 envelope->acknowledgement->n_batches);
     }
 }
 
@@ -136,14 +137,14 @@ static bool send_heartbeat(struct pretender *self)
         self->job_id ? SHEAF__HEARTBEAT__PHASE__PHASE_READY : SHEAF__HEARTBEAT__PHASE__PHASE_IDLE;
     heartbeat.capacity = CAPACITY;
     heartbeat.progress = self->answered;
-    return ledger_send_heartbeat(self->ledger, self->transport, heartbeat);
+    return pending_work_send_heartbeat(self->pending_work, self->transport, heartbeat);
 }
 
 /* Sends what is due, and returns how long nothing more will be. */
 static uint64_t report(struct pretender *self)
 {
     uint64_t now_ms = clock_now_ms();
-    if (!ledger_send(self->ledger, self->transport, now_ms)) {
+    if (!pending_work_send(self->pending_work, self->transport, now_ms)) {
         return RETRY_MS;
     }
 
@@ -200,7 +201,7 @@ int main(int argc, char **argv)
         struct pretender *self = &pretenders[i];
         self->pattern = &pattern;
         self->name = memory_format("load:%zu", i);
-        self->ledger = ledger_create();
+        self->pending_work = pending_work_create();
         self->transport = zeromq_connect(&options, &error);
         if (!self->transport) {
             fail(error.message);

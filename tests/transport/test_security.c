@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "transport/zeromq/guard.h"
+#include "transport/zeromq/auth_thread.h"
 
 enum {
     PATIENCE_MS = 30 * 1000,

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "transport/zeromq/directory.h"
-#include "transport/zeromq/guard.h"
+#include "transport/zeromq/auth_thread.h"
+#include "transport/zeromq/peer_table.h"
 #include "transport/zeromq/socket_file.h"
 
 enum {

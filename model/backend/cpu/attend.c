@@ -35,14 +35,14 @@ static float *head_of_row(const struct layer *layer, size_t row, size_t head)
 static void prepare_head(const struct layer *layer, const struct norm *norm, size_t row,
                          float *head)
 {
-    const struct activations *rotations = layer->attention->rotations;
+    const struct activations *rope_table = layer->attention->rope_table;
     size_t head_size = layer->cpu->cache->shape.head_size;
 
     if (norm->gain != NULL) {
-        layer->cpu->kernels->normalise(norm, ENDING_STORE, head, head, head_size);
+        layer->cpu->kernels->normalise(norm, EPILOGUE_STORE, head, head, head_size);
     }
-    if (rotations != NULL) {
-        layer->cpu->kernels->rotate(rotations->data + row * rotations->stride, head, head_size);
+    if (rope_table != NULL) {
+        layer->cpu->kernels->rotate(rope_table->data + row * rope_table->stride, head, head_size);
     }
 }
 

@@ -77,7 +77,7 @@ static void turn_row(void *context, size_t row, size_t thread)
     }
 }
 
-static void rotations(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
     out->rows = cpu->pass->row_count;
@@ -89,7 +89,7 @@ static void rotations(struct backend *backend, const float *frequencies, struct 
 struct normalisation {
     const struct cpu_kernels *kernels;
     const struct norm *norm;
-    enum ending ending;
+    enum epilogue epilogue;
     const struct activations *in;
     const struct activations *out;
 };
@@ -101,18 +101,19 @@ static void normalise_rows(void *context, size_t task, size_t thread)
     size_t end = size_min((task + 1) * NORM_ROWS_PER_TASK, work->in->rows);
 
     for (size_t row = task * NORM_ROWS_PER_TASK; row < end; row++) {
-        work->kernels->normalise(work->norm, work->ending, work->in->data + row * work->in->stride,
+        work->kernels->normalise(work->norm, work->epilogue,
+                                 work->in->data + row * work->in->stride,
                                  work->out->data + row * work->out->stride, work->in->width);
     }
 }
 
-static void normalise(struct backend *backend, const struct norm *norm, enum ending ending,
+static void normalise(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
                       const struct activations *in, struct activations *out)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
     out->rows = in->rows;
 
-    struct normalisation work = {cpu->kernels, norm, ending, in, out};
+    struct normalisation work = {cpu->kernels, norm, epilogue, in, out};
     size_t task_count = size_divide_up(in->rows, NORM_ROWS_PER_TASK);
     thread_pool_run(cpu->threads, task_count, normalise_rows, &work);
 }
@@ -154,7 +155,7 @@ static const struct backend_operations operations = {
     .discard_block = cpu_cache_discard_block,
     .begin = begin,
     .embed = cpu_matrix_embed,
-    .rotations = rotations,
+    .rope_table = rope_table,
     .normalise = normalise,
     .linear = cpu_matrix_linear,
     .attend = cpu_attend,

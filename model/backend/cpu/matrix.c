@@ -40,7 +40,7 @@ const struct matrix *cpu_matrix_load(struct backend *backend, const struct matri
 struct linear_grid {
     const struct cpu_backend *cpu;
     const struct linear *linear;
-    enum ending ending;
+    enum epilogue epilogue;
     const struct activations *in;
     const struct activations *out;
 
@@ -72,7 +72,7 @@ static void multiply_panel(void *context, size_t task, size_t thread)
         .rows = end_row - first_row,
         .depth = matrix->inputs,
         .columns = size_min(matrix->panel_columns, matrix->outputs - column),
-        .ending = grid->ending,
+        .epilogue = grid->epilogue,
     };
     grid->cpu->multiplier.multiply(grid->cpu, &product);
 }
@@ -85,7 +85,7 @@ static size_t count_bands(size_t rows, size_t panel_count, size_t thread_count)
                     size_min(for_threads, rows / BAND_MIN_ROWS));
 }
 
-void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum ending ending,
+void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                        const struct activations *in, struct activations *out)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
@@ -98,7 +98,7 @@ void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enu
     }
 
     struct linear_grid grid = {
-        .cpu = cpu, .linear = linear, .ending = ending, .in = in, .out = out};
+        .cpu = cpu, .linear = linear, .epilogue = epilogue, .in = in, .out = out};
     grid.panel_count = size_divide_up(matrix->outputs, matrix->panel_columns);
     grid.band_count = count_bands(in->rows, grid.panel_count, thread_pool_size(cpu->threads));
     thread_pool_run(cpu->threads, grid.band_count * grid.panel_count, multiply_panel, &grid);

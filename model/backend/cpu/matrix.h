@@ -42,7 +42,7 @@ static inline char *cpu_matrix_panel(const struct matrix *matrix, size_t output)
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error);
 
-void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum ending ending,
+void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                        const struct activations *in, struct activations *out);
 
 void cpu_matrix_embed(struct backend *backend, const struct embedding *embedding,

@@ -134,8 +134,8 @@ const void *cuda_buffers_operand(struct cuda_backend *cuda, const struct activat
 
     struct buffer_record *record = record_of(cuda, in);
     if (record->is_twin_outdated) {
-        struct cuda_ending rewrite = {
-            .sums = in->data, .ending = ENDING_STORE, .out = cuda_buffers_view(cuda, in)};
+        struct cuda_epilogue rewrite = {
+            .sums = in->data, .epilogue = EPILOGUE_STORE, .out = cuda_buffers_view(cuda, in)};
         cuda->module->end(cuda->queue, &rewrite);
         record->is_twin_outdated = false;
     }

@@ -47,7 +47,7 @@ bool cuda_cache_open(struct backend *backend, const struct attention_shape *shap
                          "model has %zu of %zu",
                          MOST_HEADS, CUDA_MOST_HEAD_SIZE, shape->head_count, shape->head_size);
     }
-    if (!cuda->is_on_trial && !cuda_self_check(cuda, shape, error)) {
+    if (!cuda->is_on_self_check_model && !cuda_self_check(cuda, shape, error)) {
         return false;
     }
 
@@ -131,8 +131,8 @@ void cuda_cache_attend(struct backend *backend, const struct attention *attentio
         .qkv = cuda_buffers_view(cuda, qkv),
         .out = cuda_buffers_write(cuda, out, row_count),
     };
-    if (attention->rotations != NULL) {
-        work.rotations = cuda_buffers_view(cuda, attention->rotations);
+    if (attention->rope_table != NULL) {
+        work.rope_table = cuda_buffers_view(cuda, attention->rope_table);
     }
 
     cuda->module->store(cuda->queue, &work);

@@ -78,7 +78,7 @@ static void begin(struct backend *backend, const struct pass *pass)
     cuda_staging_upload(cuda, cuda_cache_group_size(cuda));
 }
 
-static void rotations(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     struct cuda_rotation work = {
@@ -86,17 +86,17 @@ static void rotations(struct backend *backend, const float *frequencies, struct 
         .frequencies = frequencies,
         .out = cuda_buffers_write(cuda, out, cuda->pass->row_count),
     };
-    cuda->module->rotations(cuda->queue, &work);
+    cuda->module->rope_table(cuda->queue, &work);
 }
 
-static void normalise(struct backend *backend, const struct norm *norm, enum ending ending,
+static void normalise(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
                       const struct activations *in, struct activations *out)
 {
     assert(in->width == out->width);
     struct cuda_backend *cuda = cuda_of(backend);
     struct cuda_normalisation work = {
         .norm = *norm,
-        .ending = ending,
+        .epilogue = epilogue,
         .in = in->data,
         .out = cuda_buffers_write(cuda, out, in->rows),
     };
@@ -136,7 +136,7 @@ static const struct backend_operations operations = {
     .copy_block = cuda_cache_copy_block,
     .begin = begin,
     .embed = cuda_matrix_embed,
-    .rotations = rotations,
+    .rope_table = rope_table,
     .normalise = normalise,
     .linear = cuda_matrix_linear,
     .attend = cuda_cache_attend,

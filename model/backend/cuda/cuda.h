@@ -12,7 +12,7 @@ struct cuda_backend {
     struct backend backend;
     struct backend_options options;
     bool is_bf16;
-    bool is_on_trial; /* it serves the self-check of another */
+    bool is_on_self_check_model; /* it serves the self-check of another */
 
     const struct cuda_module *module;
     struct cuda_queue *queue;

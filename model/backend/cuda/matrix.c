@@ -164,8 +164,9 @@ void cuda_matrix_embed(struct backend *backend, const struct embedding *embeddin
     cuda->module->embed(cuda->queue, &work);
 }
 
-void cuda_matrix_linear(struct backend *backend, const struct linear *linear, enum ending ending,
-                        const struct activations *in, struct activations *out)
+void cuda_matrix_linear(struct backend *backend, const struct linear *linear,
+                        enum epilogue epilogue, const struct activations *in,
+                        struct activations *out)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     const struct matrix *matrix = linear->weights;
@@ -176,19 +177,20 @@ void cuda_matrix_linear(struct backend *backend, const struct linear *linear, en
         .plan = matrix->plan,
         .weights = matrix->weights,
         .in = cuda_buffers_operand(cuda, in),
-        .out = ending == ENDING_MULTIPLY ? cuda_buffers_spare(cuda, cuda->pass->slot) : out->data,
+        .out =
+            epilogue == EPILOGUE_MULTIPLY ? cuda_buffers_spare(cuda, cuda->pass->slot) : out->data,
         .rows = (uint32_t)size_round_up(in->rows, CUDA_PADDING),
-        .adds = ending == ENDING_ADD,
+        .adds = epilogue == EPILOGUE_ADD,
     };
-    struct cuda_ending rest = {
+    struct cuda_epilogue rest = {
         .sums = product.out,
         .bias = linear->bias,
-        .ending = product.adds ? ENDING_STORE : ending,
+        .epilogue = product.adds ? EPILOGUE_STORE : epilogue,
         .out = cuda_buffers_write(cuda, out, in->rows),
     };
 
     cuda->module->multiply(cuda->queue, &product);
-    if (rest.bias != NULL || rest.ending != ENDING_STORE) {
+    if (rest.bias != NULL || rest.epilogue != EPILOGUE_STORE) {
         cuda->module->end(cuda->queue, &rest);
     } else {
         cuda_buffers_outdate_twin(cuda, out);

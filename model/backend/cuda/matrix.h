@@ -13,5 +13,6 @@ const float *cuda_vector_load(struct backend *backend, const float *values, size
 
 void cuda_matrix_embed(struct backend *backend, const struct embedding *embedding,
                        struct activations *out);
-void cuda_matrix_linear(struct backend *backend, const struct linear *linear, enum ending ending,
-                        const struct activations *in, struct activations *out);
+void cuda_matrix_linear(struct backend *backend, const struct linear *linear,
+                        enum epilogue epilogue, const struct activations *in,
+                        struct activations *out);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "model/backend/cpu/cpu.h"
-#include "model/backend/cuda/trial.h"
+#include "model/backend/cuda/self_check_model.h"
 
 /* Of a step's largest number. The first is too tight for TF32. */
 static const double tolerance_f32 = 1e-4;
@@ -13,11 +13,11 @@ static const double tolerance_bf16 = 5e-2;
 struct comparison {
     size_t device;
     double tolerance;
-    struct trial_result expected;
-    struct trial_result found;
+    struct self_check_model_result expected;
+    struct self_check_model_result found;
 };
 
-static double value_at(const struct trial_result *result, size_t index)
+static double value_at(const struct self_check_model_result *result, size_t index)
 {
     return result->values[index / result->width * result->stride + index % result->width];
 }
@@ -74,8 +74,8 @@ static bool compare_summary(const struct comparison *both, size_t row, struct er
            refuse(both, "the softmax's total", summary->total, total, error);
 }
 
-static bool compare_trials(const struct cuda_backend *cuda, struct trial *on_device,
-                           struct trial *on_cpu, struct error *error)
+static bool compare_trials(const struct cuda_backend *cuda, struct self_check_model *on_device,
+                           struct self_check_model *on_cpu, struct error *error)
 {
     struct comparison both = {
         .device = cuda->device,
@@ -83,9 +83,10 @@ static bool compare_trials(const struct cuda_backend *cuda, struct trial *on_dev
     };
 
     bool ok = true;
-    for (size_t step = 0; ok && step < TRIAL_STEPS; step++) {
-        ok = trial_run(on_device, step, &both.found, error) &&
-             trial_run(on_cpu, step, &both.expected, error) && compare_values(&both, error);
+    for (size_t step = 0; ok && step < SELF_CHECK_MODEL_STEPS; step++) {
+        ok = self_check_model_run(on_device, step, &both.found, error) &&
+             self_check_model_run(on_cpu, step, &both.expected, error) &&
+             compare_values(&both, error);
     }
     for (size_t row = 0; ok && row < both.found.rows; row++) {
         ok = compare_summary(&both, row, error);
@@ -101,11 +102,12 @@ bool cuda_self_check(const struct cuda_backend *cuda, const struct attention_sha
     if (device == NULL) {
         return false;
     }
-    cuda_of(device)->is_on_trial = true;
+    cuda_of(device)->is_on_self_check_model = true;
 
     struct backend *cpu = backend_native.open(&cuda->options, error);
-    struct trial *on_cpu = cpu != NULL ? trial_load(cpu, shape, error) : NULL;
-    struct trial *on_device = on_cpu != NULL ? trial_load(device, shape, error) : NULL;
+    struct self_check_model *on_cpu = cpu != NULL ? self_check_model_load(cpu, shape, error) : NULL;
+    struct self_check_model *on_device =
+        on_cpu != NULL ? self_check_model_load(device, shape, error) : NULL;
     bool ok = on_device != NULL && compare_trials(cuda, on_device, on_cpu, error);
 
     device->operations->close(device);

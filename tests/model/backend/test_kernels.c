@@ -30,17 +30,17 @@ static float serial_product(const struct product *product, size_t panel_columns,
     return product->bias != NULL ? sum + product->bias[column] : sum;
 }
 
-static void check_output(enum ending ending, float got, float y, float before)
+static void check_output(enum epilogue epilogue, float got, float y, float before)
 {
-    if (ending == ENDING_GELU) {
+    if (epilogue == EPILOGUE_GELU) {
         double inner = sqrt(2 / M_PI) * (y + 0.044715 * y * y * y);
         assert_true(fabs(got - 0.5 * y * (1 + tanh(inner))) < 1e-6 * (1 + fabsf(y)));
-    } else if (ending == ENDING_SILU) {
+    } else if (epilogue == EPILOGUE_SILU) {
         assert_true(fabs(got - y / (1 + exp(-(double)y))) < 1e-6 * (1 + fabsf(y)));
-    } else if (ending == ENDING_MULTIPLY) {
+    } else if (epilogue == EPILOGUE_MULTIPLY) {
         assert_true(got == y * before);
     } else {
-        assert_true(got == (ending == ENDING_ADD ? y + before : y));
+        assert_true(got == (epilogue == EPILOGUE_ADD ? y + before : y));
     }
 }
 
@@ -63,14 +63,14 @@ static void check_product(const struct cpu_kernels *kernels, size_t rows, size_t
         .rows = rows,
         .depth = depth,
         .columns = size_min(stride, 1 + test_random(seed) % (2 * stride)),
-        .ending = test_random(seed) % (ENDING_SILU + 1),
+        .epilogue = test_random(seed) % (EPILOGUE_SILU + 1),
     };
     kernels->multiply(&product);
 
     for (size_t i = 0; i < rows * stride; i++) {
         if (i % stride < product.columns) {
             float y = serial_product(&product, stride, i / stride, i % stride);
-            check_output(product.ending, product.out[i], y, before[i]);
+            check_output(product.epilogue, product.out[i], y, before[i]);
         } else {
             assert_true(product.out[i] == before[i]);
         }

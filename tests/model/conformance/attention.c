@@ -45,7 +45,7 @@ struct scene {
     struct embedding table;
     const float *loaded_frequencies;
     struct activations qkv;
-    struct activations rotations;
+    struct activations rope_table;
     struct activations out;
 
     const float *entries; /* [ENTRIES][qkv.width] */
@@ -143,7 +143,7 @@ static const float *run_pass(struct scene *scene, const struct embedding *table,
     struct rig *rig = scene->rig;
     rig->op->begin(rig->backend, &rig->pass);
     rig->op->embed(rig->backend, table, &scene->qkv);
-    rig->op->rotations(rig->backend, scene->loaded_frequencies, &scene->rotations);
+    rig->op->rope_table(rig->backend, scene->loaded_frequencies, &scene->rope_table);
     rig->op->attend(rig->backend, attention, &scene->qkv, &scene->out);
     return rig_read(rig, &scene->out);
 }
@@ -238,7 +238,7 @@ static void set_scene(struct scene *scene)
     size_t width = (variant->head_count + 2 * variant->kv_head_count) * size;
 
     scene->qkv = rig_activations(rig, width);
-    scene->rotations = rig_activations(rig, size / 2 * 2);
+    scene->rope_table = rig_activations(rig, size / 2 * 2);
     scene->out = rig_activations(rig, variant->head_count * size);
     scene->frequencies = rig_random(rig, size / 2, 0.5F, 0.5F);
     scene->loaded_frequencies = rig_vector(rig, scene->frequencies, size / 2);
@@ -249,7 +249,7 @@ static void set_scene(struct scene *scene)
         .layer = 1,
         .scale = (variant->has_norms ? 1.0F : 3.0F) / sqrtf((float)size),
         .window = variant->window,
-        .rotations = variant->has_rope ? &scene->rotations : NULL,
+        .rope_table = variant->has_rope ? &scene->rope_table : NULL,
     };
     if (variant->has_norms) {
         scene->attention.query_norm =

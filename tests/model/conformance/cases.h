@@ -6,12 +6,12 @@
 
 /* rows.c */
 void embeddings_read_every_kind_of_table(void **state);
-void rotations_are_cosines_and_sines(void **state);
+void rope_table_are_cosines_and_sines(void **state);
 void norms_match_their_definitions(void **state);
 void selections_take_the_rows_of_the_pass(void **state);
 
 /* products.c */
-void products_match_doubles_with_every_ending(void **state);
+void products_match_doubles_with_every_epilogue(void **state);
 void product_bits_do_not_depend_on_the_batch(void **state);
 
 /* attention.c */

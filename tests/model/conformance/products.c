@@ -17,16 +17,16 @@ static float *random_weights(struct rig *rig, struct product_shape shape)
     return rig_random(rig, shape.inputs * shape.outputs, 0.0F, 2.0F / sqrtf((float)shape.inputs));
 }
 
-static double ended(enum ending ending, double y, double before)
+static double ended(enum epilogue epilogue, double y, double before)
 {
-    switch (ending) {
-    case ENDING_ADD:
+    switch (epilogue) {
+    case EPILOGUE_ADD:
         return before + y;
-    case ENDING_MULTIPLY:
+    case EPILOGUE_MULTIPLY:
         return before * y;
-    case ENDING_GELU:
+    case EPILOGUE_GELU:
         return y / 2 * (1 + tanh(sqrt(2 / M_PI) * (y + 0.044715 * y * y * y)));
-    case ENDING_SILU:
+    case EPILOGUE_SILU:
         return y / (1 + exp(-y));
     default:
         return y;
@@ -35,7 +35,7 @@ static double ended(enum ending ending, double y, double before)
 
 /* Multiplies `in`, which holds `x`, into `out`, which holds `before`. Returns what it then holds.
  */
-static const float *check_product(struct rig *rig, enum ending ending, bool has_bias,
+static const float *check_product(struct rig *rig, enum epilogue epilogue, bool has_bias,
                                   const struct activations *in, const float *x,
                                   struct activations *out, const float *before)
 {
@@ -46,7 +46,7 @@ static const float *check_product(struct rig *rig, enum ending ending, bool has_
                             has_bias ? rig_vector(rig, bias, shape.outputs) : NULL};
 
     rig_begin(rig, 0, shape.rows);
-    rig->op->linear(rig->backend, &linear, ending, in, out);
+    rig->op->linear(rig->backend, &linear, epilogue, in, out);
     const float *got = rig_read(rig, out);
 
     assert_int_equal(out->rows, shape.rows);
@@ -57,13 +57,13 @@ static const float *check_product(struct rig *rig, enum ending ending, bool has_
         for (size_t k = 0; k < shape.inputs; k++) {
             y += (double)row[k] * column[k];
         }
-        rig_require_near("product", i, got[i], ended(ending, y, before[i]),
+        rig_require_near("product", i, got[i], ended(epilogue, y, before[i]),
                          rig->subject->tolerance.product);
     }
     return got;
 }
 
-void products_match_doubles_with_every_ending(void **state)
+void products_match_doubles_with_every_epilogue(void **state)
 {
     const struct product_shape shapes[] = {{1, 1, 1}, {17, 23, 530}, {3, 1100, 50}, {130, 32, 16}};
 
@@ -74,14 +74,14 @@ void products_match_doubles_with_every_ending(void **state)
         struct activations next = rig_activations(rig, 5);
         const float *x = rig_fill(rig, &in, shapes[s].rows);
 
-        for (enum ending ending = ENDING_STORE; ending <= ENDING_SILU; ending++) {
+        for (enum epilogue epilogue = EPILOGUE_STORE; epilogue <= EPILOGUE_SILU; epilogue++) {
             const float *before = rig_fill(rig, &out, shapes[s].rows);
             const float *y =
-                check_product(rig, ending, (s + ending) % 2 == 0, &in, x, &out, before);
+                check_product(rig, epilogue, (s + epilogue) % 2 == 0, &in, x, &out, before);
 
             /* One product's result must be fit for the next to read. */
             const float *unused = rig_array(rig, in.rows * next.width, sizeof(float));
-            check_product(rig, ENDING_STORE, false, &out, y, &next, unused);
+            check_product(rig, EPILOGUE_STORE, false, &out, y, &next, unused);
         }
     }
     rig_close(rig);
@@ -110,7 +110,7 @@ void product_bits_do_not_depend_on_the_batch(void **state)
         size_t first = shape.rows - count;
         rig_begin(rig, first, count);
         rig->op->embed(rig->backend, &table, &in);
-        rig->op->linear(rig->backend, &linear, ENDING_SILU, &in, &out);
+        rig->op->linear(rig->backend, &linear, EPILOGUE_SILU, &in, &out);
 
         const float *got = rig_read(rig, &out);
         together = i == 0 ? got : together;

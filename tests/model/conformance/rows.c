@@ -105,7 +105,7 @@ void embeddings_read_every_kind_of_table(void **state)
     rig_close(rig);
 }
 
-void rotations_are_cosines_and_sines(void **state)
+void rope_table_are_cosines_and_sines(void **state)
 {
     const uint32_t positions[] = {0, 1, 17, 4095, 131071};
     const size_t half = 37;
@@ -119,7 +119,7 @@ void rotations_are_cosines_and_sines(void **state)
     }
 
     rig_begin(rig, 0, ARRAY_LENGTH(positions));
-    rig->op->rotations(rig->backend, loaded, &out);
+    rig->op->rope_table(rig->backend, loaded, &out);
     const float *got = rig_read(rig, &out);
 
     for (size_t i = 0; i < ARRAY_LENGTH(positions) * out.width; i++) {
@@ -131,7 +131,7 @@ void rotations_are_cosines_and_sines(void **state)
     rig_close(rig);
 }
 
-static void check_norm(struct rig *rig, size_t width, bool has_bias, enum ending ending)
+static void check_norm(struct rig *rig, size_t width, bool has_bias, enum epilogue epilogue)
 {
     const size_t rows = 19;
     const float *gain = rig_random(rig, width, 1.0F, 0.5F);
@@ -144,7 +144,7 @@ static void check_norm(struct rig *rig, size_t width, bool has_bias, enum ending
     const float *x = rig_fill(rig, &in, rows);
     const float *before = rig_fill(rig, &out, rows);
     rig_begin(rig, 0, rows);
-    rig->op->normalise(rig->backend, &norm, ending, &in, &out);
+    rig->op->normalise(rig->backend, &norm, epilogue, &in, &out);
     const float *got = rig_read(rig, &out);
 
     for (size_t first = 0; first < rows * width; first += width) {
@@ -158,7 +158,7 @@ static void check_norm(struct rig *rig, size_t width, bool has_bias, enum ending
         for (size_t i = first; i < first + width; i++) {
             double y = (x[i] - mean) / sqrt(square - mean * mean + norm.epsilon) * gain[i - first];
             y += has_bias ? bias[i - first] : 0;
-            y += ending == ENDING_ADD ? before[i] : 0;
+            y += epilogue == EPILOGUE_ADD ? before[i] : 0;
             rig_require_near("norm", i, got[i], y, rig->subject->tolerance.rows);
         }
     }
@@ -168,7 +168,7 @@ void norms_match_their_definitions(void **state)
 {
     struct rig *rig = rig_open(*state);
     for (size_t i = 0; i < 2 * ARRAY_LENGTH(widths); i++) {
-        check_norm(rig, widths[i / 2], i % 2 == 0, i % 3 == 0 ? ENDING_ADD : ENDING_STORE);
+        check_norm(rig, widths[i / 2], i % 2 == 0, i % 3 == 0 ? EPILOGUE_ADD : EPILOGUE_STORE);
     }
     rig_close(rig);
 }

@@ -10,10 +10,10 @@ static int try_subject(struct subject subject)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(embeddings_read_every_kind_of_table, &subject),
-        cmocka_unit_test_prestate(rotations_are_cosines_and_sines, &subject),
+        cmocka_unit_test_prestate(rope_table_are_cosines_and_sines, &subject),
         cmocka_unit_test_prestate(norms_match_their_definitions, &subject),
         cmocka_unit_test_prestate(selections_take_the_rows_of_the_pass, &subject),
-        cmocka_unit_test_prestate(products_match_doubles_with_every_ending, &subject),
+        cmocka_unit_test_prestate(products_match_doubles_with_every_epilogue, &subject),
         cmocka_unit_test_prestate(product_bits_do_not_depend_on_the_batch, &subject),
         cmocka_unit_test_prestate(attention_matches_doubles_however_it_is_batched, &subject),
         cmocka_unit_test_prestate(attention_reaches_all_of_a_large_cache, &subject),

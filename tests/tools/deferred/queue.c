@@ -23,21 +23,21 @@ static void embed(struct backend *backend, const struct embedding *embedding,
     queue_push(backend, (struct call){CALL_EMBED, .out = out, .embedding = *embedding});
 }
 
-static void rotations(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
 {
-    queue_push(backend, (struct call){CALL_ROTATIONS, .out = out, .frequencies = frequencies});
+    queue_push(backend, (struct call){CALL_ROPE_TABLE, .out = out, .frequencies = frequencies});
 }
 
-static void normalise(struct backend *backend, const struct norm *norm, enum ending ending,
+static void normalise(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
                       const struct activations *in, struct activations *out)
 {
-    queue_push(backend, (struct call){CALL_NORMALISE, ending, in, out, .norm = *norm});
+    queue_push(backend, (struct call){CALL_NORMALISE, epilogue, in, out, .norm = *norm});
 }
 
-static void multiply(struct backend *backend, const struct linear *linear, enum ending ending,
+static void multiply(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                      const struct activations *in, struct activations *out)
 {
-    queue_push(backend, (struct call){CALL_LINEAR, ending, in, out, .linear = *linear});
+    queue_push(backend, (struct call){CALL_LINEAR, epilogue, in, out, .linear = *linear});
 }
 
 static void attend(struct backend *backend, const struct attention *attention,
@@ -57,7 +57,7 @@ void queue_offer(struct backend_operations *operations)
 {
     operations->copy_block = copy_block;
     operations->embed = embed;
-    operations->rotations = rotations;
+    operations->rope_table = rope_table;
     operations->normalise = normalise;
     operations->linear = multiply;
     operations->attend = attend;
@@ -77,14 +77,14 @@ static void run(const struct call *call, struct backend *on)
     case CALL_EMBED:
         operations->embed(on, &call->embedding, call->out);
         break;
-    case CALL_ROTATIONS:
-        operations->rotations(on, call->frequencies, call->out);
+    case CALL_ROPE_TABLE:
+        operations->rope_table(on, call->frequencies, call->out);
         break;
     case CALL_NORMALISE:
-        operations->normalise(on, &call->norm, call->ending, call->in, call->out);
+        operations->normalise(on, &call->norm, call->epilogue, call->in, call->out);
         break;
     case CALL_LINEAR:
-        operations->linear(on, &call->linear, call->ending, call->in, call->out);
+        operations->linear(on, &call->linear, call->epilogue, call->in, call->out);
         break;
     case CALL_ATTEND:
         operations->attend(on, &call->attention, call->qkv, call->out);

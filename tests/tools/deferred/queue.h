@@ -7,7 +7,7 @@ enum call_kind {
     CALL_COPY_BLOCK,
     CALL_BEGIN,
     CALL_EMBED,
-    CALL_ROTATIONS,
+    CALL_ROPE_TABLE,
     CALL_NORMALISE,
     CALL_LINEAR,
     CALL_ATTEND,
@@ -17,7 +17,7 @@ enum call_kind {
 
 struct call {
     enum call_kind kind;
-    enum ending ending;
+    enum epilogue epilogue;
     const struct activations *in;
     struct activations *out;
 

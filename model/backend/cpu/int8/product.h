@@ -9,7 +9,7 @@
 
 #include "base/bounds.h"
 #include "model/backend/cpu/int8/kernels.h"
-#include "model/backend/cpu/kernels/ending.h"
+#include "model/backend/cpu/kernels/epilogue.h"
 
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * SIMD_WIDTH,

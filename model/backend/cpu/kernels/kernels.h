@@ -30,7 +30,7 @@ struct product {
     size_t rows;
     size_t depth;
     size_t columns;
-    enum ending ending;
+    enum epilogue epilogue;
 };
 
 /* A few queries of one key and value head, which attend together for as long as their blocks are
@@ -68,7 +68,7 @@ struct cpu_kernels {
     void (*widen)(enum tensor_type type, const void *weights, size_t count, float *out);
 
     /* `out` may be `in`. */
-    void (*normalise)(const struct norm *norm, enum ending ending, const float *in, float *out,
+    void (*normalise)(const struct norm *norm, enum epilogue epilogue, const float *in, float *out,
                       size_t width);
     void (*rotate)(const float *rotation, float *head, size_t head_size);
     void (*attend)(const struct attention_tile *tile);

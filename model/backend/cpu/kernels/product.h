@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/bounds.h"
-#include "model/backend/cpu/kernels/ending.h"
+#include "model/backend/cpu/kernels/epilogue.h"
 #include "model/backend/cpu/kernels/kernels.h"
 
 enum {

@@ -26,7 +26,7 @@ static float mean_square_about(float centre, const float *in, size_t width)
     return simd_sum(sum) / (float)width;
 }
 
-static void normalise(const struct norm *norm, enum ending ending, const float *in, float *out,
+static void normalise(const struct norm *norm, enum epilogue epilogue, const float *in, float *out,
                       size_t width)
 {
     float mean = norm->bias != NULL ? mean_of(in, width) : 0.0F;
@@ -40,7 +40,7 @@ static void normalise(const struct norm *norm, enum ending ending, const float *
             norm->bias != NULL ? simd_load_first(norm->bias + i, count, 0.0F) : simd_splat(0.0F);
 
         f32x16 y = simd_fma(simd_mul(centred, simd_splat(scale)), gain, bias);
-        if (ending == ENDING_ADD) {
+        if (epilogue == EPILOGUE_ADD) {
             y = simd_add(y, simd_load_first(out + i, count, 0.0F));
         }
         simd_store_first(out + i, count, y);

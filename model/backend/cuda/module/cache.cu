@@ -10,7 +10,7 @@ __device__ static void prepare_head(const cuda_attention &work, const struct nor
 {
     unsigned size = work.head_size;
     unsigned half = size / 2;
-    const float *turns = work.rotations.data;
+    const float *turns = work.rope_table.data;
 
     float scale = 1.0F;
     if (norm.gain != nullptr) {
@@ -30,7 +30,7 @@ __device__ static void prepare_head(const cuda_attention &work, const struct nor
             y = y * scale * norm.gain[half + d];
         }
 
-        size_t turn = index_in(work.rotations, blockIdx.x, d);
+        size_t turn = index_in(work.rope_table, blockIdx.x, d);
         float cosine = turns != nullptr ? turns[turn] : 1.0F;
         float sine = turns != nullptr ? turns[turn + half] : 0.0F;
         head[d] = x * cosine - y * sine;
@@ -72,7 +72,7 @@ template <typename Number> __global__ static void store(const cuda_attention wor
     struct norm norm = is_key ? work.key_norm : work.query_norm;
     float *head = work.qkv.data + index_in(work.qkv, blockIdx.x, index * work.head_size);
 
-    if (norm.gain != nullptr || work.rotations.data != nullptr) {
+    if (norm.gain != nullptr || work.rope_table.data != nullptr) {
         prepare_head(work, norm, head);
     }
     if (is_key) {

@@ -23,7 +23,7 @@ __attribute__((visibility("default"))) const struct cuda_module sheaf_cuda_modul
     .multiply = product_multiply,
     .pack = launch_pack,
     .embed = launch_embed,
-    .rotations = launch_rotations,
+    .rope_table = launch_rope_table,
     .normalise = launch_normalise,
     .select = launch_select,
     .end = launch_end,

@@ -69,7 +69,7 @@ struct cuda_rotation {
 
 struct cuda_normalisation {
     struct norm norm;
-    enum ending ending;
+    enum epilogue epilogue;
     const float *in; /* with the stride of `out` */
     struct cuda_rows out;
 };
@@ -90,11 +90,11 @@ struct cuda_product {
     bool adds;
 };
 
-/* Adds any bias to `sums`, which may be `out` itself, and applies any ending but ENDING_ADD. */
-struct cuda_ending {
+/* Adds any bias to `sums`, which may be `out` itself, and applies any epilogue but EPILOGUE_ADD. */
+struct cuda_epilogue {
     const float *sums;
     const float *bias;
-    enum ending ending;
+    enum epilogue epilogue;
     struct cuda_rows out;
 };
 
@@ -126,7 +126,7 @@ struct cuda_attention {
     uint32_t window;
     struct norm query_norm;
     struct norm key_norm;
-    struct cuda_rows rotations; /* none without data */
+    struct cuda_rows rope_table; /* none without data */
 
     struct cuda_rows qkv;
     struct cuda_rows out;
@@ -186,10 +186,10 @@ struct cuda_module {
 
     void (*pack)(struct cuda_queue *queue, const struct cuda_packing *work);
     void (*embed)(struct cuda_queue *queue, const struct cuda_embedding *work);
-    void (*rotations)(struct cuda_queue *queue, const struct cuda_rotation *work);
+    void (*rope_table)(struct cuda_queue *queue, const struct cuda_rotation *work);
     void (*normalise)(struct cuda_queue *queue, const struct cuda_normalisation *work);
     void (*select)(struct cuda_queue *queue, const struct cuda_selection *work);
-    void (*end)(struct cuda_queue *queue, const struct cuda_ending *work);
+    void (*end)(struct cuda_queue *queue, const struct cuda_epilogue *work);
     /* Normalises and turns the queries in place, and stores the keys and values. */
     void (*store)(struct cuda_queue *queue, const struct cuda_attention *work);
     void (*attend_f32)(struct cuda_queue *queue, const struct cuda_attention *work);

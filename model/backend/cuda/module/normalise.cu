@@ -42,7 +42,7 @@ __global__ static void normalise(const cuda_normalisation work)
         Quad quad = load_quad(in + column);
         Quad gain = load_quad(work.norm.gain + column);
         Quad bias = has_bias ? load_quad(work.norm.bias + column) : Quad{};
-        Quad added = work.ending == ENDING_ADD ? load_quad(before + column) : Quad{};
+        Quad added = work.epilogue == EPILOGUE_ADD ? load_quad(before + column) : Quad{};
 #pragma unroll
         for (unsigned i = 0; i < QUAD; i++) {
             quad.at[i] = fmaf((quad.at[i] - mean) * scale, gain.at[i], bias.at[i]) + added.at[i];

@@ -61,7 +61,7 @@ __global__ static void turn(const cuda_rotation work)
     store_quad(work.out, blockIdx.x, column, quad);
 }
 
-void launch_rotations(cuda_queue *queue, const cuda_rotation *work)
+void launch_rope_table(cuda_queue *queue, const cuda_rotation *work)
 {
     launch_by_quads(queue, turn, *work);
 }
@@ -85,24 +85,24 @@ __device__ static float times_sigmoid(float y, float of)
     return y / (1.0F + expf(-of));
 }
 
-__device__ static float apply_ending(enum ending ending, float y, float before)
+__device__ static float apply_epilogue(enum epilogue epilogue, float y, float before)
 {
     constexpr float TWICE_ROOT_OF_TWO_OVER_PI = 1.5957691216F;
 
-    switch (ending) {
-    case ENDING_MULTIPLY:
+    switch (epilogue) {
+    case EPILOGUE_MULTIPLY:
         return y * before;
-    case ENDING_GELU:
+    case EPILOGUE_GELU:
         /* (1 + tanh(x)) / 2 = sigmoid(2x) */
         return times_sigmoid(y, TWICE_ROOT_OF_TWO_OVER_PI * fmaf(0.044715F * y * y, y, y));
-    case ENDING_SILU:
+    case EPILOGUE_SILU:
         return times_sigmoid(y, y);
     default:
         return y;
     }
 }
 
-__global__ static void end_product(const cuda_ending work)
+__global__ static void end_product(const cuda_epilogue work)
 {
     unsigned column = own_column();
     if (column >= work.out.stride) {
@@ -112,15 +112,15 @@ __global__ static void end_product(const cuda_ending work)
     size_t index = index_in(work.out, blockIdx.x, column);
     Quad quad = load_quad(work.sums + index);
     Quad bias = work.bias != nullptr ? load_quad(work.bias + column) : Quad{};
-    Quad before = work.ending == ENDING_MULTIPLY ? load_quad(work.out.data + index) : Quad{};
+    Quad before = work.epilogue == EPILOGUE_MULTIPLY ? load_quad(work.out.data + index) : Quad{};
 #pragma unroll
     for (unsigned i = 0; i < QUAD; i++) {
-        quad.at[i] = apply_ending(work.ending, quad.at[i] + bias.at[i], before.at[i]);
+        quad.at[i] = apply_epilogue(work.epilogue, quad.at[i] + bias.at[i], before.at[i]);
     }
     store_quad(work.out, blockIdx.x, column, quad);
 }
 
-void launch_end(cuda_queue *queue, const cuda_ending *work)
+void launch_end(cuda_queue *queue, const cuda_epilogue *work)
 {
     launch_by_quads(queue, end_product, *work);
 }

@@ -1,0 +1,130 @@
+#include "daemon/service/status_json.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/utf8.h"
+
+static const char *state_at_rest(const struct queued_job *job)
+{
+    if (job->is_complete) {
+        return "complete";
+    }
+    if (job->entry.is_cancelled) {
+        return "cancelled";
+    }
+    if (job->has_failed) {
+        return "failed";
+    }
+    return job->cause.code == ERROR_NONE ? "waiting" : "paused";
+}
+
+static const char *state_of(const struct queued_job *job, const struct job_report *report)
+{
+    if (!job->is_served) {
+        return state_at_rest(job);
+    }
+    if (job->entry.is_cancelled) {
+        return "stopping";
+    }
+
+    /* A job that was withdrawn and is not cancelled is about to be served again. */
+    bool returns = report->state == JOB_STOPPING || report->state == JOB_WITHDRAWN;
+    return job_state_name(returns ? JOB_WAITING : report->state);
+}
+
+/* Null for none. A message may have been cut inside a character. */
+static json_t *text_json(const char *text)
+{
+    return text[0] ? json_stringn(text, utf8_valid_prefix(text, strlen(text))) : json_null();
+}
+
+static json_t *time_json(int64_t since_1970_ms)
+{
+    time_t seconds = since_1970_ms / 1000;
+    struct tm parts;
+    char text[sizeof "2026-01-31T09:30:00Z"];
+    bool fits = gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%FT%TZ", &parts) > 0;
+    return fits ? json_string(text) : json_null();
+}
+
+static json_t *totals_json(struct totals totals)
+{
+    return json_pack("{sI sI sI sI sI sI ss}", "total", (json_int_t)totals.total, "done",
+                     (json_int_t)totals.done, "failed", (json_int_t)totals.failed, "cut",
+                     (json_int_t)totals.cut, "prompt_tokens", (json_int_t)totals.prompt_tokens,
+                     "completion_tokens", (json_int_t)totals.completion_tokens, "digest",
+                     hash_format(totals.digest).digits);
+}
+
+static struct job_report report_on(const struct queue *queue, const struct queued_job *job)
+{
+    struct job_report report = {.totals = job->totals, .cause = job->cause};
+    if (job->is_served) {
+        dispatcher_find_job(queue->dispatcher, hash_format(job->id).digits, &report);
+    }
+    return report;
+}
+
+static json_t *job_json(const struct queued_job *job, const struct job_report *report)
+{
+    const json_t *models = json_object_get(json_object_get(job->header, "seal"), "models");
+
+    json_t *object =
+        json_pack("{ss ss so si so so sO?}", "id", hash_format(job->id).digits, "state",
+                  state_of(job, report), "cause", text_json(report->cause.message), "priority",
+                  job->entry.priority, "tag", text_json(job->entry.tag), "submitted",
+                  time_json(job->entry.submitted_ms), "model",
+                  json_object_get(json_array_get(models, 0), "name"));
+    json_object_update_new(object, totals_json(report->totals));
+    json_object_set_new(object, "workers", json_integer((json_int_t)report->worker_count));
+    json_object_set_new(object, "results_per_second", json_real(report->results_per_second));
+    json_object_set_new(object, "tokens_per_second", json_real(report->tokens_per_second));
+    return object;
+}
+
+static json_t *worker_json(struct worker_report worker)
+{
+    json_t *object =
+        json_pack("{ss ss ss ss so so}", "name", worker.name, "host", worker.host, "backend",
+                  worker.backend, "state", worker_activity_name(worker.activity), "job",
+                  text_json(worker.job_id), "idle_reason", text_json(worker.idle_reason));
+    json_object_set_new(object, "items_held", json_integer((json_int_t)worker.items_held));
+    json_object_set_new(object, "results", json_integer((json_int_t)worker.results));
+    json_object_set_new(object, "results_per_second", json_real(worker.results_per_second));
+    json_object_set_new(object, "tokens_per_second", json_real(worker.tokens_per_second));
+    json_object_set_new(object, "silent_seconds", json_real((double)worker.silent_ms / 1e3));
+    return object;
+}
+
+struct job_standing status_json_standing(const struct queue *queue, const struct queued_job *job)
+{
+    struct job_report report = report_on(queue, job);
+    return (struct job_standing){state_of(job, &report), report.totals};
+}
+
+json_t *status_json_of_queue(const struct queue *queue)
+{
+    json_t *jobs = json_array();
+    for (size_t i = 0; i < queue->count; i++) {
+        struct job_report report = report_on(queue, queue->jobs[i]);
+        json_array_append_new(jobs, job_json(queue->jobs[i], &report));
+    }
+
+    json_t *workers = json_array();
+    for (size_t i = 0; i < dispatcher_worker_count(queue->dispatcher); i++) {
+        json_array_append_new(workers, worker_json(dispatcher_worker_at(queue->dispatcher, i)));
+    }
+    return json_pack("{so so}", "jobs", jobs, "workers", workers);
+}
+
+json_t *status_json_of_job(const struct queue *queue, const struct queued_job *job)
+{
+    struct job_report report = report_on(queue, job);
+    json_t *object = job_json(job, &report);
+
+    json_t *header = job->header ? json_copy(job->header) : json_null();
+    json_object_set_new(header, "totals", totals_json(report.totals));
+    json_object_set_new(object, "header", header);
+    return object;
+}

@@ -1,0 +1,20 @@
+/* The daemon's status as JSON, made from memory alone. docs/reference/daemon.md has its fields. */
+#pragma once
+
+#include <jansson.h>
+
+#include "daemon/service/queue.h"
+
+/* {"jobs": [...], "workers": [...]} */
+json_t *status_json_of_queue(const struct queue *queue);
+
+/* An element of `jobs`, with the job's header. */
+json_t *status_json_of_job(const struct queue *queue, const struct queued_job *job);
+
+/* The part of that element which the metrics show too. */
+struct job_standing {
+    const char *state; /* a constant */
+    struct totals totals;
+};
+
+struct job_standing status_json_standing(const struct queue *queue, const struct queued_job *job);

@@ -1,0 +1,244 @@
+#include "engine/dry_run.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "decoding/decoder.h"
+#include "engine/item.h"
+#include "engine/model_set.h"
+#include "grammar/matcher_pool.h"
+#include "job/plan.h"
+#include "job/render/render.h"
+#include "text/tokenizer/escape.h"
+
+struct engine_dry_run {
+    const Sheaf__JobHeader *header;
+    struct job_plan *plan;
+    struct job_models *models;
+    struct matcher_pool *matchers; /* of those models' vocabulary */
+
+    /* Bytes of KV cache, as if nothing were shared. */
+    size_t largest_item_bytes;
+    size_t largest_sequence_bytes;
+    double total_bytes;
+};
+
+/* A host whose lanes hold tokens, and are never computed. */
+
+static struct lane *open_lane(struct lane_host *host, enum lane_model model)
+{
+    (void)host;
+    struct lane *lane = memory_allocate(1, sizeof *lane);
+    lane->model = model;
+    return lane;
+}
+
+static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
+{
+    struct lane *copy = open_lane(host, lane->model);
+    token_list_append(&copy->tokens, lane->tokens.ids, lane->tokens.count);
+    return copy;
+}
+
+static void truncate_lane(struct lane_host *host, struct lane *lane, size_t count)
+{
+    (void)host;
+    lane->tokens.count = count;
+}
+
+static void release_lane(struct lane_host *host, struct lane *lane)
+{
+    (void)host;
+    token_list_free(&lane->tokens);
+    free(lane);
+}
+
+struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, struct error *error)
+{
+    struct engine_dry_run *dry_run = memory_allocate(1, sizeof *dry_run);
+    dry_run->header = header;
+    dry_run->plan = job_plan_create(header, error);
+    if (!dry_run->plan || !engine_dry_run_refresh(dry_run, error)) {
+        engine_dry_run_close(dry_run);
+        return NULL;
+    }
+    return dry_run;
+}
+
+void engine_dry_run_close(struct engine_dry_run *dry_run)
+{
+    if (dry_run) {
+        matcher_pool_free(dry_run->matchers);
+        job_models_close(dry_run->models);
+        job_plan_free(dry_run->plan);
+        free(dry_run);
+    }
+}
+
+static size_t row_name_count(const Sheaf__Seal *seal)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < seal->n_models; i++) {
+        count += seal->models[i]->n_row_names;
+    }
+    return count;
+}
+
+bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
+{
+    const Sheaf__Seal *seal = dry_run->header->seal;
+    if (dry_run->models && row_name_count(dry_run->models->seal) == row_name_count(seal)) {
+        return true;
+    }
+
+    matcher_pool_free(dry_run->matchers);
+    dry_run->matchers = NULL;
+    job_models_close(dry_run->models);
+    dry_run->models = job_models_inspect(seal, NULL, error);
+    if (!dry_run->models) {
+        return false;
+    }
+
+    const struct job_models *models = dry_run->models;
+    dry_run->matchers = matcher_pool_create(models->vocabulary,
+                                            models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    return true;
+}
+
+/* The models that play an item's parts. */
+struct stand_in {
+    struct lane_host host;
+    size_t block_bytes[LANE_MODEL_COUNT];
+};
+
+static struct stand_in cast_parts(const struct job_models *models, const Sheaf__Row *row,
+                                  const struct settings *settings)
+{
+    struct stand_in cast = {.host = {.open = open_lane,
+                                     .fork = fork_lane,
+                                     .truncate = truncate_lane,
+                                     .release = release_lane}};
+
+    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+        size_t position = 0;
+        if (job_models_find(models, row, settings, part, &position)) {
+            const struct model_shape *shape = &models->models[position].shape;
+            cast.host.shapes[part] = lane_set_shape_of(shape);
+            cast.block_bytes[part] = shape->block_bytes;
+        }
+    }
+    return cast;
+}
+
+static void count_cache(struct engine_dry_run *dry_run, const struct stand_in *cast,
+                        const struct decoder_request *request, uint32_t item_count)
+{
+    struct decoder_demand demand = decoder_demand(request, cast->host.shapes);
+    size_t bytes = 0;
+    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+        bytes += item_demanded_blocks(&demand, part) * cast->block_bytes[part];
+    }
+
+    size_t sequence_bytes = size_divide_up(bytes, size_max(demand.lanes[LANE_TARGET], 1));
+    dry_run->largest_item_bytes = size_max(dry_run->largest_item_bytes, bytes);
+    dry_run->largest_sequence_bytes = size_max(dry_run->largest_sequence_bytes, sequence_bytes);
+    dry_run->total_bytes += (double)bytes * item_count;
+}
+
+static struct rehearsed_item describe(const struct decoder_request *request, size_t context_length)
+{
+    const struct settings *settings = request->settings;
+    size_t room = context_length - request->prompt_count;
+    return (struct rehearsed_item){
+        .prompt_tokens = request->prompt_count,
+        .most_output_tokens =
+            size_min((size_t)settings->max_tokens, room) + request->continuation_count,
+        .records_per_token =
+            settings->logprobs == SETTINGS_NO_LOGPROBS ? 0 : (size_t)settings->logprobs + 1,
+        .has_prompt_logprobs = settings->prompt_logprobs,
+    };
+}
+
+bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, uint32_t point_id,
+                        uint32_t item_count, struct rehearsed_item *out, struct error *error)
+{
+    struct settings settings;
+    if (!job_plan_settings(dry_run->plan, point_id, row, &settings, error)) {
+        return false;
+    }
+
+    struct rendered_prompt prompt = {0};
+    bool ok = render_row(dry_run->models, row, &settings, &prompt, error);
+    if (ok) {
+        struct stand_in cast = cast_parts(dry_run->models, row, &settings);
+        struct decoder_request request = item_request(row, &settings, dry_run->models, &prompt);
+        request.matchers = dry_run->matchers;
+        struct decoder *decoder = decoder_create(&request, &cast.host, error);
+        ok = decoder || error_prefix(error, "line %" PRIu64, row->line);
+        decoder_destroy(decoder);
+
+        if (ok) {
+            count_cache(dry_run, &cast, &request, item_count);
+            *out = describe(&request, cast.host.shapes[LANE_TARGET].context_length);
+        }
+    }
+
+    rendered_prompt_free(&prompt);
+    settings_free(&settings);
+    return ok;
+}
+
+static size_t count_plain_spellings(const struct tokenizer *tokenizer,
+                                    const struct rehearsed_prompt *prompt)
+{
+    /* Generated text leaves out the special tokens, so what it spells is plain. */
+    struct buffer text = {0};
+    for (size_t i = 0; i < prompt->tokens.count; i++) {
+        size_t size = 0;
+        const char *bytes = tokenizer_token_bytes(tokenizer, prompt->tokens.ids[i], &size);
+        buffer_append(&text, bytes, size);
+    }
+
+    size_t count = escape_count_special_tokens(tokenizer, text.data, text.size);
+    buffer_free(&text);
+    return count;
+}
+
+bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Row *row,
+                           uint32_t point_id, struct rehearsed_prompt *out, struct error *error)
+{
+    struct settings settings;
+    struct rendered_prompt prompt = {0};
+    bool ok = job_plan_settings(dry_run->plan, point_id, row, &settings, error) &&
+              render_row(dry_run->models, row, &settings, &prompt, error);
+    token_list_append(&out->tokens, prompt.tokens.ids, prompt.tokens.count);
+    token_list_append(&out->tokens, prompt.continuation.ids, prompt.continuation.count);
+
+    const struct tokenizer *tokenizer = dry_run->models->tokenizer;
+    struct buffer bytes = {0};
+    tokenizer_decode(tokenizer, out->tokens.ids, out->tokens.count, &bytes);
+    utf8_append_repaired(&out->text, buffer_string(&bytes), bytes.size);
+    out->plain_spellings = count_plain_spellings(tokenizer, out);
+
+    buffer_free(&bytes);
+    rendered_prompt_free(&prompt);
+    settings_free(&settings);
+    return ok;
+}
+
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t max_batch)
+{
+    struct batching batching = model_set_batching(max_batch, false);
+    size_t batch = batching.max_lanes;
+    size_t fixed_bytes = model_set_estimate_bytes(dry_run->models, batching);
+
+    size_t busiest = size_max(batch * dry_run->largest_sequence_bytes, dry_run->largest_item_bytes);
+    return (struct memory_need){
+        .least_bytes = fixed_bytes + dry_run->largest_item_bytes,
+        .full_batch_bytes = fixed_bytes + (size_t)fmin((double)busiest, dry_run->total_bytes),
+    };
+}

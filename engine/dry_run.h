@@ -1,0 +1,57 @@
+/* Starting items as an engine would, but without its models' weights: which of them would fail
+ * before their first forward pass, and how much memory the others may take. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/tokens.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+struct engine_dry_run;
+
+/* The header's seal may gain models afterwards, and must outlive the dry run. */
+struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, struct error *error);
+
+/* Accepts NULL. */
+void engine_dry_run_close(struct engine_dry_run *dry_run);
+
+/* Catches up with the models and names that the seal has gained. */
+bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error);
+
+/* Of each result of a row under a point. */
+struct rehearsed_item {
+    size_t prompt_tokens;
+    size_t most_output_tokens;
+    size_t records_per_token; /* log-probabilities asked for: the token's own, and alternatives */
+    bool has_prompt_logprobs;
+};
+
+/* Rehearses one of the `item_count` items that a good row has under a point. The error is the one
+ * that their results would hold. */
+bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, uint32_t point_id,
+                        uint32_t item_count, struct rehearsed_item *out, struct error *error);
+
+/* What the model reads for a row, with any continuation. Zero-initialise it. */
+struct rehearsed_prompt {
+    struct token_list tokens;
+    struct buffer text;     /* valid UTF-8, with the special tokens spelled out */
+    size_t plain_spellings; /* how many special tokens it spells that are only text */
+};
+
+/* For a good row. Free the parts of `out` whether or not this succeeds. */
+bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Row *row,
+                           uint32_t point_id, struct rehearsed_prompt *out, struct error *error);
+
+/* Upper estimates of a worker's `memory_bytes`, for the items rehearsed so far. */
+struct memory_need {
+    size_t least_bytes;      /* to run the largest item alone */
+    size_t full_batch_bytes; /* never to hold an item back */
+};
+
+/* `max_batch` is 0 for the default. */
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t max_batch);

@@ -1,0 +1,249 @@
+#include "engine/model_set.h"
+
+#include <stdlib.h>
+
+#include "base/bounds.h"
+#include "base/host.h"
+#include "base/memory.h"
+
+enum {
+    HOST_DEFAULT_LANES = 128,
+    DEVICE_DEFAULT_LANES = 256 * PASS_SLOTS,
+
+    /* Rows of a pass beyond its outputs: enough that prompts are bound by arithmetic. */
+    HOST_PREFILL_ROWS = 512,
+    DEVICE_PREFILL_ROWS = 4096,
+
+    /* Whatever the batch size, one item may want this many outputs of a model at once. */
+    MIN_OUTPUTS = 256,
+    /* A backend's padding takes less than a megabyte and this fraction of a model. */
+    PADDING_DIVISOR = 100,
+};
+
+struct batching model_set_batching(size_t max_batch, bool is_on_device)
+{
+    size_t default_lanes = is_on_device ? DEVICE_DEFAULT_LANES : HOST_DEFAULT_LANES;
+    size_t prefill_rows = is_on_device ? DEVICE_PREFILL_ROWS : HOST_PREFILL_ROWS;
+
+    struct batching batching = {
+        .max_lanes = max_batch > 0 ? max_batch : default_lanes,
+        .slot_count = is_on_device ? PASS_SLOTS : 1,
+    };
+    batching.slot_lanes = size_divide_up(batching.max_lanes, batching.slot_count);
+    batching.max_outputs = size_max(batching.slot_lanes, MIN_OUTPUTS);
+    batching.max_rows = batching.max_outputs + prefill_rows;
+    return batching;
+}
+
+static bool refuse_memory(size_t needed_bytes, size_t memory_bytes, struct error *error)
+{
+    return error_set(error, ERROR_OUT_OF_MEMORY,
+                     "the job's models need at least %zu MB before any KV cache, and a worker may "
+                     "use %zu MB; raise --memory or use fewer workers",
+                     size_divide_up(needed_bytes, MEGABYTE), memory_bytes / MEGABYTE);
+}
+
+static bool load_models(struct model_set *model_set, const struct job_models *models,
+                        const struct model_options *options, size_t memory_bytes,
+                        struct error *error)
+{
+    /* Refused before loading too, or the kernel might end the process first. */
+    size_t weight_bytes = 0;
+    for (size_t i = 0; i < models->count; i++) {
+        weight_bytes += models->models[i].shape.weight_bytes;
+    }
+    if (!model_set->is_on_device && weight_bytes > memory_bytes) {
+        return refuse_memory(weight_bytes, memory_bytes, error);
+    }
+
+    for (size_t i = 0; i < models->count; i++) {
+        model_set->all[i].model = model_load(models->models[i].checkpoint, options, error);
+        if (model_set->all[i].model == NULL) {
+            return false;
+        }
+        model_set->fixed_bytes += model_fixed_bytes(model_set->all[i].model);
+    }
+    if (model_set->fixed_bytes >= memory_bytes) {
+        return refuse_memory(model_set->fixed_bytes, memory_bytes, error);
+    }
+
+    model_set->budget.limit_bytes = memory_bytes - model_set->fixed_bytes;
+    return true;
+}
+
+/* A device's caches cannot lend each other memory, so each gets the same number of blocks. */
+static bool divide_device(struct model_set *model_set, struct error *error)
+{
+    size_t free_bytes = 0;
+    if (!model_free_bytes(model_set->all[JOB_TARGET_MODEL].model, &free_bytes, error)) {
+        return false;
+    }
+
+    struct block_budget *budget = &model_set->budget;
+    for (size_t i = 0; i < model_set->count; i++) {
+        budget->set_bytes += model_shape(model_set->all[i].model)->block_bytes;
+    }
+    budget->limit_bytes = size_min(budget->limit_bytes, free_bytes);
+
+    return budget->limit_bytes >= budget->set_bytes ||
+           error_set(error, ERROR_OUT_OF_MEMORY,
+                     "the job's models take %zu MB of the device's memory, which leaves none for "
+                     "the KV cache; free some, raise --memory or lower --max-batch",
+                     size_divide_up(model_set->fixed_bytes, MEGABYTE));
+}
+
+/* Each model's cache maps the whole budget. Half of the room is left for all other allocations. */
+static void fit_address_space(struct model_set *model_set)
+{
+    struct block_budget *budget = &model_set->budget;
+    budget->limit_bytes =
+        size_min(budget->limit_bytes, host_mappable_bytes() / 2 / model_set->count);
+}
+
+static bool open_loaded_model(struct model_set *model_set, struct loaded_model *loaded_model,
+                              struct error *error)
+{
+    const struct batching *batching = &model_set->batching;
+    for (size_t slot = 0; slot < batching->slot_count; slot++) {
+        loaded_model->batches[slot] = batch_create(slot, batching->max_rows, batching->max_outputs,
+                                                   model_set->disabled_sharing);
+    }
+
+    loaded_model->pool = block_pool_create(loaded_model->model, &model_set->budget, error);
+    return loaded_model->pool != NULL;
+}
+
+struct model_set *model_set_load(const struct job_models *models,
+                                 const Sheaf__NumericsClass *numerics,
+                                 const struct engine_options *options, struct thread_pool *threads,
+                                 struct error *error)
+{
+    const struct backend_kind *kind = backend_find(numerics->backend, numerics->precision, error);
+    if (kind == NULL) {
+        return NULL;
+    }
+
+    struct model_set *model_set = memory_allocate(1, sizeof *model_set);
+    model_set->all = memory_allocate(models->count, sizeof *model_set->all);
+    model_set->count = models->count;
+    model_set->is_on_device = kind->is_device;
+    model_set->batching = model_set_batching(options->max_batch, kind->is_device);
+    model_set->disabled_sharing = options->disabled_sharing;
+    pthread_mutex_init(&model_set->lock, NULL);
+
+    struct model_options loading = {
+        .backend = numerics->backend,
+        .precision = numerics->precision,
+        .host = {.isa = options->isa, .threads = threads, .device = options->device},
+        .max_rows = model_set->batching.max_rows,
+        .max_outputs = model_set->batching.max_outputs,
+        .times = &model_set->profile.operations,
+    };
+    bool is_uncapped = kind->is_device && options->is_memory_default;
+    size_t memory_bytes = is_uncapped ? SIZE_MAX : options->memory_bytes;
+
+    bool ok = load_models(model_set, models, &loading, memory_bytes, error) &&
+              (!kind->is_device || divide_device(model_set, error));
+    if (ok && !kind->is_device) {
+        fit_address_space(model_set);
+    }
+    for (size_t i = 0; ok && i < model_set->count; i++) {
+        ok = open_loaded_model(model_set, &model_set->all[i], error);
+    }
+    if (!ok) {
+        model_set_destroy(model_set);
+        return NULL;
+    }
+    return model_set;
+}
+
+size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < models->count; i++) {
+        const struct model_shape *shape = &models->models[i].shape;
+        size_t bytes = shape->weight_bytes + batching.max_rows * shape->bytes_per_row +
+                       batching.max_outputs * shape->bytes_per_output;
+        total += bytes + bytes / PADDING_DIVISOR + MEGABYTE;
+    }
+    return total;
+}
+
+void model_set_destroy(struct model_set *model_set)
+{
+    if (model_set == NULL) {
+        return;
+    }
+
+    for (size_t i = 0; i < model_set->count; i++) {
+        /* The model first, for a pass that is still in flight reads its batch. */
+        struct loaded_model *loaded_model = &model_set->all[i];
+        model_destroy(loaded_model->model);
+        block_pool_destroy(loaded_model->pool);
+        for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
+            batch_destroy(loaded_model->batches[slot]);
+        }
+    }
+    pthread_mutex_destroy(&model_set->lock);
+    free(model_set->all);
+    free(model_set);
+}
+
+bool model_set_have_rows(const struct model_set *model_set, size_t slot)
+{
+    for (size_t i = 0; i < model_set->count; i++) {
+        if (!batch_is_empty(model_set->all[i].batches[slot])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void model_set_submit(struct model_set *model_set, size_t slot)
+{
+    struct profile *profile = &model_set->profile;
+    profile->peak_cache_bytes =
+        size_max(profile->peak_cache_bytes, model_set->budget.resident_bytes);
+
+    for (size_t i = 0; i < model_set->count; i++) {
+        struct loaded_model *loaded_model = &model_set->all[i];
+        if (batch_is_empty(loaded_model->batches[slot])) {
+            continue;
+        }
+
+        const struct layout *layout = batch_lay_out(loaded_model->batches[slot]);
+        profile->passes++;
+        profile->rows += layout->pass.row_count;
+        profile->scored_rows += layout->pass.scored_count;
+        profile->shared_reads += layout->shared_reads;
+        model_submit(loaded_model->model, &layout->pass);
+    }
+}
+
+bool model_set_await(struct model_set *model_set, size_t slot, struct error *error)
+{
+    model_set->awaited_slot = slot;
+    for (size_t i = 0; i < model_set->count; i++) {
+        struct loaded_model *loaded_model = &model_set->all[i];
+        if (!batch_is_empty(loaded_model->batches[slot]) &&
+            !model_await(loaded_model->model, slot, &loaded_model->outputs, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const float *model_set_read_row(struct model_set *model_set,
+                                const struct loaded_model *loaded_model, size_t row,
+                                struct error *error)
+{
+    const float *logits = model_read_row(loaded_model->model, model_set->awaited_slot, row, error);
+
+    pthread_mutex_lock(&model_set->lock);
+    model_set->profile.fetched_rows++;
+    if (logits == NULL) {
+        model_set->read_error = *error;
+    }
+    pthread_mutex_unlock(&model_set->lock);
+    return logits;
+}

@@ -1,0 +1,302 @@
+#include "job/points/point_group.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bounds.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "decoding/settings/settings.h"
+#include "job/points/point_name.h"
+#include "job/points/sweep.h"
+
+/* A `path` below is a key of the spec's `places`, such as "sweep.points.0.grid". */
+
+static json_t *place_of(const struct job_spec *spec, const char *path, const char *key)
+{
+    char *whole = key ? memory_format("%s.%s", path, key) : memory_copy_string(path);
+    json_t *place = json_object_get(spec->places, whole);
+    free(whole);
+    return place;
+}
+
+static bool blame(const json_t *place, struct error *error)
+{
+    return place && error_prefix(error, "%s", json_string_value(place));
+}
+
+static bool refuse(const json_t *place, const char *message, struct error *error)
+{
+    error_set(error, ERROR_BAD_INPUT, "%s", message);
+    return blame(place, error);
+}
+
+bool family_blame(const struct family *family, const char *setting, struct error *error)
+{
+    const json_t *place = json_object_get(family->places, setting);
+    return blame(place ? place : json_object_get(family->places, ""), error);
+}
+
+static void note_place(struct family *family, const char *setting, json_t *place)
+{
+    json_object_del(family->places, setting);
+    json_object_set(family->places, setting, place);
+}
+
+/* A new value, spelled as Sheaf writes it. */
+static json_t *normalize(const char *setting, const json_t *value, struct error *error)
+{
+    if (job_spec_is_key(setting)) {
+        error_set(error, ERROR_BAD_INPUT, "%s belongs to the whole job; only settings can vary",
+                  setting);
+        return NULL;
+    }
+
+    struct settings trial;
+    settings_init(&trial);
+    json_t *normal = NULL;
+    if (settings_set(&trial, setting, sweep_is_off(value) ? json_null() : value, error)) {
+        json_t *resolved = settings_resolved_json(&trial);
+        normal = json_incref(json_object_get(resolved, setting));
+        json_decref(resolved);
+    }
+    settings_free(&trial);
+    return normal;
+}
+
+static bool fill_axis(const char *setting, const json_t *values, json_t *axis, struct error *error)
+{
+    if (json_array_size(values) == 0) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s in a grid needs a list of one value or more, as in [1, 2]", setting);
+    }
+
+    json_t *seen = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(values); i++) {
+        json_t *value = normalize(setting, json_array_get(values, i), error);
+        ok = value != NULL;
+        if (ok) {
+            char *text = json_to_text(value);
+            ok = !json_object_get(seen, text) ||
+                 error_set(error, ERROR_BAD_INPUT, "%s has the value %s twice", setting, text);
+            json_object_set_new(seen, text, json_null());
+            json_array_append_new(axis, value);
+            free(text);
+        }
+    }
+    json_decref(seen);
+    return ok;
+}
+
+/* `other` is where the setting also has a value or an axis. */
+static bool refuse_twice(const char *setting, const char *owner, const json_t *other,
+                         struct error *error)
+{
+    return error_set(error, ERROR_BAD_INPUT,
+                     "%s is swept, but %s gives it too%s%s%s; keep it in one place", setting, owner,
+                     other ? " (" : "", other ? json_string_value(other) : "", other ? ")" : "");
+}
+
+/* `point` is NULL when the job names none. */
+static bool add_axis(struct family *family, const json_t *point, const char *setting,
+                     const json_t *values, struct error *error)
+{
+    bool is_taken = json_object_get(point, setting) || json_object_get(family->axes, setting);
+    if (is_taken && setting_find(setting)) {
+        char *owner = memory_format("the point %s", family->name);
+        refuse_twice(setting, owner, json_object_get(family->places, setting), error);
+        free(owner);
+        return false;
+    }
+
+    json_t *axis = json_array();
+    json_object_set_new(family->axes, setting, axis);
+    json_object_del(family->fixed, setting);
+    return fill_axis(setting, values, axis, error);
+}
+
+/* Adds the grid that `owner` may have: the point itself, or the sweep at `path`. */
+static bool add_grid(const struct job_spec *spec, struct family *family, const json_t *point,
+                     const json_t *owner, const char *path, struct error *error)
+{
+    json_t *grid = json_object_get(owner, "grid");
+    if (grid && !json_is_object(grid)) {
+        return refuse(place_of(spec, path, "grid"),
+                      "a grid is a group of lists, as in  grid = { seed = [1, 2]; };", error);
+    }
+
+    char *grid_path = memory_format("%s.grid", path);
+    bool ok = true;
+    const char *setting = NULL;
+    json_t *values = NULL;
+    json_object_foreach (grid, setting, values) {
+        json_t *place = place_of(spec, grid_path, setting);
+        if (ok && owner != point && json_object_get(spec->settings, setting)) {
+            refuse_twice(setting, "the job", place_of(spec, setting, NULL), error);
+            ok = blame(place, error);
+        }
+        ok = ok && (add_axis(family, point, setting, values, error) || blame(place, error));
+        note_place(family, setting, place);
+    }
+    free(grid_path);
+    return ok;
+}
+
+static bool add_own_settings(const struct job_spec *spec, struct family *family, json_t *point,
+                             const char *path, struct error *error)
+{
+    const char *setting = NULL;
+    json_t *given = NULL;
+    json_object_foreach (point, setting, given) {
+        if (strcmp(setting, "name") == 0 || strcmp(setting, "grid") == 0) {
+            continue;
+        }
+
+        note_place(family, setting, place_of(spec, path, setting));
+        json_t *value = normalize(setting, given, error);
+        if (!value) {
+            error_prefix(error, "point %s", family->name);
+            return family_blame(family, setting, error);
+        }
+        json_object_set_new(family->fixed, setting, value);
+    }
+    return true;
+}
+
+static bool read_name(struct family_list *list, size_t index, const json_t *point,
+                      struct error *error)
+{
+    const json_t *name = json_object_get(point, "name");
+    if (!json_is_string(name)) {
+        return error_set(
+            error, ERROR_BAD_INPUT,
+            "a point is a group with a name, as in  { name = \"beam\"; num_beams = 4; }");
+    }
+    if (!point_name_check(name, error)) {
+        return false;
+    }
+
+    list->families[index].name = json_string_value(name);
+    for (size_t i = 0; i < index; i++) {
+        if (strcmp(list->families[i].name, json_string_value(name)) == 0) {
+            return error_set(error, ERROR_BAD_INPUT, "two points are called %s",
+                             json_string_value(name));
+        }
+    }
+    return true;
+}
+
+static bool read_point(const struct job_spec *spec, struct family_list *list, size_t index,
+                       json_t *point, struct error *error)
+{
+    struct family *family = &list->families[index];
+    char *path = memory_format("sweep.points.%zu", index);
+    note_place(family, "", place_of(spec, path, NULL));
+
+    bool ok = (read_name(list, index, point, error) || family_blame(family, "", error)) &&
+              add_own_settings(spec, family, point, path, error) &&
+              add_grid(spec, family, point, point, path, error);
+    free(path);
+    return ok;
+}
+
+static bool check_form(const struct job_spec *spec, json_t *sweep, struct error *error)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (sweep, key, value) {
+        if (strcmp(key, "points") == 0 && json_array_size(value) == 0) {
+            return refuse(place_of(spec, "sweep", key),
+                          "points is a list of groups, as in  points = ( { name = \"a\"; } );",
+                          error);
+        }
+        if (strcmp(key, "points") != 0 && strcmp(key, "grid") != 0) {
+            struct suggestion suggestion = suggest_start(key);
+            suggest_offer(&suggestion, "points");
+            suggest_offer(&suggestion, "grid");
+            suggest_fail(&suggestion, "key", ERROR_BAD_INPUT, error);
+            error_prefix(error, "a sweep has only points and grid");
+            return blame(place_of(spec, "sweep", key), error);
+        }
+    }
+    return true;
+}
+
+/* A double, as the product may pass any integer. */
+static double grid_size(const json_t *owner)
+{
+    double size = 1;
+    const char *setting = NULL;
+    json_t *values = NULL;
+    json_t *grid = json_object_get(owner, "grid");
+    json_object_foreach (grid, setting, values) {
+        size *= (double)size_max(json_array_size(values), 1);
+    }
+    return size;
+}
+
+static bool check_size(const struct job_spec *spec, const json_t *sweep, struct error *error)
+{
+    const json_t *points = json_object_get(sweep, "points");
+    double size = points ? 0 : 1;
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        size += grid_size(json_array_get(points, i));
+    }
+    size *= grid_size(sweep);
+
+    if (size > SWEEP_MAX_POINTS) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "the sweep has %.15g points, and the limit is %d; split it into several jobs",
+                  size, SWEEP_MAX_POINTS);
+        return blame(place_of(spec, "sweep", NULL), error);
+    }
+    return true;
+}
+
+static struct family begin_family(const struct job_spec *spec)
+{
+    struct family family = {
+        .fixed = json_copy(spec->settings), .axes = json_object(), .places = json_object()};
+
+    const char *setting = NULL;
+    json_t *value = NULL;
+    json_object_foreach (spec->settings, setting, value) {
+        note_place(&family, setting, place_of(spec, setting, NULL));
+    }
+    return family;
+}
+
+bool family_list_read(const struct job_spec *spec, struct family_list *out, struct error *error)
+{
+    *out = (struct family_list){0};
+    json_t *sweep = json_object_get(spec->keys, "sweep");
+    if (!check_form(spec, sweep, error) || !check_size(spec, sweep, error)) {
+        return false;
+    }
+
+    const json_t *points = json_object_get(sweep, "points");
+    out->count = points ? json_array_size(points) : 1;
+    out->families = memory_allocate(out->count, sizeof *out->families);
+
+    for (size_t i = 0; i < out->count; i++) {
+        json_t *point = json_array_get(points, i);
+        out->families[i] = begin_family(spec);
+        if ((point && !read_point(spec, out, i, point, error)) ||
+            !add_grid(spec, &out->families[i], point, sweep, "sweep", error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void family_list_free(struct family_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        json_decref(list->families[i].fixed);
+        json_decref(list->families[i].axes);
+        json_decref(list->families[i].places);
+    }
+    free(list->families);
+}

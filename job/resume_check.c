@@ -1,0 +1,316 @@
+#include "job/resume_check.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "job/defaults.h"
+#include "job/models/model_roles.h"
+#include "job/points/point.h"
+#include "job/points/point_match.h"
+#include "job/render/chat.h"
+
+/* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
+
+static struct buffer *next_phrase(struct buffer *changes)
+{
+    if (changes->size > 0) {
+        buffer_append_string(changes, "; ");
+    }
+    return changes;
+}
+
+static const char *or_none(const char *text)
+{
+    return text ? text : "none";
+}
+
+static void compare_text(const char *what, const char *was, const char *now, struct buffer *changes)
+{
+    if (strcmp(or_none(was), or_none(now)) != 0) {
+        buffer_append_format(next_phrase(changes), "%s was %s and is now %s", what, or_none(was),
+                             or_none(now));
+    }
+}
+
+static void compare_number(const char *what, uint64_t was, uint64_t now, struct buffer *changes)
+{
+    if (was != now) {
+        buffer_append_format(next_phrase(changes), "%s was %" PRIu64 " and is now %" PRIu64, what,
+                             was, now);
+    }
+}
+
+static void compare_model(const char *what, const Sheaf__SealedModel *was,
+                          const Sheaf__SealedModel *now, struct buffer *changes)
+{
+    if (strcmp(or_none(was->fingerprint), or_none(now->fingerprint)) == 0) {
+        return;
+    }
+
+    if (strcmp(or_none(was->name), or_none(now->name)) != 0) {
+        compare_text(what, was->name, now->name, changes);
+    } else {
+        buffer_append_format(next_phrase(changes), "the files of the model %s have changed",
+                             or_none(was->name));
+    }
+    if (was->commit) {
+        buffer_append_format(changes, " (the job began at revision %s)", was->commit);
+    }
+}
+
+static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct buffer *changes)
+{
+    compare_text("backend", was->numerics->backend, now->numerics->backend, changes);
+    compare_text("precision", was->numerics->precision, now->numerics->precision, changes);
+    compare_number("Sheaf's numerics version", was->numerics->version, now->numerics->version,
+                   changes);
+
+    if (was->n_models > 0 && now->n_models > 0) {
+        compare_model("the model", was->models[JOB_TARGET_MODEL], now->models[JOB_TARGET_MODEL],
+                      changes);
+    }
+
+    compare_text("parse_special_tokens", was->parses_special_tokens ? "on" : "off",
+                 now->parses_special_tokens ? "on" : "off", changes);
+    if (job_is_version_1(was) != job_is_version_1(now)) {
+        buffer_append_string(next_phrase(changes), "it began with another release's defaults");
+    }
+
+    const char *chat_change = job_chat_change(was, now);
+    if (chat_change) {
+        buffer_append_string(next_phrase(changes), chat_change);
+    }
+}
+
+/* NULL when no model plays the part. */
+static const Sheaf__SealedModel *model_of(const Sheaf__Seal *seal, const struct settings *settings,
+                                          enum lane_model part)
+{
+    struct model_mention mention = {.name = model_roles_name(settings, part)};
+    size_t position = 0;
+    return mention.name && model_roles_find(seal, mention, &position) ? seal->models[position]
+                                                                      : NULL;
+}
+
+/* One point of one header. */
+struct side {
+    const Sheaf__Seal *seal;
+    const Sheaf__Point *point;
+    struct settings settings;
+};
+
+static void compare_part(const struct side *was, const struct side *now, enum lane_model part,
+                         struct buffer *changes)
+{
+    const char *setting = model_roles_setting(part);
+    const char *was_name = model_roles_name(&was->settings, part);
+    const char *now_name = model_roles_name(&now->settings, part);
+    const Sheaf__SealedModel *was_model = model_of(was->seal, &was->settings, part);
+    const Sheaf__SealedModel *now_model = model_of(now->seal, &now->settings, part);
+
+    if (!was_model || !now_model) {
+        compare_text(setting, was_name, now_name, changes);
+    } else if (part == LANE_AMATEUR &&
+               strcmp(model_roles_label(was_name), model_roles_label(now_name)) != 0) {
+        /* The stored results show this name. */
+        compare_text(setting, model_roles_label(was_name), model_roles_label(now_name), changes);
+    } else {
+        compare_model(setting, was_model, now_model, changes);
+    }
+}
+
+static void compare_limit(uint64_t row_count, const char *job_json, struct buffer *changes)
+{
+    json_t *job = job_json ? json_loads(job_json, JSON_ALLOW_NUL, NULL) : NULL;
+    const json_t *limit = json_object_get(job, "limit");
+    if (limit && (uint64_t)json_integer_value(limit) < row_count) {
+        buffer_append_format(next_phrase(changes),
+                             "limit is now %lld, but the job has %" PRIu64 " rows",
+                             json_integer_value(limit), row_count);
+    }
+    json_decref(job);
+}
+
+static void compare_settings(const struct settings *was, const struct settings *now,
+                             struct buffer *changes)
+{
+    json_t *was_values = settings_resolved_json(was);
+    json_t *now_values = settings_resolved_json(now);
+
+    if (now->n > was->n) {
+        json_object_del(was_values, "n");
+    }
+
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (was_values, name, value) {
+        if (model_roles_is_setting(name)) {
+            continue;
+        }
+        char *was_text = json_to_text(value);
+        char *now_text = json_to_text(json_object_get(now_values, name));
+        compare_text(name, was_text, now_text, changes);
+        free(was_text);
+        free(now_text);
+    }
+    json_decref(was_values);
+    json_decref(now_values);
+}
+
+static bool compare_point(struct side *was, struct side *now, struct resume_check *growth,
+                          struct buffer *changes, struct error *error)
+{
+    bool ok = point_settings(was->seal, was->point, &was->settings, error) &&
+              point_settings(now->seal, now->point, &now->settings, error);
+    if (ok) {
+        growth->new_names |= strcmp(was->point->name, now->point->name) != 0;
+        growth->may_change_rows |= growth->new_names || strcmp(or_none(was->point->settings_json),
+                                                               now->point->settings_json) != 0;
+        compare_settings(&was->settings, &now->settings, changes);
+        compare_part(was, now, LANE_AMATEUR, changes);
+        compare_part(was, now, LANE_DRAFT, changes);
+    }
+    settings_free(&was->settings);
+    settings_free(&now->settings);
+    return ok;
+}
+
+static bool has_sampling(const Sheaf__Seal *seal)
+{
+    return seal->defaults && seal->defaults->sampling_json;
+}
+
+static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
+                           struct resume_check *growth, struct buffer *changes, struct error *error)
+{
+    const char *lost = NULL;
+    if (!point_match(was, now, &lost, error)) {
+        return false;
+    }
+    if (lost) {
+        buffer_append_format(next_phrase(changes),
+                             "it had the point %s, and no point has that name or its settings now",
+                             lost);
+        if (has_sampling(was->seal) && !has_sampling(now->seal)) {
+            buffer_append_format(changes,
+                                 " (it had the model's sampling, %s, which a temperature, a filter "
+                                 "or a search displaces)",
+                                 was->seal->defaults->sampling_json);
+        }
+        return true;
+    }
+
+    /* One change to the job is a change to most points, so the first stands for all. */
+    size_t size_before = changes->size;
+    for (size_t i = 0; changes->size == size_before && i < was->n_points; i++) {
+        struct side was_side = {.seal = was->seal, .point = was->points[i]};
+        struct side now_side = {.seal = now->seal, .point = now->points[i]};
+        if (!compare_point(&was_side, &now_side, growth, changes, error)) {
+            return false;
+        }
+        if (changes->size > size_before && now->n_points > 1) {
+            buffer_append_format(changes, " at the point %s", now->points[i]->name);
+        }
+    }
+    return true;
+}
+
+static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    bool was_automatic = was->chat && was->chat->is_automatic;
+    bool is_automatic = now->chat && now->chat->is_automatic;
+    return was_automatic == is_automatic && has_sampling(was) == has_sampling(now);
+}
+
+bool resume_check_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
+                         struct resume_check *out, struct error *error)
+{
+    *out = (struct resume_check){0};
+    if (!stored->seal || !stored->seal->job_id || !stored->seal->numerics) {
+        return error_set(error, ERROR_BAD_INPUT, "the stored job's header has no seal");
+    }
+
+    struct buffer changes = {0};
+    compare_seals(stored->seal, fresh->seal, &changes);
+    compare_limit(stored->seal->row_count, fresh->job_json, &changes);
+    out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
+    bool ok = compare_points(stored, fresh, out, &changes, error);
+
+    if (ok && changes.size > 0) {
+        ok = error_set(error, ERROR_BAD_INPUT,
+                       "the job has changed since it began: %s. Undo that, or choose another --out",
+                       changes.data);
+    }
+    buffer_free(&changes);
+
+    if (ok) {
+        free(fresh->seal->job_id);
+        fresh->seal->job_id = memory_copy_string(stored->seal->job_id);
+    }
+    return ok;
+}
+
+static bool can_run(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
+                    struct error *error)
+{
+    struct settings settings;
+    bool ok = job_plan_settings(plan, point_id, row, &settings, error);
+    settings_free(&settings);
+    return ok;
+}
+
+static bool check_same_settings(const struct job_plan *stored, const struct job_plan *fresh,
+                                uint32_t point_id, const Sheaf__Row *row, struct error *error)
+{
+    char *was = job_plan_result_settings(stored, point_id, row);
+    char *now = job_plan_result_settings(fresh, point_id, row);
+    bool ok =
+        strcmp(was, now) == 0 ||
+        error_set(error, ERROR_BAD_INPUT,
+                  "line %" PRIu64 " had the settings %s, and would now have %s; undo that, or "
+                  "choose another --out",
+                  row->line, was, now);
+    free(was);
+    free(now);
+    return ok;
+}
+
+bool resume_check_check_row(const struct job_plan *stored, const struct job_plan *fresh,
+                            const Sheaf__Row *row, struct error *error)
+{
+    bool was_conversation = job_plan_is_conversation(stored, row);
+    if (was_conversation != job_plan_is_conversation(fresh, row)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "line %" PRIu64 " was read %s chat, and now would not be; undo that, or "
+                         "choose another --out",
+                         row->line, was_conversation ? "with" : "without");
+    }
+
+    for (uint32_t id = 0; !row->error && id < job_plan_point_count(stored); id++) {
+        const char *was = job_plan_clash(stored, id, row);
+        const char *now = job_plan_clash(fresh, id, row);
+        if (strcmp(or_none(was), or_none(now)) != 0) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "line %" PRIu64 " has its own %s, so the job cannot %s to sweep that; "
+                             "choose another --out",
+                             row->line, now ? now : was, now ? "begin" : "cease");
+        }
+
+        struct error cause;
+        struct error ignored;
+        if (row->settings_json && !can_run(fresh, id, row, &cause) &&
+            can_run(stored, id, row, &ignored)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s; so the job cannot grow that way: choose another --out",
+                             cause.message);
+        }
+        if (!check_same_settings(stored, fresh, id, row, error)) {
+            return false;
+        }
+    }
+    return true;
+}

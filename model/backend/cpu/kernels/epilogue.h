@@ -1,0 +1,63 @@
+/* What follows a product's sums: the bias, and an activation or a residual. The including file
+ * chooses the vector operations. */
+#pragma once
+
+#include "base/bounds.h"
+#include "base/simd/exp.h"
+#include "model/backend/cpu/kernels/kernels.h"
+
+/* x · sigmoid(2u) equals the usual x / 2 · (1 + tanh u), with u = √(2/π) (x + 0.044715 x³). */
+static inline f32x16 gelu(f32x16 x)
+{
+    const float linear = -1.5957691216057308F;
+    f32x16 factor = simd_fma(simd_mul(x, x), simd_splat(linear * 0.044715F), simd_splat(linear));
+    return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_mul(x, factor))));
+}
+
+static inline f32x16 silu(f32x16 x)
+{
+    return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_sub(simd_splat(0.0F), x))));
+}
+
+static inline f32x16 apply_epilogue(enum epilogue epilogue, f32x16 y, const float *out,
+                                    size_t count)
+{
+    switch (epilogue) {
+    case EPILOGUE_ADD:
+        return simd_add(y, simd_load_first(out, count, 0.0F));
+    case EPILOGUE_MULTIPLY:
+        return simd_mul(y, simd_load_first(out, count, 0.0F));
+    case EPILOGUE_GELU:
+        return gelu(y);
+    case EPILOGUE_SILU:
+        return silu(y);
+    default:
+        return y;
+    }
+}
+
+static void end_rows(const struct product *product, size_t first_row, size_t rows,
+                     const float *sums, size_t sums_stride)
+{
+    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, product->columns - column);
+
+        for (size_t row = 0; row < rows; row++) {
+            float *out = product->out + (first_row + row) * product->out_stride + column;
+            f32x16 y = simd_load_first(sums + row * sums_stride + column, count, 0.0F);
+            if (product->bias != NULL) {
+                y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
+            }
+            simd_store_first(out, count, apply_epilogue(product->epilogue, y, out, count));
+        }
+    }
+}
+
+static void prefetch_output(const struct product *product, size_t first_row, size_t rows)
+{
+    for (size_t row = first_row; row < first_row + rows; row++) {
+        for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
+            __builtin_prefetch(product->out + row * product->out_stride + column, 1, 2);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+#include "store/result_expander.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* A point's settings for the last row seen, which serve for any row with the same overrides. */
+struct known_settings {
+    char *overrides_json;
+    enum row_kind kind;
+    char *settings_json;
+};
+
+struct result_expander {
+    const Sheaf__JobHeader *header;
+    struct job_plan *plan;
+    struct known_settings *known; /* [points] */
+};
+
+struct result_expander *result_expander_create(const Sheaf__JobHeader *header, struct error *error)
+{
+    struct job_plan *plan = job_plan_create(header, error);
+    if (plan == NULL) {
+        return NULL;
+    }
+
+    struct result_expander *result_expander = memory_allocate(1, sizeof *result_expander);
+    result_expander->header = header;
+    result_expander->plan = plan;
+    result_expander->known = memory_allocate(header->n_points, sizeof *result_expander->known);
+    return result_expander;
+}
+
+void result_expander_free(struct result_expander *result_expander)
+{
+    if (result_expander == NULL) {
+        return;
+    }
+
+    for (size_t i = 0; i < job_plan_point_count(result_expander->plan); i++) {
+        free(result_expander->known[i].overrides_json);
+        free(result_expander->known[i].settings_json);
+    }
+    free(result_expander->known);
+    job_plan_free(result_expander->plan);
+    free(result_expander);
+}
+
+const struct job_plan *result_expander_plan(const struct result_expander *result_expander)
+{
+    return result_expander->plan;
+}
+
+static char *settings_json(struct result_expander *result_expander, uint32_t point_id,
+                           const Sheaf__Row *row)
+{
+    struct known_settings *known = &result_expander->known[point_id];
+    const char *overrides = row->settings_json == NULL ? "" : row->settings_json;
+    enum row_kind kind = job_plan_row_kind(result_expander->plan, row);
+
+    if (known->overrides_json == NULL || known->kind != kind ||
+        strcmp(known->overrides_json, overrides) != 0) {
+        free(known->overrides_json);
+        free(known->settings_json);
+        known->overrides_json = memory_copy_string(overrides);
+        known->kind = kind;
+        known->settings_json = job_plan_result_settings(result_expander->plan, point_id, row);
+    }
+    return known->settings_json;
+}
+
+Sheaf__Result result_expander_join(struct result_expander *result_expander, const Sheaf__Row *row,
+                                   const Sheaf__Result *result)
+{
+    assert(result->point_id < result_expander->header->n_points);
+
+    Sheaf__Result whole = *result;
+    whole.id = row->id;
+    whole.point = result_expander->header->points[result->point_id]->name;
+    whole.has_prompt = row->has_prompt;
+    whole.prompt = row->prompt;
+    whole.n_prompt_token_ids = row->n_prompt_token_ids;
+    whole.prompt_token_ids = row->prompt_token_ids;
+    whole.messages_json = row->messages_json;
+    whole.has_negative_prompt = row->has_negative_prompt;
+    whole.negative_prompt = row->negative_prompt;
+    whole.continuation = row->continuation;
+    whole.meta_json = row->meta_json;
+    whole.settings_json = settings_json(result_expander, result->point_id, row);
+    return whole;
+}
+
+Sheaf__Result result_expander_strip(const Sheaf__Result *result)
+{
+    Sheaf__Result bare = *result;
+    bare.base.n_unknown_fields = 0;
+    bare.id = NULL;
+    bare.point = NULL;
+    bare.has_prompt = false;
+    bare.n_prompt_token_ids = 0;
+    bare.messages_json = NULL;
+    bare.has_negative_prompt = false;
+    bare.continuation = NULL;
+    bare.meta_json = NULL;
+    bare.settings_json = NULL;
+    bare.has_row_details = false;
+    bare.has_checksum = false;
+    return bare;
+}

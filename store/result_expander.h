@@ -1,0 +1,26 @@
+/* Results travel and are stored without what went in, which their row and point already hold. A
+ * result expander puts it back. Not thread-safe. */
+#pragma once
+
+#include "base/error.h"
+#include "job/plan.h"
+#include "row.pb-c.h"
+#include "sheaf.pb-c.h"
+
+struct result_expander;
+
+/* `header` must outlive it. */
+struct result_expander *result_expander_create(const Sheaf__JobHeader *header, struct error *error);
+
+/* Accepts NULL. */
+void result_expander_free(struct result_expander *result_expander);
+
+const struct job_plan *result_expander_plan(const struct result_expander *result_expander);
+
+/* The whole result. It borrows from both arguments, and from the result expander until the next
+ * call. */
+Sheaf__Result result_expander_join(struct result_expander *result_expander, const Sheaf__Row *row,
+                                   const Sheaf__Result *result);
+
+/* The result without what went in. It borrows from its argument. */
+Sheaf__Result result_expander_strip(const Sheaf__Result *result);

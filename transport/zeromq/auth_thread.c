@@ -1,0 +1,408 @@
+#include "transport/zeromq/auth_thread.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "transport/zeromq/allow_list.h"
+#include "transport/zeromq/connections.h"
+
+#define HANDSHAKE_PROPERTY "Handshake"
+
+enum {
+    PATROL_MS = 100,
+    REREAD_MS = 1000,
+    COMPLAINT_MS = 10 * 1000, /* a stranger must not be able to fill the log */
+    CURVE_OVERHEAD_BYTES = 33,
+    SHORT_HEADER_BYTES = 2, /* of a frame of up to 255 bytes */
+    LONG_HEADER_BYTES = 9,
+    WATCHED_EVENTS = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_ACCEPT_FAILED | ZMQ_EVENT_DISCONNECTED |
+                     ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
+                     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH,
+};
+
+enum request_frame {
+    REQUEST_VERSION,
+    REQUEST_ID,
+    REQUEST_DOMAIN,
+    REQUEST_ADDRESS,
+    REQUEST_ROUTE,
+    REQUEST_MECHANISM,
+    REQUEST_KEY,
+    REQUEST_FRAMES,
+};
+
+struct guard {
+    void *guarded;
+    pthread_t thread;
+    bool is_running;
+    int stop_fd;
+
+    /* The thread's own. */
+    void *requests;
+    struct server_keys keys;
+    char *folder;
+    gid_t group;
+    uint64_t handshakes; /* those without keys that were answered */
+    uint64_t reread_ms;
+    uint64_t complaint_ms;
+
+    pthread_mutex_t lock; /* over the rest */
+    void *watcher;
+    struct allow_list allowed;
+    struct connections connections;
+    uint64_t handshakes_failed;
+    uint64_t connections_cut;
+    bool has_reached_file_limit; /* since the last patrol */
+};
+
+static bool may_complain(struct guard *self)
+{
+    uint64_t now_ms = clock_now_ms();
+    if (now_ms < self->complaint_ms) {
+        return false;
+    }
+    self->complaint_ms = now_ms + COMPLAINT_MS;
+    return true;
+}
+
+static void reread_keys(struct guard *self)
+{
+    struct allow_list fresh = allow_list_read(&self->keys);
+    self->reread_ms = clock_now_ms() + REREAD_MS;
+
+    /* A crowd of connections must neither shut out every key, nor put off a revocation. */
+    if (fresh.lacked_descriptors && hash_equal(fresh.stamp, self->allowed.stamp)) {
+        allow_list_free(&fresh);
+        return;
+    }
+
+    pthread_mutex_lock(&self->lock);
+    struct allow_list old = self->allowed;
+    self->allowed = fresh;
+    pthread_mutex_unlock(&self->lock);
+
+    if (fresh.flaw.code != ERROR_NONE && strcmp(fresh.flaw.message, old.flaw.message) != 0) {
+        log_write(LOG_LEVEL_WARNING, "ignoring a key: %s", fresh.flaw.message);
+    }
+    if (self->is_running && fresh.count != old.count) {
+        log_write(LOG_LEVEL_INFO, "the number of keys listed in %s is now %zu", self->folder,
+                  fresh.count);
+    }
+    allow_list_free(&old);
+}
+
+enum peer_role guard_role(struct guard *guard, const struct key *key)
+{
+    if (key->text[0] == '\0') {
+        return ROLE_UNRESTRICTED;
+    }
+
+    pthread_mutex_lock(&guard->lock);
+    enum peer_role role = allow_list_role(&guard->allowed, key);
+    pthread_mutex_unlock(&guard->lock);
+    return role;
+}
+
+static bool admits(struct guard *self, const struct key *key)
+{
+    /* A key that was made a moment ago should work at once. */
+    bool list_is_fresh = clock_now_ms() + REREAD_MS < self->reread_ms + PATROL_MS;
+    if (guard_role(self, key) == ROLE_NONE && !list_is_fresh) {
+        reread_keys(self);
+    }
+    return key->text[0] != '\0' && guard_role(self, key) != ROLE_NONE;
+}
+
+/* Needs the lock, which is also what lets two threads share the watcher. */
+static void follow_events(struct guard *self)
+{
+    for (struct socket_event event; socket_next_event(self->watcher, &event);) {
+        if (event.kind == ZMQ_EVENT_ACCEPTED) {
+            connections_open(&self->connections, (int)event.value);
+        } else if (event.kind == ZMQ_EVENT_DISCONNECTED) {
+            connections_close(&self->connections, (int)event.value);
+        } else if (event.kind == ZMQ_EVENT_ACCEPT_FAILED) {
+            self->has_reached_file_limit |= event.value == ENFILE || event.value == EMFILE;
+        } else {
+            self->handshakes_failed++;
+        }
+    }
+}
+
+static bool check_user(const struct guard *self, int descriptor, struct error *error)
+{
+    uid_t user;
+    if (!account_of_peer(descriptor, &user, error)) {
+        return error_prefix(error, "a connection whose user is unknown");
+    }
+    return account_is_own_or_root(user) || account_is_member(descriptor, user, self->group) ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "the user %s, who neither started this daemon nor is in its --group",
+                     account_name(user).text);
+}
+
+/* A request does not say which connection it is about, but that one has been accepted, and waits
+ * for the answer. So it is among these, and its socket is still its own. */
+static void check_new_connections(struct guard *self)
+{
+    pthread_mutex_lock(&self->lock);
+    follow_events(self);
+
+    for (int descriptor; (descriptor = connections_take_new(&self->connections)) >= 0;) {
+        pthread_mutex_unlock(&self->lock);
+        struct error refusal;
+        bool is_admitted = check_user(self, descriptor, &refusal);
+        if (!is_admitted && may_complain(self)) {
+            log_write(LOG_LEVEL_WARNING, "refused %s", refusal.message);
+        }
+        pthread_mutex_lock(&self->lock);
+
+        if (is_admitted) {
+            connections_admit(&self->connections, descriptor, self->handshakes + 1);
+        } else {
+            connections_refuse(&self->connections, descriptor);
+        }
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
+/* After version and id: a status, its text, and the user id and further properties that ZeroMQ then
+ * attaches to each of the connection's frames. */
+static void reply(struct guard *self, zmq_msg_t *request, bool is_admitted, const char *user,
+                  const struct buffer *properties)
+{
+    const char *status = is_admitted ? "200" : "400";
+    zmq_msg_send(&request[REQUEST_VERSION], self->requests, ZMQ_SNDMORE);
+    zmq_msg_send(&request[REQUEST_ID], self->requests, ZMQ_SNDMORE);
+    socket_send(self->requests, status, strlen(status), ZMQ_SNDMORE);
+    socket_send(self->requests, "", 0, ZMQ_SNDMORE);
+    socket_send(self->requests, user, strlen(user), ZMQ_SNDMORE);
+    socket_send(self->requests, buffer_string(properties), properties->size, 0);
+}
+
+static void answer_by_key(struct guard *self, zmq_msg_t *request)
+{
+    struct key key = {0};
+    zmq_z85_encode(key.text, zmq_msg_data(&request[REQUEST_KEY]), KEY_BYTES);
+
+    bool is_admitted = admits(self, &key);
+    if (!is_admitted && may_complain(self)) {
+        log_write(LOG_LEVEL_WARNING, "refused the key %s from %.*s, as it is not listed", key.text,
+                  (int)zmq_msg_size(&request[REQUEST_ADDRESS]),
+                  (const char *)zmq_msg_data(&request[REQUEST_ADDRESS]));
+    }
+    reply(self, request, is_admitted, key.text, &(struct buffer){0});
+}
+
+static void append_property(struct buffer *out, const char *name, const char *value)
+{
+    uint32_t value_size = htonl((uint32_t)strlen(value));
+    buffer_append_byte(out, (char)strlen(name));
+    buffer_append_string(out, name);
+    buffer_append(out, &value_size, sizeof value_size);
+    buffer_append_string(out, value);
+}
+
+/* A refused user's connection is cut by now, and the handshake's number marks what it has sent. */
+static void answer_by_user(struct guard *self, zmq_msg_t *request)
+{
+    check_new_connections(self);
+
+    struct buffer properties = {0};
+    char *number = memory_format("%" PRIu64, ++self->handshakes);
+    append_property(&properties, HANDSHAKE_PROPERTY, number);
+
+    /* ZeroMQ marks frames with their descriptor only if it could read the peer's address. */
+    bool has_address = zmq_msg_size(&request[REQUEST_ADDRESS]) > 0;
+    reply(self, request, has_address, "", &properties);
+    buffer_free(&properties);
+    free(number);
+}
+
+static bool answer_next_request(struct guard *self)
+{
+    zmq_msg_t request[REQUEST_FRAMES];
+    for (size_t i = 0; i < REQUEST_FRAMES; i++) {
+        zmq_msg_init(&request[i]);
+    }
+
+    bool has_arrived = socket_receive(self->requests, &request[0]);
+    if (has_arrived) {
+        for (size_t i = 1; i < REQUEST_FRAMES && zmq_msg_more(&request[i - 1]); i++) {
+            socket_receive(self->requests, &request[i]);
+        }
+        if (zmq_msg_size(&request[REQUEST_KEY]) == KEY_BYTES) {
+            answer_by_key(self, request);
+        } else {
+            answer_by_user(self, request);
+        }
+    }
+
+    for (size_t i = 0; i < REQUEST_FRAMES; i++) {
+        zmq_msg_close(&request[i]);
+    }
+    return has_arrived;
+}
+
+static void patrol(struct guard *self)
+{
+    pthread_mutex_lock(&self->lock);
+    follow_events(self);
+    size_t cut = connections_enforce(&self->connections, GUARD_BUDGET_BYTES);
+    self->connections_cut += cut;
+    bool has_reached_file_limit = self->has_reached_file_limit;
+    self->has_reached_file_limit = false;
+    pthread_mutex_unlock(&self->lock);
+
+    if (has_reached_file_limit && may_complain(self)) {
+        log_write(LOG_LEVEL_WARNING, "taking no more connections: at the limit of open files");
+    }
+    if (cut > 0 && may_complain(self)) {
+        log_write(LOG_LEVEL_WARNING, "unread messages exceed %d MiB; connections cut: %zu",
+                  GUARD_BUDGET_BYTES >> 20, cut);
+    }
+    if (self->folder && clock_now_ms() >= self->reread_ms) {
+        reread_keys(self);
+    }
+}
+
+static void *keep_watch(void *argument)
+{
+    struct guard *self = argument;
+    struct pollfd stop = {.fd = self->stop_fd};
+    uint64_t patrol_ms = 0;
+
+    while (!stop.revents) {
+        if (clock_now_ms() >= patrol_ms) {
+            patrol(self);
+            patrol_ms = clock_now_ms() + PATROL_MS;
+        }
+        bool was_asked = answer_next_request(self);
+        socket_wait(&self->requests, 1, &stop, 1, was_asked ? 0 : PATROL_MS);
+    }
+    return NULL;
+}
+
+struct key guard_key_of(const zmq_msg_t *frame)
+{
+    struct key key = {0};
+    const char *user = zmq_msg_gets(frame, "User-Id");
+    snprintf(key.text, sizeof key.text, "%s", user ? user : "");
+    return key;
+}
+
+bool guard_is_from_refused_user(struct guard *guard, const zmq_msg_t *frame)
+{
+    const char *handshake = zmq_msg_gets(frame, HANDSHAKE_PROPERTY);
+    if (!handshake) {
+        return false;
+    }
+
+    pthread_mutex_lock(&guard->lock);
+    bool was_admitted = connections_was_admitted(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD),
+                                                 strtoull(handshake, NULL, 10));
+    pthread_mutex_unlock(&guard->lock);
+    return !was_admitted;
+}
+
+void guard_note_frame(struct guard *guard, const zmq_msg_t *frame)
+{
+    bool is_encrypted = guard_key_of(frame).text[0] != '\0';
+    size_t size = zmq_msg_size(frame) + (is_encrypted ? CURVE_OVERHEAD_BYTES : 0);
+    size += size <= UINT8_MAX ? SHORT_HEADER_BYTES : LONG_HEADER_BYTES;
+
+    pthread_mutex_lock(&guard->lock);
+    /* A connection's first frames may arrive before the thread has heard of it. */
+    follow_events(guard);
+    connections_deliver(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD), size);
+    pthread_mutex_unlock(&guard->lock);
+}
+
+void guard_cut(struct guard *guard, const zmq_msg_t *frame)
+{
+    pthread_mutex_lock(&guard->lock);
+    connections_cut(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD));
+    pthread_mutex_unlock(&guard->lock);
+}
+
+void guard_count(struct guard *guard, struct transport_counters *counters)
+{
+    pthread_mutex_lock(&guard->lock);
+    follow_events(guard);
+    counters->connections = guard->connections.open_count;
+    counters->handshakes_failed = guard->handshakes_failed;
+    counters->connections_cut = guard->connections_cut;
+    pthread_mutex_unlock(&guard->lock);
+}
+
+/* Failure sets errno. */
+static bool start_thread(struct guard *self)
+{
+    self->is_running = true;
+    if (!thread_start_without_signals(&self->thread, keep_watch, self)) {
+        self->is_running = false;
+        return false;
+    }
+    return true;
+}
+
+struct guard *guard_start(void *context, void *socket, const struct server_keys *keys, gid_t group,
+                          struct error *error)
+{
+    struct guard *self = memory_allocate(1, sizeof *self);
+    pthread_mutex_init(&self->lock, NULL);
+    self->guarded = socket;
+    self->group = group;
+    if (keys) {
+        self->folder = keys->folder ? memory_copy_string(keys->folder) : NULL;
+        self->keys = (struct server_keys){.folder = self->folder, .worker = keys->worker};
+        reread_keys(self);
+    }
+
+    self->stop_fd = eventfd(0, EFD_CLOEXEC);
+    self->requests = socket_open(context, ZMQ_REP);
+    self->watcher = socket_watch(context, socket, WATCHED_EVENTS);
+
+    if (self->stop_fd < 0 || !self->requests || !self->watcher ||
+        zmq_bind(self->requests, "inproc://zeromq.zap.01") != 0 || !start_thread(self)) {
+        error_set_errno(error, "starting the thread that checks keys");
+        guard_stop(self);
+        return NULL;
+    }
+    return self;
+}
+
+void guard_stop(struct guard *guard)
+{
+    if (!guard) {
+        return;
+    }
+
+    if (guard->is_running) {
+        eventfd_write(guard->stop_fd, 1);
+        pthread_join(guard->thread, NULL);
+    }
+    if (guard->stop_fd >= 0) {
+        close(guard->stop_fd);
+    }
+    socket_unwatch(guard->guarded);
+    socket_close(guard->watcher);
+    socket_close(guard->requests);
+
+    connections_free(&guard->connections);
+    allow_list_free(&guard->allowed);
+    pthread_mutex_destroy(&guard->lock);
+    free(guard->folder);
+    free(guard);
+}
