@@ -100,7 +100,7 @@ static void make_job(const struct state *state)
 /* A request that is never answered shows as a timeout. */
 static void play(struct service *service, struct peers *peers, struct exchange exchange)
 {
-    while (dispatcher_job_count(service_dispatcher(service)) == 0) {
+    while (dispatcher_job_count(service_queue(service)->dispatcher) == 0) {
         service_step(service, -1);
     }
 
