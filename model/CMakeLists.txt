@@ -1,4 +1,4 @@
-sheaf_layer(model USES base text PACKAGES libcrypto libcurl)
+sheaf_layer(model USES base PACKAGES libcrypto libcurl)
 
 # The openblas backend opens the library when it is chosen, so only the header is needed here.
 pkg_check_modules(openblas REQUIRED QUIET openblas)

@@ -25,11 +25,6 @@ struct model_shape {
     const char *corrected_key;
 };
 
-/* Opens all but the weights of a model that is new to a job, for checkpoint_add_weights to finish.
- * Before they are downloaded, it refuses whatever the other files show that Sheaf cannot run. */
-struct checkpoint *model_preview(const char *name, const struct hub_options *options,
-                                 struct error *error);
-
 /* Checks the architecture, every tensor's shape, the backend and the precision, reading next to
  * none of the weights. Errors name the model. */
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,

@@ -9,6 +9,7 @@
 #include "cli/flags/misplaced_flag.h"
 #include "job/config/file.h"
 #include "job/models/model_roles.h"
+#include "job/models/preview.h"
 #include "job/models/row_models.h"
 #include "job/path.h"
 #include "job/points/sweep.h"

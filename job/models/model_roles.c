@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "job/models/preview.h"
 #include "job/path.h"
 #include "model/model.h"
 #include "text/tokenizer/tokenizer.h"
