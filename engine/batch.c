@@ -5,12 +5,12 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/number_map.h"
 #include "engine/engine.h"
 
 struct served_lane {
-    struct hash tokens;
+    struct hash request;
     const struct cached_lane *cached;
-    const struct served_lane *next_in_bucket;
 };
 
 struct batch {
@@ -25,7 +25,7 @@ struct batch {
     size_t span_count;
     struct served_lane *served; /* [max_outputs] */
     size_t served_count;
-    const struct served_lane **buckets; /* [max_outputs], to find those by their tokens */
+    struct number_map served_positions; /* from 1, by the low half of the request */
 
     struct layout layout;
 };
@@ -40,7 +40,6 @@ struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs,
     batch->disabled_sharing = disabled_sharing;
     batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
     batch->served = memory_allocate(max_outputs, sizeof *batch->served);
-    batch->buckets = memory_allocate(max_outputs, sizeof(struct served_lane *));
     layout_init(&batch->layout, max_rows, max_outputs);
     return batch;
 }
@@ -52,21 +51,16 @@ void batch_destroy(struct batch *batch)
     }
 
     layout_free(&batch->layout);
-    free(batch->buckets);
+    number_map_free(&batch->served_positions);
     free(batch->served);
     free(batch->spans);
     free(batch);
 }
 
-static const struct served_lane **bucket_of(const struct batch *batch, struct hash tokens)
-{
-    return &batch->buckets[tokens.low % batch->max_outputs];
-}
-
 void batch_clear(struct batch *batch)
 {
     for (size_t i = 0; i < batch->served_count; i++) {
-        *bucket_of(batch, batch->served[i].tokens) = NULL;
+        number_map_set(&batch->served_positions, batch->served[i].request.low, 0);
     }
     batch->row_count = 0;
     batch->output_count = 0;
@@ -106,19 +100,20 @@ static size_t first_wanted(const struct cached_lane *cached)
     return cached->lane.tokens.count - wanted;
 }
 
-static const struct cached_lane *find_twin(const struct batch *batch, struct cached_lane *cached)
+/* Lanes with the same tokens that want the same outputs are duplicates. */
+static struct hash hash_request(struct cached_lane *cached)
 {
-    struct hash tokens = cached_lane_hash(cached);
-    const struct served_lane *served = *bucket_of(batch, tokens);
-    for (; served != NULL; served = served->next_in_bucket) {
-        const struct cached_lane *other = served->cached;
-        if (hash_equal(served->tokens, tokens) &&
-            other->lane.wanted_logits == cached->lane.wanted_logits &&
-            other->lane.wanted_hidden == cached->lane.wanted_hidden) {
-            return other;
-        }
-    }
-    return NULL;
+    size_t wanted[] = {cached->lane.wanted_logits, cached->lane.wanted_hidden};
+    return hash_chain(cached_lane_hash(cached), wanted, sizeof wanted);
+}
+
+static const struct cached_lane *find_duplicate_lane(const struct batch *batch,
+                                                     struct cached_lane *cached)
+{
+    struct hash request = hash_request(cached);
+    uint64_t position = number_map_get(&batch->served_positions, request.low);
+    bool is_found = position > 0 && hash_equal(batch->served[position - 1].request, request);
+    return is_found ? batch->served[position - 1].cached : NULL;
 }
 
 void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
@@ -142,10 +137,11 @@ size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)
     }
 
     size_t before = cached->computed;
-    const struct cached_lane *twin = shares(batch, SHARING_TWINS) ? find_twin(batch, cached) : NULL;
-    if (twin != NULL) {
-        cached_lane_share(cached, twin);
-        cached->served_by = twin->served_by;
+    const struct cached_lane *duplicate =
+        shares(batch, SHARING_DUPLICATE_LANES) ? find_duplicate_lane(batch, cached) : NULL;
+    if (duplicate != NULL) {
+        cached_lane_share(cached, duplicate);
+        cached->served_by = duplicate->served_by;
     } else if (shares(batch, SHARING_PREFIXES)) {
         cached_lane_reuse(cached, first_wanted(cached));
     }
@@ -184,10 +180,9 @@ void batch_serve(struct batch *batch, struct cached_lane *cached)
     cached->served_by = span;
     batch->output_count += wanted;
 
-    struct hash tokens = cached_lane_hash(cached);
-    struct served_lane *served = &batch->served[batch->served_count++];
-    *served = (struct served_lane){tokens, cached, *bucket_of(batch, tokens)};
-    *bucket_of(batch, tokens) = served;
+    struct hash request = hash_request(cached);
+    batch->served[batch->served_count++] = (struct served_lane){request, cached};
+    number_map_set(&batch->served_positions, request.low, batch->served_count);
 }
 
 const struct layout *batch_lay_out(struct batch *batch)

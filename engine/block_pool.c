@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/number_map.h"
 
 enum {
     MAX_BLOCKS = 1 << 18,
@@ -17,7 +18,6 @@ enum {
 
 struct block {
     TAILQ_ENTRY(block) in_queue; /* while no one holds it */
-    LIST_ENTRY(block) in_bucket; /* while it is published */
     struct hash hash;
     size_t holders;
     size_t filled;
@@ -25,7 +25,6 @@ struct block {
 };
 
 TAILQ_HEAD(block_queue, block);
-LIST_HEAD(block_bucket, block);
 
 struct block_pool {
     struct model *model;
@@ -35,7 +34,7 @@ struct block_pool {
     struct block *blocks;
     size_t capacity;
     size_t ever_used;
-    struct block_bucket *buckets; /* [capacity] */
+    struct number_map published; /* each id plus 1, by the low half of its hash */
 
     struct block_queue idle;      /* published, least recently released first */
     struct block_queue empty;     /* resident */
@@ -63,7 +62,6 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
 
     pool->capacity = capacity;
     pool->blocks = memory_allocate(capacity, sizeof *pool->blocks);
-    pool->buckets = memory_allocate(capacity, sizeof *pool->buckets);
     TAILQ_INIT(&pool->idle);
     TAILQ_INIT(&pool->empty);
     TAILQ_INIT(&pool->discarded);
@@ -76,7 +74,7 @@ struct block_pool *block_pool_create(struct model *model, struct block_budget *b
 void block_pool_destroy(struct block_pool *pool)
 {
     if (pool != NULL) {
-        free(pool->buckets);
+        number_map_free(&pool->published);
         free(pool->blocks);
         free(pool);
     }
@@ -97,10 +95,10 @@ static block_id id_of(const struct block_pool *pool, const struct block *block)
     return (block_id)(block - pool->blocks);
 }
 
-static void unpublish(struct block *block)
+static void unpublish(struct block_pool *pool, struct block *block)
 {
     if (block->is_published) {
-        LIST_REMOVE(block, in_bucket);
+        number_map_set(&pool->published, block->hash.low, 0);
         block->is_published = false;
     }
 }
@@ -119,7 +117,7 @@ static struct block *evict_idle(struct block_pool *pool)
     struct block *block = pop(&pool->idle);
     if (block != NULL) {
         pool->idle_bytes -= pool->block_bytes;
-        unpublish(block);
+        unpublish(pool, block);
     }
     return block;
 }
@@ -235,7 +233,7 @@ bool block_pool_make_writable(struct block_pool *pool, block_id *block, size_t s
     }
 
     /* The rest of the block is this holder's, until it says how much it has filled. */
-    unpublish(entry);
+    unpublish(pool, entry);
     entry->filled = KV_BLOCK_TOKENS;
     return true;
 }
@@ -245,40 +243,26 @@ void block_pool_set_filled(struct block_pool *pool, block_id block, size_t count
     pool->blocks[block].filled = count;
 }
 
-static struct block_bucket *bucket_of(const struct block_pool *pool, struct hash hash)
-{
-    return &pool->buckets[hash.low % pool->capacity];
-}
-
-static struct block *look_up(const struct block_pool *pool, struct hash hash)
-{
-    struct block *block = LIST_FIRST(bucket_of(pool, hash));
-    while (block != NULL && !hash_equal(block->hash, hash)) {
-        block = LIST_NEXT(block, in_bucket);
-    }
-    return block;
-}
-
 void block_pool_publish(struct block_pool *pool, block_id block, struct hash hash)
 {
     struct block *entry = &pool->blocks[block];
     assert(entry->filled == KV_BLOCK_TOKENS && !entry->is_published);
 
-    if (look_up(pool, hash) == NULL) {
+    if (number_map_get(&pool->published, hash.low) == 0) {
         entry->hash = hash;
         entry->is_published = true;
-        LIST_INSERT_HEAD(bucket_of(pool, hash), entry, in_bucket);
+        number_map_set(&pool->published, hash.low, block + 1);
     }
 }
 
 bool block_pool_find(struct block_pool *pool, struct hash hash, block_id *out)
 {
-    const struct block *block = look_up(pool, hash);
-    if (block == NULL) {
+    uint64_t found = number_map_get(&pool->published, hash.low);
+    if (found == 0 || !hash_equal(pool->blocks[found - 1].hash, hash)) {
         return false;
     }
 
-    *out = id_of(pool, block);
+    *out = (block_id)(found - 1);
     block_pool_retain(pool, *out);
     return true;
 }

@@ -14,9 +14,9 @@
 
 /* The ways in which sequences share work. */
 enum sharing {
-    SHARING_PREFIXES = 1 << 0, /* whole blocks are found again by their tokens */
-    SHARING_TWINS = 1 << 1,    /* equal lanes of a pass get one row */
-    SHARING_FORKS = 1 << 2,    /* a fork holds its parent's blocks */
+    SHARING_PREFIXES = 1 << 0,        /* whole blocks are found again by their tokens */
+    SHARING_DUPLICATE_LANES = 1 << 1, /* equal lanes of a pass get one row */
+    SHARING_FORKS = 1 << 2,           /* a fork holds its parent's blocks */
     SHARING_READS = 1 << 3, /* rows with common blocks are put side by side, to attend together */
 };
 

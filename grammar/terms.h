@@ -35,7 +35,9 @@ struct terms {
     size_t count;
     size_t capacity;
 
-    term_id *slots; /* an open hash table of all but the rules */
+    /* A hash table of all but the rules. A number_map, whose slots are four times as large, is
+     * slower here. */
+    term_id *slots;
     size_t slot_count;
 };
 

@@ -35,7 +35,7 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
 {
     *out = (struct engine_options){0};
     if (arguments_switch(arguments, "no-prefix-cache")) {
-        out->disabled_sharing = SHARING_PREFIXES | SHARING_TWINS;
+        out->disabled_sharing = SHARING_PREFIXES | SHARING_DUPLICATE_LANES;
     }
     out->logs_profile = arguments_switch(arguments, "profile");
     const char *isa = arguments_text(arguments, "isa");

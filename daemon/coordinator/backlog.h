@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/number_map.h"
 #include "base/range_set.h"
-#include "daemon/coordinator/number_map.h"
 #include "daemon/coordinator/suspects.h"
 
 /* A waiting item is in exactly one of the first four. Zero-initialised is empty. */

@@ -5,9 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/number_map.h"
 #include "base/range_set.h"
 #include "daemon/coordinator/coordinator.h"
-#include "daemon/coordinator/number_map.h"
 
 struct lease {
     uint64_t id;

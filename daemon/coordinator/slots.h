@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "daemon/coordinator/number_map.h"
+#include "base/number_map.h"
 
 struct slot_record {
     uint64_t id;

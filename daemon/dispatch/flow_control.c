@@ -5,7 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "daemon/coordinator/number_map.h"
+#include "base/number_map.h"
 
 enum {
     /* While there is plenty, a worker gets this much more than it asks for, so that small batches

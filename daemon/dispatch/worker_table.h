@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/number_map.h"
 #include "base/range_set.h"
 #include "daemon/coordinator/coordinator.h"
-#include "daemon/coordinator/number_map.h"
 #include "daemon/dispatch/rate.h"
 #include "wire.pb-c.h"
 

@@ -7,7 +7,7 @@ enum {
     MOST_POOLED_TEXTS = 1000,
 };
 
-void accumulator_add_text(struct accumulator *accumulator, struct text text, struct gram_set *set)
+void accumulator_add_text(struct accumulator *accumulator, struct text text)
 {
     double *sums = accumulator->sums.of;
     struct words *words = &accumulator->words;
@@ -15,7 +15,7 @@ void accumulator_add_text(struct accumulator *accumulator, struct text text, str
     sums[SUM_WORDS] += (double)words_add_text(words, text);
 
     for (size_t n = 2; n <= 4; n++) {
-        struct gram_count count = words_count_grams(words, words->text_count - 1, n, set);
+        struct gram_count count = words_count_grams(words, words->text_count - 1, n);
         sums[SUM_GRAMS_2 + n - 2] += (double)count.all;
         sums[SUM_FRESH_2 + n - 2] += (double)count.distinct;
         sums[SUM_REPEATED_2 + n - 2] += (double)(count.all - count.distinct);
@@ -64,15 +64,14 @@ void accumulator_add_comparison(struct accumulator *accumulator, bool is_match)
     accumulator->sums.of[SUM_MATCHED] += is_match;
 }
 
-struct sums accumulator_end_prompt(struct accumulator *accumulator, const struct sums *baseline,
-                                   struct gram_set *set)
+struct sums accumulator_end_prompt(struct accumulator *accumulator, const struct sums *baseline)
 {
     struct sums sums = accumulator->sums;
 
     /* A lone text would look varied, having no other to repeat. */
     if (accumulator->words.text_count > 1) {
         for (size_t n = 1; n <= 3; n++) {
-            struct gram_count count = words_count_grams(&accumulator->words, 0, n, set);
+            struct gram_count count = words_count_grams(&accumulator->words, 0, n);
             sums.of[SUM_POOLED_1 + n - 1] = (double)count.all;
             sums.of[SUM_DISTINCT_1 + n - 1] = (double)count.distinct;
         }

@@ -19,7 +19,7 @@ struct accumulator {
 };
 
 /* Adds what the words of a text show. */
-void accumulator_add_text(struct accumulator *accumulator, struct text text, struct gram_set *set);
+void accumulator_add_text(struct accumulator *accumulator, struct text text);
 
 /* Adds all else that a result shows by itself. */
 void accumulator_add_result(struct accumulator *accumulator, const Sheaf__Result *result);
@@ -27,7 +27,6 @@ void accumulator_add_result(struct accumulator *accumulator, const Sheaf__Result
 void accumulator_add_comparison(struct accumulator *accumulator, bool is_match);
 
 /* Ends the prompt, and returns its sums. `baseline` is the first point's, or NULL in that point. */
-struct sums accumulator_end_prompt(struct accumulator *accumulator, const struct sums *baseline,
-                                   struct gram_set *set);
+struct sums accumulator_end_prompt(struct accumulator *accumulator, const struct sums *baseline);
 
 void accumulator_free(struct accumulator *accumulator);

@@ -32,13 +32,12 @@ struct survey {
     bool is_example;
 
     struct buffer text_room;
-    struct gram_set grams;
 };
 
 static void add_reference(struct survey *survey, struct text reference, uint64_t row_index)
 {
     struct report *report = survey->report;
-    accumulator_add_text(&survey->references, reference, &survey->grams);
+    accumulator_add_text(&survey->references, reference);
 
     if (!survey->has_too_many_labels &&
         references_find_label(report, reference) == report->label_count) {
@@ -65,7 +64,7 @@ static void begin_row(struct survey *survey, const Sheaf__Row *row)
     for (size_t i = 0; i < expected->count; i++) {
         add_reference(survey, expected->texts[i], row->index);
     }
-    accumulator_end_prompt(&survey->references, NULL, &survey->grams);
+    accumulator_end_prompt(&survey->references, NULL);
 }
 
 /* The text as it is exported. It lasts until the next call. */
@@ -106,7 +105,7 @@ static void add_result(struct survey *survey, const Sheaf__Result *result)
     }
 
     struct text text = text_of(survey, result);
-    accumulator_add_text(point, text, &survey->grams);
+    accumulator_add_text(point, text);
 
     const struct references *expected = &survey->expected;
     if (expected->count > 0) {
@@ -125,8 +124,7 @@ static void end_row(struct survey *survey)
         if (survey->points[i].sums.of[SUM_RESULTS] == 0) {
             continue;
         }
-        struct sums sums =
-            accumulator_end_prompt(&survey->points[i], i == 0 ? NULL : &baseline, &survey->grams);
+        struct sums sums = accumulator_end_prompt(&survey->points[i], i == 0 ? NULL : &baseline);
         if (i == 0) {
             baseline = sums;
         }
@@ -233,7 +231,6 @@ static void survey_free(struct survey *survey)
     accumulator_free(&survey->references);
     references_free(&survey->expected);
     buffer_free(&survey->text_room);
-    free(survey->grams.slots);
     free(survey->points);
     free(survey->places);
     reader_close(survey->reader);

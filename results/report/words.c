@@ -3,11 +3,11 @@
 #include <assert.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <utf8proc.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/number_map.h"
 #include "base/utf8.h"
 
 static bool is_space(utf8proc_int32_t character)
@@ -71,46 +71,22 @@ void words_truncate(struct words *words, size_t text_count)
     words->text_count = text_count;
 }
 
-/* Empties enough slots for `count` n-grams, and returns how many: a power of two. */
-static size_t prepare(struct gram_set *set, size_t count)
+struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n)
 {
-    size_t size = 1;
-    while (size <= 2 * count) {
-        size *= 2;
-    }
-
-    set->slots = memory_grow(set->slots, &set->capacity, size, sizeof *set->slots);
-    memset(set->slots, 0, size * sizeof *set->slots);
-    return size;
-}
-
-/* Whether the n-gram is new. */
-static bool insert(struct gram_set *set, size_t size, struct hash gram)
-{
-    uint64_t key = gram.low | 1U; /* 0 marks an empty slot */
-    size_t slot = gram.high & (size - 1);
-    while (set->slots[slot] != 0 && set->slots[slot] != key) {
-        slot = (slot + 1) & (size - 1);
-    }
-
-    bool is_new = set->slots[slot] == 0;
-    set->slots[slot] = key;
-    return is_new;
-}
-
-struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n,
-                                    struct gram_set *set)
-{
-    size_t size = prepare(set, words->count - start_of(words, first_text));
+    struct number_map seen = {0};
+    number_map_reserve(&seen, words->count - start_of(words, first_text));
 
     struct gram_count count = {0};
     for (size_t text = first_text; text < words->text_count; text++) {
         for (size_t i = start_of(words, text); i + n <= words->ends[text]; i++) {
             count.all++;
-            count.distinct +=
-                insert(set, size, hash_bytes(words->hashes + i, n * sizeof *words->hashes));
+            number_map_set(&seen, hash_checksum(words->hashes + i, n * sizeof *words->hashes, 0),
+                           1);
         }
     }
+
+    count.distinct = seen.count;
+    number_map_free(&seen);
     return count;
 }
 

@@ -22,12 +22,6 @@ struct words {
     size_t text_capacity;
 };
 
-/* Room for counting, kept between calls. Zero-initialise it, and free() its `slots`. */
-struct gram_set {
-    uint64_t *slots;
-    size_t capacity;
-};
-
 struct gram_count {
     size_t all;
     size_t distinct;
@@ -43,7 +37,6 @@ size_t words_add_text(struct words *words, struct text text);
 void words_truncate(struct words *words, size_t text_count);
 
 /* Counts the n-grams of the texts from `first_text` on. None spans two texts. */
-struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n,
-                                    struct gram_set *set);
+struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n);
 
 void words_free(struct words *words);

@@ -14,7 +14,7 @@ enum {
     BLOCK_BYTES = 16 << 10,
     LLAMA_BLOCK_BYTES = 8 << 10,
     PLENTY_BYTES = 256 << 20,
-    UNCACHED = SHARING_PREFIXES | SHARING_TWINS,
+    UNCACHED = SHARING_PREFIXES | SHARING_DUPLICATE_LANES,
 };
 
 struct record {
@@ -34,16 +34,16 @@ struct fixture {
 /* Most prompts begin with some of one prefix, and every eighth is the prefix itself, greedy. */
 static void make_row(Sheaf__Row *row, size_t index, uint64_t *seed)
 {
-    bool is_twin = index % 8 == 0;
-    size_t shared = is_twin ? PREFIX_TOKENS : test_random(seed) % PREFIX_TOKENS;
-    size_t count = is_twin ? shared : shared + 1 + test_random(seed) % 40;
+    bool is_duplicate = index % 8 == 0;
+    size_t shared = is_duplicate ? PREFIX_TOKENS : test_random(seed) % PREFIX_TOKENS;
+    size_t count = is_duplicate ? shared : shared + 1 + test_random(seed) % 40;
 
     sheaf__row__init(row);
     row->index = index;
     row->id = memory_format("%zu", index);
     row->settings_json =
         memory_format("{\"max_tokens\":%d,\"temperature\":%d,\"logprobs\":2,\"ignore_eos\":true}",
-                      (int)(1 + test_random(seed) % 60), !is_twin);
+                      (int)(1 + test_random(seed) % 60), !is_duplicate);
     row->n_prompt_token_ids = count;
     row->prompt_token_ids = memory_allocate(count, sizeof(int32_t));
     for (size_t i = 0; i < count; i++) {
@@ -227,8 +227,8 @@ static void an_item_too_large_fails_alone_with_a_size_that_is_enough(void **stat
     free_records(again);
 }
 
-/* The first to outgrow the cache preempts its twin, which then cannot be admitted again. */
-static void twins_that_outgrow_the_cache_both_fail(void **state)
+/* The first to outgrow the cache preempts its duplicate, which then cannot be admitted again. */
+static void duplicates_that_outgrow_the_cache_both_fail(void **state)
 {
     const struct fixture *fixture = *state;
     struct error error;
@@ -378,7 +378,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(prefixes_that_arrive_together_are_computed_once),
         cmocka_unit_test(preemption_changes_no_bit),
         cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
-        cmocka_unit_test(twins_that_outgrow_the_cache_both_fail),
+        cmocka_unit_test(duplicates_that_outgrow_the_cache_both_fail),
         cmocka_unit_test_setup_teardown(four_beams_compute_their_prompt_once, test_folder_setup,
                                         test_folder_teardown),
         cmocka_unit_test_setup_teardown(preempted_beams_need_no_more_memory_than_alone,

@@ -138,7 +138,8 @@ static size_t count_distinct_beginnings(const struct run *run, size_t families)
 static void points_with_the_same_tokens_so_far_get_one_row(void **state)
 {
     (void)state;
-    struct comparison runs = compare((struct workload){2, 70, 0, "", true}, SHARING_TWINS);
+    struct comparison runs =
+        compare((struct workload){2, 70, 0, "", true}, SHARING_DUPLICATE_LANES);
 
     size_t distinct = count_distinct_beginnings(&runs.with, 2);
     assert_in_range(distinct, 2 * NEW_TOKENS, ITEMS * (NEW_TOKENS - 1) / 2);

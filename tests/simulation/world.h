@@ -5,8 +5,8 @@
 
 #include "tests/support/test.h"
 
+#include "base/number_map.h"
 #include "daemon/coordinator/coordinator.h"
-#include "daemon/coordinator/number_map.h"
 #include "daemon/dispatch/flow_control.h"
 #include "worker/pending_work.h"
 

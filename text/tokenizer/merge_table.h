@@ -16,7 +16,7 @@ struct merge {
 };
 
 struct merge_table {
-    struct merge *slots; /* a hash table with linear probing */
+    struct merge *slots; /* a hash table of its own, as a number_map is slower here */
     size_t slot_mask;
 };
 

@@ -16,7 +16,7 @@ enum {
 struct token_table {
     struct pieces spellings; /* by id; empty for an id that the file skips */
     size_t token_count;      /* not counting skipped ids */
-    token_id *slots;         /* a hash table with linear probing */
+    token_id *slots;         /* a hash table of its own, as a number_map is slower here */
     size_t slot_mask;
 };
 

@@ -16,5 +16,8 @@ uint64_t number_map_get(const struct number_map *map, uint64_t key);
 /* Returns the key's previous value. Setting 0 removes the key. */
 uint64_t number_map_set(struct number_map *map, uint64_t key, uint64_t value);
 
+/* Makes room for `count` keys in all, to save growing step by step. */
+void number_map_reserve(struct number_map *map, size_t count);
+
 /* Leaves the map empty. */
 void number_map_free(struct number_map *map);

@@ -1,9 +1,8 @@
 /* Linear probing, at most half full, without tombstones (Knuth's algorithm 6.4R). */
-#include "daemon/coordinator/number_map.h"
+#include "base/number_map.h"
 
 #include <stdlib.h>
 
-#include "base/bounds.h"
 #include "base/memory.h"
 
 enum {
@@ -31,10 +30,17 @@ static struct number_slot *find(const struct number_map *map, uint64_t key)
     return &map->slots[position];
 }
 
-static void grow(struct number_map *map)
+void number_map_reserve(struct number_map *map, size_t count)
 {
+    if (2 * count <= map->capacity) {
+        return;
+    }
+
     struct number_map old = *map;
-    map->capacity = size_max(2 * old.capacity, FIRST_CAPACITY);
+    map->capacity = FIRST_CAPACITY;
+    while (map->capacity < 2 * count) {
+        map->capacity *= 2;
+    }
     map->slots = memory_allocate(map->capacity, sizeof *map->slots);
 
     for (size_t i = 0; i < old.capacity; i++) {
@@ -71,9 +77,7 @@ uint64_t number_map_set(struct number_map *map, uint64_t key, uint64_t value)
     if (value == 0 && map->count == 0) {
         return 0;
     }
-    if (2 * map->count >= map->capacity) {
-        grow(map);
-    }
+    number_map_reserve(map, map->count + 1);
 
     struct number_slot *slot = find(map, key);
     uint64_t previous = slot->value;
