@@ -5,10 +5,8 @@
  * Without keys, the connector checks who owns a listener on this host before it sends or takes any
  * message. ZeroMQ would hand its queue to whoever listens next, so there each socket makes only one
  * connection, and messages are held back until that has been checked. */
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -56,21 +54,6 @@ struct connector {
     uint64_t reached_ms; /* when the address accepted the connection; 0 if it has not */
     uint64_t redial_ms;
 };
-
-static void fill_randomly(void *bytes, size_t size)
-{
-    ssize_t filled = getrandom(bytes, size, 0);
-    assert(filled == (ssize_t)size);
-}
-
-peer_id zeromq_random_id(void)
-{
-    peer_id id = PEER_COORDINATOR;
-    while (id == PEER_COORDINATOR) {
-        fill_randomly(&id, sizeof id);
-    }
-    return id;
-}
 
 static void hang_up(struct connector *self)
 {
@@ -275,7 +258,7 @@ static void follow_events(struct connector *self)
 
         /* A handshake shows the secret to whoever listens, who may have been a wrong owner. */
         if (self->addresses[self->current].checks_owner) {
-            fill_randomly(self->route.secret, sizeof self->route.secret);
+            socket_fill_randomly(self->route.secret, sizeof self->route.secret);
         }
         dial(self, &ignored);
     }
@@ -407,7 +390,7 @@ struct transport *zeromq_connect(const struct connect_options *options, struct e
     peer_id id = options->id == PEER_COORDINATOR ? zeromq_random_id() : options->id;
     self->route.mark = ROUTE_MARK;
     memcpy(self->route.peer, &id, sizeof id);
-    fill_randomly(self->route.secret, sizeof self->route.secret);
+    socket_fill_randomly(self->route.secret, sizeof self->route.secret);
 
     if (read_addresses(self, options, error) &&
         daemon_user_read(options->daemon_user, &self->daemon_user, error)) {

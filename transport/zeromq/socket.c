@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -16,6 +17,21 @@ enum {
     /* A connection whose packets go unanswered for so long is closed. */
     DEAD_NETWORK_MS = 20 * 1000,
 };
+
+void socket_fill_randomly(void *bytes, size_t size)
+{
+    ssize_t filled = getrandom(bytes, size, 0);
+    assert(filled == (ssize_t)size);
+}
+
+peer_id zeromq_random_id(void)
+{
+    peer_id id = PEER_COORDINATOR;
+    while (id == PEER_COORDINATOR) {
+        socket_fill_randomly(&id, sizeof id);
+    }
+    return id;
+}
 
 bool socket_check_exposure(const struct endpoint *endpoint, bool is_allowed, const char *action,
                            struct error *error)

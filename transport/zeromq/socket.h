@@ -20,6 +20,8 @@ struct route {
     unsigned char secret[ROUTE_SECRET_BYTES];
 };
 
+void socket_fill_randomly(void *bytes, size_t size);
+
 /* Refuses an endpoint that would carry plain traffic beyond this host, unless `is_allowed`. */
 bool socket_check_exposure(const struct endpoint *endpoint, bool is_allowed, const char *action,
                            struct error *error);
