@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "results/report/interval.h"
-#include "results/report/report.h"
+#include "results/report/report_data.h"
 #include "results/report/words.h"
 #include "sheaf.pb-c.h"
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "results/report/references.h"
-#include "results/report/report.h"
+#include "results/report/report_data.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 

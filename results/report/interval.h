@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "results/report/measures.h"
-#include "results/report/report.h"
+#include "results/report/report_data.h"
 #include "results/report/sums.h"
 
 /* The prompts seen so far, for one measure: of one point, or of a pair. Zero-initialised is empty.

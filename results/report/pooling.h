@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "results/report/report.h"
+#include "results/report/report_data.h"
 #include "sheaf.pb-c.h"
 
 /* Makes and names the report's points. Returns, to free(), the place among them of each point id.

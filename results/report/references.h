@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "results/report/report.h"
+#include "results/report/report_data.h"
 #include "results/report/words.h"
 #include "row.pb-c.h"
 

@@ -1,0 +1,102 @@
+/* The measures of a job's results so far, as plain data for renderers.
+ * docs/reference/report.md defines them.
+ *
+ * A number that cannot be computed is NaN. Strings are valid UTF-8, but come from users and models:
+ * a renderer escapes them. The report owns all that it points to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "results/report/measures.h"
+
+enum {
+    REPORT_MOST_LABELS = 12
+};
+
+/* A value and its 95% interval. There may be a value without an interval. */
+struct report_estimate {
+    double value;
+    double low;
+    double high;
+    uint64_t prompts; /* how many it rests on */
+};
+
+/* The job's points that differ only in their seed, pooled. */
+struct report_point {
+    char *name;       /* "nucleus,top_p=0.9" */
+    char *group;      /* "nucleus"; "" for a point of an unnamed grid */
+    json_t *swept;    /* {"top_p": 0.9}: an object, perhaps empty, never with the seed */
+    json_t *settings; /* all that the job gives the point, but the seed */
+    size_t seeds;     /* how many points were pooled */
+
+    uint64_t prompts; /* rows with a result */
+    uint64_t count;   /* results, failed ones too */
+    uint64_t failed;
+
+    struct report_estimate values[MEASURE_COUNT];
+
+    /* This point less the first, over the prompts that both have. NaN in the first point. */
+    struct report_estimate differences[MEASURE_COUNT];
+
+    /* Results by [reference][output], as positions in the report's `labels`. Column `label_count`
+     * holds the outputs that are no label. */
+    uint64_t confusion[REPORT_MOST_LABELS][REPORT_MOST_LABELS + 1];
+};
+
+/* The start of a text, with U+FFFD for NUL. `text` is NULL where there is none. */
+struct report_excerpt {
+    char *text;
+    bool is_cut;
+};
+
+/* A point's first result for one prompt. */
+struct report_output {
+    const char *finish_reason;     /* "stop", "length" or "error"; NULL if there is no result yet */
+    struct report_excerpt excerpt; /* the text, or the error's message */
+};
+
+struct report_example {
+    char *id;
+    struct report_excerpt prompt;    /* none for a row of token ids */
+    struct report_excerpt reference; /* several are on a line each */
+    struct report_output *outputs;   /* one for each of the report's points */
+};
+
+struct report {
+    char *model;
+    char *backend;
+    char *precision;
+    char *sheaf_version; /* that made the job */
+    char *digest;
+    uint64_t rows;
+    uint64_t total; /* results expected; the job is unfinished while `done` is less */
+    uint64_t done;
+    uint64_t failed;
+    uint64_t completion_tokens;
+
+    struct report_point *points; /* at least one, in the job's order */
+    size_t point_count;
+
+    /* Whether any point has a value. Renderers leave the other measures out. */
+    bool has_measure[MEASURE_COUNT];
+
+    /* The rows' `reference` texts, measured as if they were outputs: words, rep-n and diversity. */
+    uint64_t reference_count;
+    struct report_estimate references[MEASURE_COUNT];
+
+    /* Rows whose `reference` is of a kind that no text can match, and the index of the first. */
+    uint64_t malformed_reference_count;
+    uint64_t first_malformed_reference;
+
+    /* The distinct references, sorted, if they are few and short. Otherwise there are none. */
+    char *labels[REPORT_MOST_LABELS];
+    size_t label_count;
+
+    /* The first few prompts that have a result without an error. */
+    struct report_example *examples;
+    size_t example_count;
+};
