@@ -1,1 +1,1 @@
-sheaf_layer(store USES job results PACKAGES sqlite3)
+sheaf_layer(store USES job PACKAGES sqlite3)

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "store/internal.h"
+#include "store/store.h"
 
 static bool is_text(const char *text)
 {

@@ -53,7 +53,7 @@ static bool read_summary(struct database_reader *reader, struct error *error)
     struct progress progress = {0};
     bool has_cut = false;
     reader->header = progress_load_header(database, error);
-    bool ok = reader->header != NULL && progress_load_saved(database, &progress, &has_cut, error);
+    bool ok = reader->header != NULL && progress_load(database, &progress, &has_cut, error);
     if (ok) {
         progress_stamp_header(&progress, reader->header);
         reader->header->totals->has_cut = has_cut;

@@ -8,7 +8,6 @@
 #include "store/result_expander.h"
 #include "store/results.h"
 #include "store/results_file.h"
-#include "store/store.h"
 
 /* Between commits the store stays in a transaction that only reads. That holds up no other reader,
  * and saves taking a lock for each item that is looked up. */

@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "job/seal.h"
 #include "proto/framing.h"
-#include "store/cut_count.h"
 
 /* The checksum of the finished items covers the columns beside them. */
 static uint64_t seed_of(const struct progress *progress)
@@ -35,8 +34,48 @@ static void read_finished(struct query *query, int column, struct progress *prog
     memcpy(&progress->numbering, record.data + record.len - tail_bytes, tail_bytes);
 }
 
-bool progress_load_saved(struct database *database, struct progress *progress, bool *has_cut,
-                         struct error *error)
+/* The count of cut results has a table of its own, which earlier releases neither make nor update.
+ * Its checksum covers the digest, so a count that they have outdated is not trusted. */
+static uint64_t checksum_of_cut(const struct totals *totals)
+{
+    return hash_checksum(&totals->digest, sizeof totals->digest, totals->cut);
+}
+
+static bool load_cut(struct database *database, struct totals *totals, bool *has_cut,
+                     struct error *error)
+{
+    struct query query =
+        query_start(database, "SELECT 1 FROM sqlite_master WHERE name = 'cut_count'");
+    *has_cut = query_next(&query);
+    if (!*has_cut) {
+        return query_end(&query, error);
+    }
+    query_end(&query, error);
+
+    query = query_start(database, "SELECT cut, checksum FROM cut_count");
+    bool has_row = query_next(&query);
+    totals->cut = has_row ? query_number(&query, 0) : 0;
+    *has_cut = has_row && query_number(&query, 1) == checksum_of_cut(totals);
+    return query_end(&query, error);
+}
+
+static bool save_cut(struct database *database, const struct totals *totals, struct error *error)
+{
+    if (!database_run(database,
+                      "CREATE TABLE IF NOT EXISTS cut_count"
+                      " (only INTEGER PRIMARY KEY, checksum INTEGER, cut INTEGER)",
+                      error)) {
+        return false;
+    }
+
+    struct query query = query_start(database, "REPLACE INTO cut_count VALUES (0, ?, ?)");
+    query_bind_number(&query, checksum_of_cut(totals));
+    query_bind_number(&query, totals->cut);
+    return query_execute(&query, error);
+}
+
+bool progress_load(struct database *database, struct progress *progress, bool *has_cut,
+                   struct error *error)
 {
     struct query query =
         query_start(database, "SELECT item_count, total, done, failed,"
@@ -53,12 +92,7 @@ bool progress_load_saved(struct database *database, struct progress *progress, b
         query_bytes(&query, 6, &totals->digest, sizeof totals->digest);
         read_finished(&query, 7, progress);
     }
-    return query_end(&query, error) && cut_count_load(database, &progress->totals, has_cut, error);
-}
-
-bool progress_load(struct database *database, struct progress *progress, struct error *error)
-{
-    return progress_load_saved(database, progress, NULL, error);
+    return query_end(&query, error) && load_cut(database, &progress->totals, has_cut, error);
 }
 
 bool progress_save(struct database *database, const struct progress *progress, struct error *error)
@@ -82,7 +116,7 @@ bool progress_save(struct database *database, const struct progress *progress, s
     query_bind_number(&query, totals->completion_tokens);
     query_bind_bytes(&query, &totals->digest, sizeof totals->digest);
     query_bind_record(&query, &record, seed_of(progress));
-    bool ok = query_execute(&query, error) && cut_count_save(database, totals, error);
+    bool ok = query_execute(&query, error) && save_cut(database, totals, error);
     buffer_free(&record);
     return ok;
 }

@@ -10,7 +10,7 @@
 #include "base/range_set.h"
 #include "sheaf.pb-c.h"
 #include "store/database.h"
-#include "store/store.h"
+#include "store/totals.h"
 
 /* Zero-initialised is a job with no items. */
 struct progress {
@@ -20,17 +20,15 @@ struct progress {
     uint64_t numbering; /* from items_hash_numbering; 0 in a store without checksums */
 };
 
-/* Replaces what `progress` held. */
-bool progress_load(struct database *database, struct progress *progress, struct error *error);
+/* Replaces what `progress` held. `*has_cut` is false if the count of cut results is missing or out
+ * of date; results_load_progress then counts them. */
+bool progress_load(struct database *database, struct progress *progress, bool *has_cut,
+                   struct error *error);
 bool progress_save(struct database *database, const struct progress *progress, struct error *error);
-
-/* As progress_load, but where the cut results would have to be counted, `*has_cut` is false. */
-bool progress_load_saved(struct database *database, struct progress *progress, bool *has_cut,
-                         struct error *error);
 
 bool progress_is_complete(const struct progress *progress);
 
-/* Whether the finished items are in order and exist, and items remain just when results do. */
+/* Whether the finished items are in order and exist, and items remain only if results do. */
 bool progress_is_sound(const struct progress *progress);
 
 void progress_free(struct progress *progress);
@@ -45,5 +43,5 @@ bool progress_save_header(struct database *database, const Sheaf__JobHeader *hea
 
 struct hash progress_hash_header(const Sheaf__JobHeader *header);
 
-/* Gives the totals to a header that is released as above. */
+/* Puts the totals into a header, which is still released as above. */
 void progress_stamp_header(const struct progress *progress, Sheaf__JobHeader *header);

@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "store/cut_count.h"
 #include "store/database.h"
 #include "store/database_reader.h"
+#include "store/results.h"
 #include "store/results_file.h"
 
 /* It has one of the two. */
@@ -77,7 +77,7 @@ bool reader_count_cut(struct reader *reader, struct error *error)
             reader_rewind(reader);
             return true;
         }
-        totals->cut += cut_count_includes(reader_row(reader), result);
+        totals->cut += results_is_cut(reader_row(reader), result);
     }
     return false;
 }

@@ -109,3 +109,14 @@ Sheaf__Result result_expander_strip(const Sheaf__Result *result)
     bare.has_checksum = false;
     return bare;
 }
+
+Sheaf__Result result_expander_set_provenance(const Sheaf__Result *result, bool is_wanted)
+{
+    static const Sheaf__Provenance no_worker = SHEAF__PROVENANCE__INIT;
+
+    Sheaf__Result changed = *result;
+    if (!is_wanted || changed.provenance == NULL) {
+        changed.provenance = is_wanted ? (Sheaf__Provenance *)&no_worker : NULL;
+    }
+    return changed;
+}

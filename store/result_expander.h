@@ -24,3 +24,6 @@ Sheaf__Result result_expander_join(struct result_expander *result_expander, cons
 
 /* The result without what went in. It borrows from its argument. */
 Sheaf__Result result_expander_strip(const Sheaf__Result *result);
+
+/* The result with a provenance, which is empty if no worker computed it, or without one. */
+Sheaf__Result result_expander_set_provenance(const Sheaf__Result *result, bool is_wanted);

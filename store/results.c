@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "proto/framing.h"
-#include "store/cut_count.h"
 #include "store/digest.h"
+#include "store/items.h"
 
 struct staged_result {
     uint64_t item;
@@ -21,6 +21,35 @@ struct staged_result {
     size_t record_offset;
     size_t record_bytes;
 };
+
+/* A failed result has tokens only if it is incomplete. One that scores its prompt has none. */
+static bool has_unfinished_output(const Sheaf__Result *result)
+{
+    return result->finish_reason != SHEAF__RESULT__FINISH_REASON__FINISH_STOP &&
+           result->n_token_ids > 0;
+}
+
+bool results_is_cut(const Sheaf__Row *row, const Sheaf__Result *result)
+{
+    return has_unfinished_output(result) && row->continuation == NULL;
+}
+
+static bool is_stored_cut(struct database *database, const Sheaf__Result *result, bool *out,
+                          struct error *error)
+{
+    *out = false;
+    if (!has_unfinished_output(result)) {
+        return true;
+    }
+
+    Sheaf__Row *row = items_get_row(database, result->index, error);
+    if (row == NULL) {
+        return false;
+    }
+    *out = results_is_cut(row, result);
+    sheaf__row__free_unpacked(row, NULL);
+    return true;
+}
 
 void result_batch_add(struct result_batch *batch, struct result_expander *result_expander,
                       const Sheaf__Row *row, uint64_t item, const Sheaf__Result *result)
@@ -41,7 +70,7 @@ void result_batch_add(struct result_batch *batch, struct result_expander *result
         .prompt_tokens = result->has_prompt_tokens ? result->prompt_tokens : 0,
         .completion_tokens = result->has_completion_tokens ? result->completion_tokens : 0,
         .failed = result->error != NULL,
-        .is_cut = cut_count_includes(row, result),
+        .is_cut = results_is_cut(row, result),
         .begins_item = last == NULL || last->item != item || last->sample >= result->sample,
         .hash = digest_result(&whole, &batch->scratch),
         .record_offset = offset,
@@ -126,6 +155,34 @@ Sheaf__Result *results_read(struct query *query, struct result_columns *columns)
     return result;
 }
 
+static bool count_cut(struct database *database, struct totals *totals, struct error *error)
+{
+    totals->cut = 0;
+    bool ok = true;
+
+    struct query query = query_start(database, "SELECT " RESULTS_COLUMNS " FROM results");
+    while (ok && query_next(&query)) {
+        Sheaf__Result *result = results_read(&query, NULL);
+        if (result == NULL) {
+            break;
+        }
+
+        bool is_cut = false;
+        ok = is_stored_cut(database, result, &is_cut, error);
+        totals->cut += is_cut;
+        sheaf__result__free_unpacked(result, NULL);
+    }
+    return query_end(&query, error) && ok;
+}
+
+bool results_load_progress(struct database *database, struct progress *progress,
+                           struct error *error)
+{
+    bool has_cut = false;
+    return progress_load(database, progress, &has_cut, error) &&
+           (has_cut || count_cut(database, &progress->totals, error));
+}
+
 /* Runs a DELETE that returns RESULTS_COLUMNS, and takes what it removes out of `progress`. */
 static bool discount(struct query *query, struct progress *progress, struct error *error)
 {
@@ -139,7 +196,7 @@ static bool discount(struct query *query, struct progress *progress, struct erro
         }
 
         bool is_cut = false;
-        ok = cut_count_includes_stored(query->database, result, &is_cut, error);
+        ok = is_stored_cut(query->database, result, &is_cut, error);
 
         totals->done--;
         totals->cut -= is_cut;

@@ -43,6 +43,13 @@ Sheaf__Result results_failure(uint64_t index, uint32_t point_id, uint32_t sample
 /* Whether its lists of log-probabilities have the lengths that its tokens call for. */
 bool results_logprobs_line_up(const Sheaf__Result *result);
 
+/* Whether a result of this row was generated, and reached max_tokens or the end of the context. */
+bool results_is_cut(const Sheaf__Row *row, const Sheaf__Result *result);
+
+/* As progress_load, but it counts the cut results if their number was not saved. */
+bool results_load_progress(struct database *database, struct progress *progress,
+                           struct error *error);
+
 /* What a query selects first, to be read by results_read. */
 #define RESULTS_COLUMNS "record, row, point, sample, item, failed, hash, arrival"
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "proto/framing.h"
 #include "store/internal.h"
+#include "store/store.h"
 
 /* The coordinator has no tokenizer, and needs only a rough measure of work. */
 enum {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "sheaf.pb-c.h"
 #include "store/file_names.h"
-#include "store/store.h"
+#include "store/totals.h"
 
 /* `header` has its totals. `is_held` tells a running job from a stopped one. */
 bool status_write(const char *folder, const Sheaf__JobHeader *header, bool is_held,

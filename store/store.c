@@ -1,7 +1,6 @@
 #include "store/store.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +11,9 @@
 #include "base/memory.h"
 #include "proto/framing.h"
 #include "proto/limits.h"
-#include "results/export/export.h"
 #include "store/header_copy.h"
 #include "store/internal.h"
+#include "store/results_writer.h"
 #include "store/status.h"
 
 /* The snapshot is a convenience, so failing to write it fails nothing else. */
@@ -51,7 +50,7 @@ bool store_reload(struct store *store, struct error *error)
 
     uint64_t numbering = 0;
     store->header = progress_load_header(store->database, error);
-    if (store->header == NULL || !progress_load(store->database, &store->progress, error) ||
+    if (store->header == NULL || !results_load_progress(store->database, &store->progress, error) ||
         !results_failed_items(store->database, &store->failed, error) ||
         !items_check_progress(store->database, &store->progress, &numbering, error)) {
         return false;
@@ -260,7 +259,7 @@ static bool write_pending(struct store *store, struct progress *next, struct err
 {
     struct database *database = store->database;
     return folder_lock_check(store->owner, error) && store_retire_results_file(store, error) &&
-           database_begin(database, error) && progress_load(database, next, error) &&
+           database_begin(database, error) && results_load_progress(database, next, error) &&
            results_store(database, &store->pending, next, error) &&
            (progress_is_sound(next) || database_fail_damaged(database, error)) &&
            progress_save(database, next, error) && database_commit(database, error);
@@ -291,53 +290,6 @@ bool store_commit(struct store *store, struct error *error)
     return ok;
 }
 
-struct stoppable_file {
-    FILE *file;
-    const atomic_bool *stop;
-};
-
-static ssize_t write_unless_stopped(void *cookie, const char *bytes, size_t size)
-{
-    const struct stoppable_file *target = cookie;
-    if (*target->stop) {
-        errno = ECANCELED;
-        return 0;
-    }
-    return (ssize_t)fwrite(bytes, 1, size, target->file);
-}
-
-static bool export_stoppably(const struct store *store, struct stoppable_file target,
-                             struct error *error)
-{
-    FILE *stream =
-        fopencookie(&target, "w", (cookie_io_functions_t){.write = write_unless_stopped});
-    if (stream == NULL) {
-        return error_set_errno(error, "opening a stream");
-    }
-
-    bool ok = export_folder(store->folder, &export_pb, true, stream, error);
-    fclose(stream);
-    return ok;
-}
-
-static bool export_durably(const struct store *store, const char *path, const atomic_bool *stop,
-                           struct error *error)
-{
-    FILE *file = fopen(path, "wbe");
-    if (file == NULL) {
-        return error_set_errno(error, "writing %s", path);
-    }
-
-    bool ok = export_stoppably(store, (struct stoppable_file){file, stop}, error) ||
-              error_prefix(error, "%s", path);
-    ok = ok && ((fflush(file) == 0 && fsync(fileno(file)) == 0) ||
-                error_set_errno(error, "writing %s", path));
-    if (fclose(file) != 0 && ok) {
-        return error_set_errno(error, "writing %s", path);
-    }
-    return ok;
-}
-
 /* Whether results.pb begins as it would if it were written now. */
 static bool has_results_file(const struct store *store)
 {
@@ -362,8 +314,7 @@ static bool remove_earlier_results(const struct store *store, struct error *erro
 
 bool store_finish(struct store *store, struct error *error)
 {
-    const atomic_bool never = false;
-    return store_finish_unless(store, &never, error);
+    return store_finish_unless(store, NULL, error);
 }
 
 bool store_finish_unless(struct store *store, const atomic_bool *stop, struct error *error)
@@ -377,21 +328,10 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!folder_lock_check(store->owner, error)) {
         return false;
     }
-
-    /* The name is fixed, so that the next attempt replaces what a crash left. */
-    char *partial = memory_format("%s/" RESULTS_FILE ".partial", store->folder);
-    char *path = memory_format("%s/" RESULTS_FILE, store->folder);
-
-    bool ok = export_durably(store, partial, stop, error) &&
-              (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path));
-    if (!ok) {
-        note_failure(store, error);
-        unlink(partial);
+    if (!results_writer_replace(store->folder, stop, error)) {
+        return note_failure(store, error);
     }
-
-    free(path);
-    free(partial);
-    return ok && remove_earlier_results(store, error);
+    return remove_earlier_results(store, error);
 }
 
 bool store_is_lost(const struct store *store)

@@ -12,21 +12,10 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/range_set.h"
 #include "shard.pb-c.h"
 #include "sheaf.pb-c.h"
-
-/* Counts of results, not of items: expected, stored, and stored with an error. */
-struct totals {
-    uint64_t total;
-    uint64_t done;
-    uint64_t failed;
-    uint64_t cut; /* generated, and ended by max_tokens or the context; some may have failed */
-    uint64_t prompt_tokens;
-    uint64_t completion_tokens;
-    struct hash digest;
-};
+#include "store/totals.h"
 
 struct store;
 

@@ -19,7 +19,7 @@ foreach(layer IN LISTS SHEAF_LAYERS)
   endforeach()
 endforeach()
 
-target_link_libraries(support_store PUBLIC sheaf_results)
+target_link_libraries(support_results PUBLIC support_store)
 target_link_libraries(support_daemon PUBLIC support_store)
 
 add_subdirectory(cuda_shim)

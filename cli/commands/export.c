@@ -1,10 +1,9 @@
-#include "results/export/export.h"
-
 #include <inttypes.h>
 
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
+#include "results/export/registry.h"
 
 static const struct flag flags[] = {
     {"format", "jsonl|csv|openai|pb|text|continuations|continuation-ids",
@@ -34,15 +33,15 @@ static int run(const struct arguments *arguments)
     struct error error;
     const char *folder = arguments->operands[0];
     const char *name = arguments_text(arguments, "format");
-    const struct export_format *format =
-        name == NULL ? &export_jsonl : export_format_find(name, &error);
+    const struct export_format *format = export_registry_find(name ? name : "jsonl", &error);
     struct export_options options = {
         .provenance = arguments_switch(arguments, "provenance"),
         .no_spreadsheet_guard = arguments_switch(arguments, "no-spreadsheet-guard"),
     };
 
     struct reader *reader = format == NULL ? NULL : reader_open(folder, &error);
-    if (reader == NULL || !export_results(reader, format, options, stdout, &error)) {
+    if (reader == NULL || !export_registry_check(format, options, &error) ||
+        !export_results(reader, format, options, stdout, &error)) {
         reader_close(reader);
         return command_fail(&error);
     }

@@ -22,7 +22,7 @@
 #include "cluster/scratch.h"
 #include "cluster/signals.h"
 #include "daemon/service/state.h"
-#include "results/export/export.h"
+#include "results/export/registry.h"
 #include "store/intake/intake.h"
 
 struct run {
@@ -163,7 +163,8 @@ static bool deliver(struct run *run, struct error *error)
         return store_finish(run->store, error);
     }
 
-    if (export_folder(run->scratch.job_folder, &export_text, false, stdout, error)) {
+    if (export_folder(run->scratch.job_folder, export_registry_find("text", error), stdout,
+                      error)) {
         return true;
     }
     run->report.signal = signals_take(run->cluster.signal_fd);

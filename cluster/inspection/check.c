@@ -11,7 +11,7 @@
 #include "cli/display/download_display.h"
 #include "engine/dry_run.h"
 #include "job/plan.h"
-#include "store/intake/dry_run.h"
+#include "store/intake/intake.h"
 
 enum {
     LISTED_FAILURES = 10,
@@ -165,19 +165,18 @@ static void add_row(struct check *check, const Sheaf__Row *row)
     }
 }
 
-static bool add_rows(struct check *check, struct job_input *input, struct intake_dry_run *dry_run,
+static bool add_rows(struct check *check, struct job_input *input, struct intake *dry_run,
                      struct error *error)
 {
     for (const Sheaf__Row *row; job_input_next_row(input, &row, error);) {
         if (!row) {
-            return intake_dry_run_end(dry_run, error);
+            return intake_seal(dry_run, error);
         }
 
-        const Sheaf__Row *judged = intake_dry_run_add(dry_run, row, error);
-        if (!judged || !engine_dry_run_refresh(check->dry_run, error)) {
+        if (!intake_add(dry_run, row, error) || !engine_dry_run_refresh(check->dry_run, error)) {
             return false;
         }
-        add_row(check, judged);
+        add_row(check, intake_last_row(dry_run));
     }
     return false;
 }
@@ -211,8 +210,7 @@ static json_t *describe_points(const struct check *check, struct tally *sum)
     return points;
 }
 
-static json_t *describe(const struct check *check, const struct intake_dry_run *dry_run,
-                        size_t max_batch)
+static json_t *describe(const struct check *check, const struct intake *dry_run, size_t max_batch)
 {
     struct tally sum = {0};
     json_t *out = json_pack("{sI so}", "rows", (json_int_t)check->rows, "points",
@@ -224,17 +222,17 @@ static json_t *describe(const struct check *check, const struct intake_dry_run *
     double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(check->header);
     struct memory_need memory = engine_dry_run_memory(check->dry_run, max_batch);
     json_object_update_new(
-        out, json_pack("{sI sI sI sO sI sI so}", "stored",
-                       (json_int_t)intake_dry_run_stored_results(dry_run), "longest_prompt_tokens",
-                       (json_int_t)check->longest_prompt_tokens, "failed_rows",
-                       (json_int_t)check->failed_rows, "failures", check->failures,
-                       "least_memory_bytes", (json_int_t)memory.least_bytes,
-                       "full_batch_memory_bytes", (json_int_t)memory.full_batch_bytes, "disk_bytes",
-                       count_json(ceil(FOLDER_BYTES + header_bytes + check->disk_bytes))));
+        out,
+        json_pack("{sI sI sI sO sI sI so}", "stored", (json_int_t)intake_stored_results(dry_run),
+                  "longest_prompt_tokens", (json_int_t)check->longest_prompt_tokens, "failed_rows",
+                  (json_int_t)check->failed_rows, "failures", check->failures, "least_memory_bytes",
+                  (json_int_t)memory.least_bytes, "full_batch_memory_bytes",
+                  (json_int_t)memory.full_batch_bytes, "disk_bytes",
+                  count_json(ceil(FOLDER_BYTES + header_bytes + check->disk_bytes))));
     return out;
 }
 
-static json_t *try_rows(struct job_input *input, struct intake_dry_run *dry_run,
+static json_t *try_rows(struct job_input *input, struct intake *dry_run,
                         const struct check_options *options, struct error *error)
 {
     const Sheaf__JobHeader *header = input->header;
@@ -279,10 +277,10 @@ json_t *check_make(struct job_input *input, const struct check_options *options,
         .rows_are_stored = input->reader == NULL,
         .retry_failed = options->retry_failed,
     };
-    struct intake_dry_run *dry_run = intake_dry_run_begin(spec->out, input->header, &intake, error);
+    struct intake *dry_run = intake_begin_dry_run(spec->out, input->header, &intake, error);
     json_t *out = dry_run ? try_rows(input, dry_run, options, error) : NULL;
     download_display_stop(&display);
 
-    intake_dry_run_free(dry_run);
+    intake_free(dry_run);
     return out;
 }

@@ -40,7 +40,7 @@ static bool add_header(struct fetch_page *fetch_page, struct error *error)
 {
     struct progress progress = {0};
     Sheaf__JobHeader *header = progress_load_header(fetch_page->database, error);
-    bool ok = header && progress_load(fetch_page->database, &progress, error);
+    bool ok = header && results_load_progress(fetch_page->database, &progress, error);
     if (ok) {
         progress_stamp_header(&progress, header);
     }

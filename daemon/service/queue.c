@@ -8,8 +8,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "store/file_names.h"
+#include "store/folder_lock.h"
 #include "store/heal/heal.h"
-#include "store/internal.h"
 #include "store/status.h"
 
 enum {

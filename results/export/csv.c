@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "results/export/csv_cell.h"
 #include "results/export/export.h"
+#include "results/export/jsonl.h"
 #include "results/export/members.h"
 
 /* Data past these limits shares one column, as JSON. */
@@ -137,7 +138,7 @@ static void fill_row(struct sheet *sheet, const Sheaf__JobHeader *header,
     for (size_t i = 0; i < sheet->column_count; i++) {
         sheet->columns[i].value.size = 0;
     }
-    export_jsonl.write_result(header, result, &sheet->line);
+    jsonl_append_result(header, result, &sheet->line);
 
     struct buffer field = {0};
     struct member member;

@@ -29,13 +29,13 @@ struct exporter {
 /* As reader_next, with provenance only if it was asked for. It also writes what has gathered. */
 bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error);
 
-/* A format appends to `out`. Results are whole, with provenance only if it was asked for. */
+/* A format is one file with one of these, and a row in registry.c. It appends to `out`. */
 struct export_format {
     const char *name;
     bool is_json;
     bool has_provenance;
     bool has_spreadsheet_guard;
-    bool needs_rows; /* more of them than their results repeat */
+    bool needs_rows; /* it uses fields of a row that its results do not repeat */
 
     void (*write_result)(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                          struct buffer *out);
@@ -44,26 +44,10 @@ struct export_format {
     bool (*write_job)(struct exporter *exporter, struct error *error);
 };
 
-extern const struct export_format export_jsonl;
-extern const struct export_format export_csv;
-extern const struct export_format export_openai;
-extern const struct export_format export_pb;
-
-/* For people: a lone result is just its text; several each get a heading. */
-extern const struct export_format export_text;
-
-/* A prompt file that scores each result that has no error, by its text or by its token ids. */
-extern const struct export_format export_continuations;
-extern const struct export_format export_continuation_ids;
-
-/* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
-const struct export_format *export_format_find(const char *name, struct error *error);
-
-/* Writes the reader's results and flushes `out`. An option that the format has no use for is
- * ERROR_BAD_INPUT. */
+/* Writes the reader's results and flushes `out`. */
 bool export_results(struct reader *reader, const struct export_format *format,
                     struct export_options options, FILE *out, struct error *error);
 
-/* The same for the job in a folder. */
-bool export_folder(const char *folder, const struct export_format *format, bool provenance,
-                   FILE *out, struct error *error);
+/* The same for the job in a folder, with no options. */
+bool export_folder(const char *folder, const struct export_format *format, FILE *out,
+                   struct error *error);

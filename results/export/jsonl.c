@@ -1,4 +1,4 @@
-/* One JSON object a line, with the fields of docs/results.md. */
+#include "results/export/jsonl.h"
 
 #include "base/json.h"
 #include "base/memory.h"
@@ -126,7 +126,7 @@ static void put_provenance(struct buffer *out, const Sheaf__Provenance *provenan
     buffer_append_byte(out, '}');
 }
 
-static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
+void jsonl_append_result(const Sheaf__JobHeader *header, const Sheaf__Result *result,
                          struct buffer *out)
 {
     (void)header;
@@ -165,5 +165,5 @@ const struct export_format export_jsonl = {
     .name = "jsonl",
     .is_json = true,
     .has_provenance = true,
-    .write_result = write_result,
+    .write_result = jsonl_append_result,
 };

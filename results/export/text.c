@@ -1,4 +1,5 @@
-/* Generated text, for people to read. */
+/* Generated text, for people to read. A lone result is just its text; several each get a heading.
+ */
 #include <inttypes.h>
 #include <string.h>
 

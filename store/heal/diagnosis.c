@@ -13,6 +13,7 @@
 #include "store/folder_lock.h"
 #include "store/header_copy.h"
 #include "store/items.h"
+#include "store/results.h"
 #include "store/results_file.h"
 
 static bool check_rows(struct database *database, const Sheaf__Seal *seal, struct error *error)
@@ -36,7 +37,7 @@ static bool check_tables(struct database *database, const Sheaf__Seal *seal, str
     struct progress progress = {0};
     uint64_t numbering = 0;
     bool ok = database_check_structure(database, error) && database_begin(database, error) &&
-              progress_load(database, &progress, error) &&
+              results_load_progress(database, &progress, error) &&
               items_check_progress(database, &progress, &numbering, error) &&
               check_rows(database, seal, error);
     progress_free(&progress);

@@ -1,91 +1,106 @@
 #include "store/intake/intake.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "job/models/row_models.h"
+#include "job/render/conversation.h"
 #include "job/resume_check.h"
 #include "job/row.h"
 #include "proto/framing.h"
-#include "store/intake/intake_rules.h"
-#include "store/intake/item_order.h"
 #include "store/intake/row_ids.h"
 #include "store/internal.h"
+#include "store/reader.h"
+
+#define MAX_RESULTS UINT64_C(1000000000000)
+
+enum {
+    MAX_ROW_FAILURES = 1000000 /* a bad row's failures are all written during the intake */
+};
 
 struct intake {
-    struct store *store;
+    struct store *store; /* NULL in a dry run */
+    const char *folder;
     char *source;
-    struct intake_rules rules;
+    bool retry_failed;
     bool is_sealed;
-    struct resume_check growth;
+
+    /* Both are the store's own, except in a dry run, which has the first only for a stored job. */
+    struct database *database;
+    struct database *ids;
+
+    /* The job as the folder has it, if it has one. */
+    struct reader *reader; /* holds its header in a dry run */
+    struct job_plan *stored_plan;
+    uint64_t stored_row_count;
+    uint64_t stored_results;
+    struct resume_check changes;
 
     Sheaf__JobHeader *header;
     struct row_models *row_models;
-    struct result_expander *result_expander;
+    struct result_expander *expander;
     struct item_order *order;
     struct progress progress;
-
-    uint64_t stored_row_count;
     uint64_t row_count;
     struct hash rows_hash;
 
-    /* What the row at hand lacks, and the most that any of it may generate. */
+    /* The current row, the samples that it lacks, and the most that any of them may generate. */
+    Sheaf__Row row;
+    Sheaf__Error fault;
     struct item_run *runs; /* [points] */
+    size_t run_count;
     uint64_t max_tokens;
     struct result_batch failures;
 };
 
-static bool prepare(struct intake *intake, struct error *error)
+/* How a row stands to the stored one of its index. */
+struct row_change {
+    bool is_new;    /* there is none, or it is replaced */
+    bool replaces;  /* the stored row goes, with its results */
+    bool retries;   /* its failed items become unfinished */
+    bool has_moved; /* to another line of its file */
+};
+
+/* Beginning */
+
+static struct intake *create(const char *folder, Sheaf__JobHeader *header,
+                             const struct intake_options *options)
 {
-    struct store *store = intake->store;
-    if (!database_begin(store->database, error) || !row_ids_begin(store->database, error)) {
-        return false;
-    }
-    if (store->header == NULL) {
-        return database_create_tables(store->database, error);
-    }
-
-    if (!resume_check_accept(store->header, intake->header, &intake->growth, error)) {
-        return error_prefix(error, "%s", store->folder);
-    }
-    intake->stored_row_count = store->header->seal->row_count;
-    if (!progress_load(store->database, &intake->progress, error)) {
-        return false;
-    }
-
-    /* Every row comes again, and is counted again. */
-    intake->progress.totals.total = 0;
-    return true;
+    struct intake *intake = memory_allocate(1, sizeof *intake);
+    intake->folder = folder;
+    intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
+    intake->retry_failed = options->retry_failed;
+    intake->header = header;
+    return intake;
 }
 
-struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
-                            const struct intake_options *options, struct error *error)
+static bool accept_stored(struct intake *intake, const Sheaf__JobHeader *stored,
+                          struct error *error)
 {
-    assert(store_pending_bytes(store) == 0);
-
-    struct intake *intake = memory_allocate(1, sizeof *intake);
-    intake->store = store;
-    intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
-    intake->header = framing_copy(&header->base);
-    intake->rules = (struct intake_rules){intake->source, store->folder, options->retry_failed,
-                                          intake->header->seal};
-
-    if (prepare(intake, error)) {
-        intake->result_expander = result_expander_create(intake->header, error);
+    if (!resume_check_accept(stored, intake->header, &intake->changes, error)) {
+        return error_prefix(error, "%s", intake->folder);
     }
-    if (intake->result_expander != NULL) {
-        intake->order = item_order_begin(store->database, &options->order, error);
-    }
-    if (intake->order == NULL) {
-        intake_free(intake);
-        return NULL;
+    intake->stored_row_count = stored->seal->row_count;
+    intake->stored_plan = job_plan_create(stored, error);
+    return intake->stored_plan != NULL;
+}
+
+/* `stored` is NULL for a new job. */
+static bool prepare(struct intake *intake, const Sheaf__JobHeader *stored,
+                    const struct intake_options *options, struct error *error)
+{
+    if (!database_begin(intake->ids, error) || !row_ids_begin(intake->ids, error) ||
+        (stored != NULL && !accept_stored(intake, stored, error))) {
+        return false;
     }
 
     struct role_context role_context = {
         .seal = intake->header->seal,
-        .earlier = store->header == NULL ? NULL : store->header->seal,
+        .earlier = stored == NULL ? NULL : stored->seal,
         .hub = options->hub,
         .roots = options->roots,
     };
@@ -93,7 +108,70 @@ struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
     if (options->rows_are_stored) {
         row_models_keep_locations(intake->row_models);
     }
+
     intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);
+    intake->expander = result_expander_create(intake->header, error);
+    return intake->expander != NULL;
+}
+
+struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
+                            const struct intake_options *options, struct error *error)
+{
+    assert(store_pending_bytes(store) == 0);
+
+    struct intake *intake = create(store->folder, framing_copy(&header->base), options);
+    intake->store = store;
+    intake->database = intake->ids = store->database;
+    intake->stored_results = store->progress.totals.done;
+
+    if (prepare(intake, store->header, options, error) &&
+        (store->header == NULL
+             ? database_create_tables(store->database, error)
+             : results_load_progress(store->database, &intake->progress, error))) {
+        intake->order = item_order_begin(store->database, &options->order, error);
+    }
+    if (intake->order == NULL) {
+        intake_free(intake);
+        return NULL;
+    }
+
+    /* Every row comes again, and is counted again. */
+    intake->progress.totals.total = 0;
+    return intake;
+}
+
+/* Opens the job that the folder holds, if any. One that was never sealed counts as none. */
+static bool open_to_read(struct intake *intake, struct error *error)
+{
+    const char *folder = intake->folder;
+    if (folder == NULL || !file_exists(folder)) {
+        return true;
+    }
+    if (!file_is_folder(folder)) {
+        return error_set(error, ERROR_BAD_INPUT, "%s is not a folder", folder);
+    }
+
+    struct error ignored;
+    intake->reader = reader_open(folder, error);
+    intake->database = database_open(folder, DATABASE_READ, intake->reader ? error : &ignored);
+    if (intake->reader == NULL) {
+        return !file_exists_in(folder, DATABASE_FILE) ||
+               (intake->database != NULL && database_was_blank(intake->database));
+    }
+    intake->stored_results = reader_header(intake->reader)->totals->done;
+    return intake->database != NULL;
+}
+
+struct intake *intake_begin_dry_run(const char *folder, Sheaf__JobHeader *header,
+                                    const struct intake_options *options, struct error *error)
+{
+    struct intake *intake = create(folder, header, options);
+    intake->ids = database_open_scratch(error);
+    if (intake->ids == NULL || !open_to_read(intake, error) ||
+        !prepare(intake, intake->reader ? reader_header(intake->reader) : NULL, options, error)) {
+        intake_free(intake);
+        return NULL;
+    }
     return intake;
 }
 
@@ -103,41 +181,112 @@ void intake_free(struct intake *intake)
         return;
     }
 
-    if (!intake->is_sealed) {
-        struct error ignored;
-        database_begin(intake->store->database, &ignored);
-    }
     result_batch_free(&intake->failures);
     free(intake->runs);
+    free(intake->fault.message);
     progress_free(&intake->progress);
     item_order_free(intake->order);
-    result_expander_free(intake->result_expander);
+    result_expander_free(intake->expander);
     row_models_free(intake->row_models);
-    sheaf__job_header__free_unpacked(intake->header, NULL);
+    job_plan_free(intake->stored_plan);
+
+    if (intake->store == NULL) {
+        reader_close(intake->reader);
+        database_close(intake->database);
+        database_close(intake->ids);
+    } else {
+        sheaf__job_header__free_unpacked(intake->header, NULL);
+        if (!intake->is_sealed) {
+            struct error ignored;
+            database_begin(intake->database, &ignored);
+        }
+    }
     free(intake->source);
     free(intake);
+}
+
+/* Checking a row, which changes nothing in the store */
+
+/* Gives the fault a message if the row is bad in a way that its reader cannot see. */
+static bool find_fault(struct intake *intake, const Sheaf__Row *row, struct error *error)
+{
+    Sheaf__Error *fault = &intake->fault;
+    free(fault->message);
+    sheaf__error__init(fault);
+
+    fault->code = (char *)error_code_name(ERROR_BAD_ROW);
+    if (!row_ids_claim(intake->ids, row, &fault->message, error)) {
+        return false;
+    }
+    if (fault->message != NULL || row->error != NULL) {
+        return true;
+    }
+    if (!conversation_check_decided(intake->header->seal, row, error)) {
+        return false;
+    }
+
+    fault->code = (char *)error_code_name(ERROR_BAD_SETTING);
+    return row_models_add(intake->row_models, row, &fault->message, error) ||
+           error_prefix(error, "%s", intake->source);
+}
+
+static bool compare_with_stored(const struct intake *intake, struct hash hash,
+                                struct row_change *out, struct error *error)
+{
+    const Sheaf__Row *row = &intake->row;
+    struct row_summary stored;
+    if (!items_get_row_summary(intake->database, row->index, &stored, error)) {
+        return false;
+    }
+
+    bool is_same = hash_equal(stored.hash, hash);
+    bool has_failure = false;
+    if ((!is_same || intake->retry_failed) &&
+        !results_row_has_failure(intake->database, row->index, &has_failure, error)) {
+        return false;
+    }
+
+    out->retries = has_failure && intake->retry_failed;
+    if (!is_same && !out->retries) {
+        const char *advice =
+            has_failure ? "pass --retry-failed to accept a repaired row"
+                        : "a job can only gain rows at its end, and must read its rows as it did";
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s: line %" PRIu64
+                         " differs from the row that the job in %s began with; %s",
+                         intake->source, row->line, intake->folder, advice);
+    }
+
+    out->is_new = out->replaces = out->retries && (!is_same || row->error != NULL);
+    out->has_moved = stored.line != row->line;
+    if (out->replaces || !intake->changes.may_change_rows) {
+        return true;
+    }
+    return resume_check_check_row(intake->stored_plan, result_expander_plan(intake->expander), row,
+                                  error) ||
+           error_prefix(error, "%s", intake->source);
 }
 
 /* How many samples the stored job asked of a row under a point. */
 static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_id,
                                     const Sheaf__Row *row)
 {
-    const struct job_plan *plan = result_expander_plan(intake->store->result_expander);
+    const struct job_plan *plan = intake->stored_plan;
     return point_id < job_plan_point_count(plan)
                ? job_work_samples(job_plan_work(plan, point_id, row))
                : 0;
 }
 
-/* Fills `runs` with the samples that the row lacks, and returns how many runs that takes. */
-static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_new)
+/* Fills `runs` with the samples that the row lacks, and returns how many it has in all. */
+static uint64_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_new)
 {
-    size_t count = 0;
+    uint64_t count = 0;
+    intake->run_count = 0;
     intake->max_tokens = 0;
     for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
-        struct job_work work =
-            job_plan_work(result_expander_plan(intake->result_expander), point_id, row);
+        struct job_work work = job_plan_work(result_expander_plan(intake->expander), point_id, row);
         uint32_t stored = is_new ? 0 : stored_sample_count(intake, point_id, row);
-        intake->progress.totals.total += job_work_samples(work);
+        count += job_work_samples(work);
         if (job_work_samples(work) <= stored) {
             continue;
         }
@@ -147,7 +296,7 @@ static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_ne
         /* A search that gives several results is run once more, for those that are missing. */
         uint32_t missing = job_work_samples(work) - stored;
         bool is_search = work.samples_per_item > 1;
-        intake->runs[count++] = (struct item_run){
+        intake->runs[intake->run_count++] = (struct item_run){
             .point_id = point_id,
             .first_sample = stored,
             .item_count = is_search ? 1 : missing,
@@ -157,6 +306,27 @@ static size_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_ne
     return count;
 }
 
+/* Adds the row's `count` results to the job's, within the limits. */
+static bool count_results(struct intake *intake, uint64_t count, struct error *error)
+{
+    const Sheaf__Row *row = &intake->row;
+    if (row->error != NULL && count > MAX_ROW_FAILURES) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s: a bad row would have %" PRIu64
+                         " failed results, and the limit is %d; mend it: %s",
+                         intake->source, count, MAX_ROW_FAILURES, row->error->message);
+    }
+
+    intake->progress.totals.total += count;
+    return intake->progress.totals.total <= MAX_RESULTS ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%s: line %" PRIu64 " takes the job past the limit of %" PRIu64
+                     " results; lower n, or split the job",
+                     intake->source, row->line, MAX_RESULTS);
+}
+
+/* Storing a row */
+
 static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct item_run *run,
                      struct error *error)
 {
@@ -164,8 +334,8 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
         Sheaf__Result result =
             results_failure(row->index, run->point_id, run->first_sample + i, row->error);
         result_batch_clear(&intake->failures);
-        result_batch_add(&intake->failures, intake->result_expander, row, RESULTS_NO_ITEM, &result);
-        if (!results_store(intake->store->database, &intake->failures, &intake->progress, error)) {
+        result_batch_add(&intake->failures, intake->expander, row, RESULTS_NO_ITEM, &result);
+        if (!results_store(intake->database, &intake->failures, &intake->progress, error)) {
             return false;
         }
     }
@@ -173,22 +343,16 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
 }
 
 /* Gives the row the items that it lacks or, if it is bad, the failures. */
-static bool add_work(struct intake *intake, const Sheaf__Row *row, bool is_new, struct error *error)
+static bool add_work(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
-    const uint64_t *total = &intake->progress.totals.total;
-    uint64_t before = *total;
-    size_t run_count = plan_runs(intake, row, is_new);
-    if (!intake_rules_allow_results(&intake->rules, row, *total - before, *total, error)) {
-        return false;
-    }
-
-    if (row->error == NULL && run_count > 0) {
+    if (row->error == NULL && intake->run_count > 0) {
         struct item_layout layout;
-        return items_put_layout(intake->store->database, intake->runs, run_count, &layout, error) &&
+        return items_put_layout(intake->database, intake->runs, intake->run_count, &layout,
+                                error) &&
                item_order_add(intake->order, row, layout, intake->max_tokens, error);
     }
 
-    for (size_t i = 0; i < run_count; i++) {
+    for (size_t i = 0; i < intake->run_count; i++) {
         if (!fail_run(intake, row, &intake->runs[i], error)) {
             return false;
         }
@@ -196,64 +360,29 @@ static bool add_work(struct intake *intake, const Sheaf__Row *row, bool is_new, 
     return true;
 }
 
-static bool add_new_row(struct intake *intake, const Sheaf__Row *row, struct error *error)
+static bool put_row(struct intake *intake, struct row_change change, struct error *error)
 {
-    return items_put_row(intake->store->database, row, error) && add_work(intake, row, true, error);
-}
-
-static bool carry_results_over(struct intake *intake, const Sheaf__Row *row, struct error *error)
-{
-    struct store *store = intake->store;
-    struct resume_check growth = intake->growth;
-    if (growth.may_change_rows &&
-        !resume_check_check_row(result_expander_plan(store->result_expander),
-                                result_expander_plan(intake->result_expander), row, error)) {
-        return error_prefix(error, "%s", intake->source);
-    }
-
-    /* The digest covers the names of points. */
-    return !growth.new_names || results_rehash_row(store->database, intake->result_expander, row,
-                                                   &intake->progress, error);
-}
-
-static bool add_stored_row(struct intake *intake, const Sheaf__Row *row, struct hash hash,
-                           struct error *error)
-{
-    struct database *database = intake->store->database;
+    struct database *database = intake->database;
     struct progress *progress = &intake->progress;
+    const Sheaf__Row *row = &intake->row;
 
-    struct row_summary stored;
-    if (!items_get_row_summary(database, row->index, &stored, error)) {
+    if (change.replaces && (!results_drop_row(database, row->index, progress, error) ||
+                            !items_retire(database, row->index, progress, error))) {
         return false;
     }
-
-    bool is_same = hash_equal(stored.hash, hash);
-    bool has_failure = false;
-    if ((!is_same || intake->rules.retry_failed) &&
-        !results_row_has_failure(database, row->index, &has_failure, error)) {
-        return false;
+    if (change.is_new) {
+        return items_put_row(database, row, error);
     }
 
-    bool retries = has_failure && intake->rules.retry_failed;
-    if (!is_same && !intake_rules_allow_change(&intake->rules, row, has_failure, error)) {
+    if (change.retries && !results_drop_failed(database, row->index, progress, error)) {
         return false;
     }
-    if (retries && (!is_same || row->error != NULL)) {
-        return results_drop_row(database, row->index, progress, error) &&
-               items_retire(database, row->index, progress, error) &&
-               add_new_row(intake, row, error);
-    }
-
-    if (retries && !results_drop_failed(database, row->index, progress, error)) {
+    /* The digest covers the names of points. */
+    if (intake->changes.new_names &&
+        !results_rehash_row(database, intake->expander, row, progress, error)) {
         return false;
     }
-    if (!carry_results_over(intake, row, error)) {
-        return false;
-    }
-    if (stored.line != row->line && !items_put_row(database, row, error)) {
-        return false;
-    }
-    return add_work(intake, row, false, error);
+    return !change.has_moved || items_put_row(database, row, error);
 }
 
 bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error)
@@ -261,23 +390,37 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
     assert(row->index == intake->row_count && row->id != NULL);
     intake->row_count++;
 
-    Sheaf__Row checked = *row;
-    Sheaf__Error fault = SHEAF__ERROR__INIT;
-    if (!intake_rules_find_fault(&intake->rules, intake->store->database, intake->row_models, row,
-                                 &fault, error)) {
+    if (!find_fault(intake, row, error)) {
         return false;
     }
-    if (fault.message != NULL) {
-        checked.error = &fault;
+    intake->row = *row;
+    if (intake->fault.message != NULL) {
+        intake->row.error = &intake->fault;
     }
 
-    struct hash hash = row_hash(&checked);
+    struct hash hash = row_hash(&intake->row);
     intake->rows_hash = hash_chain(intake->rows_hash, &hash, sizeof hash);
-    bool ok = row->index < intake->stored_row_count ? add_stored_row(intake, &checked, hash, error)
-                                                    : add_new_row(intake, &checked, error);
-    free(fault.message);
-    return ok;
+
+    struct row_change change = {.is_new = row->index >= intake->stored_row_count};
+    if ((!change.is_new && !compare_with_stored(intake, hash, &change, error)) ||
+        !count_results(intake, plan_runs(intake, &intake->row, change.is_new), error)) {
+        return false;
+    }
+    return intake->store == NULL ||
+           (put_row(intake, change, error) && add_work(intake, &intake->row, error));
 }
+
+const Sheaf__Row *intake_last_row(const struct intake *intake)
+{
+    return &intake->row;
+}
+
+uint64_t intake_stored_results(const struct intake *intake)
+{
+    return intake->stored_results;
+}
+
+/* Sealing */
 
 /* Whether results.pb, if there is one, has the job's results still. */
 static bool keeps_results(const struct intake *intake)
@@ -290,9 +433,15 @@ static bool keeps_results(const struct intake *intake)
 bool intake_seal(struct intake *intake, struct error *error)
 {
     struct store *store = intake->store;
-    if (!intake_rules_allow_count(&intake->rules, intake->row_count, intake->stored_row_count,
-                                  error)) {
-        return false;
+    if (intake->row_count < intake->stored_row_count) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s: %" PRIu64 " rows were read, but the job in %s has %" PRIu64
+                         "; a job cannot lose rows",
+                         intake->source, intake->row_count, intake->folder,
+                         intake->stored_row_count);
+    }
+    if (store == NULL) {
+        return true;
     }
 
     Sheaf__Seal *seal = intake->header->seal;

@@ -13,14 +13,8 @@
 #include "model/files/hub.h"
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
+#include "store/intake/item_order.h"
 #include "store/store.h"
-
-/* See store/intake/item_order.h. Zero-initialised gathers prefixes, and takes no account of
- * lengths. */
-struct item_order_options {
-    bool ignores_prefixes;
-    uint64_t slot_count; /* how many items are expected to run at once, on all workers */
-};
 
 struct intake_options {
     /* What messages call the rows' source, such as the prompt file's path. */
@@ -49,10 +43,23 @@ struct intake;
 struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
                             const struct intake_options *options, struct error *error);
 
+/* An intake that checks the rows as any other does, but neither takes the folder nor writes to it.
+ * `folder` may be NULL or not exist. `header` is not copied: its points take their stored order,
+ * and its seal gains the models that rows name. Both must outlive the intake. */
+struct intake *intake_begin_dry_run(const char *folder, Sheaf__JobHeader *header,
+                                    const struct intake_options *options, struct error *error);
+
 /* Takes the next row, bad or good; indexes count from 0. After a failure, only intake_free. */
 bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error);
 
-/* Commits, once every row has been added. */
+/* The row that was just added, with the error that intake gave it, if any. It borrows from that
+ * row, and lasts until the next is added. */
+const Sheaf__Row *intake_last_row(const struct intake *intake);
+
+/* How many results the job had when the intake began. */
+uint64_t intake_stored_results(const struct intake *intake);
+
+/* Commits, once every row has been added. A dry run only checks that none is missing. */
 bool intake_seal(struct intake *intake, struct error *error);
 
 /* Undoes the intake unless it was sealed. Accepts NULL. */

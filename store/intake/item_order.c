@@ -12,6 +12,7 @@
 #include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "store/items.h"
 
 enum {
     /* One block of the KV cache in token ids, and about that in text. Less cannot be shared. */

@@ -9,13 +9,20 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include "store/intake/intake.h"
-#include "store/items.h"
+#include "row.pb-c.h"
 
+/* Zero-initialised gathers prefixes, and takes no account of lengths. */
+struct item_order_options {
+    bool ignores_prefixes;
+    uint64_t slot_count; /* how many items are expected to run at once, on all workers */
+};
+
+struct database;
+struct item_layout;
+struct progress;
 struct item_order;
 
 struct item_order *item_order_begin(struct database *database,

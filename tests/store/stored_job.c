@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proto/framing.h"
+#include "store/reader.h"
 
 static Sheaf__JobHeader *make_header(const struct test_job *job)
 {
@@ -136,16 +137,34 @@ uint64_t stored_job_complete(struct store *store)
     return count;
 }
 
-char *stored_job_export(const char *folder, const struct export_format *format)
+static void append_result(struct buffer *out, const Sheaf__Result *result)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    buffer_append_format(out, "%s %s %u %s %s ", result->id, result->point, result->sample,
+                         result->settings_json, result->meta_json ? result->meta_json : "{}");
+    buffer_append(out, result->prompt.data, result->prompt.len);
+    if (result->error != NULL) {
+        buffer_append_format(out, " -> %s: %s\n", result->error->code, result->error->message);
+    } else {
+        buffer_append_format(out, " -> %.*s\n", (int)result->text.len, result->text.data);
+    }
+}
 
+char *stored_job_list(const char *folder)
+{
     struct error error;
-    test_require(export_folder(folder, format, false, out, &error), &error);
-    fclose(out);
-    return text;
+    struct reader *reader = reader_open(folder, &error);
+    test_require(reader != NULL, &error);
+
+    struct buffer text = {0};
+    for (;;) {
+        const Sheaf__Result *result = NULL;
+        test_require(reader_next(reader, &result, &error), &error);
+        if (result == NULL) {
+            reader_close(reader);
+            return buffer_take(&text);
+        }
+        append_result(&text, result);
+    }
 }
 
 struct hash stored_job_file_hash(const char *folder, const char *name)

@@ -1,7 +1,6 @@
 /* Jobs without a model, and a stand-in for a worker, for tests of the store. */
 #pragma once
 
-#include "results/export/export.h"
 #include "store/intake/intake.h"
 #include "tests/support/test.h"
 
@@ -35,8 +34,8 @@ enum store_verdict stored_job_answer(struct store *store, uint64_t item);
 /* Answers every unfinished item and finishes. Returns how many there were. */
 uint64_t stored_job_complete(struct store *store);
 
-/* For the caller to free. */
-char *stored_job_export(const char *folder, const struct export_format *format);
+/* A line for each result, to free(): "ID POINT SAMPLE SETTINGS META PROMPT -> TEXT or ERROR". */
+char *stored_job_list(const char *folder);
 
 struct hash stored_job_file_hash(const char *folder, const char *name);
 void stored_job_write_file(const char *folder, const char *name, const char *text);

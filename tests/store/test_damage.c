@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "store/internal.h"
+#include "store/results_writer.h"
 #include "tests/store/stored_job.h"
 
 static const struct test_job job = {
@@ -55,8 +56,10 @@ static void check_export_fails(const char *folder, const char *sql)
 
     struct error error;
     FILE *out = tmpfile();
-    assert_false(export_folder(folder, &export_csv, false, out, &error));
+    struct reader *reader = reader_open(folder, &error);
+    assert_false(reader != NULL && results_writer_write(reader, false, out, NULL, &error));
     check_damaged(&error);
+    reader_close(reader);
     fclose(out);
 }
 

@@ -17,8 +17,8 @@ static void check_equals_fresh_run(const char *folder, const struct store *store
     assert_memory_equal(&found, &expected, sizeof found);
     assert_string_equal(store_header(store)->seal->rows_hash, store_header(fresh)->seal->rows_hash);
 
-    char *expected_text = stored_job_export(fresh_folder, &export_jsonl);
-    char *found_text = stored_job_export(folder, &export_jsonl);
+    char *expected_text = stored_job_list(fresh_folder);
+    char *found_text = stored_job_list(folder);
     assert_string_equal(found_text, expected_text);
 
     free(found_text);
@@ -27,7 +27,7 @@ static void check_equals_fresh_run(const char *folder, const struct store *store
     free(fresh_folder);
 }
 
-static void growth_adds_only_new_items(void **state)
+static void a_job_that_grows_gains_only_new_items(void **state)
 {
     struct test_job job = {
         .points = {"{\"n\":2}"},
@@ -125,11 +125,12 @@ static void a_repeated_id_fails_the_later_row(void **state)
     struct store *store = stored_job_open(*state, &job);
     stored_job_complete(store);
 
-    char *text = stored_job_export(*state, &export_text);
-    assert_string_equal(text, "[x] a\na/0/0\n\n"
-                              "[1] BAD\nerror: unreadable\n\n"
-                              "[x] c\nerror: line 3: the id \"x\" is already used on line 1\n\n"
-                              "[1] d\nd/0/0\n\n");
+    char *text = stored_job_list(*state);
+    assert_string_equal(
+        text, "x first 0 {} {} a -> a/0/0\n"
+              "1 first 0 {} {} BAD -> bad_row: unreadable\n"
+              "x first 0 {} {} c -> bad_row: line 3: the id \"x\" is already used on line 1\n"
+              "1 first 0 {} {} d -> d/0/0\n");
     free(text);
     store_close(store);
 }
@@ -143,8 +144,8 @@ static void a_hundred_million_items_take_little_room(void **state)
 
     struct error error;
     test_require(store_commit(store, &error), &error);
-    char *text = stored_job_export(*state, &export_text);
-    assert_string_equal(text, "[999, sample 99999] filler\nfiller/0/99999\n\n");
+    char *text = stored_job_list(*state);
+    assert_string_equal(text, "999 first 99999 {} {} filler -> filler/0/99999\n");
     free(text);
     store_close(store);
 }
@@ -152,7 +153,7 @@ static void a_hundred_million_items_take_little_room(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FOLDER_TEST(growth_adds_only_new_items),
+        FOLDER_TEST(a_job_that_grows_gains_only_new_items),
         FOLDER_TEST(a_refused_change_leaves_no_trace),
         FOLDER_TEST(retry_reruns_failures_and_takes_repairs),
         FOLDER_TEST(a_repeated_id_fails_the_later_row),

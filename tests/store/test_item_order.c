@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "store/intake/item_order.h"
+#include "store/items.h"
 
 enum {
     ROWS = 600,

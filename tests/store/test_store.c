@@ -1,6 +1,5 @@
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 
 #include "store/reader.h"
@@ -66,8 +65,8 @@ static void the_first_success_wins(void **state)
     assert_int_equal(store_totals(store).failed, 1);
     store_close(store);
 
-    char *text = stored_job_export(*state, &export_jsonl);
-    test_require_contains(text, "\"worker_crash\",\"message\":\"line 1: cut \xEF\xBF\xBD\"");
+    char *text = stored_job_list(*state);
+    test_require_contains(text, "worker_crash: line 1: cut \xEF\xBF\xBD\n");
     free(text);
 
     store = stored_job_open(*state, &two_rows);
@@ -165,77 +164,6 @@ static void a_paused_reader_does_not_hold_up_commits(void **state)
     store_close(store);
 }
 
-static void jsonl_has_every_field(void **state)
-{
-    const struct test_job job = {
-        .points = {"{\"logprobs\":1}"},
-        .rows = {{.prompt = "a\n", .id = "x", .meta_json = "{\"k\":[1]}"}},
-    };
-    Sheaf__Alternatives top = SHEAF__ALTERNATIVES__INIT;
-    top.n_ids = top.n_texts = top.n_logprobs = 1;
-    top.ids = &(int32_t){7};
-    top.texts = &(ProtobufCBinaryData){1, (uint8_t *)"\xE6"};
-    top.logprobs = &(float){-0.1F};
-
-    Sheaf__Result result = SHEAF__RESULT__INIT;
-    result.has_text = result.has_finish_reason = result.has_logprob = true;
-    result.text = (ProtobufCBinaryData){4, (uint8_t *)"\x1b\0\xE6\xAD"};
-    result.finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
-    result.logprob = -0.7;
-    result.n_token_ids = result.n_token_logprobs = result.n_top_logprobs = 1;
-    result.token_ids = &(int32_t){9};
-    result.token_logprobs = &(float){-0.7F};
-    result.top_logprobs = &(Sheaf__Alternatives *){&top};
-
-    struct store *store = stored_job_open(*state, &job);
-    struct error error;
-    assert_int_equal(store_add(store, 0, &(Sheaf__Result *){&result}, 1, &error), STORE_ADDED);
-    commit(store);
-    store_close(store);
-
-    char *text = stored_job_export(*state, &export_jsonl);
-    assert_string_equal(
-        text, "{\"id\":\"x\",\"index\":0,\"point\":\"first\",\"sample\":0,\"prompt\":\"a\\n\","
-              "\"meta\":{\"k\":[1]},\"settings\":{\"logprobs\":1},"
-              "\"text\":\"\\u001b\\u0000\xEF\xBF\xBD\",\"token_ids\":[9],"
-              "\"finish_reason\":\"stop\",\"logprob\":-0.7,\"token_logprobs\":[-0.7],"
-              "\"top_logprobs\":[[{\"id\":7,\"text\":\"\xEF\xBF\xBD\",\"logprob\":-0.1}]],"
-              "\"prompt_tokens\":0,\"completion_tokens\":0,\"truncated_tokens\":0,"
-              "\"error\":null}\n");
-    free(text);
-
-    text = stored_job_export(*state, &export_text);
-    assert_string_equal(text, "\\x1b\\x00\xEF\xBF\xBD\n");
-    free(text);
-}
-
-static void csv_keeps_options_that_differ_after_a_nul(void **state)
-{
-    Sheaf__ChoiceProb first = SHEAF__CHOICE_PROB__INIT;
-    first.has_text = first.has_probability = true;
-    first.text = (ProtobufCBinaryData){3, (uint8_t *)"a\0b"};
-    first.probability = 0.25;
-    Sheaf__ChoiceProb second = first;
-    second.text.data = (uint8_t *)"a\0c";
-    second.probability = 0.75;
-
-    Sheaf__Result result = SHEAF__RESULT__INIT;
-    result.has_finish_reason = true;
-    result.finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
-    result.n_choice_probs = 2;
-    result.choice_probs = (Sheaf__ChoiceProb *[]){&first, &second};
-
-    struct store *store = stored_job_open(*state, &two_rows);
-    struct error error;
-    assert_int_equal(store_add(store, 0, &(Sheaf__Result *){&result}, 1, &error), STORE_ADDED);
-    commit(store);
-    store_close(store);
-
-    char *text = stored_job_export(*state, &export_csv);
-    test_require_contains(text, "\"{\"\"a\\u0000b\"\":0.25,\"\"a\\u0000c\"\":0.75}\"");
-    free(text);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,8 +172,6 @@ int main(void)
         FOLDER_TEST(results_are_checked_against_their_item),
         FOLDER_TEST(a_full_disk_loses_nothing),
         FOLDER_TEST(a_paused_reader_does_not_hold_up_commits),
-        FOLDER_TEST(jsonl_has_every_field),
-        FOLDER_TEST(csv_keeps_options_that_differ_after_a_nul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

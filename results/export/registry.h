@@ -1,0 +1,14 @@
+/* The export formats, by name. */
+#pragma once
+
+#include "results/export/export.h"
+
+/* The names of all formats with `separator` between them, to free(). */
+char *export_registry_names(const char *separator);
+
+/* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
+const struct export_format *export_registry_find(const char *name, struct error *error);
+
+/* ERROR_BAD_INPUT, naming the formats that have it, for an option that this one has no use for. */
+bool export_registry_check(const struct export_format *format, struct export_options options,
+                           struct error *error);
