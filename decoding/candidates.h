@@ -6,6 +6,7 @@
 #pragma once
 
 #include "decoding/noise.h"
+#include "decoding/output.h"
 #include "decoding/workspace.h"
 
 struct candidates {

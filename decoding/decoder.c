@@ -7,11 +7,10 @@
 #include "base/memory.h"
 #include "decoding/explanation.h"
 #include "decoding/prompt_scorer.h"
-#include "decoding/search/search.h"
+#include "decoding/search/registry.h"
 
 struct decoder {
     struct method method;
-    const struct search *search;
     struct prompt_scorer prompt_scorer;
     void *search_state; /* NULL until the search starts */
     enum decoder_state state;
@@ -26,23 +25,13 @@ struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_
     return hash_chain_number(stream, sample);
 }
 
-const char *decoder_token_text(const struct settings *settings, const struct vocabulary *vocabulary,
-                               token_id id, size_t *size)
-{
-    const char *bytes = vocabulary->token_bytes(vocabulary, id, size);
-    if (*size > 0 || settings->skip_special_tokens) {
-        return bytes;
-    }
-    return vocabulary->special_text(vocabulary, id, size);
-}
-
 bool decoder_must_finish(const struct decoder_request *request)
 {
     return settings_constraint_count(request->settings) > 0 && !request->is_version_1;
 }
 
-struct decoder_demand decoder_demand(const struct decoder_request *request,
-                                     const struct lane_model_shape shapes[LANE_MODEL_COUNT])
+struct decoder_demand decoder_demand_of(const struct decoder_request *request,
+                                        const struct lane_model_shape shapes[LANE_MODEL_COUNT])
 {
     struct decoder_demand demand = {0};
     search_for(request->settings)->add_demand(request, shapes, &demand);
@@ -69,7 +58,7 @@ static bool open_method(struct method *method, struct error *error)
 {
     const struct decoder_request *request = &method->request;
     size_t vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
-    struct rule_list rules = rule_list_for_request(request);
+    struct rule_list rules = rule_list_for_request(request, !method->search->skips_filters);
 
     if (!settings_check_tokens(request->settings, vocabulary_size, error) ||
         !chain_open(&method->chain, &rules, request, error) ||
@@ -89,7 +78,7 @@ static bool scores_prompt(const struct decoder_request *request)
 
 static bool start_search(struct decoder *decoder, struct error *error)
 {
-    decoder->search_state = decoder->search->create(&decoder->method, error);
+    decoder->search_state = decoder->method.search->create(&decoder->method, error);
     return decoder->search_state != NULL;
 }
 
@@ -112,7 +101,8 @@ struct decoder *decoder_create(const struct decoder_request *request, struct lan
     struct decoder *decoder = memory_allocate(1, sizeof *decoder);
     decoder->method.request = *request;
     decoder->method.host = host;
-    decoder->search = search_for(request->settings);
+    decoder->method.search = search_for(request->settings);
+    decoder->method.must_finish = decoder_must_finish(request);
     decoder->state = DECODER_RUNNING;
 
     if (!open_method(&decoder->method, error) || !start(decoder, error)) {
@@ -129,7 +119,7 @@ void decoder_destroy(struct decoder *decoder)
     }
 
     if (decoder->search_state != NULL) {
-        decoder->search->destroy(decoder->search_state);
+        decoder->method.search->destroy(decoder->search_state);
     }
     prompt_scorer_free(&decoder->prompt_scorer);
     source_close(&decoder->method.source);
@@ -161,7 +151,7 @@ enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *wo
     if (decoder->search_state == NULL) {
         decoder->state = advance_before_search(decoder, workspace, error);
     } else {
-        decoder->state = decoder->search->advance(decoder->search_state, workspace, error);
+        decoder->state = decoder->method.search->advance(decoder->search_state, workspace, error);
     }
     return decoder->state;
 }
@@ -169,14 +159,14 @@ enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *wo
 size_t decoder_output_count(const struct decoder *decoder)
 {
     assert(decoder->state == DECODER_FINISHED);
-    const struct search *search = decoder->search;
+    const struct search *search = decoder->method.search;
     return search->output_count == NULL ? 1 : search->output_count(decoder->search_state);
 }
 
-struct decoder_output decoder_output(const struct decoder *decoder, size_t index)
+struct decoder_output decoder_output_at(const struct decoder *decoder, size_t index)
 {
     assert(index < decoder_output_count(decoder));
-    return decoder->search->output(decoder->search_state, index);
+    return decoder->method.search->output(decoder->search_state, index);
 }
 
 const float *decoder_prompt_logprobs(const struct decoder *decoder)

@@ -6,7 +6,6 @@
 #include "base/exact.h"
 #include "base/memory.h"
 #include "decoding/search/search.h"
-#include "decoding/source/stage.h"
 
 static void add_step(struct explanation *explanation, enum explanation_kind kind, const char *name,
                      const struct candidates *set)
@@ -72,7 +71,7 @@ static bool explain_rules(struct explanation *explanation, const struct method *
     for (size_t i = 0; ok && i < method->chain.count; i++) {
         ok = chain_apply_one(&method->chain, i, &sequence, set, error);
         if (ok) {
-            add_step(explanation, EXPLANATION_RULE, method->chain.links[i].rule->name, set);
+            add_step(explanation, EXPLANATION_RULE, method->chain.links[i].context.rule->name, set);
         }
     }
 
@@ -83,9 +82,8 @@ static bool explain_rules(struct explanation *explanation, const struct method *
 bool explanation_fill(struct explanation *explanation, const struct method *method,
                       struct workspace *workspace, struct error *error)
 {
-    const struct search *search = search_for(method->request.settings);
     explanation->vocabulary_size = method->host->shapes[LANE_TARGET].vocabulary_size;
-    explanation->search = search->name;
+    explanation->search = method->search->name;
 
     struct candidates set;
     if (!explain_source(explanation, &method->source, workspace, &set, error) ||
@@ -93,7 +91,7 @@ bool explanation_fill(struct explanation *explanation, const struct method *meth
         return false;
     }
 
-    if (search == &search_sample) {
+    if (method->search->draws_each_token) {
         struct noise noise = {.stream = method->request.stream, .position = 0};
         explanation->is_drawn = true;
         explanation->drawn = candidates_sample(&set, &noise);

@@ -4,7 +4,8 @@
  * source and the chain that the search then uses. */
 #pragma once
 
-#include "decoding/decoder.h"
+#include "decoding/request.h"
+#include "decoding/workspace.h"
 
 enum explanation_kind {
     EXPLANATION_MODEL,

@@ -2,8 +2,8 @@
  * From a device it may be only the row's summary, which knows the best few tokens and one more. */
 #pragma once
 
-#include "base/error.h"
 #include "decoding/lane.h"
+#include "decoding/output.h"
 #include "decoding/workspace.h"
 
 struct prediction {

@@ -37,7 +37,7 @@ bool prompt_scorer_start(struct prompt_scorer *scorer, struct method *method)
     };
     scorer->logprobs[0] = NAN;
 
-    if (search_for(method->request.settings)->reads_prompt_hidden) {
+    if (method->search->reads_prompt_hidden) {
         size_t row_bytes = method->host->shapes[LANE_TARGET].hidden_size * sizeof(float);
         scorer->hidden = memory_allocate(method->request.prompt_count, row_bytes);
         method->prompt_hidden = scorer->hidden;

@@ -12,8 +12,7 @@ struct prompt_scorer {
     struct lane *lane;
     float *logprobs; /* [prompt_count]; the first is NaN, since nothing predicts it */
     size_t count;    /* recorded so far */
-    float
-        *hidden; /* what the method's `prompt_hidden` borrows; NULL unless its search reads that */
+    float *hidden;   /* lent to the method as `prompt_hidden`, if its search reads that */
 };
 
 /* Asks for the first chunk. False when a lone token leaves nothing to compute. */

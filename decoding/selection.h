@@ -1,6 +1,7 @@
 /* Finding the best of a row without sorting it. Ties go to the lower index. */
 #pragma once
 
+#include "decoding/output.h"
 #include "decoding/workspace.h"
 
 /* The `wanted` largest of at least that many values, best first, each as its own `logprob`.

@@ -73,6 +73,16 @@ bool sequence_is_stop_token(const struct sequence *sequence, token_id id)
     return !request->settings->ignore_eos && token_list_contains(&request->vocabulary->eos_ids, id);
 }
 
+const char *sequence_token_text(const struct settings *settings,
+                                const struct vocabulary *vocabulary, token_id id, size_t *size)
+{
+    const char *bytes = vocabulary->token_bytes(vocabulary, id, size);
+    if (*size > 0 || settings->skip_special_tokens) {
+        return bytes;
+    }
+    return vocabulary->special_text(vocabulary, id, size);
+}
+
 static void record_logprobs(struct sequence *sequence, token_id id,
                             const struct prediction *prediction)
 {
@@ -94,12 +104,19 @@ static bool append_text(struct sequence *sequence, token_id id)
     size_t old_size = sequence->text.size;
     if (!is_stop_token) {
         size_t size = 0;
-        const char *bytes = decoder_token_text(request->settings, request->vocabulary, id, &size);
+        const char *bytes = sequence_token_text(request->settings, request->vocabulary, id, &size);
         buffer_append(&sequence->text, bytes, size);
     }
 
+    struct stop_search search = {
+        .request = request,
+        .ids = sequence_output_ids(sequence),
+        .count = sequence->count,
+        .text = &sequence->text,
+        .old_size = old_size,
+    };
     bool may_stop = sequence->count > (size_t)request->settings->min_tokens;
-    return (may_stop && stop_strings_cut(sequence, old_size)) || is_stop_token;
+    return (may_stop && stop_strings_cut(&search)) || is_stop_token;
 }
 
 void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction)

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "decoding/decoder.h"
 #include "decoding/prediction.h"
+#include "decoding/request.h"
 
 /* What all the sequences of an item share. */
 struct sequence_plan {
@@ -45,6 +45,10 @@ const token_id *sequence_output_ids(const struct sequence *sequence);
 
 /* Whether a token ends a sequence: a stop token, or EOS unless that is ignored. */
 bool sequence_is_stop_token(const struct sequence *sequence, token_id id);
+
+/* The bytes that a token adds to the text: for a special one, as skip_special_tokens says. */
+const char *sequence_token_text(const struct settings *settings,
+                                const struct vocabulary *vocabulary, token_id id, size_t *size);
 
 /* Adds a token to an unfinished sequence, which may finish it. The prediction gives the
  * log-probabilities; a draft, which needs none, passes NULL. */

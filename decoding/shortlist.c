@@ -89,7 +89,8 @@ static bool apply_chain(const struct shortlist *list, bool at_most, const struct
     struct error ignored;
     for (size_t i = 0; i < chain->count; i++) {
         set->unlisted_weight = bound_unlisted_weight(list, set);
-        if (!chain->links[i].rule->by_rank || !chain_apply_one(chain, i, sequence, set, &ignored)) {
+        if (!chain->links[i].context.rule->by_rank ||
+            !chain_apply_one(chain, i, sequence, set, &ignored)) {
             return false;
         }
     }

@@ -23,10 +23,10 @@ struct spelling {
     bool is_special;
 };
 
-static struct spelling spelling_of(const struct sequence *sequence, size_t position)
+static struct spelling spelling_of(const struct stop_search *search, size_t position)
 {
-    const struct vocabulary *vocabulary = sequence->plan->request->vocabulary;
-    token_id id = sequence_output_ids(sequence)[position];
+    const struct vocabulary *vocabulary = search->request->vocabulary;
+    token_id id = search->ids[position];
 
     struct spelling spelling = {0};
     spelling.bytes = vocabulary->special_text(vocabulary, id, &spelling.size);
@@ -38,14 +38,13 @@ static struct spelling spelling_of(const struct sequence *sequence, size_t posit
 }
 
 /* Finds the first `size` bytes of a stop string at the end of the tokens before the last. */
-static size_t find_start(const struct sequence *sequence, size_t old_size, const char *stop,
-                         size_t size)
+static size_t find_start(const struct stop_search *search, const char *stop, size_t size)
 {
-    bool skips_special = sequence->plan->request->settings->skip_special_tokens;
-    size_t start = old_size;
+    bool skips_special = search->request->settings->skip_special_tokens;
+    size_t start = search->old_size;
 
-    for (size_t count = sequence->count - 1; size > 0 && count > 0; count--) {
-        struct spelling token = spelling_of(sequence, count - 1);
+    for (size_t count = search->count - 1; size > 0 && count > 0; count--) {
+        struct spelling token = spelling_of(search, count - 1);
         size_t shared = size_min(token.size, size);
         size -= shared;
         if ((token.is_special && shared < token.size) ||
@@ -60,12 +59,11 @@ static size_t find_start(const struct sequence *sequence, size_t old_size, const
     return size == 0 ? start : not_found;
 }
 
-static size_t find_in_tokens(const struct sequence *sequence, size_t old_size,
-                             const struct buffer *stop)
+static size_t find_in_tokens(const struct stop_search *search, const struct buffer *stop)
 {
-    struct spelling last = spelling_of(sequence, sequence->count - 1);
+    struct spelling last = spelling_of(search, search->count - 1);
     size_t least = last.is_special ? last.size : 1;
-    size_t most = last.is_special ? last.size : sequence->text.size - old_size;
+    size_t most = last.is_special ? last.size : search->text->size - search->old_size;
 
     /* The more of the stop string lies before the last token, the earlier it starts. */
     for (size_t shared = least; shared <= size_min(most, stop->size); shared++) {
@@ -74,7 +72,7 @@ static size_t find_in_tokens(const struct sequence *sequence, size_t old_size,
             continue;
         }
 
-        size_t start = find_start(sequence, old_size, stop->data, before);
+        size_t start = find_start(search, stop->data, before);
         if (start != not_found) {
             return start;
         }
@@ -82,21 +80,22 @@ static size_t find_in_tokens(const struct sequence *sequence, size_t old_size,
     return not_found;
 }
 
-bool stop_strings_cut(struct sequence *sequence, size_t old_size)
+bool stop_strings_cut(const struct stop_search *search)
 {
-    const struct decoder_request *request = sequence->plan->request;
+    const struct decoder_request *request = search->request;
     const struct text_list *stops = &request->settings->stop;
 
     size_t earliest = not_found;
     for (size_t i = 0; i < stops->count; i++) {
-        earliest = size_min(earliest, find_in_text(&sequence->text, old_size, &stops->texts[i]));
+        earliest =
+            size_min(earliest, find_in_text(search->text, search->old_size, &stops->texts[i]));
         if (!request->is_version_1) {
-            earliest = size_min(earliest, find_in_tokens(sequence, old_size, &stops->texts[i]));
+            earliest = size_min(earliest, find_in_tokens(search, &stops->texts[i]));
         }
     }
 
     if (earliest != not_found) {
-        buffer_truncate(&sequence->text, earliest);
+        buffer_truncate(search->text, earliest);
     }
     return earliest != not_found;
 }

@@ -1,8 +1,17 @@
 /* Finding stop strings in an output, as each token joins it. */
 #pragma once
 
-#include "decoding/sequence.h"
+#include "decoding/request.h"
 
-/* Cuts the text at the earliest stop string that the last token completed, and says whether there
- * was one. The text had `old_size` bytes before that token. */
-bool stop_strings_cut(struct sequence *sequence, size_t old_size);
+/* An output that has just gained a token. */
+struct stop_search {
+    const struct decoder_request *request;
+    const token_id *ids;
+    size_t count;
+    struct buffer *text;
+    size_t old_size; /* of the text, before that token */
+};
+
+/* Cuts the text at the earliest stop string that the token completed, and says whether there was
+ * one. */
+bool stop_strings_cut(const struct stop_search *search);

@@ -1,7 +1,7 @@
-/* One thread's scratch memory; decoder.h makes and destroys it. */
+/* One thread's scratch memory and choice of kernels. It keeps nothing between calls, so it serves
+ * any decoder whose models have at most `vocabulary_size` logits. */
 #pragma once
 
-#include "decoding/decoder.h"
 #include "decoding/kernels/kernels.h"
 
 /* Each row is aligned, and has room for the largest vocabulary with its padding. */
@@ -28,3 +28,8 @@ struct workspace {
 
     void *memory;
 };
+
+struct workspace *workspace_create(size_t vocabulary_size, enum isa isa);
+
+/* Accepts NULL. */
+void workspace_destroy(struct workspace *workspace);

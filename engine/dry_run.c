@@ -137,7 +137,7 @@ static struct stand_in cast_parts(const struct job_models *models, const Sheaf__
 static void count_cache(struct engine_dry_run *dry_run, const struct stand_in *cast,
                         const struct decoder_request *request, uint32_t item_count)
 {
-    struct decoder_demand demand = decoder_demand(request, cast->host.shapes);
+    struct decoder_demand demand = decoder_demand_of(request, cast->host.shapes);
     size_t bytes = 0;
     for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
         bytes += item_demanded_blocks(&demand, part) * cast->block_bytes[part];

@@ -109,7 +109,7 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
     request.explanation = item->order.explanation;
 
     item->must_finish = decoder_must_finish(&request);
-    item->demand = decoder_demand(&request, item->lanes.host.shapes);
+    item->demand = decoder_demand_of(&request, item->lanes.host.shapes);
     item->decoder = decoder_create(&request, &item->lanes.host, error);
     return item->decoder != NULL || name_line(item);
 }

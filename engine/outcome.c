@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "decoding/sequence.h"
 
 /* Messages borrow what they can from the decoder; this is the memory that they need besides. */
 struct loans {
@@ -34,7 +35,7 @@ static ProtobufCBinaryData spell_token(token_id id, const struct settings *setti
                                        const struct vocabulary *vocabulary)
 {
     ProtobufCBinaryData text = {0};
-    text.data = (uint8_t *)decoder_token_text(settings, vocabulary, id, &text.len);
+    text.data = (uint8_t *)sequence_token_text(settings, vocabulary, id, &text.len);
     return text;
 }
 
@@ -176,7 +177,7 @@ static Sheaf__Provenance describe_provenance(const struct running_item *item)
     provenance.preemptions = item->preemptions;
 
     if (item->state == ITEM_FINISHED) {
-        struct draft_tally tally = decoder_output(item->decoder, 0).drafts;
+        struct draft_tally tally = decoder_output_at(item->decoder, 0).drafts;
         provenance.drafter = (char *)tally.drafter;
         provenance.has_drafted = tally.drafter != NULL;
         provenance.drafted = (uint32_t)tally.drafted;
@@ -216,7 +217,7 @@ static void describe_sample(Sheaf__Result *result, const struct running_item *it
     size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
     size_t found = decoder_output_count(item->decoder);
     if (rank < found) {
-        struct decoder_output output = decoder_output(item->decoder, rank);
+        struct decoder_output output = decoder_output_at(item->decoder, rank);
         describe_output(result, &output, &item->settings, vocabulary, loans);
         if (output.choice_probs != NULL) {
             describe_choice(result, &item->settings.choice, output.choice_probs, loans);

@@ -83,11 +83,6 @@ struct grammar *grammar_compile(const struct grammar_builder *builder, grammar_n
 /* Accepts NULL. */
 void grammar_free(struct grammar *grammar);
 
-enum grammar_verdict {
-    GRAMMAR_REJECTED, /* no text of the language starts so */
-    GRAMMAR_PREFIX,   /* not in the language, but the start of a text that is */
-    GRAMMAR_ACCEPTED,
-};
-
-/* Judges one text, keeping nothing. Generation uses matcher.h. */
-enum grammar_verdict grammar_match(const struct grammar *grammar, const char *bytes, size_t size);
+/* Translates a regular expression, a GBNF grammar or a JSON Schema. Errors are ERROR_BAD_SETTING.
+ */
+typedef struct grammar *grammar_compiler(const char *text, size_t size, struct error *error);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "grammar/grammar_parts.h"
+#include "grammar/compiled.h"
 #include "grammar/mask_cache.h"
 
 struct matcher {

@@ -7,9 +7,13 @@
 
 #include "base/memory.h"
 
+enum {
+    MAX_IDLE_MATCHERS = 16
+};
+
 struct pool_entry {
     TAILQ_ENTRY(pool_entry) in_pool;
-    const struct front_end *front_end;
+    grammar_compiler *compile;
     struct buffer text;
 
     struct matcher *matcher; /* NULL when the text does not compile */
@@ -69,19 +73,21 @@ size_t matcher_pool_vocabulary_size(const struct matcher_pool *pool)
     return pool->vocabulary_size;
 }
 
-static bool holds(const struct pool_entry *entry, struct constraint constraint)
+static bool holds(const struct pool_entry *entry, grammar_compiler *compile,
+                  const struct buffer *text)
 {
-    return entry->front_end == constraint.front_end && entry->text.size == constraint.text->size &&
-           memcmp(entry->text.data, constraint.text->data, entry->text.size) == 0;
+    return entry->compile == compile && entry->text.size == text->size &&
+           memcmp(entry->text.data, text->data, entry->text.size) == 0;
 }
 
-static struct pool_entry *create_entry(struct matcher_pool *pool, struct constraint constraint)
+static struct pool_entry *create_entry(struct matcher_pool *pool, grammar_compiler *compile,
+                                       const struct buffer *text)
 {
     struct pool_entry *entry = memory_allocate(1, sizeof *entry);
-    entry->front_end = constraint.front_end;
-    buffer_append(&entry->text, constraint.text->data, constraint.text->size);
+    entry->compile = compile;
+    buffer_append(&entry->text, text->data, text->size);
 
-    struct grammar *grammar = constraint_compile(constraint, &entry->failure);
+    struct grammar *grammar = compile(text->data, text->size, &entry->failure);
     if (grammar == NULL) {
         return entry;
     }
@@ -94,19 +100,19 @@ static struct pool_entry *create_entry(struct matcher_pool *pool, struct constra
     return entry;
 }
 
-struct matcher *matcher_pool_borrow(struct matcher_pool *pool, struct constraint constraint,
-                                    struct error *error)
+struct matcher *matcher_pool_borrow(struct matcher_pool *pool, grammar_compiler *compile,
+                                    const struct buffer *text, struct error *error)
 {
     struct pool_entry *entry = TAILQ_FIRST(&pool->entries);
-    while (entry != NULL && !holds(entry, constraint)) {
+    while (entry != NULL && !holds(entry, compile, text)) {
         entry = TAILQ_NEXT(entry, in_pool);
     }
 
     if (entry != NULL) {
         TAILQ_REMOVE(&pool->entries, entry, in_pool);
     } else {
-        drop_idle(pool, MATCHER_POOL_MAX_IDLE - 1);
-        entry = create_entry(pool, constraint);
+        drop_idle(pool, MAX_IDLE_MATCHERS - 1);
+        entry = create_entry(pool, compile, text);
     }
     TAILQ_INSERT_HEAD(&pool->entries, entry, in_pool);
 
@@ -127,5 +133,5 @@ void matcher_pool_give_back(struct matcher_pool *pool, const struct matcher *mat
 
     assert(entry->borrowers > 0);
     entry->borrowers--;
-    drop_idle(pool, MATCHER_POOL_MAX_IDLE);
+    drop_idle(pool, MAX_IDLE_MATCHERS);
 }

@@ -4,12 +4,8 @@
  * One thread at a time uses a pool; its matchers are thread-safe. */
 #pragma once
 
-#include "decoding/rules/front_ends.h"
+#include "base/buffer.h"
 #include "grammar/matcher.h"
-
-enum {
-    MATCHER_POOL_MAX_IDLE = 16
-};
 
 struct matcher_pool;
 
@@ -22,7 +18,7 @@ void matcher_pool_free(struct matcher_pool *pool);
 
 size_t matcher_pool_vocabulary_size(const struct matcher_pool *pool);
 
-/* Fails as constraint_compile does. */
-struct matcher *matcher_pool_borrow(struct matcher_pool *pool, struct constraint constraint,
-                                    struct error *error);
+/* Fails as `compile` does. */
+struct matcher *matcher_pool_borrow(struct matcher_pool *pool, grammar_compiler *compile,
+                                    const struct buffer *text, struct error *error);
 void matcher_pool_give_back(struct matcher_pool *pool, const struct matcher *matcher);

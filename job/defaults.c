@@ -136,8 +136,7 @@ static bool names_method(const struct settings *settings)
 /* truncate_prompt makes room for all of max_tokens, and with ignore_eos nothing ends by itself. */
 static bool ends_by_itself(const struct settings *settings, bool is_conversation)
 {
-    bool is_constrained = settings->choice.count > 0 || settings->regex.size > 0 ||
-                          settings->json_schema.size > 0 || settings->grammar.size > 0;
+    bool is_constrained = settings_constraint_count(settings) > 0;
     return (is_conversation || is_constrained) && settings->truncate_prompt == TRUNCATE_ERROR &&
            !settings->ignore_eos;
 }
@@ -178,7 +177,8 @@ bool defaults_apply(const Sheaf__Defaults *defaults, bool is_conversation,
     const struct layer layers[] = {
         {!has_method && !is_choice, defaults->sampling_json, "the model's generation_config.json"},
         {!has_method && is_choice, defaults->choice_json, "the likeliest choice"},
-        {settings->mirostat > 0, defaults->mirostat_json, "as in Mirostat's paper"},
+        {settings_is_changed(settings, "mirostat"), defaults->mirostat_json,
+         "as in Mirostat's paper"},
         {ends_by_itself(settings, is_conversation), defaults->open_ended_json,
          "room to reach the end"},
     };

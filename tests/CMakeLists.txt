@@ -39,8 +39,8 @@ target_link_libraries(logits PRIVATE support_model)
 add_executable(render_template tools/render_template.c)
 target_link_libraries(render_template PRIVATE sheaf_text)
 
-add_executable(constraint tools/constraint.c)
-target_link_libraries(constraint PRIVATE sheaf_decoding)
+add_executable(constraint tools/constraint.c grammar/verdict.c)
+target_link_libraries(constraint PRIVATE sheaf_grammar)
 
 # A make-believe device, which takes the place of every backend in a program that links it.
 add_library(deferred OBJECT tools/deferred/device.c tools/deferred/queue.c decoding/summary.c)

@@ -46,7 +46,3 @@ const struct drafter *drafter_for(const struct settings *settings);
 /* Fills an empty list with up to `depth` tokens of the text that a constraint forces next. */
 void drafter_propose_forced(const struct method *method, const struct sequence *sequence,
                             size_t depth, struct token_list *proposals);
-
-extern const struct drafter drafter_forced;
-extern const struct drafter drafter_model;
-extern const struct drafter drafter_ngram;

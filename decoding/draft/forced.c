@@ -3,7 +3,7 @@
 #include "base/bounds.h"
 #include "base/utf8.h"
 #include "decoding/draft/drafter.h"
-#include "decoding/rules/front_ends.h"
+#include "decoding/settings/settings.h"
 
 enum {
     MOST_FORCED_BYTES = 128
@@ -11,7 +11,7 @@ enum {
 
 static bool is_chosen(const struct settings *settings)
 {
-    return constraint_of(settings).front_end != NULL;
+    return settings_constraint_count(settings) > 0;
 }
 
 void drafter_propose_forced(const struct method *method, const struct sequence *sequence,

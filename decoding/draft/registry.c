@@ -1,6 +1,10 @@
 #include "base/memory.h"
 #include "decoding/draft/drafter.h"
 
+extern const struct drafter drafter_forced;
+extern const struct drafter drafter_model;
+extern const struct drafter drafter_ngram;
+
 static const struct drafter *const registry[] = {
     &drafter_model,
     &drafter_ngram,

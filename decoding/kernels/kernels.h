@@ -77,7 +77,3 @@ struct score_kernels {
 };
 
 const struct score_kernels *score_kernels_for(enum isa isa);
-
-extern const struct score_kernels score_kernels_portable;
-extern const struct score_kernels score_kernels_avx2;
-extern const struct score_kernels score_kernels_avx512;

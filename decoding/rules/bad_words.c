@@ -16,10 +16,13 @@ struct phrases {
     size_t count;
 };
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->bad_words.count > 0;
-}
+static const struct setting setting = {
+    .name = "bad_words",
+    .placeholder = "TEXT",
+    .help = "never generate this word or phrase",
+    .type = &setting_type_texts,
+    .highest = 4096,
+};
 
 static void release(void *data)
 {
@@ -58,14 +61,14 @@ static bool add_phrase(struct phrases *phrases, const struct vocabulary *vocabul
     return ok;
 }
 
-static bool prepare(const struct decoder_request *request, void **data, struct error *error)
+static bool prepare(const struct rule_context *context, void **data, struct error *error)
 {
-    const struct text_list *words = &request->settings->bad_words;
+    const struct text_list *words = &context->values[0].texts;
     struct phrases *phrases = memory_allocate(1, sizeof *phrases);
     phrases->ends = memory_allocate(SPELLINGS * words->count, sizeof *phrases->ends);
 
     for (size_t i = 0; i < words->count; i++) {
-        if (!add_phrase(phrases, request->vocabulary, &words->texts[i], error)) {
+        if (!add_phrase(phrases, context->request->vocabulary, &words->texts[i], error)) {
             release(phrases);
             return false;
         }
@@ -92,7 +95,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_bad_words = {
     .name = "bad_words",
     .kind = RULE_BAN,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_PENALTIES, .rows = &setting, .count = 1, .rank = 1},
     .apply = apply,
     .keeps_best = true,
     .prepare = prepare,

@@ -7,16 +7,21 @@ bool chain_open(struct chain *chain, const struct rule_list *rules,
                 const struct decoder_request *request, struct error *error)
 {
     const size_t alignment = alignof(max_align_t);
-    *chain = (struct chain){.settings = request->settings};
+    *chain = (struct chain){0};
 
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = rules->rules[i];
-        struct chain_link link = {.rule = rule, .state_offset = chain->state_bytes};
-        if (rule->prepare != NULL && !rule->prepare(request, &link.data, error)) {
+        struct rule_context context = {
+            .rule = rule,
+            .settings = request->settings,
+            .values = rule_values(rule, request->settings),
+            .request = request,
+        };
+        if (rule->prepare != NULL && !rule->prepare(&context, &context.data, error)) {
             return error_prefix(error, "%s", rule->name);
         }
 
-        chain->links[chain->count++] = link;
+        chain->links[chain->count++] = (struct chain_link){context, chain->state_bytes};
         chain->state_bytes += (rule->state_bytes + alignment - 1) / alignment * alignment;
     }
     return true;
@@ -25,9 +30,9 @@ bool chain_open(struct chain *chain, const struct rule_list *rules,
 void chain_close(struct chain *chain)
 {
     for (size_t i = 0; i < chain->count; i++) {
-        const struct chain_link *link = &chain->links[i];
-        if (link->rule->release != NULL) {
-            link->rule->release(link->data);
+        const struct rule_context *context = &chain->links[i].context;
+        if (context->rule->release != NULL) {
+            context->rule->release(context->data);
         }
     }
     chain->count = 0;
@@ -38,33 +43,30 @@ static void *state_of(const struct chain_link *link, const struct sequence *sequ
     return (char *)sequence->rule_state + link->state_offset;
 }
 
-static struct rule_context context_of(const struct chain *chain, const struct chain_link *link,
+static struct rule_context context_of(const struct chain_link *link,
                                       const struct sequence *sequence)
 {
-    return (struct rule_context){
-        .settings = chain->settings,
-        .sequence = sequence,
-        .data = link->data,
-        .state = state_of(link, sequence),
-    };
+    struct rule_context context = link->context;
+    context.sequence = sequence;
+    context.state = state_of(link, sequence);
+    return context;
 }
 
 bool chain_apply_one(const struct chain *chain, size_t index, const struct sequence *sequence,
                      struct candidates *set, struct error *error)
 {
-    const struct chain_link *link = &chain->links[index];
-    struct rule_context context = context_of(chain, link, sequence);
-    link->rule->apply(&context, set);
+    struct rule_context context = context_of(&chain->links[index], sequence);
+    context.rule->apply(&context, set);
 
-    if (!link->rule->keeps_best || set->needs_refresh) {
+    if (!context.rule->keeps_best || set->needs_refresh) {
         candidates_refresh(set);
     }
     if (isnan(set->best)) {
-        return error_set(error, ERROR_BAD_LOGITS, "%s made a score infinite", link->rule->name);
+        return error_set(error, ERROR_BAD_LOGITS, "%s made a score infinite", context.rule->name);
     }
     if (isinf(set->best)) {
         return error_set(error, ERROR_NO_CANDIDATES, "%s left no token to choose",
-                         link->rule->name);
+                         context.rule->name);
     }
     return true;
 }
@@ -85,9 +87,9 @@ void chain_accept(const struct chain *chain, struct sequence *sequence,
 {
     for (size_t i = 0; i < chain->count; i++) {
         const struct chain_link *link = &chain->links[i];
-        if (link->rule->accept != NULL) {
-            struct rule_context context = context_of(chain, link, sequence);
-            link->rule->accept(&context, set, id, state_of(link, sequence));
+        if (link->context.rule->accept != NULL) {
+            struct rule_context context = context_of(link, sequence);
+            context.rule->accept(&context, set, id, state_of(link, sequence));
         }
     }
 }
@@ -95,9 +97,8 @@ void chain_accept(const struct chain *chain, struct sequence *sequence,
 void chain_finish(const struct chain *chain, struct sequence *sequence)
 {
     for (size_t i = 0; i < chain->count && sequence->finish_reason != FINISH_STOP; i++) {
-        const struct chain_link *link = &chain->links[i];
-        struct rule_context context = context_of(chain, link, sequence);
-        if (link->rule->is_complete != NULL && link->rule->is_complete(&context)) {
+        struct rule_context context = context_of(&chain->links[i], sequence);
+        if (context.rule->is_complete != NULL && context.rule->is_complete(&context)) {
             sequence->finish_reason = FINISH_STOP;
         }
     }
@@ -108,9 +109,9 @@ size_t chain_forced_text(const struct chain *chain, const struct sequence *seque
 {
     for (size_t i = 0; i < chain->count; i++) {
         const struct chain_link *link = &chain->links[i];
-        if (link->rule->forced_text != NULL) {
-            struct rule_context context = context_of(chain, link, sequence);
-            return link->rule->forced_text(&context, out, capacity);
+        if (link->context.rule->forced_text != NULL) {
+            struct rule_context context = context_of(link, sequence);
+            return context.rule->forced_text(&context, out, capacity);
         }
     }
     return 0;

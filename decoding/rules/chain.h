@@ -2,16 +2,14 @@
  * chain serves all of the item's beams and drafts. */
 #pragma once
 
-#include "decoding/rules/rule.h"
+#include "decoding/rules/rule_list.h"
 
 struct chain_link {
-    const struct rule *rule;
-    void *data;
+    struct rule_context context; /* without a sequence or its state */
     size_t state_offset;
 };
 
 struct chain {
-    const struct settings *settings;
     struct chain_link links[SETTINGS_MAX_RULES];
     size_t count;
     size_t state_bytes; /* for each sequence */

@@ -1,35 +1,48 @@
 /* regex, json_schema and grammar: keep the tokens after which the text can still be completed, and
- * those that end it only where it is complete. The three rules differ only in their front ends. */
+ * those that end it only where it is complete. The three rules differ only in how they compile. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "decoding/rules/rule.h"
+#include "grammar/gbnf.h"
 #include "grammar/matcher_pool.h"
+#include "grammar/regex.h"
+#include "grammar/schema/schema.h"
 
-struct guide {
+struct constraint {
     struct matcher_pool *pool;
     struct matcher *matcher;
     uint32_t *mask; /* scratch */
 };
 
-static bool has_regex(const struct settings *settings)
-{
-    return settings->regex.size > 0;
-}
+static const struct setting regex_setting = {
+    .name = "regex",
+    .placeholder = "PATTERN",
+    .help = "the whole text must match this regular expression",
+    .type = &setting_type_text,
+    .highest = SETTINGS_MAX_CONSTRAINT_BYTES,
+};
 
-static bool has_json_schema(const struct settings *settings)
-{
-    return settings->json_schema.size > 0;
-}
+static const struct setting json_schema_setting = {
+    .name = "json_schema",
+    .placeholder = "JSON|@FILE",
+    .help = "the text must be JSON that is valid under this schema",
+    .type = &setting_type_schema,
+    .highest = SETTINGS_MAX_CONSTRAINT_BYTES,
+};
 
-static bool has_grammar(const struct settings *settings)
-{
-    return settings->grammar.size > 0;
-}
+static const struct setting grammar_setting = {
+    .name = "grammar",
+    .placeholder = "GBNF|@FILE",
+    .help = "the text must follow this grammar",
+    .type = &setting_type_document,
+    .highest = SETTINGS_MAX_CONSTRAINT_BYTES,
+};
 
-static bool check(const struct settings *settings, struct error *error)
+static bool check(const struct rule_context *context, struct error *error)
 {
+    const struct settings *settings = context->settings;
     if (!settings->skip_special_tokens) {
         return error_set(error, ERROR_BAD_SETTING,
                          "skip_special_tokens has no effect with regex, json_schema or grammar, "
@@ -41,28 +54,29 @@ static bool check(const struct settings *settings, struct error *error)
                      "text where they do not let it end");
 }
 
-static bool prepare(const struct decoder_request *request, void **data, struct error *error)
+static bool prepare(const struct rule_context *context, void **data, struct error *error)
 {
-    struct matcher_pool *pool = request->matchers;
+    struct matcher_pool *pool = context->request->matchers;
     assert(pool != NULL);
-    struct matcher *matcher = matcher_pool_borrow(pool, constraint_of(request->settings), error);
+    struct matcher *matcher =
+        matcher_pool_borrow(pool, context->rule->compile, &context->values[0].text, error);
     if (matcher == NULL) {
         return false;
     }
 
     size_t words = token_mask_words(matcher_pool_vocabulary_size(pool));
-    struct guide *guide = memory_allocate(1, sizeof *guide);
-    *guide = (struct guide){pool, matcher, memory_allocate(words, sizeof(uint32_t))};
-    *data = guide;
+    struct constraint *constraint = memory_allocate(1, sizeof *constraint);
+    *constraint = (struct constraint){pool, matcher, memory_allocate(words, sizeof(uint32_t))};
+    *data = constraint;
     return true;
 }
 
 static void release(void *data)
 {
-    struct guide *guide = data;
-    matcher_pool_give_back(guide->pool, guide->matcher);
-    free(guide->mask);
-    free(guide);
+    struct constraint *constraint = data;
+    matcher_pool_give_back(constraint->pool, constraint->matcher);
+    free(constraint->mask);
+    free(constraint);
 }
 
 static struct matcher_text text_of(const struct rule_context *context)
@@ -76,24 +90,24 @@ static struct matcher_text text_of(const struct rule_context *context)
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    const struct guide *guide = context->data;
+    const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    matcher_mask(guide->matcher, &text, guide->mask);
+    matcher_mask(constraint->matcher, &text, constraint->mask);
 
     /* A stop token's bytes never join the text, so they do not count. */
     const struct token_list *stops = &context->settings->stop_token_ids;
-    bool may_end = stops->count > 0 && matcher_may_end(guide->matcher, &text);
+    bool may_end = stops->count > 0 && matcher_may_end(constraint->matcher, &text);
     for (size_t i = 0; i < stops->count; i++) {
         if (may_end) {
-            token_mask_add(guide->mask, stops->ids[i]);
+            token_mask_add(constraint->mask, stops->ids[i]);
         } else {
             candidates_ban(set, stops->ids[i]);
         }
     }
-    token_mask_apply(guide->mask, set->scores, set->count);
+    token_mask_apply(constraint->mask, set->scores, set->count);
 
     /* An EOS that is ignored would neither end the text nor add to it. */
-    const struct token_list *eos = &context->sequence->plan->request->vocabulary->eos_ids;
+    const struct token_list *eos = &context->request->vocabulary->eos_ids;
     for (size_t i = 0; i < eos->count; i++) {
         if (!sequence_is_stop_token(context->sequence, eos->ids[i])) {
             candidates_ban(set, eos->ids[i]);
@@ -105,30 +119,31 @@ static void accept(const struct rule_context *context, const struct candidates *
                    void *state)
 {
     (void)set;
-    const struct guide *guide = context->data;
+    const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    *(struct matcher_state *)state = matcher_advance(guide->matcher, &text, id);
+    *(struct matcher_state *)state = matcher_advance(constraint->matcher, &text, id);
 }
 
 static bool is_complete(const struct rule_context *context)
 {
-    const struct guide *guide = context->data;
+    const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    return matcher_may_end(guide->matcher, &text) &&
-           !matcher_mask(guide->matcher, &text, guide->mask);
+    return matcher_may_end(constraint->matcher, &text) &&
+           !matcher_mask(constraint->matcher, &text, constraint->mask);
 }
 
 static size_t forced_text(const struct rule_context *context, char *out, size_t capacity)
 {
-    const struct guide *guide = context->data;
+    const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    return matcher_forced_bytes(guide->matcher, &text, out, capacity);
+    return matcher_forced_bytes(constraint->matcher, &text, out, capacity);
 }
 
 const struct rule rule_regex = {
     .name = "regex",
     .kind = RULE_BAN,
-    .is_active = has_regex,
+    .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &regex_setting, .count = 1},
+    .compile = regex_compile,
     .apply = apply,
     .check = check,
     .prepare = prepare,
@@ -142,7 +157,8 @@ const struct rule rule_regex = {
 const struct rule rule_json_schema = {
     .name = "json_schema",
     .kind = RULE_BAN,
-    .is_active = has_json_schema,
+    .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &json_schema_setting, .count = 1},
+    .compile = schema_compile,
     .apply = apply,
     .check = check,
     .prepare = prepare,
@@ -156,7 +172,8 @@ const struct rule rule_json_schema = {
 const struct rule rule_grammar = {
     .name = "grammar",
     .kind = RULE_BAN,
-    .is_active = has_grammar,
+    .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &grammar_setting, .count = 1},
+    .compile = gbnf_compile,
     .apply = apply,
     .check = check,
     .prepare = prepare,

@@ -5,17 +5,21 @@
 #include "base/exact.h"
 #include "decoding/rules/rule.h"
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->eta_cutoff > 0;
-}
+static const struct setting setting = {
+    .name = "eta_cutoff",
+    .placeholder = "P",
+    .help = "like epsilon_cutoff, with a floor that falls as the entropy rises",
+    .baseline = "0",
+    .type = &setting_type_real,
+    .highest = 1,
+};
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
     double total = 0;
     double entropy = candidates_entropy(set, &total);
 
-    double epsilon = context->settings->eta_cutoff;
+    double epsilon = context->values[0].real;
     double eta = fmin(epsilon, sqrt(epsilon) * exact_exp(-entropy));
     candidates_keep_ratio(set, eta * total);
 }
@@ -23,7 +27,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_eta_cutoff = {
     .name = "eta_cutoff",
     .kind = RULE_FILTER,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_FILTERS, .rows = &setting, .count = 1},
     .apply = apply,
     .keeps_best = true,
 };

@@ -2,14 +2,19 @@
 #include "decoding/rules/rule.h"
 #include "decoding/rules/token_counts.h"
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->frequency_penalty != 0;
-}
+static const struct setting setting = {
+    .name = "frequency_penalty",
+    .placeholder = "F",
+    .help = "subtract F from a token's score for each time it is in the output",
+    .baseline = "0",
+    .type = &setting_type_real,
+    .lowest = -2,
+    .highest = 2,
+};
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    float penalty = (float)context->settings->frequency_penalty;
+    float penalty = (float)context->values[0].real;
     const struct sequence *sequence = context->sequence;
 
     struct tally tally = tally_start(set, sequence_output_ids(sequence), sequence->count);
@@ -21,7 +26,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_frequency_penalty = {
     .name = "frequency_penalty",
     .kind = RULE_PENALTY,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_PENALTIES, .rows = &setting, .count = 1},
     .apply = apply,
     .keeps_best = true,
 };

@@ -1,5 +1,5 @@
-/* Minimum length: ban the tokens that end a sequence until it is long enough. For as long,
- * sequence.c matches no stop string. */
+/* Minimum length: ban the tokens that end a sequence until it is long enough. Until then
+ * sequence.c matches no stop string either, so the setting is one of the general ones. */
 #include <inttypes.h>
 
 #include "decoding/rules/rule.h"
@@ -9,8 +9,9 @@ static bool is_active(const struct settings *settings)
     return settings->min_tokens > 0;
 }
 
-static bool check(const struct settings *settings, struct error *error)
+static bool check(const struct rule_context *context, struct error *error)
 {
+    const struct settings *settings = context->settings;
     if (settings->min_tokens > settings->max_tokens) {
         return error_set(error, ERROR_BAD_SETTING,
                          "min_tokens is %" PRId64 ", which is more than max_tokens, %" PRId64,
@@ -21,9 +22,8 @@ static bool check(const struct settings *settings, struct error *error)
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    const struct sequence *sequence = context->sequence;
-    if (sequence->count < (size_t)context->settings->min_tokens) {
-        candidates_ban_each(set, &sequence->plan->request->vocabulary->eos_ids);
+    if (context->sequence->count < (size_t)context->settings->min_tokens) {
+        candidates_ban_each(set, &context->request->vocabulary->eos_ids);
         candidates_ban_each(set, &context->settings->stop_token_ids);
     }
 }

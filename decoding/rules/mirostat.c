@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/exact.h"
+#include "base/memory.h"
 #include "decoding/rules/rule.h"
 
 enum {
@@ -14,15 +15,67 @@ struct feedback {
     double drift; /* of mu, from its start at 2 tau */
 };
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->mirostat != 0;
-}
+/* The places of its settings. */
+enum {
+    VERSION,
+    TAU,
+    ETA,
+    SURPRISE,
+};
+
+enum {
+    BEFORE_CUT,
+    AFTER_CUT,
+};
+
+static const char *const surprise_words[] = {[BEFORE_CUT] = "before", [AFTER_CUT] = "after", NULL};
+
+static const struct setting_condition with_mirostat = {.text = "mirostat", .changed = "mirostat"};
+
+static const struct setting settings[] = {
+    {
+        .name = "mirostat",
+        .placeholder = "VERSION",
+        .help = "hold the surprise near a target with Mirostat 1 or 2; 0 is off",
+        .baseline = "0",
+        .type = &setting_type_integer,
+        .highest = 2,
+    },
+    {
+        .name = "mirostat_tau",
+        .placeholder = "BITS",
+        .help = "Mirostat's target surprise",
+        .baseline = "5",
+        .needs = &with_mirostat,
+        .type = &setting_type_real,
+        .excludes_lowest = true,
+        .highest = 100,
+    },
+    {
+        .name = "mirostat_eta",
+        .placeholder = "RATE",
+        .help = "Mirostat's learning rate",
+        .baseline = "0.1",
+        .needs = &with_mirostat,
+        .type = &setting_type_real,
+        .highest = 10,
+    },
+    {
+        .name = "mirostat_surprise",
+        .placeholder = "WHEN",
+        .help = "measure surprise before Mirostat's cut, as its paper does, or after, as llama.cpp",
+        .baseline = "after",
+        .default_text = "before",
+        .needs = &with_mirostat,
+        .type = &setting_type_word,
+        .words = surprise_words,
+    },
+};
 
 static double mu_of(const struct rule_context *context)
 {
     const struct feedback *feedback = context->state;
-    return 2 * context->settings->mirostat_tau + feedback->drift;
+    return 2 * context->values[TAU].real + feedback->drift;
 }
 
 /* Zipf's exponent, by least squares over neighbours in rank. Needs two tokens or more. */
@@ -74,22 +127,22 @@ static void record_uncut_law(const struct candidates *set)
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    if (context->settings->mirostat_surprise == MIROSTAT_BEFORE) {
+    if (context->values[SURPRISE].word == BEFORE_CUT) {
         record_uncut_law(set);
     }
 
     double mu = mu_of(context);
-    if (context->settings->mirostat == 1) {
+    if (context->values[VERSION].integer == 1) {
         keep_zipf_count(set, mu);
     } else {
         candidates_keep_ratio(set, exact_pow(2, -mu) * candidates_total(set));
     }
 }
 
-static double surprise_nats(const struct settings *settings, const struct candidates *set,
+static double surprise_nats(const struct rule_context *context, const struct candidates *set,
                             token_id id)
 {
-    if (settings->mirostat_surprise == MIROSTAT_BEFORE) {
+    if (context->values[SURPRISE].word == BEFORE_CUT) {
         return -(double)set->workspace->uncut_logprobs[id];
     }
 
@@ -104,17 +157,18 @@ static void accept(const struct rule_context *context, const struct candidates *
         return;
     }
 
-    const struct settings *settings = context->settings;
-    double surprise = surprise_nats(settings, set, id) / M_LN2;
+    double surprise = surprise_nats(context, set, id) / M_LN2;
 
     struct feedback *feedback = state;
-    feedback->drift -= settings->mirostat_eta * (surprise - settings->mirostat_tau);
+    feedback->drift -= context->values[ETA].real * (surprise - context->values[TAU].real);
 }
 
 const struct rule rule_mirostat = {
     .name = "mirostat",
     .kind = RULE_FILTER,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_FEEDBACK,
+                 .rows = settings,
+                 .count = ARRAY_LENGTH(settings)},
     .apply = apply,
     .keeps_best = true,
     .state_bytes = sizeof(struct feedback),

@@ -2,16 +2,20 @@
  * al., 2018). */
 #include "decoding/rules/rule.h"
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->no_repeat_ngram_size > 0;
-}
+static const struct setting setting = {
+    .name = "no_repeat_ngram_size",
+    .placeholder = "N",
+    .help = "never repeat N tokens in a row of the prompt or output; 0 is off",
+    .baseline = "0",
+    .type = &setting_type_integer,
+    .highest = 1024,
+};
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
     const struct token_list *history = &context->sequence->history;
     const token_id *ids = history->ids;
-    size_t before = (size_t)context->settings->no_repeat_ngram_size - 1;
+    size_t before = (size_t)context->values[0].integer - 1;
 
     /* Each token is banned if those before it are the ones that now end the history. Nearly all
      * fail on the nearest, so that is compared in line. */
@@ -27,7 +31,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_no_repeat_ngram_size = {
     .name = "no_repeat_ngram_size",
     .kind = RULE_BAN,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_PENALTIES, .rows = &setting, .count = 1},
     .apply = apply,
     .keeps_best = true,
 };

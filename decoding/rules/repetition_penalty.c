@@ -3,14 +3,19 @@
 #include "decoding/rules/rule.h"
 #include "decoding/rules/token_counts.h"
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->repetition_penalty != 1;
-}
+static const struct setting setting = {
+    .name = "repetition_penalty",
+    .placeholder = "R",
+    .help = "make tokens of the prompt and output less likely; 1 is off",
+    .baseline = "1",
+    .type = &setting_type_real,
+    .excludes_lowest = true,
+    .highest = 100,
+};
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    float penalty = (float)context->settings->repetition_penalty;
+    float penalty = (float)context->values[0].real;
     const struct token_list *history = &context->sequence->history;
 
     struct tally tally = tally_start(set, history->ids, history->count);
@@ -23,7 +28,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_repetition_penalty = {
     .name = "repetition_penalty",
     .kind = RULE_PENALTY,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_PENALTIES, .rows = &setting, .count = 1},
     .apply = apply,
     .keeps_best = true,
 };

@@ -1,14 +1,22 @@
-/* Rules turn scores into surviving candidates. Each is one file with one descriptor, and a row in
- * registry.c.
+/* Rules turn scores into surviving candidates. Each is one file, which holds its settings and its
+ * descriptor, and a row in registry.c. min_p.c is a short one.
  *
- * Applying a rule proposes, and leaves no trace; accepting tells it which token was taken. */
+ * `apply` must change no state, since a search may try a position and discard it. `accept` then
+ * tells the rule which token was taken. */
 #pragma once
 
 #include "decoding/candidates.h"
 #include "decoding/sequence.h"
+#include "decoding/settings/types/type.h"
+#include "grammar/grammar.h"
 
 struct rule_context {
+    const struct rule *rule;
     const struct settings *settings;
+    const union setting_value *values; /* of the rule's own settings, in the order declared */
+
+    /* `check` gets none of the rest, and `prepare` only the request. */
+    const struct decoder_request *request;
     const struct sequence *sequence; /* up to the token being chosen */
     void *data;                      /* from `prepare` */
     const void *state;               /* this sequence's `state_bytes` */
@@ -28,7 +36,12 @@ enum rule_kind {
 struct rule {
     const char *name; /* that of the setting which turns it on */
     enum rule_kind kind;
+
+    /* The rule is on when the first of its settings differs from its baseline. One that declares
+     * no settings has `is_active` instead. */
+    struct setting_section settings;
     bool (*is_active)(const struct settings *settings);
+
     void (*apply)(const struct rule_context *context, struct candidates *set);
 
     /* Set when `apply` uses only the calls of candidates.h; it saves the chain a pass. */
@@ -39,11 +52,11 @@ struct rule {
     bool by_rank;
 
     /* Optional: refuses settings that it cannot honour, with ERROR_BAD_SETTING. */
-    bool (*check)(const struct settings *settings, struct error *error);
+    bool (*check)(const struct rule_context *context, struct error *error);
 
     /* Optional: data that all the sequences of an item share, such as tokenized phrases. A
      * `prepare` that fails has nothing to release. */
-    bool (*prepare)(const struct decoder_request *request, void **data, struct error *error);
+    bool (*prepare)(const struct rule_context *context, void **data, struct error *error);
     void (*release)(void *data);
 
     /* Optional: state for each sequence. It starts zeroed and is copied as plain bytes. `accept`
@@ -57,40 +70,7 @@ struct rule {
      * `capacity` bytes that must. */
     bool (*is_complete)(const struct rule_context *context);
     size_t (*forced_text)(const struct rule_context *context, char *out, size_t capacity);
+
+    /* For a constraint: translates the text of its setting. */
+    grammar_compiler *compile;
 };
-
-struct rule_list {
-    const struct rule *rules[SETTINGS_MAX_RULES];
-    size_t count;
-};
-
-/* The rules that the settings turn on, in the order applied. */
-struct rule_list rule_list_active(const struct settings *settings);
-
-/* Those, after the ban on any tokens that the model itself suppresses. */
-struct rule_list rule_list_for_request(const struct decoder_request *request);
-
-/* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
-bool rule_list_check(const struct settings *settings, struct error *error);
-
-extern const struct rule rule_suppress_tokens;
-extern const struct rule rule_regex;
-extern const struct rule rule_json_schema;
-extern const struct rule rule_grammar;
-extern const struct rule rule_logit_bias;
-extern const struct rule rule_bad_words;
-extern const struct rule rule_min_tokens;
-extern const struct rule rule_repetition_penalty;
-extern const struct rule rule_frequency_penalty;
-extern const struct rule rule_presence_penalty;
-extern const struct rule rule_no_repeat_ngram_size;
-extern const struct rule rule_plausibility;
-extern const struct rule rule_temperature;
-extern const struct rule rule_top_k;
-extern const struct rule rule_top_p;
-extern const struct rule rule_min_p;
-extern const struct rule rule_typical_p;
-extern const struct rule rule_typical_band;
-extern const struct rule rule_epsilon_cutoff;
-extern const struct rule rule_eta_cutoff;
-extern const struct rule rule_mirostat;

@@ -4,7 +4,7 @@
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
-    const struct vocabulary *vocabulary = context->sequence->plan->request->vocabulary;
+    const struct vocabulary *vocabulary = context->request->vocabulary;
     candidates_ban_each(set, &vocabulary->suppressed_ids);
     if (context->sequence->count == 0) {
         candidates_ban_each(set, &vocabulary->first_suppressed_ids);

@@ -3,10 +3,16 @@
 
 #include "decoding/rules/rule.h"
 
-static bool is_active(const struct settings *settings)
-{
-    return settings->temperature != 1;
-}
+static const struct setting setting = {
+    .name = "temperature",
+    .placeholder = "T",
+    .help = "divide the scores by T; 0 is greedy",
+    .baseline = "1",
+    .default_text = "the model's own, or else 1; 0 with choice",
+    .type = &setting_type_real,
+    .offset = offsetof(struct settings, temperature),
+    .highest = 1000,
+};
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
@@ -23,7 +29,7 @@ static void apply(const struct rule_context *context, struct candidates *set)
 const struct rule rule_temperature = {
     .name = "temperature",
     .kind = RULE_FILTER,
-    .is_active = is_active,
+    .settings = {.group = SETTING_GROUP_FILTERS, .rows = &setting, .count = 1},
     .apply = apply,
     .keeps_best = true,
     .by_rank = true,

@@ -195,7 +195,7 @@ static double penalise_length(const struct beams *beams, double sum, size_t leng
 static bool outranks(const struct beams *beams, const struct beam *beam, const struct beam *other)
 {
     enum finish_reason ending = beam->sequence.finish_reason;
-    if (ending != other->sequence.finish_reason && decoder_must_finish(&beams->method->request)) {
+    if (ending != other->sequence.finish_reason && beams->method->must_finish) {
         return ending == FINISH_STOP;
     }
     return beam->score > other->score;

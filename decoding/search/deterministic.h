@@ -1,9 +1,9 @@
 /* What the searches that draw nothing have in common. */
 #pragma once
 
-#include "decoding/settings/settings.h"
+#include "decoding/settings/setting.h"
 
 bool deterministic_always(const struct settings *settings);
 
-/* Whether such a search reads a setting, leaving aside those of its own family. */
+/* Whether such a search reads a setting, leaving aside those of its own group. */
 bool deterministic_reads(const struct settings *settings, const struct setting *setting);

@@ -7,6 +7,7 @@
 
 #include "decoding/candidates.h"
 #include "decoding/prediction.h"
+#include "decoding/request.h"
 
 enum {
     OPTIONS_MAX_TOKENS = 32768 /* of all options together */

@@ -1,7 +1,16 @@
-#include "base/memory.h"
-#include "decoding/search/search.h"
+#include "decoding/search/registry.h"
 
-/* The first that the settings choose is used; the last takes any. */
+#include "base/memory.h"
+
+extern const struct search search_score;
+extern const struct search search_choice;
+extern const struct search search_sample;
+extern const struct search search_beam;
+extern const struct search search_diverse_beam;
+extern const struct search search_constrained_beam;
+extern const struct search search_contrastive;
+
+/* The first that the settings choose is used; the last needs no `is_chosen`. */
 /* clang-format off */
 static const struct search *const registry[] = {
     &search_score,

@@ -18,12 +18,6 @@ struct sampler {
     enum draft_state draft_state;
 };
 
-static bool is_chosen(const struct settings *settings)
-{
-    (void)settings;
-    return true;
-}
-
 /* Filters are accepted even at temperature 0, because OpenAI clients send them so. */
 static bool reads(const struct settings *settings, const struct setting *setting)
 {
@@ -152,10 +146,10 @@ static struct decoder_output output(const void *state, size_t index)
 
 const struct search search_sample = {
     .name = "sampling",
-    .is_chosen = is_chosen,
     .reads = reads,
     .check = check,
     .is_deterministic = is_deterministic,
+    .draws_each_token = true,
     .add_demand = add_demand,
     .create = create,
     .destroy = destroy,

@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "decoding/search/deterministic.h"
 #include "decoding/search/search.h"
 
 struct scorer {
@@ -25,12 +26,6 @@ static bool reads(const struct settings *settings, const struct setting *setting
     return setting->group == SETTING_GROUP_RECORDS || strcmp(setting->name, "max_tokens") == 0 ||
            strcmp(setting->name, "truncate_prompt") == 0 ||
            (strcmp(setting->name, "temperature") == 0 && settings->temperature == 0);
-}
-
-static bool is_deterministic(const struct settings *settings)
-{
-    (void)settings;
-    return true;
 }
 
 static void add_demand(const struct decoder_request *request,
@@ -129,7 +124,7 @@ const struct search search_score = {
     .name = "scoring (max_tokens 0, or a continuation)",
     .is_chosen = is_chosen,
     .reads = reads,
-    .is_deterministic = is_deterministic,
+    .is_deterministic = deterministic_always,
     .add_demand = add_demand,
     .create = create,
     .destroy = destroy,

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "decoding/rules/chain.h"
-#include "decoding/sequence.h"
 #include "decoding/source/source.h"
 
 /* What a search works with. The decoder owns it, and it outlives the search. */
 struct method {
     struct decoder_request request;
+    const struct search *search;
     struct lane_host *host;
     struct chain chain;
     struct sequence_plan plan;
+    bool must_finish; /* see decoder_must_finish */
 
-    /* The target's, open and without output. A search may use it, or move it and leave it zeroed.
-     */
+    /* The target's, open and without output. A search that moves it leaves this zeroed. */
     struct source source;
 
     /* For a search that `reads_prompt_hidden`: the hidden states of the prompt's first positions,
@@ -34,28 +34,19 @@ struct search {
     bool (*check)(const struct settings *settings, struct error *error);
 
     bool (*is_deterministic)(const struct settings *settings);
-    bool skips_filters; /* it accepts temperature or top_k, but not as rules */
-    bool ranks_results; /* one item gives all `n` */
+    bool skips_filters;    /* it accepts temperature or top_k, but not as rules */
+    bool ranks_results;    /* one item gives all `n` */
+    bool draws_each_token; /* so that an explanation can show which it draws first */
     bool reads_prompt_hidden;
 
     void (*add_demand)(const struct decoder_request *request,
                        const struct lane_model_shape shapes[LANE_MODEL_COUNT],
                        struct decoder_demand *demand);
 
-    /* These do what decoder.h says of its own. `create` returns the search's state, or NULL. */
+    /* Each behaves as its namesake in decoder.h. `create` returns the search's state, or NULL. */
     void *(*create)(struct method *method, struct error *error);
     void (*destroy)(void *state);
     enum decoder_state (*advance)(void *state, struct workspace *workspace, struct error *error);
     size_t (*output_count)(const void *state); /* NULL for a search with one output */
     struct decoder_output (*output)(const void *state, size_t index);
 };
-
-const struct search *search_for(const struct settings *settings);
-
-extern const struct search search_score;
-extern const struct search search_choice;
-extern const struct search search_sample;
-extern const struct search search_beam;
-extern const struct search search_diverse_beam;
-extern const struct search search_constrained_beam;
-extern const struct search search_contrastive;

@@ -4,17 +4,10 @@
 #include <assert.h>
 
 #include "base/suggest.h"
-#include "decoding/settings/types/type.h"
 
 static void *field_of(struct settings *settings, const struct setting *setting)
 {
     return (char *)settings + setting->offset;
-}
-
-static uint64_t bit_of(size_t index)
-{
-    assert(index < setting_count());
-    return UINT64_C(1) << index;
 }
 
 static json_t *value_of(const struct settings *settings, const struct setting *setting)
@@ -31,20 +24,48 @@ static void store(struct settings *settings, const struct setting *setting, json
     json_decref(value);
 }
 
-static void restore_default(struct settings *settings, const struct setting *setting)
+static void clear_field(struct settings *settings, const struct setting *setting)
 {
-    if (setting->fallback == NULL) {
+    if (setting->type->clear != NULL) {
         setting->type->clear(field_of(settings, setting));
-    } else {
-        store(settings, setting, setting->type->parse(setting->fallback));
     }
+}
+
+static void restore_baseline(struct settings *settings, const struct setting *setting)
+{
+    if (setting->baseline == NULL) {
+        clear_field(settings, setting);
+    } else {
+        store(settings, setting, setting->type->parse(setting->baseline));
+    }
+}
+
+static json_t *baseline_of(const struct setting *setting)
+{
+    struct settings defaults = {0};
+    restore_baseline(&defaults, setting);
+    json_t *baseline = value_of(&defaults, setting);
+    clear_field(&defaults, setting);
+    return baseline;
+}
+
+/* Values are compared as JSON, so that no type needs a comparison of its own. */
+static bool differs_from_baseline(const struct settings *settings, const struct setting *setting)
+{
+    json_t *baseline = baseline_of(setting);
+    json_t *value = value_of(settings, setting);
+
+    bool differs = !json_equal(value, baseline);
+    json_decref(value);
+    json_decref(baseline);
+    return differs;
 }
 
 void settings_init(struct settings *settings)
 {
     *settings = (struct settings){0};
     for (size_t i = 0; i < setting_count(); i++) {
-        restore_default(settings, setting_at(i));
+        restore_baseline(settings, setting_at(i));
     }
 }
 
@@ -53,20 +74,18 @@ void settings_copy(struct settings *to, const struct settings *from)
     settings_init(to);
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if ((from->given & bit_of(i)) != 0) {
+        if (settings_is_given(from, i)) {
             store(to, setting, value_of(from, setting));
         }
     }
     to->given = from->given;
+    to->changed = from->changed;
 }
 
 void settings_free(struct settings *settings)
 {
     for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
-        if (setting->type->clear != NULL) {
-            setting->type->clear(field_of(settings, setting));
-        }
+        clear_field(settings, setting_at(i));
     }
 }
 
@@ -82,27 +101,54 @@ static bool refuse_name(const char *name, struct error *error)
 bool settings_set(struct settings *settings, const char *name, const json_t *value,
                   struct error *error)
 {
-    const struct setting *setting = setting_find(name);
-    if (setting == NULL) {
+    size_t index = setting_index(name);
+    if (index == setting_count()) {
         return refuse_name(name, error);
     }
 
-    if (json_is_null(value)) {
-        restore_default(settings, setting);
-        settings->given &= ~bit_of(setting_index(name));
-        return true;
-    }
-    if (!setting->type->read(setting, value, field_of(settings, setting), error)) {
+    const struct setting *setting = setting_at(index);
+    bool is_given = !json_is_null(value);
+    if (!is_given) {
+        restore_baseline(settings, setting);
+    } else if (!setting->type->read(setting, value, field_of(settings, setting), error)) {
         return false;
     }
 
-    settings->given |= bit_of(setting_index(name));
+    setting_bits_put(&settings->given, index, is_given);
+    setting_bits_put(&settings->changed, index, differs_from_baseline(settings, setting));
     return true;
 }
 
 bool settings_is_given(const struct settings *settings, size_t index)
 {
-    return index < setting_count() && (settings->given & bit_of(index)) != 0;
+    return index < setting_count() && setting_bits_get(&settings->given, index);
+}
+
+bool settings_is_changed(const struct settings *settings, const char *name)
+{
+    size_t index = setting_index(name);
+    assert(index < setting_count());
+    return setting_bits_get(&settings->changed, index);
+}
+
+bool settings_meet_needs(const struct settings *settings, const struct setting *setting)
+{
+    const struct setting_condition *needs = setting->needs;
+    if (needs == NULL) {
+        return true;
+    }
+    return (needs->changed == NULL || settings_is_changed(settings, needs->changed)) &&
+           (needs->holds == NULL || needs->holds(settings));
+}
+
+size_t settings_constraint_count(const struct settings *settings)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < setting_count(); i++) {
+        count += setting_bits_get(&settings->changed, i) &&
+                 setting_at(i)->group == SETTING_GROUP_CONSTRAINTS;
+    }
+    return count;
 }
 
 bool settings_apply(struct settings *settings, const json_t *object, struct error *error)
@@ -146,14 +192,14 @@ bool setting_parse_flag(const struct setting *setting, const char *text, json_t 
         value = list_with(json_object_get(object, setting->name), value);
     }
 
-    struct settings trial = {0};
+    struct settings scratch = {0};
     bool valid =
-        setting_names_file(setting, value) || settings_set(&trial, setting->name, value, error);
+        setting_names_file(setting, value) || settings_set(&scratch, setting->name, value, error);
     if (valid) {
         json_object_set(object, setting->name, value);
     }
 
-    settings_free(&trial);
+    settings_free(&scratch);
     json_decref(value);
     return valid;
 }
@@ -161,25 +207,11 @@ bool setting_parse_flag(const struct setting *setting, const char *text, json_t 
 json_t *settings_changed_json(const struct settings *settings)
 {
     json_t *object = json_object();
-    struct settings defaults = {0};
-
     for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
-        if ((settings->given & bit_of(i)) == 0) {
-            continue;
+        if (setting_bits_get(&settings->changed, i)) {
+            json_object_set_new(object, setting_at(i)->name, value_of(settings, setting_at(i)));
         }
-
-        restore_default(&defaults, setting);
-        json_t *usual = value_of(&defaults, setting);
-        json_t *value = value_of(settings, setting);
-        if (!json_equal(value, usual)) {
-            json_object_set(object, setting->name, value);
-        }
-        json_decref(usual);
-        json_decref(value);
     }
-
-    settings_free(&defaults);
     return object;
 }
 

@@ -35,7 +35,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
     blend_apply(&blend, prediction, set);
 }
 
-const struct stage stage_contrast = {
+const struct source_stage stage_contrast = {
     .name = "amateur's prompt",
     .title = "contrast",
     .is_active = is_active,

@@ -29,7 +29,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
     blend_apply(&blend, prediction, set);
 }
 
-const struct stage stage_guidance = {
+const struct source_stage stage_guidance = {
     .name = "negative prompt",
     .title = "guidance",
     .is_active = is_active,

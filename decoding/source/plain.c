@@ -22,7 +22,7 @@ static void apply(const struct settings *settings, const struct prediction *pred
     }
 }
 
-const struct stage stage_plain = {
+const struct source_stage stage_plain = {
     .name = "prompt",
     .title = "model",
     .is_active = is_active,

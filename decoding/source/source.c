@@ -5,10 +5,13 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "decoding/source/stage.h"
+
+extern const struct source_stage stage_plain;
+extern const struct source_stage stage_guidance;
+extern const struct source_stage stage_contrast;
 
 /* In the order applied. */
-static const struct stage *const registry[] = {
+static const struct source_stage *const registry[] = {
     &stage_plain,
     &stage_guidance,
     &stage_contrast,
@@ -16,7 +19,7 @@ static const struct stage *const registry[] = {
 
 static_assert(ARRAY_LENGTH(registry) <= SOURCE_MAX_LANES, "a source must hold every stage");
 
-static enum lane_model model_of(const struct stage *stage, enum lane_model main_model)
+static enum lane_model model_of(const struct source_stage *stage, enum lane_model main_model)
 {
     return stage->model == LANE_TARGET ? main_model : stage->model;
 }
@@ -41,7 +44,7 @@ static bool check_ids(const struct source *source, const struct source_lane *ent
     return true;
 }
 
-static bool open_lane(struct source *source, const struct stage *stage,
+static bool open_lane(struct source *source, const struct source_stage *stage,
                       const struct decoder_request *request, enum lane_model model,
                       struct error *error)
 {
@@ -74,7 +77,7 @@ bool source_open(struct source *source, const struct decoder_request *request,
     *source = (struct source){.settings = request->settings, .host = host};
 
     for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
-        const struct stage *stage = registry[i];
+        const struct source_stage *stage = registry[i];
         if (stage->is_active(request->settings) &&
             !open_lane(source, stage, request, model_of(stage, model), error)) {
             source_close(source);
@@ -188,7 +191,7 @@ bool source_skim(const struct source *source, size_t position, size_t top_count,
 
 bool source_needs_normalising(const struct source *source)
 {
-    const struct stage *last = source->lanes[source->lane_count - 1].stage;
+    const struct source_stage *last = source->lanes[source->lane_count - 1].stage;
     return last->sums_as_is == NULL || !last->sums_as_is(source->settings);
 }
 
@@ -198,7 +201,7 @@ void source_add_demand(const struct decoder_request *request,
                        struct decoder_demand *demand)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(registry); i++) {
-        const struct stage *stage = registry[i];
+        const struct source_stage *stage = registry[i];
         if (!stage->is_active(request->settings)) {
             continue;
         }

@@ -2,18 +2,14 @@
  * that stage's own prompt and then the same output, so they are edited together. */
 #pragma once
 
-#include "decoding/candidates.h"
-#include "decoding/lane.h"
-#include "decoding/prediction.h"
+#include "decoding/source/stage.h"
 
 enum {
     SOURCE_MAX_LANES = 3
 };
 
-struct stage;
-
 struct source_lane {
-    const struct stage *stage;
+    const struct source_stage *stage;
     struct lane *lane;
     size_t prompt_count;
 };

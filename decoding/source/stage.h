@@ -4,8 +4,9 @@
 
 #include "decoding/candidates.h"
 #include "decoding/prediction.h"
+#include "decoding/request.h"
 
-struct stage {
+struct source_stage {
     const char *name;  /* of what its lane holds, for errors */
     const char *title; /* of what it does, for explanations */
     bool (*is_active)(const struct settings *settings);
@@ -23,7 +24,3 @@ struct stage {
     /* Optional: whether beams sum the scores that it leaves as they are. */
     bool (*sums_as_is)(const struct settings *settings);
 };
-
-extern const struct stage stage_plain;
-extern const struct stage stage_guidance;
-extern const struct stage stage_contrast;

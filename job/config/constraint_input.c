@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "decoding/rules/front_ends.h"
 #include "job/config/file_value.h"
 #include "job/path.h"
 #include "job/points/sweep.h"
@@ -12,15 +11,8 @@
 static bool compiles(const char *name, const json_t *value, struct error *error)
 {
     struct settings trial = {0};
-    bool ok = settings_set(&trial, name, value, error);
-
-    struct constraint constraint = constraint_of(&trial);
-    if (ok && constraint.front_end) {
-        struct grammar *grammar = constraint_compile(constraint, error);
-        ok = grammar || error_prefix(error, "%s", name);
-        grammar_free(grammar);
-    }
-
+    bool ok = settings_set(&trial, name, value, error) &&
+              (settings_check_constraint(&trial, error) || error_prefix(error, "%s", name));
     settings_free(&trial);
     return ok;
 }

@@ -87,7 +87,7 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
         if (!setting->needs) {
             continue;
         }
-        if (setting->needs->holds(&combination->settings)) {
+        if (settings_meet_needs(&combination->settings, setting)) {
             json_object_set_new(expansion->used, setting->name, json_null());
         } else {
             json_object_set(idle, setting->name, json_object_get(changed, setting->name));

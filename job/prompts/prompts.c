@@ -38,7 +38,7 @@ struct prompt_reader {
     struct row_draft draft;
     struct key_use key_use;
     uint64_t row_count;
-    uint64_t warned_settings;
+    struct setting_bits warned_settings;
     bool has_warned_of_override;
     bool has_warned_of_model;
     bool expects_chat;
@@ -208,16 +208,20 @@ static bool check_line(const struct line_reader *lines, struct error *error)
 
 static void warn_of_settings_among_meta(struct prompt_reader *reader)
 {
-    uint64_t unwarned = reader->draft.settings_among_meta & ~reader->warned_settings;
-    reader->warned_settings |= unwarned;
+    size_t count = setting_count();
+    for (size_t i = 0; i < count; i++) {
+        if (!setting_bits_get(&reader->draft.settings_among_meta, i) ||
+            setting_bits_get(&reader->warned_settings, i)) {
+            continue;
+        }
 
-    for (size_t i = 0; unwarned != 0 && i < setting_count(); i++) {
+        setting_bits_put(&reader->warned_settings, i, true);
         const char *name = setting_at(i)->name;
-        if ((unwarned >> i & 1) && is_table(reader)) {
+        if (is_table(reader)) {
             warn(reader, reader->table.header.line,
                  "the column \"%s\" is kept as data; to apply it, call it \"settings.%s\"", name,
                  name);
-        } else if (unwarned >> i & 1) {
+        } else {
             warn(reader, reader->draft.line,
                  "the field \"%s\" is kept as data; to apply it, write \"settings\": {\"%s\": ...}",
                  name, name);

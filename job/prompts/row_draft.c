@@ -282,10 +282,9 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     }
     draft->has_system_among_meta |= strcmp(name, "system") == 0;
     draft->has_tools_among_meta |= strcmp(name, "tools") == 0;
-    for (size_t i = 0; i < setting_count(); i++) {
-        if (strcmp(setting_at(i)->name, name) == 0) {
-            draft->settings_among_meta |= UINT64_C(1) << i;
-        }
+    size_t index = setting_index(name);
+    if (index < setting_count()) {
+        setting_bits_put(&draft->settings_among_meta, index, true);
     }
 }
 
@@ -315,7 +314,7 @@ void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
     draft->request_url = NULL;
     buffer_truncate(&draft->request_model, 0);
     draft->echoes = false;
-    draft->settings_among_meta = 0;
+    draft->settings_among_meta = (struct setting_bits){0};
     buffer_truncate(&draft->stray_override, 0);
     draft->has_system_among_meta = false;
     draft->has_tools_among_meta = false;

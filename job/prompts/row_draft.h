@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/tokens.h"
+#include "decoding/settings/values.h"
 #include "job/prompts/field_picker.h"
 #include "job/prompts/template.h"
 #include "row.pb-c.h"
@@ -60,7 +61,7 @@ struct row_draft {
     struct buffer last_settings_json;
 
     /* A bit for each row of the settings table whose name a data field has. */
-    uint64_t settings_among_meta;
+    struct setting_bits settings_among_meta;
     struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
     struct buffer unused_field;   /* the name of one that field_picker_keeps_as_data, if any */
     /* Data fields that other programs would make part of a conversation. */

@@ -271,13 +271,13 @@ void fake_run(struct fake_run *run, struct fake_host *fake, const char *settings
     }
     workspace_destroy(workspace);
 
-    struct decoder_demand demand = decoder_demand(&request, fake->host.shapes);
+    struct decoder_demand demand = decoder_demand_of(&request, fake->host.shapes);
     for (size_t i = 0; i < LANE_MODEL_COUNT; i++) {
         assert_true(fake->peak.lanes[i] <= demand.lanes[i]);
         assert_true(fake->peak.positions[i] <= demand.positions[i]);
     }
     if (run->state == DECODER_FINISHED) {
-        run->output = decoder_output(run->decoder, 0);
+        run->output = decoder_output_at(run->decoder, 0);
     }
 }
 

@@ -18,7 +18,7 @@ void rig_open(struct rig *rig, const char *settings_json)
     };
 
     struct error error;
-    struct rule_list rules = rule_list_active(&rig->settings);
+    struct rule_list rules = rule_list_active(&rig->settings, true);
     test_require(chain_open(&rig->chain, &rules, &rig->request, &error), &error);
 
     rig->plan = (struct sequence_plan){

@@ -60,7 +60,7 @@ static void require_ranking(struct fake_host *fake, const char *settings,
     size_t rank = 0;
     for (; expected[rank].text != NULL; rank++) {
         assert_true(rank < decoder_output_count(run.decoder));
-        struct decoder_output output = decoder_output(run.decoder, rank);
+        struct decoder_output output = decoder_output_at(run.decoder, rank);
         assert_string_equal(output.text, expected[rank].text);
         assert_true(output.has_score);
         assert_float_equal(output.score, expected[rank].score, 1e-5);
@@ -116,7 +116,7 @@ static void a_wide_beam_ranks_every_output(void **state)
     bool seen[(SIZE + 1) * (SIZE + 1) * (SIZE + 1)] = {0};
     double previous_score = 0;
     for (size_t rank = 0; rank < 40; rank++) {
-        struct decoder_output output = decoder_output(run.decoder, rank);
+        struct decoder_output output = decoder_output_at(run.decoder, rank);
         double sum = 0;
         size_t code = 0;
         for (size_t i = 0; i < output.count; i++) {

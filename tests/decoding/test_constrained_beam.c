@@ -183,7 +183,7 @@ static void every_result_holds_its_phrases(void **state)
         test_require(run.state == DECODER_FINISHED, &run.error);
 
         for (size_t rank = 0; rank < decoder_output_count(run.decoder); rank++) {
-            const char *text = decoder_output(run.decoder, rank).text;
+            const char *text = decoder_output_at(run.decoder, rank).text;
             assert_true(holds_words(text, phrases[0]));
             assert_true(holds_words(text, phrases[1]) || holds_words(text, phrases[2]));
         }

@@ -217,6 +217,8 @@ static void note_taken(const struct rule_context *context, const struct candidat
     ((bool *)state)[id] = true;
 }
 
+extern const struct rule rule_temperature;
+
 static const struct rule rule_once = {
     .name = "once",
     .apply = ban_taken,

@@ -56,11 +56,9 @@ static void test_law_of_three_tokens_under_count_penalties(void **state)
 }
 
 /* The definitions, a token at a time. */
-static float expected_score(const struct rig *rig, token_id id, float score)
+static float expected_score(const struct rig *rig, size_t n, token_id id, float score)
 {
-    const struct settings *settings = &rig->settings;
     const struct token_list *history = &rig->sequence.history;
-    size_t n = (size_t)settings->no_repeat_ngram_size;
 
     for (size_t start = 0; start + n <= history->count; start++) {
         const token_id *suffix = history->ids + history->count - (n - 1);
@@ -88,11 +86,13 @@ static void test_random_histories(void **state)
     (void)state;
     uint64_t random = 6;
     for (int trial = 0; trial < 40; trial++) {
+        size_t n = 1 + (size_t)trial % 5;
         char settings[SETTINGS_BYTES];
-        snprintf(settings, sizeof settings,
-                 "{'logit_bias': {'3': 0.75, '900': 1}, 'repetition_penalty': 1.5, "
-                 "'frequency_penalty': 0.25, 'presence_penalty': -0.5, 'no_repeat_ngram_size': %d}",
-                 1 + trial % 5);
+        snprintf(
+            settings, sizeof settings,
+            "{'logit_bias': {'3': 0.75, '900': 1}, 'repetition_penalty': 1.5, "
+            "'frequency_penalty': 0.25, 'presence_penalty': -0.5, 'no_repeat_ngram_size': %zu}",
+            n);
         struct rig rig = {
             .vocabulary_size = SIZE, .prompt = (token_id[]){1, 900, 1}, .prompt_count = 3};
         rig_open(&rig, settings);
@@ -105,7 +105,7 @@ static void test_random_histories(void **state)
 
             rig_apply(&rig, scores);
             for (token_id id = 0; id < SIZE; id++) {
-                assert_true(rig.set.scores[id] == expected_score(&rig, id, scores[id]));
+                assert_true(rig.set.scores[id] == expected_score(&rig, n, id, scores[id]));
             }
             rig_take(&rig, (token_id)(test_random(&random) % (SIZE - 1)));
         }

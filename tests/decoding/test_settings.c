@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "decoding/rules/rule.h"
+#include "decoding/rules/rule_list.h"
 #include "decoding/settings/settings.h"
 #include "tests/decoding/fake_host.h"
 #include "tests/support/test.h"
@@ -261,7 +261,7 @@ static void test_order_can_name_exactly_the_filters(void **state)
     fake_settings(&settings, "{'temperature': 2, 'top_k': 9, 'top_p': 0.9, 'min_p': 0.1, "
                              "'typical_p': 0.9, 'typical_band': 1, 'epsilon_cutoff': 0.1, "
                              "'eta_cutoff': 0.1, 'mirostat': 1}");
-    struct rule_list list = rule_list_active(&settings);
+    struct rule_list list = rule_list_active(&settings, true);
     const char *const *words = setting_find("order")->words;
 
     for (size_t i = 0; i < list.count; i++) {

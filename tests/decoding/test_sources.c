@@ -89,7 +89,7 @@ static bool bench_open(struct bench *bench, enum lane_model model)
 static void bench_score(struct bench *bench, enum lane_model model, enum isa isa)
 {
     struct error *error = &bench->error;
-    struct rule_list rules = rule_list_active(&bench->settings);
+    struct rule_list rules = rule_list_active(&bench->settings, true);
     test_require(bench_open(bench, model), error);
     test_require(chain_open(&bench->chain, &rules, &bench->request, error), error);
     source_want(&bench->source, 1);

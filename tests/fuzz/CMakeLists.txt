@@ -13,7 +13,7 @@ endif()
 find_program(PROTOC protoc REQUIRED)
 
 add_library(support_fuzz STATIC
-  support/exchange.c support/harness.c support/reading.c support/walk.c)
+  support/exchange.c support/harness.c support/reading.c support/walk.c ../grammar/verdict.c)
 target_compile_definitions(support_fuzz PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 target_link_libraries(support_fuzz PUBLIC sheaf_job)
 add_custom_target(fuzzers)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "grammar/grammar.h"
 #include "tests/grammar/recogniser.h"
+#include "tests/grammar/verdict.h"
 #include "tests/support/test.h"
 
 static int create_builder(void **state)

@@ -11,6 +11,7 @@
 #include "grammar/gbnf.h"
 #include "grammar/regex.h"
 #include "grammar/schema/schema.h"
+#include "tests/grammar/verdict.h"
 
 /* A regular expression that may match anywhere in the text. */
 static struct grammar *search_compile(const char *pattern, size_t size, struct error *error)

@@ -131,9 +131,21 @@ static json_t *write_biases(const struct setting *setting, const void *field)
     return map;
 }
 
+/* The ids are sorted, so only the last needs a look. */
+static bool find_token_from(const void *field, size_t limit, token_id *out)
+{
+    const struct bias_list *list = field;
+    if (list->count == 0) {
+        return false;
+    }
+    *out = list->biases[list->count - 1].id;
+    return (size_t)*out >= limit;
+}
+
 const struct setting_type setting_type_biases = {
     .parse = parse,
     .read = read_biases,
     .write = write_biases,
     .clear = clear,
+    .find_token_from = find_token_from,
 };

@@ -164,11 +164,24 @@ static json_t *write_tokens(const struct setting *setting, const void *field)
     return array;
 }
 
+static bool find_token_from(const void *field, size_t limit, token_id *out)
+{
+    const struct token_list *list = field;
+    for (size_t i = 0; i < list->count; i++) {
+        if ((size_t)list->ids[i] >= limit) {
+            *out = list->ids[i];
+            return true;
+        }
+    }
+    return false;
+}
+
 const struct setting_type setting_type_tokens = {
     .parse = setting_parse_number,
     .read = read_tokens,
     .write = write_tokens,
     .clear = clear_tokens,
+    .find_token_from = find_token_from,
     .is_list = true,
 };
 

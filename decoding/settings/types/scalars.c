@@ -117,7 +117,7 @@ static bool read_integer(const struct setting *setting, const json_t *value, voi
 static json_t *write_integer(const struct setting *setting, const void *field)
 {
     int64_t number = *(const int64_t *)field;
-    return setting->fallback == NULL && number == INTEGER_OFF ? json_null() : json_integer(number);
+    return setting->baseline == NULL && number == INTEGER_OFF ? json_null() : json_integer(number);
 }
 
 static void clear_integer(void *field)

@@ -43,6 +43,11 @@ const struct setting_type setting_type_text = {
     .clear = clear_text,
 };
 
+bool setting_names_file(const struct setting *setting, const json_t *value)
+{
+    return setting->type->takes_file && json_is_string(value) && json_string_value(value)[0] == '@';
+}
+
 static bool refuse_file(const struct setting *setting, struct error *error)
 {
     return error_set(error, ERROR_BAD_SETTING,

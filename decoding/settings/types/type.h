@@ -1,7 +1,7 @@
 /* The types of settings: how a value passes between a flag's text, JSON and its field. */
 #pragma once
 
-#include "decoding/settings/settings.h"
+#include "decoding/settings/setting.h"
 
 struct setting_type {
     /* A new value from a flag's text; one element, for a list. Text that means nothing to the type
@@ -18,11 +18,15 @@ struct setting_type {
      * and whose settings all have defaults. */
     void (*clear)(void *field);
 
+    /* For a type that holds token ids: finds one that is `limit` or more. */
+    bool (*find_token_from)(const void *field, size_t limit, token_id *out);
+
     bool is_list;
     bool takes_file;
 };
 
-/* The comments give the field's type, and what the row must say. */
+/* The comments give the type of the value, and what the declaration must say. A type that
+ * `union setting_value` lacks needs a field in `struct settings`. */
 extern const struct setting_type setting_type_switch;  /* bool */
 extern const struct setting_type setting_type_integer; /* int64_t, or -1 when off; its range */
 extern const struct setting_type setting_type_real;    /* double; its range */
@@ -39,6 +43,10 @@ extern const struct setting_type setting_type_early_stopping; /* int: enum early
 /* Like text, but a job may give these as `@FILE`. A schema is JSON, or JSON's text. */
 extern const struct setting_type setting_type_document;
 extern const struct setting_type setting_type_schema;
+
+/* Whether the value is `@FILE`, for a setting that may be given so. Nothing here reads the file:
+ * setting_parse_flag passes such a value on, and settings_set refuses it. */
+bool setting_names_file(const struct setting *setting, const json_t *value);
 
 /* Sets the error `NAME must be EXPECTED, not VALUE`, and returns false. */
 bool setting_refuse(const struct setting *setting, const char *expected, const json_t *value,

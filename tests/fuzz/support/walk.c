@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "grammar/matcher.h"
+#include "tests/grammar/verdict.h"
 
 enum {
     BYTE_TOKENS = 256,

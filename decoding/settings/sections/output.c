@@ -1,6 +1,6 @@
-/* The settings that say how much to generate, and where to end. */
+/* The settings that say how much to generate, where to end, and what to record. */
 #include "base/memory.h"
-#include "decoding/settings/table/section.h"
+#include "decoding/settings/types/type.h"
 
 static const char *const truncation_words[] = {
     [TRUNCATE_ERROR] = "error",
@@ -9,13 +9,12 @@ static const char *const truncation_words[] = {
     NULL,
 };
 
-static const struct setting rows[] = {
+static const struct setting length_rows[] = {
     {
         .name = "max_tokens",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "N",
         .help = "the most tokens to generate; 0 only scores the prompt",
-        .fallback = "128",
+        .baseline = "128",
         .default_text = "to the end of a chat reply or constrained output, at most 8192; "
                         "otherwise 128",
         .type = &setting_type_integer,
@@ -24,17 +23,15 @@ static const struct setting rows[] = {
     },
     {
         .name = "min_tokens",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "N",
         .help = "generate N tokens before any stop counts",
-        .fallback = "0",
+        .baseline = "0",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, min_tokens),
         .highest = 1e9,
     },
     {
         .name = "stop",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "TEXT",
         .help = "end before this text; \\n, \\t and \\\\ are escapes in a flag",
         .type = &setting_type_texts,
@@ -43,7 +40,6 @@ static const struct setting rows[] = {
     },
     {
         .name = "stop_token_ids",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "ID",
         .help = "end at this token",
         .type = &setting_type_tokens,
@@ -52,36 +48,32 @@ static const struct setting rows[] = {
     },
     {
         .name = "ignore_eos",
-        .group = SETTING_GROUP_LENGTH,
         .help = "go on past the model's end-of-text token",
-        .fallback = "false",
+        .baseline = "false",
         .type = &setting_type_switch,
         .offset = offsetof(struct settings, ignore_eos),
     },
     {
         .name = "skip_special_tokens",
-        .group = SETTING_GROUP_LENGTH,
         .help = "leave special tokens out of the text; =false spells them out",
-        .fallback = "true",
+        .baseline = "true",
         .type = &setting_type_switch,
         .offset = offsetof(struct settings, skip_special_tokens),
     },
     {
         .name = "truncate_prompt",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "HOW",
         .help = "for a prompt that is too long: error, or cut its left or right",
-        .fallback = "error",
+        .baseline = "error",
         .type = &setting_type_word,
         .offset = offsetof(struct settings, truncate_prompt),
         .words = truncation_words,
     },
     {
         .name = "n",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "N",
         .help = "results for each prompt",
-        .fallback = "1",
+        .baseline = "1",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, n),
         .lowest = 1,
@@ -89,14 +81,35 @@ static const struct setting rows[] = {
     },
     {
         .name = "seed",
-        .group = SETTING_GROUP_LENGTH,
         .placeholder = "N",
         .help = "chooses the random draws",
-        .fallback = "0",
+        .baseline = "0",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, seed),
         .highest = 0x1p63,
     },
 };
 
-const struct setting_section setting_section_length = {rows, ARRAY_LENGTH(rows)};
+const struct setting_section setting_section_length = {
+    .group = SETTING_GROUP_LENGTH, .rows = length_rows, .count = ARRAY_LENGTH(length_rows)};
+
+static const struct setting records_rows[] = {
+    {
+        .name = "logprobs",
+        .placeholder = "N",
+        .help = "record each token's log-probability, and the N likeliest tokens",
+        .type = &setting_type_integer,
+        .offset = offsetof(struct settings, logprobs),
+        .highest = SETTINGS_MAX_LOGPROBS,
+    },
+    {
+        .name = "prompt_logprobs",
+        .help = "record the log-probability of each token of the prompt",
+        .baseline = "false",
+        .type = &setting_type_switch,
+        .offset = offsetof(struct settings, prompt_logprobs),
+    },
+};
+
+const struct setting_section setting_section_records = {
+    .group = SETTING_GROUP_RECORDS, .rows = records_rows, .count = ARRAY_LENGTH(records_rows)};

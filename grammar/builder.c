@@ -1,4 +1,4 @@
-#include "grammar/grammar.h"
+#include "grammar/builder.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -6,7 +6,6 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "grammar/grammar_parts.h"
 
 static bool has_room(struct grammar_builder *builder, size_t child_count)
 {

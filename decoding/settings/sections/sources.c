@@ -1,6 +1,6 @@
 /* The settings that bring in other lanes: guidance, an amateur, and drafters. */
 #include "base/memory.h"
-#include "decoding/settings/table/section.h"
+#include "decoding/settings/types/type.h"
 
 static const char *const form_words[] = {
     [CONTRASTIVE_SCALED] = "scaled",
@@ -14,50 +14,42 @@ static const char *const context_words[] = {
     NULL,
 };
 
-static bool has_guidance(const struct settings *settings)
-{
-    return settings->guidance_scale != 1;
-}
-
-static const struct setting_condition with_guidance = {"a guidance_scale other than 1",
-                                                       has_guidance};
-
-static bool has_amateur(const struct settings *settings)
-{
-    return settings->amateur_model != NULL;
-}
-
-static const struct setting_condition with_amateur = {"amateur_model", has_amateur};
+static const struct setting_condition with_guidance = {.text = "a guidance_scale other than 1",
+                                                       .changed = "guidance_scale"};
+static const struct setting_condition with_amateur = {.text = "amateur_model",
+                                                      .changed = "amateur_model"};
 
 static bool has_scaled_form(const struct settings *settings)
 {
-    return has_amateur(settings) && settings->contrastive_form == CONTRASTIVE_SCALED;
+    return settings->contrastive_form == CONTRASTIVE_SCALED;
 }
 
 static const struct setting_condition with_scaled_form = {
-    "amateur_model and contrastive_form \"scaled\"", has_scaled_form};
+    .text = "amateur_model and contrastive_form \"scaled\"",
+    .changed = "amateur_model",
+    .holds = has_scaled_form,
+};
 
 static bool has_drafter(const struct settings *settings)
 {
     return settings->draft_model != NULL || settings->draft_ngram > 0;
 }
 
-static const struct setting_condition with_drafter = {"draft_model or draft_ngram", has_drafter};
+static const struct setting_condition with_drafter = {.text = "draft_model or draft_ngram",
+                                                      .holds = has_drafter};
 
-static const struct setting rows[] = {
+static const struct setting guidance_rows[] = {
     {
         .name = "guidance_scale",
-        .group = SETTING_GROUP_GUIDANCE,
         .placeholder = "S",
         .help = "classifier-free guidance: follow the prompt S times as much; 1 is off",
-        .fallback = "1",
+        .baseline = "1",
         .type = &setting_type_real,
         .offset = offsetof(struct settings, guidance_scale),
         .highest = 100,
     },
     {
         .name = "negative_prompt",
-        .group = SETTING_GROUP_GUIDANCE,
         .placeholder = "TEXT",
         .help = "what guidance steers away from",
         .needs = &with_guidance,
@@ -65,9 +57,14 @@ static const struct setting rows[] = {
         .offset = offsetof(struct settings, negative_prompt),
         .highest = 1 << 20,
     },
+};
+
+const struct setting_section setting_section_guidance = {
+    .group = SETTING_GROUP_GUIDANCE, .rows = guidance_rows, .count = ARRAY_LENGTH(guidance_rows)};
+
+static const struct setting contrast_rows[] = {
     {
         .name = "amateur_model",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "MODEL",
         .help = "contrastive decoding: avoid what this weaker model would say",
         .type = &setting_type_model,
@@ -75,10 +72,9 @@ static const struct setting rows[] = {
     },
     {
         .name = "contrastive_alpha",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "A",
         .help = "consider tokens at least A times as likely as the expert's best",
-        .fallback = "0.1",
+        .baseline = "0.1",
         .needs = &with_amateur,
         .type = &setting_type_real,
         .offset = offsetof(struct settings, contrastive_alpha),
@@ -86,10 +82,9 @@ static const struct setting rows[] = {
     },
     {
         .name = "contrastive_beta",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "B",
         .help = "the amateur's weight in the scaled form",
-        .fallback = "0.5",
+        .baseline = "0.5",
         .needs = &with_scaled_form,
         .type = &setting_type_real,
         .offset = offsetof(struct settings, contrastive_beta),
@@ -97,10 +92,9 @@ static const struct setting rows[] = {
     },
     {
         .name = "contrastive_form",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "FORM",
         .help = "how expert and amateur combine: scaled or ratio",
-        .fallback = "scaled",
+        .baseline = "scaled",
         .needs = &with_amateur,
         .type = &setting_type_word,
         .offset = offsetof(struct settings, contrastive_form),
@@ -108,10 +102,9 @@ static const struct setting rows[] = {
     },
     {
         .name = "amateur_temperature",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "T",
         .help = "divide the amateur's logits by T",
-        .fallback = "1",
+        .baseline = "1",
         .needs = &with_amateur,
         .type = &setting_type_real,
         .offset = offsetof(struct settings, amateur_temperature),
@@ -120,18 +113,24 @@ static const struct setting rows[] = {
     },
     {
         .name = "amateur_context",
-        .group = SETTING_GROUP_CONTRASTIVE_DECODING,
         .placeholder = "WHAT",
         .help = "what the amateur reads: prompt or last_token",
-        .fallback = "prompt",
+        .baseline = "prompt",
         .needs = &with_amateur,
         .type = &setting_type_word,
         .offset = offsetof(struct settings, amateur_context),
         .words = context_words,
     },
+};
+
+const struct setting_section setting_section_contrast = {.group =
+                                                             SETTING_GROUP_CONTRASTIVE_DECODING,
+                                                         .rows = contrast_rows,
+                                                         .count = ARRAY_LENGTH(contrast_rows)};
+
+static const struct setting speculation_rows[] = {
     {
         .name = "draft_model",
-        .group = SETTING_GROUP_SPECULATION,
         .placeholder = "MODEL",
         .help = "go faster by checking tokens that this smaller model proposes",
         .type = &setting_type_model,
@@ -139,17 +138,15 @@ static const struct setting rows[] = {
     },
     {
         .name = "draft_ngram",
-        .group = SETTING_GROUP_SPECULATION,
         .placeholder = "N",
         .help = "go faster by proposing what followed an earlier match of up to N tokens",
-        .fallback = "0",
+        .baseline = "0",
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, draft_ngram),
         .highest = 64,
     },
     {
         .name = "draft_tokens",
-        .group = SETTING_GROUP_SPECULATION,
         .placeholder = "N",
         .help = "propose N tokens at a time; without it the depth adapts",
         .needs = &with_drafter,
@@ -160,4 +157,7 @@ static const struct setting rows[] = {
     },
 };
 
-const struct setting_section setting_section_sources = {rows, ARRAY_LENGTH(rows)};
+const struct setting_section setting_section_speculation = {.group = SETTING_GROUP_SPECULATION,
+                                                            .rows = speculation_rows,
+                                                            .count =
+                                                                ARRAY_LENGTH(speculation_rows)};

@@ -1,6 +1,10 @@
+#include <assert.h>
+
 #include "decoding/kernels/kernels.h"
 
-#include <assert.h>
+extern const struct score_kernels score_kernels_portable;
+extern const struct score_kernels score_kernels_avx2;
+extern const struct score_kernels score_kernels_avx512;
 
 static const struct score_kernels *const registry[ISA_COUNT] = {
     [ISA_PORTABLE] = &score_kernels_portable,

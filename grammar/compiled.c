@@ -1,12 +1,13 @@
 /* Checks a builder's nodes and turns them into terms. Every pass is linear in the builder's size,
  * so the limit on that also bounds the work. */
+#include "grammar/compiled.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "grammar/automaton.h"
-#include "grammar/grammar_parts.h"
+#include "grammar/builder.h"
 
 enum {
     HEIGHT_PENDING = GRAMMAR_MAX_DEPTH + 1
@@ -247,17 +248,4 @@ void grammar_free(struct grammar *grammar)
         terms_free(grammar->terms);
         free(grammar);
     }
-}
-
-enum grammar_verdict grammar_match(const struct grammar *grammar, const char *bytes, size_t size)
-{
-    struct automaton *automaton = automaton_create(grammar->terms);
-    term_id rest = automaton_read(automaton, grammar->root, bytes, size);
-    bool accepted = automaton->terms->all[rest].nullable;
-    automaton_free(automaton);
-
-    if (rest == TERM_NOTHING) {
-        return GRAMMAR_REJECTED;
-    }
-    return accepted ? GRAMMAR_ACCEPTED : GRAMMAR_PREFIX;
 }

@@ -1,8 +1,7 @@
-/* The insides of a builder and of a grammar, for the engine's own files. */
+/* The nodes of a builder, which builder.c makes and compiled.c reads. */
 #pragma once
 
 #include "grammar/grammar.h"
-#include "grammar/terms.h"
 
 enum node_kind {
     NODE_BYTES,
@@ -33,11 +32,6 @@ struct grammar_builder {
     grammar_node single_bytes[UINT8_MAX + 1]; /* GRAMMAR_NOTHING until first used */
     bool too_large;
     uint32_t excessive_count; /* a bound past GRAMMAR_MAX_COUNT; 0 if there was none */
-};
-
-struct grammar {
-    struct terms *terms;
-    term_id root;
 };
 
 static inline grammar_node node_child(const struct grammar_builder *builder,

@@ -1,0 +1,55 @@
+/* What a decoder produces. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/tokens.h"
+
+enum decoder_state {
+    DECODER_RUNNING,  /* its lanes want more */
+    DECODER_FINISHED, /* its outputs are ready */
+    DECODER_FAILED,   /* the error says why; it concerns this item alone */
+};
+
+enum finish_reason {
+    FINISH_NONE,
+    FINISH_STOP,
+    FINISH_LENGTH,
+};
+
+struct alternative {
+    token_id id;
+    float logprob;
+};
+
+/* What speculation did. It varies from run to run, unlike the rest of a result. */
+struct draft_tally {
+    const char *drafter; /* NULL without one */
+    size_t drafted;
+    size_t accepted;
+};
+
+/* One result. Log-probabilities are the model's own, before any rule. */
+struct decoder_output {
+    enum finish_reason finish_reason;
+
+    const token_id *ids; /* with a final EOS or stop token */
+    size_t count;
+
+    const char *text; /* raw bytes, without that token or a stop string; never NULL */
+    size_t text_size;
+
+    double logprob;
+    const float *token_logprobs; /* [count]; NULL without `logprobs` */
+
+    bool has_score;
+    double score; /* what a beam search ranks by */
+
+    const double *choice_probs; /* one for each option of `choice`; NULL without it */
+
+    /* [count][alternative_count], best first. The vocabulary gives their texts. */
+    const struct alternative *alternatives;
+    size_t alternative_count;
+
+    struct draft_tally drafts;
+};
