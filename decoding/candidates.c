@@ -98,7 +98,7 @@ double candidates_entropy(const struct candidates *set, double *total)
 float *candidates_typicality(const struct candidates *set)
 {
     double total = 0;
-    float *keys = set->workspace->notes;
+    float *keys = set->workspace->rule_scratch;
     kernels_of(set)->nearness(set->scores, set->padded, set->best, (float)mean_gap(set, &total),
                               keys);
     return keys;

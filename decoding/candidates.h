@@ -1,4 +1,5 @@
-/* The tokens that may come next, with their scores. Their law is the softmax of the scores.
+/* The tokens that may come next, with their scores. Their distribution is the softmax of the
+ * scores.
  *
  * Scores stay in a dense row, indexed by token id, where a dropped token has -inf: a pass over it
  * takes about a microsecond, and a rule can reach any token directly. Ties go to the lower id. The
@@ -60,11 +61,11 @@ void candidates_normalise_by(struct candidates *set, double total);
 /* The sum of exp(score - best): one over the probability of the best. */
 double candidates_total(const struct candidates *set);
 
-/* That sum, and the entropy of the law in nats. */
+/* That sum, and the entropy of the distribution in nats. */
 double candidates_entropy(const struct candidates *set, double *total);
 
-/* Minus the distance of each token's surprise from the entropy; -inf for one that is dropped. The
- * row is the workspace's notes. */
+/* For each token, -|surprise - entropy|, so that the most typical is highest; -inf for one that is
+ * dropped. The row is the workspace's rule_scratch. */
 float *candidates_typicality(const struct candidates *set);
 
 /* Keeps the tokens that are at least `ratio` times as likely as the best, or else the best alone.
@@ -88,5 +89,5 @@ token_id candidates_argmax(const struct candidates *set);
 /* Up to `wanted` survivors, best first, each with its score as `logprob`. Returns their count. */
 size_t candidates_top(const struct candidates *set, size_t wanted, struct alternative *out);
 
-/* The token with the largest score + noise, which is a draw from their law. */
+/* The token with the largest score + noise, which is a draw from their distribution. */
 token_id candidates_sample(const struct candidates *set, const struct noise *noise);

@@ -1,4 +1,5 @@
-/* How an item's first token is chosen: the law of that token after each step of its method.
+/* How an item's first token is chosen: the distribution of that token after each step of its
+ * method.
  *
  * A decoder whose request names an explanation fills it in before the search starts, with the
  * source and the chain that the search then uses. */

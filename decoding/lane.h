@@ -3,7 +3,7 @@
  * A lane is a model and a token sequence. A method edits its lanes, says which outputs it wants,
  * and returns. The host then computes everything that the method's lanes want, in one step, and
  * calls the method again. Outputs are valid during that call only. Whether a position was cached,
- * shared, or dropped and computed again is the host's business, and changes no bit.
+ * shared, or dropped and computed again is up to the host, and changes no bit.
  *
  * One thread at a time uses a host and its lanes; different hosts may be used at once. */
 #pragma once
@@ -46,7 +46,7 @@ struct lane {
     size_t wanted_logits;
     size_t wanted_hidden;
 
-    /* Set by a method that knows the token after the last. A guide to speed only. */
+    /* Set by a method that knows the token after the last. It affects only speed. */
     token_id next_token;
 
     /* Set by the host: one row per wanted position, oldest first. Lanes may share rows. From a
@@ -63,7 +63,7 @@ struct lane_host {
     /* Zeroed for a model that the item does not use. */
     struct lane_model_shape shapes[LANE_MODEL_COUNT];
 
-    /* How many target lanes, of all items, share the host's passes now. A guide to speed only. */
+    /* How many target lanes, of all items, share the host's passes now. It affects only speed. */
     size_t busy_lanes;
 
     /* A new, empty lane. */

@@ -23,7 +23,7 @@ struct alternative {
 };
 
 /* What speculation did. It varies from run to run, unlike the rest of a result. */
-struct draft_tally {
+struct draft_counts {
     const char *drafter; /* NULL without one */
     size_t drafted;
     size_t accepted;
@@ -51,5 +51,5 @@ struct decoder_output {
     const struct alternative *alternatives;
     size_t alternative_count;
 
-    struct draft_tally drafts;
+    struct draft_counts drafts;
 };

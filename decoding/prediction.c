@@ -73,8 +73,8 @@ bool prediction_read_row(struct prediction *prediction, const struct workspace *
     return true;
 }
 
-bool prediction_skim(struct prediction *prediction, const struct workspace *workspace,
-                     struct lane_position at, size_t top_count)
+bool prediction_read_summary(struct prediction *prediction, const struct workspace *workspace,
+                             struct lane_position at, size_t top_count)
 {
     if (!has_sound_summary(at) || at.lane->summaries[at.index].count < size_max(top_count, 1)) {
         return false;
@@ -99,7 +99,7 @@ bool prediction_read_token(struct prediction *prediction, const struct workspace
                            struct lane_position at, token_id id, size_t top_count,
                            struct error *error)
 {
-    if (prediction_skim(prediction, workspace, at, top_count) &&
+    if (prediction_read_summary(prediction, workspace, at, top_count) &&
         find_logit(prediction->summary, id) != NULL) {
         return true;
     }

@@ -1,4 +1,4 @@
-/* A model's own law for the next token: a row of logits, checked, with its log-sum-exp.
+/* A model's own distribution for the next token: a row of logits, checked, with its log-sum-exp.
  * From a device it may be only the row's summary, which knows the best few tokens and one more. */
 #pragma once
 
@@ -34,8 +34,8 @@ bool prediction_read_row(struct prediction *prediction, const struct workspace *
                          struct lane_position at, struct error *error);
 
 /* Reads only its summary; false unless it has one that lists `top_count` tokens. */
-bool prediction_skim(struct prediction *prediction, const struct workspace *workspace,
-                     struct lane_position at, size_t top_count);
+bool prediction_read_summary(struct prediction *prediction, const struct workspace *workspace,
+                             struct lane_position at, size_t top_count);
 
 /* Reads no more than it needs to know a token and the `top_count` likeliest. */
 bool prediction_read_token(struct prediction *prediction, const struct workspace *workspace,

@@ -1,8 +1,8 @@
 /* Choosing from the summary of a row, when that provably gives what the whole row would.
  *
  * The listed tokens go through the usual rules as a small set of candidates, together with a
- * stand-in that has the ceiling for its score and speaks for all the others. The rules must be
- * `by_rank`: as each keeps some number of the best, the others are gone once the stand-in is.
+ * stand-in that represents all the others and has their upper bound for its score. The rules must
+ * be `by_rank`: as each keeps some number of the best, the others are gone once the stand-in is.
  *
  * When a function here is not sure it returns false, and the caller turns to the whole row. */
 #pragma once

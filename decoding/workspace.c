@@ -28,7 +28,7 @@ struct workspace *workspace_create(size_t vocabulary_size, enum isa isa)
     workspace->weights = rows + row_floats;
     workspace->gathered_keys = rows + 2 * row_floats;
     workspace->gathered_weights = rows + 3 * row_floats;
-    workspace->notes = rows + 4 * row_floats;
+    workspace->rule_scratch = rows + 4 * row_floats;
     workspace->other_scores = rows + 5 * row_floats;
     workspace->expert_logprobs = rows + 6 * row_floats;
     workspace->uncut_logprobs = rows + 7 * row_floats;

@@ -12,14 +12,15 @@ struct workspace {
     float *scores;  /* of the one set of candidates that a thread has at a time */
     float *weights; /* of those candidates */
 
-    /* For a rule while it is applied: keys to rank by, or a note on each token. */
-    float *notes;
+    /* For a rule while it is applied: keys to rank by, or a count for each token. */
+    float *rule_scratch;
 
-    /* A source's: the law that it blends in, and the expert's, which the plausibility cut reads. */
+    /* A source's: the distribution that it blends in, and the expert's, which the plausibility cut
+     * reads. */
     float *other_scores;
     float *expert_logprobs;
 
-    /* Mirostat's: the law before its cut, kept until a token is taken. */
+    /* Mirostat's: the distribution before its cut, kept until a token is taken. */
     float *uncut_logprobs;
 
     /* Selection's own. */

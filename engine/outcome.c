@@ -177,12 +177,12 @@ static Sheaf__Provenance describe_provenance(const struct running_item *item)
     provenance.preemptions = item->preemptions;
 
     if (item->state == ITEM_FINISHED) {
-        struct draft_tally tally = decoder_output_at(item->decoder, 0).drafts;
-        provenance.drafter = (char *)tally.drafter;
-        provenance.has_drafted = tally.drafter != NULL;
-        provenance.drafted = (uint32_t)tally.drafted;
-        provenance.has_accepted = tally.drafter != NULL;
-        provenance.accepted = (uint32_t)tally.accepted;
+        struct draft_counts drafts = decoder_output_at(item->decoder, 0).drafts;
+        provenance.drafter = (char *)drafts.drafter;
+        provenance.has_drafted = drafts.drafter != NULL;
+        provenance.drafted = (uint32_t)drafts.drafted;
+        provenance.has_accepted = drafts.drafter != NULL;
+        provenance.accepted = (uint32_t)drafts.accepted;
     }
     return provenance;
 }

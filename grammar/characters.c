@@ -4,15 +4,10 @@
 
 #include "base/memory.h"
 
-struct span {
-    uint32_t first;
-    uint32_t last;
-};
-
 static const struct range surrogates = {0xD800, 0xE000};
 
 /* Unicode adds scripts, and so digits, above U+FFFF; those planes' script blocks count whole. */
-static const struct span disputed_digits[] = {
+static const struct code_range disputed_digits[] = {
     {0x0660, 0x0669}, {0x06F0, 0x06F9},   {0x07C0, 0x07C9},   {0x0966, 0x096F}, {0x09E6, 0x09EF},
     {0x0A66, 0x0A6F}, {0x0AE6, 0x0AEF},   {0x0B66, 0x0B6F},   {0x0BE6, 0x0BEF}, {0x0C66, 0x0C6F},
     {0x0CE6, 0x0CEF}, {0x0D66, 0x0D6F},   {0x0DE6, 0x0DEF},   {0x0E50, 0x0E59}, {0x0ED0, 0x0ED9},
@@ -23,14 +18,14 @@ static const struct span disputed_digits[] = {
     {0xFF10, 0xFF19}, {0x10000, 0x1EFFF}, {0x1FB00, 0x1FBFF},
 };
 
-static const struct span disputed_spaces[] = {
+static const struct code_range disputed_spaces[] = {
     {0x001C, 0x001F}, {0x0085, 0x0085}, {0x00A0, 0x00A0}, {0x1680, 0x1680},
     {0x180E, 0x180E}, {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F},
     {0x205F, 0x205F}, {0x3000, 0x3000}, {0xFEFF, 0xFEFF},
 };
 
 /* All but the blocks of common punctuation, currency signs, arrows, symbols and emoji. */
-static const struct span disputed_word_characters[] = {
+static const struct code_range disputed_word_characters[] = {
     {0x00AA, 0x00AA},
     {0x00B2, 0x00B3},
     {0x00B5, 0x00B5},
@@ -64,10 +59,10 @@ void characters_invert(struct range_set *set)
     *set = inverse;
 }
 
-static void add_spans(struct range_set *set, const struct span *spans, size_t count)
+static void add_ranges(struct range_set *set, const struct code_range *ranges, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        characters_add(set, spans[i].first, spans[i].last);
+        characters_add(set, ranges[i].first, ranges[i].last);
     }
 }
 
@@ -76,20 +71,20 @@ static void add_positive_class(struct range_set *set, char letter, bool with_dis
     switch (letter) {
     case 'd':
         characters_add(set, '0', '9');
-        add_spans(set, disputed_digits, with_disputed ? ARRAY_LENGTH(disputed_digits) : 0);
+        add_ranges(set, disputed_digits, with_disputed ? ARRAY_LENGTH(disputed_digits) : 0);
         break;
     case 's':
         characters_add(set, '\t', '\r');
         characters_add(set, ' ', ' ');
-        add_spans(set, disputed_spaces, with_disputed ? ARRAY_LENGTH(disputed_spaces) : 0);
+        add_ranges(set, disputed_spaces, with_disputed ? ARRAY_LENGTH(disputed_spaces) : 0);
         break;
     default:
         characters_add(set, '0', '9');
         characters_add(set, 'A', 'Z');
         characters_add(set, '_', '_');
         characters_add(set, 'a', 'z');
-        add_spans(set, disputed_word_characters,
-                  with_disputed ? ARRAY_LENGTH(disputed_word_characters) : 0);
+        add_ranges(set, disputed_word_characters,
+                   with_disputed ? ARRAY_LENGTH(disputed_word_characters) : 0);
         break;
     }
 }

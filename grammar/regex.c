@@ -6,9 +6,6 @@
 #include "base/memory.h"
 #include "grammar/characters.h"
 
-static_assert(REGEX_UNBOUNDED == GRAMMAR_UNBOUNDED,
-              "counts pass from a tree to a grammar as they are");
-
 static grammar_node build(struct grammar_builder *builder, const struct regex_node *tree)
 {
     if (tree->kind == REGEX_CHARACTER) {

@@ -1,7 +1,6 @@
 /* Regular expressions as grammars. regex_tree.h says how a pattern is read. */
 #pragma once
 
-#include "grammar/grammar.h"
 #include "grammar/regex_tree.h"
 
 /* The grammar of the texts that match the whole pattern. Errors are ERROR_BAD_SETTING. */

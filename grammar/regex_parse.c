@@ -250,7 +250,7 @@ static bool accept_count(struct scanner *scanner, uint32_t *least, uint32_t *mos
     scanner_number(&ahead, 10, SIZE_MAX, least);
     *most = *least;
     if (scanner_accept(&ahead, ",") && scanner_number(&ahead, 10, SIZE_MAX, most) == 0) {
-        *most = REGEX_UNBOUNDED;
+        *most = GRAMMAR_UNBOUNDED;
     }
     if (!scanner_accept(&ahead, "}")) {
         return false;
@@ -268,7 +268,7 @@ static bool accept_quantifier(struct scanner *scanner, uint32_t *least, uint32_t
 
     uint32_t sign = scanner_character(scanner);
     *least = sign == '+' ? 1 : 0;
-    *most = sign == '?' ? 1 : REGEX_UNBOUNDED;
+    *most = sign == '?' ? 1 : GRAMMAR_UNBOUNDED;
     return true;
 }
 
@@ -326,7 +326,7 @@ static bool read_choice(struct scanner *scanner, struct regex_node *parent)
 static struct regex_node *any_text(size_t offset_bytes)
 {
     struct regex_node *repeat = regex_node_new(REGEX_REPEAT, offset_bytes);
-    repeat->most = REGEX_UNBOUNDED;
+    repeat->most = GRAMMAR_UNBOUNDED;
 
     struct regex_node *character = add_node(repeat, REGEX_CHARACTER, offset_bytes);
     characters_add(&character->characters, 0, GRAMMAR_MAX_CODE_POINT);

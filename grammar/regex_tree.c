@@ -35,7 +35,7 @@ void regex_free(struct regex_node *node)
 
 static uint32_t saturate(uint64_t length)
 {
-    return length < REGEX_UNBOUNDED ? (uint32_t)length : REGEX_UNBOUNDED;
+    return length < GRAMMAR_UNBOUNDED ? (uint32_t)length : GRAMMAR_UNBOUNDED;
 }
 
 struct regex_lengths regex_lengths(const struct regex_node *node)
@@ -44,7 +44,7 @@ struct regex_lengths regex_lengths(const struct regex_node *node)
         return (struct regex_lengths){1, 1};
     }
 
-    struct regex_lengths lengths = {node->kind == REGEX_CHOICE ? REGEX_UNBOUNDED : 0, 0};
+    struct regex_lengths lengths = {node->kind == REGEX_CHOICE ? GRAMMAR_UNBOUNDED : 0, 0};
     for (size_t i = 0; i < node->child_count; i++) {
         struct regex_lengths child = regex_lengths(node->children[i]);
 

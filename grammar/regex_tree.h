@@ -5,13 +5,8 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "base/range_set.h"
-
-#define REGEX_UNBOUNDED UINT32_MAX
+#include "grammar/grammar.h"
 
 enum regex_scope {
     REGEX_WHOLE,  /* as re.fullmatch */
@@ -32,7 +27,7 @@ struct regex_node {
     size_t offset_bytes;         /* where it stands in the pattern */
     struct range_set characters; /* code points, never surrogates; may be empty */
     uint32_t least;
-    uint32_t most; /* may be REGEX_UNBOUNDED */
+    uint32_t most; /* may be GRAMMAR_UNBOUNDED */
     struct regex_node **children;
     size_t child_count;
     size_t child_capacity;
@@ -46,7 +41,7 @@ struct regex_node *regex_parse(const char *pattern, size_t size, enum regex_scop
 /* Accepts NULL. */
 void regex_free(struct regex_node *node);
 
-/* In code points. Both saturate at REGEX_UNBOUNDED. */
+/* In code points. Both saturate at GRAMMAR_UNBOUNDED. */
 struct regex_lengths {
     uint32_t least;
     uint32_t most;

@@ -1,4 +1,5 @@
-/* What decoding needs to know about the target's tokens. Immutable, and shared between threads. */
+/* What decoding and matching need to know about the target's tokens. Immutable, and shared between
+ * threads. */
 #pragma once
 
 #include <stddef.h>

@@ -39,6 +39,12 @@ target_link_libraries(logits PRIVATE support_model)
 add_executable(render_template tools/render_template.c)
 target_link_libraries(render_template PRIVATE sheaf_text)
 
+add_executable(settings_page tools/settings_page.c)
+target_link_libraries(settings_page PRIVATE sheaf_decoding)
+add_test(NAME test_settings_page
+  COMMAND sh -c "\"$0\" | diff docs/reference/settings.md -" $<TARGET_FILE:settings_page>
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+
 add_executable(constraint tools/constraint.c grammar/verdict.c)
 target_link_libraries(constraint PRIVATE sheaf_grammar)
 

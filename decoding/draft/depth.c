@@ -11,17 +11,17 @@ static const double balanced_rows = 14;
 /* The model of cost is rough, so a draft must promise this much more than none. */
 static const double required_gain = 1.08;
 
-/* What is believed before any evidence: hopeful, so that even a large draft model gets a trial. */
+/* The prior is optimistic, so that even a large draft model is tried. */
 static const double prior_rate = 0.9;
 static const double prior_checks = 5;
 
-/* What is left of the evidence after each further draft. */
-static const double fading = 0.9;
+/* The weight that older drafts keep after each new one. */
+static const double decay = 0.9;
 
 void acceptance_record(struct acceptance *record, size_t accepted, bool was_rejected)
 {
-    record->accepted = record->accepted * fading + (double)accepted;
-    record->checked = record->checked * fading + (double)accepted + was_rejected;
+    record->accepted = record->accepted * decay + (double)accepted;
+    record->checked = record->checked * decay + (double)accepted + was_rejected;
 }
 
 double acceptance_rate(const struct acceptance *record)
@@ -41,22 +41,22 @@ static double pass_cost(size_t rows)
     return sqrt(1 + arithmetic * arithmetic);
 }
 
-size_t depth_choose(const struct depth_question *question)
+size_t depth_choose(const struct depth_inputs *inputs)
 {
-    size_t lanes = question->busy_lanes;
-    const struct draft_price *price = &question->price;
+    size_t lanes = inputs->busy_lanes;
+    const struct draft_price *price = &inputs->price;
 
     double catch_up_cost =
         price->weight_share * (double)(price->catch_up_rows * lanes) / balanced_rows;
-    double catch_up_per_token = catch_up_cost / (double)question->remaining_tokens;
+    double catch_up_per_token = catch_up_cost / (double)inputs->remaining_tokens;
 
     size_t best_depth = 0;
     double best_cost = pass_cost(lanes) / required_gain;
     double tokens = 1;
     double chance = 1;
 
-    for (size_t depth = 1; depth <= question->limit; depth++) {
-        chance *= question->acceptance_rate;
+    for (size_t depth = 1; depth <= inputs->limit; depth++) {
+        chance *= inputs->acceptance_rate;
         tokens += chance;
 
         double drafting = (double)depth * price->weight_share * pass_cost(lanes);

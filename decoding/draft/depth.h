@@ -5,7 +5,7 @@
 
 #include "decoding/draft/drafter.h"
 
-/* Recent proposals, with older ones counting less. Zeroed, it knows nothing. */
+/* Recent proposals, with older ones counting less. Zero-initialise it. */
 struct acceptance {
     double accepted;
     double checked;
@@ -17,10 +17,10 @@ void acceptance_record(struct acceptance *record, size_t accepted, bool was_reje
 /* The chance that the next proposal is right, given that those before it were. */
 double acceptance_rate(const struct acceptance *record);
 
-/* The deepest draft that the evidence justifies. Trials start at one token, to be cheap. */
+/* The deepest draft that the evidence justifies. It starts at one token, which is cheap. */
 size_t acceptance_depth_limit(const struct acceptance *record);
 
-struct depth_question {
+struct depth_inputs {
     double acceptance_rate;
     struct draft_price price;
     size_t busy_lanes;       /* of all the items that share the target's passes */
@@ -29,4 +29,4 @@ struct depth_question {
 };
 
 /* The depth, from 0 to `limit`, that promises the most tokens a second if every item chose it. */
-size_t depth_choose(const struct depth_question *question);
+size_t depth_choose(const struct depth_inputs *inputs);

@@ -25,11 +25,11 @@ struct drafter {
                        const struct lane_model_shape shapes[LANE_MODEL_COUNT], size_t output_count,
                        struct decoder_demand *demand);
 
-    /* Optional, for one with state. */
+    /* Optional, for a drafter with state. */
     void *(*create)(const struct method *method);
     void (*destroy)(void *state);
 
-    /* Optional, for one that is not free. */
+    /* Optional, for a drafter that runs a model. */
     struct draft_price (*price)(const void *state, const struct sequence *sequence);
 
     /* Starts to append up to `depth` tokens that may follow the sequence, which has only grown

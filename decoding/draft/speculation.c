@@ -10,7 +10,7 @@ void speculation_init(struct speculation *speculation, const struct method *meth
         return;
     }
 
-    speculation->tally.drafter = drafter->name;
+    speculation->counts.drafter = drafter->name;
     token_list_reserve(&speculation->proposals, SETTINGS_MAX_DRAFT_TOKENS);
     if (drafter->create != NULL) {
         speculation->state = drafter->create(method);
@@ -33,17 +33,17 @@ static size_t choose_depth(const struct speculation *speculation, const struct s
         return size_min((size_t)method->request.settings->draft_tokens, remaining - 1);
     }
 
-    struct depth_question question = {
+    struct depth_inputs inputs = {
         .acceptance_rate = acceptance_rate(&speculation->acceptance),
         .busy_lanes = size_max(method->host->busy_lanes, method->source.lane_count),
         .remaining_tokens = remaining,
         .limit = size_min(SETTINGS_MAX_DRAFT_TOKENS, remaining - 1),
     };
     if (speculation->drafter->price != NULL) {
-        question.price = speculation->drafter->price(speculation->state, sequence);
-        question.limit = size_min(question.limit, acceptance_depth_limit(&speculation->acceptance));
+        inputs.price = speculation->drafter->price(speculation->state, sequence);
+        inputs.limit = size_min(inputs.limit, acceptance_depth_limit(&speculation->acceptance));
     }
-    return depth_choose(&question);
+    return depth_choose(&inputs);
 }
 
 enum draft_state speculation_begin(struct speculation *speculation, const struct sequence *sequence)
@@ -71,8 +71,8 @@ void speculation_settle(struct speculation *speculation, size_t accepted)
 {
     size_t drafted = speculation->proposals.count;
     if (drafted > 0) {
-        speculation->tally.drafted += drafted;
-        speculation->tally.accepted += accepted;
+        speculation->counts.drafted += drafted;
+        speculation->counts.accepted += accepted;
         acceptance_record(&speculation->acceptance, accepted, accepted < drafted);
     }
 }

@@ -1,4 +1,5 @@
-/* One item's drafting: its drafter, the depth, the proposals now under test, and their tally. */
+/* One item's drafting: its drafter, the depth, the proposals being checked, and how many were
+ * right. */
 #pragma once
 
 #include "decoding/draft/depth.h"
@@ -11,7 +12,7 @@ struct speculation {
 
     struct token_list proposals;
     struct acceptance acceptance;
-    struct draft_tally tally;
+    struct draft_counts counts;
 };
 
 void speculation_init(struct speculation *speculation, const struct method *method);

@@ -1,4 +1,4 @@
-/* The passes of kernels.h that read two laws, over the operations of base/simd. */
+/* The passes of kernels.h that read two distributions, over the operations of base/simd. */
 #pragma once
 
 #include <math.h>

@@ -139,47 +139,36 @@ static size_t forced_text(const struct rule_context *context, char *out, size_t 
     return matcher_forced_bytes(constraint->matcher, &text, out, capacity);
 }
 
+/* clang-format off */
+#define COMMON_FIELDS \
+    .kind = RULE_BAN, \
+    .apply = apply, \
+    .check = check, \
+    .prepare = prepare, \
+    .release = release, \
+    .state_bytes = sizeof(struct matcher_state), \
+    .accept = accept, \
+    .is_complete = is_complete, \
+    .forced_text = forced_text
+/* clang-format on */
+
 const struct rule rule_regex = {
     .name = "regex",
-    .kind = RULE_BAN,
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &regex_setting, .count = 1},
     .compile = regex_compile,
-    .apply = apply,
-    .check = check,
-    .prepare = prepare,
-    .release = release,
-    .state_bytes = sizeof(struct matcher_state),
-    .accept = accept,
-    .is_complete = is_complete,
-    .forced_text = forced_text,
+    COMMON_FIELDS,
 };
 
 const struct rule rule_json_schema = {
     .name = "json_schema",
-    .kind = RULE_BAN,
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &json_schema_setting, .count = 1},
     .compile = schema_compile,
-    .apply = apply,
-    .check = check,
-    .prepare = prepare,
-    .release = release,
-    .state_bytes = sizeof(struct matcher_state),
-    .accept = accept,
-    .is_complete = is_complete,
-    .forced_text = forced_text,
+    COMMON_FIELDS,
 };
 
 const struct rule rule_grammar = {
     .name = "grammar",
-    .kind = RULE_BAN,
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &grammar_setting, .count = 1},
     .compile = gbnf_compile,
-    .apply = apply,
-    .check = check,
-    .prepare = prepare,
-    .release = release,
-    .state_bytes = sizeof(struct matcher_state),
-    .accept = accept,
-    .is_complete = is_complete,
-    .forced_text = forced_text,
+    COMMON_FIELDS,
 };

@@ -117,7 +117,7 @@ static void keep_zipf_count(struct candidates *set, double mu)
     }
 }
 
-static void record_uncut_law(const struct candidates *set)
+static void record_uncut_distribution(const struct candidates *set)
 {
     float log_total = (float)exact_log(candidates_total(set));
     for (size_t id = 0; id < set->count; id++) {
@@ -128,7 +128,7 @@ static void record_uncut_law(const struct candidates *set)
 static void apply(const struct rule_context *context, struct candidates *set)
 {
     if (context->values[SURPRISE].word == BEFORE_CUT) {
-        record_uncut_law(set);
+        record_uncut_distribution(set);
     }
 
     double mu = mu_of(context);

@@ -17,9 +17,10 @@ static void apply(const struct rule_context *context, struct candidates *set)
     float penalty = (float)context->values[0].real;
     const struct sequence *sequence = context->sequence;
 
-    struct tally tally = tally_start(set, sequence_output_ids(sequence), sequence->count);
-    while (tally_next(&tally)) {
-        candidates_change(set, tally.id, set->scores[tally.id] - penalty);
+    struct token_counts counts =
+        token_counts_start(set, sequence_output_ids(sequence), sequence->count);
+    while (token_counts_next(&counts)) {
+        candidates_change(set, counts.id, set->scores[counts.id] - penalty);
     }
 }
 

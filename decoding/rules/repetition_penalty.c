@@ -18,10 +18,10 @@ static void apply(const struct rule_context *context, struct candidates *set)
     float penalty = (float)context->values[0].real;
     const struct token_list *history = &context->sequence->history;
 
-    struct tally tally = tally_start(set, history->ids, history->count);
-    while (tally_next(&tally)) {
-        float score = set->scores[tally.id];
-        candidates_change(set, tally.id, score > 0 ? score / penalty : score * penalty);
+    struct token_counts counts = token_counts_start(set, history->ids, history->count);
+    while (token_counts_next(&counts)) {
+        float score = set->scores[counts.id];
+        candidates_change(set, counts.id, score > 0 ? score / penalty : score * penalty);
     }
 }
 

@@ -23,7 +23,8 @@ struct rule_context {
 };
 
 enum rule_kind {
-    /* Shapes the law that is sampled, and keeps at least one token. `order` may move it. */
+    /* Shapes the distribution that is sampled, and keeps at least one token. `order` may move it.
+     */
     RULE_FILTER,
 
     /* Changes the scores of particular tokens. */
@@ -66,8 +67,8 @@ struct rule {
     void (*accept)(const struct rule_context *context, const struct candidates *set, token_id id,
                    void *state);
 
-    /* Optional, for one that knows what text may follow: whether only the end may, and up to
-     * `capacity` bytes that must. */
+    /* Optional, for a constraint: whether the text must end here, and up to `capacity` bytes that
+     * must come next. */
     bool (*is_complete)(const struct rule_context *context);
     size_t (*forced_text)(const struct rule_context *context, char *out, size_t capacity);
 

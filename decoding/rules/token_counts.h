@@ -1,17 +1,17 @@
 /* The distinct tokens of a run, each with how often it occurs.
  *
- *     struct tally tally = tally_start(set, ids, count);
- *     while (tally_next(&tally)) {
- *         // use tally.id and tally.times
+ *     struct token_counts counts = token_counts_start(set, ids, count);
+ *     while (token_counts_next(&counts)) {
+ *         // use counts.id and counts.times
  *     }
  *
- * The counts live in the workspace's notes, and only the run's own are touched. So the cost does
- * not depend on the vocabulary, and a sequence has no counts to copy when it forks or drafts. */
+ * The counts live in the workspace, and only those of the run are touched. So the cost does not
+ * depend on the vocabulary, and a sequence has no counts to copy when it forks or drafts. */
 #pragma once
 
 #include "decoding/candidates.h"
 
-struct tally {
+struct token_counts {
     token_id id;
     float times;
 
@@ -21,17 +21,18 @@ struct tally {
 };
 
 /* Tokens that the set lacks are left out. */
-struct tally tally_start(const struct candidates *set, const token_id *ids, size_t count);
+struct token_counts token_counts_start(const struct candidates *set, const token_id *ids,
+                                       size_t count);
 
-static inline bool tally_next(struct tally *tally)
+static inline bool token_counts_next(struct token_counts *counts)
 {
-    float *counts = tally->set->workspace->notes;
-    while (tally->next < tally->end) {
-        token_id id = *tally->next++;
-        if (candidates_has(tally->set, id) && counts[id] > 0) {
-            tally->id = id;
-            tally->times = counts[id];
-            counts[id] = 0;
+    float *times = counts->set->workspace->rule_scratch;
+    while (counts->next < counts->end) {
+        token_id id = *counts->next++;
+        if (candidates_has(counts->set, id) && times[id] > 0) {
+            counts->id = id;
+            counts->times = times[id];
+            times[id] = 0;
             return true;
         }
     }

@@ -13,7 +13,7 @@ static enum decoder_state advance(void *state, struct workspace *workspace, stru
     struct beam_group *group = &beams->groups[0];
 
     for (size_t i = 0; i < group->live_count; i++) {
-        if (beams_skim_options(beams, group, i, workspace)) {
+        if (beams_list_from_summary(beams, group, i, workspace)) {
             continue;
         }
 

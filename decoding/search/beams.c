@@ -148,8 +148,8 @@ bool beams_list_options(struct beams *beams, struct beam_group *group, size_t in
     return error->code == ERROR_NO_CANDIDATES;
 }
 
-bool beams_skim_options(struct beams *beams, struct beam_group *group, size_t index,
-                        struct workspace *workspace)
+bool beams_list_from_summary(struct beams *beams, struct beam_group *group, size_t index,
+                             struct workspace *workspace)
 {
     const struct method *method = beams->method;
     const struct source *source = &beams->sources[group->live[index].source];
@@ -158,8 +158,8 @@ bool beams_skim_options(struct beams *beams, struct beam_group *group, size_t in
     options->offered = 0;
 
     return method->chain.count == 0 &&
-           source_skim(source, 0, method->plan.alternative_count, workspace,
-                       &options->prediction) &&
+           source_read_summary(source, 0, method->plan.alternative_count, workspace,
+                               &options->prediction) &&
            shortlist_top(&options->prediction, options->count, workspace, options->best);
 }
 
@@ -194,9 +194,9 @@ static double penalise_length(const struct beams *beams, double sum, size_t leng
 /* Where a cut output is a failure, it must not displace one that is whole. */
 static bool outranks(const struct beams *beams, const struct beam *beam, const struct beam *other)
 {
-    enum finish_reason ending = beam->sequence.finish_reason;
-    if (ending != other->sequence.finish_reason && beams->method->must_finish) {
-        return ending == FINISH_STOP;
+    enum finish_reason reason = beam->sequence.finish_reason;
+    if (reason != other->sequence.finish_reason && beams->method->must_finish) {
+        return reason == FINISH_STOP;
     }
     return beam->score > other->score;
 }
@@ -226,7 +226,7 @@ void beams_offer_trial(struct beams *beams, struct beam_group *group)
 {
     assert(!beams_is_full(beams, group));
     bool goes_on = beams->trial.sequence.finish_reason != FINISH_STOP;
-    if (goes_on || beams->hopes_for_stopped) {
+    if (goes_on || beams->counts_stopped_offers) {
         group->best_sum = fmax(group->best_sum, beams->trial.sum);
     }
 
@@ -317,25 +317,25 @@ static void promote_children(const struct beams *beams, struct beam_group *group
 }
 
 /* A parent's lanes go to its first child, and the other children fork them. */
-static void hand_down_sources(struct source *sources, size_t width, struct beam *const *live,
-                              size_t live_count)
+static void reassign_sources(struct source *sources, size_t width, struct beam *const *live,
+                             size_t live_count)
 {
-    struct beam *heirs[SETTINGS_MAX_BEAMS] = {0};
+    struct beam *first_children[SETTINGS_MAX_BEAMS] = {0};
     for (size_t i = 0; i < live_count; i++) {
-        if (heirs[live[i]->source] == NULL) {
-            heirs[live[i]->source] = live[i];
+        if (first_children[live[i]->source] == NULL) {
+            first_children[live[i]->source] = live[i];
         }
     }
     for (size_t i = 0; i < width; i++) {
-        if (heirs[i] == NULL) {
+        if (first_children[i] == NULL) {
             source_close(&sources[i]);
         }
     }
 
     size_t vacant = 0;
     for (size_t i = 0; i < live_count; i++) {
-        if (heirs[live[i]->source] != live[i]) {
-            while (heirs[vacant] != NULL) {
+        if (first_children[live[i]->source] != live[i]) {
+            while (first_children[vacant] != NULL) {
                 vacant++;
             }
             source_fork(&sources[vacant], &sources[live[i]->source]);
@@ -371,7 +371,7 @@ enum decoder_state beams_end_step(struct beams *beams, struct error *error)
         }
     }
 
-    hand_down_sources(beams->sources, beams->width, live, live_count);
+    reassign_sources(beams->sources, beams->width, live, live_count);
     for (size_t i = 0; i < live_count; i++) {
         struct source *source = &beams->sources[live[i]->source];
         source_append(source, beam_last_token(live[i]));

@@ -51,7 +51,7 @@ struct beams {
     size_t option_limit; /* and how many of one beam's */
 
     /* Whether an offer that stops counts towards `best_sum` too, as in transformers 4. */
-    bool hopes_for_stopped;
+    bool counts_stopped_offers;
 
     struct source *sources; /* [width]; those that no beam uses are closed */
     struct beam trial;
@@ -76,9 +76,9 @@ bool beams_score(struct beams *beams, struct beam_group *group, size_t index,
 bool beams_list_options(struct beams *beams, struct beam_group *group, size_t index,
                         struct candidates *set, struct error *error);
 
-/* Does both from the summary of the beam's row; false if there is none that is enough. */
-bool beams_skim_options(struct beams *beams, struct beam_group *group, size_t index,
-                        struct workspace *workspace);
+/* Does both from the summary of the beam's row; false if the summary is not enough. */
+bool beams_list_from_summary(struct beams *beams, struct beam_group *group, size_t index,
+                             struct workspace *workspace);
 
 /* A live beam with one more token. The next trial overwrites it. */
 struct beam *beams_try(struct beams *beams, const struct beam_group *group, size_t index,
@@ -106,6 +106,6 @@ void beams_add_demand(const struct decoder_request *request,
 size_t beams_output_count(const void *state);
 struct decoder_output beams_output(const void *state, size_t index);
 
-/* For one whose state is nothing more. */
+/* For a search whose state is just a `struct beams`. */
 void *beams_create(struct method *method, struct error *error);
 void beams_destroy(void *state);

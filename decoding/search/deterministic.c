@@ -19,7 +19,7 @@ bool deterministic_reads(const struct settings *settings, const struct setting *
     case SETTING_GROUP_RECORDS:
         return true;
     default:
-        /* That is how many people say "do not sample". */
+        /* Temperature 0 is a common way to say "do not sample". */
         return strcmp(setting->name, "temperature") == 0 && settings->temperature == 0;
     }
 }

@@ -1,4 +1,4 @@
-/* What the searches that draw nothing have in common. */
+/* What the searches that use no random numbers have in common. */
 #pragma once
 
 #include "decoding/settings/setting.h"

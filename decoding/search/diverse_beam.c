@@ -34,7 +34,7 @@ static bool check(const struct settings *settings, struct error *error)
 static void *create(struct method *method, struct error *error)
 {
     struct beams *beams = beams_create(method, error);
-    beams->hopes_for_stopped = true;
+    beams->counts_stopped_offers = true;
     return beams;
 }
 

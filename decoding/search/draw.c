@@ -10,7 +10,8 @@ bool draw_token(const struct method *method, const struct source *source, size_t
     struct noise noise = {method->request.stream, (uint32_t)sequence->count};
     struct prediction prediction;
 
-    if (!source_skim(source, position, sequence->plan->alternative_count, workspace, &prediction) ||
+    if (!source_read_summary(source, position, sequence->plan->alternative_count, workspace,
+                             &prediction) ||
         !shortlist_draw(&prediction, chain, sequence, &noise, workspace, out)) {
         struct candidates set;
         if (!source_score(source, position, workspace, &set, &prediction, error) ||

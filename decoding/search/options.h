@@ -1,8 +1,8 @@
 /* The options of a choice, as a tree of tokens, and what is known of their likelihood.
  *
- * A row is the model's law after some of an option's tokens, and its depth is how many. Options
- * that begin alike share rows. They are sorted by their tokens, and a row belongs to the first
- * option that needs it. */
+ * A row is the model's distribution after some of an option's tokens, and its depth is how many.
+ * Options that begin alike share rows. They are sorted by their tokens, and a row belongs to the
+ * first option that needs it. */
 #pragma once
 
 #include "decoding/candidates.h"
@@ -19,7 +19,7 @@ struct choice_option {
     size_t shared;    /* how many tokens it has in common with the option before it */
     size_t first_row; /* its own rows run from this depth to that of its last token */
 
-    double likelihood;                /* the logarithm, under the source's law */
+    double likelihood;                /* the logarithm, under the source's distribution */
     float *token_logprobs;            /* [tokens]; the model's own */
     struct alternative *alternatives; /* [tokens][alternative_count] */
 };

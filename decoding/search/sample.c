@@ -140,7 +140,7 @@ static struct decoder_output output(const void *state, size_t index)
     assert(index == 0);
 
     struct decoder_output result = sequence_output(&sampler->sequence);
-    result.drafts = sampler->speculation.tally;
+    result.drafts = sampler->speculation.counts;
     return result;
 }
 

@@ -4,17 +4,9 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "decoding/rules/registry.h"
-
-extern const struct setting_section setting_section_length;
-extern const struct setting_section setting_section_beams;
-extern const struct setting_section setting_section_contrastive_search;
-extern const struct setting_section setting_section_guidance;
-extern const struct setting_section setting_section_contrast;
-extern const struct setting_section setting_section_speculation;
-extern const struct setting_section setting_section_choice;
-extern const struct setting_section setting_section_records;
+#include "decoding/settings/general.h"
+#include "decoding/settings/types/type.h"
 
 /* Written once, by build_table. */
 static struct {
@@ -24,6 +16,7 @@ static struct {
     const char *filter_names[SETTINGS_MAX_RULES + 1];
 } table;
 
+/* It is declared here because its words are the names of the filters. */
 static const struct setting order = {
     .name = "order",
     .placeholder = "FILTER",
@@ -31,21 +24,6 @@ static const struct setting order = {
     .offset = offsetof(struct settings, order),
     .type = &setting_type_words,
     .words = table.filter_names,
-};
-
-static const struct setting_section order_section = {
-    .group = SETTING_GROUP_FILTERS, .rows = &order, .count = 1};
-
-static const struct setting_section *const sections[] = {
-    &order_section,
-    &setting_section_length,
-    &setting_section_beams,
-    &setting_section_contrastive_search,
-    &setting_section_guidance,
-    &setting_section_contrast,
-    &setting_section_speculation,
-    &setting_section_choice,
-    &setting_section_records,
 };
 
 static const char *const group_names[SETTING_GROUP_COUNT] = {
@@ -94,8 +72,10 @@ static void build_table(void)
             table.filter_names[filter_count++] = rule_registry_at(i)->name;
         }
     }
-    for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
-        add_section(sections[i]);
+    add_section(
+        &(struct setting_section){.group = SETTING_GROUP_FILTERS, .rows = &order, .count = 1});
+    for (size_t i = 0; general_sections[i].count > 0; i++) {
+        add_section(&general_sections[i]);
     }
 
     for (size_t i = 0; i < table.count; i++) {

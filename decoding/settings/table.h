@@ -1,4 +1,4 @@
-/* The table of all settings: the sections in sections/, and those that the rules declare. It is
+/* The table of all settings: the general ones, and those that the rules declare. It is
  * built on first use and never changes, so any thread may read it. */
 #pragma once
 

@@ -24,19 +24,19 @@ static struct candidates load_beside(const struct candidates *set,
 
 void blend_apply(const struct blend *blend, const struct prediction *other, struct candidates *set)
 {
-    struct candidates law = load_beside(set, other);
-    if (isinf(law.best)) {
+    struct candidates others = load_beside(set, other);
+    if (isinf(others.best)) {
         /* All of its mass lies on ids that another model lacks. */
         set->best = NAN;
         return;
     }
 
     if (blend->other_temperature != 1) {
-        candidates_scale(&law, (float)fmin(1 / blend->other_temperature, FLT_MAX));
+        candidates_scale(&others, (float)fmin(1 / blend->other_temperature, FLT_MAX));
     }
-    candidates_normalise(&law);
+    candidates_normalise(&others);
 
-    set->workspace->kernels->blend(set->scores, (float)blend->own_weight, law.scores,
+    set->workspace->kernels->blend(set->scores, (float)blend->own_weight, others.scores,
                                    (float)blend->other_weight, set->padded);
     candidates_refresh(set);
 }

@@ -1,4 +1,4 @@
-/* A weighted sum of two laws' log-probabilities, which both guidance and contrast are. */
+/* A weighted sum of two distributions' log-probabilities, which both guidance and contrast are. */
 #pragma once
 
 #include "decoding/candidates.h"
@@ -10,6 +10,6 @@ struct blend {
     double other_temperature;
 };
 
-/* `set` holds log-probabilities. The other law is the softmax of the prediction's logits over its
- * temperature, among the ids of `set`. A token that `set` has dropped stays dropped. */
+/* `set` holds log-probabilities. The other distribution is the softmax of the prediction's logits
+ * over its temperature, among the ids of `set`. A token that `set` has dropped stays dropped. */
 void blend_apply(const struct blend *blend, const struct prediction *other, struct candidates *set);

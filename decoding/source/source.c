@@ -179,13 +179,14 @@ bool source_score(const struct source *source, size_t position, struct workspace
     return true;
 }
 
-bool source_skim(const struct source *source, size_t position, size_t top_count,
-                 const struct workspace *workspace, struct prediction *prediction)
+bool source_read_summary(const struct source *source, size_t position, size_t top_count,
+                         const struct workspace *workspace, struct prediction *prediction)
 {
     assert(position < source->wanted);
     struct lane_position at = {source->host, source->lanes[0].lane, position};
 
-    return source->lane_count == 1 && prediction_skim(prediction, workspace, at, top_count) &&
+    return source->lane_count == 1 &&
+           prediction_read_summary(prediction, workspace, at, top_count) &&
            prediction->count <= source->host->shapes[LANE_TARGET].vocabulary_size;
 }
 

@@ -55,8 +55,8 @@ bool source_score(const struct source *source, size_t position, struct workspace
 
 /* Gives that prediction as a summary which lists `top_count` tokens, if there is one and the scores
  * are its logits as they are. See decoding/shortlist.h. */
-bool source_skim(const struct source *source, size_t position, size_t top_count,
-                 const struct workspace *workspace, struct prediction *prediction);
+bool source_read_summary(const struct source *source, size_t position, size_t top_count,
+                         const struct workspace *workspace, struct prediction *prediction);
 
 /* Whether a search that sums scores along a path should first make them log-probabilities, with
  * candidates_normalise. False for scores that are meant to be summed as they are. */

@@ -5,9 +5,6 @@
  * the rest. */
 #pragma once
 
-#include <stddef.h>
-
-#include "base/error.h"
 #include "grammar/grammar.h"
 
 /* Compiles the text of a schema. Bad JSON, a keyword or combination that cannot be enforced, a

@@ -134,7 +134,7 @@ static void prepend_repeat(struct product *product, const struct regex_node *nod
                            grammar_node *tails)
 {
     const struct regex_node *body = node->children[0];
-    if (node->most == REGEX_UNBOUNDED) {
+    if (node->most == GRAMMAR_UNBOUNDED) {
         prepend_loop(product, body, tails);
     } else {
         grammar_node *after = tails_copy(product, tails);

@@ -18,9 +18,8 @@ enum {
 
 /* Zeroed, it allows any instance. */
 struct schema_set {
-    json_t *parts[SCHEMA_MAX_PARTS]; /* objects only */
-    uint8_t
-        settled[SCHEMA_MAX_PARTS]; /* as bits: the part's unions that have a branch in the set */
+    json_t *parts[SCHEMA_MAX_PARTS];   /* objects only */
+    uint8_t settled[SCHEMA_MAX_PARTS]; /* a bit for each union whose branch is chosen */
     size_t count;
     bool is_false;
 };

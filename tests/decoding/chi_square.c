@@ -4,7 +4,7 @@
 
 static const double least_expected = 10;
 
-/* The normal law's quantile at 1 - 10^-4. */
+/* The normal distribution's quantile at 1 - 10^-4. */
 static const double critical_z = 3.719;
 
 /* Wilson and Hilferty (1931): the cube root of chi-square is nearly normal. */

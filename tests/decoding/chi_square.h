@@ -1,4 +1,4 @@
-/* Pearson's test of counts against a law. */
+/* Pearson's test of counts against a distribution. */
 #pragma once
 
 #include <stdbool.h>

@@ -14,8 +14,8 @@ enum {
 
 static const token_id prompt[] = {0};
 
-void law_after_rules(const char *settings_json, const float *logits, size_t size, enum isa isa,
-                     double *out)
+void distribution_after_rules(const char *settings_json, const float *logits, size_t size,
+                              enum isa isa, double *out)
 {
     struct rig rig = {.vocabulary_size = size, .isa = isa};
     rig_open(&rig, settings_json);
@@ -28,8 +28,8 @@ void law_after_rules(const char *settings_json, const float *logits, size_t size
     rig_close(&rig);
 }
 
-static void require_draws(const char *settings_json, const float *logits, const double *law,
-                          size_t size)
+static void require_draws(const char *settings_json, const float *logits,
+                          const double *distribution, size_t size)
 {
     /* The context has room for one token. */
     struct fake_host fake = {
@@ -46,16 +46,17 @@ static void require_draws(const char *settings_json, const float *logits, const 
         counts[run.output.ids[0]]++;
         fake_run_free(&run);
     }
-    assert_true(chi_square_fits(counts, law, size));
+    assert_true(chi_square_fits(counts, distribution, size));
 
     free(counts);
     fake_host_finish(&fake);
 }
 
-void law_require(const char *settings_json, const double *before, const double *after, size_t size)
+void distribution_require(const char *settings_json, const double *before, const double *after,
+                          size_t size)
 {
     float *logits = memory_allocate(size, sizeof *logits);
-    double *law = memory_allocate(size, sizeof *law);
+    double *distribution = memory_allocate(size, sizeof *distribution);
     for (size_t i = 0; i < size; i++) {
         logits[i] = (float)log(before[i]);
     }
@@ -65,20 +66,22 @@ void law_require(const char *settings_json, const double *before, const double *
             continue;
         }
 
-        law_after_rules(settings_json, logits, size, isa, law);
+        distribution_after_rules(settings_json, logits, size, isa, distribution);
         for (size_t i = 0; i < size; i++) {
-            if (fabs(law[i] - after[i]) > 1e-6 || (law[i] == 0) != (after[i] == 0)) {
-                fail_msg("%s: token %zu has %g, not %g", settings_json, i, law[i], after[i]);
+            if (fabs(distribution[i] - after[i]) > 1e-6 ||
+                (distribution[i] == 0) != (after[i] == 0)) {
+                fail_msg("%s: token %zu has %g, not %g", settings_json, i, distribution[i],
+                         after[i]);
             }
         }
     }
     require_draws(settings_json, logits, after, size);
 
     free(logits);
-    free(law);
+    free(distribution);
 }
 
-size_t law_random_logits(float *out, size_t capacity, bool with_ties, uint64_t *random)
+size_t distribution_random_logits(float *out, size_t capacity, bool with_ties, uint64_t *random)
 {
     size_t size = 1 + test_random(random) % capacity;
     for (size_t i = 0; i < size; i++) {

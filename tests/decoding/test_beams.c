@@ -75,14 +75,15 @@ static void two_paths(const struct fake_model *model, const token_id *tokens, si
 {
     static const double paths[2][3] = {{0.4, 0.3, 0.2}, {0.35, 0.6, 0.9}};
     size_t size = model->shape.vocabulary_size;
-    double law[2] = {paths[0][0], paths[1][0]};
+    double distribution[2] = {paths[0][0], paths[1][0]};
     if (count > 1) {
-        law[0] = tokens[1] == 0 ? paths[0][count - 1] : 0.001;
-        law[1] = tokens[1] == 1 ? paths[1][count - 1] : 0.001;
+        distribution[0] = tokens[1] == 0 ? paths[0][count - 1] : 0.001;
+        distribution[1] = tokens[1] == 1 ? paths[1][count - 1] : 0.001;
     }
 
     for (size_t i = 0; i < size; i++) {
-        out[i] = (float)log(i < 2 ? law[i] : (1 - law[0] - law[1]) / (double)(size - 2));
+        out[i] = (float)log(i < 2 ? distribution[i]
+                                  : (1 - distribution[0] - distribution[1]) / (double)(size - 2));
     }
 }
 
@@ -120,11 +121,12 @@ static void a_wide_beam_ranks_every_output(void **state)
         double sum = 0;
         size_t code = 0;
         for (size_t i = 0; i < output.count; i++) {
-            const double *law = bigrams[i == 0 ? start[0] : output.ids[i - 1]];
-            double likeliest = fmax(fmax(law[0], law[1]), fmax(law[2], law[3]));
-            assert_float_equal(output.token_logprobs[i], log(law[output.ids[i]]), 1e-5);
+            const double *distribution = bigrams[i == 0 ? start[0] : output.ids[i - 1]];
+            double likeliest = fmax(fmax(distribution[0], distribution[1]),
+                                    fmax(distribution[2], distribution[3]));
+            assert_float_equal(output.token_logprobs[i], log(distribution[output.ids[i]]), 1e-5);
             assert_float_equal(output.alternatives[i].logprob, log(likeliest), 1e-5);
-            sum += log(law[output.ids[i]]);
+            sum += log(distribution[output.ids[i]]);
             code = code * (SIZE + 1) + (size_t)output.ids[i] + 1;
         }
 

@@ -13,16 +13,16 @@ enum {
 };
 
 static const char *const pieces[SIZE] = {"a", "b", "c", "."};
-static const double law[SIZE] = {0.5, 0.3, 0.15, 0.05};
+static const double distribution[SIZE] = {0.5, 0.3, 0.15, 0.05};
 
-static void same_law(const struct fake_model *model, const token_id *tokens, size_t count,
-                     float *out)
+static void same_distribution(const struct fake_model *model, const token_id *tokens, size_t count,
+                              float *out)
 {
     (void)model;
     (void)tokens;
     (void)count;
     for (size_t i = 0; i < SIZE; i++) {
-        out[i] = (float)log(law[i]);
+        out[i] = (float)log(distribution[i]);
     }
 }
 
@@ -42,7 +42,7 @@ static void require_text(const char *settings, size_t count, size_t position, co
     struct fake_host fake = {.pieces = pieces, .piece_count = SIZE};
     fake.models[LANE_TARGET] = (struct fake_model){
         .shape = {.vocabulary_size = SIZE, .hidden_size = SIZE, .context_length = CONTEXT},
-        .logits = same_law,
+        .logits = same_distribution,
         .hidden = one_hot,
     };
     fake_host_start(&fake);
@@ -60,7 +60,7 @@ static void require_text(const char *settings, size_t count, size_t position, co
 
     double logprob = 0;
     for (size_t i = 0; i < run.output.count; i++) {
-        logprob += log(law[run.output.ids[i]]);
+        logprob += log(distribution[run.output.ids[i]]);
     }
     assert_float_equal(run.output.logprob, logprob, 1e-5);
 

@@ -110,12 +110,12 @@ static void test_logprobs_are_the_models_own(void **state)
     fake_run_free(&run);
 }
 
-static void test_pairs_of_tokens_follow_their_joint_law(void **state)
+static void test_pairs_of_tokens_follow_their_joint_distribution(void **state)
 {
     size_t counts[SIZE * SIZE] = {0};
-    double law[SIZE * SIZE];
-    for (size_t i = 0; i < ARRAY_LENGTH(law); i++) {
-        law[i] = bigrams[0][i / SIZE] * bigrams[i / SIZE][i % SIZE];
+    double distribution[SIZE * SIZE];
+    for (size_t i = 0; i < ARRAY_LENGTH(distribution); i++) {
+        distribution[i] = bigrams[0][i / SIZE] * bigrams[i / SIZE][i % SIZE];
     }
 
     for (uint32_t sample = 0; sample < 10000; sample++) {
@@ -124,7 +124,7 @@ static void test_pairs_of_tokens_follow_their_joint_law(void **state)
         counts[run.output.ids[0] * SIZE + run.output.ids[1]]++;
         fake_run_free(&run);
     }
-    assert_true(chi_square_fits(counts, law, ARRAY_LENGTH(law)));
+    assert_true(chi_square_fits(counts, distribution, ARRAY_LENGTH(distribution)));
 }
 
 static void require_failure(struct fake_host *fake, const char *settings, size_t prompt_count,
@@ -302,8 +302,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_stop_strings, set_up, fake_host_teardown),
         cmocka_unit_test_setup_teardown(test_logprobs_are_the_models_own, set_up,
                                         fake_host_teardown),
-        cmocka_unit_test_setup_teardown(test_pairs_of_tokens_follow_their_joint_law, set_up,
-                                        fake_host_teardown),
+        cmocka_unit_test_setup_teardown(test_pairs_of_tokens_follow_their_joint_distribution,
+                                        set_up, fake_host_teardown),
         cmocka_unit_test_setup_teardown(test_requests_that_cannot_start, set_up,
                                         fake_host_teardown),
         cmocka_unit_test_setup_teardown(test_bad_logits_fail_the_item, set_up, fake_host_teardown),

@@ -21,13 +21,14 @@ static void test_worked_values(void **state)
     const double warm[] = {0.472734, 0.334273, 0.192993};
     const double top_three[] = {0.466667, 0.333333, 0.2, 0, 0};
 
-    law_require("{}", three, three, 3);
-    law_require("{'temperature': 2}", three, warm, 3);
-    law_require("{'top_p': 0.8}", three, (double[]){2.0 / 3, 1.0 / 3, 0}, 3);
-    law_require("{'temperature': 2, 'top_p': 0.85}", three, warm, 3);
-    law_require("{'top_k': 3}", five, top_three, 5);
-    law_require("{'top_p': 0.7}", five, top_three, 5);
-    law_require("{'top_k': 3, 'top_p': 0.7}", five, (double[]){7.0 / 12, 5.0 / 12, 0, 0, 0}, 5);
+    distribution_require("{}", three, three, 3);
+    distribution_require("{'temperature': 2}", three, warm, 3);
+    distribution_require("{'top_p': 0.8}", three, (double[]){2.0 / 3, 1.0 / 3, 0}, 3);
+    distribution_require("{'temperature': 2, 'top_p': 0.85}", three, warm, 3);
+    distribution_require("{'top_k': 3}", five, top_three, 5);
+    distribution_require("{'top_p': 0.7}", five, top_three, 5);
+    distribution_require("{'top_k': 3, 'top_p': 0.7}", five,
+                         (double[]){7.0 / 12, 5.0 / 12, 0, 0, 0}, 5);
 }
 
 static void test_ties_go_to_the_lower_id(void **state)
@@ -35,9 +36,9 @@ static void test_ties_go_to_the_lower_id(void **state)
     (void)state;
     const double flat[] = {0.25, 0.25, 0, 0.25, 0.25};
 
-    law_require("{'temperature': 0}", flat, (double[]){1, 0, 0, 0, 0}, 5);
-    law_require("{'top_p': 0.5}", flat, (double[]){0.5, 0.5, 0, 0, 0}, 5);
-    law_require("{'top_k': 3}", flat, (double[]){1.0 / 3, 1.0 / 3, 0, 1.0 / 3, 0}, 5);
+    distribution_require("{'temperature': 0}", flat, (double[]){1, 0, 0, 0, 0}, 5);
+    distribution_require("{'top_p': 0.5}", flat, (double[]){0.5, 0.5, 0, 0, 0}, 5);
+    distribution_require("{'top_k': 3}", flat, (double[]){1.0 / 3, 1.0 / 3, 0, 1.0 / 3, 0}, 5);
 }
 
 static void test_extreme_values(void **state)
@@ -45,13 +46,13 @@ static void test_extreme_values(void **state)
     (void)state;
     const double first[] = {1, 0, 0};
 
-    law_require("{'temperature': 1e-320}", three, first, 3);
-    law_require("{'top_p': 1e-320}", three, first, 3);
-    law_require("{'top_k': 1000000000}", three, three, 3);
-    law_require("{'top_k': 2}", first, first, 3);
+    distribution_require("{'temperature': 1e-320}", three, first, 3);
+    distribution_require("{'top_p': 1e-320}", three, first, 3);
+    distribution_require("{'top_k': 1000000000}", three, three, 3);
+    distribution_require("{'top_k': 2}", first, first, 3);
 }
 
-static void test_chi_square_tells_laws_apart(void **state)
+static void test_chi_square_tells_distributions_apart(void **state)
 {
     (void)state;
     assert_true(chi_square_fits((size_t[]){2390, 1215, 395}, three, 3));
@@ -107,38 +108,39 @@ static void require_kept_set(const float *logits, const struct ranked *ranks, si
     char settings[80];
     snprintf(settings, sizeof settings, "{'top_k': %zu, 'top_p': %.17g}", k, p);
     double slack = p < 1 ? 2e-7 : 0;
-    double *law = memory_allocate(size, sizeof *law);
+    double *distribution = memory_allocate(size, sizeof *distribution);
     double *other = memory_allocate(size, sizeof *other);
 
-    law_after_rules(settings, logits, size, ISA_PORTABLE, law);
+    distribution_after_rules(settings, logits, size, ISA_PORTABLE, distribution);
     size_t kept = 0;
     for (size_t i = 0; i < size; i++) {
-        kept += law[i] > 0;
+        kept += distribution[i] > 0;
     }
     assert_in_range(kept, reference_count(ranks, k, p - slack),
                     reference_count(ranks, k, p + slack));
     for (size_t i = 0; i < kept; i++) {
-        assert_true(law[ranks[i].id] > 0);
+        assert_true(distribution[ranks[i].id] > 0);
     }
 
     for (enum isa isa = ISA_PORTABLE + 1; isa < ISA_COUNT; isa++) {
         if (isa_is_supported(isa)) {
-            law_after_rules(settings, logits, size, isa, other);
-            assert_memory_equal(law, other, size * sizeof *law);
+            distribution_after_rules(settings, logits, size, isa, other);
+            assert_memory_equal(distribution, other, size * sizeof *distribution);
         }
     }
-    free(law);
+    free(distribution);
     free(other);
 }
 
-static void test_kept_sets_of_small_laws(void **state)
+static void test_kept_sets_of_small_distributions(void **state)
 {
     (void)state;
     uint64_t random = 1;
     float logits[200];
 
     for (int trial = 0; trial < 600; trial++) {
-        size_t size = law_random_logits(logits, ARRAY_LENGTH(logits), trial % 2 == 1, &random);
+        size_t size =
+            distribution_random_logits(logits, ARRAY_LENGTH(logits), trial % 2 == 1, &random);
         struct ranked *ranks = rank(logits, size);
         size_t k = 1 + test_random(&random) % size;
         double p = 0.5 + 0.499 * test_random_float(&random);
@@ -206,8 +208,8 @@ int main(void)
         cmocka_unit_test(test_worked_values),
         cmocka_unit_test(test_ties_go_to_the_lower_id),
         cmocka_unit_test(test_extreme_values),
-        cmocka_unit_test(test_chi_square_tells_laws_apart),
-        cmocka_unit_test(test_kept_sets_of_small_laws),
+        cmocka_unit_test(test_chi_square_tells_distributions_apart),
+        cmocka_unit_test(test_kept_sets_of_small_distributions),
         cmocka_unit_test(test_kept_sets_of_a_long_tail),
         cmocka_unit_test(test_ranking_by_other_keys),
     };

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "decoding/candidates.h"
+#include "decoding/decoder.h"
 #include "tests/decoding/chi_square.h"
 #include "tests/support/test.h"
 
@@ -110,11 +111,11 @@ static void test_a_long_tail_gets_its_share(void **state)
     (void)state;
     const size_t size = 150001;
     float *scores = memory_allocate(size, sizeof *scores);
-    double *law = memory_allocate(size, sizeof *law);
+    double *distribution = memory_allocate(size, sizeof *distribution);
     size_t *counts = memory_allocate(size, sizeof *counts);
     for (size_t i = 0; i < size; i++) {
-        law[i] = i == 0 ? 0.5 : 0.5 / (double)(size - 1);
-        scores[i] = (float)log(law[i]);
+        distribution[i] = i == 0 ? 0.5 : 0.5 / (double)(size - 1);
+        scores[i] = (float)log(distribution[i]);
     }
 
     struct candidates set;
@@ -125,12 +126,12 @@ static void test_a_long_tail_gets_its_share(void **state)
         counts[candidates_sample(&set, &noise)]++;
     }
 
-    assert_true(chi_square_fits(counts, law, size));
+    assert_true(chi_square_fits(counts, distribution, size));
     assert_true(chi_square_fits((size_t[]){counts[0], 2000 - counts[0]}, (double[]){0.5, 0.5}, 2));
 
     workspace_destroy(workspace);
     free(scores);
-    free(law);
+    free(distribution);
     free(counts);
 }
 

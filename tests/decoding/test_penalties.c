@@ -18,20 +18,21 @@ static const char *const pieces[SIZE] = {"a", "b", " a", " b", "c", " "};
 static const double three[] = {0.6, 0.3, 0.1};
 
 /* The prompt is token 0, and the scores are log-probabilities. */
-static void test_laws_of_the_first_token(void **state)
+static void test_distributions_of_the_first_token(void **state)
 {
     (void)state;
     const double without_first[] = {0, 0.75, 0.25};
 
-    law_require("{'repetition_penalty': 2}", three, (double[]){9.0 / 19, 7.5 / 19, 2.5 / 19}, 3);
-    law_require("{'logit_bias': {'2': 1.791759469}}", three, (double[]){0.4, 0.2, 0.4}, 3);
-    law_require("{'no_repeat_ngram_size': 1}", three, without_first, 3);
-    law_require("{'min_tokens': 1, 'stop_token_ids': 0}", three, without_first, 3);
-    law_require("{'frequency_penalty': 2, 'presence_penalty': 2}", three, three, 3);
+    distribution_require("{'repetition_penalty': 2}", three,
+                         (double[]){9.0 / 19, 7.5 / 19, 2.5 / 19}, 3);
+    distribution_require("{'logit_bias': {'2': 1.791759469}}", three, (double[]){0.4, 0.2, 0.4}, 3);
+    distribution_require("{'no_repeat_ngram_size': 1}", three, without_first, 3);
+    distribution_require("{'min_tokens': 1, 'stop_token_ids': 0}", three, without_first, 3);
+    distribution_require("{'frequency_penalty': 2, 'presence_penalty': 2}", three, three, 3);
 }
 
 /* Each use of a token halves its weight, and the first use halves it again. */
-static void test_law_of_three_tokens_under_count_penalties(void **state)
+static void test_distribution_of_three_tokens_under_count_penalties(void **state)
 {
     (void)state;
     const char *settings =
@@ -50,8 +51,8 @@ static void test_law_of_three_tokens_under_count_penalties(void **state)
         fake_run_free(&run);
     }
 
-    const double law[] = {0.1 / 9, 0.8 / 9, 0.2, 0.2, 0.2, 0.2, 0.8 / 9, 0.1 / 9};
-    assert_true(chi_square_fits(counts, law, 8));
+    const double distribution[] = {0.1 / 9, 0.8 / 9, 0.2, 0.2, 0.2, 0.2, 0.8 / 9, 0.1 / 9};
+    assert_true(chi_square_fits(counts, distribution, 8));
     fake_host_finish(&fake);
 }
 
@@ -210,8 +211,8 @@ static void test_failures_name_the_rule(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_laws_of_the_first_token),
-        cmocka_unit_test(test_law_of_three_tokens_under_count_penalties),
+        cmocka_unit_test(test_distributions_of_the_first_token),
+        cmocka_unit_test(test_distribution_of_three_tokens_under_count_penalties),
         cmocka_unit_test(test_random_histories),
         cmocka_unit_test(test_bad_words),
         cmocka_unit_test(test_min_tokens),

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "decoding/rules/registry.h"
 #include "decoding/rules/rule_list.h"
 #include "decoding/settings/settings.h"
 #include "tests/decoding/fake_host.h"
@@ -285,6 +286,59 @@ static void test_the_table_suits_help(void **state)
     }
 }
 
+/* A rule finds its values by the place of its first setting. */
+static void test_each_rule_reads_the_values_of_its_own_settings(void **state)
+{
+    (void)state;
+    struct settings settings;
+    settings_init(&settings);
+
+    for (size_t i = 0; i < rule_registry_count(); i++) {
+        const struct rule *rule = rule_registry_at(i);
+        assert_false(rule_is_on(rule, &settings));
+        for (size_t j = 0; j < rule->settings.count; j++) {
+            const struct setting *declared = &rule->settings.rows[j];
+            const char *kept = (const char *)&settings + setting_find(declared->name)->offset;
+            if (declared->offset == 0) {
+                assert_ptr_equal(&rule_values(rule, &settings)[j], kept);
+            }
+        }
+    }
+    settings_free(&settings);
+}
+
+static void test_a_rule_is_off_again_at_its_baseline(void **state)
+{
+    (void)state;
+    struct error error;
+    struct settings settings;
+    fake_settings(&settings, "{'min_p': 0.1, 'top_p': 0.5, 'bad_words': 'a'}");
+    assert_int_equal(rule_list_active(&settings, true).count, 3);
+    assert_int_equal(rule_list_active(&settings, false).count, 1);
+
+    json_t *baselines = json_pack("{sisns[]}", "min_p", 0, "top_p", "bad_words");
+    test_require(settings_apply(&settings, baselines, &error), &error);
+    assert_int_equal(rule_list_active(&settings, true).count, 0);
+    assert_true(settings_is_given(&settings, setting_index("min_p")));
+    assert_false(settings_is_given(&settings, setting_index("top_p")));
+
+    json_decref(baselines);
+    settings_free(&settings);
+}
+
+static void test_bits_reach_the_last_place_of_the_table(void **state)
+{
+    (void)state;
+    struct setting_bits bits = {0};
+    setting_bits_put(&bits, SETTINGS_MAX_COUNT - 1, true);
+    setting_bits_put(&bits, SETTINGS_MAX_COUNT - 2, true);
+    setting_bits_put(&bits, SETTINGS_MAX_COUNT - 2, false);
+
+    for (size_t i = 0; i < SETTINGS_MAX_COUNT; i++) {
+        assert_int_equal(setting_bits_get(&bits, i), i == SETTINGS_MAX_COUNT - 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +353,9 @@ int main(void)
         cmocka_unit_test(test_settings_that_would_be_ignored),
         cmocka_unit_test(test_order_can_name_exactly_the_filters),
         cmocka_unit_test(test_the_table_suits_help),
+        cmocka_unit_test(test_each_rule_reads_the_values_of_its_own_settings),
+        cmocka_unit_test(test_a_rule_is_off_again_at_its_baseline),
+        cmocka_unit_test(test_bits_reach_the_last_place_of_the_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -134,9 +134,9 @@ static void require_draws(struct fake_host *fake, const char *settings_json,
                           const double weights[SIZE])
 {
     double total = weights[0] + weights[1] + weights[2] + weights[3];
-    double law[SIZE];
+    double distribution[SIZE];
     for (size_t i = 0; i < SIZE; i++) {
-        law[i] = weights[i] / total;
+        distribution[i] = weights[i] / total;
     }
 
     size_t counts[SIZE] = {0};
@@ -148,11 +148,11 @@ static void require_draws(struct fake_host *fake, const char *settings_json,
         counts[run.output.ids[0]]++;
         fake_run_free(&run);
     }
-    assert_true(chi_square_fits(counts, law, SIZE));
+    assert_true(chi_square_fits(counts, distribution, SIZE));
 }
 
 /* The target's source and a draft's give these weights, and whole decoders draw from them. */
-static void require_law(const char *members, const double weights[SIZE])
+static void require_distribution(const char *members, const double weights[SIZE])
 {
     char *json = memory_format("{'max_tokens': 1, %s}", members);
     const enum lane_model models[] = {LANE_TARGET, LANE_DRAFT};
@@ -175,8 +175,8 @@ static void require_law(const char *members, const double weights[SIZE])
 static void guidance_starts_from_the_last_token(void **state)
 {
     (void)state;
-    require_law("'guidance_scale': 2", (double[]){0.25 / 0.7, 0.9, 0.256, 0.016});
-    require_law("'guidance_scale': 0", expert[1]);
+    require_distribution("'guidance_scale': 2", (double[]){0.25 / 0.7, 0.9, 0.256, 0.016});
+    require_distribution("'guidance_scale': 0", expert[1]);
 }
 
 static void guidance_steers_away_from_a_negative_prompt(void **state)
@@ -210,20 +210,25 @@ static void a_scale_of_one_opens_no_second_lane(void **state)
 static void contrast_has_two_forms(void **state)
 {
     (void)state;
-    require_law(RATIO, (double[]){0.5 / 0.6, 3, 0.16 / 0.29, 0});
-    require_law(RATIO ", 'contrastive_alpha': 0", (double[]){0.5 / 0.6, 3, 0.16 / 0.29, 4});
-    require_law(RATIO ", 'contrastive_alpha': 1", (double[]){0.5 / 0.6, 0, 0, 0});
-    require_law(SCALED, (double[]){sqrt(0.125 / 0.6), sqrt(0.027 / 0.1), sqrt(0.004096 / 0.29), 0});
-    require_law(SCALED ", 'contrastive_beta': 1", (double[]){0.25 / 0.6, 0.9, 0.0256 / 0.29, 0});
+    require_distribution(RATIO, (double[]){0.5 / 0.6, 3, 0.16 / 0.29, 0});
+    require_distribution(RATIO ", 'contrastive_alpha': 0",
+                         (double[]){0.5 / 0.6, 3, 0.16 / 0.29, 4});
+    require_distribution(RATIO ", 'contrastive_alpha': 1", (double[]){0.5 / 0.6, 0, 0, 0});
+    require_distribution(
+        SCALED, (double[]){sqrt(0.125 / 0.6), sqrt(0.027 / 0.1), sqrt(0.004096 / 0.29), 0});
+    require_distribution(SCALED ", 'contrastive_beta': 1",
+                         (double[]){0.25 / 0.6, 0.9, 0.0256 / 0.29, 0});
 }
 
 static void the_amateur_can_be_weakened(void **state)
 {
     (void)state;
     const double squares = 0.36 + 0.01 + 0.0841 + 0.0001;
-    require_law(RATIO ", 'amateur_temperature': 0.5",
-                (double[]){0.5 * squares / 0.36, 0.3 * squares / 0.01, 0.16 * squares / 0.0841, 0});
-    require_law(RATIO ", 'amateur_context': 'last_token'", (double[]){5, 0.3 / 0.7, 1.6, 0});
+    require_distribution(
+        RATIO ", 'amateur_temperature': 0.5",
+        (double[]){0.5 * squares / 0.36, 0.3 * squares / 0.01, 0.16 * squares / 0.0841, 0});
+    require_distribution(RATIO ", 'amateur_context': 'last_token'",
+                         (double[]){5, 0.3 / 0.7, 1.6, 0});
 }
 
 static void the_expert_is_guided_first(void **state)
@@ -232,16 +237,16 @@ static void the_expert_is_guided_first(void **state)
     const double total = 0.25 / 0.7 + 0.9 + 0.256 + 0.016;
 
     /* The cut is at 0.3 × 0.9, which the guided 0.256 misses; unguided, that token would pass. */
-    require_law(RATIO ", 'guidance_scale': 2, 'contrastive_alpha': 0.3",
-                (double[]){0.25 / 0.7 / total / 0.6, 0.9 / total / 0.1, 0, 0});
+    require_distribution(RATIO ", 'guidance_scale': 2, 'contrastive_alpha': 0.3",
+                         (double[]){0.25 / 0.7 / total / 0.6, 0.9 / total / 0.1, 0, 0});
 }
 
 static void the_cut_looks_past_banned_tokens(void **state)
 {
     (void)state;
-    require_law(RATIO ", 'bad_words': 'a'", (double[]){0, 3, 0.16 / 0.29, 4});
-    require_law(RATIO ", 'no_repeat_ngram_size': 1, 'contrastive_alpha': 1",
-                (double[]){0, 0, 0.16 / 0.29, 0});
+    require_distribution(RATIO ", 'bad_words': 'a'", (double[]){0, 3, 0.16 / 0.29, 4});
+    require_distribution(RATIO ", 'no_repeat_ngram_size': 1, 'contrastive_alpha': 1",
+                         (double[]){0, 0, 0.16 / 0.29, 0});
 }
 
 static void only_the_ratio_is_summed_as_it_is(void **state)

@@ -48,9 +48,9 @@ static void run_with(struct fake_run *run, struct fake_host *fake, const char *s
     free(json);
 }
 
-/* Returns the tally of the run with the drafter. */
-static struct draft_tally require_same(struct fake_host *fake, const char *settings,
-                                       const char *drafter, uint32_t sample)
+/* Returns the counts of the run with the drafter. */
+static struct draft_counts require_same(struct fake_host *fake, const char *settings,
+                                        const char *drafter, uint32_t sample)
 {
     struct fake_host plain_host;
     start_host(&plain_host, CONTEXT);
@@ -71,11 +71,11 @@ static struct draft_tally require_same(struct fake_host *fake, const char *setti
     assert_memory_equal(a->alternatives, b->alternatives, 2 * a->count * sizeof *a->alternatives);
     assert_null(a->drafts.drafter);
 
-    struct draft_tally tally = b->drafts;
+    struct draft_counts counts = b->drafts;
     fake_run_free(&drafted);
     fake_run_free(&plain);
     fake_host_finish(&plain_host);
-    return tally;
+    return counts;
 }
 
 static void no_drafter_or_depth_changes_a_result(void **state)
@@ -152,9 +152,9 @@ static void a_shorter_context_only_ends_the_drafts(void **state)
     for (size_t context = 1; context < 12; context++) {
         struct fake_host fake;
         start_host(&fake, context);
-        struct draft_tally tally =
+        struct draft_counts counts =
             require_same(&fake, "'max_tokens': 30", ", 'draft_model': 'm', 'draft_tokens': 4", 0);
-        assert_int_equal(tally.drafted > 0, context > 2);
+        assert_int_equal(counts.drafted > 0, context > 2);
         fake_host_finish(&fake);
     }
 }
@@ -173,10 +173,10 @@ static void a_draft_model_that_gives_nan_only_ends_the_drafts(void **state)
     fake_host_finish(&fake);
 }
 
-static void the_law_is_the_targets_whatever_the_draft_believes(void **state)
+static void the_distribution_is_the_targets_whatever_the_draft_believes(void **state)
 {
     (void)state;
-    const double law[] = {0.1, 0.6, 0.3};
+    const double distribution[] = {0.1, 0.6, 0.3};
     const float target[] = {logf(0.1F), logf(0.6F), logf(0.3F)};
     const float draft[] = {logf(0.5F), logf(0.2F), logf(0.3F)};
 
@@ -198,18 +198,18 @@ static void the_law_is_the_targets_whatever_the_draft_believes(void **state)
     }
 
     assert_int_equal(counts[0] + counts[1] + counts[2], 100000);
-    assert_true(chi_square_fits(counts, law, 3));
+    assert_true(chi_square_fits(counts, distribution, 3));
     fake_host_finish(&fake);
 }
 
 static void depth_follows_acceptance_load_and_price(void **state)
 {
     (void)state;
-    const struct depth_question alone = {0.9, .busy_lanes = 1, .remaining_tokens = 99, .limit = 16};
+    const struct depth_inputs alone = {0.9, .busy_lanes = 1, .remaining_tokens = 99, .limit = 16};
     size_t depth = depth_choose(&alone);
     assert_in_range(depth, 4, 16);
 
-    struct depth_question other = alone;
+    struct depth_inputs other = alone;
     other.acceptance_rate = 0.3;
     assert_in_range(depth_choose(&other), 1, depth - 1);
 
@@ -235,7 +235,7 @@ int main(void)
         cmocka_unit_test(a_repeating_text_is_copied_in_a_few_steps),
         cmocka_unit_test(a_shorter_context_only_ends_the_drafts),
         cmocka_unit_test(a_draft_model_that_gives_nan_only_ends_the_drafts),
-        cmocka_unit_test(the_law_is_the_targets_whatever_the_draft_believes),
+        cmocka_unit_test(the_distribution_is_the_targets_whatever_the_draft_believes),
         cmocka_unit_test(depth_follows_acceptance_load_and_price),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

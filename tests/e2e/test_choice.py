@@ -69,7 +69,7 @@ def test_records_equal_those_of_scoring_the_option(run):
             assert result[field] == scored[field]
 
 
-def test_temperature_picks_by_the_tempered_law(run):
+def test_temperature_picks_by_the_tempered_distribution(run):
     case, temperature, count = cases("tiny")[0], 8, 1000
     results = run(rows_of([case]), "--temperature", temperature, "--n", count)
     assert all(result["choice_probs"] == results[0]["choice_probs"] for result in results)

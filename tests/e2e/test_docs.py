@@ -125,6 +125,8 @@ def test_settings_have_the_defaults_of_the_help(helps):
             defaults[entry.split()[0].replace("-", "_")] = default[1]
     assert defaults["mirostat_surprise"] == "before"
 
-    page = (ROOT / "docs/decoding.md").read_text()
+    # The generated list has every setting. Where the guide repeats one, its row is the one checked.
+    pages = ["docs/reference/settings.md", "docs/decoding.md"]
+    page = "".join((ROOT / name).read_text() for name in pages)
     stated = dict(re.findall(r"^\| `(\w+)` \| `?([\w.]+)", page, re.MULTILINE))
     assert {name: stated.get(name) for name in defaults} == defaults

@@ -54,11 +54,11 @@ def check_columns(report, expected):
     shown = [token["id"] for token in report["tokens"]]
 
     for column, (step, scores) in enumerate(zip(report["steps"], expected.values(), strict=True)):
-        law = softmax(scores)
+        chances = softmax(scores)
         found = [token["probabilities"][column] for token in report["tokens"]]
-        assert found == pytest.approx(law[shown], rel=1e-3)
+        assert found == pytest.approx(chances[shown], rel=1e-3)
         assert step["survivors"] == np.isfinite(scores).sum()
-        assert step["entropy"] == pytest.approx(entropy(law), abs=1e-3)
+        assert step["entropy"] == pytest.approx(entropy(chances), abs=1e-3)
 
 
 def test_a_column_for_each_rule(explain, tiny_model, ids):
@@ -152,8 +152,8 @@ def test_the_table_shows_every_token_safely(explain, tiny_model):
 
     heading, *lines = table.split("\n")
     assert heading.split() == ["id", "model", "top_k", "token"]
-    law = softmax(logits_after(tiny_model))
-    assert lines[0].split()[:4] == [str(law.argmax()), f"{law.max():.4f}", "1.0000", "*"]
+    chances = softmax(logits_after(tiny_model))
+    assert lines[0].split()[:4] == [str(chances.argmax()), f"{chances.max():.4f}", "1.0000", "*"]
     assert lines[1].split()[2] == "-"
     assert lines[SIZE + 1].split() == ["survivors", str(SIZE), "1"]
 

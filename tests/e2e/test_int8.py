@@ -26,8 +26,8 @@ def score(sheaf, model, prompts, out, *flags):
 def test_tiny_models_stay_close_to_transformers(sheaf, name, tmp_path):
     model = FIXTURES / "models" / f"tiny-{name}"
     ids = json.loads((model / "reference.json").read_text())["token_ids"]
-    laws = log_softmax(load_file(model / "reference.safetensors")["logits"], axis=-1)
-    expected = laws[np.arange(len(ids) - 1), ids[1:]]
+    logprobs = log_softmax(load_file(model / "reference.safetensors")["logits"], axis=-1)
+    expected = logprobs[np.arange(len(ids) - 1), ids[1:]]
 
     errors = score(sheaf, model, [ids], tmp_path / "job", *INT8) - expected
     assert 1e-4 < errors.std() < 0.05 * expected.std()

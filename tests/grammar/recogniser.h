@@ -1,7 +1,7 @@
 /* Random grammars, and a plain recogniser of them that shares nothing with the engine. */
 #pragma once
 
-#include "grammar/grammar.h"
+#include "tests/grammar/verdict.h"
 
 enum {
     SKETCH_NODES = 14,

@@ -14,11 +14,11 @@ static void lengths_count_characters(void **state)
     } cases[] = {
         {"", REGEX_WHOLE, {0, 0}},
         {"\xC3\xA9(ab|c){2,3}", REGEX_WHOLE, {3, 7}},
-        {"a+", REGEX_WHOLE, {1, REGEX_UNBOUNDED}},
+        {"a+", REGEX_WHOLE, {1, GRAMMAR_UNBOUNDED}},
         {"()*(a+){0}", REGEX_WHOLE, {0, 0}},
-        {"(a{100000}){100000}", REGEX_WHOLE, {REGEX_UNBOUNDED, REGEX_UNBOUNDED}},
+        {"(a{100000}){100000}", REGEX_WHOLE, {GRAMMAR_UNBOUNDED, GRAMMAR_UNBOUNDED}},
         {"^ab?$", REGEX_SEARCH, {1, 2}},
-        {"^ab?", REGEX_SEARCH, {1, REGEX_UNBOUNDED}},
+        {"^ab?", REGEX_SEARCH, {1, GRAMMAR_UNBOUNDED}},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
