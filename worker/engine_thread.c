@@ -23,7 +23,7 @@ enum {
 
 static_assert((int)SETTINGS_MAX_BEAMS <= (int)MAX_ITEM_SAMPLES, "a search's item must fit a grant");
 
-struct order_list {
+struct message_list {
     Sheaf__Envelope **envelopes;
     size_t count;
     size_t capacity;
@@ -41,10 +41,10 @@ struct engine_thread {
 
     /* Under the lock. */
     pthread_mutex_t lock;
-    pthread_cond_t has_news;
+    pthread_cond_t wake;
     bool should_wind_down;
     bool should_stop; /* at once; implies the above */
-    struct order_list orders;
+    struct message_list inbox;
     struct finished_list finished;
     struct engine_thread_status status;
 };
@@ -58,7 +58,7 @@ void finished_list_free(struct finished_list *list)
     *list = (struct finished_list){0};
 }
 
-static void order_list_free(struct order_list *list)
+static void message_list_free(struct message_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         wire_free(list->envelopes[i]);
@@ -68,8 +68,8 @@ static void order_list_free(struct order_list *list)
 
 /* The engine's thread */
 
-static void announce(struct engine_thread *self, enum engine_thread_phase phase,
-                     const struct error *error)
+static void set_phase(struct engine_thread *self, enum engine_thread_phase phase,
+                      const struct error *error)
 {
     pthread_mutex_lock(&self->lock);
     self->status.phase = phase;
@@ -104,7 +104,7 @@ static void pack_outcome(const struct engine_thread *self, const struct engine_o
     size_t count = outcome->needed_bytes > 0 ? 0 : outcome->result_count;
 
     /* Shallow copies, to which the worker's name can be added. */
-    struct signed_result {
+    struct result_copy {
         Sheaf__Result result;
         Sheaf__Provenance provenance;
     } *copies = memory_allocate(count, sizeof *copies);
@@ -118,7 +118,7 @@ static void pack_outcome(const struct engine_thread *self, const struct engine_o
     message.results = memory_allocate(count, sizeof(Sheaf__Result *));
 
     for (size_t i = 0; i < count; i++) {
-        struct signed_result *copy = &copies[i];
+        struct result_copy *copy = &copies[i];
         copy->result = cause ? failed_result(&outcome->results[i], cause) : outcome->results[i];
         sheaf__provenance__init(&copy->provenance);
         if (copy->result.provenance) {
@@ -219,17 +219,17 @@ static void cancel(struct engine_thread *self, uint64_t item)
     }
 }
 
-static void obey(struct engine_thread *self, const Sheaf__Envelope *order)
+static void pass_to_engine(struct engine_thread *self, const Sheaf__Envelope *message)
 {
-    if (order->body_case == SHEAF__ENVELOPE__BODY_WITHDRAWAL) {
-        for (size_t i = 0; i < order->withdrawal->n_items; i++) {
-            cancel(self, order->withdrawal->items[i]);
+    if (message->body_case == SHEAF__ENVELOPE__BODY_WITHDRAWAL) {
+        for (size_t i = 0; i < message->withdrawal->n_items; i++) {
+            cancel(self, message->withdrawal->items[i]);
         }
         return;
     }
 
-    for (size_t i = 0; i < order->grant->n_leases; i++) {
-        const Sheaf__Lease *lease = order->grant->leases[i];
+    for (size_t i = 0; i < message->grant->n_leases; i++) {
+        const Sheaf__Lease *lease = message->grant->leases[i];
         while (lease->alone && self->running.count > 0) {
             cancel(self, self->running.ranges[0].begin);
         }
@@ -251,27 +251,26 @@ static void hand_back_unstarted(struct engine_thread *self)
     range_set_free(&items);
 }
 
-/* Passes the link's orders to the engine, and sleeps while it has nothing. False when it is to end.
- */
+/* Passes grants and withdrawals to the engine, or sleeps until there are some. False to end. */
 static bool take_work(struct engine_thread *self)
 {
     pthread_mutex_lock(&self->lock);
-    while (!self->should_wind_down && self->orders.count == 0 && self->running.count == 0) {
+    while (!self->should_wind_down && self->inbox.count == 0 && self->running.count == 0) {
         self->status.is_idle = true;
-        pthread_cond_wait(&self->has_news, &self->lock);
+        pthread_cond_wait(&self->wake, &self->lock);
     }
     self->status.is_idle = false;
 
     bool should_stop = self->should_stop;
     bool should_wind_down = self->should_wind_down;
-    struct order_list orders = self->orders;
-    self->orders = (struct order_list){0};
+    struct message_list inbox = self->inbox;
+    self->inbox = (struct message_list){0};
     pthread_mutex_unlock(&self->lock);
 
-    for (size_t i = 0; i < orders.count; i++) {
-        obey(self, orders.envelopes[i]);
+    for (size_t i = 0; i < inbox.count; i++) {
+        pass_to_engine(self, inbox.envelopes[i]);
     }
-    order_list_free(&orders);
+    message_list_free(&inbox);
 
     if (should_wind_down && !self->has_handed_back) {
         self->has_handed_back = true;
@@ -308,7 +307,7 @@ static bool await_retry(struct engine_thread *self)
     pthread_mutex_lock(&self->lock);
     int status = 0;
     while (!self->should_wind_down && status == 0) {
-        status = pthread_cond_clockwait(&self->has_news, &self->lock, CLOCK_MONOTONIC, &until);
+        status = pthread_cond_clockwait(&self->wake, &self->lock, CLOCK_MONOTONIC, &until);
     }
     bool should_retry = !self->should_wind_down;
     pthread_mutex_unlock(&self->lock);
@@ -328,7 +327,7 @@ static bool open_engine(struct engine_thread *self, struct error *error)
         if (!self->engine && error->code == ERROR_BACKEND) {
             return false;
         }
-        announce(self, self->engine ? ENGINE_THREAD_READY : ENGINE_THREAD_REFUSED, error);
+        set_phase(self, self->engine ? ENGINE_THREAD_READY : ENGINE_THREAD_REFUSED, error);
     } while (!self->engine && await_retry(self));
 
     return true;
@@ -359,108 +358,107 @@ static void *run_engine(void *context)
     }
     engine_close(self->engine);
     self->engine = NULL;
-    announce(self, ok ? ENGINE_THREAD_STOPPED : ENGINE_THREAD_BROKEN, &error);
+    set_phase(self, ok ? ENGINE_THREAD_STOPPED : ENGINE_THREAD_BROKEN, &error);
     return NULL;
 }
 
-/* The link's thread */
+/* The worker loop's thread */
 
-static void release(struct engine_thread *engine_thread)
+static void release(struct engine_thread *self)
 {
-    order_list_free(&engine_thread->orders);
-    finished_list_free(&engine_thread->finished);
-    range_set_free(&engine_thread->running);
-    pthread_cond_destroy(&engine_thread->has_news);
-    pthread_mutex_destroy(&engine_thread->lock);
-    wire_free(engine_thread->load);
-    free(engine_thread);
+    message_list_free(&self->inbox);
+    finished_list_free(&self->finished);
+    range_set_free(&self->running);
+    pthread_cond_destroy(&self->wake);
+    pthread_mutex_destroy(&self->lock);
+    wire_free(self->load);
+    free(self);
 }
 
 struct engine_thread *engine_thread_start(Sheaf__Envelope *load,
                                           const struct engine_thread_options *options,
                                           struct error *error)
 {
-    struct engine_thread *engine_thread = memory_allocate(1, sizeof *engine_thread);
-    engine_thread->load = load;
-    engine_thread->options = *options;
-    engine_thread->status.phase = ENGINE_THREAD_LOADING;
-    pthread_mutex_init(&engine_thread->lock, NULL);
-    pthread_cond_init(&engine_thread->has_news, NULL);
+    struct engine_thread *self = memory_allocate(1, sizeof *self);
+    self->load = load;
+    self->options = *options;
+    self->status.phase = ENGINE_THREAD_LOADING;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->wake, NULL);
 
-    int failure = pthread_create(&engine_thread->thread, NULL, run_engine, engine_thread);
+    int failure = pthread_create(&self->thread, NULL, run_engine, self);
     if (failure != 0) {
         errno = failure;
         error_set_errno(error, "starting the engine's thread");
-        release(engine_thread);
+        release(self);
         return NULL;
     }
-    return engine_thread;
+    return self;
 }
 
-static void ask_to_end(struct engine_thread *engine_thread, bool at_once)
+static void ask_to_end(struct engine_thread *self, bool at_once)
 {
-    pthread_mutex_lock(&engine_thread->lock);
-    engine_thread->should_wind_down = true;
-    engine_thread->should_stop |= at_once;
-    pthread_cond_signal(&engine_thread->has_news);
-    pthread_mutex_unlock(&engine_thread->lock);
+    pthread_mutex_lock(&self->lock);
+    self->should_wind_down = true;
+    self->should_stop |= at_once;
+    pthread_cond_signal(&self->wake);
+    pthread_mutex_unlock(&self->lock);
 }
 
-void engine_thread_stop(struct engine_thread *engine_thread)
+void engine_thread_stop(struct engine_thread *self)
 {
-    ask_to_end(engine_thread, true);
+    ask_to_end(self, true);
 }
 
-void engine_thread_wind_down(struct engine_thread *engine_thread)
+void engine_thread_wind_down(struct engine_thread *self)
 {
-    ask_to_end(engine_thread, false);
+    ask_to_end(self, false);
 }
 
-void engine_thread_abandon(struct engine_thread *engine_thread)
+void engine_thread_abandon(struct engine_thread *self)
 {
-    pthread_detach(engine_thread->thread);
+    pthread_detach(self->thread);
 }
 
-void engine_thread_destroy(struct engine_thread *engine_thread)
+void engine_thread_destroy(struct engine_thread *self)
 {
-    if (!engine_thread) {
+    if (!self) {
         return;
     }
 
-    engine_thread_stop(engine_thread);
-    pthread_join(engine_thread->thread, NULL);
-    release(engine_thread);
+    engine_thread_stop(self);
+    pthread_join(self->thread, NULL);
+    release(self);
 }
 
-const Sheaf__Envelope *engine_thread_load(const struct engine_thread *engine_thread)
+const Sheaf__Envelope *engine_thread_load(const struct engine_thread *self)
 {
-    return engine_thread->load;
+    return self->load;
 }
 
-void engine_thread_submit(struct engine_thread *engine_thread, Sheaf__Envelope *order)
+void engine_thread_submit(struct engine_thread *self, Sheaf__Envelope *message)
 {
-    pthread_mutex_lock(&engine_thread->lock);
-    struct order_list *list = &engine_thread->orders;
+    pthread_mutex_lock(&self->lock);
+    struct message_list *list = &self->inbox;
     list->envelopes =
         memory_grow(list->envelopes, &list->capacity, list->count + 1, sizeof(Sheaf__Envelope *));
-    list->envelopes[list->count++] = order;
-    pthread_cond_signal(&engine_thread->has_news);
-    pthread_mutex_unlock(&engine_thread->lock);
+    list->envelopes[list->count++] = message;
+    pthread_cond_signal(&self->wake);
+    pthread_mutex_unlock(&self->lock);
 }
 
-void engine_thread_read_status(struct engine_thread *engine_thread,
-                               struct engine_thread_status *out)
+void engine_thread_read_status(struct engine_thread *self, struct engine_thread_status *out)
 {
-    pthread_mutex_lock(&engine_thread->lock);
-    *out = engine_thread->status;
-    pthread_mutex_unlock(&engine_thread->lock);
+    pthread_mutex_lock(&self->lock);
+    *out = self->status;
+    pthread_mutex_unlock(&self->lock);
 }
 
-struct finished_list engine_thread_collect(struct engine_thread *engine_thread)
+struct finished_list engine_thread_collect(struct engine_thread *self)
 {
-    pthread_mutex_lock(&engine_thread->lock);
-    struct finished_list finished = engine_thread->finished;
-    engine_thread->finished = (struct finished_list){0};
-    pthread_mutex_unlock(&engine_thread->lock);
+    pthread_mutex_lock(&self->lock);
+    struct finished_list finished = self->finished;
+    self->finished = (struct finished_list){0};
+    pthread_mutex_unlock(&self->lock);
     return finished;
 }

@@ -1,6 +1,5 @@
-/* One job's engine on a thread of its own, so that the link never waits for a model to load or for
- * a forward pass. All these calls are for one other thread, and only engine_thread_destroy blocks.
- */
+/* One job's engine on a thread of its own, so that the worker's loop never waits for a model to
+ * load or for a forward pass. Only that loop makes these calls; only destroying it blocks. */
 #pragma once
 
 #include <stddef.h>
@@ -61,26 +60,25 @@ struct engine_thread *engine_thread_start(Sheaf__Envelope *load,
                                           struct error *error);
 
 /* Asks the thread to end, which it does after the load or the step that is under way. */
-void engine_thread_stop(struct engine_thread *engine_thread);
+void engine_thread_stop(struct engine_thread *self);
 
 /* Asks it to hand back the items that have not started, finish the others, and then end. */
-void engine_thread_wind_down(struct engine_thread *engine_thread);
+void engine_thread_wind_down(struct engine_thread *self);
 
 /* Stops the thread and waits for it. Accepts NULL. */
-void engine_thread_destroy(struct engine_thread *engine_thread);
+void engine_thread_destroy(struct engine_thread *self);
 
 /* Leaves a stuck thread to itself, with all that it owns, for a process that is about to exit. */
-void engine_thread_abandon(struct engine_thread *engine_thread);
+void engine_thread_abandon(struct engine_thread *self);
 
 /* The envelope with which it was started. */
-const Sheaf__Envelope *engine_thread_load(const struct engine_thread *engine_thread);
+const Sheaf__Envelope *engine_thread_load(const struct engine_thread *self);
 
 /* Takes an envelope with a Grant or a Withdrawal. An item that is already running is not started
  * again, and a lease that is to run alone cancels every other item. */
-void engine_thread_submit(struct engine_thread *engine_thread, Sheaf__Envelope *order);
+void engine_thread_submit(struct engine_thread *self, Sheaf__Envelope *message);
 
-void engine_thread_read_status(struct engine_thread *engine_thread,
-                               struct engine_thread_status *out);
+void engine_thread_read_status(struct engine_thread *self, struct engine_thread_status *out);
 
 /* The items that have finished since the last call, for the caller to free. */
-struct finished_list engine_thread_collect(struct engine_thread *engine_thread);
+struct finished_list engine_thread_collect(struct engine_thread *self);

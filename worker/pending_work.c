@@ -62,152 +62,149 @@ struct pending_work *pending_work_create(void)
     return memory_allocate(1, sizeof(struct pending_work));
 }
 
-void pending_work_reset(struct pending_work *pending_work, const char *job_id,
-                        uint64_t job_revision, uint64_t resend_ms)
+void pending_work_reset(struct pending_work *self, const char *job_id, uint64_t job_revision,
+                        uint64_t resend_ms)
 {
-    for (size_t i = 0; i < pending_work->lease_count; i++) {
-        range_set_free(&pending_work->leases[i].unfinished);
+    for (size_t i = 0; i < self->lease_count; i++) {
+        range_set_free(&self->leases[i].unfinished);
     }
-    for (size_t i = 0; i < pending_work->batch_count; i++) {
-        free_batch(&pending_work->batches[i]);
+    for (size_t i = 0; i < self->batch_count; i++) {
+        free_batch(&self->batches[i]);
     }
-    range_set_free(&pending_work->returned);
-    pending_work->lease_count = 0;
-    pending_work->first_open_lease = 0;
-    pending_work->batch_count = 0;
+    range_set_free(&self->returned);
+    self->lease_count = 0;
+    self->first_open_lease = 0;
+    self->batch_count = 0;
 
-    free(pending_work->job_id);
-    pending_work->job_id = job_id ? memory_copy_string(job_id) : NULL;
-    pending_work->job_revision = job_revision;
-    pending_work->resend_ms = resend_ms;
+    free(self->job_id);
+    self->job_id = job_id ? memory_copy_string(job_id) : NULL;
+    self->job_revision = job_revision;
+    self->resend_ms = resend_ms;
 }
 
-void pending_work_destroy(struct pending_work *pending_work)
+void pending_work_destroy(struct pending_work *self)
 {
-    if (!pending_work) {
+    if (!self) {
         return;
     }
 
-    pending_work_reset(pending_work, NULL, 0, 0);
-    free(pending_work->leases);
-    free(pending_work->batches);
-    free(pending_work);
+    pending_work_reset(self, NULL, 0, 0);
+    free(self->leases);
+    free(self->batches);
+    free(self);
 }
 
 /* Leases */
 
-static void drop_settled_leases(struct pending_work *pending_work)
+static void drop_settled_leases(struct pending_work *self)
 {
-    uint64_t oldest_batch =
-        pending_work->batch_count > 0 ? pending_work->batches[0].number : UINT64_MAX;
+    uint64_t oldest_batch = self->batch_count > 0 ? self->batches[0].number : UINT64_MAX;
     size_t kept = 0;
 
-    for (size_t i = 0; i < pending_work->lease_count; i++) {
-        struct held_lease *lease = &pending_work->leases[i];
+    for (size_t i = 0; i < self->lease_count; i++) {
+        struct held_lease *lease = &self->leases[i];
         if (lease->unfinished.count == 0 && lease->last_batch < oldest_batch) {
             range_set_free(&lease->unfinished);
         } else {
-            pending_work->leases[kept++] = *lease;
+            self->leases[kept++] = *lease;
         }
     }
-    pending_work->lease_count = kept;
-    pending_work->first_open_lease = 0;
+    self->lease_count = kept;
+    self->first_open_lease = 0;
 }
 
-static void void_items(struct pending_work *pending_work, struct range items)
+static void forget_items(struct pending_work *self, struct range items)
 {
-    for (size_t i = pending_work->first_open_lease; i < pending_work->lease_count; i++) {
-        range_set_remove(&pending_work->leases[i].unfinished, items);
+    for (size_t i = self->first_open_lease; i < self->lease_count; i++) {
+        range_set_remove(&self->leases[i].unfinished, items);
     }
 }
 
-static bool runs_alone(const struct pending_work *pending_work)
+static bool runs_alone(const struct pending_work *self)
 {
     /* No lease is added behind one that runs alone. */
-    size_t count = pending_work->lease_count;
-    return count > 0 && pending_work->leases[count - 1].alone &&
-           pending_work->leases[count - 1].unfinished.count > 0;
+    size_t count = self->lease_count;
+    return count > 0 && self->leases[count - 1].alone &&
+           self->leases[count - 1].unfinished.count > 0;
 }
 
-bool pending_work_add_lease(struct pending_work *pending_work, uint64_t id, struct range items,
-                            bool alone)
+bool pending_work_add_lease(struct pending_work *self, uint64_t id, struct range items, bool alone)
 {
     if (alone) {
-        void_items(pending_work, (struct range){0, UINT64_MAX});
-    } else if (runs_alone(pending_work)) {
+        forget_items(self, (struct range){0, UINT64_MAX});
+    } else if (runs_alone(self)) {
         return false;
     }
 
-    pending_work->leases = memory_grow(pending_work->leases, &pending_work->lease_capacity,
-                                       pending_work->lease_count + 1, sizeof *pending_work->leases);
+    self->leases = memory_grow(self->leases, &self->lease_capacity, self->lease_count + 1,
+                               sizeof *self->leases);
 
-    struct held_lease *lease = &pending_work->leases[pending_work->lease_count++];
+    struct held_lease *lease = &self->leases[self->lease_count++];
     *lease = (struct held_lease){.id = id, .alone = alone};
     range_set_add(&lease->unfinished, items);
     return true;
 }
 
-void pending_work_withdraw(struct pending_work *pending_work, const uint64_t *items, size_t count)
+void pending_work_withdraw(struct pending_work *self, const uint64_t *items, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        void_items(pending_work, (struct range){items[i], items[i] + 1});
+        forget_items(self, (struct range){items[i], items[i] + 1});
     }
 }
 
-void pending_work_return(struct pending_work *pending_work, struct range items)
+void pending_work_return(struct pending_work *self, struct range items)
 {
-    void_items(pending_work, items);
-    range_set_add(&pending_work->returned, items);
+    forget_items(self, items);
+    range_set_add(&self->returned, items);
 }
 
-void pending_work_return_all(struct pending_work *pending_work)
+void pending_work_return_all(struct pending_work *self)
 {
-    for (size_t i = 0; i < pending_work->lease_count; i++) {
-        const struct range_set *unfinished = &pending_work->leases[i].unfinished;
+    for (size_t i = 0; i < self->lease_count; i++) {
+        const struct range_set *unfinished = &self->leases[i].unfinished;
         for (size_t j = 0; j < unfinished->count; j++) {
-            range_set_add(&pending_work->returned, unfinished->ranges[j]);
+            range_set_add(&self->returned, unfinished->ranges[j]);
         }
     }
-    void_items(pending_work, (struct range){0, UINT64_MAX});
+    forget_items(self, (struct range){0, UINT64_MAX});
 }
 
 /* An item may have been granted more than once, and its one outcome settles every such lease. */
-static void settle_item(struct pending_work *pending_work, uint64_t item, uint64_t batch)
+static void settle_item(struct pending_work *self, uint64_t item, uint64_t batch)
 {
-    for (size_t i = pending_work->first_open_lease; i < pending_work->lease_count; i++) {
-        struct held_lease *lease = &pending_work->leases[i];
+    for (size_t i = self->first_open_lease; i < self->lease_count; i++) {
+        struct held_lease *lease = &self->leases[i];
         if (range_set_contains(&lease->unfinished, item)) {
             range_set_remove(&lease->unfinished, (struct range){item, item + 1});
             lease->last_batch = batch;
         }
-        if (i == pending_work->first_open_lease && lease->unfinished.count == 0) {
-            pending_work->first_open_lease++;
+        if (i == self->first_open_lease && lease->unfinished.count == 0) {
+            self->first_open_lease++;
         }
     }
 }
 
 /* Batches */
 
-static struct kept_batch *open_batch(struct pending_work *pending_work)
+static struct kept_batch *open_batch(struct pending_work *self)
 {
-    if (pending_work->batch_count > 0) {
-        struct kept_batch *last = &pending_work->batches[pending_work->batch_count - 1];
+    if (self->batch_count > 0) {
+        struct kept_batch *last = &self->batches[self->batch_count - 1];
         if (!last->is_closed && last->bytes < BATCH_BYTES) {
             return last;
         }
     }
 
-    pending_work->batches =
-        memory_grow(pending_work->batches, &pending_work->batch_capacity,
-                    pending_work->batch_count + 1, sizeof *pending_work->batches);
-    struct kept_batch *batch = &pending_work->batches[pending_work->batch_count++];
-    *batch = (struct kept_batch){.number = ++pending_work->last_batch};
+    self->batches = memory_grow(self->batches, &self->batch_capacity, self->batch_count + 1,
+                                sizeof *self->batches);
+    struct kept_batch *batch = &self->batches[self->batch_count++];
+    *batch = (struct kept_batch){.number = ++self->last_batch};
     return batch;
 }
 
-static void keep_outcome(struct pending_work *pending_work, struct finished_item *finished)
+static void keep_outcome(struct pending_work *self, struct finished_item *finished)
 {
-    struct kept_batch *batch = open_batch(pending_work);
+    struct kept_batch *batch = open_batch(self);
     batch->outcomes =
         memory_grow(batch->outcomes, &batch->capacity, batch->count + 1, sizeof *batch->outcomes);
 
@@ -215,23 +212,22 @@ static void keep_outcome(struct pending_work *pending_work, struct finished_item
     outcome->len = finished->outcome.size;
     outcome->data = (uint8_t *)buffer_take(&finished->outcome);
     batch->bytes += outcome->len;
-    settle_item(pending_work, finished->item, batch->number);
+    settle_item(self, finished->item, batch->number);
 }
 
-void pending_work_add_finished(struct pending_work *pending_work, struct finished_list *finished)
+void pending_work_add_finished(struct pending_work *self, struct finished_list *finished)
 {
     for (size_t i = 0; i < finished->count; i++) {
         struct finished_item *item = &finished->items[i];
         if (item->outcome.size > 0) {
-            keep_outcome(pending_work, item);
+            keep_outcome(self, item);
         } else {
-            pending_work_return(pending_work, (struct range){item->item, item->item + 1});
+            pending_work_return(self, (struct range){item->item, item->item + 1});
         }
     }
 }
 
-void pending_work_acknowledge(struct pending_work *pending_work, const uint64_t *batches,
-                              size_t count)
+void pending_work_acknowledge(struct pending_work *self, const uint64_t *batches, size_t count)
 {
     struct range_set acknowledged = {0};
     for (size_t i = 0; i < count; i++) {
@@ -239,54 +235,54 @@ void pending_work_acknowledge(struct pending_work *pending_work, const uint64_t 
     }
 
     size_t kept = 0;
-    for (size_t i = 0; i < pending_work->batch_count; i++) {
-        struct kept_batch *batch = &pending_work->batches[i];
+    for (size_t i = 0; i < self->batch_count; i++) {
+        struct kept_batch *batch = &self->batches[i];
         if (batch->is_closed && range_set_contains(&acknowledged, batch->number)) {
             free_batch(batch);
         } else {
-            pending_work->batches[kept++] = *batch;
+            self->batches[kept++] = *batch;
         }
     }
-    pending_work->batch_count = kept;
+    self->batch_count = kept;
     range_set_free(&acknowledged);
 }
 
-bool pending_work_is_settled(const struct pending_work *pending_work)
+bool pending_work_is_settled(const struct pending_work *self)
 {
-    return pending_work->batch_count == 0;
+    return self->batch_count == 0;
 }
 
 /* Sending */
 
-void pending_work_add_credit(struct pending_work *pending_work, uint64_t allowed_bytes)
+void pending_work_add_credit(struct pending_work *self, uint64_t allowed_bytes)
 {
-    pending_work->allowed_bytes = size_max(pending_work->allowed_bytes, allowed_bytes);
-    if (pending_work->allowed_bytes >= pending_work->wanted_bytes) {
-        pending_work->wanted_bytes = 0;
+    self->allowed_bytes = size_max(self->allowed_bytes, allowed_bytes);
+    if (self->allowed_bytes >= self->wanted_bytes) {
+        self->wanted_bytes = 0;
     }
 }
 
 /* Sends an envelope that uses up `bytes` of credit. */
-static bool send_with_flow(struct pending_work *pending_work, struct transport *transport,
+static bool send_with_flow(struct pending_work *self, struct transport *transport,
                            Sheaf__Envelope envelope, uint64_t bytes)
 {
     Sheaf__Flow flow = SHEAF__FLOW__INIT;
     flow.has_sent_bytes = true;
-    flow.sent_bytes = pending_work->sent_bytes + bytes;
+    flow.sent_bytes = self->sent_bytes + bytes;
     flow.has_wanted_bytes = true;
-    flow.wanted_bytes = pending_work->wanted_bytes;
+    flow.wanted_bytes = self->wanted_bytes;
     envelope.flow = &flow;
-    envelope.has_job_revision = pending_work->job_revision != 0;
-    envelope.job_revision = pending_work->job_revision;
+    envelope.has_job_revision = self->job_revision != 0;
+    envelope.job_revision = self->job_revision;
 
     if (!wire_send(transport, PEER_COORDINATOR, &envelope)) {
         return false;
     }
-    pending_work->sent_bytes = flow.sent_bytes;
+    self->sent_bytes = flow.sent_bytes;
     return true;
 }
 
-static bool send_batch(struct pending_work *pending_work, struct transport *transport,
+static bool send_batch(struct pending_work *self, struct transport *transport,
                        const struct kept_batch *kept)
 {
     Sheaf__Batch batch = SHEAF__BATCH__INIT;
@@ -295,47 +291,46 @@ static bool send_batch(struct pending_work *pending_work, struct transport *tran
     batch.n_outcomes = kept->count;
     batch.outcomes = kept->outcomes;
 
-    Sheaf__Envelope envelope = wire_envelope(pending_work->job_id, SHEAF__ENVELOPE__BODY_BATCH);
+    Sheaf__Envelope envelope = wire_envelope(self->job_id, SHEAF__ENVELOPE__BODY_BATCH);
     envelope.batch = &batch;
-    return send_with_flow(pending_work, transport, envelope, kept->bytes);
+    return send_with_flow(self, transport, envelope, kept->bytes);
 }
 
-/* Asks for credit for the due batches from `first`. What credit is left is given up, so that the
- * workers that wait hold none of the budget. Heartbeats repeat a demand that is lost. */
-static void demand(struct pending_work *pending_work, struct transport *transport, size_t first,
+/* Asks for credit for the due batches from `first`. What credit is left is given up, so that a
+ * worker that waits holds none that others could use. Heartbeats repeat a demand that is lost. */
+static void demand(struct pending_work *self, struct transport *transport, size_t first,
                    uint64_t now_ms)
 {
     uint64_t bytes = 0;
-    for (size_t i = first; i < pending_work->batch_count && bytes < BATCH_BYTES; i++) {
-        struct kept_batch *batch = &pending_work->batches[i];
+    for (size_t i = first; i < self->batch_count && bytes < BATCH_BYTES; i++) {
+        struct kept_batch *batch = &self->batches[i];
         if (batch->due_ms <= now_ms) {
             batch->is_closed = true;
             bytes += batch->bytes;
         }
     }
-    pending_work->sent_bytes = pending_work->allowed_bytes;
-    pending_work->wanted_bytes = pending_work->sent_bytes + bytes;
+    self->sent_bytes = self->allowed_bytes;
+    self->wanted_bytes = self->sent_bytes + bytes;
 
     Sheaf__Signal nothing = SHEAF__SIGNAL__INIT;
-    Sheaf__Envelope envelope = wire_envelope(pending_work->job_id, SHEAF__ENVELOPE__BODY_DEMAND);
+    Sheaf__Envelope envelope = wire_envelope(self->job_id, SHEAF__ENVELOPE__BODY_DEMAND);
     envelope.demand = &nothing;
-    send_with_flow(pending_work, transport, envelope, 0);
+    send_with_flow(self, transport, envelope, 0);
 }
 
-bool pending_work_send(struct pending_work *pending_work, struct transport *transport,
-                       uint64_t now_ms)
+bool pending_work_send(struct pending_work *self, struct transport *transport, uint64_t now_ms)
 {
-    for (size_t i = 0; i < pending_work->batch_count && pending_work->wanted_bytes == 0; i++) {
-        struct kept_batch *batch = &pending_work->batches[i];
+    for (size_t i = 0; i < self->batch_count && self->wanted_bytes == 0; i++) {
+        struct kept_batch *batch = &self->batches[i];
         if (batch->due_ms > now_ms) {
             continue;
         }
 
-        if (batch->bytes > pending_work->allowed_bytes - pending_work->sent_bytes) {
-            demand(pending_work, transport, i, now_ms);
-        } else if (send_batch(pending_work, transport, batch)) {
+        if (batch->bytes > self->allowed_bytes - self->sent_bytes) {
+            demand(self, transport, i, now_ms);
+        } else if (send_batch(self, transport, batch)) {
             batch->is_closed = true;
-            batch->due_ms = now_ms + pending_work->resend_ms;
+            batch->due_ms = now_ms + self->resend_ms;
         } else {
             return false;
         }
@@ -356,21 +351,21 @@ static uint64_t *list_numbers(const struct range_set *set, size_t *count)
     return numbers;
 }
 
-bool pending_work_send_heartbeat(struct pending_work *pending_work, struct transport *transport,
+bool pending_work_send_heartbeat(struct pending_work *self, struct transport *transport,
                                  Sheaf__Heartbeat heartbeat)
 {
-    drop_settled_leases(pending_work);
-    heartbeat.n_leases = pending_work->lease_count;
-    heartbeat.leases = memory_allocate(pending_work->lease_count, sizeof *heartbeat.leases);
-    for (size_t i = 0; i < pending_work->lease_count; i++) {
-        heartbeat.leases[i] = pending_work->leases[i].id;
+    drop_settled_leases(self);
+    heartbeat.n_leases = self->lease_count;
+    heartbeat.leases = memory_allocate(self->lease_count, sizeof *heartbeat.leases);
+    for (size_t i = 0; i < self->lease_count; i++) {
+        heartbeat.leases[i] = self->leases[i].id;
     }
-    heartbeat.returned = list_numbers(&pending_work->returned, &heartbeat.n_returned);
+    heartbeat.returned = list_numbers(&self->returned, &heartbeat.n_returned);
 
-    Sheaf__Envelope envelope = wire_envelope(pending_work->job_id, SHEAF__ENVELOPE__BODY_HEARTBEAT);
+    Sheaf__Envelope envelope = wire_envelope(self->job_id, SHEAF__ENVELOPE__BODY_HEARTBEAT);
     envelope.heartbeat = &heartbeat;
-    uint64_t unused_bytes = pending_work->allowed_bytes - pending_work->sent_bytes;
-    bool sent = send_with_flow(pending_work, transport, envelope, unused_bytes);
+    uint64_t unused_bytes = self->allowed_bytes - self->sent_bytes;
+    bool sent = send_with_flow(self, transport, envelope, unused_bytes);
 
     free(heartbeat.leases);
     free(heartbeat.returned);

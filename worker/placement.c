@@ -24,12 +24,12 @@ static size_t cores_of(const struct domain *domain)
     return (size_t)CPU_COUNT(&domain->cpus);
 }
 
-static void divide_evenly(struct host_limits budget, size_t count, struct share *shares)
+static void divide_evenly(struct host_limits limits, size_t count, struct share *shares)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t threads = budget.cores / count + (i < budget.cores % count);
+        size_t threads = limits.cores / count + (i < limits.cores % count);
         shares[i] = (struct share){.threads = size_max(threads, 1),
-                                   .memory_bytes = budget.memory_bytes / count};
+                                   .memory_bytes = limits.memory_bytes / count};
     }
 }
 
@@ -104,7 +104,7 @@ static void assign_workers(struct domains *domains, size_t count)
     }
 }
 
-static void divide_domains(const struct domains *domains, struct host_limits budget,
+static void divide_domains(const struct domains *domains, struct host_limits limits,
                            struct share *shares)
 {
     size_t all_cores = 0;
@@ -116,8 +116,8 @@ static void divide_domains(const struct domains *domains, struct host_limits bud
 
     for (size_t i = 0; i < domains->count; i++) {
         const struct domain *domain = &domains->items[i];
-        double memory_bytes = (double)budget.memory_bytes * domain->memory_weight / all_weight;
-        struct host_limits part = {.cores = budget.cores * cores_of(domain) / all_cores,
+        double memory_bytes = (double)limits.memory_bytes * domain->memory_weight / all_weight;
+        struct host_limits part = {.cores = limits.cores * cores_of(domain) / all_cores,
                                    .memory_bytes = (size_t)memory_bytes};
         divide_evenly(part, domain->workers, shares);
 
@@ -129,7 +129,7 @@ static void divide_domains(const struct domains *domains, struct host_limits bud
 }
 
 void placement_divide(struct hwloc_topology *topology, const cpu_set_t *usable,
-                      struct host_limits budget, size_t count, struct share *shares)
+                      struct host_limits limits, size_t count, struct share *shares)
 {
     struct domains domains = find_nodes(topology, usable);
 
@@ -137,16 +137,16 @@ void placement_divide(struct hwloc_topology *topology, const cpu_set_t *usable,
         weigh_by_cores_if_need_be(&domains);
         join_neighbours(&domains, count);
         assign_workers(&domains, count);
-        divide_domains(&domains, budget, shares);
+        divide_domains(&domains, limits, shares);
     } else {
-        divide_evenly(budget, count, shares);
+        divide_evenly(limits, count, shares);
     }
     free(domains.items);
 }
 
-void placement_divide_host(struct host_limits budget, size_t count, struct share *shares)
+void placement_divide_host(struct host_limits limits, size_t count, struct share *shares)
 {
-    divide_evenly(budget, count, shares);
+    divide_evenly(limits, count, shares);
 
     /* Reading the topology takes time, and a single worker has the whole host anyway. */
     cpu_set_t usable;
@@ -157,7 +157,7 @@ void placement_divide_host(struct host_limits budget, size_t count, struct share
     }
 
     if (hwloc_topology_load(topology) == 0) {
-        placement_divide(topology, &usable, budget, count, shares);
+        placement_divide(topology, &usable, limits, count, shares);
     }
     hwloc_topology_destroy(topology);
 }

@@ -19,9 +19,9 @@ struct share {
     cpu_set_t cpus;
 };
 
-/* Fills `count` shares of the budget, on the cores of this process's affinity mask. */
-void placement_divide_host(struct host_limits budget, size_t count, struct share *shares);
+/* Fills `count` shares of the limits, on the cores of this process's affinity mask. */
+void placement_divide_host(struct host_limits limits, size_t count, struct share *shares);
 
 /* The same on the `usable` cores of any machine. */
 void placement_divide(struct hwloc_topology *topology, const cpu_set_t *usable,
-                      struct host_limits budget, size_t count, struct share *shares);
+                      struct host_limits limits, size_t count, struct share *shares);

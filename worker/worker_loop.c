@@ -1,5 +1,5 @@
 /* A worker is idle, or has a job. It leaves a job in three stages: the engine thread hands back
- * what has not started and finishes the rest, the pending work awaits its acknowledgements, and the
+ * what has not started and finishes the rest, the last results wait to be acknowledged, and the
  * job is dropped. Draining is leaving, and then saying goodbye. */
 #include "worker/worker_loop.h"
 
@@ -24,7 +24,7 @@ enum {
     HAND_BACK_MS = 200,
     /* With how many heartbeats a predecessor's crash is reported. */
     CRASH_REPORTS = 3,
-    /* For how long its key must be refused. A key's file that is being rewritten is, briefly. */
+    /* A key is refused briefly while its file is rewritten, so the worker waits this long. */
     REFUSAL_PATIENCE_MS = 3000,
 
     /* Timings in terms of the coordinator's `lease_ms`. */
@@ -36,13 +36,13 @@ enum {
     LEASES_TO_TRUST_BACKEND = 20,
 };
 
-struct link {
+struct worker_loop {
     struct transport *transport;
     const struct worker_loop_options *options;
     int wake_fd;
     char host[HOST_NAME_MAX + 1];
     struct buffer received;
-    struct pending_work *pending_work;
+    struct pending_work *pending;
     uint64_t dropped_messages;
 
     uint64_t lease_ms;
@@ -54,8 +54,8 @@ struct link {
     uint64_t started_ms;
     bool is_draining;
 
-    /* Of the current job; `engine_thread` is NULL while idle. */
-    struct engine_thread *engine_thread;
+    /* Of the current job; `engine` is NULL while idle. */
+    struct engine_thread *engine;
     struct engine_thread_status status;
     bool is_leaving;
     bool fails_again;     /* its backend has failed soon after its predecessor's did */
@@ -64,15 +64,15 @@ struct link {
     uint64_t stopped_ms;  /* when the engine thread stopped */
 };
 
-static const char *current_job(const struct link *self)
+static const char *current_job(const struct worker_loop *self)
 {
-    return self->engine_thread ? engine_thread_load(self->engine_thread)->job_id : NULL;
+    return self->engine ? engine_thread_load(self->engine)->job_id : NULL;
 }
 
-static void log_event(const struct link *self, enum log_level level, const char *text)
+static void log_event(const struct worker_loop *self, enum log_level level, const char *text)
 {
     const char *name = self->options->worker_name;
-    if (self->engine_thread) {
+    if (self->engine) {
         log_write(level, "job %s: worker %s: %s", current_job(self), name, text);
     } else {
         log_write(level, "worker %s: %s", name, text);
@@ -82,13 +82,12 @@ static void log_event(const struct link *self, enum log_level level, const char 
 /* Taking and leaving jobs */
 
 /* Takes the envelope. */
-static bool take_job(struct link *self, Sheaf__Envelope *load, struct error *error)
+static bool take_job(struct worker_loop *self, Sheaf__Envelope *load, struct error *error)
 {
     uint64_t lease_ms = load->load->lease_ms > 0 ? load->load->lease_ms : WIRE_LEASE_MS;
     self->lease_ms = size_min(size_max(lease_ms, SHORTEST_LEASE_MS), UINT32_MAX);
     self->heartbeat_due_ms = 0;
-    pending_work_reset(self->pending_work, load->job_id, load->job_revision,
-                       self->lease_ms * 2 / 3);
+    pending_work_reset(self->pending, load->job_id, load->job_revision, self->lease_ms * 2 / 3);
 
     struct engine_thread_options options = {
         .engine = self->options->engine,
@@ -97,20 +96,20 @@ static bool take_job(struct link *self, Sheaf__Envelope *load, struct error *err
         .retry_ms = LEASES_TO_RETRY_LOAD * self->lease_ms,
         .wake_fd = self->wake_fd,
     };
-    self->engine_thread = engine_thread_start(load, &options, error);
-    return self->engine_thread != NULL;
+    self->engine = engine_thread_start(load, &options, error);
+    return self->engine != NULL;
 }
 
-static void leave_job(struct link *self)
+static void leave_job(struct worker_loop *self)
 {
-    if (self->engine_thread && !self->is_leaving) {
+    if (self->engine && !self->is_leaving) {
         self->is_leaving = true;
         self->heartbeat_due_ms = 0;
-        engine_thread_wind_down(self->engine_thread);
+        engine_thread_wind_down(self->engine);
     }
 }
 
-static void drain(struct link *self)
+static void drain(struct worker_loop *self)
 {
     if (!self->is_draining) {
         self->is_draining = true;
@@ -119,22 +118,22 @@ static void drain(struct link *self)
     }
 }
 
-static void drop_job(struct link *self)
+static void drop_job(struct worker_loop *self)
 {
-    engine_thread_destroy(self->engine_thread);
-    pending_work_reset(self->pending_work, NULL, 0, 0);
-    self->engine_thread = NULL;
+    engine_thread_destroy(self->engine);
+    pending_work_reset(self->pending, NULL, 0, 0);
+    self->engine = NULL;
     self->status = (struct engine_thread_status){0};
     self->is_leaving = false;
     self->is_unwanted = false;
     self->heartbeat_due_ms = 0;
 }
 
-static void drop_job_once_settled(struct link *self)
+static void drop_job_once_settled(struct worker_loop *self)
 {
     uint64_t waited_ms = clock_now_ms() - self->stopped_ms;
 
-    if (self->is_unwanted || pending_work_is_settled(self->pending_work)) {
+    if (self->is_unwanted || pending_work_is_settled(self->pending)) {
         drop_job(self);
     } else if (waited_ms >= LEASES_TO_AWAIT_ACKNOWLEDGEMENTS * self->lease_ms) {
         log_event(self, LOG_LEVEL_WARNING,
@@ -143,25 +142,26 @@ static void drop_job_once_settled(struct link *self)
     }
 }
 
-static bool give_up_stuck_engine(struct link *self, const char *why, struct error *error)
+static bool give_up_stuck_engine(struct worker_loop *self, const char *why, struct error *error)
 {
-    engine_thread_abandon(self->engine_thread);
-    self->engine_thread = NULL;
+    engine_thread_abandon(self->engine);
+    self->engine = NULL;
     return error_set(error, ERROR_WORKER_CRASH, "%s", why);
 }
 
 /* No item is to blame, so the worker first hands them all back. It then ends, because a device that
  * has failed may be usable again only in a new process. If a new process has not helped, it first
  * refuses the job for a while, saying why. */
-static bool give_up_broken_engine(struct link *self, bool is_news, struct error *error)
+static bool give_up_broken_engine(struct worker_loop *self, bool has_just_failed,
+                                  struct error *error)
 {
-    if (is_news) {
+    if (has_just_failed) {
         log_event(self, LOG_LEVEL_ERROR, self->status.error.message);
         self->is_leaving = true;
         self->fails_again =
             self->options->follows_backend_failure &&
             self->stopped_ms - self->started_ms < LEASES_TO_TRUST_BACKEND * self->lease_ms;
-        pending_work_return_all(self->pending_work);
+        pending_work_return_all(self->pending);
         return true;
     }
 
@@ -175,7 +175,7 @@ static bool give_up_broken_engine(struct link *self, bool is_news, struct error 
 }
 
 /* A job is tried again and again, so only a new reason is logged. */
-static void log_refusal(const struct link *self, const struct engine_thread_status *previous)
+static void log_refusal(const struct worker_loop *self, const struct engine_thread_status *previous)
 {
     const char *reason = self->status.error.message;
     if (previous->phase != ENGINE_THREAD_REFUSED || strcmp(previous->error.message, reason) != 0) {
@@ -185,10 +185,10 @@ static void log_refusal(const struct link *self, const struct engine_thread_stat
     }
 }
 
-static bool follow_engine_thread(struct link *self, struct error *error)
+static bool follow_engine_thread(struct worker_loop *self, struct error *error)
 {
     struct engine_thread_status previous = self->status;
-    engine_thread_read_status(self->engine_thread, &self->status);
+    engine_thread_read_status(self->engine, &self->status);
     enum engine_thread_phase phase = self->status.phase;
 
     /* An engine that waits, as for its results to be taken, is not stuck. */
@@ -198,9 +198,9 @@ static bool follow_engine_thread(struct link *self, struct error *error)
         self->stopped_ms = clock_now_ms();
     }
 
-    struct finished_list finished = engine_thread_collect(self->engine_thread);
+    struct finished_list finished = engine_thread_collect(self->engine);
     self->generated_tokens += finished.generated_tokens;
-    pending_work_add_finished(self->pending_work, &finished);
+    pending_work_add_finished(self->pending, &finished);
     finished_list_free(&finished);
 
     if (phase == ENGINE_THREAD_BROKEN) {
@@ -221,19 +221,19 @@ static bool follow_engine_thread(struct link *self, struct error *error)
 
 /* Receiving */
 
-static bool accept_lease(struct link *self, const Sheaf__Lease *lease)
+static bool accept_lease(struct worker_loop *self, const Sheaf__Lease *lease)
 {
     uint64_t first = lease->shard->items[0]->number;
     struct range items = {first, first + lease->shard->n_items};
 
     if (self->is_leaving) {
-        pending_work_return(self->pending_work, items);
+        pending_work_return(self->pending, items);
         return false;
     }
-    return pending_work_add_lease(self->pending_work, lease->id, items, lease->alone);
+    return pending_work_add_lease(self->pending, lease->id, items, lease->alone);
 }
 
-static void drop_refused_leases(struct link *self, Sheaf__Grant *grant)
+static void drop_refused_leases(struct worker_loop *self, Sheaf__Grant *grant)
 {
     size_t kept = 0;
     for (size_t i = 0; i < grant->n_leases; i++) {
@@ -247,20 +247,20 @@ static void drop_refused_leases(struct link *self, Sheaf__Grant *grant)
 }
 
 /* Takes an envelope that is about the current job. */
-static void receive_for_job(struct link *self, Sheaf__Envelope *envelope)
+static void receive_for_job(struct worker_loop *self, Sheaf__Envelope *envelope)
 {
     switch (envelope->body_case) {
     case SHEAF__ENVELOPE__BODY_GRANT:
         drop_refused_leases(self, envelope->grant);
-        engine_thread_submit(self->engine_thread, envelope);
+        engine_thread_submit(self->engine, envelope);
         return;
     case SHEAF__ENVELOPE__BODY_WITHDRAWAL:
-        pending_work_withdraw(self->pending_work, envelope->withdrawal->items,
+        pending_work_withdraw(self->pending, envelope->withdrawal->items,
                               envelope->withdrawal->n_items);
-        engine_thread_submit(self->engine_thread, envelope);
+        engine_thread_submit(self->engine, envelope);
         return;
     case SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT:
-        pending_work_acknowledge(self->pending_work, envelope->acknowledgement->batches,
+        pending_work_acknowledge(self->pending, envelope->acknowledgement->batches,
                                  envelope->acknowledgement->n_batches);
         break;
     case SHEAF__ENVELOPE__BODY_UNLOAD:
@@ -268,7 +268,7 @@ static void receive_for_job(struct link *self, Sheaf__Envelope *envelope)
         if (envelope->unload->discard && !self->is_unwanted) {
             self->is_unwanted = true;
             self->unwanted_ms = clock_now_ms();
-            engine_thread_stop(self->engine_thread);
+            engine_thread_stop(self->engine);
         }
         break;
     default:
@@ -277,7 +277,7 @@ static void receive_for_job(struct link *self, Sheaf__Envelope *envelope)
     wire_free(envelope);
 }
 
-static bool receive_flawed(struct link *self, struct error *error)
+static bool receive_malformed(struct worker_loop *self, struct error *error)
 {
     if (wire_is_other_version(self->received.data, self->received.size)) {
         return error_prefix(error, "the coordinator runs another release of Sheaf");
@@ -292,26 +292,26 @@ static bool receive_flawed(struct link *self, struct error *error)
     return true;
 }
 
-static bool receive_message(struct link *self, struct error *error)
+static bool receive_message(struct worker_loop *self, struct error *error)
 {
     Sheaf__Envelope *envelope = wire_unpack(self->received.data, self->received.size, error);
     if (!envelope) {
-        return receive_flawed(self, error);
+        return receive_malformed(self, error);
     }
 
     bool is_current = wire_is_about(envelope, current_job(self));
     bool ok = true;
 
     if (envelope->body_case == SHEAF__ENVELOPE__BODY_LOAD && !is_current) {
-        if (!self->engine_thread && !self->is_draining) {
+        if (!self->engine && !self->is_draining) {
             return take_job(self, envelope, error);
         }
         leave_job(self);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_CREDIT) {
-        pending_work_add_credit(self->pending_work, envelope->credit->allowed_bytes);
+        pending_work_add_credit(self->pending, envelope->credit->allowed_bytes);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_DRAIN) {
         drain(self);
-    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT && self->engine_thread) {
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT && self->engine) {
         ok = give_up_stuck_engine(self, "the coordinator found the engine stuck", error);
     } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_REPLY && envelope->reply->error) {
         ok = error_set(error, ERROR_BAD_INPUT, "%s", envelope->reply->error->message);
@@ -326,9 +326,9 @@ static bool receive_message(struct link *self, struct error *error)
 
 /* Reporting */
 
-static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
+static Sheaf__Heartbeat__Phase current_phase(const struct worker_loop *self)
 {
-    if (!self->engine_thread) {
+    if (!self->engine) {
         return SHEAF__HEARTBEAT__PHASE__PHASE_IDLE;
     }
     if (self->status.phase == ENGINE_THREAD_REFUSED || self->fails_again) {
@@ -339,15 +339,15 @@ static Sheaf__Heartbeat__Phase current_phase(const struct link *self)
 }
 
 /* A job that is still loading, or was refused, says nothing of what this worker computes with. */
-static char *current_backend(const struct link *self)
+static char *current_backend(const struct worker_loop *self)
 {
-    bool is_loaded = self->engine_thread && self->status.capacity > 0;
+    bool is_loaded = self->engine && self->status.capacity > 0;
     const Sheaf__Seal *seal =
-        is_loaded ? engine_thread_load(self->engine_thread)->load->header->seal : NULL;
+        is_loaded ? engine_thread_load(self->engine)->load->header->seal : NULL;
     return seal && seal->numerics ? seal->numerics->backend : NULL;
 }
 
-static bool send_heartbeat(struct link *self)
+static bool send_heartbeat(struct worker_loop *self)
 {
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
     heartbeat.name = (char *)self->options->worker_name;
@@ -376,10 +376,10 @@ static bool send_heartbeat(struct link *self)
         refusal.message = self->status.error.message;
         heartbeat.refusal = &refusal;
     }
-    return pending_work_send_heartbeat(self->pending_work, self->transport, heartbeat);
+    return pending_work_send_heartbeat(self->pending, self->transport, heartbeat);
 }
 
-static void report_crash(struct link *self)
+static void report_crash(struct worker_loop *self)
 {
     Sheaf__Crash crash = SHEAF__CRASH__INIT;
     crash.has_peer = true;
@@ -392,10 +392,10 @@ static void report_crash(struct link *self)
 }
 
 /* Sends what is due, and returns how long nothing more will be. */
-static uint64_t report(struct link *self)
+static uint64_t report(struct worker_loop *self)
 {
     uint64_t now_ms = clock_now_ms();
-    bool has_sent_all = pending_work_send(self->pending_work, self->transport, now_ms);
+    bool has_sent_all = pending_work_send(self->pending, self->transport, now_ms);
 
     if (now_ms >= self->heartbeat_due_ms) {
         if (self->crash_reports_left > 0) {
@@ -413,7 +413,7 @@ static uint64_t report(struct link *self)
 /* The loop */
 
 /* False when the loop must end at once. */
-static bool hear_stop(struct link *self, bool *was_asked)
+static bool read_stop_signal(struct worker_loop *self, bool *was_asked)
 {
     char signal;
     if (!self->options->drains_on_stop || *was_asked ||
@@ -427,7 +427,7 @@ static bool hear_stop(struct link *self, bool *was_asked)
 }
 
 /* A revoked key shows only on a connection that sends, which the supervisor's does not. */
-static bool watch_connection(struct link *self, struct error *error)
+static bool watch_connection(struct worker_loop *self, struct error *error)
 {
     struct error why;
     enum connection_state state = transport_state(self->transport, &why);
@@ -443,14 +443,14 @@ static bool watch_connection(struct link *self, struct error *error)
     return true;
 }
 
-static bool serve(struct link *self, struct error *error)
+static bool serve(struct worker_loop *self, struct error *error)
 {
     struct pollfd watched[] = {{.fd = self->options->stop_fd}, {.fd = self->wake_fd}};
     bool was_asked_to_stop = false;
 
-    while (self->engine_thread || !self->is_draining) {
+    while (self->engine || !self->is_draining) {
         transport_wait(self->transport, watched, ARRAY_LENGTH(watched), report(self));
-        if (watched[0].revents && !hear_stop(self, &was_asked_to_stop)) {
+        if (watched[0].revents && !read_stop_signal(self, &was_asked_to_stop)) {
             return true;
         }
 
@@ -464,7 +464,7 @@ static bool serve(struct link *self, struct error *error)
                 return false;
             }
         }
-        if ((self->engine_thread && !follow_engine_thread(self, error)) ||
+        if ((self->engine && !follow_engine_thread(self, error)) ||
             !watch_connection(self, error)) {
             return false;
         }
@@ -477,7 +477,7 @@ static bool serve(struct link *self, struct error *error)
 bool worker_loop_serve(struct transport *transport, const struct worker_loop_options *options,
                        struct error *error)
 {
-    struct link self = {
+    struct worker_loop self = {
         .transport = transport,
         .options = options,
         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -490,11 +490,11 @@ bool worker_loop_serve(struct transport *transport, const struct worker_loop_opt
     }
 
     gethostname(self.host, sizeof self.host - 1);
-    self.pending_work = pending_work_create();
+    self.pending = pending_work_create();
     bool ok = serve(&self, error);
 
     drop_job(&self);
-    pending_work_destroy(self.pending_work);
+    pending_work_destroy(self.pending);
     buffer_free(&self.received);
     close(self.wake_fd);
     return ok;

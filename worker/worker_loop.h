@@ -24,7 +24,7 @@ struct worker_loop_options {
     int stop_fd;
     bool drains_on_stop;
 
-    /* The worker that this one replaces, if that crashed, and how; else 0. The link reports it, so
+    /* The worker that this one replaces, if that crashed, and how; else 0. The loop reports it, so
      * a supervisor needs no connection of its own. */
     peer_id crashed_peer;
     const char *crash_text;

@@ -25,7 +25,7 @@ static cpu_set_t cpus_between(int first, int last)
     return cpus;
 }
 
-/* The budget is that many cores and 24 GiB. */
+/* The limits are that many cores and 24 GiB. */
 static struct division divide(const char *machine, cpu_set_t usable, size_t cores, size_t count)
 {
     hwloc_topology_t topology;
@@ -34,8 +34,8 @@ static struct division divide(const char *machine, cpu_set_t usable, size_t core
     assert_int_equal(hwloc_topology_load(topology), 0);
 
     struct division division;
-    struct host_limits budget = {.cores = cores, .memory_bytes = 24 * GIBIBYTE};
-    placement_divide(topology, &usable, budget, count, division.shares);
+    struct host_limits limits = {.cores = cores, .memory_bytes = 24 * GIBIBYTE};
+    placement_divide(topology, &usable, limits, count, division.shares);
     hwloc_topology_destroy(topology);
     return division;
 }

@@ -1,4 +1,4 @@
-/* The link, its pending work and a real engine against a scripted coordinator. */
+/* The worker loop, its pending work and a real engine against a scripted coordinator. */
 #include "tests/support/test.h"
 
 #include <assert.h>
