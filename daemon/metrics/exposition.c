@@ -11,17 +11,17 @@
 #define NS_PER_SECOND 1e9
 
 /* One metric, whose samples follow its declaration. */
-struct family {
+struct metric {
     struct buffer *out;
     const char *name;
     const char *label; /* NULL for none */
 };
 
-static struct family declare(struct buffer *out, const char *type, const char *name,
+static struct metric declare(struct buffer *out, const char *type, const char *name,
                              const char *label, const char *help)
 {
     buffer_append_format(out, "# HELP sheaf_%s %s\n# TYPE sheaf_%s %s\n", name, help, name, type);
-    return (struct family){out, name, label};
+    return (struct metric){out, name, label};
 }
 
 /* The text as it goes between a label's quotes, to free(). */
@@ -45,18 +45,18 @@ static char *label_value(const char *text)
 }
 
 /* `label` is already escaped. */
-static void add_sample(struct family family, const char *label, double value)
+static void add_sample(struct metric metric, const char *label, double value)
 {
-    buffer_append_format(family.out, "sheaf_%s", family.name);
-    if (family.label) {
-        buffer_append_format(family.out, "{%s=\"%s\"}", family.label, label);
+    buffer_append_format(metric.out, "sheaf_%s", metric.name);
+    if (metric.label) {
+        buffer_append_format(metric.out, "{%s=\"%s\"}", metric.label, label);
     }
-    buffer_append_format(family.out, " %.15g\n", value);
+    buffer_append_format(metric.out, " %.15g\n", value);
 }
 
-static void add_count(struct family family, const char *label, uint64_t value)
+static void add_count(struct metric metric, const char *label, uint64_t value)
 {
-    add_sample(family, label, (double)value);
+    add_sample(metric, label, (double)value);
 }
 
 static void add_counter(struct buffer *out, const char *name, uint64_t value, const char *help)
@@ -77,13 +77,13 @@ struct job_series {
 static void append_job_series(struct buffer *out, const struct job_series *jobs, size_t count)
 {
     /* Prometheus keeps the label "job" for itself. */
-    struct family planned =
+    struct metric planned =
         declare(out, "gauge", "job_results_planned", "job_id", "Results that a job will have.");
     for (size_t i = 0; i < count; i++) {
         add_count(planned, jobs[i].id.digits, jobs[i].totals.total);
     }
 
-    struct family done =
+    struct metric done =
         declare(out, "gauge", "job_results_done", "job_id", "Results that a job has stored.");
     for (size_t i = 0; i < count; i++) {
         add_count(done, jobs[i].id.digits, jobs[i].totals.done);
@@ -117,7 +117,7 @@ static void append_jobs(struct buffer *out, const struct queue *queue)
     size_t shown_count = 0;
 
     for (size_t i = 0; i < queue->count; i++) {
-        struct job_standing job = status_json_standing(queue, queue->jobs[i]);
+        struct job_status job = status_json_summary(queue, queue->jobs[i]);
         size_t state = find_job_state(job.state);
         in_state[state]++;
         if (!job_states[state].has_ended && shown_count < EXPOSITION_MOST_JOBS) {
@@ -125,7 +125,7 @@ static void append_jobs(struct buffer *out, const struct queue *queue)
         }
     }
 
-    struct family jobs = declare(out, "gauge", "jobs", "state", "Jobs in each state.");
+    struct metric jobs = declare(out, "gauge", "jobs", "state", "Jobs in each state.");
     for (size_t state = 0; state < ARRAY_LENGTH(job_states); state++) {
         add_count(jobs, job_states[state].name, in_state[state]);
     }
@@ -157,10 +157,10 @@ static void append_worker_rates(struct buffer *out, const struct dispatcher *dis
         rates[place] += worker.tokens_per_second;
     }
 
-    struct family family = declare(out, "gauge", "worker_tokens_per_second", "worker",
+    struct metric metric = declare(out, "gauge", "worker_tokens_per_second", "worker",
                                    "A worker's rate over the last few seconds.");
     for (size_t i = 0; i < count; i++) {
-        add_sample(family, names[i], rates[i]);
+        add_sample(metric, names[i], rates[i]);
         free(names[i]);
     }
 }
@@ -172,7 +172,7 @@ static void append_workers(struct buffer *out, const struct dispatcher *dispatch
         busy_with[dispatcher_worker_at(dispatcher, i).activity]++;
     }
 
-    struct family workers = declare(out, "gauge", "workers", "activity", "Workers by activity.");
+    struct metric workers = declare(out, "gauge", "workers", "activity", "Workers by activity.");
     for (enum worker_activity each = ACTIVITY_IDLE; each <= ACTIVITY_DRAINING; each++) {
         add_count(workers, worker_activity_name(each), busy_with[each]);
     }
@@ -185,7 +185,7 @@ static void append_work(struct buffer *out, const struct dispatcher_counters *co
     add_counter(out, "results_failed_total", counters->results_failed,
                 "Those of them that hold an error.");
 
-    struct family tokens =
+    struct metric tokens =
         declare(out, "counter", "tokens_total", "kind", "Tokens of the results committed.");
     add_count(tokens, "prompt", counters->prompt_tokens);
     add_count(tokens, "completion", counters->completion_tokens);
@@ -198,9 +198,9 @@ static void append_work(struct buffer *out, const struct dispatcher_counters *co
 static void append_store(struct buffer *out, const struct dispatcher_counters *counters)
 {
     declare(out, "summary", "commit_seconds", NULL, "Time spent committing results.");
-    add_sample((struct family){out, "commit_seconds_sum", NULL}, NULL,
+    add_sample((struct metric){out, "commit_seconds_sum", NULL}, NULL,
                (double)counters->commit_ns / NS_PER_SECOND);
-    add_count((struct family){out, "commit_seconds_count", NULL}, NULL, counters->commits);
+    add_count((struct metric){out, "commit_seconds_count", NULL}, NULL, counters->commits);
 
     add_counter(out, "commit_failures_total", counters->commit_failures, "Commits that failed.");
     add_gauge(out, "results_in_flight_bytes", counters->pending_bytes,
@@ -218,7 +218,7 @@ static void append_traffic(struct buffer *out, const struct dispatcher_counters 
         [DROP_OVERSIZED] = transport->oversized,
         [DROP_FORBIDDEN] = transport->forbidden,
     };
-    struct family dropped =
+    struct metric dropped =
         declare(out, "counter", "messages_dropped_total", "reason", "Messages dropped.");
     for (enum drop_reason reason = DROP_MALFORMED; reason < DROP_REASON_COUNT; reason++) {
         add_count(dropped, drop_reason_name(reason),

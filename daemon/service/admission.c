@@ -16,7 +16,7 @@
 #include "store/heal/heal.h"
 
 enum {
-    /* A worker knows its own only once it has loaded the job. */
+    /* A guess, since a worker knows its batch size only once it has loaded the job. */
     TYPICAL_BATCH = 128
 };
 
@@ -86,7 +86,7 @@ static bool check_fields(const struct job_spec *spec, const Sheaf__Row *row, str
 }
 
 /* A first pass, which finds the models that rows name: they count in the id. */
-static bool survey_rows(struct candidate *candidate, struct error *error)
+static bool scan_rows(struct candidate *candidate, struct error *error)
 {
     const struct admission *admission = candidate->admission;
     struct role_context role_context = {.seal = candidate->header->seal, .roots = admission->roots};
@@ -118,13 +118,13 @@ static struct hash choose_id(struct candidate *candidate)
     free(seal->job_id);
     seal->job_id = NULL;
 
-    /* Where the prompts were read, and where the results are wanted, make no other job. */
-    Sheaf__JobHeader essence = *candidate->header;
-    essence.job_json = NULL;
-    essence.sheaf_version = NULL;
+    /* The paths of the prompts and the results are left out, so they do not change the id. */
+    Sheaf__JobHeader identity = *candidate->header;
+    identity.job_json = NULL;
+    identity.sheaf_version = NULL;
 
     struct buffer packed = {0};
-    framing_append(&packed, &essence.base);
+    framing_append(&packed, &identity.base);
     const char *tag = candidate->admission->submission->tag;
     struct hash id = hash_chain(candidate->rows.hash, packed.data, packed.size);
     id = hash_chain(id, tag, strlen(tag));
@@ -218,7 +218,7 @@ bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__
     struct candidate candidate = {.admission = admission, .rows.stream = fopen(path, "rbe")};
 
     bool ok = (candidate.rows.stream || error_set_errno(error, "reading %s", path)) &&
-              seal(&candidate, error) && survey_rows(&candidate, error);
+              seal(&candidate, error) && scan_rows(&candidate, error);
     if (ok) {
         *id = choose_id(&candidate);
         ok = make_job(&candidate, *id, error);

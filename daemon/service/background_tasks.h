@@ -15,13 +15,12 @@ enum {
     BACKGROUND_TASKS_AT_ONCE = 32
 };
 
-/* The first member of whatever the two functions need. */
+/* Embed it as the first member of a struct that holds what the two functions need. */
 struct background_task {
-    void (*work)(struct background_task *background_task); /* on its own thread */
-    void (*finish)(struct background_task
-                       *background_task); /* then on the loop's; it frees the background task */
+    void (*work)(struct background_task *task);   /* on its own thread */
+    void (*finish)(struct background_task *task); /* then on the loop's; it frees the task */
 
-    /* What it works on. No two background tasks under way have the same. */
+    /* What it works on. No two tasks under way have the same. */
     struct hash subject;
 
     pthread_t thread;
@@ -30,25 +29,23 @@ struct background_task {
 };
 
 struct background_tasks {
-    struct background_task *under_way[BACKGROUND_TASKS_AT_ONCE];
+    struct background_task *running[BACKGROUND_TASKS_AT_ONCE];
     size_t count;
     int wake_fd; /* readable when one is done */
 
-    atomic_bool is_stopping; /* long background tasks look at it, and give up */
+    atomic_bool is_stopping; /* long tasks look at it, and give up */
 };
 
-bool background_tasks_open(struct background_tasks *background_tasks, struct error *error);
+bool background_tasks_open(struct background_tasks *tasks, struct error *error);
 
-bool background_tasks_have(const struct background_tasks *background_tasks, struct hash subject);
+bool background_tasks_have(const struct background_tasks *tasks, struct hash subject);
 
-/* False, and the background task stays the caller's, when its subject is taken or there is no room
- * now. */
-bool background_tasks_start(struct background_tasks *background_tasks,
-                            struct background_task *background_task);
+/* False, and the task stays the caller's, when its subject is taken or there is no room now. */
+bool background_tasks_start(struct background_tasks *tasks, struct background_task *task);
 
 /* Finishes those that are done. */
-void background_tasks_collect(struct background_tasks *background_tasks);
+void background_tasks_collect(struct background_tasks *tasks);
 
 /* Finishes all. False if some are still at work after that long, such as on a download: then all
  * that they use must be left as it is until the process ends. */
-bool background_tasks_close(struct background_tasks *background_tasks, uint64_t patience_ms);
+bool background_tasks_close(struct background_tasks *tasks, uint64_t patience_ms);

@@ -1,6 +1,5 @@
-/* Pieces of a job's store for `sheaf fetch`, each of about FETCH_PAGE_BYTES. The job may be
- * running. Both calls fill the reply's `records` and `offset` from malloc, and wait for the disk.
- */
+/* Pages of a job's store for `sheaf fetch`, each of about FETCH_PAGE_BYTES. The job may be running.
+ * Both calls wait for the disk, and fill the reply's `records` (from malloc) and `offset`. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +12,7 @@ enum {
     FETCH_PAGE_BYTES = 512 << 10
 };
 
-/* The rows from the one numbered `first`. With the first of all comes the header. */
+/* The rows from the one numbered `first`. The page that starts at row 0 has the header too. */
 bool fetch_page_rows(const char *folder, uint64_t first, Sheaf__Reply *reply, struct error *error);
 
 /* Whole items, in the order in which they were stored: so those that finish later, or succeed after

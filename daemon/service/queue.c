@@ -17,7 +17,7 @@ enum {
     /* Each job that is served takes threads, descriptors and memory. Later ones wait their turn. */
     JOBS_AT_ONCE = 32,
 
-    /* With those that are unservable or outranked. Past this, one of them is set aside. */
+    /* This also counts jobs that are unservable or outranked. Past it, one of them is set aside. */
     MOST_OPEN_JOBS = 2 * JOBS_AT_ONCE,
     SET_ASIDE_MS = 60 * 1000,
 
@@ -197,7 +197,7 @@ struct queued_job *queue_find(const struct queue *queue, const char *text, struc
 }
 
 struct opening {
-    struct background_task background_task;
+    struct background_task task;
     struct queue *queue;
     struct queued_job *job;
     struct store *store;
@@ -231,12 +231,12 @@ struct store *queue_open_store(const struct state *state, struct hash id, struct
     return store;
 }
 
-static void open_store(struct background_task *background_task)
+static void open_store(struct background_task *task)
 {
-    struct opening *opening = (struct opening *)background_task;
-    char *folder = state_job_folder(opening->queue->state, background_task->subject);
+    struct opening *opening = (struct opening *)task;
+    char *folder = state_job_folder(opening->queue->state, task->subject);
     if (heal(folder, &opening->was_healed, &opening->error)) {
-        opening->store = open_job(folder, background_task->subject, &opening->error);
+        opening->store = open_job(folder, task->subject, &opening->error);
     }
 
     enum error_code code = opening->store ? ERROR_NONE : opening->error.code;
@@ -245,9 +245,9 @@ static void open_store(struct background_task *background_task)
     free(folder);
 }
 
-static void serve_store(struct background_task *background_task)
+static void serve_store(struct background_task *task)
 {
-    struct opening *opening = (struct opening *)background_task;
+    struct opening *opening = (struct opening *)task;
     struct queued_job *job = opening->job;
     struct dispatcher *dispatcher = opening->queue->dispatcher;
     struct job_options options = {
@@ -279,7 +279,7 @@ static void serve_store(struct background_task *background_task)
     free(opening);
 }
 
-static void tend_served(struct queue *queue, struct queued_job *job)
+static void reconcile_served(struct queue *queue, struct queued_job *job)
 {
     struct hash_text id = hash_format(job->id);
     struct job_report report;
@@ -314,7 +314,7 @@ static bool has_room_for(const struct queue *queue, const struct queued_job *job
     return rivals < JOBS_AT_ONCE;
 }
 
-static bool has_weaker_claim(const struct job_report *a, const struct job_report *b)
+static bool yields_before(const struct job_report *a, const struct job_report *b)
 {
     if (b->state == JOB_UNSERVABLE) {
         return false;
@@ -331,7 +331,7 @@ static void set_one_aside(struct queue *queue)
         if (report.state == JOB_STOPPING) {
             return;
         }
-        if (has_weaker_claim(&report, &weakest)) {
+        if (yields_before(&report, &weakest)) {
             weakest = report;
         }
     }
@@ -379,11 +379,11 @@ static void start_next(struct queue *queue)
 
     struct opening *opening = memory_allocate(1, sizeof *opening);
     *opening = (struct opening){
-        .background_task = {.work = open_store, .finish = serve_store, .subject = next->id},
+        .task = {.work = open_store, .finish = serve_store, .subject = next->id},
         .queue = queue,
         .job = next,
     };
-    if (!background_tasks_start(queue->background_tasks, &opening->background_task)) {
+    if (!background_tasks_start(queue->tasks, &opening->task)) {
         free(opening);
     }
 }
@@ -392,7 +392,7 @@ void queue_reconcile(struct queue *queue)
 {
     for (size_t i = 0; i < queue->count; i++) {
         if (queue->jobs[i]->is_served) {
-            tend_served(queue, queue->jobs[i]);
+            reconcile_served(queue, queue->jobs[i]);
         }
     }
     start_next(queue);

@@ -23,15 +23,15 @@ struct queued_job {
     bool is_served; /* the dispatcher has it */
     bool is_complete;
     bool has_failed;    /* it waits for `sheaf resume`, or the daemon's next start */
-    struct error cause; /* of that, or of why its store could not be opened */
-    bool seems_damaged; /* so it is opened again, which heals it; until it is found to be */
-    uint64_t retry_ms;  /* when to try it again, after that or after it was set aside */
+    struct error cause; /* why it failed, or why its store could not be opened */
+    bool seems_damaged; /* it is to be opened again, which heals it */
+    uint64_t retry_ms;  /* when to try it again, after a failed open or being set aside */
 };
 
 struct queue {
     const struct state *state;
     struct dispatcher *dispatcher;
-    struct background_tasks *background_tasks; /* one that changes a job has its id as subject */
+    struct background_tasks *tasks; /* one that changes a job has its id as subject */
 
     struct queued_job **jobs; /* in the order of submission */
     size_t count;
@@ -55,7 +55,7 @@ void queue_add(struct queue *queue, struct queued_job *job);
 /* Frees a job that is not served. */
 void queue_drop(struct queue *queue, struct queued_job *job);
 
-/* For a job in which damage was met: it is healed and goes on. False if that was tried in vain. */
+/* Has a damaged job healed and served again. False if that has been tried and did not help. */
 bool queued_job_note_damage(struct queued_job *job);
 
 /* Whether its store cannot be opened or written, as on a full disk. */

@@ -15,15 +15,14 @@
 #include "transport/wire.h"
 
 enum {
-    /* The other background tasks are kept for the queue itself, and for requests that end quickly.
-     */
-    SLOW_BACKGROUND_TASK_LIMIT = BACKGROUND_TASKS_AT_ONCE / 4
+    /* The other tasks are kept for the queue itself, and for requests that end quickly. */
+    SLOW_TASK_LIMIT = BACKGROUND_TASKS_AT_ONCE / 4
 };
 
 /* One request, from its arrival to its reply. */
 struct call {
-    struct background_task background_task;
-    const struct desk *desk;
+    struct background_task task;
+    const struct request_context *context;
     const struct verb *verb;
     peer_id client;
     Sheaf__Request *request;
@@ -40,89 +39,89 @@ struct call {
     size_t workers_at_start;
 };
 
-enum course {
-    COURSE_ANSWERED,
-    COURSE_REFUSED,         /* with the call's error */
-    COURSE_DEFERRED,        /* the client will ask again */
-    COURSE_BACKGROUND_TASK, /* on the background task's subject */
+enum request_outcome {
+    REQUEST_ANSWERED,
+    REQUEST_REFUSED,    /* with the call's error */
+    REQUEST_DEFERRED,   /* the client will ask again */
+    REQUEST_NEEDS_TASK, /* the verb's `work` is to run on a background task */
 };
 
 struct verb {
-    enum course (*begin)(struct call *call);
+    enum request_outcome (*begin)(struct call *call);
     bool (*work)(struct call *call); /* on a thread, so it leaves the queue alone */
     void (*end)(struct call *call);  /* optional; after work that succeeded */
 };
 
 static const struct state *state_of(const struct call *call)
 {
-    return call->desk->queue->state;
+    return call->context->queue->state;
 }
 
 static struct queued_job *find_job(struct call *call)
 {
-    struct queued_job *job = queue_find(call->desk->queue, call->request->job_id, &call->error);
+    struct queued_job *job = queue_find(call->context->queue, call->request->job_id, &call->error);
     if (job) {
-        call->job_id = call->background_task.subject = job->id;
+        call->job_id = call->task.subject = job->id;
         call->entry = job->entry;
     }
     return job;
 }
 
-/* For background tasks that only read: they exclude nothing but their own repetitions. */
+/* The subject of a task that only reads, and so excludes only repeats of the same request. */
 static struct hash own_subject(const struct call *call)
 {
     return hash_chain_number((struct hash){.low = call->client}, call->request->number);
 }
 
-static enum course answer_status(struct call *call)
+static enum request_outcome answer_status(struct call *call)
 {
     const struct queued_job *job = NULL;
     if (call->request->job_id && !(job = find_job(call))) {
-        return COURSE_REFUSED;
+        return REQUEST_REFUSED;
     }
 
-    const struct queue *queue = call->desk->queue;
+    const struct queue *queue = call->context->queue;
     json_t *status = job ? status_json_of_job(queue, job) : status_json_of_queue(queue);
     call->reply->status_json = json_to_text(status);
     json_decref(status);
-    return COURSE_ANSWERED;
+    return REQUEST_ANSWERED;
 }
 
-static enum course answer_drain(struct call *call)
+static enum request_outcome answer_drain(struct call *call)
 {
     const char *name = call->request->worker ? call->request->worker : "";
-    if (dispatcher_drain_worker(call->desk->queue->dispatcher, name) > 0) {
-        return COURSE_ANSWERED;
+    if (dispatcher_drain_worker(call->context->queue->dispatcher, name) > 0) {
+        return REQUEST_ANSWERED;
     }
     error_set(&call->error, ERROR_BAD_INPUT,
               "the daemon has no worker \"%.200s\"; `sheaf status` lists their names", name);
-    return COURSE_REFUSED;
+    return REQUEST_REFUSED;
 }
 
 /* Submitting */
 
-static enum course begin_upload(struct call *call)
+static enum request_outcome begin_upload(struct call *call)
 {
-    return upload_name(call->request->submission, &call->background_task.subject, &call->error)
-               ? COURSE_BACKGROUND_TASK
-               : COURSE_REFUSED;
+    return upload_name(call->request->submission, &call->task.subject, &call->error)
+               ? REQUEST_NEEDS_TASK
+               : REQUEST_REFUSED;
 }
 
-static enum course begin_admission(struct call *call)
+static enum request_outcome begin_admission(struct call *call)
 {
-    enum course course = begin_upload(call);
-    bool is_crowded = call->desk->queue->background_tasks->count >= SLOW_BACKGROUND_TASK_LIMIT;
-    return course == COURSE_BACKGROUND_TASK && is_crowded ? COURSE_DEFERRED : course;
+    enum request_outcome outcome = begin_upload(call);
+    bool is_crowded = call->context->queue->tasks->count >= SLOW_TASK_LIMIT;
+    return outcome == REQUEST_NEEDS_TASK && is_crowded ? REQUEST_DEFERRED : outcome;
 }
 
 static struct admission admission_of(const struct call *call)
 {
     return (struct admission){
         .state = state_of(call),
-        .roots = call->desk->roots,
-        .is_stopping = &call->desk->queue->background_tasks->is_stopping,
+        .roots = call->context->roots,
+        .is_stopping = &call->context->queue->tasks->is_stopping,
         .submission = call->request->submission,
-        .upload = call->background_task.subject,
+        .upload = call->task.subject,
         .priority = call->request->priority,
         .worker_count = call->workers_at_start,
     };
@@ -134,17 +133,16 @@ static bool check_job(struct call *call)
     return admission_check(&admission, &call->error);
 }
 
-static void tell_uploaded(struct call *call)
+static void reply_with_uploaded(struct call *call)
 {
     call->reply->has_offset = true;
-    call->reply->offset = upload_size(state_of(call), call->background_task.subject);
+    call->reply->offset = upload_size(state_of(call), call->task.subject);
 }
 
 static bool take_bytes(struct call *call)
 {
-    bool ok =
-        upload_append(state_of(call), call->background_task.subject, call->request, &call->error);
-    tell_uploaded(call);
+    bool ok = upload_append(state_of(call), call->task.subject, call->request, &call->error);
+    reply_with_uploaded(call);
     return ok;
 }
 
@@ -153,31 +151,31 @@ static bool was_submitted_by(const struct queued_job *job, const struct call *ca
     return strcmp(hash_format(job->entry.token).digits, call->request->submission->token) == 0;
 }
 
-static void tell_job(struct call *call, const struct queued_job *job)
+static void reply_with_job(struct call *call, const struct queued_job *job)
 {
     call->reply->job_id = memory_copy_string(hash_format(job->id).digits);
     call->reply->has_was_known = true;
     call->reply->was_known = !was_submitted_by(job, call);
 }
 
-static enum course begin_submit(struct call *call)
+static enum request_outcome begin_submit(struct call *call)
 {
-    enum course course = begin_admission(call);
-    const struct queue *queue = call->desk->queue;
+    enum request_outcome outcome = begin_admission(call);
+    const struct queue *queue = call->context->queue;
     call->removals_at_start = queue->removals;
     call->workers_at_start = dispatcher_worker_count(queue->dispatcher);
-    for (size_t i = 0; course != COURSE_REFUSED && i < queue->count; i++) {
+    for (size_t i = 0; outcome != REQUEST_REFUSED && i < queue->count; i++) {
         if (was_submitted_by(queue->jobs[i], call)) {
-            tell_job(call, queue->jobs[i]);
-            return COURSE_ANSWERED;
+            reply_with_job(call, queue->jobs[i]);
+            return REQUEST_ANSWERED;
         }
     }
-    return course;
+    return outcome;
 }
 
 static bool admit_job(struct call *call)
 {
-    tell_uploaded(call);
+    reply_with_uploaded(call);
     if (call->reply->offset < call->request->submission->rows_bytes) {
         return true;
     }
@@ -191,11 +189,10 @@ static bool admit_job(struct call *call)
     return true;
 }
 
-/* Puts the job that the call has read from its folder in the place of the one of that id, if any.
- */
+/* Replaces the queued job of that id, if any, with the one that the call read from its folder. */
 static struct queued_job *adopt_loaded(struct call *call)
 {
-    struct queue *queue = call->desk->queue;
+    struct queue *queue = call->context->queue;
     struct queued_job *former = queue_get(queue, call->job_id);
     if (former) {
         queue_drop(queue, former);
@@ -209,7 +206,7 @@ static struct queued_job *adopt_loaded(struct call *call)
 
 static void enqueue_job(struct call *call)
 {
-    struct queue *queue = call->desk->queue;
+    struct queue *queue = call->context->queue;
     struct queued_job *job = queue_get(queue, call->job_id);
     if (!call->loaded) {
         return;
@@ -219,7 +216,7 @@ static void enqueue_job(struct call *call)
      * was made. Then the client starts over. */
     bool may_be_gone =
         queue->removals != call->removals_at_start && !was_submitted_by(call->loaded, call);
-    if (job ? background_tasks_have(queue->background_tasks, job->id) : may_be_gone) {
+    if (job ? background_tasks_have(queue->tasks, job->id) : may_be_gone) {
         call->reply->offset = 0;
         return;
     }
@@ -230,22 +227,22 @@ static void enqueue_job(struct call *call)
         log_write(LOG_LEVEL_INFO, "job %s was submitted, with priority %d",
                   hash_format(job->id).digits, job->entry.priority);
     }
-    tell_job(call, job);
+    reply_with_job(call, job);
 }
 
 /* Fetching */
 
-static enum course begin_fetch(struct call *call)
+static enum request_outcome begin_fetch(struct call *call)
 {
     if (!find_job(call)) {
-        return COURSE_REFUSED;
+        return REQUEST_REFUSED;
     }
     if (call->request->offset > INT64_MAX) {
         error_set(&call->error, ERROR_BAD_INPUT, "the offset is out of range");
-        return COURSE_REFUSED;
+        return REQUEST_REFUSED;
     }
-    call->background_task.subject = own_subject(call);
-    return COURSE_BACKGROUND_TASK;
+    call->task.subject = own_subject(call);
+    return REQUEST_NEEDS_TASK;
 }
 
 static bool read_fetch_page(struct call *call)
@@ -261,14 +258,14 @@ static bool read_fetch_page(struct call *call)
 
 /* Cancelling, resuming and removing */
 
-static enum course begin_change(struct call *call)
+static enum request_outcome begin_change(struct call *call)
 {
     const struct queued_job *job = find_job(call);
     if (!job) {
-        return COURSE_REFUSED;
+        return REQUEST_REFUSED;
     }
     call->was_unreadable = !job->header;
-    return job->is_complete ? COURSE_ANSWERED : COURSE_BACKGROUND_TASK;
+    return job->is_complete ? REQUEST_ANSWERED : REQUEST_NEEDS_TASK;
 }
 
 /* An entry holds nothing that a job cannot do without, so one that is damaged starts afresh. */
@@ -316,7 +313,7 @@ static bool write_entry(struct call *call)
 static void adopt_entry(struct call *call)
 {
     struct queued_job *job =
-        call->loaded ? adopt_loaded(call) : queue_get(call->desk->queue, call->job_id);
+        call->loaded ? adopt_loaded(call) : queue_get(call->context->queue, call->job_id);
     job->entry = call->entry;
     job->has_failed = job->seems_damaged = false;
     job->cause = (struct error){0};
@@ -325,14 +322,14 @@ static void adopt_entry(struct call *call)
               job->entry.is_cancelled ? "cancelled" : "resumed", job->entry.priority);
 }
 
-static enum course begin_retry(struct call *call)
+static enum request_outcome begin_retry(struct call *call)
 {
     struct queued_job *job = find_job(call);
     if (job && job->is_served) {
-        queue_interrupt(call->desk->queue, job);
-        return COURSE_DEFERRED;
+        queue_interrupt(call->context->queue, job);
+        return REQUEST_DEFERRED;
     }
-    return job ? COURSE_BACKGROUND_TASK : COURSE_REFUSED;
+    return job ? REQUEST_NEEDS_TASK : REQUEST_REFUSED;
 }
 
 static bool retry_items(struct call *call)
@@ -343,24 +340,24 @@ static bool retry_items(struct call *call)
     return ok && read_again(call) && write_entry(call);
 }
 
-static enum course begin_remove(struct call *call)
+static enum request_outcome begin_remove(struct call *call)
 {
     struct queued_job *job = find_job(call);
     if (!job) {
         /* A whole id that is gone was removed by an earlier copy of this request. */
         bool is_id = call->request->job_id && hash_parse(call->request->job_id, &call->job_id);
-        return is_id ? COURSE_ANSWERED : COURSE_REFUSED;
+        return is_id ? REQUEST_ANSWERED : REQUEST_REFUSED;
     }
 
     /* A full disk has no room to record a cancellation, and this is the way to make some. */
-    job->entry.is_cancelled |= queue_is_paused(call->desk->queue, job);
+    job->entry.is_cancelled |= queue_is_paused(call->context->queue, job);
     if (!job->is_complete && !job->has_failed && !job->entry.is_cancelled) {
         error_set(&call->error, ERROR_BAD_INPUT, "job %s is unfinished; cancel it first",
                   hash_format(job->id).digits);
-        return COURSE_REFUSED;
+        return REQUEST_REFUSED;
     }
 
-    return job->is_served ? COURSE_DEFERRED : COURSE_BACKGROUND_TASK;
+    return job->is_served ? REQUEST_DEFERRED : REQUEST_NEEDS_TASK;
 }
 
 static bool remove_folder(struct call *call)
@@ -370,7 +367,7 @@ static bool remove_folder(struct call *call)
 
 static void drop_job(struct call *call)
 {
-    queue_drop(call->desk->queue, queue_get(call->desk->queue, call->job_id));
+    queue_drop(call->context->queue, queue_get(call->context->queue, call->job_id));
     log_write(LOG_LEVEL_INFO, "job %s was removed", hash_format(call->job_id).digits);
 }
 
@@ -389,13 +386,13 @@ static const struct verb verbs[] = {
 };
 
 /* Sends the reply, and frees the call. */
-static void conclude(struct call *call, enum course course)
+static void conclude(struct call *call, enum request_outcome outcome)
 {
     Sheaf__Error cause = SHEAF__ERROR__INIT;
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
-    if (course == COURSE_ANSWERED) {
+    if (outcome == REQUEST_ANSWERED) {
         reply = *call->reply;
-    } else if (course == COURSE_REFUSED) {
+    } else if (outcome == REQUEST_REFUSED) {
         cause.code = (char *)error_code_name(call->error.code);
         cause.message = call->error.message;
         reply.error = &cause;
@@ -407,7 +404,7 @@ static void conclude(struct call *call, enum course course)
 
     Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
     envelope.reply = &reply;
-    wire_send(call->desk->transport, call->client, &envelope);
+    wire_send(call->context->transport, call->client, &envelope);
 
     queued_job_free(call->loaded);
     sheaf__reply__free_unpacked(call->reply, NULL);
@@ -418,7 +415,7 @@ static void conclude(struct call *call, enum course course)
 /* A job that is being served meets the damage itself, at the latest when it writes results.pb. */
 static void heal_fetched(struct call *call)
 {
-    struct queued_job *job = queue_get(call->desk->queue, call->job_id);
+    struct queued_job *job = queue_get(call->context->queue, call->job_id);
     if (call->verb->work == read_fetch_page && job && job->is_complete &&
         queued_job_note_damage(job)) {
         error_set(&call->error, ERROR_DAMAGED,
@@ -427,15 +424,15 @@ static void heal_fetched(struct call *call)
     }
 }
 
-static void work(struct background_task *background_task)
+static void work(struct background_task *task)
 {
-    struct call *call = (struct call *)background_task;
+    struct call *call = (struct call *)task;
     call->ok = call->verb->work(call);
 }
 
-static void finish(struct background_task *background_task)
+static void finish(struct background_task *task)
 {
-    struct call *call = (struct call *)background_task;
+    struct call *call = (struct call *)task;
     if (call->ok && call->verb->end) {
         call->verb->end(call);
     }
@@ -444,18 +441,19 @@ static void finish(struct background_task *background_task)
         heal_fetched(call);
     }
 
-    /* What the daemon's own stop cut short, its successor does. */
-    bool is_stopping = atomic_load(&call->desk->queue->background_tasks->is_stopping);
-    enum course failure = is_stopping ? COURSE_DEFERRED : COURSE_REFUSED;
-    conclude(call, call->ok ? COURSE_ANSWERED : failure);
+    /* If the daemon's own stop cut it short, the client asks the next daemon again. */
+    bool is_stopping = atomic_load(&call->context->queue->tasks->is_stopping);
+    enum request_outcome failure = is_stopping ? REQUEST_DEFERRED : REQUEST_REFUSED;
+    conclude(call, call->ok ? REQUEST_ANSWERED : failure);
 }
 
-void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Request *request)
+void requests_handle(const struct request_context *context, peer_id client,
+                     const Sheaf__Request *request)
 {
     struct call *call = memory_allocate(1, sizeof *call);
     *call = (struct call){
-        .background_task = {.work = work, .finish = finish},
-        .desk = desk,
+        .task = {.work = work, .finish = finish},
+        .context = context,
         .client = client,
         .request = framing_copy(&request->base),
         .reply = memory_allocate(1, sizeof *call->reply),
@@ -466,15 +464,15 @@ void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Reque
     if (position >= ARRAY_LENGTH(verbs) || !verbs[position].begin) {
         error_set(&call->error, ERROR_BAD_INPUT,
                   "the daemon, Sheaf " SHEAF_VERSION ", does not know this request");
-        conclude(call, COURSE_REFUSED);
+        conclude(call, REQUEST_REFUSED);
         return;
     }
 
     call->verb = &verbs[position];
-    enum course course = call->verb->begin(call);
-    if (course != COURSE_BACKGROUND_TASK) {
-        conclude(call, course);
-    } else if (!background_tasks_start(desk->queue->background_tasks, &call->background_task)) {
-        conclude(call, COURSE_DEFERRED);
+    enum request_outcome outcome = call->verb->begin(call);
+    if (outcome != REQUEST_NEEDS_TASK) {
+        conclude(call, outcome);
+    } else if (!background_tasks_start(context->queue->tasks, &call->task)) {
+        conclude(call, REQUEST_DEFERRED);
     }
 }

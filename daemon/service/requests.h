@@ -8,11 +8,12 @@
 #include "transport/transport.h"
 
 /* All is borrowed, and must outlive the queue's background tasks. */
-struct desk {
+struct request_context {
     struct queue *queue;
     struct transport *transport;
     const struct model_roots *roots;
 };
 
-/* Answers now, or when an background task has finished. */
-void requests_handle(const struct desk *desk, peer_id client, const Sheaf__Request *request);
+/* Answers now, or when a background task has finished. */
+void requests_handle(const struct request_context *context, peer_id client,
+                     const Sheaf__Request *request);

@@ -11,7 +11,7 @@
 #include "daemon/service/upload.h"
 
 enum {
-    TEND_INTERVAL_MS = 500,
+    RECONCILE_INTERVAL_MS = 500,
     SWEEP_INTERVAL_SECONDS = 60,
     STOP_PATIENCE_MS = 3 * 1000,
 };
@@ -19,36 +19,36 @@ enum {
 struct service {
     struct background_task sweep; /* of abandoned uploads */
     struct service_options options;
-    struct background_tasks background_tasks;
+    struct background_tasks tasks;
     struct queue queue;
-    struct desk desk;
+    struct request_context requests;
 
-    uint64_t tend_ms; /* when each is next due */
+    uint64_t reconcile_ms; /* when each is next due */
     uint64_t sweep_ms;
 };
 
 static void on_request(void *context, peer_id client, const Sheaf__Envelope *envelope)
 {
     struct service *service = context;
-    requests_handle(&service->desk, client, envelope->request);
+    requests_handle(&service->requests, client, envelope->request);
 }
 
 static void on_job_change(void *context, const struct job_report *job)
 {
     struct service *service = context;
     (void)job;
-    service->tend_ms = 0;
+    service->reconcile_ms = 0;
 }
 
-static void sweep_uploads(struct background_task *background_task)
+static void sweep_uploads(struct background_task *task)
 {
-    const struct service_options *options = &((struct service *)background_task)->options;
+    const struct service_options *options = &((struct service *)task)->options;
     upload_remove_abandoned(options->state, options->upload_seconds);
 }
 
-static void schedule_sweep(struct background_task *background_task)
+static void schedule_sweep(struct background_task *task)
 {
-    struct service *service = (struct service *)background_task;
+    struct service *service = (struct service *)task;
     uint64_t seconds = size_min(service->options.upload_seconds, SWEEP_INTERVAL_SECONDS);
     service->sweep_ms = clock_now_ms() + seconds * 1000;
 }
@@ -59,10 +59,10 @@ struct service *service_create(const struct service_options *options, struct err
     *service = (struct service){
         .sweep = {.work = sweep_uploads, .finish = schedule_sweep},
         .options = *options,
-        .queue = {.state = options->state, .background_tasks = &service->background_tasks},
-        .desk = {&service->queue, options->transport, options->roots},
+        .queue = {.state = options->state, .tasks = &service->tasks},
+        .requests = {&service->queue, options->transport, options->roots},
     };
-    if (!background_tasks_open(&service->background_tasks, error)) {
+    if (!background_tasks_open(&service->tasks, error)) {
         free(service);
         return NULL;
     }
@@ -85,24 +85,24 @@ struct service *service_create(const struct service_options *options, struct err
 void service_step(struct service *service, int other_fd)
 {
     struct pollfd others[] = {
-        {.fd = service->background_tasks.wake_fd, .events = POLLIN},
+        {.fd = service->tasks.wake_fd, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
     dispatcher_wait(service->queue.dispatcher, others, ARRAY_LENGTH(others));
     dispatcher_poll(service->queue.dispatcher);
 
-    size_t under_way = service->background_tasks.count;
-    background_tasks_collect(&service->background_tasks);
+    size_t running = service->tasks.count;
+    background_tasks_collect(&service->tasks);
 
     uint64_t now_ms = clock_now_ms();
-    if (service->background_tasks.count < under_way || now_ms >= service->tend_ms) {
-        service->tend_ms = now_ms + TEND_INTERVAL_MS;
+    if (service->tasks.count < running || now_ms >= service->reconcile_ms) {
+        service->reconcile_ms = now_ms + RECONCILE_INTERVAL_MS;
         queue_reconcile(&service->queue);
     }
 
     /* An old upload may be in the middle of becoming a job. */
-    if (now_ms >= service->sweep_ms && service->background_tasks.count == 0) {
-        background_tasks_start(&service->background_tasks, &service->sweep);
+    if (now_ms >= service->sweep_ms && service->tasks.count == 0) {
+        background_tasks_start(&service->tasks, &service->sweep);
     }
 }
 
@@ -117,7 +117,7 @@ bool service_destroy(struct service *service)
         return true;
     }
 
-    bool is_quiet = background_tasks_close(&service->background_tasks, STOP_PATIENCE_MS);
+    bool is_quiet = background_tasks_close(&service->tasks, STOP_PATIENCE_MS);
     dispatcher_destroy(service->queue.dispatcher);
     if (is_quiet) {
         queue_free(&service->queue);

@@ -69,7 +69,7 @@ static bool claim_names(const struct state *state, const char *folder, struct er
     return ok;
 }
 
-/* Makes the folder if need be. Its owner could open it to anyone again. */
+/* Makes the folder if need be. One of another user's is refused, as they could open it up again. */
 static bool make_own_folder(const char *folder, struct stat *status, struct error *error)
 {
     if (mkdir(folder, S_IRWXU) != 0 && !file_make_folders(folder, error)) {
@@ -134,8 +134,8 @@ bool state_open(struct state *state, const char *folder, struct error *error)
     if (!make_own_folder(folder, &status, error)) {
         return false;
     }
-    state->owner = folder_lock_take(folder, error);
-    if (!state->owner || !claim_names(state, folder, error) || !close_to_others(folder, error)) {
+    state->lock = folder_lock_take(folder, error);
+    if (!state->lock || !claim_names(state, folder, error) || !close_to_others(folder, error)) {
         return false;
     }
     if (status.st_mode & (S_IRWXG | S_IRWXO)) {
@@ -149,7 +149,7 @@ bool state_open(struct state *state, const char *folder, struct error *error)
 
 void state_close(struct state *state)
 {
-    folder_lock_release(state->owner);
+    folder_lock_release(state->lock);
     free(state->jobs);
     free(state->uploads);
     free(state->scratch);
@@ -199,7 +199,7 @@ struct hash *state_list_jobs(const struct state *state, size_t *count, struct er
 bool state_add_job(const struct state *state, const char *folder, struct hash id,
                    struct error *error)
 {
-    if (!folder_lock_check(state->owner, error) || !close_to_others(folder, error)) {
+    if (!folder_lock_check(state->lock, error) || !close_to_others(folder, error)) {
         return false;
     }
 
@@ -213,14 +213,14 @@ bool state_add_job(const struct state *state, const char *folder, struct hash id
 bool state_remove_job(const struct state *state, struct hash id, struct error *error)
 {
     char *folder = state_job_folder(state, id);
-    char *doomed = memory_format("%s/%s.removed", state->scratch, hash_format(id).digits);
+    char *removed = memory_format("%s/%s.removed", state->scratch, hash_format(id).digits);
 
-    bool ok = folder_lock_check(state->owner, error) && file_remove_tree(doomed, error) &&
-              (rename(folder, doomed) == 0 || errno == ENOENT ||
+    bool ok = folder_lock_check(state->lock, error) && file_remove_tree(removed, error) &&
+              (rename(folder, removed) == 0 || errno == ENOENT ||
                error_set_errno(error, "removing %s", folder)) &&
-              flush_to_disk(state->jobs, error) && file_remove_tree(doomed, error);
+              flush_to_disk(state->jobs, error) && file_remove_tree(removed, error);
 
-    free(doomed);
+    free(removed);
     free(folder);
     return ok;
 }

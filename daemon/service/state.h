@@ -37,7 +37,7 @@ struct state {
     char *jobs;
     char *uploads;
     char *scratch;
-    struct folder_lock *owner;
+    struct folder_lock *lock;
 };
 
 /* Makes the folder if need be, and makes it private. ERROR_BAD_INPUT when another daemon or user
@@ -47,7 +47,7 @@ bool state_open(struct state *state, const char *folder, struct error *error);
 void state_close(struct state *state);
 
 /* Fails for a job folder in the state folder of a live daemon. The daemon opens a job only to serve
- * it, so the job's own owner file would let a second writer in. */
+ * it, so the job's own lock file would let a second writer in. */
 bool state_check_outside(const char *job_folder, struct error *error);
 
 /* To free(). Ids are numbers here, so that no text from a client becomes a path. */

@@ -97,10 +97,10 @@ static json_t *worker_json(struct worker_report worker)
     return object;
 }
 
-struct job_standing status_json_standing(const struct queue *queue, const struct queued_job *job)
+struct job_status status_json_summary(const struct queue *queue, const struct queued_job *job)
 {
     struct job_report report = report_on(queue, job);
-    return (struct job_standing){state_of(job, &report), report.totals};
+    return (struct job_status){state_of(job, &report), report.totals};
 }
 
 json_t *status_json_of_queue(const struct queue *queue)

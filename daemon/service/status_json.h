@@ -12,9 +12,9 @@ json_t *status_json_of_queue(const struct queue *queue);
 json_t *status_json_of_job(const struct queue *queue, const struct queued_job *job);
 
 /* The part of that element which the metrics show too. */
-struct job_standing {
+struct job_status {
     const char *state; /* a constant */
     struct totals totals;
 };
 
-struct job_standing status_json_standing(const struct queue *queue, const struct queued_job *job);
+struct job_status status_json_summary(const struct queue *queue, const struct queued_job *job);
