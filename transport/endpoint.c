@@ -143,11 +143,11 @@ static void set_address(struct endpoint *endpoint, const struct sockaddr *addres
 
 static bool kernel_has_ipv6(void)
 {
-    int trial = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (trial >= 0) {
-        close(trial);
+    int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe >= 0) {
+        close(probe);
     }
-    return trial >= 0;
+    return probe >= 0;
 }
 
 static const struct addrinfo *prefer_ipv4(const struct addrinfo *found)

@@ -342,7 +342,7 @@ static void floods_are_cut_but_steady_traffic_is_not(void **state)
     void *bare = open_bare(context, scene, 7);
     uint64_t start_ms = clock_now_ms();
 
-    size_t steady_count = GUARD_BUDGET_BYTES / TRANSPORT_INBOUND_BYTES + 1;
+    size_t steady_count = AUTH_THREAD_HELD_BYTES / TRANSPORT_INBOUND_BYTES + 1;
     for (size_t i = 1; i <= steady_count; i++) {
         send_frames(bare, zeros, TRANSPORT_INBOUND_BYTES + 1, 1);
         while (expect_nothing(scene->listener, start_ms).oversized < i) {

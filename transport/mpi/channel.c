@@ -86,7 +86,7 @@ static void start_receives(struct transfers *receives)
 }
 
 /* NULL when none is complete. */
-static struct transfer *find_arrival(struct mpi_channel *channel)
+static struct transfer *find_received(struct mpi_channel *channel)
 {
     start_receives(&channel->receives);
 
@@ -128,12 +128,12 @@ bool mpi_channel_send(struct mpi_channel *channel, struct mpi_address to, const 
 bool mpi_channel_poll(struct mpi_channel *channel)
 {
     forget_complete_sends(&channel->sends);
-    return find_arrival(channel) != NULL;
+    return find_received(channel) != NULL;
 }
 
 bool mpi_channel_receive(struct mpi_channel *channel, struct mpi_address *from, struct buffer *out)
 {
-    struct transfer *transfer = find_arrival(channel);
+    struct transfer *transfer = find_received(channel);
     if (!transfer) {
         return false;
     }
@@ -154,7 +154,7 @@ bool mpi_channel_receive(struct mpi_channel *channel, struct mpi_address *from, 
     return true;
 }
 
-static bool drop_arrivals(void *context)
+static bool drop_received(void *context)
 {
     struct mpi_channel *channel = context;
     struct buffer dropped = {0};
@@ -171,11 +171,11 @@ static bool drop_arrivals(void *context)
 void mpi_channel_close(struct mpi_channel *channel)
 {
     while (channel->sends.count > 0) {
-        drop_arrivals(channel);
+        drop_received(channel);
     }
-    mpi_world_meet(drop_arrivals, channel);
+    mpi_world_meet(drop_received, channel);
     while (channel->receives.count > 0) {
-        drop_arrivals(channel);
+        drop_received(channel);
     }
 
     free(channel->sends.items);

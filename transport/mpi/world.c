@@ -16,12 +16,12 @@ enum {
 };
 
 /* What each rank tells the others. */
-struct seat {
+struct rank_info {
     char host[HOST_NAME_MAX + 1];
     cpu_set_t mask;
 };
 
-static bool pass_time_until(MPI_Request *request, bool (*idle)(void *context), void *context)
+static bool wait_for(MPI_Request *request, bool (*idle)(void *context), void *context)
 {
     for (;;) {
         int is_complete;
@@ -38,39 +38,39 @@ static bool pass_time_until(MPI_Request *request, bool (*idle)(void *context), v
     }
 }
 
-static struct seat own_seat(void)
+static struct rank_info own_info(void)
 {
-    struct seat own;
+    struct rank_info own;
     memset(&own, 0, sizeof own);
     gethostname(own.host, sizeof own.host - 1);
     sched_getaffinity(0, sizeof own.mask, &own.mask);
     return own;
 }
 
-static struct seat *gather_seats(size_t count)
+static struct rank_info *gather_infos(size_t count)
 {
-    struct seat own = own_seat();
+    struct rank_info own = own_info();
 
     /* The ranks have only just left MPI_Init together, so this does not spin for long. */
-    struct seat *seats = memory_allocate(count, sizeof *seats);
-    MPI_Allgather(&own, sizeof own, MPI_BYTE, seats, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
-    return seats;
+    struct rank_info *infos = memory_allocate(count, sizeof *infos);
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, infos, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
+    return infos;
 }
 
-static void find_neighbours(struct mpi_world *world, const struct seat *seats)
+static void find_neighbours(struct mpi_world *world, const struct rank_info *infos)
 {
-    const struct seat *own = &seats[world->rank];
+    const struct rank_info *own = &infos[world->rank];
     cpu_set_t covered = own->mask;
 
     for (size_t rank = 0; rank < world->size; rank++) {
-        if (strcmp(seats[rank].host, own->host) != 0) {
+        if (strcmp(infos[rank].host, own->host) != 0) {
             continue;
         }
 
         world->host_ranks++;
         world->host_index += rank < world->rank;
-        CPU_OR(&covered, &covered, &seats[rank].mask);
-        if (CPU_EQUAL(&seats[rank].mask, &own->mask)) {
+        CPU_OR(&covered, &covered, &infos[rank].mask);
+        if (CPU_EQUAL(&infos[rank].mask, &own->mask)) {
             world->mask_ranks++;
             world->mask_index += rank < world->rank;
         }
@@ -78,13 +78,13 @@ static void find_neighbours(struct mpi_world *world, const struct seat *seats)
 
     world->host_cpus = (size_t)CPU_COUNT(&covered);
     world->is_one_host = world->host_ranks == world->size;
-    world->is_on_root_host = strcmp(seats[0].host, own->host) == 0;
+    world->is_on_root_host = strcmp(infos[0].host, own->host) == 0;
 }
 
 struct mpi_world mpi_world_alone(void)
 {
     struct mpi_world world = {.size = 1};
-    struct seat own = own_seat();
+    struct rank_info own = own_info();
     find_neighbours(&world, &own);
     return world;
 }
@@ -105,9 +105,9 @@ struct mpi_world mpi_world_join(void)
 
     struct mpi_world world = {.rank = (size_t)rank, .size = (size_t)size};
 
-    struct seat *seats = gather_seats(world.size);
-    find_neighbours(&world, seats);
-    free(seats);
+    struct rank_info *infos = gather_infos(world.size);
+    find_neighbours(&world, infos);
+    free(infos);
     return world;
 }
 
@@ -117,14 +117,14 @@ void mpi_world_broadcast(void *bytes, size_t size)
 
     MPI_Request request;
     MPI_Ibcast(bytes, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
-    pass_time_until(&request, NULL, NULL);
+    wait_for(&request, NULL, NULL);
 }
 
 bool mpi_world_meet(bool (*idle)(void *context), void *context)
 {
     MPI_Request request;
     MPI_Ibarrier(MPI_COMM_WORLD, &request);
-    return pass_time_until(&request, idle, context);
+    return wait_for(&request, idle, context);
 }
 
 void mpi_world_leave(void)

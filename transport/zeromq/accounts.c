@@ -17,6 +17,8 @@
 
 #include "base/memory.h"
 
+#define SERVICE_USER "sheaf" /* as in the systemd units */
+
 enum {
     USER_ENTRY_BYTES = 16 << 10,
     GROUP_ENTRY_BYTES = 16 << 20, /* it lists every member */
@@ -184,6 +186,17 @@ bool account_is_member(int descriptor, uid_t user, gid_t group)
 bool account_is_own_or_root(uid_t user)
 {
     return user == geteuid() || user == 0;
+}
+
+bool account_is_trusted_daemon(uid_t user, uid_t named)
+{
+    if (account_is_own_or_root(user) || user == named) {
+        return true;
+    }
+
+    uid_t service;
+    struct error absent;
+    return account_find_user(SERVICE_USER, &service, &absent) && user == service;
 }
 
 static bool parse_number(const char *text, const char *kind, id_t *out, struct error *error)

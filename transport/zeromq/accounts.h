@@ -20,6 +20,10 @@ bool account_is_member(int descriptor, uid_t user, gid_t group);
 /* This process's own user, or root. */
 bool account_is_own_or_root(uid_t user);
 
+/* Whether a peer without keys talks to that user's daemon on its own host: its own user's, root's,
+ * the system service's, and that of one more user whom it names. */
+bool account_is_trusted_daemon(uid_t user, uid_t named);
+
 /* Each takes a name or a number. */
 bool account_find_user(const char *name, uid_t *out, struct error *error);
 bool account_find_group(const char *name, gid_t *out, struct error *error);

@@ -20,9 +20,9 @@
 #define HANDSHAKE_PROPERTY "Handshake"
 
 enum {
-    PATROL_MS = 100,
+    CHECK_MS = 100,
     REREAD_MS = 1000,
-    COMPLAINT_MS = 10 * 1000, /* a stranger must not be able to fill the log */
+    WARNING_MS = 10 * 1000, /* a stranger must not be able to fill the log */
     CURVE_OVERHEAD_BYTES = 33,
     SHORT_HEADER_BYTES = 2, /* of a frame of up to 255 bytes */
     LONG_HEADER_BYTES = 9,
@@ -42,8 +42,8 @@ enum request_frame {
     REQUEST_FRAMES,
 };
 
-struct guard {
-    void *guarded;
+struct auth_thread {
+    void *socket;
     pthread_t thread;
     bool is_running;
     int stop_fd;
@@ -55,7 +55,7 @@ struct guard {
     gid_t group;
     uint64_t handshakes; /* those without keys that were answered */
     uint64_t reread_ms;
-    uint64_t complaint_ms;
+    uint64_t next_warning_ms;
 
     pthread_mutex_t lock; /* over the rest */
     void *watcher;
@@ -63,25 +63,25 @@ struct guard {
     struct connections connections;
     uint64_t handshakes_failed;
     uint64_t connections_cut;
-    bool has_reached_file_limit; /* since the last patrol */
+    bool has_reached_file_limit; /* since the last check */
 };
 
-static bool may_complain(struct guard *self)
+static bool may_warn(struct auth_thread *self)
 {
     uint64_t now_ms = clock_now_ms();
-    if (now_ms < self->complaint_ms) {
+    if (now_ms < self->next_warning_ms) {
         return false;
     }
-    self->complaint_ms = now_ms + COMPLAINT_MS;
+    self->next_warning_ms = now_ms + WARNING_MS;
     return true;
 }
 
-static void reread_keys(struct guard *self)
+static void reread_keys(struct auth_thread *self)
 {
     struct allow_list fresh = allow_list_read(&self->keys);
     self->reread_ms = clock_now_ms() + REREAD_MS;
 
-    /* A crowd of connections must neither shut out every key, nor put off a revocation. */
+    /* Running out of descriptors must neither shut out every key, nor put off a revocation. */
     if (fresh.lacked_descriptors && hash_equal(fresh.stamp, self->allowed.stamp)) {
         allow_list_free(&fresh);
         return;
@@ -102,30 +102,30 @@ static void reread_keys(struct guard *self)
     allow_list_free(&old);
 }
 
-enum peer_role guard_role(struct guard *guard, const struct key *key)
+enum peer_role auth_thread_role(struct auth_thread *self, const struct key *key)
 {
     if (key->text[0] == '\0') {
         return ROLE_UNRESTRICTED;
     }
 
-    pthread_mutex_lock(&guard->lock);
-    enum peer_role role = allow_list_role(&guard->allowed, key);
-    pthread_mutex_unlock(&guard->lock);
+    pthread_mutex_lock(&self->lock);
+    enum peer_role role = allow_list_role(&self->allowed, key);
+    pthread_mutex_unlock(&self->lock);
     return role;
 }
 
-static bool admits(struct guard *self, const struct key *key)
+static bool admits(struct auth_thread *self, const struct key *key)
 {
     /* A key that was made a moment ago should work at once. */
-    bool list_is_fresh = clock_now_ms() + REREAD_MS < self->reread_ms + PATROL_MS;
-    if (guard_role(self, key) == ROLE_NONE && !list_is_fresh) {
+    bool list_is_fresh = clock_now_ms() + REREAD_MS < self->reread_ms + CHECK_MS;
+    if (auth_thread_role(self, key) == ROLE_NONE && !list_is_fresh) {
         reread_keys(self);
     }
-    return key->text[0] != '\0' && guard_role(self, key) != ROLE_NONE;
+    return key->text[0] != '\0' && auth_thread_role(self, key) != ROLE_NONE;
 }
 
 /* Needs the lock, which is also what lets two threads share the watcher. */
-static void follow_events(struct guard *self)
+static void follow_events(struct auth_thread *self)
 {
     for (struct socket_event event; socket_next_event(self->watcher, &event);) {
         if (event.kind == ZMQ_EVENT_ACCEPTED) {
@@ -140,7 +140,7 @@ static void follow_events(struct guard *self)
     }
 }
 
-static bool check_user(const struct guard *self, int descriptor, struct error *error)
+static bool check_user(const struct auth_thread *self, int descriptor, struct error *error)
 {
     uid_t user;
     if (!account_of_peer(descriptor, &user, error)) {
@@ -154,7 +154,7 @@ static bool check_user(const struct guard *self, int descriptor, struct error *e
 
 /* A request does not say which connection it is about, but that one has been accepted, and waits
  * for the answer. So it is among these, and its socket is still its own. */
-static void check_new_connections(struct guard *self)
+static void check_new_connections(struct auth_thread *self)
 {
     pthread_mutex_lock(&self->lock);
     follow_events(self);
@@ -163,7 +163,7 @@ static void check_new_connections(struct guard *self)
         pthread_mutex_unlock(&self->lock);
         struct error refusal;
         bool is_admitted = check_user(self, descriptor, &refusal);
-        if (!is_admitted && may_complain(self)) {
+        if (!is_admitted && may_warn(self)) {
             log_write(LOG_LEVEL_WARNING, "refused %s", refusal.message);
         }
         pthread_mutex_lock(&self->lock);
@@ -179,7 +179,7 @@ static void check_new_connections(struct guard *self)
 
 /* After version and id: a status, its text, and the user id and further properties that ZeroMQ then
  * attaches to each of the connection's frames. */
-static void reply(struct guard *self, zmq_msg_t *request, bool is_admitted, const char *user,
+static void reply(struct auth_thread *self, zmq_msg_t *request, bool is_admitted, const char *user,
                   const struct buffer *properties)
 {
     const char *status = is_admitted ? "200" : "400";
@@ -191,13 +191,13 @@ static void reply(struct guard *self, zmq_msg_t *request, bool is_admitted, cons
     socket_send(self->requests, buffer_string(properties), properties->size, 0);
 }
 
-static void answer_by_key(struct guard *self, zmq_msg_t *request)
+static void answer_by_key(struct auth_thread *self, zmq_msg_t *request)
 {
     struct key key = {0};
     zmq_z85_encode(key.text, zmq_msg_data(&request[REQUEST_KEY]), KEY_BYTES);
 
     bool is_admitted = admits(self, &key);
-    if (!is_admitted && may_complain(self)) {
+    if (!is_admitted && may_warn(self)) {
         log_write(LOG_LEVEL_WARNING, "refused the key %s from %.*s, as it is not listed", key.text,
                   (int)zmq_msg_size(&request[REQUEST_ADDRESS]),
                   (const char *)zmq_msg_data(&request[REQUEST_ADDRESS]));
@@ -215,7 +215,7 @@ static void append_property(struct buffer *out, const char *name, const char *va
 }
 
 /* A refused user's connection is cut by now, and the handshake's number marks what it has sent. */
-static void answer_by_user(struct guard *self, zmq_msg_t *request)
+static void answer_by_user(struct auth_thread *self, zmq_msg_t *request)
 {
     check_new_connections(self);
 
@@ -230,7 +230,7 @@ static void answer_by_user(struct guard *self, zmq_msg_t *request)
     free(number);
 }
 
-static bool answer_next_request(struct guard *self)
+static bool answer_next_request(struct auth_thread *self)
 {
     zmq_msg_t request[REQUEST_FRAMES];
     for (size_t i = 0; i < REQUEST_FRAMES; i++) {
@@ -255,46 +255,46 @@ static bool answer_next_request(struct guard *self)
     return has_arrived;
 }
 
-static void patrol(struct guard *self)
+static void check_limits(struct auth_thread *self)
 {
     pthread_mutex_lock(&self->lock);
     follow_events(self);
-    size_t cut = connections_enforce(&self->connections, GUARD_BUDGET_BYTES);
+    size_t cut = connections_enforce(&self->connections, AUTH_THREAD_HELD_BYTES);
     self->connections_cut += cut;
     bool has_reached_file_limit = self->has_reached_file_limit;
     self->has_reached_file_limit = false;
     pthread_mutex_unlock(&self->lock);
 
-    if (has_reached_file_limit && may_complain(self)) {
+    if (has_reached_file_limit && may_warn(self)) {
         log_write(LOG_LEVEL_WARNING, "taking no more connections: at the limit of open files");
     }
-    if (cut > 0 && may_complain(self)) {
+    if (cut > 0 && may_warn(self)) {
         log_write(LOG_LEVEL_WARNING, "unread messages exceed %d MiB; connections cut: %zu",
-                  GUARD_BUDGET_BYTES >> 20, cut);
+                  AUTH_THREAD_HELD_BYTES >> 20, cut);
     }
     if (self->folder && clock_now_ms() >= self->reread_ms) {
         reread_keys(self);
     }
 }
 
-static void *keep_watch(void *argument)
+static void *run(void *argument)
 {
-    struct guard *self = argument;
+    struct auth_thread *self = argument;
     struct pollfd stop = {.fd = self->stop_fd};
-    uint64_t patrol_ms = 0;
+    uint64_t check_ms = 0;
 
     while (!stop.revents) {
-        if (clock_now_ms() >= patrol_ms) {
-            patrol(self);
-            patrol_ms = clock_now_ms() + PATROL_MS;
+        if (clock_now_ms() >= check_ms) {
+            check_limits(self);
+            check_ms = clock_now_ms() + CHECK_MS;
         }
         bool was_asked = answer_next_request(self);
-        socket_wait(&self->requests, 1, &stop, 1, was_asked ? 0 : PATROL_MS);
+        socket_wait(&self->requests, 1, &stop, 1, was_asked ? 0 : CHECK_MS);
     }
     return NULL;
 }
 
-struct key guard_key_of(const zmq_msg_t *frame)
+struct key auth_thread_key_of(const zmq_msg_t *frame)
 {
     struct key key = {0};
     const char *user = zmq_msg_gets(frame, "User-Id");
@@ -302,67 +302,67 @@ struct key guard_key_of(const zmq_msg_t *frame)
     return key;
 }
 
-bool guard_is_from_refused_user(struct guard *guard, const zmq_msg_t *frame)
+bool auth_thread_is_from_refused_user(struct auth_thread *self, const zmq_msg_t *frame)
 {
     const char *handshake = zmq_msg_gets(frame, HANDSHAKE_PROPERTY);
     if (!handshake) {
         return false;
     }
 
-    pthread_mutex_lock(&guard->lock);
-    bool was_admitted = connections_was_admitted(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD),
+    pthread_mutex_lock(&self->lock);
+    bool was_admitted = connections_was_admitted(&self->connections, zmq_msg_get(frame, ZMQ_SRCFD),
                                                  strtoull(handshake, NULL, 10));
-    pthread_mutex_unlock(&guard->lock);
+    pthread_mutex_unlock(&self->lock);
     return !was_admitted;
 }
 
-void guard_note_frame(struct guard *guard, const zmq_msg_t *frame)
+void auth_thread_note_frame(struct auth_thread *self, const zmq_msg_t *frame)
 {
-    bool is_encrypted = guard_key_of(frame).text[0] != '\0';
+    bool is_encrypted = auth_thread_key_of(frame).text[0] != '\0';
     size_t size = zmq_msg_size(frame) + (is_encrypted ? CURVE_OVERHEAD_BYTES : 0);
     size += size <= UINT8_MAX ? SHORT_HEADER_BYTES : LONG_HEADER_BYTES;
 
-    pthread_mutex_lock(&guard->lock);
+    pthread_mutex_lock(&self->lock);
     /* A connection's first frames may arrive before the thread has heard of it. */
-    follow_events(guard);
-    connections_deliver(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD), size);
-    pthread_mutex_unlock(&guard->lock);
+    follow_events(self);
+    connections_deliver(&self->connections, zmq_msg_get(frame, ZMQ_SRCFD), size);
+    pthread_mutex_unlock(&self->lock);
 }
 
-void guard_cut(struct guard *guard, const zmq_msg_t *frame)
+void auth_thread_cut(struct auth_thread *self, const zmq_msg_t *frame)
 {
-    pthread_mutex_lock(&guard->lock);
-    connections_cut(&guard->connections, zmq_msg_get(frame, ZMQ_SRCFD));
-    pthread_mutex_unlock(&guard->lock);
+    pthread_mutex_lock(&self->lock);
+    connections_cut(&self->connections, zmq_msg_get(frame, ZMQ_SRCFD));
+    pthread_mutex_unlock(&self->lock);
 }
 
-void guard_count(struct guard *guard, struct transport_counters *counters)
+void auth_thread_count(struct auth_thread *self, struct transport_counters *counters)
 {
-    pthread_mutex_lock(&guard->lock);
-    follow_events(guard);
-    counters->connections = guard->connections.open_count;
-    counters->handshakes_failed = guard->handshakes_failed;
-    counters->connections_cut = guard->connections_cut;
-    pthread_mutex_unlock(&guard->lock);
+    pthread_mutex_lock(&self->lock);
+    follow_events(self);
+    counters->connections = self->connections.open_count;
+    counters->handshakes_failed = self->handshakes_failed;
+    counters->connections_cut = self->connections_cut;
+    pthread_mutex_unlock(&self->lock);
 }
 
 /* Failure sets errno. */
-static bool start_thread(struct guard *self)
+static bool start_thread(struct auth_thread *self)
 {
     self->is_running = true;
-    if (!thread_start_without_signals(&self->thread, keep_watch, self)) {
+    if (!thread_start_without_signals(&self->thread, run, self)) {
         self->is_running = false;
         return false;
     }
     return true;
 }
 
-struct guard *guard_start(void *context, void *socket, const struct server_keys *keys, gid_t group,
-                          struct error *error)
+struct auth_thread *auth_thread_start(void *context, void *socket, const struct server_keys *keys,
+                                      gid_t group, struct error *error)
 {
-    struct guard *self = memory_allocate(1, sizeof *self);
+    struct auth_thread *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
-    self->guarded = socket;
+    self->socket = socket;
     self->group = group;
     if (keys) {
         self->folder = keys->folder ? memory_copy_string(keys->folder) : NULL;
@@ -377,32 +377,32 @@ struct guard *guard_start(void *context, void *socket, const struct server_keys 
     if (self->stop_fd < 0 || !self->requests || !self->watcher ||
         zmq_bind(self->requests, "inproc://zeromq.zap.01") != 0 || !start_thread(self)) {
         error_set_errno(error, "starting the thread that checks keys");
-        guard_stop(self);
+        auth_thread_stop(self);
         return NULL;
     }
     return self;
 }
 
-void guard_stop(struct guard *guard)
+void auth_thread_stop(struct auth_thread *self)
 {
-    if (!guard) {
+    if (!self) {
         return;
     }
 
-    if (guard->is_running) {
-        eventfd_write(guard->stop_fd, 1);
-        pthread_join(guard->thread, NULL);
+    if (self->is_running) {
+        eventfd_write(self->stop_fd, 1);
+        pthread_join(self->thread, NULL);
     }
-    if (guard->stop_fd >= 0) {
-        close(guard->stop_fd);
+    if (self->stop_fd >= 0) {
+        close(self->stop_fd);
     }
-    socket_unwatch(guard->guarded);
-    socket_close(guard->watcher);
-    socket_close(guard->requests);
+    socket_unwatch(self->socket);
+    socket_close(self->watcher);
+    socket_close(self->requests);
 
-    connections_free(&guard->connections);
-    allow_list_free(&guard->allowed);
-    pthread_mutex_destroy(&guard->lock);
-    free(guard->folder);
-    free(guard);
+    connections_free(&self->connections);
+    allow_list_free(&self->allowed);
+    pthread_mutex_destroy(&self->lock);
+    free(self->folder);
+    free(self);
 }

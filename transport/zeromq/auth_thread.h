@@ -1,40 +1,40 @@
-/* The thread at a listener's door. It answers ZeroMQ's questions about handshakes (ZAP, RFC 27), by
- * the peer's key or else by its user, reads the allow-list again every second, and bounds the
- * memory that connections hold. None of that waits for the listener's loop, nor the loop for the
- * disk. Thread-safe. */
+/* The thread that authenticates a listener's connections. It answers ZeroMQ's questions about
+ * handshakes (ZAP, RFC 27), by the peer's key or else by its user, reads the allow-list again every
+ * second, and bounds the memory that connections hold. None of that waits for the listener's loop,
+ * nor the loop for the disk. Thread-safe. */
 #pragma once
 
 #include "transport/zeromq/accounts.h"
 #include "transport/zeromq/socket.h"
 
 enum {
-    GUARD_BUDGET_BYTES = 128 << 20 /* what all TCP connections together may hold */
+    AUTH_THREAD_HELD_BYTES = 128 << 20 /* what all TCP connections together may hold */
 };
 
-struct guard;
+struct auth_thread;
 
 /* Call it before the socket binds. `keys` is copied, and may be NULL. On a binding with a ZAP
  * domain and no keys, only this user, root and the members of `group` get in. */
-struct guard *guard_start(void *context, void *socket, const struct server_keys *keys, gid_t group,
-                          struct error *error);
+struct auth_thread *auth_thread_start(void *context, void *socket, const struct server_keys *keys,
+                                      gid_t group, struct error *error);
 
 /* Call it before the socket closes. Accepts NULL. */
-void guard_stop(struct guard *guard);
+void auth_thread_stop(struct auth_thread *self);
 
 /* The key under which a frame came; empty if its endpoint asks for none. */
-struct key guard_key_of(const zmq_msg_t *frame);
+struct key auth_thread_key_of(const zmq_msg_t *frame);
 
 /* Whether the frame came over a connection whose user was checked, and not admitted. */
-bool guard_is_from_refused_user(struct guard *guard, const zmq_msg_t *frame);
+bool auth_thread_is_from_refused_user(struct auth_thread *self, const zmq_msg_t *frame);
 
 /* What that key may do now. */
-enum peer_role guard_role(struct guard *guard, const struct key *key);
+enum peer_role auth_thread_role(struct auth_thread *self, const struct key *key);
 
 /* Every frame that came over the wire must be noted, once it has been received. */
-void guard_note_frame(struct guard *guard, const zmq_msg_t *frame);
+void auth_thread_note_frame(struct auth_thread *self, const zmq_msg_t *frame);
 
 /* Ends the connection over which the frame came. */
-void guard_cut(struct guard *guard, const zmq_msg_t *frame);
+void auth_thread_cut(struct auth_thread *self, const zmq_msg_t *frame);
 
 /* Fills in the counts of connections and handshakes. */
-void guard_count(struct guard *guard, struct transport_counters *counters);
+void auth_thread_count(struct auth_thread *self, struct transport_counters *counters);

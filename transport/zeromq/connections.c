@@ -114,29 +114,29 @@ static uint64_t held_bytes(const struct connections *connections, int descriptor
     return info.tcpi_bytes_received > elsewhere ? info.tcpi_bytes_received - elsewhere : 0;
 }
 
-/* The connection that holds most if all are over the budget, or else -1. */
-static int find_greediest(const struct connections *connections, uint64_t budget_bytes)
+/* The connection that holds most if all are over the limit, or else -1. */
+static int find_largest(const struct connections *connections, uint64_t limit_bytes)
 {
     uint64_t total_bytes = 0;
     uint64_t most_bytes = 0;
-    int greediest = -1;
+    int largest = -1;
 
     for (int descriptor = 0; (size_t)descriptor < connections->size; descriptor++) {
         uint64_t held = held_bytes(connections, descriptor);
         total_bytes += held;
         if (held > most_bytes) {
             most_bytes = held;
-            greediest = descriptor;
+            largest = descriptor;
         }
     }
-    return total_bytes > budget_bytes ? greediest : -1;
+    return total_bytes > limit_bytes ? largest : -1;
 }
 
-size_t connections_enforce(struct connections *connections, uint64_t budget_bytes)
+size_t connections_enforce(struct connections *connections, uint64_t limit_bytes)
 {
     size_t count = 0;
-    for (int greediest; (greediest = find_greediest(connections, budget_bytes)) >= 0; count++) {
-        connections_cut(connections, greediest);
+    for (int largest; (largest = find_largest(connections, limit_bytes)) >= 0; count++) {
+        connections_cut(connections, largest);
     }
     return count;
 }

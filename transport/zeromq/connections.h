@@ -45,8 +45,8 @@ bool connections_was_admitted(const struct connections *connections, int descrip
 /* Notes that so many of the bytes which came over the wire are no longer held. */
 void connections_deliver(struct connections *connections, int descriptor, uint64_t size);
 
-/* Cuts those that hold most, until all fit in the budget. Returns how many it cut. */
-size_t connections_enforce(struct connections *connections, uint64_t budget_bytes);
+/* Cuts those that hold most, until all fit in the limit. Returns how many it cut. */
+size_t connections_enforce(struct connections *connections, uint64_t limit_bytes);
 
 /* Ends a connection, which ZeroMQ then closes. Its peer is free to connect again. */
 void connections_cut(struct connections *connections, int descriptor);

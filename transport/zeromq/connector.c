@@ -7,17 +7,16 @@
  * connection, and messages are held back until that has been checked. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "transport/zeromq/address.h"
-#include "transport/zeromq/daemon_user.h"
-#include "transport/zeromq/held_messages.h"
 #include "transport/zeromq/socket.h"
 #include "transport/zeromq/socket_file.h"
 
 enum {
-    QUEUE_MESSAGES = HELD_MESSAGES,
+    QUEUE_MESSAGES = 64,
     CONNECT_MS = 2000,       /* how long an address has to answer */
     NEXT_ADDRESS_MS = 50,    /* the pause before another address is tried */
     AFTER_REFUSAL_MS = 1000, /* the pause before one that refused is tried again */
@@ -40,8 +39,11 @@ struct connector {
     struct route route;
     bool has_keys;
     struct peer_keys keys;
-    struct daemon_user daemon_user;
-    struct held_messages held;
+    uid_t daemon_user;
+
+    /* What it was asked to send before it knew who listens. */
+    struct buffer held[QUEUE_MESSAGES];
+    size_t held_count;
 
     struct address *addresses;
     size_t address_count;
@@ -52,7 +54,7 @@ struct connector {
     int descriptor;
     bool is_trusted;     /* whether messages may pass through this socket */
     uint64_t reached_ms; /* when the address accepted the connection; 0 if it has not */
-    uint64_t redial_ms;
+    uint64_t retry_ms;
 };
 
 static void hang_up(struct connector *self)
@@ -92,12 +94,12 @@ static void configure_socket(struct connector *self, const struct address *addre
     }
 }
 
-static bool dial(struct connector *self, struct error *error)
+static bool start_attempt(struct connector *self, struct error *error)
 {
     const struct address *address = &self->addresses[self->current];
     const struct endpoint *endpoint = &address->endpoint;
     self->reached_ms = 0;
-    self->redial_ms = NEVER;
+    self->retry_ms = NEVER;
 
     self->socket = socket_open(self->context, ZMQ_DEALER);
     if (self->socket) {
@@ -111,15 +113,15 @@ static bool dial(struct connector *self, struct error *error)
 
     error_set_errno(error, "cannot connect to %s", endpoint->text);
     hang_up(self);
-    self->redial_ms = clock_now_ms() + AFTER_REFUSAL_MS;
+    self->retry_ms = clock_now_ms() + AFTER_REFUSAL_MS;
     return false;
 }
 
-static void redial_within(struct connector *self, uint64_t delay_ms)
+static void retry_within(struct connector *self, uint64_t delay_ms)
 {
     uint64_t due_ms = clock_now_ms() + delay_ms;
-    if (due_ms < self->redial_ms) {
-        self->redial_ms = due_ms;
+    if (due_ms < self->retry_ms) {
+        self->retry_ms = due_ms;
     }
 }
 
@@ -133,7 +135,7 @@ static void note_broken_handshake(struct connector *self, struct address *addres
         address->hang_ups++;
         address->answer = address->hang_ups < HANG_UPS_OF_A_REFUSAL ? ANSWER_NONE_YET : refusal;
     }
-    redial_within(self, address->answer == ANSWER_NONE_YET ? NEXT_ADDRESS_MS : AFTER_REFUSAL_MS);
+    retry_within(self, address->answer == ANSWER_NONE_YET ? NEXT_ADDRESS_MS : AFTER_REFUSAL_MS);
 }
 
 static void note_retry(struct connector *self, struct address *address)
@@ -145,12 +147,12 @@ static void note_retry(struct connector *self, struct address *address)
         address->hang_ups = 0;
         if (self->address_count > 1) {
             bool is_last = self->current + 1 == self->address_count;
-            redial_within(self, is_last ? LONGEST_RETRY_MS : NEXT_ADDRESS_MS);
+            retry_within(self, is_last ? LONGEST_RETRY_MS : NEXT_ADDRESS_MS);
         }
     }
     /* After a refusal, the time is set already. */
     if (address->checks_owner && (self->reached_ms == 0 || address->answer == ANSWER_NONE_YET)) {
-        redial_within(self, LOCAL_RETRY_MS);
+        retry_within(self, LOCAL_RETRY_MS);
     }
     self->reached_ms = 0;
 }
@@ -162,13 +164,13 @@ static bool check_owner(struct connector *self, struct address *address)
         return false;
     }
     address->has_owner = true;
-    if (daemon_user_allows(&self->daemon_user, address->owner)) {
+    if (account_is_trusted_daemon(address->owner, self->daemon_user)) {
         return true;
     }
 
     address->answer = ANSWER_WRONG_OWNER;
     hang_up(self);
-    redial_within(self, AFTER_REFUSAL_MS);
+    retry_within(self, AFTER_REFUSAL_MS);
     return false;
 }
 
@@ -185,14 +187,23 @@ static void note_connection(struct connector *self, struct address *address, int
     }
 }
 
+static void send_held(struct connector *self)
+{
+    for (size_t i = 0; i < self->held_count; i++) {
+        socket_send(self->socket, self->held[i].data, self->held[i].size, 0);
+        buffer_free(&self->held[i]);
+    }
+    self->held_count = 0;
+}
+
 static void note_handshake(struct connector *self, struct address *address)
 {
     if (!address->checks_owner || check_owner(self, address)) {
         address->answer = ANSWER_WELCOME;
         address->hang_ups = 0;
-        self->redial_ms = NEVER;
+        self->retry_ms = NEVER;
         self->is_trusted = true;
-        held_messages_send(&self->held, self->socket);
+        send_held(self);
     } else if (self->socket) {
         hang_up(self);
         note_broken_handshake(self, address, ANSWER_OWNER_UNKNOWN);
@@ -215,13 +226,13 @@ static void note_event(struct connector *self, struct socket_event event)
         break;
     case ZMQ_EVENT_HANDSHAKE_FAILED_AUTH:
         address->answer = ANSWER_KEY_REFUSED;
-        redial_within(self, AFTER_REFUSAL_MS);
+        retry_within(self, AFTER_REFUSAL_MS);
         break;
     case ZMQ_EVENT_DISCONNECTED:
         if (address->answer == ANSWER_WELCOME) {
             address->answer = ANSWER_NONE_YET;
             /* In case ZeroMQ has given up, as it does after a frame that it cannot read. */
-            redial_within(self, SOCKET_HANDSHAKE_MS);
+            retry_within(self, SOCKET_HANDSHAKE_MS);
         }
         break;
     default:
@@ -251,7 +262,7 @@ static void follow_events(struct connector *self)
         check_owner(self, &self->addresses[self->current]);
     }
 
-    if (clock_now_ms() >= self->redial_ms && !has_unread_message(self)) {
+    if (clock_now_ms() >= self->retry_ms && !has_unread_message(self)) {
         struct error ignored;
         hang_up(self);
         self->current = (self->current + 1) % self->address_count;
@@ -260,7 +271,7 @@ static void follow_events(struct connector *self)
         if (self->addresses[self->current].checks_owner) {
             socket_fill_randomly(self->route.secret, sizeof self->route.secret);
         }
-        dial(self, &ignored);
+        start_attempt(self, &ignored);
     }
 }
 
@@ -271,8 +282,15 @@ static bool send_message(struct transport *transport, peer_id to, const void *by
     if (!self->is_trusted) {
         follow_events(self);
     }
-    return self->is_trusted ? socket_send(self->socket, bytes, size, 0)
-                            : held_messages_add(&self->held, bytes, size);
+    if (self->is_trusted) {
+        return socket_send(self->socket, bytes, size, 0);
+    }
+
+    if (self->held_count == QUEUE_MESSAGES) {
+        return false;
+    }
+    buffer_append(&self->held[self->held_count++], bytes, size);
+    return true;
 }
 
 static bool receive_message(struct transport *transport, peer_id *from, struct buffer *out)
@@ -299,7 +317,7 @@ static void wait_for_message(struct transport *transport, struct pollfd *others,
     struct connector *self = (struct connector *)transport;
     follow_events(self);
 
-    if (self->redial_ms != NEVER && timeout_ms > NEXT_ADDRESS_MS) {
+    if (self->retry_ms != NEVER && timeout_ms > NEXT_ADDRESS_MS) {
         timeout_ms = NEXT_ADDRESS_MS;
     }
     void *sockets[] = {self->watcher, self->socket};
@@ -336,7 +354,9 @@ static void close_connector(struct transport *transport)
     }
     hang_up(self);
     socket_destroy_context(self->context);
-    held_messages_free(&self->held);
+    while (self->held_count > 0) {
+        buffer_free(&self->held[--self->held_count]);
+    }
     free(self->addresses);
     free(self);
 }
@@ -378,6 +398,13 @@ static bool read_addresses(struct connector *self, const struct connect_options 
     return ok;
 }
 
+static bool read_daemon_user(struct connector *self, const char *name, struct error *error)
+{
+    self->daemon_user = geteuid();
+    return !name || account_find_user(name, &self->daemon_user, error) ||
+           error_prefix(error, "--daemon-user");
+}
+
 struct transport *zeromq_connect(const struct connect_options *options, struct error *error)
 {
     struct connector *self = memory_allocate(1, sizeof *self);
@@ -393,10 +420,10 @@ struct transport *zeromq_connect(const struct connect_options *options, struct e
     socket_fill_randomly(self->route.secret, sizeof self->route.secret);
 
     if (read_addresses(self, options, error) &&
-        daemon_user_read(options->daemon_user, &self->daemon_user, error)) {
+        read_daemon_user(self, options->daemon_user, error)) {
         self->context = socket_create_context(error);
     }
-    if (!self->context || !dial(self, error)) {
+    if (!self->context || !start_attempt(self, error)) {
         close_connector(&self->transport);
         return NULL;
     }

@@ -26,8 +26,8 @@ struct listener {
     struct transport transport;
     void *context;
     void *socket;
-    struct guard *guard;
-    struct directory directory;
+    struct auth_thread *auth;
+    struct peer_table peers;
     struct transport_counters counters;
     struct endpoint bound; /* its text is empty if there is only a private one */
     gid_t group;
@@ -36,16 +36,16 @@ struct listener {
 static bool send_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
 {
     struct listener *self = (struct listener *)transport;
-    const struct directory_entry *entry = directory_find(&self->directory, to);
+    const struct peer_entry *entry = peer_table_find(&self->peers, to);
 
-    return entry && guard_role(self->guard, &entry->key) != ROLE_NONE &&
+    return entry && auth_thread_role(self->auth, &entry->key) != ROLE_NONE &&
            socket_send(self->socket, &entry->route, sizeof entry->route, ZMQ_SNDMORE) &&
            socket_send(self->socket, bytes, size, 0);
 }
 
 /* Reads the rest of the message whose first frame, the route, is in `frame`, and leaves its last
  * frame there. False if it has any other shape than a route and one frame. */
-static bool read_message(struct listener *self, zmq_msg_t *frame, struct directory_entry *sender)
+static bool read_message(struct listener *self, zmq_msg_t *frame, struct peer_entry *sender)
 {
     if (zmq_msg_size(frame) == sizeof sender->route) {
         memcpy(&sender->route, zmq_msg_data(frame), sizeof sender->route);
@@ -54,32 +54,32 @@ static bool read_message(struct listener *self, zmq_msg_t *frame, struct directo
 
     size_t count = 0;
     for (; zmq_msg_more(frame) && socket_receive(self->socket, frame); count++) {
-        guard_note_frame(self->guard, frame);
+        auth_thread_note_frame(self->auth, frame);
     }
     return count == 1 && sender->route.mark == ROUTE_MARK && sender->peer != PEER_COORDINATOR;
 }
 
 static bool accept_message(struct listener *self, zmq_msg_t *frame, peer_id *from)
 {
-    struct directory_entry sender = {.heard_ms = clock_now_ms()};
+    struct peer_entry sender = {.heard_ms = clock_now_ms()};
     bool is_well_formed = read_message(self, frame, &sender);
-    sender.key = guard_key_of(frame);
-    sender.role = guard_role(self->guard, &sender.key);
+    sender.key = auth_thread_key_of(frame);
+    sender.role = auth_thread_role(self->auth, &sender.key);
 
-    if (guard_is_from_refused_user(self->guard, frame)) {
+    if (auth_thread_is_from_refused_user(self->auth, frame)) {
         self->counters.forbidden++;
         return false;
     }
 
     if (sender.role == ROLE_NONE) {
         /* Its next handshake tells the peer that its key was revoked. */
-        guard_cut(self->guard, frame);
+        auth_thread_cut(self->auth, frame);
         self->counters.forbidden++;
     } else if (!is_well_formed) {
         self->counters.malformed++;
     } else if (zmq_msg_size(frame) > TRANSPORT_INBOUND_BYTES) {
         self->counters.oversized++;
-    } else if (!directory_record(&self->directory, &sender)) {
+    } else if (!peer_table_record(&self->peers, &sender)) {
         self->counters.forbidden++;
     } else {
         *from = sender.peer;
@@ -120,14 +120,14 @@ static void wait_for_message(struct transport *transport, struct pollfd *others,
 static enum peer_role read_role(struct transport *transport, peer_id peer)
 {
     struct listener *self = (struct listener *)transport;
-    const struct directory_entry *entry = directory_find(&self->directory, peer);
+    const struct peer_entry *entry = peer_table_find(&self->peers, peer);
     return entry ? entry->role : ROLE_NONE;
 }
 
 static struct transport_counters read_counters(struct transport *transport)
 {
     struct listener *self = (struct listener *)transport;
-    guard_count(self->guard, &self->counters);
+    auth_thread_count(self->auth, &self->counters);
     return self->counters;
 }
 
@@ -135,10 +135,10 @@ static void close_listener(struct transport *transport)
 {
     struct listener *self = (struct listener *)transport;
 
-    guard_stop(self->guard);
+    auth_thread_stop(self->auth);
     socket_close(self->socket);
     socket_destroy_context(self->context);
-    directory_free(&self->directory);
+    peer_table_free(&self->peers);
     free(self);
 }
 
@@ -195,8 +195,8 @@ static bool open_socket(struct listener *self, const struct server_keys *keys, s
     socket_set_number(self->socket, ZMQ_ROUTER_MANDATORY, 1);
     socket_set_number(self->socket, ZMQ_ROUTER_HANDOVER, 1);
 
-    self->guard = guard_start(self->context, self->socket, keys, self->group, error);
-    return self->guard != NULL;
+    self->auth = auth_thread_start(self->context, self->socket, keys, self->group, error);
+    return self->auth != NULL;
 }
 
 static bool bind_private(struct listener *self, const char *text, struct error *error)

@@ -10,14 +10,14 @@ enum {
 };
 
 /* Where the peer is, or would go. */
-static size_t position_of(const struct directory *directory, peer_id peer)
+static size_t position_of(const struct peer_table *table, peer_id peer)
 {
     size_t low = 0;
-    size_t high = directory->count;
+    size_t high = table->count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (directory->entries[middle].peer < peer) {
+        if (table->entries[middle].peer < peer) {
             low = middle + 1;
         } else {
             high = middle;
@@ -26,58 +26,58 @@ static size_t position_of(const struct directory *directory, peer_id peer)
     return low;
 }
 
-const struct directory_entry *directory_find(const struct directory *directory, peer_id peer)
+const struct peer_entry *peer_table_find(const struct peer_table *table, peer_id peer)
 {
-    size_t position = position_of(directory, peer);
-    bool is_known = position < directory->count && directory->entries[position].peer == peer;
-    return is_known ? &directory->entries[position] : NULL;
+    size_t position = position_of(table, peer);
+    bool is_known = position < table->count && table->entries[position].peer == peer;
+    return is_known ? &table->entries[position] : NULL;
 }
 
-static void forget_quietest(struct directory *directory)
+static void forget_quietest(struct peer_table *table)
 {
-    struct directory_entry *entries = directory->entries;
+    struct peer_entry *entries = table->entries;
     size_t quietest = 0;
-    for (size_t i = 1; i < directory->count; i++) {
+    for (size_t i = 1; i < table->count; i++) {
         if (entries[i].heard_ms < entries[quietest].heard_ms) {
             quietest = i;
         }
     }
 
-    directory->count--;
+    table->count--;
     memmove(entries + quietest, entries + quietest + 1,
-            (directory->count - quietest) * sizeof *entries);
+            (table->count - quietest) * sizeof *entries);
 }
 
-static void make_room(struct directory *directory, peer_id peer)
+static void make_room(struct peer_table *table, peer_id peer)
 {
-    if (directory->count == MOST_ENTRIES) {
-        forget_quietest(directory);
+    if (table->count == MOST_ENTRIES) {
+        forget_quietest(table);
     }
-    directory->entries = memory_grow(directory->entries, &directory->capacity, directory->count + 1,
-                                     sizeof *directory->entries);
+    table->entries =
+        memory_grow(table->entries, &table->capacity, table->count + 1, sizeof *table->entries);
 
-    size_t position = position_of(directory, peer);
-    struct directory_entry *place = directory->entries + position;
-    memmove(place + 1, place, (directory->count - position) * sizeof *place);
+    size_t position = position_of(table, peer);
+    struct peer_entry *place = table->entries + position;
+    memmove(place + 1, place, (table->count - position) * sizeof *place);
     place->peer = peer;
-    directory->count++;
+    table->count++;
 }
 
-bool directory_record(struct directory *directory, const struct directory_entry *entry)
+bool peer_table_record(struct peer_table *table, const struct peer_entry *entry)
 {
-    const struct directory_entry *known = directory_find(directory, entry->peer);
+    const struct peer_entry *known = peer_table_find(table, entry->peer);
     if (!known) {
-        make_room(directory, entry->peer);
+        make_room(table, entry->peer);
     } else if (strcmp(known->key.text, entry->key.text) != 0) {
         return false;
     }
 
-    directory->entries[position_of(directory, entry->peer)] = *entry;
+    table->entries[position_of(table, entry->peer)] = *entry;
     return true;
 }
 
-void directory_free(struct directory *directory)
+void peer_table_free(struct peer_table *table)
 {
-    free(directory->entries);
-    *directory = (struct directory){0};
+    free(table->entries);
+    *table = (struct peer_table){0};
 }

@@ -1,10 +1,10 @@
-/* The peers that a listener has heard from: the way back to each, and the key that owns its id.
+/* The peers that a listener has heard from: the route to each, and the key that owns its id.
  * Not thread-safe. */
 #pragma once
 
 #include "transport/zeromq/socket.h"
 
-struct directory_entry {
+struct peer_entry {
     peer_id peer;
     struct route route;
     struct key key;
@@ -13,16 +13,16 @@ struct directory_entry {
 };
 
 /* Zero-initialised is empty. */
-struct directory {
-    struct directory_entry *entries; /* sorted by peer */
+struct peer_table {
+    struct peer_entry *entries; /* sorted by peer */
     size_t count;
     size_t capacity;
 };
 
 /* NULL for an unknown peer. The entry lasts until the next is recorded. */
-const struct directory_entry *directory_find(const struct directory *directory, peer_id peer);
+const struct peer_entry *peer_table_find(const struct peer_table *table, peer_id peer);
 
-/* False when the id belongs to another key. A full directory forgets whoever was silent longest. */
-bool directory_record(struct directory *directory, const struct directory_entry *entry);
+/* False when the id belongs to another key. A full table forgets whoever was silent longest. */
+bool peer_table_record(struct peer_table *table, const struct peer_entry *entry);
 
-void directory_free(struct directory *directory);
+void peer_table_free(struct peer_table *table);

@@ -41,8 +41,8 @@ struct connect_options {
     const struct peer_keys *keys; /* copied; NULL for none */
     bool is_insecure;
 
-    /* As in transport/zeromq/daemon_user.h; NULL for none. It is an error where no owner is
-     * checked. */
+    /* A user whose daemon to trust, beside this user, root and the system service's; NULL for none.
+     * It is an error where no owner is checked. */
     const char *daemon_user;
 
     peer_id id; /* 0 takes a random one */
