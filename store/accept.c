@@ -13,7 +13,7 @@ static bool is_text(const char *text)
     return text == NULL || utf8_is_valid(text, strlen(text));
 }
 
-static bool ending_makes_sense(const Sheaf__Result *result)
+static bool has_valid_finish_reason(const Sheaf__Result *result)
 {
     if (!result->has_finish_reason) {
         return false;
@@ -34,7 +34,7 @@ static const char *find_flaw(const struct stored_item *item, uint32_t sample,
         result->sample != sample) {
         return "is of another row, point or sample";
     }
-    if (!ending_makes_sense(result)) {
+    if (!has_valid_finish_reason(result)) {
         return "has no proper finish reason";
     }
     if (!results_logprobs_line_up(result)) {
@@ -96,7 +96,7 @@ static void stage(struct store *store, const struct stored_item *item, Sheaf__Re
         result.error = &cause;
     }
 
-    result_batch_add(&store->pending, store->result_expander, item->row, item->number, &result);
+    result_batch_add(&store->pending, store->expander, item->row, item->number, &result);
     buffer_free(&message);
 }
 

@@ -17,7 +17,7 @@ enum {
     APPLICATION_ID = 0x53484546, /* "SHEF" */
     WRITER_PATIENCE_MS = 5 * 1000,
     READER_PATIENCE_MS = 10 * 60 * 1000, /* an intake locks readers out from start to seal */
-    READER_NAP_MS = 10,
+    READER_SLEEP_MS = 10,
     READER_SILENCE_MS = 1000,
 };
 
@@ -104,17 +104,17 @@ static bool fail(const struct database *database, int status, struct error *erro
     return error_set(error, code, "%s: %s", database->path, sqlite3_errstr(status));
 }
 
-static int wait_for_writer(void *context, int naps)
+static int wait_for_writer(void *context, int sleeps)
 {
     const struct database *database = context;
-    if (naps == READER_SILENCE_MS / READER_NAP_MS) {
+    if (sleeps == READER_SILENCE_MS / READER_SLEEP_MS) {
         log_write(LOG_LEVEL_INFO,
                   "waiting for %s, which a run is writing, as when it reads its prompts",
                   database->path);
     }
 
-    sqlite3_sleep(READER_NAP_MS);
-    return naps < READER_PATIENCE_MS / READER_NAP_MS;
+    sqlite3_sleep(READER_SLEEP_MS);
+    return sleeps < READER_PATIENCE_MS / READER_SLEEP_MS;
 }
 
 static bool check_format(struct database *database, struct error *error)
@@ -143,8 +143,8 @@ static bool check_format(struct database *database, struct error *error)
     return version_check(database->path, version, DATABASE_FORMAT_VERSION, error);
 }
 
-/* With that pragma SQLite bears a file that is shorter than it says, and a broken schema. The
- * file's own marks may be what is damaged, so only those of version 1 count. */
+/* With that pragma SQLite tolerates a truncated file and a broken schema. The version number may
+ * itself be damaged, so the records are taken to have checksums unless it is exactly 1. */
 static bool prepare_salvage(struct database *database, struct error *error)
 {
     if (!database_run(database, "PRAGMA writable_schema = ON", error)) {
@@ -212,7 +212,7 @@ static struct database *open_sealed(const char *folder, struct error *error)
         return NULL;
     }
 
-    /* Where locks fail between hosts, a live owner's journal looks like one left by a crash. */
+    /* Where locks fail between hosts, a live writer's journal looks like one left by a crash. */
     struct database *database = database_open(
         folder, folder_lock_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER, error);
     if (database != NULL && database->was_blank) {

@@ -20,7 +20,7 @@ enum {
 };
 
 enum database_access {
-    DATABASE_WRITE,   /* for the folder's owner; makes the file */
+    DATABASE_WRITE,   /* for the holder of the folder lock; makes the file */
     DATABASE_RECOVER, /* reads, after undoing any commit that a crash cut short */
     DATABASE_READ,    /* never changes the file */
     DATABASE_SALVAGE, /* reads what it can of a file that is damaged, or was cut short */
@@ -32,7 +32,8 @@ struct database;
 struct database *database_open(const char *folder, enum database_access access,
                                struct error *error);
 
-/* For anyone but the owner: it recovers only a folder that has none. A file that is missing or is
+/* For a process without the folder lock. It undoes a crashed commit only if nobody has that lock.
+ * A file that is missing or is
  * no store counts as damaged if the folder has the other files of a job. */
 struct database *database_open_to_read(const char *folder, struct error *error);
 
@@ -92,8 +93,7 @@ bool query_next(struct query *query);
 uint64_t query_number(const struct query *query, int column);
 
 /* These three fail the query, as damaged, unless the column holds what they expect. A record comes
- * without its checksum, and lasts until the next row. The message is the caller's to free, or NULL.
- */
+ * without its checksum, and lasts until the next row. The caller frees the message, if any. */
 void query_bytes(struct query *query, int column, void *out, size_t size);
 ProtobufCBinaryData query_record(struct query *query, int column, uint64_t seed);
 void *query_message(struct query *query, int column, uint64_t seed,
@@ -102,7 +102,7 @@ void *query_message(struct query *query, int column, uint64_t seed,
 /* Moves to a row that must be there. */
 bool query_require(struct query *query);
 
-/* Fails the query, as damaged, unless what it gave `is_sound`; returns that. */
+/* Fails the query, as damaged, unless `is_sound`. Returns `is_sound`. */
 bool query_expect(struct query *query, bool is_sound);
 
 bool query_end(struct query *query, struct error *error);

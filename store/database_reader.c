@@ -25,7 +25,7 @@ struct entry {
 struct database_reader {
     struct database *database;
     Sheaf__JobHeader *header;
-    struct result_expander *result_expander;
+    struct result_expander *expander;
     uint64_t last_arrival;
     uint64_t given_count;
     struct hash given_digest;
@@ -72,10 +72,10 @@ struct database_reader *database_reader_open(const char *folder, struct error *e
     struct database_reader *reader = memory_allocate(1, sizeof *reader);
     reader->database = database_open_to_read(folder, error);
     if (reader->database != NULL && read_summary(reader, error)) {
-        reader->result_expander = result_expander_create(reader->header, error);
+        reader->expander = result_expander_create(reader->header, error);
     }
 
-    if (reader->result_expander == NULL) {
+    if (reader->expander == NULL) {
         database_reader_close(reader);
         return NULL;
     }
@@ -100,7 +100,7 @@ void database_reader_close(struct database_reader *reader)
 
     clear_batch(reader);
     buffer_free(&reader->scratch);
-    result_expander_free(reader->result_expander);
+    result_expander_free(reader->expander);
     sheaf__job_header__free_unpacked(reader->header, NULL);
     database_close(reader->database);
     free(reader);
@@ -192,7 +192,7 @@ bool database_reader_next(struct database_reader *reader, const Sheaf__Result **
 
     const struct entry *entry = &reader->batch[reader->position++];
     reader->row = entry->row == NULL ? reader->row : entry->row;
-    reader->whole = result_expander_join(reader->result_expander, reader->row, entry->result);
+    reader->whole = result_expander_expand(reader->expander, reader->row, entry->result);
     if (!database_has_checksums(reader->database) &&
         !hash_equal(digest_result(&reader->whole, &reader->scratch), entry->hash)) {
         return database_fail_damaged(reader->database, error);

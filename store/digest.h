@@ -7,5 +7,5 @@
 #include "base/hash.h"
 #include "sheaf.pb-c.h"
 
-/* `result` is whole, with what went in. `scratch` is overwritten. */
+/* `result` is whole, with its input. `scratch` is overwritten. */
 struct hash digest_result(const Sheaf__Result *result, struct buffer *scratch);

@@ -6,5 +6,5 @@
 #define STATUS_FILE "status.json"
 #define RESULTS_FILE "results.pb"
 
-/* Where that of a job that has since grown is kept, until the job is complete again. */
+/* The results.pb of a job that has since grown, kept until the job is complete again. */
 #define RESULTS_FILE_EARLIER RESULTS_FILE ".earlier"

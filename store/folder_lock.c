@@ -17,12 +17,14 @@
 #include "base/process_mark.h"
 #include "base/thread.h"
 
+#define LOCK_FILE "sheaf.owner"
+
 enum {
     TOUCH_INTERVAL_SECONDS = 1,
     WATCH_INTERVAL_MS = 100,
     /* Time for a process that was just killed to let go of its lock. */
     LOCK_PATIENCE_MS = 1000,
-    /* Without locks, time for a rival that also found the owner dead to sign the file. */
+    /* Without locks, time for a rival that also found the holder dead to sign the file. */
     RIVAL_PATIENCE_MS = 500,
     SIGNATURE_LIMIT_BYTES = 1024,
     FILE_MODE = 0666,
@@ -107,7 +109,7 @@ static bool is_silent(const struct signature *signature)
 
 /* Waits to see whether someone is touching the file. Its age by this host's clock shortens the
  * wait, but never to less than a few touches, since the clocks may disagree. */
-static bool shows_life(const char *path, const struct signature *first)
+static bool is_being_touched(const char *path, const struct signature *first)
 {
     const uint64_t least_ms = 3ULL * TOUCH_INTERVAL_SECONDS * 1000;
 
@@ -136,39 +138,39 @@ enum lock_outcome {
     LOCK_CANNOT_OPEN,
 };
 
-static bool open_file(struct folder_lock *owner)
+static bool open_file(struct folder_lock *lock)
 {
-    if (owner->descriptor >= 0) {
-        close(owner->descriptor);
+    if (lock->descriptor >= 0) {
+        close(lock->descriptor);
     }
 
     const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
-    owner->descriptor = open(owner->path, flags | O_EXCL, FILE_MODE);
-    owner->has_made_file = owner->descriptor >= 0;
-    if (!owner->has_made_file && errno == EEXIST) {
-        owner->descriptor = open(owner->path, flags, FILE_MODE);
+    lock->descriptor = open(lock->path, flags | O_EXCL, FILE_MODE);
+    lock->has_made_file = lock->descriptor >= 0;
+    if (!lock->has_made_file && errno == EEXIST) {
+        lock->descriptor = open(lock->path, flags, FILE_MODE);
     }
-    return owner->descriptor >= 0;
+    return lock->descriptor >= 0;
 }
 
-static enum lock_outcome try_lock(struct folder_lock *owner)
+static enum lock_outcome try_lock(struct folder_lock *lock)
 {
-    if (!open_file(owner)) {
+    if (!open_file(lock)) {
         return LOCK_CANNOT_OPEN;
     }
 
-    struct flock lock = {.l_type = F_WRLCK};
-    if (fcntl(owner->descriptor, F_OFD_SETLK, &lock) != 0) {
+    struct flock range = {.l_type = F_WRLCK};
+    if (fcntl(lock->descriptor, F_OFD_SETLK, &range) != 0) {
         if (errno == EAGAIN || errno == EACCES) {
             return LOCK_HELD_BY_ANOTHER;
         }
-        struct signature found = read_signature(owner->path);
+        struct signature found = read_signature(lock->path);
         return fate_of_signer(&found) == PROCESS_ALIVE ? LOCK_HELD_BY_ANOTHER : LOCK_UNSUPPORTED;
     }
 
-    /* The last owner may have removed the file between the two calls above. */
+    /* The last holder may have removed the file between the two calls above. */
     struct stat status;
-    bool is_removed = fstat(owner->descriptor, &status) != 0 || status.st_nlink == 0;
+    bool is_removed = fstat(lock->descriptor, &status) != 0 || status.st_nlink == 0;
     return is_removed ? LOCK_HELD_BY_ANOTHER : LOCK_TAKEN;
 }
 
@@ -185,160 +187,161 @@ static bool refuse(const char *folder, const struct signature *holder, struct er
                      (int)strcspn(holder->text, "\n"), holder->text);
 }
 
-struct turn {
+struct acquisition {
     bool has_lock;
-    struct signature last; /* of the owner that has gone, if there was one */
+    struct signature last; /* of the holder that has gone, if there was one */
 };
 
-static bool wait_for_turn(struct folder_lock *owner, const char *folder, struct turn *out,
-                          struct error *error)
+static bool acquire(struct folder_lock *lock, const char *folder, struct acquisition *out,
+                    struct error *error)
 {
     uint64_t deadline_ms = clock_now_ms() + LOCK_PATIENCE_MS;
-    enum lock_outcome outcome = try_lock(owner);
+    enum lock_outcome outcome = try_lock(lock);
     while (outcome == LOCK_HELD_BY_ANOTHER && clock_now_ms() < deadline_ms) {
         clock_sleep_ms(WATCH_INTERVAL_MS);
-        outcome = try_lock(owner);
+        outcome = try_lock(lock);
     }
 
     struct signature last = {0};
     bool is_held = outcome == LOCK_HELD_BY_ANOTHER;
     if (outcome != LOCK_CANNOT_OPEN) {
-        last = read_signature(owner->path);
+        last = read_signature(lock->path);
     }
     if (!is_held && !has_left(&last, outcome == LOCK_TAKEN)) {
         /* The other host may have removed the file meanwhile, so it is opened anew. */
-        is_held = shows_life(owner->path, &last);
-        outcome = is_held ? outcome : try_lock(owner);
+        is_held = is_being_touched(lock->path, &last);
+        outcome = is_held ? outcome : try_lock(lock);
     }
 
     if (outcome == LOCK_CANNOT_OPEN) {
-        return error_set_errno(error, "writing %s", owner->path);
+        return error_set_errno(error, "writing %s", lock->path);
     }
-    *out = (struct turn){.has_lock = outcome == LOCK_TAKEN, .last = last};
+    *out = (struct acquisition){.has_lock = outcome == LOCK_TAKEN, .last = last};
     return (!is_held && outcome != LOCK_HELD_BY_ANOTHER) || refuse(folder, &last, error);
 }
 
-static bool sign(struct folder_lock *owner, struct error *error)
+static bool sign(struct folder_lock *lock, struct error *error)
 {
-    size_t size = strlen(owner->signature);
-    if (pwrite(owner->descriptor, owner->signature, size, 0) != (ssize_t)size ||
-        ftruncate(owner->descriptor, (off_t)size) != 0 || fsync(owner->descriptor) != 0) {
-        return error_set_errno(error, "writing %s", owner->path);
+    size_t size = strlen(lock->signature);
+    if (pwrite(lock->descriptor, lock->signature, size, 0) != (ssize_t)size ||
+        ftruncate(lock->descriptor, (off_t)size) != 0 || fsync(lock->descriptor) != 0) {
+        return error_set_errno(error, "writing %s", lock->path);
     }
     return true;
 }
 
 /* Without a lock, several may sign at the same moment, and the last signature wins (Fischer's
  * protocol). Whoever made the file signs without delay, so others give it time to do so. */
-static bool sign_without_lock(struct folder_lock *owner, const char *folder,
-                              const struct turn *turn, struct error *error)
+static bool sign_without_lock(struct folder_lock *lock, const char *folder,
+                              const struct acquisition *acquired, struct error *error)
 {
-    if (owner->has_made_file) {
-        return sign(owner, error);
+    if (lock->has_made_file) {
+        return sign(lock, error);
     }
 
     clock_sleep_ms(RIVAL_PATIENCE_MS);
-    struct signature found = read_signature(owner->path);
-    if (strcmp(found.text, turn->last.text) != 0) {
+    struct signature found = read_signature(lock->path);
+    if (strcmp(found.text, acquired->last.text) != 0) {
         return refuse(folder, &found, error);
     }
 
-    if (!sign(owner, error)) {
+    if (!sign(lock, error)) {
         return false;
     }
     clock_sleep_ms(RIVAL_PATIENCE_MS);
-    found = read_signature(owner->path);
-    return strcmp(found.text, owner->signature) == 0 || refuse(folder, &found, error);
+    found = read_signature(lock->path);
+    return strcmp(found.text, lock->signature) == 0 || refuse(folder, &found, error);
 }
 
 static void *keep_touching(void *argument)
 {
-    struct folder_lock *owner = argument;
+    struct folder_lock *lock = argument;
     struct timespec next;
     do {
-        futimens(owner->descriptor, NULL);
+        futimens(lock->descriptor, NULL);
         clock_gettime(CLOCK_REALTIME, &next);
         next.tv_sec += TOUCH_INTERVAL_SECONDS;
-    } while (sem_timedwait(&owner->stop, &next) != 0);
+    } while (sem_timedwait(&lock->stop, &next) != 0);
     return NULL;
 }
 
-static bool start_touching(struct folder_lock *owner, struct error *error)
+static bool start_touching(struct folder_lock *lock, struct error *error)
 {
-    sem_init(&owner->stop, 0, 0);
-    return thread_start_without_signals(&owner->toucher, keep_touching, owner) ||
+    sem_init(&lock->stop, 0, 0);
+    return thread_start_without_signals(&lock->toucher, keep_touching, lock) ||
            error_set_errno(error, "starting a thread");
 }
 
-static void owner_free(struct folder_lock *owner)
+static void free_lock(struct folder_lock *lock)
 {
-    if (owner->descriptor >= 0) {
-        close(owner->descriptor);
+    if (lock->descriptor >= 0) {
+        close(lock->descriptor);
     }
-    free(owner->signature);
-    free(owner->path);
-    free(owner);
+    free(lock->signature);
+    free(lock->path);
+    free(lock);
 }
 
 struct folder_lock *folder_lock_take(const char *folder, struct error *error)
 {
-    struct folder_lock *owner = memory_allocate(1, sizeof *owner);
-    owner->path = memory_format("%s/" OWNER_FILE, folder);
-    owner->signature = own_signature();
-    owner->descriptor = -1;
+    struct folder_lock *lock = memory_allocate(1, sizeof *lock);
+    lock->path = memory_format("%s/" LOCK_FILE, folder);
+    lock->signature = own_signature();
+    lock->descriptor = -1;
 
-    struct turn turn = {0};
-    if (!wait_for_turn(owner, folder, &turn, error) ||
-        !(turn.has_lock ? sign(owner, error) : sign_without_lock(owner, folder, &turn, error)) ||
-        !start_touching(owner, error)) {
-        owner_free(owner);
+    struct acquisition acquired = {0};
+    if (!acquire(lock, folder, &acquired, error) ||
+        !(acquired.has_lock ? sign(lock, error)
+                            : sign_without_lock(lock, folder, &acquired, error)) ||
+        !start_touching(lock, error)) {
+        free_lock(lock);
         return NULL;
     }
-    return owner;
+    return lock;
 }
 
-void folder_lock_release(struct folder_lock *owner)
+void folder_lock_release(struct folder_lock *lock)
 {
-    if (owner == NULL) {
+    if (lock == NULL) {
         return;
     }
 
-    sem_post(&owner->stop);
-    pthread_join(owner->toucher, NULL);
-    sem_destroy(&owner->stop);
+    sem_post(&lock->stop);
+    pthread_join(lock->toucher, NULL);
+    sem_destroy(&lock->stop);
 
     struct error ignored;
-    if (folder_lock_check(owner, &ignored)) {
-        unlink(owner->path);
+    if (folder_lock_check(lock, &ignored)) {
+        unlink(lock->path);
     }
-    owner_free(owner);
+    free_lock(lock);
 }
 
-bool folder_lock_check(const struct folder_lock *owner, struct error *error)
+bool folder_lock_check(const struct folder_lock *lock, struct error *error)
 {
-    struct signature found = read_signature(owner->path);
+    struct signature found = read_signature(lock->path);
     if (found.text[0] == '\0') {
-        return error_set(error, ERROR_SYSTEM, "%s was removed or cannot be read", owner->path);
+        return error_set(error, ERROR_SYSTEM, "%s was removed or cannot be read", lock->path);
     }
-    if (strcmp(found.text, owner->signature) != 0) {
+    if (strcmp(found.text, lock->signature) != 0) {
         return error_set(error, ERROR_SYSTEM, "%s was taken over by another coordinator (%.*s)",
-                         owner->path, (int)strcspn(found.text, "\n"), found.text);
+                         lock->path, (int)strcspn(found.text, "\n"), found.text);
     }
     return true;
 }
 
-bool folder_lock_is_lost(const struct folder_lock *owner)
+bool folder_lock_is_lost(const struct folder_lock *lock)
 {
-    struct signature found = read_signature(owner->path);
+    struct signature found = read_signature(lock->path);
     if (found.text[0] == '\0') {
-        return access(owner->path, F_OK) != 0 && errno == ENOENT;
+        return access(lock->path, F_OK) != 0 && errno == ENOENT;
     }
-    return strcmp(found.text, owner->signature) != 0;
+    return strcmp(found.text, lock->signature) != 0;
 }
 
 bool folder_lock_is_present(const char *folder)
 {
-    char *path = memory_format("%s/" OWNER_FILE, folder);
+    char *path = memory_format("%s/" LOCK_FILE, folder);
     struct signature signature = read_signature(path);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     free(path);
@@ -346,11 +349,11 @@ bool folder_lock_is_present(const char *folder)
         return false;
     }
 
-    struct flock lock = {.l_type = F_RDLCK};
-    bool locks_work = fcntl(descriptor, F_OFD_GETLK, &lock) == 0;
+    struct flock range = {.l_type = F_RDLCK};
+    bool locks_work = fcntl(descriptor, F_OFD_GETLK, &range) == 0;
     close(descriptor);
 
-    if (locks_work ? lock.l_type != F_UNLCK : fate_of_signer(&signature) == PROCESS_ALIVE) {
+    if (locks_work ? range.l_type != F_UNLCK : fate_of_signer(&signature) == PROCESS_ALIVE) {
         return true;
     }
     return !has_left(&signature, locks_work) && !is_silent(&signature);

@@ -11,6 +11,5 @@
 /* Does nothing if the file has that header already. */
 bool header_copy_write(const char *folder, const Sheaf__JobHeader *header, struct error *error);
 
-/* For the caller to free. NULL if the file is missing or damaged, or is of another release's store.
- */
+/* For the caller to free. NULL if the file is missing, damaged or of another format version. */
 Sheaf__JobHeader *header_copy_read(const char *folder);

@@ -13,13 +13,13 @@
  * and saves taking a lock for each item that is looked up. */
 struct store {
     char *folder;
-    struct folder_lock *owner;
+    struct folder_lock *lock;
     struct database *database;
     bool is_damaged;
 
     /* As of the last commit. The first two are NULL until the store is sealed. */
     Sheaf__JobHeader *header;
-    struct result_expander *result_expander;
+    struct result_expander *expander;
     uint64_t job_revision;
     struct progress progress;
 
@@ -36,6 +36,5 @@ bool store_reload(struct store *store, struct error *error);
 bool store_find_item(struct store *store, uint64_t number, struct stored_item *out,
                      struct error *error);
 
-/* Call it before committing anything that results.pb lacks. It keeps the file under another name.
- */
+/* Renames results.pb out of the way. Call it before committing anything that the file lacks. */
 bool store_retire_results_file(const struct store *store, struct error *error);

@@ -36,7 +36,7 @@ struct lockless {
     const char *journal_path;
     char *folder;
 
-    /* For the owner. */
+    /* For the writer. */
     bool has_awaited_readers;
 
     /* For a reader, during a transaction. */
@@ -52,7 +52,7 @@ static struct lockless *state_of(const sqlite3_file *file)
     return (struct lockless *)file->pMethods;
 }
 
-/* The owner */
+/* The writer */
 
 /* Whether any reader is announced. If told to, it removes their files. */
 static bool find_readers(const char *folder, bool removes)
@@ -89,7 +89,7 @@ static void await_readers(const char *folder)
 }
 
 /* By its first write SQLite has completed the journal's header, which keeps new readers out. */
-static int owner_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
+static int writer_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct lockless *self = state_of(file);
     if (!self->has_awaited_readers) {
@@ -99,7 +99,7 @@ static int owner_write(sqlite3_file *file, const void *bytes, int size, sqlite3_
     return self->plain->xWrite(file, bytes, size, offset);
 }
 
-static int owner_change_lock(sqlite3_file *file, int level)
+static int writer_change_lock(sqlite3_file *file, int level)
 {
     (void)level;
     state_of(file)->has_awaited_readers = false;
@@ -107,7 +107,7 @@ static int owner_change_lock(sqlite3_file *file, int level)
 }
 
 /* Nobody else writes, so a journal that it finds was left by a crash. */
-static int folder_lock_check_reserved(sqlite3_file *file, int *is_reserved)
+static int writer_check_reserved(sqlite3_file *file, int *is_reserved)
 {
     (void)file;
     *is_reserved = false;
@@ -272,7 +272,7 @@ static bool has_locks(sqlite3_file *file)
     return errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP;
 }
 
-void lockless_adopt(sqlite3 *connection, bool is_owner)
+void lockless_adopt(sqlite3 *connection, bool is_writer)
 {
     sqlite3_file *file = NULL;
     sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
@@ -292,11 +292,11 @@ void lockless_adopt(sqlite3 *connection, bool is_owner)
     };
 
     self->methods.xClose = close_file;
-    if (is_owner) {
-        self->methods.xWrite = owner_write;
-        self->methods.xLock = owner_change_lock;
-        self->methods.xUnlock = owner_change_lock;
-        self->methods.xCheckReservedLock = folder_lock_check_reserved;
+    if (is_writer) {
+        self->methods.xWrite = writer_write;
+        self->methods.xLock = writer_change_lock;
+        self->methods.xUnlock = writer_change_lock;
+        self->methods.xCheckReservedLock = writer_check_reserved;
     } else {
         self->methods.xRead = reader_read;
         self->methods.xLock = reader_lock;

@@ -26,39 +26,39 @@ struct result_expander *result_expander_create(const Sheaf__JobHeader *header, s
         return NULL;
     }
 
-    struct result_expander *result_expander = memory_allocate(1, sizeof *result_expander);
-    result_expander->header = header;
-    result_expander->plan = plan;
-    result_expander->known = memory_allocate(header->n_points, sizeof *result_expander->known);
-    return result_expander;
+    struct result_expander *expander = memory_allocate(1, sizeof *expander);
+    expander->header = header;
+    expander->plan = plan;
+    expander->known = memory_allocate(header->n_points, sizeof *expander->known);
+    return expander;
 }
 
-void result_expander_free(struct result_expander *result_expander)
+void result_expander_free(struct result_expander *expander)
 {
-    if (result_expander == NULL) {
+    if (expander == NULL) {
         return;
     }
 
-    for (size_t i = 0; i < job_plan_point_count(result_expander->plan); i++) {
-        free(result_expander->known[i].overrides_json);
-        free(result_expander->known[i].settings_json);
+    for (size_t i = 0; i < job_plan_point_count(expander->plan); i++) {
+        free(expander->known[i].overrides_json);
+        free(expander->known[i].settings_json);
     }
-    free(result_expander->known);
-    job_plan_free(result_expander->plan);
-    free(result_expander);
+    free(expander->known);
+    job_plan_free(expander->plan);
+    free(expander);
 }
 
-const struct job_plan *result_expander_plan(const struct result_expander *result_expander)
+const struct job_plan *result_expander_plan(const struct result_expander *expander)
 {
-    return result_expander->plan;
+    return expander->plan;
 }
 
-static char *settings_json(struct result_expander *result_expander, uint32_t point_id,
+static char *settings_json(struct result_expander *expander, uint32_t point_id,
                            const Sheaf__Row *row)
 {
-    struct known_settings *known = &result_expander->known[point_id];
+    struct known_settings *known = &expander->known[point_id];
     const char *overrides = row->settings_json == NULL ? "" : row->settings_json;
-    enum row_kind kind = job_plan_row_kind(result_expander->plan, row);
+    enum row_kind kind = job_plan_row_kind(expander->plan, row);
 
     if (known->overrides_json == NULL || known->kind != kind ||
         strcmp(known->overrides_json, overrides) != 0) {
@@ -66,19 +66,19 @@ static char *settings_json(struct result_expander *result_expander, uint32_t poi
         free(known->settings_json);
         known->overrides_json = memory_copy_string(overrides);
         known->kind = kind;
-        known->settings_json = job_plan_result_settings(result_expander->plan, point_id, row);
+        known->settings_json = job_plan_result_settings(expander->plan, point_id, row);
     }
     return known->settings_json;
 }
 
-Sheaf__Result result_expander_join(struct result_expander *result_expander, const Sheaf__Row *row,
-                                   const Sheaf__Result *result)
+Sheaf__Result result_expander_expand(struct result_expander *expander, const Sheaf__Row *row,
+                                     const Sheaf__Result *result)
 {
-    assert(result->point_id < result_expander->header->n_points);
+    assert(result->point_id < expander->header->n_points);
 
     Sheaf__Result whole = *result;
     whole.id = row->id;
-    whole.point = result_expander->header->points[result->point_id]->name;
+    whole.point = expander->header->points[result->point_id]->name;
     whole.has_prompt = row->has_prompt;
     whole.prompt = row->prompt;
     whole.n_prompt_token_ids = row->n_prompt_token_ids;
@@ -88,7 +88,7 @@ Sheaf__Result result_expander_join(struct result_expander *result_expander, cons
     whole.negative_prompt = row->negative_prompt;
     whole.continuation = row->continuation;
     whole.meta_json = row->meta_json;
-    whole.settings_json = settings_json(result_expander, result->point_id, row);
+    whole.settings_json = settings_json(expander, result->point_id, row);
     return whole;
 }
 

@@ -51,11 +51,11 @@ static bool is_stored_cut(struct database *database, const Sheaf__Result *result
     return true;
 }
 
-void result_batch_add(struct result_batch *batch, struct result_expander *result_expander,
+void result_batch_add(struct result_batch *batch, struct result_expander *expander,
                       const Sheaf__Row *row, uint64_t item, const Sheaf__Result *result)
 {
     Sheaf__Result bare = result_expander_strip(result);
-    Sheaf__Result whole = result_expander_join(result_expander, row, &bare);
+    Sheaf__Result whole = result_expander_expand(expander, row, &bare);
     size_t offset = batch->records.size;
     framing_append(&batch->records, &bare.base);
 
@@ -312,7 +312,7 @@ bool results_failed_items(struct database *database, struct range_set *out, stru
     return query_end(&query, error);
 }
 
-bool results_rehash_row(struct database *database, struct result_expander *result_expander,
+bool results_rehash_row(struct database *database, struct result_expander *expander,
                         const Sheaf__Row *row, struct progress *progress, struct error *error)
 {
     struct hash *digest = &progress->totals.digest;
@@ -329,7 +329,7 @@ bool results_rehash_row(struct database *database, struct result_expander *resul
             break;
         }
 
-        Sheaf__Result whole = result_expander_join(result_expander, row, bare);
+        Sheaf__Result whole = result_expander_expand(expander, row, bare);
         struct hash after = digest_result(&whole, &scratch);
         *digest = hash_add(hash_subtract(*digest, before.hash), after);
         buffer_truncate(&scratch, 0);

@@ -29,7 +29,7 @@ struct result_batch {
 
 /* An item's results are added together and in order. If the item is finished by the time they are
  * stored, they take the place of its earlier ones. */
-void result_batch_add(struct result_batch *batch, struct result_expander *result_expander,
+void result_batch_add(struct result_batch *batch, struct result_expander *expander,
                       const Sheaf__Row *row, uint64_t item, const Sheaf__Result *result);
 
 size_t result_batch_bytes(const struct result_batch *batch);
@@ -78,7 +78,6 @@ bool results_row_has_failure(struct database *database, uint64_t index, bool *ou
 /* Adds to `out` the items that have a failed result. */
 bool results_failed_items(struct database *database, struct range_set *out, struct error *error);
 
-/* Hashes a row's results as `result_expander` now completes them, and brings the digest up to date.
- */
-bool results_rehash_row(struct database *database, struct result_expander *result_expander,
+/* Hashes a row's results again, as after a point was renamed, and updates the digest. */
+bool results_rehash_row(struct database *database, struct result_expander *expander,
                         const Sheaf__Row *row, struct progress *progress, struct error *error);

@@ -30,8 +30,7 @@ const Sheaf__JobHeader *results_file_header(const struct results_file *file);
 /* Whether it has checksums and whole rows. */
 bool results_file_has_rows(const struct results_file *file);
 
-/* Sets `*result` to the next whole result, which lasts until the next call, or to NULL at the end.
- */
+/* Sets `*result` to the next whole result, or to NULL at the end. It lasts until the next call. */
 bool results_file_next(struct results_file *file, const Sheaf__Result **result,
                        struct error *error);
 

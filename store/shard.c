@@ -104,8 +104,7 @@ Sheaf__Shard *store_read_shard(struct store *store, struct range range, size_t l
             sheaf__shard__free_unpacked(builder.shard, NULL);
             return NULL;
         }
-        if (!try_append(&builder, result_expander_plan(store->result_expander), &item,
-                        limit_bytes)) {
+        if (!try_append(&builder, result_expander_plan(store->expander), &item, limit_bytes)) {
             break;
         }
     }

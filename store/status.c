@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "store/database.h"
+#include "store/file_names.h"
 #include "store/folder_lock.h"
 #include "store/reader.h"
 

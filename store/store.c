@@ -29,9 +29,9 @@ static void write_snapshot(const struct store *store, bool is_held)
 
 static void forget_job(struct store *store)
 {
-    result_expander_free(store->result_expander);
+    result_expander_free(store->expander);
     sheaf__job_header__free_unpacked(store->header, NULL);
-    store->result_expander = NULL;
+    store->expander = NULL;
     store->header = NULL;
 
     progress_free(&store->progress);
@@ -58,8 +58,8 @@ bool store_reload(struct store *store, struct error *error)
     store->job_revision = hash_chain_number(progress_hash_header(store->header), numbering).low;
     range_set_assign(&store->answered, &store->progress.finished);
 
-    store->result_expander = result_expander_create(store->header, error);
-    if (store->result_expander == NULL) {
+    store->expander = result_expander_create(store->header, error);
+    if (store->expander == NULL) {
         return false;
     }
 
@@ -122,8 +122,8 @@ static bool take_folder(struct store *store, struct error *error)
         return false;
     }
 
-    store->owner = folder_lock_take(store->folder, error);
-    if (store->owner == NULL) {
+    store->lock = folder_lock_take(store->folder, error);
+    if (store->lock == NULL) {
         return false;
     }
 
@@ -173,14 +173,14 @@ void store_close(struct store *store)
     database_close(store->database);
 
     struct error ignored;
-    if (store->owner != NULL && folder_lock_check(store->owner, &ignored)) {
-        if (store->result_expander != NULL) {
+    if (store->lock != NULL && folder_lock_check(store->lock, &ignored)) {
+        if (store->expander != NULL) {
             write_snapshot(store, false);
         }
         remove_empty_database(store);
     }
 
-    folder_lock_release(store->owner);
+    folder_lock_release(store->lock);
     forget_job(store);
     free(store->folder);
     free(store);
@@ -258,7 +258,7 @@ bool store_retire_results_file(const struct store *store, struct error *error)
 static bool write_pending(struct store *store, struct progress *next, struct error *error)
 {
     struct database *database = store->database;
-    return folder_lock_check(store->owner, error) && store_retire_results_file(store, error) &&
+    return folder_lock_check(store->lock, error) && store_retire_results_file(store, error) &&
            database_begin(database, error) && results_load_progress(database, next, error) &&
            results_store(database, &store->pending, next, error) &&
            (progress_is_sound(next) || database_fail_damaged(database, error)) &&
@@ -325,7 +325,7 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
     if (!store_is_complete(store) || has_results_file(store)) {
         return true;
     }
-    if (!folder_lock_check(store->owner, error)) {
+    if (!folder_lock_check(store->lock, error)) {
         return false;
     }
     if (!results_writer_replace(store->folder, stop, error)) {
@@ -336,5 +336,5 @@ bool store_finish_unless(struct store *store, const atomic_bool *stop, struct er
 
 bool store_is_lost(const struct store *store)
 {
-    return store->is_damaged || folder_lock_is_lost(store->owner);
+    return store->is_damaged || folder_lock_is_lost(store->lock);
 }

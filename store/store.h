@@ -1,4 +1,4 @@
-/* A job's folder, held for writing: job.db, the owner file, the status snapshot and results.pb.
+/* A job's folder, held for writing: job.db, the lock file, the status snapshot and results.pb.
  *
  * Open it, feed it through store/intake/intake.h, hand out shards of the unfinished items, add
  * their results and commit about once a second, then finish. Only a commit is durable. Not
@@ -84,8 +84,7 @@ size_t store_pending_bytes(const struct store *store);
  * status snapshot. On failure, as on a full disk, all of them stay pending: call it again. */
 bool store_commit(struct store *store, struct error *error);
 
-/* Commits, and writes results.pb if the job is then complete and lacks it, or has an outdated one.
- */
+/* Commits, and writes results.pb if the job is then complete and that is missing or outdated. */
 bool store_finish(struct store *store, struct error *error);
 
 /* As store_finish, but another thread can make it give up on results.pb, and fail, with `stop`. */

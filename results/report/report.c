@@ -17,7 +17,7 @@
 #include "results/report/references.h"
 #include "store/reader.h"
 
-struct survey {
+struct measurer {
     struct report *report;
     struct reader *reader;
     size_t *places;             /* [point ids]: the report's point for each */
@@ -31,27 +31,27 @@ struct survey {
     struct references expected;
     bool is_example;
 
-    struct buffer text_room;
+    struct buffer repaired_text;
 };
 
-static void add_reference(struct survey *survey, struct text reference, uint64_t row_index)
+static void add_reference(struct measurer *measurer, struct text reference, uint64_t row_index)
 {
-    struct report *report = survey->report;
-    accumulator_add_text(&survey->references, reference);
+    struct report *report = measurer->report;
+    accumulator_add_text(&measurer->references, reference);
 
-    if (!survey->has_too_many_labels &&
+    if (!measurer->has_too_many_labels &&
         references_find_label(report, reference) == report->label_count) {
-        survey->has_too_many_labels = !references_add_label(report, reference);
-        survey->confusion_start = row_index;
+        measurer->has_too_many_labels = !references_add_label(report, reference);
+        measurer->confusion_start = row_index;
     }
 }
 
-static void begin_row(struct survey *survey, const Sheaf__Row *row)
+static void begin_row(struct measurer *measurer, const Sheaf__Row *row)
 {
-    struct report *report = survey->report;
-    struct references *expected = &survey->expected;
+    struct report *report = measurer->report;
+    struct references *expected = &measurer->expected;
     references_read(row, expected);
-    survey->is_example = examples_begin(report, row, expected);
+    measurer->is_example = examples_begin(report, row, expected);
 
     if (expected->is_malformed && report->malformed_reference_count++ == 0) {
         report->first_malformed_reference = row->index;
@@ -62,29 +62,29 @@ static void begin_row(struct survey *survey, const Sheaf__Row *row)
 
     report->reference_count++;
     for (size_t i = 0; i < expected->count; i++) {
-        add_reference(survey, expected->texts[i], row->index);
+        add_reference(measurer, expected->texts[i], row->index);
     }
-    accumulator_end_prompt(&survey->references, NULL);
+    accumulator_end_prompt(&measurer->references, NULL);
 }
 
 /* The text as it is exported. It lasts until the next call. */
-static struct text text_of(struct survey *survey, const Sheaf__Result *result)
+static struct text text_of(struct measurer *measurer, const Sheaf__Result *result)
 {
-    struct buffer *room = &survey->text_room;
-    buffer_truncate(room, 0);
-    utf8_append_repaired(room, (const char *)result->text.data, result->text.len);
-    return (struct text){buffer_string(room), room->size};
+    struct buffer *text = &measurer->repaired_text;
+    buffer_truncate(text, 0);
+    utf8_append_repaired(text, (const char *)result->text.data, result->text.len);
+    return (struct text){buffer_string(text), text->size};
 }
 
 /* Of several references, it counts under the one that it matches, or else the first. */
-static void add_confusion(struct survey *survey, size_t place, struct text answer)
+static void add_confusion(struct measurer *measurer, size_t place, struct text answer)
 {
-    const struct references *expected = &survey->expected;
+    const struct references *expected = &measurer->expected;
     if (expected->count == 0) {
         return;
     }
 
-    struct report *report = survey->report;
+    struct report *report = measurer->report;
     bool is_match = references_find(expected, answer) < expected->count;
     size_t label = references_find_label(report, is_match ? answer : expected->texts[0]);
     if (label < report->label_count) {
@@ -92,39 +92,39 @@ static void add_confusion(struct survey *survey, size_t place, struct text answe
     }
 }
 
-static void add_result(struct survey *survey, const Sheaf__Result *result)
+static void add_result(struct measurer *measurer, const Sheaf__Result *result)
 {
-    size_t place = survey->places[result->point_id];
-    struct accumulator *point = &survey->points[place];
+    size_t place = measurer->places[result->point_id];
+    struct accumulator *point = &measurer->points[place];
     accumulator_add_result(point, result);
-    if (survey->is_example) {
-        examples_add(survey->report, place, result);
+    if (measurer->is_example) {
+        examples_add(measurer->report, place, result);
     }
     if (result->error != NULL) {
         return;
     }
 
-    struct text text = text_of(survey, result);
+    struct text text = text_of(measurer, result);
     accumulator_add_text(point, text);
 
-    const struct references *expected = &survey->expected;
+    const struct references *expected = &measurer->expected;
     if (expected->count > 0) {
         struct text answer = words_trim(text);
         accumulator_add_comparison(point, references_find(expected, answer) < expected->count);
-        add_confusion(survey, place, answer);
+        add_confusion(measurer, place, answer);
     }
 }
 
-static void end_row(struct survey *survey)
+static void end_row(struct measurer *measurer)
 {
-    struct report *report = survey->report;
+    struct report *report = measurer->report;
     struct sums baseline = {0};
 
     for (size_t i = 0; i < report->point_count; i++) {
-        if (survey->points[i].sums.of[SUM_RESULTS] == 0) {
+        if (measurer->points[i].sums.of[SUM_RESULTS] == 0) {
             continue;
         }
-        struct sums sums = accumulator_end_prompt(&survey->points[i], i == 0 ? NULL : &baseline);
+        struct sums sums = accumulator_end_prompt(&measurer->points[i], i == 0 ? NULL : &baseline);
         if (i == 0) {
             baseline = sums;
         }
@@ -134,44 +134,44 @@ static void end_row(struct survey *survey)
         report->points[i].failed += (uint64_t)sums.of[SUM_FAILURES];
     }
 
-    if (survey->is_example) {
+    if (measurer->is_example) {
         examples_end(report);
     }
 }
 
-static bool read_rows(struct survey *survey, struct error *error)
+static bool read_rows(struct measurer *measurer, struct error *error)
 {
     const Sheaf__Result *result = NULL;
-    bool ok = reader_next(survey->reader, &result, error);
+    bool ok = reader_next(measurer->reader, &result, error);
     while (ok && result != NULL) {
         uint64_t index = result->index;
-        begin_row(survey, reader_row(survey->reader));
+        begin_row(measurer, reader_row(measurer->reader));
 
         while (ok && result != NULL && result->index == index) {
-            add_result(survey, result);
-            ok = reader_next(survey->reader, &result, error);
+            add_result(measurer, result);
+            ok = reader_next(measurer->reader, &result, error);
         }
-        end_row(survey);
+        end_row(measurer);
     }
     return ok;
 }
 
-static bool complete_confusion(struct survey *survey, struct error *error)
+static bool complete_confusion(struct measurer *measurer, struct error *error)
 {
-    if (survey->report->label_count == 0) {
+    if (measurer->report->label_count == 0) {
         return true;
     }
 
-    reader_rewind(survey->reader);
+    reader_rewind(measurer->reader);
     const Sheaf__Result *result = NULL;
-    while (reader_next(survey->reader, &result, error)) {
-        if (result == NULL || result->index >= survey->confusion_start) {
+    while (reader_next(measurer->reader, &result, error)) {
+        if (result == NULL || result->index >= measurer->confusion_start) {
             return true;
         }
         if (result->error == NULL) {
-            references_read(reader_row(survey->reader), &survey->expected);
-            add_confusion(survey, survey->places[result->point_id],
-                          words_trim(text_of(survey, result)));
+            references_read(reader_row(measurer->reader), &measurer->expected);
+            add_confusion(measurer, measurer->places[result->point_id],
+                          words_trim(text_of(measurer, result)));
         }
     }
     return false;
@@ -182,25 +182,25 @@ static bool is_of_words(enum measure_id id)
     return id == MEASURE_WORDS || (id >= MEASURE_REP_2 && id <= MEASURE_DIVERSITY);
 }
 
-static void estimate(const struct survey *survey, enum measure_id id)
+static void estimate(const struct measurer *measurer, enum measure_id id)
 {
-    struct report *report = survey->report;
+    struct report *report = measurer->report;
     const struct measure *measure = measure_get(id);
 
     for (size_t i = 0; i < report->point_count; i++) {
         struct report_point *point = &report->points[i];
-        point->values[id] = interval_of_value(&survey->points[i].values[id], measure);
+        point->values[id] = interval_of_value(&measurer->points[i].values[id], measure);
         point->differences[id] =
-            interval_of_difference(&survey->points[i].differences[id], measure);
+            interval_of_difference(&measurer->points[i].differences[id], measure);
         report->has_measure[id] |= !isnan(point->values[id].value);
     }
 
     const struct moments none = {0};
     report->references[id] =
-        interval_of_value(is_of_words(id) ? &survey->references.values[id] : &none, measure);
+        interval_of_value(is_of_words(id) ? &measurer->references.values[id] : &none, measure);
 }
 
-static char *copy_fact(const char *text)
+static char *copy_repaired(const char *text)
 {
     struct buffer valid = {0};
     utf8_append_repaired(&valid, text, text == NULL ? 0 : strlen(text));
@@ -210,11 +210,11 @@ static char *copy_fact(const char *text)
 static struct report *describe_job(const Sheaf__JobHeader *header)
 {
     struct report *report = memory_allocate(1, sizeof *report);
-    report->model = copy_fact(header->seal->models[0]->name);
-    report->backend = copy_fact(header->seal->numerics->backend);
-    report->precision = copy_fact(header->seal->numerics->precision);
-    report->sheaf_version = copy_fact(header->sheaf_version);
-    report->digest = copy_fact(header->totals->digest);
+    report->model = copy_repaired(header->seal->models[0]->name);
+    report->backend = copy_repaired(header->seal->numerics->backend);
+    report->precision = copy_repaired(header->seal->numerics->precision);
+    report->sheaf_version = copy_repaired(header->sheaf_version);
+    report->digest = copy_repaired(header->totals->digest);
     report->rows = header->seal->row_count;
     report->total = header->totals->total;
     report->done = header->totals->done;
@@ -223,17 +223,17 @@ static struct report *describe_job(const Sheaf__JobHeader *header)
     return report;
 }
 
-static void survey_free(struct survey *survey)
+static void measurer_free(struct measurer *measurer)
 {
-    for (size_t i = 0; i < survey->report->point_count; i++) {
-        accumulator_free(&survey->points[i]);
+    for (size_t i = 0; i < measurer->report->point_count; i++) {
+        accumulator_free(&measurer->points[i]);
     }
-    accumulator_free(&survey->references);
-    references_free(&survey->expected);
-    buffer_free(&survey->text_room);
-    free(survey->points);
-    free(survey->places);
-    reader_close(survey->reader);
+    accumulator_free(&measurer->references);
+    references_free(&measurer->expected);
+    buffer_free(&measurer->repaired_text);
+    free(measurer->points);
+    free(measurer->places);
+    reader_close(measurer->reader);
 }
 
 struct report *report_create(const char *folder, struct error *error)
@@ -244,16 +244,16 @@ struct report *report_create(const char *folder, struct error *error)
     }
 
     struct report *report = describe_job(reader_header(reader));
-    struct survey survey = {.report = report, .reader = reader};
-    survey.places = pooling_make_points(report, reader_header(reader));
-    survey.points = memory_allocate(report->point_count, sizeof *survey.points);
+    struct measurer measurer = {.report = report, .reader = reader};
+    measurer.places = pooling_make_points(report, reader_header(reader));
+    measurer.points = memory_allocate(report->point_count, sizeof *measurer.points);
 
-    bool ok = read_rows(&survey, error) && complete_confusion(&survey, error);
+    bool ok = read_rows(&measurer, error) && complete_confusion(&measurer, error);
     for (enum measure_id id = 0; ok && id < MEASURE_COUNT; id++) {
-        estimate(&survey, id);
+        estimate(&measurer, id);
     }
 
-    survey_free(&survey);
+    measurer_free(&measurer);
     if (!ok) {
         report_free(report);
         return NULL;

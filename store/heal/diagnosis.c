@@ -115,13 +115,12 @@ static Sheaf__JobHeader *read_results_header(const char *path)
     return header;
 }
 
-/* Those that a checksum vouches for come first, and of those the latest. `of_results` is that of
- * results.pb, or NULL. `cause` is why job.db did not pass. */
+/* Finds the best surviving header: one with a checksum if there is any, and of those the latest.
+ * `of_results` is that of results.pb, or NULL. `cause` is why job.db did not pass. */
 static Sheaf__JobHeader *find_header(const char *folder, const Sheaf__JobHeader *of_results,
                                      const struct error *cause)
 {
-    /* A later release's copy does not pass, so with one that does, the store's own marks are wrong.
-     */
+    /* An intact copy is of this release, so a job.db that claims otherwise is damaged. */
     Sheaf__JobHeader *header = header_copy_read(folder);
     bool was_store = cause->code == ERROR_DAMAGED ||
                      (header && file_exists_in(folder, STATUS_FILE)) ||

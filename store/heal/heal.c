@@ -10,10 +10,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "store/database.h"
+#include "store/file_names.h"
 #include "store/folder_lock.h"
 #include "store/heal/salvage.h"
-#include "store/results_file.h"
 
 #define WORK_FOLDER "sheaf.healing"
 
@@ -94,7 +93,7 @@ static char *name_aside(const char *path)
 }
 
 /* With `stays`, the file keeps its own name too, if the file system has links. */
-static bool set_aside(const char *folder, const char *name, bool stays, struct buffer *account,
+static bool set_aside(const char *folder, const char *name, bool stays, struct buffer *summary,
                       struct error *error)
 {
     char *path = memory_format("%s/%s", folder, name);
@@ -103,8 +102,8 @@ static bool set_aside(const char *folder, const char *name, bool stays, struct b
     bool ok = !is_there || (stays && link(path, aside) == 0) || rename(path, aside) == 0 ||
               error_set_errno(error, "renaming %s", path);
     if (ok && is_there) {
-        buffer_append_format(account, "%s%s was damaged, and is kept as %s",
-                             account->size > 0 ? "; " : "", path, strrchr(aside, '/') + 1);
+        buffer_append_format(summary, "%s%s was damaged, and is kept as %s",
+                             summary->size > 0 ? "; " : "", path, strrchr(aside, '/') + 1);
     }
     free(aside);
     free(path);
@@ -112,7 +111,7 @@ static bool set_aside(const char *folder, const char *name, bool stays, struct b
 }
 
 /* A journal that is left would be applied to the new file. */
-static bool replace_database(const char *folder, const char *work_folder, struct buffer *account,
+static bool replace_database(const char *folder, const char *work_folder, struct buffer *summary,
                              struct error *error)
 {
     char *fresh = memory_format("%s/" DATABASE_FILE, work_folder);
@@ -122,8 +121,8 @@ static bool replace_database(const char *folder, const char *work_folder, struct
         chmod(fresh, former.st_mode);
     }
 
-    bool ok = set_aside(folder, DATABASE_FILE "-journal", false, account, error) &&
-              set_aside(folder, DATABASE_FILE, true, account, error) &&
+    bool ok = set_aside(folder, DATABASE_FILE "-journal", false, summary, error) &&
+              set_aside(folder, DATABASE_FILE, true, summary, error) &&
               (rename(fresh, path) == 0 || error_set_errno(error, "replacing %s", path));
     free(path);
     free(fresh);
@@ -140,8 +139,8 @@ static bool check_rebuilt(const char *work_folder, struct error *error)
                                    "the store that was rebuilt in %s is damaged too", work_folder);
 }
 
-static bool rebuild(struct healing *healing, const struct folder_lock *owner,
-                    const struct intake_options *options, struct buffer *account,
+static bool rebuild(struct healing *healing, const struct folder_lock *lock,
+                    const struct intake_options *options, struct buffer *summary,
                     struct error *error)
 {
     char *work_folder = memory_format("%s/" WORK_FOLDER, healing->folder);
@@ -153,12 +152,12 @@ static bool rebuild(struct healing *healing, const struct folder_lock *owner,
     salvage_close(healing->salvage);
     store_close(store);
 
-    ok = ok && check_rebuilt(work_folder, error) && folder_lock_check(owner, error) &&
-         replace_database(healing->folder, work_folder, account, error);
+    ok = ok && check_rebuilt(work_folder, error) && folder_lock_check(lock, error) &&
+         replace_database(healing->folder, work_folder, summary, error);
     if (ok) {
-        buffer_append_format(account,
+        buffer_append_format(summary,
                              "%sthe job was rebuilt with %" PRIu64 " of its %" PRIu64 " results",
-                             account->size > 0 ? "; " : "", totals.done, totals.total);
+                             summary->size > 0 ? "; " : "", totals.done, totals.total);
     }
 
     struct error ignored;
@@ -168,36 +167,36 @@ static bool rebuild(struct healing *healing, const struct folder_lock *owner,
 }
 
 bool heal_folder(const char *folder, const struct diagnosis *diagnosis, struct row_source rows,
-                 const struct intake_options *options, struct buffer *account, struct error *error)
+                 const struct intake_options *options, struct buffer *summary, struct error *error)
 {
     if (diagnosis_is_healthy(diagnosis)) {
         return true;
     }
 
-    struct folder_lock *owner = folder_lock_take(folder, error);
+    struct folder_lock *lock = folder_lock_take(folder, error);
     struct healing healing = {.folder = folder, .header = diagnosis->header, .source = rows};
-    bool ok = owner &&
-              (!diagnosis->rebuilds_store || rebuild(&healing, owner, options, account, error)) &&
+    bool ok = lock &&
+              (!diagnosis->rebuilds_store || rebuild(&healing, lock, options, summary, error)) &&
               (!diagnosis->rejects_results_file ||
-               set_aside(folder, RESULTS_FILE, false, account, error));
-    folder_lock_release(owner);
+               set_aside(folder, RESULTS_FILE, false, summary, error));
+    folder_lock_release(lock);
     return ok;
 }
 
 bool heal_if_damaged(const char *folder, struct row_source rows,
                      const struct intake_options *options, bool *was_damaged, struct error *error)
 {
-    struct buffer account = {0};
+    struct buffer summary = {0};
     struct diagnosis diagnosis = diagnosis_make(folder);
-    bool ok = heal_folder(folder, &diagnosis, rows, options, &account, error);
-    if (account.size > 0) {
-        log_write(LOG_LEVEL_WARNING, "%s", account.data);
+    bool ok = heal_folder(folder, &diagnosis, rows, options, &summary, error);
+    if (summary.size > 0) {
+        log_write(LOG_LEVEL_WARNING, "%s", summary.data);
     }
     if (was_damaged) {
         *was_damaged = !diagnosis_is_healthy(&diagnosis);
     }
 
     diagnosis_free(&diagnosis);
-    buffer_free(&account);
+    buffer_free(&summary);
     return ok;
 }

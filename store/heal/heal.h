@@ -20,10 +20,10 @@ struct row_source {
     void *context;
 };
 
-/* Does nothing for a healthy folder. Otherwise it appends to `account` a sentence on what it did.
+/* Does nothing for a healthy folder. Otherwise it appends to `summary` a sentence on what it did.
  * After a failure the folder is as it was. */
 bool heal_folder(const char *folder, const struct diagnosis *diagnosis, struct row_source rows,
-                 const struct intake_options *options, struct buffer *account, struct error *error);
+                 const struct intake_options *options, struct buffer *summary, struct error *error);
 
 /* Examines and heals a folder, and logs what it did. `*was_damaged` may be NULL. */
 bool heal_if_damaged(const char *folder, struct row_source rows,

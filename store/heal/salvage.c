@@ -137,7 +137,7 @@ static bool belongs(struct gathering *gathering, const Sheaf__Result *result, st
         return false;
     }
 
-    Sheaf__Result whole = result_expander_join(store->result_expander, gathering->row, result);
+    Sheaf__Result whole = result_expander_expand(store->expander, gathering->row, result);
     return hash_equal(digest_result(&whole, &gathering->scratch), hash);
 }
 
@@ -158,8 +158,8 @@ static bool gather(struct gathering *gathering, const Sheaf__Result *result, str
     }
 
     struct store *store = gathering->store;
-    struct job_work work = job_plan_work(result_expander_plan(store->result_expander),
-                                         result->point_id, gathering->row);
+    struct job_work work =
+        job_plan_work(result_expander_plan(store->expander), result->point_id, gathering->row);
     if (!follows_gathered(gathering, result)) {
         drop_gathered(gathering);
     }
@@ -188,8 +188,7 @@ static bool gather_file(struct gathering *gathering, struct results_file *file, 
     return true;
 }
 
-/* The next number at which a result arrived, or 0 after the last. It stays if that cannot be read.
- */
+/* The next arrival number in use, 0 after the last, or `arrival` if the table cannot be read. */
 static uint64_t seek_arrival(struct database *database, uint64_t arrival)
 {
     struct error ignored;

@@ -20,6 +20,5 @@ void salvage_close(struct salvage *salvage);
 const Sheaf__Row *salvage_row(struct salvage *salvage, uint64_t index);
 const Sheaf__Row *salvage_partial_row(struct salvage *salvage, uint64_t index);
 
-/* Adds to a store of the same job, and commits, each result that is intact and is of its row there.
- */
+/* Commits to a new store of the same job each intact result that matches its row there. */
 bool salvage_results(struct salvage *salvage, struct store *store, struct error *error);

@@ -458,7 +458,7 @@ bool intake_seal(struct intake *intake, struct error *error)
     }
 
     intake->progress.numbering = numbering.low;
-    intake->is_sealed = folder_lock_check(store->owner, error) &&
+    intake->is_sealed = folder_lock_check(store->lock, error) &&
                         progress_save_header(database, intake->header, error) &&
                         progress_save(database, &intake->progress, error) &&
                         (keeps_results(intake) || store_retire_results_file(store, error)) &&

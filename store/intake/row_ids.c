@@ -26,7 +26,7 @@ static bool has_default_id(const Sheaf__Row *row)
     return is_default;
 }
 
-static char *complain(const Sheaf__Row *row, uint64_t first_line)
+static char *describe_repeat(const Sheaf__Row *row, uint64_t first_line)
 {
     struct buffer message = {0};
     buffer_append_format(&message, "line %" PRIu64 ": the id ", row->line);
@@ -35,7 +35,7 @@ static char *complain(const Sheaf__Row *row, uint64_t first_line)
     return buffer_take(&message);
 }
 
-bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **complaint,
+bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **fault,
                    struct error *error)
 {
     /* A row too broken to give its id must not make a good one fail. */
@@ -46,7 +46,7 @@ bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **comp
     struct query query = query_start(database, "SELECT line FROM temp.ids WHERE id = ?");
     query_bind_bytes(&query, row->id, strlen(row->id));
     if (query_next(&query)) {
-        *complaint = row->error == NULL ? complain(row, query_number(&query, 0)) : NULL;
+        *fault = row->error == NULL ? describe_repeat(row, query_number(&query, 0)) : NULL;
         return query_end(&query, error);
     }
     if (!query_end(&query, error)) {

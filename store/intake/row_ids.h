@@ -13,6 +13,6 @@ bool row_ids_begin(struct database *database, struct error *error);
 bool row_ids_end(struct database *database, struct error *error);
 
 /* Notes the row's id. If the row is otherwise good but an earlier one has that id, sets
- * `*complaint` to a message that names both lines, for the caller to free. */
-bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **complaint,
+ * `*fault` to a message that names both lines, for the caller to free. */
+bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **fault,
                    struct error *error);

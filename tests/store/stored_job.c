@@ -63,13 +63,9 @@ static bool add_row(struct intake *intake, uint64_t index, struct test_row given
     return ok;
 }
 
-bool stored_job_intake(struct store *store, const struct test_job *job, struct error *error)
+/* Frees the intake, which may be NULL. */
+static bool run_intake(struct intake *intake, const struct test_job *job, struct error *error)
 {
-    Sheaf__JobHeader *header = make_header(job);
-    struct intake_options options = {.source = "rows", .retry_failed = job->retry_failed};
-    struct intake *intake = intake_begin(store, header, &options, error);
-    sheaf__job_header__free_unpacked(header, NULL);
-
     bool ok = intake != NULL;
     uint64_t index = 0;
     for (; ok && index < ARRAY_LENGTH(job->rows) && job->rows[index].prompt != NULL; index++) {
@@ -81,6 +77,24 @@ bool stored_job_intake(struct store *store, const struct test_job *job, struct e
 
     ok = ok && intake_seal(intake, error);
     intake_free(intake);
+    return ok;
+}
+
+bool stored_job_intake(struct store *store, const struct test_job *job, struct error *error)
+{
+    Sheaf__JobHeader *header = make_header(job);
+    struct intake_options options = {.source = "rows", .retry_failed = job->retry_failed};
+    struct intake *intake = intake_begin(store, header, &options, error);
+    sheaf__job_header__free_unpacked(header, NULL);
+    return run_intake(intake, job, error);
+}
+
+bool stored_job_dry_run(const char *folder, const struct test_job *job, struct error *error)
+{
+    Sheaf__JobHeader *header = make_header(job);
+    struct intake_options options = {.source = "rows", .retry_failed = job->retry_failed};
+    bool ok = run_intake(intake_begin_dry_run(folder, header, &options, error), job, error);
+    sheaf__job_header__free_unpacked(header, NULL);
     return ok;
 }
 

@@ -24,6 +24,7 @@ struct test_job {
 };
 
 bool stored_job_intake(struct store *store, const struct test_job *job, struct error *error);
+bool stored_job_dry_run(const char *folder, const struct test_job *job, struct error *error);
 
 /* Opens the folder and runs an intake, both of which must succeed. */
 struct store *stored_job_open(const char *folder, const struct test_job *job);

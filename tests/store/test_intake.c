@@ -80,11 +80,32 @@ static void a_refused_change_leaves_no_trace(void **state)
         assert_false(stored_job_intake(store, &changes[i], &error));
         assert_int_equal(error.code, ERROR_BAD_INPUT);
         test_require_contains(error.message, messages[i]);
+
+        struct error foreseen;
+        assert_false(stored_job_dry_run(*state, &changes[i], &foreseen));
+        assert_string_equal(foreseen.message, error.message);
     }
     store_close(store);
 
     assert_true(hash_equal(stored_job_file_hash(*state, "job.db"), before));
     assert_true(file_exists_in(*state, "results.pb"));
+}
+
+static void a_dry_run_writes_nothing(void **state)
+{
+    struct error error;
+    struct test_job job = {.points = {"{}"}, .rows = {{.prompt = "a"}, {.prompt = "BAD"}}};
+    test_require(stored_job_dry_run(*state, &job, &error), &error);
+    assert_false(file_exists_in(*state, "job.db"));
+
+    store_close(stored_job_open(*state, &job));
+    struct hash before = stored_job_file_hash(*state, "job.db");
+
+    job.retry_failed = true;
+    job.rows[1].prompt = "b";
+    job.rows[2].prompt = "c";
+    test_require(stored_job_dry_run(*state, &job, &error), &error);
+    assert_true(hash_equal(stored_job_file_hash(*state, "job.db"), before));
 }
 
 static void retry_reruns_failures_and_takes_repairs(void **state)
@@ -155,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(a_job_that_grows_gains_only_new_items),
         FOLDER_TEST(a_refused_change_leaves_no_trace),
+        FOLDER_TEST(a_dry_run_writes_nothing),
         FOLDER_TEST(retry_reruns_failures_and_takes_repairs),
         FOLDER_TEST(a_repeated_id_fails_the_later_row),
         FOLDER_TEST(a_hundred_million_items_take_little_room),
