@@ -2,8 +2,7 @@
  *
  * Open it, feed it through store/intake/intake.h, hand out shards of the unfinished items, add
  * their results and commit about once a second, then finish. Only a commit is durable. Not
- * thread-safe: one thread at a time. To read a folder, even while it is held, see store/reader.h.
- */
+ * thread-safe. To read a folder, even while it is held, see store/reader.h. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,5 +1,4 @@
-/* Generated text, for people to read. A lone result is just its text; several each get a heading.
- */
+/* Generated text, for people to read. A lone result is just its text; several get headings. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -11,8 +11,7 @@
 #include "results/report/report_data.h"
 #include "results/report/sums.h"
 
-/* The prompts seen so far, for one measure: of one point, or of a pair. Zero-initialised is empty.
- */
+/* The prompts so far, for one measure of a point or of a pair. Zero-initialised is empty. */
 struct moments {
     uint64_t count;
     uint64_t side_counts[2]; /* of a pair: how many give each side something to measure */

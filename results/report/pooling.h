@@ -6,6 +6,5 @@
 #include "results/report/report_data.h"
 #include "sheaf.pb-c.h"
 
-/* Makes and names the report's points. Returns, to free(), the place among them of each point id.
- */
+/* Makes and names the report's points. Returns each point id's place among them, to free(). */
 size_t *pooling_make_points(struct report *report, const Sheaf__JobHeader *header);

@@ -38,8 +38,7 @@ struct intake_options {
 struct intake;
 
 /* `header` is the job as now submitted, and is copied. Intake fills in the rows' count, hash and
- * models, and keeps the job id of a store that has one: afterwards use store_header, not this one.
- */
+ * models, and keeps the job id of a store that has one: afterwards use store_header. */
 struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
                             const struct intake_options *options, struct error *error);
 
