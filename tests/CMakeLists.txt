@@ -26,10 +26,11 @@ add_subdirectory(cuda_shim)
 add_dependencies(test_model_conformance cuda_shim)
 add_dependencies(test_model_cuda cuda_shim)
 
-# The simulation joins the daemon's coordinator to the workers' ledgers.
+# The simulation joins the dispatcher to the workers' pending work, and takes over the log.
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.c)
 add_executable(test_simulation ${simulation})
 target_link_libraries(test_simulation PRIVATE support_base sheaf_daemon sheaf_worker)
+target_link_options(test_simulation PRIVATE LINKER:--wrap=log_write)
 add_test(NAME test_simulation COMMAND test_simulation)
 
 # Programs that the Python tests run.

@@ -34,28 +34,28 @@ static bool find_unclaimed(const struct coordinator *self, struct range *out)
 {
     const struct range_set *waiting = &self->backlog.ordinary;
     for (size_t i = 0; i < waiting->count; i++) {
-        if (range_set_first_gap(&self->stretches, waiting->ranges[i], out)) {
+        if (range_set_first_gap(&self->affinity, waiting->ranges[i], out)) {
             return true;
         }
     }
     return false;
 }
 
-struct range stretches_take(struct coordinator *self, struct member *member, uint64_t room,
-                            uint64_t share, uint64_t most)
+struct range affinity_take(struct coordinator *self, struct lease_holder *holder, uint64_t room,
+                           uint64_t share, uint64_t most)
 {
     struct range_set *waiting = &self->backlog.ordinary;
     struct range items;
 
-    if (range_set_first_run(waiting, member->stretch, &items)) {
+    if (range_set_first_run(waiting, holder->affinity_range, &items)) {
         items = head_of(self, items, room, most);
     } else if (find_unclaimed(self, &items)) {
-        uint64_t length = size_min(share / 2, STRETCH_BATCHES * member->capacity);
-        member->stretch = head_of(self, items, size_max(length, room), most);
-        range_set_add(&self->stretches, member->stretch);
-        items = head_of(self, member->stretch, room, most);
+        uint64_t length = size_min(share / 2, AFFINITY_BATCHES * holder->capacity);
+        holder->affinity_range = head_of(self, items, size_max(length, room), most);
+        range_set_add(&self->affinity, holder->affinity_range);
+        items = head_of(self, holder->affinity_range, room, most);
     } else {
-        /* From the end of another's stretch, which that one would reach last. */
+        /* From the end of another worker's range, which that worker would reach last. */
         items = tail_of(self, waiting->ranges[waiting->count - 1], room, most);
     }
 

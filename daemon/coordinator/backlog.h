@@ -1,4 +1,4 @@
-/* The items that wait for a worker, and what has befallen those that were tried before. */
+/* The items that wait for a worker, and what happened to those that were tried before. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,11 +16,11 @@ struct backlog {
     struct range_set isolated;  /* each crashed a worker by itself; it stays here while it runs */
 
     /* By item, for those that are unfinished, waiting or not. */
-    struct number_map attempts; /* that came to nothing */
+    struct number_map attempts; /* that gave no result */
     struct number_map crashes;
     struct number_map needed_bytes; /* once a worker has found it too big */
 
-    /* No item has ever needed less or more, which spares most searches. Both are 0 at first. */
+    /* Bounds on `needed_bytes`, which make most searches unnecessary. Both are 0 at first. */
     uint64_t least_needed_bytes;
     uint64_t most_needed_bytes;
 };

@@ -3,15 +3,15 @@
 void commits_note_batch(struct coordinator *self, peer_id worker, uint64_t batch)
 {
     struct commits *commits = &self->commits;
-    commits->receipts = memory_grow(commits->receipts, &commits->receipt_capacity,
-                                    commits->receipt_count + 1, sizeof *commits->receipts);
-    commits->receipts[commits->receipt_count++] = (struct receipt){worker, batch};
+    commits->acks = memory_grow(commits->acks, &commits->ack_capacity, commits->ack_count + 1,
+                                sizeof *commits->acks);
+    commits->acks[commits->ack_count++] = (struct pending_ack){worker, batch};
     commits->is_dirty = true;
 }
 
 static void cover_everything(struct commits *commits)
 {
-    commits->covered_count = commits->receipt_count;
+    commits->covered_count = commits->ack_count;
     commits->is_dirty = false;
     commits->is_wanted = false;
 }
@@ -39,17 +39,16 @@ void commits_succeed(struct coordinator *self)
     }
 
     size_t kept = 0;
-    for (size_t i = 0; i < commits->receipt_count; i++) {
-        struct receipt receipt = commits->receipts[i];
+    for (size_t i = 0; i < commits->ack_count; i++) {
+        struct pending_ack ack = commits->acks[i];
         if (i < commits->covered_count) {
-            emit(self, (struct effect){.kind = EFFECT_ACKNOWLEDGE,
-                                       .worker = receipt.worker,
-                                       .batch = receipt.batch});
+            emit(self, (struct effect){
+                           .kind = EFFECT_ACKNOWLEDGE, .worker = ack.worker, .batch = ack.batch});
         } else {
-            commits->receipts[kept++] = receipt;
+            commits->acks[kept++] = ack;
         }
     }
 
-    commits->receipt_count = kept;
+    commits->ack_count = kept;
     commits->is_under_way = false;
 }

@@ -27,7 +27,7 @@ static void finish_item(struct coordinator *self, peer_id worker, uint64_t item)
 {
     bool was_unfinished = backlog_forget(&self->backlog, item);
 
-    for (struct member *holder; (holder = lease_table_holder(&self->lease_table, item));) {
+    for (struct lease_holder *holder; (holder = lease_table_holder(&self->lease_table, item));) {
         lease_table_release(&self->lease_table, holder, item);
         grants_note(self, holder);
         was_unfinished = true;
@@ -54,7 +54,7 @@ static void fail_item(struct coordinator *self, enum effect_kind kind, uint64_t 
     finish_item(self, PEER_COORDINATOR, item);
 }
 
-/* Lets a released item wait again, unless another member still runs it. */
+/* Lets a released item wait again, unless another holder still runs it. */
 static void put_back(struct coordinator *self, uint64_t item)
 {
     if (!lease_table_holder(&self->lease_table, item)) {
@@ -63,9 +63,9 @@ static void put_back(struct coordinator *self, uint64_t item)
     }
 }
 
-static void revoke_lease(struct coordinator *self, struct member *member, size_t position)
+static void revoke_lease(struct coordinator *self, struct lease_holder *holder, size_t position)
 {
-    struct range_set items = lease_table_end_lease(&self->lease_table, member, position);
+    struct range_set items = lease_table_end_lease(&self->lease_table, holder, position);
 
     for (size_t i = 0; i < items.count; i++) {
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
@@ -76,10 +76,10 @@ static void revoke_lease(struct coordinator *self, struct member *member, size_t
     range_set_free(&items);
 }
 
-static void revoke_all(struct coordinator *self, struct member *member)
+static void revoke_all(struct coordinator *self, struct lease_holder *holder)
 {
-    while (member->lease_count > 0) {
-        revoke_lease(self, member, 0);
+    while (holder->lease_count > 0) {
+        revoke_lease(self, holder, 0);
     }
     self->needs_sweep = true;
 }
@@ -89,24 +89,22 @@ static void revoke_all(struct coordinator *self, struct member *member)
 static void watch_workers(struct coordinator *self)
 {
     for (size_t i = self->lease_table.count; i-- > 0;) {
-        struct member *member = &self->lease_table.members[i];
-        if (member->held > 0) {
-            member->busy_ms = self->now_ms;
-            slots_enlist(&self->slots, member->slot)->worked_ms += self->now_ms - self->sweep_ms;
-        } else if (!member->lists_leases || member->has_ended) {
-            /* Not so for one that lists a lease: it may be stuck on one that was revoked. */
-            member->progress_ms = self->now_ms;
+        struct lease_holder *holder = &self->lease_table.holders[i];
+        if (holder->held > 0) {
+            holder->busy_ms = self->now_ms;
+            slots_find_or_add(&self->slots, holder->slot)->worked_ms +=
+                self->now_ms - self->sweep_ms;
+        } else if (!holder->lists_leases || holder->has_ended) {
+            /* An idle worker is not stuck. One that lists a revoked lease still may be. */
+            holder->progress_ms = self->now_ms;
         }
 
-        if (self->now_ms - member->heard_ms >= self->options.lease_ms) {
-            if (!member->has_ended) {
-                emit(self, (struct effect){.kind = EFFECT_WORKER_LOST, .worker = member->id});
-            }
-            revoke_all(self, member);
-            lease_table_remove(&self->lease_table, member);
-        } else if (self->now_ms - member->progress_ms >= self->options.stall_ms) {
-            emit(self, (struct effect){.kind = EFFECT_WORKER_STALLED, .worker = member->id});
-            member->progress_ms = self->now_ms;
+        if (self->now_ms - holder->heard_ms >= self->options.lease_ms) {
+            revoke_all(self, holder);
+            lease_table_remove(&self->lease_table, holder);
+        } else if (self->now_ms - holder->progress_ms >= self->options.stall_ms) {
+            emit(self, (struct effect){.kind = EFFECT_WORKER_STALLED, .worker = holder->id});
+            holder->progress_ms = self->now_ms;
         }
     }
 }
@@ -116,14 +114,14 @@ static void weigh_shares(struct coordinator *self, size_t sharers)
 {
     size_t ready = 0;
     uint64_t capacity = 0;
-    range_set_free(&self->stretches);
+    range_set_free(&self->affinity);
 
     for (size_t i = 0; i < self->lease_table.count; i++) {
-        const struct member *member = &self->lease_table.members[i];
-        if (member_takes_work(member)) {
+        const struct lease_holder *holder = &self->lease_table.holders[i];
+        if (lease_holder_takes_work(holder)) {
             ready++;
-            capacity += member->capacity;
-            range_set_add(&self->stretches, member->stretch);
+            capacity += holder->capacity;
+            range_set_add(&self->affinity, holder->affinity_range);
         }
     }
 
@@ -141,11 +139,11 @@ static void survey_workers(struct coordinator *self)
     uint64_t most_bytes = self->surveyed_bytes;
 
     for (size_t i = 0; i < self->lease_table.count; i++) {
-        struct member *member = &self->lease_table.members[i];
-        if (member_is_serving(member)) {
+        struct lease_holder *holder = &self->lease_table.holders[i];
+        if (lease_holder_is_serving(holder)) {
             serving++;
-            most_bytes = size_max(most_bytes, member->memory_bytes);
-            grants_note(self, member);
+            most_bytes = size_max(most_bytes, holder->memory_bytes);
+            grants_note(self, holder);
         }
     }
 
@@ -203,7 +201,7 @@ static void on_tick(struct coordinator *self)
     commits_start_if_due(self);
 }
 
-/* Workers' news */
+/* Events about workers */
 
 static bool lists_lease(const struct heartbeat *heartbeat, uint64_t lease)
 {
@@ -215,24 +213,24 @@ static bool lists_lease(const struct heartbeat *heartbeat, uint64_t lease)
     return false;
 }
 
-static void take_back_what_is_not_held(struct coordinator *self, struct member *member,
+static void take_back_what_is_not_held(struct coordinator *self, struct lease_holder *holder,
                                        const struct heartbeat *heartbeat)
 {
     for (size_t i = 0; i < heartbeat->returned_count; i++) {
-        if (lease_table_release(&self->lease_table, member, heartbeat->returned[i])) {
+        if (lease_table_release(&self->lease_table, holder, heartbeat->returned[i])) {
             put_back(self, heartbeat->returned[i]);
         }
     }
 
     uint64_t arrival_ms = self->options.lease_ms * 2 / 3;
-    for (size_t i = member->lease_count; i-- > 0;) {
-        const struct lease *lease = &member->leases[i];
+    for (size_t i = holder->lease_count; i-- > 0;) {
+        const struct lease *lease = &holder->leases[i];
         if (self->now_ms - lease->granted_ms >= arrival_ms && !lists_lease(heartbeat, lease->id)) {
-            revoke_lease(self, member, i);
+            revoke_lease(self, holder, i);
         }
     }
 
-    struct control *control = &member->control;
+    struct control *control = &holder->control;
     if (self->now_ms - control->granted_ms >= arrival_ms &&
         !lists_lease(heartbeat, control->lease)) {
         control->lease = 0;
@@ -242,48 +240,58 @@ static void take_back_what_is_not_held(struct coordinator *self, struct member *
 static void on_heartbeat(struct coordinator *self, peer_id worker,
                          const struct heartbeat *heartbeat)
 {
-    struct member *member = lease_table_enlist(&self->lease_table, worker);
-    if (member->has_ended) {
+    struct lease_holder *holder = lease_table_find_or_add(&self->lease_table, worker);
+    if (holder->has_ended) {
         return;
     }
 
-    member->slot = heartbeat->slot;
+    holder->slot = heartbeat->slot;
     if (heartbeat->phase != WORKER_REFUSED && !heartbeat->is_leaving) {
-        crashes_note_presence(self, member->slot);
+        crashes_note_presence(self, holder->slot);
     }
 
     if (heartbeat->phase == WORKER_IDLE && !heartbeat->is_leaving &&
-        crashes_delay_left_ms(self, member->slot) == 0) {
+        crashes_delay_left_ms(self, holder->slot) == 0) {
         emit(self, (struct effect){.kind = EFFECT_LOAD, .worker = worker});
     }
-    if (heartbeat->phase == WORKER_READY && member->phase != WORKER_READY) {
-        member->busy_ms = self->now_ms;
-        member->progress_ms = self->now_ms;
+    if (heartbeat->phase == WORKER_READY && holder->phase != WORKER_READY) {
+        holder->busy_ms = self->now_ms;
+        holder->progress_ms = self->now_ms;
     }
-    if (heartbeat->progress != member->progress) {
-        member->progress_ms = self->now_ms;
+    if (heartbeat->progress != holder->progress) {
+        holder->progress_ms = self->now_ms;
     }
-    if (heartbeat->phase != member->phase || heartbeat->is_leaving != member->is_leaving) {
+    if (heartbeat->phase != holder->phase || heartbeat->is_leaving != holder->is_leaving) {
         self->needs_sweep = true;
     }
 
-    member->phase = heartbeat->phase;
-    member->is_leaving = heartbeat->is_leaving;
-    member->capacity = size_min(heartbeat->capacity, CAPACITY_LIMIT);
-    member->memory_bytes = heartbeat->memory_bytes;
-    member->lists_leases = heartbeat->lease_count > 0;
-    member->progress = heartbeat->progress;
-    member->heard_ms = self->now_ms;
+    holder->phase = heartbeat->phase;
+    holder->is_leaving = heartbeat->is_leaving;
+    holder->capacity = size_min(heartbeat->capacity, CAPACITY_LIMIT);
+    holder->memory_bytes = heartbeat->memory_bytes;
+    holder->lists_leases = heartbeat->lease_count > 0;
+    holder->progress = heartbeat->progress;
+    holder->heard_ms = self->now_ms;
 
-    take_back_what_is_not_held(self, member, heartbeat);
-    grants_note(self, member);
+    take_back_what_is_not_held(self, holder, heartbeat);
+    grants_note(self, holder);
+}
+
+static void on_item_arrived(struct coordinator *self, const struct event *event)
+{
+    struct lease_holder *holder = lease_table_find(&self->lease_table, event->worker);
+    if (lease_table_holds(&self->lease_table, event->worker, event->item)) {
+        range_set_add(&holder->arrived, (struct range){event->item, event->item + 1});
+    } else {
+        holder->control.has_arrived = true;
+    }
 }
 
 static void on_item_stored(struct coordinator *self, const struct event *event)
 {
-    struct member *member = lease_table_find(&self->lease_table, event->worker);
-    if (member && !member->has_ended) {
-        crashes_note_success(self, member, event->item);
+    struct lease_holder *holder = lease_table_find(&self->lease_table, event->worker);
+    if (holder && !holder->has_ended) {
+        crashes_note_success(self, holder, event->item);
     }
 
     uint64_t unfinished = self->unfinished;
@@ -295,18 +303,18 @@ static void on_item_stored(struct coordinator *self, const struct event *event)
 
 static void on_item_too_big(struct coordinator *self, const struct event *event)
 {
-    struct member *member = lease_table_find(&self->lease_table, event->worker);
-    if (member && member->control.lease != 0) {
-        /* It can do no more with the control than answer. */
-        crashes_note_success(self, member, event->item);
+    struct lease_holder *holder = lease_table_find(&self->lease_table, event->worker);
+    if (holder && holder->control.lease != 0) {
+        /* A worker that is too small for the control passes by saying so. */
+        crashes_note_success(self, holder, event->item);
     }
-    if (!member || !lease_table_release(&self->lease_table, member, event->item)) {
+    if (!holder || !lease_table_release(&self->lease_table, holder, event->item)) {
         return;
     }
     retrial_note_tried(&self->retrial, event->item);
 
     /* Whatever it claims, the item must never go back to a worker of this size. */
-    uint64_t needed_bytes = size_max(event->needed_bytes, member->memory_bytes + 1);
+    uint64_t needed_bytes = size_max(event->needed_bytes, holder->memory_bytes + 1);
     backlog_note_too_big(&self->backlog, event->item, needed_bytes);
     put_back(self, event->item);
     self->needs_sweep = true;
@@ -314,47 +322,47 @@ static void on_item_too_big(struct coordinator *self, const struct event *event)
 
 static void on_grant_cut(struct coordinator *self, const struct event *event)
 {
-    struct member *member = lease_table_find(&self->lease_table, event->worker);
+    struct lease_holder *holder = lease_table_find(&self->lease_table, event->worker);
 
-    for (size_t i = 0; member && i < member->lease_count; i++) {
-        const struct range_set *items = &member->leases[i].items;
-        if (member->leases[i].id != event->lease) {
+    for (size_t i = 0; holder && i < holder->lease_count; i++) {
+        const struct range_set *items = &holder->leases[i].items;
+        if (holder->leases[i].id != event->lease) {
             continue;
         }
 
         uint64_t end = items->ranges[items->count - 1].end;
         for (uint64_t item = event->item; item < end; item++) {
-            if (lease_table_release(&self->lease_table, member, item)) {
+            if (lease_table_release(&self->lease_table, holder, item)) {
                 put_back(self, item);
             }
         }
-        grants_note(self, member);
+        grants_note(self, holder);
         return;
     }
 }
 
 static void on_worker_moved(struct coordinator *self, peer_id worker)
 {
-    struct member *member = lease_table_find(&self->lease_table, worker);
-    if (member && !member->has_ended) {
-        revoke_all(self, member);
-        lease_table_remove(&self->lease_table, member);
+    struct lease_holder *holder = lease_table_find(&self->lease_table, worker);
+    if (holder && !holder->has_ended) {
+        revoke_all(self, holder);
+        lease_table_remove(&self->lease_table, holder);
     }
 }
 
 static void on_worker_ended(struct coordinator *self, peer_id worker, bool crashed)
 {
-    struct member *member = lease_table_enlist(&self->lease_table, worker);
-    if (member->has_ended) {
+    struct lease_holder *holder = lease_table_find_or_add(&self->lease_table, worker);
+    if (holder->has_ended) {
         return;
     }
 
-    member->has_ended = true;
-    member->heard_ms = self->now_ms;
+    holder->has_ended = true;
+    holder->heard_ms = self->now_ms;
     if (crashed) {
-        crashes_note(self, member);
+        crashes_note(self, holder);
     }
-    revoke_all(self, member);
+    revoke_all(self, holder);
 }
 
 void coordinator_handle(struct coordinator *coordinator, const struct event *event, uint64_t now_ms)
@@ -368,6 +376,9 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
         break;
     case EVENT_HEARTBEAT:
         on_heartbeat(coordinator, event->worker, &event->heartbeat);
+        break;
+    case EVENT_ITEM_ARRIVED:
+        on_item_arrived(coordinator, event);
         break;
     case EVENT_ITEM_STORED:
         on_item_stored(coordinator, event);
@@ -417,6 +428,26 @@ bool coordinator_next_effect(struct coordinator *coordinator, struct effect *out
 uint32_t coordinator_attempt(const struct coordinator *coordinator, uint64_t item)
 {
     return (uint32_t)number_map_get(&coordinator->backlog.attempts, item) + 1;
+}
+
+static bool awaits_control(const struct lease_holder *holder)
+{
+    return holder->control.lease != 0 && !holder->control.has_arrived;
+}
+
+bool coordinator_awaits_item(const struct coordinator *coordinator, peer_id worker, uint64_t item)
+{
+    const struct lease_holder *holder = lease_table_find(&coordinator->lease_table, worker);
+    if (lease_table_holds(&coordinator->lease_table, worker, item)) {
+        return !range_set_contains(&holder->arrived, item);
+    }
+    return holder && awaits_control(holder) && holder->control.item == item;
+}
+
+uint64_t coordinator_items_held(const struct coordinator *coordinator, peer_id worker)
+{
+    const struct lease_holder *holder = lease_table_find(&coordinator->lease_table, worker);
+    return holder ? holder->held - range_set_size(&holder->arrived) + awaits_control(holder) : 0;
 }
 
 bool coordinator_has_waiting_items(const struct coordinator *coordinator)
@@ -487,8 +518,8 @@ void coordinator_destroy(struct coordinator *coordinator)
     lease_table_free(&coordinator->lease_table);
     slots_free(&coordinator->slots);
     range_set_free(&coordinator->retrial.untried);
-    range_set_free(&coordinator->stretches);
-    free(coordinator->commits.receipts);
+    range_set_free(&coordinator->affinity);
+    free(coordinator->commits.acks);
     free(coordinator->noted);
     free(coordinator->effects);
     free(coordinator);

@@ -14,30 +14,30 @@ enum {
 
 void crashes_note_presence(struct coordinator *self, uint64_t slot)
 {
-    slots_enlist(&self->slots, slot)->present_until_ms =
+    slots_find_or_add(&self->slots, slot)->present_until_ms =
         self->now_ms + LEASES_PRESENT * self->options.lease_ms;
 }
 
-void crashes_note_success(struct coordinator *self, struct member *member, uint64_t item)
+void crashes_note_success(struct coordinator *self, struct lease_holder *holder, uint64_t item)
 {
-    slot_note_success(slots_enlist(&self->slots, member->slot),
+    slot_note_success(slots_find_or_add(&self->slots, holder->slot),
                       LEASES_TO_FORGIVE * self->options.lease_ms);
     self->fruitless_crashes = 0;
 
-    if (member->control.lease != 0 && member->control.item == item) {
-        member->control.lease = 0;
-        retrial_note_control(&self->retrial, member->slot);
+    if (holder->control.lease != 0 && holder->control.item == item) {
+        holder->control.lease = 0;
+        retrial_note_control(&self->retrial, holder->slot);
         self->needs_sweep = true;
     }
 }
 
-/* The caller frees the result: the member's items that no other member runs. */
-static struct range_set take_items(struct coordinator *self, struct member *member)
+/* The caller frees the result: the holder's items that no other holder runs. */
+static struct range_set take_items(struct coordinator *self, struct lease_holder *holder)
 {
     struct range_set taken = {0};
 
-    while (member->lease_count > 0) {
-        struct range_set items = lease_table_end_lease(&self->lease_table, member, 0);
+    while (holder->lease_count > 0) {
+        struct range_set items = lease_table_end_lease(&self->lease_table, holder, 0);
         for (size_t i = 0; i < items.count; i++) {
             for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
                 backlog_note_crash(&self->backlog, item);
@@ -51,20 +51,20 @@ static struct range_set take_items(struct coordinator *self, struct member *memb
     return taken;
 }
 
-void crashes_note(struct coordinator *self, struct member *member)
+void crashes_note(struct coordinator *self, struct lease_holder *holder)
 {
-    crashes_note_presence(self, member->slot);
+    crashes_note_presence(self, holder->slot);
 
     struct backlog *backlog = &self->backlog;
-    struct slot_record *slot = slots_enlist(&self->slots, member->slot);
-    bool held_items = member->held > 0;
-    bool had_lone_lease = member_runs_alone(member);
-    struct range_set items = take_items(self, member);
+    struct slot_record *slot = slots_find_or_add(&self->slots, holder->slot);
+    bool held_items = holder->held > 0;
+    bool had_lone_lease = lease_holder_runs_alone(holder);
+    struct range_set items = take_items(self, holder);
     bool ran_alone = had_lone_lease && items.count > 0;
 
     if (ran_alone && range_set_contains(&backlog->isolated, items.ranges[0].begin)) {
         /* This crash was expected, and is not held against the slot. */
-        if (retrial_is_tester(&self->retrial, member->slot)) {
+        if (retrial_is_tester(&self->retrial, holder->slot)) {
             retrial_note_tried(&self->retrial, items.ranges[0].begin);
         }
         range_set_free(&items);
@@ -72,7 +72,7 @@ void crashes_note(struct coordinator *self, struct member *member)
     }
 
     if (held_items) {
-        backlog_clear_suspects(backlog, member->suspects_crash);
+        backlog_clear_suspects(backlog, holder->suspects_crash);
     }
     if (ran_alone) {
         range_set_add(&backlog->isolated, items.ranges[0]);

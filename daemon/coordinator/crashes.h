@@ -6,11 +6,11 @@
 /* A worker of this slot could take the job, or soon will. */
 void crashes_note_presence(struct coordinator *self, uint64_t slot);
 
-/* A result of the member's has arrived. */
-void crashes_note_success(struct coordinator *self, struct member *member, uint64_t item);
+/* A result of the holder's has arrived. */
+void crashes_note_success(struct coordinator *self, struct lease_holder *holder, uint64_t item);
 
-/* Ends the member's leases, and lets their items wait as suspects. */
-void crashes_note(struct coordinator *self, struct member *member);
+/* Ends the holder's leases, and lets their items wait as suspects. */
+void crashes_note(struct coordinator *self, struct lease_holder *holder);
 
 /* Whether the only unfinished items are isolated ones, so that their retrial is due. */
 bool crashes_await_retrial(const struct coordinator *self);

@@ -17,46 +17,48 @@ enum {
     IDLE_DIVISOR = 15,
 };
 
-static void grant(struct coordinator *self, struct member *member, struct range items, bool alone)
+static void grant(struct coordinator *self, struct lease_holder *holder, struct range items,
+                  bool alone)
 {
     struct lease lease = {.id = self->next_lease++, .granted_ms = self->now_ms, .alone = alone};
-    lease_table_add_lease(&self->lease_table, member, lease, items);
+    lease_table_add_lease(&self->lease_table, holder, lease, items);
     emit(self, (struct effect){.kind = EFFECT_GRANT,
-                               .worker = member->id,
+                               .worker = holder->id,
                                .lease = lease.id,
                                .items = items,
                                .alone = alone});
 }
 
-static void grant_alone(struct coordinator *self, struct member *member, uint64_t item)
+static void grant_alone(struct coordinator *self, struct lease_holder *holder, uint64_t item)
 {
-    grant(self, member, (struct range){item, item + 1}, true);
+    grant(self, holder, (struct range){item, item + 1}, true);
 }
 
-/* The lease table lists only unfinished items, and any number of members may run this one. */
-static void grant_control(struct coordinator *self, struct member *member)
+/* The lease table lists only unfinished items, and any number of holders may run this one. */
+static void grant_control(struct coordinator *self, struct lease_holder *holder)
 {
-    member->control = (struct control){self->next_lease++, self->control.begin, self->now_ms};
+    holder->control = (struct control){
+        .lease = self->next_lease++, .item = self->control.begin, .granted_ms = self->now_ms};
     emit(self, (struct effect){.kind = EFFECT_GRANT,
-                               .worker = member->id,
-                               .lease = member->control.lease,
+                               .worker = holder->id,
+                               .lease = holder->control.lease,
                                .items = self->control,
                                .alone = true});
 }
 
-static void grant_suspects(struct coordinator *self, struct member *member)
+static void grant_suspects(struct coordinator *self, struct lease_holder *holder)
 {
     struct suspect_half half = suspects_take(&self->backlog.suspects);
-    member->suspects_crash = half.crash;
+    holder->suspects_crash = half.crash;
 
     for (size_t i = 0; i < half.items.count; i++) {
-        grant(self, member, half.items.ranges[i], range_set_size(&half.items) == 1);
+        grant(self, holder, half.items.ranges[i], range_set_size(&half.items) == 1);
     }
     range_set_free(&half.items);
 }
 
-/* An ordinary item that is as far as can be from those that were tried. */
-static void grant_probe(struct coordinator *self, struct member *member)
+/* Grants an ordinary item far from those that were tried, since bad items often lie together. */
+static void grant_probe(struct coordinator *self, struct lease_holder *holder)
 {
     struct range_set *waiting = &self->backlog.ordinary;
     struct range longest = {0};
@@ -67,96 +69,97 @@ static void grant_probe(struct coordinator *self, struct member *member)
 
     uint64_t item = longest.begin + (longest.end - longest.begin) / 2;
     range_set_remove(waiting, (struct range){item, item + 1});
-    grant_alone(self, member, item);
+    grant_alone(self, holder, item);
 }
 
-/* Gives an empty-handed worker whatever must run without other items. */
-static void grant_separate_work(struct coordinator *self, struct member *member)
+/* Gives a worker that holds nothing whatever must run without other items. */
+static void grant_separate_work(struct coordinator *self, struct lease_holder *holder)
 {
     struct backlog *backlog = &self->backlog;
-    const struct slot_record *slot = slots_enlist(&self->slots, member->slot);
+    const struct slot_record *slot = slots_find_or_add(&self->slots, holder->slot);
     const struct range_set *untried = &self->retrial.untried;
-    bool is_tester = retrial_is_tester(&self->retrial, member->slot);
+    bool is_tester = retrial_is_tester(&self->retrial, holder->slot);
     bool has_control = self->control.begin < self->control.end;
 
-    /* Its crashes would say little about them. */
+    /* A crash of an unreliable worker would say little about the suspects. */
     bool leaves_suspects = slots_is_unreliable(&self->slots, slot) && backlog->ordinary.count > 0;
 
     uint64_t item;
-    member->suspects_crash = 0;
+    holder->suspects_crash = 0;
     if (is_tester && untried->count > 0) {
         if (!lease_table_holder(&self->lease_table, untried->ranges[0].begin)) {
-            grant_alone(self, member, untried->ranges[0].begin);
+            grant_alone(self, holder, untried->ranges[0].begin);
         }
     } else if (has_control && (is_tester || slot_needs_control(slot))) {
-        grant_control(self, member);
+        grant_control(self, holder);
     } else if (slots_needs_probe(&self->slots, slot) && backlog->ordinary.count > 0) {
-        grant_probe(self, member);
+        grant_probe(self, holder);
     } else if (backlog->suspects.count > 0 && !leaves_suspects) {
-        grant_suspects(self, member);
-    } else if (backlog_find_oversized(backlog, 0, member->memory_bytes, &item)) {
+        grant_suspects(self, holder);
+    } else if (backlog_find_oversized(backlog, 0, holder->memory_bytes, &item)) {
         range_set_remove(&backlog->oversized, (struct range){item, item + 1});
-        grant_alone(self, member, item);
+        grant_alone(self, holder, item);
     }
 }
 
-/* Its part of what is unfinished, by capacity. So no batch runs short while others have a queue. */
-static uint64_t share_of(const struct coordinator *self, const struct member *member)
+/* The worker's share of what is unfinished, in proportion to its capacity, so that no worker's
+ * batch runs short while others have a queue. */
+static uint64_t share_of(const struct coordinator *self, const struct lease_holder *holder)
 {
-    uint64_t that_matter = size_min(self->unfinished, self->shared_capacity * 2 * STRETCH_BATCHES);
-    return size_divide_up(that_matter * member->capacity, self->shared_capacity);
+    uint64_t that_matter = size_min(self->unfinished, self->shared_capacity * 2 * AFFINITY_BATCHES);
+    return size_divide_up(that_matter * holder->capacity, self->shared_capacity);
 }
 
 /* Brings the worker up to two batches, or to its share of what is left if that is less. So shards
  * shrink towards the end, and all workers end at about the same time. */
-static void top_up(struct coordinator *self, struct member *member)
+static void top_up(struct coordinator *self, struct lease_holder *holder)
 {
-    uint64_t share = share_of(self, member);
-    uint64_t target = size_min(BATCHES_HELD * member->capacity, share);
-    if (member->held >= target) {
+    uint64_t share = share_of(self, holder);
+    uint64_t target = size_min(BATCHES_HELD * holder->capacity, share);
+    if (holder->held >= target) {
         return;
     }
 
-    uint64_t room = target - member->held;
-    if (member->held > member->capacity && room < member->capacity / TOP_UPS_PER_BATCH) {
+    uint64_t room = target - holder->held;
+    if (holder->held > holder->capacity && room < holder->capacity / TOP_UPS_PER_BATCH) {
         return;
     }
 
     while (room > 0 && self->backlog.ordinary.count > 0) {
-        struct range items = stretches_take(self, member, room, share, target);
+        struct range items = affinity_take(self, holder, room, share, target);
         room -= size_min(room, items.end - items.begin);
-        grant(self, member, items, false);
+        grant(self, holder, items, false);
     }
 }
 
-void grants_note(struct coordinator *self, struct member *member)
+void grants_note(struct coordinator *self, struct lease_holder *holder)
 {
-    if (member->is_noted) {
+    if (holder->is_noted) {
         return;
     }
 
-    member->is_noted = true;
+    holder->is_noted = true;
     self->noted =
         memory_grow(self->noted, &self->noted_capacity, self->noted_count + 1, sizeof *self->noted);
-    self->noted[self->noted_count++] = member->id;
+    self->noted[self->noted_count++] = holder->id;
 }
 
 void grants_offer(struct coordinator *self)
 {
     for (size_t i = 0; i < self->noted_count; i++) {
-        struct member *member = lease_table_find(&self->lease_table, self->noted[i]);
-        if (!member) {
+        struct lease_holder *holder = lease_table_find(&self->lease_table, self->noted[i]);
+        if (!holder) {
             continue;
         }
 
-        member->is_noted = false;
-        member->is_set_aside = crashes_delay_left_ms(self, member->slot) > 0;
-        if (member_takes_work(member) && member->held == 0) {
-            grant_separate_work(self, member);
+        holder->is_noted = false;
+        holder->is_set_aside = crashes_delay_left_ms(self, holder->slot) > 0;
+        if (lease_holder_takes_work(holder) && holder->held == 0) {
+            grant_separate_work(self, holder);
         }
-        if (member_takes_work(member) && !member_runs_alone(member) &&
-            member->suspects_crash == 0) {
-            top_up(self, member);
+        if (lease_holder_takes_work(holder) && !lease_holder_runs_alone(holder) &&
+            holder->suspects_crash == 0) {
+            top_up(self, holder);
         }
     }
     self->noted_count = 0;
@@ -170,9 +173,8 @@ static bool may_copy(const struct coordinator *self, uint64_t item)
            backlog_is_harmless(&self->backlog, item);
 }
 
-/* Copies until the copier has a full batch. It starts from the end, which the holder reaches last.
- */
-static void copy_range(struct coordinator *self, struct member *copier, struct range items)
+/* Fills the copier's batch, starting from the end, which the holder reaches last. */
+static void copy_range(struct coordinator *self, struct lease_holder *copier, struct range items)
 {
     uint64_t end = items.end;
 
@@ -192,7 +194,8 @@ static void copy_range(struct coordinator *self, struct member *copier, struct r
     }
 }
 
-static void copy_from(struct coordinator *self, struct member *copier, const struct member *holder)
+static void copy_from(struct coordinator *self, struct lease_holder *copier,
+                      const struct lease_holder *holder)
 {
     for (size_t i = holder->lease_count; i-- > 0;) {
         const struct lease *lease = &holder->leases[i];
@@ -208,24 +211,24 @@ static void copy_from(struct coordinator *self, struct member *copier, const str
 
 void grants_copy_stragglers(struct coordinator *self)
 {
-    struct lease_table *lease_table = &self->lease_table;
+    struct lease_table *table = &self->lease_table;
     if (self->backlog.ordinary.count > 0) {
         return;
     }
 
     /* One pass over the holders serves all copiers. */
     size_t holder = 0;
-    for (size_t i = 0; i < lease_table->count; i++) {
-        struct member *copier = &lease_table->members[i];
+    for (size_t i = 0; i < table->count; i++) {
+        struct lease_holder *copier = &table->holders[i];
         uint64_t idle_ms = self->now_ms - copier->busy_ms;
-        if (!member_takes_work(copier) || copier->held > 0 ||
+        if (!lease_holder_takes_work(copier) || copier->held > 0 ||
             idle_ms < self->options.lease_ms / IDLE_DIVISOR) {
             continue;
         }
 
-        while (holder < lease_table->count && copier->held < copier->capacity) {
+        while (holder < table->count && copier->held < copier->capacity) {
             if (holder != i) {
-                copy_from(self, copier, &lease_table->members[holder]);
+                copy_from(self, copier, &table->holders[holder]);
             }
             holder += copier->held < copier->capacity;
         }

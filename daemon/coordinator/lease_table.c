@@ -5,108 +5,109 @@
 
 #include "base/memory.h"
 
-void lease_table_free(struct lease_table *lease_table)
+void lease_table_free(struct lease_table *table)
 {
-    for (size_t i = 0; i < lease_table->count; i++) {
-        struct member *member = &lease_table->members[i];
-        for (size_t j = 0; j < member->lease_count; j++) {
-            range_set_free(&member->leases[j].items);
+    for (size_t i = 0; i < table->count; i++) {
+        struct lease_holder *holder = &table->holders[i];
+        for (size_t j = 0; j < holder->lease_count; j++) {
+            range_set_free(&holder->leases[j].items);
         }
-        free(member->leases);
+        free(holder->leases);
+        range_set_free(&holder->arrived);
     }
-    free(lease_table->members);
-    number_map_free(&lease_table->positions);
-    number_map_free(&lease_table->holders);
-    number_map_free(&lease_table->copiers);
-    *lease_table = (struct lease_table){0};
+    free(table->holders);
+    number_map_free(&table->positions);
+    number_map_free(&table->item_holders);
+    number_map_free(&table->item_copiers);
 }
 
-struct member *lease_table_find(const struct lease_table *lease_table, peer_id id)
+struct lease_holder *lease_table_find(const struct lease_table *table, peer_id id)
 {
-    uint64_t position = number_map_get(&lease_table->positions, id);
-    return position > 0 ? &lease_table->members[position - 1] : NULL;
+    uint64_t position = number_map_get(&table->positions, id);
+    return position > 0 ? &table->holders[position - 1] : NULL;
 }
 
-struct member *lease_table_enlist(struct lease_table *lease_table, peer_id id)
+struct lease_holder *lease_table_find_or_add(struct lease_table *table, peer_id id)
 {
-    struct member *member = lease_table_find(lease_table, id);
-    if (member) {
-        return member;
+    struct lease_holder *holder = lease_table_find(table, id);
+    if (holder) {
+        return holder;
     }
 
-    lease_table->members = memory_grow(lease_table->members, &lease_table->capacity,
-                                       lease_table->count + 1, sizeof *member);
-    member = &lease_table->members[lease_table->count++];
-    *member = (struct member){.id = id, .phase = WORKER_IDLE};
-    number_map_set(&lease_table->positions, id, lease_table->count);
-    return member;
+    table->holders =
+        memory_grow(table->holders, &table->capacity, table->count + 1, sizeof *holder);
+    holder = &table->holders[table->count++];
+    *holder = (struct lease_holder){.id = id, .phase = WORKER_IDLE};
+    number_map_set(&table->positions, id, table->count);
+    return holder;
 }
 
-void lease_table_remove(struct lease_table *lease_table, struct member *member)
+void lease_table_remove(struct lease_table *table, struct lease_holder *holder)
 {
-    assert(member->lease_count == 0);
-    peer_id id = member->id;
-    free(member->leases);
+    assert(holder->lease_count == 0);
+    peer_id id = holder->id;
+    free(holder->leases);
+    range_set_free(&holder->arrived);
 
-    *member = lease_table->members[--lease_table->count];
-    number_map_set(&lease_table->positions, member->id,
-                   number_map_get(&lease_table->positions, id));
-    number_map_set(&lease_table->positions, id, 0);
+    *holder = table->holders[--table->count];
+    number_map_set(&table->positions, holder->id, number_map_get(&table->positions, id));
+    number_map_set(&table->positions, id, 0);
 }
 
-void lease_table_add_lease(struct lease_table *lease_table, struct member *member,
+void lease_table_add_lease(struct lease_table *table, struct lease_holder *holder,
                            struct lease lease, struct range items)
 {
     assert(items.begin < items.end);
     range_set_add(&lease.items, items);
 
-    member->leases =
-        memory_grow(member->leases, &member->lease_capacity, member->lease_count + 1, sizeof lease);
-    member->leases[member->lease_count++] = lease;
-    member->held += items.end - items.begin;
+    holder->leases =
+        memory_grow(holder->leases, &holder->lease_capacity, holder->lease_count + 1, sizeof lease);
+    holder->leases[holder->lease_count++] = lease;
+    holder->held += items.end - items.begin;
 
     for (uint64_t item = items.begin; item < items.end; item++) {
-        bool is_copy = number_map_get(&lease_table->holders, item) != 0;
-        number_map_set(is_copy ? &lease_table->copiers : &lease_table->holders, item, member->id);
+        bool is_copy = number_map_get(&table->item_holders, item) != 0;
+        number_map_set(is_copy ? &table->item_copiers : &table->item_holders, item, holder->id);
     }
 }
 
-/* Whichever of two members keeps the item is then its holder. */
-static void let_go(struct lease_table *lease_table, struct member *member, uint64_t item)
+/* Whichever of two workers keeps the item is then its holder. */
+static void forget_item(struct lease_table *table, struct lease_holder *holder, uint64_t item)
 {
-    peer_id copier = number_map_set(&lease_table->copiers, item, 0);
-    if (copier != member->id) {
-        number_map_set(&lease_table->holders, item, copier);
+    peer_id copier = number_map_set(&table->item_copiers, item, 0);
+    if (copier != holder->id) {
+        number_map_set(&table->item_holders, item, copier);
     }
-    member->held--;
+    holder->held--;
+    range_set_remove(&holder->arrived, (struct range){item, item + 1});
 }
 
-struct range_set lease_table_end_lease(struct lease_table *lease_table, struct member *member,
+struct range_set lease_table_end_lease(struct lease_table *table, struct lease_holder *holder,
                                        size_t position)
 {
-    struct range_set items = member->leases[position].items;
-    member->leases[position] = member->leases[--member->lease_count];
+    struct range_set items = holder->leases[position].items;
+    holder->leases[position] = holder->leases[--holder->lease_count];
 
     for (size_t i = 0; i < items.count; i++) {
         for (uint64_t item = items.ranges[i].begin; item < items.ranges[i].end; item++) {
-            let_go(lease_table, member, item);
+            forget_item(table, holder, item);
         }
     }
     return items;
 }
 
-bool lease_table_release(struct lease_table *lease_table, struct member *member, uint64_t item)
+bool lease_table_release(struct lease_table *table, struct lease_holder *holder, uint64_t item)
 {
-    for (size_t i = 0; i < member->lease_count; i++) {
-        struct range_set *items = &member->leases[i].items;
+    for (size_t i = 0; i < holder->lease_count; i++) {
+        struct range_set *items = &holder->leases[i].items;
         if (!range_set_contains(items, item)) {
             continue;
         }
 
         range_set_remove(items, (struct range){item, item + 1});
-        let_go(lease_table, member, item);
+        forget_item(table, holder, item);
         if (items->count == 0) {
-            struct range_set none = lease_table_end_lease(lease_table, member, i);
+            struct range_set none = lease_table_end_lease(table, holder, i);
             range_set_free(&none);
         }
         return true;
@@ -114,29 +115,35 @@ bool lease_table_release(struct lease_table *lease_table, struct member *member,
     return false;
 }
 
-struct member *lease_table_holder(const struct lease_table *lease_table, uint64_t item)
+struct lease_holder *lease_table_holder(const struct lease_table *table, uint64_t item)
 {
-    peer_id holder = number_map_get(&lease_table->holders, item);
-    return holder != 0 ? lease_table_find(lease_table, holder) : NULL;
+    peer_id holder = number_map_get(&table->item_holders, item);
+    return holder != 0 ? lease_table_find(table, holder) : NULL;
 }
 
-bool lease_table_has_copy(const struct lease_table *lease_table, uint64_t item)
+bool lease_table_has_copy(const struct lease_table *table, uint64_t item)
 {
-    return number_map_get(&lease_table->copiers, item) != 0;
+    return number_map_get(&table->item_copiers, item) != 0;
 }
 
-bool member_runs_alone(const struct member *member)
+bool lease_table_holds(const struct lease_table *table, peer_id id, uint64_t item)
 {
-    return member->lease_count == 1 && member->leases[0].alone;
+    return number_map_get(&table->item_holders, item) == id ||
+           number_map_get(&table->item_copiers, item) == id;
 }
 
-bool member_is_serving(const struct member *member)
+bool lease_holder_runs_alone(const struct lease_holder *holder)
 {
-    return !member->has_ended && !member->is_leaving && member->phase != WORKER_REFUSED;
+    return holder->lease_count == 1 && holder->leases[0].alone;
 }
 
-bool member_takes_work(const struct member *member)
+bool lease_holder_is_serving(const struct lease_holder *holder)
 {
-    return member_is_serving(member) && member->phase == WORKER_READY && !member->is_set_aside &&
-           member->control.lease == 0;
+    return !holder->has_ended && !holder->is_leaving && holder->phase != WORKER_REFUSED;
+}
+
+bool lease_holder_takes_work(const struct lease_holder *holder)
+{
+    return lease_holder_is_serving(holder) && holder->phase == WORKER_READY &&
+           !holder->is_set_aside && holder->control.lease == 0;
 }

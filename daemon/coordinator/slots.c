@@ -32,7 +32,7 @@ struct slot_record *slots_find(const struct slots *slots, uint64_t id)
     return position > 0 ? &slots->records[position - 1] : NULL;
 }
 
-struct slot_record *slots_enlist(struct slots *slots, uint64_t id)
+struct slot_record *slots_find_or_add(struct slots *slots, uint64_t id)
 {
     struct slot_record *slot = slots_find(slots, id);
     if (slot) {

@@ -1,5 +1,6 @@
-/* How each worker has fared on this job. A worker that crashes comes back as another process with
- * another connection, so the record is that of its slot: its place under its supervisor.
+/* Each worker's successes and crashes on this job. A worker that crashes comes back as another
+ * process with another connection, so the record is that of its slot: its place under its
+ * supervisor.
  *
  * A crash alone does not show whether the host or an item is at fault. So a slot is judged against
  * the others: it is set aside when it crashes more often than they do. The caller supplies the
@@ -44,11 +45,11 @@ struct slots {
 
 void slots_free(struct slots *slots);
 
-/* NULL for a stranger. */
+/* NULL if it is unknown. */
 struct slot_record *slots_find(const struct slots *slots, uint64_t id);
 
 /* Finds the record, or adds an empty one. */
-struct slot_record *slots_enlist(struct slots *slots, uint64_t id);
+struct slot_record *slots_find_or_add(struct slots *slots, uint64_t id);
 
 void slot_note_crash(struct slot_record *slot, bool held_items, uint64_t now_ms);
 

@@ -1,6 +1,6 @@
 /* The coordinator's state, for its own files alone.
  *
- * Every unfinished item either waits in the backlog, or is held by one member, or by two towards
+ * Every unfinished item either waits in the backlog, or is leased to one worker, or to two towards
  * the end of the job. An event costs the same however many workers there are: all of them are
  * visited only on a crash and in a sweep, four times a second or when something has changed for
  * all of them. */
@@ -8,12 +8,11 @@
 
 #include "base/memory.h"
 #include "daemon/coordinator/backlog.h"
-#include "daemon/coordinator/coordinator.h"
 #include "daemon/coordinator/lease_table.h"
 #include "daemon/coordinator/retrial.h"
 #include "daemon/coordinator/slots.h"
 
-struct receipt {
+struct pending_ack {
     peer_id worker;
     uint64_t batch;
 };
@@ -25,9 +24,9 @@ struct commits {
     uint64_t last_ms;
 
     /* The batches to acknowledge. The commit under way covers the first `covered_count`. */
-    struct receipt *receipts;
-    size_t receipt_count;
-    size_t receipt_capacity;
+    struct pending_ack *acks;
+    size_t ack_count;
+    size_t ack_capacity;
     size_t covered_count;
 };
 
@@ -49,15 +48,15 @@ struct coordinator {
 
     /* Of the ready workers and of those still awaited, at the last sweep. Never 0. */
     uint64_t shared_capacity;
-    uint64_t unready_ms;        /* when no worker was ready */
-    struct range_set stretches; /* of all serving members, and maybe some that are used up */
+    uint64_t unready_ms;       /* when no worker was ready */
+    struct range_set affinity; /* the holders' affinity ranges; some may be used up */
 
-    /* The memory of the largest worker of late, and when one so large was last seen. */
+    /* The memory of the largest recent worker, and when one so large was last seen. */
     uint64_t largest_bytes;
     uint64_t largest_ms;
     uint64_t surveyed_bytes; /* as the last EVENT_SURVEY had it */
 
-    /* The members that may have room for more since the last tick. */
+    /* The holders that may have room for more since the last tick. */
     peer_id *noted;
     size_t noted_count;
     size_t noted_capacity;

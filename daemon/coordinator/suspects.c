@@ -40,8 +40,7 @@ void suspects_add_crash(struct suspects *suspects, const struct range_set *items
         room -= middle - range.begin;
     }
 
-    /* Taking turns, so that a run of bad items at either end does not keep the good ones waiting.
-     */
+    /* The order alternates, so that bad items at either end do not keep the good ones waiting. */
     bool lower_is_first = ++suspects->crash_count % 2 == 1;
     append(suspects, lower_is_first ? lower : upper);
     append(suspects, lower_is_first ? upper : lower);

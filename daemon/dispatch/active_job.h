@@ -1,13 +1,27 @@
-/* One job being served. Messages become its coordinator's events, and effects become messages and
- * tasks for its store thread. An item counts as stored only once the store thread says so. */
+/* The state of one job being served, and the questions that the dispatcher asks about it. */
 #pragma once
 
+#include "daemon/coordinator/coordinator.h"
+#include "daemon/dispatch/job_store.h"
+#include "daemon/dispatch/options.h"
 #include "daemon/dispatch/outbox.h"
-#include "daemon/dispatch/state.h"
-#include "daemon/dispatch/store_thread.h"
+#include "daemon/dispatch/worker_table.h"
 
-struct session {
-    struct dispatcher *dispatcher;
+/* The part of the dispatcher that its jobs use. */
+struct shared_state {
+    struct transport *transport;
+    struct dispatcher_options options; /* with the defaults filled in */
+    struct worker_table workers;
+    struct dispatch_counters counters;
+
+    uint64_t clock_ns;     /* at the start of this poll */
+    uint64_t now_ms;       /* the dispatcher's own time, which leaves out its stalls */
+    bool is_short_of_room; /* for results, so commits are made early */
+    bool needs_review;     /* of which worker serves which job */
+};
+
+struct active_job {
+    struct shared_state *shared;
     struct job_options options;
     Sheaf__JobHeader *header;
     const char *id;
@@ -15,16 +29,16 @@ struct session {
 
     /* NULL once it has ended. */
     struct coordinator *coordinator;
-    struct store_thread *store_thread;
-    struct outbox *outbox;
+    struct job_store *store;
 
+    struct outbox outbox;
     bool is_finishing;
     bool is_stopping;
-    enum job_state ending;    /* once it is stopping */
-    struct error failure;     /* why it ends as it does */
-    struct error pause_cause; /* why it is paused */
-    struct error refusals;    /* why it is unservable */
-    enum job_state announced;
+    enum job_state final_state; /* once it is stopping */
+    struct error failure;       /* why it ends as it does */
+    struct error pause_cause;   /* why it is paused */
+    struct error refusals;      /* why it is unservable */
+    enum job_state announced;   /* to on_job_change */
 
     /* The coordinator's time stands still while the store is stalled. Workers then get neither
      * grants nor acknowledgements, and must not be blamed for it. */
@@ -32,10 +46,10 @@ struct session {
     uint64_t now_ms;
     uint64_t polled_ms;
 
-    size_t unheard_crashes;     /* that wait behind their workers' last results */
-    uint64_t queued_bytes;      /* of batches that the store thread holds */
-    uint64_t uncommitted_bytes; /* of those that the store holds */
-    uint64_t store_thread_failures;
+    size_t queued_crashes;      /* that wait behind their workers' last results */
+    uint64_t queued_bytes;      /* of batches that wait in the store's queue */
+    uint64_t uncommitted_bytes; /* of those that the store has added */
+    uint64_t store_failures;
 
     size_t worker_count; /* that have it as their target */
     uint64_t served_ms;
@@ -48,40 +62,42 @@ struct session {
     uint64_t last_commit_ns;
 };
 
-struct session *session_start(struct dispatcher *dispatcher, struct store *store,
-                              const struct job_options *options, struct error *error);
+struct job_list {
+    struct active_job **items;
+    size_t count;
+    size_t capacity;
+};
 
-/* Waits for the store thread, if it has not ended. */
-void session_destroy(struct session *session);
+/* NULL for a job that is not listed. */
+struct active_job *job_list_find(const struct job_list *list, const char *job_id);
 
-/* `ending` is the state in which it will end. Only the first call counts. */
-void session_stop(struct session *session, enum job_state ending);
-
-/* Takes the store thread's news, and does what is due. */
-void session_poll(struct session *session);
+/* Has it make its last commit and end. Only the first call counts. */
+void active_job_stop(struct active_job *job, enum job_state final_state);
 
 /* Whether it takes workers and results, though it may be paused. */
-bool session_is_open(const struct session *session);
+bool active_job_is_open(const struct active_job *job);
 
-/* The next three need a session that has not ended. */
-void session_tell(struct session *session, struct event event);
+/* The next four pass on an event or a task, and need a job that has not ended. */
+void active_job_tell(struct active_job *job, struct event event);
+void active_job_give(struct active_job *job, struct store_task *task);
 
 /* `heartbeat` is NULL for an idle worker, which is then told to load the job. */
-void session_hear(struct session *session, struct worker *worker,
-                  const Sheaf__Heartbeat *heartbeat);
+void active_job_take_heartbeat(struct active_job *job, struct worker *worker,
+                               const Sheaf__Heartbeat *heartbeat);
 
-void session_report_crash(struct session *session, peer_id worker);
+/* The coordinator learns of it only after the results that the worker had sent. */
+void active_job_report_crash(struct active_job *job, peer_id worker);
 
-/* NULL unless that worker has this job. */
-struct worker *session_find_worker(const struct session *session, peer_id peer);
+/* How many items of its job the worker has yet to send. */
+uint64_t active_job_items_held(const struct worker *worker);
 
-/* On a device it depends on the job, so it is a guess until the worker has loaded this one. */
-uint64_t session_worker_bytes(const struct session *session, const struct worker *worker);
+/* The worker's memory. On a device it depends on the job, so it is a guess until this is loaded. */
+uint64_t active_job_worker_bytes(const struct active_job *job, const struct worker *worker);
 
 /* Whether items wait, and each of them is known to be too big for the worker. */
-bool session_outgrows(const struct session *session, const struct worker *worker);
+bool active_job_needs_more_memory(const struct active_job *job, const struct worker *worker);
 
-bool session_is_paused(const struct session *session);
-uint64_t session_held_bytes(const struct session *session);
-enum job_state session_state(const struct session *session);
-struct job_report session_report(const struct session *session);
+bool active_job_is_paused(const struct active_job *job);
+uint64_t active_job_held_bytes(const struct active_job *job);
+enum job_state active_job_state(const struct active_job *job);
+struct job_report active_job_report(const struct active_job *job);

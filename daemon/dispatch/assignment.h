@@ -3,15 +3,15 @@
 
 #include "daemon/dispatch/state.h"
 
-/* `session` is the open job that the heartbeat names; NULL if it names another, or none. */
-void assignment_hear(struct dispatcher *dispatcher, peer_id peer, struct session *session,
-                     const Sheaf__Envelope *envelope);
+/* `job` is the open job that the heartbeat names; NULL if it names another, or none. */
+void assignment_take_heartbeat(struct dispatcher *dispatcher, peer_id peer, struct active_job *job,
+                               const Sheaf__Envelope *envelope);
 
-/* Accepts a stranger, and a worker whose end is known already. */
+/* Accepts an unknown worker, and one whose end is known already. */
 void assignment_end_worker(struct dispatcher *dispatcher, peer_id peer, bool crashed);
 
 /* Puts a job that has arrived, or come back from a pause, at the end of the round. */
-void assignment_admit(struct dispatcher *dispatcher, struct session *session);
+void assignment_admit(struct dispatcher *dispatcher, struct active_job *job);
 
 /* Drops silent workers, and reconsiders every other. Afterwards none refers to a job that is no
  * longer open. */

@@ -10,9 +10,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/dispatch/active_job.h"
 #include "daemon/dispatch/assignment.h"
+#include "daemon/dispatch/job_driver.h"
 #include "daemon/dispatch/routing.h"
+#include "daemon/dispatch/store_thread.h"
 #include "transport/wire.h"
 
 enum {
@@ -21,34 +22,40 @@ enum {
     IDLE_WAIT_MS = 100,
     REVIEW_MS = 250,
     DEFAULT_SLICE_MS = 60 * 1000,
+
+    /* A result is copied on its way, from message to store to SQLite's cache, so the memory that
+     * results take is about three times this. */
+    DEFAULT_RESULT_LIMIT_BYTES = 16 << 20,
+
+    NS_PER_MS = 1000 * 1000,
 };
 
 /* The list of jobs */
 
-static void append(struct session_list *list, struct session *session)
+static void append(struct job_list *list, struct active_job *job)
 {
-    list->sessions =
-        memory_grow(list->sessions, &list->capacity, list->count + 1, sizeof(struct session *));
-    list->sessions[list->count++] = session;
+    list->items =
+        memory_grow(list->items, &list->capacity, list->count + 1, sizeof(struct active_job *));
+    list->items[list->count++] = job;
 }
 
-static void clear(struct session_list *list)
+static void clear(struct job_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        session_destroy(list->sessions[i]);
+        job_driver_destroy(list->items[i]);
     }
-    free(list->sessions);
-    *list = (struct session_list){0};
+    free(list->items);
+    *list = (struct job_list){0};
 }
 
-struct session *dispatcher_session(const struct dispatcher *dispatcher, const char *job_id)
+void dispatcher_add_job_store(struct dispatcher *dispatcher, struct job_store *store,
+                              const struct job_options *options)
 {
-    for (size_t i = 0; i < dispatcher->jobs.count; i++) {
-        if (strcmp(dispatcher->jobs.sessions[i]->id, job_id) == 0) {
-            return dispatcher->jobs.sessions[i];
-        }
-    }
-    return NULL;
+    uint64_t first_lease = (uint64_t)dispatcher->lease_prefix++ << 32;
+    struct active_job *job = job_driver_start(&dispatcher->shared, store, options, first_lease);
+    assignment_admit(dispatcher, job);
+    append(&dispatcher->jobs, job);
+    dispatcher->needs_round = true;
 }
 
 bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
@@ -56,67 +63,131 @@ bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
 {
     const char *job_id = store_header(store)->seal->job_id;
     dispatcher_forget_job(dispatcher, job_id);
-    if (dispatcher_session(dispatcher, job_id)) {
+    if (job_list_find(&dispatcher->jobs, job_id)) {
         return error_set(error, ERROR_BAD_INPUT, "job %s is being served already", job_id);
     }
 
-    struct session *session = session_start(dispatcher, store, options, error);
-    if (!session) {
-        return false;
+    struct job_store *thread =
+        store_thread_start(store, options->closes_store, dispatcher->wake_fd, error);
+    if (thread) {
+        dispatcher_add_job_store(dispatcher, thread, options);
     }
-    assignment_admit(dispatcher, session);
-    append(&dispatcher->jobs, session);
-    dispatcher->owes_round = true;
-    return true;
+    return thread != NULL;
 }
 
 void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, int priority)
 {
-    struct session *session = dispatcher_session(dispatcher, job_id);
-    if (session && session->options.priority != priority) {
-        /* Its time counted against other rivals. */
-        session->options.priority = priority;
-        session->served_ms = 0;
-        assignment_admit(dispatcher, session);
+    struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
+    if (job && job->options.priority != priority) {
+        /* Its time so far was measured against jobs of another priority. */
+        job->options.priority = priority;
+        job->served_ms = 0;
+        assignment_admit(dispatcher, job);
     }
 }
 
 void dispatcher_withdraw_job(struct dispatcher *dispatcher, const char *job_id)
 {
-    struct session *session = dispatcher_session(dispatcher, job_id);
-    if (session) {
-        session_stop(session, JOB_WITHDRAWN);
+    struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
+    if (job) {
+        active_job_stop(job, JOB_WITHDRAWN);
     }
 }
 
 void dispatcher_forget_job(struct dispatcher *dispatcher, const char *job_id)
 {
-    struct session *session = dispatcher_session(dispatcher, job_id);
-    if (!session || !job_state_has_ended(session_state(session))) {
+    struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
+    if (!job || !job_state_has_ended(active_job_state(job))) {
         return;
     }
 
-    struct session_list *jobs = &dispatcher->jobs;
+    struct job_list *jobs = &dispatcher->jobs;
     size_t kept = 0;
     for (size_t i = 0; i < jobs->count; i++) {
-        if (jobs->sessions[i] != session) {
-            jobs->sessions[kept++] = jobs->sessions[i];
+        if (jobs->items[i] != job) {
+            jobs->items[kept++] = jobs->items[i];
         }
     }
     jobs->count = kept;
-    append(&dispatcher->forgotten, session);
+    append(&dispatcher->forgotten, job);
+}
+
+size_t dispatcher_job_count(const struct dispatcher *dispatcher)
+{
+    return dispatcher->jobs.count;
+}
+
+struct job_report dispatcher_job_at(const struct dispatcher *dispatcher, size_t position)
+{
+    assert(position < dispatcher->jobs.count);
+    return active_job_report(dispatcher->jobs.items[position]);
+}
+
+bool dispatcher_find_job(const struct dispatcher *dispatcher, const char *job_id,
+                         struct job_report *out)
+{
+    const struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
+    if (job) {
+        *out = active_job_report(job);
+    }
+    return job != NULL;
 }
 
 /* Workers */
 
+size_t dispatcher_worker_count(const struct dispatcher *dispatcher)
+{
+    return dispatcher->shared.workers.count;
+}
+
+static enum worker_activity find_activity(const struct worker *worker)
+{
+    if (worker_drains(worker)) {
+        return ACTIVITY_DRAINING;
+    }
+    if (worker->idle_reason) {
+        return ACTIVITY_IDLE;
+    }
+    return worker->job && worker->phase == WORKER_READY ? ACTIVITY_WORKING : ACTIVITY_LOADING;
+}
+
+struct worker_report dispatcher_worker_at(const struct dispatcher *dispatcher, size_t position)
+{
+    assert(position < dispatcher->shared.workers.count);
+    const struct worker *worker = dispatcher->shared.workers.items[position];
+    enum worker_activity activity = find_activity(worker);
+    bool has_job = worker->job && worker->phase != WORKER_REFUSED;
+
+    return (struct worker_report){
+        .peer = worker->peer,
+        .name = worker->name,
+        .host = worker->host,
+        .backend = worker->backend[0] ? worker->backend : "native",
+        .job_id = has_job ? worker->job->id : "",
+        .activity = activity,
+        .idle_reason = activity == ACTIVITY_IDLE ? worker->idle_reason : "",
+        .items_held = active_job_items_held(worker),
+        .results = worker->results,
+        .results_per_second = rate_per_second(&worker->result_rate, dispatcher->shared.now_ms),
+        .tokens_per_second = rate_per_second(&worker->token_rate, dispatcher->shared.now_ms),
+        .silent_ms = dispatcher->shared.now_ms - worker->heard_ms,
+    };
+}
+
+struct dispatch_counters dispatcher_counters(const struct dispatcher *dispatcher)
+{
+    return dispatcher->shared.counters;
+}
+
 size_t dispatcher_drain_worker(struct dispatcher *dispatcher, const char *name)
 {
     size_t count = 0;
-    for (size_t i = 0; i < dispatcher->registry.count; i++) {
-        struct worker *worker = dispatcher->registry.workers[i];
+    for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
+        struct worker *worker = dispatcher->shared.workers.items[i];
         if (!name || strcmp(worker->name, name) == 0) {
             worker->must_drain = true;
-            wire_signal(dispatcher->transport, worker->peer, NULL, SHEAF__ENVELOPE__BODY_DRAIN);
+            wire_signal(dispatcher->shared.transport, worker->peer, NULL,
+                        SHEAF__ENVELOPE__BODY_DRAIN);
             count++;
         }
     }
@@ -126,16 +197,16 @@ size_t dispatcher_drain_worker(struct dispatcher *dispatcher, const char *name)
 void dispatcher_worker_ended(struct dispatcher *dispatcher, peer_id worker, bool crashed)
 {
     /* Workers that crash before they have any job must not be restarted for ever. */
-    const struct worker *known = registry_find(&dispatcher->registry, worker);
-    bool was_starting = !known && !registry_has_ended(&dispatcher->registry, worker);
+    const struct worker *known = worker_table_find(&dispatcher->shared.workers, worker);
+    bool was_starting = !known && !worker_table_has_ended(&dispatcher->shared.workers, worker);
 
     for (size_t i = 0; crashed && was_starting && i < dispatcher->jobs.count; i++) {
-        if (session_is_open(dispatcher->jobs.sessions[i])) {
-            session_report_crash(dispatcher->jobs.sessions[i], worker);
+        if (active_job_is_open(dispatcher->jobs.items[i])) {
+            active_job_report_crash(dispatcher->jobs.items[i], worker);
         }
     }
     assignment_end_worker(dispatcher, worker, crashed);
-    dispatcher->owes_round = true;
+    dispatcher->needs_round = true;
 }
 
 /* The loop */
@@ -150,17 +221,17 @@ static void log_change(const struct dispatcher *self, enum job_state before,
     } else if (before == JOB_PAUSED && job->state != JOB_STOPPING &&
                job->cause.code == ERROR_NONE) {
         log_write(LOG_LEVEL_INFO, "job %s: no longer paused", job->id);
-    } else if (job->state == JOB_UNSERVABLE && !self->options.is_quiet) {
+    } else if (job->state == JOB_UNSERVABLE && !self->shared.options.is_quiet) {
         log_write(LOG_LEVEL_WARNING, "job %s: no worker can serve it: %s", job->id,
                   job->cause.message);
     }
 }
 
-static struct session *find_unannounced(const struct dispatcher *self)
+static struct active_job *find_unannounced(const struct dispatcher *self)
 {
     for (size_t i = 0; i < self->jobs.count; i++) {
-        if (session_state(self->jobs.sessions[i]) != self->jobs.sessions[i]->announced) {
-            return self->jobs.sessions[i];
+        if (active_job_state(self->jobs.items[i]) != self->jobs.items[i]->announced) {
+            return self->jobs.items[i];
         }
     }
     return NULL;
@@ -169,49 +240,54 @@ static struct session *find_unannounced(const struct dispatcher *self)
 /* The callback may change the list, so the search begins afresh each time. */
 static void announce_changes(struct dispatcher *self)
 {
-    for (struct session *session; (session = find_unannounced(self));) {
-        struct job_report job = session_report(session);
-        enum job_state before = session->announced;
-        session->announced = job.state;
+    for (struct active_job *job; (job = find_unannounced(self));) {
+        struct job_report report = active_job_report(job);
+        enum job_state before = job->announced;
+        job->announced = report.state;
 
-        log_change(self, before, &job);
+        log_change(self, before, &report);
         if (before == JOB_PAUSED || before == JOB_UNSERVABLE) {
-            assignment_admit(self, session);
+            assignment_admit(self, job);
         }
-        if (self->options.on_job_change) {
-            self->options.on_job_change(self->options.context, &job);
+        if (self->shared.options.on_job_change) {
+            self->shared.options.on_job_change(self->shared.options.context, &report);
         }
     }
 }
 
 static void make_round(struct dispatcher *self)
 {
-    eventfd_t wakings;
-    eventfd_read(self->wake_fd, &wakings);
-
     for (size_t i = 0; i < self->jobs.count; i++) {
-        session_poll(self->jobs.sessions[i]);
+        job_driver_poll(self->jobs.items[i]);
     }
     routing_give_credit(self);
 
-    /* A review may give coordinators news, whose effects await the next round. */
-    self->owes_round = self->owes_review || self->now_ms - self->review_ms >= REVIEW_MS;
-    if (self->owes_round) {
+    /* A review may give coordinators events, whose effects await the next round. */
+    self->needs_round =
+        self->shared.needs_review || self->shared.now_ms - self->review_ms >= REVIEW_MS;
+    if (self->needs_round) {
         assignment_review(self);
     }
     announce_changes(self);
 }
 
+static uint64_t read_clock_ms(struct shared_state *shared)
+{
+    const struct dispatcher_options *options = &shared->options;
+    shared->clock_ns = options->now_ns ? options->now_ns(options->context) : clock_now_ns();
+    return shared->clock_ns / NS_PER_MS;
+}
+
 void dispatcher_poll(struct dispatcher *dispatcher)
 {
-    uint64_t clock_ms = clock_now_ms();
-    dispatcher->now_ms += size_min(clock_ms - dispatcher->poll_ms, COORDINATOR_TICK_MS);
+    uint64_t clock_ms = read_clock_ms(&dispatcher->shared);
+    dispatcher->shared.now_ms += size_min(clock_ms - dispatcher->poll_ms, COORDINATOR_TICK_MS);
     dispatcher->poll_ms = clock_ms;
     clear(&dispatcher->forgotten);
 
     routing_receive(dispatcher);
 
-    dispatcher->owes_round = true;
+    dispatcher->needs_round = true;
     if (clock_ms - dispatcher->round_ms >= ROUND_MS) {
         dispatcher->round_ms = clock_ms;
         make_round(dispatcher);
@@ -221,8 +297,8 @@ void dispatcher_poll(struct dispatcher *dispatcher)
 void dispatcher_wait(struct dispatcher *dispatcher, struct pollfd *others, size_t other_count)
 {
     assert(other_count <= DISPATCHER_WAIT_DESCRIPTORS);
-    if (dispatcher->owes_round) {
-        transport_wait(dispatcher->transport, others, other_count, ROUND_MS);
+    if (dispatcher->needs_round) {
+        transport_wait(dispatcher->shared.transport, others, other_count, ROUND_MS);
         return;
     }
 
@@ -232,15 +308,25 @@ void dispatcher_wait(struct dispatcher *dispatcher, struct pollfd *others, size_
     }
     watched[other_count] = (struct pollfd){.fd = dispatcher->wake_fd, .events = POLLIN};
 
-    transport_wait(dispatcher->transport, watched, other_count + 1, IDLE_WAIT_MS);
+    transport_wait(dispatcher->shared.transport, watched, other_count + 1, IDLE_WAIT_MS);
     for (size_t i = 0; i < other_count; i++) {
         others[i].revents = watched[i].revents;
+    }
+    if (watched[other_count].revents) {
+        eventfd_t wakings;
+        eventfd_read(dispatcher->wake_fd, &wakings);
     }
 }
 
 struct dispatcher *dispatcher_create(struct transport *transport,
                                      const struct dispatcher_options *options, struct error *error)
 {
+    uint32_t lease_prefix;
+    if (getentropy(&lease_prefix, sizeof lease_prefix) != 0) {
+        error_set_errno(error, "drawing a random number");
+        return NULL;
+    }
+
     int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0) {
         error_set_errno(error, "creating an eventfd");
@@ -248,13 +334,16 @@ struct dispatcher *dispatcher_create(struct transport *transport,
     }
 
     struct dispatcher *self = memory_allocate(1, sizeof *self);
-    self->transport = transport;
-    self->options = *options;
-    self->options.lease_ms = options->lease_ms > 0 ? options->lease_ms : WIRE_LEASE_MS;
-    self->options.slice_ms = options->slice_ms > 0 ? options->slice_ms : DEFAULT_SLICE_MS;
+    self->shared.transport = transport;
+    self->shared.options = *options;
+    self->shared.options.lease_ms = options->lease_ms > 0 ? options->lease_ms : WIRE_LEASE_MS;
+    self->shared.options.slice_ms = options->slice_ms > 0 ? options->slice_ms : DEFAULT_SLICE_MS;
     self->wake_fd = wake_fd;
-    self->budget = budget_create(RESULT_BUDGET_BYTES);
-    self->now_ms = self->poll_ms = self->review_ms = clock_now_ms();
+    self->lease_prefix = lease_prefix;
+    flow_control_init(&self->flow_control, options->result_limit_bytes > 0
+                                               ? options->result_limit_bytes
+                                               : DEFAULT_RESULT_LIMIT_BYTES);
+    self->shared.now_ms = self->poll_ms = self->review_ms = read_clock_ms(&self->shared);
     return self;
 }
 
@@ -266,13 +355,12 @@ void dispatcher_destroy(struct dispatcher *dispatcher)
 
     /* All are stopped first, so that their last commits overlap. */
     for (size_t i = 0; i < dispatcher->jobs.count; i++) {
-        session_stop(dispatcher->jobs.sessions[i], JOB_WITHDRAWN);
+        active_job_stop(dispatcher->jobs.items[i], JOB_WITHDRAWN);
     }
     clear(&dispatcher->jobs);
     clear(&dispatcher->forgotten);
 
-    registry_free(&dispatcher->registry);
-    budget_destroy(dispatcher->budget);
+    worker_table_free(&dispatcher->shared.workers);
     buffer_free(&dispatcher->received);
     close(dispatcher->wake_fd);
     free(dispatcher);

@@ -10,28 +10,14 @@ enum {
     ROUTINE_UNLOGGED = 1024
 };
 
-const char *drop_reason_name(enum drop_reason reason)
-{
-    static const char *const names[DROP_REASON_COUNT] = {
-        [DROP_MALFORMED] = "malformed",
-        [DROP_OVERSIZED] = "oversized",
-        [DROP_WRONG_VERSION] = "wrong_version",
-        [DROP_FORBIDDEN] = "forbidden",
-        [DROP_STALE] = "stale",
-        [DROP_REPEATED] = "repeated",
-        [DROP_OVERLOAD] = "overload",
-    };
-    return names[reason];
-}
-
-/* These come about in the ordinary course of things, and need no one's attention. */
+/* These happen in normal operation, and need no one's attention. */
 static bool is_routine(enum drop_reason reason)
 {
     return reason == DROP_STALE || reason == DROP_REPEATED || reason == DROP_OVERLOAD;
 }
 
-void tally_drop(struct dispatcher_counters *counters, enum drop_reason reason, const char *format,
-                ...)
+void drop_counts_add(struct dispatch_counters *counters, enum drop_reason reason,
+                     const char *format, ...)
 {
     uint64_t count = ++counters->dropped[reason];
     if ((count & (count - 1)) != 0 || (is_routine(reason) && count < ROUTINE_UNLOGGED)) {

@@ -5,63 +5,49 @@
 #include "base/memory.h"
 #include "transport/wire.h"
 
-static void send_load(const struct session *session, peer_id worker)
+static void send_load(const struct active_job *job, peer_id worker)
 {
     Sheaf__Load load = SHEAF__LOAD__INIT;
-    load.header = session->header;
+    load.header = job->header;
     load.has_lease_ms = true;
-    load.lease_ms = session->dispatcher->options.lease_ms;
+    load.lease_ms = job->shared->options.lease_ms;
 
-    Sheaf__Envelope envelope = wire_envelope(session->id, SHEAF__ENVELOPE__BODY_LOAD);
+    Sheaf__Envelope envelope = wire_envelope(job->id, SHEAF__ENVELOPE__BODY_LOAD);
     envelope.has_job_revision = true;
-    envelope.job_revision = session->job_revision;
+    envelope.job_revision = job->job_revision;
     envelope.load = &load;
-    wire_send(session->dispatcher->transport, worker, &envelope);
+    wire_send(job->shared->transport, worker, &envelope);
 }
 
-static void take_items(const struct session *session, peer_id peer, struct range items)
+/* The grant is sent once the store has read its shard. */
+static void begin_grant(struct active_job *job, const struct effect *effect)
 {
-    struct worker *worker = session_find_worker(session, peer);
-    if (worker) {
-        range_set_remove(&worker->items, items);
-    }
-}
-
-static void begin_grant(struct session *session, const struct effect *effect)
-{
-    struct worker *worker = session_find_worker(session, effect->worker);
-    if (worker) {
-        range_set_add(&worker->items, effect->items);
-        worker->granted_ms = session->now_ms;
-    }
-
-    struct task *task = task_create(TASK_READ_SHARD);
+    struct store_task *task = store_task_create(STORE_TASK_READ_SHARD);
     task->worker = effect->worker;
     task->lease = effect->lease;
     task->items = effect->items;
     task->alone = effect->alone;
-    store_thread_give(session->store_thread, task);
+    active_job_give(job, task);
 }
 
-void effects_send_grant(struct session *session, struct task *task)
+void effects_send_grant(struct active_job *job, struct store_task *task)
 {
     uint64_t end = task->items.begin + task->shard->n_items;
     if (end < task->items.end) {
-        take_items(session, task->worker, (struct range){end, task->items.end});
-        session_tell(session, (struct event){.kind = EVENT_GRANT_CUT,
-                                             .worker = task->worker,
-                                             .lease = task->lease,
-                                             .item = end});
+        active_job_tell(job, (struct event){.kind = EVENT_GRANT_CUT,
+                                            .worker = task->worker,
+                                            .lease = task->lease,
+                                            .item = end});
     }
 
-    outbox_add_lease(session->outbox, task->worker, task->lease, task->shard, task->alone);
+    outbox_add_lease(&job->outbox, task->worker, task->lease, task->shard, task->alone);
     task->shard = NULL;
-    session->dispatcher->counters.leases_granted++;
+    job->shared->counters.leases_granted++;
 }
 
-static void store_failure(struct session *session, const struct effect *effect)
+static void store_failure(struct active_job *job, const struct effect *effect)
 {
-    struct task *task = task_create(TASK_STORE_FAILURE);
+    struct store_task *task = store_task_create(STORE_TASK_ADD_FAILURE);
     task->items = effect->items;
     task->attempts = effect->attempts;
     task->cause = memory_allocate(1, sizeof *task->cause);
@@ -75,71 +61,66 @@ static void store_failure(struct session *session, const struct effect *effect)
         error_set(task->cause, ERROR_WORKER_CRASH,
                   "this item crashed its worker, even when run alone");
     }
-    store_thread_give(session->store_thread, task);
+    active_job_give(job, task);
 }
 
-static void end_stuck_worker(const struct session *session, peer_id peer)
+static void end_stuck_worker(const struct active_job *job, peer_id peer)
 {
-    const struct dispatcher *dispatcher = session->dispatcher;
-    const struct worker *worker = registry_find(&dispatcher->registry, peer);
-    log_write(LOG_LEVEL_WARNING, "job %s: worker %s has long made no progress; ending it",
-              session->id, worker ? worker->name : "unknown");
+    const struct worker *worker = worker_table_find(&job->shared->workers, peer);
+    log_write(LOG_LEVEL_WARNING, "job %s: worker %s has long made no progress; ending it", job->id,
+              worker ? worker->name : "unknown");
 
-    const struct dispatcher_options *options = &dispatcher->options;
+    const struct dispatcher_options *options = &job->shared->options;
     if (!options->kill_worker || !options->kill_worker(options->context, peer)) {
-        wire_signal(dispatcher->transport, peer, NULL, SHEAF__ENVELOPE__BODY_ABORT);
+        wire_signal(job->shared->transport, peer, NULL, SHEAF__ENVELOPE__BODY_ABORT);
     }
 }
 
-static void give_up(struct session *session)
+static void give_up(struct active_job *job)
 {
-    error_set(&session->failure, ERROR_WORKER_CRASH,
+    error_set(&job->failure, ERROR_WORKER_CRASH,
               "workers keep crashing, whichever items they run, so no item has failed for it; see "
               "their log, and if the machine is short of memory, lower --memory or --workers");
-    session_stop(session, JOB_FAILED);
+    active_job_stop(job, JOB_FAILED);
 }
 
-static void perform(struct session *session, const struct effect *effect)
+static void perform(struct active_job *job, const struct effect *effect)
 {
     switch (effect->kind) {
     case EFFECT_LOAD:
-        send_load(session, effect->worker);
+        send_load(job, effect->worker);
         break;
     case EFFECT_GRANT:
-        begin_grant(session, effect);
+        begin_grant(job, effect);
         break;
     case EFFECT_WITHDRAW:
-        take_items(session, effect->worker, effect->items);
-        outbox_add_withdrawal(session->outbox, effect->worker, effect->items);
+        outbox_add_withdrawal(&job->outbox, effect->worker, effect->items);
         break;
     case EFFECT_COMMIT:
-        store_thread_give(session->store_thread, task_create(TASK_COMMIT));
+        active_job_give(job, store_task_create(STORE_TASK_COMMIT));
         break;
     case EFFECT_ACKNOWLEDGE:
-        outbox_add_acknowledgement(session->outbox, effect->worker, effect->batch);
+        outbox_add_acknowledgement(&job->outbox, effect->worker, effect->batch);
         break;
     case EFFECT_FAIL_TOO_BIG:
     case EFFECT_FAIL_CRASHING:
-        store_failure(session, effect);
-        break;
-    case EFFECT_WORKER_LOST:
-        take_items(session, effect->worker, (struct range){0, UINT64_MAX});
+        store_failure(job, effect);
         break;
     case EFFECT_WORKER_STALLED:
-        end_stuck_worker(session, effect->worker);
+        end_stuck_worker(job, effect->worker);
         break;
     case EFFECT_GIVE_UP:
-        give_up(session);
+        give_up(job);
         break;
     }
 }
 
-void effects_perform(struct session *session)
+void effects_perform(struct active_job *job)
 {
-    for (struct effect effect; coordinator_next_effect(session->coordinator, &effect);) {
-        if (session_is_open(session) || effect.kind == EFFECT_ACKNOWLEDGE) {
-            perform(session, &effect);
+    for (struct effect effect; coordinator_next_effect(job->coordinator, &effect);) {
+        if (active_job_is_open(job) || effect.kind == EFFECT_ACKNOWLEDGE) {
+            perform(job, &effect);
         }
     }
-    outbox_flush(session->outbox);
+    outbox_flush(&job->outbox);
 }

@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "daemon/dispatch/active_job.h"
 
 enum {
     REASONS_SHOWN = 4
@@ -17,70 +16,70 @@ enum {
 static char *explain_setting_aside(const struct dispatcher *self, const struct worker *worker)
 {
     for (size_t i = 0; i < self->jobs.count; i++) {
-        const struct session *session = self->jobs.sessions[i];
-        uint64_t left_ms = session_is_open(session)
-                               ? coordinator_set_aside_ms(session->coordinator, worker->slot)
-                               : 0;
+        const struct active_job *job = self->jobs.items[i];
+        uint64_t left_ms =
+            active_job_is_open(job) ? coordinator_set_aside_ms(job->coordinator, worker->slot) : 0;
         if (left_ms > 0) {
-            return memory_format("it keeps crashing on job %s, and is set aside for %zu s",
-                                 session->id, size_divide_up(left_ms, 1000));
+            return memory_format("it keeps crashing on job %s, and is set aside for %zu s", job->id,
+                                 size_divide_up(left_ms, 1000));
         }
     }
     return NULL;
 }
 
-static char *explain_joblessness(const struct dispatcher *self, const struct worker *worker)
+static char *explain_having_no_job(const struct dispatcher *self, const struct worker *worker)
 {
     if (worker->refusal_count > 0) {
         const struct refusal *refusal = &worker->refusals[worker->refusal_count - 1];
-        return memory_format("it cannot load job %s: %s", refusal->session->id,
+        return memory_format("it cannot load job %s: %s", refusal->job->id,
                              refusal->reason.message);
     }
 
     const char *reason = "there is no job to run";
     for (size_t i = 0; i < self->jobs.count; i++) {
-        const struct session *session = self->jobs.sessions[i];
-        if (session_is_open(session) && session_is_paused(session)) {
-            return memory_format("job %s is paused", session->id);
+        const struct active_job *job = self->jobs.items[i];
+        if (!active_job_is_open(job)) {
+            continue;
         }
-        if (session_is_open(session) && session_outgrows(session, worker)) {
-            return memory_format("job %s waits for a worker with more memory", session->id);
+
+        if (active_job_is_paused(job)) {
+            return memory_format("job %s is paused", job->id);
         }
-        if (session_is_open(session) &&
-            coordinator_awaits_another(session->coordinator, worker->slot)) {
-            return memory_format("another worker tries job %s's last items", session->id);
+        if (active_job_needs_more_memory(job, worker)) {
+            return memory_format("job %s waits for a worker with more memory", job->id);
         }
-        if (session_is_open(session)) {
-            reason = "every job has as many workers as items left";
+        if (coordinator_awaits_another(job->coordinator, worker->slot)) {
+            return memory_format("another worker tries job %s's last items", job->id);
         }
+        reason = "every job has as many workers as items left";
     }
     return memory_copy_string(reason);
 }
 
 static char *explain_worker(const struct dispatcher *self, const struct worker *worker)
 {
-    const struct session *session = worker->target;
-    if (!session) {
-        return explain_joblessness(self, worker);
+    const struct active_job *job = worker->target;
+    if (!job) {
+        return explain_having_no_job(self, worker);
     }
-    if (session != worker->session || worker->phase != WORKER_READY) {
+    if (job != worker->job || worker->phase != WORKER_READY) {
         return NULL;
     }
 
-    if (session_is_paused(session)) {
-        return memory_format("job %s is paused", session->id);
+    if (active_job_is_paused(job)) {
+        return memory_format("job %s is paused", job->id);
     }
     /* The items that it holds may themselves be waiting to be read from that disk. */
-    if (session->is_stalled) {
-        return memory_format("job %s waits for the coordinator's disk", session->id);
+    if (job->is_stalled) {
+        return memory_format("job %s waits for the coordinator's disk", job->id);
     }
-    if (worker->items.count == 0 && !coordinator_has_waiting_items(session->coordinator)) {
-        return memory_format("job %s has no item left to hand out", session->id);
+    if (active_job_items_held(worker) == 0 && !coordinator_has_waiting_items(job->coordinator)) {
+        return memory_format("job %s has no item left to hand out", job->id);
     }
     return NULL;
 }
 
-void reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker)
+void idle_reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker)
 {
     char *set_aside = explain_setting_aside(dispatcher, worker);
     if (set_aside && !worker->is_set_aside) {
@@ -140,14 +139,14 @@ static void write_groups(const struct reason_groups *list, struct error *out)
     buffer_free(&text);
 }
 
-void reasons_explain_job(const struct dispatcher *dispatcher, struct session *session)
+void idle_reasons_explain_job(const struct dispatcher *dispatcher, struct active_job *job)
 {
-    session->refusals.code = ERROR_NONE;
+    job->refusals.code = ERROR_NONE;
 
     struct reason_groups list = {0};
-    for (size_t i = 0; i < dispatcher->registry.count; i++) {
-        const struct worker *worker = dispatcher->registry.workers[i];
-        const struct refusal *refusal = worker_find_refusal(worker, session);
+    for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
+        const struct worker *worker = dispatcher->shared.workers.items[i];
+        const struct refusal *refusal = worker_find_refusal(worker, job);
         if (!refusal) {
             return;
         }
@@ -155,6 +154,6 @@ void reasons_explain_job(const struct dispatcher *dispatcher, struct session *se
     }
 
     if (list.count > 0) {
-        write_groups(&list, &session->refusals);
+        write_groups(&list, &job->refusals);
     }
 }

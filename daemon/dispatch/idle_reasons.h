@@ -4,7 +4,7 @@
 #include "daemon/dispatch/state.h"
 
 /* Sets its `idle_reason`. */
-void reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker);
+void idle_reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker);
 
 /* Sets its `refusals`, if there are workers and every one has refused it. */
-void reasons_explain_job(const struct dispatcher *dispatcher, struct session *session);
+void idle_reasons_explain_job(const struct dispatcher *dispatcher, struct active_job *job);

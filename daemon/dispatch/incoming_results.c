@@ -4,100 +4,118 @@
 #include "daemon/dispatch/drop_counts.h"
 #include "transport/wire.h"
 
-/* Reads what the loop needs to know of an outcome. `holder` may be NULL. */
-static struct arrival inspect(const struct session *session, struct worker *holder,
-                              const ProtobufCBinaryData *packed)
+static bool holds_failure(const Sheaf__Outcome *outcome)
 {
-    struct arrival arrival = {.verdict = VERDICT_MALFORMED};
+    for (size_t i = 0; i < outcome->n_results; i++) {
+        if (outcome->results[i]->error) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Reads what the dispatcher needs to know of an outcome. */
+static struct incoming_result inspect(struct active_job *job, peer_id sender,
+                                      const ProtobufCBinaryData *packed)
+{
     Sheaf__Outcome *outcome = sheaf__outcome__unpack(NULL, packed->len, packed->data);
-    if (!outcome) {
-        return arrival;
+    if (!outcome || !outcome->has_item) {
+        protobuf_c_message_free_unpacked((ProtobufCMessage *)outcome, NULL);
+        return (struct incoming_result){.verdict = VERDICT_MALFORMED};
     }
 
-    if (outcome->has_item) {
-        arrival = (struct arrival){
-            .item = outcome->item,
-            .needed_bytes = outcome->needed_bytes,
-            .results = outcome->n_results,
-            .attempts = coordinator_attempt(session->coordinator, outcome->item),
-            .is_held = holder && range_set_contains(&holder->items, outcome->item),
-            .verdict = outcome->needed_bytes > 0 ? VERDICT_TOO_BIG : VERDICT_PENDING,
-        };
+    struct incoming_result incoming = {
+        .item = outcome->item,
+        .needed_bytes = outcome->needed_bytes,
+        .results = outcome->n_results,
+        .attempts = coordinator_attempt(job->coordinator, outcome->item),
+        .is_held = coordinator_awaits_item(job->coordinator, sender, outcome->item),
+    };
+    if (outcome->needed_bytes > 0) {
+        incoming.verdict = VERDICT_TOO_BIG;
+    } else if (!incoming.is_held && holds_failure(outcome)) {
+        incoming.verdict = VERDICT_NOT_HELD;
     }
     for (size_t i = 0; i < outcome->n_results; i++) {
-        arrival.tokens += outcome->results[i]->completion_tokens;
+        incoming.tokens += outcome->results[i]->completion_tokens;
     }
     sheaf__outcome__free_unpacked(outcome, NULL);
 
-    if (arrival.is_held) {
-        range_set_remove(&holder->items, (struct range){arrival.item, arrival.item + 1});
+    if (incoming.is_held) {
+        active_job_tell(
+            job,
+            (struct event){.kind = EVENT_ITEM_ARRIVED, .worker = sender, .item = incoming.item});
     }
-    return arrival;
+    return incoming;
 }
 
-void arrivals_receive(struct session *session, peer_id sender, Sheaf__Envelope *envelope,
-                      size_t bytes)
+void incoming_results_receive(struct active_job *job, peer_id sender, Sheaf__Envelope *envelope,
+                              size_t bytes)
 {
     const Sheaf__Batch *batch = envelope->batch;
-    struct worker *worker = session_find_worker(session, sender);
+    struct worker *worker = worker_table_find(&job->shared->workers, sender);
+    bool serves_job = worker && worker->job == job;
 
-    if (worker && range_set_contains(&worker->batches, batch->number)) {
-        tally_drop(&session->dispatcher->counters, DROP_REPEATED,
-                   "job %s: worker %s: a batch that awaits the disk", session->id, worker->name);
+    if (serves_job && range_set_contains(&worker->batches, batch->number)) {
+        drop_counts_add(&job->shared->counters, DROP_REPEATED,
+                        "job %s: worker %s: a batch that awaits the disk", job->id, worker->name);
         wire_free(envelope);
         return;
     }
-    if (worker) {
+    if (serves_job) {
         range_set_add(&worker->batches, (struct range){batch->number, batch->number + 1});
     }
 
-    struct task *task = task_create(TASK_STORE_BATCH);
+    struct store_task *task = store_task_create(STORE_TASK_ADD_BATCH);
     task->worker = sender;
     task->envelope = envelope;
-    task->bytes = bytes + sizeof *task + batch->n_outcomes * sizeof *task->arrivals;
-    task->arrivals = memory_allocate(batch->n_outcomes, sizeof *task->arrivals);
+    task->bytes = bytes + sizeof *task + batch->n_outcomes * sizeof *task->incoming;
+    task->incoming = memory_allocate(batch->n_outcomes, sizeof *task->incoming);
     for (size_t i = 0; i < batch->n_outcomes; i++) {
-        task->arrivals[i] = inspect(session, worker, &batch->outcomes[i]);
+        task->incoming[i] = inspect(job, sender, &batch->outcomes[i]);
     }
 
-    session->queued_bytes += task->bytes;
-    store_thread_give(session->store_thread, task);
+    job->queued_bytes += task->bytes;
+    job->shared->counters.pending_bytes += task->bytes;
+    active_job_give(job, task);
 }
 
-static void tell_verdict(struct session *session, peer_id sender, const struct arrival *arrival)
+static void tell_verdict(struct active_job *job, peer_id sender,
+                         const struct incoming_result *incoming)
 {
-    struct event event = {.kind = EVENT_ITEM_STORED, .worker = sender, .item = arrival->item};
+    struct event event = {.kind = EVENT_ITEM_STORED, .worker = sender, .item = incoming->item};
 
-    if (arrival->verdict == VERDICT_TOO_BIG) {
+    if (incoming->verdict == VERDICT_TOO_BIG) {
         event.kind = EVENT_ITEM_TOO_BIG;
-        event.needed_bytes = arrival->needed_bytes;
+        event.needed_bytes = incoming->needed_bytes;
     }
-    if (arrival->verdict != VERDICT_MALFORMED && arrival->verdict != VERDICT_NOT_HELD) {
-        session_tell(session, event);
+    if (incoming->verdict != VERDICT_MALFORMED && incoming->verdict != VERDICT_NOT_HELD) {
+        active_job_tell(job, event);
     }
 }
 
-static void count_drops(struct session *session, const struct task *task, const size_t *verdicts)
+static void count_drops(struct active_job *job, const struct store_task *task,
+                        const size_t *verdicts)
 {
-    struct dispatcher_counters *counters = &session->dispatcher->counters;
-    const struct worker *worker = registry_find(&session->dispatcher->registry, task->worker);
+    struct dispatch_counters *counters = &job->shared->counters;
+    const struct worker *worker = worker_table_find(&job->shared->workers, task->worker);
     const char *name = worker ? worker->name : "unknown";
 
     if (verdicts[VERDICT_MALFORMED] + verdicts[VERDICT_FAILED] > 0) {
-        tally_drop(counters, DROP_MALFORMED, "job %s: worker %s: %s", session->id, name,
-                   task->cause ? task->cause->message : "an outcome that cannot be read");
+        drop_counts_add(counters, DROP_MALFORMED, "job %s: worker %s: %s", job->id, name,
+                        task->cause ? task->cause->message : "an outcome that cannot be read");
     } else if (verdicts[VERDICT_NOT_HELD] > 0) {
-        tally_drop(counters, DROP_STALE, "job %s: worker %s: a failure of an item that it lacks",
-                   session->id, name);
+        drop_counts_add(counters, DROP_STALE,
+                        "job %s: worker %s: a failure of an item that it lacks", job->id, name);
     } else if (verdicts[VERDICT_DUPLICATE] == task->envelope->batch->n_outcomes) {
-        tally_drop(counters, DROP_REPEATED, "job %s: worker %s: results that are stored already",
-                   session->id, name);
+        drop_counts_add(counters, DROP_REPEATED,
+                        "job %s: worker %s: results that are stored already", job->id, name);
     }
 }
 
-static void credit_worker(struct session *session, const struct task *task)
+static void count_results(struct active_job *job, const struct store_task *task)
 {
-    struct worker *worker = registry_find(&session->dispatcher->registry, task->worker);
+    struct worker *worker = worker_table_find(&job->shared->workers, task->worker);
     if (!worker) {
         return;
     }
@@ -106,30 +124,30 @@ static void credit_worker(struct session *session, const struct task *task)
     range_set_remove(&worker->batches, (struct range){batch->number, batch->number + 1});
 
     for (size_t i = 0; i < batch->n_outcomes; i++) {
-        const struct arrival *arrival = &task->arrivals[i];
-        if (arrival->verdict == VERDICT_STORED) {
-            worker->results += arrival->results;
-            rate_add(&worker->result_rate, arrival->results, session->dispatcher->now_ms);
-            rate_add(&worker->token_rate, arrival->tokens, session->dispatcher->now_ms);
+        const struct incoming_result *incoming = &task->incoming[i];
+        if (incoming->verdict == VERDICT_STORED) {
+            worker->results += incoming->results;
+            rate_add(&worker->result_rate, incoming->results, job->shared->now_ms);
+            rate_add(&worker->token_rate, incoming->tokens, job->shared->now_ms);
         }
     }
 }
 
-void arrivals_settle(struct session *session, const struct task *task)
+void incoming_results_finish(struct active_job *job, const struct store_task *task)
 {
     const Sheaf__Batch *batch = task->envelope->batch;
-    session->queued_bytes -= task->bytes;
-    session->uncommitted_bytes += task->bytes;
+    job->queued_bytes -= task->bytes;
+    job->uncommitted_bytes += task->bytes;
 
     size_t verdicts[VERDICT_COUNT] = {0};
     for (size_t i = 0; i < batch->n_outcomes; i++) {
-        verdicts[task->arrivals[i].verdict]++;
-        tell_verdict(session, task->worker, &task->arrivals[i]);
+        verdicts[task->incoming[i].verdict]++;
+        tell_verdict(job, task->worker, &task->incoming[i]);
     }
-    session_tell(session, (struct event){.kind = EVENT_BATCH_RECEIVED,
-                                         .worker = task->worker,
-                                         .batch = batch->number});
+    active_job_tell(job, (struct event){.kind = EVENT_BATCH_RECEIVED,
+                                        .worker = task->worker,
+                                        .batch = batch->number});
 
-    count_drops(session, task, verdicts);
-    credit_worker(session, task);
+    count_drops(job, task, verdicts);
+    count_results(job, task);
 }

@@ -3,9 +3,9 @@
 
 #include "daemon/dispatch/active_job.h"
 
-/* Takes the envelope, whose packed size was `bytes`. The session must be open. */
-void arrivals_receive(struct session *session, peer_id sender, Sheaf__Envelope *envelope,
-                      size_t bytes);
+/* Takes the envelope, whose packed size was `bytes`. The job must be open. */
+void incoming_results_receive(struct active_job *job, peer_id sender, Sheaf__Envelope *envelope,
+                              size_t bytes);
 
-/* Acts on a TASK_STORE_BATCH that is done. */
-void arrivals_settle(struct session *session, const struct task *task);
+/* Acts on a STORE_TASK_ADD_BATCH that is done. */
+void incoming_results_finish(struct active_job *job, const struct store_task *task);

@@ -16,66 +16,30 @@ struct notice {
     uint64_t number;
 };
 
-struct notice_list {
-    struct notice *notices;
-    size_t count;
-    size_t capacity;
-};
-
-struct outbox {
-    struct transport *transport;
-    const char *job_id;
-
-    peer_id grantee;
-    Sheaf__Grant grant;
-    size_t lease_capacity;
-    size_t grant_bytes;
-
-    struct notice_list acknowledgements;
-    struct notice_list withdrawals;
-};
-
-struct outbox *outbox_create(struct transport *transport, const char *job_id)
+void outbox_free(struct outbox *outbox)
 {
-    struct outbox *outbox = memory_allocate(1, sizeof *outbox);
-    outbox->transport = transport;
-    outbox->job_id = job_id;
-    sheaf__grant__init(&outbox->grant);
-    return outbox;
-}
-
-static void clear_grant(struct outbox *outbox)
-{
-    for (size_t i = 0; i < outbox->grant.n_leases; i++) {
-        sheaf__lease__free_unpacked(outbox->grant.leases[i], NULL);
-    }
-    outbox->grant.n_leases = 0;
-    outbox->grant_bytes = 0;
-}
-
-void outbox_destroy(struct outbox *outbox)
-{
-    if (!outbox) {
-        return;
-    }
-
-    clear_grant(outbox);
-    free(outbox->grant.leases);
+    free(outbox->leases);
     free(outbox->acknowledgements.notices);
     free(outbox->withdrawals.notices);
-    free(outbox);
 }
 
 static void send_grant(struct outbox *outbox)
 {
-    if (outbox->grant.n_leases == 0) {
+    if (outbox->lease_count == 0) {
         return;
     }
 
+    Sheaf__Grant grant = SHEAF__GRANT__INIT;
+    grant.leases = outbox->leases;
+    grant.n_leases = outbox->lease_count;
     Sheaf__Envelope envelope = wire_envelope(outbox->job_id, SHEAF__ENVELOPE__BODY_GRANT);
-    envelope.grant = &outbox->grant;
+    envelope.grant = &grant;
     wire_send(outbox->transport, outbox->grantee, &envelope);
-    clear_grant(outbox);
+
+    while (outbox->lease_count > 0) {
+        sheaf__lease__free_unpacked(outbox->leases[--outbox->lease_count], NULL);
+    }
+    outbox->grant_bytes = 0;
 }
 
 void outbox_add_lease(struct outbox *outbox, peer_id worker, uint64_t lease, Sheaf__Shard *shard,
@@ -92,10 +56,9 @@ void outbox_add_lease(struct outbox *outbox, peer_id worker, uint64_t lease, She
     entry->shard = shard;
     entry->has_alone = entry->alone = alone;
 
-    Sheaf__Grant *grant = &outbox->grant;
-    grant->leases = memory_grow(grant->leases, &outbox->lease_capacity, grant->n_leases + 1,
-                                sizeof(Sheaf__Lease *));
-    grant->leases[grant->n_leases++] = entry;
+    outbox->leases = memory_grow(outbox->leases, &outbox->lease_capacity, outbox->lease_count + 1,
+                                 sizeof(Sheaf__Lease *));
+    outbox->leases[outbox->lease_count++] = entry;
     outbox->grantee = worker;
     outbox->grant_bytes += sheaf__lease__get_packed_size(entry);
 }

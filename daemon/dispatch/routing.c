@@ -2,7 +2,6 @@
 
 #include "base/bounds.h"
 #include "base/log.h"
-#include "daemon/dispatch/active_job.h"
 #include "daemon/dispatch/assignment.h"
 #include "daemon/dispatch/drop_counts.h"
 #include "daemon/dispatch/incoming_results.h"
@@ -12,11 +11,8 @@ enum {
     MESSAGES_PER_POLL = 1024,
 
     /* Far above what a worker sends. */
-    NEWS_LIMIT_BYTES = 1 << 20, /* for any message of a worker's but a batch */
+    MESSAGE_LIMIT_BYTES = 1 << 20, /* for any message of a worker's but a batch */
     BATCH_LIMIT_OUTCOMES = 1 << 16,
-
-    /* Credit keeps what is held well below this, unless a worker ignores it. */
-    HELD_LIMIT_BYTES = 3 * RESULT_BUDGET_BYTES + TRANSPORT_INBOUND_BYTES,
 };
 
 static bool is_from_worker(Sheaf__Envelope__BodyCase body)
@@ -39,7 +35,7 @@ static bool is_oversized(const Sheaf__Envelope *envelope, size_t bytes)
     if (envelope->body_case == SHEAF__ENVELOPE__BODY_BATCH) {
         return envelope->batch->n_outcomes > BATCH_LIMIT_OUTCOMES;
     }
-    return is_from_worker(envelope->body_case) && bytes > NEWS_LIMIT_BYTES;
+    return is_from_worker(envelope->body_case) && bytes > MESSAGE_LIMIT_BYTES;
 }
 
 /* Without an answer, a person who gave the wrong folder of keys would wait for a timeout. */
@@ -50,7 +46,7 @@ static void explain_role(struct dispatcher *self, peer_id peer, const Sheaf__Env
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
     reply.error = &refusal;
 
-    enum peer_role role = transport_role(self->transport, peer);
+    enum peer_role role = transport_role(self->shared.transport, peer);
     if (role == ROLE_WORKER && forbidden->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
         refusal.message =
             "this is a worker's key, which may only compute: give a client's as --keys";
@@ -65,7 +61,7 @@ static void explain_role(struct dispatcher *self, peer_id peer, const Sheaf__Env
 
     Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
     envelope.reply = &reply;
-    wire_send(self->transport, peer, &envelope);
+    wire_send(self->shared.transport, peer, &envelope);
 }
 
 /* The envelope of the message just received; NULL if it has been dropped. */
@@ -76,15 +72,17 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
     Sheaf__Envelope *envelope = wire_unpack(message->data, message->size, &flaw);
 
     if (!envelope && wire_is_other_version(message->data, message->size)) {
-        tally_drop(&self->counters, DROP_WRONG_VERSION, "%s", flaw.message);
-        wire_signal(self->transport, peer, NULL, SHEAF__ENVELOPE__BODY_OTHER_VERSION);
+        drop_counts_add(&self->shared.counters, DROP_WRONG_VERSION, "%s", flaw.message);
+        wire_signal(self->shared.transport, peer, NULL, SHEAF__ENVELOPE__BODY_OTHER_VERSION);
     } else if (!envelope) {
-        tally_drop(&self->counters, DROP_MALFORMED, "%s", flaw.message);
-    } else if (!may_send(transport_role(self->transport, peer), envelope->body_case)) {
-        tally_drop(&self->counters, DROP_FORBIDDEN, "its sender may not send one of its kind");
+        drop_counts_add(&self->shared.counters, DROP_MALFORMED, "%s", flaw.message);
+    } else if (!may_send(transport_role(self->shared.transport, peer), envelope->body_case)) {
+        drop_counts_add(&self->shared.counters, DROP_FORBIDDEN,
+                        "its sender may not send one of its kind");
         explain_role(self, peer, envelope);
     } else if (is_oversized(envelope, message->size)) {
-        tally_drop(&self->counters, DROP_OVERSIZED, "%zu bytes from a worker", message->size);
+        drop_counts_add(&self->shared.counters, DROP_OVERSIZED, "%zu bytes from a worker",
+                        message->size);
     } else {
         return envelope;
     }
@@ -93,44 +91,62 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
     return NULL;
 }
 
-static struct session *find_open_job(const struct dispatcher *self, const Sheaf__Envelope *envelope)
+static struct active_job *find_open_job(const struct dispatcher *self,
+                                        const Sheaf__Envelope *envelope)
 {
-    struct session *session = envelope->job_id ? dispatcher_session(self, envelope->job_id) : NULL;
-    if (!session || !session_is_open(session)) {
+    struct active_job *job = envelope->job_id ? job_list_find(&self->jobs, envelope->job_id) : NULL;
+    if (!job || !active_job_is_open(job)) {
         return NULL;
     }
-    return !envelope->has_job_revision || envelope->job_revision == session->job_revision ? session
-                                                                                          : NULL;
+    return !envelope->has_job_revision || envelope->job_revision == job->job_revision ? job : NULL;
 }
 
-/* Only a listed worker has an account, so that each account is closed one day. The workers of a
- * paused job wait, and leave the room to others; their heartbeats repeat their demands. */
+static void send_credit(struct dispatcher *self, const struct flow_account *account)
+{
+    Sheaf__Credit credit = SHEAF__CREDIT__INIT;
+    credit.has_allowed_bytes = true;
+    credit.allowed_bytes = account->allowed_bytes;
+
+    Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_CREDIT);
+    envelope.credit = &credit;
+    wire_send(self->shared.transport, account->worker, &envelope);
+}
+
 static void note_flow(struct dispatcher *self, peer_id peer, const Sheaf__Flow *flow)
 {
-    const struct worker *worker = registry_find(&self->registry, peer);
-    if (worker && flow) {
-        bool must_wait = worker->session && session_is_paused(worker->session);
-        budget_report(self->budget, peer, flow->sent_bytes, must_wait ? 0 : flow->wanted_bytes);
+    struct worker *worker = worker_table_find(&self->shared.workers, peer);
+    if (!worker || !flow) {
+        return;
+    }
+
+    /* A paused job's workers leave the room to others. Their heartbeats repeat their demands. */
+    bool must_wait = worker->job && active_job_is_paused(worker->job);
+    if (flow_control_report(&self->flow_control, &worker->account, flow->sent_bytes,
+                            must_wait ? 0 : flow->wanted_bytes)) {
+        send_credit(self, &worker->account);
     }
 }
 
 /* Takes the envelope. */
 static void receive_batch(struct dispatcher *self, peer_id peer, Sheaf__Envelope *envelope)
 {
-    struct session *session = find_open_job(self, envelope);
+    struct active_job *job = find_open_job(self, envelope);
     size_t bytes = self->received.size;
 
+    /* Credit keeps what is held well below this, unless a worker ignores it. */
+    uint64_t most_bytes = 3 * self->flow_control.limit_bytes + TRANSPORT_INBOUND_BYTES;
+
     if (envelope->batch->number == UINT64_MAX) {
-        tally_drop(&self->counters, DROP_MALFORMED, "a batch with an impossible number");
-    } else if (!session) {
-        tally_drop(&self->counters, DROP_STALE, "results of a job that is not being served");
-    } else if (self->counters.pending_bytes + bytes > HELD_LIMIT_BYTES) {
-        tally_drop(&self->counters, DROP_OVERLOAD, "job %s: results beyond any credit",
-                   session->id);
+        drop_counts_add(&self->shared.counters, DROP_MALFORMED,
+                        "a batch with an impossible number");
+    } else if (!job) {
+        drop_counts_add(&self->shared.counters, DROP_STALE,
+                        "results of a job that is not being served");
+    } else if (self->shared.counters.pending_bytes + bytes > most_bytes) {
+        drop_counts_add(&self->shared.counters, DROP_OVERLOAD, "job %s: results beyond any credit",
+                        job->id);
     } else {
-        uint64_t held_bytes = session_held_bytes(session);
-        arrivals_receive(session, peer, envelope, bytes);
-        self->counters.pending_bytes += session_held_bytes(session) - held_bytes;
+        incoming_results_receive(job, peer, envelope, bytes);
         return;
     }
     wire_free(envelope);
@@ -139,21 +155,23 @@ static void receive_batch(struct dispatcher *self, peer_id peer, Sheaf__Envelope
 static void receive_heartbeat(struct dispatcher *self, peer_id peer,
                               const Sheaf__Envelope *envelope)
 {
-    if (!registry_find(&self->registry, peer) && registry_has_ended(&self->registry, peer)) {
-        tally_drop(&self->counters, DROP_STALE, "a heartbeat of a worker that has ended");
+    if (!worker_table_find(&self->shared.workers, peer) &&
+        worker_table_has_ended(&self->shared.workers, peer)) {
+        drop_counts_add(&self->shared.counters, DROP_STALE,
+                        "a heartbeat of a worker that has ended");
         return;
     }
-    assignment_hear(self, peer, find_open_job(self, envelope), envelope);
+    assignment_take_heartbeat(self, peer, find_open_job(self, envelope), envelope);
 }
 
 static void receive_goodbye(struct dispatcher *self, peer_id peer)
 {
-    const struct worker *worker = registry_find(&self->registry, peer);
+    const struct worker *worker = worker_table_find(&self->shared.workers, peer);
     if (!worker) {
         return;
     }
 
-    if (!self->options.is_quiet) {
+    if (!self->shared.options.is_quiet) {
         log_write(LOG_LEVEL_INFO, "worker %s has left", worker->name);
     }
     assignment_end_worker(self, peer, false);
@@ -161,13 +179,13 @@ static void receive_goodbye(struct dispatcher *self, peer_id peer)
 
 static void receive_crash(struct dispatcher *self, const Sheaf__Crash *crash)
 {
-    if (registry_has_ended(&self->registry, crash->peer)) {
+    if (worker_table_has_ended(&self->shared.workers, crash->peer)) {
         return;
     }
 
-    const struct worker *worker = registry_find(&self->registry, crash->peer);
-    if (worker && worker->session) {
-        log_write(LOG_LEVEL_WARNING, "job %s: %.*s", worker->session->id, ERROR_MESSAGE_BYTES,
+    const struct worker *worker = worker_table_find(&self->shared.workers, crash->peer);
+    if (worker && worker->job) {
+        log_write(LOG_LEVEL_WARNING, "job %s: %.*s", worker->job->id, ERROR_MESSAGE_BYTES,
                   crash->text);
     } else {
         log_write(LOG_LEVEL_WARNING, "%.*s", ERROR_MESSAGE_BYTES, crash->text);
@@ -197,10 +215,11 @@ static void route(struct dispatcher *self, peer_id peer, Sheaf__Envelope *envelo
         receive_crash(self, envelope->crash);
         break;
     default:
-        if (self->options.on_request) {
-            self->options.on_request(self->options.context, peer, envelope);
+        if (self->shared.options.on_request) {
+            self->shared.options.on_request(self->shared.options.context, peer, envelope);
         } else {
-            tally_drop(&self->counters, DROP_FORBIDDEN, "a request, but this is no daemon");
+            drop_counts_add(&self->shared.counters, DROP_FORBIDDEN,
+                            "a request, but this is no daemon");
         }
         break;
     }
@@ -211,11 +230,11 @@ void routing_receive(struct dispatcher *dispatcher)
 {
     for (size_t count = 0; count < MESSAGES_PER_POLL; count++) {
         peer_id peer;
-        if (!transport_receive(dispatcher->transport, &peer, &dispatcher->received)) {
+        if (!transport_receive(dispatcher->shared.transport, &peer, &dispatcher->received)) {
             return;
         }
-        dispatcher->counters.messages_received++;
-        dispatcher->counters.bytes_received += dispatcher->received.size;
+        dispatcher->shared.counters.messages_received++;
+        dispatcher->shared.counters.bytes_received += dispatcher->received.size;
 
         Sheaf__Envelope *envelope = admit(dispatcher, peer);
         if (envelope) {
@@ -229,23 +248,18 @@ void routing_give_credit(struct dispatcher *dispatcher)
     uint64_t held_bytes = 0;
     uint64_t paused_bytes = 0;
     for (size_t i = 0; i < dispatcher->jobs.count; i++) {
-        const struct session *session = dispatcher->jobs.sessions[i];
-        held_bytes += session_held_bytes(session);
-        paused_bytes += session_is_paused(session) ? session_held_bytes(session) : 0;
+        const struct active_job *job = dispatcher->jobs.items[i];
+        held_bytes += active_job_held_bytes(job);
+        paused_bytes += active_job_is_paused(job) ? active_job_held_bytes(job) : 0;
     }
-    dispatcher->counters.pending_bytes = held_bytes;
+    dispatcher->shared.counters.pending_bytes = held_bytes;
 
-    /* Paused jobs have a second budget among them, so that one of them does not stop the rest. */
-    held_bytes -= size_min(paused_bytes, RESULT_BUDGET_BYTES);
-    dispatcher->is_short_of_room = budget_is_short(dispatcher->budget, held_bytes);
+    /* Paused jobs share a second limit, so that one of them does not stop the rest. */
+    struct flow_control *flow = &dispatcher->flow_control;
+    held_bytes -= size_min(paused_bytes, flow->limit_bytes);
+    dispatcher->shared.is_short_of_room = flow_control_is_short(flow, held_bytes);
 
-    for (struct credit credit; budget_next_credit(dispatcher->budget, held_bytes, &credit);) {
-        Sheaf__Credit body = SHEAF__CREDIT__INIT;
-        body.has_allowed_bytes = true;
-        body.allowed_bytes = credit.allowed_bytes;
-
-        Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_CREDIT);
-        envelope.credit = &body;
-        wire_send(dispatcher->transport, credit.worker, &envelope);
+    for (const struct flow_account *met; (met = flow_control_next_credit(flow, held_bytes));) {
+        send_credit(dispatcher, met);
     }
 }

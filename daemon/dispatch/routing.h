@@ -1,5 +1,5 @@
 /* Checks each message that arrives, and passes it to the job, the worker's record or the service
- * that it is meant for. Any other is counted and dropped. */
+ * that it is meant for. A message that fails the checks is counted and dropped. */
 #pragma once
 
 #include "daemon/dispatch/state.h"

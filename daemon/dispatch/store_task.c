@@ -13,17 +13,17 @@ enum {
     LARGE_COMMIT_BYTES = 4 << 20,
 };
 
-struct task *task_create(enum task_kind kind)
+struct store_task *store_task_create(enum store_task_kind kind)
 {
-    struct task *task = memory_allocate(1, sizeof *task);
+    struct store_task *task = memory_allocate(1, sizeof *task);
     task->kind = kind;
     return task;
 }
 
-void task_free(struct task *task)
+void store_task_free(struct store_task *task)
 {
     wire_free(task->envelope);
-    free(task->arrivals);
+    free(task->incoming);
     free(task->cause);
     if (task->shard) {
         sheaf__shard__free_unpacked(task->shard, NULL);
@@ -31,19 +31,18 @@ void task_free(struct task *task)
     free(task);
 }
 
-static bool holds_failure(const Sheaf__Outcome *outcome)
+void store_task_free_all(struct store_task *first)
 {
-    for (size_t i = 0; i < outcome->n_results; i++) {
-        if (outcome->results[i]->error) {
-            return true;
-        }
+    while (first) {
+        struct store_task *next = first->next;
+        store_task_free(first);
+        first = next;
     }
-    return false;
 }
 
-/* Another try would give the same results, and so would every try after it. */
-static bool refuse_outcome(struct task *task, struct store *store, struct arrival *arrival,
-                           struct error *error)
+/* The item fails, because running it again would give the same malformed results. */
+static bool refuse_outcome(struct store_task *task, struct store *store,
+                           struct incoming_result *incoming, struct error *error)
 {
     struct error cause;
     error_set(&cause, ERROR_SYSTEM, "the worker's results were refused: %s", error->message);
@@ -51,39 +50,35 @@ static bool refuse_outcome(struct task *task, struct store *store, struct arriva
         task->cause = memory_copy(error, sizeof *error);
     }
 
-    if (arrival->is_held &&
-        store_add_failure(store, arrival->item, &cause, NULL, error) == STORE_FAILED) {
+    if (incoming->is_held &&
+        store_add_failure(store, incoming->item, &cause, NULL, error) == STORE_FAILED) {
         return false;
     }
-    arrival->verdict = arrival->is_held ? VERDICT_FAILED : VERDICT_MALFORMED;
+    incoming->verdict = incoming->is_held ? VERDICT_FAILED : VERDICT_MALFORMED;
     return true;
 }
 
-static bool store_outcome(struct task *task, struct store *store, struct arrival *arrival,
-                          const Sheaf__Outcome *outcome, struct error *error)
+static bool store_outcome(struct store_task *task, struct store *store,
+                          struct incoming_result *incoming, const Sheaf__Outcome *outcome,
+                          struct error *error)
 {
-    if (!arrival->is_held && holds_failure(outcome)) {
-        arrival->verdict = VERDICT_NOT_HELD;
-        return true;
-    }
-
     for (size_t i = 0; i < outcome->n_results; i++) {
         Sheaf__Provenance *provenance = outcome->results[i]->provenance;
         if (provenance) {
             provenance->has_attempts = true;
-            provenance->attempts = arrival->attempts;
+            provenance->attempts = incoming->attempts;
         }
     }
 
-    switch (store_add(store, arrival->item, outcome->results, outcome->n_results, error)) {
+    switch (store_add(store, incoming->item, outcome->results, outcome->n_results, error)) {
     case STORE_ADDED:
-        arrival->verdict = VERDICT_STORED;
+        incoming->verdict = VERDICT_STORED;
         return true;
     case STORE_DUPLICATE:
-        arrival->verdict = VERDICT_DUPLICATE;
+        incoming->verdict = VERDICT_DUPLICATE;
         return true;
     case STORE_REJECTED:
-        return refuse_outcome(task, store, arrival, error);
+        return refuse_outcome(task, store, incoming, error);
     case STORE_FAILED:
         break;
     }
@@ -91,19 +86,19 @@ static bool store_outcome(struct task *task, struct store *store, struct arrival
 }
 
 /* Outcomes wait packed, since unpacked they can take many times the memory. */
-static bool store_batch(struct task *task, struct store *store, struct error *error)
+static bool store_batch(struct store_task *task, struct store *store, struct error *error)
 {
     const Sheaf__Batch *batch = task->envelope->batch;
 
     for (size_t i = 0; i < batch->n_outcomes; i++) {
-        if (task->arrivals[i].verdict != VERDICT_PENDING) {
+        if (task->incoming[i].verdict != VERDICT_PENDING) {
             continue;
         }
 
         ProtobufCBinaryData *packed = &batch->outcomes[i];
         Sheaf__Outcome *outcome = sheaf__outcome__unpack(NULL, packed->len, packed->data);
         assert(outcome);
-        bool ok = store_outcome(task, store, &task->arrivals[i], outcome, error);
+        bool ok = store_outcome(task, store, &task->incoming[i], outcome, error);
         sheaf__outcome__free_unpacked(outcome, NULL);
         if (!ok) {
             return false;
@@ -116,7 +111,7 @@ static bool store_batch(struct task *task, struct store *store, struct error *er
     return true;
 }
 
-static bool store_failure(const struct task *task, struct store *store, struct error *error)
+static bool store_failure(const struct store_task *task, struct store *store, struct error *error)
 {
     Sheaf__Provenance provenance = SHEAF__PROVENANCE__INIT;
     provenance.has_attempts = true;
@@ -125,13 +120,13 @@ static bool store_failure(const struct task *task, struct store *store, struct e
            STORE_FAILED;
 }
 
-static bool read_shard(struct task *task, struct store *store, struct error *error)
+static bool read_shard(struct store_task *task, struct store *store, struct error *error)
 {
     task->shard = store_read_shard(store, task->items, SHARD_LIMIT_BYTES, error);
     return task->shard != NULL;
 }
 
-static bool commit(struct task *task, struct store *store, struct error *error)
+static bool commit(struct store_task *task, struct store *store, struct error *error)
 {
     size_t bytes = store_pending_bytes(store);
     uint64_t began_ns = clock_now_ns();
@@ -145,21 +140,21 @@ static bool commit(struct task *task, struct store *store, struct error *error)
     return ok;
 }
 
-bool task_perform(struct task *task, struct store *store, const atomic_bool *stop,
-                  struct error *error)
+bool store_task_perform(struct store_task *task, struct store *store, const atomic_bool *stop,
+                        struct error *error)
 {
     switch (task->kind) {
-    case TASK_STORE_BATCH:
+    case STORE_TASK_ADD_BATCH:
         return store_batch(task, store, error);
-    case TASK_STORE_FAILURE:
+    case STORE_TASK_ADD_FAILURE:
         return store_failure(task, store, error);
-    case TASK_READ_SHARD:
+    case STORE_TASK_READ_SHARD:
         return read_shard(task, store, error);
-    case TASK_COMMIT:
+    case STORE_TASK_COMMIT:
         return commit(task, store, error);
-    case TASK_FINISH:
+    case STORE_TASK_FINISH:
         return store_finish_unless(store, stop, error);
-    case TASK_CRASH:
+    case STORE_TASK_CRASH:
         break;
     }
     return true;

@@ -1,24 +1,18 @@
-/* What a job's session asks of its store. The session fills in a task, the store thread's thread
- * performs it, and the session reads the answer; the two never hold it at once. */
+/* What the dispatcher asks of a job's store. The dispatcher fills in a task, the store performs it,
+ * and the dispatcher reads the answer; the two never hold it at once. */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "store/store.h"
 #include "transport/transport.h"
 #include "wire.pb-c.h"
 
-enum task_kind {
-    TASK_STORE_BATCH,   /* worker, envelope, arrivals: gives each its verdict */
-    TASK_STORE_FAILURE, /* items (one), cause, attempts */
-    TASK_READ_SHARD,    /* worker, lease, items, alone: gives shard, which may end early */
-    TASK_COMMIT,
-    TASK_FINISH, /* commits, and writes results.pb */
-    TASK_CRASH,  /* worker: does nothing, but comes back after the results that it had sent */
+enum store_task_kind {
+    STORE_TASK_ADD_BATCH,   /* worker, envelope, incoming: gives each its verdict */
+    STORE_TASK_ADD_FAILURE, /* items (one), cause, attempts */
+    STORE_TASK_READ_SHARD,  /* worker, lease, items, alone: gives shard, which may end early */
+    STORE_TASK_COMMIT,
+    STORE_TASK_FINISH, /* commits, and writes results.pb */
+    STORE_TASK_CRASH,  /* worker: does nothing, but comes back after the results that it had sent */
 };
 
 enum verdict {
@@ -32,8 +26,8 @@ enum verdict {
     VERDICT_COUNT,
 };
 
-/* One outcome of a batch. */
-struct arrival {
+/* What the dispatcher has read of one outcome of a batch. The store decides the pending ones. */
+struct incoming_result {
     uint64_t item;
     uint64_t needed_bytes;
     uint64_t results;
@@ -43,9 +37,9 @@ struct arrival {
     enum verdict verdict;
 };
 
-struct task {
-    struct task *next;
-    enum task_kind kind;
+struct store_task {
+    struct store_task *next;
+    enum store_task_kind kind;
     peer_id worker;
     uint64_t lease;
     struct range items;
@@ -54,17 +48,18 @@ struct task {
 
     /* These are freed with the task. */
     Sheaf__Envelope *envelope;
-    struct arrival *arrivals; /* [the batch's outcomes] */
-    struct error *cause;      /* also why a batch's first malformed results were */
+    struct incoming_result *incoming; /* [the batch's outcomes] */
+    struct error *cause;              /* also why a batch's first malformed results were */
     Sheaf__Shard *shard;
 
     size_t bytes; /* of the envelope, packed */
     uint64_t duration_ns;
 };
 
-struct task *task_create(enum task_kind kind);
-void task_free(struct task *task);
+struct store_task *store_task_create(enum store_task_kind kind);
+void store_task_free(struct store_task *task);
+void store_task_free_all(struct store_task *first); /* and those linked by `next` */
 
 /* After a failure it may be called again, and goes on where it stopped. */
-bool task_perform(struct task *task, struct store *store, const atomic_bool *stop,
-                  struct error *error);
+bool store_task_perform(struct store_task *task, struct store *store, const atomic_bool *stop,
+                        struct error *error);

@@ -15,11 +15,12 @@ enum {
 };
 
 struct task_queue {
-    struct task *first;
-    struct task *last;
+    struct store_task *first;
+    struct store_task *last;
 };
 
 struct store_thread {
+    struct job_store base;
     struct store *store;
     bool closes_store;
     int wake_fd;
@@ -30,14 +31,11 @@ struct store_thread {
     pthread_cond_t changed;
     struct task_queue waiting;
     struct task_queue done;
-    struct totals totals;
-    struct error pause_cause;
-    uint64_t failures;
+    struct store_status status;
     uint64_t busy_since_ms; /* 0 between tasks */
-    bool has_ended;
 };
 
-static void push(struct task_queue *queue, struct task *task)
+static void push(struct task_queue *queue, struct store_task *task)
 {
     task->next = NULL;
     if (queue->first) {
@@ -49,14 +47,14 @@ static void push(struct task_queue *queue, struct task *task)
 }
 
 /* NULL once it is stopped and none is left. */
-static struct task *await_task(struct store_thread *self)
+static struct store_task *await_task(struct store_thread *self)
 {
     pthread_mutex_lock(&self->lock);
     while (!self->waiting.first && !self->is_stopping) {
         pthread_cond_wait(&self->changed, &self->lock);
     }
 
-    struct task *task = self->waiting.first;
+    struct store_task *task = self->waiting.first;
     if (task) {
         self->waiting.first = task->next;
         self->busy_since_ms = clock_now_ms();
@@ -65,13 +63,13 @@ static struct task *await_task(struct store_thread *self)
     return task;
 }
 
-static void hand_back(struct store_thread *self, struct task *task)
+static void hand_back(struct store_thread *self, struct store_task *task)
 {
     pthread_mutex_lock(&self->lock);
     bool is_first = self->done.first == NULL;
     push(&self->done, task);
-    self->totals = store_totals(self->store);
-    self->pause_cause.code = ERROR_NONE;
+    self->status.totals = store_totals(self->store);
+    self->status.pause_cause = (struct error){0};
     self->busy_since_ms = 0;
     pthread_mutex_unlock(&self->lock);
 
@@ -80,15 +78,15 @@ static void hand_back(struct store_thread *self, struct task *task)
     }
 }
 
-static void report_and_rest(struct store_thread *self, const struct error *error)
+static void report_and_wait(struct store_thread *self, const struct error *error)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_sec += RETRY_SECONDS;
 
     pthread_mutex_lock(&self->lock);
-    self->pause_cause = *error;
-    self->failures++;
+    self->status.pause_cause = *error;
+    self->status.failures++;
     eventfd_write(self->wake_fd, 1);
 
     int status = 0;
@@ -98,37 +96,31 @@ static void report_and_rest(struct store_thread *self, const struct error *error
     pthread_mutex_unlock(&self->lock);
 }
 
-static bool persevere(struct store_thread *self, struct task *task, struct error *error)
+/* Takes the task, and tries it until it succeeds, the thread is stopped or the store is lost. */
+static bool complete(struct store_thread *self, struct store_task *task, struct error *error)
 {
     for (;;) {
         bool is_last_try = self->is_stopping;
-        if (task_perform(task, self->store, &self->is_stopping, error)) {
+        if (store_task_perform(task, self->store, &self->is_stopping, error)) {
+            hand_back(self, task);
             return true;
         }
         if (is_last_try || store_is_lost(self->store)) {
+            store_task_free(task);
             return false;
         }
-        report_and_rest(self, error);
+        report_and_wait(self, error);
     }
 }
 
 static bool work(struct store_thread *self, struct error *error)
 {
-    for (struct task *task; (task = await_task(self));) {
-        if (!persevere(self, task, error)) {
-            task_free(task);
+    for (struct store_task *task; (task = await_task(self));) {
+        if (!complete(self, task, error)) {
             return false;
         }
-        hand_back(self, task);
     }
-
-    struct task *last = task_create(TASK_COMMIT);
-    if (!task_perform(last, self->store, &self->is_stopping, error)) {
-        task_free(last);
-        return false;
-    }
-    hand_back(self, last);
-    return true;
+    return complete(self, store_task_create(STORE_TASK_COMMIT), error);
 }
 
 static void *run(void *context)
@@ -142,40 +134,84 @@ static void *run(void *context)
     }
 
     pthread_mutex_lock(&self->lock);
-    self->pause_cause = ok ? (struct error){0} : error;
-    self->has_ended = true;
+    self->status.pause_cause = ok ? (struct error){0} : error;
+    self->status.has_ended = true;
     pthread_mutex_unlock(&self->lock);
 
     eventfd_write(self->wake_fd, 1);
     return NULL;
 }
 
-static void free_tasks(struct task *task)
-{
-    while (task) {
-        struct task *next = task->next;
-        task_free(task);
-        task = next;
-    }
-}
-
 static void free_store_thread(struct store_thread *self)
 {
-    free_tasks(self->waiting.first);
-    free_tasks(self->done.first);
+    store_task_free_all(self->waiting.first);
+    store_task_free_all(self->done.first);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
 
-struct store_thread *store_thread_start(struct store *store, bool closes_store, int wake_fd,
-                                        struct error *error)
+static void give(struct job_store *store, struct store_task *task)
+{
+    struct store_thread *self = (struct store_thread *)store;
+    pthread_mutex_lock(&self->lock);
+    push(&self->waiting, task);
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->changed);
+}
+
+static void take_status(struct job_store *store, struct store_status *out)
+{
+    struct store_thread *self = (struct store_thread *)store;
+    pthread_mutex_lock(&self->lock);
+    *out = self->status;
+    out->busy_ms = self->busy_since_ms > 0 ? clock_now_ms() - self->busy_since_ms : 0;
+    out->done = self->done.first;
+    self->done.first = NULL;
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void stop(struct job_store *store)
+{
+    struct store_thread *self = (struct store_thread *)store;
+    pthread_mutex_lock(&self->lock);
+    self->is_stopping = true;
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->changed);
+}
+
+static void destroy(struct job_store *store)
+{
+    struct store_thread *self = (struct store_thread *)store;
+    stop(store);
+    pthread_join(self->thread, NULL);
+    free_store_thread(self);
+}
+
+struct job_store *store_thread_start(struct store *store, bool closes_store, int wake_fd,
+                                     struct error *error)
 {
     struct store_thread *self = memory_allocate(1, sizeof *self);
+    self->base = (struct job_store){
+        .give = give,
+        .take_status = take_status,
+        .stop = stop,
+        .destroy = destroy,
+        .header = store_header(store),
+        .job_revision = store_job_revision(store),
+        .item_count = store_item_count(store),
+        .finished = store_finished(store),
+        .totals = store_totals(store),
+        .good_item = store_good_item(store),
+    };
+    if (store_header(store)->n_points > 1) {
+        self->base.typical_row = store_last_row_items(store);
+    }
+
     self->store = store;
     self->closes_store = closes_store;
     self->wake_fd = wake_fd;
-    self->totals = store_totals(store);
+    self->status.totals = self->base.totals;
     pthread_mutex_init(&self->lock, NULL);
 
     pthread_condattr_t attributes;
@@ -190,50 +226,5 @@ struct store_thread *store_thread_start(struct store *store, bool closes_store, 
         free_store_thread(self);
         return NULL;
     }
-    return self;
-}
-
-void store_thread_give(struct store_thread *store_thread, struct task *task)
-{
-    pthread_mutex_lock(&store_thread->lock);
-    push(&store_thread->waiting, task);
-    pthread_mutex_unlock(&store_thread->lock);
-    pthread_cond_signal(&store_thread->changed);
-}
-
-void store_thread_stop(struct store_thread *store_thread)
-{
-    pthread_mutex_lock(&store_thread->lock);
-    store_thread->is_stopping = true;
-    pthread_mutex_unlock(&store_thread->lock);
-    pthread_cond_signal(&store_thread->changed);
-}
-
-void store_thread_take_news(struct store_thread *store_thread, struct store_status *out)
-{
-    pthread_mutex_lock(&store_thread->lock);
-    *out = (struct store_status){
-        .done = store_thread->done.first,
-        .totals = store_thread->totals,
-        .failures = store_thread->failures,
-        .busy_ms =
-            store_thread->busy_since_ms > 0 ? clock_now_ms() - store_thread->busy_since_ms : 0,
-        .has_ended = store_thread->has_ended,
-    };
-    if (store_thread->pause_cause.code != ERROR_NONE) {
-        out->pause_cause = store_thread->pause_cause;
-    }
-    store_thread->done.first = NULL;
-    pthread_mutex_unlock(&store_thread->lock);
-}
-
-void store_thread_destroy(struct store_thread *store_thread)
-{
-    if (!store_thread) {
-        return;
-    }
-
-    store_thread_stop(store_thread);
-    pthread_join(store_thread->thread, NULL);
-    free_store_thread(store_thread);
+    return &self->base;
 }

@@ -13,77 +13,76 @@ enum {
     DEPARTURE_MEMORY_MS = 60 * 1000
 };
 
-struct worker *registry_find(const struct registry *registry, peer_id peer)
+struct worker *worker_table_find(const struct worker_table *table, peer_id peer)
 {
-    uint64_t position = number_map_get(&registry->positions, peer);
-    return position > 0 ? registry->workers[position - 1] : NULL;
+    uint64_t position = number_map_get(&table->positions, peer);
+    return position > 0 ? table->items[position - 1] : NULL;
 }
 
-struct worker *registry_add(struct registry *registry, peer_id peer)
+struct worker *worker_table_add(struct worker_table *table, peer_id peer)
 {
     struct worker *worker = memory_allocate(1, sizeof *worker);
-    worker->peer = peer;
+    worker->peer = worker->account.worker = peer;
 
-    registry->workers = memory_grow(registry->workers, &registry->capacity, registry->count + 1,
-                                    sizeof(struct worker *));
-    registry->workers[registry->count++] = worker;
-    number_map_set(&registry->positions, peer, registry->count);
+    table->items =
+        memory_grow(table->items, &table->capacity, table->count + 1, sizeof(struct worker *));
+    table->items[table->count++] = worker;
+    number_map_set(&table->positions, peer, table->count);
     return worker;
 }
 
 static void free_worker(struct worker *worker)
 {
-    range_set_free(&worker->items);
     range_set_free(&worker->batches);
     free(worker->refusals);
     free(worker->idle_reason);
     free(worker);
 }
 
-void registry_remove(struct registry *registry, struct worker *worker)
+void worker_table_remove(struct worker_table *table, struct worker *worker)
 {
-    uint64_t position = number_map_get(&registry->positions, worker->peer);
-    struct worker *last = registry->workers[--registry->count];
+    uint64_t position = number_map_get(&table->positions, worker->peer);
+    struct worker *last = table->items[--table->count];
 
-    registry->workers[position - 1] = last;
-    number_map_set(&registry->positions, last->peer, position);
-    number_map_set(&registry->positions, worker->peer, 0);
+    table->items[position - 1] = last;
+    number_map_set(&table->positions, last->peer, position);
+    number_map_set(&table->positions, worker->peer, 0);
     free_worker(worker);
 }
 
-void registry_note_end(struct registry *registry, peer_id peer, uint64_t now_ms)
+void worker_table_note_end(struct worker_table *table, peer_id peer, uint64_t now_ms)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < registry->departure_count; i++) {
-        if (now_ms - registry->departures[i].ended_ms < DEPARTURE_MEMORY_MS) {
-            registry->departures[kept++] = registry->departures[i];
+    for (size_t i = 0; i < table->departure_count; i++) {
+        if (now_ms - table->departures[i].ended_ms < DEPARTURE_MEMORY_MS) {
+            table->departures[kept++] = table->departures[i];
         }
     }
 
-    registry->departures = memory_grow(registry->departures, &registry->departure_capacity,
-                                       kept + 1, sizeof *registry->departures);
-    registry->departures[kept] = (struct departure){peer, now_ms};
-    registry->departure_count = kept + 1;
+    table->departures = memory_grow(table->departures, &table->departure_capacity, kept + 1,
+                                    sizeof *table->departures);
+    table->departures[kept] = (struct departure){peer, now_ms};
+    table->departure_count = kept + 1;
 }
 
-bool registry_has_ended(const struct registry *registry, peer_id peer)
+bool worker_table_has_ended(const struct worker_table *table, peer_id peer)
 {
-    for (size_t i = 0; i < registry->departure_count; i++) {
-        if (registry->departures[i].peer == peer) {
+    for (size_t i = 0; i < table->departure_count; i++) {
+        if (table->departures[i].peer == peer) {
             return true;
         }
     }
     return false;
 }
 
-void registry_free(struct registry *registry)
+void worker_table_free(struct worker_table *table)
 {
-    for (size_t i = 0; i < registry->count; i++) {
-        free_worker(registry->workers[i]);
+    for (size_t i = 0; i < table->count; i++) {
+        free_worker(table->items[i]);
     }
-    free(registry->workers);
-    free(registry->departures);
-    number_map_free(&registry->positions);
+    free(table->items);
+    free(table->departures);
+    number_map_free(&table->positions);
 }
 
 /* Keeps as much of the text as fits and is UTF-8. */
@@ -109,20 +108,24 @@ static enum worker_phase read_phase(const Sheaf__Heartbeat *heartbeat)
     }
 }
 
-const struct refusal *worker_find_refusal(const struct worker *worker,
-                                          const struct session *session)
+bool worker_drains(const struct worker *worker)
+{
+    return worker->must_drain || worker->is_draining;
+}
+
+const struct refusal *worker_find_refusal(const struct worker *worker, const struct active_job *job)
 {
     for (size_t i = 0; i < worker->refusal_count; i++) {
-        if (worker->refusals[i].session == session) {
+        if (worker->refusals[i].job == job) {
             return &worker->refusals[i];
         }
     }
     return NULL;
 }
 
-void worker_forget_refusal(struct worker *worker, const struct session *session)
+void worker_forget_refusal(struct worker *worker, const struct active_job *job)
 {
-    const struct refusal *refusal = worker_find_refusal(worker, session);
+    const struct refusal *refusal = worker_find_refusal(worker, job);
     if (refusal) {
         size_t position = (size_t)(refusal - worker->refusals);
         worker->refusals[position] = worker->refusals[--worker->refusal_count];
@@ -131,9 +134,9 @@ void worker_forget_refusal(struct worker *worker, const struct session *session)
 
 static void note_refusal(struct worker *worker, const Sheaf__Error *sent, uint64_t now_ms)
 {
-    const struct refusal *earlier = worker_find_refusal(worker, worker->session);
+    const struct refusal *earlier = worker_find_refusal(worker, worker->job);
     struct refusal refusal = {
-        .session = worker->session,
+        .job = worker->job,
         .loads = (earlier ? earlier->loads : 0) + (worker->phase != WORKER_REFUSED),
         .heard_ms = now_ms,
         .is_logged = earlier && earlier->is_logged,
@@ -142,13 +145,14 @@ static void note_refusal(struct worker *worker, const Sheaf__Error *sent, uint64
     char *message = refusal.reason.message;
     message[utf8_valid_prefix(message, strlen(message))] = '\0';
 
-    worker_forget_refusal(worker, worker->session);
+    worker_forget_refusal(worker, worker->job);
     worker->refusals = memory_grow(worker->refusals, &worker->refusal_capacity,
                                    worker->refusal_count + 1, sizeof refusal);
     worker->refusals[worker->refusal_count++] = refusal;
 }
 
-void worker_hear(struct worker *worker, const Sheaf__Heartbeat *heartbeat, uint64_t now_ms)
+void worker_read_heartbeat(struct worker *worker, const Sheaf__Heartbeat *heartbeat,
+                           uint64_t now_ms)
 {
     copy_label(worker->name, heartbeat->name);
     copy_label(worker->host, heartbeat->host);
@@ -164,11 +168,11 @@ void worker_hear(struct worker *worker, const Sheaf__Heartbeat *heartbeat, uint6
     worker->is_told_to_leave = false;
 
     enum worker_phase phase = read_phase(heartbeat);
-    if (phase == WORKER_REFUSED && worker->session) {
+    if (phase == WORKER_REFUSED && worker->job) {
         note_refusal(worker, heartbeat->refusal, now_ms);
     }
     if (phase == WORKER_READY) {
-        worker_forget_refusal(worker, worker->session);
+        worker_forget_refusal(worker, worker->job);
     }
 
     if (phase == WORKER_READY && worker->phase == WORKER_LOADING) {

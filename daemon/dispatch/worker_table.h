@@ -2,14 +2,10 @@
  * Zero-initialised is empty. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/error.h"
 #include "base/number_map.h"
-#include "base/range_set.h"
-#include "daemon/coordinator/coordinator.h"
+#include "daemon/coordinator/events.h"
+#include "daemon/dispatch/flow_control.h"
 #include "daemon/dispatch/rate.h"
 #include "wire.pb-c.h"
 
@@ -17,12 +13,13 @@ enum {
     WORKER_LABEL_BYTES = 256 /* longer names are cut */
 };
 
-struct session;
+struct active_job;
 
+/* A job that a worker could not load. */
 struct refusal {
-    const struct session *session;
+    const struct active_job *job;
     struct error reason;
-    uint32_t loads;    /* that ended in it */
+    uint32_t loads;    /* that have failed */
     uint64_t heard_ms; /* when the worker last said so */
     bool is_logged;
 };
@@ -41,19 +38,17 @@ struct worker {
     bool is_leaving;
     bool is_draining;
 
-    struct session *session; /* the job that it has, or was told to load */
-    struct session *target;  /* the job that it should have */
-    uint64_t phase_ms;       /* since when it has been in its phase */
+    struct active_job *job;    /* the job that it has, or was told to load */
+    struct active_job *target; /* the job that it should have */
+    uint64_t phase_ms;         /* since when it has been in its phase */
     uint64_t slowest_load_ms;
     bool is_told_to_leave; /* since its last heartbeat */
     bool must_drain;
     bool is_set_aside; /* by some job, as was last logged */
     char *idle_reason; /* NULL unless it is idle */
 
-    /* Of its session. */
-    struct range_set items; /* granted, and not yet heard of */
-    uint64_t granted_ms;
-    struct range_set batches; /* on their way to the store */
+    struct flow_account account;
+    struct range_set batches; /* the numbers of those that are on their way to its job's store */
 
     struct refusal *refusals;
     size_t refusal_count;
@@ -69,9 +64,9 @@ struct departure {
     uint64_t ended_ms;
 };
 
-/* `workers` and `count` may be read directly. A worker keeps its address until it is removed. */
-struct registry {
-    struct worker **workers;
+/* `items` and `count` may be read directly. A worker keeps its address until it is removed. */
+struct worker_table {
+    struct worker **items;
     size_t count;
     size_t capacity;
     struct number_map positions; /* from 1 */
@@ -81,23 +76,27 @@ struct registry {
     size_t departure_capacity;
 };
 
-/* NULL for a stranger. */
-struct worker *registry_find(const struct registry *registry, peer_id peer);
-struct worker *registry_add(struct registry *registry, peer_id peer);
+/* NULL if it is unknown. */
+struct worker *worker_table_find(const struct worker_table *table, peer_id peer);
+struct worker *worker_table_add(struct worker_table *table, peer_id peer);
 
 /* The last worker takes its position. */
-void registry_remove(struct registry *registry, struct worker *worker);
+void worker_table_remove(struct worker_table *table, struct worker *worker);
 
 /* An end is remembered for a minute or more, so that late messages bring no worker back. */
-void registry_note_end(struct registry *registry, peer_id peer, uint64_t now_ms);
-bool registry_has_ended(const struct registry *registry, peer_id peer);
+void worker_table_note_end(struct worker_table *table, peer_id peer, uint64_t now_ms);
+bool worker_table_has_ended(const struct worker_table *table, peer_id peer);
 
-void registry_free(struct registry *registry);
+void worker_table_free(struct worker_table *table);
 
-/* Takes in what a heartbeat says of the worker itself. Its phase is that in `session`. */
-void worker_hear(struct worker *worker, const Sheaf__Heartbeat *heartbeat, uint64_t now_ms);
+/* Takes in what a heartbeat says of the worker itself. Its phase is that in `job`. */
+void worker_read_heartbeat(struct worker *worker, const Sheaf__Heartbeat *heartbeat,
+                           uint64_t now_ms);
+
+/* Whether it was asked to drain, or does so by itself. */
+bool worker_drains(const struct worker *worker);
 
 /* NULL unless it has refused that job, and not loaded it since. */
 const struct refusal *worker_find_refusal(const struct worker *worker,
-                                          const struct session *session);
-void worker_forget_refusal(struct worker *worker, const struct session *session);
+                                          const struct active_job *job);
+void worker_forget_refusal(struct worker *worker, const struct active_job *job);

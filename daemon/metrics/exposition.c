@@ -179,7 +179,7 @@ static void append_workers(struct buffer *out, const struct dispatcher *dispatch
     append_worker_rates(out, dispatcher);
 }
 
-static void append_work(struct buffer *out, const struct dispatcher_counters *counters)
+static void append_work(struct buffer *out, const struct dispatch_counters *counters)
 {
     add_counter(out, "results_total", counters->results_stored, "Results committed.");
     add_counter(out, "results_failed_total", counters->results_failed,
@@ -195,7 +195,7 @@ static void append_work(struct buffer *out, const struct dispatcher_counters *co
     add_counter(out, "worker_crashes_total", counters->worker_crashes, "Crashes of workers.");
 }
 
-static void append_store(struct buffer *out, const struct dispatcher_counters *counters)
+static void append_store(struct buffer *out, const struct dispatch_counters *counters)
 {
     declare(out, "summary", "commit_seconds", NULL, "Time spent committing results.");
     add_sample((struct metric){out, "commit_seconds_sum", NULL}, NULL,
@@ -207,7 +207,7 @@ static void append_store(struct buffer *out, const struct dispatcher_counters *c
               "Size of the results that have arrived and are not yet committed.");
 }
 
-static void append_traffic(struct buffer *out, const struct dispatcher_counters *counters,
+static void append_traffic(struct buffer *out, const struct dispatch_counters *counters,
                            const struct transport_counters *transport)
 {
     add_counter(out, "messages_total", counters->messages_received, "Messages received.");
@@ -235,7 +235,7 @@ static void append_traffic(struct buffer *out, const struct dispatcher_counters 
 void exposition_append(struct buffer *out, const struct queue *queue,
                        const struct transport_counters *transport)
 {
-    struct dispatcher_counters counters = dispatcher_counters(queue->dispatcher);
+    struct dispatch_counters counters = dispatcher_counters(queue->dispatcher);
 
     add_count(declare(out, "gauge", "build_info", "version", "Sheaf's version."), SHEAF_VERSION, 1);
     append_jobs(out, queue);

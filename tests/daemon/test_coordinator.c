@@ -293,9 +293,10 @@ static void a_silent_worker_loses_its_items_but_late_results_count(void **state)
     join(bench, 1, 8);
     join(bench, 2, 8);
     assert_int_equal(held(bench, 2), 0);
+    assert_int_equal(coordinator_items_held(bench->coordinator, 1), 4);
 
     wait_ms(bench, WIRE_LEASE_MS, 2);
-    assert_int_equal(bench->last[EFFECT_WORKER_LOST].worker, 1);
+    assert_int_equal(coordinator_items_held(bench->coordinator, 1), 0);
     assert_int_equal(held(bench, 2), 4);
     assert_int_equal(coordinator_attempt(bench->coordinator, 0), 2);
 
@@ -308,6 +309,23 @@ static void a_silent_worker_loses_its_items_but_late_results_count(void **state)
     assert_true(coordinator_is_done(bench->coordinator));
 }
 
+static void an_item_on_its_way_to_the_store_is_neither_awaited_nor_granted_again(void **state)
+{
+    struct bench *bench = begin(state, 4, 1);
+    join(bench, 1, 8);
+    assert_true(coordinator_awaits_item(bench->coordinator, 1, 2));
+    assert_false(coordinator_awaits_item(bench->coordinator, 2, 2));
+
+    tell(bench, (struct event){.kind = EVENT_ITEM_ARRIVED, .worker = 1, .item = 2});
+    join(bench, 2, 8);
+    assert_false(coordinator_awaits_item(bench->coordinator, 1, 2));
+    assert_int_equal(coordinator_items_held(bench->coordinator, 1), 3);
+    assert_int_equal(held(bench, 2), 0);
+
+    store_item(bench, 1, 2);
+    assert_int_equal(coordinator_items_held(bench->coordinator, 1), 3);
+}
+
 static void the_coordinators_own_stall_expires_nothing(void **state)
 {
     struct bench *bench = begin(state, 4, 1);
@@ -315,7 +333,8 @@ static void the_coordinators_own_stall_expires_nothing(void **state)
 
     bench->now_ms += 100 * COORDINATOR_STALL_MS;
     tick(bench);
-    assert_int_equal(bench->counts[EFFECT_WORKER_LOST] + bench->counts[EFFECT_WORKER_STALLED], 0);
+    assert_int_equal(coordinator_items_held(bench->coordinator, 1), held(bench, 1));
+    assert_int_equal(bench->counts[EFFECT_WORKER_STALLED], 0);
 }
 
 static void a_lost_grant_is_made_again(void **state)
@@ -551,6 +570,7 @@ int main(void)
         cmocka_unit_test(a_resumed_job_hands_out_only_what_is_unfinished),
         cmocka_unit_test(acknowledgements_wait_for_a_commit),
         cmocka_unit_test(a_silent_worker_loses_its_items_but_late_results_count),
+        cmocka_unit_test(an_item_on_its_way_to_the_store_is_neither_awaited_nor_granted_again),
         cmocka_unit_test(the_coordinators_own_stall_expires_nothing),
         cmocka_unit_test(a_lost_grant_is_made_again),
         cmocka_unit_test(the_rest_of_a_cut_grant_is_granted_next),

@@ -1,293 +1,165 @@
-/* The daemon: a real coordinator and budget around a model store, and the rules for their effects.
- */
-#include <assert.h>
-#include <stdlib.h>
-#include <string.h>
-
+/* The real dispatcher, with the world as its transport and clock, and a queue that submits jobs. */
 #include "base/bounds.h"
-#include "base/memory.h"
+#include "base/log.h"
 #include "tests/simulation/world.h"
 
-static void tell(struct world *world, struct event event)
+enum {
+    /* A store that wakes the dispatcher gets this many more polls in a step, so far apart. */
+    MOST_WAKINGS = 2,
+    WAKING_MS = 2,
+};
+
+static Sheaf__Envelope *unpack(const struct world *world, const void *bytes, size_t size)
 {
-    coordinator_handle(world->daemon.coordinator, &event, world->now_ms);
+    struct error error;
+    Sheaf__Envelope *envelope = wire_unpack(bytes, size, &error);
+    world_require(world, envelope != NULL, "every message is well formed");
+    return envelope;
 }
 
-void daemon_free(struct daemon *daemon)
+static void check_sent(struct world *world, peer_id to, const Sheaf__Envelope *envelope)
 {
-    for (size_t i = 0; i < daemon->batch_count; i++) {
-        range_set_free(&daemon->batches[i].items);
-    }
-    free(daemon->batches);
-    number_map_free(&daemon->heard_ms);
-    coordinator_destroy(daemon->coordinator);
-    budget_destroy(daemon->budget);
-    *daemon = (struct daemon){0};
-}
+    Sheaf__Envelope__BodyCase body = envelope->body_case;
+    world->paths[PATH_LOAD] += body == SHEAF__ENVELOPE__BODY_LOAD;
+    world->paths[PATH_GRANT] += body == SHEAF__ENVELOPE__BODY_GRANT;
+    world->paths[PATH_WITHDRAW] += body == SHEAF__ENVELOPE__BODY_WITHDRAWAL;
+    world->paths[PATH_WORKER_STALLED] += body == SHEAF__ENVELOPE__BODY_ABORT;
+    world->paths[PATH_WORKER_MOVED] +=
+        body == SHEAF__ENVELOPE__BODY_UNLOAD && !envelope->unload->discard;
 
-void daemon_start(struct world *world)
-{
-    struct range_set finished = {0};
-    struct range good_item = {0};
-    for (uint64_t i = 0; i < world->item_count; i++) {
-        if (world->items[i].record == RECORD_DURABLE) {
-            range_set_add(&finished, (struct range){i, i + 1});
-            good_item = world->items[i].has_failed ? good_item : (struct range){i, i + 1};
-        } else {
-            world->items[i].record = RECORD_NONE;
-        }
-    }
-
-    struct coordinator_options options = {.good_item = good_item,
-                                          .first_lease = test_random(&world->seed),
-                                          .lease_ms = LEASE_MS,
-                                          .stall_ms = STALL_MS};
-    daemon_free(&world->daemon);
-    world->daemon.coordinator = coordinator_create(world->item_count, &finished, &options);
-    world->daemon.budget = budget_create(world->budget_bytes);
-    range_set_free(&finished);
-}
-
-/* The store */
-
-static void store(struct world *world, uint64_t number, bool has_failed, size_t bytes)
-{
-    struct item *item = &world->items[number];
-    struct daemon *daemon = &world->daemon;
-    if (item->record != RECORD_NONE) {
-        return;
-    }
-
-    item->record = RECORD_PENDING;
-    item->has_failed = has_failed;
-    daemon->pending_bytes += bytes;
-    world->most_held_bytes =
-        size_max(world->most_held_bytes, daemon->pending_bytes + daemon->committing_bytes);
-}
-
-static void change_records(struct world *world, enum item_record from, enum item_record to)
-{
-    for (size_t i = 0; i < world->item_count; i++) {
-        if (world->items[i].record == from) {
-            world->items[i].record = to;
-            world->items[i].commits += to == RECORD_DURABLE;
+    if (body == SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT) {
+        const struct job *job = world_find_job(world, envelope->job_id);
+        for (size_t i = 0; i < envelope->acknowledgement->n_batches; i++) {
+            model_store_check_acknowledgement(job->store, to,
+                                              envelope->acknowledgement->batches[i]);
+            world->paths[PATH_ACKNOWLEDGE]++;
         }
     }
 }
 
-static void begin_commit(struct world *world)
+static bool send_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
 {
-    struct daemon *daemon = &world->daemon;
-    world_require(world, daemon->commit_end_ms == 0, "one commit is under way at a time");
+    struct world *world = ((struct daemon *)transport)->world;
+    Sheaf__Envelope *envelope = unpack(world, bytes, size);
+    check_sent(world, to, envelope);
+    wire_free(envelope);
 
-    change_records(world, RECORD_PENDING, RECORD_COMMITTING);
-    daemon->committing_bytes += daemon->pending_bytes;
-    daemon->pending_bytes = 0;
-    daemon->commit_end_ms = world->now_ms + world_draw(world, 3 * (size_t)STEP_MS);
+    world_post(world, &world->to_workers, to, bytes, size);
+    return true;
 }
 
-static void end_commit(struct world *world)
+static void note_received(struct world *world, peer_id from, const Sheaf__Envelope *envelope)
 {
-    /* The store thread tries again by itself, so the coordinator sees only a delay. */
-    if (world_chance(world, world->faults.commit_failure)) {
-        world->daemon.commit_end_ms = world->now_ms + COORDINATOR_COMMIT_MS;
-        return;
+    const Sheaf__Flow *flow = envelope->flow;
+    if (flow && flow->wanted_bytes > flow->sent_bytes) {
+        world->largest_demand_bytes =
+            size_max(world->largest_demand_bytes, flow->wanted_bytes - flow->sent_bytes);
     }
 
-    world->daemon.commit_end_ms = 0;
-    change_records(world, RECORD_COMMITTING, RECORD_DURABLE);
-    world->daemon.committing_bytes = 0;
-    tell(world, (struct event){.kind = EVENT_COMMITTED});
-}
-
-/* Effects */
-
-static void check_acknowledgement(const struct world *world, const struct effect *effect)
-{
-    const struct received_batch *batch = world->daemon.batches + world->daemon.batch_count;
-    do {
-        world_require(world, batch > world->daemon.batches, "only what arrived is acknowledged");
-        batch--;
-    } while (batch->worker != effect->worker || batch->number != effect->batch);
-
-    for (size_t i = 0; i < batch->items.count; i++) {
-        struct range items = batch->items.ranges[i];
-        for (uint64_t item = items.begin; item < items.end; item++) {
-            world_require(world, world->items[item].record == RECORD_DURABLE,
-                          "nothing is acknowledged before it is durable");
-        }
-    }
-}
-
-static void check_grant(struct world *world, const struct effect *effect)
-{
-    for (uint64_t number = effect->items.begin; number < effect->items.end; number++) {
-        const struct item *item = &world->items[number];
-        bool is_control = effect->alone && !item->has_failed;
-        world_require(world, item->record == RECORD_NONE || is_control,
-                      "no stored item is granted, except as a control");
-        world->items_begun++;
-    }
-}
-
-static void store_failure(struct world *world, const struct effect *effect)
-{
-    const struct item *item = &world->items[effect->items.begin];
-    uint64_t heard_ms = world->daemon.large_worker_ms;
-    bool has_large_worker = heard_ms > 0 && world->now_ms - heard_ms < LEASE_MS;
-
-    if (effect->kind == EFFECT_FAIL_CRASHING) {
-        world_require(world, item->nature != ITEM_PLAIN, "only poison fails as crashing");
-    } else {
-        uint64_t most_bytes = has_large_worker ? LARGE_MEMORY_BYTES : SMALL_MEMORY_BYTES;
-        world_require(world, item->needed_bytes > most_bytes, "only what fits nowhere is too big");
-    }
-    store(world, effect->items.begin, true, 0);
-}
-
-static void send_to(struct world *world, peer_id worker, struct message message)
-{
-    message.worker = worker;
-    message.slot = worker % world->worker_count;
-    world_post(world, message);
-}
-
-static void perform(struct world *world, const struct effect *effect)
-{
-    world->effect_counts[effect->kind]++;
-
-    switch (effect->kind) {
-    case EFFECT_COMMIT:
-        begin_commit(world);
-        return;
-    case EFFECT_FAIL_TOO_BIG:
-    case EFFECT_FAIL_CRASHING:
-        store_failure(world, effect);
-        return;
-    case EFFECT_GIVE_UP:
-        return;
-    case EFFECT_WORKER_LOST:
-        budget_forget(world->daemon.budget, effect->worker);
-        return;
-    case EFFECT_ACKNOWLEDGE:
-        check_acknowledgement(world, effect);
-        break;
-    case EFFECT_GRANT:
-        check_grant(world, effect);
-        break;
-    default:
-        break;
-    }
-    send_to(world, effect->worker, (struct message){.kind = MESSAGE_EFFECT, .effect = *effect});
-}
-
-/* Messages */
-
-static void receive_heartbeat(struct world *world, peer_id worker, const Sheaf__Heartbeat *sent)
-{
-    struct heartbeat heartbeat = {
-        .slot = sent->slot,
-        .phase = WORKER_IDLE + (sent->phase - SHEAF__HEARTBEAT__PHASE__PHASE_IDLE),
-        .capacity = sent->capacity,
-        .memory_bytes = sent->memory_bytes,
-        .progress = sent->progress,
-        .leases = sent->leases,
-        .lease_count = sent->n_leases,
-        .is_leaving = sent->leaving,
-        .returned = sent->returned,
-        .returned_count = sent->n_returned,
-    };
-    tell(world, (struct event){.kind = EVENT_HEARTBEAT, .worker = worker, .heartbeat = heartbeat});
-
-    const struct worker *sender = &world->workers[worker % world->worker_count];
-    if (sent->memory_bytes == LARGE_MEMORY_BYTES && sender->id == worker && !sender->is_leaving) {
+    const struct process *sender = &world_find_slot(world, from)->process;
+    if (envelope->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT && sender->id == from &&
+        envelope->heartbeat->memory_bytes == LARGE_MEMORY_BYTES && !sender->is_draining) {
         world->daemon.large_worker_ms = world->now_ms;
     }
 }
 
-static void receive_batch(struct world *world, peer_id worker, const Sheaf__Batch *sent)
+static bool receive_message(struct transport *transport, peer_id *from, struct buffer *out)
 {
-    struct received_batch batch = {.worker = worker, .number = sent->number};
-
-    for (size_t i = 0; i < sent->n_outcomes; i++) {
-        struct outcome outcome;
-        memcpy(&outcome, sent->outcomes[i].data, sizeof outcome);
-        struct event event = {.kind = EVENT_ITEM_TOO_BIG,
-                              .worker = worker,
-                              .item = outcome.item,
-                              .needed_bytes = outcome.needed_bytes};
-
-        if (outcome.needed_bytes == 0) {
-            event.kind = EVENT_ITEM_STORED;
-            store(world, outcome.item, false, sent->outcomes[i].len);
-            range_set_add(&batch.items, (struct range){outcome.item, outcome.item + 1});
-        }
-        tell(world, event);
+    struct world *world = ((struct daemon *)transport)->world;
+    if (!world_deliver(world, &world->to_daemon, from, out)) {
+        return false;
     }
 
-    struct daemon *daemon = &world->daemon;
-    daemon->batches = memory_grow(daemon->batches, &daemon->batch_capacity, daemon->batch_count + 1,
-                                  sizeof batch);
-    daemon->batches[daemon->batch_count++] = batch;
-    tell(world,
-         (struct event){.kind = EVENT_BATCH_RECEIVED, .worker = worker, .batch = batch.number});
-}
-
-void daemon_receive(struct world *world, const struct message *message)
-{
-    if (message->kind != MESSAGE_PACKED) {
-        bool crashed = message->kind == MESSAGE_CRASH;
-        tell(world, (struct event){.kind = crashed ? EVENT_WORKER_CRASHED : EVENT_WORKER_LEFT,
-                                   .worker = message->worker});
-        budget_forget(world->daemon.budget, message->worker);
-        return;
-    }
-
-    struct error error;
-    Sheaf__Envelope *envelope = wire_unpack(message->packed.data, message->packed.size, &error);
-    assert(envelope != NULL);
-
-    const Sheaf__Flow *flow = envelope->flow;
-    budget_report(world->daemon.budget, message->worker, flow->sent_bytes, flow->wanted_bytes);
-    if (flow->wanted_bytes > 0) {
-        world->largest_demand_bytes =
-            size_max(world->largest_demand_bytes, flow->wanted_bytes - flow->sent_bytes);
-    }
-    number_map_set(&world->daemon.heard_ms, message->worker, world->now_ms);
-
-    if (envelope->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT) {
-        receive_heartbeat(world, message->worker, envelope->heartbeat);
-    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_BATCH) {
-        receive_batch(world, message->worker, envelope->batch);
-    }
+    Sheaf__Envelope *envelope = unpack(world, out->data, out->size);
+    note_received(world, *from, envelope);
     wire_free(envelope);
+    return true;
 }
 
-/* Takes back the credit of workers that have fallen silent. */
-static void forget_the_silent(struct world *world)
+static uint64_t read_clock(void *context)
 {
-    struct number_map *heard_ms = &world->daemon.heard_ms;
+    const struct world *world = context;
+    return world->daemon.clock_ms * 1000 * 1000;
+}
 
-    for (peer_id id = 1; id < (world->workers_started + 1) * world->worker_count; id++) {
-        uint64_t last_ms = number_map_get(heard_ms, id);
-        if (last_ms > 0 && world->now_ms - last_ms >= LEASE_MS) {
-            budget_forget(world->daemon.budget, id);
-            number_map_set(heard_ms, id, 0);
+static void note_job_change(void *context, const struct job_report *report)
+{
+    struct world *world = context;
+    world_find_job(world, report->id)->state = report->state;
+    world->paths[PATH_PAUSE] += report->state == JOB_PAUSED;
+    log_write(LOG_LEVEL_INFO, "job %s: %s", report->id, job_state_name(report->state));
+}
+
+void daemon_start(struct world *world)
+{
+    static const struct transport_kind network = {.send = send_message, .receive = receive_message};
+    dispatcher_destroy(world->daemon.dispatcher);
+    world->daemon =
+        (struct daemon){.transport = {&network}, .world = world, .clock_ms = world->now_ms};
+    log_write(LOG_LEVEL_INFO, "the daemon starts");
+
+    struct dispatcher_options options = {
+        .lease_ms = LEASE_MS,
+        .slice_ms = SLICE_MS,
+        .stall_ms = STALL_MS,
+        .result_limit_bytes = world->result_limit_bytes,
+        .on_job_change = note_job_change,
+        .now_ns = read_clock,
+        .context = world,
+    };
+    struct error error;
+    world->daemon.dispatcher = dispatcher_create(&world->daemon.transport, &options, &error);
+    test_require(world->daemon.dispatcher, &error);
+}
+
+/* A job that was withdrawn, or whose daemon crashed, is submitted again. */
+static void submit_jobs(struct world *world)
+{
+    struct dispatcher *dispatcher = world->daemon.dispatcher;
+
+    for (size_t i = 0; i < world->job_count; i++) {
+        struct job *job = &world->jobs[i];
+        bool is_over = job->state == JOB_COMPLETE || job->state == JOB_FAILED;
+        if (job->store || is_over || world->now_ms < job->submitted_ms) {
+            continue;
         }
+
+        struct job_options options = {
+            .priority = job->priority,
+            .expected_workers = dispatcher_worker_count(dispatcher),
+            .writes_results = true,
+        };
+        dispatcher_forget_job(dispatcher, job->id);
+        dispatcher_add_job_store(dispatcher, model_store_open(world, job), &options);
     }
 }
 
 static void suffer_faults(struct world *world)
 {
     uint64_t until_ms = world->now_ms + world_draw(world, 3 * (size_t)LEASE_MS);
+    struct job *job = &world->jobs[world_draw(world, world->job_count)];
 
     if (world_chance(world, world->faults.daemon_crash)) {
         daemon_start(world);
     } else if (world_chance(world, world->faults.daemon_freeze)) {
         world->daemon.frozen_until_ms = until_ms;
     } else if (world_chance(world, world->faults.disk_stall)) {
-        world->disk_stalled_until_ms = until_ms;
+        job->disk_stalled_until_ms = until_ms;
+    } else if (world_chance(world, world->faults.withdrawal)) {
+        dispatcher_withdraw_job(world->daemon.dispatcher, job->id);
+    } else if (world_chance(world, world->faults.priority_change)) {
+        job->priority = !job->priority;
+        dispatcher_set_priority(world->daemon.dispatcher, job->id, job->priority);
     }
+}
+
+static bool step_stores(struct world *world)
+{
+    bool wakes = false;
+    for (size_t i = 0; i < world->job_count; i++) {
+        wakes |= world->jobs[i].store && model_store_step(world->jobs[i].store);
+    }
+    return wakes;
 }
 
 void daemon_step(struct world *world)
@@ -298,25 +170,15 @@ void daemon_step(struct world *world)
         return;
     }
 
-    if (daemon->commit_end_ms > 0 &&
-        world->now_ms >= size_max(daemon->commit_end_ms, world->disk_stalled_until_ms)) {
-        end_commit(world);
-    }
-    if (world->now_ms % LEASE_MS == 0) {
-        forget_the_silent(world);
-    }
+    uint64_t workers_lost = dispatcher_counters(daemon->dispatcher).workers_lost;
+    daemon->clock_ms = world->now_ms;
+    submit_jobs(world);
+    dispatcher_poll(daemon->dispatcher);
 
-    uint64_t held_bytes = daemon->pending_bytes + daemon->committing_bytes;
-    for (struct credit credit; budget_next_credit(daemon->budget, held_bytes, &credit);) {
-        send_to(world, credit.worker,
-                (struct message){.kind = MESSAGE_CREDIT, .allowed_bytes = credit.allowed_bytes});
+    for (size_t i = 0; i < MOST_WAKINGS && step_stores(world); i++) {
+        daemon->clock_ms += WAKING_MS;
+        dispatcher_poll(daemon->dispatcher);
     }
-    if (budget_is_short(daemon->budget, held_bytes)) {
-        tell(world, (struct event){.kind = EVENT_COMMIT_WANTED});
-    }
-
-    tell(world, (struct event){.kind = EVENT_TICK});
-    for (struct effect effect; coordinator_next_effect(daemon->coordinator, &effect);) {
-        perform(world, &effect);
-    }
+    world->paths[PATH_WORKER_LOST] +=
+        dispatcher_counters(daemon->dispatcher).workers_lost - workers_lost;
 }

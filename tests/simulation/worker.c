@@ -1,144 +1,262 @@
-/* A worker: a real pending work around a model engine, with a supervisor that starts the next. */
+/* A worker: real pending work around a model engine, with a supervisor that starts the next. It
+ * answers messages as worker/worker_loop.c does. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
+#include "proto/framing.h"
 #include "tests/simulation/world.h"
 
-static void post(struct worker *worker, struct message message)
-{
-    message.slot = worker->slot;
-    message.worker = worker->id;
-    world_post(worker->world, message);
-}
+enum {
+    CRASH_REPORTS = 3,
+    ACKNOWLEDGEMENT_PATIENCE_MS = 4 * LEASE_MS,
+    ENGINE_PATIENCE_MS = 5 * LEASE_MS,
+};
 
-static bool send_packed(struct transport *transport, peer_id to, const void *bytes, size_t size)
+/* Starting and ending */
+
+static bool send_message(struct transport *transport, peer_id to, const void *bytes, size_t size)
 {
     (void)to;
-    struct message message = {.kind = MESSAGE_PACKED};
-    buffer_append(&message.packed, bytes, size);
-    post((struct worker *)transport, message);
+    struct worker *worker = (struct worker *)transport;
+    world_post(worker->world, &worker->world->to_daemon, worker->process.id, bytes, size);
     return true;
 }
 
-static const struct transport_kind network_kind = {.send = send_packed};
+void worker_free(struct worker *worker)
+{
+    pending_work_destroy(worker->process.pending_work);
+    free(worker->process.items);
+}
 
 void worker_start(struct worker *worker)
 {
+    static const struct transport_kind network = {.send = send_message};
     struct world *world = worker->world;
-    pending_work_destroy(worker->pending_work);
+    worker_free(worker);
 
-    worker->transport.kind = &network_kind;
-    worker->id = ++world->workers_started * world->worker_count + worker->slot;
-    worker->pending_work = pending_work_create();
-    worker->phase = WORKER_IDLE;
-    worker->is_leaving = false;
-    worker->is_hung = false;
-    worker->steps_worked = 0;
-    worker->task_count = 0;
+    worker->transport.kind = &network;
+    worker->process = (struct process){
+        .id = ++world->workers_started * world->worker_count + worker->slot,
+        .pending_work = pending_work_create(),
+        .phase = SHEAF__HEARTBEAT__PHASE__PHASE_IDLE,
+    };
 }
 
-static void end(struct worker *worker, enum message_kind news)
+static void crash(struct worker *worker, const char *cause)
 {
-    worker->crashes += news == MESSAGE_CRASH;
-    post(worker, (struct message){.kind = news});
+    peer_id crashed = worker->process.id;
+    log_write(LOG_LEVEL_INFO, "worker %" PRIu64 " in slot %zu dies of %s", crashed, worker->slot,
+              cause);
+
+    worker->crashes++;
     worker_start(worker);
+    worker->process.crashed_peer = crashed;
+    worker->process.crash_reports_left = CRASH_REPORTS;
 }
 
-static void remove_task(struct worker *worker, size_t position)
+static void leave_job(struct process *process)
 {
-    struct task *task = &worker->tasks[position];
-    memmove(task, task + 1, (--worker->task_count - position) * sizeof *task);
+    if (process->job && !process->is_leaving) {
+        process->is_leaving = true;
+        process->heartbeat_due_ms = 0;
+    }
 }
 
-static size_t find_task(const struct worker *worker, uint64_t item)
+static void drop_job(struct process *process)
+{
+    pending_work_reset(process->pending_work, NULL, 0, 0);
+    process->job = NULL;
+    process->phase = SHEAF__HEARTBEAT__PHASE__PHASE_IDLE;
+    process->is_leaving = false;
+    process->unwanted_ms = 0;
+    process->item_count = 0;
+    process->heartbeat_due_ms = 0;
+}
+
+static void go_on_leaving(struct worker *worker)
+{
+    struct process *process = &worker->process;
+    uint64_t now_ms = worker->world->now_ms;
+    bool is_unwanted = process->unwanted_ms > 0;
+
+    if (process->is_hung) {
+        if (is_unwanted && now_ms - process->unwanted_ms >= ENGINE_PATIENCE_MS) {
+            crash(worker, "a hang in a job that it has left");
+        }
+    } else if (is_unwanted || now_ms - process->busy_ms >= ACKNOWLEDGEMENT_PATIENCE_MS ||
+               (process->item_count == 0 && pending_work_is_settled(process->pending_work))) {
+        drop_job(process);
+    }
+}
+
+/* Receiving */
+
+static void remove_item(struct process *process, size_t position)
+{
+    struct running_item *item = &process->items[position];
+    memmove(item, item + 1, (--process->item_count - position) * sizeof *item);
+}
+
+static size_t find_item(const struct process *process, uint64_t item)
 {
     size_t position = 0;
-    while (position < worker->task_count && worker->tasks[position].item != item) {
+    while (position < process->item_count && process->items[position].item != item) {
         position++;
     }
     return position;
 }
 
-static void take_grant(struct worker *worker, const struct effect *grant)
+static void take_lease(struct process *process, const Sheaf__Lease *lease)
 {
-    if (worker->is_leaving) {
-        pending_work_return(worker->pending_work, grant->items);
+    uint64_t first = lease->shard->items[0]->number;
+    struct range items = {first, first + lease->shard->n_items};
+    if (process->is_leaving) {
+        pending_work_return(process->pending_work, items);
         return;
     }
-    if (!pending_work_add_lease(worker->pending_work, grant->lease, grant->items, grant->alone)) {
+    if (!pending_work_add_lease(process->pending_work, lease->id, items, lease->alone)) {
         return;
     }
 
-    if (grant->alone) {
-        worker->task_count = 0;
+    if (lease->alone) {
+        process->item_count = 0;
     }
-    for (uint64_t item = grant->items.begin; item < grant->items.end; item++) {
-        if (find_task(worker, item) == worker->task_count) {
-            worker->tasks = memory_grow(worker->tasks, &worker->task_capacity,
-                                        worker->task_count + 1, sizeof *worker->tasks);
-            worker->tasks[worker->task_count++] = (struct task){.item = item};
+    for (uint64_t item = items.begin; item < items.end; item++) {
+        if (find_item(process, item) == process->item_count) {
+            process->items = memory_grow(process->items, &process->item_capacity,
+                                         process->item_count + 1, sizeof *process->items);
+            process->items[process->item_count++] = (struct running_item){.item = item};
         }
     }
 }
 
-static void withdraw(struct worker *worker, uint64_t item)
+static void withdraw(struct process *process, const Sheaf__Withdrawal *withdrawal)
 {
-    pending_work_withdraw(worker->pending_work, &item, 1);
-    size_t position = find_task(worker, item);
-    if (position < worker->task_count) {
-        remove_task(worker, position);
+    pending_work_withdraw(process->pending_work, withdrawal->items, withdrawal->n_items);
+    for (size_t i = 0; i < withdrawal->n_items; i++) {
+        size_t position = find_item(process, withdrawal->items[i]);
+        if (position < process->item_count) {
+            remove_item(process, position);
+        }
     }
 }
 
-void worker_receive(struct worker *worker, const struct message *message)
+static void receive_for_job(struct worker *worker, const Sheaf__Envelope *envelope)
 {
-    const struct effect *effect = &message->effect;
+    struct process *process = &worker->process;
 
-    if (message->kind == MESSAGE_CREDIT) {
-        pending_work_add_credit(worker->pending_work, message->allowed_bytes);
-    } else if (effect->kind == EFFECT_LOAD && worker->phase == WORKER_IDLE) {
-        worker->phase = WORKER_LOADING;
-        pending_work_reset(worker->pending_work, "job", 0, LEASE_MS * 2 / 3);
-    } else if (effect->kind == EFFECT_GRANT) {
-        take_grant(worker, effect);
-    } else if (effect->kind == EFFECT_WITHDRAW) {
-        withdraw(worker, effect->items.begin);
-    } else if (effect->kind == EFFECT_ACKNOWLEDGE) {
-        pending_work_acknowledge(worker->pending_work, &effect->batch, 1);
-    } else if (effect->kind == EFFECT_WORKER_STALLED) {
-        world_require(worker->world, worker->is_hung, "only a hung engine is found stuck");
-        end(worker, MESSAGE_CRASH);
+    switch (envelope->body_case) {
+    case SHEAF__ENVELOPE__BODY_GRANT:
+        for (size_t i = 0; i < envelope->grant->n_leases; i++) {
+            take_lease(process, envelope->grant->leases[i]);
+        }
+        break;
+    case SHEAF__ENVELOPE__BODY_WITHDRAWAL:
+        withdraw(process, envelope->withdrawal);
+        break;
+    case SHEAF__ENVELOPE__BODY_ACKNOWLEDGEMENT:
+        pending_work_acknowledge(process->pending_work, envelope->acknowledgement->batches,
+                                 envelope->acknowledgement->n_batches);
+        break;
+    case SHEAF__ENVELOPE__BODY_UNLOAD:
+        leave_job(process);
+        if (envelope->unload->discard && process->unwanted_ms == 0) {
+            process->unwanted_ms = worker->world->now_ms;
+        }
+        break;
+    default:
+        break;
     }
+}
+
+static void take_job(struct worker *worker, const Sheaf__Envelope *load)
+{
+    struct process *process = &worker->process;
+    if (process->job || process->is_draining) {
+        leave_job(process);
+        return;
+    }
+
+    process->job = world_find_job(worker->world, load->job_id);
+    process->phase = SHEAF__HEARTBEAT__PHASE__PHASE_LOADING;
+    process->heartbeat_due_ms = 0;
+    pending_work_reset(process->pending_work, load->job_id, load->job_revision, LEASE_MS * 2 / 3);
+}
+
+void worker_receive(struct worker *worker, const struct buffer *message)
+{
+    struct process *process = &worker->process;
+    struct error error;
+    Sheaf__Envelope *envelope = wire_unpack(message->data, message->size, &error);
+    test_require(envelope, &error);
+
+    if (process->job && wire_is_about(envelope, process->job->id)) {
+        receive_for_job(worker, envelope);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_LOAD) {
+        take_job(worker, envelope);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_CREDIT) {
+        pending_work_add_credit(process->pending_work, envelope->credit->allowed_bytes);
+    } else if (envelope->body_case == SHEAF__ENVELOPE__BODY_ABORT) {
+        world_require(worker->world, process->is_hung, "only a hung engine is found stuck");
+        crash(worker, "a hang");
+    }
+    wire_free(envelope);
+}
+
+/* The engine */
+
+static void pack_outcome(const struct worker *worker, uint64_t number, struct buffer *out)
+{
+    const struct item *item = &worker->process.job->items[number];
+    uint8_t *text = memory_allocate(item->result_bytes, 1);
+
+    Sheaf__Error cause = SHEAF__ERROR__INIT;
+    Sheaf__Result result = SHEAF__RESULT__INIT;
+    result.has_text = true;
+    result.text = (ProtobufCBinaryData){item->result_bytes, text};
+    result.error = item->nature == ITEM_GIVES_ERROR ? &cause : NULL;
+
+    Sheaf__Outcome outcome = SHEAF__OUTCOME__INIT;
+    outcome.has_item = true;
+    outcome.item = number;
+    outcome.has_needed_bytes = item->needed_bytes > worker->memory_bytes;
+    outcome.needed_bytes = item->needed_bytes;
+    outcome.results = &(Sheaf__Result *){&result};
+    outcome.n_results = outcome.has_needed_bytes ? 0 : 1;
+
+    framing_append(out, &outcome.base);
+    free(text);
 }
 
 /* Hands the item back, unless it `was_run`. */
-static void finish_task(struct worker *worker, size_t position, bool was_run)
+static void finish_item(struct worker *worker, size_t position, bool was_run)
 {
-    struct finished_item finished = {.item = worker->tasks[position].item};
-    const struct item *item = &worker->world->items[finished.item];
-    remove_task(worker, position);
+    struct finished_item finished = {.item = worker->process.items[position].item};
+    remove_item(&worker->process, position);
 
     if (was_run) {
-        bool fits = item->needed_bytes <= worker->memory_bytes;
-        struct outcome outcome = {finished.item, fits ? 0 : item->needed_bytes};
-        buffer_append(&finished.outcome, &outcome, sizeof outcome);
-        memset(buffer_extend(&finished.outcome, item->result_bytes), 0, item->result_bytes);
+        pack_outcome(worker, finished.item, &finished.outcome);
     }
-    pending_work_add_finished(worker->pending_work,
+    pending_work_add_finished(worker->process.pending_work,
                               &(struct finished_list){.items = &finished, .count = 1});
 }
 
 static bool must_die(struct worker *worker)
 {
-    worker->steps_worked += worker->task_count > 0 || worker->steps_worked > 0;
+    struct process *process = &worker->process;
+    process->steps_worked += process->item_count > 0 || process->steps_worked > 0;
 
     switch (worker->nature) {
     case HOST_DIES_LOADING:
-        return worker->phase != WORKER_IDLE;
+        return process->job != NULL;
     case HOST_DIES_AT_ONCE:
-        return worker->steps_worked > 0;
+        return process->steps_worked > 0;
     case HOST_DIES_SOON:
-        return worker->steps_worked > BAD_HOST_STEPS;
+        return process->steps_worked > BAD_HOST_STEPS;
     default:
         return false;
     }
@@ -146,42 +264,86 @@ static bool must_die(struct worker *worker)
 
 static void compute(struct worker *worker)
 {
-    worker->progress++;
+    struct process *process = &worker->process;
+    process->progress++;
 
-    for (size_t i = worker->task_count; i-- > 0;) {
-        struct task *task = &worker->tasks[i];
-        const struct item *item = &worker->world->items[task->item];
+    for (size_t i = process->item_count; i-- > 0;) {
+        struct running_item *running = &process->items[i];
+        const struct item *item = &process->job->items[running->item];
+        process->busy_ms = worker->world->now_ms;
 
-        if (worker->is_leaving && task->steps_done == 0) {
-            finish_task(worker, i, false);
-        } else if (i >= worker->capacity || ++task->steps_done < item->steps) {
+        if (process->is_leaving && running->steps_done == 0) {
+            finish_item(worker, i, false);
+        } else if (i >= worker->capacity || ++running->steps_done < item->steps) {
             continue;
-        } else if (item->nature == ITEM_PLAIN) {
-            finish_task(worker, i, true);
         } else if (item->nature == ITEM_HANGS) {
-            worker->is_hung = true;
-        } else {
-            end(worker, MESSAGE_CRASH);
+            process->is_hung = true;
+        } else if (item->nature == ITEM_CRASHES) {
+            crash(worker, "a poisonous item");
             return;
+        } else {
+            finish_item(worker, i, true);
         }
     }
 }
 
+/* Sending */
+
+static void report_crash(struct worker *worker)
+{
+    Sheaf__Crash report = SHEAF__CRASH__INIT;
+    report.has_peer = true;
+    report.peer = worker->process.crashed_peer;
+    report.text = (char *)"a crash is reported";
+
+    Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_CRASH);
+    envelope.crash = &report;
+    wire_send(&worker->transport, PEER_COORDINATOR, &envelope);
+    worker->process.crash_reports_left--;
+}
+
 static void send_heartbeat(struct worker *worker)
 {
+    const struct process *process = &worker->process;
+    char name[24];
+    snprintf(name, sizeof name, "%" PRIu64, process->id);
+
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
-    heartbeat.name = (char *)"worker";
-    heartbeat.has_phase = heartbeat.has_capacity = heartbeat.has_memory_bytes = true;
-    heartbeat.has_slot = true;
+    heartbeat.name = name;
+    heartbeat.has_slot = heartbeat.has_phase = heartbeat.has_capacity = true;
+    heartbeat.has_memory_bytes = heartbeat.has_progress = true;
     heartbeat.slot = worker->slot + 1;
-    heartbeat.has_progress = heartbeat.has_leaving = true;
-    heartbeat.phase = SHEAF__HEARTBEAT__PHASE__PHASE_IDLE + (worker->phase - WORKER_IDLE);
+    heartbeat.phase = process->phase;
     heartbeat.capacity = worker->capacity;
     heartbeat.memory_bytes = worker->memory_bytes;
-    heartbeat.progress = worker->progress;
-    heartbeat.leaving = worker->is_leaving;
-    pending_work_send_heartbeat(worker->pending_work, &worker->transport, heartbeat);
+    heartbeat.progress = process->progress;
+    heartbeat.has_leaving = heartbeat.leaving = process->is_leaving;
+    heartbeat.has_draining = heartbeat.draining = process->is_draining;
+    pending_work_send_heartbeat(process->pending_work, &worker->transport, heartbeat);
 }
+
+static void report(struct worker *worker)
+{
+    struct process *process = &worker->process;
+    uint64_t now_ms = worker->world->now_ms;
+    pending_work_send(process->pending_work, &worker->transport, now_ms);
+    if (now_ms < process->heartbeat_due_ms) {
+        return;
+    }
+
+    if (process->crash_reports_left > 0) {
+        report_crash(worker);
+    }
+    send_heartbeat(worker);
+    process->heartbeat_due_ms = now_ms + HEARTBEAT_MS;
+
+    if (process->phase == SHEAF__HEARTBEAT__PHASE__PHASE_LOADING) {
+        process->phase = SHEAF__HEARTBEAT__PHASE__PHASE_READY;
+        process->heartbeat_due_ms = 0;
+    }
+}
+
+/* Steps */
 
 static void suffer_faults(struct worker *worker)
 {
@@ -189,43 +351,43 @@ static void suffer_faults(struct worker *worker)
     struct faults *faults = &world->faults;
     uint64_t until_ms = world->now_ms + world_draw(world, 3 * (size_t)LEASE_MS);
 
-    if (world_chance(world, faults->partition)) {
+    if (world_chance(world, faults->host_loss)) {
+        worker_start(worker);
+    } else if (worker->is_spared) {
+        return;
+    } else if (faults->innocent_crashes > 0 && world_chance(world, 10)) {
+        faults->innocent_crashes--;
+        crash(worker, "bad luck");
+    } else if (world_chance(world, faults->partition)) {
         worker->cut_off_until_ms = until_ms;
     } else if (world_chance(world, faults->freeze)) {
         worker->frozen_until_ms = until_ms;
-    } else if (world_chance(world, faults->host_loss)) {
-        worker_start(worker);
     } else if (world_chance(world, faults->drain)) {
-        worker->is_leaving = true;
-    } else if (faults->innocent_crashes > 0 && world_chance(world, 10)) {
-        faults->innocent_crashes--;
-        end(worker, MESSAGE_CRASH);
+        worker->process.is_draining = true;
+        leave_job(&worker->process);
     }
 }
 
 void worker_step(struct worker *worker)
 {
-    uint64_t now_ms = worker->world->now_ms;
+    struct process *process = &worker->process;
     suffer_faults(worker);
-    if (now_ms < worker->frozen_until_ms) {
+    if (worker->world->now_ms < worker->frozen_until_ms) {
         return;
     }
 
     if (must_die(worker)) {
-        end(worker, MESSAGE_CRASH);
+        crash(worker, "its host");
     }
-    if (!worker->is_hung) {
+    if (!process->is_hung) {
         compute(worker);
     }
-    if (worker->is_leaving && worker->task_count == 0 &&
-        pending_work_is_settled(worker->pending_work)) {
-        end(worker, MESSAGE_GOODBYE);
+    if (process->is_leaving) {
+        go_on_leaving(worker);
     }
-
-    pending_work_send(worker->pending_work, &worker->transport, now_ms);
-    if (now_ms >= worker->heartbeat_due_ms) {
-        send_heartbeat(worker);
-        worker->heartbeat_due_ms = now_ms + HEARTBEAT_MS;
-        worker->phase = worker->phase == WORKER_LOADING ? WORKER_READY : worker->phase;
+    if (process->is_draining && !process->job) {
+        wire_signal(&worker->transport, PEER_COORDINATOR, NULL, SHEAF__ENVELOPE__BODY_GOODBYE);
+        worker_start(worker);
     }
+    report(worker);
 }

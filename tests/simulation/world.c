@@ -1,14 +1,54 @@
-/* The clock and the network. */
+/* The clock, the network and the log. */
 #include "tests/simulation/world.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
+
+static const struct world *logged_world;
+
+/* The linker puts this in the place of log_write. */
+void log_in_world(enum log_level level, const char *format, ...) __asm__("__wrap_log_write")
+    __attribute__((format(printf, 2, 3)));
+
+void log_in_world(enum log_level level, const char *format, ...)
+{
+    (void)level;
+    if (!logged_world) {
+        return;
+    }
+
+    va_list arguments;
+    va_start(arguments, format);
+    printf("%7" PRIu64 " ms: ", logged_world->now_ms);
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
+}
+
+void world_show_log(const struct world *world)
+{
+    logged_world = world;
+}
+
+static void log_workers(const struct dispatcher *dispatcher)
+{
+    for (size_t i = 0; i < dispatcher_worker_count(dispatcher); i++) {
+        struct worker_report worker = dispatcher_worker_at(dispatcher, i);
+        log_write(LOG_LEVEL_INFO, "worker %s is %s, with %" PRIu64 " items of job \"%s\" %s",
+                  worker.name, worker_activity_name(worker.activity), worker.items_held,
+                  worker.job_id, worker.idle_reason);
+    }
+}
 
 void world_require(const struct world *world, bool holds, const char *rule)
 {
     if (!holds) {
+        log_workers(world->daemon.dispatcher);
+        logged_world = NULL;
         fail_msg("schedule %" PRIu64 " at %" PRIu64 " ms breaks the rule: %s", world->schedule,
                  world->now_ms, rule);
     }
@@ -24,65 +64,74 @@ bool world_chance(struct world *world, unsigned in_thousand)
     return in_thousand > 0 && world_draw(world, 1000) < in_thousand;
 }
 
-static void enqueue(struct world *world, struct message message)
+struct job *world_find_job(struct world *world, const char *id)
 {
-    world->messages = memory_grow(world->messages, &world->message_capacity,
-                                  world->message_count + 1, sizeof message);
-    world->messages[world->message_count++] = message;
+    return &world->jobs[id[0] - 'a'];
 }
 
-void world_post(struct world *world, struct message message)
+struct worker *world_find_slot(const struct world *world, peer_id worker)
 {
-    if (world->now_ms < world->workers[message.slot].cut_off_until_ms ||
+    return &world->workers[worker % world->worker_count];
+}
+
+static void enqueue(struct message_list *list, struct message message, const void *bytes,
+                    size_t size)
+{
+    buffer_append(&message.packed, bytes, size);
+    list->messages = memory_grow(list->messages, &list->capacity, list->count + 1, sizeof message);
+    list->messages[list->count++] = message;
+}
+
+void world_post(struct world *world, struct message_list *list, peer_id worker, const void *bytes,
+                size_t size)
+{
+    if (world->now_ms < world_find_slot(world, worker)->cut_off_until_ms ||
         world_chance(world, world->faults.loss)) {
-        buffer_free(&message.packed);
         return;
     }
 
+    struct message message = {.worker = worker};
     if (world_chance(world, world->faults.duplication)) {
-        struct message copy = message;
-        copy.packed = (struct buffer){0};
-        buffer_append(&copy.packed, buffer_string(&message.packed), message.packed.size);
-        copy.arrival_ms = world->now_ms + world_draw(world, LEASE_MS);
-        enqueue(world, copy);
+        message.arrival_ms = world->now_ms + world_draw(world, LEASE_MS);
+        enqueue(list, message, bytes, size);
     }
 
     /* Later messages overtake one that is delayed. */
     bool is_delayed = world_chance(world, world->faults.delay);
     message.arrival_ms = world->now_ms + (is_delayed ? world_draw(world, 2 * (size_t)LEASE_MS) : 0);
-    enqueue(world, message);
+    enqueue(list, message, bytes, size);
 }
 
-/* False while it is under way, or waits for a frozen process. */
-static bool deliver(struct world *world, const struct message *message)
+bool world_deliver(struct world *world, struct message_list *list, peer_id *worker,
+                   struct buffer *out)
 {
-    struct worker *worker = &world->workers[message->slot];
-    bool is_for_worker = message->kind >= MESSAGE_EFFECT;
-    uint64_t thaw_ms = is_for_worker ? worker->frozen_until_ms : world->daemon.frozen_until_ms;
-    if (world->now_ms < message->arrival_ms || world->now_ms < thaw_ms) {
-        return false;
+    while (list->next < list->count) {
+        struct message message = list->messages[list->next++];
+        bool is_frozen = list == &world->to_workers &&
+                         world->now_ms < world_find_slot(world, message.worker)->frozen_until_ms;
+
+        if (world->now_ms >= message.arrival_ms && !is_frozen) {
+            buffer_free(out);
+            *out = message.packed;
+            *worker = message.worker;
+            return true;
+        }
+        list->messages[list->kept++] = message;
     }
 
-    if (!is_for_worker) {
-        daemon_receive(world, message);
-    } else if (worker->id == message->worker) {
-        worker_receive(worker, message);
-    }
-    return true;
+    list->count = list->kept;
+    list->next = list->kept = 0;
+    return false;
 }
 
-static void deliver_all(struct world *world)
+static void free_messages(struct message_list *list)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < world->message_count; i++) {
-        struct message message = world->messages[i];
-        if (deliver(world, &message)) {
-            buffer_free(&message.packed);
-        } else {
-            world->messages[kept++] = message;
+    for (size_t i = 0; i < list->count; i++) {
+        if (i < list->kept || i >= list->next) {
+            buffer_free(&list->messages[i].packed);
         }
     }
-    world->message_count = kept;
+    free(list->messages);
 }
 
 void world_start(struct world *world)
@@ -101,24 +150,30 @@ void world_step(struct world *world)
     for (size_t slot = 0; slot < world->worker_count; slot++) {
         worker_step(&world->workers[slot]);
     }
-
-    deliver_all(world);
     daemon_step(world);
-    deliver_all(world);
+
+    struct buffer message = {0};
+    for (peer_id to; world_deliver(world, &world->to_workers, &to, &message);) {
+        struct worker *worker = world_find_slot(world, to);
+        if (worker->process.id == to) {
+            worker_receive(worker, &message);
+        }
+    }
+    buffer_free(&message);
 }
 
 void world_free(struct world *world)
 {
-    for (size_t i = 0; i < world->message_count; i++) {
-        buffer_free(&world->messages[i].packed);
-    }
-    for (size_t slot = 0; slot < world->worker_count; slot++) {
-        pending_work_destroy(world->workers[slot].pending_work);
-        free(world->workers[slot].tasks);
-    }
+    dispatcher_destroy(world->daemon.dispatcher);
+    free_messages(&world->to_daemon);
+    free_messages(&world->to_workers);
 
-    daemon_free(&world->daemon);
-    free(world->messages);
+    for (size_t slot = 0; slot < world->worker_count; slot++) {
+        worker_free(&world->workers[slot]);
+    }
+    for (size_t i = 0; i < world->job_count; i++) {
+        free(world->jobs[i].items);
+    }
     free(world->workers);
-    free(world->items);
+    logged_world = NULL;
 }

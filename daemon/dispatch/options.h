@@ -1,0 +1,37 @@
+/* What a dispatcher's caller chooses, for each job and for all. */
+#pragma once
+
+#include "daemon/dispatch/report.h"
+#include "wire.pb-c.h"
+
+struct job_options {
+    int priority;            /* higher goes first; equals share the workers */
+    size_t expected_workers; /* shares of a small job are kept for this many; 0 is 1 */
+    bool writes_results;     /* results.pb is written before the job counts as complete */
+    bool closes_store;       /* otherwise the store is the caller's again once the job has ended */
+};
+
+/* Zero-initialised is the defaults, and any callback may be NULL. */
+struct dispatcher_options {
+    uint64_t lease_ms; /* how long a worker may be silent before its items go to others */
+    uint64_t slice_ms; /* the least that a worker serves a job before an equal one has its turn */
+    uint64_t stall_ms; /* how long a busy worker may make no progress before it is ended */
+    uint64_t result_limit_bytes; /* for results that workers may send or that await a commit */
+    bool is_quiet; /* it does not log workers that join or leave, nor a job that all refuse */
+
+    /* A request from a peer that may send one. The envelope lasts for the call. Answer it, now or
+     * later, with wire_send on the transport. */
+    void (*on_request)(void *context, peer_id client, const Sheaf__Envelope *envelope);
+
+    /* A job's state has changed. Once it has ended, it stays listed until dispatcher_forget_job. */
+    void (*on_job_change)(void *context, const struct job_report *job);
+
+    /* Asked to kill a worker that is stuck; its death is then reported as a crash. False when it is
+     * not the caller's own, and then the worker is asked over the wire. */
+    bool (*kill_worker)(void *context, peer_id worker);
+
+    /* A monotonic clock, in place of clock_now_ns. */
+    uint64_t (*now_ns)(void *context);
+
+    void *context;
+};
