@@ -86,6 +86,14 @@ static void revoke_all(struct coordinator *self, struct lease_holder *holder)
 
 /* Time */
 
+/* Its engine may hang on a lease that was revoked, or on an item that it has handed back. One that
+ * is leaving gets no more grants, so nothing else would show that. */
+static bool may_be_stuck_without_items(const struct lease_holder *holder)
+{
+    bool is_winding_down = holder->is_leaving && holder->phase == WORKER_READY;
+    return !holder->has_ended && (holder->lists_leases || is_winding_down);
+}
+
 static void watch_workers(struct coordinator *self)
 {
     for (size_t i = self->lease_table.count; i-- > 0;) {
@@ -94,8 +102,7 @@ static void watch_workers(struct coordinator *self)
             holder->busy_ms = self->now_ms;
             slots_find_or_add(&self->slots, holder->slot)->worked_ms +=
                 self->now_ms - self->sweep_ms;
-        } else if (!holder->lists_leases || holder->has_ended) {
-            /* An idle worker is not stuck. One that lists a revoked lease still may be. */
+        } else if (!may_be_stuck_without_items(holder)) {
             holder->progress_ms = self->now_ms;
         }
 

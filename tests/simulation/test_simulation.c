@@ -408,6 +408,25 @@ static void an_idle_worker_takes_over_from_a_straggler(void **state)
     world_free(&world);
 }
 
+static void a_worker_that_hangs_while_it_leaves_is_ended(void **state)
+{
+    (void)state;
+    struct world world = {0};
+    populate(&world, 1, 20);
+
+    world_start(&world);
+    struct process *process = &world.workers[0].process;
+    while (process->item_count == 0) {
+        world_step(&world);
+    }
+    process->is_hung = process->is_leaving = true;
+    pending_work_return_all(process->pending_work);
+
+    run_to_end(&world);
+    assert_int_equal(world.workers[0].crashes, 1);
+    world_free(&world);
+}
+
 int main(int argc, char **argv)
 {
     struct schedules schedules = {
@@ -432,6 +451,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_only_worker_finds_every_sample_of_a_poisonous_row),
         cmocka_unit_test(a_stalled_disk_holds_back_500_workers),
         cmocka_unit_test(an_idle_worker_takes_over_from_a_straggler),
+        cmocka_unit_test(a_worker_that_hangs_while_it_leaves_is_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
