@@ -457,26 +457,30 @@ uint64_t coordinator_items_held(const struct coordinator *coordinator, peer_id w
     return holder ? holder->held - range_set_size(&holder->arrived) + awaits_control(holder) : 0;
 }
 
+/* A retrial is interrupted when an item proves too big for its tester, and needs a larger one. */
+static bool is_in_retrial(const struct coordinator *self)
+{
+    return self->retrial.has_tester && crashes_await_retrial(self);
+}
+
 bool coordinator_has_waiting_items(const struct coordinator *coordinator)
 {
     const struct backlog *backlog = &coordinator->backlog;
     return backlog->ordinary.count + backlog->suspects.count + backlog->oversized.count > 0 ||
-           coordinator->retrial.has_tester;
+           is_in_retrial(coordinator);
 }
 
 bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t memory_bytes)
 {
     const struct backlog *backlog = &coordinator->backlog;
     uint64_t item;
-    return backlog->ordinary.count + backlog->suspects.count > 0 ||
-           coordinator->retrial.has_tester ||
+    return backlog->ordinary.count + backlog->suspects.count > 0 || is_in_retrial(coordinator) ||
            backlog_find_oversized(backlog, 0, memory_bytes, &item);
 }
 
 bool coordinator_awaits_another(const struct coordinator *coordinator, uint64_t slot)
 {
-    return crashes_await_retrial(coordinator) && coordinator->retrial.has_tester &&
-           coordinator->retrial.tester != slot;
+    return is_in_retrial(coordinator) && coordinator->retrial.tester != slot;
 }
 
 uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_t slot)

@@ -21,6 +21,7 @@ struct model_store {
     struct job_store base;
     struct world *world;
     struct job *job;
+    uint64_t opened_ms;
     Sheaf__JobHeader header;
     Sheaf__Seal seal;
     struct range_set finished;
@@ -66,7 +67,7 @@ static void check_failure(struct model_store *self, const struct store_task *tas
     }
 
     uint64_t heard_ms = world->daemon.large_worker_ms;
-    bool has_large_worker = heard_ms > 0 && world->now_ms - heard_ms < LEASE_MS;
+    bool has_large_worker = heard_ms >= self->opened_ms && world->now_ms - heard_ms < LEASE_MS;
     uint64_t most_bytes = has_large_worker ? LARGE_MEMORY_BYTES : SMALL_MEMORY_BYTES;
     world->paths[PATH_FAIL_TOO_BIG]++;
     world_require(world, item->needed_bytes > most_bytes, "only what fits nowhere is too big");
@@ -83,11 +84,14 @@ static void check_commit(const struct model_store *self)
 void model_store_check_acknowledgement(const struct model_store *store, peer_id worker,
                                        uint64_t batch)
 {
-    const struct received_batch *found = store->batches + store->batch_count;
-    do {
-        world_require(store->world, found > store->batches, "only what arrived is acknowledged");
-        found--;
-    } while (found->worker != worker || found->number != batch);
+    /* An acknowledgement may be that of the first copy, while a repeat awaits its commit. */
+    const struct received_batch *found = store->batches;
+    size_t left = store->batch_count;
+    while (left > 0 && (found->worker != worker || found->number != batch)) {
+        found++;
+        left--;
+    }
+    world_require(store->world, left > 0, "only what arrived is acknowledged");
 
     for (size_t i = 0; i < found->items.count; i++) {
         struct range items = found->items.ranges[i];
@@ -314,6 +318,7 @@ struct job_store *model_store_open(struct world *world, struct job *job)
     struct model_store *self = memory_allocate(1, sizeof *self);
     self->world = world;
     self->job = job;
+    self->opened_ms = world->now_ms;
     self->seal = (Sheaf__Seal)SHEAF__SEAL__INIT;
     self->seal.job_id = job->id;
     self->header = (Sheaf__JobHeader)SHEAF__JOB_HEADER__INIT;

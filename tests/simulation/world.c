@@ -26,6 +26,7 @@ void log_in_world(enum log_level level, const char *format, ...)
     printf("%7" PRIu64 " ms: ", logged_world->now_ms);
     vprintf(format, arguments);
     putchar('\n');
+    fflush(stdout);
     va_end(arguments);
 }
 
