@@ -494,6 +494,22 @@ static void an_oversized_item_moves_to_a_larger_worker_or_fails(void **state)
     assert_true(coordinator_is_done(bench->coordinator));
 }
 
+static void an_item_too_big_for_its_tester_leaves_no_work_for_small_workers(void **state)
+{
+    struct bench *bench = begin(state, 1, 1);
+    tell(bench, (struct event){.kind = EVENT_SURVEY, .memory_bytes = 2 * (size_t)MEMORY_BYTES});
+    for (peer_id id = 1; id <= 2; id++) {
+        join(bench, id, 8);
+        crash(bench, id);
+    }
+    join(bench, 3, 8);
+    assert_true(coordinator_awaits_another(bench->coordinator, 1));
+
+    refuse(bench, 3, 0, 2 * (size_t)MEMORY_BYTES);
+    assert_false(coordinator_has_items_for(bench->coordinator, MEMORY_BYTES));
+    assert_true(coordinator_has_items_for(bench->coordinator, 2 * (size_t)MEMORY_BYTES));
+}
+
 static void an_oversized_item_waits_for_a_larger_worker_of_another_job(void **state)
 {
     struct bench *bench = begin(state, 1, 1);
@@ -582,6 +598,7 @@ int main(void)
         cmocka_unit_test(a_host_that_dies_loading_leaves_the_job_to_one_that_works),
         cmocka_unit_test(workers_that_die_on_every_item_end_the_job),
         cmocka_unit_test(an_oversized_item_moves_to_a_larger_worker_or_fails),
+        cmocka_unit_test(an_item_too_big_for_its_tester_leaves_no_work_for_small_workers),
         cmocka_unit_test(an_oversized_item_waits_for_a_larger_worker_of_another_job),
         cmocka_unit_test(under_loss_and_repetition_a_job_ends_just_when_all_is_stored),
     };
