@@ -59,9 +59,9 @@ struct setting {
 
 /* Settings that are declared together. */
 struct setting_section {
-    enum setting_group group;
     const struct setting *rows;
     size_t count;
+    enum setting_group group;
 
     /* Within a group, lower ranks are listed first. Stored JSON has its keys in the same order. */
     int rank;
