@@ -257,6 +257,11 @@ static void announce_changes(struct dispatcher *self)
 
 static void make_round(struct dispatcher *self)
 {
+    /* A job must know of a worker that has just joined before it fails an item for lack of one. */
+    if (self->shared.needs_review) {
+        assignment_review(self);
+    }
+
     for (size_t i = 0; i < self->jobs.count; i++) {
         job_driver_poll(self->jobs.items[i]);
     }
