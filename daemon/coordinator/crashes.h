@@ -6,7 +6,7 @@
 /* A worker of this slot could take the job, or soon will. */
 void crashes_note_presence(struct coordinator *self, uint64_t slot);
 
-/* A result of the holder's has arrived. */
+/* A result from this worker has been stored. */
 void crashes_note_success(struct coordinator *self, struct lease_holder *holder, uint64_t item);
 
 /* Ends the holder's leases, and lets their items wait as suspects. */

@@ -3,12 +3,12 @@
 
 #include "daemon/coordinator/state.h"
 
-/* Has the next grants_offer consider this holder. */
+/* Has the next grants_offer consider this worker. */
 void grants_note(struct coordinator *self, struct lease_holder *holder);
 
-/* Gives the noted holders what they have room for. */
+/* Gives the noted workers what they have room for. */
 void grants_offer(struct coordinator *self);
 
-/* Once nothing waits, lets idle holders run copies of items that others have held for long: the
+/* Once nothing waits, lets idle workers run copies of items that others have held for long: the
  * backup tasks of MapReduce (Dean and Ghemawat, 2004). The first result wins. */
 void grants_copy_stragglers(struct coordinator *self);

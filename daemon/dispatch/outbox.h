@@ -1,6 +1,6 @@
 /* Gathers leases, acknowledgements and withdrawals into few messages. A worker's leases travel
- * together so that its engine starts on all of them at once; the others, so that they fit its
- * queue. */
+ * together so that its engine starts on all of them at once; acknowledgements and withdrawals,
+ * so that they fit its queue. */
 #pragma once
 
 #include "base/range_set.h"

@@ -49,10 +49,10 @@ struct store_task {
     /* These are freed with the task. */
     Sheaf__Envelope *envelope;
     struct incoming_result *incoming; /* [the batch's outcomes] */
-    struct error *cause;              /* also why a batch's first malformed results were */
+    struct error *cause; /* for a batch, what was wrong with its first malformed outcome */
     Sheaf__Shard *shard;
 
-    size_t bytes; /* of the envelope, packed */
+    size_t bytes; /* the memory that a batch holds */
     uint64_t duration_ns;
 };
 

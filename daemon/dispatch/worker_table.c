@@ -10,7 +10,7 @@
 #include "transport/wire.h"
 
 enum {
-    DEPARTURE_MEMORY_MS = 60 * 1000
+    ENDED_MEMORY_MS = 60 * 1000
 };
 
 struct worker *worker_table_find(const struct worker_table *table, peer_id peer)
@@ -52,27 +52,18 @@ void worker_table_remove(struct worker_table *table, struct worker *worker)
 
 void worker_table_note_end(struct worker_table *table, peer_id peer, uint64_t now_ms)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < table->departure_count; i++) {
-        if (now_ms - table->departures[i].ended_ms < DEPARTURE_MEMORY_MS) {
-            table->departures[kept++] = table->departures[i];
-        }
+    if (now_ms - table->ended_since_ms >= ENDED_MEMORY_MS) {
+        number_map_free(&table->ended_earlier);
+        table->ended_earlier = table->ended;
+        table->ended = (struct number_map){0};
+        table->ended_since_ms = now_ms;
     }
-
-    table->departures = memory_grow(table->departures, &table->departure_capacity, kept + 1,
-                                    sizeof *table->departures);
-    table->departures[kept] = (struct departure){peer, now_ms};
-    table->departure_count = kept + 1;
+    number_map_set(&table->ended, peer, true);
 }
 
 bool worker_table_has_ended(const struct worker_table *table, peer_id peer)
 {
-    for (size_t i = 0; i < table->departure_count; i++) {
-        if (table->departures[i].peer == peer) {
-            return true;
-        }
-    }
-    return false;
+    return number_map_get(&table->ended, peer) || number_map_get(&table->ended_earlier, peer);
 }
 
 void worker_table_free(struct worker_table *table)
@@ -81,7 +72,8 @@ void worker_table_free(struct worker_table *table)
         free_worker(table->items[i]);
     }
     free(table->items);
-    free(table->departures);
+    number_map_free(&table->ended);
+    number_map_free(&table->ended_earlier);
     number_map_free(&table->positions);
 }
 

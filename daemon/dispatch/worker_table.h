@@ -59,11 +59,6 @@ struct worker {
     struct rate token_rate;
 };
 
-struct departure {
-    peer_id peer;
-    uint64_t ended_ms;
-};
-
 /* `items` and `count` may be read directly. A worker keeps its address until it is removed. */
 struct worker_table {
     struct worker **items;
@@ -71,9 +66,10 @@ struct worker_table {
     size_t capacity;
     struct number_map positions; /* from 1 */
 
-    struct departure *departures; /* oldest first */
-    size_t departure_count;
-    size_t departure_capacity;
+    /* The workers that have ended since `ended_since_ms`, and in the period before that. */
+    struct number_map ended;
+    struct number_map ended_earlier;
+    uint64_t ended_since_ms;
 };
 
 /* NULL if it is unknown. */
