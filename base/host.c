@@ -11,7 +11,6 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/slurm.h"
 
 enum {
     KERNEL_FILE_BYTES = 1 << 16,
@@ -108,10 +107,39 @@ struct host_limits host_read_limits(const char *membership_path, const char *roo
     return limits;
 }
 
+/* 0 when it is unset or not a number. */
+static size_t read_variable(const char *name)
+{
+    const char *text = getenv(name);
+    long number = text ? strtol(text, NULL, 10) : 0;
+    return number > 0 ? (size_t)number : 0;
+}
+
+/* To Slurm, 0 means all that the node has. */
+static void limit_memory_by(struct host_limits *limits, const char *name, size_t count)
+{
+    double bytes = (double)read_variable(name) * (double)count * MEGABYTE;
+    if (bytes > 0 && bytes < (double)limits->memory_bytes) {
+        limits->memory_bytes = (size_t)bytes;
+    }
+}
+
+void host_apply_slurm(struct host_limits *limits)
+{
+    size_t cpus = read_variable("SLURM_CPUS_ON_NODE");
+    if (cpus > 0) {
+        limits->cores = size_min(limits->cores, cpus);
+    }
+
+    limit_memory_by(limits, "SLURM_MEM_PER_NODE", 1);
+    limit_memory_by(limits, "SLURM_MEM_PER_CPU", cpus);
+    limit_memory_by(limits, "SLURM_MEM_PER_GPU", read_variable("SLURM_GPUS_ON_NODE"));
+}
+
 struct host_limits host_limits(void)
 {
     struct host_limits limits = host_read_limits("/proc/self/cgroup", "/sys/fs/cgroup");
-    slurm_tighten(&limits);
+    host_apply_slurm(&limits);
     return limits;
 }
 

@@ -26,5 +26,8 @@ struct host_limits host_limits(void);
 /* Reads them from a file like /proc/self/cgroup and a tree like /sys/fs/cgroup. */
 struct host_limits host_read_limits(const char *membership_path, const char *root);
 
+/* Lowers them to what Slurm's environment says it has granted, which many sites do not enforce. */
+void host_apply_slurm(struct host_limits *limits);
+
 /* The machine's name and the process id, as in "node7:4242", to free(). */
 char *host_process_name(int process_id);

@@ -6,7 +6,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/number_map.h"
-#include "engine/engine.h"
+#include "engine/options.h"
 
 struct served_lane {
     struct hash request;
@@ -21,7 +21,7 @@ struct batch {
 
     size_t row_count;
     size_t output_count;
-    struct span *spans; /* [max_rows] */
+    struct lane_span *spans; /* [max_rows] */
     size_t span_count;
     struct served_lane *served; /* [max_outputs] */
     size_t served_count;
@@ -148,10 +148,10 @@ size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)
     return cached->computed - before;
 }
 
-static struct span *add_span(struct batch *batch, struct cached_lane *cached, size_t end)
+static struct lane_span *add_span(struct batch *batch, struct cached_lane *cached, size_t end)
 {
-    struct span *span = &batch->spans[batch->span_count++];
-    *span = (struct span){.cached = cached, .begin = cached->computed, .end = end};
+    struct lane_span *span = &batch->spans[batch->span_count++];
+    *span = (struct lane_span){.cached = cached, .begin = cached->computed, .end = end};
     batch->row_count += end - cached->computed;
     cached_lane_advance(cached, end, shares(batch, SHARING_PREFIXES));
     return span;
@@ -175,7 +175,7 @@ void batch_serve(struct batch *batch, struct cached_lane *cached)
     size_t wanted = cached_lane_wanted(cached);
     assert(batch_has_prefix(cached) && wanted <= batch_output_room(batch));
 
-    struct span *span = add_span(batch, cached, cached->lane.tokens.count);
+    struct lane_span *span = add_span(batch, cached, cached->lane.tokens.count);
     span->is_wanted = true;
     cached->served_by = span;
     batch->output_count += wanted;

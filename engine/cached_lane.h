@@ -1,5 +1,5 @@
 /* A lane together with the blocks that hold what has been computed of it.
- * The tokens are the truth; the blocks can be dropped at any time. Not thread-safe. */
+ * The blocks may be dropped at any time, and computed again from the tokens. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +8,6 @@
 #include "base/hash.h"
 #include "decoding/lane.h"
 #include "engine/block_pool.h"
-
-struct span;
 
 struct cached_lane {
     struct lane lane; /* first, so that a decoder's pointer leads back here */
@@ -27,10 +25,10 @@ struct cached_lane {
     size_t hash_capacity;
 
     /* The span of a batch that gives what it wants, once there is one; see layout.h. */
-    const struct span *served_by;
+    const struct lane_span *served_by;
 };
 
-/* How many positions, at the end, it wants anything of. */
+/* For how many of its last positions it wants logits or hidden states. */
 size_t cached_lane_wanted(const struct cached_lane *cached);
 
 /* A hash of all its tokens. */

@@ -109,38 +109,38 @@ bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
     return true;
 }
 
-/* The models that play an item's parts. */
-struct stand_in {
+/* The shapes of an item's models, by role. */
+struct dry_host {
     struct lane_host host;
     size_t block_bytes[LANE_MODEL_COUNT];
 };
 
-static struct stand_in cast_parts(const struct job_models *models, const Sheaf__Row *row,
-                                  const struct settings *settings)
+static struct dry_host create_host(const struct job_models *models, const Sheaf__Row *row,
+                                   const struct settings *settings)
 {
-    struct stand_in cast = {.host = {.open = open_lane,
-                                     .fork = fork_lane,
-                                     .truncate = truncate_lane,
-                                     .release = release_lane}};
+    struct dry_host dry = {.host = {.open = open_lane,
+                                    .fork = fork_lane,
+                                    .truncate = truncate_lane,
+                                    .release = release_lane}};
 
-    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         size_t position = 0;
-        if (job_models_find(models, row, settings, part, &position)) {
+        if (job_models_find(models, row, settings, role, &position)) {
             const struct model_shape *shape = &models->models[position].shape;
-            cast.host.shapes[part] = lane_set_shape_of(shape);
-            cast.block_bytes[part] = shape->block_bytes;
+            dry.host.shapes[role] = lane_set_shape_of(shape);
+            dry.block_bytes[role] = shape->block_bytes;
         }
     }
-    return cast;
+    return dry;
 }
 
-static void count_cache(struct engine_dry_run *dry_run, const struct stand_in *cast,
+static void count_cache(struct engine_dry_run *dry_run, const struct dry_host *dry,
                         const struct decoder_request *request, uint32_t item_count)
 {
-    struct decoder_demand demand = decoder_demand_of(request, cast->host.shapes);
+    struct decoder_demand demand = decoder_demand_of(request, dry->host.shapes);
     size_t bytes = 0;
-    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
-        bytes += item_demanded_blocks(&demand, part) * cast->block_bytes[part];
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        bytes += item_demanded_blocks(&demand, role) * dry->block_bytes[role];
     }
 
     size_t sequence_bytes = size_divide_up(bytes, size_max(demand.lanes[LANE_TARGET], 1));
@@ -149,11 +149,11 @@ static void count_cache(struct engine_dry_run *dry_run, const struct stand_in *c
     dry_run->total_bytes += (double)bytes * item_count;
 }
 
-static struct rehearsed_item describe(const struct decoder_request *request, size_t context_length)
+static struct dry_run_item describe(const struct decoder_request *request, size_t context_length)
 {
     const struct settings *settings = request->settings;
     size_t room = context_length - request->prompt_count;
-    return (struct rehearsed_item){
+    return (struct dry_run_item){
         .prompt_tokens = request->prompt_count,
         .most_output_tokens =
             size_min((size_t)settings->max_tokens, room) + request->continuation_count,
@@ -164,7 +164,7 @@ static struct rehearsed_item describe(const struct decoder_request *request, siz
 }
 
 bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, uint32_t point_id,
-                        uint32_t item_count, struct rehearsed_item *out, struct error *error)
+                        uint32_t item_count, struct dry_run_item *out, struct error *error)
 {
     struct settings settings;
     if (!job_plan_settings(dry_run->plan, point_id, row, &settings, error)) {
@@ -174,16 +174,16 @@ bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, u
     struct rendered_prompt prompt = {0};
     bool ok = render_row(dry_run->models, row, &settings, &prompt, error);
     if (ok) {
-        struct stand_in cast = cast_parts(dry_run->models, row, &settings);
+        struct dry_host dry = create_host(dry_run->models, row, &settings);
         struct decoder_request request = item_request(row, &settings, dry_run->models, &prompt);
         request.matchers = dry_run->matchers;
-        struct decoder *decoder = decoder_create(&request, &cast.host, error);
+        struct decoder *decoder = decoder_create(&request, &dry.host, error);
         ok = decoder || error_prefix(error, "line %" PRIu64, row->line);
         decoder_destroy(decoder);
 
         if (ok) {
-            count_cache(dry_run, &cast, &request, item_count);
-            *out = describe(&request, cast.host.shapes[LANE_TARGET].context_length);
+            count_cache(dry_run, &dry, &request, item_count);
+            *out = describe(&request, dry.host.shapes[LANE_TARGET].context_length);
         }
     }
 
@@ -193,7 +193,7 @@ bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, u
 }
 
 static size_t count_plain_spellings(const struct tokenizer *tokenizer,
-                                    const struct rehearsed_prompt *prompt)
+                                    const struct dry_run_prompt *prompt)
 {
     /* Generated text leaves out the special tokens, so what it spells is plain. */
     struct buffer text = {0};
@@ -209,7 +209,7 @@ static size_t count_plain_spellings(const struct tokenizer *tokenizer,
 }
 
 bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Row *row,
-                           uint32_t point_id, struct rehearsed_prompt *out, struct error *error)
+                           uint32_t point_id, struct dry_run_prompt *out, struct error *error)
 {
     struct settings settings;
     struct rendered_prompt prompt = {0};

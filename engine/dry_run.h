@@ -20,24 +20,24 @@ struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, struc
 /* Accepts NULL. */
 void engine_dry_run_close(struct engine_dry_run *dry_run);
 
-/* Catches up with the models and names that the seal has gained. */
+/* Opens the models again if the seal has gained any, or new names for them. */
 bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error);
 
-/* Of each result of a row under a point. */
-struct rehearsed_item {
+/* The size of each result that a row has under a point. */
+struct dry_run_item {
     size_t prompt_tokens;
     size_t most_output_tokens;
     size_t records_per_token; /* log-probabilities asked for: the token's own, and alternatives */
     bool has_prompt_logprobs;
 };
 
-/* Rehearses one of the `item_count` items that a good row has under a point. The error is the one
+/* Starts one of the `item_count` items that a good row has under a point. The error is the one
  * that their results would hold. */
 bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, uint32_t point_id,
-                        uint32_t item_count, struct rehearsed_item *out, struct error *error);
+                        uint32_t item_count, struct dry_run_item *out, struct error *error);
 
 /* What the model reads for a row, with any continuation. Zero-initialise it. */
-struct rehearsed_prompt {
+struct dry_run_prompt {
     struct token_list tokens;
     struct buffer text;     /* valid UTF-8, with the special tokens spelled out */
     size_t plain_spellings; /* how many special tokens it spells that are only text */
@@ -45,9 +45,9 @@ struct rehearsed_prompt {
 
 /* For a good row. Free the parts of `out` whether or not this succeeds. */
 bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Row *row,
-                           uint32_t point_id, struct rehearsed_prompt *out, struct error *error);
+                           uint32_t point_id, struct dry_run_prompt *out, struct error *error);
 
-/* Upper estimates of a worker's `memory_bytes`, for the items rehearsed so far. */
+/* Upper estimates of a worker's `memory_bytes`, for the items tried so far. */
 struct memory_need {
     size_t least_bytes;      /* to run the largest item alone */
     size_t full_batch_bytes; /* never to hold an item back */

@@ -9,6 +9,7 @@
 #include "engine/outcome.h"
 #include "engine/scheduler.h"
 #include "grammar/matcher_pool.h"
+#include "model/backend/registry.h"
 
 struct engine {
     struct job_plan *plan;
@@ -78,8 +79,9 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
     engine->matchers = matcher_pool_create(models->vocabulary,
                                            models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
 
-    struct item_context context = {engine->plan, models, engine->model_set, engine->matchers};
-    scheduler_init(&engine->scheduler, context);
+    engine->scheduler.context =
+        (struct item_context){engine->plan, models, engine->model_set, engine->matchers};
+    item_queues_init(&engine->scheduler.queues, &engine->model_set->budget);
     create_workspaces(engine, options->isa);
     return engine;
 }
@@ -90,7 +92,7 @@ void engine_close(struct engine *engine)
         return;
     }
 
-    scheduler_cancel_all(&engine->scheduler);
+    item_queues_cancel_all(&engine->scheduler.queues);
     for (size_t i = 0; i < engine->workspace_count; i++) {
         workspace_destroy(engine->workspaces[i]);
     }
@@ -112,22 +114,22 @@ const struct job_models *engine_models(const struct engine *engine)
 
 void engine_submit(struct engine *engine, const struct engine_item *item)
 {
-    scheduler_add(&engine->scheduler, item_create(item));
+    item_queues_add(&engine->scheduler.queues, item_create(item));
 }
 
 void engine_cancel(struct engine *engine, uint64_t tag)
 {
-    scheduler_cancel(&engine->scheduler, tag);
+    item_queues_cancel(&engine->scheduler.queues, tag);
 }
 
 void engine_cancel_unstarted(struct engine *engine, struct range_set *tags)
 {
-    scheduler_cancel_unstarted(&engine->scheduler, tags);
+    item_queues_cancel_unstarted(&engine->scheduler.queues, tags);
 }
 
 size_t engine_item_count(const struct engine *engine)
 {
-    return engine->scheduler.item_count;
+    return engine->scheduler.queues.item_count;
 }
 
 size_t engine_capacity(const struct engine *engine)
@@ -156,18 +158,18 @@ static void decode_item(void *context, size_t index, size_t thread)
     item_advance(engine->served[index], engine->workspaces[thread]);
 }
 
-/* An item whose row could not be read has failed too, but through no fault of its own. */
+/* If a row of logits cannot be read from a device, the engine fails, and not only that item. */
 static bool decode(struct engine *engine, size_t slot, struct error *error)
 {
-    engine->served = memory_grow(engine->served, &engine->served_capacity,
-                                 engine->scheduler.item_count, sizeof(struct running_item *));
+    const struct item_queues *queues = &engine->scheduler.queues;
+    engine->served = memory_grow(engine->served, &engine->served_capacity, queues->item_count,
+                                 sizeof(struct running_item *));
 
-    const struct scheduler *scheduler = &engine->scheduler;
     size_t count = 0;
-    for (struct running_item *item = NULL;
-         (item = scheduler_next(scheduler, slot, item)) != NULL;) {
+    for (struct running_item *item = item_queues_first(queues, slot); item != NULL;
+         item = item_queues_next(item)) {
         if (item->is_served) {
-            item->lanes.host.busy_lanes = scheduler->slot_lanes[slot];
+            item->lanes.host.busy_lanes = queues->slot_lanes[slot];
             engine->served[count++] = item;
         }
     }
@@ -183,12 +185,12 @@ static bool decode(struct engine *engine, size_t slot, struct error *error)
 static void report(struct engine *engine, const struct engine_listener *listener)
 {
     struct running_item *next = NULL;
-    for (struct running_item *item = TAILQ_FIRST(&engine->scheduler.running); item != NULL;
+    for (struct running_item *item = TAILQ_FIRST(&engine->scheduler.queues.running); item != NULL;
          item = next) {
         next = TAILQ_NEXT(item, in_queue);
         if (item_has_ended(item)) {
             outcome_report(item, engine->models->vocabulary, listener);
-            scheduler_retire(&engine->scheduler, item);
+            item_queues_remove(&engine->scheduler.queues, item);
         }
     }
 }

@@ -7,14 +7,14 @@
 #include "job/models/models.h"
 #include "job/plan.h"
 
-struct session {
+struct collector {
     struct explainer_report *report;
     bool has_failed;
     struct error *error;
 };
 
 /* A row that cannot run is the user's to mend, whatever the cause. */
-static bool blame_row(const Sheaf__Error *cause, struct error *error)
+static bool refuse_row(const Sheaf__Error *cause, struct error *error)
 {
     return error_set(error, ERROR_BAD_INPUT, "%s", cause->message);
 }
@@ -23,7 +23,7 @@ static bool describe_item(const struct explainer_request *request, const Sheaf__
                           struct engine_item *out, struct error *error)
 {
     if (row->error != NULL) {
-        return blame_row(row->error, error);
+        return refuse_row(row->error, error);
     }
 
     struct settings settings = {0};
@@ -47,23 +47,23 @@ static bool describe_item(const struct explainer_request *request, const Sheaf__
     return ok;
 }
 
-static bool blame_outcome(const struct engine_outcome *outcome, struct error *error)
+static bool refuse_outcome(const struct engine_outcome *outcome, struct error *error)
 {
     if (outcome->needed_bytes > 0) {
         return error_set(error, ERROR_BAD_INPUT, "this row needs --memory %zuM",
                          size_divide_up(outcome->needed_bytes, MEGABYTE));
     }
-    return blame_row(outcome->results[0].error, error);
+    return refuse_row(outcome->results[0].error, error);
 }
 
 static void on_finished(void *context, const struct engine_outcome *outcome)
 {
-    struct session *session = context;
-    struct explainer_report *report = session->report;
+    struct collector *collector = context;
+    struct explainer_report *report = collector->report;
     const Sheaf__Result *best = &outcome->results[0];
     if (best->error != NULL) {
-        session->has_failed = true;
-        blame_outcome(outcome, session->error);
+        collector->has_failed = true;
+        refuse_outcome(outcome, collector->error);
         return;
     }
 
@@ -84,8 +84,8 @@ static void on_finished(void *context, const struct engine_outcome *outcome)
 /* A draw is known at once. Any other search must run to its end. */
 static bool run_item(struct engine *engine, struct explainer_report *report, struct error *error)
 {
-    struct session session = {.report = report, .error = error};
-    struct engine_listener listener = {.finished = on_finished, .context = &session};
+    struct collector collector = {.report = report, .error = error};
+    struct engine_listener listener = {.finished = on_finished, .context = &collector};
     const struct explanation *explanation = &report->explanation;
 
     while (engine_item_count(engine) > 0 && !explanation->is_drawn) {
@@ -98,7 +98,7 @@ static bool run_item(struct engine *engine, struct explainer_report *report, str
         report->has_choice = true;
         report->choice = explanation->drawn;
     }
-    return !session.has_failed;
+    return !collector.has_failed;
 }
 
 static int compare_likelier(const void *left, const void *right, void *context)

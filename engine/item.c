@@ -20,12 +20,12 @@ static Sheaf__Row *copy_row(const Sheaf__Row *row)
     return copy;
 }
 
-struct running_item *item_create(const struct engine_item *order)
+struct running_item *item_create(const struct engine_item *submitted)
 {
     struct running_item *item = memory_allocate(1, sizeof *item);
-    item->row = copy_row(order->row);
-    item->order = *order;
-    item->order.row = item->row;
+    item->row = copy_row(submitted->row);
+    item->submitted = *submitted;
+    item->submitted.row = item->row;
     return item;
 }
 
@@ -48,20 +48,20 @@ static struct hash noise_stream(const struct running_item *item)
 {
     const char *id = row_overrides(item->row, "seed") ? NULL : item->row->id;
     return decoder_stream(item->settings.seed, id, id != NULL ? strlen(id) : 0,
-                          item->order.first_sample);
+                          item->submitted.first_sample);
 }
 
-static bool cast_lanes(struct running_item *item, const struct item_context *context)
+static bool assign_models(struct running_item *item, const struct item_context *context)
 {
     lane_set_init(&item->lanes, context->model_set);
 
-    for (enum lane_model part = 0; part < LANE_MODEL_COUNT; part++) {
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         size_t position = 0;
-        if (job_models_find(context->models, item->row, &item->settings, part, &position)) {
-            lane_set_cast(&item->lanes, part, &context->model_set->all[position]);
-        } else if (model_roles_name(&item->settings, part) != NULL) {
+        if (job_models_find(context->models, item->row, &item->settings, role, &position)) {
+            lane_set_assign(&item->lanes, role, &context->model_set->all[position]);
+        } else if (model_roles_name(&item->settings, role) != NULL) {
             return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
-                             model_roles_setting(part));
+                             model_roles_setting(role));
         }
     }
     return true;
@@ -89,16 +89,16 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
 static bool make_decoder(struct running_item *item, const struct item_context *context)
 {
     struct error *error = &item->error;
-    if (item->order.point_id >= job_plan_point_count(context->plan)) {
-        return error_set(error, ERROR_SYSTEM, "the job has no point %u", item->order.point_id);
+    if (item->submitted.point_id >= job_plan_point_count(context->plan)) {
+        return error_set(error, ERROR_SYSTEM, "the job has no point %u", item->submitted.point_id);
     }
-    if (!job_plan_settings(context->plan, item->order.point_id, item->row, &item->settings,
+    if (!job_plan_settings(context->plan, item->submitted.point_id, item->row, &item->settings,
                            error) ||
         !render_row(context->models, item->row, &item->settings, &item->prompt, error)) {
         return false;
     }
 
-    if (!cast_lanes(item, context)) {
+    if (!assign_models(item, context)) {
         return name_line(item);
     }
 
@@ -106,7 +106,7 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
         item_request(item->row, &item->settings, context->models, &item->prompt);
     request.matchers = context->matchers;
     request.stream = noise_stream(item);
-    request.explanation = item->order.explanation;
+    request.explanation = item->submitted.explanation;
 
     item->must_finish = decoder_must_finish(&request);
     item->demand = decoder_demand_of(&request, item->lanes.host.shapes);
@@ -130,13 +130,13 @@ size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model
     return size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
 }
 
-void item_fail_for_memory(struct running_item *item, const struct model_set *model_set)
+void item_fail_for_memory(struct running_item *item)
 {
-    item->needed_bytes = model_set->fixed_bytes;
+    item->needed_bytes = item->lanes.model_set->fixed_bytes;
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         if (item->demand.lanes[model] > 0) {
             item->needed_bytes += item_demanded_blocks(&item->demand, model) *
-                                  block_pool_price_bytes(item->lanes.model_set[model]->pool);
+                                  block_pool_price_bytes(item->lanes.models[model]->pool);
         }
     }
 

@@ -6,8 +6,8 @@
 #include <sys/queue.h>
 
 #include "decoding/decoder.h"
-#include "engine/engine.h"
 #include "engine/lane_set.h"
+#include "engine/submission.h"
 #include "job/plan.h"
 #include "job/render/render.h"
 
@@ -28,7 +28,7 @@ enum item_state {
 
 struct running_item {
     TAILQ_ENTRY(running_item) in_queue;
-    struct engine_item order; /* its row is `row` */
+    struct engine_item submitted; /* its row is `row` */
     Sheaf__Row *row;
     enum item_state state;
 
@@ -39,10 +39,10 @@ struct running_item {
     struct decoder_demand demand;
     bool must_finish; /* an output that is cut is an error */
 
-    /* Set by the scheduler: the slot in whose passes it runs, and whether the coming ones give all
-     * that its lanes want. */
+    /* Set by the scheduler. */
+    bool is_admitted;
     size_t slot;
-    bool is_served;
+    bool is_served; /* the coming passes give all that its lanes want */
 
     uint64_t started_ns;
     bool has_decoded;
@@ -53,9 +53,7 @@ struct running_item {
     size_t needed_bytes; /* when it failed for want of memory */
 };
 
-TAILQ_HEAD(item_queue, running_item);
-
-struct running_item *item_create(const struct engine_item *order);
+struct running_item *item_create(const struct engine_item *submitted);
 void item_destroy(struct running_item *item);
 
 /* Renders the prompt and makes the decoder; the item is then started or failed. */
@@ -65,14 +63,14 @@ void item_start(struct running_item *item, const struct item_context *context);
 size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model);
 
 /* Fails an item that does not fit in the cache even alone. */
-void item_fail_for_memory(struct running_item *item, const struct model_set *model_set);
+void item_fail_for_memory(struct running_item *item);
 
 /* Lets a served item decode. Different items may do so at once. */
 void item_advance(struct running_item *item, struct workspace *workspace);
 
 bool item_has_ended(const struct running_item *item);
 
-/* What a decoder is asked for a rendered row, but for its noise, matchers and any explanation. */
+/* The decoder's request for a rendered row. The caller adds noise, matchers and any explanation. */
 struct decoder_request item_request(const Sheaf__Row *row, const struct settings *settings,
                                     const struct job_models *models,
                                     const struct rendered_prompt *prompt);

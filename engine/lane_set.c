@@ -9,7 +9,7 @@
 static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 {
     struct lane_set *set = (struct lane_set *)host;
-    assert(set->model_set[model] != NULL);
+    assert(set->models[model] != NULL);
 
     if (set->count == set->allocated) {
         set->lanes = memory_grow(set->lanes, &set->capacity, set->allocated + 1,
@@ -19,7 +19,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 
     struct cached_lane *cached = set->lanes[set->count++];
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
-    cached->pool = set->model_set[model]->pool;
+    cached->pool = set->models[model]->pool;
     return &cached->lane;
 }
 
@@ -28,13 +28,13 @@ static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
     struct lane_set *set = (struct lane_set *)host;
     struct lane *fork = open_lane(host, lane->model);
     token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
-    if (set->shared->disabled_sharing & SHARING_FORKS) {
+    if (set->model_set->disabled_sharing & SHARING_FORKS) {
         return fork;
     }
 
-    pthread_mutex_lock(&set->shared->lock);
+    pthread_mutex_lock(&set->model_set->lock);
     cached_lane_share((struct cached_lane *)fork, (const struct cached_lane *)lane);
-    pthread_mutex_unlock(&set->shared->lock);
+    pthread_mutex_unlock(&set->model_set->lock);
     return fork;
 }
 
@@ -42,9 +42,9 @@ static void truncate_lane(struct lane_host *host, struct lane *lane, size_t coun
 {
     struct lane_set *set = (struct lane_set *)host;
 
-    pthread_mutex_lock(&set->shared->lock);
+    pthread_mutex_lock(&set->model_set->lock);
     cached_lane_truncate((struct cached_lane *)lane, count);
-    pthread_mutex_unlock(&set->shared->lock);
+    pthread_mutex_unlock(&set->model_set->lock);
 }
 
 static const float *fetch_logits(struct lane_host *host, const struct lane *lane, size_t position,
@@ -52,7 +52,7 @@ static const float *fetch_logits(struct lane_host *host, const struct lane *lane
 {
     struct lane_set *set = (struct lane_set *)host;
     size_t row = ((const struct cached_lane *)lane)->served_by->first_logits_row + position;
-    return model_set_read_row(set->shared, set->model_set[lane->model], row, error);
+    return model_set_read_row(set->model_set, set->models[lane->model], row, error);
 }
 
 static void release_lane(struct lane_host *host, struct lane *lane)
@@ -75,7 +75,7 @@ static void release_lane(struct lane_host *host, struct lane *lane)
 
 void lane_set_init(struct lane_set *set, struct model_set *model_set)
 {
-    *set = (struct lane_set){.shared = model_set};
+    *set = (struct lane_set){.model_set = model_set};
     set->host.open = open_lane;
     set->host.fork = fork_lane;
     set->host.truncate = truncate_lane;
@@ -93,10 +93,10 @@ struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
     };
 }
 
-void lane_set_cast(struct lane_set *set, enum lane_model model, struct loaded_model *loaded_model)
+void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded)
 {
-    set->model_set[model] = loaded_model;
-    set->host.shapes[model] = lane_set_shape_of(model_shape(loaded_model->model));
+    set->models[model] = loaded;
+    set->host.shapes[model] = lane_set_shape_of(model_shape(loaded->model));
 }
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model)
@@ -109,19 +109,7 @@ bool lane_set_wants(const struct lane_set *set, enum lane_model model)
     return false;
 }
 
-size_t lane_set_unserved(const struct lane_set *set, const struct loaded_model *loaded_model)
-{
-    size_t outputs = 0;
-    for (size_t i = 0; i < set->count; i++) {
-        const struct cached_lane *cached = set->lanes[i];
-        if (cached->pool == loaded_model->pool && cached->served_by == NULL) {
-            outputs += cached_lane_wanted(cached);
-        }
-    }
-    return outputs;
-}
-
-size_t lane_set_disabled_sharing_bytes(const struct lane_set *set)
+size_t lane_set_worst_case_bytes(const struct lane_set *set)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < set->count; i++) {
@@ -141,7 +129,7 @@ void lane_set_evict(struct lane_set *set)
 
 static void deliver(const struct model_outputs *outputs, struct cached_lane *cached)
 {
-    const struct span *span = cached->served_by;
+    const struct lane_span *span = cached->served_by;
     struct lane *lane = &cached->lane;
     assert(span != NULL);
 
@@ -162,7 +150,7 @@ void lane_set_deliver(struct lane_set *set)
     for (size_t i = 0; i < set->count; i++) {
         struct cached_lane *cached = set->lanes[i];
         if (cached_lane_wanted(cached) > 0) {
-            deliver(&set->model_set[cached->lane.model]->outputs, cached);
+            deliver(&set->models[cached->lane.model]->outputs, cached);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The lanes of one item: the worker's side of decoding/lane.h. */
+/* The lanes of one item: the engine's side of decoding/lane.h. */
 #pragma once
 
 #include "decoding/lane.h"
@@ -7,8 +7,8 @@
 
 struct lane_set {
     struct lane_host host; /* first, so that a decoder's pointer leads back here */
-    struct loaded_model *model_set[LANE_MODEL_COUNT];
-    struct model_set *shared;
+    struct loaded_model *models[LANE_MODEL_COUNT]; /* by role */
+    struct model_set *model_set;
 
     /* The open lanes, oldest first, and after them released ones, kept for their memory. */
     struct cached_lane **lanes;
@@ -22,16 +22,13 @@ void lane_set_init(struct lane_set *set, struct model_set *model_set);
 /* What a decoder is told of a model. */
 struct lane_model_shape lane_set_shape_of(const struct model_shape *shape);
 
-/* Says which loaded model plays a model's part. */
-void lane_set_cast(struct lane_set *set, enum lane_model model, struct loaded_model *loaded_model);
+/* Says which loaded model has this role. */
+void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded);
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model);
 
-/* How many outputs its lanes want of a loaded model, and have not been served. */
-size_t lane_set_unserved(const struct lane_set *set, const struct loaded_model *loaded_model);
-
 /* What blocks for all its lanes' tokens would take, were none shared. */
-size_t lane_set_disabled_sharing_bytes(const struct lane_set *set);
+size_t lane_set_worst_case_bytes(const struct lane_set *set);
 
 /* Gives back every block; the lanes keep their tokens and what they want. */
 void lane_set_evict(struct lane_set *set);

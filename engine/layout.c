@@ -9,7 +9,7 @@
 void layout_init(struct layout *layout, size_t max_rows, size_t max_outputs)
 {
     *layout = (struct layout){
-        .order = memory_allocate(max_rows, sizeof(struct span *)),
+        .order = memory_allocate(max_rows, sizeof(struct lane_span *)),
         .rows = memory_allocate(max_rows, sizeof *layout->rows),
         .outputs = memory_allocate(max_outputs, sizeof *layout->outputs),
         .scored = memory_allocate(max_outputs, sizeof *layout->scored),
@@ -27,12 +27,12 @@ void layout_free(struct layout *layout)
     free(layout->order);
 }
 
-static size_t table_size(const struct span *span)
+static size_t table_size(const struct lane_span *span)
 {
     return size_divide_up(span->end, KV_BLOCK_TOKENS);
 }
 
-static size_t count_common_blocks(const struct span *a, const struct span *b)
+static size_t count_common_blocks(const struct lane_span *a, const struct lane_span *b)
 {
     size_t limit = size_min(table_size(a), table_size(b));
     size_t count = 0;
@@ -42,12 +42,11 @@ static size_t count_common_blocks(const struct span *a, const struct span *b)
     return count;
 }
 
-/* As words in a dictionary, with blocks for letters, so the longest common prefixes are adjacent.
- */
+/* Lexicographic by block, so that spans with the longest common prefixes become neighbours. */
 static int compare_spans(const void *left, const void *right)
 {
-    const struct span *a = *(struct span *const *)left;
-    const struct span *b = *(struct span *const *)right;
+    const struct lane_span *a = *(struct lane_span *const *)left;
+    const struct lane_span *b = *(struct lane_span *const *)right;
 
     size_t common = count_common_blocks(a, b);
     if (common < table_size(a) && common < table_size(b)) {
@@ -56,7 +55,7 @@ static int compare_spans(const void *left, const void *right)
     return (a->end > b->end) - (a->end < b->end);
 }
 
-static void add_rows(struct layout *layout, const struct span *span)
+static void add_rows(struct layout *layout, const struct lane_span *span)
 {
     struct pass *pass = &layout->pass;
     size_t table = pass->block_count;
@@ -76,7 +75,7 @@ static void add_rows(struct layout *layout, const struct span *span)
 }
 
 /* For the span whose rows were added last. */
-static void add_outputs(struct layout *layout, struct span *span)
+static void add_outputs(struct layout *layout, struct lane_span *span)
 {
     struct pass *pass = &layout->pass;
     const struct lane *lane = &span->cached->lane;
@@ -95,13 +94,14 @@ static void add_outputs(struct layout *layout, struct span *span)
     span->first_hidden_row = pass->output_count - lane->wanted_hidden;
 }
 
-void layout_fill(struct layout *layout, size_t slot, struct span *spans, size_t count, bool groups)
+void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, size_t count,
+                 bool groups)
 {
     for (size_t i = 0; i < count; i++) {
         layout->order[i] = &spans[i];
     }
     if (groups) {
-        qsort(layout->order, count, sizeof(struct span *), compare_spans);
+        qsort(layout->order, count, sizeof(struct lane_span *), compare_spans);
     }
 
     layout->pass = (struct pass){
@@ -114,7 +114,7 @@ void layout_fill(struct layout *layout, size_t slot, struct span *spans, size_t 
     layout->shared_reads = 0;
 
     for (size_t i = 0; i < count; i++) {
-        struct span *span = layout->order[i];
+        struct lane_span *span = layout->order[i];
         add_rows(layout, span);
         if (span->is_wanted) {
             add_outputs(layout, span);

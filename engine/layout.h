@@ -7,7 +7,7 @@
 #include "model/backend/pass.h"
 
 /* Consecutive positions of one lane: either some of its prefix, or all that it wants. */
-struct span {
+struct lane_span {
     const struct cached_lane *cached;
     size_t begin;
     size_t end;
@@ -25,7 +25,7 @@ struct layout {
      * Attention need not fetch those again. */
     size_t shared_reads;
 
-    struct span **order;
+    struct lane_span **order;
     struct pass_row *rows;
     uint32_t *outputs;
     uint32_t *scored;
@@ -39,4 +39,5 @@ void layout_free(struct layout *layout);
 
 /* Makes `pass` anew. With `groups`, spans that begin with the same blocks stand together; otherwise
  * they keep their order. The lanes are not needed afterwards. */
-void layout_fill(struct layout *layout, size_t slot, struct span *spans, size_t count, bool groups);
+void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, size_t count,
+                 bool groups);

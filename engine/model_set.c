@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "model/backend/registry.h"
 
 enum {
     HOST_DEFAULT_LANES = 128,
@@ -43,7 +44,7 @@ static bool refuse_memory(size_t needed_bytes, size_t memory_bytes, struct error
                      size_divide_up(needed_bytes, MEGABYTE), memory_bytes / MEGABYTE);
 }
 
-static bool load_models(struct model_set *model_set, const struct job_models *models,
+static bool load_models(struct model_set *set, const struct job_models *models,
                         const struct model_options *options, size_t memory_bytes,
                         struct error *error)
 {
@@ -52,36 +53,36 @@ static bool load_models(struct model_set *model_set, const struct job_models *mo
     for (size_t i = 0; i < models->count; i++) {
         weight_bytes += models->models[i].shape.weight_bytes;
     }
-    if (!model_set->is_on_device && weight_bytes > memory_bytes) {
+    if (!set->is_on_device && weight_bytes > memory_bytes) {
         return refuse_memory(weight_bytes, memory_bytes, error);
     }
 
     for (size_t i = 0; i < models->count; i++) {
-        model_set->all[i].model = model_load(models->models[i].checkpoint, options, error);
-        if (model_set->all[i].model == NULL) {
+        set->all[i].model = model_load(models->models[i].checkpoint, options, error);
+        if (set->all[i].model == NULL) {
             return false;
         }
-        model_set->fixed_bytes += model_fixed_bytes(model_set->all[i].model);
+        set->fixed_bytes += model_fixed_bytes(set->all[i].model);
     }
-    if (model_set->fixed_bytes >= memory_bytes) {
-        return refuse_memory(model_set->fixed_bytes, memory_bytes, error);
+    if (set->fixed_bytes >= memory_bytes) {
+        return refuse_memory(set->fixed_bytes, memory_bytes, error);
     }
 
-    model_set->budget.limit_bytes = memory_bytes - model_set->fixed_bytes;
+    set->budget.limit_bytes = memory_bytes - set->fixed_bytes;
     return true;
 }
 
 /* A device's caches cannot lend each other memory, so each gets the same number of blocks. */
-static bool divide_device(struct model_set *model_set, struct error *error)
+static bool divide_device(struct model_set *set, struct error *error)
 {
     size_t free_bytes = 0;
-    if (!model_free_bytes(model_set->all[JOB_TARGET_MODEL].model, &free_bytes, error)) {
+    if (!model_free_bytes(set->all[JOB_TARGET_MODEL].model, &free_bytes, error)) {
         return false;
     }
 
-    struct block_budget *budget = &model_set->budget;
-    for (size_t i = 0; i < model_set->count; i++) {
-        budget->set_bytes += model_shape(model_set->all[i].model)->block_bytes;
+    struct block_budget *budget = &set->budget;
+    for (size_t i = 0; i < set->count; i++) {
+        budget->set_bytes += model_shape(set->all[i].model)->block_bytes;
     }
     budget->limit_bytes = size_min(budget->limit_bytes, free_bytes);
 
@@ -89,28 +90,27 @@ static bool divide_device(struct model_set *model_set, struct error *error)
            error_set(error, ERROR_OUT_OF_MEMORY,
                      "the job's models take %zu MB of the device's memory, which leaves none for "
                      "the KV cache; free some, raise --memory or lower --max-batch",
-                     size_divide_up(model_set->fixed_bytes, MEGABYTE));
+                     size_divide_up(set->fixed_bytes, MEGABYTE));
 }
 
 /* Each model's cache maps the whole budget. Half of the room is left for all other allocations. */
-static void fit_address_space(struct model_set *model_set)
+static void fit_address_space(struct model_set *set)
 {
-    struct block_budget *budget = &model_set->budget;
-    budget->limit_bytes =
-        size_min(budget->limit_bytes, host_mappable_bytes() / 2 / model_set->count);
+    struct block_budget *budget = &set->budget;
+    budget->limit_bytes = size_min(budget->limit_bytes, host_mappable_bytes() / 2 / set->count);
 }
 
-static bool open_loaded_model(struct model_set *model_set, struct loaded_model *loaded_model,
+static bool open_loaded_model(struct model_set *set, struct loaded_model *loaded,
                               struct error *error)
 {
-    const struct batching *batching = &model_set->batching;
+    const struct batching *batching = &set->batching;
     for (size_t slot = 0; slot < batching->slot_count; slot++) {
-        loaded_model->batches[slot] = batch_create(slot, batching->max_rows, batching->max_outputs,
-                                                   model_set->disabled_sharing);
+        loaded->batches[slot] =
+            batch_create(slot, batching->max_rows, batching->max_outputs, set->disabled_sharing);
     }
 
-    loaded_model->pool = block_pool_create(loaded_model->model, &model_set->budget, error);
-    return loaded_model->pool != NULL;
+    loaded->pool = block_pool_create(loaded->model, &set->budget, error);
+    return loaded->pool != NULL;
 }
 
 struct model_set *model_set_load(const struct job_models *models,
@@ -123,38 +123,38 @@ struct model_set *model_set_load(const struct job_models *models,
         return NULL;
     }
 
-    struct model_set *model_set = memory_allocate(1, sizeof *model_set);
-    model_set->all = memory_allocate(models->count, sizeof *model_set->all);
-    model_set->count = models->count;
-    model_set->is_on_device = kind->is_device;
-    model_set->batching = model_set_batching(options->max_batch, kind->is_device);
-    model_set->disabled_sharing = options->disabled_sharing;
-    pthread_mutex_init(&model_set->lock, NULL);
+    struct model_set *set = memory_allocate(1, sizeof *set);
+    set->all = memory_allocate(models->count, sizeof *set->all);
+    set->count = models->count;
+    set->is_on_device = kind->is_device;
+    set->batching = model_set_batching(options->max_batch, kind->is_device);
+    set->disabled_sharing = options->disabled_sharing;
+    pthread_mutex_init(&set->lock, NULL);
 
     struct model_options loading = {
         .backend = numerics->backend,
         .precision = numerics->precision,
         .host = {.isa = options->isa, .threads = threads, .device = options->device},
-        .max_rows = model_set->batching.max_rows,
-        .max_outputs = model_set->batching.max_outputs,
-        .times = &model_set->profile.operations,
+        .max_rows = set->batching.max_rows,
+        .max_outputs = set->batching.max_outputs,
+        .times = &set->profile.operations,
     };
     bool is_uncapped = kind->is_device && options->is_memory_default;
     size_t memory_bytes = is_uncapped ? SIZE_MAX : options->memory_bytes;
 
-    bool ok = load_models(model_set, models, &loading, memory_bytes, error) &&
-              (!kind->is_device || divide_device(model_set, error));
+    bool ok = load_models(set, models, &loading, memory_bytes, error) &&
+              (!kind->is_device || divide_device(set, error));
     if (ok && !kind->is_device) {
-        fit_address_space(model_set);
+        fit_address_space(set);
     }
-    for (size_t i = 0; ok && i < model_set->count; i++) {
-        ok = open_loaded_model(model_set, &model_set->all[i], error);
+    for (size_t i = 0; ok && i < set->count; i++) {
+        ok = open_loaded_model(set, &set->all[i], error);
     }
     if (!ok) {
-        model_set_destroy(model_set);
+        model_set_destroy(set);
         return NULL;
     }
-    return model_set;
+    return set;
 }
 
 size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching)
@@ -169,81 +169,86 @@ size_t model_set_estimate_bytes(const struct job_models *models, struct batching
     return total;
 }
 
-void model_set_destroy(struct model_set *model_set)
+void model_set_destroy(struct model_set *set)
 {
-    if (model_set == NULL) {
+    if (set == NULL) {
         return;
     }
 
-    for (size_t i = 0; i < model_set->count; i++) {
+    for (size_t i = 0; i < set->count; i++) {
         /* The model first, for a pass that is still in flight reads its batch. */
-        struct loaded_model *loaded_model = &model_set->all[i];
-        model_destroy(loaded_model->model);
-        block_pool_destroy(loaded_model->pool);
+        struct loaded_model *loaded = &set->all[i];
+        model_destroy(loaded->model);
+        block_pool_destroy(loaded->pool);
         for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
-            batch_destroy(loaded_model->batches[slot]);
+            batch_destroy(loaded->batches[slot]);
         }
     }
-    pthread_mutex_destroy(&model_set->lock);
-    free(model_set->all);
-    free(model_set);
+    pthread_mutex_destroy(&set->lock);
+    free(set->all);
+    free(set);
 }
 
-bool model_set_have_rows(const struct model_set *model_set, size_t slot)
+void model_set_clear_batches(struct model_set *set, size_t slot)
 {
-    for (size_t i = 0; i < model_set->count; i++) {
-        if (!batch_is_empty(model_set->all[i].batches[slot])) {
+    for (size_t i = 0; i < set->count; i++) {
+        batch_clear(set->all[i].batches[slot]);
+    }
+}
+
+bool model_set_has_rows(const struct model_set *set, size_t slot)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (!batch_is_empty(set->all[i].batches[slot])) {
             return true;
         }
     }
     return false;
 }
 
-void model_set_submit(struct model_set *model_set, size_t slot)
+void model_set_submit(struct model_set *set, size_t slot)
 {
-    struct profile *profile = &model_set->profile;
-    profile->peak_cache_bytes =
-        size_max(profile->peak_cache_bytes, model_set->budget.resident_bytes);
+    struct profile *profile = &set->profile;
+    profile->peak_cache_bytes = size_max(profile->peak_cache_bytes, set->budget.resident_bytes);
 
-    for (size_t i = 0; i < model_set->count; i++) {
-        struct loaded_model *loaded_model = &model_set->all[i];
-        if (batch_is_empty(loaded_model->batches[slot])) {
+    for (size_t i = 0; i < set->count; i++) {
+        struct loaded_model *loaded = &set->all[i];
+        if (batch_is_empty(loaded->batches[slot])) {
             continue;
         }
 
-        const struct layout *layout = batch_lay_out(loaded_model->batches[slot]);
+        const struct layout *layout = batch_lay_out(loaded->batches[slot]);
         profile->passes++;
         profile->rows += layout->pass.row_count;
         profile->scored_rows += layout->pass.scored_count;
         profile->shared_reads += layout->shared_reads;
-        model_submit(loaded_model->model, &layout->pass);
+        model_submit(loaded->model, &layout->pass);
     }
 }
 
-bool model_set_await(struct model_set *model_set, size_t slot, struct error *error)
+bool model_set_await(struct model_set *set, size_t slot, struct error *error)
 {
-    model_set->awaited_slot = slot;
-    for (size_t i = 0; i < model_set->count; i++) {
-        struct loaded_model *loaded_model = &model_set->all[i];
-        if (!batch_is_empty(loaded_model->batches[slot]) &&
-            !model_await(loaded_model->model, slot, &loaded_model->outputs, error)) {
+    set->awaited_slot = slot;
+    for (size_t i = 0; i < set->count; i++) {
+        struct loaded_model *loaded = &set->all[i];
+        if (!batch_is_empty(loaded->batches[slot]) &&
+            !model_await(loaded->model, slot, &loaded->outputs, error)) {
             return false;
         }
     }
     return true;
 }
 
-const float *model_set_read_row(struct model_set *model_set,
-                                const struct loaded_model *loaded_model, size_t row,
-                                struct error *error)
+const float *model_set_read_row(struct model_set *set, const struct loaded_model *loaded,
+                                size_t row, struct error *error)
 {
-    const float *logits = model_read_row(loaded_model->model, model_set->awaited_slot, row, error);
+    const float *logits = model_read_row(loaded->model, set->awaited_slot, row, error);
 
-    pthread_mutex_lock(&model_set->lock);
-    model_set->profile.fetched_rows++;
+    pthread_mutex_lock(&set->lock);
+    set->profile.fetched_rows++;
     if (logits == NULL) {
-        model_set->read_error = *error;
+        set->read_error = *error;
     }
-    pthread_mutex_unlock(&model_set->lock);
+    pthread_mutex_unlock(&set->lock);
     return logits;
 }

@@ -1,13 +1,12 @@
-/* A job's loaded models. A loaded model is one model with its share of the KV cache, and a batch
- * for each slot: one on the host, and two on a device. Not thread-safe, apart from what `lock`
- * says. */
+/* A job's loaded models. Each has its share of the KV cache, and a batch for each slot: one on the
+ * host, and two on a device. Not thread-safe, except where noted. */
 #pragma once
 
 #include <pthread.h>
 
 #include "engine/batch.h"
 #include "engine/block_pool.h"
-#include "engine/engine.h"
+#include "engine/options.h"
 #include "engine/profile.h"
 #include "job/models/models.h"
 
@@ -59,15 +58,15 @@ struct model_set *model_set_load(const struct job_models *models,
 size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching);
 
 /* Accepts NULL. */
-void model_set_destroy(struct model_set *model_set);
+void model_set_destroy(struct model_set *set);
 
-bool model_set_have_rows(const struct model_set *model_set, size_t slot);
+void model_set_clear_batches(struct model_set *set, size_t slot);
+bool model_set_has_rows(const struct model_set *set, size_t slot);
 
 /* Start and await the pass of every loaded model whose batch in that slot has rows. */
-void model_set_submit(struct model_set *model_set, size_t slot);
-bool model_set_await(struct model_set *model_set, size_t slot, struct error *error);
+void model_set_submit(struct model_set *set, size_t slot);
+bool model_set_await(struct model_set *set, size_t slot, struct error *error);
 
 /* Fetches a row of logits of the pass last awaited from a device; NULL on failure. Thread-safe. */
-const float *model_set_read_row(struct model_set *model_set,
-                                const struct loaded_model *loaded_model, size_t row,
-                                struct error *error);
+const float *model_set_read_row(struct model_set *set, const struct loaded_model *loaded,
+                                size_t row, struct error *error);

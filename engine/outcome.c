@@ -10,25 +10,26 @@
 #include "decoding/sequence.h"
 
 /* Messages borrow what they can from the decoder; this is the memory that they need besides. */
-struct loans {
+struct scratch {
     void **blocks;
     size_t count;
     size_t capacity;
 };
 
-static void *borrow(struct loans *loans, size_t count, size_t element_bytes)
+static void *take(struct scratch *scratch, size_t count, size_t element_bytes)
 {
-    loans->blocks = memory_grow(loans->blocks, &loans->capacity, loans->count + 1, sizeof(void *));
-    loans->blocks[loans->count] = memory_allocate(count, element_bytes);
-    return loans->blocks[loans->count++];
+    scratch->blocks =
+        memory_grow(scratch->blocks, &scratch->capacity, scratch->count + 1, sizeof(void *));
+    scratch->blocks[scratch->count] = memory_allocate(count, element_bytes);
+    return scratch->blocks[scratch->count++];
 }
 
-static void repay(struct loans *loans)
+static void free_scratch(struct scratch *scratch)
 {
-    for (size_t i = 0; i < loans->count; i++) {
-        free(loans->blocks[i]);
+    for (size_t i = 0; i < scratch->count; i++) {
+        free(scratch->blocks[i]);
     }
-    free(loans->blocks);
+    free(scratch->blocks);
 }
 
 static ProtobufCBinaryData spell_token(token_id id, const struct settings *settings,
@@ -42,16 +43,16 @@ static ProtobufCBinaryData spell_token(token_id id, const struct settings *setti
 static Sheaf__Alternatives *describe_alternatives(const struct alternative *best, size_t count,
                                                   const struct settings *settings,
                                                   const struct vocabulary *vocabulary,
-                                                  struct loans *loans)
+                                                  struct scratch *scratch)
 {
-    Sheaf__Alternatives *message = borrow(loans, 1, sizeof *message);
+    Sheaf__Alternatives *message = take(scratch, 1, sizeof *message);
     sheaf__alternatives__init(message);
     message->n_ids = count;
-    message->ids = borrow(loans, count, sizeof *message->ids);
+    message->ids = take(scratch, count, sizeof *message->ids);
     message->n_texts = count;
-    message->texts = borrow(loans, count, sizeof *message->texts);
+    message->texts = take(scratch, count, sizeof *message->texts);
     message->n_logprobs = count;
-    message->logprobs = borrow(loans, count, sizeof *message->logprobs);
+    message->logprobs = take(scratch, count, sizeof *message->logprobs);
 
     for (size_t i = 0; i < count; i++) {
         message->texts[i] = spell_token(best[i].id, settings, vocabulary);
@@ -63,7 +64,7 @@ static Sheaf__Alternatives *describe_alternatives(const struct alternative *best
 
 static void describe_output(Sheaf__Result *result, const struct decoder_output *output,
                             const struct settings *settings, const struct vocabulary *vocabulary,
-                            struct loans *loans)
+                            struct scratch *scratch)
 {
     result->finish_reason = output->finish_reason == FINISH_STOP
                                 ? SHEAF__RESULT__FINISH_REASON__FINISH_STOP
@@ -86,20 +87,20 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
     size_t width = output->alternative_count;
     if (width > 0) {
         result->n_top_logprobs = output->count;
-        result->top_logprobs = borrow(loans, output->count, sizeof(Sheaf__Alternatives *));
+        result->top_logprobs = take(scratch, output->count, sizeof(Sheaf__Alternatives *));
         for (size_t i = 0; i < output->count; i++) {
             result->top_logprobs[i] = describe_alternatives(output->alternatives + i * width, width,
-                                                            settings, vocabulary, loans);
+                                                            settings, vocabulary, scratch);
         }
     }
 }
 
 static void describe_choice(Sheaf__Result *result, const struct text_list *options,
-                            const double *probabilities, struct loans *loans)
+                            const double *probabilities, struct scratch *scratch)
 {
-    Sheaf__ChoiceProb *messages = borrow(loans, options->count, sizeof *messages);
+    Sheaf__ChoiceProb *messages = take(scratch, options->count, sizeof *messages);
     result->n_choice_probs = options->count;
-    result->choice_probs = borrow(loans, options->count, sizeof(Sheaf__ChoiceProb *));
+    result->choice_probs = take(scratch, options->count, sizeof(Sheaf__ChoiceProb *));
 
     for (size_t i = 0; i < options->count; i++) {
         const struct buffer *text = &options->texts[i];
@@ -114,9 +115,10 @@ static void describe_choice(Sheaf__Result *result, const struct text_list *optio
 
 static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
                                          const struct settings *settings,
-                                         const struct vocabulary *vocabulary, struct loans *loans)
+                                         const struct vocabulary *vocabulary,
+                                         struct scratch *scratch)
 {
-    ProtobufCBinaryData *texts = borrow(loans, count, sizeof *texts);
+    ProtobufCBinaryData *texts = take(scratch, count, sizeof *texts);
     for (size_t i = 0; i < count; i++) {
         texts[i] = spell_token(ids[i], settings, vocabulary);
     }
@@ -125,22 +127,22 @@ static ProtobufCBinaryData *spell_tokens(const token_id *ids, size_t count,
 
 /* OpenAI's answers show tokens as text, and results may be exported far from any tokenizer. */
 static void describe_request(Sheaf__Result *result, const struct running_item *item,
-                             const struct vocabulary *vocabulary, struct loans *loans)
+                             const struct vocabulary *vocabulary, struct scratch *scratch)
 {
     result->n_token_texts = result->n_token_logprobs;
-    result->token_texts =
-        spell_tokens(result->token_ids, result->n_token_texts, &item->settings, vocabulary, loans);
+    result->token_texts = spell_tokens(result->token_ids, result->n_token_texts, &item->settings,
+                                       vocabulary, scratch);
 
     const struct token_list *prompt = &item->prompt.tokens;
     result->n_prompt_token_texts = item->row->echo ? prompt->count : 0;
-    result->prompt_token_texts =
-        spell_tokens(prompt->ids, result->n_prompt_token_texts, &item->settings, vocabulary, loans);
+    result->prompt_token_texts = spell_tokens(prompt->ids, result->n_prompt_token_texts,
+                                              &item->settings, vocabulary, scratch);
 }
 
-static void describe_failure(Sheaf__Result *result, struct error *error, struct loans *loans)
+static void describe_failure(Sheaf__Result *result, struct error *error, struct scratch *scratch)
 {
     result->finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
-    result->error = borrow(loans, 1, sizeof *result->error);
+    result->error = take(scratch, 1, sizeof *result->error);
     sheaf__error__init(result->error);
     result->error->code = (char *)error_code_name(error->code);
     result->error->message = error->message;
@@ -148,9 +150,9 @@ static void describe_failure(Sheaf__Result *result, struct error *error, struct 
 
 /* The result keeps its output. */
 static void describe_incomplete(Sheaf__Result *result, const struct running_item *item,
-                                struct loans *loans)
+                                struct scratch *scratch)
 {
-    struct error *error = borrow(loans, 1, sizeof *error);
+    struct error *error = take(scratch, 1, sizeof *error);
     if (result->completion_tokens == item->settings.max_tokens) {
         error_set(error, ERROR_INCOMPLETE,
                   "the output was cut at max_tokens, %" PRIu32
@@ -163,7 +165,7 @@ static void describe_incomplete(Sheaf__Result *result, const struct running_item
                   result->completion_tokens);
     }
     error_prefix(error, "line %" PRIu64, item->row->line);
-    describe_failure(result, error, loans);
+    describe_failure(result, error, scratch);
 }
 
 static Sheaf__Provenance describe_provenance(const struct running_item *item)
@@ -193,9 +195,9 @@ static void describe_item(Sheaf__Result *result, const struct running_item *item
     result->has_index = true;
     result->index = item->row->index;
     result->has_point_id = true;
-    result->point_id = item->order.point_id;
+    result->point_id = item->submitted.point_id;
     result->has_sample = true;
-    result->sample = item->order.first_sample + offset;
+    result->sample = item->submitted.first_sample + offset;
 
     result->has_finish_reason = true;
     result->has_prompt_tokens = true;
@@ -212,41 +214,41 @@ static void describe_item(Sheaf__Result *result, const struct running_item *item
 /* A search that ranks its results gives sample i the output of rank i. In a job that has grown, an
  * item's samples start after those already stored. */
 static void describe_sample(Sheaf__Result *result, const struct running_item *item,
-                            const struct vocabulary *vocabulary, struct loans *loans)
+                            const struct vocabulary *vocabulary, struct scratch *scratch)
 {
     size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
     size_t found = decoder_output_count(item->decoder);
     if (rank < found) {
         struct decoder_output output = decoder_output_at(item->decoder, rank);
-        describe_output(result, &output, &item->settings, vocabulary, loans);
+        describe_output(result, &output, &item->settings, vocabulary, scratch);
         if (output.choice_probs != NULL) {
-            describe_choice(result, &item->settings.choice, output.choice_probs, loans);
+            describe_choice(result, &item->settings.choice, output.choice_probs, scratch);
         }
         if (item->row->request_url != NULL) {
-            describe_request(result, item, vocabulary, loans);
+            describe_request(result, item, vocabulary, scratch);
         }
         if (item->must_finish && output.finish_reason == FINISH_LENGTH) {
-            describe_incomplete(result, item, loans);
+            describe_incomplete(result, item, scratch);
         }
         return;
     }
 
-    struct error *error = borrow(loans, 1, sizeof *error);
+    struct error *error = take(scratch, 1, sizeof *error);
     error_set(error, ERROR_NO_CANDIDATES,
               "line %" PRIu64 ": only %zu of the search's beams finished", item->row->line, found);
-    describe_failure(result, error, loans);
+    describe_failure(result, error, scratch);
 }
 
 void outcome_report(struct running_item *item, const struct vocabulary *vocabulary,
                     const struct engine_listener *listener)
 {
     assert(item_has_ended(item));
-    struct loans loans = {0};
+    struct scratch scratch = {0};
     Sheaf__Provenance provenance = describe_provenance(item);
     struct engine_outcome outcome = {
-        .tag = item->order.tag,
-        .results = borrow(&loans, item->order.sample_count, sizeof *outcome.results),
-        .result_count = item->order.sample_count,
+        .tag = item->submitted.tag,
+        .results = take(&scratch, item->submitted.sample_count, sizeof *outcome.results),
+        .result_count = item->submitted.sample_count,
         .needed_bytes = item->needed_bytes,
     };
 
@@ -256,12 +258,12 @@ void outcome_report(struct running_item *item, const struct vocabulary *vocabula
         result->provenance = &provenance;
 
         if (item->state == ITEM_FAILED) {
-            describe_failure(result, &item->error, &loans);
+            describe_failure(result, &item->error, &scratch);
         } else {
-            describe_sample(result, item, vocabulary, &loans);
+            describe_sample(result, item, vocabulary, &scratch);
         }
     }
 
     listener->finished(listener->context, &outcome);
-    repay(&loans);
+    free_scratch(&scratch);
 }

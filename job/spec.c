@@ -12,7 +12,7 @@
 #include "job/points/sweep.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
-#include "model/backend/backend.h"
+#include "model/backend/registry.h"
 #include "text/chat/chat_template.h"
 
 static const char default_backend[] = "native";

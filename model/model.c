@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/architecture/architecture.h"
+#include "model/architecture/registry.h"
 #include "model/architecture/unread_weights.h"
+#include "model/backend/registry.h"
 
 struct model {
     const struct architecture *architecture;

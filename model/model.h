@@ -30,8 +30,8 @@ struct model_shape {
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error);
 
-/* Refuses weights and keys of config.json that would be ignored. It is for a model that enters a
- * job: from then on, the fingerprint vouches for it. Errors name the model. */
+/* Refuses weights and keys of config.json that would be ignored. Call it once, as a model enters a
+ * job: after that, the fingerprint shows that the files are unchanged. Errors name the model. */
 bool model_vet(const struct checkpoint *checkpoint, struct error *error);
 
 /* The checkpoint's fingerprint, and any `corrected_key`. `sealed` is the fingerprint that a job has

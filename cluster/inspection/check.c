@@ -76,7 +76,7 @@ static void note_failed_row(struct check *check, const Sheaf__Row *row, const ch
     }
 }
 
-static double output_bytes(const struct rehearsed_item *item)
+static double output_bytes(const struct dry_run_item *item)
 {
     size_t token_bytes = TOKEN_BYTES;
     if (item->records_per_token > 0) {
@@ -91,7 +91,7 @@ static bool add_items(struct check *check, const Sheaf__Row *row, uint32_t point
                       struct error *cause)
 {
     struct job_work work = job_plan_work(check->plan, point_id, row);
-    struct rehearsed_item item = {0};
+    struct dry_run_item item = {0};
     bool will_run = !row->error && engine_dry_run_try(check->dry_run, row, point_id,
                                                       work.item_count, &item, cause);
 
@@ -114,7 +114,7 @@ static bool add_items(struct check *check, const Sheaf__Row *row, uint32_t point
 }
 
 static json_t *describe_prompt(const struct check *check, const Sheaf__Row *row,
-                               const struct rehearsed_prompt *prompt)
+                               const struct dry_run_prompt *prompt)
 {
     json_t *ids = json_array();
     for (size_t i = 0; i < prompt->tokens.count; i++) {
@@ -133,7 +133,7 @@ static json_t *describe_prompt(const struct check *check, const Sheaf__Row *row,
 static void note_prompt(struct check *check, const Sheaf__Row *row)
 {
     struct error ignored;
-    struct rehearsed_prompt prompt = {0};
+    struct dry_run_prompt prompt = {0};
     if (!row->error && engine_dry_run_render(check->dry_run, row, 0, &prompt, &ignored)) {
         json_array_append_new(check->prompts, describe_prompt(check, row, &prompt));
     }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "job/models/preview.h"
 #include "job/path.h"
+#include "model/backend/registry.h"
 #include "model/model.h"
 #include "text/tokenizer/tokenizer.h"
 

@@ -1,7 +1,5 @@
-/* Architectures: how a family's configuration, weights and forward pass fit together. */
+/* An architecture reads a model's configuration and weights, and issues its forward pass. */
 #pragma once
-
-#include <jansson.h>
 
 #include "model/architecture/loader.h"
 #include "model/backend/backend.h"
@@ -28,17 +26,4 @@ struct architecture {
 
     /* Issues the operations of the pass that the backend has begun. */
     struct architecture_outputs (*forward)(void *network, struct backend *backend);
-
-    /* For one that is a description over the shared transformer; see family.h. */
-    const struct family *family;
 };
-
-extern const struct architecture architecture_gpt2;
-extern const struct architecture architecture_llama;
-extern const struct architecture architecture_mistral;
-extern const struct architecture architecture_qwen2;
-extern const struct architecture architecture_qwen3;
-extern const struct architecture architecture_gemma3_text;
-
-/* The architecture that a config.json names. */
-const struct architecture *architecture_find(const json_t *config, struct error *error);

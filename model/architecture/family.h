@@ -1,6 +1,5 @@
-/* The transformer that today's models share: RMS norms before each block, rotary positions, grouped
- * key and value heads, and a gated MLP. A family is a small file in families/ that says how it
- * departs from that, and what its config.json means when it leaves a key out. */
+/* A family of models that run on the transformer of transformer.h. Each is a small file in
+ * families/ that says how it departs from Llama, and what a key missing from config.json means. */
 #pragma once
 
 #include "model/architecture/architecture.h"
@@ -31,6 +30,8 @@ struct transformer_config {
 };
 
 struct family {
+    struct architecture architecture; /* first, so that `transformer_load` finds the family */
+
     /* transformers' defaults, where a saved configuration may rely on them. */
     size_t context_length;
     size_t kv_head_count; /* 0: as many as the query heads */
@@ -46,16 +47,11 @@ struct family {
     float gain_offset;      /* added to every norm's stored gain */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */
-    double local_rope_base; /* above 0 if local layers have rotations of their own */
+    double local_rope_base; /* above 0 if local layers have their own RoPE frequencies */
 
     /* Reads the keys that only this family has. */
     void (*configure)(struct loader *loader, struct transformer_config *config);
 };
-
-/* The `load` and `forward` of every family. */
-void *transformer_load(const struct architecture *self, struct loader *loader,
-                       struct architecture_shape *shape);
-struct architecture_outputs transformer_forward(void *network, struct backend *backend);
 
 struct transformer_config family_read_config(const struct family *family, struct loader *loader);
 

@@ -99,7 +99,7 @@ static void refuse_partial_rotation(struct loader *loader)
     }
 }
 
-/* The part of "rope_parameters" that describes these layers' rotations, or NULL. */
+/* The part of "rope_parameters" that describes these layers' frequencies, or NULL. */
 static const json_t *find_parameters(const struct family *family, struct loader *loader,
                                      bool is_local)
 {

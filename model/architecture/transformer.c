@@ -1,6 +1,6 @@
-/* The weights and the forward pass that the families share; see family.h. */
+#include "model/architecture/transformer.h"
+
 #include "base/memory.h"
-#include "model/architecture/family.h"
 #include "model/architecture/rope.h"
 
 struct layer {
@@ -18,8 +18,8 @@ struct layer {
 };
 
 struct rope {
-    const float *frequencies;      /* NULL when no layer uses it */
-    struct activations rope_table; /* [rows, head size] */
+    const float *frequencies; /* NULL when no layer uses it */
+    struct activations table; /* [rows, head size] */
 };
 
 struct transformer {
@@ -64,9 +64,9 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     struct activations *stream = &net->stream;
 
     op->embed(backend, &net->tokens, stream);
-    op->rope_table(backend, net->global_rope.frequencies, &net->global_rope.rope_table);
+    op->rope_table(backend, net->global_rope.frequencies, &net->global_rope.table);
     if (net->local_rope.frequencies != NULL) {
-        op->rope_table(backend, net->local_rope.frequencies, &net->local_rope.rope_table);
+        op->rope_table(backend, net->local_rope.frequencies, &net->local_rope.table);
     }
 
     for (size_t index = 0; index < net->layer_count; index++) {
@@ -124,15 +124,15 @@ static void load_attention(const struct builder *builder, size_t index, struct l
     size_t key_width = config->attention.kv_head_count * head_size;
 
     size_t window = family_layer_window(builder->family, config, builder->loader, index);
-    bool turns_locally = window > 0 && builder->family->local_rope_base > 0;
+    bool has_local_rope = window > 0 && builder->family->local_rope_base > 0;
     layer->attention = (struct attention){
         .layer = index,
         .scale = config->attention_scale,
         .window = window,
         /* Of the last layer, other rows need only the keys and values. */
         .outputs_only = index + 1 == config->attention.layer_count,
-        .rope_table = turns_locally ? &builder->net->local_rope.rope_table
-                                    : &builder->net->global_rope.rope_table,
+        .rope_table =
+            has_local_rope ? &builder->net->local_rope.table : &builder->net->global_rope.table,
     };
 
     loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
@@ -202,7 +202,7 @@ static struct rope load_rope(const struct builder *builder, bool is_local)
     size_t head_size = builder->config.attention.head_size;
     struct rope rope;
     rope.frequencies = rope_load(builder->family, builder->loader, head_size, is_local);
-    rope.rope_table = loader_rows(builder->loader, head_size);
+    rope.table = loader_rows(builder->loader, head_size);
     return rope;
 }
 
@@ -227,16 +227,17 @@ static void allocate_activations(const struct builder *builder)
 void *transformer_load(const struct architecture *self, struct loader *loader,
                        struct architecture_shape *shape)
 {
-    struct transformer_config config = family_read_config(self->family, loader);
+    const struct family *family = (const struct family *)self;
+    struct transformer_config config = family_read_config(family, loader);
     size_t layer_count = config.attention.layer_count;
     struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
-    struct builder builder = {self->family, config, loader, net};
+    struct builder builder = {family, config, loader, net};
     net->layer_count = layer_count;
     net->activation = config.activation;
     loader->optional_prefix = "model.";
 
     net->global_rope = load_rope(&builder, false);
-    if (self->family->local_rope_base > 0) {
+    if (family->local_rope_base > 0) {
         net->local_rope = load_rope(&builder, true);
     }
     for (size_t index = 0; index < layer_count; index++) {

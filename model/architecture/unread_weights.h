@@ -1,5 +1,5 @@
-/* Tensors that an architecture never asked for. Most mean that the weights are those of another
- * model than config.json describes, whose text would be wrong with no sign of it. */
+/* Tensors that an architecture never asked for. They usually mean that config.json describes a
+ * different model from the weights, which would generate wrong text without any error. */
 #pragma once
 
 #include "model/architecture/loader.h"

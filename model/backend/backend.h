@@ -184,7 +184,3 @@ struct backend_operations {
      * during another operation. Some jobs read every row so. */
     const float *(*read_row)(struct backend *backend, size_t slot, size_t row, struct error *error);
 };
-
-/* The backend of that name, if it offers that precision. */
-const struct backend_kind *backend_find(const char *name, const char *precision,
-                                        struct error *error);

@@ -11,30 +11,30 @@ static void time_linear(struct backend *backend, const struct linear *linear,
                         enum epilogue epilogue, const struct activations *in,
                         struct activations *out)
 {
-    const struct timed_backend *timed_backend = timed_backend_of(backend);
+    const struct timed_backend *timed = timed_backend_of(backend);
     uint64_t started_ns = clock_now_ns();
-    timed_backend->timed->linear(backend, linear, epilogue, in, out);
-    timed_backend->times->products_ns += clock_now_ns() - started_ns;
+    timed->inner->linear(backend, linear, epilogue, in, out);
+    timed->times->products_ns += clock_now_ns() - started_ns;
 }
 
 static void time_attend(struct backend *backend, const struct attention *attention,
                         struct activations *qkv, struct activations *out)
 {
-    const struct timed_backend *timed_backend = timed_backend_of(backend);
+    const struct timed_backend *timed = timed_backend_of(backend);
     uint64_t started_ns = clock_now_ns();
-    timed_backend->timed->attend(backend, attention, qkv, out);
-    timed_backend->times->attention_ns += clock_now_ns() - started_ns;
+    timed->inner->attend(backend, attention, qkv, out);
+    timed->times->attention_ns += clock_now_ns() - started_ns;
 }
 
-void timed_backend_attach(struct timed_backend *timed_backend, struct backend *backend,
+void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
                           struct operation_times *times)
 {
-    *timed_backend = (struct timed_backend){
+    *timed = (struct timed_backend){
         .operations = *backend->operations,
-        .timed = backend->operations,
+        .inner = backend->operations,
         .times = times,
     };
-    timed_backend->operations.linear = time_linear;
-    timed_backend->operations.attend = time_attend;
-    backend->operations = &timed_backend->operations;
+    timed->operations.linear = time_linear;
+    timed->operations.attend = time_attend;
+    backend->operations = &timed->operations;
 }

@@ -13,10 +13,10 @@ struct operation_times {
 
 struct timed_backend {
     struct backend_operations operations; /* first, so that the backend's pointer leads back here */
-    const struct backend_operations *timed;
+    const struct backend_operations *inner;
     struct operation_times *times;
 };
 
-/* Adds to `times` from now on. Both it and the timed backend must outlast the backend. */
-void timed_backend_attach(struct timed_backend *timed_backend, struct backend *backend,
+/* Adds to `times` from now on. Both `times` and `timed` must outlast the backend. */
+void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
                           struct operation_times *times);

@@ -4,27 +4,9 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "base/error.h"
-
-/* Called as a download advances: first with done_bytes 0, last with done_bytes equal to
- * total_bytes. A download that fails has no such last call. */
-typedef void hub_progress_fn(void *context, const char *file, uint64_t done_bytes,
-                             uint64_t total_bytes);
-
-/* Zeroed options, like a NULL pointer to them, are the defaults. */
-struct hub_options {
-    /* Use this commit, whatever revision the name gives. Means nothing for a folder. It is for a
-     * job that has begun, whose fingerprint vouches for the cache, which is taken as it is. */
-    const char *commit;
-    /* Ask the hub where a branch or tag points now, even when it is cached, and check the hashes
-     * of cached files however large they are. */
-    bool refresh;
-
-    hub_progress_fn *progress;
-    void *progress_context;
-};
+#include "model/files/hub_options.h"
 
 /* One commit of one repository. */
 struct hub_repo;

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "model/files/hub.h"
+#include "model/files/hub_options.h"
 
 enum {
     HUB_FIELD_BYTES = 128

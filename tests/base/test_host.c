@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/memory.h"
-#include "base/slurm.h"
 
 static void put(const char *root, const char *group, const char *name, const char *text)
 {
@@ -79,7 +78,7 @@ static void slurm_limits_what_no_cgroup_does(void **state)
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct host_limits limits = {.cores = 64, .memory_bytes = (size_t)2048 << 20};
         setenv(cases[i].name, cases[i].value, 1);
-        slurm_tighten(&limits);
+        host_apply_slurm(&limits);
         unsetenv(cases[i].name);
 
         assert_int_equal(limits.cores, 4);

@@ -10,7 +10,7 @@ enum {
     MAX_TASKS = 40,
 };
 
-struct tally {
+struct counts {
     int runs[MAX_TASKS];
     atomic_int busy[THREADS];
     atomic_int clashes;
@@ -18,10 +18,10 @@ struct tally {
 
 static void count_task(void *context, size_t task, size_t thread)
 {
-    struct tally *tally = context;
-    tally->clashes += atomic_fetch_add(&tally->busy[thread], 1);
-    tally->runs[task]++;
-    tally->busy[thread]--;
+    struct counts *counts = context;
+    counts->clashes += atomic_fetch_add(&counts->busy[thread], 1);
+    counts->runs[task]++;
+    counts->busy[thread]--;
 }
 
 static void every_task_runs_once_before_the_loop_returns(void **state)
@@ -37,13 +37,13 @@ static void every_task_runs_once_before_the_loop_returns(void **state)
             clock_sleep_ms(3);
         }
 
-        struct tally tally = {0};
+        struct counts counts = {0};
         size_t count = round % MAX_TASKS;
-        thread_pool_run(pool, count, count_task, &tally);
+        thread_pool_run(pool, count, count_task, &counts);
 
-        assert_int_equal(tally.clashes, 0);
+        assert_int_equal(counts.clashes, 0);
         for (size_t task = 0; task < MAX_TASKS; task++) {
-            assert_int_equal(tally.runs[task], task < count);
+            assert_int_equal(counts.runs[task], task < count);
         }
     }
     thread_pool_destroy(pool);

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "model/backend/registry.h"
 
 struct sequence {
     struct model *model;

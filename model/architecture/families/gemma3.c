@@ -1,8 +1,7 @@
-/* Gemma 3's text model: four norms a layer, and mostly local layers, with rotations of their own.
- */
+/* Gemma 3's text model: four norms a layer, and mostly local layers, with their own RoPE base. */
 #include <math.h>
 
-#include "model/architecture/family.h"
+#include "model/architecture/transformer.h"
 
 enum {
     MAX_SCALAR = 1 << 24
@@ -31,7 +30,8 @@ static void configure(struct loader *loader, struct transformer_config *config)
     }
 }
 
-static const struct family gemma3_text = {
+const struct family family_gemma3_text = {
+    .architecture = {"gemma3_text", transformer_load, transformer_forward},
     .context_length = 131072,
     .kv_head_count = 4,
     .head_size = 256,
@@ -45,11 +45,4 @@ static const struct family gemma3_text = {
     .lists_layer_types = true,
     .local_rope_base = 10000,
     .configure = configure,
-};
-
-const struct architecture architecture_gemma3_text = {
-    .model_type = "gemma3_text",
-    .load = transformer_load,
-    .forward = transformer_forward,
-    .family = &gemma3_text,
 };

@@ -1,5 +1,5 @@
 /* Llama 2 and 3, SmolLM2 and TinyLlama: the shared transformer as it is. */
-#include "model/architecture/family.h"
+#include "model/architecture/transformer.h"
 
 /* With such a key, transformers forgets old positions as it generates, but not within a prompt. */
 static void refuse_window(struct loader *loader, const char *key, size_t context_length)
@@ -21,17 +21,11 @@ static void configure(struct loader *loader, struct transformer_config *config)
     }
 }
 
-static const struct family llama = {
+const struct family family_llama = {
+    .architecture = {"llama", transformer_load, transformer_forward},
     .context_length = 2048,
     .rope_base = 10000,
     .activation_key = "hidden_act",
     .activation = "silu",
     .configure = configure,
-};
-
-const struct architecture architecture_llama = {
-    .model_type = "llama",
-    .load = transformer_load,
-    .forward = transformer_forward,
-    .family = &llama,
 };

@@ -2,7 +2,7 @@
  * instead. In both, the later layers may have a sliding window. */
 #include <math.h>
 
-#include "model/architecture/family.h"
+#include "model/architecture/transformer.h"
 
 static void read_window(struct loader *loader, struct transformer_config *config)
 {
@@ -26,7 +26,8 @@ static void configure_qwen3(struct loader *loader, struct transformer_config *co
     read_window(loader, config);
 }
 
-static const struct family qwen2 = {
+const struct family family_qwen2 = {
+    .architecture = {"qwen2", transformer_load, transformer_forward},
     .context_length = 32768,
     .kv_head_count = 32,
     .rope_base = 10000,
@@ -36,7 +37,8 @@ static const struct family qwen2 = {
     .configure = configure_qwen2,
 };
 
-static const struct family qwen3 = {
+const struct family family_qwen3 = {
+    .architecture = {"qwen3", transformer_load, transformer_forward},
     .context_length = 32768,
     .kv_head_count = 32,
     .head_size = 128,
@@ -46,18 +48,4 @@ static const struct family qwen3 = {
     .normalises_heads = true,
     .lists_layer_types = true,
     .configure = configure_qwen3,
-};
-
-const struct architecture architecture_qwen2 = {
-    .model_type = "qwen2",
-    .load = transformer_load,
-    .forward = transformer_forward,
-    .family = &qwen2,
-};
-
-const struct architecture architecture_qwen3 = {
-    .model_type = "qwen3",
-    .load = transformer_load,
-    .forward = transformer_forward,
-    .family = &qwen3,
 };

@@ -8,7 +8,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "model/backend/cpu/cache.h"
-#include "model/backend/cpu/cpu.h"
 
 enum {
     GROUP_MAX_ROWS = 64,

@@ -2,7 +2,7 @@
  * Most of these are operations of backend.h. */
 #pragma once
 
-#include "model/backend/backend.h"
+#include "model/backend/cpu/state.h"
 
 struct cpu_cache {
     struct attention_shape shape;

@@ -7,19 +7,11 @@
 #include "base/exact.h"
 #include "base/memory.h"
 #include "model/backend/cpu/attend.h"
-#include "model/backend/cpu/cache.h"
-#include "model/backend/cpu/matrix.h"
 
 enum {
     CACHE_LINE_FLOATS = 16,
     NORM_ROWS_PER_TASK = 16,
 };
-
-void *cpu_take(struct cpu_backend *cpu, size_t size, struct error *error)
-{
-    cpu->backend.allocated_bytes += size;
-    return arena_take(&cpu->arena, size, error);
-}
 
 static void close_cpu(struct backend *backend)
 {
@@ -56,16 +48,16 @@ static void begin(struct backend *backend, const struct pass *pass)
     cpu_cache_prepare(backend, pass);
 }
 
-struct turning {
+struct rope_work {
     const struct pass *pass;
     const float *frequencies;
     const struct activations *out;
 };
 
-static void turn_row(void *context, size_t row, size_t thread)
+static void fill_rope_row(void *context, size_t row, size_t thread)
 {
     (void)thread;
-    const struct turning *work = context;
+    const struct rope_work *work = context;
     float *out = work->out->data + row * work->out->stride;
     size_t half = work->out->width / 2;
 
@@ -82,8 +74,8 @@ static void rope_table(struct backend *backend, const float *frequencies, struct
     const struct cpu_backend *cpu = cpu_of(backend);
     out->rows = cpu->pass->row_count;
 
-    struct turning work = {.pass = cpu->pass, .frequencies = frequencies, .out = out};
-    thread_pool_run(cpu->threads, out->rows, turn_row, &work);
+    struct rope_work work = {.pass = cpu->pass, .frequencies = frequencies, .out = out};
+    thread_pool_run(cpu->threads, out->rows, fill_rope_row, &work);
 }
 
 struct normalisation {

@@ -1,47 +1,8 @@
-/* The CPU backends. They differ only in how a panel of weights is held and multiplied; everything
- * else, here and in matrix.c and attend.c, spreads the kernels of kernels.h over threads. */
+/* The CPU backends. They differ only in their multiplier. All else is shared, and spreads the
+ * kernels of kernels/kernels.h over threads. */
 #pragma once
 
-#include "model/backend/backend.h"
-#include "model/backend/cpu/arena.h"
-#include "model/backend/cpu/kernels/kernels.h"
+#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/matrix.h"
 
-extern const struct backend_kind backend_native;
-extern const struct backend_kind backend_native_int8;
-extern const struct backend_kind backend_openblas;
-
-struct cpu_multiplier {
-    const struct matrix_format *format;
-    size_t panel_columns;
-    size_t step_depth; /* for a quantised format */
-
-    /* Optional: what is done to the rows once, before they meet any panel of the matrix. */
-    void (*prepare)(const struct cpu_backend *cpu, const struct matrix *matrix,
-                    const struct activations *in);
-    void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
-
-    void *state; /* its own */
-    void (*release)(void *state);
-};
-
-struct cpu_backend {
-    struct backend backend;
-    const struct cpu_kernels *kernels;
-    struct cpu_multiplier multiplier;
-    struct thread_pool *threads;
-
-    struct arena arena;
-    struct cpu_cache *cache;
-    const struct pass *pass;
-};
-
 struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier);
-
-static inline struct cpu_backend *cpu_of(struct backend *backend)
-{
-    return (struct cpu_backend *)backend;
-}
-
-/* Memory that lasts until the backend is closed, and counts as allocated. */
-void *cpu_take(struct cpu_backend *cpu, size_t size, struct error *error);

@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "base/bounds.h"
-#include "model/backend/cpu/cpu.h"
 
 enum {
     /* With fewer tasks for each thread, some would wait long for the last. */

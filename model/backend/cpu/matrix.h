@@ -2,7 +2,7 @@
  * multiplier decides what a panel holds. The functions are operations of backend.h. */
 #pragma once
 
-#include "model/backend/backend.h"
+#include "model/backend/cpu/state.h"
 
 /* The outputs are cut into panels, and a product reads each panel from start to end. */
 struct matrix {
@@ -19,8 +19,6 @@ struct matrix {
     float *centres; /* [inputs] */
     float *spreads;
 };
-
-struct cpu_backend;
 
 /* How panels hold the weights. */
 struct matrix_format {

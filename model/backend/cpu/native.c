@@ -1,5 +1,5 @@
-/* The native backend: Sheaf's own kernels throughout, and the same bits everywhere. */
-#include "model/backend/cpu/cache.h"
+#include "model/backend/cpu/native.h"
+
 #include "model/backend/cpu/cpu.h"
 
 static void multiply(const struct cpu_backend *cpu, const struct product *product)

@@ -1,7 +1,7 @@
 /* Panels that keep the weights at their stored width. */
 #include "base/bounds.h"
 #include "base/half.h"
-#include "model/backend/cpu/cpu.h"
+#include "model/backend/cpu/matrix.h"
 #include "model/backend/cpu/patches.h"
 
 static size_t column_bytes(const struct matrix_source *source)

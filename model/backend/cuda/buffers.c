@@ -8,8 +8,8 @@
 
 struct buffer_record {
     const float *data;
-    uint16_t *twin;
-    bool is_twin_outdated;
+    uint16_t *narrow;
+    bool is_narrow_outdated;
     size_t max_rows;
     float *mirrors[PASS_SLOTS]; /* on the host, from their first use */
 };
@@ -69,7 +69,7 @@ bool cuda_buffers_allocate(struct backend *backend, size_t max_rows, size_t widt
                                    sizeof *buffers->records);
     buffers->records[buffers->count++] = (struct buffer_record){
         .data = out->data,
-        .twin = cuda->is_bf16 ? cuda_take(cuda, count * sizeof(uint16_t)) : NULL,
+        .narrow = cuda->is_bf16 ? cuda_take(cuda, count * sizeof(uint16_t)) : NULL,
         .max_rows = max_rows,
     };
     return cuda_check(cuda, error);
@@ -105,7 +105,7 @@ struct cuda_rows cuda_buffers_view(struct cuda_backend *cuda, const struct activ
 {
     return (struct cuda_rows){
         .data = activations->data,
-        .narrow = record_of(cuda, activations)->twin,
+        .narrow = record_of(cuda, activations)->narrow,
         .count = (uint32_t)activations->rows,
         .width = (uint32_t)activations->width,
         .stride = (uint32_t)activations->stride,
@@ -116,14 +116,14 @@ struct cuda_rows cuda_buffers_write(struct cuda_backend *cuda, struct activation
 {
     struct buffer_record *record = record_of(cuda, out);
     assert(rows <= record->max_rows);
-    record->is_twin_outdated = false;
+    record->is_narrow_outdated = false;
     out->rows = rows;
     return cuda_buffers_view(cuda, out);
 }
 
-void cuda_buffers_outdate_twin(struct cuda_backend *cuda, const struct activations *activations)
+void cuda_buffers_outdate_narrow(struct cuda_backend *cuda, const struct activations *activations)
 {
-    record_of(cuda, activations)->is_twin_outdated = true;
+    record_of(cuda, activations)->is_narrow_outdated = true;
 }
 
 const void *cuda_buffers_operand(struct cuda_backend *cuda, const struct activations *in)
@@ -133,13 +133,13 @@ const void *cuda_buffers_operand(struct cuda_backend *cuda, const struct activat
     }
 
     struct buffer_record *record = record_of(cuda, in);
-    if (record->is_twin_outdated) {
+    if (record->is_narrow_outdated) {
         struct cuda_epilogue rewrite = {
             .sums = in->data, .epilogue = EPILOGUE_STORE, .out = cuda_buffers_view(cuda, in)};
         cuda->module->end(cuda->queue, &rewrite);
-        record->is_twin_outdated = false;
+        record->is_narrow_outdated = false;
     }
-    return record->twin;
+    return record->narrow;
 }
 
 float *cuda_buffers_spare(struct cuda_backend *cuda, size_t slot)

@@ -5,12 +5,7 @@
 
 #include "base/memory.h"
 #include "model/backend/cuda/buffers.h"
-#include "model/backend/cuda/self_check.h"
 #include "model/backend/cuda/staging.h"
-
-enum {
-    MOST_HEADS = 65535 /* the height of a grid */
-};
 
 struct cuda_cache {
     struct attention_shape shape;
@@ -41,16 +36,6 @@ bool cuda_cache_open(struct backend *backend, const struct attention_shape *shap
                      size_t block_count, struct error *error)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    if (shape->head_size > CUDA_MOST_HEAD_SIZE || shape->head_count > MOST_HEADS) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the cuda backend takes up to %d heads of up to %d dimensions, and the "
-                         "model has %zu of %zu",
-                         MOST_HEADS, CUDA_MOST_HEAD_SIZE, shape->head_count, shape->head_size);
-    }
-    if (!cuda->is_on_self_check_model && !cuda_self_check(cuda, shape, error)) {
-        return false;
-    }
-
     size_t block_bytes =
         cuda->is_bf16 ? cuda_cache_block_bytes_bf16(shape) : cuda_cache_block_bytes_f32(shape);
     cuda->cache = memory_allocate(1, sizeof *cuda->cache);
@@ -136,7 +121,7 @@ void cuda_cache_attend(struct backend *backend, const struct attention *attentio
     }
 
     cuda->module->store(cuda->queue, &work);
-    cuda_buffers_outdate_twin(cuda, qkv);
+    cuda_buffers_outdate_narrow(cuda, qkv);
     if (cuda->is_bf16) {
         cuda->module->attend_bf16(cuda->queue, &work);
     } else {

@@ -1,13 +1,12 @@
 /* The KV cache on the device, at the backend's precision, and attention over it. */
 #pragma once
 
-#include "model/backend/cuda/cuda.h"
+#include "model/backend/cuda/state.h"
 
 size_t cuda_cache_block_bytes_f32(const struct attention_shape *shape);
 size_t cuda_cache_block_bytes_bf16(const struct attention_shape *shape);
 
-/* The backend's operations. Opening the cache also runs the self-check, as only then are the
- * model's attention kernels known. */
+/* The backend's operations. */
 bool cuda_cache_open(struct backend *backend, const struct attention_shape *shape,
                      size_t block_count, struct error *error);
 void cuda_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count);

@@ -1,5 +1,5 @@
-#include "model/backend/cuda/cuda.h"
-
+/* The CUDA backends. This half is plain C and part of every build. Whatever needs CUDA is in the
+ * module (module/module.h), which is loaded only when a model is. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -10,34 +10,17 @@
 #include "model/backend/cuda/library.h"
 #include "model/backend/cuda/logits.h"
 #include "model/backend/cuda/matrix.h"
+#include "model/backend/cuda/self_check.h"
 #include "model/backend/cuda/staging.h"
 
 enum {
     /* For the kernels that CUDA loads at their first use, and for the tables of passes. */
-    MARGIN_BYTES = 512 << 20
+    MARGIN_BYTES = 512 << 20,
+    MOST_HEADS = 65535, /* the height of a grid */
 };
 
-void *cuda_take(struct cuda_backend *cuda, size_t size)
-{
-    void *memory = cuda->module->allocate(cuda->queue, size);
-    cuda->taken =
-        memory_grow(cuda->taken, &cuda->taken_capacity, cuda->taken_count + 1, sizeof memory);
-    cuda->taken[cuda->taken_count++] = memory;
-    cuda->backend.allocated_bytes += size;
-    return memory;
-}
-
-bool cuda_check(struct cuda_backend *cuda, struct error *error)
-{
-    return cuda->module->check(cuda->queue, error);
-}
-
-bool cuda_settle(struct cuda_backend *cuda, struct error *error)
-{
-    cuda->module->mark(cuda->queue, 0);
-    cuda->module->wait(cuda->queue, 0);
-    return cuda_check(cuda, error);
-}
+static struct backend *open_cuda(const struct backend_options *options, bool is_bf16,
+                                 struct error *error);
 
 static void close_cuda(struct backend *backend)
 {
@@ -68,6 +51,27 @@ static bool free_bytes(struct backend *backend, size_t *out, struct error *error
 
     *out = usable - size_min(usable, MARGIN_BYTES);
     return cuda_check(cuda, error);
+}
+
+/* The self-check runs here, because only now is the size of the model's heads known. */
+static bool open_cache(struct backend *backend, const struct attention_shape *shape,
+                       size_t block_count, struct error *error)
+{
+    const struct cuda_backend *cuda = cuda_of(backend);
+    if (shape->head_size > CUDA_MOST_HEAD_SIZE || shape->head_count > MOST_HEADS) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the cuda backend takes up to %d heads of up to %d dimensions, and the "
+                         "model has %zu of %zu",
+                         MOST_HEADS, CUDA_MOST_HEAD_SIZE, shape->head_count, shape->head_size);
+    }
+
+    if (!cuda->is_for_self_check) {
+        struct backend *second = open_cuda(&cuda->options, cuda->is_bf16, error);
+        if (second == NULL || !cuda_self_check(second, shape, error)) {
+            return false;
+        }
+    }
+    return cuda_cache_open(backend, shape, block_count, error);
 }
 
 static void begin(struct backend *backend, const struct pass *pass)
@@ -132,7 +136,7 @@ static const struct backend_operations operations = {
     .load_matrix = cuda_matrix_load,
     .load_vector = cuda_vector_load,
     .allocate = cuda_buffers_allocate,
-    .open_cache = cuda_cache_open,
+    .open_cache = open_cache,
     .copy_block = cuda_cache_copy_block,
     .begin = begin,
     .embed = cuda_matrix_embed,

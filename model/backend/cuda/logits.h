@@ -1,7 +1,7 @@
 /* Logits stay on the device. The host gets a summary of each row, and whole rows when it asks. */
 #pragma once
 
-#include "model/backend/cuda/cuda.h"
+#include "model/backend/cuda/state.h"
 
 void cuda_logits_open(struct cuda_backend *cuda);
 void cuda_logits_close(struct cuda_backend *cuda);

@@ -193,6 +193,6 @@ void cuda_matrix_linear(struct backend *backend, const struct linear *linear,
     if (rest.bias != NULL || rest.epilogue != EPILOGUE_STORE) {
         cuda->module->end(cuda->queue, &rest);
     } else {
-        cuda_buffers_outdate_twin(cuda, out);
+        cuda_buffers_outdate_narrow(cuda, out);
     }
 }

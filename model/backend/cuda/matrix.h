@@ -1,7 +1,7 @@
 /* Weights on the device: loading them, and the operations that read them. */
 #pragma once
 
-#include "model/backend/cuda/cuda.h"
+#include "model/backend/cuda/state.h"
 
 void cuda_matrices_open(struct cuda_backend *cuda);
 void cuda_matrices_close(struct cuda_backend *cuda);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/backend/cpu/cpu.h"
+#include "model/backend/cpu/native.h"
 #include "model/backend/cuda/self_check_model.h"
 
 /* Of a step's largest number. The first is too tight for TF32. */
@@ -13,11 +13,11 @@ static const double tolerance_bf16 = 5e-2;
 struct comparison {
     size_t device;
     double tolerance;
-    struct self_check_model_result expected;
-    struct self_check_model_result found;
+    struct self_check_result expected;
+    struct self_check_result found;
 };
 
-static double value_at(const struct self_check_model_result *result, size_t index)
+static double value_at(const struct self_check_result *result, size_t index)
 {
     return result->values[index / result->width * result->stride + index % result->width];
 }
@@ -74,8 +74,8 @@ static bool compare_summary(const struct comparison *both, size_t row, struct er
            refuse(both, "the softmax's total", summary->total, total, error);
 }
 
-static bool compare_trials(const struct cuda_backend *cuda, struct self_check_model *on_device,
-                           struct self_check_model *on_cpu, struct error *error)
+static bool compare_steps(const struct cuda_backend *cuda, struct self_check_model *on_device,
+                          struct self_check_model *on_cpu, struct error *error)
 {
     struct comparison both = {
         .device = cuda->device,
@@ -83,7 +83,7 @@ static bool compare_trials(const struct cuda_backend *cuda, struct self_check_mo
     };
 
     bool ok = true;
-    for (size_t step = 0; ok && step < SELF_CHECK_MODEL_STEPS; step++) {
+    for (size_t step = 0; ok && step < SELF_CHECK_STEPS; step++) {
         ok = self_check_model_run(on_device, step, &both.found, error) &&
              self_check_model_run(on_cpu, step, &both.expected, error) &&
              compare_values(&both, error);
@@ -94,21 +94,17 @@ static bool compare_trials(const struct cuda_backend *cuda, struct self_check_mo
     return ok;
 }
 
-bool cuda_self_check(const struct cuda_backend *cuda, const struct attention_shape *shape,
+bool cuda_self_check(struct backend *device, const struct attention_shape *shape,
                      struct error *error)
 {
-    const struct backend_kind *kind = cuda->is_bf16 ? &backend_cuda_bf16 : &backend_cuda_f32;
-    struct backend *device = kind->open(&cuda->options, error);
-    if (device == NULL) {
-        return false;
-    }
-    cuda_of(device)->is_on_self_check_model = true;
+    struct cuda_backend *cuda = cuda_of(device);
+    cuda->is_for_self_check = true;
 
     struct backend *cpu = backend_native.open(&cuda->options, error);
     struct self_check_model *on_cpu = cpu != NULL ? self_check_model_load(cpu, shape, error) : NULL;
     struct self_check_model *on_device =
         on_cpu != NULL ? self_check_model_load(device, shape, error) : NULL;
-    bool ok = on_device != NULL && compare_trials(cuda, on_device, on_cpu, error);
+    bool ok = on_device != NULL && compare_steps(cuda, on_device, on_cpu, error);
 
     device->operations->close(device);
     if (cpu != NULL) {

@@ -48,118 +48,105 @@ struct self_check_model {
 };
 
 /* Uniform between centre ± spread, from a linear congruential generator. */
-static float *draw(struct self_check_model *self_check_model, size_t count, float centre,
-                   float spread)
+static float *draw(struct self_check_model *model, size_t count, float centre, float spread)
 {
     float *values = memory_allocate(count, sizeof *values);
     for (size_t i = 0; i < count; i++) {
-        self_check_model->random = self_check_model->random * 1664525U + 1013904223U;
-        values[i] = centre + spread * ((float)(self_check_model->random >> 8) * 0x1p-23F - 1.0F);
+        model->random = model->random * 1664525U + 1013904223U;
+        values[i] = centre + spread * ((float)(model->random >> 8) * 0x1p-23F - 1.0F);
     }
     return values;
 }
 
-static const float *make_vector(struct self_check_model *self_check_model, size_t size,
-                                float centre)
+static const float *make_vector(struct self_check_model *model, size_t size, float centre)
 {
-    float *values = draw(self_check_model, size, centre, 0.5F);
-    const float *vector = self_check_model->has_failed
+    float *values = draw(model, size, centre, 0.5F);
+    const float *vector = model->has_failed
                               ? NULL
-                              : self_check_model->op->load_vector(self_check_model->backend, values,
-                                                                  size, self_check_model->error);
-    self_check_model->has_failed = vector == NULL;
+                              : model->op->load_vector(model->backend, values, size, model->error);
+    model->has_failed = vector == NULL;
     free(values);
     return vector;
 }
 
-static const struct matrix *make_matrix(struct self_check_model *self_check_model, size_t inputs,
+static const struct matrix *make_matrix(struct self_check_model *model, size_t inputs,
                                         size_t outputs)
 {
-    if (self_check_model->has_failed) {
+    if (model->has_failed) {
         return NULL;
     }
 
-    float *values = draw(self_check_model, inputs * outputs, 0.0F, 2.0F / sqrtf((float)inputs));
+    float *values = draw(model, inputs * outputs, 0.0F, 2.0F / sqrtf((float)inputs));
     struct tensor tensor;
     struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, outputs};
     const struct matrix *matrix = NULL;
-    if (memory_tensor_open(TENSOR_F32, outputs, inputs, values, &tensor, self_check_model->error)) {
-        matrix = self_check_model->op->load_matrix(self_check_model->backend, &source,
-                                                   self_check_model->error);
+    if (memory_tensor_open(TENSOR_F32, outputs, inputs, values, &tensor, model->error)) {
+        matrix = model->op->load_matrix(model->backend, &source, model->error);
     }
 
-    self_check_model->has_failed = matrix == NULL;
+    model->has_failed = matrix == NULL;
     memory_tensor_close(&tensor);
     free(values);
     return matrix;
 }
 
-static struct activations make_rows(struct self_check_model *self_check_model, size_t width)
+static struct activations make_rows(struct self_check_model *model, size_t width)
 {
     struct activations rows = {0};
-    self_check_model->has_failed =
-        self_check_model->has_failed ||
-        !self_check_model->op->allocate(self_check_model->backend, ROWS, width, &rows,
-                                        self_check_model->error);
+    model->has_failed =
+        model->has_failed || !model->op->allocate(model->backend, ROWS, width, &rows, model->error);
     return rows;
 }
 
-static void make_network(struct self_check_model *self_check_model,
-                         const struct attention_shape *shape)
+static void make_network(struct self_check_model *model, const struct attention_shape *shape)
 {
     size_t head_size = shape->head_size;
     size_t qkv_width = (shape->head_count + 2 * KV_HEADS) * head_size;
 
-    self_check_model->tokens =
-        (struct embedding){make_matrix(self_check_model, WIDTH, VOCABULARY), .scale = 3.0F};
-    self_check_model->positions =
-        (struct embedding){self_check_model->tokens.table, 1.0F, .by_position = true};
-    self_check_model->frequencies =
-        make_vector(self_check_model, size_divide_up(head_size, 2), 0.5F);
-    self_check_model->rms_norm =
-        (struct norm){make_vector(self_check_model, WIDTH, 1.0F), .epsilon = 1e-5F};
-    self_check_model->layer_norm = self_check_model->rms_norm;
-    self_check_model->layer_norm.bias = make_vector(self_check_model, WIDTH, 0.0F);
-    self_check_model->to_qkv.weights = make_matrix(self_check_model, WIDTH, qkv_width);
-    self_check_model->to_qkv.bias = make_vector(self_check_model, qkv_width, 0.0F);
-    self_check_model->from_heads.weights =
-        make_matrix(self_check_model, shape->head_count * head_size, WIDTH);
+    model->tokens = (struct embedding){make_matrix(model, WIDTH, VOCABULARY), .scale = 3.0F};
+    model->positions = (struct embedding){model->tokens.table, 1.0F, .by_position = true};
+    model->frequencies = make_vector(model, size_divide_up(head_size, 2), 0.5F);
+    model->rms_norm = (struct norm){make_vector(model, WIDTH, 1.0F), .epsilon = 1e-5F};
+    model->layer_norm = model->rms_norm;
+    model->layer_norm.bias = make_vector(model, WIDTH, 0.0F);
+    model->to_qkv.weights = make_matrix(model, WIDTH, qkv_width);
+    model->to_qkv.bias = make_vector(model, qkv_width, 0.0F);
+    model->from_heads.weights = make_matrix(model, shape->head_count * head_size, WIDTH);
 
-    self_check_model->attention =
+    model->attention =
         (struct attention){.scale = 1.0F / sqrtf((float)head_size), .window = WINDOW};
     if (head_size % 2 == 0) {
-        struct norm norm = {make_vector(self_check_model, head_size, 1.0F), .epsilon = 1e-5F};
-        self_check_model->attention.query_norm = norm;
-        self_check_model->attention.key_norm = norm;
-        self_check_model->attention.rope_table = &self_check_model->rope_table;
+        struct norm norm = {make_vector(model, head_size, 1.0F), .epsilon = 1e-5F};
+        model->attention.query_norm = norm;
+        model->attention.key_norm = norm;
+        model->attention.rope_table = &model->rope_table;
     }
 
-    self_check_model->stream = make_rows(self_check_model, WIDTH);
-    self_check_model->rope_table = make_rows(self_check_model, size_round_up(head_size, 2));
-    self_check_model->normed = make_rows(self_check_model, WIDTH);
-    self_check_model->qkv = make_rows(self_check_model, qkv_width);
-    self_check_model->mixed = make_rows(self_check_model, shape->head_count * head_size);
-    self_check_model->kept = make_rows(self_check_model, WIDTH);
-    self_check_model->logits = make_rows(self_check_model, VOCABULARY);
+    model->stream = make_rows(model, WIDTH);
+    model->rope_table = make_rows(model, size_round_up(head_size, 2));
+    model->normed = make_rows(model, WIDTH);
+    model->qkv = make_rows(model, qkv_width);
+    model->mixed = make_rows(model, shape->head_count * head_size);
+    model->kept = make_rows(model, WIDTH);
+    model->logits = make_rows(model, VOCABULARY);
 }
 
-static void make_pass(struct self_check_model *self_check_model)
+static void make_pass(struct self_check_model *model)
 {
     static const uint32_t outputs[OUTPUTS] = {0, ROWS / 2, ROWS - 1};
     static const uint32_t scored[OUTPUTS] = {0, 1, 2};
     static const token_id named[OUTPUTS] = {0};
 
     for (uint32_t i = 0; i < ROWS; i++) {
-        self_check_model->rows[i] =
-            (struct pass_row){.token = (token_id)(i * 37 % VOCABULARY), .position = i};
+        model->rows[i] = (struct pass_row){.token = (token_id)(i * 37 % VOCABULARY), .position = i};
     }
     for (block_id i = 0; i < 2 * BLOCKS; i++) {
-        self_check_model->blocks[i] = 2 * BLOCKS - 1 - i;
+        model->blocks[i] = 2 * BLOCKS - 1 - i;
     }
-    self_check_model->pass = (struct pass){
-        .rows = self_check_model->rows,
+    model->pass = (struct pass){
+        .rows = model->rows,
         .row_count = ROWS,
-        .blocks = self_check_model->blocks,
+        .blocks = model->blocks,
         .block_count = 2 * BLOCKS,
         .outputs = outputs,
         .output_count = OUTPUTS,
@@ -181,118 +168,103 @@ struct self_check_model *self_check_model_load(struct backend *backend,
         .context_length = ROWS,
     };
 
-    struct self_check_model *self_check_model = memory_allocate(1, sizeof *self_check_model);
-    *self_check_model =
+    struct self_check_model *model = memory_allocate(1, sizeof *model);
+    *model =
         (struct self_check_model){.backend = backend, .op = backend->operations, .error = error};
-    make_network(self_check_model, &shape);
-    make_pass(self_check_model);
+    make_network(model, &shape);
+    make_pass(model);
 
-    if (self_check_model->has_failed ||
-        !self_check_model->op->open_cache(backend, &shape, 2 * BLOCKS, error)) {
-        free(self_check_model);
+    if (model->has_failed || !model->op->open_cache(backend, &shape, 2 * BLOCKS, error)) {
+        free(model);
         return NULL;
     }
-    return self_check_model;
+    return model;
 }
 
-static const struct activations *embed(struct self_check_model *self_check_model)
+static const struct activations *embed(struct self_check_model *model)
 {
-    self_check_model->op->embed(self_check_model->backend, &self_check_model->tokens,
-                                &self_check_model->stream);
-    self_check_model->op->embed(self_check_model->backend, &self_check_model->positions,
-                                &self_check_model->stream);
-    return &self_check_model->stream;
+    model->op->embed(model->backend, &model->tokens, &model->stream);
+    model->op->embed(model->backend, &model->positions, &model->stream);
+    return &model->stream;
 }
 
-static const struct activations *turn(struct self_check_model *self_check_model)
+static const struct activations *fill_rope_table(struct self_check_model *model)
 {
-    self_check_model->op->rope_table(self_check_model->backend, self_check_model->frequencies,
-                                     &self_check_model->rope_table);
-    return &self_check_model->rope_table;
+    model->op->rope_table(model->backend, model->frequencies, &model->rope_table);
+    return &model->rope_table;
 }
 
-static const struct activations *normalise(struct self_check_model *self_check_model)
+static const struct activations *normalise(struct self_check_model *model)
 {
-    const struct activations *in = &self_check_model->stream;
-    self_check_model->op->normalise(self_check_model->backend, &self_check_model->layer_norm,
-                                    EPILOGUE_STORE, in, &self_check_model->normed);
-    self_check_model->op->normalise(self_check_model->backend, &self_check_model->rms_norm,
-                                    EPILOGUE_ADD, in, &self_check_model->normed);
-    return &self_check_model->normed;
+    const struct activations *in = &model->stream;
+    model->op->normalise(model->backend, &model->layer_norm, EPILOGUE_STORE, in, &model->normed);
+    model->op->normalise(model->backend, &model->rms_norm, EPILOGUE_ADD, in, &model->normed);
+    return &model->normed;
 }
 
-static const struct activations *multiply(struct self_check_model *self_check_model)
+static const struct activations *multiply(struct self_check_model *model)
 {
-    self_check_model->op->linear(self_check_model->backend, &self_check_model->to_qkv,
-                                 EPILOGUE_STORE, &self_check_model->normed, &self_check_model->qkv);
-    return &self_check_model->qkv;
+    model->op->linear(model->backend, &model->to_qkv, EPILOGUE_STORE, &model->normed, &model->qkv);
+    return &model->qkv;
 }
 
-static const struct activations *attend(struct self_check_model *self_check_model)
+static const struct activations *attend(struct self_check_model *model)
 {
-    self_check_model->op->attend(self_check_model->backend, &self_check_model->attention,
-                                 &self_check_model->qkv, &self_check_model->mixed);
-    return &self_check_model->mixed;
+    model->op->attend(model->backend, &model->attention, &model->qkv, &model->mixed);
+    return &model->mixed;
 }
 
-static const struct activations *end_with_gelu(struct self_check_model *self_check_model)
+static const struct activations *end_with_gelu(struct self_check_model *model)
 {
-    const struct linear *linear = &self_check_model->from_heads;
-    self_check_model->op->linear(self_check_model->backend, linear, EPILOGUE_GELU,
-                                 &self_check_model->mixed, &self_check_model->stream);
-    self_check_model->op->linear(self_check_model->backend, linear, EPILOGUE_ADD,
-                                 &self_check_model->mixed, &self_check_model->stream);
-    return &self_check_model->stream;
+    const struct linear *linear = &model->from_heads;
+    model->op->linear(model->backend, linear, EPILOGUE_GELU, &model->mixed, &model->stream);
+    model->op->linear(model->backend, linear, EPILOGUE_ADD, &model->mixed, &model->stream);
+    return &model->stream;
 }
 
-static const struct activations *end_with_silu(struct self_check_model *self_check_model)
+static const struct activations *end_with_silu(struct self_check_model *model)
 {
-    const struct linear *linear = &self_check_model->from_heads;
-    self_check_model->op->linear(self_check_model->backend, linear, EPILOGUE_SILU,
-                                 &self_check_model->mixed, &self_check_model->normed);
-    self_check_model->op->linear(self_check_model->backend, linear, EPILOGUE_MULTIPLY,
-                                 &self_check_model->mixed, &self_check_model->normed);
-    return &self_check_model->normed;
+    const struct linear *linear = &model->from_heads;
+    model->op->linear(model->backend, linear, EPILOGUE_SILU, &model->mixed, &model->normed);
+    model->op->linear(model->backend, linear, EPILOGUE_MULTIPLY, &model->mixed, &model->normed);
+    return &model->normed;
 }
 
 /* The last rows become those of a fork, which sees copies of the blocks. */
-static void fork_sequence(struct self_check_model *self_check_model)
+static void fork_sequence(struct self_check_model *model)
 {
     for (size_t i = 0; i < BLOCKS; i++) {
-        self_check_model->op->copy_block(self_check_model->backend, self_check_model->blocks[i],
-                                         self_check_model->blocks[BLOCKS + i], KV_BLOCK_TOKENS);
+        model->op->copy_block(model->backend, model->blocks[i], model->blocks[BLOCKS + i],
+                              KV_BLOCK_TOKENS);
     }
     for (size_t i = ROWS / 2; i < ROWS; i++) {
-        self_check_model->rows[i].table = BLOCKS;
+        model->rows[i].table = BLOCKS;
     }
-    self_check_model->attention.outputs_only = true;
+    model->attention.outputs_only = true;
 }
 
-static const struct activations *attend_again(struct self_check_model *self_check_model)
+static const struct activations *attend_again(struct self_check_model *model)
 {
-    multiply(self_check_model);
-    return attend(self_check_model);
+    multiply(model);
+    return attend(model);
 }
 
-static const struct activations *score(struct self_check_model *self_check_model)
+static const struct activations *score(struct self_check_model *model)
 {
-    struct linear head = {.weights = self_check_model->tokens.table};
-    self_check_model->op->select(self_check_model->backend, SELECT_OUTPUTS,
-                                 &self_check_model->stream, &self_check_model->kept);
-    self_check_model->op->select(self_check_model->backend, SELECT_SCORED, &self_check_model->kept,
-                                 &self_check_model->normed);
-    self_check_model->op->linear(self_check_model->backend, &head, EPILOGUE_STORE,
-                                 &self_check_model->normed, &self_check_model->logits);
-    return &self_check_model->logits;
+    struct linear head = {.weights = model->tokens.table};
+    model->op->select(model->backend, SELECT_OUTPUTS, &model->stream, &model->kept);
+    model->op->select(model->backend, SELECT_SCORED, &model->kept, &model->normed);
+    model->op->linear(model->backend, &head, EPILOGUE_STORE, &model->normed, &model->logits);
+    return &model->logits;
 }
 
 static const struct {
     const char *name;
-    const struct activations *(*run)(struct self_check_model *self_check_model);
-    void (*prepare)(struct self_check_model *self_check_model); /* before the pass; may be NULL */
-} steps[SELF_CHECK_MODEL_STEPS] = {
+    const struct activations *(*run)(struct self_check_model *model);
+    void (*prepare)(struct self_check_model *model); /* before the pass; may be NULL */
+} steps[SELF_CHECK_STEPS] = {
     {"embeddings", embed, NULL},
-    {"rotations", turn, NULL},
+    {"rotations", fill_rope_table, NULL},
     {"norms", normalise, NULL},
     {"a matrix product", multiply, NULL},
     {"attention", attend, NULL},
@@ -302,25 +274,24 @@ static const struct {
     {"logits", score, NULL},
 };
 
-bool self_check_model_run(struct self_check_model *self_check_model, size_t step,
-                          struct self_check_model_result *out, struct error *error)
+bool self_check_model_run(struct self_check_model *model, size_t step,
+                          struct self_check_result *out, struct error *error)
 {
     if (steps[step].prepare != NULL) {
-        steps[step].prepare(self_check_model);
+        steps[step].prepare(model);
     }
 
-    self_check_model->op->begin(self_check_model->backend, &self_check_model->pass);
-    const struct activations *result = steps[step].run(self_check_model);
-    *out = (struct self_check_model_result){
+    model->op->begin(model->backend, &model->pass);
+    const struct activations *result = steps[step].run(model);
+    *out = (struct self_check_result){
         .name = steps[step].name,
-        .values = self_check_model->op->read(self_check_model->backend, result),
+        .values = model->op->read(model->backend, result),
         .rows = result->rows,
         .width = result->width,
         .stride = result->stride,
     };
-    if (result == &self_check_model->logits && self_check_model->op->summarise != NULL) {
-        out->summaries = self_check_model->op->summarise(self_check_model->backend, result);
+    if (result == &model->logits && model->op->summarise != NULL) {
+        out->summaries = model->op->summarise(model->backend, result);
     }
-    return self_check_model->op->finish(self_check_model->backend, self_check_model->pass.slot,
-                                        error);
+    return model->op->finish(model->backend, model->pass.slot, error);
 }

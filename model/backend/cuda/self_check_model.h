@@ -5,7 +5,7 @@
 #include "model/backend/backend.h"
 
 enum {
-    SELF_CHECK_MODEL_STEPS = 9
+    SELF_CHECK_STEPS = 9
 };
 
 struct self_check_model;
@@ -16,7 +16,7 @@ struct self_check_model *self_check_model_load(struct backend *backend,
                                                const struct attention_shape *like,
                                                struct error *error);
 
-struct self_check_model_result {
+struct self_check_result {
     const char *name; /* of what the step tries */
     const float *values;
     size_t rows;
@@ -26,5 +26,5 @@ struct self_check_model_result {
 };
 
 /* Each step builds on those before it. The result lasts until the next. */
-bool self_check_model_run(struct self_check_model *self_check_model, size_t step,
-                          struct self_check_model_result *out, struct error *error);
+bool self_check_model_run(struct self_check_model *model, size_t step,
+                          struct self_check_result *out, struct error *error);

@@ -1,7 +1,7 @@
 /* Sends all that the kernels need to know of a pass to the device, in one copy. */
 #pragma once
 
-#include "model/backend/cuda/cuda.h"
+#include "model/backend/cuda/state.h"
 
 struct cuda_tile_list {
     const struct cuda_tile *tiles;

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/backend/cuda/cuda.h"
+#include "model/backend/cuda/state.h"
+#include "model/backend/registry.h"
 #include "tests/model/conformance/rig.h"
 #include "tests/model/forward.h"
 #include "tests/model/shim_module.h"
@@ -73,7 +74,8 @@ static void a_failure_at_any_time_is_reported(void **state)
 
 static struct backend *open_as(struct device_choice choice, struct error *error)
 {
-    return backend_cuda_f32.open(&(struct backend_options){.device = choice}, error);
+    return backend_find("cuda", "f32", error)
+        ->open(&(struct backend_options){.device = choice}, error);
 }
 
 static void workers_take_devices_in_turn_and_share_their_memory(void **state)

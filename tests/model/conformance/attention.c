@@ -8,6 +8,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "model/backend/registry.h"
 #include "tests/model/conformance/rig.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* Matrix products and their endings. */
+/* Matrix products and their epilogues. */
 #include "tests/model/conformance/cases.h"
 
 #include <math.h>

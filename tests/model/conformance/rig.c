@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "model/backend/registry.h"
 #include "model/files/memory_tensor.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,7 @@
 #include "tests/model/conformance/subjects.h"
 
 #include "base/memory.h"
+#include "model/backend/registry.h"
 
 /* bf16 keeps 8 bits, so rounding moves a number below 1 by up to 2^-9. On the tiny models,
  * transformers in bf16 is itself off by up to 0.59. */

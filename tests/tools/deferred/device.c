@@ -16,7 +16,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "model/backend/cpu/cache.h"
-#include "model/backend/cpu/cpu.h"
+#include "model/backend/cpu/native.h"
 #include "tests/decoding/summary.h"
 #include "tests/tools/deferred/queue.h"
 

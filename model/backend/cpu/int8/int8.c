@@ -4,7 +4,6 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "model/backend/cpu/cache.h"
 #include "model/backend/cpu/cpu.h"
 #include "model/backend/cpu/int8/kernels.h"
 #include "model/backend/cpu/int8/quantised.h"

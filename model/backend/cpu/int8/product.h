@@ -81,14 +81,14 @@ static void quantise(const struct int8_source *source, const struct int8_rows *r
 }
 
 /* One tile's pass over one block. */
-struct tile {
+struct int8_tile {
     const uint8_t *weights;
     const struct row_block *rows;
     float *sums; /* [rows][PANEL_COLUMNS] */
 };
 
 /* Inlined with a constant `rows`, so that the loops unroll and the dot products get registers. */
-static inline __attribute__((always_inline)) void accumulate_rows(struct tile tile,
+static inline __attribute__((always_inline)) void accumulate_rows(struct int8_tile tile,
                                                                   const size_t rows)
 {
     i32x16 dots[TILE_ROWS][PANEL_VECTORS];
@@ -136,7 +136,7 @@ static inline __attribute__((always_inline)) void accumulate_rows(struct tile ti
     }
 }
 
-static void accumulate(struct tile tile, size_t rows)
+static void accumulate(struct int8_tile tile, size_t rows)
 {
 #pragma GCC unroll 8
     for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
@@ -147,7 +147,7 @@ static void accumulate(struct tile tile, size_t rows)
 }
 
 /* The block's weights stay in the first-level cache while the rows pass by. */
-static void multiply_block(const struct product *product, struct tile tile, bool is_last)
+static void multiply_block(const struct product *product, struct int8_tile tile, bool is_last)
 {
     for (size_t first_row = 0; first_row < product->rows; first_row += TILE_ROWS) {
         size_t rows = size_min(TILE_ROWS, product->rows - first_row);
@@ -173,7 +173,7 @@ static void multiply(const struct product *product, const struct int8_rows *rows
 
     size_t block_count = size_divide_up(product->depth, INT8_BLOCK);
     for (size_t block = 0; block < block_count; block++) {
-        struct tile tile = {
+        struct int8_tile tile = {
             .weights = (const uint8_t *)product->panel + block * PANEL_BLOCK_BYTES,
             .rows = (struct row_block *)rows->blocks + block * rows->count + product->first_row,
             .sums = sums,

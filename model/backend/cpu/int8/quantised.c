@@ -5,7 +5,6 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "model/backend/cpu/cpu.h"
 #include "model/backend/cpu/int8/kernels.h"
 #include "model/backend/cpu/patches.h"
 

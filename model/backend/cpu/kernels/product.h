@@ -21,7 +21,7 @@ enum {
 };
 
 /* One tile's pass over one slice. */
-struct tile {
+struct product_tile {
     size_t first_row;
     size_t first_k;
     size_t end_k;
@@ -59,7 +59,7 @@ static void widen(enum tensor_type type, const void *weights, size_t count, floa
 /* Inlined with a constant `rows` and `type`, so that the loops unroll and the sums get registers.
  */
 static inline __attribute__((always_inline)) void accumulate_rows(const struct product *product,
-                                                                  const struct tile *tile,
+                                                                  const struct product_tile *tile,
                                                                   const size_t rows,
                                                                   const enum tensor_type type)
 {
@@ -116,7 +116,7 @@ static inline __attribute__((always_inline)) void accumulate_rows(const struct p
 
 /* Inlined, it would share its registers with the caller, and reload its rows' offsets each step. */
 static __attribute__((noinline)) void accumulate(const struct product *product,
-                                                 const struct tile *tile, size_t rows)
+                                                 const struct product_tile *tile, size_t rows)
 {
 #pragma GCC unroll 8
     for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
@@ -138,7 +138,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
     bool is_last = end_k == product->depth;
 
     /* Panels lie one after another, so whatever is needed next starts where this slice ends. */
-    struct tile tile = {
+    struct product_tile tile = {
         .first_k = first_k,
         .end_k = end_k,
         .weights = (const char *)product->panel + first_k * step_bytes,

@@ -1,14 +1,6 @@
 #include "model/backend/cuda/module/queue.h"
 
-#include <stdlib.h>
-
 #include "base/bounds.h"
-#include "base/memory.h"
-#include "model/backend/cuda/module/product.h"
-
-enum {
-    LEAST_COMPUTE_CAPABILITY = 8 /* the first with bf16 tensor cores */
-};
 
 bool queue_accept(struct cuda_queue *queue, cudaError_t status, const char *action)
 {
@@ -48,70 +40,12 @@ size_t queue_count_devices(struct error *error)
     return status == cudaSuccess ? (size_t)count : 0;
 }
 
-static bool is_recent_enough(struct cuda_queue *queue)
-{
-    int major = 0;
-    cudaError_t status =
-        cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, queue->device);
-    if (!queue_accept(queue, status, "reading its compute capability")) {
-        return false;
-    }
-    return major >= LEAST_COMPUTE_CAPABILITY ||
-           error_set(&queue->failure, ERROR_SYSTEM,
-                     "its compute capability is %d.x, and %d.0 is needed", major,
-                     LEAST_COMPUTE_CAPABILITY);
-}
-
-static bool create_stream(struct cuda_queue *queue, cudaStream_t *stream)
-{
-    return queue_accept(queue, cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
-                        "creating a stream");
-}
-
-struct cuda_queue *queue_open(size_t device, bool is_bf16)
-{
-    struct cuda_queue *queue = memory_allocate(1, sizeof *queue);
-    queue->device = (int)device;
-    queue->is_bf16 = is_bf16;
-
-    bool ok = queue_enter(queue) && is_recent_enough(queue) &&
-              create_stream(queue, &queue->stream) && create_stream(queue, &queue->fetch_stream);
-    for (size_t slot = 0; ok && slot < PASS_SLOTS; slot++) {
-        cudaError_t status = cudaEventCreateWithFlags(&queue->marks[slot], cudaEventDisableTiming);
-        ok = queue_accept(queue, status, "creating an event");
-    }
-    if (ok) {
-        planner_open(queue);
-    }
-    return queue;
-}
-
-/* What is to be released may be in use until then, whether or not the queue has failed. */
-static void drain(struct cuda_queue *queue)
+void queue_drain(struct cuda_queue *queue)
 {
     cudaSetDevice(queue->device);
     if (queue->stream != NULL) {
         queue_accept(queue, cudaStreamSynchronize(queue->stream), "running its work");
     }
-}
-
-void queue_close(struct cuda_queue *queue)
-{
-    drain(queue);
-    planner_close(queue);
-
-    for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
-        if (queue->marks[slot] != NULL) {
-            cudaEventDestroy(queue->marks[slot]);
-        }
-    }
-    if (queue->fetch_stream != NULL) {
-        cudaStreamDestroy(queue->fetch_stream);
-    }
-    if (queue->stream != NULL) {
-        cudaStreamDestroy(queue->stream);
-    }
-    free(queue);
 }
 
 struct cuda_memory queue_measure(struct cuda_queue *queue)
@@ -150,7 +84,7 @@ void *queue_allocate(struct cuda_queue *queue, size_t size)
 void queue_release(struct cuda_queue *queue, void *memory)
 {
     if (memory != NULL) {
-        drain(queue);
+        queue_drain(queue);
         queue_accept(queue, cudaFree(memory), "releasing memory");
     }
 }
@@ -166,7 +100,7 @@ void *queue_allocate_host(struct cuda_queue *queue, size_t size)
 void queue_release_host(struct cuda_queue *queue, void *host)
 {
     if (host != NULL) {
-        drain(queue);
+        queue_drain(queue);
         queue_accept(queue, cudaFreeHost(host), "releasing pinned memory");
     }
 }

@@ -22,9 +22,10 @@ bool queue_enter(struct cuda_queue *queue);
 /* Records the failure of `action`, unless an earlier one stands. Returns whether there was none. */
 bool queue_accept(struct cuda_queue *queue, cudaError_t status, const char *action);
 
+/* Waits for all its work, even after a failure, so that what the work uses may be released. */
+void queue_drain(struct cuda_queue *queue);
+
 size_t queue_count_devices(struct error *error);
-struct cuda_queue *queue_open(size_t device, bool is_bf16);
-void queue_close(struct cuda_queue *queue);
 bool queue_check(struct cuda_queue *queue, struct error *error);
 
 struct cuda_memory queue_measure(struct cuda_queue *queue);

@@ -1,4 +1,4 @@
-/* Kernels in which no thread needs another: embeddings, rotations, selections and endings.
+/* Kernels in which no thread needs another: embeddings, RoPE tables, selections and epilogues.
  * The grid is rows by runs of columns, and a thread takes one quad. */
 #include "model/backend/cuda/module/quad.cuh"
 

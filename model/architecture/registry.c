@@ -1,20 +1,22 @@
-#include "model/architecture/architecture.h"
+#include "model/architecture/registry.h"
 
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "model/architecture/family.h"
 
-/* clang-format off */
+extern const struct architecture architecture_gpt2;
+extern const struct family family_llama;
+extern const struct family family_mistral;
+extern const struct family family_qwen2;
+extern const struct family family_qwen3;
+extern const struct family family_gemma3_text;
+
 static const struct architecture *const architectures[] = {
-    &architecture_gpt2,
-    &architecture_llama,
-    &architecture_mistral,
-    &architecture_qwen2,
-    &architecture_qwen3,
-    &architecture_gemma3_text,
+    &architecture_gpt2,         &family_llama.architecture, &family_mistral.architecture,
+    &family_qwen2.architecture, &family_qwen3.architecture, &family_gemma3_text.architecture,
 };
-/* clang-format on */
 
 const struct architecture *architecture_find(const json_t *config, struct error *error)
 {

@@ -1,18 +1,13 @@
-/* The CUDA backends. This half is plain C and part of every build; whatever needs CUDA is in the
- * module (module.h), which is loaded only when a model is. */
+/* What the operations of a CUDA backend share. */
 #pragma once
 
-#include "model/backend/backend.h"
 #include "model/backend/cuda/module/module.h"
-
-extern const struct backend_kind backend_cuda_f32;
-extern const struct backend_kind backend_cuda_bf16;
 
 struct cuda_backend {
     struct backend backend;
     struct backend_options options;
     bool is_bf16;
-    bool is_on_self_check_model; /* it serves the self-check of another */
+    bool is_for_self_check; /* it runs another's self-check, and so needs none itself */
 
     const struct cuda_module *module;
     struct cuda_queue *queue;

@@ -1,0 +1,46 @@
+/* What the operations of a CPU backend share. */
+#pragma once
+
+#include "model/backend/backend.h"
+#include "model/backend/cpu/arena.h"
+#include "model/backend/cpu/kernels/kernels.h"
+
+struct cpu_backend;
+
+/* How a panel of weights is held and multiplied; see matrix.h. */
+struct cpu_multiplier {
+    const struct matrix_format *format;
+    size_t panel_columns;
+    size_t step_depth; /* for a quantised format */
+
+    /* Optional: what is done to the rows once, before they meet any panel of the matrix. */
+    void (*prepare)(const struct cpu_backend *cpu, const struct matrix *matrix,
+                    const struct activations *in);
+    void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
+
+    void *state; /* its own */
+    void (*release)(void *state);
+};
+
+struct cpu_backend {
+    struct backend backend;
+    const struct cpu_kernels *kernels;
+    struct cpu_multiplier multiplier;
+    struct thread_pool *threads;
+
+    struct arena arena;
+    struct cpu_cache *cache;
+    const struct pass *pass;
+};
+
+static inline struct cpu_backend *cpu_of(struct backend *backend)
+{
+    return (struct cpu_backend *)backend;
+}
+
+/* Memory that lasts until the backend is closed, and counts as allocated. */
+static inline void *cpu_take(struct cpu_backend *cpu, size_t size, struct error *error)
+{
+    cpu->backend.allocated_bytes += size;
+    return arena_take(&cpu->arena, size, error);
+}
