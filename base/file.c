@@ -60,6 +60,16 @@ bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct 
     return ok;
 }
 
+char *file_read_text(const char *path, size_t limit_bytes)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    if (!file_read(path, limit_bytes, &text, &ignored)) {
+        buffer_free(&text);
+    }
+    return buffer_take(&text);
+}
+
 bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_t size, void *out,
                   struct error *error)
 {
@@ -124,6 +134,19 @@ bool file_make_folders(const char *path, struct error *error)
         }
     }
     return true;
+}
+
+bool file_make_parent(const char *path, struct error *error)
+{
+    char *parent = memory_copy(path, (size_t)(strrchr(path, '/') - path));
+    bool ok = file_make_folders(parent, error);
+    free(parent);
+    return ok;
+}
+
+bool file_write_text(const char *path, const char *text, struct error *error)
+{
+    return file_make_parent(path, error) && file_replace(path, text, strlen(text), error);
 }
 
 bool file_check_writable_folder(const char *path, struct error *error)

@@ -15,6 +15,9 @@ bool file_is_folder(const char *path);
 /* Appends the file to `out`. One that is unreadable or over `limit_bytes` is ERROR_BAD_INPUT. */
 bool file_read(const char *path, size_t limit_bytes, struct buffer *out, struct error *error);
 
+/* A small file whose absence is no error, to free(); "" if it is unreadable or over the limit. */
+char *file_read_text(const char *path, size_t limit_bytes);
+
 /* Reads exactly `size` bytes at an offset of an open file. Thread-safe. */
 bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_t size, void *out,
                   struct error *error);
@@ -22,8 +25,12 @@ bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_
 /* Writes under a temporary name and renames, so a reader sees the old contents or the new. */
 bool file_replace(const char *path, const void *bytes, size_t size, struct error *error);
 
-/* Makes the folder and any missing parents. */
+/* These make the folder, or the one that `path` names before its last slash, and any above it. */
 bool file_make_folders(const char *path, struct error *error);
+bool file_make_parent(const char *path, struct error *error);
+
+/* Makes the parent folder, and replaces the file. */
+bool file_write_text(const char *path, const char *text, struct error *error);
 
 /* Fails if the folder could not be made, or takes no new files. It changes nothing. */
 bool file_check_writable_folder(const char *path, struct error *error);

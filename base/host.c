@@ -21,23 +21,11 @@ enum {
     STATM_DATA = 5,
 };
 
-/* The file's text, to free(); empty when there is no such file. */
-static char *read_text(const char *path)
-{
-    struct buffer text = {0};
-    struct error ignored;
-
-    if (!file_read(path, KERNEL_FILE_BYTES, &text, &ignored)) {
-        buffer_free(&text);
-    }
-    return buffer_take(&text);
-}
-
 /* The file's word at `position` as a number; 0 for "max", -1 or nothing, which mean no limit. */
 static size_t read_number(const char *folder, const char *name, int position)
 {
     char *path = memory_format("%s/%s", folder, name);
-    char *text = read_text(path);
+    char *text = file_read_text(path, KERNEL_FILE_BYTES);
 
     char *next = text;
     long long number = 0;
@@ -97,7 +85,7 @@ static void read_hierarchy(struct host_limits *limits, const char *root, char *l
 struct host_limits host_read_limits(const char *membership_path, const char *root)
 {
     struct host_limits limits = {.cores = SIZE_MAX, .memory_bytes = SIZE_MAX};
-    char *membership = read_text(membership_path);
+    char *membership = file_read_text(membership_path, KERNEL_FILE_BYTES);
 
     for (char *rest = membership; rest;) {
         read_hierarchy(&limits, root, strsep(&rest, "\n"));
@@ -155,7 +143,7 @@ size_t host_cores(void)
 size_t host_memory_bytes(void)
 {
     const char *label = "MemAvailable:";
-    char *report = read_text("/proc/meminfo");
+    char *report = file_read_text("/proc/meminfo", KERNEL_FILE_BYTES);
     const char *line = strstr(report, label);
 
     size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);

@@ -25,10 +25,7 @@ struct process {
 static struct process read_process(long id)
 {
     char *path = memory_format("/proc/%ld/stat", id);
-    struct buffer bytes = {0};
-    struct error ignored;
-    file_read(path, STAT_LIMIT_BYTES, &bytes, &ignored);
-    char *text = buffer_take(&bytes);
+    char *text = file_read_text(path, STAT_LIMIT_BYTES);
 
     /* The state follows the program's name, which is in brackets and may hold any character. */
     const char *name_end = strrchr(text, ')');

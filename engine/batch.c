@@ -8,11 +8,6 @@
 #include "base/number_map.h"
 #include "engine/options.h"
 
-struct served_lane {
-    struct hash request;
-    const struct cached_lane *cached;
-};
-
 struct batch {
     size_t slot;
     size_t max_rows;
@@ -23,9 +18,7 @@ struct batch {
     size_t output_count;
     struct lane_span *spans; /* [max_rows] */
     size_t span_count;
-    struct served_lane *served; /* [max_outputs] */
-    size_t served_count;
-    struct number_map served_positions; /* from 1, by the low half of the request */
+    struct number_map served; /* positions in `spans`, from 1, by the low half of their `request` */
 
     struct layout layout;
 };
@@ -39,7 +32,6 @@ struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs,
     batch->max_outputs = max_outputs;
     batch->disabled_sharing = disabled_sharing;
     batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
-    batch->served = memory_allocate(max_outputs, sizeof *batch->served);
     layout_init(&batch->layout, max_rows, max_outputs);
     return batch;
 }
@@ -51,21 +43,19 @@ void batch_destroy(struct batch *batch)
     }
 
     layout_free(&batch->layout);
-    number_map_free(&batch->served_positions);
-    free(batch->served);
+    number_map_free(&batch->served);
     free(batch->spans);
     free(batch);
 }
 
 void batch_clear(struct batch *batch)
 {
-    for (size_t i = 0; i < batch->served_count; i++) {
-        number_map_set(&batch->served_positions, batch->served[i].request.low, 0);
+    for (size_t i = 0; i < batch->span_count; i++) {
+        number_map_set(&batch->served, batch->spans[i].request.low, 0);
     }
     batch->row_count = 0;
     batch->output_count = 0;
     batch->span_count = 0;
-    batch->served_count = 0;
 }
 
 bool batch_is_empty(const struct batch *batch)
@@ -111,9 +101,9 @@ static const struct cached_lane *find_duplicate_lane(const struct batch *batch,
                                                      struct cached_lane *cached)
 {
     struct hash request = hash_request(cached);
-    uint64_t position = number_map_get(&batch->served_positions, request.low);
-    bool is_found = position > 0 && hash_equal(batch->served[position - 1].request, request);
-    return is_found ? batch->served[position - 1].cached : NULL;
+    uint64_t position = number_map_get(&batch->served, request.low);
+    bool is_found = position > 0 && hash_equal(batch->spans[position - 1].request, request);
+    return is_found ? batch->spans[position - 1].cached : NULL;
 }
 
 void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
@@ -180,9 +170,8 @@ void batch_serve(struct batch *batch, struct cached_lane *cached)
     cached->served_by = span;
     batch->output_count += wanted;
 
-    struct hash request = hash_request(cached);
-    batch->served[batch->served_count++] = (struct served_lane){request, cached};
-    number_map_set(&batch->served_positions, request.low, batch->served_count);
+    span->request = hash_request(cached);
+    number_map_set(&batch->served, span->request.low, batch->span_count);
 }
 
 const struct layout *batch_lay_out(struct batch *batch)

@@ -12,6 +12,7 @@ struct lane_span {
     size_t begin;
     size_t end;
     bool is_wanted;
+    struct hash request; /* if it is wanted: of the lane's tokens, and which outputs it wants */
 
     /* Set by the layout: where the lane finds what it wants, in the outputs of the pass. */
     size_t first_logits_row;

@@ -21,9 +21,8 @@ struct transformer_config {
     bool attention_out_bias;
     bool mlp_bias;
 
-    /* Local layers see only `window` positions. Unless config.json lists them in "layer_types",
-     * they are those from `first_local_layer` on, less every `global_period`th if that is above 0.
-     */
+    /* Local layers see only `window` positions. Unless "layer_types" lists them, they are those
+     * from `first_local_layer` on, less every `global_period`th if that is above 0. */
     size_t window; /* 0 when no layer is local */
     size_t first_local_layer;
     size_t global_period;

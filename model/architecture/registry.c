@@ -13,10 +13,16 @@ extern const struct family family_qwen2;
 extern const struct family family_qwen3;
 extern const struct family family_gemma3_text;
 
+/* clang-format off */
 static const struct architecture *const architectures[] = {
-    &architecture_gpt2,         &family_llama.architecture, &family_mistral.architecture,
-    &family_qwen2.architecture, &family_qwen3.architecture, &family_gemma3_text.architecture,
+    &architecture_gpt2,
+    &family_llama.architecture,
+    &family_mistral.architecture,
+    &family_qwen2.architecture,
+    &family_qwen3.architecture,
+    &family_gemma3_text.architecture,
 };
+/* clang-format on */
 
 const struct architecture *architecture_find(const json_t *config, struct error *error)
 {

@@ -3,7 +3,6 @@
 #include "model/files/absence.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,11 +42,7 @@ static void set_note(char *path, bool is_wanted, const char *commit)
 {
     if (is_wanted) {
         struct error ignored;
-        char *parent = memory_copy(path, (size_t)(strrchr(path, '/') - path));
-        if (file_make_folders(parent, &ignored)) {
-            file_replace(path, commit, strlen(commit), &ignored);
-        }
-        free(parent);
+        file_write_text(path, commit, &ignored);
     } else {
         unlink(path);
     }

@@ -18,10 +18,15 @@ static const char template_file[] = "chat_template.jinja";
 static const char weights_file[] = "model.safetensors";
 static const char index_file[] = "model.safetensors.index.json";
 
-/* `ids` is a number or a list of numbers. */
-static bool parse_eos_ids(const json_t *ids, const char *file, struct token_list *out,
-                          struct error *error)
+/* The value is a number or a list of numbers. */
+static bool add_eos_ids(const json_t *config, const char *file, struct token_list *out,
+                        struct error *error)
 {
+    const json_t *ids = json_object_get(config, "eos_token_id");
+    if (ids == NULL || json_is_null(ids)) {
+        return true;
+    }
+
     size_t count = json_is_array(ids) ? json_array_size(ids) : 1;
     for (size_t i = 0; i < count; i++) {
         const json_t *id = json_is_array(ids) ? json_array_get(ids, i) : ids;
@@ -33,13 +38,6 @@ static bool parse_eos_ids(const json_t *ids, const char *file, struct token_list
         token_list_push(out, (token_id)value);
     }
     return true;
-}
-
-static bool add_eos_ids(const json_t *config, const char *file, struct token_list *out,
-                        struct error *error)
-{
-    const json_t *ids = json_object_get(config, "eos_token_id");
-    return ids == NULL || json_is_null(ids) || parse_eos_ids(ids, file, out, error);
 }
 
 static bool read_eos_ids(struct checkpoint *checkpoint, const struct origin *origin,
@@ -55,20 +53,6 @@ static bool read_eos_ids(struct checkpoint *checkpoint, const struct origin *ori
         }
     }
     return ids->count > 0 || add_eos_ids(checkpoint->config, config_file, ids, error);
-}
-
-static bool read_small_files(struct checkpoint *checkpoint, const struct origin *origin,
-                             struct error *error)
-{
-    if (!origin_fetch(origin, generation_file, false, error) ||
-        !origin_fetch(origin, tokenizer_config_file, false, error) ||
-        !origin_fetch(origin, tokens_file, false, error) ||
-        !origin_fetch(origin, template_file, false, error)) {
-        return false;
-    }
-
-    checkpoint->tokenizer_path = origin_require(origin, tokenizer_file, error);
-    return checkpoint->tokenizer_path != NULL && read_eos_ids(checkpoint, origin, error);
 }
 
 /* The shard of that name, which is fetched and opened the first time. */
@@ -202,8 +186,16 @@ struct checkpoint *checkpoint_begin(const char *name, const struct hub_options *
 
 bool checkpoint_add_tokenizer(struct checkpoint *checkpoint, struct error *error)
 {
-    return read_small_files(checkpoint, &checkpoint->origin, error) ||
-           error_prefix(error, "loading %s", checkpoint->name);
+    const struct origin *origin = &checkpoint->origin;
+    if (origin_fetch(origin, generation_file, false, error) &&
+        origin_fetch(origin, tokenizer_config_file, false, error) &&
+        origin_fetch(origin, tokens_file, false, error) &&
+        origin_fetch(origin, template_file, false, error)) {
+        checkpoint->tokenizer_path = origin_require(origin, tokenizer_file, error);
+    }
+
+    bool ok = checkpoint->tokenizer_path != NULL && read_eos_ids(checkpoint, origin, error);
+    return ok || error_prefix(error, "loading %s", checkpoint->name);
 }
 
 bool checkpoint_may_download(const struct checkpoint *checkpoint)

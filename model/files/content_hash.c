@@ -55,26 +55,6 @@ static struct hash_text identify(const char *path, const struct stat *status, st
     return hash_format(key);
 }
 
-static bool recall(const char *note_path, struct hash *out)
-{
-    struct buffer text = {0};
-    struct error ignored;
-    bool found = file_read(note_path, sizeof(struct hash_text), &text, &ignored) &&
-                 hash_parse(buffer_string(&text), out);
-    buffer_free(&text);
-    return found;
-}
-
-/* A note that cannot be written only costs time. */
-static void remember(const char *folder, const char *note_path, struct hash hash)
-{
-    struct hash_text text = hash_format(hash);
-    struct error ignored;
-    if (file_make_folders(folder, &ignored)) {
-        file_replace(note_path, text.digits, strlen(text.digits), &ignored);
-    }
-}
-
 /* `part` is NULL for the whole file. */
 static bool hash_open_file(int descriptor, const char *path, const struct extent *part,
                            struct hash *out, struct error *error)
@@ -93,17 +73,20 @@ static bool hash_open_file(int descriptor, const char *path, const struct extent
     }
 
     char *cache = environment_user_cache();
-    char *folder = memory_format("%s/sheaf/hashes", cache);
-    char *note_path = memory_format("%s/%s", folder, identify(path, &status, extent).digits);
+    char *note_path =
+        memory_format("%s/sheaf/hashes/%s", cache, identify(path, &status, extent).digits);
+    char *note = file_read_text(note_path, sizeof(struct hash_text));
 
-    bool ok = recall(note_path, out);
+    bool ok = hash_parse(note, out);
     if (!ok && hash_contents(descriptor, path, extent, out, error)) {
-        remember(folder, note_path, *out);
+        /* A note that cannot be written only costs time. */
+        struct error ignored;
+        file_write_text(note_path, hash_format(*out).digits, &ignored);
         ok = true;
     }
 
+    free(note);
     free(note_path);
-    free(folder);
     free(cache);
     return ok;
 }

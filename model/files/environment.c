@@ -111,13 +111,9 @@ char *environment_hub_token(void)
     }
 
     char *path = path_or("HF_TOKEN_PATH", hub_home(), "token");
-    struct buffer text = {0};
-    struct error ignored;
-    if (file_read(path, TOKEN_LIMIT_BYTES, &text, &ignored)) {
-        token = first_word(buffer_string(&text));
-    }
-
-    buffer_free(&text);
+    char *text = file_read_text(path, TOKEN_LIMIT_BYTES);
+    token = first_word(text);
+    free(text);
     free(path);
     return token;
 }

@@ -82,28 +82,14 @@ static bool is_commit(const char *text)
     return strlen(text) == COMMIT_DIGITS && strspn(text, "0123456789abcdef") == COMMIT_DIGITS;
 }
 
-static bool make_parent(const char *path, struct error *error)
-{
-    char *parent = memory_copy(path, (size_t)(strrchr(path, '/') - path));
-    bool ok = file_make_folders(parent, error);
-    free(parent);
-    return ok;
-}
-
-static bool write_text(const char *path, const char *text, struct error *error)
-{
-    return make_parent(path, error) && file_replace(path, text, strlen(text), error);
-}
-
 static char *read_cached_commit(const char *ref_path)
 {
-    struct buffer text = {0};
-    struct error ignored;
-    if (file_read(ref_path, COMMIT_DIGITS, &text, &ignored) && is_commit(buffer_string(&text))) {
-        return buffer_take(&text);
+    char *text = file_read_text(ref_path, COMMIT_DIGITS);
+    if (is_commit(text)) {
+        return text;
     }
 
-    buffer_free(&text);
+    free(text);
     return NULL;
 }
 
@@ -131,12 +117,12 @@ static bool refresh_commit(struct hub_repo *repo, const char *revision, const ch
     repo->stale_ref = repo->commit != NULL ? memory_copy_string(ref_path) : NULL;
     free(repo->commit);
     repo->commit = memory_copy_string(file.commit);
-    return repo->stale_ref != NULL || write_text(ref_path, repo->commit, error);
+    return repo->stale_ref != NULL || file_write_text(ref_path, repo->commit, error);
 }
 
 bool hub_move_branch(const struct hub_repo *repo, struct error *error)
 {
-    return repo->stale_ref == NULL || write_text(repo->stale_ref, repo->commit, error);
+    return repo->stale_ref == NULL || file_write_text(repo->stale_ref, repo->commit, error);
 }
 
 static bool find_commit(struct hub_repo *repo, const char *revision, bool refresh,
@@ -247,8 +233,9 @@ static bool link_blob(const char *path, const char *name, const char *etag, stru
     if (readlink(path, present, sizeof present - 1) > 0 && strcmp(present, target.data) != 0) {
         unlink(path);
     }
-    bool ok = make_parent(path, error) && (symlink(target.data, path) == 0 || errno == EEXIST ||
-                                           error_set_errno(error, "linking %s", path));
+    bool ok =
+        file_make_parent(path, error) && (symlink(target.data, path) == 0 || errno == EEXIST ||
+                                          error_set_errno(error, "linking %s", path));
     buffer_free(&target);
     return ok;
 }

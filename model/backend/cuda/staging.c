@@ -96,8 +96,7 @@ static bool reserve(struct cuda_backend *cuda, struct stage *stage, size_t size)
     return stage->host != NULL && stage->device != NULL;
 }
 
-/* Returns where the device will find them. All arrays are of 32-bit words, so none needs padding.
- */
+/* Returns its address on the device. All arrays are of 32-bit words, so none needs padding. */
 static const void *append(struct stage *stage, const void *array, size_t size)
 {
     const void *place = stage->device + stage->size;

@@ -23,12 +23,5 @@ static inline i32x16 dot_add(i32x16 sums, dot_weights weights, const dot_operand
                     sums.high + (i32x8)_mm256_madd_epi16(weights.high, x)};
 }
 
+#define KERNEL_TABLE int8_kernels_avx2
 #include "model/backend/cpu/int8/product.h"
-
-const struct int8_kernels int8_kernels_avx2 = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

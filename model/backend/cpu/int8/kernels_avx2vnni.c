@@ -21,12 +21,5 @@ static inline i32x16 dot_add(i32x16 sums, dot_weights weights, const dot_operand
                     (i32x8)_mm256_dpbusd_avx_epi32((__m256i)sums.high, weights.high, x)};
 }
 
+#define KERNEL_TABLE int8_kernels_avx2vnni
 #include "model/backend/cpu/int8/product.h"
-
-const struct int8_kernels int8_kernels_avx2vnni = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

@@ -19,12 +19,5 @@ static inline i32x16 dot_add(i32x16 sums, dot_weights weights, const dot_operand
     return sums + (i32x16)_mm512_madd_epi16(weights, dot_broadcast(values));
 }
 
+#define KERNEL_TABLE int8_kernels_avx512
 #include "model/backend/cpu/int8/product.h"
-
-const struct int8_kernels int8_kernels_avx512 = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

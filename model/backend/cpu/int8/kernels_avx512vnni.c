@@ -18,12 +18,5 @@ static inline i32x16 dot_add(i32x16 sums, dot_weights weights, const dot_operand
     return (i32x16)_mm512_dpbusd_epi32((__m512i)sums, weights, dot_broadcast(values));
 }
 
+#define KERNEL_TABLE int8_kernels_avx512vnni
 #include "model/backend/cpu/int8/product.h"
-
-const struct int8_kernels int8_kernels_avx512vnni = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

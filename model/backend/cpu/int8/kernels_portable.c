@@ -57,12 +57,5 @@ static inline f32x16 dot_floats(i32x16 sums)
     return out;
 }
 
+#define KERNEL_TABLE int8_kernels_portable
 #include "model/backend/cpu/int8/product.h"
-
-const struct int8_kernels int8_kernels_portable = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

@@ -1,5 +1,6 @@
 /* Quantising rows, and their products with quantised panels. The including file chooses the vector
- * operations, the register tile, and the dot products that kernels_portable.c defines.
+ * operations, the register tile, the dot products that kernels_portable.c defines, and the name of
+ * the table, KERNEL_TABLE.
  *
  * An output starts as its row times the centres. Then, block after block, one fused multiply-add
  * adds the block's exact integer sum times the product of the two scales. */
@@ -182,3 +183,11 @@ static void multiply(const struct product *product, const struct int8_rows *rows
     }
     end_rows(product, 0, product->rows, sums, PANEL_COLUMNS);
 }
+
+const struct int8_kernels KERNEL_TABLE = {
+    .panel_columns = PANEL_COLUMNS,
+    .step_depth = STEP_DEPTH,
+    .block_bytes = sizeof(struct row_block),
+    .quantise = quantise,
+    .multiply = multiply,
+};

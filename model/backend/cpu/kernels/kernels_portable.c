@@ -7,16 +7,5 @@ enum {
     QUERY_VECTORS = 1,
 };
 
-#include "model/backend/cpu/kernels/attention.h"
-#include "model/backend/cpu/kernels/product.h"
-#include "model/backend/cpu/kernels/rows.h"
-
-const struct cpu_kernels cpu_kernels_portable = {
-    .panel_columns = PANEL_COLUMNS,
-    .multiply = multiply,
-    .end_product = end_product,
-    .widen = widen,
-    .normalise = normalise,
-    .rotate = rotate,
-    .attend = attend,
-};
+#define KERNEL_TABLE cpu_kernels_portable
+#include "model/backend/cpu/kernels/table.h"

@@ -1,0 +1,16 @@
+/* The kernels of one instruction set, as a table that the including file names KERNEL_TABLE. */
+#pragma once
+
+#include "model/backend/cpu/kernels/attention.h"
+#include "model/backend/cpu/kernels/product.h"
+#include "model/backend/cpu/kernels/rows.h"
+
+const struct cpu_kernels KERNEL_TABLE = {
+    .panel_columns = PANEL_COLUMNS,
+    .multiply = multiply,
+    .end_product = end_product,
+    .widen = widen,
+    .normalise = normalise,
+    .rotate = rotate,
+    .attend = attend,
+};
