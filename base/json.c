@@ -38,6 +38,17 @@ json_t *json_parse(const char *text, size_t size, size_t flags, struct error *er
     return NULL;
 }
 
+json_t *json_parse_object(const char *text, size_t size, size_t flags, struct error *error)
+{
+    json_t *value = json_parse(text, size, flags, error);
+    if (value != NULL && !json_is_object(value)) {
+        error_set(error, ERROR_BAD_INPUT, "expected a JSON object");
+        json_decref(value);
+        return NULL;
+    }
+    return value;
+}
+
 json_t *json_read_file(const char *path, size_t limit_bytes, size_t flags, struct error *error)
 {
     struct buffer text = {0};
@@ -46,18 +57,12 @@ json_t *json_read_file(const char *path, size_t limit_bytes, size_t flags, struc
         return NULL;
     }
 
-    json_t *value = json_parse(buffer_string(&text), text.size, flags, error);
+    json_t *object = json_parse_object(buffer_string(&text), text.size, flags, error);
+    if (object == NULL) {
+        error_prefix(error, "%s", path);
+    }
     buffer_free(&text);
-    if (json_is_object(value)) {
-        return value;
-    }
-
-    if (value != NULL) {
-        error_set(error, ERROR_BAD_INPUT, "expected a JSON object");
-        json_decref(value);
-    }
-    error_prefix(error, "%s", path);
-    return NULL;
+    return object;
 }
 
 static void append_escape(struct buffer *out, char byte)

@@ -12,6 +12,9 @@
  * message gives the column, and also the line when that is not the first. */
 json_t *json_parse(const char *text, size_t size, size_t flags, struct error *error);
 
+/* The same for a document that must be an object. */
+json_t *json_parse_object(const char *text, size_t size, size_t flags, struct error *error);
+
 /* Parses a file that must hold an object. Errors name the path. */
 json_t *json_read_file(const char *path, size_t limit_bytes, size_t flags, struct error *error);
 

@@ -7,11 +7,11 @@
 #include <jansson.h>
 
 #include "base/json.h"
+#include "base/json_scan.h"
 #include "base/memory.h"
 #include "results/export/csv_cell.h"
 #include "results/export/export.h"
 #include "results/export/jsonl.h"
-#include "results/export/members.h"
 
 /* Data past these limits shares one column, as JSON. */
 enum {
@@ -98,8 +98,8 @@ static bool put_members(struct sheet *sheet, const char *parent, enum section se
                         const char *object)
 {
     bool all_fit = true;
-    struct member member;
-    while (member_next(&object, &member)) {
+    struct json_member member;
+    while (json_next_member(&object, &member)) {
         buffer_truncate(&sheet->text, 0);
         buffer_append_string(&sheet->text, parent);
         buffer_append_byte(&sheet->text, '.');
@@ -141,8 +141,8 @@ static void fill_row(struct sheet *sheet, const Sheaf__JobHeader *header,
     jsonl_append_result(header, result, &sheet->line);
 
     struct buffer field = {0};
-    struct member member;
-    for (const char *cursor = sheet->line.data; member_next(&cursor, &member);) {
+    struct json_member member;
+    for (const char *cursor = sheet->line.data; json_next_member(&cursor, &member);) {
         buffer_truncate(&field, 0);
         json_span_append_text(&field, member.name);
 
