@@ -5,14 +5,14 @@
 #include "base/bounds.h"
 #include "job/render/row_input.h"
 
-static const struct tokenizer_frame no_frame;
+static const struct token_frame no_frame;
 
 static const struct model_shape *target_shape(const struct job_models *models)
 {
     return &models->models[JOB_TARGET_MODEL].shape;
 }
 
-static size_t frame_size(const struct tokenizer_frame *frame)
+static size_t frame_size(const struct token_frame *frame)
 {
     return frame->before.count + frame->after.count;
 }
@@ -39,23 +39,24 @@ static bool check_settings(const struct job_models *models, const Sheaf__Row *ro
     size_t reserved = (size_t)settings->max_tokens + frame_size(tokenizer_frame(models->tokenizer));
 
     if (settings->truncate_prompt != TRUNCATE_ERROR && reserved >= context_length) {
-        const char *owner = context_length < shape->context_length ? "amateur_model" : "the model";
+        const char *subject =
+            context_length < shape->context_length ? "amateur_model" : "the model";
         return error_set(error, ERROR_BAD_SETTING,
                          "truncate_prompt leaves room for max_tokens, but %" PRId64
                          " leaves none for a prompt in %s's context of %zu tokens",
-                         settings->max_tokens, owner, context_length);
+                         settings->max_tokens, subject, context_length);
     }
     return settings_check_tokens(settings, shape->vocabulary_size, error);
 }
 
-static bool check_ids(const struct token_list *tokens, const char *owner,
+static bool check_ids(const struct token_list *tokens, const char *subject,
                       const struct model_shape *shape, struct error *error)
 {
     for (size_t i = 0; i < tokens->count; i++) {
         if ((size_t)tokens->ids[i] >= shape->vocabulary_size) {
             return error_set(error, ERROR_BAD_TOKEN,
-                             "the %s's token id %d is outside the model's vocabulary of %zu", owner,
-                             tokens->ids[i], shape->vocabulary_size);
+                             "the %s's token id %d is outside the model's vocabulary of %zu",
+                             subject, tokens->ids[i], shape->vocabulary_size);
         }
     }
     return true;
@@ -88,7 +89,7 @@ static bool check_tokens(const struct rendered_prompt *prompt, const struct sett
 
 /* It is tokenized by itself, so that the prompt has the tokens that it would generate from. */
 static bool render_continuation(const struct job_models *models, const Sheaf__Continuation *given,
-                                const struct buffer *text, const struct tokenizer_frame *frame,
+                                const struct buffer *text, const struct token_frame *frame,
                                 struct token_list *out, struct error *error)
 {
     if (!given->has_text) {
@@ -109,7 +110,7 @@ static bool render_continuation(const struct job_models *models, const Sheaf__Co
 }
 
 /* How many tokens of a prompt `truncate_prompt` keeps inside the tokenizer's frame. */
-static size_t prompt_room(const struct tokenizer_frame *frame, const struct settings *settings,
+static size_t prompt_room(const struct token_frame *frame, const struct settings *settings,
                           size_t context_length, const struct rendered_prompt *prompt)
 {
     if (settings->truncate_prompt == TRUNCATE_ERROR) {
@@ -120,7 +121,7 @@ static size_t prompt_room(const struct tokenizer_frame *frame, const struct sett
 }
 
 /* Only the row's own tokens are cut, never the frame around them. */
-static void frame_and_truncate(const struct token_list *own, const struct tokenizer_frame *frame,
+static void frame_and_truncate(const struct token_list *own, const struct token_frame *frame,
                                const struct settings *settings, size_t context_length,
                                struct rendered_prompt *out)
 {
@@ -136,8 +137,8 @@ static void frame_and_truncate(const struct token_list *own, const struct tokeni
 }
 
 /* A chat template spells out any BOS itself. */
-static const struct tokenizer_frame *frame_for(const struct job_models *models,
-                                               const struct conversation *conversation)
+static const struct token_frame *frame_for(const struct job_models *models,
+                                           const struct conversation *conversation)
 {
     return conversation ? &no_frame : tokenizer_frame(models->tokenizer);
 }
@@ -146,7 +147,7 @@ static bool render_text(const struct job_models *models, const struct framed_tex
                         const struct settings *settings, size_t context_length,
                         struct rendered_prompt *out, struct error *error)
 {
-    const struct tokenizer_frame *frame = frame_for(models, text->conversation);
+    const struct token_frame *frame = frame_for(models, text->conversation);
     struct token_list own = {0};
     bool ok = framed_text_encode(models, text, &own, error);
 
@@ -208,7 +209,7 @@ static bool render_input(const struct job_models *models, const Sheaf__Row *row,
     /* A row of token ids says exactly what the model is to read. */
     const struct conversation *conversation = input->prompt.conversation;
     bool is_text = row->has_prompt || conversation;
-    const struct tokenizer_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
+    const struct token_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
     if (row->continuation && !render_continuation(models, row->continuation, &input->continuation,
                                                   frame, &out->continuation, error)) {
         return false;

@@ -7,7 +7,7 @@
 #include "text/chat/chat_template.h"
 #include "text/tokenizer/tokenizer.h"
 
-/* What the template fails to render leaves its part empty. */
+/* A field stays empty if the template fails on the conversation that would show it. */
 struct chat_turns {
     /* An array of the ways in which a rendered conversation begins, with and without its BOS. */
     json_t *openings;

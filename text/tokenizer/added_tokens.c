@@ -95,7 +95,7 @@ static void add_token(struct added_tokens *added, struct added_token token, stru
     pieces_push(&added->contents, content);
 }
 
-static bool add_normalized(struct added_tokens *added, const struct stage *normalizer,
+static bool add_normalized(struct added_tokens *added, const struct tokenizer_stage *normalizer,
                            struct error *error)
 {
     struct pieces text = {0};
@@ -126,14 +126,11 @@ static bool add_normalized(struct added_tokens *added, const struct stage *norma
 }
 
 bool added_tokens_load(struct added_tokens *added, const json_t *root,
-                       const struct token_table *vocabulary, const struct stage *normalizer,
-                       struct error *error)
+                       const struct token_table *vocabulary,
+                       const struct tokenizer_stage *normalizer, struct error *error)
 {
     while (added->node_count <= NORMALIZED_ROOT) {
         add_node(added, (struct trie_node){0});
-    }
-    if (json_object_get(root, "added_tokens") == NULL) {
-        return true;
     }
 
     const json_t *entries = field_list(root, "added_tokens", error);

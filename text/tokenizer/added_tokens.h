@@ -36,8 +36,8 @@ struct added_tokens {
  * failure. As in `tokenizers`, the ids that the file gives them are not used: each takes its id in
  * the vocabulary, or else the next after it. */
 bool added_tokens_load(struct added_tokens *added, const json_t *root,
-                       const struct token_table *vocabulary, const struct stage *normalizer,
-                       struct error *error);
+                       const struct token_table *vocabulary,
+                       const struct tokenizer_stage *normalizer, struct error *error);
 
 void added_tokens_free(struct added_tokens *added);
 

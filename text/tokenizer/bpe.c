@@ -14,7 +14,7 @@ enum {
     POSITION_BITS = 32,
 };
 
-/* A link of a word. One that has joined its left neighbour has the id TOKEN_ABSENT. */
+/* A symbol of a word. One that has joined its left neighbour has the id TOKEN_ABSENT. */
 struct symbol {
     token_id id;
     int32_t previous;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/json_scan.h"
 #include "text/tokenizer/steps/replace.h"
 
 #define NUL_ESCAPE "\\u0000"
@@ -38,29 +39,24 @@ static bool choose_stand_in(const char *text, struct stand_in *out)
     return false;
 }
 
-/* The quote that closes a string, or the end of the text. `cursor` is not inside an escape. */
-static const char *string_end(const char *cursor)
+static void hide_nuls(char *key, size_t size, const struct stand_in *stand_in)
 {
-    while (*cursor != '\0' && *cursor != '"') {
-        cursor += cursor[0] == '\\' && cursor[1] != '\0' ? 2 : 1;
+    for (size_t i = 0; i < size; i += key[i] == '\\' ? 2 : 1) {
+        if (strncmp(key + i, NUL_ESCAPE, ESCAPE_SIZE) == 0) {
+            memcpy(key + i, stand_in->escape, ESCAPE_SIZE);
+        }
     }
-    return cursor;
 }
 
 static void hide_nuls_in_keys(char *text, const struct stand_in *stand_in)
 {
-    const char *end = text;
-    bool is_key = false;
-
-    for (char *escape = strchr(text, '\\'); escape != NULL && escape[1] != '\0';
-         escape = strchr(escape + 2, '\\')) {
-        if (escape >= end) {
-            end = string_end(escape);
-            is_key = *end == '"' && end[1 + strspn(end + 1, " \t\r\n")] == ':';
+    const char *cursor = text;
+    for (struct json_span token = json_next_token(&cursor); token.size > 0;) {
+        struct json_span next = json_next_token(&cursor);
+        if (next.text[0] == ':') {
+            hide_nuls(text + (token.text - text), token.size, stand_in);
         }
-        if (is_key && strncmp(escape, NUL_ESCAPE, ESCAPE_SIZE) == 0) {
-            memcpy(escape, stand_in->escape, ESCAPE_SIZE);
-        }
+        token = next;
     }
 }
 
@@ -97,13 +93,7 @@ static json_t *parse(struct buffer *text, struct error *error)
         hide_nuls_in_keys(text->data, &stand_in);
     }
 
-    json_t *root = json_parse(buffer_string(text), text->size, JSON_ALLOW_NUL, error);
-    if (root != NULL && !json_is_object(root)) {
-        json_decref(root);
-        error_set(error, ERROR_BAD_INPUT, "expected a JSON object");
-        return NULL;
-    }
-
+    json_t *root = json_parse_object(buffer_string(text), text->size, JSON_ALLOW_NUL, error);
     if (hides) {
         restore_nuls(json_object_get(json_object_get(root, "model"), "vocab"), &stand_in);
     }

@@ -1,28 +1,6 @@
 #include "text/tokenizer/escape.h"
 
-#include <string.h>
-#include <utf8proc.h>
-
 #include "base/utf8.h"
-
-/* An escape is the mark, and then the character's code point in six digits of base 16. */
-enum {
-    MARK = 0xFDEF,
-    ZERO_DIGIT = 0xFDD0,
-    DIGIT_COUNT = 6,
-    DIGIT_BITS = 4,
-    BASE = 1 << DIGIT_BITS,
-};
-
-static const char mark_bytes[] = "\xEF\xB7\xAF";
-
-static void append_escape(struct buffer *out, int32_t character)
-{
-    utf8_append_character(out, MARK);
-    for (int place = DIGIT_COUNT - 1; place >= 0; place--) {
-        utf8_append_character(out, ZERO_DIGIT + (character >> (place * DIGIT_BITS)) % BASE);
-    }
-}
 
 static bool has_data(const char *is_data, size_t start, size_t size)
 {
@@ -34,9 +12,9 @@ static bool has_data(const char *is_data, size_t start, size_t size)
     return false;
 }
 
-/* How many bytes here must be free of data to stay as they are. */
-static size_t guarded_size(const struct tokenizer *tokenizer, enum escape_level level,
-                           const char *text, size_t size)
+/* How many bytes here could spell a special token. If any of them is data, the first is escaped. */
+static size_t spelling_size(const struct tokenizer *tokenizer, enum escape_level level,
+                            const char *text, size_t size)
 {
     if (!tokenizer_starts_special_token(tokenizer, text[0])) {
         return 0;
@@ -57,11 +35,11 @@ void escape_text(const struct tokenizer *tokenizer, enum escape_level level, con
     for (size_t end = 0; level != ESCAPE_NOTHING && end < size;) {
         size_t start = end;
         int32_t character = utf8_next(text, &end);
-        size_t guarded = guarded_size(tokenizer, level, text + start, size - start);
+        size_t spelling = spelling_size(tokenizer, level, text + start, size - start);
 
-        if (character == MARK || has_data(is_data, start, guarded)) {
+        if (character == ESCAPE_MARK || has_data(is_data, start, spelling)) {
             buffer_append(out, text + copied, start - copied);
-            append_escape(out, character);
+            escape_append(out, character);
             copied = end;
         }
     }
@@ -75,39 +53,4 @@ size_t escape_count_special_tokens(const struct tokenizer *tokenizer, const char
         count += tokenizer_special_token_at(tokenizer, text + i, size - i).size > 0;
     }
     return count;
-}
-
-bool escape_is_in(const char *text, size_t size)
-{
-    return memmem(text, size, mark_bytes, strlen(mark_bytes)) != NULL;
-}
-
-/* Reads the digits after a mark. A mark that lacks them stands for itself. */
-static int32_t read_digits(const char *text, size_t size, size_t *offset)
-{
-    size_t end = *offset;
-    int32_t character = 0;
-    for (int i = 0; i < DIGIT_COUNT; i++) {
-        int32_t digit = end < size ? utf8_next(text, &end) - ZERO_DIGIT : -1;
-        if (digit < 0 || digit >= BASE) {
-            return MARK;
-        }
-        character = character * BASE + digit;
-    }
-    if (!utf8proc_codepoint_valid(character)) {
-        return MARK;
-    }
-    *offset = end;
-    return character;
-}
-
-void escape_undo(const char *text, size_t size, struct buffer *out)
-{
-    for (size_t offset = 0; offset < size;) {
-        int32_t character = utf8_next(text, &offset);
-        if (character == MARK) {
-            character = read_digits(text, size, &offset);
-        }
-        utf8_append_character(out, character);
-    }
 }

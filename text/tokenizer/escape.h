@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "base/buffer.h"
+#include "text/tokenizer/escape_code.h"
 #include "text/tokenizer/tokenizer.h"
 
 enum escape_level {
@@ -26,8 +27,3 @@ void escape_text(const struct tokenizer *tokenizer, enum escape_level level, con
 /* How many special tokens a text spells without an escape. */
 size_t escape_count_special_tokens(const struct tokenizer *tokenizer, const char *text,
                                    size_t size);
-
-bool escape_is_in(const char *text, size_t size);
-
-/* Appends valid UTF-8 with each escape turned back into its character. */
-void escape_undo(const char *text, size_t size, struct buffer *out);

@@ -28,11 +28,11 @@ void pattern_free(struct pattern *pattern);
 
 typedef void pattern_visitor(void *context, struct piece part, bool is_match);
 
-/* Visits every match, and every stretch between matches, in order. A regular expression needs valid
+/* Visits every match, and the text between matches, in order. A regular expression needs valid
  * UTF-8, and may fail; a string needs none, and cannot. */
 bool pattern_walk(const struct pattern *pattern, struct piece text, pattern_visitor *visit,
                   void *context, struct error *error);
 
-/* Appends every match, and every stretch between matches, as a piece. The text is valid UTF-8. */
+/* Appends every match, and the text between matches, as a piece. The text is valid UTF-8. */
 bool pattern_split(const struct pattern *pattern, struct piece text, struct pieces *out,
                    struct error *error);

@@ -9,11 +9,11 @@ struct post_processor_kind {
     const char *type;
 
     /* NULL for one that adds no tokens. */
-    bool (*apply)(const json_t *config, size_t id_count, struct tokenizer_frame *frame,
+    bool (*apply)(const json_t *config, size_t id_count, struct token_frame *frame,
                   struct error *error);
 };
 
-static bool apply_sequence(const json_t *config, size_t id_count, struct tokenizer_frame *frame,
+static bool apply_sequence(const json_t *config, size_t id_count, struct token_frame *frame,
                            struct error *error)
 {
     const json_t *members = field_list(config, "processors", error);
@@ -51,7 +51,7 @@ static bool append_special(const json_t *config, const json_t *part, size_t id_c
     return true;
 }
 
-static bool apply_template(const json_t *config, size_t id_count, struct tokenizer_frame *frame,
+static bool apply_template(const json_t *config, size_t id_count, struct token_frame *frame,
                            struct error *error)
 {
     const json_t *parts = field_list(config, "single", error);
@@ -84,7 +84,7 @@ static const struct post_processor_kind registry[] = {
     {"TemplateProcessing", apply_template},
 };
 
-bool post_processor_apply(const json_t *config, size_t id_count, struct tokenizer_frame *frame,
+bool post_processor_apply(const json_t *config, size_t id_count, struct token_frame *frame,
                           struct error *error)
 {
     const char *type = field_type(config, error);

@@ -6,8 +6,14 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "text/tokenizer/tokenizer.h"
+#include "base/tokens.h"
+
+/* The special tokens that the model expects around a prompt, such as BOS. GPT-2 has none. */
+struct token_frame {
+    struct token_list before;
+    struct token_list after;
+};
 
 /* Wraps `frame` in the tokens that `config` adds, each of which must be below `id_count`. */
-bool post_processor_apply(const json_t *config, size_t id_count, struct tokenizer_frame *frame,
+bool post_processor_apply(const json_t *config, size_t id_count, struct token_frame *frame,
                           struct error *error);

@@ -11,6 +11,20 @@ struct step {
     void *state;
 };
 
+extern const struct step_kind normalizer_nfc;
+extern const struct step_kind normalizer_prepend;
+extern const struct step_kind normalizer_replace;
+extern const struct step_kind pre_tokenizer_byte_level;
+extern const struct step_kind pre_tokenizer_digits;
+extern const struct step_kind pre_tokenizer_metaspace;
+extern const struct step_kind pre_tokenizer_split;
+extern const struct step_kind decoder_byte_fallback;
+extern const struct step_kind decoder_byte_level;
+extern const struct step_kind decoder_fuse;
+extern const struct step_kind decoder_metaspace;
+extern const struct step_kind decoder_replace;
+extern const struct step_kind decoder_strip;
+
 static const struct step_kind *const registry[] = {
     &normalizer_nfc,       &normalizer_prepend,
     &normalizer_replace,   &pre_tokenizer_byte_level,
@@ -40,8 +54,8 @@ static const struct step_kind *find_kind(enum stage_role role, const char *type)
     return NULL;
 }
 
-static bool add_step(struct stage *stage, const struct step_kind *kind, const json_t *config,
-                     struct error *error)
+static bool add_step(struct tokenizer_stage *stage, const struct step_kind *kind,
+                     const json_t *config, struct error *error)
 {
     struct step step = {.kind = kind};
     if (kind->create != NULL) {
@@ -57,7 +71,7 @@ static bool add_step(struct stage *stage, const struct step_kind *kind, const js
 }
 
 /* The JSON parser bounds the depth of the recursion. */
-static bool add_component(struct stage *stage, enum stage_role role, const json_t *config,
+static bool add_component(struct tokenizer_stage *stage, enum stage_role role, const json_t *config,
                           struct error *error)
 {
     const char *type = field_type(config, error);
@@ -81,7 +95,8 @@ static bool add_component(struct stage *stage, enum stage_role role, const json_
     return add_step(stage, kind, config, error);
 }
 
-bool stage_load(struct stage *stage, enum stage_role role, const json_t *root, struct error *error)
+bool stage_load(struct tokenizer_stage *stage, enum stage_role role, const json_t *root,
+                struct error *error)
 {
     const json_t *config = json_object_get(root, roles[role].key);
     if (config == NULL || json_is_null(config)) {
@@ -90,7 +105,7 @@ bool stage_load(struct stage *stage, enum stage_role role, const json_t *root, s
     return add_component(stage, role, config, error) || error_prefix(error, "%s", roles[role].key);
 }
 
-void stage_free(struct stage *stage)
+void stage_free(struct tokenizer_stage *stage)
 {
     for (size_t i = 0; i < stage->count; i++) {
         if (stage->steps[i].kind->destroy != NULL) {
@@ -98,16 +113,16 @@ void stage_free(struct stage *stage)
         }
     }
     free(stage->steps);
-    *stage = (struct stage){0};
+    *stage = (struct tokenizer_stage){0};
 }
 
-bool stage_apply(const struct stage *stage, enum text_place place, struct pieces *pieces,
+bool stage_apply(const struct tokenizer_stage *stage, enum text_place place, struct pieces *pieces,
                  struct pieces *spare, struct error *error)
 {
     for (size_t i = 0; i < stage->count; i++) {
         const struct step *step = &stage->steps[i];
         pieces_clear(spare);
-        if (!step->kind->apply(step->state, place, pieces, spare, error)) {
+        if (!step->kind->apply(&(struct step_call){step->state, place, pieces, spare, error})) {
             return false;
         }
 

@@ -10,17 +10,17 @@
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/document.h"
-#include "text/tokenizer/escape.h"
+#include "text/tokenizer/escape_code.h"
 #include "text/tokenizer/post_processor.h"
 #include "text/tokenizer/stage.h"
 
 struct tokenizer {
     struct added_tokens added;
-    struct stage normalizer;
-    struct stage pre_tokenizer;
+    struct tokenizer_stage normalizer;
+    struct tokenizer_stage pre_tokenizer;
     struct bpe bpe;
-    struct tokenizer_frame frame;
-    struct stage decoder;
+    struct token_frame frame;
+    struct tokenizer_stage decoder;
 
     /* By id, added tokens included. */
     struct pieces spellings;
@@ -183,7 +183,7 @@ struct hash tokenizer_vocabulary_hash(const struct tokenizer *tokenizer)
     return tokenizer->vocabulary_hash;
 }
 
-const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer)
+const struct token_frame *tokenizer_frame(const struct tokenizer *tokenizer)
 {
     return &tokenizer->frame;
 }
@@ -359,7 +359,7 @@ bool tokenizer_encode_unframed(const struct tokenizer *tokenizer, const char *te
 bool tokenizer_encode_framed(const struct tokenizer *tokenizer, const char *text, size_t size,
                              struct token_list *out, struct error *error)
 {
-    const struct tokenizer_frame *frame = &tokenizer->frame;
+    const struct token_frame *frame = &tokenizer->frame;
     size_t original_count = out->count;
 
     token_list_append(out, frame->before.ids, frame->before.count);

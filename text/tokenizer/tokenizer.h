@@ -1,8 +1,8 @@
 /* Text to token ids and back, as a Hugging Face tokenizer.json describes it.
  *
  * Encoding cuts out the added tokens, normalizes the rest, splits it into words and merges each
- * word's symbols (BPE). The file's `truncation` and `padding` are ignored: lengths are the caller's
- * business. A loaded tokenizer is immutable, and any number of threads may share it. */
+ * word's symbols (BPE). The file's `truncation` and `padding` are ignored: the caller limits
+ * lengths. A loaded tokenizer is immutable, and any number of threads may share it. */
 #pragma once
 
 #include <jansson.h>
@@ -13,18 +13,13 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/tokens.h"
+#include "text/tokenizer/post_processor.h"
 
 enum {
     TOKENIZER_TEXT_LIMIT_BYTES = 64 << 20
 };
 
 struct tokenizer;
-
-/* The special tokens that the model expects around a prompt, such as BOS. GPT-2 has none. */
-struct tokenizer_frame {
-    struct token_list before;
-    struct token_list after;
-};
 
 /* Reads a tokenizer.json. A malformed file is ERROR_BAD_INPUT, and so is one that uses a component
  * that Sheaf does not implement; the message names it. `added_tokens` are those of the model's
@@ -76,7 +71,7 @@ struct spelled_token tokenizer_special_token_at(const struct tokenizer *tokenize
 bool tokenizer_starts_special_token(const struct tokenizer *tokenizer, char byte);
 
 /* Owned by the tokenizer. */
-const struct tokenizer_frame *tokenizer_frame(const struct tokenizer *tokenizer);
+const struct token_frame *tokenizer_frame(const struct tokenizer *tokenizer);
 
 /* The bytes that a token adds to generated text, in constant time. They keep a leading space, and
  * may be part of a character. There are none for a special token or an unknown id. Never NULL;

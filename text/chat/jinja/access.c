@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "text/chat/jinja/compare.h"
 
 /* All of Python's methods, whether or not they can be called here: they hide keys of the same
  * name, and `is defined` sees them. */
@@ -24,11 +25,11 @@ static const char *const method_names[VALUE_METHOD + 1] = {
 /* The sandbox makes these undefined, even where a dict has such a key. */
 static const char changing_dict_methods[] = "clear pop popitem setdefault update";
 
-static bool is_among(struct span name, const char *words)
+static bool is_among(struct jinja_span name, const char *words)
 {
     while (words != NULL && *words != '\0') {
         size_t size = strcspn(words, " ");
-        if (span_equal(name, (struct span){words, size})) {
+        if (span_equal(name, (struct jinja_span){words, size})) {
             return true;
         }
         words += size + (words[size] == ' ');
@@ -36,7 +37,7 @@ static bool is_among(struct span name, const char *words)
     return false;
 }
 
-static struct value loop_attribute(const struct loop *loop, struct span name)
+static struct value loop_attribute(const struct loop *loop, struct jinja_span name)
 {
     int64_t index = (int64_t)loop->index;
     int64_t length = (int64_t)loop->over.count;
@@ -66,7 +67,7 @@ static struct value loop_attribute(const struct loop *loop, struct span name)
     return value_undefined(name);
 }
 
-struct value access_attribute(struct pass *pass, struct value value, struct span name)
+struct value access_attribute(struct jinja_pass *pass, struct value value, struct jinja_span name)
 {
     if (value.kind == VALUE_UNDEFINED) {
         value_refuse(pass, value, "something with attributes");
@@ -97,7 +98,7 @@ static bool is_indexed(struct value value)
 }
 
 /* What follows the first `count` characters. */
-static struct span skip_characters(struct span text, int64_t count)
+static struct jinja_span skip_characters(struct jinja_span text, int64_t count)
 {
     for (int64_t i = 0; i < count && text.size > 0; i++) {
         text = span_after(text, span_first(text).size);
@@ -105,7 +106,7 @@ static struct span skip_characters(struct span text, int64_t count)
     return text;
 }
 
-struct value access_item(struct pass *pass, struct value value, struct value key)
+struct value access_item(struct jinja_pass *pass, struct value value, struct value key)
 {
     if (value.kind == VALUE_UNDEFINED) {
         value_refuse(pass, value, "something with items");
@@ -134,7 +135,8 @@ struct value access_item(struct pass *pass, struct value value, struct value key
 }
 
 /* Counts a negative bound from the end, and keeps it where a walk in that direction can be. */
-static int64_t place_bound(struct pass *pass, struct value bound, int64_t length, bool is_backward)
+static int64_t place_bound(struct jinja_pass *pass, struct value bound, int64_t length,
+                           bool is_backward)
 {
     int64_t index = value_as_integer(pass, bound);
     if (index < 0) {
@@ -146,8 +148,8 @@ static int64_t place_bound(struct pass *pass, struct value bound, int64_t length
     return index < length ? index : length - is_backward;
 }
 
-static struct value pick_elements(struct pass *pass, struct value value, int64_t from, int64_t to,
-                                  int64_t stride)
+static struct value pick_elements(struct jinja_pass *pass, struct value value, int64_t from,
+                                  int64_t to, int64_t stride)
 {
     struct list elements = value_elements(pass, value);
     struct list picked = {0};
@@ -167,7 +169,7 @@ static struct value pick_elements(struct pass *pass, struct value value, int64_t
                                       : value_sequence(pass, value.kind, picked);
 }
 
-struct value access_slice(struct pass *pass, struct value value, struct value start,
+struct value access_slice(struct jinja_pass *pass, struct value value, struct value start,
                           struct value stop, struct value step)
 {
     if (!is_indexed(value)) {
@@ -190,14 +192,14 @@ struct value access_slice(struct pass *pass, struct value value, struct value st
     }
 
     if (value.kind == VALUE_STRING && stride == 1) {
-        struct span part = skip_characters(value.text, from);
+        struct jinja_span part = skip_characters(value.text, from);
         part.size -= skip_characters(part, to - from).size;
         return value_string(part);
     }
     return pick_elements(pass, value, from, to, stride);
 }
 
-struct value access_path(struct pass *pass, struct value value, struct value path)
+struct value access_path(struct jinja_pass *pass, struct value value, struct value path)
 {
     if (path.kind != VALUE_STRING) {
         return value_is_given(path) ? access_item(pass, value, path) : value;
@@ -205,7 +207,7 @@ struct value access_path(struct pass *pass, struct value value, struct value pat
 
     pass_spend_bytes(pass, path.text.size);
     for (size_t start = 0; start <= path.text.size;) {
-        struct span part = span_after(path.text, start);
+        struct jinja_span part = span_after(path.text, start);
         part.size = span_find(part, span_of("."));
         start += part.size + 1;
 

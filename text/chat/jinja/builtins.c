@@ -1,6 +1,7 @@
 #include "text/chat/jinja/builtins.h"
 
-const struct builtin *builtin_find(struct pass *pass, const struct builtin *table, struct span name)
+const struct builtin *builtin_find(struct jinja_pass *pass, const struct builtin *table,
+                                   struct jinja_span name)
 {
     for (const struct builtin *row = table; row != NULL && row->name != NULL; row++) {
         pass_spend(pass, 1);
@@ -11,7 +12,8 @@ const struct builtin *builtin_find(struct pass *pass, const struct builtin *tabl
     return NULL;
 }
 
-static size_t find_parameter(struct pass *pass, const struct builtin *builtin, struct span name)
+static size_t find_parameter(struct jinja_pass *pass, const struct builtin *builtin,
+                             struct jinja_span name)
 {
     for (size_t i = 0; i < BUILTIN_PARAMETER_LIMIT && builtin->parameters[i] != NULL; i++) {
         if (span_is(name, builtin->parameters[i])) {
@@ -50,11 +52,14 @@ static void bind_arguments(const struct builtin *builtin, struct invocation *cal
     }
 }
 
-struct value builtin_call(struct pass *pass, const struct builtin *builtin, struct value self,
-                          const struct arguments *arguments)
+struct value builtin_call(struct jinja_pass *pass, const struct builtin *builtin, struct value self,
+                          const struct jinja_arguments *arguments)
 {
-    struct invocation call = {
-        .pass = pass, .self = self, .arguments = arguments, .variant = builtin->variant};
+    struct invocation call = {.pass = pass,
+                              .name = builtin->name,
+                              .self = self,
+                              .arguments = arguments,
+                              .variant = builtin->variant};
     if (!builtin->is_variadic) {
         bind_arguments(builtin, &call);
     }
@@ -65,36 +70,12 @@ struct value builtin_call(struct pass *pass, const struct builtin *builtin, stru
     return result;
 }
 
-static const struct builtin *require(struct pass *pass, const struct builtin *table,
-                                     const char *noun, struct span name)
+const struct builtin *builtin_require(struct jinja_pass *pass, const struct builtin *table,
+                                      const char *noun, struct jinja_span name)
 {
     const struct builtin *builtin = builtin_find(pass, table, name);
     if (builtin == NULL) {
         pass_fail(pass, "the %s \"%s\" is not supported", noun, span_to_string(pass, name));
     }
     return builtin;
-}
-
-struct value builtin_filter(struct pass *pass, struct span name, struct value self,
-                            const struct arguments *arguments)
-{
-    return builtin_call(pass, require(pass, builtin_filters, "filter", name), self, arguments);
-}
-
-struct value builtin_test(struct pass *pass, struct span name, struct value self,
-                          const struct arguments *arguments)
-{
-    return builtin_call(pass, require(pass, builtin_tests, "test", name), self, arguments);
-}
-
-struct value builtin_method(struct pass *pass, struct span name, struct value self,
-                            const struct arguments *arguments)
-{
-    const struct builtin *table = NULL;
-    if (self.kind == VALUE_STRING) {
-        table = builtin_string_methods;
-    } else if (self.kind == VALUE_DICT) {
-        table = builtin_dict_methods;
-    }
-    return builtin_call(pass, require(pass, table, "method", name), self, arguments);
 }

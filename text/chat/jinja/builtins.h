@@ -1,4 +1,4 @@
-/* Filters, tests, methods and functions. Each kind is a table in a file of its own. */
+/* How filters, tests, methods and functions are declared, and how their arguments are bound. */
 #pragma once
 
 #include "text/chat/jinja/value.h"
@@ -7,16 +7,17 @@ enum {
     BUILTIN_PARAMETER_LIMIT = 4
 };
 
-struct arguments {
+struct jinja_arguments {
     struct list positional;
     struct dict named;
 };
 
 struct invocation {
-    struct pass *pass;
-    struct value self;                           /* what is filtered, tested or asked */
+    struct jinja_pass *pass;
+    const char *name;
+    struct value self; /* what is filtered or tested, or the method's object */
     struct value given[BUILTIN_PARAMETER_LIMIT]; /* by parameter; absent when left out */
-    const struct arguments *arguments;           /* as they were written */
+    const struct jinja_arguments *arguments;     /* as they were written */
     int variant;
 };
 
@@ -29,23 +30,13 @@ struct builtin {
     bool is_variadic; /* it reads `arguments` itself */
 };
 
-extern const struct builtin builtin_filters[];
-extern const struct builtin builtin_tests[];
-extern const struct builtin builtin_functions[];
-extern const struct builtin builtin_string_methods[];
-extern const struct builtin builtin_dict_methods[];
-
 /* NULL when the table has no such row. */
-const struct builtin *builtin_find(struct pass *pass, const struct builtin *table,
-                                   struct span name);
+const struct builtin *builtin_find(struct jinja_pass *pass, const struct builtin *table,
+                                   struct jinja_span name);
 
-struct value builtin_call(struct pass *pass, const struct builtin *builtin, struct value self,
-                          const struct arguments *arguments);
+struct value builtin_call(struct jinja_pass *pass, const struct builtin *builtin, struct value self,
+                          const struct jinja_arguments *arguments);
 
-/* These call by name, and refuse a name that they do not know. */
-struct value builtin_filter(struct pass *pass, struct span name, struct value self,
-                            const struct arguments *arguments);
-struct value builtin_test(struct pass *pass, struct span name, struct value self,
-                          const struct arguments *arguments);
-struct value builtin_method(struct pass *pass, struct span name, struct value self,
-                            const struct arguments *arguments);
+/* As builtin_find, but a missing row fails the pass. `noun` is such as "filter". */
+const struct builtin *builtin_require(struct jinja_pass *pass, const struct builtin *table,
+                                      const char *noun, struct jinja_span name);

@@ -1,6 +1,7 @@
-/* The parser's expressions, from the tightest binding to the loosest. */
+/* The rules run from the tightest binding to the loosest. */
+#include "text/chat/jinja/expressions.h"
+
 #include "base/memory.h"
-#include "text/chat/jinja/parser.h"
 
 enum level {
     LEVEL_COMPARISON,
@@ -78,7 +79,7 @@ static struct expression *read_entry(struct parser *parser)
 
 static struct expression *read_argument(struct parser *parser)
 {
-    struct span keyword = span_of("");
+    struct jinja_span keyword = span_of("");
     if (parser->next->kind == LEXEME_NAME && span_is(parser->next[1].text, "=")) {
         keyword = parser_expect_name(parser);
         parser_expect(parser, "=");
@@ -108,6 +109,14 @@ static struct expression *read_literal(struct parser *parser)
     return new_literal(parser, value_string(composer_span(&text)));
 }
 
+struct expression *parser_read_variable(struct parser *parser)
+{
+    struct jinja_span name = parser_expect_name(parser);
+    struct expression *variable = parser_new_expression(parser, EXPRESSION_NAME, NULL);
+    variable->name = name;
+    return variable;
+}
+
 static struct expression *read_name(struct parser *parser)
 {
     if (parser_take(parser, "true") || parser_take(parser, "True")) {
@@ -119,11 +128,7 @@ static struct expression *read_name(struct parser *parser)
     if (parser_take(parser, "none") || parser_take(parser, "None")) {
         return new_literal(parser, value_none());
     }
-
-    struct span name = parser_expect_name(parser);
-    struct expression *variable = parser_new_expression(parser, EXPRESSION_NAME, NULL);
-    variable->name = name;
-    return variable;
+    return parser_read_variable(parser);
 }
 
 static struct expression *read_primary(struct parser *parser)

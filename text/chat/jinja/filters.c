@@ -1,14 +1,17 @@
-/* The filters: `value | name(arguments)`. */
+#include "text/chat/jinja/filters.h"
+
 #include "text/chat/jinja/access.h"
-#include "text/chat/jinja/builtins.h"
+#include "text/chat/jinja/compare.h"
+#include "text/chat/jinja/methods.h"
 #include "text/chat/jinja/print.h"
+#include "text/chat/jinja/tests.h"
 
 enum {
     REJECTS = 1,
     BY_ATTRIBUTE = 2,
 };
 
-static struct value as_text(struct pass *pass, struct value value)
+static struct value as_text(struct jinja_pass *pass, struct value value)
 {
     return value_string(print_to_span(pass, value));
 }
@@ -18,38 +21,29 @@ static struct value string(const struct invocation *call)
     return as_text(call->pass, call->self);
 }
 
-static struct value ask_text(const struct invocation *call, const char *method)
+static struct value call_text_method(const struct invocation *call, const char *method)
 {
-    return builtin_method(call->pass, span_of(method), string(call), call->arguments);
+    return methods_call(call->pass, span_of(method), string(call), call->arguments);
 }
 
 static struct value trim(const struct invocation *call)
 {
-    return ask_text(call, "strip");
+    return call_text_method(call, "strip");
 }
 
-static struct value lower(const struct invocation *call)
+/* For a filter that is the string method of the same name. */
+static struct value as_method(const struct invocation *call)
 {
-    return ask_text(call, "lower");
-}
-
-static struct value upper(const struct invocation *call)
-{
-    return ask_text(call, "upper");
-}
-
-static struct value capitalize(const struct invocation *call)
-{
-    return ask_text(call, "capitalize");
+    return call_text_method(call, call->name);
 }
 
 static struct value replace(const struct invocation *call)
 {
     struct value given[] = {as_text(call->pass, call->given[0]),
                             as_text(call->pass, call->given[1]), call->given[2]};
-    struct arguments arguments = {
+    struct jinja_arguments arguments = {
         .positional = {.items = given, .count = value_is_given(given[2]) ? 3 : 2}};
-    return builtin_method(call->pass, span_of("replace"), string(call), &arguments);
+    return methods_call(call->pass, span_of("replace"), string(call), &arguments);
 }
 
 static struct value length(const struct invocation *call)
@@ -103,8 +97,8 @@ static struct value reverse(const struct invocation *call)
 
 static struct value join(const struct invocation *call)
 {
-    struct pass *pass = call->pass;
-    struct span separator =
+    struct jinja_pass *pass = call->pass;
+    struct jinja_span separator =
         call->given[0].kind != VALUE_ABSENT ? print_to_span(pass, call->given[0]) : span_of("");
 
     struct list elements = value_elements(pass, call->self);
@@ -136,9 +130,9 @@ static struct list elements_if_true(const struct invocation *call)
     return value_is_true(call->self) ? value_elements(call->pass, call->self) : (struct list){0};
 }
 
-static struct arguments arguments_after(const struct invocation *call, size_t count)
+static struct jinja_arguments arguments_after(const struct invocation *call, size_t count)
 {
-    struct arguments rest = *call->arguments;
+    struct jinja_arguments rest = *call->arguments;
     rest.positional.items += count;
     rest.positional.count -= count;
     return rest;
@@ -146,11 +140,11 @@ static struct arguments arguments_after(const struct invocation *call, size_t co
 
 static struct value map_element(const struct invocation *call, struct value element)
 {
-    struct pass *pass = call->pass;
+    struct jinja_pass *pass = call->pass;
     if (call->arguments->positional.count > 0) {
-        struct span name = value_as_string(pass, call->arguments->positional.items[0]);
-        struct arguments rest = arguments_after(call, 1);
-        return builtin_filter(pass, name, element, &rest);
+        struct jinja_span name = value_as_string(pass, call->arguments->positional.items[0]);
+        struct jinja_arguments rest = arguments_after(call, 1);
+        return filters_call(pass, name, element, &rest);
     }
 
     const struct dict *named = &call->arguments->named;
@@ -189,9 +183,9 @@ static bool passes_test(const struct invocation *call, struct value element)
         return value_is_true(element);
     }
 
-    struct span name = value_as_string(call->pass, positional->items[used++]);
-    struct arguments rest = arguments_after(call, used);
-    return value_is_true(builtin_test(call->pass, name, element, &rest));
+    struct jinja_span name = value_as_string(call->pass, positional->items[used++]);
+    struct jinja_arguments rest = arguments_after(call, used);
+    return value_is_true(tests_call(call->pass, name, element, &rest));
 }
 
 static struct value sift(const struct invocation *call)
@@ -209,7 +203,7 @@ static struct value sift(const struct invocation *call)
     return value_sequence(call->pass, VALUE_GENERATOR, kept);
 }
 
-static struct span read_indent(struct pass *pass, struct value indent)
+static struct jinja_span read_indent(struct jinja_pass *pass, struct value indent)
 {
     if (indent.kind == VALUE_STRING) {
         return indent.text;
@@ -224,7 +218,7 @@ static struct span read_indent(struct pass *pass, struct value indent)
 /* This is transformers' tojson, which unlike Jinja's leaves HTML alone and keys in their order. */
 static struct value tojson(const struct invocation *call)
 {
-    struct pass *pass = call->pass;
+    struct jinja_pass *pass = call->pass;
     struct print_json_style style = {
         .is_ascii = value_is_true(call->given[0]),
         .is_indented = value_is_given(call->given[1]),
@@ -247,7 +241,7 @@ static struct value tojson(const struct invocation *call)
     return value_string(print_to_json(pass, call->self, &style));
 }
 
-const struct builtin builtin_filters[] = {
+static const struct builtin filters[] = {
     {.name = "trim", .run = trim, .parameters = {"chars"}},
     {.name = "length", .run = length},
     {.name = "count", .run = length},
@@ -269,8 +263,14 @@ const struct builtin builtin_filters[] = {
     {.name = "selectattr", .run = sift, .variant = BY_ATTRIBUTE, .is_variadic = true},
     {.name = "rejectattr", .run = sift, .variant = BY_ATTRIBUTE | REJECTS, .is_variadic = true},
     {.name = "replace", .run = replace, .parameters = {"old", "new", "count"}, .required = 2},
-    {.name = "lower", .run = lower},
-    {.name = "upper", .run = upper},
-    {.name = "capitalize", .run = capitalize},
+    {.name = "lower", .run = as_method},
+    {.name = "upper", .run = as_method},
+    {.name = "capitalize", .run = as_method},
     {0},
 };
+
+struct value filters_call(struct jinja_pass *pass, struct jinja_span name, struct value self,
+                          const struct jinja_arguments *arguments)
+{
+    return builtin_call(pass, builtin_require(pass, filters, "filter", name), self, arguments);
+}

@@ -1,8 +1,9 @@
-/* The functions that every template sees. */
+#include "text/chat/jinja/functions.h"
+
 #include <string.h>
 #include <time.h>
 
-#include "text/chat/jinja/builtins.h"
+#include "text/chat/jinja/compare.h"
 #include "text/chat/jinja/print.h"
 
 enum {
@@ -16,7 +17,7 @@ static struct value raise_exception(const struct invocation *call)
 
 static struct value range(const struct invocation *call)
 {
-    struct pass *pass = call->pass;
+    struct jinja_pass *pass = call->pass;
     bool has_start = call->given[1].kind != VALUE_ABSENT;
     int64_t next = has_start ? value_as_integer(pass, call->given[0]) : 0;
     int64_t stop = value_as_integer(pass, call->given[has_start ? 1 : 0]);
@@ -38,7 +39,7 @@ static struct value range(const struct invocation *call)
     return value_sequence(pass, VALUE_RANGE, numbers);
 }
 
-static void add_entries(struct pass *pass, struct dict *dict, const struct dict *more)
+static void add_entries(struct jinja_pass *pass, struct dict *dict, const struct dict *more)
 {
     for (size_t i = 0; i < more->keys.count; i++) {
         dict_set(pass, dict, more->keys.items[i], more->values.items[i]);
@@ -70,7 +71,7 @@ static struct value strftime_now(const struct invocation *call)
     struct composer text = {.pass = call->pass};
     while (*format != '\0') {
         if (*format != '%') {
-            composer_add(&text, (struct span){format++, 1});
+            composer_add(&text, (struct jinja_span){format++, 1});
             continue;
         }
 
@@ -82,13 +83,14 @@ static struct value strftime_now(const struct invocation *call)
         }
 
         char part[32];
-        composer_add(&text, (struct span){part, strftime(part, sizeof part, directive, &now)});
+        composer_add(&text,
+                     (struct jinja_span){part, strftime(part, sizeof part, directive, &now)});
         format += size;
     }
     return value_string(composer_span(&text));
 }
 
-const struct builtin builtin_functions[] = {
+static const struct builtin functions[] = {
     {.name = "raise_exception", .run = raise_exception, .parameters = {"message"}, .required = 1},
     {.name = "strftime_now", .run = strftime_now, .parameters = {"format"}, .required = 1},
     {.name = "range", .run = range, .parameters = {"start", "stop", "step"}, .required = 1},
@@ -96,3 +98,8 @@ const struct builtin builtin_functions[] = {
     {.name = "dict", .run = make_mapping, .variant = VALUE_DICT, .is_variadic = true},
     {0},
 };
+
+const struct builtin *functions_find(struct jinja_pass *pass, struct jinja_span name)
+{
+    return builtin_find(pass, functions, name);
+}

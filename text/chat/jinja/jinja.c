@@ -5,15 +5,15 @@
 
 #include "base/memory.h"
 #include "text/chat/jinja/evaluator.h"
-#include "text/chat/jinja/parser.h"
+#include "text/chat/jinja/statements.h"
 
 struct jinja_template {
-    struct pass compilation; /* holds the tree */
+    struct jinja_pass compilation; /* holds the tree */
     const struct statement *body;
 };
 
 struct compiling {
-    struct span source;
+    struct jinja_span source;
     struct jinja_template *template;
 };
 
@@ -23,7 +23,7 @@ struct rendering {
     struct buffer *out;
 };
 
-static void compile(struct pass *pass, void *context)
+static void compile(struct jinja_pass *pass, void *context)
 {
     struct compiling *compiling = context;
     compiling->template->body = parser_read_template(pass, lexer_read(pass, compiling->source));
@@ -55,12 +55,12 @@ void jinja_free(struct jinja_template *template)
     }
 }
 
-static void render(struct pass *pass, void *context)
+static void render(struct jinja_pass *pass, void *context)
 {
     struct rendering *rendering = context;
     struct value variables = value_from_json(pass, rendering->variables);
     struct scope scope = {.pass = pass, .variables = *variables.dict};
-    struct span text = evaluator_render(&scope, rendering->template->body);
+    struct jinja_span text = evaluator_render(&scope, rendering->template->body);
     buffer_append(rendering->out, text.bytes, text.size);
 }
 
@@ -69,7 +69,7 @@ enum jinja_outcome jinja_render(const struct jinja_template *template, const jso
 {
     assert(json_is_object(variables));
 
-    struct pass pass = {.error = error};
+    struct jinja_pass pass = {.error = error};
     struct rendering rendering = {template, variables, out};
     bool is_rendered = pass_run(&pass, render, &rendering);
     pass_release(&pass);

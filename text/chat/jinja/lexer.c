@@ -12,16 +12,16 @@
 #define DIGITS "0123456789"
 
 struct lexer {
-    struct pass *pass;
-    struct span source;
-    struct span rest; /* a NUL follows it, so looking one byte ahead is safe */
+    struct jinja_pass *pass;
+    struct jinja_span source;
+    struct jinja_span rest; /* a NUL follows it, so looking one byte ahead is safe */
     struct lexeme *lexemes;
     size_t count;
     size_t capacity;
 };
 
 /* As Jinja does, makes every line end with "\n", and the last with nothing. */
-static struct span normalize_lines(struct pass *pass, struct span source)
+static struct jinja_span normalize_lines(struct jinja_pass *pass, struct jinja_span source)
 {
     char *bytes = pass_allocate(pass, source.size + 1, 1);
     size_t size = 0;
@@ -35,12 +35,12 @@ static struct span normalize_lines(struct pass *pass, struct span source)
     if (size > 0 && bytes[size - 1] == '\n') {
         bytes[--size] = '\0';
     }
-    return (struct span){bytes, size};
+    return (struct jinja_span){bytes, size};
 }
 
-static struct span advance(struct lexer *lexer, size_t size)
+static struct jinja_span advance(struct lexer *lexer, size_t size)
 {
-    struct span taken = span_part(lexer->rest, 0, size);
+    struct jinja_span taken = span_part(lexer->rest, 0, size);
     for (size_t i = 0; i < size; i++) {
         lexer->pass->line += taken.bytes[i] == '\n';
     }
@@ -62,7 +62,7 @@ static void skip_space(struct lexer *lexer)
     advance(lexer, lexer->rest.size - span_skip_space(lexer->rest).size);
 }
 
-static struct lexeme *emit(struct lexer *lexer, enum lexeme_kind kind, struct span text)
+static struct lexeme *emit(struct lexer *lexer, enum lexeme_kind kind, struct jinja_span text)
 {
     lexer->lexemes = pass_grow(lexer->pass, lexer->lexemes, lexer->count, &lexer->capacity,
                                lexer->count + 1, sizeof *lexer->lexemes);
@@ -102,7 +102,7 @@ static void read_escape(struct lexer *lexer, struct composer *text)
     const char *letter = memchr(letters, next, sizeof letters - 1);
     if (letter != NULL) {
         advance(lexer, 1);
-        composer_add(text, (struct span){&meanings[letter - letters], 1});
+        composer_add(text, (struct jinja_span){&meanings[letter - letters], 1});
     } else if (next >= '0' && next <= '7') {
         composer_add_code_point(text, read_code_point(lexer, 8, 1, 3));
     } else if (take(lexer, "x")) {
@@ -237,7 +237,7 @@ static void skip_comment(struct lexer *lexer)
         pass_fail(lexer->pass, "a comment is not closed");
     }
 
-    struct span comment = advance(lexer, size + 2);
+    struct jinja_span comment = advance(lexer, size + 2);
     int sign = size > 0 ? comment.bytes[size - 1] : ' ';
     if (sign == '-') {
         skip_space(lexer);
@@ -246,7 +246,7 @@ static void skip_comment(struct lexer *lexer)
     }
 }
 
-static size_t find_tag(struct span text)
+static size_t find_tag(struct jinja_span text)
 {
     for (size_t i = 0; i + 1 < text.size; i++) {
         char next = text.bytes[i + 1];
@@ -258,7 +258,7 @@ static size_t find_tag(struct span text)
 }
 
 /* Drops the end of the text if it is only white space from the start of a line. */
-static struct span drop_indent(const struct lexer *lexer, struct span text)
+static struct jinja_span drop_indent(const struct lexer *lexer, struct jinja_span text)
 {
     size_t start = text.size;
     while (start > 0 && text.bytes[start - 1] != '\n') {
@@ -275,7 +275,7 @@ static struct span drop_indent(const struct lexer *lexer, struct span text)
 
 static void read_text_and_tag(struct lexer *lexer)
 {
-    struct span text = advance(lexer, find_tag(lexer->rest));
+    struct jinja_span text = advance(lexer, find_tag(lexer->rest));
     int opener = lexer->rest.size > 0 ? advance(lexer, 2).bytes[1] : '\0';
     if (take(lexer, "-")) {
         text = span_drop_trailing_space(text);
@@ -293,7 +293,7 @@ static void read_text_and_tag(struct lexer *lexer)
     }
 }
 
-const struct lexeme *lexer_read(struct pass *pass, struct span source)
+const struct lexeme *lexer_read(struct jinja_pass *pass, struct jinja_span source)
 {
     struct lexer lexer = {.pass = pass, .source = normalize_lines(pass, source)};
     lexer.rest = lexer.source;

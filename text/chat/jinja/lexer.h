@@ -18,9 +18,9 @@ enum lexeme_kind {
 struct lexeme {
     enum lexeme_kind kind;
     int line;
-    struct span text;
+    struct jinja_span text;
     struct value literal;
 };
 
 /* The array ends with LEXEME_END, and does not point into `source`. */
-const struct lexeme *lexer_read(struct pass *pass, struct span source);
+const struct lexeme *lexer_read(struct jinja_pass *pass, struct jinja_span source);

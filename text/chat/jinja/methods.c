@@ -1,7 +1,8 @@
-/* The methods of strings and dicts. */
+#include "text/chat/jinja/methods.h"
+
 #include <string.h>
 
-#include "text/chat/jinja/builtins.h"
+#include "text/chat/jinja/compare.h"
 
 enum {
     LEFT = 1,
@@ -14,20 +15,20 @@ enum {
     CAPITALIZED,
 };
 
-static bool is_stripped(const struct invocation *call, struct span character)
+static bool is_stripped(const struct invocation *call, struct jinja_span character)
 {
     pass_spend(call->pass, 1);
     if (!value_is_given(call->given[0])) {
         return span_is_space(character);
     }
-    struct span set = value_as_string(call->pass, call->given[0]);
+    struct jinja_span set = value_as_string(call->pass, call->given[0]);
     pass_spend_bytes(call->pass, set.size);
     return span_find(set, character) < set.size;
 }
 
 static struct value strip(const struct invocation *call)
 {
-    struct span text = call->self.text;
+    struct jinja_span text = call->self.text;
     while ((call->variant & LEFT) && text.size > 0 && is_stripped(call, span_first(text))) {
         text = span_after(text, span_first(text).size);
     }
@@ -43,9 +44,9 @@ static struct value has_affix(const struct invocation *call)
     struct list affixes =
         only.kind == VALUE_TUPLE ? *only.list : (struct list){.items = &only, .count = 1};
 
-    struct span text = call->self.text;
+    struct jinja_span text = call->self.text;
     for (size_t i = 0; i < affixes.count; i++) {
-        struct span affix = value_as_string(call->pass, affixes.items[i]);
+        struct jinja_span affix = value_as_string(call->pass, affixes.items[i]);
         pass_spend_bytes(call->pass, affix.size);
         size_t start =
             call->variant == RIGHT && affix.size < text.size ? text.size - affix.size : 0;
@@ -57,12 +58,12 @@ static struct value has_affix(const struct invocation *call)
 }
 
 /* How often to split or replace; negative for no limit. */
-static int64_t read_limit(struct pass *pass, struct value limit)
+static int64_t read_limit(struct jinja_pass *pass, struct value limit)
 {
     return limit.kind == VALUE_ABSENT ? -1 : value_as_integer(pass, limit);
 }
 
-static struct list split_at_spaces(struct pass *pass, struct span text, int64_t limit)
+static struct list split_at_spaces(struct jinja_pass *pass, struct jinja_span text, int64_t limit)
 {
     struct list words = {0};
     pass_spend(pass, text.size / 2);
@@ -78,8 +79,8 @@ static struct list split_at_spaces(struct pass *pass, struct span text, int64_t 
 }
 
 /* An empty separator is found between all characters, and at both ends. */
-static struct list split_at(struct pass *pass, struct span text, struct span separator,
-                            int64_t limit)
+static struct list split_at(struct jinja_pass *pass, struct jinja_span text,
+                            struct jinja_span separator, int64_t limit)
 {
     struct list parts = {0};
     pass_spend_bytes(pass, text.size);
@@ -100,20 +101,21 @@ static struct list split_at(struct pass *pass, struct span text, struct span sep
 
 static struct value split(const struct invocation *call)
 {
-    struct pass *pass = call->pass;
+    struct jinja_pass *pass = call->pass;
     int64_t limit = read_limit(pass, call->given[1]);
     if (!value_is_given(call->given[0])) {
         return value_sequence(pass, VALUE_LIST, split_at_spaces(pass, call->self.text, limit));
     }
 
-    struct span separator = value_as_string(pass, call->given[0]);
+    struct jinja_span separator = value_as_string(pass, call->given[0]);
     if (separator.size == 0) {
         pass_fail(pass, "cannot split at an empty separator");
     }
     return value_sequence(pass, VALUE_LIST, split_at(pass, call->self.text, separator, limit));
 }
 
-static struct value join_with(struct pass *pass, struct list parts, struct span separator)
+static struct value join_with(struct jinja_pass *pass, struct list parts,
+                              struct jinja_span separator)
 {
     struct composer text = {.pass = pass};
     for (size_t i = 0; i < parts.count; i++) {
@@ -132,15 +134,15 @@ static struct value join(const struct invocation *call)
 
 static struct value replace(const struct invocation *call)
 {
-    struct pass *pass = call->pass;
-    struct span old = value_as_string(pass, call->given[0]);
+    struct jinja_pass *pass = call->pass;
+    struct jinja_span old = value_as_string(pass, call->given[0]);
     struct list parts = split_at(pass, call->self.text, old, read_limit(pass, call->given[2]));
     return join_with(pass, parts, value_as_string(pass, call->given[1]));
 }
 
 static struct value change_case(const struct invocation *call)
 {
-    struct span text = call->self.text;
+    struct jinja_span text = call->self.text;
     pass_spend_bytes(call->pass, text.size);
     char *bytes = memcpy(pass_allocate(call->pass, text.size, 1), text.bytes, text.size);
 
@@ -154,10 +156,10 @@ static struct value change_case(const struct invocation *call)
             bytes[i] ^= 'a' ^ 'A';
         }
     }
-    return value_string((struct span){bytes, text.size});
+    return value_string((struct jinja_span){bytes, text.size});
 }
 
-const struct builtin builtin_string_methods[] = {
+static const struct builtin string_methods[] = {
     {.name = "strip", .run = strip, .parameters = {"chars"}, .variant = LEFT | RIGHT},
     {.name = "lstrip", .run = strip, .parameters = {"chars"}, .variant = LEFT},
     {.name = "rstrip", .run = strip, .parameters = {"chars"}, .variant = RIGHT},
@@ -204,10 +206,22 @@ static struct value values(const struct invocation *call)
     return value_sequence(call->pass, VALUE_VIEW, call->self.dict->values);
 }
 
-const struct builtin builtin_dict_methods[] = {
+static const struct builtin dict_methods[] = {
     {.name = "get", .run = get, .parameters = {"key", "default"}, .required = 1},
     {.name = "items", .run = items},
     {.name = "keys", .run = keys},
     {.name = "values", .run = values},
     {0},
 };
+
+struct value methods_call(struct jinja_pass *pass, struct jinja_span name, struct value self,
+                          const struct jinja_arguments *arguments)
+{
+    const struct builtin *table = NULL;
+    if (self.kind == VALUE_STRING) {
+        table = string_methods;
+    } else if (self.kind == VALUE_DICT) {
+        table = dict_methods;
+    }
+    return builtin_call(pass, builtin_require(pass, table, "method", name), self, arguments);
+}

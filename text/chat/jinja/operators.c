@@ -1,136 +1,14 @@
 #include "text/chat/jinja/operators.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "text/chat/jinja/compare.h"
 #include "text/chat/jinja/print.h"
 
-static bool is_list_or_tuple(struct value value)
-{
-    return value.kind == VALUE_LIST || value.kind == VALUE_TUPLE;
-}
-
-static int order_numbers(struct pass *pass, struct value left, struct value right)
-{
-    if (value_is_integer(left) && value_is_integer(right)) {
-        return (left.integer > right.integer) - (left.integer < right.integer);
-    }
-    double a = value_as_float(pass, left);
-    double b = value_as_float(pass, right);
-    return (a > b) - (a < b);
-}
-
-static size_t count_equal_items(struct pass *pass, const struct list *left,
-                                const struct list *right)
-{
-    size_t count = 0;
-    pass_enter(pass);
-    while (count < left->count && count < right->count &&
-           operator_equal(pass, left->items[count], right->items[count])) {
-        count++;
-    }
-    pass_leave(pass);
-    return count;
-}
-
-static bool dicts_equal(struct pass *pass, const struct dict *left, const struct dict *right)
-{
-    bool equal = left->keys.count == right->keys.count;
-    pass_enter(pass);
-    for (size_t i = 0; equal && i < left->keys.count; i++) {
-        const struct value *other = dict_find(pass, right, left->keys.items[i]);
-        equal = other != NULL && operator_equal(pass, left->values.items[i], *other);
-    }
-    pass_leave(pass);
-    return equal;
-}
-
-bool operator_equal(struct pass *pass, struct value left, struct value right)
-{
-    pass_spend(pass, 1);
-    if (value_is_number(left) && value_is_number(right)) {
-        return order_numbers(pass, left, right) == 0;
-    }
-    if (left.kind != right.kind) {
-        return false;
-    }
-
-    switch (left.kind) {
-    case VALUE_UNDEFINED:
-    case VALUE_NONE:
-        return true;
-    case VALUE_STRING:
-        if (left.text.size == right.text.size) {
-            pass_spend_bytes(pass, left.text.size);
-        }
-        return span_equal(left.text, right.text);
-    case VALUE_LIST:
-    case VALUE_TUPLE:
-    case VALUE_RANGE:
-        return left.list->count == right.list->count &&
-               count_equal_items(pass, left.list, right.list) == left.list->count;
-    case VALUE_DICT:
-        return dicts_equal(pass, left.dict, right.dict);
-    default:
-        pass_fail(pass, "comparing %s with another is not supported", value_kind_name(left));
-    }
-}
-
-static int order_sizes(size_t left, size_t right)
-{
-    return (left > right) - (left < right);
-}
-
-/* Negative, zero or positive, for two numbers, strings, lists or tuples. */
-static int order_of(struct pass *pass, struct value left, struct value right)
-{
-    if (value_is_number(left)) {
-        return order_numbers(pass, left, right);
-    }
-    if (left.kind != VALUE_STRING && !is_list_or_tuple(left)) {
-        value_refuse(pass, left, "something with an order");
-    }
-    if (left.kind != right.kind) {
-        value_refuse(pass, right, value_kind_name(left));
-    }
-
-    if (left.kind == VALUE_STRING) {
-        size_t shared = left.text.size < right.text.size ? left.text.size : right.text.size;
-        pass_spend_bytes(pass, shared);
-        int order = memcmp(left.text.bytes, right.text.bytes, shared);
-        return order != 0 ? order : order_sizes(left.text.size, right.text.size);
-    }
-
-    size_t same = count_equal_items(pass, left.list, right.list);
-    if (same == left.list->count || same == right.list->count) {
-        return order_sizes(left.list->count, right.list->count);
-    }
-    pass_enter(pass);
-    int order = order_of(pass, left.list->items[same], right.list->items[same]);
-    pass_leave(pass);
-    return order;
-}
-
-struct list operator_sorted_pairs(struct pass *pass, const struct dict *dict)
-{
-    /* By insertion: a comparison may fail the pass, which must not jump out of qsort. */
-    struct list pairs = dict_pairs(pass, dict);
-    for (size_t i = 1; i < pairs.count; i++) {
-        struct value pair = pairs.items[i];
-        size_t place = i;
-        while (place > 0 && order_of(pass, pair, pairs.items[place - 1]) < 0) {
-            pairs.items[place] = pairs.items[place - 1];
-            place--;
-        }
-        pairs.items[place] = pair;
-    }
-    return pairs;
-}
-
-static bool contains(struct pass *pass, struct value whole, struct value part)
+static bool contains(struct jinja_pass *pass, struct value whole, struct value part)
 {
     if (whole.kind == VALUE_STRING) {
-        struct span wanted = value_as_string(pass, part);
+        struct jinja_span wanted = value_as_string(pass, part);
         pass_spend_bytes(pass, whole.text.size);
         return wanted.size == 0 || span_find(whole.text, wanted) < whole.text.size;
     }
@@ -140,17 +18,17 @@ static bool contains(struct pass *pass, struct value whole, struct value part)
 
     struct list elements = value_elements(pass, whole);
     for (size_t i = 0; i < elements.count; i++) {
-        if (operator_equal(pass, elements.items[i], part)) {
+        if (compare_equal(pass, elements.items[i], part)) {
             return true;
         }
     }
     return false;
 }
 
-static struct value join(struct pass *pass, struct value left, struct value right)
+static struct value join(struct jinja_pass *pass, struct value left, struct value right)
 {
-    struct span head = print_to_span(pass, left);
-    struct span tail = print_to_span(pass, right);
+    struct jinja_span head = print_to_span(pass, left);
+    struct jinja_span tail = print_to_span(pass, right);
 
     struct composer text = {.pass = pass, .capacity = head.size + tail.size};
     text.bytes = pass_allocate(pass, text.capacity, 1);
@@ -159,7 +37,7 @@ static struct value join(struct pass *pass, struct value left, struct value righ
     return value_string(composer_span(&text));
 }
 
-static void extend(struct pass *pass, struct list *list, const struct list *more)
+static void extend(struct jinja_pass *pass, struct list *list, const struct list *more)
 {
     pass_spend(pass, 1);
     for (size_t i = 0; i < more->count; i++) {
@@ -167,7 +45,7 @@ static void extend(struct pass *pass, struct list *list, const struct list *more
     }
 }
 
-static struct value concatenate(struct pass *pass, struct value left, struct value right)
+static struct value concatenate(struct jinja_pass *pass, struct value left, struct value right)
 {
     if (left.kind != right.kind) {
         value_refuse(pass, right, value_kind_name(left));
@@ -182,7 +60,7 @@ static struct value concatenate(struct pass *pass, struct value left, struct val
     return value_sequence(pass, left.kind, list);
 }
 
-static struct value repeat(struct pass *pass, struct value sequence, struct value times)
+static struct value repeat(struct jinja_pass *pass, struct value sequence, struct value times)
 {
     int64_t count = value_as_integer(pass, times);
     if (sequence.kind == VALUE_STRING) {
@@ -200,7 +78,8 @@ static struct value repeat(struct pass *pass, struct value sequence, struct valu
     return value_sequence(pass, sequence.kind, list);
 }
 
-static int64_t calculate_integer(struct pass *pass, enum operation operation, int64_t a, int64_t b)
+static int64_t calculate_integer(struct jinja_pass *pass, enum operation operation, int64_t a,
+                                 int64_t b)
 {
     int64_t result = 0;
     bool overflows = false;
@@ -227,7 +106,7 @@ static int64_t calculate_integer(struct pass *pass, enum operation operation, in
     return result;
 }
 
-static double calculate_float(struct pass *pass, enum operation operation, double a, double b)
+static double calculate_float(struct jinja_pass *pass, enum operation operation, double a, double b)
 {
     switch (operation) {
     case OPERATION_ADD:
@@ -246,10 +125,10 @@ static double calculate_float(struct pass *pass, enum operation operation, doubl
     }
 }
 
-static struct value calculate(struct pass *pass, enum operation operation, struct value left,
+static struct value calculate(struct jinja_pass *pass, enum operation operation, struct value left,
                               struct value right)
 {
-    if (left.kind == VALUE_STRING || is_list_or_tuple(left)) {
+    if (left.kind == VALUE_STRING || value_is_list_or_tuple(left)) {
         if (operation == OPERATION_ADD) {
             return concatenate(pass, left, right);
         }
@@ -261,7 +140,7 @@ static struct value calculate(struct pass *pass, enum operation operation, struc
         }
     }
     if (operation == OPERATION_MULTIPLY &&
-        (right.kind == VALUE_STRING || is_list_or_tuple(right))) {
+        (right.kind == VALUE_STRING || value_is_list_or_tuple(right))) {
         return repeat(pass, right, left);
     }
     if (value_is_integer(left) && value_is_integer(right) && operation != OPERATION_DIVIDE) {
@@ -276,22 +155,22 @@ static struct value calculate(struct pass *pass, enum operation operation, struc
     return value_float(result);
 }
 
-struct value operator_apply(struct pass *pass, enum operation operation, struct value left,
+struct value operator_apply(struct jinja_pass *pass, enum operation operation, struct value left,
                             struct value right)
 {
     switch (operation) {
     case OPERATION_EQUAL:
-        return value_boolean(operator_equal(pass, left, right));
+        return value_boolean(compare_equal(pass, left, right));
     case OPERATION_UNEQUAL:
-        return value_boolean(!operator_equal(pass, left, right));
+        return value_boolean(!compare_equal(pass, left, right));
     case OPERATION_LESS:
-        return value_boolean(order_of(pass, left, right) < 0);
+        return value_boolean(compare_order(pass, left, right) < 0);
     case OPERATION_AT_MOST:
-        return value_boolean(order_of(pass, left, right) <= 0);
+        return value_boolean(compare_order(pass, left, right) <= 0);
     case OPERATION_GREATER:
-        return value_boolean(order_of(pass, left, right) > 0);
+        return value_boolean(compare_order(pass, left, right) > 0);
     case OPERATION_AT_LEAST:
-        return value_boolean(order_of(pass, left, right) >= 0);
+        return value_boolean(compare_order(pass, left, right) >= 0);
     case OPERATION_IN:
         return value_boolean(contains(pass, right, left));
     case OPERATION_NOT_IN:

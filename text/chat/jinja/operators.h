@@ -1,4 +1,4 @@
-/* Python's comparisons and arithmetic. Integers have 64 bits, and overflow is a failure. */
+/* Python's binary operators. Integers have 64 bits, and overflow is a failure. */
 #pragma once
 
 #include "text/chat/jinja/value.h"
@@ -21,10 +21,5 @@ enum operation {
     OPERATION_REMAINDER,
 };
 
-struct value operator_apply(struct pass *pass, enum operation operation, struct value left,
+struct value operator_apply(struct jinja_pass *pass, enum operation operation, struct value left,
                             struct value right);
-
-bool operator_equal(struct pass *pass, struct value left, struct value right);
-
-/* A dict's pairs in the order of their keys. */
-struct list operator_sorted_pairs(struct pass *pass, const struct dict *dict);

@@ -20,7 +20,8 @@ struct pass_chunk {
     alignas(max_align_t) char bytes[];
 };
 
-bool pass_run(struct pass *pass, void (*work)(struct pass *pass, void *context), void *context)
+bool pass_run(struct jinja_pass *pass, void (*work)(struct jinja_pass *pass, void *context),
+              void *context)
 {
     pass->line = 1;
     if (setjmp(pass->escape) != 0) {
@@ -30,7 +31,7 @@ bool pass_run(struct pass *pass, void (*work)(struct pass *pass, void *context),
     return true;
 }
 
-void pass_release(struct pass *pass)
+void pass_release(struct jinja_pass *pass)
 {
     while (pass->chunks != NULL) {
         struct pass_chunk *next = pass->chunks->next;
@@ -39,7 +40,7 @@ void pass_release(struct pass *pass)
     }
 }
 
-void pass_fail(struct pass *pass, const char *format, ...)
+void pass_fail(struct jinja_pass *pass, const char *format, ...)
 {
     char cause[ERROR_MESSAGE_BYTES];
     va_list arguments;
@@ -51,19 +52,19 @@ void pass_fail(struct pass *pass, const char *format, ...)
     longjmp(pass->escape, 1);
 }
 
-void pass_raise(struct pass *pass, const char *message)
+void pass_raise(struct jinja_pass *pass, const char *message)
 {
     pass->raised = true;
     error_set(pass->error, ERROR_BAD_INPUT, "%s", message);
     longjmp(pass->escape, 1);
 }
 
-static _Noreturn void fail_for_memory(struct pass *pass)
+static _Noreturn void fail_for_memory(struct jinja_pass *pass)
 {
     pass_fail(pass, "the template needs more than %d MiB of memory", PASS_MEMORY_LIMIT_MIB);
 }
 
-static void add_chunk(struct pass *pass, size_t capacity)
+static void add_chunk(struct jinja_pass *pass, size_t capacity)
 {
     pass->memory_bytes += capacity;
     if (pass->memory_bytes > MEMORY_LIMIT_BYTES) {
@@ -76,7 +77,7 @@ static void add_chunk(struct pass *pass, size_t capacity)
     pass->chunks = chunk;
 }
 
-void *pass_allocate(struct pass *pass, size_t count, size_t element_bytes)
+void *pass_allocate(struct jinja_pass *pass, size_t count, size_t element_bytes)
 {
     if (count > MEMORY_LIMIT_BYTES / element_bytes) {
         fail_for_memory(pass);
@@ -93,7 +94,7 @@ void *pass_allocate(struct pass *pass, size_t count, size_t element_bytes)
     return room;
 }
 
-void *pass_grow(struct pass *pass, void *array, size_t count, size_t *capacity, size_t needed,
+void *pass_grow(struct jinja_pass *pass, void *array, size_t count, size_t *capacity, size_t needed,
                 size_t element_bytes)
 {
     if (needed <= *capacity) {
@@ -108,7 +109,7 @@ void *pass_grow(struct pass *pass, void *array, size_t count, size_t *capacity, 
     return larger;
 }
 
-void pass_spend(struct pass *pass, size_t steps)
+void pass_spend(struct jinja_pass *pass, size_t steps)
 {
     if (steps > PASS_STEP_LIMIT - pass->steps) {
         pass_fail(pass, "the template takes more than %d steps", PASS_STEP_LIMIT);
@@ -116,12 +117,12 @@ void pass_spend(struct pass *pass, size_t steps)
     pass->steps += steps;
 }
 
-void pass_spend_bytes(struct pass *pass, size_t size)
+void pass_spend_bytes(struct jinja_pass *pass, size_t size)
 {
     pass_spend(pass, 1 + size / PASS_BYTES_PER_STEP);
 }
 
-void pass_enter(struct pass *pass)
+void pass_enter(struct jinja_pass *pass)
 {
     pass_spend(pass, 1);
     pass->depth++;
@@ -130,7 +131,7 @@ void pass_enter(struct pass *pass)
     }
 }
 
-void pass_leave(struct pass *pass)
+void pass_leave(struct jinja_pass *pass)
 {
     pass->depth--;
 }

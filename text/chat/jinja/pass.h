@@ -1,4 +1,4 @@
-/* One pass over a template, compiling or rendering it: its memory, its limits and its way out.
+/* One pass over a template, compiling or rendering it: its memory, its limits and its failures.
  *
  * All that a pass allocates is released together, and it holds nothing else. So a failure simply
  * jumps back to pass_run, and the interpreter is written as if nothing could fail. */
@@ -19,7 +19,7 @@ enum {
 };
 
 /* Zero-initialise it, apart from `error`. */
-struct pass {
+struct jinja_pass {
     struct error *error;
     int line;    /* of the template, for errors */
     bool raised; /* the failure is the template's own raise_exception */
@@ -32,28 +32,29 @@ struct pass {
 };
 
 /* Calls `work`; false when it failed. */
-bool pass_run(struct pass *pass, void (*work)(struct pass *pass, void *context), void *context);
+bool pass_run(struct jinja_pass *pass, void (*work)(struct jinja_pass *pass, void *context),
+              void *context);
 
 /* Frees all that was allocated. */
-void pass_release(struct pass *pass);
+void pass_release(struct jinja_pass *pass);
 
 /* End the pass: with a message that names the line, or with the template's own. */
-_Noreturn void pass_fail(struct pass *pass, const char *format, ...)
+_Noreturn void pass_fail(struct jinja_pass *pass, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-_Noreturn void pass_raise(struct pass *pass, const char *message);
+_Noreturn void pass_raise(struct jinja_pass *pass, const char *message);
 
 /* Zeroed room for `count` elements. */
-void *pass_allocate(struct pass *pass, size_t count, size_t element_bytes)
+void *pass_allocate(struct jinja_pass *pass, size_t count, size_t element_bytes)
     __attribute__((returns_nonnull));
 
 /* Returns `array`, of `count` elements, or a copy of it that has room for `needed`. */
-void *pass_grow(struct pass *pass, void *array, size_t count, size_t *capacity, size_t needed,
+void *pass_grow(struct jinja_pass *pass, void *array, size_t count, size_t *capacity, size_t needed,
                 size_t element_bytes);
 
 /* Count work against the limit: so many steps, or one look at so many bytes. */
-void pass_spend(struct pass *pass, size_t steps);
-void pass_spend_bytes(struct pass *pass, size_t size);
+void pass_spend(struct jinja_pass *pass, size_t steps);
+void pass_spend_bytes(struct jinja_pass *pass, size_t size);
 
 /* These enclose whatever recurses, which bounds the stack. Entering costs a step. */
-void pass_enter(struct pass *pass);
-void pass_leave(struct pass *pass);
+void pass_enter(struct jinja_pass *pass);
+void pass_leave(struct jinja_pass *pass);

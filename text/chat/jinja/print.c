@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text/chat/jinja/operators.h"
+#include "text/chat/jinja/compare.h"
 
 enum {
-    STEPS_PER_FLOAT_TRIAL = 16
+    STEPS_PER_FLOAT_ATTEMPT = 16
 };
 
 /* The fewest digits that read back the same, with an exponent only outside [1e-4, 1e16). */
@@ -22,7 +22,7 @@ static void add_float(struct composer *out, double real)
     char text[32];
     int decimals = -1;
     do {
-        pass_spend(out->pass, STEPS_PER_FLOAT_TRIAL);
+        pass_spend(out->pass, STEPS_PER_FLOAT_ATTEMPT);
         decimals++;
         snprintf(text, sizeof text, "%.*e", decimals, real);
     } while (decimals < DBL_DECIMAL_DIG - 1 && strtod(text, NULL) != real);
@@ -53,7 +53,7 @@ static void leave_to_pass(void *memory, void *pass)
     (void)pass;
 }
 
-static bool is_printable(struct printer *printer, struct span character)
+static bool is_printable(struct printer *printer, struct jinja_span character)
 {
     if (character.size == 1) {
         return character.bytes[0] >= ' ' && character.bytes[0] <= '~';
@@ -75,18 +75,18 @@ static bool is_printable(struct printer *printer, struct span character)
 }
 
 /* Writes a backslash and the matching one of `letters`, if the character is among `special`. */
-static bool add_short_escape(struct composer *out, struct span character, const char *special,
+static bool add_short_escape(struct composer *out, struct jinja_span character, const char *special,
                              const char *letters)
 {
     const char *found = character.bytes[0] != '\0' ? strchr(special, character.bytes[0]) : NULL;
     if (found != NULL) {
         char escape[] = {'\\', letters[found - special]};
-        composer_add(out, (struct span){escape, sizeof escape});
+        composer_add(out, (struct jinja_span){escape, sizeof escape});
     }
     return found != NULL;
 }
 
-static void add_quoted(struct printer *printer, struct span text)
+static void add_quoted(struct printer *printer, struct jinja_span text)
 {
     struct composer *out = &printer->out;
     bool has_single = memchr(text.bytes, '\'', text.size) != NULL;
@@ -94,7 +94,7 @@ static void add_quoted(struct printer *printer, struct span text)
 
     composer_add_string(out, quote);
     while (text.size > 0) {
-        struct span character = span_first(text);
+        struct jinja_span character = span_first(text);
         text = span_after(text, character.size);
         if (add_short_escape(out, character, "\\\n\r\t", "\\nrt") ||
             add_short_escape(out, character, quote, quote)) {
@@ -169,7 +169,7 @@ static void add_repr(struct printer *printer, struct value value)
     }
 }
 
-struct span print_to_span(struct pass *pass, struct value value)
+struct jinja_span print_to_span(struct jinja_pass *pass, struct value value)
 {
     if (value.kind == VALUE_STRING) {
         return value.text;
@@ -182,11 +182,11 @@ struct span print_to_span(struct pass *pass, struct value value)
     return composer_span(&printer.out);
 }
 
-static void add_json_string(struct composer *out, struct span text, bool is_ascii)
+static void add_json_string(struct composer *out, struct jinja_span text, bool is_ascii)
 {
     composer_add_string(out, "\"");
     while (text.size > 0) {
-        struct span character = span_first(text);
+        struct jinja_span character = span_first(text);
         text = span_after(text, character.size);
         if (add_short_escape(out, character, "\"\\\b\f\n\r\t", "\"\\bfnrt")) {
             continue;
@@ -220,7 +220,7 @@ static void add_json_key(struct composer *out, struct value key,
                          const struct print_json_style *style)
 {
     bool is_scalar = value_is_number(key) || key.kind == VALUE_NONE;
-    struct span text =
+    struct jinja_span text =
         is_scalar ? print_to_json(out->pass, key, style) : value_as_string(out->pass, key);
     add_json_string(out, text, style->is_ascii);
     composer_add(out, style->colon);
@@ -237,7 +237,7 @@ static void add_json_items(struct composer *out, struct value value,
     if (!is_dict) {
         items = *value.list;
     } else if (style->is_sorted) {
-        items = operator_sorted_pairs(out->pass, value.dict);
+        items = dict_sorted_pairs(out->pass, value.dict);
     } else {
         items = dict_pairs(out->pass, value.dict);
     }
@@ -291,8 +291,8 @@ static void add_json(struct composer *out, struct value value, const struct prin
     pass_leave(out->pass);
 }
 
-struct span print_to_json(struct pass *pass, struct value value,
-                          const struct print_json_style *style)
+struct jinja_span print_to_json(struct jinja_pass *pass, struct value value,
+                                const struct print_json_style *style)
 {
     struct composer out = {.pass = pass};
     add_json(&out, value, style, 0);

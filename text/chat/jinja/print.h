@@ -3,16 +3,16 @@
 
 #include "text/chat/jinja/value.h"
 
-struct span print_to_span(struct pass *pass, struct value value);
+struct jinja_span print_to_span(struct jinja_pass *pass, struct value value);
 
 struct print_json_style {
     bool is_ascii;
     bool is_sorted;
     bool is_indented;
-    struct span indent;
-    struct span comma;
-    struct span colon;
+    struct jinja_span indent;
+    struct jinja_span comma;
+    struct jinja_span colon;
 };
 
-struct span print_to_json(struct pass *pass, struct value value,
-                          const struct print_json_style *style);
+struct jinja_span print_to_json(struct jinja_pass *pass, struct value value,
+                                const struct print_json_style *style);

@@ -7,43 +7,43 @@
 
 #include "base/utf8.h"
 
-struct span span_of(const char *text)
+struct jinja_span span_of(const char *text)
 {
-    return (struct span){text, strlen(text)};
+    return (struct jinja_span){text, strlen(text)};
 }
 
-struct span span_part(struct span span, size_t start, size_t end)
+struct jinja_span span_part(struct jinja_span span, size_t start, size_t end)
 {
-    return (struct span){span.bytes + start, end - start};
+    return (struct jinja_span){span.bytes + start, end - start};
 }
 
-struct span span_after(struct span span, size_t start)
+struct jinja_span span_after(struct jinja_span span, size_t start)
 {
     return span_part(span, start, span.size);
 }
 
-bool span_equal(struct span left, struct span right)
+bool span_equal(struct jinja_span left, struct jinja_span right)
 {
     return left.size == right.size && span_starts_with(left, right);
 }
 
-bool span_is(struct span span, const char *text)
+bool span_is(struct jinja_span span, const char *text)
 {
     return span_equal(span, span_of(text));
 }
 
-bool span_starts_with(struct span span, struct span prefix)
+bool span_starts_with(struct jinja_span span, struct jinja_span prefix)
 {
     return prefix.size <= span.size && memcmp(span.bytes, prefix.bytes, prefix.size) == 0;
 }
 
-size_t span_find(struct span span, struct span part)
+size_t span_find(struct jinja_span span, struct jinja_span part)
 {
     const char *found = memmem(span.bytes, span.size, part.bytes, part.size);
     return found != NULL ? (size_t)(found - span.bytes) : span.size;
 }
 
-struct span span_first(struct span span)
+struct jinja_span span_first(struct jinja_span span)
 {
     size_t end = 1;
     while (end < span.size && utf8_is_continuation(span.bytes[end])) {
@@ -52,7 +52,7 @@ struct span span_first(struct span span)
     return span_part(span, 0, end);
 }
 
-struct span span_last(struct span span)
+struct jinja_span span_last(struct jinja_span span)
 {
     size_t start = span.size - 1;
     while (start > 0 && utf8_is_continuation(span.bytes[start])) {
@@ -61,7 +61,7 @@ struct span span_last(struct span span)
     return span_after(span, start);
 }
 
-uint32_t span_code_point(struct span character)
+uint32_t span_code_point(struct jinja_span character)
 {
     uint32_t code_point = (unsigned char)character.bytes[0];
     if (character.size > 1) {
@@ -73,7 +73,7 @@ uint32_t span_code_point(struct span character)
     return code_point;
 }
 
-bool span_is_space(struct span character)
+bool span_is_space(struct jinja_span character)
 {
     uint32_t c = span_code_point(character);
     if (c < 0x80) {
@@ -83,7 +83,7 @@ bool span_is_space(struct span character)
            c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
 }
 
-struct span span_skip_space(struct span span)
+struct jinja_span span_skip_space(struct jinja_span span)
 {
     while (span.size > 0 && span_is_space(span_first(span))) {
         span = span_after(span, span_first(span).size);
@@ -91,7 +91,7 @@ struct span span_skip_space(struct span span)
     return span;
 }
 
-struct span span_drop_trailing_space(struct span span)
+struct jinja_span span_drop_trailing_space(struct jinja_span span)
 {
     while (span.size > 0 && span_is_space(span_last(span))) {
         span.size -= span_last(span).size;
@@ -99,12 +99,12 @@ struct span span_drop_trailing_space(struct span span)
     return span;
 }
 
-const char *span_to_string(struct pass *pass, struct span span)
+const char *span_to_string(struct jinja_pass *pass, struct jinja_span span)
 {
     return memcpy(pass_allocate(pass, span.size + 1, 1), span.bytes, span.size);
 }
 
-void composer_add(struct composer *composer, struct span span)
+void composer_add(struct composer *composer, struct jinja_span span)
 {
     pass_spend(composer->pass, 1);
     if (span.size == 0) {
@@ -132,7 +132,7 @@ void composer_add_code_point(struct composer *composer, uint32_t code_point)
 {
     char bytes[4];
     size_t size = (size_t)utf8proc_encode_char((int32_t)code_point, (uint8_t *)bytes);
-    composer_add(composer, (struct span){bytes, size});
+    composer_add(composer, (struct jinja_span){bytes, size});
 }
 
 void composer_add_format(struct composer *composer, const char *format, ...)
@@ -148,7 +148,7 @@ void composer_add_format(struct composer *composer, const char *format, ...)
     composer_add_string(composer, text);
 }
 
-struct span composer_span(const struct composer *composer)
+struct jinja_span composer_span(const struct composer *composer)
 {
-    return (struct span){composer->size > 0 ? composer->bytes : "", composer->size};
+    return (struct jinja_span){composer->size > 0 ? composer->bytes : "", composer->size};
 }

@@ -6,47 +6,47 @@
 #include "text/chat/jinja/pass.h"
 
 /* It may hold NUL, and need not end with one. `bytes` is never NULL. */
-struct span {
+struct jinja_span {
     const char *bytes;
     size_t size;
 };
 
-struct span span_of(const char *text);
+struct jinja_span span_of(const char *text);
 
 /* Bytes from `start` up to `end`; and from `start` on. */
-struct span span_part(struct span span, size_t start, size_t end);
-struct span span_after(struct span span, size_t start);
+struct jinja_span span_part(struct jinja_span span, size_t start, size_t end);
+struct jinja_span span_after(struct jinja_span span, size_t start);
 
-bool span_equal(struct span left, struct span right);
-bool span_is(struct span span, const char *text);
-bool span_starts_with(struct span span, struct span prefix);
+bool span_equal(struct jinja_span left, struct jinja_span right);
+bool span_is(struct jinja_span span, const char *text);
+bool span_starts_with(struct jinja_span span, struct jinja_span prefix);
 
 /* Where `part` first occurs; span.size when it does not. */
-size_t span_find(struct span span, struct span part);
+size_t span_find(struct jinja_span span, struct jinja_span part);
 
 /* The first and the last character of a span that is not empty. */
-struct span span_first(struct span span);
-struct span span_last(struct span span);
+struct jinja_span span_first(struct jinja_span span);
+struct jinja_span span_last(struct jinja_span span);
 
-uint32_t span_code_point(struct span character);
+uint32_t span_code_point(struct jinja_span character);
 
 /* White space is what Python takes it to be. */
-bool span_is_space(struct span character);
-struct span span_skip_space(struct span span);
-struct span span_drop_trailing_space(struct span span);
+bool span_is_space(struct jinja_span character);
+struct jinja_span span_skip_space(struct jinja_span span);
+struct jinja_span span_drop_trailing_space(struct jinja_span span);
 
 /* A copy that ends with NUL. */
-const char *span_to_string(struct pass *pass, struct span span);
+const char *span_to_string(struct jinja_pass *pass, struct jinja_span span);
 
 /* Text that grows in a pass's memory. Zero-initialise it, apart from `pass`. */
 struct composer {
-    struct pass *pass;
+    struct jinja_pass *pass;
     char *bytes;
     size_t size;
     size_t capacity;
 };
 
-void composer_add(struct composer *composer, struct span span);
+void composer_add(struct composer *composer, struct jinja_span span);
 void composer_add_string(struct composer *composer, const char *text);
 void composer_add_code_point(struct composer *composer, uint32_t code_point);
 
@@ -54,4 +54,4 @@ void composer_add_code_point(struct composer *composer, uint32_t code_point);
 void composer_add_format(struct composer *composer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-struct span composer_span(const struct composer *composer);
+struct jinja_span composer_span(const struct composer *composer);

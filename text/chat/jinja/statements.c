@@ -1,192 +1,240 @@
-/* The evaluator's statements. */
-#include "text/chat/jinja/evaluator.h"
-#include "text/chat/jinja/print.h"
+#include "text/chat/jinja/statements.h"
 
-enum flow {
-    FLOW_ON,
-    FLOW_BREAK,
-    FLOW_CONTINUE,
-};
+#include "base/memory.h"
+#include "text/chat/jinja/expressions.h"
 
-static enum flow run_body(struct scope *scope, const struct statement *body, struct composer *out);
-
-/* Not on the stack, since a macro may outlive the scope that defined it. */
-static struct scope *open_scope(const struct scope *outer)
+static void expect_close(struct parser *parser)
 {
-    struct scope *scope = pass_allocate(outer->pass, 1, sizeof *scope);
-    *scope = (struct scope){.pass = outer->pass, .outer = outer};
-    return scope;
+    parser_expect_kind(parser, LEXEME_CLOSE, "the end of the tag");
 }
 
-static void define(struct scope *scope, struct span name, struct value value)
+static struct statement *read_statement(struct parser *parser);
+
+static bool sees_end_of_body(const struct parser *parser)
 {
-    dict_set(scope->pass, &scope->variables, value_string(name), value);
+    const struct lexeme *next = parser->next;
+    if (next->kind != LEXEME_OPEN_STATEMENT) {
+        return next->kind == LEXEME_END;
+    }
+    return lexeme_is_word(next + 1, "else") || lexeme_is_word(next + 1, "elif") ||
+           span_starts_with(next[1].text, span_of("end"));
 }
 
-static size_t count_expressions(const struct expression *expression)
+/* Stops at the end of the template, or before the name of a tag that ends a body. */
+static const struct statement *read_statements(struct parser *parser)
 {
-    size_t count = 0;
-    for (; expression != NULL; expression = expression->next) {
-        count++;
+    const struct statement *first = NULL;
+    const struct statement **link = &first;
+
+    pass_enter(parser->pass);
+    while (!sees_end_of_body(parser)) {
+        struct statement *statement = read_statement(parser);
+        *link = statement;
+        link = &statement->next;
     }
-    return count;
+    pass_leave(parser->pass);
+
+    if (parser->next->kind != LEXEME_END) {
+        parser->next++;
+    }
+    return first;
 }
 
-static void assign(struct scope *scope, const struct expression *target, struct value value)
+static const struct statement *read_body(struct parser *parser, bool is_in_loop)
 {
-    struct pass *pass = scope->pass;
-    if (target->kind == EXPRESSION_NAME) {
-        define(scope, target->name, value);
-        return;
-    }
+    parser_take(parser, ":");
+    expect_close(parser);
 
-    if (target->kind == EXPRESSION_ATTRIBUTE) {
-        struct value holder = evaluator_evaluate(scope, target->left);
-        if (holder.kind != VALUE_NAMESPACE) {
-            value_refuse(pass, holder, "a namespace");
-        }
-        dict_set(pass, holder.dict, value_string(target->name), value);
-        return;
-    }
-
-    struct list parts = value_elements(pass, value);
-    size_t wanted = count_expressions(target->items);
-    if (parts.count != wanted) {
-        pass_fail(pass, "expected %zu values to unpack, found %zu", wanted, parts.count);
-    }
-    size_t i = 0;
-    for (const struct expression *item = target->items; item != NULL; item = item->next) {
-        assign(scope, item, parts.items[i++]);
-    }
+    bool was_in_loop = parser->is_in_loop;
+    parser->is_in_loop = is_in_loop;
+    const struct statement *body = read_statements(parser);
+    parser->is_in_loop = was_in_loop;
+    return body;
 }
 
-static struct list choose_elements(const struct scope *scope, const struct statement *statement)
+static struct expression *read_target(struct parser *parser)
 {
-    struct list all = value_elements(scope->pass, evaluator_evaluate(scope, statement->subject));
-    if (statement->condition == NULL) {
-        return all;
+    if (parser_take(parser, "(")) {
+        pass_enter(parser->pass);
+        struct expression *targets = parser_read_tuple(parser, read_target);
+        pass_leave(parser->pass);
+        parser_expect(parser, ")");
+        return targets;
     }
 
-    struct list chosen = {0};
-    struct scope *trial = open_scope(scope);
-    for (size_t i = 0; i < all.count; i++) {
-        assign(trial, statement->target, all.items[i]);
-        if (value_is_true(evaluator_evaluate(trial, statement->condition))) {
-            list_add(scope->pass, &chosen, all.items[i]);
-        }
+    struct expression *target = parser_read_variable(parser);
+    if (parser_take(parser, ".")) {
+        target = parser_new_expression(parser, EXPRESSION_ATTRIBUTE, target);
+        target->name = parser_expect_name(parser);
     }
-    return chosen;
+    return target;
 }
 
-static enum flow run_for(struct scope *scope, const struct statement *statement,
-                         struct composer *out)
+static struct statement *new_statement(struct parser *parser)
 {
-    struct loop *loop = pass_allocate(scope->pass, 1, sizeof *loop);
-    loop->over = choose_elements(scope, statement);
+    struct statement *statement = pass_allocate(parser->pass, 1, sizeof *statement);
+    statement->line = parser->next->line;
+    return statement;
+}
 
-    bool has_finished_turn = false;
-    struct scope *turn = open_scope(scope);
-    for (size_t i = 0; i < loop->over.count; i++) {
-        /* Each turn starts afresh, in the same memory. */
-        turn->variables.keys.count = 0;
-        turn->variables.values.count = 0;
-
-        loop->index = i;
-        scope->pass->line = statement->line;
-        define(turn, span_of("loop"), (struct value){.kind = VALUE_LOOP, .loop = loop});
-        assign(turn, statement->target, loop->over.items[i]);
-
-        enum flow flow = run_body(turn, statement->body, out);
-        if (flow == FLOW_BREAK) {
+static void read_if(struct parser *parser, struct statement *statement)
+{
+    for (;;) {
+        statement->kind = STATEMENT_IF;
+        statement->condition = parser_read_tuple(parser, parser_read_condition);
+        statement->body = read_body(parser, parser->is_in_loop);
+        if (!parser_take(parser, "elif")) {
             break;
         }
-        has_finished_turn |= flow == FLOW_ON;
+        struct statement *branch = new_statement(parser);
+        statement->otherwise = branch;
+        statement = branch;
     }
 
-    /* Jinja also runs `else` when every turn was cut short. */
-    return has_finished_turn ? FLOW_ON : run_body(open_scope(scope), statement->otherwise, out);
-}
-
-static void define_macro(struct scope *scope, const struct statement *definition)
-{
-    struct macro *macro = pass_allocate(scope->pass, 1, sizeof *macro);
-    *macro = (struct macro){definition, scope};
-    assign(scope, definition->target, (struct value){.kind = VALUE_MACRO, .macro = macro});
-}
-
-static enum flow run_statement(struct scope *scope, const struct statement *statement,
-                               struct composer *out)
-{
-    scope->pass->line = statement->line;
-    switch (statement->kind) {
-    case STATEMENT_PRINT:
-        composer_add(out,
-                     print_to_span(scope->pass, evaluator_evaluate(scope, statement->subject)));
-        break;
-    case STATEMENT_IF: {
-        bool holds = value_is_true(evaluator_evaluate(scope, statement->condition));
-        return run_body(scope, holds ? statement->body : statement->otherwise, out);
+    if (parser_take(parser, "else")) {
+        statement->otherwise = read_body(parser, parser->is_in_loop);
     }
-    case STATEMENT_FOR:
-        return run_for(scope, statement, out);
-    case STATEMENT_SET:
-        assign(scope, statement->target, evaluator_evaluate(scope, statement->subject));
-        break;
-    case STATEMENT_MACRO:
-        define_macro(scope, statement);
-        break;
-    case STATEMENT_BREAK:
-        return FLOW_BREAK;
-    case STATEMENT_CONTINUE:
-        return FLOW_CONTINUE;
+    parser_expect(parser, "endif");
+}
+
+static void read_for(struct parser *parser, struct statement *statement)
+{
+    statement->kind = STATEMENT_FOR;
+    statement->target = parser_read_tuple(parser, read_target);
+    parser_expect(parser, "in");
+    statement->subject = parser_read_tuple(parser, parser_read_condition);
+    if (parser_take(parser, "if")) {
+        statement->condition = parser_read_expression(parser);
     }
-    return FLOW_ON;
-}
 
-static enum flow run_body(struct scope *scope, const struct statement *body, struct composer *out)
-{
-    enum flow flow = FLOW_ON;
-    pass_enter(scope->pass);
-    for (; body != NULL && flow == FLOW_ON; body = body->next) {
-        flow = run_statement(scope, body, out);
+    statement->body = read_body(parser, true);
+    if (parser_take(parser, "else")) {
+        statement->otherwise = read_body(parser, parser->is_in_loop);
     }
-    pass_leave(scope->pass);
-    return flow;
+    parser_expect(parser, "endfor");
 }
 
-struct span evaluator_render(const struct scope *outer, const struct statement *body)
+/* A body whose text, after any filters, is a value. */
+static const struct expression *read_block(struct parser *parser, const char *end)
 {
-    struct composer out = {.pass = outer->pass};
-    run_body(open_scope(outer), body, &out);
-    return composer_span(&out);
+    struct expression *block = parser_new_expression(parser, EXPRESSION_BLOCK, NULL);
+    const struct expression *filtered = parser_read_filters(parser, block);
+    block->body = read_body(parser, false);
+    parser_expect(parser, end);
+    return filtered;
 }
 
-struct value evaluator_call_macro(const struct macro *macro, const struct arguments *arguments)
+static void read_set(struct parser *parser, struct statement *statement)
 {
-    struct scope *scope = open_scope(macro->scope);
-    struct pass *pass = scope->pass;
-    const struct statement *definition = macro->definition;
+    statement->kind = STATEMENT_SET;
+    statement->target = parser_read_tuple(parser, read_target);
+    statement->subject = parser_take(parser, "=")
+                             ? parser_read_tuple(parser, parser_read_expression)
+                             : read_block(parser, "endset");
+}
 
-    size_t used = 0;
-    size_t place = 0;
-    for (const struct expression *at = definition->parameters; at != NULL; at = at->next) {
-        const struct value *given =
-            place < arguments->positional.count
-                ? &arguments->positional.items[place++]
-                : dict_find(pass, &arguments->named, value_string(at->name));
-        struct value value = value_undefined(at->name);
-        if (given != NULL) {
-            value = *given;
-            used++;
-        } else if (at->right != NULL) {
-            value = evaluator_evaluate(scope, at->right);
+static void read_macro(struct parser *parser, struct statement *statement)
+{
+    statement->kind = STATEMENT_MACRO;
+    statement->target = parser_read_variable(parser);
+
+    const struct expression **link = &statement->parameters;
+    parser_expect(parser, "(");
+    while (!parser_take(parser, ")")) {
+        if (statement->parameters != NULL) {
+            parser_expect(parser, ",");
         }
-        define(scope, at->name, value);
+        struct expression *parameter = parser_read_variable(parser);
+        if (parser_take(parser, "=")) {
+            parameter->right = parser_read_expression(parser);
+        }
+        *link = parameter;
+        link = &parameter->next;
     }
 
-    if (used < arguments->positional.count + arguments->named.keys.count) {
-        pass_fail(pass, "the macro \"%s\" is given an argument that it does not take",
-                  span_to_string(pass, definition->target->name));
+    statement->body = read_body(parser, false);
+    parser_expect(parser, "endmacro");
+}
+
+/* With this block transformers marks the assistant's text, for training. It changes no output. */
+static void read_generation(struct parser *parser, struct statement *statement)
+{
+    statement->kind = STATEMENT_PRINT;
+    statement->subject = read_block(parser, "endgeneration");
+}
+
+static void read_break(struct parser *parser, struct statement *statement)
+{
+    if (!parser->is_in_loop) {
+        pass_fail(parser->pass, "\"break\" is not directly in a loop");
     }
-    return value_string(evaluator_render(scope, definition->body));
+    statement->kind = STATEMENT_BREAK;
+}
+
+static void read_continue(struct parser *parser, struct statement *statement)
+{
+    if (!parser->is_in_loop) {
+        pass_fail(parser->pass, "\"continue\" is not directly in a loop");
+    }
+    statement->kind = STATEMENT_CONTINUE;
+}
+
+static void read_named_statement(struct parser *parser, struct statement *statement)
+{
+    static const struct {
+        const char *name;
+        void (*read)(struct parser *parser, struct statement *statement);
+    } readers[] = {
+        {"if", read_if},
+        {"for", read_for},
+        {"set", read_set},
+        {"macro", read_macro},
+        {"generation", read_generation},
+        {"break", read_break},
+        {"continue", read_continue},
+    };
+
+    struct jinja_span name = parser_expect_name(parser);
+    for (size_t i = 0; i < ARRAY_LENGTH(readers); i++) {
+        if (span_is(name, readers[i].name)) {
+            readers[i].read(parser, statement);
+            return;
+        }
+    }
+    pass_fail(parser->pass, "the statement \"%s\" is not supported",
+              span_to_string(parser->pass, name));
+}
+
+static struct statement *read_statement(struct parser *parser)
+{
+    struct statement *statement = new_statement(parser);
+    const struct lexeme *first = parser->next++;
+    parser->pass->line = first->line;
+
+    if (first->kind == LEXEME_TEXT) {
+        struct expression *text = parser_new_expression(parser, EXPRESSION_LITERAL, NULL);
+        text->literal = value_string(first->text);
+        statement->kind = STATEMENT_PRINT;
+        statement->subject = text;
+        return statement;
+    }
+
+    if (first->kind == LEXEME_OPEN_PRINT) {
+        statement->kind = STATEMENT_PRINT;
+        statement->subject = parser_read_tuple(parser, parser_read_expression);
+    } else {
+        read_named_statement(parser, statement);
+    }
+    expect_close(parser);
+    return statement;
+}
+
+const struct statement *parser_read_template(struct jinja_pass *pass, const struct lexeme *lexemes)
+{
+    struct parser parser = {.pass = pass, .next = lexemes};
+    const struct statement *body = read_statements(&parser);
+    if (parser.next->kind != LEXEME_END) {
+        parser_refuse(&parser, "a statement");
+    }
+    return body;
 }

@@ -29,8 +29,8 @@ struct expression {
     enum expression_kind kind;
     enum operation operation;
     int line;
-    struct span name;
-    struct span keyword; /* of an argument that is passed by name; otherwise of size 0 */
+    struct jinja_span name;
+    struct jinja_span keyword; /* of an argument that is passed by name; otherwise of size 0 */
     struct value literal;
     const struct expression *left;
     const struct expression *right;

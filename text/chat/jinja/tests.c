@@ -1,5 +1,5 @@
-/* Jinja's tests: `value is name(argument)`. */
-#include "text/chat/jinja/builtins.h"
+#include "text/chat/jinja/tests.h"
+
 #include "text/chat/jinja/operators.h"
 
 static struct value has_kind(const struct invocation *call)
@@ -47,7 +47,13 @@ static struct value compare(const struct invocation *call)
     return operator_apply(call->pass, (enum operation)call->variant, call->self, call->given[0]);
 }
 
-const struct builtin builtin_tests[] = {
+#define COMPARISON(word, operation)                                                                \
+    {                                                                                              \
+        .name = (word), .run = compare, .parameters = {"other"}, .required = 1,                    \
+        .variant = (operation)                                                                     \
+    }
+
+static const struct builtin tests[] = {
     {.name = "defined", .run = is_defined},
     {.name = "undefined", .run = has_kind, .variant = VALUE_UNDEFINED},
     {.name = "none", .run = has_kind, .variant = VALUE_NONE},
@@ -63,56 +69,22 @@ const struct builtin builtin_tests[] = {
     {.name = "sequence", .run = is_sequence},
     {.name = "even", .run = leaves_remainder, .variant = 0},
     {.name = "odd", .run = leaves_remainder, .variant = 1},
-    {.name = "divisibleby",
-     .run = leaves_remainder,
-     .parameters = {"num"},
-     .required = 1,
-     .variant = 0},
+    {.name = "divisibleby", .run = leaves_remainder, .parameters = {"num"}, .required = 1},
     {.name = "in", .run = compare, .parameters = {"seq"}, .required = 1, .variant = OPERATION_IN},
-    {.name = "equalto",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_EQUAL},
-    {.name = "eq",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_EQUAL},
-    {.name = "==",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_EQUAL},
-    {.name = "ne",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_UNEQUAL},
-    {.name = "!=",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_UNEQUAL},
-    {.name = "lt",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_LESS},
-    {.name = "le",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_AT_MOST},
-    {.name = "gt",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_GREATER},
-    {.name = "ge",
-     .run = compare,
-     .parameters = {"other"},
-     .required = 1,
-     .variant = OPERATION_AT_LEAST},
+    COMPARISON("equalto", OPERATION_EQUAL),
+    COMPARISON("eq", OPERATION_EQUAL),
+    COMPARISON("==", OPERATION_EQUAL),
+    COMPARISON("ne", OPERATION_UNEQUAL),
+    COMPARISON("!=", OPERATION_UNEQUAL),
+    COMPARISON("lt", OPERATION_LESS),
+    COMPARISON("le", OPERATION_AT_MOST),
+    COMPARISON("gt", OPERATION_GREATER),
+    COMPARISON("ge", OPERATION_AT_LEAST),
     {0},
 };
+
+struct value tests_call(struct jinja_pass *pass, struct jinja_span name, struct value self,
+                        const struct jinja_arguments *arguments)
+{
+    return builtin_call(pass, builtin_require(pass, tests, "test", name), self, arguments);
+}

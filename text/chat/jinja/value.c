@@ -1,9 +1,8 @@
 #include "text/chat/jinja/value.h"
 
 #include "base/utf8.h"
-#include "text/chat/jinja/operators.h"
 
-struct value value_undefined(struct span name)
+struct value value_undefined(struct jinja_span name)
 {
     return (struct value){.kind = VALUE_UNDEFINED, .text = name};
 }
@@ -28,12 +27,12 @@ struct value value_float(double real)
     return (struct value){.kind = VALUE_FLOAT, .real = real};
 }
 
-struct value value_string(struct span text)
+struct value value_string(struct jinja_span text)
 {
     return (struct value){.kind = VALUE_STRING, .text = text};
 }
 
-struct value value_sequence(struct pass *pass, enum value_kind kind, struct list list)
+struct value value_sequence(struct jinja_pass *pass, enum value_kind kind, struct list list)
 {
     struct value value = {.kind = kind, .list = pass_allocate(pass, 1, sizeof list)};
     *value.list = list;
@@ -41,14 +40,14 @@ struct value value_sequence(struct pass *pass, enum value_kind kind, struct list
     return value;
 }
 
-struct value value_mapping(struct pass *pass, enum value_kind kind, struct dict dict)
+struct value value_mapping(struct jinja_pass *pass, enum value_kind kind, struct dict dict)
 {
     struct value value = {.kind = kind, .dict = pass_allocate(pass, 1, sizeof dict)};
     *value.dict = dict;
     return value;
 }
 
-static struct value from_array(struct pass *pass, const json_t *array)
+static struct value from_array(struct jinja_pass *pass, const json_t *array)
 {
     struct list list = {0};
     pass_enter(pass);
@@ -59,7 +58,7 @@ static struct value from_array(struct pass *pass, const json_t *array)
     return value_sequence(pass, VALUE_LIST, list);
 }
 
-static struct value from_object(struct pass *pass, const json_t *json)
+static struct value from_object(struct jinja_pass *pass, const json_t *json)
 {
     /* jansson's iterators only read, but are not declared const. */
     json_t *object = (json_t *)json;
@@ -74,7 +73,7 @@ static struct value from_object(struct pass *pass, const json_t *json)
     return value_mapping(pass, VALUE_DICT, dict);
 }
 
-struct value value_from_json(struct pass *pass, const json_t *json)
+struct value value_from_json(struct jinja_pass *pass, const json_t *json)
 {
     switch (json_typeof(json)) {
     case JSON_OBJECT:
@@ -82,7 +81,7 @@ struct value value_from_json(struct pass *pass, const json_t *json)
     case JSON_ARRAY:
         return from_array(pass, json);
     case JSON_STRING:
-        return value_string((struct span){json_string_value(json), json_string_length(json)});
+        return value_string((struct jinja_span){json_string_value(json), json_string_length(json)});
     case JSON_INTEGER:
         return value_integer(json_integer_value(json));
     case JSON_REAL:
@@ -94,7 +93,7 @@ struct value value_from_json(struct pass *pass, const json_t *json)
     }
 }
 
-void list_add(struct pass *pass, struct list *list, struct value item)
+void list_add(struct jinja_pass *pass, struct list *list, struct value item)
 {
     pass_spend(pass, 1);
     list->items =
@@ -102,31 +101,7 @@ void list_add(struct pass *pass, struct list *list, struct value item)
     list->items[list->count++] = item;
 }
 
-struct value *dict_find(struct pass *pass, const struct dict *dict, struct value key)
-{
-    if (key.kind == VALUE_LIST || key.kind == VALUE_DICT) {
-        value_refuse(pass, key, "a key");
-    }
-    for (size_t i = 0; i < dict->keys.count; i++) {
-        if (operator_equal(pass, dict->keys.items[i], key)) {
-            return &dict->values.items[i];
-        }
-    }
-    return NULL;
-}
-
-void dict_set(struct pass *pass, struct dict *dict, struct value key, struct value item)
-{
-    struct value *found = dict_find(pass, dict, key);
-    if (found != NULL) {
-        *found = item;
-    } else {
-        list_add(pass, &dict->keys, key);
-        list_add(pass, &dict->values, item);
-    }
-}
-
-struct list dict_pairs(struct pass *pass, const struct dict *dict)
+struct list dict_pairs(struct jinja_pass *pass, const struct dict *dict)
 {
     struct list pairs = {0};
     for (size_t i = 0; i < dict->keys.count; i++) {
@@ -163,7 +138,7 @@ const char *value_kind_name(struct value value)
     return names[value.kind];
 }
 
-void value_refuse(struct pass *pass, struct value value, const char *wanted)
+void value_refuse(struct jinja_pass *pass, struct value value, const char *wanted)
 {
     if (value.kind == VALUE_UNDEFINED) {
         pass_fail(pass, "\"%s\" is undefined", span_to_string(pass, value.text));
@@ -184,6 +159,11 @@ bool value_is_integer(struct value value)
 bool value_is_number(struct value value)
 {
     return value_is_integer(value) || value.kind == VALUE_FLOAT;
+}
+
+bool value_is_list_or_tuple(struct value value)
+{
+    return value.kind == VALUE_LIST || value.kind == VALUE_TUPLE;
 }
 
 bool value_is_iterable(struct value value)
@@ -223,7 +203,7 @@ bool value_is_given(struct value value)
     return value.kind != VALUE_ABSENT && value.kind != VALUE_NONE;
 }
 
-int64_t value_as_integer(struct pass *pass, struct value value)
+int64_t value_as_integer(struct jinja_pass *pass, struct value value)
 {
     if (!value_is_integer(value)) {
         value_refuse(pass, value, "an integer");
@@ -231,7 +211,7 @@ int64_t value_as_integer(struct pass *pass, struct value value)
     return value.integer;
 }
 
-double value_as_float(struct pass *pass, struct value value)
+double value_as_float(struct jinja_pass *pass, struct value value)
 {
     if (!value_is_number(value)) {
         value_refuse(pass, value, "a number");
@@ -239,7 +219,7 @@ double value_as_float(struct pass *pass, struct value value)
     return value.kind == VALUE_FLOAT ? value.real : (double)value.integer;
 }
 
-struct span value_as_string(struct pass *pass, struct value value)
+struct jinja_span value_as_string(struct jinja_pass *pass, struct value value)
 {
     if (value.kind != VALUE_STRING) {
         value_refuse(pass, value, "a string");
@@ -247,19 +227,19 @@ struct span value_as_string(struct pass *pass, struct value value)
     return value.text;
 }
 
-static struct list characters_of(struct pass *pass, struct span text)
+static struct list characters_of(struct jinja_pass *pass, struct jinja_span text)
 {
     struct list list = {.capacity = utf8_count(text.bytes, text.size)};
     list.items = pass_allocate(pass, list.capacity, sizeof *list.items);
     while (text.size > 0) {
-        struct span character = span_first(text);
+        struct jinja_span character = span_first(text);
         list_add(pass, &list, value_string(character));
         text = span_after(text, character.size);
     }
     return list;
 }
 
-struct list value_elements(struct pass *pass, struct value value)
+struct list value_elements(struct jinja_pass *pass, struct value value)
 {
     if (value.kind == VALUE_GENERATOR) {
         /* Python would go on from wherever the first reader stopped. */
@@ -284,7 +264,7 @@ struct list value_elements(struct pass *pass, struct value value)
     return (struct list){0};
 }
 
-size_t value_length(struct pass *pass, struct value value)
+size_t value_length(struct jinja_pass *pass, struct value value)
 {
     if (value.kind == VALUE_STRING) {
         pass_spend_bytes(pass, value.text.size);

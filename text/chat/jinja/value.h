@@ -32,9 +32,9 @@ struct value {
     union {
         int64_t integer; /* also of a boolean */
         double real;
-        struct span text;  /* of a string; or the name of what is undefined */
-        struct list *list; /* from VALUE_LIST to VALUE_GENERATOR */
-        struct dict *dict; /* also of a namespace */
+        struct jinja_span text; /* of a string; or the name of what is undefined */
+        struct list *list;      /* from VALUE_LIST to VALUE_GENERATOR */
+        struct dict *dict;      /* also of a namespace */
         const struct loop *loop;
         const struct macro *macro;
         const struct builtin *function;
@@ -63,51 +63,48 @@ struct loop {
 
 struct bound_method {
     struct value self;
-    struct span name;
+    struct jinja_span name;
 };
 
-struct value value_undefined(struct span name);
+struct value value_undefined(struct jinja_span name);
 struct value value_none(void);
 struct value value_boolean(bool truth);
 struct value value_integer(int64_t integer);
 struct value value_float(double real);
-struct value value_string(struct span text);
+struct value value_string(struct jinja_span text);
 
 /* These take over the elements. */
-struct value value_sequence(struct pass *pass, enum value_kind kind, struct list list);
-struct value value_mapping(struct pass *pass, enum value_kind kind, struct dict dict);
+struct value value_sequence(struct jinja_pass *pass, enum value_kind kind, struct list list);
+struct value value_mapping(struct jinja_pass *pass, enum value_kind kind, struct dict dict);
 
 /* Strings are borrowed from the JSON. */
-struct value value_from_json(struct pass *pass, const json_t *json);
+struct value value_from_json(struct jinja_pass *pass, const json_t *json);
 
-void list_add(struct pass *pass, struct list *list, struct value item);
-
-/* NULL when the key is missing. */
-struct value *dict_find(struct pass *pass, const struct dict *dict, struct value key);
-void dict_set(struct pass *pass, struct dict *dict, struct value key, struct value item);
+void list_add(struct jinja_pass *pass, struct list *list, struct value item);
 
 /* Tuples of key and value. */
-struct list dict_pairs(struct pass *pass, const struct dict *dict);
+struct list dict_pairs(struct jinja_pass *pass, const struct dict *dict);
 
 /* Such as "a list". */
 const char *value_kind_name(struct value value);
 
 /* Fails with "expected WANTED, found a list", or with the name of what is undefined. */
-_Noreturn void value_refuse(struct pass *pass, struct value value, const char *wanted);
+_Noreturn void value_refuse(struct jinja_pass *pass, struct value value, const char *wanted);
 
 /* As in Python, booleans count as integers. */
 bool value_is_integer(struct value value);
 bool value_is_number(struct value value);
+bool value_is_list_or_tuple(struct value value);
 bool value_is_iterable(struct value value);
 bool value_is_true(struct value value);
 
 /* Neither absent nor none. */
 bool value_is_given(struct value value);
 
-int64_t value_as_integer(struct pass *pass, struct value value);
-double value_as_float(struct pass *pass, struct value value);
-struct span value_as_string(struct pass *pass, struct value value);
+int64_t value_as_integer(struct jinja_pass *pass, struct value value);
+double value_as_float(struct jinja_pass *pass, struct value value);
+struct jinja_span value_as_string(struct jinja_pass *pass, struct value value);
 
 /* What a loop over the value would visit, to be read only. */
-struct list value_elements(struct pass *pass, struct value value);
-size_t value_length(struct pass *pass, struct value value);
+struct list value_elements(struct jinja_pass *pass, struct value value);
+size_t value_length(struct jinja_pass *pass, struct value value);

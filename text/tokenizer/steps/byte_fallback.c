@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 enum {
     BYTE_TOKEN_SIZE = sizeof "<0x00>" - 1,
@@ -26,32 +26,27 @@ static bool read_byte(struct piece token, char *byte)
     return true;
 }
 
-static bool decode(const void *state, enum text_place place, const struct pieces *in,
-                   struct pieces *out, struct error *error)
+static bool decode(const struct step_call *call)
 {
-    (void)state;
-    (void)place;
-    (void)error;
-
     bool in_run = false;
-    for (size_t i = 0; i < in->count; i++) {
-        struct piece token = pieces_get(in, i);
+    for (size_t i = 0; i < call->in->count; i++) {
+        struct piece token = pieces_get(call->in, i);
         char byte = 0;
         if (read_byte(token, &byte)) {
-            buffer_append_byte(&out->bytes, byte);
+            buffer_append_byte(&call->out->bytes, byte);
             in_run = true;
             continue;
         }
 
         if (in_run) {
-            pieces_close(out);
+            pieces_close(call->out);
         }
-        pieces_push(out, token);
+        pieces_push(call->out, token);
         in_run = false;
     }
 
     if (in_run) {
-        pieces_close(out);
+        pieces_close(call->out);
     }
     return true;
 }

@@ -8,7 +8,7 @@
 #include "base/utf8.h"
 #include "text/tokenizer/field.h"
 #include "text/tokenizer/pattern.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 #define GPT2_WORDS                                                                                 \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
@@ -97,18 +97,15 @@ static void push_spelled(struct pieces *out, struct piece word)
     pieces_close(out);
 }
 
-static bool pre_tokenize(const void *state, enum text_place place, const struct pieces *in,
-                         struct pieces *out, struct error *error)
+static bool pre_tokenize(const struct step_call *call)
 {
-    (void)place;
-
-    const struct byte_level *level = state;
+    const struct byte_level *level = call->state;
     struct buffer prefixed = {0};
     struct pieces words = {0};
 
     bool ok = true;
-    for (size_t i = 0; ok && i < in->count; i++) {
-        struct piece text = pieces_get(in, i);
+    for (size_t i = 0; ok && i < call->in->count; i++) {
+        struct piece text = pieces_get(call->in, i);
         if (level->add_prefix_space && text.size > 0 && text.bytes[0] != ' ') {
             buffer_truncate(&prefixed, 0);
             buffer_append_byte(&prefixed, ' ');
@@ -117,14 +114,14 @@ static bool pre_tokenize(const void *state, enum text_place place, const struct 
         }
 
         if (level->words != NULL) {
-            ok = pattern_split(level->words, text, &words, error);
+            ok = pattern_split(level->words, text, &words, call->error);
         } else {
             pieces_push(&words, text);
         }
     }
 
     for (size_t i = 0; ok && i < words.count; i++) {
-        push_spelled(out, pieces_get(&words, i));
+        push_spelled(call->out, pieces_get(&words, i));
     }
 
     pieces_free(&words);
@@ -147,23 +144,18 @@ static void append_unspelled(struct buffer *out, struct piece token)
     }
 }
 
-static bool decode(const void *state, enum text_place place, const struct pieces *in,
-                   struct pieces *out, struct error *error)
+static bool decode(const struct step_call *call)
 {
-    (void)state;
-    (void)place;
-    (void)error;
-
-    for (size_t i = 0; i < in->count; i++) {
-        struct piece token = pieces_get(in, i);
+    for (size_t i = 0; i < call->in->count; i++) {
+        struct piece token = pieces_get(call->in, i);
         if (utf8_is_valid(token.bytes, token.size)) {
-            append_unspelled(&out->bytes, token);
+            append_unspelled(&call->out->bytes, token);
         } else {
             /* An earlier decoder has already made bytes of it. */
-            buffer_append(&out->bytes, token.bytes, token.size);
+            buffer_append(&call->out->bytes, token.bytes, token.size);
         }
     }
-    pieces_close(out);
+    pieces_close(call->out);
     return true;
 }
 

@@ -1,14 +1,9 @@
 /* Joins all tokens into one piece, so that the decoders after it see the whole text. */
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
-static bool decode(const void *state, enum text_place place, const struct pieces *in,
-                   struct pieces *out, struct error *error)
+static bool decode(const struct step_call *call)
 {
-    (void)state;
-    (void)place;
-    (void)error;
-
-    pieces_push(out, (struct piece){buffer_string(&in->bytes), in->bytes.size});
+    pieces_push(call->out, (struct piece){buffer_string(&call->in->bytes), call->in->bytes.size});
     return true;
 }
 

@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/stage.h"
 #include "text/tokenizer/steps/replace.h"
 #include "text/tokenizer/steps/split.h"
+#include "text/tokenizer/steps/step.h"
 
 enum prepend_scheme {
     PREPEND_ALWAYS,
@@ -85,30 +85,29 @@ static bool prepends(enum prepend_scheme scheme, enum text_place place, size_t i
     return scheme == PREPEND_ALWAYS && place != TEXT_GENERATED;
 }
 
-static bool pre_tokenize(const void *state, enum text_place place, const struct pieces *in,
-                         struct pieces *out, struct error *error)
+static bool pre_tokenize(const struct step_call *call)
 {
-    const struct metaspace *metaspace = state;
+    const struct metaspace *metaspace = call->state;
     const struct piece mark = {metaspace->mark.data, metaspace->mark.size};
     const struct split split = {metaspace->marks, .behavior = SPLIT_MERGED_WITH_NEXT};
     struct buffer marked = {0};
 
     bool ok = true;
-    for (size_t i = 0; ok && i < in->count; i++) {
-        struct piece text = pieces_get(in, i);
+    for (size_t i = 0; ok && i < call->in->count; i++) {
+        struct piece text = pieces_get(call->in, i);
         bool has_space = text.bytes[0] == ' ' || piece_starts_with(text, mark);
 
         buffer_truncate(&marked, 0);
-        if (!has_space && prepends(metaspace->scheme, place, i)) {
+        if (!has_space && prepends(metaspace->scheme, call->place, i)) {
             buffer_append(&marked, mark.bytes, mark.size);
         }
-        ok = replace_matches(metaspace->spaces, mark, text, &marked, error);
+        ok = replace_matches(metaspace->spaces, mark, text, &marked, call->error);
 
         text = (struct piece){marked.data, marked.size};
         if (metaspace->splits) {
-            ok = ok && split_text(&split, text, out, error);
+            ok = ok && split_text(&split, text, call->out, call->error);
         } else {
-            pieces_push(out, text);
+            pieces_push(call->out, text);
         }
     }
 
@@ -116,19 +115,17 @@ static bool pre_tokenize(const void *state, enum text_place place, const struct 
     return ok;
 }
 
-static bool decode(const void *state, enum text_place place, const struct pieces *in,
-                   struct pieces *out, struct error *error)
+static bool decode(const struct step_call *call)
 {
-    (void)place;
-
-    const struct metaspace *metaspace = state;
+    const struct metaspace *metaspace = call->state;
     bool ok = true;
-    for (size_t i = 0; ok && i < in->count; i++) {
+    for (size_t i = 0; ok && i < call->in->count; i++) {
         /* As in `tokenizers`, the first token loses all its marks, not only a leading one. */
         bool drops = i == 0 && metaspace->scheme != PREPEND_NEVER;
         struct piece space = {" ", drops ? 0 : 1};
-        ok = replace_matches(metaspace->marks, space, pieces_get(in, i), &out->bytes, error);
-        pieces_close(out);
+        ok = replace_matches(metaspace->marks, space, pieces_get(call->in, i), &call->out->bytes,
+                             call->error);
+        pieces_close(call->out);
     }
     return ok;
 }

@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 #include "text/tokenizer/unicode.h"
 
 enum {
@@ -98,14 +98,9 @@ static void flush(struct run *run, struct buffer *out)
     run->count = 0;
 }
 
-static bool normalize(const void *state, enum text_place place, const struct pieces *in,
-                      struct pieces *out, struct error *error)
+static bool normalize(const struct step_call *call)
 {
-    (void)state;
-    (void)place;
-    (void)error;
-
-    struct piece text = pieces_get(in, 0);
+    struct piece text = pieces_get(call->in, 0);
     struct run run = {0};
     for (size_t end = 0; end < text.size;) {
         size_t start = end;
@@ -113,13 +108,13 @@ static bool normalize(const void *state, enum text_place place, const struct pie
         if (unicode_class_contains(&unicode_composable, character)) {
             add_decomposed(&run, character);
         } else {
-            flush(&run, &out->bytes);
-            buffer_append(&out->bytes, text.bytes + start, end - start);
+            flush(&run, &call->out->bytes);
+            buffer_append(&call->out->bytes, text.bytes + start, end - start);
         }
     }
 
-    flush(&run, &out->bytes);
-    pieces_close(out);
+    flush(&run, &call->out->bytes);
+    pieces_close(call->out);
     free(run.characters);
     return true;
 }

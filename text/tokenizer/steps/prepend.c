@@ -1,9 +1,9 @@
-/* Puts a string, in practice SentencePiece's mark for a space, before each stretch of text. */
+/* Puts a string, in practice SentencePiece's mark for a space, before each text. */
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 static void *create(const json_t *config, struct error *error)
 {
@@ -24,17 +24,14 @@ static void destroy(void *state)
     free(state);
 }
 
-static bool normalize(const void *state, enum text_place place, const struct pieces *in,
-                      struct pieces *out, struct error *error)
+static bool normalize(const struct step_call *call)
 {
-    (void)error;
-
-    const struct buffer *prefix = state;
-    struct piece text = pieces_get(in, 0);
-    if (text.size > 0 && place != TEXT_GENERATED) {
-        buffer_append(&out->bytes, prefix->data, prefix->size);
+    const struct buffer *prefix = call->state;
+    struct piece text = pieces_get(call->in, 0);
+    if (text.size > 0 && call->place != TEXT_GENERATED) {
+        buffer_append(&call->out->bytes, prefix->data, prefix->size);
     }
-    pieces_push(out, text);
+    pieces_push(call->out, text);
     return true;
 }
 

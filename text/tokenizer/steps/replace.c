@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 struct replace {
     struct pattern *pattern;
@@ -65,18 +65,16 @@ static void destroy(void *state)
     free(replace);
 }
 
-static bool apply(const void *state, enum text_place place, const struct pieces *in,
-                  struct pieces *out, struct error *error)
+static bool apply(const struct step_call *call)
 {
-    (void)place;
-
-    const struct replace *replace = state;
+    const struct replace *replace = call->state;
     struct piece content = {buffer_string(&replace->content), replace->content.size};
 
     bool ok = true;
-    for (size_t i = 0; ok && i < in->count; i++) {
-        ok = replace_matches(replace->pattern, content, pieces_get(in, i), &out->bytes, error);
-        pieces_close(out);
+    for (size_t i = 0; ok && i < call->in->count; i++) {
+        ok = replace_matches(replace->pattern, content, pieces_get(call->in, i), &call->out->bytes,
+                             call->error);
+        pieces_close(call->out);
     }
     return ok;
 }

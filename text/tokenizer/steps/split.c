@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 static const char *const behavior_names[] = {
     [SPLIT_REMOVED] = "Removed",
@@ -114,14 +114,11 @@ static void destroy(void *state)
     free(split);
 }
 
-static bool pre_tokenize(const void *state, enum text_place place, const struct pieces *in,
-                         struct pieces *out, struct error *error)
+static bool pre_tokenize(const struct step_call *call)
 {
-    (void)place;
-
     bool ok = true;
-    for (size_t i = 0; ok && i < in->count; i++) {
-        ok = split_text(state, pieces_get(in, i), out, error);
+    for (size_t i = 0; ok && i < call->in->count; i++) {
+        ok = split_text(call->state, pieces_get(call->in, i), call->out, call->error);
     }
     return ok;
 }

@@ -18,7 +18,7 @@ enum split_behavior {
 struct split {
     struct pattern *pattern;
     enum split_behavior behavior;
-    bool invert; /* matches and the stretches between them change roles */
+    bool invert; /* matches and the text between them change roles */
 };
 
 /* Appends the words of a text, none of them empty. */

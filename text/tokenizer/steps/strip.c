@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
-#include "text/tokenizer/stage.h"
+#include "text/tokenizer/steps/step.h"
 
 struct strip {
     struct buffer character;
@@ -42,20 +42,16 @@ static void destroy(void *state)
     free(strip);
 }
 
-static bool decode(const void *state, enum text_place place, const struct pieces *in,
-                   struct pieces *out, struct error *error)
+static bool decode(const struct step_call *call)
 {
-    (void)place;
-    (void)error;
-
-    const struct strip *strip = state;
+    const struct strip *strip = call->state;
     const struct piece character = {strip->character.data, strip->character.size};
-    for (size_t i = 0; i < in->count; i++) {
-        struct piece text = pieces_get(in, i);
+    for (size_t i = 0; i < call->in->count; i++) {
+        struct piece text = pieces_get(call->in, i);
         for (json_int_t n = 0; n < strip->count && piece_starts_with(text, character); n++) {
             text = piece_slice(text, character.size, text.size);
         }
-        pieces_push(out, text);
+        pieces_push(call->out, text);
     }
     return true;
 }

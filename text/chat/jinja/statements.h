@@ -1,0 +1,6 @@
+/* Parses the statements of a template. */
+#pragma once
+
+#include "text/chat/jinja/parser.h"
+
+const struct statement *parser_read_template(struct jinja_pass *pass, const struct lexeme *lexemes);
