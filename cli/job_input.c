@@ -149,7 +149,8 @@ bool job_input_seal(struct job_input *input, struct error *error)
     const Sheaf__Seal *earlier = input->stored ? input->stored->seal : NULL;
     struct download_display display;
     struct hub_options options = download_display_start(&display);
-    input->header = job_seal_again(input->spec, earlier, &options, error);
+    struct role_context context = {.earlier = earlier, .hub = &options};
+    input->header = job_seal(input->spec, &context, error);
     download_display_stop(&display);
 
     if (input->header && input->reader && point_is_for_chat(input->header->seal)) {

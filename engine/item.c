@@ -8,7 +8,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "job/defaults.h"
+#include "job/format.h"
 #include "job/row.h"
 
 static Sheaf__Row *copy_row(const Sheaf__Row *row)

@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/points/sweep.h"
 #include "model/generation_config.h"
 
 Sheaf__Defaults *defaults_create(void)
@@ -111,12 +110,9 @@ static bool chooses_method(const struct setting *setting)
 
 void defaults_yield_to_job(Sheaf__Defaults *defaults, const struct job_spec *spec)
 {
-    const json_t *sweep = json_object_get(spec->keys, "sweep");
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        bool is_named =
-            json_object_get(spec->settings, setting->name) || sweep_names(sweep, setting->name);
-        if (is_named && chooses_method(setting)) {
+        if (job_spec_names(spec, setting->name) && chooses_method(setting)) {
             free(defaults->sampling_json);
             defaults->sampling_json = NULL;
         }

@@ -13,14 +13,7 @@
 #include "sheaf.pb-c.h"
 #include "text/chat/turns.h"
 
-/* Whether the job was begun in format version 1, which had only the baseline, and which read rows
- * otherwise in a few ways. It goes on as it began. */
-static inline bool job_is_version_1(const Sheaf__Seal *seal)
-{
-    return seal->defaults == NULL;
-}
-
-/* This release's defaults, but for those that come from the model. Every part is from malloc. */
+/* This release's defaults, without those that come from the model. Free them with the seal. */
 Sheaf__Defaults *defaults_create(void);
 
 /* Adds the model's sampling and its tokens. `*closes_turn` says whether one of the end tokens that

@@ -25,6 +25,14 @@ char *path_resolve(const char *path, const char *folder)
     return memory_copy_string(path);
 }
 
+bool path_is_file(const char *name, const char *folder)
+{
+    char *path = path_resolve(name, folder);
+    bool exists = file_exists(path) && !file_is_folder(path);
+    free(path);
+    return exists;
+}
+
 char *path_resolve_model(const char *name, const char *folder)
 {
     char *path = path_resolve(name, folder);

@@ -11,11 +11,15 @@ char *path_folder_of(const char *file);
 /* Expands "~/", and takes a relative path from `folder`, which may be NULL. */
 char *path_resolve(const char *path, const char *folder);
 
-/* The same for a model: "models/tiny" is a folder if there is one, and otherwise a hub name. */
+/* Whether the resolved path is a file, and not a folder. */
+bool path_is_file(const char *name, const char *folder);
+
+/* As path_resolve, for a model: "models/tiny" is a folder if there is one, and otherwise a hub
+ * name. */
 char *path_resolve_model(const char *name, const char *folder);
 
-/* Refuses a name that would be taken for a folder in the working folder, where it does not start.
- */
+/* Refuses a name that is no folder in `folder`, but would be mistaken for one in the working
+ * folder. */
 bool path_check_model(const char *name, const char *folder, struct error *error);
 
 /* A resolved model's name that holds in any working folder: a folder becomes absolute. */

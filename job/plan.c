@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/defaults.h"
+#include "job/format.h"
 #include "job/models/model_roles.h"
 #include "job/points/point.h"
 #include "job/render/conversation.h"

@@ -59,7 +59,7 @@ bool job_plan_is_conversation(const struct job_plan *plan, const Sheaf__Row *row
  * fails at that point. */
 const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row);
 
-/* A bad row has as many items as it would have if mended, as far as that can be told. */
+/* A bad row gets as many items as it would if it were valid, as far as that is known. */
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
                               const Sheaf__Row *row);
 

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
-#include "job/defaults.h"
-#include "job/points/sweep.h"
+#include "job/format.h"
+#include "job/models/model_roles.h"
 
 static const char stored_place[] = "the stored job";
 
@@ -14,8 +14,8 @@ static const char *const reading_keys[] = {
     "template", "prompt_field", "id_field", "use_field",
 };
 
-/* Two ways to say one thing, of which the command's replaces the stored job's. */
-static const char *const rivals[][2] = {
+/* Keys that exclude each other. If the command gives either, the stored job loses both. */
+static const char *const alternatives[][2] = {
     {"prompts", "prompt"},
     {"template", "prompt_field"},
 };
@@ -25,7 +25,7 @@ static bool has(const json_t *object, const char *key)
     return json_object_get(object, key) != NULL;
 }
 
-/* Leaves in `job` only what the command has no word on. */
+/* Leaves in `job` only what the command does not replace. */
 static void drop_replaced(json_t *job, const struct job_spec *spec, const char *new_prompts)
 {
     json_object_del(job, "out");
@@ -40,10 +40,10 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
         json_object_del(job, "prompts_format");
     }
 
-    for (size_t i = 0; i < ARRAY_LENGTH(rivals); i++) {
-        if (has(spec->keys, rivals[i][0]) || has(spec->keys, rivals[i][1])) {
-            json_object_del(job, rivals[i][0]);
-            json_object_del(job, rivals[i][1]);
+    for (size_t i = 0; i < ARRAY_LENGTH(alternatives); i++) {
+        if (has(spec->keys, alternatives[i][0]) || has(spec->keys, alternatives[i][1])) {
+            json_object_del(job, alternatives[i][0]);
+            json_object_del(job, alternatives[i][1]);
         }
     }
     if (spec->forbids_chat) {
@@ -54,12 +54,6 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
     }
 }
 
-static bool is_said(const struct job_spec *spec, const char *key)
-{
-    return has(spec->keys, key) || has(spec->settings, key) ||
-           (setting_find(key) && sweep_names(json_object_get(spec->keys, "sweep"), key));
-}
-
 bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
                      struct error *error)
 {
@@ -68,14 +62,14 @@ bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, cons
     json_t *job = stored->job_json ? json_loads(stored->job_json, JSON_ALLOW_NUL, NULL) : NULL;
     drop_replaced(job, spec, new_prompts);
 
-    /* The job's own word for it may be relative to a working folder of long ago. */
+    /* The job's own `model` may be relative to an earlier working folder. */
     json_object_set_new(job, "model", json_string(stored->seal->models[JOB_TARGET_MODEL]->name));
 
     bool ok = true;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (job, key, value) {
-        if (ok && !is_said(spec, key)) {
+        if (ok && !has(spec->keys, key) && !(setting_find(key) && job_spec_names(spec, key))) {
             ok = job_spec_set(spec, key, value, NULL, error) || error_prefix(error, stored_place);
             json_object_set_new(spec->places, key, json_string(stored_place));
         }

@@ -1,4 +1,4 @@
-/* A command for a folder that holds a job: what it leaves unsaid comes from that job. */
+/* Resuming a job folder: whatever the command does not give comes from the stored job. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 #include "job/spec.h"
 #include "sheaf.pb-c.h"
 
-/* Gives `spec` each key and setting of the stored job that it has no word on. `new_prompts` is the
+/* Gives `spec` each key and setting of the stored job that it lacks. `new_prompts` is the
  * prompt file or the prompt that flags are going to give it, or NULL. */
 bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
                      struct error *error);

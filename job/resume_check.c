@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "job/defaults.h"
+#include "job/format.h"
 #include "job/models/model_roles.h"
 #include "job/points/point.h"
 #include "job/points/point_match.h"
@@ -86,16 +86,6 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
     }
 }
 
-/* NULL when no model plays the part. */
-static const Sheaf__SealedModel *model_of(const Sheaf__Seal *seal, const struct settings *settings,
-                                          enum lane_model part)
-{
-    struct model_mention mention = {.name = model_roles_name(settings, part)};
-    size_t position = 0;
-    return mention.name && model_roles_find(seal, mention, &position) ? seal->models[position]
-                                                                      : NULL;
-}
-
 /* One point of one header. */
 struct side {
     const Sheaf__Seal *seal;
@@ -103,18 +93,20 @@ struct side {
     struct settings settings;
 };
 
-static void compare_part(const struct side *was, const struct side *now, enum lane_model part,
+static void compare_role(const struct side *was, const struct side *now, enum lane_model role,
                          struct buffer *changes)
 {
-    const char *setting = model_roles_setting(part);
-    const char *was_name = model_roles_name(&was->settings, part);
-    const char *now_name = model_roles_name(&now->settings, part);
-    const Sheaf__SealedModel *was_model = model_of(was->seal, &was->settings, part);
-    const Sheaf__SealedModel *now_model = model_of(now->seal, &now->settings, part);
+    const char *setting = model_roles_setting(role);
+    const char *was_name = model_roles_name(&was->settings, role);
+    const char *now_name = model_roles_name(&now->settings, role);
+    const Sheaf__SealedModel *was_model =
+        model_roles_sealed(was->seal, (struct model_mention){.name = was_name});
+    const Sheaf__SealedModel *now_model =
+        model_roles_sealed(now->seal, (struct model_mention){.name = now_name});
 
     if (!was_model || !now_model) {
         compare_text(setting, was_name, now_name, changes);
-    } else if (part == LANE_AMATEUR &&
+    } else if (role == LANE_AMATEUR &&
                strcmp(model_roles_label(was_name), model_roles_label(now_name)) != 0) {
         /* The stored results show this name. */
         compare_text(setting, model_roles_label(was_name), model_roles_label(now_name), changes);
@@ -161,18 +153,18 @@ static void compare_settings(const struct settings *was, const struct settings *
     json_decref(now_values);
 }
 
-static bool compare_point(struct side *was, struct side *now, struct resume_check *growth,
+static bool compare_point(struct side *was, struct side *now, struct resume_check *check,
                           struct buffer *changes, struct error *error)
 {
     bool ok = point_settings(was->seal, was->point, &was->settings, error) &&
               point_settings(now->seal, now->point, &now->settings, error);
     if (ok) {
-        growth->new_names |= strcmp(was->point->name, now->point->name) != 0;
-        growth->may_change_rows |= growth->new_names || strcmp(or_none(was->point->settings_json),
-                                                               now->point->settings_json) != 0;
+        check->new_names |= strcmp(was->point->name, now->point->name) != 0;
+        check->may_change_rows |= check->new_names || strcmp(or_none(was->point->settings_json),
+                                                             now->point->settings_json) != 0;
         compare_settings(&was->settings, &now->settings, changes);
-        compare_part(was, now, LANE_AMATEUR, changes);
-        compare_part(was, now, LANE_DRAFT, changes);
+        compare_role(was, now, LANE_AMATEUR, changes);
+        compare_role(was, now, LANE_DRAFT, changes);
     }
     settings_free(&was->settings);
     settings_free(&now->settings);
@@ -185,7 +177,7 @@ static bool has_sampling(const Sheaf__Seal *seal)
 }
 
 static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
-                           struct resume_check *growth, struct buffer *changes, struct error *error)
+                           struct resume_check *check, struct buffer *changes, struct error *error)
 {
     const char *lost = NULL;
     if (!point_match(was, now, &lost, error)) {
@@ -209,7 +201,7 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
     for (size_t i = 0; changes->size == size_before && i < was->n_points; i++) {
         struct side was_side = {.seal = was->seal, .point = was->points[i]};
         struct side now_side = {.seal = now->seal, .point = now->points[i]};
-        if (!compare_point(&was_side, &now_side, growth, changes, error)) {
+        if (!compare_point(&was_side, &now_side, check, changes, error)) {
             return false;
         }
         if (changes->size > size_before && now->n_points > 1) {
@@ -279,8 +271,8 @@ static bool check_same_settings(const struct job_plan *stored, const struct job_
     return ok;
 }
 
-bool resume_check_check_row(const struct job_plan *stored, const struct job_plan *fresh,
-                            const Sheaf__Row *row, struct error *error)
+bool resume_check_row(const struct job_plan *stored, const struct job_plan *fresh,
+                      const Sheaf__Row *row, struct error *error)
 {
     bool was_conversation = job_plan_is_conversation(stored, row);
     if (was_conversation != job_plan_is_conversation(fresh, row)) {

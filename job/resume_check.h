@@ -1,4 +1,4 @@
-/* Whether a job may go on from one that was begun earlier. */
+/* Whether a submitted job can resume a stored one, keeping the results that it has. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include "sheaf.pb-c.h"
 
 struct resume_check {
-    bool may_change_rows; /* so each must pass resume_check_check_row */
+    bool may_change_rows; /* so each must pass resume_check_row */
     bool new_names;       /* some stored point has another name */
 };
 
@@ -25,5 +25,5 @@ bool resume_check_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh
 /* For each stored row of a job with `may_change_rows`: refuses a row whose stored results would no
  * longer hold. It may have its own value for a setting that a point has begun or ceased to sweep,
  * or settings that do not allow a higher `n`, or it may get other defaults than it did. */
-bool resume_check_check_row(const struct job_plan *stored, const struct job_plan *fresh,
-                            const Sheaf__Row *row, struct error *error);
+bool resume_check_row(const struct job_plan *stored, const struct job_plan *fresh,
+                      const Sheaf__Row *row, struct error *error);

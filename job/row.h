@@ -1,4 +1,4 @@
-/* Questions about one row. */
+/* The limits of a row, its hash and its own settings. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,12 @@
 
 #include "base/hash.h"
 #include "row.pb-c.h"
+
+/* A row that passes one of these is a bad row. */
+enum {
+    PROMPT_ROW_LIMIT_BYTES = 4 << 20,
+    ROW_ID_LIMIT_BYTES = 1024,
+};
 
 /* A hash of what the row says: its id, input, settings, meta and error code. Its index, its line
  * and how its file was saved do not count. Stored jobs hold these, so they must never change. */

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
-#include "job/prompts/formats/format.h"
-#include "job/prompts/row_draft.h"
+#include "job/prompts/formats/jsonl.h"
 #include "job/row.h"
 
 static bool is_text(const char *text)

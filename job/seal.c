@@ -5,8 +5,8 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/version.h"
 #include "job/defaults.h"
+#include "job/format.h"
 #include "job/models/models.h"
 #include "job/points/point.h"
 #include "job/points/sweep.h"
@@ -60,19 +60,19 @@ static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
     return true;
 }
 
-static bool cast_point(const struct role_context *role_context, const Sheaf__Point *point,
-                       struct error *error)
+static bool add_point_models(const struct role_context *context, const Sheaf__Point *point,
+                             struct error *error)
 {
     struct settings settings;
-    bool ok = point_settings(role_context->seal, point, &settings, error);
-    for (enum lane_model part = LANE_AMATEUR; ok && part < LANE_MODEL_COUNT; part++) {
-        struct model_mention mention = {.name = model_roles_name(&settings, part)};
-        if (mention.name && !model_roles_add(role_context, mention, mention.name, error)) {
-            ok = error_prefix(error, "%s", model_roles_setting(part));
+    bool ok = point_settings(context->seal, point, &settings, error);
+    for (enum lane_model role = LANE_AMATEUR; ok && role < LANE_MODEL_COUNT; role++) {
+        struct model_mention mention = {.name = model_roles_name(&settings, role)};
+        if (mention.name && !model_roles_add(context, mention, mention.name, error)) {
+            ok = error_prefix(error, "%s", model_roles_setting(role));
         }
     }
     settings_free(&settings);
-    return ok && model_roles_check_count(role_context->seal, error);
+    return ok && model_roles_check_count(context->seal, error);
 }
 
 static bool check_point(const struct job_models *models, const Sheaf__Seal *seal,
@@ -91,21 +91,21 @@ static bool blame_point(const Sheaf__Point *point, struct error *error)
 }
 
 /* Settles the defaults that depend on the model, unless the job has begun and has its own. */
-static bool add_defaults(const struct job_spec *spec, const struct role_context *role_context,
+static bool add_defaults(const struct job_spec *spec, const struct role_context *context,
                          const struct job_models *models, struct error *error)
 {
-    Sheaf__Seal *seal = role_context->seal;
+    Sheaf__Seal *seal = context->seal;
     const json_t *bos = json_object_get(models->tokenizer_config.named_tokens, "bos_token");
     struct chat_turns turns =
         chat_turns_find(models->chat_template, models->tokenizer, json_string_value(bos));
     struct chat_evidence evidence = {.models = models, .turns = &turns};
 
     bool ok = job_chat_check(spec, &evidence, error) &&
-              (role_context->earlier || defaults_add_model(seal->defaults, models, &turns,
-                                                           &evidence.end_token_closes_turn, error));
+              (context->earlier || defaults_add_model(seal->defaults, models, &turns,
+                                                      &evidence.end_token_closes_turn, error));
     bool leaves_chat_open = !spec->asks_for_chat && !spec->forbids_chat;
-    if (leaves_chat_open && role_context->earlier) {
-        job_chat_keep_decision(seal->chat, role_context->earlier);
+    if (leaves_chat_open && context->earlier) {
+        job_chat_keep_decision(seal->chat, context->earlier);
     } else if (leaves_chat_open) {
         job_chat_decide(seal->chat, &evidence);
     }
@@ -119,21 +119,21 @@ static bool add_defaults(const struct job_spec *spec, const struct role_context 
 }
 
 static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
-                       const struct role_context *role_context, struct error *error)
+                       const struct role_context *context, struct error *error)
 {
-    Sheaf__Seal *seal = role_context->seal;
-    struct job_models *models = job_models_inspect(seal, role_context->hub, error);
-    bool ok = models && add_defaults(spec, role_context, models, error) &&
+    Sheaf__Seal *seal = context->seal;
+    struct job_models *models = job_models_inspect(seal, context->hub, error);
+    bool ok = models && add_defaults(spec, context, models, error) &&
               sweep_add_points(spec, header, error);
     for (size_t i = 0; ok && i < header->n_points; i++) {
-        ok = cast_point(role_context, header->points[i], error) ||
+        ok = add_point_models(context, header->points[i], error) ||
              blame_point(header->points[i], error);
     }
 
     /* The points are checked against their second models too. */
     if (ok && seal->n_models > models->count) {
         job_models_close(models);
-        models = job_models_inspect(seal, role_context->hub, error);
+        models = job_models_inspect(seal, context->hub, error);
         ok = models != NULL;
     }
     for (size_t i = 0; ok && i < header->n_points; i++) {
@@ -144,46 +144,23 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
     return ok;
 }
 
-/* `role_context` lacks its seal. */
-static Sheaf__JobHeader *seal_job(const struct job_spec *spec, struct role_context role_context,
-                                  struct error *error)
+Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct role_context *context,
+                           struct error *error)
 {
+    struct role_context roles = context ? *context : (struct role_context){0};
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
-    header->seal = begin_seal(spec, role_context.earlier);
+    header->seal = begin_seal(spec, roles.earlier);
     header->has_format_version = true;
     header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
 
-    role_context.seal = header->seal;
-    if (!model_roles_target(&role_context, spec->model, error) ||
-        !add_points(header, spec, &role_context, error) || !choose_job_id(header->seal, error)) {
+    roles.seal = header->seal;
+    if (!model_roles_target(&roles, spec->model, error) ||
+        !add_points(header, spec, &roles, error) || !choose_job_id(header->seal, error)) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }
     return header;
-}
-
-Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct hub_options *options,
-                           struct error *error)
-{
-    return job_seal_again(spec, NULL, options, error);
-}
-
-Sheaf__JobHeader *job_seal_again(const struct job_spec *spec, const Sheaf__Seal *earlier,
-                                 const struct hub_options *options, struct error *error)
-{
-    return seal_job(spec, (struct role_context){.earlier = earlier, .hub = options}, error);
-}
-
-Sheaf__JobHeader *job_seal_within(const struct job_spec *spec, const struct model_roots *roots,
-                                  struct error *error)
-{
-    return seal_job(spec, (struct role_context){.roots = roots}, error);
-}
-
-bool job_check_format(const Sheaf__JobHeader *header, struct error *error)
-{
-    return version_check("the job's header", header->format_version, JOB_FORMAT_VERSION, error);
 }

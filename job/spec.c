@@ -9,7 +9,7 @@
 #include "decoding/settings/settings.h"
 #include "job/models/model_roles.h"
 #include "job/path.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 #include "model/backend/registry.h"
@@ -21,8 +21,10 @@ static const char default_precision[] = "f32";
 /* A key of a job that is not a setting. */
 struct job_key {
     const char *name;
-    /* Checks a value, and returns a new one to keep. */
-    json_t *(*accept)(const json_t *value, const char *folder, struct error *error);
+    bool (*check)(const json_t *value, struct error *error); /* may be NULL */
+
+    /* Returns the new value to keep in place of the one given. Without it, a copy is kept. */
+    json_t *(*convert)(const json_t *value, const char *folder, struct error *error);
 };
 
 static bool check_text(const json_t *value, struct error *error)
@@ -39,16 +41,37 @@ static bool check_name(const json_t *value, struct error *error)
     return check_text(value, error);
 }
 
-static json_t *accept_text(const json_t *value, const char *folder, struct error *error)
+static bool check_switch(const json_t *value, struct error *error)
 {
-    (void)folder;
-    return check_text(value, error) ? json_deep_copy(value) : NULL;
+    return json_is_boolean(value) || error_set(error, ERROR_BAD_INPUT, "expected true or false");
 }
 
-static json_t *accept_name(const json_t *value, const char *folder, struct error *error)
+static bool check_count(const json_t *value, struct error *error)
 {
-    (void)folder;
-    return check_name(value, error) ? json_deep_copy(value) : NULL;
+    return json_integer_value(value) >= 1 ||
+           error_set(error, ERROR_BAD_INPUT, "expected a whole number, 1 or more");
+}
+
+static bool check_backend(const json_t *value, struct error *error)
+{
+    return check_text(value, error) &&
+           backend_find(json_string_value(value), default_precision, error);
+}
+
+static bool check_template(const json_t *value, struct error *error)
+{
+    struct prompt_template pattern = {0};
+    bool ok = check_text(value, error) && template_parse(json_string_value(value), &pattern, error);
+    template_free(&pattern);
+    return ok;
+}
+
+/* The rest is left to job_spec_check, because flags may still change the sweep. */
+static bool check_sweep(const json_t *value, struct error *error)
+{
+    return json_is_object(value) ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "expected a group, as in  sweep = { grid = { seed = [1, 2]; }; };");
 }
 
 /* Takes over the path. */
@@ -62,57 +85,24 @@ static json_t *keep_path(char *path, struct error *error)
     return kept;
 }
 
-static json_t *accept_path(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_path(const json_t *value, const char *folder, struct error *error)
 {
-    if (!check_name(value, error)) {
-        return NULL;
-    }
     return keep_path(path_resolve(json_string_value(value), folder), error);
 }
 
-static json_t *accept_prompts(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_prompts(const json_t *value, const char *folder, struct error *error)
 {
-    bool is_standard_input = json_is_string(value) && strcmp(json_string_value(value), "-") == 0;
-    return accept_path(value, is_standard_input ? NULL : folder, error);
+    bool is_standard_input = strcmp(json_string_value(value), "-") == 0;
+    return convert_path(value, is_standard_input ? NULL : folder, error);
 }
 
-static json_t *accept_model(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_model(const json_t *value, const char *folder, struct error *error)
 {
-    if (!check_name(value, error)) {
-        return NULL;
-    }
     return keep_path(path_resolve_model(json_string_value(value), folder), error);
 }
 
-static json_t *accept_backend(const json_t *value, const char *folder, struct error *error)
-{
-    if (json_is_string(value) &&
-        !backend_find(json_string_value(value), default_precision, error)) {
-        return NULL;
-    }
-    return accept_text(value, folder, error);
-}
-
-static json_t *accept_template(const json_t *value, const char *folder, struct error *error)
-{
-    struct prompt_template pattern = {0};
-    bool ok = check_text(value, error) && template_parse(json_string_value(value), &pattern, error);
-    template_free(&pattern);
-    return ok ? accept_text(value, folder, error) : NULL;
-}
-
-static json_t *accept_switch(const json_t *value, const char *folder, struct error *error)
-{
-    (void)folder;
-    if (!json_is_boolean(value)) {
-        error_set(error, ERROR_BAD_INPUT, "expected true or false");
-        return NULL;
-    }
-    return json_deep_copy(value);
-}
-
 /* An object, or its JSON as text. */
-static json_t *accept_kwargs(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_kwargs(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
     const char *text = json_string_value(value);
@@ -126,7 +116,7 @@ static json_t *accept_kwargs(const json_t *value, const char *folder, struct err
 }
 
 /* A list of them, or one alone. */
-static json_t *accept_fields(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_fields(const json_t *value, const char *folder, struct error *error)
 {
     (void)folder;
     json_t *names = json_is_array(value) ? json_deep_copy(value) : json_pack("[O]", value);
@@ -138,16 +128,6 @@ static json_t *accept_fields(const json_t *value, const char *folder, struct err
         }
     }
     return names;
-}
-
-static json_t *accept_count(const json_t *value, const char *folder, struct error *error)
-{
-    (void)folder;
-    if (!json_is_integer(value) || json_integer_value(value) < 1) {
-        error_set(error, ERROR_BAD_INPUT, "expected a whole number, 1 or more");
-        return NULL;
-    }
-    return json_deep_copy(value);
 }
 
 /* A second model's name reaches results, so it must not depend on the working folder. */
@@ -163,15 +143,8 @@ static json_t *settle_model(const char *name, const char *folder, struct error *
     return kept;
 }
 
-/* The rest is checked by job_spec_check, once flags have had their say. */
-static json_t *accept_sweep(const json_t *value, const char *folder, struct error *error)
+static json_t *convert_sweep(const json_t *value, const char *folder, struct error *error)
 {
-    if (!json_is_object(value)) {
-        error_set(error, ERROR_BAD_INPUT,
-                  "expected a group, as in  sweep = { grid = { seed = [1, 2]; }; };");
-        return NULL;
-    }
-
     json_t *sweep = json_deep_copy(value);
     json_t *names = sweep_model_names(sweep);
     for (size_t i = 0; sweep && i < json_array_size(names); i++) {
@@ -190,25 +163,25 @@ static json_t *accept_sweep(const json_t *value, const char *folder, struct erro
 }
 
 static const struct job_key job_keys[] = {
-    {"model", accept_model},
-    {"prompts", accept_prompts},
-    {"prompt", accept_text},
-    {"out", accept_path},
-    {"limit", accept_count},
-    {"backend", accept_backend},
-    {"precision", accept_name},
-    {"prompts_format", accept_name},
-    {"template", accept_template},
-    {"prompt_field", accept_name},
-    {"id_field", accept_name},
-    {"use_field", accept_fields},
-    {"sweep", accept_sweep},
-    {"chat", accept_switch},
-    {"system", accept_text},
-    {"chat_template", accept_name},
-    {"chat_template_kwargs", accept_kwargs},
-    {"continue_final_message", accept_switch},
-    {"parse_special_tokens", accept_switch},
+    {"model", check_name, convert_model},
+    {"prompts", check_name, convert_prompts},
+    {"prompt", check_text, NULL},
+    {"out", check_name, convert_path},
+    {"limit", check_count, NULL},
+    {"backend", check_backend, NULL},
+    {"precision", check_name, NULL},
+    {"prompts_format", check_name, NULL},
+    {"template", check_template, NULL},
+    {"prompt_field", check_name, NULL},
+    {"id_field", check_name, NULL},
+    {"use_field", NULL, convert_fields},
+    {"sweep", check_sweep, convert_sweep},
+    {"chat", check_switch, NULL},
+    {"system", check_text, NULL},
+    {"chat_template", check_name, NULL},
+    {"chat_template_kwargs", NULL, convert_kwargs},
+    {"continue_final_message", check_switch, NULL},
+    {"parse_special_tokens", check_switch, NULL},
 };
 
 static const char *text_or(const struct job_spec *spec, const char *key, const char *fallback)
@@ -267,7 +240,10 @@ void job_spec_free(struct job_spec *spec)
 static bool set_key(struct job_spec *spec, const struct job_key *key, const json_t *value,
                     const char *folder, struct error *error)
 {
-    json_t *kept = key->accept(value, folder, error);
+    json_t *kept = NULL;
+    if (!key->check || key->check(value, error)) {
+        kept = key->convert ? key->convert(value, folder, error) : json_deep_copy(value);
+    }
     if (!kept) {
         return error_prefix(error, "%s", key->name);
     }
@@ -279,10 +255,10 @@ static bool set_key(struct job_spec *spec, const struct job_key *key, const json
 static bool set_setting(struct job_spec *spec, const char *name, const json_t *value,
                         const char *folder, struct error *error)
 {
-    struct settings trial;
-    settings_init(&trial);
-    bool ok = settings_set(&trial, name, value, error);
-    settings_free(&trial);
+    struct settings scratch;
+    settings_init(&scratch);
+    bool ok = settings_set(&scratch, name, value, error);
+    settings_free(&scratch);
     if (!ok) {
         return false;
     }
@@ -322,7 +298,7 @@ bool job_spec_set_axis(struct job_spec *spec, const char *setting, json_t *value
                        const char *place, struct error *error)
 {
     json_t *given = json_pack("{s{sO}}", "grid", setting, values);
-    json_t *kept = accept_sweep(given, NULL, error);
+    json_t *kept = convert_sweep(given, NULL, error);
     json_decref(given);
     if (!kept) {
         return false;
@@ -355,39 +331,17 @@ bool job_spec_is_key(const char *name)
     return false;
 }
 
+bool job_spec_names(const struct job_spec *spec, const char *setting)
+{
+    return json_object_get(spec->settings, setting) ||
+           sweep_names(json_object_get(spec->keys, "sweep"), setting);
+}
+
 void job_spec_unset(struct job_spec *spec, const char *key)
 {
     json_object_del(spec->keys, key);
     json_object_del(spec->settings, key);
     refresh_fields(spec);
-}
-
-bool job_spec_check(const struct job_spec *spec, struct error *error)
-{
-    if (!spec->model) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the job has no model; give one, such as --model openai-community/gpt2");
-    }
-    if (!spec->prompts && !spec->prompt) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the job has no prompts; give --prompts FILE or --prompt TEXT");
-    }
-    if (spec->prompts && spec->prompt) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the job has both prompts and prompt; give only one");
-    }
-    if (spec->template_text && spec->prompt_field) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "the job has both template and prompt_field; give only one");
-    }
-    if (spec->use_fields && !spec->template_text && !spec->prompt_field) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "use_field has no effect without template or prompt_field");
-    }
-    if (spec->system && spec->forbids_chat) {
-        return error_set(error, ERROR_BAD_INPUT, "system needs chat, which the job turns off");
-    }
-    return backend_find(spec->backend, spec->precision, error) && sweep_check(spec, error);
 }
 
 const char *job_spec_source(const struct job_spec *spec)

@@ -1,8 +1,7 @@
 /* A job as submitted: the keys of a job file, from a file, from flags or from both.
  *
- * Its way from here: job/seal.h makes its header, job/prompts/prompts.h reads its rows, job/plan.h
- * says what work a header and a row make, and job/resume_check.h compares it with a job begun
- * earlier. */
+ * From a spec, job/seal.h makes the header and job/prompts/prompts.h reads the rows. job/plan.h
+ * then says what work they make, and job/resume_check.h compares them with a stored job. */
 #pragma once
 
 #include <stdbool.h>
@@ -70,11 +69,11 @@ void job_spec_note_places(struct job_spec *spec, json_t *places);
 /* Whether a name is one of a job's keys that are not settings. */
 bool job_spec_is_key(const char *name);
 
+/* Whether the job gives the setting a value, or sweeps it. */
+bool job_spec_names(const struct job_spec *spec, const char *setting);
+
 /* Takes back a key or a setting, if it was given. */
 void job_spec_unset(struct job_spec *spec, const char *key);
-
-/* Checks the whole: a model, prompts, and at every point settings that go together. */
-bool job_spec_check(const struct job_spec *spec, struct error *error);
 
 /* What messages call the source of the rows. */
 const char *job_spec_source(const struct job_spec *spec);

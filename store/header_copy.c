@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "job/seal.h"
+#include "job/format.h"
 #include "proto/framing.h"
 #include "store/checksum.h"
 #include "store/database.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "job/seal.h"
+#include "job/format.h"
 #include "proto/framing.h"
 
 /* The checksum of the finished items covers the columns beside them. */

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
-#include "job/seal.h"
+#include "job/format.h"
 #include "proto/framing.h"
 #include "store/checksum.h"
 #include "store/digest.h"

@@ -12,7 +12,7 @@
 #include "job/models/preview.h"
 #include "job/models/row_models.h"
 #include "job/path.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/prompts.h"
 #include "job/row.h"
 #include "model/model.h"
@@ -38,8 +38,8 @@ static bool pull_model(const char *name, struct error *error)
 static bool list_models(const json_t *settings, const char *folder, json_t *models,
                         struct error *error)
 {
-    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        const char *name = json_string_value(json_object_get(settings, model_roles_setting(part)));
+    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
+        const char *name = json_string_value(json_object_get(settings, model_roles_setting(role)));
         if (name != NULL) {
             char *location = path_resolve_model(name, folder);
             json_object_set_new_nocheck(models, location, json_null());

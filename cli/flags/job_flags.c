@@ -13,6 +13,7 @@
 #include "job/config/file.h"
 #include "job/config/file_value.h"
 #include "job/resume.h"
+#include "job/spec_check.h"
 
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},

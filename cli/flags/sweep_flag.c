@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
 #include "job/config/constraint_input.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 
 /* Each parse_* returns the new value at `*at`, and moves past it. */
 

@@ -12,6 +12,7 @@
 #include "daemon/service/upload.h"
 #include "job/models/row_models.h"
 #include "job/seal.h"
+#include "job/spec_check.h"
 #include "proto/framing.h"
 #include "store/heal/heal.h"
 
@@ -47,7 +48,8 @@ static bool seal(struct candidate *candidate, struct error *error)
     const struct admission *admission = candidate->admission;
     candidate->spec = job_spec_create();
     if (read_spec(admission->submission->job_json, candidate->spec, error)) {
-        candidate->header = job_seal_within(candidate->spec, admission->roots, error);
+        candidate->header =
+            job_seal(candidate->spec, &(struct role_context){.roots = admission->roots}, error);
     }
     return candidate->header != NULL;
 }

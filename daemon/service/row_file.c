@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <inttypes.h>
 
-#include "job/prompts/prompts.h"
+#include "job/row.h"
 #include "job/row_check.h"
 #include "proto/framing.h"
 

@@ -6,23 +6,12 @@
 
 #include <jansson.h>
 
+#include "base/json_scan.h"
 #include "base/memory.h"
 
 enum {
     UNICODE_ESCAPE_SIZE = sizeof "\\uFFFF" - 1,
 };
-
-/* These are written in languages with escapes of their own, such as \d, which pass through. */
-static bool has_own_escapes(const char *key)
-{
-    static const char *const keys[] = {"regex", "grammar", "json_schema"};
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
-        if (strcmp(key, keys[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool is_byte_escape(const char *escape)
 {
@@ -61,7 +50,8 @@ static bool copy_unicode_escape(const char **at, struct buffer *out, struct erro
     return true;
 }
 
-static bool copy_escape(const char **at, const char *key, struct buffer *out, struct error *error)
+static bool copy_escape(const char **at, bool keeps_unknown, struct buffer *out,
+                        struct error *error)
 {
     const char *escape = *at;
     if (is_byte_escape(escape) && strncmp(escape + 2, "00", 2) == 0) {
@@ -73,7 +63,7 @@ static bool copy_escape(const char **at, const char *key, struct buffer *out, st
         return true;
     }
 
-    if (has_own_escapes(key)) {
+    if (keeps_unknown) {
         buffer_append_string(out, "\\\\");
         (*at)++;
         return true;
@@ -87,19 +77,10 @@ static bool copy_escape(const char **at, const char *key, struct buffer *out, st
                      shown, escape);
 }
 
-/* The closing quote, or the end of the text. */
-static const char *find_end(const char *opening)
+bool config_string_copy(const char **at, bool keeps_unknown, struct buffer *out,
+                        struct error *error)
 {
-    const char *end = opening + 1;
-    while (*end != '"' && *end != '\0') {
-        end += end[0] == '\\' && end[1] != '\0' ? 2 : 1;
-    }
-    return end;
-}
-
-bool config_string_copy(const char **at, const char *key, struct buffer *out, struct error *error)
-{
-    const char *end = find_end(*at);
+    const char *end = json_string_end(*at);
     if (*end == '\0') {
         return error_set(error, ERROR_BAD_INPUT, "this text has no closing quote");
     }
@@ -108,7 +89,7 @@ bool config_string_copy(const char **at, const char *key, struct buffer *out, st
         if (**at != '\\') {
             buffer_append_byte(out, **at);
             (*at)++;
-        } else if (!copy_escape(at, key, out, error)) {
+        } else if (!copy_escape(at, keeps_unknown, out, error)) {
             return false;
         }
     }

@@ -38,18 +38,14 @@ static bool copy_block_comment(const char **at, struct buffer *out, struct error
     return true;
 }
 
-static bool is_word_byte(char byte)
+static size_t word_size(const char *text)
 {
-    return isalnum((unsigned char)byte) || (byte != '\0' && strchr("+-._*", byte));
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._*");
 }
 
-static size_t word_size(const char *word)
+static bool is_word(const char *text, const char *word)
 {
-    size_t size = 0;
-    while (is_word_byte(word[size])) {
-        size++;
-    }
-    return size;
+    return starts_with(text, word) && word_size(text) == strlen(word);
 }
 
 /* A name, a truth value or a number. */
@@ -104,22 +100,19 @@ static void copy_list_end(const char **at, struct buffer *out)
     (*at)++;
 }
 
-/* Text belongs to the key that was named last. */
-static void follow_key(struct buffer *key, const char *token)
+/* These are written in languages with escapes of their own, such as \d, which pass through. */
+static bool has_own_escapes(const char *key)
 {
-    if (isalpha((unsigned char)token[0])) {
-        buffer_truncate(key, 0);
-        buffer_append(key, token, word_size(token));
-    }
+    return is_word(key, "regex") || is_word(key, "grammar") || is_word(key, "json_schema");
 }
 
 static bool copy_token(const char **at, const char *key, struct buffer *out, struct error *error)
 {
     char first = **at;
     if (first == '"') {
-        return config_string_copy(at, key, out, error);
+        return config_string_copy(at, has_own_escapes(key), out, error);
     }
-    if (is_word_byte(first)) {
+    if (word_size(*at) > 0) {
         return copy_word(at, out, error);
     }
     if (starts_with(*at, "/*")) {
@@ -220,18 +213,16 @@ bool config_text_prepare(const char *path, const char *text, size_t size, struct
 
     const char *at = buffer_string(&plain);
     struct nesting nesting = {0};
-    struct buffer key = {0};
+    const char *key = ""; /* the last name, to which a string belongs */
     bool ok = true;
     while (ok && *at) {
-        follow_key(&key, at);
+        key = isalpha((unsigned char)*at) ? at : key;
         ok = (*at != '"' || begin_string(out, &nesting, error)) &&
-             follow_nesting(&nesting, *at, error) &&
-             copy_token(&at, buffer_string(&key), out, error);
+             follow_nesting(&nesting, *at, error) && copy_token(&at, key, out, error);
     }
     if (!ok) {
         error_prefix(error, "%s:%zu", path, line_of(plain.data, at));
     }
-    buffer_free(&key);
     buffer_free(&plain);
     return ok;
 }

@@ -1,4 +1,4 @@
-/* Makes text safe for libconfig 1.5, which wraps integers at 32 bits without a word, refuses
+/* Makes text safe for libconfig 1.5, which silently wraps integers at 32 bits, refuses
  * [0.7, 1] and trailing commas, ignores the rest of a file after an unclosed comment, joins the
  * strings of a list that lacks a comma, leaks a string that is out of place, and exits the process
  * on some @include lines. */

@@ -3,17 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "job/config/file_value.h"
 #include "job/path.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 
 static bool compiles(const char *name, const json_t *value, struct error *error)
 {
-    struct settings trial = {0};
-    bool ok = settings_set(&trial, name, value, error) &&
-              (settings_check_constraint(&trial, error) || error_prefix(error, "%s", name));
-    settings_free(&trial);
+    struct settings scratch = {0};
+    bool ok = settings_set(&scratch, name, value, error) &&
+              (settings_check_constraint(&scratch, error) || error_prefix(error, "%s", name));
+    settings_free(&scratch);
     return ok;
 }
 
@@ -21,13 +20,10 @@ bool constraint_input_explain(const struct setting *setting, const char *text, c
                               struct error *error)
 {
     json_t *marked = json_sprintf("@%s", text);
-    char *path = path_resolve(text, folder);
-    if (setting_names_file(setting, marked) && file_exists(path) && !file_is_folder(path)) {
+    if (setting_names_file(setting, marked) && path_is_file(text, folder)) {
         error_set(error, ERROR_BAD_SETTING, "%s: to read that file, write @%s", setting->name,
                   text);
     }
-
-    free(path);
     json_decref(marked);
     return false;
 }
@@ -42,12 +38,10 @@ static bool check_names_no_file(const struct setting *setting, const json_t *val
         return true;
     }
 
-    char *path = path_resolve(text + 1, folder);
-    bool is_file = file_exists(path) && !file_is_folder(path);
-    free(path);
-    return !is_file || error_set(error, ERROR_BAD_SETTING,
-                                 "%s does not read a file; in place of %s, give what it holds",
-                                 setting->name, text);
+    return !path_is_file(text + 1, folder) ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "%s does not read a file; in place of %s, give what it holds", setting->name,
+                     text);
 }
 
 static bool resolve_setting(const char *name, json_t *value, const char *folder,
@@ -85,17 +79,17 @@ static bool resolve_swept(const char *name, json_t *value, const char *folder, s
     return sweep_is_off(value) || resolve_setting(name, value, folder, error);
 }
 
-/* `owner` is the sweep, or one of its points. */
-static bool resolve_owned(json_t *owner, const char *folder, struct error *error)
+/* `level` is the sweep, or one of its points. */
+static bool resolve_level(json_t *level, const char *folder, struct error *error)
 {
     bool ok = true;
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach (owner, name, value) {
+    json_object_foreach (level, name, value) {
         ok = ok && resolve_swept(name, value, folder, error);
     }
 
-    json_t *grid = json_object_get(owner, "grid");
+    json_t *grid = json_object_get(level, "grid");
     json_object_foreach (grid, name, value) {
         for (size_t i = 0; ok && i < json_array_size(value); i++) {
             ok = resolve_swept(name, json_array_get(value, i), folder, error);
@@ -113,9 +107,9 @@ bool constraint_input_resolve(const char *key, json_t *value, const char *folder
 
     const json_t *points = json_object_get(value, "points");
     for (size_t i = 0; i < json_array_size(points); i++) {
-        if (!resolve_owned(json_array_get(points, i), folder, error)) {
+        if (!resolve_level(json_array_get(points, i), folder, error)) {
             return false;
         }
     }
-    return resolve_owned(value, folder, error);
+    return resolve_level(value, folder, error);
 }

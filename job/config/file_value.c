@@ -72,20 +72,12 @@ static const struct file_key {
     {"chat_template", take_whole, true},
 };
 
-static bool is_file(const char *name, const char *folder)
-{
-    char *path = path_resolve(name, folder);
-    bool exists = file_exists(path) && !file_is_folder(path);
-    free(path);
-    return exists;
-}
-
 static bool resolve(const struct file_key *key, json_t *value, const char *folder,
                     struct error *error)
 {
     const char *given = json_string_value(value);
     if (!key->is_always_file && given[0] != '@') {
-        return !is_file(given, folder) ||
+        return !path_is_file(given, folder) ||
                error_set(error, ERROR_BAD_INPUT, "%s: to read that file, write @%s", key->name,
                          given);
     }
@@ -112,7 +104,7 @@ static bool resolve(const struct file_key *key, json_t *value, const char *folde
 /* Such a text often starts with an @, so it is never read from a file. */
 static bool refuse_file(const char *key, const char *given, const char *folder, struct error *error)
 {
-    return !is_file(given + 1, folder) ||
+    return !path_is_file(given + 1, folder) ||
            error_set(error, ERROR_BAD_INPUT,
                      "%s does not read a file; give the text of %s itself, or put it "
                      "in a row of --prompts",

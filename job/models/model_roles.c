@@ -11,33 +11,33 @@
 #include "model/model.h"
 #include "text/tokenizer/tokenizer.h"
 
-static const char *const part_settings[LANE_MODEL_COUNT] = {
+static const char *const role_settings[LANE_MODEL_COUNT] = {
     [LANE_AMATEUR] = "amateur_model",
     [LANE_DRAFT] = "draft_model",
 };
 
-const char *model_roles_setting(enum lane_model part)
+const char *model_roles_setting(enum lane_model role)
 {
-    return part_settings[part];
+    return role_settings[role];
 }
 
 bool model_roles_is_setting(const char *setting)
 {
-    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        if (strcmp(part_settings[part], setting) == 0) {
+    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
+        if (strcmp(role_settings[role], setting) == 0) {
             return true;
         }
     }
     return false;
 }
 
-const char *model_roles_name(const struct settings *settings, enum lane_model part)
+const char *model_roles_name(const struct settings *settings, enum lane_model role)
 {
     const char *const names[LANE_MODEL_COUNT] = {
         [LANE_AMATEUR] = settings->amateur_model,
         [LANE_DRAFT] = settings->draft_model,
     };
-    return names[part];
+    return names[role];
 }
 
 static bool is_called(const Sheaf__SealedModel *model, struct model_mention mention)
@@ -61,6 +61,13 @@ bool model_roles_find(const Sheaf__Seal *seal, struct model_mention mention, siz
         }
     }
     return false;
+}
+
+const Sheaf__SealedModel *model_roles_sealed(const Sheaf__Seal *seal, struct model_mention mention)
+{
+    size_t position = 0;
+    bool found = seal && mention.name && model_roles_find(seal, mention, &position);
+    return found ? seal->models[position] : NULL;
 }
 
 static void add_name(Sheaf__SealedModel *model, struct model_mention mention)
@@ -146,24 +153,24 @@ static struct checkpoint *open_new(const Sheaf__Seal *seal, const char *name,
     return checkpoint;
 }
 
-static Sheaf__SealedModel *examine(const struct role_context *role_context, const char *location,
+static Sheaf__SealedModel *examine(const struct role_context *context, const char *location,
                                    struct error *error)
 {
-    if (!model_roots_check(role_context->roots, location, error)) {
+    if (!model_roots_check(context->roots, location, error)) {
         return NULL;
     }
 
     /* Workers may start in another folder. */
     char *name = path_settle_model(location);
-    struct hub_options pinned = role_context->hub ? *role_context->hub : (struct hub_options){0};
-    const Sheaf__SealedModel *earlier = earlier_model(role_context->earlier, name);
+    struct hub_options pinned = context->hub ? *context->hub : (struct hub_options){0};
+    const Sheaf__SealedModel *earlier = earlier_model(context->earlier, name);
     pinned.commit = earlier ? earlier->commit : NULL;
 
     /* A job goes on with the model that it began with, so only a new one is vetted. */
     struct checkpoint *checkpoint = earlier ? checkpoint_open(name, &pinned, error)
-                                            : open_new(role_context->seal, name, &pinned, error);
+                                            : open_new(context->seal, name, &pinned, error);
 
-    const Sheaf__NumericsClass *numerics = role_context->seal->numerics;
+    const Sheaf__NumericsClass *numerics = context->seal->numerics;
     struct model_shape shape;
     struct hash fingerprint;
     Sheaf__SealedModel *model = NULL;
@@ -184,12 +191,12 @@ static Sheaf__SealedModel *examine(const struct role_context *role_context, cons
     return model;
 }
 
-bool model_roles_target(const struct role_context *role_context, const char *location,
+bool model_roles_target(const struct role_context *context, const char *location,
                         struct error *error)
 {
-    Sheaf__SealedModel *model = examine(role_context, location, error);
+    Sheaf__SealedModel *model = examine(context, location, error);
     if (model) {
-        append_model(role_context->seal, model);
+        append_model(context->seal, model);
     }
     return model != NULL;
 }
@@ -204,16 +211,15 @@ static Sheaf__SealedModel *find_equal(const Sheaf__Seal *seal, const Sheaf__Seal
     return NULL;
 }
 
-bool model_roles_add(const struct role_context *role_context, struct model_mention mention,
+bool model_roles_add(const struct role_context *context, struct model_mention mention,
                      const char *location, struct error *error)
 {
-    Sheaf__Seal *seal = role_context->seal;
-    size_t position = 0;
-    if (model_roles_find(seal, mention, &position)) {
+    Sheaf__Seal *seal = context->seal;
+    if (model_roles_sealed(seal, mention)) {
         return true;
     }
 
-    Sheaf__SealedModel *model = examine(role_context, location, error);
+    Sheaf__SealedModel *model = examine(context, location, error);
     if (!model) {
         return false;
     }

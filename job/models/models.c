@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "job/defaults.h"
+#include "job/format.h"
 #include "job/models/vocabulary.h"
 #include "job/row.h"
-#include "job/seal.h"
 #include "proto/framing.h"
 
 static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,
@@ -182,18 +181,18 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
 }
 
 bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
-                     const struct settings *settings, enum lane_model part, size_t *out)
+                     const struct settings *settings, enum lane_model role, size_t *out)
 {
-    if (part == LANE_TARGET) {
+    if (role == LANE_TARGET) {
         *out = JOB_TARGET_MODEL;
         return true;
     }
 
-    struct model_mention mention = {.name = model_roles_name(settings, part)};
+    struct model_mention mention = {.name = model_roles_name(settings, role)};
     if (!mention.name) {
         return false;
     }
-    mention.is_in_row = row && row_overrides(row, model_roles_setting(part));
+    mention.is_in_row = row && row_overrides(row, model_roles_setting(role));
     return model_roles_find(models->seal, mention, out);
 }
 

@@ -44,10 +44,10 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
 /* What a seal's `chat_tokens_hash` should be. */
 struct hash_text job_models_hash_tokens(const struct job_models *models);
 
-/* The position of the model that plays a part for an item; false when none does. `settings` hold
+/* The position of the model that has a role for an item; false when none has. `settings` hold
  * the overrides of `row`, which may be NULL. */
 bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
-                     const struct settings *settings, enum lane_model part, size_t *out);
+                     const struct settings *settings, enum lane_model role, size_t *out);
 
 /* Accepts NULL. */
 void job_models_close(struct job_models *models);

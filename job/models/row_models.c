@@ -10,7 +10,7 @@
 #include "job/row.h"
 
 struct row_models {
-    struct role_context role_context;
+    struct role_context context;
     char *folder;
     bool keeps_locations;
 
@@ -26,12 +26,11 @@ static char *absolute_folder_of(const char *file)
     return absolute;
 }
 
-struct row_models *row_models_create(const struct role_context *role_context,
-                                     const char *prompt_file)
+struct row_models *row_models_create(const struct role_context *context, const char *prompt_file)
 {
     struct row_models *models = memory_allocate(1, sizeof *models);
     *models = (struct row_models){
-        .role_context = *role_context,
+        .context = *context,
         .folder = absolute_folder_of(prompt_file),
         .verdicts = json_object(),
     };
@@ -52,23 +51,15 @@ void row_models_free(struct row_models *models)
     }
 }
 
-/* NULL when the seal is, or lacks the name. */
-static const char *fingerprint_in(const Sheaf__Seal *seal, struct model_mention mention)
-{
-    size_t position = 0;
-    return seal && model_roles_find(seal, mention, &position) ? seal->models[position]->fingerprint
-                                                              : NULL;
-}
-
 /* For the caller to free. */
 static char *locate(const struct row_models *models, struct model_mention mention,
                     struct error *error)
 {
     const Sheaf__Seal *earlier =
-        models->role_context.earlier ? models->role_context.earlier : models->role_context.seal;
-    size_t position = 0;
-    if (models->keeps_locations && model_roles_find(earlier, mention, &position)) {
-        return memory_copy_string(earlier->models[position]->name);
+        models->context.earlier ? models->context.earlier : models->context.seal;
+    const Sheaf__SealedModel *sealed = model_roles_sealed(earlier, mention);
+    if (models->keeps_locations && sealed) {
+        return memory_copy_string(sealed->name);
     }
     return path_check_model(mention.name, models->folder, error)
                ? path_resolve_model(mention.name, models->folder)
@@ -84,10 +75,10 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
         return NULL;
     }
 
-    bool is_usable = model_roles_add(&models->role_context, mention, location, error);
+    bool is_usable = model_roles_add(&models->context, mention, location, error);
     free(location);
 
-    const char *was = fingerprint_in(models->role_context.earlier, mention);
+    const Sheaf__SealedModel *was = model_roles_sealed(models->context.earlier, mention);
     if (!is_usable) {
         if (was || error->code == ERROR_SYSTEM) {
             return NULL;
@@ -96,15 +87,15 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
                             utf8_valid_prefix(error->message, strlen(error->message)));
     }
 
-    const char *now = fingerprint_in(models->role_context.seal, mention);
-    if (was && now && strcmp(was, now) != 0) {
+    const Sheaf__SealedModel *now = model_roles_sealed(models->context.seal, mention);
+    if (was && now && strcmp(was->fingerprint, now->fingerprint) != 0) {
         error_set(error, ERROR_BAD_INPUT,
                   "the files of the model %s have changed since the job began. Undo that, or "
                   "choose another --out",
                   name);
         return NULL;
     }
-    return model_roles_check_count(models->role_context.seal, error) ? json_null() : NULL;
+    return model_roles_check_count(models->context.seal, error) ? json_null() : NULL;
 }
 
 static const json_t *verdict_on(struct row_models *models, const char *name, struct error *error)
@@ -133,8 +124,8 @@ bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fau
     bool ok = true;
     *fault = NULL;
 
-    for (enum lane_model part = LANE_AMATEUR; ok && !*fault && part < LANE_MODEL_COUNT; part++) {
-        const char *setting = model_roles_setting(part);
+    for (enum lane_model role = LANE_AMATEUR; ok && !*fault && role < LANE_MODEL_COUNT; role++) {
+        const char *setting = model_roles_setting(role);
         const char *name = json_string_value(json_object_get(overrides, setting));
         const json_t *verdict = name ? verdict_on(models, name, error) : json_null();
         if (!verdict) {

@@ -1,4 +1,4 @@
-/* Seals the models that rows name in their own settings, as the rows go by. Not thread-safe. */
+/* Adds to the seal the models that rows name in their own settings. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,9 +15,8 @@ enum {
 struct row_models;
 
 /* Relative names start from the folder of `prompt_file`, or from the working folder if that is
- * NULL. What `role_context` points to must outlive it. */
-struct row_models *row_models_create(const struct role_context *role_context,
-                                     const char *prompt_file);
+ * NULL. What `context` points to must outlive it. */
+struct row_models *row_models_create(const struct role_context *context, const char *prompt_file);
 
 /* For rows that come from the stored job: a name stands for the model that it stood for then. */
 void row_models_keep_locations(struct row_models *models);

@@ -9,8 +9,7 @@
 #include "sheaf.pb-c.h"
 
 /* Describes checked settings; `given` is the object that made them, before the job's defaults.
- * Every part comes from malloc.
- */
+ * The point is freed with its header. */
 Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
                            const struct settings *settings);
 

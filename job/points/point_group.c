@@ -9,7 +9,12 @@
 #include "base/suggest.h"
 #include "decoding/settings/settings.h"
 #include "job/points/point_name.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
+
+/* Counted before equal combinations are merged. */
+enum {
+    SWEEP_MAX_POINTS = 4096
+};
 
 /* A `path` below is a key of the spec's `places`, such as "sweep.points.0.grid". */
 
@@ -32,16 +37,16 @@ static bool refuse(const json_t *place, const char *message, struct error *error
     return blame(place, error);
 }
 
-bool family_blame(const struct family *family, const char *setting, struct error *error)
+bool point_group_blame(const struct point_group *group, const char *setting, struct error *error)
 {
-    const json_t *place = json_object_get(family->places, setting);
-    return blame(place ? place : json_object_get(family->places, ""), error);
+    const json_t *place = json_object_get(group->places, setting);
+    return blame(place ? place : json_object_get(group->places, ""), error);
 }
 
-static void note_place(struct family *family, const char *setting, json_t *place)
+static void note_place(struct point_group *group, const char *setting, json_t *place)
 {
-    json_object_del(family->places, setting);
-    json_object_set(family->places, setting, place);
+    json_object_del(group->places, setting);
+    json_object_set(group->places, setting, place);
 }
 
 /* A new value, spelled as Sheaf writes it. */
@@ -53,15 +58,15 @@ static json_t *normalize(const char *setting, const json_t *value, struct error 
         return NULL;
     }
 
-    struct settings trial;
-    settings_init(&trial);
+    struct settings scratch;
+    settings_init(&scratch);
     json_t *normal = NULL;
-    if (settings_set(&trial, setting, sweep_is_off(value) ? json_null() : value, error)) {
-        json_t *resolved = settings_resolved_json(&trial);
+    if (settings_set(&scratch, setting, sweep_is_off(value) ? json_null() : value, error)) {
+        json_t *resolved = settings_resolved_json(&scratch);
         normal = json_incref(json_object_get(resolved, setting));
         json_decref(resolved);
     }
-    settings_free(&trial);
+    settings_free(&scratch);
     return normal;
 }
 
@@ -91,37 +96,37 @@ static bool fill_axis(const char *setting, const json_t *values, json_t *axis, s
 }
 
 /* `other` is where the setting also has a value or an axis. */
-static bool refuse_twice(const char *setting, const char *owner, const json_t *other,
+static bool refuse_twice(const char *setting, const char *giver, const json_t *other,
                          struct error *error)
 {
     return error_set(error, ERROR_BAD_INPUT,
-                     "%s is swept, but %s gives it too%s%s%s; keep it in one place", setting, owner,
+                     "%s is swept, but %s gives it too%s%s%s; keep it in one place", setting, giver,
                      other ? " (" : "", other ? json_string_value(other) : "", other ? ")" : "");
 }
 
 /* `point` is NULL when the job names none. */
-static bool add_axis(struct family *family, const json_t *point, const char *setting,
+static bool add_axis(struct point_group *group, const json_t *point, const char *setting,
                      const json_t *values, struct error *error)
 {
-    bool is_taken = json_object_get(point, setting) || json_object_get(family->axes, setting);
+    bool is_taken = json_object_get(point, setting) || json_object_get(group->axes, setting);
     if (is_taken && setting_find(setting)) {
-        char *owner = memory_format("the point %s", family->name);
-        refuse_twice(setting, owner, json_object_get(family->places, setting), error);
-        free(owner);
+        char *giver = memory_format("the point %s", group->name);
+        refuse_twice(setting, giver, json_object_get(group->places, setting), error);
+        free(giver);
         return false;
     }
 
     json_t *axis = json_array();
-    json_object_set_new(family->axes, setting, axis);
-    json_object_del(family->fixed, setting);
+    json_object_set_new(group->axes, setting, axis);
+    json_object_del(group->fixed, setting);
     return fill_axis(setting, values, axis, error);
 }
 
-/* Adds the grid that `owner` may have: the point itself, or the sweep at `path`. */
-static bool add_grid(const struct job_spec *spec, struct family *family, const json_t *point,
-                     const json_t *owner, const char *path, struct error *error)
+/* Adds the grid that `level` may have: the point itself, or the sweep at `path`. */
+static bool add_grid(const struct job_spec *spec, struct point_group *group, const json_t *point,
+                     const json_t *level, const char *path, struct error *error)
 {
-    json_t *grid = json_object_get(owner, "grid");
+    json_t *grid = json_object_get(level, "grid");
     if (grid && !json_is_object(grid)) {
         return refuse(place_of(spec, path, "grid"),
                       "a grid is a group of lists, as in  grid = { seed = [1, 2]; };", error);
@@ -133,18 +138,18 @@ static bool add_grid(const struct job_spec *spec, struct family *family, const j
     json_t *values = NULL;
     json_object_foreach (grid, setting, values) {
         json_t *place = place_of(spec, grid_path, setting);
-        if (ok && owner != point && json_object_get(spec->settings, setting)) {
+        if (ok && level != point && json_object_get(spec->settings, setting)) {
             refuse_twice(setting, "the job", place_of(spec, setting, NULL), error);
             ok = blame(place, error);
         }
-        ok = ok && (add_axis(family, point, setting, values, error) || blame(place, error));
-        note_place(family, setting, place);
+        ok = ok && (add_axis(group, point, setting, values, error) || blame(place, error));
+        note_place(group, setting, place);
     }
     free(grid_path);
     return ok;
 }
 
-static bool add_own_settings(const struct job_spec *spec, struct family *family, json_t *point,
+static bool add_own_settings(const struct job_spec *spec, struct point_group *group, json_t *point,
                              const char *path, struct error *error)
 {
     const char *setting = NULL;
@@ -154,18 +159,18 @@ static bool add_own_settings(const struct job_spec *spec, struct family *family,
             continue;
         }
 
-        note_place(family, setting, place_of(spec, path, setting));
+        note_place(group, setting, place_of(spec, path, setting));
         json_t *value = normalize(setting, given, error);
         if (!value) {
-            error_prefix(error, "point %s", family->name);
-            return family_blame(family, setting, error);
+            error_prefix(error, "point %s", group->name);
+            return point_group_blame(group, setting, error);
         }
-        json_object_set_new(family->fixed, setting, value);
+        json_object_set_new(group->fixed, setting, value);
     }
     return true;
 }
 
-static bool read_name(struct family_list *list, size_t index, const json_t *point,
+static bool read_name(struct point_groups *list, size_t index, const json_t *point,
                       struct error *error)
 {
     const json_t *name = json_object_get(point, "name");
@@ -178,9 +183,9 @@ static bool read_name(struct family_list *list, size_t index, const json_t *poin
         return false;
     }
 
-    list->families[index].name = json_string_value(name);
+    list->groups[index].name = json_string_value(name);
     for (size_t i = 0; i < index; i++) {
-        if (strcmp(list->families[i].name, json_string_value(name)) == 0) {
+        if (strcmp(list->groups[i].name, json_string_value(name)) == 0) {
             return error_set(error, ERROR_BAD_INPUT, "two points are called %s",
                              json_string_value(name));
         }
@@ -188,16 +193,16 @@ static bool read_name(struct family_list *list, size_t index, const json_t *poin
     return true;
 }
 
-static bool read_point(const struct job_spec *spec, struct family_list *list, size_t index,
+static bool read_point(const struct job_spec *spec, struct point_groups *list, size_t index,
                        json_t *point, struct error *error)
 {
-    struct family *family = &list->families[index];
+    struct point_group *group = &list->groups[index];
     char *path = memory_format("sweep.points.%zu", index);
-    note_place(family, "", place_of(spec, path, NULL));
+    note_place(group, "", place_of(spec, path, NULL));
 
-    bool ok = (read_name(list, index, point, error) || family_blame(family, "", error)) &&
-              add_own_settings(spec, family, point, path, error) &&
-              add_grid(spec, family, point, point, path, error);
+    bool ok = (read_name(list, index, point, error) || point_group_blame(group, "", error)) &&
+              add_own_settings(spec, group, point, path, error) &&
+              add_grid(spec, group, point, point, path, error);
     free(path);
     return ok;
 }
@@ -225,12 +230,12 @@ static bool check_form(const struct job_spec *spec, json_t *sweep, struct error 
 }
 
 /* A double, as the product may pass any integer. */
-static double grid_size(const json_t *owner)
+static double grid_size(const json_t *level)
 {
     double size = 1;
     const char *setting = NULL;
     json_t *values = NULL;
-    json_t *grid = json_object_get(owner, "grid");
+    json_t *grid = json_object_get(level, "grid");
     json_object_foreach (grid, setting, values) {
         size *= (double)size_max(json_array_size(values), 1);
     }
@@ -255,22 +260,22 @@ static bool check_size(const struct job_spec *spec, const json_t *sweep, struct 
     return true;
 }
 
-static struct family begin_family(const struct job_spec *spec)
+static struct point_group begin_group(const struct job_spec *spec)
 {
-    struct family family = {
+    struct point_group group = {
         .fixed = json_copy(spec->settings), .axes = json_object(), .places = json_object()};
 
     const char *setting = NULL;
     json_t *value = NULL;
     json_object_foreach (spec->settings, setting, value) {
-        note_place(&family, setting, place_of(spec, setting, NULL));
+        note_place(&group, setting, place_of(spec, setting, NULL));
     }
-    return family;
+    return group;
 }
 
-bool family_list_read(const struct job_spec *spec, struct family_list *out, struct error *error)
+bool point_groups_read(const struct job_spec *spec, struct point_groups *out, struct error *error)
 {
-    *out = (struct family_list){0};
+    *out = (struct point_groups){0};
     json_t *sweep = json_object_get(spec->keys, "sweep");
     if (!check_form(spec, sweep, error) || !check_size(spec, sweep, error)) {
         return false;
@@ -278,25 +283,25 @@ bool family_list_read(const struct job_spec *spec, struct family_list *out, stru
 
     const json_t *points = json_object_get(sweep, "points");
     out->count = points ? json_array_size(points) : 1;
-    out->families = memory_allocate(out->count, sizeof *out->families);
+    out->groups = memory_allocate(out->count, sizeof *out->groups);
 
     for (size_t i = 0; i < out->count; i++) {
         json_t *point = json_array_get(points, i);
-        out->families[i] = begin_family(spec);
+        out->groups[i] = begin_group(spec);
         if ((point && !read_point(spec, out, i, point, error)) ||
-            !add_grid(spec, &out->families[i], point, sweep, "sweep", error)) {
+            !add_grid(spec, &out->groups[i], point, sweep, "sweep", error)) {
             return false;
         }
     }
     return true;
 }
 
-void family_list_free(struct family_list *list)
+void point_groups_free(struct point_groups *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        json_decref(list->families[i].fixed);
-        json_decref(list->families[i].axes);
-        json_decref(list->families[i].places);
+        json_decref(list->groups[i].fixed);
+        json_decref(list->groups[i].axes);
+        json_decref(list->groups[i].places);
     }
-    free(list->families);
+    free(list->groups);
 }

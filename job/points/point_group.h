@@ -1,5 +1,5 @@
-/* The families of a job: each named point of its sweep, with the axes that multiply it. A job that
- * names no points has one family. */
+/* A point group is one named point of a sweep, with the axes that multiply it into points. A job
+ * that names no points has one group. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "job/spec.h"
 
-struct family {
+struct point_group {
     const char *name; /* points into the spec; NULL when the job names no points */
     json_t *fixed;    /* the job's settings, and then the point's own */
     json_t *axes;     /* an array of values for each swept setting; the point's own come first */
@@ -19,15 +19,15 @@ struct family {
     json_t *places;
 };
 
-struct family_list {
-    struct family *families;
+struct point_groups {
+    struct point_group *groups;
     size_t count;
 };
 
 /* Checks the sweep's form, its size and each value alone. Equal values of an axis have equal JSON.
  * Free `out` whether or not this succeeds. */
-bool family_list_read(const struct job_spec *spec, struct family_list *out, struct error *error);
-void family_list_free(struct family_list *list);
+bool point_groups_read(const struct job_spec *spec, struct point_groups *out, struct error *error);
+void point_groups_free(struct point_groups *list);
 
 /* Puts the place of a setting before an error, or else that of the point. Returns false. */
-bool family_blame(const struct family *family, const char *setting, struct error *error);
+bool point_group_blame(const struct point_group *group, const char *setting, struct error *error);

@@ -11,7 +11,7 @@
 
 struct candidate {
     Sheaf__Point *point;
-    struct hash essence; /* of its settings but `n`, with models by their contents */
+    struct hash settings_hash; /* without `n`, and with models by their fingerprints */
     int64_t n;
     bool is_taken;
 };
@@ -27,12 +27,12 @@ static bool describe(const Sheaf__Seal *seal, Sheaf__Point *point, struct candid
 
     json_t *changed = settings_changed_json(&settings);
     json_object_del(changed, "n");
-    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        struct model_mention mention = {.name = model_roles_name(&settings, part)};
-        size_t position = 0;
-        if (mention.name && model_roles_find(seal, mention, &position)) {
-            json_object_set_new(changed, model_roles_setting(part),
-                                json_string(seal->models[position]->fingerprint));
+    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
+        struct model_mention mention = {.name = model_roles_name(&settings, role)};
+        const Sheaf__SealedModel *model = model_roles_sealed(seal, mention);
+        if (model) {
+            json_object_set_new(changed, model_roles_setting(role),
+                                json_string(model->fingerprint));
         }
     }
 
@@ -76,7 +76,7 @@ static struct candidate *find_equal(const struct matching *matching, const struc
     struct candidate *best = NULL;
     for (size_t i = 0; i < matching->count; i++) {
         struct candidate *candidate = &matching->candidates[i];
-        if (!candidate->is_taken && hash_equal(candidate->essence, was->essence) &&
+        if (!candidate->is_taken && hash_equal(candidate->settings_hash, was->settings_hash) &&
             candidate->n >= was->n && (!best || candidate->n < best->n)) {
             best = candidate;
         }

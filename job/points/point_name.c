@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 
 enum {
     GROUP_LIMIT_BYTES = 64,

@@ -12,15 +12,20 @@
 #include "job/points/point_group.h"
 #include "job/points/point_name.h"
 
+/* Of all points' settings as JSON, since every worker is sent them. */
+enum {
+    SWEEP_MAX_BYTES = 32 << 20
+};
+
 struct expansion {
     Sheaf__JobHeader *header;
     size_t capacity;
     size_t bytes;
     json_t *ids; /* by name */
 
-    /* Of the family in hand: the settings that some point uses, and for those that some point
+    /* Of the current group: the settings that some point uses, and for those that some point
      * leaves out, the first such point's name. */
-    const struct family *family;
+    const struct point_group *group;
     json_t *used;
     json_t *left_out;
 };
@@ -32,25 +37,25 @@ struct combination {
     struct settings settings;
 };
 
-static size_t combination_count(const struct family *family)
+static size_t combination_count(const struct point_group *group)
 {
     size_t count = 1;
     const char *setting = NULL;
     json_t *values = NULL;
-    json_object_foreach (family->axes, setting, values) {
+    json_object_foreach (group->axes, setting, values) {
         count *= json_array_size(values);
     }
     return count;
 }
 
-static struct combination combine(const struct family *family, size_t number)
+static struct combination combine(const struct point_group *group, size_t number)
 {
-    struct combination out = {.given = json_copy(family->fixed), .swept = json_object()};
-    size_t period = combination_count(family);
+    struct combination out = {.given = json_copy(group->fixed), .swept = json_object()};
+    size_t period = combination_count(group);
 
     const char *setting = NULL;
     json_t *values = NULL;
-    json_object_foreach (family->axes, setting, values) {
+    json_object_foreach (group->axes, setting, values) {
         period /= json_array_size(values);
         json_t *value = json_array_get(values, number / period);
         number %= period;
@@ -98,13 +103,12 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
     return idle;
 }
 
-/* Adds the job's defaults, and leaves out what cannot matter. Returns the point's name, to free().
- */
+/* Adds the job's defaults, drops what cannot matter, and returns the point's name, to free(). */
 static char *simplify(struct expansion *expansion, struct combination *combination)
 {
-    const struct family *family = expansion->family;
+    const struct point_group *group = expansion->group;
     json_t *idle =
-        json_object_size(family->axes) > 0 ? leave_out_idle(expansion, combination) : NULL;
+        json_object_size(group->axes) > 0 ? leave_out_idle(expansion, combination) : NULL;
 
     /* Defaults that cannot be read are reported by point_settings. */
     struct error ignored;
@@ -116,7 +120,7 @@ static char *simplify(struct expansion *expansion, struct combination *combinati
         leave_out(combination, "seed");
     }
 
-    char *name = point_name_make(family->name, combination->swept);
+    char *name = point_name_make(group->name, combination->swept);
     const char *setting = NULL;
     json_t *value = NULL;
     json_object_foreach (idle, setting, value) {
@@ -129,19 +133,19 @@ static char *simplify(struct expansion *expansion, struct combination *combinati
 }
 
 /* An error about settings begins with the name of the one at fault. */
-static bool blame(const struct family *family, const char *point_name, struct error *error)
+static bool blame(const struct point_group *group, const char *point_name, struct error *error)
 {
     char *setting = memory_copy(error->message, strcspn(error->message, " "));
-    if (family->name || json_object_size(family->axes) > 0) {
+    if (group->name || json_object_size(group->axes) > 0) {
         error_prefix(error, "point %s", point_name);
     }
-    family_blame(family, setting, error);
+    point_group_blame(group, setting, error);
     free(setting);
     return false;
 }
 
-static bool check_namesake(const Sheaf__Point *earlier, const Sheaf__Point *point,
-                           struct error *error)
+static bool check_same_name(const Sheaf__Point *earlier, const Sheaf__Point *point,
+                            struct error *error)
 {
     return strcmp(earlier->resolved_settings_json, point->resolved_settings_json) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
@@ -153,19 +157,19 @@ static bool add_point(struct expansion *expansion, const struct combination *com
                       const char *name, struct error *error)
 {
     Sheaf__JobHeader *header = expansion->header;
-    const struct family *family = expansion->family;
+    const struct point_group *group = expansion->group;
     Sheaf__Point *point =
         point_create((uint32_t)header->n_points, name, combination->given, &combination->settings);
 
     const json_t *earlier = json_object_get(expansion->ids, name);
     if (earlier) {
-        bool is_same = check_namesake(header->points[json_integer_value(earlier)], point, error);
+        bool is_same = check_same_name(header->points[json_integer_value(earlier)], point, error);
         sheaf__point__free_unpacked(point, NULL);
         return is_same;
     }
 
-    point->group = family->name ? memory_copy_string(family->name) : NULL;
-    if (family->name || json_object_size(family->axes) > 0) {
+    point->group = group->name ? memory_copy_string(group->name) : NULL;
+    if (group->name || json_object_size(group->axes) > 0) {
         point->swept_json = json_to_text(combination->swept);
     }
     json_object_set_new(expansion->ids, name, json_integer(point->id));
@@ -183,14 +187,14 @@ static bool add_point(struct expansion *expansion, const struct combination *com
 
 static bool add_combination(struct expansion *expansion, size_t number, struct error *error)
 {
-    struct combination combination = combine(expansion->family, number);
+    struct combination combination = combine(expansion->group, number);
     bool ok = settings_apply(&combination.settings, combination.given, error);
     if (ok) {
         char *name = simplify(expansion, &combination);
         ok = (settings_check_one_search(&combination.settings, error) &&
               settings_check(&combination.settings, error) &&
               add_point(expansion, &combination, name, error)) ||
-             blame(expansion->family, name, error);
+             blame(expansion->group, name, error);
         free(name);
     }
 
@@ -200,7 +204,7 @@ static bool add_combination(struct expansion *expansion, size_t number, struct e
     return ok;
 }
 
-/* A setting may be left out of some of a family's points, but not of all. */
+/* A setting may be left out of some of a group's points, but not of all. */
 static bool check_left_out(const struct expansion *expansion, struct error *error)
 {
     const char *setting = NULL;
@@ -209,20 +213,20 @@ static bool check_left_out(const struct expansion *expansion, struct error *erro
         if (!json_object_get(expansion->used, setting)) {
             error_set(error, ERROR_BAD_SETTING, "%s has no effect without %s", setting,
                       setting_find(setting)->needs->text);
-            return blame(expansion->family, json_string_value(point_name), error);
+            return blame(expansion->group, json_string_value(point_name), error);
         }
     }
     return true;
 }
 
-static bool add_family(struct expansion *expansion, const struct family *family,
-                       struct error *error)
+static bool add_group(struct expansion *expansion, const struct point_group *group,
+                      struct error *error)
 {
-    expansion->family = family;
+    expansion->group = group;
     json_object_clear(expansion->used);
     json_object_clear(expansion->left_out);
 
-    size_t count = combination_count(family);
+    size_t count = combination_count(group);
     for (size_t number = 0; number < count; number++) {
         if (!add_combination(expansion, number, error)) {
             return false;
@@ -236,91 +240,15 @@ bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, str
     struct expansion expansion = {
         .header = header, .ids = json_object(), .used = json_object(), .left_out = json_object()};
 
-    struct family_list list;
-    bool ok = family_list_read(spec, &list, error);
+    struct point_groups list;
+    bool ok = point_groups_read(spec, &list, error);
     for (size_t i = 0; ok && i < list.count; i++) {
-        ok = add_family(&expansion, &list.families[i], error);
+        ok = add_group(&expansion, &list.groups[i], error);
     }
 
-    family_list_free(&list);
+    point_groups_free(&list);
     json_decref(expansion.left_out);
     json_decref(expansion.used);
     json_decref(expansion.ids);
     return ok;
-}
-
-bool sweep_check(const struct job_spec *spec, struct error *error)
-{
-    /* Chat has the greater max_tokens, and so allows more. */
-    Sheaf__Chat chat = SHEAF__CHAT__INIT;
-    chat.wraps_prompts = true;
-    Sheaf__Seal seal = SHEAF__SEAL__INIT;
-    seal.chat = &chat;
-    seal.defaults = defaults_create();
-
-    Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
-    sheaf__job_header__init(header);
-    header->seal = &seal;
-    bool ok = sweep_add_points(spec, header, error);
-
-    header->seal = NULL;
-    sheaf__job_header__free_unpacked(header, NULL);
-    sheaf__defaults__free_unpacked(seal.defaults, NULL);
-    return ok;
-}
-
-/* `owner` is the sweep, or one of its points. */
-static bool owner_names(const json_t *owner, const char *setting)
-{
-    return json_object_get(owner, setting) ||
-           json_object_get(json_object_get(owner, "grid"), setting);
-}
-
-bool sweep_names(const json_t *sweep, const char *setting)
-{
-    const json_t *points = json_object_get(sweep, "points");
-    for (size_t i = 0; i < json_array_size(points); i++) {
-        if (owner_names(json_array_get(points, i), setting)) {
-            return true;
-        }
-    }
-    return owner_names(sweep, setting);
-}
-
-bool sweep_is_off(const json_t *value)
-{
-    return json_string_length(value) == strlen("off") &&
-           strcmp(json_string_value(value), "off") == 0;
-}
-
-static void list_model(json_t *value, json_t *names)
-{
-    if (json_string_length(value) > 0 && !sweep_is_off(value)) {
-        json_array_append(names, value);
-    }
-}
-
-/* `owner` is the sweep, or one of its points. */
-static void list_models(const json_t *owner, json_t *names)
-{
-    for (enum lane_model part = LANE_AMATEUR; part < LANE_MODEL_COUNT; part++) {
-        list_model(json_object_get(owner, model_roles_setting(part)), names);
-
-        const json_t *axis =
-            json_object_get(json_object_get(owner, "grid"), model_roles_setting(part));
-        for (size_t i = 0; i < json_array_size(axis); i++) {
-            list_model(json_array_get(axis, i), names);
-        }
-    }
-}
-
-json_t *sweep_model_names(const json_t *sweep)
-{
-    json_t *names = json_array();
-    const json_t *points = json_object_get(sweep, "points");
-    for (size_t i = 0; i < json_array_size(points); i++) {
-        list_models(json_array_get(points, i), names);
-    }
-    list_models(sweep, names);
-    return names;
 }

@@ -3,12 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_scan.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "job/prompts/prompts.h"
-#include "job/prompts/row_draft.h"
 #include "job/prompts/row_field.h"
-#include "job/prompts/template.h"
+#include "job/row.h"
 
 struct pick {
     const char *name;
@@ -142,19 +141,16 @@ static bool check_row(const struct field_picker *picker, const struct pick *pick
 /* A string stands for its text, and any other value for its JSON. */
 static void append_value(struct buffer *out, const struct buffer *json)
 {
-    if (json->data[0] != '"') {
+    if (json->data[0] == '"') {
+        json_span_append_text(out, (struct json_span){json->data, json->size});
+    } else {
         buffer_append(out, json->data, json->size);
-        return;
     }
-
-    json_t *text = json_loadb(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-    buffer_append(out, json_string_value(text), json_string_length(text));
-    json_decref(text);
 }
 
 /* The longest value is the row's own text, and everything around it is frame. */
-static bool fill_prompt(const struct field_picker *picker, struct row_draft *draft,
-                        struct error *error)
+bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *out,
+                         struct error *error)
 {
     const struct prompt_template *pattern = &picker->pattern;
     for (size_t i = 0; i < pattern->slot_count; i++) {
@@ -164,7 +160,8 @@ static bool fill_prompt(const struct field_picker *picker, struct row_draft *dra
     }
 
     const char *frame = buffer_string(&pattern->frame);
-    struct buffer *prompt = &draft->prompt;
+    struct buffer *prompt = &out->text;
+    out->field_bound_count = 0;
     size_t frame_done = 0;
     size_t own_size = 0;
     for (size_t i = 0; i < pattern->slot_count; i++) {
@@ -175,41 +172,33 @@ static bool fill_prompt(const struct field_picker *picker, struct row_draft *dra
         append_value(prompt, &picker->picks[i].json);
         if (prompt->size > PROMPT_ROW_LIMIT_BYTES) {
             buffer_truncate(prompt, 0);
-            draft->frame_before_bytes = 0;
-            draft->field_bound_count = 0;
+            out->frame_before_bytes = 0;
+            out->field_bound_count = 0;
             return error_set(error, ERROR_BAD_ROW, "the prompt is longer than the limit of %d MiB",
                              PROMPT_ROW_LIMIT_BYTES >> 20);
         }
 
-        draft->field_bounds[draft->field_bound_count++] = (uint32_t)start;
-        draft->field_bounds[draft->field_bound_count++] = (uint32_t)prompt->size;
+        out->field_bounds[out->field_bound_count++] = (uint32_t)start;
+        out->field_bounds[out->field_bound_count++] = (uint32_t)prompt->size;
         if (prompt->size - start > own_size) {
-            draft->frame_before_bytes = start;
+            out->frame_before_bytes = start;
             own_size = prompt->size - start;
         }
     }
     buffer_append_string(prompt, frame + frame_done);
 
-    draft->frame_after_bytes = prompt->size - draft->frame_before_bytes - own_size;
-    draft->has_prompt = true;
+    out->frame_after_bytes = prompt->size - out->frame_before_bytes - own_size;
     return true;
 }
 
-void field_picker_fill(struct field_picker *picker, struct row_draft *draft)
+const struct buffer *field_picker_id(const struct field_picker *picker, struct error *error)
 {
-    struct error error;
-    if (picker->spec->id_field) {
-        const struct pick *id = &picker->picks[picker->pick_count - 1];
-        if (check_row(picker, id, &error)) {
-            row_draft_set_id(draft, id->name, &id->json);
-        } else {
-            row_draft_fail(draft, &error);
-        }
-    }
-    if (field_picker_makes_prompt(picker) && !fill_prompt(picker, draft, &error)) {
-        row_draft_fail(draft, &error);
-    }
+    const struct pick *id = &picker->picks[picker->pick_count - 1];
+    return check_row(picker, id, error) ? &id->json : NULL;
+}
 
+void field_picker_end_row(struct field_picker *picker)
+{
     if (picker->first_names.size == 0 && picker->names.size > 0) {
         buffer_append(&picker->first_names, picker->names.data, picker->names.size);
     }

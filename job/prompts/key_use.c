@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "decoding/settings/settings.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 #include "text/chat/messages.h"
 
 static bool takes_system(const Sheaf__Row *row)

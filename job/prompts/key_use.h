@@ -1,4 +1,5 @@
-/* Finds what a job names that none of its rows has a use for. It sees one row after another. */
+/* Finds keys and settings of a job that affect none of its rows, since those are likely mistakes.
+ */
 #pragma once
 
 #include <stdbool.h>

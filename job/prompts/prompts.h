@@ -4,19 +4,9 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "job/prompts/prompt_stream.h"
 #include "job/spec.h"
 #include "row.pb-c.h"
-
-/* A longer row is a bad row. */
-enum {
-    PROMPT_ROW_LIMIT_BYTES = 4 << 20
-};
-
-/* Hears of things in the rows that are allowed, but probably not meant. */
-struct prompt_listener {
-    void (*warn)(void *context, const char *message);
-    void *context;
-};
 
 struct prompt_reader;
 
@@ -28,8 +18,7 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
 /* Accepts NULL. */
 void prompt_reader_close(struct prompt_reader *reader);
 
-/* Says that prompts will be a user's messages although the job did not ask, which changes no row,
- * but what is worth a warning. */
+/* Says that the model has turned chat on. This changes no row, only which warnings are given. */
 void prompt_reader_expect_chat(struct prompt_reader *reader);
 
 /* Sets `*row` to the next row, or to NULL at the end or at the job's limit. The row belongs to the

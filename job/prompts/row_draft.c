@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings/settings.h"
-#include "job/prompts/prompts.h"
 #include "job/prompts/row_field.h"
+#include "job/row.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/messages.h"
 
@@ -38,14 +38,16 @@ static bool take_id(struct row_draft *draft, json_t *value, struct error *error)
     return true;
 }
 
+static bool read_text(const json_t *value, struct buffer *out, struct error *error)
+{
+    buffer_append(out, json_string_value(value), json_string_length(value));
+    return json_is_string(value) || error_set(error, ERROR_BAD_ROW, "expected a string");
+}
+
 static bool take_prompt(struct row_draft *draft, json_t *value, struct error *error)
 {
-    if (!json_is_string(value)) {
-        return error_set(error, ERROR_BAD_ROW, "expected a string");
-    }
-    buffer_append(&draft->prompt, json_string_value(value), json_string_length(value));
-    draft->has_prompt = true;
-    return true;
+    draft->has_prompt = read_text(value, &draft->prompt.text, error);
+    return draft->has_prompt;
 }
 
 static bool read_token_ids(const json_t *array, struct token_list *out, struct error *error)
@@ -79,35 +81,28 @@ static bool take_continuation(struct row_draft *draft, json_t *value, struct err
     if (json_is_array(value)) {
         return read_token_ids(value, &draft->continuation_ids, error);
     }
-    if (!json_is_string(value)) {
-        return error_set(error, ERROR_BAD_ROW, "expected a string, or an array of token ids");
-    }
-    buffer_append(&draft->continuation_text, json_string_value(value), json_string_length(value));
-    return true;
+    return read_text(value, &draft->continuation_text, error) ||
+           error_set(error, ERROR_BAD_ROW, "expected a string, or an array of token ids");
 }
 
 static bool take_negative_prompt(struct row_draft *draft, json_t *value, struct error *error)
 {
-    if (!json_is_string(value)) {
-        return error_set(error, ERROR_BAD_ROW, "expected a string");
-    }
-    buffer_append(&draft->negative_prompt, json_string_value(value), json_string_length(value));
-    draft->has_negative_prompt = true;
-    return true;
+    draft->has_negative_prompt = read_text(value, &draft->negative_prompt, error);
+    return draft->has_negative_prompt;
 }
 
 static bool take_field_bounds(struct row_draft *draft, json_t *value, struct error *error)
 {
     size_t count = json_array_size(value);
-    bool ok = count > 0 && count % 2 == 0 && count <= ARRAY_LENGTH(draft->field_bounds);
+    bool ok = count > 0 && count % 2 == 0 && count <= ARRAY_LENGTH(draft->prompt.field_bounds);
     for (size_t i = 0; ok && i < count; i++) {
         const json_t *element = json_array_get(value, i);
         json_int_t bound = json_integer_value(element);
-        ok = json_is_integer(element) && bound >= (i > 0 ? draft->field_bounds[i - 1] : 0) &&
+        ok = json_is_integer(element) && bound >= (i > 0 ? draft->prompt.field_bounds[i - 1] : 0) &&
              bound <= PROMPT_ROW_LIMIT_BYTES;
-        draft->field_bounds[i] = (uint32_t)bound;
+        draft->prompt.field_bounds[i] = (uint32_t)bound;
     }
-    draft->field_bound_count = ok ? count : 0;
+    draft->prompt.field_bound_count = ok ? count : 0;
     return ok || error_set(error, ERROR_BAD_ROW, "expected pairs of byte offsets, in rising order");
 }
 
@@ -152,13 +147,13 @@ static bool take_settings(struct row_draft *draft, json_t *value, struct error *
 
     bool ok = true;
     char *overrides = json_to_text(value);
-    if (strcmp(overrides, buffer_string(&draft->last_overrides)) == 0) {
-        buffer_append_string(&draft->settings_json, buffer_string(&draft->last_settings_json));
+    if (strcmp(overrides, buffer_string(&draft->job.last_overrides)) == 0) {
+        buffer_append_string(&draft->settings_json, buffer_string(&draft->job.last_settings_json));
     } else if ((ok = resolve_settings(draft, value, error))) {
-        buffer_truncate(&draft->last_overrides, 0);
-        buffer_append_string(&draft->last_overrides, overrides);
-        buffer_truncate(&draft->last_settings_json, 0);
-        buffer_append_string(&draft->last_settings_json, buffer_string(&draft->settings_json));
+        buffer_truncate(&draft->job.last_overrides, 0);
+        buffer_append_string(&draft->job.last_overrides, overrides);
+        buffer_truncate(&draft->job.last_settings_json, 0);
+        buffer_append_string(&draft->job.last_settings_json, buffer_string(&draft->settings_json));
     }
     free(overrides);
     return ok;
@@ -170,7 +165,7 @@ static bool take_messages(struct row_draft *draft, json_t *value, struct error *
         json_append(&draft->messages_json, value);
     }
 
-    json_t *messages = chat_messages_read(value, !draft->job_is_version_1, error);
+    json_t *messages = chat_messages_read(value, !draft->job.spec->is_version_1, error);
     bool ok = messages != NULL;
     json_decref(messages);
     return ok;
@@ -247,7 +242,7 @@ static void take_chat_field(struct row_draft *draft, const char *name, const str
 
     bool is_switch =
         strcmp(name, "continue_final_message") == 0 || strcmp(name, "add_generation_prompt") == 0;
-    if (!is_switch || draft->job_is_version_1 || strcmp(json->data, "null") == 0) {
+    if (!is_switch || draft->job.spec->is_version_1 || strcmp(json->data, "null") == 0) {
         return;
     }
     if (!draft->chat_switches) {
@@ -269,7 +264,7 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     buffer_append_byte(meta, ':');
     buffer_append(meta, json->data, json->size);
 
-    if (field_picker_keeps_as_data(draft->picker, name)) {
+    if (field_picker_keeps_as_data(draft->job.picker, name)) {
         if (draft->unused_field.size == 0 && row_field_is_optional(name)) {
             buffer_append_string(&draft->unused_field, name);
         }
@@ -288,44 +283,42 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
     }
 }
 
-void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line)
+static void free_row(struct row_draft *draft)
 {
-    draft->index = index;
-    draft->line = line;
-    buffer_truncate(&draft->id, 0);
-    buffer_truncate(&draft->prompt, 0);
-    draft->has_prompt = false;
-    draft->frame_before_bytes = 0;
-    draft->frame_after_bytes = 0;
-    draft->field_bound_count = 0;
-    json_object_clear(draft->chat_switches);
-    buffer_truncate(&draft->unused_field, 0);
-    draft->token_ids.count = 0;
-    draft->has_token_ids = false;
-    buffer_truncate(&draft->messages_json, 0);
-    buffer_truncate(&draft->chat_kwargs_json, 0);
-    buffer_truncate(&draft->negative_prompt, 0);
-    draft->has_negative_prompt = false;
-    draft->has_continuation = false;
-    buffer_truncate(&draft->continuation_text, 0);
-    draft->continuation_ids.count = 0;
-    buffer_truncate(&draft->settings_json, 0);
-    buffer_truncate(&draft->meta_json, 0);
-    draft->request_url = NULL;
-    buffer_truncate(&draft->request_model, 0);
-    draft->echoes = false;
-    draft->settings_among_meta = (struct setting_bits){0};
-    buffer_truncate(&draft->stray_override, 0);
-    draft->has_system_among_meta = false;
-    draft->has_tools_among_meta = false;
-    draft->failure.code = ERROR_NONE;
+    buffer_free(&draft->id);
+    buffer_free(&draft->prompt.text);
+    token_list_free(&draft->token_ids);
+    buffer_free(&draft->messages_json);
+    buffer_free(&draft->chat_kwargs_json);
+    buffer_free(&draft->negative_prompt);
+    buffer_free(&draft->continuation_text);
+    token_list_free(&draft->continuation_ids);
+    buffer_free(&draft->settings_json);
+    buffer_free(&draft->meta_json);
+    buffer_free(&draft->request_model);
+    buffer_free(&draft->stray_override);
+    buffer_free(&draft->unused_field);
+    json_decref(draft->chat_switches);
+}
+
+void row_draft_free(struct row_draft *draft)
+{
+    free_row(draft);
+    buffer_free(&draft->job.last_overrides);
+    buffer_free(&draft->job.last_settings_json);
+}
+
+void row_draft_begin(struct row_draft *draft, uint64_t line)
+{
+    free_row(draft);
+    *draft = (struct row_draft){.job = draft->job, .line = line};
 }
 
 void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size)
 {
-    bool job_names_fields = field_picker_name(draft->picker, 0) != NULL;
+    bool job_names_fields = field_picker_name(draft->job.picker, 0) != NULL;
     if (!job_names_fields) {
-        buffer_append(&draft->prompt, text, size);
+        buffer_append(&draft->prompt.text, text, size);
         draft->has_prompt = true;
         return;
     }
@@ -352,7 +345,7 @@ void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *o
 
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json)
 {
-    bool is_data = field_picker_offer(draft->picker, name, json);
+    bool is_data = field_picker_offer(draft->job.picker, name, json);
     for (size_t i = 0; !is_data && i < ARRAY_LENGTH(row_fields); i++) {
         if (strcmp(row_fields[i].name, name) == 0) {
             take_field(draft, &row_fields[i], json);
@@ -375,14 +368,35 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause)
     message[utf8_valid_prefix(message, strlen(message))] = '\0';
 }
 
+static void take_picked_fields(struct row_draft *draft)
+{
+    struct error error;
+    struct field_picker *picker = draft->job.picker;
+    if (draft->job.spec->id_field) {
+        const struct buffer *id = field_picker_id(picker, &error);
+        if (id) {
+            row_draft_set_id(draft, draft->job.spec->id_field, id);
+        } else {
+            row_draft_fail(draft, &error);
+        }
+    }
+    if (field_picker_makes_prompt(picker)) {
+        draft->has_prompt = field_picker_prompt(picker, &draft->prompt, &error);
+        if (!draft->has_prompt) {
+            row_draft_fail(draft, &error);
+        }
+    }
+    field_picker_end_row(picker);
+}
+
 static void check_field_bounds(struct row_draft *draft)
 {
-    size_t count = draft->field_bound_count;
-    if (count > 0 && draft->field_bounds[count - 1] > draft->prompt.size) {
+    size_t count = draft->prompt.field_bound_count;
+    if (count > 0 && draft->prompt.field_bounds[count - 1] > draft->prompt.text.size) {
         struct error error;
         error_set(&error, ERROR_BAD_ROW, "prompt_data_bounds: they pass the end of the prompt");
         row_draft_fail(draft, &error);
-        draft->field_bound_count = 0;
+        draft->prompt.field_bound_count = 0;
     }
 }
 
@@ -437,7 +451,9 @@ static bool add_chat_switches(struct row_draft *draft, json_t *kwargs, struct er
 static void settle_chat_kwargs(struct row_draft *draft)
 {
     struct buffer *json = &draft->chat_kwargs_json;
-    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job_may_chat);
+    const struct job_spec *spec = draft->job.spec;
+    bool may_chat = spec->is_version_1 ? spec->asks_for_chat : !spec->forbids_chat;
+    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && may_chat);
     if (!is_chat || strcmp(buffer_string(json), "null") == 0) {
         buffer_truncate(json, 0);
     }
@@ -472,14 +488,14 @@ static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
     return continuation;
 }
 
-const Sheaf__Row *row_draft_finish(struct row_draft *draft)
+const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
 {
-    field_picker_fill(draft->picker, draft);
+    take_picked_fields(draft);
     check_input(draft);
     check_field_bounds(draft);
     settle_chat_kwargs(draft);
     if (draft->id.size == 0) {
-        buffer_append_format(&draft->id, "%" PRIu64, draft->index);
+        buffer_append_format(&draft->id, "%" PRIu64, index);
     }
     if (draft->meta_json.size > 0) {
         buffer_append_byte(&draft->meta_json, '}');
@@ -488,19 +504,19 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
     Sheaf__Row *row = &draft->row;
     sheaf__row__init(row);
     row->has_index = true;
-    row->index = draft->index;
+    row->index = index;
     row->has_line = true;
     row->line = draft->line;
     row->id = draft->id.data;
     row->has_prompt = draft->has_prompt;
-    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt);
-    row->prompt.len = draft->prompt.size;
-    row->has_frame_before_bytes = draft->frame_before_bytes > 0;
-    row->frame_before_bytes = (uint32_t)draft->frame_before_bytes;
-    row->has_frame_after_bytes = draft->frame_after_bytes > 0;
-    row->frame_after_bytes = (uint32_t)draft->frame_after_bytes;
-    row->field_bounds = draft->field_bounds;
-    row->n_field_bounds = draft->field_bound_count;
+    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt.text);
+    row->prompt.len = draft->prompt.text.size;
+    row->has_frame_before_bytes = draft->prompt.frame_before_bytes > 0;
+    row->frame_before_bytes = (uint32_t)draft->prompt.frame_before_bytes;
+    row->has_frame_after_bytes = draft->prompt.frame_after_bytes > 0;
+    row->frame_after_bytes = (uint32_t)draft->prompt.frame_after_bytes;
+    row->field_bounds = draft->prompt.field_bounds;
+    row->n_field_bounds = draft->prompt.field_bound_count;
     row->request_url = (char *)draft->request_url;
     row->has_echo = draft->echoes;
     row->echo = draft->echoes;
@@ -522,24 +538,4 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft)
         row->error = &draft->row_error;
     }
     return row;
-}
-
-void row_draft_free(struct row_draft *draft)
-{
-    buffer_free(&draft->id);
-    buffer_free(&draft->prompt);
-    token_list_free(&draft->token_ids);
-    buffer_free(&draft->messages_json);
-    buffer_free(&draft->chat_kwargs_json);
-    buffer_free(&draft->negative_prompt);
-    buffer_free(&draft->continuation_text);
-    token_list_free(&draft->continuation_ids);
-    buffer_free(&draft->settings_json);
-    buffer_free(&draft->meta_json);
-    buffer_free(&draft->request_model);
-    buffer_free(&draft->stray_override);
-    buffer_free(&draft->unused_field);
-    json_decref(draft->chat_switches);
-    buffer_free(&draft->last_overrides);
-    buffer_free(&draft->last_settings_json);
 }

@@ -1,4 +1,4 @@
-/* A row while it is being read. A format hands it fields, and it gives each its meaning. */
+/* A row while it is being read. A format hands over its fields, and the draft interprets them. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,30 +12,27 @@
 #include "base/tokens.h"
 #include "decoding/settings/values.h"
 #include "job/prompts/field_picker.h"
-#include "job/prompts/template.h"
 #include "row.pb-c.h"
 
-enum {
-    ROW_ID_LIMIT_BYTES = 1024
+/* What stays the same from one row to the next. */
+struct row_draft_job {
+    const struct job_spec *spec;
+    struct field_picker *picker; /* borrowed */
+    bool sets_max_tokens;        /* so a request that gives none does not get OpenAI's default */
+    bool truncates_prompts;
+
+    /* The last overrides that were valid, as given and as kept. Most files repeat theirs. */
+    struct buffer last_overrides;
+    struct buffer last_settings_json;
 };
 
-/* Set the first group, zero the rest, and use it for one row after another. */
+/* Set `job`, zero the rest, and use it for one row after another. */
 struct row_draft {
-    struct field_picker *picker; /* borrowed */
-    bool job_sets_max_tokens;    /* so a request that gives none does not get OpenAI's default */
-    bool job_truncates_prompts;
-    bool job_may_chat; /* so a plain prompt may become a conversation */
-    bool job_is_version_1;
-
-    uint64_t index;
+    struct row_draft_job job;
     uint64_t line;
 
     struct buffer id;
-    struct buffer prompt;
-    size_t frame_before_bytes;
-    size_t frame_after_bytes;
-    uint32_t field_bounds[2 * TEMPLATE_MAX_SLOTS];
-    size_t field_bound_count;
+    struct row_prompt prompt;
     struct token_list token_ids;
     struct buffer messages_json;    /* empty if there are none */
     struct buffer chat_kwargs_json; /* likewise */
@@ -56,10 +53,6 @@ struct row_draft {
     struct buffer request_model;
     bool echoes;
 
-    /* The last overrides that were valid, as given and as kept. Most files repeat theirs. */
-    struct buffer last_overrides;
-    struct buffer last_settings_json;
-
     /* A bit for each row of the settings table whose name a data field has. */
     struct setting_bits settings_among_meta;
     struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
@@ -76,7 +69,7 @@ struct row_draft {
     Sheaf__Error row_error;
 };
 
-void row_draft_begin(struct row_draft *draft, uint64_t index, uint64_t line);
+void row_draft_begin(struct row_draft *draft, uint64_t line);
 
 void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size);
 
@@ -92,6 +85,6 @@ void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *o
 void row_draft_fail(struct row_draft *draft, const struct error *cause);
 
 /* The row points into the draft, and lasts until the next begins. */
-const Sheaf__Row *row_draft_finish(struct row_draft *draft);
+const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index);
 
 void row_draft_free(struct row_draft *draft);

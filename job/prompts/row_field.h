@@ -1,4 +1,4 @@
-/* The fields that steer a row. A data set may have a column of the same name by chance, so beside
+/* The fields that change how a row runs. A data set may have such a column by chance, so beside
  * `template` or `prompt_field` they are only data, unless the job names them in `use_field`. */
 #pragma once
 

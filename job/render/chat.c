@@ -49,8 +49,7 @@ static char *short_name(const char *name)
     return memory_copy(name + start, end - start);
 }
 
-/* Where the last of these words ends in the name; NULL if it has none. A word is a run of letters.
- */
+/* Where the last of these words ends in the name, or NULL. A word is a run of letters. */
 static const char *find_word(const char *name, const char *const *words)
 {
     const char *end = NULL;
@@ -66,7 +65,7 @@ static const char *find_word(const char *name, const char *const *words)
     return end;
 }
 
-static void settle(Sheaf__Chat *chat, bool wraps_prompts, const char *reason)
+static void decide(Sheaf__Chat *chat, bool wraps_prompts, const char *reason)
 {
     chat->wraps_prompts = wraps_prompts;
     chat->has_is_automatic = chat->is_automatic = true;
@@ -75,7 +74,7 @@ static void settle(Sheaf__Chat *chat, bool wraps_prompts, const char *reason)
 
 static void leave_undecided(Sheaf__Chat *chat, const char *reason)
 {
-    settle(chat, false, reason);
+    decide(chat, false, reason);
     chat->has_is_undecided = chat->is_undecided = true;
 }
 
@@ -90,13 +89,13 @@ static void decide_by_model(Sheaf__Chat *chat, const struct chat_evidence *evide
      * fine-tune may have "base" in its name too, but not as the last word. */
     bool ends_with_base = after_base && after_base[strspn(after_base, "0123456789-_.")] == '\0';
     if (ends_with_base || (after_base && !evidence->end_token_closes_turn)) {
-        settle(chat, false, "the model's name says that it is a base model");
+        decide(chat, false, "the model's name says that it is a base model");
     } else if (!models->chat_template) {
         leave_undecided(chat, models->chat_fault.message);
     } else if (evidence->end_token_closes_turn) {
-        settle(chat, true, "the model has a chat template, and stops at the end of a turn");
+        decide(chat, true, "the model has a chat template, and stops at the end of a turn");
     } else if (is_tuned) {
-        settle(chat, true, "the model's name says that it is tuned for chat");
+        decide(chat, true, "the model's name says that it is tuned for chat");
     } else {
         leave_undecided(chat, "the model has a chat template, but neither its end tokens nor its "
                               "name say that it is tuned for chat");
@@ -109,9 +108,9 @@ void job_chat_decide(Sheaf__Chat *chat, const struct chat_evidence *evidence)
     const struct checkpoint *checkpoint = models->models[JOB_TARGET_MODEL].checkpoint;
 
     if (chat->template_source || chat->template_kwargs_json) {
-        settle(chat, true, "the job gives a chat template or its variables");
+        decide(chat, true, "the job gives a chat template or its variables");
     } else if (!chat_template_exists(checkpoint->folder, &models->tokenizer_config)) {
-        settle(chat, false, "the model has no chat template");
+        decide(chat, false, "the model has no chat template");
     } else {
         char *name = short_name(checkpoint->name);
         decide_by_model(chat, evidence, name);

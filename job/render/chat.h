@@ -10,7 +10,7 @@
 #include "sheaf.pb-c.h"
 #include "text/chat/turns.h"
 
-/* What the job's own keys say. Every part is from malloc. */
+/* What the job's own keys say. It is freed with the seal. */
 Sheaf__Chat *job_chat_create(const struct job_spec *spec);
 
 /* What is known of the model when a job is sealed. */

@@ -1,6 +1,6 @@
 #include "job/render/conversation.h"
 
-#include "job/defaults.h"
+#include "job/format.h"
 #include "job/render/row_text.h"
 #include "text/chat/messages.h"
 

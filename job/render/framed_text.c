@@ -152,26 +152,26 @@ bool framed_text_fit(const struct job_models *models, const struct framed_text *
     size_t too_long = prompt->size - prompt->before_bytes - prompt->after_bytes;
     struct buffer text = {0};
     struct buffer mask = {0};
-    struct token_list trial = {0};
+    struct token_list attempt = {0};
 
     bool ok = true;
     while (ok && fits + 1 < too_long) {
         size_t kept = size_min((fits + too_long) / 2, 2 * fits + room + 1);
         struct framed_text part = cut(prompt, side, kept, &text, &mask);
-        trial.count = 0;
-        ok = framed_text_encode(models, &part, &trial, error);
+        attempt.count = 0;
+        ok = framed_text_encode(models, &part, &attempt, error);
 
-        if (trial.count <= room) {
+        if (attempt.count <= room) {
             fits = kept;
             tokens->count = 0;
-            token_list_append(tokens, trial.ids, trial.count);
+            token_list_append(tokens, attempt.ids, attempt.count);
         } else {
             too_long = kept;
         }
     }
     buffer_free(&text);
     buffer_free(&mask);
-    token_list_free(&trial);
+    token_list_free(&attempt);
 
     return ok && (fits > 0 || error_set(error, ERROR_PROMPT_TOO_LONG,
                                         "a prompt may have %zu tokens, and the text around the "

@@ -1,4 +1,5 @@
-/* Encoding and shortening a prompt that is frame text, the row's own text, and frame text again. */
+/* Encoding and truncating a prompt. Its frame is what a template puts around the row's own text.
+ * Only the own text is cut, so that the instructions survive. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,7 +16,7 @@ struct rendered_prompt {
     struct token_list negative;     /* empty without guidance, or without a negative prompt */
     struct token_list continuation; /* of a row that is scored */
     size_t truncated_tokens;        /* how many `truncate_prompt` cut from the prompt */
-    bool options_take_space; /* the prompt's last, which goes before each option of a choice */
+    bool options_take_space; /* the prompt's final space was moved to each option of a choice */
 };
 
 void rendered_prompt_free(struct rendered_prompt *prompt);
@@ -26,8 +26,8 @@ bool render_check_settings(const struct job_models *models, const struct setting
                            struct error *error);
 
 /* Gives at least one token, and leaves room in the context for the continuation or, unless
- * max_tokens is 0, for at least one more. `settings` are
- * those of job_plan_settings; they are checked against the model here. A failure belongs to the
- * row's items alone, and names its line. Thread-safe. */
+ * max_tokens is 0, for at least one more. `settings` are those of job_plan_settings; they are
+ * checked against the model here. A failure belongs to the row's items alone, and names its line.
+ * Thread-safe. */
 bool render_row(const struct job_models *models, const Sheaf__Row *row,
                 const struct settings *settings, struct rendered_prompt *out, struct error *error);

@@ -2,13 +2,22 @@
 
 #include "base/bounds.h"
 #include "base/utf8.h"
-#include "job/defaults.h"
+#include "job/format.h"
 #include "job/render/row_text.h"
 #include "job/row.h"
 
 static const char *text_of(ProtobufCBinaryData bytes)
 {
     return bytes.len > 0 ? (const char *)bytes.data : "";
+}
+
+static bool is_data(const struct job_models *models, const Sheaf__Row *row,
+                    const struct framed_text *text)
+{
+    bool is_in_template = text->conversation || row->n_field_bounds > 0;
+    return row_text_has_data(models->seal) &&
+           (is_in_template ||
+            row_text_is_raw_data(models->seal, models->tokenizer, text->text, text->size));
 }
 
 static void read_prompt(const struct job_models *models, const Sheaf__Row *row,
@@ -23,9 +32,7 @@ static void read_prompt(const struct job_models *models, const Sheaf__Row *row,
         prompt->after_bytes = row->frame_after_bytes;
     }
 
-    bool is_in_template = prompt->conversation || row->n_field_bounds > 0;
-    if (row_text_has_data(models->seal) &&
-        (is_in_template || row_text_is_raw_data(models, prompt->text, prompt->size))) {
+    if (is_data(models, row, prompt)) {
         row_text_mask(row->messages_json ? NULL : row, prompt->size, &out->prompt_mask);
         prompt->is_data = buffer_string(&out->prompt_mask);
     }
@@ -51,9 +58,7 @@ static bool read_negative(const struct job_models *models, const Sheaf__Row *row
     }
 
     bool is_from_row = row->has_negative_prompt || row_overrides(row, "negative_prompt");
-    bool is_in_template = negative.conversation || row->n_field_bounds > 0;
-    if (is_from_row && row_text_has_data(models->seal) &&
-        (is_in_template || row_text_is_raw_data(models, negative.text, negative.size))) {
+    if (is_from_row && is_data(models, row, &negative)) {
         row_text_mask(NULL, negative.size, &out->negative_mask);
         negative.is_data = out->negative_mask.data;
     }

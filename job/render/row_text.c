@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/bounds.h"
-#include "job/defaults.h"
+#include "job/format.h"
 
 bool row_text_is_rendered(const Sheaf__Seal *seal, const char *text, size_t size)
 {
@@ -22,10 +22,11 @@ bool row_text_has_data(const Sheaf__Seal *seal)
     return !job_is_version_1(seal) && !seal->parses_special_tokens;
 }
 
-bool row_text_is_raw_data(const struct job_models *models, const char *text, size_t size)
+bool row_text_is_raw_data(const Sheaf__Seal *seal, const struct tokenizer *tokenizer,
+                          const char *text, size_t size)
 {
-    return !row_text_is_rendered(models->seal, text, size) &&
-           tokenizer_special_token_at(models->tokenizer, text, size).size == 0;
+    return !row_text_is_rendered(seal, text, size) &&
+           tokenizer_special_token_at(tokenizer, text, size).size == 0;
 }
 
 void row_text_mask(const Sheaf__Row *fields, size_t size, struct buffer *mask)

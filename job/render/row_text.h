@@ -1,6 +1,7 @@
-/* Which parts of a row's text are data, in which a special token's spelling stays text.
+/* Which parts of a row's text are data. Where data spells a special token, it is encoded as plain
+ * text, so that a row cannot end its turn or pose as another speaker.
  *
- * A mask has a byte for each of a text's, 0 where it is not data. */
+ * A mask has a byte for each byte of a text, 0 where that is not data. */
 #pragma once
 
 #include <jansson.h>
@@ -8,17 +9,17 @@
 #include <stddef.h>
 
 #include "base/buffer.h"
-#include "job/models/models.h"
 #include "row.pb-c.h"
+#include "sheaf.pb-c.h"
 #include "text/tokenizer/escape.h"
 
 /* Whether the text begins as one that the chat template has rendered. */
 bool row_text_is_rendered(const Sheaf__Seal *seal, const char *text, size_t size);
 
-/* Whether text that a row gives for the model to read as it is, outside any template, is data. It
- * is not if it is rendered, or begins with a special token: its author wrote the model's own form.
- */
-bool row_text_is_raw_data(const struct job_models *models, const char *text, size_t size);
+/* For text outside any template. It is not data if it is rendered or begins with a special token,
+ * since its author then wrote the model's own format on purpose. */
+bool row_text_is_raw_data(const Sheaf__Seal *seal, const struct tokenizer *tokenizer,
+                          const char *text, size_t size);
 
 /* False for a job in which no text is data. */
 bool row_text_has_data(const Sheaf__Seal *seal);

@@ -262,7 +262,7 @@ static bool compare_with_stored(const struct intake *intake, struct hash hash,
     if (out->replaces || !intake->changes.may_change_rows) {
         return true;
     }
-    return resume_check_check_row(intake->stored_plan, result_expander_plan(intake->expander), row,
+    return resume_check_row(intake->stored_plan, result_expander_plan(intake->expander), row,
                                   error) ||
            error_prefix(error, "%s", intake->source);
 }

@@ -4,6 +4,7 @@
 #include "job/config/file.h"
 #include "job/plan.h"
 #include "job/seal.h"
+#include "job/spec_check.h"
 #include "tests/fuzz/support/harness.h"
 
 /* A constraint may be "@PATH", and only the scratch folder's files are to be read. */
@@ -17,7 +18,7 @@ static bool may_name_other_files(const char *bytes, size_t size)
 
 static bool seal_and_plan(const struct job_spec *spec, struct error *error)
 {
-    Sheaf__JobHeader *header = job_seal_within(spec, fuzz_roots(), error);
+    Sheaf__JobHeader *header = job_seal(spec, &(struct role_context){.roots = fuzz_roots()}, error);
     if (!header) {
         return false;
     }

@@ -1,6 +1,7 @@
 /* The input is a prompt template, which is filled from a few rows. */
 #include <string.h>
 
+#include "job/spec_check.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/reading.h"
 

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/config/file.h"
+#include "job/spec_check.h"
 #include "tests/job/scratch.h"
 #include "tests/support/test.h"
 

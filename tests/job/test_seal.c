@@ -1,4 +1,4 @@
-/* Sealing, and all that is read from a header: plans, growth and a worker's models. */
+/* Sealing, and all that is read from a header: plans, resuming and a worker's models. */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,19 +145,19 @@ static void a_row_overrides_its_point(void **state)
 static void a_job_may_grow_or_move(void **state)
 {
     struct error error;
-    struct resume_check growth;
+    struct resume_check check;
     Sheaf__JobHeader *stored = seal(TINY_MODEL, "{\"n\": 2, \"limit\": 5, \"prompts\": \"a.txt\"}");
     stored->seal->row_count = 5;
 
     copy_model(state);
     Sheaf__JobHeader *moved = seal(*state, "{\"top_p\": 1, \"n\": 2, \"prompts\": \"b.txt\"}");
-    test_require(resume_check_accept(stored, moved, &growth, &error), &error);
-    assert_false(growth.new_names);
+    test_require(resume_check_accept(stored, moved, &check, &error), &error);
+    assert_false(check.new_names);
     assert_string_equal(moved->seal->job_id, stored->seal->job_id);
 
     Sheaf__JobHeader *grown = seal(TINY_MODEL, "{\"n\": 3, \"limit\": 6}");
-    test_require(resume_check_accept(stored, grown, &growth, &error), &error);
-    assert_true(growth.may_change_rows);
+    test_require(resume_check_accept(stored, grown, &check, &error), &error);
+    assert_true(check.may_change_rows);
 
     free_header(grown);
     free_header(moved);
@@ -168,9 +168,9 @@ static void expect_change(const Sheaf__JobHeader *stored, const char *model, con
                           const char *message)
 {
     struct error error;
-    struct resume_check growth;
+    struct resume_check check;
     Sheaf__JobHeader *fresh = seal(model, json);
-    assert_false(resume_check_accept(stored, fresh, &growth, &error));
+    assert_false(resume_check_accept(stored, fresh, &check, &error));
     test_require_contains(error.message, message);
     free_header(fresh);
 }

@@ -1,30 +1,19 @@
-/* A format of prompt files is one file here, one descriptor, and one row in job/prompts/prompts.c.
- */
+/* A format of prompt files is one file here, one descriptor, and one row in registry.c. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/buffer.h"
-#include "base/error.h"
+#include "job/prompts/prompt_stream.h"
 #include "job/prompts/row_draft.h"
 
-/* A format has either `read_row` or `delimiters`. */
 struct prompt_format {
-    const char *name; /* also its files' extension, unless it is raw */
+    const char *name;      /* for --prompts-format, and also its files' extension */
+    bool has_no_extension; /* only --prompts-format chooses it */
 
-    /* Fills the draft from a line that is valid UTF-8 and not blank. False makes it a bad row. */
-    bool (*read_row)(const struct buffer *line, struct row_draft *draft, struct error *error);
+    /* Returns the format's own state, or NULL on failure. The stream outlives it. */
+    void *(*open)(struct prompt_stream *stream, struct error *error);
 
-    /* For a table: what may separate its cells, likeliest first. */
-    const char *delimiters;
-    bool is_raw; /* quotes are text */
+    /* Begins the draft and gives it the next row's fields, or clears `*found` at the end. A bad row
+     * fails the draft; false means that the file as a whole is unreadable. */
+    bool (*next)(void *state, struct row_draft *draft, bool *found, struct error *error);
+
+    void (*close)(void *state);
 };
-
-extern const struct prompt_format prompt_format_jsonl;
-extern const struct prompt_format prompt_format_csv;
-extern const struct prompt_format prompt_format_tsv;
-extern const struct prompt_format prompt_format_raw_tsv;
-extern const struct prompt_format prompt_format_text;
-
-/* Whether the text is one JSON object on one line, however large its numbers. */
-bool jsonl_is_object(const char *text);

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "job/prompts/formats/plain_cells.h"
-
 static struct cell take_line(struct cell *source)
 {
     const char *line_feed = memchr(source->text, '\n', source->size);
@@ -95,7 +93,7 @@ static bool look_like_rows(struct cell first_line, struct cell rest, struct dial
            (is_strict ? row_count : 2 * row_count) >= line_count;
 }
 
-bool joined_rows_suspected(struct joined_rows *state, struct cell source, struct dialect dialect,
+bool joined_rows_suspected(bool *has_multiline_cell, struct cell source, struct dialect dialect,
                            size_t column_count)
 {
     struct cell rest = source;
@@ -107,7 +105,7 @@ bool joined_rows_suspected(struct joined_rows *state, struct cell source, struct
     /* Only a writer that quotes its cells doubles a quote. */
     bool is_suspected =
         !memmem(source.text, source.size, "\"\"", 2) &&
-        look_like_rows(first_line, rest, dialect, column_count, state->has_seen_line_break);
-    state->has_seen_line_break = state->has_seen_line_break || !is_suspected;
+        look_like_rows(first_line, rest, dialect, column_count, *has_multiline_cell);
+    *has_multiline_cell |= !is_suspected;
     return is_suspected;
 }

@@ -6,16 +6,10 @@
  * Both are valid CSV, so this goes by whether the lines would be rows without their quotes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "job/prompts/formats/cells.h"
 
-#include "job/prompts/formats/records.h"
-
-/* Zero-initialise it for each file. */
-struct joined_rows {
-    bool has_seen_line_break; /* in a true cell, so the file's writer does quote such cells */
-};
-
-/* Takes each record as it was written. With one column nothing tells, and this is false. */
-bool joined_rows_suspected(struct joined_rows *state, struct cell source, struct dialect dialect,
+/* Takes each record as it was written. With one column there is no evidence, and this is false.
+ * `*has_multiline_cell` starts false for each file. It is set by a true cell of several lines,
+ * after which more evidence is needed, since the file's writer evidently quotes such cells. */
+bool joined_rows_suspected(bool *has_multiline_cell, struct cell source, struct dialect dialect,
                            size_t column_count);

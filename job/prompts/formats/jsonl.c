@@ -1,43 +1,32 @@
-/* JSON Lines: each line is an object.
- *
- * Users' data must come back unchanged, but jansson rounds numbers to doubles and refuses integers
+/* Users' data must come back unchanged, but jansson rounds numbers to doubles and refuses integers
  * past 64 bits. So it parses a copy of the line in which every number is 0, and the original digits
  * are put back, in order, as each field is written out again. */
+#include "job/prompts/formats/jsonl.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "base/json_scan.h"
 #include "base/memory.h"
-#include "job/prompts/formats/format.h"
 #include "job/prompts/formats/openai.h"
 
 static const char digits[] = "0123456789";
 
-/* The first number outside a string, or the end of the text. */
-static const char *find_number(const char *text)
+/* Takes the next number outside a string. Its size is 0 at the end of the text. */
+static struct json_span next_number(const char **cursor)
 {
-    bool in_string = false;
-    for (; *text; text++) {
-        if (*text == '"') {
-            in_string = !in_string;
-        } else if (in_string && *text == '\\' && text[1]) {
-            text++;
-        } else if (!in_string && (*text == '-' || (*text >= '0' && *text <= '9'))) {
-            break;
-        }
+    struct json_span token = json_next_token(cursor);
+    while (token.size > 0 && !strchr("-0123456789", token.text[0])) {
+        token = json_next_token(cursor);
     }
-    return text;
-}
-
-static size_t number_size(const char *number)
-{
-    return strspn(number, "0123456789+-.eE");
+    return token;
 }
 
 /* The grammar of RFC 8259, section 6. */
-static bool is_well_formed(const char *number)
+static bool is_well_formed(struct json_span number)
 {
-    const char *at = number + (*number == '-');
+    const char *at = number.text + (number.text[0] == '-');
     size_t count = strspn(at, digits);
     bool ok = count == 1 || (count > 1 && *at != '0');
     at += count;
@@ -53,18 +42,20 @@ static bool is_well_formed(const char *number)
         ok = ok && count > 0;
         at += count;
     }
-    return ok && at == number + number_size(number);
+    return ok && at == number.text + number.size;
 }
 
 /* Padding keeps the columns of error messages true. A malformed number stays, to be refused. */
-static char *mask_numbers(const struct buffer *line)
+static char *mask_numbers(const char *line)
 {
-    char *masked = memory_copy(line->data, line->size);
-    for (const char *at = find_number(line->data); *at; at = find_number(at + number_size(at))) {
-        if (is_well_formed(at)) {
-            char *number = masked + (at - line->data);
-            memset(number, ' ', number_size(at));
-            *number = '0';
+    char *masked = memory_copy_string(line);
+    const char *cursor = line;
+    for (struct json_span number = next_number(&cursor); number.size > 0;
+         number = next_number(&cursor)) {
+        if (is_well_formed(number)) {
+            char *zero = masked + (number.text - line);
+            memset(zero, ' ', number.size);
+            *zero = '0';
         }
     }
     return masked;
@@ -75,13 +66,10 @@ static void append_unmasked(struct buffer *out, const json_t *value, const char 
 {
     char *masked = json_to_text(value);
     const char *rest = masked;
-    for (const char *zero = find_number(rest); *zero; zero = find_number(rest)) {
-        buffer_append(out, rest, (size_t)(zero - rest));
-        rest = zero + 1;
-
-        const char *number = find_number(*original);
-        buffer_append(out, number, number_size(number));
-        *original = number + number_size(number);
+    for (const char *cursor = rest; next_number(&cursor).size > 0; rest = cursor) {
+        buffer_append(out, rest, (size_t)(cursor - rest) - strlen("0"));
+        struct json_span number = next_number(original);
+        buffer_append(out, number.text, number.size);
     }
     buffer_append_string(out, rest);
     free(masked);
@@ -93,8 +81,7 @@ bool jsonl_is_object(const char *text)
         return false;
     }
 
-    struct buffer line = {.data = (char *)text, .size = strlen(text)};
-    char *masked = mask_numbers(&line);
+    char *masked = mask_numbers(text);
     json_t *object = json_loads(masked, JSON_ALLOW_NUL, NULL);
     bool is_object = object != NULL;
     json_decref(object);
@@ -102,14 +89,14 @@ bool jsonl_is_object(const char *text)
     return is_object;
 }
 
-static bool read_row(const struct buffer *line, struct row_draft *draft, struct error *error)
+bool jsonl_read_row(const struct buffer *line, struct row_draft *draft, struct error *error)
 {
     if (line->data[strspn(line->data, " \t")] != '{') {
         return error_set(error, ERROR_BAD_ROW,
                          "each line must be one JSON object, such as {\"prompt\": \"Hello\"}");
     }
 
-    char *masked = mask_numbers(line);
+    char *masked = mask_numbers(line->data);
     json_t *object = json_parse(masked, line->size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, error);
     free(masked);
     if (!object) {
@@ -117,7 +104,7 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
         return false;
     }
 
-    bool is_request = !field_picker_makes_prompt(draft->picker) && openai_is_request(object);
+    bool is_request = !field_picker_makes_prompt(draft->job.picker) && openai_is_request(object);
     if (is_request) {
         openai_begin(object, draft);
     }
@@ -140,5 +127,3 @@ static bool read_row(const struct buffer *line, struct row_draft *draft, struct 
     json_decref(object);
     return true;
 }
-
-const struct prompt_format prompt_format_jsonl = {.name = "jsonl", .read_row = read_row};

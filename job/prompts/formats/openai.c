@@ -171,7 +171,7 @@ static bool take_field(struct request *request, const char *name, const json_t *
 static bool take_chat_switch(struct request *request, const char *name, const json_t *value,
                              struct error *error)
 {
-    return request->draft->job_is_version_1
+    return request->draft->job.spec->is_version_1
                ? error_set(error, ERROR_BAD_SETTING, "%s needs a new job", name)
                : take_field(request, name, value, error);
 }
@@ -329,8 +329,8 @@ static bool takes_default_limit(const struct endpoint *endpoint, const json_t *b
                                 const struct row_draft *draft)
 {
     bool truncates =
-        draft->job_truncates_prompts || json_is_string(json_object_get(body, "truncate_prompt"));
-    return !draft->job_sets_max_tokens &&
+        draft->job.truncates_prompts || json_is_string(json_object_get(body, "truncate_prompt"));
+    return !draft->job.sets_max_tokens &&
            !(truncates && endpoint->default_max_tokens == SETTINGS_MAX_TOKENS);
 }
 

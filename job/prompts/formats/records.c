@@ -7,9 +7,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/row.h"
 
 enum {
-    /* The lines after a bad quote are parsed again. This many row limits of that is hopeless. */
+    /* The lines after a bad quote are parsed again. Past this many row limits, the file fails. */
     REREAD_FACTOR = 64,
     /* libcsv grows a cell by a fixed step. */
     CELL_STEP_BYTES = 1 << 15,
@@ -70,7 +71,7 @@ static bool parse_line(struct parse *parse, const char *line, size_t size)
 
 static bool read_ahead(struct record_reader *reader, struct error *error)
 {
-    struct line_reader *lines = reader->lines;
+    struct line_reader *lines = &reader->lines;
     if (lines->at_end) {
         return true;
     }
@@ -99,6 +100,7 @@ bool record_refuse_quotes(struct record_reader *reader, struct dialect dialect, 
     size_t first_end = line_end(reader, reader->start);
     reader->reread_bytes += reader->end - first_end;
     reader->end = first_end;
+    reader->last_line = reader->line;
     reader->cell_count = 0;
     error_set(&reader->flaw, ERROR_BAD_ROW,
               "%s; put quotes around the whole cell, and double each quote inside it%s", cause,
@@ -106,25 +108,23 @@ bool record_refuse_quotes(struct record_reader *reader, struct dialect dialect, 
                   ? "; if quotes in this file are just text, give --prompts-format raw-tsv"
                   : "");
 
-    return reader->reread_bytes < reader->lines->limit_bytes * REREAD_FACTOR ||
+    return reader->reread_bytes < (size_t)PROMPT_ROW_LIMIT_BYTES * REREAD_FACTOR ||
            error_set(error, ERROR_BAD_INPUT, "line %" PRIu64 ": too many quotes are left open",
                      reader->line);
 }
 
 static bool refuse_size(struct record_reader *reader, struct error *error)
 {
-    size_t limit_mib = reader->lines->limit_bytes >> 20;
-    if (reader->end == line_end(reader, reader->start)) {
-        error_set(&reader->flaw, ERROR_BAD_ROW, "the row is longer than the limit of %zu MiB",
-                  limit_mib);
+    if (reader->last_line == reader->line) {
+        line_refuse_size(&reader->flaw);
         return true;
     }
 
     /* Nothing tells whether the lines that follow are rows or a part of this one. */
     return error_set(error, ERROR_BAD_INPUT,
-                     "line %" PRIu64 ": a quoted cell runs past the limit of %zu MiB for a row; is "
+                     "line %" PRIu64 ": a quoted cell runs past the limit of %d MiB for a row; is "
                      "its closing quote missing?",
-                     reader->line, limit_mib);
+                     reader->line, PROMPT_ROW_LIMIT_BYTES >> 20);
 }
 
 static bool parse_record(struct parse *parse, struct error *error)
@@ -142,7 +142,8 @@ static bool parse_record(struct parse *parse, struct error *error)
         }
 
         reader->end = line_end(reader, start);
-        if (reader->end - reader->start > reader->lines->limit_bytes + 1) {
+        reader->last_line++;
+        if (reader->end - reader->start > PROMPT_ROW_LIMIT_BYTES + 1) {
             return refuse_size(reader, error);
         }
         if (!parse_line(parse, reader->ahead.data + start, reader->end - start)) {
@@ -157,6 +158,7 @@ static bool parse_record(struct parse *parse, struct error *error)
 bool record_read(struct record_reader *reader, struct dialect dialect, struct error *error)
 {
     reader->line = reader->passed_lines + 1;
+    reader->last_line = reader->passed_lines;
     reader->end = reader->start;
     reader->cell_count = 0;
     reader->flaw.code = ERROR_NONE;
@@ -179,9 +181,8 @@ bool record_read(struct record_reader *reader, struct dialect dialect, struct er
 
 void record_pass(struct record_reader *reader)
 {
-    for (; reader->start < reader->end; reader->start = line_end(reader, reader->start)) {
-        reader->passed_lines++;
-    }
+    reader->start = reader->end;
+    reader->passed_lines = reader->last_line;
 
     size_t rest = reader->ahead.size - reader->start;
     if (reader->start > rest) {
@@ -205,15 +206,6 @@ struct cell record_source(const struct record_reader *reader)
                          reader->end - reader->start};
 }
 
-uint64_t record_last_line(const struct record_reader *reader)
-{
-    uint64_t line = reader->passed_lines;
-    for (size_t at = reader->start; at < reader->end; at = line_end(reader, at)) {
-        line++;
-    }
-    return line;
-}
-
 size_t record_filled_count(const struct record_reader *reader)
 {
     size_t count = 0;
@@ -225,24 +217,8 @@ size_t record_filled_count(const struct record_reader *reader)
 
 void record_reader_free(struct record_reader *reader)
 {
+    buffer_free(&reader->lines.text);
     buffer_free(&reader->cells);
     free(reader->cell_ends);
     buffer_free(&reader->ahead);
-}
-
-static bool is_white(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\n';
-}
-
-struct cell cell_trim(struct cell cell)
-{
-    while (cell.size > 0 && is_white(cell.text[0])) {
-        cell.text++;
-        cell.size--;
-    }
-    while (cell.size > 0 && is_white(cell.text[cell.size - 1])) {
-        cell.size--;
-    }
-    return cell;
 }

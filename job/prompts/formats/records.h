@@ -1,5 +1,5 @@
-/* The records of a delimited file, parsed by libcsv in bounded memory. A record may be looked at in
- * several dialects before it is passed. A line break inside a cell is always LF. */
+/* The records of a delimited file, parsed by libcsv in bounded memory. A record can be read in
+ * several dialects until record_pass moves on. A line break inside a cell is always LF. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,26 +8,16 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "job/prompts/line_reader.h"
+#include "job/prompts/formats/cells.h"
+#include "job/prompts/formats/line_reader.h"
 
-struct dialect {
-    char delimiter;
-    bool is_padded; /* spaces around a cell are not part of it */
-    bool is_raw;    /* quotes are text, so a record is always one line */
-};
-
-/* Its text has a NUL after it. */
-struct cell {
-    const char *text;
-    size_t size;
-};
-
-/* Set `lines` and zero the rest. */
+/* Set `lines.file` and zero the rest. */
 struct record_reader {
-    struct line_reader *lines;
+    struct line_reader lines;
 
     /* The current record. */
     uint64_t line;
+    uint64_t last_line;
     size_t cell_count;
     struct error flaw; /* why it has no cells; its code is otherwise ERROR_NONE */
     bool at_end;       /* there is none */
@@ -45,8 +35,8 @@ struct record_reader {
     size_t reread_bytes;
 };
 
-/* Parses the record after those passed. A badly quoted one is a single line with a flaw, so that it
- * takes no others with it. False means that the file as a whole is unreadable. */
+/* Parses the record after those passed. A badly quoted one is a single line with a flaw, so that
+ * the rows after it survive. False means that the file as a whole is unreadable. */
 bool record_read(struct record_reader *reader, struct dialect dialect, struct error *error);
 
 /* Makes the current record only its first line, with a flaw that gives the cause and the remedy.
@@ -61,12 +51,7 @@ struct cell record_cell(const struct record_reader *reader, size_t index);
 /* The current record as it was written, with its last LF and no NUL. */
 struct cell record_source(const struct record_reader *reader);
 
-uint64_t record_last_line(const struct record_reader *reader);
-
 /* How many of its cells hold more than white space. */
 size_t record_filled_count(const struct record_reader *reader);
 
 void record_reader_free(struct record_reader *reader);
-
-/* Without white space at its ends, and so perhaps without a NUL after it. */
-struct cell cell_trim(struct cell cell);

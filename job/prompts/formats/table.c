@@ -1,5 +1,4 @@
-#include "job/prompts/formats/table.h"
-
+/* CSV and TSV. Each cell is a field, named by its column. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,27 +6,50 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/prompts/formats/format.h"
+#include "job/prompts/formats/joined_rows.h"
+#include "job/prompts/formats/table_header.h"
 
-bool table_open(struct table *table, struct line_reader *lines, const struct prompt_format *format,
-                const struct field_picker *picker, struct error *error)
+struct table {
+    const struct prompt_stream *stream;
+    struct record_reader records;
+    struct table_header header;
+    struct buffer header_source;
+    bool has_multiline_cell;
+    struct buffer json; /* of one cell */
+};
+
+static void close_table(void *state)
 {
-    table->records.lines = lines;
-    table->header.dialect.is_raw = format->is_raw;
-    if (!table_header_find(&table->records, format->delimiters, picker, &table->header, error)) {
-        return false;
-    }
-
-    struct cell source = record_source(&table->records);
-    buffer_append(&table->header_source, source.text, source.size);
-    return true;
-}
-
-void table_free(struct table *table)
-{
+    struct table *table = state;
     record_reader_free(&table->records);
     table_header_free(&table->header);
     buffer_free(&table->header_source);
     buffer_free(&table->json);
+    free(table);
+}
+
+/* `delimiters` may separate its cells, likeliest first. */
+static void *open_table(struct prompt_stream *stream, const char *delimiters, bool is_raw,
+                        struct error *error)
+{
+    struct table *table = memory_allocate(1, sizeof *table);
+    table->stream = stream;
+    table->records.lines.file = stream->file;
+    table->header.dialect.is_raw = is_raw;
+    if (!table_header_find(&table->records, delimiters, stream->picker, &table->header, error)) {
+        close_table(table);
+        return NULL;
+    }
+
+    struct cell source = record_source(&table->records);
+    buffer_append(&table->header_source, source.text, source.size);
+    stream->header_line = table->header.line;
+    if (table->header.follows_title) {
+        prompt_stream_warn(stream, "a title", table->header.line,
+                           "this is taken as the header, and what is above it is skipped");
+    }
+    return table;
 }
 
 /* Files that were joined with `cat` have a header at the start of each part. */
@@ -43,7 +65,7 @@ static bool refuse_joined_rows(struct table *table, struct error *error)
     struct record_reader *records = &table->records;
     struct dialect dialect = table->header.dialect;
     if (records->at_end || records->flaw.code != ERROR_NONE ||
-        !joined_rows_suspected(&table->joined_rows, record_source(records), dialect,
+        !joined_rows_suspected(&table->has_multiline_cell, record_source(records), dialect,
                                table->header.column_count)) {
         return true;
     }
@@ -51,13 +73,13 @@ static bool refuse_joined_rows(struct table *table, struct error *error)
     char *cause = memory_format("a quote opens here and closes on line %" PRIu64
                                 ", which would join lines that look like rows (if they are one "
                                 "cell, save the file as JSONL)",
-                                record_last_line(records));
+                                records->last_line);
     bool ok = record_refuse_quotes(records, dialect, cause, error);
     free(cause);
     return ok;
 }
 
-bool table_next(struct table *table, struct error *error)
+static bool next_record(struct table *table, struct error *error)
 {
     struct record_reader *records = &table->records;
     while (!records->at_end) {
@@ -183,12 +205,12 @@ static void add_cells(struct table *table, struct row_draft *draft)
     json_decref(settings);
 
     /* A table may have a column for each kind of input. */
-    if (draft->has_token_ids && draft->prompt.size == 0) {
+    if (draft->has_token_ids && draft->prompt.text.size == 0) {
         draft->has_prompt = false;
     }
 }
 
-bool table_read_row(struct table *table, struct row_draft *draft, struct error *error)
+static bool read_row(struct table *table, struct row_draft *draft, struct error *error)
 {
     if (table->records.flaw.code != ERROR_NONE) {
         *error = table->records.flaw;
@@ -207,10 +229,54 @@ bool table_read_row(struct table *table, struct row_draft *draft, struct error *
     return true;
 }
 
-const struct prompt_format prompt_format_csv = {.name = "csv", .delimiters = ",;\t|"};
-const struct prompt_format prompt_format_tsv = {.name = "tsv", .delimiters = "\t,;|"};
-const struct prompt_format prompt_format_raw_tsv = {
-    .name = "raw-tsv",
-    .delimiters = "\t",
-    .is_raw = true,
-};
+static bool next_row(void *state, struct row_draft *draft, bool *found, struct error *error)
+{
+    struct table *table = state;
+    const struct record_reader *records = &table->records;
+    bool ok = next_record(table, error);
+    *found = ok && !records->at_end;
+    if (!*found) {
+        return ok;
+    }
+
+    /* With one column, a cell with line breaks looks just like rows between two stray quotes. */
+    if (table->header.column_count == 1 && records->last_line > records->line) {
+        prompt_stream_warn(table->stream, "a line break", records->line,
+                           "a quote opens here and closes on line %" PRIu64
+                           ", so these lines are one row; if "
+                           "quotes in this file are just text, give --prompts-format raw-tsv",
+                           records->last_line);
+    }
+
+    struct error cause;
+    row_draft_begin(draft, records->line);
+    if (!read_row(table, draft, &cause)) {
+        row_draft_fail(draft, &cause);
+    }
+    return true;
+}
+
+static void *open_csv(struct prompt_stream *stream, struct error *error)
+{
+    return open_table(stream, CSV_DELIMITERS, false, error);
+}
+
+static void *open_tsv(struct prompt_stream *stream, struct error *error)
+{
+    return open_table(stream, "\t,;|", false, error);
+}
+
+static void *open_raw_tsv(struct prompt_stream *stream, struct error *error)
+{
+    return open_table(stream, "\t", true, error);
+}
+
+const struct prompt_format prompt_format_csv = {
+    .name = "csv", .open = open_csv, .next = next_row, .close = close_table};
+const struct prompt_format prompt_format_tsv = {
+    .name = "tsv", .open = open_tsv, .next = next_row, .close = close_table};
+const struct prompt_format prompt_format_raw_tsv = {.name = "raw-tsv",
+                                                    .has_no_extension = true,
+                                                    .open = open_raw_tsv,
+                                                    .next = next_row,
+                                                    .close = close_table};

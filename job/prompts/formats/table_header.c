@@ -233,25 +233,21 @@ static bool name_column(const struct record_reader *records, size_t index,
     }
 
     const char *name = NULL;
-    for (size_t i = 0; i < ARRAY_LENGTH(known_columns); i++) {
-        if (spells(cell, known_columns[i].name) &&
-            !field_picker_keeps_as_data(picker, known_columns[i].name)) {
-            name = known_columns[i].name;
-        }
-    }
     for (size_t i = 0; field_picker_name(picker, i); i++) {
         if (find_column(records, field_picker_name(picker, i)) == index) {
             name = field_picker_name(picker, i);
         }
     }
-    out->name = name ? memory_copy_string(name) : memory_copy(cell.text, cell.size);
-
     for (size_t i = 0; i < ARRAY_LENGTH(known_columns); i++) {
-        if (strcmp(out->name, known_columns[i].name) == 0 &&
-            !field_picker_keeps_as_data(picker, out->name)) {
-            out->kind = known_columns[i].kind;
+        const struct column *known = &known_columns[i];
+        bool matches = name ? strcmp(name, known->name) == 0 : spells(cell, known->name);
+        if (matches && !field_picker_keeps_as_data(picker, known->name)) {
+            name = known->name;
+            out->kind = known->kind;
         }
     }
+
+    out->name = name ? memory_copy_string(name) : memory_copy(cell.text, cell.size);
     bool is_setting = strncasecmp(out->name, setting_prefix, strlen(setting_prefix)) == 0;
     return !is_setting || name_setting(out, error);
 }

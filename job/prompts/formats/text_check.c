@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "job/prompts/formats/format.h"
-#include "job/prompts/formats/plain_cells.h"
+#include "job/prompts/formats/cells.h"
+#include "job/prompts/formats/jsonl.h"
 #include "job/prompts/formats/table_header.h"
 
 enum {
@@ -79,7 +79,7 @@ static bool is_known_header(const struct buffer *line, char delimiter, bool is_f
     return is_first && shape.has_known_name && shape.word_count == shape.cell_count;
 }
 
-/* Prose seldom has a tab between words. It has the others, so their cells must all be names. */
+/* Prose rarely has tabs, but often has commas, so with those every cell must be a name. */
 static bool may_start_table(struct line_shape shape, char delimiter)
 {
     return shape.filled_count > 1 && (delimiter == '\t' || shape.name_count == shape.filled_count);
@@ -104,7 +104,7 @@ static bool check_for_table(struct text_check *check, const struct buffer *line,
     }
 
     bool is_first = check->line_count == 1;
-    for (const char *at = prompt_format_csv.delimiters; *at; at++) {
+    for (const char *at = CSV_DELIMITERS; *at; at++) {
         if (is_known_header(line, *at, is_first)) {
             return refuse_table(*at, error);
         }

@@ -1,12 +1,12 @@
-/* Notices a table or JSON in a file that is read as text only for want of a better name, before its
- * header, ids or braces become prompts. */
+/* Notices a table or JSON in a file that was assumed to be plain text, so that its header, ids or
+ * braces do not become prompts. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
-#include "job/prompts/line_reader.h"
+#include "job/prompts/formats/line_reader.h"
 
 /* Zero-initialise it. */
 struct text_check {

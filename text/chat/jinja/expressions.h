@@ -2,6 +2,7 @@
 #pragma once
 
 #include "text/chat/jinja/parser.h"
+#include "text/chat/jinja/syntax.h"
 
 struct expression *parser_new_expression(struct parser *parser, enum expression_kind kind,
                                          const struct expression *left);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "text/chat/jinja/lexer.h"
-#include "text/chat/jinja/syntax.h"
 
 struct parser {
     struct jinja_pass *pass;

@@ -10,15 +10,14 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Set the first two and zero the rest. The owner closes `file` and frees `text`. */
+/* Set `file` and zero the rest. The caller closes `file` and frees `text`. */
 struct line_reader {
     FILE *file;
-    size_t limit_bytes;
 
     /* The current line. */
     struct buffer text; /* without its ending */
     uint64_t number;    /* from 1, counting blank lines */
-    bool too_long;      /* it is over the limit, and `text` is only its start */
+    bool too_long;      /* it is over the limit of a row, and `text` is only its start */
 
     bool at_end; /* there is no current line */
     bool after_carriage_return;
@@ -29,6 +28,9 @@ bool line_reader_next(struct line_reader *reader, struct error *error);
 
 /* The same, but it stops at a blank line too. */
 bool line_reader_next_any(struct line_reader *reader, struct error *error);
+
+/* Sets the ERROR_BAD_ROW of a line that is too long, and returns false. */
+bool line_refuse_size(struct error *error);
 
 /* ERROR_BAD_ROW unless the bytes are UTF-8 without a NUL. */
 bool line_check_encoding(const char *text, size_t size, struct error *error);

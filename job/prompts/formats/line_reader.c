@@ -1,13 +1,14 @@
-#include "job/prompts/line_reader.h"
+#include "job/prompts/formats/line_reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/utf8.h"
+#include "job/row.h"
 
-/* Past this many times the limit, the file is taken to have no lines, and may have no end. */
+/* Past this many times the limit, reading stops, since the input may never end. */
 enum {
-    HOPELESS_FACTOR = 64
+    ENDLESS_LINE_FACTOR = 64
 };
 
 static bool read_line(struct line_reader *reader, struct error *error)
@@ -24,14 +25,14 @@ static bool read_line(struct line_reader *reader, struct error *error)
     size_t size = 0;
     for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(reader->file)) {
         size++;
-        if (size <= reader->limit_bytes) {
+        if (size <= PROMPT_ROW_LIMIT_BYTES) {
             buffer_append_byte(&reader->text, (char)byte);
-        } else if (size > reader->limit_bytes * HOPELESS_FACTOR) {
+        } else if (size > (size_t)PROMPT_ROW_LIMIT_BYTES * ENDLESS_LINE_FACTOR) {
             return error_set(error, ERROR_BAD_INPUT, "line %" PRIu64 " has no end after %zu MiB",
                              reader->number, size >> 20);
         }
     }
-    reader->too_long = size > reader->limit_bytes;
+    reader->too_long = size > PROMPT_ROW_LIMIT_BYTES;
     reader->after_carriage_return = byte == '\r';
 
     return !ferror(reader->file) || error_set_errno(error, "line %" PRIu64, reader->number);
@@ -72,6 +73,12 @@ bool line_reader_next(struct line_reader *reader, struct error *error)
         is_blank = strspn(buffer_string(&reader->text), " \t\f") == reader->text.size;
     } while (is_blank && !reader->too_long && !reader->at_end);
     return true;
+}
+
+bool line_refuse_size(struct error *error)
+{
+    return error_set(error, ERROR_BAD_ROW, "the row is longer than the limit of %d MiB",
+                     PROMPT_ROW_LIMIT_BYTES >> 20);
 }
 
 bool line_check_encoding(const char *text, size_t size, struct error *error)

@@ -1,4 +1,21 @@
-#include "job/prompts/formats/plain_cells.h"
+#include "job/prompts/formats/cells.h"
+
+static bool is_white(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\n';
+}
+
+struct cell cell_trim(struct cell cell)
+{
+    while (cell.size > 0 && is_white(cell.text[0])) {
+        cell.text++;
+        cell.size--;
+    }
+    while (cell.size > 0 && is_white(cell.text[cell.size - 1])) {
+        cell.size--;
+    }
+    return cell;
+}
 
 static bool ends_cell(struct cell line, size_t at, struct dialect dialect)
 {

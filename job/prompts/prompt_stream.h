@@ -1,0 +1,30 @@
+/* An open prompt file, as its format sees it. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "job/prompts/field_picker.h"
+#include "job/spec.h"
+
+/* Receives warnings about rows that are valid, but probably not what the user meant. */
+struct prompt_listener {
+    void (*warn)(void *context, const char *message);
+    void *context;
+};
+
+struct prompt_stream {
+    FILE *file;
+    const struct job_spec *spec;
+    const struct field_picker *picker;
+
+    /* A format whose fields are named once, in a header, sets this so that warnings point there. */
+    uint64_t header_line;
+
+    struct prompt_listener listener;
+    json_t *warned_topics;
+};
+
+/* Warns only the first time that a topic comes up, since most rows of a file are alike. */
+void prompt_stream_warn(const struct prompt_stream *stream, const char *topic, uint64_t line,
+                        const char *format, ...) __attribute__((format(printf, 4, 5)));

@@ -1,0 +1,54 @@
+#include "job/spec_check.h"
+
+#include "base/memory.h"
+#include "job/defaults.h"
+#include "job/points/sweep.h"
+#include "model/backend/registry.h"
+
+static bool check_points(const struct job_spec *spec, struct error *error)
+{
+    /* The model is not known yet, so assume chat, whose higher max_tokens allows more. */
+    Sheaf__Chat chat = SHEAF__CHAT__INIT;
+    chat.wraps_prompts = true;
+    Sheaf__Seal seal = SHEAF__SEAL__INIT;
+    seal.chat = &chat;
+    seal.defaults = defaults_create();
+
+    Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
+    sheaf__job_header__init(header);
+    header->seal = &seal;
+    bool ok = sweep_add_points(spec, header, error);
+
+    header->seal = NULL;
+    sheaf__job_header__free_unpacked(header, NULL);
+    sheaf__defaults__free_unpacked(seal.defaults, NULL);
+    return ok;
+}
+
+bool job_spec_check(const struct job_spec *spec, struct error *error)
+{
+    if (!spec->model) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has no model; give one, such as --model openai-community/gpt2");
+    }
+    if (!spec->prompts && !spec->prompt) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has no prompts; give --prompts FILE or --prompt TEXT");
+    }
+    if (spec->prompts && spec->prompt) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has both prompts and prompt; give only one");
+    }
+    if (spec->template_text && spec->prompt_field) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the job has both template and prompt_field; give only one");
+    }
+    if (spec->use_fields && !spec->template_text && !spec->prompt_field) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "use_field has no effect without template or prompt_field");
+    }
+    if (spec->system && spec->forbids_chat) {
+        return error_set(error, ERROR_BAD_INPUT, "system needs chat, which the job turns off");
+    }
+    return backend_find(spec->backend, spec->precision, error) && check_points(spec, error);
+}
