@@ -85,7 +85,17 @@ static uint64_t read_clock(void *context)
 static void note_job_change(void *context, const struct job_report *report)
 {
     struct world *world = context;
-    world_find_job(world, report->id)->state = report->state;
+    struct job *job = world_find_job(world, report->id);
+
+    /* While the sound worker's first heartbeats are lost, a job has only bad hosts and is rightly
+     * given up. It is then submitted again. */
+    if (report->state == JOB_STOPPING) {
+        job->missed_sound_worker =
+            world->workers[0].is_spared && world->daemon.large_worker_ms == 0;
+    }
+    bool is_excused = report->state == JOB_FAILED && job->missed_sound_worker;
+    job->state = is_excused ? JOB_WITHDRAWN : report->state;
+
     world->paths[PATH_PAUSE] += report->state == JOB_PAUSED;
     log_write(LOG_LEVEL_INFO, "job %s: %s", report->id, job_state_name(report->state));
 }

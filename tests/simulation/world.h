@@ -81,6 +81,7 @@ struct job {
     struct model_store *store; /* NULL unless it is being served */
     uint64_t disk_stalled_until_ms;
     enum job_state state; /* as last announced */
+    bool missed_sound_worker;
 };
 
 /* Workers */
