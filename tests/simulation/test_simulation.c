@@ -427,6 +427,25 @@ static void a_worker_that_hangs_while_it_leaves_is_ended(void **state)
     world_free(&world);
 }
 
+/* In one of these it comes back, to serve one job, just as the other would stop waiting for it. */
+static void no_item_is_too_big_once_a_large_worker_is_back(void **state)
+{
+    (void)state;
+    for (uint64_t back_ms = LEASE_MS; back_ms < 4 * (size_t)LEASE_MS; back_ms += STEP_MS) {
+        struct world world = {.schedule = back_ms};
+        populate(&world, 2, 1)->needed_bytes = LARGE_MEMORY_BYTES;
+        add_job(&world, 1)->items->needed_bytes = LARGE_MEMORY_BYTES;
+        world.workers[0].memory_bytes = LARGE_MEMORY_BYTES;
+
+        world_start(&world);
+        world_step(&world);
+        world.workers[0].frozen_until_ms = back_ms;
+
+        run_to_end(&world);
+        world_free(&world);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct schedules schedules = {
@@ -452,6 +471,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_stalled_disk_holds_back_500_workers),
         cmocka_unit_test(an_idle_worker_takes_over_from_a_straggler),
         cmocka_unit_test(a_worker_that_hangs_while_it_leaves_is_ended),
+        cmocka_unit_test(no_item_is_too_big_once_a_large_worker_is_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
