@@ -56,7 +56,8 @@ def test_a_worker_that_always_crashes_is_set_aside_and_fails_no_row(sheaf, clust
 
 
 def test_a_run_whose_only_worker_always_crashes_stops_and_fails_no_row(sheaf, job, tmp_path):
-    with running(sheaf.command("run", *job, "--out", tmp_path / "out")) as run:
+    slowly = ["--num-beams", 64]  # so that no item ends between two kills, even on a busy machine
+    with running(sheaf.command("run", *job, *slowly, "--out", tmp_path / "out")) as run:
         wait_for(lambda: kill_all(children_of(run.pid)) or run.poll() is not None, 0.001)
         assert "workers keep crashing" in finish(run, status=1)
     assert sheaf.status(tmp_path / "out")["failed"] == 0

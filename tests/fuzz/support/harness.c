@@ -58,6 +58,9 @@ struct job_spec *fuzz_spec(const char *json)
     json_t *keys = json_parse(json, strlen(json), 0, &error);
     fuzz_require(keys, &error);
     json_object_set_new(keys, "model", json_string("./model"));
+    if (!json_object_get(keys, "chat")) {
+        json_object_set_new(keys, "chat", json_false());
+    }
 
     struct job_spec *spec = job_spec_create();
     const char *key = NULL;
