@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from cluster import wait_for
@@ -27,6 +28,14 @@ def kill_all(pids):
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+
+
+def kill_workers_of(run):
+    """LeakSanitizer makes a child too as the run exits, and would wait for it for ever."""
+    for pid in children_of(run.pid):
+        with suppress(OSError):
+            if b"\0child\0" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                kill_all([pid])
 
 
 def test_a_worker_that_always_crashes_is_set_aside_and_fails_no_row(sheaf, cluster, job):
@@ -58,7 +67,7 @@ def test_a_worker_that_always_crashes_is_set_aside_and_fails_no_row(sheaf, clust
 def test_a_run_whose_only_worker_always_crashes_stops_and_fails_no_row(sheaf, job, tmp_path):
     slowly = ["--num-beams", 64]  # so that no item ends between two kills, even on a busy machine
     with running(sheaf.command("run", *job, *slowly, "--out", tmp_path / "out")) as run:
-        wait_for(lambda: kill_all(children_of(run.pid)) or run.poll() is not None, 0.001)
+        wait_for(lambda: kill_workers_of(run) or run.poll() is not None, 0.001)
         assert "workers keep crashing" in finish(run, status=1)
     assert sheaf.status(tmp_path / "out")["failed"] == 0
 
