@@ -82,25 +82,25 @@ static char *format_keys_variable(const struct peer_keys *keys)
     return variable;
 }
 
-bool child_start(struct supervisor *supervisor, size_t slot, const struct child_orders *orders,
+bool child_start(struct supervisor *supervisor, size_t slot, const struct child_options *options,
                  struct error *error)
 {
     struct command_line line = {0};
     add(&line, memory_copy_string("child"));
-    add_route(&line, orders->route);
-    add_engine(&line, &orders->engine);
-    add(&line, memory_format("--slot=%" PRIu64, orders->slot));
-    add_switch(&line, "after-backend-failure", orders->follows_backend_failure);
-    add_switch(&line, "quiet", orders->is_quiet);
-    if (orders->crash) {
-        add(&line, memory_format("--crashed-id=%" PRIu64, orders->crash->peer));
-        add(&line, memory_format("--crash-text=%s", orders->crash->text));
+    add_route(&line, options->route);
+    add_engine(&line, &options->engine);
+    add(&line, memory_format("--slot=%" PRIu64, options->slot));
+    add_switch(&line, "after-backend-failure", options->follows_backend_failure);
+    add_switch(&line, "quiet", options->is_quiet);
+    if (options->crash) {
+        add(&line, memory_format("--crashed-id=%" PRIu64, options->crash->peer));
+        add(&line, memory_format("--crash-text=%s", options->crash->text));
     }
     add(&line, NULL);
 
-    char *variable = format_keys_variable(orders->route->session_keys);
+    char *variable = format_keys_variable(options->route->session_keys);
     struct worker_launch launch = {
-        .arguments = (const char *const *)line.words, .cpus = orders->cpus, .variable = variable};
+        .arguments = (const char *const *)line.words, .cpus = options->cpus, .variable = variable};
     bool ok = supervisor_start(supervisor, slot, &launch, error);
 
     for (size_t i = 0; i < line.count; i++) {

@@ -28,7 +28,7 @@ struct child_route {
     const struct model_roots *model_roots; /* NULL allows any folder */
 };
 
-struct child_orders {
+struct child_options {
     const struct child_route *route;
 
     uint64_t slot; /* random, and the same as its predecessor's */
@@ -39,5 +39,5 @@ struct child_orders {
     bool is_quiet; /* as in struct worker_loop_options */
 };
 
-bool child_start(struct supervisor *supervisor, size_t slot, const struct child_orders *orders,
+bool child_start(struct supervisor *supervisor, size_t slot, const struct child_options *options,
                  struct error *error);

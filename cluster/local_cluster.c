@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "cli/display/progress.h"
+#include "cli/display/progress_bar.h"
 #include "cluster/signals.h"
 #include "cluster/worker_pool.h"
 #include "daemon/dispatch/dispatcher.h"
@@ -26,7 +26,7 @@ struct cluster {
     size_t workers;
     struct transport *transport;
     struct dispatcher *dispatcher;
-    struct worker_pool *worker_pool;
+    struct worker_pool *pool;
 
     uint64_t *silent_ms; /* of each worker of the worker pool */
     uint64_t watched_ms;
@@ -40,7 +40,7 @@ static struct job_report report_job(const struct cluster *cluster)
 static bool kill_stuck_worker(void *context, peer_id worker)
 {
     const struct cluster *cluster = context;
-    return worker_pool_kill_stuck(cluster->worker_pool, worker);
+    return worker_pool_kill_stuck(cluster->pool, worker);
 }
 
 static void report_exit(void *context, const struct worker_exit *ended)
@@ -74,7 +74,7 @@ static void kill_frozen_workers(struct cluster *cluster)
     cluster->watched_ms = clock_now_ms();
 
     for (size_t slot = 0; slot < cluster->workers; slot++) {
-        peer_id peer = worker_pool_peer(cluster->worker_pool, slot);
+        peer_id peer = worker_pool_peer(cluster->pool, slot);
         if (peer == 0) {
             continue;
         }
@@ -83,7 +83,7 @@ static void kill_frozen_workers(struct cluster *cluster)
         *silent_ms = size_min(*silent_ms + WATCH_MS, time_since_heard(cluster, peer));
         if (*silent_ms > FROZEN_LEASES * cluster->options->lease_ms) {
             log_write(LOG_LEVEL_WARNING, "a worker of this run is frozen; replacing it");
-            worker_pool_kill_frozen(cluster->worker_pool, slot);
+            worker_pool_kill_frozen(cluster->pool, slot);
         }
     }
 }
@@ -95,15 +95,15 @@ static bool advance(struct cluster *cluster, int *signal, struct error *error)
     dispatcher_wait(cluster->dispatcher, &signals, 1);
 
     *signal = signals.revents ? signals_take(signals.fd) : 0;
-    bool ok = *signal != 0 || worker_pool_poll(cluster->worker_pool, error);
+    bool ok = *signal != 0 || worker_pool_poll(cluster->pool, error);
     dispatcher_poll(cluster->dispatcher);
     return ok;
 }
 
-static bool has_worker_pool_joined(const struct cluster *cluster)
+static bool have_workers_joined(const struct cluster *cluster)
 {
     for (size_t slot = 0; slot < cluster->workers; slot++) {
-        if (time_since_heard(cluster, worker_pool_peer(cluster->worker_pool, slot)) == UINT64_MAX) {
+        if (time_since_heard(cluster, worker_pool_peer(cluster->pool, slot)) == UINT64_MAX) {
             return false;
         }
     }
@@ -114,7 +114,7 @@ static bool has_worker_pool_joined(const struct cluster *cluster)
  * it. */
 static bool is_hopeless(const struct cluster *cluster, enum job_state state)
 {
-    return state == JOB_FAILED || (state == JOB_UNSERVABLE && has_worker_pool_joined(cluster));
+    return state == JOB_FAILED || (state == JOB_UNSERVABLE && have_workers_joined(cluster));
 }
 
 static bool drive(struct cluster *cluster, struct progress *progress, int *signal,
@@ -156,13 +156,13 @@ static void dismiss_workers(struct cluster *cluster)
     bool has_joiners = cluster->options->network.endpoint != NULL;
     bool is_patient = has_joiners || cluster->options->engine.logs_profile;
     uint64_t deadline_ms = clock_now_ms() + (is_patient ? LONG_GRACE_MS : GRACE_MS);
-    worker_pool_drain(cluster->worker_pool);
+    worker_pool_drain(cluster->pool);
 
     int signal = 0;
     struct error ignored;
     while (signal == 0 && clock_now_ms() < deadline_ms) {
         size_t remaining = dispatcher_drain_worker(cluster->dispatcher, NULL);
-        if (worker_pool_is_gone(cluster->worker_pool) && (remaining == 0 || !has_joiners)) {
+        if (worker_pool_is_gone(cluster->pool) && (remaining == 0 || !has_joiners)) {
             return;
         }
         advance(cluster, &signal, &ignored);
@@ -203,7 +203,7 @@ static bool start(struct cluster *cluster, struct error *error)
         return false;
     }
 
-    struct worker_pool_options worker_pool_options = {
+    struct worker_pool_options pool_options = {
         .workers = cluster->workers,
         .engine = options->engine,
         .world = options->ranks ? &options->ranks->world : NULL,
@@ -211,8 +211,8 @@ static bool start(struct cluster *cluster, struct error *error)
         .on_exit = report_exit,
         .context = cluster,
     };
-    cluster->worker_pool = worker_pool_start(&worker_pool_options, error);
-    if (!cluster->worker_pool) {
+    cluster->pool = worker_pool_start(&pool_options, error);
+    if (!cluster->pool) {
         return false;
     }
 
@@ -240,7 +240,7 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
     cluster.silent_ms = memory_allocate(cluster.workers, sizeof *cluster.silent_ms);
     bool ok = start(&cluster, error) && run_job(&cluster, store, report, error);
 
-    worker_pool_destroy(cluster.worker_pool);
+    worker_pool_destroy(cluster.pool);
     dispatcher_destroy(cluster.dispatcher);
     transport_close(cluster.transport);
     free(cluster.silent_ms);

@@ -143,7 +143,7 @@ struct follower {
     struct ranks *ranks;
     struct invitation invitation;
     struct worker_pool_options options;
-    struct worker_pool *worker_pool;
+    struct worker_pool *pool;
     int signal_fd;
 
     /* Where its workers connect, with --transport mpi. */
@@ -183,13 +183,13 @@ static bool find_rank_0(struct follower *self, struct error *error)
     struct connect_options connecting = {.endpoints = route->network.endpoint,
                                          .keys = route->session_keys,
                                          .is_insecure = route->network.is_insecure};
-    struct transport *trial = zeromq_connect(&connecting, error);
-    bool ok = trial && transport_await_connection(trial, REACH_TIMEOUT_MS, error);
-    transport_close(trial);
+    struct transport *probe = zeromq_connect(&connecting, error);
+    bool ok = probe && transport_await_connection(probe, REACH_TIMEOUT_MS, error);
+    transport_close(probe);
     return ok || error_prefix(error, "cannot reach rank 0 (`--transport mpi` needs no port)");
 }
 
-static bool tend_workers(void *context)
+static bool poll_workers(void *context)
 {
     struct follower *self = context;
     struct pollfd signals = {.fd = self->signal_fd, .events = POLLIN};
@@ -202,9 +202,9 @@ static bool tend_workers(void *context)
 
     /* The launcher signals every rank, and it is for rank 0 to end the run. */
     if (signals_take(self->signal_fd) != 0) {
-        worker_pool_drain(self->worker_pool);
+        worker_pool_drain(self->pool);
     }
-    return worker_pool_poll(self->worker_pool, self->error);
+    return worker_pool_poll(self->pool, self->error);
 }
 
 static bool work(struct follower *self, const struct arguments *arguments, struct error *error)
@@ -217,8 +217,8 @@ static bool work(struct follower *self, const struct arguments *arguments, struc
     }
 
     mpi_world_meet(NULL, NULL);
-    self->worker_pool = worker_pool_start(&self->options, error);
-    return self->worker_pool && mpi_world_meet(tend_workers, self);
+    self->pool = worker_pool_start(&self->options, error);
+    return self->pool && mpi_world_meet(poll_workers, self);
 }
 
 bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int signal_fd,
@@ -228,7 +228,7 @@ bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int si
     mpi_world_broadcast(&self.invitation, sizeof self.invitation);
     bool ok = self.invitation.workers == 0 || work(&self, arguments, error);
 
-    worker_pool_destroy(self.worker_pool);
+    worker_pool_destroy(self.pool);
     transport_close(self.relay);
     scratch_close(&self.scratch);
 

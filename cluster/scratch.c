@@ -50,7 +50,7 @@ static void remove_if_abandoned(const char *path)
     close(descriptor);
 }
 
-static void sweep(const char *parent, const char *own_prefix)
+static void remove_all_abandoned(const char *parent, const char *own_prefix)
 {
     DIR *listing = opendir(parent);
     if (!listing) {
@@ -87,7 +87,7 @@ bool scratch_open(struct scratch *scratch, struct error *error)
         memory_format(PREFIX "%.8s-", hash_format(hash_bytes(host, strlen(host))).digits);
 
     const char *parent = choose_parent();
-    sweep(parent, prefix);
+    remove_all_abandoned(parent, prefix);
     char *folder = memory_format("%s/%sXXXXXX", parent, prefix);
     free(prefix);
 

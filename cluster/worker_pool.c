@@ -14,7 +14,7 @@
 
 enum {
     /* Workers that die young, again and again, are started less often. */
-    YOUNG_MS = 1000,
+    EARLY_EXIT_MS = 1000,
     PROMPT_RESTARTS = 20,
     RESTART_DELAY_MS = 1000,
 };
@@ -27,7 +27,7 @@ struct slot {
 
     bool wants_worker;
     uint64_t start_ms; /* when its worker was, or is to be, started */
-    size_t young_deaths;
+    size_t early_exits;
 };
 
 struct worker_pool {
@@ -37,17 +37,17 @@ struct worker_pool {
     bool is_draining;
 };
 
-static const struct mpi_world *world_of(const struct worker_pool *worker_pool)
+static const struct mpi_world *world_of(const struct worker_pool *pool)
 {
     static const struct mpi_world alone = {.host_ranks = 1, .mask_ranks = 1};
-    return worker_pool->options.world ? worker_pool->options.world : &alone;
+    return pool->options.world ? pool->options.world : &alone;
 }
 
 /* Ranks with the same affinity mask divide its cores as the workers of one worker pool would. */
-static void divide_host(struct worker_pool *worker_pool)
+static void divide_host(struct worker_pool *pool)
 {
-    const struct mpi_world *world = world_of(worker_pool);
-    size_t workers = worker_pool->options.workers;
+    const struct mpi_world *world = world_of(pool);
+    size_t workers = pool->options.workers;
 
     struct host_limits budget = worker_flags_budget();
     size_t quota = host_limits().cores / world->host_ranks * world->mask_ranks;
@@ -57,26 +57,26 @@ static void divide_host(struct worker_pool *worker_pool)
     struct share *shares = memory_allocate(workers * world->mask_ranks, sizeof *shares);
     placement_divide_host(budget, workers * world->mask_ranks, shares);
     for (size_t i = 0; i < workers; i++) {
-        worker_pool->slots[i] = (struct slot){.id = zeromq_random_id(),
-                                              .share = shares[world->mask_index * workers + i],
-                                              .wants_worker = true};
+        pool->slots[i] = (struct slot){.id = zeromq_random_id(),
+                                       .share = shares[world->mask_index * workers + i],
+                                       .wants_worker = true};
     }
     free(shares);
 }
 
 /* A launcher that gives each rank GPUs of its own does so through this variable. */
-static size_t ranks_with_same_devices(const struct worker_pool *worker_pool)
+static size_t ranks_with_same_devices(const struct worker_pool *pool)
 {
-    return getenv("CUDA_VISIBLE_DEVICES") ? 1 : world_of(worker_pool)->host_ranks;
+    return getenv("CUDA_VISIBLE_DEVICES") ? 1 : world_of(pool)->host_ranks;
 }
 
-static bool start_worker(struct worker_pool *worker_pool, size_t index, struct error *error)
+static bool start_worker(struct worker_pool *pool, size_t index, struct error *error)
 {
-    const struct worker_pool_options *options = &worker_pool->options;
-    struct slot *slot = &worker_pool->slots[index];
+    const struct worker_pool_options *options = &pool->options;
+    struct slot *slot = &pool->slots[index];
     struct host_limits share = {slot->share.threads, slot->share.memory_bytes};
 
-    struct child_orders orders = {
+    struct child_options child = {
         .route = &options->route,
         .slot = slot->id,
         .engine = worker_flags_fill(options->engine, share),
@@ -85,42 +85,40 @@ static bool start_worker(struct worker_pool *worker_pool, size_t index, struct e
         .follows_backend_failure = slot->last.status == CHILD_BACKEND_FAILED,
         .is_quiet = options->on_exit != NULL,
     };
-    orders.engine.device.turn = world_of(worker_pool)->host_index * options->workers + index;
-    orders.engine.device.worker_count = ranks_with_same_devices(worker_pool) * options->workers;
+    child.engine.device.turn = world_of(pool)->host_index * options->workers + index;
+    child.engine.device.worker_count = ranks_with_same_devices(pool) * options->workers;
 
     slot->wants_worker = false;
     slot->is_frozen = false;
     slot->start_ms = clock_now_ms();
-    return child_start(worker_pool->supervisor, index, &orders, error);
+    return child_start(pool->supervisor, index, &child, error);
 }
 
 static void plan_successor(struct slot *slot, const struct worker_exit *ended)
 {
     uint64_t now_ms = clock_now_ms();
-    slot->young_deaths = now_ms - slot->start_ms < YOUNG_MS ? slot->young_deaths + 1 : 0;
-    slot->start_ms = now_ms + (slot->young_deaths > PROMPT_RESTARTS ? RESTART_DELAY_MS : 0);
+    slot->early_exits = now_ms - slot->start_ms < EARLY_EXIT_MS ? slot->early_exits + 1 : 0;
+    slot->start_ms = now_ms + (slot->early_exits > PROMPT_RESTARTS ? RESTART_DELAY_MS : 0);
     slot->last = *ended;
     slot->wants_worker = true;
 }
 
-static bool handle_exit(struct worker_pool *worker_pool, struct worker_exit *ended,
-                        struct error *error)
+static bool handle_exit(struct worker_pool *pool, struct worker_exit *ended, struct error *error)
 {
-    struct slot *slot = &worker_pool->slots[ended->slot];
+    struct slot *slot = &pool->slots[ended->slot];
     if (ended->status == STATUS_BAD_USAGE) {
         return error_set(error, ERROR_BAD_INPUT, "this host cannot work for %s",
-                         worker_pool->options.route.network.endpoint);
+                         pool->options.route.network.endpoint);
     }
 
-    bool is_replaced =
-        !worker_pool->is_draining && (ended->crashed || worker_pool->options.on_exit);
+    bool is_replaced = !pool->is_draining && (ended->crashed || pool->options.on_exit);
     if (ended->crashed || is_replaced) {
         log_write(LOG_LEVEL_WARNING, "%s", ended->text);
     }
 
     ended->crashed = ended->crashed && !slot->is_frozen;
-    if (worker_pool->options.on_exit) {
-        worker_pool->options.on_exit(worker_pool->options.context, ended);
+    if (pool->options.on_exit) {
+        pool->options.on_exit(pool->options.context, ended);
     }
     if (is_replaced) {
         plan_successor(slot, ended);
@@ -128,18 +126,18 @@ static bool handle_exit(struct worker_pool *worker_pool, struct worker_exit *end
     return true;
 }
 
-bool worker_pool_poll(struct worker_pool *worker_pool, struct error *error)
+bool worker_pool_poll(struct worker_pool *pool, struct error *error)
 {
-    for (struct worker_exit ended; supervisor_reap(worker_pool->supervisor, &ended);) {
-        if (!handle_exit(worker_pool, &ended, error)) {
+    for (struct worker_exit ended; supervisor_reap(pool->supervisor, &ended);) {
+        if (!handle_exit(pool, &ended, error)) {
             return false;
         }
     }
 
-    for (size_t i = 0; i < worker_pool->options.workers; i++) {
-        const struct slot *slot = &worker_pool->slots[i];
+    for (size_t i = 0; i < pool->options.workers; i++) {
+        const struct slot *slot = &pool->slots[i];
         if (slot->wants_worker && clock_now_ms() >= slot->start_ms &&
-            !start_worker(worker_pool, i, error)) {
+            !start_worker(pool, i, error)) {
             return false;
         }
     }
@@ -149,63 +147,62 @@ bool worker_pool_poll(struct worker_pool *worker_pool, struct error *error)
 struct worker_pool *worker_pool_start(const struct worker_pool_options *options,
                                       struct error *error)
 {
-    struct worker_pool *worker_pool = memory_allocate(1, sizeof *worker_pool);
-    worker_pool->options = *options;
-    worker_pool->supervisor = supervisor_create(options->workers);
-    worker_pool->slots = memory_allocate(options->workers, sizeof *worker_pool->slots);
-    divide_host(worker_pool);
+    struct worker_pool *pool = memory_allocate(1, sizeof *pool);
+    pool->options = *options;
+    pool->supervisor = supervisor_create(options->workers);
+    pool->slots = memory_allocate(options->workers, sizeof *pool->slots);
+    divide_host(pool);
 
-    if (!worker_pool_poll(worker_pool, error)) {
-        worker_pool_destroy(worker_pool);
+    if (!worker_pool_poll(pool, error)) {
+        worker_pool_destroy(pool);
         return NULL;
     }
-    return worker_pool;
+    return pool;
 }
 
-void worker_pool_destroy(struct worker_pool *worker_pool)
+void worker_pool_destroy(struct worker_pool *pool)
 {
-    if (worker_pool) {
-        supervisor_destroy(worker_pool->supervisor);
-        free(worker_pool->slots);
-        free(worker_pool);
+    if (pool) {
+        supervisor_destroy(pool->supervisor);
+        free(pool->slots);
+        free(pool);
     }
 }
 
-void worker_pool_drain(struct worker_pool *worker_pool)
+void worker_pool_drain(struct worker_pool *pool)
 {
-    if (worker_pool->is_draining) {
+    if (pool->is_draining) {
         return;
     }
 
-    worker_pool->is_draining = true;
-    for (size_t i = 0; i < worker_pool->options.workers; i++) {
-        worker_pool->slots[i].wants_worker = false;
+    pool->is_draining = true;
+    for (size_t i = 0; i < pool->options.workers; i++) {
+        pool->slots[i].wants_worker = false;
     }
-    supervisor_signal_all(worker_pool->supervisor, SIGTERM);
+    supervisor_signal_all(pool->supervisor, SIGTERM);
 }
 
-bool worker_pool_is_gone(const struct worker_pool *worker_pool)
+bool worker_pool_is_gone(const struct worker_pool *pool)
 {
-    for (size_t i = 0; i < worker_pool->options.workers; i++) {
-        if (worker_pool->slots[i].wants_worker || worker_pool_peer(worker_pool, i) != 0) {
+    for (size_t i = 0; i < pool->options.workers; i++) {
+        if (pool->slots[i].wants_worker || worker_pool_peer(pool, i) != 0) {
             return false;
         }
     }
     return true;
 }
 
-peer_id worker_pool_peer(const struct worker_pool *worker_pool, size_t slot)
+peer_id worker_pool_peer(const struct worker_pool *pool, size_t slot)
 {
-    return supervisor_peer(worker_pool->supervisor, slot);
+    return supervisor_peer(pool->supervisor, slot);
 }
 
-bool worker_pool_kill_stuck(struct worker_pool *worker_pool, peer_id peer)
+bool worker_pool_kill_stuck(struct worker_pool *pool, peer_id peer)
 {
-    return supervisor_kill(worker_pool->supervisor, peer);
+    return supervisor_kill(pool->supervisor, peer);
 }
 
-void worker_pool_kill_frozen(struct worker_pool *worker_pool, size_t slot)
+void worker_pool_kill_frozen(struct worker_pool *pool, size_t slot)
 {
-    worker_pool->slots[slot].is_frozen =
-        supervisor_kill(worker_pool->supervisor, worker_pool_peer(worker_pool, slot));
+    pool->slots[slot].is_frozen = supervisor_kill(pool->supervisor, worker_pool_peer(pool, slot));
 }

@@ -38,23 +38,23 @@ struct worker_pool *worker_pool_start(const struct worker_pool_options *options,
                                       struct error *error);
 
 /* Kills the workers that remain. Accepts NULL. */
-void worker_pool_destroy(struct worker_pool *worker_pool);
+void worker_pool_destroy(struct worker_pool *pool);
 
 /* Replaces the workers that have ended. False when that cannot help, as with another protocol
  * version. */
-bool worker_pool_poll(struct worker_pool *worker_pool, struct error *error);
+bool worker_pool_poll(struct worker_pool *pool, struct error *error);
 
 /* Asks the workers to finish what they have started and leave, and replaces none from now on. */
-void worker_pool_drain(struct worker_pool *worker_pool);
+void worker_pool_drain(struct worker_pool *pool);
 
 /* Whether every worker has left for good. */
-bool worker_pool_is_gone(const struct worker_pool *worker_pool);
+bool worker_pool_is_gone(const struct worker_pool *pool);
 
 /* Of the worker in a slot; 0 while there is none. */
-peer_id worker_pool_peer(const struct worker_pool *worker_pool, size_t slot);
+peer_id worker_pool_peer(const struct worker_pool *pool, size_t slot);
 
 /* Kills a worker that is stuck, which counts as its crash. False for a peer that is not ours. */
-bool worker_pool_kill_stuck(struct worker_pool *worker_pool, peer_id peer);
+bool worker_pool_kill_stuck(struct worker_pool *pool, peer_id peer);
 
 /* Kills a worker that has been frozen from outside, for which none of its items is to blame. */
-void worker_pool_kill_frozen(struct worker_pool *worker_pool, size_t slot);
+void worker_pool_kill_frozen(struct worker_pool *pool, size_t slot);

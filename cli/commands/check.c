@@ -66,13 +66,13 @@ static void print_points(const json_t *points)
     }
 }
 
-static void print_failures(const json_t *check)
+static void print_failures(const json_t *findings)
 {
-    double rows = number_of(check, "failed_rows");
+    double rows = number_of(findings, "failed_rows");
     printf("failing   %.0f row%s\n", rows, rows == 1 ? "" : "s");
 
-    bool is_sweep = json_array_size(json_object_get(check, "points")) > 1;
-    const json_t *failures = json_object_get(check, "failures");
+    bool is_sweep = json_array_size(json_object_get(findings, "points")) > 1;
+    const json_t *failures = json_object_get(findings, "failures");
     for (size_t i = 0; i < json_array_size(failures); i++) {
         const json_t *failure = json_array_get(failures, i);
         printf("  ");
@@ -109,35 +109,35 @@ static void print_prompts(const json_t *prompts)
     }
 }
 
-static void print_check(const json_t *check)
+static void print_findings(const json_t *findings)
 {
-    print_prompts(json_object_get(check, "prompts"));
-    print_points(json_object_get(check, "points"));
-    printf("rows      %.0f\n", number_of(check, "rows"));
-    printf("items     %.0f\n", number_of(check, "items"));
-    printf("results   %.0f", number_of(check, "results"));
-    if (number_of(check, "stored") > 0) {
-        printf(", of which %.0f are stored", number_of(check, "stored"));
+    print_prompts(json_object_get(findings, "prompts"));
+    print_points(json_object_get(findings, "points"));
+    printf("rows      %.0f\n", number_of(findings, "rows"));
+    printf("items     %.0f\n", number_of(findings, "items"));
+    printf("results   %.0f", number_of(findings, "results"));
+    if (number_of(findings, "stored") > 0) {
+        printf(", of which %.0f are stored", number_of(findings, "stored"));
     }
     printf("\ntokens    %.0f in prompts (the longest has %.0f), at most %.0f generated\n",
-           number_of(check, "prompt_tokens"), number_of(check, "longest_prompt_tokens"),
-           number_of(check, "most_completion_tokens"));
+           number_of(findings, "prompt_tokens"), number_of(findings, "longest_prompt_tokens"),
+           number_of(findings, "most_completion_tokens"));
     printf("memory    %.0f MB a worker at least, %.0f MB for a full batch\n",
-           megabytes_of(check, "least_memory_bytes"),
-           megabytes_of(check, "full_batch_memory_bytes"));
-    printf("disk      about %.0f MB\n", megabytes_of(check, "disk_bytes"));
-    print_failures(check);
+           megabytes_of(findings, "least_memory_bytes"),
+           megabytes_of(findings, "full_batch_memory_bytes"));
+    printf("disk      about %.0f MB\n", megabytes_of(findings, "disk_bytes"));
+    print_failures(findings);
 }
 
 /* These are only warnings, as the job may be meant for other machines. */
-static void warn_of_memory(const json_t *check, const struct cluster_options *cluster)
+static void warn_of_memory(const json_t *findings, const struct cluster_options *cluster)
 {
     struct host_limits share = worker_flags_budget();
     share.memory_bytes /= size_max(cluster->workers, 1);
     size_t memory_bytes = worker_flags_fill(cluster->engine, share).memory_bytes;
-    if (number_of(check, "least_memory_bytes") > (double)memory_bytes) {
+    if (number_of(findings, "least_memory_bytes") > (double)memory_bytes) {
         terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
-                     memory_bytes / MEGABYTE, megabytes_of(check, "least_memory_bytes"));
+                     memory_bytes / MEGABYTE, megabytes_of(findings, "least_memory_bytes"));
     }
 }
 
@@ -165,27 +165,27 @@ static int run(const struct arguments *arguments)
     bool is_open = arguments_number(arguments, "show", 1, MOST_SHOWN_PROMPTS,
                                     &options.shown_prompts, &error) &&
                    job_input_open(&input, arguments, false, &error);
-    json_t *check = is_open ? check_make(&input, &options, &error) : NULL;
-    if (!check) {
+    json_t *findings = is_open ? check_make(&input, &options, &error) : NULL;
+    if (!findings) {
         job_input_close(&input);
         return command_fail(&error);
     }
 
-    defaults_display_say(input.header, input.spec, &input.census);
+    defaults_display_say(input.header, input.spec, &input.summary);
     warn_of_folder(input.spec->out);
-    warn_of_memory(check, &cluster);
+    warn_of_memory(findings, &cluster);
     job_input_close(&input);
 
     if (arguments_switch(arguments, "json")) {
-        char *text = json_to_text(check);
+        char *text = json_to_text(findings);
         terminal_print_json(text);
         free(text);
     } else {
-        print_check(check);
+        print_findings(findings);
     }
 
-    int status = number_of(check, "failed_rows") > 0 ? STATUS_ROWS_FAILED : STATUS_DONE;
-    json_decref(check);
+    int status = number_of(findings, "failed_rows") > 0 ? STATUS_ROWS_FAILED : STATUS_DONE;
+    json_decref(findings);
     return status;
 }
 

@@ -12,7 +12,7 @@
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cli/job_input.h"
+#include "cluster/job_input.h"
 #include "job/models/row_models.h"
 
 enum {
@@ -32,7 +32,7 @@ static const struct flag flags[] = {
 static const struct flag_group explain_flags = {
     .title = "Explain flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
-struct question {
+struct options {
     size_t row_index;
     const char *row_id; /* NULL to go by the index */
     const char *point;  /* NULL for the first */
@@ -42,10 +42,10 @@ struct question {
     struct engine_options engine;
 };
 
-static bool read_question(const struct arguments *arguments, struct question *out,
-                          struct error *error)
+static bool read_options(const struct arguments *arguments, struct options *out,
+                         struct error *error)
 {
-    *out = (struct question){
+    *out = (struct options){
         .row_id = arguments_text(arguments, "id"),
         .point = arguments_text(arguments, "point"),
         .top = DEFAULT_TOP,
@@ -61,23 +61,23 @@ static bool read_question(const struct arguments *arguments, struct question *ou
            worker_flags_read(arguments, &out->engine, error);
 }
 
-static const Sheaf__Row *find_row(struct job_input *input, const struct question *question,
+static const Sheaf__Row *find_row(struct job_input *input, const struct options *options,
                                   struct error *error)
 {
     const Sheaf__Row *row = NULL;
     for (size_t index = 0; job_input_next_row(input, &row, error); index++) {
-        if (!row && question->row_id) {
-            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", question->row_id);
+        if (!row && options->row_id) {
+            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", options->row_id);
             return NULL;
         }
         if (!row) {
             error_set(error, ERROR_BAD_INPUT, "there is no row %zu; the rows are 0 to %zu",
-                      question->row_index, index - 1);
+                      options->row_index, index - 1);
             return NULL;
         }
 
-        bool is_found = question->row_id ? strcmp(row->id, question->row_id) == 0
-                                         : index == question->row_index;
+        bool is_found =
+            options->row_id ? strcmp(row->id, options->row_id) == 0 : index == options->row_index;
         if (is_found) {
             return row;
         }
@@ -136,18 +136,18 @@ static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_
 }
 
 static bool explain_row(struct job_input *input, const Sheaf__Row *row,
-                        const struct question *question, struct error *error)
+                        const struct options *options, struct error *error)
 {
     if (!job_input_seal(input, error) || (!row->error && !seal_row_models(input, row, error))) {
         return false;
     }
     const Sheaf__JobHeader *header = input->header;
-    row_census_add(&input->census, header->seal, row);
-    defaults_display_say(header, input->spec, &input->census);
+    row_summary_add(&input->summary, header->seal, row);
+    defaults_display_say(header, input->spec, &input->summary);
 
     struct explainer_request request = {
-        .header = header, .row = row, .sample = (uint32_t)question->sample, .top = question->top};
-    if (question->point && !find_point(header, question->point, &request.point_id, error)) {
+        .header = header, .row = row, .sample = (uint32_t)options->sample, .top = options->top};
+    if (options->point && !find_point(header, options->point, &request.point_id, error)) {
         return false;
     }
     if (header->n_points > 1) {
@@ -155,12 +155,12 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
                      header->n_points);
     }
 
-    struct engine_options options = worker_flags_fill(question->engine, worker_flags_budget());
+    struct engine_options options = worker_flags_fill(options->engine, worker_flags_budget());
     struct explainer_report report;
     bool ok = explainer_run(&request, &options, &report, error);
 
     /* The steps before a failure are what explains it. */
-    if (report.explanation.step_count > 0 && question->as_json) {
+    if (report.explanation.step_count > 0 && options->as_json) {
         explanation_display_json(&report);
     } else if (report.explanation.step_count > 0) {
         explanation_display_table(&report);
@@ -174,15 +174,15 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct question question;
-    if (!read_question(arguments, &question, &error)) {
+    struct options options;
+    if (!read_options(arguments, &options, &error)) {
         return command_fail(&error);
     }
 
     struct job_input input = {0};
     bool is_open = job_input_open(&input, arguments, false, &error);
-    const Sheaf__Row *row = is_open ? find_row(&input, &question, &error) : NULL;
-    bool ok = row && explain_row(&input, row, &question, &error);
+    const Sheaf__Row *row = is_open ? find_row(&input, &options, &error) : NULL;
+    bool ok = row && explain_row(&input, row, &options, &error);
 
     job_input_close(&input);
     return ok ? STATUS_DONE : command_fail(&error);

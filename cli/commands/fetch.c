@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/display/progress.h"
+#include "cli/display/progress_bar.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
 #include "cluster/client/client.h"
@@ -32,7 +32,7 @@ static int run(const struct arguments *arguments)
     }
 
     if (totals.done == totals.total) {
-        return progress_report_end(totals);
+        return progress_bar_report_end(totals);
     }
     terminal_say("%s has %" PRIu64 " of %" PRIu64 " results; fetch again later for the rest",
                  folder, totals.done, totals.total);

@@ -10,12 +10,12 @@
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
-#include "cli/display/progress.h"
+#include "cli/display/progress_bar.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cli/job_input.h"
+#include "cluster/job_input.h"
 #include "cluster/launcher.h"
 #include "cluster/local_cluster.h"
 #include "cluster/ranks.h"
@@ -130,7 +130,7 @@ static bool take_job(struct run *run, struct error *error)
     if (!job_input_seal(&run->input, error) || !fill_store(run, error)) {
         return false;
     }
-    defaults_display_say(run->input.header, run->input.spec, &run->input.census);
+    defaults_display_say(run->input.header, run->input.spec, &run->input.summary);
     return true;
 }
 
@@ -190,7 +190,7 @@ static int report_end(const struct run *run)
     struct totals totals = store_totals(run->store);
     print_speed(run, totals);
 
-    int status = progress_report_end(totals);
+    int status = progress_bar_report_end(totals);
     if (status == STATUS_ROWS_FAILED && run->input.spec->out) {
         terminal_say("`sheaf export %s` shows each error; mend those rows, and --retry-failed runs "
                      "them again",

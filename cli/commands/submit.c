@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
-#include "cli/display/progress.h"
+#include "cli/display/progress_bar.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
@@ -33,7 +33,7 @@ struct submit {
     struct job_spec *spec;
     Sheaf__Request request;
     struct client client;
-    struct receipt receipt;
+    struct submit_reply reply;
 };
 
 static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
@@ -53,7 +53,7 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     }
     bool ok = reader && client_open(&submit->client, arguments, error) &&
               job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
-                         &submit->receipt, error);
+                         &submit->reply, error);
     prompt_reader_close(reader);
     return ok;
 }
@@ -72,7 +72,7 @@ static bool has_ended(const json_t *status)
 /* A job that is still to run takes the priority that this command names. */
 static bool tell_of_known_job(struct submit *submit, struct error *error)
 {
-    const char *id = submit->receipt.job_id.digits;
+    const char *id = submit->reply.job_id.digits;
     json_t *status = client_status(&submit->client, id, error);
     if (!status) {
         return false;
@@ -95,7 +95,7 @@ static bool tell_of_known_job(struct submit *submit, struct error *error)
 }
 
 struct watch {
-    struct progress progress;
+    struct progress_bar bar;
     uint64_t running_ms; /* since when; 0 until then */
     json_t *status;      /* the latest */
 };
@@ -105,15 +105,15 @@ static void show(struct watch *watch, json_t *status)
 {
     const char *cause = client_text(status, "cause");
     if (cause[0] && !has_ended(status) && strcmp(cause, client_text(watch->status, "cause")) != 0) {
-        progress_stop(&watch->progress);
+        progress_bar_stop(&watch->bar);
         terminal_say("the job is %s: %s", client_text(status, "state"), cause);
     }
 
     if (watch->running_ms == 0) {
-        watch->progress = progress_start(status_totals(status));
+        watch->bar = progress_bar_start(status_totals(status));
         watch->running_ms = is_in_state(status, "running") ? clock_now_ms() : 0;
     } else {
-        progress_show(&watch->progress, status_totals(status), watch->running_ms);
+        progress_bar_show(&watch->bar, status_totals(status), watch->running_ms);
     }
     json_decref(watch->status);
     watch->status = status;
@@ -121,7 +121,7 @@ static void show(struct watch *watch, json_t *status)
 
 static bool await_end(struct submit *submit, struct totals *out, struct error *error)
 {
-    const char *id = submit->receipt.job_id.digits;
+    const char *id = submit->reply.job_id.digits;
     struct watch watch = {0};
     json_t *status = NULL;
     while ((status = client_status(&submit->client, id, error))) {
@@ -134,7 +134,7 @@ static bool await_end(struct submit *submit, struct totals *out, struct error *e
         }
         clock_sleep_ms(WATCH_INTERVAL_MS);
     }
-    progress_stop(&watch.progress);
+    progress_bar_stop(&watch.bar);
 
     bool ok = is_in_state(status, "complete");
     if (status && !ok) {
@@ -150,15 +150,15 @@ static bool await_end(struct submit *submit, struct totals *out, struct error *e
 
 static int follow(struct submit *submit, bool waits, struct error *error)
 {
-    const char *id = submit->receipt.job_id.digits;
+    const char *id = submit->reply.job_id.digits;
     const char *out = submit->spec->out;
     printf("%s\n", id);
     fflush(stdout);
 
-    if (submit->receipt.header) {
-        defaults_display_say(submit->receipt.header, submit->spec, NULL);
+    if (submit->reply.header) {
+        defaults_display_say(submit->reply.header, submit->spec, NULL);
     }
-    if (submit->receipt.was_known && !tell_of_known_job(submit, error)) {
+    if (submit->reply.was_known && !tell_of_known_job(submit, error)) {
         return command_fail(error);
     }
     if (!waits) {
@@ -171,7 +171,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     struct totals totals;
     bool ok = (!out || job_download_check(id, out, error)) && await_end(submit, &totals, error) &&
               (!out || job_download(&submit->client, id, out, &totals, error));
-    return ok ? progress_report_end(totals) : command_fail(error);
+    return ok ? progress_bar_report_end(totals) : command_fail(error);
 }
 
 static int run(const struct arguments *arguments)
@@ -183,7 +183,7 @@ static int run(const struct arguments *arguments)
                      : command_fail(&error);
 
     client_close(&submit.client);
-    sheaf__job_header__free_unpacked(submit.receipt.header, NULL);
+    sheaf__job_header__free_unpacked(submit.reply.header, NULL);
     job_spec_free(submit.spec);
     return status;
 }

@@ -27,9 +27,9 @@ static const struct flag flags[] = {
 static const struct flag_group group = {
     .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
 
-struct outpost {
+struct host {
     struct worker_pool_options options;
-    struct worker_pool *worker_pool;
+    struct worker_pool *pool;
     int signal_fd;
     bool is_draining;
     int second_signal;
@@ -39,62 +39,62 @@ struct outpost {
     uint64_t state_since_ms;
 };
 
-static bool watch_connection(struct outpost *outpost, struct error *error)
+static bool watch_connection(struct host *host, struct error *error)
 {
     struct error why;
-    enum connection_state state = transport_state(outpost->connection, &why);
+    enum connection_state state = transport_state(host->connection, &why);
 
-    if (state != outpost->state && state != CONNECTION_PENDING) {
-        outpost->state = state;
-        outpost->state_since_ms = clock_now_ms();
+    if (state != host->state && state != CONNECTION_PENDING) {
+        host->state = state;
+        host->state_since_ms = clock_now_ms();
         if (state == CONNECTION_UP) {
-            log_write(LOG_LEVEL_INFO, "connected to %s", outpost->options.route.network.endpoint);
+            log_write(LOG_LEVEL_INFO, "connected to %s", host->options.route.network.endpoint);
         } else if (state == CONNECTION_ABSENT) {
             log_write(LOG_LEVEL_INFO, "waiting: %s", why.message);
         }
     }
 
     if (state == CONNECTION_REFUSED &&
-        clock_now_ms() - outpost->state_since_ms >= REFUSAL_PATIENCE_MS) {
+        clock_now_ms() - host->state_since_ms >= REFUSAL_PATIENCE_MS) {
         return error_set(error, ERROR_BAD_INPUT, "%s", why.message);
     }
     return true;
 }
 
-static void obey_signal(struct outpost *outpost)
+static void obey_signal(struct host *host)
 {
     /* Losing the reader of its log is no reason to stop. */
-    int number = signals_take(outpost->signal_fd);
+    int number = signals_take(host->signal_fd);
     if (number == 0 || number == SIGPIPE) {
         return;
     }
 
-    if (outpost->is_draining) {
-        outpost->second_signal = number;
+    if (host->is_draining) {
+        host->second_signal = number;
     } else {
         log_write(LOG_LEVEL_INFO, "draining; a second signal stops at once");
-        outpost->is_draining = true;
-        worker_pool_drain(outpost->worker_pool);
+        host->is_draining = true;
+        worker_pool_drain(host->pool);
     }
 }
 
-static bool supervise(struct outpost *outpost, struct error *error)
+static bool supervise(struct host *host, struct error *error)
 {
-    struct pollfd signals = {.fd = outpost->signal_fd, .events = POLLIN};
+    struct pollfd signals = {.fd = host->signal_fd, .events = POLLIN};
 
-    while (outpost->second_signal == 0 && !worker_pool_is_gone(outpost->worker_pool)) {
+    while (host->second_signal == 0 && !worker_pool_is_gone(host->pool)) {
         poll(&signals, 1, WORKER_POOL_POLL_MS);
-        obey_signal(outpost);
-        if (!worker_pool_poll(outpost->worker_pool, error) || !watch_connection(outpost, error)) {
+        obey_signal(host);
+        if (!worker_pool_poll(host->pool, error) || !watch_connection(host, error)) {
             return false;
         }
     }
     return true;
 }
 
-static bool start(struct outpost *outpost, const struct arguments *arguments, struct error *error)
+static bool start(struct host *host, const struct arguments *arguments, struct error *error)
 {
-    struct worker_pool_options *options = &outpost->options;
+    struct worker_pool_options *options = &host->options;
     if (!arguments_check_single(arguments, "connect", error) ||
         !arguments_number(arguments, "workers", 1, WORKER_POOL_MOST_WORKERS, &options->workers,
                           error) ||
@@ -102,14 +102,14 @@ static bool start(struct outpost *outpost, const struct arguments *arguments, st
         return false;
     }
 
-    outpost->signal_fd = signals_catch(error);
-    if (outpost->signal_fd < 0) {
+    host->signal_fd = signals_catch(error);
+    if (host->signal_fd < 0) {
         return false;
     }
 
-    outpost->connection = network_connect(&options->route.network, 0, error);
-    outpost->worker_pool = outpost->connection ? worker_pool_start(options, error) : NULL;
-    return outpost->worker_pool != NULL;
+    host->connection = network_connect(&options->route.network, 0, error);
+    host->pool = host->connection ? worker_pool_start(options, error) : NULL;
+    return host->pool != NULL;
 }
 
 static int run(const struct arguments *arguments)
@@ -117,21 +117,20 @@ static int run(const struct arguments *arguments)
     struct model_roots roots = {0};
     struct child_route route = {.network = network_flags_to_connect(arguments),
                                 .model_roots = &roots};
-    struct outpost outpost = {.options = {.workers = 1, .route = route},
-                              .state = CONNECTION_PENDING};
+    struct host host = {.options = {.workers = 1, .route = route}, .state = CONNECTION_PENDING};
 
     struct error error = {0};
-    bool ok = model_root_flags_read(arguments, &roots, &error) &&
-              start(&outpost, arguments, &error) && supervise(&outpost, &error);
+    bool ok = model_root_flags_read(arguments, &roots, &error) && start(&host, arguments, &error) &&
+              supervise(&host, &error);
 
-    worker_pool_destroy(outpost.worker_pool);
-    transport_close(outpost.connection);
+    worker_pool_destroy(host.pool);
+    transport_close(host.connection);
     model_roots_free(&roots);
 
     if (!ok) {
         return command_fail(&error);
     }
-    return outpost.second_signal == 0 ? STATUS_DONE : STATUS_SIGNALLED + outpost.second_signal;
+    return host.second_signal == 0 ? STATUS_DONE : STATUS_SIGNALLED + host.second_signal;
 }
 
 const struct command command_worker = {

@@ -32,18 +32,18 @@ static void note_baselines(const struct settings *settings, bool is_chat, json_t
 }
 
 /* `by_source` has, for each source, an object whose keys are "NAME VALUE". */
-static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point, struct row_sort sort,
+static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point, struct row_kind kind,
                       json_t *by_source)
 {
     struct error ignored;
     struct settings settings;
     json_t *sources = json_object();
     json_t *overrides =
-        json_loads(sort.settings_json ? sort.settings_json : "{}", JSON_ALLOW_NUL, NULL);
+        json_loads(kind.settings_json ? kind.settings_json : "{}", JSON_ALLOW_NUL, NULL);
     if (point_given_settings(point, &settings, &ignored) &&
         settings_apply(&settings, overrides, &ignored) &&
-        defaults_apply(seal->defaults, sort.is_conversation, &settings, sources, &ignored)) {
-        note_baselines(&settings, sort.is_conversation, sources);
+        defaults_apply(seal->defaults, kind.is_conversation, &settings, sources, &ignored)) {
+        note_baselines(&settings, kind.is_conversation, sources);
     }
     json_decref(overrides);
 
@@ -77,39 +77,39 @@ static json_t *describe_source(const char *source, json_t *phrases)
     return described;
 }
 
-static void add_chat(const Sheaf__Chat *chat, const struct row_census *census, json_t *list)
+static void add_chat(const Sheaf__Chat *chat, const struct row_summary *summary, json_t *list)
 {
-    if (!chat || !chat->reason || chat->is_undecided || census->prompt_count == 0) {
+    if (!chat || !chat->reason || chat->is_undecided || summary->prompt_count == 0) {
         return;
     }
 
-    uint64_t raw_count = census->raw_prompt_count;
+    uint64_t raw_count = summary->raw_prompt_count;
     if (chat->wraps_prompts && raw_count > 0) {
         json_array_append_new(list, json_sprintf("chat on (%s), but %" PRIu64 " of %" PRIu64
                                                  " prompts stay raw",
-                                                 chat->reason, raw_count, census->prompt_count));
+                                                 chat->reason, raw_count, summary->prompt_count));
     } else {
         json_array_append_new(
             list, json_sprintf("chat %s (%s)", chat->wraps_prompts ? "on" : "off", chat->reason));
     }
 }
 
-json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_census *census)
+json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_summary *summary)
 {
-    const struct row_census usual = {
-        .sorts = {{.is_conversation = point_is_for_chat(header->seal)}},
-        .sort_count = 1,
+    const struct row_summary usual = {
+        .kinds = {{.is_conversation = point_is_for_chat(header->seal)}},
+        .kind_count = 1,
         .prompt_count = 1,
     };
-    census = census ? census : &usual;
+    summary = summary ? summary : &usual;
 
     json_t *list = json_array();
-    add_chat(header->seal->chat, census, list);
+    add_chat(header->seal->chat, summary, list);
 
     json_t *by_source = json_object();
     for (size_t i = 0; i < header->n_points; i++) {
-        for (size_t j = 0; j < census->sort_count; j++) {
-            add_point(header->seal, header->points[i], census->sorts[j], by_source);
+        for (size_t j = 0; j < summary->kind_count; j++) {
+            add_point(header->seal, header->points[i], summary->kinds[j], by_source);
         }
     }
 
@@ -145,7 +145,7 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
 }
 
 void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec *spec,
-                          const struct row_census *census)
+                          const struct row_summary *summary)
 {
     struct buffer line = {0};
     list_stored(spec, spec->keys, &line);
@@ -155,7 +155,7 @@ void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec 
     }
 
     buffer_truncate(&line, 0);
-    json_t *list = defaults_display_list(header, census);
+    json_t *list = defaults_display_list(header, summary);
     for (size_t i = 0; i < json_array_size(list); i++) {
         buffer_append_format(&line, "%s%s", i > 0 ? "; " : "",
                              json_string_value(json_array_get(list, i)));

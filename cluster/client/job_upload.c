@@ -109,7 +109,7 @@ static bool send_rows(struct upload *upload, struct error *error)
     return reply != NULL;
 }
 
-static bool hand_over(struct upload *upload, Sheaf__Request submit, struct receipt *out,
+static bool hand_over(struct upload *upload, Sheaf__Request submit, struct submit_reply *out,
                       struct error *error)
 {
     for (;;) {
@@ -120,7 +120,7 @@ static bool hand_over(struct upload *upload, Sheaf__Request submit, struct recei
 
         struct hash id;
         if (reply->job_id && hash_parse(reply->job_id, &id)) {
-            *out = (struct receipt){hash_format(id), reply->was_known, NULL};
+            *out = (struct submit_reply){hash_format(id), reply->was_known, NULL};
             if (reply->header && reply->header->seal) {
                 out->header = framing_copy(&reply->header->base);
             }
@@ -133,7 +133,8 @@ static bool hand_over(struct upload *upload, Sheaf__Request submit, struct recei
 }
 
 bool job_upload(struct client *client, const struct job_spec *spec, struct prompt_reader *reader,
-                const char *tag, Sheaf__Request submit, struct receipt *out, struct error *error)
+                const char *tag, Sheaf__Request submit, struct submit_reply *out,
+                struct error *error)
 {
     struct hash random;
     if (getentropy(&random, sizeof random) != 0) {

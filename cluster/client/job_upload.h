@@ -9,7 +9,7 @@
 #include "job/prompts/prompts.h"
 #include "job/spec.h"
 
-struct receipt {
+struct submit_reply {
     struct hash_text job_id;
     bool was_known;           /* the daemon had the job already */
     Sheaf__JobHeader *header; /* as the daemon sealed it, for the caller to free; may be NULL */
@@ -18,4 +18,5 @@ struct receipt {
 /* `submit` is the last request, without its submission. The rows are first copied to a temporary
  * file, so that any part of them can be sent again. */
 bool job_upload(struct client *client, const struct job_spec *spec, struct prompt_reader *reader,
-                const char *tag, Sheaf__Request submit, struct receipt *out, struct error *error);
+                const char *tag, Sheaf__Request submit, struct submit_reply *out,
+                struct error *error);

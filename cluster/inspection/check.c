@@ -27,7 +27,7 @@ enum {
 };
 
 /* Doubles, as `n` and `max_tokens` may make them pass any integer. */
-struct tally {
+struct counts {
     double items;
     double results;
     double failed;
@@ -35,12 +35,12 @@ struct tally {
     double most_completion_tokens;
 };
 
-struct check {
+struct checker {
     const Sheaf__JobHeader *header;
     struct job_plan *plan;
     struct engine_dry_run *dry_run;
 
-    struct tally *points;
+    struct counts *points;
     uint64_t rows;
     uint64_t failed_rows;
     json_t *failures;
@@ -65,11 +65,11 @@ static json_t *count_json(double count)
 }
 
 /* `point` is NULL when the row itself is bad. */
-static void note_failed_row(struct check *check, const Sheaf__Row *row, const char *point,
+static void note_failed_row(struct checker *checker, const Sheaf__Row *row, const char *point,
                             const char *code, const char *message)
 {
-    if (check->failed_rows++ < LISTED_FAILURES) {
-        json_array_append_new(check->failures,
+    if (checker->failed_rows++ < LISTED_FAILURES) {
+        json_array_append_new(checker->failures,
                               json_pack("{sI so ss? ss so}", "line", (json_int_t)row->line, "id",
                                         text_json(row->id), "point", point, "code", code, "message",
                                         text_json(message)));
@@ -87,34 +87,34 @@ static double output_bytes(const struct dry_run_item *item)
 }
 
 /* False, with the cause, if the row's items under the point will fail. */
-static bool add_items(struct check *check, const Sheaf__Row *row, uint32_t point_id,
+static bool add_items(struct checker *checker, const Sheaf__Row *row, uint32_t point_id,
                       struct error *cause)
 {
-    struct job_work work = job_plan_work(check->plan, point_id, row);
-    struct dry_run_item item = {0};
-    bool will_run = !row->error && engine_dry_run_try(check->dry_run, row, point_id,
+    struct job_work work = job_plan_work(checker->plan, point_id, row);
+    struct rehearsed_item item = {0};
+    bool will_run = !row->error && engine_dry_run_try(checker->dry_run, row, point_id,
                                                       work.item_count, &item, cause);
 
     double results = job_work_samples(work);
-    struct tally *tally = &check->points[point_id];
-    tally->items += work.item_count;
-    tally->results += results;
-    tally->failed += will_run ? 0 : results;
-    tally->prompt_tokens += results * (double)item.prompt_tokens;
-    tally->most_completion_tokens += results * (double)item.most_output_tokens;
-    check->longest_prompt_tokens = size_max(check->longest_prompt_tokens, item.prompt_tokens);
+    struct counts *counts = &checker->points[point_id];
+    counts->items += work.item_count;
+    counts->results += results;
+    counts->failed += will_run ? 0 : results;
+    counts->prompt_tokens += results * (double)item.prompt_tokens;
+    counts->most_completion_tokens += results * (double)item.most_output_tokens;
+    checker->longest_prompt_tokens = size_max(checker->longest_prompt_tokens, item.prompt_tokens);
 
     /* Each result in results.pb repeats what went in. */
-    const Sheaf__Point *point = check->header->points[point_id];
+    const Sheaf__Point *point = checker->header->points[point_id];
     size_t input_bytes =
         sheaf__row__get_packed_size(row) + strlen(point->name) + strlen(point->settings_json);
-    check->disk_bytes += results * (RESULT_BYTES + (double)input_bytes +
-                                    output_bytes(&item) * (100 + DATABASE_PERCENT) / 100);
+    checker->disk_bytes += results * (RESULT_BYTES + (double)input_bytes +
+                                      output_bytes(&item) * (100 + DATABASE_PERCENT) / 100);
     return will_run;
 }
 
-static json_t *describe_prompt(const struct check *check, const Sheaf__Row *row,
-                               const struct dry_run_prompt *prompt)
+static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *row,
+                               const struct rehearsed_prompt *prompt)
 {
     json_t *ids = json_array();
     for (size_t i = 0; i < prompt->tokens.count; i++) {
@@ -122,7 +122,7 @@ static json_t *describe_prompt(const struct check *check, const Sheaf__Row *row,
     }
 
     json_t *out = json_pack("{so sI}", "id", text_json(row->id), "line", (json_int_t)row->line);
-    json_object_set_new(out, "chat", json_boolean(job_plan_is_conversation(check->plan, row)));
+    json_object_set_new(out, "chat", json_boolean(job_plan_is_conversation(checker->plan, row)));
     json_object_set_new(out, "text", json_stringn(buffer_string(&prompt->text), prompt->text.size));
     json_object_set_new(out, "token_ids", ids);
     json_object_set_new(out, "plain_spellings", json_integer((json_int_t)prompt->plain_spellings));
@@ -130,105 +130,108 @@ static json_t *describe_prompt(const struct check *check, const Sheaf__Row *row,
 }
 
 /* The row as the model gets it at the first point, unless it fails there. */
-static void note_prompt(struct check *check, const Sheaf__Row *row)
+static void note_prompt(struct checker *checker, const Sheaf__Row *row)
 {
     struct error ignored;
-    struct dry_run_prompt prompt = {0};
-    if (!row->error && engine_dry_run_render(check->dry_run, row, 0, &prompt, &ignored)) {
-        json_array_append_new(check->prompts, describe_prompt(check, row, &prompt));
+    struct rehearsed_prompt prompt = {0};
+    if (!row->error && engine_dry_run_render(checker->dry_run, row, 0, &prompt, &ignored)) {
+        json_array_append_new(checker->prompts, describe_prompt(checker, row, &prompt));
     }
     buffer_free(&prompt.text);
     token_list_free(&prompt.tokens);
 }
 
-static void add_row(struct check *check, const Sheaf__Row *row)
+static void add_row(struct checker *checker, const Sheaf__Row *row)
 {
-    check->rows++;
-    if (json_array_size(check->prompts) < check->shown_prompts) {
-        note_prompt(check, row);
+    checker->rows++;
+    if (json_array_size(checker->prompts) < checker->shown_prompts) {
+        note_prompt(checker, row);
     }
-    check->disk_bytes +=
+    checker->disk_bytes +=
         (double)(ROW_BYTES + sheaf__row__get_packed_size(row)) * DATABASE_PERCENT / 100;
 
     bool has_failed = row->error != NULL;
     if (has_failed) {
-        note_failed_row(check, row, NULL, row->error->code, row->error->message);
+        note_failed_row(checker, row, NULL, row->error->code, row->error->message);
     }
 
-    for (uint32_t id = 0; id < check->header->n_points; id++) {
+    for (uint32_t id = 0; id < checker->header->n_points; id++) {
         struct error cause;
-        if (!add_items(check, row, id, &cause) && !has_failed) {
+        if (!add_items(checker, row, id, &cause) && !has_failed) {
             has_failed = true;
-            note_failed_row(check, row, check->header->points[id]->name,
+            note_failed_row(checker, row, checker->header->points[id]->name,
                             error_code_name(cause.code), cause.message);
         }
     }
 }
 
-static bool add_rows(struct check *check, struct job_input *input, struct intake *dry_run,
-                     struct error *error)
+static bool add_rows(struct checker *checker, struct job_input *input,
+                     struct intake_dry_run *dry_run, struct error *error)
 {
     for (const Sheaf__Row *row; job_input_next_row(input, &row, error);) {
         if (!row) {
             return intake_seal(dry_run, error);
         }
 
-        if (!intake_add(dry_run, row, error) || !engine_dry_run_refresh(check->dry_run, error)) {
+        const Sheaf__Row *judged = intake_dry_run_add(dry_run, row, error);
+        if (!judged || !engine_dry_run_refresh(checker->dry_run, error)) {
             return false;
         }
-        add_row(check, intake_last_row(dry_run));
+        add_row(checker, judged);
     }
     return false;
 }
 
-static void set_counts(json_t *object, struct tally tally)
+static void set_counts(json_t *object, struct counts counts)
 {
-    json_object_set_new(object, "items", count_json(tally.items));
-    json_object_set_new(object, "results", count_json(tally.results));
-    json_object_set_new(object, "failed", count_json(tally.failed));
-    json_object_set_new(object, "prompt_tokens", count_json(tally.prompt_tokens));
-    json_object_set_new(object, "most_completion_tokens", count_json(tally.most_completion_tokens));
+    json_object_set_new(object, "items", count_json(counts.items));
+    json_object_set_new(object, "results", count_json(counts.results));
+    json_object_set_new(object, "failed", count_json(counts.failed));
+    json_object_set_new(object, "prompt_tokens", count_json(counts.prompt_tokens));
+    json_object_set_new(object, "most_completion_tokens",
+                        count_json(counts.most_completion_tokens));
 }
 
-static json_t *describe_points(const struct check *check, struct tally *sum)
+static json_t *describe_points(const struct checker *checker, struct counts *sum)
 {
     json_t *points = json_array();
-    for (size_t i = 0; i < check->header->n_points; i++) {
-        const Sheaf__Point *point = check->header->points[i];
-        struct tally tally = check->points[i];
+    for (size_t i = 0; i < checker->header->n_points; i++) {
+        const Sheaf__Point *point = checker->header->points[i];
+        struct counts counts = checker->points[i];
         json_t *object = json_pack("{ss so}", "name", point->name, "settings",
                                    json_loads(point->settings_json, JSON_ALLOW_NUL, NULL));
-        set_counts(object, tally);
+        set_counts(object, counts);
         json_array_append_new(points, object);
 
-        sum->items += tally.items;
-        sum->results += tally.results;
-        sum->failed += tally.failed;
-        sum->prompt_tokens += tally.prompt_tokens;
-        sum->most_completion_tokens += tally.most_completion_tokens;
+        sum->items += counts.items;
+        sum->results += counts.results;
+        sum->failed += counts.failed;
+        sum->prompt_tokens += counts.prompt_tokens;
+        sum->most_completion_tokens += counts.most_completion_tokens;
     }
     return points;
 }
 
-static json_t *describe(const struct check *check, const struct intake *dry_run, size_t max_batch)
+static json_t *describe(const struct checker *checker, const struct intake_dry_run *dry_run,
+                        size_t max_batch)
 {
-    struct tally sum = {0};
-    json_t *out = json_pack("{sI so}", "rows", (json_int_t)check->rows, "points",
-                            describe_points(check, &sum));
+    struct counts sum = {0};
+    json_t *out = json_pack("{sI so}", "rows", (json_int_t)checker->rows, "points",
+                            describe_points(checker, &sum));
     set_counts(out, sum);
-    json_object_set(out, "prompts", check->prompts);
+    json_object_set(out, "prompts", checker->prompts);
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
-    double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(check->header);
-    struct memory_need memory = engine_dry_run_memory(check->dry_run, max_batch);
+    double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(checker->header);
+    struct memory_need memory = engine_dry_run_memory(checker->dry_run, max_batch);
     json_object_update_new(
-        out,
-        json_pack("{sI sI sI sO sI sI so}", "stored", (json_int_t)intake_stored_results(dry_run),
-                  "longest_prompt_tokens", (json_int_t)check->longest_prompt_tokens, "failed_rows",
-                  (json_int_t)check->failed_rows, "failures", check->failures, "least_memory_bytes",
-                  (json_int_t)memory.least_bytes, "full_batch_memory_bytes",
-                  (json_int_t)memory.full_batch_bytes, "disk_bytes",
-                  count_json(ceil(FOLDER_BYTES + header_bytes + check->disk_bytes))));
+        out, json_pack("{sI sI sI sO sI sI so}", "stored",
+                       (json_int_t)intake_dry_run_stored_results(dry_run), "longest_prompt_tokens",
+                       (json_int_t)checker->longest_prompt_tokens, "failed_rows",
+                       (json_int_t)checker->failed_rows, "failures", checker->failures,
+                       "least_memory_bytes", (json_int_t)memory.least_bytes,
+                       "full_batch_memory_bytes", (json_int_t)memory.full_batch_bytes, "disk_bytes",
+                       count_json(ceil(FOLDER_BYTES + header_bytes + checker->disk_bytes))));
     return out;
 }
 
@@ -236,27 +239,27 @@ static json_t *try_rows(struct job_input *input, struct intake *dry_run,
                         const struct check_options *options, struct error *error)
 {
     const Sheaf__JobHeader *header = input->header;
-    struct check check = {
+    struct checker checker = {
         .header = header,
         .plan = job_plan_create(header, error),
-        .points = memory_allocate(header->n_points, sizeof *check.points),
+        .points = memory_allocate(header->n_points, sizeof *checker.points),
         .failures = json_array(),
         .prompts = json_array(),
         .shown_prompts = options->shown_prompts,
     };
-    check.dry_run = check.plan ? engine_dry_run_open(header, error) : NULL;
+    checker.dry_run = checker.plan ? engine_dry_run_open(header, error) : NULL;
 
-    bool ok = check.dry_run && add_rows(&check, input, dry_run, error);
-    json_t *out = ok ? describe(&check, dry_run, options->max_batch) : NULL;
+    bool ok = checker.dry_run && add_rows(&checker, input, dry_run, error);
+    json_t *out = ok ? describe(&checker, dry_run, options->max_batch) : NULL;
     if (out) {
-        json_object_set_new(out, "defaults", defaults_display_list(header, &input->census));
+        json_object_set_new(out, "defaults", defaults_display_list(header, &input->summary));
     }
 
-    json_decref(check.failures);
-    json_decref(check.prompts);
-    free(check.points);
-    engine_dry_run_close(check.dry_run);
-    job_plan_free(check.plan);
+    json_decref(checker.failures);
+    json_decref(checker.prompts);
+    free(checker.points);
+    engine_dry_run_close(checker.dry_run);
+    job_plan_free(checker.plan);
     return out;
 }
 

@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "cli/job_input.h"
+#include "cluster/job_input.h"
 
 struct check_options {
     size_t max_batch; /* 0 for the default */

@@ -30,7 +30,7 @@ def test_counts_and_failures_are_those_of_a_run(sheaf, tmp_path, tiny_model, tin
     job = ["--model", tiny_model, "--prompts", write_rows(tmp_path / "rows.jsonl", ROWS)]
     job += ["--out", out, "--max-tokens=5", "--ignore-eos", "--sweep=num_beams=2,3", "--n=2"]
 
-    forecast = check(sheaf, *job, status=3)
+    findings = check(sheaf, *job, status=3)
     text = sheaf("check", *job, status=3).stdout
     assert not out.exists()
     assert 'line 2: the id "a" is already used on line 1' in text
@@ -38,16 +38,16 @@ def test_counts_and_failures_are_those_of_a_run(sheaf, tmp_path, tiny_model, tin
     sheaf("run", *job, "--threads", 1, status=3)
     results = sheaf.export(out)
     totals = sheaf.status(out)
-    assert forecast["results"] == len(results)
-    assert forecast["failed"] == totals["failed"]
-    assert forecast["prompt_tokens"] == totals["prompt_tokens"]
-    assert forecast["most_completion_tokens"] == totals["completion_tokens"]
+    assert findings["results"] == len(results)
+    assert findings["failed"] == totals["failed"]
+    assert findings["prompt_tokens"] == totals["prompt_tokens"]
+    assert findings["most_completion_tokens"] == totals["completion_tokens"]
 
     errors = {result["index"] + 1: result["error"] for result in results if result["error"]}
     assert list(errors) == [2, 3, 4, 5, 6, 7, 9, 10]
     assert errors == {
         failure["line"]: {"code": failure["code"], "message": failure["message"]}
-        for failure in forecast["failures"]
+        for failure in findings["failures"]
     }
 
 
@@ -76,15 +76,15 @@ def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
     job = ["--model", tiny_model, "--prompts", write_rows(tmp_path / "rows.jsonl", rows)]
     job += ["--out", out, "--max-tokens=60", "--ignore-eos", "--sweep=logprobs=off,2"]
 
-    forecast = check(sheaf, *job)
-    least = forecast["least_memory_bytes"]
-    assert least < forecast["full_batch_memory_bytes"]
+    findings = check(sheaf, *job)
+    least = findings["least_memory_bytes"]
+    assert least < findings["full_batch_memory_bytes"]
     assert "warning" in sheaf("check", *job, "--memory", least // 4).stderr
     sheaf("run", *job, "--threads", 1, "--memory", least // 4, status=1)
     sheaf("run", *job, "--threads", 1, "--memory", least)
 
     used = sum(path.stat().st_size for path in out.iterdir())
-    assert used <= forecast["disk_bytes"] <= 2 * used
+    assert used <= findings["disk_bytes"] <= 2 * used
 
 
 @pytest.mark.parametrize("family", ["gpt2", "gemma3"])
@@ -150,9 +150,9 @@ def test_only_the_first_failures_are_listed(sheaf, tiny_model):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.cfg")), ids=lambda path: path.name)
 def test_the_example_jobs_pass(sheaf, gpt2, distilgpt2, smollm2, tmp_path, path):
-    forecast = check(sheaf, path, "--out", tmp_path / "out")
+    findings = check(sheaf, path, "--out", tmp_path / "out")
     weight_bytes = 134e6 * 2 if "SmolLM2" in path.read_text() else 124e6 * 4
-    assert forecast["least_memory_bytes"] > weight_bytes
+    assert findings["least_memory_bytes"] > weight_bytes
 
 
 @pytest.mark.parametrize(

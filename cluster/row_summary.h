@@ -1,4 +1,4 @@
-/* Which sorts of row a job has, as far as its defaults depend on that. */
+/* Which kinds of row a job has, as far as its defaults depend on that. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,25 +9,25 @@
 #include "sheaf.pb-c.h"
 
 enum {
-    /* Of rows with settings of their own, only the first few sorts are kept. */
-    ROW_CENSUS_MAX_OVERRIDES = 8
+    /* Of rows with settings of their own, only the first few kinds are kept. */
+    ROW_SUMMARY_MAX_OVERRIDES = 8
 };
 
 /* Rows that generate. */
-struct row_sort {
+struct row_kind {
     bool is_conversation;
     char *settings_json; /* NULL for rows that have none */
 };
 
 /* Zero-initialised is empty. */
-struct row_census {
-    struct row_sort sorts[2 + ROW_CENSUS_MAX_OVERRIDES];
-    size_t sort_count;
+struct row_summary {
+    struct row_kind kinds[2 + ROW_SUMMARY_MAX_OVERRIDES];
+    size_t kind_count;
     size_t override_count;
     uint64_t prompt_count;     /* of rows with a prompt or token ids, and no messages */
     uint64_t raw_prompt_count; /* those of them that are not made a message */
 };
 
-void row_census_add(struct row_census *census, const Sheaf__Seal *seal, const Sheaf__Row *row);
+void row_summary_add(struct row_summary *summary, const Sheaf__Seal *seal, const Sheaf__Row *row);
 
-void row_census_free(struct row_census *census);
+void row_summary_free(struct row_summary *summary);

@@ -7,23 +7,23 @@
 
 #include "store/store.h"
 
-struct progress {
+struct progress_bar {
     struct totals at_start;
     bool is_terminal;
-    bool bar_is_shown;
+    bool is_shown;
     uint64_t next_ms; /* when to show it next */
 
     uint64_t done;    /* as last seen, */
     uint64_t done_ms; /* and since when */
 };
 
-struct progress progress_start(struct totals totals);
+struct progress_bar progress_bar_start(struct totals totals);
 
 /* Call it often. `ready_ms` is by clock_now_ms, and 0 while the model is still loading. */
-void progress_show(struct progress *progress, struct totals totals, uint64_t ready_ms);
+void progress_bar_show(struct progress_bar *bar, struct totals totals, uint64_t ready_ms);
 
 /* Wipes the bar away. */
-void progress_stop(struct progress *progress);
+void progress_bar_stop(struct progress_bar *bar);
 
 /* Prints a complete job's totals and digest, and returns the exit status for them. */
-int progress_report_end(struct totals totals);
+int progress_bar_report_end(struct totals totals);

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "cli/arguments.h"
-#include "cli/row_census.h"
+#include "cluster/row_summary.h"
 #include "job/prompts/prompts.h"
 #include "job/spec.h"
 #include "row.pb-c.h"
@@ -28,7 +28,7 @@ struct job_input {
     Sheaf__Row *row;
     uint64_t row_count;
 
-    struct row_census census; /* of the rows that were read once it was sealed */
+    struct row_summary summary; /* of the rows that were read once it was sealed */
 };
 
 /* Makes the quick checks, and downloads nothing. With `will_run`, a folder that another run holds

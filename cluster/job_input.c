@@ -1,4 +1,4 @@
-#include "cli/job_input.h"
+#include "cluster/job_input.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -187,14 +187,14 @@ bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct 
 {
     bool ok = next_row(input, row, error);
     if (ok && *row && input->header) {
-        row_census_add(&input->census, input->header->seal, *row);
+        row_summary_add(&input->summary, input->header->seal, *row);
     }
     return ok;
 }
 
 void job_input_close(struct job_input *input)
 {
-    row_census_free(&input->census);
+    row_summary_free(&input->summary);
     sheaf__row__free_unpacked(input->row, NULL);
     database_close(input->database);
     prompt_reader_close(input->reader);

@@ -1,4 +1,4 @@
-#include "cli/display/progress.h"
+#include "cli/display/progress_bar.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,21 +20,21 @@ enum {
     DEFAULT_COLUMNS = 80,
 };
 
-static uint64_t interval_ms(const struct progress *progress)
+static uint64_t interval_ms(const struct progress_bar *bar)
 {
-    return progress->is_terminal ? BAR_INTERVAL_MS : LINE_INTERVAL_MS;
+    return bar->is_terminal ? BAR_INTERVAL_MS : LINE_INTERVAL_MS;
 }
 
-struct progress progress_start(struct totals totals)
+struct progress_bar progress_bar_start(struct totals totals)
 {
     const char *terminal = getenv("TERM");
-    struct progress progress = {
+    struct progress_bar bar = {
         .at_start = totals,
         .is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
         .done = totals.done,
     };
-    progress.next_ms = clock_now_ms() + interval_ms(&progress);
-    return progress;
+    bar.next_ms = clock_now_ms() + interval_ms(&bar);
+    return bar;
 }
 
 static void append_duration(struct buffer *out, double seconds)
@@ -50,7 +50,7 @@ static void append_duration(struct buffer *out, double seconds)
     }
 }
 
-static void describe(const struct progress *progress, struct totals totals, uint64_t ready_ms,
+static void describe(const struct progress_bar *bar, struct totals totals, uint64_t ready_ms,
                      struct buffer *out)
 {
     buffer_append_format(out, "%" PRIu64 "/%" PRIu64 " results", totals.done, totals.total);
@@ -62,16 +62,16 @@ static void describe(const struct progress *progress, struct totals totals, uint
         buffer_append_string(out, ", loading the model");
         return;
     }
-    if (totals.done <= progress->at_start.done || progress->done_ms <= ready_ms) {
+    if (totals.done <= bar->at_start.done || bar->done_ms <= ready_ms) {
         buffer_append_string(out, ", generating");
         return;
     }
 
     /* Results come in bursts. Measured up to the last one, the rate holds still between them. */
-    double seconds = (double)(progress->done_ms - ready_ms) / 1e3;
-    double results = (double)(totals.done - progress->at_start.done);
-    double tokens = (double)(totals.completion_tokens - progress->at_start.completion_tokens);
-    double waited_seconds = (double)(clock_now_ms() - progress->done_ms) / 1e3;
+    double seconds = (double)(bar->done_ms - ready_ms) / 1e3;
+    double results = (double)(totals.done - bar->at_start.done);
+    double tokens = (double)(totals.completion_tokens - bar->at_start.completion_tokens);
+    double waited_seconds = (double)(clock_now_ms() - bar->done_ms) / 1e3;
 
     buffer_append_format(out, ", %.0f tokens/s, ", tokens / seconds);
     append_duration(out, (double)(totals.total - totals.done) * seconds / results - waited_seconds);
@@ -98,39 +98,39 @@ static void draw_bar(struct totals totals, const char *description)
     buffer_free(&line);
 }
 
-void progress_show(struct progress *progress, struct totals totals, uint64_t ready_ms)
+void progress_bar_show(struct progress_bar *bar, struct totals totals, uint64_t ready_ms)
 {
     uint64_t now_ms = clock_now_ms();
-    if (totals.done != progress->done) {
-        progress->done = totals.done;
-        progress->done_ms = now_ms;
+    if (totals.done != bar->done) {
+        bar->done = totals.done;
+        bar->done_ms = now_ms;
     }
-    if (now_ms < progress->next_ms) {
+    if (now_ms < bar->next_ms) {
         return;
     }
-    progress->next_ms = now_ms + interval_ms(progress);
+    bar->next_ms = now_ms + interval_ms(bar);
 
     struct buffer description = {0};
-    describe(progress, totals, ready_ms, &description);
-    if (progress->is_terminal) {
+    describe(bar, totals, ready_ms, &description);
+    if (bar->is_terminal) {
         draw_bar(totals, description.data);
     } else {
         log_write(LOG_LEVEL_INFO, "%s", description.data);
     }
 
-    progress->bar_is_shown = progress->is_terminal;
+    bar->is_shown = bar->is_terminal;
     buffer_free(&description);
 }
 
-void progress_stop(struct progress *progress)
+void progress_bar_stop(struct progress_bar *bar)
 {
-    if (progress->bar_is_shown) {
+    if (bar->is_shown) {
         fputs("\r\033[K", stderr);
     }
-    progress->bar_is_shown = false;
+    bar->is_shown = false;
 }
 
-int progress_report_end(struct totals totals)
+int progress_bar_report_end(struct totals totals)
 {
     terminal_say("done: %" PRIu64 " result%s, %" PRIu64 " failed, %" PRIu64
                  " prompt tokens, %" PRIu64 " completion tokens",
