@@ -10,13 +10,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "cli/command.h"
-
-struct known_flag {
-    const struct flag_group *group;
-    struct flag flag;
-    char *spelling;
-};
 
 struct parser {
     struct known_flag *known;
@@ -26,28 +19,6 @@ struct parser {
     size_t word_count;
     size_t next_word;
 };
-
-static void learn_flags(struct parser *parser, const struct command *command)
-{
-    size_t capacity = 0;
-    for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
-        struct known_flag known = {.group = command->groups[g]};
-        for (size_t i = 0; flag_group_at(known.group, i, &known.flag); i++) {
-            known.spelling = flag_spelling(known.flag.name);
-            parser->known =
-                memory_grow(parser->known, &capacity, parser->known_count + 1, sizeof known);
-            parser->known[parser->known_count++] = known;
-        }
-    }
-}
-
-static void forget_flags(struct parser *parser)
-{
-    for (size_t i = 0; i < parser->known_count; i++) {
-        free(parser->known[i].spelling);
-    }
-    free(parser->known);
-}
 
 /* The flag that a word such as "--seed" or "--seed=1" names, or NULL. */
 static const struct known_flag *find_flag(const struct parser *parser, const char *word)
@@ -67,9 +38,7 @@ static bool fail_unknown_flag(const struct parser *parser, const char *word, str
     char *typed = memory_copy(word, strcspn(word, "="));
     struct suggestion suggestion = suggest_start(typed);
     for (size_t i = 0; i < parser->known_count; i++) {
-        if (parser->known[i].flag.help) {
-            suggest_offer(&suggestion, parser->known[i].spelling);
-        }
+        suggest_offer(&suggestion, parser->known[i].spelling);
     }
     suggest_offer(&suggestion, "--help");
 
@@ -100,10 +69,10 @@ static const char *take_value(struct parser *parser, const struct known_flag *kn
 {
     const char *equals = strchr(word, '=');
 
-    if (!known->flag.value && !equals) {
+    if (!known->value[0] && !equals) {
         return check_bare_switch(parser, known, error) ? "true" : NULL;
     }
-    if (!known->flag.value) {
+    if (!known->value[0]) {
         const char *value = equals + 1;
         if (!is_truth_value(value)) {
             error_set(error, ERROR_BAD_INPUT, "%s is true or false, not \"%s\"", known->spelling,
@@ -119,8 +88,7 @@ static const char *take_value(struct parser *parser, const struct known_flag *kn
     /* A value may start with a dash, but one of the command's own flags means it was left out. */
     if (parser->next_word == parser->word_count ||
         find_flag(parser, parser->words[parser->next_word])) {
-        error_set(error, ERROR_BAD_INPUT, "%s needs a value: %s", known->spelling,
-                  known->flag.value);
+        error_set(error, ERROR_BAD_INPUT, "%s needs a value: %s", known->spelling, known->value);
         return NULL;
     }
     return parser->words[parser->next_word++];
@@ -133,7 +101,8 @@ static bool parse_words(struct parser *parser, struct arguments *out, struct err
         const char *word = parser->words[parser->next_word++];
 
         if (flags_ended || word[0] != '-' || word[1] == '\0') {
-            out->operands[out->operand_count++] = word;
+            out->surplus = out->operand && !out->surplus ? word : out->surplus;
+            out->operand = out->operand ? out->operand : word;
         } else if (strcmp(word, "--") == 0) {
             flags_ended = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
@@ -149,40 +118,22 @@ static bool parse_words(struct parser *parser, struct arguments *out, struct err
                 return false;
             }
             out->flags[out->flag_count++] =
-                (struct given_flag){known->group, known->flag.name, value, NULL};
+                (struct given_flag){known->group, known->name, value, !known->value[0], NULL};
         }
     }
     return true;
 }
 
-static bool check_operands(const struct command *command, const struct arguments *arguments,
-                           struct error *error)
-{
-    if (arguments->operand_count < command->least_operands) {
-        return error_set(error, ERROR_BAD_INPUT, "%s needs %s", command->name, command->operands);
-    }
-    if (arguments->operand_count > command->most_operands) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "unexpected argument \"%s\"; a value with spaces needs quotes",
-                         arguments->operands[command->most_operands]);
-    }
-    return true;
-}
-
-bool arguments_parse(const struct command *command, size_t count, char *const *words,
+bool arguments_parse(const struct flag_group *const *groups, size_t count, char *const *words,
                      struct arguments *out, struct error *error)
 {
-    *out = (struct arguments){
-        .operands = memory_allocate(count, sizeof *out->operands),
-        .flags = memory_allocate(count, sizeof *out->flags),
-    };
+    *out = (struct arguments){.flags = memory_allocate(count, sizeof *out->flags)};
 
     struct parser parser = {.words = words, .word_count = count};
-    learn_flags(&parser, command);
+    parser.known = flag_list(groups, &parser.known_count);
     bool ok = parse_words(&parser, out, error);
-    forget_flags(&parser);
-
-    return ok && (out->wants_help || check_operands(command, out, error));
+    free(parser.known);
+    return ok;
 }
 
 void arguments_free(struct arguments *arguments)
@@ -193,7 +144,6 @@ void arguments_free(struct arguments *arguments)
             free((char *)arguments->flags[i].value);
         }
     }
-    free(arguments->operands);
     free(arguments->flags);
     *arguments = (struct arguments){0};
 }

@@ -9,12 +9,11 @@
 #include "base/error.h"
 #include "cli/flag.h"
 
-struct command;
-
 struct given_flag {
     const struct flag_group *group;
     const char *name;  /* as its table spells it */
     const char *value; /* "true" or "false" for a switch */
+    bool is_switch;
 
     /* "FILE:LINE" for a flag from a --config file, whose arguments own this and the value. */
     char *origin;
@@ -22,17 +21,20 @@ struct given_flag {
 
 /* Its strings point into the words that were parsed. */
 struct arguments {
-    const char **operands;
-    size_t operand_count;
+    const char *operand; /* the first word that is no flag; NULL if there is none */
+    const char *surplus; /* the second, which no command takes */
 
     struct given_flag *flags; /* in the order typed */
     size_t flag_count;
 
     bool wants_help;
+
+    /* For job_file_read; may be NULL. It knows every command, so only main can supply it. */
+    bool (*check_job_key)(const char *key, struct error *error);
 };
 
 /* Parses the words after the command's name. Free `out` whether or not this succeeds. */
-bool arguments_parse(const struct command *command, size_t count, char *const *words,
+bool arguments_parse(const struct flag_group *const *groups, size_t count, char *const *words,
                      struct arguments *out, struct error *error);
 
 void arguments_free(struct arguments *arguments);

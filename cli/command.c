@@ -1,15 +1,23 @@
 #include "cli/command.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "base/suggest.h"
 #include "cli/display/terminal.h"
-#include "cli/flags/config_flags.h"
-#include "cli/help.h"
-#include "cluster/launcher.h"
+
+bool command_parse(const struct command *command, size_t count, char *const *words,
+                   struct arguments *out, struct error *error)
+{
+    bool ok = arguments_parse(command->groups, count, words, out, error);
+    if (!ok || out->wants_help) {
+        return ok;
+    }
+
+    if (command->operand && command->operand[0] != '[' && !out->operand) {
+        return error_set(error, ERROR_BAD_INPUT, "%s needs %s", command->name, command->operand);
+    }
+    const char *surplus = command->operand ? out->surplus : out->operand;
+    return !surplus ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "unexpected argument \"%s\"; a value with spaces needs quotes", surplus);
+}
 
 int command_status_for(const struct error *error)
 {
@@ -29,101 +37,4 @@ int command_fail(const struct error *error)
 {
     terminal_say("%s", error->message);
     return command_status_for(error);
-}
-
-static const struct command *find_command(const char *name, struct error *error)
-{
-    struct suggestion suggestion = suggest_start(name);
-    for (size_t i = 0; command_at(i); i++) {
-        const struct command *command = command_at(i);
-        if (strcmp(command->name, name) == 0) {
-            return command;
-        }
-        if (command->summary) {
-            suggest_offer(&suggestion, command->name);
-        }
-    }
-    suggest_fail(&suggestion, "command", ERROR_BAD_INPUT, error);
-    return NULL;
-}
-
-static int run_command(const struct command *command, size_t count, char *const *words)
-{
-    struct error error = {0};
-    struct arguments arguments;
-    int status = STATUS_DONE;
-
-    bool is_parsed = arguments_parse(command, count, words, &arguments, &error);
-    if ((!is_parsed || arguments.wants_help) && launcher_has_mpi() && launcher_is_follower()) {
-        /* Rank 0 has the same words, and answers for all. */
-    } else if (!is_parsed) {
-        status = command_fail(&error);
-        terminal_say("see `sheaf %s --help`", command->name);
-    } else if (arguments.wants_help) {
-        help_print_command(stdout, command);
-    } else if (!config_flags_apply(command, &arguments, &error)) {
-        status = command_fail(&error);
-    } else {
-        status = command->run(&arguments);
-    }
-    arguments_free(&arguments);
-    return status;
-}
-
-static int dispatch(size_t count, char *const *words)
-{
-    if (count == 0) {
-        help_print_overview(stderr);
-        return STATUS_BAD_USAGE;
-    }
-    if (strcmp(words[0], "--version") == 0) {
-        puts("sheaf " SHEAF_VERSION);
-        return STATUS_DONE;
-    }
-
-    bool wants_help = strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
-                      strcmp(words[0], "help") == 0;
-    if (wants_help && count == 1) {
-        help_print_overview(stdout);
-        return STATUS_DONE;
-    }
-
-    struct error error = {0};
-    const struct command *command = find_command(words[wants_help ? 1 : 0], &error);
-    if (!command) {
-        int status = command_fail(&error);
-        terminal_say("see `sheaf --help`");
-        return status;
-    }
-    if (wants_help) {
-        help_print_command(stdout, command);
-        return STATUS_DONE;
-    }
-    return run_command(command, count - 1, words + 1);
-}
-
-/* Or the next file to be opened would take a closed stream's number, and get what is printed.
- * Each is opened the wrong way round, so that using it still fails. */
-static void occupy_closed_streams(void)
-{
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
-        if (fcntl(descriptor, F_GETFD) < 0) {
-            open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-        }
-    }
-}
-
-int command_main(int argc, char **argv)
-{
-    occupy_closed_streams();
-    int status = dispatch(argc > 0 ? (size_t)argc - 1 : 0, argv + 1);
-
-    /* Output that a full disk swallowed must not pass for success. */
-    bool output_lost = fflush(stdout) != 0 || ferror(stdout);
-    if (output_lost && (status == STATUS_DONE || status == STATUS_ROWS_FAILED)) {
-        struct error error = {0};
-        error_set_errno(&error, "writing to standard output");
-        return command_fail(&error);
-    }
-    return status;
 }

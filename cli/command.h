@@ -1,17 +1,6 @@
-/* A command is one file with one descriptor, and one row in cli/commands/registry.c:
- *
- *     static const struct flag flags[] = {
- *         {"json", NULL, "print JSON"},
- *     };
- *     static const struct flag_group group = {
- *         .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
- *
- *     const struct command command_status = {
- *         .name = "status", .summary = "show a job's progress", .operands = "DIR",
- *         .least_operands = 1, .most_operands = 1, .groups = {&group},
- *         .example = "sheaf status runs/first", .run = run};
- *
- * Data goes to standard output, and all else to standard error. */
+/* A command is one file with one descriptor, and one row in cli/commands/registry.c;
+ * cli/commands/fetch.c is a short one. Data goes to standard output, and all else to standard
+ * error. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,10 +21,6 @@ enum {
     STATUS_SIGNALLED = 128, /* plus the signal's number */
 };
 
-enum {
-    COMMAND_GROUP_LIMIT = 6
-};
-
 struct command {
     const char *name;
     /* A phrase in lower case with no full stop. NULL keeps the command out of help. */
@@ -45,23 +30,19 @@ struct command {
     /* One command line, or several separated by newlines. */
     const char *example;
 
-    /* As usage shows them, such as "[JOB.cfg]"; NULL for none. */
-    const char *operands;
-    size_t least_operands;
-    size_t most_operands;
+    /* As usage shows it, such as "DIR", and in brackets if it is optional. NULL for none. */
+    const char *operand;
 
     /* Unused places are NULL. */
-    const struct flag_group *groups[COMMAND_GROUP_LIMIT];
+    const struct flag_group *groups[FLAG_GROUP_LIMIT];
 
     /* Returns the exit status. */
     int (*run)(const struct arguments *arguments);
 };
 
-/* The registry, in the order of help. Count up from 0 until it gives NULL. */
-const struct command *command_at(size_t index);
-
-/* Runs a whole command line, and returns the exit status. */
-int command_main(int argc, char **argv);
+/* arguments_parse with the command's flags, and a check of its operand. */
+bool command_parse(const struct command *command, size_t count, char *const *words,
+                   struct arguments *out, struct error *error);
 
 /* The exit status for an error: STATUS_BAD_USAGE if the input is at fault, else STATUS_FAILED. */
 int command_status_for(const struct error *error);

@@ -1,26 +1,48 @@
 #include "cli/flag.h"
 
+#include <assert.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
-
-bool flag_group_at(const struct flag_group *group, size_t index, struct flag *out)
+bool flag_group_at(const struct flag_group *group, size_t index, struct known_flag *out)
 {
-    if (group->describe) {
-        return group->describe(index, out);
-    }
-    if (index >= group->count) {
+    struct flag flag;
+    *out = (struct known_flag){.group = group};
+    if (index < group->count) {
+        flag = group->flags[index];
+    } else if (!group->describe || !group->describe(index, &flag, &out->default_text)) {
         return false;
     }
-    *out = group->flags[index];
+
+    out->name = flag.name;
+    out->help = flag.help;
+    snprintf(out->spelling, sizeof out->spelling, "--%s", flag.name);
+    flag_respell(out->spelling, '_', '-');
+
+    int size = snprintf(out->value, sizeof out->value, "%s", flag.value ? flag.value : "");
+    assert(size < FLAG_TEXT_BYTES);
     return true;
 }
 
-char *flag_spelling(const char *name)
+struct known_flag *flag_list(const struct flag_group *const *groups, size_t *count)
 {
-    char *spelling = memory_format("--%s", name);
-    for (char *gap = strchr(spelling, '_'); gap; gap = strchr(gap, '_')) {
-        *gap = '-';
+    struct known_flag *list = NULL;
+    size_t capacity = 0;
+    *count = 0;
+
+    struct known_flag flag;
+    for (size_t g = 0; g < FLAG_GROUP_LIMIT && groups[g]; g++) {
+        for (size_t i = 0; flag_group_at(groups[g], i, &flag); i++) {
+            list = memory_grow(list, &capacity, *count + 1, sizeof flag);
+            list[(*count)++] = flag;
+        }
     }
-    return spelling;
+    return list;
+}
+
+void flag_respell(char *name, char from, char to)
+{
+    for (char *gap = strchr(name, from); gap; gap = strchr(gap, from)) {
+        *gap = to;
+    }
 }

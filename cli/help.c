@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/commands/registry.h"
 
 enum {
     PAGE_COLUMNS = 100,
@@ -27,12 +28,10 @@ static void print_wrapped(FILE *stream, const char *text, int indent)
     fputc('\n', stream);
 }
 
-static void print_flag(FILE *stream, const struct flag *flag, const char *fallback)
+static void print_flag(FILE *stream, const struct known_flag *flag)
 {
-    char *spelling = flag_spelling(flag->name);
-    int column = fprintf(stream, "  %s", spelling);
-    free(spelling);
-    if (flag->value) {
+    int column = fprintf(stream, "  %s", flag->spelling);
+    if (flag->value[0]) {
         column += fprintf(stream, " %s", flag->value);
     }
 
@@ -42,8 +41,9 @@ static void print_flag(FILE *stream, const struct flag *flag, const char *fallba
     }
     fprintf(stream, "%*s", FLAG_HELP_COLUMN - column, "");
 
-    char *help = fallback ? memory_format("%s (default %s)", flag->help, fallback)
-                          : memory_copy_string(flag->help);
+    char *help = flag->default_text
+                     ? memory_format("%s (default %s)", flag->help, flag->default_text)
+                     : memory_copy_string(flag->help);
     print_wrapped(stream, help, FLAG_HELP_COLUMN);
     free(help);
 }
@@ -52,11 +52,9 @@ static void print_group(FILE *stream, const struct flag_group *group)
 {
     fprintf(stream, "\n%s:\n", group->title);
 
-    struct flag flag;
+    struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        if (flag.help) {
-            print_flag(stream, &flag, group->default_of ? group->default_of(i) : NULL);
-        }
+        print_flag(stream, &flag);
     }
 }
 
@@ -96,8 +94,8 @@ void help_print_command(FILE *stream, const struct command *command)
     }
 
     fprintf(stream, "Usage: sheaf %s", command->name);
-    if (command->operands) {
-        fprintf(stream, " %s", command->operands);
+    if (command->operand) {
+        fprintf(stream, " %s", command->operand);
     }
     fputs(command->groups[0] ? " [flags]\n" : "\n", stream);
 
@@ -105,7 +103,7 @@ void help_print_command(FILE *stream, const struct command *command)
         fputc('\n', stream);
         print_wrapped(stream, command->description, 0);
     }
-    for (size_t i = 0; i < COMMAND_GROUP_LIMIT && command->groups[i]; i++) {
+    for (size_t i = 0; i < FLAG_GROUP_LIMIT && command->groups[i]; i++) {
         print_group(stream, command->groups[i]);
     }
     if (command->example) {

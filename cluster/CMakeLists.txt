@@ -1,1 +1,1 @@
-sheaf_layer(cluster USES daemon worker cli)
+sheaf_layer(cluster USES daemon worker)

@@ -1,8 +1,4 @@
-/* The process that computes: `sheaf child`, a command that only a worker pool runs. This module
- * holds both ends of its command line. It exits with 0 once it has drained, with 2 when another
- * like it would fare no better, with CHILD_BACKEND_FAILED when its backend has failed, and
- * otherwise has crashed.
- */
+/* Starting a worker process, `sheaf child`, whose flags cli/commands/child.c reads. */
 #pragma once
 
 #include <sched.h>
@@ -11,26 +7,26 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cli/flags/network_flags.h"
+#include "cluster/network.h"
 #include "engine/engine.h"
 #include "job/models/model_roots.h"
-#include "transport/keys.h"
 #include "worker/supervisor.h"
 
+/* A child exits with 0 once it has drained. Any other status but these is a crash. */
 enum {
-    CHILD_BACKEND_FAILED = 4
+    CHILD_BAD_INPUT = 2, /* a replacement would fail in the same way */
+    CHILD_BACKEND_FAILED = 4,
 };
 
 /* How a child reaches its coordinator, and what it may open for it. All is borrowed. */
 struct child_route {
-    struct network_flags network;
+    struct network_options network;
     const struct peer_keys *session_keys;  /* instead of a folder of keys; may be NULL */
     const struct model_roots *model_roots; /* NULL allows any folder */
 };
 
 struct child_options {
     const struct child_route *route;
-
     uint64_t slot; /* random, and the same as its predecessor's */
     struct engine_options engine;
     const cpu_set_t *cpus;           /* NULL leaves it unbound */

@@ -1,12 +1,11 @@
 #include "cluster/job_input.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "cli/display/download_display.h"
-#include "cli/display/terminal.h"
-#include "cli/flags/job_flags.h"
+#include "job/models/row_models.h"
 #include "job/path.h"
 #include "job/points/point.h"
 #include "job/resume.h"
@@ -17,43 +16,52 @@
 #include "store/items.h"
 #include "store/reader.h"
 
-/* An owner that has gone silent is waited for, and a live one is an error. */
+/* Waits out a lock whose holder has gone silent. A live holder is an error. */
 static bool await_folder(const char *folder, struct error *error)
 {
-    struct folder_lock *owner = folder_lock_take(folder, error);
-    folder_lock_release(owner);
-    return owner != NULL;
+    struct folder_lock *lock = folder_lock_take(folder, error);
+    folder_lock_release(lock);
+    return lock != NULL;
 }
 
-/* Why a folder cannot be read is reported when it is taken, unless there is nothing to go on with.
+/* A folder that cannot be read is reported when it is locked, unless it alone could name the job.
  */
-static bool read_stored(struct job_input *input, const char *folder, bool is_needed,
+static bool read_stored(struct job_input *input, const char *folder, struct job_overrides overrides,
                         struct error *error)
 {
+    if (input->diagnosis.header) {
+        input->stored = framing_copy(&input->diagnosis.header->base);
+        return true;
+    }
+
     struct reader *reader = reader_open(folder, error);
     if (!reader) {
-        return !is_needed;
+        const struct job_spec *spec = input->spec;
+        return spec->model || spec->prompts || spec->prompt || overrides.model || overrides.prompts;
     }
     input->stored = framing_copy(&reader_header(reader)->base);
     reader_close(reader);
     return true;
 }
 
-static bool fill_from_folder(struct job_input *input, const struct arguments *arguments,
-                             const char *folder, const struct diagnosis *diagnosis,
-                             struct error *error)
+bool job_input_read_folder(struct job_input *input, struct job_overrides overrides, bool will_run,
+                           struct error *error)
 {
-    const char *prompts = arguments_text(arguments, "prompts");
-    prompts = prompts ? prompts : arguments_text(arguments, "prompt");
-    bool has_model = input->spec->model || arguments_text(arguments, "model");
-    bool is_needed = !has_model && !prompts && !input->spec->prompts && !input->spec->prompt;
-
-    if (diagnosis->header) {
-        input->stored = framing_copy(&diagnosis->header->base);
-    } else if (!read_stored(input, folder, is_needed, error)) {
-        return false;
+    const char *out = overrides.out ? overrides.out : input->spec->out;
+    if (!out || !out[0]) {
+        return true;
     }
-    return !input->stored || job_resume_fill(input->spec, input->stored, prompts, error);
+
+    char *folder = path_resolve(out, NULL);
+    bool ok = !will_run || !folder_lock_is_present(folder) || await_folder(folder, error);
+    if (ok && will_run) {
+        input->diagnosis = diagnosis_make(folder);
+    }
+    ok = ok && read_stored(input, folder, overrides, error);
+    free(folder);
+
+    return ok && (!input->stored ||
+                  job_resume_fill(input->spec, input->stored, overrides.prompts, error));
 }
 
 /* A second reading of the job's prompts, which begins only if a row is needed. */
@@ -77,69 +85,40 @@ static bool reread_row(void *context, const Sheaf__Row **row, struct error *erro
     return rereading->reader && prompt_reader_next(rereading->reader, row, error);
 }
 
-static bool heal(const struct job_spec *spec, const struct diagnosis *diagnosis,
-                 struct error *error)
+static bool heal(const struct job_input *input, struct error *error)
 {
+    const struct job_spec *spec = input->spec;
     struct rereading rereading = {.spec = spec};
     struct row_source rows = {reread_row, &rereading};
     struct intake_options options = {.prompt_file = spec->prompts, .rows_are_stored = true};
     struct buffer account = {0};
-    bool ok = heal_folder(spec->out, diagnosis, rows, &options, &account, error);
+    bool ok = heal_folder(spec->out, &input->diagnosis, rows, &options, &account, error);
     if (account.size > 0) {
-        terminal_say("%s", account.data);
+        input->listener->note(input->listener->context, account.data);
     }
     buffer_free(&account);
     prompt_reader_close(rereading.reader);
     return ok;
 }
 
-/* `folder` is the job's, or NULL. */
-static bool read_spec(struct job_input *input, const struct arguments *arguments,
-                      const char *folder, bool will_run, struct error *error)
-{
-    bool takes_folder = folder && will_run;
-    if (takes_folder && folder_lock_is_present(folder) && !await_folder(folder, error)) {
-        return false;
-    }
-
-    struct diagnosis diagnosis = takes_folder ? diagnosis_make(folder) : (struct diagnosis){0};
-    bool ok = (!folder || fill_from_folder(input, arguments, folder, &diagnosis, error)) &&
-              job_flags_apply(arguments, input->spec, error) &&
-              heal(input->spec, &diagnosis, error);
-    diagnosis_free(&diagnosis);
-    return ok;
-}
-
 /* Failed rows may have been mended in the file, if that is still there. */
-static bool reads_prompts(const struct job_input *input, const struct arguments *arguments)
+static bool reads_prompts(const struct job_input *input)
 {
     const struct job_spec *spec = input->spec;
     return !input->stored || job_resume_reads_prompts(spec) ||
-           (arguments_switch(arguments, "retry-failed") && spec->prompts &&
-            file_exists(spec->prompts));
+           (input->retry_failed && spec->prompts && file_exists(spec->prompts));
 }
 
-bool job_input_open(struct job_input *input, const struct arguments *arguments, bool will_run,
-                    struct error *error)
+bool job_input_open_rows(struct job_input *input, struct error *error)
 {
-    input->spec = job_spec_create();
-    if (!job_flags_read_file(arguments, input->spec, error)) {
+    if (!heal(input, error)) {
         return false;
     }
-
-    const char *out = arguments_text(arguments, "out");
-    out = out ? out : input->spec->out;
-    char *folder = out && out[0] ? path_resolve(out, NULL) : NULL;
-    bool ok = read_spec(input, arguments, folder, will_run, error);
-    free(folder);
-    if (!ok) {
-        return false;
-    }
-
-    if (!reads_prompts(input, arguments)) {
+    if (!reads_prompts(input)) {
         return true;
     }
-    struct prompt_listener listener = {.warn = terminal_warn};
+
+    struct prompt_listener listener = {input->listener->warn, input->listener->context};
     input->reader = prompt_reader_open(input->spec, &listener, error);
     return input->reader != NULL;
 }
@@ -147,16 +126,24 @@ bool job_input_open(struct job_input *input, const struct arguments *arguments, 
 bool job_input_seal(struct job_input *input, struct error *error)
 {
     const Sheaf__Seal *earlier = input->stored ? input->stored->seal : NULL;
-    struct download_display display;
-    struct hub_options options = download_display_start(&display);
-    struct role_context context = {.earlier = earlier, .hub = &options};
-    input->header = job_seal(input->spec, &context, error);
-    download_display_stop(&display);
+    input->header = job_seal_again(input->spec, earlier, &input->listener->download, error);
+    input->listener->progress_ended(input->listener->context);
 
     if (input->header && input->reader && point_is_for_chat(input->header->seal)) {
         prompt_reader_expect_chat(input->reader);
     }
     return input->header != NULL;
+}
+
+struct intake_options job_input_intake_options(const struct job_input *input)
+{
+    return (struct intake_options){
+        .source = job_spec_source(input->spec),
+        .prompt_file = input->spec->prompts,
+        .hub = &input->listener->download,
+        .rows_are_stored = input->reader == NULL,
+        .retry_failed = input->retry_failed,
+    };
 }
 
 static Sheaf__Row *read_stored_row(struct job_input *input, uint64_t index, struct error *error)
@@ -187,14 +174,61 @@ bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct 
 {
     bool ok = next_row(input, row, error);
     if (ok && *row && input->header) {
-        row_summary_add(&input->summary, input->header->seal, *row);
+        row_stats_add(&input->stats, input->header->seal, *row);
     }
+    return ok;
+}
+
+const Sheaf__Row *job_input_find_row(struct job_input *input, const char *id, size_t index,
+                                     struct error *error)
+{
+    const Sheaf__Row *row = NULL;
+    for (size_t at = 0; job_input_next_row(input, &row, error); at++) {
+        if (!row && id) {
+            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", id);
+        } else if (!row) {
+            error_set(error, ERROR_BAD_INPUT, "there is no row %zu; the rows are 0 to %zu", index,
+                      at - 1);
+        }
+        if (!row || (id ? strcmp(row->id, id) == 0 : at == index)) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+bool job_input_seal_row(struct job_input *input, const Sheaf__Row *row, struct error *error)
+{
+    bool ok = job_input_seal(input, error);
+    if (!ok || row->error) {
+        return ok;
+    }
+
+    struct role_context context = {
+        .seal = input->header->seal,
+        .earlier = input->stored ? input->stored->seal : NULL,
+        .hub = &input->listener->download,
+    };
+    struct row_models *models = row_models_create(&context, input->spec->prompts);
+    if (!input->reader) {
+        row_models_keep_locations(models);
+    }
+
+    char *fault = NULL;
+    ok = row_models_add(models, row, &fault, error) &&
+         (!fault || error_set(error, ERROR_BAD_SETTING, "%s", fault));
+    free(fault);
+    row_models_free(models);
+    input->listener->progress_ended(input->listener->context);
+
+    row_stats_add(&input->stats, input->header->seal, row);
     return ok;
 }
 
 void job_input_close(struct job_input *input)
 {
-    row_summary_free(&input->summary);
+    diagnosis_free(&input->diagnosis);
+    row_stats_free(&input->stats);
     sheaf__row__free_unpacked(input->row, NULL);
     database_close(input->database);
     prompt_reader_close(input->reader);

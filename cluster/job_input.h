@@ -1,22 +1,25 @@
-/* The job that a command line describes, and its rows. If --out holds a job already, that fills in
- * what the command leaves unsaid, and if the command names no prompts, it gives the rows too. */
+/* A job as it was asked for, and its rows. If its folder holds a job already, that fills in what
+ * was left unsaid and, unless prompts are named, gives the rows too. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cli/arguments.h"
-#include "cluster/row_summary.h"
+#include "cluster/listener.h"
+#include "cluster/row_stats.h"
 #include "job/prompts/prompts.h"
 #include "job/spec.h"
-#include "row.pb-c.h"
-#include "sheaf.pb-c.h"
-#include "store/store.h"
+#include "store/heal/diagnosis.h"
+#include "store/intake/intake.h"
 
-/* Zero-initialise it. */
+/* The caller sets the first three members and zeroes the rest, and closes it however it fares. */
 struct job_input {
-    struct job_spec *spec;
+    struct job_spec *spec; /* owned */
+    const struct listener *listener;
+    bool retry_failed;
+
+    struct diagnosis diagnosis;
     Sheaf__JobHeader *stored; /* NULL for a new job */
     Sheaf__JobHeader *header; /* once it is sealed */
 
@@ -28,18 +31,37 @@ struct job_input {
     Sheaf__Row *row;
     uint64_t row_count;
 
-    struct row_summary summary; /* of the rows that were read once it was sealed */
+    struct row_stats stats; /* of the rows that were read once it was sealed */
 };
 
-/* Makes the quick checks, and downloads nothing. With `will_run`, a folder that another run holds
- * is an error, and a damaged one is healed. Close the input whether or not this succeeds. */
-bool job_input_open(struct job_input *input, const struct arguments *arguments, bool will_run,
-                    struct error *error);
+/* What will override the spec once the stored job has filled it in. A text is NULL for none. */
+struct job_overrides {
+    const char *out;
+    const char *model;
+    const char *prompts; /* a file, or the one prompt */
+};
+
+/* Fills in the spec from the job in its folder, if there is one. With `will_run`, a folder that
+ * another run holds is an error, and damage is looked for. */
+bool job_input_read_folder(struct job_input *input, struct job_overrides overrides, bool will_run,
+                           struct error *error);
+
+/* Once the spec is complete: heals any damage, and opens the prompts. It downloads nothing. */
+bool job_input_open_rows(struct job_input *input, struct error *error);
 
 /* Makes the header, downloading models if need be. */
 bool job_input_seal(struct job_input *input, struct error *error);
 
+struct intake_options job_input_intake_options(const struct job_input *input);
+
 /* As prompt_reader_next. */
 bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error);
+
+/* Reads on to the row with this id or, if that is NULL, with this index. */
+const Sheaf__Row *job_input_find_row(struct job_input *input, const char *id, size_t index,
+                                     struct error *error);
+
+/* As job_input_seal, for a job of this one row: the seal gains the models that the row names. */
+bool job_input_seal_row(struct job_input *input, const Sheaf__Row *row, struct error *error);
 
 void job_input_close(struct job_input *input);

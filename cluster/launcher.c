@@ -1,19 +1,12 @@
 #include "cluster/launcher.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/bounds.h"
 #include "base/host.h"
-#include "cli/command.h"
-#include "cli/display/terminal.h"
-
-enum {
-    START_UP_SECONDS = 300
-};
 
 /* 0 when it is unset. */
 static long read_variable(const char *name)
@@ -52,19 +45,12 @@ bool launcher_check(struct error *error)
                      tasks);
 }
 
-static void give_up(union sigval unused)
-{
-    (void)unused;
-    terminal_say("the other MPI ranks did not start within %d s", START_UP_SECONDS);
-    _exit(STATUS_FAILED);
-}
-
 static bool is_only_task(void)
 {
     return read_variable(is_under_mpirun() ? "OMPI_COMM_WORLD_SIZE" : "SLURM_STEP_NUM_TASKS") == 1;
 }
 
-struct mpi_world launcher_join(void)
+struct mpi_world launcher_join(void (*give_up)(union sigval))
 {
     /* A launcher lets each task initialise MPI once, but a task may be a script of many runs. */
     if (is_only_task()) {
@@ -72,7 +58,7 @@ struct mpi_world launcher_join(void)
     }
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = give_up};
-    struct itimerspec deadline = {.it_value.tv_sec = START_UP_SECONDS};
+    struct itimerspec deadline = {.it_value.tv_sec = LAUNCHER_START_UP_SECONDS};
     timer_t timer;
     bool has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
     if (has_timer) {
@@ -87,18 +73,18 @@ struct mpi_world launcher_join(void)
     return world;
 }
 
-void launcher_warn_of_binding(const struct mpi_world *world)
+bool launcher_check_binding(const struct mpi_world *world, struct error *error)
 {
     /* The parent is mpirun or its daemon, which has all the cores that it could have handed out. */
     cpu_set_t offered;
     if (!is_under_mpirun() || sched_getaffinity(getppid(), sizeof offered, &offered) != 0) {
-        return;
+        return true;
     }
 
     size_t cores = size_min((size_t)CPU_COUNT(&offered), host_limits().cores);
-    if (world->host_cpus < cores) {
-        terminal_say("warning: mpirun has pinned this host's ranks to %zu of its %zu cores; "
+    return world->host_cpus >= cores ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "mpirun has pinned this host's ranks to %zu of its %zu cores; "
                      "`mpirun --bind-to none` lets them use all",
                      world->host_cpus, cores);
-    }
 }

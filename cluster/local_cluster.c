@@ -1,13 +1,11 @@
 #include "cluster/local_cluster.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "cli/display/progress_bar.h"
 #include "cluster/signals.h"
 #include "cluster/worker_pool.h"
 #include "daemon/dispatch/dispatcher.h"
@@ -28,7 +26,7 @@ struct cluster {
     struct dispatcher *dispatcher;
     struct worker_pool *pool;
 
-    uint64_t *silent_ms; /* of each worker of the worker pool */
+    uint64_t *silent_ms; /* of each worker of the pool */
     uint64_t watched_ms;
 };
 
@@ -48,7 +46,7 @@ static void report_exit(void *context, const struct worker_exit *ended)
     struct cluster *cluster = context;
     cluster->silent_ms[ended->slot] = 0;
 
-    /* First its last results, so that their items are not blamed; then the verdict. */
+    /* Its last results are taken in first, so that their items are not blamed for a crash. */
     dispatcher_poll(cluster->dispatcher);
     dispatcher_worker_ended(cluster->dispatcher, ended->peer, ended->crashed);
 }
@@ -110,19 +108,18 @@ static bool have_workers_joined(const struct cluster *cluster)
     return cluster->workers > 0;
 }
 
-/* Until its own workers have refused it too, or if it has none, a run waits for one that can serve
- * it. */
-static bool is_hopeless(const struct cluster *cluster, enum job_state state)
+/* A job that no worker can serve waits for one that can, until the run's own have refused it. */
+static bool has_failed(const struct cluster *cluster, enum job_state state)
 {
     return state == JOB_FAILED || (state == JOB_UNSERVABLE && have_workers_joined(cluster));
 }
 
-static bool drive(struct cluster *cluster, struct progress *progress, int *signal,
-                  struct error *error)
+static bool drive(struct cluster *cluster, int *signal, struct error *error)
 {
+    const struct listener *listener = cluster->options->listener;
     while (*signal == 0) {
         struct job_report job = report_job(cluster);
-        if (is_hopeless(cluster, job.state)) {
+        if (has_failed(cluster, job.state)) {
             *error = job.cause;
             return false;
         }
@@ -130,7 +127,7 @@ static bool drive(struct cluster *cluster, struct progress *progress, int *signa
             return true;
         }
 
-        progress_show(progress, job.totals, job.first_ready_ns / 1000000);
+        listener->progress(listener->context, job.totals, job.first_ready_ns / 1000000);
         kill_frozen_workers(cluster);
         if (!advance(cluster, signal, error)) {
             return false;
@@ -169,19 +166,18 @@ static void dismiss_workers(struct cluster *cluster)
     }
 }
 
-static bool run_job(struct cluster *cluster, struct store *store, struct cluster_report *report,
-                    struct error *error)
+static bool serve_job(struct cluster *cluster, struct store *store, struct cluster_report *report,
+                      struct error *error)
 {
     const struct ranks *ranks = cluster->options->ranks;
     struct job_options job_options = {.expected_workers =
                                           cluster->workers * (ranks ? ranks->world.size : 1)};
-    struct progress progress = progress_start(store_totals(store));
     if (!dispatcher_add_job(cluster->dispatcher, store, &job_options, error)) {
         return false;
     }
 
-    bool ok = drive(cluster, &progress, &report->signal, error);
-    progress_stop(&progress);
+    bool ok = drive(cluster, &report->signal, error);
+    cluster->options->listener->progress_ended(cluster->options->listener->context);
 
     struct job_report job = withdraw(cluster);
     report->first_ready_ns = job.first_ready_ns;
@@ -197,8 +193,9 @@ static bool start(struct cluster *cluster, struct error *error)
 {
     const struct cluster_options *options = cluster->options;
     cluster->transport = options->ranks
-                             ? ranks_invite(options->ranks, options, error)
-                             : network_listen(&options->network, options->private_endpoint, error);
+                             ? ranks_invite(options->ranks, &options->network, options->workers,
+                                            options->is_over_mpi, error)
+                             : network_listen(&options->network, error);
     if (!cluster->transport) {
         return false;
     }
@@ -207,7 +204,7 @@ static bool start(struct cluster *cluster, struct error *error)
         .workers = cluster->workers,
         .engine = options->engine,
         .world = options->ranks ? &options->ranks->world : NULL,
-        .route.network.endpoint = options->private_endpoint,
+        .route.network.endpoint = options->network.private_endpoint,
         .on_exit = report_exit,
         .context = cluster,
     };
@@ -238,7 +235,7 @@ bool local_cluster_run(struct store *store, const struct cluster_options *option
     struct cluster cluster = {.options = options,
                               .workers = size_min(items_left, options->workers)};
     cluster.silent_ms = memory_allocate(cluster.workers, sizeof *cluster.silent_ms);
-    bool ok = start(&cluster, error) && run_job(&cluster, store, report, error);
+    bool ok = start(&cluster, error) && serve_job(&cluster, store, report, error);
 
     worker_pool_destroy(cluster.pool);
     dispatcher_destroy(cluster.dispatcher);

@@ -7,20 +7,21 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cli/flags/network_flags.h"
+#include "cluster/listener.h"
+#include "cluster/network.h"
 #include "cluster/ranks.h"
 #include "engine/engine.h"
 #include "store/store.h"
 
 struct cluster_options {
     size_t workers;               /* fewer are started for a job with fewer items left */
-    struct engine_options engine; /* as worker_flags_read gives them */
+    struct engine_options engine; /* as in worker_pool_options */
     uint64_t lease_ms;
     int signal_fd; /* from signals_catch */
+    const struct listener *listener;
 
-    const char *private_endpoint; /* for those workers */
-    struct network_flags network; /* for more, if it has an endpoint */
-    struct ranks *ranks;          /* which bring as many each; NULL outside MPI */
+    struct network_options network; /* the private endpoint is for those workers */
+    struct ranks *ranks;            /* each of which runs as many workers; NULL outside MPI */
     bool is_over_mpi;
 };
 

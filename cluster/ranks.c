@@ -11,13 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/flags/worker_flags.h"
-#include "cluster/local_cluster.h"
 #include "cluster/scratch.h"
 #include "cluster/signals.h"
 #include "cluster/worker_pool.h"
 #include "transport/mpi/relay.h"
-#include "transport/zeromq/zeromq.h"
 
 enum {
     ENDPOINTS_BYTES = 4096,
@@ -40,7 +37,7 @@ struct invitation {
 /* Rank 0 */
 
 /* Lets in the ranks' fresh key, beside those that --keys lists. */
-static bool choose_keys(const struct network_flags *network, struct server_keys *server,
+static bool choose_keys(const struct network_options *network, struct server_keys *server,
                         struct invitation *invitation, struct error *error)
 {
     keys_generate(server, &invitation->keys);
@@ -59,10 +56,9 @@ static bool choose_keys(const struct network_flags *network, struct server_keys 
     return true;
 }
 
-static struct transport *listen_for_other_hosts(const struct cluster_options *options,
+static struct transport *listen_for_other_hosts(const struct network_options *network,
                                                 struct invitation *invitation, struct error *error)
 {
-    const struct network_flags *network = &options->network;
     struct server_keys keys;
     if (!choose_keys(network, &keys, invitation, error)) {
         return NULL;
@@ -73,7 +69,7 @@ static struct transport *listen_for_other_hosts(const struct cluster_options *op
         .keys = invitation->has_keys ? &keys : NULL,
         .is_insecure = network->is_insecure,
         .group = network->group,
-        .private_endpoint = options->private_endpoint,
+        .private_endpoint = network->private_endpoint,
     };
     struct transport *transport = zeromq_listen(&listening, error);
     if (!transport) {
@@ -89,17 +85,15 @@ static struct transport *listen_for_other_hosts(const struct cluster_options *op
     return transport;
 }
 
-struct transport *ranks_invite(struct ranks *ranks, const struct cluster_options *options,
-                               struct error *error)
+struct transport *ranks_invite(struct ranks *ranks, const struct network_options *network,
+                               size_t workers, bool is_over_mpi, struct error *error)
 {
-    struct invitation invitation = {.workers = options->workers,
-                                    .is_over_mpi = options->is_over_mpi};
-    snprintf(invitation.private_endpoint, ENDPOINTS_BYTES, "%s", options->private_endpoint);
+    struct invitation invitation = {.workers = workers, .is_over_mpi = is_over_mpi};
+    snprintf(invitation.private_endpoint, ENDPOINTS_BYTES, "%s", network->private_endpoint);
 
-    struct transport *transport =
-        ranks->world.is_one_host || options->is_over_mpi
-            ? network_listen(&options->network, options->private_endpoint, error)
-            : listen_for_other_hosts(options, &invitation, error);
+    struct transport *transport = ranks->world.is_one_host || is_over_mpi
+                                      ? network_listen(network, error)
+                                      : listen_for_other_hosts(network, &invitation, error);
     if (!transport || invitation.workers == 0) {
         return transport;
     }
@@ -107,7 +101,7 @@ struct transport *ranks_invite(struct ranks *ranks, const struct cluster_options
     mpi_world_broadcast(&invitation, sizeof invitation);
     mpi_world_meet(NULL, NULL);
     ranks->are_invited = true;
-    if (!options->is_over_mpi) {
+    if (!is_over_mpi) {
         return transport;
     }
 
@@ -207,12 +201,12 @@ static bool poll_workers(void *context)
     return worker_pool_poll(self->pool, self->error);
 }
 
-static bool work(struct follower *self, const struct arguments *arguments, struct error *error)
+static bool work(struct follower *self, const struct engine_options *engine, struct error *error)
 {
     self->options.workers = self->invitation.workers;
     self->options.world = &self->ranks->world;
-    if (!worker_flags_read(arguments, &self->options.engine, error) ||
-        !(self->invitation.is_over_mpi ? open_relay(self, error) : find_rank_0(self, error))) {
+    self->options.engine = *engine;
+    if (!(self->invitation.is_over_mpi ? open_relay(self, error) : find_rank_0(self, error))) {
         return false;
     }
 
@@ -221,12 +215,12 @@ static bool work(struct follower *self, const struct arguments *arguments, struc
     return self->pool && mpi_world_meet(poll_workers, self);
 }
 
-bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int signal_fd,
+bool ranks_follow(struct ranks *ranks, const struct engine_options *engine, int signal_fd,
                   struct error *error)
 {
     struct follower self = {.ranks = ranks, .signal_fd = signal_fd, .error = error};
     mpi_world_broadcast(&self.invitation, sizeof self.invitation);
-    bool ok = self.invitation.workers == 0 || work(&self, arguments, error);
+    bool ok = self.invitation.workers == 0 || (engine && work(&self, engine, error));
 
     worker_pool_destroy(self.pool);
     transport_close(self.relay);

@@ -5,12 +5,10 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "cli/arguments.h"
+#include "cluster/network.h"
+#include "engine/engine.h"
 #include "transport/mpi/channel.h"
 #include "transport/mpi/world.h"
-#include "transport/transport.h"
-
-struct cluster_options;
 
 /* All but `world` starts as zero. */
 struct ranks {
@@ -19,14 +17,16 @@ struct ranks {
     struct mpi_channel *channel; /* only with --transport mpi */
 };
 
-/* For rank 0: listens, and returns once every other rank has found the way there. Close the
+/* For rank 0: listens, and returns once every other rank has reached it. Close the
  * transport before the ranks are dismissed. */
-struct transport *ranks_invite(struct ranks *ranks, const struct cluster_options *options,
-                               struct error *error);
+struct transport *ranks_invite(struct ranks *ranks, const struct network_options *network,
+                               size_t workers, bool is_over_mpi, struct error *error);
 
 /* For rank 0, whether or not it invited them: ends the other ranks, and leaves MPI. */
 void ranks_dismiss(struct ranks *ranks);
 
-/* All that another rank does. On failure it has not left MPI, so its exit ends every rank. */
-bool ranks_follow(struct ranks *ranks, const struct arguments *arguments, int signal_fd,
+/* All that another rank does. On failure it has not left MPI, so its exit ends every rank.
+ * `engine` is NULL if its flags were refused: `error` then says why, and counts only if the rank is
+ * asked for workers, since otherwise rank 0 reports the same mistake. */
+bool ranks_follow(struct ranks *ranks, const struct engine_options *engine, int signal_fd,
                   struct error *error);

@@ -7,13 +7,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "cli/command.h"
-#include "cli/flags/worker_flags.h"
 #include "transport/zeromq/zeromq.h"
 #include "worker/placement.h"
 
 enum {
-    /* Workers that die young, again and again, are started less often. */
+    /* The rest is left to the coordinator, and to whatever else runs here. */
+    WORKERS_MEMORY_PERCENT = 80,
+
+    /* Workers that keep exiting soon after they start are restarted less often. */
     EARLY_EXIT_MS = 1000,
     PROMPT_RESTARTS = 20,
     RESTART_DELAY_MS = 1000,
@@ -37,6 +38,31 @@ struct worker_pool {
     bool is_draining;
 };
 
+static struct host_limits usable_limits(void)
+{
+    return (struct host_limits){.cores = host_cores(),
+                                .memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT};
+}
+
+static struct engine_options fill_from(struct engine_options given, struct host_limits share)
+{
+    if (given.threads == 0) {
+        given.threads = share.cores;
+    }
+    if (given.memory_bytes == 0) {
+        given.memory_bytes = share.memory_bytes;
+        given.is_memory_default = true;
+    }
+    return given;
+}
+
+struct engine_options worker_pool_fill_defaults(struct engine_options given, size_t worker_count)
+{
+    struct host_limits usable = usable_limits();
+    return fill_from(given, (struct host_limits){size_max(usable.cores / worker_count, 1),
+                                                 usable.memory_bytes / worker_count});
+}
+
 static const struct mpi_world *world_of(const struct worker_pool *pool)
 {
     static const struct mpi_world alone = {.host_ranks = 1, .mask_ranks = 1};
@@ -49,13 +75,13 @@ static void divide_host(struct worker_pool *pool)
     const struct mpi_world *world = world_of(pool);
     size_t workers = pool->options.workers;
 
-    struct host_limits budget = worker_flags_budget();
+    struct host_limits usable = usable_limits();
     size_t quota = host_limits().cores / world->host_ranks * world->mask_ranks;
-    budget.cores = size_min(budget.cores, quota);
-    budget.memory_bytes = budget.memory_bytes / world->host_ranks * world->mask_ranks;
+    usable.cores = size_min(usable.cores, quota);
+    usable.memory_bytes = usable.memory_bytes / world->host_ranks * world->mask_ranks;
 
     struct share *shares = memory_allocate(workers * world->mask_ranks, sizeof *shares);
-    placement_divide_host(budget, workers * world->mask_ranks, shares);
+    placement_divide_host(usable, workers * world->mask_ranks, shares);
     for (size_t i = 0; i < workers; i++) {
         pool->slots[i] = (struct slot){.id = zeromq_random_id(),
                                        .share = shares[world->mask_index * workers + i],
@@ -79,7 +105,7 @@ static bool start_worker(struct worker_pool *pool, size_t index, struct error *e
     struct child_options child = {
         .route = &options->route,
         .slot = slot->id,
-        .engine = worker_flags_fill(options->engine, share),
+        .engine = fill_from(options->engine, share),
         .cpus = slot->share.is_bound ? &slot->share.cpus : NULL,
         .crash = slot->last.crashed && !options->on_exit ? &slot->last : NULL,
         .follows_backend_failure = slot->last.status == CHILD_BACKEND_FAILED,
@@ -94,7 +120,7 @@ static bool start_worker(struct worker_pool *pool, size_t index, struct error *e
     return child_start(pool->supervisor, index, &child, error);
 }
 
-static void plan_successor(struct slot *slot, const struct worker_exit *ended)
+static void schedule_restart(struct slot *slot, const struct worker_exit *ended)
 {
     uint64_t now_ms = clock_now_ms();
     slot->early_exits = now_ms - slot->start_ms < EARLY_EXIT_MS ? slot->early_exits + 1 : 0;
@@ -106,7 +132,7 @@ static void plan_successor(struct slot *slot, const struct worker_exit *ended)
 static bool handle_exit(struct worker_pool *pool, struct worker_exit *ended, struct error *error)
 {
     struct slot *slot = &pool->slots[ended->slot];
-    if (ended->status == STATUS_BAD_USAGE) {
+    if (ended->status == CHILD_BAD_INPUT) {
         return error_set(error, ERROR_BAD_INPUT, "this host cannot work for %s",
                          pool->options.route.network.endpoint);
     }
@@ -121,7 +147,7 @@ static bool handle_exit(struct worker_pool *pool, struct worker_exit *ended, str
         pool->options.on_exit(pool->options.context, ended);
     }
     if (is_replaced) {
-        plan_successor(slot, ended);
+        schedule_restart(slot, ended);
     }
     return true;
 }

@@ -13,24 +13,25 @@
 #include "worker/supervisor.h"
 
 enum {
-    WORKER_POOL_MOST_WORKERS = 512,
-    WORKER_POOL_POLL_MS =
-        100, /* the longest that the caller may wait between calls of worker_pool_poll */
+    WORKER_POOL_MOST_WORKERS = 512
 };
 
 /* All that it points to is borrowed. */
 struct worker_pool_options {
     size_t workers;
-    struct engine_options engine;  /* as worker_flags_read gives them */
+    struct engine_options
+        engine; /* `threads` and `memory_bytes` may be 0, for a share of the host */
     const struct mpi_world *world; /* whose ranks share this host; NULL outside MPI */
     struct child_route route;
 
-    /* For a coordinator in this process, which is told of each end, and wants every worker
-     * replaced. Without it, a crashed worker's successor reports the crash over the wire, and one
-     * that has drained has no successor. */
+    /* For a coordinator in this process, which is told of each exit; then every worker is replaced.
+     * Without it, only a crashed worker is, and its replacement reports the crash over the wire. */
     void (*on_exit)(void *context, const struct worker_exit *ended);
     void *context;
 };
+
+/* Gives `threads` and `memory_bytes`, where they are 0, an equal share of this host. */
+struct engine_options worker_pool_fill_defaults(struct engine_options given, size_t worker_count);
 
 struct worker_pool;
 
@@ -50,11 +51,11 @@ void worker_pool_drain(struct worker_pool *pool);
 /* Whether every worker has left for good. */
 bool worker_pool_is_gone(const struct worker_pool *pool);
 
-/* Of the worker in a slot; 0 while there is none. */
+/* The id of the worker in a slot; 0 while there is none. */
 peer_id worker_pool_peer(const struct worker_pool *pool, size_t slot);
 
 /* Kills a worker that is stuck, which counts as its crash. False for a peer that is not ours. */
 bool worker_pool_kill_stuck(struct worker_pool *pool, peer_id peer);
 
-/* Kills a worker that has been frozen from outside, for which none of its items is to blame. */
+/* Kills a worker that was frozen from outside, as by SIGSTOP. Its items are not blamed. */
 void worker_pool_kill_frozen(struct worker_pool *pool, size_t slot);

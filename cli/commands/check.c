@@ -6,15 +6,16 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/terminal.h"
+#include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/inspection/check.h"
+#include "cluster/worker_pool.h"
 
 enum {
     SHOWN_POINTS = 100,
@@ -26,8 +27,7 @@ static const struct flag flags[] = {
     {"json", NULL, "print one JSON object"},
 };
 
-static const struct flag_group check_flags = {
-    .title = "Check flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group check_flags = FLAG_GROUP("Check flags", flags);
 
 static double number_of(const json_t *object, const char *key)
 {
@@ -39,27 +39,16 @@ static double megabytes_of(const json_t *object, const char *key)
     return ceil(number_of(object, key) / MEGABYTE);
 }
 
-static void print_text(const json_t *object, const char *key)
-{
-    const json_t *text = json_object_get(object, key);
-    terminal_write_inline(stdout, json_string_value(text), json_string_length(text));
-}
-
 static void print_points(const json_t *points)
 {
     size_t count = json_array_size(points);
     printf("points    %zu\n", count);
     for (size_t i = 0; i < size_min(count, SHOWN_POINTS); i++) {
         const json_t *point = json_array_get(points, i);
-        struct buffer settings = {0};
-        json_append(&settings, json_object_get(point, "settings"));
-
-        printf("  ");
-        print_text(point, "name");
-        printf("  ");
-        terminal_write_inline(stdout, settings.data, settings.size);
-        printf("\n");
-        buffer_free(&settings);
+        char *settings = json_to_text(json_object_get(point, "settings"));
+        terminal_print_field("  ", point, "name", "  ");
+        terminal_print_inline("", settings, "\n");
+        free(settings);
     }
     if (count > SHOWN_POINTS) {
         printf("  and %zu more, which --json lists\n", count - SHOWN_POINTS);
@@ -75,12 +64,9 @@ static void print_failures(const json_t *findings)
     const json_t *failures = json_object_get(findings, "failures");
     for (size_t i = 0; i < json_array_size(failures); i++) {
         const json_t *failure = json_array_get(failures, i);
-        printf("  ");
-        print_text(failure, "message");
-        if (is_sweep && json_is_string(json_object_get(failure, "point"))) {
-            printf(" (first at the point ");
-            print_text(failure, "point");
-            printf(")");
+        terminal_print_field("  ", failure, "message", "");
+        if (is_sweep) {
+            terminal_print_field(" (first at the point ", failure, "point", ")");
         }
         printf("\n");
     }
@@ -94,8 +80,7 @@ static void print_prompts(const json_t *prompts)
     for (size_t i = 0; i < json_array_size(prompts); i++) {
         const json_t *prompt = json_array_get(prompts, i);
         const json_t *text = json_object_get(prompt, "text");
-        printf("--- ");
-        print_text(prompt, "id");
+        terminal_print_field("--- ", prompt, "id", "");
         printf(" (line %.0f, %s, %zu tokens", number_of(prompt, "line"),
                json_is_true(json_object_get(prompt, "chat")) ? "chat" : "raw",
                json_array_size(json_object_get(prompt, "token_ids")));
@@ -132,9 +117,8 @@ static void print_findings(const json_t *findings)
 /* These are only warnings, as the job may be meant for other machines. */
 static void warn_of_memory(const json_t *findings, const struct cluster_options *cluster)
 {
-    struct host_limits share = worker_flags_budget();
-    share.memory_bytes /= size_max(cluster->workers, 1);
-    size_t memory_bytes = worker_flags_fill(cluster->engine, share).memory_bytes;
+    size_t memory_bytes =
+        worker_pool_fill_defaults(cluster->engine, size_max(cluster->workers, 1)).memory_bytes;
     if (number_of(findings, "least_memory_bytes") > (double)memory_bytes) {
         terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
                      memory_bytes / MEGABYTE, megabytes_of(findings, "least_memory_bytes"));
@@ -157,29 +141,26 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct check_options options = {
-        .max_batch = cluster.engine.max_batch,
-        .retry_failed = arguments_switch(arguments, "retry-failed"),
-    };
-    struct job_input input = {0};
+    struct check_options options = {.max_batch = cluster.engine.max_batch};
+    struct terminal_listener display;
+    struct job_input input = {.listener = terminal_listener_start(&display)};
     bool is_open = arguments_number(arguments, "show", 1, MOST_SHOWN_PROMPTS,
                                     &options.shown_prompts, &error) &&
-                   job_input_open(&input, arguments, false, &error);
-    json_t *findings = is_open ? check_make(&input, &options, &error) : NULL;
+                   job_flags_open_input(arguments, false, &input, &error);
+    json_t *findings = is_open ? check_job(&input, &options, &error) : NULL;
     if (!findings) {
         job_input_close(&input);
         return command_fail(&error);
     }
 
-    defaults_display_say(input.header, input.spec, &input.summary);
+    json_object_set_new(findings, "defaults", defaults_display_list(input.header, &input.stats));
+    defaults_display_say(input.header, input.spec, &input.stats);
     warn_of_folder(input.spec->out);
     warn_of_memory(findings, &cluster);
     job_input_close(&input);
 
     if (arguments_switch(arguments, "json")) {
-        char *text = json_to_text(findings);
-        terminal_print_json(text);
-        free(text);
+        terminal_print_value(findings);
     } else {
         print_findings(findings);
     }
@@ -197,8 +178,7 @@ const struct command command_check = {
                    "stores nothing. The exit status is 0, 2 or 3, as that of `sheaf run` would be.",
     .example = "sheaf check job.cfg --show 2\n"
                "sheaf check job.cfg --sweep temperature=0.7,1 --json",
-    .operands = "[JOB.cfg]",
-    .most_operands = 1,
+    .operand = "[JOB.cfg]",
     .groups = {&check_flags, &job_flags, &setting_flags, &run_flags, &worker_flags, &listen_flags},
     .run = run,
 };

@@ -1,9 +1,8 @@
-/* sheaf cancel, resume, remove and drain: one order each to a daemon. */
+/* sheaf cancel, resume, remove and drain: one request each to a daemon. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "cli/flags/network_flags.h"
@@ -19,11 +18,10 @@ static const struct flag flags[] = {
     {"retry-failed", NULL, "run its failed items again, even if the job is complete"},
 };
 
-static const struct flag_group resume_flags = {
-    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group resume_flags = FLAG_GROUP("Flags", flags);
 
 /* Waits for a cancelled job's last commit, so that the counts are final. */
-static bool tell_state(struct client *client, const char *id, struct error *error)
+static bool print_state(struct client *client, const char *id, struct error *error)
 {
     json_t *status = NULL;
     while ((status = client_status(client, id, error)) &&
@@ -42,28 +40,24 @@ static bool tell_state(struct client *client, const char *id, struct error *erro
     return true;
 }
 
-static bool tell_removed(struct client *client, const char *id, struct error *error)
-{
-    (void)client;
-    (void)error;
-    terminal_say("job %s was removed", id);
-    return true;
-}
-
-/* The order names the job by its whole id, so that a repetition cannot reach another. */
-static int order_job(const struct arguments *arguments, Sheaf__Request__Verb verb,
-                     bool (*tell)(struct client *, const char *, struct error *))
+/* The request names the job by its whole id, so that a repetition cannot reach another. */
+static int request_for_job(const struct arguments *arguments, Sheaf__Request__Verb verb)
 {
     struct error error = {0};
     struct client client = {0};
     Sheaf__Request request = client_request(verb, NULL);
     json_t *status = NULL;
 
-    bool ok = client_read_priority(arguments, &request, &error) &&
-              client_open(&client, arguments, &error) &&
-              (status = client_status(&client, arguments->operands[0], &error));
+    bool ok = network_flags_read_priority(arguments, &request, &error) &&
+              network_flags_open_client(arguments, &client, &error) &&
+              (status = client_status(&client, arguments->operand, &error));
     request.job_id = (char *)client_text(status, "id");
-    ok = ok && client_ask(&client, request, &error) && tell(&client, request.job_id, &error);
+    ok = ok && client_ask(&client, request, &error);
+    if (ok && verb == SHEAF__REQUEST__VERB__VERB_REMOVE) {
+        terminal_say("job %s was removed", request.job_id);
+    } else if (ok) {
+        ok = print_state(&client, request.job_id, &error);
+    }
 
     json_decref(status);
     client_close(&client);
@@ -72,7 +66,7 @@ static int order_job(const struct arguments *arguments, Sheaf__Request__Verb ver
 
 static int cancel_job(const struct arguments *arguments)
 {
-    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_CANCEL, tell_state);
+    return request_for_job(arguments, SHEAF__REQUEST__VERB__VERB_CANCEL);
 }
 
 static int resume_job(const struct arguments *arguments)
@@ -80,22 +74,23 @@ static int resume_job(const struct arguments *arguments)
     Sheaf__Request__Verb verb = arguments_switch(arguments, "retry-failed")
                                     ? SHEAF__REQUEST__VERB__VERB_RETRY
                                     : SHEAF__REQUEST__VERB__VERB_RESUME;
-    return order_job(arguments, verb, tell_state);
+    return request_for_job(arguments, verb);
 }
 
 static int remove_job(const struct arguments *arguments)
 {
-    return order_job(arguments, SHEAF__REQUEST__VERB__VERB_REMOVE, tell_removed);
+    return request_for_job(arguments, SHEAF__REQUEST__VERB__VERB_REMOVE);
 }
 
 static int drain_worker(const struct arguments *arguments)
 {
     Sheaf__Request request = client_request(SHEAF__REQUEST__VERB__VERB_DRAIN, NULL);
-    request.worker = (char *)arguments->operands[0];
+    request.worker = (char *)arguments->operand;
 
     struct error error = {0};
     struct client client;
-    bool ok = client_open(&client, arguments, &error) && client_ask(&client, request, &error);
+    bool ok = network_flags_open_client(arguments, &client, &error) &&
+              client_ask(&client, request, &error);
     client_close(&client);
     if (!ok) {
         return command_fail(&error);
@@ -108,9 +103,7 @@ const struct command command_cancel = {
     .name = "cancel",
     .summary = "stop a daemon's job, and keep its results so far",
     .example = "sheaf cancel 3f9a --connect tcp://127.0.0.1:7070",
-    .operands = "ID",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "ID",
     .groups = {&connect_flags, &client_flags},
     .run = cancel_job,
 };
@@ -120,9 +113,7 @@ const struct command command_resume = {
     .summary = "continue a cancelled or failed job, or change a job's priority",
     .example = "sheaf resume 3f9a --connect tcp://127.0.0.1:7070\nsheaf resume 3f9a --priority 5\n"
                "sheaf resume 3f9a --retry-failed",
-    .operands = "ID",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "ID",
     .groups = {&resume_flags, &connect_flags, &client_flags},
     .run = resume_job,
 };
@@ -132,9 +123,7 @@ const struct command command_remove = {
     .summary = "delete a job and its results from a daemon",
     .description = "An unfinished job must be cancelled first, unless it is paused.",
     .example = "sheaf remove 3f9a --connect tcp://127.0.0.1:7070",
-    .operands = "ID",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "ID",
     .groups = {&connect_flags, &client_flags},
     .run = remove_job,
 };
@@ -144,9 +133,7 @@ const struct command command_drain = {
     .summary = "have a worker finish what it holds, and leave",
     .description = "WORKER is a name that `sheaf status` lists.",
     .example = "sheaf drain node7:4242 --connect tcp://127.0.0.1:7070",
-    .operands = "WORKER",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "WORKER",
     .groups = {&connect_flags, &client_flags},
     .run = drain_worker,
 };

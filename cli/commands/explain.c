@@ -1,19 +1,16 @@
 /* sheaf explain: what each step of a decoding method does to one prompt's next token. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
-#include "cli/display/download_display.h"
 #include "cli/display/explanation_display.h"
 #include "cli/display/terminal.h"
+#include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/worker_flags.h"
-#include "cluster/job_input.h"
-#include "job/models/row_models.h"
+#include "cluster/worker_pool.h"
 
 enum {
     DEFAULT_TOP = 10,
@@ -29,10 +26,9 @@ static const struct flag flags[] = {
     {"json", NULL, "print JSON"},
 };
 
-static const struct flag_group explain_flags = {
-    .title = "Explain flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group explain_flags = FLAG_GROUP("Explain flags", flags);
 
-struct options {
+struct explain_options {
     size_t row_index;
     const char *row_id; /* NULL to go by the index */
     const char *point;  /* NULL for the first */
@@ -42,10 +38,10 @@ struct options {
     struct engine_options engine;
 };
 
-static bool read_options(const struct arguments *arguments, struct options *out,
+static bool read_options(const struct arguments *arguments, struct explain_options *out,
                          struct error *error)
 {
-    *out = (struct options){
+    *out = (struct explain_options){
         .row_id = arguments_text(arguments, "id"),
         .point = arguments_text(arguments, "point"),
         .top = DEFAULT_TOP,
@@ -61,55 +57,7 @@ static bool read_options(const struct arguments *arguments, struct options *out,
            worker_flags_read(arguments, &out->engine, error);
 }
 
-static const Sheaf__Row *find_row(struct job_input *input, const struct options *options,
-                                  struct error *error)
-{
-    const Sheaf__Row *row = NULL;
-    for (size_t index = 0; job_input_next_row(input, &row, error); index++) {
-        if (!row && options->row_id) {
-            error_set(error, ERROR_BAD_INPUT, "no row has the id \"%s\"", options->row_id);
-            return NULL;
-        }
-        if (!row) {
-            error_set(error, ERROR_BAD_INPUT, "there is no row %zu; the rows are 0 to %zu",
-                      options->row_index, index - 1);
-            return NULL;
-        }
-
-        bool is_found =
-            options->row_id ? strcmp(row->id, options->row_id) == 0 : index == options->row_index;
-        if (is_found) {
-            return row;
-        }
-    }
-    return NULL;
-}
-
-static bool seal_row_models(const struct job_input *input, const Sheaf__Row *row,
-                            struct error *error)
-{
-    struct download_display display;
-    struct hub_options hub = download_display_start(&display);
-    struct role_context role_context = {
-        .seal = input->header->seal,
-        .earlier = input->stored ? input->stored->seal : NULL,
-        .hub = &hub,
-    };
-    struct row_models *models = row_models_create(&role_context, input->spec->prompts);
-    if (!input->reader) {
-        row_models_keep_locations(models);
-    }
-
-    char *fault = NULL;
-    bool ok = row_models_add(models, row, &fault, error) &&
-              (!fault || error_set(error, ERROR_BAD_SETTING, "%s", fault));
-    free(fault);
-    row_models_free(models);
-    download_display_stop(&display);
-    return ok;
-}
-
-/* A point goes by its whole name, or by a start of it that ends before a comma: the first such. */
+/* Takes a point's whole name, or else the first that begins with `name` and a comma. */
 static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_t *id,
                        struct error *error)
 {
@@ -136,14 +84,13 @@ static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_
 }
 
 static bool explain_row(struct job_input *input, const Sheaf__Row *row,
-                        const struct options *options, struct error *error)
+                        const struct explain_options *options, struct error *error)
 {
-    if (!job_input_seal(input, error) || (!row->error && !seal_row_models(input, row, error))) {
+    if (!job_input_seal_row(input, row, error)) {
         return false;
     }
     const Sheaf__JobHeader *header = input->header;
-    row_summary_add(&input->summary, header->seal, row);
-    defaults_display_say(header, input->spec, &input->summary);
+    defaults_display_say(header, input->spec, &input->stats);
 
     struct explainer_request request = {
         .header = header, .row = row, .sample = (uint32_t)options->sample, .top = options->top};
@@ -155,9 +102,9 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
                      header->n_points);
     }
 
-    struct engine_options options = worker_flags_fill(options->engine, worker_flags_budget());
+    struct engine_options engine = worker_pool_fill_defaults(options->engine, 1);
     struct explainer_report report;
-    bool ok = explainer_run(&request, &options, &report, error);
+    bool ok = explainer_run(&request, &engine, &report, error);
 
     /* The steps before a failure are what explains it. */
     if (report.explanation.step_count > 0 && options->as_json) {
@@ -174,14 +121,16 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct options options;
+    struct explain_options options;
     if (!read_options(arguments, &options, &error)) {
         return command_fail(&error);
     }
 
-    struct job_input input = {0};
-    bool is_open = job_input_open(&input, arguments, false, &error);
-    const Sheaf__Row *row = is_open ? find_row(&input, &options, &error) : NULL;
+    struct terminal_listener display;
+    struct job_input input = {.listener = terminal_listener_start(&display)};
+    bool is_open = job_flags_open_input(arguments, false, &input, &error);
+    const Sheaf__Row *row =
+        is_open ? job_input_find_row(&input, options.row_id, options.row_index, &error) : NULL;
     bool ok = row && explain_row(&input, row, &options, &error);
 
     job_input_close(&input);
@@ -196,8 +145,7 @@ const struct command command_explain = {
                    "`sheaf run` would take. Nothing is stored.",
     .example = "sheaf explain --model openai-community/gpt2 --prompt 'The sky is' --top-p 0.5\n"
                "sheaf explain job.cfg --row 3 --top 20 --json",
-    .operands = "[JOB.cfg]",
-    .most_operands = 1,
+    .operand = "[JOB.cfg]",
     .groups = {&explain_flags, &job_flags, &setting_flags, &worker_flags},
     .run = run,
 };

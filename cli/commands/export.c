@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "results/export/registry.h"
@@ -14,11 +13,7 @@ static const struct flag flags[] = {
     {"partial", NULL, "accept an unfinished job, and exit with 0"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 static int report_unfinished(const char *folder, const Sheaf__Totals *totals)
 {
@@ -31,7 +26,7 @@ static int report_unfinished(const char *folder, const Sheaf__Totals *totals)
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    const char *folder = arguments->operands[0];
+    const char *folder = arguments->operand;
     const char *name = arguments_text(arguments, "format");
     const struct export_format *format = export_registry_find(name ? name : "jsonl", &error);
     struct export_options options = {
@@ -59,9 +54,7 @@ const struct command command_export = {
     .description = "Results go to standard output. If the job is unfinished, those so far are "
                    "written, and the exit status is 3.",
     .example = "sheaf export runs/first > results.jsonl",
-    .operands = "DIR",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "DIR",
     .groups = {&group},
     .run = run,
 };

@@ -2,10 +2,9 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "cli/display/progress_bar.h"
 #include "cli/display/terminal.h"
+#include "cli/display/terminal_listener.h"
 #include "cli/flags/network_flags.h"
-#include "cluster/client/client.h"
 #include "cluster/client/job_download.h"
 
 static const struct flag out_flag = {"out", "DIR",
@@ -24,8 +23,10 @@ static int run(const struct arguments *arguments)
 
     struct client client;
     struct totals totals;
-    bool ok = client_open(&client, arguments, &error) &&
-              job_download(&client, arguments->operands[0], folder, &totals, &error);
+    struct terminal_listener display;
+    bool ok = network_flags_open_client(arguments, &client, &error) &&
+              job_download(&client, arguments->operand, folder, terminal_listener_start(&display),
+                           &totals, &error);
     client_close(&client);
     if (!ok) {
         return command_fail(&error);
@@ -45,9 +46,7 @@ const struct command command_fetch = {
     .description = "The folder is like one of `sheaf run`. The job may be unfinished; the same "
                    "command later adds the rest.",
     .example = "sheaf fetch 3f9a --out runs/first --connect tcp://127.0.0.1:7070",
-    .operands = "ID",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "ID",
     .groups = {&group, &connect_flags, &client_flags},
     .run = run,
 };

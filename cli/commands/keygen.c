@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "cli/command.h"
 #include "transport/keys.h"
 
@@ -11,8 +10,7 @@ static const struct flag flags[] = {
     {"worker", "NAME", "add one more worker's key to DIR, as worker-NAME/"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 static bool create(const char *folder, struct error *error)
 {
@@ -42,7 +40,7 @@ static bool add(const char *folder, const struct given_flag *flag, struct error 
 static int run(const struct arguments *arguments)
 {
     struct error error = {0};
-    const char *folder = arguments->operands[0];
+    const char *folder = arguments->operand;
 
     bool ok = *folder != '\0' || error_set(&error, ERROR_BAD_INPUT, "the folder's name is empty");
     if (ok && arguments->flag_count == 0) {
@@ -60,9 +58,7 @@ const struct command command_keygen = {
     .description = "Makes server/, client/ and worker/ in DIR, and never overwrites a key. "
                    "Deleting a public key from server/ revokes it, also while the daemon runs.",
     .example = "sheaf keygen keys\nsheaf keygen keys --worker node7",
-    .operands = "DIR",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "DIR",
     .groups = {&group},
     .run = run,
 };

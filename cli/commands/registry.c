@@ -1,5 +1,4 @@
-/* The registry of commands. */
-#include "cli/command.h"
+#include "cli/commands/registry.h"
 
 extern const struct command command_run;
 extern const struct command command_check;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/report_display.h"
 #include "cli/display/terminal.h"
@@ -14,11 +13,7 @@ static const struct flag flags[] = {
     {"html", "FILE", "also write one self-contained page, with charts and sample outputs"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 static void print_json(const struct report *report)
 {
@@ -47,7 +42,7 @@ static bool write_page(const struct report *report, const char *path, struct err
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct report *report = report_create(arguments->operands[0], &error);
+    struct report *report = report_create(arguments->operand, &error);
     if (report == NULL) {
         return command_fail(&error);
     }
@@ -84,9 +79,7 @@ const struct command command_report = {
                    "job may be running or unfinished.",
     .example = "sheaf report runs/compare\n"
                "sheaf report runs/compare --html compare.html",
-    .operands = "DIR",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "DIR",
     .groups = {&group},
     .run = run,
 };

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/flags/config_flags.h"
 #include "cli/flags/model_root_flags.h"
@@ -29,8 +28,7 @@ static const struct flag flags[] = {
     {"upload-seconds", "N", "how long an unfinished upload is kept (default: 86400)"},
 };
 
-static const struct flag_group group = {
-    .title = "Daemon", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group group = FLAG_GROUP("Daemon", flags);
 
 struct server {
     struct service_options options;
@@ -68,7 +66,7 @@ static bool read_options(struct server *server, const struct arguments *argument
 static bool start(struct server *server, const struct arguments *arguments, struct error *error)
 {
     const char *folder = arguments_text(arguments, "state");
-    struct network_flags network = network_flags_to_listen(arguments);
+    struct network_options network = network_flags_to_listen(arguments);
     if (!folder || !network.endpoint) {
         return error_set(error, ERROR_BAD_INPUT,
                          "serve needs --state DIR and --listen ENDPOINT, or a --config with them");
@@ -85,7 +83,7 @@ static bool start(struct server *server, const struct arguments *arguments, stru
         return false;
     }
 
-    server->options.transport = network_listen(&network, NULL, error);
+    server->options.transport = network_listen(&network, error);
     server->service = server->options.transport ? service_create(&server->options, error) : NULL;
     return server->service != NULL;
 }

@@ -1,9 +1,9 @@
+/* sheaf status: a job's progress, or a daemon's jobs and workers. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/json.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/queue_display.h"
 #include "cli/display/terminal.h"
@@ -16,44 +16,30 @@ static const struct flag flags[] = {
     {"json", NULL, "print one JSON object; that of a single job has its whole header"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 static long long count_of(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
 }
 
-static void print_text(const char *before, const json_t *object, const char *key, const char *after)
-{
-    const json_t *text = json_object_get(object, key);
-    if (json_is_string(text)) {
-        printf("%s", before);
-        terminal_write_inline(stdout, json_string_value(text), json_string_length(text));
-        printf("%s", after);
-    }
-}
-
 static void print_progress(const json_t *status)
 {
-    print_text("state     ", status, "state", "\n");
-    print_text("cause     ", status, "cause", "\n");
+    terminal_print_field("state     ", status, "state", "\n");
+    terminal_print_field("cause     ", status, "cause", "\n");
     if (json_object_get(status, "priority")) {
         printf("priority  %lld\n", count_of(status, "priority"));
     }
-    print_text("tag       ", status, "tag", "\n");
+    terminal_print_field("tag       ", status, "tag", "\n");
     printf("results   %lld of %lld, %lld failed, %lld cut\n", count_of(status, "done"),
            count_of(status, "total"), count_of(status, "failed"), count_of(status, "cut"));
     printf("tokens    %lld in prompts, %lld generated\n", count_of(status, "prompt_tokens"),
            count_of(status, "completion_tokens"));
-    print_text("digest    ", status, "digest", "\n");
+    terminal_print_field("digest    ", status, "digest", "\n");
 }
 
 /* Those that differ from the baseline, whether the job named them or they are its defaults. */
-static void append_settings(struct buffer *out, const json_t *resolved)
+static void print_settings(const json_t *resolved)
 {
     struct error ignored;
     struct settings settings;
@@ -61,7 +47,9 @@ static void append_settings(struct buffer *out, const json_t *resolved)
     settings_apply(&settings, resolved, &ignored);
 
     json_t *changed = settings_changed_json(&settings);
-    json_append(out, changed);
+    char *text = json_to_text(changed);
+    terminal_print_inline("", text, "\n");
+    free(text);
     json_decref(changed);
     settings_free(&settings);
 }
@@ -69,30 +57,25 @@ static void append_settings(struct buffer *out, const json_t *resolved)
 static void print_header(const json_t *header)
 {
     const json_t *seal = json_object_get(header, "seal");
-    print_text("job       ", seal, "job_id", "\n");
+    terminal_print_field("job       ", seal, "job_id", "\n");
     printf("rows      %lld\n", count_of(seal, "row_count"));
 
     const json_t *models = json_object_get(seal, "models");
     for (size_t i = 0; i < json_array_size(models); i++) {
-        print_text("model     ", json_array_get(models, i), "name", "");
-        print_text("@", json_array_get(models, i), "commit", "");
+        terminal_print_field("model     ", json_array_get(models, i), "name", "");
+        terminal_print_field("@", json_array_get(models, i), "commit", "");
         printf("\n");
     }
 
     const json_t *numerics = json_object_get(seal, "numerics");
-    print_text("backend   ", numerics, "backend", ", ");
-    print_text("", numerics, "precision", "\n");
+    terminal_print_field("backend   ", numerics, "backend", ", ");
+    terminal_print_field("", numerics, "precision", "\n");
 
     const json_t *points = json_object_get(header, "points");
     for (size_t i = 0; i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
-        print_text("point     ", point, "name", " ");
-
-        struct buffer settings = {0};
-        append_settings(&settings, json_object_get(point, "resolved_settings"));
-        terminal_write_inline(stdout, settings.data, settings.size);
-        printf("\n");
-        buffer_free(&settings);
+        terminal_print_field("point     ", point, "name", " ");
+        print_settings(json_object_get(point, "resolved_settings"));
     }
 }
 
@@ -118,8 +101,9 @@ static json_t *read_status(const struct arguments *arguments, const char *operan
     }
 
     struct client client;
-    json_t *status =
-        client_open(&client, arguments, error) ? client_status(&client, operand, error) : NULL;
+    json_t *status = network_flags_open_client(arguments, &client, error)
+                         ? client_status(&client, operand, error)
+                         : NULL;
     client_close(&client);
     return status;
 }
@@ -127,20 +111,18 @@ static json_t *read_status(const struct arguments *arguments, const char *operan
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    const char *operand = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+    const char *operand = arguments->operand;
     json_t *status = read_status(arguments, operand, &error);
     if (status == NULL) {
         return command_fail(&error);
     }
 
     if (arguments_switch(arguments, "json")) {
-        char *text = json_to_text(status);
-        terminal_print_json(text);
-        free(text);
+        terminal_print_value(status);
     } else if (!operand) {
         queue_display_print(status);
     } else if (strcmp(client_text(status, "state"), "reading") == 0) {
-        print_text("state     ", status, "state", "\n");
+        terminal_print_field("state     ", status, "state", "\n");
     } else {
         print_progress(status);
         print_header(json_object_get(status, "header"));
@@ -158,8 +140,7 @@ const struct command command_status = {
                    "else every job and worker.",
     .example = "sheaf status runs/first\nsheaf status runs/first --json\n"
                "sheaf status --connect tcp://127.0.0.1:7070",
-    .operands = "[DIR | ID]",
-    .most_operands = 1,
+    .operand = "[DIR | ID]",
     .groups = {&group, &connect_flags, &client_flags},
     .run = run,
 };

@@ -1,14 +1,12 @@
 /* sheaf submit: hands a job to a daemon, and may wait for its end. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
-#include "cli/display/progress_bar.h"
 #include "cli/display/terminal.h"
+#include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cluster/client/client.h"
@@ -26,8 +24,7 @@ static const struct flag flags[] = {
     {"tag", "TEXT", "a label; the same job under another tag is a new job"},
 };
 
-static const struct flag_group group = {
-    .title = "Submit flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group group = FLAG_GROUP("Submit flags", flags);
 
 struct submit {
     struct job_spec *spec;
@@ -39,7 +36,7 @@ struct submit {
 static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
 {
     submit->request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
-    if (!client_read_priority(arguments, &submit->request, error) ||
+    if (!network_flags_read_priority(arguments, &submit->request, error) ||
         !(submit->spec = job_flags_read(arguments, error))) {
         return false;
     }
@@ -48,10 +45,10 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     struct prompt_listener listener = {.warn = terminal_warn};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
     if (reader && !submit->spec->forbids_chat) {
-        /* Only the daemon will know. */
+        /* Only the daemon will know whether the model is tuned for chat. */
         prompt_reader_expect_chat(reader);
     }
-    bool ok = reader && client_open(&submit->client, arguments, error) &&
+    bool ok = reader && network_flags_open_client(arguments, &submit->client, error) &&
               job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
                          &submit->reply, error);
     prompt_reader_close(reader);
@@ -169,8 +166,10 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     }
 
     struct totals totals;
+    struct terminal_listener display;
     bool ok = (!out || job_download_check(id, out, error)) && await_end(submit, &totals, error) &&
-              (!out || job_download(&submit->client, id, out, &totals, error));
+              (!out || job_download(&submit->client, id, out, terminal_listener_start(&display),
+                                    &totals, error));
     return ok ? progress_bar_report_end(totals) : command_fail(error);
 }
 
@@ -195,8 +194,7 @@ const struct command command_submit = {
                    "The same job again gives the same id, and makes no second job.",
     .example = "sheaf submit job.cfg --connect tcp://127.0.0.1:7070\n"
                "sheaf submit job.cfg --priority 5 --wait --out runs/first",
-    .operands = "[JOB.cfg]",
-    .most_operands = 1,
+    .operand = "[JOB.cfg]",
     .groups = {&job_flags, &setting_flags, &group, &connect_flags, &client_flags},
     .run = run,
 };

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "base/utf8.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
@@ -153,11 +152,7 @@ static const struct flag flags[] = {
     {"decode", NULL, "read a JSON array of ids, and write their text"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 const struct command command_tokenize = {
     .name = "tokenize",

@@ -1,78 +1,21 @@
 /* sheaf verify: computes a job's results again, and compares them with those stored. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
+#include "cli/display/terminal_listener.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/inspection/verify.h"
-#include "job/format.h"
-#include "job/models/model_roles.h"
-#include "store/database.h"
-#include "store/heal/diagnosis.h"
-#include "store/results_file.h"
-
-enum {
-    MOST_DIFFERENCES_SHOWN = 20
-};
 
 static const struct flag flags[] = {
     {"sample", "N", "compute only N results again, chosen at random (default: all)"},
     {"model", "MODEL", "where the job's model is now; its contents must be the same"},
 };
 
-static const struct flag_group group = {
-    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
-static bool check_class(const Sheaf__NumericsClass *numerics, struct error *error)
-{
-    if (numerics->version == JOB_NUMERICS_VERSION) {
-        return true;
-    }
-    return error_set(error, ERROR_BAD_INPUT,
-                     "the job is of another numerics class: it has version %u, and this build of "
-                     "Sheaf has %d. Its bits cannot be compared here, which is no sign of a fault",
-                     numerics->version, JOB_NUMERICS_VERSION);
-}
-
-static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *model,
-                                  struct engine_options options, struct error *error)
-{
-    if (!check_class(stored->seal->numerics, error)) {
-        return NULL;
-    }
-
-    Sheaf__JobHeader header = *stored;
-    Sheaf__Seal seal = *stored->seal;
-    Sheaf__SealedModel target = *seal.models[JOB_TARGET_MODEL];
-    if (model != NULL) {
-        target.name = (char *)model;
-        target.commit = NULL;
-    }
-
-    header.seal = &seal;
-    seal.models = memory_copy(seal.models, seal.n_models * sizeof(Sheaf__SealedModel *));
-    seal.models[JOB_TARGET_MODEL] = &target;
-
-    options = worker_flags_fill(options, worker_flags_budget());
-    struct engine *engine = engine_open(&header, &options, error);
-    free(seal.models);
-    return engine;
-}
-
-static void show_difference(void *context, const struct verify_difference *difference)
-{
-    size_t *shown = context;
-    if ((*shown)++ < MOST_DIFFERENCES_SHOWN) {
-        terminal_say("row \"%s\", point %s, sample %u: %s", difference->id, difference->point,
-                     difference->sample, difference->what);
-    }
-}
-
-static int give_verdict(const struct verify_report *report, const Sheaf__JobHeader *header)
+static int print_report(const struct verify_report *report, const Sheaf__JobHeader *header)
 {
     uint64_t compared = report->same + report->different;
     const char *backend = header->seal->numerics->backend;
@@ -108,64 +51,28 @@ static int give_verdict(const struct verify_report *report, const Sheaf__JobHead
     return report->too_big > 0 ? STATUS_FAILED : STATUS_DONE;
 }
 
-static bool read_through(struct reader *reader, struct error *error)
-{
-    const Sheaf__Result *result = NULL;
-    bool ok = reader_next(reader, &result, error);
-    while (ok && result) {
-        ok = reader_next(reader, &result, error);
-    }
-    reader_rewind(reader);
-    return ok;
-}
-
-/* All that is stored is read before any model is, whichever results are computed again. */
-static bool check_files(const char *path, struct reader *reader, struct error *error)
-{
-    if (!file_exists_in(path, DATABASE_FILE)) {
-        return read_through(reader, error);
-    }
-
-    struct diagnosis diagnosis = diagnosis_make(path);
-    const char *damaged = diagnosis.rebuilds_store ? DATABASE_FILE : RESULTS_FILE;
-    bool ok = diagnosis_is_healthy(&diagnosis) ||
-              error_set(error, ERROR_DAMAGED, "%s/%s is damaged; running the job again heals it",
-                        path, damaged);
-    diagnosis_free(&diagnosis);
-    return ok;
-}
-
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct engine_options engine_options;
-    size_t sample_count = SIZE_MAX;
-    if (!arguments_number(arguments, "sample", 1, SIZE_MAX, &sample_count, &error) ||
-        !worker_flags_read(arguments, &engine_options, &error)) {
-        return command_fail(&error);
-    }
-
-    const char *path = arguments->operands[0];
-    struct reader *reader = reader_open(path, &error);
-    if (reader == NULL || !check_files(path, reader, &error) ||
-        !reader_require_rows(reader, &error)) {
-        reader_close(reader);
+    struct terminal_listener display;
+    struct verify_options options = {
+        .sample_count = SIZE_MAX,
+        .model = arguments_text(arguments, "model"),
+        .listener = terminal_listener_start(&display),
+    };
+    bool ok = arguments_number(arguments, "sample", 1, SIZE_MAX, &options.sample_count, &error) &&
+              worker_flags_read(arguments, &options.engine, &error);
+    struct reader *reader = ok ? verify_open(arguments->operand, &error) : NULL;
+    if (!reader) {
         return command_fail(&error);
     }
 
     const Sheaf__JobHeader *header = reader_header(reader);
-    struct engine *engine = NULL;
-    if (worker_flags_check_backend(arguments, header->seal->numerics->backend, &error)) {
-        engine = open_engine(header, arguments_text(arguments, "model"), engine_options, &error);
-    }
-
-    size_t shown = 0;
-    struct verify_options options = {sample_count, .differs = show_difference, .context = &shown};
     struct verify_report report;
-    bool ok = engine != NULL && verify_run(reader, engine, &options, &report, &error);
-    int status = ok ? give_verdict(&report, header) : command_fail(&error);
+    ok = worker_flags_check_backend(arguments, header->seal->numerics->backend, &error) &&
+         verify_run(reader, &options, &report, &error);
+    int status = ok ? print_report(&report, header) : command_fail(&error);
 
-    engine_close(engine);
     reader_close(reader);
     return status;
 }
@@ -177,9 +84,7 @@ const struct command command_verify = {
                    "when all is the same, 1 on a mismatch, and 2 when the job is of a numerics "
                    "class whose bits cannot be compared here.",
     .example = "sheaf verify runs/first --sample 100",
-    .operands = "DIR",
-    .least_operands = 1,
-    .most_operands = 1,
+    .operand = "DIR",
     .groups = {&group, &worker_flags},
     .run = run,
 };

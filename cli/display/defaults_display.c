@@ -77,39 +77,39 @@ static json_t *describe_source(const char *source, json_t *phrases)
     return described;
 }
 
-static void add_chat(const Sheaf__Chat *chat, const struct row_summary *summary, json_t *list)
+static void add_chat(const Sheaf__Chat *chat, const struct row_stats *stats, json_t *list)
 {
-    if (!chat || !chat->reason || chat->is_undecided || summary->prompt_count == 0) {
+    if (!chat || !chat->reason || chat->is_undecided || stats->prompt_count == 0) {
         return;
     }
 
-    uint64_t raw_count = summary->raw_prompt_count;
+    uint64_t raw_count = stats->raw_prompt_count;
     if (chat->wraps_prompts && raw_count > 0) {
         json_array_append_new(list, json_sprintf("chat on (%s), but %" PRIu64 " of %" PRIu64
                                                  " prompts stay raw",
-                                                 chat->reason, raw_count, summary->prompt_count));
+                                                 chat->reason, raw_count, stats->prompt_count));
     } else {
         json_array_append_new(
             list, json_sprintf("chat %s (%s)", chat->wraps_prompts ? "on" : "off", chat->reason));
     }
 }
 
-json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_summary *summary)
+json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_stats *stats)
 {
-    const struct row_summary usual = {
+    const struct row_stats usual = {
         .kinds = {{.is_conversation = point_is_for_chat(header->seal)}},
         .kind_count = 1,
         .prompt_count = 1,
     };
-    summary = summary ? summary : &usual;
+    stats = stats ? stats : &usual;
 
     json_t *list = json_array();
-    add_chat(header->seal->chat, summary, list);
+    add_chat(header->seal->chat, stats, list);
 
     json_t *by_source = json_object();
     for (size_t i = 0; i < header->n_points; i++) {
-        for (size_t j = 0; j < summary->kind_count; j++) {
-            add_point(header->seal, header->points[i], summary->kinds[j], by_source);
+        for (size_t j = 0; j < stats->kind_count; j++) {
+            add_point(header->seal, header->points[i], stats->kinds[j], by_source);
         }
     }
 
@@ -145,7 +145,7 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
 }
 
 void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec *spec,
-                          const struct row_summary *summary)
+                          const struct row_stats *stats)
 {
     struct buffer line = {0};
     list_stored(spec, spec->keys, &line);
@@ -155,7 +155,7 @@ void defaults_display_say(const Sheaf__JobHeader *header, const struct job_spec 
     }
 
     buffer_truncate(&line, 0);
-    json_t *list = defaults_display_list(header, summary);
+    json_t *list = defaults_display_list(header, stats);
     for (size_t i = 0; i < json_array_size(list); i++) {
         buffer_append_format(&line, "%s%s", i > 0 ? "; " : "",
                              json_string_value(json_array_get(list, i)));

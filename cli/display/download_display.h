@@ -1,11 +1,5 @@
 /* Shows downloads on standard error: one line that is redrawn on a terminal, and otherwise a line
- * now and then. Small files pass in silence.
- *
- *     struct download_display display;
- *     struct hub_options options = download_display_start(&display);
- *     struct checkpoint *checkpoint = checkpoint_open(name, &options, &error);
- *     download_display_stop(&display);
- */
+ * now and then. Small files pass in silence. */
 #pragma once
 
 #include <stdbool.h>

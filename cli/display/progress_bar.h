@@ -13,8 +13,8 @@ struct progress_bar {
     bool is_shown;
     uint64_t next_ms; /* when to show it next */
 
-    uint64_t done;    /* as last seen, */
-    uint64_t done_ms; /* and since when */
+    uint64_t done;    /* as last seen */
+    uint64_t done_ms; /* when it last changed */
 };
 
 struct progress_bar progress_bar_start(struct totals totals);
@@ -22,7 +22,7 @@ struct progress_bar progress_bar_start(struct totals totals);
 /* Call it often. `ready_ms` is by clock_now_ms, and 0 while the model is still loading. */
 void progress_bar_show(struct progress_bar *bar, struct totals totals, uint64_t ready_ms);
 
-/* Wipes the bar away. */
+/* Erases the bar. */
 void progress_bar_stop(struct progress_bar *bar);
 
 /* Prints a complete job's totals and digest, and returns the exit status for them. */

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "cli/display/terminal.h"
@@ -91,16 +90,9 @@ static void end_row(struct text_table *table, const struct report *report,
     text_table_end_row(table);
 }
 
-static void print_heading(const char *before, const char *name, const char *after)
-{
-    printf("%s", before);
-    terminal_write_inline(stdout, name, strlen(name));
-    printf("%s", after);
-}
-
 static void print_job(const struct report *report)
 {
-    print_heading("", report->model, ": ");
+    terminal_print_inline("", report->model, ": ");
     printf("%" PRIu64 " row%s, %" PRIu64 " of %" PRIu64 " result%s, %" PRIu64 " failed\n",
            report->rows, report->rows == 1 ? "" : "s", report->done, report->total,
            report->total == 1 ? "" : "s", report->failed);
@@ -140,22 +132,24 @@ static void print_only_point(const struct report *report)
     text_table_print(&table);
 }
 
-static void print_values(const struct report *report)
+/* A row for each point and one for the references: their counts and values, or their intervals. */
+static void print_points(const struct report *report, cell_format *format)
 {
+    bool has_counts = format == format_value;
     struct text_table table = {0};
     text_table_add(&table, "point");
-    text_table_add(&table, "count");
-    end_row(&table, report, NULL, format_value);
-
-    for (size_t i = 0; i < report->point_count; i++) {
-        text_table_add(&table, report->points[i].name);
-        add_count(&table, report->points[i].count);
-        end_row(&table, report, report->points[i].values, format_value);
+    if (has_counts) {
+        text_table_add(&table, "count");
     }
-    if (report->reference_count > 0) {
-        text_table_add(&table, "(references)");
-        add_count(&table, report->reference_count);
-        end_row(&table, report, report->references, format_value);
+    end_row(&table, report, NULL, format);
+
+    for (size_t i = 0; i < report->point_count + (report->reference_count > 0); i++) {
+        const struct report_point *point = i < report->point_count ? &report->points[i] : NULL;
+        text_table_add(&table, point ? point->name : "(references)");
+        if (has_counts) {
+            add_count(&table, point ? point->count : report->reference_count);
+        }
+        end_row(&table, report, point ? point->values : report->references, format);
     }
     text_table_print(&table);
 }
@@ -166,26 +160,13 @@ static void print_intervals(const struct report *report)
 
     struct report sampled = *report;
     sampled.has_measure[MEASURE_SPEED] = false;
-
-    struct text_table table = {0};
-    text_table_add(&table, "point");
-    end_row(&table, &sampled, NULL, format_interval);
-
-    for (size_t i = 0; i < report->point_count; i++) {
-        text_table_add(&table, report->points[i].name);
-        end_row(&table, &sampled, report->points[i].values, format_interval);
-    }
-    if (report->reference_count > 0) {
-        text_table_add(&table, "(references)");
-        end_row(&table, &sampled, report->references, format_interval);
-    }
-    text_table_print(&table);
+    print_points(&sampled, format_interval);
 }
 
 static void print_differences(const struct report *report)
 {
-    print_heading("\nDifferences from ", report->points[0].name,
-                  ", paired by prompt; * marks a 95% interval that excludes 0\n");
+    terminal_print_inline("\nDifferences from ", report->points[0].name,
+                          ", paired by prompt; * marks a 95% interval that excludes 0\n");
 
     /* What the first point lacks cannot be compared with it. */
     struct report compared = *report;
@@ -206,7 +187,7 @@ static void print_differences(const struct report *report)
 
 static void print_confusion(const struct report *report, const struct report_point *point)
 {
-    print_heading("\nConfusion at ", point->name, ": references down, outputs across\n");
+    terminal_print_inline("\nConfusion at ", point->name, ": references down, outputs across\n");
 
     struct text_table table = {0};
     text_table_add(&table, "");
@@ -236,7 +217,7 @@ void report_display_print(const struct report *report)
     if (report->point_count == 1) {
         print_only_point(report);
     } else {
-        print_values(report);
+        print_points(report, format_value);
         if (report->rows > 1) {
             print_intervals(report);
         }

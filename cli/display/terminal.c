@@ -46,6 +46,13 @@ void terminal_print_json(const char *json)
     buffer_free(&line);
 }
 
+void terminal_print_value(const json_t *value)
+{
+    char *text = json_to_text(value);
+    terminal_print_json(text);
+    free(text);
+}
+
 void terminal_warn(void *context, const char *message)
 {
     (void)context;
@@ -62,11 +69,22 @@ void terminal_write_inline(FILE *stream, const char *text, size_t size)
     write_escaped(stream, text, size, false);
 }
 
-char *terminal_escape_inline(const char *text)
+void terminal_print_inline(const char *before, const char *text, const char *after)
 {
-    struct buffer escaped = {0};
-    utf8_append_escaped(&escaped, text, strlen(text), false);
-    return buffer_take(&escaped);
+    fputs(before, stdout);
+    terminal_write_inline(stdout, text, strlen(text));
+    fputs(after, stdout);
+}
+
+void terminal_print_field(const char *before, const json_t *object, const char *key,
+                          const char *after)
+{
+    const json_t *text = json_object_get(object, key);
+    if (json_is_string(text)) {
+        fputs(before, stdout);
+        terminal_write_inline(stdout, json_string_value(text), json_string_length(text));
+        fputs(after, stdout);
+    }
 }
 
 static bool is_invisible(utf8proc_int32_t point)

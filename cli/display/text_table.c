@@ -11,7 +11,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "cli/display/terminal.h"
 
 enum {
     COLUMN_GAP = 2,
@@ -20,9 +19,11 @@ enum {
 
 void text_table_add(struct text_table *table, const char *text)
 {
+    struct buffer cell = {0};
+    utf8_append_escaped(&cell, text, strlen(text), false);
     table->cells =
         memory_grow(table->cells, &table->capacity, table->cell_count + 1, sizeof *table->cells);
-    table->cells[table->cell_count++] = terminal_escape_inline(text);
+    table->cells[table->cell_count++] = buffer_take(&cell);
 }
 
 void text_table_end_row(struct text_table *table)

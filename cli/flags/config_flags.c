@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "cli/command.h"
 #include "cli/flags/model_root_flags.h"
 #include "job/config/config_file.h"
 #include "job/path.h"
@@ -18,54 +17,36 @@ const struct flag_group config_flags = {
     .title = "Configuration", .flags = &config_flag, .count = 1};
 
 struct reading {
-    const struct command *command;
     const char *path;
     struct arguments *arguments;
+    struct known_flag *flags; /* spelled with underscores */
+    size_t flag_count;
 };
 
-static char *key_of(const struct flag *flag)
-{
-    char *key = memory_copy_string(flag->name);
-    for (char *dash = strchr(key, '-'); dash; dash = strchr(dash, '-')) {
-        *dash = '_';
-    }
-    return key;
-}
-
-/* The group that has the key, or NULL. */
-static const struct flag_group *find_key(const struct command *command, const char *key,
-                                         struct flag *out, struct error *error)
+static const struct known_flag *find_key(const struct reading *reading, const char *key,
+                                         struct error *error)
 {
     struct suggestion suggestion = suggest_start(key);
-    const struct flag_group *found = NULL;
-    json_t *offered = json_array();
-
-    for (size_t g = 0; !found && g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
-        const struct flag_group *group = command->groups[g];
-        for (size_t i = 0; !found && group != &config_flags && flag_group_at(group, i, out); i++) {
-            char *spelled = key_of(out);
-            json_t *known = json_string(spelled);
-            json_array_append_new(offered, known);
-            if (out->help) {
-                suggest_offer(&suggestion, json_string_value(known));
-                found = strcmp(spelled, key) == 0 ? group : NULL;
-            }
-            free(spelled);
+    for (size_t i = 0; i < reading->flag_count; i++) {
+        const struct known_flag *flag = &reading->flags[i];
+        const char *known = flag->spelling + strlen("--");
+        if (flag->group == &config_flags) {
+            continue;
         }
+        if (strcmp(known, key) == 0) {
+            return flag;
+        }
+        suggest_offer(&suggestion, known);
     }
-
-    if (!found) {
-        suggest_fail(&suggestion, "key", ERROR_BAD_INPUT, error);
-    }
-    json_decref(offered);
-    return found;
+    suggest_fail(&suggestion, "key", ERROR_BAD_INPUT, error);
+    return NULL;
 }
 
 /* The value as it would be typed, to free(). */
-static char *spell_value(const struct flag *flag, const json_t *value, const char *folder,
+static char *spell_value(const struct known_flag *flag, const json_t *value, const char *folder,
                          struct error *error)
 {
-    if (!flag->value) {
+    if (!flag->value[0]) {
         if (json_is_boolean(value)) {
             return json_to_text(value);
         }
@@ -88,17 +69,16 @@ static char *spell_value(const struct flag *flag, const json_t *value, const cha
 static bool take_entry(void *context, const struct config_entry *entry, struct error *error)
 {
     struct reading *reading = context;
-    struct flag flag;
-    const struct flag_group *group = find_key(reading->command, entry->key, &flag, error);
-    if (!group) {
+    const struct known_flag *flag = find_key(reading, entry->key, error);
+    if (!flag) {
         return false;
     }
 
-    bool was_typed = arguments_text(reading->arguments, flag.name) != NULL;
-    bool is_list = group == &model_root_flags && json_is_array(entry->value);
+    bool was_typed = arguments_text(reading->arguments, flag->name) != NULL;
+    bool is_list = flag->group == &model_root_flags && json_is_array(entry->value);
     for (size_t i = 0; i < (is_list ? json_array_size(entry->value) : 1); i++) {
         const json_t *value = is_list ? json_array_get(entry->value, i) : entry->value;
-        char *text = spell_value(&flag, value, entry->folder, error);
+        char *text = spell_value(flag, value, entry->folder, error);
         if (!text) {
             return error_prefix(error, "%s", entry->key);
         }
@@ -107,7 +87,8 @@ static bool take_entry(void *context, const struct config_entry *entry, struct e
             continue;
         }
         char *origin = memory_format("%s:%u", reading->path, entry->line);
-        arguments_add(reading->arguments, (struct given_flag){group, flag.name, text, origin});
+        arguments_add(reading->arguments,
+                      (struct given_flag){flag->group, flag->name, text, !flag->value[0], origin});
     }
     return true;
 }
@@ -115,12 +96,19 @@ static bool take_entry(void *context, const struct config_entry *entry, struct e
 bool config_flags_apply(const struct command *command, struct arguments *arguments,
                         struct error *error)
 {
-    struct reading reading = {command, arguments_text(arguments, config_flag.name), arguments};
+    struct reading reading = {arguments_text(arguments, config_flag.name), .arguments = arguments};
+    reading.flags = flag_list(command->groups, &reading.flag_count);
+    for (size_t i = 0; i < reading.flag_count; i++) {
+        flag_respell(reading.flags[i].spelling + strlen("--"), '-', '_');
+    }
+
     struct config_visitor visitor = {
         .syntax_hint = "the file has entries such as  keys = \"folder\";  insecure = false;",
         .visit = take_entry,
         .context = &reading,
     };
-    return !reading.path || (arguments_check_single(arguments, config_flag.name, error) &&
-                             config_file_read(reading.path, &visitor, error));
+    bool ok = !reading.path || (arguments_check_single(arguments, config_flag.name, error) &&
+                                config_file_read(reading.path, &visitor, error));
+    free(reading.flags);
+    return ok;
 }

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "cli/arguments.h"
-#include "cli/flag.h"
+#include "cli/command.h"
 
 /* --config FILE. A command that lists it needs to do no more: its arguments hold the file's keys
  * as flags, but for those that were also typed. A key is a flag's name with underscores, a list of

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/memory.h"
-#include "cli/flags/misplaced_flag.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/sweep_flag.h"
 #include "decoding/settings/settings.h"
@@ -48,42 +46,20 @@ static const struct flag flags[] = {
      "run every prompt with each of these values of a setting; repeat it for a grid"},
 };
 
-const struct flag_group job_flags = {
-    .title = "Job",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+const struct flag_group job_flags = FLAG_GROUP("Job", flags);
 
-static bool describe_setting(size_t index, struct flag *out)
+static bool describe_setting(size_t index, struct flag *out, const char **default_text)
 {
     if (index >= setting_count()) {
         return false;
     }
     const struct setting *setting = setting_at(index);
     *out = (struct flag){setting->name, setting->placeholder, setting->help};
+    *default_text = setting_default_text(setting);
     return true;
 }
 
-static const char *setting_default(size_t index)
-{
-    return setting_default_text(setting_at(index));
-}
-
-const struct flag_group setting_flags = {
-    .title = "Settings",
-    .describe = describe_setting,
-    .default_of = setting_default,
-};
-
-static bool is_switch(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++) {
-        if (strcmp(flags[i].name, name) == 0) {
-            return flags[i].value == NULL;
-        }
-    }
-    return false;
-}
+const struct flag_group setting_flags = {.title = "Settings", .describe = describe_setting};
 
 static bool parse_job_flag(const struct arguments *arguments, const struct given_flag *flag,
                            json_t *values, struct error *error)
@@ -97,7 +73,7 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
         return true;
     }
 
-    if (is_switch(flag->name)) {
+    if (flag->is_switch) {
         json_object_set_new(values, flag->name,
                             json_boolean(arguments_switch(arguments, flag->name)));
         return true;
@@ -186,14 +162,19 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
 }
 
 /* The operand is easily mistaken for the place of a prompt, a prompt file or a job folder. */
-static bool read_job_file(const char *path, struct job_spec *spec, struct error *error)
+static bool read_job_file(const struct arguments *arguments, struct job_spec *spec,
+                          struct error *error)
 {
+    const char *path = arguments->operand;
+    if (!path) {
+        return true;
+    }
     if (file_is_folder(path)) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s is a folder, not a job file; to resume its job, give --out %s", path,
                          path);
     }
-    if (job_file_read(path, misplaced_flag_check, spec, error)) {
+    if (job_file_read(path, arguments->check_job_key, spec, error)) {
         return true;
     }
 
@@ -206,13 +187,8 @@ static bool read_job_file(const char *path, struct job_spec *spec, struct error 
         error, "this argument names a job file, and prompts go after --prompts or --prompt");
 }
 
-bool job_flags_read_file(const struct arguments *arguments, struct job_spec *spec,
-                         struct error *error)
-{
-    return arguments->operand_count == 0 || read_job_file(arguments->operands[0], spec, error);
-}
-
-bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, struct error *error)
+static bool apply_flags(const struct arguments *arguments, struct job_spec *spec,
+                        struct error *error)
 {
     json_t *values = json_object();
     json_t *axes = json_object();
@@ -229,9 +205,26 @@ bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, s
 struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
 {
     struct job_spec *spec = job_spec_create();
-    if (!job_flags_read_file(arguments, spec, error) || !job_flags_apply(arguments, spec, error)) {
+    if (!read_job_file(arguments, spec, error) || !apply_flags(arguments, spec, error)) {
         job_spec_free(spec);
         return NULL;
     }
     return spec;
+}
+
+bool job_flags_open_input(const struct arguments *arguments, bool will_run, struct job_input *input,
+                          struct error *error)
+{
+    input->spec = job_spec_create();
+    input->retry_failed = arguments_switch(arguments, "retry-failed");
+
+    const char *prompts = arguments_text(arguments, "prompts");
+    struct job_overrides overrides = {
+        .out = arguments_text(arguments, "out"),
+        .model = arguments_text(arguments, "model"),
+        .prompts = prompts ? prompts : arguments_text(arguments, "prompt"),
+    };
+    return read_job_file(arguments, input->spec, error) &&
+           job_input_read_folder(input, overrides, will_run, error) &&
+           apply_flags(arguments, input->spec, error) && job_input_open_rows(input, error);
 }

@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "cli/arguments.h"
-#include "cli/flag.h"
-#include "job/spec.h"
+#include "cluster/job_input.h"
 
 /* For the command's descriptor. */
 extern const struct flag_group job_flags;
@@ -14,7 +13,7 @@ extern const struct flag_group setting_flags;
  * groups, and checked with job_spec_check. Free it with job_spec_free. */
 struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error);
 
-/* Its two steps, for a caller that has more to add between them. */
-bool job_flags_read_file(const struct arguments *arguments, struct job_spec *spec,
-                         struct error *error);
-bool job_flags_apply(const struct arguments *arguments, struct job_spec *spec, struct error *error);
+/* The same, for a command that also reads the job's folder. It fills `input`, which is zeroed but
+ * for its listener. `will_run` is as for job_input_read_folder. */
+bool job_flags_open_input(const struct arguments *arguments, bool will_run, struct job_input *input,
+                          struct error *error);

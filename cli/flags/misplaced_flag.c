@@ -3,39 +3,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/commands/registry.h"
 #include "cli/flags/job_flags.h"
-
-static bool group_has(const struct flag_group *group, const char *spelling)
-{
-    bool is_found = false;
-    struct flag flag;
-    for (size_t i = 0; !is_found && flag_group_at(group, i, &flag); i++) {
-        char *known = flag_spelling(flag.name);
-        is_found = strcmp(known, spelling) == 0;
-        free(known);
-    }
-    return is_found;
-}
 
 static bool takes_beside_job(const struct command *command, const char *spelling)
 {
+    size_t count = 0;
+    struct known_flag *flags = flag_list(command->groups, &count);
+
     bool takes_job = false;
     bool takes_flag = false;
-    for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
-        const struct flag_group *group = command->groups[g];
-        if (group == &job_flags || group == &setting_flags) {
+    for (size_t i = 0; i < count; i++) {
+        if (flags[i].group == &job_flags || flags[i].group == &setting_flags) {
             takes_job = true;
-        } else if (group_has(group, spelling)) {
+        } else if (strcmp(flags[i].spelling, spelling) == 0) {
             takes_flag = true;
         }
     }
+    free(flags);
     return takes_job && takes_flag;
 }
 
 bool misplaced_flag_check(const char *key, struct error *error)
 {
-    char *spelling = flag_spelling(key);
+    char *spelling = memory_format("--%s", key);
+    flag_respell(spelling, '_', '-');
+
     bool ok = true;
     for (size_t i = 0; ok && command_at(i); i++) {
         if (takes_beside_job(command_at(i), spelling)) {

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "cli/arguments.h"
-#include "cli/flag.h"
 #include "job/models/model_roots.h"
 
 extern const struct flag_group model_root_flags;

@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
+enum {
+    DEFAULT_PATIENCE_SECONDS = 60,
+    MOST_PATIENCE_SECONDS = 1000 * 1000,
+    PRIORITY_LIMIT = 1000 * 1000,
+};
 
 static const struct flag connecting[] = {
     {"connect", "ENDPOINT",
@@ -24,18 +28,20 @@ static const struct flag listening[] = {
     {"insecure", NULL, "allow an address other than loopback without keys"},
 };
 
-const struct flag_group connect_flags = {
-    .title = "Network flags", .flags = connecting, .count = ARRAY_LENGTH(connecting)};
+static const struct flag patience_flag = {
+    "patience", "SECONDS",
+    "how long to wait for a daemon that falls silent, as when it restarts (default: 60)"};
 
-const struct flag_group listen_flags = {
-    .title = "Network flags", .flags = listening, .count = ARRAY_LENGTH(listening)};
+const struct flag_group connect_flags = FLAG_GROUP("Network flags", connecting);
+const struct flag_group listen_flags = FLAG_GROUP("Network flags", listening);
+const struct flag_group client_flags = {.title = "Client", .flags = &patience_flag, .count = 1};
 
 static const char *unless_empty(const char *text)
 {
     return text && *text != '\0' ? text : NULL;
 }
 
-/* An empty flag sets the variable aside. */
+/* An empty flag overrides the variable too. */
 static const char *flag_or_variable(const struct arguments *arguments, const char *flag,
                                     const char *variable)
 {
@@ -43,9 +49,9 @@ static const char *flag_or_variable(const struct arguments *arguments, const cha
     return unless_empty(given ? given : getenv(variable));
 }
 
-static struct network_flags read_flags(const struct arguments *arguments, const char *endpoint)
+static struct network_options read_flags(const struct arguments *arguments, const char *endpoint)
 {
-    return (struct network_flags){
+    return (struct network_options){
         .endpoint = endpoint,
         .keys_folder = flag_or_variable(arguments, "keys", "SHEAF_KEYS"),
         .is_insecure = arguments_switch(arguments, "insecure"),
@@ -53,7 +59,7 @@ static struct network_flags read_flags(const struct arguments *arguments, const 
 }
 
 /* Zeroed unless there is exactly one. A bad one is reported when it is used. */
-static struct endpoint single_endpoint(const struct network_flags *flags)
+static struct endpoint single_endpoint(const struct network_options *flags)
 {
     struct endpoint endpoint;
     struct error ignored;
@@ -62,15 +68,15 @@ static struct endpoint single_endpoint(const struct network_flags *flags)
 }
 
 /* Without keys or --insecure, only loopback and ipc are allowed. */
-static bool checks_users(const struct network_flags *flags)
+static bool checks_users(const struct network_options *flags)
 {
     return flags->endpoint && !flags->keys_folder &&
            (!flags->is_insecure || single_endpoint(flags).is_local);
 }
 
-struct network_flags network_flags_to_connect(const struct arguments *arguments)
+struct network_options network_flags_to_connect(const struct arguments *arguments)
 {
-    struct network_flags flags =
+    struct network_options flags =
         read_flags(arguments, flag_or_variable(arguments, "connect", "SHEAF_CONNECT"));
     flags.daemon_user = checks_users(&flags)
                             ? flag_or_variable(arguments, "daemon-user", "SHEAF_DAEMON_USER")
@@ -78,59 +84,41 @@ struct network_flags network_flags_to_connect(const struct arguments *arguments)
     return flags;
 }
 
-struct network_flags network_flags_to_listen(const struct arguments *arguments)
+struct network_options network_flags_to_listen(const struct arguments *arguments)
 {
-    struct network_flags flags = read_flags(arguments, arguments_text(arguments, "listen"));
+    struct network_options flags = read_flags(arguments, arguments_text(arguments, "listen"));
     flags.group = checks_users(&flags) || single_endpoint(&flags).is_ipc
                       ? flag_or_variable(arguments, "group", "SHEAF_GROUP")
                       : unless_empty(arguments_text(arguments, "group"));
     return flags;
 }
 
-struct transport *network_connect(const struct network_flags *flags, peer_id id,
-                                  struct error *error)
+bool network_flags_open_client(const struct arguments *arguments, struct client *client,
+                               struct error *error)
 {
-    if (!flags->endpoint) {
-        error_set(error, ERROR_BAD_INPUT,
-                  "say where the daemon is: give --connect ENDPOINT, or set SHEAF_CONNECT");
-        return NULL;
-    }
-
-    struct peer_keys keys;
-    const char *handed_down = unless_empty(getenv(NETWORK_SESSION_KEYS_VARIABLE));
-    if (handed_down && !keys_parse(handed_down, &keys, error)) {
-        error_prefix(error, NETWORK_SESSION_KEYS_VARIABLE);
-        return NULL;
-    }
-    if (!handed_down && flags->keys_folder && !keys_read_peer(flags->keys_folder, &keys, error)) {
-        return NULL;
-    }
-
-    struct connect_options options = {
-        .endpoints = flags->endpoint,
-        .keys = handed_down || flags->keys_folder ? &keys : NULL,
-        .is_insecure = flags->is_insecure,
-        .daemon_user = flags->daemon_user,
-        .id = id,
-    };
-    return zeromq_connect(&options, error);
+    *client = (struct client){0};
+    struct network_options network = network_flags_to_connect(arguments);
+    size_t seconds = DEFAULT_PATIENCE_SECONDS;
+    return arguments_number(arguments, "patience", 1, MOST_PATIENCE_SECONDS, &seconds, error) &&
+           client_open(client, &network, seconds * 1000, error);
 }
 
-struct transport *network_listen(const struct network_flags *flags, const char *private_endpoint,
+bool network_flags_read_priority(const struct arguments *arguments, Sheaf__Request *request,
                                  struct error *error)
 {
-    struct server_keys keys;
-    bool has_keys = flags->endpoint && flags->keys_folder;
-    if (has_keys && !keys_read_server(flags->keys_folder, &keys, error)) {
-        return NULL;
+    const char *text = arguments_text(arguments, "priority");
+    if (!text) {
+        return true;
     }
 
-    struct listen_options options = {
-        .endpoint = flags->endpoint,
-        .keys = has_keys ? &keys : NULL,
-        .is_insecure = flags->is_insecure,
-        .group = flags->group,
-        .private_endpoint = private_endpoint,
-    };
-    return zeromq_listen(&options, error);
+    char *end = NULL;
+    long priority = strtol(text, &end, 10);
+    if (end == text || *end || priority < -PRIORITY_LIMIT || priority > PRIORITY_LIMIT) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "--priority must be a whole number from %d to %d, not \"%s\"",
+                         -PRIORITY_LIMIT, PRIORITY_LIMIT, text);
+    }
+    request->has_priority = true;
+    request->priority = (int32_t)priority;
+    return true;
 }

@@ -20,8 +20,7 @@ static const struct flag flags[] = {
     {"transport", "zmq|mpi", "how the ranks of mpirun or srun carry messages (default: zmq)"},
 };
 
-const struct flag_group run_flags = {
-    .title = "Run flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+const struct flag_group run_flags = FLAG_GROUP("Run flags", flags);
 
 bool run_flags_read_lease(const struct arguments *arguments, uint64_t *lease_ms,
                           struct error *error)

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "cli/arguments.h"
-#include "cli/flag.h"
 #include "cluster/local_cluster.h"
 #include "job/spec.h"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/flag.h"
 #include "decoding/settings/settings.h"
 #include "job/config/constraint_input.h"
 #include "job/points/sweep_value.h"
@@ -114,9 +115,7 @@ bool sweep_flag_parse(const char *text, json_t *axes, struct error *error)
     }
 
     char *name = memory_copy(text, size);
-    for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-')) {
-        *dash = '_';
-    }
+    flag_respell(name, '-', '_');
 
     bool ok =
         add_axis(name, text + size + 1, axes, error) || error_prefix(error, "--sweep %s", name);

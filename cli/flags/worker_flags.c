@@ -2,14 +2,10 @@
 
 #include <string.h>
 
-#include "base/memory.h"
-
 enum {
     MOST_THREADS = 1024,
     MOST_BATCH = 65536,
     HIGHEST_DEVICE = 1023,
-    /* The rest is left to the coordinator, and to whatever else runs here. */
-    WORKERS_MEMORY_PERCENT = 80,
 };
 
 static const struct flag flags[] = {
@@ -24,11 +20,8 @@ static const struct flag flags[] = {
     {"profile", NULL, "log where each worker's time went, when it leaves a job"},
 };
 
-const struct flag_group worker_flags = {
-    .title = "Worker flags (they never change a result)",
-    .flags = flags,
-    .count = ARRAY_LENGTH(flags),
-};
+const struct flag_group worker_flags =
+    FLAG_GROUP("Worker flags (they never change a result)", flags);
 
 bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
                        struct error *error)
@@ -53,22 +46,4 @@ bool worker_flags_check_backend(const struct arguments *arguments, const char *b
 {
     return strcmp(backend, "cuda") == 0 ||
            arguments_refuse(arguments, "device", "unless the job's backend is cuda", error);
-}
-
-struct host_limits worker_flags_budget(void)
-{
-    return (struct host_limits){.cores = host_cores(),
-                                .memory_bytes = host_memory_bytes() / 100 * WORKERS_MEMORY_PERCENT};
-}
-
-struct engine_options worker_flags_fill(struct engine_options given, struct host_limits share)
-{
-    if (given.threads == 0) {
-        given.threads = share.cores;
-    }
-    if (given.memory_bytes == 0) {
-        given.memory_bytes = share.memory_bytes;
-        given.is_memory_default = true;
-    }
-    return given;
 }

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
-#include "base/host.h"
 #include "cli/arguments.h"
-#include "cli/flag.h"
 #include "engine/engine.h"
 
 extern const struct flag_group worker_flags;
@@ -18,9 +15,3 @@ bool worker_flags_read(const struct arguments *arguments, struct engine_options 
 /* Refuses those that mean nothing to a job on this backend. */
 bool worker_flags_check_backend(const struct arguments *arguments, const char *backend,
                                 struct error *error);
-
-/* What all the workers of this host may use between them. */
-struct host_limits worker_flags_budget(void);
-
-/* Fills in those two from a worker's share of it. */
-struct engine_options worker_flags_fill(struct engine_options given, struct host_limits share);

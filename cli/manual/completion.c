@@ -1,8 +1,6 @@
 #include "cli/manual/completion.h"
 
-#include <stdlib.h>
-
-#include "cli/command.h"
+#include "cli/commands/registry.h"
 #include "cli/flags/job_flags.h"
 #include "decoding/settings/settings.h"
 
@@ -23,11 +21,12 @@ static void print_names(FILE *stream)
 }
 
 /* A setting's own words say more than the name that help has for its value. */
-static void print_value(FILE *stream, const struct flag_group *group, const struct flag *flag)
+static void print_value(FILE *stream, const struct known_flag *flag)
 {
-    const char *const *words = group == &setting_flags ? setting_find(flag->name)->words : NULL;
+    const char *const *words =
+        flag->group == &setting_flags ? setting_find(flag->name)->words : NULL;
     if (!words) {
-        fputs(flag->value ? flag->value : "", stream);
+        fputs(flag->value, stream);
         return;
     }
     for (size_t i = 0; words[i]; i++) {
@@ -37,24 +36,19 @@ static void print_value(FILE *stream, const struct flag_group *group, const stru
 
 static void print_group(FILE *stream, const struct flag_group *group)
 {
-    struct flag flag;
+    struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        if (flag.help) {
-            char *spelling = flag_spelling(flag.name);
-            fprintf(stream, "        flags[%s]='", spelling);
-            free(spelling);
-
-            print_value(stream, group, &flag);
-            fputs("'\n", stream);
-        }
+        fprintf(stream, "        flags[%s]='", flag.spelling);
+        print_value(stream, &flag);
+        fputs("'\n", stream);
     }
 }
 
 static void print_command(FILE *stream, const struct command *command)
 {
     fprintf(stream, "    %s)\n", command->name);
-    fprintf(stream, "        operands='%s'\n", command->operands ? command->operands : "");
-    for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
+    fprintf(stream, "        operands='%s'\n", command->operand ? command->operand : "");
+    for (size_t g = 0; g < FLAG_GROUP_LIMIT && command->groups[g]; g++) {
         print_group(stream, command->groups[g]);
     }
     fputs("        ;;\n", stream);

@@ -1,10 +1,9 @@
 #include "cli/manual/man_page.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
-#include "cli/command.h"
+#include "cli/commands/registry.h"
 #include "cli/flags/job_flags.h"
 #include "decoding/settings/settings.h"
 
@@ -42,13 +41,10 @@ static void print_capitalised(FILE *stream, const char *phrase)
     print_escaped(stream, phrase + 1);
 }
 
-static void print_flag(FILE *stream, const struct flag *flag)
+static void print_flag(FILE *stream, const struct known_flag *flag)
 {
-    char *spelling = flag_spelling(flag->name);
-    print_between(stream, ".TP\n\\fB", spelling, "\\fR");
-    free(spelling);
-
-    if (flag->value) {
+    print_between(stream, ".TP\n\\fB", flag->spelling, "\\fR");
+    if (flag->value[0]) {
         print_between(stream, " \\fI", flag->value, "\\fR");
     }
     print_between(stream, "\n", flag->help, "\n");
@@ -59,7 +55,7 @@ static const struct command *first_command_with(const struct flag_group *group)
 {
     for (size_t i = 0;; i++) {
         const struct command *command = command_at(i);
-        for (size_t g = 0; command->summary && g < COMMAND_GROUP_LIMIT; g++) {
+        for (size_t g = 0; command->summary && g < FLAG_GROUP_LIMIT; g++) {
             if (command->groups[g] == group) {
                 return command;
             }
@@ -70,14 +66,10 @@ static const struct command *first_command_with(const struct flag_group *group)
 static void print_flag_names(FILE *stream, const struct flag_group *group)
 {
     const char *before = "\\fB\\%";
-    struct flag flag;
+    struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        if (flag.help) {
-            char *spelling = flag_spelling(flag.name);
-            print_between(stream, before, spelling, "\\fR");
-            free(spelling);
-            before = ",\n\\fB\\%";
-        }
+        print_between(stream, before, flag.spelling, "\\fR");
+        before = ",\n\\fB\\%";
     }
 }
 
@@ -96,19 +88,17 @@ static void print_group(FILE *stream, const struct command *command, const struc
         return;
     }
 
-    struct flag flag;
+    struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        if (flag.help) {
-            print_flag(stream, &flag);
-        }
+        print_flag(stream, &flag);
     }
 }
 
 static void print_command(FILE *stream, const struct command *command)
 {
     print_between(stream, ".SS sheaf ", command->name, "");
-    if (command->operands) {
-        print_between(stream, " ", command->operands, "");
+    if (command->operand) {
+        print_between(stream, " ", command->operand, "");
     }
     fputc('\n', stream);
 
@@ -121,16 +111,17 @@ static void print_command(FILE *stream, const struct command *command)
         print_between(stream, ".PP\n.RS 4\n.EX\n", command->example, "\n.EE\n.RE\n");
     }
 
-    for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
+    for (size_t g = 0; g < FLAG_GROUP_LIMIT && command->groups[g]; g++) {
         print_group(stream, command, command->groups[g]);
     }
 }
 
-static void print_setting(FILE *stream, const struct setting *setting)
+static void print_setting(FILE *stream, const struct setting *setting,
+                          const struct known_flag *flag)
 {
-    print_flag(stream, &(struct flag){setting->name, setting->placeholder, setting->help});
-    if (setting_default_text(setting)) {
-        print_between(stream, "(default ", setting_default_text(setting), ")\n");
+    print_flag(stream, flag);
+    if (flag->default_text) {
+        print_between(stream, "(default ", flag->default_text, ")\n");
     }
     if (setting_is_list(setting)) {
         fputs(".br\nMay be repeated.\n", stream);
@@ -142,14 +133,15 @@ static void print_setting(FILE *stream, const struct setting *setting)
 
 static void print_settings(FILE *stream)
 {
-    for (size_t i = 0; i < setting_count(); i++) {
+    struct known_flag flag;
+    for (size_t i = 0; flag_group_at(&setting_flags, i, &flag); i++) {
         const struct setting *setting = setting_at(i);
         if (i == 0 || setting->group != setting_at(i - 1)->group) {
             fputs(".SS ", stream);
             print_capitalised(stream, setting_group_name(setting->group));
             fputc('\n', stream);
         }
-        print_setting(stream, setting);
+        print_setting(stream, setting, &flag);
     }
 }
 

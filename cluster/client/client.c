@@ -1,43 +1,24 @@
 #include "cluster/client/client.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/memory.h"
-#include "cli/flags/network_flags.h"
 #include "transport/wire.h"
 
 enum {
     FIRST_CONTACT_MS = 5 * 1000,
-    DEFAULT_PATIENCE_SECONDS = 60,
-    MOST_PATIENCE_SECONDS = 1000 * 1000,
     REPEAT_MS = 250,
     /* Repeating a chunk sooner would only crowd a slow network. */
     REPEAT_CHUNK_MS = 2 * 1000,
-    PRIORITY_LIMIT = 1000 * 1000,
 };
 
-static const struct flag patience_flag = {
-    "patience", "SECONDS",
-    "how long to wait for a daemon that falls silent, as when it restarts (default: 60)"};
-
-const struct flag_group client_flags = {.title = "Client", .flags = &patience_flag, .count = 1};
-
-bool client_open(struct client *client, const struct arguments *arguments, struct error *error)
+bool client_open(struct client *client, const struct network_options *network, uint64_t patience_ms,
+                 struct error *error)
 {
-    struct network_flags network = network_flags_to_connect(arguments);
-    *client = (struct client){.endpoint = network.endpoint};
-
-    size_t seconds = DEFAULT_PATIENCE_SECONDS;
-    if (!arguments_number(arguments, "patience", 1, MOST_PATIENCE_SECONDS, &seconds, error)) {
-        return false;
-    }
-    client->patience_ms = seconds * 1000;
-
-    client->transport = network_connect(&network, 0, error);
+    *client = (struct client){.endpoint = network->endpoint, .patience_ms = patience_ms};
+    client->transport = network_connect(network, 0, error);
     return client->transport &&
            transport_await_connection(client->transport, FIRST_CONTACT_MS, error);
 }
@@ -58,27 +39,7 @@ Sheaf__Request client_request(Sheaf__Request__Verb verb, const char *job_id)
     return request;
 }
 
-bool client_read_priority(const struct arguments *arguments, Sheaf__Request *request,
-                          struct error *error)
-{
-    const char *text = arguments_text(arguments, "priority");
-    if (!text) {
-        return true;
-    }
-
-    char *end = NULL;
-    long priority = strtol(text, &end, 10);
-    if (end == text || *end || priority < -PRIORITY_LIMIT || priority > PRIORITY_LIMIT) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "--priority must be a whole number from %d to %d, not \"%s\"",
-                         -PRIORITY_LIMIT, PRIORITY_LIMIT, text);
-    }
-    request->has_priority = true;
-    request->priority = (int32_t)priority;
-    return true;
-}
-
-/* Makes the next reply to the latest request the client's own, if one has arrived. */
+/* Keeps the next reply to the latest request, if one has arrived. Others are stale, and dropped. */
 static bool take_reply(struct client *client, bool *has_arrived, struct error *error)
 {
     struct buffer bytes = {0};

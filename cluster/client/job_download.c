@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/display/terminal.h"
 #include "daemon/service/state.h"
 #include "job/format.h"
 #include "job/row_check.h"
@@ -18,23 +17,24 @@
 #include "store/intake/retry.h"
 #include "store/status.h"
 
-/* Holds the place from which the next fetch goes on. Without it, one starts from the first. */
-#define PLACE_FILE "fetch.place"
+/* Holds the offset at which the next fetch resumes. Without it, a fetch starts at 0. */
+#define OFFSET_FILE "fetch.place"
 
 enum {
     COMMIT_BYTES = 16 << 20,
     COMMIT_MS = 1000,
-    PLACE_LIMIT_BYTES = 64,
+    OFFSET_LIMIT_BYTES = 64,
 };
 
 struct download {
     struct client *client;
     const char *folder;
     const char *job_id;
+    const struct listener *listener;
     struct store *store;
 
-    char *place_path;
-    uint64_t place;
+    char *offset_path;
+    uint64_t offset;
     uint64_t commit_ms; /* when the next is due */
 };
 
@@ -134,9 +134,9 @@ static bool add_items(struct download *download, const Sheaf__Reply *reply, stru
 
 static bool commit(struct download *download, struct error *error)
 {
-    char *text = memory_format("%" PRIu64 "\n", download->place);
+    char *text = memory_format("%" PRIu64 "\n", download->offset);
     bool ok = store_commit(download->store, error) &&
-              file_replace(download->place_path, text, strlen(text), error);
+              file_replace(download->offset_path, text, strlen(text), error);
     free(text);
     download->commit_ms = clock_now_ms() + COMMIT_MS;
     return ok;
@@ -147,11 +147,11 @@ static bool fetch_results(struct download *download, bool *is_equal, struct erro
 {
     const Sheaf__Reply *reply = NULL;
     do {
-        reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS, download->place, error);
+        reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS, download->offset, error);
         if (!reply || !add_items(download, reply, error)) {
             return false;
         }
-        download->place = reply->offset;
+        download->offset = reply->offset;
 
         bool is_due = reply->n_records == 0 || clock_now_ms() >= download->commit_ms ||
                       store_pending_bytes(download->store) >= COMMIT_BYTES;
@@ -168,14 +168,14 @@ static bool fetch_results(struct download *download, bool *is_equal, struct erro
     return true;
 }
 
-static uint64_t read_place(const char *path)
+static uint64_t read_offset(const char *path)
 {
     struct buffer text = {0};
     struct error ignored;
-    file_read(path, PLACE_LIMIT_BYTES, &text, &ignored);
-    uint64_t place = strtoull(buffer_string(&text), NULL, 10);
+    file_read(path, OFFSET_LIMIT_BYTES, &text, &ignored);
+    uint64_t offset = strtoull(buffer_string(&text), NULL, 10);
     buffer_free(&text);
-    return place <= INT64_MAX ? place : 0;
+    return offset <= INT64_MAX ? offset : 0;
 }
 
 static bool fail_another_job(const char *folder, struct error *error)
@@ -212,21 +212,22 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
         return false;
     }
 
-    uint64_t start = is_new ? 0 : read_place(download->place_path);
-    download->place = start;
+    uint64_t start = is_new ? 0 : read_offset(download->offset_path);
+    download->offset = start;
     bool is_equal = false;
     bool ok = fetch_results(download, &is_equal, error);
 
-    /* A place means nothing to a job that was removed and submitted again, or to another daemon. */
+    /* An offset means nothing to a job that was removed and submitted again, or to another daemon.
+     */
     if (ok && !is_equal && start > 0) {
-        download->place = 0;
+        download->offset = 0;
         ok = fetch_results(download, &is_equal, error);
     }
 
     /* Only a success replaces a failure, but an item that was tried again may fail otherwise. */
     bool has_failures = store_totals(download->store).failed > 0;
     if (ok && !is_equal && has_failures && remote.done == remote.total) {
-        download->place = 0;
+        download->offset = 0;
         ok =
             retry_failed_items(download->store, error) && fetch_results(download, &is_equal, error);
     }
@@ -235,7 +236,10 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
                          download->folder);
     }
     if (ok && !is_equal) {
-        terminal_say("%s also holds results that the daemon does not", download->folder);
+        char *message =
+            memory_format("%s also holds results that the daemon does not", download->folder);
+        download->listener->note(download->listener->context, message);
+        free(message);
     }
     return ok && store_finish(download->store, error);
 }
@@ -251,15 +255,16 @@ static struct store *open_folder(struct download *download, struct error *error)
     return ok ? store_open(download->folder, error) : NULL;
 }
 
-bool job_download(struct client *client, const char *job_id, const char *folder, struct totals *out,
-                  struct error *error)
+bool job_download(struct client *client, const char *job_id, const char *folder,
+                  const struct listener *listener, struct totals *out, struct error *error)
 {
     json_t *status = client_status(client, job_id, error);
     struct download download = {
         .client = client,
         .folder = folder,
+        .listener = listener,
         .job_id = client_text(status, "id"),
-        .place_path = memory_format("%s/" PLACE_FILE, folder),
+        .offset_path = memory_format("%s/" OFFSET_FILE, folder),
         .commit_ms = clock_now_ms() + COMMIT_MS,
     };
 
@@ -269,7 +274,7 @@ bool job_download(struct client *client, const char *job_id, const char *folder,
         *out = store_totals(download.store);
     }
 
-    free(download.place_path);
+    free(download.offset_path);
     store_close(download.store);
     json_decref(status);
     return ok;

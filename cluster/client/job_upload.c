@@ -35,7 +35,7 @@ static char *make_absolute(const char *path)
     return absolute;
 }
 
-/* The daemon has another working folder. */
+/* The model's path is made absolute, since the daemon has another working folder. */
 static char *describe_job(const struct job_spec *spec)
 {
     bool is_hub_name = hub_is_name(spec->model) && !file_is_folder(spec->model);
@@ -109,8 +109,8 @@ static bool send_rows(struct upload *upload, struct error *error)
     return reply != NULL;
 }
 
-static bool hand_over(struct upload *upload, Sheaf__Request submit, struct submit_reply *out,
-                      struct error *error)
+static bool submit_job(struct upload *upload, Sheaf__Request submit, struct submit_reply *out,
+                       struct error *error)
 {
     for (;;) {
         const Sheaf__Reply *reply = send_rows(upload, error) ? ask(upload, submit, error) : NULL;
@@ -154,7 +154,7 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     upload.submission.tag = (char *)tag;
 
     bool ok = ask(&upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error) &&
-              gather_rows(&upload, reader, error) && hand_over(&upload, submit, out, error);
+              gather_rows(&upload, reader, error) && submit_job(&upload, submit, out, error);
 
     row_file_close(&upload.rows);
     free(upload.submission.prompt_file);

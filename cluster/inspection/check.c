@@ -7,8 +7,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "cli/display/defaults_display.h"
-#include "cli/display/download_display.h"
 #include "engine/dry_run.h"
 #include "job/plan.h"
 #include "store/intake/intake.h"
@@ -173,11 +171,11 @@ static bool add_rows(struct checker *checker, struct job_input *input,
             return intake_seal(dry_run, error);
         }
 
-        const Sheaf__Row *judged = intake_dry_run_add(dry_run, row, error);
-        if (!judged || !engine_dry_run_refresh(checker->dry_run, error)) {
+        const Sheaf__Row *checked = intake_dry_run_add(dry_run, row, error);
+        if (!checked || !engine_dry_run_refresh(checker->dry_run, error)) {
             return false;
         }
-        add_row(checker, judged);
+        add_row(checker, checked);
     }
     return false;
 }
@@ -251,9 +249,6 @@ static json_t *try_rows(struct job_input *input, struct intake *dry_run,
 
     bool ok = checker.dry_run && add_rows(&checker, input, dry_run, error);
     json_t *out = ok ? describe(&checker, dry_run, options->max_batch) : NULL;
-    if (out) {
-        json_object_set_new(out, "defaults", defaults_display_list(header, &input->summary));
-    }
 
     json_decref(checker.failures);
     json_decref(checker.prompts);
@@ -263,26 +258,17 @@ static json_t *try_rows(struct job_input *input, struct intake *dry_run,
     return out;
 }
 
-json_t *check_make(struct job_input *input, const struct check_options *options,
-                   struct error *error)
+json_t *check_job(struct job_input *input, const struct check_options *options, struct error *error)
 {
     if (!job_input_seal(input, error)) {
         return NULL;
     }
 
-    const struct job_spec *spec = input->spec;
-    struct download_display display;
-    struct hub_options hub = download_display_start(&display);
-    struct intake_options intake = {
-        .source = job_spec_source(spec),
-        .prompt_file = spec->prompts,
-        .hub = &hub,
-        .rows_are_stored = input->reader == NULL,
-        .retry_failed = options->retry_failed,
-    };
-    struct intake *dry_run = intake_begin_dry_run(spec->out, input->header, &intake, error);
+    struct intake_options intake = job_input_intake_options(input);
+    struct intake_dry_run *dry_run =
+        intake_dry_run_begin(input->spec->out, input->header, &intake, error);
     json_t *out = dry_run ? try_rows(input, dry_run, options, error) : NULL;
-    download_display_stop(&display);
+    input->listener->progress_ended(input->listener->context);
 
     intake_free(dry_run);
     return out;

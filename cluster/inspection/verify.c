@@ -5,11 +5,21 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
+#include "cluster/worker_pool.h"
+#include "job/models/model_roles.h"
+#include "job/seal.h"
+#include "store/database.h"
 #include "store/digest.h"
+#include "store/heal/diagnosis.h"
 #include "store/result_expander.h"
+#include "store/results_file.h"
 
-/* A stored result. */
+enum {
+    MOST_DIFFERENCES_NOTED = 20
+};
+
 struct expected_result {
     uint32_t sample;
     struct hash hash;
@@ -75,13 +85,13 @@ static void report_difference(const struct verifier *verifier, const struct pend
                               const struct expected_result *expected, const Sheaf__Result *result)
 {
     char *what = describe_difference(expected, result);
-    struct verify_difference difference = {
-        .id = item->id,
-        .point = reader_header(verifier->reader)->points[item->point_id]->name,
-        .sample = expected->sample,
-        .what = what,
-    };
-    verifier->options->differs(verifier->options->context, &difference);
+    const char *point = reader_header(verifier->reader)->points[item->point_id]->name;
+    char *message = memory_format("row \"%s\", point %s, sample %u: %s", item->id, point,
+                                  expected->sample, what);
+
+    const struct listener *listener = verifier->options->listener;
+    listener->note(listener->context, message);
+    free(message);
     free(what);
 }
 
@@ -107,8 +117,7 @@ static void compare(void *context, const struct engine_outcome *outcome)
             verifier->report->too_big++;
         } else if (hash_equal(hash_outcome(verifier, result), expected->hash)) {
             verifier->report->same++;
-        } else {
-            verifier->report->different++;
+        } else if (verifier->report->different++ < MOST_DIFFERENCES_NOTED) {
             report_difference(verifier, item, expected, result);
         }
     }
@@ -208,11 +217,87 @@ static bool read_all(struct verifier *verifier, struct error *error)
     return false;
 }
 
-bool verify_run(struct reader *reader, struct engine *engine, const struct verify_options *options,
+static bool read_through(struct reader *reader, struct error *error)
+{
+    const Sheaf__Result *result = NULL;
+    bool ok = reader_next(reader, &result, error);
+    while (ok && result) {
+        ok = reader_next(reader, &result, error);
+    }
+    reader_rewind(reader);
+    return ok;
+}
+
+static bool check_files(const char *path, struct reader *reader, struct error *error)
+{
+    if (!file_exists_in(path, DATABASE_FILE)) {
+        return read_through(reader, error);
+    }
+
+    struct diagnosis diagnosis = diagnosis_make(path);
+    const char *damaged = diagnosis.rebuilds_store ? DATABASE_FILE : RESULTS_FILE;
+    bool ok = diagnosis_is_healthy(&diagnosis) ||
+              error_set(error, ERROR_DAMAGED, "%s/%s is damaged; running the job again heals it",
+                        path, damaged);
+    diagnosis_free(&diagnosis);
+    return ok;
+}
+
+struct reader *verify_open(const char *path, struct error *error)
+{
+    struct reader *reader = reader_open(path, error);
+    if (reader && check_files(path, reader, error) && reader_require_rows(reader, error)) {
+        return reader;
+    }
+    reader_close(reader);
+    return NULL;
+}
+
+static bool check_class(const Sheaf__NumericsClass *numerics, struct error *error)
+{
+    if (numerics->version == JOB_NUMERICS_VERSION) {
+        return true;
+    }
+    return error_set(error, ERROR_BAD_INPUT,
+                     "the job is of another numerics class: it has version %u, and this build of "
+                     "Sheaf has %d. Its bits cannot be compared here, which is no sign of a fault",
+                     numerics->version, JOB_NUMERICS_VERSION);
+}
+
+static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *model,
+                                  struct engine_options options, struct error *error)
+{
+    if (!check_class(stored->seal->numerics, error)) {
+        return NULL;
+    }
+
+    Sheaf__JobHeader header = *stored;
+    Sheaf__Seal seal = *stored->seal;
+    Sheaf__SealedModel target = *seal.models[JOB_TARGET_MODEL];
+    if (model != NULL) {
+        target.name = (char *)model;
+        target.commit = NULL;
+    }
+
+    header.seal = &seal;
+    seal.models = memory_copy(seal.models, seal.n_models * sizeof(Sheaf__SealedModel *));
+    seal.models[JOB_TARGET_MODEL] = &target;
+
+    options = worker_pool_fill_defaults(options, 1);
+    struct engine *engine = engine_open(&header, &options, error);
+    free(seal.models);
+    return engine;
+}
+
+bool verify_run(struct reader *reader, const struct verify_options *options,
                 struct verify_report *report, struct error *error)
 {
     const Sheaf__JobHeader *header = reader_header(reader);
     *report = (struct verify_report){0};
+    struct engine *engine = open_engine(header, options->model, options->engine, error);
+    if (!engine) {
+        return false;
+    }
 
     struct verifier verifier = {
         .reader = reader,
@@ -235,5 +320,6 @@ bool verify_run(struct reader *reader, struct engine *engine, const struct verif
     free(verifier.items);
     buffer_free(&verifier.scratch);
     job_plan_free(verifier.plan);
+    engine_close(engine);
     return ok;
 }

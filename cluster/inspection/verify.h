@@ -6,21 +6,15 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "cluster/listener.h"
 #include "engine/engine.h"
 #include "store/reader.h"
 
-/* A stored result that came out differently. */
-struct verify_difference {
-    const char *id;
-    const char *point;
-    uint32_t sample;
-    const char *what; /* such as "token 17 differs" */
-};
-
 struct verify_options {
-    uint64_t sample_count; /* how many results to compute again, chosen at random */
-    void (*differs)(void *context, const struct verify_difference *difference);
-    void *context;
+    size_t sample_count;             /* how many results to compute again, chosen at random */
+    const char *model;               /* where the job's model is now; NULL if it has not moved */
+    struct engine_options engine;    /* as in worker_pool_options */
+    const struct listener *listener; /* gets a note for each of the first few differences */
 };
 
 struct verify_report {
@@ -30,6 +24,10 @@ struct verify_report {
     bool digest_holds;
 };
 
-/* The engine has been opened on the reader's job. Failed results count only towards the digest. */
-bool verify_run(struct reader *reader, struct engine *engine, const struct verify_options *options,
+/* Opens a job folder or a results.pb, and reads all of it, so that damage shows before any model is
+ * loaded. */
+struct reader *verify_open(const char *path, struct error *error);
+
+/* Failed results count only towards the digest. */
+bool verify_run(struct reader *reader, const struct verify_options *options,
                 struct verify_report *report, struct error *error);

@@ -15,12 +15,10 @@ static const struct flag flags[] = {
     {"format", "jsonl|pb", "which"},
     {"retry-failed", NULL, "whether"},
 };
-static const struct flag_group group = {
-    .title = "Flags", .flags = flags, .count = ARRAY_LENGTH(flags)};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 static const struct command command = {
     .name = "try",
-    .operands = "[JOB.cfg]",
-    .most_operands = 1,
+    .operand = "[JOB.cfg]",
     .groups = {&group, &job_flags, &setting_flags},
 };
 
@@ -33,7 +31,7 @@ static bool try_parse(char *const *line, struct arguments *out, struct error *er
     while (line[count]) {
         count++;
     }
-    return arguments_parse(&command, count, line, out, error);
+    return command_parse(&command, count, line, out, error);
 }
 
 static struct arguments parse(char *const *line)
@@ -57,8 +55,8 @@ static void flags_and_operands_mix(void **state)
     assert_null(arguments_text(&arguments, "memory"));
     assert_true(arguments_switch(&arguments, "retry-failed"));
     assert_false(arguments_switch(&arguments, "ignore_eos"));
-    assert_int_equal(arguments.operand_count, 1);
-    assert_string_equal(arguments.operands[0], "--job.cfg");
+    assert_null(arguments.surplus);
+    assert_string_equal(arguments.operand, "--job.cfg");
     arguments_free(&arguments);
 }
 

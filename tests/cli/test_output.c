@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/commands/registry.h"
 #include "cli/display/terminal.h"
 #include "cli/help.h"
 #include "tests/support/test.h"
@@ -30,15 +31,13 @@ static void users_text_cannot_drive_the_terminal(void **state)
 /* Also fails for a flag that two of the command's groups declare. */
 static void expect_flags_once(const struct flag_group *group, const char *help)
 {
-    struct flag flag;
+    struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        char *spelling = flag_spelling(flag.name);
-        char *entry = memory_format("\n  %s ", spelling);
+        char *entry = memory_format("\n  %s ", flag.spelling);
         const char *found = strstr(help, entry);
-        assert_int_equal(found != NULL, flag.help != NULL);
+        assert_non_null(found);
         assert_null(found ? strstr(found + 1, entry) : NULL);
         free(entry);
-        free(spelling);
     }
 }
 
@@ -59,7 +58,7 @@ static void every_command_has_help_with_its_flags_and_an_example(void **state)
             test_require_contains(help, "\nExample:\n");
             test_require_contains(command->example, command->name);
         }
-        for (size_t g = 0; g < COMMAND_GROUP_LIMIT && command->groups[g]; g++) {
+        for (size_t g = 0; g < FLAG_GROUP_LIMIT && command->groups[g]; g++) {
             expect_flags_once(command->groups[g], help);
         }
         free(help);

@@ -10,24 +10,24 @@
 
 enum {
     /* Of rows with settings of their own, only the first few kinds are kept. */
-    ROW_SUMMARY_MAX_OVERRIDES = 8
+    ROW_STATS_MAX_OVERRIDES = 8
 };
 
-/* Rows that generate. */
+/* Rows that generate text, and have the same defaults. */
 struct row_kind {
     bool is_conversation;
     char *settings_json; /* NULL for rows that have none */
 };
 
 /* Zero-initialised is empty. */
-struct row_summary {
-    struct row_kind kinds[2 + ROW_SUMMARY_MAX_OVERRIDES];
+struct row_stats {
+    struct row_kind kinds[2 + ROW_STATS_MAX_OVERRIDES];
     size_t kind_count;
     size_t override_count;
     uint64_t prompt_count;     /* of rows with a prompt or token ids, and no messages */
     uint64_t raw_prompt_count; /* those of them that are not made a message */
 };
 
-void row_summary_add(struct row_summary *summary, const Sheaf__Seal *seal, const Sheaf__Row *row);
+void row_stats_add(struct row_stats *stats, const Sheaf__Seal *seal, const Sheaf__Row *row);
 
-void row_summary_free(struct row_summary *summary);
+void row_stats_free(struct row_stats *stats);

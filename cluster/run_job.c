@@ -1,0 +1,94 @@
+#include "cluster/run_job.h"
+
+#include "cluster/signals.h"
+#include "daemon/service/state.h"
+#include "results/export/export.h"
+
+static bool is_told_to_stop(struct run_job *run)
+{
+    run->report.signal = signals_take(run->cluster.signal_fd);
+    return run->report.signal != 0;
+}
+
+static bool add_rows(struct run_job *run, struct intake *intake, struct error *error)
+{
+    while (!is_told_to_stop(run)) {
+        const Sheaf__Row *row;
+        bool ok = job_input_next_row(&run->input, &row, error);
+        if (!ok || !row) {
+            /* Ctrl-C breaks a read, or ends a pipe's writer, so that its rows look complete. */
+            return !is_told_to_stop(run) && ok;
+        }
+        if (!intake_add(intake, row, error)) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static struct item_order_options order_for(const struct cluster_options *cluster,
+                                           const Sheaf__JobHeader *header)
+{
+    const struct engine_options *engine = &cluster->engine;
+    size_t batch = engine_expected_capacity(header, engine);
+    size_t hosts = cluster->ranks ? cluster->ranks->world.size : 1;
+    return (struct item_order_options){
+        .ignores_prefixes = (engine->disabled_sharing & SHARING_PREFIXES) != 0,
+        .slot_count = hosts * cluster->workers * batch,
+    };
+}
+
+bool run_job_store_rows(struct run_job *run, struct error *error)
+{
+    if (!scratch_open(&run->scratch, error)) {
+        return false;
+    }
+
+    struct job_input *input = &run->input;
+    const char *folder = input->spec->out ? input->spec->out : run->scratch.job_folder;
+    run->store = state_check_outside(folder, error) ? store_open(folder, error) : NULL;
+    if (!run->store) {
+        return false;
+    }
+    input->store = run->store;
+
+    struct intake_options options = job_input_intake_options(input);
+    options.order = order_for(&run->cluster, input->header);
+    struct intake *intake = intake_begin(run->store, input->header, &options, error);
+    bool ok = intake && add_rows(run, intake, error) && intake_seal(intake, error);
+    intake_free(intake);
+    input->listener->progress_ended(input->listener->context);
+    return ok;
+}
+
+bool run_job_compute(struct run_job *run, struct error *error)
+{
+    run->cluster.listener = run->input.listener;
+    run->cluster.network.private_endpoint = run->scratch.endpoint;
+    bool ok = local_cluster_run(run->store, &run->cluster, &run->report, error);
+
+    /* It held only the socket. Removed now, it is not left behind if delivery is interrupted. */
+    if (run->input.spec->out) {
+        scratch_close(&run->scratch);
+    }
+    return ok;
+}
+
+bool run_job_deliver(struct run_job *run, FILE *stream, struct error *error)
+{
+    if (run->input.spec->out) {
+        return store_finish(run->store, error);
+    }
+    if (export_folder(run->scratch.job_folder, &export_text, false, stream, error)) {
+        return true;
+    }
+    run->report.signal = signals_take(run->cluster.signal_fd);
+    return false;
+}
+
+void run_job_close(struct run_job *run)
+{
+    store_close(run->store);
+    scratch_close(&run->scratch);
+    job_input_close(&run->input);
+}
