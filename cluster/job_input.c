@@ -123,10 +123,16 @@ bool job_input_open_rows(struct job_input *input, struct error *error)
     return input->reader != NULL;
 }
 
+static struct role_context role_context_of(const struct job_input *input)
+{
+    return (struct role_context){.earlier = input->stored ? input->stored->seal : NULL,
+                                 .hub = &input->listener->download};
+}
+
 bool job_input_seal(struct job_input *input, struct error *error)
 {
-    const Sheaf__Seal *earlier = input->stored ? input->stored->seal : NULL;
-    input->header = job_seal_again(input->spec, earlier, &input->listener->download, error);
+    struct role_context context = role_context_of(input);
+    input->header = job_seal(input->spec, &context, error);
     input->listener->progress_ended(input->listener->context);
 
     if (input->header && input->reader && point_is_for_chat(input->header->seal)) {
@@ -204,11 +210,8 @@ bool job_input_seal_row(struct job_input *input, const Sheaf__Row *row, struct e
         return ok;
     }
 
-    struct role_context context = {
-        .seal = input->header->seal,
-        .earlier = input->stored ? input->stored->seal : NULL,
-        .hub = &input->listener->download,
-    };
+    struct role_context context = role_context_of(input);
+    context.seal = input->header->seal;
     struct row_models *models = row_models_create(&context, input->spec->prompts);
     if (!input->reader) {
         row_models_keep_locations(models);

@@ -63,7 +63,8 @@ static uint64_t time_since_heard(const struct cluster *cluster, peer_id peer)
     return UINT64_MAX;
 }
 
-/* Silence is counted in rounds of this watch, so time that the whole run spent suspended is not. */
+/* Silence is counted in calls of this, so that time which the whole run spent suspended is left
+ * out. */
 static void kill_frozen_workers(struct cluster *cluster)
 {
     if (clock_now_ms() - cluster->watched_ms < WATCH_MS) {

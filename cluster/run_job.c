@@ -2,7 +2,7 @@
 
 #include "cluster/signals.h"
 #include "daemon/service/state.h"
-#include "results/export/export.h"
+#include "results/export/registry.h"
 
 static bool is_told_to_stop(struct run_job *run)
 {
@@ -79,7 +79,9 @@ bool run_job_deliver(struct run_job *run, FILE *stream, struct error *error)
     if (run->input.spec->out) {
         return store_finish(run->store, error);
     }
-    if (export_folder(run->scratch.job_folder, &export_text, false, stream, error)) {
+
+    const struct export_format *text = export_registry_find("text", error);
+    if (export_folder(run->scratch.job_folder, text, stream, error)) {
         return true;
     }
     run->report.signal = signals_take(run->cluster.signal_fd);

@@ -80,7 +80,7 @@ static void mark_in_use(struct scratch *scratch)
 
 bool scratch_open(struct scratch *scratch, struct error *error)
 {
-    /* Hosts may share the parent without seeing each other's locks, so each sweeps only its own. */
+    /* Hosts may share the parent without seeing each other's locks, so each cleans only its own. */
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     char *prefix =

@@ -1,3 +1,4 @@
+/* sheaf export: writes a job's results in one of several formats. */
 #include <inttypes.h>
 
 #include "cli/command.h"

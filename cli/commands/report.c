@@ -1,3 +1,4 @@
+/* sheaf report: measures a job's results. */
 #include "results/report/report.h"
 
 #include <inttypes.h>

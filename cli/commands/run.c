@@ -39,7 +39,7 @@ static bool take_job(struct run_job *job, const struct arguments *arguments, str
         return false;
     }
 
-    /* Up to here there is nothing to clean up, so a signal may simply end a long download. */
+    /* Up to here there is nothing to clean up, so a signal may end the process at once. */
     if (cluster->signal_fd < 0) {
         cluster->signal_fd = signals_catch(error);
     }

@@ -42,24 +42,19 @@ struct server {
 static bool read_options(struct server *server, const struct arguments *arguments,
                          struct error *error)
 {
-    uint64_t lease_ms = 0;
+    struct service_options *options = &server->options;
     size_t slice = 0;
     size_t upload = DAY_SECONDS;
     bool ok = arguments_check_single(arguments, "listen", error) &&
               arguments_check_single(arguments, "metrics", error) &&
               arguments_check_single(arguments, "group", error) &&
-              run_flags_read_lease(arguments, &lease_ms, error) &&
+              run_flags_read_lease(arguments, &options->lease_ms, error) &&
               arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
               arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
               model_root_flags_read(arguments, &server->roots, error);
 
-    server->options = (struct service_options){
-        .state = &server->state,
-        .roots = &server->roots,
-        .lease_ms = lease_ms,
-        .slice_ms = slice * 1000,
-        .upload_seconds = upload,
-    };
+    options->slice_ms = slice * 1000;
+    options->upload_seconds = upload;
     return ok;
 }
 
@@ -90,7 +85,7 @@ static bool start(struct server *server, const struct arguments *arguments, stru
 
 static void serve(struct server *server)
 {
-    /* A daemon outlives whoever read its log, and a log that may grow no more. */
+    /* A daemon must survive losing the reader of its log, or the log reaching its size limit. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
@@ -104,7 +99,7 @@ static void serve(struct server *server)
 
 static int run(const struct arguments *arguments)
 {
-    struct server server = {0};
+    struct server server = {.options = {.state = &server.state, .roots = &server.roots}};
     struct error error = {0};
 
     int status = STATUS_DONE;

@@ -1,7 +1,6 @@
 #include "cli/display/queue_display.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/bounds.h"
 #include "base/buffer.h"

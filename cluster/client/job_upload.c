@@ -1,7 +1,6 @@
 #include "cluster/client/job_upload.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/bounds.h"

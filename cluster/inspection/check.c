@@ -35,15 +35,16 @@ struct counts {
 
 struct checker {
     const Sheaf__JobHeader *header;
+    const struct check_options *options;
     struct job_plan *plan;
-    struct engine_dry_run *dry_run;
+    struct intake *intake;
+    struct engine_dry_run *engine;
 
     struct counts *points;
     uint64_t rows;
     uint64_t failed_rows;
     json_t *failures;
     json_t *prompts;
-    size_t shown_prompts;
     size_t longest_prompt_tokens;
     double disk_bytes;
 };
@@ -89,8 +90,8 @@ static bool add_items(struct checker *checker, const Sheaf__Row *row, uint32_t p
                       struct error *cause)
 {
     struct job_work work = job_plan_work(checker->plan, point_id, row);
-    struct rehearsed_item item = {0};
-    bool will_run = !row->error && engine_dry_run_try(checker->dry_run, row, point_id,
+    struct dry_run_item item = {0};
+    bool will_run = !row->error && engine_dry_run_try(checker->engine, row, point_id,
                                                       work.item_count, &item, cause);
 
     double results = job_work_samples(work);
@@ -112,7 +113,7 @@ static bool add_items(struct checker *checker, const Sheaf__Row *row, uint32_t p
 }
 
 static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *row,
-                               const struct rehearsed_prompt *prompt)
+                               const struct dry_run_prompt *prompt)
 {
     json_t *ids = json_array();
     for (size_t i = 0; i < prompt->tokens.count; i++) {
@@ -131,8 +132,8 @@ static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *
 static void note_prompt(struct checker *checker, const Sheaf__Row *row)
 {
     struct error ignored;
-    struct rehearsed_prompt prompt = {0};
-    if (!row->error && engine_dry_run_render(checker->dry_run, row, 0, &prompt, &ignored)) {
+    struct dry_run_prompt prompt = {0};
+    if (!row->error && engine_dry_run_render(checker->engine, row, 0, &prompt, &ignored)) {
         json_array_append_new(checker->prompts, describe_prompt(checker, row, &prompt));
     }
     buffer_free(&prompt.text);
@@ -142,7 +143,7 @@ static void note_prompt(struct checker *checker, const Sheaf__Row *row)
 static void add_row(struct checker *checker, const Sheaf__Row *row)
 {
     checker->rows++;
-    if (json_array_size(checker->prompts) < checker->shown_prompts) {
+    if (json_array_size(checker->prompts) < checker->options->shown_prompts) {
         note_prompt(checker, row);
     }
     checker->disk_bytes +=
@@ -163,19 +164,18 @@ static void add_row(struct checker *checker, const Sheaf__Row *row)
     }
 }
 
-static bool add_rows(struct checker *checker, struct job_input *input,
-                     struct intake_dry_run *dry_run, struct error *error)
+static bool add_rows(struct checker *checker, struct job_input *input, struct error *error)
 {
     for (const Sheaf__Row *row; job_input_next_row(input, &row, error);) {
         if (!row) {
-            return intake_seal(dry_run, error);
+            return intake_seal(checker->intake, error);
         }
 
-        const Sheaf__Row *checked = intake_dry_run_add(dry_run, row, error);
-        if (!checked || !engine_dry_run_refresh(checker->dry_run, error)) {
+        if (!intake_add(checker->intake, row, error) ||
+            !engine_dry_run_refresh(checker->engine, error)) {
             return false;
         }
-        add_row(checker, checked);
+        add_row(checker, intake_last_row(checker->intake));
     }
     return false;
 }
@@ -210,8 +210,7 @@ static json_t *describe_points(const struct checker *checker, struct counts *sum
     return points;
 }
 
-static json_t *describe(const struct checker *checker, const struct intake_dry_run *dry_run,
-                        size_t max_batch)
+static json_t *describe(const struct checker *checker)
 {
     struct counts sum = {0};
     json_t *out = json_pack("{sI so}", "rows", (json_int_t)checker->rows, "points",
@@ -221,40 +220,15 @@ static json_t *describe(const struct checker *checker, const struct intake_dry_r
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
     double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(checker->header);
-    struct memory_need memory = engine_dry_run_memory(checker->dry_run, max_batch);
+    struct memory_need memory = engine_dry_run_memory(checker->engine, checker->options->max_batch);
     json_object_update_new(
         out, json_pack("{sI sI sI sO sI sI so}", "stored",
-                       (json_int_t)intake_dry_run_stored_results(dry_run), "longest_prompt_tokens",
+                       (json_int_t)intake_stored_results(checker->intake), "longest_prompt_tokens",
                        (json_int_t)checker->longest_prompt_tokens, "failed_rows",
                        (json_int_t)checker->failed_rows, "failures", checker->failures,
                        "least_memory_bytes", (json_int_t)memory.least_bytes,
                        "full_batch_memory_bytes", (json_int_t)memory.full_batch_bytes, "disk_bytes",
                        count_json(ceil(FOLDER_BYTES + header_bytes + checker->disk_bytes))));
-    return out;
-}
-
-static json_t *try_rows(struct job_input *input, struct intake *dry_run,
-                        const struct check_options *options, struct error *error)
-{
-    const Sheaf__JobHeader *header = input->header;
-    struct checker checker = {
-        .header = header,
-        .plan = job_plan_create(header, error),
-        .points = memory_allocate(header->n_points, sizeof *checker.points),
-        .failures = json_array(),
-        .prompts = json_array(),
-        .shown_prompts = options->shown_prompts,
-    };
-    checker.dry_run = checker.plan ? engine_dry_run_open(header, error) : NULL;
-
-    bool ok = checker.dry_run && add_rows(&checker, input, dry_run, error);
-    json_t *out = ok ? describe(&checker, dry_run, options->max_batch) : NULL;
-
-    json_decref(checker.failures);
-    json_decref(checker.prompts);
-    free(checker.points);
-    engine_dry_run_close(checker.dry_run);
-    job_plan_free(checker.plan);
     return out;
 }
 
@@ -264,12 +238,27 @@ json_t *check_job(struct job_input *input, const struct check_options *options, 
         return NULL;
     }
 
+    const Sheaf__JobHeader *header = input->header;
     struct intake_options intake = job_input_intake_options(input);
-    struct intake_dry_run *dry_run =
-        intake_dry_run_begin(input->spec->out, input->header, &intake, error);
-    json_t *out = dry_run ? try_rows(input, dry_run, options, error) : NULL;
+    struct checker checker = {
+        .header = header,
+        .options = options,
+        .intake = intake_begin_dry_run(input->spec->out, input->header, &intake, error),
+        .points = memory_allocate(header->n_points, sizeof *checker.points),
+        .failures = json_array(),
+        .prompts = json_array(),
+    };
+    checker.plan = checker.intake ? job_plan_create(header, error) : NULL;
+    checker.engine = checker.plan ? engine_dry_run_open(header, error) : NULL;
+
+    json_t *out = checker.engine && add_rows(&checker, input, error) ? describe(&checker) : NULL;
     input->listener->progress_ended(input->listener->context);
 
-    intake_free(dry_run);
+    json_decref(checker.failures);
+    json_decref(checker.prompts);
+    free(checker.points);
+    engine_dry_run_close(checker.engine);
+    job_plan_free(checker.plan);
+    intake_free(checker.intake);
     return out;
 }

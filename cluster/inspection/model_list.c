@@ -6,7 +6,7 @@
 #include "job/models/model_roles.h"
 #include "job/models/row_models.h"
 #include "job/path.h"
-#include "job/points/sweep.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/prompts.h"
 #include "job/row.h"
 
