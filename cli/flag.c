@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/buffer.h"
+
 bool flag_group_at(const struct flag_group *group, size_t index, struct known_flag *out)
 {
     struct flag flag;
@@ -19,8 +21,16 @@ bool flag_group_at(const struct flag_group *group, size_t index, struct known_fl
     snprintf(out->spelling, sizeof out->spelling, "--%s", flag.name);
     flag_respell(out->spelling, '_', '-');
 
-    int size = snprintf(out->value, sizeof out->value, "%s", flag.value ? flag.value : "");
-    assert(size < FLAG_TEXT_BYTES);
+    struct buffer value = {0};
+    buffer_append_string(&value, flag.value ? flag.value : "");
+    bool has_choices = flag.value && strcmp(flag.value, FLAG_CHOICES) == 0;
+    for (size_t i = 0; has_choices && group->choice_at(flag.name, i); i++) {
+        buffer_append_format(&value, "%s%s", i > 0 ? "|" : "", group->choice_at(flag.name, i));
+    }
+
+    assert(value.size < sizeof out->value);
+    snprintf(out->value, sizeof out->value, "%s", buffer_string(&value));
+    buffer_free(&value);
     return true;
 }
 

@@ -24,8 +24,12 @@ struct flag_group {
 
     /* Instead of `flags`, for a group that mirrors another table. False past the end. */
     bool (*describe)(size_t index, struct flag *out, const char **default_text);
+
+    /* For a flag whose value is FLAG_CHOICES: each name in its registry, and then NULL. */
+    const char *(*choice_at)(const char *flag, size_t index);
 };
 
+#define FLAG_CHOICES ""
 #define FLAG_GROUP(name, array)                                                                    \
     {                                                                                              \
         .title = (name), .flags = (array), .count = ARRAY_LENGTH(array)                            \

@@ -6,14 +6,14 @@
 #include "base/memory.h"
 #include "job/render/conversation.h"
 
-static bool has_kind(const struct row_stats *stats, bool is_conversation, const char *settings)
+static bool has_variant(const struct row_stats *stats, bool is_conversation, const char *settings)
 {
-    for (size_t i = 0; i < stats->kind_count; i++) {
-        const struct row_kind *kind = &stats->kinds[i];
-        bool has_same_settings = settings && kind->settings_json
-                                     ? strcmp(settings, kind->settings_json) == 0
-                                     : settings == kind->settings_json;
-        if (kind->is_conversation == is_conversation && has_same_settings) {
+    for (size_t i = 0; i < stats->variant_count; i++) {
+        const struct row_variant *variant = &stats->variants[i];
+        bool has_same_settings = settings && variant->settings_json
+                                     ? strcmp(settings, variant->settings_json) == 0
+                                     : settings == variant->settings_json;
+        if (variant->is_conversation == is_conversation && has_same_settings) {
             return true;
         }
     }
@@ -32,17 +32,17 @@ void row_stats_add(struct row_stats *stats, const Sheaf__Seal *seal, const Sheaf
 
     const char *settings = row->settings_json;
     if (row->continuation || (settings && stats->override_count == ROW_STATS_MAX_OVERRIDES) ||
-        has_kind(stats, is_conversation, settings)) {
+        has_variant(stats, is_conversation, settings)) {
         return;
     }
     stats->override_count += settings != NULL;
-    stats->kinds[stats->kind_count++] =
-        (struct row_kind){is_conversation, settings ? memory_copy_string(settings) : NULL};
+    stats->variants[stats->variant_count++] =
+        (struct row_variant){is_conversation, settings ? memory_copy_string(settings) : NULL};
 }
 
 void row_stats_free(struct row_stats *stats)
 {
-    for (size_t i = 0; i < stats->kind_count; i++) {
-        free(stats->kinds[i].settings_json);
+    for (size_t i = 0; i < stats->variant_count; i++) {
+        free(stats->variants[i].settings_json);
     }
 }

@@ -1,4 +1,4 @@
-/* Which kinds of row a job has, as far as its defaults depend on that. */
+/* Which variants of row a job has, as far as its defaults depend on that. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,20 +9,20 @@
 #include "sheaf.pb-c.h"
 
 enum {
-    /* Of rows with settings of their own, only the first few kinds are kept. */
+    /* Of rows with settings of their own, only the first few variants are kept. */
     ROW_STATS_MAX_OVERRIDES = 8
 };
 
 /* Rows that generate text, and have the same defaults. */
-struct row_kind {
+struct row_variant {
     bool is_conversation;
     char *settings_json; /* NULL for rows that have none */
 };
 
 /* Zero-initialised is empty. */
 struct row_stats {
-    struct row_kind kinds[2 + ROW_STATS_MAX_OVERRIDES];
-    size_t kind_count;
+    struct row_variant variants[2 + ROW_STATS_MAX_OVERRIDES];
+    size_t variant_count;
     size_t override_count;
     uint64_t prompt_count;     /* of rows with a prompt or token ids, and no messages */
     uint64_t raw_prompt_count; /* those of them that are not made a message */

@@ -6,7 +6,7 @@
 #include "results/export/registry.h"
 
 static const struct flag flags[] = {
-    {"format", "jsonl|csv|openai|pb|text|continuations|continuation-ids",
+    {"format", FLAG_CHOICES,
      "the last two make a prompt file that scores the results (default jsonl)"},
     {"provenance", NULL, "add how each result was computed, which differs between runs"},
     {"no-spreadsheet-guard", NULL,
@@ -14,7 +14,14 @@ static const struct flag flags[] = {
     {"partial", NULL, "accept an unfinished job, and exit with 0"},
 };
 
-static const struct flag_group group = FLAG_GROUP("Flags", flags);
+static const char *format_at(const char *flag, size_t index)
+{
+    (void)flag;
+    return export_registry_name_at(index);
+}
+
+static const struct flag_group group = {"Flags", flags, ARRAY_LENGTH(flags),
+                                        .choice_at = format_at};
 
 static int report_unfinished(const char *folder, const Sheaf__Totals *totals)
 {

@@ -32,18 +32,18 @@ static void note_baselines(const struct settings *settings, bool is_chat, json_t
 }
 
 /* `by_source` has, for each source, an object whose keys are "NAME VALUE". */
-static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point, struct row_kind kind,
-                      json_t *by_source)
+static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point,
+                      struct row_variant variant, json_t *by_source)
 {
     struct error ignored;
     struct settings settings;
     json_t *sources = json_object();
     json_t *overrides =
-        json_loads(kind.settings_json ? kind.settings_json : "{}", JSON_ALLOW_NUL, NULL);
+        json_loads(variant.settings_json ? variant.settings_json : "{}", JSON_ALLOW_NUL, NULL);
     if (point_given_settings(point, &settings, &ignored) &&
         settings_apply(&settings, overrides, &ignored) &&
-        defaults_apply(seal->defaults, kind.is_conversation, &settings, sources, &ignored)) {
-        note_baselines(&settings, kind.is_conversation, sources);
+        defaults_apply(seal->defaults, variant.is_conversation, &settings, sources, &ignored)) {
+        note_baselines(&settings, variant.is_conversation, sources);
     }
     json_decref(overrides);
 
@@ -97,8 +97,8 @@ static void add_chat(const Sheaf__Chat *chat, const struct row_stats *stats, jso
 json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_stats *stats)
 {
     const struct row_stats usual = {
-        .kinds = {{.is_conversation = point_is_for_chat(header->seal)}},
-        .kind_count = 1,
+        .variants = {{.is_conversation = point_is_for_chat(header->seal)}},
+        .variant_count = 1,
         .prompt_count = 1,
     };
     stats = stats ? stats : &usual;
@@ -108,8 +108,8 @@ json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_s
 
     json_t *by_source = json_object();
     for (size_t i = 0; i < header->n_points; i++) {
-        for (size_t j = 0; j < stats->kind_count; j++) {
-            add_point(header->seal, header->points[i], stats->kinds[j], by_source);
+        for (size_t j = 0; j < stats->variant_count; j++) {
+            add_point(header->seal, header->points[i], stats->variants[j], by_source);
         }
     }
 

@@ -10,15 +10,16 @@
 #include "job/config/constraint_input.h"
 #include "job/config/file.h"
 #include "job/config/file_value.h"
+#include "job/prompts/formats/registry.h"
 #include "job/resume.h"
 #include "job/spec_check.h"
+#include "model/backend/registry.h"
 
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
     {"prompts", "FILE",
      "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
-    {"prompts_format", "jsonl|csv|tsv|raw-tsv|txt",
-     "the format, where the file's name does not say"},
+    {"prompts_format", FLAG_CHOICES, "the format, where the file's name does not say"},
     {"template", "TEXT",
      "make each prompt from its row's fields: 'Review: {text}\\nLabel:', or @FILE"},
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
@@ -40,13 +41,18 @@ static const struct flag flags[] = {
      "let a row's text spell special tokens such as <|im_end|>, as transformers does"},
     {"out", "DIR", "the job folder, which keeps the results; alone, it resumes the job there"},
     {"limit", "N", "use only the first N rows"},
-    {"backend", "native|openblas|cuda", "what computes (default native)"},
+    {"backend", FLAG_CHOICES, "what computes (default native)"},
     {"precision", "f32|int8|bf16", "int8 is for native, and bf16 for cuda (default f32)"},
     {"sweep", "NAME=V1,V2,...",
      "run every prompt with each of these values of a setting; repeat it for a grid"},
 };
 
-const struct flag_group job_flags = FLAG_GROUP("Job", flags);
+static const char *choice_at(const char *flag, size_t index)
+{
+    return strcmp(flag, "backend") == 0 ? backend_name_at(index) : prompt_format_name_at(index);
+}
+
+const struct flag_group job_flags = {"Job", flags, ARRAY_LENGTH(flags), .choice_at = choice_at};
 
 static bool describe_setting(size_t index, struct flag *out, const char **default_text)
 {

@@ -38,9 +38,9 @@ static char *list_names(struct export_options options, const char *separator,
     return buffer_take(&names);
 }
 
-char *export_registry_names(const char *separator)
+const char *export_registry_name_at(size_t index)
 {
-    return list_names((struct export_options){0}, separator, separator);
+    return index < ARRAY_LENGTH(formats) ? formats[index]->name : NULL;
 }
 
 const struct export_format *export_registry_find(const char *name, struct error *error)
@@ -51,7 +51,7 @@ const struct export_format *export_registry_find(const char *name, struct error 
         }
     }
 
-    char *names = export_registry_names(", ");
+    char *names = list_names((struct export_options){0}, ", ", ", ");
     error_set(error, ERROR_BAD_INPUT, "unknown format \"%s\"; the formats are %s", name, names);
     free(names);
     return NULL;

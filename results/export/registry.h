@@ -3,8 +3,8 @@
 
 #include "results/export/export.h"
 
-/* The names of all formats with `separator` between them, to free(). */
-char *export_registry_names(const char *separator);
+/* Each format's name, for help; NULL past the end. */
+const char *export_registry_name_at(size_t index);
 
 /* ERROR_BAD_INPUT, listing the formats, for an unknown name. */
 const struct export_format *export_registry_find(const char *name, struct error *error);
