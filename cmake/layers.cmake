@@ -23,7 +23,7 @@ function(sheaf_layer name)
         "${ISA_FLAGS_${CMAKE_MATCH_1}}")
     elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
       # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
-      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-Og;-g1")
+      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Og)
     endif()
   endforeach()
 

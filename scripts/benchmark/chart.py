@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+from daemon import ROOT
 from engines import ENGINES
 from main import DEFAULT_RESULTS
 from results import Contest, Results
 from workloads import MAIN_WORKLOADS
-
-from daemon import ROOT
 
 SHEAF = next(engine for engine in ENGINES if engine.name == "sheaf")
 GOLD, GREY, INK, FAINT = "#d9941e", "#b9c0c9", "#1f2933", "#66727f"

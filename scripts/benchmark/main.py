@@ -12,14 +12,13 @@ import argparse
 import signal
 from pathlib import Path
 
+from daemon import ROOT
 from engines import ENGINES, Engine
 from results import Results
 from rounds import Rounds, reference_tokens
 from sheaf_runs import GPT2, pull
 from tables import print_results
 from workloads import WORKLOADS, made_up_texts, make_trial, read_config, read_texts
-
-from daemon import ROOT
 
 DEFAULT_RESULTS = ROOT / "build" / "bench.json"
 

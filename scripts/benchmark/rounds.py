@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from daemon import ROOT
 from engines import REFERENCE, Engine, Options
 from install import HERE, HOME, converted_path
 from peer import Tokens
@@ -14,8 +15,6 @@ from peer_process import PeerProcess
 from results import Contest, Results
 from sheaf_runs import time_trial
 from workloads import GREEDY, Ceilings, Timing, Trial, Workload, made_up_texts, make_trial
-
-from daemon import ROOT
 
 # A peer that is this many times slower than the best one runs once: noise cannot make it the best.
 FAR_BEHIND = 1.25

@@ -8,9 +8,8 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from workloads import THREADS, Settings, Timing, Trial
-
 from daemon import SHEAF, run_sheaf
+from workloads import THREADS, Settings, Timing, Trial
 
 GPT2 = "openai-community/gpt2"
 SPEED_LINE = re.compile(r"generated (\d+) tokens in ([\d.]+) s .*start-up ([\d.]+) s")

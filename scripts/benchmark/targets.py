@@ -9,11 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from daemon import run_sheaf
 from sheaf_runs import GPT2, pull, time_trial, write_rows
 from tables import MEGABYTE
 from workloads import PLAIN, made_up_texts, make_trial, read_rows
-
-from daemon import run_sheaf
 
 SCALE = 10
 

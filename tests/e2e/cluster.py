@@ -21,11 +21,12 @@ PATIENCE_SECONDS = 90
 
 
 def wait_for(condition, interval_seconds=0.03):
-    """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """The condition's first true value. A long wait asks less often, since that costs CPU."""
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(interval_seconds)
+        waited_seconds = time.monotonic() - started
+        assert waited_seconds < PATIENCE_SECONDS, "waited in vain"
+        time.sleep(interval_seconds * min(1 + 2 * waited_seconds, 5))
     return value
 
 

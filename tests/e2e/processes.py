@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,6 +51,16 @@ def finish(process, status=0):
     return stderr
 
 
+def await_line(process, text):
+    """Reads standard error up to a line with the text. A process that never says it is killed."""
+    watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
+    watchdog.start()
+    try:
+        assert any(text in line for line in process.stderr), f"it never said {text!r}"
+    finally:
+        watchdog.cancel()
+
+
 @contextmanager
 def running(command, **options):
     streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
@@ -92,7 +103,7 @@ def hold_until(condition, pids):
             run_a_burst(pid)
         return condition()
 
-    return wait_for(advance_a_little)
+    return wait_for(advance_a_little, 0.004)  # a worker that is held for long loses its lease
 
 
 def hold_midway(sheaf, out, total, workers):

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 from cluster import wait_for
 from files import write_rows
-from processes import children_of, digest_of, finish, running
+from processes import await_line, children_of, digest_of, finish, running
+
+pytestmark = pytest.mark.release
 
 ROWS = 96
 
@@ -142,7 +144,7 @@ def test_status_answers_while_the_prompts_are_read(sheaf, tiny_model, tmp_path):
         assert sheaf.status(out)["state"] == "reading"
         assert re.fullmatch(r"state +reading\n", sheaf("status", out).stdout)
         with running(sheaf.command("export", out), stdout=subprocess.DEVNULL) as export:
-            assert "waiting for" in export.stderr.readline()
+            await_line(export, "waiting for")
 
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])

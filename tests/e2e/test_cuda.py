@@ -10,6 +10,8 @@ from conftest import MODELS, Sheaf
 from processes import digest_of, finish, running
 from test_mpi import MPI_ENVIRONMENT
 
+pytestmark = pytest.mark.release
+
 CUDA = ["--backend", "cuda", "--threads", 2]
 SMALL = str(MODELS / "tiny-gpt2-small")
 METHODS = [

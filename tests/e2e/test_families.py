@@ -11,6 +11,8 @@ import safetensors
 from files import MODELS, write_rows
 from safetensors.numpy import load_file, save_file
 
+pytestmark = pytest.mark.release
+
 FAMILIES = ["llama", "llama-biased", "mistral", "qwen2", "qwen3", "gemma3"]
 SETTINGS = [
     {"top_p": 0.9, "n": 2},

@@ -13,6 +13,8 @@ from google.protobuf import descriptor_pb2
 from processes import digest_of
 from stores import opened, with_new_checksum
 
+pytestmark = pytest.mark.release
+
 FORMATS = ROOT / "tests" / "fixtures" / "formats"
 JOB = FORMATS / "job.cfg"
 RELEASES = sorted(path.name for path in FORMATS.iterdir() if path.is_dir())

@@ -9,6 +9,8 @@ import pytest
 from conftest import ROOT, TIMEOUT_SECONDS, Sheaf
 from help_texts import flags_in, listed_flags, read_helps
 
+pytestmark = pytest.mark.release
+
 TAB = "\t"
 INSERT_ALL = "\x1b*"
 LINE_START = "\x01"

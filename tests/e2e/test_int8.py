@@ -10,6 +10,8 @@ from files import FIXTURES
 from safetensors.numpy import load_file
 from scipy.special import log_softmax
 
+pytestmark = pytest.mark.release
+
 INT8 = ["--precision", "int8"]
 TINY_MODELS = ["gpt2", "llama", "llama-biased", "mistral", "qwen2", "qwen3", "gemma3"]
 

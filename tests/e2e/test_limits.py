@@ -8,6 +8,8 @@ import shutil
 
 import pytest
 
+pytestmark = pytest.mark.release
+
 MIB = 1 << 20
 MEMORY_CAP_MIB = 1024
 CPU_CAP_SECONDS = 10

@@ -1,7 +1,7 @@
 """Sweeps: their points, their results, how they grow, and what they refuse."""
 
 import json
-import time
+import os
 from collections import defaultdict
 
 import pytest
@@ -161,11 +161,11 @@ def test_refusals(sheaf, job, tmp_path, text, flags, message):
 def test_a_huge_sweep_is_refused_at_once(sheaf, job):
     values = ",".join(map(str, range(1, 10001)))
     axes = [f"--sweep={name}={values}" for name in ["seed", "top_k", "n"]]
-    started = time.monotonic()
+    cpu_seconds = os.times().children_user
     assert (
         "1000000000000 points, and the limit is 4096" in sheaf("run", job(), *axes, status=2).stderr
     )
-    assert time.monotonic() - started < 5
+    assert os.times().children_user - cpu_seconds < 5
 
 
 def test_a_row_cannot_have_a_swept_setting(sheaf, job, tmp_path):

@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 from cluster import wait_for
 from files import write_rows
-from processes import children_of, cpu_seconds, digest_of, finish, hold_midway, running, stat_of
+from processes import (
+    await_line,
+    children_of,
+    cpu_seconds,
+    digest_of,
+    finish,
+    hold_midway,
+    running,
+    stat_of,
+)
 
 ITEMS = 120
 SLOWLY = ["--max-batch", 1, "--threads", 1]
@@ -29,9 +38,11 @@ def clean_digest(sheaf, job):
 
 @pytest.fixture
 def endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    """A port that stays bound, so that no other test is given it. Sheaf may still listen there."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield f"tcp://127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.fixture
@@ -53,7 +64,7 @@ def test_a_worker_that_came_first_does_the_job_and_is_told_when_it_is_over(
     worker_command, listening, clean_digest
 ):
     with running(worker_command) as worker:
-        wait_for(lambda: "waiting" in worker.stderr.readline())
+        await_line(worker, "waiting")
         with running(listening) as run:
             assert digest_of(finish(run)) == clean_digest
         finish(worker)
@@ -140,7 +151,7 @@ def test_a_joiner_that_refuses_does_not_end_a_run_with_a_worker_of_its_own(
         (child,) = wait_for(lambda: children_of(run.pid))
         hold_midway(sheaf, tmp_path, ITEMS, [child])
         with running(sheaf.command("worker", "--connect", endpoint)):
-            wait_for(lambda: "--model-root" in run.stderr.readline())
+            await_line(run, "--model-root")
             os.kill(child, signal.SIGKILL)
             assert digest_of(finish(run)) == clean_digest
 
@@ -168,7 +179,7 @@ def test_a_second_signal_stops_at_once(sheaf, worker_command, listening, tmp_pat
         hold_midway(sheaf, tmp_path / "out", ITEMS, [child])
 
         worker.terminate()
-        wait_for(lambda: "draining" in worker.stderr.readline())
+        await_line(worker, "draining")
         worker.terminate()
         finish(worker, status=128 + signal.SIGTERM)
     assert not stat_of(child)
@@ -177,8 +188,8 @@ def test_a_second_signal_stops_at_once(sheaf, worker_command, listening, tmp_pat
 def test_a_model_outside_the_roots_is_refused(sheaf, endpoint, listening):
     command = sheaf.command("worker", "--connect", endpoint)
     with running(listening) as run, running(command) as worker:
-        wait_for(lambda: "--model-root" in run.stderr.readline())
-        wait_for(lambda: "--model-root" in worker.stderr.readline())
+        await_line(run, "--model-root")
+        await_line(worker, "--model-root")
 
 
 def test_a_frozen_worker_of_the_run_is_replaced(sheaf, job, clean_digest, tmp_path):
