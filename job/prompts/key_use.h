@@ -1,5 +1,4 @@
-/* Finds keys and settings of a job that affect none of its rows, since those are likely mistakes.
- */
+/* Finds keys and settings of a job that affect none of its rows, and so are likely mistakes. */
 #pragma once
 
 #include <stdbool.h>

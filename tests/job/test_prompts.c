@@ -380,6 +380,23 @@ static void stray_quotes_join_no_rows(void **state)
     close_source(&source);
 }
 
+/* Only in version 1 is the field read beside a template. */
+static void a_template_replaces_the_bounds_that_a_row_gives(void **state)
+{
+    static const char row_text[] = "{\"text\": \"abc\", \"prompt_data_bounds\": [0, 1]}";
+    struct source source;
+    open_with(&source, state, "{\"template\": \"<{text}>\"}", "a.jsonl", row_text,
+              strlen(row_text));
+    source.spec->is_version_1 = true;
+
+    const Sheaf__Row *row = next_row(&source);
+    expect_row(row, "0", 1, "<abc>");
+    assert_int_equal(row->n_field_bounds, 2);
+    assert_int_equal(row->field_bounds[0], 1);
+    assert_int_equal(row->field_bounds[1], 4);
+    close_source(&source);
+}
+
 static void a_format_beside_one_prompt_is_refused(void **state)
 {
     (void)state;
@@ -483,6 +500,7 @@ int main(void)
         cmocka_unit_test(a_table_or_json_is_not_taken_for_text),
         cmocka_unit_test(prose_with_commas_or_braces_is_text),
         cmocka_unit_test(stray_quotes_join_no_rows),
+        cmocka_unit_test(a_template_replaces_the_bounds_that_a_row_gives),
         cmocka_unit_test(a_format_beside_one_prompt_is_refused),
         cmocka_unit_test(a_first_row_without_a_prompt_draws_advice),
         cmocka_unit_test(an_id_field_that_a_text_file_lacks_is_refused),
