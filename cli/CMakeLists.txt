@@ -1,3 +1,5 @@
+# The program: flags, commands, help and display.
+# It may use every layer. It alone prints for a person and chooses the exit status.
 sheaf_layer(cli USES cluster)
 
 add_executable(sheaf main.c)

@@ -1,1 +1,3 @@
+# Running a job on hosts: a local run, worker pools, MPI ranks, a daemon's client, check and verify.
+# It may use every layer but cli/. It reports through a listener, and prints nothing.
 sheaf_layer(cluster USES daemon worker)

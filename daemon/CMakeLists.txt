@@ -1,1 +1,3 @@
+# Sharing jobs among workers: the coordinator, the dispatcher, the job queue and metrics.
+# It may use results/, transport/ and what they use, but no engine.
 sheaf_layer(daemon USES results transport PACKAGES libmicrohttpd)

@@ -1,3 +1,5 @@
+# A model's files, its forward pass, and the backends that compute it. It sees token ids, not text.
+# It may use base/.
 sheaf_layer(model USES base PACKAGES libcrypto libcurl)
 
 # The openblas backend opens the library when it is chosen, so only the header is needed here.

@@ -1,3 +1,5 @@
+# The protobuf schemas of all that is stored or sent, and their framing.
+# It may use base/.
 sheaf_layer(proto USES base PACKAGES libprotobuf-c)
 
 find_program(PROTOC_C protoc-c REQUIRED)

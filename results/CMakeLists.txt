@@ -1,3 +1,5 @@
+# Stored results for people and programs: the export formats and the report.
+# It may use store/ and what that uses.
 sheaf_layer(results USES store)
 
 set(page_folder "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
