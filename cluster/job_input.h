@@ -13,7 +13,7 @@
 #include "store/heal/diagnosis.h"
 #include "store/intake/intake.h"
 
-/* The caller sets the first three members and zeroes the rest, and closes it however it fares. */
+/* The caller sets the first three members and zeroes the rest. Close it even after a failure. */
 struct job_input {
     struct job_spec *spec; /* owned */
     const struct listener *listener;
@@ -25,7 +25,7 @@ struct job_input {
 
     struct prompt_reader *reader; /* NULL when the rows are the stored job's */
 
-    /* Stored rows are read through `store` if the caller sets it, having taken the folder. */
+    /* Stored rows are read through `store` if the caller sets it, having locked the folder. */
     struct store *store;
     struct database *database;
     Sheaf__Row *row;
@@ -52,6 +52,7 @@ bool job_input_open_rows(struct job_input *input, struct error *error);
 /* Makes the header, downloading models if need be. */
 bool job_input_seal(struct job_input *input, struct error *error);
 
+/* For taking these rows into a store. It borrows from the input. */
 struct intake_options job_input_intake_options(const struct job_input *input);
 
 /* As prompt_reader_next. */

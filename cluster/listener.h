@@ -1,5 +1,5 @@
-/* How a long task tells its caller what is happening, since nothing in cluster/ prints for a
- * person. Every callback must be set, and is called on the caller's thread. */
+/* How cluster/ reports to its caller, since it prints nothing for a person. Every callback must be
+ * set, and is called on the caller's thread. */
 #pragma once
 
 #include <stdint.h>

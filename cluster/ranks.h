@@ -17,8 +17,8 @@ struct ranks {
     struct mpi_channel *channel; /* only with --transport mpi */
 };
 
-/* For rank 0: listens, and returns once every other rank has reached it. Close the
- * transport before the ranks are dismissed. */
+/* For rank 0: listens, and returns once every other rank has reached it. Close the transport
+ * before the ranks are dismissed. */
 struct transport *ranks_invite(struct ranks *ranks, const struct network_options *network,
                                size_t workers, bool is_over_mpi, struct error *error);
 
@@ -26,7 +26,7 @@ struct transport *ranks_invite(struct ranks *ranks, const struct network_options
 void ranks_dismiss(struct ranks *ranks);
 
 /* All that another rank does. On failure it has not left MPI, so its exit ends every rank.
- * `engine` is NULL if its flags were refused: `error` then says why, and counts only if the rank is
- * asked for workers, since otherwise rank 0 reports the same mistake. */
+ * Pass a NULL `engine` if this rank's flags were refused, with the reason in `error`. That is a
+ * failure only once the rank is asked for workers, as rank 0 reports a mistake that all share. */
 bool ranks_follow(struct ranks *ranks, const struct engine_options *engine, int signal_fd,
                   struct error *error);

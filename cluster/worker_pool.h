@@ -18,8 +18,7 @@ enum {
 /* All that it points to is borrowed. */
 struct worker_pool_options {
     size_t workers;
-    struct engine_options
-        engine; /* `threads` and `memory_bytes` may be 0, for a share of the host */
+    struct engine_options engine;  /* `threads` and `memory_bytes` may be 0 */
     const struct mpi_world *world; /* whose ranks share this host; NULL outside MPI */
     struct child_route route;
 
@@ -29,7 +28,7 @@ struct worker_pool_options {
     void *context;
 };
 
-/* Gives `threads` and `memory_bytes`, where they are 0, an equal share of this host. */
+/* Where `threads` or `memory_bytes` is 0, gives it an equal share of this host. */
 struct engine_options worker_pool_fill_defaults(struct engine_options given, size_t worker_count);
 
 struct worker_pool;

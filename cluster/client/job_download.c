@@ -217,8 +217,7 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
     bool is_equal = false;
     bool ok = fetch_results(download, &is_equal, error);
 
-    /* An offset means nothing to a job that was removed and submitted again, or to another daemon.
-     */
+    /* The offset is void if the job was removed and submitted again, or on another daemon. */
     if (ok && !is_equal && start > 0) {
         download->offset = 0;
         ok = fetch_results(download, &is_equal, error);

@@ -1,5 +1,4 @@
-/* What a job would need, and which rows would fail, found by reading its rows once. Memory stays
- * bounded. */
+/* What a job needs and which rows will fail, from one pass over its rows in bounded memory. */
 #pragma once
 
 #include <stddef.h>

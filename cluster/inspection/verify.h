@@ -24,8 +24,7 @@ struct verify_report {
     bool digest_holds;
 };
 
-/* Opens a job folder or a results.pb, and reads all of it, so that damage shows before any model is
- * loaded. */
+/* Opens a job folder or a results.pb and reads all of it, to find damage before a model loads. */
 struct reader *verify_open(const char *path, struct error *error);
 
 /* Failed results count only towards the digest. */
