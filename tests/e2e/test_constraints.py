@@ -89,9 +89,9 @@ def test_forced_text_is_drafted_and_changes_nothing(run, sheaf, tmp_path):
     rows = [{"regex": r"(\d in the of the and the){3}", "seed": seed} for seed in range(100)]
     assert run(rows, "--limit", 4, "--max-batch", 1, out="few") == run(rows, out="many")[:4]
 
-    tallies = [result["provenance"] for result in sheaf.export(tmp_path / "few", "--provenance")]
-    assert {tally["drafter"] for tally in tallies} == {"forced"}
-    assert sum(tally["accepted"] for tally in tallies) > 0
+    drafting = [result["provenance"] for result in sheaf.export(tmp_path / "few", "--provenance")]
+    assert {counts["drafter"] for counts in drafting} == {"forced"}
+    assert sum(counts["accepted"] for counts in drafting) > 0
 
 
 def test_a_schema_is_the_same_as_object_text_or_file(run, tmp_path):

@@ -41,11 +41,11 @@ def test_speculation_changes_no_byte(sheaf, tiny_model, tiny_small_model, tmp_pa
         assert run(str(number), f"{METHODS[method]} {drafter}") == plain, drafter
 
     # The last drafter is the model itself, which guesses every token through every rule.
-    tallies = [result["provenance"] for result in sheaf.export(tmp_path / "5", "--provenance")]
-    assert {tally["drafter"] for tally in tallies} == {"model"}
-    assert all(tally["drafted"] > 0 for tally in tallies)
+    drafting = [result["provenance"] for result in sheaf.export(tmp_path / "5", "--provenance")]
+    assert {counts["drafter"] for counts in drafting} == {"model"}
+    assert all(counts["drafted"] > 0 for counts in drafting)
     if method != "constraint":  # forced text goes first, and may be spelt otherwise
-        assert all(tally["accepted"] == tally["drafted"] for tally in tallies)
+        assert all(counts["accepted"] == counts["drafted"] for counts in drafting)
 
 
 def test_two_drafters_are_refused(sheaf, tiny_model):
