@@ -1,5 +1,5 @@
-/* A job as it was asked for, and its rows. If its folder holds a job already, that fills in what
- * was left unsaid and, unless prompts are named, gives the rows too. */
+/* A job as the command gave it, and its rows. If its folder holds a job already, that supplies the
+ * keys and settings that the command omits and, unless prompts are named, the rows too. */
 #pragma once
 
 #include <stdbool.h>

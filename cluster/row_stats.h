@@ -1,4 +1,4 @@
-/* Which variants of row a job has, as far as its defaults depend on that. */
+/* The kinds of row that a job has, so that the defaults which apply to each can be shown. */
 #pragma once
 
 #include <stdbool.h>

@@ -67,7 +67,7 @@ bool run_job_compute(struct run_job *run, struct error *error)
     run->cluster.network.private_endpoint = run->scratch.endpoint;
     bool ok = local_cluster_run(run->store, &run->cluster, &run->report, error);
 
-    /* It held only the socket. Removed now, it is not left behind if delivery is interrupted. */
+    /* With --out, scratch held only the socket. Remove it now, in case delivery is interrupted. */
     if (run->input.spec->out) {
         scratch_close(&run->scratch);
     }

@@ -4,9 +4,8 @@
 
 #include "base/error.h"
 
-/* Catches SIGINT, SIGTERM, SIGUSR1, SIGPIPE and, except under nohup, SIGHUP, which all ask the
- * process to stop; and SIGCHLD. Returns a descriptor that they make readable, or -1. Call it once.
- */
+/* Catches SIGCHLD and the signals that ask the process to stop: SIGINT, SIGTERM, SIGUSR1, SIGPIPE
+ * and, except under nohup, SIGHUP. Call it once. Returns the pipe's read end, or -1. */
 int signals_catch(struct error *error);
 
 /* Empties the pipe. Returns the first signal in it that asks to stop, or else 0. */

@@ -69,7 +69,7 @@ static const struct mpi_world *world_of(const struct worker_pool *pool)
     return pool->options.world ? pool->options.world : &alone;
 }
 
-/* Ranks with the same affinity mask divide its cores as the workers of one worker pool would. */
+/* Ranks with the same affinity mask divide its cores, as the workers of one pool do. */
 static void divide_host(struct worker_pool *pool)
 {
     const struct mpi_world *world = world_of(pool);

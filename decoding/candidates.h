@@ -1,5 +1,4 @@
-/* The tokens that may come next, with their scores. Their distribution is the softmax of the
- * scores.
+/* The tokens that may come next, with their scores. The softmax of those is their distribution.
  *
  * Scores stay in a dense row, indexed by token id, where a dropped token has -inf: a pass over it
  * takes about a microsecond, and a rule can reach any token directly. Ties go to the lower id. The
@@ -68,8 +67,7 @@ double candidates_entropy(const struct candidates *set, double *total);
  * dropped. The row is the workspace's rule_scratch. */
 float *candidates_typicality(const struct candidates *set);
 
-/* Keeps the tokens that are at least `ratio` times as likely as the best, or else the best alone.
- */
+/* Keeps the tokens at least `ratio` times as likely as the best. The best always survives. */
 void candidates_keep_ratio(struct candidates *set, double ratio);
 
 /* Keeps the `count` best, and the fewest best whose probability is at least `probability`. */

@@ -1,5 +1,4 @@
-/* How an item's first token is chosen: the distribution of that token after each step of its
- * method.
+/* How an item's first token is chosen: its distribution after each step of the method.
  *
  * A decoder whose request names an explanation fills it in before the search starts, with the
  * source and the chain that the search then uses. */

@@ -1,6 +1,5 @@
-/* One continuation of a prompt as it grows: its tokens, text, log-probabilities and ending, and
- * what the rules remember about it. It holds no lanes, so a search or a drafter copies it freely.
- */
+/* One continuation of a prompt as it grows: its tokens, text, log-probabilities, finish reason and
+ * rule state. It holds no lanes, so a search or a drafter copies it freely. */
 #pragma once
 
 #include "base/buffer.h"

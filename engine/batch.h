@@ -23,24 +23,23 @@ bool batch_is_full(const struct batch *batch);
 /* How many more rows fit whose outputs are wanted. */
 size_t batch_output_room(const struct batch *batch);
 
-/* Gives a lane that wants something the blocks of its prefix that other lanes of its item hold, so
- * that forks share them again after a preemption. */
+/* Gives a lane with pending outputs the prefix blocks that other lanes of its item hold, so that
+ * forks share them again after a preemption. */
 void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
                   struct cached_lane *const *siblings, size_t count);
 
-/* Saves a lane that wants something whatever work it can: it takes the outputs of an equal lane in
- * the batch, which serves it, or else the published blocks of its prefix. Returns the number of
- * positions saved. */
+/* Avoids recomputing a lane with pending outputs: it shares the outputs of an identical lane in the
+ * batch, or else takes its prefix from the prefix cache. Returns the number of positions saved. */
 size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached);
 
-/* For a reserved lane: adds the rows before those that it wants, or as many as fit. */
+/* Chunked prefill: adds as many of a reserved lane's rows as fit, short of its output rows. */
 void batch_add_prefix(struct batch *batch, struct cached_lane *cached);
 
-/* Whether a lane has no rows left but those that it wants. */
+/* Whether a lane's prefill is done, so that only the rows whose outputs it wants are left. */
 bool batch_has_prefix(const struct cached_lane *cached);
 
 /* Adds those rows, for which there must be room. */
 void batch_serve(struct batch *batch, struct cached_lane *cached);
 
-/* Makes the pass, while the lanes are still as they were added. It is valid until the next. */
+/* Builds the pass. The lanes must not have changed since they were added. Valid until the next. */
 const struct layout *batch_lay_out(struct batch *batch);

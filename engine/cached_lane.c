@@ -137,7 +137,7 @@ bool cached_lane_reserve(struct cached_lane *cached)
         push_block(cached, block);
     }
 
-    /* Only a block that it has begun can be shared. */
+    /* Of the blocks to be written, only a partly filled one can be shared, and so need a copy. */
     size_t slot = cached->computed % KV_BLOCK_TOKENS;
     block_id *begun = &cached->blocks[cached->computed / KV_BLOCK_TOKENS];
     return slot == 0 || block_pool_make_writable(cached->pool, begun, slot);

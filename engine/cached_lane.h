@@ -40,14 +40,14 @@ void cached_lane_forget(struct cached_lane *cached, size_t count);
 /* Keeps the first `count` tokens. */
 void cached_lane_truncate(struct cached_lane *cached, size_t count);
 
-/* Takes a share in all that `source` has computed, whose tokens it must start with. */
+/* Shares all the blocks that `source` has computed. The lane must start with the same tokens. */
 void cached_lane_share(struct cached_lane *cached, const struct cached_lane *source);
 
 /* Takes the whole blocks that `source` has computed for the same tokens, in place of computing
  * positions before `end`. */
 void cached_lane_borrow(struct cached_lane *cached, const struct cached_lane *source, size_t end);
 
-/* Takes published blocks in place of computing positions before `end`. */
+/* Takes blocks from the prefix cache in place of computing positions before `end`. */
 void cached_lane_reuse(struct cached_lane *cached, size_t end);
 
 /* Gets writable blocks for all the positions not yet computed; false when the budget is spent. */

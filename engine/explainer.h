@@ -18,7 +18,7 @@ struct explained_token {
     struct buffer text; /* raw bytes, with a special token spelled out */
 };
 
-/* What a search that does not draw came to. */
+/* One result of a search that does not sample, such as beam search. */
 struct explained_result {
     struct buffer text;
     double logprob;

@@ -65,7 +65,7 @@ size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model
 /* Fails an item that does not fit in the cache even alone. */
 void item_fail_for_memory(struct running_item *item);
 
-/* Lets a served item decode. Different items may do so at once. */
+/* Decodes from the outputs that its lanes were given. Different items may do so in parallel. */
 void item_advance(struct running_item *item, struct workspace *workspace);
 
 bool item_has_ended(const struct running_item *item);

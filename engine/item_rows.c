@@ -34,7 +34,7 @@ bool item_rows_share(struct running_item *item, size_t lane)
         item->cached_tokens = size_max(item->cached_tokens, saved);
     }
 
-    /* A lane that gets no row takes no block, since a sibling may hold its prefix by its turn. */
+    /* A lane that gets no row reserves no block: by its next turn it may share a sibling's. */
     return needs_rows(cached) && !batch_is_full(batch);
 }
 
@@ -46,7 +46,7 @@ void item_rows_add_prefix(struct running_item *item, size_t lane)
 
 static bool can_serve(const struct running_item *item)
 {
-    /* By model and not by role, because one model may have several. */
+    /* Counted by model and not by role, because one model may have several roles. */
     size_t outputs[JOB_MAX_MODELS] = {0};
 
     for (size_t i = 0; i < item->lanes.count; i++) {

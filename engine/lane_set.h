@@ -33,7 +33,7 @@ size_t lane_set_worst_case_bytes(const struct lane_set *set);
 /* Gives back every block; the lanes keep their tokens and what they want. */
 void lane_set_evict(struct lane_set *set);
 
-/* Hands the lanes, all served, what they wanted of the passes that have just run. */
+/* Points each lane at its logits and hidden states in the passes that have just run. */
 void lane_set_deliver(struct lane_set *set);
 
 /* Accepts a zeroed set. */

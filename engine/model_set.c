@@ -11,7 +11,7 @@ enum {
     HOST_DEFAULT_LANES = 128,
     DEVICE_DEFAULT_LANES = 256 * PASS_SLOTS,
 
-    /* Rows of a pass beyond its outputs: enough that prompts are bound by arithmetic. */
+    /* Rows of a pass beyond its outputs: enough that prefill is bound by compute, not memory. */
     HOST_PREFILL_ROWS = 512,
     DEVICE_PREFILL_ROWS = 4096,
 

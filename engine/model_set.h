@@ -17,7 +17,7 @@ struct loaded_model {
     struct model_outputs outputs; /* of the pass last awaited */
 };
 
-/* How much work is in hand at once. */
+/* The limits on the size of a batch. A slot is one of the passes that may be in flight at once. */
 struct batching {
     size_t max_lanes;
     size_t slot_count;

@@ -148,7 +148,7 @@ static void describe_failure(Sheaf__Result *result, struct error *error, struct 
     result->error->message = error->message;
 }
 
-/* The result keeps its output. */
+/* Marks constrained output that was cut short as failed, but keeps that output in the result. */
 static void describe_incomplete(Sheaf__Result *result, const struct running_item *item,
                                 struct scratch *scratch)
 {

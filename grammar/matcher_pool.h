@@ -1,6 +1,5 @@
 /* The compiled constraints of one vocabulary, so that items which have the same one share its
- * matcher. It keeps those in use and the few that were used last, and caches failures to compile
- * too.
+ * matcher. It keeps those in use and the few most recently used, and caches compile errors too.
  *
  * One thread at a time uses a pool; its matchers are thread-safe. */
 #pragma once

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "row.pb-c.h"
 
-/* A row that passes one of these is a bad row. */
+/* A row that exceeds one of these limits is a bad row. */
 enum {
     PROMPT_ROW_LIMIT_BYTES = 4 << 20,
     ROW_ID_LIMIT_BYTES = 1024,

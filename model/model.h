@@ -91,6 +91,6 @@ void model_discard_block(struct model *model, block_id block);
 void model_submit(struct model *model, const struct pass *pass);
 bool model_await(struct model *model, size_t slot, struct model_outputs *out, struct error *error);
 
-/* The whole row behind a summary of an awaited pass, valid for as long; NULL on failure. Many
- * threads may call this at once. */
+/* The whole row of logits behind a summary of an awaited pass, valid as long as the summary is;
+ * NULL on failure. Many threads may call this at once. */
 const float *model_read_row(struct model *model, size_t slot, size_t row, struct error *error);

@@ -33,8 +33,7 @@ struct database *database_open(const char *folder, enum database_access access,
                                struct error *error);
 
 /* For a process without the folder lock. It undoes a crashed commit only if nobody has that lock.
- * A file that is missing or is
- * no store counts as damaged if the folder has the other files of a job. */
+ * If the folder has a job's other files, a job.db that is missing or no store counts as damaged. */
 struct database *database_open_to_read(const char *folder, struct error *error);
 
 /* Whether the folder's file is a store of a later format, or another program's database. */

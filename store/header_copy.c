@@ -14,7 +14,7 @@
 enum {
     FILE_LIMIT_BYTES = 256 << 20,
 
-    /* So the copy that a later release wrote is not taken for proof that its store is damaged. */
+    /* A later format's copy then fails its checksum, so its store is not mistaken for damaged. */
     SEED = DATABASE_FORMAT_VERSION,
 };
 

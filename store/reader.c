@@ -10,7 +10,7 @@
 #include "store/results.h"
 #include "store/results_file.h"
 
-/* It has one of the two. */
+/* Exactly one member is set, depending on whether job.db or results.pb is being read. */
 struct reader {
     struct database_reader *database;
     struct results_file *file;

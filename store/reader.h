@@ -27,7 +27,7 @@ bool reader_count_cut(struct reader *reader, struct error *error);
  * It fails at the end if results that the totals count were missing. */
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error);
 
-/* The row of that result, for as long. */
+/* The row of that result, which also lasts until the next reader_next. */
 const Sheaf__Row *reader_row(const struct reader *reader);
 
 /* ERROR_BAD_INPUT if its rows have only what their results repeat, as in an old results.pb. */

@@ -37,8 +37,8 @@ bool results_file_next(struct results_file *file, const Sheaf__Result **result,
 /* The next result whose checksum holds, passing over the others; NULL at the end. */
 const Sheaf__Result *results_file_next_intact(struct results_file *file);
 
-/* The row of the last result, for as long; NULL if its first result was passed over. In a file
- * without whole rows it has only what the result repeats. */
+/* The row of the last result, valid as long as that is; NULL if the row's first result was skipped.
+ * In a file without whole rows it has only the fields that the result repeats. */
 const Sheaf__Row *results_file_row(const struct results_file *file);
 
 void results_file_rewind(struct results_file *file);

@@ -147,7 +147,7 @@ static bool is_too_large(const struct engine_outcome *outcome)
     return bytes > OUTCOME_LIMIT_BYTES;
 }
 
-/* Results that no message can carry would otherwise hold up the worker's others for ever. */
+/* Results too large for any message would otherwise block the worker's later ones for ever. */
 static void pack_as_too_large(const struct engine_thread *self,
                               const struct engine_outcome *outcome, struct buffer *out)
 {

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 enum {
-    /* A batch ends with the outcome that takes it past this size, and so does a demand. */
+    /* A batch, or a demand for credit, ends with the outcome that takes it past this size. */
     BATCH_BYTES = 256 << 10
 };
 

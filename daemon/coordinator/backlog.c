@@ -49,7 +49,7 @@ void backlog_note_too_big(struct backlog *backlog, uint64_t item, uint64_t neede
     count_one(&backlog->attempts, item);
     number_map_set(&backlog->needed_bytes, item, needed_bytes);
 
-    /* Only a larger worker can show whether it crashes again. */
+    /* It stops being isolated, since only a larger worker can show whether it crashes again. */
     range_set_remove(&backlog->isolated, (struct range){item, item + 1});
 
     if (backlog->least_needed_bytes == 0 || needed_bytes < backlog->least_needed_bytes) {

@@ -16,7 +16,7 @@ struct backlog {
     struct range_set isolated;  /* each crashed a worker by itself; it stays here while it runs */
 
     /* By item, for those that are unfinished, waiting or not. */
-    struct number_map attempts; /* that gave no result */
+    struct number_map attempts; /* how many tries ended without a result */
     struct number_map crashes;
     struct number_map needed_bytes; /* once a worker has found it too big */
 
@@ -27,7 +27,7 @@ struct backlog {
 
 void backlog_free(struct backlog *backlog);
 
-/* Lets an item wait in the set that its past calls for. */
+/* Queues an item in the set that fits its history of crashes and lack of memory. */
 void backlog_add(struct backlog *backlog, uint64_t item);
 
 /* The items that still wait as suspects of that crash become ordinary. */

@@ -312,7 +312,7 @@ static void on_item_too_big(struct coordinator *self, const struct event *event)
 {
     struct lease_holder *holder = lease_table_find(&self->lease_table, event->worker);
     if (holder && holder->control.lease != 0) {
-        /* A worker that is too small for the control passes by saying so. */
+        /* A worker that reports the control item as too big has not crashed, so it passes. */
         crashes_note_success(self, holder, event->item);
     }
     if (!holder || !lease_table_release(&self->lease_table, holder, event->item)) {

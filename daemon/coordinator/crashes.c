@@ -8,7 +8,7 @@ enum {
     LEASES_PRESENT = 2,
     LEASES_TO_FORGIVE = 4,
 
-    /* For each worker that is expected, so that one that is quick to crash waits for the rest. */
+    /* Per expected worker, so that one that crashes fast cannot end a job before others start. */
     LEAST_CRASHES_TO_GIVE_UP = 3,
 };
 

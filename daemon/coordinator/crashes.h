@@ -3,7 +3,7 @@
 
 #include "daemon/coordinator/state.h"
 
-/* A worker of this slot could take the job, or soon will. */
+/* Records that a worker of this slot could take the job, now or soon. */
 void crashes_note_presence(struct coordinator *self, uint64_t slot);
 
 /* A result from this worker has been stored. */

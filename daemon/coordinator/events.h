@@ -93,8 +93,8 @@ struct effect {
 
 /* Each may be 0, for its default. */
 struct coordinator_options {
-    /* For a while, shares are kept for so many, so that the first to be ready does not take all of
-     * a small job. */
+    /* For a while, work is reserved for this many workers, so that the first to be ready does not
+     * take all of a small job. */
     size_t expected_workers;
 
     /* The items of one row, or none. Grants end where rows of that size would, when they can, so

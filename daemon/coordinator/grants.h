@@ -3,7 +3,7 @@
 
 #include "daemon/coordinator/state.h"
 
-/* Has the next grants_offer consider this worker. */
+/* Marks a worker that may have room for more items, for the next grants_offer to consider. */
 void grants_note(struct coordinator *self, struct lease_holder *holder);
 
 /* Gives the noted workers what they have room for. */

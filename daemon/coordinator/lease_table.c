@@ -71,7 +71,7 @@ void lease_table_add_lease(struct lease_table *table, struct lease_holder *holde
     }
 }
 
-/* Whichever of two workers keeps the item is then its holder. */
+/* If two workers were running the item, the one that still does becomes its holder. */
 static void forget_item(struct lease_table *table, struct lease_holder *holder, uint64_t item)
 {
     peer_id copier = number_map_set(&table->item_copiers, item, 0);

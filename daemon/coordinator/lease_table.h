@@ -46,11 +46,11 @@ struct lease_holder {
     struct range affinity_range; /* from which it is granted next */
 
     /* With either of these, it is given nothing else. */
-    uint64_t suspects_crash; /* of which its items are suspected; 0 for none */
+    uint64_t suspects_crash; /* the crash that its items are suspected of causing; 0 for none */
     struct control control;
 };
 
-/* Zero-initialised is empty. Adding or removing a holder moves the others, and so with leases. */
+/* Zero-initialised is empty. Adding or removing a holder or lease may move the others in memory. */
 struct lease_table {
     struct lease_holder *holders;
     size_t count;

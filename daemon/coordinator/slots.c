@@ -14,7 +14,7 @@ enum {
     CRASHES_BEFORE_CONTROL = 10,
     EXCESS_ISOLATED_ITEMS = 2,
 
-    /* Any of these makes a slot broken. The last is counted above the job's finished items. */
+    /* Reaching any of these makes a slot broken. The last rises by one for each finished item. */
     UNEXPLAINED_CRASH_LIMIT = 3,
     FRUITLESS_CRASH_LIMIT = 20,
     ISOLATED_ITEM_LIMIT = 8,

@@ -59,7 +59,7 @@ void slot_note_success(struct slot_record *slot, uint64_t forgiven_ms);
 /* Whether it has crashed so often in a row that it should next run an item known to be good. */
 bool slot_needs_control(const struct slot_record *slot);
 
-/* Whether it is close to being taken for broken, perhaps only because bad items lie together. */
+/* Whether it is close to counting as broken, perhaps only from a run of bad items. */
 bool slots_needs_probe(const struct slots *slots, const struct slot_record *slot);
 
 /* `job_finished` counts the job's finished items; it is 0 until one has succeeded. */

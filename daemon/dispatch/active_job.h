@@ -38,7 +38,7 @@ struct active_job {
     struct error failure;       /* why it ends as it does */
     struct error pause_cause;   /* why it is paused */
     struct error refusals;      /* why it is unservable */
-    enum job_state announced;   /* to on_job_change */
+    enum job_state announced;   /* the state last passed to on_job_change */
 
     /* The coordinator's time stands still while the store is stalled. Workers then get neither
      * grants nor acknowledgements, and must not be blamed for it. */
@@ -51,7 +51,7 @@ struct active_job {
     uint64_t uncommitted_bytes; /* of those that the store has added */
     uint64_t store_failures;
 
-    size_t worker_count; /* that have it as their target */
+    size_t worker_count; /* workers that are assigned to it */
     uint64_t served_ms;
     struct number_map worker_bytes; /* by peer, the memory of those that have loaded it */
 
@@ -71,7 +71,7 @@ struct job_list {
 /* NULL for a job that is not listed. */
 struct active_job *job_list_find(const struct job_list *list, const char *job_id);
 
-/* Has it make its last commit and end. Only the first call counts. */
+/* Asks the job to make its last commit and end in `final_state`. Only the first call counts. */
 void active_job_stop(struct active_job *job, enum job_state final_state);
 
 /* Whether it takes workers and results, though it may be paused. */

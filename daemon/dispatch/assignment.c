@@ -206,7 +206,7 @@ static struct worker *add_worker(struct dispatcher *self, peer_id peer, struct a
     set_target(worker, job);
     self->shared.needs_review = true;
 
-    /* It has refused nothing, so no job may count as unservable until that review. */
+    /* The new worker has refused nothing, so no job counts as unservable until that review. */
     for (size_t i = 0; i < self->jobs.count; i++) {
         self->jobs.items[i]->refusals.code = ERROR_NONE;
     }

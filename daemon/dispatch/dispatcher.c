@@ -17,7 +17,7 @@
 #include "transport/wire.h"
 
 enum {
-    /* A round of the jobs looks at every worker, so a stream of messages shares one. */
+    /* Polling the jobs visits every worker, so a burst of messages causes only one such round. */
     ROUND_MS = 2,
     IDLE_WAIT_MS = 100,
     REVIEW_MS = 250,

@@ -3,8 +3,8 @@
 
 #include "daemon/dispatch/state.h"
 
-/* Sets its `idle_reason`. */
+/* Sets the worker's `idle_reason`. */
 void idle_reasons_explain_worker(const struct dispatcher *dispatcher, struct worker *worker);
 
-/* Sets its `refusals`, if there are workers and every one has refused it. */
+/* Sets the job's `refusals`, if there are workers and every one has refused it. */
 void idle_reasons_explain_job(const struct dispatcher *dispatcher, struct active_job *job);

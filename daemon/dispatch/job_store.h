@@ -22,7 +22,7 @@ struct job_store {
     void (*give)(struct job_store *store, struct store_task *task);
     void (*take_status)(struct job_store *store, struct store_status *out);
 
-    /* Has it try each task that it holds once more, commit, and end. It gives up on results.pb. */
+    /* Makes it try each queued task once more, commit, and end, without finishing results.pb. */
     void (*stop)(struct job_store *store);
 
     /* Stops it, and waits until it has ended. */

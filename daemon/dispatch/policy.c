@@ -53,7 +53,7 @@ size_t policy_choose(const struct policy_job *jobs, size_t job_count,
         return best;
     }
 
-    /* Without the lead, all of a job's workers would move as soon as it had had an equal time. */
+    /* Hysteresis: without a lead, all of a job's workers would move as soon as the times tied. */
     uint64_t turn_ms = size_max(slice_ms, LOADS_PER_TURN * worker->slowest_load_ms);
     bool has_lead = current->served_ms >= jobs[best].served_ms + turn_ms / 2;
     return worker->turn_ms >= turn_ms && has_lead ? best : worker->job;

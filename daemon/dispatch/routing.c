@@ -254,7 +254,7 @@ void routing_give_credit(struct dispatcher *dispatcher)
     }
     dispatcher->shared.counters.pending_bytes = held_bytes;
 
-    /* Paused jobs share a second limit, so that one of them does not stop the rest. */
+    /* Paused jobs' results count against a second limit, so that they do not block other jobs. */
     struct flow_control *flow = &dispatcher->flow_control;
     held_bytes -= size_min(paused_bytes, flow->limit_bytes);
     dispatcher->shared.is_short_of_room = flow_control_is_short(flow, held_bytes);

@@ -79,7 +79,7 @@ struct worker *worker_table_add(struct worker_table *table, peer_id peer);
 /* The last worker takes its position. */
 void worker_table_remove(struct worker_table *table, struct worker *worker);
 
-/* An end is remembered for a minute or more, so that late messages bring no worker back. */
+/* An ended worker is remembered for a minute or more, so that late messages do not revive it. */
 void worker_table_note_end(struct worker_table *table, peer_id peer, uint64_t now_ms);
 bool worker_table_has_ended(const struct worker_table *table, peer_id peer);
 

@@ -28,8 +28,7 @@ struct admission {
 /* Checks all but the rows, and downloads the models. */
 bool admission_check(const struct admission *admission, struct error *error);
 
-/* Makes the job from a whole upload, or heals it if the state has it damaged. The upload is then
- * removed.
- * `*header` becomes the job's, for the caller to free. */
+/* Makes the job from a complete upload, or heals the state folder's damaged copy of it, and then
+ * removes the upload. `*header` becomes the job's, for the caller to free. */
 bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
                      bool *was_healed, struct error *error);

@@ -55,13 +55,13 @@ void queue_add(struct queue *queue, struct queued_job *job);
 /* Frees a job that is not served. */
 void queue_drop(struct queue *queue, struct queued_job *job);
 
-/* Has a damaged job healed and served again. False if that has been tried and did not help. */
+/* Marks a damaged job to be healed and served again. False if that was tried without success. */
 bool queued_job_note_damage(struct queued_job *job);
 
 /* Whether its store cannot be opened or written, as on a full disk. */
 bool queue_is_paused(const struct queue *queue, const struct queued_job *job);
 
-/* Has the dispatcher let go of a job, which is served again after a few seconds. */
+/* Withdraws a job from the dispatcher. It is served again after a few seconds. */
 void queue_interrupt(struct queue *queue, struct queued_job *job);
 
 /* Opens the store of a job that is not served, on any thread. */

@@ -43,7 +43,7 @@ enum request_outcome {
     REQUEST_ANSWERED,
     REQUEST_REFUSED,    /* with the call's error */
     REQUEST_DEFERRED,   /* the client will ask again */
-    REQUEST_NEEDS_TASK, /* the verb's `work` is to run on a background task */
+    REQUEST_NEEDS_TASK, /* the verb's `work` is to run as a background task */
 };
 
 struct verb {
@@ -349,7 +349,7 @@ static enum request_outcome begin_remove(struct call *call)
         return is_id ? REQUEST_ANSWERED : REQUEST_REFUSED;
     }
 
-    /* A full disk has no room to record a cancellation, and this is the way to make some. */
+    /* A full disk cannot record a cancellation, and removing a job is the way to free space. */
     job->entry.is_cancelled |= queue_is_paused(call->context->queue, job);
     if (!job->is_complete && !job->has_failed && !job->entry.is_cancelled) {
         error_set(&call->error, ERROR_BAD_INPUT, "job %s is unfinished; cancel it first",

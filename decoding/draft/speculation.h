@@ -1,5 +1,4 @@
-/* One item's drafting: its drafter, the depth, the proposals being checked, and how many were
- * right. */
+/* One item's speculative decoding: its drafter, its proposals and their acceptance rate. */
 #pragma once
 
 #include "decoding/draft/depth.h"
@@ -18,8 +17,7 @@ struct speculation {
 void speculation_init(struct speculation *speculation, const struct method *method);
 void speculation_free(struct speculation *speculation);
 
-/* Fill `proposals` with tokens that may follow an unfinished sequence, leaving room for one more.
- */
+/* These fill `proposals` with draft tokens, leaving room for one token from the target. */
 enum draft_state speculation_begin(struct speculation *speculation,
                                    const struct sequence *sequence);
 enum draft_state speculation_resume(struct speculation *speculation, struct workspace *workspace);

@@ -23,8 +23,7 @@ struct rule_context {
 };
 
 enum rule_kind {
-    /* Shapes the distribution that is sampled, and keeps at least one token. `order` may move it.
-     */
+    /* Reshapes the distribution, keeping at least one token. The `order` setting may move it. */
     RULE_FILTER,
 
     /* Changes the scores of particular tokens. */

@@ -9,8 +9,7 @@
 #include "decoding/settings/types/type.h"
 
 /* Checks a flag's text and stores it in `object` under the setting's name. A list gains an element;
- * any other value is replaced. `text` is NULL for a bare switch, and otherwise "true" or "false".
- */
+ * any other value is replaced. For a switch, `text` is "true", "false", or NULL if it is bare. */
 bool setting_parse_flag(const struct setting *setting, const char *text, json_t *object,
                         struct error *error);
 

@@ -42,7 +42,7 @@ struct family {
     const char *activation;
 
     bool normalises_heads;  /* an RMS norm on each query and key head */
-    bool normalises_blocks; /* and on the output of each block */
+    bool normalises_blocks; /* and on the output of each attention and MLP */
     float gain_offset;      /* added to every norm's stored gain */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */

@@ -1,5 +1,5 @@
-/* The `load` and `forward` of every family: RMS norms before each block, rotary positions, grouped
- * key and value heads, and a gated MLP. */
+/* The `load` and `forward` of every family: an RMS norm before each attention and MLP, rotary
+ * positions, grouped-query attention, and a gated MLP. */
 #pragma once
 
 #include "model/architecture/family.h"

@@ -154,7 +154,7 @@ struct backend_operations {
     void (*embed)(struct backend *backend, const struct embedding *embedding,
                   struct activations *out);
     /* The cosines and then the sines of each row's position times `out->width` / 2 frequencies.
-     * They turn dimensions i and i + head_size / 2 of a head. */
+     * RoPE rotates dimensions i and i + head_size / 2 of a head. */
     void (*rope_table)(struct backend *backend, const float *frequencies, struct activations *out);
     /* Its epilogue is EPILOGUE_STORE or EPILOGUE_ADD. */
     void (*normalise)(struct backend *backend, const struct norm *norm, enum epilogue epilogue,

@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "row.pb-c.h"
 
-/* Zero-initialised gathers prefixes, and takes no account of lengths. */
+/* Zero-initialised, it groups rows by common prefix and ignores their output lengths. */
 struct item_order_options {
     bool ignores_prefixes;
     uint64_t slot_count; /* how many items are expected to run at once, on all workers */
@@ -31,7 +31,7 @@ struct item_order *item_order_begin(struct database *database,
 /* Accepts NULL. */
 void item_order_free(struct item_order *order);
 
-/* Lets a row's new items wait for their numbers. The longest may generate `max_tokens`. */
+/* Queues a row's new items for item_order_end to number. The longest may generate `max_tokens`. */
 bool item_order_add(struct item_order *order, const Sheaf__Row *row, struct item_layout layout,
                     uint64_t max_tokens, struct error *error);
 

@@ -94,7 +94,7 @@ static bool tell_worker(struct transport *transport, peer_id *from, struct buffe
     return body != SHEAF__ENVELOPE__BODY_ABORT;
 }
 
-/* The first of `others` is the link's stop_fd. */
+/* The first of `others` is the worker loop's stop_fd. */
 static void wait_for_worker(struct transport *transport, struct pollfd *others, size_t other_count,
                             uint64_t timeout_ms)
 {

@@ -4,7 +4,7 @@
 #include "transport/zeromq/accounts.h"
 #include "transport/zeromq/zeromq.h"
 
-/* What came of the last attempt at an address, from the least telling to the most. */
+/* The outcome of the last attempt to connect to an address, from least to most informative. */
 enum answer {
     ANSWER_NOBODY,
     ANSWER_NONE_YET,

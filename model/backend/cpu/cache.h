@@ -31,8 +31,8 @@ bool cpu_cache_open(struct backend *backend, const struct attention_shape *shape
 /* Accepts NULL. */
 void cpu_cache_close(struct cpu_cache *cache);
 
-/* Has the kernel clear the pages that a pass is the first to use, each on one thread. Left to
- * attention, every thread would fault on the same page at once. */
+/* Faults in the pages that a pass is the first to use, each on one thread. If attention touched
+ * them first, every thread would fault on the same page at once. */
 void cpu_cache_prepare(struct backend *backend, const struct pass *pass);
 
 void cpu_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count);

@@ -190,7 +190,7 @@ struct cuda_module {
     void (*normalise)(struct cuda_queue *queue, const struct cuda_normalisation *work);
     void (*select)(struct cuda_queue *queue, const struct cuda_selection *work);
     void (*end)(struct cuda_queue *queue, const struct cuda_epilogue *work);
-    /* Normalises and turns the queries in place, and stores the keys and values. */
+    /* Normalises the queries and applies RoPE to them in place, and stores the keys and values. */
     void (*store)(struct cuda_queue *queue, const struct cuda_attention *work);
     void (*attend_f32)(struct cuda_queue *queue, const struct cuda_attention *work);
     void (*attend_bf16)(struct cuda_queue *queue, const struct cuda_attention *work);
