@@ -20,7 +20,8 @@ const union setting_value *rule_values(const struct rule *rule, const struct set
     if (rule->settings.count == 0) {
         return NULL;
     }
-    return &settings->values[setting_index(rule->settings.rows[0].name)];
+    size_t offset = setting_find(rule->settings.rows[0].name)->offset;
+    return (const union setting_value *)((const char *)settings + offset);
 }
 
 /* The rule's place in `order`, counted from 1; 0 when it has none. */

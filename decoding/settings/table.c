@@ -78,10 +78,12 @@ static void build_table(void)
         add_section(&general_sections[i]);
     }
 
+    size_t value_count = 0;
     for (size_t i = 0; i < table.count; i++) {
         if (table.rows[i].offset == 0) {
+            assert(value_count < SETTINGS_MAX_RULE_VALUES);
             table.rows[i].offset =
-                offsetof(struct settings, values) + i * sizeof(union setting_value);
+                offsetof(struct settings, values) + value_count++ * sizeof(union setting_value);
         }
     }
 }

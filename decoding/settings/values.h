@@ -10,6 +10,7 @@
 
 enum {
     SETTINGS_MAX_COUNT = 128,
+    SETTINGS_MAX_RULE_VALUES = 32,
     SETTINGS_MAX_RULES = 32,
     SETTINGS_MAX_BEAMS = 64,
     SETTINGS_MAX_OPTIONS = 1024,
@@ -106,9 +107,9 @@ struct settings {
     struct setting_bits given;
     struct setting_bits changed; /* those that differ from their baseline */
 
-    /* By row of the table. A setting that only its own rule reads is kept here. The fields below
+    /* A setting that only its own rule reads is kept here. The fields below
      * are for settings that several modules read. */
-    union setting_value values[SETTINGS_MAX_COUNT];
+    union setting_value values[SETTINGS_MAX_RULE_VALUES];
 
     int64_t max_tokens; /* may be 0 */
     int64_t min_tokens;

@@ -263,7 +263,7 @@ static bool compare_with_stored(const struct intake *intake, struct hash hash,
         return true;
     }
     return resume_check_row(intake->stored_plan, result_expander_plan(intake->expander), row,
-                                  error) ||
+                            error) ||
            error_prefix(error, "%s", intake->source);
 }
 
