@@ -23,8 +23,8 @@ if(SHEAF_WERROR)
 endif()
 
 if(SHEAF_SANITIZE)
-  # Reports need only line numbers, and the rest of -g slows the build.
+  # Reports need only line numbers, and the rest of -g and -O2 slow the build.
   add_compile_options(-fsanitize=${SHEAF_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -g1)
+                      -fno-omit-frame-pointer -g1 -O1)
   add_link_options(-fsanitize=${SHEAF_SANITIZE})
 endif()

@@ -20,7 +20,7 @@ function(sheaf_layer name)
       list(REMOVE_ITEM sources "${source}")
     elseif(source MATCHES "_(avx[0-9a-z]+)\\.c$")
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS
-        "${ISA_FLAGS_${CMAKE_MATCH_1}}")
+        "${ISA_FLAGS_${CMAKE_MATCH_1}};-O2")
     elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
       # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Og)

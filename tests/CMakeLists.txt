@@ -1,6 +1,7 @@
 # Each tests/LAYER/**/test_NAME.c is a cmocka program, test_LAYER_NAME, linked with that layer and
 # with the other C files under tests/LAYER and tests/support. It runs in the tests folder.
 pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
+add_compile_options(-g1) # line numbers are enough here, and quicker to build
 
 foreach(layer IN LISTS SHEAF_LAYERS)
   file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${layer}/test_*.c)

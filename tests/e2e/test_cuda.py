@@ -59,6 +59,7 @@ def test_every_method_gives_the_tokens_of_native(sheaf, methods, tiny_model, tmp
         assert got["logprob"] == pytest.approx(native["logprob"], abs=1e-3)
 
 
+@pytest.mark.release_only
 def test_bf16_results_do_not_depend_on_the_batch(sheaf, methods):
     run = ["run", "--model", MODELS / "tiny-qwen3", *methods, *CUDA, "--precision", "bf16"]
     apart = sheaf(*run, "--max-batch", 1, "--no-prefix-cache")

@@ -117,6 +117,7 @@ def test_many_refused_jobs_neither_stay_open_nor_block_another(cluster, job, tin
 
 
 @pytest.mark.parametrize("is_busy", [False, True])
+@pytest.mark.release_only
 def test_a_large_item_finds_the_large_worker(cluster, sheaf, job, tiny_model, is_busy):
     large = ["--model", tiny_model, "--prompt", "Hello", "--max-tokens", 250, "--num-beams", 32]
     daemon = cluster.serve("--lease-seconds", 2, "--slice-seconds", 1)

@@ -9,6 +9,8 @@ import pytest
 from files import ROOT
 from help_texts import flags_in, listed_flags, read_helps
 
+pytestmark = pytest.mark.release_only
+
 README = ROOT / "README.md"
 FRONT_PAGES = sorted(ROOT.glob("docs/*.md"))
 REFERENCE_PAGES = sorted(ROOT.glob("docs/reference/*.md"))

@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT, TIMEOUT_SECONDS, Sheaf
 from help_texts import flags_in, listed_flags, read_helps
 
-pytestmark = pytest.mark.release
+pytestmark = pytest.mark.release_only
 
 TAB = "\t"
 INSERT_ALL = "\x1b*"

@@ -36,6 +36,7 @@ def test_tiny_models_stay_close_to_transformers(sheaf, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "qwen3"])
+@pytest.mark.release_only
 def test_bits_depend_on_nothing_about_the_run(sheaf, name, tmp_path):
     job = ["run", "--model", FIXTURES / "models" / f"tiny-{name}", *INT8, "--logprobs", 2]
     job += ["--prompts", FIXTURES / "gpt2" / "prompts.txt", "--limit", 20, "--max-tokens", 20]

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from conftest import ROOT
 
+pytestmark = pytest.mark.release_only
+
 
 def check(root, path, line):
     (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -90,6 +90,7 @@ def mixed_rows(small):
     return [{"id": f"row-{index}", **row} for index, row in enumerate(rows)]
 
 
+@pytest.mark.release_only
 def test_mixed_rows_equal_their_solo_runs(sheaf, tiny_model, tiny_small_model, tmp_path):
     rows = mixed_rows(str(tiny_small_model))
 

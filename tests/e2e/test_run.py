@@ -88,6 +88,7 @@ def temporary():
         "--isa avx512",
     ],
 )
+@pytest.mark.release_only
 def test_run_flags_change_no_byte(sheaf, job, clean, tmp_path, flags):
     isa_feature = {"--isa avx2": "avx2", "--isa avx512": "avx512vl"}.get(flags)
     if isa_feature and isa_feature not in Path("/proc/cpuinfo").read_text().split():

@@ -100,6 +100,7 @@ def test_a_forced_word_is_never_part_of_another(run, settings):
         assert all(re.search(rf"\b{word}\b", result["text"]) for word in settings["force_words"])
 
 
+@pytest.mark.release_only
 def test_no_way_of_running_changes_a_search(run):
     prompts = ["The river", "The quick brown fox. " * 8]
     rows = [row for settings in SEARCHES for row in rows_with(settings, prompts)]
