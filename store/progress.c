@@ -168,7 +168,7 @@ Sheaf__JobHeader *progress_load_header(struct database *database, struct error *
     if (query_require(&query)) {
         header = query_message(&query, 0, 0, &sheaf__job_header__descriptor);
     }
-    if (query_end(&query, error) && job_check_format(header, error) &&
+    if (query_end(&query, error) && header != NULL && job_check_format(header, error) &&
         (progress_header_is_whole(header) || database_fail_damaged(database, error))) {
         return header;
     }

@@ -194,7 +194,7 @@ bool account_is_trusted_daemon(uid_t user, uid_t named)
         return true;
     }
 
-    uid_t service;
+    uid_t service = 0;
     struct error absent;
     return account_find_user(SERVICE_USER, &service, &absent) && user == service;
 }

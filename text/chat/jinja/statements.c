@@ -141,7 +141,7 @@ static void read_macro(struct parser *parser, struct statement *statement)
     const struct expression **link = &statement->parameters;
     parser_expect(parser, "(");
     while (!parser_take(parser, ")")) {
-        if (statement->parameters != NULL) {
+        if (link != &statement->parameters) {
             parser_expect(parser, ",");
         }
         struct expression *parameter = parser_read_variable(parser);
