@@ -5,22 +5,34 @@ set(ISA_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(ISA_FLAGS_avx2vnni ${ISA_FLAGS_avx2} -mavxvnni)
 set(ISA_FLAGS_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
 set(ISA_FLAGS_avx512vnni ${ISA_FLAGS_avx512} -mavx512vnni)
+set(ISA_FLAGS_amx ${ISA_FLAGS_avx512vnni} -mamx-tile -mamx-int8)
+set(ISA_FLAGS_neon -march=armv8-a)
+set(ISA_FLAGS_neondot -march=armv8.2-a+dotprod)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(PROCESSOR_ISAS avx2 avx2vnni avx512 avx512vnni amx)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(PROCESSOR_ISAS neon neondot)
+endif()
 
 # Makes the library sheaf_NAME from every C file under the current folder, but for the CUDA module.
 #   USES      lower layers
 #   PACKAGES  pkg-config packages
-# A file named for an instruction set, such as *_avx2.c, is compiled for it, and only on x86-64.
+# A file named for an instruction set, such as *_avx2.c, is compiled for it, and left out of a
+# build for another processor.
 function(sheaf_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cuda/module/")
 
   foreach(source IN LISTS sources)
-    if(source MATCHES "_avx[0-9a-z]+\\.c$" AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-      list(REMOVE_ITEM sources "${source}")
-    elseif(source MATCHES "_(avx[0-9a-z]+)\\.c$")
-      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS
-        "${ISA_FLAGS_${CMAKE_MATCH_1}};-O2")
+    if(source MATCHES "_(avx[0-9a-z]+|amx|neon[0-9a-z]*)\\.c$")
+      if(CMAKE_MATCH_1 IN_LIST PROCESSOR_ISAS)
+        set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS
+          "${ISA_FLAGS_${CMAKE_MATCH_1}};-O2")
+      else()
+        list(REMOVE_ITEM sources "${source}")
+      endif()
     elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
       # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Og)

@@ -14,14 +14,20 @@ static const struct flag flags[] = {
     {"memory", "SIZE",
      "memory for each worker's weights and cache, such as 8G (default: 80% of what is "
      "available, divided among them)"},
-    {"isa", "auto|avx512|avx2|portable", "the instruction set of the kernels (default: auto)"},
+    {"isa", FLAG_CHOICES, "the instruction set of the kernels (default: auto)"},
     {"device", "N", "the GPU for the cuda backend (default: a host's workers take them in turn)"},
     {"no-prefix-cache", NULL, "compute each prompt in full, even where prompts begin alike"},
     {"profile", NULL, "log where each worker's time went, when it leaves a job"},
 };
 
-const struct flag_group worker_flags =
-    FLAG_GROUP("Worker flags (they never change a result)", flags);
+static const char *isa_at(const char *flag, size_t index)
+{
+    (void)flag;
+    return isa_choice_at(index);
+}
+
+const struct flag_group worker_flags = {"Worker flags (they never change a result)", flags,
+                                        ARRAY_LENGTH(flags), .choice_at = isa_at};
 
 bool worker_flags_read(const struct arguments *arguments, struct engine_options *out,
                        struct error *error)

@@ -11,11 +11,12 @@ static const struct score_kernels *const registry[ISA_COUNT] = {
 #ifdef __x86_64__
     [ISA_AVX2] = &score_kernels_avx2,
     [ISA_AVX512] = &score_kernels_avx512,
+    [ISA_AMX] = &score_kernels_avx512,
 #endif
 };
 
 const struct score_kernels *score_kernels_for(enum isa isa)
 {
-    assert(isa_is_supported(isa));
+    assert(registry[isa]);
     return registry[isa];
 }

@@ -86,11 +86,13 @@ def temporary():
         "--isa portable",
         "--isa avx2",
         "--isa avx512",
+        "--isa amx",
     ],
 )
 @pytest.mark.release_only
 def test_run_flags_change_no_byte(sheaf, job, clean, tmp_path, flags):
-    isa_feature = {"--isa avx2": "avx2", "--isa avx512": "avx512vl"}.get(flags)
+    features = {"--isa avx2": "avx2", "--isa avx512": "avx512vl", "--isa amx": "amx_int8"}
+    isa_feature = features.get(flags)
     if isa_feature and isa_feature not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this CPU lacks {isa_feature}")
 

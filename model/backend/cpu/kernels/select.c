@@ -5,6 +5,7 @@ static const struct cpu_kernels *const tables[ISA_COUNT] = {
 #ifdef __x86_64__
     [ISA_AVX2] = &cpu_kernels_avx2,
     [ISA_AVX512] = &cpu_kernels_avx512,
+    [ISA_AMX] = &cpu_kernels_avx512,
 #endif
 };
 
