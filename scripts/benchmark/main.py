@@ -4,7 +4,7 @@ Every run is kept in --results, and a later command does only the runs that are 
 Peers at reduced precision run `plain` and `single`, and drafters `single` and `copy`, unless
 --engine names them.
 
-Other commands, each with its own --help: chart, perplexity, first-result, scale, weights, masks
+Other commands, each with its own --help: chart, accuracy, first-result, scale, weights, masks
 and constrained.
 """
 

@@ -1,45 +1,16 @@
-"""Measures Sheaf alone: what int8 costs in perplexity, its first result, and a longer job."""
+"""Measures Sheaf alone: its first result, and a longer job."""
 
 import argparse
-import json
-import math
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 
 from daemon import run_sheaf
-from sheaf_runs import GPT2, pull, time_trial, write_rows
+from sheaf_runs import GPT2, pull, time_trial
 from tables import MEGABYTE
-from workloads import PLAIN, made_up_texts, make_trial, read_rows
+from workloads import PLAIN, made_up_texts, make_trial
 
 SCALE = 10
-
-
-def perplexity(model: str, rows: list[dict[str, str]], precision: str) -> tuple[float, int]:
-    """Returns it with the number of tokens scored."""
-    with tempfile.TemporaryDirectory() as scratch:
-        prompts, job = Path(scratch, "prompts.jsonl"), Path(scratch, "job")
-        write_rows(prompts, rows)
-        flags = ["--model", model, "--precision", precision]
-        run_sheaf("run", *flags, "--prompts", prompts, "--out", job)
-        exported = run_sheaf("export", job, "--format", "jsonl")
-
-    results = [json.loads(line) for line in exported.split("\n") if line]
-    tokens = sum(result["completion_tokens"] for result in results)
-    return math.exp(-sum(result["logprob"] for result in results) / tokens), tokens
-
-
-def measure_perplexity(arguments: argparse.Namespace) -> None:
-    rows = [
-        {"prompt": row["prompt"], "continuation": row["reference"]}
-        for row in read_rows(arguments.prompts)[: arguments.limit]
-    ]
-    exact, tokens = perplexity(arguments.model, rows, "f32")
-    reduced, _ = perplexity(arguments.model, rows, "int8")
-    print(f"perplexity of {tokens:,} tokens in {len(rows)} references:", end=" ")
-    print(f"f32 {exact:.3f}, int8 {reduced:.3f} ({reduced / exact - 1:+.2%})")
 
 
 def seconds_to_first_result(arguments: argparse.Namespace) -> float:
@@ -81,11 +52,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     commands = parser.add_subparsers(required=True)
 
-    scoring = commands.add_parser("perplexity", help="of references, at f32 and at int8")
-    scoring.add_argument("prompts", type=Path, help="JSONL with `prompt` and `reference`")
-    scoring.add_argument("--limit", type=int, help="score only this many rows")
-    scoring.set_defaults(measure=measure_perplexity)
-
     first = commands.add_parser("first-result", help="the time of a whole run with one prompt")
     first.add_argument("--max-tokens", type=int, default=32)
     first.set_defaults(measure=measure_first_result)
@@ -93,9 +59,8 @@ def main() -> None:
     scale = commands.add_parser("scale", help=f"`plain` beside {SCALE} times its prompts")
     scale.set_defaults(measure=measure_scale)
 
-    for command in (scoring, first, scale):
-        command.add_argument("--model", default=GPT2)
     for command, rounds in [(first, 5), (scale, 1)]:
+        command.add_argument("--model", default=GPT2)
         command.add_argument("--precision", default="f32")
         command.add_argument("--rounds", type=int, default=rounds)
 

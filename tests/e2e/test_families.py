@@ -47,7 +47,7 @@ def run_and_export(sheaf, job, out, *flags):
 def assert_matches_reference(sheaf, model, backend="native", reference="reference"):
     ids = json.loads((model / "reference.json").read_text())["token_ids"]
     expected = load_file(model / f"{reference}.safetensors")["logits"]
-    command = [sheaf.path.parent / "tests" / "logits", model, backend, *map(str, ids)]
+    command = [sheaf.path.parent / "tests" / "logits", model, backend, "f32", *map(str, ids)]
     raw = subprocess.run(command, capture_output=True, check=True).stdout
     logits = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape)
     assert np.abs(logits - expected).max() < 1e-4

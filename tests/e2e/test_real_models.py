@@ -54,7 +54,8 @@ def test_mirostat_reaches_its_target(sheaf, gpt2, tmp_path):
 def test_logits_match_transformers(sheaf, model, backend):
     name, folder = model
     reference = load_file(FIXTURES / f"{name}.safetensors")
-    command = [sheaf.path.parent / "tests" / "logits", folder, backend, *map(str, reference["ids"])]
+    program = sheaf.path.parent / "tests" / "logits"
+    command = [program, folder, backend, "f32", *map(str, reference["ids"])]
     raw = subprocess.run(command, capture_output=True, check=True).stdout
 
     logits = np.frombuffer(raw, dtype=np.float32).reshape(len(reference["ids"]), -1)

@@ -1,25 +1,27 @@
-/* logits MODEL BACKEND ID...
- * Writes the logits of every position to standard output as raw floats, for the Python tests. */
+/* logits MODEL BACKEND PRECISION ID...
+ * Writes the logits of every position to standard output as raw floats, for the Python tests and
+ * `scripts/bench accuracy`. */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/host.h"
 #include "tests/model/forward.h"
 
 int main(int argc, char **argv)
 {
-    if (argc < 4) {
-        fputs("usage: logits MODEL BACKEND ID...\n", stderr);
+    if (argc < 5) {
+        fputs("usage: logits MODEL BACKEND PRECISION ID...\n", stderr);
         return 2;
     }
 
     struct token_list tokens = {0};
-    for (int i = 3; i < argc; i++) {
+    for (int i = 4; i < argc; i++) {
         token_list_push(&tokens, (token_id)strtol(argv[i], NULL, 10));
     }
 
     struct error error;
     struct forward_result result;
-    struct forward_options options = {argv[2], "f32", isa_best(), .threads = 2, .chunk = 100};
+    struct forward_options options = {argv[2], argv[3], isa_best(), host_cores(), .chunk = 100};
     bool ok = forward_run(argv[1], &options, &tokens, &result, &error);
     if (ok) {
         fwrite(result.logits, sizeof(float), tokens.count * result.shape.vocabulary_size, stdout);
