@@ -107,6 +107,7 @@ void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, si
     layout->pass = (struct pass){
         .slot = slot,
         .rows = layout->rows,
+        .group_count = 1,
         .outputs = layout->outputs,
         .scored = layout->scored,
         .named = layout->named,

@@ -185,17 +185,17 @@ bool model_free_bytes(struct model *model, size_t *out, struct error *error)
 bool model_open_cache(struct model *model, size_t block_count, struct error *error)
 {
     struct backend *backend = model->backend;
-    return backend->operations->open_cache(backend, &model->attention, block_count, error);
+    return backend->operations->open_cache(backend, 0, &model->attention, block_count, error);
 }
 
 void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count)
 {
-    model->backend->operations->copy_block(model->backend, from, to, token_count);
+    model->backend->operations->copy_block(model->backend, 0, from, to, token_count);
 }
 
 void model_discard_block(struct model *model, block_id block)
 {
-    model->backend->operations->discard_block(model->backend, block);
+    model->backend->operations->discard_block(model->backend, 0, block);
 }
 
 void model_submit(struct model *model, const struct pass *pass)

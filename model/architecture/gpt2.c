@@ -67,7 +67,8 @@ static struct architecture_outputs forward(void *network, struct backend *backen
 
         /* Of the last layer, other rows need only the keys and values. */
         bool is_last = index + 1 == net->layer_count;
-        struct attention attention = {index, layer->attention_scale, .outputs_only = is_last};
+        struct attention attention = {
+            .layer = index, .scale = layer->attention_scale, .outputs_only = is_last};
 
         op->normalise(backend, &layer->attention_norm, EPILOGUE_STORE, stream, &net->normed);
         op->linear(backend, &layer->qkv, EPILOGUE_STORE, &net->normed, &net->qkv);

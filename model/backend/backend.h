@@ -84,7 +84,8 @@ struct norm {
     float epsilon;
 };
 
-/* Query head h attends to key and value head h / (head_count / kv_head_count). */
+/* The layers of one group of the cache.
+ * Query head h attends to key and value head h / (head_count / kv_head_count). */
 struct attention_shape {
     size_t layer_count;
     size_t head_count;
@@ -94,7 +95,8 @@ struct attention_shape {
 };
 
 struct attention {
-    size_t layer;
+    size_t group;      /* of the cache */
+    size_t layer;      /* counted within the group */
     float scale;       /* multiplies q · k */
     size_t window;     /* how many positions a query sees, its own included; 0 for all */
     bool outputs_only; /* every row stores its keys and values, but only the outputs attend */
@@ -128,7 +130,7 @@ struct backend_kind {
     bool is_device;
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
-    size_t (*block_bytes)(const struct attention_shape *shape); /* of the KV cache */
+    size_t (*block_bytes)(const struct attention_shape *shape); /* of a group of the cache */
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 
@@ -142,12 +144,14 @@ struct backend_operations {
     bool (*allocate)(struct backend *backend, size_t max_rows, size_t width,
                      struct activations *out, struct error *error);
 
-    /* The KV cache. A block takes up memory from its first use until it is discarded; but a
-     * device takes all `block_count` blocks at once, and is never asked to discard one. */
-    bool (*open_cache)(struct backend *backend, const struct attention_shape *shape,
+    /* The KV cache, whose groups are opened in turn, from 0. A block takes up memory from its first
+     * use until it is discarded; but a device takes all `block_count` blocks at once, and is never
+     * asked to discard one. */
+    bool (*open_cache)(struct backend *backend, size_t group, const struct attention_shape *shape,
                        size_t block_count, struct error *error);
-    void (*copy_block)(struct backend *backend, block_id from, block_id to, size_t token_count);
-    void (*discard_block)(struct backend *backend, block_id block);
+    void (*copy_block)(struct backend *backend, size_t group, block_id from, block_id to,
+                       size_t token_count);
+    void (*discard_block)(struct backend *backend, size_t group, block_id block);
 
     /* A pass. It must stay unchanged until its `finish` returns. */
     void (*begin)(struct backend *backend, const struct pass *pass);

@@ -1,7 +1,10 @@
 /* One forward pass: a batch of rows, each one position of some sequence.
  *
  * Keys and values live in blocks of KV_BLOCK_TOKENS positions. Within each layer all rows store
- * theirs before any row attends, so a row may read what another row of the same pass writes. */
+ * theirs before any row attends, so a row may read what another row of the same pass writes.
+ *
+ * The cache is divided into groups of layers. Each group has blocks of its own, numbered from 0,
+ * and a sequence has a table of them in each group. */
 #pragma once
 
 #include <stddef.h>
@@ -11,15 +14,19 @@
 
 enum {
     KV_BLOCK_TOKENS = 16,
+    CACHE_MAX_GROUPS = 4,
     PASS_SLOTS = 2, /* how many passes a device may have in flight */
 };
 
 typedef uint32_t block_id;
 
+/* In a table, for positions that no row with that table sees, as they lie before its window. */
+#define NO_BLOCK UINT32_MAX
+
 struct pass_row {
     token_id token;
     uint32_t position;
-    uint32_t table; /* where its sequence's blocks start in the pass's `blocks` */
+    uint32_t table; /* where its sequence's blocks start, in each group's part of `blocks` */
 };
 
 struct pass {
@@ -30,8 +37,10 @@ struct pass {
     const struct pass_row *rows;
     size_t row_count;
 
-    /* The block tables of all the sequences, one after another. */
+    /* [group_count][block_count]: for each group, the tables of all the sequences in turn. Entry i
+     * of a table is for the positions from i × KV_BLOCK_TOKENS on. */
     const block_id *blocks;
+    size_t group_count;
     size_t block_count;
 
     /* The rows whose final hidden state is wanted. */
@@ -45,3 +54,8 @@ struct pass {
     /* For each of those, a token of the vocabulary whose logit its summary is to hold. */
     const token_id *named;
 };
+
+static inline const block_id *pass_table(const struct pass *pass, size_t group, size_t row)
+{
+    return pass->blocks + group * pass->block_count + pass->rows[row].table;
+}

@@ -31,6 +31,7 @@ static void submit(struct sequence *sequence, size_t number)
         .rows = sequence->rows + first,
         .row_count = count,
         .blocks = sequence->blocks,
+        .group_count = 1,
         .block_count = size_divide_up(sequence->length, KV_BLOCK_TOKENS),
         .outputs = sequence->all,
         .output_count = count,

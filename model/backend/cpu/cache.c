@@ -20,12 +20,12 @@ size_t cpu_cache_block_bytes(const struct attention_shape *shape)
     return shape->layer_count * shape->kv_head_count * head_floats * sizeof(float);
 }
 
-bool cpu_cache_open(struct backend *backend, const struct attention_shape *shape,
+bool cpu_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
                     size_t block_count, struct error *error)
 {
     struct cpu_backend *cpu = cpu_of(backend);
     struct cpu_cache *cache = memory_allocate(1, sizeof *cache);
-    cpu->cache = cache;
+    cpu->caches[group] = cache;
 
     cache->shape = *shape;
     cache->padded_size = size_round_up(shape->head_size, VECTOR_FLOATS);
@@ -62,20 +62,29 @@ static void populate_page(void *context, size_t page, size_t thread)
     madvise((char *)context + page * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES, MADV_POPULATE_WRITE);
 }
 
-void cpu_cache_prepare(struct backend *backend, const struct pass *pass)
+static void prepare_group(const struct cpu_backend *cpu, const struct pass *pass, size_t group)
 {
-    const struct cpu_backend *cpu = cpu_of(backend);
-    struct cpu_cache *cache = cpu->cache;
+    struct cpu_cache *cache = cpu->caches[group];
+    const block_id *blocks = pass->blocks + group * pass->block_count;
 
     size_t end = cache->populated_bytes;
     for (size_t i = 0; i < pass->block_count; i++) {
-        end = size_max(end, (pass->blocks[i] + 1) * cache->block_stride * sizeof(float));
+        if (blocks[i] != NO_BLOCK) {
+            end = size_max(end, (blocks[i] + 1) * cache->block_stride * sizeof(float));
+        }
     }
 
     size_t page_count = size_divide_up(end - cache->populated_bytes, HUGE_PAGE_BYTES);
     char *fresh = (char *)cache->blocks + cache->populated_bytes;
     thread_pool_run(cpu->threads, page_count, populate_page, fresh);
     cache->populated_bytes += page_count * HUGE_PAGE_BYTES;
+}
+
+void cpu_cache_prepare(struct backend *backend, const struct pass *pass)
+{
+    for (size_t group = 0; group < pass->group_count; group++) {
+        prepare_group(cpu_of(backend), pass, group);
+    }
 }
 
 float *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head)
@@ -105,16 +114,17 @@ static void copy_layer(void *context, size_t layer, size_t thread)
     }
 }
 
-void cpu_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count)
+void cpu_cache_copy_block(struct backend *backend, size_t group, block_id from, block_id to,
+                          size_t token_count)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
-    struct block_copy copy = {cpu->cache, from, to, token_count};
-    thread_pool_run(cpu->threads, cpu->cache->shape.layer_count, copy_layer, &copy);
+    struct block_copy copy = {cpu->caches[group], from, to, token_count};
+    thread_pool_run(cpu->threads, copy.cache->shape.layer_count, copy_layer, &copy);
 }
 
-void cpu_cache_discard_block(struct backend *backend, block_id block)
+void cpu_cache_discard_block(struct backend *backend, size_t group, block_id block)
 {
-    const struct cpu_cache *cache = cpu_of(backend)->cache;
+    const struct cpu_cache *cache = cpu_of(backend)->caches[group];
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     size_t block_bytes = cache->block_stride * sizeof(float);
 

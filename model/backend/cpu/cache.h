@@ -1,5 +1,5 @@
-/* The KV cache on the CPU. A block is [layer][head][keys, values], laid out as kernels.h says.
- * Most of these are operations of backend.h. */
+/* One group of the KV cache on the CPU. A block is [layer][head][keys, values], laid out as
+ * kernels.h says. Most of these are operations of backend.h. */
 #pragma once
 
 #include "model/backend/cpu/state.h"
@@ -25,7 +25,7 @@ struct cpu_cache {
 
 size_t cpu_cache_block_bytes(const struct attention_shape *shape);
 
-bool cpu_cache_open(struct backend *backend, const struct attention_shape *shape,
+bool cpu_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
                     size_t block_count, struct error *error);
 
 /* Accepts NULL. */
@@ -35,7 +35,8 @@ void cpu_cache_close(struct cpu_cache *cache);
  * them first, every thread would fault on the same page at once. */
 void cpu_cache_prepare(struct backend *backend, const struct pass *pass);
 
-void cpu_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count);
-void cpu_cache_discard_block(struct backend *backend, block_id block);
+void cpu_cache_copy_block(struct backend *backend, size_t group, block_id from, block_id to,
+                          size_t token_count);
+void cpu_cache_discard_block(struct backend *backend, size_t group, block_id block);
 
 float *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head);

@@ -16,7 +16,9 @@ enum {
 static void close_cpu(struct backend *backend)
 {
     struct cpu_backend *cpu = cpu_of(backend);
-    cpu_cache_close(cpu->cache);
+    for (size_t group = 0; group < CACHE_MAX_GROUPS; group++) {
+        cpu_cache_close(cpu->caches[group]);
+    }
     arena_free(&cpu->arena);
     if (cpu->multiplier.state != NULL) {
         cpu->multiplier.release(cpu->multiplier.state);

@@ -29,7 +29,7 @@ struct cpu_backend {
     struct thread_pool *threads;
 
     struct arena arena;
-    struct cpu_cache *cache;
+    struct cpu_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
     const struct pass *pass;
 };
 

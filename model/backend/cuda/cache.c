@@ -32,15 +32,16 @@ size_t cuda_cache_block_bytes_f32(const struct attention_shape *shape)
     return 2 * cuda_cache_block_bytes_bf16(shape);
 }
 
-bool cuda_cache_open(struct backend *backend, const struct attention_shape *shape,
+bool cuda_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
                      size_t block_count, struct error *error)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     size_t block_bytes =
         cuda->is_bf16 ? cuda_cache_block_bytes_bf16(shape) : cuda_cache_block_bytes_f32(shape);
-    cuda->cache = memory_allocate(1, sizeof *cuda->cache);
-    cuda->cache->shape = *shape;
-    cuda->cache->copies = (struct cuda_copies){
+    struct cuda_cache *cache = memory_allocate(1, sizeof *cache);
+    cuda->caches[group] = cache;
+    cache->shape = *shape;
+    cache->copies = (struct cuda_copies){
         .cache = cuda->module->allocate(cuda->queue, block_count * block_bytes),
         .layer_count = shape->layer_count,
         .block_count = block_count,
@@ -51,24 +52,28 @@ bool cuda_cache_open(struct backend *backend, const struct attention_shape *shap
 
 void cuda_cache_close(struct cuda_backend *cuda)
 {
-    if (cuda->cache != NULL) {
-        cuda->module->release(cuda->queue, cuda->cache->copies.cache);
-        free(cuda->cache);
+    for (size_t group = 0; group < CACHE_MAX_GROUPS && cuda->caches[group] != NULL; group++) {
+        cuda->module->release(cuda->queue, cuda->caches[group]->copies.cache);
+        free(cuda->caches[group]);
     }
 }
 
 void cuda_cache_flush_copies(struct cuda_backend *cuda)
 {
-    if (cuda->cache != NULL && cuda->cache->copies.count > 0) {
-        cuda->module->copy_blocks(cuda->queue, &cuda->cache->copies);
-        cuda->cache->copies.count = 0;
+    for (size_t group = 0; group < CACHE_MAX_GROUPS && cuda->caches[group] != NULL; group++) {
+        struct cuda_copies *copies = &cuda->caches[group]->copies;
+        if (copies->count > 0) {
+            cuda->module->copy_blocks(cuda->queue, copies);
+            copies->count = 0;
+        }
     }
 }
 
-void cuda_cache_copy_block(struct backend *backend, block_id from, block_id to, size_t token_count)
+void cuda_cache_copy_block(struct backend *backend, size_t group, block_id from, block_id to,
+                           size_t token_count)
 {
     (void)token_count; /* a block's tokens are interleaved, so all are copied */
-    struct cuda_copies *copies = &cuda_of(backend)->cache->copies;
+    struct cuda_copies *copies = &cuda_of(backend)->caches[group]->copies;
     assert(from < copies->block_count && to < copies->block_count);
 
     copies->from[copies->count] = from;
@@ -78,9 +83,9 @@ void cuda_cache_copy_block(struct backend *backend, block_id from, block_id to, 
     }
 }
 
-size_t cuda_cache_group_size(const struct cuda_backend *cuda)
+size_t cuda_cache_queries_per_head(const struct cuda_backend *cuda)
 {
-    const struct cuda_cache *cache = cuda->cache;
+    const struct cuda_cache *cache = cuda->caches[0];
     return cache != NULL ? cache->shape.head_count / cache->shape.kv_head_count : 0;
 }
 
@@ -89,8 +94,8 @@ void cuda_cache_attend(struct backend *backend, const struct attention *attentio
 {
     assert(attention->query_norm.bias == NULL && attention->key_norm.bias == NULL);
     struct cuda_backend *cuda = cuda_of(backend);
-    const struct attention_shape *shape = &cuda->cache->shape;
-    const struct cuda_copies *layout = &cuda->cache->copies;
+    const struct attention_shape *shape = &cuda->caches[attention->group]->shape;
+    const struct cuda_copies *layout = &cuda->caches[attention->group]->copies;
     const struct cuda_tables *tables = cuda_staging_tables(cuda);
 
     bool is_partial = attention->outputs_only;
@@ -100,7 +105,7 @@ void cuda_cache_attend(struct backend *backend, const struct attention *attentio
 
     struct cuda_attention work = {
         .rows = tables->rows,
-        .blocks = tables->blocks,
+        .blocks = tables->blocks + attention->group * cuda->pass->block_count,
         .sources = is_partial ? tables->outputs : NULL,
         .tiles = tiles.tiles,
         .tile_count = (uint32_t)tiles.count,

@@ -54,7 +54,7 @@ static bool free_bytes(struct backend *backend, size_t *out, struct error *error
 }
 
 /* The self-check runs here, because only now is the size of the model's heads known. */
-static bool open_cache(struct backend *backend, const struct attention_shape *shape,
+static bool open_cache(struct backend *backend, size_t group, const struct attention_shape *shape,
                        size_t block_count, struct error *error)
 {
     const struct cuda_backend *cuda = cuda_of(backend);
@@ -65,13 +65,20 @@ static bool open_cache(struct backend *backend, const struct attention_shape *sh
                          MOST_HEADS, CUDA_MOST_HEAD_SIZE, shape->head_count, shape->head_size);
     }
 
+    if (group > 0 &&
+        shape->head_count != shape->kv_head_count * cuda_cache_queries_per_head(cuda)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the cuda backend needs the same number of query heads for each key head "
+                         "in all layers");
+    }
+
     if (!cuda->is_for_self_check) {
         struct backend *second = open_cuda(&cuda->options, cuda->is_bf16, error);
         if (second == NULL || !cuda_self_check(second, shape, error)) {
             return false;
         }
     }
-    return cuda_cache_open(backend, shape, block_count, error);
+    return cuda_cache_open(backend, group, shape, block_count, error);
 }
 
 static void begin(struct backend *backend, const struct pass *pass)
@@ -79,7 +86,7 @@ static void begin(struct backend *backend, const struct pass *pass)
     struct cuda_backend *cuda = cuda_of(backend);
     cuda->pass = pass;
     cuda_cache_flush_copies(cuda);
-    cuda_staging_upload(cuda, cuda_cache_group_size(cuda));
+    cuda_staging_upload(cuda, cuda_cache_queries_per_head(cuda));
 }
 
 static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)

@@ -147,6 +147,7 @@ static void make_pass(struct self_check_model *model)
         .rows = model->rows,
         .row_count = ROWS,
         .blocks = model->blocks,
+        .group_count = 1,
         .block_count = 2 * BLOCKS,
         .outputs = outputs,
         .output_count = OUTPUTS,
@@ -174,7 +175,7 @@ struct self_check_model *self_check_model_load(struct backend *backend,
     make_network(model, &shape);
     make_pass(model);
 
-    if (model->has_failed || !model->op->open_cache(backend, &shape, 2 * BLOCKS, error)) {
+    if (model->has_failed || !model->op->open_cache(backend, 0, &shape, 2 * BLOCKS, error)) {
         free(model);
         return NULL;
     }
@@ -234,7 +235,7 @@ static const struct activations *end_with_silu(struct self_check_model *model)
 static void fork_sequence(struct self_check_model *model)
 {
     for (size_t i = 0; i < BLOCKS; i++) {
-        model->op->copy_block(model->backend, model->blocks[i], model->blocks[BLOCKS + i],
+        model->op->copy_block(model->backend, 0, model->blocks[i], model->blocks[BLOCKS + i],
                               KV_BLOCK_TOKENS);
     }
     for (size_t i = ROWS / 2; i < ROWS; i++) {

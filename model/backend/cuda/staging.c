@@ -63,14 +63,14 @@ static struct cuda_tile *start_tile(struct cuda_staging *self, size_t query,
 
 /* Appends the tiles of the rows that `sources` lists, or of all. Returns how many they are. */
 static size_t cut_tiles(struct cuda_backend *cuda, const uint32_t *sources, size_t row_count,
-                        size_t group_size)
+                        size_t queries_per_head)
 {
     size_t tile_queries = cuda->is_bf16 ? CUDA_TILE_QUERIES_BF16 : CUDA_TILE_QUERIES_F32;
     size_t before = cuda->staging->tile_count;
 
     struct cuda_tile *tile = NULL;
-    for (size_t query = 0; query < row_count * group_size; query++) {
-        size_t index = query / group_size;
+    for (size_t query = 0; query < row_count * queries_per_head; query++) {
+        size_t index = query / queries_per_head;
         const struct pass_row *row = &cuda->pass->rows[sources != NULL ? sources[index] : index];
 
         if (tile == NULL || tile->table != row->table || tile->query_count == tile_queries) {
@@ -107,7 +107,7 @@ static const void *append(struct stage *stage, const void *array, size_t size)
     return place;
 }
 
-void cuda_staging_upload(struct cuda_backend *cuda, size_t group_size)
+void cuda_staging_upload(struct cuda_backend *cuda, size_t queries_per_head)
 {
     struct cuda_staging *self = cuda->staging;
     const struct pass *pass = cuda->pass;
@@ -115,11 +115,11 @@ void cuda_staging_upload(struct cuda_backend *cuda, size_t group_size)
     struct stage *stage = &self->stages[pass->slot];
 
     self->tile_count = 0;
-    tables->of_rows.count = cut_tiles(cuda, NULL, pass->row_count, group_size);
-    tables->of_outputs.count = cut_tiles(cuda, pass->outputs, pass->output_count, group_size);
+    tables->of_rows.count = cut_tiles(cuda, NULL, pass->row_count, queries_per_head);
+    tables->of_outputs.count = cut_tiles(cuda, pass->outputs, pass->output_count, queries_per_head);
 
     size_t row_bytes = pass->row_count * sizeof *pass->rows;
-    size_t block_bytes = pass->block_count * sizeof *pass->blocks;
+    size_t block_bytes = pass->group_count * pass->block_count * sizeof *pass->blocks;
     size_t output_bytes = pass->output_count * sizeof *pass->outputs;
     size_t scored_bytes = pass->scored_count * sizeof *pass->scored;
     size_t named_bytes = pass->scored_count * sizeof *pass->named;

@@ -23,8 +23,8 @@ struct cuda_tables {
 void cuda_staging_open(struct cuda_backend *cuda);
 void cuda_staging_close(struct cuda_backend *cuda);
 
-/* A row has `group_size` queries for each key and value head. */
-void cuda_staging_upload(struct cuda_backend *cuda, size_t group_size);
+/* A row has `queries_per_head` queries for each key and value head. */
+void cuda_staging_upload(struct cuda_backend *cuda, size_t queries_per_head);
 
 /* Of the pass that is being issued. */
 const struct cuda_tables *cuda_staging_tables(const struct cuda_backend *cuda);

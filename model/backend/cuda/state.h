@@ -21,7 +21,7 @@ struct cuda_backend {
     struct cuda_matrices *matrices;
     struct cuda_buffers *buffers;
     struct cuda_staging *staging;
-    struct cuda_cache *cache;
+    struct cuda_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
     struct cuda_logits *logits;
     const struct pass *pass; /* the one being issued */
 };

@@ -125,9 +125,26 @@ static void heads_beyond_the_limit_are_refused(void **state)
     assert_non_null(backend);
 
     struct attention_shape shape = {1, 2, 1, 258, 64};
-    assert_false(backend->operations->open_cache(backend, &shape, 4, &error));
+    assert_false(backend->operations->open_cache(backend, 0, &shape, 4, &error));
     test_require_contains(error.message, "up to 256 dimensions, and the model has 2 of 258");
     backend->operations->close(backend);
+}
+
+static void groups_that_share_keys_differently_are_refused(void **state)
+{
+    (void)state;
+    struct error error;
+    struct backend_options options = {.isa = isa_best(), .threads = thread_pool_create(1, &error)};
+    struct backend *backend = backend_find("cuda", "f32", &error)->open(&options, &error);
+    assert_non_null(backend);
+
+    struct attention_shape first = {1, 2, 1, 8, 64};
+    struct attention_shape second = {1, 2, 2, 8, 64};
+    test_require(backend->operations->open_cache(backend, 0, &first, 4, &error), &error);
+    assert_false(backend->operations->open_cache(backend, 1, &second, 4, &error));
+    test_require_contains(error.message, "the same number of query heads for each key head");
+    backend->operations->close(backend);
+    thread_pool_destroy(options.threads);
 }
 
 enum {
@@ -205,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_failure_at_any_time_is_reported),
         cmocka_unit_test(workers_take_devices_in_turn_and_share_their_memory),
         cmocka_unit_test(heads_beyond_the_limit_are_refused),
+        cmocka_unit_test(groups_that_share_keys_differently_are_refused),
         cmocka_unit_test(rows_are_fetched_in_runs_while_most_are_read),
     };
     shim_module_use_by_default();

@@ -154,7 +154,7 @@ static void spoil_cache(struct scene *scene)
 {
     struct rig *rig = scene->rig;
     for (size_t i = 0; i < RIG_BLOCKS; i++) {
-        rig->blocks[i] = (block_id)(i * 7 % RIG_BLOCKS * scene->spacing);
+        rig->blocks[RIG_GROUP][i] = (block_id)(i * 7 % RIG_BLOCKS * scene->spacing);
     }
     for (uint32_t i = 0; i < KV_BLOCK_TOKENS; i++) {
         rig->rows[i] = (struct pass_row){.position = i};
@@ -167,16 +167,29 @@ static void spoil_cache(struct scene *scene)
     run_pass(scene, &(struct embedding){scene->table.table, .scale = NAN}, &storing);
     for (size_t i = 1; i < RIG_BLOCKS; i++) {
         /* Each from the last, so that they must be made in order. */
-        rig->op->copy_block(rig->backend, rig->blocks[i - 1], rig->blocks[i], KV_BLOCK_TOKENS);
+        rig->op->copy_block(rig->backend, RIG_GROUP, rig->blocks[RIG_GROUP][i - 1],
+                            rig->blocks[RIG_GROUP][i], KV_BLOCK_TOKENS);
     }
 }
 
 static void fork_first_sequence(struct rig *rig)
 {
-    block_id *table = rig->blocks + FORK * TABLE_BLOCKS;
+    block_id *table = rig->blocks[RIG_GROUP] + FORK * TABLE_BLOCKS;
     size_t whole = FORK_AT / KV_BLOCK_TOKENS;
-    memcpy(table, rig->blocks, whole * sizeof *table);
-    rig->op->copy_block(rig->backend, rig->blocks[whole], table[whole], FORK_AT % KV_BLOCK_TOKENS);
+    memcpy(table, rig->blocks[RIG_GROUP], whole * sizeof *table);
+    rig->op->copy_block(rig->backend, RIG_GROUP, rig->blocks[RIG_GROUP][whole], table[whole],
+                        FORK_AT % KV_BLOCK_TOKENS);
+}
+
+/* Takes the blocks that lie before each sequence's window out of its table. */
+static void drop_old_blocks(struct rig *rig, const size_t *done, size_t window)
+{
+    for (size_t sequence = 0; window > 0 && sequence < SEQUENCES; sequence++) {
+        size_t start = done[sequence] - size_min(done[sequence], window - 1);
+        for (size_t i = 0; i < start / KV_BLOCK_TOKENS; i++) {
+            rig->blocks[RIG_GROUP][sequence * TABLE_BLOCKS + i] = NO_BLOCK;
+        }
+    }
 }
 
 /* Makes a pass of up to `chunk` more rows of each sequence. Every third row is an output. */
@@ -218,6 +231,7 @@ static void run_sequences(struct scene *scene, size_t chunk, bool outputs_only, 
             fork_first_sequence(rig);
             done[FORK] = FORK_AT;
         }
+        drop_old_blocks(rig, done, attention.window);
         schedule(rig, done, chunk, outputs);
 
         const float *got = run_pass(scene, &scene->table, &attention);
@@ -247,6 +261,7 @@ static void set_scene(struct scene *scene)
     scene->key_gain = rig_random(rig, size, 1.0F, 0.5F);
 
     scene->attention = (struct attention){
+        .group = RIG_GROUP,
         .layer = 1,
         .scale = (variant->has_norms ? 1.0F : 3.0F) / sqrtf((float)size),
         .window = variant->window,

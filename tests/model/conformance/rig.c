@@ -20,14 +20,22 @@ struct rig *rig_open_with_cache(const struct subject *subject, const struct atte
     rig->subject = subject;
     rig->seed = 1;
     rig->threads = thread_pool_create(2, &error);
-    rig->pass = (struct pass){.rows = rig->rows, .blocks = rig->blocks, .block_count = RIG_BLOCKS};
+    rig->pass = (struct pass){
+        .rows = rig->rows,
+        .blocks = (const block_id *)rig->blocks,
+        .group_count = RIG_GROUPS,
+        .block_count = RIG_BLOCKS,
+    };
 
     struct backend_options options = {.isa = subject->isa, .threads = rig->threads};
     rig->backend = kind->open(&options, &error);
     test_require(rig->backend != NULL, &error);
     assert(rig->backend != NULL);
     rig->op = rig->backend->operations;
-    test_require(rig->op->open_cache(rig->backend, shape, block_count, &error), &error);
+
+    struct attention_shape small = {1, shape->head_count, shape->kv_head_count, 2, KV_BLOCK_TOKENS};
+    test_require(rig->op->open_cache(rig->backend, 0, &small, 1, &error), &error);
+    test_require(rig->op->open_cache(rig->backend, RIG_GROUP, shape, block_count, &error), &error);
     return rig;
 }
 

@@ -7,6 +7,8 @@
 enum {
     RIG_MAX_ROWS = 320,
     RIG_BLOCKS = 24,
+    RIG_GROUP = 1, /* the group of the cache that has the given shape; the other is small */
+    RIG_GROUPS = 2,
 };
 
 struct rig {
@@ -19,7 +21,7 @@ struct rig {
     /* Free for a test to change between passes. */
     struct pass pass;
     struct pass_row rows[RIG_MAX_ROWS];
-    block_id blocks[RIG_BLOCKS];
+    block_id blocks[RIG_GROUPS][RIG_BLOCKS];
 
     void **arrays;
     size_t array_count;

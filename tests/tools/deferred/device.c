@@ -106,11 +106,11 @@ static bool free_bytes(struct backend *backend, size_t *out, struct error *error
     return true;
 }
 
-static bool open_cache(struct backend *backend, const struct attention_shape *shape,
+static bool open_cache(struct backend *backend, size_t group, const struct attention_shape *shape,
                        size_t block_count, struct error *error)
 {
     struct backend *native = device_of(backend)->native;
-    return native->operations->open_cache(native, shape, block_count, error);
+    return native->operations->open_cache(native, group, shape, block_count, error);
 }
 
 static void begin(struct backend *backend, const struct pass *pass)

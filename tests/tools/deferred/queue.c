@@ -11,10 +11,11 @@ void queue_push(struct backend *backend, struct call call)
     queue->calls[queue->count++] = call;
 }
 
-static void copy_block(struct backend *backend, block_id from, block_id to, size_t token_count)
+static void copy_block(struct backend *backend, size_t group, block_id from, block_id to,
+                       size_t token_count)
 {
-    queue_push(backend,
-               (struct call){CALL_COPY_BLOCK, .from = from, .to = to, .token_count = token_count});
+    queue_push(backend, (struct call){CALL_COPY_BLOCK, .group = group, .from = from, .to = to,
+                                      .token_count = token_count});
 }
 
 static void embed(struct backend *backend, const struct embedding *embedding,
@@ -69,7 +70,7 @@ static void run(const struct call *call, struct backend *on)
     const struct backend_operations *operations = on->operations;
     switch (call->kind) {
     case CALL_COPY_BLOCK:
-        operations->copy_block(on, call->from, call->to, call->token_count);
+        operations->copy_block(on, call->group, call->from, call->to, call->token_count);
         break;
     case CALL_BEGIN:
         operations->begin(on, call->pass);

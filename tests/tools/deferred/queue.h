@@ -23,6 +23,7 @@ struct call {
 
     union {
         struct {
+            size_t group;
             block_id from;
             block_id to;
             size_t token_count;

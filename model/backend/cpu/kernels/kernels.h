@@ -42,7 +42,7 @@ struct attention_tile {
     size_t starts[TILE_MAX_QUERIES]; /* each sees positions [start, length) */
     size_t lengths[TILE_MAX_QUERIES];
     float *outs[TILE_MAX_QUERIES];
-    size_t shared_blocks; /* all the tables agree on this many */
+    size_t shared_blocks; /* the tables agree up to here, in the blocks that all queries see */
 
     /* This head's part of block 0: keys as [padded_size][KV_BLOCK_TOKENS], and straight after
      * them values as [KV_BLOCK_TOKENS][padded_size]. */
