@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "job/models/row_models.h"
+#include "job/numerics.h"
 #include "job/path.h"
 #include "job/points/point.h"
 #include "job/resume.h"
@@ -44,6 +45,16 @@ static bool read_stored(struct job_input *input, const char *folder, struct job_
     return true;
 }
 
+/* Refuses what can be told without the models and the rows. Intake finds a job that would grow. */
+static bool check_numerics(const struct job_input *input, const char *folder, struct error *error)
+{
+    const Sheaf__Totals *totals = input->stored ? input->stored->totals : NULL;
+    bool has_work =
+        totals && (totals->done < totals->total || (input->retry_failed && totals->failed > 0));
+    return !has_work || numerics_check(input->stored->seal->numerics, error) ||
+           error_prefix(error, "%s", folder);
+}
+
 bool job_input_read_folder(struct job_input *input, struct job_overrides overrides, bool will_run,
                            struct error *error)
 {
@@ -57,7 +68,8 @@ bool job_input_read_folder(struct job_input *input, struct job_overrides overrid
     if (ok && will_run) {
         input->diagnosis = diagnosis_make(folder);
     }
-    ok = ok && read_stored(input, folder, overrides, error);
+    ok = ok && read_stored(input, folder, overrides, error) &&
+         (!will_run || check_numerics(input, folder, error));
     free(folder);
 
     return ok && (!input->stored ||
@@ -149,6 +161,7 @@ struct intake_options job_input_intake_options(const struct job_input *input)
         .hub = &input->listener->download,
         .rows_are_stored = input->reader == NULL,
         .retry_failed = input->retry_failed,
+        .will_compute = true,
     };
 }
 

@@ -1,4 +1,4 @@
-/* The versions that a job's header records. */
+/* The version of the format that a job's header records. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,6 @@
 enum {
     /* Of the header, rows and results; see docs/reference/formats.md. */
     JOB_FORMAT_VERSION = 2,
-    /* Rises with every change, in any layer, that alters a bit of any result. */
-    JOB_NUMERICS_VERSION = 1,
 };
 
 /* Format version 1 had no defaults beyond each setting's baseline, and read rows differently in a

@@ -8,6 +8,7 @@
 #include "job/defaults.h"
 #include "job/format.h"
 #include "job/models/models.h"
+#include "job/numerics.h"
 #include "job/points/point.h"
 #include "job/points/sweep.h"
 #include "job/render/chat.h"
@@ -30,7 +31,7 @@ static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *e
     numerics->backend = memory_copy_string(spec->backend);
     numerics->precision = memory_copy_string(spec->precision);
     numerics->has_version = true;
-    numerics->version = JOB_NUMERICS_VERSION;
+    numerics->version = earlier ? earlier->numerics->version : numerics_current_version(numerics);
 
     Sheaf__Seal *seal = memory_allocate(1, sizeof *seal);
     sheaf__seal__init(seal);

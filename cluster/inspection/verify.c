@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "cluster/worker_pool.h"
-#include "job/format.h"
 #include "job/models/model_roles.h"
+#include "job/numerics.h"
 #include "store/database.h"
 #include "store/digest.h"
 #include "store/heal/diagnosis.h"
@@ -255,13 +255,13 @@ struct reader *verify_open(const char *path, struct error *error)
 
 static bool check_class(const Sheaf__NumericsClass *numerics, struct error *error)
 {
-    if (numerics->version == JOB_NUMERICS_VERSION) {
+    if (numerics_is_current(numerics)) {
         return true;
     }
     return error_set(error, ERROR_BAD_INPUT,
                      "the job is of another numerics class: it has version %u, and this build of "
-                     "Sheaf has %d. Its bits cannot be compared here, which is no sign of a fault",
-                     numerics->version, JOB_NUMERICS_VERSION);
+                     "Sheaf has %u. Its bits cannot be compared here, which is no sign of a fault",
+                     numerics->version, numerics_current_version(numerics));
 }
 
 static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *model,

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "job/numerics.h"
 #include "store/file_names.h"
 #include "store/folder_lock.h"
 #include "store/heal/heal.h"
@@ -79,6 +80,20 @@ void queued_job_free(struct queued_job *job)
         json_decref(job->header);
         free(job);
     }
+}
+
+bool queued_job_check_numerics(const struct queued_job *job, struct error *error)
+{
+    const json_t *stored = json_object_get(json_object_get(job->header, "seal"), "numerics");
+    if (!stored || job->totals.done == job->totals.total) {
+        return true;
+    }
+
+    Sheaf__NumericsClass numerics = SHEAF__NUMERICS_CLASS__INIT;
+    numerics.backend = (char *)json_string_value(json_object_get(stored, "backend"));
+    numerics.precision = (char *)json_string_value(json_object_get(stored, "precision"));
+    numerics.version = (uint32_t)json_integer_value(json_object_get(stored, "version"));
+    return numerics_check(&numerics, error);
 }
 
 static void log_failure(const struct queued_job *job)
@@ -237,6 +252,14 @@ static void open_store(struct background_task *task)
     char *folder = state_job_folder(opening->queue->state, task->subject);
     if (heal(folder, &opening->was_healed, &opening->error)) {
         opening->store = open_job(folder, task->subject, &opening->error);
+    }
+
+    /* No worker could help with it, so the job fails instead of waiting for one. */
+    struct store *store = opening->store;
+    if (store && !store_is_complete(store) &&
+        !numerics_check(store_header(store)->seal->numerics, &opening->error)) {
+        store_close(store);
+        opening->store = NULL;
     }
 
     enum error_code code = opening->store ? ERROR_NONE : opening->error.code;

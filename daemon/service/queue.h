@@ -45,6 +45,9 @@ struct queued_job *queued_job_load(const struct state *state, struct hash id);
 /* Accepts NULL. */
 void queued_job_free(struct queued_job *job);
 
+/* Fails, with the remedy, for a job that has work left which this build cannot compute. */
+bool queued_job_check_numerics(const struct queued_job *job, struct error *error);
+
 /* Fills an empty queue from the state folder. */
 bool queue_load(struct queue *queue, struct error *error);
 void queue_free(struct queue *queue);

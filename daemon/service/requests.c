@@ -10,6 +10,7 @@
 #include "daemon/service/fetch_page.h"
 #include "daemon/service/status_json.h"
 #include "daemon/service/upload.h"
+#include "job/numerics.h"
 #include "proto/framing.h"
 #include "store/intake/retry.h"
 #include "transport/wire.h"
@@ -264,6 +265,11 @@ static enum request_outcome begin_change(struct call *call)
     if (!job) {
         return REQUEST_REFUSED;
     }
+
+    bool is_resumed = call->request->verb == SHEAF__REQUEST__VERB__VERB_RESUME;
+    if (is_resumed && !queued_job_check_numerics(job, &call->error)) {
+        return REQUEST_REFUSED;
+    }
     call->was_unreadable = !job->header;
     return job->is_complete ? REQUEST_ANSWERED : REQUEST_NEEDS_TASK;
 }
@@ -332,10 +338,20 @@ static enum request_outcome begin_retry(struct call *call)
     return job ? REQUEST_NEEDS_TASK : REQUEST_REFUSED;
 }
 
+static bool retry_in_store(struct store *store, struct error *error)
+{
+    bool has_failures = store_totals(store).failed > 0;
+    if (!has_failures && store_is_complete(store)) {
+        return true;
+    }
+    return numerics_check(store_header(store)->seal->numerics, error) &&
+           (!has_failures || retry_failed_items(store, error));
+}
+
 static bool retry_items(struct call *call)
 {
     struct store *store = queue_open_store(state_of(call), call->job_id, &call->error);
-    bool ok = store && (store_totals(store).failed == 0 || retry_failed_items(store, &call->error));
+    bool ok = store && retry_in_store(store, &call->error);
     store_close(store);
     return ok && read_again(call) && write_entry(call);
 }

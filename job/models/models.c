@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "job/format.h"
 #include "job/models/vocabulary.h"
+#include "job/numerics.h"
 #include "job/row.h"
 #include "proto/framing.h"
 
@@ -103,12 +104,7 @@ static bool check_build(const Sheaf__JobHeader *header, struct error *error)
     if (!is_complete(header->seal)) {
         return error_set(error, ERROR_BAD_INPUT, "the job's seal is incomplete");
     }
-
-    uint32_t numerics_version = header->seal->numerics->version;
-    return numerics_version == JOB_NUMERICS_VERSION ||
-           error_set(error, ERROR_BAD_INPUT,
-                     "the job needs numerics version %u, but this build of Sheaf has %d",
-                     numerics_version, JOB_NUMERICS_VERSION);
+    return numerics_check(header->seal->numerics, error);
 }
 
 static bool check_contents(const struct job_model *model, const Sheaf__SealedModel *sealed,

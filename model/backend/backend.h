@@ -127,6 +127,7 @@ struct backend {
 struct backend_kind {
     const char *name;
     const char *precision;
+    uint32_t revision; /* rises with each change to its arithmetic that alters a bit of a result */
     bool is_device;
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);

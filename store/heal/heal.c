@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "job/numerics.h"
 #include "store/file_names.h"
 #include "store/folder_lock.h"
 #include "store/heal/salvage.h"
@@ -158,6 +159,10 @@ static bool rebuild(struct healing *healing, const struct folder_lock *lock,
         buffer_append_format(summary,
                              "%sthe job was rebuilt with %" PRIu64 " of its %" PRIu64 " results",
                              summary->size > 0 ? "; " : "", totals.done, totals.total);
+    }
+    if (ok && totals.done < totals.total && !numerics_is_current(healing->header->seal->numerics)) {
+        buffer_append_string(summary, "; this Sheaf cannot compute the others, since the job is of "
+                                      "another numerics version");
     }
 
     struct error ignored;

@@ -1,5 +1,5 @@
 /* Healing a damaged job folder. A result is a function of its row and the job's header, so what is
- * lost can be computed again.
+ * lost can be computed again, by a build of the job's numerics version.
  *
  * A new store is built beside the old from all that is intact, and takes its place in one step. The
  * damaged files are kept, under names that end in ".damaged". */

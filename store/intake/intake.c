@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "job/models/row_models.h"
+#include "job/numerics.h"
 #include "job/render/conversation.h"
 #include "job/resume_check.h"
 #include "job/row.h"
@@ -27,6 +28,8 @@ struct intake {
     const char *folder;
     char *source;
     bool retry_failed;
+    bool will_compute;
+    bool has_retried; /* some row has lost its failed results */
     bool is_sealed;
 
     /* Both are the store's own, except in a dry run, which has the first only for a stored job. */
@@ -74,6 +77,7 @@ static struct intake *create(const char *folder, Sheaf__JobHeader *header,
     intake->folder = folder;
     intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
     intake->retry_failed = options->retry_failed;
+    intake->will_compute = options->will_compute;
     intake->header = header;
     return intake;
 }
@@ -406,6 +410,7 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
         !count_results(intake, plan_runs(intake, &intake->row, change.is_new), error)) {
         return false;
     }
+    intake->has_retried |= change.retries;
     return intake->store == NULL ||
            (put_row(intake, change, error) && add_work(intake, &intake->row, error));
 }
@@ -430,6 +435,14 @@ static bool keeps_results(const struct intake *intake)
            hash_equal(intake->progress.totals.digest, store->progress.totals.digest);
 }
 
+static bool check_numerics(const struct intake *intake, struct error *error)
+{
+    bool has_work = intake->has_retried || intake->progress.totals.total > intake->stored_results;
+    return !has_work || !intake->will_compute ||
+           numerics_check(intake->header->seal->numerics, error) ||
+           error_prefix(error, "%s", intake->folder);
+}
+
 bool intake_seal(struct intake *intake, struct error *error)
 {
     struct store *store = intake->store;
@@ -439,6 +452,9 @@ bool intake_seal(struct intake *intake, struct error *error)
                          "; a job cannot lose rows",
                          intake->source, intake->row_count, intake->folder,
                          intake->stored_row_count);
+    }
+    if (!check_numerics(intake, error)) {
+        return false;
     }
     if (store == NULL) {
         return true;

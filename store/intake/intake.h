@@ -32,6 +32,10 @@ struct intake_options {
     /* Failed items become unfinished again, and rows with a failed item may have new text. */
     bool retry_failed;
 
+    /* This build is to compute whatever is left, so a job of another numerics version may have
+     * nothing left. One that is only copied or healed may. */
+    bool will_compute;
+
     struct item_order_options order;
 };
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -93,6 +94,14 @@ def tiny_model():
 def tiny_small_model():
     """A smaller model with the same tokenizer, and a context of 128."""
     return MODELS / "tiny-gpt2-small"
+
+
+@pytest.fixture
+def fixture_hub(tmp_path, monkeypatch):
+    """Makes each tiny model NAME the hub's fixtures/NAME, as the kept folders know it."""
+    make_cache = runpy.run_path(ROOT / "scripts" / "fixtures" / "formats.py")["make_cache"]
+    for name, value in make_cache(tmp_path / "cache").items():
+        monkeypatch.setenv(name, value)
 
 
 def pull(sheaf, name):

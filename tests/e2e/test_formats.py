@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shutil
 import subprocess
 
@@ -10,18 +9,17 @@ import old_job
 import pytest
 from files import ROOT
 from google.protobuf import descriptor_pb2
+from kept_formats import FORMATS, JOB, check_results, contents, digest_in, results_of
 from processes import digest_of
 from stores import opened, with_new_checksum
 
-pytestmark = pytest.mark.release
+pytestmark = [pytest.mark.release, pytest.mark.usefixtures("fixture_hub")]
 
-FORMATS = ROOT / "tests" / "fixtures" / "formats"
-JOB = FORMATS / "job.cfg"
-RELEASES = sorted(path.name for path in FORMATS.iterdir() if path.is_dir())
+RELEASES = sorted(path.name for path in FORMATS.glob("v*"))
 
 # A regression guard, not a reference: these are Sheaf's own digests of JOB, under numerics version
 # 1. Other tests show that the results are right. If one changes, either arithmetic changed by
-# accident, or JOB_NUMERICS_VERSION must rise with it.
+# accident, or the numerics version must rise with it.
 PINNED_DIGESTS = {
     "tiny-gpt2": "7274866080a856b8e7ee28fcb03f2a4a",
     "tiny-llama": "a22e8b4bca2fdd17610805bcd6bf0ef8",
@@ -34,31 +32,10 @@ PINNED_DIGESTS = {
 VERSION_1_DEFAULTS = ["--temperature", 1, "--mirostat-surprise", "after"]
 
 
-@pytest.fixture(autouse=True)
-def hub_cache(tmp_path, monkeypatch):
-    make_cache = runpy.run_path(ROOT / "scripts" / "fixtures" / "formats.py")["make_cache"]
-    for name, value in make_cache(tmp_path / "cache").items():
-        monkeypatch.setenv(name, value)
-
-
 @pytest.fixture(params=RELEASES)
 def kept(request, tmp_path):
     """A copy of what one release wrote."""
     return shutil.copytree(FORMATS / request.param, tmp_path / request.param)
-
-
-def results_of(kept):
-    return [json.loads(line) for line in (kept / "results.jsonl").read_bytes().splitlines()]
-
-
-def digest_in(kept):
-    return json.loads((kept / "finished" / "status.json").read_text())["digest"]
-
-
-def check_results(found, expected):
-    """An export may have gained fields."""
-    pairs = zip(found, expected, strict=True)
-    assert [{key: result[key] for key in old} for result, old in pairs] == expected
 
 
 @pytest.mark.parametrize("model", PINNED_DIGESTS)
@@ -158,10 +135,6 @@ def change_store(folder, change):
     with opened(folder) as database:
         change(database)
     (folder / "job.header").unlink(missing_ok=True)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def names_a_newer_format(text):

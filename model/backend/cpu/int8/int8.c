@@ -93,6 +93,7 @@ static struct backend *open_int8(const struct backend_options *options, struct e
 const struct backend_kind backend_native_int8 = {
     .name = "native",
     .precision = "int8",
+    .revision = 1,
     .column_bytes = quantised_column_bytes,
     .block_bytes = cpu_cache_block_bytes,
     .open = open_int8,
