@@ -133,6 +133,61 @@ static inline f32x16 simd_exponent_from_low_bits(f32x16 a)
                     _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a.high), 23))};
 }
 
+static inline f32x16 simd_floor(f32x16 a)
+{
+    return (f32x16){_mm256_floor_ps(a.low), _mm256_floor_ps(a.high)};
+}
+
+static inline f32x16 simd_fraction(f32x16 a)
+{
+    return simd_sub(a, simd_floor(a));
+}
+
+static inline f32x16 simd_scale(f32x16 a, f32x16 exponent)
+{
+    f32x16 shifted = simd_add(simd_floor(exponent), simd_splat(0x1.8p23F + 127.0F));
+    return simd_mul(a, simd_exponent_from_low_bits(shifted));
+}
+
+static inline __m256 simd_half_hadamard(__m256 a)
+{
+    a = _mm256_fmadd_ps(a, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1),
+                        _mm256_permute_ps(a, _MM_SHUFFLE(2, 3, 0, 1)));
+    a = _mm256_fmadd_ps(a, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1),
+                        _mm256_permute_ps(a, _MM_SHUFFLE(1, 0, 3, 2)));
+    return _mm256_fmadd_ps(a, _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1),
+                           _mm256_permute2f128_ps(a, a, 1));
+}
+
+static inline f32x16 simd_hadamard(f32x16 a)
+{
+    __m256 low = simd_half_hadamard(a.low);
+    __m256 high = simd_half_hadamard(a.high);
+    return (f32x16){_mm256_add_ps(low, high), _mm256_sub_ps(low, high)};
+}
+
+static inline f32x16 simd_load_integers(const int32_t *from)
+{
+    const __m256i *halves = (const __m256i *)from;
+    return (f32x16){_mm256_cvtepi32_ps(_mm256_loadu_si256(halves)),
+                    _mm256_cvtepi32_ps(_mm256_loadu_si256(halves + 1))};
+}
+
+static inline __m256i simd_pack_words(f32x16 a)
+{
+    return _mm256_packs_epi32(_mm256_cvtps_epi32(a.low), _mm256_cvtps_epi32(a.high));
+}
+
+static inline void simd_store_bytes(uint8_t *to, const f32x16 *four)
+{
+    /* Packing works within each half of a register. */
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    __m256i low = _mm256_packus_epi16(simd_pack_words(four[0]), simd_pack_words(four[1]));
+    __m256i high = _mm256_packus_epi16(simd_pack_words(four[2]), simd_pack_words(four[3]));
+    _mm256_storeu_si256((__m256i *)to, _mm256_permutevar8x32_epi32(low, order));
+    _mm256_storeu_si256((__m256i *)to + 1, _mm256_permutevar8x32_epi32(high, order));
+}
+
 static inline float simd_sum(f32x16 a)
 {
     return fold_sum(a.low, a.high);

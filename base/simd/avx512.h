@@ -99,6 +99,45 @@ static inline f32x16 simd_exponent_from_low_bits(f32x16 a)
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), 23));
 }
 
+static inline f32x16 simd_fraction(f32x16 a)
+{
+    return _mm512_reduce_ps(a, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+static inline f32x16 simd_scale(f32x16 a, f32x16 exponent)
+{
+    return _mm512_scalef_ps(a, exponent);
+}
+
+/* other ± a, with minus in the elements of `upper`. */
+static inline f32x16 simd_butterfly(f32x16 a, f32x16 other, __mmask16 upper)
+{
+    return simd_fma(a, _mm512_mask_blend_ps(upper, simd_splat(1.0F), simd_splat(-1.0F)), other);
+}
+
+static inline f32x16 simd_hadamard(f32x16 a)
+{
+    a = simd_butterfly(a, _mm512_permute_ps(a, _MM_SHUFFLE(2, 3, 0, 1)), 0xAAAA);
+    a = simd_butterfly(a, _mm512_permute_ps(a, _MM_SHUFFLE(1, 0, 3, 2)), 0xCCCC);
+    a = simd_butterfly(a, _mm512_shuffle_f32x4(a, a, _MM_SHUFFLE(2, 3, 0, 1)), 0xF0F0);
+    return simd_butterfly(a, _mm512_shuffle_f32x4(a, a, _MM_SHUFFLE(1, 0, 3, 2)), 0xFF00);
+}
+
+static inline f32x16 simd_load_integers(const int32_t *from)
+{
+    return _mm512_cvtepi32_ps(_mm512_loadu_si512(from));
+}
+
+static inline void simd_store_bytes(uint8_t *to, const f32x16 *four)
+{
+    __m512i low = _mm512_packs_epi32(_mm512_cvtps_epi32(four[0]), _mm512_cvtps_epi32(four[1]));
+    __m512i high = _mm512_packs_epi32(_mm512_cvtps_epi32(four[2]), _mm512_cvtps_epi32(four[3]));
+
+    /* Packing works within each quarter of a register. */
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, _mm512_packus_epi16(low, high)));
+}
+
 static inline float simd_sum(f32x16 a)
 {
     return fold_sum(_mm512_castps512_ps256(a), _mm512_extractf32x8_ps(a, 1));

@@ -151,6 +151,60 @@ static inline f32x16 simd_exponent_from_low_bits(f32x16 a)
     return a;
 }
 
+/* For elements from 0 to 127: a - floor(a). */
+static inline f32x16 simd_fraction(f32x16 a)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] -= floorf(a.at[i]);
+    }
+    return a;
+}
+
+/* a × 2^floor(exponent), for exponents from 0 to 127. */
+static inline f32x16 simd_scale(f32x16 a, f32x16 exponent)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        exponent.at[i] = floorf(exponent.at[i]) + (0x1.8p23F + 127.0F);
+    }
+    return simd_mul(a, simd_exponent_from_low_bits(exponent));
+}
+
+/* The Hadamard transform of the 16 elements, not normalised: at distances of 1, 2, 4 and 8 in turn,
+ * each pair becomes its sum and its difference. */
+static inline f32x16 simd_hadamard(f32x16 a)
+{
+    for (int distance = 1; distance < SIMD_WIDTH; distance *= 2) {
+        f32x16 before = a;
+        for (int i = 0; i < SIMD_WIDTH; i++) {
+            float other = before.at[i ^ distance];
+            a.at[i] = (i & distance) == 0 ? other + before.at[i] : other - before.at[i];
+        }
+    }
+    return a;
+}
+
+/* Each as the nearest float. */
+static inline f32x16 simd_load_integers(const int32_t *from)
+{
+    f32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = (float)from[i];
+    }
+    return out;
+}
+
+/* Four vectors as 64 bytes: each element rounded to the nearest whole number, ties to even, and
+ * held to 0..255. Any byte may stand for NaN, and for an element beyond ± 2^31. */
+static inline void simd_store_bytes(uint8_t *to, const f32x16 *four)
+{
+    for (int v = 0; v < 4; v++) {
+        f32x16 held = simd_min(simd_max(four[v], simd_splat(0.0F)), simd_splat(255.0F));
+        for (int i = 0; i < SIMD_WIDTH; i++) {
+            *to++ = (uint8_t)(held.at[i] + 0x1p23F - 0x1p23F);
+        }
+    }
+}
+
 /* The one tree for sums across a vector: fold the upper half onto the lower, four times. */
 static inline float simd_sum(f32x16 a)
 {

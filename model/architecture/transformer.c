@@ -11,9 +11,8 @@ struct layer {
     struct norm attention_out_norm; /* none without a gain */
 
     struct norm mlp_norm;
-    struct linear gate; /* width → inner */
-    struct linear up;   /* width → inner */
-    struct linear down; /* inner → width */
+    struct gated_linear gated; /* width → inner */
+    struct linear down;        /* inner → width */
     struct norm mlp_out_norm;
 };
 
@@ -26,7 +25,6 @@ struct transformer {
     struct embedding tokens; /* [vocabulary, width] */
     struct rope global_rope;
     struct rope local_rope;
-    enum epilogue activation;
     struct norm final_norm;
     struct linear head; /* width → vocabulary */
 
@@ -83,8 +81,7 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
                   stream);
 
         op->normalise(backend, &layer->mlp_norm, EPILOGUE_STORE, stream, &net->normed);
-        op->linear(backend, &layer->gate, net->activation, &net->normed, &net->inner);
-        op->linear(backend, &layer->up, EPILOGUE_MULTIPLY, &net->normed, &net->inner);
+        op->gated_linear(backend, &layer->gated, &net->normed, &net->inner);
         add_block(net, backend, &layer->down, &layer->mlp_out_norm, &net->inner, stream);
     }
 
@@ -168,8 +165,9 @@ static void load_layer(const struct builder *builder, size_t index, struct layer
     load_attention(builder, index, layer);
 
     loader_set_scope(builder->loader, "layers.%zu.mlp.", index);
-    layer->gate = load_linear(builder, "gate_proj", width, inner, has_bias);
-    layer->up = load_linear(builder, "up_proj", width, inner, has_bias);
+    layer->gated.activation = builder->config.activation;
+    layer->gated.gate = load_linear(builder, "gate_proj", width, inner, has_bias);
+    layer->gated.up = load_linear(builder, "up_proj", width, inner, has_bias);
     layer->down = load_linear(builder, "down_proj", inner, width, has_bias);
 }
 
@@ -233,7 +231,6 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
     struct builder builder = {family, config, loader, net};
     net->layer_count = layer_count;
-    net->activation = config.activation;
     loader->optional_prefix = "model.";
 
     net->global_rope = load_rope(&builder, false);

@@ -69,12 +69,20 @@ enum epilogue {
     EPILOGUE_MULTIPLY, /* out *= y */
     EPILOGUE_GELU,     /* out = gelu(y), in its tanh form */
     EPILOGUE_SILU,     /* out = y · sigmoid(y) */
+    EPILOGUE_COUNT,
 };
 
 /* y = x · weights + bias */
 struct linear {
     const struct matrix *weights;
     const float *bias; /* or NULL */
+};
+
+/* y = activation(x · gate) × (x · up) */
+struct gated_linear {
+    struct linear gate;
+    struct linear up;
+    enum epilogue activation;
 };
 
 /* A layer norm, or without a bias an RMS norm, which does not subtract the mean either. */
@@ -105,6 +113,12 @@ struct attention {
     struct norm query_norm; /* none without a gain */
     struct norm key_norm;
     const struct activations *rope_table; /* from the operation of that name, or NULL */
+
+    /* Optional, [kv heads × head size], for a backend that rounds keys. It stores
+     * (key - centre) / spread and multiplies queries by the spread, which changes no probability.
+     */
+    const float *key_centres;
+    const float *key_spreads;
 };
 
 struct embedding {
@@ -166,6 +180,8 @@ struct backend_operations {
                       const struct activations *in, struct activations *out);
     void (*linear)(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                    const struct activations *in, struct activations *out);
+    void (*gated_linear)(struct backend *backend, const struct gated_linear *linear,
+                         const struct activations *in, struct activations *out);
     /* A row of `qkv` is all its heads' queries, then their keys, then their values. */
     void (*attend)(struct backend *backend, const struct attention *attention,
                    struct activations *qkv, struct activations *out);

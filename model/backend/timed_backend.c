@@ -17,6 +17,15 @@ static void time_linear(struct backend *backend, const struct linear *linear,
     timed->times->products_ns += clock_now_ns() - started_ns;
 }
 
+static void time_gated_linear(struct backend *backend, const struct gated_linear *linear,
+                              const struct activations *in, struct activations *out)
+{
+    const struct timed_backend *timed = timed_backend_of(backend);
+    uint64_t started_ns = clock_now_ns();
+    timed->inner->gated_linear(backend, linear, in, out);
+    timed->times->products_ns += clock_now_ns() - started_ns;
+}
+
 static void time_attend(struct backend *backend, const struct attention *attention,
                         struct activations *qkv, struct activations *out)
 {
@@ -35,6 +44,7 @@ void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
         .times = times,
     };
     timed->operations.linear = time_linear;
+    timed->operations.gated_linear = time_gated_linear;
     timed->operations.attend = time_attend;
     backend->operations = &timed->operations;
 }

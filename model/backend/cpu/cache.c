@@ -8,16 +8,35 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "model/backend/cpu/kernels/float_cache.h"
 
 enum {
-    VECTOR_FLOATS = 16,
+    /* The scores that a thread keeps, unless one query has more. Longer sequences get smaller
+     * tiles. */
+    MOST_SCORES = 2 << 20,
     HUGE_PAGE_BYTES = 2 << 20,
 };
 
 size_t cpu_cache_block_bytes(const struct attention_shape *shape)
 {
-    size_t head_floats = 2 * size_round_up(shape->head_size, VECTOR_FLOATS) * KV_BLOCK_TOKENS;
-    return shape->layer_count * shape->kv_head_count * head_floats * sizeof(float);
+    size_t head_bytes = float_cache_head_bytes(shape->head_size, KV_BLOCK_TOKENS);
+    return shape->layer_count * shape->kv_head_count * head_bytes;
+}
+
+static bool take_scratch(struct cpu_backend *cpu, struct cpu_cache *cache, struct error *error)
+{
+    const struct attention_kernels *kernels = cpu->attention;
+    cache->scratch_bytes = kernels->scratch_bytes(cache->shape.head_size);
+    if (kernels->keeps_scores) {
+        size_t per_query = size_round_up(cache->shape.context_length, CHUNK_POSITIONS);
+        cache->score_count =
+            size_max(per_query, size_min(per_query * kernels->tile_queries, MOST_SCORES));
+    }
+
+    size_t threads = thread_pool_size(cpu->threads);
+    cache->scratch = cpu_take(cpu, threads * cache->scratch_bytes, error);
+    cache->scores = cpu_take(cpu, threads * cache->score_count * sizeof(float), error);
+    return cache->scratch != NULL && cache->scores != NULL;
 }
 
 bool cpu_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
@@ -28,20 +47,13 @@ bool cpu_cache_open(struct backend *backend, size_t group, const struct attentio
     cpu->caches[group] = cache;
 
     cache->shape = *shape;
-    cache->padded_size = size_round_up(shape->head_size, VECTOR_FLOATS);
-    cache->head_stride = 2 * cache->padded_size * KV_BLOCK_TOKENS;
-    cache->block_stride = cpu_cache_block_bytes(shape) / sizeof(float);
-    cache->score_floats = size_round_up(shape->context_length, KV_BLOCK_TOKENS);
-
-    size_t queries = thread_pool_size(cpu->threads) * TILE_MAX_QUERIES;
-    size_t scratch_floats = queries * (cache->score_floats + cache->padded_size);
-    cache->scratch = cpu_take(cpu, scratch_floats * sizeof(float), error);
-    if (cache->scratch == NULL) {
+    cache->head_stride = cpu->attention->head_bytes(shape->head_size, KV_BLOCK_TOKENS);
+    cache->block_stride = shape->layer_count * shape->kv_head_count * cache->head_stride;
+    if (!take_scratch(cpu, cache, error)) {
         return false;
     }
 
-    cache->mapped_bytes =
-        size_round_up(block_count * cpu_cache_block_bytes(shape), HUGE_PAGE_BYTES);
+    cache->mapped_bytes = size_round_up(block_count * cache->block_stride, HUGE_PAGE_BYTES);
     cache->blocks = memory_map(cache->mapped_bytes, error);
     return cache->blocks != NULL;
 }
@@ -50,7 +62,7 @@ void cpu_cache_close(struct cpu_cache *cache)
 {
     if (cache != NULL) {
         memory_unmap(cache->blocks, cache->mapped_bytes);
-        free(cache->group_starts);
+        attention_plan_free(&cache->plan);
         free(cache);
     }
 }
@@ -70,12 +82,12 @@ static void prepare_group(const struct cpu_backend *cpu, const struct pass *pass
     size_t end = cache->populated_bytes;
     for (size_t i = 0; i < pass->block_count; i++) {
         if (blocks[i] != NO_BLOCK) {
-            end = size_max(end, (blocks[i] + 1) * cache->block_stride * sizeof(float));
+            end = size_max(end, (blocks[i] + 1) * cache->block_stride);
         }
     }
 
     size_t page_count = size_divide_up(end - cache->populated_bytes, HUGE_PAGE_BYTES);
-    char *fresh = (char *)cache->blocks + cache->populated_bytes;
+    char *fresh = cache->blocks + cache->populated_bytes;
     thread_pool_run(cpu->threads, page_count, populate_page, fresh);
     cache->populated_bytes += page_count * HUGE_PAGE_BYTES;
 }
@@ -84,10 +96,11 @@ void cpu_cache_prepare(struct backend *backend, const struct pass *pass)
 {
     for (size_t group = 0; group < pass->group_count; group++) {
         prepare_group(cpu_of(backend), pass, group);
+        cpu_of(backend)->caches[group]->plan.queries.pass = NULL;
     }
 }
 
-float *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head)
+char *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head)
 {
     size_t offset = (layer * cache->shape.kv_head_count + head) * cache->head_stride;
     return cache->blocks + block * cache->block_stride + offset;
@@ -97,7 +110,7 @@ struct block_copy {
     const struct cpu_cache *cache;
     block_id from;
     block_id to;
-    size_t token_count;
+    size_t head_bytes; /* that are in use */
 };
 
 static void copy_layer(void *context, size_t layer, size_t thread)
@@ -106,11 +119,9 @@ static void copy_layer(void *context, size_t layer, size_t thread)
     const struct block_copy *copy = context;
     const struct cpu_cache *cache = copy->cache;
 
-    /* All the keys, which are interleaved, and the values that are in use. */
-    size_t size = (KV_BLOCK_TOKENS + copy->token_count) * cache->padded_size * sizeof(float);
     for (size_t head = 0; head < cache->shape.kv_head_count; head++) {
         memcpy(cpu_cache_head(cache, copy->to, layer, head),
-               cpu_cache_head(cache, copy->from, layer, head), size);
+               cpu_cache_head(cache, copy->from, layer, head), copy->head_bytes);
     }
 }
 
@@ -118,20 +129,23 @@ void cpu_cache_copy_block(struct backend *backend, size_t group, block_id from, 
                           size_t token_count)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
-    struct block_copy copy = {cpu->caches[group], from, to, token_count};
-    thread_pool_run(cpu->threads, copy.cache->shape.layer_count, copy_layer, &copy);
+    const struct cpu_cache *cache = cpu->caches[group];
+    size_t head_bytes = cpu->attention->head_bytes(cache->shape.head_size, token_count);
+
+    struct block_copy copy = {cache, from, to, head_bytes};
+    thread_pool_run(cpu->threads, cache->shape.layer_count, copy_layer, &copy);
 }
 
 void cpu_cache_discard_block(struct backend *backend, size_t group, block_id block)
 {
     const struct cpu_cache *cache = cpu_of(backend)->caches[group];
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    size_t block_bytes = cache->block_stride * sizeof(float);
+    size_t block_bytes = cache->block_stride;
 
     /* Only the pages that lie wholly within the block. */
     size_t start = size_round_up(block * block_bytes, page_bytes);
     size_t end = (block + 1) * block_bytes / page_bytes * page_bytes;
     if (start < end) {
-        madvise((char *)cache->blocks + start, end - start, MADV_DONTNEED);
+        madvise(cache->blocks + start, end - start, MADV_DONTNEED);
     }
 }

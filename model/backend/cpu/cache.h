@@ -1,28 +1,29 @@
-/* One group of the KV cache on the CPU. A block is [layer][head][keys, values], laid out as
- * kernels.h says. Most of these are operations of backend.h. */
+/* One group of the KV cache on the CPU. A block is [layer][head], and the attention kernels
+ * decide what a head's part holds. Most of these are operations of backend.h. */
 #pragma once
 
+#include "model/backend/cpu/attention_plan.h"
 #include "model/backend/cpu/state.h"
 
 struct cpu_cache {
     struct attention_shape shape;
-    size_t padded_size;
-    size_t head_stride;
+    size_t head_stride; /* in bytes */
     size_t block_stride;
 
-    float *blocks;
+    char *blocks;
     size_t mapped_bytes;
     size_t populated_bytes; /* from the start */
 
-    /* Per thread and query of a tile: scores, then sums. */
-    float *scratch;
-    size_t score_floats;
+    /* For each thread in turn. */
+    char *scratch;
+    size_t scratch_bytes;
+    float *scores;
+    size_t score_count;
 
-    /* Where each group starts among the rows, and then where the last ends. */
-    size_t *group_starts;
-    size_t group_capacity;
+    struct attention_plan plan; /* of the pass under way */
 };
 
+/* At float32. */
 size_t cpu_cache_block_bytes(const struct attention_shape *shape);
 
 bool cpu_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
@@ -39,4 +40,4 @@ void cpu_cache_copy_block(struct backend *backend, size_t group, block_id from, 
                           size_t token_count);
 void cpu_cache_discard_block(struct backend *backend, size_t group, block_id block);
 
-float *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head);
+char *cpu_cache_head(const struct cpu_cache *cache, block_id block, size_t layer, size_t head);

@@ -9,7 +9,6 @@
 #include "model/backend/cpu/attend.h"
 
 enum {
-    CACHE_LINE_FLOATS = 16,
     NORM_ROWS_PER_TASK = 16,
 };
 
@@ -152,18 +151,21 @@ static const struct backend_operations operations = {
     .rope_table = rope_table,
     .normalise = normalise,
     .linear = cpu_matrix_linear,
+    .gated_linear = cpu_matrix_gated_linear,
     .attend = cpu_attend,
     .select = select_rows,
     .read = read_activations,
     .finish = finish,
 };
 
-struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier)
+struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier,
+                         const struct attention_kernels *attention)
 {
     struct cpu_backend *cpu = memory_allocate(1, sizeof *cpu);
     cpu->backend.operations = &operations;
     cpu->kernels = cpu_kernels_for(options->isa);
     cpu->multiplier = multiplier;
+    cpu->attention = attention;
     cpu->threads = options->threads;
     return &cpu->backend;
 }

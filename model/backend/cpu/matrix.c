@@ -9,7 +9,19 @@ enum {
     TASKS_PER_THREAD = 4,
     /* Fewer rows than this do too little arithmetic for the weights that they read. */
     BAND_MIN_ROWS = 16,
+    /* No format pads its inputs to a larger multiple. */
+    ROW_PADDING = 64,
 };
+
+static bool widen_scratch_rows(struct cpu_backend *cpu, size_t inputs, struct error *error)
+{
+    if (inputs > cpu->row_floats) {
+        cpu->row_floats = size_round_up(inputs, ROW_PADDING);
+        size_t floats = thread_pool_size(cpu->threads) * cpu->row_floats;
+        cpu->rows = cpu_take(cpu, floats * sizeof(float), error);
+    }
+    return cpu->rows != NULL;
+}
 
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error)
@@ -17,7 +29,7 @@ const struct matrix *cpu_matrix_load(struct backend *backend, const struct matri
     struct cpu_backend *cpu = cpu_of(backend);
     const struct matrix_format *format = cpu->multiplier.format;
     struct matrix *matrix = cpu_take(cpu, sizeof *matrix, error);
-    if (matrix == NULL) {
+    if (matrix == NULL || !widen_scratch_rows(cpu, source->inputs, error)) {
         return NULL;
     }
 
@@ -26,7 +38,6 @@ const struct matrix *cpu_matrix_load(struct backend *backend, const struct matri
         .outputs = source->outputs,
         .type = source->type,
         .panel_columns = cpu->multiplier.panel_columns,
-        .step_depth = cpu->multiplier.step_depth,
         .panel_bytes = cpu->multiplier.panel_columns * format->column_bytes(source),
     };
 
@@ -35,45 +46,73 @@ const struct matrix *cpu_matrix_load(struct backend *backend, const struct matri
     return matrix->panels != NULL && format->pack(cpu, source, matrix, error) ? matrix : NULL;
 }
 
-/* A product cut into a grid of tasks: bands of rows by panels. */
-struct linear_grid {
-    const struct cpu_backend *cpu;
+struct linear_step {
     const struct linear *linear;
     enum epilogue epilogue;
+    const void *prepared;
+};
+
+/* Products of one shape, cut into a grid of tasks: bands of rows by panels. A task takes its piece
+ * of the output through all the steps, while that is in the processor's cache. */
+struct linear_grid {
+    const struct cpu_backend *cpu;
     const struct activations *in;
-    const struct activations *out;
+    struct activations *out;
+    struct linear_step steps[PRODUCTS_AT_ONCE];
+    size_t step_count;
 
     size_t panel_count;
     size_t band_count;
 };
 
+/* Bands start at multiples of a matrix unit's rows. */
+static size_t band_start(const struct linear_grid *grid, size_t band)
+{
+    size_t units = size_divide_up(grid->in->rows, BAND_MIN_ROWS);
+    return size_min(units * band / grid->band_count * BAND_MIN_ROWS, grid->in->rows);
+}
+
+static const void *panel_after(const struct linear_grid *grid, size_t step, size_t panel)
+{
+    if (++step == grid->step_count) {
+        step = 0;
+        panel = (panel + 1) % grid->panel_count;
+    }
+    const struct matrix *matrix = grid->steps[step].linear->weights;
+    return matrix->panels + panel * matrix->panel_bytes;
+}
+
 static void multiply_panel(void *context, size_t task, size_t thread)
 {
     (void)thread;
     const struct linear_grid *grid = context;
-    const struct matrix *matrix = grid->linear->weights;
-    const float *bias = grid->linear->bias;
+    size_t panel = task % grid->panel_count;
+    size_t first_row = band_start(grid, task / grid->panel_count);
+    size_t end_row = band_start(grid, task / grid->panel_count + 1);
 
-    size_t band = task / grid->panel_count;
-    size_t first_row = grid->in->rows * band / grid->band_count;
-    size_t end_row = grid->in->rows * (band + 1) / grid->band_count;
-    size_t column = task % grid->panel_count * matrix->panel_columns;
+    for (size_t step = 0; step < grid->step_count; step++) {
+        const struct matrix *matrix = grid->steps[step].linear->weights;
+        const float *bias = grid->steps[step].linear->bias;
+        size_t column = panel * matrix->panel_columns;
 
-    struct product product = {
-        .in = grid->in->data + first_row * grid->in->stride,
-        .in_stride = grid->in->stride,
-        .out = grid->out->data + first_row * grid->out->stride + column,
-        .out_stride = grid->out->stride,
-        .panel = cpu_matrix_panel(matrix, column),
-        .type = matrix->type,
-        .bias = bias != NULL ? bias + column : NULL,
-        .first_row = first_row,
-        .rows = end_row - first_row,
-        .depth = matrix->inputs,
-        .columns = size_min(matrix->panel_columns, matrix->outputs - column),
-        .epilogue = grid->epilogue,
-    };
-    grid->cpu->multiplier.multiply(grid->cpu, &product);
+        struct product product = {
+            .in = grid->in->data + first_row * grid->in->stride,
+            .in_stride = grid->in->stride,
+            .prepared = grid->steps[step].prepared,
+            .out = grid->out->data + first_row * grid->out->stride + column,
+            .out_stride = grid->out->stride,
+            .panel = cpu_matrix_panel(matrix, column),
+            .type = matrix->type,
+            .bias = bias != NULL ? bias + column : NULL,
+            .next_panel = panel_after(grid, step, panel),
+            .first_row = first_row,
+            .rows = end_row - first_row,
+            .depth = matrix->inputs,
+            .columns = size_min(matrix->panel_columns, matrix->outputs - column),
+            .epilogue = grid->steps[step].epilogue,
+        };
+        grid->cpu->multiplier.multiply(grid->cpu, &product);
+    }
 }
 
 /* Each band reads the weights again, so there are only as many as the kernel and threads need. */
@@ -84,23 +123,40 @@ static size_t count_bands(size_t rows, size_t panel_count, size_t thread_count)
                     size_min(for_threads, rows / BAND_MIN_ROWS));
 }
 
+static void run_grid(struct linear_grid *grid)
+{
+    const struct cpu_backend *cpu = grid->cpu;
+    grid->out->rows = grid->in->rows;
+
+    for (size_t step = 0; step < grid->step_count; step++) {
+        const struct matrix *matrix = grid->steps[step].linear->weights;
+        assert(grid->in->width == matrix->inputs && grid->out->width == matrix->outputs);
+        if (cpu->multiplier.prepare != NULL) {
+            grid->steps[step].prepared = cpu->multiplier.prepare(cpu, matrix, grid->in, step);
+        }
+    }
+
+    size_t threads = thread_pool_size(cpu->threads);
+    grid->panel_count = size_divide_up(grid->out->width, cpu->multiplier.panel_columns);
+    grid->band_count = count_bands(grid->in->rows, grid->panel_count, threads);
+    thread_pool_run(cpu->threads, grid->band_count * grid->panel_count, multiply_panel, grid);
+}
+
 void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                        const struct activations *in, struct activations *out)
 {
-    const struct cpu_backend *cpu = cpu_of(backend);
-    const struct matrix *matrix = linear->weights;
-    assert(in->width == matrix->inputs && out->width == matrix->outputs);
-    out->rows = in->rows;
+    struct linear_grid grid = {.cpu = cpu_of(backend), .in = in, .out = out, .step_count = 1};
+    grid.steps[0] = (struct linear_step){.linear = linear, .epilogue = epilogue};
+    run_grid(&grid);
+}
 
-    if (cpu->multiplier.prepare != NULL) {
-        cpu->multiplier.prepare(cpu, matrix, in);
-    }
-
-    struct linear_grid grid = {
-        .cpu = cpu, .linear = linear, .epilogue = epilogue, .in = in, .out = out};
-    grid.panel_count = size_divide_up(matrix->outputs, matrix->panel_columns);
-    grid.band_count = count_bands(in->rows, grid.panel_count, thread_pool_size(cpu->threads));
-    thread_pool_run(cpu->threads, grid.band_count * grid.panel_count, multiply_panel, &grid);
+void cpu_matrix_gated_linear(struct backend *backend, const struct gated_linear *linear,
+                             const struct activations *in, struct activations *out)
+{
+    struct linear_grid grid = {.cpu = cpu_of(backend), .in = in, .out = out, .step_count = 2};
+    grid.steps[0] = (struct linear_step){.linear = &linear->gate, .epilogue = linear->activation};
+    grid.steps[1] = (struct linear_step){.linear = &linear->up, .epilogue = EPILOGUE_MULTIPLY};
+    run_grid(&grid);
 }
 
 struct lookup {
@@ -111,7 +167,6 @@ struct lookup {
 
 static void look_up_row(void *context, size_t row, size_t thread)
 {
-    (void)thread;
     const struct lookup *lookup = context;
     const struct embedding *embedding = lookup->embedding;
     const struct pass_row *at = &lookup->cpu->pass->rows[row];
@@ -119,10 +174,12 @@ static void look_up_row(void *context, size_t row, size_t thread)
     size_t entry = embedding->by_position ? at->position : (size_t)at->token;
     assert(entry < embedding->table->outputs);
 
-    const struct matrix_format *format = lookup->cpu->multiplier.format;
+    float *weights = cpu_matrix_row(lookup->cpu, thread);
+    lookup->cpu->multiplier.format->read_column(lookup->cpu, embedding->table, entry, weights);
+
     float *out = lookup->out->data + row * lookup->out->stride;
     for (size_t i = 0; i < lookup->out->width; i++) {
-        float value = embedding->scale * format->weight(embedding->table, i, entry);
+        float value = embedding->scale * weights[i];
         out[i] = embedding->by_position ? out[i] + value : value;
     }
 }

@@ -15,8 +15,7 @@ struct matrix {
     size_t panel_bytes;
 
     /* When quantised: see int8/quantised.h. */
-    size_t step_depth;
-    float *centres; /* [inputs] */
+    float *centres; /* [inputs], padded with zeros to whole blocks */
     float *spreads;
 };
 
@@ -26,7 +25,9 @@ struct matrix_format {
     /* Fills the panels, which start as zeros. */
     bool (*pack)(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
                  struct error *error);
-    float (*weight)(const struct matrix *matrix, size_t input, size_t output);
+    /* Writes one output's weights. `out` is the thread's cpu_matrix_row. */
+    void (*read_column)(const struct cpu_backend *cpu, const struct matrix *matrix, size_t output,
+                        float *out);
 };
 
 /* At their stored width, as [inputs][panel_columns]. */
@@ -37,11 +38,20 @@ static inline char *cpu_matrix_panel(const struct matrix *matrix, size_t output)
     return matrix->panels + output / matrix->panel_columns * matrix->panel_bytes;
 }
 
+/* A thread's scratch: room for the inputs of any matrix loaded so far, and for padding. */
+static inline float *cpu_matrix_row(const struct cpu_backend *cpu, size_t thread)
+{
+    return cpu->rows + thread * cpu->row_floats;
+}
+
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error);
 
 void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                        const struct activations *in, struct activations *out);
+
+void cpu_matrix_gated_linear(struct backend *backend, const struct gated_linear *linear,
+                             const struct activations *in, struct activations *out);
 
 void cpu_matrix_embed(struct backend *backend, const struct embedding *embedding,
                       struct activations *out);

@@ -10,12 +10,13 @@ static void multiply(const struct cpu_backend *cpu, const struct product *produc
 static struct backend *open_native(const struct backend_options *options, struct error *error)
 {
     (void)error;
+    const struct cpu_kernels *kernels = cpu_kernels_for(options->isa);
     struct cpu_multiplier multiplier = {
         .format = &matrix_format_stored,
-        .panel_columns = cpu_kernels_for(options->isa)->panel_columns,
+        .panel_columns = kernels->panel_columns,
         .multiply = multiply,
     };
-    return cpu_open(options, multiplier);
+    return cpu_open(options, multiplier, &kernels->attention);
 }
 
 const struct backend_kind backend_native = {

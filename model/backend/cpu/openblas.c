@@ -72,7 +72,7 @@ static struct backend *open_openblas(const struct backend_options *options, stru
         .state = memory_copy(&openblas, sizeof openblas),
         .release = free,
     };
-    return cpu_open(options, multiplier);
+    return cpu_open(options, multiplier, &cpu_kernels_for(options->isa)->attention);
 }
 
 const struct backend_kind backend_openblas = {

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 struct reading_thread {
-    void *rows;
+    void *weights;
     struct error error;
 };
 
@@ -14,73 +14,62 @@ struct reading_thread {
 struct reading {
     const struct patch_reader *reader;
     const struct tensor *tensor;
-    enum matrix_layout layout;
+    size_t inputs;
     size_t first_output;
+    size_t outputs;
+    const char *whole; /* all its weights, if they are stored by input */
     struct reading_thread *threads;
 };
 
-static struct patch patch_of_rows(const struct reading *reading, size_t first, size_t count)
+static bool read_weights(const struct reading *reading, size_t first, size_t count, void *out,
+                         struct error *error)
 {
-    size_t row_size = reading->tensor->shape[1];
-    if (reading->layout == MATRIX_BY_INPUT) {
-        return (struct patch){
-            .first_input = first,
-            .input_count = count,
-            .input_stride = row_size,
-            .first_output = reading->first_output,
-            .output_count = row_size,
-            .output_stride = 1,
-        };
-    }
-    return (struct patch){
-        .input_count = row_size,
-        .input_stride = 1,
-        .first_output = reading->first_output + first,
-        .output_count = count,
-        .output_stride = row_size,
-    };
+    return reading->reader->type == TENSOR_F32
+               ? tensor_read_floats(reading->tensor, first, count, out, error)
+               : tensor_read(reading->tensor, first, count, out, error);
 }
 
-static bool read_rows(const struct reading *reading, size_t first, size_t count,
-                      struct reading_thread *own)
+/* `first` counts within the part. */
+static bool read_patch(const struct reading *reading, size_t first, struct patch *patch)
 {
-    const struct tensor *tensor = reading->tensor;
-    size_t row_size = tensor->shape[1];
-    if (own->rows == NULL) {
-        own->rows = memory_allocate(size_min(PATCH_ROWS, tensor->shape[0]),
-                                    row_size * tensor_type_bytes(reading->reader->type));
+    size_t element_bytes = tensor_type_bytes(reading->reader->type);
+    patch->first_output = reading->first_output + first;
+    patch->output_count = size_min(PATCH_OUTPUTS, reading->outputs - first);
+    if (reading->whole != NULL) {
+        patch->weights = reading->whole + first * element_bytes;
+        patch->input_stride = reading->outputs;
+        patch->output_stride = 1;
+        return true;
     }
 
-    if (reading->reader->type == TENSOR_F32) {
-        return tensor_read_floats(tensor, first * row_size, count * row_size, own->rows,
-                                  &own->error);
+    struct reading_thread *own = &reading->threads[patch->thread];
+    if (own->weights == NULL) {
+        own->weights = memory_allocate(size_min(PATCH_OUTPUTS, reading->outputs),
+                                       reading->inputs * element_bytes);
     }
-    return tensor_read(tensor, first * row_size, count * row_size, own->rows, &own->error);
+    patch->weights = own->weights;
+    patch->input_stride = 1;
+    patch->output_stride = reading->inputs;
+    return read_weights(reading, first * reading->inputs, patch->output_count * reading->inputs,
+                        own->weights, &own->error);
 }
 
 static void read_strip(void *context, size_t strip, size_t thread)
 {
     const struct reading *reading = context;
-    struct reading_thread *own = &reading->threads[thread];
-    size_t row_count = reading->tensor->shape[0];
-    size_t patch_count = size_divide_up(row_count, PATCH_ROWS);
+    size_t patch_count = size_divide_up(reading->outputs, PATCH_OUTPUTS);
+    struct patch patch = {.strip = strip, .thread = thread};
 
     size_t end = patch_count * (strip + 1) / PATCH_STRIPS;
     for (size_t index = patch_count * strip / PATCH_STRIPS; index < end; index++) {
-        size_t first = index * PATCH_ROWS;
-        size_t count = size_min(PATCH_ROWS, row_count - first);
-        if (!read_rows(reading, first, count, own)) {
+        if (!read_patch(reading, index * PATCH_OUTPUTS, &patch)) {
             return;
         }
-
-        struct patch patch = patch_of_rows(reading, first, count);
-        patch.weights = own->rows;
-        patch.strip = strip;
         reading->reader->take(reading->reader->context, &patch);
     }
 }
 
-static bool read_part(struct reading reading, struct thread_pool *threads, struct error *error)
+static bool read_strips(struct reading reading, struct thread_pool *threads, struct error *error)
 {
     size_t thread_count = thread_pool_size(threads);
     reading.threads = memory_allocate(thread_count, sizeof *reading.threads);
@@ -92,22 +81,39 @@ static bool read_part(struct reading reading, struct thread_pool *threads, struc
             *error = reading.threads[thread].error;
             ok = false;
         }
-        free(reading.threads[thread].rows);
+        free(reading.threads[thread].weights);
     }
     free(reading.threads);
+    return ok;
+}
+
+static bool read_by_input(struct reading reading, struct thread_pool *threads, struct error *error)
+{
+    size_t count = reading.tensor->element_count;
+    size_t size = count * tensor_type_bytes(reading.reader->type);
+    char *whole = memory_map(size, error);
+    reading.whole = whole;
+
+    bool ok = whole != NULL && read_weights(&reading, 0, count, whole, error) &&
+              read_strips(reading, threads, error);
+    memory_unmap(whole, size);
     return ok;
 }
 
 bool patches_read(const struct matrix_source *source, const struct patch_reader *reader,
                   struct thread_pool *threads, struct error *error)
 {
-    struct reading reading = {.reader = reader, .layout = source->layout};
+    struct reading reading = {.reader = reader, .inputs = source->inputs};
     for (size_t part = 0; part < source->part_count; part++) {
         reading.tensor = source->parts[part];
-        if (!read_part(reading, threads, error)) {
+        reading.outputs = reading.tensor->element_count / source->inputs;
+
+        bool ok = source->layout == MATRIX_BY_INPUT ? read_by_input(reading, threads, error)
+                                                    : read_strips(reading, threads, error);
+        if (!ok) {
             return false;
         }
-        reading.first_output += reading.tensor->element_count / source->inputs;
+        reading.first_output += reading.outputs;
     }
     return true;
 }

@@ -1,21 +1,20 @@
-/* Reading a stored matrix a patch at a time, on all threads, so that it is never held twice. */
+/* Reading a stored matrix a patch at a time, on all threads, so that it is not held twice. Only one
+ * that is stored by input is read whole. */
 #pragma once
 
 #include "model/backend/backend.h"
 
 enum {
-    /* How many rows of the stored tensor a patch has, unless it is the last. */
-    PATCH_ROWS = 64,
+    /* How many outputs a patch has, unless it is the last. */
+    PATCH_OUTPUTS = 64,
     /* However many threads there are, the patches fall into this many strips. */
     PATCH_STRIPS = 32,
 };
 
-/* The weight from input first_input + i to output first_output + o is element
+/* All the weights of some outputs. That from input i to output first_output + o is element
  * i × input_stride + o × output_stride of `weights`. */
 struct patch {
     const void *weights;
-    size_t first_input;
-    size_t input_count;
     size_t input_stride;
     size_t first_output;
     size_t output_count;
@@ -23,6 +22,7 @@ struct patch {
 
     /* One strip's patches come one after another, and always in the same order. */
     size_t strip;
+    size_t thread;
 };
 
 struct patch_reader {

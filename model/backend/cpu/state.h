@@ -7,15 +7,19 @@
 
 struct cpu_backend;
 
+enum {
+    PRODUCTS_AT_ONCE = 2 /* of a gated linear map */
+};
+
 /* How a panel of weights is held and multiplied; see matrix.h. */
 struct cpu_multiplier {
     const struct matrix_format *format;
     size_t panel_columns;
-    size_t step_depth; /* for a quantised format */
 
-    /* Optional: what is done to the rows once, before they meet any panel of the matrix. */
-    void (*prepare)(const struct cpu_backend *cpu, const struct matrix *matrix,
-                    const struct activations *in);
+    /* Optional: makes what a product has as `prepared`, once for all panels of the matrix. It lasts
+     * until the next call with the same `slot`, which is below PRODUCTS_AT_ONCE. */
+    const void *(*prepare)(const struct cpu_backend *cpu, const struct matrix *matrix,
+                           const struct activations *in, size_t slot);
     void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
 
     void *state; /* its own */
@@ -26,9 +30,12 @@ struct cpu_backend {
     struct backend backend;
     const struct cpu_kernels *kernels;
     struct cpu_multiplier multiplier;
+    const struct attention_kernels *attention;
     struct thread_pool *threads;
 
     struct arena arena;
+    float *rows; /* see cpu_matrix_row */
+    size_t row_floats;
     struct cpu_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
     const struct pass *pass;
 };

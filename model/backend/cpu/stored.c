@@ -9,9 +9,9 @@ static size_t column_bytes(const struct matrix_source *source)
     return source->inputs * tensor_type_bytes(source->type);
 }
 
-static void *weight_at(const struct matrix *matrix, size_t input, size_t output)
+static char *first_weight(const struct matrix *matrix, size_t output)
 {
-    size_t index = input * matrix->panel_columns + output % matrix->panel_columns;
+    size_t index = output % matrix->panel_columns;
     return cpu_matrix_panel(matrix, output) + index * tensor_type_bytes(matrix->type);
 }
 
@@ -40,9 +40,9 @@ static void pack_patch(void *context, const struct patch *patch)
         count = size_min(matrix->panel_columns - output % matrix->panel_columns,
                          patch->output_count - o);
 
-        char *to = weight_at(matrix, patch->first_input, output);
+        char *to = first_weight(matrix, output);
         const char *from = (const char *)patch->weights + o * patch->output_stride * element_bytes;
-        for (size_t i = 0; i < patch->input_count; i++) {
+        for (size_t i = 0; i < matrix->inputs; i++) {
             gather(to + i * matrix->panel_columns * element_bytes,
                    from + i * patch->input_stride * element_bytes, count, patch->output_stride,
                    matrix->type);
@@ -57,19 +57,29 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
     return patches_read(source, &reader, cpu->threads, error);
 }
 
-static float weight(const struct matrix *matrix, size_t input, size_t output)
+static float widen_weight(enum tensor_type type, const void *stored)
 {
-    const void *stored = weight_at(matrix, input, output);
-    if (matrix->type == TENSOR_F32) {
+    if (type == TENSOR_F32) {
         return *(const float *)stored;
     }
 
     uint16_t bits = *(const uint16_t *)stored;
-    return matrix->type == TENSOR_BF16 ? half_widen_bf16(bits) : half_widen_f16(bits);
+    return type == TENSOR_BF16 ? half_widen_bf16(bits) : half_widen_f16(bits);
+}
+
+static void read_column(const struct cpu_backend *cpu, const struct matrix *matrix, size_t output,
+                        float *out)
+{
+    (void)cpu;
+    const char *stored = first_weight(matrix, output);
+    size_t stride = matrix->panel_columns * tensor_type_bytes(matrix->type);
+    for (size_t input = 0; input < matrix->inputs; input++) {
+        out[input] = widen_weight(matrix->type, stored + input * stride);
+    }
 }
 
 const struct matrix_format matrix_format_stored = {
     .column_bytes = column_bytes,
     .pack = pack,
-    .weight = weight,
+    .read_column = read_column,
 };

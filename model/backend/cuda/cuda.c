@@ -150,6 +150,7 @@ static const struct backend_operations operations = {
     .rope_table = rope_table,
     .normalise = normalise,
     .linear = cuda_matrix_linear,
+    .gated_linear = cuda_matrix_gated_linear,
     .attend = cuda_cache_attend,
     .select = select_rows,
     .read = cuda_buffers_read,

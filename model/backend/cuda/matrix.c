@@ -196,3 +196,10 @@ void cuda_matrix_linear(struct backend *backend, const struct linear *linear,
         cuda_buffers_outdate_narrow(cuda, out);
     }
 }
+
+void cuda_matrix_gated_linear(struct backend *backend, const struct gated_linear *linear,
+                              const struct activations *in, struct activations *out)
+{
+    cuda_matrix_linear(backend, &linear->gate, linear->activation, in, out);
+    cuda_matrix_linear(backend, &linear->up, EPILOGUE_MULTIPLY, in, out);
+}

@@ -16,3 +16,6 @@ void cuda_matrix_embed(struct backend *backend, const struct embedding *embeddin
 void cuda_matrix_linear(struct backend *backend, const struct linear *linear,
                         enum epilogue epilogue, const struct activations *in,
                         struct activations *out);
+
+void cuda_matrix_gated_linear(struct backend *backend, const struct gated_linear *linear,
+                              const struct activations *in, struct activations *out);

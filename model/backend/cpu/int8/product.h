@@ -1,193 +1,134 @@
-/* Quantising rows, and their products with quantised panels. The including file chooses the vector
- * operations, the register tile, the dot products that kernels_portable.c defines, and the name of
- * the table, KERNEL_TABLE.
+/* Quantising rows, and their products with quantised panels. See table.h for what it needs.
  *
- * An output starts as its row times the centres. Then, block after block, one fused multiply-add
- * adds the block's exact integer sum times the product of the two scales. */
+ * An output is its row times the centres, plus the exact integer sum over the whole depth times
+ * the product of the row's scale and the column's. */
 #pragma once
 
-#include <string.h>
-
 #include "base/bounds.h"
-#include "model/backend/cpu/int8/kernels.h"
+#include "model/backend/cpu/int8/rotation.h"
 #include "model/backend/cpu/kernels/epilogue.h"
 
 enum {
-    PANEL_COLUMNS = PANEL_VECTORS * SIMD_WIDTH,
-    PANEL_BLOCK_BYTES = PANEL_COLUMNS * INT8_COLUMN_BLOCK_BYTES,
-    BLOCK_VECTORS = INT8_BLOCK / SIMD_WIDTH,
-
-    /* Weights are fetched this far ahead, and so on into the next panel. */
-    PREFETCH_BYTES = 8192,
+    PANEL_COLUMNS = PANEL_STRIPS * INT8_STRIP_COLUMNS,
+    PANEL_BLOCK_LINES = PANEL_STRIPS * INT8_STRIP_BYTES / CACHE_LINE_BYTES,
 };
 
-struct row_block {
-    dot_operand values[INT8_BLOCK];
-    float scale;
-    int32_t correction; /* takes the weights' offset out of the sums again */
-};
-
-static void quantise_block(const f32x16 *values, struct row_block *out)
+static void quantise_row(const struct int8_source *source, const struct int8_rows *rows, size_t row)
 {
-    f32x16 sizes = simd_splat(INT8_SMALLEST_RANGE);
+    size_t size = size_round_up(source->depth, INT8_BLOCK);
+    f32x16 starts[BLOCK_VECTORS];
 
 #pragma GCC unroll 4
     for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-        sizes = simd_max(sizes, simd_max(values[v], simd_sub(simd_splat(0.0F), values[v])));
-    }
-    float largest = simd_largest(sizes);
-
-    /* Adding 1.5 × 2^23 rounds to a whole number, and leaves it in the low bits. */
-    float rounded[INT8_BLOCK];
-
-#pragma GCC unroll 4
-    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-        f32x16 factor = simd_splat((float)INT8_LIMIT / largest);
-        simd_store(rounded + v * SIMD_WIDTH, simd_fma(values[v], factor, simd_splat(0x1.8p23F)));
+        starts[v] = simd_splat(0.0F);
     }
 
-    int32_t bits[INT8_BLOCK];
-    memcpy(bits, rounded, sizeof bits);
-    int32_t total = 0;
-    for (size_t i = 0; i < INT8_BLOCK; i++) {
-        int32_t value = (int32_t)(uint8_t)(bits[i] ^ 0x80) - 0x80;
-        out->values[i] = (dot_operand)value;
-        total += value;
-    }
-
-    out->scale = largest / (float)INT8_LIMIT;
-    out->correction = -INT8_WEIGHT_OFFSET * total;
-}
-
-static void quantise(const struct int8_source *source, const struct int8_rows *rows, size_t row)
-{
-    struct row_block *out = (struct row_block *)rows->blocks + row;
-    f32x16 start = simd_splat(0.0F);
-
-    for (size_t first = 0; first < source->depth; first += INT8_BLOCK, out += rows->count) {
-        f32x16 values[BLOCK_VECTORS];
-
+    for (size_t first = 0; first < size; first += INT8_BLOCK) {
+        bool is_whole = first + INT8_BLOCK <= source->depth;
 #pragma GCC unroll 4
         for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-            size_t k = size_min(first + v * SIMD_WIDTH, source->depth);
-            size_t count = size_min(SIMD_WIDTH, source->depth - k);
+            size_t k = first + v * SIMD_WIDTH;
+            size_t from = size_min(k, source->depth);
+            size_t count = size_min(SIMD_WIDTH, source->depth - from);
+            f32x16 x = is_whole ? simd_load(source->values + k)
+                                : simd_load_first(source->values + from, count, 0.0F);
 
-            f32x16 x = simd_load_first(source->values + k, count, 0.0F);
-            start = simd_fma(x, simd_load_first(source->centres + k, count, 0.0F), start);
-            values[v] = simd_mul(x, simd_load_first(source->spreads + k, count, 0.0F));
+            starts[v] = simd_fma(x, simd_load(source->centres + k), starts[v]);
+            simd_store(source->scratch + k, simd_mul(x, simd_load(source->spreads + k)));
         }
-        quantise_block(values, out);
     }
-    rows->starts[row] = simd_sum(start);
+
+    f32x16 start = simd_add(simd_add(starts[0], starts[2]), simd_add(starts[1], starts[3]));
+    rows->terms[row].start = simd_sum(start);
+    rows->terms[row].scale =
+        quantise(source->scratch, size, rows->bytes + row * INT8_BLOCK, rows->block_stride);
 }
 
-/* One tile's pass over one block. */
-struct int8_tile {
-    const uint8_t *weights;
-    const struct row_block *rows;
-    float *sums; /* [rows][PANEL_COLUMNS] */
+/* Some rows of a product, with their integer sums. */
+struct summed_rows {
+    const struct product *product;
+    const float *column_scales;
+    const struct int8_row_terms *terms;
+    const int32_t *sums; /* [count][PANEL_COLUMNS] */
+    float *out;
+    size_t count;
 };
 
-/* Inlined with a constant `rows`, so that the loops unroll and the dot products get registers. */
-static inline __attribute__((always_inline)) void accumulate_rows(struct int8_tile tile,
-                                                                  const size_t rows)
+/* Inlined with a constant `epilogue`. */
+static inline __attribute__((always_inline)) void end_rows_by(const struct summed_rows *rows,
+                                                              const enum epilogue epilogue)
 {
-    i32x16 dots[TILE_ROWS][PANEL_VECTORS];
+    const struct product *product = rows->product;
+    const size_t stride = product->out_stride;
 
-#pragma GCC unroll 8
-    for (size_t row = 0; row < rows; row++) {
-#pragma GCC unroll 4
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            dots[row][v] = dot_splat(tile.rows[row].correction);
-        }
-    }
+    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, product->columns - column);
+        f32x16 scales = simd_load(rows->column_scales + column);
+        f32x16 bias = product->bias != NULL ? simd_load_first(product->bias + column, count, 0.0F)
+                                            : simd_splat(0.0F);
 
-    for (size_t k = 0; k < INT8_BLOCK; k += STEP_DEPTH) {
-        dot_weights weights[PANEL_VECTORS];
-#pragma GCC unroll 4
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            const uint8_t *at = tile.weights + k * PANEL_COLUMNS + v * SIMD_WIDTH * STEP_DEPTH;
-            __builtin_prefetch(at + PREFETCH_BYTES, 0, 2);
-            weights[v] = dot_load(at);
-        }
-
-#pragma GCC unroll 8
-        for (size_t row = 0; row < rows; row++) {
-#pragma GCC unroll 4
-            for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                dots[row][v] = dot_add(dots[row][v], weights[v], tile.rows[row].values + k);
-            }
-        }
-    }
-
-    const float *scales = (const float *)(tile.weights + (size_t)INT8_BLOCK * PANEL_COLUMNS);
-    for (size_t v = 0; v < PANEL_VECTORS; v++) {
-        __builtin_prefetch((const char *)(scales + v * SIMD_WIDTH) + PREFETCH_BYTES, 0, 2);
-    }
-
-#pragma GCC unroll 8
-    for (size_t row = 0; row < rows; row++) {
-        f32x16 row_scale = simd_splat(tile.rows[row].scale);
-#pragma GCC unroll 4
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            float *sum = tile.sums + row * PANEL_COLUMNS + v * SIMD_WIDTH;
-            f32x16 scale = simd_mul(row_scale, simd_load(scales + v * SIMD_WIDTH));
-            simd_store(sum, simd_fma(dot_floats(dots[row][v]), scale, simd_load(sum)));
+        const struct int8_row_terms *terms = rows->terms;
+        const int32_t *sums = rows->sums + column;
+        float *out = rows->out + column;
+        for (size_t row = rows->count; row > 0; row--) {
+            f32x16 y =
+                simd_fma(simd_load_integers(sums), simd_mul(scales, simd_splat(terms->scale)),
+                         simd_add(bias, simd_splat(terms->start)));
+            simd_store_first(out, count, apply_epilogue(epilogue, y, out, count));
+            terms++;
+            sums += PANEL_COLUMNS;
+            out += stride;
         }
     }
 }
 
-static void accumulate(struct int8_tile tile, size_t rows)
+static void end_summed_rows(const struct summed_rows *rows)
 {
 #pragma GCC unroll 8
-    for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
-        if (rows == constant) {
-            accumulate_rows(tile, constant);
+    for (enum epilogue epilogue = 0; epilogue < EPILOGUE_COUNT; epilogue++) {
+        if (epilogue == rows->product->epilogue) {
+            end_rows_by(rows, epilogue);
         }
     }
 }
 
-/* The block's weights stay in the first-level cache while the rows pass by. */
-static void multiply_block(const struct product *product, struct int8_tile tile, bool is_last)
+static void multiply(const struct product *product)
 {
-    for (size_t first_row = 0; first_row < product->rows; first_row += TILE_ROWS) {
-        size_t rows = size_min(TILE_ROWS, product->rows - first_row);
-        if (is_last) {
-            prefetch_output(product, first_row, rows);
-        }
-        accumulate(tile, rows);
+    const struct int8_rows *rows = product->prepared;
+    struct int8_panel panel = int8_panel_at((char *)product->panel, PANEL_COLUMNS);
+    _Alignas(CACHE_LINE_BYTES) int32_t sums[DOTS_ROWS * PANEL_COLUMNS];
 
-        tile.rows += rows;
-        tile.sums += rows * PANEL_COLUMNS;
-    }
-}
+    /* Each step fetches its share of the next panel. */
+    size_t step_count = size_divide_up(product->rows, DOTS_ROWS);
+    struct dots dots = {
+        .block_stride = rows->block_stride,
+        .block_count = size_divide_up(product->depth, INT8_BLOCK),
+        .columns = panel.columns,
+        .strip_count = PANEL_STRIPS,
+        .starts = panel.starts,
+        .sums = sums,
+        .prefetch = (const char *)product->next_panel + (panel.columns - (int8_t *)panel.scales),
+        .prefetch_lines = size_divide_up(PANEL_BLOCK_LINES, step_count),
+    };
+    prefetch_lines(product->next_panel, 2 * PANEL_STRIPS);
+    prepare_dots(product->rows);
 
-static void multiply(const struct product *product, const struct int8_rows *rows)
-{
-    _Alignas(CACHE_LINE_BYTES) float sums[PRODUCT_MAX_ROWS * PANEL_COLUMNS];
-    for (size_t row = 0; row < product->rows; row++) {
-        f32x16 start = simd_splat(rows->starts[product->first_row + row]);
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            simd_store(sums + row * PANEL_COLUMNS + v * SIMD_WIDTH, start);
-        }
-    }
+    for (size_t first = 0; first < product->rows; first += DOTS_ROWS) {
+        size_t row = product->first_row + first;
+        dots.rows = rows->bytes + row * INT8_BLOCK;
+        dots.row_count = size_min(DOTS_ROWS, product->rows - first);
+        prefetch_output(product, first, dots.row_count);
+        multiply_dots(&dots);
+        dots.prefetch += dots.prefetch_lines * dots.block_count * CACHE_LINE_BYTES;
 
-    size_t block_count = size_divide_up(product->depth, INT8_BLOCK);
-    for (size_t block = 0; block < block_count; block++) {
-        struct int8_tile tile = {
-            .weights = (const uint8_t *)product->panel + block * PANEL_BLOCK_BYTES,
-            .rows = (struct row_block *)rows->blocks + block * rows->count + product->first_row,
+        struct summed_rows summed = {
+            .product = product,
+            .column_scales = panel.scales,
+            .terms = rows->terms + row,
             .sums = sums,
+            .out = product->out + first * product->out_stride,
+            .count = dots.row_count,
         };
-        multiply_block(product, tile, block + 1 == block_count);
+        end_summed_rows(&summed);
     }
-    end_rows(product, 0, product->rows, sums, PANEL_COLUMNS);
 }
-
-const struct int8_kernels KERNEL_TABLE = {
-    .panel_columns = PANEL_COLUMNS,
-    .step_depth = STEP_DEPTH,
-    .block_bytes = sizeof(struct row_block),
-    .quantise = quantise,
-    .multiply = multiply,
-};

@@ -2,41 +2,46 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "model/backend/cpu/int8/kernels.h"
+#include "model/backend/cpu/int8/state.h"
 #include "model/backend/cpu/patches.h"
-
-_Static_assert(PATCH_ROWS % INT8_BLOCK == 0, "a patch holds whole blocks");
 
 size_t quantised_column_bytes(const struct matrix_source *source)
 {
-    return size_divide_up(source->inputs, INT8_BLOCK) * INT8_COLUMN_BLOCK_BYTES;
+    return size_round_up(source->inputs, INT8_BLOCK) + sizeof(float) + sizeof(int32_t);
 }
 
-/* One block of one output. */
-struct column_block {
-    uint8_t *weights;
+/* One output of a panel. */
+struct column {
     float *scale;
+    int32_t *start;
+    int8_t *numbers;
+    size_t block_stride;
 };
 
-static struct column_block block_at(const struct matrix *matrix, size_t input, size_t output)
+static struct column column_at(const struct matrix *matrix, size_t output)
 {
-    size_t columns = matrix->panel_columns;
-    char *block =
-        cpu_matrix_panel(matrix, output) + input / INT8_BLOCK * columns * INT8_COLUMN_BLOCK_BYTES;
-    return (struct column_block){
-        .weights = (uint8_t *)block + output % columns * matrix->step_depth,
-        .scale = (float *)(block + INT8_BLOCK * columns) + output % columns,
+    struct int8_panel panel =
+        int8_panel_at(cpu_matrix_panel(matrix, output), matrix->panel_columns);
+    size_t index = output % matrix->panel_columns;
+    size_t strip = index / INT8_STRIP_COLUMNS;
+
+    return (struct column){
+        .scale = panel.scales + index,
+        .start = panel.starts + index,
+        .numbers =
+            panel.columns + strip * INT8_STRIP_BYTES + index % INT8_STRIP_COLUMNS * INT8_STEP,
+        .block_stride = matrix->panel_columns * INT8_BLOCK,
     };
 }
 
-/* Where the k-th weight of a block lies, from its first. A step's depth is a power of two. */
-static size_t place_in_block(const struct matrix *matrix, size_t k)
+static int8_t *number_at(struct column column, size_t k)
 {
-    size_t within_step = k & (matrix->step_depth - 1);
-    return (k - within_step) * matrix->panel_columns + within_step;
+    return column.numbers + k / INT8_BLOCK * column.block_stride +
+           int8_place_in_strip(k % INT8_BLOCK);
 }
 
 struct moments {
@@ -45,20 +50,21 @@ struct moments {
 };
 
 struct packing {
+    const struct cpu_backend *cpu;
     const struct matrix *matrix;
     struct moments *moments; /* [PATCH_STRIPS][inputs] */
     float *inverse_spreads;
+    uint8_t *bytes; /* [threads][whole blocks] */
 };
 
 static void measure_patch(void *context, const struct patch *patch)
 {
     const struct packing *packing = context;
-    struct moments *moments =
-        packing->moments + patch->strip * packing->matrix->inputs + patch->first_input;
+    struct moments *moments = packing->moments + patch->strip * packing->matrix->inputs;
 
     for (size_t o = 0; o < patch->output_count; o++) {
         const float *weights = (const float *)patch->weights + o * patch->output_stride;
-        for (size_t i = 0; i < patch->input_count; i++) {
+        for (size_t i = 0; i < packing->matrix->inputs; i++) {
             double weight = weights[i * patch->input_stride];
             moments[i].sum += weight;
             moments[i].squares += weight * weight;
@@ -84,55 +90,72 @@ static void settle_input(const struct packing *packing, size_t input)
     packing->inverse_spreads[input] = spread > 0 ? 1.0F / spread : 0.0F;
 }
 
-/* `i` and `o` count from the patch's corner. */
-static void quantise_block(const struct packing *packing, const struct patch *patch, size_t i,
-                           size_t o)
+static void store_column(struct column column, const uint8_t *bytes, size_t size)
 {
-    const struct matrix *matrix = packing->matrix;
-    const float *weights =
-        (const float *)patch->weights + i * patch->input_stride + o * patch->output_stride;
-    size_t input = patch->first_input + i;
-    size_t count = size_min(INT8_BLOCK, patch->input_count - i);
+    int32_t total = 0;
+    for (size_t first = 0; first < size; first += INT8_BLOCK) {
+        int8_t block[INT8_BLOCK];
+        for (size_t k = 0; k < INT8_BLOCK; k++) {
+            block[k] = (int8_t)(bytes[first + k] - INT8_ROW_OFFSET);
+            total += block[k];
+        }
 
-    float values[INT8_BLOCK];
-    float largest = INT8_SMALLEST_RANGE;
-    for (size_t k = 0; k < count; k++) {
-        float centred = weights[k * patch->input_stride] - matrix->centres[input + k];
-        values[k] = centred * packing->inverse_spreads[input + k];
-        largest = fabsf(values[k]) > largest ? fabsf(values[k]) : largest;
+        int8_t *strip = number_at(column, first);
+        for (size_t k = 0; k < INT8_BLOCK; k += INT8_STEP) {
+            memcpy(strip + int8_place_in_strip(k), block + k, INT8_STEP);
+        }
     }
 
-    struct column_block block = block_at(matrix, input, patch->first_output + o);
-    *block.scale = largest / (float)INT8_LIMIT;
-    float factor = (float)INT8_LIMIT / largest;
-    for (size_t k = 0; k < count; k++) {
-        long stored = lrintf(values[k] * factor) + INT8_WEIGHT_OFFSET;
-        block.weights[place_in_block(matrix, k)] = (uint8_t)stored;
-    }
+    /* Like the sums, it may wrap around. */
+    uint32_t start = (uint32_t)-total * INT8_ROW_OFFSET;
+    memcpy(column.start, &start, sizeof start);
 }
 
 static void quantise_patch(void *context, const struct patch *patch)
 {
-    for (size_t i = 0; i < patch->input_count; i += INT8_BLOCK) {
-        for (size_t o = 0; o < patch->output_count; o++) {
-            quantise_block(context, patch, i, o);
+    const struct packing *packing = context;
+    const struct matrix *matrix = packing->matrix;
+    size_t size = size_round_up(matrix->inputs, INT8_BLOCK);
+    float *values = cpu_matrix_row(packing->cpu, patch->thread);
+    uint8_t *bytes = packing->bytes + patch->thread * size;
+
+    for (size_t o = 0; o < patch->output_count; o++) {
+        const float *weights = (const float *)patch->weights + o * patch->output_stride;
+        for (size_t i = 0; i < matrix->inputs; i++) {
+            float centred = weights[i * patch->input_stride] - matrix->centres[i];
+            values[i] = centred * packing->inverse_spreads[i];
         }
+        memset(values + matrix->inputs, 0, (size - matrix->inputs) * sizeof *values);
+
+        struct column column = column_at(matrix, patch->first_output + o);
+        *column.scale =
+            int8_state_of(packing->cpu)->kernels->quantise(values, size, bytes, INT8_BLOCK);
+        store_column(column, bytes, size);
     }
 }
 
 static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
                  struct error *error)
 {
-    matrix->centres = cpu_take(cpu, 2 * matrix->inputs * sizeof(float), error);
+    if (matrix->inputs > INT8_MAX_DEPTH) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "tensor \"%s\" has %zu inputs, and int8 takes at most %d; use f32",
+                         source->parts[0]->name, matrix->inputs, INT8_MAX_DEPTH);
+    }
+
+    size_t size = size_round_up(matrix->inputs, INT8_BLOCK);
+    matrix->centres = cpu_take(cpu, 2 * size * sizeof(float), error);
     if (matrix->centres == NULL) {
         return false;
     }
-    matrix->spreads = matrix->centres + matrix->inputs;
+    matrix->spreads = matrix->centres + size;
 
     struct packing packing = {
+        .cpu = cpu,
         .matrix = matrix,
         .moments = memory_allocate(PATCH_STRIPS * matrix->inputs, sizeof(struct moments)),
         .inverse_spreads = memory_allocate(matrix->inputs, sizeof(float)),
+        .bytes = memory_allocate(thread_pool_size(cpu->threads), size),
     };
     struct patch_reader reader = {.type = TENSOR_F32, .take = measure_patch, .context = &packing};
     bool ok = patches_read(source, &reader, cpu->threads, error);
@@ -143,21 +166,29 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
     reader.take = quantise_patch;
     ok = ok && patches_read(source, &reader, cpu->threads, error);
 
+    free(packing.bytes);
     free(packing.inverse_spreads);
     free(packing.moments);
     return ok;
 }
 
-static float weight(const struct matrix *matrix, size_t input, size_t output)
+static void read_column(const struct cpu_backend *cpu, const struct matrix *matrix, size_t output,
+                        float *out)
 {
-    struct column_block block = block_at(matrix, input, output);
-    int stored = block.weights[place_in_block(matrix, input % INT8_BLOCK)];
-    float value = (float)(stored - INT8_WEIGHT_OFFSET) * *block.scale;
-    return matrix->centres[input] + matrix->spreads[input] * value;
+    struct column column = column_at(matrix, output);
+    size_t size = size_round_up(matrix->inputs, INT8_BLOCK);
+    for (size_t k = 0; k < size; k++) {
+        out[k] = (float)*number_at(column, k) * *column.scale;
+    }
+
+    int8_state_of(cpu)->kernels->rotate_back(out, size);
+    for (size_t i = 0; i < matrix->inputs; i++) {
+        out[i] = matrix->centres[i] + matrix->spreads[i] * out[i];
+    }
 }
 
 const struct matrix_format matrix_format_quantised = {
     .column_bytes = quantised_column_bytes,
     .pack = pack,
-    .weight = weight,
+    .read_column = read_column,
 };

@@ -5,7 +5,7 @@ static const struct int8_kernels *const tables[ISA_COUNT][2] = {
 #ifdef __x86_64__
     [ISA_AVX2] = {&int8_kernels_avx2, &int8_kernels_avx2vnni},
     [ISA_AVX512] = {&int8_kernels_avx512, &int8_kernels_avx512vnni},
-    [ISA_AMX] = {&int8_kernels_avx512, &int8_kernels_avx512vnni},
+    [ISA_AMX] = {&int8_kernels_amx, &int8_kernels_amx},
 #endif
 };
 

@@ -1,265 +1,385 @@
-/* Attention over the paged cache. The including file chooses the vector operations, and
- * QUERY_VECTORS: how many vectors each query of a full tile keeps in registers.
+/* Attention at float32, as two blocked matrix products. The including file chooses the vector
+ * operations and the register tile: QUERY_ROWS queries, at most 6, by QUERY_VECTORS vectors, which
+ * is 1, 2 or 4.
  *
  * Prefill, decoding and shared prefixes are all this one computation: q · k serial over the head,
  * a two-pass softmax whose vector element is the position mod 16, and P · V serial over positions.
- * Queries load the positions that they all see once, and take the others alone, in order, with the
- * same running sums. Partial results are never merged, so a query's bits do not depend on its
- * company. */
+ * Partial results are never merged, so a query's bits do not depend on its company. */
 #pragma once
 
 #include <math.h>
 #include <string.h>
 
-#include "base/bounds.h"
 #include "base/simd/exp.h"
-#include "model/backend/cpu/kernels/kernels.h"
-
-_Static_assert((int)KV_BLOCK_TOKENS == (int)SIMD_WIDTH, "a block's scores are one vector");
+#include "model/backend/cpu/kernels/float_cache.h"
+#include "model/backend/cpu/kernels/spans.h"
 
 enum {
-    /* A query alone needs this many independent sums to keep the multipliers busy. */
-    ALONE_VECTORS = 4
+    FLOAT_TILE_QUERIES = 48
 };
 
-/* Which of a tile's queries work together: all, or only `first`. In a tile that is not full, the
- * last query stands in for the missing ones, and so writes the same results more than once. */
-static inline size_t member(const struct attention_tile *tile, size_t first, size_t index)
+/* Each has a row for each query of the tile. */
+struct float_scratch {
+    float *queries; /* [padded size] */
+    float *sums;    /* [padded size] */
+    float *largest; /* [SIMD_WIDTH] */
+    float *totals;  /* [SIMD_WIDTH] */
+    size_t padded_size;
+};
+
+static struct float_scratch divide_scratch(struct scratch_divider *divider, size_t head_size)
 {
-    return size_min(first + index, tile->query_count - 1);
+    const size_t column_bytes = FLOAT_TILE_QUERIES * sizeof(float);
+    struct float_scratch scratch = {.padded_size = head_padded_size(head_size)};
+    scratch.queries = scratch_take(divider, scratch.padded_size * column_bytes);
+    scratch.sums = scratch_take(divider, scratch.padded_size * column_bytes);
+    scratch.largest = scratch_take(divider, SIMD_WIDTH * column_bytes);
+    scratch.totals = scratch_take(divider, SIMD_WIDTH * column_bytes);
+    return scratch;
 }
 
-/* Keys and values alternate in memory, head after head, and are read in that order. */
-static inline void prefetch_next_part(const struct attention_tile *tile, const float *reading)
+static size_t scratch_bytes(size_t head_size)
 {
-    __builtin_prefetch(reading + tile->padded_size * KV_BLOCK_TOKENS, 0, 2);
+    struct scratch_divider divider = {0};
+    divide_scratch(&divider, head_size);
+    return divider.used_bytes;
 }
 
-/* Scores `blocks` blocks for `queries` queries; both are constants once this is inlined. */
-static inline __attribute__((always_inline)) void score_blocks(const struct attention_tile *tile,
-                                                               size_t first, const size_t queries,
+/* A key goes into one cache line for each dimension, and stores alone would miss them in turn. */
+static void store_entry(const struct cache_entry *entry)
+{
+    size_t padded_size = head_padded_size(entry->head_size);
+    float *keys = (float *)entry->head;
+    float *values = keys + padded_size * KV_BLOCK_TOKENS;
+
+    for (size_t d = 0; d < entry->head_size; d++) {
+        __builtin_prefetch((const float *)entry->later_head + d * KV_BLOCK_TOKENS, 1, 2);
+        keys[d * KV_BLOCK_TOKENS + entry->slot] = entry->key[d];
+    }
+    memcpy(values + entry->slot * padded_size, entry->value, entry->head_size * sizeof *values);
+}
+
+/* The queries of a span that share the registers. */
+struct query_group {
+    const struct attention_tile *tile;
+    const struct float_scratch *scratch;
+    const struct attention_span *span;
+    struct span_heads heads;
+    size_t first;
+    size_t count;
+    float *scores; /* [count][CHUNK_POSITIONS] */
+};
+
+/* Inlined with constant `queries` and `blocks`, so that the loops unroll and the sums get
+ * registers. */
+static inline __attribute__((always_inline)) void score_blocks(const struct query_group *group,
                                                                size_t first_block,
+                                                               const size_t queries,
                                                                const size_t blocks)
 {
-    f32x16 sums[TILE_MAX_QUERIES][ALONE_VECTORS];
-    const float *keys[ALONE_VECTORS];
+    f32x16 sums[QUERY_ROWS][QUERY_VECTORS];
+    const float *keys[QUERY_VECTORS];
 
 #pragma GCC unroll 4
     for (size_t b = 0; b < blocks; b++) {
-        keys[b] = tile->cache + tile->tables[first][first_block + b] * tile->block_stride;
-#pragma GCC unroll 4
+        keys[b] = (const float *)group->heads.blocks[first_block + b];
+#pragma GCC unroll 6
         for (size_t q = 0; q < queries; q++) {
             sums[q][b] = simd_splat(0.0F);
         }
     }
 
-    for (size_t d = 0; d < tile->head_size; d++) {
+    const size_t stride = group->scratch->padded_size;
+    const size_t end = group->tile->head_size * KV_BLOCK_TOKENS;
+    const float *query = group->scratch->queries + group->first * stride;
+
+    for (size_t index = 0; index < end; index += KV_BLOCK_TOKENS, query++) {
+        f32x16 key[QUERY_VECTORS];
 #pragma GCC unroll 4
         for (size_t b = 0; b < blocks; b++) {
-            f32x16 key = simd_load(keys[b] + d * KV_BLOCK_TOKENS);
-            prefetch_next_part(tile, keys[b] + d * KV_BLOCK_TOKENS);
+            key[b] = simd_load(keys[b] + index);
+        }
+
+#pragma GCC unroll 6
+        for (size_t q = 0; q < queries; q++) {
+            f32x16 x = simd_splat(query[q * stride]);
 #pragma GCC unroll 4
-            for (size_t q = 0; q < queries; q++) {
-                f32x16 query = simd_splat(tile->queries[member(tile, first, q)][d]);
-                sums[q][b] = simd_fma(query, key, sums[q][b]);
+            for (size_t b = 0; b < blocks; b++) {
+                sums[q][b] = simd_fma(x, key[b], sums[q][b]);
             }
         }
     }
 
-#pragma GCC unroll 4
+    const f32x16 scale = simd_splat(group->tile->scale);
+    float *scores = group->scores + first_block * KV_BLOCK_TOKENS;
+
+#pragma GCC unroll 6
     for (size_t q = 0; q < queries; q++) {
-        float *scores = tile->scores[member(tile, first, q)] + first_block * KV_BLOCK_TOKENS;
 #pragma GCC unroll 4
         for (size_t b = 0; b < blocks; b++) {
-            simd_store(scores + b * KV_BLOCK_TOKENS, simd_mul(sums[q][b], simd_splat(tile->scale)));
+            simd_store(scores + q * CHUNK_POSITIONS + b * SIMD_WIDTH, simd_mul(sums[q][b], scale));
         }
     }
 }
 
-static void score_together(const struct attention_tile *tile, size_t block, size_t end)
+static __attribute__((noinline)) void multiply_keys(const struct query_group *group)
 {
-    for (; block + QUERY_VECTORS <= end; block += QUERY_VECTORS) {
-        score_blocks(tile, 0, TILE_MAX_QUERIES, block, QUERY_VECTORS);
-    }
-    for (; block < end; block++) {
-        score_blocks(tile, 0, TILE_MAX_QUERIES, block, 1);
-    }
-}
+    for (size_t block = 0; block < group->heads.count; block += QUERY_VECTORS) {
+        /* Blocks past the last cost little, and their scores are not read. */
+        bool is_half = QUERY_VECTORS > 1 && group->heads.count - block <= QUERY_VECTORS / 2;
 
-static void score_alone(const struct attention_tile *tile, size_t query, size_t start, size_t end)
-{
-    for (; start + ALONE_VECTORS <= end; start += ALONE_VECTORS) {
-        score_blocks(tile, query, 1, start, ALONE_VECTORS);
-    }
-
-#pragma GCC unroll 4
-    for (size_t blocks = 1; blocks < ALONE_VECTORS; blocks++) {
-        if (start + blocks == end) {
-            score_blocks(tile, query, 1, start, blocks);
+#pragma GCC unroll 6
+        for (size_t queries = 1; queries <= QUERY_ROWS; queries++) {
+            if (group->count == queries && is_half) {
+                score_blocks(group, block, queries, QUERY_VECTORS / 2);
+            } else if (group->count == queries) {
+                score_blocks(group, block, queries, QUERY_VECTORS);
+            }
         }
     }
 }
 
-/* Turns the scores of [start, length) into unnormalised weights, and returns their sum. */
-static float exponentiate(float *scores, size_t start, size_t length)
+/* The first pass: scores, and each query's largest. */
+static void score_group(const struct query_group *group)
 {
-    size_t first = start - start % SIMD_WIDTH;
-    for (size_t i = first; i < start; i++) {
-        scores[i] = -INFINITY;
-    }
+    multiply_keys(group);
 
-    f32x16 largest = simd_splat(-INFINITY);
-    for (size_t i = first; i < length; i += SIMD_WIDTH) {
-        size_t count = size_min(SIMD_WIDTH, length - i);
-        largest = simd_max(largest, simd_load_first(scores + i, count, -INFINITY));
-    }
-    largest = simd_splat(simd_largest(largest));
+    for (size_t q = 0; q < group->count; q++) {
+        size_t query = group->first + q;
+        f32x16 largest = simd_load(group->scratch->largest + query * SIMD_WIDTH);
 
-    f32x16 total = simd_splat(0.0F);
-    for (size_t i = first; i < length; i += SIMD_WIDTH) {
-        size_t count = size_min(SIMD_WIDTH, length - i);
-        f32x16 weight = simd_exp(simd_sub(simd_load_first(scores + i, count, -INFINITY), largest));
-        simd_store(scores + i, weight);
-        total = simd_add(total, weight);
+        for (size_t block = 0; block < group->heads.count; block++) {
+            float *at = group->scores + q * CHUNK_POSITIONS + block * SIMD_WIDTH;
+            f32x16 scores = simd_load(at);
+            if (!group->span->is_whole) {
+                struct position_range seen = seen_in_chunk(group->tile, group->span, query);
+                scores = keep_seen(scores, block, seen, -INFINITY);
+                simd_store(at, scores);
+            }
+            largest = simd_max(largest, scores);
+        }
+        simd_store(group->scratch->largest + query * SIMD_WIDTH, largest);
     }
-    return simd_sum(total);
 }
 
-/* The positions [start, end), and the head's dimensions from `offset`. */
-struct value_span {
-    size_t start;
-    size_t end;
-    size_t offset;
+/* Some of a group's queries, and positions of the chunk that all of them see. */
+struct value_product {
+    const struct query_group *group;
+    const float *weights; /* [queries][CHUNK_POSITIONS] */
+    float *sums;          /* [queries][padded size] */
+    struct position_range positions;
 };
 
-/* Adds weighted values to `vectors` vectors of the sums of `queries` queries; both are constants
- * once this is inlined. */
-static inline __attribute__((always_inline)) void mix_values(const struct attention_tile *tile,
-                                                             size_t first, const size_t queries,
-                                                             struct value_span span,
+/* Adds weighted values to the sums, from dimension `offset`. Inlined with constant `queries` and
+ * `vectors`. */
+static inline __attribute__((always_inline)) void mix_values(const struct value_product *product,
+                                                             size_t offset, const size_t queries,
                                                              const size_t vectors)
 {
-    f32x16 sums[TILE_MAX_QUERIES][ALONE_VECTORS];
+    const size_t stride = product->group->scratch->padded_size;
+    float *kept = product->sums + offset;
+    f32x16 sums[QUERY_ROWS][QUERY_VECTORS];
 
-#pragma GCC unroll 4
+#pragma GCC unroll 6
     for (size_t q = 0; q < queries; q++) {
-        const float *from = tile->sums[member(tile, first, q)] + span.offset;
 #pragma GCC unroll 4
         for (size_t v = 0; v < vectors; v++) {
-            sums[q][v] = simd_load(from + v * SIMD_WIDTH);
+            sums[q][v] = simd_load(kept + q * stride + v * SIMD_WIDTH);
         }
     }
 
-    const float *values = tile->cache + tile->padded_size * KV_BLOCK_TOKENS + span.offset;
-    for (size_t position = span.start; position < span.end;) {
+    for (size_t position = product->positions.start; position < product->positions.end;) {
         size_t block = position / KV_BLOCK_TOKENS;
-        size_t end = size_min(span.end, (block + 1) * KV_BLOCK_TOKENS);
-        const float *row = values + tile->tables[first][block] * tile->block_stride +
-                           position % KV_BLOCK_TOKENS * tile->padded_size;
+        size_t end = size_min(product->positions.end, (block + 1) * KV_BLOCK_TOKENS);
+        const float *row = (const float *)product->group->heads.blocks[block] + offset +
+                           (KV_BLOCK_TOKENS + position % KV_BLOCK_TOKENS) * stride;
 
-        for (; position < end; position++, row += tile->padded_size) {
+        for (; position < end; position++, row += stride) {
+            f32x16 value[QUERY_VECTORS];
 #pragma GCC unroll 4
             for (size_t v = 0; v < vectors; v++) {
-                f32x16 value = simd_load(row + v * SIMD_WIDTH);
-                prefetch_next_part(tile, row + v * SIMD_WIDTH);
+                value[v] = simd_load(row + v * SIMD_WIDTH);
+            }
+
+#pragma GCC unroll 6
+            for (size_t q = 0; q < queries; q++) {
+                f32x16 weight = simd_splat(product->weights[q * CHUNK_POSITIONS + position]);
 #pragma GCC unroll 4
-                for (size_t q = 0; q < queries; q++) {
-                    f32x16 weight = simd_splat(tile->scores[member(tile, first, q)][position]);
-                    sums[q][v] = simd_fma(weight, value, sums[q][v]);
+                for (size_t v = 0; v < vectors; v++) {
+                    sums[q][v] = simd_fma(weight, value[v], sums[q][v]);
                 }
             }
         }
     }
 
-#pragma GCC unroll 4
+#pragma GCC unroll 6
     for (size_t q = 0; q < queries; q++) {
-        float *to = tile->sums[member(tile, first, q)] + span.offset;
 #pragma GCC unroll 4
         for (size_t v = 0; v < vectors; v++) {
-            simd_store(to + v * SIMD_WIDTH, sums[q][v]);
+            simd_store(kept + q * stride + v * SIMD_WIDTH, sums[q][v]);
         }
     }
 }
 
-static void mix_together(const struct attention_tile *tile, size_t start, size_t end)
+static __attribute__((noinline)) void multiply_values(const struct value_product *product,
+                                                      size_t count)
 {
+    const size_t padded_size = product->group->scratch->padded_size;
     const size_t step = (size_t)QUERY_VECTORS * SIMD_WIDTH;
-    struct value_span span = {.start = start, .end = end};
-    for (; span.offset + step <= tile->padded_size; span.offset += step) {
-        mix_values(tile, 0, TILE_MAX_QUERIES, span, QUERY_VECTORS);
-    }
-    for (; span.offset < tile->padded_size; span.offset += SIMD_WIDTH) {
-        mix_values(tile, 0, TILE_MAX_QUERIES, span, 1);
+
+    for (size_t offset = 0; offset < padded_size;) {
+        bool is_wide = offset + step <= padded_size;
+
+#pragma GCC unroll 6
+        for (size_t queries = 1; queries <= QUERY_ROWS; queries++) {
+            if (count == queries && is_wide) {
+                mix_values(product, offset, queries, QUERY_VECTORS);
+            } else if (count == queries) {
+                mix_values(product, offset, queries, 1);
+            }
+        }
+        offset += is_wide ? step : SIMD_WIDTH;
     }
 }
 
-static void mix_alone(const struct attention_tile *tile, size_t query, size_t start, size_t end)
+/* Turns a group's scores into unnormalised weights, and adds those to its totals. */
+static void weigh_group(const struct query_group *group, float *weights)
 {
-    if (start == end) {
+    for (size_t q = 0; q < group->count; q++) {
+        size_t kept = (group->first + q) * SIMD_WIDTH;
+        f32x16 largest = simd_load(group->scratch->largest + kept);
+        f32x16 total = simd_load(group->scratch->totals + kept);
+
+        for (size_t block = 0; block < group->heads.count; block++) {
+            size_t index = q * CHUNK_POSITIONS + block * SIMD_WIDTH;
+            f32x16 weight = simd_exp(simd_sub(simd_load(group->scores + index), largest));
+            simd_store(weights + index, weight);
+            total = simd_add(total, weight);
+        }
+        simd_store(group->scratch->totals + kept, total);
+    }
+}
+
+/* Adds the part of `bounds` that each query sees, for that query alone. */
+static void mix_alone(struct value_product product, struct position_range bounds)
+{
+    const struct query_group *group = product.group;
+    for (size_t q = 0; q < group->count; q++) {
+        struct position_range seen = seen_in_chunk(group->tile, group->span, group->first + q);
+        product.positions.start = (uint32_t)size_max(seen.start, bounds.start);
+        product.positions.end = (uint32_t)size_min(seen.end, bounds.end);
+        if (product.positions.start < product.positions.end) {
+            multiply_values(&product, 1);
+        }
+
+        product.weights += CHUNK_POSITIONS;
+        product.sums += group->scratch->padded_size;
+    }
+}
+
+/* The second pass. A value that a query does not see may be NaN, so a weight of 0 would not do. */
+static void mix_group(const struct query_group *group)
+{
+    _Alignas(CACHE_LINE_BYTES) float weights[QUERY_ROWS * CHUNK_POSITIONS];
+    weigh_group(group, weights);
+
+    struct value_product product = {
+        .group = group,
+        .weights = weights,
+        .sums = group->scratch->sums + group->first * group->scratch->padded_size,
+        .positions = {0, CHUNK_POSITIONS},
+    };
+    if (group->span->is_whole) {
+        multiply_values(&product, group->count);
         return;
     }
 
-    const size_t step = (size_t)ALONE_VECTORS * SIMD_WIDTH;
-    struct value_span span = {.start = start, .end = end};
-    for (; span.offset + step <= tile->padded_size; span.offset += step) {
-        mix_values(tile, query, 1, span, ALONE_VECTORS);
+    struct position_range *common = &product.positions;
+    for (size_t q = 0; q < group->count; q++) {
+        struct position_range seen = seen_in_chunk(group->tile, group->span, group->first + q);
+        common->start = (uint32_t)size_max(common->start, seen.start);
+        common->end = (uint32_t)size_min(common->end, seen.end);
     }
-    for (; span.offset < tile->padded_size; span.offset += SIMD_WIDTH) {
-        mix_values(tile, query, 1, span, 1);
-    }
+    common->start = (uint32_t)size_min(common->start, common->end);
+
+    mix_alone(product, (struct position_range){0, common->start});
+    multiply_values(&product, group->count);
+    mix_alone(product, (struct position_range){common->end, CHUNK_POSITIONS});
 }
 
-static void store_mix(const struct attention_tile *tile, size_t query, float total)
+enum head_part {
+    PART_KEYS,
+    PART_VALUES,
+};
+
+/* What is read after that part of that span: all the keys come first, and then all the values. */
+static struct lookahead look_ahead(const struct attention_tile *tile, enum head_part part,
+                                   size_t span)
 {
-    for (size_t d = 0; d < tile->head_size; d += SIMD_WIDTH) {
-        f32x16 mix = simd_div(simd_load(tile->sums[query] + d), simd_splat(total));
-        simd_store_first(tile->outs[query] + d, size_min(SIMD_WIDTH, tile->head_size - d), mix);
+    size_t part_bytes = float_cache_head_bytes(tile->head_size, 0);
+    if (span + 1 < tile->span_count) {
+        return (struct lookahead){heads_of(tile, span + 1), part * part_bytes, part_bytes};
     }
+    if (part == PART_KEYS) {
+        return (struct lookahead){heads_of(tile, 0), part_bytes, part_bytes};
+    }
+    return (struct lookahead){tile->next, 0, part_bytes};
 }
 
-/* The positions that every query sees, in the same blocks; they may be none. */
-static struct value_span common_span(const struct attention_tile *tile)
+static void pass_over(const struct attention_tile *tile, const struct float_scratch *scratch,
+                      enum head_part part)
 {
-    struct value_span common = {.end = tile->shared_blocks * KV_BLOCK_TOKENS};
-    for (size_t query = 0; query < tile->query_count; query++) {
-        common.start = size_max(common.start, tile->starts[query]);
-        common.end = size_min(common.end, tile->lengths[query]);
+    struct query_group group = {.tile = tile, .scratch = scratch, .scores = tile->scores};
+
+    for (size_t span = 0; span < tile->span_count; span++) {
+        struct lookahead ahead = look_ahead(tile, part, span);
+        group.span = &tile->spans[span];
+        group.heads = heads_of(tile, span);
+        group.first = group.span->first_query;
+
+        size_t end = group.first + group.span->query_count;
+        size_t group_count = size_divide_up(group.span->query_count, QUERY_ROWS);
+        for (size_t i = 0; i < group_count; i++) {
+            group.count = size_min(QUERY_ROWS, end - group.first);
+            prefetch_share(&ahead, i, group_count);
+            if (part == PART_KEYS) {
+                score_group(&group);
+            } else {
+                mix_group(&group);
+            }
+
+            group.first += group.count;
+            group.scores += group.count * CHUNK_POSITIONS;
+        }
     }
-    return common;
 }
 
 static void attend(const struct attention_tile *tile)
 {
-    struct value_span common = common_span(tile);
-    bool has_common = common.start < common.end;
-    if (has_common) {
-        score_together(tile, common.start / KV_BLOCK_TOKENS,
-                       size_divide_up(common.end, KV_BLOCK_TOKENS));
-    }
+    struct scratch_divider divider = {.memory = tile->scratch};
+    struct float_scratch scratch = divide_scratch(&divider, tile->head_size);
+    size_t stride = scratch.padded_size;
 
-    float totals[TILE_MAX_QUERIES];
     for (size_t query = 0; query < tile->query_count; query++) {
-        size_t start = tile->starts[query];
-        size_t end_block = size_divide_up(tile->lengths[query], KV_BLOCK_TOKENS);
-        if (has_common) {
-            score_alone(tile, query, start / KV_BLOCK_TOKENS, common.start / KV_BLOCK_TOKENS);
-            score_alone(tile, query, size_divide_up(common.end, KV_BLOCK_TOKENS), end_block);
-        } else {
-            score_alone(tile, query, start / KV_BLOCK_TOKENS, end_block);
-        }
-
-        totals[query] = exponentiate(tile->scores[query], start, tile->lengths[query]);
-        memset(tile->sums[query], 0, tile->padded_size * sizeof(float));
-        mix_alone(tile, query, start, has_common ? common.start : tile->lengths[query]);
+        memcpy(scratch.queries + query * stride, tile->queries[query],
+               tile->head_size * sizeof(float));
+        simd_store(scratch.largest + query * SIMD_WIDTH, simd_splat(-INFINITY));
     }
+    pass_over(tile, &scratch, PART_KEYS);
 
-    if (has_common) {
-        mix_together(tile, common.start, common.end);
-    }
     for (size_t query = 0; query < tile->query_count; query++) {
-        if (has_common) {
-            mix_alone(tile, query, common.end, tile->lengths[query]);
+        float *largest = scratch.largest + query * SIMD_WIDTH;
+        simd_store(largest, simd_splat(simd_largest(simd_load(largest))));
+    }
+    memset(scratch.totals, 0, tile->query_count * SIMD_WIDTH * sizeof(float));
+    memset(scratch.sums, 0, tile->query_count * stride * sizeof(float));
+    pass_over(tile, &scratch, PART_VALUES);
+
+    for (size_t query = 0; query < tile->query_count; query++) {
+        f32x16 total = simd_splat(simd_sum(simd_load(scratch.totals + query * SIMD_WIDTH)));
+        for (size_t d = 0; d < tile->head_size; d += SIMD_WIDTH) {
+            f32x16 mix = simd_div(simd_load(scratch.sums + query * stride + d), total);
+            simd_store_first(tile->outs[query] + d, size_min(SIMD_WIDTH, tile->head_size - d), mix);
         }
-        store_mix(tile, query, totals[query]);
     }
 }

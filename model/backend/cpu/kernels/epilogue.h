@@ -36,23 +36,6 @@ static inline f32x16 apply_epilogue(enum epilogue epilogue, f32x16 y, const floa
     }
 }
 
-static void end_rows(const struct product *product, size_t first_row, size_t rows,
-                     const float *sums, size_t sums_stride)
-{
-    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
-        size_t count = size_min(SIMD_WIDTH, product->columns - column);
-
-        for (size_t row = 0; row < rows; row++) {
-            float *out = product->out + (first_row + row) * product->out_stride + column;
-            f32x16 y = simd_load_first(sums + row * sums_stride + column, count, 0.0F);
-            if (product->bias != NULL) {
-                y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
-            }
-            simd_store_first(out, count, apply_epilogue(product->epilogue, y, out, count));
-        }
-    }
-}
-
 static void prefetch_output(const struct product *product, size_t first_row, size_t rows)
 {
     for (size_t row = first_row; row < first_row + rows; row++) {

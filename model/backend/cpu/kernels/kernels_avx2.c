@@ -1,9 +1,10 @@
 #include "base/simd/avx2.h"
 
-/* A vector is two of the 16 registers: a product's tile keeps 12 busy, an attention tile 8. */
+/* A vector is two of the 16 registers, and each tile keeps 12 busy. */
 enum {
     TILE_ROWS = 6,
     PANEL_VECTORS = 1,
+    QUERY_ROWS = 6,
     QUERY_VECTORS = 1,
 };
 

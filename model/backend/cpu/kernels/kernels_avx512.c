@@ -1,9 +1,10 @@
 #include "base/simd/avx512.h"
 
-/* Of 32 registers, a product's tile keeps 24 sums and an attention tile 16. */
+/* Of 32 registers, each tile keeps 24 sums. */
 enum {
     TILE_ROWS = 8,
     PANEL_VECTORS = 3,
+    QUERY_ROWS = 6,
     QUERY_VECTORS = 4,
 };
 

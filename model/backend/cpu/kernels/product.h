@@ -35,6 +35,23 @@ struct product_tile {
     size_t prefetch_step;
 };
 
+static void end_rows(const struct product *product, size_t first_row, size_t rows,
+                     const float *sums, size_t sums_stride)
+{
+    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, product->columns - column);
+
+        for (size_t row = 0; row < rows; row++) {
+            float *out = product->out + (first_row + row) * product->out_stride + column;
+            f32x16 y = simd_load_first(sums + row * sums_stride + column, count, 0.0F);
+            if (product->bias != NULL) {
+                y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
+            }
+            simd_store_first(out, count, apply_epilogue(product->epilogue, y, out, count));
+        }
+    }
+}
+
 static void end_product(const struct product *product, const float *sums, size_t sums_stride)
 {
     end_rows(product, 0, product->rows, sums, sums_stride);
@@ -137,13 +154,13 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
     size_t step_bytes = PANEL_COLUMNS * tensor_type_bytes(product->type);
     bool is_last = end_k == product->depth;
 
-    /* Panels lie one after another, so whatever is needed next starts where this slice ends. */
     struct product_tile tile = {
         .first_k = first_k,
         .end_k = end_k,
         .weights = (const char *)product->panel + first_k * step_bytes,
         .type = product->type,
-        .prefetch = (const char *)product->panel + end_k * step_bytes,
+        .prefetch =
+            is_last ? product->next_panel : (const char *)product->panel + end_k * step_bytes,
         .prefetch_step = size_min(CACHE_LINE_BYTES, size_divide_up(step_bytes, tile_count)),
     };
 

@@ -12,5 +12,13 @@ const struct cpu_kernels KERNEL_TABLE = {
     .widen = widen,
     .normalise = normalise,
     .rotate = rotate,
-    .attend = attend,
+    .attention =
+        {
+            .head_bytes = float_cache_head_bytes,
+            .scratch_bytes = scratch_bytes,
+            .tile_queries = FLOAT_TILE_QUERIES,
+            .keeps_scores = true,
+            .store = store_entry,
+            .attend = attend,
+        },
 };
