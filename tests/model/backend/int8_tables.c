@@ -1,0 +1,34 @@
+#include "tests/model/backend/int8_tables.h"
+
+#include <stdio.h>
+
+#include "tests/model/backend/reencoded.h"
+#include "tests/model/backend/tile_twin.h"
+
+static struct int8_table table_for(enum isa isa, bool with_vnni)
+{
+    struct int8_table table = {.isa = isa, .kernels = int8_kernels_for(isa, with_vnni)};
+    snprintf(table.name, sizeof table.name, "%s%s", isa_name(isa), with_vnni ? " with dots" : "");
+    return table;
+}
+
+size_t int8_tables_list(struct int8_table *out)
+{
+    size_t count = 0;
+    for (enum isa isa = ISA_PORTABLE; isa < ISA_COUNT; isa = isa_next(isa)) {
+        out[count++] = table_for(isa, false);
+        if (isa_has_vnni(isa) && int8_kernels_for(isa, true) != int8_kernels_for(isa, false)) {
+            out[count++] = table_for(isa, true);
+        }
+    }
+
+#ifdef __x86_64__
+    if (isa_is_supported(ISA_AVX512) && isa_has_vnni(ISA_AVX512) && !isa_has_vnni(ISA_AVX2)) {
+        out[count++] =
+            (struct int8_table){"avx2 re-encoded", ISA_AVX2, &int8_kernels_avx2vnni_reencoded};
+    }
+#endif
+
+    out[count++] = (struct int8_table){"the twin of amx", ISA_PORTABLE, &int8_kernels_tile_twin};
+    return count;
+}

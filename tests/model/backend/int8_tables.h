@@ -1,0 +1,17 @@
+/* Every table of int8 kernels that this CPU can run. */
+#pragma once
+
+#include "model/backend/cpu/int8/kernels.h"
+
+struct int8_table {
+    char name[32];
+    enum isa isa; /* of the backend's other kernels */
+    const struct int8_kernels *kernels;
+};
+
+enum {
+    INT8_MAX_TABLES = 2 * ISA_COUNT + 2
+};
+
+/* Returns how many there are. */
+size_t int8_tables_list(struct int8_table *out);
