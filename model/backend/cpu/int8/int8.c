@@ -117,6 +117,7 @@ static size_t block_bytes(const struct attention_shape *shape)
 const struct backend_kind backend_native_int8 = {
     .name = "native",
     .precision = "int8",
+    .revision = 1,
     .column_bytes = quantised_column_bytes,
     .block_bytes = block_bytes,
     .open = open_best,
