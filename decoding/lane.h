@@ -72,7 +72,8 @@ struct lane_host {
     /* A lane with the same tokens, which shares what has been computed and wants nothing. */
     struct lane *(*fork)(struct lane_host *host, const struct lane *lane);
 
-    /* Keeps the first `count` tokens. */
+    /* Keeps the first `count` tokens. Dropping more than LANE_MAX_WANTED computed ones may make a
+     * model with a sliding window compute the rest again. */
     void (*truncate)(struct lane_host *host, struct lane *lane, size_t count);
 
     /* The logits behind one of a lane's summaries; NULL on failure. It is slow. */

@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/number_map.h"
+#include "engine/lane_reuse.h"
 #include "engine/options.h"
 
 struct batch {
@@ -83,13 +84,6 @@ size_t batch_output_room(const struct batch *batch)
     return size_min(row_room(batch), batch->max_outputs - batch->output_count);
 }
 
-static size_t first_wanted(const struct cached_lane *cached)
-{
-    size_t wanted = cached_lane_wanted(cached);
-    assert(wanted > 0 && wanted <= cached->lane.tokens.count);
-    return cached->lane.tokens.count - wanted;
-}
-
 /* Lanes with the same tokens that want the same outputs are duplicates. */
 static struct hash hash_request(struct cached_lane *cached)
 {
@@ -106,25 +100,32 @@ static const struct cached_lane *find_duplicate_lane(const struct batch *batch,
     return is_found ? batch->spans[position - 1].cached : NULL;
 }
 
-void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
-                  struct cached_lane *const *siblings, size_t count)
+/* Returns how far the lane may skip after that. */
+static size_t rejoin_forks(const struct batch *batch, struct cached_lane *const *lanes,
+                           size_t count, size_t index)
 {
-    size_t end = first_wanted(cached);
-    if (!shares(batch, SHARING_FORKS) || cached->computed >= end) {
-        return;
+    struct cached_lane *cached = lanes[index];
+    size_t end = cached_lane_first_wanted(cached);
+    if (!shares(batch, SHARING_FORKS) ||
+        cached->computed / KV_BLOCK_TOKENS == end / KV_BLOCK_TOKENS) {
+        return end;
     }
 
-    for (size_t i = 0; i < count; i++) {
-        cached_lane_borrow(cached, siblings[i], end);
+    for (size_t i = 0; i < index; i++) {
+        lane_reuse_borrow(cached, lanes[i], end);
     }
+    for (size_t i = index + 1; i < count; i++) {
+        end = size_min(end, lane_reuse_limit(cached, lanes[i]));
+    }
+    return end;
 }
 
-size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)
+size_t batch_find_shared(const struct batch *batch, struct cached_lane *const *lanes, size_t count,
+                         size_t index)
 {
-    /* Outputs are not cached, so a wanted position is computed even if it has been before. */
-    if (cached->computed > first_wanted(cached)) {
-        cached_lane_forget(cached, first_wanted(cached));
-    }
+    struct cached_lane *cached = lanes[index];
+    assert(cached->computed <= cached_lane_first_wanted(cached));
+    size_t end = rejoin_forks(batch, lanes, count, index);
 
     size_t before = cached->computed;
     const struct cached_lane *duplicate =
@@ -133,9 +134,14 @@ size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached)
         cached_lane_share(cached, duplicate);
         cached->served_by = duplicate->served_by;
     } else if (shares(batch, SHARING_PREFIXES)) {
-        cached_lane_reuse(cached, first_wanted(cached));
+        lane_reuse_find(cached, end);
     }
     return cached->computed - before;
+}
+
+bool batch_reserve(const struct batch *batch, struct cached_lane *cached)
+{
+    return cached_lane_reserve(cached, row_room(batch));
 }
 
 static struct lane_span *add_span(struct batch *batch, struct cached_lane *cached, size_t end)
@@ -144,12 +150,13 @@ static struct lane_span *add_span(struct batch *batch, struct cached_lane *cache
     *span = (struct lane_span){.cached = cached, .begin = cached->computed, .end = end};
     batch->row_count += end - cached->computed;
     cached_lane_advance(cached, end, shares(batch, SHARING_PREFIXES));
+    lane_reuse_note_advance(cached, span->begin);
     return span;
 }
 
 void batch_add_prefix(struct batch *batch, struct cached_lane *cached)
 {
-    size_t end = size_min(first_wanted(cached), cached->computed + row_room(batch));
+    size_t end = size_min(cached_lane_first_wanted(cached), cached->computed + row_room(batch));
     if (cached->computed < end) {
         add_span(batch, cached, end);
     }
@@ -157,7 +164,7 @@ void batch_add_prefix(struct batch *batch, struct cached_lane *cached)
 
 bool batch_has_prefix(const struct cached_lane *cached)
 {
-    return cached->computed == first_wanted(cached);
+    return cached->computed == cached_lane_first_wanted(cached);
 }
 
 void batch_serve(struct batch *batch, struct cached_lane *cached)

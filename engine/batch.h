@@ -23,14 +23,15 @@ bool batch_is_full(const struct batch *batch);
 /* How many more rows fit whose outputs are wanted. */
 size_t batch_output_room(const struct batch *batch);
 
-/* Gives a lane with pending outputs the prefix blocks that other lanes of its item hold, so that
- * forks share them again after a preemption. */
-void batch_rejoin(const struct batch *batch, struct cached_lane *cached,
-                  struct cached_lane *const *siblings, size_t count);
+/* Avoids recomputing `lanes[index]`, a trimmed lane of an item that has pending outputs. It takes
+ * prefix blocks from the item's earlier lanes, so that forks share them again after a preemption.
+ * Then it shares the outputs of an identical lane in the batch, or else looks in the prefix cache.
+ * Returns the number of positions that this second step saves. */
+size_t batch_find_shared(const struct batch *batch, struct cached_lane *const *lanes, size_t count,
+                         size_t index);
 
-/* Avoids recomputing a lane with pending outputs: it shares the outputs of an identical lane in the
- * batch, or else takes its prefix from the prefix cache. Returns the number of positions saved. */
-size_t batch_find_shared(const struct batch *batch, struct cached_lane *cached);
+/* Gets a lane the blocks for its rows in this batch; false when the budget is spent. */
+bool batch_reserve(const struct batch *batch, struct cached_lane *cached);
 
 /* Chunked prefill: adds as many of a reserved lane's rows as fit, short of its output rows. */
 void batch_add_prefix(struct batch *batch, struct cached_lane *cached);

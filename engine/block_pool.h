@@ -1,8 +1,9 @@
-/* The blocks of one model's KV cache: who holds each, and which can be found by their tokens.
+/* The blocks of one group of a model's KV cache: who holds each, and which can be found by their
+ * tokens.
  *
  * A block is reference-counted. A full one may be published under the hash of all the tokens up to
- * its end; it then stays findable after its last release, until its memory is wanted. The pools of
- * a job's models share one budget. Not thread-safe. */
+ * its end; it then stays findable after its last release, until its memory is wanted. All the pools
+ * of a job's models share one budget. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,28 +19,29 @@ struct block_pool;
 struct block_budget {
     size_t limit_bytes;
 
-    /* On a device, what one block of each model takes together: the limit is spent at once, on as
+    /* On a device, what one block of each pool takes together: the limit is spent at once, on as
      * many such sets as fit. On the host 0: memory goes to whichever pool needs it. */
     size_t set_bytes;
 
     size_t held_bytes;     /* in blocks that someone holds */
     size_t resident_bytes; /* in those, and in released ones that still take up memory */
 
-    struct block_pool *pools[JOB_MAX_MODELS];
+    struct block_pool *pools[JOB_MAX_MODELS * CACHE_MAX_GROUPS];
     size_t pool_count;
 };
 
-/* Opens the model's cache, and joins the budget. Destroy a budget's pools together. */
-struct block_pool *block_pool_create(struct model *model, struct block_budget *budget,
+/* Opens that group of the model's cache, and joins the budget. Destroy a budget's pools together.
+ */
+struct block_pool *block_pool_create(struct model *model, size_t group, struct block_budget *budget,
                                      struct error *error);
 
 /* Accepts NULL. */
 void block_pool_destroy(struct block_pool *pool);
 
-size_t block_pool_block_bytes(const struct block_pool *pool);
+const struct cache_group *block_pool_group(const struct block_pool *pool);
 
-/* By how much the limit must rise for this pool to have one more block. */
-size_t block_pool_price_bytes(const struct block_pool *pool);
+/* How many more blocks it could hand out, were it alone in the budget. */
+size_t block_pool_unheld_count(const struct block_pool *pool);
 
 /* An empty block, held once; false when the budget is spent. */
 bool block_pool_take(struct block_pool *pool, block_id *out);
@@ -54,8 +56,15 @@ bool block_pool_make_writable(struct block_pool *pool, block_id *block, size_t s
 /* Records that the first `count` slots are written, or will be by the coming pass. */
 void block_pool_set_filled(struct block_pool *pool, block_id block, size_t count);
 
-/* Does nothing when another block already has this hash. */
+/* If another block has this hash, it takes its place, unless someone holds that one. */
 void block_pool_publish(struct block_pool *pool, block_id block, struct hash hash);
 
-/* Retains the block that it finds. */
-bool block_pool_find(struct block_pool *pool, struct hash hash, block_id *out);
+/* The block published under this hash, or NO_BLOCK. Retain it before any pool takes another. */
+block_id block_pool_find(const struct block_pool *pool, struct hash hash);
+
+/* Whether the hash was published lately, even if that block is gone. */
+bool block_pool_remembers(const struct block_pool *pool, struct hash hash);
+
+/* Asks that the block with this hash, if there is one, outlast others that no one holds. A pool
+ * does so for the last few windows' worth of blocks. */
+void block_pool_prefer(struct block_pool *pool, struct hash hash);

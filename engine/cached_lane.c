@@ -2,14 +2,23 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "engine/window.h"
 
 static size_t blocks_for(size_t positions)
 {
     return size_divide_up(positions, KV_BLOCK_TOKENS);
+}
+
+void cached_lane_attach(struct cached_lane *cached, struct block_pool *const *pools, size_t count)
+{
+    cached->group_count = count;
+    for (size_t group = 0; group < count; group++) {
+        assert(cached->tables[group].count == 0);
+        cached->tables[group].pool = pools[group];
+    }
 }
 
 size_t cached_lane_wanted(const struct cached_lane *cached)
@@ -17,8 +26,14 @@ size_t cached_lane_wanted(const struct cached_lane *cached)
     return size_max(cached->lane.wanted_logits, cached->lane.wanted_hidden);
 }
 
-/* The hash of the first `count` whole blocks of tokens. */
-static struct hash hash_of_blocks(struct cached_lane *cached, size_t count)
+size_t cached_lane_first_wanted(const struct cached_lane *cached)
+{
+    size_t wanted = cached_lane_wanted(cached);
+    assert(wanted > 0 && wanted <= cached->lane.tokens.count);
+    return cached->lane.tokens.count - wanted;
+}
+
+struct hash cached_lane_hash_blocks(struct cached_lane *cached, size_t count)
 {
     cached->hashes =
         memory_grow(cached->hashes, &cached->hash_capacity, count, sizeof *cached->hashes);
@@ -37,24 +52,28 @@ struct hash cached_lane_hash(struct cached_lane *cached)
     const struct token_list *tokens = &cached->lane.tokens;
     size_t tail = tokens->count % KV_BLOCK_TOKENS;
 
-    struct hash whole = hash_of_blocks(cached, tokens->count / KV_BLOCK_TOKENS);
+    struct hash whole = cached_lane_hash_blocks(cached, tokens->count / KV_BLOCK_TOKENS);
     return hash_chain(whole, tokens->ids + tokens->count - tail, tail * sizeof *tokens->ids);
 }
 
-static void push_block(struct cached_lane *cached, block_id block)
+static bool holds_what_is_seen(const struct cached_lane *cached, size_t position)
 {
-    cached->blocks = memory_grow(cached->blocks, &cached->block_capacity, cached->block_count + 1,
-                                 sizeof *cached->blocks);
-    cached->blocks[cached->block_count++] = block;
+    for (size_t group = 0; group < cached->group_count; group++) {
+        const struct block_table *table = &cached->tables[group];
+        if (table->first > window_first_seen(block_pool_group(table->pool), position)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void cached_lane_forget(struct cached_lane *cached, size_t count)
 {
-    cached->computed = size_min(cached->computed, count);
+    size_t kept = size_min(cached->computed, count);
+    cached->computed = holds_what_is_seen(cached, kept) ? kept : 0;
 
-    /* Last block first, so that the start of a prefix is the last of it to be evicted. */
-    while (cached->block_count > blocks_for(cached->computed)) {
-        block_pool_release(cached->pool, cached->blocks[--cached->block_count]);
+    for (size_t group = 0; group < cached->group_count; group++) {
+        block_table_truncate(&cached->tables[group], blocks_for(cached->computed));
     }
 }
 
@@ -68,102 +87,95 @@ void cached_lane_truncate(struct cached_lane *cached, size_t count)
 
 void cached_lane_share(struct cached_lane *cached, const struct cached_lane *source)
 {
-    assert(cached->pool == source->pool && source->computed <= cached->lane.tokens.count);
+    assert(cached->tables[0].pool == source->tables[0].pool);
+    assert(source->computed <= cached->lane.tokens.count);
     cached_lane_forget(cached, 0);
 
-    for (size_t i = 0; i < blocks_for(source->computed); i++) {
-        block_pool_retain(cached->pool, source->blocks[i]);
-        push_block(cached, source->blocks[i]);
+    for (size_t group = 0; group < cached->group_count; group++) {
+        const struct block_table *from = &source->tables[group];
+        block_table_drop_before(&cached->tables[group], from->first);
+        for (size_t index = from->first; index < blocks_for(source->computed); index++) {
+            block_table_share(&cached->tables[group], from->blocks[index]);
+        }
     }
     cached->computed = source->computed;
 }
 
-/* Puts a whole block, already retained, in the place of the first one not wholly computed. */
-static void adopt_block(struct cached_lane *cached, block_id block)
+void cached_lane_trim(struct cached_lane *cached)
 {
-    size_t start = cached->computed - cached->computed % KV_BLOCK_TOKENS;
-    cached_lane_forget(cached, start);
-    push_block(cached, block);
-    cached->computed = start + KV_BLOCK_TOKENS;
-}
+    /* Outputs are not cached, so a wanted position is computed even if it has been before. */
+    if (cached_lane_wanted(cached) > 0 && cached->computed > cached_lane_first_wanted(cached)) {
+        cached_lane_forget(cached, cached_lane_first_wanted(cached));
+    }
 
-static size_t count_equal_blocks(const struct cached_lane *a, const struct cached_lane *b,
-                                 size_t limit)
-{
-    for (size_t index = 0; index < limit; index++) {
-        size_t start = index * KV_BLOCK_TOKENS;
-        if (memcmp(a->lane.tokens.ids + start, b->lane.tokens.ids + start,
-                   KV_BLOCK_TOKENS * sizeof(token_id)) != 0) {
-            return index;
+    for (size_t group = 0; group < cached->group_count; group++) {
+        struct block_table *table = &cached->tables[group];
+        const struct cache_group *shape = block_pool_group(table->pool);
+        if (shape->window > 0) {
+            block_table_truncate(table, blocks_for(cached->computed));
+            block_table_drop_before(table, window_first_kept(shape, cached->computed));
         }
     }
-    return limit;
 }
 
-void cached_lane_borrow(struct cached_lane *cached, const struct cached_lane *source, size_t end)
+static bool reserve_in_group(struct block_table *table, size_t begin, size_t end)
 {
-    size_t first = cached->computed / KV_BLOCK_TOKENS;
-    size_t limit = size_min(end, source->computed) / KV_BLOCK_TOKENS;
-    if (first >= limit || cached->pool != source->pool) {
-        return;
-    }
-
-    size_t equal = count_equal_blocks(cached, source, limit);
-    for (size_t index = first; index < equal; index++) {
-        block_pool_retain(cached->pool, source->blocks[index]);
-        adopt_block(cached, source->blocks[index]);
-    }
-}
-
-void cached_lane_reuse(struct cached_lane *cached, size_t end)
-{
-    for (size_t index = cached->computed / KV_BLOCK_TOKENS; index < end / KV_BLOCK_TOKENS;
-         index++) {
-        block_id found = 0;
-        if (!block_pool_find(cached->pool, hash_of_blocks(cached, index + 1), &found)) {
-            return;
-        }
-        adopt_block(cached, found);
-    }
-}
-
-bool cached_lane_reserve(struct cached_lane *cached)
-{
-    while (cached->block_count < blocks_for(cached->lane.tokens.count)) {
-        block_id block = 0;
-        if (!block_pool_take(cached->pool, &block)) {
-            return false;
-        }
-        push_block(cached, block);
+    if (!block_table_extend(table, blocks_for(end))) {
+        return false;
     }
 
     /* Of the blocks to be written, only a partly filled one can be shared, and so need a copy. */
-    size_t slot = cached->computed % KV_BLOCK_TOKENS;
-    block_id *begun = &cached->blocks[cached->computed / KV_BLOCK_TOKENS];
-    return slot == 0 || block_pool_make_writable(cached->pool, begun, slot);
+    size_t slot = begin % KV_BLOCK_TOKENS;
+    block_id *begun = &table->blocks[begin / KV_BLOCK_TOKENS];
+    return slot == 0 || block_pool_make_writable(table->pool, begun, slot);
+}
+
+bool cached_lane_reserve(struct cached_lane *cached, size_t row_count)
+{
+    size_t length = cached->lane.tokens.count;
+    size_t chunk_end = size_min(length, cached->computed + row_count);
+
+    for (size_t group = 0; group < cached->group_count; group++) {
+        struct block_table *table = &cached->tables[group];
+        bool has_window = block_pool_group(table->pool)->window > 0;
+        if (!reserve_in_group(table, cached->computed, has_window ? chunk_end : length)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void advance_in_group(struct cached_lane *cached, const struct block_table *table,
+                             size_t end, bool publish)
+{
+    assert(blocks_for(end) <= table->count);
+
+    for (size_t index = cached->computed / KV_BLOCK_TOKENS; index < blocks_for(end); index++) {
+        size_t filled = size_min(KV_BLOCK_TOKENS, end - index * KV_BLOCK_TOKENS);
+        block_pool_set_filled(table->pool, table->blocks[index], filled);
+
+        /* Before it is computed, so that a later lane of the same pass can use it. */
+        if (publish && filled == KV_BLOCK_TOKENS) {
+            block_pool_publish(table->pool, table->blocks[index],
+                               cached_lane_hash_blocks(cached, index + 1));
+        }
+    }
 }
 
 void cached_lane_advance(struct cached_lane *cached, size_t end, bool publish)
 {
-    assert(cached->computed < end && blocks_for(end) <= cached->block_count);
-
-    for (size_t index = cached->computed / KV_BLOCK_TOKENS; index < blocks_for(end); index++) {
-        size_t filled = size_min(KV_BLOCK_TOKENS, end - index * KV_BLOCK_TOKENS);
-        block_pool_set_filled(cached->pool, cached->blocks[index], filled);
-
-        /* Before it is computed, so that a later lane of the same pass can use it. */
-        if (publish && filled == KV_BLOCK_TOKENS) {
-            block_pool_publish(cached->pool, cached->blocks[index],
-                               hash_of_blocks(cached, index + 1));
-        }
+    assert(cached->computed < end);
+    for (size_t group = 0; group < cached->group_count; group++) {
+        advance_in_group(cached, &cached->tables[group], end, publish);
     }
     cached->computed = end;
 }
 
 void cached_lane_free(struct cached_lane *cached)
 {
-    cached_lane_forget(cached, 0);
+    for (size_t group = 0; group < CACHE_MAX_GROUPS; group++) {
+        block_table_free(&cached->tables[group]);
+    }
     token_list_free(&cached->lane.tokens);
-    free(cached->blocks);
     free(cached->hashes);
 }

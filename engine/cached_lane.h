@@ -7,17 +7,22 @@
 
 #include "base/hash.h"
 #include "decoding/lane.h"
-#include "engine/block_pool.h"
+#include "engine/block_table.h"
 
 struct cached_lane {
     struct lane lane; /* first, so that a decoder's pointer leads back here */
-    struct block_pool *pool;
 
-    /* The positions whose keys and values are in `blocks`, or will be after the coming pass. */
+    /* The positions that have been computed, or will be after the coming pass. Each group's table
+     * holds at least the blocks that the next position sees. */
     size_t computed;
-    block_id *blocks;
-    size_t block_count;
-    size_t block_capacity;
+    struct block_table tables[CACHE_MAX_GROUPS];
+    size_t group_count;
+
+    /* The same for a lane and its forks, and different for the other lanes of an item. */
+    size_t origin;
+
+    /* How many whole blocks it is known to have in common with earlier lanes; see lane_reuse.h. */
+    size_t common_blocks;
 
     /* For each whole block of tokens, as far as needed yet: the hash of all up to its end. */
     struct hash *hashes;
@@ -28,13 +33,23 @@ struct cached_lane {
     const struct lane_span *served_by;
 };
 
+/* Gives a lane without blocks a table in each of a model's pools. */
+void cached_lane_attach(struct cached_lane *cached, struct block_pool *const *pools, size_t count);
+
 /* For how many of its last positions it wants logits or hidden states. */
 size_t cached_lane_wanted(const struct cached_lane *cached);
+
+/* The first of those positions. It must want some. */
+size_t cached_lane_first_wanted(const struct cached_lane *cached);
+
+/* A hash of its first `count` whole blocks of tokens. */
+struct hash cached_lane_hash_blocks(struct cached_lane *cached, size_t count);
 
 /* A hash of all its tokens. */
 struct hash cached_lane_hash(struct cached_lane *cached);
 
-/* Keeps only the first `count` positions computed, and gives back the blocks after them. */
+/* Keeps only the first `count` positions computed, and gives back the blocks after them. If a
+ * window has already left those positions behind, it keeps none. */
 void cached_lane_forget(struct cached_lane *cached, size_t count);
 
 /* Keeps the first `count` tokens. */
@@ -43,15 +58,13 @@ void cached_lane_truncate(struct cached_lane *cached, size_t count);
 /* Shares all the blocks that `source` has computed. The lane must start with the same tokens. */
 void cached_lane_share(struct cached_lane *cached, const struct cached_lane *source);
 
-/* Takes the whole blocks that `source` has computed for the same tokens, in place of computing
- * positions before `end`. */
-void cached_lane_borrow(struct cached_lane *cached, const struct cached_lane *source, size_t end);
+/* Gives back what it no longer needs: the positions whose outputs it wants, which are computed
+ * anew, and the blocks outside its windows. Not while it has rows in a pass yet to be submitted. */
+void cached_lane_trim(struct cached_lane *cached);
 
-/* Takes blocks from the prefix cache in place of computing positions before `end`. */
-void cached_lane_reuse(struct cached_lane *cached, size_t end);
-
-/* Gets writable blocks for all the positions not yet computed; false when the budget is spent. */
-bool cached_lane_reserve(struct cached_lane *cached);
+/* Gets writable blocks for the positions not yet computed; in a group with a window, only for the
+ * next `row_count`. False when the budget is spent. */
+bool cached_lane_reserve(struct cached_lane *cached, size_t row_count);
 
 /* Records that the coming pass computes reserved positions up to `end`. */
 void cached_lane_advance(struct cached_lane *cached, size_t end, bool publish);

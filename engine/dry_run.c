@@ -17,13 +17,15 @@
 
 struct engine_dry_run {
     const Sheaf__JobHeader *header;
+    struct batching batching;
     struct job_plan *plan;
     struct job_models *models;
     struct matcher_pool *matchers; /* of those models' vocabulary */
 
     /* Bytes of KV cache, as if nothing were shared. */
     size_t largest_item_bytes;
-    size_t largest_sequence_bytes;
+    size_t largest_sequence_bytes; /* after its prompt */
+    size_t largest_chunk_bytes;    /* what windows take beyond that, while a prompt is computed */
     double total_bytes;
 };
 
@@ -57,10 +59,12 @@ static void release_lane(struct lane_host *host, struct lane *lane)
     free(lane);
 }
 
-struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, struct error *error)
+struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, size_t max_batch,
+                                           struct error *error)
 {
     struct engine_dry_run *dry_run = memory_allocate(1, sizeof *dry_run);
     dry_run->header = header;
+    dry_run->batching = model_set_batching(max_batch, false);
     dry_run->plan = job_plan_create(header, error);
     if (!dry_run->plan || !engine_dry_run_refresh(dry_run, error)) {
         engine_dry_run_close(dry_run);
@@ -112,7 +116,7 @@ bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
 /* The shapes of an item's models, by role. */
 struct dry_host {
     struct lane_host host;
-    size_t block_bytes[LANE_MODEL_COUNT];
+    struct cache_shape caches[LANE_MODEL_COUNT];
 };
 
 static struct dry_host create_host(const struct job_models *models, const Sheaf__Row *row,
@@ -128,22 +132,34 @@ static struct dry_host create_host(const struct job_models *models, const Sheaf_
         if (job_models_find(models, row, settings, role, &position)) {
             const struct model_shape *shape = &models->models[position].shape;
             dry.host.shapes[role] = lane_set_shape_of(shape);
-            dry.block_bytes[role] = shape->block_bytes;
+            dry.caches[role] = shape->cache;
         }
     }
     return dry;
+}
+
+static size_t demanded_bytes(const struct dry_host *dry, const struct decoder_demand *demand,
+                             size_t max_rows)
+{
+    size_t bytes = 0;
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        for (size_t i = 0; i < dry->caches[role].group_count; i++) {
+            const struct cache_group *group = &dry->caches[role].groups[i];
+            bytes += item_demanded_blocks(demand, role, group, max_rows) * group->block_bytes;
+        }
+    }
+    return bytes;
 }
 
 static void count_cache(struct engine_dry_run *dry_run, const struct dry_host *dry,
                         const struct decoder_request *request, uint32_t item_count)
 {
     struct decoder_demand demand = decoder_demand_of(request, dry->host.shapes);
-    size_t bytes = 0;
-    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
-        bytes += item_demanded_blocks(&demand, role) * dry->block_bytes[role];
-    }
+    size_t bytes = demanded_bytes(dry, &demand, dry_run->batching.max_rows);
+    size_t steady_bytes = demanded_bytes(dry, &demand, 0);
 
-    size_t sequence_bytes = size_divide_up(bytes, size_max(demand.lanes[LANE_TARGET], 1));
+    size_t sequence_bytes = size_divide_up(steady_bytes, size_max(demand.lanes[LANE_TARGET], 1));
+    dry_run->largest_chunk_bytes = size_max(dry_run->largest_chunk_bytes, bytes - steady_bytes);
     dry_run->largest_item_bytes = size_max(dry_run->largest_item_bytes, bytes);
     dry_run->largest_sequence_bytes = size_max(dry_run->largest_sequence_bytes, sequence_bytes);
     dry_run->total_bytes += (double)bytes * item_count;
@@ -230,13 +246,13 @@ bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Ro
     return ok;
 }
 
-struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t max_batch)
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run)
 {
-    struct batching batching = model_set_batching(max_batch, false);
-    size_t batch = batching.max_lanes;
-    size_t fixed_bytes = model_set_estimate_bytes(dry_run->models, batching);
+    size_t fixed_bytes = model_set_estimate_bytes(dry_run->models, dry_run->batching);
+    size_t batch_bytes = dry_run->batching.max_lanes * dry_run->largest_sequence_bytes +
+                         dry_run->largest_chunk_bytes;
 
-    size_t busiest = size_max(batch * dry_run->largest_sequence_bytes, dry_run->largest_item_bytes);
+    size_t busiest = size_max(batch_bytes, dry_run->largest_item_bytes);
     return (struct memory_need){
         .least_bytes = fixed_bytes + dry_run->largest_item_bytes,
         .full_batch_bytes = fixed_bytes + (size_t)fmin((double)busiest, dry_run->total_bytes),

@@ -14,8 +14,10 @@
 
 struct engine_dry_run;
 
-/* The header's seal may gain models afterwards, and must outlive the dry run. */
-struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, struct error *error);
+/* The header's seal may gain models afterwards, and must outlive the dry run. `max_batch` is 0
+ * for the default. */
+struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, size_t max_batch,
+                                           struct error *error);
 
 /* Accepts NULL. */
 void engine_dry_run_close(struct engine_dry_run *dry_run);
@@ -53,5 +55,4 @@ struct memory_need {
     size_t full_batch_bytes; /* never to hold an item back */
 };
 
-/* `max_batch` is 0 for the default. */
-struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t max_batch);
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run);

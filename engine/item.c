@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "engine/window.h"
 #include "job/format.h"
 #include "job/row.h"
 
@@ -120,14 +121,34 @@ void item_start(struct running_item *item, const struct item_context *context)
     item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
 }
 
-size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model)
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model,
+                            const struct cache_group *group, size_t max_rows)
 {
     /* Each lane may end in a block that it hardly uses. One that shares a prompt may also begin
      * with a copy of the prompt's last block. */
     size_t lanes = demand->lanes[model];
     size_t apart = demand->positions[model] / KV_BLOCK_TOKENS + lanes;
     size_t distinct = demand->positions[model] - demand->repeated[model];
-    return size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
+    size_t whole = size_min(apart, distinct / KV_BLOCK_TOKENS + 2 * lanes);
+    return size_min(whole, window_most_blocks(group, lanes, max_rows));
+}
+
+/* By how much the budget must rise from nothing, for the item's lanes on one model. */
+static size_t price_bytes(const struct running_item *item, enum lane_model model)
+{
+    const struct model_set *models = item->lanes.model_set;
+    const struct cache_shape *cache = &model_shape(item->lanes.models[model]->model)->cache;
+
+    size_t bytes = 0;
+    size_t most_blocks = 0;
+    for (size_t i = 0; i < cache->group_count; i++) {
+        const struct cache_group *group = &cache->groups[i];
+        size_t blocks =
+            item_demanded_blocks(&item->demand, model, group, models->batching.max_rows);
+        bytes += blocks * group->block_bytes;
+        most_blocks = size_max(most_blocks, blocks);
+    }
+    return models->is_on_device ? most_blocks * models->budget.set_bytes : bytes;
 }
 
 void item_fail_for_memory(struct running_item *item)
@@ -135,8 +156,7 @@ void item_fail_for_memory(struct running_item *item)
     item->needed_bytes = item->lanes.model_set->fixed_bytes;
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         if (item->demand.lanes[model] > 0) {
-            item->needed_bytes += item_demanded_blocks(&item->demand, model) *
-                                  block_pool_price_bytes(item->lanes.models[model]->pool);
+            item->needed_bytes += price_bytes(item, model);
         }
     }
 

@@ -59,8 +59,10 @@ void item_destroy(struct running_item *item);
 /* Renders the prompt and makes the decoder; the item is then started or failed. */
 void item_start(struct running_item *item, const struct item_context *context);
 
-/* The most blocks that an item with this demand holds of one model's cache. */
-size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model);
+/* The most blocks that an item with this demand holds in one group of a model's cache, if a pass
+ * has up to `max_rows` rows. */
+size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model,
+                            const struct cache_group *group, size_t max_rows);
 
 /* Fails an item that does not fit in the cache even alone. */
 void item_fail_for_memory(struct running_item *item);

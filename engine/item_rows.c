@@ -28,14 +28,19 @@ bool item_rows_share(struct running_item *item, size_t lane)
     }
 
     struct batch *batch = batch_of(item, cached);
-    batch_rejoin(batch, cached, item->lanes.lanes, lane);
-    size_t saved = batch_find_shared(batch, cached);
+    size_t saved = batch_find_shared(batch, item->lanes.lanes, item->lanes.count, lane);
     if (!item->has_decoded && lane == 0) {
         item->cached_tokens = size_max(item->cached_tokens, saved);
     }
 
     /* A lane that gets no row reserves no block: by its next turn it may share a sibling's. */
     return needs_rows(cached) && !batch_is_full(batch);
+}
+
+bool item_rows_reserve(struct running_item *item, size_t lane)
+{
+    struct cached_lane *cached = item->lanes.lanes[lane];
+    return batch_reserve(batch_of(item, cached), cached);
 }
 
 void item_rows_add_prefix(struct running_item *item, size_t lane)

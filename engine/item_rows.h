@@ -10,6 +10,9 @@ void item_rows_begin(struct running_item *item);
  * own, and its batch has room. */
 bool item_rows_share(struct running_item *item, size_t lane);
 
+/* False when the cache has no blocks for those rows. */
+bool item_rows_reserve(struct running_item *item, size_t lane);
+
 /* For a lane that has reserved its blocks: adds as much of its prefix as fits. */
 void item_rows_add_prefix(struct running_item *item, size_t lane);
 

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "engine/window.h"
 
 static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 {
@@ -19,7 +20,8 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 
     struct cached_lane *cached = set->lanes[set->count++];
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
-    cached->pool = set->models[model]->pool;
+    cached->origin = set->origin_count++;
+    cached_lane_attach(cached, set->models[model]->pools, set->models[model]->pool_count);
     return &cached->lane;
 }
 
@@ -27,6 +29,7 @@ static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
 {
     struct lane_set *set = (struct lane_set *)host;
     struct lane *fork = open_lane(host, lane->model);
+    ((struct cached_lane *)fork)->origin = ((const struct cached_lane *)lane)->origin;
     token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
     if (set->model_set->disabled_sharing & SHARING_FORKS) {
         return fork;
@@ -109,15 +112,49 @@ bool lane_set_wants(const struct lane_set *set, enum lane_model model)
     return false;
 }
 
-size_t lane_set_worst_case_bytes(const struct lane_set *set)
+static size_t worst_case_blocks(const struct lane_set *set, const struct loaded_model *loaded,
+                                size_t group)
 {
-    size_t bytes = 0;
+    size_t lanes = 0;
+    size_t blocks = 0;
     for (size_t i = 0; i < set->count; i++) {
-        const struct cached_lane *cached = set->lanes[i];
-        size_t blocks = size_divide_up(cached->lane.tokens.count, KV_BLOCK_TOKENS);
-        bytes += blocks * block_pool_block_bytes(cached->pool);
+        const struct lane *lane = &set->lanes[i]->lane;
+        if (set->models[lane->model] == loaded) {
+            lanes++;
+            blocks += size_divide_up(lane->tokens.count, KV_BLOCK_TOKENS);
+        }
     }
-    return bytes;
+
+    const struct cache_group *shape = block_pool_group(loaded->pools[group]);
+    return size_min(blocks, window_most_blocks(shape, lanes, set->model_set->batching.max_rows));
+}
+
+bool lane_set_fits(const struct lane_set *set, size_t spare_count)
+{
+    const struct model_set *models = set->model_set;
+    size_t bytes = models->budget.held_bytes;
+
+    for (size_t i = 0; i < models->count; i++) {
+        const struct loaded_model *loaded = &models->all[i];
+        size_t spare = i == JOB_TARGET_MODEL ? spare_count : 0;
+
+        for (size_t group = 0; group < loaded->pool_count; group++) {
+            /* On a device, one pool may be full while the budget is not. */
+            size_t blocks = worst_case_blocks(set, loaded, group) + spare;
+            if (blocks > block_pool_unheld_count(loaded->pools[group])) {
+                return false;
+            }
+            bytes += blocks * block_pool_group(loaded->pools[group])->block_bytes;
+        }
+    }
+    return bytes <= models->budget.limit_bytes;
+}
+
+void lane_set_trim(struct lane_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        cached_lane_trim(set->lanes[i]);
+    }
 }
 
 void lane_set_evict(struct lane_set *set)

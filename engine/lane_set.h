@@ -15,6 +15,7 @@ struct lane_set {
     size_t count;
     size_t allocated;
     size_t capacity;
+    size_t origin_count;
 };
 
 void lane_set_init(struct lane_set *set, struct model_set *model_set);
@@ -27,8 +28,13 @@ void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model);
 
-/* What blocks for all its lanes' tokens would take, were none shared. */
-size_t lane_set_worst_case_bytes(const struct lane_set *set);
+/* Whether the cache has room for all its lanes' tokens, were no block shared, and then for
+ * `spare_count` more blocks in each group of the target model. */
+bool lane_set_fits(const struct lane_set *set, size_t spare_count);
+
+/* Gives back what its lanes no longer need. Not while they have rows in a pass yet to be
+ * submitted. */
+void lane_set_trim(struct lane_set *set);
 
 /* Gives back every block; the lanes keep their tokens and what they want. */
 void lane_set_evict(struct lane_set *set);

@@ -32,14 +32,36 @@ static size_t table_size(const struct lane_span *span)
     return size_divide_up(span->end, KV_BLOCK_TOKENS);
 }
 
-static size_t count_common_blocks(const struct lane_span *a, const struct lane_span *b)
+/* The table that tells most about a lane's prefix: one without a window, if there is one. */
+static const struct block_table *widest_table(const struct lane_span *span)
 {
+    const struct cached_lane *cached = span->cached;
+    for (size_t group = 0; group < cached->group_count; group++) {
+        if (block_pool_group(cached->tables[group].pool)->window == 0) {
+            return &cached->tables[group];
+        }
+    }
+    return &cached->tables[0];
+}
+
+static size_t count_equal_entries(const struct lane_span *a, const struct lane_span *b)
+{
+    const block_id *blocks = widest_table(a)->blocks;
+    const block_id *others = widest_table(b)->blocks;
     size_t limit = size_min(table_size(a), table_size(b));
+
     size_t count = 0;
-    while (count < limit && a->cached->blocks[count] == b->cached->blocks[count]) {
+    while (count < limit && blocks[count] == others[count]) {
         count++;
     }
     return count;
+}
+
+/* Entries before a window are equal too, but are no blocks. */
+static size_t count_common_blocks(const struct lane_span *a, const struct lane_span *b)
+{
+    size_t equal = count_equal_entries(a, b);
+    return equal - size_min(equal, widest_table(a)->first);
 }
 
 /* Lexicographic by block, so that spans with the longest common prefixes become neighbours. */
@@ -48,22 +70,21 @@ static int compare_spans(const void *left, const void *right)
     const struct lane_span *a = *(struct lane_span *const *)left;
     const struct lane_span *b = *(struct lane_span *const *)right;
 
-    size_t common = count_common_blocks(a, b);
-    if (common < table_size(a) && common < table_size(b)) {
-        return a->cached->blocks[common] < b->cached->blocks[common] ? -1 : 1;
+    size_t equal = count_equal_entries(a, b);
+    if (equal < table_size(a) && equal < table_size(b)) {
+        return widest_table(a)->blocks[equal] < widest_table(b)->blocks[equal] ? -1 : 1;
     }
     return (a->end > b->end) - (a->end < b->end);
 }
 
-static void add_rows(struct layout *layout, const struct lane_span *span)
+/* Its tables go at `table` in each group's part of the blocks. */
+static void add_rows(struct layout *layout, const struct lane_span *span, size_t table)
 {
     struct pass *pass = &layout->pass;
-    size_t table = pass->block_count;
-
-    pass->block_count += table_size(span);
-    layout->blocks = memory_grow(layout->blocks, &layout->block_capacity, pass->block_count,
-                                 sizeof *layout->blocks);
-    memcpy(layout->blocks + table, span->cached->blocks, table_size(span) * sizeof *layout->blocks);
+    for (size_t group = 0; group < pass->group_count; group++) {
+        memcpy(layout->blocks + group * pass->block_count + table,
+               span->cached->tables[group].blocks, table_size(span) * sizeof *layout->blocks);
+    }
 
     for (size_t position = span->begin; position < span->end; position++) {
         layout->rows[pass->row_count++] = (struct pass_row){
@@ -95,28 +116,37 @@ static void add_outputs(struct layout *layout, struct lane_span *span)
 }
 
 void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, size_t count,
-                 bool groups)
+                 bool sorts)
 {
+    size_t block_count = 0;
     for (size_t i = 0; i < count; i++) {
         layout->order[i] = &spans[i];
+        block_count += table_size(&spans[i]);
     }
-    if (groups) {
+    if (sorts) {
         qsort(layout->order, count, sizeof(struct lane_span *), compare_spans);
     }
 
+    size_t group_count = spans[0].cached->group_count;
+    layout->blocks = memory_grow(layout->blocks, &layout->block_capacity, group_count * block_count,
+                                 sizeof *layout->blocks);
     layout->pass = (struct pass){
         .slot = slot,
         .rows = layout->rows,
-        .group_count = 1,
+        .blocks = layout->blocks,
+        .group_count = group_count,
+        .block_count = block_count,
         .outputs = layout->outputs,
         .scored = layout->scored,
         .named = layout->named,
     };
     layout->shared_reads = 0;
 
+    size_t table = 0;
     for (size_t i = 0; i < count; i++) {
         struct lane_span *span = layout->order[i];
-        add_rows(layout, span);
+        add_rows(layout, span, table);
+        table += table_size(span);
         if (span->is_wanted) {
             add_outputs(layout, span);
         }
@@ -124,5 +154,4 @@ void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, si
             layout->shared_reads += count_common_blocks(layout->order[i - 1], span);
         }
     }
-    layout->pass.blocks = layout->blocks;
 }

@@ -62,6 +62,7 @@ static bool load_models(struct model_set *set, const struct job_models *models,
         if (set->all[i].model == NULL) {
             return false;
         }
+        set->all[i].pool_count = model_shape(set->all[i].model)->cache.group_count;
         set->fixed_bytes += model_fixed_bytes(set->all[i].model);
     }
     if (set->fixed_bytes >= memory_bytes) {
@@ -72,7 +73,7 @@ static bool load_models(struct model_set *set, const struct job_models *models,
     return true;
 }
 
-/* A device's caches cannot lend each other memory, so each gets the same number of blocks. */
+/* On a device, pools cannot lend each other memory, so each gets the same number of blocks. */
 static bool divide_device(struct model_set *set, struct error *error)
 {
     size_t free_bytes = 0;
@@ -82,7 +83,10 @@ static bool divide_device(struct model_set *set, struct error *error)
 
     struct block_budget *budget = &set->budget;
     for (size_t i = 0; i < set->count; i++) {
-        budget->set_bytes += model_shape(set->all[i].model)->block_bytes;
+        const struct cache_shape *cache = &model_shape(set->all[i].model)->cache;
+        for (size_t group = 0; group < cache->group_count; group++) {
+            budget->set_bytes += cache->groups[group].block_bytes;
+        }
     }
     budget->limit_bytes = size_min(budget->limit_bytes, free_bytes);
 
@@ -93,11 +97,17 @@ static bool divide_device(struct model_set *set, struct error *error)
                      size_divide_up(set->fixed_bytes, MEGABYTE));
 }
 
-/* Each model's cache maps the whole budget. Half of the room is left for all other allocations. */
+/* Each pool maps the whole budget. Half of the room is left for all other allocations. */
 static void fit_address_space(struct model_set *set)
 {
+    size_t pool_count = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        pool_count += set->all[i].pool_count;
+    }
+
     struct block_budget *budget = &set->budget;
-    budget->limit_bytes = size_min(budget->limit_bytes, host_mappable_bytes() / 2 / set->count);
+    budget->limit_bytes =
+        size_min(budget->limit_bytes, host_mappable_bytes() / 2 / size_max(pool_count, 1));
 }
 
 static bool open_loaded_model(struct model_set *set, struct loaded_model *loaded,
@@ -109,8 +119,13 @@ static bool open_loaded_model(struct model_set *set, struct loaded_model *loaded
             batch_create(slot, batching->max_rows, batching->max_outputs, set->disabled_sharing);
     }
 
-    loaded->pool = block_pool_create(loaded->model, &set->budget, error);
-    return loaded->pool != NULL;
+    for (size_t group = 0; group < loaded->pool_count; group++) {
+        loaded->pools[group] = block_pool_create(loaded->model, group, &set->budget, error);
+        if (loaded->pools[group] == NULL) {
+            return false;
+        }
+    }
+    return true;
 }
 
 struct model_set *model_set_load(const struct job_models *models,
@@ -179,7 +194,9 @@ void model_set_destroy(struct model_set *set)
         /* The model first, for a pass that is still in flight reads its batch. */
         struct loaded_model *loaded = &set->all[i];
         model_destroy(loaded->model);
-        block_pool_destroy(loaded->pool);
+        for (size_t group = 0; group < loaded->pool_count; group++) {
+            block_pool_destroy(loaded->pools[group]);
+        }
         for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
             batch_destroy(loaded->batches[slot]);
         }

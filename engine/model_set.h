@@ -12,7 +12,8 @@
 
 struct loaded_model {
     struct model *model;
-    struct block_pool *pool;
+    struct block_pool *pools[CACHE_MAX_GROUPS]; /* one for each group of its cache */
+    size_t pool_count;
     struct batch *batches[PASS_SLOTS];
     struct model_outputs outputs; /* of the pass last awaited */
 };

@@ -6,7 +6,7 @@
 static bool reserve(struct scheduler *scheduler, struct running_item *item, size_t lane)
 {
     struct item_queue *running = &scheduler->queues.running;
-    while (!cached_lane_reserve(item->lanes.lanes[lane])) {
+    while (!item_rows_reserve(item, lane)) {
         struct running_item *youngest = TAILQ_LAST(running, item_queue);
         if (youngest == item) {
             if (item == TAILQ_FIRST(running)) {
@@ -23,15 +23,18 @@ static bool reserve(struct scheduler *scheduler, struct running_item *item, size
 static bool batch_item(struct scheduler *scheduler, struct running_item *item)
 {
     item_rows_begin(item);
+
+    /* Even if one lane gets no blocks, the later ones borrow before a window moves on. */
+    bool has_blocks = true;
     for (size_t lane = 0; lane < item->lanes.count; lane++) {
-        if (item_rows_share(item, lane)) {
-            if (!reserve(scheduler, item, lane)) {
-                return false;
+        if (item_rows_share(item, lane) && has_blocks) {
+            has_blocks = reserve(scheduler, item, lane);
+            if (has_blocks) {
+                item_rows_add_prefix(item, lane);
             }
-            item_rows_add_prefix(item, lane);
         }
     }
-    return item_rows_serve(item);
+    return has_blocks && item_rows_serve(item);
 }
 
 static bool has_room(const struct scheduler *scheduler, const struct running_item *item,
@@ -43,12 +46,9 @@ static bool has_room(const struct scheduler *scheduler, const struct running_ite
     size_t slot_lanes = scheduler->queues.slot_lanes[slot];
 
     /* Each running lane is left a spare block, or it would soon preempt the new item. */
-    size_t spare_bytes = running_lanes * block_pool_block_bytes(models->all[JOB_TARGET_MODEL].pool);
-    size_t needed_bytes = lane_set_worst_case_bytes(&item->lanes) + spare_bytes;
-
     return (slot_lanes == 0 || slot_lanes + lanes <= models->batching.slot_lanes) &&
            running_lanes + lanes <= models->batching.max_lanes &&
-           models->budget.held_bytes + needed_bytes <= models->budget.limit_bytes;
+           lane_set_fits(&item->lanes, running_lanes);
 }
 
 /* Admits the first waiting item, and returns whether another may follow it. */
@@ -75,11 +75,15 @@ void scheduler_plan(struct scheduler *scheduler, size_t slot)
     struct running_item *item = NULL;
     model_set_clear_batches(scheduler->context.model_set, slot);
 
+    for (item = item_queues_first(queues, slot); item != NULL; item = item_queues_next(item)) {
+        item->is_served = false;
+        lane_set_trim(&item->lanes);
+    }
+
     /* Items that want only a smaller model, as while drafting, get a step to themselves, so that
      * they rejoin the others in the target's next pass. */
     bool any_failed = false;
     for (item = item_queues_first(queues, slot); item != NULL; item = item_queues_next(item)) {
-        item->is_served = false;
         if (!lane_set_wants(&item->lanes, LANE_TARGET)) {
             batch_item(scheduler, item);
             any_failed |= item->state == ITEM_FAILED;

@@ -17,7 +17,6 @@ struct model {
     void *network;
 
     struct model_shape shape;
-    struct attention_shape attention;
     size_t max_rows;
     size_t max_outputs;
     struct model_outputs outputs[PASS_SLOTS];
@@ -64,7 +63,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     };
     refuse_common_keys(&loader);
 
-    struct architecture_shape shape;
+    struct architecture_shape shape = {0};
     model->network = model->architecture->load(model->architecture, &loader, &shape);
     if (read_names != NULL) {
         unread_weights_refuse(&loader);
@@ -73,14 +72,16 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         return error_prefix(error, "loading %s", checkpoint->name);
     }
 
-    const struct attention_shape *attention = &shape.attention;
-    model->attention = *attention;
+    for (size_t i = 0; i < shape.cache.group_count; i++) {
+        struct cache_group *group = &shape.cache.groups[i];
+        group->block_bytes = model->kind->block_bytes(&group->attention);
+    }
     model->shape = (struct model_shape){
         .vocabulary_size = shape.vocabulary_size,
-        .context_length = attention->context_length,
+        .context_length = shape.context_length,
         .hidden_size = shape.hidden_size,
         .weight_bytes = loader.weight_bytes,
-        .block_bytes = model->kind->block_bytes(attention),
+        .cache = shape.cache,
         .bytes_per_row = loader.bytes_per_row,
         .bytes_per_output = loader.bytes_per_output,
         .corrected_key = loader.corrected_key,
@@ -182,20 +183,22 @@ bool model_free_bytes(struct model *model, size_t *out, struct error *error)
     return model->backend->operations->free_bytes(model->backend, out, error);
 }
 
-bool model_open_cache(struct model *model, size_t block_count, struct error *error)
+bool model_open_cache(struct model *model, size_t group, size_t block_count, struct error *error)
 {
     struct backend *backend = model->backend;
-    return backend->operations->open_cache(backend, 0, &model->attention, block_count, error);
+    const struct attention_shape *shape = &model->shape.cache.groups[group].attention;
+    return backend->operations->open_cache(backend, group, shape, block_count, error);
 }
 
-void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count)
+void model_copy_block(struct model *model, size_t group, block_id from, block_id to,
+                      size_t token_count)
 {
-    model->backend->operations->copy_block(model->backend, 0, from, to, token_count);
+    model->backend->operations->copy_block(model->backend, group, from, to, token_count);
 }
 
-void model_discard_block(struct model *model, block_id block)
+void model_discard_block(struct model *model, size_t group, block_id block)
 {
-    model->backend->operations->discard_block(model->backend, 0, block);
+    model->backend->operations->discard_block(model->backend, group, block);
 }
 
 void model_submit(struct model *model, const struct pass *pass)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "model/architecture/cache_shape.h"
 #include "model/backend/backend.h"
 #include "model/backend/timed_backend.h"
 #include "model/files/checkpoint.h"
@@ -14,7 +15,7 @@ struct model_shape {
     size_t context_length;
     size_t hidden_size;
     size_t weight_bytes;
-    size_t block_bytes; /* of the KV cache */
+    struct cache_shape cache;
 
     /* Of activations, for each row and each output that a pass may have. */
     size_t bytes_per_row;
@@ -79,12 +80,14 @@ size_t model_fixed_bytes(const struct model *model);
 /* For a model on a device: how much of the device's memory is left for caches. */
 bool model_free_bytes(struct model *model, size_t *out, struct error *error);
 
-/* Call once, before the first pass. On the host, a block takes up memory from its first use until
- * it is discarded, so several models can each open a cache as large as the budget that they share.
- * On a device the cache takes all its memory at once, and no block may be discarded. */
-bool model_open_cache(struct model *model, size_t block_count, struct error *error);
-void model_copy_block(struct model *model, block_id from, block_id to, size_t token_count);
-void model_discard_block(struct model *model, block_id block);
+/* Call once for each group in turn, before the first pass. On the host, a block takes up memory
+ * from its first use until it is discarded, so each group of each model can be as large as the
+ * budget that they share. On a device a group takes all its memory at once, and no block may be
+ * discarded. */
+bool model_open_cache(struct model *model, size_t group, size_t block_count, struct error *error);
+void model_copy_block(struct model *model, size_t group, block_id from, block_id to,
+                      size_t token_count);
+void model_discard_block(struct model *model, size_t group, block_id block);
 
 /* Starts a pass, which must stay unchanged until it has been awaited. Passes run, and are awaited,
  * in the order submitted. A device takes one in each slot; the host takes one at a time. */

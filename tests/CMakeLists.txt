@@ -23,6 +23,10 @@ endforeach()
 target_link_libraries(support_results PUBLIC support_store)
 target_link_libraries(support_daemon PUBLIC support_store)
 
+# This one has a model of its own, whose cache records what was written to it.
+target_link_options(test_engine_blocks PRIVATE LINKER:--wrap=model_shape,--wrap=model_open_cache
+  LINKER:--wrap=model_copy_block,--wrap=model_discard_block)
+
 add_subdirectory(cuda_shim)
 add_dependencies(test_model_conformance cuda_shim)
 add_dependencies(test_model_cuda cuda_shim)

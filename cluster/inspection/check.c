@@ -220,7 +220,7 @@ static json_t *describe(const struct checker *checker)
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
     double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(checker->header);
-    struct memory_need memory = engine_dry_run_memory(checker->engine, checker->options->max_batch);
+    struct memory_need memory = engine_dry_run_memory(checker->engine);
     json_object_update_new(
         out, json_pack("{sI sI sI sO sI sI so}", "stored",
                        (json_int_t)intake_stored_results(checker->intake), "longest_prompt_tokens",
@@ -249,7 +249,7 @@ json_t *check_job(struct job_input *input, const struct check_options *options, 
         .prompts = json_array(),
     };
     checker.plan = checker.intake ? job_plan_create(header, error) : NULL;
-    checker.engine = checker.plan ? engine_dry_run_open(header, error) : NULL;
+    checker.engine = checker.plan ? engine_dry_run_open(header, options->max_batch, error) : NULL;
 
     json_t *out = checker.engine && add_rows(&checker, input, error) ? describe(&checker) : NULL;
     input->listener->progress_ended(input->listener->context);

@@ -1,13 +1,15 @@
 /* An architecture reads a model's configuration and weights, and issues its forward pass. */
 #pragma once
 
+#include "model/architecture/cache_shape.h"
 #include "model/architecture/loader.h"
 #include "model/backend/backend.h"
 
 struct architecture_shape {
     size_t vocabulary_size;
     size_t hidden_size;
-    struct attention_shape attention;
+    size_t context_length;
+    struct cache_shape cache;
 };
 
 /* What a forward pass leaves behind. */
@@ -19,8 +21,9 @@ struct architecture_outputs {
 struct architecture {
     const char *model_type; /* as config.json names it */
 
-    /* Reads the configuration, and asks the loader for every weight and buffer. Returns the
-     * network as one block to free(), even if the loader has failed. */
+    /* Reads the configuration, and asks the loader for every weight and buffer. Fills in
+     * `shape`, which starts zeroed. Returns the network as one block to free(), even if the loader
+     * has failed. */
     void *(*load)(const struct architecture *self, struct loader *loader,
                   struct architecture_shape *shape);
 

@@ -229,7 +229,9 @@ static void *load(const struct architecture *self, struct loader *loader,
 
     shape->vocabulary_size = config.vocabulary_size;
     shape->hidden_size = config.width;
-    shape->attention = (struct attention_shape){
+    shape->context_length = config.context_length;
+    shape->cache.group_count = 1;
+    shape->cache.groups[0].attention = (struct attention_shape){
         .layer_count = config.layer_count,
         .head_count = config.head_count,
         .kv_head_count = config.head_count,

@@ -96,6 +96,7 @@ struct builder {
     struct transformer_config config;
     struct loader *loader;
     struct transformer *net;
+    struct cache_shape *cache;
 };
 
 static struct norm load_norm(const struct builder *builder, const char *name, size_t size)
@@ -123,7 +124,6 @@ static void load_attention(const struct builder *builder, size_t index, struct l
     size_t window = family_layer_window(builder->family, config, builder->loader, index);
     bool has_local_rope = window > 0 && builder->family->local_rope_base > 0;
     layer->attention = (struct attention){
-        .layer = index,
         .scale = config->attention_scale,
         .window = window,
         /* Of the last layer, other rows need only the keys and values. */
@@ -131,6 +131,7 @@ static void load_attention(const struct builder *builder, size_t index, struct l
         .rope_table =
             has_local_rope ? &builder->net->local_rope.table : &builder->net->global_rope.table,
     };
+    cache_shape_add_layer(builder->cache, &config->attention, &layer->attention);
 
     loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
     struct linear_part qkv[] = {
@@ -229,7 +230,7 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     struct transformer_config config = family_read_config(family, loader);
     size_t layer_count = config.attention.layer_count;
     struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
-    struct builder builder = {family, config, loader, net};
+    struct builder builder = {family, config, loader, net, &shape->cache};
     net->layer_count = layer_count;
     loader->optional_prefix = "model.";
 
@@ -243,6 +244,8 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     load_ends(&builder);
     allocate_activations(&builder);
 
-    *shape = (struct architecture_shape){config.vocabulary_size, config.width, config.attention};
+    shape->vocabulary_size = config.vocabulary_size;
+    shape->hidden_size = config.width;
+    shape->context_length = config.attention.context_length;
     return net;
 }

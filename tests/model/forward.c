@@ -31,7 +31,7 @@ static void submit(struct sequence *sequence, size_t number)
         .rows = sequence->rows + first,
         .row_count = count,
         .blocks = sequence->blocks,
-        .group_count = 1,
+        .group_count = model_shape(sequence->model)->cache.group_count,
         .block_count = size_divide_up(sequence->length, KV_BLOCK_TOKENS),
         .outputs = sequence->all,
         .output_count = count,
@@ -74,6 +74,7 @@ static bool run_passes(struct model *model, const struct forward_options *option
                        struct error *error)
 {
     size_t block_count = size_divide_up(tokens->count, KV_BLOCK_TOKENS);
+    size_t group_count = model_shape(model)->cache.group_count;
     bool is_device = backend_find(options->backend, options->precision, error)->is_device;
     struct sequence sequence = {
         .model = model,
@@ -81,18 +82,25 @@ static bool run_passes(struct model *model, const struct forward_options *option
         .chunk = options->chunk,
         .slot_count = is_device ? PASS_SLOTS : 1,
         .rows = memory_allocate(tokens->count, sizeof *sequence.rows),
-        .blocks = memory_allocate(block_count, sizeof *sequence.blocks),
+        .blocks = memory_allocate(group_count * block_count, sizeof *sequence.blocks),
         .all = memory_allocate(tokens->count, sizeof *sequence.all),
         .named = tokens->ids,
     };
     for (uint32_t i = 0; i < tokens->count; i++) {
         sequence.rows[i] = (struct pass_row){.token = tokens->ids[i], .position = i};
-        /* Backwards, so that a position's block is not its own number. */
-        sequence.blocks[i / KV_BLOCK_TOKENS] = (block_id)(block_count - 1 - i / KV_BLOCK_TOKENS);
         sequence.all[i] = i;
     }
 
-    bool ok = model_open_cache(model, block_count, error);
+    /* Backwards, so that a position's block is not its own number. */
+    for (size_t i = 0; i < group_count * block_count; i++) {
+        sequence.blocks[i] = (block_id)(block_count - 1 - i % block_count);
+    }
+
+    bool ok = true;
+    for (size_t group = 0; ok && group < group_count; group++) {
+        ok = model_open_cache(model, group, block_count, error);
+    }
+
     size_t pass_count = size_divide_up(tokens->count, options->chunk);
     size_t submitted = 0;
     for (size_t number = 0; ok && number < pass_count; number++) {
