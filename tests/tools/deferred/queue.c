@@ -41,6 +41,13 @@ static void multiply(struct backend *backend, const struct linear *linear, enum 
     queue_push(backend, (struct call){CALL_LINEAR, epilogue, in, out, .linear = *linear});
 }
 
+static void multiply_gated(struct backend *backend, const struct gated_linear *linear,
+                           const struct activations *in, struct activations *out)
+{
+    queue_push(backend,
+               (struct call){CALL_GATED_LINEAR, .in = in, .out = out, .gated_linear = *linear});
+}
+
 static void attend(struct backend *backend, const struct attention *attention,
                    struct activations *qkv, struct activations *out)
 {
@@ -61,6 +68,7 @@ void queue_offer(struct backend_operations *operations)
     operations->rope_table = rope_table;
     operations->normalise = normalise;
     operations->linear = multiply;
+    operations->gated_linear = multiply_gated;
     operations->attend = attend;
     operations->select = select_rows;
 }
@@ -86,6 +94,9 @@ static void run(const struct call *call, struct backend *on)
         break;
     case CALL_LINEAR:
         operations->linear(on, &call->linear, call->epilogue, call->in, call->out);
+        break;
+    case CALL_GATED_LINEAR:
+        operations->gated_linear(on, &call->gated_linear, call->in, call->out);
         break;
     case CALL_ATTEND:
         operations->attend(on, &call->attention, call->qkv, call->out);

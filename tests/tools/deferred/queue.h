@@ -10,6 +10,7 @@ enum call_kind {
     CALL_ROPE_TABLE,
     CALL_NORMALISE,
     CALL_LINEAR,
+    CALL_GATED_LINEAR,
     CALL_ATTEND,
     CALL_SELECT,
     CALL_READ, /* copies `in` to `copy` */
@@ -33,6 +34,7 @@ struct call {
         const float *frequencies;
         struct norm norm;
         struct linear linear;
+        struct gated_linear gated_linear;
         struct {
             struct attention attention;
             struct activations *qkv;
