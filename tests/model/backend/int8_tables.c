@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 
+#include "model/backend/cpu/int8/int8.h"
 #include "tests/model/backend/reencoded.h"
 #include "tests/model/backend/tile_twin.h"
+#include "tests/support/test.h"
 
 static struct int8_table table_for(enum isa isa, bool with_vnni)
 {
@@ -31,4 +33,16 @@ size_t int8_tables_list(struct int8_table *out)
 
     out[count++] = (struct int8_table){"the twin of amx", ISA_PORTABLE, &int8_kernels_tile_twin};
     return count;
+}
+
+struct rig *int8_table_open(const struct int8_table *table, size_t thread_count)
+{
+    struct error error;
+    struct backend_options options = {
+        .isa = table->isa,
+        .threads = thread_pool_create(thread_count, &error),
+    };
+    struct backend *backend = int8_open(&options, table->kernels, &error);
+    test_require(backend != NULL, &error);
+    return rig_adopt(backend, options.threads);
 }

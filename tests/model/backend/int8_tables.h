@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/backend/cpu/int8/kernels.h"
+#include "tests/model/conformance/rig.h"
 
 struct int8_table {
     char name[32];
@@ -15,3 +16,6 @@ enum {
 
 /* Returns how many there are. */
 size_t int8_tables_list(struct int8_table *out);
+
+/* A backend on those kernels, with no cache yet. */
+struct rig *int8_table_open(const struct int8_table *table, size_t thread_count);

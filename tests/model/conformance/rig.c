@@ -10,28 +10,32 @@
 #include "model/files/memory_tensor.h"
 #include "tests/support/test.h"
 
+struct rig *rig_adopt(struct backend *backend, struct thread_pool *threads)
+{
+    struct rig *rig = memory_allocate(1, sizeof *rig);
+    rig->backend = backend;
+    rig->op = backend->operations;
+    rig->threads = threads;
+    rig->seed = 1;
+    rig->pass = (struct pass){.rows = rig->rows};
+    return rig;
+}
+
 struct rig *rig_open_with_cache(const struct subject *subject, const struct attention_shape *shape,
                                 size_t block_count)
 {
     struct error error;
     const struct backend_kind *kind = backend_find(subject->backend, subject->precision, &error);
+    struct backend_options options = {.isa = subject->isa, .threads = thread_pool_create(2, &error)};
+    struct backend *backend = kind->open(&options, &error);
+    test_require(backend != NULL, &error);
+    assert(backend != NULL);
 
-    struct rig *rig = memory_allocate(1, sizeof *rig);
+    struct rig *rig = rig_adopt(backend, options.threads);
     rig->subject = subject;
-    rig->seed = 1;
-    rig->threads = thread_pool_create(2, &error);
-    rig->pass = (struct pass){
-        .rows = rig->rows,
-        .blocks = (const block_id *)rig->blocks,
-        .group_count = RIG_GROUPS,
-        .block_count = RIG_BLOCKS,
-    };
-
-    struct backend_options options = {.isa = subject->isa, .threads = rig->threads};
-    rig->backend = kind->open(&options, &error);
-    test_require(rig->backend != NULL, &error);
-    assert(rig->backend != NULL);
-    rig->op = rig->backend->operations;
+    rig->pass.blocks = (const block_id *)rig->blocks;
+    rig->pass.group_count = RIG_GROUPS;
+    rig->pass.block_count = RIG_BLOCKS;
 
     struct attention_shape small = {1, shape->head_count, shape->kv_head_count, 2, KV_BLOCK_TOKENS};
     test_require(rig->op->open_cache(rig->backend, 0, &small, 1, &error), &error);

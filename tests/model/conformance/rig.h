@@ -31,6 +31,10 @@ struct rig {
 struct rig *rig_open(const struct subject *subject);
 struct rig *rig_open_with_cache(const struct subject *subject, const struct attention_shape *shape,
                                 size_t block_count);
+
+/* Takes over a backend and its threads. The rig has no subject, and opens no cache. */
+struct rig *rig_adopt(struct backend *backend, struct thread_pool *threads);
+
 void rig_close(struct rig *rig);
 
 /* Zeroed. */
