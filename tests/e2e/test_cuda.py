@@ -59,6 +59,17 @@ def test_every_method_gives_the_tokens_of_native(sheaf, methods, tiny_model, tmp
         assert got["logprob"] == pytest.approx(native["logprob"], abs=1e-3)
 
 
+def test_beams_past_a_window_give_the_tokens_of_native(sheaf, tmp_path):
+    rows = [{"prompt_token_ids": list(range(1, 120))}]
+    job = [MODELS / "tiny-gemma3", rows]
+    flags = ["--num-beams", 2, "--max-tokens", 12, "--ignore-eos"]
+    [native] = sheaf.run_rows(*job, tmp_path / "native", *flags)
+    [got] = sheaf.run_rows(*job, tmp_path / "cuda", *flags, *CUDA)
+
+    assert got["token_ids"] == native["token_ids"]
+    assert got["logprob"] == pytest.approx(native["logprob"], abs=1e-3)
+
+
 @pytest.mark.release_only
 def test_bf16_results_do_not_depend_on_the_batch(sheaf, methods):
     run = ["run", "--model", MODELS / "tiny-qwen3", *methods, *CUDA, "--precision", "bf16"]
