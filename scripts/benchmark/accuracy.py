@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from sheaf_runs import GPT2, pull
 from tables import print_table
 from tokenizers import Tokenizer
-from workloads import read_config, read_rows
+from workloads import context_length, read_config, read_rows
 
 LOGITS_PROGRAM = ROOT / "build" / "tests" / "logits"
 FIRST_RANGE = 256  # of positions; each later range ends at twice the end of the one before
@@ -119,9 +119,7 @@ def main() -> None:
         parser.error("--tokens and --positions must be positive")
 
     model = pull(arguments.model)
-    config = read_config(model)
-    context = config.get("n_positions") or config["max_position_embeddings"]
-    positions = min(arguments.positions, context)
+    positions = min(arguments.positions, context_length(model))
     windows = cut_windows(model, arguments.passages, positions, arguments.tokens)
     print_summary(np.array([compare_window(model, window) for window in windows], np.float64))
 

@@ -1,5 +1,5 @@
-/* Prints the peak rate of fused multiply-adds and the memory read bandwidth of the cores that this
- * process may use, as JSON.
+/* Prints the peak rates of float32 and int8 arithmetic, and the memory read bandwidth, of the cores
+ * that this process may use, as JSON.
  * Compile it for the host: it measures the hardware, and uses none of Sheaf's kernels. */
 #include <pthread.h>
 #include <sched.h>
@@ -8,6 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "integer_unit.h"
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
@@ -24,8 +27,10 @@ enum {
     CHAINS = 12,
     /* Tries are short, so that some escape every interruption. */
     FMA_STEPS = 5 * 1000 * 1000,
-    FMA_TRIES = 12,
-    READ_BYTES = 1 << 30, /* well past any cache */
+    ARITHMETIC_TRIES = 12,
+    LEAST_READ_BYTES = 1 << 30,
+    /* The bytes read are at least this many times the last cache, so it can hold few of them. */
+    CACHE_MULTIPLE = 8,
     READ_TRIES = 2,
     HUGE_PAGE_BYTES = 2 << 20,
     /* Keeps the streams from meeting in the same cache sets and memory banks. */
@@ -69,6 +74,13 @@ static void *multiply(void *argument)
     for (int chain = 0; chain < CHAINS; chain++) {
         share->result += sums[chain][0];
     }
+    return NULL;
+}
+
+static void *multiply_integers(void *argument)
+{
+    struct share *share = argument;
+    share->result = (float)integer_unit_run();
     return NULL;
 }
 
@@ -119,18 +131,37 @@ static double best_seconds(void *(*work)(void *), struct share *shares, size_t t
     return best;
 }
 
+static void choose_pattern(struct share *shares, size_t threads, struct pattern pattern)
+{
+    for (size_t i = 0; i < threads; i++) {
+        shares[i].pattern = pattern;
+    }
+}
+
+/* Each pattern is tried once, and the fastest again. */
 static double best_read_seconds(struct share *shares, size_t threads)
 {
     double best = 1e9;
+    struct pattern fastest = patterns[0];
     for (size_t index = 0; index < sizeof patterns / sizeof *patterns; index++) {
-        for (size_t i = 0; i < threads; i++) {
-            shares[i].pattern = patterns[index];
+        choose_pattern(shares, threads, patterns[index]);
+        double seconds = best_seconds(read_memory, shares, threads, 1);
+        if (seconds < best) {
+            best = seconds;
+            fastest = patterns[index];
         }
-
-        double seconds = best_seconds(read_memory, shares, threads, READ_TRIES);
-        best = seconds < best ? seconds : best;
     }
-    return best;
+
+    choose_pattern(shares, threads, fastest);
+    double again = best_seconds(read_memory, shares, threads, READ_TRIES);
+    return again < best ? again : best;
+}
+
+static size_t bytes_to_read(void)
+{
+    long past_cache = CACHE_MULTIPLE * sysconf(_SC_LEVEL3_CACHE_SIZE);
+    size_t wanted = past_cache > LEAST_READ_BYTES ? (size_t)past_cache : LEAST_READ_BYTES;
+    return wanted / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
 }
 
 /* Left to the scheduler, two new threads often start on one core, which halves a short try. */
@@ -154,11 +185,17 @@ int main(void)
     sched_getaffinity(0, sizeof allowed, &allowed);
     size_t threads = (size_t)CPU_COUNT(&allowed);
 
+    if (!integer_unit_open()) {
+        fprintf(stderr, "ceilings: the kernel does not allow %s\n", integer_unit_name);
+        return 1;
+    }
+
     /* The last page is room for the stagger. */
-    size_t size = (size_t)READ_BYTES + HUGE_PAGE_BYTES;
+    size_t read_bytes = bytes_to_read();
+    size_t size = read_bytes + HUGE_PAGE_BYTES;
     vector *memory = aligned_alloc(HUGE_PAGE_BYTES, size);
     if (!memory) {
-        fputs("ceilings: needs 1 GB of memory\n", stderr);
+        fprintf(stderr, "ceilings: needs %zu MB of memory\n", size >> 20);
         return 1;
     }
 
@@ -168,16 +205,23 @@ int main(void)
 
     struct share *shares = calloc(threads, sizeof *shares);
     give_each_a_core(shares, &allowed);
-    size_t count = READ_BYTES / sizeof *memory / threads;
+    size_t count = read_bytes / sizeof *memory / threads;
     for (size_t i = 0; i < threads; i++) {
         shares[i].memory = memory + i * count;
         shares[i].count = count;
     }
 
     double flops = 2.0 * (double)threads * FMA_STEPS * CHAINS * VECTOR_BYTES / sizeof(float);
-    double multiply_seconds = best_seconds(multiply, shares, threads, FMA_TRIES);
+    double multiply_seconds = best_seconds(multiply, shares, threads, ARITHMETIC_TRIES);
     printf("{\"flops_per_second\": %.4g, ", flops / multiply_seconds);
-    printf("\"bytes_per_second\": %.4g}\n", READ_BYTES / best_read_seconds(shares, threads));
+
+    double operations = (double)threads * integer_unit_operations;
+    double integer_seconds = best_seconds(multiply_integers, shares, threads, ARITHMETIC_TRIES);
+    printf("\"integer_operations_per_second\": %.4g, ", operations / integer_seconds);
+    printf("\"integer_unit\": \"%s\", ", integer_unit_name);
+
+    printf("\"bytes_per_second\": %.4g}\n",
+           (double)read_bytes / best_read_seconds(shares, threads));
     free(shares);
     free(memory);
     return 0;

@@ -1,16 +1,18 @@
 """Who takes part in the benchmark, and in what form each peer runs each workload."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import install
-from peer_process import Launch
-from workloads import MAIN_WORKLOADS, THREADS
+from peer_process import KEEP_MEMORY, Launch
+from workloads import BASIC_WORKLOADS, MAIN_WORKLOADS, THREADS, is_narrow, read_config
 
-Options = dict[str, object]
-# For each workload that an engine has, the options with which it may be fastest.
+Options = dict[str, Any]
+# For each workload that an engine has, the options with which it may be fastest. Those under
+# "at_start" are added to the launch's, so a process that has others is started anew.
 Forms = dict[str, list[Options]]
 
 
@@ -23,11 +25,17 @@ class Engine:
     launch: Callable[[Path], Launch] | None = None  # installs and converts what is missing
     is_reduced: bool = False  # computes with less than float32
     usual: tuple[str, ...] = MAIN_WORKLOADS  # what it runs unless it is named
-    needs: dict[str, str] = field(default_factory=dict)  # of the model's config.json
+    suits: Callable[[Path], bool] = lambda model: True
+    is_other_sheaf: bool = False  # is the program that --other-sheaf names
 
     @property
     def is_peer(self) -> bool:
         return self.launch is not None
+
+    @property
+    def bytes_a_weight(self) -> int:
+        """At most."""
+        return 2 if self.is_reduced else 4
 
 
 def forms(common: Options, lacks: tuple[str, ...] = (), **own: list[Options]) -> Forms:
@@ -39,8 +47,12 @@ def forms(common: Options, lacks: tuple[str, ...] = (), **own: list[Options]) ->
     return chosen | {"copy": chosen["single"]}
 
 
+def bytes_of(dtype: str) -> int:
+    return 4 if dtype == "float32" else 2
+
+
 def transformers(dtype: str, model: Path) -> Launch:
-    return Launch("peer_transformers.py", model, {"dtype": dtype})
+    return Launch("peer_transformers.py", model, {"dtype": dtype}, bytes_of(dtype))
 
 
 def llama_cpp(weights: str, model: Path) -> Launch:
@@ -48,12 +60,13 @@ def llama_cpp(weights: str, model: Path) -> Launch:
         "LLAMA_CPP_LIB_PATH": str(install.build_llama_cpp()),
         "PYTHONPATH": str(install.LLAMA_CPP_SOURCE),
     }
-    return Launch("peer_llama_cpp.py", install.as_gguf(model, weights), {}, variables=variables)
+    converted = install.as_gguf(model, weights)
+    return Launch("peer_llama_cpp.py", converted, {}, bytes_of("float16"), variables=variables)
 
 
 def ctranslate2(weights: str, model: Path) -> Launch:
     converted = install.as_ctranslate2(model, weights)
-    return Launch("peer_ctranslate2.py", converted, {"compute_type": weights})
+    return Launch("peer_ctranslate2.py", converted, {"compute_type": weights}, bytes_of("float32"))
 
 
 def openvino(weights: str, model: Path) -> Launch:
@@ -63,14 +76,17 @@ def openvino(weights: str, model: Path) -> Launch:
         "KV_CACHE_PRECISION": "f32",
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
     }
-    options = exact if weights == "fp32" else {}
+    options: Options = {"batched_tokens": 1024} | (exact if weights == "fp32" else {})
+    cache_bytes = bytes_of("float32" if weights == "fp32" else "bfloat16")
     converted = install.as_openvino(model, weights)
-    return Launch("peer_openvino.py", converted, options, install.environment("openvino"))
+    python = install.environment("openvino")
+    return Launch("peer_openvino.py", converted, options, cache_bytes, python)
 
 
 def vllm(dtype: str, model: Path, is_eager: bool = True) -> Launch:
     python = install.environment("vllm", "--no-deps")
-    variables = {
+    # Its guide asks for Intel's OpenMP, and for an allocator that keeps its memory.
+    variables = KEEP_MEMORY | {
         "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
         "VLLM_CPU_OMP_THREADS_BIND": "nobind",
         "OMP_NUM_THREADS": str(THREADS),
@@ -80,7 +96,7 @@ def vllm(dtype: str, model: Path, is_eager: bool = True) -> Launch:
         "VLLM_CACHE_ROOT": str(install.HOME / "vllm" / "cache"),
     }
     options: Options = {"dtype": dtype, "enforce_eager": is_eager}
-    return Launch("peer_vllm.py", model, options, python, variables)
+    return Launch("peer_vllm.py", model, options, bytes_of(dtype), python, variables)
 
 
 def peer_pair(
@@ -93,39 +109,78 @@ def peer_pair(
     """A peer at float32, and at its best precision of 8 bits or more."""
     return [
         Engine(name, forms, partial(launch, exact)),
-        Engine(f"{name}-{reduced}", forms, partial(launch, reduced), True, ("plain", "single")),
+        Engine(f"{name}-{reduced}", forms, partial(launch, reduced), True, BASIC_WORKLOADS),
     ]
 
 
+def at_defaults(
+    name: str,
+    launch: Callable[[Path], Launch],
+    form: Options,
+    is_reduced: bool = True,
+    suits: Callable[[Path], bool] = lambda model: True,
+) -> Engine:
+    """A peer with no option set. It is not told of shared prefixes."""
+
+    def launch_untuned(model: Path) -> Launch:
+        return replace(launch(model), options={}, is_tuned=False)
+
+    own_forms = {workload: [form] for workload in (*BASIC_WORKLOADS, "plain")}
+    return Engine(name, own_forms, launch_untuned, is_reduced, BASIC_WORKLOADS, suits)
+
+
+def is_gpt2(model: Path) -> bool:
+    return bool(read_config(model)["model_type"] == "gpt2")
+
+
+# A static cache is attended to in full from the first step, under a mask.
+DYNAMIC_CACHE: list[Options] = [{"cache": "dynamic"}]
 TRANSFORMERS_FORMS = forms(
     {"batch": 128, "cache": "static"},
+    documents=DYNAMIC_CACHE,
+    essays=DYNAMIC_CACHE,
+    short=[{}, *DYNAMIC_CACHE],
     fewshot=[{"batch": 32}],
-    single=[{"cache": "dynamic"}],
+    single=DYNAMIC_CACHE,
 )
 
 # A unified cache holds a prefix once, but every sequence then looks at every cell.
 LLAMA_CPP_FLASH: list[Options] = [{"flash": True}, {"flash": False}]
 LLAMA_CPP_SHARING: list[Options] = [*LLAMA_CPP_FLASH, {"unified": True, "flash": True, "batch": 32}]
 LLAMA_CPP_FORMS = forms(
-    {"batch": 128, "unified": False, "cache": "f16"},
+    {"batch": 128},
     lacks=("beam", "guided"),
-    plain=LLAMA_CPP_FLASH,
     fewshot=LLAMA_CPP_SHARING,
     sweep=LLAMA_CPP_SHARING,
-    single=LLAMA_CPP_FLASH,
+    **dict.fromkeys((*BASIC_WORKLOADS, "plain"), LLAMA_CPP_FLASH),
 )
 
 CTRANSLATE2_FORMS = forms(
     {"batch": 128, "replicas": True},
     lacks=("guided",),
+    documents=[{"batch": 1, "replicas": False}],  # it holds all scores of a batch's prompts at once
     fewshot=[{"batch": 16}, {"batch": 32}],  # each sequence gets a copy of the prefix
     single=[{"replicas": False}],
 )
-NO_GUIDANCE = forms({}, lacks=("guided",))
+
+# A prefix is shared in whole blocks, and these are the smallest that its fast kernels take.
+VLLM_SMALL_BLOCKS: list[Options] = [{"at_start": {"block_size": 32}}]
+VLLM_FORMS = forms(
+    {},
+    lacks=("guided",),
+    fewshot=VLLM_SMALL_BLOCKS,
+    sweep=VLLM_SMALL_BLOCKS,
+    beam=VLLM_SMALL_BLOCKS,
+)
+
+INT8: Options = {"precision": "int8"}
+ONE_BATCH: Options = {"batch": 128}
 DRAFTED = ("single", "copy")
 
+# The peers that tend to be fastest come first, so that --give-up has a time to go by.
 ENGINES = [
     Engine("sheaf", forms({}), usual=(*MAIN_WORKLOADS, "copy")),
+    Engine("other-sheaf", forms({}), usual=(*MAIN_WORKLOADS, "copy"), is_other_sheaf=True),
     Engine("sheaf-avx2", forms({"isa": "avx2"}), usual=()),
     Engine("sheaf-openblas", forms({"backend": "openblas"}), usual=()),
     Engine("sheaf-ngram", forms({"draft_ngram": 3}, lacks=("beam",)), usual=DRAFTED),
@@ -133,19 +188,39 @@ ENGINES = [
         "sheaf-draft",
         forms({"draft_model": "distilbert/distilgpt2"}, lacks=("beam",)),
         usual=DRAFTED,
-        needs={"model_type": "gpt2"},
+        suits=is_gpt2,
     ),
-    Engine("sheaf-int8", forms({"precision": "int8"}), is_reduced=True),
-    *peer_pair("transformers", transformers, "float32", "bfloat16", TRANSFORMERS_FORMS),
-    *peer_pair("llama.cpp", llama_cpp, "f32", "q8_0", LLAMA_CPP_FORMS),
-    *peer_pair("ctranslate2", ctranslate2, "float32", "int8", CTRANSLATE2_FORMS),
-    *peer_pair("openvino", openvino, "fp32", "int8", NO_GUIDANCE),
-    *peer_pair("vllm", vllm, "float32", "bfloat16", NO_GUIDANCE),
+    Engine("sheaf-int8", forms(INT8), is_reduced=True),
+    Engine("other-sheaf-int8", forms(INT8), is_reduced=True, is_other_sheaf=True),
+    Engine("sheaf-int8-vnni", forms(INT8 | {"isa": "avx512"}), is_reduced=True, usual=()),
+    *peer_pair("openvino", openvino, "fp32", "int8", forms({}, lacks=("guided",))),
+    at_defaults("openvino-default", partial(openvino, "default"), {}),
+    *peer_pair("vllm", vllm, "float32", "bfloat16", VLLM_FORMS),
     Engine(
         "vllm-compiled",
-        NO_GUIDANCE,
+        VLLM_FORMS,
         partial(vllm, "float32", is_eager=False),
-        usual=("plain", "fewshot", "sweep", "single"),
+        usual=(*BASIC_WORKLOADS, "plain", "fewshot", "sweep"),
+    ),
+    at_defaults("vllm-default", partial(vllm, "auto"), {}),
+    *peer_pair("llama.cpp", llama_cpp, "f32", "q8_0", LLAMA_CPP_FORMS),
+    at_defaults("llama.cpp-default", partial(llama_cpp, "q8_0"), ONE_BATCH),
+    *peer_pair("ctranslate2", ctranslate2, "float32", "int8", CTRANSLATE2_FORMS),
+    at_defaults(
+        "ctranslate2-default",
+        partial(ctranslate2, "float32"),
+        ONE_BATCH | {"replicas": False},
+        is_reduced=False,
+    ),
+    *peer_pair("transformers", transformers, "float32", "bfloat16", TRANSFORMERS_FORMS),
+    # By default it computes at the checkpoint's own precision.
+    at_defaults("transformers-default", partial(transformers, "auto"), {}, suits=is_narrow),
+    at_defaults(
+        "transformers-default-f32",
+        partial(transformers, "float32"),
+        {},
+        is_reduced=False,
+        suits=lambda model: not is_narrow(model),
     ),
 ]
 REFERENCE = next(engine for engine in ENGINES if engine.name == "transformers")

@@ -13,6 +13,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from workloads import read_config
+
 HERE = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("BENCH_HOME", HERE.parents[1] / "build" / "bench")).resolve()
 
@@ -42,6 +44,17 @@ def environment(name: str, *pip_flags: str) -> Path:
     return python
 
 
+def keep_tile_configuration(source: Path) -> None:
+    """GCC 12 takes `ldtilecfg` to read only 8 bytes, and drops the stores to the other 56.
+
+    llama.cpp would then die at its first AMX instruction.
+    """
+    path = source / "ggml" / "src" / "ggml-cpu" / "amx" / "mmq.cpp"
+    load, barrier = "_tile_loadconfig(&tc);", '__asm__ volatile("" : : "m"(tc));'
+    text = path.read_text(encoding="utf-8")
+    path.write_text(text.replace(load, f"{barrier} {load}"), encoding="utf-8")
+
+
 def build_llama_cpp() -> Path:
     """Compiles the library alone, for this host, and returns its folder."""
     libraries = LLAMA_CPP / "build" / "bin"
@@ -57,6 +70,7 @@ def build_llama_cpp() -> Path:
     flags = ["-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON", "-DGGML_NATIVE=ON"]
     flags += [f"-DLLAMA_BUILD_{part}=OFF" for part in LLAMA_CPP_UNUSED_PARTS]
     source = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp"
+    keep_tile_configuration(source)
     call("cmake", "-G", "Ninja", "-S", source, "-B", libraries.parent, *flags)
     call("cmake", "--build", libraries.parent, "--target", "llama")
     return libraries
@@ -81,8 +95,10 @@ def convert(model: Path, name: str, *command: object) -> Path:
 
 def as_gguf(model: Path, weights: str) -> Path:
     converter = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp" / "convert_hf_to_gguf.py"
-    unmasked = convert(model, "unmasked", sys.executable, HERE / "drop_masks.py", model)
-    command = [sys.executable, converter, unmasked, "--outtype", weights, "--outfile"]
+    source = model
+    if read_config(model)["model_type"] == "gpt2":
+        source = convert(model, "unmasked", sys.executable, HERE / "drop_masks.py", model)
+    command = [sys.executable, converter, source, "--outtype", weights, "--outfile"]
     return convert(model, f"{weights}.gguf", *command)
 
 
@@ -94,5 +110,6 @@ def as_ctranslate2(model: Path, weights: str) -> Path:
 
 def as_openvino(model: Path, weights: str) -> Path:
     command = [environment("openvino").with_name("optimum-cli"), "export", "openvino"]
-    flags = ["--task", "text-generation-with-past", "--weight-format", weights]
+    flags = ["--task", "text-generation-with-past"]
+    flags += ["--weight-format", weights] if weights != "default" else []
     return convert(model, f"openvino-{weights}", *command, "--model", model, *flags)

@@ -6,6 +6,7 @@ A script reads a `Load` and then `Request`s as lines of JSON, and answers each w
 import ctypes
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -20,6 +21,9 @@ Tokens = list[int]
 class Load:
     model: str  # in the peer's own format
     threads: int
+    is_tuned: bool  # otherwise the peer keeps its own defaults, as far as it can run with them
+    longest_tokens: int  # of any sequence
+    cache_bytes: int  # enough for any request, if the cache has a fixed size
     options: dict[str, Any]
 
 
@@ -30,6 +34,7 @@ class Request:
     points: list[dict[str, float]]
     new_tokens: int
     options: dict[str, Any]
+    patience_seconds: float  # after these the process ends by SIGALRM; 0 is for ever
 
     @property
     def prefix(self) -> Tokens:
@@ -66,9 +71,12 @@ def peak_bytes() -> int:
 def answer(peer: Peer, request: Request) -> dict[str, object]:
     peer.prepare(request)
     reset_peak_memory()
+    signal.setitimer(signal.ITIMER_REAL, request.patience_seconds)
     start = time.perf_counter()
     outputs = peer.generate(request)
-    return {"outputs": outputs, "seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
+    seconds = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return {"outputs": outputs, "seconds": seconds, "peak_bytes": peak_bytes()}
 
 
 def serve(load: Callable[[Load], Peer]) -> None:

@@ -32,12 +32,9 @@ class CTranslate2:
 
     def make_generator(self, replicas: int) -> None:
         self.replicas = replicas
-        self.generator = ctranslate2.Generator(
-            self.load.model,
-            compute_type=self.load.options["compute_type"],
-            inter_threads=replicas,
-            intra_threads=self.load.threads // replicas,
-        )
+        tuning = {"inter_threads": replicas, "intra_threads": self.load.threads // replicas}
+        options = self.load.options | (tuning if self.load.is_tuned else {})
+        self.generator = ctranslate2.Generator(self.load.model, **options)
 
     def prepare(self, request: Request) -> None:
         """Only a new generator has forgotten the last static prompt."""

@@ -12,7 +12,6 @@ import numpy as np
 from peer import Load, Request, Tokens, serve
 
 CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
-CACHE_TYPES = {"f32": llama.GGML_TYPE_F32, "f16": llama.GGML_TYPE_F16}
 
 # A token, its position and its sequence.
 Row = tuple[int, int, int]
@@ -51,16 +50,16 @@ class LlamaCpp:
 
         params = llama.llama_context_default_params()
         params.n_seq_max = sequences
-        params.kv_unified = options["unified"]
-        if options["unified"]:
+        params.kv_unified = options.get("unified", params.kv_unified)
+        if params.kv_unified:
             params.n_ctx = request.prefix_tokens + prompts * own_tokens
             params.n_ctx += sequences * request.new_tokens
         else:
             params.n_ctx = sequences * (len(request.prompts[0]) + request.new_tokens)
-        params.n_batch = params.n_ctx
+        params.n_batch = params.n_ctx  # only bounds a call, which it splits into passes of n_ubatch
         params.n_threads = params.n_threads_batch = self.threads
-        params.flash_attn_type = int(options["flash"])
-        params.type_k = params.type_v = CACHE_TYPES[options["cache"]]
+        if "flash" in options:
+            params.flash_attn_type = int(options["flash"])
 
         llama.llama_free(self.context)
         self.context = llama.llama_init_from_model(self.model, params)

@@ -1,5 +1,6 @@
 """OpenVINO GenAI's continuous batching, with its prefix cache where prompts share tokens."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,12 @@ class OpenVino:
 
     def make_pipeline(self, caches_prefixes: bool) -> None:
         scheduler = genai.SchedulerConfig()
-        scheduler.cache_size = 2  # GB
-        scheduler.max_num_batched_tokens = 1024
-        scheduler.enable_prefix_caching = caches_prefixes
-        properties = {"INFERENCE_NUM_THREADS": self.load.threads, **self.load.options}
+        properties = {}
+        if self.load.is_tuned:
+            properties = {"INFERENCE_NUM_THREADS": self.load.threads, **self.load.options}
+            scheduler.cache_size = math.ceil(self.load.cache_bytes / 2**30)
+            scheduler.max_num_batched_tokens = properties.pop("batched_tokens")
+            scheduler.enable_prefix_caching = caches_prefixes
         self.pipeline = genai.ContinuousBatchingPipeline(
             self.load.model, scheduler, "CPU", properties
         )

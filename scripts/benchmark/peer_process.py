@@ -29,14 +29,22 @@ class Launch:
     script: str
     model: Path
     options: dict[str, object]
+    bytes_a_cache_element: int
     python: Path = Path(sys.executable)
     variables: dict[str, str] = field(default_factory=dict)
+    is_tuned: bool = True
+
+
+class OutOfPatienceError(Exception):
+    pass
 
 
 class PeerProcess:
     """It is stopped between requests, so that none of its threads spins in another's run."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, longest_tokens: int, cache_elements: int) -> None:
+        self.launch = launch
+        tuning = KEEP_MEMORY if launch.is_tuned else {}
         started = time.perf_counter()
         reading, writing = os.pipe()
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
@@ -46,13 +54,21 @@ class PeerProcess:
             stdout=self.log,
             stderr=self.log,
             pass_fds=[writing],
-            env=os.environ | NO_REPORTS | KEEP_MEMORY | launch.variables,
+            env=os.environ | NO_REPORTS | tuning | launch.variables,
             text=True,
         )
         os.close(writing)
         self.answers = os.fdopen(reading)
 
-        self.version = str(self.ask(Load(str(launch.model), THREADS, launch.options))["version"])
+        cache_bytes = cache_elements * launch.bytes_a_cache_element
+        load = Load(
+            str(launch.model), THREADS, launch.is_tuned, longest_tokens, cache_bytes, launch.options
+        )
+        try:
+            self.version = str(self.ask(load)["version"])
+        except KeyboardInterrupt:
+            self.close()  # nothing else knows of it yet
+            raise
         self.start_up_seconds = time.perf_counter() - started
 
     def ask(self, message: Load | Request) -> Any:
@@ -63,18 +79,26 @@ class PeerProcess:
         self.process.send_signal(signal.SIGSTOP)
         if not answer:
             self.close()
+            if self.process.returncode == -signal.SIGALRM:
+                raise OutOfPatienceError
             self.log.seek(0)
             log = "".join(self.log.readlines()[-LOG_LINES_SHOWN:])
             raise RuntimeError(f"its process ended with status {self.process.returncode}\n{log}")
         return json.loads(answer)
 
-    def run(self, trial: Trial, options: dict[str, object]) -> tuple[Timing, list[Tokens]]:
+    def run(
+        self, trial: Trial, options: dict[str, object], patience_seconds: float = 0
+    ) -> tuple[Timing, list[Tokens]]:
         workload = trial.workload
-        answer = self.ask(
-            Request(
-                trial.prompts, workload.prefix_tokens, workload.points, workload.new_tokens, options
-            )
+        request = Request(
+            trial.prompts,
+            workload.prefix_tokens,
+            workload.points,
+            workload.new_tokens,
+            options,
+            patience_seconds,
         )
+        answer = self.ask(request)
         tokens = sum(len(output) for output in answer["outputs"])
         timing = Timing(tokens, answer["seconds"], self.start_up_seconds, answer["peak_bytes"])
         return timing, answer["outputs"]

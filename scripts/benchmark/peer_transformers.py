@@ -6,6 +6,8 @@ import torch
 import transformers
 from peer import Load, Request, Tokens, serve
 
+VERSION = f"{transformers.__version__}, torch {torch.__version__}"
+
 
 class SweepWarper:
     """Gives each row its point's temperature and top-p. The rows go through the points in turn."""
@@ -36,8 +38,36 @@ def decoding_options(request: Request) -> dict[str, object]:
     return {"do_sample": True, "top_k": 0, "logits_processor": [SweepWarper(request.points)]}
 
 
+def continue_rows(model: Any, request: Request, rows: Any, **options: object) -> list[Tokens]:
+    output = model.generate(
+        rows,
+        attention_mask=torch.ones_like(rows),
+        max_new_tokens=request.new_tokens,
+        pad_token_id=0,
+        **decoding_options(request),
+        **options,
+    )
+    return list(output[:, rows.shape[1] :].tolist())
+
+
+class PlainTransformers:
+    """One call with all of the prompts, at the checkpoint's own precision."""
+
+    version = VERSION
+
+    def __init__(self, load: Load) -> None:
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(load.model)
+        self.model.generation_config.eos_token_id = None
+
+    def prepare(self, request: Request) -> None:
+        pass
+
+    def generate(self, request: Request) -> list[Tokens]:
+        return continue_rows(self.model, request, torch.tensor(request.prompts))
+
+
 class Transformers:
-    version = f"{transformers.__version__}, torch {torch.__version__}"
+    version = VERSION
 
     def __init__(self, load: Load) -> None:
         torch.set_num_threads(load.threads)
@@ -78,15 +108,8 @@ class Transformers:
             shared = self.prefill([ids[:-1] for ids in prompts])
 
         rows = torch.tensor(prompts).repeat_interleave(len(request.points), 0)
-        output = self.model.generate(
-            rows,
-            attention_mask=torch.ones_like(rows),
-            past_key_values=self.make_cache(request, len(rows), shared),
-            max_new_tokens=request.new_tokens,
-            pad_token_id=0,
-            **decoding_options(request),
-        )
-        return list(output[:, rows.shape[1] :].tolist())
+        cache = self.make_cache(request, len(rows), shared)
+        return continue_rows(self.model, request, rows, past_key_values=cache)
 
     def generate(self, request: Request) -> list[Tokens]:
         batch = request.options["batch"] // len(request.points) // request.beams
@@ -100,4 +123,4 @@ class Transformers:
 
 
 if __name__ == "__main__":
-    serve(Transformers)
+    serve(lambda load: Transformers(load) if load.is_tuned else PlainTransformers(load))

@@ -15,11 +15,8 @@ class Vllm:
         self.engine = vllm.LLM(
             load.model,
             distributed_executor_backend="uni",
-            max_model_len=1024,
-            max_num_seqs=128,
-            enable_prefix_caching=True,
-            block_size=32,  # a prefix is shared in whole blocks, and this is the smallest
-            kv_cache_memory_bytes=2 << 30,
+            max_model_len=load.longest_tokens,
+            kv_cache_memory_bytes=load.cache_bytes,  # by default it takes nearly all memory
             **load.options,
         )
 

@@ -9,12 +9,15 @@ from pathlib import Path
 from statistics import median
 
 from engines import ENGINES, Engine, Options
-from workloads import THREADS, WORKLOADS, Ceilings, Timing, Trial, Work
+from limits import Ceilings, Limit, Phase, Work
+from workloads import THREADS, WORKLOADS, Timing, Trial
+
+FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_int8")
 
 
 @dataclass
 class Contest:
-    """One workload on one model. Timings, forms and failures are by the engine's name."""
+    """One workload on one model. Its tables are by the engine's name."""
 
     model: str
     workload: str
@@ -23,12 +26,20 @@ class Contest:
     timings: dict[str, list[Timing]] = field(default_factory=dict)
     forms: dict[str, Options] = field(default_factory=dict)  # the one that each peer chose
     failures: dict[str, str] = field(default_factory=dict)
+    given_up: dict[str, float] = field(default_factory=dict)  # after how many seconds
 
     def engines(self) -> list[Engine]:
         return [engine for engine in ENGINES if engine.name in self.timings]
 
     def rate(self, engine: Engine) -> float:
         return median(timing.rate for timing in self.timings[engine.name])
+
+    def seconds(self, engine: Engine) -> float:
+        return self.work.tokens / self.rate(engine)
+
+    def forget(self, engine: Engine) -> None:
+        self.timings.pop(engine.name, None)
+        self.given_up.pop(engine.name, None)
 
     def best_peer(self, is_reduced: bool) -> Engine | None:
         peers = [each for each in self.engines() if each.is_peer and each.is_reduced == is_reduced]
@@ -38,9 +49,7 @@ class Contest:
 def describe_machine() -> str:
     processor = Path("/proc/cpuinfo").read_text()
     names = re.findall(r"model name\s*: (.*)", processor)
-    features = [
-        name for name in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if name in processor
-    ]
+    features = [name for name in FEATURES if name in processor]
     kilobytes = int(Path("/proc/meminfo").read_text().split()[1])
     return (
         f"{THREADS} cores of {names[0] if names else platform.machine()} ({', '.join(features)}), "
@@ -62,7 +71,8 @@ class Results:
         stored = json.loads(path.read_text(encoding="utf-8"))
         stored["measured_ceilings"] = [Ceilings(**each) for each in stored["measured_ceilings"]]
         for contest in stored["contests"]:
-            contest["work"] = Work(**contest["work"])
+            phases = [Phase(**phase) for phase in contest["work"]["phases"]]
+            contest["work"] = Work(**contest["work"] | {"phases": phases})
             for name, timings in contest["timings"].items():
                 contest["timings"][name] = [Timing(**timing) for timing in timings]
         stored["contests"] = [Contest(**contest) for contest in stored["contests"]]
@@ -96,5 +106,10 @@ class Results:
     def ceilings(self) -> Ceilings:
         return Ceilings(
             median(each.flops_per_second for each in self.measured_ceilings),
+            median(each.integer_operations_per_second for each in self.measured_ceilings),
+            self.measured_ceilings[0].integer_unit,
             median(each.bytes_per_second for each in self.measured_ceilings),
         )
+
+    def limit(self, contest: Contest, is_reduced: bool) -> Limit:
+        return Limit.of(contest.work, self.ceilings(), is_reduced)

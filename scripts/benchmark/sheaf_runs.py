@@ -54,7 +54,7 @@ def read_profile(output: str) -> dict[str, float]:
     return {name: float(value) for name, value in pairs}
 
 
-def time_trial(trial: Trial, options: Mapping[str, object]) -> Timing:
+def time_trial(trial: Trial, options: Mapping[str, object], program: Path = SHEAF) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         prompts = Path(scratch, "prompts.jsonl")
         write_rows(prompts, ({"prompt_token_ids": ids} for ids in trial.prompts))
@@ -69,7 +69,9 @@ def time_trial(trial: Trial, options: Mapping[str, object]) -> Timing:
         }
         words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         words += setting_flags(trial.workload.points)
-        output, peak_bytes = run_measured([str(SHEAF), "run", "--ignore-eos", "--profile", *words])
+        output, peak_bytes = run_measured(
+            [str(program), "run", "--ignore-eos", "--profile", *words]
+        )
 
     speed = SPEED_LINE.search(output)
     assert speed is not None, output

@@ -3,8 +3,9 @@
 from statistics import median
 
 from engines import ENGINES, Engine
+from limits import Limit
 from results import Contest, Results
-from workloads import MAIN_WORKLOADS, Ceilings
+from workloads import MAIN_WORKLOADS
 
 MEGABYTE = 2**20
 PHASES = {
@@ -23,15 +24,23 @@ def print_table(heads: list[str], rows: list[list[str]]) -> None:
     print()
 
 
-def speed_row(contest: Contest, engine: Engine, ceilings: Ceilings) -> list[str]:
+def format_rate(rate: float) -> str:
+    """With at least three digits."""
+    decimals = 0 if rate >= 100 else 1 if rate >= 10 else 2
+    return f"{rate:,.{decimals}f}"
+
+
+def speed_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
     timings = contest.timings[engine.name]
-    rate, limit = contest.rate(engine), contest.work.limit(ceilings)
-    best = contest.best_peer(engine.is_reduced)
+    rate, best = contest.rate(engine), contest.best_peer(engine.is_reduced)
+    seconds = [timing.seconds for timing in timings]
+    spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else ""
     return [
         contest.workload,
         engine.name,
-        f"{rate:,.0f}",
-        "" if engine.is_reduced else f"{rate / limit:.0%} of {limit:,.0f}",
+        f"{contest.seconds(engine):.2f}{spread}",
+        format_rate(rate),
+        f"{rate / limit.rate:.0%} of {format_rate(limit.rate)}",
         f"{rate / contest.rate(best):.2f}" if best else "",
         f"{max(timing.peak_bytes for timing in timings) / MEGABYTE:,.0f}",
         f"{median(timing.start_up_seconds for timing in timings):.1f}",
@@ -39,11 +48,12 @@ def speed_row(contest: Contest, engine: Engine, ceilings: Ceilings) -> list[str]
     ]
 
 
-def print_speeds(contests: list[Contest], is_reduced: bool, ceilings: Ceilings) -> None:
-    heads = ["workload", "reduced precision" if is_reduced else "float32", "tokens/s"]
-    heads += ["of the limit", "× best peer", "peak MB", "start-up, s", "runs"]
+def print_speeds(contests: list[Contest], is_reduced: bool, results: Results) -> None:
+    heads = ["workload", "reduced precision" if is_reduced else "float32", "seconds", "tokens/s"]
+    heads += ["of int8's limit" if is_reduced else "of the limit"]
+    heads += ["× best peer", "peak MB", "start-up, s", "runs"]
     rows = [
-        speed_row(contest, engine, ceilings)
+        speed_row(contest, engine, results.limit(contest, is_reduced))
         for contest in contests
         for engine in sorted(contest.engines(), key=contest.rate, reverse=True)
         if engine.is_reduced == is_reduced
@@ -52,29 +62,33 @@ def print_speeds(contests: list[Contest], is_reduced: bool, ceilings: Ceilings) 
         print_table(heads, rows)
 
 
-def profile_row(contest: Contest, engine: Engine) -> list[str]:
+def profile_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
     """That of the median run."""
     timings = sorted(contest.timings[engine.name], key=lambda timing: timing.rate)
     timing = timings[len(timings) // 2]
     seconds = [sum(timing.profile[name] for name in names) for names in PHASES.values()]
     shares = [f"{each / sum(seconds):.1%}" for each in seconds]
+    shares.append(f"{limit.attention_share(timing.profile['attention_s']):.0%}")
+    shares.append(f"{limit.bandwidth_share(timing.seconds):.0%}")
 
     # Only the size of the checkpoint's own weights is known here.
     has_other_weights = engine.is_reduced or "draft_model" in engine.forms[contest.workload][0]
-    beyond_bytes = timing.peak_bytes - contest.work.weight_bytes - timing.profile["cache_bytes"]
+    weight_bytes = contest.work.weights * contest.work.bytes_a_weight
+    beyond_bytes = timing.peak_bytes - weight_bytes - timing.profile["cache_bytes"]
     beyond = "" if has_other_weights else f"{beyond_bytes / MEGABYTE:.0f}"
     return [contest.workload, engine.name, *shares, beyond]
 
 
-def print_profiles(contests: list[Contest]) -> None:
+def print_profiles(contests: list[Contest], results: Results) -> None:
     rows = [
-        profile_row(contest, engine)
+        profile_row(contest, engine, results.limit(contest, engine.is_reduced))
         for contest in contests
         for engine in contest.engines()
         if not engine.is_peer
     ]
     if rows:
-        print_table(["workload", "engine", *PHASES, "MB beyond weights and cache"], rows)
+        heads = ["workload", "engine", *PHASES, "attention, of the peak", "of the bandwidth"]
+        print_table([*heads, "MB beyond weights and cache"], rows)
 
 
 def print_engines(results: Results) -> None:
@@ -86,7 +100,7 @@ def print_engines(results: Results) -> None:
             ", ".join(each.get(engine.name, "-") for each in results.agreement.values()),
         ]
         for engine in ENGINES
-        if engine.name in results.versions and (engine.is_peer or engine.name == "sheaf")
+        if engine.name in results.versions
     ]
     print_table(["engine", "version", "lacks", "greedy tokens that match transformers'"], rows)
 
@@ -100,14 +114,18 @@ def print_results(results: Results) -> None:
     measured = results.measured_ceilings
     flops = describe_spread([each.flops_per_second for each in measured], "GFLOP/s")
     bandwidth = describe_spread([each.bytes_per_second for each in measured], "GB/s")
-    print(f"{results.machine}.\nCeilings, medians of {len(measured)}: {flops} and {bandwidth}.\n")
+    integer = describe_spread([each.integer_operations_per_second for each in measured], "GOP/s")
+    print(f"{results.machine}.\nCeilings, medians of {len(measured)}: {flops} at float32,")
+    print(f"{integer} at int8 with {measured[0].integer_unit}, and {bandwidth}.\n")
     print_engines(results)
 
     for model, contests in results.by_model().items():
         print(f"### {model}\n")
         for is_reduced in (False, True):
-            print_speeds(contests, is_reduced, results.ceilings())
-        print_profiles(contests)
+            print_speeds(contests, is_reduced, results)
+        print_profiles(contests, results)
         for contest in contests:
             for name, reason in contest.failures.items():
                 print(f"{name} failed on {contest.workload}: {reason}\n")
+            for name, seconds in contest.given_up.items():
+                print(f"{name} was given up on {contest.workload} after {seconds:.1f} s.\n")

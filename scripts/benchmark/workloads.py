@@ -1,4 +1,4 @@
-"""The benchmark's workloads, and the least time in which a machine could run one."""
+"""The benchmark's workloads, and their prompts."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 SENTENCES = Path(__file__).resolve().parents[2] / "tests" / "fixtures" / "gpt2" / "prompts.txt"
 THREADS = len(os.sched_getaffinity(0))
+COPIED_TOKENS = 8
 
 Settings = dict[str, float]
 
@@ -28,10 +29,13 @@ class Workload:
     copies: bool = False
 
     @property
-    def lanes(self) -> int:
-        """How many sequences the model runs for each result."""
-        settings = self.points[0]
-        return int(settings.get("num_beams", 1)) * (2 if "guidance_scale" in settings else 1)
+    def beams(self) -> int:
+        return int(self.points[0].get("num_beams", 1))
+
+    @property
+    def sequence_tokens(self) -> int:
+        repeated = COPIED_TOKENS if self.copies else 0
+        return self.prefix_tokens + self.prompt_tokens + repeated + self.new_tokens
 
     @property
     def total_tokens(self) -> int:
@@ -46,6 +50,9 @@ GRID = [
 
 PLAIN = Workload("plain", 128, 32, 64, [NUCLEUS])
 WORKLOADS = [
+    Workload("documents", 3, 4096, 32, [GREEDY]),
+    Workload("essays", 32, 32, 640, [NUCLEUS]),
+    Workload("short", 64, 32, 32, [NUCLEUS]),
     PLAIN,
     Workload("fewshot", 128, 32, 16, [GREEDY], prefix_tokens=512),
     Workload("sweep", 8, 256, 32, GRID),
@@ -56,6 +63,8 @@ WORKLOADS = [
 ]
 # `copy` is there for the drafters.
 MAIN_WORKLOADS = tuple(workload.name for workload in WORKLOADS if not workload.copies)
+# These need no method but sampling, and share no prefix.
+BASIC_WORKLOADS = ("documents", "essays", "short", "single")
 
 
 @dataclass(frozen=True)
@@ -98,6 +107,17 @@ def read_config(model: Path) -> Any:
     return json.loads((model / "config.json").read_text(encoding="utf-8"))
 
 
+def context_length(model: Path) -> int:
+    config = read_config(model)
+    return int(config.get("n_positions") or config["max_position_embeddings"])
+
+
+def is_narrow(model: Path) -> bool:
+    """Whether the checkpoint's weights have 16 bits."""
+    config = read_config(model)
+    return config.get("dtype", config.get("torch_dtype")) in ("bfloat16", "float16")
+
+
 def tokens_from(texts: list[str], first: int, count: int, tokenizer: Tokenizer) -> list[int]:
     """A text cut to `count` tokens, or drawn out to that with the texts after it."""
     ids: list[int] = []
@@ -119,72 +139,5 @@ def make_trial(workload: Workload, texts: list[str], model: Path) -> Trial:
     ]
     if workload.copies:
         # A passage and then its start again: the model goes on to copy the rest, over and over.
-        prompts = [ids + ids[:8] for ids in prompts]
+        prompts = [ids + ids[:COPIED_TOKENS] for ids in prompts]
     return Trial(workload, prompts, model)
-
-
-@dataclass(frozen=True)
-class ModelCost:
-    """How many weights a token meets: every token the layers, a generated one also the head."""
-
-    layer_weights: int
-    head_weights: int
-    weight_bytes: int
-
-    @staticmethod
-    def of(folder: Path) -> "ModelCost":
-        config = read_config(folder)
-        if config["model_type"] == "gpt2":
-            width, layers = config["n_embd"], config["n_layer"]
-            per_layer = 4 * width * width + 2 * width * (config.get("n_inner") or 4 * width)
-        else:
-            width, layers = config["hidden_size"], config["num_hidden_layers"]
-            heads = config["num_attention_heads"]
-            head_size = config.get("head_dim") or width // heads
-            attention = 2 * width * head_size * (heads + config.get("num_key_value_heads", heads))
-            per_layer = attention + 3 * width * config["intermediate_size"]
-
-        is_narrow = config.get("dtype", config.get("torch_dtype")) in ("bfloat16", "float16")
-        return ModelCost(layers * per_layer, config["vocab_size"] * width, 2 if is_narrow else 4)
-
-
-@dataclass(frozen=True)
-class Ceilings:
-    flops_per_second: float
-    bytes_per_second: float
-
-
-def count_prefixes(prompts: list[list[int]]) -> int:
-    return len({tuple(ids[:end]) for ids in prompts for end in range(1, len(ids) + 1)})
-
-
-@dataclass(frozen=True)
-class Work:
-    """The least that a workload asks of a machine, at float32."""
-
-    tokens: int
-    flops: int
-    read_bytes: int
-    weight_bytes: int
-
-    @staticmethod
-    def of(trial: Trial) -> "Work":
-        """Each distinct prefix counts once, a last token is never run, and attention is free."""
-        workload, prompts, cost = trial.workload, trial.prompts, ModelCost.of(trial.model)
-        sequences = len(prompts) * len(workload.points) * workload.lanes
-        later_rows = sequences * (workload.new_tokens - 1)
-        negative_rows = len(prompts) if "guidance_scale" in workload.points[0] else 0
-        generated = len(prompts) + negative_rows + later_rows
-        positions = count_prefixes(prompts) + negative_rows + later_rows
-        weight_bytes = cost.weight_bytes * (cost.layer_weights + cost.head_weights)
-        return Work(
-            tokens=workload.total_tokens,
-            flops=2 * (positions * cost.layer_weights + generated * cost.head_weights),
-            read_bytes=weight_bytes * workload.new_tokens,
-            weight_bytes=weight_bytes,
-        )
-
-    def limit(self, ceilings: Ceilings) -> float:
-        """Tokens a second, if it took only the multiplying, or one read of the weights a step."""
-        multiplying = self.flops / ceilings.flops_per_second
-        return self.tokens / max(multiplying, self.read_bytes / ceilings.bytes_per_second)

@@ -1,0 +1,169 @@
+"""The least that a workload asks of a machine, and the least time in which one could do it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workloads import Trial, is_narrow, read_config
+
+
+@dataclass(frozen=True)
+class ModelCost:
+    """What a token meets: every token the layers, a generated one also the head."""
+
+    layer_weights: int
+    head_weights: int
+    attention_operations: int  # for each position that it attends to
+    cache_elements: int  # of its keys and values
+
+    @staticmethod
+    def of(model: Path) -> "ModelCost":
+        config = read_config(model)
+        if config["model_type"] == "gpt2":
+            width, layers = config["n_embd"], config["n_layer"]
+            query_width = key_width = width
+            feed_forward = 2 * width * (config.get("n_inner") or 4 * width)
+        else:
+            width, layers = config["hidden_size"], config["num_hidden_layers"]
+            heads = config["num_attention_heads"]
+            head_size = config.get("head_dim") or width // heads
+            query_width = heads * head_size
+            key_width = config.get("num_key_value_heads", heads) * head_size
+            feed_forward = 3 * width * config["intermediate_size"]
+
+        return ModelCost(
+            layer_weights=layers * (2 * width * (query_width + key_width) + feed_forward),
+            head_weights=config["vocab_size"] * width,
+            attention_operations=layers * 4 * query_width,
+            cache_elements=layers * 2 * key_width,
+        )
+
+    @property
+    def weights(self) -> int:
+        return self.layer_weights + self.head_weights
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    flops_per_second: float
+    integer_operations_per_second: float
+    integer_unit: str
+    bytes_per_second: float
+
+
+@dataclass(frozen=True)
+class Phase:
+    product_operations: int
+    attention_operations: int
+    weights_read: int
+    cache_elements_moved: int
+
+
+def prefix_lengths(prompts: list[list[int]]) -> list[int]:
+    """The length of each distinct prefix of the prompts."""
+    tree: dict[tuple[int, int], int] = {}  # from a prefix's number and a token to the longer one's
+    lengths = [0]
+    for ids in prompts:
+        prefix = 0
+        for token in ids:
+            if (prefix, token) not in tree:
+                tree[prefix, token] = len(lengths)
+                lengths.append(lengths[prefix] + 1)
+            prefix = tree[prefix, token]
+    return lengths[1:]
+
+
+def all_prompts(trial: Trial) -> list[list[int]]:
+    """Guidance adds a negative prompt for each, which is its last token."""
+    is_guided = "guidance_scale" in trial.workload.points[0]
+    return trial.prompts + [ids[-1:] for ids in trial.prompts if is_guided]
+
+
+def prefill_phase(trial: Trial, cost: ModelCost) -> Phase:
+    """One pass, which reads the weights once and writes the cache."""
+    prompts = all_prompts(trial)
+    lengths = prefix_lengths(prompts)
+    return Phase(
+        2 * (len(lengths) * cost.layer_weights + len(prompts) * cost.head_weights),
+        sum(lengths) * cost.attention_operations,
+        cost.weights,
+        len(lengths) * cost.cache_elements,
+    )
+
+
+def decoding_phase(trial: Trial, cost: ModelCost) -> Phase:
+    """Each step reads the weights and the cache once. A last token is never run."""
+    workload, prompts = trial.workload, all_prompts(trial)
+    steps = workload.new_tokens - 1
+    own_positions = steps * (steps + 1) // 2  # that one sequence attends to, over all steps
+    results = len(prompts) * len(workload.points)
+    sequences_a_prompt = len(workload.points) * workload.beams
+
+    attended = sequences_a_prompt * sum(steps * len(ids) + own_positions for ids in prompts)
+    # Beams may have nearly all of their tokens in common.
+    read = steps * len(prefix_lengths(prompts)) + results * own_positions
+    return Phase(
+        2 * steps * len(prompts) * sequences_a_prompt * cost.weights,
+        attended * cost.attention_operations,
+        steps * cost.weights,
+        read * cost.cache_elements,
+    )
+
+
+@dataclass(frozen=True)
+class Work:
+    """Each distinct prefix counts once, and no layer is taken to have a sliding window."""
+
+    tokens: int
+    weights: int
+    bytes_a_weight: int  # in the checkpoint
+    phases: list[Phase]
+
+    @staticmethod
+    def of(trial: Trial) -> "Work":
+        cost = ModelCost.of(trial.model)
+        phases = [prefill_phase(trial, cost), decoding_phase(trial, cost)]
+        bytes_a_weight = 2 if is_narrow(trial.model) else 4
+        return Work(trial.workload.total_tokens, cost.weights, bytes_a_weight, phases)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What the machine allows for some work at one precision."""
+
+    work: Work
+    operations_per_second: float
+    bytes_per_second: float
+    bytes_a_weight: float
+    bytes_a_cache_element: float
+
+    @staticmethod
+    def of(work: Work, ceilings: Ceilings, is_reduced: bool) -> "Limit":
+        """The limit at reduced precision is that of int8, with a scale for 64 cached elements."""
+        bandwidth = ceilings.bytes_per_second
+        if is_reduced:
+            return Limit(work, ceilings.integer_operations_per_second, bandwidth, 1, 1 + 4 / 64)
+        return Limit(work, ceilings.flops_per_second, bandwidth, work.bytes_a_weight, 4)
+
+    def arithmetic_seconds(self, phase: Phase) -> float:
+        return (phase.product_operations + phase.attention_operations) / self.operations_per_second
+
+    def traffic_seconds(self, phase: Phase) -> float:
+        weight_bytes = phase.weights_read * self.bytes_a_weight
+        cache_bytes = phase.cache_elements_moved * self.bytes_a_cache_element
+        return (weight_bytes + cache_bytes) / self.bytes_per_second
+
+    @property
+    def rate(self) -> float:
+        """Tokens a second, if each phase took only the longer of its arithmetic and its traffic."""
+        return self.work.tokens / sum(
+            max(self.arithmetic_seconds(phase), self.traffic_seconds(phase))
+            for phase in self.work.phases
+        )
+
+    def attention_share(self, attention_seconds: float) -> float:
+        """Of the peak rate of arithmetic."""
+        operations = sum(phase.attention_operations for phase in self.work.phases)
+        return operations / attention_seconds / self.operations_per_second
+
+    def bandwidth_share(self, seconds: float) -> float:
+        return sum(self.traffic_seconds(phase) for phase in self.work.phases) / seconds
