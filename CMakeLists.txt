@@ -19,7 +19,9 @@ endforeach()
 include(cmake/cuda.cmake)
 
 if(SHEAF_TESTS)
-  enable_language(CXX) # for the CUDA kernels, which the tests run on the host
+  if(NOT CMAKE_CROSSCOMPILING)
+    enable_language(CXX) # for the CUDA kernels, which the tests run on the host
+  endif()
   enable_testing()
   add_subdirectory(tests)
 endif()

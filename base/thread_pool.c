@@ -60,8 +60,10 @@ static void relax(unsigned spin)
     if (spin % SPINS_PER_YIELD == 0) {
         sched_yield();
     }
-#ifdef __x86_64__
+#if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
 }
 

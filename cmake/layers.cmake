@@ -6,8 +6,9 @@ set(ISA_FLAGS_avx2vnni ${ISA_FLAGS_avx2} -mavxvnni)
 set(ISA_FLAGS_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
 set(ISA_FLAGS_avx512vnni ${ISA_FLAGS_avx512} -mavx512vnni)
 set(ISA_FLAGS_amx ${ISA_FLAGS_avx512vnni} -mamx-tile -mamx-int8)
-set(ISA_FLAGS_neon -march=armv8-a)
-set(ISA_FLAGS_neondot -march=armv8.2-a+dotprod)
+# GCC's first scheduling pass would move all of a tile's loads forward, and then spill its sums.
+set(ISA_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+set(ISA_FLAGS_neondot ${ISA_FLAGS_neon} -march=armv8.2-a+dotprod)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(PROCESSOR_ISAS avx2 avx2vnni avx512 avx512vnni amx)
@@ -15,16 +16,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(PROCESSOR_ISAS neon neondot)
 endif()
 
-# Makes the library sheaf_NAME from every C file under the current folder, but for the CUDA module.
-#   USES      lower layers
-#   PACKAGES  pkg-config packages
-# A file named for an instruction set, such as *_avx2.c, is compiled for it, and left out of a
-# build for another processor.
-function(sheaf_layer name)
-  cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cuda/module/")
-
+# Gives each file of a list the flags that its name asks for. One that is named for an instruction
+# set, such as *_avx2.c, is compiled for it, or taken off the list if this processor has no such set.
+function(sheaf_prepare_kernels list_name)
+  set(sources ${${list_name}})
   foreach(source IN LISTS sources)
     if(source MATCHES "_(avx[0-9a-z]+|amx|neon[0-9a-z]*)\\.c$")
       if(CMAKE_MATCH_1 IN_LIST PROCESSOR_ISAS)
@@ -38,6 +33,17 @@ function(sheaf_layer name)
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Og)
     endif()
   endforeach()
+  set(${list_name} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Makes the library sheaf_NAME from every C file under the current folder, but for the CUDA module.
+#   USES      lower layers
+#   PACKAGES  pkg-config packages
+function(sheaf_layer name)
+  cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cuda/module/")
+  sheaf_prepare_kernels(sources)
 
   add_library(sheaf_${name} STATIC ${sources})
   target_include_directories(sheaf_${name} PUBLIC "${PROJECT_SOURCE_DIR}")

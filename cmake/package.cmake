@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 "Sheaf runs a language model over files of prompts, with sampling, beam search,
 guidance, speculation and constrained output. It stores results as they
 arrive, resumes interrupted jobs, and gives the same bits however a job is
-spread over threads and workers.")
+spread over threads and workers, on amd64 and arm64 alike.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)

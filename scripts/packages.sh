@@ -54,6 +54,13 @@ clang_packages=(
     libclang-rt-14-dev
 )
 
+# For building and running the Arm kernels on another processor.
+arm_packages=(
+    gcc-aarch64-linux-gnu
+    libc6-dev-arm64-cross
+    qemu-user
+)
+
 is_installed() {
     [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
@@ -95,6 +102,53 @@ install_test_packages() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
     # Not every distribution has them; scripts/lint then says what it leaves out.
     install_missing "${clang_packages[@]}" || true
+    [[ $(uname -m) != x86_64 ]] || install_missing "${arm_packages[@]}" || true
+}
+
+install_arm_packages() {
+    install_missing "${build_packages[@]}" "${arm_packages[@]}"
+}
+
+# Unpacks the arm64 builds of the libraries in the given folder, which must be an absolute path.
+# apt keeps its lists there too, so the system's packages and architectures are left alone.
+install_arm_sysroot() {
+    local folder=$1 package wanted=(libcmocka-dev)
+    for package in "${build_packages[@]}"; do
+        [[ $package != lib* ]] || wanted+=("$package")
+    done
+    if [[ -f $folder/packages && $(<"$folder/packages") == "${wanted[*]}" ]]; then
+        return
+    fi
+
+    rm -rf "$folder"
+    mkdir -p "$folder/apt/lists/partial"
+    local apt=(
+        apt-get --quiet --quiet --option APT::Architecture=arm64 --option APT::Architectures=arm64
+        --option "Dir::State::Lists=$folder/apt/lists" --option Dir::State::Status=/dev/null
+        --option "Dir::Cache=$folder/apt" --option "APT::Sandbox::User=$(id -un)"
+    )
+    "${apt[@]}" update || true
+
+    # Of what they depend on, programs are of no use here, nor are the libraries of compilers.
+    local libraries
+    mapfile -t libraries < <(
+        "${apt[@]}" install --no-install-recommends --simulate "${wanted[@]}" |
+            awk '$1 == "Inst" && $2 ~ /^z?lib|dev$/ { print $2 }' |
+            grep -Ev '^lib(perl|js-|.*san[0-9]|gcc-.*-dev|gfortran-.*-dev|binutils|gprofng)'
+    )
+    ((${#libraries[@]} > 0)) || return 1
+    (cd "$folder/apt" && "${apt[@]}" download "${libraries[@]}") || return 1
+    for package in "$folder"/apt/*.deb; do
+        dpkg-deb --extract "$package" "$folder" || return 1
+    done
+    rm -r "$folder/apt"
+
+    # A link with an absolute path would lead out of the folder.
+    local link
+    while IFS= read -r -d '' link; do
+        ln --symbolic --relative --force --no-target-directory "$folder$(readlink "$link")" "$link"
+    done < <(find "$folder" -lname '/*' -print0)
+    echo "${wanted[*]}" >"$folder/packages"
 }
 
 # Puts Prometheus's checker in the given folder. Debian 12 has it only in the package of the server,

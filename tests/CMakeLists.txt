@@ -7,6 +7,7 @@ foreach(layer IN LISTS SHEAF_LAYERS)
   file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${layer}/test_*.c)
   file(GLOB_RECURSE support CONFIGURE_DEPENDS ${layer}/*.c support/*.c)
   list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
+  sheaf_prepare_kernels(support)
 
   add_library(support_${layer} STATIC ${support})
   target_link_libraries(support_${layer} PUBLIC sheaf_${layer} PkgConfig::cmocka)
@@ -27,9 +28,11 @@ target_link_libraries(support_daemon PUBLIC support_store)
 target_link_options(test_engine_blocks PRIVATE LINKER:--wrap=model_shape,--wrap=model_open_cache
   LINKER:--wrap=model_copy_block,--wrap=model_discard_block)
 
-add_subdirectory(cuda_shim)
-add_dependencies(test_model_conformance cuda_shim)
-add_dependencies(test_model_cuda cuda_shim)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(cuda_shim)
+  add_dependencies(test_model_conformance cuda_shim)
+  add_dependencies(test_model_cuda cuda_shim)
+endif()
 
 # The simulation joins the dispatcher to the workers' pending work, and takes over the log.
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.c)
@@ -72,6 +75,7 @@ target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
 add_library(no_locks MODULE tools/no_locks.c)
 add_library(granted_locks MODULE tools/granted_locks.c)
+add_library(emulated_exec MODULE tools/emulated_exec.c)
 
 # The program that `scripts/bench masks` runs.
 add_executable(mask_times EXCLUDE_FROM_ALL tools/mask_times.c)

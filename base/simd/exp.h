@@ -1,5 +1,5 @@
-/* The exponential, written once over the vector operations. Include one of portable.h, avx2.h and
- * avx512.h first. */
+/* The exponential, written once over the vector operations. Include portable.h or one of its
+ * equivalents first. */
 #pragma once
 
 /* e^x within 2 units in the last place. Gives 0 below -87, so never a subnormal, and treats

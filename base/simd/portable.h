@@ -1,8 +1,8 @@
-/* Vectors of 16 floats in plain C. This file defines what each operation means; avx2.h and
- * avx512.h give the same bits faster.
+/* Vectors of 16 floats in plain C. This file defines what each operation means; avx2.h,
+ * avx512.h and neon.h give the same bits faster.
  *
  * A kernel is written once, as static functions in a header, over these operations. One small C
- * file per instruction set includes one of the three, then the kernel, and exports a table. */
+ * file per instruction set includes one of the four, then the kernel, and exports a table. */
 #pragma once
 
 #include <math.h>
@@ -151,7 +151,7 @@ static inline f32x16 simd_exponent_from_low_bits(f32x16 a)
     return a;
 }
 
-/* For elements from 0 to 127: a - floor(a). */
+/* For elements from 0 to 127: a - floor(a), where a zero may have either sign. */
 static inline f32x16 simd_fraction(f32x16 a)
 {
     for (int i = 0; i < SIMD_WIDTH; i++) {

@@ -311,7 +311,7 @@ static void every_instruction_set_gives_the_same_bits(void **state)
     (void)state;
     float first[WIDE - 2];
 
-    for (enum isa isa = ISA_PORTABLE; isa <= isa_best(); isa++) {
+    for (enum isa isa = ISA_PORTABLE; isa < ISA_COUNT; isa = isa_next(isa)) {
         struct bench bench;
         bench_init(&bench, "{" SCALED ", 'guidance_scale': 1.7, 'amateur_temperature': 0.7, "
                            "'contrastive_alpha': 1e-5}");

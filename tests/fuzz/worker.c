@@ -3,6 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "job/numerics.h"
 #include "proto/framing.h"
 #include "tests/fuzz/support/exchange.h"
 #include "tests/fuzz/support/harness.h"
@@ -59,7 +60,7 @@ static void complete_seal(Sheaf__Seal *seal)
     }
     if (seal->numerics && !seal->numerics->has_version) {
         seal->numerics->has_version = true;
-        seal->numerics->version = proper->numerics->version;
+        seal->numerics->version = numerics_current_version(seal->numerics);
     }
 }
 

@@ -89,7 +89,7 @@ static void products_are_serial_chains_of_fused_multiply_adds(void **state)
     const size_t depths[] = {1, 40, 1025, 2300};
     uint64_t seed = 1;
 
-    for (enum isa isa = 0; isa <= isa_best(); isa++) {
+    for (enum isa isa = 0; isa < ISA_COUNT; isa = isa_next(isa)) {
         for (size_t rows = 1; rows < 20; rows++) {
             for (size_t i = 0; i < ARRAY_LENGTH(depths); i++) {
                 check_product(cpu_kernels_for(isa), rows, depths[i], &seed);
@@ -116,7 +116,7 @@ static void every_narrow_value_widens_exactly(void **state)
 
             uint16_t narrow[16] = {0};
             narrow[value % 16] = (uint16_t)value;
-            for (enum isa isa = 0; exponent < infinite && isa <= isa_best(); isa++) {
+            for (enum isa isa = 0; exponent < infinite && isa < ISA_COUNT; isa = isa_next(isa)) {
                 float wide[16];
                 cpu_kernels_for(isa)->widen(type, narrow, 16, wide);
                 assert_true(wide[value % 16] == (value > INT16_MAX ? -size : size));

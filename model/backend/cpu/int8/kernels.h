@@ -117,5 +117,7 @@ extern const struct int8_kernels int8_kernels_avx2vnni;
 extern const struct int8_kernels int8_kernels_avx512;
 extern const struct int8_kernels int8_kernels_avx512vnni;
 extern const struct int8_kernels int8_kernels_amx;
+extern const struct int8_kernels int8_kernels_neon;
+extern const struct int8_kernels int8_kernels_neondot;
 
 const struct int8_kernels *int8_kernels_for(enum isa isa, bool with_vnni);

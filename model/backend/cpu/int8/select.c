@@ -7,6 +7,9 @@ static const struct int8_kernels *const tables[ISA_COUNT][2] = {
     [ISA_AVX512] = {&int8_kernels_avx512, &int8_kernels_avx512vnni},
     [ISA_AMX] = {&int8_kernels_amx, &int8_kernels_amx},
 #endif
+#ifdef __aarch64__
+    [ISA_NEON] = {&int8_kernels_neon, &int8_kernels_neondot},
+#endif
 };
 
 const struct int8_kernels *int8_kernels_for(enum isa isa, bool with_vnni)

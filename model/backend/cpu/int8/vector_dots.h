@@ -1,5 +1,6 @@
 /* `struct dots` in vector registers. The including file chooses the register tile, TILE_ROWS rows,
- * at most 8, by TILE_STRIPS strips, at most 4, and defines the operations of kernels_portable.c. */
+ * at most 8, by TILE_STRIPS strips, at most 4, and defines the operations of dot_portable.h.
+ * If those leave a term out of the sums, it names as DOT_CORRECTION a function that adds it. */
 #pragma once
 
 #include "base/bounds.h"
@@ -124,4 +125,8 @@ static void vector_dots(const struct dots *dots)
         }
         tile.first_row += rows;
     }
+
+#ifdef DOT_CORRECTION
+    DOT_CORRECTION(dots);
+#endif
 }

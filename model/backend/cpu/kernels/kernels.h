@@ -63,5 +63,6 @@ struct cpu_kernels {
 extern const struct cpu_kernels cpu_kernels_portable;
 extern const struct cpu_kernels cpu_kernels_avx2;
 extern const struct cpu_kernels cpu_kernels_avx512;
+extern const struct cpu_kernels cpu_kernels_neon;
 
 const struct cpu_kernels *cpu_kernels_for(enum isa isa);
