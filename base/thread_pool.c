@@ -217,3 +217,8 @@ void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *t
         relax(spin);
     }
 }
+
+bool thread_pool_ends_share(const struct thread_pool *pool, size_t count, size_t task)
+{
+    return (task + 1) * pool->size / count != task * pool->size / count;
+}

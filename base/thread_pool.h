@@ -2,6 +2,7 @@
  * One thread at a time calls thread_pool_run, and works on the loop too. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -22,3 +23,6 @@ size_t thread_pool_size(const struct thread_pool *pool);
 /* Runs tasks 0 to count - 1, and returns when all have ended. A thread mostly runs neighbouring
  * tasks, in order. */
 void thread_pool_run(struct thread_pool *pool, size_t count, thread_pool_task *task, void *context);
+
+/* Whether, in a loop of `count` tasks, the one after `task` is meant for another thread or none. */
+bool thread_pool_ends_share(const struct thread_pool *pool, size_t count, size_t task);

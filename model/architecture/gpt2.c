@@ -135,8 +135,10 @@ static struct norm load_norm(struct loader *loader, const struct gpt2_config *co
     return norm;
 }
 
-static struct linear load_linear(struct loader *loader, size_t inputs, size_t outputs)
+static struct linear load_linear(struct loader *loader, size_t input_count,
+                                 const float *input_gains, size_t outputs)
 {
+    struct linear_inputs inputs = {input_count, input_gains};
     struct linear linear;
     linear.bias = loader_vector(loader, "bias", outputs);
     linear.weights = loader_matrix(loader, "weight", MATRIX_BY_INPUT, inputs, outputs);
@@ -156,17 +158,17 @@ static void load_layer(struct loader *loader, const struct gpt2_config *config, 
     loader_set_scope(loader, "h.%zu.ln_1.", index);
     layer->attention_norm = load_norm(loader, config);
     loader_set_scope(loader, "h.%zu.attn.c_attn.", index);
-    layer->qkv = load_linear(loader, config->width, 3 * config->width);
+    layer->qkv = load_linear(loader, config->width, layer->attention_norm.gain, 3 * config->width);
     loader_set_scope(loader, "h.%zu.attn.c_proj.", index);
-    layer->attention_out = load_linear(loader, config->width, config->width);
+    layer->attention_out = load_linear(loader, config->width, NULL, config->width);
     layer->attention_scale = attention_scale(config, index);
 
     loader_set_scope(loader, "h.%zu.ln_2.", index);
     layer->mlp_norm = load_norm(loader, config);
     loader_set_scope(loader, "h.%zu.mlp.c_fc.", index);
-    layer->up = load_linear(loader, config->width, config->inner_width);
+    layer->up = load_linear(loader, config->width, layer->mlp_norm.gain, config->inner_width);
     loader_set_scope(loader, "h.%zu.mlp.c_proj.", index);
-    layer->down = load_linear(loader, config->inner_width, config->width);
+    layer->down = load_linear(loader, config->inner_width, NULL, config->width);
 }
 
 /* Running only the first layers would give text that looks like a bad model's. */
@@ -179,11 +181,11 @@ static void refuse_extra_layers(struct loader *loader, const struct gpt2_config 
     }
 }
 
-static const struct matrix *load_table(struct loader *loader, const struct gpt2_config *config,
+static const struct matrix *load_table(struct loader *loader, struct linear_inputs inputs,
                                        const char *module, size_t entries)
 {
     loader_set_scope(loader, "%s.", module);
-    return loader_matrix(loader, "weight", MATRIX_BY_OUTPUT, config->width, entries);
+    return loader_matrix(loader, "weight", MATRIX_BY_OUTPUT, inputs, entries);
 }
 
 static void allocate_activations(struct loader *loader, const struct gpt2_config *config,
@@ -208,8 +210,9 @@ static void *load(const struct architecture *self, struct loader *loader,
     net->layer_count = config.layer_count;
     loader->optional_prefix = "transformer.";
 
+    struct linear_inputs entry = {.count = config.width};
     net->positions = (struct embedding){.scale = 1, .by_position = true};
-    net->positions.table = load_table(loader, &config, "wpe", config.context_length);
+    net->positions.table = load_table(loader, entry, "wpe", config.context_length);
     for (size_t index = 0; index < config.layer_count; index++) {
         load_layer(loader, &config, index, &net->layers[index]);
     }
@@ -217,13 +220,15 @@ static void *load(const struct architecture *self, struct loader *loader,
     loader_set_scope(loader, "ln_f.");
     net->final_norm = load_norm(loader, &config);
 
+    struct linear_inputs normed = {config.width, net->final_norm.gain};
     net->tokens.scale = 1;
-    net->tokens.table = load_table(loader, &config, "wte", config.vocabulary_size);
+    net->tokens.table =
+        load_table(loader, config.tied_head ? normed : entry, "wte", config.vocabulary_size);
     net->head.weights = net->tokens.table;
     if (config.tied_head) {
         loader_tie_head(loader, "weight");
     } else {
-        net->head.weights = load_table(loader, &config, "lm_head", config.vocabulary_size);
+        net->head.weights = load_table(loader, normed, "lm_head", config.vocabulary_size);
     }
     allocate_activations(loader, &config, net);
 

@@ -192,9 +192,11 @@ static const struct matrix *load_matrix(struct loader *loader, const struct matr
 }
 
 const struct matrix *loader_matrix(struct loader *loader, const char *name,
-                                   enum matrix_layout layout, size_t inputs, size_t outputs)
+                                   enum matrix_layout layout, struct linear_inputs inputs,
+                                   size_t outputs)
 {
-    struct matrix_source source = {.layout = layout, .inputs = inputs};
+    struct matrix_source source = {
+        .layout = layout, .inputs = inputs.count, .input_gains = inputs.gains};
     add_part(loader, &source, name, outputs);
     return load_matrix(loader, &source);
 }
@@ -261,9 +263,10 @@ static const float *load_biases(struct loader *loader, const struct linear_part 
 }
 
 struct linear loader_linear(struct loader *loader, const struct linear_part *parts, size_t count,
-                            size_t inputs, bool has_bias)
+                            struct linear_inputs inputs, bool has_bias)
 {
-    struct matrix_source source = {.layout = MATRIX_BY_OUTPUT, .inputs = inputs};
+    struct matrix_source source = {
+        .layout = MATRIX_BY_OUTPUT, .inputs = inputs.count, .input_gains = inputs.gains};
     for (size_t i = 0; i < count; i++) {
         char *name = memory_format("%s.weight", parts[i].module);
         add_part(loader, &source, name, parts[i].outputs);

@@ -64,9 +64,16 @@ bool loader_has_tensor(const struct loader *loader, const char *name);
 /* Notes that the configuration ties the head to the embedding `name`. */
 void loader_tie_head(struct loader *loader, const char *name);
 
+/* What a matrix multiplies. */
+struct linear_inputs {
+    size_t count;
+    const float *gains; /* of the norm that they come from, or NULL */
+};
+
 /* The tensor named by the scope and `name`. NULL after a failure, and without a backend. */
 const struct matrix *loader_matrix(struct loader *loader, const char *name,
-                                   enum matrix_layout layout, size_t inputs, size_t outputs);
+                                   enum matrix_layout layout, struct linear_inputs inputs,
+                                   size_t outputs);
 const float *loader_vector(struct loader *loader, const char *name, size_t size);
 
 /* The same vector with `offset` added to each element. */
@@ -84,7 +91,7 @@ struct linear_part {
 
 /* One linear map whose outputs are those of the parts, in order. */
 struct linear loader_linear(struct loader *loader, const struct linear_part *parts, size_t count,
-                            size_t inputs, bool has_bias);
+                            struct linear_inputs inputs, bool has_bias);
 
 /* Room for a value of this width in every row of a pass, or in every output. */
 struct activations loader_rows(struct loader *loader, size_t width);

@@ -107,8 +107,8 @@ static struct norm load_norm(const struct builder *builder, const char *name, si
     };
 }
 
-static struct linear load_linear(const struct builder *builder, const char *module, size_t inputs,
-                                 size_t outputs, bool has_bias)
+static struct linear load_linear(const struct builder *builder, const char *module,
+                                 struct linear_inputs inputs, size_t outputs, bool has_bias)
 {
     struct linear_part part = {module, outputs};
     return loader_linear(builder->loader, &part, 1, inputs, has_bias);
@@ -136,14 +136,15 @@ static void load_attention(const struct builder *builder, size_t index, struct l
     loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
     struct linear_part qkv[] = {
         {"q_proj", query_width}, {"k_proj", key_width}, {"v_proj", key_width}};
-    layer->qkv =
-        loader_linear(builder->loader, qkv, ARRAY_LENGTH(qkv), config->width, config->qkv_bias);
+    struct linear_inputs normed = {config->width, layer->attention_norm.gain};
+    layer->qkv = loader_linear(builder->loader, qkv, ARRAY_LENGTH(qkv), normed, config->qkv_bias);
     if (builder->family->normalises_heads) {
         layer->attention.query_norm = load_norm(builder, "q_norm.weight", head_size);
         layer->attention.key_norm = load_norm(builder, "k_norm.weight", head_size);
     }
+    struct linear_inputs mixed = {.count = query_width};
     layer->attention_out =
-        load_linear(builder, "o_proj", query_width, config->width, config->attention_out_bias);
+        load_linear(builder, "o_proj", mixed, config->width, config->attention_out_bias);
 }
 
 static void load_layer(const struct builder *builder, size_t index, struct layer *layer)
@@ -166,10 +167,12 @@ static void load_layer(const struct builder *builder, size_t index, struct layer
     load_attention(builder, index, layer);
 
     loader_set_scope(builder->loader, "layers.%zu.mlp.", index);
+    struct linear_inputs normed = {width, layer->mlp_norm.gain};
     layer->gated.activation = builder->config.activation;
-    layer->gated.gate = load_linear(builder, "gate_proj", width, inner, has_bias);
-    layer->gated.up = load_linear(builder, "up_proj", width, inner, has_bias);
-    layer->down = load_linear(builder, "down_proj", inner, width, has_bias);
+    layer->gated.gate = load_linear(builder, "gate_proj", normed, inner, has_bias);
+    layer->gated.up = load_linear(builder, "up_proj", normed, inner, has_bias);
+    layer->down =
+        load_linear(builder, "down_proj", (struct linear_inputs){.count = inner}, width, has_bias);
 }
 
 static void load_ends(const struct builder *builder)
@@ -187,12 +190,15 @@ static void load_ends(const struct builder *builder)
 
     builder->loader->scope[0] = '\0';
     net->final_norm = load_norm(builder, "norm.weight", config->width);
-    net->head = load_linear(builder, "embed_tokens", config->width, config->vocabulary_size, false);
+
+    struct linear_inputs normed = {config->width, net->final_norm.gain};
+    struct linear_inputs entry = {config->width, config->tied_head ? normed.gains : NULL};
+    net->head = load_linear(builder, "embed_tokens", entry, config->vocabulary_size, false);
     net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
     if (config->tied_head) {
         loader_tie_head(builder->loader, "embed_tokens.weight");
     } else {
-        net->head = load_linear(builder, "lm_head", config->width, config->vocabulary_size, false);
+        net->head = load_linear(builder, "lm_head", normed, config->vocabulary_size, false);
     }
 }
 

@@ -52,6 +52,10 @@ struct matrix_source {
     enum tensor_type type; /* the parts' own, or TENSOR_F32 if they differ */
     size_t inputs;
     size_t outputs;
+
+    /* If the inputs come from a norm, its gain, from `load_vector`. It tells a backend that rounds
+     * them which ones are large. */
+    const float *input_gains;
 };
 
 /* [rows, width] floats in the backend's memory. The operation that writes them sets `rows`. */

@@ -108,26 +108,14 @@ static void add_queries(const struct layer *layer, const struct planned_tile *pl
     }
 }
 
-/* What a task reads first; nothing for one past the last. */
-static struct span_heads first_heads(const struct layer *layer, size_t task)
-{
-    const struct cpu_cache *cache = layer->cache;
-    size_t head_count = cache->shape.kv_head_count;
-    if (task / head_count == cache->plan.tile_count) {
-        return (struct span_heads){0};
-    }
-
-    size_t span = cache->plan.tiles[task / head_count].first_span;
-    const char *head = cpu_cache_head(cache, 0, layer->attention->layer, task % head_count);
-    return span_heads(&cache->plan.spans[span], head, cache->block_stride);
-}
-
 static void attend_tile(void *context, size_t task, size_t thread)
 {
     const struct layer *layer = context;
     const struct cpu_cache *cache = layer->cache;
-    const struct planned_tile *planned = &cache->plan.tiles[task / cache->shape.kv_head_count];
-    size_t head = task % cache->shape.kv_head_count;
+    size_t head_count = cache->shape.kv_head_count;
+    size_t head = task % head_count;
+    size_t next_task = size_min(task + 1, cache->plan.tile_count * head_count - 1);
+    const struct planned_tile *planned = &cache->plan.tiles[task / head_count];
 
     /* Clearing its arrays would take longer than a short tile's arithmetic. */
     struct attention_tile tile;
@@ -135,7 +123,8 @@ static void attend_tile(void *context, size_t task, size_t thread)
     tile.span_count = planned->span_count;
     tile.cache = cpu_cache_head(cache, 0, layer->attention->layer, head);
     tile.block_stride = cache->block_stride;
-    tile.next = first_heads(layer, task + 1);
+    tile.next_span = cache->plan.spans + cache->plan.tiles[next_task / head_count].first_span;
+    tile.next_cache = cpu_cache_head(cache, 0, layer->attention->layer, next_task % head_count);
     tile.head_size = cache->shape.head_size;
     tile.scale = layer->attention->scale;
     tile.keys = statistics_of(layer, head);

@@ -72,14 +72,18 @@ static size_t band_start(const struct linear_grid *grid, size_t band)
     return size_min(units * band / grid->band_count * BAND_MIN_ROWS, grid->in->rows);
 }
 
-static const void *panel_after(const struct linear_grid *grid, size_t step, size_t panel)
+/* After its last task a thread has nothing to fetch, and so names the panel that it has. */
+static const void *panel_after(const struct linear_grid *grid, size_t task, size_t step)
 {
-    if (++step == grid->step_count) {
+    if (step + 1 < grid->step_count) {
+        step++;
+    } else if (!thread_pool_ends_share(grid->cpu->threads, grid->band_count * grid->panel_count,
+                                       task)) {
         step = 0;
-        panel = (panel + 1) % grid->panel_count;
+        task++;
     }
     const struct matrix *matrix = grid->steps[step].linear->weights;
-    return matrix->panels + panel * matrix->panel_bytes;
+    return matrix->panels + task % grid->panel_count * matrix->panel_bytes;
 }
 
 static void multiply_panel(void *context, size_t task, size_t thread)
@@ -104,7 +108,7 @@ static void multiply_panel(void *context, size_t task, size_t thread)
             .panel = cpu_matrix_panel(matrix, column),
             .type = matrix->type,
             .bias = bias != NULL ? bias + column : NULL,
-            .next_panel = panel_after(grid, step, panel),
+            .next_panel = panel_after(grid, task, step),
             .first_row = first_row,
             .rows = end_row - first_row,
             .depth = matrix->inputs,

@@ -78,7 +78,14 @@ static const struct matrix *make_matrix(struct self_check_model *model, size_t i
 
     float *values = draw(model, inputs * outputs, 0.0F, 2.0F / sqrtf((float)inputs));
     struct tensor tensor;
-    struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, outputs};
+    struct matrix_source source = {
+        .parts = {&tensor},
+        .part_count = 1,
+        .layout = MATRIX_BY_OUTPUT,
+        .type = TENSOR_F32,
+        .inputs = inputs,
+        .outputs = outputs,
+    };
     const struct matrix *matrix = NULL;
     if (memory_tensor_open(TENSOR_F32, outputs, inputs, values, &tensor, model->error)) {
         matrix = model->op->load_matrix(model->backend, &source, model->error);

@@ -29,6 +29,7 @@ struct problem {
     float *rows;
     float *weights; /* [outputs][inputs] */
     float *bias;
+    float *gains; /* of a norm before it, or NULL */
     struct plain_matrix matrix;
     float *unbiased; /* [rows][outputs], as is the next */
     float *biased;
@@ -70,7 +71,8 @@ static void add_extremes(struct problem *problem)
 static void solve(struct problem *problem)
 {
     struct shape shape = problem->shape;
-    problem->matrix = plain_int8_quantise(problem->weights, shape.inputs, shape.outputs);
+    problem->matrix =
+        plain_int8_quantise(problem->weights, problem->gains, shape.inputs, shape.outputs);
     problem->unbiased = memory_allocate(shape.rows * shape.outputs, sizeof(float));
     problem->biased = memory_allocate(shape.rows * shape.outputs, sizeof(float));
 
@@ -87,6 +89,7 @@ static void free_problem(struct problem *problem)
     plain_int8_free(&problem->matrix);
     free(problem->biased);
     free(problem->unbiased);
+    free(problem->gains);
     free(problem->bias);
     free(problem->weights);
     free(problem->rows);
@@ -189,8 +192,9 @@ static void check_table(const struct int8_table *table, const struct problem *pr
                           rig_activations(rig, shape.outputs)};
     write_rows(&trial.in, problem->rows, shape.rows);
 
-    struct linear biased = {rig_matrix(rig, problem->weights, shape.inputs, shape.outputs),
-                            rig_vector(rig, problem->bias, shape.outputs)};
+    struct linear biased = {
+        rig_matrix_after_norm(rig, problem->weights, problem->gains, shape.inputs, shape.outputs),
+        rig_vector(rig, problem->bias, shape.outputs)};
     struct linear unbiased = {.weights = biased.weights};
     for (enum epilogue epilogue = 0; epilogue < EPILOGUE_COUNT; epilogue++) {
         check_linear(&trial, (variant + epilogue) % 2 == 0 ? &biased : &unbiased, epilogue);
@@ -210,6 +214,8 @@ static void every_table_gives_the_plain_bits(void **state)
     for (size_t s = 0; s < ARRAY_LENGTH(shapes); s++) {
         struct problem problem = draw_problem(shapes[s], s);
         add_extremes(&problem);
+        uint64_t seed = s;
+        problem.gains = s % 2 == 0 ? random_floats(shapes[s].inputs, 5, &seed) : NULL;
         solve(&problem);
 
         struct problem up = draw_problem(shapes[s], 100 + s);
@@ -278,7 +284,13 @@ static void the_spreads_undo_the_scaling_of_an_input(void **state)
     (void)state;
     struct problem problem = draw_problem((struct shape){16, 576, 100}, 1);
     struct shape shape = problem.shape;
+    problem.gains = memory_allocate(shape.inputs, sizeof *problem.gains);
+    for (size_t input = 0; input < shape.inputs; input++) {
+        problem.gains[input] = 1;
+    }
+
     for (size_t input = 0; input < shape.inputs; input += 100) {
+        problem.gains[input] *= 1000;
         for (size_t row = 0; row < shape.rows; row++) {
             problem.rows[row * shape.inputs + input] *= 1000;
         }
@@ -302,7 +314,7 @@ static void a_matrix_too_deep_for_exact_sums_is_refused(void **state)
     const float *weights = rig_array(rig, inputs, sizeof *weights);
     test_require(memory_tensor_open(TENSOR_F32, 1, inputs, weights, &tensor, &error), &error);
 
-    struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, 1};
+    struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, 1, NULL};
     assert_null(rig->op->load_matrix(rig->backend, &source, &error));
     test_require_contains(error.message, "int8 takes at most 133120; use f32");
     memory_tensor_close(&tensor);

@@ -26,7 +26,8 @@ struct rig *rig_open_with_cache(const struct subject *subject, const struct atte
 {
     struct error error;
     const struct backend_kind *kind = backend_find(subject->backend, subject->precision, &error);
-    struct backend_options options = {.isa = subject->isa, .threads = thread_pool_create(2, &error)};
+    struct backend_options options = {.isa = subject->isa,
+                                      .threads = thread_pool_create(2, &error)};
     struct backend *backend = kind->open(&options, &error);
     test_require(backend != NULL, &error);
     assert(backend != NULL);
@@ -85,19 +86,33 @@ const float *rig_vector(struct rig *rig, const float *values, size_t size)
     return vector;
 }
 
-const struct matrix *rig_matrix(struct rig *rig, const float *by_output, size_t inputs,
-                                size_t outputs)
+const struct matrix *rig_matrix_after_norm(struct rig *rig, const float *by_output,
+                                           const float *gains, size_t inputs, size_t outputs)
 {
     struct error error;
     struct tensor tensor;
     test_require(memory_tensor_open(TENSOR_F32, outputs, inputs, by_output, &tensor, &error),
                  &error);
 
-    struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, outputs};
+    struct matrix_source source = {
+        .parts = {&tensor},
+        .part_count = 1,
+        .layout = MATRIX_BY_OUTPUT,
+        .type = TENSOR_F32,
+        .inputs = inputs,
+        .outputs = outputs,
+        .input_gains = gains != NULL ? rig_vector(rig, gains, inputs) : NULL,
+    };
     const struct matrix *matrix = rig->op->load_matrix(rig->backend, &source, &error);
     test_require(matrix != NULL, &error);
     memory_tensor_close(&tensor);
     return matrix;
+}
+
+const struct matrix *rig_matrix(struct rig *rig, const float *by_output, size_t inputs,
+                                size_t outputs)
+{
+    return rig_matrix_after_norm(rig, by_output, NULL, inputs, outputs);
 }
 
 struct activations rig_activations(struct rig *rig, size_t width)

@@ -44,6 +44,8 @@ void *rig_array(struct rig *rig, size_t count, size_t element_bytes);
 float *rig_random(struct rig *rig, size_t count, float centre, float spread);
 
 const float *rig_vector(struct rig *rig, const float *values, size_t size);
+const struct matrix *rig_matrix_after_norm(struct rig *rig, const float *by_output,
+                                           const float *gains, size_t inputs, size_t outputs);
 const struct matrix *rig_matrix(struct rig *rig, const float *by_output, size_t inputs,
                                 size_t outputs);
 struct activations rig_activations(struct rig *rig, size_t width);

@@ -119,8 +119,10 @@ static float dot(const int8_t *a, const int8_t *b, size_t size)
 
 /* Products. */
 
-/* The mean and standard deviation of one input's weights, summed strip by strip. */
-static void measure_input(struct plain_matrix *matrix, const float *weights, size_t input)
+/* One input's centre and spread, from the mean and variance of its weights, summed strip by strip.
+ */
+static void measure_input(struct plain_matrix *matrix, const float *weights, size_t input,
+                          double size)
 {
     size_t patch_count = size_divide_up(matrix->outputs, PATCH_OUTPUTS);
     double sum = 0;
@@ -142,10 +144,25 @@ static void measure_input(struct plain_matrix *matrix, const float *weights, siz
     double mean = sum / (double)matrix->outputs;
     double variance = squares / (double)matrix->outputs - mean * mean;
     matrix->centres[input] = (float)mean;
-    matrix->spreads[input] = variance > 0x1p-100 ? (float)sqrt(variance) : 0;
+    matrix->spreads[input] = variance > 0x1p-100 ? (float)sqrt(sqrt(variance) / size) : 0;
 }
 
-struct plain_matrix plain_int8_quantise(const float *weights, size_t inputs, size_t outputs)
+/* How large an input is taken to be. */
+static double input_size(const float *gains, size_t inputs, size_t input)
+{
+    if (gains == NULL) {
+        return 1;
+    }
+
+    double total = 0x1p-100;
+    for (size_t i = 0; i < inputs; i++) {
+        total += fabsf(gains[i]);
+    }
+    return fabsf(gains[input]) + total / (double)inputs / 8;
+}
+
+struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs,
+                                        size_t outputs)
 {
     size_t depth = size_round_up(inputs, ROW_PADDING);
     struct plain_matrix matrix = {
@@ -158,7 +175,7 @@ struct plain_matrix plain_int8_quantise(const float *weights, size_t inputs, siz
         .scales = memory_allocate(outputs, sizeof(float)),
     };
     for (size_t i = 0; i < inputs; i++) {
-        measure_input(&matrix, weights, i);
+        measure_input(&matrix, weights, i, input_size(gains, inputs, i));
     }
 
     for (size_t output = 0; output < outputs; output++) {

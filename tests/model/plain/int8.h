@@ -17,8 +17,8 @@ struct plain_matrix {
     float *scales;   /* [outputs] */
 };
 
-/* `weights` is one tensor, [outputs][inputs]. */
-struct plain_matrix plain_int8_quantise(const float *weights, size_t inputs, size_t outputs);
+/* `weights` is one tensor, [outputs][inputs]. `gains` are those of the norm before it, or NULL. */
+struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs, size_t outputs);
 void plain_int8_free(struct plain_matrix *matrix);
 
 /* out = row · matrix + bias. The bias may be NULL. */

@@ -15,6 +15,7 @@
 #include "model/backend/cpu/kernels/spans.h"
 
 _Static_assert((int)CHUNK_POSITIONS == (int)INT8_BLOCK, "a chunk's weights are one block");
+_Static_assert((int)CHUNK_BLOCKS == (int)PREFETCH_STREAMS, "each block is a stream");
 
 enum {
     SEGMENT_POSITIONS = 2048,
@@ -23,6 +24,9 @@ enum {
     /* Vectors and tiles of queries start anywhere, and so reach past the last. */
     QUERY_CAPACITY = TILE_MAX_QUERIES + INT8_ROW_GROUP,
     QUERY_BLOCK_STRIDE = QUERY_CAPACITY * INT8_BLOCK,
+    BATCH_CAPACITY = (BATCH_QUERIES + SIMD_WIDTH - 1) / SIMD_WIDTH * SIMD_WIDTH,
+    /* The pieces of attend_batch, before each of which some of the next span is fetched. */
+    BATCH_PHASES = 5,
     /* A block's values for one strip of dimensions. */
     VALUE_PIECE_BYTES = KV_BLOCK_TOKENS * INT8_STRIP_COLUMNS,
 };
@@ -55,8 +59,7 @@ struct byte_scratch {
     struct softmax_state folded; /* the segments before it */
 
     struct chunk *chunk;
-    int32_t *sums; /* of either product, for DOTS_ROWS queries */
-    float *scores; /* [DOTS_ROWS][CHUNK_POSITIONS] */
+    int32_t *sums; /* of either product for a batch; the scores take the place of the first's */
     uint8_t *weights;
 };
 
@@ -88,9 +91,8 @@ static struct byte_scratch divide_scratch(struct scratch_divider *divider, size_
 
     chunk->keys = scratch_take(divider, CHUNK_POSITIONS * depth);
     chunk->values = scratch_take(divider, CHUNK_POSITIONS * depth);
-    scratch.sums = scratch_take(divider, DOTS_ROWS * depth * sizeof(int32_t));
-    scratch.scores = scratch_take(divider, sizeof(float) * DOTS_ROWS * CHUNK_POSITIONS);
-    scratch.weights = scratch_take(divider, (size_t)DOTS_ROWS * CHUNK_POSITIONS);
+    scratch.sums = scratch_take(divider, BATCH_QUERIES * depth * sizeof(int32_t));
+    scratch.weights = scratch_take(divider, (size_t)BATCH_QUERIES * CHUNK_POSITIONS);
     return scratch;
 }
 
@@ -150,7 +152,7 @@ static void find_key_starts(const struct byte_scratch *scratch)
 }
 
 /* Some queries of a span. */
-struct query_group {
+struct query_batch {
     const struct attention_tile *tile;
     const struct byte_scratch *scratch;
     const struct attention_span *span;
@@ -159,53 +161,54 @@ struct query_group {
 
     /* For each query: its base in this chunk, and what its sums so far and this chunk's are
      * multiplied by. */
-    float bases[DOTS_ROWS];
-    float old_factors[DOTS_ROWS];
-    float new_factors[DOTS_ROWS];
+    float bases[BATCH_CAPACITY];
+    float old_factors[BATCH_CAPACITY];
+    float new_factors[BATCH_CAPACITY];
 };
 
 /* Inlined with a constant `is_whole`, as is round_weights. */
-static inline __attribute__((always_inline)) void scale_scores(struct query_group *group,
+static inline __attribute__((always_inline)) void scale_scores(struct query_batch *batch,
                                                                const bool is_whole)
 {
-    const struct byte_scratch scratch = *group->scratch;
-    const struct chunk chunk = *scratch.chunk;
+    const struct chunk *chunk = batch->scratch->chunk;
+    const float *query_scales = batch->scratch->query_scales + batch->first;
+    int32_t *sums = batch->scratch->sums;
 
-    for (size_t q = 0; q < group->count; q++) {
-        f32x16 query_scale = simd_splat(scratch.query_scales[group->first + q]);
+    for (size_t q = 0; q < batch->count; q++) {
+        f32x16 query_scale = simd_splat(query_scales[q]);
         f32x16 scores[CHUNK_BLOCKS];
 
 #pragma GCC unroll 4
         for (size_t b = 0; b < CHUNK_BLOCKS; b++) {
             size_t index = q * CHUNK_POSITIONS + b * SIMD_WIDTH;
-            f32x16 dots = simd_mul(simd_load_integers(scratch.sums + index), chunk.key_scales[b]);
-            scores[b] = simd_fma(dots, query_scale, chunk.value_exponents[b]);
+            f32x16 dots = simd_mul(simd_load_integers(sums + index), chunk->key_scales[b]);
+            scores[b] = simd_fma(dots, query_scale, chunk->value_exponents[b]);
             if (!is_whole) {
                 struct position_range seen =
-                    seen_in_chunk(group->tile, group->span, group->first + q);
+                    seen_in_chunk(batch->tile, batch->span, batch->first + q);
                 scores[b] = keep_seen(scores[b], b, seen, -INFINITY);
             }
-            simd_store(scratch.scores + index, scores[b]);
+            simd_store((float *)sums + index, scores[b]);
         }
 
         f32x16 largest = simd_max(simd_max(scores[0], scores[1]), simd_max(scores[2], scores[3]));
-        group->bases[q] = simd_largest(largest) - (float)WEIGHT_OCTAVES;
+        batch->bases[q] = simd_largest(largest) - (float)WEIGHT_OCTAVES;
     }
 }
 
 /* Raises the running bases to this chunk's, where those are higher. */
-static void raise_bases(struct query_group *group)
+static void raise_bases(struct query_batch *batch)
 {
-    for (size_t q = 0; q < group->count; q += SIMD_WIDTH) {
-        size_t count = size_min(SIMD_WIDTH, group->count - q);
-        float *running = group->scratch->segment.bases + group->first + q;
+    for (size_t q = 0; q < batch->count; q += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, batch->count - q);
+        float *running = batch->scratch->segment.bases + batch->first + q;
         f32x16 old = simd_load_first(running, count, 0.0F);
-        f32x16 new = simd_load_first(group->bases + q, count, 0.0F);
+        f32x16 new = simd_load_first(batch->bases + q, count, 0.0F);
         f32x16 raised = simd_max(old, new);
 
         simd_store_first(running, count, raised);
-        simd_store(group->old_factors + q, power_of_two(simd_sub(old, raised)));
-        simd_store(group->new_factors + q, power_of_two(simd_sub(new, raised)));
+        simd_store(batch->old_factors + q, power_of_two(simd_sub(old, raised)));
+        simd_store(batch->new_factors + q, power_of_two(simd_sub(new, raised)));
     }
 }
 
@@ -220,46 +223,48 @@ static inline f32x16 weight_from(f32x16 octaves)
     return simd_scale(simd_fma(fraction, series, simd_splat(unit)), octaves);
 }
 
-static inline __attribute__((always_inline)) void round_weights(const struct query_group *group,
+static inline __attribute__((always_inline)) void round_weights(const struct query_batch *batch,
                                                                 const bool is_whole)
 {
-    const struct byte_scratch scratch = *group->scratch;
-    const struct chunk chunk = *scratch.chunk;
+    const struct chunk *chunk = batch->scratch->chunk;
+    const float *all_scores = (const float *)batch->scratch->sums;
+    uint8_t *bytes = batch->scratch->weights;
+    float *totals = batch->scratch->segment.totals + batch->first * SIMD_WIDTH;
 
-    for (size_t q = 0; q < group->count; q++) {
-        f32x16 base = simd_splat(group->bases[q]);
+    for (size_t q = 0; q < batch->count; q++) {
+        f32x16 base = simd_splat(batch->bases[q]);
         f32x16 weights[CHUNK_BLOCKS];
         f32x16 total = simd_splat(0.0F);
 
 #pragma GCC unroll 4
         for (size_t b = 0; b < CHUNK_BLOCKS; b++) {
-            f32x16 scores = simd_load(scratch.scores + q * CHUNK_POSITIONS + b * SIMD_WIDTH);
-            f32x16 factors = chunk.value_factors[b];
+            f32x16 scores = simd_load(all_scores + q * CHUNK_POSITIONS + b * SIMD_WIDTH);
+            f32x16 factors = chunk->value_factors[b];
             if (!is_whole) {
                 struct position_range seen =
-                    seen_in_chunk(group->tile, group->span, group->first + q);
+                    seen_in_chunk(batch->tile, batch->span, batch->first + q);
                 factors = keep_seen(factors, b, seen, 0.0F);
             }
             weights[b] = weight_from(simd_sub(scores, base));
             total = simd_fma(weights[b], factors, total);
         }
-        simd_store_bytes(scratch.weights + q * CHUNK_POSITIONS, weights);
+        simd_store_bytes(bytes + q * CHUNK_POSITIONS, weights);
 
-        float *running = scratch.segment.totals + (group->first + q) * SIMD_WIDTH;
-        f32x16 old = simd_mul(simd_load(running), simd_splat(group->old_factors[q]));
-        simd_store(running, simd_fma(total, simd_splat(group->new_factors[q]), old));
+        float *running = totals + q * SIMD_WIDTH;
+        f32x16 old = simd_mul(simd_load(running), simd_splat(batch->old_factors[q]));
+        simd_store(running, simd_fma(total, simd_splat(batch->new_factors[q]), old));
     }
 }
 
-static void add_mixes(const struct query_group *group)
+static void add_mixes(const struct query_batch *batch)
 {
-    const size_t padded_size = group->scratch->padded_size;
-    const int32_t *mixes = group->scratch->sums;
-    float *sums = group->scratch->segment.sums + group->first * padded_size;
+    const size_t padded_size = batch->scratch->padded_size;
+    const int32_t *mixes = batch->scratch->sums;
+    float *sums = batch->scratch->segment.sums + batch->first * padded_size;
 
-    for (size_t q = 0; q < group->count; q++) {
-        f32x16 old_factor = simd_splat(group->old_factors[q]);
-        f32x16 new_factor = simd_splat(group->new_factors[q]);
+    for (size_t q = 0; q < batch->count; q++) {
+        f32x16 old_factor = simd_splat(batch->old_factors[q]);
+        f32x16 new_factor = simd_splat(batch->new_factors[q]);
         for (size_t d = q * padded_size; d < (q + 1) * padded_size; d += SIMD_WIDTH) {
             f32x16 old = simd_mul(simd_load(sums + d), old_factor);
             simd_store(sums + d, simd_fma(simd_load_integers(mixes + d), new_factor, old));
@@ -267,12 +272,13 @@ static void add_mixes(const struct query_group *group)
     }
 }
 
-static void attend_group(struct query_group *group)
+static void attend_batch(struct query_batch *batch, struct prefetcher *prefetcher)
 {
-    const struct byte_scratch *scratch = group->scratch;
+    const struct byte_scratch *scratch = batch->scratch;
+    prefetcher_step(prefetcher);
     multiply_dots(&(struct dots){
-        .rows = scratch->queries + group->first * INT8_BLOCK,
-        .row_count = group->count,
+        .rows = scratch->queries + batch->first * INT8_BLOCK,
+        .row_count = batch->count,
         .block_stride = QUERY_BLOCK_STRIDE,
         .block_count = scratch->block_count,
         .columns = scratch->chunk->keys,
@@ -281,25 +287,30 @@ static void attend_group(struct query_group *group)
         .sums = scratch->sums,
     });
 
-    if (group->span->is_whole) {
-        scale_scores(group, true);
-        raise_bases(group);
-        round_weights(group, true);
+    prefetcher_step(prefetcher);
+    if (batch->span->is_whole) {
+        scale_scores(batch, true);
+        raise_bases(batch);
+        prefetcher_step(prefetcher);
+        round_weights(batch, true);
     } else {
-        scale_scores(group, false);
-        raise_bases(group);
-        round_weights(group, false);
+        scale_scores(batch, false);
+        raise_bases(batch);
+        prefetcher_step(prefetcher);
+        round_weights(batch, false);
     }
 
+    prefetcher_step(prefetcher);
     multiply_dots(&(struct dots){
         .rows = scratch->weights,
-        .row_count = group->count,
+        .row_count = batch->count,
         .block_count = 1,
         .columns = scratch->chunk->values,
         .strip_count = scratch->padded_size / INT8_STRIP_COLUMNS,
         .sums = scratch->sums,
     });
-    add_mixes(group);
+    prefetcher_step(prefetcher);
+    add_mixes(batch);
 }
 
 static void clear_state(struct softmax_state state, size_t padded_size, size_t first, size_t count)
@@ -346,31 +357,31 @@ static void attend_span(const struct attention_tile *tile, const struct byte_scr
         fold_segment(scratch, span->first_query, span->query_count);
     }
 
-    struct lookahead ahead = {
-        .heads = index + 1 < tile->span_count ? heads_of(tile, index + 1) : tile->next,
-        .size = byte_cache_head_bytes(tile->head_size, KV_BLOCK_TOKENS),
-    };
-    size_t group_count = size_divide_up(span->query_count, DOTS_ROWS);
-    size_t share_count = CHUNK_BLOCKS + group_count;
+    size_t batch_count = size_divide_up(span->query_count, BATCH_QUERIES);
+    struct prefetcher prefetcher;
+    find_heads(tile, index + 1, prefetcher.streams);
+    prefetcher_start_streams(&prefetcher, byte_cache_head_bytes(tile->head_size, KV_BLOCK_TOKENS),
+                             CHUNK_BLOCKS + 1 + BATCH_PHASES * batch_count);
 
-    struct span_heads heads = heads_of(tile, index);
+    const char *heads[CHUNK_BLOCKS];
+    find_heads(tile, index, heads);
     for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
-        prefetch_share(&ahead, block, share_count);
-        if (block < heads.count) {
-            gather_block(scratch, block, (const struct byte_head *)heads.blocks[block]);
+        prefetcher_step(&prefetcher);
+        if (block < span->block_count) {
+            gather_block(scratch, block, (const struct byte_head *)heads[block]);
         }
     }
+    prefetcher_step(&prefetcher);
     find_key_starts(scratch);
 
-    struct query_group group;
-    group.tile = tile;
-    group.scratch = scratch;
-    group.span = span;
-    for (size_t i = 0; i < group_count; i++) {
-        group.first = span->first_query + i * DOTS_ROWS;
-        group.count = size_min(DOTS_ROWS, span->query_count - i * DOTS_ROWS);
-        prefetch_share(&ahead, CHUNK_BLOCKS + i, share_count);
-        attend_group(&group);
+    struct query_batch batch;
+    batch.tile = tile;
+    batch.scratch = scratch;
+    batch.span = span;
+    for (size_t i = 0; i < batch_count; i++) {
+        batch.first = span->first_query + i * BATCH_QUERIES;
+        batch.count = size_min(BATCH_QUERIES, span->query_count - i * BATCH_QUERIES);
+        attend_batch(&batch, &prefetcher);
     }
 }
 

@@ -97,9 +97,11 @@ static void store_value(const struct cache_entry *entry, float *numbers, uint8_t
 
 static void store_entry(const struct cache_entry *entry)
 {
-    size_t head_bytes = byte_cache_head_bytes(entry->head_size, KV_BLOCK_TOKENS);
     if (entry->later_head != entry->head) {
-        prefetch_lines(entry->later_head, head_bytes / CACHE_LINE_BYTES);
+        struct prefetcher prefetcher;
+        size_t head_bytes = byte_cache_head_bytes(entry->head_size, KV_BLOCK_TOKENS);
+        prefetcher_start(&prefetcher, entry->later_head, head_bytes, 1);
+        prefetcher_step(&prefetcher);
     }
 
     float *numbers = entry->scratch;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "model/backend/cpu/kernels/kernels.h"
+#include "model/backend/cpu/kernels/prefetcher.h"
 
 enum {
     /* Quantised numbers lie within ± this. */
@@ -42,9 +43,7 @@ struct dots {
     const int32_t *starts; /* one for each column, or NULL for zeros */
     int32_t *sums;         /* [row_count][strip_count × INT8_STRIP_COLUMNS] */
 
-    /* To fetch meanwhile: this many cache lines for each block. */
-    const char *prefetch;
-    size_t prefetch_lines;
+    struct prefetcher *prefetcher; /* or NULL; it takes a step for each block and tile of rows */
 };
 
 /* Where the k-th number of a strip's column lies within the strip's block, from its first. */
@@ -82,6 +81,11 @@ struct int8_panel {
     int32_t *starts;
     int8_t *columns;
 };
+
+static inline size_t int8_column_bytes(size_t depth)
+{
+    return sizeof(float) + sizeof(int32_t) + size_round_up(depth, INT8_BLOCK);
+}
 
 static inline struct int8_panel int8_panel_at(char *memory, size_t panel_columns)
 {

@@ -10,7 +10,6 @@
 
 enum {
     PANEL_COLUMNS = PANEL_STRIPS * INT8_STRIP_COLUMNS,
-    PANEL_BLOCK_LINES = PANEL_STRIPS * INT8_STRIP_BYTES / CACHE_LINE_BYTES,
 };
 
 static void quantise_row(const struct int8_source *source, const struct int8_rows *rows, size_t row)
@@ -98,19 +97,21 @@ static void multiply(const struct product *product)
     struct int8_panel panel = int8_panel_at((char *)product->panel, PANEL_COLUMNS);
     _Alignas(CACHE_LINE_BYTES) int32_t sums[DOTS_ROWS * PANEL_COLUMNS];
 
-    /* Each step fetches its share of the next panel. */
-    size_t step_count = size_divide_up(product->rows, DOTS_ROWS);
+    size_t block_count = size_divide_up(product->depth, INT8_BLOCK);
+    size_t panel_bytes = PANEL_COLUMNS * int8_column_bytes(product->depth);
+    size_t step_count = block_count * size_divide_up(product->rows, UNIT_ROWS);
+    struct prefetcher prefetcher;
+    prefetcher_start(&prefetcher, product->next_panel, panel_bytes, step_count);
+
     struct dots dots = {
         .block_stride = rows->block_stride,
-        .block_count = size_divide_up(product->depth, INT8_BLOCK),
+        .block_count = block_count,
         .columns = panel.columns,
         .strip_count = PANEL_STRIPS,
         .starts = panel.starts,
         .sums = sums,
-        .prefetch = (const char *)product->next_panel + (panel.columns - (int8_t *)panel.scales),
-        .prefetch_lines = size_divide_up(PANEL_BLOCK_LINES, step_count),
+        .prefetcher = &prefetcher,
     };
-    prefetch_lines(product->next_panel, 2 * PANEL_STRIPS);
     prepare_dots(product->rows);
 
     for (size_t first = 0; first < product->rows; first += DOTS_ROWS) {
@@ -119,7 +120,6 @@ static void multiply(const struct product *product)
         dots.row_count = size_min(DOTS_ROWS, product->rows - first);
         prefetch_output(product, first, dots.row_count);
         multiply_dots(&dots);
-        dots.prefetch += dots.prefetch_lines * dots.block_count * CACHE_LINE_BYTES;
 
         struct summed_rows summed = {
             .product = product,

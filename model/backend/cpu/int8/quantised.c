@@ -11,7 +11,7 @@
 
 size_t quantised_column_bytes(const struct matrix_source *source)
 {
-    return size_round_up(source->inputs, INT8_BLOCK) + sizeof(float) + sizeof(int32_t);
+    return int8_column_bytes(source->inputs);
 }
 
 /* One output of a panel. */
@@ -54,6 +54,8 @@ struct packing {
     const struct matrix *matrix;
     struct moments *moments; /* [PATCH_STRIPS][inputs] */
     float *inverse_spreads;
+    const float *gains; /* or NULL */
+    double least_size;
     uint8_t *bytes; /* [threads][whole blocks] */
 };
 
@@ -72,6 +74,16 @@ static void measure_patch(void *context, const struct patch *patch)
     }
 }
 
+/* A small gain often belongs to an input that is huge before the norm, so it is not believed. */
+static double least_input_size(const struct matrix_source *source)
+{
+    double total = INT8_SMALLEST_RANGE;
+    for (size_t input = 0; source->input_gains != NULL && input < source->inputs; input++) {
+        total += fabsf(source->input_gains[input]);
+    }
+    return total / (double)source->inputs / 8;
+}
+
 static void settle_input(const struct packing *packing, size_t input)
 {
     const struct matrix *matrix = packing->matrix;
@@ -83,7 +95,8 @@ static void settle_input(const struct packing *packing, size_t input)
 
     double mean = all.sum / (double)matrix->outputs;
     double variance = all.squares / (double)matrix->outputs - mean * mean;
-    float spread = variance > INT8_SMALLEST_RANGE ? (float)sqrt(variance) : 0.0F;
+    double size = packing->gains != NULL ? fabsf(packing->gains[input]) + packing->least_size : 1;
+    float spread = variance > INT8_SMALLEST_RANGE ? (float)sqrt(sqrt(variance) / size) : 0.0F;
 
     matrix->centres[input] = (float)mean;
     matrix->spreads[input] = spread;
@@ -153,6 +166,8 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
     struct packing packing = {
         .cpu = cpu,
         .matrix = matrix,
+        .gains = source->input_gains,
+        .least_size = least_input_size(source),
         .moments = memory_allocate(PATCH_STRIPS * matrix->inputs, sizeof(struct moments)),
         .inverse_spreads = memory_allocate(matrix->inputs, sizeof(float)),
         .bytes = memory_allocate(thread_pool_size(cpu->threads), size),

@@ -1,7 +1,9 @@
 /* The int8 kernels of one matrix unit, as a table that the including file names KERNEL_TABLE. That
  * file also defines:
  *   PANEL_STRIPS   the width of a panel of weights
- *   DOTS_ROWS      how many rows are best multiplied at once, in whole groups of INT8_ROW_GROUP
+ *   DOTS_ROWS      how many rows meet a panel at once; whole groups, for a unit that has them
+ *   UNIT_ROWS      how many of those are multiplied in one pass over the depth
+ *   BATCH_QUERIES  like DOTS_ROWS, how many queries meet a chunk at once
  *   prepare_dots   readies the calling thread for products of up to so many rows
  *   multiply_dots  computes a `struct dots` */
 #pragma once

@@ -10,6 +10,8 @@
 enum {
     PANEL_STRIPS = 2,
     DOTS_ROWS = 2 * INT8_ROW_GROUP,
+    UNIT_ROWS = DOTS_ROWS,
+    BATCH_QUERIES = INT8_ROW_GROUP,
     /* Tiles take as long for one row as for 16, so vectors are faster for fewer than this. */
     FEWEST_TILE_ROWS = 5,
 };
@@ -42,20 +44,20 @@ static inline __attribute__((always_inline)) void start_tiles(const int32_t *sta
 }
 
 /* One or two groups of rows by one or two strips. Inlined with constant `is_tall` and `is_wide`. */
-static inline __attribute__((always_inline)) void multiply_tiles(const struct dots *dots,
-                                                                 struct dots_tile tile,
-                                                                 const bool is_tall,
-                                                                 const bool is_wide)
+static inline __attribute__((always_inline)) void
+multiply_tiles(const struct dots *dots, size_t first_row, size_t first_strip, const bool is_tall,
+               const bool is_wide)
 {
-    size_t first_column = tile.first_strip * INT8_STRIP_COLUMNS;
+    size_t first_column = first_strip * INT8_STRIP_COLUMNS;
     start_tiles(dots->starts != NULL ? dots->starts + first_column : NULL, is_wide);
 
-    const uint8_t *in = dots->rows + tile.first_row * INT8_BLOCK;
-    const int8_t *columns = dots->columns + tile.first_strip * INT8_STRIP_BYTES;
+    const uint8_t *in = dots->rows + first_row * INT8_BLOCK;
+    const int8_t *columns = dots->columns + first_strip * INT8_STRIP_BYTES;
 
     for (size_t block = 0; block < dots->block_count; block++) {
-        prefetch_lines(tile.prefetch, tile.prefetch_lines);
-        tile.prefetch += tile.prefetch_lines * CACHE_LINE_BYTES;
+        if (dots->prefetcher != NULL) {
+            prefetcher_step(dots->prefetcher);
+        }
 
         TILE_LOAD_ONCE(4, in, INT8_BLOCK);
         TILE_LOAD(6, columns, INT8_BLOCK);
@@ -76,7 +78,7 @@ static inline __attribute__((always_inline)) void multiply_tiles(const struct do
     }
 
     size_t stride = dots->strip_count * INT8_STRIP_COLUMNS;
-    int32_t *upper = dots->sums + tile.first_row * stride + first_column;
+    int32_t *upper = dots->sums + first_row * stride + first_column;
     TILE_STORE(0, upper, stride * sizeof *upper);
     if (is_wide) {
         TILE_STORE(1, upper + INT8_STRIP_COLUMNS, stride * sizeof *upper);
@@ -89,25 +91,25 @@ static inline __attribute__((always_inline)) void multiply_tiles(const struct do
     }
 }
 
-static void multiply_dots(const struct dots *dots)
+static inline __attribute__((always_inline)) void multiply_dots(const struct dots *dots)
 {
     if (dots->row_count < FEWEST_TILE_ROWS) {
         vector_dots(dots);
         return;
     }
 
-    struct dots_tile tile = {.prefetch = dots->prefetch, .prefetch_lines = dots->prefetch_lines};
-    for (; tile.first_row < dots->row_count; tile.first_row += DOTS_ROWS) {
-        bool is_tall = dots->row_count - tile.first_row > INT8_ROW_GROUP;
+    for (size_t row = 0; row < dots->row_count; row += DOTS_ROWS) {
+        bool is_tall = dots->row_count - row > INT8_ROW_GROUP;
 
-        for (tile.first_strip = 0; tile.first_strip < dots->strip_count; tile.first_strip += 2) {
-            bool is_wide = dots->strip_count - tile.first_strip > 1;
+        for (size_t strip = 0; strip < dots->strip_count; strip += 2) {
+            bool is_wide = dots->strip_count - strip > 1;
             if (is_tall && is_wide) {
-                multiply_tiles(dots, tile, true, true);
+                multiply_tiles(dots, row, strip, true, true);
+            } else if (is_wide) {
+                multiply_tiles(dots, row, strip, false, true);
             } else {
-                multiply_tiles(dots, tile, is_tall, is_wide);
+                multiply_tiles(dots, row, strip, is_tall, false);
             }
-            tile.prefetch_lines = 0;
         }
     }
 }

@@ -6,29 +6,13 @@
 #include "base/bounds.h"
 #include "model/backend/cpu/int8/kernels.h"
 
-/* One register tile's share of the work, and of the lines to fetch for each block. */
-struct dots_tile {
-    size_t first_row;
-    size_t first_strip;
-    const char *prefetch;
-    size_t prefetch_lines;
-};
-
-static inline void prefetch_lines(const char *first, size_t count)
-{
-    for (size_t line = 0; line < count; line++) {
-        __builtin_prefetch(first + line * CACHE_LINE_BYTES, 0, 2);
-    }
-}
-
 /* Inlined with constant `rows` and `strips`, so that the loops unroll and the sums get registers.
  */
-static inline __attribute__((always_inline)) void multiply_registers(const struct dots *dots,
-                                                                     struct dots_tile tile,
-                                                                     const size_t rows,
-                                                                     const size_t strips)
+static inline __attribute__((always_inline)) void
+multiply_registers(const struct dots *dots, size_t first_row, size_t first_strip, const size_t rows,
+                   const size_t strips)
 {
-    size_t first_column = tile.first_strip * INT8_STRIP_COLUMNS;
+    size_t first_column = first_strip * INT8_STRIP_COLUMNS;
     i32x16 sums[TILE_ROWS][TILE_STRIPS];
 
 #pragma GCC unroll 4
@@ -42,12 +26,13 @@ static inline __attribute__((always_inline)) void multiply_registers(const struc
         }
     }
 
-    const uint8_t *in = dots->rows + tile.first_row * INT8_BLOCK;
-    const int8_t *columns = dots->columns + tile.first_strip * INT8_STRIP_BYTES;
+    const uint8_t *in = dots->rows + first_row * INT8_BLOCK;
+    const int8_t *columns = dots->columns + first_strip * INT8_STRIP_BYTES;
 
     for (size_t block = 0; block < dots->block_count; block++) {
-        prefetch_lines(tile.prefetch, tile.prefetch_lines);
-        tile.prefetch += tile.prefetch_lines * CACHE_LINE_BYTES;
+        if (dots->prefetcher != NULL) {
+            prefetcher_step(dots->prefetcher);
+        }
 
         dot_row operands[TILE_ROWS];
 #pragma GCC unroll 8
@@ -75,7 +60,7 @@ static inline __attribute__((always_inline)) void multiply_registers(const struc
     }
 
     size_t stride = dots->strip_count * INT8_STRIP_COLUMNS;
-    int32_t *out = dots->sums + tile.first_row * stride + first_column;
+    int32_t *out = dots->sums + first_row * stride + first_column;
 
 #pragma GCC unroll 8
     for (size_t row = 0; row < rows; row++) {
@@ -87,43 +72,39 @@ static inline __attribute__((always_inline)) void multiply_registers(const struc
 }
 
 /* Returns how many strips it took: a whole tile's, or else two or one. */
-static __attribute__((noinline)) size_t multiply_tile(const struct dots *dots,
-                                                      struct dots_tile tile, size_t rows)
+static __attribute__((noinline)) size_t multiply_tile(const struct dots *dots, size_t first_row,
+                                                      size_t first_strip, size_t rows)
 {
     const size_t pair = TILE_STRIPS < 2 ? 1 : 2;
-    size_t left = dots->strip_count - tile.first_strip;
+    size_t left = dots->strip_count - first_strip;
     size_t strips = left >= TILE_STRIPS ? TILE_STRIPS : size_min(left, pair);
 
 #pragma GCC unroll 8
     for (size_t constant = 1; constant <= TILE_ROWS; constant++) {
         if (rows == constant && strips == TILE_STRIPS) {
-            multiply_registers(dots, tile, constant, TILE_STRIPS);
+            multiply_registers(dots, first_row, first_strip, constant, TILE_STRIPS);
         } else if (rows == constant && strips == pair) {
-            multiply_registers(dots, tile, constant, pair);
+            multiply_registers(dots, first_row, first_strip, constant, pair);
         } else if (rows == constant) {
-            multiply_registers(dots, tile, constant, 1);
+            multiply_registers(dots, first_row, first_strip, constant, 1);
         }
     }
     return strips;
 }
 
-static void vector_dots(const struct dots *dots)
+static inline void vector_dots(const struct dots *dots)
 {
     size_t tile_count = size_divide_up(dots->row_count, TILE_ROWS);
-    size_t share_count = tile_count * size_divide_up(dots->strip_count, TILE_STRIPS);
-    struct dots_tile tile = {
-        .prefetch = dots->prefetch,
-        .prefetch_lines = size_divide_up(dots->prefetch_lines, share_count),
-    };
+    size_t first_row = 0;
 
-    for (size_t i = 0; i < tile_count; i++) {
+    for (size_t left = tile_count; left > 0; left--) {
         /* Tiles of nearly equal height: a last one of a single row would wait on its own sums. */
-        size_t rows = size_divide_up(dots->row_count - tile.first_row, tile_count - i);
-        for (tile.first_strip = 0; tile.first_strip < dots->strip_count;) {
-            tile.first_strip += multiply_tile(dots, tile, rows);
-            tile.prefetch += tile.prefetch_lines * dots->block_count * CACHE_LINE_BYTES;
+        size_t rows = dots->row_count - first_row;
+        rows = rows <= TILE_ROWS ? rows : size_divide_up(rows, left);
+        for (size_t strip = 0; strip < dots->strip_count;) {
+            strip += multiply_tile(dots, first_row, strip, rows);
         }
-        tile.first_row += rows;
+        first_row += rows;
     }
 
 #ifdef DOT_CORRECTION

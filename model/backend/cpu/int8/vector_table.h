@@ -7,6 +7,8 @@
 enum {
     PANEL_STRIPS = TILE_STRIPS,
     DOTS_ROWS = 48,
+    UNIT_ROWS = TILE_ROWS,
+    BATCH_QUERIES = 24,
 };
 
 static inline void prepare_dots(size_t row_count)

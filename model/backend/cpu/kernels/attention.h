@@ -64,7 +64,8 @@ struct query_group {
     const struct attention_tile *tile;
     const struct float_scratch *scratch;
     const struct attention_span *span;
-    struct span_heads heads;
+    const float *blocks[CHUNK_BLOCKS]; /* their keys, or their values */
+    const float *ahead[CHUNK_BLOCKS];  /* for each, what to fetch while it is read */
     size_t first;
     size_t count;
     float *scores; /* [count][CHUNK_POSITIONS] */
@@ -79,10 +80,12 @@ static inline __attribute__((always_inline)) void score_blocks(const struct quer
 {
     f32x16 sums[QUERY_ROWS][QUERY_VECTORS];
     const float *keys[QUERY_VECTORS];
+    const float *ahead[QUERY_VECTORS];
 
 #pragma GCC unroll 4
     for (size_t b = 0; b < blocks; b++) {
-        keys[b] = (const float *)group->heads.blocks[first_block + b];
+        keys[b] = group->blocks[first_block + b];
+        ahead[b] = group->ahead[first_block + b];
 #pragma GCC unroll 6
         for (size_t q = 0; q < queries; q++) {
             sums[q][b] = simd_splat(0.0F);
@@ -98,6 +101,7 @@ static inline __attribute__((always_inline)) void score_blocks(const struct quer
 #pragma GCC unroll 4
         for (size_t b = 0; b < blocks; b++) {
             key[b] = simd_load(keys[b] + index);
+            __builtin_prefetch(ahead[b] + index, 0, 2);
         }
 
 #pragma GCC unroll 6
@@ -124,9 +128,9 @@ static inline __attribute__((always_inline)) void score_blocks(const struct quer
 
 static __attribute__((noinline)) void multiply_keys(const struct query_group *group)
 {
-    for (size_t block = 0; block < group->heads.count; block += QUERY_VECTORS) {
+    for (size_t block = 0; block < group->span->block_count; block += QUERY_VECTORS) {
         /* Blocks past the last cost little, and their scores are not read. */
-        bool is_half = QUERY_VECTORS > 1 && group->heads.count - block <= QUERY_VECTORS / 2;
+        bool is_half = QUERY_VECTORS > 1 && group->span->block_count - block <= QUERY_VECTORS / 2;
 
 #pragma GCC unroll 6
         for (size_t queries = 1; queries <= QUERY_ROWS; queries++) {
@@ -148,7 +152,7 @@ static void score_group(const struct query_group *group)
         size_t query = group->first + q;
         f32x16 largest = simd_load(group->scratch->largest + query * SIMD_WIDTH);
 
-        for (size_t block = 0; block < group->heads.count; block++) {
+        for (size_t block = 0; block < group->span->block_count; block++) {
             float *at = group->scores + q * CHUNK_POSITIONS + block * SIMD_WIDTH;
             f32x16 scores = simd_load(at);
             if (!group->span->is_whole) {
@@ -191,14 +195,16 @@ static inline __attribute__((always_inline)) void mix_values(const struct value_
     for (size_t position = product->positions.start; position < product->positions.end;) {
         size_t block = position / KV_BLOCK_TOKENS;
         size_t end = size_min(product->positions.end, (block + 1) * KV_BLOCK_TOKENS);
-        const float *row = (const float *)product->group->heads.blocks[block] + offset +
-                           (KV_BLOCK_TOKENS + position % KV_BLOCK_TOKENS) * stride;
+        size_t skipped = position % KV_BLOCK_TOKENS * stride + offset;
+        const float *row = product->group->blocks[block] + skipped;
+        const float *ahead = product->group->ahead[block] + skipped;
 
-        for (; position < end; position++, row += stride) {
+        for (; position < end; position++, row += stride, ahead += stride) {
             f32x16 value[QUERY_VECTORS];
 #pragma GCC unroll 4
             for (size_t v = 0; v < vectors; v++) {
                 value[v] = simd_load(row + v * SIMD_WIDTH);
+                __builtin_prefetch(ahead + v * SIMD_WIDTH, 0, 2);
             }
 
 #pragma GCC unroll 6
@@ -250,7 +256,7 @@ static void weigh_group(const struct query_group *group, float *weights)
         f32x16 largest = simd_load(group->scratch->largest + kept);
         f32x16 total = simd_load(group->scratch->totals + kept);
 
-        for (size_t block = 0; block < group->heads.count; block++) {
+        for (size_t block = 0; block < group->span->block_count; block++) {
             size_t index = q * CHUNK_POSITIONS + block * SIMD_WIDTH;
             f32x16 weight = simd_exp(simd_sub(simd_load(group->scores + index), largest));
             simd_store(weights + index, weight);
@@ -312,18 +318,28 @@ enum head_part {
     PART_VALUES,
 };
 
-/* What is read after that part of that span: all the keys come first, and then all the values. */
-static struct lookahead look_ahead(const struct attention_tile *tile, enum head_part part,
-                                   size_t span)
+static inline void find_parts(const struct attention_tile *tile, enum head_part part, size_t span,
+                              const float **blocks)
 {
-    size_t part_bytes = float_cache_head_bytes(tile->head_size, 0);
+    const char *heads[CHUNK_BLOCKS];
+    find_heads(tile, span, heads);
+    for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
+        blocks[block] =
+            (const float *)(heads[block] + part * float_cache_head_bytes(tile->head_size, 0));
+    }
+}
+
+/* All the keys are read first, then all the values, and then the next tile's keys. */
+static inline void find_next_parts(const struct attention_tile *tile, enum head_part part,
+                                   size_t span, const float **blocks)
+{
     if (span + 1 < tile->span_count) {
-        return (struct lookahead){heads_of(tile, span + 1), part * part_bytes, part_bytes};
+        find_parts(tile, part, span + 1, blocks);
+    } else if (part == PART_KEYS) {
+        find_parts(tile, PART_VALUES, 0, blocks);
+    } else {
+        find_parts(tile, PART_KEYS, tile->span_count, blocks);
     }
-    if (part == PART_KEYS) {
-        return (struct lookahead){heads_of(tile, 0), part_bytes, part_bytes};
-    }
-    return (struct lookahead){tile->next, 0, part_bytes};
 }
 
 static void pass_over(const struct attention_tile *tile, const struct float_scratch *scratch,
@@ -332,22 +348,27 @@ static void pass_over(const struct attention_tile *tile, const struct float_scra
     struct query_group group = {.tile = tile, .scratch = scratch, .scores = tile->scores};
 
     for (size_t span = 0; span < tile->span_count; span++) {
-        struct lookahead ahead = look_ahead(tile, part, span);
+        const float *next[CHUNK_BLOCKS];
+        find_next_parts(tile, part, span, next);
+        find_parts(tile, part, span, group.blocks);
         group.span = &tile->spans[span];
-        group.heads = heads_of(tile, span);
         group.first = group.span->first_query;
 
         size_t end = group.first + group.span->query_count;
         size_t group_count = size_divide_up(group.span->query_count, QUERY_ROWS);
         for (size_t i = 0; i < group_count; i++) {
+            /* The groups share the fetching out, so that none waits long for it. */
+            for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
+                bool fetches = block * group_count / CHUNK_BLOCKS == i;
+                group.ahead[block] = fetches ? next[block] : group.blocks[block];
+            }
+
             group.count = size_min(QUERY_ROWS, end - group.first);
-            prefetch_share(&ahead, i, group_count);
             if (part == PART_KEYS) {
                 score_group(&group);
             } else {
                 mix_group(&group);
             }
-
             group.first += group.count;
             group.scores += group.count * CHUNK_POSITIONS;
         }

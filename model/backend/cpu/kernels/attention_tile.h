@@ -36,12 +36,6 @@ struct attention_span {
     block_id blocks[CHUNK_BLOCKS];
 };
 
-/* A span's blocks, in one head. */
-struct span_heads {
-    const char *blocks[CHUNK_BLOCKS];
-    size_t count;
-};
-
 /* What the architecture says of one head's keys; see `struct attention`. Both may be NULL. */
 struct key_statistics {
     const float *centres;
@@ -59,7 +53,10 @@ struct attention_tile {
 
     const char *cache; /* this head's part of block 0 */
     size_t block_stride;
-    struct span_heads next; /* what the thread will probably read after this tile */
+
+    /* What the thread will probably read after this tile. */
+    const struct attention_span *next_span;
+    const char *next_cache;
 
     size_t head_size;
     float scale;
@@ -92,13 +89,3 @@ struct attention_kernels {
     void (*store)(const struct cache_entry *entry);
     void (*attend)(const struct attention_tile *tile);
 };
-
-static inline struct span_heads span_heads(const struct attention_span *span, const char *cache,
-                                           size_t block_stride)
-{
-    struct span_heads heads = {.count = span->block_count};
-    for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
-        heads.blocks[block] = cache + span->blocks[block] * block_stride;
-    }
-    return heads;
-}

@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "model/backend/cpu/kernels/epilogue.h"
 #include "model/backend/cpu/kernels/kernels.h"
+#include "model/backend/cpu/kernels/prefetcher.h"
 
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * SIMD_WIDTH,
@@ -15,6 +16,9 @@ enum {
     /* A panel is taken in slices at most this deep, so that one slice and the next, which is
      * being prefetched, both stay in the second-level cache. */
     SLICE_DEPTH = 1024,
+
+    /* The prefetcher takes a step for this much of the depth. */
+    PREFETCH_DEPTH = 16,
 
     /* Up to this many tiles widen 16-bit weights as they go; of more, the first leaves a copy. */
     MOST_WIDENING_TILES = 3,
@@ -30,9 +34,7 @@ struct product_tile {
     float *widened; /* where to leave 16-bit weights as floats, or NULL */
     float *partial; /* [rows][PANEL_COLUMNS] sums, carried from slice to slice */
 
-    /* Its share of the next slice to fetch, a few bytes for each step along the depth. */
-    const char *prefetch;
-    size_t prefetch_step;
+    struct prefetcher *prefetcher; /* of the next slice */
 };
 
 static void end_rows(const struct product *product, size_t first_row, size_t rows,
@@ -96,28 +98,27 @@ static inline __attribute__((always_inline)) void accumulate_rows(const struct p
     const size_t end = (tile->end_k - tile->first_k) * PANEL_COLUMNS;
     const void *slice = tile->weights;
     float *widened = tile->widened;
-    const char *prefetch = tile->prefetch;
-    const size_t prefetch_step = tile->prefetch_step;
 
-    for (size_t index = 0; index < end; index += PANEL_COLUMNS, in++) {
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += prefetch_step;
-
-        f32x16 weights[PANEL_VECTORS];
-#pragma GCC unroll 4
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            weights[v] = load_weights(type, slice, index + v * SIMD_WIDTH);
-            if (type != TENSOR_F32 && widened != NULL) {
-                simd_store(widened + index + v * SIMD_WIDTH, weights[v]);
-            }
-        }
-
-#pragma GCC unroll 8
-        for (size_t row = 0; row < rows; row++) {
-            f32x16 x = simd_splat(in[row * stride]);
+    for (size_t index = 0; index < end;) {
+        prefetcher_step(tile->prefetcher);
+        size_t stop = size_min(index + (size_t)PREFETCH_DEPTH * PANEL_COLUMNS, end);
+        for (; index < stop; index += PANEL_COLUMNS, in++) {
+            f32x16 weights[PANEL_VECTORS];
 #pragma GCC unroll 4
             for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                sums[row][v] = simd_fma(x, weights[v], sums[row][v]);
+                weights[v] = load_weights(type, slice, index + v * SIMD_WIDTH);
+                if (type != TENSOR_F32 && widened != NULL) {
+                    simd_store(widened + index + v * SIMD_WIDTH, weights[v]);
+                }
+            }
+
+#pragma GCC unroll 8
+            for (size_t row = 0; row < rows; row++) {
+                f32x16 x = simd_splat(in[row * stride]);
+#pragma GCC unroll 4
+                for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                    sums[row][v] = simd_fma(x, weights[v], sums[row][v]);
+                }
             }
         }
     }
@@ -154,14 +155,18 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
     size_t step_bytes = PANEL_COLUMNS * tensor_type_bytes(product->type);
     bool is_last = end_k == product->depth;
 
+    struct prefetcher prefetcher;
+    const void *next =
+        is_last ? product->next_panel : (const char *)product->panel + end_k * step_bytes;
+    prefetcher_start(&prefetcher, next, (end_k - first_k) * step_bytes,
+                     tile_count * size_divide_up(end_k - first_k, PREFETCH_DEPTH));
+
     struct product_tile tile = {
         .first_k = first_k,
         .end_k = end_k,
         .weights = (const char *)product->panel + first_k * step_bytes,
         .type = product->type,
-        .prefetch =
-            is_last ? product->next_panel : (const char *)product->panel + end_k * step_bytes,
-        .prefetch_step = size_min(CACHE_LINE_BYTES, size_divide_up(step_bytes, tile_count)),
+        .prefetcher = &prefetcher,
     };
 
     _Alignas(CACHE_LINE_BYTES) float widened[SLICE_DEPTH * PANEL_COLUMNS];
@@ -188,7 +193,6 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
             tile.widened = NULL;
         }
         tile.first_row += rows;
-        tile.prefetch += tile.prefetch_step * (end_k - first_k);
     }
 }
 

@@ -20,11 +20,6 @@ static inline void *scratch_take(struct scratch_divider *divider, size_t size)
     return taken;
 }
 
-static inline struct span_heads heads_of(const struct attention_tile *tile, size_t span)
-{
-    return span_heads(&tile->spans[span], tile->cache, tile->block_stride);
-}
-
 /* The part of a span's chunk that a query sees, counted from the chunk's start. */
 static inline struct position_range seen_in_chunk(const struct attention_tile *tile,
                                                   const struct attention_span *span, size_t query)
@@ -46,23 +41,15 @@ static inline f32x16 keep_seen(f32x16 numbers, size_t block, struct position_ran
     return simd_select_less(places, simd_splat((float)seen.start), simd_splat(fill), numbers);
 }
 
-/* The same bytes of each of some blocks, which are to be in the processor's cache soon. */
-struct lookahead {
-    struct span_heads heads;
-    size_t offset;
-    size_t size;
-};
-
-/* Fetches one of `share_count` equal shares. A burst of all would make the arithmetic wait. */
-static inline void prefetch_share(const struct lookahead *ahead, size_t share, size_t share_count)
+/* The tile's head in the blocks of one of its spans. Past the last, it is what follows the tile. */
+static inline void find_heads(const struct attention_tile *tile, size_t index, const char **heads)
 {
-    size_t lines = ahead->size / CACHE_LINE_BYTES;
-    size_t end = lines * (share + 1) / share_count;
+    bool is_own = index < tile->span_count;
+    const struct attention_span *span = is_own ? &tile->spans[index] : tile->next_span;
+    const char *cache = is_own ? tile->cache : tile->next_cache;
 
-    for (size_t line = lines * share / share_count; line < end; line++) {
-        size_t offset = ahead->offset + line * CACHE_LINE_BYTES;
-        for (size_t block = 0; block < ahead->heads.count; block++) {
-            __builtin_prefetch(ahead->heads.blocks[block] + offset, 0, 2);
-        }
+#pragma GCC unroll 4
+    for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
+        heads[block] = cache + span->blocks[block] * tile->block_stride;
     }
 }
