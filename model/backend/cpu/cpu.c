@@ -9,7 +9,7 @@
 #include "model/backend/cpu/attend.h"
 
 enum {
-    NORM_ROWS_PER_TASK = 16,
+    NORM_ROWS_PER_TASK = 4,
 };
 
 static void close_cpu(struct backend *backend)

@@ -120,11 +120,16 @@ static void multiply_panel(void *context, size_t task, size_t thread)
 }
 
 /* Each band reads the weights again, so there are only as many as the kernel and threads need. */
-static size_t count_bands(size_t rows, size_t panel_count, size_t thread_count)
+static size_t count_bands(const struct linear_grid *grid)
 {
-    size_t for_threads = size_divide_up(thread_count * TASKS_PER_THREAD, panel_count);
-    return size_max(size_divide_up(rows, PRODUCT_MAX_ROWS),
-                    size_min(for_threads, rows / BAND_MIN_ROWS));
+    const struct activations *in = grid->in;
+    size_t band_inputs = grid->cpu->multiplier.band_inputs;
+    size_t for_cache = band_inputs > 0 ? size_divide_up(in->rows * in->width, band_inputs) : 0;
+    size_t tasks = thread_pool_size(grid->cpu->threads) * TASKS_PER_THREAD;
+    size_t wanted = size_max(for_cache, size_divide_up(tasks, grid->panel_count));
+
+    return size_max(size_divide_up(in->rows, PRODUCT_MAX_ROWS),
+                    size_min(wanted, in->rows / BAND_MIN_ROWS));
 }
 
 static void run_grid(struct linear_grid *grid)
@@ -140,9 +145,8 @@ static void run_grid(struct linear_grid *grid)
         }
     }
 
-    size_t threads = thread_pool_size(cpu->threads);
     grid->panel_count = size_divide_up(grid->out->width, cpu->multiplier.panel_columns);
-    grid->band_count = count_bands(grid->in->rows, grid->panel_count, threads);
+    grid->band_count = count_bands(grid);
     thread_pool_run(cpu->threads, grid->band_count * grid->panel_count, multiply_panel, grid);
 }
 

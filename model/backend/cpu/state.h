@@ -15,6 +15,7 @@ enum {
 struct cpu_multiplier {
     const struct matrix_format *format;
     size_t panel_columns;
+    size_t band_inputs; /* optional: how many the rows of one task should have together, at most */
 
     /* Optional: makes what a product has as `prepared`, once for all panels of the matrix. It lasts
      * until the next call with the same `slot`, which is below PRODUCTS_AT_ONCE. */

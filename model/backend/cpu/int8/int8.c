@@ -13,7 +13,9 @@
 #include "model/backend/cpu/int8/state.h"
 
 enum {
-    ROWS_PER_TASK = 4
+    ROWS_PER_TASK = 4,
+    /* A task's rows stay in the second-level cache, beside two panels. */
+    BAND_INPUTS = 768 << 10,
 };
 
 struct quantising {
@@ -95,6 +97,7 @@ struct backend *int8_open(const struct backend_options *options, const struct in
     struct cpu_multiplier multiplier = {
         .format = &matrix_format_quantised,
         .panel_columns = kernels->panel_columns,
+        .band_inputs = BAND_INPUTS,
         .prepare = prepare,
         .multiply = multiply,
         .state = state,
