@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "model/architecture/architecture.h"
+#include "model/architecture/key_statistics.h"
 
 enum {
     MAX_LAYERS = 1 << 10,
@@ -25,9 +26,9 @@ struct gpt2_config {
 
 struct gpt2_layer {
     struct norm attention_norm;
-    struct linear qkv;           /* width → 3 × width */
+    struct linear qkv; /* width → 3 × width */
+    struct attention attention;
     struct linear attention_out; /* width → width */
-    float attention_scale;
 
     struct norm mlp_norm;
     struct linear up;   /* width → inner */
@@ -65,15 +66,10 @@ static struct architecture_outputs forward(void *network, struct backend *backen
     for (size_t index = 0; index < net->layer_count; index++) {
         const struct gpt2_layer *layer = &net->layers[index];
 
-        /* Of the last layer, other rows need only the keys and values. */
-        bool is_last = index + 1 == net->layer_count;
-        struct attention attention = {
-            .layer = index, .scale = layer->attention_scale, .outputs_only = is_last};
-
         op->normalise(backend, &layer->attention_norm, EPILOGUE_STORE, stream, &net->normed);
         op->linear(backend, &layer->qkv, EPILOGUE_STORE, &net->normed, &net->qkv);
-        op->attend(backend, &attention, &net->qkv, &net->mixed);
-        if (is_last) {
+        op->attend(backend, &layer->attention, &net->qkv, &net->mixed);
+        if (layer->attention.outputs_only) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
@@ -152,6 +148,42 @@ static float attention_scale(const struct gpt2_config *config, size_t index)
     return (float)(config->scale_by_layer ? scale / (double)(index + 1) : scale);
 }
 
+static struct attention_shape attention_shape(const struct gpt2_config *config)
+{
+    return (struct attention_shape){
+        .layer_count = config->layer_count,
+        .head_count = config->head_count,
+        .kv_head_count = config->head_count,
+        .head_size = config->width / config->head_count,
+        .context_length = config->context_length,
+    };
+}
+
+static struct attention load_attention(struct loader *loader, const struct gpt2_config *config,
+                                       size_t index)
+{
+    struct attention attention = {
+        .layer = index,
+        .scale = attention_scale(config, index),
+        /* Of the last layer, other rows need only the keys and values. */
+        .outputs_only = index + 1 == config->layer_count,
+    };
+
+    loader_set_scope(loader, "h.%zu.", index);
+    const struct tensor *weights = loader_tensor(loader, "attn.c_attn.weight");
+    const struct tensor *bias = loader_tensor(loader, "attn.c_attn.bias");
+    struct attention_shape shape = attention_shape(config);
+    struct key_sources sources = {
+        .shape = &shape,
+        .input_gain = loader_tensor(loader, "ln_1.weight"),
+        .layout = MATRIX_BY_INPUT,
+        .queries = {weights, bias, .first_output = 0},
+        .keys = {weights, bias, .first_output = config->width},
+    };
+    key_statistics_load(loader, &sources, &attention);
+    return attention;
+}
+
 static void load_layer(struct loader *loader, const struct gpt2_config *config, size_t index,
                        struct gpt2_layer *layer)
 {
@@ -161,7 +193,7 @@ static void load_layer(struct loader *loader, const struct gpt2_config *config, 
     layer->qkv = load_linear(loader, config->width, layer->attention_norm.gain, 3 * config->width);
     loader_set_scope(loader, "h.%zu.attn.c_proj.", index);
     layer->attention_out = load_linear(loader, config->width, NULL, config->width);
-    layer->attention_scale = attention_scale(config, index);
+    layer->attention = load_attention(loader, config, index);
 
     loader_set_scope(loader, "h.%zu.ln_2.", index);
     layer->mlp_norm = load_norm(loader, config);
@@ -175,7 +207,7 @@ static void load_layer(struct loader *loader, const struct gpt2_config *config, 
 static void refuse_extra_layers(struct loader *loader, const struct gpt2_config *config)
 {
     loader_set_scope(loader, "h.%zu.ln_1.", config->layer_count);
-    if (loader_has_tensor(loader, "weight")) {
+    if (loader_tensor(loader, "weight") != NULL) {
         loader_fail(loader, "the weights have more layers than \"n_layer\" (%zu) in config.json",
                     config->layer_count);
     }
@@ -236,13 +268,7 @@ static void *load(const struct architecture *self, struct loader *loader,
     shape->hidden_size = config.width;
     shape->context_length = config.context_length;
     shape->cache.group_count = 1;
-    shape->cache.groups[0].attention = (struct attention_shape){
-        .layer_count = config.layer_count,
-        .head_count = config.head_count,
-        .kv_head_count = config.head_count,
-        .head_size = config.width / config.head_count,
-        .context_length = config.context_length,
-    };
+    shape->cache.groups[0].attention = attention_shape(&config);
     return net;
 }
 

@@ -87,7 +87,7 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
     va_end(arguments);
 }
 
-static const struct tensor *look_up(const struct loader *loader, const char *name)
+const struct tensor *loader_tensor(const struct loader *loader, const char *name)
 {
     const char *prefix = loader->optional_prefix != NULL ? loader->optional_prefix : "";
     char *prefixed = memory_format("%s%s%s", prefix, loader->scope, name);
@@ -102,14 +102,9 @@ static const struct tensor *look_up(const struct loader *loader, const char *nam
     return tensor;
 }
 
-bool loader_has_tensor(const struct loader *loader, const char *name)
-{
-    return look_up(loader, name) != NULL;
-}
-
 void loader_tie_head(struct loader *loader, const char *name)
 {
-    loader->tied_table = look_up(loader, name);
+    loader->tied_table = loader_tensor(loader, name);
 }
 
 static char *format_shape(const size_t *shape, size_t rank)
@@ -129,7 +124,7 @@ static const struct tensor *check_tensor(struct loader *loader, const char *name
         return NULL;
     }
 
-    const struct tensor *tensor = loader->failed ? NULL : look_up(loader, name);
+    const struct tensor *tensor = loader->failed ? NULL : loader_tensor(loader, name);
     if (tensor == NULL) {
         loader_fail(loader, "the weights have no tensor \"%s%s\"", loader->scope, name);
         return NULL;
@@ -153,7 +148,7 @@ static const struct tensor *check_tensor(struct loader *loader, const char *name
     return loader->failed ? NULL : tensor;
 }
 
-static bool is_loading(const struct loader *loader)
+bool loader_is_loading(const struct loader *loader)
 {
     return !loader->failed && loader->backend != NULL;
 }
@@ -181,7 +176,7 @@ static const struct matrix *load_matrix(struct loader *loader, const struct matr
                               ? loader->kind->column_bytes(source)
                               : source->inputs * tensor_type_bytes(source->type);
     loader->weight_bytes += source->outputs * column_bytes;
-    if (!is_loading(loader)) {
+    if (!loader_is_loading(loader)) {
         return NULL;
     }
 
@@ -204,7 +199,7 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
 const float *loader_constants(struct loader *loader, const float *values, size_t size)
 {
     loader->weight_bytes += size * sizeof *values;
-    if (!is_loading(loader)) {
+    if (!loader_is_loading(loader)) {
         return NULL;
     }
 
@@ -217,7 +212,7 @@ const float *loader_constants(struct loader *loader, const float *values, size_t
 static void read_vector(struct loader *loader, const char *name, size_t size, float *out)
 {
     const struct tensor *tensor = check_tensor(loader, name, &size, 1);
-    if (is_loading(loader)) {
+    if (loader_is_loading(loader)) {
         loader->failed = !tensor_read_floats(tensor, 0, size, out, loader->error);
     }
 }
@@ -231,7 +226,7 @@ const float *loader_offset_vector(struct loader *loader, const char *name, size_
 
     float *values = memory_allocate(size, sizeof *values);
     read_vector(loader, name, size, values);
-    for (size_t i = 0; is_loading(loader) && i < size; i++) {
+    for (size_t i = 0; loader_is_loading(loader) && i < size; i++) {
         values[i] += offset;
     }
 
@@ -285,7 +280,7 @@ static struct activations allocate(struct loader *loader, size_t rows, size_t wi
 {
     struct activations activations = {0};
     struct backend *backend = loader->backend;
-    if (is_loading(loader)) {
+    if (loader_is_loading(loader)) {
         loader->failed =
             !backend->operations->allocate(backend, rows, width, &activations, loader->error);
     }

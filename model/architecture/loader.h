@@ -58,8 +58,11 @@ void loader_refuse_unused(struct loader *loader, const char *key, const char *re
 void loader_set_scope(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Whether the weights have a tensor named by the scope and `name`. */
-bool loader_has_tensor(const struct loader *loader, const char *name);
+/* Whether there is a backend, and nothing has failed. */
+bool loader_is_loading(const struct loader *loader);
+
+/* The tensor named by the scope and `name`, unchecked; NULL if the weights have none. */
+const struct tensor *loader_tensor(const struct loader *loader, const char *name);
 
 /* Notes that the configuration ties the head to the embedding `name`. */
 void loader_tie_head(struct loader *loader, const char *name);

@@ -3,7 +3,6 @@
 #include "model/architecture/rope.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/exact.h"
@@ -120,8 +119,8 @@ static const json_t *find_parameters(const struct family *family, struct loader 
     return parameters;
 }
 
-const float *rope_load(const struct family *family, struct loader *loader, size_t head_size,
-                       bool is_local)
+float *rope_frequencies(const struct family *family, struct loader *loader, size_t head_size,
+                        bool is_local)
 {
     refuse_partial_rotation(loader);
     double base = is_local
@@ -147,8 +146,5 @@ const float *rope_load(const struct family *family, struct loader *loader, size_
     }
     scale(family, loader, frequencies, count);
     loader->section = whole;
-
-    const float *loaded = loader_constants(loader, frequencies, count);
-    free(frequencies);
-    return loaded;
+    return frequencies;
 }

@@ -4,6 +4,6 @@
 
 #include "model/architecture/family.h"
 
-/* `head_size` / 2 frequencies, for the global layers or the local ones. */
-const float *rope_load(const struct family *family, struct loader *loader, size_t head_size,
-                       bool is_local);
+/* `head_size` / 2 frequencies, for the global layers or the local ones. The caller frees them. */
+float *rope_frequencies(const struct family *family, struct loader *loader, size_t head_size,
+                        bool is_local);

@@ -1,6 +1,9 @@
 #include "model/architecture/transformer.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
+#include "model/architecture/key_statistics.h"
 #include "model/architecture/rope.h"
 
 struct layer {
@@ -97,6 +100,8 @@ struct builder {
     struct loader *loader;
     struct transformer *net;
     struct cache_shape *cache;
+    float *global_frequencies;
+    float *local_frequencies; /* or NULL */
 };
 
 static struct norm load_norm(const struct builder *builder, const char *name, size_t size)
@@ -112,6 +117,31 @@ static struct linear load_linear(const struct builder *builder, const char *modu
 {
     struct linear_part part = {module, outputs};
     return loader_linear(builder->loader, &part, 1, inputs, has_bias);
+}
+
+static void load_key_statistics(const struct builder *builder, size_t index,
+                                const float *frequencies, struct attention *attention)
+{
+    struct loader *loader = builder->loader;
+    loader_set_scope(loader, "layers.%zu.", index);
+    struct key_sources sources = {
+        .shape = &builder->config.attention,
+        .input_gain = loader_tensor(loader, "input_layernorm.weight"),
+        .gain_offset = builder->family->gain_offset,
+        .layout = MATRIX_BY_OUTPUT,
+        .queries.weights = loader_tensor(loader, "self_attn.q_proj.weight"),
+        .keys.weights = loader_tensor(loader, "self_attn.k_proj.weight"),
+        .frequencies = frequencies,
+    };
+    if (builder->config.qkv_bias) {
+        sources.queries.bias = loader_tensor(loader, "self_attn.q_proj.bias");
+        sources.keys.bias = loader_tensor(loader, "self_attn.k_proj.bias");
+    }
+    if (builder->family->normalises_heads) {
+        sources.queries.gain = loader_tensor(loader, "self_attn.q_norm.weight");
+        sources.keys.gain = loader_tensor(loader, "self_attn.k_norm.weight");
+    }
+    key_statistics_load(loader, &sources, attention);
 }
 
 static void load_attention(const struct builder *builder, size_t index, struct layer *layer)
@@ -145,6 +175,10 @@ static void load_attention(const struct builder *builder, size_t index, struct l
     struct linear_inputs mixed = {.count = query_width};
     layer->attention_out =
         load_linear(builder, "o_proj", mixed, config->width, config->attention_out_bias);
+
+    const float *frequencies =
+        has_local_rope ? builder->local_frequencies : builder->global_frequencies;
+    load_key_statistics(builder, index, frequencies, &layer->attention);
 }
 
 static void load_layer(const struct builder *builder, size_t index, struct layer *layer)
@@ -182,7 +216,7 @@ static void load_ends(const struct builder *builder)
 
     /* Running only the first layers would give text that looks like a bad model's. */
     loader_set_scope(builder->loader, "layers.%zu.", net->layer_count);
-    if (loader_has_tensor(builder->loader, "input_layernorm.weight")) {
+    if (loader_tensor(builder->loader, "input_layernorm.weight") != NULL) {
         loader_fail(builder->loader,
                     "the weights have more layers than \"num_hidden_layers\" (%zu) in config.json",
                     net->layer_count);
@@ -202,13 +236,14 @@ static void load_ends(const struct builder *builder)
     }
 }
 
-static struct rope load_rope(const struct builder *builder, bool is_local)
+/* Returns its frequencies, for the caller to free. */
+static float *load_rope(const struct builder *builder, bool is_local, struct rope *rope)
 {
     size_t head_size = builder->config.attention.head_size;
-    struct rope rope;
-    rope.frequencies = rope_load(builder->family, builder->loader, head_size, is_local);
-    rope.table = loader_rows(builder->loader, head_size);
-    return rope;
+    float *frequencies = rope_frequencies(builder->family, builder->loader, head_size, is_local);
+    rope->frequencies = loader_constants(builder->loader, frequencies, head_size / 2);
+    rope->table = loader_rows(builder->loader, head_size);
+    return frequencies;
 }
 
 static void allocate_activations(const struct builder *builder)
@@ -236,19 +271,21 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     struct transformer_config config = family_read_config(family, loader);
     size_t layer_count = config.attention.layer_count;
     struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
-    struct builder builder = {family, config, loader, net, &shape->cache};
+    struct builder builder = {family, config, loader, net, .cache = &shape->cache};
     net->layer_count = layer_count;
     loader->optional_prefix = "model.";
 
-    net->global_rope = load_rope(&builder, false);
+    builder.global_frequencies = load_rope(&builder, false, &net->global_rope);
     if (family->local_rope_base > 0) {
-        net->local_rope = load_rope(&builder, true);
+        builder.local_frequencies = load_rope(&builder, true, &net->local_rope);
     }
     for (size_t index = 0; index < layer_count; index++) {
         load_layer(&builder, index, &net->layers[index]);
     }
     load_ends(&builder);
     allocate_activations(&builder);
+    free(builder.local_frequencies);
+    free(builder.global_frequencies);
 
     shape->vocabulary_size = config.vocabulary_size;
     shape->hidden_size = config.width;

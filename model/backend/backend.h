@@ -147,6 +147,7 @@ struct backend_kind {
     const char *precision;
     uint32_t revision; /* rises with each change to its arithmetic that alters a bit of a result */
     bool is_device;
+    bool rounds_keys; /* and so uses the centres and spreads of `struct attention` */
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
     size_t (*block_bytes)(const struct attention_shape *shape); /* of a group of the cache */
