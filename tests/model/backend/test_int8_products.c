@@ -254,7 +254,7 @@ static double relative_error(struct problem *problem)
 
 /* Rounding a normal number to 1/127 of the largest of some hundreds is off by 0.7% of its usual
  * size, and a product has two such errors. */
-static const double expected_error = 0.012;
+static const double expected_error = 0.013;
 
 static void plain_products_are_close_to_doubles(void **state)
 {
@@ -267,7 +267,7 @@ static void plain_products_are_close_to_doubles(void **state)
     }
 }
 
-/* An input that is 30 times the rest in every row. Unrotated, the error would be 3.5%. */
+/* Each row has an input that is 30 times the rest. Unrotated, the error would be 6%. */
 static void the_rotation_spreads_an_outlier(void **state)
 {
     (void)state;

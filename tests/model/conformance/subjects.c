@@ -13,6 +13,7 @@ const struct subject subjects[] = {
     {"int8-portable", "native", "int8", ISA_PORTABLE, true, {4e-6, 2e-2, 4e-2, 2e-2, 2.0}},
     {"int8-avx2", "native", "int8", ISA_AVX2, true, {4e-6, 2e-2, 4e-2, 2e-2, 2.0}},
     {"int8-avx512", "native", "int8", ISA_AVX512, true, {4e-6, 2e-2, 4e-2, 2e-2, 2.0}},
+    {"int8-amx", "native", "int8", ISA_AMX, true, {4e-6, 2e-2, 4e-2, 2e-2, 2.0}},
     {"int8-neon", "native", "int8", ISA_NEON, true, {4e-6, 2e-2, 4e-2, 2e-2, 2.0}},
     {"openblas", "openblas", "f32", ISA_PORTABLE, false, {4e-6, 0, 2e-5, 2e-5, 1e-4}},
     {"cuda-f32", "cuda", "f32", ISA_PORTABLE, true, {4e-6, 0, 2e-5, 2e-5, 1e-4}},
