@@ -55,8 +55,8 @@ def scaled_projections(tensors):
     """Each key head has pairs of its own, and two query heads."""
     for head in range(2):
         pairs = slice(head, None, 8)
-        heads_of(tensors, "k_proj.weight")[head, pairs] *= 40
-        heads_of(tensors, "q_proj.weight")[2 * head : 2 * head + 2, pairs] /= 40
+        heads_of(tensors, "k_proj.weight")[head, pairs] *= 100
+        heads_of(tensors, "q_proj.weight")[2 * head : 2 * head + 2, pairs] /= 100
 
 
 def outlier_channels(tensors):

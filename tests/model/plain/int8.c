@@ -119,14 +119,37 @@ static float dot(const int8_t *a, const int8_t *b, size_t size)
 
 /* Products. */
 
-/* One input's centre and spread, from the mean and variance of its weights, summed strip by strip.
- */
-static void measure_input(struct plain_matrix *matrix, const float *weights, size_t input,
-                          double size)
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* How much each output counts in the inputs' means and variances. */
+static double *output_shares(const float *weights, size_t inputs, size_t outputs)
+{
+    double *squares = memory_allocate(outputs, sizeof *squares);
+    for (size_t i = 0; i < outputs * inputs; i++) {
+        squares[i / inputs] += (double)weights[i] * weights[i];
+    }
+
+    double *shares = memory_copy(squares, outputs * sizeof *shares);
+    qsort(shares, outputs, sizeof *shares, compare_doubles);
+    double median = shares[outputs / 2];
+    for (size_t o = 0; o < outputs; o++) {
+        shares[o] = median > 0 && squares[o] > median ? median / squares[o] : 1;
+    }
+    free(squares);
+    return shares;
+}
+
+/* One input's centre and spread, from its weights, which are summed strip by strip. */
+static void measure_input(struct plain_matrix *matrix, const float *weights, const double *shares,
+                          size_t input, double size)
 {
     size_t patch_count = size_divide_up(matrix->outputs, PATCH_OUTPUTS);
     double sum = 0;
     double squares = 0;
+    double all_shares = 0;
 
     for (size_t strip = 0, output = 0; strip < PATCH_STRIPS; strip++) {
         size_t end = patch_count * (strip + 1) / PATCH_STRIPS * PATCH_OUTPUTS;
@@ -134,15 +157,16 @@ static void measure_input(struct plain_matrix *matrix, const float *weights, siz
         double strip_squares = 0;
         for (; output < size_min(end, matrix->outputs); output++) {
             double weight = weights[output * matrix->inputs + input];
-            strip_sum += weight;
-            strip_squares += weight * weight;
+            strip_sum += shares[output] * weight;
+            strip_squares += shares[output] * weight * weight;
+            all_shares += shares[output];
         }
         sum += strip_sum;
         squares += strip_squares;
     }
 
-    double mean = sum / (double)matrix->outputs;
-    double variance = squares / (double)matrix->outputs - mean * mean;
+    double mean = sum / all_shares;
+    double variance = squares / all_shares - mean * mean;
     matrix->centres[input] = (float)mean;
     matrix->spreads[input] = variance > 0x1p-100 ? (float)sqrt(sqrt(variance) / size) : 0;
 }
@@ -174,9 +198,11 @@ struct plain_matrix plain_int8_quantise(const float *weights, const float *gains
         .numbers = memory_allocate(outputs, depth),
         .scales = memory_allocate(outputs, sizeof(float)),
     };
+    double *shares = output_shares(weights, inputs, outputs);
     for (size_t i = 0; i < inputs; i++) {
-        measure_input(&matrix, weights, i, input_size(gains, inputs, i));
+        measure_input(&matrix, weights, shares, i, input_size(gains, inputs, i));
     }
+    free(shares);
 
     for (size_t output = 0; output < outputs; output++) {
         float *x = memory_allocate(depth, sizeof *x);

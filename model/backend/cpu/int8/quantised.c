@@ -53,11 +53,51 @@ struct packing {
     const struct cpu_backend *cpu;
     const struct matrix *matrix;
     struct moments *moments; /* [PATCH_STRIPS][inputs] */
+    double *shares;          /* [outputs]: how much each counts in the moments */
+    double all_shares;
     float *inverse_spreads;
     const float *gains; /* or NULL */
     double least_size;
     uint8_t *bytes; /* [threads][whole blocks] */
 };
+
+/* Until settle_shares, an output's share holds the sum of its squared weights. */
+static void measure_outputs(void *context, const struct patch *patch)
+{
+    const struct packing *packing = context;
+    double *squares = packing->shares + patch->first_output;
+
+    /* The outputs are innermost, so that no sum waits for itself. */
+    for (size_t i = 0; i < packing->matrix->inputs; i++) {
+        const float *weights = (const float *)patch->weights + i * patch->input_stride;
+        for (size_t o = 0; o < patch->output_count; o++) {
+            double weight = weights[o * patch->output_stride];
+            squares[o] += weight * weight;
+        }
+    }
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* A few large outputs would set the centres and spreads for all. So none counts for more than the
+ * median one does. */
+static void settle_shares(struct packing *packing)
+{
+    size_t count = packing->matrix->outputs;
+    double *sorted = memory_copy(packing->shares, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_doubles);
+    double median = sorted[count / 2];
+    free(sorted);
+
+    for (size_t output = 0; output < count; output++) {
+        double squares = packing->shares[output];
+        packing->shares[output] = median > 0 && squares > median ? median / squares : 1;
+        packing->all_shares += packing->shares[output];
+    }
+}
 
 static void measure_patch(void *context, const struct patch *patch)
 {
@@ -66,10 +106,11 @@ static void measure_patch(void *context, const struct patch *patch)
 
     for (size_t o = 0; o < patch->output_count; o++) {
         const float *weights = (const float *)patch->weights + o * patch->output_stride;
+        double share = packing->shares[patch->first_output + o];
         for (size_t i = 0; i < packing->matrix->inputs; i++) {
             double weight = weights[i * patch->input_stride];
-            moments[i].sum += weight;
-            moments[i].squares += weight * weight;
+            moments[i].sum += share * weight;
+            moments[i].squares += share * weight * weight;
         }
     }
 }
@@ -93,8 +134,8 @@ static void settle_input(const struct packing *packing, size_t input)
         all.squares += packing->moments[strip * matrix->inputs + input].squares;
     }
 
-    double mean = all.sum / (double)matrix->outputs;
-    double variance = all.squares / (double)matrix->outputs - mean * mean;
+    double mean = all.sum / packing->all_shares;
+    double variance = all.squares / packing->all_shares - mean * mean;
     double size = packing->gains != NULL ? fabsf(packing->gains[input]) + packing->least_size : 1;
     float spread = variance > INT8_SMALLEST_RANGE ? (float)sqrt(sqrt(variance) / size) : 0.0F;
 
@@ -169,11 +210,16 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
         .gains = source->input_gains,
         .least_size = least_input_size(source),
         .moments = memory_allocate(PATCH_STRIPS * matrix->inputs, sizeof(struct moments)),
+        .shares = memory_allocate(matrix->outputs, sizeof(double)),
         .inverse_spreads = memory_allocate(matrix->inputs, sizeof(float)),
         .bytes = memory_allocate(thread_pool_size(cpu->threads), size),
     };
-    struct patch_reader reader = {.type = TENSOR_F32, .take = measure_patch, .context = &packing};
+    struct patch_reader reader = {.type = TENSOR_F32, .take = measure_outputs, .context = &packing};
     bool ok = patches_read(source, &reader, cpu->threads, error);
+
+    settle_shares(&packing);
+    reader.take = measure_patch;
+    ok = ok && patches_read(source, &reader, cpu->threads, error);
 
     for (size_t input = 0; input < matrix->inputs; input++) {
         settle_input(&packing, input);
@@ -183,6 +229,7 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
 
     free(packing.bytes);
     free(packing.inverse_spreads);
+    free(packing.shares);
     free(packing.moments);
     return ok;
 }
