@@ -15,6 +15,8 @@ add_compile_definitions(_GNU_SOURCE SHEAF_VERSION="${PROJECT_VERSION}")
 
 # Results must not depend on the compiler: it may neither fuse nor reorder arithmetic.
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno)
+# For `#pragma omp simd` on loops without a sum across elements. It links no OpenMP.
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fopenmp-simd>")
 add_compile_options(-Wall -Wextra -Wshadow -Wvla)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 

@@ -123,3 +123,15 @@ def test_gpt2s_key_biases_add_little_error(sheaf, tmp_path):
     save_file(tensors, planted / "model.safetensors")
 
     assert int8_error(sheaf, planted) < 1.5 * int8_error(sheaf, usual)
+
+
+@pytest.mark.parametrize("part", [1, 2], ids=["key", "value"])
+def test_nan_in_a_head_that_is_padded_fails_the_row(sheaf, tmp_path, part):
+    model = shutil.copytree(MODELS / "tiny-gpt2", tmp_path / "model")
+    tensors = load_file(model / "model.safetensors")
+    name = next(name for name in tensors if name.endswith("c_attn.bias"))
+    tensors[name].reshape(3, -1)[part, 1] = np.nan
+    save_file(tensors, model / "model.safetensors")
+
+    sheaf.run_rows(model, [{"prompt": "one two"}], tmp_path / "job", *INT8, status=3)
+    assert sheaf.status(tmp_path / "job")["failed"] == 1

@@ -21,6 +21,19 @@ struct reading {
     struct reading_thread *threads;
 };
 
+const float *patch_output(const struct patch *patch, size_t output, size_t inputs, float *scratch)
+{
+    const float *weights = (const float *)patch->weights + output * patch->output_stride;
+    if (patch->input_stride == 1) {
+        return weights;
+    }
+
+    for (size_t i = 0; i < inputs; i++) {
+        scratch[i] = weights[i * patch->input_stride];
+    }
+    return scratch;
+}
+
 static bool read_weights(const struct reading *reading, size_t first, size_t count, void *out,
                          struct error *error)
 {

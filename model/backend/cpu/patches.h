@@ -25,6 +25,9 @@ struct patch {
     size_t thread;
 };
 
+/* The weights of one output of a patch of floats, side by side: where they lie, or in `scratch`. */
+const float *patch_output(const struct patch *patch, size_t output, size_t inputs, float *scratch);
+
 struct patch_reader {
     enum tensor_type type; /* to read the weights as: the source's, or TENSOR_F32 */
     void (*take)(void *context, const struct patch *patch);

@@ -77,7 +77,7 @@ static void store_value(const struct cache_entry *entry, float *numbers, uint8_t
     copy_head(numbers, entry->value, entry->head_size);
     rotate(numbers, padded_size);
     float largest = largest_size(numbers, padded_size, SMALLEST_VALUE_RANGE);
-    float exponent = log2_above(largest / (float)INT8_LIMIT);
+    float exponent = isfinite(largest) ? log2_above(largest / (float)INT8_LIMIT) : NAN;
     head->value_exponents[entry->slot] = exponent;
 
     float factors[SIMD_WIDTH];

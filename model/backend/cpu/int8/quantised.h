@@ -2,14 +2,7 @@
  *
  * The weight from input i is centre[i] + spread[i] × w[i]. An output's w are rotated, and rounded
  * to whole numbers within ± 127 with one scale. A product folds the centres and spreads into its
- * row.
- *
- * The centre is the mean of that input's weights, in which large outputs count for less. Trained
- * models have a few inputs that are hundreds of times the rest, and whose weights hardly vary: they
- * act as a bias, which so stays exact. The spread is the square root of the weights' standard
- * deviation over the input's size, which makes the errors of the row and of the weights least. That
- * is SmoothQuant (Xiao et al., 2023), with the gain of the norm before it for a size, and so
- * without calibration data. */
+ * row. */
 #pragma once
 
 #include "model/backend/cpu/matrix.h"

@@ -97,7 +97,8 @@ static void rotate_back(float *values, size_t size)
     transform_runs(values, size, true);
 }
 
-/* This and round_to_bytes take whole blocks. */
+/* This and round_to_bytes take whole blocks. The operands are so ordered that it gives NaN for a
+ * rotated run of NaN, even with padding after it. */
 static inline float largest_size(const float *values, size_t size, float at_least)
 {
     f32x16 sizes = simd_splat(at_least);
@@ -106,8 +107,8 @@ static inline float largest_size(const float *values, size_t size, float at_leas
         f32x16 low = high;
 #pragma GCC unroll 4
         for (size_t v = 1; v < BLOCK_VECTORS; v++) {
-            high = simd_max(high, simd_load(block + v * SIMD_WIDTH));
-            low = simd_min(low, simd_load(block + v * SIMD_WIDTH));
+            high = simd_max(simd_load(block + v * SIMD_WIDTH), high);
+            low = simd_min(simd_load(block + v * SIMD_WIDTH), low);
         }
         sizes = simd_max(sizes, simd_max(high, simd_sub(simd_splat(0.0F), low)));
     }
