@@ -83,6 +83,12 @@ def openvino(weights: str, model: Path) -> Launch:
     return Launch("peer_openvino.py", converted, options, cache_bytes, python)
 
 
+def openvino_dynamic(model: Path) -> Launch:
+    """Rounds rows to int8 too, as it does on a CPU without bf16. That is faster for a few rows."""
+    launch = openvino("int8", model)
+    return replace(launch, options=launch.options | {"INFERENCE_PRECISION_HINT": "f32"})
+
+
 def vllm(dtype: str, model: Path, is_eager: bool = True) -> Launch:
     python = install.environment("vllm", "--no-deps")
     # Its guide asks for Intel's OpenMP, and for an allocator that keeps its memory.
@@ -163,6 +169,8 @@ CTRANSLATE2_FORMS = forms(
     single=[{"replicas": False}],
 )
 
+OPENVINO_FORMS = forms({}, lacks=("guided",), documents=[{"at_start": {"batched_tokens": 4096}}])
+
 # A prefix is shared in whole blocks, and these are the smallest that its fast kernels take.
 VLLM_SMALL_BLOCKS: list[Options] = [{"at_start": {"block_size": 32}}]
 VLLM_FORMS = forms(
@@ -193,7 +201,8 @@ ENGINES = [
     Engine("sheaf-int8", forms(INT8), is_reduced=True),
     Engine("other-sheaf-int8", forms(INT8), is_reduced=True, is_other_sheaf=True),
     Engine("sheaf-int8-vnni", forms(INT8 | {"isa": "avx512"}), is_reduced=True, usual=()),
-    *peer_pair("openvino", openvino, "fp32", "int8", forms({}, lacks=("guided",))),
+    *peer_pair("openvino", openvino, "fp32", "int8", OPENVINO_FORMS),
+    Engine("openvino-int8-dynamic", OPENVINO_FORMS, openvino_dynamic, True, BASIC_WORKLOADS),
     at_defaults("openvino-default", partial(openvino, "default"), {}),
     *peer_pair("vllm", vllm, "float32", "bfloat16", VLLM_FORMS),
     Engine(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from pathlib import Path
 
@@ -26,6 +27,9 @@ class CTranslate2:
     version = ctranslate2.__version__
 
     def __init__(self, load: Load) -> None:
+        if load.is_tuned and "avx512bw" in Path("/proc/cpuinfo").read_text():
+            os.environ["CT2_FORCE_CPU_ISA"] = "AVX512"  # its own kernels otherwise stop at AVX2
+
         self.load = load
         self.words = json.loads(Path(load.model, "vocabulary.json").read_text(encoding="utf-8"))
         self.make_generator(1)

@@ -23,6 +23,7 @@ FAR_BEHIND = 1.25
 # The prefix fills whole cache blocks, as those of the workloads do. OpenVINO GenAI 2026.4 gives
 # wrong tokens after a cached prefix that ends inside a block.
 CHECK = Workload("fewshot", 2, 8, 8, [GREEDY], prefix_tokens=32)
+WARM_UP = Workload("single", 1, 4, 2, [GREEDY])
 
 # Bounds on the sample by which a peer's fastest form is chosen.
 SAMPLE_PROMPT_TOKENS = 1024
@@ -144,6 +145,9 @@ class Rounds:
             process = self.pool.start(engine.name, launch)
             self.results.versions[engine.name] = process.version
             self.check(engine, process)
+        else:
+            # The kernel may have dropped the pages of weights that it had mapped while it waited.
+            process.run(make_trial(WARM_UP, made_up_texts(), self.model), engine.forms["single"][0])
 
         if contest.forms.get(engine.name) not in forms:
             contest.forms[engine.name] = fastest_form(process, trial, forms)
