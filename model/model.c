@@ -15,6 +15,7 @@ struct model {
     struct timed_backend timed_backend;
     const struct backend_kind *kind;
     void *network;
+    struct kept_memory network_memory;
 
     struct model_shape shape;
     size_t max_rows;
@@ -55,6 +56,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .checkpoint = checkpoint,
         .kind = model->kind,
         .backend = model->backend,
+        .kept = &model->network_memory,
         .section = checkpoint->config,
         .max_rows = model->max_rows,
         .max_outputs = model->max_outputs,
@@ -94,7 +96,7 @@ bool model_check(const struct checkpoint *checkpoint, const char *backend, const
 {
     struct model model = {.kind = backend_find(backend, precision, error)};
     bool ok = model.kind != NULL && load_network(&model, checkpoint, NULL, error);
-    free(model.network);
+    kept_memory_free(&model.network_memory);
     *out = model.shape;
     return ok;
 }
@@ -105,7 +107,7 @@ bool model_vet(const struct checkpoint *checkpoint, struct error *error)
     json_t *read_names = json_object();
     bool ok = load_network(&model, checkpoint, read_names, error);
     json_decref(read_names);
-    free(model.network);
+    kept_memory_free(&model.network_memory);
     return ok;
 }
 
@@ -164,7 +166,7 @@ void model_destroy(struct model *model)
     if (model->backend != NULL) {
         model->backend->operations->close(model->backend);
     }
-    free(model->network);
+    kept_memory_free(&model->network_memory);
     free(model);
 }
 

@@ -22,7 +22,7 @@ struct architecture {
     const char *model_type; /* as config.json names it */
 
     /* Reads the configuration, and asks the loader for every weight and buffer. Fills in
-     * `shape`, which starts zeroed. Returns the network as one block to free(), even if the loader
+     * `shape`, which starts zeroed. Returns the network from `loader_keep`, even if the loader
      * has failed. */
     void *(*load)(const struct architecture *self, struct loader *loader,
                   struct architecture_shape *shape);

@@ -28,6 +28,20 @@ struct transformer_config {
     size_t global_period;
 };
 
+/* The names of the gains of the norms around a sublayer. */
+struct sublayer_norms {
+    const char *before;
+    const char *after; /* or NULL */
+};
+
+/* What one layer is made of; see sublayers/sublayer.h. */
+struct layer_plan {
+    const struct sublayer_kind *mixer;
+    struct sublayer_norms mixer_norms;
+    const struct sublayer_kind *mlp;
+    struct sublayer_norms mlp_norms;
+};
+
 struct family {
     struct architecture architecture; /* first, so that `transformer_load` finds the family */
 
@@ -41,15 +55,17 @@ struct family {
     const char *activation_key;
     const char *activation;
 
-    bool normalises_heads;  /* an RMS norm on each query and key head */
-    bool normalises_blocks; /* and on the output of each attention and MLP */
-    float gain_offset;      /* added to every norm's stored gain */
+    bool normalises_heads; /* an RMS norm on each query and key head */
+    float gain_offset;     /* added to every norm's stored gain */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */
     double local_rope_base; /* above 0 if local layers have their own RoPE frequencies */
 
     /* Reads the keys that only this family has. */
     void (*configure)(struct loader *loader, struct transformer_config *config);
+
+    /* Optional: changes the plan of a layer, which starts as Llama's. */
+    void (*plan_layer)(struct loader *loader, size_t layer, struct layer_plan *plan);
 };
 
 struct transformer_config family_read_config(const struct family *family, struct loader *loader);

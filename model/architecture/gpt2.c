@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "model/architecture/architecture.h"
 #include "model/architecture/key_statistics.h"
 
@@ -238,7 +237,7 @@ static void *load(const struct architecture *self, struct loader *loader,
 {
     (void)self;
     struct gpt2_config config = read_config(loader);
-    struct gpt2 *net = memory_allocate(1, sizeof *net + config.layer_count * sizeof *net->layers);
+    struct gpt2 *net = loader_keep(loader, sizeof *net + config.layer_count * sizeof *net->layers);
     net->layer_count = config.layer_count;
     loader->optional_prefix = "transformer.";
 

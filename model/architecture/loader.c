@@ -298,3 +298,19 @@ struct activations loader_outputs(struct loader *loader, size_t width)
     loader->bytes_per_output += width * sizeof(float);
     return allocate(loader, loader->max_outputs, width);
 }
+
+void *loader_keep(struct loader *loader, size_t size)
+{
+    struct kept_memory *kept = loader->kept;
+    kept->blocks = memory_grow(kept->blocks, &kept->capacity, kept->count + 1, sizeof(void *));
+    kept->blocks[kept->count] = memory_allocate(1, size);
+    return kept->blocks[kept->count++];
+}
+
+void kept_memory_free(struct kept_memory *kept)
+{
+    for (size_t i = 0; i < kept->count; i++) {
+        free(kept->blocks[i]);
+    }
+    free(kept->blocks);
+}

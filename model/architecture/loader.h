@@ -11,10 +11,20 @@
 #include "model/backend/backend.h"
 #include "model/files/checkpoint.h"
 
+/* Host memory that lasts as long as a network. It starts as zeros. */
+struct kept_memory {
+    void **blocks;
+    size_t count;
+    size_t capacity;
+};
+
+void kept_memory_free(struct kept_memory *kept);
+
 struct loader {
     const struct checkpoint *checkpoint;
     const struct backend_kind *kind;
     struct backend *backend; /* of that kind, or NULL */
+    struct kept_memory *kept;
 
     /* The object of config.json that values are read from: at first, the whole. */
     const json_t *section;
@@ -99,3 +109,6 @@ struct linear loader_linear(struct loader *loader, const struct linear_part *par
 /* Room for a value of this width in every row of a pass, or in every output. */
 struct activations loader_rows(struct loader *loader, size_t width);
 struct activations loader_outputs(struct loader *loader, size_t width);
+
+/* Zeroed host memory for a part of the network. */
+void *loader_keep(struct loader *loader, size_t size);

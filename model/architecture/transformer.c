@@ -2,26 +2,19 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
-#include "model/architecture/key_statistics.h"
 #include "model/architecture/rope.h"
+#include "model/architecture/sublayers/sublayer.h"
 
-struct layer {
-    struct norm attention_norm;
-    struct linear qkv; /* width → (heads + 2 × kv heads) × head size */
-    struct attention attention;
-    struct linear attention_out;    /* heads × head size → width */
-    struct norm attention_out_norm; /* none without a gain */
-
-    struct norm mlp_norm;
-    struct gated_linear gated; /* width → inner */
-    struct linear down;        /* inner → width */
-    struct norm mlp_out_norm;
+struct sublayer {
+    struct norm norm;
+    const struct sublayer_kind *kind;
+    const void *self;
+    struct norm out_norm; /* none without a gain */
 };
 
-struct rope {
-    const float *frequencies; /* NULL when no layer uses it */
-    struct activations table; /* [rows, head size] */
+struct layer {
+    struct sublayer mixer;
+    struct sublayer mlp;
 };
 
 struct transformer {
@@ -31,30 +24,30 @@ struct transformer {
     struct norm final_norm;
     struct linear head; /* width → vocabulary */
 
-    struct activations stream; /* [rows, width] */
-    struct activations normed; /* [rows, width] */
-    struct activations qkv;    /* [rows, (heads + 2 × kv heads) × head size] */
-    struct activations mixed;  /* [rows, heads × head size] */
-    struct activations inner;  /* [rows, inner] */
-    struct activations kept;   /* [outputs, width] */
-    struct activations hidden; /* [outputs, width] */
-    struct activations logits; /* [outputs, vocabulary] */
+    struct activations stream;  /* [rows, width] */
+    struct activations normed;  /* [rows, width] */
+    struct activations *result; /* [rows, width], if any sublayer has a norm after it */
+    struct activations kept;    /* [outputs, width] */
+    struct activations hidden;  /* [outputs, width] */
+    struct activations logits;  /* [outputs, vocabulary] */
 
     size_t layer_count;
     struct layer layers[];
 };
 
-/* stream += norm(in · linear), or without the norm if it has no gain. */
-static void add_block(struct transformer *net, struct backend *backend, const struct linear *linear,
-                      const struct norm *norm, const struct activations *in,
-                      struct activations *stream)
+/* out += out_norm(sublayer(norm(in))) */
+static void add_sublayer(struct transformer *net, struct backend *backend,
+                         const struct sublayer *sublayer, const struct activations *in,
+                         struct activations *out)
 {
     const struct backend_operations *op = backend->operations;
-    if (norm->gain == NULL) {
-        op->linear(backend, linear, EPILOGUE_ADD, in, stream);
+    op->normalise(backend, &sublayer->norm, EPILOGUE_STORE, in, &net->normed);
+
+    if (sublayer->out_norm.gain == NULL) {
+        sublayer->kind->forward(sublayer->self, backend, &net->normed, EPILOGUE_ADD, out);
     } else {
-        op->linear(backend, linear, EPILOGUE_STORE, in, &net->normed);
-        op->normalise(backend, norm, EPILOGUE_ADD, &net->normed, stream);
+        sublayer->kind->forward(sublayer->self, backend, &net->normed, EPILOGUE_STORE, net->result);
+        op->normalise(backend, &sublayer->out_norm, EPILOGUE_ADD, net->result, out);
     }
 }
 
@@ -71,21 +64,13 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     }
 
     for (size_t index = 0; index < net->layer_count; index++) {
-        const struct layer *layer = &net->layers[index];
-
-        op->normalise(backend, &layer->attention_norm, EPILOGUE_STORE, stream, &net->normed);
-        op->linear(backend, &layer->qkv, EPILOGUE_STORE, &net->normed, &net->qkv);
-        op->attend(backend, &layer->attention, &net->qkv, &net->mixed);
-        if (layer->attention.outputs_only) {
+        /* After the last mixer, only the rows whose outputs are wanted matter. */
+        if (index + 1 == net->layer_count) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
-        add_block(net, backend, &layer->attention_out, &layer->attention_out_norm, &net->mixed,
-                  stream);
-
-        op->normalise(backend, &layer->mlp_norm, EPILOGUE_STORE, stream, &net->normed);
-        op->gated_linear(backend, &layer->gated, &net->normed, &net->inner);
-        add_block(net, backend, &layer->down, &layer->mlp_out_norm, &net->inner, stream);
+        add_sublayer(net, backend, &net->layers[index].mixer, &net->stream, stream);
+        add_sublayer(net, backend, &net->layers[index].mlp, stream, stream);
     }
 
     op->normalise(backend, &net->final_norm, EPILOGUE_STORE, stream, &net->hidden);
@@ -94,125 +79,50 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 
-struct builder {
-    const struct family *family;
-    struct transformer_config config;
-    struct loader *loader;
-    struct transformer *net;
-    struct cache_shape *cache;
-    float *global_frequencies;
-    float *local_frequencies; /* or NULL */
-};
-
-static struct norm load_norm(const struct builder *builder, const char *name, size_t size)
-{
-    return (struct norm){
-        .gain = loader_offset_vector(builder->loader, name, size, builder->family->gain_offset),
-        .epsilon = builder->config.norm_epsilon,
-    };
-}
-
-static struct linear load_linear(const struct builder *builder, const char *module,
-                                 struct linear_inputs inputs, size_t outputs, bool has_bias)
-{
-    struct linear_part part = {module, outputs};
-    return loader_linear(builder->loader, &part, 1, inputs, has_bias);
-}
-
-static void load_key_statistics(const struct builder *builder, size_t index,
-                                const float *frequencies, struct attention *attention)
-{
-    struct loader *loader = builder->loader;
-    loader_set_scope(loader, "layers.%zu.", index);
-    struct key_sources sources = {
-        .shape = &builder->config.attention,
-        .input_gain = loader_tensor(loader, "input_layernorm.weight"),
-        .gain_offset = builder->family->gain_offset,
-        .layout = MATRIX_BY_OUTPUT,
-        .queries.weights = loader_tensor(loader, "self_attn.q_proj.weight"),
-        .keys.weights = loader_tensor(loader, "self_attn.k_proj.weight"),
-        .frequencies = frequencies,
-    };
-    if (builder->config.qkv_bias) {
-        sources.queries.bias = loader_tensor(loader, "self_attn.q_proj.bias");
-        sources.keys.bias = loader_tensor(loader, "self_attn.k_proj.bias");
-    }
-    if (builder->family->normalises_heads) {
-        sources.queries.gain = loader_tensor(loader, "self_attn.q_norm.weight");
-        sources.keys.gain = loader_tensor(loader, "self_attn.k_norm.weight");
-    }
-    key_statistics_load(loader, &sources, attention);
-}
-
-static void load_attention(const struct builder *builder, size_t index, struct layer *layer)
-{
-    const struct transformer_config *config = &builder->config;
-    size_t head_size = config->attention.head_size;
-    size_t query_width = config->attention.head_count * head_size;
-    size_t key_width = config->attention.kv_head_count * head_size;
-
-    size_t window = family_layer_window(builder->family, config, builder->loader, index);
-    bool has_local_rope = window > 0 && builder->family->local_rope_base > 0;
-    layer->attention = (struct attention){
-        .scale = config->attention_scale,
-        .window = window,
-        /* Of the last layer, other rows need only the keys and values. */
-        .outputs_only = index + 1 == config->attention.layer_count,
-        .rope_table =
-            has_local_rope ? &builder->net->local_rope.table : &builder->net->global_rope.table,
-    };
-    cache_shape_add_layer(builder->cache, &config->attention, &layer->attention);
-
-    loader_set_scope(builder->loader, "layers.%zu.self_attn.", index);
-    struct linear_part qkv[] = {
-        {"q_proj", query_width}, {"k_proj", key_width}, {"v_proj", key_width}};
-    struct linear_inputs normed = {config->width, layer->attention_norm.gain};
-    layer->qkv = loader_linear(builder->loader, qkv, ARRAY_LENGTH(qkv), normed, config->qkv_bias);
-    if (builder->family->normalises_heads) {
-        layer->attention.query_norm = load_norm(builder, "q_norm.weight", head_size);
-        layer->attention.key_norm = load_norm(builder, "k_norm.weight", head_size);
-    }
-    struct linear_inputs mixed = {.count = query_width};
-    layer->attention_out =
-        load_linear(builder, "o_proj", mixed, config->width, config->attention_out_bias);
-
-    const float *frequencies =
-        has_local_rope ? builder->local_frequencies : builder->global_frequencies;
-    load_key_statistics(builder, index, frequencies, &layer->attention);
-}
-
-static void load_layer(const struct builder *builder, size_t index, struct layer *layer)
+static struct sublayer load_sublayer(struct builder *builder, struct transformer *net,
+                                     const struct sublayer_kind *kind,
+                                     const struct sublayer_norms *norms,
+                                     struct sublayer_place place)
 {
     size_t width = builder->config.width;
-    size_t inner = builder->config.inner_width;
-    bool has_bias = builder->config.mlp_bias;
+    struct sublayer sublayer = {.kind = kind};
 
-    loader_set_scope(builder->loader, "layers.%zu.", index);
-    layer->attention_norm = load_norm(builder, "input_layernorm.weight", width);
-    struct norm after_attention = load_norm(builder, "post_attention_layernorm.weight", width);
-    if (builder->family->normalises_blocks) {
-        layer->attention_out_norm = after_attention;
-        layer->mlp_norm = load_norm(builder, "pre_feedforward_layernorm.weight", width);
-        layer->mlp_out_norm = load_norm(builder, "post_feedforward_layernorm.weight", width);
-    } else {
-        layer->mlp_norm = after_attention;
+    loader_set_scope(builder->loader, "layers.%zu.", place.layer);
+    sublayer.norm = builder_norm(builder, norms->before, width);
+    if (norms->after != NULL) {
+        sublayer.out_norm = builder_norm(builder, norms->after, width);
+        net->result = builder_rows(builder, "result", width);
     }
 
-    load_attention(builder, index, layer);
-
-    loader_set_scope(builder->loader, "layers.%zu.mlp.", index);
-    struct linear_inputs normed = {width, layer->mlp_norm.gain};
-    layer->gated.activation = builder->config.activation;
-    layer->gated.gate = load_linear(builder, "gate_proj", normed, inner, has_bias);
-    layer->gated.up = load_linear(builder, "up_proj", normed, inner, has_bias);
-    layer->down =
-        load_linear(builder, "down_proj", (struct linear_inputs){.count = inner}, width, has_bias);
+    place.norm_name = norms->before;
+    place.input = (struct linear_inputs){width, sublayer.norm.gain};
+    sublayer.self = kind->load(builder, &place);
+    return sublayer;
 }
 
-static void load_ends(const struct builder *builder)
+static void load_layer(struct builder *builder, struct transformer *net, size_t index)
+{
+    const struct family *family = builder->family;
+    struct layer_plan plan = {
+        .mixer = &sublayer_attention,
+        .mixer_norms = {.before = "input_layernorm.weight"},
+        .mlp = &sublayer_gated_mlp,
+        .mlp_norms = {.before = "post_attention_layernorm.weight"},
+    };
+    if (family->plan_layer != NULL) {
+        family->plan_layer(builder->loader, index, &plan);
+    }
+
+    struct layer *layer = &net->layers[index];
+    struct sublayer_place place = {.layer = index, .outputs_only = index + 1 == net->layer_count};
+    layer->mixer = load_sublayer(builder, net, plan.mixer, &plan.mixer_norms, place);
+    place.outputs_only = false;
+    layer->mlp = load_sublayer(builder, net, plan.mlp, &plan.mlp_norms, place);
+}
+
+static void load_ends(const struct builder *builder, struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
-    struct transformer *net = builder->net;
 
     /* Running only the first layers would give text that looks like a bad model's. */
     loader_set_scope(builder->loader, "layers.%zu.", net->layer_count);
@@ -223,16 +133,16 @@ static void load_ends(const struct builder *builder)
     }
 
     builder->loader->scope[0] = '\0';
-    net->final_norm = load_norm(builder, "norm.weight", config->width);
+    net->final_norm = builder_norm(builder, "norm.weight", config->width);
 
     struct linear_inputs normed = {config->width, net->final_norm.gain};
     struct linear_inputs entry = {config->width, config->tied_head ? normed.gains : NULL};
-    net->head = load_linear(builder, "embed_tokens", entry, config->vocabulary_size, false);
+    net->head = builder_linear(builder, "embed_tokens", entry, config->vocabulary_size, false);
     net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
     if (config->tied_head) {
         loader_tie_head(builder->loader, "embed_tokens.weight");
     } else {
-        net->head = load_linear(builder, "lm_head", normed, config->vocabulary_size, false);
+        net->head = builder_linear(builder, "lm_head", normed, config->vocabulary_size, false);
     }
 }
 
@@ -246,19 +156,13 @@ static float *load_rope(const struct builder *builder, bool is_local, struct rop
     return frequencies;
 }
 
-static void allocate_activations(const struct builder *builder)
+static void allocate_activations(const struct builder *builder, struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
-    const struct attention_shape *heads = &config->attention;
     struct loader *loader = builder->loader;
-    struct transformer *net = builder->net;
 
     net->stream = loader_rows(loader, config->width);
     net->normed = loader_rows(loader, config->width);
-    net->qkv =
-        loader_rows(loader, (heads->head_count + 2 * heads->kv_head_count) * heads->head_size);
-    net->mixed = loader_rows(loader, heads->head_count * heads->head_size);
-    net->inner = loader_rows(loader, config->inner_width);
     net->kept = loader_outputs(loader, config->width);
     net->hidden = loader_outputs(loader, config->width);
     net->logits = loader_outputs(loader, config->vocabulary_size);
@@ -270,8 +174,13 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     const struct family *family = (const struct family *)self;
     struct transformer_config config = family_read_config(family, loader);
     size_t layer_count = config.attention.layer_count;
-    struct transformer *net = memory_allocate(1, sizeof *net + layer_count * sizeof *net->layers);
-    struct builder builder = {family, config, loader, net, .cache = &shape->cache};
+    struct transformer *net = loader_keep(loader, sizeof *net + layer_count * sizeof *net->layers);
+    struct builder builder = {family,
+                              config,
+                              loader,
+                              &shape->cache,
+                              .global_rope = &net->global_rope,
+                              .local_rope = &net->local_rope};
     net->layer_count = layer_count;
     loader->optional_prefix = "model.";
 
@@ -280,10 +189,10 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
         builder.local_frequencies = load_rope(&builder, true, &net->local_rope);
     }
     for (size_t index = 0; index < layer_count; index++) {
-        load_layer(&builder, index, &net->layers[index]);
+        load_layer(&builder, net, index);
     }
-    load_ends(&builder);
-    allocate_activations(&builder);
+    load_ends(&builder, net);
+    allocate_activations(&builder, net);
     free(builder.local_frequencies);
     free(builder.global_frequencies);
 

@@ -30,6 +30,15 @@ static void configure(struct loader *loader, struct transformer_config *config)
     }
 }
 
+static void plan_layer(struct loader *loader, size_t layer, struct layer_plan *plan)
+{
+    (void)loader;
+    (void)layer;
+    plan->mixer_norms.after = "post_attention_layernorm.weight";
+    plan->mlp_norms.before = "pre_feedforward_layernorm.weight";
+    plan->mlp_norms.after = "post_feedforward_layernorm.weight";
+}
+
 const struct family family_gemma3_text = {
     .architecture = {"gemma3_text", transformer_load, transformer_forward},
     .context_length = 131072,
@@ -40,9 +49,9 @@ const struct family family_gemma3_text = {
     .activation_key = "hidden_activation",
     .activation = "gelu_pytorch_tanh",
     .normalises_heads = true,
-    .normalises_blocks = true,
     .gain_offset = 1,
     .lists_layer_types = true,
     .local_rope_base = 10000,
     .configure = configure,
+    .plan_layer = plan_layer,
 };

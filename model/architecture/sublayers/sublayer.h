@@ -1,0 +1,28 @@
+/* A layer of the transformer has two sublayers, each of which adds to the stream: a mixer, which
+ * carries information between positions, and an MLP, which works on each position alone. A kind of
+ * sublayer is one file of this folder, and a family names the kinds that it uses. */
+#pragma once
+
+#include "model/architecture/builder.h"
+
+/* Where a sublayer stands. */
+struct sublayer_place {
+    size_t layer;
+    const char *norm_name;      /* of the norm before it, within the layer */
+    struct linear_inputs input; /* what that norm gives */
+
+    /* Of the last mixer: it takes every row of the pass, but gives only the outputs. */
+    bool outputs_only;
+};
+
+struct sublayer_kind {
+    /* Returns its weights and buffers, from `loader_keep`, even if the loader has failed. */
+    void *(*load)(struct builder *builder, const struct sublayer_place *place);
+
+    /* The epilogue is EPILOGUE_STORE or EPILOGUE_ADD. `out` is not `in`. */
+    void (*forward)(const void *self, struct backend *backend, const struct activations *in,
+                    enum epilogue epilogue, struct activations *out);
+};
+
+extern const struct sublayer_kind sublayer_attention;
+extern const struct sublayer_kind sublayer_gated_mlp;
