@@ -60,7 +60,9 @@ bool generation_config_read(const struct checkpoint *checkpoint, struct generati
 
     out->sampling = read_sampling(config);
     token_list_append(&out->end_ids, checkpoint->eos_ids.ids, checkpoint->eos_ids.count);
+    const json_t *wrapped = json_object_get(checkpoint->config, "text_config");
     bool ok = config && read_ids(checkpoint->config, "eos_token_id", &out->end_ids, error) &&
+              read_ids(wrapped, "eos_token_id", &out->end_ids, error) &&
               read_ids(config, "suppress_tokens", &out->suppressed_ids, error) &&
               read_ids(config, "begin_suppress_tokens", &out->first_suppressed_ids, error);
     json_decref(config);

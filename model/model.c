@@ -47,7 +47,8 @@ static void refuse_common_keys(struct loader *loader)
 static bool load_network(struct model *model, const struct checkpoint *checkpoint,
                          json_t *read_names, struct error *error)
 {
-    model->architecture = architecture_find(checkpoint->config, error);
+    const json_t *settings = NULL;
+    model->architecture = architecture_find(checkpoint->config, &settings, error);
     if (model->architecture == NULL) {
         return error_prefix(error, "loading %s", checkpoint->name);
     }
@@ -57,12 +58,15 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .kind = model->kind,
         .backend = model->backend,
         .kept = &model->network_memory,
+        .settings = settings,
         .section = checkpoint->config,
         .max_rows = model->max_rows,
         .max_outputs = model->max_outputs,
         .read_names = read_names,
         .error = error,
     };
+    refuse_common_keys(&loader);
+    loader.section = settings;
     refuse_common_keys(&loader);
 
     struct architecture_shape shape = {0};
@@ -81,6 +85,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     model->shape = (struct model_shape){
         .vocabulary_size = shape.vocabulary_size,
         .context_length = shape.context_length,
+        .short_length = shape.short_length,
         .hidden_size = shape.hidden_size,
         .weight_bytes = loader.weight_bytes,
         .cache = shape.cache,

@@ -17,6 +17,10 @@ struct model_shape {
     size_t weight_bytes;
     struct cache_shape cache;
 
+    /* With LongRoPE, a sequence of more tokens than this is long, and all its positions then have
+     * other keys than in a short one. 0 for any other model. */
+    size_t short_length;
+
     /* Of activations, for each row and each output that a pass may have. */
     size_t bytes_per_row;
     size_t bytes_per_output;

@@ -142,7 +142,9 @@ static struct checkpoint *open_new(const Sheaf__Seal *seal, const char *name,
         return NULL;
     }
 
-    if (seal->n_models > 0 && checkpoint_may_download(checkpoint)) {
+    struct model_shape shape;
+    ok = model_check(checkpoint, seal->numerics->backend, seal->numerics->precision, &shape, error);
+    if (ok && seal->n_models > 0 && checkpoint_may_download(checkpoint)) {
         ok = check_tokenizer(seal, name, checkpoint->commit, error) ||
              error_prefix(error, "%s", name);
     }

@@ -9,6 +9,7 @@ struct architecture_shape {
     size_t vocabulary_size;
     size_t hidden_size;
     size_t context_length;
+    size_t short_length; /* see model_shape */
     struct cache_shape cache;
 };
 

@@ -1,6 +1,9 @@
 #include "model/architecture/builder.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/memory.h"
 
 struct shared_buffer {
     struct shared_buffer *next;
@@ -11,16 +14,23 @@ struct shared_buffer {
 
 struct norm builder_norm(const struct builder *builder, const char *name, size_t size)
 {
-    return (struct norm){
+    struct norm norm = {
         .gain = loader_offset_vector(builder->loader, name, size, builder->family->gain_offset),
         .epsilon = builder->config.norm_epsilon,
     };
+    if (builder->family->has_layer_norms) {
+        int module_size = (int)(strrchr(name, '.') - name);
+        char *bias_name = memory_format("%.*s.bias", module_size, name);
+        norm.bias = loader_vector(builder->loader, bias_name, size);
+        free(bias_name);
+    }
+    return norm;
 }
 
 struct linear builder_linear(const struct builder *builder, const char *module,
                              struct linear_inputs inputs, size_t outputs, bool has_bias)
 {
-    struct linear_part part = {module, outputs};
+    struct linear_part part = {module, .outputs = outputs};
     return loader_linear(builder->loader, &part, 1, inputs, has_bias);
 }
 
@@ -37,4 +47,14 @@ struct activations *builder_rows(struct builder *builder, const char *name, size
         (struct shared_buffer){builder->buffers, name, width, loader_rows(builder->loader, width)};
     builder->buffers = buffer;
     return &buffer->activations;
+}
+
+const struct rope *builder_rope(struct builder *builder, bool is_local, size_t head_size)
+{
+    bool has_own = is_local && builder->family->local_rope_base > 0;
+    struct rope *rope = has_own ? builder->local_rope : builder->global_rope;
+    if (rope->count == 0) {
+        rope_load(builder->family, builder->loader, head_size, has_own, rope);
+    }
+    return rope;
 }

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "model/architecture/family.h"
-
-/* One set of RoPE's frequencies, and their table for the pass under way. */
-struct rope {
-    const float *frequencies; /* NULL when no layer uses it */
-    struct activations table; /* [rows, head size] */
-};
+#include "model/architecture/rope.h"
 
 struct shared_buffer;
 
@@ -17,15 +12,13 @@ struct builder {
     struct loader *loader;
     struct cache_shape *cache;
 
-    struct rope *global_rope;
+    struct rope *global_rope; /* see builder_rope */
     struct rope *local_rope;
-    float *global_frequencies; /* in the host's memory */
-    float *local_frequencies;  /* or NULL */
 
     struct shared_buffer *buffers;
 };
 
-/* These two read tensors of the loader's scope. */
+/* These two read tensors of the loader's scope. A norm is named by its gain, "….weight". */
 struct norm builder_norm(const struct builder *builder, const char *name, size_t size);
 struct linear builder_linear(const struct builder *builder, const char *module,
                              struct linear_inputs inputs, size_t outputs, bool has_bias);
@@ -33,3 +26,6 @@ struct linear builder_linear(const struct builder *builder, const char *module,
 /* Room for a value in every row of a pass. All who ask with one name and width get the same, so it
  * lasts only while their sublayer runs. */
 struct activations *builder_rows(struct builder *builder, const char *name, size_t width);
+
+/* The RoPE of a local or a global layer, which is loaded when it is first asked for. */
+const struct rope *builder_rope(struct builder *builder, bool is_local, size_t head_size);

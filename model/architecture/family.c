@@ -19,13 +19,25 @@ static size_t required_size(struct loader *loader, const char *key, size_t limit
     return loader_size(loader, key, 1, limit);
 }
 
+/* Without a default, which is 0, it is required. */
+static size_t size_or_default(struct loader *loader, const char *key, size_t fallback, size_t limit)
+{
+    return fallback > 0 ? loader_size(loader, key, fallback, limit)
+                        : required_size(loader, key, limit);
+}
+
 static enum epilogue read_activation(const struct family *family, struct loader *loader)
 {
     const char *name = loader_text(loader, family->activation_key, family->activation);
     if (strcmp(name, "silu") == 0 || strcmp(name, "swish") == 0) {
         return EPILOGUE_SILU;
     }
-    if (strcmp(name, "gelu_pytorch_tanh") != 0 && strcmp(name, "gelu_new") != 0) {
+    if (strcmp(name, "gelu") == 0) {
+        loader_require(loader, FEATURE_EXACT_GELU);
+        return EPILOGUE_EXACT_GELU;
+    }
+    if (strcmp(name, "gelu_pytorch_tanh") != 0 && strcmp(name, "gelu_new") != 0 &&
+        strcmp(name, "gelu_fast") != 0) {
         loader_fail(loader, "config.json: the activation \"%s\" is not supported", name);
     }
     return EPILOGUE_GELU;
@@ -36,7 +48,8 @@ static struct attention_shape read_attention(const struct family *family, struct
 {
     struct attention_shape shape;
     shape.layer_count = required_size(loader, "num_hidden_layers", MAX_LAYERS);
-    shape.head_count = required_size(loader, "num_attention_heads", MAX_HEADS);
+    shape.head_count =
+        size_or_default(loader, "num_attention_heads", family->head_count, MAX_HEADS);
     shape.context_length =
         loader_size(loader, "max_position_embeddings", family->context_length, MAX_SIZE);
 
@@ -62,25 +75,60 @@ static struct attention_shape read_attention(const struct family *family, struct
     return shape;
 }
 
+/* A wrapper ties its head unless it says otherwise, but transformers uses one that is stored. Some
+ * published models rely on that. */
+static bool read_tied_head(const struct family *family, struct loader *loader)
+{
+    static const char key[] = "tie_word_embeddings";
+    if (!loader_is_wrapped(loader)) {
+        return loader_flag(loader, key, family->tied_head);
+    }
+
+    loader->section = loader->checkpoint->config;
+    bool is_tied = loader_flag(loader, key, true);
+    loader->section = loader->settings;
+    return is_tied && loader_tensor(loader, "lm_head.weight") == NULL;
+}
+
+static const struct module_names llama_names = {
+    .prefix = "model.",
+    .embedding = "embed_tokens",
+    .final_norm = "norm.weight",
+    .head = "lm_head",
+    .attention = "self_attn",
+    .attention_out = "o_proj",
+};
+
 struct transformer_config family_read_config(const struct family *family, struct loader *loader)
 {
-    struct transformer_config config = {.embedding_scale = 1};
-    config.vocabulary_size = required_size(loader, "vocab_size", MAX_SIZE);
+    struct transformer_config config = {
+        .embedding_scale = 1,
+        .residual_scale = 1,
+        .logit_scale = 1,
+        .names = llama_names,
+        .lists_layer_types = family->lists_layer_types,
+    };
+    config.vocabulary_size =
+        size_or_default(loader, "vocab_size", family->vocabulary_size, MAX_SIZE);
     config.width = required_size(loader, "hidden_size", MAX_SIZE);
     config.inner_width = required_size(loader, "intermediate_size", MAX_SIZE);
     config.attention = read_attention(family, loader, config.width);
 
-    config.norm_epsilon = (float)loader_number(loader, "rms_norm_eps", 1e-6);
+    const char *epsilon_key = family->has_layer_norms ? "layer_norm_eps" : "rms_norm_eps";
+    double epsilon = family->norm_epsilon > 0 ? family->norm_epsilon : 1e-6;
+    config.norm_epsilon = (float)loader_number(loader, epsilon_key, epsilon);
     config.attention_scale = (float)(1 / sqrt((double)config.attention.head_size));
     config.activation = read_activation(family, loader);
-    config.tied_head = loader_flag(loader, "tie_word_embeddings", family->tied_head);
+    config.tied_head = read_tied_head(family, loader);
 
-    family->configure(loader, &config);
+    if (family->configure != NULL) {
+        family->configure(loader, &config);
+    }
     return config;
 }
 
-size_t family_layer_window(const struct family *family, const struct transformer_config *config,
-                           struct loader *loader, size_t layer)
+static size_t read_layer_window(const struct transformer_config *config, struct loader *loader,
+                                size_t layer)
 {
     bool is_periodic = config->global_period > 0 && (layer + 1) % config->global_period == 0;
     size_t by_rule = layer >= config->first_local_layer && !is_periodic ? config->window : 0;
@@ -101,16 +149,56 @@ size_t family_layer_window(const struct family *family, const struct transformer
     } else if (is_local && config->window == 0) {
         loader_fail(loader, "config.json: layer %zu is \"%s\", but there is no window", layer,
                     type);
-    } else if (!family->lists_layer_types && listed != by_rule) {
+    } else if (!config->lists_layer_types && listed != by_rule) {
         loader_fail(loader, "config.json: \"layer_types\" is not supported for this architecture");
     }
     return listed;
+}
+
+struct attention_design family_design_attention(const struct family *family,
+                                                const struct transformer_config *config,
+                                                struct loader *loader, size_t layer)
+{
+    struct attention_design design = {
+        .heads = config->attention,
+        .window = read_layer_window(config, loader, layer),
+        .has_rope = true,
+    };
+    if (family->design_attention != NULL) {
+        family->design_attention(loader, config, layer, &design);
+    }
+    return design;
 }
 
 size_t family_read_window(struct loader *loader)
 {
     bool is_null = json_is_null(json_object_get(loader->section, "sliding_window"));
     return is_null ? 0 : loader_size(loader, "sliding_window", DEFAULT_WINDOW, MAX_SIZE);
+}
+
+size_t family_read_optional_window(struct loader *loader)
+{
+    return loader_size(loader, "sliding_window", 0, MAX_SIZE);
+}
+
+void family_read_multipliers(struct loader *loader, struct transformer_config *config)
+{
+    config->embedding_scale = (float)loader_number(loader, "embedding_multiplier", 1);
+    config->attention_scale = (float)loader_positive(loader, "attention_multiplier", 1);
+    config->residual_scale = (float)loader_number(loader, "residual_multiplier", 1);
+    config->logit_scale = (float)(1 / loader_positive(loader, "logits_scaling", 1));
+    if (config->residual_scale != 1 || config->logit_scale != 1) {
+        loader_require(loader, FEATURE_MULTIPLIERS);
+    }
+}
+
+void family_read_logit_cap(struct loader *loader, struct transformer_config *config)
+{
+    static const char key[] = "final_logit_softcapping";
+    if (loader_number(loader, key, 0) != 0) {
+        config->logit_cap = (float)loader_positive(loader, key, 0);
+        loader_require(loader, FEATURE_SOFT_CAP);
+    }
 }
 
 void family_read_attention_bias(struct loader *loader, struct transformer_config *config)

@@ -4,6 +4,18 @@
 
 #include "model/architecture/architecture.h"
 
+/* What a family calls its modules. They start as Llama's. */
+struct module_names {
+    const char *prefix; /* that every name may start with */
+    const char *embedding;
+    const char *final_norm; /* its gain */
+    const char *head;
+
+    const char *attention; /* within a layer; the rest are within this */
+    const char *fused_qkv; /* NULL if there are "q_proj", "k_proj" and "v_proj" */
+    const char *attention_out;
+};
+
 /* All that the forward pass depends on, apart from the weights. */
 struct transformer_config {
     size_t vocabulary_size;
@@ -14,8 +26,16 @@ struct transformer_config {
     float norm_epsilon;
     float embedding_scale;
     float attention_scale;
+    float residual_scale; /* of what a sublayer adds, unless there is a norm after it */
+    float logit_scale;
+    float logit_cap; /* 0 for none */
     enum epilogue activation;
     bool tied_head;
+    bool is_parallel; /* a layer's MLP does not see what its mixer adds */
+
+    struct module_names names;
+    bool fuses_by_head; /* the fused outputs are one head's query, key and value, then the next's */
+    bool fuses_gate;    /* "gate_up_proj" holds the MLP's gate and then its up */
 
     bool qkv_bias;
     bool attention_out_bias;
@@ -26,12 +46,20 @@ struct transformer_config {
     size_t window; /* 0 when no layer is local */
     size_t first_local_layer;
     size_t global_period;
+    bool lists_layer_types; /* it starts as the family's */
+};
+
+/* One layer's attention. */
+struct attention_design {
+    struct attention_shape heads;
+    size_t window; /* 0 for a global layer */
+    bool has_rope;
 };
 
 /* The names of the gains of the norms around a sublayer. */
 struct sublayer_norms {
-    const char *before;
-    const char *after; /* or NULL */
+    const char *before; /* NULL only if there is one after */
+    const char *after;  /* or NULL */
 };
 
 /* What one layer is made of; see sublayers/sublayer.h. */
@@ -46,34 +74,59 @@ struct family {
     struct architecture architecture; /* first, so that `transformer_load` finds the family */
 
     /* transformers' defaults, where a saved configuration may rely on them. */
+    size_t vocabulary_size; /* 0: config.json must give it */
+    size_t head_count;      /* likewise */
     size_t context_length;
     size_t kv_head_count; /* 0: as many as the query heads */
     size_t head_size;     /* 0: the width over the heads */
     bool tied_head;
+    double norm_epsilon; /* 0: 1e-6 */
     double rope_base;
+    double rotated_share;    /* of a head. 0: all, and the family allows nothing else */
+    size_t original_context; /* 0: the one among RoPE's parameters */
+
+    /* The keys of `rope_base` and `rotated_share`, if they are not the usual ones. */
+    const char *rope_base_key;
+    const char *rotated_share_key;
+    bool has_old_rope_types; /* "su" and "yarn" mean LongRoPE */
+    bool grows_queries;      /* by RoPE's "llama_4_scaling_beta" */
 
     const char *activation_key;
     const char *activation;
 
     bool normalises_heads; /* an RMS norm on each query and key head */
+    bool has_wide_norms;   /* those two norms are over all the heads together */
+    bool has_layer_norms;  /* with biases, in place of RMS norms */
     float gain_offset;     /* added to every norm's stored gain */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */
     double local_rope_base; /* above 0 if local layers have their own RoPE frequencies */
 
-    /* Reads the keys that only this family has. */
+    /* Optional: reads the keys that only this family has. */
     void (*configure)(struct loader *loader, struct transformer_config *config);
 
     /* Optional: changes the plan of a layer, which starts as Llama's. */
     void (*plan_layer)(struct loader *loader, size_t layer, struct layer_plan *plan);
+
+    /* Optional: changes a layer's attention, which starts as the configuration gives it. */
+    void (*design_attention)(struct loader *loader, const struct transformer_config *config,
+                             size_t layer, struct attention_design *design);
 };
 
 struct transformer_config family_read_config(const struct family *family, struct loader *loader);
 
-/* The window of one layer; 0 for a global one. */
-size_t family_layer_window(const struct family *family, const struct transformer_config *config,
-                           struct loader *loader, size_t layer);
+struct attention_design family_design_attention(const struct family *family,
+                                                const struct transformer_config *config,
+                                                struct loader *loader, size_t layer);
 
-/* For `configure`. "sliding_window" is 4096 when absent, and 0 when null. */
+/* The rest is for `configure`. */
+
+/* "sliding_window" is 4096 when absent, and 0 when null. */
 size_t family_read_window(struct loader *loader);
+/* The same for a family in which it is 0 when absent. */
+size_t family_read_optional_window(struct loader *loader);
+
+/* Granite's four, for the embedding, attention, residuals and logits. */
+void family_read_multipliers(struct loader *loader, struct transformer_config *config);
+void family_read_logit_cap(struct loader *loader, struct transformer_config *config);
 void family_read_attention_bias(struct loader *loader, struct transformer_config *config);

@@ -32,15 +32,20 @@ static double mean_square(struct moments moments)
 static void read_floats(struct loader *loader, const struct tensor *tensor, size_t first,
                         size_t count, float *out)
 {
-    loader->failed = loader->failed || !tensor_read_floats(tensor, first, count, out, loader->error);
+    loader->failed =
+        loader->failed || !tensor_read_floats(tensor, first, count, out, loader->error);
 }
 
-static float *read_gains(struct loader *loader, const struct tensor *tensor, float offset)
+/* Without a tensor, they are ones. */
+static float *read_gains(struct loader *loader, const struct tensor *tensor, size_t count,
+                         float offset)
 {
-    float *gains = memory_allocate(tensor->element_count, sizeof *gains);
-    read_floats(loader, tensor, 0, tensor->element_count, gains);
-    for (size_t i = 0; i < tensor->element_count; i++) {
-        gains[i] += offset;
+    float *gains = memory_allocate(count, sizeof *gains);
+    if (tensor != NULL) {
+        read_floats(loader, tensor, 0, count, gains);
+    }
+    for (size_t i = 0; i < count; i++) {
+        gains[i] += tensor != NULL ? offset : 1;
     }
     return gains;
 }
@@ -49,8 +54,8 @@ static float *read_gains(struct loader *loader, const struct tensor *tensor, flo
 static void project(struct loader *loader, const struct key_sources *sources,
                     const struct head_tensors *tensors, size_t outputs, struct moments *out)
 {
-    size_t inputs = sources->input_gain->element_count;
-    float *gains = read_gains(loader, sources->input_gain, sources->gain_offset);
+    size_t inputs = tensors->weights->shape[sources->layout == MATRIX_BY_INPUT ? 0 : 1];
+    float *gains = read_gains(loader, sources->input_gain, inputs, sources->gain_offset);
     float *row = memory_allocate(size_max(inputs, outputs), sizeof *row);
     size_t stride = tensors->weights->shape[1];
 
@@ -63,7 +68,8 @@ static void project(struct loader *loader, const struct key_sources *sources,
         }
     } else {
         for (size_t o = 0; o < outputs; o++) {
-            read_floats(loader, tensors->weights, (tensors->first_output + o) * stride, inputs, row);
+            read_floats(loader, tensors->weights, (tensors->first_output + o) * stride, inputs,
+                        row);
             for (size_t i = 0; i < inputs; i++) {
                 out[o].variance += square(row[i] * gains[i]);
             }
@@ -80,6 +86,12 @@ static void project(struct loader *loader, const struct key_sources *sources,
     free(gains);
 }
 
+static void magnify(struct moments *moments, double factor)
+{
+    moments->mean *= factor;
+    moments->variance *= factor * factor;
+}
+
 static void normalise(struct moments *head, const float *gains, size_t size)
 {
     double squares = 0;
@@ -89,9 +101,7 @@ static void normalise(struct moments *head, const float *gains, size_t size)
 
     double scale = squares > 0 ? sqrt((double)size / squares) : 0;
     for (size_t d = 0; d < size; d++) {
-        double factor = gains[d] * scale;
-        head[d].mean *= factor;
-        head[d].variance *= factor * factor;
+        magnify(&head[d], gains[d] * scale);
     }
 }
 
@@ -120,17 +130,24 @@ static struct moments *estimate(struct loader *loader, const struct key_sources 
     struct moments *heads = memory_allocate(head_count * size, sizeof *heads);
     project(loader, sources, tensors, head_count * size, heads);
 
-    float *gains =
-        tensors->gain != NULL ? read_gains(loader, tensors->gain, sources->gain_offset) : NULL;
-    for (struct moments *head = heads; head < heads + head_count * size; head += size) {
-        if (gains != NULL) {
-            normalise(head, gains, size);
+    if (tensors->gain != NULL) {
+        size_t norm_size = tensors->gain->element_count;
+        float *gains = read_gains(loader, tensors->gain, norm_size, sources->gain_offset);
+        for (size_t first = 0; first < head_count * size; first += norm_size) {
+            normalise(heads + first, gains, norm_size);
         }
-        for (size_t d = 0; sources->frequencies != NULL && d < size / 2; d++) {
-            turn(&head[d], &head[d + size / 2], sources->frequencies[d]);
+        free(gains);
+    }
+
+    const struct rope *rope = sources->rope;
+    for (size_t head = 0; rope != NULL && head < head_count; head++) {
+        for (size_t d = 0; d < rope->count; d++) {
+            struct moments *x = &heads[head * size + d];
+            turn(x, x + rope->count, rope->frequencies[d]);
+            magnify(x, rope->rotary.scale);
+            magnify(x + rope->count, rope->rotary.scale);
         }
     }
-    free(gains);
     return heads;
 }
 

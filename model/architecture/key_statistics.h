@@ -8,25 +8,26 @@
 #pragma once
 
 #include "model/architecture/loader.h"
+#include "model/architecture/rope.h"
 
 /* The tensors that make a layer's queries, or its keys. */
 struct head_tensors {
     const struct tensor *weights;
     const struct tensor *bias; /* or NULL */
     size_t first_output;       /* of those two */
-    const struct tensor *gain; /* of an RMS norm on each head, or NULL */
+    const struct tensor *gain; /* of an RMS norm on each head or on all together, or NULL */
 };
 
 /* Tensors that the loader has checked already. */
 struct key_sources {
     const struct attention_shape *shape;
-    const struct tensor *input_gain; /* of the norm before the projections */
+    const struct tensor *input_gain; /* of the norm before the projections, or NULL */
     float gain_offset;               /* added to every stored gain */
 
     enum matrix_layout layout;
     struct head_tensors queries;
     struct head_tensors keys;
-    const float *frequencies; /* of RoPE, in the host's memory; or NULL */
+    const struct rope *rope; /* or NULL */
 };
 
 /* Does nothing unless the loader's backend rounds keys. */

@@ -24,6 +24,19 @@ void loader_fail(struct loader *loader, const char *format, ...)
     loader->failed = true;
 }
 
+void loader_require(struct loader *loader, enum backend_feature feature)
+{
+    if ((loader->kind->features >> feature & 1) == 0) {
+        loader_fail(loader, "the %s backend cannot run %s, which this model has",
+                    loader->kind->name, feature_name(feature));
+    }
+}
+
+bool loader_is_wrapped(const struct loader *loader)
+{
+    return loader->settings != loader->checkpoint->config;
+}
+
 static const json_t *config_value(const struct loader *loader, const char *key)
 {
     const json_t *value = json_object_get(loader->section, key);
@@ -52,6 +65,16 @@ double loader_number(struct loader *loader, const char *key, double fallback)
         loader_fail(loader, "config.json: \"%s\" must be a number", key);
     }
     return json_is_number(value) ? json_number_value(value) : fallback;
+}
+
+double loader_positive(struct loader *loader, const char *key, double fallback)
+{
+    double number = loader_number(loader, key, fallback);
+    if (!(number > 0)) {
+        loader_fail(loader, "config.json: \"%s\" must be a number above 0", key);
+        return 1;
+    }
+    return number;
 }
 
 bool loader_flag(struct loader *loader, const char *key, bool fallback)
@@ -89,16 +112,21 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
 
 const struct tensor *loader_tensor(const struct loader *loader, const char *name)
 {
-    const char *prefix = loader->optional_prefix != NULL ? loader->optional_prefix : "";
-    char *prefixed = memory_format("%s%s%s", prefix, loader->scope, name);
-    const char *bare = prefixed + strlen(prefix);
+    /* A text model that was saved from a wrapper may keep the wrapper's names. */
+    const char *prefixes[] = {
+        loader->optional_prefix != NULL ? loader->optional_prefix : "",
+        "",
+        "model.language_model.",
+        "language_model.model.",
+        "language_model.",
+    };
 
-    const struct tensor *tensor = checkpoint_tensor(loader->checkpoint, prefixed);
-    if (tensor == NULL) {
-        tensor = checkpoint_tensor(loader->checkpoint, bare);
+    const struct tensor *tensor = NULL;
+    for (size_t i = 0; tensor == NULL && i < ARRAY_LENGTH(prefixes); i++) {
+        char *whole_name = memory_format("%s%s%s", prefixes[i], loader->scope, name);
+        tensor = checkpoint_tensor(loader->checkpoint, whole_name);
+        free(whole_name);
     }
-
-    free(prefixed);
     return tensor;
 }
 
@@ -153,12 +181,9 @@ bool loader_is_loading(const struct loader *loader)
     return !loader->failed && loader->backend != NULL;
 }
 
-static void add_part(struct loader *loader, struct matrix_source *source, const char *name,
-                     size_t outputs)
+/* Accepts NULL. */
+static void add_tensor(struct matrix_source *source, const struct tensor *tensor, size_t outputs)
 {
-    bool by_input = source->layout == MATRIX_BY_INPUT;
-    size_t shape[] = {by_input ? source->inputs : outputs, by_input ? outputs : source->inputs};
-    const struct tensor *tensor = check_tensor(loader, name, shape, ARRAY_LENGTH(shape));
     if (tensor == NULL) {
         return;
     }
@@ -192,7 +217,9 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
 {
     struct matrix_source source = {
         .layout = layout, .inputs = inputs.count, .input_gains = inputs.gains};
-    add_part(loader, &source, name, outputs);
+    bool by_input = layout == MATRIX_BY_INPUT;
+    size_t shape[] = {by_input ? inputs.count : outputs, by_input ? outputs : inputs.count};
+    add_tensor(&source, check_tensor(loader, name, shape, ARRAY_LENGTH(shape)), outputs);
     return load_matrix(loader, &source);
 }
 
@@ -240,16 +267,55 @@ const float *loader_vector(struct loader *loader, const char *name, size_t size)
     return loader_offset_vector(loader, name, size, 0.0F);
 }
 
+float loader_scalar(struct loader *loader, const char *name)
+{
+    float value = 0;
+    read_vector(loader, name, 1, &value);
+    return value;
+}
+
+const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,
+                                        const char *name)
+{
+    char *path = memory_format("%s.%s", part->module, name);
+    const struct tensor *whole = loader->failed ? NULL : loader_tensor(loader, path);
+    free(path);
+    if (whole == NULL || part->fused.period == 0) {
+        return whole;
+    }
+
+    struct tensor *selection = loader_keep(loader, sizeof *selection);
+    *selection = tensor_select(whole, part->fused);
+    return selection;
+}
+
+/* The part's weights if there are inputs, and otherwise its bias. NULL unless they are sound. */
+static const struct tensor *check_part(struct loader *loader, const struct linear_part *part,
+                                       size_t inputs)
+{
+    const struct row_selector *fused = &part->fused;
+    bool is_fused = fused->period > 0 && fused->run > 0;
+    size_t shape[] = {is_fused ? part->outputs / fused->run * fused->period : part->outputs,
+                      inputs};
+    const char *name = inputs > 0 ? "weight" : "bias";
+
+    char *path = memory_format("%s.%s", part->module, name);
+    bool is_sound = check_tensor(loader, path, shape, inputs > 0 ? 2 : 1) != NULL;
+    free(path);
+    return is_sound ? loader_part_tensor(loader, part, name) : NULL;
+}
+
 static const float *load_biases(struct loader *loader, const struct linear_part *parts,
                                 size_t count, size_t outputs)
 {
     float *values = memory_allocate(outputs, sizeof *values);
     float *next = values;
     for (size_t i = 0; i < count; i++) {
-        char *name = memory_format("%s.bias", parts[i].module);
-        read_vector(loader, name, parts[i].outputs, next);
-        next += parts[i].outputs;
-        free(name);
+        const struct tensor *bias = check_part(loader, &parts[i], 0);
+        if (loader_is_loading(loader)) {
+            loader->failed = !tensor_read_floats(bias, 0, parts[i].outputs, next, loader->error);
+            next += parts[i].outputs;
+        }
     }
 
     const float *vector = loader_constants(loader, values, outputs);
@@ -263,9 +329,7 @@ struct linear loader_linear(struct loader *loader, const struct linear_part *par
     struct matrix_source source = {
         .layout = MATRIX_BY_OUTPUT, .inputs = inputs.count, .input_gains = inputs.gains};
     for (size_t i = 0; i < count; i++) {
-        char *name = memory_format("%s.weight", parts[i].module);
-        add_part(loader, &source, name, parts[i].outputs);
-        free(name);
+        add_tensor(&source, check_part(loader, &parts[i], inputs.count), parts[i].outputs);
     }
 
     struct linear linear = {0};

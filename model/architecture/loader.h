@@ -26,7 +26,9 @@ struct loader {
     struct backend *backend; /* of that kind, or NULL */
     struct kept_memory *kept;
 
-    /* The object of config.json that values are read from: at first, the whole. */
+    /* The text model's part of config.json: the whole, or a wrapper's "text_config". */
+    const json_t *settings;
+    /* The object that values are read from: at first, that part. */
     const json_t *section;
 
     /* The most rows and outputs of a pass. */
@@ -55,12 +57,21 @@ struct loader {
 void loader_fail(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Fails unless the backend has this feature. */
+void loader_require(struct loader *loader, enum backend_feature feature);
+
+/* Whether the text model is part of one that also takes images or sound. */
+bool loader_is_wrapped(const struct loader *loader);
+
 /* Values of `section`. The fallback stands in for a key that is absent or null, and after a
  * failure. A size is a whole number from 1 to `limit`. */
 size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit);
 double loader_number(struct loader *loader, const char *key, double fallback);
 bool loader_flag(struct loader *loader, const char *key, bool fallback);
 const char *loader_text(struct loader *loader, const char *key, const char *fallback);
+
+/* A number above 0. */
+double loader_positive(struct loader *loader, const char *key, double fallback);
 
 /* While a model is vetted, fails if `section` gives this key a value. */
 void loader_refuse_unused(struct loader *loader, const char *key, const char *remedy);
@@ -89,7 +100,10 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    size_t outputs);
 const float *loader_vector(struct loader *loader, const char *name, size_t size);
 
-/* The same vector with `offset` added to each element. */
+/* A vector of one element; 0 after a failure, and without a backend. */
+float loader_scalar(struct loader *loader, const char *name);
+
+/* A stored vector with `offset` added to each element. */
 const float *loader_offset_vector(struct loader *loader, const char *name, size_t size,
                                   float offset);
 
@@ -100,7 +114,12 @@ const float *loader_constants(struct loader *loader, const float *values, size_t
 struct linear_part {
     const char *module;
     size_t outputs;
+    struct row_selector fused; /* which of the module's outputs these are; all if it is zeroed */
 };
+
+/* The part's share of its module's "weight" or "bias", once `loader_linear` has loaded it. */
+const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,
+                                        const char *name);
 
 /* One linear map whose outputs are those of the parts, in order. */
 struct linear loader_linear(struct loader *loader, const struct linear_part *parts, size_t count,

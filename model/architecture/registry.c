@@ -12,6 +12,14 @@ extern const struct family family_mistral;
 extern const struct family family_qwen2;
 extern const struct family family_qwen3;
 extern const struct family family_gemma3_text;
+extern const struct family family_ministral;
+extern const struct family family_ministral3;
+extern const struct family family_phi3;
+extern const struct family family_smollm3;
+extern const struct family family_olmo2;
+extern const struct family family_olmo3;
+extern const struct family family_granite;
+extern const struct family family_gpt_neox;
 
 /* clang-format off */
 static const struct architecture *const architectures[] = {
@@ -21,24 +29,101 @@ static const struct architecture *const architectures[] = {
     &family_qwen2.architecture,
     &family_qwen3.architecture,
     &family_gemma3_text.architecture,
+    &family_ministral.architecture,
+    &family_ministral3.architecture,
+    &family_phi3.architecture,
+    &family_smollm3.architecture,
+    &family_olmo2.architecture,
+    &family_olmo3.architecture,
+    &family_granite.architecture,
+    &family_gpt_neox.architecture,
 };
 /* clang-format on */
 
-const struct architecture *architecture_find(const json_t *config, struct error *error)
+/* A model that also takes images or sound, and a text model that its "text_config" may describe.
+ * The first row of a wrapper is its default. */
+struct wrapper {
+    const char *model_type;
+    const char *text_type;
+};
+
+static const struct wrapper wrappers[] = {
+    {"gemma3", "gemma3_text"},
+    {"mistral3", "mistral"},
+    {"mistral3", "ministral"},
+    {"mistral3", "ministral3"},
+};
+
+static const char *read_type(const json_t *config)
 {
-    const char *model_type = json_string_value(json_object_get(config, "model_type"));
+    return json_string_value(json_object_get(config, "model_type"));
+}
+
+/* If the type is a wrapper's, replaces it and the settings by those of the text model. */
+static bool unwrap(const char **model_type, const json_t **settings, struct error *error)
+{
+    const json_t *text = json_object_get(*settings, "text_config");
+    const char *text_type = read_type(text);
+    bool is_wrapper = false;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(wrappers); i++) {
+        if (strcmp(*model_type, wrappers[i].model_type) != 0) {
+            continue;
+        }
+        if (!json_is_object(text)) {
+            return error_set(error, ERROR_BAD_INPUT, "config.json has no \"text_config\"");
+        }
+        if (text_type == NULL || strcmp(text_type, wrappers[i].text_type) == 0) {
+            *model_type = wrappers[i].text_type;
+            *settings = text;
+            return true;
+        }
+        is_wrapper = true;
+    }
+    return !is_wrapper ||
+           error_set(error, ERROR_BAD_INPUT, "the architecture \"%s\" is not supported in \"%s\"",
+                     text_type, *model_type);
+}
+
+static bool refuse_quantisation(const json_t *config, struct error *error)
+{
+    const json_t *quantisation = json_object_get(config, "quantization_config");
+    const char *method = json_string_value(json_object_get(quantisation, "quant_method"));
+    return !json_is_object(quantisation) ||
+           error_set(
+               error, ERROR_BAD_INPUT,
+               "the quantisation \"%s\" is not supported; use the model's F32, F16 or BF16 weights",
+               method != NULL ? method : "unnamed");
+}
+
+static void refuse_unknown(const char *model_type, struct error *error)
+{
+    struct buffer known = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++) {
+        buffer_append_format(&known, "%s%s", i > 0 ? ", " : "", architectures[i]->model_type);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(wrappers); i++) {
+        if (i == 0 || strcmp(wrappers[i].model_type, wrappers[i - 1].model_type) != 0) {
+            buffer_append_format(&known, ", %s", wrappers[i].model_type);
+        }
+    }
+    error_set(error, ERROR_BAD_INPUT, "the architecture \"%s\" is not supported; Sheaf runs %s",
+              model_type, known.data);
+    buffer_free(&known);
+}
+
+const struct architecture *architecture_find(const json_t *config, const json_t **settings,
+                                             struct error *error)
+{
+    const char *model_type = read_type(config);
     if (model_type == NULL) {
         error_set(error, ERROR_BAD_INPUT, "config.json has no \"model_type\"");
         return NULL;
     }
 
-    const json_t *quantisation = json_object_get(config, "quantization_config");
-    if (json_is_object(quantisation)) {
-        const char *method = json_string_value(json_object_get(quantisation, "quant_method"));
-        error_set(
-            error, ERROR_BAD_INPUT,
-            "the quantisation \"%s\" is not supported; use the model's F32, F16 or BF16 weights",
-            method != NULL ? method : "unnamed");
+    *settings = config;
+    if (!unwrap(&model_type, settings, error) || !refuse_quantisation(config, error) ||
+        !refuse_quantisation(*settings, error)) {
         return NULL;
     }
 
@@ -47,13 +132,6 @@ const struct architecture *architecture_find(const json_t *config, struct error 
             return architectures[i];
         }
     }
-
-    struct buffer known = {0};
-    for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++) {
-        buffer_append_format(&known, "%s%s", i > 0 ? ", " : "", architectures[i]->model_type);
-    }
-    error_set(error, ERROR_BAD_INPUT, "the architecture \"%s\" is not supported; Sheaf runs %s",
-              model_type, known.data);
-    buffer_free(&known);
+    refuse_unknown(model_type, error);
     return NULL;
 }

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#include "model/architecture/rope.h"
+#include "base/memory.h"
 #include "model/architecture/sublayers/sublayer.h"
 
 struct sublayer {
-    struct norm norm;
+    struct norm norm; /* none without a gain */
     const struct sublayer_kind *kind;
     const void *self;
-    struct norm out_norm; /* none without a gain */
+    struct norm out_norm; /* likewise */
 };
 
 struct layer {
@@ -24,9 +24,14 @@ struct transformer {
     struct norm final_norm;
     struct linear head; /* width → vocabulary */
 
+    struct scaling residual; /* of what a sublayer adds */
+    struct scaling logit_scale;
+    struct scaling logit_cap;
+
     struct activations stream;  /* [rows, width] */
     struct activations normed;  /* [rows, width] */
-    struct activations *result; /* [rows, width], if any sublayer has a norm after it */
+    struct activations *result; /* [rows, width], if a sublayer's result is not added as it is */
+    struct activations *before; /* [rows, width], if the MLPs are parallel to the mixers */
     struct activations kept;    /* [outputs, width] */
     struct activations hidden;  /* [outputs, width] */
     struct activations logits;  /* [outputs, vocabulary] */
@@ -41,13 +46,54 @@ static void add_sublayer(struct transformer *net, struct backend *backend,
                          struct activations *out)
 {
     const struct backend_operations *op = backend->operations;
-    op->normalise(backend, &sublayer->norm, EPILOGUE_STORE, in, &net->normed);
+    if (sublayer->norm.gain != NULL) {
+        op->normalise(backend, &sublayer->norm, EPILOGUE_STORE, in, &net->normed);
+        in = &net->normed;
+    }
 
-    if (sublayer->out_norm.gain == NULL) {
-        sublayer->kind->forward(sublayer->self, backend, &net->normed, EPILOGUE_ADD, out);
-    } else {
-        sublayer->kind->forward(sublayer->self, backend, &net->normed, EPILOGUE_STORE, net->result);
+    if (sublayer->out_norm.gain != NULL) {
+        sublayer->kind->forward(sublayer->self, backend, in, EPILOGUE_STORE, net->result);
         op->normalise(backend, &sublayer->out_norm, EPILOGUE_ADD, net->result, out);
+    } else if (net->residual.factor != 1) {
+        sublayer->kind->forward(sublayer->self, backend, in, EPILOGUE_STORE, net->result);
+        op->rescale(backend, &net->residual, EPILOGUE_ADD, net->result, out);
+    } else {
+        sublayer->kind->forward(sublayer->self, backend, in, EPILOGUE_ADD, out);
+    }
+}
+
+/* `stream` is `in`, or the outputs among its rows. */
+static void run_layer(struct transformer *net, struct backend *backend, const struct layer *layer,
+                      const struct activations *in, struct activations *stream)
+{
+    static const struct scaling copy = {.factor = 1};
+    if (net->before != NULL) {
+        backend->operations->rescale(backend, &copy, EPILOGUE_STORE, stream, net->before);
+    }
+
+    add_sublayer(net, backend, &layer->mixer, in, stream);
+    add_sublayer(net, backend, &layer->mlp, net->before != NULL ? net->before : stream, stream);
+}
+
+static void fill_rope_table(struct backend *backend, struct rope *rope)
+{
+    if (rope->count > 0) {
+        backend->operations->rope_table(backend, &rope->rotary, &rope->table);
+    }
+}
+
+static void compute_logits(struct transformer *net, struct backend *backend)
+{
+    const struct backend_operations *op = backend->operations;
+    op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
+
+    /* The head has no bias, and far fewer inputs than outputs. */
+    if (net->logit_scale.factor != 1) {
+        op->rescale(backend, &net->logit_scale, EPILOGUE_STORE, &net->normed, &net->normed);
+    }
+    op->linear(backend, &net->head, EPILOGUE_STORE, &net->normed, &net->logits);
+    if (net->logit_cap.cap > 0) {
+        op->rescale(backend, &net->logit_cap, EPILOGUE_STORE, &net->logits, &net->logits);
     }
 }
 
@@ -58,24 +104,22 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     struct activations *stream = &net->stream;
 
     op->embed(backend, &net->tokens, stream);
-    op->rope_table(backend, net->global_rope.frequencies, &net->global_rope.table);
-    if (net->local_rope.frequencies != NULL) {
-        op->rope_table(backend, net->local_rope.frequencies, &net->local_rope.table);
-    }
+    fill_rope_table(backend, &net->global_rope);
+    fill_rope_table(backend, &net->local_rope);
 
     for (size_t index = 0; index < net->layer_count; index++) {
+        const struct activations *in = stream;
+
         /* After the last mixer, only the rows whose outputs are wanted matter. */
         if (index + 1 == net->layer_count) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
-        add_sublayer(net, backend, &net->layers[index].mixer, &net->stream, stream);
-        add_sublayer(net, backend, &net->layers[index].mlp, stream, stream);
+        run_layer(net, backend, &net->layers[index], in, stream);
     }
 
     op->normalise(backend, &net->final_norm, EPILOGUE_STORE, stream, &net->hidden);
-    op->select(backend, SELECT_SCORED, &net->hidden, &net->normed);
-    op->linear(backend, &net->head, EPILOGUE_STORE, &net->normed, &net->logits);
+    compute_logits(net, backend);
     return (struct architecture_outputs){.hidden = &net->hidden, .logits = &net->logits};
 }
 
@@ -88,9 +132,13 @@ static struct sublayer load_sublayer(struct builder *builder, struct transformer
     struct sublayer sublayer = {.kind = kind};
 
     loader_set_scope(builder->loader, "layers.%zu.", place.layer);
-    sublayer.norm = builder_norm(builder, norms->before, width);
+    if (norms->before != NULL) {
+        sublayer.norm = builder_norm(builder, norms->before, width);
+    }
     if (norms->after != NULL) {
         sublayer.out_norm = builder_norm(builder, norms->after, width);
+    }
+    if (norms->after != NULL || builder->config.residual_scale != 1) {
         net->result = builder_rows(builder, "result", width);
     }
 
@@ -123,6 +171,7 @@ static void load_layer(struct builder *builder, struct transformer *net, size_t 
 static void load_ends(const struct builder *builder, struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
+    const struct module_names *names = &config->names;
 
     /* Running only the first layers would give text that looks like a bad model's. */
     loader_set_scope(builder->loader, "layers.%zu.", net->layer_count);
@@ -133,30 +182,22 @@ static void load_ends(const struct builder *builder, struct transformer *net)
     }
 
     builder->loader->scope[0] = '\0';
-    net->final_norm = builder_norm(builder, "norm.weight", config->width);
+    net->final_norm = builder_norm(builder, names->final_norm, config->width);
 
     struct linear_inputs normed = {config->width, net->final_norm.gain};
     struct linear_inputs entry = {config->width, config->tied_head ? normed.gains : NULL};
-    net->head = builder_linear(builder, "embed_tokens", entry, config->vocabulary_size, false);
+    net->head = builder_linear(builder, names->embedding, entry, config->vocabulary_size, false);
     net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
     if (config->tied_head) {
-        loader_tie_head(builder->loader, "embed_tokens.weight");
+        char *table_name = memory_format("%s.weight", names->embedding);
+        loader_tie_head(builder->loader, table_name);
+        free(table_name);
     } else {
-        net->head = builder_linear(builder, "lm_head", normed, config->vocabulary_size, false);
+        net->head = builder_linear(builder, names->head, normed, config->vocabulary_size, false);
     }
 }
 
-/* Returns its frequencies, for the caller to free. */
-static float *load_rope(const struct builder *builder, bool is_local, struct rope *rope)
-{
-    size_t head_size = builder->config.attention.head_size;
-    float *frequencies = rope_frequencies(builder->family, builder->loader, head_size, is_local);
-    rope->frequencies = loader_constants(builder->loader, frequencies, head_size / 2);
-    rope->table = loader_rows(builder->loader, head_size);
-    return frequencies;
-}
-
-static void allocate_activations(const struct builder *builder, struct transformer *net)
+static void allocate_activations(struct builder *builder, struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
     struct loader *loader = builder->loader;
@@ -166,6 +207,10 @@ static void allocate_activations(const struct builder *builder, struct transform
     net->kept = loader_outputs(loader, config->width);
     net->hidden = loader_outputs(loader, config->width);
     net->logits = loader_outputs(loader, config->vocabulary_size);
+    if (config->is_parallel) {
+        loader_require(loader, FEATURE_PARALLEL_RESIDUAL);
+        net->before = builder_rows(builder, "before", config->width);
+    }
 }
 
 void *transformer_load(const struct architecture *self, struct loader *loader,
@@ -182,22 +227,20 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
                               .global_rope = &net->global_rope,
                               .local_rope = &net->local_rope};
     net->layer_count = layer_count;
-    loader->optional_prefix = "model.";
+    net->residual.factor = config.residual_scale;
+    net->logit_scale.factor = config.logit_scale;
+    net->logit_cap = (struct scaling){.factor = 1, .cap = config.logit_cap};
+    loader->optional_prefix = config.names.prefix;
 
-    builder.global_frequencies = load_rope(&builder, false, &net->global_rope);
-    if (family->local_rope_base > 0) {
-        builder.local_frequencies = load_rope(&builder, true, &net->local_rope);
-    }
     for (size_t index = 0; index < layer_count; index++) {
         load_layer(&builder, net, index);
     }
     load_ends(&builder, net);
     allocate_activations(&builder, net);
-    free(builder.local_frequencies);
-    free(builder.global_frequencies);
 
     shape->vocabulary_size = config.vocabulary_size;
     shape->hidden_size = config.width;
     shape->context_length = config.attention.context_length;
+    shape->short_length = net->global_rope.short_length;
     return net;
 }

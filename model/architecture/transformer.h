@@ -1,5 +1,5 @@
-/* The `load` and `forward` of every family: an RMS norm before each attention and MLP, rotary
- * positions, grouped-query attention, and a gated MLP. */
+/* The `load` and `forward` of every family: an embedding, layers of a mixer and an MLP that each
+ * add to the stream, a norm, and a head. */
 #pragma once
 
 #include "model/architecture/family.h"

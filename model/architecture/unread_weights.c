@@ -17,6 +17,8 @@ static const char *const leftovers[] = {
     /* Constants that older versions of transformers saved. */
     "*.attn.bias",
     "*.attn.masked_bias",
+    "*.attention.bias",
+    "*.attention.masked_bias",
     "*rotary_emb.inv_freq",
     "*rotary_emb.cos_cached",
     "*rotary_emb.sin_cached",
@@ -25,6 +27,10 @@ static const char *const leftovers[] = {
     /* Heads that training adds beside the one for tokens. */
     "v_head.*",
     "multiple_choice_head.*",
+
+    /* The parts of a wrapper that turn images and sound into embeddings. */
+    "*vision_tower.*",
+    "*multi_modal_projector.*",
 };
 
 static bool is_leftover(const char *name)

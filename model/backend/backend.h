@@ -22,6 +22,7 @@
 #include "base/isa.h"
 #include "base/logit_summary.h"
 #include "base/thread_pool.h"
+#include "model/backend/features.h"
 #include "model/backend/pass.h"
 #include "model/files/tensor.h"
 
@@ -68,11 +69,12 @@ struct activations {
 
 /* What an operation does with its result, y. */
 enum epilogue {
-    EPILOGUE_STORE,    /* out = y */
-    EPILOGUE_ADD,      /* out += y */
-    EPILOGUE_MULTIPLY, /* out *= y */
-    EPILOGUE_GELU,     /* out = gelu(y), in its tanh form */
-    EPILOGUE_SILU,     /* out = y · sigmoid(y) */
+    EPILOGUE_STORE,      /* out = y */
+    EPILOGUE_ADD,        /* out += y */
+    EPILOGUE_MULTIPLY,   /* out *= y */
+    EPILOGUE_GELU,       /* out = gelu(y), in its tanh form */
+    EPILOGUE_SILU,       /* out = y · sigmoid(y) */
+    EPILOGUE_EXACT_GELU, /* out = y · Φ(y); FEATURE_EXACT_GELU */
     EPILOGUE_COUNT,
 };
 
@@ -96,6 +98,26 @@ struct norm {
     float epsilon;
 };
 
+/* y = factor × x, and with a cap above 0, y = cap × tanh(y / cap). */
+struct scaling {
+    float factor;
+    float cap;
+    size_t first_column; /* where x starts in a row of the input, which may be wider than y */
+};
+
+/* The angles of RoPE are a row's position times each frequency. */
+struct rotary {
+    const float *frequencies;
+    const float *long_frequencies; /* for rows that are long, or NULL; FEATURE_LONG_ROPE */
+    float scale;                   /* of the cosines and sines; FEATURE_ROPE_SCALE unless 1 */
+};
+
+/* Multiplies a query by 1 + rate × ln(1 + ⌊position / period⌋). */
+struct query_growth {
+    float rate; /* FEATURE_QUERY_GROWTH unless 0 */
+    size_t period;
+};
+
 /* The layers of one group of the cache.
  * Query head h attends to key and value head h / (head_count / kv_head_count). */
 struct attention_shape {
@@ -112,6 +134,15 @@ struct attention {
     float scale;       /* multiplies q · k */
     size_t window;     /* how many positions a query sees, its own included; 0 for all */
     bool outputs_only; /* every row stores its keys and values, but only the outputs attend */
+
+    /* An earlier layer has stored the keys and values, at the same `group` and `layer`. Then `qkv`
+     * is only the queries of the outputs, and `outputs_only` is set. FEATURE_BORROWED_KEYS */
+    bool borrows_keys;
+
+    /* The two norms below are over all the heads together. FEATURE_WIDE_HEAD_NORMS */
+    bool has_wide_norms;
+    struct norm value_norm; /* of each head; none without a gain. FEATURE_VALUE_NORM */
+    struct query_growth query_growth;
 
     /* First applied to each head of the queries and keys, in place and in this order. */
     struct norm query_norm; /* none without a gain */
@@ -147,6 +178,7 @@ struct backend_kind {
     const char *precision;
     uint32_t revision; /* rises with each change to its arithmetic that alters a bit of a result */
     bool is_device;
+    feature_set features;
     bool rounds_keys; /* and so uses the centres and spreads of `struct attention` */
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
@@ -177,9 +209,13 @@ struct backend_operations {
     void (*begin)(struct backend *backend, const struct pass *pass);
     void (*embed)(struct backend *backend, const struct embedding *embedding,
                   struct activations *out);
-    /* The cosines and then the sines of each row's position times `out->width` / 2 frequencies.
-     * RoPE rotates dimensions i and i + head_size / 2 of a head. */
-    void (*rope_table)(struct backend *backend, const float *frequencies, struct activations *out);
+    /* The cosines and then the sines of each row's n = `out->width` / 2 angles. RoPE rotates
+     * dimensions i and i + n of a head, which is wider than 2n only with FEATURE_PARTIAL_ROPE. */
+    void (*rope_table)(struct backend *backend, const struct rotary *rotary,
+                       struct activations *out);
+    /* Only for the features that say so. `out` may be `in`. */
+    void (*rescale)(struct backend *backend, const struct scaling *scaling, enum epilogue epilogue,
+                    const struct activations *in, struct activations *out);
     /* Its epilogue is EPILOGUE_STORE or EPILOGUE_ADD. */
     void (*normalise)(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
                       const struct activations *in, struct activations *out);

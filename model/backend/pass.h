@@ -7,6 +7,7 @@
  * and a sequence has a table of them in each group. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,6 +28,7 @@ struct pass_row {
     token_id token;
     uint32_t position;
     uint32_t table; /* where its sequence's blocks start, in each group's part of `blocks` */
+    bool is_long;   /* its sequence has more tokens than the model's `short_length` */
 };
 
 struct pass {

@@ -52,7 +52,12 @@ static bool read_eos_ids(struct checkpoint *checkpoint, const struct origin *ori
             return false;
         }
     }
-    return ids->count > 0 || add_eos_ids(checkpoint->config, config_file, ids, error);
+    if (ids->count == 0 && !add_eos_ids(checkpoint->config, config_file, ids, error)) {
+        return false;
+    }
+
+    const json_t *wrapped = json_object_get(checkpoint->config, "text_config");
+    return ids->count > 0 || add_eos_ids(wrapped, config_file, ids, error);
 }
 
 /* The shard of that name, which is fetched and opened the first time. */

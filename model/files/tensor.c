@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/half.h"
 
@@ -10,14 +11,41 @@ enum {
     WIDENED_AT_ONCE = 64
 };
 
+struct tensor tensor_select(const struct tensor *whole, struct row_selector rows)
+{
+    assert(whole->run_elements == 0 && whole->shape[0] % rows.period == 0);
+    assert(rows.first + rows.run <= rows.period);
+    size_t row_elements = whole->element_count / whole->shape[0];
+
+    struct tensor selection = *whole;
+    selection.shape[0] = whole->shape[0] / rows.period * rows.run;
+    selection.element_count = selection.shape[0] * row_elements;
+    selection.offset_bytes += rows.first * row_elements * whole->element_bytes;
+    selection.run_elements = rows.run * row_elements;
+    selection.period_elements = rows.period * row_elements;
+    return selection;
+}
+
 bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
                  struct error *error)
 {
     assert(first <= tensor->element_count && count <= tensor->element_count - first);
 
-    uint64_t offset_bytes = tensor->offset_bytes + first * tensor->element_bytes;
-    return file_read_at(tensor->descriptor, tensor->path, offset_bytes,
-                        count * tensor->element_bytes, out, error);
+    size_t run = tensor->run_elements > 0 ? tensor->run_elements : tensor->element_count;
+    size_t element_bytes = tensor->element_bytes;
+
+    for (size_t done = 0; done < count;) {
+        size_t index = first + done;
+        size_t piece = size_min(count - done, run - index % run);
+        size_t stored = index / run * tensor->period_elements + index % run;
+        if (!file_read_at(tensor->descriptor, tensor->path,
+                          tensor->offset_bytes + stored * element_bytes, piece * element_bytes,
+                          (char *)out + done * element_bytes, error)) {
+            return false;
+        }
+        done += piece;
+    }
+    return true;
 }
 
 /* With a constant count and a copy that cannot overlap `out`, the compiler uses vectors. */

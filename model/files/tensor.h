@@ -38,7 +38,21 @@ struct tensor {
     const char *path;
     int descriptor;
     uint64_t offset_bytes;
+
+    /* In a selection: runs of this many elements lie `period_elements` apart. Otherwise 0. */
+    size_t run_elements;
+    size_t period_elements;
 };
+
+/* Some indices of a tensor's first axis: of every `period`, the `run` from `first` on. */
+struct row_selector {
+    size_t first;
+    size_t run;
+    size_t period;
+};
+
+/* Those rows of a stored tensor, as a tensor that lives as long. `period` divides the axis. */
+struct tensor tensor_select(const struct tensor *whole, struct row_selector rows);
 
 /* Reads elements [first, first + count) as stored: count * element_bytes bytes. */
 bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,

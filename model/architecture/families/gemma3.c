@@ -24,7 +24,11 @@ static void configure(struct loader *loader, struct transformer_config *config)
     family_read_attention_bias(loader, config);
 
     refuse_soft_cap(loader, "attn_logit_softcapping");
-    refuse_soft_cap(loader, "final_logit_softcapping");
+    if (loader_is_wrapped(loader)) {
+        /* transformers applies it only to the text model alone. */
+        refuse_soft_cap(loader, "final_logit_softcapping");
+    }
+    family_read_logit_cap(loader, config);
     if (loader_flag(loader, "use_bidirectional_attention", false)) {
         loader_fail(loader, "config.json: \"use_bidirectional_attention\" is not supported");
     }
@@ -41,6 +45,8 @@ static void plan_layer(struct loader *loader, size_t layer, struct layer_plan *p
 
 const struct family family_gemma3_text = {
     .architecture = {"gemma3_text", transformer_load, transformer_forward},
+    .vocabulary_size = 262208,
+    .head_count = 8,
     .context_length = 131072,
     .kv_head_count = 4,
     .head_size = 256,

@@ -1,9 +1,22 @@
-/* Mistral: every layer may have a sliding window. */
+/* Mistral, in which every layer may have a sliding window. Ministral lists those that do, and
+ * Ministral 3 scales its queries up as the position grows. */
 #include "model/architecture/transformer.h"
 
-static void configure(struct loader *loader, struct transformer_config *config)
+static void configure_ministral(struct loader *loader, struct transformer_config *config)
 {
     config->window = family_read_window(loader);
+}
+
+/* transformers takes a Mistral with "layer_types" for a Ministral, unless it is wrapped. */
+static void configure_mistral(struct loader *loader, struct transformer_config *config)
+{
+    config->window = family_read_window(loader);
+    config->lists_layer_types = !loader_is_wrapped(loader);
+}
+
+static void configure_ministral3(struct loader *loader, struct transformer_config *config)
+{
+    config->window = family_read_optional_window(loader);
 }
 
 const struct family family_mistral = {
@@ -13,5 +26,29 @@ const struct family family_mistral = {
     .rope_base = 10000,
     .activation_key = "hidden_act",
     .activation = "silu",
-    .configure = configure,
+    .configure = configure_mistral,
+};
+
+const struct family family_ministral = {
+    .architecture = {"ministral", transformer_load, transformer_forward},
+    .context_length = 131072,
+    .kv_head_count = 8,
+    .rope_base = 10000,
+    .activation_key = "hidden_act",
+    .activation = "silu",
+    .lists_layer_types = true,
+    .configure = configure_ministral,
+};
+
+const struct family family_ministral3 = {
+    .architecture = {"ministral3", transformer_load, transformer_forward},
+    .context_length = 262144,
+    .kv_head_count = 8,
+    .head_size = 128,
+    .norm_epsilon = 1e-5,
+    .rope_base = 10000,
+    .grows_queries = true,
+    .activation_key = "hidden_act",
+    .activation = "silu",
+    .configure = configure_ministral3,
 };

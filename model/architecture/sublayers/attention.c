@@ -1,5 +1,4 @@
 /* Self-attention with grouped queries and rotary positions. */
-#include "base/memory.h"
 #include "model/architecture/key_statistics.h"
 #include "model/architecture/sublayers/sublayer.h"
 
@@ -23,28 +22,73 @@ static void forward(const void *self, struct backend *backend, const struct acti
     op->linear(backend, &mixer->from_heads, epilogue, mixer->mixed, out);
 }
 
-static void load_key_statistics(const struct builder *builder, const struct sublayer_place *place,
-                                const float *frequencies, struct attention *attention)
+/* The modules, or the shares of one module, that give a layer's heads. */
+enum {
+    QUERIES,
+    KEYS,
+    VALUES,
+    PART_COUNT,
+};
+
+static void find_parts(const struct transformer_config *config,
+                       const struct attention_design *design, struct linear_part *parts)
+{
+    size_t head_size = design->heads.head_size;
+    size_t query_width = design->heads.head_count * head_size;
+    size_t key_width = design->heads.kv_head_count * head_size;
+    parts[QUERIES] = (struct linear_part){"q_proj", .outputs = query_width};
+    parts[KEYS] = (struct linear_part){"k_proj", .outputs = key_width};
+    parts[VALUES] = (struct linear_part){"v_proj", .outputs = key_width};
+
+    size_t period = config->fuses_by_head ? PART_COUNT * head_size : query_width + 2 * key_width;
+    size_t first = 0;
+    for (size_t i = 0; config->names.fused_qkv != NULL && i < PART_COUNT; i++) {
+        size_t run = config->fuses_by_head ? head_size : parts[i].outputs;
+        parts[i].module = config->names.fused_qkv;
+        parts[i].fused = (struct row_selector){first, run, period};
+        first += run;
+    }
+}
+
+static void load_head_norms(const struct builder *builder, const struct linear_part *parts,
+                            size_t head_size, struct attention *attention)
+{
+    bool is_wide = builder->family->has_wide_norms;
+    if (is_wide) {
+        loader_require(builder->loader, FEATURE_WIDE_HEAD_NORMS);
+    }
+
+    attention->has_wide_norms = is_wide;
+    attention->query_norm =
+        builder_norm(builder, "q_norm.weight", is_wide ? parts[QUERIES].outputs : head_size);
+    attention->key_norm =
+        builder_norm(builder, "k_norm.weight", is_wide ? parts[KEYS].outputs : head_size);
+}
+
+static struct head_tensors find_head_tensors(const struct builder *builder,
+                                             const struct linear_part *part, const char *norm_name)
 {
     struct loader *loader = builder->loader;
-    loader_set_scope(loader, "layers.%zu.", place->layer);
-    struct key_sources sources = {
-        .shape = &builder->config.attention,
-        .input_gain = loader_tensor(loader, place->norm_name),
-        .gain_offset = builder->family->gain_offset,
-        .layout = MATRIX_BY_OUTPUT,
-        .queries.weights = loader_tensor(loader, "self_attn.q_proj.weight"),
-        .keys.weights = loader_tensor(loader, "self_attn.k_proj.weight"),
-        .frequencies = frequencies,
+    return (struct head_tensors){
+        .weights = loader_part_tensor(loader, part, "weight"),
+        .bias = builder->config.qkv_bias ? loader_part_tensor(loader, part, "bias") : NULL,
+        .gain = builder->family->normalises_heads ? loader_tensor(loader, norm_name) : NULL,
     };
-    if (builder->config.qkv_bias) {
-        sources.queries.bias = loader_tensor(loader, "self_attn.q_proj.bias");
-        sources.keys.bias = loader_tensor(loader, "self_attn.k_proj.bias");
-    }
-    if (builder->family->normalises_heads) {
-        sources.queries.gain = loader_tensor(loader, "self_attn.q_norm.weight");
-        sources.keys.gain = loader_tensor(loader, "self_attn.k_norm.weight");
-    }
+}
+
+/* It leaves the scope of the attention for that of the layer. */
+static void load_key_statistics(const struct builder *builder, const struct sublayer_place *place,
+                                const struct linear_part *parts, struct key_sources sources,
+                                struct attention *attention)
+{
+    struct loader *loader = builder->loader;
+    sources.gain_offset = builder->family->gain_offset;
+    sources.layout = MATRIX_BY_OUTPUT;
+    sources.queries = find_head_tensors(builder, &parts[QUERIES], "q_norm.weight");
+    sources.keys = find_head_tensors(builder, &parts[KEYS], "k_norm.weight");
+
+    loader_set_scope(loader, "layers.%zu.", place->layer);
+    sources.input_gain = place->norm_name != NULL ? loader_tensor(loader, place->norm_name) : NULL;
     key_statistics_load(loader, &sources, attention);
 }
 
@@ -52,39 +96,39 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
 {
     const struct transformer_config *config = &builder->config;
     struct loader *loader = builder->loader;
-    size_t head_size = config->attention.head_size;
-    size_t query_width = config->attention.head_count * head_size;
-    size_t key_width = config->attention.kv_head_count * head_size;
+    struct attention_design design =
+        family_design_attention(builder->family, config, loader, place->layer);
+    size_t head_size = design.heads.head_size;
+    const struct rope *rope =
+        design.has_rope ? builder_rope(builder, design.window > 0, head_size) : NULL;
 
-    size_t window = family_layer_window(builder->family, config, loader, place->layer);
-    bool has_local_rope = window > 0 && builder->family->local_rope_base > 0;
     struct self_attention *mixer = loader_keep(loader, sizeof *mixer);
-    mixer->attention = (struct attention){
-        .scale = config->attention_scale,
-        .window = window,
-        .outputs_only = place->outputs_only,
-        .rope_table = has_local_rope ? &builder->local_rope->table : &builder->global_rope->table,
-    };
-    cache_shape_add_layer(builder->cache, &config->attention, &mixer->attention);
-
-    loader_set_scope(loader, "layers.%zu.self_attn.", place->layer);
-    struct linear_part qkv[] = {
-        {"q_proj", query_width}, {"k_proj", key_width}, {"v_proj", key_width}};
-    mixer->to_heads = loader_linear(loader, qkv, ARRAY_LENGTH(qkv), place->input, config->qkv_bias);
-    if (builder->family->normalises_heads) {
-        mixer->attention.query_norm = builder_norm(builder, "q_norm.weight", head_size);
-        mixer->attention.key_norm = builder_norm(builder, "k_norm.weight", head_size);
+    struct attention *attention = &mixer->attention;
+    attention->scale = config->attention_scale;
+    attention->window = design.window;
+    attention->outputs_only = place->outputs_only;
+    if (rope != NULL) {
+        attention->rope_table = &rope->table;
+        attention->query_growth = rope->query_growth;
     }
-    struct linear_inputs mixed = {.count = query_width};
-    mixer->from_heads =
-        builder_linear(builder, "o_proj", mixed, config->width, config->attention_out_bias);
+    cache_shape_add_layer(builder->cache, &design.heads, attention);
 
-    const float *frequencies =
-        has_local_rope ? builder->local_frequencies : builder->global_frequencies;
-    load_key_statistics(builder, place, frequencies, &mixer->attention);
+    struct linear_part parts[PART_COUNT];
+    find_parts(config, &design, parts);
+    loader_set_scope(loader, "layers.%zu.%s.", place->layer, config->names.attention);
+    mixer->to_heads = loader_linear(loader, parts, PART_COUNT, place->input, config->qkv_bias);
+    if (builder->family->normalises_heads) {
+        load_head_norms(builder, parts, head_size, attention);
+    }
+    struct linear_inputs mixed = {.count = parts[QUERIES].outputs};
+    mixer->from_heads = builder_linear(builder, config->names.attention_out, mixed, config->width,
+                                       config->attention_out_bias);
 
-    mixer->qkv = builder_rows(builder, "qkv", query_width + 2 * key_width);
-    mixer->mixed = builder_rows(builder, "mixed", query_width);
+    struct key_sources sources = {.shape = &design.heads, .rope = rope};
+    load_key_statistics(builder, place, parts, sources, attention);
+
+    mixer->qkv = builder_rows(builder, "qkv", mixed.count + 2 * parts[KEYS].outputs);
+    mixer->mixed = builder_rows(builder, "mixed", mixed.count);
     return mixer;
 }
 

@@ -23,11 +23,20 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     struct linear_inputs inner = {.count = config->inner_width};
     bool has_bias = config->mlp_bias;
 
+    struct linear_part gate = {"gate_proj", .outputs = inner.count};
+    struct linear_part up = {"up_proj", .outputs = inner.count};
+    if (config->fuses_gate) {
+        gate.module = "gate_up_proj";
+        gate.fused = (struct row_selector){0, inner.count, 2 * inner.count};
+        up = gate;
+        up.fused.first = inner.count;
+    }
+
     struct gated_mlp *mlp = loader_keep(builder->loader, sizeof *mlp);
     loader_set_scope(builder->loader, "layers.%zu.mlp.", place->layer);
     mlp->gated.activation = config->activation;
-    mlp->gated.gate = builder_linear(builder, "gate_proj", place->input, inner.count, has_bias);
-    mlp->gated.up = builder_linear(builder, "up_proj", place->input, inner.count, has_bias);
+    mlp->gated.gate = loader_linear(builder->loader, &gate, 1, place->input, has_bias);
+    mlp->gated.up = loader_linear(builder->loader, &up, 1, place->input, has_bias);
     mlp->down = builder_linear(builder, "down_proj", inner, config->width, has_bias);
     mlp->inner = builder_rows(builder, "inner", inner.count);
     return mlp;

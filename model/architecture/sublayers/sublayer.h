@@ -8,7 +8,7 @@
 /* Where a sublayer stands. */
 struct sublayer_place {
     size_t layer;
-    const char *norm_name;      /* of the norm before it, within the layer */
+    const char *norm_name;      /* of the norm before it, within the layer; or NULL */
     struct linear_inputs input; /* what that norm gives */
 
     /* Of the last mixer: it takes every row of the pass, but gives only the outputs. */
@@ -26,3 +26,4 @@ struct sublayer_kind {
 
 extern const struct sublayer_kind sublayer_attention;
 extern const struct sublayer_kind sublayer_gated_mlp;
+extern const struct sublayer_kind sublayer_plain_mlp;

@@ -3,6 +3,7 @@
 #include "model/backend/cpu/attend.h"
 
 #include "base/bounds.h"
+#include "base/exact.h"
 #include "model/backend/cpu/cache.h"
 
 enum {
@@ -29,11 +30,38 @@ static void prepare_head(const struct layer *layer, const struct norm *norm, siz
     const struct activations *rope_table = layer->attention->rope_table;
     size_t head_size = layer->cache->shape.head_size;
 
-    if (norm->gain != NULL) {
+    if (norm->gain != NULL && !layer->attention->has_wide_norms) {
         layer->cpu->kernels->normalise(norm, EPILOGUE_STORE, head, head, head_size);
     }
     if (rope_table != NULL) {
-        layer->cpu->kernels->rotate(rope_table->data + row * rope_table->stride, head, head_size);
+        const float *rotation = rope_table->data + row * rope_table->stride;
+        layer->cpu->kernels->rotate(rotation, head, rope_table->width);
+    }
+}
+
+static void normalise_across_heads(void *context, size_t row, size_t thread)
+{
+    (void)thread;
+    const struct layer *layer = context;
+    const struct attention_shape *shape = &layer->cache->shape;
+    const struct cpu_kernels *kernels = layer->cpu->kernels;
+    float *queries = head_of_row(layer, row, 0);
+    float *keys = head_of_row(layer, row, shape->head_count);
+
+    kernels->normalise(&layer->attention->query_norm, EPILOGUE_STORE, queries, queries,
+                       shape->head_count * shape->head_size);
+    kernels->normalise(&layer->attention->key_norm, EPILOGUE_STORE, keys, keys,
+                       shape->kv_head_count * shape->head_size);
+}
+
+static void grow_query(const struct layer *layer, size_t row, float *query)
+{
+    const struct query_growth *growth = &layer->attention->query_growth;
+    size_t periods = growth->rate != 0 ? layer->cpu->pass->rows[row].position / growth->period : 0;
+    if (periods > 0) {
+        struct scaling scaling = {.factor = 1 + growth->rate * (float)exact_log1p((double)periods)};
+        layer->cpu->kernels->rescale(&scaling, EPILOGUE_STORE, query, query,
+                                     layer->cache->shape.head_size);
     }
 }
 
@@ -61,10 +89,16 @@ static void store_row(const struct layer *layer, size_t row, size_t head, size_t
     float *key = head_of_row(layer, row, shape->head_count + head);
     prepare_head(layer, &layer->attention->key_norm, row, key);
 
+    float *value = head_of_row(layer, row, shape->head_count + shape->kv_head_count + head);
+    const struct norm *value_norm = &layer->attention->value_norm;
+    if (value_norm->gain != NULL) {
+        layer->cpu->kernels->normalise(value_norm, EPILOGUE_STORE, value, value, shape->head_size);
+    }
+
     size_t later_row = size_min(row + STORE_PREFETCH_ROWS, layer->qkv->rows - 1);
     struct cache_entry entry = {
         .key = key,
-        .value = head_of_row(layer, row, shape->head_count + shape->kv_head_count + head),
+        .value = value,
         .head_size = shape->head_size,
         .keys = statistics_of(layer, head),
         .head = cached_head_of_row(layer, row, head),
@@ -99,8 +133,9 @@ static void add_queries(const struct layer *layer, const struct planned_tile *pl
         size_t head = kv_head * set->queries_per_row + query % set->queries_per_row;
         size_t row = query_set_pass_row(set, out_row);
 
-        float *values = head_of_row(layer, row, head);
+        float *values = head_of_row(layer, layer->attention->borrows_keys ? out_row : row, head);
         prepare_head(layer, &layer->attention->query_norm, row, values);
+        grow_query(layer, row, values);
 
         tile->queries[i] = values;
         tile->outs[i] = layer->out->data + out_row * layer->out->stride + head * tile->head_size;
@@ -157,8 +192,13 @@ void cpu_attend(struct backend *backend, const struct attention *attention, stru
     struct layer layer = {
         .cpu = cpu, .cache = cache, .attention = attention, .qkv = qkv, .out = out};
 
-    size_t band_count = size_divide_up(qkv->rows, KV_BLOCK_TOKENS);
-    thread_pool_run(cpu->threads, band_count * head_count, store_band, &layer);
+    if (attention->has_wide_norms) {
+        thread_pool_run(cpu->threads, qkv->rows, normalise_across_heads, &layer);
+    }
+    if (!attention->borrows_keys) {
+        size_t band_count = size_divide_up(qkv->rows, KV_BLOCK_TOKENS);
+        thread_pool_run(cpu->threads, band_count * head_count, store_band, &layer);
+    }
 
     struct query_set queries = {
         .pass = cpu->pass,

@@ -51,7 +51,7 @@ static void begin(struct backend *backend, const struct pass *pass)
 
 struct rope_work {
     const struct pass *pass;
-    const float *frequencies;
+    const struct rotary *rotary;
     const struct activations *out;
 };
 
@@ -62,20 +62,25 @@ static void fill_rope_row(void *context, size_t row, size_t thread)
     float *out = work->out->data + row * work->out->stride;
     size_t half = work->out->width / 2;
 
+    const struct rotary *rotary = work->rotary;
+    bool is_long = work->pass->rows[row].is_long && rotary->long_frequencies != NULL;
+    const float *frequencies = is_long ? rotary->long_frequencies : rotary->frequencies;
+
     for (size_t i = 0; i < half; i++) {
         /* Rounded to a float, as it was in training. */
-        float angle = (float)work->pass->rows[row].position * work->frequencies[i];
-        out[i] = (float)exact_cos(angle);
-        out[half + i] = (float)exact_sin(angle);
+        float angle = (float)work->pass->rows[row].position * frequencies[i];
+        out[i] = (float)exact_cos(angle) * rotary->scale;
+        out[half + i] = (float)exact_sin(angle) * rotary->scale;
     }
 }
 
-static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const struct rotary *rotary,
+                       struct activations *out)
 {
     const struct cpu_backend *cpu = cpu_of(backend);
     out->rows = cpu->pass->row_count;
 
-    struct rope_work work = {.pass = cpu->pass, .frequencies = frequencies, .out = out};
+    struct rope_work work = {.pass = cpu->pass, .rotary = rotary, .out = out};
     thread_pool_run(cpu->threads, out->rows, fill_rope_row, &work);
 }
 
@@ -109,6 +114,33 @@ static void normalise(struct backend *backend, const struct norm *norm, enum epi
     struct normalisation work = {cpu->kernels, norm, epilogue, in, out};
     size_t task_count = size_divide_up(in->rows, NORM_ROWS_PER_TASK);
     thread_pool_run(cpu->threads, task_count, normalise_rows, &work);
+}
+
+struct rescaling {
+    const struct cpu_kernels *kernels;
+    const struct scaling *scaling;
+    enum epilogue epilogue;
+    const struct activations *in;
+    const struct activations *out;
+};
+
+static void rescale_row(void *context, size_t row, size_t thread)
+{
+    (void)thread;
+    const struct rescaling *work = context;
+    const float *in = work->in->data + row * work->in->stride + work->scaling->first_column;
+    work->kernels->rescale(work->scaling, work->epilogue, in,
+                           work->out->data + row * work->out->stride, work->out->width);
+}
+
+static void rescale(struct backend *backend, const struct scaling *scaling, enum epilogue epilogue,
+                    const struct activations *in, struct activations *out)
+{
+    const struct cpu_backend *cpu = cpu_of(backend);
+    out->rows = in->rows;
+
+    struct rescaling work = {cpu->kernels, scaling, epilogue, in, out};
+    thread_pool_run(cpu->threads, in->rows, rescale_row, &work);
 }
 
 static void select_rows(struct backend *backend, enum row_selection selection,
@@ -149,6 +181,7 @@ static const struct backend_operations operations = {
     .begin = begin,
     .embed = cpu_matrix_embed,
     .rope_table = rope_table,
+    .rescale = rescale,
     .normalise = normalise,
     .linear = cpu_matrix_linear,
     .gated_linear = cpu_matrix_gated_linear,

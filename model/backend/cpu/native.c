@@ -22,6 +22,7 @@ static struct backend *open_native(const struct backend_options *options, struct
 const struct backend_kind backend_native = {
     .name = "native",
     .precision = "f32",
+    .features = ALL_FEATURES,
     .block_bytes = cpu_cache_block_bytes,
     .open = open_native,
 };

@@ -78,6 +78,7 @@ static struct backend *open_openblas(const struct backend_options *options, stru
 const struct backend_kind backend_openblas = {
     .name = "openblas",
     .precision = "f32",
+    .features = ALL_FEATURES,
     .block_bytes = cpu_cache_block_bytes,
     .open = open_openblas,
 };

@@ -89,12 +89,13 @@ static void begin(struct backend *backend, const struct pass *pass)
     cuda_staging_upload(cuda, cuda_cache_queries_per_head(cuda));
 }
 
-static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const struct rotary *rotary,
+                       struct activations *out)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     struct cuda_rotation work = {
         .rows = cuda_staging_tables(cuda)->rows,
-        .frequencies = frequencies,
+        .frequencies = rotary->frequencies,
         .out = cuda_buffers_write(cuda, out, cuda->pass->row_count),
     };
     cuda->module->rope_table(cuda->queue, &work);

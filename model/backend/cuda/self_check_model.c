@@ -198,7 +198,8 @@ static const struct activations *embed(struct self_check_model *model)
 
 static const struct activations *fill_rope_table(struct self_check_model *model)
 {
-    model->op->rope_table(model->backend, model->frequencies, &model->rope_table);
+    struct rotary rotary = {model->frequencies, .scale = 1};
+    model->op->rope_table(model->backend, &rotary, &model->rope_table);
     return &model->rope_table;
 }
 

@@ -144,7 +144,8 @@ static const float *run_pass(struct scene *scene, const struct embedding *table,
     struct rig *rig = scene->rig;
     rig->op->begin(rig->backend, &rig->pass);
     rig->op->embed(rig->backend, table, &scene->qkv);
-    rig->op->rope_table(rig->backend, scene->loaded_frequencies, &scene->rope_table);
+    struct rotary rotary = {scene->loaded_frequencies, .scale = 1};
+    rig->op->rope_table(rig->backend, &rotary, &scene->rope_table);
     rig->op->attend(rig->backend, attention, &scene->qkv, &scene->out);
     return rig_read(rig, &scene->out);
 }

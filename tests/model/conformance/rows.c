@@ -119,7 +119,7 @@ void rope_table_are_cosines_and_sines(void **state)
     }
 
     rig_begin(rig, 0, ARRAY_LENGTH(positions));
-    rig->op->rope_table(rig->backend, loaded, &out);
+    rig->op->rope_table(rig->backend, &(struct rotary){loaded, .scale = 1}, &out);
     const float *got = rig_read(rig, &out);
 
     for (size_t i = 0; i < ARRAY_LENGTH(positions) * out.width; i++) {

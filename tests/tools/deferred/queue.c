@@ -24,9 +24,10 @@ static void embed(struct backend *backend, const struct embedding *embedding,
     queue_push(backend, (struct call){CALL_EMBED, .out = out, .embedding = *embedding});
 }
 
-static void rope_table(struct backend *backend, const float *frequencies, struct activations *out)
+static void rope_table(struct backend *backend, const struct rotary *rotary,
+                       struct activations *out)
 {
-    queue_push(backend, (struct call){CALL_ROPE_TABLE, .out = out, .frequencies = frequencies});
+    queue_push(backend, (struct call){CALL_ROPE_TABLE, .out = out, .rotary = *rotary});
 }
 
 static void normalise(struct backend *backend, const struct norm *norm, enum epilogue epilogue,
@@ -87,7 +88,7 @@ static void run(const struct call *call, struct backend *on)
         operations->embed(on, &call->embedding, call->out);
         break;
     case CALL_ROPE_TABLE:
-        operations->rope_table(on, call->frequencies, call->out);
+        operations->rope_table(on, &call->rotary, call->out);
         break;
     case CALL_NORMALISE:
         operations->normalise(on, &call->norm, call->epilogue, call->in, call->out);

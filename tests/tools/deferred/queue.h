@@ -31,7 +31,7 @@ struct call {
         };
         const struct pass *pass;
         struct embedding embedding;
-        const float *frequencies;
+        struct rotary rotary;
         struct norm norm;
         struct linear linear;
         struct gated_linear gated_linear;

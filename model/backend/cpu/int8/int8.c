@@ -123,6 +123,7 @@ const struct backend_kind backend_native_int8 = {
     .revision = 1,
     .rounds_keys = true,
     .column_bytes = quantised_column_bytes,
+    .features = ALL_FEATURES,
     .block_bytes = block_bytes,
     .open = open_best,
 };

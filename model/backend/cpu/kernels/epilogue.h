@@ -14,6 +14,26 @@ static inline f32x16 gelu(f32x16 x)
     return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_mul(x, factor))));
 }
 
+/* x Φ(x) = max(x, 0) - |x| Φ(-|x|). The tail is within 7.5e-8, by formula 26.2.17 of Abramowitz and
+ * Stegun. */
+static inline f32x16 exact_gelu(f32x16 x)
+{
+    const f32x16 zero = simd_splat(0.0F);
+    const f32x16 one = simd_splat(1.0F);
+    f32x16 size = simd_select_less(x, zero, simd_sub(zero, x), x);
+    f32x16 t = simd_div(one, simd_fma(size, simd_splat(0.2316419F), one));
+
+    f32x16 series = simd_splat(1.330274429F);
+    series = simd_fma(series, t, simd_splat(-1.821255978F));
+    series = simd_fma(series, t, simd_splat(1.781477937F));
+    series = simd_fma(series, t, simd_splat(-0.356563782F));
+    series = simd_fma(series, t, simd_splat(0.319381530F));
+
+    f32x16 bell = simd_exp(simd_mul(simd_mul(x, x), simd_splat(-0.5F)));
+    f32x16 tail = simd_mul(simd_mul(series, t), simd_mul(bell, simd_splat(0.3989422804F)));
+    return simd_sub(simd_select_less(x, zero, zero, x), simd_mul(size, tail));
+}
+
 static inline f32x16 silu(f32x16 x)
 {
     return simd_div(x, simd_add(simd_splat(1.0F), simd_exp(simd_sub(simd_splat(0.0F), x))));
@@ -31,6 +51,8 @@ static inline f32x16 apply_epilogue(enum epilogue epilogue, f32x16 y, const floa
         return gelu(y);
     case EPILOGUE_SILU:
         return silu(y);
+    case EPILOGUE_EXACT_GELU:
+        return exact_gelu(y);
     default:
         return y;
     }

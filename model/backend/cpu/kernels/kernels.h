@@ -55,7 +55,9 @@ struct cpu_kernels {
     /* `out` may be `in`. */
     void (*normalise)(const struct norm *norm, enum epilogue epilogue, const float *in, float *out,
                       size_t width);
-    void (*rotate)(const float *rotation, float *head, size_t head_size);
+    void (*rescale)(const struct scaling *scaling, enum epilogue epilogue, const float *in,
+                    float *out, size_t width);
+    void (*rotate)(const float *rotation, float *head, size_t rotated_size);
 
     struct attention_kernels attention;
 };

@@ -1,9 +1,10 @@
-/* Norms and rotations of one row. The including file chooses the vector operations. */
+/* Norms, scalings and rotations of one row. The including file chooses the vector operations. */
 #pragma once
 
 #include <math.h>
 
 #include "base/bounds.h"
+#include "model/backend/cpu/kernels/epilogue.h"
 #include "model/backend/cpu/kernels/kernels.h"
 
 static float mean_of(const float *in, size_t width)
@@ -47,9 +48,30 @@ static void normalise(const struct norm *norm, enum epilogue epilogue, const flo
     }
 }
 
-static void rotate(const float *rotation, float *head, size_t head_size)
+/* cap × tanh(x / cap), where tanh u = (e^2u - 1) / (e^2u + 1). */
+static inline f32x16 soft_cap(f32x16 x, float cap)
 {
-    size_t half = head_size / 2;
+    f32x16 power = simd_exp(simd_mul(x, simd_splat(2 / cap)));
+    f32x16 one = simd_splat(1.0F);
+    return simd_mul(simd_splat(cap), simd_div(simd_sub(power, one), simd_add(power, one)));
+}
+
+static void rescale(const struct scaling *scaling, enum epilogue epilogue, const float *in,
+                    float *out, size_t width)
+{
+    for (size_t i = 0; i < width; i += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, width - i);
+        f32x16 y = simd_mul(simd_load_first(in + i, count, 0.0F), simd_splat(scaling->factor));
+        if (scaling->cap > 0) {
+            y = soft_cap(y, scaling->cap);
+        }
+        simd_store_first(out + i, count, apply_epilogue(epilogue, y, out + i, count));
+    }
+}
+
+static void rotate(const float *rotation, float *head, size_t rotated_size)
+{
+    size_t half = rotated_size / 2;
     for (size_t i = 0; i < half; i += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, half - i);
         f32x16 cosine = simd_load_first(rotation + i, count, 0.0F);

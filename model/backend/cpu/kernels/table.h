@@ -11,6 +11,7 @@ const struct cpu_kernels KERNEL_TABLE = {
     .end_product = end_product,
     .widen = widen,
     .normalise = normalise,
+    .rescale = rescale,
     .rotate = rotate,
     .attention =
         {
