@@ -10,6 +10,7 @@
 
 #include <stddef.h>
 
+#include "base/bounds.h"
 #include "base/error.h"
 #include "base/logit_summary.h"
 #include "base/tokens.h"
@@ -31,7 +32,18 @@ struct lane_model_shape {
     size_t hidden_size;
     size_t context_length; /* the most tokens that a lane may hold */
     size_t weight_bytes;   /* a guide to what its passes cost */
+
+    /* If above 0, the model computes a lane of more tokens than this differently, from its start. */
+    size_t short_length;
 };
+
+/* How many positions may be wanted at once, if the first is the last of `length` tokens. They stay
+ * on one side of `short_length`, so that no output depends on the tokens after it. */
+static inline size_t lane_most_wanted(const struct lane_model_shape *shape, size_t length)
+{
+    bool is_short = length <= shape->short_length;
+    return is_short ? size_min(shape->short_length - length + 1, LANE_MAX_WANTED) : LANE_MAX_WANTED;
+}
 
 struct lane {
     enum lane_model model;

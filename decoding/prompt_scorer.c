@@ -14,7 +14,8 @@ static bool want_chunk(struct prompt_scorer *scorer)
     struct lane *lane = scorer->lane;
     const token_id *rest = request->prompt + lane->tokens.count;
 
-    size_t wanted = size_min(request->prompt_count - scorer->count, LANE_MAX_WANTED);
+    size_t most = lane_most_wanted(&scorer->method->host->shapes[LANE_TARGET], scorer->count);
+    size_t wanted = size_min(request->prompt_count - scorer->count, most);
     if (wanted == 0) {
         token_list_push(&lane->tokens, *rest);
         return false;

@@ -125,6 +125,7 @@ size_t batch_find_shared(const struct batch *batch, struct cached_lane *const *l
 {
     struct cached_lane *cached = lanes[index];
     assert(cached->computed <= cached_lane_first_wanted(cached));
+    cached_lane_follow_length(cached);
     size_t end = rejoin_forks(batch, lanes, count, index);
 
     size_t before = cached->computed;

@@ -38,8 +38,9 @@ struct hash cached_lane_hash_blocks(struct cached_lane *cached, size_t count)
     cached->hashes =
         memory_grow(cached->hashes, &cached->hash_capacity, count, sizeof *cached->hashes);
 
+    struct hash start = {.low = cached->is_long};
     for (size_t block = cached->hash_count; block < count; block++) {
-        struct hash before = block > 0 ? cached->hashes[block - 1] : (struct hash){0};
+        struct hash before = block > 0 ? cached->hashes[block - 1] : start;
         const token_id *tokens = cached->lane.tokens.ids + block * KV_BLOCK_TOKENS;
         cached->hashes[block] = hash_chain(before, tokens, KV_BLOCK_TOKENS * sizeof *tokens);
         cached->hash_count++;
@@ -77,6 +78,22 @@ void cached_lane_forget(struct cached_lane *cached, size_t count)
     }
 }
 
+static void set_long(struct cached_lane *cached, bool is_long)
+{
+    if (cached->is_long != is_long) {
+        cached_lane_forget(cached, 0);
+        cached->hash_count = 0;
+        cached->is_long = is_long;
+    }
+}
+
+void cached_lane_follow_length(struct cached_lane *cached)
+{
+    bool is_long = cached->short_length > 0 && cached->lane.tokens.count > cached->short_length;
+    assert(!is_long || cached_lane_first_wanted(cached) >= cached->short_length);
+    set_long(cached, is_long);
+}
+
 void cached_lane_truncate(struct cached_lane *cached, size_t count)
 {
     assert(count <= cached->lane.tokens.count);
@@ -90,6 +107,7 @@ void cached_lane_share(struct cached_lane *cached, const struct cached_lane *sou
     assert(cached->tables[0].pool == source->tables[0].pool);
     assert(source->computed <= cached->lane.tokens.count);
     cached_lane_forget(cached, 0);
+    set_long(cached, source->is_long);
 
     for (size_t group = 0; group < cached->group_count; group++) {
         const struct block_table *from = &source->tables[group];

@@ -18,6 +18,10 @@ struct cached_lane {
     struct block_table tables[CACHE_MAX_GROUPS];
     size_t group_count;
 
+    /* Its model's, and whether its blocks and hashes are those of a longer sequence than that. */
+    size_t short_length;
+    bool is_long;
+
     /* The same for a lane and its forks, and different for the other lanes of an item. */
     size_t origin;
 
@@ -51,6 +55,10 @@ struct hash cached_lane_hash(struct cached_lane *cached);
 /* Keeps only the first `count` positions computed, and gives back the blocks after them. If a
  * window has already left those positions behind, it keeps none. */
 void cached_lane_forget(struct cached_lane *cached, size_t count);
+
+/* Forgets all that is computed if its length has crossed `short_length`, in either direction. Call
+ * it before a lane that wants outputs looks for blocks. */
+void cached_lane_follow_length(struct cached_lane *cached);
 
 /* Keeps the first `count` tokens. */
 void cached_lane_truncate(struct cached_lane *cached, size_t count);

@@ -107,7 +107,9 @@ void lane_reuse_borrow(struct cached_lane *cached, const struct cached_lane *sou
 {
     size_t begin = cached->computed / KV_BLOCK_TOKENS;
     size_t limit = size_min(end, source->computed) / KV_BLOCK_TOKENS;
-    if (begin < limit && cached->tables[0].pool == source->tables[0].pool) {
+    bool is_alike =
+        cached->tables[0].pool == source->tables[0].pool && cached->is_long == source->is_long;
+    if (begin < limit && is_alike) {
         size_t equal = count_equal_blocks(cached, source, limit);
         skip_ahead(&(struct lookup){cached, source, begin, equal});
     }

@@ -19,6 +19,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
     }
 
     struct cached_lane *cached = set->lanes[set->count++];
+    cached->short_length = host->shapes[model].short_length;
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
     cached->origin = set->origin_count++;
     cached_lane_attach(cached, set->models[model]->pools, set->models[model]->pool_count);
@@ -93,6 +94,7 @@ struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
         .hidden_size = shape->hidden_size,
         .context_length = shape->context_length,
         .weight_bytes = shape->weight_bytes,
+        .short_length = shape->short_length,
     };
 }
 

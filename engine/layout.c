@@ -91,6 +91,7 @@ static void add_rows(struct layout *layout, const struct lane_span *span, size_t
             .token = span->cached->lane.tokens.ids[position],
             .position = (uint32_t)position,
             .table = (uint32_t)table,
+            .is_long = span->cached->is_long,
         };
     }
 }

@@ -50,6 +50,7 @@ enum draft_state speculation_begin(struct speculation *speculation, const struct
 {
     speculation->proposals.count = 0;
     size_t depth = speculation->drafter != NULL ? choose_depth(speculation, sequence) : 0;
+    depth = size_min(depth, source_most_wanted(&speculation->method->source, sequence->count) - 1);
     if (depth == 0) {
         return DRAFT_COMPLETE;
     }

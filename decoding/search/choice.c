@@ -126,7 +126,8 @@ static size_t add_run(struct chooser *chooser, size_t room)
     source_truncate(&run->source, 0);
 
     const struct token_list *tokens = &chooser->options.sorted[run->place].tokens;
-    size_t rows = size_min(tokens->count - run->depth, room);
+    size_t most = size_min(room, source_most_wanted(&run->source, run->depth));
+    size_t rows = size_min(tokens->count - run->depth, most);
     chooser->next_depth += rows;
     for (size_t i = 0; i + 1 < chooser->next_depth; i++) {
         source_append(&run->source, tokens->ids[i]);

@@ -80,7 +80,8 @@ static void feed_prompt(struct contrastive *search)
     const struct decoder_request *request = &search->method->request;
     struct lane *lane = main_lane(&search->sources[0]);
     size_t fed = lane->tokens.count;
-    size_t count = size_min(request->prompt_count - fed, LANE_MAX_WANTED);
+    size_t most = lane_most_wanted(&search->method->host->shapes[LANE_TARGET], fed + 1);
+    size_t count = size_min(request->prompt_count - fed, most);
 
     token_list_append(&lane->tokens, request->prompt + fed, count);
     lane->wanted_hidden = count;

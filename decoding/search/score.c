@@ -41,7 +41,8 @@ static void want_chunk(struct scorer *scorer)
 {
     struct source *source = &scorer->method->source;
     size_t done = scorer->sequence.count;
-    size_t wanted = size_max(size_min(scorer->plan.token_limit - done, LANE_MAX_WANTED), 1);
+    size_t most = source_most_wanted(source, done);
+    size_t wanted = size_max(size_min(scorer->plan.token_limit - done, most), 1);
 
     for (size_t i = source_output_count(source); i + 1 < done + wanted; i++) {
         source_append(source, scorer->method->request.continuation[i]);

@@ -138,6 +138,17 @@ void source_truncate(struct source *source, size_t output_count)
     }
 }
 
+size_t source_most_wanted(const struct source *source, size_t output_count)
+{
+    size_t most = LANE_MAX_WANTED;
+    for (size_t i = 0; i < source->lane_count; i++) {
+        const struct source_lane *entry = &source->lanes[i];
+        const struct lane_model_shape *shape = &source->host->shapes[entry->lane->model];
+        most = size_min(most, lane_most_wanted(shape, entry->prompt_count + output_count));
+    }
+    return most;
+}
+
 void source_want(struct source *source, size_t positions)
 {
     assert(positions <= LANE_MAX_WANTED && positions <= source_output_count(source) + 1);

@@ -45,6 +45,9 @@ void source_append(struct source *source, token_id id);
 /* Keeps the first `output_count` tokens of the output. */
 void source_truncate(struct source *source, size_t output_count);
 
+/* How many positions it may want at once, if the first follows `output_count` tokens of output. */
+size_t source_most_wanted(const struct source *source, size_t output_count);
+
 /* Asks for the scores after each of the last `positions` tokens. */
 void source_want(struct source *source, size_t positions);
 

@@ -75,6 +75,7 @@ static bool run_passes(struct model *model, const struct forward_options *option
 {
     size_t block_count = size_divide_up(tokens->count, KV_BLOCK_TOKENS);
     size_t group_count = model_shape(model)->cache.group_count;
+    size_t short_length = model_shape(model)->short_length;
     bool is_device = backend_find(options->backend, options->precision, error)->is_device;
     struct sequence sequence = {
         .model = model,
@@ -88,6 +89,7 @@ static bool run_passes(struct model *model, const struct forward_options *option
     };
     for (uint32_t i = 0; i < tokens->count; i++) {
         sequence.rows[i] = (struct pass_row){.token = tokens->ids[i], .position = i};
+        sequence.rows[i].is_long = short_length > 0 && tokens->count > short_length;
         sequence.all[i] = i;
     }
 
