@@ -11,7 +11,7 @@ from cluster import Cluster
 from files import MODELS, ROOT, write_rows
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
 
-REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2", "smollm2"}
+REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2", "smollm2", "pythia"}
 TIMEOUT_SECONDS = 120
 DOWNLOAD_TIMEOUT_SECONDS = 900
 
@@ -128,6 +128,12 @@ def distilgpt2(sheaf):
 def smollm2(sheaf):
     """The folder of HuggingFaceTB/SmolLM2-135M-Instruct in the Hugging Face cache."""
     return pull(sheaf, "HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def pythia(sheaf):
+    """The folder of EleutherAI/pythia-160m in the Hugging Face cache."""
+    return pull(sheaf, "EleutherAI/pythia-160m")
 
 
 @pytest.fixture(scope="session")

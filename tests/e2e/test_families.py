@@ -133,7 +133,6 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
     ("family", "change", "cause"),
     [
         ("llama", {"model_type": "mamba"}, 'architecture "mamba"'),
-        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4}}, 'RoPE type "yarn"'),
         ("llama", {"rope_scaling": {"type": "dynamic", "factor": 2}}, 'RoPE type "dynamic"'),
         ("llama", {"rope_scaling": {"type": "linear"}}, '"factor"'),
         ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
@@ -153,9 +152,9 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
         ("llama", {"is_causal": False}, "is_causal"),
         ("mistral", {"tie_word_embeddings": True}, '"lm_head.weight" differs'),
         ("gemma3", {"rope_parameters": {"rope_type": "yarn"}}, "by layer type"),
-        ("mistral", {"layer_types": ["sliding_attention", "full_attention"]}, "layer_types"),
+        ("llama", {"layer_types": ["sliding_attention", "full_attention"]}, "no window"),
         ("qwen3", {"layer_types": ["linear_attention"] * 2}, 'layer type "linear_attention"'),
-        ("gemma3", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+        ("gemma3", {"attn_logit_softcapping": 30.0}, "attn_logit_softcapping"),
         ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
     ],
 )

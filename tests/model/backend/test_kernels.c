@@ -35,6 +35,8 @@ static void check_output(enum epilogue epilogue, float got, float y, float befor
     if (epilogue == EPILOGUE_GELU) {
         double inner = sqrt(2 / M_PI) * (y + 0.044715 * y * y * y);
         assert_true(fabs(got - 0.5 * y * (1 + tanh(inner))) < 1e-6 * (1 + fabsf(y)));
+    } else if (epilogue == EPILOGUE_EXACT_GELU) {
+        assert_true(fabs(got - 0.5 * y * erfc(-y / M_SQRT2)) < 4e-7 * (1 + fabsf(y)));
     } else if (epilogue == EPILOGUE_SILU) {
         assert_true(fabs(got - y / (1 + exp(-(double)y))) < 1e-6 * (1 + fabsf(y)));
     } else if (epilogue == EPILOGUE_MULTIPLY) {
@@ -63,7 +65,7 @@ static void check_product(const struct cpu_kernels *kernels, size_t rows, size_t
         .rows = rows,
         .depth = depth,
         .columns = size_min(stride, 1 + test_random(seed) % (2 * stride)),
-        .epilogue = test_random(seed) % (EPILOGUE_SILU + 1),
+        .epilogue = test_random(seed) % EPILOGUE_COUNT,
     };
     kernels->multiply(&product);
 

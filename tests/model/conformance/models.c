@@ -14,6 +14,7 @@ static const char *const models[] = {
     "fixtures/models/tiny-llama",   "fixtures/models/tiny-llama-biased",
     "fixtures/models/tiny-mistral", "fixtures/models/tiny-qwen2",
     "fixtures/models/tiny-qwen3",   "fixtures/models/tiny-gemma3",
+    "fixtures/models/tiny-smollm3",
 };
 
 static struct token_list reference_tokens(const char *folder)

@@ -36,6 +36,20 @@ float plain_sum_lanes(float *lanes, size_t count)
     return lanes[0];
 }
 
+static float exact_gelu(float x)
+{
+    static const float coefficients[] = {1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F,
+                                         0.319381530F};
+    float t = 1 / fmaf(fabsf(x), 0.2316419F, 1);
+    float series = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(coefficients); i++) {
+        series = fmaf(series, t, coefficients[i]);
+    }
+
+    float tail = series * t * (plain_exp(x * x * -0.5F) * 0.3989422804F);
+    return fmaxf(x, 0) - fabsf(x) * tail;
+}
+
 float plain_epilogue(enum epilogue epilogue, float y, float before)
 {
     const float slope = -1.5957691216057308F; /* -2 √(2/π) */
@@ -48,6 +62,8 @@ float plain_epilogue(enum epilogue epilogue, float y, float before)
         return y / (1 + plain_exp(y * fmaf(y * y, slope * 0.044715F, slope)));
     case EPILOGUE_SILU:
         return y / (1 + plain_exp(-y));
+    case EPILOGUE_EXACT_GELU:
+        return exact_gelu(y);
     default:
         return y;
     }

@@ -1,0 +1,257 @@
+"""The families that are options on Llama's block, and wrappers, on tiny random models."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+from files import FIXTURES, MODELS, write_rows
+from safetensors.numpy import load_file, save_file
+from test_families import assert_matches_reference, change_config, copy_model, widen
+from test_int8 import score
+
+pytestmark = pytest.mark.release
+
+WRAPPERS = ["gemma3-wrapped", "mistral3"]
+FAMILIES = ["phi3", "smollm3", "olmo2", "olmo3", "granite", "gpt-neox", *WRAPPERS]
+IDS = json.loads((MODELS / "tiny-phi3" / "reference.json").read_text())["token_ids"]
+LONGROPE = json.loads((FIXTURES / "options" / "longrope.json").read_text())
+VARIANTS = [
+    json.loads(line) for line in (FIXTURES / "options" / "variants.jsonl").read_text().splitlines()
+]
+
+
+def read_config(model):
+    return json.loads((model / "config.json").read_text())
+
+
+def change_text_config(model, change):
+    change_config(model, {"text_config": read_config(model)["text_config"] | change})
+
+
+def rewrite_weights(model, rename, added=None):
+    """`rename` gives a tensor's new name, or None to drop it."""
+    path = model / "model.safetensors"
+    tensors = {rename(name): data for name, data in safetensors.deserialize(path.read_bytes())}
+    kept = {name: widen(data) for name, data in tensors.items() if name is not None}
+    save_file(kept | (added or {}), path)
+
+
+def check(sheaf, model, *flags, status=0):
+    return sheaf("check", "--model", model, "--prompt", "a", *flags, status=status)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_both_spellings_match_transformers(sheaf, family, tmp_path):
+    model = copy_model(family, tmp_path)
+    assert_matches_reference(sheaf, model)
+    (model / "config-old.json").replace(model / "config.json")
+    assert_matches_reference(sheaf, model, "openblas")
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=lambda case: "-".join(case["change"]))
+def test_other_settings_match_transformers(sheaf, variant, tmp_path):
+    model = copy_model(variant["model"], tmp_path)
+    change_config(model, variant["change"])
+    got = score(sheaf, model, [IDS], tmp_path / "job")
+    assert got == pytest.approx(variant["logprobs"], abs=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_int8_stays_close_to_transformers(sheaf, family):
+    model = MODELS / f"tiny-{family}"
+    expected = load_file(model / "reference.safetensors")["logits"]
+    command = [sheaf.path.parent / "tests" / "logits", model, "native", "int8", *map(str, IDS)]
+    raw = subprocess.run(command, capture_output=True, check=True).stdout
+    errors = np.frombuffer(raw, dtype=np.float32).reshape(expected.shape) - expected
+    assert 1e-4 < errors.std() < 0.05 * expected.std()
+
+
+def every_method(model, drafter):
+    """Prompts with common starts, on both sides of tiny-phi3's short context of 20."""
+    methods = [
+        {"top_p": 0.9, "n": 2} | drafter,
+        {"temperature": 0, "prompt_logprobs": True} | drafter,
+        {"guidance_scale": 1.5} | drafter,
+        {"amateur_model": str(model), "negative_prompt": "It was", "guidance_scale": 2},
+        {"num_beams": 3},
+        {"penalty_alpha": 0.5, "top_k": 3},
+        {"choice": [" the", " the road was long and late", " the road was wet"]},
+    ]
+    rows = [
+        {"prompt_token_ids": IDS[:length], "settings": settings}
+        for settings in methods
+        for length in (18, 35)
+    ]
+    return [*rows, {"prompt": "It was", "continuation": " late, and the road was long." * 4}]
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("precision", ["f32", "int8"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path):
+    model = MODELS / f"tiny-{family}"
+
+    def job(drafter):
+        prompts = write_rows(tmp_path / "prompts.jsonl", every_method(model, drafter))
+        flags = ["--precision", precision, "--max-tokens", 30, "--logprobs", 1]
+        return ["--model", model, "--prompts", prompts, *flags]
+
+    def run(name, drafter, *flags):
+        sheaf("run", *job(drafter), *flags, "--out", tmp_path / name)
+        return sheaf.export_bytes(tmp_path / name)
+
+    alone = run("alone", {}, "--isa", "portable", "--max-batch", 1, "--no-prefix-cache")
+    assert run("drafted", {"draft_model": str(model), "draft_tokens": 5}, "--threads", 3) == alone
+
+    ngrams = {"draft_ngram": 1, "draft_tokens": 3}
+    isa = ["--isa", "avx2"] if "avx2" in Path("/proc/cpuinfo").read_text() else []
+    assert run("resumed", ngrams, "--limit", 5) != alone
+    assert run("resumed", ngrams, "--limit", 99, "--max-batch", 5, *isa) == alone
+
+    least = json.loads(sheaf("check", *job({}), "--json").stdout)["least_memory_bytes"]
+    assert run("least", {}, "--threads", 1, "--memory", least) == alone
+
+
+def test_longrope_gives_each_token_the_factors_of_its_own_length(sheaf, tmp_path):
+    """The first row leaves short blocks in the prefix cache, and the second long ones."""
+    got = score(sheaf, MODELS / "tiny-phi3", [IDS[:20], IDS, IDS[:19]], tmp_path / "job")
+    expected = LONGROPE["logprobs"]
+    assert got == pytest.approx(expected[:19] + expected + expected[:18], abs=1e-4)
+
+
+def test_longrope_generates_as_transformers_does_with_a_drafter(sheaf, tmp_path):
+    prompt, greedy = LONGROPE["prompt"], LONGROPE["greedy"]
+    rows = [
+        {"prompt_token_ids": prompt + greedy[:given], "settings": {"max_tokens": 24 - given}}
+        for given in (0, 6, 14, 8, 9, 5)
+    ]
+    drafting = ["--draft-model", MODELS / "tiny-phi3", "--draft-tokens", 6]
+    flags = ["--temperature", 0, "--ignore-eos", *drafting, "--threads", 1]
+    results = sheaf.run_rows(MODELS / "tiny-phi3", rows, tmp_path / "job", *flags)
+    for row, result in zip(rows, results, strict=True):
+        assert row["prompt_token_ids"] + result["token_ids"] == prompt + greedy
+
+
+@pytest.mark.parametrize(
+    ("text", "head", "rest"),
+    [
+        ("language_model.model.", "language_model.", ""),
+        ("model.language_model.", "", "model."),
+    ],
+)
+@pytest.mark.parametrize("family", WRAPPERS)
+def test_a_wrapper_loads_under_either_naming(sheaf, family, text, head, rest, tmp_path):
+    def rename(name):
+        if name.endswith("lm_head.weight"):
+            return head + "lm_head.weight"
+        if "language_model." in name:
+            return text + re.sub(r".*language_model\.(model\.)?", "", name)
+        return rest + name.removeprefix("model.")
+
+    model = copy_model(family, tmp_path)
+    rewrite_weights(model, rename)
+    assert_matches_reference(sheaf, model)
+    check(sheaf, model)
+
+
+def test_a_wrappers_text_model_loads_alone_in_the_same_memory(sheaf, tmp_path):
+    model = copy_model("mistral3", tmp_path)
+    rewrite_weights(model, str, {"vision_tower.large.weight": np.zeros(1 << 20, np.float32)})
+    wrapped = json.loads(check(sheaf, model, "--json").stdout)["least_memory_bytes"]
+
+    def rename(name):
+        is_text = "language_model." in name or "lm_head" in name
+        return re.sub(r".*language_model\.", "", name) if is_text else None
+
+    rewrite_weights(model, rename)
+    (model / "config.json").write_text(json.dumps(read_config(model)["text_config"]))
+    assert_matches_reference(sheaf, model)
+    assert json.loads(check(sheaf, model, "--json").stdout)["least_memory_bytes"] == wrapped
+
+
+@pytest.mark.parametrize(
+    ("family", "key"),
+    [("gemma3-wrapped", "num_attention_heads"), ("mistral3", "tie_word_embeddings")],
+)
+def test_a_wrapper_may_leave_out_what_published_ones_do(sheaf, family, key, tmp_path):
+    model = copy_model(family, tmp_path)
+    config = json.loads((model / "config-old.json").read_text())
+    del (config if key in config else config["text_config"])[key]
+    (model / "config.json").write_text(json.dumps(config))
+    assert_matches_reference(sheaf, model)
+
+
+def test_the_end_token_and_context_come_from_the_text_model(sheaf, tmp_path):
+    model = copy_model("mistral3", tmp_path)
+    (model / "generation_config.json").unlink()
+    best = int(load_file(model / "reference.safetensors")["logits"][9].argmax())
+    change_text_config(model, {"eos_token_id": best, "max_position_embeddings": 40})
+
+    rows = [{"prompt_token_ids": IDS[:10]}]
+    [result] = sheaf.run_rows(model, rows, tmp_path / "job", "--temperature", 0)
+    assert (result["token_ids"], result["finish_reason"]) == ([best], "stop")
+
+    prompts = write_rows(tmp_path / "long.jsonl", [{"prompt_token_ids": IDS}])
+    done = sheaf("check", "--model", model, "--prompts", prompts, status=None)
+    assert "a context of 40" in done.stdout + done.stderr
+
+
+def test_pythia_may_store_its_masks_and_name_its_head_either_way(sheaf, tmp_path):
+    model = copy_model("gpt-neox", tmp_path)
+    names = ["bias", "masked_bias", "rotary_emb.inv_freq"]
+    masks = {f"gpt_neox.layers.0.attention.{name}": np.ones(3, np.uint8) for name in names}
+    rewrite_weights(model, lambda name: name.replace("embed_out", "lm_head"), masks)
+    assert_matches_reference(sheaf, model)
+    check(sheaf, model)
+
+
+LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "cause"),
+    [
+        ("phi3", {"rope_scaling": LONG | {"long_factor": [1]}, "partial_rotary_factor": 1}, "of 4"),
+        ("phi3", {"rope_scaling": LONG | {"long_mscale": 1.2}}, '"long_mscale" would'),
+        ("phi3", {"rope_parameters": {"partial_rotary_factor": 1.5}}, "partial_rotary_factor"),
+        ("granite", {"logits_scaling": 0}, '"logits_scaling" must be a number above 0'),
+        ("granite", {"rope_parameters": {"llama_4_scaling_beta": 0.1}}, '_beta" would'),
+        ("smollm3", {"no_rope_layers": [1, 0]}, '"no_rope_layers" has no 0 or 1 for layer 2'),
+        ("gpt-neox", {"rope_theta": 5}, '"rope_theta" differs from "rotary_emb_base"'),
+        ("gpt-neox", {"num_key_value_heads": 1}, '"num_key_value_heads" is not'),
+        ("mistral3", {"model_type": "llama"}, '"llama" is not supported in "mistral3"'),
+        ("mistral3", {"rope_parameters": {}}, 'no "llama_4_scaling_beta"'),
+        ("mistral3", {"is_causal": False}, "is_causal"),
+        ("mistral3", {"quantization_config": {"quant_method": "fp8"}}, 'quantisation "fp8"'),
+        ("gemma3-wrapped", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+    ],
+)
+def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp_path):
+    model = copy_model(family, tmp_path)
+    (model / "model.safetensors").unlink()
+    (change_text_config if family in WRAPPERS else change_config)(model, change)
+    assert cause in check(sheaf, model, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "feature"),
+    [
+        ("phi3", {}, "RoPE on a part of each head"),
+        ("phi3", {"rope_parameters": LONG, "partial_rotary_factor": 1}, "LongRoPE"),
+        ("olmo2", {}, "query and key norms across heads"),
+        ("granite", {}, "multipliers"),
+        ("gpt-neox", {}, "exact GELU"),
+        ("mistral3", {}, "RoPE's attention factor"),
+        ("gemma3", {"final_logit_softcapping": 4}, "a soft cap"),
+    ],
+)
+def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, change, feature, tmp_path):
+    model = copy_model(family, tmp_path)
+    (model / "model.safetensors").unlink()
+    change_config(model, change)
+    said = check(sheaf, model, "--backend", "cuda", status=2).stderr
+    assert f"the cuda backend cannot run {feature}" in said
