@@ -7,8 +7,14 @@
 
 float plain_exp(float x)
 {
-    static const float coefficients[] = {1.9875691500e-4F, 1.3981999507e-3F, 8.3334519073e-3F,
-                                         4.1665795894e-2F, 1.6666665459e-1F, 5.0000001201e-1F, 1, 1};
+    static const float coefficients[] = {1.9875691500e-4F,
+                                         1.3981999507e-3F,
+                                         8.3334519073e-3F,
+                                         4.1665795894e-2F,
+                                         1.6666665459e-1F,
+                                         5.0000001201e-1F,
+                                         1,
+                                         1};
     if (x < -87.0F) {
         return 0;
     }
