@@ -110,6 +110,8 @@ def test_every_method_keeps_its_bits(sheaf, family, tmp_path):
 
 
 def widen(tensor):
+    if tensor["dtype"] == "F32":
+        return np.frombuffer(tensor["data"], np.float32).reshape(tensor["shape"])
     if tensor["dtype"] == "BF16":
         bits = np.frombuffer(tensor["data"], dtype=np.uint16).astype(np.uint32) << 16
         return bits.view(np.float32).reshape(tensor["shape"])

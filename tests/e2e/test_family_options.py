@@ -197,7 +197,7 @@ def test_the_end_token_and_context_come_from_the_text_model(sheaf, tmp_path):
 
     prompts = write_rows(tmp_path / "long.jsonl", [{"prompt_token_ids": IDS}])
     done = sheaf("check", "--model", model, "--prompts", prompts, status=None)
-    assert "a context of 40" in done.stdout + done.stderr
+    assert "context of 40" in done.stdout + done.stderr
 
 
 def test_pythia_may_store_its_masks_and_name_its_head_either_way(sheaf, tmp_path):

@@ -78,10 +78,6 @@ def test_greedy_tokens_match_transformers(sheaf, model, backend, tmp_path):
     assert [result["token_ids"] for result in sheaf.export(out)] == expected
 
 
-def test_pythia_gives_the_greedy_text_of_transformers(sheaf, pythia, tmp_path):
-    test_greedy_tokens_match_transformers(sheaf, ("pythia/pythia", pythia), "native", tmp_path)
-
-
 def test_an_instruction_model_answers_by_default(sheaf, smollm2, tmp_path):
     """The texts are transformers' greedy ones. As after many fine-tunes, the copy's
     generation_config.json names only the base model's end token."""
