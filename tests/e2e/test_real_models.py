@@ -78,6 +78,25 @@ def test_greedy_tokens_match_transformers(sheaf, model, backend, tmp_path):
     assert [result["token_ids"] for result in sheaf.export(out)] == expected
 
 
+def test_pythia_gives_the_greedy_text_of_transformers(sheaf, pythia, tmp_path):
+    """Its log-probabilities in transformers differ by 0.003 between float32 and float64, so a text
+    may take another way where two tokens are closer than that."""
+    lines = (FIXTURES / "pythia" / "pythia-greedy.jsonl").read_text().splitlines()
+    flags = ["--temperature", 0, "--max-tokens", 32, "--ignore-eos", "--logprobs", 2]
+    prompts = FIXTURES / "gpt2" / "prompts.txt"
+    sheaf("run", "--model", pythia, "--prompts", prompts, "--out", tmp_path / "job", *flags)
+
+    tie_count = 0
+    for result, line in zip(sheaf.export(tmp_path / "job"), lines, strict=True):
+        for token, (best, second) in zip(json.loads(line), result["top_logprobs"], strict=True):
+            if best["id"] != token:
+                assert second["id"] == token
+                assert best["logprob"] - second["logprob"] < 0.003
+                tie_count += 1
+                break
+    assert tie_count <= 1
+
+
 def test_an_instruction_model_answers_by_default(sheaf, smollm2, tmp_path):
     """The texts are transformers' greedy ones. As after many fine-tunes, the copy's
     generation_config.json names only the base model's end token."""
