@@ -57,6 +57,15 @@ struct matrix_source {
     /* If the inputs come from a norm, its gain, from `load_vector`. It tells a backend that rounds
      * them which ones are large. */
     const float *input_gains;
+
+    /* The rest is only for a backend that runs experts. */
+
+    bool is_exact; /* it is multiplied in float32 at every precision */
+
+    /* If `output_step` is above 0, the one part is stored by input, and this matrix takes only its
+     * outputs first_output + i × output_step. */
+    size_t first_output;
+    size_t output_step;
 };
 
 /* [rows, width] floats in the backend's memory. The operation that writes them sets `rows`. */
@@ -89,6 +98,57 @@ struct gated_linear {
     struct linear gate;
     struct linear up;
     enum epilogue activation;
+};
+
+enum {
+    MAX_EXPERTS = 1024 /* of one layer */
+};
+
+enum router_scoring {
+    ROUTER_SOFTMAX, /* over all the experts */
+    ROUTER_SIGMOID,
+};
+
+/* How a row's logits, one for each expert, choose some experts and weigh them. An expert's weight
+ * is its score. The highest scores are chosen, and of equal ones those with the lower ids. */
+struct router {
+    enum router_scoring scoring;
+    size_t chosen_count;
+    bool renormalises; /* the chosen weights are divided by their sum */
+    float scale;       /* and then multiplied by this */
+
+    /* The rest is optional, and only for the sigmoid. */
+
+    const float *choice_bias; /* added to the scores for the choice, but not for the weights */
+
+    /* If there are groups, they are equal runs of ids. Only experts of the best groups are chosen,
+     * and a group is as good as the sum of its best two. */
+    size_t group_count;
+    size_t chosen_group_count;
+};
+
+/* y = (activation(x · gate) × (x · up)) · down */
+struct expert {
+    struct linear gate;
+    struct linear up;
+    struct linear down;
+};
+
+/* In place of an activation: g · sigmoid(slope × g) × (u + 1), where the gate g has been cut off
+ * above the limit, and u beyond ± the limit. */
+struct clamped_swiglu {
+    float limit; /* 0 for none of this */
+    float slope;
+};
+
+/* Experts of one shape. Their gates and ups come from one call of `load_matrices`. */
+struct experts {
+    const struct expert *all;
+    size_t count;
+    enum epilogue activation;
+    struct clamped_swiglu clamp;
+
+    struct activations *inner; /* scratch, with a row for each choice of each row */
 };
 
 /* A layer norm, or without a bias an RMS norm, which does not subtract the mean either. */
@@ -149,6 +209,9 @@ struct attention {
     struct norm key_norm;
     const struct activations *rope_table; /* from the operation of that name, or NULL */
 
+    /* Optional, [heads]: one more score in each softmax of that head, with no value behind it. */
+    const float *sinks;
+
     /* Optional, [kv heads × head size], for a backend that rounds keys. It stores
      * (key - centre) / spread and multiplies queries by the spread, which changes no probability.
      */
@@ -182,6 +245,8 @@ struct backend_kind {
     bool rounds_keys; /* and so uses the centres and spreads of `struct attention` */
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
+    /* The most that it rounds a matrix's outputs up to, or 0. It matters for small matrices. */
+    size_t output_multiple;
     size_t (*block_bytes)(const struct attention_shape *shape); /* of a group of the cache */
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
@@ -232,6 +297,20 @@ struct backend_operations {
     const float *(*read)(struct backend *backend, const struct activations *activations);
     /* Waits for the pass in that slot, which is the oldest in flight, and not for a later one. */
     bool (*finish)(struct backend *backend, size_t slot, struct error *error);
+
+    /* These three are for a backend that runs experts. */
+
+    /* Matrices that multiply the same rows, and so have the same inputs and gains. */
+    bool (*load_matrices)(struct backend *backend, const struct matrix_source *sources,
+                          size_t count, const struct matrix **out, struct error *error);
+    /* A row of `routes` is the ids of the chosen experts, and then their weights. */
+    void (*route)(struct backend *backend, const struct router *router,
+                  const struct activations *logits, struct activations *routes);
+    /* Adds each row's chosen experts' weighted outputs, in the order of their ids: onto `out` for
+     * EPILOGUE_ADD, and onto zeros for EPILOGUE_STORE. */
+    void (*mix_experts)(struct backend *backend, const struct experts *experts,
+                        const struct activations *routes, enum epilogue epilogue,
+                        const struct activations *in, struct activations *out);
 
     /* The rest is for devices only. */
 

@@ -26,6 +26,16 @@ static void time_gated_linear(struct backend *backend, const struct gated_linear
     timed->times->products_ns += clock_now_ns() - started_ns;
 }
 
+static void time_mix_experts(struct backend *backend, const struct experts *experts,
+                             const struct activations *routes, enum epilogue epilogue,
+                             const struct activations *in, struct activations *out)
+{
+    const struct timed_backend *timed = timed_backend_of(backend);
+    uint64_t started_ns = clock_now_ns();
+    timed->inner->mix_experts(backend, experts, routes, epilogue, in, out);
+    timed->times->products_ns += clock_now_ns() - started_ns;
+}
+
 static void time_attend(struct backend *backend, const struct attention *attention,
                         struct activations *qkv, struct activations *out)
 {
@@ -45,6 +55,7 @@ void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
     };
     timed->operations.linear = time_linear;
     timed->operations.gated_linear = time_gated_linear;
+    timed->operations.mix_experts = time_mix_experts;
     timed->operations.attend = time_attend;
     backend->operations = &timed->operations;
 }

@@ -7,6 +7,8 @@
 #include "base/exact.h"
 #include "base/memory.h"
 #include "model/backend/cpu/attend.h"
+#include "model/backend/cpu/experts.h"
+#include "model/backend/cpu/router.h"
 
 enum {
     NORM_ROWS_PER_TASK = 4,
@@ -18,6 +20,7 @@ static void close_cpu(struct backend *backend)
     for (size_t group = 0; group < CACHE_MAX_GROUPS; group++) {
         cpu_cache_close(cpu->caches[group]);
     }
+    cpu_experts_close(cpu->experts);
     arena_free(&cpu->arena);
     if (cpu->multiplier.state != NULL) {
         cpu->multiplier.release(cpu->multiplier.state);
@@ -189,6 +192,9 @@ static const struct backend_operations operations = {
     .select = select_rows,
     .read = read_activations,
     .finish = finish,
+    .load_matrices = cpu_experts_load_matrices,
+    .route = cpu_router_route,
+    .mix_experts = cpu_experts_mix,
 };
 
 struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier,
@@ -198,6 +204,7 @@ struct backend *cpu_open(const struct backend_options *options, struct cpu_multi
     cpu->backend.operations = &operations;
     cpu->kernels = cpu_kernels_for(options->isa);
     cpu->multiplier = multiplier;
+    cpu->exact_multiplier = cpu_matrix_float_multiplier(cpu->kernels);
     cpu->attention = attention;
     cpu->threads = options->threads;
     return &cpu->backend;

@@ -5,13 +5,23 @@
 #include "base/bounds.h"
 
 enum {
-    /* With fewer tasks for each thread, some would wait long for the last. */
-    TASKS_PER_THREAD = 4,
-    /* Fewer rows than this do too little arithmetic for the weights that they read. */
-    BAND_MIN_ROWS = 16,
     /* No format pads its inputs to a larger multiple. */
     ROW_PADDING = 64,
 };
+
+static void multiply_floats(const struct cpu_backend *cpu, const struct product *product)
+{
+    cpu->kernels->multiply(product);
+}
+
+struct cpu_multiplier cpu_matrix_float_multiplier(const struct cpu_kernels *kernels)
+{
+    return (struct cpu_multiplier){
+        .format = &matrix_format_stored,
+        .panel_columns = kernels->panel_columns,
+        .multiply = multiply_floats,
+    };
+}
 
 static bool widen_scratch_rows(struct cpu_backend *cpu, size_t inputs, struct error *error)
 {
@@ -23,27 +33,41 @@ static bool widen_scratch_rows(struct cpu_backend *cpu, size_t inputs, struct er
     return cpu->rows != NULL;
 }
 
-const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
-                                     struct error *error)
+const struct matrix *cpu_matrix_load_all(struct cpu_backend *cpu,
+                                         const struct matrix_source *sources, size_t count,
+                                         struct error *error)
 {
-    struct cpu_backend *cpu = cpu_of(backend);
-    const struct matrix_format *format = cpu->multiplier.format;
-    struct matrix *matrix = cpu_take(cpu, sizeof *matrix, error);
-    if (matrix == NULL || !widen_scratch_rows(cpu, source->inputs, error)) {
+    const struct cpu_multiplier *multiplier =
+        sources->is_exact ? &cpu->exact_multiplier : &cpu->multiplier;
+    struct matrix *matrices = cpu_take(cpu, count * sizeof *matrices, error);
+    if (matrices == NULL || !widen_scratch_rows(cpu, sources->inputs, error)) {
         return NULL;
     }
 
-    *matrix = (struct matrix){
-        .inputs = source->inputs,
-        .outputs = source->outputs,
-        .type = source->type,
-        .panel_columns = cpu->multiplier.panel_columns,
-        .panel_bytes = cpu->multiplier.panel_columns * format->column_bytes(source),
-    };
+    for (size_t i = 0; i < count; i++) {
+        size_t panel_count = size_divide_up(sources[i].outputs, multiplier->panel_columns);
+        size_t panel_bytes =
+            multiplier->panel_columns * multiplier->format->column_bytes(&sources[i]);
+        matrices[i] = (struct matrix){
+            .inputs = sources[i].inputs,
+            .outputs = sources[i].outputs,
+            .type = sources[i].type,
+            .multiplier = multiplier,
+            .panels = cpu_take(cpu, panel_count * panel_bytes, error),
+            .panel_columns = multiplier->panel_columns,
+            .panel_bytes = panel_bytes,
+        };
+        if (matrices[i].panels == NULL) {
+            return NULL;
+        }
+    }
+    return multiplier->format->pack(cpu, sources, matrices, count, error) ? matrices : NULL;
+}
 
-    size_t panel_count = size_divide_up(matrix->outputs, matrix->panel_columns);
-    matrix->panels = cpu_take(cpu, panel_count * matrix->panel_bytes, error);
-    return matrix->panels != NULL && format->pack(cpu, source, matrix, error) ? matrix : NULL;
+const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
+                                     struct error *error)
+{
+    return cpu_matrix_load_all(cpu_of(backend), source, 1, error);
 }
 
 struct linear_step {
@@ -61,6 +85,7 @@ struct linear_grid {
     struct linear_step steps[PRODUCTS_AT_ONCE];
     size_t step_count;
 
+    const struct cpu_multiplier *multiplier;
     size_t panel_count;
     size_t band_count;
 };
@@ -95,27 +120,18 @@ static void multiply_panel(void *context, size_t task, size_t thread)
     size_t end_row = band_start(grid, task / grid->panel_count + 1);
 
     for (size_t step = 0; step < grid->step_count; step++) {
-        const struct matrix *matrix = grid->steps[step].linear->weights;
-        const float *bias = grid->steps[step].linear->bias;
-        size_t column = panel * matrix->panel_columns;
-
-        struct product product = {
-            .in = grid->in->data + first_row * grid->in->stride,
-            .in_stride = grid->in->stride,
-            .prepared = grid->steps[step].prepared,
-            .out = grid->out->data + first_row * grid->out->stride + column,
-            .out_stride = grid->out->stride,
-            .panel = cpu_matrix_panel(matrix, column),
-            .type = matrix->type,
-            .bias = bias != NULL ? bias + column : NULL,
-            .next_panel = panel_after(grid, task, step),
-            .first_row = first_row,
-            .rows = end_row - first_row,
-            .depth = matrix->inputs,
-            .columns = size_min(matrix->panel_columns, matrix->outputs - column),
-            .epilogue = grid->steps[step].epilogue,
-        };
-        grid->cpu->multiplier.multiply(grid->cpu, &product);
+        size_t column = panel * grid->multiplier->panel_columns;
+        struct product product = cpu_matrix_product(grid->steps[step].linear, column);
+        product.in = grid->in->data + first_row * grid->in->stride;
+        product.in_stride = grid->in->stride;
+        product.prepared = grid->steps[step].prepared;
+        product.out = grid->out->data + first_row * grid->out->stride + column;
+        product.out_stride = grid->out->stride;
+        product.next_panel = panel_after(grid, task, step);
+        product.first_row = first_row;
+        product.rows = end_row - first_row;
+        product.epilogue = grid->steps[step].epilogue;
+        grid->multiplier->multiply(grid->cpu, &product);
     }
 }
 
@@ -123,7 +139,7 @@ static void multiply_panel(void *context, size_t task, size_t thread)
 static size_t count_bands(const struct linear_grid *grid)
 {
     const struct activations *in = grid->in;
-    size_t band_inputs = grid->cpu->multiplier.band_inputs;
+    size_t band_inputs = grid->multiplier->band_inputs;
     size_t for_cache = band_inputs > 0 ? size_divide_up(in->rows * in->width, band_inputs) : 0;
     size_t tasks = thread_pool_size(grid->cpu->threads) * TASKS_PER_THREAD;
     size_t wanted = size_max(for_cache, size_divide_up(tasks, grid->panel_count));
@@ -135,17 +151,18 @@ static size_t count_bands(const struct linear_grid *grid)
 static void run_grid(struct linear_grid *grid)
 {
     const struct cpu_backend *cpu = grid->cpu;
+    grid->multiplier = grid->steps[0].linear->weights->multiplier;
     grid->out->rows = grid->in->rows;
 
     for (size_t step = 0; step < grid->step_count; step++) {
         const struct matrix *matrix = grid->steps[step].linear->weights;
         assert(grid->in->width == matrix->inputs && grid->out->width == matrix->outputs);
-        if (cpu->multiplier.prepare != NULL) {
-            grid->steps[step].prepared = cpu->multiplier.prepare(cpu, matrix, grid->in, step);
+        if (grid->multiplier->prepare != NULL) {
+            grid->steps[step].prepared = grid->multiplier->prepare(cpu, matrix, grid->in, step);
         }
     }
 
-    grid->panel_count = size_divide_up(grid->out->width, cpu->multiplier.panel_columns);
+    grid->panel_count = size_divide_up(grid->out->width, grid->multiplier->panel_columns);
     grid->band_count = count_bands(grid);
     thread_pool_run(cpu->threads, grid->band_count * grid->panel_count, multiply_panel, grid);
 }
@@ -183,7 +200,7 @@ static void look_up_row(void *context, size_t row, size_t thread)
     assert(entry < embedding->table->outputs);
 
     float *weights = cpu_matrix_row(lookup->cpu, thread);
-    lookup->cpu->multiplier.format->read_column(lookup->cpu, embedding->table, entry, weights);
+    embedding->table->multiplier->format->read_column(lookup->cpu, embedding->table, entry, weights);
 
     float *out = lookup->out->data + row * lookup->out->stride;
     for (size_t i = 0; i < lookup->out->width; i++) {

@@ -9,6 +9,7 @@ struct matrix {
     size_t inputs;
     size_t outputs;
     enum tensor_type type; /* as it was stored */
+    const struct cpu_multiplier *multiplier;
 
     char *panels;
     size_t panel_columns;
@@ -22,9 +23,9 @@ struct matrix {
 /* How panels hold the weights. */
 struct matrix_format {
     size_t (*column_bytes)(const struct matrix_source *source);
-    /* Fills the panels, which start as zeros. */
-    bool (*pack)(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
-                 struct error *error);
+    /* Fills the panels, which start as zeros, of matrices that multiply the same rows. */
+    bool (*pack)(struct cpu_backend *cpu, const struct matrix_source *sources,
+                 struct matrix *matrices, size_t count, struct error *error);
     /* Writes one output's weights. `out` is the thread's cpu_matrix_row. */
     void (*read_column)(const struct cpu_backend *cpu, const struct matrix *matrix, size_t output,
                         float *out);
@@ -32,6 +33,9 @@ struct matrix_format {
 
 /* At their stored width, as [inputs][panel_columns]. */
 extern const struct matrix_format matrix_format_stored;
+
+/* Those panels, multiplied by the kernels in float32. */
+struct cpu_multiplier cpu_matrix_float_multiplier(const struct cpu_kernels *kernels);
 
 static inline char *cpu_matrix_panel(const struct matrix *matrix, size_t output)
 {
@@ -43,6 +47,24 @@ static inline float *cpu_matrix_row(const struct cpu_backend *cpu, size_t thread
 {
     return cpu->rows + thread * cpu->row_floats;
 }
+
+/* A product with all that the map decides, for the panel that starts at `column`. */
+static inline struct product cpu_matrix_product(const struct linear *linear, size_t column)
+{
+    const struct matrix *matrix = linear->weights;
+    return (struct product){
+        .panel = cpu_matrix_panel(matrix, column),
+        .type = matrix->type,
+        .bias = linear->bias != NULL ? linear->bias + column : NULL,
+        .depth = matrix->inputs,
+        .columns = size_min(matrix->panel_columns, matrix->outputs - column),
+    };
+}
+
+/* An array of matrices that multiply the same rows. What is prepared for one serves them all. */
+const struct matrix *cpu_matrix_load_all(struct cpu_backend *cpu,
+                                         const struct matrix_source *sources, size_t count,
+                                         struct error *error);
 
 const struct matrix *cpu_matrix_load(struct backend *backend, const struct matrix_source *source,
                                      struct error *error);

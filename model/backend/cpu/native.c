@@ -2,27 +2,18 @@
 
 #include "model/backend/cpu/cpu.h"
 
-static void multiply(const struct cpu_backend *cpu, const struct product *product)
-{
-    cpu->kernels->multiply(product);
-}
-
 static struct backend *open_native(const struct backend_options *options, struct error *error)
 {
     (void)error;
     const struct cpu_kernels *kernels = cpu_kernels_for(options->isa);
-    struct cpu_multiplier multiplier = {
-        .format = &matrix_format_stored,
-        .panel_columns = kernels->panel_columns,
-        .multiply = multiply,
-    };
-    return cpu_open(options, multiplier, &kernels->attention);
+    return cpu_open(options, cpu_matrix_float_multiplier(kernels), &kernels->attention);
 }
 
 const struct backend_kind backend_native = {
     .name = "native",
     .precision = "f32",
     .features = ALL_FEATURES,
+    .output_multiple = 48,
     .block_bytes = cpu_cache_block_bytes,
     .open = open_native,
 };

@@ -79,6 +79,7 @@ const struct backend_kind backend_openblas = {
     .name = "openblas",
     .precision = "f32",
     .features = ALL_FEATURES,
+    .output_multiple = PANEL_COLUMNS,
     .block_bytes = cpu_cache_block_bytes,
     .open = open_openblas,
 };

@@ -17,7 +17,8 @@ struct reading {
     size_t inputs;
     size_t first_output;
     size_t outputs;
-    const char *whole; /* all its weights, if they are stored by input */
+    const char *whole; /* if its weights are stored by input: all, from its first output's */
+    size_t output_step;
     struct reading_thread *threads;
 };
 
@@ -49,9 +50,9 @@ static bool read_patch(const struct reading *reading, size_t first, struct patch
     patch->first_output = reading->first_output + first;
     patch->output_count = size_min(PATCH_OUTPUTS, reading->outputs - first);
     if (reading->whole != NULL) {
-        patch->weights = reading->whole + first * element_bytes;
-        patch->input_stride = reading->outputs;
-        patch->output_stride = 1;
+        patch->weights = reading->whole + first * reading->output_step * element_bytes;
+        patch->input_stride = reading->outputs * reading->output_step;
+        patch->output_stride = reading->output_step;
         return true;
     }
 
@@ -100,28 +101,32 @@ static bool read_strips(struct reading reading, struct thread_pool *threads, str
     return ok;
 }
 
-static bool read_by_input(struct reading reading, struct thread_pool *threads, struct error *error)
+static bool read_by_input(struct reading reading, size_t first_output, struct thread_pool *threads, struct error *error)
 {
     size_t count = reading.tensor->element_count;
-    size_t size = count * tensor_type_bytes(reading.reader->type);
-    char *whole = memory_map(size, error);
-    reading.whole = whole;
+    size_t element_bytes = tensor_type_bytes(reading.reader->type);
+    char *whole = memory_map(count * element_bytes, error);
+    if (whole == NULL) {
+        return false;
+    }
 
-    bool ok = whole != NULL && read_weights(&reading, 0, count, whole, error) &&
-              read_strips(reading, threads, error);
-    memory_unmap(whole, size);
+    reading.whole = whole + first_output * element_bytes;
+    bool ok = read_weights(&reading, 0, count, whole, error) && read_strips(reading, threads, error);
+    memory_unmap(whole, count * element_bytes);
     return ok;
 }
 
 bool patches_read(const struct matrix_source *source, const struct patch_reader *reader,
                   struct thread_pool *threads, struct error *error)
 {
-    struct reading reading = {.reader = reader, .inputs = source->inputs};
+    struct reading reading = {
+.reader = reader, .inputs = source->inputs, .output_step = size_max(source->output_step, 1),
+};
     for (size_t part = 0; part < source->part_count; part++) {
         reading.tensor = source->parts[part];
-        reading.outputs = reading.tensor->element_count / source->inputs;
+        reading.outputs = reading.tensor->element_count / source->inputs / reading.output_step;
 
-        bool ok = source->layout == MATRIX_BY_INPUT ? read_by_input(reading, threads, error)
+        bool ok = source->layout == MATRIX_BY_INPUT ? read_by_input(reading, source->first_output, threads, error)
                                                     : read_strips(reading, threads, error);
         if (!ok) {
             return false;

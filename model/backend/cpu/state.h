@@ -8,7 +8,12 @@
 struct cpu_backend;
 
 enum {
-    PRODUCTS_AT_ONCE = 2 /* of a gated linear map */
+    PRODUCTS_AT_ONCE = 2, /* of a gated linear map */
+
+    /* With fewer tasks for each thread, some would wait long for the last. */
+    TASKS_PER_THREAD = 4,
+    /* Fewer rows than this do too little arithmetic for the weights that they read. */
+    BAND_MIN_ROWS = 16,
 };
 
 /* How a panel of weights is held and multiplied; see matrix.h. */
@@ -23,6 +28,14 @@ struct cpu_multiplier {
                            const struct activations *in, size_t slot);
     void (*multiply)(const struct cpu_backend *cpu, const struct product *product);
 
+    /* With `prepare`: the same for rows that each meet a matrix of their own. */
+    const void *(*prepare_each)(const struct cpu_backend *cpu, const struct matrix *const *matrices,
+                                const struct activations *in, size_t slot);
+    /* With `prepare`: copies some prepared rows, and returns them as a product's `prepared`.
+     * `scratch` has room for PRODUCT_MAX_ROWS rows of floats, which is the most. */
+    const void *(*gather)(const void *prepared, const uint32_t *rows, size_t count, size_t depth,
+                          void *scratch);
+
     void *state; /* its own */
     void (*release)(void *state);
 };
@@ -31,6 +44,7 @@ struct cpu_backend {
     struct backend backend;
     const struct cpu_kernels *kernels;
     struct cpu_multiplier multiplier;
+    struct cpu_multiplier exact_multiplier; /* for the matrices that are `is_exact` */
     const struct attention_kernels *attention;
     struct thread_pool *threads;
 
@@ -38,6 +52,7 @@ struct cpu_backend {
     float *rows; /* see cpu_matrix_row */
     size_t row_floats;
     struct cpu_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
+    struct cpu_experts *experts;                /* NULL in a model without any */
     const struct pass *pass;
 };
 

@@ -50,11 +50,15 @@ static void pack_patch(void *context, const struct patch *patch)
     }
 }
 
-static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
-                 struct error *error)
+static bool pack(struct cpu_backend *cpu, const struct matrix_source *sources,
+                 struct matrix *matrices, size_t count, struct error *error)
 {
-    struct patch_reader reader = {.type = matrix->type, .take = pack_patch, .context = matrix};
-    return patches_read(source, &reader, cpu->threads, error);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct patch_reader reader = {matrices[i].type, pack_patch, &matrices[i]};
+        ok = patches_read(&sources[i], &reader, cpu->threads, error);
+    }
+    return ok;
 }
 
 static float widen_weight(enum tensor_type type, const void *stored)

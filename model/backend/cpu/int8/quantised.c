@@ -97,30 +97,14 @@ static void quantise_patch(void *context, const struct patch *patch)
     }
 }
 
-static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, struct matrix *matrix,
-                 struct error *error)
+static bool quantise_matrix(const struct cpu_backend *cpu, const struct matrix_source *source,
+                            const struct matrix *matrix, struct error *error)
 {
-    if (matrix->inputs > INT8_MAX_DEPTH) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "tensor \"%s\" has %zu inputs, and int8 takes at most %d; use f32",
-                         source->parts[0]->name, matrix->inputs, INT8_MAX_DEPTH);
-    }
-
-    size_t size = size_round_up(matrix->inputs, INT8_BLOCK);
-    matrix->centres = cpu_take(cpu, 2 * size * sizeof(float), error);
-    if (matrix->centres == NULL) {
-        return false;
-    }
-    matrix->spreads = matrix->centres + size;
-    if (!spreads_measure(cpu, source, matrix, error)) {
-        return false;
-    }
-
     struct packing packing = {
         .cpu = cpu,
         .matrix = matrix,
         .inverse_spreads = memory_allocate(matrix->inputs, sizeof(float)),
-        .bytes = memory_allocate(thread_pool_size(cpu->threads), size),
+        .bytes = memory_allocate(thread_pool_size(cpu->threads), size_round_up(matrix->inputs, INT8_BLOCK)),
     };
     for (size_t input = 0; input < matrix->inputs; input++) {
         float spread = matrix->spreads[input];
@@ -131,6 +115,32 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *source, st
     bool ok = patches_read(source, &reader, cpu->threads, error);
     free(packing.bytes);
     free(packing.inverse_spreads);
+    return ok;
+}
+
+static bool pack(struct cpu_backend *cpu, const struct matrix_source *sources,
+                 struct matrix *matrices, size_t count, struct error *error)
+{
+    if (sources->inputs > INT8_MAX_DEPTH) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "tensor \"%s\" has %zu inputs, and int8 takes at most %d; use f32",
+                         sources->parts[0]->name, sources->inputs, INT8_MAX_DEPTH);
+    }
+
+    size_t size = size_round_up(sources->inputs, INT8_BLOCK);
+    float *centres = cpu_take(cpu, 2 * size * sizeof(float), error);
+    if (centres == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        matrices[i].centres = centres;
+        matrices[i].spreads = centres + size;
+    }
+
+    bool ok = spreads_measure(cpu, sources, matrices, count, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = quantise_matrix(cpu, &sources[i], &matrices[i], error);
+    }
     return ok;
 }
 

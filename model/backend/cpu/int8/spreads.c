@@ -14,7 +14,7 @@ enum {
 
 struct measuring {
     const struct cpu_backend *cpu;
-    const struct matrix *matrix;
+    const struct matrix *matrix; /* that is being read */
     double *sums; /* [PATCH_STRIPS][inputs], as are the squares */
     double *squares;
     double *shares; /* [outputs]: how much each counts in those */
@@ -123,30 +123,40 @@ static void settle_input(const struct measuring *measuring, size_t input)
     matrix->spreads[input] = spread;
 }
 
-bool spreads_measure(const struct cpu_backend *cpu, const struct matrix_source *source,
-                     const struct matrix *matrix, struct error *error)
+static bool measure_matrix(struct measuring *measuring, const struct matrix_source *source,
+                           const struct matrix *matrix, struct error *error)
+{
+    measuring->matrix = matrix;
+    measuring->shares = memory_allocate(matrix->outputs, sizeof(double));
+    struct patch_reader reader = {.type = TENSOR_F32, .take = measure_outputs, .context = measuring};
+    bool ok = patches_read(source, &reader, measuring->cpu->threads, error);
+
+    settle_shares(measuring);
+    reader.take = measure_patch;
+    ok = ok && patches_read(source, &reader, measuring->cpu->threads, error);
+    free(measuring->shares);
+    return ok;
+}
+
+bool spreads_measure(const struct cpu_backend *cpu, const struct matrix_source *sources,
+                     const struct matrix *matrices, size_t count, struct error *error)
 {
     struct measuring measuring = {
         .cpu = cpu,
-        .matrix = matrix,
-        .gains = source->input_gains,
-        .least_size = least_input_size(source),
-        .sums = memory_allocate(PATCH_STRIPS * matrix->inputs, sizeof(double)),
-        .squares = memory_allocate(PATCH_STRIPS * matrix->inputs, sizeof(double)),
-        .shares = memory_allocate(matrix->outputs, sizeof(double)),
+        .gains = sources->input_gains,
+        .least_size = least_input_size(sources),
+        .sums = memory_allocate(PATCH_STRIPS * sources->inputs, sizeof(double)),
+        .squares = memory_allocate(PATCH_STRIPS * sources->inputs, sizeof(double)),
     };
-    struct patch_reader reader = {
-        .type = TENSOR_F32, .take = measure_outputs, .context = &measuring};
-    bool ok = patches_read(source, &reader, cpu->threads, error);
 
-    settle_shares(&measuring);
-    reader.take = measure_patch;
-    ok = ok && patches_read(source, &reader, cpu->threads, error);
+    bool ok = measure_matrix(&measuring, sources, matrices, error);
+    for (size_t i = 1; ok && i < count; i++) {
+        ok = measure_matrix(&measuring, &sources[i], &matrices[i], error);
+    }
 
-    for (size_t input = 0; input < matrix->inputs; input++) {
+    for (size_t input = 0; input < sources->inputs; input++) {
         settle_input(&measuring, input);
     }
-    free(measuring.shares);
     free(measuring.squares);
     free(measuring.sums);
     return ok;

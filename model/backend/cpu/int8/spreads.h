@@ -10,6 +10,6 @@
 
 #include "model/backend/cpu/matrix.h"
 
-/* Fills the matrix's `centres` and `spreads`, reading the weights twice. */
-bool spreads_measure(const struct cpu_backend *cpu, const struct matrix_source *source,
-                     const struct matrix *matrix, struct error *error);
+/* Fills the `centres` and `spreads` that these matrices share, reading the weights twice. */
+bool spreads_measure(const struct cpu_backend *cpu, const struct matrix_source *sources,
+                     const struct matrix *matrices, size_t count, struct error *error);

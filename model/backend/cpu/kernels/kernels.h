@@ -37,6 +37,18 @@ struct product {
     enum epilogue epilogue;
 };
 
+/* For each i: row places[i] of `out` += weights[i] × row i of `in`. */
+struct weighted_rows {
+    const float *in;
+    size_t in_stride; /* whole vectors */
+    const uint32_t *places;
+    const float *weights;
+    float *out;
+    size_t out_stride;
+    size_t rows;
+    size_t columns;
+};
+
 static inline size_t head_padded_size(size_t head_size)
 {
     return size_round_up(head_size, CACHE_LINE_FLOATS);
@@ -58,6 +70,11 @@ struct cpu_kernels {
     void (*rescale)(const struct scaling *scaling, enum epilogue epilogue, const float *in,
                     float *out, size_t width);
     void (*rotate)(const float *rotation, float *head, size_t rotated_size);
+
+    /* The result takes the place of the gates. */
+    void (*clamped_swiglu)(struct clamped_swiglu clamp, float *gates, const float *ups,
+                           size_t count);
+    void (*add_weighted)(const struct weighted_rows *rows);
 
     struct attention_kernels attention;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/backend/cpu/kernels/attention.h"
+#include "model/backend/cpu/kernels/expert_rows.h"
 #include "model/backend/cpu/kernels/product.h"
 #include "model/backend/cpu/kernels/rows.h"
 
@@ -13,6 +14,8 @@ const struct cpu_kernels KERNEL_TABLE = {
     .normalise = normalise,
     .rescale = rescale,
     .rotate = rotate,
+    .clamped_swiglu = clamped_swiglu,
+    .add_weighted = add_weighted,
     .attention =
         {
             .head_bytes = float_cache_head_bytes,
