@@ -140,6 +140,7 @@ static void add_queries(const struct layer *layer, const struct planned_tile *pl
         tile->queries[i] = values;
         tile->outs[i] = layer->out->data + out_row * layer->out->stride + head * tile->head_size;
         tile->seen[i] = query_set_seen(set, out_row);
+        tile->sinks[i] = layer->attention->sinks != NULL ? layer->attention->sinks + head : NULL;
     }
 }
 

@@ -188,6 +188,9 @@ static struct replay prepare(struct rig *rig, const char *name, const struct seq
         replay.attention.key_centres = rig_vector(rig, sequences->key_centres, width);
         replay.attention.key_spreads = rig_vector(rig, sequences->key_spreads, width);
     }
+    if (shape->has_sinks) {
+        replay.attention.sinks = rig_vector(rig, sequences->sinks, shape->head_count);
+    }
     return replay;
 }
 

@@ -59,11 +59,22 @@ static void draw_sequence(struct sequences *sequences, size_t index, uint64_t *s
     }
 }
 
+/* The first takes nearly all of the weight, and the second nearly none. */
+static float *draw_sinks(size_t head_count, uint64_t *seed)
+{
+    const float extremes[] = {200, -200};
+    float *sinks = memory_allocate(head_count, sizeof *sinks);
+    for (size_t head = 0; head < head_count; head++) {
+        sinks[head] = head < ARRAY_LENGTH(extremes) ? extremes[head] : 2 + test_random_float(seed);
+    }
+    return sinks;
+}
+
 static void attend_in_doubles(const struct plain_query *query, const float *keys,
                               const float *values, size_t stride, float *out)
 {
     double sums[PLAIN_MAX_HEAD] = {0};
-    double total = 0;
+    double total = query->sink != NULL ? exp((double)*query->sink) : 0;
     for (size_t position = query->start; position < query->end; position++) {
         double score = 0;
         for (size_t d = 0; d < query->head_size; d++) {
@@ -106,6 +117,7 @@ static void attend_head(const struct sequences *sequences, const struct sequence
             .scale = sequences->scale,
             .start = sequences_window_start(sequences, i),
             .end = i + 1,
+            .sink = shape->has_sinks ? &sequences->sinks[head] : NULL,
         };
         float *out = sequence->expected + i * sequences->out_width + head * shape->head_size;
         if (arithmetic == ARITHMETIC_INT8) {
@@ -137,6 +149,10 @@ struct sequences sequences_draw(struct sequence_shape shape, uint64_t seed,
         sequences.key_spreads[i] = shape.has_statistics ? 1 + test_random_float(&seed) / 2 : 1;
     }
 
+    if (shape.has_sinks) {
+        sequences.sinks = draw_sinks(shape.head_count, &seed);
+    }
+
     for (size_t index = 0; index < SEQUENCE_COUNT; index++) {
         draw_sequence(&sequences, index, &seed);
         for (size_t head = 0; head < shape.head_count; head++) {
@@ -152,6 +168,7 @@ void sequences_free(struct sequences *sequences)
         free(sequences->all[index].expected);
         free(sequences->all[index].qkv);
     }
+    free(sequences->sinks);
     free(sequences->key_spreads);
     free(sequences->key_centres);
 }

@@ -16,6 +16,7 @@ struct sequence_shape {
     size_t length;      /* of the trunk */
     size_t first_query; /* earlier positions only store their keys and values */
     bool has_statistics;
+    bool has_sinks;
 };
 
 struct sequence {
@@ -33,6 +34,7 @@ struct sequences {
     float scale;
     float *key_centres; /* [kv heads × head size]; without statistics, zeros and ones */
     float *key_spreads;
+    float *sinks; /* [heads], or NULL */
     struct sequence all[SEQUENCE_COUNT];
 };
 

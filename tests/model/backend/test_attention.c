@@ -12,23 +12,27 @@
 #include "tests/model/backend/replay.h"
 
 static const struct sequence_shape shapes[] = {
-    /* heads, kv heads, head size, window, length, first query, statistics */
-    {6, 2, 8, 0, 150, 0, false},
-    {7, 1, 16, 40, 200, 0, true},
-    {2, 2, 20, 1, 40, 0, true},
-    {3, 1, 64, 0, 140, 100, true},
-    {2, 1, 80, 70, 150, 110, false},
-    {2, 2, 96, 0, 70, 30, true},
-    {2, 1, 128, 16, 70, 0, false},
-    {1, 1, 256, 0, 70, 50, true},
+    /* heads, kv heads, head size, window, length, first query, statistics, sinks */
+    {6, 2, 8, 0, 150, 0, false, false},
+    {7, 1, 16, 40, 200, 0, true, false},
+    {2, 2, 20, 1, 40, 0, true, false},
+    {3, 1, 64, 0, 140, 100, true, false},
+    {2, 1, 80, 70, 150, 110, false, false},
+    {2, 2, 96, 0, 70, 30, true, false},
+    {2, 1, 128, 16, 70, 0, false, false},
+    {1, 1, 256, 0, 70, 50, true, false},
 
     /* More queries in a row than a tile holds. */
-    {100, 1, 2, 0, 3, 0, false},
+    {100, 1, 2, 0, 3, 0, false, false},
 
     /* Across the ends of int8's segments, with windows that start on either side. */
-    {1, 1, 8, 0, 2056, 2040, true},
-    {1, 1, 16, 0, 4100, 4094, false},
-    {2, 1, 16, 30, 2150, 2040, false},
+    {1, 1, 8, 0, 2056, 2040, true, false},
+    {1, 1, 16, 0, 4100, 4094, false, false},
+    {2, 1, 16, 30, 2150, 2040, false, false},
+
+    {6, 2, 20, 9, 70, 0, true, true},
+    {4, 1, 64, 0, 30, 0, false, true},
+    {3, 1, 8, 12, 2052, 2044, true, true},
 };
 
 static struct rig *open_f32(enum isa isa, size_t thread_count)

@@ -100,6 +100,9 @@ void plain_attend(const struct plain_query *query, const float *keys, const floa
     }
 
     float total = plain_sum_lanes(totals, PLAIN_LANES);
+    if (query->sink != NULL) {
+        total += plain_exp(*query->sink - largest);
+    }
     for (size_t d = 0; d < query->head_size; d++) {
         out[d] = sums[d] / total;
     }

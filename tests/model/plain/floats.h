@@ -23,6 +23,7 @@ struct plain_query {
     float scale;
     size_t start;
     size_t end;
+    const float *sink; /* or NULL */
 };
 
 /* A position's key and value lie `stride` floats after those of the one before. */

@@ -386,6 +386,18 @@ static struct softmax attend_segment(const struct byte_query *query,
     return segment;
 }
 
+/* In units of 2^base. */
+static float sink_weight(const struct plain_query *query, const float *centres, float base)
+{
+    float lanes[PLAIN_LANES] = {0};
+    for (size_t d = 0; d < query->head_size; d++) {
+        lanes[d % PLAIN_LANES] = fmaf(query->numbers[d], centres[d], lanes[d % PLAIN_LANES]);
+    }
+
+    float score = (*query->sink - plain_sum_lanes(lanes, PLAIN_LANES) * query->scale) * 1.44269504F;
+    return power_of_two(score - (base + OCTAVES)) * 255;
+}
+
 void plain_int8_attend(const struct plain_query *query, const struct plain_entry *entries,
                        struct plain_key_statistics statistics, float *out)
 {
@@ -405,7 +417,12 @@ void plain_int8_attend(const struct plain_query *query, const struct plain_entry
     }
 
     rotate_back(all.sums, bytes.size);
-    float factor = 1 / plain_sum_lanes(all.totals, PLAIN_LANES);
+    float total = plain_sum_lanes(all.totals, PLAIN_LANES);
+    if (query->sink != NULL) {
+        total += sink_weight(query, statistics.centres, all.base);
+    }
+
+    float factor = 1 / total;
     for (size_t d = 0; d < query->head_size; d++) {
         out[d] = all.sums[d] * factor;
     }

@@ -401,6 +401,22 @@ static void quantise_query(const struct attention_tile *tile, const struct byte_
     scratch->query_scales[query] = scale * (tile->scale * 1.44269504F);
 }
 
+/* In units of 2^base. The keys' centres lowered all of the query's other scores alike, so the sink
+ * is lowered by as much. */
+static f32x16 sink_weight(const struct attention_tile *tile, size_t query, float base)
+{
+    f32x16 lowered = simd_splat(0.0F);
+    for (size_t d = 0; tile->keys.centres != NULL && d < tile->head_size; d += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, tile->head_size - d);
+        lowered = simd_fma(simd_load_first(tile->queries[query] + d, count, 0.0F),
+                           simd_load_first(tile->keys.centres + d, count, 0.0F), lowered);
+    }
+
+    float score = (*tile->sinks[query] - simd_sum(lowered) * tile->scale) * 1.44269504F;
+    f32x16 share = power_of_two(simd_splat(score - (base + (float)WEIGHT_OCTAVES)));
+    return simd_mul(share, simd_splat(255.0F));
+}
+
 static void store_mix(const struct attention_tile *tile, const struct byte_scratch *scratch,
                       size_t query)
 {
@@ -413,7 +429,12 @@ static void store_mix(const struct attention_tile *tile, const struct byte_scrat
     float *sums = state.sums + query * scratch->padded_size;
     rotate_back(sums, scratch->padded_size);
 
-    f32x16 factor = simd_splat(1.0F / simd_sum(simd_load(state.totals + query * SIMD_WIDTH)));
+    f32x16 total = simd_splat(simd_sum(simd_load(state.totals + query * SIMD_WIDTH)));
+    if (tile->sinks[query] != NULL) {
+        total = simd_add(total, sink_weight(tile, query, state.bases[query]));
+    }
+
+    f32x16 factor = simd_div(simd_splat(1.0F), total);
     for (size_t d = 0; d < tile->head_size; d += SIMD_WIDTH) {
         simd_store_first(tile->outs[query] + d, size_min(SIMD_WIDTH, tile->head_size - d),
                          simd_mul(simd_load(sums + d), factor));

@@ -398,6 +398,10 @@ static void attend(const struct attention_tile *tile)
 
     for (size_t query = 0; query < tile->query_count; query++) {
         f32x16 total = simd_splat(simd_sum(simd_load(scratch.totals + query * SIMD_WIDTH)));
+        if (tile->sinks[query] != NULL) {
+            f32x16 largest = simd_load(scratch.largest + query * SIMD_WIDTH);
+            total = simd_add(total, simd_exp(simd_sub(simd_splat(*tile->sinks[query]), largest)));
+        }
         for (size_t d = 0; d < tile->head_size; d += SIMD_WIDTH) {
             f32x16 mix = simd_div(simd_load(scratch.sums + query * stride + d), total);
             simd_store_first(tile->outs[query] + d, size_min(SIMD_WIDTH, tile->head_size - d), mix);

@@ -47,6 +47,7 @@ struct attention_tile {
     const float *queries[TILE_MAX_QUERIES];
     float *outs[TILE_MAX_QUERIES];
     struct position_range seen[TILE_MAX_QUERIES];
+    const float *sinks[TILE_MAX_QUERIES]; /* of each query's head, or NULL */
 
     const struct attention_span *spans; /* in the order of their chunks */
     size_t span_count;
