@@ -1,9 +1,47 @@
 """The least that a workload asks of a machine, and the least time in which one could do it."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from workloads import Trial, is_narrow, read_config
+
+
+@dataclass(frozen=True)
+class Experts:
+    """Those that a router chooses among. A model without any has no layers of them."""
+
+    layers: int = 0
+    count: int = 1  # in a layer
+    chosen: int = 1
+    weights_each: int = 0
+    dense_weights: int = 0  # of a layer's router and shared expert
+
+    @staticmethod
+    def of(config: dict[str, Any]) -> "Experts":
+        keys = ("num_local_experts", "num_experts", "n_routed_experts")
+        count = max(config.get(key) or 0 for key in keys)
+        if count == 0:
+            return Experts()
+
+        layers = sum(
+            (layer + 1) % config.get("decoder_sparse_step", 1) == 0
+            and layer not in (config.get("mlp_only_layers") or [])
+            for layer in range(config.get("first_k_dense_replace", 0), config["num_hidden_layers"])
+        )
+        width = config["hidden_size"]
+        inner = config.get("moe_intermediate_size") or config["intermediate_size"]
+        shared = config.get("shared_expert_intermediate_size") or (
+            inner * config.get("n_shared_experts", 0)
+        )
+        dense_weights = width * (count + 3 * shared)
+        return Experts(layers, count, config["num_experts_per_tok"], 3 * width * inner, dense_weights)
+
+    def further_weights(self, rows: float) -> int:
+        """What a pass reads beyond one row's experts, if its rows choose evenly and at random."""
+        in_use = self.count * (1 - (1 - self.chosen / self.count) ** rows)
+        return round(self.layers * (in_use - self.chosen) * self.weights_each)
 
 
 @dataclass(frozen=True)
@@ -14,6 +52,7 @@ class ModelCost:
     head_weights: int
     attention_operations: int  # for each position that it attends to
     cache_elements: int  # of its keys and values
+    experts: Experts
 
     @staticmethod
     def of(model: Path) -> "ModelCost":
@@ -30,16 +69,24 @@ class ModelCost:
             key_width = config.get("num_key_value_heads", heads) * head_size
             feed_forward = 3 * width * config["intermediate_size"]
 
+        experts = Experts.of(config)
+        mixture = experts.chosen * experts.weights_each + experts.dense_weights
+        mlp_weights = experts.layers * mixture + (layers - experts.layers) * feed_forward
         return ModelCost(
-            layer_weights=layers * (2 * width * (query_width + key_width) + feed_forward),
+            layer_weights=layers * 2 * width * (query_width + key_width) + mlp_weights,
             head_weights=config["vocab_size"] * width,
             attention_operations=layers * 4 * query_width,
             cache_elements=layers * 2 * key_width,
+            experts=experts,
         )
+
+    def weights_read(self, rows: float) -> int:
+        """By one pass of so many rows."""
+        return self.layer_weights + self.head_weights + self.experts.further_weights(rows)
 
     @property
     def weights(self) -> int:
-        return self.layer_weights + self.head_weights
+        return self.weights_read(math.inf)
 
 
 @dataclass(frozen=True)
@@ -85,7 +132,7 @@ def prefill_phase(trial: Trial, cost: ModelCost) -> Phase:
     return Phase(
         2 * (len(lengths) * cost.layer_weights + len(prompts) * cost.head_weights),
         sum(lengths) * cost.attention_operations,
-        cost.weights,
+        cost.weights_read(len(lengths)),
         len(lengths) * cost.cache_elements,
     )
 
@@ -102,9 +149,9 @@ def decoding_phase(trial: Trial, cost: ModelCost) -> Phase:
     # Beams may have nearly all of their tokens in common.
     read = steps * len(prefix_lengths(prompts)) + results * own_positions
     return Phase(
-        2 * steps * len(prompts) * sequences_a_prompt * cost.weights,
+        2 * steps * len(prompts) * sequences_a_prompt * cost.weights_read(1),
         attended * cost.attention_operations,
-        steps * cost.weights,
+        steps * cost.weights_read(len(prompts) * sequences_a_prompt),
         read * cost.cache_elements,
     )
 

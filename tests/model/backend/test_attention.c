@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/backend/registry.h"
 #include "tests/model/backend/int8_tables.h"
 #include "tests/model/backend/replay.h"
 
@@ -35,18 +34,6 @@ static const struct sequence_shape shapes[] = {
     {3, 1, 8, 12, 2052, 2044, true, true},
 };
 
-static struct rig *open_f32(enum isa isa, size_t thread_count)
-{
-    struct error error;
-    struct backend_options options = {
-        .isa = isa,
-        .threads = thread_pool_create(thread_count, &error),
-    };
-    struct backend *backend = backend_find("native", "f32", &error)->open(&options, &error);
-    test_require(backend != NULL, &error);
-    return rig_adopt(backend, options.threads);
-}
-
 static void check_and_close(struct rig *rig, const char *name, const struct sequences *sequences,
                             uint64_t *seed)
 {
@@ -64,7 +51,7 @@ static void f32_gives_the_plain_bits_however_it_is_batched(void **state)
         struct sequences sequences =
             sequences_draw(shapes[i % ARRAY_LENGTH(shapes)], i, ARITHMETIC_F32);
         for (enum isa isa = ISA_PORTABLE; isa < ISA_COUNT; isa = isa_next(isa)) {
-            struct rig *rig = open_f32(isa, 1 + test_random(&seed) % 3);
+            struct rig *rig = rig_open_native(isa, 1 + test_random(&seed) % 3);
             check_and_close(rig, isa_name(isa), &sequences, &seed);
         }
         sequences_free(&sequences);

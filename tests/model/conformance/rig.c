@@ -50,6 +50,19 @@ struct rig *rig_open(const struct subject *subject)
     return rig_open_with_cache(subject, &least, RIG_BLOCKS);
 }
 
+struct rig *rig_open_native(enum isa isa, size_t thread_count)
+{
+    struct error error;
+    struct backend_options options = {
+        .isa = isa,
+        .threads = thread_pool_create(thread_count, &error),
+    };
+    struct backend *backend = backend_find("native", "f32", &error)->open(&options, &error);
+    test_require(backend != NULL, &error);
+    assert(backend != NULL);
+    return rig_adopt(backend, options.threads);
+}
+
 void rig_close(struct rig *rig)
 {
     rig->op->close(rig->backend);

@@ -35,6 +35,9 @@ struct rig *rig_open_with_cache(const struct subject *subject, const struct atte
 /* Takes over a backend and its threads. The rig has no subject, and opens no cache. */
 struct rig *rig_adopt(struct backend *backend, struct thread_pool *threads);
 
+/* The native backend at f32, likewise. */
+struct rig *rig_open_native(enum isa isa, size_t thread_count);
+
 void rig_close(struct rig *rig);
 
 /* Zeroed. */

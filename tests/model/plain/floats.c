@@ -75,6 +75,13 @@ float plain_epilogue(enum epilogue epilogue, float y, float before)
     }
 }
 
+float plain_clamped_swiglu(struct clamped_swiglu clamp, float gate, float up)
+{
+    gate = fminf(gate, clamp.limit);
+    up = fmaxf(fminf(up, clamp.limit), -clamp.limit);
+    return gate / (1 + plain_exp(gate * -clamp.slope)) * (up + 1);
+}
+
 void plain_attend(const struct plain_query *query, const float *keys, const float *values,
                   size_t stride, float *out)
 {

@@ -16,6 +16,8 @@ float plain_sum_lanes(float *lanes, size_t count);
 /* What replaces `before` when a product gives `y`. */
 float plain_epilogue(enum epilogue epilogue, float y, float before);
 
+float plain_clamped_swiglu(struct clamped_swiglu clamp, float gate, float up);
+
 /* One query head, and the positions [start, end) that it sees. */
 struct plain_query {
     const float *numbers;

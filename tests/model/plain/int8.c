@@ -125,44 +125,49 @@ static int compare_doubles(const void *a, const void *b)
 }
 
 /* How much each output counts in the inputs' means and variances. */
-static double *output_shares(const float *weights, size_t inputs, size_t outputs)
+static void find_shares(const float *weights, size_t inputs, size_t outputs, double *shares)
 {
     double *squares = memory_allocate(outputs, sizeof *squares);
     for (size_t i = 0; i < outputs * inputs; i++) {
         squares[i / inputs] += (double)weights[i] * weights[i];
     }
 
-    double *shares = memory_copy(squares, outputs * sizeof *shares);
+    memcpy(shares, squares, outputs * sizeof *shares);
     qsort(shares, outputs, sizeof *shares, compare_doubles);
     double median = shares[outputs / 2];
     for (size_t o = 0; o < outputs; o++) {
         shares[o] = median > 0 && squares[o] > median ? median / squares[o] : 1;
     }
     free(squares);
-    return shares;
 }
 
-/* One input's centre and spread, from its weights, which are summed strip by strip. */
+/* One input's centre and spread. Each tensor's weights fall into the same strips, which are summed
+ * apart. */
 static void measure_input(struct plain_matrix *matrix, const float *weights, const double *shares,
-                          size_t input, double size)
+                          size_t tensor_outputs, size_t input, double size)
 {
-    size_t patch_count = size_divide_up(matrix->outputs, PATCH_OUTPUTS);
-    double sum = 0;
-    double squares = 0;
+    size_t patch_count = size_divide_up(tensor_outputs, PATCH_OUTPUTS);
+    double strip_sums[PATCH_STRIPS] = {0};
+    double strip_squares[PATCH_STRIPS] = {0};
     double all_shares = 0;
 
-    for (size_t strip = 0, output = 0; strip < PATCH_STRIPS; strip++) {
-        size_t end = patch_count * (strip + 1) / PATCH_STRIPS * PATCH_OUTPUTS;
-        double strip_sum = 0;
-        double strip_squares = 0;
-        for (; output < size_min(end, matrix->outputs); output++) {
-            double weight = weights[output * matrix->inputs + input];
-            strip_sum += shares[output] * weight;
-            strip_squares += shares[output] * weight * weight;
-            all_shares += shares[output];
+    for (size_t first = 0, output = 0; first < matrix->outputs; first += tensor_outputs) {
+        for (size_t strip = 0; strip < PATCH_STRIPS; strip++) {
+            size_t end = patch_count * (strip + 1) / PATCH_STRIPS * PATCH_OUTPUTS;
+            for (; output < first + size_min(end, tensor_outputs); output++) {
+                double weight = weights[output * matrix->inputs + input];
+                strip_sums[strip] += shares[output] * weight;
+                strip_squares[strip] += shares[output] * weight * weight;
+                all_shares += shares[output];
+            }
         }
-        sum += strip_sum;
-        squares += strip_squares;
+    }
+
+    double sum = 0;
+    double squares = 0;
+    for (size_t strip = 0; strip < PATCH_STRIPS; strip++) {
+        sum += strip_sums[strip];
+        squares += strip_squares[strip];
     }
 
     double mean = sum / all_shares;
@@ -185,9 +190,10 @@ static double input_size(const float *gains, size_t inputs, size_t input)
     return fabsf(gains[input]) + total / (double)inputs / 8;
 }
 
-struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs,
-                                        size_t outputs)
+struct plain_matrix plain_int8_quantise_all(const float *weights, const float *gains, size_t inputs,
+                                            size_t tensor_outputs, size_t count)
 {
+    size_t outputs = tensor_outputs * count;
     size_t depth = size_round_up(inputs, ROW_PADDING);
     struct plain_matrix matrix = {
         .inputs = inputs,
@@ -198,9 +204,12 @@ struct plain_matrix plain_int8_quantise(const float *weights, const float *gains
         .numbers = memory_allocate(outputs, depth),
         .scales = memory_allocate(outputs, sizeof(float)),
     };
-    double *shares = output_shares(weights, inputs, outputs);
+    double *shares = memory_allocate(outputs, sizeof *shares);
+    for (size_t first = 0; first < outputs; first += tensor_outputs) {
+        find_shares(weights + first * inputs, inputs, tensor_outputs, shares + first);
+    }
     for (size_t i = 0; i < inputs; i++) {
-        measure_input(&matrix, weights, shares, i, input_size(gains, inputs, i));
+        measure_input(&matrix, weights, shares, tensor_outputs, i, input_size(gains, inputs, i));
     }
     free(shares);
 
@@ -214,6 +223,12 @@ struct plain_matrix plain_int8_quantise(const float *weights, const float *gains
         free(x);
     }
     return matrix;
+}
+
+struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs,
+                                        size_t outputs)
+{
+    return plain_int8_quantise_all(weights, gains, inputs, outputs, 1);
 }
 
 void plain_int8_free(struct plain_matrix *matrix)
