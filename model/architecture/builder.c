@@ -8,6 +8,7 @@
 struct shared_buffer {
     struct shared_buffer *next;
     const char *name;
+    size_t count;
     size_t width;
     struct activations activations;
 };
@@ -36,15 +37,21 @@ struct linear builder_linear(const struct builder *builder, const char *module,
 
 struct activations *builder_rows(struct builder *builder, const char *name, size_t width)
 {
+    return builder_rows_each(builder, name, 1, width);
+}
+
+struct activations *builder_rows_each(struct builder *builder, const char *name, size_t count,
+                                      size_t width)
+{
     for (struct shared_buffer *buffer = builder->buffers; buffer != NULL; buffer = buffer->next) {
-        if (buffer->width == width && strcmp(buffer->name, name) == 0) {
+        if (buffer->count == count && buffer->width == width && strcmp(buffer->name, name) == 0) {
             return &buffer->activations;
         }
     }
 
     struct shared_buffer *buffer = loader_keep(builder->loader, sizeof *buffer);
     *buffer =
-        (struct shared_buffer){builder->buffers, name, width, loader_rows(builder->loader, width)};
+        (struct shared_buffer){builder->buffers, name, count, width, loader_rows_each(builder->loader, count, width)};
     builder->buffers = buffer;
     return &buffer->activations;
 }

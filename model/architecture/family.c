@@ -106,6 +106,7 @@ struct transformer_config family_read_config(const struct family *family, struct
         .residual_scale = 1,
         .logit_scale = 1,
         .names = llama_names,
+        .normalises_heads = family->normalises_heads,
         .lists_layer_types = family->lists_layer_types,
     };
     config.vocabulary_size =

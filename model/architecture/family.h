@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/architecture/architecture.h"
+#include "model/architecture/expert_config.h"
 
 /* What a family calls its modules. They start as Llama's. */
 struct module_names {
@@ -22,6 +23,7 @@ struct transformer_config {
     size_t width;
     size_t inner_width;
     struct attention_shape attention;
+    struct expert_config experts;
 
     float norm_epsilon;
     float embedding_scale;
@@ -37,6 +39,7 @@ struct transformer_config {
     bool fuses_by_head; /* the fused outputs are one head's query, key and value, then the next's */
     bool fuses_gate;    /* "gate_up_proj" holds the MLP's gate and then its up */
 
+    bool normalises_heads; /* it starts as the family's */
     bool qkv_bias;
     bool attention_out_bias;
     bool mlp_bias;
@@ -98,6 +101,8 @@ struct family {
     bool has_wide_norms;   /* those two norms are over all the heads together */
     bool has_layer_norms;  /* with biases, in place of RMS norms */
     float gain_offset;     /* added to every norm's stored gain */
+
+    bool has_sinks; /* a learned score for each head, that competes with the positions */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */
     double local_rope_base; /* above 0 if local layers have their own RoPE frequencies */

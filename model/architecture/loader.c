@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 
@@ -43,19 +44,31 @@ static const json_t *config_value(const struct loader *loader, const char *key)
     return loader->failed || json_is_null(value) ? NULL : value;
 }
 
-size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit)
+static size_t read_whole_number(struct loader *loader, const char *key, size_t fallback,
+                                json_int_t least, size_t limit)
 {
     const json_t *value = config_value(loader, key);
     if (value == NULL) {
         return fallback;
     }
 
-    json_int_t size = json_integer_value(value);
-    if (size < 1 || (size_t)size > limit) {
-        loader_fail(loader, "config.json: \"%s\" must be a whole number from 1 to %zu", key, limit);
+    json_int_t number = json_integer_value(value);
+    if (!json_is_integer(value) || number < least || (size_t)number > limit) {
+        loader_fail(loader, "config.json: \"%s\" must be a whole number from %d to %zu", key,
+                    (int)least, limit);
         return fallback;
     }
-    return (size_t)size;
+    return (size_t)number;
+}
+
+size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit)
+{
+    return read_whole_number(loader, key, fallback, 1, limit);
+}
+
+size_t loader_count(struct loader *loader, const char *key, size_t fallback, size_t limit)
+{
+    return read_whole_number(loader, key, fallback, 0, limit);
 }
 
 double loader_number(struct loader *loader, const char *key, double fallback)
@@ -144,8 +157,7 @@ static char *format_shape(const size_t *shape, size_t rank)
     return buffer_take(&text);
 }
 
-/* NULL unless the tensor is sound. */
-static const struct tensor *check_tensor(struct loader *loader, const char *name,
+const struct tensor *loader_checked_tensor(struct loader *loader, const char *name,
                                          const size_t *shape, size_t rank)
 {
     if (loader->checkpoint->shard_count == 0) {
@@ -195,12 +207,16 @@ static void add_tensor(struct matrix_source *source, const struct tensor *tensor
     source->outputs += outputs;
 }
 
+static size_t column_bytes(const struct loader *loader, const struct matrix_source *source)
+{
+    return loader->kind->column_bytes != NULL && !source->is_exact
+               ? loader->kind->column_bytes(source)
+               : source->inputs * tensor_type_bytes(source->type);
+}
+
 static const struct matrix *load_matrix(struct loader *loader, const struct matrix_source *source)
 {
-    size_t column_bytes = loader->kind->column_bytes != NULL
-                              ? loader->kind->column_bytes(source)
-                              : source->inputs * tensor_type_bytes(source->type);
-    loader->weight_bytes += source->outputs * column_bytes;
+    loader->weight_bytes += source->outputs * column_bytes(loader, source);
     if (!loader_is_loading(loader)) {
         return NULL;
     }
@@ -219,8 +235,24 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
         .layout = layout, .inputs = inputs.count, .input_gains = inputs.gains};
     bool by_input = layout == MATRIX_BY_INPUT;
     size_t shape[] = {by_input ? inputs.count : outputs, by_input ? outputs : inputs.count};
-    add_tensor(&source, check_tensor(loader, name, shape, ARRAY_LENGTH(shape)), outputs);
+    add_tensor(&source, loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape)), outputs);
     return load_matrix(loader, &source);
+}
+
+void loader_matrices(struct loader *loader, const struct matrix_source *sources, size_t count,
+                     const struct matrix **out)
+{
+    size_t multiple = size_max(loader->kind->output_multiple, 1);
+    for (size_t i = 0; i < count; i++) {
+        loader->weight_bytes +=
+            size_round_up(sources[i].outputs, multiple) * column_bytes(loader, &sources[i]);
+    }
+
+    struct backend *backend = loader->backend;
+    if (loader_is_loading(loader)) {
+        loader->failed =
+            !backend->operations->load_matrices(backend, sources, count, out, loader->error);
+    }
 }
 
 const float *loader_constants(struct loader *loader, const float *values, size_t size)
@@ -238,7 +270,7 @@ const float *loader_constants(struct loader *loader, const float *values, size_t
 
 static void read_vector(struct loader *loader, const char *name, size_t size, float *out)
 {
-    const struct tensor *tensor = check_tensor(loader, name, &size, 1);
+    const struct tensor *tensor = loader_checked_tensor(loader, name, &size, 1);
     if (loader_is_loading(loader)) {
         loader->failed = !tensor_read_floats(tensor, 0, size, out, loader->error);
     }
@@ -300,7 +332,7 @@ static const struct tensor *check_part(struct loader *loader, const struct linea
     const char *name = inputs > 0 ? "weight" : "bias";
 
     char *path = memory_format("%s.%s", part->module, name);
-    bool is_sound = check_tensor(loader, path, shape, inputs > 0 ? 2 : 1) != NULL;
+    bool is_sound = loader_checked_tensor(loader, path, shape, inputs > 0 ? 2 : 1) != NULL;
     free(path);
     return is_sound ? loader_part_tensor(loader, part, name) : NULL;
 }
@@ -353,8 +385,13 @@ static struct activations allocate(struct loader *loader, size_t rows, size_t wi
 
 struct activations loader_rows(struct loader *loader, size_t width)
 {
-    loader->bytes_per_row += width * sizeof(float);
-    return allocate(loader, loader->max_rows, width);
+    return loader_rows_each(loader, 1, width);
+}
+
+struct activations loader_rows_each(struct loader *loader, size_t count, size_t width)
+{
+    loader->bytes_per_row += count * width * sizeof(float);
+    return allocate(loader, count * loader->max_rows, width);
 }
 
 struct activations loader_outputs(struct loader *loader, size_t width)

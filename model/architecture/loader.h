@@ -70,6 +70,9 @@ double loader_number(struct loader *loader, const char *key, double fallback);
 bool loader_flag(struct loader *loader, const char *key, bool fallback);
 const char *loader_text(struct loader *loader, const char *key, const char *fallback);
 
+/* A whole number from 0 to `limit`. */
+size_t loader_count(struct loader *loader, const char *key, size_t fallback, size_t limit);
+
 /* A number above 0. */
 double loader_positive(struct loader *loader, const char *key, double fallback);
 
@@ -85,6 +88,10 @@ bool loader_is_loading(const struct loader *loader);
 /* The tensor named by the scope and `name`, unchecked; NULL if the weights have none. */
 const struct tensor *loader_tensor(const struct loader *loader, const char *name);
 
+/* The same, if it has this shape and holds floats. NULL after a failure, and without weights. */
+const struct tensor *loader_checked_tensor(struct loader *loader, const char *name,
+                                           const size_t *shape, size_t rank);
+
 /* Notes that the configuration ties the head to the embedding `name`. */
 void loader_tie_head(struct loader *loader, const char *name);
 
@@ -99,6 +106,10 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    enum matrix_layout layout, struct linear_inputs inputs,
                                    size_t outputs);
 const float *loader_vector(struct loader *loader, const char *name, size_t size);
+
+/* The operation `load_matrices`, for checked tensors. Without a backend it leaves `out` alone. */
+void loader_matrices(struct loader *loader, const struct matrix_source *sources, size_t count,
+                     const struct matrix **out);
 
 /* A vector of one element; 0 after a failure, and without a backend. */
 float loader_scalar(struct loader *loader, const char *name);
@@ -128,6 +139,9 @@ struct linear loader_linear(struct loader *loader, const struct linear_part *par
 /* Room for a value of this width in every row of a pass, or in every output. */
 struct activations loader_rows(struct loader *loader, size_t width);
 struct activations loader_outputs(struct loader *loader, size_t width);
+
+/* Room for `count` such values for every row, each in a row of its own. */
+struct activations loader_rows_each(struct loader *loader, size_t count, size_t width);
 
 /* Zeroed host memory for a part of the network. */
 void *loader_keep(struct loader *loader, size_t size);

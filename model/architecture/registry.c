@@ -12,6 +12,12 @@ extern const struct family family_mistral;
 extern const struct family family_qwen2;
 extern const struct family family_qwen3;
 extern const struct family family_gemma3_text;
+extern const struct family family_granitemoe;
+extern const struct family family_qwen2_moe;
+extern const struct family family_qwen3_moe;
+extern const struct family family_mixtral;
+extern const struct family family_glm4_moe;
+extern const struct family family_gpt_oss;
 extern const struct family family_ministral;
 extern const struct family family_ministral3;
 extern const struct family family_phi3;
@@ -29,6 +35,12 @@ static const struct architecture *const architectures[] = {
     &family_qwen2.architecture,
     &family_qwen3.architecture,
     &family_gemma3_text.architecture,
+    &family_granitemoe.architecture,
+    &family_qwen2_moe.architecture,
+    &family_qwen3_moe.architecture,
+    &family_mixtral.architecture,
+    &family_glm4_moe.architecture,
+    &family_gpt_oss.architecture,
     &family_ministral.architecture,
     &family_ministral3.architecture,
     &family_phi3.architecture,

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "model/architecture/sublayers/sublayer.h"
+#include "model/architecture/unread_weights.h"
 
 struct sublayer {
     struct norm norm; /* none without a gain */
@@ -151,10 +152,11 @@ static struct sublayer load_sublayer(struct builder *builder, struct transformer
 static void load_layer(struct builder *builder, struct transformer *net, size_t index)
 {
     const struct family *family = builder->family;
+    bool has_experts = expert_config_has_layer(&builder->config.experts, index);
     struct layer_plan plan = {
         .mixer = &sublayer_attention,
         .mixer_norms = {.before = "input_layernorm.weight"},
-        .mlp = &sublayer_gated_mlp,
+        .mlp = has_experts ? &sublayer_experts : &sublayer_gated_mlp,
         .mlp_norms = {.before = "post_attention_layernorm.weight"},
     };
     if (family->plan_layer != NULL) {
@@ -175,7 +177,8 @@ static void load_ends(const struct builder *builder, struct transformer *net)
 
     /* Running only the first layers would give text that looks like a bad model's. */
     loader_set_scope(builder->loader, "layers.%zu.", net->layer_count);
-    if (loader_tensor(builder->loader, "input_layernorm.weight") != NULL) {
+    if (loader_tensor(builder->loader, "input_layernorm.weight") != NULL &&
+        !unread_weights_is_prediction_layer(builder->loader)) {
         loader_fail(builder->loader,
                     "the weights have more layers than \"num_hidden_layers\" (%zu) in config.json",
                     net->layer_count);

@@ -43,6 +43,29 @@ static bool is_leftover(const char *name)
     return false;
 }
 
+/* Only a prediction layer has this, which joins an embedding to a hidden state. */
+static const char prediction_mark[] = "eh_proj.weight";
+
+bool unread_weights_is_prediction_layer(const struct loader *loader)
+{
+    return loader_tensor(loader, prediction_mark) != NULL;
+}
+
+static bool is_in_prediction_layer(const struct checkpoint *checkpoint, const char *name)
+{
+    static const char layers[] = "layers.";
+    const char *found = strstr(name, layers);
+    const char *end = found != NULL ? strchr(found + strlen(layers), '.') : NULL;
+    if (end == NULL) {
+        return false;
+    }
+
+    char *mark = memory_format("%.*s.%s", (int)(end - name), name, prediction_mark);
+    bool is_marked = checkpoint_tensor(checkpoint, mark) != NULL;
+    free(mark);
+    return is_marked;
+}
+
 static bool compare_floats(const struct tensor *a, const struct tensor *b, bool *are_equal,
                            struct error *error)
 {
@@ -105,7 +128,8 @@ void unread_weights_refuse(struct loader *loader)
         for (size_t j = 0; j < checkpoint->shards[i]->tensor_count; j++) {
             const struct tensor *tensor = &checkpoint->shards[i]->tensors[j];
             bool is_read = json_object_get(loader->read_names, tensor->name) != NULL;
-            if (!is_read && tensor != tied_head && !is_leftover(tensor->name)) {
+            if (!is_read && tensor != tied_head && !is_leftover(tensor->name) &&
+ !is_in_prediction_layer(checkpoint, tensor->name)) {
                 first = first != NULL ? first : tensor->name;
                 count++;
             }

@@ -7,3 +7,7 @@
 /* Fails the loader, which has been through a whole architecture with `read_names`, unless each such
  * tensor is a known leftover or an exact copy of a tied head. */
 void unread_weights_refuse(struct loader *loader);
+
+/* Whether the loader's scope is a layer that guesses a later token, as DeepSeek and GLM store after
+ * their last. Such a layer has no part in the logits, and so may go unread. */
+bool unread_weights_is_prediction_layer(const struct loader *loader);

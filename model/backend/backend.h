@@ -58,7 +58,7 @@ struct matrix_source {
      * them which ones are large. */
     const float *input_gains;
 
-    /* The rest is only for a backend that runs experts. */
+    /* The rest is only for FEATURE_EXPERTS. */
 
     bool is_exact; /* it is multiplied in float32 at every precision */
 
@@ -209,7 +209,7 @@ struct attention {
     struct norm key_norm;
     const struct activations *rope_table; /* from the operation of that name, or NULL */
 
-    /* Optional, [heads]: one more score in each softmax of that head, with no value behind it. */
+    /* Optional, [heads]: one more score in each softmax, with no value. FEATURE_SINKS */
     const float *sinks;
 
     /* Optional, [kv heads × head size], for a backend that rounds keys. It stores
@@ -298,7 +298,7 @@ struct backend_operations {
     /* Waits for the pass in that slot, which is the oldest in flight, and not for a later one. */
     bool (*finish)(struct backend *backend, size_t slot, struct error *error);
 
-    /* These three are for a backend that runs experts. */
+    /* These three are only for FEATURE_EXPERTS. */
 
     /* Matrices that multiply the same rows, and so have the same inputs and gains. */
     bool (*load_matrices)(struct backend *backend, const struct matrix_source *sources,

@@ -13,6 +13,8 @@ enum backend_feature {
     FEATURE_VALUE_NORM,
     FEATURE_BORROWED_KEYS,
     FEATURE_EXACT_GELU,
+    FEATURE_EXPERTS,
+    FEATURE_SINKS,
     FEATURE_MULTIPLIERS, /* this and the next three are uses of `rescale` */
     FEATURE_SOFT_CAP,
     FEATURE_PARALLEL_RESIDUAL,

@@ -72,7 +72,7 @@ static struct head_tensors find_head_tensors(const struct builder *builder,
     return (struct head_tensors){
         .weights = loader_part_tensor(loader, part, "weight"),
         .bias = builder->config.qkv_bias ? loader_part_tensor(loader, part, "bias") : NULL,
-        .gain = builder->family->normalises_heads ? loader_tensor(loader, norm_name) : NULL,
+        .gain = builder->config.normalises_heads ? loader_tensor(loader, norm_name) : NULL,
     };
 }
 
@@ -117,8 +117,12 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     find_parts(config, &design, parts);
     loader_set_scope(loader, "layers.%zu.%s.", place->layer, config->names.attention);
     mixer->to_heads = loader_linear(loader, parts, PART_COUNT, place->input, config->qkv_bias);
-    if (builder->family->normalises_heads) {
+    if (builder->config.normalises_heads) {
         load_head_norms(builder, parts, head_size, attention);
+    }
+    if (builder->family->has_sinks) {
+        loader_require(loader, FEATURE_SINKS);
+        attention->sinks = loader_vector(loader, "sinks", design.heads.head_count);
     }
     struct linear_inputs mixed = {.count = parts[QUERIES].outputs};
     mixer->from_heads = builder_linear(builder, config->names.attention_out, mixed, config->width,

@@ -80,6 +80,7 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     const struct expert_config *config = &builder->config.experts;
     struct loader *loader = builder->loader;
     struct expert_mlp *mlp = loader_keep(loader, sizeof *mlp);
+    loader_require(loader, FEATURE_EXPERTS);
 
     struct expert_source source = {
         .names = expert_weights_find(loader, config->names, place->layer),

@@ -17,10 +17,10 @@ static void forward(const void *self, struct backend *backend, const struct acti
     op->linear(backend, &mlp->down, epilogue, mlp->inner, out);
 }
 
-static void *load(struct builder *builder, const struct sublayer_place *place)
+void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t inner_width)
 {
     const struct transformer_config *config = &builder->config;
-    struct linear_inputs inner = {.count = config->inner_width};
+    struct linear_inputs inner = {.count = inner_width};
     bool has_bias = config->mlp_bias;
 
     struct linear_part gate = {"gate_proj", .outputs = inner.count};
@@ -33,13 +33,18 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     }
 
     struct gated_mlp *mlp = loader_keep(builder->loader, sizeof *mlp);
-    loader_set_scope(builder->loader, "layers.%zu.mlp.", place->layer);
     mlp->gated.activation = config->activation;
-    mlp->gated.gate = loader_linear(builder->loader, &gate, 1, place->input, has_bias);
-    mlp->gated.up = loader_linear(builder->loader, &up, 1, place->input, has_bias);
+    mlp->gated.gate = loader_linear(builder->loader, &gate, 1, input, has_bias);
+    mlp->gated.up = loader_linear(builder->loader, &up, 1, input, has_bias);
     mlp->down = builder_linear(builder, "down_proj", inner, config->width, has_bias);
     mlp->inner = builder_rows(builder, "inner", inner.count);
     return mlp;
+}
+
+static void *load(struct builder *builder, const struct sublayer_place *place)
+{
+    loader_set_scope(builder->loader, "layers.%zu.mlp.", place->layer);
+    return gated_mlp_load(builder, place->input, builder->config.inner_width);
 }
 
 const struct sublayer_kind sublayer_gated_mlp = {load, forward};

@@ -25,5 +25,9 @@ struct sublayer_kind {
 };
 
 extern const struct sublayer_kind sublayer_attention;
+extern const struct sublayer_kind sublayer_experts;
 extern const struct sublayer_kind sublayer_gated_mlp;
 extern const struct sublayer_kind sublayer_plain_mlp;
+
+/* A `sublayer_gated_mlp` of any width, from the loader's scope. */
+void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t inner_width);
