@@ -50,8 +50,8 @@ struct activations *builder_rows_each(struct builder *builder, const char *name,
     }
 
     struct shared_buffer *buffer = loader_keep(builder->loader, sizeof *buffer);
-    *buffer =
-        (struct shared_buffer){builder->buffers, name, count, width, loader_rows_each(builder->loader, count, width)};
+    *buffer = (struct shared_buffer){builder->buffers, name, count, width,
+                                     loader_rows_each(builder->loader, count, width)};
     builder->buffers = buffer;
     return &buffer->activations;
 }

@@ -28,7 +28,7 @@ struct linear builder_linear(const struct builder *builder, const char *module,
 struct activations *builder_rows(struct builder *builder, const char *name, size_t width);
 /* The same with `count` rows for every row of a pass. */
 struct activations *builder_rows_each(struct builder *builder, const char *name, size_t count,
- size_t width);
+                                      size_t width);
 
 /* The RoPE of a local or a global layer, which is loaded when it is first asked for. */
 const struct rope *builder_rope(struct builder *builder, bool is_local, size_t head_size);

@@ -33,7 +33,8 @@ void expert_config_read_counts(struct loader *loader, struct expert_config *conf
     size_t *chosen = &config->router.chosen_count;
     *chosen = loader_size(loader, "num_experts_per_tok", *chosen, MAX_EXPERTS);
     if (*chosen > config->count) {
-        loader_fail(loader, "config.json: \"num_experts_per_tok\" (%zu) is more than the %zu experts",
+        loader_fail(loader,
+                    "config.json: \"num_experts_per_tok\" (%zu) is more than the %zu experts",
                     *chosen, config->count);
     }
 }
@@ -41,8 +42,10 @@ void expert_config_read_counts(struct loader *loader, struct expert_config *conf
 static void read_common_keys(struct loader *loader, struct expert_config *config)
 {
     expert_config_read_counts(loader, config);
-    config->inner_width = loader_size(loader, "moe_intermediate_size", config->inner_width, MAX_SIZE);
-    config->router.renormalises = loader_flag(loader, "norm_topk_prob", config->router.renormalises);
+    config->inner_width =
+        loader_size(loader, "moe_intermediate_size", config->inner_width, MAX_SIZE);
+    config->router.renormalises =
+        loader_flag(loader, "norm_topk_prob", config->router.renormalises);
 }
 
 static const json_t *read_dense_layers(struct loader *loader)
@@ -101,7 +104,8 @@ void expert_config_read_deepseek(struct loader *loader, struct expert_config *co
     config->choice_bias = "gate.e_score_correction_bias";
 
     config->first_layer = loader_count(loader, "first_k_dense_replace", 1, MAX_SIZE);
-    size_t shared_count = loader_size(loader, "n_shared_experts", 1, MAX_SIZE / config->inner_width);
+    size_t shared_count =
+        loader_size(loader, "n_shared_experts", 1, MAX_SIZE / config->inner_width);
     config->shared_width = shared_count * config->inner_width;
     config->shared_module = "shared_experts";
 }

@@ -43,7 +43,8 @@ static const struct tensor *find_single(struct loader *loader, const struct expe
                           ? memory_format("%s.%s.weight", experts->only_module, name)
                           : memory_format("experts.%zu.%s.weight", id, name);
     size_t shape[] = {matrix->outputs, matrix->inputs};
-    const struct tensor *tensor = loader_checked_tensor(loader, full_name, shape, ARRAY_LENGTH(shape));
+    const struct tensor *tensor =
+        loader_checked_tensor(loader, full_name, shape, ARRAY_LENGTH(shape));
     free(full_name);
     return tensor;
 }
@@ -60,7 +61,8 @@ static struct tensor part_of(const struct tensor *tensor, size_t first, size_t c
 
 /* The matrix reads `part`. False if it is not sound, or the weights are not there yet. */
 static bool find_matrix(struct loader *loader, const struct expert_source *experts, size_t id,
-                        enum projection projection, struct matrix_source *matrix, struct tensor *part)
+                        enum projection projection, struct matrix_source *matrix,
+                        struct tensor *part)
 {
     enum expert_layout layout = experts->names->layout;
     const char *name = name_of(experts->names, projection);
@@ -117,7 +119,8 @@ static const float *load_bias(struct loader *loader, const struct expert_source 
 
     float *values = memory_allocate(shape[1], sizeof *values);
     if (loader_is_loading(loader)) {
-        loader->failed = !tensor_read_floats(tensor, id * shape[1], shape[1], values, loader->error);
+        loader->failed =
+            !tensor_read_floats(tensor, id * shape[1], shape[1], values, loader->error);
     }
     for (size_t i = 0; i < matrix->outputs; i++) {
         values[i] = values[matrix->first_output + i * matrix->output_step];
@@ -178,7 +181,8 @@ struct linear expert_weights_load_router(struct loader *loader, const struct exp
     char *weight_name = memory_format("%s.weight", module);
     char *bias_name = memory_format("%s.bias", module);
     size_t shape[] = {source->count, source->input.count};
-    const struct tensor *tensor = loader_checked_tensor(loader, weight_name, shape, ARRAY_LENGTH(shape));
+    const struct tensor *tensor =
+        loader_checked_tensor(loader, weight_name, shape, ARRAY_LENGTH(shape));
 
     struct linear router = {0};
     if (tensor != NULL) {

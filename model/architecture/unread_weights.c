@@ -129,7 +129,7 @@ void unread_weights_refuse(struct loader *loader)
             const struct tensor *tensor = &checkpoint->shards[i]->tensors[j];
             bool is_read = json_object_get(loader->read_names, tensor->name) != NULL;
             if (!is_read && tensor != tied_head && !is_leftover(tensor->name) &&
- !is_in_prediction_layer(checkpoint, tensor->name)) {
+                !is_in_prediction_layer(checkpoint, tensor->name)) {
                 first = first != NULL ? first : tensor->name;
                 count++;
             }

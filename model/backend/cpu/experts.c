@@ -24,8 +24,8 @@ enum {
 /* One thread's scratch. */
 struct expert_thread {
     _Alignas(CACHE_LINE_BYTES) float *gathered; /* [PRODUCT_MAX_ROWS][gathered_stride] */
-    const void *prepared;                           /* the same, if the multiplier prepares rows */
-    const struct expert_batch *batch;               /* whose rows those are */
+    const void *prepared;                       /* the same, if the multiplier prepares rows */
+    const struct expert_batch *batch;           /* whose rows those are */
     size_t last_task;
     float *results; /* [PRODUCT_MAX_ROWS][panel columns] */
 };
@@ -283,9 +283,10 @@ static void sum_piece(void *context, size_t task, size_t thread)
             expert_plan_narrow(&state->plan, state->plan.batches[index], first_row, end_row);
 
         for (size_t column = start; batch.count > 0 && column < end; column += panel_columns) {
-            const void *next = column + panel_columns < end
-                                   ? cpu_matrix_panel(batch.expert->down.weights, column + panel_columns)
-                                   : next_down_panel(work, task, index);
+            const void *next =
+                column + panel_columns < end
+                    ? cpu_matrix_panel(batch.expert->down.weights, column + panel_columns)
+                    : next_down_panel(work, task, index);
             add_panel(work, batch, column, next, state->threads[thread].results);
         }
     }
@@ -322,7 +323,8 @@ void cpu_experts_mix(struct backend *backend, const struct experts *experts,
     }
 
     size_t band_inputs = cpu->multiplier.band_inputs;
-    size_t for_cache = band_inputs > 0 ? size_max(band_inputs / in->width, BAND_MIN_ROWS) : SIZE_MAX;
+    size_t for_cache =
+        band_inputs > 0 ? size_max(band_inputs / in->width, BAND_MIN_ROWS) : SIZE_MAX;
     expert_plan_update(&cpu->experts->plan, experts, routes, size_min(for_cache, PRODUCT_MAX_ROWS));
     gate_all(cpu, experts, in);
     sum_all(cpu, experts->inner, epilogue, out);

@@ -200,7 +200,8 @@ static void look_up_row(void *context, size_t row, size_t thread)
     assert(entry < embedding->table->outputs);
 
     float *weights = cpu_matrix_row(lookup->cpu, thread);
-    embedding->table->multiplier->format->read_column(lookup->cpu, embedding->table, entry, weights);
+    embedding->table->multiplier->format->read_column(lookup->cpu, embedding->table, entry,
+                                                      weights);
 
     float *out = lookup->out->data + row * lookup->out->stride;
     for (size_t i = 0; i < lookup->out->width; i++) {

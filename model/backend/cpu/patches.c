@@ -101,7 +101,8 @@ static bool read_strips(struct reading reading, struct thread_pool *threads, str
     return ok;
 }
 
-static bool read_by_input(struct reading reading, size_t first_output, struct thread_pool *threads, struct error *error)
+static bool read_by_input(struct reading reading, size_t first_output, struct thread_pool *threads,
+                          struct error *error)
 {
     size_t count = reading.tensor->element_count;
     size_t element_bytes = tensor_type_bytes(reading.reader->type);
@@ -111,7 +112,8 @@ static bool read_by_input(struct reading reading, size_t first_output, struct th
     }
 
     reading.whole = whole + first_output * element_bytes;
-    bool ok = read_weights(&reading, 0, count, whole, error) && read_strips(reading, threads, error);
+    bool ok =
+        read_weights(&reading, 0, count, whole, error) && read_strips(reading, threads, error);
     memory_unmap(whole, count * element_bytes);
     return ok;
 }
@@ -120,14 +122,17 @@ bool patches_read(const struct matrix_source *source, const struct patch_reader 
                   struct thread_pool *threads, struct error *error)
 {
     struct reading reading = {
-.reader = reader, .inputs = source->inputs, .output_step = size_max(source->output_step, 1),
-};
+        .reader = reader,
+        .inputs = source->inputs,
+        .output_step = size_max(source->output_step, 1),
+    };
     for (size_t part = 0; part < source->part_count; part++) {
         reading.tensor = source->parts[part];
         reading.outputs = reading.tensor->element_count / source->inputs / reading.output_step;
 
-        bool ok = source->layout == MATRIX_BY_INPUT ? read_by_input(reading, source->first_output, threads, error)
-                                                    : read_strips(reading, threads, error);
+        bool ok = source->layout == MATRIX_BY_INPUT
+                      ? read_by_input(reading, source->first_output, threads, error)
+                      : read_strips(reading, threads, error);
         if (!ok) {
             return false;
         }

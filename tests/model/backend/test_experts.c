@@ -57,7 +57,8 @@ static float *draw_routes(struct rig *rig, struct shape shape)
     for (size_t row = 0; row < shape.rows; row++) {
         size_t first = test_random(&rig->seed) % shape.experts;
         for (size_t i = 0; i < shape.chosen; i++) {
-            routes[row * 2 * shape.chosen + i] = (float)((first + shape.experts - i) % shape.experts);
+            routes[row * 2 * shape.chosen + i] =
+                (float)((first + shape.experts - i) % shape.experts);
         }
     }
     return routes;
@@ -77,8 +78,8 @@ static struct problem draw_problem(struct shape shape)
     problem.downs = rig_random(rig, shape.experts * size, 0.02F, 0.2F);
     problem.down_biases = rig_random(rig, shape.experts * shape.width, 0, 0.3F);
 
-    problem.int8_gates_and_ups = plain_int8_quantise_all(problem.gates_and_ups, problem.gains,
-                                                         shape.width, shape.inner, 2 * shape.experts);
+    problem.int8_gates_and_ups = plain_int8_quantise_all(
+        problem.gates_and_ups, problem.gains, shape.width, shape.inner, 2 * shape.experts);
     for (size_t id = 0; id < shape.experts; id++) {
         problem.int8_downs[id] =
             plain_int8_quantise(problem.downs + id * size, NULL, shape.inner, shape.width);
@@ -275,8 +276,9 @@ static void an_exact_matrix_is_not_rounded_at_int8(void **state)
 
     struct error error;
     struct tensor tensor;
-    test_require(memory_tensor_open(TENSOR_F32, shape.outputs, shape.inputs, weights, &tensor, &error),
-                 &error);
+    test_require(
+        memory_tensor_open(TENSOR_F32, shape.outputs, shape.inputs, weights, &tensor, &error),
+        &error);
     struct matrix_source source = {
         {&tensor}, 1, .inputs = shape.inputs, .outputs = shape.outputs, .is_exact = true};
     struct linear linear = {.bias = rig_vector(rig, bias, shape.outputs)};

@@ -73,10 +73,11 @@ static void ties_go_to_the_lower_id(void **state)
                            .odds = {1, 2, 2, 1, 2, 2},
                            .ids = {1, 2, 4},
                            .weights = {0.2, 0.2, 0.2}});
-    check((struct example){{ROUTER_SIGMOID, 2, .scale = 1, .group_count = 3, .chosen_group_count = 1},
-                           .odds = {1, 1, 1, 3, 3, 1},
-                           .ids = {3, 2},
-                           .weights = {0.75, 0.5}});
+    check(
+        (struct example){{ROUTER_SIGMOID, 2, .scale = 1, .group_count = 3, .chosen_group_count = 1},
+                         .odds = {1, 1, 1, 3, 3, 1},
+                         .ids = {3, 2},
+                         .weights = {0.75, 0.5}});
 }
 
 static void a_bias_changes_the_choice_but_not_the_weights(void **state)
@@ -93,11 +94,12 @@ static void a_group_is_as_good_as_its_best_two(void **state)
 {
     (void)state;
     /* The first group has the best expert and the higher total. All biased scores are below 0. */
-    check((struct example){{ROUTER_SIGMOID, 3, .scale = 1, .group_count = 2, .chosen_group_count = 1},
-                           .odds = {9, 1, 1, 3, 0.25F, 4},
-                           .biases = {-2, -2, -2, -2, -2, -2},
-                           .ids = {5, 3, 4},
-                           .weights = {0.8, 0.75, 0.2}});
+    check(
+        (struct example){{ROUTER_SIGMOID, 3, .scale = 1, .group_count = 2, .chosen_group_count = 1},
+                         .odds = {9, 1, 1, 3, 0.25F, 4},
+                         .biases = {-2, -2, -2, -2, -2, -2},
+                         .ids = {5, 3, 4},
+                         .weights = {0.8, 0.75, 0.2}});
 }
 
 static void a_row_of_nan_has_experts_and_stays_nan(void **state)

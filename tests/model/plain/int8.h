@@ -18,7 +18,8 @@ struct plain_matrix {
 };
 
 /* `weights` is one tensor, [outputs][inputs]. `gains` are those of the norm before it, or NULL. */
-struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs, size_t outputs);
+struct plain_matrix plain_int8_quantise(const float *weights, const float *gains, size_t inputs,
+                                        size_t outputs);
 
 /* `count` such tensors in a row, which share their centres and spreads, as one matrix. */
 struct plain_matrix plain_int8_quantise_all(const float *weights, const float *gains, size_t inputs,

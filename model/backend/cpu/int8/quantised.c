@@ -104,7 +104,8 @@ static bool quantise_matrix(const struct cpu_backend *cpu, const struct matrix_s
         .cpu = cpu,
         .matrix = matrix,
         .inverse_spreads = memory_allocate(matrix->inputs, sizeof(float)),
-        .bytes = memory_allocate(thread_pool_size(cpu->threads), size_round_up(matrix->inputs, INT8_BLOCK)),
+        .bytes = memory_allocate(thread_pool_size(cpu->threads),
+                                 size_round_up(matrix->inputs, INT8_BLOCK)),
     };
     for (size_t input = 0; input < matrix->inputs; input++) {
         float spread = matrix->spreads[input];

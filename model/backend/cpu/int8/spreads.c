@@ -15,7 +15,7 @@ enum {
 struct measuring {
     const struct cpu_backend *cpu;
     const struct matrix *matrix; /* that is being read */
-    double *sums; /* [PATCH_STRIPS][inputs], as are the squares */
+    double *sums;                /* [PATCH_STRIPS][inputs], as are the squares */
     double *squares;
     double *shares; /* [outputs]: how much each counts in those */
     double all_shares;
@@ -128,7 +128,8 @@ static bool measure_matrix(struct measuring *measuring, const struct matrix_sour
 {
     measuring->matrix = matrix;
     measuring->shares = memory_allocate(matrix->outputs, sizeof(double));
-    struct patch_reader reader = {.type = TENSOR_F32, .take = measure_outputs, .context = measuring};
+    struct patch_reader reader = {
+        .type = TENSOR_F32, .take = measure_outputs, .context = measuring};
     bool ok = patches_read(source, &reader, measuring->cpu->threads, error);
 
     settle_shares(measuring);
