@@ -144,7 +144,7 @@ def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp
     [
         ("mixtral", {"num_local_experts": 3}, r"gate.weight.*expected \[3, 24\]"),
         ("granitemoe", {"intermediate_size": 10}, r"input_linear.*expected \[6, 20, 24\]"),
-        ("gpt-oss", {"intermediate_size": 24}, r"gate_up_proj.*expected \[5, 24, 48\]"),
+        ("gpt-oss", {"intermediate_size": 24}, r"gate_up_proj.*expected \[4, 24, 48\]"),
         ("qwen3-moe", {"mlp_only_layers": []}, 'no tensor "layers.3.mlp.gate.weight"'),
         ("glm4-moe", {"n_shared_experts": 1}, r"shared_experts.gate_proj.*expected \[10, 24\]"),
     ],
