@@ -91,11 +91,14 @@ def test_granite_loads_under_its_published_names_and_those_in_memory(sheaf, tmp_
 
 def test_a_prediction_layer_may_follow_the_last_but_no_other(sheaf, tmp_path):
     model = copy_model("glm4-moe", tmp_path)
-    last = {name: data for name, data in read_weights(model).items() if ".layers.2." in name}
-    rewrite_weights(model, str, {name.replace(".2.", ".3.", 1): last[name] for name in last})
+    weights = read_weights(model)
+    last = [name for name in weights if name.startswith("model.layers.2.")]
+    weights |= {name.replace(".2.", ".3.", 1): weights[name].copy() for name in last}
+    save_file(weights, model / "model.safetensors")
     assert "more layers" in check(sheaf, model, status=2).stderr
 
-    rewrite_weights(model, str, {"model.layers.3.eh_proj.weight": np.ones((24, 48), np.float32)})
+    weights["model.layers.3.eh_proj.weight"] = np.ones((24, 48), np.float32)
+    save_file(weights, model / "model.safetensors")
     check(sheaf, model)
     assert_matches_reference(sheaf, model)
 
