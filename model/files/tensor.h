@@ -27,16 +27,16 @@ static inline size_t tensor_type_bytes(enum tensor_type type)
 
 struct tensor {
     char *name;
-    enum tensor_type type;
-    const char *type_name; /* as the file spells it: "F32", "I64" */
-    size_t element_bytes;
-
     size_t rank;
     size_t shape[TENSOR_MAX_RANK]; /* row-major: the last axis is contiguous */
     size_t element_count;
 
-    const char *path;
+    const char *type_name; /* as the file spells it: "F32", "I64" */
+    size_t element_bytes;
+    enum tensor_type type;
+
     int descriptor;
+    const char *path;
     uint64_t offset_bytes;
 
     /* In a selection: runs of this many elements lie `period_elements` apart. Otherwise 0. */

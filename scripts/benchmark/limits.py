@@ -36,11 +36,13 @@ class Experts:
             inner * config.get("n_shared_experts", 0)
         )
         dense_weights = width * (count + 3 * shared)
-        return Experts(layers, count, config["num_experts_per_tok"], 3 * width * inner, dense_weights)
+        return Experts(
+            layers, count, config["num_experts_per_tok"], 3 * width * inner, dense_weights
+        )
 
     def further_weights(self, rows: float) -> int:
         """What a pass reads beyond one row's experts, if its rows choose evenly and at random."""
-        in_use = self.count * (1 - (1 - self.chosen / self.count) ** rows)
+        in_use: float = self.count * (1 - (1 - self.chosen / self.count) ** rows)
         return round(self.layers * (in_use - self.chosen) * self.weights_each)
 
 

@@ -9,20 +9,6 @@ enum {
     ROW_PADDING = 64,
 };
 
-static void multiply_floats(const struct cpu_backend *cpu, const struct product *product)
-{
-    cpu->kernels->multiply(product);
-}
-
-struct cpu_multiplier cpu_matrix_float_multiplier(const struct cpu_kernels *kernels)
-{
-    return (struct cpu_multiplier){
-        .format = &matrix_format_stored,
-        .panel_columns = kernels->panel_columns,
-        .multiply = multiply_floats,
-    };
-}
-
 static bool widen_scratch_rows(struct cpu_backend *cpu, size_t inputs, struct error *error)
 {
     if (inputs > cpu->row_floats) {

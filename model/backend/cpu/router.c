@@ -69,13 +69,12 @@ static void choose(const struct router *router, const float *merits, size_t coun
     }
 
     size_t group_size = count / router->group_count;
-    struct ranking groups;
+    struct ranking groups = {0};
+    struct ranking pair = {0};
     start_ranking(&groups, router->chosen_group_count);
     for (size_t group = 0; group < router->group_count; group++) {
-        struct ranking pair;
         start_ranking(&pair, 2);
         offer_run(&pair, merits, group * group_size, group_size);
-        assert(pair.count == 2);
         offer(&groups, group, pair.merits[0] + pair.merits[1]);
     }
 
@@ -96,7 +95,7 @@ static double sigmoid(float logit)
 static void route_by_sigmoid(const struct router *router, const float *logits, size_t count,
                              struct ranking *chosen, double *weights)
 {
-    float merits[MAX_EXPERTS];
+    float merits[MAX_EXPERTS] = {0};
     for (size_t id = 0; id < count; id++) {
         float bias = router->choice_bias != NULL ? router->choice_bias[id] : 0.0F;
         merits[id] = (float)sigmoid(logits[id]) + bias;
@@ -117,7 +116,6 @@ static void route_by_softmax(const struct router *router, const float *logits, s
                              struct ranking *chosen, double *weights)
 {
     choose(router, logits, count, chosen);
-    assert(chosen->count > 0);
     double largest = chosen->merits[0];
 
     double total = 0;
@@ -145,10 +143,10 @@ static void route_rows(void *context, size_t task, size_t thread)
     const struct routing *work = context;
     const struct router *router = work->router;
     size_t end = size_min((task + 1) * ROWS_PER_TASK, work->logits->rows);
+    struct ranking chosen = {0};
 
     for (size_t row = task * ROWS_PER_TASK; row < end; row++) {
         const float *logits = work->logits->data + row * work->logits->stride;
-        struct ranking chosen;
         double weights[MAX_EXPERTS];
         if (router->scoring == ROUTER_SIGMOID) {
             route_by_sigmoid(router, logits, work->logits->width, &chosen, weights);

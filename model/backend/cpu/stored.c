@@ -87,3 +87,17 @@ const struct matrix_format matrix_format_stored = {
     .pack = pack,
     .read_column = read_column,
 };
+
+static void multiply_floats(const struct cpu_backend *cpu, const struct product *product)
+{
+    cpu->kernels->multiply(product);
+}
+
+struct cpu_multiplier cpu_matrix_float_multiplier(const struct cpu_kernels *kernels)
+{
+    return (struct cpu_multiplier){
+        .format = &matrix_format_stored,
+        .panel_columns = kernels->panel_columns,
+        .multiply = multiply_floats,
+    };
+}

@@ -314,7 +314,8 @@ static void a_matrix_too_deep_for_exact_sums_is_refused(void **state)
     const float *weights = rig_array(rig, inputs, sizeof *weights);
     test_require(memory_tensor_open(TENSOR_F32, 1, inputs, weights, &tensor, &error), &error);
 
-    struct matrix_source source = {{&tensor}, 1, MATRIX_BY_OUTPUT, TENSOR_F32, inputs, 1, NULL};
+    struct matrix_source source = {{&tensor},  1,      MATRIX_BY_OUTPUT,
+                                   TENSOR_F32, inputs, .outputs = 1};
     assert_null(rig->op->load_matrix(rig->backend, &source, &error));
     test_require_contains(error.message, "int8 takes at most 133120; use f32");
     memory_tensor_close(&tensor);
