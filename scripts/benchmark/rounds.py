@@ -92,8 +92,6 @@ def is_due(engine: Engine, contest: Contest, round_number: int) -> bool:
     best = contest.best_peer(engine.is_reduced)
     if runs >= round_number or (round_number > 1 and engine.name in contest.failures):
         return False
-    if engine.name in contest.given_up:
-        return False
     if runs == 0 or not engine.is_peer or best is None:
         return True
     return contest.rate(engine) * FAR_BEHIND > contest.rate(best)
@@ -175,11 +173,14 @@ class Rounds:
             say(f"{contest.workload}: {engine.name}: {timing.seconds:.2f} s")
             contest.timings.setdefault(engine.name, []).append(timing)
             contest.failures.pop(engine.name, None)
+            contest.given_up.pop(engine.name, None)
         self.results.write(self.choices.results_path)
 
     def run(self, trial: Trial, engines: list[Engine], round_number: int) -> None:
         contest = self.results.contest(self.name, trial)
         due = [engine for engine in engines if is_due(engine, contest, round_number)]
+        if self.choices.give_up is not None:
+            due = [engine for engine in due if engine.name not in contest.given_up]
         if due:
             measured = json.loads(subprocess.check_output([self.ceilings_program]))
             self.results.measured_ceilings.append(Ceilings(**measured))
