@@ -18,8 +18,7 @@ enum {
 
     /* The depth is padded to whole blocks. */
     INT8_BLOCK = 64,
-    /* Columns lie in strips, and a strip's block is [INT8_BLOCK / INT8_STEP][columns][INT8_STEP].
-     */
+    /* Columns lie in strips. A strip's block is [INT8_BLOCK / INT8_STEP][columns][INT8_STEP]. */
     INT8_STEP = 4,
     INT8_STRIP_COLUMNS = 16,
     INT8_STRIP_BYTES = INT8_STRIP_COLUMNS * INT8_BLOCK,

@@ -143,26 +143,40 @@ static __attribute__((noinline)) void multiply_keys(const struct query_group *gr
     }
 }
 
+static void hide_unseen(const struct query_group *group)
+{
+    for (size_t q = 0; q < group->count; q++) {
+        struct position_range seen = seen_in_chunk(group->tile, group->span, group->first + q);
+        for (size_t block = 0; block < group->span->block_count; block++) {
+            float *at = group->scores + q * CHUNK_POSITIONS + block * SIMD_WIDTH;
+            simd_store(at, keep_seen(simd_load(at), block, seen, -INFINITY));
+        }
+    }
+}
+
 /* The first pass: scores, and each query's largest. */
 static void score_group(const struct query_group *group)
 {
     multiply_keys(group);
+    if (!group->span->is_whole) {
+        hide_unseen(group);
+    }
 
-    for (size_t q = 0; q < group->count; q++) {
-        size_t query = group->first + q;
-        f32x16 largest = simd_load(group->scratch->largest + query * SIMD_WIDTH);
+    const size_t block_count = group->span->block_count;
+    const float *scores = group->scores;
+    float *kept = group->scratch->largest + group->first * SIMD_WIDTH;
 
-        for (size_t block = 0; block < group->span->block_count; block++) {
-            float *at = group->scores + q * CHUNK_POSITIONS + block * SIMD_WIDTH;
-            f32x16 scores = simd_load(at);
-            if (!group->span->is_whole) {
-                struct position_range seen = seen_in_chunk(group->tile, group->span, query);
-                scores = keep_seen(scores, block, seen, -INFINITY);
-                simd_store(at, scores);
+    for (size_t left = group->count; left > 0; left--) {
+        f32x16 largest = simd_load(kept);
+#pragma GCC unroll 4
+        for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
+            if (block < block_count) {
+                largest = simd_max(largest, simd_load(scores + block * SIMD_WIDTH));
             }
-            largest = simd_max(largest, scores);
         }
-        simd_store(group->scratch->largest + query * SIMD_WIDTH, largest);
+        simd_store(kept, largest);
+        kept += SIMD_WIDTH;
+        scores += CHUNK_POSITIONS;
     }
 }
 
@@ -251,18 +265,26 @@ static __attribute__((noinline)) void multiply_values(const struct value_product
 /* Turns a group's scores into unnormalised weights, and adds those to its totals. */
 static void weigh_group(const struct query_group *group, float *weights)
 {
-    for (size_t q = 0; q < group->count; q++) {
-        size_t kept = (group->first + q) * SIMD_WIDTH;
-        f32x16 largest = simd_load(group->scratch->largest + kept);
-        f32x16 total = simd_load(group->scratch->totals + kept);
+    const size_t count = group->count;
+    const size_t block_count = group->span->block_count;
+    const float *scores = group->scores;
+    const float *all_largest = group->scratch->largest + group->first * SIMD_WIDTH;
+    float *totals = group->scratch->totals + group->first * SIMD_WIDTH;
 
-        for (size_t block = 0; block < group->span->block_count; block++) {
+    for (size_t q = 0; q < count; q++) {
+        f32x16 largest = simd_load(all_largest + q * SIMD_WIDTH);
+        f32x16 total = simd_load(totals + q * SIMD_WIDTH);
+
+#pragma GCC unroll 4
+        for (size_t block = 0; block < CHUNK_BLOCKS; block++) {
             size_t index = q * CHUNK_POSITIONS + block * SIMD_WIDTH;
-            f32x16 weight = simd_exp(simd_sub(simd_load(group->scores + index), largest));
-            simd_store(weights + index, weight);
-            total = simd_add(total, weight);
+            if (block < block_count) {
+                f32x16 weight = simd_exp(simd_sub(simd_load(scores + index), largest));
+                simd_store(weights + index, weight);
+                total = simd_add(total, weight);
+            }
         }
-        simd_store(group->scratch->totals + kept, total);
+        simd_store(totals + q * SIMD_WIDTH, total);
     }
 }
 
