@@ -246,9 +246,9 @@ bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Ro
     return ok;
 }
 
-struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run)
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t threads)
 {
-    size_t fixed_bytes = model_set_estimate_bytes(dry_run->models, dry_run->batching);
+    size_t fixed_bytes = model_set_estimate_bytes(dry_run->models, dry_run->batching, threads);
     size_t batch_bytes = dry_run->batching.max_lanes * dry_run->largest_sequence_bytes +
                          dry_run->largest_chunk_bytes;
 

@@ -55,4 +55,4 @@ struct memory_need {
     size_t full_batch_bytes; /* never to hold an item back */
 };
 
-struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run);
+struct memory_need engine_dry_run_memory(const struct engine_dry_run *dry_run, size_t threads);

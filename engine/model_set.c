@@ -64,6 +64,8 @@ static bool load_models(struct model_set *set, const struct job_models *models,
         }
         set->all[i].pool_count = model_shape(set->all[i].model)->cache.group_count;
         set->fixed_bytes += model_fixed_bytes(set->all[i].model);
+        set->fixed_bytes += thread_pool_size(options->host.threads) *
+                            model_shape(set->all[i].model)->bytes_per_thread;
     }
     if (set->fixed_bytes >= memory_bytes) {
         return refuse_memory(set->fixed_bytes, memory_bytes, error);
@@ -172,13 +174,15 @@ struct model_set *model_set_load(const struct job_models *models,
     return set;
 }
 
-size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching)
+size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching,
+                                size_t threads)
 {
     size_t total = 0;
     for (size_t i = 0; i < models->count; i++) {
         const struct model_shape *shape = &models->models[i].shape;
         size_t bytes = shape->weight_bytes + batching.max_rows * shape->bytes_per_row +
-                       batching.max_outputs * shape->bytes_per_output;
+                       batching.max_outputs * shape->bytes_per_output +
+                       threads * shape->bytes_per_thread;
         total += bytes + bytes / PADDING_DIVISOR + MEGABYTE;
     }
     return total;

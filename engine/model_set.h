@@ -36,7 +36,7 @@ struct model_set {
     struct batching batching;
     unsigned disabled_sharing;
 
-    size_t fixed_bytes; /* weights and activations */
+    size_t fixed_bytes; /* weights, activations and the threads' scratch */
     struct block_budget budget;
     struct profile profile;
 
@@ -56,7 +56,8 @@ struct model_set *model_set_load(const struct job_models *models,
                                  struct error *error);
 
 /* A little more than the `fixed_bytes` that loading would come to. */
-size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching);
+size_t model_set_estimate_bytes(const struct job_models *models, struct batching batching,
+                                size_t threads);
 
 /* Accepts NULL. */
 void model_set_destroy(struct model_set *set);

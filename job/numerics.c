@@ -21,10 +21,11 @@ bool numerics_is_current(const Sheaf__NumericsClass *numerics)
 bool numerics_check(const Sheaf__NumericsClass *numerics, struct error *error)
 {
     return numerics_is_current(numerics) ||
-           error_set(error, ERROR_BAD_INPUT,
-                     "the job began with numerics version %u of its precision, and this Sheaf has "
-                     "version %u, whose results differ. Continue it with the release that began "
-                     "it, or start it afresh, with another --out or by submitting it again. The "
-                     "results that it has can still be exported",
-                     numerics->version, numerics_current_version(numerics));
+           error_set(
+               error, ERROR_BAD_INPUT,
+               "the job began with numerics version %u of its precision, and this Sheaf has "
+               "version %u, whose results differ. Continue it with the release that began "
+               "it, or start it afresh, with another --out or by submitting it again. The "
+               "results that it has can still be exported, with --partial if it is unfinished",
+               numerics->version, numerics_current_version(numerics));
 }

@@ -86,6 +86,10 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .bytes_per_output = loader.bytes_per_output,
         .corrected_key = loader.corrected_key,
     };
+    for (size_t i = 0; model->kind->thread_bytes != NULL && i < shape.cache.group_count; i++) {
+        model->shape.bytes_per_thread +=
+            model->kind->thread_bytes(&shape.cache.groups[i].attention);
+    }
     return true;
 }
 

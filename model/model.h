@@ -20,6 +20,7 @@ struct model_shape {
     /* Of activations, for each row and each output that a pass may have. */
     size_t bytes_per_row;
     size_t bytes_per_output;
+    size_t bytes_per_thread; /* of attention's scratch, once the cache is open */
 
     /* A key of config.json that changes this model's arithmetic, and that earlier versions of Sheaf
      * ignored. NULL for nearly every model. */

@@ -141,7 +141,10 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct check_options options = {.max_batch = cluster.engine.max_batch};
+    struct check_options options = {
+        .max_batch = cluster.engine.max_batch,
+        .threads = worker_pool_fill_defaults(cluster.engine, size_max(cluster.workers, 1)).threads,
+    };
     struct terminal_listener display;
     struct job_input input = {.listener = terminal_listener_start(&display)};
     bool is_open = arguments_number(arguments, "show", 1, MOST_SHOWN_PROMPTS,

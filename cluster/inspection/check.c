@@ -220,7 +220,7 @@ static json_t *describe(const struct checker *checker)
 
     /* The header lies in job.db, in results.pb and in the snapshot of the status. */
     double header_bytes = 3 * (double)sheaf__job_header__get_packed_size(checker->header);
-    struct memory_need memory = engine_dry_run_memory(checker->engine);
+    struct memory_need memory = engine_dry_run_memory(checker->engine, checker->options->threads);
     json_object_update_new(
         out, json_pack("{sI sI sI sO sI sI so}", "stored",
                        (json_int_t)intake_stored_results(checker->intake), "longest_prompt_tokens",

@@ -10,6 +10,7 @@
 
 struct check_options {
     size_t max_batch;     /* 0 for the default */
+    size_t threads;       /* of each worker */
     size_t shown_prompts; /* how many prompts to list, as the model will get them */
 };
 

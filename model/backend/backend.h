@@ -151,6 +151,8 @@ struct backend_kind {
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
     size_t (*block_bytes)(const struct attention_shape *shape); /* of a group of the cache */
+    /* Optional: what each of the host's threads needs to attend over such a group. */
+    size_t (*thread_bytes)(const struct attention_shape *shape);
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 

@@ -78,7 +78,7 @@ def draw(models: list[list[Contest]], results: Results) -> Any:
                 axes = figure.add_subplot(places[index, column])
                 draw_panel(axes, shown, sheaf, results, rows[index])
 
-    title = "Tokens a second: Sheaf and the fastest peer, in red where Sheaf loses"
+    title = "Tokens a second: Sheaf and the fastest peer of its precision"
     cores = results.machine.split(" (")[0]
     caption = f"Bars are shares of the limit that arithmetic and memory bandwidth set on {cores}."
     figure.text(0.02, 1 - 0.4 / height, title, color=INK, size=14, weight="bold")

@@ -1,6 +1,7 @@
 """sheaf check foretells what sheaf run does."""
 
 import json
+import shutil
 
 import pytest
 from files import MODELS, ROOT, write_rows
@@ -87,6 +88,20 @@ def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
     assert used <= findings["disk_bytes"] <= 2 * used
 
 
+def test_the_memory_counts_each_threads_scores(sheaf, tmp_path):
+    """A thread keeps at least one query's score, a float, for every position of the context."""
+    model = shutil.copytree(MODELS / "tiny-llama", tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 1 << 20}))
+    job = ["--model", model, "--prompts", write_rows(tmp_path / "rows.jsonl", [{"prompt": "One"}])]
+    job += ["--max-tokens=2"]
+
+    one, four = (check(sheaf, *job, "--threads", count)["least_memory_bytes"] for count in (1, 4))
+    assert four - one >= 3 * 4 << 20
+    sheaf("run", *job, "--threads", 4, "--memory", four)
+    assert "raise --memory" in sheaf("run", *job, "--threads", 4, "--memory", one, status=1).stderr
+
+
 @pytest.mark.parametrize("family", ["gpt2", "gemma3"])
 @pytest.mark.parametrize(
     "search",
@@ -125,7 +140,7 @@ def test_a_stored_job_is_compared(sheaf, tmp_path, tiny_model):
 
 
 def test_the_command_line_of_a_run_can_be_checked(sheaf, tiny_model):
-    job = ["--model", tiny_model, "--prompt", "One"]
+    job = ["--model", tiny_model, "--prompt", "One", "--threads=1"]
     spread = ["--workers=2", "--lease-seconds=30", "--transport=mpi", "--listen=0"]
     assert check(sheaf, *job, *spread) == check(sheaf, *job)
     assert "needs --listen" in sheaf("check", *job, "--workers=0", status=2).stderr

@@ -23,15 +23,30 @@ size_t cpu_cache_block_bytes(const struct attention_shape *shape)
     return shape->layer_count * shape->kv_head_count * head_bytes;
 }
 
+static size_t count_scores(const struct attention_kernels *kernels,
+                           const struct attention_shape *shape)
+{
+    size_t per_query = size_round_up(shape->context_length, CHUNK_POSITIONS);
+    size_t count = size_max(per_query, size_min(per_query * kernels->tile_queries, MOST_SCORES));
+    return kernels->keeps_scores ? count : 0;
+}
+
+size_t cpu_cache_scratch_bytes(const struct attention_kernels *kernels,
+                               const struct attention_shape *shape)
+{
+    return kernels->scratch_bytes(shape->head_size) + count_scores(kernels, shape) * sizeof(float);
+}
+
+size_t cpu_cache_thread_bytes(const struct attention_shape *shape)
+{
+    return cpu_cache_scratch_bytes(&cpu_kernels_for(isa_best())->attention, shape);
+}
+
 static bool take_scratch(struct cpu_backend *cpu, struct cpu_cache *cache, struct error *error)
 {
     const struct attention_kernels *kernels = cpu->attention;
     cache->scratch_bytes = kernels->scratch_bytes(cache->shape.head_size);
-    if (kernels->keeps_scores) {
-        size_t per_query = size_round_up(cache->shape.context_length, CHUNK_POSITIONS);
-        cache->score_count =
-            size_max(per_query, size_min(per_query * kernels->tile_queries, MOST_SCORES));
-    }
+    cache->score_count = count_scores(kernels, &cache->shape);
 
     size_t threads = thread_pool_size(cpu->threads);
     cache->scratch = cpu_take(cpu, threads * cache->scratch_bytes, error);

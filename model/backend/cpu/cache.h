@@ -23,8 +23,13 @@ struct cpu_cache {
     struct attention_plan plan; /* of the pass under way */
 };
 
+/* What each thread needs for its scratch and its scores. */
+size_t cpu_cache_scratch_bytes(const struct attention_kernels *kernels,
+                               const struct attention_shape *shape);
+
 /* At float32. */
 size_t cpu_cache_block_bytes(const struct attention_shape *shape);
+size_t cpu_cache_thread_bytes(const struct attention_shape *shape);
 
 bool cpu_cache_open(struct backend *backend, size_t group, const struct attention_shape *shape,
                     size_t block_count, struct error *error);

@@ -23,5 +23,6 @@ const struct backend_kind backend_native = {
     .name = "native",
     .precision = "f32",
     .block_bytes = cpu_cache_block_bytes,
+    .thread_bytes = cpu_cache_thread_bytes,
     .open = open_native,
 };

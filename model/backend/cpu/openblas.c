@@ -79,5 +79,6 @@ const struct backend_kind backend_openblas = {
     .name = "openblas",
     .precision = "f32",
     .block_bytes = cpu_cache_block_bytes,
+    .thread_bytes = cpu_cache_thread_bytes,
     .open = open_openblas,
 };

@@ -117,6 +117,11 @@ static size_t block_bytes(const struct attention_shape *shape)
     return shape->layer_count * shape->kv_head_count * head_bytes;
 }
 
+static size_t thread_bytes(const struct attention_shape *shape)
+{
+    return cpu_cache_scratch_bytes(&int8_kernels_for(isa_best(), false)->attention, shape);
+}
+
 const struct backend_kind backend_native_int8 = {
     .name = "native",
     .precision = "int8",
@@ -124,5 +129,6 @@ const struct backend_kind backend_native_int8 = {
     .rounds_keys = true,
     .column_bytes = quantised_column_bytes,
     .block_bytes = block_bytes,
+    .thread_bytes = thread_bytes,
     .open = open_best,
 };
