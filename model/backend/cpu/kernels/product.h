@@ -75,6 +75,20 @@ static void widen(enum tensor_type type, const void *weights, size_t count, floa
     }
 }
 
+/* The weights of one step along the depth, with a copy in `widened` if that is wanted. */
+static inline __attribute__((always_inline)) void load_step(const enum tensor_type type,
+                                                            const void *slice, size_t index,
+                                                            float *widened, f32x16 *weights)
+{
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        weights[v] = load_weights(type, slice, index + v * SIMD_WIDTH);
+        if (type != TENSOR_F32 && widened != NULL) {
+            simd_store(widened + index + v * SIMD_WIDTH, weights[v]);
+        }
+    }
+}
+
 /* Inlined with a constant `rows` and `type`, so that the loops unroll and the sums get registers.
  */
 static inline __attribute__((always_inline)) void accumulate_rows(const struct product *product,
@@ -104,13 +118,7 @@ static inline __attribute__((always_inline)) void accumulate_rows(const struct p
         size_t stop = size_min(index + (size_t)PREFETCH_DEPTH * PANEL_COLUMNS, end);
         for (; index < stop; index += PANEL_COLUMNS, in++) {
             f32x16 weights[PANEL_VECTORS];
-#pragma GCC unroll 4
-            for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                weights[v] = load_weights(type, slice, index + v * SIMD_WIDTH);
-                if (type != TENSOR_F32 && widened != NULL) {
-                    simd_store(widened + index + v * SIMD_WIDTH, weights[v]);
-                }
-            }
+            load_step(type, slice, index, widened, weights);
 
 #pragma GCC unroll 8
             for (size_t row = 0; row < rows; row++) {
