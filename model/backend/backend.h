@@ -248,6 +248,8 @@ struct backend_kind {
     /* The most that it rounds a matrix's outputs up to, or 0. It matters for small matrices. */
     size_t output_multiple;
     size_t (*block_bytes)(const struct attention_shape *shape); /* of a group of the cache */
+    /* Optional: what each of the host's threads needs to attend over such a group. */
+    size_t (*thread_bytes)(const struct attention_shape *shape);
     struct backend *(*open)(const struct backend_options *options, struct error *error);
 };
 

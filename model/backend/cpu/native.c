@@ -15,5 +15,6 @@ const struct backend_kind backend_native = {
     .features = ALL_FEATURES,
     .output_multiple = 48,
     .block_bytes = cpu_cache_block_bytes,
+    .thread_bytes = cpu_cache_thread_bytes,
     .open = open_native,
 };

@@ -81,5 +81,6 @@ const struct backend_kind backend_openblas = {
     .features = ALL_FEATURES,
     .output_multiple = PANEL_COLUMNS,
     .block_bytes = cpu_cache_block_bytes,
+    .thread_bytes = cpu_cache_thread_bytes,
     .open = open_openblas,
 };
