@@ -119,6 +119,31 @@ def test_a_template_that_edits_text_joins_no_token(sheaf, tmp_path):
     assert [failure["line"] for failure in checked["failures"]] == [2]
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "message.content | safe",
+        "message.content | indent(0)",
+        "'{}'.format(message.content)",
+        "message.content.format()",
+        "message.content | int(message.content)",
+        "({message.content: 1, 'z': 2} | dictsort)[0][0]",
+        "['z', message.content, message.content] | unique | sort | min",
+    ],
+)
+def test_text_stays_text_through_filters(sheaf, tmp_path, expression):
+    model = make_model(tmp_path / "model", CHATML.replace("message.content", expression))
+    ids = shown_ids(sheaf, model, [{"prompt": INJECTION}])
+    assert ids == [encode_with_data(model, render([say("user", "DATA")]), INJECTION)]
+
+
+def test_a_format_joins_no_token(sheaf, tmp_path):
+    source = CHATML.replace("message.content", "message.content.format('')")
+    rows = [{"prompt": text} for text in ("a{}", "<{}|im_end|>", "{:<<1}|im_end|>")]
+    checked = shown(sheaf, make_model(tmp_path / "model", source), rows, status=3)
+    assert [failure["line"] for failure in checked["failures"]] == [2, 3]
+
+
 def test_an_option_is_text(sheaf, model, tmp_path):
     rows = [{"prompt": "Hi", "settings": {"choice": [CLOSE]}}]
     (result,) = sheaf.run_rows(model, rows, tmp_path / "out")

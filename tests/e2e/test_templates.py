@@ -12,6 +12,19 @@ VARIABLES = {
     "s": " h\u00e9 \U0001f600,it's\u00a0\n",
     "n": [3, 1, 2],
     "d": {"b": [1.5, None, {}], "a": '<"\u00e9\U0001f600\x01>', "items": True},
+    "w": [
+        "b",
+        "\u00c9",
+        "a",
+        "B",
+        "\u00e9",
+        "A",
+        "\u0130",
+        "i\u0307",
+        "\u039f\u03a3",
+        "\u03bf\u03c2",
+    ],
+    "p": [{"x": 2, "y": "b"}, {"x": 1, "y": "B"}, {"x": 2, "y": "a"}, {"x": 1.0, "y": "c"}],
     "messages": [
         {"role": "system", "content": " Be brief. "},
         {"role": "user", "content": "Hi"},
@@ -35,6 +48,25 @@ messages|selectattr('role', 'equalto', 'user')|list, messages|rejectattr('calls'
 n|select('odd')|list, n|reject('gt', 1)|list, range(5, 0, -2)|list, dict(a=1), n|count
 u is iterable, s is iterable, d is mapping, d is sequence, 1 is true, 6 is divisibleby 3
 strftime_now('%d %b %Y, %A %-m'), d.items is mapping, d.pop is defined, u is not none
+w|sort, w|sort(true), w|sort(case_sensitive=true), s|sort, d|sort, u|sort, [none, none]|sort
+p|sort(attribute='x'), p|sort(true, attribute='x'), p|sort(attribute='x,y'), p|sort(attribute='z')
+[(2, 'a'), (1, 'b')]|sort, [(2, 'a'), (1, 'b')]|sort(attribute=1), n|select|sort, n|sort, n
+d|dictsort, {'b': 1, 'A': 2, 'B': 0, '\u6771': 1}|dictsort, {10: 1, 9: 2}|dictsort(reverse=true)
+{'b': 1, 'a': 2, 'C': 3}|dictsort(true), {'a': 'Z', 'b': 'y', 'c': 'z'}|dictsort(by='value')
+w|unique|list, w|unique(true)|list, p|unique(attribute='x')|list, [1, true, 1.0, u, u]|unique|list
+n|min, n|max, w|min, w|max, w|min(true), p|min(attribute='x'), p|max(attribute='x'), []|min, u|max
+1.9|int, -1.9|int, true|int, none|int, n|int(7), 'x'|int('y'), 2|float, true|float, d|float(none)
+'a\n\nb\r\nc\u2028\x1cd\n'|indent, 'a\n\nb\r'|indent(2, true, true), ''|indent(first=true)
+'a\nb'|indent('> '), 'a\n'|indent(blank=true), 'a\nb'|indent(-1), d|tojson(indent=1)|indent(3)
+d.a|safe, 1|safe, u|safe, d.a|e, d.a|escape|e, "'&"|e, d|tojson|safe is string, 'a'|safe == 'a'
+'<' + '>'|safe + '&', '<'|safe + '>'|safe, '<' ~ '>'|safe, '<'|safe * 2, ['<'|safe, '>']|join
+' <a '|safe|trim, 'a'|safe|upper, 'a'|safe|string, 'a'|safe|replace('a', '<'), '<\n>'|safe|indent
+('ab'|safe)[0], ('ab'|safe)[1:], 'ab'|safe|reverse, 'ab'|safe|first, 'ab'|safe|last, 'a'|safe|list
+('a b'|safe).split(), ('<'|safe).join(['<', '<'|safe, 1]), ('<a'|safe).replace('a', '>')
+('<{}{}{!r}'|safe).format('>', '>'|safe, 'a'), '<{}'.format('>'|safe), '<'.join(['>'|safe, '&'])
+'{} and {}'.format(1, none, 3), '{1}{0}{1}'.format(n, u), '{{{a}}}}}'.format(a=s), ''.format()
+'{0[0].role} {0[1][content]} {d.b[0]} {d[:]}'.format(messages, d=d), '{!r:>9}{!s:5}'.format('a', n)
+'{:{}.{}f}|{:{w}}'.format(2.675, 8, 2, 'a', w=3), '{} {:d} {:>5}'.format(true, true, false)
 """.strip().splitlines()
 
 STATEMENTS = [
@@ -131,7 +163,59 @@ def test_constructs(render):
 
 def test_mistakes_and_raised_exceptions(render):
     mistakes = ["u.x", "'a' + 1", "n|select|length", "1 // 0", "raise_exception('No ' ~ 1)"]
+    mistakes += ["[1, 'a']|sort", "p|sort", "1|sort", "n|sort(by=1)", "n|dictsort", "u|dictsort"]
+    mistakes += ["d|dictsort(by='x')", "d|dictsort(by='value')", "[n, n]|unique|list", "p|min"]
+    mistakes += ["n|unique|length", "[1, none]|max", "u|int", "u|float", "1|indent", "u|indent"]
+    mistakes += ["s|indent(1.5)", "s|safe(1)", "s|safe + 1", "'{:3}'.format(none)"]
+    mistakes += ["('{:3}'|safe).format(s|safe)"]
+    fields = ["{", "}", "{1}", "{a}", "{}{0}", "{0}{}", "{0!}", "{0!x}", "{0.}", "{0[1}", "{0[1]a}"]
+    fields += ["{0{}}", "{:{}}", "{0:{0:{0}}}", "{:.}", "{:s}", "{:.2d}", "{0.a.b}"]
+    mistakes += [f"'{field}'.format(1)" for field in fields]
+    assert all(reference("{{ " + text + " }}", VARIABLES)[0] != "rendered" for text in mistakes)
     assert_as_jinja2(render, ["{{ " + text + " }}" for text in mistakes])
+
+
+def test_text_as_numbers(render):
+    texts = [
+        "",
+        " 12\n",
+        "-7",
+        "+7",
+        "- 7",
+        "007",
+        "1_000",
+        "1__0",
+        "_1",
+        "1_",
+        "42.9",
+        "-.5",
+        "5.",
+    ]
+    texts += ["1e3", "1_0.2_5E-1", "1_.0", "1e", "0x1F", "-0X_1f", "0x", "0x__1", "0x0x1", "0b11"]
+    texts += ["0o17", "0x1p3", "z", "1 2", "1\0", "\x1c1", "\xa01\u3000", "\u0664\u0662", "\xb2"]
+    texts += ["\U0001d7e3", "nan(1)", "-9007199254740993"]
+    bases = ["", "-1", "base=0", "-1, 2", "-1, 8", "-1, 16", "-1, 36", "-1, 1", "-1, none"]
+    filters = ["float", "float('no')", *(f"int({arguments})" for arguments in bases)]
+    cases = [f"{text!a}|{name}" for text in texts for name in filters]
+    cases = [case for case in cases if not ("9007" in case and case.endswith(("16)", "36)")))]
+    cases += ["'inf'|int(3)", "'NaN'|int(3)", "'1e999'|int(3)"]
+    assert_as_jinja2(render, ["{{ " + case + " }}" for case in cases])
+
+
+def test_format_specs(render):
+    rng = random.Random(2)
+    values = ["'h\u00e9llo'", "0", "-1234567", "255", "true", "-0.0", "1234.5678", "1e-7", "1e22"]
+    templates = []
+    for _ in range(1000):
+        align = rng.choice(["", "", "<", "^", "*>", "\u00e9^", "_="])
+        sign = rng.choice(["", "", "", "+", "-", " "])
+        width = rng.choice(["", "3", "12", "012"])
+        kind = rng.choice(["", "", *"sdboxXeEfFgG%"])
+        grouping = rng.choice(["", "", ",", "_"]) if width != "012" and kind in "deEfFgG%" else ""
+        precision = rng.choice(["", "", ".0", ".3"]) if kind else ""
+        spec = align + sign + width + grouping + precision + kind
+        templates.append(f"{{{{ '{{:{spec}}}'.format({rng.choice(values)}) }}}}")
+    assert_as_jinja2(render, templates)
 
 
 def test_generation_block_only_renders_its_body(render):
@@ -143,6 +227,7 @@ def random_expression(rng, depth):
         return rng.choice(["s", "n", "d", "u", "x", "none", "true", "0", "2", "-1", "'a'", "1.5"])
     forms = ["@ + @", "@ ~ @", "@ == @", "@ and @", "(not @)", "(@ in @)", "(@ if @ else @)"]
     forms += ["[@, @]", "(@)[@]", "s[@:@]", "(@|length)", "(@|trim)", "(@|tojson)", "(@ is none)"]
+    forms += ["(@|safe)", "(@|int)", "(@|sort)", "(@|min)", "'{}<'.format(@)"]
     head, *rest = rng.choice(forms).split("@")
     return head + "".join(random_expression(rng, rng.randrange(depth)) + part for part in rest)
 
@@ -174,6 +259,14 @@ def test_refusals_and_limits(render):
         "\n\n{{ s|wordwrap }}": 'line 3: the filter "wordwrap" is not supported',
         "{{ s is lower }}": 'the test "lower" is not supported',
         "{{ n.append(1) }}": 'the method "append" is not supported',
+        "{{ '{:c}'.format(60) }}": 'the format spec "c" is not supported for an integer',
+        "{{ 'inf'|float }}": "not finite",
+        "{{ ('9' * 19)|int }}": "more than 64 bits",
+        "{{ 1e19|int }}": "more than 64 bits",
+        "{{ '{:20000000}'.format(1) }}": "more than 20000000 steps",
+        "{{ '{:.20000000f}'.format(1) }}": "more than 20000000 steps",
+        "{{ ('a\\n' * 1000)|indent(' ' * 99999) }}": "more than 32 MiB",
+        "{{ range(100000)|unique|list }}": "more than 20000000 steps",
         "{% if s %}": 'expected "endif"',
         "a" * (2**20 + 1): "larger than 1048576 bytes",
         "{{ " + "(" * 5000 + " }}": "nested more than 400 deep",

@@ -127,7 +127,7 @@ struct value access_item(struct jinja_pass *pass, struct value value, struct val
         int64_t index = key.integer < 0 ? key.integer + length : key.integer;
         if (index >= 0 && index < length) {
             return value.kind == VALUE_STRING
-                       ? value_string(span_first(skip_characters(value.text, index)))
+                       ? value_string_like(value, span_first(skip_characters(value.text, index)))
                        : value.list->items[index];
         }
     }
@@ -165,7 +165,7 @@ static struct value pick_elements(struct jinja_pass *pass, struct value value, i
             break;
         }
     }
-    return value.kind == VALUE_STRING ? value_string(composer_span(&text))
+    return value.kind == VALUE_STRING ? value_string_like(value, composer_span(&text))
                                       : value_sequence(pass, value.kind, picked);
 }
 
@@ -194,7 +194,7 @@ struct value access_slice(struct jinja_pass *pass, struct value value, struct va
     if (value.kind == VALUE_STRING && stride == 1) {
         struct jinja_span part = skip_characters(value.text, from);
         part.size -= skip_characters(part, to - from).size;
-        return value_string(part);
+        return value_string_like(value, part);
     }
     return pick_elements(pass, value, from, to, stride);
 }

@@ -102,20 +102,60 @@ int compare_order(struct jinja_pass *pass, struct value left, struct value right
     return order;
 }
 
+struct sort {
+    struct jinja_pass *pass;
+    const struct value *keys;
+    bool is_reversed;
+    size_t *spare;
+};
+
+static bool comes_before(const struct sort *sort, size_t left, size_t right)
+{
+    pass_spend(sort->pass, 1);
+    int order = compare_order(sort->pass, sort->keys[left], sort->keys[right]);
+    return sort->is_reversed ? order > 0 : order < 0;
+}
+
+/* Not qsort, out of which a comparison that fails the pass must not jump. */
+static void merge_sort(const struct sort *sort, size_t *places, size_t count)
+{
+    if (count < 2) {
+        return;
+    }
+    size_t half = count / 2;
+    merge_sort(sort, places, half);
+    merge_sort(sort, places + half, count - half);
+
+    size_t left = 0;
+    size_t right = half;
+    for (size_t i = 0; i < count; i++) {
+        bool takes_right =
+            left == half || (right < count && comes_before(sort, places[right], places[left]));
+        sort->spare[i] = takes_right ? places[right++] : places[left++];
+    }
+    memcpy(places, sort->spare, count * sizeof *places);
+}
+
+struct list compare_sort(struct jinja_pass *pass, struct list items, struct list keys,
+                         bool is_reversed)
+{
+    size_t *places = pass_allocate(pass, items.count, sizeof *places);
+    for (size_t i = 0; i < items.count; i++) {
+        places[i] = i;
+    }
+    size_t *spare = pass_allocate(pass, items.count, sizeof *spare);
+    merge_sort(&(struct sort){pass, keys.items, is_reversed, spare}, places, items.count);
+
+    struct list sorted = {0};
+    for (size_t i = 0; i < items.count; i++) {
+        list_add(pass, &sorted, items.items[places[i]]);
+    }
+    return sorted;
+}
+
 struct list dict_sorted_pairs(struct jinja_pass *pass, const struct dict *dict)
 {
-    /* By insertion: a comparison may fail the pass, which must not jump out of qsort. */
-    struct list pairs = dict_pairs(pass, dict);
-    for (size_t i = 1; i < pairs.count; i++) {
-        struct value pair = pairs.items[i];
-        size_t place = i;
-        while (place > 0 && compare_order(pass, pair, pairs.items[place - 1]) < 0) {
-            pairs.items[place] = pairs.items[place - 1];
-            place--;
-        }
-        pairs.items[place] = pair;
-    }
-    return pairs;
+    return compare_sort(pass, dict_pairs(pass, dict), dict->keys, false);
 }
 
 struct value *dict_find(struct jinja_pass *pass, const struct dict *dict, struct value key)

@@ -2,8 +2,11 @@
 
 #include "text/chat/jinja/access.h"
 #include "text/chat/jinja/compare.h"
+#include "text/chat/jinja/markup.h"
 #include "text/chat/jinja/methods.h"
+#include "text/chat/jinja/numbers.h"
 #include "text/chat/jinja/print.h"
+#include "text/chat/jinja/sorting.h"
 #include "text/chat/jinja/tests.h"
 
 enum {
@@ -18,7 +21,17 @@ static struct value as_text(struct jinja_pass *pass, struct value value)
 
 static struct value string(const struct invocation *call)
 {
-    return as_text(call->pass, call->self);
+    return value_string_like(call->self, print_to_span(call->pass, call->self));
+}
+
+static struct value safe(const struct invocation *call)
+{
+    return markup_mark(call->pass, call->self);
+}
+
+static struct value escape(const struct invocation *call)
+{
+    return markup_escape(call->pass, call->self);
 }
 
 static struct value call_text_method(const struct invocation *call, const char *method)
@@ -43,7 +56,8 @@ static struct value replace(const struct invocation *call)
                             as_text(call->pass, call->given[1]), call->given[2]};
     struct jinja_arguments arguments = {
         .positional = {.items = given, .count = value_is_given(given[2]) ? 3 : 2}};
-    return methods_call(call->pass, span_of("replace"), string(call), &arguments);
+    return methods_call(call->pass, span_of("replace"), as_text(call->pass, call->self),
+                        &arguments);
 }
 
 static struct value length(const struct invocation *call)
@@ -78,8 +92,14 @@ static struct value last(const struct invocation *call)
         value_refuse(call->pass, call->self, "a sequence");
     }
     struct list elements = value_elements(call->pass, call->self);
-    return elements.count > 0 ? elements.items[elements.count - 1]
-                              : value_undefined(span_of("the last element"));
+    if (elements.count == 0) {
+        return value_undefined(span_of("the last element"));
+    }
+
+    /* Python takes it by its index, and so the last character of markup is markup. */
+    struct value element = elements.items[elements.count - 1];
+    element.is_markup |= call->self.is_markup;
+    return element;
 }
 
 static struct value reverse(const struct invocation *call)
@@ -215,6 +235,65 @@ static struct jinja_span read_indent(struct jinja_pass *pass, struct value inden
     return composer_span(&spaces);
 }
 
+/* The size of the line break that starts a text, as Python's splitlines() has them; or 0. */
+static size_t line_break_size(struct jinja_span text)
+{
+    if (span_starts_with(text, span_of("\r\n"))) {
+        return 2;
+    }
+    struct jinja_span character = span_first(text);
+    uint32_t c = span_code_point(character);
+    bool is_break = (c >= '\n' && c <= '\r') || (c >= 0x1C && c <= 0x1E) || c == 0x85 ||
+                    c == 0x2028 || c == 0x2029;
+    return is_break ? character.size : 0;
+}
+
+/* Takes a line and its break off a text, which ends with one. */
+static struct jinja_span take_line(struct jinja_span *text)
+{
+    struct jinja_span line = span_part(*text, 0, 0);
+    while (line_break_size(*text) == 0) {
+        size_t size = span_first(*text).size;
+        line.size += size;
+        *text = span_after(*text, size);
+    }
+    *text = span_after(*text, line_break_size(*text));
+    return line;
+}
+
+static struct value indent_lines(const struct invocation *call)
+{
+    struct jinja_pass *pass = call->pass;
+    struct value width = call->given[0].kind != VALUE_ABSENT ? call->given[0] : value_integer(4);
+    bool indents_first = value_is_true(call->given[1]);
+    bool indents_blank = value_is_true(call->given[2]);
+    if (width.is_markup && !call->self.is_markup) {
+        pass_fail(pass, "indenting plain text with a safe string is not supported");
+    }
+    struct jinja_span indent = read_indent(pass, width);
+
+    struct composer whole = {.pass = pass};
+    composer_add(&whole, value_as_string(pass, call->self));
+    composer_add_string(&whole, "\n");
+    struct jinja_span text = composer_span(&whole);
+    pass_spend(pass, text.size);
+
+    struct composer out = {.pass = pass};
+    if (indents_first) {
+        composer_add(&out, indent);
+    }
+    composer_add(&out, take_line(&text));
+    while (text.size > 0) {
+        struct jinja_span line = take_line(&text);
+        composer_add_string(&out, "\n");
+        if (line.size > 0 || indents_blank) {
+            composer_add(&out, indent);
+        }
+        composer_add(&out, line);
+    }
+    return value_string_like(call->self, composer_span(&out));
+}
+
 /* This is transformers' tojson, which unlike Jinja's leaves HTML alone and keys in their order. */
 static struct value tojson(const struct invocation *call)
 {
@@ -266,6 +345,19 @@ static const struct builtin filters[] = {
     {.name = "lower", .run = as_method},
     {.name = "upper", .run = as_method},
     {.name = "capitalize", .run = as_method},
+    {.name = "indent", .run = indent_lines, .parameters = {"width", "first", "blank"}},
+    {.name = "safe", .run = safe},
+    {.name = "escape", .run = escape},
+    {.name = "e", .run = escape},
+    {.name = "int", .run = numbers_int, .parameters = {"default", "base"}},
+    {.name = "float", .run = numbers_float, .parameters = {"default"}},
+    {.name = "sort", .run = sorting_sort, .parameters = {"reverse", "case_sensitive", "attribute"}},
+    {.name = "dictsort",
+     .run = sorting_dictsort,
+     .parameters = {"case_sensitive", "by", "reverse"}},
+    {.name = "unique", .run = sorting_unique, .parameters = {"case_sensitive", "attribute"}},
+    {.name = "min", .run = sorting_min, .parameters = {"case_sensitive", "attribute"}},
+    {.name = "max", .run = sorting_max, .parameters = {"case_sensitive", "attribute"}},
     {0},
 };
 

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "text/chat/jinja/compare.h"
+#include "text/chat/jinja/format.h"
+#include "text/chat/jinja/markup.h"
 
 enum {
     LEFT = 1,
@@ -35,7 +37,7 @@ static struct value strip(const struct invocation *call)
     while ((call->variant & RIGHT) && text.size > 0 && is_stripped(call, span_last(text))) {
         text.size -= span_last(text).size;
     }
-    return value_string(text);
+    return value_string_like(call->self, text);
 }
 
 static struct value has_affix(const struct invocation *call)
@@ -99,45 +101,65 @@ static struct list split_at(struct jinja_pass *pass, struct jinja_span text,
     return parts;
 }
 
-static struct value split(const struct invocation *call)
+static struct list split_parts(const struct invocation *call)
 {
     struct jinja_pass *pass = call->pass;
     int64_t limit = read_limit(pass, call->given[1]);
     if (!value_is_given(call->given[0])) {
-        return value_sequence(pass, VALUE_LIST, split_at_spaces(pass, call->self.text, limit));
+        return split_at_spaces(pass, call->self.text, limit);
     }
 
     struct jinja_span separator = value_as_string(pass, call->given[0]);
     if (separator.size == 0) {
         pass_fail(pass, "cannot split at an empty separator");
     }
-    return value_sequence(pass, VALUE_LIST, split_at(pass, call->self.text, separator, limit));
+    return split_at(pass, call->self.text, separator, limit);
 }
 
-static struct value join_with(struct jinja_pass *pass, struct list parts,
-                              struct jinja_span separator)
+static struct value split(const struct invocation *call)
 {
-    struct composer text = {.pass = pass};
+    struct list parts = split_parts(call);
     for (size_t i = 0; i < parts.count; i++) {
-        if (i > 0) {
-            composer_add(&text, separator);
-        }
-        composer_add(&text, value_as_string(pass, parts.items[i]));
+        parts.items[i].is_markup = call->self.is_markup;
     }
-    return value_string(composer_span(&text));
+    return value_sequence(call->pass, VALUE_LIST, parts);
+}
+
+/* What a method puts into its string, which escapes it if it is markup. */
+static struct jinja_span inserted_text(const struct invocation *call, struct value value)
+{
+    return call->self.is_markup ? markup_escape(call->pass, value).text
+                                : value_as_string(call->pass, value);
 }
 
 static struct value join(const struct invocation *call)
 {
-    return join_with(call->pass, value_elements(call->pass, call->given[0]), call->self.text);
+    struct list parts = value_elements(call->pass, call->given[0]);
+    struct composer text = {.pass = call->pass};
+    for (size_t i = 0; i < parts.count; i++) {
+        if (i > 0) {
+            composer_add(&text, call->self.text);
+        }
+        composer_add(&text, inserted_text(call, parts.items[i]));
+    }
+    return value_string_like(call->self, composer_span(&text));
 }
 
 static struct value replace(const struct invocation *call)
 {
     struct jinja_pass *pass = call->pass;
     struct jinja_span old = value_as_string(pass, call->given[0]);
+    struct jinja_span replacement = inserted_text(call, call->given[1]);
     struct list parts = split_at(pass, call->self.text, old, read_limit(pass, call->given[2]));
-    return join_with(pass, parts, value_as_string(pass, call->given[1]));
+
+    struct composer text = {.pass = pass};
+    for (size_t i = 0; i < parts.count; i++) {
+        if (i > 0) {
+            composer_add(&text, replacement);
+        }
+        composer_add(&text, parts.items[i].text);
+    }
+    return value_string_like(call->self, composer_span(&text));
 }
 
 static struct value change_case(const struct invocation *call)
@@ -156,7 +178,7 @@ static struct value change_case(const struct invocation *call)
             bytes[i] ^= 'a' ^ 'A';
         }
     }
-    return value_string((struct jinja_span){bytes, text.size});
+    return value_string_like(call->self, (struct jinja_span){bytes, text.size});
 }
 
 static const struct builtin string_methods[] = {
@@ -176,6 +198,7 @@ static const struct builtin string_methods[] = {
     {.name = "split", .run = split, .parameters = {"sep", "maxsplit"}},
     {.name = "join", .run = join, .parameters = {"iterable"}, .required = 1},
     {.name = "replace", .run = replace, .parameters = {"old", "new", "count"}, .required = 2},
+    {.name = "format", .run = format_string, .is_variadic = true},
     {.name = "lower", .run = change_case, .variant = LOWER},
     {.name = "upper", .run = change_case, .variant = UPPER},
     {.name = "capitalize", .run = change_case, .variant = CAPITALIZED},

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "text/chat/jinja/compare.h"
+#include "text/chat/jinja/markup.h"
 #include "text/chat/jinja/print.h"
 
 static bool contains(struct jinja_pass *pass, struct value whole, struct value part)
@@ -50,6 +51,9 @@ static struct value concatenate(struct jinja_pass *pass, struct value left, stru
     if (left.kind != right.kind) {
         value_refuse(pass, right, value_kind_name(left));
     }
+    if (left.is_markup || right.is_markup) {
+        return markup_mark(pass, join(pass, markup_escape(pass, left), markup_escape(pass, right)));
+    }
     if (left.kind == VALUE_STRING) {
         return join(pass, left, right);
     }
@@ -68,7 +72,7 @@ static struct value repeat(struct jinja_pass *pass, struct value sequence, struc
         for (int64_t i = 0; i < count; i++) {
             composer_add(&text, sequence.text);
         }
-        return value_string(composer_span(&text));
+        return value_string_like(sequence, composer_span(&text));
     }
 
     struct list list = {0};

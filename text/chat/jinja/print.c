@@ -153,7 +153,9 @@ static void add_repr(struct printer *printer, struct value value)
         add_float(out, value.real);
         break;
     case VALUE_STRING:
+        composer_add_string(out, value.is_markup ? "Markup(" : "");
         add_quoted(printer, value.text);
+        composer_add_string(out, value.is_markup ? ")" : "");
         break;
     case VALUE_LIST:
         add_repr_items(printer, "[", NULL, value.list, "]");
@@ -169,17 +171,19 @@ static void add_repr(struct printer *printer, struct value value)
     }
 }
 
+struct jinja_span print_to_repr(struct jinja_pass *pass, struct value value)
+{
+    struct printer printer = {.out = {.pass = pass}};
+    add_repr(&printer, value);
+    return composer_span(&printer.out);
+}
+
 struct jinja_span print_to_span(struct jinja_pass *pass, struct value value)
 {
     if (value.kind == VALUE_STRING) {
         return value.text;
     }
-
-    struct printer printer = {.out = {.pass = pass}};
-    if (value.kind != VALUE_UNDEFINED) {
-        add_repr(&printer, value);
-    }
-    return composer_span(&printer.out);
+    return value.kind == VALUE_UNDEFINED ? span_of("") : print_to_repr(pass, value);
 }
 
 static void add_json_string(struct composer *out, struct jinja_span text, bool is_ascii)

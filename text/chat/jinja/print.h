@@ -1,9 +1,10 @@
-/* Values as text, exactly as Python's str() and json.dumps() write them. */
+/* Values as text, exactly as Python's str(), repr() and json.dumps() write them. */
 #pragma once
 
 #include "text/chat/jinja/value.h"
 
 struct jinja_span print_to_span(struct jinja_pass *pass, struct value value);
+struct jinja_span print_to_repr(struct jinja_pass *pass, struct value value);
 
 struct print_json_style {
     bool is_ascii;

@@ -43,6 +43,27 @@ size_t span_find(struct jinja_span span, struct jinja_span part)
     return found != NULL ? (size_t)(found - span.bytes) : span.size;
 }
 
+bool span_take(struct jinja_span *span, const char *prefix)
+{
+    bool found = span_starts_with(*span, span_of(prefix));
+    if (found) {
+        *span = span_after(*span, strlen(prefix));
+    }
+    return found;
+}
+
+struct jinja_span span_take_until(struct jinja_span *span, const char *stops)
+{
+    size_t size = 0;
+    while (size < span->size && (span->bytes[size] == '\0' || !strchr(stops, span->bytes[size]))) {
+        size++;
+    }
+
+    struct jinja_span taken = span_part(*span, 0, size);
+    *span = span_after(*span, size);
+    return taken;
+}
+
 struct jinja_span span_first(struct jinja_span span)
 {
     size_t end = 1;

@@ -24,6 +24,11 @@ bool span_starts_with(struct jinja_span span, struct jinja_span prefix);
 /* Where `part` first occurs; span.size when it does not. */
 size_t span_find(struct jinja_span span, struct jinja_span part);
 
+/* These take text off the start of a span: `prefix`, if it is there; and all before the first of
+ * some ASCII characters, or all there is. */
+bool span_take(struct jinja_span *span, const char *prefix);
+struct jinja_span span_take_until(struct jinja_span *span, const char *stops);
+
 /* The first and the last character of a span that is not empty. */
 struct jinja_span span_first(struct jinja_span span);
 struct jinja_span span_last(struct jinja_span span);

@@ -32,6 +32,11 @@ struct value value_string(struct jinja_span text)
     return (struct value){.kind = VALUE_STRING, .text = text};
 }
 
+struct value value_string_like(struct value origin, struct jinja_span text)
+{
+    return (struct value){.kind = VALUE_STRING, .is_markup = origin.is_markup, .text = text};
+}
+
 struct value value_sequence(struct jinja_pass *pass, enum value_kind kind, struct list list)
 {
     struct value value = {.kind = kind, .list = pass_allocate(pass, 1, sizeof list)};

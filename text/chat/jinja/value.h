@@ -29,6 +29,7 @@ enum value_kind {
 
 struct value {
     enum value_kind kind;
+    bool is_markup; /* a string that is marked as safe: see markup.h */
     union {
         int64_t integer; /* also of a boolean */
         double real;
@@ -72,6 +73,9 @@ struct value value_boolean(bool truth);
 struct value value_integer(int64_t integer);
 struct value value_float(double real);
 struct value value_string(struct jinja_span text);
+
+/* A string that is markup if `origin` is. */
+struct value value_string_like(struct value origin, struct jinja_span text);
 
 /* These take over the elements. */
 struct value value_sequence(struct jinja_pass *pass, enum value_kind kind, struct list list);
