@@ -25,9 +25,9 @@ def word_characters() -> list[str]:
     return [each for each in CHARACTERS if not tokenizer.encode(f"{each}<w>").ids]
 
 
-def digits() -> list[str]:
-    """The characters that the Digits pre-tokenizer cuts off."""
-    words = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str("aa".join(CHARACTERS))
+def cut_off(step: pre_tokenizers.PreTokenizer) -> list[str]:
+    """The characters of which a pre-tokenizer makes words of their own."""
+    words = step.pre_tokenize_str("aa".join(CHARACTERS))
     return [word for word, _ in words if len(word) == 1]
 
 
@@ -77,8 +77,11 @@ def main() -> None:
     print_class("modifier_letters", matching(r"\p{Lm}"))
     print_class("other_letters", matching(r"\p{Lo}"))
     print_class("marks", matching(r"\p{M}"))
-    print_class("digits", digits())
+    print_class("digits", cut_off(pre_tokenizers.Digits(individual_digits=True)))
     print_class("composable", composable())
+    print_class("punctuation", matching(r"\p{P}"))
+    print_class("symbols", matching(r"\p{S}"))
+    print_class("split_punctuation", cut_off(pre_tokenizers.Punctuation()))
 
 
 if __name__ == "__main__":

@@ -38,6 +38,18 @@ REST = r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3_WORDS = rf"{CONTRACTIONS}|{LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{REST}"
 QWEN_WORDS = rf"{CONTRACTIONS}|{LEAD}\p{{L}}+|\p{{N}}|{REST}"
 NEMO_WORDS = rf"{LEAD}{UPPER}*{LOWER}+|{LEAD}{UPPER}+{LOWER}*|\p{{N}}|{REST}"
+MARKED_REST = REST.replace(r"\p{L}", r"\p{L}\p{M}")
+QWEN3_5_WORDS = rf"{CONTRACTIONS}|{LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}|{MARKED_REST}"
+GPT_OSS_WORDS = (
+    rf"{LEAD}{UPPER}*{LOWER}+{CONTRACTIONS}?|{LEAD}{UPPER}+{LOWER}*{CONTRACTIONS}?|\p{{N}}{{1,3}}|"
+    + REST.replace(r"[\r\n]*", r"[\r\n/]*")
+)
+DEEPSEEK_WORDS = [
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+]
 
 
 @functools.cache
@@ -119,6 +131,10 @@ FAMILIES = {
     "llama3": llama3,
     "qwen": lambda: byte_level(words(QWEN_WORDS), normalizers.NFC()),
     "nemo": lambda: byte_level(words(NEMO_WORDS), ignore_merges=True),
+    "qwen3_5": lambda: byte_level(words(QWEN3_5_WORDS), normalizers.NFC()),
+    "gpt_oss": lambda: byte_level(words(GPT_OSS_WORDS), ignore_merges=True),
+    "phi4": lambda: byte_level(pre_tokenizers.Split(Regex(LLAMA3_WORDS), "removed", invert=True)),
+    "deepseek": lambda: byte_level(pre_tokenizers.Sequence(list(map(words, DEEPSEEK_WORDS)))),
     "llama2": llama2,
     "mistral": lambda: metaspace("first", False),
     "gemma3": gemma3,
@@ -164,6 +180,28 @@ def test_split_behaviors(sheaf, tmp_path, behavior, invert):
     for pattern in (" ", Regex(r"[aet]|\s|\p{N}+")):
         save(byte_level(pre_tokenizers.Split(pattern, behavior, invert)), tmp_path)
         check(sheaf, tmp_path, random_text(902, 1500, EXTRA))
+
+
+@pytest.mark.parametrize(
+    "behavior", ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
+)
+def test_punctuation_behaviors(sheaf, tmp_path, behavior):
+    save(byte_level(pre_tokenizers.Punctuation(behavior)), tmp_path)
+    check(sheaf, tmp_path, random_text(905, 1500, EXTRA))
+
+
+@pytest.mark.parametrize("pattern", [r"\p{P}", r"\p{S}", None], ids=["P", "S", "Punctuation"])
+def test_punctuation_and_symbols_are_the_same_characters(sheaf, tmp_path, pattern):
+    if pattern:
+        step = pre_tokenizers.Split(Regex(pattern), "removed")
+    else:
+        step = pre_tokenizers.Punctuation("removed")
+    tokenizer = byte_level(step)
+
+    # Letters, most of Unicode, are in neither class. What Python does not know may be.
+    characters = map(chr, filter(is_scalar, range(0x20000)))
+    text = "".join(each for each in characters if not each.isalpha())
+    assert encode(sheaf, save(tokenizer, tmp_path), text) == tokenizer.encode(text).ids
 
 
 def test_runs_of_digits_and_a_replaced_regex(sheaf, tmp_path):

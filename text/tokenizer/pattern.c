@@ -34,6 +34,8 @@ static const struct class_escape class_escapes[] = {
     {"\\p{Lo}", &unicode_other_letters, false},
     {"\\p{M}", &unicode_marks, false},
     {"\\p{N}", &unicode_numbers, false},
+    {"\\p{P}", &unicode_punctuation, false},
+    {"\\p{S}", &unicode_symbols, false},
     {"\\s", &unicode_spaces, false},
     {"\\S", &unicode_spaces, true},
 };

@@ -17,6 +17,7 @@ extern const struct step_kind normalizer_replace;
 extern const struct step_kind pre_tokenizer_byte_level;
 extern const struct step_kind pre_tokenizer_digits;
 extern const struct step_kind pre_tokenizer_metaspace;
+extern const struct step_kind pre_tokenizer_punctuation;
 extern const struct step_kind pre_tokenizer_split;
 extern const struct step_kind decoder_byte_fallback;
 extern const struct step_kind decoder_byte_level;
@@ -26,12 +27,19 @@ extern const struct step_kind decoder_replace;
 extern const struct step_kind decoder_strip;
 
 static const struct step_kind *const registry[] = {
-    &normalizer_nfc,       &normalizer_prepend,
-    &normalizer_replace,   &pre_tokenizer_byte_level,
-    &pre_tokenizer_digits, &pre_tokenizer_metaspace,
-    &pre_tokenizer_split,  &decoder_byte_fallback,
-    &decoder_byte_level,   &decoder_fuse,
-    &decoder_metaspace,    &decoder_replace,
+    &normalizer_nfc,
+    &normalizer_prepend,
+    &normalizer_replace,
+    &pre_tokenizer_byte_level,
+    &pre_tokenizer_digits,
+    &pre_tokenizer_metaspace,
+    &pre_tokenizer_punctuation,
+    &pre_tokenizer_split,
+    &decoder_byte_fallback,
+    &decoder_byte_level,
+    &decoder_fuse,
+    &decoder_metaspace,
+    &decoder_replace,
     &decoder_strip,
 };
 

@@ -29,9 +29,12 @@ extern const struct unicode_class unicode_titlecase_letters; /* \p{Lt} */
 extern const struct unicode_class unicode_modifier_letters;  /* \p{Lm} */
 extern const struct unicode_class unicode_other_letters;     /* \p{Lo} */
 extern const struct unicode_class unicode_marks;             /* \p{M} */
+extern const struct unicode_class unicode_punctuation;       /* \p{P} */
+extern const struct unicode_class unicode_symbols;           /* \p{S} */
 
 /* Those above follow Unicode 16. Other parts of `tokenizers` follow other versions. */
-extern const struct unicode_class unicode_digits;     /* what Digits cuts off: Unicode 17 */
-extern const struct unicode_class unicode_composable; /* what NFC may touch: Unicode 9 */
+extern const struct unicode_class unicode_digits;            /* what Digits cuts off: Unicode 17 */
+extern const struct unicode_class unicode_composable;        /* what NFC may touch: Unicode 9 */
+extern const struct unicode_class unicode_split_punctuation; /* what Punctuation cuts off */
 
 bool unicode_class_contains(const struct unicode_class *class, int32_t code_point);

@@ -1,4 +1,5 @@
-/* The Split pre-tokenizer, and Digits, which is a Split at digits. */
+/* The Split pre-tokenizer, and Digits and Punctuation, which are a Split at a class of characters.
+ */
 #include "text/tokenizer/steps/split.h"
 
 #include <stdlib.h>
@@ -107,6 +108,18 @@ static void *create_digits(const json_t *config, struct error *error)
     return split.pattern != NULL ? memory_copy(&split, sizeof split) : NULL;
 }
 
+static void *create_punctuation(const json_t *config, struct error *error)
+{
+    struct split split = {.behavior = SPLIT_ISOLATED};
+    if (json_object_get(config, "behavior") != NULL &&
+        !read_behavior(config, &split.behavior, error)) {
+        return NULL;
+    }
+
+    split.pattern = pattern_of_class(&unicode_split_punctuation, error);
+    return split.pattern != NULL ? memory_copy(&split, sizeof split) : NULL;
+}
+
 static void destroy(void *state)
 {
     struct split *split = state;
@@ -135,6 +148,14 @@ const struct step_kind pre_tokenizer_digits = {
     .role = STAGE_PRE_TOKENIZER,
     .type = "Digits",
     .create = create_digits,
+    .destroy = destroy,
+    .apply = pre_tokenize,
+};
+
+const struct step_kind pre_tokenizer_punctuation = {
+    .role = STAGE_PRE_TOKENIZER,
+    .type = "Punctuation",
+    .create = create_punctuation,
     .destroy = destroy,
     .apply = pre_tokenize,
 };
