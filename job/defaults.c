@@ -14,6 +14,8 @@ Sheaf__Defaults *defaults_create(void)
     defaults->choice_json = memory_copy_string("{\"temperature\":0}");
     defaults->open_ended_json = memory_copy_string("{\"max_tokens\":8192}");
     defaults->mirostat_json = memory_copy_string("{\"mirostat_surprise\":\"before\"}");
+    defaults->has_follows_tokenizer_class = true;
+    defaults->follows_tokenizer_class = true;
     return defaults;
 }
 
@@ -94,6 +96,10 @@ bool defaults_add_model(Sheaf__Defaults *defaults, const struct job_models *mode
     defaults->first_suppressed_token_ids = keep_ids(&config.first_suppressed_ids, &none, size,
                                                     &defaults->n_first_suppressed_token_ids);
     add_openings(defaults, turns->openings);
+
+    /* A daemon's job ids are hashes of seals, so this is recorded only where it matters. */
+    defaults->follows_tokenizer_class = models->tokenizer_config.llama_scheme != NULL;
+    defaults->has_follows_tokenizer_class = defaults->follows_tokenizer_class;
 
     generation_config_free(&config);
     return ok;

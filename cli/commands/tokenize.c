@@ -97,9 +97,8 @@ static struct tokenizer *open_tokenizer(const char *model, struct error *error)
 
     char *folder = path_folder_of(path);
     struct tokenizer_config config;
-    struct tokenizer *tokenizer = tokenizer_config_read(folder, &config, error)
-                                      ? tokenizer_load(path, config.added_tokens, error)
-                                      : NULL;
+    struct tokenizer *tokenizer =
+        tokenizer_config_read(folder, &config, error) ? tokenizer_load(path, &config, error) : NULL;
     tokenizer_config_free(&config);
     free(folder);
     free(path);

@@ -32,9 +32,11 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
     if (job_is_version_1(models->seal)) {
         json_array_clear(config->added_tokens);
     }
+    if (job_is_version_1(models->seal) || !models->seal->defaults->follows_tokenizer_class) {
+        config->llama_scheme = NULL;
+    }
 
-    models->tokenizer =
-        tokenizer_load(target->checkpoint->tokenizer_path, config->added_tokens, error);
+    models->tokenizer = tokenizer_load(target->checkpoint->tokenizer_path, config, error);
     if (!models->tokenizer) {
         return false;
     }
@@ -139,6 +141,11 @@ struct hash_text job_models_hash_tokens(const struct job_models *models)
         struct hash added = hash_json(models->tokenizer_config.added_tokens);
         hash = hash_chain(hash, &added, sizeof added);
     }
+
+    const char *scheme = models->tokenizer_config.llama_scheme;
+    if (scheme) {
+        hash = hash_chain(hash, scheme, strlen(scheme));
+    }
     return hash_format(hash);
 }
 
@@ -152,8 +159,8 @@ static bool check_chat_tokens(const struct job_models *models, struct error *err
     struct hash_text found = job_models_hash_tokens(models);
     return strcmp(found.digits, sealed) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
-                     "the special tokens of the model %s, such as eos_token, differ from "
-                     "those that the job began with",
+                     "the special tokens of the model %s, such as eos_token, or its tokenizer's "
+                     "class or options differ from those that the job began with",
                      models->seal->models[JOB_TARGET_MODEL]->name);
 }
 

@@ -10,7 +10,7 @@ static bool check_tokenizer(const struct checkpoint *checkpoint, struct error *e
     struct tokenizer_config config;
     struct tokenizer *tokenizer = NULL;
     if (tokenizer_config_read(checkpoint->folder, &config, error)) {
-        tokenizer = tokenizer_load(checkpoint->tokenizer_path, config.added_tokens, error);
+        tokenizer = tokenizer_load(checkpoint->tokenizer_path, &config, error);
     }
 
     bool ok = tokenizer != NULL;

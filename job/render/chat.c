@@ -233,7 +233,8 @@ const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
         return "chat_template_kwargs or continue_final_message is not what it was";
     }
     if (was->chat_tokens_hash && !is_same_text(was->chat_tokens_hash, now->chat_tokens_hash)) {
-        return "the model's special tokens, such as eos_token, have changed";
+        return "the model's special tokens, such as eos_token, or its tokenizer's class or options "
+               "have changed";
     }
     return NULL;
 }

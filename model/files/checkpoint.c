@@ -269,6 +269,7 @@ char *checkpoint_find_tokenizer(const char *name, const struct hub_options *opti
     struct origin origin;
     char *path = NULL;
     if (origin_open(&origin, name, options, error) &&
+        origin_fetch(&origin, config_file, false, error) &&
         origin_fetch(&origin, tokenizer_config_file, false, error)) {
         path = origin_require(&origin, tokenizer_file, error);
     }

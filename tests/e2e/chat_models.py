@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 
-from files import MODELS, write_rows
+from files import FIXTURES, MODELS, write_rows
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
@@ -48,6 +48,14 @@ def make_model(folder, template=CHATML, tokens=TOKENS, ends=(CLOSE,), generation
     end_ids = [ids[token] for token in ends]
     edit_json(folder / "config.json", eos_token_id=end_ids)
     edit_json(folder / "generation_config.json", eos_token_id=end_ids, **generation or {})
+    return folder
+
+
+def make_llama2(folder, **config):
+    """The tiny Llama, with a tokenizer like Llama 2's. `config` is the tokenizer's."""
+    shutil.copytree(MODELS / "tiny-llama", folder)
+    shutil.copy(FIXTURES / "llama2" / "tokenizer.json", folder)
+    edit_json(folder / "tokenizer_config.json", **config)
     return folder
 
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from chat_models import CLOSE, END, THINK, TOKENS, added_token, make_model, say
+from chat_models import CLOSE, END, THINK, TOKENS, added_token, make_llama2, make_model, say
 from files import FIXTURES, write_rows
 from processes import digest_of
 
@@ -38,16 +38,23 @@ FIELDS = [{"text": f"A{CLOSE}", "continuation": "b"}, {"text": "A", "settings": 
 JOBS = {
     "rows": ["--model", "fixtures/chat", "--prompts", "rows.jsonl"],
     "fields": ["--model", "fixtures/chat", "--prompts", "fields.jsonl", "--template", "S: {text}"],
+    "spaces": ["--model", "fixtures/llama2", "--prompt", "the</s>the", "--prompt-logprobs"],
 }
+
+
+def add_snapshot(folder, name):
+    """Where the cache has the model fixtures/NAME."""
+    repository = folder / "cache" / f"models--fixtures--{name}"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs" / "main").write_text("0" * 40)
+    return repository / "snapshots" / ("0" * 40)
 
 
 def prepare(folder):
     """Writes the prompts and a download cache, and returns the environment that uses it."""
-    repository = folder / "cache" / "models--fixtures--chat"
-    (repository / "refs").mkdir(parents=True)
-    (repository / "refs" / "main").write_text("0" * 40)
+    make_llama2(add_snapshot(folder, "llama2"), tokenizer_class="LlamaTokenizer")
     make_model(
-        repository / "snapshots" / ("0" * 40),
+        add_snapshot(folder, "chat"),
         tokens=TOKENS[:-1],
         ends=[END],
         generation={"do_sample": True, "top_k": 5, "suppress_tokens": [7]},

@@ -11,6 +11,7 @@
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/document.h"
 #include "text/tokenizer/escape_code.h"
+#include "text/tokenizer/llama_class.h"
 #include "text/tokenizer/post_processor.h"
 #include "text/tokenizer/stage.h"
 
@@ -131,7 +132,8 @@ static bool read_components(struct tokenizer *tokenizer, const json_t *root, str
     return true;
 }
 
-struct tokenizer *tokenizer_load(const char *path, json_t *added_tokens, struct error *error)
+struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config *config,
+                                 struct error *error)
 {
     json_t *root = document_read(path, error);
     if (root == NULL) {
@@ -141,7 +143,12 @@ struct tokenizer *tokenizer_load(const char *path, json_t *added_tokens, struct 
     if (json_object_get(root, "added_tokens") == NULL) {
         json_object_set_new(root, "added_tokens", json_array());
     }
-    json_array_extend(json_object_get(root, "added_tokens"), added_tokens);
+    if (config != NULL) {
+        json_array_extend(json_object_get(root, "added_tokens"), config->added_tokens);
+    }
+    if (config != NULL && config->llama_scheme != NULL) {
+        llama_class_apply(root, config->llama_scheme);
+    }
 
     struct tokenizer *tokenizer = memory_allocate(1, sizeof *tokenizer);
     if (!read_components(tokenizer, root, error)) {

@@ -5,7 +5,6 @@
  * lengths. A loaded tokenizer is immutable, and any number of threads may share it. */
 #pragma once
 
-#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -14,6 +13,7 @@
 #include "base/hash.h"
 #include "base/tokens.h"
 #include "text/tokenizer/post_processor.h"
+#include "text/tokenizer/tokenizer_config.h"
 
 enum {
     TOKENIZER_TEXT_LIMIT_BYTES = 64 << 20
@@ -22,9 +22,10 @@ enum {
 struct tokenizer;
 
 /* Reads a tokenizer.json. A malformed file is ERROR_BAD_INPUT, and so is one that uses a component
- * that Sheaf does not implement; the message names it. `added_tokens` are those of the model's
- * tokenizer_config, which join the file's own, or NULL. */
-struct tokenizer *tokenizer_load(const char *path, json_t *added_tokens, struct error *error);
+ * that Sheaf does not implement; the message names it. `config` may be NULL. Its added tokens join
+ * the file's own, and its `llama_scheme` overrides what the file says of spaces. */
+struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config *config,
+                                 struct error *error);
 
 /* Accepts NULL. */
 void tokenizer_free(struct tokenizer *tokenizer);

@@ -5,9 +5,11 @@
 
 #include "base/memory.h"
 #include "model/files/origin.h"
+#include "text/tokenizer/llama_class.h"
 
 static const char config_file[] = "tokenizer_config.json";
 static const char tokens_file[] = "special_tokens_map.json";
+static const char model_file[] = "config.json";
 static const char token_suffix[] = "_token";
 
 /* An empty object if there is no such file. */
@@ -78,6 +80,25 @@ static json_t *list_by_id(json_t *by_id)
     return tokens;
 }
 
+/* For Mistral, Phi-3 and other types of model, transformers ignores the class that they name. */
+static bool read_llama_scheme(const struct origin *origin, const json_t *config, const char **out,
+                              struct error *error)
+{
+    const char *scheme = llama_class_scheme(config);
+    if (!scheme) {
+        return true;
+    }
+
+    json_t *model = read_optional(origin, model_file, error);
+    if (!model) {
+        return false;
+    }
+    const char *type = json_string_value(json_object_get(model, "model_type"));
+    *out = !type || strcmp(type, "llama") == 0 ? scheme : NULL;
+    json_decref(model);
+    return true;
+}
+
 bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, struct error *error)
 {
     *out = (struct tokenizer_config){0};
@@ -91,8 +112,9 @@ bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, str
     out->chat_template = json_is_null(template) ? NULL : json_incref(template);
     out->added_tokens = list_by_id(json_object_get(config, "added_tokens_decoder"));
     out->named_tokens = read_named_tokens(&origin, config, error);
+    bool ok = out->named_tokens && read_llama_scheme(&origin, config, &out->llama_scheme, error);
     json_decref(config);
-    return out->named_tokens != NULL;
+    return ok;
 }
 
 void tokenizer_config_free(struct tokenizer_config *config)

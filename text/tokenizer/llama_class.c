@@ -1,0 +1,63 @@
+#include "text/tokenizer/llama_class.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#define SPACE_MARK "\xE2\x96\x81"
+
+static bool has_text(const json_t *object, const char *key, const char *wanted)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text != NULL && strcmp(text, wanted) == 0;
+}
+
+const char *llama_class_scheme(const json_t *config)
+{
+    if (!has_text(config, "tokenizer_class", "LlamaTokenizer") &&
+        !has_text(config, "tokenizer_class", "LlamaTokenizerFast")) {
+        return NULL;
+    }
+    if (json_is_false(json_object_get(config, "add_prefix_space"))) {
+        return "never";
+    }
+    return json_is_true(json_object_get(config, "legacy")) ? "always" : "first";
+}
+
+/* `members` is the key under which a Sequence of such components lists them. */
+static bool has_byte_level(const json_t *component, const char *members)
+{
+    const json_t *sequence = json_object_get(component, members);
+    bool found = has_text(component, "type", "ByteLevel");
+    for (size_t i = 0; !found && i < json_array_size(sequence); i++) {
+        found = has_byte_level(json_array_get(sequence, i), members);
+    }
+    return found;
+}
+
+static json_t *create_decoder(bool strips_space)
+{
+    json_t *steps = json_array();
+    json_array_append_new(steps, json_pack("{ss s{ss} ss}", "type", "Replace", "pattern", "String",
+                                           SPACE_MARK, "content", " "));
+    json_array_append_new(steps, json_pack("{ss}", "type", "ByteFallback"));
+    json_array_append_new(steps, json_pack("{ss}", "type", "Fuse"));
+    if (strips_space) {
+        json_array_append_new(steps, json_pack("{ss ss si si}", "type", "Strip", "content", " ",
+                                               "start", 1, "stop", 0));
+    }
+    return json_pack("{ss so}", "type", "Sequence", "decoders", steps);
+}
+
+void llama_class_apply(json_t *root, const char *scheme)
+{
+    if (has_byte_level(json_object_get(root, "pre_tokenizer"), "pretokenizers") ||
+        has_byte_level(json_object_get(root, "decoder"), "decoders")) {
+        return;
+    }
+
+    json_object_del(root, "normalizer");
+    json_object_set_new(root, "pre_tokenizer",
+                        json_pack("{ss ss ss sb}", "type", "Metaspace", "replacement", SPACE_MARK,
+                                  "prepend_scheme", scheme, "split", false));
+    json_object_set_new(root, "decoder", create_decoder(strcmp(scheme, "never") != 0));
+}
