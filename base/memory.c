@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/bounds.h"
 
@@ -77,6 +78,16 @@ void *memory_map(size_t size, struct error *error)
     /* Only a hint: without huge pages everything works, a little slower. */
     madvise(memory, size, MADV_HUGEPAGE);
     return memory;
+}
+
+void memory_discard(void *memory, size_t offset, size_t size)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t start = size_round_up(offset, page_bytes);
+    size_t end = (offset + size) / page_bytes * page_bytes;
+    if (start < end) {
+        madvise((char *)memory + start, end - start, MADV_DONTNEED);
+    }
 }
 
 void memory_unmap(void *memory, size_t size)

@@ -28,5 +28,8 @@ char *memory_format(const char *format, ...) __attribute__((format(printf, 1, 2)
  * memory only once it is touched. Release with memory_unmap and the same size. */
 void *memory_map(size_t size, struct error *error);
 
+/* Gives back the pages that lie wholly within a part of such memory. They are then zeros. */
+void memory_discard(void *memory, size_t offset, size_t size);
+
 /* Accepts NULL. */
 void memory_unmap(void *memory, size_t size);

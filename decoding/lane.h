@@ -62,6 +62,11 @@ struct lane {
     /* Set by a method that knows the token after the last. It affects only speed. */
     token_id next_token;
 
+    /* Set by a method that may take tokens back: how many it will keep at least; otherwise 0. A
+     * fork has the same. It affects only speed: a recurrent model cannot step back, and so computes
+     * the tokens that are kept again, from the mark. */
+    size_t mark;
+
     /* Set by the host: one row per wanted position, oldest first. Lanes may share rows. From a
      * device come summaries in place of logits, each of which may name the token that follows. */
     const float *logits;

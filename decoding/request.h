@@ -45,4 +45,5 @@ struct decoder_demand {
     size_t lanes[LANE_MODEL_COUNT];
     size_t positions[LANE_MODEL_COUNT]; /* over all lanes, as if none were shared */
     size_t repeated[LANE_MODEL_COUNT];  /* of those, the second and later copies of a prompt */
+    bool marks_lanes;                   /* see `struct lane` */
 };

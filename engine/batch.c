@@ -19,6 +19,8 @@ struct batch {
     size_t output_count;
     struct lane_span *spans; /* [max_rows] */
     size_t span_count;
+    struct span_step *steps; /* [max_rows] */
+    size_t step_count;
     struct number_map served; /* positions in `spans`, from 1, by the low half of their `request` */
 
     struct layout layout;
@@ -33,6 +35,7 @@ struct batch *batch_create(size_t slot, size_t max_rows, size_t max_outputs,
     batch->max_outputs = max_outputs;
     batch->disabled_sharing = disabled_sharing;
     batch->spans = memory_allocate(max_rows, sizeof *batch->spans);
+    batch->steps = memory_allocate(max_rows, sizeof *batch->steps);
     layout_init(&batch->layout, max_rows, max_outputs);
     return batch;
 }
@@ -45,6 +48,7 @@ void batch_destroy(struct batch *batch)
 
     layout_free(&batch->layout);
     number_map_free(&batch->served);
+    free(batch->steps);
     free(batch->spans);
     free(batch);
 }
@@ -57,6 +61,7 @@ void batch_clear(struct batch *batch)
     batch->row_count = 0;
     batch->output_count = 0;
     batch->span_count = 0;
+    batch->step_count = 0;
 }
 
 bool batch_is_empty(const struct batch *batch)
@@ -84,10 +89,12 @@ size_t batch_output_room(const struct batch *batch)
     return size_min(row_room(batch), batch->max_outputs - batch->output_count);
 }
 
-/* Lanes with the same tokens that want the same outputs are duplicates. */
+/* Lanes with the same tokens that want the same outputs are duplicates. Recurrent ones must have
+ * the same mark too, since they take the same states. */
 static struct hash hash_request(struct cached_lane *cached)
 {
-    size_t wanted[] = {cached->lane.wanted_logits, cached->lane.wanted_hidden};
+    size_t mark = cached_lane_is_recurrent(cached) ? cached->lane.mark : 0;
+    size_t wanted[] = {cached->lane.wanted_logits, cached->lane.wanted_hidden, mark};
     return hash_chain(cached_lane_hash(cached), wanted, sizeof wanted);
 }
 
@@ -114,10 +121,13 @@ static size_t rejoin_forks(const struct batch *batch, struct cached_lane *const 
     for (size_t i = 0; i < index; i++) {
         lane_reuse_borrow(cached, lanes[i], end);
     }
+
+    size_t parting = SIZE_MAX;
     for (size_t i = index + 1; i < count; i++) {
-        end = size_min(end, lane_reuse_limit(cached, lanes[i]));
+        parting = size_min(parting, lane_reuse_limit(cached, lanes[i]));
     }
-    return end;
+    cached->snapshot_blocks[SNAPSHOT_FOR_FORKS] = parting <= end ? parting / KV_BLOCK_TOKENS : 0;
+    return size_min(end, parting);
 }
 
 size_t batch_find_shared(const struct batch *batch, struct cached_lane *const *lanes, size_t count,
@@ -145,6 +155,16 @@ bool batch_reserve(const struct batch *batch, struct cached_lane *cached)
     return cached_lane_reserve(cached, row_room(batch));
 }
 
+static void add_steps(struct batch *batch, struct cached_lane *cached, const struct lane_span *span)
+{
+    size_t begin = span->begin;
+    while (begin < span->end) {
+        struct state_step step = cached_lane_advance_state(cached, shares(batch, SHARING_PREFIXES));
+        batch->steps[batch->step_count++] = (struct span_step){span, begin, step};
+        begin = step.end;
+    }
+}
+
 static struct lane_span *add_span(struct batch *batch, struct cached_lane *cached, size_t end)
 {
     struct lane_span *span = &batch->spans[batch->span_count++];
@@ -152,6 +172,9 @@ static struct lane_span *add_span(struct batch *batch, struct cached_lane *cache
     batch->row_count += end - cached->computed;
     cached_lane_advance(cached, end, shares(batch, SHARING_PREFIXES));
     lane_reuse_note_advance(cached, span->begin);
+    if (cached_lane_is_recurrent(cached)) {
+        add_steps(batch, cached, span);
+    }
     return span;
 }
 
@@ -186,5 +209,6 @@ const struct layout *batch_lay_out(struct batch *batch)
 {
     layout_fill(&batch->layout, batch->slot, batch->spans, batch->span_count,
                 shares(batch, SHARING_READS));
+    layout_add_steps(&batch->layout, batch->steps, batch->step_count);
     return &batch->layout;
 }

@@ -15,6 +15,9 @@ enum {
      * on the host grows. Memory then follows the blocks in use, and not the length of the job. */
     IDLE_LIMIT_BYTES = 64 << 20,
 
+    /* So many snapshots are kept, however large they are, while the budget has room. */
+    IDLE_SNAPSHOTS = 8,
+
     PREFERRED_WINDOWS = 4,
     REMEMBERED_HASHES = 1 << 15,
 };
@@ -64,6 +67,8 @@ static void set_limits(struct block_pool *pool)
     size_t on_host = IDLE_LIMIT_BYTES / pool->block_bytes;
     if (window_blocks > 0) {
         on_host = size_min(on_host, window_blocks);
+    } else if (pool->group == CACHE_STATE_GROUP) {
+        on_host = size_max(on_host, IDLE_SNAPSHOTS);
     }
     pool->idle_limit = pool->budget->set_bytes > 0 ? SIZE_MAX : on_host;
 }
@@ -110,6 +115,11 @@ void block_pool_destroy(struct block_pool *pool)
 const struct cache_group *block_pool_group(const struct block_pool *pool)
 {
     return &model_shape(pool->model)->cache.groups[pool->group];
+}
+
+size_t block_pool_held_bytes(const struct block_pool *pool)
+{
+    return pool->held_count * pool->block_bytes;
 }
 
 size_t block_pool_unheld_count(const struct block_pool *pool)
@@ -307,6 +317,11 @@ void block_pool_release(struct block_pool *pool, block_id block)
     if (pool->preferred.count > pool->preferred_limit) {
         demote(pool);
     }
+}
+
+bool block_pool_is_private(const struct block_pool *pool, block_id block)
+{
+    return pool->blocks[block].holders == 1 && !pool->blocks[block].is_published;
 }
 
 bool block_pool_make_writable(struct block_pool *pool, block_id *block, size_t slot)

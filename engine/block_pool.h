@@ -1,5 +1,5 @@
 /* The blocks of one group of a model's KV cache: who holds each, and which can be found by their
- * tokens.
+ * tokens. In CACHE_STATE_GROUP a block is a recurrent state, and a published one is a snapshot.
  *
  * A block is reference-counted. A full one may be published under the hash of all the tokens up to
  * its end; it then stays findable after its last release, until its memory is wanted. All the pools
@@ -26,7 +26,7 @@ struct block_budget {
     size_t held_bytes;     /* in blocks that someone holds */
     size_t resident_bytes; /* in those, and in released ones that still take up memory */
 
-    struct block_pool *pools[JOB_MAX_MODELS * CACHE_MAX_GROUPS];
+    struct block_pool *pools[JOB_MAX_MODELS * (CACHE_STATE_GROUP + 1)];
     size_t pool_count;
 };
 
@@ -40,6 +40,8 @@ void block_pool_destroy(struct block_pool *pool);
 
 const struct cache_group *block_pool_group(const struct block_pool *pool);
 
+size_t block_pool_held_bytes(const struct block_pool *pool);
+
 /* How many more blocks it could hand out, were it alone in the budget. */
 size_t block_pool_unheld_count(const struct block_pool *pool);
 
@@ -48,6 +50,9 @@ bool block_pool_take(struct block_pool *pool, block_id *out);
 
 void block_pool_retain(struct block_pool *pool, block_id block);
 void block_pool_release(struct block_pool *pool, block_id block);
+
+/* Whether a held block has no other holder, and is not published. */
+bool block_pool_is_private(const struct block_pool *pool, block_id block);
 
 /* Makes a held block writable from `slot` on, keeping the slots before. If that would disturb
  * another holder, `*block` is exchanged for a copy; false when the budget has no room for one. */

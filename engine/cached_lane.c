@@ -12,13 +12,21 @@ static size_t blocks_for(size_t positions)
     return size_divide_up(positions, KV_BLOCK_TOKENS);
 }
 
-void cached_lane_attach(struct cached_lane *cached, struct block_pool *const *pools, size_t count)
+void cached_lane_attach(struct cached_lane *cached, struct block_pool *const *pools, size_t count,
+                        struct block_pool *states)
 {
+    assert(cached->states.count == 0);
+    cached->states.pool = states;
     cached->group_count = count;
     for (size_t group = 0; group < count; group++) {
         assert(cached->tables[group].count == 0);
         cached->tables[group].pool = pools[group];
     }
+}
+
+bool cached_lane_is_recurrent(const struct cached_lane *cached)
+{
+    return cached->states.pool != NULL;
 }
 
 size_t cached_lane_wanted(const struct cached_lane *cached)
@@ -71,8 +79,14 @@ static bool holds_what_is_seen(const struct cached_lane *cached, size_t position
 void cached_lane_forget(struct cached_lane *cached, size_t count)
 {
     size_t kept = size_min(cached->computed, count);
-    cached->computed = holds_what_is_seen(cached, kept) ? kept : 0;
+    if (cached_lane_is_recurrent(cached)) {
+        kept = state_list_go_back(&cached->states, kept);
+    }
+    if (!holds_what_is_seen(cached, kept)) {
+        kept = state_list_go_back(&cached->states, 0);
+    }
 
+    cached->computed = kept;
     for (size_t group = 0; group < cached->group_count; group++) {
         block_table_truncate(&cached->tables[group], blocks_for(cached->computed));
     }
@@ -99,6 +113,12 @@ void cached_lane_truncate(struct cached_lane *cached, size_t count)
     assert(count <= cached->lane.tokens.count);
     cached->lane.tokens.count = count;
     cached->hash_count = size_min(cached->hash_count, count / KV_BLOCK_TOKENS);
+    cached->furthest = size_min(cached->furthest, count);
+    for (size_t reader = 0; reader < SNAPSHOT_READER_COUNT; reader++) {
+        if (cached->snapshot_blocks[reader] * KV_BLOCK_TOKENS > count) {
+            cached->snapshot_blocks[reader] = 0;
+        }
+    }
     cached_lane_forget(cached, count);
 }
 
@@ -116,7 +136,12 @@ void cached_lane_share(struct cached_lane *cached, const struct cached_lane *sou
             block_table_share(&cached->tables[group], from->blocks[index]);
         }
     }
+    for (size_t i = 0; i < source->states.written_count; i++) {
+        const struct lane_state *state = &source->states.states[i];
+        state_list_share(&cached->states, state->block, state->position);
+    }
     cached->computed = source->computed;
+    cached->furthest = size_max(cached->furthest, cached->computed);
 }
 
 void cached_lane_trim(struct cached_lane *cached)
@@ -134,6 +159,7 @@ void cached_lane_trim(struct cached_lane *cached)
             block_table_drop_before(table, window_first_kept(shape, cached->computed));
         }
     }
+    state_list_trim(&cached->states, cached->lane.mark);
 }
 
 static bool reserve_in_group(struct block_table *table, size_t begin, size_t end)
@@ -148,6 +174,21 @@ static bool reserve_in_group(struct block_table *table, size_t begin, size_t end
     return slot == 0 || block_pool_make_writable(table->pool, begun, slot);
 }
 
+static bool reserve_states(struct cached_lane *cached, size_t end)
+{
+    if (!state_list_reserve(&cached->states, end, cached->lane.mark)) {
+        return false;
+    }
+
+    for (size_t reader = 0; reader < SNAPSHOT_READER_COUNT; reader++) {
+        size_t position = cached->snapshot_blocks[reader] * KV_BLOCK_TOKENS;
+        if (position <= cached_lane_first_wanted(cached)) {
+            state_list_add_snapshot(&cached->states, position);
+        }
+    }
+    return true;
+}
+
 bool cached_lane_reserve(struct cached_lane *cached, size_t row_count)
 {
     size_t length = cached->lane.tokens.count;
@@ -160,7 +201,7 @@ bool cached_lane_reserve(struct cached_lane *cached, size_t row_count)
             return false;
         }
     }
-    return true;
+    return !cached_lane_is_recurrent(cached) || reserve_states(cached, chunk_end);
 }
 
 static void advance_in_group(struct cached_lane *cached, const struct block_table *table,
@@ -187,6 +228,18 @@ void cached_lane_advance(struct cached_lane *cached, size_t end, bool publish)
         advance_in_group(cached, &cached->tables[group], end, publish);
     }
     cached->computed = end;
+    cached->furthest = size_max(cached->furthest, end);
+}
+
+struct state_step cached_lane_advance_state(struct cached_lane *cached, bool publish)
+{
+    struct state_step step = state_list_advance(&cached->states, cached->computed);
+    if (publish && step.is_snapshot) {
+        struct hash hash = cached_lane_hash_blocks(cached, step.end / KV_BLOCK_TOKENS);
+        block_pool_set_filled(cached->states.pool, step.to, KV_BLOCK_TOKENS);
+        block_pool_publish(cached->states.pool, step.to, hash);
+    }
+    return step;
 }
 
 void cached_lane_free(struct cached_lane *cached)
@@ -194,6 +247,7 @@ void cached_lane_free(struct cached_lane *cached)
     for (size_t group = 0; group < CACHE_MAX_GROUPS; group++) {
         block_table_free(&cached->tables[group]);
     }
+    state_list_free(&cached->states);
     token_list_free(&cached->lane.tokens);
     free(cached->hashes);
 }

@@ -22,10 +22,10 @@ struct engine_dry_run {
     struct job_models *models;
     struct matcher_pool *matchers; /* of those models' vocabulary */
 
-    /* Bytes of KV cache, as if nothing were shared. */
+    /* Bytes of KV cache and recurrent states, as if nothing were shared. */
     size_t largest_item_bytes;
     size_t largest_sequence_bytes; /* after its prompt */
-    size_t largest_chunk_bytes;    /* what windows take beyond that, while a prompt is computed */
+    size_t largest_chunk_bytes;    /* what it takes beyond that, while a prompt is computed */
     double total_bytes;
 };
 
@@ -155,8 +155,13 @@ static void count_cache(struct engine_dry_run *dry_run, const struct dry_host *d
                         const struct decoder_request *request, uint32_t item_count)
 {
     struct decoder_demand demand = decoder_demand_of(request, dry->host.shapes);
-    size_t bytes = demanded_bytes(dry, &demand, dry_run->batching.max_rows);
-    size_t steady_bytes = demanded_bytes(dry, &demand, 0);
+    struct state_demand states = {0};
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        item_add_state_demand(&demand, role, &dry->caches[role], &states);
+    }
+
+    size_t bytes = demanded_bytes(dry, &demand, dry_run->batching.max_rows) + states.most_bytes;
+    size_t steady_bytes = demanded_bytes(dry, &demand, 0) + states.usual_bytes;
 
     size_t sequence_bytes = size_divide_up(steady_bytes, size_max(demand.lanes[LANE_TARGET], 1));
     dry_run->largest_chunk_bytes = size_max(dry_run->largest_chunk_bytes, bytes - steady_bytes);

@@ -87,6 +87,26 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
     };
 }
 
+void item_add_state_demand(const struct decoder_demand *demand, enum lane_model model,
+                           const struct cache_shape *cache, struct state_demand *total)
+{
+    size_t lanes = demand->lanes[model];
+    size_t state_bytes = cache_shape_state_bytes(cache);
+    total->usual_bytes += state_list_usual_count(lanes, demand->marks_lanes) * state_bytes;
+    total->most_bytes += state_list_most_count(lanes, demand->marks_lanes) * state_bytes;
+}
+
+static void count_states(struct running_item *item)
+{
+    for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
+        const struct loaded_model *loaded = item->lanes.models[model];
+        if (loaded != NULL) {
+            const struct cache_shape *cache = &model_shape(loaded->model)->cache;
+            item_add_state_demand(&item->demand, model, cache, &item->states);
+        }
+    }
+}
+
 static bool make_decoder(struct running_item *item, const struct item_context *context)
 {
     struct error *error = &item->error;
@@ -111,6 +131,7 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
 
     item->must_finish = decoder_must_finish(&request);
     item->demand = decoder_demand_of(&request, item->lanes.host.shapes);
+    count_states(item);
     item->decoder = decoder_create(&request, &item->lanes.host, error);
     return item->decoder != NULL || name_line(item);
 }
@@ -153,7 +174,7 @@ static size_t price_bytes(const struct running_item *item, enum lane_model model
 
 void item_fail_for_memory(struct running_item *item)
 {
-    item->needed_bytes = item->lanes.model_set->fixed_bytes;
+    item->needed_bytes = item->lanes.model_set->fixed_bytes + item->states.most_bytes;
     for (enum lane_model model = 0; model < LANE_MODEL_COUNT; model++) {
         if (item->demand.lanes[model] > 0) {
             item->needed_bytes += price_bytes(item, model);

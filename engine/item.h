@@ -26,6 +26,12 @@ enum item_state {
     ITEM_FAILED,
 };
 
+/* What an item's recurrent states take, in most passes and at most. */
+struct state_demand {
+    size_t usual_bytes;
+    size_t most_bytes;
+};
+
 struct running_item {
     TAILQ_ENTRY(running_item) in_queue;
     struct engine_item submitted; /* its row is `row` */
@@ -37,6 +43,7 @@ struct running_item {
     struct lane_set lanes;
     struct decoder *decoder;
     struct decoder_demand demand;
+    struct state_demand states;
     bool must_finish; /* an output that is cut is an error */
 
     /* Set by the scheduler. */
@@ -63,6 +70,10 @@ void item_start(struct running_item *item, const struct item_context *context);
  * has up to `max_rows` rows. */
 size_t item_demanded_blocks(const struct decoder_demand *demand, enum lane_model model,
                             const struct cache_group *group, size_t max_rows);
+
+/* Adds the states of its lanes on one model. */
+void item_add_state_demand(const struct decoder_demand *demand, enum lane_model model,
+                           const struct cache_shape *cache, struct state_demand *total);
 
 /* Fails an item that does not fit in the cache even alone. */
 void item_fail_for_memory(struct running_item *item);

@@ -40,6 +40,7 @@ static void unlink_item(struct item_queues *queues, struct running_item *item)
 
     if (item->is_admitted) {
         queues->running_lanes -= item->demand.lanes[LANE_TARGET];
+        queues->running_state_bytes -= item->states.usual_bytes;
         queues->slot_lanes[item->slot] -= item->demand.lanes[LANE_TARGET];
         item->is_admitted = false;
     }
@@ -52,6 +53,7 @@ void item_queues_admit(struct item_queues *queues, struct running_item *item, si
     item->is_admitted = true;
     item->slot = slot;
     queues->running_lanes += item->demand.lanes[LANE_TARGET];
+    queues->running_state_bytes += item->states.usual_bytes;
     queues->slot_lanes[slot] += item->demand.lanes[LANE_TARGET];
 }
 

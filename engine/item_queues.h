@@ -15,6 +15,7 @@ struct item_queues {
     struct item_queue waiting;
     size_t item_count;
     size_t running_lanes;
+    size_t running_state_bytes; /* that they usually hold, once they share none */
     size_t slot_lanes[PASS_SLOTS];
     size_t preemptions;
     const struct block_budget *budget;

@@ -28,6 +28,21 @@ static block_id look_up(const struct lookup *lookup, size_t group, size_t index)
     return block_pool_find(lookup->cached->tables[group].pool, hash);
 }
 
+/* The state after `count` blocks. */
+static block_id look_up_state(const struct lookup *lookup, size_t count)
+{
+    if (lookup->source != NULL) {
+        return state_list_get(&lookup->source->states, count * KV_BLOCK_TOKENS);
+    }
+    struct hash hash = cached_lane_hash_blocks(lookup->cached, count);
+    return block_pool_find(lookup->cached->states.pool, hash);
+}
+
+static bool covers_state(const struct lookup *lookup, size_t count)
+{
+    return !cached_lane_is_recurrent(lookup->cached) || look_up_state(lookup, count) != NO_BLOCK;
+}
+
 /* Whether runs of blocks that start at `starts` hold all that is seen from after `count` blocks. */
 static bool cover_windows(const struct cached_lane *cached, const size_t *starts, size_t count)
 {
@@ -62,7 +77,7 @@ static struct hit find_longest_hit(const struct lookup *lookup)
             }
         }
         run.count++;
-        if (cover_windows(cached, run.starts, run.count)) {
+        if (cover_windows(cached, run.starts, run.count) && covers_state(lookup, run.count)) {
             longest = run;
         }
     }
@@ -87,6 +102,11 @@ static void skip_ahead(const struct lookup *lookup)
         while (table->count < hit.count) {
             block_table_share(table, look_up(lookup, group, table->count));
         }
+    }
+
+    if (cached_lane_is_recurrent(cached)) {
+        state_list_share(&cached->states, look_up_state(lookup, hit.count), cached->computed);
+        state_list_trim(&cached->states, cached->lane.mark);
     }
 }
 
@@ -150,6 +170,17 @@ static size_t find_last_remembered(const struct lookup *lookup)
     return 0;
 }
 
+/* The lane's own earlier rows show nothing about others. What it has found stays, because after a
+ * preemption it may be the first to come that way again. */
+static void plan_common_snapshot(struct lookup lookup)
+{
+    lookup.begin = size_max(lookup.begin, lookup.cached->furthest / KV_BLOCK_TOKENS);
+    size_t count = find_last_remembered(&lookup);
+    if (count > 0) {
+        lookup.cached->snapshot_blocks[SNAPSHOT_FOR_LATER_LANES] = count;
+    }
+}
+
 void lane_reuse_find(struct cached_lane *cached, size_t end)
 {
     size_t before = cached->computed;
@@ -161,6 +192,21 @@ void lane_reuse_find(struct cached_lane *cached, size_t end)
 
     /* A longer prefix may have lost its windows. Once this lane has computed them, they stay. */
     cached->common_blocks = has_window(cached) ? find_last_remembered(&lookup) : 0;
+    if (cached_lane_is_recurrent(cached)) {
+        plan_common_snapshot(lookup);
+    }
+}
+
+void lane_reuse_expect(struct cached_lane *cached, const struct cached_lane *later)
+{
+    if (cached->states.pool != later->states.pool || cached_lane_wanted(cached) == 0 ||
+        cached_lane_wanted(later) == 0) {
+        return;
+    }
+
+    size_t end = size_min(cached_lane_first_wanted(cached), cached_lane_first_wanted(later));
+    size_t *count = &cached->snapshot_blocks[SNAPSHOT_FOR_NEXT_ITEM];
+    *count = size_max(*count, count_equal_blocks(cached, later, end / KV_BLOCK_TOKENS));
 }
 
 void lane_reuse_note_advance(struct cached_lane *cached, size_t begin)
@@ -173,8 +219,8 @@ void lane_reuse_note_advance(struct cached_lane *cached, size_t begin)
 
 size_t lane_reuse_limit(const struct cached_lane *cached, const struct cached_lane *follower)
 {
-    if (follower->origin != cached->origin || cached_lane_wanted(follower) == 0 ||
-        !has_window(cached)) {
+    bool keeps_all = !has_window(cached) && !cached_lane_is_recurrent(cached);
+    if (follower->origin != cached->origin || cached_lane_wanted(follower) == 0 || keeps_all) {
         return SIZE_MAX;
     }
 

@@ -5,12 +5,14 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "engine/lane_reuse.h"
 #include "engine/window.h"
 
 static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 {
     struct lane_set *set = (struct lane_set *)host;
-    assert(set->models[model] != NULL);
+    const struct loaded_model *loaded = set->models[model];
+    assert(loaded != NULL);
 
     if (set->count == set->allocated) {
         set->lanes = memory_grow(set->lanes, &set->capacity, set->allocated + 1,
@@ -22,7 +24,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
     cached->short_length = host->shapes[model].short_length;
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
     cached->origin = set->origin_count++;
-    cached_lane_attach(cached, set->models[model]->pools, set->models[model]->pool_count);
+    cached_lane_attach(cached, loaded->pools, loaded->pool_count, loaded->states);
     return &cached->lane;
 }
 
@@ -32,6 +34,7 @@ static struct lane *fork_lane(struct lane_host *host, const struct lane *lane)
     struct lane *fork = open_lane(host, lane->model);
     ((struct cached_lane *)fork)->origin = ((const struct cached_lane *)lane)->origin;
     token_list_append(&fork->tokens, lane->tokens.ids, lane->tokens.count);
+    fork->mark = lane->mark;
     if (set->model_set->disabled_sharing & SHARING_FORKS) {
         return fork;
     }
@@ -131,10 +134,10 @@ static size_t worst_case_blocks(const struct lane_set *set, const struct loaded_
     return size_min(blocks, window_most_blocks(shape, lanes, set->model_set->batching.max_rows));
 }
 
-bool lane_set_fits(const struct lane_set *set, size_t spare_count)
+bool lane_set_fits(const struct lane_set *set, size_t spare_count, size_t state_bytes)
 {
     const struct model_set *models = set->model_set;
-    size_t bytes = models->budget.held_bytes;
+    size_t bytes = models->budget.held_bytes + state_bytes;
 
     for (size_t i = 0; i < models->count; i++) {
         const struct loaded_model *loaded = &models->all[i];
@@ -150,6 +153,15 @@ bool lane_set_fits(const struct lane_set *set, size_t spare_count)
         }
     }
     return bytes <= models->budget.limit_bytes;
+}
+
+void lane_set_expect(struct lane_set *set, const struct lane_set *next)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        for (size_t j = 0; j < next->count; j++) {
+            lane_reuse_expect(set->lanes[i], next->lanes[j]);
+        }
+    }
 }
 
 void lane_set_trim(struct lane_set *set)

@@ -29,8 +29,11 @@ void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_
 bool lane_set_wants(const struct lane_set *set, enum lane_model model);
 
 /* Whether the cache has room for all its lanes' tokens, were no block shared, and then for
- * `spare_count` more blocks in each group of the target model. */
-bool lane_set_fits(const struct lane_set *set, size_t spare_count);
+ * `spare_count` more blocks in each group of the target model, and for `state_bytes`. */
+bool lane_set_fits(const struct lane_set *set, size_t spare_count, size_t state_bytes);
+
+/* Tells its recurrent lanes which ones will start next, so that they leave those a snapshot. */
+void lane_set_expect(struct lane_set *set, const struct lane_set *next);
 
 /* Gives back what its lanes no longer need. Not while they have rows in a pass yet to be
  * submitted. */

@@ -11,6 +11,7 @@ void layout_init(struct layout *layout, size_t max_rows, size_t max_outputs)
     *layout = (struct layout){
         .order = memory_allocate(max_rows, sizeof(struct lane_span *)),
         .rows = memory_allocate(max_rows, sizeof *layout->rows),
+        .state_runs = memory_allocate(max_rows, sizeof *layout->state_runs),
         .outputs = memory_allocate(max_outputs, sizeof *layout->outputs),
         .scored = memory_allocate(max_outputs, sizeof *layout->scored),
         .named = memory_allocate(max_outputs, sizeof *layout->named),
@@ -23,6 +24,7 @@ void layout_free(struct layout *layout)
     free(layout->named);
     free(layout->scored);
     free(layout->outputs);
+    free(layout->state_runs);
     free(layout->rows);
     free(layout->order);
 }
@@ -146,6 +148,7 @@ void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, si
     size_t table = 0;
     for (size_t i = 0; i < count; i++) {
         struct lane_span *span = layout->order[i];
+        span->first_row = layout->pass.row_count;
         add_rows(layout, span, table);
         table += table_size(span);
         if (span->is_wanted) {
@@ -155,4 +158,19 @@ void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, si
             layout->shared_reads += count_common_blocks(layout->order[i - 1], span);
         }
     }
+}
+
+void layout_add_steps(struct layout *layout, const struct span_step *steps, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct lane_span *span = steps[i].span;
+        layout->state_runs[i] = (struct state_run){
+            .first_row = (uint32_t)(span->first_row + steps[i].begin - span->begin),
+            .row_count = (uint32_t)(steps[i].step.end - steps[i].begin),
+            .from = steps[i].step.from,
+            .to = steps[i].step.to,
+        };
+    }
+    layout->pass.state_runs = layout->state_runs;
+    layout->pass.state_run_count = count;
 }

@@ -14,9 +14,17 @@ struct lane_span {
     bool is_wanted;
     struct hash request; /* if it is wanted: of the lane's tokens, and which outputs it wants */
 
-    /* Set by the layout: where the lane finds what it wants, in the outputs of the pass. */
+    /* Set by the layout: its rows, and where the lane finds what it wants in the outputs. */
+    size_t first_row;
     size_t first_logits_row;
     size_t first_hidden_row;
+};
+
+/* What the positions of a span, from `begin` on, do to its lane's recurrent state. */
+struct span_step {
+    const struct lane_span *span;
+    size_t begin;
+    struct state_step step;
 };
 
 struct layout {
@@ -28,6 +36,7 @@ struct layout {
 
     struct lane_span **order;
     struct pass_row *rows;
+    struct state_run *state_runs;
     uint32_t *outputs;
     uint32_t *scored;
     token_id *named;
@@ -42,3 +51,7 @@ void layout_free(struct layout *layout);
  * stand together; otherwise they keep their order. The lanes are not needed afterwards. */
 void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, size_t count,
                  bool sorts);
+
+/* Then gives `pass` its runs, from the steps of those spans in the order in which they were made.
+ */
+void layout_add_steps(struct layout *layout, const struct span_step *steps, size_t count);

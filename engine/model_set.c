@@ -99,12 +99,17 @@ static bool divide_device(struct model_set *set, struct error *error)
                      size_divide_up(set->fixed_bytes, MEGABYTE));
 }
 
+static bool is_recurrent(const struct loaded_model *loaded)
+{
+    return cache_shape_state_bytes(&model_shape(loaded->model)->cache) > 0;
+}
+
 /* Each pool maps the whole budget. Half of the room is left for all other allocations. */
 static void fit_address_space(struct model_set *set)
 {
     size_t pool_count = 0;
     for (size_t i = 0; i < set->count; i++) {
-        pool_count += set->all[i].pool_count;
+        pool_count += set->all[i].pool_count + is_recurrent(&set->all[i]);
     }
 
     struct block_budget *budget = &set->budget;
@@ -126,6 +131,11 @@ static bool open_loaded_model(struct model_set *set, struct loaded_model *loaded
         if (loaded->pools[group] == NULL) {
             return false;
         }
+    }
+
+    if (is_recurrent(loaded)) {
+        loaded->states = block_pool_create(loaded->model, CACHE_STATE_GROUP, &set->budget, error);
+        return loaded->states != NULL;
     }
     return true;
 }
@@ -201,6 +211,7 @@ void model_set_destroy(struct model_set *set)
         for (size_t group = 0; group < loaded->pool_count; group++) {
             block_pool_destroy(loaded->pools[group]);
         }
+        block_pool_destroy(loaded->states);
         for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
             batch_destroy(loaded->batches[slot]);
         }
@@ -208,6 +219,15 @@ void model_set_destroy(struct model_set *set)
     pthread_mutex_destroy(&set->lock);
     free(set->all);
     free(set);
+}
+
+size_t model_set_held_state_bytes(const struct model_set *set)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        bytes += set->all[i].states != NULL ? block_pool_held_bytes(set->all[i].states) : 0;
+    }
+    return bytes;
 }
 
 void model_set_clear_batches(struct model_set *set, size_t slot)

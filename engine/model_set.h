@@ -14,6 +14,7 @@ struct loaded_model {
     struct model *model;
     struct block_pool *pools[CACHE_MAX_GROUPS]; /* one for each group of its cache */
     size_t pool_count;
+    struct block_pool *states; /* NULL without recurrent layers */
     struct batch *batches[PASS_SLOTS];
     struct model_outputs outputs; /* of the pass last awaited */
 };
@@ -61,6 +62,9 @@ size_t model_set_estimate_bytes(const struct job_models *models, struct batching
 
 /* Accepts NULL. */
 void model_set_destroy(struct model_set *set);
+
+/* What the recurrent states that lanes hold take, over all models. */
+size_t model_set_held_state_bytes(const struct model_set *set);
 
 void model_set_clear_batches(struct model_set *set, size_t slot);
 bool model_set_has_rows(const struct model_set *set, size_t slot);

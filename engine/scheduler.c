@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include "base/bounds.h"
 #include "engine/item_rows.h"
 
 /* Preempts younger items, the youngest first, until the lane has its blocks. */
@@ -9,7 +10,9 @@ static bool reserve(struct scheduler *scheduler, struct running_item *item, size
     while (!item_rows_reserve(item, lane)) {
         struct running_item *youngest = TAILQ_LAST(running, item_queue);
         if (youngest == item) {
-            if (item == TAILQ_FIRST(running)) {
+            /* Rows that it has been given may hold snapshots, which the next step gives back. */
+            if (item == TAILQ_FIRST(running) &&
+                !model_set_has_rows(scheduler->context.model_set, item->slot)) {
                 item_fail_for_memory(item);
             }
             return false;
@@ -37,6 +40,14 @@ static bool batch_item(struct scheduler *scheduler, struct running_item *item)
     return has_blocks && item_rows_serve(item);
 }
 
+/* The item's states, and those that running lanes will need as they part from each other. */
+static size_t count_state_bytes(const struct scheduler *scheduler, const struct running_item *item)
+{
+    size_t promised = scheduler->queues.running_state_bytes;
+    size_t held = model_set_held_state_bytes(scheduler->context.model_set);
+    return item->states.most_bytes + promised - size_min(promised, held);
+}
+
 static bool has_room(const struct scheduler *scheduler, const struct running_item *item,
                      size_t slot)
 {
@@ -48,7 +59,22 @@ static bool has_room(const struct scheduler *scheduler, const struct running_ite
     /* Each running lane is left a spare block, or it would soon preempt the new item. */
     return (slot_lanes == 0 || slot_lanes + lanes <= models->batching.slot_lanes) &&
            running_lanes + lanes <= models->batching.max_lanes &&
-           lane_set_fits(&item->lanes, running_lanes);
+           lane_set_fits(&item->lanes, running_lanes, count_state_bytes(scheduler, item));
+}
+
+/* Only a snapshot lets the next item skip a prefix that it has in common with this one. */
+static void look_ahead(struct scheduler *scheduler, struct running_item *item)
+{
+    struct running_item *next = TAILQ_FIRST(&scheduler->queues.waiting);
+    bool shares_prefixes = (scheduler->context.model_set->disabled_sharing & SHARING_PREFIXES) == 0;
+    if (next == NULL || item->states.most_bytes == 0 || !shares_prefixes) {
+        return;
+    }
+
+    if (next->state == ITEM_NEW) {
+        item_start(next, &scheduler->context);
+    }
+    lane_set_expect(&item->lanes, &next->lanes);
 }
 
 /* Admits the first waiting item, and returns whether another may follow it. */
@@ -66,7 +92,12 @@ static bool admit_next(struct scheduler *scheduler, size_t slot)
         return false;
     }
     item_queues_admit(&scheduler->queues, item, slot);
-    return has_failed || batch_item(scheduler, item);
+    if (has_failed) {
+        return true;
+    }
+
+    look_ahead(scheduler, item);
+    return batch_item(scheduler, item);
 }
 
 void scheduler_plan(struct scheduler *scheduler, size_t slot)

@@ -197,6 +197,11 @@ bool model_free_bytes(struct model *model, size_t *out, struct error *error)
 bool model_open_cache(struct model *model, size_t group, size_t block_count, struct error *error)
 {
     struct backend *backend = model->backend;
+    if (group == CACHE_STATE_GROUP) {
+        size_t state_bytes = cache_shape_state_bytes(&model->shape.cache);
+        return backend->operations->open_states(backend, state_bytes, block_count, error);
+    }
+
     const struct attention_shape *shape = &model->shape.cache.groups[group].attention;
     return backend->operations->open_cache(backend, group, shape, block_count, error);
 }
@@ -209,7 +214,12 @@ void model_copy_block(struct model *model, size_t group, block_id from, block_id
 
 void model_discard_block(struct model *model, size_t group, block_id block)
 {
-    model->backend->operations->discard_block(model->backend, group, block);
+    struct backend *backend = model->backend;
+    if (group == CACHE_STATE_GROUP) {
+        backend->operations->discard_state(backend, block);
+    } else {
+        backend->operations->discard_block(backend, group, block);
+    }
 }
 
 void model_submit(struct model *model, const struct pass *pass)

@@ -88,7 +88,7 @@ bool model_free_bytes(struct model *model, size_t *out, struct error *error);
 /* Call once for each group in turn, before the first pass. On the host, a block takes up memory
  * from its first use until it is discarded, so each group of each model can be as large as the
  * budget that they share. On a device a group takes all its memory at once, and no block may be
- * discarded. */
+ * discarded. A model with recurrent layers has CACHE_STATE_GROUP too, which only passes copy. */
 bool model_open_cache(struct model *model, size_t group, size_t block_count, struct error *error);
 void model_copy_block(struct model *model, size_t group, block_id from, block_id to,
                       size_t token_count);

@@ -82,6 +82,7 @@ static bool follow(struct model_drafter *drafter, const struct sequence *sequenc
     for (size_t i = kept; i < sequence->count; i++) {
         source_append(source, output[i]);
     }
+    source_mark(source);
     drafter->confirmed = sequence->count;
     return true;
 }

@@ -98,6 +98,7 @@ static void add_demand(const struct decoder_request *request,
 
     size_t copies = size_min(list->count, MOST_RUNS);
     source_add_demand(request, shapes, LANE_TARGET, copies, longest, demand);
+    demand->marks_lanes = true;
 }
 
 /* Moves on to the next row that is needed; false when there is none. */
@@ -186,6 +187,7 @@ static void *create(struct method *method, struct error *error)
     chooser->probabilities = memory_allocate(chooser->options.count, sizeof(double));
     chooser->runs[0].source = method->source;
     method->source = (struct source){0};
+    source_mark(&chooser->runs[0].source);
     plan_round(chooser, 1);
     return chooser;
 }

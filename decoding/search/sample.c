@@ -49,6 +49,7 @@ static void add_demand(const struct decoder_request *request,
     source_add_demand(request, shapes, LANE_TARGET, 1, output_count, demand);
 
     const struct drafter *drafter = drafter_for(request->settings);
+    demand->marks_lanes = drafter != NULL;
     if (drafter != NULL && drafter->add_demand != NULL) {
         drafter->add_demand(request, shapes, output_count, demand);
     }
@@ -64,6 +65,12 @@ static void follow_draft(struct sampler *sampler, enum draft_state state)
 
     struct source *source = &sampler->method->source;
     const struct token_list *proposals = &sampler->speculation.proposals;
+    if (proposals->count > 0) {
+        source_mark(source);
+    } else {
+        source_unmark(source);
+    }
+
     for (size_t i = 0; i < proposals->count; i++) {
         source_append(source, proposals->ids[i]);
     }

@@ -129,6 +129,20 @@ void source_append(struct source *source, token_id id)
     }
 }
 
+void source_mark(struct source *source)
+{
+    for (size_t i = 0; i < source->lane_count; i++) {
+        source->lanes[i].lane->mark = source->lanes[i].lane->tokens.count;
+    }
+}
+
+void source_unmark(struct source *source)
+{
+    for (size_t i = 0; i < source->lane_count; i++) {
+        source->lanes[i].lane->mark = 0;
+    }
+}
+
 void source_truncate(struct source *source, size_t output_count)
 {
     assert(output_count <= source_output_count(source));

@@ -42,6 +42,10 @@ size_t source_output_limit(const struct source *source);
  * the id was not chosen from this source, as when a draft follows a target with more ids. */
 void source_append(struct source *source, token_id id);
 
+/* Says that tokens appended from now on may be taken back, or that none will be. */
+void source_mark(struct source *source);
+void source_unmark(struct source *source);
+
 /* Keeps the first `output_count` tokens of the output. */
 void source_truncate(struct source *source, size_t output_count);
 

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "base/bounds.h"
+
 static bool is_alike(const struct cache_group *a, const struct cache_group *b)
 {
     return a->window == b->window && a->attention.head_count == b->attention.head_count &&
@@ -28,4 +30,12 @@ void cache_shape_add_layer(struct cache_shape *cache, const struct attention_sha
 
     attention->group = group;
     attention->layer = cache->groups[group].attention.layer_count++;
+}
+
+size_t cache_shape_add_state(struct cache_shape *cache, size_t float_count)
+{
+    size_t *bytes = &cache->groups[CACHE_STATE_GROUP].block_bytes;
+    size_t offset = *bytes / sizeof(float);
+    *bytes += size_round_up(float_count, STATE_ALIGNMENT) * sizeof(float);
+    return offset;
 }

@@ -97,6 +97,12 @@ static const struct module_names llama_names = {
     .head = "lm_head",
     .attention = "self_attn",
     .attention_out = "o_proj",
+    .query_norm = "q_norm.weight",
+    .key_norm = "k_norm.weight",
+    .mlp = "mlp",
+    .mlp_gate = "gate_proj",
+    .mlp_up = "up_proj",
+    .mlp_down = "down_proj",
 };
 
 struct transformer_config family_read_config(const struct family *family, struct loader *loader)
@@ -112,7 +118,8 @@ struct transformer_config family_read_config(const struct family *family, struct
     config.vocabulary_size =
         size_or_default(loader, "vocab_size", family->vocabulary_size, MAX_SIZE);
     config.width = required_size(loader, "hidden_size", MAX_SIZE);
-    config.inner_width = required_size(loader, "intermediate_size", MAX_SIZE);
+    config.inner_width =
+        size_or_default(loader, "intermediate_size", family->inner_width, MAX_SIZE);
     config.attention = read_attention(family, loader, config.width);
 
     const char *epsilon_key = family->has_layer_norms ? "layer_norm_eps" : "rms_norm_eps";
@@ -128,24 +135,31 @@ struct transformer_config family_read_config(const struct family *family, struct
     return config;
 }
 
+const char *family_layer_type(struct loader *loader, size_t layer)
+{
+    const json_t *types = json_object_get(loader->section, "layer_types");
+    const char *type = json_string_value(json_array_get(types, layer));
+    if (json_is_array(types) && type == NULL) {
+        loader_fail(loader, "config.json: \"layer_types\" names no type for layer %zu", layer);
+    }
+    return type;
+}
+
 static size_t read_layer_window(const struct transformer_config *config, struct loader *loader,
                                 size_t layer)
 {
     bool is_periodic = config->global_period > 0 && (layer + 1) % config->global_period == 0;
     size_t by_rule = layer >= config->first_local_layer && !is_periodic ? config->window : 0;
 
-    const json_t *types = json_object_get(loader->section, "layer_types");
-    if (!json_is_array(types)) {
+    const char *type = family_layer_type(loader, layer);
+    if (type == NULL) {
         return by_rule;
     }
 
-    const char *type = json_string_value(json_array_get(types, layer));
-    bool is_local = type != NULL && strcmp(type, "sliding_attention") == 0;
+    bool is_local = strcmp(type, "sliding_attention") == 0;
     size_t listed = is_local ? config->window : 0;
 
-    if (type == NULL) {
-        loader_fail(loader, "config.json: \"layer_types\" names no type for layer %zu", layer);
-    } else if (!is_local && strcmp(type, "full_attention") != 0) {
+    if (!is_local && strcmp(type, "full_attention") != 0) {
         loader_fail(loader, "config.json: the layer type \"%s\" is not supported", type);
     } else if (is_local && config->window == 0) {
         loader_fail(loader, "config.json: layer %zu is \"%s\", but there is no window", layer,
@@ -169,6 +183,13 @@ struct attention_design family_design_attention(const struct family *family,
         family->design_attention(loader, config, layer, &design);
     }
     return design;
+}
+
+void family_require_flag(struct loader *loader, const char *key, bool value)
+{
+    if (loader_flag(loader, key, value) != value) {
+        loader_fail(loader, "config.json: \"%s\" must be %s", key, value ? "true" : "false");
+    }
 }
 
 size_t family_read_window(struct loader *loader)

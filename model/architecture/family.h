@@ -12,9 +12,16 @@ struct module_names {
     const char *final_norm; /* its gain */
     const char *head;
 
-    const char *attention; /* within a layer; the rest are within this */
+    const char *attention; /* within a layer; the next are within this */
     const char *fused_qkv; /* NULL if there are "q_proj", "k_proj" and "v_proj" */
     const char *attention_out;
+    const char *query_norm; /* its gain */
+    const char *key_norm;
+
+    const char *mlp; /* a gated one; likewise */
+    const char *mlp_gate;
+    const char *mlp_up;
+    const char *mlp_down;
 };
 
 /* All that the forward pass depends on, apart from the weights. */
@@ -40,6 +47,7 @@ struct transformer_config {
     bool fuses_gate;    /* "gate_up_proj" holds the MLP's gate and then its up */
 
     bool normalises_heads; /* it starts as the family's */
+    bool gates_attention;  /* "q_proj" gives each head's query, and then a gate for its result */
     bool qkv_bias;
     bool attention_out_bias;
     bool mlp_bias;
@@ -79,6 +87,7 @@ struct family {
     /* transformers' defaults, where a saved configuration may rely on them. */
     size_t vocabulary_size; /* 0: config.json must give it */
     size_t head_count;      /* likewise */
+    size_t inner_width;     /* likewise */
     size_t context_length;
     size_t kv_head_count; /* 0: as many as the query heads */
     size_t head_size;     /* 0: the width over the heads */
@@ -124,7 +133,13 @@ struct attention_design family_design_attention(const struct family *family,
                                                 const struct transformer_config *config,
                                                 struct loader *loader, size_t layer);
 
+/* What "layer_types" calls a layer, or NULL if there is no such list. */
+const char *family_layer_type(struct loader *loader, size_t layer);
+
 /* The rest is for `configure`. */
+
+/* For a key that transformers ignores and other programs obey. */
+void family_require_flag(struct loader *loader, const char *key, bool value);
 
 /* "sliding_window" is 4096 when absent, and 0 when null. */
 size_t family_read_window(struct loader *loader);

@@ -306,6 +306,15 @@ float loader_scalar(struct loader *loader, const char *name)
     return value;
 }
 
+size_t linear_parts_outputs(const struct linear_part *parts, size_t count)
+{
+    size_t outputs = 0;
+    for (size_t i = 0; i < count; i++) {
+        outputs += parts[i].outputs;
+    }
+    return outputs;
+}
+
 const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,
                                         const char *name)
 {

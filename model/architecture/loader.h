@@ -128,6 +128,8 @@ struct linear_part {
     struct row_selector fused; /* which of the module's outputs these are; all if it is zeroed */
 };
 
+size_t linear_parts_outputs(const struct linear_part *parts, size_t count);
+
 /* The part's share of its module's "weight" or "bias", once `loader_linear` has loaded it. */
 const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,
                                         const char *name);

@@ -11,6 +11,10 @@ extern const struct family family_llama;
 extern const struct family family_mistral;
 extern const struct family family_qwen2;
 extern const struct family family_qwen3;
+extern const struct family family_qwen3_5_text;
+extern const struct family family_qwen3_5_moe_text;
+extern const struct family family_qwen3_next;
+extern const struct family family_lfm2;
 extern const struct family family_gemma3_text;
 extern const struct family family_granitemoe;
 extern const struct family family_qwen2_moe;
@@ -34,6 +38,10 @@ static const struct architecture *const architectures[] = {
     &family_mistral.architecture,
     &family_qwen2.architecture,
     &family_qwen3.architecture,
+    &family_qwen3_5_text.architecture,
+    &family_qwen3_5_moe_text.architecture,
+    &family_qwen3_next.architecture,
+    &family_lfm2.architecture,
     &family_gemma3_text.architecture,
     &family_granitemoe.architecture,
     &family_qwen2_moe.architecture,
@@ -60,10 +68,8 @@ struct wrapper {
 };
 
 static const struct wrapper wrappers[] = {
-    {"gemma3", "gemma3_text"},
-    {"mistral3", "mistral"},
-    {"mistral3", "ministral"},
-    {"mistral3", "ministral3"},
+    {"qwen3_5", "qwen3_5_text"}, {"qwen3_5_moe", "qwen3_5_moe_text"}, {"gemma3", "gemma3_text"},
+    {"mistral3", "mistral"},     {"mistral3", "ministral"},           {"mistral3", "ministral3"},
 };
 
 static const char *read_type(const json_t *config)

@@ -238,6 +238,9 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     for (size_t index = 0; index < layer_count; index++) {
         load_layer(&builder, net, index);
     }
+    if (shape->cache.group_count == 0) {
+        loader_fail(loader, "config.json: a model without any layer of attention is not supported");
+    }
     load_ends(&builder, net);
     allocate_activations(&builder, net);
 

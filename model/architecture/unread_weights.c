@@ -27,10 +27,13 @@ static const char *const leftovers[] = {
     /* Heads that training adds beside the one for tokens. */
     "v_head.*",
     "multiple_choice_head.*",
+    "mtp.*",
 
     /* The parts of a wrapper that turn images and sound into embeddings. */
     "*vision_tower.*",
     "*multi_modal_projector.*",
+    "model.visual.*",
+    "visual.*",
 };
 
 static bool is_leftover(const char *name)

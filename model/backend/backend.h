@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/bounds.h"
 #include "base/device_choice.h"
 #include "base/error.h"
 #include "base/isa.h"
@@ -42,7 +43,7 @@ enum matrix_layout {
 };
 
 enum {
-    MATRIX_MAX_PARTS = 3
+    MATRIX_MAX_PARTS = 6
 };
 
 /* The outputs of several tensors may be joined, so that one product gives them all. */
@@ -209,6 +210,10 @@ struct attention {
     struct norm key_norm;
     const struct activations *rope_table; /* from the operation of that name, or NULL */
 
+    /* A row of `qkv` ends with a gate for each number of the result, which is multiplied by its
+     * sigmoid. FEATURE_ATTENTION_GATE */
+    bool has_gate;
+
     /* Optional, [heads]: one more score in each softmax, with no value. FEATURE_SINKS */
     const float *sinks;
 
@@ -218,6 +223,56 @@ struct attention {
     const float *key_centres;
     const float *key_spreads;
 };
+
+enum {
+    /* A layer's part of a recurrent state starts at a multiple of so many floats. */
+    STATE_ALIGNMENT = 16,
+    /* The state of the delta rule has room for a multiple of so many values in a head. */
+    DELTA_VALUE_MULTIPLE = 32,
+};
+
+/* A causal convolution of each channel by itself: y = Σ weights[t] × x[position - (taps - 1) + t].
+ * Its state is the last taps - 1 values of x. */
+struct convolution {
+    size_t state_offset; /* in floats */
+    size_t channels;
+    size_t taps;          /* at least 2 */
+    const float *weights; /* [taps][channels] */
+    const float *bias;    /* or NULL */
+
+    /* With gates a row is b, c and u; x is b × u, and the result c × y. Without, a row starts with
+     * x, and the result is y · sigmoid(y). */
+    bool has_gates;
+};
+
+static inline size_t convolution_state_floats(const struct convolution *convolution)
+{
+    return (convolution->taps - 1) * convolution->channels;
+}
+
+/* The gated delta rule (Yang, Kautz and Hatamizadeh, 2024). Value head h has a state S, of
+ * [key_size, value_size], and uses query and key head h / (value_heads / key_heads). With q and k
+ * scaled to length 1, each position does this:
+ *
+ *     S = exp(-decay_rates[h] × softplus(a + step_biases[h])) × S
+ *     S = S + k (sigmoid(b) × (v - Sᵀk))ᵀ
+ *     out = norm(Sᵀq / √key_size) × z · sigmoid(z) */
+struct delta_rule {
+    size_t state_offset; /* in floats */
+    size_t key_heads;
+    size_t value_heads;
+    size_t key_size;
+    size_t value_size;
+
+    const float *decay_rates; /* [value_heads] */
+    const float *step_biases; /* [value_heads] */
+    struct norm norm;         /* of each head */
+};
+
+static inline size_t delta_rule_head_floats(const struct delta_rule *rule)
+{
+    return rule->key_size * size_round_up(rule->value_size, DELTA_VALUE_MULTIPLE);
+}
 
 struct embedding {
     const struct matrix *table;
@@ -272,6 +327,12 @@ struct backend_operations {
                        size_t token_count);
     void (*discard_block)(struct backend *backend, size_t group, block_id block);
 
+    /* The recurrent states, which are float32 at every precision, and take up memory as blocks do.
+     * Like `convolve` and `delta_rule`, they are only for FEATURE_RECURRENT_LAYERS. */
+    bool (*open_states)(struct backend *backend, size_t state_bytes, size_t count,
+                        struct error *error);
+    void (*discard_state)(struct backend *backend, block_id state);
+
     /* A pass. It must stay unchanged until its `finish` returns. */
     void (*begin)(struct backend *backend, const struct pass *pass);
     void (*embed)(struct backend *backend, const struct embedding *embedding,
@@ -293,6 +354,12 @@ struct backend_operations {
     /* A row of `qkv` is all its heads' queries, then their keys, then their values. */
     void (*attend)(struct backend *backend, const struct attention *attention,
                    struct activations *qkv, struct activations *out);
+    /* It writes the first `channels` of each row, and `out` may be `in`. */
+    void (*convolve)(struct backend *backend, const struct convolution *convolution,
+                     const struct activations *in, struct activations *out);
+    /* A row of `in` is all its heads' q, then their k, v, z, b and a. */
+    void (*delta_rule)(struct backend *backend, const struct delta_rule *rule,
+                       const struct activations *in, struct activations *out);
     void (*select)(struct backend *backend, enum row_selection selection,
                    const struct activations *in, struct activations *out);
     /* Where the host finds these activations, with the same stride, once the pass has finished. */

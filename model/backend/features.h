@@ -15,6 +15,8 @@ enum backend_feature {
     FEATURE_EXACT_GELU,
     FEATURE_EXPERTS,
     FEATURE_SINKS,
+    FEATURE_RECURRENT_LAYERS,
+    FEATURE_ATTENTION_GATE,
     FEATURE_MULTIPLIERS, /* this and the next three are uses of `rescale` */
     FEATURE_SOFT_CAP,
     FEATURE_PARALLEL_RESIDUAL,

@@ -4,7 +4,10 @@
  * theirs before any row attends, so a row may read what another row of the same pass writes.
  *
  * The cache is divided into groups of layers. Each group has blocks of its own, numbered from 0,
- * and a sequence has a table of them in each group. */
+ * and a sequence has a table of them in each group.
+ *
+ * Recurrent layers keep no positions, but one state for all of a sequence so far. States are
+ * numbered from 0 too, and each holds a part for every such layer. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,6 +34,14 @@ struct pass_row {
     bool is_long;   /* its sequence has more tokens than the model's `short_length` */
 };
 
+/* Consecutive rows of one sequence, which take its recurrent state from `from` to `to`. */
+struct state_run {
+    uint32_t first_row;
+    uint32_t row_count;
+    block_id from; /* NO_BLOCK for the zeros that a sequence starts with */
+    block_id to;   /* it may be `from` */
+};
+
 struct pass {
     /* Below PASS_SLOTS, and 0 unless the backend is a device. No other pass in flight has it. What
      * the host reads of this pass lasts until the next one with the same slot begins. */
@@ -44,6 +55,12 @@ struct pass {
     const block_id *blocks;
     size_t group_count;
     size_t block_count;
+
+    /* For a model with recurrent layers, every row is in one run. A run may read the state that an
+     * earlier one writes. It writes a state that earlier ones use only to carry on their sequence.
+     */
+    const struct state_run *state_runs;
+    size_t state_run_count;
 
     /* The rows whose final hidden state is wanted. */
     const uint32_t *outputs;

@@ -45,6 +45,24 @@ static void time_attend(struct backend *backend, const struct attention *attenti
     timed->times->attention_ns += clock_now_ns() - started_ns;
 }
 
+static void time_convolve(struct backend *backend, const struct convolution *convolution,
+                          const struct activations *in, struct activations *out)
+{
+    const struct timed_backend *timed = timed_backend_of(backend);
+    uint64_t started_ns = clock_now_ns();
+    timed->inner->convolve(backend, convolution, in, out);
+    timed->times->attention_ns += clock_now_ns() - started_ns;
+}
+
+static void time_delta_rule(struct backend *backend, const struct delta_rule *rule,
+                            const struct activations *in, struct activations *out)
+{
+    const struct timed_backend *timed = timed_backend_of(backend);
+    uint64_t started_ns = clock_now_ns();
+    timed->inner->delta_rule(backend, rule, in, out);
+    timed->times->attention_ns += clock_now_ns() - started_ns;
+}
+
 void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
                           struct operation_times *times)
 {
@@ -57,5 +75,7 @@ void timed_backend_attach(struct timed_backend *timed, struct backend *backend,
     timed->operations.gated_linear = time_gated_linear;
     timed->operations.mix_experts = time_mix_experts;
     timed->operations.attend = time_attend;
+    timed->operations.convolve = time_convolve;
+    timed->operations.delta_rule = time_delta_rule;
     backend->operations = &timed->operations;
 }

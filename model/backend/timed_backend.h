@@ -8,7 +8,7 @@
 
 struct operation_times {
     uint64_t products_ns;
-    uint64_t attention_ns;
+    uint64_t attention_ns; /* with the recurrent mixers */
 };
 
 struct timed_backend {

@@ -47,6 +47,64 @@ class Experts:
 
 
 @dataclass(frozen=True)
+class Recurrence:
+    """The layers that keep a state in place of keys and values. It is float32 at any precision."""
+
+    layers: int = 0
+    weights: int = 0  # of all those layers, as are the next two
+    state_bytes: int = 0
+    operations: int = 0  # on the state, for each token
+
+    @staticmethod
+    def of(config: dict[str, Any]) -> "Recurrence":
+        if "conv_L_cache" in config:
+            return Recurrence.of_short_convolutions(config)
+        return Recurrence.of_delta_nets(config) if "linear_key_head_dim" in config else Recurrence()
+
+    @staticmethod
+    def of_short_convolutions(config: dict[str, Any]) -> "Recurrence":
+        width, taps = config["hidden_size"], config["conv_L_cache"]
+        if config.get("layer_types"):
+            layers = config["layer_types"].count("conv")
+        else:
+            layers = config["num_hidden_layers"] - len(config["full_attn_idxs"])
+        channels = layers * width
+        return Recurrence(
+            layers, channels * 4 * width, channels * (taps - 1) * 4, channels * 2 * taps
+        )
+
+    @staticmethod
+    def of_delta_nets(config: dict[str, Any]) -> "Recurrence":
+        """Each entry of a head's state is decayed, updated, and multiplied by a key and a query."""
+        layers = config["num_hidden_layers"]
+        if config.get("layer_types"):
+            layers = config["layer_types"].count("linear_attention")
+        else:
+            layers -= layers // config.get("full_attention_interval", 4)
+
+        heads, taps = config["linear_num_value_heads"], config["linear_conv_kernel_dim"]
+        values = heads * config["linear_value_head_dim"]
+        channels = 2 * config["linear_num_key_heads"] * config["linear_key_head_dim"] + values
+        entries = values * config["linear_key_head_dim"]
+        return Recurrence(
+            layers,
+            weights=layers * config["hidden_size"] * (channels + 2 * values + 2 * heads),
+            state_bytes=layers * 4 * (entries + (taps - 1) * channels),
+            operations=layers * (7 * entries + 2 * taps * channels),
+        )
+
+
+def inner_width(config: dict[str, Any]) -> int:
+    """Of a dense MLP. LFM2 usually states that of an MLP without a gate."""
+    width: int = config.get("block_ff_dim") or config.get("intermediate_size", 0)
+    if config["model_type"] != "lfm2" or not config.get("block_auto_adjust_ff_dim", True):
+        return width
+    multiple: int = config.get("block_multiple_of", 256)
+    scaled = int(2 * width // 3 * (config.get("block_ffn_dim_multiplier") or 1))
+    return math.ceil(scaled / multiple) * multiple
+
+
+@dataclass(frozen=True)
 class ModelCost:
     """What a token meets: every token the layers, a generated one also the head."""
 
@@ -55,6 +113,7 @@ class ModelCost:
     attention_operations: int  # for each position that it attends to
     cache_elements: int  # of its keys and values
     experts: Experts
+    recurrence: Recurrence
 
     @staticmethod
     def of(model: Path) -> "ModelCost":
@@ -69,17 +128,23 @@ class ModelCost:
             head_size = config.get("head_dim") or width // heads
             query_width = heads * head_size
             key_width = config.get("num_key_value_heads", heads) * head_size
-            feed_forward = 3 * width * config["intermediate_size"]
+            feed_forward = 3 * width * inner_width(config)
 
         experts = Experts.of(config)
         mixture = experts.chosen * experts.weights_each + experts.dense_weights
         mlp_weights = experts.layers * mixture + (layers - experts.layers) * feed_forward
+
+        recurrence = Recurrence.of(config)
+        attending = layers - recurrence.layers
+        gate_width = query_width if "linear_key_head_dim" in config else 0
+        attention_weights = attending * width * (2 * (query_width + key_width) + gate_width)
         return ModelCost(
-            layer_weights=layers * 2 * width * (query_width + key_width) + mlp_weights,
+            layer_weights=attention_weights + recurrence.weights + mlp_weights,
             head_weights=config["vocab_size"] * width,
-            attention_operations=layers * 4 * query_width,
-            cache_elements=layers * 2 * key_width,
+            attention_operations=attending * 4 * query_width,
+            cache_elements=attending * 2 * key_width,
             experts=experts,
+            recurrence=recurrence,
         )
 
     def weights_read(self, rows: float) -> int:
@@ -105,6 +170,8 @@ class Phase:
     attention_operations: int
     weights_read: int
     cache_elements_moved: int
+    state_operations: int = 0
+    state_bytes_moved: int = 0
 
 
 def prefix_lengths(prompts: list[list[int]]) -> list[int]:
@@ -136,11 +203,16 @@ def prefill_phase(trial: Trial, cost: ModelCost) -> Phase:
         sum(lengths) * cost.attention_operations,
         cost.weights_read(len(lengths)),
         len(lengths) * cost.cache_elements,
+        len(lengths) * cost.recurrence.operations,
+        len(prompts) * cost.recurrence.state_bytes,
     )
 
 
 def decoding_phase(trial: Trial, cost: ModelCost) -> Phase:
-    """Each step reads the weights and the cache once. A last token is never run."""
+    """Each step reads the weights and the cache once, and reads and writes each state.
+
+    A last token is never run.
+    """
     workload, prompts = trial.workload, all_prompts(trial)
     steps = workload.new_tokens - 1
     own_positions = steps * (steps + 1) // 2  # that one sequence attends to, over all steps
@@ -150,11 +222,14 @@ def decoding_phase(trial: Trial, cost: ModelCost) -> Phase:
     attended = sequences_a_prompt * sum(steps * len(ids) + own_positions for ids in prompts)
     # Beams may have nearly all of their tokens in common.
     read = steps * len(prefix_lengths(prompts)) + results * own_positions
+    rows = steps * len(prompts) * sequences_a_prompt
     return Phase(
-        2 * steps * len(prompts) * sequences_a_prompt * cost.weights_read(1),
+        2 * rows * cost.weights_read(1),
         attended * cost.attention_operations,
         steps * cost.weights_read(len(prompts) * sequences_a_prompt),
         read * cost.cache_elements,
+        rows * cost.recurrence.operations,
+        rows * 2 * cost.recurrence.state_bytes,
     )
 
 
@@ -181,6 +256,7 @@ class Limit:
 
     work: Work
     operations_per_second: float
+    flops_per_second: float
     bytes_per_second: float
     bytes_a_weight: float
     bytes_a_cache_element: float
@@ -188,18 +264,23 @@ class Limit:
     @staticmethod
     def of(work: Work, ceilings: Ceilings, is_reduced: bool) -> "Limit":
         """The limit at reduced precision is that of int8, with a scale for 64 cached elements."""
-        bandwidth = ceilings.bytes_per_second
+        flops, bandwidth = ceilings.flops_per_second, ceilings.bytes_per_second
         if is_reduced:
-            return Limit(work, ceilings.integer_operations_per_second, bandwidth, 1, 1 + 4 / 64)
-        return Limit(work, ceilings.flops_per_second, bandwidth, work.bytes_a_weight, 4)
+            integer_rate = ceilings.integer_operations_per_second
+            return Limit(work, integer_rate, flops, bandwidth, 1, 1 + 4 / 64)
+        return Limit(work, flops, flops, bandwidth, work.bytes_a_weight, 4)
+
+    def mixing_seconds(self, phase: Phase) -> float:
+        attention_seconds = phase.attention_operations / self.operations_per_second
+        return attention_seconds + phase.state_operations / self.flops_per_second
 
     def arithmetic_seconds(self, phase: Phase) -> float:
-        return (phase.product_operations + phase.attention_operations) / self.operations_per_second
+        return phase.product_operations / self.operations_per_second + self.mixing_seconds(phase)
 
     def traffic_seconds(self, phase: Phase) -> float:
         weight_bytes = phase.weights_read * self.bytes_a_weight
         cache_bytes = phase.cache_elements_moved * self.bytes_a_cache_element
-        return (weight_bytes + cache_bytes) / self.bytes_per_second
+        return (weight_bytes + cache_bytes + phase.state_bytes_moved) / self.bytes_per_second
 
     @property
     def rate(self) -> float:
@@ -211,8 +292,7 @@ class Limit:
 
     def attention_share(self, attention_seconds: float) -> float:
         """Of the peak rate of arithmetic."""
-        operations = sum(phase.attention_operations for phase in self.work.phases)
-        return operations / attention_seconds / self.operations_per_second
+        return sum(map(self.mixing_seconds, self.work.phases)) / attention_seconds
 
     def bandwidth_share(self, seconds: float) -> float:
         return sum(self.traffic_seconds(phase) for phase in self.work.phases) / seconds

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 from sheaf_runs import pull, time_trial
@@ -81,18 +82,19 @@ def large_shapes() -> Shapes:
     return shapes
 
 
-def write_large_model(tokenizer: Path, folder: Path) -> int:
+def write_random_model(
+    config: dict[str, Any], shapes: Shapes, tokenizer: Path, folder: Path
+) -> int:
     """Returns the number of parameters. Every tensor repeats one long run of random weights."""
     folder.mkdir()
     shutil.copy(tokenizer, folder)
-    config = {"model_type": "llama", "tie_word_embeddings": True, **LARGE_CONFIG}
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
 
     weights = np.random.default_rng(0).normal(0, 0.02, (1 << 22) + 1).astype(np.float32)
     run = (weights.view(np.uint32) >> 16).astype(np.uint16).tobytes()
-    count = sum(math.prod(shape) for shape in large_shapes().values())
+    count = sum(math.prod(shape) for shape in shapes.values())
     chunks = (run[: 2 * count - start] for start in range(0, 2 * count, len(run)))
-    write_safetensors(folder / "model.safetensors", "BF16", large_shapes(), chunks)
+    write_safetensors(folder / "model.safetensors", "BF16", shapes, chunks)
     return count
 
 
@@ -113,7 +115,8 @@ def measure_width(model: Path, scratch: Path) -> None:
 
 
 def measure_large(model: Path, scratch: Path) -> None:
-    count = write_large_model(model / "tokenizer.json", scratch / "large")
+    config = {"model_type": "llama", "tie_word_embeddings": True, **LARGE_CONFIG}
+    count = write_random_model(config, large_shapes(), model / "tokenizer.json", scratch / "large")
     timing = run_one(scratch / "large", 32, 16)
     print(f"{count / 1e9:.2f} billion parameters in bf16: {timing.peak_bytes >> 20} MB")
 

@@ -104,7 +104,9 @@ def read_texts(path: Path) -> list[str]:
 
 
 def read_config(model: Path) -> Any:
-    return json.loads((model / "config.json").read_text(encoding="utf-8"))
+    """That of the text model, if there is a wrapper."""
+    config = json.loads((model / "config.json").read_text(encoding="utf-8"))
+    return config.get("text_config", config)
 
 
 def context_length(model: Path) -> int:

@@ -1,6 +1,7 @@
 /* Lanes that grow, fork, shrink and are evicted at random, over a cache of several groups. In place
  * of keys and values, a position stores a checksum of the tokens up to it, so each row can tell
- * whether it sees its own sequence. */
+ * whether it sees its own sequence. A recurrent state is the checksum of all the tokens before it.
+ */
 #include "tests/support/test.h"
 
 #include <stdlib.h>
@@ -9,11 +10,12 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "engine/batch.h"
+#include "engine/lane_reuse.h"
 #include "engine/options.h"
 #include "engine/window.h"
 
 enum {
-    SEEDS = 48,
+    SEEDS = 72,
     STEPS = 250,
     LANES = 6,
     MAX_TOKENS = 600,
@@ -24,7 +26,7 @@ enum {
 
 struct model {
     struct model_shape shape;
-    uint64_t slots[CACHE_MAX_GROUPS][MAX_BLOCKS][KV_BLOCK_TOKENS];
+    uint64_t slots[CACHE_STATE_GROUP + 1][MAX_BLOCKS][KV_BLOCK_TOKENS];
 };
 
 /* The linker puts these in the place of the functions of model.h. */
@@ -44,7 +46,7 @@ const struct model_shape *shape_of(const struct model *model)
 bool open_cache(struct model *model, size_t group, size_t count, struct error *error)
 {
     (void)error;
-    return group < model->shape.cache.group_count && count <= MAX_BLOCKS;
+    return model->shape.cache.groups[group].block_bytes > 0 && count <= MAX_BLOCKS;
 }
 
 void copy_block(struct model *model, size_t group, block_id from, block_id to, size_t token_count)
@@ -65,6 +67,16 @@ static const struct cache_shape caches[] = {
       {.window = 1, .block_bytes = 2},
       {.window = 128, .block_bytes = 3}},
      3},
+    {{{.window = 0, .block_bytes = 2}, [CACHE_STATE_GROUP] = {.block_bytes = 14}}, 1},
+    {{{.window = 0, .block_bytes = 1},
+      {.window = 19, .block_bytes = 2},
+      [CACHE_STATE_GROUP] = {.block_bytes = 9}},
+     2},
+};
+
+enum {
+    WINDOWED_CACHE = 2,
+    RECURRENT_CACHE = 4,
 };
 
 /* What the runs came across, to show that they test something. */
@@ -73,6 +85,10 @@ struct coverage {
     size_t restarts;
     size_t cheap_rollbacks;
     size_t refusals;
+    size_t returns_to_marks;
+    size_t runs_in_place;
+    size_t runs_that_copy;
+    size_t skips_to_snapshots;
 };
 
 struct world {
@@ -83,6 +99,7 @@ struct world {
     struct model model;
     struct block_budget budget;
     struct batch *batch;
+    size_t row_count; /* of all passes so far */
 
     struct cached_lane storage[LANES];
     struct cached_lane *lanes[LANES];
@@ -109,8 +126,20 @@ static void truncate_lane(struct world *world, size_t index, size_t count)
 {
     struct cached_lane *cached = world->lanes[index];
     size_t expected = size_min(cached->computed, count);
-    bool is_near = expected + LANE_MAX_WANTED >= world->furthest[index];
+    size_t goal =
+        cached_lane_is_recurrent(cached) ? size_min(expected, cached->lane.mark) : expected;
+    bool is_near = goal + LANE_MAX_WANTED >= world->furthest[index];
     cached_lane_truncate(cached, count);
+    cached->lane.mark = cached->lane.mark <= count ? cached->lane.mark : 0;
+
+    if (cached_lane_is_recurrent(cached)) {
+        /* Only a skip in the prefix cache may pass a mark without leaving a state there. */
+        if (world->disabled_sharing == NOTHING_SHARED && is_near && cached->lane.mark > 0) {
+            assert_true(cached->computed >= size_min(expected, cached->lane.mark));
+            world->coverage->returns_to_marks += cached->computed < expected;
+        }
+        return;
+    }
 
     if (world->disabled_sharing == NOTHING_SHARED && is_near) {
         assert_int_equal(cached->computed, expected);
@@ -125,6 +154,7 @@ static void fork_lane(struct world *world, struct cached_lane *cached,
     cached_lane_truncate(cached, 0);
     token_list_append(&cached->lane.tokens, parent->lane.tokens.ids, parent->lane.tokens.count);
     cached->origin = parent->origin;
+    cached->lane.mark = parent->lane.mark;
     if ((world->disabled_sharing & SHARING_FORKS) == 0) {
         cached_lane_share(cached, parent);
     }
@@ -135,10 +165,11 @@ static void edit(struct world *world, size_t index)
     struct cached_lane *cached = world->lanes[index];
     size_t length = cached->lane.tokens.count;
 
-    switch (draw(world, 16)) {
+    switch (draw(world, 18)) {
     case 0:
         cached_lane_truncate(cached, 0);
         cached->origin = ++world->origin_count;
+        cached->lane.mark = 0;
         append(world, cached, draw(world, MAX_TOKENS));
         break;
     case 1:
@@ -153,6 +184,18 @@ static void edit(struct world *world, size_t index)
         break;
     case 5:
         cached_lane_forget(cached, 0);
+        break;
+    case 6:
+    case 7:
+        cached->lane.mark = length;
+        append(world, cached, draw(world, 12));
+        break;
+    case 8:
+    case 9:
+        truncate_lane(
+            world, index,
+            size_min(length, cached->lane.mark > 0 ? cached->lane.mark + draw(world, 4) : length));
+        append(world, cached, 1);
         break;
     default:
         append(world, cached, draw(world, 12));
@@ -169,6 +212,8 @@ static bool add_lane(struct world *world, size_t index)
     size_t before = cached->computed;
     batch_find_shared(world->batch, world->lanes, LANES, index);
     world->coverage->skips_past_a_gap += cached->tables[0].first * KV_BLOCK_TOKENS > before;
+    world->coverage->skips_to_snapshots +=
+        cached_lane_is_recurrent(cached) && cached->served_by == NULL && cached->computed > before;
 
     if (cached->served_by != NULL || batch_is_full(world->batch)) {
         return true;
@@ -184,11 +229,16 @@ static bool add_lane(struct world *world, size_t index)
     return true;
 }
 
+static uint64_t add_to_checksum(uint64_t checksum, token_id token)
+{
+    return checksum * 0x9E3779B97F4A7C15 + (uint64_t)token + 1;
+}
+
 static void fill_checksums(const struct lane_span *span, uint64_t *checksums)
 {
     uint64_t checksum = 1;
     for (size_t i = 0; i < span->end; i++) {
-        checksum = checksum * 0x9E3779B97F4A7C15 + (uint64_t)span->cached->lane.tokens.ids[i] + 1;
+        checksum = add_to_checksum(checksum, span->cached->lane.tokens.ids[i]);
         checksums[i] = checksum;
     }
 }
@@ -224,6 +274,83 @@ static void visit_rows(struct model *model, const struct layout *layout, size_t 
     }
 }
 
+/* Runs of different chains may be computed in any order, so none may write what another has used.
+ */
+static void check_order_of_runs(const struct pass *pass)
+{
+    for (size_t later = 0; later < pass->state_run_count; later++) {
+        const struct state_run *run = &pass->state_runs[later];
+        for (size_t i = 0; i < later; i++) {
+            const struct state_run *earlier = &pass->state_runs[i];
+            if (earlier->from == run->to || earlier->to == run->to) {
+                assert_int_equal(earlier->to, run->to);
+                assert_int_equal(run->from, run->to);
+            }
+        }
+    }
+}
+
+/* Carries the states through the runs, and checks what each row sees. */
+static void visit_runs(struct world *world, const struct layout *layout)
+{
+    const struct pass *pass = &layout->pass;
+    uint64_t(*states)[KV_BLOCK_TOKENS] = world->model.slots[CACHE_STATE_GROUP];
+    uint64_t seen[MAX_ROWS] = {0};
+    check_order_of_runs(pass);
+
+    for (size_t i = 0; i < pass->state_run_count; i++) {
+        const struct state_run *run = &pass->state_runs[i];
+        uint64_t checksum = run->from == NO_BLOCK ? 1 : states[run->from][0];
+        for (size_t row = run->first_row; row < run->first_row + run->row_count; row++) {
+            checksum = add_to_checksum(checksum, pass->rows[row].token);
+            seen[row] = checksum;
+        }
+        states[run->to][0] = checksum;
+        world->coverage->runs_in_place += run->from == run->to;
+        world->coverage->runs_that_copy += run->from != run->to && run->from != NO_BLOCK;
+    }
+
+    uint64_t checksums[MAX_TOKENS] = {0};
+    for (size_t row = 0, i = 0; row < pass->row_count; i++) {
+        const struct lane_span *span = layout->order[i];
+        fill_checksums(span, checksums);
+        assert_memory_equal(seen + row, checksums + span->begin,
+                            (span->end - span->begin) * sizeof *seen);
+        row += span->end - span->begin;
+    }
+}
+
+static void run_pass(struct world *world)
+{
+    if (batch_is_empty(world->batch)) {
+        return;
+    }
+
+    const struct layout *layout = batch_lay_out(world->batch);
+    world->row_count += layout->pass.row_count;
+    for (size_t group = 0; group < layout->pass.group_count; group++) {
+        visit_rows(&world->model, layout, group, true);
+        visit_rows(&world->model, layout, group, false);
+    }
+    if (cached_lane_is_recurrent(world->lanes[0])) {
+        visit_runs(world, layout);
+    }
+}
+
+static size_t count_held_states(const struct world *world)
+{
+    bool is_held[MAX_BLOCKS] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < LANES; i++) {
+        const struct state_list *list = &world->lanes[i]->states;
+        for (size_t index = 0; index < list->count; index++) {
+            count += !is_held[list->states[index].block];
+            is_held[list->states[index].block] = true;
+        }
+    }
+    return count;
+}
+
 static size_t count_held_blocks(const struct world *world, size_t group)
 {
     bool is_held[MAX_BLOCKS] = {0};
@@ -245,7 +372,7 @@ static size_t count_held_blocks(const struct world *world, size_t group)
 static void check_accounts(const struct world *world)
 {
     const struct cache_shape *cache = &world->model.shape.cache;
-    size_t held_bytes = 0;
+    size_t held_bytes = count_held_states(world) * cache_shape_state_bytes(cache);
     for (size_t group = 0; group < cache->group_count; group++) {
         const struct cache_group *shape = &cache->groups[group];
         size_t count = count_held_blocks(world, group);
@@ -270,11 +397,15 @@ static void step(struct world *world)
         }
         cached->served_by = NULL;
         cached_lane_trim(cached);
+        assert_true(cached->states.count <= (cached->lane.mark > 0 ? 2 : 1));
         world->furthest[i] = cached->computed > 0 ? world->furthest[i] : 0;
     }
 
     batch_clear(world->batch);
     for (size_t i = 0; i < LANES; i++) {
+        if (i + 1 < LANES && (world->disabled_sharing & SHARING_PREFIXES) == 0) {
+            lane_reuse_expect(world->lanes[i], world->lanes[i + 1]);
+        }
         if (cached_lane_wanted(world->lanes[i]) > 0 && !add_lane(world, i)) {
             world->coverage->refusals++;
             cached_lane_forget(world->lanes[i], 0);
@@ -282,14 +413,7 @@ static void step(struct world *world)
         world->furthest[i] = size_max(world->furthest[i], world->lanes[i]->computed);
     }
     check_accounts(world);
-
-    if (!batch_is_empty(world->batch)) {
-        const struct layout *layout = batch_lay_out(world->batch);
-        for (size_t group = 0; group < layout->pass.group_count; group++) {
-            visit_rows(&world->model, layout, group, true);
-            visit_rows(&world->model, layout, group, false);
-        }
-    }
+    run_pass(world);
 }
 
 /* The budget has room for `block_count` blocks in each group. */
@@ -310,9 +434,16 @@ static void open_world(struct world *world, const struct cache_shape *cache, siz
         struct error error;
         assert_non_null(block_pool_create(&world->model, group, &world->budget, &error));
     }
+
+    struct block_pool *states = NULL;
+    if (cache_shape_state_bytes(cache) > 0) {
+        struct error error;
+        states = block_pool_create(&world->model, CACHE_STATE_GROUP, &world->budget, &error);
+        assert_non_null(states);
+    }
     for (size_t i = 0; i < LANES; i++) {
         world->lanes[i] = &world->storage[i];
-        cached_lane_attach(world->lanes[i], world->budget.pools, cache->group_count);
+        cached_lane_attach(world->lanes[i], world->budget.pools, cache->group_count, states);
     }
 }
 
@@ -339,11 +470,13 @@ static void rows_see_their_own_sequence_and_no_block_leaks(void **state)
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct world *world = memory_allocate(1, sizeof *world);
         world->seed = seed;
-        world->disabled_sharing = disabled_sharing[seed % ARRAY_LENGTH(disabled_sharing)];
+        size_t round = seed / ARRAY_LENGTH(caches);
+        world->disabled_sharing = disabled_sharing[round % ARRAY_LENGTH(disabled_sharing)];
         world->coverage = &coverage;
 
-        open_world(world, &caches[seed % ARRAY_LENGTH(caches)], 30 + draw(world, 120),
-                   seed % 5 == 0);
+        const struct cache_shape *cache = &caches[seed % ARRAY_LENGTH(caches)];
+        bool is_on_device = seed % 5 == 0 && cache_shape_state_bytes(cache) == 0;
+        open_world(world, cache, 30 + draw(world, 120), is_on_device);
         for (size_t i = 0; i < STEPS; i++) {
             step(world);
         }
@@ -354,6 +487,10 @@ static void rows_see_their_own_sequence_and_no_block_leaks(void **state)
     assert_true(coverage.restarts > SEEDS);
     assert_true(coverage.cheap_rollbacks > SEEDS);
     assert_true(coverage.refusals > SEEDS);
+    assert_true(coverage.returns_to_marks > SEEDS / ARRAY_LENGTH(caches));
+    assert_true(coverage.runs_in_place > SEEDS);
+    assert_true(coverage.runs_that_copy > SEEDS);
+    assert_true(coverage.skips_to_snapshots > SEEDS);
 }
 
 /* Serves the first `count` lanes, as the scheduler would one item's. */
@@ -376,21 +513,21 @@ static void serve(struct world *world, size_t count)
             }
             cached->served_by = NULL;
         }
+        run_pass(world);
     }
 }
 
-/* The prefix cache has all of the first fork, but no window where the second parts from it. */
-static void forks_share_their_prompt_again_after_an_eviction(void **state)
+/* The prefix cache has all of the first fork, but no window or state where the second parts from
+ * it. */
+static void check_forks_after_an_eviction(const struct cache_shape *cache, size_t full_group)
 {
-    (void)state;
     enum {
-        PROMPT_BLOCKS = 10,
-        FULL_GROUP = 1,
+        PROMPT_BLOCKS = 10
     };
     struct coverage coverage = {0};
     struct world *world = memory_allocate(1, sizeof *world);
     world->coverage = &coverage;
-    open_world(world, &caches[2], 150, false);
+    open_world(world, cache, 150, false);
 
     for (size_t i = 0; i < MAX_TOKENS; i++) {
         bool is_prompt = i < PROMPT_BLOCKS * KV_BLOCK_TOKENS;
@@ -399,12 +536,21 @@ static void forks_share_their_prompt_again_after_an_eviction(void **state)
     }
     serve(world, 1);
     cached_lane_forget(world->lanes[0], 0);
+    world->row_count = 0;
     serve(world, 2);
 
-    assert_memory_equal(world->lanes[0]->tables[FULL_GROUP].blocks,
-                        world->lanes[1]->tables[FULL_GROUP].blocks,
+    assert_true(world->row_count <= 2 * MAX_TOKENS - PROMPT_BLOCKS * KV_BLOCK_TOKENS);
+    assert_memory_equal(world->lanes[0]->tables[full_group].blocks,
+                        world->lanes[1]->tables[full_group].blocks,
                         PROMPT_BLOCKS * sizeof(block_id));
     close_world(world);
+}
+
+static void forks_share_their_prompt_again_after_an_eviction(void **state)
+{
+    (void)state;
+    check_forks_after_an_eviction(&caches[WINDOWED_CACHE], 1);
+    check_forks_after_an_eviction(&caches[RECURRENT_CACHE], 0);
 }
 
 int main(void)

@@ -164,21 +164,7 @@ static void prefixes_that_arrive_together_are_computed_once(void **state)
 /* The least memory, to within a block, in which the engine opens. */
 static size_t least_memory(const Sheaf__JobHeader *header, size_t threads)
 {
-    size_t too_little = 0;
-    size_t enough = PLENTY_BYTES;
-    while (enough - too_little > BLOCK_BYTES) {
-        struct error error;
-        struct engine_options options = {threads, 64, (too_little + enough) / 2, .isa = isa_best()};
-        struct engine *engine = engine_open(header, &options, &error);
-        if (engine != NULL) {
-            enough = options.memory_bytes;
-        } else {
-            test_require_contains(error.message, "raise --memory");
-            too_little = options.memory_bytes;
-        }
-        engine_close(engine);
-    }
-    return enough;
+    return tiny_job_least_memory(header, threads, BLOCK_BYTES);
 }
 
 static void preemption_changes_no_bit(void **state)

@@ -11,7 +11,8 @@
 #define TINY_LLAMA "fixtures/models/tiny-llama"
 
 enum {
-    FILE_LIMIT_BYTES = 1 << 20
+    FILE_LIMIT_BYTES = 1 << 20,
+    PLENTY_BYTES = 256 << 20,
 };
 
 static void set_text(struct job_spec *spec, const char *key, const char *text)
@@ -38,6 +39,11 @@ static Sheaf__JobHeader *seal(const char *model)
 Sheaf__JobHeader *tiny_job_seal(void)
 {
     return seal("fixtures/models/tiny-gpt2");
+}
+
+Sheaf__JobHeader *tiny_job_seal_recurrent(void)
+{
+    return seal("fixtures/models/tiny-qwen3-5");
 }
 
 static void write_file(const char *folder, const char *name, const struct buffer *bytes)
@@ -75,6 +81,25 @@ Sheaf__JobHeader *tiny_job_seal_llama(const char *folder, int context_length)
     buffer_free(&text);
     json_decref(config);
     return seal(folder);
+}
+
+size_t tiny_job_least_memory(const Sheaf__JobHeader *header, size_t threads, size_t margin_bytes)
+{
+    size_t too_little = 0;
+    size_t enough = PLENTY_BYTES;
+    while (enough - too_little > margin_bytes) {
+        struct error error;
+        struct engine_options options = {threads, 64, (too_little + enough) / 2, .isa = isa_best()};
+        struct engine *engine = engine_open(header, &options, &error);
+        if (engine != NULL) {
+            enough = options.memory_bytes;
+        } else {
+            test_require_contains(error.message, "raise --memory");
+            too_little = options.memory_bytes;
+        }
+        engine_close(engine);
+    }
+    return enough;
 }
 
 void tiny_job_pack(const Sheaf__Result *result, struct buffer *out)

@@ -18,6 +18,7 @@ struct sequence {
     uint32_t *all;
     const token_id *named;
     struct pass passes[PASS_SLOTS];
+    struct state_run run; /* a device has none */
 };
 
 static void submit(struct sequence *sequence, size_t number)
@@ -26,6 +27,12 @@ static void submit(struct sequence *sequence, size_t number)
     size_t count = size_min(sequence->chunk, sequence->length - first);
     size_t slot = number % sequence->slot_count;
 
+    /* Every other pass moves the state to the other of two. */
+    sequence->run = (struct state_run){
+        .row_count = (uint32_t)count,
+        .from = number == 0 ? NO_BLOCK : sequence->run.to,
+        .to = (block_id)(number / 2 % 2),
+    };
     sequence->passes[slot] = (struct pass){
         .slot = slot,
         .rows = sequence->rows + first,
@@ -33,6 +40,8 @@ static void submit(struct sequence *sequence, size_t number)
         .blocks = sequence->blocks,
         .group_count = model_shape(sequence->model)->cache.group_count,
         .block_count = size_divide_up(sequence->length, KV_BLOCK_TOKENS),
+        .state_runs = &sequence->run,
+        .state_run_count = 1,
         .outputs = sequence->all,
         .output_count = count,
         .scored = sequence->all,
@@ -101,6 +110,9 @@ static bool run_passes(struct model *model, const struct forward_options *option
     bool ok = true;
     for (size_t group = 0; ok && group < group_count; group++) {
         ok = model_open_cache(model, group, block_count, error);
+    }
+    if (ok && cache_shape_state_bytes(&model_shape(model)->cache) > 0) {
+        ok = model_open_cache(model, CACHE_STATE_GROUP, 2, error);
     }
 
     size_t pass_count = size_divide_up(tokens->count, options->chunk);

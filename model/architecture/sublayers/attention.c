@@ -3,7 +3,7 @@
 #include "model/architecture/sublayers/sublayer.h"
 
 struct self_attention {
-    struct linear to_heads; /* width → (heads + 2 × kv heads) × head size */
+    struct linear to_heads; /* width → (heads + 2 × kv heads) × head size, and any gates */
     struct attention attention;
     struct linear from_heads; /* heads × head size → width */
 
@@ -27,11 +27,13 @@ enum {
     QUERIES,
     KEYS,
     VALUES,
+    GATES, /* if there are any */
     PART_COUNT,
 };
 
-static void find_parts(const struct transformer_config *config,
-                       const struct attention_design *design, struct linear_part *parts)
+/* Returns how many there are. */
+static size_t find_parts(const struct transformer_config *config,
+                         const struct attention_design *design, struct linear_part *parts)
 {
     size_t head_size = design->heads.head_size;
     size_t query_width = design->heads.head_count * head_size;
@@ -40,14 +42,22 @@ static void find_parts(const struct transformer_config *config,
     parts[KEYS] = (struct linear_part){"k_proj", .outputs = key_width};
     parts[VALUES] = (struct linear_part){"v_proj", .outputs = key_width};
 
-    size_t period = config->fuses_by_head ? PART_COUNT * head_size : query_width + 2 * key_width;
+    size_t period = config->fuses_by_head ? 3 * head_size : query_width + 2 * key_width;
     size_t first = 0;
-    for (size_t i = 0; config->names.fused_qkv != NULL && i < PART_COUNT; i++) {
+    for (size_t i = 0; config->names.fused_qkv != NULL && i <= VALUES; i++) {
         size_t run = config->fuses_by_head ? head_size : parts[i].outputs;
         parts[i].module = config->names.fused_qkv;
         parts[i].fused = (struct row_selector){first, run, period};
         first += run;
     }
+    if (!config->gates_attention) {
+        return VALUES + 1;
+    }
+
+    parts[QUERIES].fused = (struct row_selector){0, head_size, 2 * head_size};
+    parts[GATES] = parts[QUERIES];
+    parts[GATES].fused.first = head_size;
+    return GATES + 1;
 }
 
 static void load_head_norms(const struct builder *builder, const struct linear_part *parts,
@@ -59,10 +69,10 @@ static void load_head_norms(const struct builder *builder, const struct linear_p
     }
 
     attention->has_wide_norms = is_wide;
-    attention->query_norm =
-        builder_norm(builder, "q_norm.weight", is_wide ? parts[QUERIES].outputs : head_size);
-    attention->key_norm =
-        builder_norm(builder, "k_norm.weight", is_wide ? parts[KEYS].outputs : head_size);
+    attention->query_norm = builder_norm(builder, builder->config.names.query_norm,
+                                         is_wide ? parts[QUERIES].outputs : head_size);
+    attention->key_norm = builder_norm(builder, builder->config.names.key_norm,
+                                       is_wide ? parts[KEYS].outputs : head_size);
 }
 
 static struct head_tensors find_head_tensors(const struct builder *builder,
@@ -84,8 +94,8 @@ static void load_key_statistics(const struct builder *builder, const struct subl
     struct loader *loader = builder->loader;
     sources.gain_offset = builder->family->gain_offset;
     sources.layout = MATRIX_BY_OUTPUT;
-    sources.queries = find_head_tensors(builder, &parts[QUERIES], "q_norm.weight");
-    sources.keys = find_head_tensors(builder, &parts[KEYS], "k_norm.weight");
+    sources.queries = find_head_tensors(builder, &parts[QUERIES], builder->config.names.query_norm);
+    sources.keys = find_head_tensors(builder, &parts[KEYS], builder->config.names.key_norm);
 
     loader_set_scope(loader, "layers.%zu.", place->layer);
     sources.input_gain = place->norm_name != NULL ? loader_tensor(loader, place->norm_name) : NULL;
@@ -114,15 +124,19 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     cache_shape_add_layer(builder->cache, &design.heads, attention);
 
     struct linear_part parts[PART_COUNT];
-    find_parts(config, &design, parts);
+    size_t part_count = find_parts(config, &design, parts);
     loader_set_scope(loader, "layers.%zu.%s.", place->layer, config->names.attention);
-    mixer->to_heads = loader_linear(loader, parts, PART_COUNT, place->input, config->qkv_bias);
+    mixer->to_heads = loader_linear(loader, parts, part_count, place->input, config->qkv_bias);
     if (builder->config.normalises_heads) {
         load_head_norms(builder, parts, head_size, attention);
     }
     if (builder->family->has_sinks) {
         loader_require(loader, FEATURE_SINKS);
         attention->sinks = loader_vector(loader, "sinks", design.heads.head_count);
+    }
+    if (config->gates_attention) {
+        loader_require(loader, FEATURE_ATTENTION_GATE);
+        attention->has_gate = true;
     }
     struct linear_inputs mixed = {.count = parts[QUERIES].outputs};
     mixer->from_heads = builder_linear(builder, config->names.attention_out, mixed, config->width,
@@ -131,7 +145,7 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     struct key_sources sources = {.shape = &design.heads, .rope = rope};
     load_key_statistics(builder, place, parts, sources, attention);
 
-    mixer->qkv = builder_rows(builder, "qkv", mixed.count + 2 * parts[KEYS].outputs);
+    mixer->qkv = builder_rows(builder, "qkv", linear_parts_outputs(parts, part_count));
     mixer->mixed = builder_rows(builder, "mixed", mixed.count);
     return mixer;
 }

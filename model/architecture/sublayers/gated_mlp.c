@@ -23,8 +23,8 @@ void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t
     struct linear_inputs inner = {.count = inner_width};
     bool has_bias = config->mlp_bias;
 
-    struct linear_part gate = {"gate_proj", .outputs = inner.count};
-    struct linear_part up = {"up_proj", .outputs = inner.count};
+    struct linear_part gate = {config->names.mlp_gate, .outputs = inner.count};
+    struct linear_part up = {config->names.mlp_up, .outputs = inner.count};
     if (config->fuses_gate) {
         gate.module = "gate_up_proj";
         gate.fused = (struct row_selector){0, inner.count, 2 * inner.count};
@@ -36,14 +36,14 @@ void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t
     mlp->gated.activation = config->activation;
     mlp->gated.gate = loader_linear(builder->loader, &gate, 1, input, has_bias);
     mlp->gated.up = loader_linear(builder->loader, &up, 1, input, has_bias);
-    mlp->down = builder_linear(builder, "down_proj", inner, config->width, has_bias);
+    mlp->down = builder_linear(builder, config->names.mlp_down, inner, config->width, has_bias);
     mlp->inner = builder_rows(builder, "inner", inner.count);
     return mlp;
 }
 
 static void *load(struct builder *builder, const struct sublayer_place *place)
 {
-    loader_set_scope(builder->loader, "layers.%zu.mlp.", place->layer);
+    loader_set_scope(builder->loader, "layers.%zu.%s.", place->layer, builder->config.names.mlp);
     return gated_mlp_load(builder, place->input, builder->config.inner_width);
 }
 

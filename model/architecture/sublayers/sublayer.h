@@ -26,6 +26,9 @@ struct sublayer_kind {
 
 extern const struct sublayer_kind sublayer_attention;
 extern const struct sublayer_kind sublayer_experts;
+extern const struct sublayer_kind sublayer_delta_net;
+extern const struct sublayer_kind sublayer_fused_delta_net; /* stored as in Qwen3-Next */
+extern const struct sublayer_kind sublayer_short_convolution;
 extern const struct sublayer_kind sublayer_gated_mlp;
 extern const struct sublayer_kind sublayer_plain_mlp;
 

@@ -144,6 +144,17 @@ static void add_queries(const struct layer *layer, const struct planned_tile *pl
     }
 }
 
+static void apply_gates(const struct layer *layer, const struct attention_tile *tile)
+{
+    /* A head's gates lie as far behind its query as the row is wide without any. */
+    const struct attention_shape *shape = &layer->cache->shape;
+    size_t distance = (shape->head_count + 2 * shape->kv_head_count) * shape->head_size;
+
+    for (size_t i = 0; i < tile->query_count; i++) {
+        layer->cpu->kernels->gate(tile->queries[i] + distance, tile->outs[i], shape->head_size);
+    }
+}
+
 static void attend_tile(void *context, size_t task, size_t thread)
 {
     const struct layer *layer = context;
@@ -169,6 +180,9 @@ static void attend_tile(void *context, size_t task, size_t thread)
 
     add_queries(layer, planned, head, &tile);
     layer->cpu->attention->attend(&tile);
+    if (layer->attention->has_gate) {
+        apply_gates(layer, &tile);
+    }
 }
 
 /* Large tiles read the cache least often, but every thread needs one. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/bounds.h"
 #include "base/memory.h"
@@ -154,13 +153,5 @@ void cpu_cache_copy_block(struct backend *backend, size_t group, block_id from, 
 void cpu_cache_discard_block(struct backend *backend, size_t group, block_id block)
 {
     const struct cpu_cache *cache = cpu_of(backend)->caches[group];
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    size_t block_bytes = cache->block_stride;
-
-    /* Only the pages that lie wholly within the block. */
-    size_t start = size_round_up(block * block_bytes, page_bytes);
-    size_t end = (block + 1) * block_bytes / page_bytes * page_bytes;
-    if (start < end) {
-        madvise(cache->blocks + start, end - start, MADV_DONTNEED);
-    }
+    memory_discard(cache->blocks, block * cache->block_stride, cache->block_stride);
 }

@@ -8,7 +8,9 @@
 #include "base/memory.h"
 #include "model/backend/cpu/attend.h"
 #include "model/backend/cpu/experts.h"
+#include "model/backend/cpu/recurrent.h"
 #include "model/backend/cpu/router.h"
+#include "model/backend/cpu/state_store.h"
 
 enum {
     NORM_ROWS_PER_TASK = 4,
@@ -21,6 +23,7 @@ static void close_cpu(struct backend *backend)
         cpu_cache_close(cpu->caches[group]);
     }
     cpu_experts_close(cpu->experts);
+    state_store_close(cpu->states);
     arena_free(&cpu->arena);
     if (cpu->multiplier.state != NULL) {
         cpu->multiplier.release(cpu->multiplier.state);
@@ -48,8 +51,12 @@ static bool allocate(struct backend *backend, size_t max_rows, size_t width,
 
 static void begin(struct backend *backend, const struct pass *pass)
 {
-    cpu_of(backend)->pass = pass;
+    struct cpu_backend *cpu = cpu_of(backend);
+    cpu->pass = pass;
     cpu_cache_prepare(backend, pass);
+    if (cpu->states != NULL) {
+        state_store_find_chains(cpu->states, pass);
+    }
 }
 
 struct rope_work {
@@ -181,6 +188,8 @@ static const struct backend_operations operations = {
     .open_cache = cpu_cache_open,
     .copy_block = cpu_cache_copy_block,
     .discard_block = cpu_cache_discard_block,
+    .open_states = state_store_open,
+    .discard_state = state_store_discard,
     .begin = begin,
     .embed = cpu_matrix_embed,
     .rope_table = rope_table,
@@ -189,6 +198,8 @@ static const struct backend_operations operations = {
     .linear = cpu_matrix_linear,
     .gated_linear = cpu_matrix_gated_linear,
     .attend = cpu_attend,
+    .convolve = cpu_convolve,
+    .delta_rule = cpu_delta_rule,
     .select = select_rows,
     .read = read_activations,
     .finish = finish,

@@ -53,6 +53,7 @@ struct cpu_backend {
     size_t row_floats;
     struct cpu_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
     struct cpu_experts *experts;                /* NULL in a model without any */
+    struct state_store *states;                 /* NULL without recurrent layers */
     const struct pass *pass;
 };
 

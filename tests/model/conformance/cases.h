@@ -18,6 +18,10 @@ void product_bits_do_not_depend_on_the_batch(void **state);
 void attention_matches_doubles_however_it_is_batched(void **state);
 void attention_reaches_all_of_a_large_cache(void **state);
 
+/* recurrent.c */
+void convolutions_match_their_definition(void **state);
+void the_delta_rule_matches_its_definition(void **state);
+
 /* summaries.c */
 void summaries_hold_the_best_logits(void **state);
 

@@ -10,6 +10,10 @@
 
 static const size_t widths[] = {1, 23, 64, 1030};
 
+enum {
+    TABLE_PARTS = 3
+};
+
 struct table {
     enum matrix_layout layout;
     size_t width;
@@ -52,11 +56,11 @@ static void add_part(struct rig *rig, struct table *table, enum tensor_type type
 static void check_table(struct rig *rig, enum matrix_layout layout, const enum tensor_type *types,
                         size_t width)
 {
-    const size_t part_entries[MATRIX_MAX_PARTS] = {19, 1, 50};
+    const size_t part_entries[TABLE_PARTS] = {19, 1, 50};
     struct table table = {layout, width, .values = rig_array(rig, 70 * width, sizeof(float))};
-    struct tensor parts[MATRIX_MAX_PARTS];
-    struct matrix_source source = {.part_count = MATRIX_MAX_PARTS, .layout = layout};
-    for (size_t i = 0; i < MATRIX_MAX_PARTS; i++) {
+    struct tensor parts[TABLE_PARTS];
+    struct matrix_source source = {.part_count = TABLE_PARTS, .layout = layout};
+    for (size_t i = 0; i < TABLE_PARTS; i++) {
         add_part(rig, &table, types[i], part_entries[i], &parts[i]);
         source.parts[i] = &parts[i];
     }
@@ -67,7 +71,7 @@ static void check_table(struct rig *rig, enum matrix_layout layout, const enum t
     struct error error;
     const struct matrix *matrix = rig->op->load_matrix(rig->backend, &source, &error);
     test_require(matrix != NULL, &error);
-    for (size_t i = 0; i < MATRIX_MAX_PARTS; i++) {
+    for (size_t i = 0; i < TABLE_PARTS; i++) {
         memory_tensor_close(&parts[i]);
     }
 
@@ -90,7 +94,7 @@ static void check_table(struct rig *rig, enum matrix_layout layout, const enum t
 
 void embeddings_read_every_kind_of_table(void **state)
 {
-    const enum tensor_type types[][MATRIX_MAX_PARTS] = {
+    const enum tensor_type types[][TABLE_PARTS] = {
         {TENSOR_F16, TENSOR_F32, TENSOR_BF16},
         {TENSOR_F16, TENSOR_F16, TENSOR_F16},
         {TENSOR_BF16, TENSOR_BF16, TENSOR_BF16},

@@ -100,9 +100,17 @@ static void check_width(const struct subject *subject, size_t width)
     struct pass passes[PASS_SLOTS];
     const struct logit_summary *summaries[PASS_SLOTS];
     for (size_t slot = 0; slot < PASS_SLOTS; slot++) {
-        passes[slot] = (struct pass){
-            slot, rig->rows + slot * count, count, rig->blocks[0], 1, 1, all, count, all, count,
-            named};
+        passes[slot] = (struct pass){slot,
+                                     rig->rows + slot * count,
+                                     count,
+                                     rig->blocks[0],
+                                     1,
+                                     1,
+                                     .outputs = all,
+                                     .output_count = count,
+                                     .scored = all,
+                                     .scored_count = count,
+                                     .named = named};
         rig->op->begin(rig->backend, &passes[slot]);
         rig->op->embed(rig->backend, &table, &logits);
         summaries[slot] = rig->op->summarise(rig->backend, &logits);

@@ -17,6 +17,8 @@ static int try_subject(struct subject subject)
         cmocka_unit_test_prestate(product_bits_do_not_depend_on_the_batch, &subject),
         cmocka_unit_test_prestate(attention_matches_doubles_however_it_is_batched, &subject),
         cmocka_unit_test_prestate(attention_reaches_all_of_a_large_cache, &subject),
+        cmocka_unit_test_prestate(convolutions_match_their_definition, &subject),
+        cmocka_unit_test_prestate(the_delta_rule_matches_its_definition, &subject),
         cmocka_unit_test_prestate(summaries_hold_the_best_logits, &subject),
         cmocka_unit_test_prestate(models_match_transformers, &subject),
         cmocka_unit_test_prestate(model_bits_depend_on_neither_isa_threads_nor_chunks, &subject),

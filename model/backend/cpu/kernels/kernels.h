@@ -49,6 +49,18 @@ struct weighted_rows {
     size_t columns;
 };
 
+/* Consecutive rows of a sequence, and one piece of its recurrent state. */
+struct recurrence {
+    const float *in;
+    size_t in_stride;
+    float *out;
+    size_t out_stride;
+    size_t rows;
+
+    const float *from; /* the piece before the first row; it may be `to` */
+    float *to;         /* and after the last */
+};
+
 static inline size_t head_padded_size(size_t head_size)
 {
     return size_round_up(head_size, CACHE_LINE_FLOATS);
@@ -75,6 +87,14 @@ struct cpu_kernels {
     void (*clamped_swiglu)(struct clamped_swiglu clamp, float *gates, const float *ups,
                            size_t count);
     void (*add_weighted)(const struct weighted_rows *rows);
+
+    /* values *= sigmoid(gates) */
+    void (*gate)(const float *gates, float *values, size_t size);
+
+    /* For `width` channels from `first` on, and for one value head. */
+    void (*convolve)(const struct convolution *convolution, const struct recurrence *rows,
+                     size_t first, size_t width);
+    void (*delta_rule)(const struct delta_rule *rule, const struct recurrence *rows, size_t head);
 
     struct attention_kernels attention;
 };

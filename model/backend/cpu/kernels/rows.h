@@ -1,4 +1,5 @@
-/* Norms, scalings and rotations of one row. The including file chooses the vector operations. */
+/* Norms, scalings, rotations and gates of one row. The including file chooses the vector
+ * operations. */
 #pragma once
 
 #include <math.h>
@@ -81,5 +82,16 @@ static void rotate(const float *rotation, float *head, size_t rotated_size)
 
         simd_store_first(head + i, count, simd_sub(simd_mul(x, cosine), simd_mul(y, sine)));
         simd_store_first(head + half + i, count, simd_add(simd_mul(y, cosine), simd_mul(x, sine)));
+    }
+}
+
+static void gate(const float *gates, float *values, size_t size)
+{
+    for (size_t i = 0; i < size; i += SIMD_WIDTH) {
+        size_t count = size_min(SIMD_WIDTH, size - i);
+        f32x16 negated = simd_sub(simd_splat(0.0F), simd_load_first(gates + i, count, 0.0F));
+        f32x16 divisor = simd_add(simd_splat(1.0F), simd_exp(negated));
+        simd_store_first(values + i, count,
+                         simd_div(simd_load_first(values + i, count, 0.0F), divisor));
     }
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "model/backend/cpu/kernels/attention.h"
+#include "model/backend/cpu/kernels/convolution.h"
+#include "model/backend/cpu/kernels/delta_rule.h"
 #include "model/backend/cpu/kernels/expert_rows.h"
 #include "model/backend/cpu/kernels/product.h"
 #include "model/backend/cpu/kernels/rows.h"
@@ -16,6 +18,9 @@ const struct cpu_kernels KERNEL_TABLE = {
     .rotate = rotate,
     .clamped_swiglu = clamped_swiglu,
     .add_weighted = add_weighted,
+    .gate = gate,
+    .convolve = convolve,
+    .delta_rule = delta_rule,
     .attention =
         {
             .head_bytes = float_cache_head_bytes,
