@@ -29,9 +29,6 @@ static void refuse_common_keys(struct loader *loader)
     if (!loader_flag(loader, "is_causal", true)) {
         loader_fail(loader, "config.json: \"is_causal\" must be true");
     }
-    if (json_object_size(json_object_get(loader->section, "per_layer_config")) > 0) {
-        loader_refuse_unused(loader, "per_layer_config", "all layers must be alike");
-    }
 
     const char *weights =
         json_string_value(json_object_get(loader->section, "transformers_weights"));
@@ -39,6 +36,15 @@ static void refuse_common_keys(struct loader *loader)
         strcmp(weights, "model.safetensors.index.json") != 0) {
         loader_refuse_unused(loader, "transformers_weights",
                              "remove it, and name that file model.safetensors");
+    }
+}
+
+static void refuse_per_layer_config(struct loader *loader)
+{
+    static const char key[] = "per_layer_config";
+    if (!loader->reads_per_layer_config &&
+        json_object_size(json_object_get(loader->section, key)) > 0) {
+        loader_refuse_unused(loader, key, "all layers must be alike");
     }
 }
 
@@ -71,6 +77,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
 
     struct architecture_shape shape = {0};
     model->network = model->architecture->load(model->architecture, &loader, &shape);
+    refuse_per_layer_config(&loader);
     if (read_names != NULL) {
         unread_weights_refuse(&loader);
     }

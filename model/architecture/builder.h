@@ -15,6 +15,12 @@ struct builder {
     struct rope *global_rope; /* see builder_rope */
     struct rope *local_rope;
 
+    const struct embedding *tokens; /* it is filled in after the layers */
+
+    /* Of the last layers so far that store keys and values; NULL if there are none. */
+    const struct attention *last_global_attention;
+    const struct attention *last_local_attention;
+
     struct shared_buffer *buffers;
 };
 

@@ -43,6 +43,20 @@ static enum epilogue read_activation(const struct family *family, struct loader 
     return EPILOGUE_GELU;
 }
 
+void family_check_heads(struct loader *loader, const struct attention_shape *heads)
+{
+    if (heads->head_count % heads->kv_head_count != 0) {
+        loader_fail(loader,
+                    "config.json: \"num_key_value_heads\" (%zu) does not divide "
+                    "\"num_attention_heads\" (%zu)",
+                    heads->kv_head_count, heads->head_count);
+    }
+    if (heads->head_size == 0 || heads->head_size % 2 != 0) {
+        loader_fail(loader, "config.json: a head of %zu dimensions cannot be rotated in pairs",
+                    heads->head_size);
+    }
+}
+
 static struct attention_shape read_attention(const struct family *family, struct loader *loader,
                                              size_t width)
 {
@@ -63,15 +77,7 @@ static struct attention_shape read_attention(const struct family *family, struct
     size_t size_fallback = family->head_size > 0 ? family->head_size : width / shape.head_count;
     shape.head_size = loader_size(loader, "head_dim", size_fallback, MAX_HEADS);
 
-    if (shape.head_count % shape.kv_head_count != 0) {
-        loader_fail(loader,
-                    "config.json: \"%s\" (%zu) does not divide \"num_attention_heads\" (%zu)",
-                    kv_key, shape.kv_head_count, shape.head_count);
-    }
-    if (shape.head_size == 0 || shape.head_size % 2 != 0) {
-        loader_fail(loader, "config.json: a head of %zu dimensions cannot be rotated in pairs",
-                    shape.head_size);
-    }
+    family_check_heads(loader, &shape);
     return shape;
 }
 
@@ -121,6 +127,8 @@ struct transformer_config family_read_config(const struct family *family, struct
     config.inner_width =
         size_or_default(loader, "intermediate_size", family->inner_width, MAX_SIZE);
     config.attention = read_attention(family, loader, config.width);
+    config.storing_layer_count = config.attention.layer_count;
+    config.borrowing_inner_width = config.inner_width;
 
     const char *epsilon_key = family->has_layer_norms ? "layer_norm_eps" : "rms_norm_eps";
     double epsilon = family->norm_epsilon > 0 ? family->norm_epsilon : 1e-6;

@@ -42,6 +42,12 @@ struct transformer_config {
     bool tied_head;
     bool is_parallel; /* a layer's MLP does not see what its mixer adds */
 
+    /* Later layers than these store no keys or values, and borrow those of the last that does and
+     * is as local or global as they are. Their MLPs may have another width. */
+    size_t storing_layer_count;
+    size_t borrowing_inner_width;
+    size_t layer_embedding_width; /* 0 without per-layer embeddings */
+
     struct module_names names;
     bool fuses_by_head; /* the fused outputs are one head's query, key and value, then the next's */
     bool fuses_gate;    /* "gate_up_proj" holds the MLP's gate and then its up */
@@ -65,6 +71,7 @@ struct attention_design {
     struct attention_shape heads;
     size_t window; /* 0 for a global layer */
     bool has_rope;
+    bool keys_are_values; /* before their norms and RoPE */
 };
 
 /* The names of the gains of the norms around a sublayer. */
@@ -79,6 +86,7 @@ struct layer_plan {
     struct sublayer_norms mixer_norms;
     const struct sublayer_kind *mlp;
     struct sublayer_norms mlp_norms;
+    const char *stream_scale; /* a number that multiplies the stream at its end; or NULL */
 };
 
 struct family {
@@ -106,10 +114,11 @@ struct family {
     const char *activation_key;
     const char *activation;
 
-    bool normalises_heads; /* an RMS norm on each query and key head */
-    bool has_wide_norms;   /* those two norms are over all the heads together */
-    bool has_layer_norms;  /* with biases, in place of RMS norms */
-    float gain_offset;     /* added to every norm's stored gain */
+    bool normalises_heads;  /* an RMS norm on each query and key head */
+    bool has_wide_norms;    /* those two norms are over all the heads together */
+    bool normalises_values; /* an RMS norm without a gain on each value head */
+    bool has_layer_norms;   /* with biases, in place of RMS norms */
+    float gain_offset;      /* added to every norm's stored gain */
 
     bool has_sinks; /* a learned score for each head, that competes with the positions */
 
@@ -135,6 +144,9 @@ struct attention_design family_design_attention(const struct family *family,
 
 /* What "layer_types" calls a layer, or NULL if there is no such list. */
 const char *family_layer_type(struct loader *loader, size_t layer);
+
+/* Fails the loader unless attention can have these heads. */
+void family_check_heads(struct loader *loader, const struct attention_shape *heads);
 
 /* The rest is for `configure`. */
 

@@ -143,6 +143,14 @@ const struct tensor *loader_tensor(const struct loader *loader, const char *name
     return tensor;
 }
 
+void loader_allow_unread(struct loader *loader, const char *name)
+{
+    const struct tensor *tensor = loader_tensor(loader, name);
+    if (tensor != NULL && loader->read_names != NULL) {
+        json_object_set_new_nocheck(loader->read_names, tensor->name, json_null());
+    }
+}
+
 void loader_tie_head(struct loader *loader, const char *name)
 {
     loader->tied_table = loader_tensor(loader, name);

@@ -46,6 +46,7 @@ struct loader {
 
     /* Set by the architecture; see model_shape. */
     const char *corrected_key;
+    bool reads_per_layer_config; /* likewise set; otherwise that key is refused */
 
     size_t weight_bytes; /* in memory, of all that has been asked for */
     size_t bytes_per_row;
@@ -91,6 +92,9 @@ const struct tensor *loader_tensor(const struct loader *loader, const char *name
 /* The same, if it has this shape and holds floats. NULL after a failure, and without weights. */
 const struct tensor *loader_checked_tensor(struct loader *loader, const char *name,
                                            const size_t *shape, size_t rank);
+
+/* Notes that the weights may hold this tensor of the scope, which the model does not use. */
+void loader_allow_unread(struct loader *loader, const char *name);
 
 /* Notes that the configuration ties the head to the embedding `name`. */
 void loader_tie_head(struct loader *loader, const char *name);

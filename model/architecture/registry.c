@@ -16,6 +16,8 @@ extern const struct family family_qwen3_5_moe_text;
 extern const struct family family_qwen3_next;
 extern const struct family family_lfm2;
 extern const struct family family_gemma3_text;
+extern const struct family family_gemma4_text;
+extern const struct family family_gemma4_unified_text;
 extern const struct family family_granitemoe;
 extern const struct family family_qwen2_moe;
 extern const struct family family_qwen3_moe;
@@ -43,6 +45,8 @@ static const struct architecture *const architectures[] = {
     &family_qwen3_next.architecture,
     &family_lfm2.architecture,
     &family_gemma3_text.architecture,
+    &family_gemma4_text.architecture,
+    &family_gemma4_unified_text.architecture,
     &family_granitemoe.architecture,
     &family_qwen2_moe.architecture,
     &family_qwen3_moe.architecture,
@@ -68,8 +72,14 @@ struct wrapper {
 };
 
 static const struct wrapper wrappers[] = {
-    {"qwen3_5", "qwen3_5_text"}, {"qwen3_5_moe", "qwen3_5_moe_text"}, {"gemma3", "gemma3_text"},
-    {"mistral3", "mistral"},     {"mistral3", "ministral"},           {"mistral3", "ministral3"},
+    {"qwen3_5", "qwen3_5_text"},
+    {"qwen3_5_moe", "qwen3_5_moe_text"},
+    {"gemma3", "gemma3_text"},
+    {"gemma4", "gemma4_text"},
+    {"gemma4_unified", "gemma4_unified_text"},
+    {"mistral3", "mistral"},
+    {"mistral3", "ministral"},
+    {"mistral3", "ministral3"},
 };
 
 static const char *read_type(const json_t *config)

@@ -16,6 +16,8 @@ struct sublayer {
 struct layer {
     struct sublayer mixer;
     struct sublayer mlp;
+    struct sublayer embedding; /* none without a kind */
+    struct scaling scale;      /* of the stream, at the end */
 };
 
 struct transformer {
@@ -37,6 +39,7 @@ struct transformer {
     struct activations hidden;  /* [outputs, width] */
     struct activations logits;  /* [outputs, vocabulary] */
 
+    size_t storing_layer_count; /* see transformer_config */
     size_t layer_count;
     struct layer layers[];
 };
@@ -74,6 +77,12 @@ static void run_layer(struct transformer *net, struct backend *backend, const st
 
     add_sublayer(net, backend, &layer->mixer, in, stream);
     add_sublayer(net, backend, &layer->mlp, net->before != NULL ? net->before : stream, stream);
+    if (layer->embedding.kind != NULL) {
+        add_sublayer(net, backend, &layer->embedding, stream, stream);
+    }
+    if (layer->scale.factor != 1) {
+        backend->operations->rescale(backend, &layer->scale, EPILOGUE_STORE, stream, stream);
+    }
 }
 
 static void fill_rope_table(struct backend *backend, struct rope *rope)
@@ -111,8 +120,8 @@ struct architecture_outputs transformer_forward(void *network, struct backend *b
     for (size_t index = 0; index < net->layer_count; index++) {
         const struct activations *in = stream;
 
-        /* After the last mixer, only the rows whose outputs are wanted matter. */
-        if (index + 1 == net->layer_count) {
+        /* After the last mixer that stores, only the rows whose outputs are wanted matter. */
+        if (index + 1 == net->storing_layer_count) {
             op->select(backend, SELECT_OUTPUTS, stream, &net->kept);
             stream = &net->kept;
         }
@@ -164,10 +173,22 @@ static void load_layer(struct builder *builder, struct transformer *net, size_t 
     }
 
     struct layer *layer = &net->layers[index];
-    struct sublayer_place place = {.layer = index, .outputs_only = index + 1 == net->layer_count};
+    struct sublayer_place place = {.layer = index,
+                                   .outputs_only = index + 1 == net->storing_layer_count};
     layer->mixer = load_sublayer(builder, net, plan.mixer, &plan.mixer_norms, place);
     place.outputs_only = false;
     layer->mlp = load_sublayer(builder, net, plan.mlp, &plan.mlp_norms, place);
+    if (builder->config.layer_embedding_width > 0) {
+        struct sublayer_norms norms = {.after = "post_per_layer_input_norm.weight"};
+        layer->embedding = load_sublayer(builder, net, &sublayer_layer_embedding, &norms, place);
+    }
+
+    layer->scale.factor = 1;
+    if (plan.stream_scale != NULL) {
+        loader_require(builder->loader, FEATURE_MULTIPLIERS);
+        loader_set_scope(builder->loader, "layers.%zu.", index);
+        layer->scale.factor = loader_scalar(builder->loader, plan.stream_scale);
+    }
 }
 
 static void load_ends(const struct builder *builder, struct transformer *net)
@@ -228,8 +249,10 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
                               loader,
                               &shape->cache,
                               .global_rope = &net->global_rope,
-                              .local_rope = &net->local_rope};
+                              .local_rope = &net->local_rope,
+                              .tokens = &net->tokens};
     net->layer_count = layer_count;
+    net->storing_layer_count = config.storing_layer_count;
     net->residual.factor = config.residual_scale;
     net->logit_scale.factor = config.logit_scale;
     net->logit_cap = (struct scaling){.factor = 1, .cap = config.logit_cap};

@@ -31,7 +31,11 @@ static const char *const leftovers[] = {
 
     /* The parts of a wrapper that turn images and sound into embeddings. */
     "*vision_tower.*",
+    "*audio_tower.*",
     "*multi_modal_projector.*",
+    "*vision_embedder.*",
+    "*embed_vision.*",
+    "*embed_audio.*",
     "model.visual.*",
     "visual.*",
 };

@@ -118,6 +118,8 @@ struct router {
     bool renormalises; /* the chosen weights are divided by their sum */
     float scale;       /* and then multiplied by this */
 
+    const float *expert_scales; /* optional: and by this, which has a number for each expert */
+
     /* The rest is optional, and only for the sigmoid. */
 
     const float *choice_bias; /* added to the scores for the choice, but not for the weights */

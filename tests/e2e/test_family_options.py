@@ -16,7 +16,8 @@ from test_int8 import score
 pytestmark = pytest.mark.release
 
 WRAPPERS = ["gemma3-wrapped", "mistral3"]
-FAMILIES = ["phi3", "smollm3", "olmo2", "olmo3", "granite", "gpt-neox", *WRAPPERS]
+GEMMA4 = ["gemma4", "gemma4-unified", "gemma4-moe"]
+FAMILIES = ["phi3", "smollm3", "olmo2", "olmo3", "granite", "gpt-neox", *WRAPPERS, *GEMMA4]
 IDS = json.loads((MODELS / "tiny-phi3" / "reference.json").read_text())["token_ids"]
 LONGROPE = json.loads((FIXTURES / "options" / "longrope.json").read_text())
 VARIANTS = [
@@ -136,6 +137,20 @@ def test_longrope_generates_as_transformers_does_with_a_drafter(sheaf, tmp_path)
         assert row["prompt_token_ids"] + result["token_ids"] == prompt + greedy
 
 
+@pytest.mark.release_only
+def test_longrope_keeps_its_bits_through_preemptions(sheaf, tmp_path):
+    rows = [{"prompt_token_ids": IDS[i % 5 : i % 5 + 8 + i]} for i in range(24)]
+    job = ["--model", MODELS / "tiny-phi3", "--prompts", write_rows(tmp_path / "rows.jsonl", rows)]
+    job += ["--max-tokens", 60, "--ignore-eos", "--threads", 1]
+    least = json.loads(sheaf("check", *job, "--json").stdout)["least_memory_bytes"]
+
+    sheaf("run", *job, "--out", tmp_path / "roomy")
+    sheaf("run", *job, "--memory", least + 20000, "--out", tmp_path / "tight")
+    assert sheaf.export_bytes(tmp_path / "tight") == sheaf.export_bytes(tmp_path / "roomy")
+    traced = sheaf.export(tmp_path / "tight", "--provenance")
+    assert any(result["provenance"]["preemptions"] for result in traced)
+
+
 @pytest.mark.parametrize(
     ("text", "head", "rest"),
     [
@@ -209,6 +224,32 @@ def test_pythia_may_store_its_masks_and_name_its_head_either_way(sheaf, tmp_path
     check(sheaf, model)
 
 
+def test_gemma4_may_store_what_its_text_never_uses(sheaf, tmp_path):
+    """As published, the layers that borrow keys still have weights for them."""
+    borrowing = "model.language_model.layers.4.self_attn"
+    modules = [f"{borrowing}.{name}" for name in ("k_proj", "v_proj", "k_norm")]
+    modules += [f"model.{name}.a" for name in ("audio_tower", "embed_audio", "embed_vision")]
+
+    model = copy_model("gemma4", tmp_path)
+    rewrite_weights(model, str, {f"{name}.weight": np.ones(3, np.float32) for name in modules})
+    assert_matches_reference(sheaf, model)
+    check(sheaf, model)
+
+
+@pytest.mark.parametrize("family", GEMMA4)
+def test_gemma4_generates_what_one_pass_over_all_rows_gives(sheaf, family, tmp_path):
+    """A prompt's rows leave the pass before the layers that borrow keys."""
+    model = MODELS / f"tiny-{family}"
+    logits = load_file(model / "reference.safetensors")["logits"].astype(np.float64)
+    best = logits.max(axis=1) - np.logaddexp.reduce(logits, axis=1)
+
+    lengths = [45, 3, 30, 17]
+    rows = [{"prompt_token_ids": IDS[:length]} for length in lengths]
+    flags = ["--temperature", 0, "--max-tokens", 1]
+    got = [result["logprob"] for result in sheaf.run_rows(model, rows, tmp_path / "job", *flags)]
+    assert got == pytest.approx([best[length - 1] for length in lengths], abs=1e-4)
+
+
 LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
 
 
@@ -227,13 +268,20 @@ LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
         ("mistral3", {"rope_parameters": {}}, 'no "llama_4_scaling_beta"'),
         ("mistral3", {"is_causal": False}, "is_causal"),
         ("mistral3", {"quantization_config": {"quant_method": "fp8"}}, 'quantisation "fp8"'),
+        ("gemma4", {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),
+        ("gemma4", {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, "may only give layers"),
+        ("gemma4", {"per_layer_config": {"1": {"head_dim": 4}}}, "gives layer 1 other heads"),
+        ("gemma4", {"num_kv_shared_layers": 4}, "layer 1 has no earlier layer"),
+        ("gemma4", {"vocab_size_per_layer_input": 9}, "vocab_size_per_layer_input"),
+        ("gemma4-moe", {"top_k_experts": 6}, "top_k_experts"),
         ("gemma3-wrapped", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
     ],
 )
 def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp_path):
     model = copy_model(family, tmp_path)
     (model / "model.safetensors").unlink()
-    (change_text_config if family in WRAPPERS else change_config)(model, change)
+    is_wrapped = "text_config" in read_config(model)
+    (change_text_config if is_wrapped else change_config)(model, change)
     assert cause in check(sheaf, model, status=2).stderr
 
 
@@ -247,6 +295,7 @@ def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp
         ("gpt-neox", {}, "exact GELU"),
         ("mistral3", {}, "RoPE's attention factor"),
         ("gemma3", {"final_logit_softcapping": 4}, "a soft cap"),
+        ("gemma4-moe", {"final_logit_softcapping": None}, "a norm on values"),
     ],
 )
 def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, change, feature, tmp_path):

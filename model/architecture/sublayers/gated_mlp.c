@@ -43,8 +43,12 @@ void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t
 
 static void *load(struct builder *builder, const struct sublayer_place *place)
 {
-    loader_set_scope(builder->loader, "layers.%zu.%s.", place->layer, builder->config.names.mlp);
-    return gated_mlp_load(builder, place->input, builder->config.inner_width);
+    const struct transformer_config *config = &builder->config;
+    bool borrows = place->layer >= config->storing_layer_count;
+    size_t inner_width = borrows ? config->borrowing_inner_width : config->inner_width;
+
+    loader_set_scope(builder->loader, "layers.%zu.%s.", place->layer, config->names.mlp);
+    return gated_mlp_load(builder, place->input, inner_width);
 }
 
 const struct sublayer_kind sublayer_gated_mlp = {load, forward};

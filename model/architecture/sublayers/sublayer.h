@@ -11,7 +11,7 @@ struct sublayer_place {
     const char *norm_name;      /* of the norm before it, within the layer; or NULL */
     struct linear_inputs input; /* what that norm gives */
 
-    /* Of the last mixer: it takes every row of the pass, but gives only the outputs. */
+    /* Of the last mixer that stores: it takes every row of the pass, but gives only the outputs. */
     bool outputs_only;
 };
 
@@ -30,6 +30,8 @@ extern const struct sublayer_kind sublayer_delta_net;
 extern const struct sublayer_kind sublayer_fused_delta_net; /* stored as in Qwen3-Next */
 extern const struct sublayer_kind sublayer_short_convolution;
 extern const struct sublayer_kind sublayer_gated_mlp;
+extern const struct sublayer_kind sublayer_layer_embedding;
+extern const struct sublayer_kind sublayer_mlp_and_experts;
 extern const struct sublayer_kind sublayer_plain_mlp;
 
 /* A `sublayer_gated_mlp` of any width, from the loader's scope. */

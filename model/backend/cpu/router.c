@@ -156,8 +156,10 @@ static void route_rows(void *context, size_t task, size_t thread)
 
         float *route = work->routes->data + row * work->routes->stride;
         for (size_t i = 0; i < chosen.count; i++) {
+            const float *scales = router->expert_scales;
+            double own_scale = scales != NULL ? scales[chosen.ids[i]] : 1;
             route[i] = (float)chosen.ids[i];
-            route[chosen.count + i] = (float)(weights[i] * router->scale);
+            route[chosen.count + i] = (float)(weights[i] * router->scale * own_scale);
         }
     }
 }
