@@ -181,8 +181,8 @@ static void the_distribution_is_the_targets_whatever_the_draft_believes(void **s
     const float draft[] = {logf(0.5F), logf(0.2F), logf(0.3F)};
 
     struct fake_host fake = {0};
-    fake.models[LANE_TARGET] = (struct fake_model){{3, 0, CONTEXT, 100}, .context = target};
-    fake.models[LANE_DRAFT] = (struct fake_model){{3, 0, CONTEXT, 1}, .context = draft};
+    fake.models[LANE_TARGET] = (struct fake_model){{3, 0, CONTEXT, 100, 0}, .context = target};
+    fake.models[LANE_DRAFT] = (struct fake_model){{3, 0, CONTEXT, 1, 0}, .context = draft};
     fake_host_start(&fake);
 
     size_t counts[3] = {0};
