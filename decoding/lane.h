@@ -33,8 +33,7 @@ struct lane_model_shape {
     size_t context_length; /* the most tokens that a lane may hold */
     size_t weight_bytes;   /* a guide to what its passes cost */
 
-    /* If above 0, the model computes a lane of more tokens than this differently, from its start.
-     */
+    /* If above 0, a lane of more tokens than this is computed differently, from its start. */
     size_t short_length;
 };
 
