@@ -13,8 +13,6 @@ from safetensors.numpy import load_file, save_file
 from test_families import assert_matches_reference, change_config, copy_model, widen
 from test_family_options import IDS, check, read_config, rewrite_weights
 
-pytestmark = pytest.mark.release
-
 FAMILIES = ["granitemoe", "mixtral", "qwen2-moe", "qwen3-moe", "glm4-moe", "gpt-oss"]
 
 
@@ -40,9 +38,9 @@ def test_int8_stays_close_to_transformers(sheaf, family):
     assert errors.std() < 0.15 * expected.std()
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("precision", ["f32", "int8"])
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.release_only
 def test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path):
     test_family_options.test_bits_depend_on_nothing_about_the_run(
         sheaf, family, precision, tmp_path
@@ -53,6 +51,7 @@ def test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path
     ("family", "modules"),
     [("mixtral", ["w1", "w3", "w2"]), ("qwen2-moe", ["gate_proj", "up_proj", "down_proj"])],
 )
+@pytest.mark.release_only
 def test_single_experts_may_be_stacked_as_in_transformers_memory(sheaf, family, modules, tmp_path):
     model = copy_model(family, tmp_path)
     config = read_config(model)
@@ -76,6 +75,7 @@ def test_single_experts_may_be_stacked_as_in_transformers_memory(sheaf, family, 
     check(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_granite_loads_under_its_published_names_and_those_in_memory(sheaf, tmp_path):
     def rename(name):
         name = name.replace("input_linear.weight", "experts.gate_up_proj")
@@ -89,6 +89,7 @@ def test_granite_loads_under_its_published_names_and_those_in_memory(sheaf, tmp_
     check(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_a_prediction_layer_may_follow_the_last_but_no_other(sheaf, tmp_path):
     model = copy_model("glm4-moe", tmp_path)
     weights = read_weights(model)
@@ -103,6 +104,7 @@ def test_a_prediction_layer_may_follow_the_last_but_no_other(sheaf, tmp_path):
     assert_matches_reference(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_every_expert_counts_in_the_memory_that_a_job_needs(sheaf, tmp_path):
     def least_memory():
         return json.loads(check(sheaf, model, "--json").stdout)["least_memory_bytes"]
@@ -166,6 +168,7 @@ def test_weights_must_bear_out_the_configuration(sheaf, family, change, cause, t
         ("gpt-oss", {"rope_parameters": {"rope_type": "default"}}, "attention sinks"),
     ],
 )
+@pytest.mark.release_only
 def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, change, feature, tmp_path):
     test_family_options.test_cuda_names_what_it_lacks_before_the_weights(
         sheaf, family, change, feature, tmp_path

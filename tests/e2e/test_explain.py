@@ -195,5 +195,5 @@ def test_a_setting_that_is_only_data_draws_the_warning_of_a_run(explain):
 
 def test_a_row_that_does_not_fit_is_told_the_memory_that_it_needs(explain):
     rows = [{"prompt_token_ids": [1] * 200}]
-    stderr = explain("--memory", "3600K", rows=rows, status=2).stderr
+    stderr = explain("--memory", "3700K", rows=rows, status=2).stderr
     explain("--memory", stderr.split("this row needs --memory ")[1].strip(), rows=rows)

@@ -13,8 +13,6 @@ from safetensors.numpy import load_file, save_file
 from test_families import assert_matches_reference, change_config, copy_model, widen
 from test_int8 import score
 
-pytestmark = pytest.mark.release
-
 WRAPPERS = ["gemma3-wrapped", "mistral3"]
 GEMMA4 = ["gemma4", "gemma4-unified", "gemma4-moe"]
 FAMILIES = ["phi3", "smollm3", "olmo2", "olmo3", "granite", "gpt-neox", *WRAPPERS, *GEMMA4]
@@ -54,6 +52,7 @@ def test_both_spellings_match_transformers(sheaf, family, tmp_path):
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda case: "-".join(case["change"]))
+@pytest.mark.release_only
 def test_other_settings_match_transformers(sheaf, variant, tmp_path):
     model = copy_model(variant["model"], tmp_path)
     change_config(model, variant["change"])
@@ -90,9 +89,9 @@ def every_method(model, drafter):
     return [*rows, {"prompt": "It was", "continuation": " late, and the road was long." * 4}]
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("precision", ["f32", "int8"])
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.release_only
 def test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path):
     model = MODELS / f"tiny-{family}"
 
@@ -124,6 +123,7 @@ def test_longrope_gives_each_token_the_factors_of_its_own_length(sheaf, tmp_path
     assert got == pytest.approx(expected[:19] + expected + expected[:18], abs=1e-4)
 
 
+@pytest.mark.release_only
 def test_longrope_generates_as_transformers_does_with_a_drafter(sheaf, tmp_path):
     prompt, greedy = LONGROPE["prompt"], LONGROPE["greedy"]
     rows = [
@@ -159,6 +159,7 @@ def test_longrope_keeps_its_bits_through_preemptions(sheaf, tmp_path):
     ],
 )
 @pytest.mark.parametrize("family", WRAPPERS)
+@pytest.mark.release_only
 def test_a_wrapper_loads_under_either_naming(sheaf, family, text, head, rest, tmp_path):
     def rename(name):
         if name.endswith("lm_head.weight"):
@@ -192,6 +193,7 @@ def test_a_wrappers_text_model_loads_alone_in_the_same_memory(sheaf, tmp_path):
     ("family", "key"),
     [("gemma3-wrapped", "num_attention_heads"), ("mistral3", "tie_word_embeddings")],
 )
+@pytest.mark.release_only
 def test_a_wrapper_may_leave_out_what_published_ones_do(sheaf, family, key, tmp_path):
     model = copy_model(family, tmp_path)
     config = json.loads((model / "config-old.json").read_text())
@@ -200,6 +202,7 @@ def test_a_wrapper_may_leave_out_what_published_ones_do(sheaf, family, key, tmp_
     assert_matches_reference(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_the_end_token_and_context_come_from_the_text_model(sheaf, tmp_path):
     model = copy_model("mistral3", tmp_path)
     (model / "generation_config.json").unlink()
@@ -215,6 +218,7 @@ def test_the_end_token_and_context_come_from_the_text_model(sheaf, tmp_path):
     assert "context of 40" in done.stdout + done.stderr
 
 
+@pytest.mark.release_only
 def test_pythia_may_store_its_masks_and_name_its_head_either_way(sheaf, tmp_path):
     model = copy_model("gpt-neox", tmp_path)
     names = ["bias", "masked_bias", "rotary_emb.inv_freq"]
@@ -224,6 +228,7 @@ def test_pythia_may_store_its_masks_and_name_its_head_either_way(sheaf, tmp_path
     check(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_gemma4_may_store_what_its_text_never_uses(sheaf, tmp_path):
     """As published, the layers that borrow keys still have weights for them."""
     borrowing = "model.language_model.layers.4.self_attn"
@@ -298,6 +303,7 @@ def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp
         ("gemma4-moe", {"final_logit_softcapping": None}, "a norm on values"),
     ],
 )
+@pytest.mark.release_only
 def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, change, feature, tmp_path):
     model = copy_model(family, tmp_path)
     (model / "model.safetensors").unlink()

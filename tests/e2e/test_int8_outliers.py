@@ -9,8 +9,6 @@ from random_models import HEAD_SIZE, LAYERS, VOCABULARY_SIZE, RandomModel
 from safetensors.numpy import load_file, save_file
 from test_int8 import INT8, score
 
-pytestmark = pytest.mark.release
-
 WIDTH = 256
 # RoPE turns the dimensions d and d + HALF together, and the higher d the more slowly.
 HALF = HEAD_SIZE // 2
@@ -97,6 +95,7 @@ def usual_error(sheaf, tmp_path_factory):
         ("llama", outlier_channels),
     ],
 )
+@pytest.mark.release_only
 def test_outliers_in_the_layers_add_little_error(sheaf, usual_error, tmp_path, family, plant):
     model = random_model(family)
     for layer in range(LAYERS):
@@ -104,6 +103,7 @@ def test_outliers_in_the_layers_add_little_error(sheaf, usual_error, tmp_path, f
     assert int8_error(sheaf, model.save(tmp_path / "model")) < 1.5 * usual_error
 
 
+@pytest.mark.release_only
 def test_massive_activations_add_little_error(sheaf, usual_error, tmp_path):
     """Each token has its own, so only the rotation can spread them."""
     model = random_model("llama")
@@ -112,6 +112,7 @@ def test_massive_activations_add_little_error(sheaf, usual_error, tmp_path):
     assert int8_error(sheaf, model.save(tmp_path / "model")) < usual_error
 
 
+@pytest.mark.release_only
 def test_gpt2s_key_biases_add_little_error(sheaf, tmp_path):
     usual = shutil.copytree(MODELS / "tiny-gpt2", tmp_path / "usual")
     planted = shutil.copytree(usual, tmp_path / "planted")

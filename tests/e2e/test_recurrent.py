@@ -11,8 +11,6 @@ from safetensors.numpy import load_file
 from test_families import assert_matches_reference, change_config, copy_model
 from test_family_options import IDS, change_text_config, check, read_config, rewrite_weights
 
-pytestmark = pytest.mark.release
-
 WRAPPERS = ["qwen3-5", "qwen3-5-moe"]
 FAMILIES = ["qwen3-next", "lfm2", *WRAPPERS]
 
@@ -28,18 +26,20 @@ def test_int8_stays_close_to_transformers(sheaf, family):
 
 
 @pytest.mark.parametrize("family", ["qwen3-5-moe", "qwen3-next"])
+@pytest.mark.release_only
 def test_int8_with_experts_stays_close_to_transformers(sheaf, family):
     test_experts.test_int8_stays_close_to_transformers(sheaf, family)
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("precision", ["f32", "int8"])
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.release_only
 def test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path):
     options.test_bits_depend_on_nothing_about_the_run(sheaf, family, precision, tmp_path)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.release_only
 def test_a_continuation_after_a_snapshot_matches_transformers(sheaf, family, tmp_path):
     """Each row's greedy token follows a prompt whose start its neighbours have too."""
     model = MODELS / f"tiny-{family}"
@@ -68,6 +68,7 @@ def test_a_drafter_that_is_often_wrong_changes_nothing(sheaf, tmp_path):
 
 @pytest.mark.parametrize("prefix", ["model.", "model.language_model."])
 @pytest.mark.parametrize("family", WRAPPERS)
+@pytest.mark.release_only
 def test_the_text_model_loads_alone_beside_a_prediction_head(sheaf, family, prefix, tmp_path):
     def rename(name):
         return None if "visual" in name else name.replace("model.language_model.", prefix)
@@ -80,6 +81,7 @@ def test_the_text_model_loads_alone_beside_a_prediction_head(sheaf, family, pref
     check(sheaf, model)
 
 
+@pytest.mark.release_only
 def test_check_counts_a_state_for_each_lane(sheaf, tmp_path):
     prompts = write_rows(tmp_path / "rows.jsonl", [{"prompt": f"Row {row}"} for row in range(80)])
 
@@ -122,6 +124,7 @@ def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp
 
 
 @pytest.mark.parametrize("family", ["qwen3-5", "lfm2"])
+@pytest.mark.release_only
 def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, tmp_path):
     options.test_cuda_names_what_it_lacks_before_the_weights(
         sheaf, family, {}, "recurrent layers", tmp_path

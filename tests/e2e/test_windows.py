@@ -11,8 +11,6 @@ from files import write_rows
 from test_device import expect, profile, provenances
 from test_families import change_config, copy_model
 
-pytestmark = pytest.mark.release
-
 # Their windows are of 19, 7 and 17 positions. Only in Mistral does every layer have one.
 FAMILIES = ["mistral", "qwen2", "gemma3"]
 PASS_ROWS = 768
@@ -75,6 +73,7 @@ def test_greedy_text_is_that_of_a_cache_that_keeps_everything(sheaf, family, tmp
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.release_only
 def test_every_method_keeps_its_bits_in_little_memory_and_on_a_device(sheaf, family, tmp_path):
     model = long_model(family, tmp_path)
     job = [*write_job(model, every_method(model), tmp_path), "--max-tokens", 100, "--logprobs", 1]
@@ -94,6 +93,7 @@ def test_every_method_keeps_its_bits_in_little_memory_and_on_a_device(sheaf, fam
     assert family == "mistral" or any(preemptions)
 
 
+@pytest.mark.release_only
 def test_a_window_bounds_the_cache_and_its_estimate(sheaf, tmp_path):
     model = long_model("mistral", tmp_path)
     peaks, estimates = [], []
@@ -109,6 +109,7 @@ def test_a_window_bounds_the_cache_and_its_estimate(sheaf, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["mistral", "gemma3"])
+@pytest.mark.release_only
 def test_a_prefix_far_behind_the_window_is_computed_only_twice(sheaf, family, tmp_path):
     rows = [{"prompt_token_ids": tokens(0, 320) + tokens(seed, 1700)} for seed in range(1, 6)]
     job = write_job(long_model(family, tmp_path), rows, tmp_path)
