@@ -9,6 +9,7 @@
 #include "decoding/lane.h"
 #include "engine/block_table.h"
 #include "engine/state_list.h"
+#include "model/architecture/placeholders.h"
 
 /* Those for whom a lane leaves a snapshot of its recurrent state, where it parts from them. If
  * memory is short, the first go first. */
@@ -38,6 +39,8 @@ struct cached_lane {
     /* Its model's, and whether its blocks and hashes are those of a longer sequence than that. */
     size_t short_length;
     bool is_long;
+
+    struct placeholders placeholders; /* its model's */
 
     /* The same for a lane and its forks, and different for the other lanes of an item. */
     size_t origin;

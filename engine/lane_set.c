@@ -22,6 +22,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 
     struct cached_lane *cached = set->lanes[set->count++];
     cached->short_length = host->shapes[model].short_length;
+    cached->placeholders = model_shape(loaded->model)->placeholders;
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
     cached->origin = set->origin_count++;
     cached_lane_attach(cached, loaded->pools, loaded->pool_count, loaded->states);

@@ -89,8 +89,9 @@ static void add_rows(struct layout *layout, const struct lane_span *span, size_t
     }
 
     for (size_t position = span->begin; position < span->end; position++) {
+        token_id token = span->cached->lane.tokens.ids[position];
         layout->rows[pass->row_count++] = (struct pass_row){
-            .token = span->cached->lane.tokens.ids[position],
+            .token = placeholders_replace(&span->cached->placeholders, token),
             .position = (uint32_t)position,
             .table = (uint32_t)table,
             .is_long = span->cached->is_long,

@@ -96,6 +96,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .hidden_size = shape.hidden_size,
         .weight_bytes = loader.weight_bytes,
         .cache = shape.cache,
+        .placeholders = shape.placeholders,
         .bytes_per_row = loader.bytes_per_row,
         .bytes_per_output = loader.bytes_per_output,
         .corrected_key = loader.corrected_key,

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "model/architecture/cache_shape.h"
+#include "model/architecture/placeholders.h"
 #include "model/backend/backend.h"
 #include "model/backend/timed_backend.h"
 #include "model/files/checkpoint.h"
@@ -16,6 +17,7 @@ struct model_shape {
     size_t hidden_size;
     size_t weight_bytes;
     struct cache_shape cache;
+    struct placeholders placeholders; /* whoever makes a pass replaces them */
 
     /* With LongRoPE, a sequence of more tokens than this is long, and all its positions then have
      * other keys than in a short one. 0 for any other model. */

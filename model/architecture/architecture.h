@@ -3,6 +3,7 @@
 
 #include "model/architecture/cache_shape.h"
 #include "model/architecture/loader.h"
+#include "model/architecture/placeholders.h"
 #include "model/backend/backend.h"
 
 struct architecture_shape {
@@ -11,6 +12,7 @@ struct architecture_shape {
     size_t context_length;
     size_t short_length; /* see model_shape */
     struct cache_shape cache;
+    struct placeholders placeholders;
 };
 
 /* What a forward pass leaves behind. */

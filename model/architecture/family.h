@@ -105,6 +105,9 @@ struct family {
     double rotated_share;    /* of a head. 0: all, and the family allows nothing else */
     size_t original_context; /* 0: the one among RoPE's parameters */
 
+    /* The JSON of "rope_parameters", for a config.json without them. NULL: plain RoPE. */
+    const char *rope_parameters;
+
     /* The keys of `rope_base` and `rotated_share`, if they are not the usual ones. */
     const char *rope_base_key;
     const char *rotated_share_key;
@@ -120,7 +123,8 @@ struct family {
     bool has_layer_norms;   /* with biases, in place of RMS norms */
     float gain_offset;      /* added to every norm's stored gain */
 
-    bool has_sinks; /* a learned score for each head, that competes with the positions */
+    bool pads_placeholders; /* in a wrapper; see `struct placeholders` */
+    bool has_sinks;         /* a learned score for each head, that competes with the positions */
 
     bool lists_layer_types; /* "layer_types" may make some layers local and others global */
     double local_rope_base; /* above 0 if local layers have their own RoPE frequencies */

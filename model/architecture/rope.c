@@ -240,11 +240,27 @@ static const struct rope_type *read_type(const struct family *family, struct loa
     return &types[0];
 }
 
+/* A new reference to "rope_parameters", or to the family's own. NULL if there are neither. */
+static json_t *read_parameters(const struct family *family, struct loader *loader)
+{
+    json_t *given = json_object_get(loader->settings, "rope_parameters");
+    bool has_scaling = json_object_size(json_object_get(loader->settings, "rope_scaling")) > 0;
+    if (family->rope_parameters == NULL || has_scaling || (given != NULL && !json_is_null(given))) {
+        return json_incref(given);
+    }
+
+    /* A base among the family's parameters wins over one outside them. */
+    json_t *usual = json_loads(family->rope_parameters, 0, NULL);
+    if (family->local_rope_base > 0 || json_object_get(usual, "rope_theta") != NULL) {
+        loader_refuse_unused(loader, "rope_theta", "give it in \"rope_parameters\"");
+    }
+    return usual;
+}
+
 /* The part of "rope_parameters" that describes these layers' frequencies, or NULL. */
 static const json_t *find_parameters(const struct family *family, struct loader *loader,
-                                     bool is_local)
+                                     const json_t *parameters, bool is_local)
 {
-    const json_t *parameters = json_object_get(loader->settings, "rope_parameters");
     const json_t *local = json_object_get(parameters, "sliding_attention");
     const json_t *global = json_object_get(parameters, "full_attention");
 
@@ -262,7 +278,7 @@ static const json_t *find_parameters(const struct family *family, struct loader 
 }
 
 /* Makes the parameters the loader's section, and reads the two values that may lie outside them. */
-static void enter_parameters(struct reading *rope)
+static void enter_parameters(struct reading *rope, const json_t *parameters)
 {
     const struct family *family = rope->family;
     struct loader *loader = rope->loader;
@@ -275,7 +291,7 @@ static void enter_parameters(struct reading *rope)
                       : loader_positive(loader, base_key, family->rope_base);
     double share =
         loader_positive(loader, share_key, family->rotated_share > 0 ? family->rotated_share : 1);
-    loader->section = find_parameters(family, loader, rope->is_local);
+    loader->section = find_parameters(family, loader, parameters, rope->is_local);
 
     /* The older key replaces the newer, but adds to one that goes by layer type. */
     const json_t *scaling = json_object_get(loader->settings, "rope_scaling");
@@ -342,7 +358,8 @@ void rope_load(const struct family *family, struct loader *loader, size_t head_s
                struct rope *out)
 {
     struct reading rope = {family, loader, is_local, .scale = 1};
-    enter_parameters(&rope);
+    json_t *parameters = read_parameters(family, loader);
+    enter_parameters(&rope, parameters);
     refuse_foreign_keys(loader);
     const struct rope_type *type = read_type(family, loader);
 
@@ -369,4 +386,5 @@ void rope_load(const struct family *family, struct loader *loader, size_t head_s
         out->rotary.long_frequencies = loader_constants(loader, rope.long_frequencies, rope.count);
     }
     loader->section = loader->settings;
+    json_decref(parameters);
 }

@@ -271,5 +271,8 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     shape->hidden_size = config.width;
     shape->context_length = config.attention.context_length;
     shape->short_length = net->global_rope.short_length;
+    if (family->pads_placeholders && loader_is_wrapped(loader)) {
+        shape->placeholders = placeholders_read(loader, config.vocabulary_size);
+    }
     return net;
 }

@@ -8,6 +8,7 @@
 #include "model/files/adapter.h"
 #include "model/files/content_hash.h"
 #include "model/files/safetensors.h"
+#include "model/files/wrapper_template.h"
 
 static const char config_file[] = "config.json";
 static const char generation_file[] = "generation_config.json";
@@ -192,10 +193,12 @@ struct checkpoint *checkpoint_begin(const char *name, const struct hub_options *
 bool checkpoint_add_tokenizer(struct checkpoint *checkpoint, struct error *error)
 {
     const struct origin *origin = &checkpoint->origin;
+    bool is_wrapper = wrapper_template_applies(checkpoint->config);
     if (origin_fetch(origin, generation_file, false, error) &&
         origin_fetch(origin, tokenizer_config_file, false, error) &&
         origin_fetch(origin, tokens_file, false, error) &&
-        origin_fetch(origin, template_file, false, error)) {
+        origin_fetch(origin, template_file, false, error) &&
+        (!is_wrapper || origin_fetch(origin, WRAPPER_TEMPLATE_FILE, false, error))) {
         checkpoint->tokenizer_path = origin_require(origin, tokenizer_file, error);
     }
 
@@ -298,6 +301,17 @@ static void chain_json(struct hash *hash, const json_t *value)
     free(text);
 }
 
+static bool chain_wrapper_template(struct hash *hash, const char *folder, struct error *error)
+{
+    json_t *template = NULL;
+    bool ok = wrapper_template_read(folder, &template, error);
+    if (template != NULL) {
+        chain_json(hash, template);
+    }
+    json_decref(template);
+    return ok;
+}
+
 static bool chain_chat_template(struct hash *hash, const char *folder, struct error *error)
 {
     struct origin origin = {.folder = folder};
@@ -308,7 +322,7 @@ static bool chain_chat_template(struct hash *hash, const char *folder, struct er
         return ok;
     }
     if (!origin_has(&origin, tokenizer_config_file)) {
-        return true;
+        return chain_wrapper_template(hash, folder, error);
     }
 
     /* Its model_max_length is often an integer of more than 64 bits. */
@@ -319,11 +333,12 @@ static bool chain_chat_template(struct hash *hash, const char *folder, struct er
     }
 
     const json_t *template = json_object_get(config, "chat_template");
-    if (template != NULL && !json_is_null(template)) {
+    bool has_template = template != NULL && !json_is_null(template);
+    if (has_template) {
         chain_json(hash, template);
     }
     json_decref(config);
-    return true;
+    return has_template || chain_wrapper_template(hash, folder, error);
 }
 
 /* Stored jobs hold fingerprints, so what goes in, and its order, must never change. */

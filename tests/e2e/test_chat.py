@@ -188,6 +188,16 @@ def test_older_models_keep_their_special_tokens_in_a_map(run, expect, model):
     assert outputs(run(rows)) == expect([render(HELLO)])
 
 
+def test_reasoning_reaches_the_template_under_the_names_of_transformers(run, expect, model):
+    write_config(
+        model, "{% for m in messages %}{{ m.reasoning_content }}/{{ m.thinking }};{% endfor %}"
+    )
+    members = [{"reasoning": "a"}, {"thinking": "b", "reasoning": "c"}]
+    members += [{"reasoning_content": "d", "thinking": "e"}, {"thinking": None, "reasoning": "f"}]
+    rows = [{"messages": [say("assistant", "") | each for each in members] + HELLO}]
+    assert outputs(run(rows)) == expect(["a/a;b/b;d/e;f/f;/;"])
+
+
 def test_a_template_saved_on_windows_renders_the_same(run, expect, model):
     (model / "chat_template.jinja").write_text(TEMPLATE + "\n", "utf-8-sig", newline="\r\n")
     assert outputs(run([{"messages": HELLO}])) == expect([render(HELLO)])

@@ -134,7 +134,6 @@ def test_every_expert_counts_in_the_memory_that_a_job_needs(sheaf, tmp_path):
         ("glm4-moe", {"first_k_dense_replace": -1}, '"first_k_dense_replace" must be'),
         ("gpt-oss", {"quantization_config": {"quant_method": "mxfp4"}}, 'quantisation "mxfp4"'),
         ("gpt-oss", {"swiglu_limit": 0}, '"swiglu_limit" must be'),
-        ("gpt-oss", {"rope_parameters": None}, 'neither "rope_parameters"'),
     ],
 )
 def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp_path):

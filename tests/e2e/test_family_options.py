@@ -255,6 +255,48 @@ def test_gemma4_generates_what_one_pass_over_all_rows_gives(sheaf, family, tmp_p
     assert got == pytest.approx([best[length - 1] for length in lengths], abs=1e-4)
 
 
+@pytest.mark.parametrize("family", ["gemma4", "gemma4-unified"])
+@pytest.mark.release_only
+def test_gemma4_reads_placeholders_as_padding(sheaf, family, tmp_path):
+    model = copy_model(family, tmp_path)
+    logits = load_file(model / "reference.safetensors")["logits"][9].astype(np.float64)
+    keys = ["image_token_id", "audio_token_id", "video_token_id"]
+    placeholders = dict(zip(keys, sorted(set(range(99)) - set(IDS)), strict=False))
+    change_config(model, placeholders)
+    change_text_config(model, {"pad_token_id": IDS[8]})
+
+    rows = [{"prompt_token_ids": [*IDS[:8], token, IDS[9]]} for token in placeholders.values()]
+    flags = ["--temperature", 0, "--max-tokens", 1]
+    got = [result["logprob"] for result in sheaf.run_rows(model, rows, tmp_path / "job", *flags)]
+    assert got == pytest.approx(3 * [logits.max() - np.logaddexp.reduce(logits)], abs=1e-4)
+
+
+# What transformers' configuration classes fill in.
+YARN = {"rope_type": "yarn", "beta_fast": 32.0, "beta_slow": 1.0}
+ORIGINAL = "original_max_position_embeddings"
+QUARTER = {"rope_type": "proportional", "partial_rotary_factor": 0.25}
+USUAL_ROPE = {
+    "gpt-oss": YARN | {"rope_theta": 150000.0, "factor": 32.0, "truncate": False, ORIGINAL: 4096},
+    "mistral3": YARN
+    | {"rope_theta": 1e6, "factor": 16.0, ORIGINAL: 16384}
+    | {"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.1},
+    "gemma4": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
+        "full_attention": QUARTER | {"rope_theta": 1e6},
+    },
+}
+
+
+@pytest.mark.parametrize("family", USUAL_ROPE)
+def test_rope_that_is_left_out_is_the_familys_own(sheaf, family, tmp_path):
+    model = copy_model(family, tmp_path)
+    change = change_text_config if "text_config" in read_config(model) else change_config
+    change(model, {"rope_parameters": USUAL_ROPE[family]})
+    spelt_out = score(sheaf, model, [IDS], tmp_path / "spelt")
+    change(model, {"rope_parameters": None})
+    assert np.array_equal(score(sheaf, model, [IDS], tmp_path / "left"), spelt_out)
+
+
 LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
 
 
@@ -271,6 +313,7 @@ LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
         ("gpt-neox", {"num_key_value_heads": 1}, '"num_key_value_heads" is not'),
         ("mistral3", {"model_type": "llama"}, '"llama" is not supported in "mistral3"'),
         ("mistral3", {"rope_parameters": {}}, 'no "llama_4_scaling_beta"'),
+        ("mistral3", {"rope_parameters": None, "rope_theta": 5}, '"rope_theta" would'),
         ("mistral3", {"is_causal": False}, "is_causal"),
         ("mistral3", {"quantization_config": {"quant_method": "fp8"}}, 'quantisation "fp8"'),
         ("gemma4", {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),

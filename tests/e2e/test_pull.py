@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import threading
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from files import MODELS
 from mock_hub import DROP, OLD_NAME, REPO, MockHub, blob_name, etag_of
 
 WEIGHTS = "model.safetensors"
@@ -95,6 +97,23 @@ def test_the_cache_has_the_layout_of_huggingface_hub(pull, hub, files, storage):
     assert (storage / "refs" / "main").read_text() == commit
     for name, contents in files.items():
         assert (folder / name).readlink() == Path("../../blobs") / blob_name(name, contents)
+
+
+def test_a_wrappers_template_may_be_in_its_processors_file(sheaf, hub, tmp_path):
+    folder = MODELS / "tiny-mistral3"
+    files = {name: (folder / name).read_bytes() for name in [CONFIG, "tokenizer.json", WEIGHTS]}
+    hub.publish(
+        files | {"chat_template.json": b'{"chat_template": "Q: {{ messages[0].content }}"}'}
+    )
+    assert "Q: a" in sheaf(*CHECK, "--chat", "--show", 1).stdout
+
+    model = shutil.copytree(sheaf("pull", REPO).stdout.strip(), tmp_path / "model")
+    job = ["run", "--model", model, "--prompt", "a", "--chat", "--max-tokens", 1]
+    sheaf(*job, "--out", tmp_path / "job")
+    (model / "chat_template.json").write_text('{"chat_template": "R: {{ messages[0].content }}"}')
+    assert "model" in sheaf(*job, "--out", tmp_path / "job", status=2).stderr
+    (model / "chat_template.json").write_text("{}")
+    assert "chat_template.json: chat_template must be text" in sheaf(*job, status=2).stderr
 
 
 def test_a_cached_commit_needs_no_request(pull, hub):

@@ -4,6 +4,7 @@ import datetime
 import json
 import random
 import subprocess
+import unicodedata
 
 import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -200,6 +201,18 @@ def test_text_as_numbers(render):
     cases = [case for case in cases if not ("9007" in case and case.endswith(("16)", "36)")))]
     cases += ["'inf'|int(3)", "'NaN'|int(3)", "'1e999'|int(3)"]
     assert_as_jinja2(render, ["{{ " + case + " }}" for case in cases])
+
+
+def test_case_is_ignored_by_the_same_unicode_on_every_host(render):
+    """Unicode 3.2, which Python keeps, is older than any host's."""
+    letters = [
+        chr(code) for code in range(0x11000) if unicodedata.ucd_3_2_0.category(chr(code)) == "Lu"
+    ]
+    pairs = "".join(letter + letter.lower() for letter in letters if len(letter.lower()) == 1)
+    assert_as_jinja2(render, ["{{ '" + pairs + "'|unique|join }}"])
+
+    newer = "\u1c90\u10d0\ua7c0\ua7c1"
+    assert render(["{{ '" + newer + "'|unique|join }}"]) == [["rendered", newer]]
 
 
 def test_format_specs(render):

@@ -98,8 +98,8 @@ static struct chat_template *compile_config(const struct tokenizer_config *confi
                   config_file);
         return NULL;
     }
-    return compile(config_file, json_string_value(source), json_string_length(source), config,
-                   error);
+    return compile(config->chat_template_file, json_string_value(source),
+                   json_string_length(source), config, error);
 }
 
 bool chat_template_exists(const char *folder, const struct tokenizer_config *config)

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "model/files/origin.h"
+#include "model/files/wrapper_template.h"
 #include "text/tokenizer/llama_class.h"
 
 static const char config_file[] = "tokenizer_config.json";
@@ -99,6 +100,20 @@ static bool read_llama_scheme(const struct origin *origin, const json_t *config,
     return true;
 }
 
+static bool read_template(const char *folder, const json_t *config, struct tokenizer_config *out,
+                          struct error *error)
+{
+    json_t *template = json_object_get(config, "chat_template");
+    if (!template || json_is_null(template)) {
+        out->chat_template_file = WRAPPER_TEMPLATE_FILE;
+        return wrapper_template_read(folder, &out->chat_template, error);
+    }
+
+    out->chat_template_file = config_file;
+    out->chat_template = json_incref(template);
+    return true;
+}
+
 bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, struct error *error)
 {
     *out = (struct tokenizer_config){0};
@@ -108,11 +123,10 @@ bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, str
         return false;
     }
 
-    json_t *template = json_object_get(config, "chat_template");
-    out->chat_template = json_is_null(template) ? NULL : json_incref(template);
     out->added_tokens = list_by_id(json_object_get(config, "added_tokens_decoder"));
     out->named_tokens = read_named_tokens(&origin, config, error);
-    bool ok = out->named_tokens && read_llama_scheme(&origin, config, &out->llama_scheme, error);
+    bool ok = out->named_tokens && read_llama_scheme(&origin, config, &out->llama_scheme, error) &&
+              read_template(folder, config, out, error);
     json_decref(config);
     return ok;
 }

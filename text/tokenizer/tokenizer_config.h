@@ -7,9 +7,12 @@
 #include "base/error.h"
 
 struct tokenizer_config {
-    json_t *named_tokens;  /* an object of strings, such as "eos_token" */
-    json_t *added_tokens;  /* an array in the order of their ids, each as in tokenizer.json */
-    json_t *chat_template; /* as it is written there; NULL if there is none */
+    json_t *named_tokens; /* an object of strings, such as "eos_token" */
+    json_t *added_tokens; /* an array in the order of their ids, each as in tokenizer.json */
+
+    /* As it is written there, or else in a wrapper's own file; NULL if there is none. */
+    json_t *chat_template;
+    const char *chat_template_file;
 
     /* A constant, if transformers handles this model's spaces as llama_class.h says; else NULL. */
     const char *llama_scheme;

@@ -18,6 +18,9 @@ static const struct expert_names expert_names[] = {
     {0},
 };
 
+static const char usual_rope[] =
+    "{\"full_attention\": {\"rope_type\": \"proportional\", \"partial_rotary_factor\": 0.25}}";
+
 /* The layer that a key of "per_layer_config" names, or SIZE_MAX. */
 static size_t layer_of(const char *key)
 {
@@ -67,8 +70,9 @@ static void configure_shared(struct loader *loader, struct transformer_config *c
         loader_fail(loader,
                     "config.json: \"use_bidirectional_attention\" is not supported for text");
     }
-    if (json_object_size(json_object_get(loader->settings, "rope_parameters")) == 0) {
-        loader_fail(loader, "config.json has no \"rope_parameters\"");
+    const json_t *rope = json_object_get(loader->settings, "rope_parameters");
+    if (json_is_object(rope) && json_object_size(rope) == 0) {
+        loader_fail(loader, "config.json: \"rope_parameters\" is empty");
     }
     loader_refuse_unused(loader, "rope_scaling", "use \"rope_parameters\"");
 }
@@ -190,10 +194,12 @@ const struct family family_gemma4_text = {
     .head_size = 256,
     .tied_head = true,
     .rope_base = 1000000,
+    .rope_parameters = usual_rope,
     .activation_key = "hidden_activation",
     .activation = "gelu_pytorch_tanh",
     .normalises_heads = true,
     .normalises_values = true,
+    .pads_placeholders = true,
     .lists_layer_types = true,
     .local_rope_base = 10000,
     .configure = configure_text,
@@ -210,10 +216,12 @@ const struct family family_gemma4_unified_text = {
     .head_size = 256,
     .tied_head = true,
     .rope_base = 1000000,
+    .rope_parameters = usual_rope,
     .activation_key = "hidden_activation",
     .activation = "gelu_pytorch_tanh",
     .normalises_heads = true,
     .normalises_values = true,
+    .pads_placeholders = true,
     .lists_layer_types = true,
     .local_rope_base = 10000,
     .configure = configure_unified,

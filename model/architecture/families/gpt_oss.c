@@ -7,6 +7,9 @@ static const struct expert_names names[] = {
     {0},
 };
 
+static const char usual_rope[] = "{\"rope_type\": \"yarn\", \"factor\": 32, \"truncate\": false,"
+                                 " \"original_max_position_embeddings\": 4096}";
+
 static void read_experts(struct loader *loader, struct transformer_config *config)
 {
     config->experts = expert_config_usual(128, 4, config->inner_width);
@@ -29,12 +32,6 @@ static void configure(struct loader *loader, struct transformer_config *config)
     bool has_window = json_object_get(loader->section, "sliding_window") != NULL;
     config->window = has_window ? family_read_optional_window(loader) : 128;
     config->global_period = 2;
-
-    /* Without these, transformers takes the YaRN of the published models. */
-    if (!json_is_object(json_object_get(loader->section, "rope_parameters")) &&
-        json_object_size(json_object_get(loader->section, "rope_scaling")) == 0) {
-        loader_fail(loader, "config.json has neither \"rope_parameters\" nor \"rope_scaling\"");
-    }
 }
 
 const struct family family_gpt_oss = {
@@ -44,6 +41,7 @@ const struct family family_gpt_oss = {
     .head_size = 64,
     .norm_epsilon = 1e-5,
     .rope_base = 150000,
+    .rope_parameters = usual_rope,
     .activation_key = "hidden_act",
     .activation = "silu",
     .has_sinks = true,

@@ -2,6 +2,11 @@
  * Ministral 3 scales its queries up as the position grows. */
 #include "model/architecture/transformer.h"
 
+static const char ministral3_rope[] =
+    "{\"rope_type\": \"yarn\", \"rope_theta\": 1e6, \"factor\": 16, \"mscale\": 1,"
+    " \"mscale_all_dim\": 1, \"original_max_position_embeddings\": 16384,"
+    " \"llama_4_scaling_beta\": 0.1}";
+
 static void configure_ministral(struct loader *loader, struct transformer_config *config)
 {
     config->window = family_read_window(loader);
@@ -47,6 +52,7 @@ const struct family family_ministral3 = {
     .head_size = 128,
     .norm_epsilon = 1e-5,
     .rope_base = 10000,
+    .rope_parameters = ministral3_rope,
     .grows_queries = true,
     .activation_key = "hidden_act",
     .activation = "silu",

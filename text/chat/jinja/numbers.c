@@ -8,14 +8,21 @@
 #include <utf8proc.h>
 
 enum {
-    LARGEST_BASE = 36
+    LARGEST_BASE = 36,
+    LAST_OF_BASIC_PLANE = 0xFFFF,
+    FIRST_MATHEMATICAL_DIGIT = 0x1D7CE,
+    LAST_MATHEMATICAL_DIGIT = 0x1D7FF,
 };
 
 static const char ascii_spaces[] = " \t\n\v\f\r";
 
+/* New versions of Unicode add digits elsewhere, which only some hosts' utf8proc knows. */
 static bool is_digit(int32_t code_point)
 {
-    return utf8proc_category(code_point) == UTF8PROC_CATEGORY_ND;
+    bool is_settled =
+        code_point <= LAST_OF_BASIC_PLANE ||
+        (code_point >= FIRST_MATHEMATICAL_DIGIT && code_point <= LAST_MATHEMATICAL_DIGIT);
+    return is_settled && utf8proc_category(code_point) == UTF8PROC_CATEGORY_ND;
 }
 
 /* Any script's digits and spaces become ASCII's, and what no number holds becomes "?". */

@@ -2,9 +2,11 @@
 
 #include <utf8proc.h>
 
+#include "base/memory.h"
 #include "text/chat/jinja/access.h"
 #include "text/chat/jinja/compare.h"
 #include "text/chat/jinja/methods.h"
+#include "text/tokenizer/unicode.h"
 
 /* The two letters whose lower case is not simply one other letter. */
 enum {
@@ -14,11 +16,26 @@ enum {
     FINAL_SIGMA = 0x3C2,
 };
 
+/* Where Unicode 9 had capitals. Later versions added more between these ranges, which only some
+ * hosts' utf8proc knows. */
+static const struct unicode_range settled_ranges[] = {
+    {0x0, 0x1C7F},      {0x1E00, 0x2C2E},   {0x2C60, 0xA7B6},   {0xFF21, 0xFF3A},
+    {0x10400, 0x104D3}, {0x10C80, 0x10CB2}, {0x118A0, 0x118BF}, {0x1E900, 0x1E921},
+};
+static const struct unicode_class settled = {settled_ranges, ARRAY_LENGTH(settled_ranges)};
+
+static uint32_t lower_letter(uint32_t code_point)
+{
+    bool is_settled = unicode_class_contains(&settled, (int32_t)code_point);
+    return is_settled ? (uint32_t)utf8proc_tolower((int32_t)code_point) : code_point;
+}
+
 static bool has_case(struct jinja_span character)
 {
-    utf8proc_category_t category = utf8proc_category((int32_t)span_code_point(character));
-    return category == UTF8PROC_CATEGORY_LU || category == UTF8PROC_CATEGORY_LL ||
-           category == UTF8PROC_CATEGORY_LT;
+    int32_t code_point = (int32_t)span_code_point(character);
+    return unicode_class_contains(&unicode_uppercase_letters, code_point) ||
+           unicode_class_contains(&unicode_lowercase_letters, code_point) ||
+           unicode_class_contains(&unicode_titlecase_letters, code_point);
 }
 
 /* As Python's lower(), which also looks past accents and apostrophes for the end of a word. */
@@ -38,7 +55,7 @@ static struct jinja_span lower_case(struct jinja_pass *pass, struct jinja_span t
                    (text.size == 0 || !has_case(span_first(text)))) {
             code_point = FINAL_SIGMA;
         }
-        composer_add_code_point(&lower, (uint32_t)utf8proc_tolower((int32_t)code_point));
+        composer_add_code_point(&lower, lower_letter(code_point));
         previous = character;
     }
     return composer_span(&lower);
