@@ -11,22 +11,30 @@ static inline float half_float_from_bits(uint32_t bits)
     return value;
 }
 
+static inline uint32_t half_bits_from_float(float value)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 /* The upper half of a float. */
 static inline float half_widen_bf16(uint16_t bits)
 {
     return half_float_from_bits((uint32_t)bits << 16);
 }
 
-/* 1 bit of sign, 5 of exponent with a bias of 15, and 10 of fraction. */
+/* 1 bit of sign, 5 of exponent with a bias of 15, and 10 of fraction. Masks take the place of
+ * branches, so that a loop over this becomes vector code. */
 static inline float half_widen_f16(uint16_t bits)
 {
-    uint32_t exponent = (bits >> 10) & 0x1FU;
-    uint32_t fraction = bits & 0x3FFU;
+    uint32_t sign = (bits & 0x8000U) << 16;
+    int32_t magnitude = bits & 0x7FFF;
+    uint32_t if_subnormal = -(uint32_t)(magnitude < 0x0400);
+    uint32_t if_not_finite = -(uint32_t)(magnitude >= 0x7C00);
 
-    float magnitude = (float)fraction * 0x1p-24F;
-    if (exponent > 0) {
-        uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent - 15 + 127;
-        magnitude = half_float_from_bits(wide_exponent << 23 | fraction << 13);
-    }
-    return bits >> 15 ? -magnitude : magnitude;
+    uint32_t subnormal = half_bits_from_float((float)magnitude * 0x1p-24F);
+    uint32_t normal = ((uint32_t)magnitude << 13) + ((127U - 15U) << 23);
+    uint32_t finite = (subnormal & if_subnormal) | (normal & ~if_subnormal);
+    return half_float_from_bits(sign | finite | (if_not_finite & 0xFFU << 23));
 }
