@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "model/architecture/registry.h"
+#include "model/architecture/unread_keys.h"
 #include "model/architecture/unread_weights.h"
 #include "model/backend/registry.h"
 
@@ -48,10 +49,9 @@ static void refuse_per_layer_config(struct loader *loader)
     }
 }
 
-/* With no backend in `model`, this only checks and measures. `read_names` is an empty object to vet
- * the model, and otherwise NULL. */
-static bool load_network(struct model *model, const struct checkpoint *checkpoint,
-                         json_t *read_names, struct error *error)
+/* With no backend in `model`, this only checks and measures. */
+static bool load_network(struct model *model, const struct checkpoint *checkpoint, bool vets,
+                         struct error *error)
 {
     const json_t *settings = NULL;
     model->architecture = architecture_find(checkpoint->config, &settings, error);
@@ -68,7 +68,8 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .section = checkpoint->config,
         .max_rows = model->max_rows,
         .max_outputs = model->max_outputs,
-        .read_names = read_names,
+        .read_names = vets ? json_object() : NULL,
+        .read_keys = vets ? json_object() : NULL,
         .error = error,
     };
     refuse_common_keys(&loader);
@@ -78,9 +79,14 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     struct architecture_shape shape = {0};
     model->network = model->architecture->load(model->architecture, &loader, &shape);
     refuse_per_layer_config(&loader);
-    if (read_names != NULL) {
+    loader_refuse_missing_features(&loader);
+    if (vets) {
+        unread_keys_refuse(&loader);
         unread_weights_refuse(&loader);
     }
+
+    json_decref(loader.read_keys);
+    json_decref(loader.read_names);
     if (loader.failed) {
         return error_prefix(error, "loading %s", checkpoint->name);
     }
@@ -112,7 +118,7 @@ bool model_check(const struct checkpoint *checkpoint, const char *backend, const
                  struct model_shape *out, struct error *error)
 {
     struct model model = {.kind = backend_find(backend, precision, error)};
-    bool ok = model.kind != NULL && load_network(&model, checkpoint, NULL, error);
+    bool ok = model.kind != NULL && load_network(&model, checkpoint, false, error);
     kept_memory_free(&model.network_memory);
     *out = model.shape;
     return ok;
@@ -121,9 +127,7 @@ bool model_check(const struct checkpoint *checkpoint, const char *backend, const
 bool model_vet(const struct checkpoint *checkpoint, struct error *error)
 {
     struct model model = {.kind = backend_find("native", "f32", error)};
-    json_t *read_names = json_object();
-    bool ok = load_network(&model, checkpoint, read_names, error);
-    json_decref(read_names);
+    bool ok = load_network(&model, checkpoint, true, error);
     kept_memory_free(&model.network_memory);
     return ok;
 }
@@ -163,7 +167,7 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     model->max_outputs = options->max_outputs;
     model->kind = kind;
     model->backend = kind->open(&options->host, error);
-    if (model->backend == NULL || !load_network(model, checkpoint, NULL, error)) {
+    if (model->backend == NULL || !load_network(model, checkpoint, false, error)) {
         model_destroy(model);
         return NULL;
     }

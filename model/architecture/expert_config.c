@@ -1,6 +1,7 @@
 #include "model/architecture/expert_config.h"
 
 #include "base/memory.h"
+#include "model/architecture/unread_keys.h"
 
 enum {
     MAX_SIZE = 1 << 24
@@ -99,6 +100,8 @@ void expert_config_read_deepseek(struct loader *loader, struct expert_config *co
 {
     read_common_keys(loader, config);
     read_groups(loader, config->count, &config->router);
+    unread_keys_expect(loader, "topk_method", "noaux_tc");
+    unread_keys_expect(loader, "scoring_func", "sigmoid");
     config->router.scoring = ROUTER_SIGMOID;
     config->router.scale = (float)loader_number(loader, "routed_scaling_factor", 1);
     config->choice_bias = "gate.e_score_correction_bias";

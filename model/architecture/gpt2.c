@@ -4,6 +4,7 @@
 
 #include "model/architecture/architecture.h"
 #include "model/architecture/key_statistics.h"
+#include "model/architecture/unread_keys.h"
 
 enum {
     MAX_LAYERS = 1 << 10,
@@ -112,6 +113,7 @@ static struct gpt2_config read_config(struct loader *loader)
     if (strcmp(activation, "gelu_new") != 0 && strcmp(activation, "gelu_pytorch_tanh") != 0) {
         loader_fail(loader, "config.json: the activation \"%s\" is not supported", activation);
     }
+    unread_keys_expect(loader, "position_embedding_type", "absolute");
     if (loader_flag(loader, "add_cross_attention", false)) {
         loader_fail(loader, "config.json: \"add_cross_attention\" is not supported");
     }

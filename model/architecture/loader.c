@@ -28,9 +28,24 @@ void loader_fail(struct loader *loader, const char *format, ...)
 void loader_require(struct loader *loader, enum backend_feature feature)
 {
     if ((loader->kind->features >> feature & 1) == 0) {
-        loader_fail(loader, "the %s backend cannot run %s, which this model has",
-                    loader->kind->name, feature_name(feature));
+        loader->missing_features |= (feature_set)1 << feature;
     }
+}
+
+void loader_refuse_missing_features(struct loader *loader)
+{
+    struct buffer names = {0};
+    for (enum backend_feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        if ((loader->missing_features >> feature & 1) != 0) {
+            buffer_append_format(&names, "%s%s", names.size > 0 ? "; " : "", feature_name(feature));
+        }
+    }
+
+    if (names.size > 0) {
+        loader_fail(loader, "the %s backend cannot run what this model has: %s", loader->kind->name,
+                    names.data);
+    }
+    buffer_free(&names);
 }
 
 bool loader_is_wrapped(const struct loader *loader)
@@ -38,8 +53,12 @@ bool loader_is_wrapped(const struct loader *loader)
     return loader->settings != loader->checkpoint->config;
 }
 
-static const json_t *config_value(const struct loader *loader, const char *key)
+const json_t *loader_value(struct loader *loader, const char *key)
 {
+    if (loader->read_keys != NULL) {
+        json_object_set_new_nocheck(loader->read_keys, key, json_null());
+    }
+
     const json_t *value = json_object_get(loader->section, key);
     return loader->failed || json_is_null(value) ? NULL : value;
 }
@@ -47,7 +66,7 @@ static const json_t *config_value(const struct loader *loader, const char *key)
 static size_t read_whole_number(struct loader *loader, const char *key, size_t fallback,
                                 json_int_t least, size_t limit)
 {
-    const json_t *value = config_value(loader, key);
+    const json_t *value = loader_value(loader, key);
     if (value == NULL) {
         return fallback;
     }
@@ -73,7 +92,7 @@ size_t loader_count(struct loader *loader, const char *key, size_t fallback, siz
 
 double loader_number(struct loader *loader, const char *key, double fallback)
 {
-    const json_t *value = config_value(loader, key);
+    const json_t *value = loader_value(loader, key);
     if (value != NULL && !json_is_number(value)) {
         loader_fail(loader, "config.json: \"%s\" must be a number", key);
     }
@@ -92,7 +111,7 @@ double loader_positive(struct loader *loader, const char *key, double fallback)
 
 bool loader_flag(struct loader *loader, const char *key, bool fallback)
 {
-    const json_t *value = config_value(loader, key);
+    const json_t *value = loader_value(loader, key);
     if (value != NULL && !json_is_boolean(value)) {
         loader_fail(loader, "config.json: \"%s\" must be true or false", key);
     }
@@ -101,7 +120,7 @@ bool loader_flag(struct loader *loader, const char *key, bool fallback)
 
 const char *loader_text(struct loader *loader, const char *key, const char *fallback)
 {
-    const json_t *value = config_value(loader, key);
+    const json_t *value = loader_value(loader, key);
     if (value != NULL && !json_is_string(value)) {
         loader_fail(loader, "config.json: \"%s\" must be a string", key);
     }
@@ -110,7 +129,7 @@ const char *loader_text(struct loader *loader, const char *key, const char *fall
 
 void loader_refuse_unused(struct loader *loader, const char *key, const char *remedy)
 {
-    if (loader->read_names != NULL && config_value(loader, key) != NULL) {
+    if (loader->read_names != NULL && loader_value(loader, key) != NULL) {
         loader_fail(loader, "config.json: \"%s\" would have no effect here; %s", key, remedy);
     }
 }
@@ -198,7 +217,7 @@ const struct tensor *loader_checked_tensor(struct loader *loader, const char *na
 
 bool loader_is_loading(const struct loader *loader)
 {
-    return !loader->failed && loader->backend != NULL;
+    return !loader->failed && loader->missing_features == 0 && loader->backend != NULL;
 }
 
 /* Accepts NULL. */

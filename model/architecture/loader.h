@@ -42,6 +42,7 @@ struct loader {
 
     /* Only while a model is vetted: an object whose keys are the tensors asked for so far. */
     json_t *read_names;
+    json_t *read_keys;               /* likewise, of config.json */
     const struct tensor *tied_table; /* NULL unless the head is tied */
 
     /* Set by the architecture; see model_shape. */
@@ -51,6 +52,7 @@ struct loader {
     size_t weight_bytes; /* in memory, of all that has been asked for */
     size_t bytes_per_row;
     size_t bytes_per_output;
+    feature_set missing_features; /* that the model needs and the backend lacks */
     bool failed;
     struct error *error;
 };
@@ -58,13 +60,20 @@ struct loader {
 void loader_fail(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Fails unless the backend has this feature. */
+/* If the backend lacks this feature, nothing more is loaded, but the checking goes on. */
 void loader_require(struct loader *loader, enum backend_feature feature);
+
+/* After a whole architecture: fails if any required features are missing, and names them all. */
+void loader_refuse_missing_features(struct loader *loader);
 
 /* Whether the text model is part of one that also takes images or sound. */
 bool loader_is_wrapped(const struct loader *loader);
 
-/* Values of `section`. The fallback stands in for a key that is absent or null, and after a
+/* A value of `section`, which then counts as read. NULL if it is absent or null, and after a
+ * failure. */
+const json_t *loader_value(struct loader *loader, const char *key);
+
+/* The same, by type. The fallback stands in for a key that is absent or null, and after a
  * failure. A size is a whole number from 1 to `limit`. */
 size_t loader_size(struct loader *loader, const char *key, size_t fallback, size_t limit);
 double loader_number(struct loader *loader, const char *key, double fallback);
@@ -83,7 +92,7 @@ void loader_refuse_unused(struct loader *loader, const char *key, const char *re
 void loader_set_scope(struct loader *loader, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Whether there is a backend, and nothing has failed. */
+/* Whether there is a backend, and nothing has failed or is missing. */
 bool loader_is_loading(const struct loader *loader);
 
 /* The tensor named by the scope and `name`, unchecked; NULL if the weights have none. */

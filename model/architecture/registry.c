@@ -1,5 +1,6 @@
 #include "model/architecture/registry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -124,15 +125,27 @@ static bool refuse_quantisation(const json_t *config, struct error *error)
                method != NULL ? method : "unnamed");
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 static void refuse_unknown(const char *model_type, struct error *error)
 {
-    struct buffer known = {0};
+    const char *types[ARRAY_LENGTH(architectures) + ARRAY_LENGTH(wrappers)];
+    size_t count = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++) {
-        buffer_append_format(&known, "%s%s", i > 0 ? ", " : "", architectures[i]->model_type);
+        types[count++] = architectures[i]->model_type;
     }
     for (size_t i = 0; i < ARRAY_LENGTH(wrappers); i++) {
-        if (i == 0 || strcmp(wrappers[i].model_type, wrappers[i - 1].model_type) != 0) {
-            buffer_append_format(&known, ", %s", wrappers[i].model_type);
+        types[count++] = wrappers[i].model_type;
+    }
+    qsort(types, count, sizeof *types, compare_names);
+
+    struct buffer known = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || strcmp(types[i], types[i - 1]) != 0) {
+            buffer_append_format(&known, "%s%s", i > 0 ? ", " : "", types[i]);
         }
     }
     error_set(error, ERROR_BAD_INPUT, "the architecture \"%s\" is not supported; Sheaf runs %s",

@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/exact.h"
 #include "base/memory.h"
+#include "model/architecture/unread_keys.h"
 
 static const char original_context_key[] = "original_max_position_embeddings";
 
@@ -78,11 +79,7 @@ static size_t read_original_length(const struct reading *rope)
 
 static void scale_nothing(struct reading *rope)
 {
-    const json_t *parameters = rope->loader->section;
-    if (json_object_get(parameters, "rope_type") == NULL &&
-        json_object_get(parameters, "type") == NULL) {
-        loader_refuse_unused(rope->loader, "factor", "give a \"rope_type\" beside it");
-    }
+    (void)rope;
 }
 
 static void scale_linearly(struct reading *rope)
@@ -167,7 +164,7 @@ static void scale_like_yarn(struct reading *rope)
 
 static void apply_factors(const struct reading *rope, const char *key, float *frequencies)
 {
-    const json_t *factors = json_object_get(rope->loader->section, key);
+    const json_t *factors = loader_value(rope->loader, key);
     for (size_t i = 0; i < rope->count; i++) {
         float factor = (float)json_number_value(json_array_get(factors, i));
         if (!(factor > 0) || json_array_size(factors) != rope->count) {
@@ -277,6 +274,17 @@ static const json_t *find_parameters(const struct family *family, struct loader 
     return parameters;
 }
 
+/* transformers moves a family's own key into the parameters, so it never saves both. */
+static void refuse_overridden(struct loader *loader, const char *own_key, double used)
+{
+    const json_t *parameters = loader->section;
+    loader->section = loader->settings;
+    if (own_key != NULL && loader_number(loader, own_key, used) != used) {
+        loader_refuse_unused(loader, own_key, "RoPE's parameters give another value");
+    }
+    loader->section = parameters;
+}
+
 /* Makes the parameters the loader's section, and reads the two values that may lie outside them. */
 static void enter_parameters(struct reading *rope, const json_t *parameters)
 {
@@ -301,6 +309,8 @@ static void enter_parameters(struct reading *rope, const json_t *parameters)
     }
     rope->base = loader_positive(loader, "rope_theta", base);
     rope->share = loader_positive(loader, "partial_rotary_factor", share);
+    refuse_overridden(loader, family->rope_base_key, rope->base);
+    refuse_overridden(loader, family->rotated_share_key, rope->share);
 }
 
 static size_t count_rotated(const struct reading *rope, const struct rope_type *type,
@@ -328,7 +338,6 @@ static struct query_growth read_query_growth(const struct reading *rope)
     static const char key[] = "llama_4_scaling_beta";
     struct loader *loader = rope->loader;
     if (!rope->family->grows_queries) {
-        loader_refuse_unused(loader, key, "this architecture does not scale its queries");
         return (struct query_growth){0};
     }
 
@@ -342,15 +351,18 @@ static struct query_growth read_query_growth(const struct reading *rope)
     return (struct query_growth){rate, read_original_length(rope)};
 }
 
-/* Other programs obey these, and transformers does not. */
-static void refuse_foreign_keys(struct loader *loader)
+static void refuse_unread_keys(const struct reading *rope, const json_t *parameters,
+                               const struct rope_type *type)
 {
-    static const char *const keys[] = {"short_mscale", "long_mscale", "attn_factor",
-                                       "extrapolation_factor"};
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
-        if (loader_number(loader, keys[i], 1) != 1) {
-            loader_refuse_unused(loader, keys[i], "remove it");
-        }
+    struct loader *loader = rope->loader;
+    unread_keys_refuse_in_rope(loader, loader->section, type->name);
+
+    /* Beside the parameters of each layer type, too. */
+    if (rope->family->local_rope_base > 0) {
+        loader->section = parameters;
+        loader_value(loader, "sliding_attention");
+        loader_value(loader, "full_attention");
+        unread_keys_refuse_in_rope(loader, parameters, type->name);
     }
 }
 
@@ -359,8 +371,12 @@ void rope_load(const struct family *family, struct loader *loader, size_t head_s
 {
     struct reading rope = {family, loader, is_local, .scale = 1};
     json_t *parameters = read_parameters(family, loader);
+
+    /* A key that another RoPE has read may still be unread in this one. */
+    json_t *earlier_keys = loader->read_keys;
+    loader->read_keys = earlier_keys != NULL ? json_object() : NULL;
+
     enter_parameters(&rope, parameters);
-    refuse_foreign_keys(loader);
     const struct rope_type *type = read_type(family, loader);
 
     rope.size = count_rotated(&rope, type, head_size);
@@ -385,6 +401,10 @@ void rope_load(const struct family *family, struct loader *loader, size_t head_s
     if (rope.long_frequencies != NULL) {
         out->rotary.long_frequencies = loader_constants(loader, rope.long_frequencies, rope.count);
     }
+
+    refuse_unread_keys(&rope, parameters, type);
+    json_object_update_new(earlier_keys, loader->read_keys);
+    loader->read_keys = earlier_keys;
     loader->section = loader->settings;
     json_decref(parameters);
 }

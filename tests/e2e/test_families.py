@@ -150,7 +150,7 @@ def test_narrow_weights_give_the_bits_of_their_float32_copy(sheaf, family, tmp_p
         ("llama", {"attention_chunk_size": 8}, '"attention_chunk_size" would'),
         ("llama", {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, '"per_layer_config" would'),
         ("llama", {"transformers_weights": "ema.safetensors"}, '"transformers_weights" would'),
-        ("gemma3", {"rope_scaling": {"factor": 2}}, '"factor" would'),
+        ("gemma3", {"rope_scaling": {"factor": 2}}, '"factor" is not supported.*"default"'),
         ("llama", {"is_causal": False}, "is_causal"),
         ("mistral", {"tie_word_embeddings": True}, '"lm_head.weight" differs'),
         ("gemma3", {"rope_parameters": {"rope_type": "yarn"}}, "by layer type"),

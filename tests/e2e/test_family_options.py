@@ -304,10 +304,9 @@ LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
     ("family", "change", "cause"),
     [
         ("phi3", {"rope_scaling": LONG | {"long_factor": [1]}, "partial_rotary_factor": 1}, "of 4"),
-        ("phi3", {"rope_scaling": LONG | {"long_mscale": 1.2}}, '"long_mscale" would'),
         ("phi3", {"rope_parameters": {"partial_rotary_factor": 1.5}}, "partial_rotary_factor"),
         ("granite", {"logits_scaling": 0}, '"logits_scaling" must be a number above 0'),
-        ("granite", {"rope_parameters": {"llama_4_scaling_beta": 0.1}}, '_beta" would'),
+        ("granite", {"rope_parameters": {"llama_4_scaling_beta": 0.1}}, '_beta" is not'),
         ("smollm3", {"no_rope_layers": [1, 0]}, '"no_rope_layers" has no 0 or 1 for layer 2'),
         ("gpt-neox", {"rope_theta": 5}, '"rope_theta" differs from "rotary_emb_base"'),
         ("gpt-neox", {"num_key_value_heads": 1}, '"num_key_value_heads" is not'),
@@ -339,8 +338,8 @@ def test_config_json_alone_is_enough_to_refuse(sheaf, family, change, cause, tmp
         ("phi3", {}, "RoPE on a part of each head"),
         ("phi3", {"rope_parameters": LONG, "partial_rotary_factor": 1}, "LongRoPE"),
         ("olmo2", {}, "query and key norms across heads"),
-        ("granite", {}, "multipliers"),
-        ("gpt-neox", {}, "exact GELU"),
+        ("granitemoe", {}, "a mixture of experts; multipliers of residuals or logits"),
+        ("gpt-neox", {}, "RoPE on a part of each head; exact GELU; a parallel residual"),
         ("mistral3", {}, "RoPE's attention factor"),
         ("gemma3", {"final_logit_softcapping": 4}, "a soft cap"),
         ("gemma4-moe", {"final_logit_softcapping": None}, "a norm on values"),
@@ -352,4 +351,4 @@ def test_cuda_names_what_it_lacks_before_the_weights(sheaf, family, change, feat
     (model / "model.safetensors").unlink()
     change_config(model, change)
     said = check(sheaf, model, "--backend", "cuda", status=2).stderr
-    assert f"the cuda backend cannot run {feature}" in said
+    assert feature in said.partition("the cuda backend cannot run what this model has: ")[2]

@@ -7,13 +7,6 @@ enum {
     MAX_SCALAR = 1 << 24
 };
 
-static void refuse_soft_cap(struct loader *loader, const char *key)
-{
-    if (loader_number(loader, key, 0) != 0) {
-        loader_fail(loader, "config.json: \"%s\" is not supported", key);
-    }
-}
-
 static void configure(struct loader *loader, struct transformer_config *config)
 {
     size_t scalar = loader_size(loader, "query_pre_attn_scalar", 256, MAX_SCALAR);
@@ -23,14 +16,9 @@ static void configure(struct loader *loader, struct transformer_config *config)
     config->global_period = loader_size(loader, "sliding_window_pattern", 6, MAX_SCALAR);
     family_read_attention_bias(loader, config);
 
-    refuse_soft_cap(loader, "attn_logit_softcapping");
-    if (loader_is_wrapped(loader)) {
-        /* transformers applies it only to the text model alone. */
-        refuse_soft_cap(loader, "final_logit_softcapping");
-    }
-    family_read_logit_cap(loader, config);
-    if (loader_flag(loader, "use_bidirectional_attention", false)) {
-        loader_fail(loader, "config.json: \"use_bidirectional_attention\" is not supported");
+    /* transformers applies it only to the text model alone. */
+    if (!loader_is_wrapped(loader)) {
+        family_read_logit_cap(loader, config);
     }
 }
 
