@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/host.h"
 #include "base/memory.h"
+#include "base/size_text.h"
 #include "model/backend/registry.h"
 
 enum {
@@ -36,39 +37,47 @@ struct batching model_set_batching(size_t max_batch, bool is_on_device)
     return batching;
 }
 
-static bool refuse_memory(size_t needed_bytes, size_t memory_bytes, struct error *error)
+static bool refuse_memory(size_t needed_bytes, const struct engine_options *options,
+                          struct error *error)
 {
     return error_set(error, ERROR_OUT_OF_MEMORY,
                      "the job's models need at least %zu MB before any KV cache, and a worker may "
-                     "use %zu MB; raise --memory or use fewer workers",
-                     size_divide_up(needed_bytes, MEGABYTE), memory_bytes / MEGABYTE);
+                     "use %s; raise --memory%s",
+                     size_divide_up(needed_bytes, MEGABYTE),
+                     size_text_format(options->memory_bytes).text,
+                     options->is_memory_default
+                         ? ", which by default is the worker's share of the available memory"
+                         : "");
 }
 
 static bool load_models(struct model_set *set, const struct job_models *models,
-                        const struct model_options *options, size_t memory_bytes,
+                        const struct model_options *loading, const struct engine_options *options,
                         struct error *error)
 {
+    bool is_uncapped = set->is_on_device && options->is_memory_default;
+    size_t memory_bytes = is_uncapped ? SIZE_MAX : options->memory_bytes;
+
     /* Refused before loading too, or the kernel might end the process first. */
     size_t weight_bytes = 0;
     for (size_t i = 0; i < models->count; i++) {
         weight_bytes += models->models[i].shape.weight_bytes;
     }
     if (!set->is_on_device && weight_bytes > memory_bytes) {
-        return refuse_memory(weight_bytes, memory_bytes, error);
+        return refuse_memory(weight_bytes, options, error);
     }
 
     for (size_t i = 0; i < models->count; i++) {
-        set->all[i].model = model_load(models->models[i].checkpoint, options, error);
+        set->all[i].model = model_load(models->models[i].checkpoint, loading, error);
         if (set->all[i].model == NULL) {
             return false;
         }
         set->all[i].pool_count = model_shape(set->all[i].model)->cache.group_count;
         set->fixed_bytes += model_fixed_bytes(set->all[i].model);
-        set->fixed_bytes += thread_pool_size(options->host.threads) *
+        set->fixed_bytes += thread_pool_size(loading->host.threads) *
                             model_shape(set->all[i].model)->bytes_per_thread;
     }
     if (set->fixed_bytes >= memory_bytes) {
-        return refuse_memory(set->fixed_bytes, memory_bytes, error);
+        return refuse_memory(set->fixed_bytes, options, error);
     }
 
     set->budget.limit_bytes = memory_bytes - set->fixed_bytes;
@@ -166,10 +175,8 @@ struct model_set *model_set_load(const struct job_models *models,
         .max_outputs = set->batching.max_outputs,
         .times = &set->profile.operations,
     };
-    bool is_uncapped = kind->is_device && options->is_memory_default;
-    size_t memory_bytes = is_uncapped ? SIZE_MAX : options->memory_bytes;
 
-    bool ok = load_models(set, models, &loading, memory_bytes, error) &&
+    bool ok = load_models(set, models, &loading, options, error) &&
               (!kind->is_device || divide_device(set, error));
     if (ok && !kind->is_device) {
         fit_address_space(set);

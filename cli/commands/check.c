@@ -6,6 +6,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/size_text.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/terminal.h"
@@ -107,7 +108,7 @@ static void print_findings(const json_t *findings)
     printf("\ntokens    %.0f in prompts (the longest has %.0f), at most %.0f generated\n",
            number_of(findings, "prompt_tokens"), number_of(findings, "longest_prompt_tokens"),
            number_of(findings, "most_completion_tokens"));
-    printf("memory    %.0f MB a worker at least, %.0f MB for a full batch\n",
+    printf("memory    %.0f MB a worker is enough, %.0f MB for this job's largest batch\n",
            megabytes_of(findings, "least_memory_bytes"),
            megabytes_of(findings, "full_batch_memory_bytes"));
     printf("disk      about %.0f MB\n", megabytes_of(findings, "disk_bytes"));
@@ -120,8 +121,9 @@ static void warn_of_memory(const json_t *findings, const struct cluster_options 
     size_t memory_bytes =
         worker_pool_fill_defaults(cluster->engine, size_max(cluster->workers, 1)).memory_bytes;
     if (number_of(findings, "least_memory_bytes") > (double)memory_bytes) {
-        terminal_say("warning: a worker may use %zu MB here, and may need %.0f MB",
-                     memory_bytes / MEGABYTE, megabytes_of(findings, "least_memory_bytes"));
+        terminal_say("warning: a worker may use %s here, and may need %.0f MB",
+                     size_text_format(memory_bytes).text,
+                     megabytes_of(findings, "least_memory_bytes"));
     }
 }
 

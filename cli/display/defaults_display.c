@@ -136,9 +136,9 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
             buffer_append_format(out, "%sits rows", out->size > 0 ? ", " : "");
         } else {
             char *text = json_to_text(value);
-            bool is_short = strlen(text) <= SHOWN_VALUE_BYTES;
+            bool is_shown = strlen(text) <= SHOWN_VALUE_BYTES || strcmp(key, "model") == 0;
             buffer_append_format(out, "%s%s%s%s", out->size > 0 ? ", " : "", key,
-                                 is_short ? " " : "", is_short ? text : "");
+                                 is_shown ? " " : "", is_shown ? text : "");
             free(text);
         }
     }

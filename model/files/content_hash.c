@@ -9,12 +9,14 @@
 
 #include "base/bounds.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
 
 enum {
     CHUNK_BYTES = 1 << 18, /* part of the hash's definition */
     REMEMBER_FROM_BYTES = 1 << 22,
+    ANNOUNCE_FROM_BYTES = 1 << 28,
     SETTLED_SECONDS = 2,
 };
 
@@ -27,6 +29,11 @@ struct extent {
 static bool hash_contents(int descriptor, const char *path, struct extent extent, struct hash *out,
                           struct error *error)
 {
+    if (extent.size_bytes >= ANNOUNCE_FROM_BYTES) {
+        log_write(LOG_LEVEL_INFO, "hashing %zu MB of %s", (size_t)(extent.size_bytes / MEGABYTE),
+                  path);
+    }
+
     char *chunk = memory_allocate(CHUNK_BYTES, 1);
     *out = (struct hash){0};
 

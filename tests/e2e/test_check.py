@@ -88,6 +88,30 @@ def test_memory_and_disk_are_enough(sheaf, tmp_path, tiny_model):
     assert used <= findings["disk_bytes"] <= 2 * used
 
 
+def test_too_little_memory_is_shown_as_given(sheaf, tiny_model):
+    job = ["--model", tiny_model, "--prompt", "a", "--memory", "200K"]
+    assert "may use 200 KB here" in sheaf("check", *job).stderr
+    assert "may use 200 KB; raise --memory (worker" in sheaf("run", *job, status=1).stderr
+
+
+@pytest.mark.release_only
+def test_hashing_large_weights_is_announced(sheaf, tmp_path):
+    model = shutil.copytree(MODELS / "tiny-llama", tmp_path / "model")
+    job = ["check", "--model", model, "--prompt", "a"]
+    assert "hashing" not in sheaf(*job).stderr
+
+    # A hole in the file, as a tensor that may go unread.
+    weights = (model / "model.safetensors").read_bytes()
+    data_start = 8 + int.from_bytes(weights[:8], "little")
+    data, size = weights[data_start:], 256 << 20
+    hole = {"dtype": "F32", "shape": [size // 4], "data_offsets": [len(data), len(data) + size]}
+    header = json.dumps(json.loads(weights[8:data_start]) | {"v_head.weight": hole}).encode()
+    with (model / "model.safetensors").open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header + data)
+        file.truncate(file.tell() + size)
+    assert "hashing 256 MB of " in sheaf(*job).stderr
+
+
 def test_the_memory_counts_each_threads_scores(sheaf, tmp_path):
     """A thread keeps at least one query's score, a float, for every position of the context."""
     model = shutil.copytree(MODELS / "tiny-llama", tmp_path / "model")

@@ -122,6 +122,7 @@ def test_the_folder_alone_resumes_and_grows(sheaf, model, tmp_path):
     assert json.loads(sheaf("check", *out, "--json", status=3).stdout)["stored"] == 3
     grown = sheaf("run", *out, "--n", 2, status=3)
     assert "from the stored job: " in grown.stderr and "max_tokens 4" in grown.stderr
+    assert f'model "{model}"' in grown.stderr
     assert digest_of(grown.stderr) == digest_of(fresh.stderr)
 
     assert "max_tokens was 4" in sheaf("run", *out, "--max-tokens", 5, status=2).stderr
