@@ -28,5 +28,8 @@ if(SHEAF_SANITIZE)
   # Reports need only line numbers, and the rest of -g and -O2 slow the build.
   add_compile_options(-fsanitize=${SHEAF_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1 -O1)
-  add_link_options(-fsanitize=${SHEAF_SANITIZE})
+  # The sanitizers' tables are full of addresses. A program at a fixed address need not relocate
+  # them each time it starts, and lld links them in a third of the time.
+  add_link_options(-fsanitize=${SHEAF_SANITIZE} -fuse-ld=lld
+                   $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()

@@ -16,6 +16,14 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(PROCESSOR_ISAS neon neondot)
 endif()
 
+if(SHEAF_SANITIZE)
+  # Optimising the kernels' unrolled loops, with a check at each step, takes the compiler minutes.
+  set(KERNEL_FLAGS -Og)
+else()
+  # Tracking their variables for a debugger is slow too, and changes no instruction.
+  set(KERNEL_FLAGS -O2 -g1)
+endif()
+
 # Gives each file of a list the flags that its name asks for. One that is named for an instruction
 # set, such as *_avx2.c, is compiled for it, or taken off the list if this processor has no such set.
 function(sheaf_prepare_kernels list_name)
@@ -24,13 +32,12 @@ function(sheaf_prepare_kernels list_name)
     if(source MATCHES "_(avx[0-9a-z]+|amx|neon[0-9a-z]*)\\.c$")
       if(CMAKE_MATCH_1 IN_LIST PROCESSOR_ISAS)
         set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS
-          "${ISA_FLAGS_${CMAKE_MATCH_1}};-O2")
+          "${ISA_FLAGS_${CMAKE_MATCH_1}};${KERNEL_FLAGS}")
       else()
         list(REMOVE_ITEM sources "${source}")
       endif()
-    elseif(source MATCHES "_portable\\.c$" AND SHEAF_SANITIZE)
-      # Optimising their unrolled lanes, each with its checks, takes the compiler minutes.
-      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Og)
+    elseif(source MATCHES "_portable\\.c$")
+      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "${KERNEL_FLAGS}")
     endif()
   endforeach()
   set(${list_name} ${sources} PARENT_SCOPE)

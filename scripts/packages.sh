@@ -38,6 +38,7 @@ test_packages=(
     g++
     iproute2
     libcmocka-dev
+    lld
     man-db
     openmpi-bin
     protobuf-compiler
