@@ -17,9 +17,22 @@ foreach(layer IN LISTS SHEAF_LAYERS)
     string(REGEX REPLACE "^test_" "test_${layer}_" name "${stem}")
     add_executable(${name} "${program}")
     target_link_libraries(${name} PRIVATE support_${layer})
-    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+    if(NOT name STREQUAL test_model_conformance)
+      add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+    endif()
   endforeach()
 endforeach()
+
+# The conformance suite is long, so it runs in parts.
+function(add_conformance_test part)
+  add_test(NAME test_model_conformance_${part} COMMAND test_model_conformance ${ARGN}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+endfunction()
+add_conformance_test(native native)
+add_conformance_test(int8 int8)
+add_conformance_test(openblas openblas)
+add_conformance_test(cuda cuda --skip model_bits_*)
+add_conformance_test(cuda_bits cuda --only model_bits_*)
 
 target_link_libraries(support_results PUBLIC support_store)
 target_link_libraries(support_daemon PUBLIC support_store)
@@ -33,6 +46,9 @@ if(NOT CMAKE_CROSSCOMPILING)
   add_dependencies(test_model_conformance cuda_shim)
   add_dependencies(test_model_cuda cuda_shim)
 endif()
+
+# It includes a file of kernels.
+set_source_files_properties(model/backend/reencoded.c PROPERTIES COMPILE_OPTIONS "${KERNEL_FLAGS}")
 
 # The simulation joins the dispatcher to the workers' pending work, and takes over the log.
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.c)
@@ -87,3 +103,5 @@ if(SHEAF_SANITIZE MATCHES "address")
 else()
   add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 endif()
+
+include(release.cmake)

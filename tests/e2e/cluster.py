@@ -109,12 +109,17 @@ class Daemon:
     def status(self, *job):
         return json.loads(self("status", *job, "--json").stdout)
 
+    def poll(self, *job):
+        """The status, for a wait that asks again and again."""
+        flags = ["--json", "--connect", self.endpoint, *self.client_flags]
+        return json.loads(self.cluster.sheaf.poll("status", *job, *flags).stdout)
+
     def wait(self, job, state="complete"):
         """The job's status, once it is in that state."""
-        return wait_for(lambda: (status := self.status(job))["state"] == state and status)
+        return wait_for(lambda: (status := self.poll(job))["state"] == state and status)
 
     def await_workers(self, count):
-        wait_for(lambda: len(self.status()["workers"]) == count)
+        wait_for(lambda: len(self.poll()["workers"]) == count)
         return self.status()["workers"]
 
 

@@ -45,6 +45,14 @@ class Sheaf:
         """The command line, for a test that starts the process itself."""
         return [str(self.path), *map(str, arguments)]
 
+    def poll(self, *arguments, **options):
+        """Runs a command that a wait repeats, with $SHEAF_FOR_POLLING if that is set.
+
+        A sanitized program takes several times as long to start.
+        """
+        path = Path(os.environ.get("SHEAF_FOR_POLLING", self.path)).resolve()
+        return Sheaf(path)(*arguments, **options)
+
     def export_bytes(self, folder, *arguments):
         return self("export", folder, *arguments, encoding=None).stdout
 

@@ -40,7 +40,7 @@ def digest_of(stderr):
 
 
 def stored(sheaf, folder):
-    done = sheaf("status", folder, "--json", status=None)
+    done = sheaf.poll("status", folder, "--json", status=None)
     return json.loads(done.stdout)["done"] if done.returncode == 0 else 0
 
 

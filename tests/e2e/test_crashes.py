@@ -14,8 +14,6 @@ from cluster import wait_for
 from files import write_rows
 from processes import await_line, children_of, digest_of, finish, running
 
-pytestmark = pytest.mark.release
-
 ROWS = 96
 
 
@@ -147,6 +145,7 @@ def test_status_answers_while_the_prompts_are_read(sheaf, tiny_model, tmp_path):
             await_line(export, "waiting for")
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
 def test_a_worker_sizes_its_cache_to_a_limit_on_mappings(sheaf, tiny_model, limit):
     if b"__asan_init" in sheaf.path.read_bytes():

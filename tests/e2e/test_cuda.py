@@ -10,8 +10,6 @@ from conftest import MODELS, Sheaf
 from processes import digest_of, finish, running
 from test_mpi import MPI_ENVIRONMENT
 
-pytestmark = pytest.mark.release
-
 CUDA = ["--backend", "cuda", "--threads", 2]
 SMALL = str(MODELS / "tiny-gpt2-small")
 METHODS = [
@@ -152,6 +150,7 @@ def test_without_the_module_only_workers_refuse(sheaf, job, tmp_path, monkeypatc
     assert "use f32 or bf16" in bare("check", *job, *CUDA, "--precision", "int8", status=2).stderr
 
 
+@pytest.mark.release_only
 def test_the_real_module_says_that_there_is_no_device(sheaf, job, monkeypatch):
     if not Path(sheaf.path.parent, "libsheaf-cuda.so").exists():
         is_sanitized = b"__asan_init" in sheaf.path.read_bytes()

@@ -21,11 +21,11 @@ def job(tiny_model):
 
 
 def done(daemon, job_id):
-    return daemon.status(job_id)["done"]
+    return daemon.poll(job_id)["done"]
 
 
 def workers_of(daemon):
-    return daemon.status()["workers"]
+    return daemon.poll()["workers"]
 
 
 def open_files(pid):
@@ -129,7 +129,7 @@ def test_a_large_item_finds_the_large_worker(cluster, sheaf, job, tiny_model, is
     daemon.await_workers(2)
     if is_busy:
         other = daemon.submit(*job("other", 100_000))
-        wait_for(lambda: daemon.status(other)["workers"] == 2)
+        wait_for(lambda: daemon.poll(other)["workers"] == 2)
     assert daemon.wait(daemon.submit(*large))["digest"] in sheaf("run", *large).stderr
 
 

@@ -1,5 +1,6 @@
-/* test_model_conformance [PREFIX]
- * Every backend, or those whose names begin so, against references that share no code with them. */
+/* test_model_conformance [PREFIX [--only PATTERN | --skip PATTERN]]
+ * Every backend, or those whose names begin so, against references that share no code with them.
+ * The pattern picks cases by name, and may hold a `*`. */
 #include "tests/model/conformance/cases.h"
 
 #include <string.h>
@@ -30,6 +31,14 @@ static int try_subject(struct subject subject)
 int main(int argc, char **argv)
 {
     const char *prefix = argc > 1 ? argv[1] : "";
+    if (argc == 4 && strcmp(argv[2], "--only") == 0) {
+        cmocka_set_test_filter(argv[3]);
+    } else if (argc == 4 && strcmp(argv[2], "--skip") == 0) {
+        cmocka_set_skip_filter(argv[3]);
+    } else if (argc > 2) {
+        print_error("Usage: %s [PREFIX [--only PATTERN | --skip PATTERN]]\n", argv[0]);
+        return 2;
+    }
     shim_module_use_by_default();
 
     int tried = 0;
