@@ -54,7 +54,7 @@ bool generation_config_read(const struct checkpoint *checkpoint, struct generati
 {
     *out = (struct generation_config){0};
     struct origin origin = {.folder = checkpoint->folder};
-    json_t *config = origin_has(&origin, generation_file)
+    json_t *config = checkpoint->metadata == NULL && origin_has(&origin, generation_file)
                          ? origin_require_json(&origin, generation_file, 0, error)
                          : json_incref(checkpoint->config);
 

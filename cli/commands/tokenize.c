@@ -7,7 +7,6 @@
 #include "base/utf8.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
-#include "job/path.h"
 #include "model/files/checkpoint.h"
 #include "text/tokenizer/tokenizer.h"
 #include "text/tokenizer/tokenizer_config.h"
@@ -90,18 +89,17 @@ static struct tokenizer *open_tokenizer(const char *model, struct error *error)
         return NULL;
     }
 
-    char *path = checkpoint_find_tokenizer(model, NULL, error);
-    if (path == NULL) {
+    struct checkpoint *checkpoint = checkpoint_open_tokenizer(model, NULL, error);
+    if (checkpoint == NULL) {
         return NULL;
     }
 
-    char *folder = path_folder_of(path);
     struct tokenizer_config config;
-    struct tokenizer *tokenizer =
-        tokenizer_config_read(folder, &config, error) ? tokenizer_load(path, &config, error) : NULL;
+    struct tokenizer *tokenizer = tokenizer_config_read(checkpoint, &config, error)
+                                      ? tokenizer_open(checkpoint, &config, error)
+                                      : NULL;
     tokenizer_config_free(&config);
-    free(folder);
-    free(path);
+    checkpoint_close(checkpoint);
     return tokenizer;
 }
 

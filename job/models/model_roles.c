@@ -103,9 +103,9 @@ static bool hash_vocabulary(const char *name, const char *commit, struct hash *o
                             struct error *error)
 {
     struct hub_options pinned = {.commit = commit};
-    char *path = checkpoint_find_tokenizer(name, &pinned, error);
-    struct tokenizer *tokenizer = path ? tokenizer_load(path, NULL, error) : NULL;
-    free(path);
+    struct checkpoint *checkpoint = checkpoint_open_tokenizer(name, &pinned, error);
+    struct tokenizer *tokenizer = checkpoint ? tokenizer_open(checkpoint, NULL, error) : NULL;
+    checkpoint_close(checkpoint);
     if (!tokenizer) {
         return false;
     }

@@ -26,7 +26,7 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
 {
     const struct job_model *target = &models->models[JOB_TARGET_MODEL];
     struct tokenizer_config *config = &models->tokenizer_config;
-    if (!tokenizer_config_read(target->checkpoint->folder, config, error)) {
+    if (!tokenizer_config_read(target->checkpoint, config, error)) {
         return false;
     }
     if (job_is_version_1(models->seal)) {
@@ -36,7 +36,7 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
         config->llama_scheme = NULL;
     }
 
-    models->tokenizer = tokenizer_load(target->checkpoint->tokenizer_path, config, error);
+    models->tokenizer = tokenizer_open(target->checkpoint, config, error);
     if (!models->tokenizer) {
         return false;
     }
@@ -52,8 +52,7 @@ static struct chat_template *open_chat_template(const struct job_models *models,
     const struct tokenizer_config *config = &models->tokenizer_config;
     const char *source = models->seal->chat ? models->seal->chat->template_source : NULL;
     if (!source) {
-        return chat_template_load(models->models[JOB_TARGET_MODEL].checkpoint->folder, config,
-                                  error);
+        return chat_template_load(models->models[JOB_TARGET_MODEL].checkpoint, config, error);
     }
 
     struct chat_template *template = chat_template_compile(source, strlen(source), config, error);

@@ -9,8 +9,8 @@ static bool check_tokenizer(const struct checkpoint *checkpoint, struct error *e
 {
     struct tokenizer_config config;
     struct tokenizer *tokenizer = NULL;
-    if (tokenizer_config_read(checkpoint->folder, &config, error)) {
-        tokenizer = tokenizer_load(checkpoint->tokenizer_path, &config, error);
+    if (tokenizer_config_read(checkpoint, &config, error)) {
+        tokenizer = tokenizer_open(checkpoint, &config, error);
     }
 
     bool ok = tokenizer != NULL;

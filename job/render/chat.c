@@ -109,7 +109,7 @@ void job_chat_decide(Sheaf__Chat *chat, const struct chat_evidence *evidence)
 
     if (chat->template_source || chat->template_kwargs_json) {
         decide(chat, true, "the job gives a chat template or its variables");
-    } else if (!chat_template_exists(checkpoint->folder, &models->tokenizer_config)) {
+    } else if (!chat_template_exists(checkpoint, &models->tokenizer_config)) {
         decide(chat, false, "the model has no chat template");
     } else {
         char *name = short_name(checkpoint->name);

@@ -187,7 +187,7 @@ static char *format_shape(const size_t *shape, size_t rank)
 const struct tensor *loader_checked_tensor(struct loader *loader, const char *name,
                                            const size_t *shape, size_t rank)
 {
-    if (loader->checkpoint->shard_count == 0) {
+    if (!loader->checkpoint->has_weights) {
         return NULL;
     }
 

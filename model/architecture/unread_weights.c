@@ -7,7 +7,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "model/files/content_hash.h"
-#include "model/files/safetensors.h"
 
 enum {
     CHUNK_FLOATS = 1 << 16
@@ -131,15 +130,13 @@ void unread_weights_refuse(struct loader *loader)
 
     const char *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < checkpoint->shard_count; i++) {
-        for (size_t j = 0; j < checkpoint->shards[i]->tensor_count; j++) {
-            const struct tensor *tensor = &checkpoint->shards[i]->tensors[j];
-            bool is_read = json_object_get(loader->read_names, tensor->name) != NULL;
-            if (!is_read && tensor != tied_head && !is_leftover(tensor->name) &&
-                !is_in_prediction_layer(checkpoint, tensor->name)) {
-                first = first != NULL ? first : tensor->name;
-                count++;
-            }
+    for (size_t i = 0; i < checkpoint->tensors.count; i++) {
+        const struct tensor *tensor = checkpoint->tensors.items[i];
+        bool is_read = json_object_get(loader->read_names, tensor->name) != NULL;
+        if (!is_read && tensor != tied_head && !is_leftover(tensor->name) &&
+            !is_in_prediction_layer(checkpoint, tensor->name)) {
+            first = first != NULL ? first : tensor->name;
+            count++;
         }
     }
 

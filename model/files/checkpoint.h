@@ -1,5 +1,6 @@
-/* A model's files in the Hugging Face layout: configuration, tokenizer and weights.
- * It knows nothing of architectures. Once open it is immutable, and so thread-safe. */
+/* A model's configuration, tokenizer and weights, from a Hugging Face folder or from GGUF.
+ * Either way, keys and tensors have transformers' names. Once open it is immutable, and so
+ * thread-safe. */
 #pragma once
 
 #include <jansson.h>
@@ -10,9 +11,9 @@
 #include "base/hash.h"
 #include "base/tokens.h"
 #include "model/files/origin.h"
-#include "model/files/tensor.h"
+#include "model/files/tensor_set.h"
 
-struct safetensors;
+struct checkpoint_format;
 
 struct checkpoint {
     char *name;   /* as it was given */
@@ -21,17 +22,22 @@ struct checkpoint {
 
     json_t *config;            /* config.json, an object */
     struct token_list eos_ids; /* from generation_config.json, else config.json; may be empty */
-    char *tokenizer_path;      /* tokenizer.json, which exists */
 
-    struct safetensors **shards;
-    size_t shard_count; /* 0 until the weights are added */
+    /* One of these has the tokenizer, and the other is NULL. */
+    char *tokenizer_path;   /* tokenizer.json, which exists, with its companions in `folder` */
+    const json_t *metadata; /* of GGUF; see gguf/metadata.h. Nothing else in `folder` counts */
 
-    struct origin origin; /* open until then too */
+    bool has_weights;
+    struct tensor_set tensors;
+
+    struct origin origin; /* open until the weights are added */
+    const struct checkpoint_format *format;
+    void *files; /* the format's */
 };
 
-/* `name` is an existing folder, or else a hub name with an optional @revision, whose files are
- * downloaded unless they are cached. `options` may be NULL. The weights' headers are validated; the
- * weights themselves are not read. Errors name the model. */
+/* `name` is an existing folder or GGUF file, or else a hub name with an optional @revision, whose
+ * files are downloaded unless they are cached. `options` may be NULL. The weights' headers are
+ * validated; the weights themselves are not read. Errors name the model. */
 struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,
                                    struct error *error);
 
@@ -57,6 +63,7 @@ const struct tensor *checkpoint_tensor(const struct checkpoint *checkpoint, cons
 bool checkpoint_fingerprint(const struct checkpoint *checkpoint, struct hash *out,
                             struct error *error);
 
-/* The path of a model's tokenizer.json, to free(), without needing or downloading its weights. */
-char *checkpoint_find_tokenizer(const char *name, const struct hub_options *options,
-                                struct error *error);
+/* A checkpoint with only its tokenizer, which needs and downloads no more of the model than holds
+ * that. It takes no further steps. */
+struct checkpoint *checkpoint_open_tokenizer(const char *name, const struct hub_options *options,
+                                             struct error *error);

@@ -115,6 +115,16 @@ bool content_hash_of_file(const char *path, struct hash *out, struct error *erro
     return ok;
 }
 
+bool content_hash_chain_file(struct hash *hash, const char *path, struct error *error)
+{
+    struct hash contents;
+    if (!content_hash_of_file(path, &contents, error)) {
+        return false;
+    }
+    *hash = hash_chain(*hash, &contents, sizeof contents);
+    return true;
+}
+
 bool content_hash_of_tensor(const struct tensor *tensor, struct hash *out, struct error *error)
 {
     struct extent part = {tensor->offset_bytes, tensor->element_count * tensor->element_bytes};

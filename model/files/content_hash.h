@@ -10,5 +10,8 @@
 
 bool content_hash_of_file(const char *path, struct hash *out, struct error *error);
 
-/* Likewise, of a tensor's bytes as they are stored. */
+/* Extends `hash` with that of the file. */
+bool content_hash_chain_file(struct hash *hash, const char *path, struct error *error);
+
+/* The hash of a tensor's bytes as they are stored. */
 bool content_hash_of_tensor(const struct tensor *tensor, struct hash *out, struct error *error);

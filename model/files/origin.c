@@ -1,11 +1,13 @@
 #include "model/files/origin.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "model/files/gguf/file_names.h"
 
 enum {
     JSON_LIMIT_BYTES = 1 << 26
@@ -18,9 +20,18 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
     if (file_is_folder(name)) {
         return true;
     }
+    if (gguf_is_file(name)) {
+        const char *slash = strrchr(name, '/');
+        origin->own_folder =
+            slash != NULL ? memory_copy(name, (size_t)(slash - name)) : memory_copy_string(".");
+        origin->folder = origin->own_folder;
+        origin->gguf_file = memory_copy_string(slash != NULL ? slash + 1 : name);
+        return true;
+    }
     if (file_exists(name)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "this is a file; name the folder that holds config.json and the weights");
+        return error_set(
+            error, ERROR_BAD_INPUT,
+            "this is a file, but not GGUF; name the folder that holds config.json and the weights");
     }
     if (!hub_is_name(name)) {
         return error_set(error, ERROR_BAD_INPUT, "no such folder");
@@ -37,6 +48,8 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
 void origin_close(struct origin *origin)
 {
     hub_close(origin->repo);
+    free(origin->gguf_file);
+    free(origin->own_folder);
 }
 
 bool origin_has(const struct origin *origin, const char *file)

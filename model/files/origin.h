@@ -10,9 +10,12 @@
 struct origin {
     const char *folder;
     struct hub_repo *repo; /* NULL for a folder */
+
+    char *gguf_file;  /* below the folder, if the model is GGUF: it, or one of its parts */
+    char *own_folder; /* what `folder` points to, if a file was named */
 };
 
-/* An existing folder wins over a hub name. `name` must outlive the origin. */
+/* An existing folder or GGUF file wins over a hub name. `name` must outlive the origin. */
 bool origin_open(struct origin *origin, const char *name, const struct hub_options *options,
                  struct error *error);
 

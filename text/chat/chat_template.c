@@ -102,17 +102,24 @@ static struct chat_template *compile_config(const struct tokenizer_config *confi
                    json_string_length(source), config, error);
 }
 
-bool chat_template_exists(const char *folder, const struct tokenizer_config *config)
+static bool has_template_file(const struct checkpoint *checkpoint)
 {
-    return config->chat_template || origin_has(&(struct origin){.folder = folder}, template_file);
+    struct origin origin = {.folder = checkpoint->folder};
+    return checkpoint->metadata == NULL && origin_has(&origin, template_file);
 }
 
-struct chat_template *chat_template_load(const char *folder, const struct tokenizer_config *config,
-                                         struct error *error)
+bool chat_template_exists(const struct checkpoint *checkpoint,
+                          const struct tokenizer_config *config)
 {
-    struct origin origin = {.folder = folder};
-    return origin_has(&origin, template_file) ? compile_file(&origin, config, error)
-                                              : compile_config(config, error);
+    return config->chat_template || has_template_file(checkpoint);
+}
+
+struct chat_template *chat_template_load(const struct checkpoint *checkpoint,
+                                         const struct tokenizer_config *config, struct error *error)
+{
+    struct origin origin = {.folder = checkpoint->folder};
+    return has_template_file(checkpoint) ? compile_file(&origin, config, error)
+                                         : compile_config(config, error);
 }
 
 void chat_template_free(struct chat_template *template)

@@ -11,11 +11,13 @@
 
 struct chat_template;
 
-/* Whether the folder has a chat_template.jinja, or the configuration a template, usable or not. */
-bool chat_template_exists(const char *folder, const struct tokenizer_config *config);
+/* Whether the model has a chat_template.jinja, or the configuration a template, usable or not. */
+bool chat_template_exists(const struct checkpoint *checkpoint,
+                          const struct tokenizer_config *config);
 
 /* Compiles the first of those. It is ERROR_BAD_INPUT to have neither. */
-struct chat_template *chat_template_load(const char *folder, const struct tokenizer_config *config,
+struct chat_template *chat_template_load(const struct checkpoint *checkpoint,
+                                         const struct tokenizer_config *config,
                                          struct error *error);
 
 /* Compiles a template that is not the model's own. */

@@ -161,6 +161,12 @@ struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config
     return tokenizer;
 }
 
+struct tokenizer *tokenizer_open(const struct checkpoint *checkpoint,
+                                 const struct tokenizer_config *config, struct error *error)
+{
+    return tokenizer_load(checkpoint->tokenizer_path, config, error);
+}
+
 void tokenizer_free(struct tokenizer *tokenizer)
 {
     if (tokenizer == NULL) {

@@ -27,6 +27,10 @@ struct tokenizer;
 struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config *config,
                                  struct error *error);
 
+/* The same for a model's own tokenizer. */
+struct tokenizer *tokenizer_open(const struct checkpoint *checkpoint,
+                                 const struct tokenizer_config *config, struct error *error);
+
 /* Accepts NULL. */
 void tokenizer_free(struct tokenizer *tokenizer);
 

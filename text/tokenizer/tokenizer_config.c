@@ -114,10 +114,11 @@ static bool read_template(const char *folder, const json_t *config, struct token
     return true;
 }
 
-bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, struct error *error)
+bool tokenizer_config_read(const struct checkpoint *checkpoint, struct tokenizer_config *out,
+                           struct error *error)
 {
     *out = (struct tokenizer_config){0};
-    struct origin origin = {.folder = folder};
+    struct origin origin = {.folder = checkpoint->folder};
     json_t *config = read_optional(&origin, config_file, error);
     if (!config) {
         return false;
@@ -126,7 +127,7 @@ bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, str
     out->added_tokens = list_by_id(json_object_get(config, "added_tokens_decoder"));
     out->named_tokens = read_named_tokens(&origin, config, error);
     bool ok = out->named_tokens && read_llama_scheme(&origin, config, &out->llama_scheme, error) &&
-              read_template(folder, config, out, error);
+              read_template(checkpoint->folder, config, out, error);
     json_decref(config);
     return ok;
 }

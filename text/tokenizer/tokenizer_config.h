@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "model/files/checkpoint.h"
 
 struct tokenizer_config {
     json_t *named_tokens; /* an object of strings, such as "eos_token" */
@@ -19,6 +20,7 @@ struct tokenizer_config {
 };
 
 /* Free `out` whether or not this succeeds. */
-bool tokenizer_config_read(const char *folder, struct tokenizer_config *out, struct error *error);
+bool tokenizer_config_read(const struct checkpoint *checkpoint, struct tokenizer_config *out,
+                           struct error *error);
 
 void tokenizer_config_free(struct tokenizer_config *config);

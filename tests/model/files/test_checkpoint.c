@@ -115,10 +115,10 @@ static void each_missing_part_is_named(void **state)
     require_refusal(*state, "model.safetensors is missing");
 
     struct error error;
-    char *path = checkpoint_find_tokenizer(*state, NULL, &error);
-    test_require(path != NULL, &error);
-    test_require_contains(path, "/tokenizer.json");
-    free(path);
+    struct checkpoint *checkpoint = checkpoint_open_tokenizer(*state, NULL, &error);
+    test_require(checkpoint != NULL, &error);
+    test_require_contains(checkpoint->tokenizer_path, "/tokenizer.json");
+    checkpoint_close(checkpoint);
 }
 
 static void require_eos_ids(const char *folder, const token_id *ids, size_t count)

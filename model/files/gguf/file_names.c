@@ -1,0 +1,63 @@
+#include "model/files/gguf/file_names.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#define NUMBER_PATTERN "[0-9][0-9][0-9][0-9][0-9]"
+
+static const char extension[] = ".gguf";
+static const char numbers[] = "-00001-of-00002";
+
+bool gguf_is_name(const char *name)
+{
+    return fnmatch("*.gguf", name, FNM_CASEFOLD) == 0;
+}
+
+static bool has_magic(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return false;
+    }
+
+    char magic[sizeof "GGUF"] = "";
+    bool is_read = pread(descriptor, magic, sizeof magic - 1, 0) > 0;
+    close(descriptor);
+    return is_read && strcmp(magic, "GGUF") == 0;
+}
+
+bool gguf_is_file(const char *path)
+{
+    return file_exists(path) && !file_is_folder(path) && (gguf_is_name(path) || has_magic(path));
+}
+
+struct gguf_name gguf_name_parse(const char *name)
+{
+    struct gguf_name whole = {
+        .stem_length = strlen(name) - (gguf_is_name(name) ? strlen(extension) : 0), .part = 1};
+    if (fnmatch("*-" NUMBER_PATTERN "-of-" NUMBER_PATTERN ".gguf", name, FNM_CASEFOLD) != 0) {
+        return whole;
+    }
+
+    struct gguf_name split = {.stem_length = whole.stem_length - strlen(numbers)};
+    char *end = NULL;
+    split.part = strtoul(name + split.stem_length + strlen("-"), &end, 10);
+    split.part_count = strtoul(end + strlen("-of-"), NULL, 10);
+    return split.part >= 1 && split.part <= split.part_count ? split : whole;
+}
+
+char *gguf_name_of_part(const char *name, size_t part)
+{
+    struct gguf_name parsed = gguf_name_parse(name);
+    if (parsed.part_count == 0) {
+        return memory_copy_string(name);
+    }
+    return memory_format("%.*s-%05zu-of-%05zu%s", (int)parsed.stem_length, name, part,
+                         parsed.part_count, name + parsed.stem_length + strlen(numbers));
+}
