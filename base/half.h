@@ -38,3 +38,26 @@ static inline float half_widen_f16(uint16_t bits)
     uint32_t finite = (subnormal & if_subnormal) | (normal & ~if_subnormal);
     return half_float_from_bits(sign | finite | (if_not_finite & 0xFFU << 23));
 }
+
+/* The nearest number of that format, with ties to even. A NaN must have no low bits set. */
+static inline float half_round_bf16(float value)
+{
+    uint32_t bits = half_bits_from_float(value);
+    return half_float_from_bits((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000U);
+}
+
+static inline float half_round_f16(float value)
+{
+    uint32_t sign = half_bits_from_float(value) & 0x80000000U;
+    float magnitude = half_float_from_bits(half_bits_from_float(value) ^ sign);
+
+    /* In a sum with a power of two that is 2^13 times as large, the surplus bits are rounded off.
+     */
+    float power = half_float_from_bits(half_bits_from_float(magnitude) & 0x7F800000U);
+    power = power > 0x1p-14F ? power : 0x1p-14F;
+    power = power < 0x1p16F ? power : 0x1p16F;
+    float rounded = magnitude + power * 0x1p13F - power * 0x1p13F;
+
+    /* Scaling up and down again turns what is too large into infinity. */
+    return half_float_from_bits(half_bits_from_float(rounded * 0x1p112F * 0x1p-112F) | sign);
+}

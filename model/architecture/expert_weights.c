@@ -49,58 +49,66 @@ static const struct tensor *find_single(struct loader *loader, const struct expe
     return tensor;
 }
 
-static struct tensor part_of(const struct tensor *tensor, size_t first, size_t count)
+/* A stacked gate and up share their tensor: the projection has this place among so many. */
+static struct row_selector share_of(enum projection projection)
 {
-    struct tensor part = *tensor;
-    part.rank = 1;
-    part.shape[0] = count;
-    part.element_count = count;
-    part.offset_bytes += first * tensor->element_bytes;
+    return (struct row_selector){
+        .first = projection == UP ? 1 : 0, .run = 1, .period = projection == DOWN ? 1 : 2};
+}
+
+static const struct tensor *find_stacked(struct loader *loader, const struct expert_source *experts,
+                                         size_t id, enum projection projection,
+                                         struct matrix_source *matrix, struct tensor *part)
+{
+    const char *name = name_of(experts->names, projection);
+    struct row_selector share = share_of(projection);
+    size_t outputs = share.period * matrix->outputs;
+
+    /* Interleaved experts are stored by input, unless they are quantised. */
+    bool is_interleaved = experts->names->layout == EXPERTS_INTERLEAVED;
+    const struct tensor *stack = loader_tensor(loader, name);
+    bool by_input = is_interleaved && stack != NULL && stack->type != TENSOR_QUANTISED;
+
+    size_t shape[] = {experts->count, by_input ? matrix->inputs : outputs,
+                      by_input ? outputs : matrix->inputs};
+    if (loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape)) == NULL) {
+        return NULL;
+    }
+
+    *part = tensor_slice(stack, id);
+    if (by_input) {
+        matrix->layout = MATRIX_BY_INPUT;
+        matrix->first_output = share.first;
+        matrix->output_step = share.period;
+    } else {
+        size_t run = is_interleaved ? 1 : matrix->outputs;
+        *part =
+            tensor_select(part, (struct row_selector){share.first * run, run, share.period * run});
+    }
     return part;
 }
 
-/* The matrix reads `part`. False if it is not sound, or the weights are not there yet. */
+/* The matrix may read `part`. False if it is not sound, or the weights are not there yet. */
 static bool find_matrix(struct loader *loader, const struct expert_source *experts, size_t id,
                         enum projection projection, struct matrix_source *matrix,
                         struct tensor *part)
 {
-    enum expert_layout layout = experts->names->layout;
-    const char *name = name_of(experts->names, projection);
     bool is_down = projection == DOWN;
     *matrix = (struct matrix_source){
-        .parts = {part},
         .part_count = 1,
-        .layout = layout == EXPERTS_INTERLEAVED ? MATRIX_BY_INPUT : MATRIX_BY_OUTPUT,
+        .layout = MATRIX_BY_OUTPUT,
         .inputs = is_down ? experts->inner_width : experts->input.count,
         .outputs = is_down ? experts->input.count : experts->inner_width,
         .input_gains = is_down ? NULL : experts->input.gains,
     };
 
-    /* A stacked gate and up share their tensor. */
-    size_t sharers = is_down ? 1 : 2;
-    size_t place = projection == UP ? 1 : 0;
-    size_t size = matrix->inputs * matrix->outputs;
-    size_t first = 0;
-    const struct tensor *tensor = NULL;
-
-    if (layout == EXPERTS_SINGLE) {
-        tensor = find_single(loader, experts, id, name, matrix);
-    } else if (layout == EXPERTS_STACKED) {
-        size_t shape[] = {experts->count, sharers * matrix->outputs, matrix->inputs};
-        tensor = loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape));
-        first = (id * sharers + place) * size;
-    } else {
-        size_t shape[] = {experts->count, matrix->inputs, sharers * matrix->outputs};
-        tensor = loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape));
-        size *= sharers;
-        first = id * size;
-        matrix->first_output = place;
-        matrix->output_step = sharers;
-    }
-
+    const struct tensor *tensor =
+        experts->names->layout == EXPERTS_SINGLE
+            ? find_single(loader, experts, id, name_of(experts->names, projection), matrix)
+            : find_stacked(loader, experts, id, projection, matrix, part);
     if (tensor != NULL) {
-        *part = part_of(tensor, first, size);
-        matrix->type = tensor->type;
+        matrix->parts[0] = tensor;
+        matrix->type = tensor_float_type(tensor);
     }
     return tensor != NULL;
 }
@@ -113,7 +121,8 @@ static const float *load_bias(struct loader *loader, const struct expert_source 
     }
 
     char *name = memory_format("%s_bias", name_of(experts->names, projection));
-    size_t shape[] = {experts->count, matrix->outputs * matrix->output_step};
+    struct row_selector share = share_of(projection);
+    size_t shape[] = {experts->count, matrix->outputs * share.period};
     const struct tensor *tensor = loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape));
     free(name);
 
@@ -123,7 +132,7 @@ static const float *load_bias(struct loader *loader, const struct expert_source 
             !tensor_read_floats(tensor, id * shape[1], shape[1], values, loader->error);
     }
     for (size_t i = 0; i < matrix->outputs; i++) {
-        values[i] = values[matrix->first_output + i * matrix->output_step];
+        values[i] = values[share.first + i * share.period];
     }
 
     const float *bias = loader_constants(loader, values, matrix->outputs);
@@ -190,7 +199,7 @@ struct linear expert_weights_load_router(struct loader *loader, const struct exp
             .parts = {tensor},
             .part_count = 1,
             .layout = MATRIX_BY_OUTPUT,
-            .type = tensor->type,
+            .type = tensor_float_type(tensor),
             .inputs = source->input.count,
             .outputs = source->count,
             .is_exact = true,

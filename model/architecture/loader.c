@@ -228,8 +228,8 @@ static void add_tensor(struct matrix_source *source, const struct tensor *tensor
     }
 
     assert(source->part_count < MATRIX_MAX_PARTS);
-    bool is_alike = source->part_count == 0 || source->type == tensor->type;
-    source->type = is_alike ? tensor->type : TENSOR_F32;
+    enum tensor_type type = tensor_float_type(tensor);
+    source->type = source->part_count == 0 || source->type == type ? type : TENSOR_F32;
     source->parts[source->part_count++] = tensor;
     source->outputs += outputs;
 }

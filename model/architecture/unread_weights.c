@@ -109,7 +109,7 @@ static void check_tied_head(struct loader *loader, const struct tensor *head)
     const struct tensor *table = loader->tied_table;
     bool are_equal = false;
     if (head->element_count == table->element_count) {
-        loader->failed = head->type == table->type
+        loader->failed = head->type == table->type && head->type != TENSOR_QUANTISED
                              ? !compare_hashes(table, head, &are_equal, loader->error)
                              : !compare_floats(table, head, &are_equal, loader->error);
     }

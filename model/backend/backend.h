@@ -51,7 +51,7 @@ struct matrix_source {
     const struct tensor *parts[MATRIX_MAX_PARTS];
     size_t part_count;
     enum matrix_layout layout;
-    enum tensor_type type; /* the parts' own, or TENSOR_F32 if they differ */
+    enum tensor_type type; /* the parts' own, or TENSOR_F32 if they differ or are quantised */
     size_t inputs;
     size_t outputs;
 

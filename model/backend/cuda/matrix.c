@@ -70,21 +70,25 @@ static bool load_part(struct cuda_backend *cuda, const struct tensor *tensor,
     struct cuda_matrices *self = cuda->matrices;
     size_t row_count = tensor->shape[0];
     size_t columns = tensor->shape[1];
-    size_t row_bytes = columns * tensor->element_bytes;
+    packing.type = tensor_float_type(tensor);
+    size_t row_bytes = columns * tensor_type_bytes(packing.type);
     size_t piece_rows = size_min(row_count, size_divide_up(LOAD_BYTES, row_bytes));
     if (!reserve_pieces(cuda, piece_rows * row_bytes, error)) {
         return false;
     }
 
     packing.stored = self->device_piece;
-    packing.type = tensor->type;
     packing.columns = (uint32_t)columns;
     uint32_t *first =
         packing.layout == MATRIX_BY_INPUT ? &packing.first_input : &packing.first_output;
 
     for (size_t row = 0; row < row_count; row += piece_rows) {
         packing.rows = (uint32_t)size_min(piece_rows, row_count - row);
-        if (!tensor_read(tensor, row * columns, packing.rows * columns, self->host_piece, error)) {
+        size_t count = packing.rows * columns;
+        bool ok = packing.type == TENSOR_F32
+                      ? tensor_read_floats(tensor, row * columns, count, self->host_piece, error)
+                      : tensor_read(tensor, row * columns, count, self->host_piece, error);
+        if (!ok) {
             return false;
         }
 
