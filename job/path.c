@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "model/files/hub.h"
+#include "model/files/origin.h"
 
 char *path_folder_of(const char *file)
 {
@@ -36,7 +36,7 @@ bool path_is_file(const char *name, const char *folder)
 char *path_resolve_model(const char *name, const char *folder)
 {
     char *path = path_resolve(name, folder);
-    if (file_is_folder(path) || !hub_is_name(name)) {
+    if (origin_is_local(path) || !hub_is_name(name)) {
         return path;
     }
     free(path);
@@ -46,7 +46,7 @@ char *path_resolve_model(const char *name, const char *folder)
 bool path_check_model(const char *name, const char *folder, struct error *error)
 {
     char *path = path_resolve(name, folder);
-    bool is_clear = file_is_folder(path) || !hub_is_name(name) || !file_is_folder(name);
+    bool is_clear = origin_is_local(path) || !hub_is_name(name) || !origin_is_local(name);
     if (!is_clear) {
         error_set(error, ERROR_BAD_INPUT,
                   "%s is in the working folder, but a path starts from the file that gives it, and "
@@ -57,8 +57,25 @@ bool path_check_model(const char *name, const char *folder, struct error *error)
     return is_clear;
 }
 
+/* A link to the file is kept, since its name and its folder lead to the other parts. */
+static char *settle_file(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? memory_copy(path, (size_t)(slash + 1 - path)) : memory_copy_string(".");
+    char *absolute = realpath(folder, NULL);
+    char *settled = absolute ? memory_format("%s/%s", absolute, slash ? slash + 1 : path) : NULL;
+    free(absolute);
+    free(folder);
+    return settled;
+}
+
 char *path_settle_model(const char *location)
 {
-    char *absolute = file_is_folder(location) ? realpath(location, NULL) : NULL;
+    char *absolute = NULL;
+    if (file_is_folder(location)) {
+        absolute = realpath(location, NULL);
+    } else if (origin_is_local(location)) {
+        absolute = settle_file(location);
+    }
     return absolute ? absolute : memory_copy_string(location);
 }

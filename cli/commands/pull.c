@@ -21,7 +21,7 @@ static bool pull_model(const char *name, struct error *error)
     download_display_stop(&display);
 
     if (ok) {
-        puts(checkpoint->folder);
+        puts(checkpoint->gguf_path != NULL ? checkpoint->gguf_path : checkpoint->folder);
     }
     checkpoint_close(checkpoint);
     return ok;
@@ -64,7 +64,7 @@ static bool is_job_file(const char *operand)
 {
     const char *extension = strrchr(operand, '.');
     bool is_named_so = extension != NULL && strcmp(extension, ".cfg") == 0;
-    return !file_is_folder(operand) && (is_named_so || file_exists(operand));
+    return !origin_is_local(operand) && (is_named_so || file_exists(operand));
 }
 
 static int run(const struct arguments *arguments)
@@ -83,7 +83,8 @@ const struct command command_pull = {
     .summary = "download a model ahead, for machines without internet",
     .description =
         "Downloads a model, or all that a job file and its rows name, into the Hugging Face "
-        "cache, and prints each one's folder. A cached model is checked and brought up to date.",
+        "cache, and prints each one's folder or GGUF file. A cached model is checked and brought "
+        "up to date.",
     .example = "sheaf pull openai-community/gpt2\n"
                "sheaf pull configs/quickstart.cfg",
     .operand = "MODEL|JOB.cfg",

@@ -145,7 +145,7 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct flag flags[] = {
-    {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
+    {"model", "MODEL", "a folder, a GGUF file, or a hub name: OWNER/NAME[:TYPE][@REVISION]"},
     {"decode", NULL, "read a JSON array of ids, and write their text"},
 };
 

@@ -16,7 +16,7 @@
 #include "model/backend/registry.h"
 
 static const struct flag flags[] = {
-    {"model", "MODEL", "a folder, or a hub name with an optional @revision"},
+    {"model", "MODEL", "a folder, a GGUF file, or a hub name: OWNER/NAME[:TYPE][@REVISION]"},
     {"prompts", "FILE",
      "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
     {"prompts_format", FLAG_CHOICES, "the format, where the file's name does not say"},

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "daemon/service/row_file.h"
 #include "job/path.h"
-#include "model/files/hub.h"
+#include "model/files/origin.h"
 #include "proto/framing.h"
 
 enum {
@@ -37,7 +37,7 @@ static char *make_absolute(const char *path)
 /* The model's path is made absolute, since the daemon has another working folder. */
 static char *describe_job(const struct job_spec *spec)
 {
-    bool is_hub_name = hub_is_name(spec->model) && !file_is_folder(spec->model);
+    bool is_hub_name = hub_is_name(spec->model) && !origin_is_local(spec->model);
     char *location = is_hub_name ? memory_copy_string(spec->model) : make_absolute(spec->model);
     char *model = path_settle_model(location);
 

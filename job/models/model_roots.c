@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "job/path.h"
-#include "model/files/hub.h"
+#include "model/files/origin.h"
 
 bool model_roots_add(struct model_roots *roots, const char *folder, struct error *error)
 {
@@ -55,11 +55,15 @@ static bool lies_inside(const char *path, const char *root)
 bool model_roots_check(const struct model_roots *roots, const char *name, struct error *error)
 {
     /* Where a folder has the form of a hub name, it is the folder that would be opened. */
-    if (!roots || (hub_is_name(name) && !file_is_folder(name))) {
+    if (!roots || (hub_is_name(name) && !origin_is_local(name))) {
         return true;
     }
 
-    char *resolved = strlen(name) < PATH_MAX ? resolve_existing_part(name) : NULL;
+    /* As with the files in a model's folder, a GGUF file may itself be a link to anywhere. */
+    char *resolved = NULL;
+    if (strlen(name) < PATH_MAX) {
+        resolved = origin_is_local(name) ? path_settle_model(name) : resolve_existing_part(name);
+    }
     bool is_allowed = false;
     for (size_t i = 0; resolved && i < roots->count; i++) {
         is_allowed |= lies_inside(resolved, roots->folders[i]);

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "model/files/gguf/file_names.h"
 
 static const char *const base_words[] = {"base", "pt", "pretrained", NULL};
 static const char *const tuned_words[] = {"instruct", "chat", "it", "sft", "dpo", NULL};
@@ -41,7 +42,7 @@ Sheaf__Chat *job_chat_create(const struct job_spec *spec)
 static char *short_name(const char *name)
 {
     const char *snapshots = strstr(name, "/snapshots/");
-    size_t end = snapshots ? (size_t)(snapshots - name) : strcspn(name, name[0] == '/' ? "" : "@");
+    size_t end = snapshots ? (size_t)(snapshots - name) : strcspn(name, name[0] == '/' ? "" : ":@");
     size_t start = end;
     while (start > 0 && name[start - 1] != '/') {
         start--;
@@ -113,6 +114,9 @@ void job_chat_decide(Sheaf__Chat *chat, const struct chat_evidence *evidence)
         decide(chat, false, "the model has no chat template");
     } else {
         char *name = short_name(checkpoint->name);
+        if (checkpoint->gguf_path) {
+            name[gguf_name_model_length(name)] = '\0';
+        }
         decide_by_model(chat, evidence, name);
         free(name);
     }

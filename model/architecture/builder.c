@@ -16,7 +16,7 @@ struct shared_buffer {
 struct norm builder_norm(const struct builder *builder, const char *name, size_t size)
 {
     struct norm norm = {
-        .gain = loader_offset_vector(builder->loader, name, size, builder->family->gain_offset),
+        .gain = loader_offset_vector(builder->loader, name, size, builder->config.gain_offset),
         .epsilon = builder->config.norm_epsilon,
     };
     if (builder->family->has_layer_norms) {

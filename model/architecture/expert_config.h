@@ -8,7 +8,7 @@ enum expert_layout {
     /* A module for each expert, "experts.N.", in which the names are linear maps. */
     EXPERTS_SINGLE,
     /* `gate` is [experts, 2 × inner, width], with each one's gates before its ups, and `down` is
-     * [experts, width, inner]. */
+     * [experts, width, inner]. In GGUF, here and below, gates and ups may be stacked apart. */
     EXPERTS_STACKED,
     /* `gate` is [experts, width, 2 × inner], with gates and ups in turn, and `down` is
      * [experts, inner, width]. Each has a "_bias", and the router has a bias too. */

@@ -49,25 +49,42 @@ static const struct tensor *find_single(struct loader *loader, const struct expe
     return tensor;
 }
 
-/* A stacked gate and up share their tensor: the projection has this place among so many. */
-static struct row_selector share_of(enum projection projection)
+/* The tensor that holds a projection of all the experts. A gate and an up may share it, and the
+ * projection then has this place among so many. */
+struct stack {
+    const char *name;
+    struct row_selector share;
+};
+
+static struct stack find_stack(const struct loader *loader, const struct expert_names *names,
+                               enum projection projection)
 {
-    return (struct row_selector){
-        .first = projection == UP ? 1 : 0, .run = 1, .period = projection == DOWN ? 1 : 2};
+    static const char *const apart[] = {[GATE] = "experts.gate_proj", [UP] = "experts.up_proj"};
+    static const struct row_selector whole = {.run = 1, .period = 1};
+
+    if (projection == DOWN) {
+        return (struct stack){names->down, whole};
+    }
+    if (loader_tensor(loader, apart[projection]) != NULL) {
+        return (struct stack){apart[projection], whole};
+    }
+    return (struct stack){names->gate, {.first = projection == UP ? 1 : 0, .run = 1, .period = 2}};
 }
 
 static const struct tensor *find_stacked(struct loader *loader, const struct expert_source *experts,
                                          size_t id, enum projection projection,
                                          struct matrix_source *matrix, struct tensor *part)
 {
-    const char *name = name_of(experts->names, projection);
-    struct row_selector share = share_of(projection);
+    struct stack found = find_stack(loader, experts->names, projection);
+    const char *name = found.name;
+    struct row_selector share = found.share;
     size_t outputs = share.period * matrix->outputs;
 
-    /* Interleaved experts are stored by input, unless they are quantised. */
+    /* Interleaved experts are stored by input, unless they are quantised or in GGUF. */
     bool is_interleaved = experts->names->layout == EXPERTS_INTERLEAVED;
     const struct tensor *stack = loader_tensor(loader, name);
-    bool by_input = is_interleaved && stack != NULL && stack->type != TENSOR_QUANTISED;
+    bool by_input = is_interleaved && stack != NULL && stack->type != TENSOR_QUANTISED &&
+                    !loader->checkpoint->conventions.stores_by_output;
 
     size_t shape[] = {experts->count, by_input ? matrix->inputs : outputs,
                       by_input ? outputs : matrix->inputs};
@@ -81,7 +98,7 @@ static const struct tensor *find_stacked(struct loader *loader, const struct exp
         matrix->first_output = share.first;
         matrix->output_step = share.period;
     } else {
-        size_t run = is_interleaved ? 1 : matrix->outputs;
+        size_t run = is_interleaved && share.period > 1 ? 1 : matrix->outputs;
         *part =
             tensor_select(part, (struct row_selector){share.first * run, run, share.period * run});
     }
@@ -120,8 +137,9 @@ static const float *load_bias(struct loader *loader, const struct expert_source 
         return NULL;
     }
 
-    char *name = memory_format("%s_bias", name_of(experts->names, projection));
-    struct row_selector share = share_of(projection);
+    struct stack found = find_stack(loader, experts->names, projection);
+    char *name = memory_format("%s_bias", found.name);
+    struct row_selector share = found.share;
     size_t shape[] = {experts->count, matrix->outputs * share.period};
     const struct tensor *tensor = loader_checked_tensor(loader, name, shape, ARRAY_LENGTH(shape));
     free(name);

@@ -117,6 +117,8 @@ struct transformer_config family_read_config(const struct family *family, struct
         .embedding_scale = 1,
         .residual_scale = 1,
         .logit_scale = 1,
+        .gain_offset =
+            loader->checkpoint->conventions.gains_include_offset ? 0 : family->gain_offset,
         .names = llama_names,
         .normalises_heads = family->normalises_heads,
         .lists_layer_types = family->lists_layer_types,

@@ -33,6 +33,7 @@ struct transformer_config {
     struct expert_config experts;
 
     float norm_epsilon;
+    float gain_offset; /* the family's, unless the stored gains include it */
     float embedding_scale;
     float attention_scale;
     float residual_scale; /* of what a sublayer adds, unless there is a norm after it */

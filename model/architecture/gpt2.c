@@ -132,13 +132,18 @@ static struct norm load_norm(struct loader *loader, const struct gpt2_config *co
     return norm;
 }
 
+static enum matrix_layout stored_layout(const struct loader *loader)
+{
+    return loader->checkpoint->conventions.stores_by_output ? MATRIX_BY_OUTPUT : MATRIX_BY_INPUT;
+}
+
 static struct linear load_linear(struct loader *loader, size_t input_count,
                                  const float *input_gains, size_t outputs)
 {
     struct linear_inputs inputs = {input_count, input_gains};
     struct linear linear;
     linear.bias = loader_vector(loader, "bias", outputs);
-    linear.weights = loader_matrix(loader, "weight", MATRIX_BY_INPUT, inputs, outputs);
+    linear.weights = loader_matrix(loader, "weight", stored_layout(loader), inputs, outputs);
     return linear;
 }
 
@@ -177,7 +182,7 @@ static struct attention load_attention(struct loader *loader, const struct gpt2_
     struct key_sources sources = {
         .shape = &shape,
         .input_gain = loader_tensor(loader, "ln_1.weight"),
-        .layout = MATRIX_BY_INPUT,
+        .layout = stored_layout(loader),
         .queries = {weights, bias, .first_output = 0},
         .keys = {weights, bias, .first_output = config->width},
     };

@@ -21,6 +21,9 @@ void loader_fail(struct loader *loader, const char *format, ...)
     vsnprintf(loader->error->message, sizeof loader->error->message, format, arguments);
     va_end(arguments);
 
+    if (loader->checkpoint->gguf_path != NULL) {
+        error_prefix(loader->error, "once converted to the form of a Hugging Face model");
+    }
     loader->error->code = ERROR_BAD_INPUT;
     loader->failed = true;
 }

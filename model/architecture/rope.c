@@ -162,17 +162,22 @@ static void scale_like_yarn(struct reading *rope)
     }
 }
 
-static void apply_factors(const struct reading *rope, const char *key, float *frequencies)
+static float read_factor(const struct reading *rope, const char *key, size_t index)
 {
     const json_t *factors = loader_value(rope->loader, key);
+    float factor = (float)json_number_value(json_array_get(factors, index));
+    if (!(factor > 0) || json_array_size(factors) != rope->count) {
+        loader_fail(rope->loader, "config.json: \"%s\" must be a list of %zu numbers above 0", key,
+                    rope->count);
+        return 1;
+    }
+    return factor;
+}
+
+static void apply_factors(const struct reading *rope, const char *key, float *frequencies)
+{
     for (size_t i = 0; i < rope->count; i++) {
-        float factor = (float)json_number_value(json_array_get(factors, i));
-        if (!(factor > 0) || json_array_size(factors) != rope->count) {
-            loader_fail(rope->loader, "config.json: \"%s\" must be a list of %zu numbers above 0",
-                        key, rope->count);
-            return;
-        }
-        frequencies[i] = 1.0F / (factor * rope->powers[i]);
+        frequencies[i] = 1.0F / (read_factor(rope, key, i) * rope->powers[i]);
     }
 }
 
@@ -203,6 +208,17 @@ static void scale_proportionally(struct reading *rope)
     size_t turning = (size_t)(rope->share * (double)rope->size) / 2;
     for (size_t i = 0; i < rope->count; i++) {
         rope->frequencies[i] = i < turning ? rope->frequencies[i] / factor : 0.0F;
+    }
+}
+
+/* GGUF has Llama 3's and Gemma 4's scaling as a factor for each pair. A huge one stops the pair. */
+static void divide_by_factors(struct reading *rope)
+{
+    static const float stopping_factor = 1e30F;
+    const json_t *factors = loader_value(rope->loader, "frequency_factors");
+    for (size_t i = 0; factors != NULL && i < rope->count; i++) {
+        float factor = read_factor(rope, "frequency_factors", i);
+        rope->frequencies[i] = factor < stopping_factor ? rope->frequencies[i] / factor : 0.0F;
     }
 }
 
@@ -389,6 +405,7 @@ void rope_load(const struct family *family, struct loader *loader, size_t head_s
     }
 
     type->scale(&rope);
+    divide_by_factors(&rope);
     if (rope.scale != 1) {
         loader_require(loader, FEATURE_ROPE_SCALE);
     }

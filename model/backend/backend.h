@@ -269,6 +269,7 @@ struct delta_rule {
     const float *decay_rates; /* [value_heads] */
     const float *step_biases; /* [value_heads] */
     struct norm norm;         /* of each head */
+    bool tiles_heads;         /* value head h uses query and key head h % key_heads instead */
 };
 
 static inline size_t delta_rule_head_floats(const struct delta_rule *rule)

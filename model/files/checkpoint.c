@@ -6,11 +6,17 @@
 #include "model/files/adapter.h"
 #include "model/files/checkpoint_format.h"
 
+static bool explain(const struct checkpoint *checkpoint, struct error *error)
+{
+    origin_suggest_gguf(&checkpoint->origin, error);
+    return error_prefix(error, "loading %s", checkpoint->name);
+}
+
 /* Returns the checkpoint if all is well so far, and otherwise closes it. */
 static struct checkpoint *keep_if(bool ok, struct checkpoint *checkpoint, struct error *error)
 {
     if (!ok) {
-        error_prefix(error, "loading %s", checkpoint->name);
+        explain(checkpoint, error);
         checkpoint_close(checkpoint);
         return NULL;
     }
@@ -59,8 +65,7 @@ struct checkpoint *checkpoint_begin(const char *name, const struct hub_options *
 
 bool checkpoint_add_tokenizer(struct checkpoint *checkpoint, struct error *error)
 {
-    return checkpoint->format->add_tokenizer(checkpoint, error) ||
-           error_prefix(error, "loading %s", checkpoint->name);
+    return checkpoint->format->add_tokenizer(checkpoint, error) || explain(checkpoint, error);
 }
 
 bool checkpoint_may_download(const struct checkpoint *checkpoint)
@@ -73,10 +78,11 @@ bool checkpoint_add_weights(struct checkpoint *checkpoint, struct error *error)
     struct origin *origin = &checkpoint->origin;
     checkpoint->has_weights = checkpoint->format->add_weights(checkpoint, error) &&
                               (origin->repo == NULL || hub_move_branch(origin->repo, error));
+    bool ok = checkpoint->has_weights || explain(checkpoint, error);
 
     origin_close(origin);
     *origin = (struct origin){0};
-    return checkpoint->has_weights || error_prefix(error, "loading %s", checkpoint->name);
+    return ok;
 }
 
 struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,

@@ -15,10 +15,19 @@
 
 struct checkpoint_format;
 
+/* Where stored weights differ from transformers' in more than their names. All are false for
+ * safetensors. */
+struct weight_conventions {
+    bool gains_include_offset; /* the 1 that some families add to a norm's gain */
+    bool stores_by_output;     /* every matrix, even GPT-2's and gpt-oss's */
+    bool tiles_value_heads;    /* in DeltaNet, value head h has key head h % key_heads */
+};
+
 struct checkpoint {
-    char *name;   /* as it was given */
-    char *folder; /* where the files are */
-    char *commit; /* the hub commit; NULL for a folder */
+    char *name;            /* as it was given */
+    char *folder;          /* where the files are */
+    const char *gguf_path; /* of the file or its first part; NULL for safetensors */
+    char *commit;          /* the hub commit; NULL for a folder */
 
     json_t *config;            /* config.json, an object */
     struct token_list eos_ids; /* from generation_config.json, else config.json; may be empty */
@@ -28,6 +37,7 @@ struct checkpoint {
     const json_t *metadata; /* of GGUF; see gguf/metadata.h. Nothing else in `folder` counts */
 
     bool has_weights;
+    struct weight_conventions conventions;
     struct tensor_set tensors;
 
     struct origin origin; /* open until the weights are added */
@@ -35,9 +45,9 @@ struct checkpoint {
     void *files; /* the format's */
 };
 
-/* `name` is an existing folder or GGUF file, or else a hub name with an optional @revision, whose
- * files are downloaded unless they are cached. `options` may be NULL. The weights' headers are
- * validated; the weights themselves are not read. Errors name the model. */
+/* `name` is an existing folder or GGUF file, or else a hub name with an optional :tag and
+ * @revision, whose files are downloaded unless they are cached. `options` may be NULL. The weights'
+ * headers are validated; the weights themselves are not read. Errors name the model. */
 struct checkpoint *checkpoint_open(const char *name, const struct hub_options *options,
                                    struct error *error);
 

@@ -5,6 +5,7 @@
  *   models--ORG--NAME/snapshots/COMMIT/FILE   a relative link to a blob
  *   models--ORG--NAME/.no_exist/COMMIT/FILE   the commit has no such file
  *   models--ORG--NAME/.unproven/COMMIT/       Sheaf's own notes of bare 404s
+ *   models--ORG--NAME/.listings/COMMIT        Sheaf's own copy of the list of files
  *   .locks/models--ORG--NAME/ETAG.lock        held while a blob downloads
  */
 #include "model/files/hub.h"
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "model/files/absence.h"
@@ -27,16 +29,17 @@
 #include "model/files/environment.h"
 #include "model/files/etag.h"
 #include "model/files/hub_client.h"
+#include "model/files/listing.h"
 #include "model/files/partial.h"
-
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.+"
 
 enum {
     COMMIT_DIGITS = 40,
     QUICK_CHECK_BYTES = 64 << 20,
+    LISTED_DEPTH = 4,
 };
 
 struct hub_repo {
+    struct hub_name name;
     char *storage; /* ROOT/models--ORG--NAME */
     struct blob_store blobs;
     char *commit;
@@ -49,33 +52,6 @@ struct hub_repo {
     json_t *checked_files; /* an object: its keys are not hashed or asked for again */
     bool has_damaged_file; /* that could not be replaced */
 };
-
-/* How many words stand between slashes in the first `length` bytes; 0 unless all are plain. */
-static size_t count_path_words(const char *text, size_t length)
-{
-    size_t words = 0;
-    for (size_t start = 0; start <= length; words++) {
-        size_t end = start + strspn(text + start, WORD_CHARACTERS);
-        if (end == start || text[start] == '.' || (end < length && text[end] != '/')) {
-            return 0;
-        }
-        start = end + 1;
-    }
-    return words;
-}
-
-bool hub_is_file_name(const char *text)
-{
-    return count_path_words(text, strlen(text)) > 0;
-}
-
-bool hub_is_name(const char *text)
-{
-    size_t length = strcspn(text, "@");
-    size_t words = count_path_words(text, length);
-    bool has_revision = text[length] == '@';
-    return (words == 1 || words == 2) && (!has_revision || hub_is_file_name(text + length + 1));
-}
 
 static bool is_commit(const char *text)
 {
@@ -93,12 +69,28 @@ static char *read_cached_commit(const char *ref_path)
     return NULL;
 }
 
+/* A repository of GGUF files may have no config.json, and a mirror's 404 may name no commit. */
+static bool describe_revision(struct hub_repo *repo, const char *revision, enum hub_effort effort,
+                              struct hub_file *out, struct error *error)
+{
+    if (repo->name.tag == NULL) {
+        return hub_client_describe(repo->client, revision, "config.json", effort, out, error);
+    }
+
+    json_t *listing = hub_client_list(repo->client, revision, effort, error);
+    const char *commit = json_string_value(json_object_get(listing, "sha"));
+    *out = (struct hub_file){.exists = listing != NULL};
+    snprintf(out->commit, sizeof out->commit, "%s", commit != NULL ? commit : "");
+    json_decref(listing);
+    return out->exists;
+}
+
 static bool refresh_commit(struct hub_repo *repo, const char *revision, const char *ref_path,
                            struct error *error)
 {
     struct hub_file file;
     enum hub_effort effort = repo->commit != NULL ? HUB_EFFORT_IF_REACHABLE : HUB_EFFORT_FULL;
-    if (!hub_client_describe(repo->client, revision, "config.json", effort, &file, error)) {
+    if (!describe_revision(repo, revision, effort, &file, error)) {
         if (error->code != ERROR_SYSTEM) {
             return false;
         }
@@ -140,8 +132,10 @@ static bool find_commit(struct hub_repo *repo, const char *revision, bool refres
     return ok;
 }
 
-static struct hub_repo *create_repo(const char *repo_id, const struct hub_options *options)
+static struct hub_repo *create_repo(const char *text, const struct hub_options *options)
 {
+    struct hub_name name = hub_name_parse(text);
+    const char *repo_id = name.repo_id;
     const char *slash = strchrnul(repo_id, '/');
     char *key = *slash == '\0'
                     ? memory_format("models--%s", repo_id)
@@ -149,6 +143,7 @@ static struct hub_repo *create_repo(const char *repo_id, const struct hub_option
     char *root = environment_hub_cache();
 
     struct hub_repo *repo = memory_allocate(1, sizeof *repo);
+    repo->name = name;
     repo->storage = memory_format("%s/%s", root, key);
     repo->blobs.folder = memory_format("%s/blobs", repo->storage);
     repo->blobs.lock_folder = memory_format("%s/.locks/%s", root, key);
@@ -168,20 +163,14 @@ struct hub_repo *hub_open(const char *name, const struct hub_options *options, s
     options = options != NULL ? options : &defaults;
     assert(hub_is_name(name));
 
-    const char *at = strchrnul(name, '@');
-    const char *revision = *at == '@' ? at + 1 : "main";
-    if (options->commit != NULL) {
-        if (!is_commit(options->commit)) {
-            error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a commit", options->commit);
-            return NULL;
-        }
-        revision = options->commit;
+    if (options->commit != NULL && !is_commit(options->commit)) {
+        error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a commit", options->commit);
+        return NULL;
     }
 
-    char *repo_id = memory_copy(name, (size_t)(at - name));
-    struct hub_repo *repo = create_repo(repo_id, options);
-    free(repo_id);
-
+    struct hub_repo *repo = create_repo(name, options);
+    const char *named = repo->name.revision != NULL ? repo->name.revision : "main";
+    const char *revision = options->commit != NULL ? options->commit : named;
     if (!find_commit(repo, revision, options->refresh, error)) {
         hub_close(repo);
         return NULL;
@@ -201,6 +190,7 @@ void hub_close(struct hub_repo *repo)
 
     hub_client_destroy(repo->client);
     json_decref(repo->checked_files);
+    hub_name_free(&repo->name);
     free(repo->storage);
     free(repo->blobs.folder);
     free(repo->blobs.lock_folder);
@@ -215,6 +205,61 @@ const char *hub_commit(const struct hub_repo *repo)
     return repo->commit;
 }
 
+const char *hub_tag(const struct hub_repo *repo)
+{
+    return repo->name.tag;
+}
+
+/* Those that can be fetched. */
+static json_t *read_paths(const json_t *listing)
+{
+    const json_t *entries = json_object_get(listing, "siblings");
+    json_t *paths = json_array();
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *path = json_object_get(json_array_get(entries, i), "rfilename");
+        if (json_is_string(path) && hub_is_file_name(json_string_value(path))) {
+            json_array_append(paths, path);
+        }
+    }
+    return paths;
+}
+
+/* A copy that cannot be written is left out, since a shared cache may be read-only. */
+static json_t *find_listing(struct hub_repo *repo, enum hub_effort effort, struct error *error)
+{
+    struct error ignored;
+    char *path = memory_format("%s/.listings/%s", repo->storage, repo->commit);
+    json_t *listing =
+        repo->is_refreshing ? NULL : json_read_file(path, HUB_LISTING_LIMIT_BYTES, 0, &ignored);
+    if (listing == NULL) {
+        listing = hub_client_list(repo->client, repo->commit, effort, error);
+        char *text = listing != NULL ? json_to_text(listing) : NULL;
+        if (text != NULL) {
+            file_write_text(path, text, &ignored);
+        }
+        free(text);
+    }
+
+    free(path);
+    return listing;
+}
+
+json_t *hub_list(struct hub_repo *repo, bool required, struct error *error)
+{
+    json_t *cached = listing_of_folder(repo->snapshot, LISTED_DEPTH);
+    bool has_cached = json_array_size(cached) > 0;
+    enum hub_effort effort = has_cached ? HUB_EFFORT_IF_REACHABLE : HUB_EFFORT_FULL;
+    json_t *listing = find_listing(repo, required ? effort : HUB_EFFORT_ONCE, error);
+    if (listing == NULL && has_cached) {
+        return cached;
+    }
+
+    json_t *paths = listing != NULL ? read_paths(listing) : NULL;
+    json_decref(listing);
+    json_decref(cached);
+    return paths;
+}
+
 const char *hub_folder(const struct hub_repo *repo)
 {
     return repo->snapshot;
@@ -223,10 +268,10 @@ const char *hub_folder(const struct hub_repo *repo)
 static bool link_blob(const char *path, const char *name, const char *etag, struct error *error)
 {
     struct buffer target = {0};
-    for (size_t depth = count_path_words(name, strlen(name)); depth > 0; depth--) {
+    for (const char *slash = strchr(name, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
         buffer_append_string(&target, "../");
     }
-    buffer_append_format(&target, "../blobs/%s", etag);
+    buffer_append_format(&target, "../../blobs/%s", etag);
 
     /* Another process may have made the same link. Any other is out of date. */
     char present[PATH_MAX] = "";
@@ -243,7 +288,7 @@ static bool link_blob(const char *path, const char *name, const char *etag, stru
 static bool download(struct hub_repo *repo, const char *name, const char *path,
                      struct hub_file *file, struct error *error)
 {
-    if (count_path_words(file->etag, strlen(file->etag)) != 1) {
+    if (!hub_is_word(file->etag)) {
         return error_set(error, ERROR_SYSTEM, "the hub gave no valid ETag for %s", name);
     }
 
@@ -318,7 +363,9 @@ static bool replace_damaged(struct hub_repo *repo, const char *name, const char 
 
 static bool fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
 {
-    assert(hub_is_file_name(file));
+    if (!hub_is_file_name(file)) {
+        return error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a plain file name", file);
+    }
     if (json_object_get(repo->checked_files, file) != NULL) {
         return true;
     }

@@ -3,19 +3,15 @@
  * one `struct hub_repo` belongs to one thread. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "model/files/hub_name.h"
 #include "model/files/hub_options.h"
 
 /* One commit of one repository. */
 struct hub_repo;
-
-/* Whether `text` has the form [ORG/]NAME[@REVISION]. Paths such as ./tiny or /models/a do not. */
-bool hub_is_name(const char *text);
-
-/* Whether `text` is a relative path that is safe both in a URL and below a folder. */
-bool hub_is_file_name(const char *text);
 
 /* Finds the commit that a model's name stands for. */
 struct hub_repo *hub_open(const char *name, const struct hub_options *options, struct error *error);
@@ -28,6 +24,13 @@ void hub_close(struct hub_repo *repo);
 bool hub_move_branch(const struct hub_repo *repo, struct error *error);
 
 const char *hub_commit(const struct hub_repo *repo);
+
+/* What follows the colon in its name, or NULL. */
+const char *hub_tag(const struct hub_repo *repo);
+
+/* A new array of the paths of the commit's files. It is asked for once, and then cached. Until
+ * then, while the hub is out of reach, it has the files that are cached, if there are any. */
+json_t *hub_list(struct hub_repo *repo, bool required, struct error *error);
 
 /* The folder in which fetched files appear. */
 const char *hub_folder(const struct hub_repo *repo);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "model/files/environment.h"
 #include "model/files/hub_reply.h"
@@ -29,6 +30,7 @@ struct hub_client {
     CURL *curl; /* NULL until the first request */
     struct curl_slist *authorization;
     bool has_answered;
+    struct buffer listing; /* the body of the last request for one */
 
     struct error failure; /* of the last description that failed */
     enum hub_effort failed_effort;
@@ -57,6 +59,7 @@ void hub_client_destroy(struct hub_client *client)
 {
     curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->authorization);
+    buffer_free(&client->listing);
     free(client->endpoint);
     free(client->repo_id);
     free(client);
@@ -76,6 +79,7 @@ static void start_session(struct hub_client *client)
     free(token);
 }
 
+/* For a file, or without a name for the list of them. */
 static void start_request(struct hub_client *client, const char *revision, const char *name)
 {
     if (client->curl == NULL) {
@@ -85,8 +89,10 @@ static void start_request(struct hub_client *client, const char *revision, const
     curl_easy_reset(curl);
 
     char *escaped = curl_easy_escape(curl, revision, 0);
-    char *url =
-        memory_format("%s/%s/resolve/%s/%s", client->endpoint, client->repo_id, escaped, name);
+    char *url = name != NULL ? memory_format("%s/%s/resolve/%s/%s", client->endpoint,
+                                             client->repo_id, escaped, name)
+                             : memory_format("%s/api/models/%s/revision/%s", client->endpoint,
+                                             client->repo_id, escaped);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_free(escaped);
@@ -135,11 +141,35 @@ static CURLcode request_headers(struct hub_client *client, const char *revision,
     return CURLE_TOO_MANY_REDIRECTS;
 }
 
+static size_t receive_listing(const char *bytes, size_t size, size_t count, void *context)
+{
+    struct buffer *listing = context;
+    buffer_append(listing, bytes, size * count);
+    return listing->size <= HUB_LISTING_LIMIT_BYTES ? size * count : 0;
+}
+
+static CURLcode request_listing(struct hub_client *client, const char *revision)
+{
+    start_request(client, revision, NULL);
+    buffer_truncate(&client->listing, 0);
+
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)REDIRECT_LIMIT);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_listing);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->listing);
+
+    CURLcode code = curl_easy_perform(curl);
+    client->has_answered |= code == CURLE_OK;
+    return code;
+}
+
 /* A host without internet should soon fall back on its cache, or fail. */
 static unsigned choose_retry_limit(const struct hub_client *client, CURLcode code,
                                    enum hub_effort effort)
 {
-    if (effort == HUB_EFFORT_ONCE || code == CURLE_TOO_MANY_REDIRECTS) {
+    if (effort == HUB_EFFORT_ONCE || code == CURLE_TOO_MANY_REDIRECTS ||
+        code == CURLE_WRITE_ERROR) {
         return 0;
     }
 
@@ -161,7 +191,8 @@ static bool request_with_retries(struct hub_client *client, const char *revision
 {
     struct hub_retries retries = {0};
     do {
-        CURLcode code = request_headers(client, revision, name);
+        CURLcode code = name != NULL ? request_headers(client, revision, name)
+                                     : request_listing(client, revision);
         if (code != CURLE_OK) {
             error_set(error, ERROR_SYSTEM, "cannot reach %s: %s", client->endpoint,
                       curl_easy_strerror(code));
@@ -171,7 +202,8 @@ static bool request_with_retries(struct hub_client *client, const char *revision
             return true;
         }
         retries.limit = choose_retry_limit(client, code, effort);
-    } while (hub_reply_await_retry(client->curl, name, &retries, error));
+    } while (hub_reply_await_retry(client->curl, name != NULL ? name : "the list of files",
+                                   &retries, error));
     return false;
 }
 
@@ -239,8 +271,9 @@ static bool read_description(const struct hub_client *client, const char *name,
     return true;
 }
 
-bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
-                         enum hub_effort effort, struct hub_file *out, struct error *error)
+/* With a name, it describes that file in `out`. Without one, it gets the listing. */
+static bool ask(struct hub_client *client, const char *revision, const char *name,
+                enum hub_effort effort, struct hub_file *out, struct error *error)
 {
     const char *offline_variable = environment_hub_offline_variable();
     if (offline_variable != NULL) {
@@ -252,12 +285,36 @@ bool hub_client_describe(struct hub_client *client, const char *revision, const 
     }
 
     if (request_with_retries(client, revision, name, effort, error) &&
-        check_reply(client, revision, error) && read_description(client, name, out, error)) {
+        check_reply(client, revision, error) &&
+        (name == NULL || read_description(client, name, out, error))) {
         return true;
     }
     client->failure = *error;
     client->failed_effort = effort;
     return false;
+}
+
+bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
+                         enum hub_effort effort, struct hub_file *out, struct error *error)
+{
+    return ask(client, revision, name, effort, out, error);
+}
+
+json_t *hub_client_list(struct hub_client *client, const char *revision, enum hub_effort effort,
+                        struct error *error)
+{
+    if (!ask(client, revision, NULL, effort, NULL, error)) {
+        return NULL;
+    }
+
+    json_t *listing = json_loadb(buffer_string(&client->listing), client->listing.size, 0, NULL);
+    if (!json_is_array(json_object_get(listing, "siblings"))) {
+        json_decref(listing);
+        error_set(error, ERROR_SYSTEM, "%s gave no list of the model's files (HTTP %ld)",
+                  client->endpoint, hub_reply_status(client->curl));
+        return NULL;
+    }
+    return listing;
 }
 
 bool hub_client_has_answered(const struct hub_client *client)

@@ -1,6 +1,7 @@
 /* Requests to the hub, over libcurl. It knows nothing of the cache. Not thread-safe. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -8,7 +9,8 @@
 #include "model/files/hub_options.h"
 
 enum {
-    HUB_FIELD_BYTES = 128
+    HUB_FIELD_BYTES = 128,
+    HUB_LISTING_LIMIT_BYTES = 16 << 20,
 };
 
 struct hub_client;
@@ -37,6 +39,11 @@ void hub_client_destroy(struct hub_client *client);
  * again only with a greater effort. */
 bool hub_client_describe(struct hub_client *client, const char *revision, const char *name,
                          enum hub_effort effort, struct hub_file *out, struct error *error);
+
+/* What the hub's API says of a revision: an object with its commit, "sha", and its files,
+ * "siblings". It fails likewise. */
+json_t *hub_client_list(struct hub_client *client, const char *revision, enum hub_effort effort,
+                        struct error *error);
 
 /* Whether any request has had a reply, even an error. */
 bool hub_client_has_answered(const struct hub_client *client);

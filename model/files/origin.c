@@ -7,42 +7,97 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "model/files/gguf/choice.h"
 #include "model/files/gguf/file_names.h"
+#include "model/files/listing.h"
 
 enum {
     JSON_LIMIT_BYTES = 1 << 26
 };
+
+bool origin_is_local(const char *name)
+{
+    return file_is_folder(name) || gguf_is_file(name);
+}
+
+static bool open_folder(struct origin *origin, struct error *error)
+{
+    json_t *files = listing_of_folder(origin->folder, 0);
+    bool is_gguf = gguf_choice_is_needed(files);
+    origin->gguf_file = is_gguf ? gguf_choose(files, NULL, error) : NULL;
+    json_decref(files);
+    return !is_gguf || origin->gguf_file != NULL;
+}
+
+static void open_file(struct origin *origin, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    origin->own_folder =
+        slash != NULL ? memory_copy(path, (size_t)(slash - path)) : memory_copy_string(".");
+    origin->folder = origin->own_folder;
+    origin->gguf_file = memory_copy_string(slash != NULL ? slash + 1 : path);
+}
+
+static bool open_repository(struct origin *origin, const char *name,
+                            const struct hub_options *options, struct error *error)
+{
+    origin->repo = hub_open(name, options, error);
+    if (origin->repo == NULL) {
+        return false;
+    }
+
+    origin->folder = hub_folder(origin->repo);
+    const char *tag = hub_tag(origin->repo);
+    if (tag == NULL) {
+        return true;
+    }
+
+    json_t *files = hub_list(origin->repo, true, error);
+    origin->gguf_file = files != NULL ? gguf_choose(files, tag, error) : NULL;
+    json_decref(files);
+    return origin->gguf_file != NULL;
+}
 
 bool origin_open(struct origin *origin, const char *name, const struct hub_options *options,
                  struct error *error)
 {
     *origin = (struct origin){.folder = name};
     if (file_is_folder(name)) {
-        return true;
+        return open_folder(origin, error);
     }
     if (gguf_is_file(name)) {
-        const char *slash = strrchr(name, '/');
-        origin->own_folder =
-            slash != NULL ? memory_copy(name, (size_t)(slash - name)) : memory_copy_string(".");
-        origin->folder = origin->own_folder;
-        origin->gguf_file = memory_copy_string(slash != NULL ? slash + 1 : name);
+        open_file(origin, name);
         return true;
     }
+
     if (file_exists(name)) {
         return error_set(
             error, ERROR_BAD_INPUT,
             "this is a file, but not GGUF; name the folder that holds config.json and the weights");
     }
     if (!hub_is_name(name)) {
-        return error_set(error, ERROR_BAD_INPUT, "no such folder");
+        return error_set(error, ERROR_BAD_INPUT, "no such %s",
+                         gguf_is_name(name) ? "file" : "folder");
+    }
+    return open_repository(origin, name, options, error);
+}
+
+void origin_suggest_gguf(const struct origin *origin, struct error *error)
+{
+    if (origin->repo == NULL || hub_tag(origin->repo) != NULL ||
+        origin_has(origin, "model.safetensors") || error->code != ERROR_BAD_INPUT) {
+        return;
     }
 
-    origin->repo = hub_open(name, options, error);
-    if (origin->repo == NULL) {
-        return false;
+    struct error ignored;
+    json_t *files = hub_list(origin->repo, false, &ignored);
+    if (gguf_choice_is_needed(files)) {
+        char *list = gguf_choice_list(files);
+        error_set(error, ERROR_BAD_INPUT,
+                  "its models are GGUF files; after its name, put a colon and one of %s", list);
+        free(list);
     }
-    origin->folder = hub_folder(origin->repo);
-    return true;
+    json_decref(files);
 }
 
 void origin_close(struct origin *origin)

@@ -1,4 +1,5 @@
-/* Where a model's files come from: a folder, or the hub by way of its cache. Not thread-safe. */
+/* Where a model's files come from: a folder, a GGUF file, or the hub by way of its cache. Not
+ * thread-safe. */
 #pragma once
 
 #include <jansson.h>
@@ -15,9 +16,16 @@ struct origin {
     char *own_folder; /* what `folder` points to, if a file was named */
 };
 
-/* An existing folder or GGUF file wins over a hub name. `name` must outlive the origin. */
+/* Whether this is an existing folder or GGUF file, which wins over a hub name. */
+bool origin_is_local(const char *name);
+
+/* A folder with one GGUF model and no safetensors stands for that model. `name` must outlive the
+ * origin. */
 bool origin_open(struct origin *origin, const char *name, const struct hub_options *options,
                  struct error *error);
+
+/* After a failure to read a repository that has only GGUF, replaces the error by its choices. */
+void origin_suggest_gguf(const struct origin *origin, struct error *error);
 
 /* Accepts an origin that failed to open. */
 void origin_close(struct origin *origin);

@@ -118,7 +118,7 @@ static void load_key_statistics(const struct builder *builder, const struct subl
                                 struct attention *attention)
 {
     struct loader *loader = builder->loader;
-    sources.gain_offset = builder->family->gain_offset;
+    sources.gain_offset = builder->config.gain_offset;
     sources.layout = MATRIX_BY_OUTPUT;
     sources.queries = find_head_tensors(builder, &parts[QUERIES], builder->config.names.query_norm);
     sources.keys = find_head_tensors(builder, &parts[KEYS], builder->config.names.key_norm);

@@ -41,6 +41,7 @@ static struct delta_rule read_heads(struct loader *loader)
     rule.value_heads = loader_size(loader, "linear_num_value_heads", 32, MAX_HEADS);
     rule.key_size = loader_size(loader, "linear_key_head_dim", 128, MAX_HEAD_SIZE);
     rule.value_size = loader_size(loader, "linear_value_head_dim", 128, MAX_HEAD_SIZE);
+    rule.tiles_heads = loader->checkpoint->conventions.tiles_value_heads;
 
     if (rule.value_heads % rule.key_heads != 0) {
         loader_fail(loader,
@@ -59,15 +60,18 @@ static void require_silu(struct loader *loader, const char *key)
     }
 }
 
+/* They are stored as logarithms, or in GGUF negated. */
 static const float *load_decay_rates(struct loader *loader, size_t count)
 {
-    const struct tensor *logarithms = loader_checked_tensor(loader, "A_log", &count, 1);
+    bool is_negated = loader_tensor(loader, "A") != NULL;
+    const struct tensor *stored =
+        loader_checked_tensor(loader, is_negated ? "A" : "A_log", &count, 1);
     float *rates = memory_allocate(count, sizeof *rates);
     if (loader_is_loading(loader)) {
-        loader->failed = !tensor_read_floats(logarithms, 0, count, rates, loader->error);
+        loader->failed = !tensor_read_floats(stored, 0, count, rates, loader->error);
     }
     for (size_t i = 0; i < count; i++) {
-        rates[i] = (float)exact_exp(rates[i]);
+        rates[i] = is_negated ? -rates[i] : (float)exact_exp(rates[i]);
     }
 
     const float *vector = loader_constants(loader, rates, count);

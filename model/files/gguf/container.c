@@ -158,7 +158,7 @@ static bool place_tensors(struct gguf_file *file, const struct gguf_reader *read
                              tensor->name);
         }
         tensor->offset_bytes += start;
-        end = tensor->offset_bytes + gguf_type_bytes(tensor, tensor->element_count);
+        end = tensor->offset_bytes + gguf_type_bytes(tensor);
     }
 
     bool is_short = reader->file_bytes < end;

@@ -14,6 +14,12 @@
 static const char extension[] = ".gguf";
 static const char numbers[] = "-00001-of-00002";
 
+/* What a name goes on with, after a separator, where it starts to describe the format. */
+static const char *const format_patterns[] = {
+    "gguf", "gguf:*", "q[1-8]_*", "iq[1-8]_*", "tq[12]_*", "mxfp4*",
+    "f16*", "fp16*",  "bf16*",    "f32*",      "ud-*",     "i1-*",
+};
+
 bool gguf_is_name(const char *name)
 {
     return fnmatch("*.gguf", name, FNM_CASEFOLD) == 0;
@@ -60,4 +66,16 @@ char *gguf_name_of_part(const char *name, size_t part)
     }
     return memory_format("%.*s-%05zu-of-%05zu%s", (int)parsed.stem_length, name, part,
                          parsed.part_count, name + parsed.stem_length + strlen(numbers));
+}
+
+size_t gguf_name_model_length(const char *name)
+{
+    for (const char *at = strpbrk(name, "-.:"); at != NULL; at = strpbrk(at + 1, "-.:")) {
+        for (size_t i = 0; i < ARRAY_LENGTH(format_patterns); i++) {
+            if (fnmatch(format_patterns[i], at + 1, FNM_CASEFOLD) == 0) {
+                return (size_t)(at - name);
+            }
+        }
+    }
+    return strlen(name);
 }

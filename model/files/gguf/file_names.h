@@ -20,3 +20,7 @@ struct gguf_name gguf_name_parse(const char *name);
 
 /* The name of another part of the same model, to free(). A name without numbers is its own part. */
 char *gguf_name_of_part(const char *name, size_t part);
+
+/* The length of a file's or repository's name without what describes its format: that of "A-7B" in
+ * "A-7B.i1-Q4_K_M.gguf" or "A-7B-GGUF:Q8_0". */
+size_t gguf_name_model_length(const char *name);

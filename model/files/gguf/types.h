@@ -7,5 +7,5 @@
  * by name. */
 bool gguf_type_apply(uint32_t number, struct tensor *tensor, struct error *error);
 
-/* What whole rows of the tensor take in the file. */
-uint64_t gguf_type_bytes(const struct tensor *tensor, size_t element_count);
+/* What a stored tensor takes in the file. */
+uint64_t gguf_type_bytes(const struct tensor *tensor);

@@ -52,7 +52,8 @@ static struct delta_row read_delta_row(const struct delta_rule *rule, const stru
 {
     size_t key_width = rule->key_heads * rule->key_size;
     size_t value_width = rule->value_heads * rule->value_size;
-    size_t key_head = head / (rule->value_heads / rule->key_heads);
+    size_t key_head =
+        rule->tiles_heads ? head % rule->key_heads : head / (rule->value_heads / rule->key_heads);
 
     const float *queries = rows->in + index * rows->in_stride;
     const float *values = queries + 2 * key_width;

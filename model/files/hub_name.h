@@ -1,0 +1,23 @@
+/* The forms of a model's name on the hub, and of its files' names. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether `text` has the form [ORG/]NAME[:TAG][@REVISION], with the last two in either order. Paths
+ * such as ./tiny, /models/a or models/a.gguf do not. */
+bool hub_is_name(const char *text);
+
+/* Whether `text` is a relative path that is safe both in a URL and below a folder. */
+bool hub_is_file_name(const char *text);
+
+/* Whether it is such a path without a slash. */
+bool hub_is_word(const char *text);
+
+struct hub_name {
+    char *repo_id;
+    char *tag;      /* which GGUF model; or NULL */
+    char *revision; /* or NULL */
+};
+
+struct hub_name hub_name_parse(const char *text);
+void hub_name_free(struct hub_name *name);
