@@ -11,7 +11,7 @@
 #include "text/chat/jinja/jinja.h"
 
 static const char template_file[] = "chat_template.jinja";
-static const char config_file[] = "tokenizer_config.json";
+static const char template_places[] = "chat_template.jinja or in tokenizer_config.json";
 static const char continue_key[] = "continue_final_message";
 static const char opening_key[] = "add_generation_prompt";
 
@@ -79,15 +79,16 @@ static const json_t *find_default(const json_t *named_templates)
     return NULL;
 }
 
-static struct chat_template *compile_config(const struct tokenizer_config *config,
+static struct chat_template *compile_config(const struct checkpoint *checkpoint,
+                                            const struct tokenizer_config *config,
                                             struct error *error)
 {
     const json_t *given = config->chat_template;
     if (!given) {
         error_set(error, ERROR_BAD_INPUT,
-                  "the model has no chat template, in %s or in %s; chat needs an "
+                  "the model has no chat template, in %s; chat needs an "
                   "instruction-tuned model, or --chat-template",
-                  template_file, config_file);
+                  checkpoint->metadata ? config->chat_template_file : template_places);
         return NULL;
     }
 
@@ -95,7 +96,7 @@ static struct chat_template *compile_config(const struct tokenizer_config *confi
     if (!json_is_string(source)) {
         error_set(error, ERROR_BAD_INPUT,
                   "%s: chat_template must be text, or a list with a template named \"default\"",
-                  config_file);
+                  config->chat_template_file);
         return NULL;
     }
     return compile(config->chat_template_file, json_string_value(source),
@@ -119,7 +120,7 @@ struct chat_template *chat_template_load(const struct checkpoint *checkpoint,
 {
     struct origin origin = {.folder = checkpoint->folder};
     return has_template_file(checkpoint) ? compile_file(&origin, config, error)
-                                         : compile_config(config, error);
+                                         : compile_config(checkpoint, config, error);
 }
 
 void chat_template_free(struct chat_template *template)

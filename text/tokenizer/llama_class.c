@@ -1,9 +1,6 @@
 #include "text/tokenizer/llama_class.h"
 
-#include <stdbool.h>
 #include <string.h>
-
-#define SPACE_MARK "\xE2\x96\x81"
 
 static bool has_text(const json_t *object, const char *key, const char *wanted)
 {
@@ -34,7 +31,13 @@ static bool has_byte_level(const json_t *component, const char *members)
     return found;
 }
 
-static json_t *create_decoder(bool strips_space)
+json_t *llama_class_metaspace(const char *scheme)
+{
+    return json_pack("{ss ss ss sb}", "type", "Metaspace", "replacement", SPACE_MARK,
+                     "prepend_scheme", scheme, "split", false);
+}
+
+json_t *llama_class_decoder(bool strips_space)
 {
     json_t *steps = json_array();
     json_array_append_new(steps, json_pack("{ss s{ss} ss}", "type", "Replace", "pattern", "String",
@@ -56,8 +59,6 @@ void llama_class_apply(json_t *root, const char *scheme)
     }
 
     json_object_del(root, "normalizer");
-    json_object_set_new(root, "pre_tokenizer",
-                        json_pack("{ss ss ss sb}", "type", "Metaspace", "replacement", SPACE_MARK,
-                                  "prepend_scheme", scheme, "split", false));
-    json_object_set_new(root, "decoder", create_decoder(strcmp(scheme, "never") != 0));
+    json_object_set_new(root, "pre_tokenizer", llama_class_metaspace(scheme));
+    json_object_set_new(root, "decoder", llama_class_decoder(strcmp(scheme, "never") != 0));
 }

@@ -11,6 +11,7 @@
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/document.h"
 #include "text/tokenizer/escape_code.h"
+#include "text/tokenizer/gguf/vocabulary.h"
 #include "text/tokenizer/llama_class.h"
 #include "text/tokenizer/post_processor.h"
 #include "text/tokenizer/stage.h"
@@ -132,14 +133,10 @@ static bool read_components(struct tokenizer *tokenizer, const json_t *root, str
     return true;
 }
 
-struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config *config,
-                                 struct error *error)
+/* Takes the root of a tokenizer.json. Errors start with `place`. */
+static struct tokenizer *create(json_t *root, const char *place,
+                                const struct tokenizer_config *config, struct error *error)
 {
-    json_t *root = document_read(path, error);
-    if (root == NULL) {
-        return NULL;
-    }
-
     if (json_object_get(root, "added_tokens") == NULL) {
         json_object_set_new(root, "added_tokens", json_array());
     }
@@ -152,7 +149,7 @@ struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config
 
     struct tokenizer *tokenizer = memory_allocate(1, sizeof *tokenizer);
     if (!read_components(tokenizer, root, error)) {
-        error_prefix(error, "%s", path);
+        error_prefix(error, "%s", place);
         tokenizer_free(tokenizer);
         tokenizer = NULL;
     }
@@ -161,10 +158,22 @@ struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config
     return tokenizer;
 }
 
+struct tokenizer *tokenizer_load(const char *path, const struct tokenizer_config *config,
+                                 struct error *error)
+{
+    json_t *root = document_read(path, error);
+    return root != NULL ? create(root, path, config, error) : NULL;
+}
+
 struct tokenizer *tokenizer_open(const struct checkpoint *checkpoint,
                                  const struct tokenizer_config *config, struct error *error)
 {
-    return tokenizer_load(checkpoint->tokenizer_path, config, error);
+    if (checkpoint->metadata == NULL) {
+        return tokenizer_load(checkpoint->tokenizer_path, config, error);
+    }
+
+    json_t *root = gguf_vocabulary_document(checkpoint->metadata, error);
+    return root != NULL ? create(root, "the GGUF tokenizer", config, error) : NULL;
 }
 
 void tokenizer_free(struct tokenizer *tokenizer)

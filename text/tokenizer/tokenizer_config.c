@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "model/files/origin.h"
 #include "model/files/wrapper_template.h"
+#include "text/tokenizer/gguf/vocabulary.h"
 #include "text/tokenizer/llama_class.h"
 
 static const char config_file[] = "tokenizer_config.json";
@@ -117,6 +118,10 @@ static bool read_template(const char *folder, const json_t *config, struct token
 bool tokenizer_config_read(const struct checkpoint *checkpoint, struct tokenizer_config *out,
                            struct error *error)
 {
+    if (checkpoint->metadata) {
+        return gguf_vocabulary_config(checkpoint->metadata, out, error);
+    }
+
     *out = (struct tokenizer_config){0};
     struct origin origin = {.folder = checkpoint->folder};
     json_t *config = read_optional(&origin, config_file, error);
