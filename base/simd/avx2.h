@@ -309,3 +309,57 @@ static inline f32x16 simd_bits_as_number(f32x16 a)
     return (f32x16){_mm256_cvtepi32_ps(_mm256_castps_si256(a.low)),
                     _mm256_cvtepi32_ps(_mm256_castps_si256(a.high))};
 }
+
+static inline u32x16 simd_words_load(const uint32_t *from)
+{
+    const __m256i *halves = (const __m256i *)from;
+    return (u32x16){_mm256_loadu_si256(halves), _mm256_loadu_si256(halves + 1)};
+}
+
+static inline u32x16 simd_words_load_bytes(const uint8_t *from)
+{
+    return (u32x16){_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)from)),
+                    _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(from + 8)))};
+}
+
+static inline u32x16 simd_words_and(u32x16 a, u32x16 b)
+{
+    return (u32x16){_mm256_and_si256(a.low, b.low), _mm256_and_si256(a.high, b.high)};
+}
+
+static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
+{
+    return (u32x16){_mm256_or_si256(a.low, b.low), _mm256_or_si256(a.high, b.high)};
+}
+
+static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
+{
+    return (u32x16){_mm256_slli_epi32(a.low, (int)count), _mm256_slli_epi32(a.high, (int)count)};
+}
+
+static inline u32x16 simd_words_shift_right(u32x16 a, unsigned count)
+{
+    return (u32x16){_mm256_srli_epi32(a.low, (int)count), _mm256_srli_epi32(a.high, (int)count)};
+}
+
+static inline f32x16 simd_words_as_floats(u32x16 a)
+{
+    return (f32x16){_mm256_castsi256_ps(a.low), _mm256_castsi256_ps(a.high)};
+}
+
+static inline u32x16 simd_floats_as_words(f32x16 a)
+{
+    return (u32x16){_mm256_castps_si256(a.low), _mm256_castps_si256(a.high)};
+}
+
+static inline __m256 simd_half_look_up(const float *table, __m256i index)
+{
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), index),
+                            _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), index),
+                            _mm256_castsi256_ps(_mm256_slli_epi32(index, 28)));
+}
+
+static inline f32x16 simd_look_up(const float *table, u32x16 index)
+{
+    return (f32x16){simd_half_look_up(table, index.low), simd_half_look_up(table, index.high)};
+}

@@ -220,3 +220,48 @@ static inline f32x16 simd_bits_as_number(f32x16 a)
 {
     return _mm512_cvtepi32_ps(_mm512_castps_si512(a));
 }
+
+static inline u32x16 simd_words_load(const uint32_t *from)
+{
+    return _mm512_loadu_si512(from);
+}
+
+static inline u32x16 simd_words_load_bytes(const uint8_t *from)
+{
+    return _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)from));
+}
+
+static inline u32x16 simd_words_and(u32x16 a, u32x16 b)
+{
+    return _mm512_and_si512(a, b);
+}
+
+static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
+{
+    return _mm512_or_si512(a, b);
+}
+
+static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
+{
+    return _mm512_slli_epi32(a, count);
+}
+
+static inline u32x16 simd_words_shift_right(u32x16 a, unsigned count)
+{
+    return _mm512_srli_epi32(a, count);
+}
+
+static inline f32x16 simd_words_as_floats(u32x16 a)
+{
+    return _mm512_castsi512_ps(a);
+}
+
+static inline u32x16 simd_floats_as_words(f32x16 a)
+{
+    return _mm512_castps_si512(a);
+}
+
+static inline f32x16 simd_look_up(const float *table, u32x16 index)
+{
+    return _mm512_permutexvar_ps(index, simd_load(table));
+}

@@ -340,3 +340,66 @@ static inline f32x16 simd_bits_as_number(f32x16 a)
         vcvtq_f32_s32(vreinterpretq_s32_f32(a.q0)), vcvtq_f32_s32(vreinterpretq_s32_f32(a.q1)),
         vcvtq_f32_s32(vreinterpretq_s32_f32(a.q2)), vcvtq_f32_s32(vreinterpretq_s32_f32(a.q3))};
 }
+
+static inline u32x16 simd_words_load(const uint32_t *from)
+{
+    return (u32x16){vld1q_u32(from), vld1q_u32(from + 4), vld1q_u32(from + 8),
+                    vld1q_u32(from + 12)};
+}
+
+static inline u32x16 simd_words_load_bytes(const uint8_t *from)
+{
+    uint16x8_t low = vmovl_u8(vld1_u8(from));
+    uint16x8_t high = vmovl_u8(vld1_u8(from + 8));
+    return (u32x16){vmovl_u16(vget_low_u16(low)), vmovl_high_u16(low),
+                    vmovl_u16(vget_low_u16(high)), vmovl_high_u16(high)};
+}
+
+static inline u32x16 simd_words_and(u32x16 a, u32x16 b)
+{
+    return (u32x16){vandq_u32(a.q0, b.q0), vandq_u32(a.q1, b.q1), vandq_u32(a.q2, b.q2),
+                    vandq_u32(a.q3, b.q3)};
+}
+
+static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
+{
+    return (u32x16){vorrq_u32(a.q0, b.q0), vorrq_u32(a.q1, b.q1), vorrq_u32(a.q2, b.q2),
+                    vorrq_u32(a.q3, b.q3)};
+}
+
+static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
+{
+    return (u32x16){a.q0 << count, a.q1 << count, a.q2 << count, a.q3 << count};
+}
+
+static inline u32x16 simd_words_shift_right(u32x16 a, unsigned count)
+{
+    return (u32x16){a.q0 >> count, a.q1 >> count, a.q2 >> count, a.q3 >> count};
+}
+
+static inline f32x16 simd_words_as_floats(u32x16 a)
+{
+    return (f32x16){vreinterpretq_f32_u32(a.q0), vreinterpretq_f32_u32(a.q1),
+                    vreinterpretq_f32_u32(a.q2), vreinterpretq_f32_u32(a.q3)};
+}
+
+static inline u32x16 simd_floats_as_words(f32x16 a)
+{
+    return (u32x16){vreinterpretq_u32_f32(a.q0), vreinterpretq_u32_f32(a.q1),
+                    vreinterpretq_u32_f32(a.q2), vreinterpretq_u32_f32(a.q3)};
+}
+
+static inline float32x4_t simd_quarter_look_up(uint8x16x4_t table, uint32x4_t index)
+{
+    /* The places of the entry's four bytes. */
+    uint32x4_t places =
+        vmlaq_n_u32(vdupq_n_u32(0x03020100), vandq_u32(index, vdupq_n_u32(15)), 0x04040404);
+    return vreinterpretq_f32_u8(vqtbl4q_u8(table, vreinterpretq_u8_u32(places)));
+}
+
+static inline f32x16 simd_look_up(const float *table, u32x16 index)
+{
+    uint8x16x4_t bytes = vld1q_u8_x4((const uint8_t *)table);
+    return (f32x16){simd_quarter_look_up(bytes, index.q0), simd_quarter_look_up(bytes, index.q1),
+                    simd_quarter_look_up(bytes, index.q2), simd_quarter_look_up(bytes, index.q3)};
+}

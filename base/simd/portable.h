@@ -341,3 +341,78 @@ static inline f32x16 simd_bits_as_number(f32x16 a)
     }
     return a;
 }
+
+static inline u32x16 simd_words_load(const uint32_t *from)
+{
+    u32x16 out;
+    memcpy(out.at, from, sizeof out.at);
+    return out;
+}
+
+/* A word from each of 16 bytes. */
+static inline u32x16 simd_words_load_bytes(const uint8_t *from)
+{
+    u32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = from[i];
+    }
+    return out;
+}
+
+static inline u32x16 simd_words_and(u32x16 a, u32x16 b)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] &= b.at[i];
+    }
+    return a;
+}
+
+static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] |= b.at[i];
+    }
+    return a;
+}
+
+/* By fewer than 32 bits. */
+static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] <<= count;
+    }
+    return a;
+}
+
+static inline u32x16 simd_words_shift_right(u32x16 a, unsigned count)
+{
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        a.at[i] >>= count;
+    }
+    return a;
+}
+
+/* The same bits. */
+static inline f32x16 simd_words_as_floats(u32x16 a)
+{
+    f32x16 out;
+    memcpy(out.at, a.at, sizeof out.at);
+    return out;
+}
+
+static inline u32x16 simd_floats_as_words(f32x16 a)
+{
+    u32x16 out;
+    memcpy(out.at, a.at, sizeof out.at);
+    return out;
+}
+
+/* The entries of a table of 16 that the lowest four bits choose. */
+static inline f32x16 simd_look_up(const float *table, u32x16 index)
+{
+    f32x16 out;
+    for (int i = 0; i < SIMD_WIDTH; i++) {
+        out.at[i] = table[index.at[i] % 16];
+    }
+    return out;
+}

@@ -11,6 +11,7 @@
 #include "model/backend/cpu/recurrent.h"
 #include "model/backend/cpu/router.h"
 #include "model/backend/cpu/state_store.h"
+#include "model/backend/cpu/stored.h"
 
 enum {
     NORM_ROWS_PER_TASK = 4,
@@ -215,7 +216,7 @@ struct backend *cpu_open(const struct backend_options *options, struct cpu_multi
     cpu->backend.operations = &operations;
     cpu->kernels = cpu_kernels_for(options->isa);
     cpu->multiplier = multiplier;
-    cpu->exact_multiplier = cpu_matrix_float_multiplier(cpu->kernels);
+    cpu->exact_multiplier = stored_multiplier(cpu->kernels);
     cpu->attention = attention;
     cpu->threads = options->threads;
     return &cpu->backend;

@@ -127,7 +127,7 @@ static const void *next_gate_panel(const struct gating *work, size_t task, size_
 
     const struct expert_batch *batch = &work->cpu->experts->plan.batches[task / work->panel_count];
     const struct matrix *gate = batch->expert->gate.weights;
-    return gate->panels + task % work->panel_count * gate->panel_bytes;
+    return cpu_matrix_panel(gate, task % work->panel_count * gate->panel_columns);
 }
 
 static struct product gathered_product(const struct gating *work, const struct expert_thread *own,

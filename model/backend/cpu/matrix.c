@@ -19,6 +19,25 @@ static bool widen_scratch_rows(struct cpu_backend *cpu, size_t inputs, struct er
     return cpu->rows != NULL;
 }
 
+static bool allocate_sections(struct cpu_backend *cpu, const struct matrix_source *source,
+                              struct matrix *matrix, struct error *error)
+{
+    size_t columns = matrix->panel_columns;
+    struct matrix_section sections[MATRIX_MAX_PARTS];
+    matrix->section_count = matrix->multiplier->format->divide(source, columns, sections);
+    matrix->sections = cpu_take(cpu, matrix->section_count * sizeof *sections, error);
+
+    bool ok = matrix->sections != NULL;
+    for (size_t i = 0; ok && i < matrix->section_count; i++) {
+        struct matrix_section section = sections[i];
+        size_t count = size_divide_up(section.end_output, columns) - section.first_output / columns;
+        section.panels = cpu_take(cpu, count * section.panel_bytes, error);
+        matrix->sections[i] = section;
+        ok = section.panels != NULL;
+    }
+    return ok;
+}
+
 const struct matrix *cpu_matrix_load_all(struct cpu_backend *cpu,
                                          const struct matrix_source *sources, size_t count,
                                          struct error *error)
@@ -31,19 +50,13 @@ const struct matrix *cpu_matrix_load_all(struct cpu_backend *cpu,
     }
 
     for (size_t i = 0; i < count; i++) {
-        size_t panel_count = size_divide_up(sources[i].outputs, multiplier->panel_columns);
-        size_t panel_bytes =
-            multiplier->panel_columns * multiplier->format->column_bytes(&sources[i]);
         matrices[i] = (struct matrix){
             .inputs = sources[i].inputs,
             .outputs = sources[i].outputs,
-            .type = sources[i].type,
             .multiplier = multiplier,
-            .panels = cpu_take(cpu, panel_count * panel_bytes, error),
             .panel_columns = multiplier->panel_columns,
-            .panel_bytes = panel_bytes,
         };
-        if (matrices[i].panels == NULL) {
+        if (!allocate_sections(cpu, &sources[i], &matrices[i], error)) {
             return NULL;
         }
     }
@@ -94,30 +107,33 @@ static const void *panel_after(const struct linear_grid *grid, size_t task, size
         task++;
     }
     const struct matrix *matrix = grid->steps[step].linear->weights;
-    return matrix->panels + task % grid->panel_count * matrix->panel_bytes;
+    return cpu_matrix_panel(matrix, task % grid->panel_count * matrix->panel_columns);
 }
 
 static void multiply_panel(void *context, size_t task, size_t thread)
 {
     (void)thread;
     const struct linear_grid *grid = context;
-    size_t panel = task % grid->panel_count;
+    size_t start = task % grid->panel_count * grid->multiplier->panel_columns;
+    size_t end = size_min(start + grid->multiplier->panel_columns, grid->out->width);
     size_t first_row = band_start(grid, task / grid->panel_count);
     size_t end_row = band_start(grid, task / grid->panel_count + 1);
 
     for (size_t step = 0; step < grid->step_count; step++) {
-        size_t column = panel * grid->multiplier->panel_columns;
-        struct product product = cpu_matrix_product(grid->steps[step].linear, column);
-        product.in = grid->in->data + first_row * grid->in->stride;
-        product.in_stride = grid->in->stride;
-        product.prepared = grid->steps[step].prepared;
-        product.out = grid->out->data + first_row * grid->out->stride + column;
-        product.out_stride = grid->out->stride;
-        product.next_panel = panel_after(grid, task, step);
-        product.first_row = first_row;
-        product.rows = end_row - first_row;
-        product.epilogue = grid->steps[step].epilogue;
-        grid->multiplier->multiply(grid->cpu, &product);
+        for (size_t output = start; output < end;) {
+            struct product product = cpu_matrix_product(grid->steps[step].linear, output);
+            product.in = grid->in->data + first_row * grid->in->stride;
+            product.in_stride = grid->in->stride;
+            product.prepared = grid->steps[step].prepared;
+            product.out = grid->out->data + first_row * grid->out->stride + start;
+            product.out_stride = grid->out->stride;
+            product.next_panel = panel_after(grid, task, step);
+            product.first_row = first_row;
+            product.rows = end_row - first_row;
+            product.epilogue = grid->steps[step].epilogue;
+            grid->multiplier->multiply(grid->cpu, &product);
+            output = start + product.columns;
+        }
     }
 }
 

@@ -10,6 +10,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "model/backend/cpu/cpu.h"
+#include "model/backend/cpu/stored.h"
 
 enum {
     /* sgemm repacks the activations at each call, which wide panels make rare. */
@@ -23,6 +24,29 @@ struct openblas {
     __typeof__(openblas_set_num_threads) *set_thread_count;
 };
 
+/* Where they lie, or in `scratch`. */
+static const float *slice_as_floats(const struct cpu_kernels *kernels,
+                                    const struct product *product, size_t first_k, size_t depth,
+                                    float *scratch)
+{
+    if (product->type == TENSOR_F32) {
+        return (const float *)product->panel + first_k * PANEL_COLUMNS;
+    }
+    if (product->type != TENSOR_QUANTISED) {
+        kernels->widen(product->type, (const uint16_t *)product->panel + first_k * PANEL_COLUMNS,
+                       depth * PANEL_COLUMNS, scratch);
+        return scratch;
+    }
+
+    for (size_t k = 0; k < depth; k += CODE_STRETCH) {
+        for (size_t column = 0; column < product->panel_outputs; column += kernels->panel_columns) {
+            kernels->expand_codes(product, first_k + k, column,
+                                  scratch + k * PANEL_COLUMNS + column, PANEL_COLUMNS);
+        }
+    }
+    return scratch;
+}
+
 static void multiply(const struct cpu_backend *cpu, const struct product *product)
 {
     const struct openblas *openblas = cpu->multiplier.state;
@@ -31,15 +55,9 @@ static void multiply(const struct cpu_backend *cpu, const struct product *produc
 
     for (size_t k = 0; k < product->depth; k += SLICE_DEPTH) {
         size_t depth = size_min(SLICE_DEPTH, product->depth - k);
-        const void *weights =
-            (const char *)product->panel + k * PANEL_COLUMNS * tensor_type_bytes(product->type);
-        if (product->type != TENSOR_F32) {
-            cpu->kernels->widen(product->type, weights, depth * PANEL_COLUMNS, widened);
-            weights = widened;
-        }
-
+        const float *weights = slice_as_floats(cpu->kernels, product, k, depth, widened);
         openblas->sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)product->rows,
-                        (int)product->columns, (int)depth, 1.0F, product->in + k,
+                        (int)product->panel_outputs, (int)depth, 1.0F, product->in + k,
                         (int)product->in_stride, weights, PANEL_COLUMNS, k > 0 ? 1.0F : 0.0F, sums,
                         PANEL_COLUMNS);
     }
@@ -79,6 +97,7 @@ const struct backend_kind backend_openblas = {
     .name = "openblas",
     .precision = "f32",
     .features = ALL_FEATURES,
+    .column_bytes = stored_column_bytes,
     .output_multiple = PANEL_COLUMNS,
     .block_bytes = cpu_cache_block_bytes,
     .thread_bytes = cpu_cache_thread_bytes,

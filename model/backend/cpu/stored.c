@@ -1,18 +1,71 @@
-/* Panels that keep the weights at their stored width. */
+#include "model/backend/cpu/stored.h"
+
 #include "base/bounds.h"
 #include "base/half.h"
-#include "model/backend/cpu/matrix.h"
+#include "model/backend/cpu/coded.h"
 #include "model/backend/cpu/patches.h"
 
-static size_t column_bytes(const struct matrix_source *source)
+static bool stays_quantised(const struct matrix_source *source, const struct tensor *part)
 {
-    return source->inputs * tensor_type_bytes(source->type);
+    return part->type == TENSOR_QUANTISED && source->layout == MATRIX_BY_OUTPUT &&
+           !source->is_exact && coded_can_hold(&part->coding);
+}
+
+static size_t part_outputs(const struct matrix_source *source, size_t part)
+{
+    return source->parts[part]->element_count / source->inputs / size_max(source->output_step, 1);
+}
+
+static struct matrix_section describe_part(const struct matrix_source *source,
+                                           const struct tensor *part, size_t panel_columns)
+{
+    struct matrix_section section = {.type = tensor_float_type(part)};
+    if (stays_quantised(source, part)) {
+        section.type = TENSOR_QUANTISED;
+        section.layout = coded_layout(&part->coding, panel_columns);
+        section.panel_bytes = code_layout_bytes(&section.layout, source->inputs);
+    } else {
+        section.panel_bytes = panel_columns * source->inputs * tensor_type_bytes(section.type);
+    }
+    return section;
+}
+
+static bool are_alike(const struct matrix_section *a, const struct matrix_section *b)
+{
+    return a->type == b->type && coding_equal(&a->layout.coding, &b->layout.coding);
+}
+
+static size_t divide(const struct matrix_source *source, size_t panel_columns,
+                     struct matrix_section *out)
+{
+    size_t count = 0;
+    size_t output = 0;
+    for (size_t part = 0; part < source->part_count; part++) {
+        struct matrix_section own = describe_part(source, source->parts[part], panel_columns);
+        if (count == 0 || !are_alike(&out[count - 1], &own)) {
+            own.first_output = output;
+            out[count++] = own;
+        }
+        output += part_outputs(source, part);
+        out[count - 1].end_output = output;
+    }
+    return count;
+}
+
+size_t stored_column_bytes(const struct matrix_source *source)
+{
+    size_t bytes = 0;
+    for (size_t part = 0; part < source->part_count; part++) {
+        bytes +=
+            part_outputs(source, part) * describe_part(source, source->parts[part], 1).panel_bytes;
+    }
+    return size_divide_up(bytes, size_max(source->outputs, 1));
 }
 
 static char *first_weight(const struct matrix *matrix, size_t output)
 {
-    size_t index = output % matrix->panel_columns;
-    return cpu_matrix_panel(matrix, output) + index * tensor_type_bytes(matrix->type);
+    size_t element_bytes = tensor_type_bytes(cpu_matrix_section(matrix, output)->type);
+    return cpu_matrix_panel(matrix, output) + output % matrix->panel_columns * element_bytes;
 }
 
 /* Copies `count` weights that lie `stride` apart to neighbouring places. */
@@ -29,14 +82,22 @@ static void gather(void *to, const void *from, size_t count, size_t stride, enum
     }
 }
 
+/* One part of a matrix. */
+struct packing {
+    const struct matrix *matrix;
+    enum tensor_type type;
+    size_t first_output;
+};
+
 static void pack_patch(void *context, const struct patch *patch)
 {
-    const struct matrix *matrix = context;
-    size_t element_bytes = tensor_type_bytes(matrix->type);
+    const struct packing *packing = context;
+    const struct matrix *matrix = packing->matrix;
+    size_t element_bytes = tensor_type_bytes(packing->type);
     size_t count = 0;
 
     for (size_t o = 0; o < patch->output_count; o += count) {
-        size_t output = patch->first_output + o;
+        size_t output = packing->first_output + patch->first_output + o;
         count = size_min(matrix->panel_columns - output % matrix->panel_columns,
                          patch->output_count - o);
 
@@ -45,9 +106,25 @@ static void pack_patch(void *context, const struct patch *patch)
         for (size_t i = 0; i < matrix->inputs; i++) {
             gather(to + i * matrix->panel_columns * element_bytes,
                    from + i * patch->input_stride * element_bytes, count, patch->output_stride,
-                   matrix->type);
+                   packing->type);
         }
     }
+}
+
+static bool pack_part(struct cpu_backend *cpu, const struct matrix_source *source, size_t part,
+                      const struct matrix *matrix, size_t first_output, struct error *error)
+{
+    const struct matrix_section *section = cpu_matrix_section(matrix, first_output);
+    if (section->type == TENSOR_QUANTISED) {
+        return coded_pack(source->parts[part], section, first_output, cpu->threads, error);
+    }
+
+    struct matrix_source alone = *source;
+    alone.parts[0] = source->parts[part];
+    alone.part_count = 1;
+    struct packing packing = {matrix, section->type, first_output};
+    struct patch_reader reader = {section->type, pack_patch, &packing};
+    return patches_read(&alone, &reader, cpu->threads, error);
 }
 
 static bool pack(struct cpu_backend *cpu, const struct matrix_source *sources,
@@ -55,8 +132,11 @@ static bool pack(struct cpu_backend *cpu, const struct matrix_source *sources,
 {
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        struct patch_reader reader = {matrices[i].type, pack_patch, &matrices[i]};
-        ok = patches_read(&sources[i], &reader, cpu->threads, error);
+        size_t output = 0;
+        for (size_t part = 0; ok && part < sources[i].part_count; part++) {
+            ok = pack_part(cpu, &sources[i], part, &matrices[i], output, error);
+            output += part_outputs(&sources[i], part);
+        }
     }
     return ok;
 }
@@ -74,26 +154,35 @@ static float widen_weight(enum tensor_type type, const void *stored)
 static void read_column(const struct cpu_backend *cpu, const struct matrix *matrix, size_t output,
                         float *out)
 {
-    (void)cpu;
+    enum tensor_type type = cpu_matrix_section(matrix, output)->type;
+    if (type == TENSOR_QUANTISED) {
+        coded_read_column(cpu->kernels, matrix, output, out);
+        return;
+    }
+
     const char *stored = first_weight(matrix, output);
-    size_t stride = matrix->panel_columns * tensor_type_bytes(matrix->type);
+    size_t stride = matrix->panel_columns * tensor_type_bytes(type);
     for (size_t input = 0; input < matrix->inputs; input++) {
-        out[input] = widen_weight(matrix->type, stored + input * stride);
+        out[input] = widen_weight(type, stored + input * stride);
     }
 }
 
 const struct matrix_format matrix_format_stored = {
-    .column_bytes = column_bytes,
+    .divide = divide,
     .pack = pack,
     .read_column = read_column,
 };
 
 static void multiply_floats(const struct cpu_backend *cpu, const struct product *product)
 {
-    cpu->kernels->multiply(product);
+    if (product->type == TENSOR_QUANTISED) {
+        cpu->kernels->multiply_codes(product);
+    } else {
+        cpu->kernels->multiply(product);
+    }
 }
 
-struct cpu_multiplier cpu_matrix_float_multiplier(const struct cpu_kernels *kernels)
+struct cpu_multiplier stored_multiplier(const struct cpu_kernels *kernels)
 {
     return (struct cpu_multiplier){
         .format = &matrix_format_stored,

@@ -160,8 +160,19 @@ static void read_column(const struct cpu_backend *cpu, const struct matrix *matr
     }
 }
 
+static size_t divide(const struct matrix_source *source, size_t panel_columns,
+                     struct matrix_section *out)
+{
+    *out = (struct matrix_section){
+        .end_output = source->outputs,
+        .type = source->type,
+        .panel_bytes = panel_columns * quantised_column_bytes(source),
+    };
+    return 1;
+}
+
 const struct matrix_format matrix_format_quantised = {
-    .column_bytes = quantised_column_bytes,
+    .divide = divide,
     .pack = pack,
     .read_column = read_column,
 };

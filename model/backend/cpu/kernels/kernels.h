@@ -8,12 +8,15 @@
 #include "base/isa.h"
 #include "model/backend/backend.h"
 #include "model/backend/cpu/kernels/attention_tile.h"
+#include "model/backend/cpu/kernels/code_layout.h"
 
 enum {
     CACHE_LINE_BYTES = 64,
     CACHE_LINE_FLOATS = 16,
     /* The most rows in one product. */
     PRODUCT_MAX_ROWS = 256,
+    /* No table's panels are wider. */
+    MAX_TILE_COLUMNS = 48,
 };
 
 /* Some rows of activations times one panel of a matrix. */
@@ -26,15 +29,21 @@ struct product {
 
     const void *panel; /* [depth][panel_columns], zero beyond `columns` */
     enum tensor_type type;
-    const float *bias; /* [columns], or NULL */
+    const struct code_layout *layout; /* of the panel instead, if the type is TENSOR_QUANTISED */
+    const float *bias;                /* [columns], or NULL */
 
     const void *next_panel; /* what the thread will probably multiply by next */
 
     size_t first_row; /* of `in` and `out`, among all the rows of the operation */
     size_t rows;
     size_t depth;
-    size_t columns;
     enum epilogue epilogue;
+
+    /* It gives the columns from `first_column` to `columns`. Those are all the panel's outputs,
+     * unless two sections of a matrix meet in it. */
+    size_t first_column;
+    size_t columns;
+    size_t panel_outputs;
 };
 
 /* For each i: row places[i] of `out` += weights[i] × row i of `in`. */
@@ -69,6 +78,13 @@ static inline size_t head_padded_size(size_t head_size)
 struct cpu_kernels {
     size_t panel_columns;
     void (*multiply)(const struct product *product);
+    void (*multiply_codes)(const struct product *product); /* by a quantised panel */
+
+    /* Writes a stretch of a quantised panel as floats: `panel_columns` columns from `column` on,
+     * for a depth of CODE_STRETCH or else the whole units that are left. `first_k` is a multiple of
+     * it. */
+    void (*expand_codes)(const struct product *product, size_t first_k, size_t column, float *out,
+                         size_t out_stride);
 
     /* For a product that was multiplied elsewhere: adds the bias to its sums, and ends it. */
     void (*end_product)(const struct product *product, const float *sums, size_t sums_stride);

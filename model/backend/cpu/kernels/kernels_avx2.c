@@ -4,6 +4,7 @@
 enum {
     TILE_ROWS = 6,
     PANEL_VECTORS = 1,
+    FUSED_ROWS = 2,
     QUERY_ROWS = 6,
     QUERY_VECTORS = 1,
 };

@@ -4,6 +4,7 @@
 enum {
     TILE_ROWS = 8,
     PANEL_VECTORS = 3,
+    FUSED_ROWS = 4,
     QUERY_ROWS = 6,
     QUERY_VECTORS = 4,
 };

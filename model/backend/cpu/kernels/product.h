@@ -40,7 +40,7 @@ struct product_tile {
 static void end_rows(const struct product *product, size_t first_row, size_t rows,
                      const float *sums, size_t sums_stride)
 {
-    for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
+    for (size_t column = product->first_column; column < product->columns; column += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, product->columns - column);
 
         for (size_t row = 0; row < rows; row++) {
@@ -156,6 +156,34 @@ static __attribute__((noinline)) void accumulate(const struct product *product,
     }
 }
 
+/* Takes all the rows through a slice. `tile` is the first, and its `partial` has room for all. */
+static void multiply_tiles(const struct product *product, struct product_tile tile)
+{
+    size_t tile_count = size_divide_up(product->rows, TILE_ROWS);
+    bool is_last = tile.end_k == product->depth;
+
+    for (size_t i = 0; i < tile_count; i++) {
+        /* Tiles of nearly equal height: a last one of a single row would wait on its own sums. */
+        size_t rows = size_divide_up(product->rows - tile.first_row, tile_count - i);
+
+        if (is_last) {
+            prefetch_output(product, tile.first_row, rows);
+        }
+        accumulate(product, &tile, rows);
+        if (is_last) {
+            end_rows(product, tile.first_row, rows, tile.partial, PANEL_COLUMNS);
+        }
+
+        if (tile.widened != NULL) {
+            tile.weights = tile.widened;
+            tile.type = TENSOR_F32;
+            tile.widened = NULL;
+        }
+        tile.first_row += rows;
+        tile.partial += rows * PANEL_COLUMNS;
+    }
+}
+
 static void multiply_slice(const struct product *product, size_t first_k, size_t end_k,
                            float *partial)
 {
@@ -174,6 +202,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
         .end_k = end_k,
         .weights = (const char *)product->panel + first_k * step_bytes,
         .type = product->type,
+        .partial = partial,
         .prefetcher = &prefetcher,
     };
 
@@ -181,27 +210,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
     if (tile.type != TENSOR_F32 && tile_count > MOST_WIDENING_TILES) {
         tile.widened = widened;
     }
-
-    for (size_t i = 0; i < tile_count; i++) {
-        /* Tiles of nearly equal height: a last one of a single row would wait on its own sums. */
-        size_t rows = size_divide_up(product->rows - tile.first_row, tile_count - i);
-        tile.partial = partial + tile.first_row * PANEL_COLUMNS;
-
-        if (is_last) {
-            prefetch_output(product, tile.first_row, rows);
-        }
-        accumulate(product, &tile, rows);
-        if (is_last) {
-            end_rows(product, tile.first_row, rows, tile.partial, PANEL_COLUMNS);
-        }
-
-        if (tile.widened != NULL) {
-            tile.weights = widened;
-            tile.type = TENSOR_F32;
-            tile.widened = NULL;
-        }
-        tile.first_row += rows;
-    }
+    multiply_tiles(product, tile);
 }
 
 static void multiply(const struct product *product)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/backend/cpu/kernels/attention.h"
+#include "model/backend/cpu/kernels/coded_product.h"
 #include "model/backend/cpu/kernels/convolution.h"
 #include "model/backend/cpu/kernels/delta_rule.h"
 #include "model/backend/cpu/kernels/expert_rows.h"
@@ -11,6 +12,8 @@
 const struct cpu_kernels KERNEL_TABLE = {
     .panel_columns = PANEL_COLUMNS,
     .multiply = multiply,
+    .multiply_codes = multiply_codes,
+    .expand_codes = expand_codes,
     .end_product = end_product,
     .widen = widen,
     .normalise = normalise,
