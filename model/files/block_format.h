@@ -52,7 +52,7 @@ struct block_format {
     const float *values;
 
     /* Gives a byte for each code of one unit. */
-    void (*unpack_codes)(const uint8_t *restrict unit, uint8_t *restrict codes);
+    void (*unpack_codes)(const uint8_t *unit, uint8_t *codes);
 
     /* If the scales lie in a second tensor: the type of the elements that hold the codes. A row
      * is then whole elements, but may end within a unit. */
@@ -60,7 +60,7 @@ struct block_format {
 
     /* The rest is only for formats in which a unit is a block and holds its own scales. */
 
-    void (*unpack_scales)(const uint8_t *restrict unit, struct block_scales *restrict out);
+    void (*unpack_scales)(const uint8_t *unit, struct block_scales *out);
     enum scale_type scale_type;
     bool has_offset;
 
