@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from daemon import ROOT
-from engines import ENGINES, Engine
+from engines import ENGINES, Engine, Group
 from main import DEFAULT_RESULTS, read_results
 from results import Contest, Results
 from tables import format_rate
@@ -33,7 +33,7 @@ def draw_bar(axes: Any, place: float, share: float, colour: str, label: str, **f
 
 
 def draw_contest(axes: Any, row: int, contest: Contest, sheaf: Engine, limit: float) -> None:
-    rate, peer = contest.rate(sheaf), contest.best_peer(sheaf.is_reduced)
+    rate, peer = contest.rate(sheaf), contest.best_peer(sheaf.group)
     label, colour = format_rate(rate), GOLD
     if peer:
         peer_rate = contest.rate(peer)
@@ -46,9 +46,9 @@ def draw_contest(axes: Any, row: int, contest: Contest, sheaf: Engine, limit: fl
 
 def draw_panel(axes: Any, shown: list[Contest], sheaf: Engine, results: Results, rows: int) -> None:
     for row, contest in enumerate(shown):
-        draw_contest(axes, row, contest, sheaf, results.limit(contest, sheaf.is_reduced).rate)
+        draw_contest(axes, row, contest, sheaf, results.limit(contest, sheaf.group).rate)
 
-    precision = "int8, and peers of 8 bits or more" if sheaf.is_reduced else "float32"
+    precision = "float32" if sheaf.group is Group.FLOAT32 else "int8, and peers of 8 bits or more"
     title = f"{shown[0].model.rsplit('/')[-1]}\n{precision}"
     axes.axvline(1, color=FAINT, linewidth=0.9, linestyle=(0, (3, 3)), zorder=0)
     axes.set_title(title, loc="left", color=INK, size=11.5, weight="bold")

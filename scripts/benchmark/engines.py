@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,14 @@ Options = dict[str, Any]
 Forms = dict[str, list[Options]]
 
 
+class Group(Enum):
+    """An engine is compared with the peers of its own group."""
+
+    FLOAT32 = "float32"
+    REDUCED = "reduced precision"  # of 8 bits or more
+    Q4_K_M = "from one Q4_K_M file"
+
+
 @dataclass(frozen=True)
 class Engine:
     """A row of the tables. Sheaf's have no `launch`."""
@@ -23,7 +32,7 @@ class Engine:
     name: str
     forms: Forms
     launch: Callable[[Path], Launch] | None = None  # installs and converts what is missing
-    is_reduced: bool = False  # computes with less than float32
+    group: Group = Group.FLOAT32
     usual: tuple[str, ...] = MAIN_WORKLOADS  # what it runs unless it is named
     suits: Callable[[Path], bool] = lambda model: True
     is_other_sheaf: bool = False  # is the program that --other-sheaf names
@@ -35,7 +44,7 @@ class Engine:
     @property
     def bytes_a_weight(self) -> int:
         """At most."""
-        return 2 if self.is_reduced else 4
+        return 4 if self.group is Group.FLOAT32 else 2
 
 
 def forms(common: Options, lacks: tuple[str, ...] = (), **own: list[Options]) -> Forms:
@@ -56,10 +65,7 @@ def transformers(dtype: str, model: Path) -> Launch:
 
 
 def llama_cpp(weights: str, model: Path) -> Launch:
-    variables = {
-        "LLAMA_CPP_LIB_PATH": str(install.build_llama_cpp()),
-        "PYTHONPATH": str(install.LLAMA_CPP_SOURCE),
-    }
+    variables = install.llama_cpp_variables()
     converted = install.as_gguf(model, weights)
     return Launch("peer_llama_cpp.py", converted, {}, bytes_of("float16"), variables=variables)
 
@@ -115,7 +121,9 @@ def peer_pair(
     """A peer at float32, and at its best precision of 8 bits or more."""
     return [
         Engine(name, forms, partial(launch, exact)),
-        Engine(f"{name}-{reduced}", forms, partial(launch, reduced), True, BASIC_WORKLOADS),
+        Engine(
+            f"{name}-{reduced}", forms, partial(launch, reduced), Group.REDUCED, BASIC_WORKLOADS
+        ),
     ]
 
 
@@ -123,7 +131,7 @@ def at_defaults(
     name: str,
     launch: Callable[[Path], Launch],
     form: Options,
-    is_reduced: bool = True,
+    group: Group = Group.REDUCED,
     suits: Callable[[Path], bool] = lambda model: True,
 ) -> Engine:
     """A peer with no option set. It is not told of shared prefixes."""
@@ -132,7 +140,7 @@ def at_defaults(
         return replace(launch(model), options={}, is_tuned=False)
 
     own_forms = {workload: [form] for workload in (*BASIC_WORKLOADS, "plain")}
-    return Engine(name, own_forms, launch_untuned, is_reduced, BASIC_WORKLOADS, suits)
+    return Engine(name, own_forms, launch_untuned, group, BASIC_WORKLOADS, suits)
 
 
 def is_gpt2(model: Path) -> bool:
@@ -198,11 +206,15 @@ ENGINES = [
         usual=DRAFTED,
         suits=is_gpt2,
     ),
-    Engine("sheaf-int8", forms(INT8), is_reduced=True),
-    Engine("other-sheaf-int8", forms(INT8), is_reduced=True, is_other_sheaf=True),
-    Engine("sheaf-int8-vnni", forms(INT8 | {"isa": "avx512"}), is_reduced=True, usual=()),
+    Engine("sheaf-int8", forms(INT8), group=Group.REDUCED),
+    Engine("other-sheaf-int8", forms(INT8), group=Group.REDUCED, is_other_sheaf=True),
+    Engine("sheaf-int8-vnni", forms(INT8 | {"isa": "avx512"}), group=Group.REDUCED, usual=()),
+    Engine("sheaf-q4_k_m", forms({}), group=Group.Q4_K_M, usual=()),
+    Engine("sheaf-int8-q4_k_m", forms(INT8), group=Group.Q4_K_M, usual=()),
     *peer_pair("openvino", openvino, "fp32", "int8", OPENVINO_FORMS),
-    Engine("openvino-int8-dynamic", OPENVINO_FORMS, openvino_dynamic, True, BASIC_WORKLOADS),
+    Engine(
+        "openvino-int8-dynamic", OPENVINO_FORMS, openvino_dynamic, Group.REDUCED, BASIC_WORKLOADS
+    ),
     at_defaults("openvino-default", partial(openvino, "default"), {}),
     *peer_pair("vllm", vllm, "float32", "bfloat16", VLLM_FORMS),
     Engine(
@@ -214,12 +226,13 @@ ENGINES = [
     at_defaults("vllm-default", partial(vllm, "auto"), {}),
     *peer_pair("llama.cpp", llama_cpp, "f32", "q8_0", LLAMA_CPP_FORMS),
     at_defaults("llama.cpp-default", partial(llama_cpp, "q8_0"), ONE_BATCH),
+    Engine("llama.cpp-q4_k_m", LLAMA_CPP_FORMS, partial(llama_cpp, "q4_k_m"), Group.Q4_K_M, ()),
     *peer_pair("ctranslate2", ctranslate2, "float32", "int8", CTRANSLATE2_FORMS),
     at_defaults(
         "ctranslate2-default",
         partial(ctranslate2, "float32"),
         ONE_BATCH | {"replicas": False},
-        is_reduced=False,
+        group=Group.FLOAT32,
     ),
     *peer_pair("transformers", transformers, "float32", "bfloat16", TRANSFORMERS_FORMS),
     # By default it computes at the checkpoint's own precision.
@@ -228,7 +241,7 @@ ENGINES = [
         "transformers-default-f32",
         partial(transformers, "float32"),
         {},
-        is_reduced=False,
+        group=Group.FLOAT32,
         suits=lambda model: not is_narrow(model),
     ),
 ]

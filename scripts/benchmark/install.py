@@ -76,6 +76,11 @@ def build_llama_cpp() -> Path:
     return libraries
 
 
+def llama_cpp_variables() -> dict[str, str]:
+    """With these, Python can import llama_cpp."""
+    return {"LLAMA_CPP_LIB_PATH": str(build_llama_cpp()), "PYTHONPATH": str(LLAMA_CPP_SOURCE)}
+
+
 def converted_path(model: Path, name: str) -> Path:
     """A hub model's folder is named for its commit, so a new revision is converted anew."""
     folder = HOME / "models" / hashlib.sha256(bytes(model.resolve())).hexdigest()[:16]
@@ -94,6 +99,11 @@ def convert(model: Path, name: str, *command: object) -> Path:
 
 
 def as_gguf(model: Path, weights: str) -> Path:
+    variables = [f"{name}={value}" for name, value in llama_cpp_variables().items()]
+    if weights == "q4_k_m":
+        quantiser = ["env", *variables, sys.executable, HERE / "quantise_gguf.py"]
+        return convert(model, "q4_k_m.gguf", *quantiser, as_gguf(model, "bf16"))
+
     converter = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp" / "convert_hf_to_gguf.py"
     source = model
     if read_config(model)["model_type"] == "gpt2":

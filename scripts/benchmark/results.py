@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
-from engines import ENGINES, Engine, Options
+from engines import ENGINES, Engine, Group, Options
 from limits import Ceilings, Limit, Phase, Work
 from workloads import THREADS, WORKLOADS, Timing, Trial
 
@@ -41,8 +41,8 @@ class Contest:
         self.timings.pop(engine.name, None)
         self.given_up.pop(engine.name, None)
 
-    def best_peer(self, is_reduced: bool) -> Engine | None:
-        peers = [each for each in self.engines() if each.is_peer and each.is_reduced == is_reduced]
+    def best_peer(self, group: Group) -> Engine | None:
+        peers = [each for each in self.engines() if each.is_peer and each.group is group]
         return max(peers, key=self.rate, default=None)
 
 
@@ -111,5 +111,5 @@ class Results:
             median(each.bytes_per_second for each in self.measured_ceilings),
         )
 
-    def limit(self, contest: Contest, is_reduced: bool) -> Limit:
-        return Limit.of(contest.work, self.ceilings(), is_reduced)
+    def limit(self, contest: Contest, group: Group) -> Limit:
+        return Limit.of(contest.work, self.ceilings(), group is not Group.FLOAT32)

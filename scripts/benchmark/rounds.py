@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from daemon import ROOT, SHEAF
-from engines import REFERENCE, Engine, Options
-from install import HERE, HOME, converted_path
+from engines import REFERENCE, Engine, Group, Options
+from install import HERE, HOME, as_gguf, converted_path
 from limits import Ceilings
 from peer import Tokens
 from peer_pool import PeerPool
@@ -89,7 +89,7 @@ def fastest_form(process: PeerProcess, trial: Trial, forms: list[Options]) -> Op
 
 def is_due(engine: Engine, contest: Contest, round_number: int) -> bool:
     runs = len(contest.timings.get(engine.name, []))
-    best = contest.best_peer(engine.is_reduced)
+    best = contest.best_peer(engine.group)
     if runs >= round_number or (round_number > 1 and engine.name in contest.failures):
         return False
     if runs == 0 or not engine.is_peer or best is None:
@@ -116,18 +116,20 @@ class Rounds:
 
         same = sum(one == other for one, other in zip(found, expected, strict=True))
         self.results.agreement.setdefault(self.name, {})[engine.name] = f"{same} of {len(found)}"
-        if found != expected and not engine.is_reduced:
+        if found != expected and engine.group is Group.FLOAT32:
             raise RuntimeError(f"its greedy tokens are {found}, and transformers' are {expected}")
 
     def time_sheaf(self, engine: Engine, trial: Trial) -> Timing:
         other = self.choices.other_sheaf if engine.is_other_sheaf else None
         self.results.versions[engine.name] = str(other or sheaf_version())
         self.pool.make_room(engine.name, engine.bytes_a_weight, engine.bytes_a_weight)
+        if engine.group is Group.Q4_K_M:
+            trial = replace(trial, model=as_gguf(self.model, "q4_k_m"))
         return time_trial(trial, engine.forms[trial.workload.name][0], other or SHEAF)
 
     def patience_seconds(self, engine: Engine, contest: Contest) -> float:
         """Only a peer's first run may be given up. 0 is for ever."""
-        best = contest.best_peer(engine.is_reduced)
+        best = contest.best_peer(engine.group)
         if self.choices.give_up is None or best is None or engine.name in contest.timings:
             return 0
         return self.choices.give_up * contest.seconds(best)

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from engines import ENGINES, Engine
+from engines import ENGINES, Engine, Group
 from limits import Limit
 from results import Contest, Results
 from workloads import MAIN_WORKLOADS
@@ -32,7 +32,7 @@ def format_rate(rate: float) -> str:
 
 def speed_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
     timings = contest.timings[engine.name]
-    rate, best = contest.rate(engine), contest.best_peer(engine.is_reduced)
+    rate, best = contest.rate(engine), contest.best_peer(engine.group)
     seconds = [timing.seconds for timing in timings]
     spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else ""
     return [
@@ -48,15 +48,15 @@ def speed_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
     ]
 
 
-def print_speeds(contests: list[Contest], is_reduced: bool, results: Results) -> None:
-    heads = ["workload", "reduced precision" if is_reduced else "float32", "seconds", "tokens/s"]
-    heads += ["of int8's limit" if is_reduced else "of the limit"]
+def print_speeds(contests: list[Contest], group: Group, results: Results) -> None:
+    heads = ["workload", group.value, "seconds", "tokens/s"]
+    heads += ["of the limit" if group is Group.FLOAT32 else "of int8's limit"]
     heads += ["× best peer", "peak MB", "start-up, s", "runs"]
     rows = [
-        speed_row(contest, engine, results.limit(contest, is_reduced))
+        speed_row(contest, engine, results.limit(contest, group))
         for contest in contests
         for engine in sorted(contest.engines(), key=contest.rate, reverse=True)
-        if engine.is_reduced == is_reduced
+        if engine.group is group
     ]
     if rows:
         print_table(heads, rows)
@@ -72,7 +72,8 @@ def profile_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
     shares.append(f"{limit.bandwidth_share(timing.seconds):.0%}")
 
     # Only the size of the checkpoint's own weights is known here.
-    has_other_weights = engine.is_reduced or "draft_model" in engine.forms[contest.workload][0]
+    has_drafter = "draft_model" in engine.forms[contest.workload][0]
+    has_other_weights = engine.group is not Group.FLOAT32 or has_drafter
     weight_bytes = contest.work.weights * contest.work.bytes_a_weight
     beyond_bytes = timing.peak_bytes - weight_bytes - timing.profile["cache_bytes"]
     beyond = "" if has_other_weights else f"{beyond_bytes / MEGABYTE:.0f}"
@@ -81,7 +82,7 @@ def profile_row(contest: Contest, engine: Engine, limit: Limit) -> list[str]:
 
 def print_profiles(contests: list[Contest], results: Results) -> None:
     rows = [
-        profile_row(contest, engine, results.limit(contest, engine.is_reduced))
+        profile_row(contest, engine, results.limit(contest, engine.group))
         for contest in contests
         for engine in contest.engines()
         if not engine.is_peer
@@ -121,8 +122,8 @@ def print_results(results: Results) -> None:
 
     for model, contests in results.by_model().items():
         print(f"### {model}\n")
-        for is_reduced in (False, True):
-            print_speeds(contests, is_reduced, results)
+        for group in Group:
+            print_speeds(contests, group, results)
         print_profiles(contests, results)
         for contest in contests:
             for name, reason in contest.failures.items():
