@@ -39,6 +39,19 @@ static inline float half_widen_f16(uint16_t bits)
     return half_float_from_bits(sign | finite | (if_not_finite & 0xFFU << 23));
 }
 
+/* The inverses, for a value that the format holds exactly. */
+static inline uint16_t half_narrow_bf16(float value)
+{
+    return (uint16_t)(half_bits_from_float(value) >> 16);
+}
+
+static inline uint16_t half_narrow_f16(float value)
+{
+    /* The product has the exponent's bias of 15, and is subnormal if the result is. */
+    uint32_t bits = half_bits_from_float(value * 0x1p-112F);
+    return (uint16_t)((bits >> 16 & 0x8000) | (bits >> 13 & 0x7FFF));
+}
+
 /* The nearest number of that format, with ties to even. A NaN must have no low bits set. */
 static inline float half_round_bf16(float value)
 {

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "model/architecture/family.h"
+#include "model/files/quantisation/config.h"
 
 extern const struct architecture architecture_gpt2;
 extern const struct family family_llama;
@@ -114,17 +115,6 @@ static bool unwrap(const char **model_type, const json_t **settings, struct erro
                      text_type, *model_type);
 }
 
-static bool refuse_quantisation(const json_t *config, struct error *error)
-{
-    const json_t *quantisation = json_object_get(config, "quantization_config");
-    const char *method = json_string_value(json_object_get(quantisation, "quant_method"));
-    return !json_is_object(quantisation) ||
-           error_set(
-               error, ERROR_BAD_INPUT,
-               "the quantisation \"%s\" is not supported; use the model's F32, F16 or BF16 weights",
-               method != NULL ? method : "unnamed");
-}
-
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -163,8 +153,8 @@ const struct architecture *architecture_find(const json_t *config, const json_t 
     }
 
     *settings = config;
-    if (!unwrap(&model_type, settings, error) || !refuse_quantisation(config, error) ||
-        !refuse_quantisation(*settings, error)) {
+    struct quantisation quantisation;
+    if (!unwrap(&model_type, settings, error) || !quantisation_read(config, &quantisation, error)) {
         return NULL;
     }
 

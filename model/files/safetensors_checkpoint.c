@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "model/files/checkpoint_format.h"
 #include "model/files/content_hash.h"
+#include "model/files/quantisation/config.h"
+#include "model/files/quantisation/pairing.h"
 #include "model/files/safetensors.h"
 #include "model/files/wrapper_template.h"
 
@@ -22,6 +24,8 @@ struct shards {
     struct safetensors **files; /* in the order of the index */
     size_t count;
     size_t capacity;
+
+    struct paired_tensors quantised;
 };
 
 /* The value is a number or a list of numbers. */
@@ -190,7 +194,9 @@ static bool add_weights(struct checkpoint *checkpoint, struct error *error)
 {
     struct shards *shards = memory_allocate(1, sizeof *shards);
     checkpoint->files = shards;
-    if (!open_weights(checkpoint, &checkpoint->origin, error)) {
+    struct quantisation quantisation;
+    if (!quantisation_read(checkpoint->config, &quantisation, error) ||
+        !open_weights(checkpoint, &checkpoint->origin, error)) {
         return false;
     }
 
@@ -198,7 +204,9 @@ static bool add_weights(struct checkpoint *checkpoint, struct error *error)
         tensor_set_add(&checkpoint->tensors, shards->files[i]->tensors,
                        shards->files[i]->tensor_count);
     }
-    return tensor_set_sort(&checkpoint->tensors, error);
+    return tensor_set_sort(&checkpoint->tensors, error) &&
+           (!quantisation.is_present ||
+            pairing_apply(&quantisation.schemes, &checkpoint->tensors, &shards->quantised, error));
 }
 
 static void close_files(void *files)
@@ -208,6 +216,7 @@ static void close_files(void *files)
         safetensors_close(shards->files[i]);
     }
     free(shards->files);
+    pairing_free(&shards->quantised);
     free(shards);
 }
 

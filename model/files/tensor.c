@@ -75,11 +75,10 @@ static struct run find_run(const struct tensor *tensor, size_t index, size_t cou
     return run;
 }
 
-bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
-                 struct error *error)
+static bool read_as_stored(const struct tensor *tensor, size_t first, size_t count, void *out,
+                           struct error *error)
 {
     assert(first <= tensor->element_count && count <= tensor->element_count - first);
-    assert(tensor->type != TENSOR_QUANTISED);
     size_t element_bytes = tensor->element_bytes;
 
     for (size_t done = 0; done < count;) {
@@ -159,8 +158,8 @@ static bool read_side(const struct row_batch *batch, const struct tensor *side, 
     }
     size_t first = find_in_side(batch->tensor, side, rows.first).row;
     size_t last = find_in_side(batch->tensor, side, rows.first + rows.count - 1).row;
-    return tensor_read(side, first * batch->block_count, (last + 1 - first) * batch->block_count,
-                       out, error);
+    return read_as_stored(side, first * batch->block_count, (last + 1 - first) * batch->block_count,
+                          out, error);
 }
 
 static bool read_batch(const struct row_batch *batch, struct run rows, struct error *error)
@@ -277,24 +276,55 @@ static void pass_row_on(void *context, const struct coded_row *row, struct run c
 bool tensor_read_coded(const struct tensor *tensor, size_t first_row, size_t count,
                        const struct coded_row_reader *reader, struct error *error)
 {
+    assert(tensor->blocks.column_order == NULL);
     size_t columns = tensor->coding.columns;
     struct coded_reading reading = {reader, 0};
     return read_rows(tensor, first_row * columns, count * columns, pass_row_on, &reading, error);
 }
 
 struct expansion {
-    const struct coding *coding;
+    const struct tensor *tensor;
     float *out;
 };
+
+/* Gathers each block's codes, expands them, and puts the weights back in their columns. */
+static void expand_scattered(const struct tensor *tensor, const struct coded_row *row, float *out)
+{
+    const uint32_t *order = tensor->blocks.column_order;
+    size_t columns = tensor->coding.columns;
+    uint8_t *codes = memory_allocate(columns, sizeof *codes);
+    float *weights = memory_allocate(columns, sizeof *weights);
+
+    for (size_t i = 0; i < columns; i++) {
+        codes[i] = row->codes[order[i]];
+    }
+    coding_expand(&tensor->coding, &(struct coded_row){codes, row->blocks}, weights);
+    for (size_t i = 0; i < columns; i++) {
+        out[order[i]] = weights[i];
+    }
+
+    free(weights);
+    free(codes);
+}
+
+static void expand_whole_row(const struct tensor *tensor, const struct coded_row *row, float *out)
+{
+    if (tensor->blocks.column_order != NULL) {
+        expand_scattered(tensor, row, out);
+    } else {
+        coding_expand(&tensor->coding, row, out);
+    }
+}
 
 static void expand_row(void *context, const struct coded_row *row, struct run columns)
 {
     struct expansion *expansion = context;
-    if (columns.count == expansion->coding->columns) {
-        coding_expand(expansion->coding, row, expansion->out);
+    const struct tensor *tensor = expansion->tensor;
+    if (columns.count == tensor->coding.columns) {
+        expand_whole_row(tensor, row, expansion->out);
     } else {
-        float *whole = memory_allocate(expansion->coding->columns, sizeof *whole);
-        coding_expand(expansion->coding, row, whole);
+        float *whole = memory_allocate(tensor->coding.columns, sizeof *whole);
+        expand_whole_row(tensor, row, whole);
         memcpy(expansion->out, whole + columns.first, columns.count * sizeof *whole);
         free(whole);
     }
@@ -322,10 +352,10 @@ bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count,
                         struct error *error)
 {
     if (tensor->type == TENSOR_F32) {
-        return tensor_read(tensor, first, count, out, error);
+        return read_as_stored(tensor, first, count, out, error);
     }
     if (tensor->type == TENSOR_QUANTISED) {
-        struct expansion expansion = {&tensor->coding, out};
+        struct expansion expansion = {tensor, out};
         return read_rows(tensor, first, count, expand_row, &expansion, error);
     }
     if (tensor->type == TENSOR_OTHER) {
@@ -335,7 +365,7 @@ bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count,
 
     /* Read into the second half of `out`: widening from the front never overtakes the source. */
     char *narrow = (char *)out + count * sizeof(uint16_t);
-    if (!tensor_read(tensor, first, count, narrow, error)) {
+    if (!read_as_stored(tensor, first, count, narrow, error)) {
         return false;
     }
 
@@ -346,4 +376,31 @@ bool tensor_read_floats(const struct tensor *tensor, size_t first, size_t count,
     widen(tensor->type, narrow + first_left * sizeof(uint16_t), count - first_left,
           out + first_left);
     return true;
+}
+
+static bool read_narrowed(const struct tensor *tensor, size_t first, size_t count, uint16_t *out,
+                          struct error *error)
+{
+    enum tensor_type type = tensor_float_type(tensor);
+    assert(type != TENSOR_F32);
+    float *floats = memory_allocate(size_min(count, BATCH_ELEMENTS), sizeof *floats);
+
+    bool ok = true;
+    for (size_t done = 0; ok && done < count; done += BATCH_ELEMENTS) {
+        size_t size = size_min(count - done, BATCH_ELEMENTS);
+        ok = tensor_read_floats(tensor, first + done, size, floats, error);
+        for (size_t i = 0; i < size; i++) {
+            out[done + i] =
+                type == TENSOR_F16 ? half_narrow_f16(floats[i]) : half_narrow_bf16(floats[i]);
+        }
+    }
+    free(floats);
+    return ok;
+}
+
+bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
+                 struct error *error)
+{
+    return tensor->type == TENSOR_QUANTISED ? read_narrowed(tensor, first, count, out, error)
+                                            : read_as_stored(tensor, first, count, out, error);
 }

@@ -36,6 +36,9 @@ struct tensor_blocks {
     const struct tensor *zero_points; /* or NULL */
     size_t matrix_rows;
     size_t block_rows;
+
+    /* If the weights of a block are not neighbours: a row's columns, block by block. */
+    const uint32_t *column_order;
 };
 
 struct tensor {
@@ -70,7 +73,13 @@ struct tensor {
 /* The narrowest type of floats that holds its elements. */
 static inline enum tensor_type tensor_float_type(const struct tensor *tensor)
 {
-    return tensor->type == TENSOR_QUANTISED ? TENSOR_F32 : tensor->type;
+    if (tensor->type != TENSOR_QUANTISED) {
+        return tensor->type;
+    }
+    if (tensor->coding.rounding == ROUND_NEVER) {
+        return TENSOR_F32;
+    }
+    return tensor->coding.rounding == ROUND_TO_F16 ? TENSOR_F16 : TENSOR_BF16;
 }
 
 /* Some indices of a tensor's first axis: of every `period`, the `run` from `first` on. */
@@ -91,8 +100,8 @@ struct tensor tensor_slice(const struct tensor *whole, size_t index);
  * The result borrows `order`. */
 struct tensor tensor_reorder(const struct tensor *whole, const uint32_t *order);
 
-/* Reads elements [first, first + count) as stored: count * element_bytes bytes. Not for a quantised
- * tensor. */
+/* Reads elements [first, first + count) as stored: count * element_bytes bytes. Those of a
+ * quantised tensor are read as its tensor_float_type, which must be one of 16 bits. */
 bool tensor_read(const struct tensor *tensor, size_t first, size_t count, void *out,
                  struct error *error);
 
@@ -106,6 +115,6 @@ struct coded_row_reader {
     void *context;
 };
 
-/* Unpacks some rows of a quantised matrix, in order. */
+/* Unpacks some rows of a quantised matrix, in order. It must have no `column_order`. */
 bool tensor_read_coded(const struct tensor *tensor, size_t first_row, size_t count,
                        const struct coded_row_reader *reader, struct error *error);

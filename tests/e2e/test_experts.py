@@ -132,7 +132,6 @@ def test_every_expert_counts_in_the_memory_that_a_job_needs(sheaf, tmp_path):
         ("glm4-moe", {"n_group": 12}, '"n_group" (12) must divide'),
         ("glm4-moe", {"topk_group": 1}, '"topk_group" (1) leaves fewer'),
         ("glm4-moe", {"first_k_dense_replace": -1}, '"first_k_dense_replace" must be'),
-        ("gpt-oss", {"quantization_config": {"quant_method": "mxfp4"}}, 'quantisation "mxfp4"'),
         ("gpt-oss", {"swiglu_limit": 0}, '"swiglu_limit" must be'),
     ],
 )

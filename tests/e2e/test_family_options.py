@@ -314,7 +314,7 @@ LONG = {"type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
         ("mistral3", {"rope_parameters": {}}, 'no "llama_4_scaling_beta"'),
         ("mistral3", {"rope_parameters": None, "rope_theta": 5}, '"rope_theta" would'),
         ("mistral3", {"is_causal": False}, "is_causal"),
-        ("mistral3", {"quantization_config": {"quant_method": "fp8"}}, 'quantisation "fp8"'),
+        ("mistral3", {"quantization_config": {"quant_method": "hqq"}}, 'quantisation "hqq"'),
         ("gemma4", {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),
         ("gemma4", {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, "may only give layers"),
         ("gemma4", {"per_layer_config": {"1": {"head_dim": 4}}}, "gives layer 1 other heads"),

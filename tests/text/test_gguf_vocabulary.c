@@ -83,6 +83,7 @@ static void frames_a_prompt_as_the_flags_say(void **state)
         {"{'@pre': 'llama-bpe'}", {3, 2, 5, END}},
         {"{'@pre': 'llama-bpe', '@add_bos_token': false}", {2, 5, END}},
         {"{'@bos_token_id': 4294967295, '@eos_token_id': -1}", {2, 5, END}},
+        {"{'@tokens': ['a', 'b', 'ab', '[PAD3]', '</s>', '<t>']}", {2, 5, END}},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {

@@ -8,7 +8,7 @@
 static bool stays_quantised(const struct matrix_source *source, const struct tensor *part)
 {
     return part->type == TENSOR_QUANTISED && source->layout == MATRIX_BY_OUTPUT &&
-           !source->is_exact && coded_can_hold(&part->coding);
+           !source->is_exact && part->blocks.column_order == NULL && coded_can_hold(&part->coding);
 }
 
 static size_t part_outputs(const struct matrix_source *source, size_t part)
