@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "model/files/origin.h"
 #include "model/files/wrapper_template.h"
-#include "text/tokenizer/gguf/vocabulary.h"
+#include "text/tokenizer/gguf/tokens.h"
 #include "text/tokenizer/llama_class.h"
 
 static const char config_file[] = "tokenizer_config.json";
@@ -115,11 +115,33 @@ static bool read_template(const char *folder, const json_t *config, struct token
     return true;
 }
 
+static bool read_gguf(const json_t *metadata, struct tokenizer_config *out, struct error *error)
+{
+    /* The template named "default" has the plain key. Without it, the list of the others' names
+     * is refused, as a list without a default is. */
+    static const char template_key[] = "tokenizer.chat_template";
+    json_t *template = json_object_get(metadata, template_key);
+    if (template == NULL) {
+        template = json_object_get(metadata, "tokenizer.chat_templates");
+    }
+    *out = (struct tokenizer_config){
+        .added_tokens = json_array(),
+        .chat_template = json_incref(template),
+        .chat_template_file = template_key,
+    };
+
+    struct gguf_tokens tokens;
+    if (gguf_tokens_read(metadata, &tokens, error)) {
+        out->named_tokens = gguf_tokens_named(&tokens, error);
+    }
+    return out->named_tokens != NULL;
+}
+
 bool tokenizer_config_read(const struct checkpoint *checkpoint, struct tokenizer_config *out,
                            struct error *error)
 {
     if (checkpoint->metadata) {
-        return gguf_vocabulary_config(checkpoint->metadata, out, error);
+        return read_gguf(checkpoint->metadata, out, error);
     }
 
     *out = (struct tokenizer_config){0};

@@ -1,4 +1,5 @@
-/* What tokenizer_config.json and special_tokens_map.json say. A model need not have either. */
+/* What tokenizer_config.json and special_tokens_map.json say. A model need not have either.
+ * A GGUF file says the same in its metadata. */
 #pragma once
 
 #include <jansson.h>

@@ -15,9 +15,8 @@ struct gguf_pre_tokenizer {
     const char *name;
     const char *architecture; /* NULL for all that no earlier row names */
 
-    /* Applied in order. With no patterns, the last step is GPT-2's. */
-    bool splits_digits;
-    const char *patterns[GGUF_MAX_PATTERNS];
+    const char *patterns[GGUF_MAX_PATTERNS]; /* applied in order; with none, GPT-2's is */
+    bool splits_digits;                      /* before those */
 
     bool ignores_merges;
 

@@ -204,7 +204,7 @@ static bool add_added_token(const struct gguf_tokens *tokens, size_t id,
     struct buffer marks = {0};
     bool is_run = alphabet == GGUF_MARKS && restore_marks(spelling, vocab, &marks);
     if (is_run) {
-        spelling = (struct piece){marks.data, marks.size};
+        spelling = (struct piece){buffer_string(&marks), marks.size};
     }
 
     /* Copies of Phi-4 make the bytes of U+FFFD their unknown token. The converter decodes it, but

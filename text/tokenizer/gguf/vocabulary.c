@@ -9,9 +9,6 @@
 #include "text/tokenizer/gguf/tokens.h"
 #include "text/tokenizer/llama_class.h"
 
-static const char template_key[] = "tokenizer.chat_template";
-static const char template_names_key[] = "tokenizer.chat_templates";
-
 /* Steps of a normalizer that Sheaf lacks. */
 static const char *const unsupported_keys[] = {
     GGUF_KEY("normalizer.lowercase"),
@@ -228,26 +225,4 @@ json_t *gguf_vocabulary_document(const json_t *metadata, struct error *error)
         return NULL;
     }
     return conversion.root;
-}
-
-bool gguf_vocabulary_config(const json_t *metadata, struct tokenizer_config *out,
-                            struct error *error)
-{
-    /* The template named "default" has the plain key. Without it, the list of the others' names
-     * is refused, as a list without a default is. */
-    json_t *template = json_object_get(metadata, template_key);
-    if (template == NULL) {
-        template = json_object_get(metadata, template_names_key);
-    }
-    *out = (struct tokenizer_config){
-        .added_tokens = json_array(),
-        .chat_template = json_incref(template),
-        .chat_template_file = template_key,
-    };
-
-    struct gguf_tokens tokens;
-    if (gguf_tokens_read(metadata, &tokens, error)) {
-        out->named_tokens = gguf_tokens_named(&tokens, error);
-    }
-    return out->named_tokens != NULL;
 }
