@@ -332,6 +332,11 @@ static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
     return (u32x16){_mm256_or_si256(a.low, b.low), _mm256_or_si256(a.high, b.high)};
 }
 
+static inline u32x16 simd_words_and_or(u32x16 a, u32x16 b, u32x16 c)
+{
+    return simd_words_or(simd_words_and(a, b), c);
+}
+
 static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
 {
     return (u32x16){_mm256_slli_epi32(a.low, (int)count), _mm256_slli_epi32(a.high, (int)count)};
@@ -352,14 +357,14 @@ static inline u32x16 simd_floats_as_words(f32x16 a)
     return (u32x16){_mm256_castps_si256(a.low), _mm256_castps_si256(a.high)};
 }
 
-static inline __m256 simd_half_look_up(const float *table, __m256i index)
+static inline __m256 simd_half_look_up(f32x16 table, __m256i index)
 {
-    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), index),
-                            _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), index),
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(table.low, index),
+                            _mm256_permutevar8x32_ps(table.high, index),
                             _mm256_castsi256_ps(_mm256_slli_epi32(index, 28)));
 }
 
-static inline f32x16 simd_look_up(const float *table, u32x16 index)
+static inline f32x16 simd_look_up(f32x16 table, u32x16 index)
 {
     return (f32x16){simd_half_look_up(table, index.low), simd_half_look_up(table, index.high)};
 }

@@ -241,6 +241,11 @@ static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
     return _mm512_or_si512(a, b);
 }
 
+static inline u32x16 simd_words_and_or(u32x16 a, u32x16 b, u32x16 c)
+{
+    return _mm512_ternarylogic_epi32(a, b, c, 0xEA);
+}
+
 static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
 {
     return _mm512_slli_epi32(a, count);
@@ -261,7 +266,7 @@ static inline u32x16 simd_floats_as_words(f32x16 a)
     return _mm512_castps_si512(a);
 }
 
-static inline f32x16 simd_look_up(const float *table, u32x16 index)
+static inline f32x16 simd_look_up(f32x16 table, u32x16 index)
 {
-    return _mm512_permutexvar_ps(index, simd_load(table));
+    return _mm512_permutexvar_ps(index, table);
 }

@@ -367,6 +367,11 @@ static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
                     vorrq_u32(a.q3, b.q3)};
 }
 
+static inline u32x16 simd_words_and_or(u32x16 a, u32x16 b, u32x16 c)
+{
+    return simd_words_or(simd_words_and(a, b), c);
+}
+
 static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
 {
     return (u32x16){a.q0 << count, a.q1 << count, a.q2 << count, a.q3 << count};
@@ -397,9 +402,10 @@ static inline float32x4_t simd_quarter_look_up(uint8x16x4_t table, uint32x4_t in
     return vreinterpretq_f32_u8(vqtbl4q_u8(table, vreinterpretq_u8_u32(places)));
 }
 
-static inline f32x16 simd_look_up(const float *table, u32x16 index)
+static inline f32x16 simd_look_up(f32x16 table, u32x16 index)
 {
-    uint8x16x4_t bytes = vld1q_u8_x4((const uint8_t *)table);
+    uint8x16x4_t bytes = {{vreinterpretq_u8_f32(table.q0), vreinterpretq_u8_f32(table.q1),
+                           vreinterpretq_u8_f32(table.q2), vreinterpretq_u8_f32(table.q3)}};
     return (f32x16){simd_quarter_look_up(bytes, index.q0), simd_quarter_look_up(bytes, index.q1),
                     simd_quarter_look_up(bytes, index.q2), simd_quarter_look_up(bytes, index.q3)};
 }

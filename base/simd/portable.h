@@ -375,6 +375,12 @@ static inline u32x16 simd_words_or(u32x16 a, u32x16 b)
     return a;
 }
 
+/* (a & b) | c */
+static inline u32x16 simd_words_and_or(u32x16 a, u32x16 b, u32x16 c)
+{
+    return simd_words_or(simd_words_and(a, b), c);
+}
+
 /* By fewer than 32 bits. */
 static inline u32x16 simd_words_shift_left(u32x16 a, unsigned count)
 {
@@ -408,11 +414,11 @@ static inline u32x16 simd_floats_as_words(f32x16 a)
 }
 
 /* The entries of a table of 16 that the lowest four bits choose. */
-static inline f32x16 simd_look_up(const float *table, u32x16 index)
+static inline f32x16 simd_look_up(f32x16 table, u32x16 index)
 {
     f32x16 out;
     for (int i = 0; i < SIMD_WIDTH; i++) {
-        out.at[i] = table[index.at[i] % 16];
+        out.at[i] = table.at[index.at[i] % 16];
     }
     return out;
 }

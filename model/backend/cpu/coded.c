@@ -8,7 +8,10 @@
 #include "base/memory.h"
 
 enum {
-    PACKING_TASKS = 16
+    MOST_PACKING_TASKS = 64,
+    LEAST_TASK_ROWS = 32,
+    /* So much of a column is expanded at once. */
+    COLUMN_DEPTH = 128,
 };
 
 bool coded_can_hold(const struct coding *coding)
@@ -44,6 +47,12 @@ struct code_layout coded_layout(const struct coding *coding, size_t panel_column
     layout.groups_start = layout.zero_point_start + (coding->has_zero_points ? panel_columns : 0);
     layout.codes_start = layout.groups_start + group_words * word_bytes;
     layout.block_bytes = code_layout_bytes(&layout, layout.block_depth);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(layout.values); i++) {
+        int code = (int)i % (1 << format->code_bits);
+        layout.values[i] =
+            format->meaning == CODE_TABLE ? format->values[i] : (float)(code - format->code_zero);
+    }
     return layout;
 }
 
@@ -164,7 +173,9 @@ static void pack_row(void *context, size_t index, const struct coded_row *row)
 struct packing {
     const struct tensor *tensor;
     size_t first_output;
-    struct packing_task tasks[PACKING_TASKS];
+    size_t rows;
+    size_t task_count;
+    struct packing_task tasks[MOST_PACKING_TASKS];
 };
 
 static void pack_rows(void *context, size_t index, size_t thread)
@@ -172,9 +183,8 @@ static void pack_rows(void *context, size_t index, size_t thread)
     (void)thread;
     struct packing *packing = context;
     size_t inputs = packing->tensor->coding.columns;
-    size_t rows = packing->tensor->element_count / inputs;
-    size_t first = rows * index / PACKING_TASKS;
-    size_t end = rows * (index + 1) / PACKING_TASKS;
+    size_t first = packing->rows * index / packing->task_count;
+    size_t end = packing->rows * (index + 1) / packing->task_count;
 
     struct packing_task *task = &packing->tasks[index];
     task->first_output = packing->first_output + first;
@@ -189,12 +199,15 @@ bool coded_pack(const struct tensor *tensor, const struct matrix_section *sectio
                 size_t first_output, struct thread_pool *threads, struct error *error)
 {
     struct packing packing = {.tensor = tensor, .first_output = first_output};
-    for (size_t i = 0; i < PACKING_TASKS; i++) {
+    packing.rows = tensor->element_count / tensor->coding.columns;
+    packing.task_count =
+        size_min(size_divide_up(packing.rows, LEAST_TASK_ROWS), MOST_PACKING_TASKS);
+    for (size_t i = 0; i < packing.task_count; i++) {
         packing.tasks[i].section = section;
     }
-    thread_pool_run(threads, PACKING_TASKS, pack_rows, &packing);
+    thread_pool_run(threads, packing.task_count, pack_rows, &packing);
 
-    for (size_t i = 0; i < PACKING_TASKS; i++) {
+    for (size_t i = 0; i < packing.task_count; i++) {
         if (packing.tasks[i].error.code != ERROR_NONE) {
             *error = packing.tasks[i].error;
             return false;
@@ -212,11 +225,12 @@ void coded_read_column(const struct cpu_kernels *kernels, const struct matrix *m
     struct product product = cpu_matrix_product(&(struct linear){.weights = matrix}, output);
     size_t column = product.first_column;
 
-    _Alignas(CACHE_LINE_BYTES) float expanded[CODE_STRETCH * MAX_TILE_COLUMNS];
-    for (size_t first = 0; first < matrix->inputs; first += CODE_STRETCH) {
-        kernels->expand_codes(&product, first, column - column % width, expanded, width);
-        for (size_t k = 0; k < size_min(CODE_STRETCH, matrix->inputs - first); k++) {
-            out[first + k] = expanded[k * width + column % width];
+    _Alignas(CACHE_LINE_BYTES) float expanded[COLUMN_DEPTH * MAX_TILE_COLUMNS];
+    for (size_t first = 0; first < matrix->inputs; first += COLUMN_DEPTH) {
+        size_t end = size_min(first + COLUMN_DEPTH, matrix->inputs);
+        kernels->expand_codes(&product, first, end, column - column % width, expanded, width);
+        for (size_t k = first; k < end; k++) {
+            out[k] = expanded[(k - first) * width + column % width];
         }
     }
 }

@@ -38,11 +38,9 @@ static const float *slice_as_floats(const struct cpu_kernels *kernels,
         return scratch;
     }
 
-    for (size_t k = 0; k < depth; k += CODE_STRETCH) {
-        for (size_t column = 0; column < product->panel_outputs; column += kernels->panel_columns) {
-            kernels->expand_codes(product, first_k + k, column,
-                                  scratch + k * PANEL_COLUMNS + column, PANEL_COLUMNS);
-        }
+    for (size_t column = 0; column < product->panel_outputs; column += kernels->panel_columns) {
+        kernels->expand_codes(product, first_k, first_k + depth, column, scratch + column,
+                              PANEL_COLUMNS);
     }
     return scratch;
 }

@@ -1,9 +1,10 @@
 /* Quantised matrices against their dequantised copies, on each CPU backend and instruction set. */
 #include "tests/support/test.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "model/backend/registry.h"
@@ -88,7 +89,7 @@ static const float *multiply(const struct pair *pair, const struct linear *linea
     return rig_read(rig, &out);
 }
 
-/* Batches of every size up to `most_rows`, or so. */
+/* That batch, and each of the small ones that have kernels of their own. */
 static void check_products(const struct pair *pair, size_t most_rows)
 {
     struct activations in = rig_activations(pair->rig, pair->source.inputs);
@@ -186,6 +187,33 @@ static void int8_quantises_them_as_it_does_the_copy(void **state)
     check_mixed_parts(rig_open(&subject), "int8");
 }
 
+static void openblas_multiplies_them_as_it_does_the_copy(void **state)
+{
+    (void)state;
+    struct subject subject = {.backend = "openblas", .precision = "f32", .isa = isa_best()};
+    check_mixed_parts(rig_open(&subject), "openblas");
+}
+
+/* Such a weight spoils its own output, as it does in a copy, and no other. */
+static void a_nan_in_fp8_reaches_the_product(void **state)
+{
+    (void)state;
+    const struct sample_scheme scheme = {&block_format_fp8, 1, 0, SCALE_BF16, .rounds = true};
+    for (enum isa isa = 0; isa < ISA_COUNT; isa = isa_next(isa)) {
+        struct rig *rig = rig_open_native(isa, 1);
+        struct quantised_sample *sample = quantised_sample_draw(&scheme, 2, 64, &rig->seed);
+        assert_int_equal(pwrite(sample->tensor.descriptor, "\xFF", 1, 64 + 40), 1);
+
+        struct pair pair = load_pair(rig, isa_name(isa), join(&sample, 1));
+        struct activations in = rig_activations(rig, 64);
+        rig_fill(rig, &in, 1);
+        const float *got = multiply(&pair, &pair.quantised, &in);
+        assert_true(isfinite(got[0]) && isnan(got[1]));
+        quantised_sample_free(sample);
+        rig_close(rig);
+    }
+}
+
 static void weights_keep_their_size_as_the_estimate_says(void **state)
 {
     (void)state;
@@ -198,7 +226,8 @@ static void weights_keep_their_size_as_the_estimate_says(void **state)
             quantised_sample_draw(&sample_schemes[i], 48, 1536, &rig->seed);
         struct matrix_source source = join(&sample, 1);
         size_t estimate = source.outputs * kind->column_bytes(&source);
-        if (sample_schemes[i].block_columns % 32 == 0) {
+        bool is_expanded = sample_schemes[i].block_columns == 16;
+        if (!is_expanded) {
             assert_in_range(estimate, sample->stored_bytes, sample->stored_bytes * 102 / 100);
         }
 
@@ -219,6 +248,8 @@ int main(void)
         cmocka_unit_test(so_do_deep_matrices_and_large_batches),
         cmocka_unit_test(parts_of_one_matrix_may_differ_in_format),
         cmocka_unit_test(int8_quantises_them_as_it_does_the_copy),
+        cmocka_unit_test(openblas_multiplies_them_as_it_does_the_copy),
+        cmocka_unit_test(a_nan_in_fp8_reaches_the_product),
         cmocka_unit_test(weights_keep_their_size_as_the_estimate_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,10 +17,8 @@
 
 enum {
     CODE_UNIT = 32,
-    /* The fewest weights that share their scale. */
-    CODE_RUN = 16,
-    /* The most depth that is expanded at once. */
-    CODE_STRETCH = 128,
+    /* The weights in any block that has groups. */
+    GROUPED_BLOCK = 256,
     /* A byte of SCALE_EXPONENT has this added, so that the zeros of unused columns are ordinary
      * numbers. Subnormal ones are slow on some processors. A zero point has it added too. */
     CODE_BYTE_BIAS = 128,
@@ -30,6 +28,9 @@ struct code_layout {
     struct coding coding;
     size_t columns;
     size_t block_depth; /* whole units */
+
+    /* For codes of up to four bits: the value of the code with which each four bits begin. */
+    float values[16];
 
     /* In bytes from the start of a block, where the scale is. */
     size_t offset_start;

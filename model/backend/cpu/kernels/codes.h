@@ -5,11 +5,6 @@
 #include "model/backend/cpu/kernels/code_layout.h"
 #include "model/backend/cpu/kernels/product.h"
 
-enum {
-    STRETCH_UNITS = CODE_STRETCH / CODE_UNIT,
-    STRETCH_RUNS = CODE_STRETCH / CODE_RUN,
-};
-
 /* In the low bits of this float, a whole number is added to it. */
 static const float code_base = 0x1p23F;
 
@@ -20,17 +15,18 @@ struct factors {
     f32x16 zero[PANEL_VECTORS];
 };
 
-/* A place in a panel, and what is needed to expand the stretch of depth before it. */
-struct stretch {
-    const struct code_layout *layout;
-    const char *block;
-    size_t in_block; /* the depth that has been passed */
-    size_t column;   /* of the panel, if that is wider than a tile */
+/* What the loop over the codes is compiled for. */
+struct code_kind {
+    unsigned bits;
+    enum code_meaning meaning;
 
-    size_t unit_count;
-    const uint32_t *units[STRETCH_UNITS];
-    size_t second_run; /* 1 if the two runs of a unit have their own factors, and otherwise 0 */
-    struct factors factors[STRETCH_RUNS];
+    unsigned group_elements;
+    unsigned group_bits;
+    int group_scale_zero;
+
+    /* Several formats without groups share a kind, so for them these say what one may have. */
+    bool has_offset;
+    bool rounds; /* and has zero points */
 };
 
 static inline f32x16 add_to_base(u32x16 code)
@@ -53,7 +49,9 @@ static inline u32x16 read_bits(const uint32_t *words, size_t stride, unsigned fi
 
 static inline f32x16 integer_value(u32x16 bits, unsigned count, f32x16 zero)
 {
-    return simd_sub(add_to_base(simd_words_and(bits, simd_words_splat((1U << count) - 1))), zero);
+    u32x16 base = simd_floats_as_words(simd_splat(code_base));
+    u32x16 sum = simd_words_and_or(bits, simd_words_splat((1U << count) - 1), base);
+    return simd_sub(simd_words_as_floats(sum), zero);
 }
 
 /* A 256th of the value. Read as a normal number n, a subnormal code stands for 2 n - 2^-14, which
@@ -81,6 +79,9 @@ static inline struct rounder rounder_for(enum rounding rounding)
 {
     bool is_f16 = rounding == ROUND_TO_F16;
     float shifter = is_f16 ? 0x1.8p13F : 0x1.8p16F;
+    if (rounding == ROUND_NEVER) {
+        shifter = 0;
+    }
     return (struct rounder){simd_splat(is_f16 ? 0x1p-14F : 0x1p-126F), simd_splat(shifter),
                             simd_splat(-shifter)};
 }
@@ -107,121 +108,141 @@ static inline f32x16 load_exponent(const uint8_t *from)
                     simd_exponent_from_low_bits(simd_add(rest, simd_splat(127 - 64))));
 }
 
-static inline f32x16 load_scale(enum scale_type type, const void *scales, size_t column)
+/* A place in the depth of a tile's columns. */
+struct code_cursor {
+    const struct code_layout *layout;
+    size_t column; /* above 0 only if the panel is wider than a tile */
+    size_t stride; /* between a column's words */
+
+    const char *block;
+    size_t in_block;
+    const uint32_t *words;
+};
+
+static inline void cursor_enter(struct code_cursor *cursor, const char *block, size_t in_block)
 {
-    switch (type) {
-    case SCALE_F16:
-        return simd_load_f16((const uint16_t *)scales + column);
-    case SCALE_BF16:
-        return simd_load_bf16((const uint16_t *)scales + column);
-    case SCALE_F32:
-        return simd_load((const float *)scales + column);
-    default:
-        return load_exponent((const uint8_t *)scales + column);
+    const struct code_layout *layout = cursor->layout;
+    size_t start = layout->codes_start + in_block / CODE_UNIT * layout->unit_bytes;
+    cursor->block = block;
+    cursor->in_block = in_block;
+    cursor->words = (const uint32_t *)(block + start) + cursor->column;
+}
+
+static inline __attribute__((always_inline)) void
+load_scales(const struct code_cursor *cursor, enum scale_type type, size_t start, f32x16 *out)
+{
+    const void *scales = cursor->block + start;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        size_t column = cursor->column + v * SIMD_WIDTH;
+        if (type == SCALE_F16) {
+            out[v] = simd_load_f16((const uint16_t *)scales + column);
+        } else if (type == SCALE_BF16) {
+            out[v] = simd_load_bf16((const uint16_t *)scales + column);
+        } else if (type == SCALE_F32) {
+            out[v] = simd_load((const float *)scales + column);
+        } else {
+            out[v] = load_exponent((const uint8_t *)scales + column);
+        }
     }
 }
 
-/* The factors of the stretch's block, before those of any groups. */
-static inline void read_block(const struct stretch *stretch, struct factors *out)
+/* A group's scale or offset is its block's, times its own code. */
+static inline __attribute__((always_inline)) void load_group(const struct code_cursor *cursor,
+                                                             size_t start, unsigned code,
+                                                             const unsigned bits, const int zero,
+                                                             f32x16 *out)
 {
-    const struct code_layout *layout = stretch->layout;
-    const struct block_format *format = layout->coding.format;
+    const uint32_t *words = (const uint32_t *)(cursor->block + cursor->layout->groups_start);
+    load_scales(cursor, SCALE_F16, start, out);
 
 #pragma GCC unroll 4
     for (size_t v = 0; v < PANEL_VECTORS; v++) {
-        size_t column = stretch->column + v * SIMD_WIDTH;
-        out->scale[v] = load_scale(layout->coding.scale_type, stretch->block, column);
-        if (format->meaning == CODE_E4M3) {
+        u32x16 own =
+            read_bits(words + cursor->column + v * SIMD_WIDTH, cursor->stride, code * bits, bits);
+        out[v] = simd_mul(out[v], integer_value(own, bits, simd_splat(code_base + (float)zero)));
+    }
+}
+
+/* What a format lacks never changes. An offset of -0 leaves every number as it is. */
+static inline struct factors neutral_factors(const struct block_format *format)
+{
+    struct factors factors;
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        factors.scale[v] = simd_splat(1);
+        factors.offset[v] = simd_splat(-0.0F);
+        factors.zero[v] = simd_splat(code_base + (float)format->code_zero);
+    }
+    return factors;
+}
+
+static inline __attribute__((always_inline)) void
+read_group_factors(const struct code_cursor *cursor, const struct code_kind kind, unsigned group,
+                   struct factors *out)
+{
+    load_group(cursor, 0, group, kind.group_bits, kind.group_scale_zero, out->scale);
+    if (kind.has_offset) {
+        load_group(cursor, cursor->layout->offset_start,
+                   GROUPED_BLOCK / kind.group_elements + group, kind.group_bits, 0, out->offset);
+    }
+}
+
+static inline __attribute__((always_inline)) void
+read_block_factors(const struct code_cursor *cursor, const struct code_kind kind,
+                   struct factors *out)
+{
+    const struct code_layout *layout = cursor->layout;
+    const struct block_format *format = layout->coding.format;
+    load_scales(cursor, layout->coding.scale_type, 0, out->scale);
+    if (kind.has_offset && format->has_offset) {
+        load_scales(cursor, SCALE_F16, layout->offset_start, out->offset);
+    }
+
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        if (kind.meaning == CODE_E4M3) {
             out->scale[v] = simd_mul(out->scale[v], simd_splat(256));
-        }
-        if (format->has_offset) {
-            out->offset[v] = load_scale(SCALE_F16, stretch->block + layout->offset_start, column);
-        }
-        if (layout->coding.has_zero_points) {
-            const uint8_t *points = (const uint8_t *)stretch->block + layout->zero_point_start;
-            out->zero[v] = simd_add(add_to_base(simd_words_load_bytes(points + column)),
+        } else if (kind.rounds && layout->coding.has_zero_points) {
+            const uint8_t *points = (const uint8_t *)cursor->block + layout->zero_point_start;
+            u32x16 point = simd_words_load_bytes(points + cursor->column + v * SIMD_WIDTH);
+            out->zero[v] = simd_add(add_to_base(point),
                                     simd_splat((float)(format->code_zero - CODE_BYTE_BIAS)));
         }
     }
 }
 
-/* Each of `count` groups takes the block's F16 times its own code, for a scale or an offset. */
-static inline void read_groups(const struct stretch *stretch, size_t start, unsigned first_code,
-                               unsigned count, int zero, f32x16 *out)
+/* Those of the weights that start `ahead` of the cursor, which first leaves a finished block. */
+static inline __attribute__((always_inline)) void read_factors(struct code_cursor *cursor,
+                                                               const struct code_kind kind,
+                                                               unsigned ahead, struct factors *out)
 {
-    const struct code_layout *layout = stretch->layout;
-    const uint32_t *words =
-        (const uint32_t *)(stretch->block + layout->groups_start) + stretch->column;
-    const size_t stride = layout->columns;
-    const unsigned bits = layout->coding.format->group_bits;
-    const size_t step = (2 - stretch->second_run) * sizeof(struct factors) / sizeof(f32x16);
-    const f32x16 zeros = simd_splat(code_base + (float)zero);
-
-    f32x16 whole[PANEL_VECTORS];
-#pragma GCC unroll 4
-    for (size_t v = 0; v < PANEL_VECTORS; v++) {
-        whole[v] = load_scale(SCALE_F16, stretch->block + start, stretch->column + v * SIMD_WIDTH);
+    const struct code_layout *layout = cursor->layout;
+    if (ahead == 0 && cursor->in_block == layout->block_depth) {
+        cursor_enter(cursor, cursor->block + layout->block_bytes, 0);
     }
 
-    for (unsigned code = first_code; code < first_code + count; code++, out += step) {
-#pragma GCC unroll 4
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            u32x16 own = read_bits(words + v * SIMD_WIDTH, stride, code * bits, bits);
-            out[v] = simd_mul(whole[v], integer_value(own, bits, zeros));
-        }
+    if (kind.group_elements > 0) {
+        read_group_factors(cursor, kind, (cursor->in_block + ahead) / kind.group_elements, out);
+    } else {
+        read_block_factors(cursor, kind, out);
     }
 }
 
-static void stretch_start(struct stretch *stretch, const struct product *product, size_t first_k,
-                          size_t column)
+/* `bits` has the code in its lowest ones. */
+static inline __attribute__((always_inline)) f32x16
+expand_code(const struct code_kind kind, u32x16 bits, const struct factors *factors, size_t v,
+            f32x16 values, const struct rounder *rounder)
 {
-    const struct code_layout *layout = product->layout;
-    const struct block_format *format = layout->coding.format;
-    stretch->layout = layout;
-    stretch->block =
-        (const char *)product->panel + first_k / layout->block_depth * layout->block_bytes;
-    stretch->in_block = first_k % layout->block_depth;
-    stretch->column = column;
-    stretch->second_run = format->group_elements == CODE_RUN;
-
-    /* What the format lacks never changes. Adding -0 leaves every number as it is. */
-    for (size_t run = 0; run < STRETCH_RUNS; run++) {
-        for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            stretch->factors[run].offset[v] = simd_splat(-0.0F);
-            stretch->factors[run].zero[v] = simd_splat(code_base + (float)format->code_zero);
-        }
-    }
-}
-
-/* Moves on by `depth`, which is at most CODE_STRETCH. A block with groups is whole stretches. */
-static void stretch_advance(struct stretch *stretch, size_t depth)
-{
-    const struct code_layout *layout = stretch->layout;
-    const struct block_format *format = layout->coding.format;
-    bool has_groups = format->group_elements > 0;
-
-    if (has_groups) {
-        unsigned count = STRETCH_UNITS << stretch->second_run;
-        unsigned first = (unsigned)stretch->in_block / CODE_STRETCH * count;
-        read_groups(stretch, 0, first, count, format->group_scale_zero, stretch->factors[0].scale);
-        if (format->has_offset) {
-            first += (unsigned)layout->block_depth / CODE_STRETCH * count;
-            read_groups(stretch, layout->offset_start, first, count, 0, stretch->factors[0].offset);
-        }
+    f32x16 value;
+    if (kind.meaning == CODE_INTEGER) {
+        value = integer_value(bits, kind.bits, factors->zero[v]);
+    } else if (kind.meaning == CODE_TABLE) {
+        value = simd_look_up(values, bits);
+    } else {
+        value = e4m3_value(bits);
     }
 
-    stretch->unit_count = size_divide_up(depth, CODE_UNIT);
-    for (size_t unit = 0; unit < stretch->unit_count; unit++) {
-        if (!has_groups) {
-            read_block(stretch, &stretch->factors[2 * unit]);
-        }
-        size_t start = layout->codes_start + stretch->in_block / CODE_UNIT * layout->unit_bytes;
-        stretch->units[unit] = (const uint32_t *)(stretch->block + start) + stretch->column;
-
-        stretch->in_block += CODE_UNIT;
-        if (stretch->in_block == layout->block_depth) {
-            stretch->in_block = 0;
-            stretch->block += layout->block_bytes;
-        }
-    }
+    f32x16 weight = simd_fma(factors->scale[v], value, factors->offset[v]);
+    return kind.rounds ? round_weight(rounder, weight) : weight;
 }

@@ -80,11 +80,10 @@ struct cpu_kernels {
     void (*multiply)(const struct product *product);
     void (*multiply_codes)(const struct product *product); /* by a quantised panel */
 
-    /* Writes a stretch of a quantised panel as floats: `panel_columns` columns from `column` on,
-     * for a depth of CODE_STRETCH or else the whole units that are left. `first_k` is a multiple of
-     * it. */
-    void (*expand_codes)(const struct product *product, size_t first_k, size_t column, float *out,
-                         size_t out_stride);
+    /* Writes `panel_columns` columns of a quantised panel, from `column` on, as floats. `first_k`
+     * starts a unit, and `out` is [whole units][out_stride]. */
+    void (*expand_codes)(const struct product *product, size_t first_k, size_t end_k, size_t column,
+                         float *out, size_t out_stride);
 
     /* For a product that was multiplied elsewhere: adds the bias to its sums, and ends it. */
     void (*end_product)(const struct product *product, const float *sums, size_t sums_stride);

@@ -5,6 +5,7 @@ enum {
     TILE_ROWS = 8,
     PANEL_VECTORS = 3,
     FUSED_ROWS = 4,
+    HAS_QUICK_LOOK_UP = 1,
     QUERY_ROWS = 6,
     QUERY_VECTORS = 4,
 };

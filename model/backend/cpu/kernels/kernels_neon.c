@@ -5,6 +5,7 @@ enum {
     TILE_ROWS = 6,
     PANEL_VECTORS = 1,
     FUSED_ROWS = 2,
+    HAS_QUICK_LOOK_UP = 0,
     QUERY_ROWS = 6,
     QUERY_VECTORS = 1,
 };

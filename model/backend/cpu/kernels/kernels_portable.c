@@ -5,6 +5,7 @@ enum {
     TILE_ROWS = 4,
     PANEL_VECTORS = 1,
     FUSED_ROWS = 0,
+    HAS_QUICK_LOOK_UP = 0,
     QUERY_ROWS = 4,
     QUERY_VECTORS = 1,
 };
