@@ -63,7 +63,7 @@ static char *settle_file(const char *path)
     const char *slash = strrchr(path, '/');
     char *folder = slash ? memory_copy(path, (size_t)(slash + 1 - path)) : memory_copy_string(".");
     char *absolute = realpath(folder, NULL);
-    char *settled = absolute ? memory_format("%s/%s", absolute, slash ? slash + 1 : path) : NULL;
+    char *settled = absolute ? path_resolve(slash ? slash + 1 : path, absolute) : NULL;
     free(absolute);
     free(folder);
     return settled;

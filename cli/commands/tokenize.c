@@ -85,7 +85,8 @@ static bool decode(const struct tokenizer *tokenizer, const struct buffer *input
 static struct tokenizer *open_tokenizer(const char *model, struct error *error)
 {
     if (model == NULL) {
-        error_set(error, ERROR_BAD_INPUT, "tokenize needs --model, a folder or a hub name");
+        error_set(error, ERROR_BAD_INPUT,
+                  "tokenize needs --model, a folder, a GGUF file or a hub name");
         return NULL;
     }
 

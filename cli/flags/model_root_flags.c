@@ -2,7 +2,7 @@
 
 static const struct flag model_root_flag = {
     "model-root", "DIR",
-    "a folder in which jobs' model folders may lie; repeat it for several (default: hub names "
+    "a folder in which jobs' models may lie; repeat it for several (default: hub names "
     "only)"};
 
 const struct flag_group model_root_flags = {

@@ -31,7 +31,8 @@ struct checkpoint *model_preview(const char *name, const struct hub_options *opt
                                  struct error *error)
 {
     struct checkpoint *checkpoint = checkpoint_begin(name, options, error);
-    bool ok = checkpoint != NULL && model_vet(checkpoint, error) &&
+    bool ok = checkpoint != NULL &&
+              (model_vet(checkpoint, error) || checkpoint_suggest_gguf(checkpoint, error)) &&
               checkpoint_add_tokenizer(checkpoint, error);
 
     /* A job reads these later anyway, so it reads them twice only to spare a download. */

@@ -66,6 +66,14 @@ static const char *find_word(const char *name, const char *const *words)
     return end;
 }
 
+/* A GGUF file often gets another name than its model's. The one inside it may be that of the model
+ * from which it was tuned, so it cannot show that this is a base model. */
+static bool is_named_tuned_inside(const struct checkpoint *checkpoint)
+{
+    const char *name = json_string_value(json_object_get(checkpoint->metadata, "general.name"));
+    return name && find_word(name, tuned_words);
+}
+
 static void decide(Sheaf__Chat *chat, bool wraps_prompts, const char *reason)
 {
     chat->wraps_prompts = wraps_prompts;
@@ -95,7 +103,7 @@ static void decide_by_model(Sheaf__Chat *chat, const struct chat_evidence *evide
         leave_undecided(chat, models->chat_fault.message);
     } else if (evidence->end_token_closes_turn) {
         decide(chat, true, "the model has a chat template, and stops at the end of a turn");
-    } else if (is_tuned) {
+    } else if (is_tuned || is_named_tuned_inside(models->models[JOB_TARGET_MODEL].checkpoint)) {
         decide(chat, true, "the model's name says that it is tuned for chat");
     } else {
         leave_undecided(chat, "the model has a chat template, but neither its end tokens nor its "

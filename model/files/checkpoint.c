@@ -12,6 +12,12 @@ static bool explain(const struct checkpoint *checkpoint, struct error *error)
     return error_prefix(error, "loading %s", checkpoint->name);
 }
 
+bool checkpoint_suggest_gguf(const struct checkpoint *checkpoint, struct error *error)
+{
+    return origin_suggest_gguf(&checkpoint->origin, error) &&
+           error_prefix(error, "loading %s", checkpoint->name);
+}
+
 /* Returns the checkpoint if all is well so far, and otherwise closes it. */
 static struct checkpoint *keep_if(bool ok, struct checkpoint *checkpoint, struct error *error)
 {

@@ -1,7 +1,8 @@
 /* What a format of model files does for checkpoint.h, which names the model in its errors. */
 #pragma once
 
-#include "model/files/checkpoint.h"
+#include "base/hash.h"
+#include "model/files/checkpoint_fields.h"
 
 struct checkpoint_format {
     /* The three steps, in order. */

@@ -82,22 +82,24 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
     return open_repository(origin, name, options, error);
 }
 
-void origin_suggest_gguf(const struct origin *origin, struct error *error)
+bool origin_suggest_gguf(const struct origin *origin, struct error *error)
 {
     if (origin->repo == NULL || hub_tag(origin->repo) != NULL ||
         origin_has(origin, "model.safetensors") || error->code != ERROR_BAD_INPUT) {
-        return;
+        return false;
     }
 
     struct error ignored;
     json_t *files = hub_list(origin->repo, false, &ignored);
-    if (gguf_choice_is_needed(files)) {
+    bool has_only_gguf = gguf_choice_is_needed(files);
+    if (has_only_gguf) {
         char *list = gguf_choice_list(files);
         error_set(error, ERROR_BAD_INPUT,
                   "its models are GGUF files; after its name, put a colon and one of %s", list);
         free(list);
     }
     json_decref(files);
+    return has_only_gguf;
 }
 
 void origin_close(struct origin *origin)

@@ -24,8 +24,9 @@ bool origin_is_local(const char *name);
 bool origin_open(struct origin *origin, const char *name, const struct hub_options *options,
                  struct error *error);
 
-/* After a failure to read a repository that has only GGUF, replaces the error by its choices. */
-void origin_suggest_gguf(const struct origin *origin, struct error *error);
+/* After a failure to read a repository that has only GGUF, replaces the error by its choices,
+ * and returns true. */
+bool origin_suggest_gguf(const struct origin *origin, struct error *error);
 
 /* Accepts an origin that failed to open. */
 void origin_close(struct origin *origin);

@@ -29,6 +29,3 @@ struct gguf_architecture {
     bool interleaves_pairs; /* the rows of query and key heads, that RoPE turns together */
     bool tiles_value_heads; /* see weight_conventions */
 };
-
-/* The error lists those that there are. */
-const struct gguf_architecture *gguf_architecture_find(const char *name, struct error *error);

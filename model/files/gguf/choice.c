@@ -67,7 +67,7 @@ bool gguf_choice_is_needed(const json_t *files)
 static bool has_tag(const char *path, const char *tag)
 {
     for (const char *at = strcasestr(path, tag); at != NULL; at = strcasestr(at + 1, tag)) {
-        bool starts_word = at == path || strchr("-./", at[-1]) != NULL;
+        bool starts_word = at == path || strchr("-._/", at[-1]) != NULL;
         char next = at[strlen(tag)];
         if (starts_word && (next == '\0' || next == '-' || next == '.')) {
             return true;

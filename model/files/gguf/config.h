@@ -18,8 +18,7 @@ bool gguf_config_layer_is(const struct translation *translation, size_t layer, c
 /* Sets the window, which is null without one, and returns whether there is one. */
 bool gguf_config_window(struct translation *translation);
 
-/* The same, with "layer_types". Unless the file says otherwise, every `period`th layer is global.
- */
+/* The same, with "layer_types". By default, every `period`th layer is global. */
 bool gguf_config_local_layers(struct translation *translation, size_t period);
 
 /* Keeps the RoPE for the global layers, and gives local ones a plain one. */

@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 
 #define NUMBER_PATTERN "[0-9][0-9][0-9][0-9][0-9]"
@@ -16,8 +16,8 @@ static const char numbers[] = "-00001-of-00002";
 
 /* What a name goes on with, after a separator, where it starts to describe the format. */
 static const char *const format_patterns[] = {
-    "gguf", "gguf:*", "q[1-8]_*", "iq[1-8]_*", "tq[12]_*", "mxfp4*",
-    "f16*", "fp16*",  "bf16*",    "f32*",      "ud-*",     "i1-*",
+    "gguf",  "q[1-8]_*", "iq[1-8]_*", "tq[12]_*", "mxfp4*", "f16*",
+    "fp16*", "bf16*",    "f32*",      "ud-*",     "i1-*",   NUMBER_PATTERN "-of-*",
 };
 
 bool gguf_is_name(const char *name)
@@ -27,7 +27,7 @@ bool gguf_is_name(const char *name)
 
 static bool has_magic(const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
         return false;
     }
@@ -40,7 +40,10 @@ static bool has_magic(const char *path)
 
 bool gguf_is_file(const char *path)
 {
-    return file_exists(path) && !file_is_folder(path) && (gguf_is_name(path) || has_magic(path));
+    /* A daemon asks this about any name, and opening a device can have effects. */
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (gguf_is_name(path) || has_magic(path));
 }
 
 struct gguf_name gguf_name_parse(const char *name)
@@ -70,7 +73,7 @@ char *gguf_name_of_part(const char *name, size_t part)
 
 size_t gguf_name_model_length(const char *name)
 {
-    for (const char *at = strpbrk(name, "-.:"); at != NULL; at = strpbrk(at + 1, "-.:")) {
+    for (const char *at = strpbrk(name, "-._"); at != NULL; at = strpbrk(at + 1, "-._")) {
         for (size_t i = 0; i < ARRAY_LENGTH(format_patterns); i++) {
             if (fnmatch(format_patterns[i], at + 1, FNM_CASEFOLD) == 0) {
                 return (size_t)(at - name);

@@ -7,7 +7,7 @@
 /* Whether the name ends in .gguf, in either case. */
 bool gguf_is_name(const char *name);
 
-/* Whether this is an existing file that has such a name, or else starts as a GGUF file does. */
+/* Whether this is a regular file that has such a name, or else starts as a GGUF file does. */
 bool gguf_is_file(const char *path);
 
 struct gguf_name {
@@ -22,5 +22,5 @@ struct gguf_name gguf_name_parse(const char *name);
 char *gguf_name_of_part(const char *name, size_t part);
 
 /* The length of a file's or repository's name without what describes its format: that of "A-7B" in
- * "A-7B.i1-Q4_K_M.gguf" or "A-7B-GGUF:Q8_0". */
+ * "A-7B.i1-Q4_K_M.gguf" or "A-7B-GGUF". */
 size_t gguf_name_model_length(const char *name);

@@ -9,6 +9,7 @@
 #include "model/files/gguf/config.h"
 #include "model/files/gguf/generation.h"
 #include "model/files/gguf/parts.h"
+#include "model/files/gguf/registry.h"
 #include "model/files/gguf/weights.h"
 
 struct gguf_model {
@@ -92,7 +93,7 @@ static bool read_config(struct checkpoint *checkpoint, struct error *error)
         return error_set(error, ERROR_BAD_INPUT, "general.architecture is missing");
     }
 
-    const struct gguf_architecture *architecture = gguf_architecture_find(name, error);
+    const struct gguf_architecture *architecture = gguf_registry_find(name, error);
     if (architecture == NULL || !gguf_parts_open_rest(&model->parts, &checkpoint->origin, error)) {
         return false;
     }

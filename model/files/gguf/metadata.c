@@ -5,8 +5,7 @@
 
 enum {
     KEY_LIMIT = 1 << 16,
-    /* In all arrays together. Gemma's vocabulary, with its scores, types and merges, has a third.
-     */
+    /* In all arrays together. Gemma's vocabulary and merges have about a third as many. */
     ELEMENT_LIMIT = 1 << 22,
 };
 

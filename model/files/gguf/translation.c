@@ -18,6 +18,7 @@ static const struct {
     const char *value; /* as JSON; NULL for every value */
 } neutral_keys[] = {
     {"attention.causal", "true"},
+    {"expert_feed_forward_length", NULL}, /* unread only where there are no experts */
     {"expert_group_count", "1"},
     {"expert_group_used_count", "1"},
     {"expert_weights_scale", "1.0"},

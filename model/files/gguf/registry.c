@@ -1,4 +1,4 @@
-#include "model/files/gguf/architecture.h"
+#include "model/files/gguf/registry.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ static const struct gguf_architecture *const architectures[] = {
     &gguf_smollm3,
 };
 
-const struct gguf_architecture *gguf_architecture_find(const char *name, struct error *error)
+const struct gguf_architecture *gguf_registry_find(const char *name, struct error *error)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++) {
         if (strcmp(name, architectures[i]->name) == 0) {
