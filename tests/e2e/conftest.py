@@ -10,10 +10,21 @@ import pytest
 from cluster import Cluster
 from files import MODELS, ROOT, write_rows
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
+from mock_hub import MockHub
 
 REAL_MODEL_FIXTURES = {"gpt2", "distilgpt2", "smollm2", "pythia"}
 TIMEOUT_SECONDS = 120
 DOWNLOAD_TIMEOUT_SECONDS = 900
+HUB_VARIABLES = [
+    "HF_HUB_CACHE",
+    "HUGGINGFACE_HUB_CACHE",
+    "HF_HUB_OFFLINE",
+    "TRANSFORMERS_OFFLINE",
+    "HF_TOKEN",
+    "HUGGING_FACE_HUB_TOKEN",
+    "HF_TOKEN_PATH",
+    "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+]
 
 
 class Sheaf:
@@ -110,6 +121,22 @@ def fixture_hub(tmp_path, monkeypatch):
     make_cache = runpy.run_path(ROOT / "scripts" / "fixtures" / "formats.py")["make_cache"]
     for name, value in make_cache(tmp_path / "cache").items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def hub(files, tmp_path, monkeypatch):
+    """A mock hub with the `files` that the test's module defines, and an empty cache."""
+    hub = MockHub()
+    hub.publish(files)
+
+    for name in HUB_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    yield hub
+    hub.close()
 
 
 def pull(sheaf, name):

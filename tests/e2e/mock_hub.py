@@ -1,6 +1,7 @@
 """A hub on loopback that answers as huggingface.co does, with its storage on a second port."""
 
 import hashlib
+import json
 import threading
 import time
 from contextlib import suppress
@@ -9,6 +10,8 @@ from urllib.parse import unquote
 
 REPO = "org/tiny"
 OLD_NAME = "tiny"
+LARGE_FILES = (".safetensors", ".gguf")
+LISTING = ""  # in place of a file's name, the list of files
 DROP = "drop"  # a fault: the connection is closed without a reply
 
 
@@ -22,7 +25,7 @@ def git_id_of(contents):
 
 
 def blob_name(name, contents):
-    return etag_of(contents) if name.endswith(".safetensors") else git_id_of(contents)
+    return etag_of(contents) if name.endswith(LARGE_FILES) else git_id_of(contents)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -100,7 +103,10 @@ class MockHub:
     def answer_hub(self, request):
         self.requests.append(request.path)
         self.times.append(time.monotonic())
-        repo, rest = request.path[1:].split("/resolve/")
+        path = request.path
+        if path.startswith("/api/models/"):
+            path = path.removeprefix("/api/models").replace("/revision/", "/resolve/") + "/"
+        repo, rest = path[1:].split("/resolve/")
         revision, name = map(unquote, rest.split("/", 1))
         commit = self.refs.get(revision, revision)
         authorization = request.headers["Authorization"]
@@ -108,13 +114,16 @@ class MockHub:
         if self.faults.get(name):
             request.fail(self.faults[name].pop(0))
         elif repo == OLD_NAME:
-            request.reply(307, {"Location": f"/{REPO}/resolve/{rest}"})
+            request.reply(307, {"Location": request.path.replace(OLD_NAME, REPO, 1)})
         elif repo != REPO:
             request.reply(401, {"X-Error-Code": "RepoNotFound"})
         elif self.required_token and authorization != f"Bearer {self.required_token}":
             request.reply(401, {"X-Error-Code": "GatedRepo"})
         elif commit not in self.commits:
             request.reply(404, {"X-Error-Code": "RevisionNotFound"})
+        elif name == LISTING:
+            siblings = [{"rfilename": file} for file in self.commits[commit]]
+            request.reply(200, {}, json.dumps({"sha": commit, "siblings": siblings}).encode())
         else:
             self.answer_file(request, commit, name)
 
@@ -125,7 +134,7 @@ class MockHub:
         if contents is None:
             proof = headers | {"X-Error-Code": "EntryNotFound"}
             request.reply(404, proof if self.proves_absence else {})
-        elif name.endswith(".safetensors"):
+        elif name.endswith(LARGE_FILES):
             headers["Location"] = f"{self.storage_url}/{etag_of(contents)}"
             headers["X-Linked-Etag"] = f'"{self.weights_etag or etag_of(contents)}"'
             headers["X-Linked-Size"] = len(contents)

@@ -1,11 +1,11 @@
 """GGUF vocabularies, written as llama.cpp's converter does, against the tokenizers behind them."""
 
 import json
-import struct
 
 import pytest
 import test_pipelines as shapes
 from files import FIXTURES
+from gguf_files import Gguf
 from test_tokenizer import decode, encode, prompt_ids, random_text, reference
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers
 
@@ -14,26 +14,10 @@ TEKKEN_WORDS = shapes.NEMO_WORDS.replace(r"[\r\n]*", r"[\r\n/]*")
 SENTENCEPIECE = json.loads((FIXTURES / "sentencepiece.json").read_text())
 
 
-def pack(value):
-    """The number of a value's type, and its bytes."""
-    if isinstance(value, list):
-        types, elements = zip(*map(pack, value), strict=True)
-        return 9, struct.pack("<IQ", types[0], len(value)) + b"".join(elements)
-    if isinstance(value, str):
-        return 8, struct.pack("<Q", len(value.encode())) + value.encode()
-    number, code = {bool: (7, "<?"), int: (5, "<i"), float: (6, "<f")}[type(value)]
-    return number, struct.pack(code, value)
-
-
 def write(folder, keys, architecture="llama"):
     metadata = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
     metadata["general.architecture"] = architecture
-    data = b"GGUF" + struct.pack("<IQQ", 3, 0, len(metadata))
-    for key, value in metadata.items():
-        number, packed = pack(value)
-        data += pack(key)[1] + struct.pack("<I", number) + packed
-    (folder / "model.gguf").write_bytes(data)
-    return folder / "model.gguf"
+    return Gguf(metadata, {}).save(folder / "model.gguf")
 
 
 def convert(tokenizer):

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from files import MODELS
-from mock_hub import DROP, OLD_NAME, REPO, MockHub, blob_name, etag_of
+from mock_hub import DROP, OLD_NAME, REPO, blob_name, etag_of
 
 WEIGHTS = "model.safetensors"
 CONFIG = "config.json"
@@ -25,37 +25,12 @@ CHECK = ["check", "--model", REPO, "--prompt", "a"]
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 AT_ONCE = {"Retry-After": 0}
 ATTEMPTS = 8
-VARIABLES = [
-    "HF_HUB_CACHE",
-    "HUGGINGFACE_HUB_CACHE",
-    "HF_HUB_OFFLINE",
-    "TRANSFORMERS_OFFLINE",
-    "HF_TOKEN",
-    "HUGGING_FACE_HUB_TOKEN",
-    "HF_TOKEN_PATH",
-    "HF_HUB_DISABLE_IMPLICIT_TOKEN",
-]
 
 
 @pytest.fixture
 def files(tiny_model):
     names = ["config.json", "generation_config.json", "tokenizer.json", WEIGHTS]
     return {name: (tiny_model / name).read_bytes() for name in names}
-
-
-@pytest.fixture
-def hub(files, tmp_path, monkeypatch):
-    hub = MockHub()
-    hub.publish(files)
-
-    for name in VARIABLES:
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HF_HOME", str(tmp_path))
-    monkeypatch.setenv("HF_ENDPOINT", hub.url)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-    yield hub
-    hub.close()
 
 
 @pytest.fixture
