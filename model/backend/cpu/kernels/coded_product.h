@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) void fetch_share(const char *memory
 {
 #pragma GCC unroll 32
     for (size_t line = 0; line < size_divide_up(4 * code_lines, 3); line++) {
-        __builtin_prefetch(memory + line * CACHE_LINE_BYTES, 0, 2);
+        __builtin_prefetch(memory + line * CACHE_LINE_BYTES);
     }
 }
 
