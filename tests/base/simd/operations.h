@@ -98,6 +98,22 @@ static void probe_words(const struct probe_inputs *in, struct probe_outputs *out
     simd_store(next(out, "exponent_from_low_bits")->floats, simd_exponent_from_low_bits(a));
 }
 
+static void probe_codes(const struct probe_inputs *in, struct probe_outputs *out)
+{
+    u32x16 a = simd_floats_as_words(simd_load(in->a));
+    u32x16 b = simd_words_load((const uint32_t *)in->integers);
+    u32x16 bytes = simd_words_load_bytes((const uint8_t *)in->halves);
+    unsigned shift = in->word % 32;
+
+    simd_words_store(next(out, "words_load_bytes")->words, bytes);
+    simd_words_store(next(out, "words_and")->words, simd_words_and(a, b));
+    simd_words_store(next(out, "words_or")->words, simd_words_or(a, b));
+    simd_words_store(next(out, "words_and_or")->words, simd_words_and_or(a, b, bytes));
+    simd_words_store(next(out, "words_shift_left")->words, simd_words_shift_left(a, shift));
+    simd_words_store(next(out, "words_shift_right")->words, simd_words_shift_right(a, shift));
+    simd_store(next(out, "look_up")->floats, simd_look_up(simd_words_as_floats(a), b));
+}
+
 static void probe_all(const struct probe_inputs *in, struct probe_outputs *out)
 {
     probe_moves(in, out);
@@ -105,4 +121,5 @@ static void probe_all(const struct probe_inputs *in, struct probe_outputs *out)
     probe_quantising(in, out);
     probe_comparisons(in, out);
     probe_words(in, out);
+    probe_codes(in, out);
 }

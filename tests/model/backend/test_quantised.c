@@ -190,6 +190,9 @@ static void int8_quantises_them_as_it_does_the_copy(void **state)
 static void openblas_multiplies_them_as_it_does_the_copy(void **state)
 {
     (void)state;
+#if defined(__aarch64__)
+    skip(); /* scripts/test-arm has no OpenBLAS */
+#endif
     struct subject subject = {.backend = "openblas", .precision = "f32", .isa = isa_best()};
     check_mixed_parts(rig_open(&subject), "openblas");
 }
