@@ -39,14 +39,20 @@ struct factors {
     int zero;
 };
 
+static void expand_integers(struct factors factors, const uint8_t *restrict codes, size_t count,
+                            float *restrict out)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        out[i] = factors.scale * (float)(codes[i] - factors.zero) + factors.offset;
+    }
+}
+
 static void expand_group(const struct block_format *format, struct factors factors,
                          const uint8_t *restrict codes, size_t count, float *restrict out)
 {
     if (format->meaning == CODE_INTEGER) {
-#pragma omp simd
-        for (size_t i = 0; i < count; i++) {
-            out[i] = factors.scale * (float)(codes[i] - factors.zero) + factors.offset;
-        }
+        expand_integers(factors, codes, count, out);
     } else if (format->meaning == CODE_E4M3) {
 #pragma omp simd
         for (size_t i = 0; i < count; i++) {
@@ -96,7 +102,8 @@ void coding_expand(const struct coding *coding, const struct coded_row *row, flo
         for (size_t i = 0; i < columns; i++) {
             out[i] = half_round_bf16(out[i]);
         }
-    } else if (coding->rounding == ROUND_TO_F16) {
+    }
+    if (coding->rounding == ROUND_TO_F16) {
 #pragma omp simd
         for (size_t i = 0; i < columns; i++) {
             out[i] = half_round_f16(out[i]);

@@ -142,9 +142,9 @@ static void draw_scales(const struct drawing *drawing, size_t rows, size_t colum
     }
 }
 
-static size_t count_blocks(size_t all, size_t side)
+static size_t count_blocks(size_t size, size_t block)
 {
-    return side > 0 ? size_divide_up(all, side) : 1;
+    return block > 0 ? size_divide_up(size, block) : 1;
 }
 
 static void draw_parts(const struct drawing *drawing, size_t rows, size_t columns)
@@ -176,7 +176,10 @@ static void draw_parts(const struct drawing *drawing, size_t rows, size_t column
 struct quantised_sample *quantised_sample_draw(const struct sample_scheme *scheme, size_t rows,
                                                size_t columns, uint64_t *seed)
 {
-    struct drawing drawing = {scheme, memory_allocate(1, sizeof *drawing.sample), seed};
+    struct drawing drawing = {.scheme = scheme};
+    drawing.sample = memory_allocate(1, sizeof *drawing.sample);
+    drawing.seed = seed;
+
     if (scheme->format->unpack_scales != NULL) {
         draw_units(&drawing, rows, columns);
     } else {

@@ -45,6 +45,29 @@ static inline __attribute__((always_inline)) void fetch_share(const char *memory
     }
 }
 
+static inline __attribute__((always_inline)) void multiply_step(const float *in, size_t in_stride,
+                                                                const size_t rows,
+                                                                const f32x16 *weights,
+                                                                f32x16 (*sums)[PANEL_VECTORS])
+{
+#pragma GCC unroll 8
+    for (size_t row = 0; row < rows; row++) {
+        f32x16 x = simd_splat(in[row * in_stride]);
+#pragma GCC unroll 4
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            sums[row][v] = simd_fma(x, weights[v], sums[row][v]);
+        }
+    }
+}
+
+static inline __attribute__((always_inline)) void store_step(const f32x16 *weights, float *out)
+{
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        simd_store(out + v * SIMD_WIDTH, weights[v]);
+    }
+}
+
 /* Inlined with a constant `kind` and `rows`. The unrolled loop then has constant shifts, and covers
  * the fewest codes that fill whole words. */
 static inline __attribute__((always_inline)) void
@@ -55,18 +78,19 @@ pass_codes(const struct code_pass *pass, const struct code_kind kind, const size
     const struct code_layout *layout = pass->product->layout;
     const struct rounder rounder = rounder_for(layout->coding.rounding);
     const f32x16 values = simd_load(layout->values);
+    const float *in = pass->product->in;
     const size_t in_stride = pass->product->in_stride;
     const size_t expanded_stride = pass->expanded_stride;
     float *expanded = pass->expanded;
 
-    struct code_cursor cursor = {
-        .layout = layout,
-        .column = rows > 0 ? 0 : pass->column,
-        .stride = rows > 0 ? PANEL_COLUMNS : layout->columns,
-    };
-    size_t block = pass->first_k / layout->block_depth;
-    cursor_enter(&cursor, (const char *)pass->product->panel + block * layout->block_bytes,
-                 pass->first_k % layout->block_depth);
+    /* The panels of a fused product are as wide as its tile, which the compiler can then know. */
+    struct code_cursor cursor = {.layout = layout, .stride = PANEL_COLUMNS};
+    if (rows == 0) {
+        cursor.column = pass->column;
+        cursor.stride = layout->columns;
+    }
+    cursor_seek(&cursor, pass->product->panel, pass->first_k);
+    struct factors factors = neutral_factors(layout->coding.format);
 
     f32x16 sums[TILE_ROWS][PANEL_VECTORS];
 #pragma GCC unroll 16
@@ -74,10 +98,9 @@ pass_codes(const struct code_pass *pass, const struct code_kind kind, const size
         sums[i / PANEL_VECTORS][i % PANEL_VECTORS] = simd_load(pass->sums + i * SIMD_WIDTH);
     }
 
-    struct factors factors = neutral_factors(layout->coding.format);
     const char *next = pass->next.memory;
     const size_t next_step = size_divide_up(pass->next.size * period, pass->end_k - pass->first_k);
-    const float *in = pass->product->in;
+
     for (size_t first = pass->first_k, end = pass->end_k; first < end; first += period) {
         if (rows > 0) {
             fetch_share(next, period * kind.bits / 32 * PANEL_VECTORS);
@@ -90,21 +113,12 @@ pass_codes(const struct code_pass *pass, const struct code_kind kind, const size
                 read_factors(&cursor, kind, k, &factors);
             }
 
-#pragma GCC unroll 4
-            for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                u32x16 bits = read_bits(cursor.words + v * SIMD_WIDTH, cursor.stride, k * kind.bits,
-                                        kind.bits);
-                f32x16 weight = expand_code(kind, bits, &factors, v, values, &rounder);
-                if (rows == 0) {
-                    simd_store(expanded + v * SIMD_WIDTH, weight);
-                }
-#pragma GCC unroll 8
-                for (size_t row = 0; row < rows; row++) {
-                    f32x16 x = simd_splat(in[row * in_stride + first + k]);
-                    sums[row][v] = simd_fma(x, weight, sums[row][v]);
-                }
-            }
-            if (rows == 0) {
+            f32x16 weights[PANEL_VECTORS];
+            expand_step(&cursor, kind, k, &factors, values, &rounder, weights);
+            if (rows > 0) {
+                multiply_step(in + first + k, in_stride, rows, weights, sums);
+            } else {
+                store_step(weights, expanded);
                 expanded += expanded_stride;
             }
         }
@@ -228,14 +242,14 @@ static void multiply_expanded(const struct product *product, size_t first_k, siz
 
     _Alignas(CACHE_LINE_BYTES) float expanded[CODE_SLICE_DEPTH * PANEL_COLUMNS];
     expand_codes(product, first_k, end_k, 0, expanded, PANEL_COLUMNS);
-    multiply_tiles(product, (struct product_tile){
-                                .first_k = first_k,
-                                .end_k = end_k,
-                                .weights = expanded,
-                                .type = TENSOR_F32,
-                                .partial = partial,
-                                .prefetcher = &prefetcher,
-                            });
+    struct product_tile tile = {
+        .first_k = first_k,
+        .end_k = end_k,
+        .weights = expanded,
+        .type = TENSOR_F32,
+        .prefetcher = &prefetcher,
+    };
+    multiply_tiles(product, tile, partial);
 }
 
 static void multiply_codes(const struct product *product)

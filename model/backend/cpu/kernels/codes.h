@@ -128,6 +128,13 @@ static inline void cursor_enter(struct code_cursor *cursor, const char *block, s
     cursor->words = (const uint32_t *)(block + start) + cursor->column;
 }
 
+static inline void cursor_seek(struct code_cursor *cursor, const char *panel, size_t k)
+{
+    const struct code_layout *layout = cursor->layout;
+    cursor_enter(cursor, panel + k / layout->block_depth * layout->block_bytes,
+                 k % layout->block_depth);
+}
+
 static inline __attribute__((always_inline)) void
 load_scales(const struct code_cursor *cursor, enum scale_type type, size_t start, f32x16 *out)
 {
@@ -229,20 +236,26 @@ static inline __attribute__((always_inline)) void read_factors(struct code_curso
     }
 }
 
-/* `bits` has the code in its lowest ones. */
-static inline __attribute__((always_inline)) f32x16
-expand_code(const struct code_kind kind, u32x16 bits, const struct factors *factors, size_t v,
-            f32x16 values, const struct rounder *rounder)
+/* The weights that lie `ahead` of the cursor. */
+static inline __attribute__((always_inline)) void
+expand_step(const struct code_cursor *cursor, const struct code_kind kind, unsigned ahead,
+            const struct factors *factors, f32x16 values, const struct rounder *rounder,
+            f32x16 *out)
 {
-    f32x16 value;
-    if (kind.meaning == CODE_INTEGER) {
-        value = integer_value(bits, kind.bits, factors->zero[v]);
-    } else if (kind.meaning == CODE_TABLE) {
-        value = simd_look_up(values, bits);
-    } else {
-        value = e4m3_value(bits);
-    }
+#pragma GCC unroll 4
+    for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        u32x16 bits =
+            read_bits(cursor->words + v * SIMD_WIDTH, cursor->stride, ahead * kind.bits, kind.bits);
+        f32x16 value;
+        if (kind.meaning == CODE_INTEGER) {
+            value = integer_value(bits, kind.bits, factors->zero[v]);
+        } else if (kind.meaning == CODE_TABLE) {
+            value = simd_look_up(values, bits);
+        } else {
+            value = e4m3_value(bits);
+        }
 
-    f32x16 weight = simd_fma(factors->scale[v], value, factors->offset[v]);
-    return kind.rounds ? round_weight(rounder, weight) : weight;
+        f32x16 weight = simd_fma(factors->scale[v], value, factors->offset[v]);
+        out[v] = kind.rounds ? round_weight(rounder, weight) : weight;
+    }
 }

@@ -156,8 +156,8 @@ static __attribute__((noinline)) void accumulate(const struct product *product,
     }
 }
 
-/* Takes all the rows through a slice. `tile` is the first, and its `partial` has room for all. */
-static void multiply_tiles(const struct product *product, struct product_tile tile)
+/* Takes all the rows through a slice. `tile` is the first, and `partial` has room for all. */
+static void multiply_tiles(const struct product *product, struct product_tile tile, float *partial)
 {
     size_t tile_count = size_divide_up(product->rows, TILE_ROWS);
     bool is_last = tile.end_k == product->depth;
@@ -165,6 +165,7 @@ static void multiply_tiles(const struct product *product, struct product_tile ti
     for (size_t i = 0; i < tile_count; i++) {
         /* Tiles of nearly equal height: a last one of a single row would wait on its own sums. */
         size_t rows = size_divide_up(product->rows - tile.first_row, tile_count - i);
+        tile.partial = partial + tile.first_row * PANEL_COLUMNS;
 
         if (is_last) {
             prefetch_output(product, tile.first_row, rows);
@@ -180,7 +181,6 @@ static void multiply_tiles(const struct product *product, struct product_tile ti
             tile.widened = NULL;
         }
         tile.first_row += rows;
-        tile.partial += rows * PANEL_COLUMNS;
     }
 }
 
@@ -202,7 +202,6 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
         .end_k = end_k,
         .weights = (const char *)product->panel + first_k * step_bytes,
         .type = product->type,
-        .partial = partial,
         .prefetcher = &prefetcher,
     };
 
@@ -210,7 +209,7 @@ static void multiply_slice(const struct product *product, size_t first_k, size_t
     if (tile.type != TENSOR_F32 && tile_count > MOST_WIDENING_TILES) {
         tile.widened = widened;
     }
-    multiply_tiles(product, tile);
+    multiply_tiles(product, tile, partial);
 }
 
 static void multiply(const struct product *product)
