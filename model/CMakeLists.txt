@@ -1,6 +1,6 @@
 # A model's files, its forward pass, and the backends that compute it. It sees token ids, not text.
 # It may use base/.
-sheaf_layer(model USES base PACKAGES libcrypto libcurl)
+sheaf_layer(model USES base PACKAGES libcrypto libcurl libpcre2-8)
 
 # The openblas backend opens the library when it is chosen, so only the header is needed here.
 pkg_check_modules(openblas REQUIRED QUIET openblas)

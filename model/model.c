@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "model/architecture/adapter_modules.h"
 #include "model/architecture/registry.h"
 #include "model/architecture/unread_keys.h"
 #include "model/architecture/unread_weights.h"
@@ -50,8 +51,8 @@ static void refuse_per_layer_config(struct loader *loader)
 }
 
 /* With no backend in `model`, this only checks and measures. */
-static bool load_network(struct model *model, const struct checkpoint *checkpoint, bool vets,
-                         struct error *error)
+static bool load_network(struct model *model, const struct checkpoint *checkpoint,
+                         struct adapter_list adapters, bool vets, struct error *error)
 {
     const json_t *settings = NULL;
     model->architecture = architecture_find(checkpoint->config, &settings, error);
@@ -72,6 +73,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .read_keys = vets ? json_object() : NULL,
         .error = error,
     };
+    adapter_modules_begin(&loader, adapters);
     refuse_common_keys(&loader);
     loader.section = settings;
     refuse_common_keys(&loader);
@@ -80,6 +82,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
     model->network = model->architecture->load(model->architecture, &loader, &shape);
     refuse_per_layer_config(&loader);
     loader_refuse_missing_features(&loader);
+    adapter_modules_end(&loader);
     if (vets) {
         unread_keys_refuse(&loader);
         unread_weights_refuse(&loader);
@@ -107,6 +110,7 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
         .bytes_per_output = loader.bytes_per_output,
         .corrected_key = loader.corrected_key,
     };
+    memcpy(model->shape.vocabulary_sizes, loader.vocabulary_sizes, sizeof loader.vocabulary_sizes);
     for (size_t i = 0; model->kind->thread_bytes != NULL && i < shape.cache.group_count; i++) {
         model->shape.bytes_per_thread +=
             model->kind->thread_bytes(&shape.cache.groups[i].attention);
@@ -117,8 +121,16 @@ static bool load_network(struct model *model, const struct checkpoint *checkpoin
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error)
 {
+    return model_check_adapted(checkpoint, (struct adapter_list){0}, backend, precision, out,
+                               error);
+}
+
+bool model_check_adapted(const struct checkpoint *checkpoint, struct adapter_list adapters,
+                         const char *backend, const char *precision, struct model_shape *out,
+                         struct error *error)
+{
     struct model model = {.kind = backend_find(backend, precision, error)};
-    bool ok = model.kind != NULL && load_network(&model, checkpoint, false, error);
+    bool ok = model.kind != NULL && load_network(&model, checkpoint, adapters, false, error);
     kept_memory_free(&model.network_memory);
     *out = model.shape;
     return ok;
@@ -127,7 +139,7 @@ bool model_check(const struct checkpoint *checkpoint, const char *backend, const
 bool model_vet(const struct checkpoint *checkpoint, struct error *error)
 {
     struct model model = {.kind = backend_find("native", "f32", error)};
-    bool ok = load_network(&model, checkpoint, true, error);
+    bool ok = load_network(&model, checkpoint, (struct adapter_list){0}, true, error);
     kept_memory_free(&model.network_memory);
     return ok;
 }
@@ -167,7 +179,8 @@ struct model *model_load(const struct checkpoint *checkpoint, const struct model
     model->max_outputs = options->max_outputs;
     model->kind = kind;
     model->backend = kind->open(&options->host, error);
-    if (model->backend == NULL || !load_network(model, checkpoint, false, error)) {
+    if (model->backend == NULL ||
+        !load_network(model, checkpoint, options->adapters, false, error)) {
         model_destroy(model);
         return NULL;
     }

@@ -9,10 +9,14 @@
 #include "model/architecture/placeholders.h"
 #include "model/backend/backend.h"
 #include "model/backend/timed_backend.h"
+#include "model/files/adapter.h"
 #include "model/files/checkpoint.h"
 
 struct model_shape {
+    /* An adapter may have a vocabulary of another size. The first is the largest of the second. */
     size_t vocabulary_size;
+    uint32_t vocabulary_sizes[MAX_ADAPTERS + 1]; /* by adapter_id */
+
     size_t context_length;
     size_t hidden_size;
     size_t weight_bytes;
@@ -38,6 +42,11 @@ struct model_shape {
 bool model_check(const struct checkpoint *checkpoint, const char *backend, const char *precision,
                  struct model_shape *out, struct error *error);
 
+/* The same with adapters, all of whose tensors must be used. The shape counts their memory. */
+bool model_check_adapted(const struct checkpoint *checkpoint, struct adapter_list adapters,
+                         const char *backend, const char *precision, struct model_shape *out,
+                         struct error *error);
+
 /* Refuses weights and keys of config.json that would be ignored. Call it once, as a model enters a
  * job: after that, the fingerprint shows that the files are unchanged. Errors name the model. */
 bool model_vet(const struct checkpoint *checkpoint, struct error *error);
@@ -51,6 +60,7 @@ struct model_options {
     const char *backend;
     const char *precision;
     struct backend_options host;
+    struct adapter_list adapters;
 
     /* The most rows of a pass, and the most outputs, which is no more than that. */
     size_t max_rows;
@@ -72,7 +82,7 @@ struct model_outputs {
 
 struct model;
 
-/* The checkpoint is not needed afterwards. */
+/* The checkpoint and the adapters are not needed afterwards. */
 struct model *model_load(const struct checkpoint *checkpoint, const struct model_options *options,
                          struct error *error);
 

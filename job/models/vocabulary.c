@@ -5,14 +5,14 @@
 #include "base/memory.h"
 #include "job/render/row_text.h"
 
-struct adapter {
-    struct vocabulary vocabulary; /* first, so that a pointer to it points to the adapter */
+struct job_vocabulary {
+    struct vocabulary vocabulary; /* first, so that a pointer to it points to the whole */
     const struct tokenizer *tokenizer;
 };
 
 static const struct tokenizer *tokenizer_of(const struct vocabulary *vocabulary)
 {
-    return ((const struct adapter *)vocabulary)->tokenizer;
+    return ((const struct job_vocabulary *)vocabulary)->tokenizer;
 }
 
 static const char *token_bytes(const struct vocabulary *vocabulary, token_id id, size_t *size)
@@ -68,18 +68,18 @@ static void add_defaults(struct vocabulary *vocabulary, const Sheaf__Defaults *d
 struct vocabulary *job_vocabulary_create(const struct tokenizer *tokenizer, const Sheaf__Seal *seal,
                                          const struct token_list *eos_ids, size_t vocabulary_size)
 {
-    struct adapter *adapter = memory_allocate(1, sizeof *adapter);
-    adapter->tokenizer = tokenizer;
-    adapter->vocabulary.token_bytes = token_bytes;
-    adapter->vocabulary.special_text = special_text;
-    adapter->vocabulary.encode = encode;
-    adapter->vocabulary.encode_output = row_text_has_data(seal) ? encode_escaped : encode;
+    struct job_vocabulary *whole = memory_allocate(1, sizeof *whole);
+    whole->tokenizer = tokenizer;
+    whole->vocabulary.token_bytes = token_bytes;
+    whole->vocabulary.special_text = special_text;
+    whole->vocabulary.encode = encode;
+    whole->vocabulary.encode_output = row_text_has_data(seal) ? encode_escaped : encode;
 
-    add_ids(&adapter->vocabulary.eos_ids, eos_ids->ids, eos_ids->count, vocabulary_size);
+    add_ids(&whole->vocabulary.eos_ids, eos_ids->ids, eos_ids->count, vocabulary_size);
     if (seal->defaults) {
-        add_defaults(&adapter->vocabulary, seal->defaults, vocabulary_size);
+        add_defaults(&whole->vocabulary, seal->defaults, vocabulary_size);
     }
-    return &adapter->vocabulary;
+    return &whole->vocabulary;
 }
 
 void job_vocabulary_free(struct vocabulary *vocabulary)

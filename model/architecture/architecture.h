@@ -7,10 +7,10 @@
 #include "model/backend/backend.h"
 
 struct architecture_shape {
-    size_t vocabulary_size;
+    size_t vocabulary_size; /* see model_shape, as for short_length */
     size_t hidden_size;
     size_t context_length;
-    size_t short_length; /* see model_shape */
+    size_t short_length;
     struct cache_shape cache;
     struct placeholders placeholders;
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "model/architecture/adapted.h"
 
 struct shared_buffer {
     struct shared_buffer *next;
@@ -32,7 +33,7 @@ struct linear builder_linear(const struct builder *builder, const char *module,
                              struct linear_inputs inputs, size_t outputs, bool has_bias)
 {
     struct linear_part part = {module, .outputs = outputs};
-    return loader_linear(builder->loader, &part, 1, inputs, has_bias);
+    return adapted_linear(builder->loader, &part, 1, inputs, has_bias);
 }
 
 struct activations *builder_rows(struct builder *builder, const char *name, size_t width)

@@ -186,7 +186,7 @@ static void load_gates_and_ups(struct loader *loader, const struct expert_source
     free(sources);
 }
 
-const struct expert *expert_weights_load(struct loader *loader, const struct expert_source *source)
+struct expert *expert_weights_load(struct loader *loader, const struct expert_source *source)
 {
     struct expert *experts = loader_keep(loader, source->count * sizeof *experts);
     load_gates_and_ups(loader, source, experts);

@@ -19,7 +19,7 @@ const struct expert_names *expert_weights_find(struct loader *loader,
                                                const struct expert_names *list, size_t layer);
 
 /* An array from `loader_keep`, even if the loader has failed. */
-const struct expert *expert_weights_load(struct loader *loader, const struct expert_source *source);
+struct expert *expert_weights_load(struct loader *loader, const struct expert_source *source);
 
 /* A module of the scope with an output for each expert. It is multiplied in float32 at every
  * precision, since a small error in it can choose another expert. */

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/architecture/adapted.h"
 #include "model/architecture/architecture.h"
 #include "model/architecture/key_statistics.h"
 #include "model/architecture/unread_keys.h"
@@ -137,13 +138,18 @@ static enum matrix_layout stored_layout(const struct loader *loader)
     return loader->checkpoint->conventions.stores_by_output ? MATRIX_BY_OUTPUT : MATRIX_BY_INPUT;
 }
 
-static struct linear load_linear(struct loader *loader, size_t input_count,
-                                 const float *input_gains, size_t outputs)
+static struct linear load_linear(struct loader *loader, size_t layer, const char *module,
+                                 struct linear_inputs inputs, size_t outputs)
 {
-    struct linear_inputs inputs = {input_count, input_gains};
     struct linear linear;
+    loader_set_scope(loader, "h.%zu.%s.", layer, module);
     linear.bias = loader_vector(loader, "bias", outputs);
     linear.weights = loader_matrix(loader, "weight", stored_layout(loader), inputs, outputs);
+
+    /* An adapter's factors have the usual shapes, however these weights are stored. */
+    struct linear_part part = {module, .outputs = outputs};
+    loader_set_scope(loader, "h.%zu.", layer);
+    linear.adaptations = adapted_parts(loader, &part, 1, inputs.count);
     return linear;
 }
 
@@ -193,20 +199,22 @@ static struct attention load_attention(struct loader *loader, const struct gpt2_
 static void load_layer(struct loader *loader, const struct gpt2_config *config, size_t index,
                        struct gpt2_layer *layer)
 {
+    size_t width = config->width;
+    struct linear_inputs mixed = {.count = width};
+    struct linear_inputs inner = {.count = config->inner_width};
+
     loader_set_scope(loader, "h.%zu.ln_1.", index);
     layer->attention_norm = load_norm(loader, config);
-    loader_set_scope(loader, "h.%zu.attn.c_attn.", index);
-    layer->qkv = load_linear(loader, config->width, layer->attention_norm.gain, 3 * config->width);
-    loader_set_scope(loader, "h.%zu.attn.c_proj.", index);
-    layer->attention_out = load_linear(loader, config->width, NULL, config->width);
+    struct linear_inputs normed = {width, layer->attention_norm.gain};
+    layer->qkv = load_linear(loader, index, "attn.c_attn", normed, 3 * width);
+    layer->attention_out = load_linear(loader, index, "attn.c_proj", mixed, width);
     layer->attention = load_attention(loader, config, index);
 
     loader_set_scope(loader, "h.%zu.ln_2.", index);
     layer->mlp_norm = load_norm(loader, config);
-    loader_set_scope(loader, "h.%zu.mlp.c_fc.", index);
-    layer->up = load_linear(loader, config->width, layer->mlp_norm.gain, config->inner_width);
-    loader_set_scope(loader, "h.%zu.mlp.c_proj.", index);
-    layer->down = load_linear(loader, config->inner_width, NULL, config->width);
+    normed.gains = layer->mlp_norm.gain;
+    layer->up = load_linear(loader, index, "mlp.c_fc", normed, inner.count);
+    layer->down = load_linear(loader, index, "mlp.c_proj", inner, width);
 }
 
 /* Running only the first layers would give text that looks like a bad model's. */
@@ -227,7 +235,7 @@ static const struct matrix *load_table(struct loader *loader, struct linear_inpu
 }
 
 static void allocate_activations(struct loader *loader, const struct gpt2_config *config,
-                                 struct gpt2 *net)
+                                 size_t logit_count, struct gpt2 *net)
 {
     net->stream = loader_rows(loader, config->width);
     net->normed = loader_rows(loader, config->width);
@@ -236,7 +244,7 @@ static void allocate_activations(struct loader *loader, const struct gpt2_config
     net->inner = loader_rows(loader, config->inner_width);
     net->kept = loader_outputs(loader, config->width);
     net->hidden = loader_outputs(loader, config->width);
-    net->logits = loader_outputs(loader, config->vocabulary_size);
+    net->logits = loader_outputs(loader, logit_count);
 }
 
 static void *load(const struct architecture *self, struct loader *loader,
@@ -268,9 +276,14 @@ static void *load(const struct architecture *self, struct loader *loader,
     } else {
         net->head.weights = load_table(loader, normed, "lm_head", config.vocabulary_size);
     }
-    allocate_activations(loader, &config, net);
 
-    shape->vocabulary_size = config.vocabulary_size;
+    struct model_ends ends = {"wte", "lm_head", config.vocabulary_size, normed,
+                              .is_tied = config.tied_head};
+    loader->scope[0] = '\0';
+    shape->vocabulary_size = adapted_ends(loader, &ends, &net->tokens, &net->head);
+    net->positions.adaptations = adapted_table(loader, "wpe", config.context_length, config.width);
+    allocate_activations(loader, &config, shape->vocabulary_size, net);
+
     shape->hidden_size = config.width;
     shape->context_length = config.context_length;
     shape->cache.group_count = 1;

@@ -145,20 +145,24 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
     va_end(arguments);
 }
 
-const struct tensor *loader_tensor(const struct loader *loader, const char *name)
+char *loader_whole_name(const struct loader *loader, size_t prefix, const char *name)
 {
     /* A text model that was saved from a wrapper may keep the wrapper's names. */
-    const char *prefixes[] = {
+    const char *prefixes[LOADER_PREFIX_COUNT] = {
         loader->optional_prefix != NULL ? loader->optional_prefix : "",
         "",
         "model.language_model.",
         "language_model.model.",
         "language_model.",
     };
+    return memory_format("%s%s%s", prefixes[prefix], loader->scope, name);
+}
 
+const struct tensor *loader_tensor(const struct loader *loader, const char *name)
+{
     const struct tensor *tensor = NULL;
-    for (size_t i = 0; tensor == NULL && i < ARRAY_LENGTH(prefixes); i++) {
-        char *whole_name = memory_format("%s%s%s", prefixes[i], loader->scope, name);
+    for (size_t i = 0; tensor == NULL && i < LOADER_PREFIX_COUNT; i++) {
+        char *whole_name = loader_whole_name(loader, i, name);
         tensor = checkpoint_tensor(loader->checkpoint, whole_name);
         free(whole_name);
     }
@@ -269,6 +273,15 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
     return load_matrix(loader, &source);
 }
 
+const struct matrix *loader_tensor_matrix(struct loader *loader, const struct tensor *tensor,
+                                          const float *input_gains)
+{
+    struct matrix_source source = {
+        .layout = MATRIX_BY_OUTPUT, .inputs = tensor->shape[1], .input_gains = input_gains};
+    add_tensor(&source, tensor, tensor->shape[0]);
+    return load_matrix(loader, &source);
+}
+
 void loader_matrices(struct loader *loader, const struct matrix_source *sources, size_t count,
                      const struct matrix **out)
 {
@@ -345,6 +358,13 @@ size_t linear_parts_outputs(const struct linear_part *parts, size_t count)
     return outputs;
 }
 
+size_t linear_part_module_outputs(const struct linear_part *part)
+{
+    const struct row_selector *fused = &part->fused;
+    bool is_fused = fused->period > 0 && fused->run > 0;
+    return is_fused ? part->outputs / fused->run * fused->period : part->outputs;
+}
+
 const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,
                                         const char *name)
 {
@@ -364,10 +384,7 @@ const struct tensor *loader_part_tensor(struct loader *loader, const struct line
 static const struct tensor *check_part(struct loader *loader, const struct linear_part *part,
                                        size_t inputs)
 {
-    const struct row_selector *fused = &part->fused;
-    bool is_fused = fused->period > 0 && fused->run > 0;
-    size_t shape[] = {is_fused ? part->outputs / fused->run * fused->period : part->outputs,
-                      inputs};
+    size_t shape[] = {linear_part_module_outputs(part), inputs};
     const char *name = inputs > 0 ? "weight" : "bias";
 
     char *path = memory_format("%s.%s", part->module, name);

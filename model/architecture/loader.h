@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "model/backend/backend.h"
+#include "model/files/adapter.h"
 #include "model/files/checkpoint.h"
 
 /* Host memory that lasts as long as a network. It starts as zeros. */
@@ -48,6 +49,12 @@ struct loader {
     /* Set by the architecture; see model_shape. */
     const char *corrected_key;
     bool reads_per_layer_config; /* likewise set; otherwise that key is refused */
+
+    /* See adapted.h. */
+    struct adapter_list adapters;
+    json_t *adapter_read_names; /* an array that has an object like `read_names` for each */
+    size_t most_coordinates;    /* that any update so far has for a row */
+    uint32_t vocabulary_sizes[MAX_ADAPTERS + 1]; /* by adapter_id */
 
     size_t weight_bytes; /* in memory, of all that has been asked for */
     size_t bytes_per_row;
@@ -95,6 +102,13 @@ void loader_set_scope(struct loader *loader, const char *format, ...)
 /* Whether there is a backend, and nothing has failed or is missing. */
 bool loader_is_loading(const struct loader *loader);
 
+enum {
+    LOADER_PREFIX_COUNT = 5
+};
+
+/* The scope and `name`, after one of the prefixes that a file may give them, to free(). */
+char *loader_whole_name(const struct loader *loader, size_t prefix, const char *name);
+
 /* The tensor named by the scope and `name`, unchecked; NULL if the weights have none. */
 const struct tensor *loader_tensor(const struct loader *loader, const char *name);
 
@@ -120,6 +134,10 @@ const struct matrix *loader_matrix(struct loader *loader, const char *name,
                                    size_t outputs);
 const float *loader_vector(struct loader *loader, const char *name, size_t size);
 
+/* A checked tensor that is stored by output. */
+const struct matrix *loader_tensor_matrix(struct loader *loader, const struct tensor *tensor,
+                                          const float *input_gains);
+
 /* The operation `load_matrices`, for checked tensors. Without a backend it leaves `out` alone. */
 void loader_matrices(struct loader *loader, const struct matrix_source *sources, size_t count,
                      const struct matrix **out);
@@ -134,14 +152,27 @@ const float *loader_offset_vector(struct loader *loader, const char *name, size_
 /* A vector that the architecture has computed. */
 const float *loader_constants(struct loader *loader, const float *values, size_t size);
 
+/* Heads that the checkpoint has in another order than adapters do: the first of each group, then
+ * the second of each, and so on. They are the last of a module's outputs or inputs. */
+struct tiled_heads {
+    size_t group_count; /* 0 if there are none */
+    size_t count;
+    size_t size;
+    bool are_inputs;
+};
+
 /* A module of the scope, with a "weight" stored by output and perhaps a "bias". */
 struct linear_part {
     const char *module;
     size_t outputs;
     struct row_selector fused; /* which of the module's outputs these are; all if it is zeroed */
+    struct tiled_heads tiled;
 };
 
 size_t linear_parts_outputs(const struct linear_part *parts, size_t count);
+
+/* Those of its whole module. */
+size_t linear_part_module_outputs(const struct linear_part *part);
 
 /* The part's share of its module's "weight" or "bias", once `loader_linear` has loaded it. */
 const struct tensor *loader_part_tensor(struct loader *loader, const struct linear_part *part,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/architecture/adapted.h"
 
 enum {
     MAX_TAPS = 64
@@ -55,12 +56,15 @@ struct convolution recurrent_mixer_convolution(struct builder *builder, const ch
 }
 
 struct mixer_output recurrent_mixer_output(struct builder *builder, size_t mixed_width,
-                                           bool has_bias, bool outputs_only)
+                                           struct tiled_heads tiled, bool has_bias,
+                                           bool outputs_only)
 {
     struct linear_inputs mixed = {.count = mixed_width};
     struct mixer_output output = {.mixed = builder_rows(builder, "mixed", mixed_width)};
     output.selected = outputs_only ? builder_rows(builder, "selected", mixed_width) : NULL;
-    output.projection = builder_linear(builder, "out_proj", mixed, builder->config.width, has_bias);
+
+    struct linear_part part = {"out_proj", builder->config.width, .tiled = tiled};
+    output.projection = adapted_linear(builder->loader, &part, 1, mixed, has_bias);
     return output;
 }
 

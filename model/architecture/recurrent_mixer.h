@@ -18,7 +18,8 @@ struct mixer_output {
 
 /* The projection is "out_proj", in the loader's scope. */
 struct mixer_output recurrent_mixer_output(struct builder *builder, size_t mixed_width,
-                                           bool has_bias, bool outputs_only);
+                                           struct tiled_heads tiled, bool has_bias,
+                                           bool outputs_only);
 
 void recurrent_mixer_project(const struct mixer_output *output, struct backend *backend,
                              enum epilogue epilogue, struct activations *out);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/architecture/adapted.h"
 #include "model/architecture/sublayers/sublayer.h"
 #include "model/architecture/unread_weights.h"
 
@@ -191,7 +192,8 @@ static void load_layer(struct builder *builder, struct transformer *net, size_t 
     }
 }
 
-static void load_ends(const struct builder *builder, struct transformer *net)
+/* Returns the most logits that a row may have. */
+static size_t load_ends(const struct builder *builder, struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
     const struct module_names *names = &config->names;
@@ -210,18 +212,26 @@ static void load_ends(const struct builder *builder, struct transformer *net)
 
     struct linear_inputs normed = {config->width, net->final_norm.gain};
     struct linear_inputs entry = {config->width, config->tied_head ? normed.gains : NULL};
-    net->head = builder_linear(builder, names->embedding, entry, config->vocabulary_size, false);
+    struct linear_part part = {names->embedding, .outputs = config->vocabulary_size};
+    net->head = loader_linear(builder->loader, &part, 1, entry, false);
     net->tokens = (struct embedding){.table = net->head.weights, .scale = config->embedding_scale};
     if (config->tied_head) {
         char *table_name = memory_format("%s.weight", names->embedding);
         loader_tie_head(builder->loader, table_name);
         free(table_name);
     } else {
-        net->head = builder_linear(builder, names->head, normed, config->vocabulary_size, false);
+        part.module = names->head;
+        net->head = loader_linear(builder->loader, &part, 1, normed, false);
     }
+
+    struct model_ends ends = {names->embedding,        names->head,
+                              config->vocabulary_size, normed,
+                              config->tied_head,       config->layer_embedding_width > 0};
+    return adapted_ends(builder->loader, &ends, &net->tokens, &net->head);
 }
 
-static void allocate_activations(struct builder *builder, struct transformer *net)
+static void allocate_activations(struct builder *builder, size_t logit_count,
+                                 struct transformer *net)
 {
     const struct transformer_config *config = &builder->config;
     struct loader *loader = builder->loader;
@@ -230,7 +240,7 @@ static void allocate_activations(struct builder *builder, struct transformer *ne
     net->normed = loader_rows(loader, config->width);
     net->kept = loader_outputs(loader, config->width);
     net->hidden = loader_outputs(loader, config->width);
-    net->logits = loader_outputs(loader, config->vocabulary_size);
+    net->logits = loader_outputs(loader, logit_count);
     if (config->is_parallel) {
         loader_require(loader, FEATURE_PARALLEL_RESIDUAL);
         net->before = builder_rows(builder, "before", config->width);
@@ -264,10 +274,9 @@ void *transformer_load(const struct architecture *self, struct loader *loader,
     if (shape->cache.group_count == 0) {
         loader_fail(loader, "config.json: a model without any layer of attention is not supported");
     }
-    load_ends(&builder, net);
-    allocate_activations(&builder, net);
+    shape->vocabulary_size = load_ends(&builder, net);
+    allocate_activations(&builder, shape->vocabulary_size, net);
 
-    shape->vocabulary_size = config.vocabulary_size;
     shape->hidden_size = config.width;
     shape->context_length = config.attention.context_length;
     shape->short_length = net->global_rope.short_length;

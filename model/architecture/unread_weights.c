@@ -27,26 +27,34 @@ static const char *const leftovers[] = {
     "v_head.*",
     "multiple_choice_head.*",
     "mtp.*",
-
-    /* The parts of a wrapper that turn images and sound into embeddings. */
-    "*vision_tower.*",
-    "*audio_tower.*",
-    "*multi_modal_projector.*",
-    "*vision_embedder.*",
-    "*embed_vision.*",
-    "*embed_audio.*",
-    "model.visual.*",
-    "visual.*",
 };
 
-static bool is_leftover(const char *name)
+/* The parts of a wrapper that turn images and sound into embeddings. */
+static const char *const other_inputs[] = {
+    "*vision_tower.*",    "*audio_tower.*",  "*multi_modal_projector.*",
+    "*vision_embedder.*", "*embed_vision.*", "*embed_audio.*",
+    "*.visual.*",         "visual.*",
+};
+
+static bool matches_any(const char *const *patterns, size_t count, const char *name)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(leftovers); i++) {
-        if (fnmatch(leftovers[i], name, 0) == 0) {
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(patterns[i], name, 0) == 0) {
             return true;
         }
     }
     return false;
+}
+
+bool unread_weights_is_not_for_text(const char *name)
+{
+    return matches_any(other_inputs, ARRAY_LENGTH(other_inputs), name);
+}
+
+static bool is_leftover(const char *name)
+{
+    return matches_any(leftovers, ARRAY_LENGTH(leftovers), name) ||
+           unread_weights_is_not_for_text(name);
 }
 
 /* Only a prediction layer has this, which joins an embedding to a hidden state. */

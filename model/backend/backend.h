@@ -88,10 +88,44 @@ enum epilogue {
     EPILOGUE_COUNT,
 };
 
+/* For a map's outputs from `first_output` on: y += scale × up · (down · x). */
+struct low_rank_part {
+    const struct tensor *down; /* [rank, inputs]; several parts may have the same one */
+    const struct tensor *up;   /* [outputs of the part, rank] */
+    float scale;
+    size_t first_output;
+};
+
+/* An update of a linear map. For a table, x is 1 at the entry and 0 elsewhere. */
+struct low_rank;
+
+struct low_rank_source {
+    struct low_rank_part parts[MATRIX_MAX_PARTS]; /* in the order of their outputs */
+    size_t part_count;
+    size_t inputs;
+    size_t outputs;
+    enum tensor_type type; /* to hold them as: TENSOR_F32, or rounded to TENSOR_BF16 */
+    size_t max_rows;       /* of the product: those of a pass, or for experts their choices */
+
+    /* The updates of several experts may be stacked, as PEFT does it. Update e then has the rows
+     * from e × rank on of `down`, and the columns e, e + count, e + 2 × count... of `up`. */
+    size_t count;
+};
+
+/* What one adapter does to a linear map or a table. FEATURE_ADAPTERS */
+struct adaptation {
+    /* In place of the model's, or NULL; not in a gated map or an expert. They may have more outputs
+     * or fewer. The map's `out` is then as wide as the widest, and a row fills only its own share.
+     */
+    const struct matrix *weights;
+    const struct low_rank *update; /* or NULL */
+};
+
 /* y = x · weights + bias */
 struct linear {
     const struct matrix *weights;
-    const float *bias; /* or NULL */
+    const float *bias;                    /* or NULL */
+    const struct adaptation *adaptations; /* by adapter_id, or NULL */
 };
 
 /* y = activation(x · gate) × (x · up) */
@@ -279,8 +313,9 @@ static inline size_t delta_rule_head_floats(const struct delta_rule *rule)
 
 struct embedding {
     const struct matrix *table;
-    float scale;      /* out = scale × table[token] */
-    bool by_position; /* instead: out += scale × table[position] */
+    float scale;                          /* out = scale × table[token] */
+    bool by_position;                     /* instead: out += scale × table[position] */
+    const struct adaptation *adaptations; /* by adapter_id, or NULL */
 };
 
 enum row_selection {
@@ -300,7 +335,8 @@ struct backend_kind {
     uint32_t revision; /* rises with each change to its arithmetic that alters a bit of a result */
     bool is_device;
     feature_set features;
-    bool rounds_keys; /* and so uses the centres and spreads of `struct attention` */
+    bool rounds_keys;    /* and so uses the centres and spreads of `struct attention` */
+    bool rounds_updates; /* to TENSOR_BF16, which halves what a step reads of the adapters */
     /* What the weights of one output take in its memory; NULL if it keeps their stored width. */
     size_t (*column_bytes)(const struct matrix_source *source);
     /* The most that it rounds a matrix's outputs up to, or 0. It matters for small matrices. */
@@ -383,6 +419,10 @@ struct backend_operations {
     void (*mix_experts)(struct backend *backend, const struct experts *experts,
                         const struct activations *routes, enum epilogue epilogue,
                         const struct activations *in, struct activations *out);
+
+    /* Only for FEATURE_ADAPTERS. It writes the source's `count` updates. */
+    bool (*load_low_rank)(struct backend *backend, const struct low_rank_source *source,
+                          const struct low_rank **out, struct error *error);
 
     /* The rest is for devices only. */
 

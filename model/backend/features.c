@@ -17,6 +17,7 @@ static const char *const names[FEATURE_COUNT] = {
     [FEATURE_SOFT_CAP] = "a soft cap on logits",
     [FEATURE_PARALLEL_RESIDUAL] = "a parallel residual",
     [FEATURE_LAYER_EMBEDDINGS] = "per-layer embeddings",
+    [FEATURE_ADAPTERS] = "adapters",
 };
 
 const char *feature_name(enum backend_feature feature)

@@ -27,11 +27,22 @@ typedef uint32_t block_id;
 /* In a table, for positions that no row with that table sees, as they lie before its window. */
 #define NO_BLOCK UINT32_MAX
 
+/* One of a model's adapters, counted from 1. */
+typedef uint16_t adapter_id;
+
+enum {
+    NO_ADAPTER = 0,
+    MAX_ADAPTERS = 64,
+};
+
 struct pass_row {
     token_id token;
     uint32_t position;
     uint32_t table; /* where its sequence's blocks start, in each group's part of `blocks` */
     bool is_long;   /* its sequence has more tokens than the model's `short_length` */
+
+    /* It is fastest if the rows of each stand together. */
+    adapter_id adapter;
 };
 
 /* Consecutive rows of one sequence, which take its recurrent state from `from` to `to`. */
@@ -62,7 +73,7 @@ struct pass {
     const struct state_run *state_runs;
     size_t state_run_count;
 
-    /* The rows whose final hidden state is wanted. */
+    /* The rows whose final hidden state is wanted. With adapters, this and `scored` must rise. */
     const uint32_t *outputs;
     size_t output_count;
 
@@ -77,4 +88,16 @@ struct pass {
 static inline const block_id *pass_table(const struct pass *pass, size_t group, size_t row)
 {
     return pass->blocks + group * pass->block_count + pass->rows[row].table;
+}
+
+/* The adapter of row `index` of an operation on `count` rows, which are all those of the pass, its
+ * outputs or its scored outputs. Two of these lists that have the same length are the same. */
+static inline adapter_id pass_adapter(const struct pass *pass, size_t count, size_t index)
+{
+    if (count == pass->row_count) {
+        return pass->rows[index].adapter;
+    }
+
+    size_t output = count == pass->output_count ? index : pass->scored[index];
+    return pass->rows[pass->outputs[output]].adapter;
 }

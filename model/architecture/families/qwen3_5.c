@@ -55,13 +55,10 @@ static void plan_layer(struct loader *loader, size_t layer, struct layer_plan *p
     }
 }
 
-/* In GGUF its projections are apart, like Qwen3.5's. */
 static void plan_next_layer(struct loader *loader, size_t layer, struct layer_plan *plan)
 {
-    loader_set_scope(loader, "layers.%zu.linear_attn.", layer);
-    bool is_apart = loader_tensor(loader, "in_proj_qkv.weight") != NULL;
     if (is_recurrent(loader, layer)) {
-        plan->mixer = is_apart ? &sublayer_delta_net : &sublayer_fused_delta_net;
+        plan->mixer = &sublayer_fused_delta_net;
     }
 }
 

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/architecture/adapted.h"
+#include "model/architecture/adapter_modules.h"
 #include "model/architecture/key_statistics.h"
 #include "model/architecture/sublayers/sublayer.h"
 
@@ -152,6 +154,8 @@ static void borrow_keys(struct loader *loader, size_t layer, const struct attent
     for (size_t i = 0; i < ARRAY_LENGTH(unused); i++) {
         loader_allow_unread(loader, unused[i]);
     }
+    adapter_modules_allow_unread(loader, "k_proj");
+    adapter_modules_allow_unread(loader, "v_proj");
 }
 
 /* Gives the layer a place of its own in the cache, or that of an earlier one. */
@@ -193,7 +197,7 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
     struct linear_part parts[PART_COUNT];
     size_t part_count = find_parts(config, &design, parts);
     part_count = attention->borrows_keys ? QUERIES + 1 : part_count;
-    mixer->to_heads = loader_linear(loader, parts, part_count, place->input, config->qkv_bias);
+    mixer->to_heads = adapted_linear(loader, parts, part_count, place->input, config->qkv_bias);
     if (builder->config.normalises_heads) {
         load_head_norms(builder, parts, head_size, attention);
     }

@@ -5,6 +5,7 @@
 
 #include "base/exact.h"
 #include "base/memory.h"
+#include "model/architecture/adapted.h"
 #include "model/architecture/recurrent_mixer.h"
 #include "model/architecture/sublayers/sublayer.h"
 
@@ -82,15 +83,25 @@ static const float *load_decay_rates(struct loader *loader, size_t count)
 /* Fills in the modules, or the shares of them, that give a row. Returns how many there are. */
 typedef size_t part_finder(const struct delta_rule *rule, struct linear_part *parts);
 
+/* For a module that has `size` values for each value head. */
+static struct tiled_heads find_tiling(const struct delta_rule *rule, size_t size)
+{
+    return (struct tiled_heads){rule->tiles_heads ? rule->key_heads : 0, rule->value_heads,
+                                .size = size};
+}
+
 static size_t find_separate_parts(const struct delta_rule *rule, struct linear_part *parts)
 {
     size_t key_width = rule->key_heads * rule->key_size;
     size_t value_width = rule->value_heads * rule->value_size;
 
-    parts[0] = (struct linear_part){"in_proj_qkv", .outputs = 2 * key_width + value_width};
-    parts[1] = (struct linear_part){"in_proj_z", .outputs = value_width};
-    parts[2] = (struct linear_part){"in_proj_b", .outputs = rule->value_heads};
-    parts[3] = (struct linear_part){"in_proj_a", .outputs = rule->value_heads};
+    struct tiled_heads values = find_tiling(rule, rule->value_size);
+    struct tiled_heads numbers = find_tiling(rule, 1);
+
+    parts[0] = (struct linear_part){"in_proj_qkv", 2 * key_width + value_width, .tiled = values};
+    parts[1] = (struct linear_part){"in_proj_z", value_width, .tiled = values};
+    parts[2] = (struct linear_part){"in_proj_b", rule->value_heads, .tiled = numbers};
+    parts[3] = (struct linear_part){"in_proj_a", rule->value_heads, .tiled = numbers};
     return 4;
 }
 
@@ -100,7 +111,8 @@ static void split_module(const char *module, size_t key_heads, const size_t *run
 {
     size_t period = 0;
     for (size_t i = 0; i < count; i++) {
-        parts[i] = (struct linear_part){module, key_heads * runs[i], {period, .run = runs[i]}};
+        parts[i] =
+            (struct linear_part){module, key_heads * runs[i], .fused = {period, .run = runs[i]}};
         period += runs[i];
     }
     for (size_t i = 0; i < count; i++) {
@@ -121,7 +133,7 @@ static size_t find_fused_parts(const struct delta_rule *rule, struct linear_part
 }
 
 static void *load(struct builder *builder, const struct sublayer_place *place,
-                  part_finder *find_parts)
+                  part_finder *find_parts, part_finder *find_adapters_parts)
 {
     struct loader *loader = builder->loader;
     struct delta_net *mixer = loader_keep(loader, sizeof *mixer);
@@ -139,6 +151,8 @@ static void *load(struct builder *builder, const struct sublayer_place *place,
     struct linear_part parts[MATRIX_MAX_PARTS];
     size_t part_count = find_parts(rule, parts);
     mixer->to_heads = loader_linear(loader, parts, part_count, place->input, false);
+    part_count = find_adapters_parts(rule, parts);
+    mixer->to_heads.adaptations = adapted_parts(loader, parts, part_count, place->input.count);
     mixer->projected = builder_rows(builder, "projected", linear_parts_outputs(parts, part_count));
 
     /* Unlike the family's other gains, these have no offset. */
@@ -149,18 +163,24 @@ static void *load(struct builder *builder, const struct sublayer_place *place,
     rule->state_offset =
         cache_shape_add_state(builder->cache, rule->value_heads * delta_rule_head_floats(rule));
 
-    mixer->output = recurrent_mixer_output(builder, value_width, false, place->outputs_only);
+    struct tiled_heads tiled = find_tiling(rule, rule->value_size);
+    tiled.are_inputs = true;
+    mixer->output = recurrent_mixer_output(builder, value_width, tiled, false, place->outputs_only);
     return mixer;
 }
 
 static void *load_separate(struct builder *builder, const struct sublayer_place *place)
 {
-    return load(builder, place, find_separate_parts);
+    return load(builder, place, find_separate_parts, find_separate_parts);
 }
 
+/* GGUF has these projections apart, but adapters never do. */
 static void *load_fused(struct builder *builder, const struct sublayer_place *place)
 {
-    return load(builder, place, find_fused_parts);
+    loader_set_scope(builder->loader, "layers.%zu.linear_attn.", place->layer);
+    bool is_apart = loader_tensor(builder->loader, "in_proj_qkv.weight") != NULL;
+    return load(builder, place, is_apart ? find_separate_parts : find_fused_parts,
+                find_fused_parts);
 }
 
 const struct sublayer_kind sublayer_delta_net = {load_separate, forward};

@@ -1,5 +1,6 @@
 /* A mixture of experts: a router chooses a few gated MLPs for each row, and weighs their outputs.
  * A shared expert, which every row uses, may be added to them. */
+#include "model/architecture/adapted_experts.h"
 #include "model/architecture/expert_weights.h"
 #include "model/architecture/sublayers/sublayer.h"
 
@@ -7,6 +8,7 @@ struct mixture {
     struct linear to_logits; /* width → experts */
     struct router router;
     struct experts experts;
+    struct expert *all; /* those experts, for adapters to be added to */
 
     struct activations *logits; /* [rows, experts] */
     struct activations *routes; /* [rows, 2 × chosen] */
@@ -49,7 +51,8 @@ static struct mixture load_mixture(struct builder *builder, const struct expert_
 {
     struct mixture mixture = {.router = router};
     mixture.to_logits = expert_weights_load_router(builder->loader, source, router_module);
-    mixture.experts.all = expert_weights_load(builder->loader, source);
+    mixture.all = expert_weights_load(builder->loader, source);
+    mixture.experts.all = mixture.all;
     mixture.experts.count = source->count;
     mixture.experts.activation = builder->config.activation;
     mixture.experts.clamp = builder->config.experts.clamp;
@@ -59,6 +62,13 @@ static struct mixture load_mixture(struct builder *builder, const struct expert_
     mixture.logits = builder_rows(builder, "expert logits", source->count);
     mixture.routes = builder_rows(builder, "routes", 2 * router.chosen_count);
     return mixture;
+}
+
+static void adapt(struct loader *loader, const struct expert_source *source,
+                  const char *router_module, struct mixture *mixture)
+{
+    adapted_router(loader, source, router_module, &mixture->to_logits);
+    adapted_experts(loader, source, mixture->router.chosen_count, mixture->all);
 }
 
 static struct mixture load_gated_shared(struct builder *builder, const struct sublayer_place *place)
@@ -72,7 +82,9 @@ static struct mixture load_gated_shared(struct builder *builder, const struct su
         .inner_width = config->shared_width,
     };
     struct router router = {ROUTER_SIGMOID, .chosen_count = 1, .scale = 1};
-    return load_mixture(builder, &source, config->shared_gate, router);
+    struct mixture mixture = load_mixture(builder, &source, config->shared_gate, router);
+    adapt(builder->loader, &source, config->shared_gate, &mixture);
+    return mixture;
 }
 
 static void *load(struct builder *builder, const struct sublayer_place *place)
@@ -99,6 +111,11 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
         loader_set_scope(loader, "layers.%zu.%s%s.", place->layer, source.names->scope,
                          config->shared_module);
         mlp->plain_shared = gated_mlp_load(builder, place->input, config->shared_width);
+    }
+
+    for (source.names = config->names; source.names->scope != NULL; source.names++) {
+        loader_set_scope(loader, "layers.%zu.%s", place->layer, source.names->scope);
+        adapt(loader, &source, source.names->router, &mlp->routed);
     }
     return mlp;
 }

@@ -1,4 +1,5 @@
 /* The MLP of Llama: down(activation(gate(x)) × up(x)). */
+#include "model/architecture/adapted.h"
 #include "model/architecture/sublayers/sublayer.h"
 
 struct gated_mlp {
@@ -34,8 +35,8 @@ void *gated_mlp_load(struct builder *builder, struct linear_inputs input, size_t
 
     struct gated_mlp *mlp = loader_keep(builder->loader, sizeof *mlp);
     mlp->gated.activation = config->activation;
-    mlp->gated.gate = loader_linear(builder->loader, &gate, 1, input, has_bias);
-    mlp->gated.up = loader_linear(builder->loader, &up, 1, input, has_bias);
+    mlp->gated.gate = adapted_linear(builder->loader, &gate, 1, input, has_bias);
+    mlp->gated.up = adapted_linear(builder->loader, &up, 1, input, has_bias);
     mlp->down = builder_linear(builder, config->names.mlp_down, inner, config->width, has_bias);
     mlp->inner = builder_rows(builder, "inner", inner.count);
     return mlp;

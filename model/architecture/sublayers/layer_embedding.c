@@ -5,6 +5,7 @@
  *     out = up(activation(gate(x)) × own) */
 #include <math.h>
 
+#include "model/architecture/adapted.h"
 #include "model/architecture/sublayers/sublayer.h"
 
 /* What the first layer looks up for all. */
@@ -72,13 +73,15 @@ static void load_shares(struct builder *builder, size_t index, struct layer_embe
         layer->table.scale = (float)sqrt((double)own_width);
         layer->table.table = loader_matrix(builder->loader, "embed_tokens_per_layer.weight",
                                            MATRIX_BY_OUTPUT, entries, config->vocabulary_size);
+        layer->table.adaptations = adapted_table(builder->loader, "embed_tokens_per_layer",
+                                                 config->vocabulary_size, entries.count);
     }
     layer->entry = (struct scaling){.factor = 1, .first_column = index * own_width};
 
     struct row_selector rows = {index * own_width, own_width, entries.count};
-    struct linear_part part = {"per_layer_model_projection", own_width, rows};
+    struct linear_part part = {"per_layer_model_projection", own_width, .fused = rows};
     struct linear_inputs embedded = {.count = config->width};
-    layer->projection = loader_linear(builder->loader, &part, 1, embedded, false);
+    layer->projection = adapted_linear(builder->loader, &part, 1, embedded, false);
 
     /* Dividing a norm's input by √width is the same as multiplying its epsilon by the width. */
     layer->norm = builder_norm(builder, "per_layer_projection_norm.weight", own_width);

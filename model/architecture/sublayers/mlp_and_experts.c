@@ -2,6 +2,7 @@
  * and the experts each have their own norm before them. The two results are normalised apart. */
 #include <math.h>
 
+#include "model/architecture/adapted_experts.h"
 #include "model/architecture/expert_weights.h"
 #include "model/architecture/sublayers/sublayer.h"
 
@@ -64,13 +65,16 @@ static void load_experts(struct builder *builder, struct mlp_and_experts *both)
         .input = {width, both->expert_norms.before.gain},
         .inner_width = config->inner_width,
     };
-    both->experts.all = expert_weights_load(loader, &source);
+    struct expert *experts = expert_weights_load(loader, &source);
+    adapted_experts(loader, &source, config->router.chosen_count, experts);
+    both->experts.all = experts;
     both->experts.count = config->count;
     both->experts.activation = builder->config.activation;
     both->experts.inner = builder_rows_each(builder, "inner", chosen_count, config->inner_width);
 
     both->router_norm = builder_norm(builder, "router.scale", width);
     both->to_logits = expert_weights_load_router(loader, &source, config->names->router);
+    adapted_router(loader, &source, config->names->router, &both->to_logits);
     both->logit_scale.factor = (float)(1 / sqrt((double)width));
     both->router = config->router;
     both->router.expert_scales = loader_vector(loader, "router.per_expert_scale", config->count);

@@ -35,7 +35,8 @@ static void *load(struct builder *builder, const struct sublayer_place *place)
 
     mixer->to_channels = builder_linear(builder, "in_proj", place->input, 3 * width, has_bias);
     mixer->projected = builder_rows(builder, "projected", 3 * width);
-    mixer->output = recurrent_mixer_output(builder, width, has_bias, place->outputs_only);
+    mixer->output = recurrent_mixer_output(builder, width, (struct tiled_heads){0}, has_bias,
+                                           place->outputs_only);
     return mixer;
 }
 

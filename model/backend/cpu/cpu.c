@@ -12,6 +12,7 @@
 #include "model/backend/cpu/router.h"
 #include "model/backend/cpu/state_store.h"
 #include "model/backend/cpu/stored.h"
+#include "model/backend/cpu/updates.h"
 
 enum {
     NORM_ROWS_PER_TASK = 4,
@@ -207,6 +208,7 @@ static const struct backend_operations operations = {
     .load_matrices = cpu_experts_load_matrices,
     .route = cpu_router_route,
     .mix_experts = cpu_experts_mix,
+    .load_low_rank = updates_load,
 };
 
 struct backend *cpu_open(const struct backend_options *options, struct cpu_multiplier multiplier,

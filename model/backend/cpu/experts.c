@@ -15,10 +15,17 @@
 #include "base/memory.h"
 #include "model/backend/cpu/expert_plan.h"
 #include "model/backend/cpu/matrix.h"
+#include "model/backend/cpu/updates.h"
 
 enum {
     /* Gathered rows have room for this many floats at least, as any multiplier's then fit. */
     LEAST_ROW_FLOATS = 64
+};
+
+enum expert_map {
+    GATE,
+    UP,
+    DOWN,
 };
 
 /* One thread's scratch. */
@@ -86,12 +93,45 @@ void cpu_experts_close(struct cpu_experts *state)
     }
 }
 
+static const struct adaptation *adaptations_of(const struct expert *expert, enum expert_map map)
+{
+    const struct linear *maps[] = {
+        [GATE] = &expert->gate, [UP] = &expert->up, [DOWN] = &expert->down};
+    return maps[map]->adaptations;
+}
+
+/* The adapters' coordinates, with a row for each choice, or NULL. The down's `in` has such rows
+ * too. `row_count` is that of the operation. */
+static const struct projection *project(const struct cpu_backend *cpu, enum expert_map map,
+                                        const struct activations *in, size_t row_count)
+{
+    const struct expert_plan *plan = &cpu->experts->plan;
+    struct projection *projection = updates_begin(cpu, map == UP ? 1 : 0, in->stride);
+    if (projection == NULL) {
+        return NULL;
+    }
+
+    for (size_t index = 0; index < plan->batch_count; index++) {
+        const struct expert_batch *batch = &plan->batches[index];
+        const struct adaptation *adaptations = adaptations_of(batch->expert, map);
+
+        for (size_t choice = batch->first; choice < batch->first + batch->count; choice++) {
+            size_t row = plan->rows[choice];
+            updates_add_row(projection, updates_for_row(cpu, adaptations, row_count, row).update,
+                            in->data + (map == DOWN ? choice : row) * in->stride);
+        }
+    }
+    return updates_project(cpu, projection);
+}
+
 /* The first loop: inner = activation(in · gate) × (in · up), with a row for each choice. */
 struct gating {
     const struct cpu_backend *cpu;
     const struct experts *experts;
     const struct activations *in;
-    const void *prepared; /* all the rows of `in` */
+    const void *prepared;             /* all the rows of `in` */
+    const struct projection *of_gate; /* or NULL, like the next */
+    const struct projection *of_up;
     size_t panel_count;
     size_t task_count;
 };
@@ -169,7 +209,9 @@ static void gate_panel(void *context, size_t task, size_t thread)
         up.out_stride = cpu->multiplier.panel_columns;
     }
 
+    updates_expand(cpu, work->of_gate, batch->first, column, thread, &gate);
     cpu->multiplier.multiply(cpu, &gate);
+    updates_expand(cpu, work->of_up, batch->first, column, thread, &up);
     cpu->multiplier.multiply(cpu, &up);
     for (size_t row = 0; is_clamped && row < batch->count; row++) {
         cpu->kernels->clamped_swiglu(work->experts->clamp, gate.out + row * gate.out_stride,
@@ -185,6 +227,8 @@ static void gate_all(const struct cpu_backend *cpu, const struct experts *expert
     experts->inner->rows = cpu->experts->plan.choice_count;
 
     struct gating work = {cpu, experts, in, .prepared = NULL};
+    work.of_gate = project(cpu, GATE, in, in->rows);
+    work.of_up = project(cpu, UP, in, in->rows);
     work.panel_count = size_divide_up(gate->outputs, gate->panel_columns);
     work.task_count = cpu->experts->plan.batch_count * work.panel_count;
     if (cpu->multiplier.prepare != NULL) {
@@ -203,7 +247,8 @@ static void gate_all(const struct cpu_backend *cpu, const struct experts *expert
 struct summing {
     const struct cpu_backend *cpu;
     const struct activations *inner;
-    const void *prepared; /* all the rows of `inner` */
+    const void *prepared;                /* all the rows of `inner` */
+    const struct projection *projection; /* or NULL */
     const struct activations *out;
     enum epilogue epilogue;
 
@@ -234,9 +279,10 @@ static const void *next_down_panel(const struct summing *work, size_t task, size
 }
 
 static void add_panel(const struct summing *work, struct expert_batch batch, size_t column,
-                      const void *next_panel, float *results)
+                      const void *next_panel, size_t thread)
 {
     const struct cpu_backend *cpu = work->cpu;
+    float *results = cpu->experts->threads[thread].results;
     struct product product = cpu_matrix_product(&batch.expert->down, column);
     product.in = work->inner->data + batch.first * work->inner->stride;
     product.in_stride = work->inner->stride;
@@ -247,6 +293,7 @@ static void add_panel(const struct summing *work, struct expert_batch batch, siz
     product.first_row = batch.first;
     product.rows = batch.count;
     product.epilogue = EPILOGUE_STORE;
+    updates_expand(cpu, work->projection, batch.first, column, thread, &product);
     cpu->multiplier.multiply(cpu, &product);
 
     cpu->kernels->add_weighted(&(struct weighted_rows){
@@ -287,7 +334,7 @@ static void sum_piece(void *context, size_t task, size_t thread)
                 column + panel_columns < end
                     ? cpu_matrix_panel(batch.expert->down.weights, column + panel_columns)
                     : next_down_panel(work, task, index);
-            add_panel(work, batch, column, next, state->threads[thread].results);
+            add_panel(work, batch, column, next, thread);
         }
     }
 }
@@ -302,6 +349,7 @@ static void sum_all(const struct cpu_backend *cpu, const struct activations *inn
     size_t most_bands = size_max(plan->choice_count / plan->batch_count / BAND_MIN_ROWS, 1);
 
     struct summing work = {.cpu = cpu, .inner = inner, .out = out, .epilogue = epilogue};
+    work.projection = project(cpu, DOWN, inner, out->rows);
     work.panel_count = size_divide_up(out->width, cpu->multiplier.panel_columns);
     work.stripe_count = size_min(work.panel_count, wanted_tasks);
     work.band_count = size_min(size_divide_up(wanted_tasks, work.stripe_count), most_bands);

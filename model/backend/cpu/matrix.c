@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/bounds.h"
+#include "model/backend/cpu/updates.h"
 
 enum {
     /* No format pads its inputs to a larger multiple. */
@@ -73,6 +74,7 @@ struct linear_step {
     const struct linear *linear;
     enum epilogue epilogue;
     const void *prepared;
+    const struct projection *projection; /* or NULL */
 };
 
 /* Products of one shape, cut into a grid of tasks: bands of rows by panels. A task takes its piece
@@ -83,6 +85,10 @@ struct linear_grid {
     struct activations *out;
     struct linear_step steps[PRODUCTS_AT_ONCE];
     size_t step_count;
+
+    /* Where `in` lies among the rows of the operation. */
+    size_t first_row;
+    size_t total_rows;
 
     const struct cpu_multiplier *multiplier;
     size_t panel_count;
@@ -112,7 +118,6 @@ static const void *panel_after(const struct linear_grid *grid, size_t task, size
 
 static void multiply_panel(void *context, size_t task, size_t thread)
 {
-    (void)thread;
     const struct linear_grid *grid = context;
     size_t start = task % grid->panel_count * grid->multiplier->panel_columns;
     size_t end = size_min(start + grid->multiplier->panel_columns, grid->out->width);
@@ -131,6 +136,8 @@ static void multiply_panel(void *context, size_t task, size_t thread)
             product.first_row = first_row;
             product.rows = end_row - first_row;
             product.epilogue = grid->steps[step].epilogue;
+            updates_expand(grid->cpu, grid->steps[step].projection, first_row, start, thread,
+                           &product);
             grid->multiplier->multiply(grid->cpu, &product);
             output = start + product.columns;
         }
@@ -150,6 +157,23 @@ static size_t count_bands(const struct linear_grid *grid)
                     size_min(wanted, in->rows / BAND_MIN_ROWS));
 }
 
+static const struct projection *project(const struct linear_grid *grid, size_t step)
+{
+    const struct activations *in = grid->in;
+    const struct adaptation *adaptations = grid->steps[step].linear->adaptations;
+    struct projection *projection = updates_begin(grid->cpu, step, in->stride);
+    if (adaptations == NULL || projection == NULL) {
+        return NULL;
+    }
+
+    for (size_t row = 0; row < in->rows; row++) {
+        struct adaptation own =
+            updates_for_row(grid->cpu, adaptations, grid->total_rows, grid->first_row + row);
+        updates_add_row(projection, own.update, in->data + row * in->stride);
+    }
+    return updates_project(grid->cpu, projection);
+}
+
 static void run_grid(struct linear_grid *grid)
 {
     const struct cpu_backend *cpu = grid->cpu;
@@ -162,6 +186,7 @@ static void run_grid(struct linear_grid *grid)
         if (grid->multiplier->prepare != NULL) {
             grid->steps[step].prepared = grid->multiplier->prepare(cpu, matrix, grid->in, step);
         }
+        grid->steps[step].projection = project(grid, step);
     }
 
     grid->panel_count = size_divide_up(grid->out->width, grid->multiplier->panel_columns);
@@ -169,18 +194,46 @@ static void run_grid(struct linear_grid *grid)
     thread_pool_run(cpu->threads, grid->band_count * grid->panel_count, multiply_panel, grid);
 }
 
+static struct activations some_rows(struct activations all, size_t first, size_t end)
+{
+    all.data += first * all.stride;
+    all.rows = end - first;
+    return all;
+}
+
+/* Rows whose adapter has weights of its own for the map are multiplied apart from the others. */
 void cpu_matrix_linear(struct backend *backend, const struct linear *linear, enum epilogue epilogue,
                        const struct activations *in, struct activations *out)
 {
-    struct linear_grid grid = {.cpu = cpu_of(backend), .in = in, .out = out, .step_count = 1};
-    grid.steps[0] = (struct linear_step){.linear = linear, .epilogue = epilogue};
-    run_grid(&grid);
+    const struct cpu_backend *cpu = cpu_of(backend);
+    const struct adaptation *adaptations = linear->adaptations;
+    out->rows = in->rows;
+
+    for (size_t first = 0, end = 0; first < in->rows; first = end) {
+        const struct matrix *own = updates_for_row(cpu, adaptations, in->rows, first).weights;
+        while (end < in->rows && updates_for_row(cpu, adaptations, in->rows, end).weights == own) {
+            end++;
+        }
+
+        struct linear used = *linear;
+        used.weights = own != NULL ? own : linear->weights;
+        struct activations some_in = some_rows(*in, first, end);
+        struct activations some_out = some_rows(*out, first, end);
+        assert(used.weights->outputs <= out->width);
+        some_out.width = used.weights->outputs;
+
+        struct linear_grid grid = {
+            cpu, &some_in, &some_out, .step_count = 1, .first_row = first, .total_rows = in->rows};
+        grid.steps[0] = (struct linear_step){.linear = &used, .epilogue = epilogue};
+        run_grid(&grid);
+    }
 }
 
 void cpu_matrix_gated_linear(struct backend *backend, const struct gated_linear *linear,
                              const struct activations *in, struct activations *out)
 {
-    struct linear_grid grid = {.cpu = cpu_of(backend), .in = in, .out = out, .step_count = 2};
+    struct linear_grid grid = {
+        .cpu = cpu_of(backend), .in = in, .out = out, .step_count = 2, .total_rows = in->rows};
     grid.steps[0] = (struct linear_step){.linear = &linear->gate, .epilogue = linear->activation};
     grid.steps[1] = (struct linear_step){.linear = &linear->up, .epilogue = EPILOGUE_MULTIPLY};
     run_grid(&grid);
@@ -199,11 +252,17 @@ static void look_up_row(void *context, size_t row, size_t thread)
     const struct pass_row *at = &lookup->cpu->pass->rows[row];
 
     size_t entry = embedding->by_position ? at->position : (size_t)at->token;
-    assert(entry < embedding->table->outputs);
+
+    struct adaptation own =
+        updates_for_row(lookup->cpu, embedding->adaptations, lookup->out->rows, row);
+    const struct matrix *table = own.weights != NULL ? own.weights : embedding->table;
+    assert(entry < table->outputs);
 
     float *weights = cpu_matrix_row(lookup->cpu, thread);
-    embedding->table->multiplier->format->read_column(lookup->cpu, embedding->table, entry,
-                                                      weights);
+    table->multiplier->format->read_column(lookup->cpu, table, entry, weights);
+    if (own.update != NULL) {
+        updates_add_to_entry(lookup->cpu, own.update, entry, thread, weights, table->inputs);
+    }
 
     float *out = lookup->out->data + row * lookup->out->stride;
     for (size_t i = 0; i < lookup->out->width; i++) {

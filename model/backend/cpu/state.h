@@ -54,6 +54,7 @@ struct cpu_backend {
     struct cpu_cache *caches[CACHE_MAX_GROUPS]; /* one for each group */
     struct cpu_experts *experts;                /* NULL in a model without any */
     struct state_store *states;                 /* NULL without recurrent layers */
+    struct cpu_updates *updates;                /* NULL without adapters */
     const struct pass *pass;
 };
 

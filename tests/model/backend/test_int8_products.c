@@ -194,7 +194,7 @@ static void check_table(const struct int8_table *table, const struct problem *pr
 
     struct linear biased = {
         rig_matrix_after_norm(rig, problem->weights, problem->gains, shape.inputs, shape.outputs),
-        rig_vector(rig, problem->bias, shape.outputs)};
+        .bias = rig_vector(rig, problem->bias, shape.outputs)};
     struct linear unbiased = {.weights = biased.weights};
     for (enum epilogue epilogue = 0; epilogue < EPILOGUE_COUNT; epilogue++) {
         check_linear(&trial, (variant + epilogue) % 2 == 0 ? &biased : &unbiased, epilogue);

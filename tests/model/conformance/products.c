@@ -43,7 +43,7 @@ static const float *check_product(struct rig *rig, enum epilogue epilogue, bool 
     const float *weights = random_weights(rig, shape);
     const float *bias = rig_random(rig, shape.outputs, 0.0F, has_bias ? 1.0F : 0.0F);
     struct linear linear = {rig_matrix(rig, weights, shape.inputs, shape.outputs),
-                            has_bias ? rig_vector(rig, bias, shape.outputs) : NULL};
+                            .bias = has_bias ? rig_vector(rig, bias, shape.outputs) : NULL};
 
     rig_begin(rig, 0, shape.rows);
     rig->op->linear(rig->backend, &linear, epilogue, in, out);

@@ -80,8 +80,8 @@ static void check_table(struct rig *rig, enum matrix_layout layout, const enum t
         rig->rows[row].position = (uint32_t)(table.entries - 1 - row);
     }
     rig_begin(rig, 0, table.entries);
-    rig->op->embed(rig->backend, &(struct embedding){matrix, 2.0F, false}, &out);
-    rig->op->embed(rig->backend, &(struct embedding){matrix, -0.5F, true}, &out);
+    rig->op->embed(rig->backend, &(struct embedding){matrix, .scale = 2.0F}, &out);
+    rig->op->embed(rig->backend, &(struct embedding){matrix, -0.5F, .by_position = true}, &out);
     const float *got = rig_read(rig, &out);
 
     const struct tolerance *tolerance = &rig->subject->tolerance;

@@ -176,6 +176,7 @@ const struct backend_kind backend_native_int8 = {
     .precision = "int8",
     .revision = 1,
     .rounds_keys = true,
+    .rounds_updates = true,
     .column_bytes = quantised_column_bytes,
     .features = ALL_FEATURES,
     .output_multiple = 64,

@@ -49,7 +49,7 @@ struct summed_rows {
     const float *column_scales;
     const struct int8_row_terms *terms;
     const int32_t *sums; /* [count][PANEL_COLUMNS] */
-    float *out;
+    size_t first;        /* among the product's rows */
     size_t count;
 };
 
@@ -59,6 +59,7 @@ static inline __attribute__((always_inline)) void end_rows_by(const struct summe
 {
     const struct product *product = rows->product;
     const size_t stride = product->out_stride;
+    const size_t addend_stride = product->addend_stride;
 
     for (size_t column = 0; column < product->columns; column += SIMD_WIDTH) {
         size_t count = size_min(SIMD_WIDTH, product->columns - column);
@@ -68,11 +69,17 @@ static inline __attribute__((always_inline)) void end_rows_by(const struct summe
 
         const struct int8_row_terms *terms = rows->terms;
         const int32_t *sums = rows->sums + column;
-        float *out = rows->out + column;
+        const float *addend =
+            product->addend != NULL ? product->addend + rows->first * addend_stride + column : NULL;
+        float *out = product->out + rows->first * stride + column;
         for (size_t row = rows->count; row > 0; row--) {
             f32x16 y =
                 simd_fma(simd_load_integers(sums), simd_mul(scales, simd_splat(terms->scale)),
                          simd_add(bias, simd_splat(terms->start)));
+            if (addend != NULL) {
+                y = simd_add(y, simd_load(addend));
+                addend += addend_stride;
+            }
             simd_store_first(out, count, apply_epilogue(epilogue, y, out, count));
             terms++;
             sums += PANEL_COLUMNS;
@@ -126,7 +133,7 @@ static void multiply(const struct product *product)
             .column_scales = panel.scales,
             .terms = rows->terms + row,
             .sums = sums,
-            .out = product->out + first * product->out_stride,
+            .first = first,
             .count = dots.row_count,
         };
         end_summed_rows(&summed);

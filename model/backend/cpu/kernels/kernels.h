@@ -17,6 +17,8 @@ enum {
     PRODUCT_MAX_ROWS = 256,
     /* No table's panels are wider. */
     MAX_TILE_COLUMNS = 48,
+    /* One vector. Every multiplier's panels are whole strips. */
+    STRIP_COLUMNS = 16,
 };
 
 /* Some rows of activations times one panel of a matrix. */
@@ -32,6 +34,9 @@ struct product {
     const struct code_layout *layout; /* of the panel instead, if the type is TENSOR_QUANTISED */
     const float *bias;                /* [columns], or NULL */
 
+    const float *addend; /* [rows][columns, in whole vectors], added after the bias; or NULL */
+    size_t addend_stride;
+
     const void *next_panel; /* what the thread will probably multiply by next */
 
     size_t first_row; /* of `in` and `out`, among all the rows of the operation */
@@ -44,6 +49,21 @@ struct product {
     size_t first_column;
     size_t columns;
     size_t panel_outputs;
+};
+
+/* Some rows times neighbouring strips of a narrow matrix. */
+struct strip_product {
+    const float *in; /* [rows][depth] */
+    size_t in_stride;
+    float *out; /* [rows][strip_count × STRIP_COLUMNS] */
+    size_t out_stride;
+
+    const void *weights;   /* [strip_count][depth][STRIP_COLUMNS] */
+    enum tensor_type type; /* TENSOR_F32 or TENSOR_BF16 */
+
+    size_t rows;
+    size_t depth;
+    size_t strip_count;
 };
 
 /* For each i: row places[i] of `out` += weights[i] × row i of `in`. */
@@ -78,6 +98,7 @@ static inline size_t head_padded_size(size_t head_size)
 struct cpu_kernels {
     size_t panel_columns;
     void (*multiply)(const struct product *product);
+    void (*multiply_strips)(const struct strip_product *product);
     void (*multiply_codes)(const struct product *product); /* by a quantised panel */
 
     /* Writes `panel_columns` columns of a quantised panel, from `column` on, as floats. `first_k`

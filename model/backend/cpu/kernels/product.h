@@ -49,6 +49,10 @@ static void end_rows(const struct product *product, size_t first_row, size_t row
             if (product->bias != NULL) {
                 y = simd_add(y, simd_load_first(product->bias + column, count, 0.0F));
             }
+            if (product->addend != NULL) {
+                const float *addend = product->addend + (first_row + row) * product->addend_stride;
+                y = simd_add(y, simd_load_first(addend + column, count, 0.0F));
+            }
             simd_store_first(out, count, apply_epilogue(product->epilogue, y, out, count));
         }
     }

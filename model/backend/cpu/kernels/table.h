@@ -8,12 +8,14 @@
 #include "model/backend/cpu/kernels/expert_rows.h"
 #include "model/backend/cpu/kernels/product.h"
 #include "model/backend/cpu/kernels/rows.h"
+#include "model/backend/cpu/kernels/strips.h"
 
 const struct cpu_kernels KERNEL_TABLE = {
     .panel_columns = PANEL_COLUMNS,
     .multiply = multiply,
     .multiply_codes = multiply_codes,
     .expand_codes = expand_codes,
+    .multiply_strips = multiply_strips,
     .end_product = end_product,
     .widen = widen,
     .normalise = normalise,
