@@ -46,14 +46,14 @@ struct hash cached_lane_hash_blocks(struct cached_lane *cached, size_t count)
     cached->hashes =
         memory_grow(cached->hashes, &cached->hash_capacity, count, sizeof *cached->hashes);
 
-    struct hash start = {.low = cached->is_long};
+    struct hash start = {.low = cached->is_long, .high = cached->adapter};
     for (size_t block = cached->hash_count; block < count; block++) {
         struct hash before = block > 0 ? cached->hashes[block - 1] : start;
         const token_id *tokens = cached->lane.tokens.ids + block * KV_BLOCK_TOKENS;
         cached->hashes[block] = hash_chain(before, tokens, KV_BLOCK_TOKENS * sizeof *tokens);
         cached->hash_count++;
     }
-    return count > 0 ? cached->hashes[count - 1] : (struct hash){0};
+    return count > 0 ? cached->hashes[count - 1] : start;
 }
 
 struct hash cached_lane_hash(struct cached_lane *cached)
@@ -124,7 +124,7 @@ void cached_lane_truncate(struct cached_lane *cached, size_t count)
 
 void cached_lane_share(struct cached_lane *cached, const struct cached_lane *source)
 {
-    assert(cached->tables[0].pool == source->tables[0].pool);
+    assert(cached->tables[0].pool == source->tables[0].pool && cached->adapter == source->adapter);
     assert(source->computed <= cached->lane.tokens.count);
     cached_lane_forget(cached, 0);
     set_long(cached, source->is_long);

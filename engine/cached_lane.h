@@ -42,6 +42,9 @@ struct cached_lane {
 
     struct placeholders placeholders; /* its model's */
 
+    /* Its hashes start from this, so that it shares nothing with the lanes of other adapters. */
+    adapter_id adapter;
+
     /* The same for a lane and its forks, and different for the other lanes of an item. */
     size_t origin;
 

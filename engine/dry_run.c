@@ -89,6 +89,9 @@ static size_t row_name_count(const Sheaf__Seal *seal)
     for (size_t i = 0; i < seal->n_models; i++) {
         count += seal->models[i]->n_row_names;
     }
+    for (size_t i = 0; i < seal->n_adapters; i++) {
+        count += seal->adapters[i]->n_row_names;
+    }
     return count;
 }
 
@@ -128,10 +131,10 @@ static struct dry_host create_host(const struct job_models *models, const Sheaf_
                                     .release = release_lane}};
 
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
-        size_t position = 0;
-        if (job_models_find(models, row, settings, role, &position)) {
-            const struct model_shape *shape = &models->models[position].shape;
-            dry.host.shapes[role] = lane_set_shape_of(shape);
+        struct model_choice choice;
+        if (job_models_find(models, row, settings, role, &choice)) {
+            const struct model_shape *shape = &models->models[choice.model].shape;
+            dry.host.shapes[role] = lane_set_shape_of(shape, choice.adapter);
             dry.caches[role] = shape->cache;
         }
     }

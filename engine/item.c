@@ -57,9 +57,10 @@ static bool assign_models(struct running_item *item, const struct item_context *
     lane_set_init(&item->lanes, context->model_set);
 
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
-        size_t position = 0;
-        if (job_models_find(context->models, item->row, &item->settings, role, &position)) {
-            lane_set_assign(&item->lanes, role, &context->model_set->all[position]);
+        struct model_choice choice;
+        if (job_models_find(context->models, item->row, &item->settings, role, &choice)) {
+            lane_set_assign(&item->lanes, role, &context->model_set->all[choice.model],
+                            choice.adapter);
         } else if (model_roles_name(&item->settings, role) != NULL) {
             return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
                              model_roles_setting(role));

@@ -22,6 +22,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
 
     struct cached_lane *cached = set->lanes[set->count++];
     cached->short_length = host->shapes[model].short_length;
+    cached->adapter = set->adapters[model];
     cached->placeholders = model_shape(loaded->model)->placeholders;
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
     cached->origin = set->origin_count++;
@@ -91,10 +92,10 @@ void lane_set_init(struct lane_set *set, struct model_set *model_set)
     set->host.release = release_lane;
 }
 
-struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape, adapter_id adapter)
 {
     return (struct lane_model_shape){
-        .vocabulary_size = shape->vocabulary_size,
+        .vocabulary_size = shape->vocabulary_sizes[adapter],
         .hidden_size = shape->hidden_size,
         .context_length = shape->context_length,
         .weight_bytes = shape->weight_bytes,
@@ -102,10 +103,12 @@ struct lane_model_shape lane_set_shape_of(const struct model_shape *shape)
     };
 }
 
-void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded)
+void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded,
+                     adapter_id adapter)
 {
     set->models[model] = loaded;
-    set->host.shapes[model] = lane_set_shape_of(model_shape(loaded->model));
+    set->adapters[model] = adapter;
+    set->host.shapes[model] = lane_set_shape_of(model_shape(loaded->model), adapter);
 }
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model)

@@ -8,6 +8,7 @@
 struct lane_set {
     struct lane_host host; /* first, so that a decoder's pointer leads back here */
     struct loaded_model *models[LANE_MODEL_COUNT]; /* by role */
+    adapter_id adapters[LANE_MODEL_COUNT];
     struct model_set *model_set;
 
     /* The open lanes, oldest first, and after them released ones, kept for their memory. */
@@ -21,10 +22,11 @@ struct lane_set {
 void lane_set_init(struct lane_set *set, struct model_set *model_set);
 
 /* What a decoder is told of a model. */
-struct lane_model_shape lane_set_shape_of(const struct model_shape *shape);
+struct lane_model_shape lane_set_shape_of(const struct model_shape *shape, adapter_id adapter);
 
-/* Says which loaded model has this role. */
-void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded);
+/* Says which loaded model has this role, and with which of its adapters. */
+void lane_set_assign(struct lane_set *set, enum lane_model model, struct loaded_model *loaded,
+                     adapter_id adapter);
 
 bool lane_set_wants(const struct lane_set *set, enum lane_model model);
 

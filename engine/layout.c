@@ -66,11 +66,15 @@ static size_t count_common_blocks(const struct lane_span *a, const struct lane_s
     return equal - size_min(equal, widest_table(a)->first);
 }
 
-/* Lexicographic by block, so that spans with the longest common prefixes become neighbours. */
+/* By adapter, so that its weights are read once. Then lexicographic by block, so that spans with
+ * the longest common prefixes become neighbours. */
 static int compare_spans(const void *left, const void *right)
 {
     const struct lane_span *a = *(struct lane_span *const *)left;
     const struct lane_span *b = *(struct lane_span *const *)right;
+    if (a->cached->adapter != b->cached->adapter) {
+        return a->cached->adapter < b->cached->adapter ? -1 : 1;
+    }
 
     size_t equal = count_equal_entries(a, b);
     if (equal < table_size(a) && equal < table_size(b)) {
@@ -95,6 +99,7 @@ static void add_rows(struct layout *layout, const struct lane_span *span, size_t
             .position = (uint32_t)position,
             .table = (uint32_t)table,
             .is_long = span->cached->is_long,
+            .adapter = span->cached->adapter,
         };
     }
 }

@@ -47,8 +47,9 @@ struct layout {
 void layout_init(struct layout *layout, size_t max_rows, size_t max_outputs);
 void layout_free(struct layout *layout);
 
-/* Makes `pass` anew, from at least one span. With `sorts`, spans that begin with the same blocks
- * stand together; otherwise they keep their order. The lanes are not needed afterwards. */
+/* Makes `pass` anew, from at least one span. With `sorts`, spans that have the same adapter and
+ * begin with the same blocks stand together; otherwise they keep their order. The lanes are not
+ * needed afterwards. */
 void layout_fill(struct layout *layout, size_t slot, struct lane_span *spans, size_t count,
                  bool sorts);
 

@@ -67,7 +67,9 @@ static bool load_models(struct model_set *set, const struct job_models *models,
     }
 
     for (size_t i = 0; i < models->count; i++) {
-        set->all[i].model = model_load(models->models[i].checkpoint, loading, error);
+        struct model_options own = *loading;
+        own.adapters = models->models[i].adapters;
+        set->all[i].model = model_load(models->models[i].checkpoint, &own, error);
         if (set->all[i].model == NULL) {
             return false;
         }

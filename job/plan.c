@@ -51,10 +51,12 @@ static char *describe_for_result(const struct settings *settings)
         }
     }
 
-    const char *amateur = model_roles_name(settings, LANE_AMATEUR);
-    if (amateur) {
-        json_object_set_new(changed, model_roles_setting(LANE_AMATEUR),
-                            json_string(model_roles_label(amateur)));
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        const char *name = model_roles_name(settings, role);
+        if (name && role != LANE_DRAFT) {
+            json_object_set_new(changed, model_roles_setting(role),
+                                json_string(model_roles_label(name)));
+        }
     }
 
     char *text = json_to_text(changed);
@@ -69,7 +71,7 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
     json_t *kept = json_pack("{si}", "max_tokens", 0);
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if (setting->group == SETTING_GROUP_RECORDS ||
+        if (setting->group == SETTING_GROUP_RECORDS || setting->group == SETTING_GROUP_ADAPTER ||
             strcmp(setting->name, "truncate_prompt") == 0) {
             json_object_set(kept, setting->name, json_object_get(resolved, setting->name));
         }

@@ -46,9 +46,9 @@ size_t job_plan_point_count(const struct job_plan *plan);
 enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *row);
 
 /* The point's settings with the row's overrides and the job's defaults, checked together. A row
- * with a continuation has max_tokens 0, and takes only the records and truncate_prompt from its
- * point. On success the caller frees `out` with settings_free. A failure belongs to the row's items
- * alone, and names its line. */
+ * with a continuation has max_tokens 0, and takes only the records, the adapter and truncate_prompt
+ * from its point. On success the caller frees `out` with settings_free. A failure belongs to the
+ * row's items alone, and names its line. */
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error);
 

@@ -63,7 +63,7 @@ bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, cons
     drop_replaced(job, spec, new_prompts);
 
     /* The job's own `model` may be relative to an earlier working folder. */
-    json_object_set_new(job, "model", json_string(stored->seal->models[JOB_TARGET_MODEL]->name));
+    json_object_set_new(job, "model", json_string(sealed_model_of_job(stored->seal)->name));
 
     bool ok = true;
     const char *key = NULL;

@@ -44,7 +44,7 @@ static void compare_number(const char *what, uint64_t was, uint64_t now, struct 
     }
 }
 
-static void compare_model(const char *what, const Sheaf__SealedModel *was,
+static void compare_model(const char *what, const char *kind, const Sheaf__SealedModel *was,
                           const Sheaf__SealedModel *now, struct buffer *changes)
 {
     if (strcmp(or_none(was->fingerprint), or_none(now->fingerprint)) == 0) {
@@ -54,12 +54,18 @@ static void compare_model(const char *what, const Sheaf__SealedModel *was,
     if (strcmp(or_none(was->name), or_none(now->name)) != 0) {
         compare_text(what, was->name, now->name, changes);
     } else {
-        buffer_append_format(next_phrase(changes), "the files of the model %s have changed",
+        buffer_append_format(next_phrase(changes), "the files of the %s %s have changed", kind,
                              or_none(was->name));
     }
     if (was->commit) {
         buffer_append_format(changes, " (the job began at revision %s)", was->commit);
     }
+}
+
+static const char *followed_fingerprint(const Sheaf__Seal *seal)
+{
+    bool follows = seal->follows_adapter && seal->n_adapters > 0;
+    return or_none(follows ? seal->adapters[JOB_OWN_ADAPTER]->fingerprint : NULL);
 }
 
 static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct buffer *changes)
@@ -70,8 +76,13 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
                    changes);
 
     if (was->n_models > 0 && now->n_models > 0) {
-        compare_model("the model", was->models[JOB_TARGET_MODEL], now->models[JOB_TARGET_MODEL],
-                      changes);
+        compare_model("the model", "model", was->models[JOB_TARGET_MODEL],
+                      now->models[JOB_TARGET_MODEL], changes);
+    }
+
+    if (strcmp(followed_fingerprint(was), followed_fingerprint(now)) != 0) {
+        buffer_append_string(next_phrase(changes),
+                             "the adapter that gives its tokenizer and chat template has changed");
     }
 
     compare_text("parse_special_tokens", was->parses_special_tokens ? "on" : "off",
@@ -106,12 +117,13 @@ static void compare_role(const struct side *was, const struct side *now, enum la
 
     if (!was_model || !now_model) {
         compare_text(setting, was_name, now_name, changes);
-    } else if (role == LANE_AMATEUR &&
+    } else if (role != LANE_DRAFT &&
                strcmp(model_roles_label(was_name), model_roles_label(now_name)) != 0) {
         /* The stored results show this name. */
         compare_text(setting, model_roles_label(was_name), model_roles_label(now_name), changes);
     } else {
-        compare_model(setting, was_model, now_model, changes);
+        compare_model(setting, role == LANE_TARGET ? "adapter" : "model", was_model, now_model,
+                      changes);
     }
 }
 
@@ -163,8 +175,9 @@ static bool compare_point(struct side *was, struct side *now, struct resume_chec
         check->may_change_rows |= check->new_names || strcmp(or_none(was->point->settings_json),
                                                              now->point->settings_json) != 0;
         compare_settings(&was->settings, &now->settings, changes);
-        compare_role(was, now, LANE_AMATEUR, changes);
-        compare_role(was, now, LANE_DRAFT, changes);
+        for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+            compare_role(was, now, role, changes);
+        }
     }
     settings_free(&was->settings);
     settings_free(&now->settings);

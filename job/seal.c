@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "job/defaults.h"
 #include "job/format.h"
+#include "job/models/job_target.h"
 #include "job/models/models.h"
 #include "job/numerics.h"
 #include "job/points/point.h"
@@ -66,9 +67,9 @@ static bool add_point_models(const struct role_context *context, const Sheaf__Po
 {
     struct settings settings;
     bool ok = point_settings(context->seal, point, &settings, error);
-    for (enum lane_model role = LANE_AMATEUR; ok && role < LANE_MODEL_COUNT; role++) {
+    for (enum lane_model role = 0; ok && role < LANE_MODEL_COUNT; role++) {
         struct model_mention mention = {.name = model_roles_name(&settings, role)};
-        if (mention.name && !model_roles_add(context, mention, mention.name, error)) {
+        if (mention.name && !model_roles_add(context, role, mention, mention.name, error)) {
             ok = error_prefix(error, "%s", model_roles_setting(role));
         }
     }
@@ -131,8 +132,8 @@ static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
              blame_point(header->points[i], error);
     }
 
-    /* The points are checked against their second models too. */
-    if (ok && seal->n_models > models->count) {
+    /* The points are checked against their second models and their adapters too. */
+    if (ok && (seal->n_models > models->count || seal->n_adapters > 0)) {
         job_models_close(models);
         models = job_models_inspect(seal, context->hub, error);
         ok = models != NULL;
@@ -158,8 +159,13 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct role_contex
     header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
 
     roles.seal = header->seal;
-    if (!model_roles_target(&roles, spec->model, error) ||
-        !add_points(header, spec, &roles, error) || !choose_job_id(header->seal, error)) {
+    struct job_spec settled = *spec;
+    settled.settings = job_target_seal(&roles, spec, error);
+    bool ok = settled.settings && add_points(header, &settled, &roles, error) &&
+              choose_job_id(header->seal, error);
+
+    json_decref(settled.settings);
+    if (!ok) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }

@@ -263,9 +263,8 @@ static bool set_setting(struct job_spec *spec, const char *name, const json_t *v
         return false;
     }
 
-    bool names_model = model_roles_is_setting(name) && json_is_string(value);
-    json_t *kept =
-        names_model ? settle_model(json_string_value(value), folder, error) : json_deep_copy(value);
+    const char *location = model_roles_location(name, value);
+    json_t *kept = location ? settle_model(location, folder, error) : json_deep_copy(value);
     if (!kept) {
         return error_prefix(error, "%s", name);
     }

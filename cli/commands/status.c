@@ -54,18 +54,23 @@ static void print_settings(const json_t *resolved)
     settings_free(&settings);
 }
 
+static void print_models(const char *label, const json_t *models)
+{
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        terminal_print_field(label, json_array_get(models, i), "name", "");
+        terminal_print_field("@", json_array_get(models, i), "commit", "");
+        printf("\n");
+    }
+}
+
 static void print_header(const json_t *header)
 {
     const json_t *seal = json_object_get(header, "seal");
     terminal_print_field("job       ", seal, "job_id", "\n");
     printf("rows      %lld\n", count_of(seal, "row_count"));
 
-    const json_t *models = json_object_get(seal, "models");
-    for (size_t i = 0; i < json_array_size(models); i++) {
-        terminal_print_field("model     ", json_array_get(models, i), "name", "");
-        terminal_print_field("@", json_array_get(models, i), "commit", "");
-        printf("\n");
-    }
+    print_models("model     ", json_object_get(seal, "models"));
+    print_models("adapter   ", json_object_get(seal, "adapters"));
 
     const json_t *numerics = json_object_get(seal, "numerics");
     terminal_print_field("backend   ", numerics, "backend", ", ");

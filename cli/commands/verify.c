@@ -11,6 +11,7 @@
 static const struct flag flags[] = {
     {"sample", "N", "compute only N results again, chosen at random (default: all)"},
     {"model", "MODEL", "where the job's model is now; its contents must be the same"},
+    {"adapter", "ADAPTER", "likewise for one of the job's adapters"},
 };
 
 static const struct flag_group group = FLAG_GROUP("Flags", flags);
@@ -58,6 +59,7 @@ static int run(const struct arguments *arguments)
     struct verify_options options = {
         .sample_count = SIZE_MAX,
         .model = arguments_text(arguments, "model"),
+        .adapter = arguments_text(arguments, "adapter"),
         .listener = terminal_listener_start(&display),
     };
     bool ok = arguments_number(arguments, "sample", 1, SIZE_MAX, &options.sample_count, &error) &&

@@ -14,8 +14,9 @@
 static bool list_models(const json_t *settings, const char *folder, json_t *models,
                         struct error *error)
 {
-    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
-        const char *name = json_string_value(json_object_get(settings, model_roles_setting(role)));
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        const char *setting = model_roles_setting(role);
+        const char *name = model_roles_location(setting, json_object_get(settings, setting));
         if (name != NULL) {
             char *location = path_resolve_model(name, folder);
             json_object_set_new_nocheck(models, location, json_null());
@@ -23,7 +24,7 @@ static bool list_models(const json_t *settings, const char *folder, json_t *mode
         }
     }
 
-    return json_object_size(models) <= ROW_MODELS_MAX_NAMES + JOB_MAX_MODELS ||
+    return json_object_size(models) <= ROW_MODELS_MAX_NAMES + JOB_MAX_MODELS + JOB_MAX_ADAPTERS ||
            error_set(error, ERROR_BAD_INPUT, "rows may name models in at most %d different ways",
                      ROW_MODELS_MAX_NAMES);
 }

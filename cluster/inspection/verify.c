@@ -10,6 +10,8 @@
 #include "cluster/worker_pool.h"
 #include "job/models/model_roles.h"
 #include "job/numerics.h"
+#include "model/files/adapter.h"
+#include "proto/framing.h"
 #include "store/database.h"
 #include "store/digest.h"
 #include "store/heal/diagnosis.h"
@@ -264,28 +266,52 @@ static bool check_class(const Sheaf__NumericsClass *numerics, struct error *erro
                      numerics->version, numerics_current_version(numerics));
 }
 
-static struct engine *open_engine(const Sheaf__JobHeader *stored, const char *model,
-                                  struct engine_options options, struct error *error)
+static void relocate(Sheaf__SealedModel *entry, const char *name)
+{
+    free(entry->name);
+    free(entry->commit);
+    entry->name = memory_copy_string(name);
+    entry->commit = NULL;
+}
+
+/* Its contents tell which of the seal's adapters it is. */
+static bool relocate_adapter(Sheaf__Seal *seal, const char *name, struct error *error)
+{
+    struct hash fingerprint;
+    struct adapter *adapter = adapter_open(name, NULL, error);
+    bool ok = adapter != NULL && adapter_fingerprint(adapter, &fingerprint, error);
+    adapter_close(adapter);
+
+    for (size_t i = 0; ok && i < seal->n_adapters; i++) {
+        const char *sealed = seal->adapters[i]->fingerprint;
+        if (sealed != NULL && strcmp(sealed, hash_format(fingerprint).digits) == 0) {
+            relocate(seal->adapters[i], name);
+            return true;
+        }
+    }
+    return ok && error_set(error, ERROR_BAD_INPUT, "%s has the files of none of the job's adapters",
+                           name);
+}
+
+static struct engine *open_engine(const Sheaf__JobHeader *stored,
+                                  const struct verify_options *options, struct error *error)
 {
     if (!check_class(stored->seal->numerics, error)) {
         return NULL;
     }
 
     Sheaf__JobHeader header = *stored;
-    Sheaf__Seal seal = *stored->seal;
-    Sheaf__SealedModel target = *seal.models[JOB_TARGET_MODEL];
-    if (model != NULL) {
-        target.name = (char *)model;
-        target.commit = NULL;
+    header.seal = framing_copy(&stored->seal->base);
+    if (options->model != NULL) {
+        relocate(header.seal->models[JOB_TARGET_MODEL], options->model);
     }
 
-    header.seal = &seal;
-    seal.models = memory_copy(seal.models, seal.n_models * sizeof(Sheaf__SealedModel *));
-    seal.models[JOB_TARGET_MODEL] = &target;
-
-    options = worker_pool_fill_defaults(options, 1);
-    struct engine *engine = engine_open(&header, &options, error);
-    free(seal.models);
+    struct engine *engine = NULL;
+    if (options->adapter == NULL || relocate_adapter(header.seal, options->adapter, error)) {
+        struct engine_options filled = worker_pool_fill_defaults(options->engine, 1);
+        engine = engine_open(&header, &filled, error);
+    }
+    sheaf__seal__free_unpacked(header.seal, NULL);
     return engine;
 }
 
@@ -294,7 +320,7 @@ bool verify_run(struct reader *reader, const struct verify_options *options,
 {
     const Sheaf__JobHeader *header = reader_header(reader);
     *report = (struct verify_report){0};
-    struct engine *engine = open_engine(header, options->model, options->engine, error);
+    struct engine *engine = open_engine(header, options, error);
     if (!engine) {
         return false;
     }

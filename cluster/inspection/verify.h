@@ -13,6 +13,7 @@
 struct verify_options {
     size_t sample_count;             /* how many results to compute again, chosen at random */
     const char *model;               /* where the job's model is now; NULL if it has not moved */
+    const char *adapter;             /* likewise for one of its adapters */
     struct engine_options engine;    /* as in worker_pool_options */
     const struct listener *listener; /* gets a note for each of the first few differences */
 };

@@ -347,6 +347,16 @@ static const struct setting speculation_rows[] = {
     },
 };
 
+static const struct setting adapter_rows[] = {
+    {
+        .name = "adapter",
+        .placeholder = "ADAPTER",
+        .help = "apply this LoRA adapter to the model: a PEFT folder, a hub name, or none",
+        .type = &setting_type_adapter,
+        .offset = offsetof(struct settings, adapter),
+    },
+};
+
 const struct setting_section general_sections[] = {
     {.group = SETTING_GROUP_LENGTH, .rows = length_rows, .count = ARRAY_LENGTH(length_rows)},
     {.group = SETTING_GROUP_RECORDS, .rows = records_rows, .count = ARRAY_LENGTH(records_rows)},
@@ -365,5 +375,6 @@ const struct setting_section general_sections[] = {
     {.group = SETTING_GROUP_SPECULATION,
      .rows = speculation_rows,
      .count = ARRAY_LENGTH(speculation_rows)},
+    {.group = SETTING_GROUP_ADAPTER, .rows = adapter_rows, .count = ARRAY_LENGTH(adapter_rows)},
     {0},
 };

@@ -18,7 +18,8 @@ static bool check_effect(const struct settings *settings, const struct setting *
 
     /* A sweep over seeds may include points that have no use for one. */
     const struct search *search = search_for(settings);
-    if (strcmp(setting->name, "seed") != 0 && !search->reads(settings, setting)) {
+    bool suits_all = strcmp(setting->name, "seed") == 0 || setting->group == SETTING_GROUP_ADAPTER;
+    if (!suits_all && !search->reads(settings, setting)) {
         return error_set(error, ERROR_BAD_SETTING, "%s has no effect with %s", setting->name,
                          search->name);
     }

@@ -38,6 +38,7 @@ static const char *const group_names[SETTING_GROUP_COUNT] = {
     [SETTING_GROUP_SPECULATION] = "speculation",
     [SETTING_GROUP_CONSTRAINTS] = "constraints",
     [SETTING_GROUP_RECORDS] = "records",
+    [SETTING_GROUP_ADAPTER] = "adapter",
 };
 
 static bool is_listed_after(size_t index, const struct setting_section *section)

@@ -22,6 +22,9 @@ enum {
     SETTINGS_NO_LOGPROBS = -1,
 };
 
+/* As the value of `adapter`, it means the same as no value. */
+#define SETTINGS_NO_ADAPTER "none"
+
 enum truncation {
     TRUNCATE_ERROR,
     TRUNCATE_LEFT,
@@ -152,4 +155,6 @@ struct settings {
 
     int64_t logprobs; /* how many alternatives, or SETTINGS_NO_LOGPROBS */
     bool prompt_logprobs;
+
+    char *adapter; /* or NULL */
 };

@@ -6,12 +6,14 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "job/models/preview.h"
+#include "job/models/sealed_adapter.h"
 #include "job/path.h"
 #include "model/backend/registry.h"
 #include "model/model.h"
 #include "text/tokenizer/tokenizer.h"
 
 static const char *const role_settings[LANE_MODEL_COUNT] = {
+    [LANE_TARGET] = "adapter",
     [LANE_AMATEUR] = "amateur_model",
     [LANE_DRAFT] = "draft_model",
 };
@@ -23,7 +25,7 @@ const char *model_roles_setting(enum lane_model role)
 
 bool model_roles_is_setting(const char *setting)
 {
-    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         if (strcmp(role_settings[role], setting) == 0) {
             return true;
         }
@@ -31,9 +33,18 @@ bool model_roles_is_setting(const char *setting)
     return false;
 }
 
+const char *model_roles_location(const char *setting, const json_t *value)
+{
+    const char *name = model_roles_is_setting(setting) ? json_string_value(value) : NULL;
+    bool is_none = name && strcmp(setting, role_settings[LANE_TARGET]) == 0 &&
+                   strcmp(name, SETTINGS_NO_ADAPTER) == 0;
+    return is_none ? NULL : name;
+}
+
 const char *model_roles_name(const struct settings *settings, enum lane_model role)
 {
     const char *const names[LANE_MODEL_COUNT] = {
+        [LANE_TARGET] = settings->adapter,
         [LANE_AMATEUR] = settings->amateur_model,
         [LANE_DRAFT] = settings->draft_model,
     };
@@ -52,11 +63,18 @@ static bool is_called(const Sheaf__SealedModel *model, struct model_mention ment
     return false;
 }
 
-bool model_roles_find(const Sheaf__Seal *seal, struct model_mention mention, size_t *out)
+bool model_roles_find(const Sheaf__Seal *seal, struct model_mention mention,
+                      struct model_choice *out)
 {
     for (size_t i = 0; i < seal->n_models; i++) {
         if (is_called(seal->models[i], mention)) {
-            *out = i;
+            *out = (struct model_choice){i, NO_ADAPTER};
+            return true;
+        }
+    }
+    for (size_t i = 0; i < seal->n_adapters; i++) {
+        if (is_called(seal->adapters[i], mention)) {
+            *out = (struct model_choice){JOB_TARGET_MODEL, (adapter_id)(i + 1)};
             return true;
         }
     }
@@ -65,9 +83,12 @@ bool model_roles_find(const Sheaf__Seal *seal, struct model_mention mention, siz
 
 const Sheaf__SealedModel *model_roles_sealed(const Sheaf__Seal *seal, struct model_mention mention)
 {
-    size_t position = 0;
-    bool found = seal && mention.name && model_roles_find(seal, mention, &position);
-    return found ? seal->models[position] : NULL;
+    struct model_choice choice;
+    if (!seal || !mention.name || !model_roles_find(seal, mention, &choice)) {
+        return NULL;
+    }
+    return choice.adapter != NO_ADAPTER ? seal->adapters[choice.adapter - 1]
+                                        : seal->models[choice.model];
 }
 
 static void add_name(Sheaf__SealedModel *model, struct model_mention mention)
@@ -80,23 +101,11 @@ static void add_name(Sheaf__SealedModel *model, struct model_mention mention)
     (*names)[(*count)++] = memory_copy_string(mention.name);
 }
 
-static void append_model(Sheaf__Seal *seal, Sheaf__SealedModel *model)
+static void append(Sheaf__SealedModel ***entries, size_t *count, Sheaf__SealedModel *entry)
 {
-    size_t capacity = seal->n_models;
-    seal->models =
-        memory_grow(seal->models, &capacity, seal->n_models + 1, sizeof(Sheaf__SealedModel *));
-    seal->models[seal->n_models++] = model;
-}
-
-static const Sheaf__SealedModel *earlier_model(const Sheaf__Seal *earlier, const char *name)
-{
-    for (size_t i = 0; earlier && i < earlier->n_models; i++) {
-        const Sheaf__SealedModel *model = earlier->models[i];
-        if (model->name && strcmp(model->name, name) == 0) {
-            return model;
-        }
-    }
-    return NULL;
+    size_t capacity = *count;
+    *entries = memory_grow(*entries, &capacity, *count + 1, sizeof(Sheaf__SealedModel *));
+    (*entries)[(*count)++] = entry;
 }
 
 static bool hash_vocabulary(const char *name, const char *commit, struct hash *out,
@@ -164,9 +173,10 @@ static Sheaf__SealedModel *examine(const struct role_context *context, const cha
 
     /* Workers may start in another folder. */
     char *name = path_settle_model(location);
-    struct hub_options pinned = context->hub ? *context->hub : (struct hub_options){0};
-    const Sheaf__SealedModel *earlier = earlier_model(context->earlier, name);
-    pinned.commit = earlier ? earlier->commit : NULL;
+    const Sheaf__Seal *began = context->earlier;
+    const Sheaf__SealedModel *earlier =
+        began ? sealed_model_find(began->models, began->n_models, name) : NULL;
+    struct hub_options pinned = sealed_model_pin(earlier, context->hub);
 
     /* A job goes on with the model that it began with, so only a new one is vetted. */
     struct checkpoint *checkpoint = earlier ? checkpoint_open(name, &pinned, error)
@@ -181,11 +191,7 @@ static Sheaf__SealedModel *examine(const struct role_context *context, const cha
         (earlier || model_vet(checkpoint, error)) &&
         model_fingerprint(checkpoint, &shape, earlier ? earlier->fingerprint : NULL, &fingerprint,
                           error)) {
-        model = memory_allocate(1, sizeof *model);
-        sheaf__sealed_model__init(model);
-        model->name = memory_copy_string(name);
-        model->commit = checkpoint->commit ? memory_copy_string(checkpoint->commit) : NULL;
-        model->fingerprint = memory_copy_string(hash_format(fingerprint).digits);
+        model = sealed_model_create(name, checkpoint->commit, fingerprint);
     }
 
     checkpoint_close(checkpoint);
@@ -198,50 +204,93 @@ bool model_roles_target(const struct role_context *context, const char *location
 {
     Sheaf__SealedModel *model = examine(context, location, error);
     if (model) {
-        append_model(context->seal, model);
+        append(&context->seal->models, &context->seal->n_models, model);
     }
     return model != NULL;
 }
 
-static Sheaf__SealedModel *find_equal(const Sheaf__Seal *seal, const Sheaf__SealedModel *model)
+bool model_roles_was_adapter(const struct role_context *context, const char *location,
+                             const struct error *error)
 {
-    for (size_t i = 0; i < seal->n_models; i++) {
-        if (strcmp(seal->models[i]->fingerprint, model->fingerprint) == 0) {
-            return seal->models[i];
-        }
-    }
-    return NULL;
+    struct error ignored;
+    return error->code == ERROR_BAD_INPUT &&
+           model_roots_check(context->roots, location, &ignored) &&
+           adapter_exists(location, context->hub);
 }
 
-bool model_roles_add(const struct role_context *context, struct model_mention mention,
-                     const char *location, struct error *error)
+/* Gives the name to an entry with the same contents, if there is one. */
+static bool name_equal(Sheaf__SealedModel *const *entries, size_t count,
+                       const Sheaf__SealedModel *entry, struct model_mention mention)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(entries[i]->fingerprint, entry->fingerprint) == 0) {
+            add_name(entries[i], mention);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool add_adapter(const struct role_context *context, struct model_mention mention,
+                        const char *location, struct error *error)
 {
     Sheaf__Seal *seal = context->seal;
-    if (model_roles_sealed(seal, mention)) {
-        return true;
-    }
-
-    Sheaf__SealedModel *model = examine(context, location, error);
-    if (!model) {
+    Sheaf__SealedModel *adapter = sealed_adapter_examine(context, location, error);
+    if (!adapter) {
         return false;
     }
 
-    Sheaf__SealedModel *equal = find_equal(seal, model);
-    if (!equal && check_tokenizer(seal, model->name, model->commit, error)) {
+    if (name_equal(seal->adapters, seal->n_adapters, adapter, mention)) {
+        sheaf__sealed_model__free_unpacked(adapter, NULL);
+    } else {
+        add_name(adapter, mention);
+        append(&seal->adapters, &seal->n_adapters, adapter);
+    }
+    return true;
+}
+
+/* Takes over `model`. */
+static bool add_model(Sheaf__Seal *seal, Sheaf__SealedModel *model, struct model_mention mention,
+                      struct error *error)
+{
+    bool is_known = name_equal(seal->models, seal->n_models, model, mention);
+    if (!is_known && check_tokenizer(seal, model->name, model->commit, error)) {
         add_name(model, mention);
-        append_model(seal, model);
+        append(&seal->models, &seal->n_models, model);
         return true;
     }
 
     sheaf__sealed_model__free_unpacked(model, NULL);
-    if (equal) {
-        add_name(equal, mention);
+    return is_known || error_prefix(error, "%s", model_roles_label(mention.name));
+}
+
+bool model_roles_add(const struct role_context *context, enum lane_model role,
+                     struct model_mention mention, const char *location, struct error *error)
+{
+    struct model_choice known;
+    if (model_roles_find(context->seal, mention, &known)) {
+        return role != LANE_TARGET || known.adapter != NO_ADAPTER ||
+               error_set(error, ERROR_BAD_INPUT, "%s is a model, not an adapter", mention.name);
     }
-    return equal != NULL || error_prefix(error, "%s", model_roles_label(mention.name));
+    if (role == LANE_TARGET) {
+        return add_adapter(context, mention, location, error);
+    }
+
+    Sheaf__SealedModel *model = examine(context, location, error);
+    if (model) {
+        return add_model(context->seal, model, mention, error);
+    }
+    return model_roles_was_adapter(context, location, error) &&
+           add_adapter(context, mention, location, error);
 }
 
 bool model_roles_check_count(const Sheaf__Seal *seal, struct error *error)
 {
+    if (seal->n_adapters > JOB_MAX_ADAPTERS) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "a job may use at most %d different adapters; split it into several",
+                         JOB_MAX_ADAPTERS);
+    }
     return seal->n_models <= JOB_MAX_MODELS ||
            error_set(error, ERROR_BAD_INPUT,
                      "a job may use at most %d different models, counting model, amateur_model "

@@ -74,14 +74,20 @@ bool model_roots_check(const struct model_roots *roots, const char *name, struct
                                    "the model folder %s is outside every --model-root", name);
 }
 
-bool model_roots_check_seal(const struct model_roots *roots, const Sheaf__Seal *seal,
-                            struct error *error)
+static bool check_entries(const struct model_roots *roots, Sheaf__SealedModel *const *entries,
+                          size_t count, struct error *error)
 {
-    for (size_t i = 0; seal && i < seal->n_models; i++) {
-        const char *name = seal->models[i]->name;
-        if (name && !model_roots_check(roots, name, error)) {
+    for (size_t i = 0; i < count; i++) {
+        if (entries[i]->name && !model_roots_check(roots, entries[i]->name, error)) {
             return false;
         }
     }
     return true;
+}
+
+bool model_roots_check_seal(const struct model_roots *roots, const Sheaf__Seal *seal,
+                            struct error *error)
+{
+    return !seal || (check_entries(roots, seal->models, seal->n_models, error) &&
+                     check_entries(roots, seal->adapters, seal->n_adapters, error));
 }

@@ -23,7 +23,7 @@ void model_roots_free(struct model_roots *roots);
 /* ERROR_BAD_INPUT for a name that is not allowed. NULL roots allow every name. */
 bool model_roots_check(const struct model_roots *roots, const char *name, struct error *error);
 
-/* Checks every model of a seal, which covers those that settings and rows name. `seal` may be NULL
- * or incomplete, as it came from the wire. */
+/* Checks every model and adapter of a seal, which covers those that settings and rows name. `seal`
+ * may be NULL or incomplete, as it came from the wire. */
 bool model_roots_check_seal(const struct model_roots *roots, const Sheaf__Seal *seal,
                             struct error *error);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "job/format.h"
+#include "job/models/text_source.h"
 #include "job/models/vocabulary.h"
 #include "job/numerics.h"
 #include "job/row.h"
@@ -14,21 +15,37 @@ static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsCl
                        const struct hub_options *options, struct job_model *out,
                        struct error *error)
 {
-    struct hub_options pinned = options ? *options : (struct hub_options){0};
-    pinned.commit = sealed->commit;
-
+    struct hub_options pinned = sealed_model_pin(sealed, options);
     out->checkpoint = checkpoint_open(sealed->name, &pinned, error);
-    return out->checkpoint &&
-           model_check(out->checkpoint, numerics->backend, numerics->precision, &out->shape, error);
+    return out->checkpoint && model_check_adapted(out->checkpoint, out->adapters, numerics->backend,
+                                                  numerics->precision, &out->shape, error);
 }
 
-static bool open_tokenizer(struct job_models *models, struct error *error)
+static bool open_adapters(struct job_models *models, const struct hub_options *options,
+                          struct error *error)
+{
+    const Sheaf__Seal *seal = models->seal;
+    if (!model_roles_check_count(seal, error)) {
+        return false;
+    }
+
+    for (size_t i = 0; i < seal->n_adapters; i++) {
+        struct hub_options pinned = sealed_model_pin(seal->adapters[i], options);
+        models->adapters[i] = adapter_open(seal->adapters[i]->name, &pinned, error);
+        if (!models->adapters[i]) {
+            return false;
+        }
+    }
+    models->models[JOB_TARGET_MODEL].adapters =
+        (struct adapter_list){(const struct adapter *const *)models->adapters, seal->n_adapters};
+    return true;
+}
+
+static bool open_tokenizer(struct job_models *models, const struct checkpoint *files,
+                           struct error *error)
 {
     const struct job_model *target = &models->models[JOB_TARGET_MODEL];
     struct tokenizer_config *config = &models->tokenizer_config;
-    if (!tokenizer_config_read(target->checkpoint, config, error)) {
-        return false;
-    }
     if (job_is_version_1(models->seal)) {
         json_array_clear(config->added_tokens);
     }
@@ -36,7 +53,7 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
         config->llama_scheme = NULL;
     }
 
-    models->tokenizer = tokenizer_open(target->checkpoint, config, error);
+    models->tokenizer = tokenizer_open(files, config, error);
     if (!models->tokenizer) {
         return false;
     }
@@ -47,12 +64,12 @@ static bool open_tokenizer(struct job_models *models, struct error *error)
 }
 
 static struct chat_template *open_chat_template(const struct job_models *models,
-                                                struct error *error)
+                                                const struct checkpoint *files, struct error *error)
 {
     const struct tokenizer_config *config = &models->tokenizer_config;
     const char *source = models->seal->chat ? models->seal->chat->template_source : NULL;
     if (!source) {
-        return chat_template_load(models->models[JOB_TARGET_MODEL].checkpoint, config, error);
+        return chat_template_load(files, config, error);
     }
 
     struct chat_template *template = chat_template_compile(source, strlen(source), config, error);
@@ -60,6 +77,22 @@ static struct chat_template *open_chat_template(const struct job_models *models,
         error_prefix(error, "chat_template");
     }
     return template;
+}
+
+static bool open_text(struct job_models *models, struct error *error)
+{
+    const struct adapter *followed =
+        models->seal->follows_adapter ? models->adapters[JOB_OWN_ADAPTER] : NULL;
+    struct text_source source;
+    bool ok =
+        text_source_find(models->models[JOB_TARGET_MODEL].checkpoint, followed, &source, error);
+    models->tokenizer_config = source.config;
+    if (!ok || !open_tokenizer(models, &source.of_tokenizer, error)) {
+        return false;
+    }
+
+    models->chat_template = open_chat_template(models, &source.of_template, &models->chat_fault);
+    return true;
 }
 
 struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
@@ -70,31 +103,37 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
     models->count = seal->n_models;
     models->models = memory_allocate(models->count, sizeof *models->models);
 
-    bool ok = true;
+    bool ok = open_adapters(models, options, error);
     for (size_t i = 0; ok && i < models->count; i++) {
         ok = open_model(seal->models[i], seal->numerics, options, &models->models[i], error);
     }
-    if (!ok || !open_tokenizer(models, error)) {
+    if (!ok || !open_text(models, error)) {
         job_models_close(models);
         return NULL;
     }
-
-    models->chat_template = open_chat_template(models, &models->chat_fault);
     return models;
+}
+
+static bool are_complete(Sheaf__SealedModel *const *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!entries[i]->name || !entries[i]->fingerprint) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Every field of a message is optional on the wire. */
 static bool is_complete(const Sheaf__Seal *seal)
 {
-    if (!seal || seal->n_models == 0 || seal->n_models > JOB_MAX_MODELS || !seal->numerics) {
+    if (!seal || (seal->follows_adapter && seal->n_adapters == 0) || seal->n_models == 0 ||
+        seal->n_models > JOB_MAX_MODELS || !seal->numerics) {
         return false;
     }
-    for (size_t i = 0; i < seal->n_models; i++) {
-        if (!seal->models[i]->name || !seal->models[i]->fingerprint) {
-            return false;
-        }
-    }
-    return seal->numerics->backend && seal->numerics->precision;
+    return are_complete(seal->models, seal->n_models) &&
+           are_complete(seal->adapters, seal->n_adapters) && seal->numerics->backend &&
+           seal->numerics->precision;
 }
 
 static bool check_build(const Sheaf__JobHeader *header, struct error *error)
@@ -108,21 +147,34 @@ static bool check_build(const Sheaf__JobHeader *header, struct error *error)
     return numerics_check(header->seal->numerics, error);
 }
 
-static bool check_contents(const struct job_model *model, const Sheaf__SealedModel *sealed,
-                           struct error *error)
+static bool check_fingerprint(const char *kind, const Sheaf__SealedModel *sealed,
+                              struct hash fingerprint, struct error *error)
 {
-    struct hash fingerprint;
-    if (!model_fingerprint(model->checkpoint, &model->shape, sealed->fingerprint, &fingerprint,
-                           error)) {
-        return false;
-    }
-
     struct hash_text found = hash_format(fingerprint);
     return strcmp(found.digits, sealed->fingerprint) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
-                     "the files of the model %s differ from those that the job began with: "
+                     "the files of the %s %s differ from those that the job began with: "
                      "fingerprint %s, expected %s",
-                     sealed->name, found.digits, sealed->fingerprint);
+                     kind, sealed->name, found.digits, sealed->fingerprint);
+}
+
+static bool check_contents(const struct job_models *models, struct error *error)
+{
+    const Sheaf__Seal *seal = models->seal;
+    struct hash found;
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < seal->n_models; i++) {
+        const struct job_model *model = &models->models[i];
+        ok = model_fingerprint(model->checkpoint, &model->shape, seal->models[i]->fingerprint,
+                               &found, error) &&
+             check_fingerprint("model", seal->models[i], found, error);
+    }
+    for (size_t i = 0; ok && i < seal->n_adapters; i++) {
+        ok = adapter_fingerprint(models->adapters[i], &found, error) &&
+             check_fingerprint("adapter", seal->adapters[i], found, error);
+    }
+    return ok;
 }
 
 static struct hash hash_json(const json_t *value)
@@ -171,11 +223,7 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
     }
 
     struct job_models *models = job_models_inspect(header->seal, options, error);
-    bool ok = models != NULL;
-    for (size_t i = 0; ok && i < models->count; i++) {
-        ok = check_contents(&models->models[i], header->seal->models[i], error);
-    }
-    if (!ok || !check_chat_tokens(models, error)) {
+    if (!models || !check_contents(models, error) || !check_chat_tokens(models, error)) {
         job_models_close(models);
         return NULL;
     }
@@ -183,19 +231,18 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
 }
 
 bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
-                     const struct settings *settings, enum lane_model role, size_t *out)
+                     const struct settings *settings, enum lane_model role,
+                     struct model_choice *out)
 {
-    if (role == LANE_TARGET) {
-        *out = JOB_TARGET_MODEL;
-        return true;
-    }
-
     struct model_mention mention = {.name = model_roles_name(settings, role)};
     if (!mention.name) {
-        return false;
+        *out = (struct model_choice){JOB_TARGET_MODEL, NO_ADAPTER};
+        return role == LANE_TARGET;
     }
+
     mention.is_in_row = row && row_overrides(row, model_roles_setting(role));
-    return model_roles_find(models->seal, mention, out);
+    return model_roles_find(models->seal, mention, out) &&
+           (role != LANE_TARGET || out->adapter != NO_ADAPTER);
 }
 
 void job_models_close(struct job_models *models)
@@ -209,6 +256,9 @@ void job_models_close(struct job_models *models)
     tokenizer_config_free(&models->tokenizer_config);
     for (size_t i = 0; i < models->count; i++) {
         checkpoint_close(models->models[i].checkpoint);
+    }
+    for (size_t i = 0; i < JOB_MAX_ADAPTERS; i++) {
+        adapter_close(models->adapters[i]);
     }
     sheaf__seal__free_unpacked(models->seal, NULL);
     free(models->models);

@@ -16,7 +16,8 @@
 
 struct job_model {
     struct checkpoint *checkpoint;
-    struct model_shape shape;
+    struct adapter_list adapters; /* only the target has any */
+    struct model_shape shape;     /* with all of them */
 };
 
 struct job_models {
@@ -24,7 +25,9 @@ struct job_models {
     struct job_model *models; /* in the order of the seal */
     size_t count;
 
-    /* The target's. */
+    struct adapter *adapters[JOB_MAX_ADAPTERS]; /* in the order of the seal */
+
+    /* The target's, or those of the adapter that the job follows. */
     struct tokenizer_config tokenizer_config;
     struct tokenizer *tokenizer;
     struct vocabulary *vocabulary;
@@ -44,10 +47,11 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
 /* What a seal's `chat_tokens_hash` should be. */
 struct hash_text job_models_hash_tokens(const struct job_models *models);
 
-/* The position of the model that has a role for an item; false when none has. `settings` hold
+/* The model, with any adapter, that has a role for an item; false when none has. `settings` hold
  * the overrides of `row`, which may be NULL. */
 bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
-                     const struct settings *settings, enum lane_model role, size_t *out);
+                     const struct settings *settings, enum lane_model role,
+                     struct model_choice *out);
 
 /* Accepts NULL. */
 void job_models_close(struct job_models *models);

@@ -14,7 +14,9 @@ struct row_models {
     char *folder;
     bool keeps_locations;
 
-    json_t *verdicts; /* by name: null for a sealed model, or else why it cannot be used */
+    /* By name: null for what is sealed, or else why it cannot be used. */
+    json_t *model_verdicts;
+    json_t *adapter_verdicts;
 };
 
 /* A failed row's message may hold it, and must not depend on the working folder. */
@@ -32,7 +34,8 @@ struct row_models *row_models_create(const struct role_context *context, const c
     *models = (struct row_models){
         .context = *context,
         .folder = absolute_folder_of(prompt_file),
-        .verdicts = json_object(),
+        .model_verdicts = json_object(),
+        .adapter_verdicts = json_object(),
     };
     return models;
 }
@@ -45,7 +48,8 @@ void row_models_keep_locations(struct row_models *models)
 void row_models_free(struct row_models *models)
 {
     if (models) {
-        json_decref(models->verdicts);
+        json_decref(models->model_verdicts);
+        json_decref(models->adapter_verdicts);
         free(models->folder);
         free(models);
     }
@@ -67,7 +71,8 @@ static char *locate(const struct row_models *models, struct model_mention mentio
 }
 
 /* The verdict on a new name, or NULL when the job cannot go on. */
-static json_t *judge(struct row_models *models, const char *name, struct error *error)
+static json_t *judge(struct row_models *models, enum lane_model role, const char *name,
+                     struct error *error)
 {
     struct model_mention mention = {.name = name, .is_in_row = true};
     char *location = locate(models, mention, error);
@@ -75,7 +80,7 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
         return NULL;
     }
 
-    bool is_usable = model_roles_add(&models->context, mention, location, error);
+    bool is_usable = model_roles_add(&models->context, role, mention, location, error);
     free(location);
 
     const Sheaf__SealedModel *was = model_roles_sealed(models->context.earlier, mention);
@@ -90,29 +95,31 @@ static json_t *judge(struct row_models *models, const char *name, struct error *
     const Sheaf__SealedModel *now = model_roles_sealed(models->context.seal, mention);
     if (was && now && strcmp(was->fingerprint, now->fingerprint) != 0) {
         error_set(error, ERROR_BAD_INPUT,
-                  "the files of the model %s have changed since the job began. Undo that, or "
+                  "the files of the %s %s have changed since the job began. Undo that, or "
                   "choose another --out",
-                  name);
+                  role == LANE_TARGET ? "adapter" : "model", name);
         return NULL;
     }
     return model_roles_check_count(models->context.seal, error) ? json_null() : NULL;
 }
 
-static const json_t *verdict_on(struct row_models *models, const char *name, struct error *error)
+static const json_t *verdict_on(struct row_models *models, enum lane_model role, const char *name,
+                                struct error *error)
 {
-    json_t *verdict = json_object_get(models->verdicts, name);
+    json_t *verdicts = role == LANE_TARGET ? models->adapter_verdicts : models->model_verdicts;
+    json_t *verdict = json_object_get(verdicts, name);
     if (verdict) {
         return verdict;
     }
-    if (json_object_size(models->verdicts) == ROW_MODELS_MAX_NAMES) {
-        error_set(error, ERROR_BAD_INPUT, "rows may name models in at most %d different ways",
-                  ROW_MODELS_MAX_NAMES);
+    if (json_object_size(verdicts) == ROW_MODELS_MAX_NAMES) {
+        error_set(error, ERROR_BAD_INPUT, "rows may name %s in at most %d different ways",
+                  role == LANE_TARGET ? "adapters" : "models", ROW_MODELS_MAX_NAMES);
         return NULL;
     }
 
-    verdict = judge(models, name, error);
+    verdict = judge(models, role, name, error);
     if (verdict) {
-        json_object_set_new(models->verdicts, name, verdict);
+        json_object_set_new(verdicts, name, verdict);
     }
     return verdict;
 }
@@ -124,10 +131,10 @@ bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fau
     bool ok = true;
     *fault = NULL;
 
-    for (enum lane_model role = LANE_AMATEUR; ok && !*fault && role < LANE_MODEL_COUNT; role++) {
+    for (enum lane_model role = 0; ok && !*fault && role < LANE_MODEL_COUNT; role++) {
         const char *setting = model_roles_setting(role);
-        const char *name = json_string_value(json_object_get(overrides, setting));
-        const json_t *verdict = name ? verdict_on(models, name, error) : json_null();
+        const char *name = model_roles_location(setting, json_object_get(overrides, setting));
+        const json_t *verdict = name ? verdict_on(models, role, name, error) : json_null();
         if (!verdict) {
             ok = error_prefix(error, "line %" PRIu64 ": settings: %s", row->line, setting);
         } else if (json_is_string(verdict)) {

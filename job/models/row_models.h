@@ -1,4 +1,4 @@
-/* Adds to the seal the models that rows name in their own settings. Not thread-safe. */
+/* Adds to the seal the models and adapters that rows name. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>

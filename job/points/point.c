@@ -16,7 +16,11 @@ Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
     point->name = memory_copy_string(name);
     point->settings_json = json_to_text(given);
 
+    /* A daemon's job ids are hashes of points, so this is recorded only where it is set. */
     json_t *resolved = settings_resolved_json(settings);
+    if (!settings->adapter) {
+        json_object_del(resolved, "adapter");
+    }
     point->resolved_settings_json = json_to_text(resolved);
     json_decref(resolved);
 

@@ -27,7 +27,7 @@ static bool describe(const Sheaf__Seal *seal, Sheaf__Point *point, struct candid
 
     json_t *changed = settings_changed_json(&settings);
     json_object_del(changed, "n");
-    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         struct model_mention mention = {.name = model_roles_name(&settings, role)};
         const Sheaf__SealedModel *model = model_roles_sealed(seal, mention);
         if (model) {

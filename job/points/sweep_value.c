@@ -28,22 +28,23 @@ bool sweep_is_off(const json_t *value)
            strcmp(json_string_value(value), "off") == 0;
 }
 
-static void list_model(json_t *value, json_t *names)
+static void list_model(const char *setting, json_t *value, json_t *names)
 {
-    if (json_string_length(value) > 0 && !sweep_is_off(value)) {
+    if (json_string_length(value) > 0 && model_roles_location(setting, value) &&
+        !sweep_is_off(value)) {
         json_array_append(names, value);
     }
 }
 
 static void list_models(const json_t *level, json_t *names)
 {
-    for (enum lane_model role = LANE_AMATEUR; role < LANE_MODEL_COUNT; role++) {
-        list_model(json_object_get(level, model_roles_setting(role)), names);
+    for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
+        const char *setting = model_roles_setting(role);
+        list_model(setting, json_object_get(level, setting), names);
 
-        const json_t *axis =
-            json_object_get(json_object_get(level, "grid"), model_roles_setting(role));
+        const json_t *axis = json_object_get(json_object_get(level, "grid"), setting);
         for (size_t i = 0; i < json_array_size(axis); i++) {
-            list_model(json_array_get(axis, i), names);
+            list_model(setting, json_array_get(axis, i), names);
         }
     }
 }

@@ -36,6 +36,7 @@ static bool steers_generation(const struct job_spec *spec, const struct setting 
     bool is_zero = json_is_number(value) && json_number_value(value) == 0;
 
     bool is_allowed = setting->group == SETTING_GROUP_RECORDS ||
+                      setting->group == SETTING_GROUP_ADAPTER ||
                       strcmp(name, "truncate_prompt") == 0 || strcmp(name, "seed") == 0;
     return !is_allowed && (is_swept || (value && !is_zero));
 }

@@ -118,6 +118,9 @@ void job_chat_decide(Sheaf__Chat *chat, const struct chat_evidence *evidence)
 
     if (chat->template_source || chat->template_kwargs_json) {
         decide(chat, true, "the job gives a chat template or its variables");
+    } else if (models->seal->follows_adapter &&
+               models->seal->adapters[JOB_OWN_ADAPTER]->template_differs) {
+        decide(chat, true, "the adapter has a chat template of its own");
     } else if (!chat_template_exists(checkpoint, &models->tokenizer_config)) {
         decide(chat, false, "the model has no chat template");
     } else {

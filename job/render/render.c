@@ -7,9 +7,16 @@
 
 static const struct token_frame no_frame;
 
-static const struct model_shape *target_shape(const struct job_models *models)
+/* With the vocabulary of the row's adapter. */
+static struct model_shape target_shape(const struct job_models *models, const Sheaf__Row *row,
+                                       const struct settings *settings)
 {
-    return &models->models[JOB_TARGET_MODEL].shape;
+    struct model_shape shape = models->models[JOB_TARGET_MODEL].shape;
+    struct model_choice target;
+    if (job_models_find(models, row, settings, LANE_TARGET, &target)) {
+        shape.vocabulary_size = shape.vocabulary_sizes[target.adapter];
+    }
+    return shape;
 }
 
 static size_t frame_size(const struct token_frame *frame)
@@ -22,19 +29,52 @@ static size_t frame_size(const struct token_frame *frame)
 static size_t prompt_context(const struct job_models *models, const Sheaf__Row *row,
                              const struct settings *settings)
 {
-    size_t context_length = target_shape(models)->context_length;
-    size_t amateur = 0;
+    size_t context_length = models->models[JOB_TARGET_MODEL].shape.context_length;
+    struct model_choice amateur;
     if (settings->amateur_context == AMATEUR_PROMPT &&
         job_models_find(models, row, settings, LANE_AMATEUR, &amateur)) {
-        return size_min(context_length, models->models[amateur].shape.context_length);
+        return size_min(context_length, models->models[amateur.model].shape.context_length);
     }
     return context_length;
 }
 
-static bool check_settings(const struct job_models *models, const Sheaf__Row *row,
-                           const struct settings *settings, struct error *error)
+/* A job has one tokenizer and one template, and an adapter must not be run with others than its
+ * own unless the job says so. */
+static bool check_adapter(const struct job_models *models, const Sheaf__Row *row,
+                          const struct settings *settings, struct error *error)
 {
-    const struct model_shape *shape = target_shape(models);
+    const Sheaf__Seal *seal = models->seal;
+    struct model_choice target;
+    if (!job_models_find(models, row, settings, LANE_TARGET, &target) ||
+        target.adapter == NO_ADAPTER ||
+        (seal->follows_adapter && target.adapter - 1 == JOB_OWN_ADAPTER)) {
+        return true;
+    }
+
+    const Sheaf__SealedModel *adapter = seal->adapters[target.adapter - 1];
+    const char *name = model_roles_label(settings->adapter);
+    if (adapter->tokenizer_differs) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "the tokenizer of the adapter %s has other tokens or rules than "
+                         "the job's; give that adapter as --model, to take its own",
+                         name);
+    }
+
+    const Sheaf__Chat *chat = seal->chat;
+    bool needs_template =
+        chat && !chat->template_source &&
+        (chat->is_automatic || chat->wraps_prompts || (row && row->messages_json));
+    return !adapter->template_differs || !needs_template ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "the adapter %s has another chat template than the job; give that adapter as "
+                     "--model, to take its own, or give --chat-template or --chat=false",
+                     name);
+}
+
+static bool check_settings(const struct job_models *models, const Sheaf__Row *row,
+                           const struct settings *settings, const struct model_shape *shape,
+                           struct error *error)
+{
     size_t context_length = prompt_context(models, row, settings);
     size_t reserved = (size_t)settings->max_tokens + frame_size(tokenizer_frame(models->tokenizer));
 
@@ -46,7 +86,8 @@ static bool check_settings(const struct job_models *models, const Sheaf__Row *ro
                          " leaves none for a prompt in %s's context of %zu tokens",
                          settings->max_tokens, subject, context_length);
     }
-    return settings_check_tokens(settings, shape->vocabulary_size, error);
+    return settings_check_tokens(settings, shape->vocabulary_size, error) &&
+           check_adapter(models, row, settings, error);
 }
 
 static bool check_ids(const struct token_list *tokens, const char *subject,
@@ -90,7 +131,8 @@ static bool check_tokens(const struct rendered_prompt *prompt, const struct sett
 /* It is tokenized by itself, so that the prompt has the tokens that it would generate from. */
 static bool render_continuation(const struct job_models *models, const Sheaf__Continuation *given,
                                 const struct buffer *text, const struct token_frame *frame,
-                                struct token_list *out, struct error *error)
+                                const struct model_shape *shape, struct token_list *out,
+                                struct error *error)
 {
     if (!given->has_text) {
         token_list_append(out, given->token_ids, given->n_token_ids);
@@ -99,7 +141,6 @@ static bool render_continuation(const struct job_models *models, const Sheaf__Co
         return false;
     }
 
-    const struct model_shape *shape = target_shape(models);
     if (out->count + frame_size(frame) >= shape->context_length) {
         return error_set(error, ERROR_PROMPT_TOO_LONG,
                          "the continuation has %zu tokens, which leaves no room for a prompt in "
@@ -165,14 +206,13 @@ static bool render_text(const struct job_models *models, const struct framed_tex
 }
 
 static bool render_negative(const struct job_models *models, const struct framed_text *text,
-                            const struct settings *settings, struct token_list *out,
-                            struct error *error)
+                            const struct settings *settings, const struct model_shape *shape,
+                            struct token_list *out, struct error *error)
 {
     if (text->size == 0) {
         return true;
     }
 
-    const struct model_shape *shape = target_shape(models);
     struct rendered_prompt framed = {0};
     if (!render_text(models, text, settings, shape->context_length, &framed, error)) {
         return error_prefix(error, "negative_prompt");
@@ -194,9 +234,10 @@ bool render_check_settings(const struct job_models *models, const struct setting
     const Sheaf__Row no_row = SHEAF__ROW__INIT;
     struct row_input input = {0};
     struct token_list negative = {0};
-    bool ok = check_settings(models, NULL, settings, error) &&
+    struct model_shape shape = target_shape(models, NULL, settings);
+    bool ok = check_settings(models, NULL, settings, &shape, error) &&
               row_input_read(models, &no_row, settings, &input, error) &&
-              render_negative(models, &input.negative, settings, &negative, error);
+              render_negative(models, &input.negative, settings, &shape, &negative, error);
     token_list_free(&negative);
     row_input_free(&input);
     return ok;
@@ -204,14 +245,15 @@ bool render_check_settings(const struct job_models *models, const struct setting
 
 static bool render_input(const struct job_models *models, const Sheaf__Row *row,
                          const struct row_input *input, const struct settings *settings,
-                         struct rendered_prompt *out, struct error *error)
+                         const struct model_shape *shape, struct rendered_prompt *out,
+                         struct error *error)
 {
     /* A row of token ids says exactly what the model is to read. */
     const struct conversation *conversation = input->prompt.conversation;
     bool is_text = row->has_prompt || conversation;
     const struct token_frame *frame = is_text ? frame_for(models, conversation) : &no_frame;
     if (row->continuation && !render_continuation(models, row->continuation, &input->continuation,
-                                                  frame, &out->continuation, error)) {
+                                                  frame, shape, &out->continuation, error)) {
         return false;
     }
 
@@ -230,11 +272,12 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
                 const struct settings *settings, struct rendered_prompt *out, struct error *error)
 {
     struct row_input input = {0};
-    bool ok = check_settings(models, row, settings, error) &&
+    struct model_shape shape = target_shape(models, row, settings);
+    bool ok = check_settings(models, row, settings, &shape, error) &&
               row_input_read(models, row, settings, &input, error) &&
-              render_input(models, row, &input, settings, out, error) &&
-              check_tokens(out, settings, target_shape(models), error) &&
-              render_negative(models, &input.negative, settings, &out->negative, error);
+              render_input(models, row, &input, settings, &shape, out, error) &&
+              check_tokens(out, settings, &shape, error) &&
+              render_negative(models, &input.negative, settings, &shape, &out->negative, error);
     row_input_free(&input);
     return ok || error_prefix(error, "line %" PRIu64, row->line);
 }

@@ -32,6 +32,7 @@ struct reply {
     uint32_t point_id;
     const struct reply_shape *shape;
     struct buffer custom_id;
+    struct buffer model;
 
     uint64_t expected_count; /* 0 where the job is complete */
     uint64_t result_count;
@@ -55,6 +56,19 @@ static void append_string(struct buffer *out, const char *text)
     json_append_string(out, text ? text : "", text ? strlen(text) : 0);
 }
 
+/* As other servers do, it calls a model with an adapter by the adapter's name. */
+static void name_model(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Result *result)
+{
+    struct error ignored;
+    const char *text = result->settings_json ? result->settings_json : "{}";
+    json_t *settings = json_parse(text, strlen(text), 0, &ignored);
+    const char *adapter =
+        json_string_value(json_object_get(settings, model_roles_setting(LANE_TARGET)));
+
+    append_string(out, adapter ? adapter : model_roles_label(seal->models[JOB_TARGET_MODEL]->name));
+    json_decref(settings);
+}
+
 static void begin_reply(struct reply *reply, const struct reader *reader,
                         const struct job_plan *plan, const Sheaf__Result *result)
 {
@@ -63,6 +77,7 @@ static void begin_reply(struct reply *reply, const struct reader *reader,
     reply->point_id = result->point_id;
     reply->shape = shape_for(header->seal, reader_row(reader));
     reply->prompt_tokens = result->prompt_tokens;
+    name_model(&reply->model, header->seal, result);
 
     /* Readers look answers up by this, so each point has its own. */
     buffer_append_string(&reply->custom_id, result->id);
@@ -98,14 +113,13 @@ static void add_result(struct reply *reply, const Sheaf__Result *result)
     }
 }
 
-static void append_response(struct buffer *out, const struct reply *reply, const char *id,
-                            const Sheaf__JobHeader *header)
+static void append_response(struct buffer *out, const struct reply *reply, const char *id)
 {
     buffer_append_format(out,
                          "{\"status_code\":200,\"request_id\":\"req_%s\",\"body\":{\"id\":\"%s%s\","
                          "\"object\":\"%s\",\"created\":0,\"model\":",
                          id, reply->shape->id_prefix, id, reply->shape->object);
-    append_string(out, model_roles_label(header->seal->models[JOB_TARGET_MODEL]->name));
+    buffer_append_string(out, reply->model.data);
 
     buffer_append_string(out, ",\"choices\":[");
     buffer_append_string(out, reply->choices.data);
@@ -116,8 +130,7 @@ static void append_response(struct buffer *out, const struct reply *reply, const
                          reply->prompt_tokens + reply->completion_tokens);
 }
 
-static void append_reply(struct buffer *out, const struct reply *reply,
-                         const Sheaf__JobHeader *header)
+static void append_reply(struct buffer *out, const struct reply *reply)
 {
     struct hash hash = hash_bytes(reply->custom_id.data, reply->custom_id.size);
     struct hash_text id = hash_format(hash_chain_number(hash, reply->index));
@@ -129,7 +142,7 @@ static void append_reply(struct buffer *out, const struct reply *reply,
     if (reply->lacks_choice) {
         buffer_append_string(out, "null");
     } else {
-        append_response(out, reply, id.digits, header);
+        append_response(out, reply, id.digits);
     }
     buffer_append_format(out, ",\"error\":%s}\n",
                          reply->failure.size > 0 ? reply->failure.data : "null");
@@ -139,9 +152,10 @@ static void append_reply(struct buffer *out, const struct reply *reply,
 static void end_reply(struct reply *reply, struct exporter *exporter)
 {
     if (reply->result_count > 0 && reply->result_count >= reply->expected_count) {
-        append_reply(&exporter->bytes, reply, reader_header(exporter->reader));
+        append_reply(&exporter->bytes, reply);
     }
     buffer_free(&reply->custom_id);
+    buffer_free(&reply->model);
     buffer_free(&reply->choices);
     buffer_free(&reply->failure);
     *reply = (struct reply){0};

@@ -127,10 +127,10 @@ def test_a_tied_head_must_agree_in_every_element(sheaf, save, weights, head_type
 
 
 @pytest.mark.parametrize("name", ["adapter_config.json", "adapter_model.safetensors"])
-def test_an_adapter_is_refused_with_or_without_its_model(sheaf, save, weights, tmp_path, name):
-    for folder in save("model", safetensors.numpy.save(weights)), tmp_path:
-        (folder / name).write_text("{}")
-        assert f"{name} is part of a LoRA" in check(sheaf, folder, 2)
+def test_an_adapter_beside_the_weights_is_refused(sheaf, save, weights, name):
+    folder = save("model", safetensors.numpy.save(weights))
+    (folder / name).write_text("{}")
+    assert f"{name} is part of a LoRA" in check(sheaf, folder, 2)
 
 
 def test_a_job_goes_on_with_the_model_that_it_began_with(sheaf, save, weights):

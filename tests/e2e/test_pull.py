@@ -453,7 +453,7 @@ def test_a_drafter_with_another_tokenizer_is_refused_before_its_weights_download
     assert hub.downloads == []
 
 
-def test_an_adapter_is_refused_before_the_weights_download(sheaf, hub, files):
+def test_an_unusable_adapter_is_refused_before_the_weights_download(sheaf, hub, files):
     hub.publish(files | {"adapter_config.json": b"{}", "adapter_model.safetensors": b"more"})
     assert "LoRA" in sheaf("pull", REPO, status=2).stderr
     assert "LoRA" in sheaf("check", "--model", REPO, "--prompt", "a", status=2).stderr

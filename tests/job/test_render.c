@@ -35,7 +35,7 @@ static struct tokenizer *load_tokenizer(void **state, const char *frame)
 static void expect_rendering(struct tokenizer *tokenizer, Sheaf__Row *row, const char *json,
                              const char *expected)
 {
-    struct job_model model = {.shape = {.vocabulary_size = 9, .context_length = 6}};
+    struct job_model model = {.shape = {.vocabulary_sizes = {9}, .context_length = 6}};
     Sheaf__Seal seal = SHEAF__SEAL__INIT;
     struct job_models models = {
         .seal = &seal, .models = &model, .count = 1, .tokenizer = tokenizer};

@@ -123,6 +123,11 @@ struct chat_template *chat_template_load(const struct checkpoint *checkpoint,
                                          : compile_config(checkpoint, config, error);
 }
 
+bool chat_template_equal(const struct chat_template *a, const struct chat_template *b)
+{
+    return strcmp(a->source, b->source) == 0;
+}
+
 void chat_template_free(struct chat_template *template)
 {
     if (template) {

@@ -28,6 +28,9 @@ struct chat_template *chat_template_compile(const char *source, size_t size,
 /* Accepts NULL. */
 void chat_template_free(struct chat_template *template);
 
+/* Whether they have the same source. */
+bool chat_template_equal(const struct chat_template *a, const struct chat_template *b);
+
 /* False for a variable that cannot matter, because the template never names it. */
 bool chat_template_mentions(const struct chat_template *template, const char *variable);
 

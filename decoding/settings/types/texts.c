@@ -128,17 +128,23 @@ static void clear_model(void *field)
     *name = NULL;
 }
 
-static bool read_model(const struct setting *setting, const json_t *value, void *field,
-                       struct error *error)
+static bool read_name(const struct setting *setting, const char *expected, const json_t *value,
+                      char **field, struct error *error)
 {
     const char *name = json_string_value(value);
     if (name == NULL || name[0] == '\0' || strlen(name) != json_string_length(value)) {
-        return setting_refuse(setting, "a model's folder or hub name", value, error);
+        return setting_refuse(setting, expected, value, error);
     }
 
-    clear_model(field);
-    *(char **)field = memory_copy_string(name);
+    free(*field);
+    *field = memory_copy_string(name);
     return true;
+}
+
+static bool read_model(const struct setting *setting, const json_t *value, void *field,
+                       struct error *error)
+{
+    return read_name(setting, "a model's folder or hub name", value, (char **)field, error);
 }
 
 static json_t *write_model(const struct setting *setting, const void *field)
@@ -151,6 +157,27 @@ static json_t *write_model(const struct setting *setting, const void *field)
 const struct setting_type setting_type_model = {
     .parse = json_string,
     .read = read_model,
+    .write = write_model,
+    .clear = clear_model,
+};
+
+static bool read_adapter(const struct setting *setting, const json_t *value, void *field,
+                         struct error *error)
+{
+    char **name = (char **)field;
+    if (!read_name(setting, "an adapter's folder or hub name, or none", value, name, error)) {
+        return false;
+    }
+
+    if (strcmp(*name, SETTINGS_NO_ADAPTER) == 0) {
+        clear_model(field);
+    }
+    return true;
+}
+
+const struct setting_type setting_type_adapter = {
+    .parse = json_string,
+    .read = read_adapter,
     .write = write_model,
     .clear = clear_model,
 };

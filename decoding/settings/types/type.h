@@ -35,6 +35,7 @@ extern const struct setting_type setting_type_texts;   /* text_list; `highest` i
 extern const struct setting_type setting_type_tokens;  /* token_list; `highest` is the most */
 extern const struct setting_type setting_type_text;    /* buffer; `highest` is the most bytes */
 extern const struct setting_type setting_type_model;   /* char *, or NULL when off */
+extern const struct setting_type setting_type_adapter; /* likewise, and NULL for "none" */
 extern const struct setting_type setting_type_words;   /* word_list; its `words` */
 extern const struct setting_type setting_type_phrases; /* phrase_groups; `highest` is the most */
 extern const struct setting_type setting_type_biases;  /* bias_list; the range of a bias */
