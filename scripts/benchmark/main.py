@@ -4,8 +4,8 @@ Every run is kept in --results, and a later command does only the runs that are 
 Peers at reduced precision or at their defaults run `documents`, `essays`, `short` and `single`, and
 drafters `single` and `copy`, unless --engine names them.
 
-Other commands, each with its own --help: chart, accuracy, first-result, scale, weights, masks
-and constrained.
+Other commands, each with its own --help: chart, accuracy, first-result, scale, weights,
+adapters, masks and constrained.
 """
 
 import argparse

@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from pathlib import Path
 
 from daemon import SHEAF, run_sheaf
@@ -54,10 +55,17 @@ def read_profile(output: str) -> dict[str, float]:
     return {name: float(value) for name, value in pairs}
 
 
+def rows_of(trial: Trial) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = [{"prompt_token_ids": ids} for ids in trial.prompts]
+    for row, adapter in zip(rows, cycle(trial.adapters), strict=False):
+        row["settings"] = {"adapter": str(adapter)}
+    return rows
+
+
 def time_trial(trial: Trial, options: Mapping[str, object], program: Path = SHEAF) -> Timing:
     with tempfile.TemporaryDirectory() as scratch:
         prompts = Path(scratch, "prompts.jsonl")
-        write_rows(prompts, ({"prompt_token_ids": ids} for ids in trial.prompts))
+        write_rows(prompts, rows_of(trial))
 
         flags: dict[str, object] = {
             "model": trial.model,

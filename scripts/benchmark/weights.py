@@ -62,10 +62,11 @@ def write_float32_copy(model: Path, folder: Path) -> None:
         write_safetensors(folder / "model.safetensors", "F32", shapes, wide)
 
 
-def large_shapes() -> Shapes:
-    width, inner = LARGE_CONFIG["hidden_size"], LARGE_CONFIG["intermediate_size"]
-    keys = width // LARGE_CONFIG["num_attention_heads"] * LARGE_CONFIG["num_key_value_heads"]
-    layer = {
+def layer_shapes(config: dict[str, Any]) -> Shapes:
+    """By module, in Llama's layout."""
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    keys = width // config["num_attention_heads"] * config["num_key_value_heads"]
+    return {
         "input_layernorm": [width],
         "post_attention_layernorm": [width],
         "self_attn.q_proj": [width, width],
@@ -76,6 +77,10 @@ def large_shapes() -> Shapes:
         "mlp.up_proj": [inner, width],
         "mlp.down_proj": [width, inner],
     }
+
+
+def large_shapes() -> Shapes:
+    width, layer = LARGE_CONFIG["hidden_size"], layer_shapes(LARGE_CONFIG)
     shapes = {"embed_tokens.weight": [LARGE_CONFIG["vocab_size"], width], "norm.weight": [width]}
     for index in range(LARGE_CONFIG["num_hidden_layers"]):
         shapes |= {f"layers.{index}.{name}.weight": shape for name, shape in layer.items()}

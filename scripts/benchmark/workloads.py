@@ -72,6 +72,7 @@ class Trial:
     workload: Workload
     prompts: list[list[int]]
     model: Path
+    adapters: list[Path] = field(default_factory=list)  # which the prompts take in turn
 
 
 @dataclass(frozen=True)
