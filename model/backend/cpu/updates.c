@@ -163,8 +163,10 @@ static void project_strip(void *context, size_t task, size_t thread)
     work->kernels->multiply_strips(&product);
 
     for (size_t row = 0; row < product.rows; row++) {
+        float *out = product.out + row * product.out_stride;
+#pragma omp simd
         for (size_t i = 0; i < STRIP_COLUMNS; i++) {
-            product.out[row * product.out_stride + i] *= update->scales[first + i];
+            out[i] *= update->scales[first + i];
         }
     }
 }
