@@ -6,8 +6,9 @@
 #include "text/chat/chat_template.h"
 #include "text/tokenizer/tokenizer.h"
 
-/* One tokenizer can be written in many ways, so two are compared by what they do to this. */
-static const char sample[] = " It's  1234.5\n\nCaf\xC3\xA9, cafe\xCC\x81\t(x_Y) \xE4\xB8\xAD";
+/* This shows what a tokenizer puts around a text. Its other rules are not compared, since
+ * transformers rewrites them as it saves a tokenizer. */
+static const char sample[] = "a";
 
 struct opened_text {
     struct text_source source;

@@ -121,7 +121,8 @@ void job_chat_decide(Sheaf__Chat *chat, const struct chat_evidence *evidence)
     } else if (models->seal->follows_adapter &&
                models->seal->adapters[JOB_OWN_ADAPTER]->template_differs) {
         decide(chat, true, "the adapter has a chat template of its own");
-    } else if (!chat_template_exists(checkpoint, &models->tokenizer_config)) {
+    } else if (!models->chat_template &&
+               !chat_template_exists(checkpoint, &models->tokenizer_config)) {
         decide(chat, false, "the model has no chat template");
     } else {
         char *name = short_name(checkpoint->name);

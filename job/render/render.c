@@ -55,7 +55,7 @@ static bool check_adapter(const struct job_models *models, const Sheaf__Row *row
     const char *name = model_roles_label(settings->adapter);
     if (adapter->tokenizer_differs) {
         return error_set(error, ERROR_BAD_SETTING,
-                         "the tokenizer of the adapter %s has other tokens or rules than "
+                         "the tokenizer of the adapter %s has other tokens than "
                          "the job's; give that adapter as --model, to take its own",
                          name);
     }

@@ -6,7 +6,18 @@ import shutil
 import numpy as np
 import pytest
 from adapters import ADAPTERS, CASES, CONFIG, LLAMA, WEIGHTS, copy_adapter, errors_of, scoring_row
-from chat_models import CHATML, CLOSE, OPEN, added_token, edit_json, encode, render, say, shown_ids
+from chat_models import (
+    CHATML,
+    CLOSE,
+    OPEN,
+    added_token,
+    edit_json,
+    encode,
+    make_model,
+    render,
+    say,
+    shown_ids,
+)
 from files import MODELS, write_rows
 from mock_hub import REPO
 from safetensors.numpy import load_file, save_file
@@ -188,14 +199,26 @@ def test_a_job_takes_the_tokens_and_template_of_its_adapter(sheaf, chat_adapter,
     assert of_base["error"]["code"] == "bad_token"
 
 
+def test_chat_stays_on_if_the_adapter_has_the_template_of_its_base(sheaf, tmp_path):
+    model = make_model(tmp_path / "model")
+    adapter = copy_adapter("gpt2", tmp_path / "adapter", base_model_name_or_path=str(model))
+    edit_json(adapter / "tokenizer_config.json", eos_token=CLOSE)
+    (adapter / "chat_template.jinja").write_text(CHATML)
+
+    expected = encode(model, render([say("user", "Hello")]))
+    assert shown_ids(sheaf, adapter, [{"prompt": "Hello"}]) == [expected]
+
+
 def test_no_adapter_runs_with_another_tokenizer_or_template_unasked(sheaf, chat_adapter, tmp_path):
     templated = copy_adapter("llama", tmp_path / "templated")
     (templated / "chat_template.jinja").write_text(CHATML)
     alike = copy_adapter("llama-patterns", tmp_path / "alike")
-    shutil.copy(LLAMA / "tokenizer.json", alike)
+    tokenizer = json.loads((LLAMA / "tokenizer.json").read_text())
+    rules = [{"type": "Digits", "individual_digits": True}, tokenizer["pre_tokenizer"]]
+    rewritten = tokenizer | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": rules}}
+    (alike / "tokenizer.json").write_text(json.dumps(rewritten))
 
     swapped = copy_adapter("llama", tmp_path / "swapped")
-    tokenizer = json.loads((LLAMA / "tokenizer.json").read_text())
     vocabulary = tokenizer["model"]["vocab"]
     vocabulary["a"], vocabulary["b"] = vocabulary["b"], vocabulary["a"]
     (swapped / "tokenizer.json").write_text(json.dumps(tokenizer))
@@ -204,7 +227,7 @@ def test_no_adapter_runs_with_another_tokenizer_or_template_unasked(sheaf, chat_
     rows = [{"prompt": "a", "settings": {"adapter": str(folder)}} for folder in folders]
     good, *bad = sheaf.run_rows(LLAMA, rows, tmp_path / "job", "--max-tokens", 1, status=3)
     assert good["error"] is None
-    causes = ["other tokens or rules", "another chat template", "not replace those of text"]
+    causes = ["other tokens than", "another chat template", "not replace those of text"]
     for result, cause in zip(bad, causes, strict=True):
         assert cause in result["error"]["message"]
 
