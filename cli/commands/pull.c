@@ -61,7 +61,7 @@ static int pull_all(json_t *models, const char *target)
     json_t *unused = NULL;
     json_object_foreach (models, location, unused) {
         struct error error;
-        if (!pull_model(location, strcmp(location, target) == 0, &error)) {
+        if (!pull_model(location, target != NULL && strcmp(location, target) == 0, &error)) {
             status = command_fail(&error);
         }
     }

@@ -114,14 +114,16 @@ static bool continues_run(const struct update_run *run, size_t in_stride,
 
 void updates_add_row(struct projection *projection, const struct low_rank *update, const float *in)
 {
-    size_t count = projection->run_count;
-    struct update_run *last = count > 0 ? &projection->runs[count - 1] : NULL;
-    if (last != NULL && continues_run(last, projection->in_stride, update, in)) {
-        last->end_row++;
-        return;
+    size_t row = 0;
+    if (projection->run_count > 0) {
+        struct update_run *last = &projection->runs[projection->run_count - 1];
+        if (continues_run(last, projection->in_stride, update, in)) {
+            last->end_row++;
+            return;
+        }
+        row = last->end_row;
     }
 
-    size_t row = last != NULL ? last->end_row : 0;
     projection->runs[projection->run_count++] = (struct update_run){row, row + 1, update, in};
     if (update != NULL) {
         projection->strip_count =
