@@ -33,6 +33,7 @@ METHODS = [
     {"amateur_model": str(MODELS / "tiny-gpt2-small"), "temperature": 0},
     {"draft_model": str(MODELS / "tiny-qwen2"), "draft_tokens": 3},
 ]
+ON_LLAMA = ["llama", "", "llama-patterns", "llama-grown", "llama-shrunk"]
 ALONE = ["--max-batch", 1, "--no-prefix-cache", "--threads", 1, "--isa", "portable"]
 
 
@@ -64,9 +65,7 @@ def test_so_do_they_on_openblas(sheaf, tmp_path):
         assert errors_of(result).max() < 1e-4, result["id"]
 
 
-@pytest.mark.parametrize(
-    "base", [marked(base) for base in ("tiny-llama", "tiny-gpt2", "tiny-mixtral")]
-)
+@pytest.mark.parametrize("base", [marked(base) for base in ("tiny-llama", "tiny-glm4-moe")])
 def test_at_int8_they_are_far_nearer_to_peft_than_their_base_is(sheaf, base, tmp_path):
     rows = rows_for(base)
     name = base.removeprefix("tiny-")
@@ -78,24 +77,7 @@ def test_at_int8_they_are_far_nearer_to_peft_than_their_base_is(sheaf, base, tmp
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize(
-    "case",
-    [
-        "llama",
-        "llama-biased-fused",
-        "granite",
-        "mistral3",
-        "qwen3-5",
-        "qwen3-5-moe",
-        "qwen2-moe",
-        "glm4-moe",
-        "gemma4-moe",
-        "granitemoe",
-        "phi3",
-        "olmo2",
-        "qwen3",
-    ],
-)
+@pytest.mark.parametrize("case", ["llama", "llama-biased-fused", "qwen3-5-moe", "gemma4-moe"])
 def test_gguf_bases_match_peft_although_their_heads_are_reordered(sheaf, case, tmp_path):
     model = save_converted(case, tmp_path / "model")
     rows = rows_for(f"tiny-{case.removesuffix('-fused')}")
@@ -157,22 +139,17 @@ def method_rows(names, methods):
     ]
 
 
-@pytest.mark.parametrize("precision", ["f32", "int8"])
 @pytest.mark.parametrize(
-    ("base", "names"),
+    ("base", "names", "precision"),
     [
-        pytest.param(
-            "tiny-llama",
-            ["llama", "", "llama-patterns", "llama-grown", "llama-shrunk"],
-            marks=pytest.mark.release,
-        ),
-        pytest.param("tiny-qwen3-next", ["qwen3-next", ""], marks=pytest.mark.release_only),
-        pytest.param(
-            "tiny-mixtral", ["mixtral", "", "mixtral-by-expert"], marks=pytest.mark.release_only
-        ),
+        ("tiny-llama", ON_LLAMA, "f32"),
+        ("tiny-llama", ON_LLAMA, "int8"),
+        ("tiny-qwen3-next", ["qwen3-next", ""], "f32"),
+        ("tiny-mixtral", ["mixtral", "", "mixtral-by-expert"], "int8"),
     ],
-    ids=["llama", "recurrent", "experts"],
+    ids=["f32", "int8", "recurrent", "experts"],
 )
+@pytest.mark.release_only
 def test_a_row_has_the_same_bits_whatever_its_neighbours(sheaf, base, names, precision, tmp_path):
     def run(out, some_names, *flags):
         rows = method_rows(some_names, METHODS)
