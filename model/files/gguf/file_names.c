@@ -17,7 +17,7 @@ static const char numbers[] = "-00001-of-00002";
 /* What a name goes on with, after a separator, where it starts to describe the format. */
 static const char *const format_patterns[] = {
     "gguf",  "q[1-8]_*", "iq[1-8]_*", "tq[12]_*", "mxfp4*", "f16*",
-    "fp16*", "bf16*",    "f32*",      "ud-*",     "i1-*",   NUMBER_PATTERN "-of-*",
+    "fp16*", "bf16*",    "f32*",      "ud-*",     "i1-*",   "0*-of-0*",
 };
 
 bool gguf_is_name(const char *name)
