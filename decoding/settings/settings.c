@@ -74,8 +74,11 @@ void settings_copy(struct settings *to, const struct settings *from)
     settings_init(to);
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
-        if (settings_is_given(from, i)) {
-            store(to, setting, value_of(from, setting));
+        json_t *value = settings_is_given(from, i) ? value_of(from, setting) : json_null();
+
+        /* A setting may be given and yet have no value, as with the adapter "none". */
+        if (!json_is_null(value)) {
+            store(to, setting, value);
         }
     }
     to->given = from->given;

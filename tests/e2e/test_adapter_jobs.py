@@ -70,6 +70,13 @@ def test_a_sweep_compares_adapters_with_their_base(sheaf, prompts, tmp_path):
     assert names == ["tiny-llama", "llama", "llama-patterns"]
 
 
+def test_a_whole_job_may_ask_for_no_adapter(sheaf, tmp_path):
+    rows = [scoring_row("llama"), {"id": "base", "prompt_token_ids": CASES["llama"]["ids"]}]
+    adapted, base = sheaf.run_rows(LLAMA, rows, tmp_path / "job", "--adapter", "none", *SCORING)
+    assert errors_of(adapted).max() < 1e-4
+    assert "adapter" not in base["settings"]
+
+
 def test_the_model_may_be_an_adapter(sheaf, adapter, prompts, tmp_path):
     out = tmp_path / "job"
     sheaf("run", "--model", adapter, "--prompts", prompts, "--out", out, *SCORING)
