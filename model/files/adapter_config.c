@@ -10,6 +10,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/json_check.h"
 #include "base/memory.h"
 
 enum {
@@ -71,26 +72,10 @@ static const char *const known_keys[] = {
 };
 
 /* The other ways to start change the base model's weights too. */
-static const char *const plain_starts[] = {"gaussian", "eva", "orthogonal", NULL};
-
-static bool is_listed(const char *const *list, const char *word)
+static bool is_plain_start(const json_t *start)
 {
-    while (*list != NULL && strcmp(*list, word) != 0) {
-        list++;
-    }
-    return *list != NULL;
-}
-
-static bool is_off(const json_t *value)
-{
-    bool is_container = json_is_array(value) || json_is_object(value);
-    bool is_empty = is_container && json_array_size(value) + json_object_size(value) == 0;
-    return value == NULL || json_is_null(value) || json_is_false(value) || is_empty;
-}
-
-static bool is_text(const json_t *value, const char *text)
-{
-    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+    return !json_is_string(start) || json_is_text(start, "gaussian") ||
+           json_is_text(start, "eva") || json_is_text(start, "orthogonal");
 }
 
 static bool refuse_value(const json_t *object, const char *key, const char *reason,
@@ -103,36 +88,29 @@ static bool refuse_value(const json_t *object, const char *key, const char *reas
     return false;
 }
 
-static bool check_method(json_t *object, struct error *error)
+static bool check_method(const json_t *object, struct error *error)
 {
-    if (!is_text(json_object_get(object, "peft_type"), "LORA")) {
+    if (!json_is_text(json_object_get(object, "peft_type"), "LORA")) {
         return refuse_value(object, "peft_type", "only PEFT's LoRA is supported", error);
     }
 
     const json_t *task = json_object_get(object, "task_type");
-    if (!is_off(task) && !is_text(task, "CAUSAL_LM")) {
+    if (!json_is_off(task) && !json_is_text(task, "CAUSAL_LM")) {
         return refuse_value(object, "task_type", "only CAUSAL_LM is supported", error);
     }
 
-    const char *start = json_string_value(json_object_get(object, "init_lora_weights"));
-    if (start != NULL && !is_listed(plain_starts, start)) {
+    if (!is_plain_start(json_object_get(object, "init_lora_weights"))) {
         return refuse_value(object, "init_lora_weights",
                             "that is not supported. Convert the adapter to plain LoRA, or merge it "
                             "with PEFT's merge_and_unload",
                             error);
     }
 
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (object, key, value) {
-        if (!is_off(value) && !is_listed(known_keys, key)) {
-            return refuse_value(object, key,
-                                "that is not supported. Merge the adapter with PEFT's "
-                                "merge_and_unload",
-                                error);
-        }
-    }
-    return true;
+    const char *unknown = json_find_unknown_key(object, known_keys);
+    return unknown == NULL ||
+           refuse_value(object, unknown,
+                        "that is not supported. Merge the adapter with PEFT's merge_and_unload",
+                        error);
 }
 
 static bool check_types(const json_t *object, struct error *error)
@@ -140,7 +118,7 @@ static bool check_types(const json_t *object, struct error *error)
     static const char *const switches[] = {"use_rslora", "ensure_weight_tying"};
     for (size_t i = 0; i < ARRAY_LENGTH(switches); i++) {
         const json_t *value = json_object_get(object, switches[i]);
-        if (!is_off(value) && !json_is_true(value)) {
+        if (!json_is_off(value) && !json_is_true(value)) {
             return refuse_value(object, switches[i], "expected true or false", error);
         }
     }
@@ -148,7 +126,7 @@ static bool check_types(const json_t *object, struct error *error)
     static const char *const lists[] = {"modules_to_save", "target_parameters"};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         const json_t *value = json_object_get(object, lists[i]);
-        if (!is_off(value) && !json_is_array(value)) {
+        if (!json_is_off(value) && !json_is_array(value)) {
             return refuse_value(object, lists[i], "expected a list", error);
         }
     }
@@ -183,7 +161,7 @@ static bool read_patterns(json_t *object, const char *usual_key, const char *key
     }
 
     json_t *given = json_object_get(object, key);
-    if (!is_off(given) && !json_is_object(given)) {
+    if (!json_is_off(given) && !json_is_object(given)) {
         return refuse_value(object, key, "expected an object", error);
     }
     if (json_object_size(given) > ADAPTER_MAX_PATTERNS) {
@@ -285,7 +263,10 @@ bool adapter_config_scaling(const struct adapter_config *config, const char *mod
     bool is_stabilised = json_is_true(json_object_get(config->object, "use_rslora"));
     out->rank = (size_t)rank;
     out->scale = (float)(alpha / (is_stabilised ? sqrt(rank) : rank));
-    return true;
+    return isfinite(out->scale) ||
+           error_set(error, ERROR_BAD_INPUT,
+                     ADAPTER_CONFIG_FILE ": the alpha of %s is %g, which is too large", module,
+                     alpha);
 }
 
 /* Whether the list has the whole name, or all of it after some dot. */
@@ -294,7 +275,7 @@ static bool lists_ending(const json_t *list, const char *name)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *ending = json_array_get(list, i);
         size_t start = strlen(name) - size_min(json_string_length(ending), strlen(name));
-        if (is_text(ending, name + start) && (start == 0 || name[start - 1] == '.')) {
+        if (json_is_text(ending, name + start) && (start == 0 || name[start - 1] == '.')) {
             return true;
         }
     }

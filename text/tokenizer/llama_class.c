@@ -2,16 +2,12 @@
 
 #include <string.h>
 
-static bool has_text(const json_t *object, const char *key, const char *wanted)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text != NULL && strcmp(text, wanted) == 0;
-}
+#include "base/json_check.h"
 
 const char *llama_class_scheme(const json_t *config)
 {
-    if (!has_text(config, "tokenizer_class", "LlamaTokenizer") &&
-        !has_text(config, "tokenizer_class", "LlamaTokenizerFast")) {
+    if (!json_is_text(json_object_get(config, "tokenizer_class"), "LlamaTokenizer") &&
+        !json_is_text(json_object_get(config, "tokenizer_class"), "LlamaTokenizerFast")) {
         return NULL;
     }
     if (json_is_false(json_object_get(config, "add_prefix_space"))) {
@@ -24,7 +20,7 @@ const char *llama_class_scheme(const json_t *config)
 static bool has_byte_level(const json_t *component, const char *members)
 {
     const json_t *sequence = json_object_get(component, members);
-    bool found = has_text(component, "type", "ByteLevel");
+    bool found = json_is_text(json_object_get(component, "type"), "ByteLevel");
     for (size_t i = 0; !found && i < json_array_size(sequence); i++) {
         found = has_byte_level(json_array_get(sequence, i), members);
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/json_check.h"
 
 static bool are_alike(const struct weight_scheme *a, const struct weight_scheme *b)
 {
@@ -68,29 +69,8 @@ bool scheme_refuse(const json_t *object, const char *key, struct error *error)
     return false;
 }
 
-static bool says_nothing(const json_t *value)
-{
-    return json_is_null(value) || json_is_false(value) ||
-           (json_is_object(value) && json_object_size(value) == 0) ||
-           (json_is_array(value) && json_array_size(value) == 0);
-}
-
-static bool is_listed(const char *const *list, const char *key)
-{
-    while (*list != NULL && strcmp(*list, key) != 0) {
-        list++;
-    }
-    return *list != NULL;
-}
-
 bool scheme_check_keys(const json_t *object, const char *const *known, struct error *error)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach ((json_t *)object, key, value) {
-        if (!says_nothing(value) && !is_listed(known, key)) {
-            return scheme_refuse(object, key, error);
-        }
-    }
-    return true;
+    const char *key = json_find_unknown_key(object, known);
+    return key == NULL || scheme_refuse(object, key, error);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_check.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "text/tokenizer/field.h"
@@ -151,17 +152,12 @@ static bool is_special(const struct gguf_tokens *tokens, size_t id)
            is_listed(gemma4_specials, spelling_of(tokens, id).bytes);
 }
 
-static bool is_text(const json_t *value, const char *text)
-{
-    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
-}
-
 /* The added tokens of the Phi models swallow spaces, which no key records: Phi-4's on both sides,
  * and most of the others' after them. */
 static void add_stripping(const struct gguf_tokens *tokens, struct piece spelling, json_t *entry)
 {
-    bool is_phi4 = is_text(json_array_get(tokens->spellings, PHI4_SEPARATOR_ID), "<|im_sep|>");
-    bool is_phi3 = is_text(json_object_get(tokens->metadata, GGUF_ARCHITECTURE_KEY), "phi3");
+    bool is_phi4 = json_is_text(json_array_get(tokens->spellings, PHI4_SEPARATOR_ID), "<|im_sep|>");
+    bool is_phi3 = json_is_text(json_object_get(tokens->metadata, GGUF_ARCHITECTURE_KEY), "phi3");
 
     bool before = is_phi4 && spelling.bytes[0] == '<';
     bool after = is_phi4 ? before : is_phi3 && !is_listed(phi3_unstripped, spelling.bytes);

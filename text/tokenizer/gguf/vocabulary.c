@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_check.h"
 #include "base/memory.h"
 #include "text/tokenizer/field.h"
 #include "text/tokenizer/gguf/pre_tokenizers.h"
@@ -38,11 +39,6 @@ static const char *text_of(const json_t *metadata, const char *key)
 {
     const char *text = json_string_value(json_object_get(metadata, key));
     return text != NULL ? text : "";
-}
-
-static bool has_text(const json_t *metadata, const char *key, const char *wanted)
-{
-    return strcmp(text_of(metadata, key), wanted) == 0;
 }
 
 static bool describe_byte_level(struct conversion *conversion)
@@ -114,7 +110,8 @@ static bool describe_model(struct conversion *conversion)
     if (strcmp(model, "llama") == 0) {
         return describe_sentencepiece(conversion, true);
     }
-    if (strcmp(model, "gemma4") == 0 || has_text(metadata, GGUF_KEY("pre"), "gemma4")) {
+    if (strcmp(model, "gemma4") == 0 ||
+        json_is_text(json_object_get(metadata, GGUF_KEY("pre")), "gemma4")) {
         return describe_sentencepiece(conversion, false);
     }
     if (strcmp(model, "gpt2") == 0) {
@@ -155,7 +152,8 @@ static bool add_tokens_and_merges(struct conversion *conversion)
     }
 
     json_t *merges = json_incref(json_object_get(conversion->metadata, GGUF_KEY("merges")));
-    if (merges == NULL && has_text(conversion->metadata, GGUF_KEY("model"), "llama")) {
+    if (merges == NULL &&
+        json_is_text(json_object_get(conversion->metadata, GGUF_KEY("model")), "llama")) {
         merges = gguf_scores_to_merges(&conversion->tokens, vocab, conversion->error);
     } else if (merges == NULL) {
         error_set(conversion->error, ERROR_BAD_INPUT, GGUF_KEY("merges") " is missing");
