@@ -1,9 +1,11 @@
 """What LoRA adapters compute: against PEFT, on every kind of base, and beside one another."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
+import safetensors
 from adapters import (
     ADAPTERS,
     CASES,
@@ -16,8 +18,9 @@ from adapters import (
     score,
     scoring_row,
 )
+from chat_models import edit_json
 from files import MODELS
-from gguf_files import save_converted
+from gguf_files import save_converted, widen
 from safetensors.numpy import load_file, save_file
 from test_quantised import VOCABULARY_SIZE, copy_case, copy_dequantised
 
@@ -42,9 +45,7 @@ def rows_for(base):
 
 
 def marked(base):
-    return pytest.param(
-        base, marks=pytest.mark.release if base in SANITIZED else pytest.mark.release_only
-    )
+    return pytest.param(base, marks=[] if base in SANITIZED else pytest.mark.release_only)
 
 
 def outputs(results):
@@ -83,6 +84,32 @@ def test_gguf_bases_match_peft_although_their_heads_are_reordered(sheaf, case, t
     rows = rows_for(f"tiny-{case.removesuffix('-fused')}")
     for result in score(sheaf, model, rows, tmp_path / "job"):
         assert errors_of(result).max() < 1e-4, result["id"]
+
+
+def without_dense_mlp(tensors):
+    return {name: data for name, data in tensors.items() if "layers.1.mlp." not in name}
+
+
+@pytest.mark.release_only
+def test_gguf_splits_the_projections_that_adapters_of_qwen3_next_join(sheaf, tmp_path):
+    # The converter knows no dense layer in this family, so there layer 1 has the experts of layer 0.
+    twin = shutil.copytree(MODELS / "tiny-qwen3-next", tmp_path / "twin")
+    edit_json(twin / "config.json", mlp_only_layers=[], decoder_sparse_step=1, norm_topk_prob=True)
+    weights = without_dense_mlp(load_file(twin / "model.safetensors"))
+    for name in [name for name in weights if "layers.0.mlp." in name]:
+        weights[name.replace("layers.0.", "layers.1.")] = weights[name]
+    save_file(weights, twin / "model.safetensors")
+
+    adapter = copy_adapter("qwen3-next", tmp_path / "adapter")
+    stored = safetensors.deserialize((adapter / WEIGHTS).read_bytes())
+    factors = without_dense_mlp({name: widen(tensor) for name, tensor in stored})
+    assert any("in_proj_qkvz" in name for name in factors)
+    save_file(factors, adapter / WEIGHTS)
+
+    rows = [scoring_row("qwen3-next", adapter)]
+    (result,) = score(sheaf, save_converted("qwen3-next", tmp_path / "gguf"), rows, tmp_path / "a")
+    (expected,) = score(sheaf, twin, rows, tmp_path / "b")
+    assert result["prompt_logprobs"] == pytest.approx(expected["prompt_logprobs"], abs=1e-4)
 
 
 def save_random_adapter(base, folder):
