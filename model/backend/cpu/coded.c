@@ -158,7 +158,8 @@ static void pack_row(void *context, size_t index, const struct coded_row *row)
     for (size_t k = 0; k < inputs; k += layout->block_depth) {
         size_t depth = size_min(layout->block_depth, inputs - k);
 
-        /* The kernels know no code for NaN. A scale of NaN gives the same products. */
+        /* The kernels know no code for NaN. A scale of NaN gives the same products. In an embedding
+         * it makes the whole block NaN, as the next norm would. */
         static const struct block_scales not_a_number = {.scale = UINT32_MAX};
         bool is_nan = format->meaning == CODE_E4M3 && has_nan(row->codes + k, depth);
         write_scales(layout, is_nan ? &not_a_number : scales, block, column);
