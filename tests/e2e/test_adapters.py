@@ -92,7 +92,7 @@ def without_dense_mlp(tensors):
 
 @pytest.mark.release_only
 def test_gguf_splits_the_projections_that_adapters_of_qwen3_next_join(sheaf, tmp_path):
-    # The converter knows no dense layer in this family, so there layer 1 has the experts of layer 0.
+    # GGUF has no dense layer in this family, so there layer 1 has the experts of layer 0.
     twin = shutil.copytree(MODELS / "tiny-qwen3-next", tmp_path / "twin")
     edit_json(twin / "config.json", mlp_only_layers=[], decoder_sparse_step=1, norm_topk_prob=True)
     weights = without_dense_mlp(load_file(twin / "model.safetensors"))
