@@ -18,7 +18,8 @@ endif()
 
 if(SHEAF_SANITIZE)
   # Optimising the kernels' unrolled loops, with a check at each step, takes the compiler minutes.
-  set(KERNEL_FLAGS -Og)
+  # Clang's -Og still unrolls them.
+  set(KERNEL_FLAGS $<IF:$<C_COMPILER_ID:Clang>,-O0,-Og>)
 else()
   # Tracking their variables for a debugger is slow too, and changes no instruction.
   set(KERNEL_FLAGS -O2 -g1)
