@@ -24,7 +24,7 @@ static bool add_sampling(Sheaf__Defaults *defaults, const json_t *sampling, stru
     struct settings settings;
     settings_init(&settings);
     bool ok = settings_apply(&settings, sampling, error) ||
-              error_prefix(error, "the model's generation_config.json");
+              error_prefix(error, "the model's sampling settings");
 
     json_t *changed = settings_changed_json(&settings);
     defaults->sampling_json = json_object_size(changed) > 0 ? json_to_text(changed) : NULL;
@@ -177,7 +177,7 @@ bool defaults_apply(const Sheaf__Defaults *defaults, bool is_conversation,
     bool is_choice = settings->choice.count > 0;
     bool has_method = names_method(settings);
     const struct layer layers[] = {
-        {!has_method && !is_choice, defaults->sampling_json, "the model's generation_config.json"},
+        {!has_method && !is_choice, defaults->sampling_json, "the model's own"},
         {!has_method && is_choice, defaults->choice_json, "the likeliest choice"},
         {settings_is_changed(settings, "mirostat"), defaults->mirostat_json,
          "as in Mirostat's paper"},

@@ -38,7 +38,7 @@ def test_the_models_sampling_applies(sheaf, run, model, tmp_path):
     assert max(result["completion_tokens"] for result in named) == 128
 
     said = sheaf("check", "--model", model, "--prompt", "a").stderr
-    assert "temperature 0.7, top_k 20 (the model's generation_config.json)" in said
+    assert "temperature 0.7, top_k 20 (the model's own)" in said
 
     edit_json(model / "generation_config.json", do_sample=False)
     assert settings_of(run(model, HELLO)) == [{}]
