@@ -105,10 +105,12 @@ def as_gguf(model: Path, weights: str) -> Path:
         return convert(model, "q4_k_m.gguf", *quantiser, as_gguf(model, "bf16"))
 
     converter = LLAMA_CPP_SOURCE / "vendor" / "llama.cpp" / "convert_hf_to_gguf.py"
+    model_type = read_config(model)["model_type"]
     source = model
-    if read_config(model)["model_type"] == "gpt2":
+    if model_type == "gpt2":
         source = convert(model, "unmasked", sys.executable, HERE / "drop_masks.py", model)
-    command = [sys.executable, converter, source, "--outtype", weights, "--outfile"]
+    flags = ["--no-mtp"] if model_type == "qwen3_5_text" else []
+    command = [sys.executable, converter, source, *flags, "--outtype", weights, "--outfile"]
     return convert(model, f"{weights}.gguf", *command)
 
 

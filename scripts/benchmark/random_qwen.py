@@ -4,6 +4,7 @@ It has SmolLM2's tokenizer, and its text means nothing.
 """
 
 import argparse
+import json
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,9 @@ def main() -> None:
     folder = parser.parse_args().folder
 
     count = write_random_model(CONFIG, all_shapes(), pull(SMALL_MODEL) / "tokenizer.json", folder)
+    # transformers would otherwise split text as Qwen does, and llama.cpp's converter refuse that.
+    tokenizer_config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|im_end|>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config), encoding="utf-8")
     print(f"{count / 1e6:.0f} million parameters in {folder}")
 
 
