@@ -107,7 +107,10 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
 static bool parse_flags(const struct arguments *arguments, json_t *values, json_t *axes,
                         struct error *error)
 {
-    bool ok = true;
+    /* Other programs stack the adapters of a repeated flag, so the last must not count alone. */
+    bool ok =
+        arguments_check_single(arguments, "adapter", error) ||
+        error_prefix(error, "adapters are not stacked, though --sweep adapter=A,B compares them");
     for (size_t i = 0; ok && i < arguments->flag_count; i++) {
         const struct given_flag *flag = &arguments->flags[i];
         if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
