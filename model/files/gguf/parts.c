@@ -1,10 +1,13 @@
 #include "model/files/gguf/parts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "model/files/gguf/file_names.h"
+#include "model/files/gguf/types.h"
 
 static size_t count_parts(const struct origin *origin)
 {
@@ -26,6 +29,33 @@ static bool check_place(const struct gguf_file *file, size_t index, size_t count
                      "%s is part %zu of %zu by its header, so its name must end in "
                      "-%05zu-of-%05zu.gguf",
                      file->path, own_index + 1, own_count, own_index + 1, own_count);
+}
+
+/* A downloader may give a file its whole length first. One tensor of zeros may be meant, such as a
+ * bias, but not the last two. */
+static bool check_written(const struct gguf_file *file, struct error *error)
+{
+    if (file->tensor_count < 2) {
+        return true;
+    }
+
+    static const char zeros[4096];
+    const struct tensor *last = &file->tensors[file->tensor_count - 1];
+    uint64_t end = last->offset_bytes + gguf_type_bytes(last);
+    for (uint64_t at = last[-1].offset_bytes; at < end; at += sizeof zeros) {
+        char piece[sizeof zeros];
+        size_t size = size_min(sizeof piece, end - at);
+        if (!file_read_at(last->descriptor, file->path, at, size, piece, error)) {
+            return false;
+        }
+        if (memcmp(piece, zeros, size) != 0) {
+            return true;
+        }
+    }
+    return error_set(error, ERROR_BAD_INPUT,
+                     "%s: its last tensors are all zeros, as in a download that has not ended; "
+                     "finish it, or download the file again",
+                     file->path);
 }
 
 static bool open_next(struct gguf_parts *parts, const struct origin *origin, struct error *error)
@@ -59,6 +89,12 @@ bool gguf_parts_open_rest(struct gguf_parts *parts, const struct origin *origin,
 {
     while (parts->count < count_parts(origin)) {
         if (!open_next(parts, origin, error)) {
+            return false;
+        }
+    }
+
+    for (size_t i = 0; i < parts->count; i++) {
+        if (!check_written(parts->files[i], error)) {
             return false;
         }
     }
