@@ -132,6 +132,9 @@ struct adapter *adapter_open(const char *name, const struct hub_options *options
     struct origin origin;
     bool ok = origin_open(&origin, name, options, error) && read_config(adapter, &origin, error) &&
               open_weights(adapter, &origin, error) && add_other_files(adapter, &origin, error);
+    if (!ok) {
+        origin_suggest_subfolders(&origin, error);
+    }
     origin_close(&origin);
     if (!ok) {
         error_prefix(error, "loading the adapter %s", name);

@@ -9,6 +9,7 @@
 static bool explain(const struct checkpoint *checkpoint, struct error *error)
 {
     origin_suggest_gguf(&checkpoint->origin, error);
+    origin_suggest_subfolders(&checkpoint->origin, error);
     return error_prefix(error, "loading %s", checkpoint->name);
 }
 

@@ -1,9 +1,11 @@
 #include "model/files/origin.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -71,9 +73,13 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
     }
 
     if (file_exists(name)) {
-        return error_set(
-            error, ERROR_BAD_INPUT,
-            "this is a file, but not GGUF; name the folder that holds config.json and the weights");
+        return error_set(error, ERROR_BAD_INPUT,
+                         "this is a file, but not GGUF; name the folder that holds it");
+    }
+    if (strstr(name, "://") != NULL) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "this address is not that of a repository or a GGUF file on the hub; "
+                         "download the model, and name its folder or file");
     }
     if (!hub_is_name(name)) {
         return error_set(error, ERROR_BAD_INPUT, "no such %s",
@@ -100,6 +106,46 @@ bool origin_suggest_gguf(const struct origin *origin, struct error *error)
     }
     json_decref(files);
     return has_only_gguf;
+}
+
+static bool has_model_file(const char *folder)
+{
+    json_t *files = listing_of_folder(folder, 0);
+    bool has_one = false;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *file = json_string_value(json_array_get(files, i));
+        has_one |= gguf_is_name(file) || fnmatch("*.safetensors", file, 0) == 0;
+    }
+    json_decref(files);
+    return has_one;
+}
+
+void origin_suggest_subfolders(const struct origin *origin, struct error *error)
+{
+    if (origin->repo != NULL || origin->gguf_file != NULL || origin_has(origin, "config.json") ||
+        origin_has(origin, "adapter_config.json") || has_model_file(origin->folder)) {
+        return;
+    }
+
+    json_t *files = listing_of_folder(origin->folder, 1);
+    struct buffer list = {0};
+    for (size_t i = 0; i < json_array_size(files) && list.size < ERROR_MESSAGE_BYTES; i++) {
+        const char *path = json_string_value(json_array_get(files, i));
+        const char *file = strchrnul(path, '/');
+        bool is_config =
+            strcmp(file, "/config.json") == 0 || strcmp(file, "/adapter_config.json") == 0;
+        if (is_config || (gguf_is_name(file) && gguf_name_parse(file).part == 1)) {
+            int length = is_config ? (int)(file - path) : (int)strlen(path);
+            buffer_append_format(&list, "%s%.*s", list.size > 0 ? ", " : "", length, path);
+        }
+    }
+
+    if (list.size > 0) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "it is no model or adapter itself; name one of those inside it: %s", list.data);
+    }
+    buffer_free(&list);
+    json_decref(files);
 }
 
 void origin_close(struct origin *origin)

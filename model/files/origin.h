@@ -28,6 +28,10 @@ bool origin_open(struct origin *origin, const char *name, const struct hub_optio
  * and returns true. */
 bool origin_suggest_gguf(const struct origin *origin, struct error *error);
 
+/* After a failure to read a folder whose models or adapters lie one level down, as a trainer's
+ * checkpoints do, replaces the error by their names. */
+void origin_suggest_subfolders(const struct origin *origin, struct error *error);
+
 /* Accepts an origin that failed to open. */
 void origin_close(struct origin *origin);
 
