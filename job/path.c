@@ -36,11 +36,16 @@ bool path_is_file(const char *name, const char *folder)
 char *path_resolve_model(const char *name, const char *folder)
 {
     char *path = path_resolve(name, folder);
-    if (origin_is_local(path) || !hub_is_name(name)) {
+    if (origin_is_local(path)) {
+        return path;
+    }
+
+    char *on_hub = hub_name_of_address(name);
+    if (!on_hub && !hub_is_name(name)) {
         return path;
     }
     free(path);
-    return memory_copy_string(name);
+    return on_hub ? on_hub : memory_copy_string(name);
 }
 
 bool path_check_model(const char *name, const char *folder, struct error *error)

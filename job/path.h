@@ -15,7 +15,7 @@ char *path_resolve(const char *path, const char *folder);
 bool path_is_file(const char *name, const char *folder);
 
 /* As path_resolve, for a model: "models/tiny" is a folder if there is one, and otherwise a hub
- * name. */
+ * name. An address on the hub becomes a hub name too. */
 char *path_resolve_model(const char *name, const char *folder);
 
 /* Refuses a name that is no folder in `folder`, but would be mistaken for one in the working

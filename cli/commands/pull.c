@@ -9,6 +9,7 @@
 #include "cluster/inspection/model_list.h"
 #include "job/config/file.h"
 #include "job/models/preview.h"
+#include "job/path.h"
 #include "model/model.h"
 
 static bool pull_checkpoint(const char *name, const struct hub_options *options,
@@ -101,7 +102,11 @@ static int run(const struct arguments *arguments)
     if (is_job_file(operand)) {
         return pull_job(arguments, &error);
     }
-    return pull_model(operand, true, &error) ? STATUS_DONE : command_fail(&error);
+
+    char *name = path_resolve_model(operand, NULL);
+    bool ok = pull_model(name, true, &error);
+    free(name);
+    return ok ? STATUS_DONE : command_fail(&error);
 }
 
 const struct command command_pull = {

@@ -7,6 +7,8 @@
 #include "base/utf8.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
+#include "job/path.h"
+#include "model/files/adapter.h"
 #include "model/files/checkpoint.h"
 #include "text/tokenizer/tokenizer.h"
 #include "text/tokenizer/tokenizer_config.h"
@@ -82,6 +84,22 @@ static bool decode(const struct tokenizer *tokenizer, const struct buffer *input
     return ok;
 }
 
+/* For an adapter that has no tokenizer of its own. */
+static struct checkpoint *open_base(const char *name, struct error *error)
+{
+    struct adapter *adapter = adapter_open(name, NULL, error);
+    char *base = adapter != NULL ? adapter_config_base(adapter->config) : NULL;
+    struct checkpoint *checkpoint =
+        base != NULL ? checkpoint_open_tokenizer(base, NULL, error) : NULL;
+    if (base != NULL && checkpoint == NULL) {
+        error_prefix(error, "the base of the adapter %s", name);
+    }
+
+    free(base);
+    adapter_close(adapter);
+    return checkpoint;
+}
+
 static struct tokenizer *open_tokenizer(const char *model, struct error *error)
 {
     if (model == NULL) {
@@ -90,7 +108,12 @@ static struct tokenizer *open_tokenizer(const char *model, struct error *error)
         return NULL;
     }
 
-    struct checkpoint *checkpoint = checkpoint_open_tokenizer(model, NULL, error);
+    char *name = path_resolve_model(model, NULL);
+    struct checkpoint *checkpoint = checkpoint_open_tokenizer(name, NULL, error);
+    if (checkpoint == NULL && error->code == ERROR_BAD_INPUT && adapter_exists(name, NULL)) {
+        checkpoint = open_base(name, error);
+    }
+    free(name);
     if (checkpoint == NULL) {
         return NULL;
     }

@@ -10,6 +10,7 @@
 #include "cluster/worker_pool.h"
 #include "job/models/model_roles.h"
 #include "job/numerics.h"
+#include "job/path.h"
 #include "model/files/adapter.h"
 #include "proto/framing.h"
 #include "store/database.h"
@@ -270,7 +271,7 @@ static void relocate(Sheaf__SealedModel *entry, const char *name)
 {
     free(entry->name);
     free(entry->commit);
-    entry->name = memory_copy_string(name);
+    entry->name = path_resolve_model(name, NULL);
     entry->commit = NULL;
 }
 
@@ -278,7 +279,9 @@ static void relocate(Sheaf__SealedModel *entry, const char *name)
 static bool relocate_adapter(Sheaf__Seal *seal, const char *name, struct error *error)
 {
     struct hash fingerprint;
-    struct adapter *adapter = adapter_open(name, NULL, error);
+    char *location = path_resolve_model(name, NULL);
+    struct adapter *adapter = adapter_open(location, NULL, error);
+    free(location);
     bool ok = adapter != NULL && adapter_fingerprint(adapter, &fingerprint, error);
     adapter_close(adapter);
 

@@ -73,3 +73,61 @@ bool hub_is_name(const char *text)
     hub_name_free(&name);
     return is_name;
 }
+
+/* What follows `prefix`, or NULL if the text starts otherwise. */
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static const char *after_site(const char *text)
+{
+    static const char *const sites[] = {"https://huggingface.co/", "https://hf.co/",
+                                        "huggingface.co/", "hf.co/", "hf://"};
+    const char *path = NULL;
+    for (size_t i = 0; path == NULL && i < ARRAY_LENGTH(sites); i++) {
+        path = after(text, sites[i]);
+    }
+    return path;
+}
+
+/* `page` is what follows the repository: [VIEW/REVISION][/FILE]. */
+static char *name_of_page(const char *repository, char *page)
+{
+    const char *revision = "main";
+    if (after(page, "tree/") || after(page, "blob/") || after(page, "resolve/")) {
+        strsep(&page, "/");
+        revision = strsep(&page, "/");
+    }
+
+    const char *file = page != NULL ? page : "";
+    if (*file != '\0' && !gguf_is_name(file)) {
+        return NULL;
+    }
+    bool is_main = strcmp(revision, "main") == 0;
+    return memory_format("%s%s%s%s%s", repository, *file != '\0' ? ":" : "", file,
+                         is_main ? "" : "@", is_main ? "" : revision);
+}
+
+char *hub_name_of_address(const char *text)
+{
+    const char *start = after_site(text);
+    if (start == NULL) {
+        return NULL;
+    }
+
+    char *path = memory_copy(start, strcspn(start, "?#"));
+    char *owner_end = strchr(path, '/');
+    char *page = owner_end != NULL ? strchr(owner_end + 1, '/') : NULL;
+    if (page != NULL) {
+        *page++ = '\0';
+    }
+
+    char *name = page != NULL ? name_of_page(path, page) : memory_copy_string(path);
+    free(path);
+    if (name != NULL && !hub_is_name(name)) {
+        free(name);
+        return NULL;
+    }
+    return name;
+}

@@ -7,6 +7,10 @@
  * such as ./tiny, /models/a or models/a.gguf do not. */
 bool hub_is_name(const char *text);
 
+/* The name that an address on the hub stands for, to free(); NULL for any other text. It may be
+ * that of a repository, as in hf.co/ORG/NAME:TAG, of a revision's page, or of a GGUF file. */
+char *hub_name_of_address(const char *text);
+
 /* Whether `text` is a relative path that is safe both in a URL and below a folder. */
 bool hub_is_file_name(const char *text);
 
