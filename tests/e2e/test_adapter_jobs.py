@@ -47,6 +47,21 @@ def refusal(sheaf, adapter, *flags, model=LLAMA):
     return sheaf("check", *job, *flags, status=2).stderr
 
 
+def test_a_trainers_folder_lists_its_checkpoints(sheaf, tmp_path):
+    for step in (500, 1000):
+        copy_adapter("llama", tmp_path / f"checkpoint-{step}")
+    assert refusal(sheaf, tmp_path).endswith("inside it: checkpoint-500, checkpoint-1000\n")
+
+
+def test_a_second_adapter_flag_is_refused(sheaf, adapter):
+    assert "not stacked" in refusal(sheaf, adapter, "--adapter", ADAPTERS / "llama")
+
+
+def test_an_adapter_without_a_tokenizer_tokenizes_as_its_base(sheaf, adapter):
+    of_base = sheaf("tokenize", "--model", LLAMA, input="It was").stdout
+    assert sheaf("tokenize", "--model", adapter, input="It was").stdout == of_base
+
+
 def test_a_sweep_compares_adapters_with_their_base(sheaf, prompts, tmp_path):
     for name in ("llama", "llama-patterns"):
         copy_adapter(name, tmp_path / name)

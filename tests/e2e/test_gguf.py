@@ -44,6 +44,21 @@ def test_a_folder_of_several_models_lists_them(sheaf, tmp_path):
     assert refusal(sheaf, tmp_path).endswith("name one of the files a-F16.gguf, a-Q8_0.gguf\n")
 
 
+def test_a_folder_lists_the_models_one_level_down(sheaf, tmp_path):
+    save_converted("llama-split", tmp_path / "F32")
+    assert refusal(sheaf, tmp_path).endswith("inside it: F32/tiny-00001-of-00003.gguf\n")
+
+    (tmp_path / "model.safetensors").touch()
+    assert "config.json is missing" in refusal(sheaf, tmp_path)
+
+
+def test_an_unfinished_download_of_full_length_is_refused(sheaf, tmp_path):
+    model = save_converted("llama", tmp_path)
+    whole = model.read_bytes()
+    model.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    assert "a download that has not ended" in refusal(sheaf, model)
+
+
 def test_any_part_names_a_split_model(sheaf, expected, tmp_path):
     first = save_converted("llama-split", tmp_path)
     second = tmp_path / "tiny-00002-of-00003.gguf"

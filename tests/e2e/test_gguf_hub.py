@@ -44,6 +44,21 @@ def test_a_tag_downloads_its_model_alone(sheaf, hub, files, name, stem, tmp_path
     assert hub.requests == []
 
 
+def test_an_address_stands_for_its_name(sheaf, hub):
+    site = f"https://huggingface.co/{REPO}"
+    path = sheaf("pull", f"hf.co/{REPO}:q4_k_m").stdout
+    assert path.endswith("/tiny-Q4_K_M.gguf\n")
+
+    commit = Path(path).parent.name
+    assert sheaf("pull", f"{site}/blob/{commit}/tiny-Q4_K_M.gguf").stdout == path
+    sheaf("tokenize", "--model", f"hf://{REPO}/tiny-Q4_K_M.gguf", input="a")
+    link = f"{site}/resolve/main/F16/tiny-F16-00001-of-00003.gguf?download=true"
+    assert generate(sheaf, link) == generate(sheaf, MODELS / "tiny-llama")
+
+    assert "put a colon and one of" in refusal(sheaf, f"{site}/tree/main")
+    assert "not that of a repository" in refusal(sheaf, f"{site}/blob/main/README.md")
+
+
 def test_a_cache_that_another_tool_filled_works_offline(sheaf, hub, tmp_path):
     sheaf("tokenize", "--model", f"{REPO}:Q4_K_M", input="a")
     shutil.rmtree(next(tmp_path.glob("hub/*/.listings")))
