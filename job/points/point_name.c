@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "job/models/model_roles.h"
 #include "job/points/sweep_value.h"
 
 enum {
@@ -83,6 +84,31 @@ static void append_value(struct buffer *name, const json_t *value)
         buffer_append_format(name, "...%.*s", VALUE_HASH_DIGITS, hash.digits);
     }
     buffer_free(&text);
+}
+
+static bool ends_with_parts(const char *path, const char *parts)
+{
+    size_t path_size = strlen(path);
+    size_t size = strlen(parts);
+    return path[0] == '/' && path_size > size && path[path_size - size - 1] == '/' &&
+           strcmp(path + path_size - size, parts) == 0;
+}
+
+const char *point_name_of_model(const char *name, const json_t *axis)
+{
+    const char *label = model_roles_label(name);
+    for (size_t i = 0; i < json_array_size(axis); i++) {
+        const char *other = json_string_value(json_array_get(axis, i));
+        if (!other || strcmp(other, name) == 0) {
+            continue;
+        }
+
+        while (label > name && ends_with_parts(other, label)) {
+            const char *slash = memrchr(name, '/', (size_t)(label - 1 - name));
+            label = slash ? slash + 1 : name;
+        }
+    }
+    return label;
 }
 
 char *point_name_make(const char *group, json_t *swept)

@@ -11,5 +11,9 @@
 /* Checks the JSON string that a job gives as a point's own name. */
 bool point_name_check(const json_t *name, struct error *error);
 
+/* What a point calls one of an axis's models: a folder has as many of its last parts as tell it
+ * from the others. It points into `name`. */
+const char *point_name_of_model(const char *name, const json_t *axis);
+
 /* A name to free(). `group` may be NULL; `swept` is an object of values as Sheaf writes them. */
 char *point_name_make(const char *group, json_t *swept);

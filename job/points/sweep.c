@@ -63,7 +63,7 @@ static struct combination combine(const struct point_group *group, size_t number
         json_object_set(out.given, setting, value);
         if (model_roles_is_setting(setting) && json_is_string(value)) {
             json_object_set_new(out.swept, setting,
-                                json_string(model_roles_label(json_string_value(value))));
+                                json_string(point_name_of_model(json_string_value(value), values)));
         } else {
             json_object_set(out.swept, setting, value);
         }
@@ -149,8 +149,7 @@ static bool check_same_name(const Sheaf__Point *earlier, const Sheaf__Point *poi
 {
     return strcmp(earlier->resolved_settings_json, point->resolved_settings_json) == 0 ||
            error_set(error, ERROR_BAD_INPUT,
-                     "another point has this name too, as a model's folder is called by its last "
-                     "part; use named points instead of a grid");
+                     "another point has this name too; use named points instead of a grid");
 }
 
 static bool add_point(struct expansion *expansion, const struct combination *combination,

@@ -62,6 +62,21 @@ def test_an_adapter_without_a_tokenizer_tokenizes_as_its_base(sheaf, adapter):
     assert sheaf("tokenize", "--model", adapter, input="It was").stdout == of_base
 
 
+def test_folders_of_one_name_are_told_apart_by_their_parents(sheaf, prompts, tmp_path):
+    runs = {"first/final": "llama", "second/final": "llama-patterns", "first/step-9": "llama"}
+    for folder, name in runs.items():
+        copy_adapter(name, tmp_path / folder)
+    folders = ",".join(str(tmp_path / folder) for folder in runs)
+    job = ["--model", LLAMA, "--prompts", prompts, "--out", tmp_path / "job"]
+    sheaf("run", *job, "--sweep", f"adapter={folders}", *SCORING)
+
+    results = sheaf.export(tmp_path / "job")
+    points = [result["point"] for result in results]
+    assert points == ["adapter=first/final", "adapter=second/final", "adapter=step-9"]
+    for result, name in zip(results, runs.values(), strict=True):
+        assert errors_of(result, name).max() < 1e-4
+
+
 def test_a_sweep_compares_adapters_with_their_base(sheaf, prompts, tmp_path):
     for name in ("llama", "llama-patterns"):
         copy_adapter(name, tmp_path / name)
