@@ -51,13 +51,13 @@ struct tensor {
     size_t element_bytes;  /* 0 if it is quantised */
     enum tensor_type type;
 
-    /* Only if it is quantised. */
-    struct coding coding;
-    struct tensor_blocks blocks;
-
     int descriptor;
     const char *path;
     uint64_t offset_bytes;
+
+    /* Only if it is quantised. */
+    struct coding coding;
+    struct tensor_blocks blocks;
 
     /* In a selection: from `first_element` on, runs of `run_elements` lie `period_elements` apart.
      * Otherwise 0. */

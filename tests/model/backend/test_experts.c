@@ -200,10 +200,11 @@ static const struct expert *load_experts(struct rig *rig, const struct problem *
         const float *biases = problem->inner_biases + id * 2 * shape.inner;
         const float *down = problem->downs + id * shape.width * shape.inner;
         experts[id] = (struct expert){
-            .gate = {matrices[2 * id], rig_vector(rig, biases, shape.inner)},
-            .up = {matrices[2 * id + 1], rig_vector(rig, biases + shape.inner, shape.inner)},
-            .down = {rig_matrix(rig, down, shape.inner, shape.width),
-                     rig_vector(rig, problem->down_biases + id * shape.width, shape.width)},
+            .gate = {.weights = matrices[2 * id], .bias = rig_vector(rig, biases, shape.inner)},
+            .up = {.weights = matrices[2 * id + 1],
+                   .bias = rig_vector(rig, biases + shape.inner, shape.inner)},
+            .down = {.weights = rig_matrix(rig, down, shape.inner, shape.width),
+                     .bias = rig_vector(rig, problem->down_biases + id * shape.width, shape.width)},
         };
     }
     return experts;

@@ -1,5 +1,6 @@
 #include "model/files/checkpoint.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -117,6 +118,7 @@ static void each_missing_part_is_named(void **state)
     struct error error;
     struct checkpoint *checkpoint = checkpoint_open_tokenizer(*state, NULL, &error);
     test_require(checkpoint != NULL, &error);
+    assert(checkpoint);
     test_require_contains(checkpoint->tokenizer_path, "/tokenizer.json");
     checkpoint_close(checkpoint);
 }
