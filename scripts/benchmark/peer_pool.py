@@ -9,18 +9,21 @@ from workloads import WORKLOADS, Trial, context_length
 
 LONGEST_TOKENS = max(workload.sequence_tokens for workload in WORKLOADS)
 LARGEST_BLOCK_TOKENS = 128  # of any peer's cache
+STATES_A_SEQUENCE = 2  # its own, and one for a prefix cache or for padding
 
 # Beside its cache, an engine is taken to need its weights, this share more, and these bytes.
 WEIGHTS_MARGIN = 0.25
 OTHER_BYTES = 1.5 * 2**30
 
 
+def count_sequences(trial: Trial) -> int:
+    return len(trial.prompts) * len(trial.workload.points) * trial.workload.beams
+
+
 def cached_tokens(trial: Trial) -> int:
     """Enough for all of its sequences at once, in whole blocks."""
-    workload = trial.workload
-    sequences = len(trial.prompts) * len(workload.points) * workload.beams
-    own_tokens = workload.new_tokens + LARGEST_BLOCK_TOKENS
-    return len(prefix_lengths(trial.prompts)) + sequences * own_tokens
+    own_tokens = trial.workload.new_tokens + LARGEST_BLOCK_TOKENS
+    return len(prefix_lengths(trial.prompts)) + count_sequences(trial) * own_tokens
 
 
 def read_bytes(path: str, name: str) -> int:
@@ -34,10 +37,18 @@ class PeerPool:
 
     def __init__(self, model: Path, trials: list[Trial]) -> None:
         self.cost = ModelCost.of(model)
+        self.shares_prefixes = any(
+            trial.workload.prefix_tokens or len(trial.workload.points) > 1 for trial in trials
+        )
+
         # vLLM compiles anew for another length, so this one does not depend on the trials.
         self.longest_tokens = min(LONGEST_TOKENS, context_length(model))
         tokens = max([self.longest_tokens + 2 * LARGEST_BLOCK_TOKENS, *map(cached_tokens, trials)])
         self.cache_elements = tokens * self.cost.cache_elements
+
+        # Recurrent states share that memory. Counting 2 bytes to an element is enough for any peer.
+        states = STATES_A_SEQUENCE * max(map(count_sequences, trials), default=1)
+        self.cache_elements += states * self.cost.recurrence.state_bytes // 2
         self.processes: dict[str, PeerProcess] = {}
 
     def make_room(self, name: str, bytes_a_weight: int, bytes_a_cache_element: int) -> None:

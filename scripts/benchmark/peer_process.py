@@ -17,6 +17,7 @@ from peer import Load, Request, Tokens
 from workloads import THREADS, Timing, Trial
 
 LOG_LINES_SHOWN = 25
+EXIT_SECONDS = 10  # for a peer that has failed to say why
 
 # Peers allocate their tensors anew in each step. Left as it is, malloc would return each large one
 # to the kernel, and the next step would wait for fresh pages.
@@ -76,14 +77,17 @@ class PeerProcess:
         with suppress(BrokenPipeError):  # then there is no answer either
             print(json.dumps(asdict(message)), file=self.process.stdin, flush=True)
         answer = self.answers.readline()
-        self.process.send_signal(signal.SIGSTOP)
         if not answer:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(EXIT_SECONDS)
             self.close()
             if self.process.returncode == -signal.SIGALRM:
                 raise OutOfPatienceError
             self.log.seek(0)
             log = "".join(self.log.readlines()[-LOG_LINES_SHOWN:])
             raise RuntimeError(f"its process ended with status {self.process.returncode}\n{log}")
+
+        self.process.send_signal(signal.SIGSTOP)
         return json.loads(answer)
 
     def run(

@@ -110,7 +110,7 @@ class Rounds:
 
     def check(self, engine: Engine, process: PeerProcess) -> None:
         """Shows that the converted model and the sharing of prefixes are right, and warms up."""
-        trial = check_trial(self.model, shares_prefix=CHECK.name in engine.forms)
+        trial = check_trial(self.model, self.pool.shares_prefixes and CHECK.name in engine.forms)
         _, outputs = process.run(trial, engine.forms[trial.workload.name][-1])
         found, expected = sum(outputs, []), sum(reference_tokens(self.model), [])
 
