@@ -4,6 +4,8 @@ set(data_folder "${CMAKE_INSTALL_DATADIR}/sheaf")
 set(manual_folder "${PROJECT_BINARY_DIR}/cli/manual")
 
 install(TARGETS sheaf)
+# scripts/run puts it there. The Debian package leaves it out.
+install(PROGRAMS "${PROJECT_BINARY_DIR}/sheaf-duckdb" TYPE BIN COMPONENT duckdb OPTIONAL)
 install(FILES "${manual_folder}/sheaf.1.gz" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES "${manual_folder}/sheaf.bash" RENAME sheaf
   DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")

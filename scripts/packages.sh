@@ -152,6 +152,21 @@ install_arm_sysroot() {
     echo "${wanted[*]}" >"$folder/packages"
 }
 
+# Puts DuckDB's program, which reads and writes Parquet, in the given folder as sheaf-duckdb. Debian
+# has no package of it, and its makers publish it on PyPI.
+install_duckdb() {
+    local folder=$1
+    local venv=$folder/duckdb-venv
+    [[ ! -x $folder/sheaf-duckdb ]] || return 0
+
+    install_missing python3-venv &&
+        python3 -m venv --clear "$venv" &&
+        "$venv/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: \
+            duckdb-cli==2.0.1 >&2 &&
+        mv "$venv"/lib/python*/site-packages/duckdb_cli/duckdb "$folder/sheaf-duckdb" &&
+        rm -r "$venv"
+}
+
 # Puts Prometheus's checker in the given folder. Debian 12 has it only in the package of the server,
 # whose installation would start a service, so the package is merely unpacked.
 install_promtool() {

@@ -124,6 +124,7 @@ static struct hash choose_id(struct candidate *candidate)
     Sheaf__JobHeader identity = *candidate->header;
     identity.job_json = NULL;
     identity.sheaf_version = NULL;
+    identity.column_types_json = NULL;
 
     struct buffer packed = {0};
     framing_append(&packed, &identity.base);

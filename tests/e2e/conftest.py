@@ -6,6 +6,7 @@ import runpy
 import subprocess
 from pathlib import Path
 
+import duckdb_cli
 import pytest
 from cluster import Cluster
 from files import MODELS, ROOT, write_rows
@@ -25,6 +26,9 @@ HUB_VARIABLES = [
     "HF_TOKEN_PATH",
     "HF_HUB_DISABLE_IMPLICIT_TOKEN",
 ]
+
+# The program itself, which starts sooner than the script that its package puts on the PATH.
+os.environ.setdefault("SHEAF_DUCKDB", str(Path(duckdb_cli.__file__).with_name("duckdb")))
 
 
 class Sheaf:
