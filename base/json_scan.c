@@ -5,6 +5,17 @@
 #include <jansson.h>
 #include <string.h>
 
+struct json_span json_span_of(const struct buffer *json)
+{
+    return (struct json_span){buffer_string(json), json->size};
+}
+
+bool json_span_is(struct json_span span, const char *text)
+{
+    return span.text[0] == text[0] && span.size == strlen(text) &&
+           memcmp(span.text, text, span.size) == 0;
+}
+
 const char *json_string_end(const char *opening)
 {
     const char *end = opening + 1 + strcspn(opening + 1, "\"\\");
@@ -18,10 +29,14 @@ const char *json_string_end(const char *opening)
 struct json_span json_next_token(const char **cursor)
 {
     const char *start = *cursor + strspn(*cursor, " \t\r\n");
-    if (*start == '-' || isdigit((unsigned char)*start)) {
+    const char *word = start + (*start == '-'); /* as in -Infinity */
+    if (isalpha((unsigned char)*word)) {
+        while (isalpha((unsigned char)*word)) {
+            word++;
+        }
+        *cursor = word;
+    } else if (*start == '-' || isdigit((unsigned char)*start)) {
         *cursor = start + strspn(start, "0123456789+-.eE");
-    } else if (*start >= 'a' && *start <= 'z') {
-        *cursor = start + strspn(start, "abcdefghijklmnopqrstuvwxyz");
     } else {
         const char *last = *start == '"' ? json_string_end(start) : start;
         *cursor = last + (*last != '\0');
@@ -50,6 +65,16 @@ bool json_next_member(const char **cursor, struct json_member *out)
     out->name = json_next_token(cursor);
     json_next_token(cursor); /* the colon */
     out->value = next_value(cursor);
+    return true;
+}
+
+bool json_next_element(const char **cursor, struct json_span *out)
+{
+    char before = *json_next_token(cursor).text;
+    if (before == ']' || (*cursor)[strspn(*cursor, " \t\r\n")] == ']') {
+        return false;
+    }
+    *out = next_value(cursor);
     return true;
 }
 

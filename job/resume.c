@@ -10,14 +10,16 @@
 static const char stored_place[] = "the stored job";
 
 static const char *const reading_keys[] = {
-    "prompts",  "prompt",       "limit",    "prompts_format",
-    "template", "prompt_field", "id_field", "use_field",
+    "prompts",      "prompt",         "limit",    "prompts_format",  "template",
+    "prompt_field", "messages_field", "id_field", "reference_field", "use_field",
 };
 
 /* Keys that exclude each other. If the command gives either, the stored job loses both. */
 static const char *const alternatives[][2] = {
     {"prompts", "prompt"},
     {"template", "prompt_field"},
+    {"template", "messages_field"},
+    {"prompt_field", "messages_field"},
 };
 
 static bool has(const json_t *object, const char *key)

@@ -173,7 +173,9 @@ static const struct job_key job_keys[] = {
     {"prompts_format", check_name, NULL},
     {"template", check_template, NULL},
     {"prompt_field", check_name, NULL},
+    {"messages_field", check_name, NULL},
     {"id_field", check_name, NULL},
+    {"reference_field", check_name, NULL},
     {"use_field", NULL, convert_fields},
     {"sweep", check_sweep, convert_sweep},
     {"chat", check_switch, NULL},
@@ -198,7 +200,9 @@ static void refresh_fields(struct job_spec *spec)
     spec->prompts_format = text_or(spec, "prompts_format", NULL);
     spec->template_text = text_or(spec, "template", NULL);
     spec->prompt_field = text_or(spec, "prompt_field", NULL);
+    spec->messages_field = text_or(spec, "messages_field", NULL);
     spec->id_field = text_or(spec, "id_field", NULL);
+    spec->reference_field = text_or(spec, "reference_field", NULL);
     spec->use_fields = json_object_get(spec->keys, "use_field");
     spec->out = text_or(spec, "out", NULL);
     spec->backend = text_or(spec, "backend", default_backend);

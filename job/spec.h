@@ -27,7 +27,9 @@ struct job_spec {
     const char *prompts_format;
     const char *template_text;
     const char *prompt_field;
+    const char *messages_field;
     const char *id_field;
+    const char *reference_field;
     const json_t *use_fields; /* an array of names */
 
     /* With neither of these two, the model decides whether a prompt is a user's message. */

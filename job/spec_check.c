@@ -43,9 +43,17 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_BAD_INPUT,
                          "the job has both template and prompt_field; give only one");
     }
-    if (spec->use_fields && !spec->template_text && !spec->prompt_field) {
+
+    bool names_prompt = spec->template_text || spec->prompt_field;
+    if (spec->messages_field && names_prompt) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "use_field has no effect without template or prompt_field");
+                         "the job has both messages_field and %s; give only one",
+                         spec->template_text ? "template" : "prompt_field");
+    }
+    if (spec->use_fields && !names_prompt && !spec->messages_field) {
+        return error_set(
+            error, ERROR_BAD_INPUT,
+            "use_field has no effect without template, prompt_field or messages_field");
     }
     if (spec->system && spec->forbids_chat) {
         return error_set(error, ERROR_BAD_INPUT, "system needs chat, which the job turns off");

@@ -23,9 +23,13 @@ static const struct flag flags[] = {
     {"template", "TEXT",
      "make each prompt from its row's fields: 'Review: {text}\\nLabel:', or @FILE"},
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
+    {"messages_field", "NAME", "the field or column that holds a conversation (default messages)"},
     {"id_field", "NAME", "the field or column that holds the id (default id)"},
+    {"reference_field", "NAME",
+     "the field or column that a report compares the output with (default reference)"},
     {"use_field", "NAME",
-     "beside --template or --prompt-field, let the field continuation or settings steer its row"},
+     "beside --template, --prompt-field or --messages-field, let the field continuation or "
+     "settings steer its row"},
     {"prompt", "TEXT", "one prompt, instead of a file"},
     {"chat", NULL,
      "send each prompt as a user's message (default: if the model is tuned for chat); "
@@ -147,9 +151,11 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
             job_spec_unset(spec, "prompts_format");
         }
     }
-    if (json_object_get(values, "template") || json_object_get(values, "prompt_field")) {
+    if (json_object_get(values, "template") || json_object_get(values, "prompt_field") ||
+        json_object_get(values, "messages_field")) {
         job_spec_unset(spec, "template");
         job_spec_unset(spec, "prompt_field");
+        job_spec_unset(spec, "messages_field");
     }
     if (json_is_false(json_object_get(values, "chat"))) {
         job_spec_unset(spec, "system");

@@ -133,6 +133,12 @@ static struct hash choose_id(struct candidate *candidate)
     id = hash_chain(id, tag, strlen(tag));
     buffer_free(&packed);
 
+    /* No row shows this key, and a report reads it from the job. */
+    const char *reference_field = candidate->spec->reference_field;
+    if (reference_field) {
+        id = hash_chain(id, reference_field, strlen(reference_field));
+    }
+
     seal->job_id = memory_copy_string(hash_format(id).digits);
     return id;
 }

@@ -6,27 +6,40 @@
 #include "base/json_scan.h"
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "job/prompts/field_path.h"
+#include "job/prompts/loose_json.h"
 #include "job/prompts/row_field.h"
 #include "job/row.h"
 
 struct pick {
     const char *name;
-    struct buffer json; /* its value in the current row; empty if there is none */
+    enum pick_role role;
     bool was_ever_offered;
+
+    /* In the current row. */
+    struct buffer json; /* its value; empty if there is none */
+    size_t field_size;  /* of the longest field's name that begins the path */
 };
 
 struct field_picker {
     struct prompt_template pattern; /* a `prompt_field` is one slot with no frame */
     const struct job_spec *spec;
 
-    /* One for each slot, and then one for the id. */
-    struct pick picks[TEMPLATE_MAX_SLOTS + 1];
+    /* One for each slot, or one for the messages; then the id and the reference. */
+    struct pick picks[TEMPLATE_MAX_SLOTS + 2];
     size_t pick_count;
 
-    /* The names of a row's fields, each with its NUL. */
+    /* The names of a row's fields, and the paths near any that it lacks, each with its NUL. */
     struct buffer names;
     struct buffer first_names; /* of the first row that had any */
 };
+
+static void add_pick(struct field_picker *picker, const char *name, enum pick_role role)
+{
+    if (name) {
+        picker->picks[picker->pick_count++] = (struct pick){.name = name, .role = role};
+    }
+}
 
 struct field_picker *field_picker_create(const struct job_spec *spec, struct error *error)
 {
@@ -41,12 +54,12 @@ struct field_picker *field_picker_create(const struct job_spec *spec, struct err
     }
 
     for (size_t i = 0; i < pattern->slot_count; i++) {
-        picker->picks[picker->pick_count++].name = pattern->slots[i].field;
+        add_pick(picker, pattern->slots[i].field, spec->template_text ? PICK_SLOT : PICK_PROMPT);
     }
+    add_pick(picker, spec->messages_field, PICK_MESSAGES);
+    add_pick(picker, spec->id_field, PICK_ID);
+    add_pick(picker, spec->reference_field, PICK_REFERENCE);
     picker->spec = spec;
-    if (spec->id_field) {
-        picker->picks[picker->pick_count++].name = spec->id_field;
-    }
     return picker;
 }
 
@@ -71,7 +84,20 @@ const char *field_picker_name(const struct field_picker *picker, size_t index)
 
 bool field_picker_makes_prompt(const struct field_picker *picker)
 {
-    return picker->pattern.slot_count > 0;
+    return picker->pattern.slot_count > 0 || picker->spec->messages_field;
+}
+
+bool field_picker_is_prompt(const struct field_picker *picker, const char *name)
+{
+    const struct job_spec *spec = picker->spec;
+    return !spec->is_version_1 && !spec->template_text && !spec->messages_field &&
+           strcmp(name, spec->prompt_field ? spec->prompt_field : "prompt") == 0;
+}
+
+bool field_picker_holds_reference(const struct field_picker *picker, const char *name)
+{
+    const char *path = picker->spec->reference_field;
+    return path && field_path_starts_with(path, name, strlen(name));
 }
 
 bool field_picker_keeps_as_data(const struct field_picker *picker, const char *name)
@@ -90,6 +116,57 @@ bool field_picker_keeps_as_data(const struct field_picker *picker, const char *n
            strcmp(name, "prompt_data_bounds") == 0;
 }
 
+/* A null, or an empty cell. */
+static bool is_empty(const struct buffer *json)
+{
+    return strcmp(json->data, "null") == 0 || strcmp(json->data, "\"\"") == 0;
+}
+
+/* Notes the paths of an object's members, as what the pick may have meant. `steps` led nowhere. */
+static void note_members(struct field_picker *picker, const struct pick *pick, const char *steps)
+{
+    const char *cursor = pick->json.data;
+    struct json_member member;
+    while (pick->json.data[0] == '{' && json_next_member(&cursor, &member)) {
+        buffer_append(&picker->names, pick->name, (size_t)(steps - pick->name));
+        buffer_append_byte(&picker->names, '.');
+        buffer_append(&picker->names, member.name.text + 1, member.name.size - 2);
+        buffer_append_byte(&picker->names, '\0');
+    }
+}
+
+static void offer_to_pick(struct field_picker *picker, struct pick *pick, const char *name,
+                          const struct buffer *json)
+{
+    size_t size = strlen(name);
+    if (size <= pick->field_size || !field_path_starts_with(pick->name, name, size)) {
+        return;
+    }
+    bool may_nest = !picker->spec->is_version_1 || pick->role == PICK_REFERENCE;
+    if (pick->name[size] != '\0' && !may_nest) {
+        return;
+    }
+
+    pick->field_size = size;
+    buffer_truncate(&pick->json, 0);
+    buffer_append(&pick->json, json->data, json->size);
+
+    const char *steps = field_path_follow(&pick->json, pick->name + size);
+    if (*steps == '\0') {
+        pick->was_ever_offered = true;
+        if (pick->role == PICK_MESSAGES) {
+            field_path_open_text(&pick->json);
+        }
+        return;
+    }
+
+    /* Whatever is inside a null is null too. */
+    note_members(picker, pick, steps);
+    bool is_null = is_empty(&pick->json);
+    buffer_truncate(&pick->json, 0);
+    buffer_append_string(&pick->json, is_null ? "null" : "");
+}
+
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json)
 {
     if (picker->pick_count == 0) {
@@ -98,11 +175,7 @@ bool field_picker_offer(struct field_picker *picker, const char *name, const str
     buffer_append(&picker->names, name, strlen(name) + 1);
 
     for (size_t i = 0; i < picker->pick_count; i++) {
-        struct pick *pick = &picker->picks[i];
-        if (strcmp(pick->name, name) == 0) {
-            pick->was_ever_offered = true;
-            buffer_append(&pick->json, json->data, json->size);
-        }
+        offer_to_pick(picker, &picker->picks[i], name, json);
     }
 
     if (strcmp(name, "id") == 0) {
@@ -134,16 +207,23 @@ static bool check_row(const struct field_picker *picker, const struct pick *pick
     if (pick->json.size == 0) {
         return refuse_missing("the row has no", pick->name, &picker->names, error);
     }
-    return strcmp(pick->json.data, "null") != 0 ||
+    if (!loose_json_check(json_span_of(&pick->json), error)) {
+        return error_prefix(error, "%s", pick->name);
+    }
+
+    bool may_be_null = pick->role == PICK_SLOT && !picker->spec->is_version_1;
+    bool is_text = pick->role == PICK_SLOT || pick->role == PICK_PROMPT;
+    bool is_null = is_text ? strcmp(pick->json.data, "null") == 0 : is_empty(&pick->json);
+    return !is_null || may_be_null ||
            error_set(error, ERROR_BAD_ROW, "the field \"%s\" has no value", pick->name);
 }
 
-/* A string stands for its text, and any other value for its JSON. */
+/* A string stands for its text, null for none, and any other value for its JSON. */
 static void append_value(struct buffer *out, const struct buffer *json)
 {
     if (json->data[0] == '"') {
-        json_span_append_text(out, (struct json_span){json->data, json->size});
-    } else {
+        json_span_append_text(out, json_span_of(json));
+    } else if (strcmp(json->data, "null") != 0) {
         buffer_append(out, json->data, json->size);
     }
 }
@@ -191,10 +271,14 @@ bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *o
     return true;
 }
 
-const struct buffer *field_picker_id(const struct field_picker *picker, struct error *error)
+const struct buffer *field_picker_value(const struct field_picker *picker, enum pick_role role,
+                                        struct error *error)
 {
-    const struct pick *id = &picker->picks[picker->pick_count - 1];
-    return check_row(picker, id, error) ? &id->json : NULL;
+    const struct pick *pick = picker->picks;
+    while (pick->role != role) {
+        pick++;
+    }
+    return check_row(picker, pick, error) ? &pick->json : NULL;
 }
 
 void field_picker_end_row(struct field_picker *picker)
@@ -205,6 +289,7 @@ void field_picker_end_row(struct field_picker *picker)
     buffer_truncate(&picker->names, 0);
     for (size_t i = 0; i < picker->pick_count; i++) {
         buffer_truncate(&picker->picks[i].json, 0);
+        picker->picks[i].field_size = 0;
     }
 }
 

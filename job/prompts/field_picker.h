@@ -1,5 +1,6 @@
-/* Makes each row's prompt and id from the fields that a job names in `template`, `prompt_field` and
- * `id_field`. It sees one row's fields after another. */
+/* Finds in each row the fields that a job names in `template`, `prompt_field`, `messages_field`,
+ * `id_field` and `reference_field`, each by a path (field_path.h), and makes the prompt from them.
+ * It sees one row's fields after another. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +21,14 @@ struct row_prompt {
     size_t field_bound_count;
 };
 
+enum pick_role {
+    PICK_SLOT, /* of the template */
+    PICK_PROMPT,
+    PICK_MESSAGES,
+    PICK_ID,
+    PICK_REFERENCE,
+};
+
 struct field_picker;
 
 /* For a job that names no field, it does nothing. */
@@ -28,10 +37,17 @@ struct field_picker *field_picker_create(const struct job_spec *spec, struct err
 /* Accepts NULL. */
 void field_picker_free(struct field_picker *picker);
 
-/* The fields that every row must have; NULL past the last. */
+/* The paths of the fields that the file must have; NULL past the last. */
 const char *field_picker_name(const struct field_picker *picker, size_t index);
 
+/* Whether the job names the fields that make a row's text or its messages. */
 bool field_picker_makes_prompt(const struct field_picker *picker);
+
+/* Whether a field is a row's whole prompt, so that an empty cell leaves the row without one. */
+bool field_picker_is_prompt(const struct field_picker *picker, const char *name);
+
+/* Whether `reference_field` is in this field, which a report must then find among the data. */
+bool field_picker_holds_reference(const struct field_picker *picker, const char *name);
 
 /* Whether a field that would steer a row is only data in this job; see row_field.h. */
 bool field_picker_keeps_as_data(const struct field_picker *picker, const char *name);
@@ -40,9 +56,10 @@ bool field_picker_keeps_as_data(const struct field_picker *picker, const char *n
  * job, whatever its name: beside a template, "prompt" is a field like any other. */
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json);
 
-/* Once a row's fields are offered: the JSON of its `id_field`, or NULL on failure; and its prompt,
- * which stays empty on failure. Call each only for a job that names such fields. */
-const struct buffer *field_picker_id(const struct field_picker *picker, struct error *error);
+/* Once a row's fields are offered: the JSON of its id or messages, or NULL on failure; and its
+ * prompt, which stays empty on failure. Call each only for a job that names such fields. */
+const struct buffer *field_picker_value(const struct field_picker *picker, enum pick_role role,
+                                        struct error *error);
 bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *out,
                          struct error *error);
 

@@ -1,5 +1,6 @@
 #include "job/prompts/row_draft.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +10,10 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings/settings.h"
+#include "job/prompts/loose_json.h"
 #include "job/prompts/row_field.h"
 #include "job/row.h"
-#include "text/chat/chat_template.h"
 #include "text/chat/messages.h"
-
-static const char chat_kwargs_field[] = "chat_template_kwargs";
 
 /* A field with a meaning of its own. */
 struct row_field {
@@ -182,19 +181,23 @@ static const struct row_field row_fields[] = {
     {"continuation", take_continuation},
 };
 
+json_t *row_draft_parse(const struct buffer *json, struct error *error)
+{
+    json_t *value = json_loadb(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    if (!value && loose_json_check(json_span_of(json), error)) {
+        error_set(error, ERROR_BAD_ROW, "a number is too large");
+    }
+    return value;
+}
+
 static json_t *parse_field(const struct row_field *field, const struct buffer *json,
                            struct error *error)
 {
     /* A numeric id is the text of its digits, however many there are. */
-    if (field->take == take_id && strchr("-0123456789", json->data[0])) {
+    if (field->take == take_id && isdigit((unsigned char)json->data[json->data[0] == '-'])) {
         return json_string(json->data);
     }
-
-    json_t *value = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
-    if (!value) {
-        error_set(error, ERROR_BAD_ROW, "a number is too large");
-    }
-    return value;
+    return row_draft_parse(json, error);
 }
 
 static void take_field(struct row_draft *draft, const struct row_field *field,
@@ -225,45 +228,18 @@ static bool resembles_override(const char *name, const struct buffer *json)
     return *rest == '.' || setting_find(rest + 1) != NULL;
 }
 
-static bool is_among(const char *text, const char *const *spellings)
-{
-    while (*spellings && strcasecmp(*spellings, text) != 0) {
-        spellings++;
-    }
-    return *spellings != NULL;
-}
-
-/* These are data in every row, and in a conversation they have a meaning besides. */
-static void take_chat_field(struct row_draft *draft, const char *name, const struct buffer *json)
-{
-    if (strcmp(name, chat_kwargs_field) == 0) {
-        buffer_append(&draft->chat_kwargs_json, json->data, json->size);
-    }
-
-    bool is_switch =
-        strcmp(name, "continue_final_message") == 0 || strcmp(name, "add_generation_prompt") == 0;
-    if (!is_switch || draft->job.spec->is_version_1 || strcmp(json->data, "null") == 0) {
-        return;
-    }
-    if (!draft->chat_switches) {
-        draft->chat_switches = json_object();
-    }
-
-    /* A table's cell is text. Anything else is refused if the row may be a conversation. */
-    bool is_on = is_among(json->data, (const char *[]){"true", "\"true\"", "1", "\"1\"", NULL});
-    bool is_off = is_among(json->data, (const char *[]){"false", "\"false\"", "0", "\"0\"", NULL});
-    json_object_set_new(draft->chat_switches, name,
-                        is_on || is_off ? json_boolean(is_on) : json_null());
-}
-
-static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
+static void append_meta(struct row_draft *draft, const char *name, const struct buffer *json)
 {
     struct buffer *meta = &draft->meta_json;
     buffer_append_byte(meta, meta->size == 0 ? '{' : ',');
     json_append_string(meta, name, strlen(name));
     buffer_append_byte(meta, ':');
-    buffer_append(meta, json->data, json->size);
+    loose_json_append_strict(meta, json_span_of(json));
+}
 
+static void take_meta(struct row_draft *draft, const char *name, const struct buffer *json)
+{
+    append_meta(draft, name, json);
     if (field_picker_keeps_as_data(draft->job.picker, name)) {
         if (draft->unused_field.size == 0 && row_field_is_optional(name)) {
             buffer_append_string(&draft->unused_field, name);
@@ -271,7 +247,7 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
         return;
     }
 
-    take_chat_field(draft, name, json);
+    row_chat_note_field(&draft->chat, name, json, !draft->job.spec->is_version_1);
     if (draft->stray_override.size == 0 && resembles_override(name, json)) {
         buffer_append_string(&draft->stray_override, name);
     }
@@ -289,7 +265,7 @@ static void free_row(struct row_draft *draft)
     buffer_free(&draft->prompt.text);
     token_list_free(&draft->token_ids);
     buffer_free(&draft->messages_json);
-    buffer_free(&draft->chat_kwargs_json);
+    row_chat_free(&draft->chat);
     buffer_free(&draft->negative_prompt);
     buffer_free(&draft->continuation_text);
     token_list_free(&draft->continuation_ids);
@@ -298,7 +274,6 @@ static void free_row(struct row_draft *draft)
     buffer_free(&draft->request_model);
     buffer_free(&draft->stray_override);
     buffer_free(&draft->unused_field);
-    json_decref(draft->chat_switches);
 }
 
 void row_draft_free(struct row_draft *draft)
@@ -349,6 +324,9 @@ void row_draft_add_field(struct row_draft *draft, const char *name, const struct
     for (size_t i = 0; !is_data && i < ARRAY_LENGTH(row_fields); i++) {
         if (strcmp(row_fields[i].name, name) == 0) {
             take_field(draft, &row_fields[i], json);
+            if (field_picker_holds_reference(draft->job.picker, name)) {
+                append_meta(draft, name, json);
+            }
             return;
         }
     }
@@ -368,19 +346,29 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause)
     message[utf8_valid_prefix(message, strlen(message))] = '\0';
 }
 
-static void take_picked_fields(struct row_draft *draft)
+static void take_picked(struct row_draft *draft, const struct row_field *field, enum pick_role role)
 {
     struct error error;
-    struct field_picker *picker = draft->job.picker;
-    if (draft->job.spec->id_field) {
-        const struct buffer *id = field_picker_id(picker, &error);
-        if (id) {
-            row_draft_set_id(draft, draft->job.spec->id_field, id);
-        } else {
-            row_draft_fail(draft, &error);
-        }
+    const struct buffer *json = field_picker_value(draft->job.picker, role, &error);
+    if (json) {
+        take_field(draft, field, json);
+    } else {
+        row_draft_fail(draft, &error);
     }
-    if (field_picker_makes_prompt(picker)) {
+}
+
+static void take_picked_fields(struct row_draft *draft)
+{
+    const struct job_spec *spec = draft->job.spec;
+    struct field_picker *picker = draft->job.picker;
+    if (spec->id_field) {
+        take_picked(draft, &(struct row_field){spec->id_field, take_id}, PICK_ID);
+    }
+
+    if (spec->messages_field) {
+        take_picked(draft, &(struct row_field){spec->messages_field, take_messages}, PICK_MESSAGES);
+    } else if (field_picker_makes_prompt(picker)) {
+        struct error error;
         draft->has_prompt = field_picker_prompt(picker, &draft->prompt, &error);
         if (!draft->has_prompt) {
             row_draft_fail(draft, &error);
@@ -421,54 +409,16 @@ static void check_input(struct row_draft *draft)
     row_draft_fail(draft, &error);
 }
 
-static json_t *parse_chat_kwargs(const struct buffer *json, struct error *error)
+static void settle_chat(struct row_draft *draft)
 {
-    json_t *kwargs = json_parse(json->data, json->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
-    if (kwargs && chat_template_check_kwargs(kwargs, error)) {
-        return kwargs;
-    }
-    json_decref(kwargs);
-    error_prefix(error, "%s", chat_kwargs_field);
-    return NULL;
-}
-
-static bool add_chat_switches(struct row_draft *draft, json_t *kwargs, struct error *error)
-{
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach (draft->chat_switches, name, value) {
-        if (json_is_null(value)) {
-            return error_set(error, ERROR_BAD_ROW, "%s must be true or false", name);
-        }
-        json_object_set(kwargs, name, value);
-        buffer_truncate(&draft->chat_kwargs_json, 0);
-        json_append(&draft->chat_kwargs_json, kwargs);
-    }
-    return true;
-}
-
-/* Leaves `chat_kwargs_json` empty unless it is an object that a conversation may use. */
-static void settle_chat_kwargs(struct row_draft *draft)
-{
-    struct buffer *json = &draft->chat_kwargs_json;
     const struct job_spec *spec = draft->job.spec;
     bool may_chat = spec->is_version_1 ? spec->asks_for_chat : !spec->forbids_chat;
     bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && may_chat);
-    if (!is_chat || strcmp(buffer_string(json), "null") == 0) {
-        buffer_truncate(json, 0);
-    }
-    if (!is_chat || (json->size == 0 && json_object_size(draft->chat_switches) == 0)) {
-        return;
-    }
 
     struct error error;
-    json_t *kwargs = json->size > 0 ? parse_chat_kwargs(json, &error) : json_object();
-    if (!kwargs || !add_chat_switches(draft, kwargs, &error)) {
-        error.code = ERROR_BAD_ROW;
+    if (!row_chat_settle(&draft->chat, is_chat, &error)) {
         row_draft_fail(draft, &error);
-        buffer_truncate(json, 0);
     }
-    json_decref(kwargs);
 }
 
 static char *text_or_null(const struct buffer *text)
@@ -493,7 +443,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
     take_picked_fields(draft);
     check_input(draft);
     check_field_bounds(draft);
-    settle_chat_kwargs(draft);
+    settle_chat(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, index);
     }
@@ -523,7 +473,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
     row->prompt_token_ids = draft->token_ids.ids;
     row->n_prompt_token_ids = draft->token_ids.count;
     row->messages_json = text_or_null(&draft->messages_json);
-    row->chat_template_kwargs_json = text_or_null(&draft->chat_kwargs_json);
+    row->chat_template_kwargs_json = text_or_null(&draft->chat.kwargs_json);
     row->has_negative_prompt = draft->has_negative_prompt;
     row->negative_prompt.data = (uint8_t *)buffer_string(&draft->negative_prompt);
     row->negative_prompt.len = draft->negative_prompt.size;

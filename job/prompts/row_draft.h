@@ -12,6 +12,7 @@
 #include "base/tokens.h"
 #include "decoding/settings/values.h"
 #include "job/prompts/field_picker.h"
+#include "job/prompts/row_chat.h"
 #include "row.pb-c.h"
 
 /* What stays the same from one row to the next. */
@@ -34,9 +35,8 @@ struct row_draft {
     struct buffer id;
     struct row_prompt prompt;
     struct token_list token_ids;
-    struct buffer messages_json;    /* empty if there are none */
-    struct buffer chat_kwargs_json; /* likewise */
-    json_t *chat_switches;          /* fields that stand for chat_template_kwargs, or NULL */
+    struct buffer messages_json; /* empty if there are none */
+    struct row_chat chat;
     struct buffer negative_prompt;
     struct buffer continuation_text;
     struct token_list continuation_ids;
@@ -74,12 +74,16 @@ void row_draft_begin(struct row_draft *draft, uint64_t line);
 void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size);
 
 /* Takes a field of any name. `json` is its value as JSON text, with numbers as the user wrote them.
- * A bad field fails the row, which still keeps its other fields. */
+ * It may be loose (loose_json.h) where it is only carried along. A bad field fails the row, which
+ * still keeps its other fields. */
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
 
 /* These take an id and overrides from a field of another name, which their errors mention. */
 void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json);
 void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides);
+
+/* Parses such a value, for a field that has a meaning. A failure is ERROR_BAD_ROW. */
+json_t *row_draft_parse(const struct buffer *json, struct error *error);
 
 /* Makes it a bad row, unless it is one already. */
 void row_draft_fail(struct row_draft *draft, const struct error *cause);

@@ -1,5 +1,6 @@
 /* The fields that change how a row runs. A data set may have such a column by chance, so beside
- * `template` or `prompt_field` they are only data, unless the job names them in `use_field`. */
+ * `template`, `prompt_field` or `messages_field` they are only data, unless the job names them in
+ * `use_field`. */
 #pragma once
 
 #include <stdbool.h>

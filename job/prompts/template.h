@@ -1,4 +1,4 @@
-/* A prompt template: text in which {name} stands for a row's field.
+/* A prompt template: text in which {name} stands for a row's field, named by its path.
  * \n, \t, \\, {{ and }} are escapes; any other backslash is itself. */
 #pragma once
 

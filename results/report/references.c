@@ -5,24 +5,55 @@
 #include <strings.h>
 
 #include "base/json.h"
+#include "base/json_scan.h"
 #include "base/memory.h"
+#include "job/prompts/field_path.h"
 
 enum {
     MOST_LABEL_BYTES = 64
 };
 
-/* A spreadsheet's column may be titled "Reference". */
-static json_t *find_field(json_t *meta)
+static const char default_field[] = "reference";
+
+void references_init(struct references *references, const Sheaf__JobHeader *header)
 {
-    json_t *field = json_object_get(meta, "reference");
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (meta, key, value) {
-        if (field == NULL && strcasecmp(key, "reference") == 0) {
-            field = value;
+    json_t *job = header->job_json ? json_loads(header->job_json, JSON_ALLOW_NUL, NULL) : NULL;
+    const char *path = json_string_value(json_object_get(job, "reference_field"));
+    *references = (struct references){.steps = path ? memory_format(".%s", path) : NULL};
+    json_decref(job);
+}
+
+/* A spreadsheet's column may be titled "Reference". */
+static struct json_span find_default_field(const char *meta)
+{
+    size_t size = strlen(default_field);
+    struct json_span found = {"", 0};
+    struct json_member member;
+    while (json_next_member(&meta, &member)) {
+        const char *name = member.name.text + 1;
+        if (member.name.size == size + 2 && strncasecmp(name, default_field, size) == 0 &&
+            (found.size == 0 || strncmp(name, default_field, size) == 0)) {
+            found = member.value;
         }
     }
-    return field;
+    return found;
+}
+
+/* Only the field is parsed, since another may hold a number that is too large for that. */
+static json_t *parse_field(const char *meta, const char *steps)
+{
+    struct buffer value = {0};
+    struct json_span field = {"", 0};
+    if (steps == NULL) {
+        field = find_default_field(meta);
+    } else {
+        buffer_append_string(&value, meta);
+        field = *field_path_follow(&value, steps) == '\0' ? json_span_of(&value) : field;
+    }
+
+    json_t *parsed = json_loadb(field.text, field.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    buffer_free(&value);
+    return parsed;
 }
 
 static void add_reference(struct references *out, json_t *value)
@@ -54,15 +85,14 @@ void references_read(const Sheaf__Row *row, struct references *out)
     out->count = 0;
     out->is_malformed = false;
 
-    json_t *meta = row->meta_json == NULL ? NULL : json_loads(row->meta_json, JSON_ALLOW_NUL, NULL);
-    json_t *field = find_field(meta);
+    json_t *field = row->meta_json == NULL ? NULL : parse_field(row->meta_json, out->steps);
     if (!json_is_array(field)) {
         add_reference(out, field);
     }
     for (size_t i = 0; i < json_array_size(field); i++) {
         add_reference(out, json_array_get(field, i));
     }
-    json_decref(meta);
+    json_decref(field);
 
     if (out->is_malformed) {
         out->count = 0;
@@ -73,6 +103,7 @@ void references_free(struct references *references)
 {
     json_decref(references->strings);
     free(references->texts);
+    free(references->steps);
 }
 
 size_t references_find(const struct references *references, struct text text)

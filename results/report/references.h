@@ -1,4 +1,4 @@
-/* The `reference` field of rows, and the labels that references form when they are few. */
+/* The references of rows, and the labels that references form when they are few. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,8 +7,10 @@
 #include "results/report/words.h"
 #include "row.pb-c.h"
 
-/* One row's references, of which an output may match any. Zero-initialised is empty. */
+/* One row's references, of which an output may match any. */
 struct references {
+    char *steps; /* from a row's data to the job's `reference_field`; NULL if it names none */
+
     struct text *texts; /* none is empty, or has white space around it */
     size_t count;
     size_t capacity;
@@ -16,6 +18,8 @@ struct references {
 
     bool is_malformed; /* the field is or holds an object, or holds a list; it then gives none */
 };
+
+void references_init(struct references *references, const Sheaf__JobHeader *header);
 
 /* Replaces what `out` holds. */
 void references_read(const Sheaf__Row *row, struct references *out);

@@ -246,6 +246,7 @@ struct report *report_create(const char *folder, struct error *error)
 
     struct report *report = describe_job(reader_header(reader));
     struct measurer measurer = {.report = report, .reader = reader};
+    references_init(&measurer.expected, reader_header(reader));
     measurer.places = pooling_make_points(report, reader_header(reader));
     measurer.points = memory_allocate(report->point_count, sizeof *measurer.points);
 

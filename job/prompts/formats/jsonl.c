@@ -1,6 +1,6 @@
 /* Users' data must come back unchanged, but jansson rounds numbers to doubles and refuses integers
- * past 64 bits. So it parses a copy of the line in which every number is 0, and the original digits
- * are put back, in order, as each field is written out again. */
+ * past 64 bits. So it only checks a copy of the line in which every number is 0, and each field is
+ * written out from the line itself. */
 #include "job/prompts/formats/jsonl.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #include "base/json_scan.h"
 #include "base/memory.h"
 #include "job/prompts/formats/openai.h"
+#include "job/prompts/loose_json.h"
 
 static const char digits[] = "0123456789";
 
@@ -61,18 +62,39 @@ static char *mask_numbers(const char *line)
     return masked;
 }
 
-/* Appends a parsed value, taking its numbers from `*original` and moving that past them. */
-static void append_unmasked(struct buffer *out, const json_t *value, const char **original)
+/* Spells a value in one way, however the file was saved: without spaces or needless escapes, and
+ * with null for NaN, which is how pandas writes a missing value. */
+static void append_respelled(struct buffer *out, struct json_span value)
 {
-    char *masked = json_to_text(value);
-    const char *rest = masked;
-    for (const char *cursor = rest; next_number(&cursor).size > 0; rest = cursor) {
-        buffer_append(out, rest, (size_t)(cursor - rest) - strlen("0"));
-        struct json_span number = next_number(original);
-        buffer_append(out, number.text, number.size);
+    struct buffer text = {0};
+    for (const char *cursor = value.text; cursor < value.text + value.size;) {
+        struct json_span token = json_next_token(&cursor);
+        if (json_span_is(token, "NaN")) {
+            buffer_append_string(out, "null");
+        } else if (memchr(token.text, '\\', token.size) && loose_json_is_strict(token)) {
+            buffer_truncate(&text, 0);
+            json_span_append_text(&text, token);
+            json_append_string(out, text.data, text.size);
+        } else {
+            buffer_append(out, token.text, token.size);
+        }
     }
-    buffer_append_string(out, rest);
+    buffer_free(&text);
+}
+
+static json_t *parse_masked(const struct buffer *line, bool may_be_loose, struct error *error)
+{
+    struct buffer strict = {0};
+    if (may_be_loose) {
+        loose_json_append_strict(&strict, json_span_of(line));
+    }
+
+    char *masked = mask_numbers(may_be_loose ? strict.data : line->data);
+    json_t *object =
+        json_parse(masked, strlen(masked), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, error);
     free(masked);
+    buffer_free(&strict);
+    return object;
 }
 
 bool jsonl_is_object(const char *text)
@@ -96,9 +118,7 @@ bool jsonl_read_row(const struct buffer *line, struct row_draft *draft, struct e
                          "each line must be one JSON object, such as {\"prompt\": \"Hello\"}");
     }
 
-    char *masked = mask_numbers(line->data);
-    json_t *object = json_parse(masked, line->size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, error);
-    free(masked);
+    json_t *object = parse_masked(line, !draft->job.spec->is_version_1, error);
     if (!object) {
         error->code = ERROR_BAD_ROW;
         return false;
@@ -114,8 +134,10 @@ bool jsonl_read_row(const struct buffer *line, struct row_draft *draft, struct e
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (object, name, value) {
+        struct json_member member = {0};
+        json_next_member(&original, &member);
         buffer_truncate(&field, 0);
-        append_unmasked(&field, value, &original);
+        append_respelled(&field, member.value);
         if (is_request) {
             openai_add_field(draft, name, &field);
         } else {

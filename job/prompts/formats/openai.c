@@ -402,11 +402,10 @@ void openai_begin(const json_t *line, struct row_draft *draft)
 static void add_body(struct row_draft *draft, const struct buffer *json)
 {
     struct error error;
-    json_t *body = json_loadb(json->data, json->size, JSON_ALLOW_NUL, NULL);
+    json_t *body = row_draft_parse(json, &error);
     if (body) {
         take_body(find_endpoint(draft->request_url, &error), body, draft);
     } else {
-        error_set(&error, ERROR_BAD_ROW, "a number is too large");
         fail_body(draft, &error);
     }
     json_decref(body);

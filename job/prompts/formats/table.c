@@ -165,7 +165,8 @@ static bool read_setting(const struct setting *setting, struct cell cell, struct
 static void add_cell(struct table *table, const struct column *column, struct cell cell,
                      struct row_draft *draft)
 {
-    bool is_absent = column->kind != COLUMN_TEXT && cell_trim(cell).size == 0;
+    bool is_absent = (column->kind != COLUMN_TEXT && cell_trim(cell).size == 0) ||
+                     (cell.size == 0 && field_picker_is_prompt(draft->job.picker, column->name));
     if (is_absent && column->kind == COLUMN_UNNAMED) {
         return;
     }
@@ -204,7 +205,7 @@ static void add_cells(struct table *table, struct row_draft *draft)
     row_draft_set_settings(draft, "settings", settings);
     json_decref(settings);
 
-    /* A table may have a column for each kind of input. */
+    /* In format version 1 an empty cell is a prompt, though not beside token ids. */
     if (draft->has_token_ids && draft->prompt.text.size == 0) {
         draft->has_prompt = false;
     }

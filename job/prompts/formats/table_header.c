@@ -9,6 +9,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "job/prompts/field_path.h"
 
 enum {
     LISTED_COLUMNS = 12,
@@ -66,14 +67,30 @@ static bool has_column(const struct record_reader *records, const char *name)
     return find_column(records, name) < records->cell_count;
 }
 
+/* The longest start of a field's path that names a column, for the caller to free; or NULL. */
+static char *column_of_path(const struct record_reader *records, const char *path)
+{
+    char *name = memory_copy_string(path);
+    for (size_t size = strlen(path); size > 0; size--) {
+        name[size] = '\0';
+        if (field_path_starts_with(path, name, size) && has_column(records, name)) {
+            return name;
+        }
+    }
+    free(name);
+    return NULL;
+}
+
 /* A column that the job needs and the current record lacks, or NULL. */
 static const char *missing_column(const struct record_reader *records,
                                   const struct field_picker *picker)
 {
     for (size_t i = 0; field_picker_name(picker, i); i++) {
-        if (!has_column(records, field_picker_name(picker, i))) {
+        char *name = column_of_path(records, field_picker_name(picker, i));
+        if (!name) {
             return field_picker_name(picker, i);
         }
+        free(name);
     }
 
     bool has_input = field_picker_makes_prompt(picker) || has_column(records, "prompt") ||
@@ -222,6 +239,23 @@ static bool name_setting(struct column *column, struct error *error)
     return error_prefix(error, "column \"%s\"", column->name);
 }
 
+/* How the job spells a column that it names, for the caller to free; or NULL. */
+static char *picked_name(const struct record_reader *records, size_t index,
+                         const struct field_picker *picker)
+{
+    char *picked = NULL;
+    for (size_t i = 0; field_picker_name(picker, i); i++) {
+        char *name = column_of_path(records, field_picker_name(picker, i));
+        if (name && find_column(records, name) == index) {
+            free(picked);
+            picked = name;
+        } else {
+            free(name);
+        }
+    }
+    return picked;
+}
+
 static bool name_column(const struct record_reader *records, size_t index,
                         const struct field_picker *picker, struct column *out, struct error *error)
 {
@@ -232,12 +266,8 @@ static bool name_column(const struct record_reader *records, size_t index,
         return true;
     }
 
-    const char *name = NULL;
-    for (size_t i = 0; field_picker_name(picker, i); i++) {
-        if (find_column(records, field_picker_name(picker, i)) == index) {
-            name = field_picker_name(picker, i);
-        }
-    }
+    char *picked = picked_name(records, index, picker);
+    const char *name = picked;
     for (size_t i = 0; i < ARRAY_LENGTH(known_columns); i++) {
         const struct column *known = &known_columns[i];
         bool matches = name ? strcmp(name, known->name) == 0 : spells(cell, known->name);
@@ -248,6 +278,7 @@ static bool name_column(const struct record_reader *records, size_t index,
     }
 
     out->name = name ? memory_copy_string(name) : memory_copy(cell.text, cell.size);
+    free(picked);
     bool is_setting = strncasecmp(out->name, setting_prefix, strlen(setting_prefix)) == 0;
     return !is_setting || name_setting(out, error);
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 enum column_kind {
-    COLUMN_TEXT,     /* even an empty cell is a value */
+    COLUMN_TEXT,     /* an empty cell is empty text, unless it would be the whole prompt */
     COLUMN_OPTIONAL, /* text, but an empty cell is no value */
     COLUMN_JSON,     /* optional too */
     COLUMN_SETTING,
