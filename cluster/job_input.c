@@ -2,13 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
 #include "job/models/row_models.h"
 #include "job/numerics.h"
 #include "job/path.h"
 #include "job/points/point.h"
+#include "job/prompts/files/prompt_files.h"
 #include "job/resume.h"
 #include "job/seal.h"
 #include "proto/framing.h"
@@ -85,14 +84,14 @@ struct rereading {
 static bool reread_row(void *context, const Sheaf__Row **row, struct error *error)
 {
     struct rereading *rereading = context;
-    const char *path = rereading->spec->prompts;
-    struct stat status;
-    if (!rereading->reader && path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode))) {
+    const struct job_spec *spec = rereading->spec;
+    if (!rereading->reader && spec->prompts && !prompt_files_are_present(spec)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "%s is not a file that can be read again; give one with --prompts", path);
+                         "%s is not a file that can be read again; give one with --prompts",
+                         job_spec_source(spec));
     }
     if (!rereading->reader) {
-        rereading->reader = prompt_reader_open(rereading->spec, NULL, error);
+        rereading->reader = prompt_reader_open(spec, NULL, error);
     }
     return rereading->reader && prompt_reader_next(rereading->reader, row, error);
 }
@@ -118,7 +117,7 @@ static bool reads_prompts(const struct job_input *input)
 {
     const struct job_spec *spec = input->spec;
     return !input->stored || job_resume_reads_prompts(spec) ||
-           (input->retry_failed && spec->prompts && file_exists(spec->prompts));
+           (input->retry_failed && prompt_files_are_present(spec));
 }
 
 bool job_input_open_rows(struct job_input *input, struct error *error)
@@ -130,7 +129,8 @@ bool job_input_open_rows(struct job_input *input, struct error *error)
         return true;
     }
 
-    struct prompt_listener listener = {input->listener->warn, input->listener->context};
+    struct prompt_listener listener = {input->listener->warn, input->listener->context,
+                                       &input->listener->download};
     input->reader = prompt_reader_open(input->spec, &listener, error);
     return input->reader != NULL;
 }

@@ -46,7 +46,7 @@ struct job_overrides {
 bool job_input_read_folder(struct job_input *input, struct job_overrides overrides, bool will_run,
                            struct error *error);
 
-/* Once the spec is complete: heals any damage, and opens the prompts. It downloads nothing. */
+/* Once the spec is complete: heals any damage, and opens the prompts. It downloads no model. */
 bool job_input_open_rows(struct job_input *input, struct error *error);
 
 /* Makes the header, downloading models if need be. */

@@ -55,7 +55,11 @@ bool run_job_store_rows(struct run_job *run, struct error *error)
     struct intake_options options = job_input_intake_options(input);
     options.order = order_for(&run->cluster, input->header);
     struct intake *intake = intake_begin(run->store, input->header, &options, error);
-    bool ok = intake && add_rows(run, intake, error) && intake_seal(intake, error);
+    bool ok = intake && add_rows(run, intake, error);
+    if (ok && input->reader) {
+        intake_set_column_types(intake, prompt_reader_column_types(input->reader));
+    }
+    ok = ok && intake_seal(intake, error);
     intake_free(intake);
     input->listener->progress_ended(input->listener->context);
     return ok;

@@ -1,6 +1,5 @@
 #include "engine/dry_run.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -13,6 +12,7 @@
 #include "grammar/matcher_pool.h"
 #include "job/plan.h"
 #include "job/render/render.h"
+#include "job/row.h"
 #include "text/tokenizer/escape.h"
 
 struct engine_dry_run {
@@ -202,7 +202,7 @@ bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, u
         struct decoder_request request = item_request(row, &settings, dry_run->models, &prompt);
         request.matchers = dry_run->matchers;
         struct decoder *decoder = decoder_create(&request, &dry.host, error);
-        ok = decoder || error_prefix(error, "line %" PRIu64, row->line);
+        ok = decoder || error_prefix(error, "%s", row_place_of(row).text);
         decoder_destroy(decoder);
 
         if (ok) {

@@ -1,7 +1,6 @@
 #include "engine/item.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,7 +41,7 @@ void item_destroy(struct running_item *item)
 
 static bool name_line(struct running_item *item)
 {
-    return error_prefix(&item->error, "line %" PRIu64, item->row->line);
+    return error_prefix(&item->error, "%s", row_place_of(item->row).text);
 }
 
 static struct hash noise_stream(const struct running_item *item)

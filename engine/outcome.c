@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "decoding/sequence.h"
+#include "job/row.h"
 
 /* Messages borrow what they can from the decoder; this is the memory that they need besides. */
 struct scratch {
@@ -164,7 +165,7 @@ static void describe_incomplete(Sheaf__Result *result, const struct running_item
                   " tokens; shorten the prompt, or make the constraint allow less",
                   result->completion_tokens);
     }
-    error_prefix(error, "line %" PRIu64, item->row->line);
+    error_prefix(error, "%s", row_place_of(item->row).text);
     describe_failure(result, error, scratch);
 }
 
@@ -234,8 +235,8 @@ static void describe_sample(Sheaf__Result *result, const struct running_item *it
     }
 
     struct error *error = take(scratch, 1, sizeof *error);
-    error_set(error, ERROR_NO_CANDIDATES,
-              "line %" PRIu64 ": only %zu of the search's beams finished", item->row->line, found);
+    error_set(error, ERROR_NO_CANDIDATES, "%s: only %zu of the search's beams finished",
+              row_place_of(item->row).text, found);
     describe_failure(result, error, scratch);
 }
 

@@ -13,6 +13,11 @@ char *path_folder_of(const char *file)
     return slash ? memory_copy(file, (size_t)(slash - file)) : NULL;
 }
 
+char *path_folder_of_prompts(const char *prompts)
+{
+    return file_is_folder(prompts) ? memory_copy_string(prompts) : path_folder_of(prompts);
+}
+
 char *path_resolve(const char *path, const char *folder)
 {
     const char *home = getenv("HOME");

@@ -8,6 +8,9 @@
 /* The folder of a file, for the calls below; NULL when that is the working folder. */
 char *path_folder_of(const char *file);
 
+/* The same, but a folder of prompt files is itself the folder. */
+char *path_folder_of_prompts(const char *prompts);
+
 /* Expands "~/", and takes a relative path from `folder`, which may be NULL. */
 char *path_resolve(const char *path, const char *folder);
 

@@ -1,7 +1,6 @@
 #include "job/plan.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -266,8 +265,8 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
     if (clash) {
         *out = (struct settings){0};
         return error_set(error, ERROR_BAD_SETTING,
-                         "line %" PRIu64 ": the job sweeps %s, so a row cannot have its own",
-                         row->line, clash);
+                         "%s: the job sweeps %s, so a row cannot have its own",
+                         row_place_of(row).text, clash);
     }
 
     const struct planned_point *point = point_at(plan, point_id);
@@ -285,7 +284,7 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
 
     settings_free(out);
     *out = (struct settings){0};
-    return error_prefix(error, "line %" PRIu64 ": settings", row->line);
+    return error_prefix(error, "%s: settings", row_place_of(row).text);
 }
 
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)

@@ -10,7 +10,7 @@
 static const char stored_place[] = "the stored job";
 
 static const char *const reading_keys[] = {
-    "prompts",      "prompt",         "limit",    "prompts_format",  "template",
+    "prompts",      "prompt",         "limit",    "prompts_format",  "encoding",  "template",
     "prompt_field", "messages_field", "id_field", "reference_field", "use_field",
 };
 
@@ -27,6 +27,17 @@ static bool has(const json_t *object, const char *key)
     return json_object_get(object, key) != NULL;
 }
 
+/* `prompts` is a name or an array of them. */
+static bool has_name(const json_t *prompts, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(prompts); i++) {
+        if (has_name(json_array_get(prompts, i), name)) {
+            return true;
+        }
+    }
+    return json_is_string(prompts) && strcmp(json_string_value(prompts), name) == 0;
+}
+
 /* Leaves in `job` only what the command does not replace. */
 static void drop_replaced(json_t *job, const struct job_spec *spec, const char *new_prompts)
 {
@@ -34,12 +45,12 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
 
     /* A command that names its prompts and no limit means all of them. */
     new_prompts = new_prompts ? new_prompts : spec->prompts ? spec->prompts : spec->prompt;
-    const char *old_prompts = json_string_value(json_object_get(job, "prompts"));
     if (new_prompts) {
         json_object_del(job, "limit");
     }
-    if (new_prompts && !(old_prompts && strcmp(old_prompts, new_prompts) == 0)) {
+    if (new_prompts && !has_name(json_object_get(job, "prompts"), new_prompts)) {
         json_object_del(job, "prompts_format");
+        json_object_del(job, "encoding");
     }
 
     for (size_t i = 0; i < ARRAY_LENGTH(alternatives); i++) {

@@ -12,6 +12,7 @@
 #include "job/points/point.h"
 #include "job/points/point_match.h"
 #include "job/render/chat.h"
+#include "job/row.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
 
@@ -273,12 +274,11 @@ static bool check_same_settings(const struct job_plan *stored, const struct job_
 {
     char *was = job_plan_result_settings(stored, point_id, row);
     char *now = job_plan_result_settings(fresh, point_id, row);
-    bool ok =
-        strcmp(was, now) == 0 ||
-        error_set(error, ERROR_BAD_INPUT,
-                  "line %" PRIu64 " had the settings %s, and would now have %s; undo that, or "
-                  "choose another --out",
-                  row->line, was, now);
+    bool ok = strcmp(was, now) == 0 ||
+              error_set(error, ERROR_BAD_INPUT,
+                        "%s had the settings %s, and would now have %s; undo that, or "
+                        "choose another --out",
+                        row_place_of(row).text, was, now);
     free(was);
     free(now);
     return ok;
@@ -290,9 +290,9 @@ bool resume_check_row(const struct job_plan *stored, const struct job_plan *fres
     bool was_conversation = job_plan_is_conversation(stored, row);
     if (was_conversation != job_plan_is_conversation(fresh, row)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "line %" PRIu64 " was read %s chat, and now would not be; undo that, or "
+                         "%s was read %s chat, and now would not be; undo that, or "
                          "choose another --out",
-                         row->line, was_conversation ? "with" : "without");
+                         row_place_of(row).text, was_conversation ? "with" : "without");
     }
 
     for (uint32_t id = 0; !row->error && id < job_plan_point_count(stored); id++) {
@@ -300,9 +300,9 @@ bool resume_check_row(const struct job_plan *stored, const struct job_plan *fres
         const char *now = job_plan_clash(fresh, id, row);
         if (strcmp(or_none(was), or_none(now)) != 0) {
             return error_set(error, ERROR_BAD_INPUT,
-                             "line %" PRIu64 " has its own %s, so the job cannot %s to sweep that; "
+                             "%s has its own %s, so the job cannot %s to sweep that; "
                              "choose another --out",
-                             row->line, now ? now : was, now ? "begin" : "cease");
+                             row_place_of(row).text, now ? now : was, now ? "begin" : "cease");
         }
 
         struct error cause;

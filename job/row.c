@@ -1,8 +1,12 @@
 #include "job/row.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <jansson.h>
+
+#include "base/utf8.h"
 
 /* Each field that is present goes in under its number in row.proto, so a row's hash stays the same
  * when the schema gains fields. */
@@ -58,6 +62,17 @@ struct hash row_hash(const Sheaf__Row *row)
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);
+}
+
+struct row_place row_place_of(const Sheaf__Row *row)
+{
+    struct row_place place;
+    const char *file = row->file ? row->file : "";
+    size_t room = sizeof place.text - sizeof ": line 18446744073709551615";
+    int size = (int)utf8_valid_prefix(file, strnlen(file, room));
+    snprintf(place.text, sizeof place.text, "%.*s%sline %" PRIu64, size, file, size > 0 ? ": " : "",
+             row->line);
+    return place;
 }
 
 json_t *row_settings(const Sheaf__Row *row)

@@ -18,6 +18,13 @@ enum {
  * and how its file was saved do not count. Stored jobs hold these, so they must never change. */
 struct hash row_hash(const Sheaf__Row *row);
 
+/* Where the row is, for messages: "line 7" or, in a job of several files, "b.jsonl: line 7". */
+struct row_place {
+    char text[512];
+};
+
+struct row_place row_place_of(const Sheaf__Row *row);
+
 /* A new object of the row's overrides; NULL if it has none that can be read. */
 json_t *row_settings(const Sheaf__Row *row);
 

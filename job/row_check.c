@@ -1,6 +1,7 @@
 #include "job/row_check.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/utf8.h"
@@ -94,6 +95,9 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
     }
     if (!is_text(row->id) || row->id[0] == '\0' || strlen(row->id) > ROW_ID_LIMIT_BYTES) {
         return "has no proper id";
+    }
+    if (row->file && !(is_text(row->file) && strlen(row->file) <= PATH_MAX)) {
+        return "has a malformed name of its file";
     }
     if (row->error && !(is_text(row->error->code) && is_text(row->error->message))) {
         return "has a malformed error";

@@ -10,6 +10,7 @@
 #include "job/models/model_roles.h"
 #include "job/path.h"
 #include "job/points/sweep_value.h"
+#include "job/prompts/files/dataset_address.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 #include "model/backend/registry.h"
@@ -66,6 +67,14 @@ static bool check_template(const json_t *value, struct error *error)
     return ok;
 }
 
+/* After a slash, iconv takes options that would drop text. */
+static bool check_encoding(const json_t *value, struct error *error)
+{
+    return check_name(value, error) &&
+           (!strchr(json_string_value(value), '/') ||
+            error_set(error, ERROR_BAD_INPUT, "expected a name alone, such as windows-1252"));
+}
+
 /* The rest is left to job_spec_check, because flags may still change the sweep. */
 static bool check_sweep(const json_t *value, struct error *error)
 {
@@ -90,10 +99,34 @@ static json_t *convert_path(const json_t *value, const char *folder, struct erro
     return keep_path(path_resolve(json_string_value(value), folder), error);
 }
 
+static json_t *convert_prompts_name(const json_t *value, const char *folder, struct error *error)
+{
+    if (!check_name(value, error)) {
+        return NULL;
+    }
+    const char *name = json_string_value(value);
+    bool is_path = strcmp(name, "-") != 0 && !dataset_address_is(name);
+    return convert_path(value, is_path ? folder : NULL, error);
+}
+
+/* One name, or a list of them. A list of one is kept as that name. */
 static json_t *convert_prompts(const json_t *value, const char *folder, struct error *error)
 {
-    bool is_standard_input = strcmp(json_string_value(value), "-") == 0;
-    return convert_path(value, is_standard_input ? NULL : folder, error);
+    size_t count = json_array_size(value);
+    if (count <= 1) {
+        return convert_prompts_name(count == 1 ? json_array_get(value, 0) : value, folder, error);
+    }
+
+    json_t *names = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *name = convert_prompts_name(json_array_get(value, i), folder, error);
+        if (!name) {
+            json_decref(names);
+            return NULL;
+        }
+        json_array_append_new(names, name);
+    }
+    return names;
 }
 
 static json_t *convert_model(const json_t *value, const char *folder, struct error *error)
@@ -164,13 +197,14 @@ static json_t *convert_sweep(const json_t *value, const char *folder, struct err
 
 static const struct job_key job_keys[] = {
     {"model", check_name, convert_model},
-    {"prompts", check_name, convert_prompts},
+    {"prompts", NULL, convert_prompts},
     {"prompt", check_text, NULL},
     {"out", check_name, convert_path},
     {"limit", check_count, NULL},
     {"backend", check_backend, NULL},
     {"precision", check_name, NULL},
     {"prompts_format", check_name, NULL},
+    {"encoding", check_encoding, NULL},
     {"template", check_template, NULL},
     {"prompt_field", check_name, NULL},
     {"messages_field", check_name, NULL},
@@ -195,9 +229,10 @@ static const char *text_or(const struct job_spec *spec, const char *key, const c
 static void refresh_fields(struct job_spec *spec)
 {
     spec->model = text_or(spec, "model", NULL);
-    spec->prompts = text_or(spec, "prompts", NULL);
+    spec->prompts = job_spec_prompts_at(spec, 0);
     spec->prompt = text_or(spec, "prompt", NULL);
     spec->prompts_format = text_or(spec, "prompts_format", NULL);
+    spec->encoding = text_or(spec, "encoding", NULL);
     spec->template_text = text_or(spec, "template", NULL);
     spec->prompt_field = text_or(spec, "prompt_field", NULL);
     spec->messages_field = text_or(spec, "messages_field", NULL);
@@ -347,10 +382,22 @@ void job_spec_unset(struct job_spec *spec, const char *key)
     refresh_fields(spec);
 }
 
+const char *job_spec_prompts_at(const struct job_spec *spec, size_t index)
+{
+    const json_t *names = json_object_get(spec->keys, "prompts");
+    if (json_is_array(names)) {
+        return json_string_value(json_array_get(names, index));
+    }
+    return index == 0 ? json_string_value(names) : NULL;
+}
+
 const char *job_spec_source(const struct job_spec *spec)
 {
     if (!spec->prompts) {
         return "--prompt";
+    }
+    if (job_spec_prompts_at(spec, 1)) {
+        return "--prompts";
     }
     return strcmp(spec->prompts, "-") == 0 ? "standard input" : spec->prompts;
 }

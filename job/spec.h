@@ -16,7 +16,7 @@
 /* Read the fields freely; change them only through the calls below. The spec owns the strings. */
 struct job_spec {
     const char *model;     /* a folder or a hub name */
-    const char *prompts;   /* a file, "-" for standard input, or NULL beside `prompt` */
+    const char *prompts;   /* the first of job_spec_prompts_at, or NULL beside `prompt` */
     const char *prompt;    /* the text of the only row, or NULL beside `prompts` */
     const char *out;       /* the job folder; NULL to keep nothing */
     const char *backend;   /* "native" by default */
@@ -25,6 +25,7 @@ struct job_spec {
 
     /* How to read the rows. Each is NULL unless it was given. */
     const char *prompts_format;
+    const char *encoding;
     const char *template_text;
     const char *prompt_field;
     const char *messages_field;
@@ -76,6 +77,9 @@ bool job_spec_names(const struct job_spec *spec, const char *setting);
 
 /* Takes back a key or a setting, if it was given. */
 void job_spec_unset(struct job_spec *spec, const char *key);
+
+/* Each name of `prompts`, for job/prompts/files/prompt_files.h; NULL past the last. */
+const char *job_spec_prompts_at(const struct job_spec *spec, size_t index);
 
 /* What messages call the source of the rows. */
 const char *job_spec_source(const struct job_spec *spec);

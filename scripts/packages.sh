@@ -23,9 +23,11 @@ build_packages=(
     libutf8proc-dev
     libxxhash-dev
     libzmq3-dev
+    libzstd-dev
     ninja-build
     pkg-config
     protobuf-c-compiler
+    zlib1g-dev
 )
 
 packaging_packages=(
@@ -115,7 +117,7 @@ install_arm_packages() {
 install_arm_sysroot() {
     local folder=$1 package wanted=(libcmocka-dev)
     for package in "${build_packages[@]}"; do
-        [[ $package != lib* ]] || wanted+=("$package")
+        [[ $package != lib* && $package != zlib* ]] || wanted+=("$package")
     done
     if [[ -f $folder/packages && $(<"$folder/packages") == "${wanted[*]}" ]]; then
         return

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "job/row.h"
 #include "store/internal.h"
 #include "store/store.h"
 
@@ -163,7 +164,7 @@ enum store_verdict store_add_failure(struct store *store, uint64_t item, const s
 
     Sheaf__Error message = SHEAF__ERROR__INIT;
     message.code = (char *)error_code_name(cause->code);
-    message.message = memory_format("line %" PRIu64 ": %s", found.row->line, cause->message);
+    message.message = memory_format("%s: %s", row_place_of(found.row).text, cause->message);
 
     for (uint32_t i = 0; i < found.sample_count; i++) {
         Sheaf__Result result =

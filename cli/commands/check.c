@@ -82,7 +82,11 @@ static void print_prompts(const json_t *prompts)
         const json_t *prompt = json_array_get(prompts, i);
         const json_t *text = json_object_get(prompt, "text");
         terminal_print_field("--- ", prompt, "id", "");
-        printf(" (line %.0f, %s, %zu tokens", number_of(prompt, "line"),
+        printf(" (");
+        if (json_object_get(prompt, "file")) {
+            terminal_print_field("", prompt, "file", ": ");
+        }
+        printf("line %.0f, %s, %zu tokens", number_of(prompt, "line"),
                json_is_true(json_object_get(prompt, "chat")) ? "chat" : "raw",
                json_array_size(json_object_get(prompt, "token_ids")));
         if (number_of(prompt, "plain_spellings") > 0) {

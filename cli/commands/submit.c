@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
+#include "cli/display/download_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
@@ -42,7 +43,9 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     }
 
     const char *tag = arguments_text(arguments, "tag");
-    struct prompt_listener listener = {.warn = terminal_warn};
+    struct download_display display;
+    struct hub_options download = download_display_start(&display);
+    struct prompt_listener listener = {.warn = terminal_warn, .download = &download};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
     if (reader && !submit->spec->forbids_chat) {
         /* Only the daemon will know whether the model is tuned for chat. */
@@ -52,6 +55,7 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
               job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
                          &submit->reply, error);
     prompt_reader_close(reader);
+    download_display_stop(&display);
     return ok;
 }
 

@@ -18,8 +18,10 @@
 static const struct flag flags[] = {
     {"model", "MODEL", "a folder, a GGUF file, or a hub name: OWNER/NAME[:TYPE][@REVISION]"},
     {"prompts", "FILE",
-     "a .jsonl, .csv or .tsv file, or a .txt file with one prompt a line; - is standard input"},
+     "a .jsonl, .json, .parquet, .csv, .tsv or .txt file, a folder, a quoted pattern, "
+     "hf://datasets/OWNER/NAME/PATH, or - for standard input; may be repeated"},
     {"prompts_format", FLAG_CHOICES, "the format, where the file's name does not say"},
+    {"encoding", "NAME", "the prompt files' encoding, such as windows-1252 (default UTF-8)"},
     {"template", "TEXT",
      "make each prompt from its row's fields: 'Review: {text}\\nLabel:', or @FILE"},
     {"prompt_field", "NAME", "the field or column that holds the prompt (default prompt)"},
@@ -89,18 +91,17 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
         return true;
     }
 
-    if (strcmp(flag->name, "use_field") == 0) {
+    if (strcmp(flag->name, "use_field") == 0 || strcmp(flag->name, "prompts") == 0) {
         json_object_update_missing_new(values, json_pack("{s[]}", flag->name));
         json_t *names = json_object_get(values, flag->name);
         return json_array_append_new(names, json_string(flag->value)) == 0 ||
-               error_set(error, ERROR_BAD_INPUT, "--use-field is not valid UTF-8");
+               error_set(error, ERROR_BAD_INPUT, "%s is not valid UTF-8", flag->name);
     }
 
     /* Letting the last one count would drop prompts without a word. */
-    bool is_input = strcmp(flag->name, "prompt") == 0 || strcmp(flag->name, "prompts") == 0;
-    if (is_input && json_object_get(values, flag->name)) {
+    if (strcmp(flag->name, "prompt") == 0 && json_object_get(values, flag->name)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "--%s is given twice; put all the prompts in one file", flag->name);
+                         "--prompt is given twice; put the prompts in a file");
     }
     if (json_object_set_new(values, flag->name, json_string(flag->value)) != 0) {
         return error_set(error, ERROR_BAD_INPUT, "--%s is not valid UTF-8", flag->name);
@@ -139,17 +140,24 @@ static bool check_choice(const json_t *options, struct error *error)
            error_set(error, ERROR_BAD_INPUT, "choice has one option; repeat --choice for each");
 }
 
+/* Either way of giving prompts replaces the job file's, with what that says of how to read them. */
+static void drop_prompts(struct job_spec *spec, const json_t *values)
+{
+    static const char *const file_keys[] = {"prompts_format", "encoding"};
+    bool gives_first_file = !spec->prompts && json_object_get(values, "prompts");
+    for (size_t i = 0; i < ARRAY_LENGTH(file_keys); i++) {
+        if (!gives_first_file && !job_resume_filled(spec, file_keys[i])) {
+            job_spec_unset(spec, file_keys[i]);
+        }
+    }
+    job_spec_unset(spec, "prompt");
+    job_spec_unset(spec, "prompts");
+}
+
 static bool override(struct job_spec *spec, json_t *values, struct error *error)
 {
-    /* Either way of giving prompts replaces the file's, whichever way that was. */
-    bool keeps_format = job_resume_filled(spec, "prompts_format") ||
-                        (!spec->prompts && json_object_get(values, "prompts"));
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
-        job_spec_unset(spec, "prompt");
-        job_spec_unset(spec, "prompts");
-        if (!keeps_format) {
-            job_spec_unset(spec, "prompts_format");
-        }
+        drop_prompts(spec, values);
     }
     if (json_object_get(values, "template") || json_object_get(values, "prompt_field") ||
         json_object_get(values, "messages_field")) {

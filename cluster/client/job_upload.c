@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "daemon/service/row_file.h"
 #include "job/path.h"
+#include "job/prompts/files/dataset_address.h"
 #include "model/files/origin.h"
 #include "proto/framing.h"
 
@@ -76,6 +77,7 @@ static bool gather_rows(struct upload *upload, struct prompt_reader *reader, str
     }
 
     upload->rows_hash = hash_format(upload->rows.hash);
+    upload->submission.column_types_json = prompt_reader_column_types(reader);
     upload->submission.has_rows_bytes = true;
     upload->submission.rows_bytes = upload->rows.size_bytes;
     return ok && (fflush(upload->rows.stream) == 0 ||
@@ -147,7 +149,8 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
         .token = hash_format(random),
     };
     upload.submission.job_json = describe_job(spec);
-    upload.submission.prompt_file = make_absolute(spec->prompts ? spec->prompts : "-");
+    bool has_path = spec->prompts && !dataset_address_is(spec->prompts);
+    upload.submission.prompt_file = make_absolute(has_path ? spec->prompts : "-");
     upload.submission.rows_hash = upload.rows_hash.digits;
     upload.submission.token = upload.token.digits;
     upload.submission.tag = (char *)tag;
@@ -158,5 +161,6 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     row_file_close(&upload.rows);
     free(upload.submission.prompt_file);
     free(upload.submission.job_json);
+    free(upload.submission.column_types_json);
     return ok;
 }

@@ -69,9 +69,9 @@ static void note_failed_row(struct checker *checker, const Sheaf__Row *row, cons
 {
     if (checker->failed_rows++ < LISTED_FAILURES) {
         json_array_append_new(checker->failures,
-                              json_pack("{sI so ss? ss so}", "line", (json_int_t)row->line, "id",
-                                        text_json(row->id), "point", point, "code", code, "message",
-                                        text_json(message)));
+                              json_pack("{ss* sI so ss? ss so}", "file", row->file, "line",
+                                        (json_int_t)row->line, "id", text_json(row->id), "point",
+                                        point, "code", code, "message", text_json(message)));
     }
 }
 
@@ -120,7 +120,8 @@ static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *
         json_array_append_new(ids, json_integer(prompt->tokens.ids[i]));
     }
 
-    json_t *out = json_pack("{so sI}", "id", text_json(row->id), "line", (json_int_t)row->line);
+    json_t *out = json_pack("{so ss* sI}", "id", text_json(row->id), "file", row->file, "line",
+                            (json_int_t)row->line);
     json_object_set_new(out, "chat", json_boolean(job_plan_is_conversation(checker->plan, row)));
     json_object_set_new(out, "text", json_stringn(buffer_string(&prompt->text), prompt->text.size));
     json_object_set_new(out, "token_ids", ids);

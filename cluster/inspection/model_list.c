@@ -7,6 +7,7 @@
 #include "job/models/row_models.h"
 #include "job/path.h"
 #include "job/points/sweep_value.h"
+#include "job/prompts/files/prompt_files.h"
 #include "job/prompts/prompts.h"
 #include "job/row.h"
 
@@ -32,7 +33,7 @@ static bool list_models(const json_t *settings, const char *folder, json_t *mode
 static bool list_row_models(const struct job_spec *spec, json_t *models, struct error *error)
 {
     struct prompt_reader *reader = prompt_reader_open(spec, NULL, error);
-    char *folder = path_folder_of(spec->prompts);
+    char *folder = path_folder_of_prompts(spec->prompts);
 
     const Sheaf__Row *row = NULL;
     bool ok = reader != NULL && prompt_reader_next(reader, &row, error);
@@ -58,7 +59,8 @@ bool model_list_of_job(const struct job_spec *spec, json_t *models, struct error
     }
     json_decref(swept);
 
-    bool has_rows = spec->prompts != NULL && file_exists(spec->prompts);
+    bool has_rows =
+        spec->prompts != NULL && (file_exists(spec->prompts) || prompt_files_are_present(spec));
     return list_models(spec->settings, NULL, models, error) &&
            (!has_rows || list_row_models(spec, models, error));
 }

@@ -51,6 +51,11 @@ static bool seal(struct candidate *candidate, struct error *error)
         candidate->header =
             job_seal(candidate->spec, &(struct role_context){.roots = admission->roots}, error);
     }
+
+    const char *column_types = admission->submission->column_types_json;
+    if (candidate->header && column_types) {
+        candidate->header->column_types_json = memory_copy_string(column_types);
+    }
     return candidate->header != NULL;
 }
 

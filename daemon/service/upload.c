@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "job/row.h"
 
 enum {
     JOB_JSON_LIMIT_MIB = 16,
@@ -44,6 +45,10 @@ bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct e
         !hash_parse(submission->token, &token) || !submission->rows_hash ||
         !hash_parse(submission->rows_hash, &rows)) {
         return error_set(error, ERROR_BAD_INPUT, "the submission is malformed");
+    }
+    const char *column_types = submission->column_types_json;
+    if (column_types && !is_text_within(column_types, PROMPT_ROW_LIMIT_BYTES)) {
+        return error_set(error, ERROR_BAD_INPUT, "the submission's column types are malformed");
     }
     if (!check_job_size(submission->job_json, error)) {
         return false;

@@ -1,6 +1,5 @@
 #include "job/models/row_models.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,7 +21,7 @@ struct row_models {
 /* A failed row's message may hold it, and must not depend on the working folder. */
 static char *absolute_folder_of(const char *file)
 {
-    char *folder = file ? path_folder_of(file) : NULL;
+    char *folder = file ? path_folder_of_prompts(file) : NULL;
     char *absolute = realpath(folder ? folder : ".", NULL);
     free(folder);
     return absolute;
@@ -136,9 +135,9 @@ bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fau
         const char *name = model_roles_location(setting, json_object_get(overrides, setting));
         const json_t *verdict = name ? verdict_on(models, role, name, error) : json_null();
         if (!verdict) {
-            ok = error_prefix(error, "line %" PRIu64 ": settings: %s", row->line, setting);
+            ok = error_prefix(error, "%s: settings: %s", row_place_of(row).text, setting);
         } else if (json_is_string(verdict)) {
-            *fault = memory_format("line %" PRIu64 ": settings: %s: %s", row->line, setting,
+            *fault = memory_format("%s: settings: %s: %s", row_place_of(row).text, setting,
                                    json_string_value(verdict));
         }
     }

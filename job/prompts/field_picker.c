@@ -82,6 +82,16 @@ const char *field_picker_name(const struct field_picker *picker, size_t index)
     return index < picker->pick_count ? picker->picks[index].name : NULL;
 }
 
+bool field_picker_has_name(const struct field_picker *picker, const char *name)
+{
+    for (size_t i = 0; field_picker_name(picker, i); i++) {
+        if (strcmp(field_picker_name(picker, i), name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool field_picker_makes_prompt(const struct field_picker *picker)
 {
     return picker->pattern.slot_count > 0 || picker->spec->messages_field;

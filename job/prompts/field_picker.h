@@ -40,6 +40,9 @@ void field_picker_free(struct field_picker *picker);
 /* The paths of the fields that the file must have; NULL past the last. */
 const char *field_picker_name(const struct field_picker *picker, size_t index);
 
+/* Whether a name is one of those paths. */
+bool field_picker_has_name(const struct field_picker *picker, const char *name);
+
 /* Whether the job names the fields that make a row's text or its messages. */
 bool field_picker_makes_prompt(const struct field_picker *picker);
 

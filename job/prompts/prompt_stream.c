@@ -20,7 +20,7 @@ void prompt_stream_warn(const struct prompt_stream *stream, const char *topic, u
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
-    char *message = memory_format("%s:%" PRIu64 ": %s", job_spec_source(stream->spec), line, text);
+    char *message = memory_format("%s:%" PRIu64 ": %s", stream->source, line, text);
     stream->listener.warn(stream->listener.context, message);
     free(message);
 }

@@ -3,16 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
-#include "job/prompts/formats/registry.h"
+#include "job/prompts/column_types.h"
 #include "job/prompts/key_use.h"
+#include "job/prompts/open_file.h"
 
 struct prompt_reader {
     struct prompt_stream stream;
-    const struct prompt_format *format;
-    void *format_state; /* NULL for --prompt */
+    struct prompt_files files; /* none for --prompt */
+    size_t opened_count;
+    struct open_file *file; /* the last of those */
+    struct column_types column_types;
 
     struct row_draft draft;
     struct key_use key_use;
@@ -20,34 +22,32 @@ struct prompt_reader {
     bool expects_chat;
 };
 
-static bool open_file(struct prompt_reader *reader, const char *path, struct error *error)
+static bool open_next_file(struct prompt_reader *reader, struct error *error)
 {
-    bool is_standard_input = strcmp(path, "-") == 0;
-    if (!is_standard_input && file_is_folder(path)) {
-        return error_set(error, ERROR_BAD_INPUT, "%s is a folder, not a prompt file", path);
+    open_file_close(reader->file);
+    const struct prompt_file *next = &reader->files.files[reader->opened_count++];
+    reader->file = open_file_create(next, &reader->stream, error);
+    if (reader->file) {
+        column_types_add(&reader->column_types, reader->stream.column_types);
     }
-    reader->stream.file = is_standard_input ? stdin : fopen(path, "re");
-    if (!reader->stream.file) {
-        error_set_errno(error, "opening the prompt file %s", path);
-        error->code = ERROR_BAD_INPUT;
-        return false;
-    }
+    return reader->file != NULL;
+}
 
-    reader->format = prompt_format_choose(reader->stream.spec, error);
-    if (!reader->format) {
-        return false;
-    }
-    reader->format_state = reader->format->open(&reader->stream, error);
-    return reader->format_state || error_prefix(error, "%s", job_spec_source(reader->stream.spec));
+static bool open_files(struct prompt_reader *reader, struct error *error)
+{
+    const struct prompt_stream *stream = &reader->stream;
+    return prompt_files_find(stream->spec, &stream->listener, &reader->files, error) &&
+           open_next_file(reader, error);
 }
 
 struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
                                          const struct prompt_listener *listener,
                                          struct error *error)
 {
-    if (spec->prompts_format && !spec->prompts) {
+    if ((spec->prompts_format || spec->encoding) && !spec->prompts) {
         error_set(error, ERROR_BAD_INPUT,
-                  "prompts_format is for a file of prompts, and does nothing to --prompt");
+                  "%s is for a file of prompts, and does nothing to --prompt",
+                  spec->prompts_format ? "prompts_format" : "encoding");
         return NULL;
     }
 
@@ -55,6 +55,7 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
     struct prompt_reader *reader = memory_allocate(1, sizeof *reader);
     reader->expects_chat = spec->asks_for_chat;
     reader->stream = (struct prompt_stream){
+        .source = job_spec_source(spec),
         .spec = spec,
         .picker = picker,
         .listener = listener ? *listener : (struct prompt_listener){0},
@@ -67,7 +68,7 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
         .truncates_prompts = job_spec_names(spec, "truncate_prompt"),
     };
 
-    if (!picker || (spec->prompts && !open_file(reader, spec->prompts, error))) {
+    if (!picker || (spec->prompts && !open_files(reader, error))) {
         prompt_reader_close(reader);
         return NULL;
     }
@@ -79,17 +80,19 @@ void prompt_reader_expect_chat(struct prompt_reader *reader)
     reader->expects_chat = true;
 }
 
+char *prompt_reader_column_types(const struct prompt_reader *reader)
+{
+    return column_types_text(&reader->column_types);
+}
+
 void prompt_reader_close(struct prompt_reader *reader)
 {
     if (!reader) {
         return;
     }
-    if (reader->format_state) {
-        reader->format->close(reader->format_state);
-    }
-    if (reader->stream.file && reader->stream.file != stdin) {
-        fclose(reader->stream.file);
-    }
+    open_file_close(reader->file);
+    prompt_files_free(&reader->files);
+    column_types_free(&reader->column_types);
     json_decref(reader->stream.warned_topics);
     field_picker_free(reader->draft.job.picker);
     row_draft_free(&reader->draft);
@@ -128,16 +131,6 @@ static void warn_of_unapplied_settings(const struct prompt_stream *stream,
     }
 }
 
-static bool is_picked(const struct field_picker *picker, const char *name)
-{
-    for (size_t i = 0; field_picker_name(picker, i); i++) {
-        if (strcmp(field_picker_name(picker, i), name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void warn_of_unapplied_fields(const struct prompt_stream *stream,
                                      const struct row_draft *draft)
 {
@@ -149,7 +142,7 @@ static void warn_of_unapplied_fields(const struct prompt_stream *stream,
     }
 
     const char *unused = draft->unused_field.data;
-    if (unused && !is_picked(stream->picker, unused)) {
+    if (unused && !field_picker_has_name(stream->picker, unused)) {
         prompt_stream_warn(stream, "an unused field", draft->line,
                            "the field \"%s\" is kept as data; to apply it, give --use-field %s",
                            unused, unused);
@@ -176,15 +169,34 @@ static void warn_of_chat(const struct prompt_stream *stream, const struct row_dr
     }
 
     bool is_chat = draft->row.messages_json || (draft->has_prompt && expects_chat);
-    if (is_chat && draft->has_system_among_meta && !is_picked(stream->picker, "system")) {
+    if (is_chat && draft->has_system_among_meta &&
+        !field_picker_has_name(stream->picker, "system")) {
         prompt_stream_warn(
             stream, "a system field", draft->line,
             "the field \"system\" is kept as data; to apply it, put it in \"messages\"");
     }
-    if (is_chat && draft->has_tools_among_meta && !is_picked(stream->picker, "tools")) {
+    if (is_chat && draft->has_tools_among_meta && !field_picker_has_name(stream->picker, "tools")) {
         prompt_stream_warn(
             stream, "a tools field", draft->line,
             "the field \"tools\" is kept as data; to apply it, put it in \"chat_template_kwargs\"");
+    }
+}
+
+static bool draft_from_files(struct prompt_reader *reader, bool *found, struct error *error)
+{
+    bool ok = open_file_next(reader->file, &reader->draft, found, error);
+    while (ok && !*found && reader->opened_count < reader->files.count) {
+        ok = open_next_file(reader, error) &&
+             open_file_next(reader->file, &reader->draft, found, error);
+    }
+    return ok;
+}
+
+static void name_file(struct row_draft *draft, const struct prompt_file *file)
+{
+    draft->row.file = file->short_name;
+    if (draft->row.error) {
+        error_prefix(&draft->failure, "%s", file->short_name);
     }
 }
 
@@ -198,7 +210,7 @@ static bool draft_next(struct prompt_reader *reader, bool *found, struct error *
         row_draft_set_prompt(&reader->draft, spec->prompt, strlen(spec->prompt));
         return true;
     }
-    return !*found || reader->format->next(reader->format_state, &reader->draft, found, error);
+    return !*found || draft_from_files(reader, found, error);
 }
 
 bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error)
@@ -208,9 +220,11 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     *row = NULL;
 
     bool found = false;
-    if (!draft_next(reader, &found, error) ||
-        (!found && !(field_picker_check(stream->picker, error) &&
-                     key_use_check(&reader->key_use, stream->spec, error)))) {
+    if (!draft_next(reader, &found, error)) {
+        return false;
+    }
+    if (!found && !(field_picker_check(stream->picker, error) &&
+                    key_use_check(&reader->key_use, stream->spec, error))) {
         return error_prefix(error, "%s", source);
     }
     if (!found) {
@@ -219,6 +233,9 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     }
 
     *row = row_draft_finish(&reader->draft, reader->row_count++);
+    if (reader->files.count > 1) {
+        name_file(&reader->draft, &reader->files.files[reader->opened_count - 1]);
+    }
     warn_of_unapplied_settings(stream, &reader->draft);
     warn_of_unapplied_fields(stream, &reader->draft);
     warn_of_chat(stream, &reader->draft, reader->expects_chat);

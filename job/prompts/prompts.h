@@ -21,10 +21,13 @@ void prompt_reader_close(struct prompt_reader *reader);
 /* Says that the model has turned chat on. This changes no row, only which warnings are given. */
 void prompt_reader_expect_chat(struct prompt_reader *reader);
 
+/* After the last row: the header's `column_types_json`, to free(); or NULL. */
+char *prompt_reader_column_types(const struct prompt_reader *reader);
+
 /* Sets `*row` to the next row, or to NULL at the end or at the job's limit. The row belongs to the
  * reader and lasts until the next call; its index, line and id are always set. A bad row is a row
- * with an `error` that names its line. Whether ids are unique is not checked.
+ * with an `error` that names its place. Whether ids are unique is not checked.
  *
- * False means that the file as a whole cannot be read, holds no rows, or has in none of them a
- * field that the job names. */
+ * False means that a file as a whole cannot be read, that there are no rows, or that none of them
+ * has a field that the job names. After that, only close the reader. */
 bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error);

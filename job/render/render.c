@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "job/render/row_input.h"
+#include "job/row.h"
 
 static const struct token_frame no_frame;
 
@@ -279,7 +280,7 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
               check_tokens(out, settings, &shape, error) &&
               render_negative(models, &input.negative, settings, &shape, &out->negative, error);
     row_input_free(&input);
-    return ok || error_prefix(error, "line %" PRIu64, row->line);
+    return ok || error_prefix(error, "%s", row_place_of(row).text);
 }
 
 void rendered_prompt_free(struct rendered_prompt *prompt)

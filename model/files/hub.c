@@ -7,6 +7,8 @@
  *   models--ORG--NAME/.unproven/COMMIT/       Sheaf's own notes of bare 404s
  *   models--ORG--NAME/.listings/COMMIT        Sheaf's own copy of the list of files
  *   .locks/models--ORG--NAME/ETAG.lock        held while a blob downloads
+ *
+ * A data set has "datasets" in place of "models".
  */
 #include "model/files/hub.h"
 
@@ -47,6 +49,7 @@ struct hub_repo {
     char *stale_ref; /* the path of one that still has an older commit, or NULL */
     bool is_pinned;
     bool is_refreshing;
+    bool is_dataset;
 
     struct hub_client *client;
     json_t *checked_files; /* an object: its keys are not hashed or asked for again */
@@ -73,7 +76,7 @@ static char *read_cached_commit(const char *ref_path)
 static bool describe_revision(struct hub_repo *repo, const char *revision, enum hub_effort effort,
                               struct hub_file *out, struct error *error)
 {
-    if (repo->name.tag == NULL) {
+    if (repo->name.tag == NULL && !repo->is_dataset) {
         return hub_client_describe(repo->client, revision, "config.json", effort, out, error);
     }
 
@@ -94,7 +97,9 @@ static bool refresh_commit(struct hub_repo *repo, const char *revision, const ch
         if (error->code != ERROR_SYSTEM) {
             return false;
         }
-        return repo->commit != NULL || error_prefix(error, "no such folder or cached model");
+        return repo->commit != NULL ||
+               error_prefix(error, repo->is_dataset ? "the data set is not cached"
+                                                    : "no such folder or cached model");
     }
 
     if (!is_commit(file.commit)) {
@@ -137,9 +142,10 @@ static struct hub_repo *create_repo(const char *text, const struct hub_options *
     struct hub_name name = hub_name_parse(text);
     const char *repo_id = name.repo_id;
     const char *slash = strchrnul(repo_id, '/');
-    char *key = *slash == '\0'
-                    ? memory_format("models--%s", repo_id)
-                    : memory_format("models--%.*s--%s", (int)(slash - repo_id), repo_id, slash + 1);
+    const char *kind = options->is_dataset ? "datasets" : "models";
+    char *key = *slash == '\0' ? memory_format("%s--%s", kind, repo_id)
+                               : memory_format("%s--%.*s--%s", kind, (int)(slash - repo_id),
+                                               repo_id, slash + 1);
     char *root = environment_hub_cache();
 
     struct hub_repo *repo = memory_allocate(1, sizeof *repo);
@@ -149,6 +155,7 @@ static struct hub_repo *create_repo(const char *text, const struct hub_options *
     repo->blobs.lock_folder = memory_format("%s/.locks/%s", root, key);
     repo->is_pinned = options->commit != NULL;
     repo->is_refreshing = options->refresh;
+    repo->is_dataset = options->is_dataset;
     repo->checked_files = json_object();
     repo->client = hub_client_create(repo_id, options);
 
@@ -171,7 +178,7 @@ struct hub_repo *hub_open(const char *name, const struct hub_options *options, s
     struct hub_repo *repo = create_repo(name, options);
     const char *named = repo->name.revision != NULL ? repo->name.revision : "main";
     const char *revision = options->commit != NULL ? options->commit : named;
-    if (!find_commit(repo, revision, options->refresh, error)) {
+    if (!find_commit(repo, revision, options->refresh || options->is_dataset, error)) {
         hub_close(repo);
         return NULL;
     }
@@ -210,14 +217,15 @@ const char *hub_tag(const struct hub_repo *repo)
     return repo->name.tag;
 }
 
-/* Those that can be fetched. */
-static json_t *read_paths(const json_t *listing)
+/* Those that can be fetched. A data set's are all listed, lest rows be left out without a word. */
+static json_t *read_paths(const struct hub_repo *repo, const json_t *listing)
 {
     const json_t *entries = json_object_get(listing, "siblings");
     json_t *paths = json_array();
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *path = json_object_get(json_array_get(entries, i), "rfilename");
-        if (json_is_string(path) && hub_is_file_name(json_string_value(path))) {
+        if (json_is_string(path) &&
+            (repo->is_dataset || hub_is_file_name(json_string_value(path)))) {
             json_array_append(paths, path);
         }
     }
@@ -247,14 +255,14 @@ static json_t *find_listing(struct hub_repo *repo, enum hub_effort effort, struc
 json_t *hub_list(struct hub_repo *repo, bool required, struct error *error)
 {
     json_t *cached = listing_of_folder(repo->snapshot, LISTED_DEPTH);
-    bool has_cached = json_array_size(cached) > 0;
+    bool has_cached = !repo->is_dataset && json_array_size(cached) > 0;
     enum hub_effort effort = has_cached ? HUB_EFFORT_IF_REACHABLE : HUB_EFFORT_FULL;
     json_t *listing = find_listing(repo, required ? effort : HUB_EFFORT_ONCE, error);
     if (listing == NULL && has_cached) {
         return cached;
     }
 
-    json_t *paths = listing != NULL ? read_paths(listing) : NULL;
+    json_t *paths = listing != NULL ? read_paths(repo, listing) : NULL;
     json_decref(listing);
     json_decref(cached);
     return paths;

@@ -29,7 +29,7 @@ const char *hub_commit(const struct hub_repo *repo);
 const char *hub_tag(const struct hub_repo *repo);
 
 /* A new array of the paths of the commit's files. It is asked for once, and then cached. Until
- * then, while the hub is out of reach, it has the files that are cached, if there are any. */
+ * then, while the hub is out of reach, a model has the files that are cached, if any are. */
 json_t *hub_list(struct hub_repo *repo, bool required, struct error *error);
 
 /* The folder in which fetched files appear. */

@@ -23,7 +23,8 @@ enum {
 
 struct hub_client {
     char *endpoint;
-    char *repo_id;
+    char *repo_id; /* for a data set, with "datasets/" before it */
+    bool is_dataset;
     hub_progress_fn *progress;
     void *progress_context;
 
@@ -49,7 +50,8 @@ struct hub_client *hub_client_create(const char *repo_id, const struct hub_optio
 {
     struct hub_client *client = memory_allocate(1, sizeof *client);
     client->endpoint = environment_hub_endpoint();
-    client->repo_id = memory_copy_string(repo_id);
+    client->repo_id = memory_format("%s%s", options->is_dataset ? "datasets/" : "", repo_id);
+    client->is_dataset = options->is_dataset;
     client->progress = options->progress;
     client->progress_context = options->progress_context;
     return client;
@@ -89,10 +91,11 @@ static void start_request(struct hub_client *client, const char *revision, const
     curl_easy_reset(curl);
 
     char *escaped = curl_easy_escape(curl, revision, 0);
-    char *url = name != NULL ? memory_format("%s/%s/resolve/%s/%s", client->endpoint,
-                                             client->repo_id, escaped, name)
-                             : memory_format("%s/api/models/%s/revision/%s", client->endpoint,
-                                             client->repo_id, escaped);
+    char *url =
+        name != NULL
+            ? memory_format("%s/%s/resolve/%s/%s", client->endpoint, client->repo_id, escaped, name)
+            : memory_format("%s/api/%s%s/revision/%s", client->endpoint,
+                            client->is_dataset ? "" : "models/", client->repo_id, escaped);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_free(escaped);
@@ -216,22 +219,23 @@ static bool check_reply(const struct hub_client *client, const char *revision, s
 
     hub_reply_fail(client->curl, client->endpoint, ERROR_BAD_INPUT, error);
     const char *cause = hub_reply_header(client->curl, "X-Error-Code");
+    const char *kind = client->is_dataset ? "data set" : "model";
+    const char *preface = client->is_dataset ? "" : "no such folder, and ";
     if (strcmp(cause, "GatedRepo") == 0) {
         return error_prefix(error,
-                            "the model is gated: ask for access at %s/%s, make a token at "
+                            "the %s is gated: ask for access at %s/%s, make a token at "
                             "%s/settings/tokens, and put it in the environment variable HF_TOKEN",
-                            client->endpoint, client->repo_id, client->endpoint);
+                            kind, client->endpoint, client->repo_id, client->endpoint);
     }
     if (strcmp(cause, "RevisionNotFound") == 0) {
-        return error_set(error, ERROR_BAD_INPUT, "the model has no revision \"%s\"", revision);
+        return error_set(error, ERROR_BAD_INPUT, "the %s has no revision \"%s\"", kind, revision);
     }
     if (strcmp(cause, "RepoNotFound") == 0) {
-        return error_prefix(error, "no such folder, and no such model unless it is private and "
-                                   "needs a valid HF_TOKEN");
+        return error_prefix(error, "%sno such %s unless it is private and needs a valid HF_TOKEN",
+                            preface, kind);
     }
     if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN) {
-        return error_prefix(error,
-                            "no such folder, and access to the model was refused %s HF_TOKEN",
+        return error_prefix(error, "%saccess to the %s was refused %s HF_TOKEN", preface, kind,
                             client->authorization != NULL ? "with this" : "without an");
     }
 
@@ -310,8 +314,9 @@ json_t *hub_client_list(struct hub_client *client, const char *revision, enum hu
     json_t *listing = json_loadb(buffer_string(&client->listing), client->listing.size, 0, NULL);
     if (!json_is_array(json_object_get(listing, "siblings"))) {
         json_decref(listing);
-        error_set(error, ERROR_SYSTEM, "%s gave no list of the model's files (HTTP %ld)",
-                  client->endpoint, hub_reply_status(client->curl));
+        error_set(error, ERROR_SYSTEM, "%s gave no list of the %s's files (HTTP %ld)",
+                  client->endpoint, client->is_dataset ? "data set" : "model",
+                  hub_reply_status(client->curl));
         return NULL;
     }
     return listing;

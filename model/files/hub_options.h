@@ -17,6 +17,8 @@ struct hub_options {
     /* Ask the hub where a branch or tag points now, even when it is cached, and check the hashes
      * of cached files however large they are. */
     bool refresh;
+    /* The repository is a data set. Its branch is always looked up, if the hub is in reach. */
+    bool is_dataset;
 
     hub_progress_fn *progress;
     void *progress_context;

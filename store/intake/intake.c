@@ -88,6 +88,9 @@ static bool accept_stored(struct intake *intake, const Sheaf__JobHeader *stored,
     if (!resume_check_accept(stored, intake->header, &intake->changes, error)) {
         return error_prefix(error, "%s", intake->folder);
     }
+    if (intake->header->column_types_json == NULL && stored->column_types_json != NULL) {
+        intake->header->column_types_json = memory_copy_string(stored->column_types_json);
+    }
     intake->stored_row_count = stored->seal->row_count;
     intake->stored_plan = job_plan_create(stored, error);
     return intake->stored_plan != NULL;
@@ -256,9 +259,8 @@ static bool compare_with_stored(const struct intake *intake, struct hash hash,
             has_failure ? "pass --retry-failed to accept a repaired row"
                         : "a job can only gain rows at its end, and must read its rows as it did";
         return error_set(error, ERROR_BAD_INPUT,
-                         "%s: line %" PRIu64
-                         " differs from the row that the job in %s began with; %s",
-                         intake->source, row->line, intake->folder, advice);
+                         "%s: %s differs from the row that the job in %s began with; %s",
+                         intake->source, row_place_of(row).text, intake->folder, advice);
     }
 
     out->is_new = out->replaces = out->retries && (!is_same || row->error != NULL);
@@ -324,9 +326,9 @@ static bool count_results(struct intake *intake, uint64_t count, struct error *e
     intake->progress.totals.total += count;
     return intake->progress.totals.total <= MAX_RESULTS ||
            error_set(error, ERROR_BAD_INPUT,
-                     "%s: line %" PRIu64 " takes the job past the limit of %" PRIu64
+                     "%s: %s takes the job past the limit of %" PRIu64
                      " results; lower n, or split the job",
-                     intake->source, row->line, MAX_RESULTS);
+                     intake->source, row_place_of(row).text, MAX_RESULTS);
 }
 
 /* Storing a row */
@@ -426,6 +428,12 @@ uint64_t intake_stored_results(const struct intake *intake)
 }
 
 /* Sealing */
+
+void intake_set_column_types(struct intake *intake, char *column_types_json)
+{
+    free(intake->header->column_types_json);
+    intake->header->column_types_json = column_types_json;
+}
 
 /* Whether results.pb, if there is one, has the job's results still. */
 static bool keeps_results(const struct intake *intake)

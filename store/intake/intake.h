@@ -62,6 +62,9 @@ const Sheaf__Row *intake_last_row(const struct intake *intake);
 /* How many results the job had when the intake began. */
 uint64_t intake_stored_results(const struct intake *intake);
 
+/* Takes over the text, or NULL, for the header. Without this call a stored job keeps its own. */
+void intake_set_column_types(struct intake *intake, char *column_types_json);
+
 /* Commits, once every row has been added. A dry run only checks that none is missing. */
 bool intake_seal(struct intake *intake, struct error *error);
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 REPO = "org/tiny"
 OLD_NAME = "tiny"
-LARGE_FILES = (".safetensors", ".gguf")
+LARGE_FILES = (".safetensors", ".gguf", ".parquet")
 LISTING = ""  # in place of a file's name, the list of files
 DROP = "drop"  # a fault: the connection is closed without a reply
 
@@ -60,6 +60,7 @@ class MockHub:
         self.refs = {}
         self.blobs = {}
 
+        self.repo = REPO  # a data set's begins with datasets/
         self.required_token = None
         self.weights_etag = None  # sent instead of the true one
         self.bytes_per_reply = None  # storage hangs up after so many
@@ -104,8 +105,9 @@ class MockHub:
         self.requests.append(request.path)
         self.times.append(time.monotonic())
         path = request.path
-        if path.startswith("/api/models/"):
-            path = path.removeprefix("/api/models").replace("/revision/", "/resolve/") + "/"
+        if path.startswith(("/api/models/", "/api/datasets/")):
+            path = path.removeprefix("/api").removeprefix("/models")
+            path = path.replace("/revision/", "/resolve/") + "/"
         repo, rest = path[1:].split("/resolve/")
         revision, name = map(unquote, rest.split("/", 1))
         commit = self.refs.get(revision, revision)
@@ -115,7 +117,7 @@ class MockHub:
             request.fail(self.faults[name].pop(0))
         elif repo == OLD_NAME:
             request.reply(307, {"Location": request.path.replace(OLD_NAME, REPO, 1)})
-        elif repo != REPO:
+        elif repo != self.repo:
             request.reply(401, {"X-Error-Code": "RepoNotFound"})
         elif self.required_token and authorization != f"Bearer {self.required_token}":
             request.reply(401, {"X-Error-Code": "GatedRepo"})

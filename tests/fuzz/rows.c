@@ -1,5 +1,5 @@
 /* The input's first byte is a digit that picks a job, and the rest is its prompt file: JSONL,
- * OpenAI Batch, CSV, TSV or text. */
+ * OpenAI Batch, CSV, TSV, text or a JSON array. */
 #include "base/memory.h"
 #include "tests/fuzz/support/harness.h"
 #include "tests/fuzz/support/reading.h"
@@ -11,6 +11,7 @@ static const char *const keys[] = {
     "{\"prompts\": \"input.txt\", \"truncate_prompt\": \"left\"}",
     "{\"prompts\": \"input\", \"system\": \"Be brief.\", \"truncate_prompt\": \"left\"}",
     "{\"prompts\": \"input.csv\", \"template\": \"{a} or {b}?\", \"truncate_prompt\": \"right\"}",
+    "{\"prompts\": \"input.json\"}",
 };
 
 bool fuzz_input(const char *bytes, size_t size, struct error *error)

@@ -29,7 +29,7 @@ static void open_with(struct source *source, void **state, const char *keys, con
     free(path);
 
     struct error error;
-    struct prompt_listener listener = {keep_warning, &source->warnings};
+    struct prompt_listener listener = {.warn = keep_warning, .context = &source->warnings};
     source->reader = prompt_reader_open(source->spec, &listener, &error);
     test_require(source->reader != NULL, &error);
 }
@@ -266,7 +266,9 @@ static void an_unusable_file_is_refused_whole(void **state)
     static const char *const cases[][3] = {
         {"a.txt", "\n \n", "a.txt holds no prompts"},
         {"a.txt", "\xFF\xFEx", "a.txt: the file is UTF-16"},
-        {"a.xlsx", "PK", "must end in .jsonl, .csv, .tsv or .txt"},
+        {"a.doc", "x", "must end in .jsonl, .json, .parquet, .csv, .tsv or .txt"},
+        {"a.xlsx", "PK", "a.xlsx is a spreadsheet's workbook; save the sheet as"},
+        {"a.csv", "PK\3\4", "a.csv: this is a zip archive or a spreadsheet's workbook"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         char *path = scratch_write(state, cases[i][0], cases[i][1], strlen(cases[i][1]));
@@ -274,7 +276,7 @@ static void an_unusable_file_is_refused_whole(void **state)
         free(path);
     }
     expect_unusable("missing.txt", "missing.txt: No such file");
-    expect_unusable(*state, "is a folder");
+    expect_unusable(*state, "has files of several formats");
 }
 
 static size_t count_good_rows(struct source *source)

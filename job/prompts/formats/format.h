@@ -5,8 +5,10 @@
 #include "job/prompts/row_draft.h"
 
 struct prompt_format {
-    const char *name;      /* for --prompts-format, and also its files' extension */
-    bool has_no_extension; /* only --prompts-format chooses it */
+    const char *name;            /* for --prompts-format, and also its files' extension */
+    bool has_no_extension;       /* only --prompts-format chooses it */
+    const char *other_extension; /* or NULL */
+    bool is_binary;              /* it is neither decompressed nor recoded */
 
     /* Returns the format's own state, or NULL on failure. The stream outlives it. */
     void *(*open)(struct prompt_stream *stream, struct error *error);

@@ -3,17 +3,42 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/bounds.h"
 #include "base/utf8.h"
 #include "job/row.h"
 
-/* Past this many times the limit, reading stops, since the input may never end. */
+/* Past this, reading stops: the input may never end, or be a small file that expands hugely. */
 enum {
-    ENDLESS_LINE_FACTOR = 64
+    MAX_EXCESS_BYTES = 256 << 20
 };
+
+void line_reader_clear(struct line_reader *reader)
+{
+    if (!reader->too_long) {
+        reader->excess_bytes -= size_min(reader->excess_bytes, reader->text.size);
+    }
+    reader->too_long = false;
+    buffer_truncate(&reader->text, 0);
+}
+
+bool line_reader_add(struct line_reader *reader, char byte, struct error *error)
+{
+    if (reader->text.size < PROMPT_ROW_LIMIT_BYTES) {
+        buffer_append_byte(&reader->text, byte);
+        return true;
+    }
+
+    reader->too_long = true;
+    return ++reader->excess_bytes <= MAX_EXCESS_BYTES ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "line %" PRIu64 " has no end within a row's limit of %d MiB, and the file has "
+                     "%d MiB past that limit",
+                     reader->number, PROMPT_ROW_LIMIT_BYTES >> 20, MAX_EXCESS_BYTES >> 20);
+}
 
 static bool read_line(struct line_reader *reader, struct error *error)
 {
-    buffer_truncate(&reader->text, 0);
+    line_reader_clear(reader);
     reader->number++;
 
     int byte = getc_unlocked(reader->file);
@@ -22,17 +47,11 @@ static bool read_line(struct line_reader *reader, struct error *error)
     }
     reader->at_end = byte == EOF;
 
-    size_t size = 0;
     for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(reader->file)) {
-        size++;
-        if (size <= PROMPT_ROW_LIMIT_BYTES) {
-            buffer_append_byte(&reader->text, (char)byte);
-        } else if (size > (size_t)PROMPT_ROW_LIMIT_BYTES * ENDLESS_LINE_FACTOR) {
-            return error_set(error, ERROR_BAD_INPUT, "line %" PRIu64 " has no end after %zu MiB",
-                             reader->number, size >> 20);
+        if (!line_reader_add(reader, (char)byte, error)) {
+            return false;
         }
     }
-    reader->too_long = size > PROMPT_ROW_LIMIT_BYTES;
     reader->after_carriage_return = byte == '\r';
 
     return !ferror(reader->file) || error_set_errno(error, "line %" PRIu64, reader->number);
@@ -58,7 +77,8 @@ bool line_reader_next_any(struct line_reader *reader, struct error *error)
     const char *text = buffer_string(&reader->text);
     if (reader->number == 1 &&
         (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)) {
-        return error_set(error, ERROR_BAD_INPUT, "the file is UTF-16; save it as UTF-8");
+        return error_set(error, ERROR_BAD_INPUT,
+                         "the file is UTF-16; save it as UTF-8, or give --encoding utf-16");
     }
     return true;
 }
@@ -84,8 +104,8 @@ bool line_refuse_size(struct error *error)
 bool line_check_encoding(const char *text, size_t size, struct error *error)
 {
     size_t valid = utf8_valid_prefix(text, strnlen(text, size));
-    return valid == size ||
-           error_set(error, ERROR_BAD_ROW,
-                     "byte %zu (0x%02X) is not valid in UTF-8 text; save the file as UTF-8",
-                     valid + 1, (unsigned char)text[valid]);
+    return valid == size || error_set(error, ERROR_BAD_ROW,
+                                      "byte %zu (0x%02X) is not valid in UTF-8 text; save the file "
+                                      "as UTF-8, or give --encoding",
+                                      valid + 1, (unsigned char)text[valid]);
 }

@@ -21,6 +21,7 @@ struct line_reader {
 
     bool at_end; /* there is no current line */
     bool after_carriage_return;
+    size_t excess_bytes; /* skipped in long lines, less the bytes of the good lines since */
 };
 
 /* Moves to the next line, or sets `at_end`. False means that the file as a whole is unreadable. */
@@ -28,6 +29,11 @@ bool line_reader_next(struct line_reader *reader, struct error *error);
 
 /* The same, but it stops at a blank line too. */
 bool line_reader_next_any(struct line_reader *reader, struct error *error);
+
+/* For a format that finds the ends of its rows itself: empties the text, and adds a byte to it.
+ * False means that too much has been past the limit, and the file is refused. */
+void line_reader_clear(struct line_reader *reader);
+bool line_reader_add(struct line_reader *reader, char byte, struct error *error);
 
 /* Sets the ERROR_BAD_ROW of a line that is too long, and returns false. */
 bool line_refuse_size(struct error *error);

@@ -1,5 +1,7 @@
 /* The formats with one row a line: JSON Lines, and plain text, in which a line is a prompt with any
  * spaces at its ends. A file without an extension is one of the two, as its first line shows. */
+#include "job/prompts/formats/lines.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +41,27 @@ static bool opens_object(const char *line)
     return *brace == '{' && strchr("\"'}", brace[1 + strspn(brace + 1, " \t")]);
 }
 
+/* False if it has failed already. */
+static bool begin_row(const struct line_reader *lines, struct row_draft *draft)
+{
+    struct error cause;
+    row_draft_begin(draft, lines->number);
+    bool ok = lines->too_long ? line_refuse_size(&cause)
+                              : line_check_encoding(lines->text.data, lines->text.size, &cause);
+    if (!ok) {
+        row_draft_fail(draft, &cause);
+    }
+    return ok;
+}
+
+void lines_draft_json(const struct line_reader *lines, struct row_draft *draft)
+{
+    struct error cause;
+    if (begin_row(lines, draft) && !jsonl_read_row(&lines->text, draft, &cause)) {
+        row_draft_fail(draft, &cause);
+    }
+}
+
 static bool next_row(void *state, struct row_draft *draft, bool *found, struct error *error)
 {
     struct line_file *file = state;
@@ -58,13 +81,9 @@ static bool next_row(void *state, struct row_draft *draft, bool *found, struct e
         return false;
     }
 
-    struct error cause;
-    row_draft_begin(draft, file->lines.number);
-    bool is_readable = file->lines.too_long ? line_refuse_size(&cause)
-                                            : line_check_encoding(line->data, line->size, &cause);
-    if (!is_readable || (file->is_json && !jsonl_read_row(line, draft, &cause))) {
-        row_draft_fail(draft, &cause);
-    } else if (!file->is_json) {
+    if (file->is_json) {
+        lines_draft_json(&file->lines, draft);
+    } else if (begin_row(&file->lines, draft)) {
         row_draft_set_prompt(draft, line->data, line->size);
     }
     return true;
@@ -84,8 +103,11 @@ static void *open_detected(struct prompt_stream *stream, struct error *error)
     return file;
 }
 
-const struct prompt_format prompt_format_jsonl = {
-    .name = "jsonl", .open = open_jsonl, .next = next_row, .close = close_lines};
+const struct prompt_format prompt_format_jsonl = {.name = "jsonl",
+                                                  .other_extension = "ndjson",
+                                                  .open = open_jsonl,
+                                                  .next = next_row,
+                                                  .close = close_lines};
 const struct prompt_format prompt_format_text = {
     .name = "txt", .open = open_lines, .next = next_row, .close = close_lines};
 const struct prompt_format prompt_format_detected = {

@@ -134,8 +134,8 @@ static bool check_for_json(const char *line, bool is_first, struct error *error)
     line += strspn(line, " \t");
     if (is_first && opens_json_array(line)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "this opens a JSON array, but rows are one object a line; convert it "
-                         "with `jq -c '.[]'`, or give --prompts-format txt");
+                         "this opens a JSON array; give --prompts-format json, or --prompts-format "
+                         "txt if each line is a prompt");
     }
     if (line[0] != '{') {
         return true;

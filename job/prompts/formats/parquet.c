@@ -1,0 +1,146 @@
+/* Parquet, which DuckDB prints as a line with the columns' types and then a line of JSON for each
+ * row. So a row's line is its number, from 1. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "job/duckdb.h"
+#include "job/prompts/formats/format.h"
+#include "job/prompts/formats/lines.h"
+
+struct parquet_file {
+    struct duckdb *process; /* NULL once it has ended */
+    struct line_reader lines;
+    json_t *column_types;
+};
+
+static void close_parquet(void *state)
+{
+    struct parquet_file *file = state;
+    duckdb_abort(file->process);
+    buffer_free(&file->lines.text);
+    json_decref(file->column_types);
+    free(file);
+}
+
+/* Only DuckDB's exit tells the end of the rows from a failure. */
+static bool next_line(struct parquet_file *file, struct error *error)
+{
+    if (!line_reader_next(&file->lines, error)) {
+        return false;
+    }
+    if (!file->lines.at_end) {
+        return true;
+    }
+
+    struct duckdb *process = file->process;
+    file->process = NULL;
+    return duckdb_finish(process, error);
+}
+
+static bool read_types(struct parquet_file *file, struct error *error)
+{
+    json_decref(file->column_types);
+    file->column_types = json_loads(buffer_string(&file->lines.text), 0, NULL);
+
+    bool ok = json_array_size(file->column_types) > 0;
+    for (size_t i = 0; ok && i < json_array_size(file->column_types); i++) {
+        const char *name = NULL;
+        const char *type = NULL;
+        ok = json_unpack(json_array_get(file->column_types, i), "[ss]", &name, &type) == 0;
+    }
+    return ok || error_set(error, ERROR_SYSTEM, "DuckDB gave no list of the file's columns");
+}
+
+/* `columns` is what to select. */
+static bool start(struct parquet_file *file, int descriptor, const char *columns,
+                  struct error *error)
+{
+    char *sql =
+        memory_format("CREATE VIEW file AS SELECT %s FROM read_parquet(" DUCKDB_INPUT ");\n"
+                      "SELECT to_json(list([column_name, column_type])) FROM (DESCRIBE file);\n"
+                      "SELECT to_json(struct_pack(*COLUMNS(*))) FROM file;",
+                      columns);
+    duckdb_abort(file->process);
+    file->process = duckdb_start_reading(sql, descriptor, error);
+    free(sql);
+    if (!file->process) {
+        return false;
+    }
+
+    file->lines.file = duckdb_stream(file->process);
+    bool ok = next_line(file, error) && read_types(file, error);
+    file->lines.number = 0;
+    return ok;
+}
+
+static bool is_read_as_text(const struct field_picker *picker, const char *name)
+{
+    return field_picker_has_name(picker, name) || field_picker_is_prompt(picker, name);
+}
+
+/* Some writers do not mark text as such. DuckDB would print it with escapes such as \xC3, which
+ * suit bytes that are carried along, but not a prompt. */
+static bool decode_text_columns(struct parquet_file *file, const struct prompt_stream *stream,
+                                struct error *error)
+{
+    struct buffer columns = {0};
+    for (size_t i = 0; i < json_array_size(file->column_types); i++) {
+        const json_t *pair = json_array_get(file->column_types, i);
+        const char *name = json_string_value(json_array_get(pair, 0));
+        const char *type = json_string_value(json_array_get(pair, 1));
+        if (strcmp(type, "BLOB") == 0 && is_read_as_text(stream->picker, name)) {
+            buffer_append_string(&columns, columns.size > 0 ? ", decode(" : "* REPLACE (decode(");
+            duckdb_append_name(&columns, name);
+            buffer_append_string(&columns, ") AS ");
+            duckdb_append_name(&columns, name);
+        }
+    }
+    if (columns.size == 0) {
+        return true;
+    }
+
+    buffer_append_byte(&columns, ')');
+    bool ok = start(file, stream->descriptor, columns.data, error);
+    buffer_free(&columns);
+    return ok;
+}
+
+static void *open_parquet(struct prompt_stream *stream, struct error *error)
+{
+    struct stat status;
+    if (fstat(stream->descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+        error_set(error, ERROR_BAD_INPUT, "Parquet cannot be read from a pipe; save it to a file");
+        return NULL;
+    }
+
+    struct parquet_file *file = memory_allocate(1, sizeof *file);
+    if (!start(file, stream->descriptor, "*", error) || !decode_text_columns(file, stream, error)) {
+        close_parquet(file);
+        return NULL;
+    }
+    stream->column_types = file->column_types;
+    return file;
+}
+
+static bool next_row(void *state, struct row_draft *draft, bool *found, struct error *error)
+{
+    struct parquet_file *file = state;
+    bool ok = !file->process || next_line(file, error);
+    *found = ok && file->process;
+    if (*found) {
+        lines_draft_json(&file->lines, draft);
+    }
+    return ok;
+}
+
+const struct prompt_format prompt_format_parquet = {
+    .name = "parquet",
+    .other_extension = "pq",
+    .is_binary = true,
+    .open = open_parquet,
+    .next = next_row,
+    .close = close_parquet,
+};
