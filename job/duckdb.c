@@ -15,12 +15,6 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-/* A command line is too short for the statements of a wide table, so they go in a file. */
-#define SCRIPT_PATH "/dev/fd/3"
-enum {
-    SCRIPT_DESCRIPTOR = 3
-};
-
 static const char settings[] = "SET autoinstall_known_extensions = false;"
                                "SET autoload_known_extensions = false;"
                                "SET enable_external_file_cache = false;"
@@ -66,11 +60,13 @@ static bool spawn(struct duckdb *process, int input, int output, struct error *e
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, process->messages, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, process->script, SCRIPT_DESCRIPTOR);
 
+    /* A command line is too short for the statements of a wide table, and the launcher that pip
+     * installs does not pass descriptors on. So DuckDB opens this process's file of them. */
+    char *script = memory_format("/proc/%d/fd/%d", (int)getpid(), process->script);
     char *program = find_program();
-    const char *words[] = {program,     "-no-init", "-batch",    "-bail", "-list",
-                           "-noheader", "-f",       SCRIPT_PATH, NULL};
+    const char *words[] = {program,     "-no-init", "-batch", "-bail", "-list",
+                           "-noheader", "-f",       script,   NULL};
     int failure =
         posix_spawnp(&process->id, program, &actions, NULL, (char *const *)words, environ);
     if (failure != 0) {
@@ -82,6 +78,7 @@ static bool spawn(struct duckdb *process, int input, int output, struct error *e
     }
 
     free(program);
+    free(script);
     posix_spawn_file_actions_destroy(&actions);
     return failure == 0;
 }

@@ -4,7 +4,9 @@ import gzip
 import json
 import os
 import shutil
+import sys
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -186,6 +188,7 @@ REFUSALS = {
     "a.json: line 2: the file ends before the array": (b'["a",\n{"prompt": "b"}', []),
     "b.json: line 2: there is more after": (b'["a"]\n["b"]', []),
     "c.json: line 1: this is an object over several lines": (b'{\n"data": []\n}', []),
+    "d.json: line 1: expected the [ of an array": (b'```json\n["a"]\n```', []),
     "a.parquet: DuckDB: ": (parquet(ROWS)[:-9], []),
     "b.parquet: encoding is for text files": (parquet(ROWS), ["--encoding", "latin1"]),
     "a.txt: line 2 is not valid windows-1252": (b"a\n\x81\n", ["--encoding", "windows-1252"]),
@@ -211,6 +214,13 @@ def test_patterns_must_match_and_not_overlap(run, write):
 def test_a_small_file_that_expands_hugely_is_refused(run, write):
     write({"a.jsonl.zst": (zstd(b"a" * (20 << 20)) * 5 + zstd(b"\n")) * 200})
     assert "line 3 has no end" in run("--prompts", "a.jsonl.zst", status=2).stderr
+
+
+def test_duckdb_is_found_on_the_path_as_pip_installs_it(run, write):
+    write({"a.parquet": parquet(ROWS)})
+    run(
+        "--prompts", "a.parquet", env={"SHEAF_DUCKDB": "", "PATH": str(Path(sys.executable).parent)}
+    )
 
 
 def test_duckdb_missing_or_crashing_is_an_error(run, write, tmp_path):

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "job/prompts/formats/format.h"
+#include "job/prompts/prompt_stream.h"
 
 /* Set the first three members, which are borrowed, and zero the rest. */
 struct file_search {

@@ -1,5 +1,6 @@
 /* A .json file: an array of rows or, as many data sets have it, JSON Lines. A parser would hold the
  * whole array in memory, so this only finds where each element ends, and reads it as a line. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,12 +142,19 @@ static bool next_row(void *state, struct row_draft *draft, bool *found, struct e
 
 static void *open_json(struct prompt_stream *stream, struct error *error)
 {
-    (void)error;
     struct json_file *file = memory_allocate(1, sizeof *file);
     file->element.file = stream->file;
     file->line = 1;
 
     int first = next_byte_after(file, "\xEF\xBB\xBF \t\r\n");
+    if (isgraph(first) && first != '[' && first != '{') {
+        error_set(error, ERROR_BAD_INPUT,
+                  "line %" PRIu64 ": expected the [ of an array of rows, or the { of a row",
+                  file->line);
+        free(file);
+        return NULL;
+    }
+
     file->is_array = first == '[';
     if (!file->is_array) {
         ungetc(first, stream->file);

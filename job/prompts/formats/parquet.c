@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "job/duckdb.h"
 #include "job/prompts/formats/format.h"
@@ -43,7 +42,9 @@ static bool next_line(struct parquet_file *file, struct error *error)
 static bool read_types(struct parquet_file *file, struct error *error)
 {
     json_decref(file->column_types);
-    file->column_types = json_loads(buffer_string(&file->lines.text), 0, NULL);
+    json_t *line = json_loads(buffer_string(&file->lines.text), 0, NULL);
+    file->column_types = json_incref(json_object_get(line, "columns"));
+    json_decref(line);
 
     bool ok = json_array_size(file->column_types) > 0;
     for (size_t i = 0; ok && i < json_array_size(file->column_types); i++) {
@@ -54,15 +55,18 @@ static bool read_types(struct parquet_file *file, struct error *error)
     return ok || error_set(error, ERROR_SYSTEM, "DuckDB gave no list of the file's columns");
 }
 
-/* `columns` is what to select. */
+/* `columns` is what to select. DuckDB would hold a whole row group to prefetch it, and the whole
+ * result of a SELECT to print it, whereas COPY streams. */
 static bool start(struct parquet_file *file, int descriptor, const char *columns,
                   struct error *error)
 {
-    char *sql =
-        memory_format("CREATE VIEW file AS SELECT %s FROM read_parquet(" DUCKDB_INPUT ");\n"
-                      "SELECT to_json(list([column_name, column_type])) FROM (DESCRIBE file);\n"
-                      "SELECT to_json(struct_pack(*COLUMNS(*))) FROM file;",
-                      columns);
+    char *sql = memory_format(
+        "SET disable_parquet_prefetching = true;\n"
+        "CREATE VIEW file AS SELECT %s FROM read_parquet(" DUCKDB_INPUT ");\n"
+        "COPY (SELECT list([column_name, column_type]) AS columns FROM (DESCRIBE file))\n"
+        "    TO '/dev/stdout' (FORMAT json);\n"
+        "COPY (FROM file) TO '/dev/stdout' (FORMAT json);",
+        columns);
     duckdb_abort(file->process);
     file->process = duckdb_start_reading(sql, descriptor, error);
     free(sql);
