@@ -11,6 +11,7 @@
 #include "job/resume.h"
 #include "job/seal.h"
 #include "proto/framing.h"
+#include "results/export/destination.h"
 #include "store/folder_lock.h"
 #include "store/heal/heal.h"
 #include "store/items.h"
@@ -63,7 +64,8 @@ bool job_input_read_folder(struct job_input *input, struct job_overrides overrid
     }
 
     char *folder = path_resolve(out, NULL);
-    bool ok = !will_run || !folder_lock_is_present(folder) || await_folder(folder, error);
+    bool ok = destination_check_job_folder(folder, error) &&
+              (!will_run || !folder_lock_is_present(folder) || await_folder(folder, error));
     if (ok && will_run) {
         input->diagnosis = diagnosis_make(folder);
     }

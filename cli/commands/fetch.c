@@ -2,10 +2,12 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
+#include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
 #include "cli/flags/network_flags.h"
 #include "cluster/client/job_download.h"
+#include "results/export/destination.h"
 
 static const struct flag out_flag = {"out", "DIR",
                                      "the job folder to make, or to bring up to date"};
@@ -18,6 +20,9 @@ static int run(const struct arguments *arguments)
     const char *folder = arguments_text(arguments, "out");
     if (!folder) {
         error_set(&error, ERROR_BAD_INPUT, "fetch needs --out DIR");
+        return command_fail(&error);
+    }
+    if (!destination_check_job_folder(folder, &error)) {
         return command_fail(&error);
     }
 
@@ -33,7 +38,11 @@ static int run(const struct arguments *arguments)
     }
 
     if (totals.done == totals.total) {
-        return progress_bar_report_end(totals);
+        int status = progress_bar_report_end(totals);
+        if (status == STATUS_ROWS_FAILED) {
+            failures_display_say(folder);
+        }
+        return status;
     }
     terminal_say("%s has %" PRIu64 " of %" PRIu64 " results; fetch again later for the rest",
                  folder, totals.done, totals.total);

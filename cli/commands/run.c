@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
+#include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
@@ -89,9 +90,7 @@ static int report_end(const struct run *run)
 
     int status = progress_bar_report_end(totals);
     if (status == STATUS_ROWS_FAILED && run->job.input.spec->out) {
-        terminal_say("`sheaf export %s` shows each error; mend those rows, and --retry-failed runs "
-                     "them again",
-                     run->job.input.spec->out);
+        failures_display_say(run->job.input.spec->out);
     }
     return status;
 }

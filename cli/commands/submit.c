@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
+#include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
 #include "cli/flags/job_flags.h"
@@ -13,6 +14,7 @@
 #include "cluster/client/client.h"
 #include "cluster/client/job_download.h"
 #include "cluster/client/job_upload.h"
+#include "results/export/destination.h"
 #include "store/status.h"
 
 enum {
@@ -38,7 +40,8 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
 {
     submit->request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
     if (!network_flags_read_priority(arguments, &submit->request, error) ||
-        !(submit->spec = job_flags_read(arguments, error))) {
+        !(submit->spec = job_flags_read(arguments, error)) ||
+        !destination_check_job_folder(submit->spec->out, error)) {
         return false;
     }
 
@@ -174,7 +177,15 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     bool ok = (!out || job_download_check(id, out, error)) && await_end(submit, &totals, error) &&
               (!out || job_download(&submit->client, id, out, terminal_listener_start(&display),
                                     &totals, error));
-    return ok ? progress_bar_report_end(totals) : command_fail(error);
+    if (!ok) {
+        return command_fail(error);
+    }
+
+    int status = progress_bar_report_end(totals);
+    if (status == STATUS_ROWS_FAILED && out) {
+        failures_display_say(out);
+    }
+    return status;
 }
 
 static int run(const struct arguments *arguments)

@@ -1,7 +1,9 @@
 #include "results/export/export.h"
 
 #include "base/json.h"
+#include "results/export/result_json.h"
 #include "store/result_expander.h"
+#include "store/results.h"
 
 enum {
     WRITE_BYTES = 1 << 16
@@ -24,17 +26,63 @@ static bool flush(struct exporter *exporter, struct error *error)
     return ok;
 }
 
-bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error)
+bool exporter_next_of_all(struct exporter *exporter, const Sheaf__Result **result,
+                          struct error *error)
 {
-    if ((exporter->bytes.size >= WRITE_BYTES && !flush(exporter, error)) ||
-        !reader_next(exporter->reader, result, error)) {
+    if (!reader_next(exporter->reader, result, error)) {
         return false;
     }
     if (*result != NULL) {
-        exporter->result = result_expander_set_provenance(*result, exporter->options.provenance);
+        bool is_wanted = exporter->options.given & EXPORT_PROVENANCE;
+        exporter->result = result_expander_set_provenance(*result, is_wanted);
         *result = &exporter->result;
     }
     return true;
+}
+
+static bool is_chosen(const struct exporter *exporter, const Sheaf__Result *result)
+{
+    bool wants_failed = exporter->options.given & EXPORT_FAILED;
+    bool wants_cut = exporter->options.given & EXPORT_CUT;
+    return (!wants_failed && !wants_cut) || (wants_failed && result->error != NULL) ||
+           (wants_cut && results_is_cut(reader_row(exporter->reader), result));
+}
+
+bool exporter_next(struct exporter *exporter, const Sheaf__Result **result, struct error *error)
+{
+    if (exporter->bytes.size >= WRITE_BYTES && !flush(exporter, error)) {
+        return false;
+    }
+    while (exporter_next_of_all(exporter, result, error)) {
+        if (*result == NULL || is_chosen(exporter, *result)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Settles what each name of --fields stands for, so that it is the same in every result. */
+static bool locate_fields(struct exporter *exporter, struct error *error)
+{
+    struct field_list *fields = &exporter->fields;
+    if (!field_list_parse(fields, exporter->options.fields, error)) {
+        return false;
+    }
+
+    bool ok = true;
+    struct buffer json = {0};
+    const Sheaf__Result *result = NULL;
+    result_json_append_blank(&json);
+    while (!field_list_locate(fields, json.data) &&
+           (ok = exporter_next_of_all(exporter, &result, error)) && result != NULL) {
+        buffer_truncate(&json, 0);
+        result_json_append(&json, result);
+    }
+    ok = ok && field_list_check(fields, json.data, error);
+
+    reader_rewind(exporter->reader);
+    buffer_free(&json);
+    return ok;
 }
 
 static bool write_each(struct exporter *exporter, struct error *error)
@@ -59,10 +107,12 @@ bool export_results(struct reader *reader, const struct export_format *format,
     }
 
     struct exporter exporter = {.reader = reader, .format = format, .options = options, .out = out};
-    bool ok = format->write_job != NULL ? format->write_job(&exporter, error)
-                                        : write_each(&exporter, error);
+    bool ok = !(options.given & EXPORT_FIELDS) || locate_fields(&exporter, error);
+    ok = ok && (format->write_job != NULL ? format->write_job(&exporter, error)
+                                          : write_each(&exporter, error));
     ok = ok && flush(&exporter, error);
 
+    field_list_free(&exporter.fields);
     buffer_free(&exporter.bytes);
     return ok;
 }

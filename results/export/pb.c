@@ -4,13 +4,14 @@
 
 static bool write_job(struct exporter *exporter, struct error *error)
 {
-    return results_writer_write(exporter->reader, exporter->options.provenance, exporter->out, NULL,
-                                error);
+    bool with_provenance = exporter->options.given & EXPORT_PROVENANCE;
+    return results_writer_write(exporter->reader, with_provenance, exporter->out, NULL, error);
 }
 
 const struct export_format export_pb = {
     .name = "pb",
-    .has_provenance = true,
+    .extensions = {".pb"},
+    .options = EXPORT_PROVENANCE,
     .needs_rows = true,
     .write_job = write_job,
 };

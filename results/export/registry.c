@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/memory.h"
 
@@ -13,15 +14,24 @@ static const struct export_format *const formats[] = {
     &export_text,  &export_continuations, &export_continuation_ids,
 };
 
-static bool takes(const struct export_format *format, struct export_options options)
+static const struct {
+    enum export_option option;
+    const char *flag;
+} flags[] = {
+    {EXPORT_PROVENANCE, "--provenance"},
+    {EXPORT_NO_GUARD, "--no-spreadsheet-guard"},
+    {EXPORT_FIELDS, "--fields"},
+    {EXPORT_FAILED, "--failed"},
+    {EXPORT_CUT, "--cut"},
+};
+
+static bool takes(const struct export_format *format, unsigned options)
 {
-    return (format->has_provenance || !options.provenance) &&
-           (format->has_spreadsheet_guard || !options.no_spreadsheet_guard);
+    return (format->options & options) == options;
 }
 
 /* Lists the formats that take the options. */
-static char *list_names(struct export_options options, const char *separator,
-                        const char *last_separator)
+static char *list_names(unsigned options, const char *last_separator)
 {
     size_t left = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
@@ -31,7 +41,7 @@ static char *list_names(struct export_options options, const char *separator,
     struct buffer names = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
         if (takes(formats[i], options)) {
-            const char *before = --left == 0 ? last_separator : separator;
+            const char *before = --left == 0 ? last_separator : ", ";
             buffer_append_format(&names, "%s%s", names.size == 0 ? "" : before, formats[i]->name);
         }
     }
@@ -51,26 +61,45 @@ const struct export_format *export_registry_find(const char *name, struct error 
         }
     }
 
-    char *names = list_names((struct export_options){0}, ", ", ", ");
+    char *names = list_names(0, ", ");
     error_set(error, ERROR_BAD_INPUT, "unknown format \"%s\"; the formats are %s", name, names);
     free(names);
+    return NULL;
+}
+
+const struct export_format *export_registry_find_for_file(const char *path, struct error *error)
+{
+    const char *extension = strrchr(path, '.');
+    struct buffer known = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+        const char *const *extensions = formats[i]->extensions;
+        for (size_t j = 0; j < ARRAY_LENGTH(formats[i]->extensions) && extensions[j]; j++) {
+            if (extension && strcasecmp(extension, extensions[j]) == 0) {
+                buffer_free(&known);
+                return formats[i];
+            }
+            buffer_append_format(&known, "%s, ", extensions[j]);
+        }
+    }
+
+    error_set(error, ERROR_BAD_INPUT,
+              "the name \"%s\" does not tell the format; end it with one of %sor give --format",
+              path, buffer_string(&known));
+    buffer_free(&known);
     return NULL;
 }
 
 bool export_registry_check(const struct export_format *format, struct export_options options,
                            struct error *error)
 {
-    char *names = NULL;
-    if (options.provenance && !format->has_provenance) {
-        names = list_names((struct export_options){.provenance = true}, ", ", " or ");
-        error_set(error, ERROR_BAD_INPUT, "the format %s has no place for --provenance; use %s",
-                  format->name, names);
-    } else if (options.no_spreadsheet_guard && !format->has_spreadsheet_guard) {
-        names = list_names((struct export_options){.no_spreadsheet_guard = true}, ", ", " or ");
-        error_set(error, ERROR_BAD_INPUT,
-                  "--no-spreadsheet-guard is for --format %s; the format %s has no guard", names,
-                  format->name);
+    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++) {
+        if (!takes(format, options.given & flags[i].option)) {
+            char *names = list_names(flags[i].option, " or ");
+            error_set(error, ERROR_BAD_INPUT, "the format %s does not take %s; use %s",
+                      format->name, flags[i].flag, names);
+            free(names);
+            return false;
+        }
     }
-    free(names);
-    return takes(format, options);
+    return true;
 }

@@ -108,4 +108,9 @@ static void write_result(const Sheaf__JobHeader *header, const Sheaf__Result *re
     buffer_append_string(out, is_alone ? "\n" : "\n\n");
 }
 
-const struct export_format export_text = {.name = "text", .write_result = write_result};
+const struct export_format export_text = {
+    .name = "text",
+    .extensions = {".txt"},
+    .options = EXPORT_FAILED | EXPORT_CUT,
+    .write_result = write_result,
+};

@@ -44,6 +44,7 @@ def test_a_record_is_one_line_to_splitlines(sheaf, job):
         ("text", "--provenance"),
         ("continuations", "--provenance"),
         ("jsonl", "--no-spreadsheet-guard"),
+        ("pb", "--failed"),
     ],
 )
 def test_a_flag_that_the_format_would_ignore_is_refused(sheaf, job, name, flag):

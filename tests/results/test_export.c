@@ -1,6 +1,9 @@
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/memory.h"
 #include "results/export/registry.h"
+#include "results/export/result_json.h"
 #include "tests/store/stored_job.h"
 
 static const struct test_job one_row = {.points = {"{}"}, .rows = {{.prompt = "a"}}};
@@ -88,6 +91,34 @@ static void csv_keeps_options_that_differ_after_a_nul(void **state)
     free(text);
 }
 
+static void parsed_is_the_text_as_json_or_else_null(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\n \"a b\": [1.10, 1e999, 123456789012345678901234567890] }",
+         "{\"a b\":[1.10,1e999,123456789012345678901234567890]}"},
+        {"\"yes\"", "\"yes\""},
+        {"{\"a\":", "null"},
+        {"1 2", "null"},
+        {"1e", "null"},
+        {"\"\xE6\"", "null"},
+        {"", "null"},
+    };
+    (void)state;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        Sheaf__Result result = SHEAF__RESULT__INIT;
+        result.settings_json = "{\"json_schema\":{}}";
+        result.text = (ProtobufCBinaryData){strlen(cases[i][0]), (uint8_t *)cases[i][0]};
+
+        struct buffer json = {0};
+        result_json_append(&json, &result);
+        struct json_span parsed = field_list_find(json.data, "parsed");
+        assert_int_equal(parsed.size, strlen(cases[i][1]));
+        assert_memory_equal(parsed.text, cases[i][1], parsed.size);
+        buffer_free(&json);
+    }
+}
+
 static void text_gives_each_of_several_results_a_heading(void **state)
 {
     const struct test_job job = {
@@ -126,12 +157,13 @@ static void a_useless_option_names_the_formats_that_take_it(void **state)
     struct error error;
     const struct export_format *text = export_registry_find("text", &error);
 
-    assert_false(export_registry_check(text, (struct export_options){.provenance = true}, &error));
+    assert_false(
+        export_registry_check(text, (struct export_options){.given = EXPORT_PROVENANCE}, &error));
     test_require_contains(error.message, "use jsonl, csv or pb");
 
-    struct export_options unguarded = {.no_spreadsheet_guard = true};
+    struct export_options unguarded = {.given = EXPORT_NO_GUARD};
     assert_false(export_registry_check(text, unguarded, &error));
-    test_require_contains(error.message, "is for --format csv;");
+    test_require_contains(error.message, "does not take --no-spreadsheet-guard; use csv");
 }
 
 int main(void)
@@ -139,6 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(jsonl_has_every_field),
         FOLDER_TEST(csv_keeps_options_that_differ_after_a_nul),
+        cmocka_unit_test(parsed_is_the_text_as_json_or_else_null),
         FOLDER_TEST(text_gives_each_of_several_results_a_heading),
         FOLDER_TEST(a_missing_result_fails_the_export),
         cmocka_unit_test(a_useless_option_names_the_formats_that_take_it),
