@@ -83,8 +83,9 @@ static bool spawn(struct duckdb *process, int input, int output, struct error *e
     return failure == 0;
 }
 
-/* Without a file, the stream is the process's input. */
-static bool start(struct duckdb *process, const char *sql, int file, struct error *error)
+/* If the caller `reads` the stream, the file is the process's input, and otherwise its output. */
+static bool start(struct duckdb *process, const char *sql, int file, bool reads,
+                  struct error *error)
 {
     int ends[2];
     process->script = memfd_create("duckdb-script", MFD_CLOEXEC);
@@ -94,7 +95,6 @@ static bool start(struct duckdb *process, const char *sql, int file, struct erro
         return error_set_errno(error, "starting DuckDB");
     }
 
-    bool reads = file >= 0;
     int own_end = reads ? ends[0] : ends[1];
     int other_end = reads ? ends[1] : ends[0];
     process->stream = fdopen(own_end, reads ? "r" : "w");
@@ -106,16 +106,16 @@ static bool start(struct duckdb *process, const char *sql, int file, struct erro
     } else if (reads) {
         ok = spawn(process, file, other_end, error);
     } else {
-        ok = spawn(process, other_end, process->messages, error);
+        ok = spawn(process, other_end, file, error);
     }
     close(other_end);
     return ok;
 }
 
-static struct duckdb *create(const char *sql, int file, struct error *error)
+static struct duckdb *create(const char *sql, int file, bool reads, struct error *error)
 {
     struct duckdb *process = memory_allocate(1, sizeof *process);
-    if (!start(process, sql, file, error)) {
+    if (!start(process, sql, file, reads, error)) {
         duckdb_abort(process);
         return NULL;
     }
@@ -132,12 +132,12 @@ static sigset_t pipe_signal(void)
 
 struct duckdb *duckdb_start_reading(const char *sql, int file, struct error *error)
 {
-    return create(sql, file, error);
+    return create(sql, file, true, error);
 }
 
-struct duckdb *duckdb_start_writing(const char *sql, struct error *error)
+struct duckdb *duckdb_start_writing(const char *sql, int file, struct error *error)
 {
-    struct duckdb *process = create(sql, -1, error);
+    struct duckdb *process = create(sql, file, false, error);
     if (process) {
         sigset_t signals = pipe_signal();
         pthread_sigmask(SIG_BLOCK, &signals, &process->earlier_mask);

@@ -12,9 +12,10 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* What SQL calls the process's input. DuckDB expands wildcards in the paths that it reads, so a
- * user's file is opened by the caller and read under this name. */
+/* What SQL calls the process's input and output. DuckDB expands wildcards in the paths that it
+ * reads, so a user's file is opened by the caller and used under such a name. */
 #define DUCKDB_INPUT "'/dev/stdin'"
+#define DUCKDB_OUTPUT "'/dev/stdout'"
 
 struct duckdb;
 
@@ -22,9 +23,9 @@ struct duckdb;
  * duckdb_stream. */
 struct duckdb *duckdb_start_reading(const char *sql, int file, struct error *error);
 
-/* Runs statements whose input the caller writes to duckdb_stream. If the process ends early, writes
- * fail without a SIGPIPE, and duckdb_finish says why. */
-struct duckdb *duckdb_start_writing(const char *sql, struct error *error);
+/* Runs statements whose input the caller writes to duckdb_stream, and whose output is an open file.
+ * If the process ends early, writes fail without a SIGPIPE, and duckdb_finish says why. */
+struct duckdb *duckdb_start_writing(const char *sql, int file, struct error *error);
 
 FILE *duckdb_stream(const struct duckdb *process);
 

@@ -6,12 +6,12 @@
 
 #include "base/memory.h"
 
-extern const struct export_format export_jsonl, export_csv, export_openai, export_pb, export_text,
-    export_continuations, export_continuation_ids;
+extern const struct export_format export_jsonl, export_csv, export_parquet, export_openai,
+    export_pb, export_text, export_continuations, export_continuation_ids;
 
 static const struct export_format *const formats[] = {
-    &export_jsonl, &export_csv,           &export_openai,           &export_pb,
-    &export_text,  &export_continuations, &export_continuation_ids,
+    &export_jsonl, &export_csv,  &export_parquet,       &export_openai,
+    &export_pb,    &export_text, &export_continuations, &export_continuation_ids,
 };
 
 static const struct {

@@ -63,8 +63,9 @@ static struct sheet_column *add_column(struct sheet *sheet, const char *key, enu
     json_object_set_new(sheet->positions, key, json_integer((json_int_t)sheet->count));
     sheet->entries =
         memory_grow(sheet->entries, &sheet->capacity, sheet->count + 1, sizeof *sheet->entries);
-    struct entry *entry = &sheet->entries[sheet->count++];
-    *entry = (struct entry){.column.key = memory_copy_string(key), .section = section};
+    struct entry *entry = &sheet->entries[sheet->count];
+    entry->column = (struct sheet_column){.key = memory_copy_string(key), .number = sheet->count++};
+    entry->section = section;
     return &entry->column;
 }
 
@@ -221,7 +222,7 @@ static bool make_first_pass(struct sheet *sheet, struct error *error)
         for (size_t i = 0; sheet->options.observe && i < sheet->count; i++) {
             const struct sheet_column *column = &sheet->entries[i].column;
             if (column->value.size > 0) {
-                sheet->options.observe(sheet->options.context, column->key, column->value);
+                sheet->options.observe(sheet->options.context, column);
             }
         }
     }

@@ -9,6 +9,7 @@
 struct sheet_column {
     char *key; /* its path in a result's JSON, such as "meta.topic" */
     const char *heading;
+    size_t number;          /* from 0, in the order in which columns were found */
     struct json_span value; /* in the current row; it has no size if there is none */
 };
 
@@ -17,8 +18,8 @@ struct sheet_options {
      * for each member. */
     bool keeps_objects;
 
-    /* Is shown each value of the first pass, with its column's key. It may be NULL. */
-    void (*observe)(void *context, const char *key, struct json_span value);
+    /* Is shown each column that has a value, in each row of the first pass. It may be NULL. */
+    void (*observe)(void *context, const struct sheet_column *column);
     void *context;
 };
 

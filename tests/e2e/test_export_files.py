@@ -24,7 +24,7 @@ ROWS = [
     {"id": "q2", "prompt": 2, "doc": {"a.b": 7}},
     {"id": "q3", "prompt": "Three", "settings": {"json_schema": SCHEMA, "max_tokens": 200}},
     {"id": "q4", "prompt": "Four", "settings": {"json_schema": SCHEMA, "max_tokens": 1}},
-    {"id": "q5", "prompt": 5},
+    {"id": "q5", "prompt": 5, "topic": "y"},
 ]
 
 

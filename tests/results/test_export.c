@@ -159,7 +159,7 @@ static void a_useless_option_names_the_formats_that_take_it(void **state)
 
     assert_false(
         export_registry_check(text, (struct export_options){.given = EXPORT_PROVENANCE}, &error));
-    test_require_contains(error.message, "use jsonl, csv or pb");
+    test_require_contains(error.message, "use jsonl, csv, parquet or pb");
 
     struct export_options unguarded = {.given = EXPORT_NO_GUARD};
     assert_false(export_registry_check(text, unguarded, &error));
