@@ -15,7 +15,7 @@ SCHEMA = {
     "required": ["label", "sure"],
     "additionalProperties": False,
 }
-AWKWARD_NAME = "it's \"odd\");\n.quit\n--"
+AWKWARD_NAME = 'it\'s "odd");\n.quit\n--'
 DOCUMENT = pa.struct([("title", pa.string()), (AWKWARD_NAME, pa.list_(pa.int64()))])
 
 # Each column's two values, and its type.

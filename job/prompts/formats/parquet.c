@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "job/duckdb.h"
 #include "job/prompts/formats/format.h"
 #include "job/prompts/formats/lines.h"
+#include "job/prompts/loose_json.h"
 
 struct parquet_file {
     struct duckdb *process; /* NULL once it has ended */
@@ -129,12 +131,34 @@ static void *open_parquet(struct prompt_stream *stream, struct error *error)
     return file;
 }
 
+/* Parquet has its own null, so NaN and the infinities are values. JSON has no such numbers, and
+ * keeps them as strings, which an export reads back into the column's type. */
+static void quote_non_finite(struct buffer *line)
+{
+    if (!strstr(line->data, "NaN") && !strstr(line->data, "Infinity")) {
+        return;
+    }
+
+    struct buffer quoted = {0};
+    const char *cursor = line->data;
+    for (struct json_span token; (token = json_next_token(&cursor)).size > 0;) {
+        if (token.text[0] != '"' && !loose_json_is_strict(token)) {
+            json_append_string(&quoted, token.text, token.size);
+        } else {
+            buffer_append(&quoted, token.text, token.size);
+        }
+    }
+    buffer_free(line);
+    *line = quoted;
+}
+
 static bool next_row(void *state, struct row_draft *draft, bool *found, struct error *error)
 {
     struct parquet_file *file = state;
     bool ok = !file->process || next_line(file, error);
     *found = ok && file->process;
     if (*found) {
+        quote_non_finite(&file->lines.text);
         lines_draft_json(&file->lines, draft);
     }
     return ok;
