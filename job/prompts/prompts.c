@@ -210,7 +210,15 @@ static bool draft_next(struct prompt_reader *reader, bool *found, struct error *
         row_draft_set_prompt(&reader->draft, spec->prompt, strlen(spec->prompt));
         return true;
     }
-    return !*found || draft_from_files(reader, found, error);
+
+    *found = *found && reader->file;
+    bool ok = !*found || draft_from_files(reader, found, error);
+    if (!*found) {
+        /* After a limit, DuckDB would otherwise run for as long as the job. */
+        open_file_close(reader->file);
+        reader->file = NULL;
+    }
+    return ok;
 }
 
 bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, struct error *error)
