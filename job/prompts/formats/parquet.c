@@ -64,6 +64,7 @@ static bool start(struct parquet_file *file, int descriptor, const char *columns
 {
     char *sql = memory_format(
         "SET disable_parquet_prefetching = true;\n"
+        "SET async_threads = 0;\n" /* with them, it polls while the pipe is full */
         "CREATE VIEW file AS SELECT %s FROM read_parquet(" DUCKDB_INPUT ");\n"
         "COPY (SELECT list([column_name, column_type]) AS columns FROM (DESCRIBE file))\n"
         "    TO '/dev/stdout' (FORMAT json);\n"
