@@ -20,7 +20,7 @@ static const char settings[] = "SET autoinstall_known_extensions = false;"
                                "SET enable_external_file_cache = false;"
                                "SET enable_progress_bar = false;"
                                "SET temp_directory = '';"
-                               "SET memory_limit = '1GiB';"
+                               "SET memory_limit = '8GiB';"
                                "SET threads = 1;"
                                "SET TimeZone = 'UTC';";
 
