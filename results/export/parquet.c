@@ -44,6 +44,7 @@ struct typed_column {
     const char *declared; /* NULL if the type is to be found from the values */
     struct column_type found;
     size_t longest_bytes;
+    char label[sizeof "c18446744073709551615"]; /* what the lines for DuckDB call it */
 };
 
 struct parquet {
@@ -111,6 +112,7 @@ static struct typed_column *typed_column_of(struct parquet *parquet,
     if (typed->longest_bytes == 0) {
         typed->declared = json_string_value(json_object_get(parquet->declared_types, column->key));
         typed->longest_bytes = strlen("null");
+        snprintf(typed->label, sizeof typed->label, "c%zu", column->number);
     }
     return typed;
 }
@@ -131,12 +133,6 @@ static void observe(void *context, const struct sheet_column *column)
 }
 
 /* The statement */
-
-static void put_column_key(struct buffer *out, size_t index)
-{
-    fields_separate(out);
-    buffer_append_format(out, "\"c%zu\":", index);
-}
 
 static bool is_taken(const json_t *names, const char *name)
 {
@@ -178,11 +174,13 @@ static json_t *choose_names(const struct sheet *sheet)
     return names;
 }
 
-static void append_selection(struct buffer *sql, const struct sheet *sheet)
+static void append_selection(struct buffer *sql, const struct parquet *parquet,
+                             const struct sheet *sheet)
 {
     json_t *names = choose_names(sheet);
     for (size_t i = 0; i < sheet_column_count(sheet); i++) {
-        buffer_append_format(sql, "%scells.c%zu AS ", i == 0 ? "SELECT " : ", ", i);
+        const char *label = parquet->columns[sheet_column_at(sheet, i)->number].label;
+        buffer_append_format(sql, "%scells.%s AS ", i == 0 ? "SELECT " : ", ", label);
         duckdb_append_name(sql, json_string_value(json_array_get(names, i)));
     }
     json_decref(names);
@@ -200,7 +198,7 @@ static void append_structure(struct buffer *sql, const struct parquet *parquet,
         column_type_append_name(&found, &typed->found);
         const char *type = typed->declared ? typed->declared : found.data;
 
-        put_column_key(&structure, i);
+        fields_put_key(&structure, typed->label);
         json_append_string(&structure, type, strlen(type));
         buffer_free(&found);
     }
@@ -225,7 +223,7 @@ static char *make_statement(struct parquet *parquet, const struct sheet *sheet)
 
     struct buffer sql = {0};
     buffer_append_format(&sql, "SET memory_limit = '%zu bytes'; COPY (", memory_bytes);
-    append_selection(&sql, sheet);
+    append_selection(&sql, parquet, sheet);
     buffer_append_string(&sql, " FROM (SELECT from_json_strict(line, ");
     append_structure(&sql, parquet, sheet);
     buffer_append_format(&sql,
@@ -259,7 +257,7 @@ static void append_row(struct buffer *out, const struct parquet *parquet, const 
     for (size_t i = 0; i < sheet_column_count(sheet); i++) {
         const struct sheet_column *column = sheet_column_at(sheet, i);
         const struct typed_column *typed = &parquet->columns[column->number];
-        put_column_key(out, i);
+        fields_put_key(out, typed->label);
         if (column->value.size == 0) {
             buffer_append_string(out, "null");
         } else if (!typed->declared) {
