@@ -43,6 +43,11 @@ static bool fail_unknown_flag(const struct parser *parser, const char *word, str
     }
     suggest_offer(&suggestion, "--help");
 
+    /* Other engines have --lora, --lora-path and the like. */
+    if (strncmp(typed, "--lora", strlen("--lora")) == 0 && find_flag(parser, "--adapter")) {
+        suggestion.nearest = "--adapter";
+    }
+
     suggest_fail(&suggestion, "flag", ERROR_BAD_INPUT, error);
     free(typed);
     return false;

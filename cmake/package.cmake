@@ -26,6 +26,6 @@ set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 # that downloads need certificates, or that the tokenizer needs Jansson 2.14.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libjansson4 (>= 2.14), libopenblas0")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, openmpi-bin")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, openmpi-bin, pipx")
 
 include(CPack)

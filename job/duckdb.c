@@ -72,8 +72,9 @@ static bool spawn(struct duckdb *process, int input, int output, struct error *e
     if (failure != 0) {
         process->id = 0;
         error_set(error, ERROR_SYSTEM,
-                  "Parquet needs DuckDB's program, and %s cannot be run: %s; install it with "
-                  "`pipx install duckdb-cli==2.0.1`, or give its path in SHEAF_DUCKDB",
+                  "Parquet needs DuckDB's program, and %s cannot be run: %s; install pipx, run "
+                  "`pipx install duckdb-cli==2.0.1 && pipx ensurepath` and open a new shell, or "
+                  "give the program's path in SHEAF_DUCKDB",
                   program, strerror(failure));
     }
 

@@ -61,9 +61,11 @@ static int run(const struct arguments *arguments)
     }
 
     if (report->malformed_reference_count > 0) {
-        terminal_say("exact match leaves out %" PRIu64 " of the rows, first that of index %" PRIu64
-                     ": a \"reference\" must be a text, a number, a boolean or a list of those",
-                     report->malformed_reference_count, report->first_malformed_reference);
+        terminal_say(
+            "exact match leaves out %" PRIu64 " of the rows, first that of index %" PRIu64
+            ": a reference must be a text, a number, a boolean or a list of those; it is the "
+            "field \"reference\", or the one that the job names with --reference-field",
+            report->malformed_reference_count, report->first_malformed_reference);
     }
 
     report_free(report);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/tokens.h"
@@ -22,8 +23,11 @@ enum {
     SETTINGS_NO_LOGPROBS = -1,
 };
 
-/* As the value of `adapter`, it means the same as no value. */
-#define SETTINGS_NO_ADAPTER "none"
+/* As the value of `adapter`, these mean the same as no value. */
+static inline bool settings_means_no_adapter(const char *name)
+{
+    return strcmp(name, "none") == 0 || strcmp(name, "off") == 0;
+}
 
 enum truncation {
     TRUNCATE_ERROR,

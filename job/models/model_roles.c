@@ -36,8 +36,8 @@ bool model_roles_is_setting(const char *setting)
 const char *model_roles_location(const char *setting, const json_t *value)
 {
     const char *name = model_roles_is_setting(setting) ? json_string_value(value) : NULL;
-    bool is_none = name && strcmp(setting, role_settings[LANE_TARGET]) == 0 &&
-                   strcmp(name, SETTINGS_NO_ADAPTER) == 0;
+    bool is_none =
+        name && strcmp(setting, role_settings[LANE_TARGET]) == 0 && settings_means_no_adapter(name);
     return is_none ? NULL : name;
 }
 

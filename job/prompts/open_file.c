@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "job/prompts/files/decompressor.h"
 #include "job/prompts/files/recoder.h"
@@ -12,6 +13,7 @@ struct open_file {
     const struct prompt_format *format;
     void *format_state;
     const char *source;
+    json_t *partitions; /* borrowed */
 
     int descriptor;
     FILE *bytes;
@@ -56,10 +58,12 @@ struct open_file *open_file_create(const struct prompt_file *file, struct prompt
     opened->format = file->format;
     opened->source = strcmp(file->name, "-") == 0 ? "standard input" : file->name;
     opened->descriptor = descriptor;
+    opened->partitions = file->partitions;
 
     stream->source = opened->source;
     stream->descriptor = descriptor;
     stream->file = NULL;
+    stream->partitions = file->partitions;
     stream->header_line = 0;
     stream->column_types = NULL;
     if (open_text(opened, stream, error)) {
@@ -73,10 +77,37 @@ struct open_file *open_file_create(const struct prompt_file *file, struct prompt
     return opened;
 }
 
+static void add_missing_fields(struct row_draft *draft)
+{
+    json_t *missing = draft->job.missing_fields;
+    draft->job.missing_fields = NULL;
+
+    struct buffer json = {0};
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (missing, name, value) {
+        buffer_truncate(&json, 0);
+        json_append(&json, value);
+        row_draft_add_field(draft, name, &json);
+    }
+    buffer_free(&json);
+    json_decref(missing);
+}
+
 bool open_file_next(struct open_file *file, struct row_draft *draft, bool *found,
                     struct error *error)
 {
-    return file->format->next(file->format_state, draft, found, error) || explain(file, error);
+    /* Some writers keep a partition's column in the files too, and then that one counts. */
+    if (json_object_size(file->partitions) > 0) {
+        draft->job.missing_fields = json_copy(file->partitions);
+    }
+
+    bool ok = file->format->next(file->format_state, draft, found, error) || explain(file, error);
+    if (!ok || !*found) {
+        json_object_clear(draft->job.missing_fields);
+    }
+    add_missing_fields(draft);
+    return ok;
 }
 
 void open_file_close(struct open_file *file)

@@ -23,6 +23,9 @@ struct prompt_stream {
     const struct job_spec *spec;
     const struct field_picker *picker;
 
+    /* The fields that the file's folders give to its rows (partitions.h); may be NULL. */
+    json_t *partitions;
+
     /* A format whose fields are named once, in a header, sets this so that warnings point there. */
     uint64_t header_line;
 

@@ -28,7 +28,7 @@ static bool open_next_file(struct prompt_reader *reader, struct error *error)
     const struct prompt_file *next = &reader->files.files[reader->opened_count++];
     reader->file = open_file_create(next, &reader->stream, error);
     if (reader->file) {
-        column_types_add(&reader->column_types, reader->stream.column_types);
+        column_types_add(&reader->column_types, reader->stream.column_types, next->partitions);
     }
     return reader->file != NULL;
 }

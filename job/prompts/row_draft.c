@@ -320,6 +320,8 @@ void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *o
 
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json)
 {
+    json_object_del(draft->job.missing_fields, name);
+
     bool is_data = field_picker_offer(draft->job.picker, name, json);
     for (size_t i = 0; !is_data && i < ARRAY_LENGTH(row_fields); i++) {
         if (strcmp(row_fields[i].name, name) == 0) {

@@ -22,6 +22,9 @@ struct row_draft_job {
     bool sets_max_tokens;        /* so a request that gives none does not get OpenAI's default */
     bool truncates_prompts;
 
+    /* NULL, or a borrowed object from which row_draft_add_field removes each name that it takes. */
+    json_t *missing_fields;
+
     /* The last overrides that were valid, as given and as kept. Most files repeat theirs. */
     struct buffer last_overrides;
     struct buffer last_settings_json;

@@ -371,7 +371,7 @@ static bool replace_damaged(struct hub_repo *repo, const char *name, const char 
 
 static bool fetch(struct hub_repo *repo, const char *file, bool required, struct error *error)
 {
-    if (!hub_is_file_name(file)) {
+    if (!(repo->is_dataset ? hub_is_path(file) : hub_is_file_name(file))) {
         return error_set(error, ERROR_BAD_INPUT, "\"%s\" is not a plain file name", file);
     }
     if (json_object_get(repo->checked_files, file) != NULL) {

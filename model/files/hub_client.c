@@ -81,6 +81,23 @@ static void start_session(struct hub_client *client)
     free(token);
 }
 
+static char *file_url(const struct hub_client *client, const char *escaped_revision,
+                      const char *name)
+{
+    struct buffer url = {0};
+    buffer_append_format(&url, "%s/%s/resolve/%s", client->endpoint, client->repo_id,
+                         escaped_revision);
+
+    char *words = memory_copy_string(name);
+    for (char *rest = words; rest != NULL;) {
+        char *escaped = curl_easy_escape(client->curl, strsep(&rest, "/"), 0);
+        buffer_append_format(&url, "/%s", escaped);
+        curl_free(escaped);
+    }
+    free(words);
+    return buffer_take(&url);
+}
+
 /* For a file, or without a name for the list of them. */
 static void start_request(struct hub_client *client, const char *revision, const char *name)
 {
@@ -91,11 +108,10 @@ static void start_request(struct hub_client *client, const char *revision, const
     curl_easy_reset(curl);
 
     char *escaped = curl_easy_escape(curl, revision, 0);
-    char *url =
-        name != NULL
-            ? memory_format("%s/%s/resolve/%s/%s", client->endpoint, client->repo_id, escaped, name)
-            : memory_format("%s/api/%s%s/revision/%s", client->endpoint,
-                            client->is_dataset ? "" : "models/", client->repo_id, escaped);
+    char *url = name != NULL
+                    ? file_url(client, escaped, name)
+                    : memory_format("%s/api/%s%s/revision/%s", client->endpoint,
+                                    client->is_dataset ? "" : "models/", client->repo_id, escaped);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_free(escaped);

@@ -1,5 +1,6 @@
 #include "model/files/hub_name.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,18 @@ static size_t count_path_words(const char *text)
 bool hub_is_file_name(const char *text)
 {
     return count_path_words(text) > 0;
+}
+
+bool hub_is_path(const char *text)
+{
+    bool starts_word = true;
+    for (const char *at = text; *at; at++) {
+        if (iscntrl((unsigned char)*at) || (starts_word && (*at == '.' || *at == '/'))) {
+            return false;
+        }
+        starts_word = *at == '/';
+    }
+    return !starts_word;
 }
 
 bool hub_is_word(const char *text)

@@ -14,7 +14,10 @@ char *hub_name_of_address(const char *text);
 /* Whether `text` is a relative path that is safe both in a URL and below a folder. */
 bool hub_is_file_name(const char *text);
 
-/* Whether it is such a path without a slash. */
+/* Whether it is safe below a folder, though a URL may have to escape it, as with "a=b/c d.csv". */
+bool hub_is_path(const char *text);
+
+/* Whether it is a file name without a slash. */
 bool hub_is_word(const char *text);
 
 struct hub_name {

@@ -312,3 +312,9 @@ def test_a_daemon_serves_adapters_within_its_roots(sheaf, cluster, adapter, prom
     assert errors_of(own).max() < 1e-4
     assert "--model-root" in refused["error"]["message"]
     assert usual["settings"]["adapter"] == "llama-saved"
+
+
+def test_words_that_other_engines_use(sheaf, tiny_model):
+    job = ["run", "--model", tiny_model, "--prompt", "Hi", "--max-tokens", 4]
+    assert sheaf(*job, "--adapter", "off").stdout == sheaf(*job).stdout
+    assert 'did you mean "--adapter"?' in sheaf(*job, "--lora", "a", status=2).stderr

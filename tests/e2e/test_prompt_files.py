@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -119,6 +120,65 @@ def test_parquet_keeps_values_and_takes_unmarked_text(sheaf, run, write, tmp_pat
     result = json.loads(sheaf.export_bytes(tmp_path / "job"), parse_float=Decimal)
     assert result["prompt"] == "Café"
     assert result["meta"] == {"text": "Café"} | {name: cells[0] for name, cells in data.items()}
+
+
+def test_unmarked_text_is_found_inside_structs_and_lists(sheaf, run, write, tmp_path):
+    doc = {'a, "b" (': "é".encode(), "image": b"\xff", "turns": [{"say": "ü".encode()}, None]}
+    write({"a.parquet": parquet([{"doc": doc}, {"doc": None}])})
+    run("--prompts", "a.parquet", "--template", '<{doc.a, "b" (}{doc.turns[0].say}>')
+    results = sheaf.export(tmp_path / "job")
+    assert [result["prompt"] for result in results] == ["<éü>", "<>"]
+    expected = {'a, "b" (': "é", "image": "\\xFF", "turns": [{"say": "ü"}, None]}
+    assert [result["meta"]["doc"] for result in results] == [expected, None]
+
+
+def test_long_rows_are_read_in_slices_and_in_order(sheaf, run, tmp_path):
+    sizes = [3, 300, 5]  # of the row groups; only the second has long rows
+    table = pa.table({"prompt": [str(i) for i in range(308)]})
+    table = table.append_column("doc", [[f"{i:{10**5 if 3 <= i < 303 else 1}}" for i in range(308)]])
+    with pq.ParquetWriter(tmp_path / "a.parquet", table.schema) as writer:
+        for group, size in enumerate(sizes):
+            writer.write_table(table.slice(sum(sizes[:group]), size))
+
+    run("--prompts", "a.parquet")
+    sheaf("export", tmp_path / "job", "--out", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet", columns=["prompt", "doc"]).equals(table)
+
+
+def test_partitions_are_columns_as_in_pyarrow(sheaf, run, tmp_path):
+    rows = [
+        {"prompt": "a", "lang": "en/GB é", "year": -5, "code": "007"},
+        {"prompt": "b", "lang": "fr", "year": 2024, "code": "12"},
+        {"prompt": "c", "lang": None, "year": None, "code": "12"},
+    ]
+    table = pa.Table.from_pylist(rows)
+    pq.write_to_dataset(table, tmp_path / "lr=1/data", partition_cols=["lang", "year", "code"])
+    run("--prompts", "lr=1/data")
+    sheaf("export", tmp_path / "job", "--out", tmp_path / "out.parquet")
+
+    exported = pq.read_table(tmp_path / "out.parquet")
+    assert exported.select(table.column_names).sort_by("prompt").equals(table)
+    assert "lr" not in exported.column_names
+
+
+def test_partitions_of_text_files_yield_to_their_own_fields(sheaf, run, write, tmp_path):
+    write({"lang=de/a.csv": b"text\na\n", "lang=en/b.jsonl": lines([{"text": "b", "lang": "GB"}])})
+    run("--prompts", "lang=*/*", "--template", "{lang}: {text}")
+    assert [result["prompt"] for result in sheaf.export(tmp_path / "job")] == ["de: a", "GB: b"]
+
+
+def test_shards_that_disagree_on_a_column_keep_the_other_types(sheaf, run, write, tmp_path):
+    first = {"id": pa.array([1], pa.int32()), "x": pa.array([float("inf")], pa.float32())}
+    second = {"id": [2**60], "x": [0.1]}
+    same = {"prompt": ["a"], "day": [date(2024, 2, 29)]}
+    write({"data/a.parquet": parquet(pa.table(first | same | {"label": [1]}))})
+    write({"data/b.parquet": parquet(pa.table(second | same | {"label": [1.5]}))})
+    run("--prompts", "data")
+    sheaf("export", tmp_path / "job", "--out", tmp_path / "out.parquet")
+
+    exported = pq.read_table(tmp_path / "out.parquet", columns=["id", "x", "day", "label"])
+    expected = {"id": [1, 2**60], "x": [float("inf"), 0.1], "day": same["day"] * 2}
+    assert exported.equals(pa.table(expected | {"label": [1, 1.5]}))
 
 
 def test_errors_name_the_file_and_line(sheaf, tiny_model, write, tmp_path):
@@ -264,3 +324,15 @@ def test_a_data_set_on_the_hub(sheaf, run, hub, tmp_path):
         assert [result["prompt"] for result in sheaf.export(tmp_path / "job")] == [branch]
 
     assert "no such data set" in run("--prompts", "hf://datasets/org/none", status=2).stderr
+
+
+def test_paths_on_the_hub_may_have_partitions_and_spaces(sheaf, run, hub, tmp_path):
+    hub.repo = "datasets/org/rows"
+    hub.publish({"my data/lang=pt%2FBR/é #1?.parquet": parquet([{"prompt": "Olá"}])})
+    run("--prompts", "hf://datasets/org/rows/my data")
+    (result,) = sheaf.export(tmp_path / "job")
+    assert (result["prompt"], result["meta"]) == ("Olá", {"lang": "pt/BR"})
+
+    hub.publish({"a/../../b.txt": b"Outside"})
+    assert run("--prompts", "hf://datasets/org/rows/a/../../b.txt", "--out", "other", status=2)
+    assert len(hub.downloads) == 1

@@ -214,7 +214,9 @@ def test_any_reference_of_a_list_matches(sheaf, run):
     match = report["points"][0]["measures"]["exact_match"]
     assert (match["value"], match["prompts"]) == (pytest.approx(2 / 3), 3)
     assert report["references"]["labels"] == ["0", "aye", "no", "yes"]
-    assert "leaves out 2 of the rows, first that of index 4" in sheaf("report", folder).stderr
+    warning = sheaf("report", folder).stderr
+    assert "leaves out 2 of the rows, first that of index 4" in warning
+    assert "--reference-field" in warning
 
 
 def test_perplexities_are_compared_on_the_log_scale(sheaf, run):

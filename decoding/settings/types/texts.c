@@ -169,7 +169,7 @@ static bool read_adapter(const struct setting *setting, const json_t *value, voi
         return false;
     }
 
-    if (strcmp(*name, SETTINGS_NO_ADAPTER) == 0) {
+    if (settings_means_no_adapter(*name)) {
         clear_model(field);
     }
     return true;

@@ -12,6 +12,7 @@
 #include "job/prompts/files/dataset_address.h"
 #include "job/prompts/files/file_pattern.h"
 #include "job/prompts/files/file_search.h"
+#include "job/prompts/files/partitions.h"
 #include "job/prompts/formats/registry.h"
 
 static bool is_standard_input(const char *name)
@@ -66,7 +67,8 @@ static bool add_local(struct prompt_files *list, const char *name,
     struct file_search search = {.name = name, .pattern = pattern, .listener = listener};
     bool ok = file_search_folder(&search, folder, error) && file_search_end(&search, error);
     for (size_t i = 0; ok && i < search.count; i++) {
-        add_file(list, memory_format("%s%s", folder, search.paths[i]));
+        struct prompt_file *file = add_file(list, memory_format("%s%s", folder, search.paths[i]));
+        file->partitions = partitions_of_path(search.paths[i]);
     }
     file_search_free(&search);
     free(folder);
@@ -110,6 +112,7 @@ static bool add_from_hub(struct prompt_files *list, const char *address,
     for (size_t i = 0; ok && i < search.count; i++) {
         struct prompt_file *file =
             add_file(list, memory_format("%.*s/%s", root_size, address, search.paths[i]));
+        file->partitions = partitions_of_path(search.paths[i]);
         file->repo = repo;
         file->path_in_repo = memory_copy_string(search.paths[i]);
         file->is_last_of_repo = i + 1 == search.count;
@@ -154,6 +157,18 @@ static void add_short_names(struct prompt_files *list)
     }
 }
 
+static void type_partitions(struct prompt_files *list)
+{
+    json_t *all = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->files[i].partitions) {
+            json_array_append(all, list->files[i].partitions);
+        }
+    }
+    partitions_convert_integers(all);
+    json_decref(all);
+}
+
 bool prompt_files_find(const struct job_spec *spec, const struct prompt_listener *listener,
                        struct prompt_files *out, struct error *error)
 {
@@ -169,6 +184,7 @@ bool prompt_files_find(const struct job_spec *spec, const struct prompt_listener
         ok = file->format != NULL;
     }
 
+    type_partitions(out);
     if (ok && out->count > 1) {
         add_short_names(out);
     }
@@ -181,6 +197,7 @@ void prompt_files_free(struct prompt_files *list)
         free(list->files[i].name);
         free(list->files[i].short_name);
         free(list->files[i].path_in_repo);
+        json_decref(list->files[i].partitions);
     }
     for (size_t i = 0; i < list->repo_count; i++) {
         hub_close(list->repos[i]);

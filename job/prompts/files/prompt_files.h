@@ -19,6 +19,9 @@ struct prompt_file {
      * run, as valid UTF-8. NULL for a job's only file. */
     char *short_name;
 
+    /* The fields that its folders give (partitions.h); NULL for a local file that was named. */
+    json_t *partitions;
+
     /* For a file on the hub. */
     struct hub_repo *repo;
     char *path_in_repo;

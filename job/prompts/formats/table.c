@@ -37,7 +37,7 @@ static void *open_table(struct prompt_stream *stream, const char *delimiters, bo
     table->stream = stream;
     table->records.lines.file = stream->file;
     table->header.dialect.is_raw = is_raw;
-    if (!table_header_find(&table->records, delimiters, stream->picker, &table->header, error)) {
+    if (!table_header_find(&table->records, delimiters, stream, &table->header, error)) {
         close_table(table);
         return NULL;
     }

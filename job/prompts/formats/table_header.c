@@ -83,12 +83,14 @@ static char *column_of_path(const struct record_reader *records, const char *pat
 
 /* A column that the job needs and the current record lacks, or NULL. */
 static const char *missing_column(const struct record_reader *records,
-                                  const struct field_picker *picker)
+                                  const struct prompt_stream *stream)
 {
+    const struct field_picker *picker = stream->picker;
     for (size_t i = 0; field_picker_name(picker, i); i++) {
-        char *name = column_of_path(records, field_picker_name(picker, i));
-        if (!name) {
-            return field_picker_name(picker, i);
+        const char *path = field_picker_name(picker, i);
+        char *name = column_of_path(records, path);
+        if (!name && !json_object_get(stream->partitions, path)) {
+            return path;
         }
         free(name);
     }
@@ -101,7 +103,7 @@ static const char *missing_column(const struct record_reader *records,
 /* Reads the next record under the first delimiter that makes it a header, or else under the one
  * that gives it the most cells. */
 static bool read_candidate(struct record_reader *records, const char *delimiters,
-                           const struct field_picker *picker, struct dialect *out,
+                           const struct prompt_stream *stream, struct dialect *out,
                            struct error *error)
 {
     size_t most_cells = 0;
@@ -113,7 +115,7 @@ static bool read_candidate(struct record_reader *records, const char *delimiters
         if (!record_read(records, dialect, error)) {
             return false;
         }
-        if (!missing_column(records, picker)) {
+        if (!missing_column(records, stream)) {
             *out = dialect;
             return true;
         }
@@ -174,14 +176,14 @@ static bool read_sep_line(const struct record_reader *records, char *delimiter)
 /* A title has fewer cells than the header under it. If there is no header, the widest record is the
  * likeliest to have been meant as one. `out->line` stays 0 for an empty file. */
 static bool seek_header(struct record_reader *records, const char *delimiters,
-                        const struct field_picker *picker, struct table_header *out,
+                        const struct prompt_stream *stream, struct table_header *out,
                         struct error *error)
 {
     char named_delimiter[2] = "";
     size_t widest = 0;
 
     for (size_t titles = 0; titles <= TABLE_MAX_TITLE_RECORDS; record_pass(records)) {
-        if (!read_candidate(records, delimiters, picker, &out->dialect, error)) {
+        if (!read_candidate(records, delimiters, stream, &out->dialect, error)) {
             return false;
         }
         if (records->at_end) {
@@ -193,7 +195,7 @@ static bool seek_header(struct record_reader *records, const char *delimiters,
         }
 
         size_t width = records->flaw.code == ERROR_NONE ? record_filled_count(records) : 1;
-        const char *missing = missing_column(records, picker);
+        const char *missing = missing_column(records, stream);
         struct cell source = record_source(records);
         if (widest <= 1 && !line_check_encoding(source.text, source.size, error)) {
             error->code = ERROR_BAD_INPUT;
@@ -340,10 +342,10 @@ static bool is_typed_with_spaces(const struct record_reader *records, char delim
 }
 
 bool table_header_find(struct record_reader *records, const char *delimiters,
-                       const struct field_picker *picker, struct table_header *out,
+                       const struct prompt_stream *stream, struct table_header *out,
                        struct error *error)
 {
-    if (!seek_header(records, delimiters, picker, out, error)) {
+    if (!seek_header(records, delimiters, stream, out, error)) {
         return false;
     }
     if (out->line == 0) {
@@ -351,7 +353,7 @@ bool table_header_find(struct record_reader *records, const char *delimiters,
     }
 
     out->dialect.is_padded = is_typed_with_spaces(records, out->dialect.delimiter);
-    return name_columns(records, picker, out, error) ||
+    return name_columns(records, stream->picker, out, error) ||
            error_prefix(error, "line %" PRIu64, out->line);
 }
 

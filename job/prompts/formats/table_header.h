@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "decoding/settings/settings.h"
-#include "job/prompts/field_picker.h"
 #include "job/prompts/formats/records.h"
+#include "job/prompts/prompt_stream.h"
 
 enum {
     TABLE_MAX_COLUMNS = 1000,
@@ -42,7 +42,7 @@ struct table_header {
  * `delimiters` or that of Excel's sep= line. It is left as the current record. The caller sets
  * `out->dialect.is_raw`. */
 bool table_header_find(struct record_reader *records, const char *delimiters,
-                       const struct field_picker *picker, struct table_header *out,
+                       const struct prompt_stream *stream, struct table_header *out,
                        struct error *error);
 
 void table_header_free(struct table_header *header);
