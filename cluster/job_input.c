@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "job/models/row_models.h"
 #include "job/numerics.h"
 #include "job/path.h"
 #include "job/points/point.h"
 #include "job/prompts/files/prompt_files.h"
-#include "job/resume.h"
+#include "job/row.h"
 #include "job/seal.h"
 #include "proto/framing.h"
 #include "results/export/destination.h"
@@ -16,13 +17,20 @@
 #include "store/heal/heal.h"
 #include "store/items.h"
 #include "store/reader.h"
+#include "store/update/replacement.h"
 
-/* Waits out a lock whose holder has gone silent. A live holder is an error. */
+/* Waits out a lock whose holder has gone silent, and settles an update that was cut short. A live
+ * holder is an error. */
 static bool await_folder(const char *folder, struct error *error)
 {
+    if (!folder_lock_is_present(folder) && !replacement_is_pending(folder)) {
+        return true;
+    }
+
     struct folder_lock *lock = folder_lock_take(folder, error);
+    bool ok = lock && replacement_settle(folder, error);
     folder_lock_release(lock);
-    return lock != NULL;
+    return ok;
 }
 
 /* A folder that cannot be read is reported when it is locked, unless it alone could name the job.
@@ -64,17 +72,20 @@ bool job_input_read_folder(struct job_input *input, struct job_overrides overrid
     }
 
     char *folder = path_resolve(out, NULL);
-    bool ok = destination_check_job_folder(folder, error) &&
-              (!will_run || !folder_lock_is_present(folder) || await_folder(folder, error));
+    bool ok =
+        destination_check_job_folder(folder, error) && (!will_run || await_folder(folder, error));
     if (ok && will_run) {
         input->diagnosis = diagnosis_make(folder);
     }
     ok = ok && read_stored(input, folder, overrides, error) &&
-         (!will_run || check_numerics(input, folder, error));
+         (!will_run || input->is_update || check_numerics(input, folder, error));
     free(folder);
 
-    return ok && (!input->stored ||
-                  job_resume_fill(input->spec, input->stored, overrides.prompts, error));
+    if (!ok || !input->stored) {
+        return ok;
+    }
+    return input->is_update ? job_resume_fill_edit(input->spec, input->stored, overrides, error)
+                            : job_resume_fill(input->spec, input->stored, overrides, error);
 }
 
 /* A second reading of the job's prompts, which begins only if a row is needed. */
@@ -114,12 +125,21 @@ static bool heal(const struct job_input *input, struct error *error)
     return ok;
 }
 
-/* Failed rows may have been mended in the file, if that is still there. */
+/* Rows may have been mended or edited in the file, if that is still there. */
 static bool reads_prompts(const struct job_input *input)
 {
     const struct job_spec *spec = input->spec;
     return !input->stored || job_resume_reads_prompts(spec) ||
-           (input->retry_failed && prompt_files_are_present(spec));
+           ((input->retry_failed || input->is_update) && prompt_files_are_present(spec));
+}
+
+static void note_stored_rows(const struct job_input *input)
+{
+    char *message = memory_format("%s is not a file here, so the update keeps the stored rows; "
+                                  "give --prompts for others",
+                                  job_spec_source(input->spec));
+    input->listener->note(input->listener->context, message);
+    free(message);
 }
 
 bool job_input_open_rows(struct job_input *input, struct error *error)
@@ -127,7 +147,11 @@ bool job_input_open_rows(struct job_input *input, struct error *error)
     if (!heal(input, error)) {
         return false;
     }
-    if (!reads_prompts(input)) {
+    input->spec->has_stored_rows = !reads_prompts(input);
+    if (input->spec->has_stored_rows) {
+        if (input->is_update && input->spec->prompts) {
+            note_stored_rows(input);
+        }
         return true;
     }
 
@@ -140,6 +164,7 @@ bool job_input_open_rows(struct job_input *input, struct error *error)
 static struct role_context role_context_of(const struct job_input *input)
 {
     return (struct role_context){.earlier = input->stored ? input->stored->seal : NULL,
+                                 .is_update = input->is_update,
                                  .hub = &input->listener->download};
 }
 
@@ -164,6 +189,7 @@ struct intake_options job_input_intake_options(const struct job_input *input)
         .rows_are_stored = input->reader == NULL,
         .retry_failed = input->retry_failed,
         .will_compute = true,
+        .updated_folder = input->is_update && input->stored ? input->spec->out : NULL,
     };
 }
 
@@ -178,6 +204,19 @@ static Sheaf__Row *read_stored_row(struct job_input *input, uint64_t index, stru
     return input->database ? items_get_row(input->database, index, error) : NULL;
 }
 
+/* A request without max_tokens got OpenAI's default when it was read, unless the job had its own.
+ */
+static bool check_stored_request(const struct job_input *input, const Sheaf__Row *row,
+                                 struct error *error)
+{
+    const struct job_spec *spec = input->spec;
+    bool gives_limit = job_spec_names(spec, "max_tokens") && !job_resume_filled(spec, "max_tokens");
+    return !input->is_update || !gives_limit || !row->request_url ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%s is a request, so a new max_tokens needs its file: give --prompts",
+                     row_place_of(row).text);
+}
+
 static bool next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
 {
     if (input->reader) {
@@ -188,7 +227,7 @@ static bool next_row(struct job_input *input, const Sheaf__Row **row, struct err
     sheaf__row__free_unpacked(input->row, NULL);
     input->row = is_at_end ? NULL : read_stored_row(input, input->row_count++, error);
     *row = input->row;
-    return is_at_end || input->row;
+    return is_at_end || (input->row && check_stored_request(input, input->row, error));
 }
 
 bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
@@ -216,6 +255,15 @@ const Sheaf__Row *job_input_find_row(struct job_input *input, const char *id, si
         }
     }
     return NULL;
+}
+
+void job_input_note_update(const struct job_input *input, const struct intake *intake)
+{
+    char *summary = intake_describe_update(intake);
+    if (summary) {
+        input->listener->note(input->listener->context, summary);
+    }
+    free(summary);
 }
 
 bool job_input_seal_row(struct job_input *input, const Sheaf__Row *row, struct error *error)

@@ -9,15 +9,17 @@
 #include "cluster/listener.h"
 #include "cluster/row_stats.h"
 #include "job/prompts/prompts.h"
+#include "job/resume.h"
 #include "job/spec.h"
 #include "store/heal/diagnosis.h"
 #include "store/intake/intake.h"
 
-/* The caller sets the first three members and zeroes the rest. Close it even after a failure. */
+/* The caller sets the first four members and zeroes the rest. Close it even after a failure. */
 struct job_input {
     struct job_spec *spec; /* owned */
     const struct listener *listener;
     bool retry_failed;
+    bool is_update; /* the job replaces the stored one, if there is one */
 
     struct diagnosis diagnosis;
     Sheaf__JobHeader *stored; /* NULL for a new job */
@@ -34,13 +36,6 @@ struct job_input {
     struct row_stats stats; /* of the rows that were read once it was sealed */
 };
 
-/* What will override the spec once the stored job has filled it in. A text is NULL for none. */
-struct job_overrides {
-    const char *out;
-    const char *model;
-    const char *prompts; /* a file, or the one prompt */
-};
-
 /* Fills in the spec from the job in its folder, if there is one. With `will_run`, a folder that
  * another run holds is an error, and damage is looked for. */
 bool job_input_read_folder(struct job_input *input, struct job_overrides overrides, bool will_run,
@@ -54,6 +49,9 @@ bool job_input_seal(struct job_input *input, struct error *error);
 
 /* For taking these rows into a store. It borrows from the input. */
 struct intake_options job_input_intake_options(const struct job_input *input);
+
+/* Tells the listener what a sealed intake keeps, if it is an update's. */
+void job_input_note_update(const struct job_input *input, const struct intake *intake);
 
 /* As prompt_reader_next. */
 bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error);

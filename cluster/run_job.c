@@ -3,6 +3,7 @@
 #include "cluster/signals.h"
 #include "daemon/service/state.h"
 #include "results/export/registry.h"
+#include "store/update/update.h"
 
 static bool is_told_to_stop(struct run_job *run)
 {
@@ -38,6 +39,37 @@ static struct item_order_options order_for(const struct cluster_options *cluster
     };
 }
 
+static bool take_rows(struct run_job *run, struct store *store, struct error *error)
+{
+    struct job_input *input = &run->input;
+    struct intake_options options = job_input_intake_options(input);
+    options.order = order_for(&run->cluster, input->header);
+
+    struct intake *intake = intake_begin(store, input->header, &options, error);
+    bool ok = intake && add_rows(run, intake, error);
+    if (ok && input->reader) {
+        intake_set_column_types(intake, prompt_reader_column_types(input->reader));
+    }
+    ok = ok && intake_seal(intake, error);
+
+    input->listener->progress_ended(input->listener->context);
+    if (ok) {
+        job_input_note_update(input, intake);
+    }
+    intake_free(intake);
+    return ok;
+}
+
+static bool update_job(struct run_job *run, struct error *error)
+{
+    struct store *edited = update_begin(run->store, error);
+    if (!edited || !take_rows(run, edited, error)) {
+        update_abandon(run->store, edited);
+        return false;
+    }
+    return update_finish(run->store, edited, error);
+}
+
 bool run_job_store_rows(struct run_job *run, struct error *error)
 {
     if (!scratch_open(&run->scratch, error)) {
@@ -51,18 +83,8 @@ bool run_job_store_rows(struct run_job *run, struct error *error)
         return false;
     }
     input->store = run->store;
-
-    struct intake_options options = job_input_intake_options(input);
-    options.order = order_for(&run->cluster, input->header);
-    struct intake *intake = intake_begin(run->store, input->header, &options, error);
-    bool ok = intake && add_rows(run, intake, error);
-    if (ok && input->reader) {
-        intake_set_column_types(intake, prompt_reader_column_types(input->reader));
-    }
-    ok = ok && intake_seal(intake, error);
-    intake_free(intake);
-    input->listener->progress_ended(input->listener->context);
-    return ok;
+    return input->is_update && input->stored ? update_job(run, error)
+                                             : take_rows(run, run->store, error);
 }
 
 bool run_job_compute(struct run_job *run, struct error *error)

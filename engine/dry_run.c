@@ -83,30 +83,16 @@ void engine_dry_run_close(struct engine_dry_run *dry_run)
     }
 }
 
-static size_t row_name_count(const Sheaf__Seal *seal)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < seal->n_models; i++) {
-        count += seal->models[i]->n_row_names;
-    }
-    for (size_t i = 0; i < seal->n_adapters; i++) {
-        count += seal->adapters[i]->n_row_names;
-    }
-    return count;
-}
-
 bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
 {
     const Sheaf__Seal *seal = dry_run->header->seal;
-    if (dry_run->models && row_name_count(dry_run->models->seal) == row_name_count(seal)) {
+    if (job_models_are_current(dry_run->models, seal)) {
         return true;
     }
 
     matcher_pool_free(dry_run->matchers);
     dry_run->matchers = NULL;
-    job_models_close(dry_run->models);
-    dry_run->models = job_models_inspect(seal, NULL, error);
-    if (!dry_run->models) {
+    if (!job_models_refresh(&dry_run->models, seal, error)) {
         return false;
     }
 

@@ -40,7 +40,7 @@ struct job_plan {
     size_t point_count;
 };
 
-static char *describe_for_result(const struct settings *settings)
+json_t *job_plan_effective_settings(const struct settings *settings)
 {
     json_t *changed = settings_changed_json(settings);
     json_object_del(changed, "n");
@@ -49,7 +49,12 @@ static char *describe_for_result(const struct settings *settings)
             json_object_del(changed, setting_at(i)->name);
         }
     }
+    return changed;
+}
 
+static char *describe_for_result(const struct settings *settings)
+{
+    json_t *changed = job_plan_effective_settings(settings);
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         const char *name = model_roles_name(settings, role);
         if (name && role != LANE_DRAFT) {

@@ -63,8 +63,11 @@ const char *job_plan_clash(const struct job_plan *plan, uint32_t point_id, const
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
                               const Sheaf__Row *row);
 
-/* A Result's `settings_json`, for the caller to free: the settings that differ from their baseline.
- * `n` is left out, so that results stay the same when a job grows by samples, and so are
- * the drafter's, which change no result. A model's name is its model_roles_label. */
+/* A new object of the settings that differ from their baseline. `n` is left out, so that results
+ * stay the same when a job grows by samples, and so are the drafter's, which change no result. */
+json_t *job_plan_effective_settings(const struct settings *settings);
+
+/* A Result's `settings_json`, for the caller to free: the effective settings, in which a model's
+ * name is its model_roles_label. */
 char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
                                const Sheaf__Row *row);

@@ -1,11 +1,13 @@
 #include "job/resume.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
 #include "job/format.h"
 #include "job/models/model_roles.h"
+#include "job/path.h"
 
 static const char stored_place[] = "the stored job";
 
@@ -67,11 +69,9 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
     }
 }
 
-bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
-                     struct error *error)
+static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
+                 struct error *error)
 {
-    spec->is_version_1 = job_is_version_1(stored->seal);
-
     json_t *job = stored->job_json ? json_loads(stored->job_json, JSON_ALLOW_NUL, NULL) : NULL;
     drop_replaced(job, spec, new_prompts);
 
@@ -89,6 +89,33 @@ bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, cons
     }
     json_decref(job);
     return ok;
+}
+
+bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored,
+                     struct job_overrides overrides, struct error *error)
+{
+    spec->is_version_1 = job_is_version_1(stored->seal);
+    return fill(spec, stored, overrides.prompts, error);
+}
+
+static bool is_model_of(const Sheaf__JobHeader *stored, const char *model)
+{
+    char *location = path_resolve_model(model, NULL);
+    char *name = path_settle_model(location);
+    bool is_same = strcmp(name, sealed_model_of_job(stored->seal)->name) == 0;
+    free(name);
+    free(location);
+    return is_same;
+}
+
+bool job_resume_fill_edit(struct job_spec *spec, const Sheaf__JobHeader *stored,
+                          struct job_overrides overrides, struct error *error)
+{
+    const char *model = overrides.model ? overrides.model : spec->model;
+    spec->is_version_1 = job_is_version_1(stored->seal) && (!model || is_model_of(stored, model));
+
+    bool is_whole = model && (overrides.prompts || spec->prompts || spec->prompt);
+    return is_whole || fill(spec, stored, overrides.prompts, error);
 }
 
 bool job_resume_filled(const struct job_spec *spec, const char *key)

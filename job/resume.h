@@ -7,10 +7,21 @@
 #include "job/spec.h"
 #include "sheaf.pb-c.h"
 
-/* Gives `spec` each key and setting of the stored job that it lacks. `new_prompts` is the
- * prompt file or the prompt that flags are going to give it, or NULL. */
-bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
-                     struct error *error);
+/* What will override the spec once the stored job has filled it in. A text is NULL for none. */
+struct job_overrides {
+    const char *out;
+    const char *model;
+    const char *prompts; /* a file, or the one prompt */
+};
+
+/* Gives `spec` each key and setting of the stored job that it lacks. */
+bool job_resume_fill(struct job_spec *spec, const Sheaf__JobHeader *stored,
+                     struct job_overrides overrides, struct error *error);
+
+/* The same for an update, unless the command names both its model and its prompts. It is then the
+ * whole job, so that a setting can be taken away. */
+bool job_resume_fill_edit(struct job_spec *spec, const Sheaf__JobHeader *stored,
+                          struct job_overrides overrides, struct error *error);
 
 /* Whether the spec's value for a key or a setting came from there. */
 bool job_resume_filled(const struct job_spec *spec, const char *key);

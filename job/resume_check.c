@@ -13,6 +13,7 @@
 #include "job/points/point_match.h"
 #include "job/render/chat.h"
 #include "job/row.h"
+#include "proto/framing.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
 
@@ -63,12 +64,6 @@ static void compare_model(const char *what, const char *kind, const Sheaf__Seale
     }
 }
 
-static const char *followed_fingerprint(const Sheaf__Seal *seal)
-{
-    bool follows = seal->follows_adapter && seal->n_adapters > 0;
-    return or_none(follows ? seal->adapters[JOB_OWN_ADAPTER]->fingerprint : NULL);
-}
-
 static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct buffer *changes)
 {
     compare_text("backend", was->numerics->backend, now->numerics->backend, changes);
@@ -81,7 +76,8 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
                       now->models[JOB_TARGET_MODEL], changes);
     }
 
-    if (strcmp(followed_fingerprint(was), followed_fingerprint(now)) != 0) {
+    if (strcmp(sealed_model_followed_fingerprint(was), sealed_model_followed_fingerprint(now)) !=
+        0) {
         buffer_append_string(next_phrase(changes),
                              "the adapter that gives its tokenizer and chat template has changed");
     }
@@ -232,24 +228,41 @@ static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
     return was_automatic == is_automatic && has_sampling(was) == has_sampling(now);
 }
 
-bool resume_check_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
-                         struct resume_check *out, struct error *error)
+static bool compare_headers(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
+                            struct resume_check *out, struct buffer *changes, struct error *error)
 {
     *out = (struct resume_check){0};
     if (!stored->seal || !stored->seal->job_id || !stored->seal->numerics) {
         return error_set(error, ERROR_BAD_INPUT, "the stored job's header has no seal");
     }
 
-    struct buffer changes = {0};
-    compare_seals(stored->seal, fresh->seal, &changes);
-    compare_limit(stored->seal->row_count, fresh->job_json, &changes);
+    compare_seals(stored->seal, fresh->seal, changes);
+    compare_limit(stored->seal->row_count, fresh->job_json, changes);
     out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
-    bool ok = compare_points(stored, fresh, out, &changes, error);
+    return compare_points(stored, fresh, out, changes, error);
+}
 
+char *resume_check_describe(const Sheaf__JobHeader *stored, const Sheaf__JobHeader *fresh)
+{
+    struct error error;
+    struct resume_check check;
+    struct buffer changes = {0};
+    Sheaf__JobHeader *copy = framing_copy(&fresh->base);
+    if (!compare_headers(stored, copy, &check, &changes, &error)) {
+        buffer_append_string(next_phrase(&changes), error.message);
+    }
+    sheaf__job_header__free_unpacked(copy, NULL);
+    return changes.size > 0 ? buffer_take(&changes) : NULL;
+}
+
+bool resume_check_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
+                         struct resume_check *out, struct error *error)
+{
+    struct buffer changes = {0};
+    bool ok = compare_headers(stored, fresh, out, &changes, error);
     if (ok && changes.size > 0) {
         ok = error_set(error, ERROR_BAD_INPUT,
-                       "the job has changed since it began: %s. Undo that, or choose another --out",
-                       changes.data);
+                       "the job has changed since it began: %s. " RESUME_ADVICE, changes.data);
     }
     buffer_free(&changes);
 
@@ -276,8 +289,7 @@ static bool check_same_settings(const struct job_plan *stored, const struct job_
     char *now = job_plan_result_settings(fresh, point_id, row);
     bool ok = strcmp(was, now) == 0 ||
               error_set(error, ERROR_BAD_INPUT,
-                        "%s had the settings %s, and would now have %s; undo that, or "
-                        "choose another --out",
+                        "%s had the settings %s, and would now have %s. " RESUME_ADVICE,
                         row_place_of(row).text, was, now);
     free(was);
     free(now);
@@ -290,8 +302,7 @@ bool resume_check_row(const struct job_plan *stored, const struct job_plan *fres
     bool was_conversation = job_plan_is_conversation(stored, row);
     if (was_conversation != job_plan_is_conversation(fresh, row)) {
         return error_set(error, ERROR_BAD_INPUT,
-                         "%s was read %s chat, and now would not be; undo that, or "
-                         "choose another --out",
+                         "%s was read %s chat, and now would not be. " RESUME_ADVICE,
                          row_place_of(row).text, was_conversation ? "with" : "without");
     }
 
@@ -299,10 +310,10 @@ bool resume_check_row(const struct job_plan *stored, const struct job_plan *fres
         const char *was = job_plan_clash(stored, id, row);
         const char *now = job_plan_clash(fresh, id, row);
         if (strcmp(or_none(was), or_none(now)) != 0) {
-            return error_set(error, ERROR_BAD_INPUT,
-                             "%s has its own %s, so the job cannot %s to sweep that; "
-                             "choose another --out",
-                             row_place_of(row).text, now ? now : was, now ? "begin" : "cease");
+            return error_set(
+                error, ERROR_BAD_INPUT,
+                "%s has its own %s, so the job cannot %s to sweep that. " RESUME_ADVICE,
+                row_place_of(row).text, now ? now : was, now ? "begin" : "cease");
         }
 
         struct error cause;
@@ -310,8 +321,7 @@ bool resume_check_row(const struct job_plan *stored, const struct job_plan *fres
         if (row->settings_json && !can_run(fresh, id, row, &cause) &&
             can_run(stored, id, row, &ignored)) {
             return error_set(error, ERROR_BAD_INPUT,
-                             "%s; so the job cannot grow that way: choose another --out",
-                             cause.message);
+                             "%s; so the job cannot grow that way. " RESUME_ADVICE, cause.message);
         }
         if (!check_same_settings(stored, fresh, id, row, error)) {
             return false;

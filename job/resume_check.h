@@ -7,6 +7,10 @@
 #include "job/plan.h"
 #include "sheaf.pb-c.h"
 
+/* How a refusal ends. */
+#define RESUME_ADVICE                                                                              \
+    "Undo that, give --update to compute only what changed, or choose another --out"
+
 struct resume_check {
     bool may_change_rows; /* so each must pass resume_check_row */
     bool new_names;       /* some stored point has another name */
@@ -21,6 +25,9 @@ struct resume_check {
  * seal of `fresh` need not have its rows yet. */
 bool resume_check_accept(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                          struct resume_check *out, struct error *error);
+
+/* What resume_check_accept would refuse, as phrases to free(); NULL if nothing. */
+char *resume_check_describe(const Sheaf__JobHeader *stored, const Sheaf__JobHeader *fresh);
 
 /* For each stored row of a job with `may_change_rows`: refuses a row whose stored results would no
  * longer hold. It may have its own value for a setting that a point has begun or ceased to sweep,

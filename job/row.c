@@ -64,6 +64,13 @@ struct hash row_hash(const Sheaf__Row *row)
     return add_string(hash, 8, row->error ? row->error->code : NULL);
 }
 
+bool row_has_default_id(const Sheaf__Row *row)
+{
+    char number[sizeof "18446744073709551615"];
+    snprintf(number, sizeof number, "%" PRIu64, row->index);
+    return strcmp(row->id, number) == 0;
+}
+
 struct row_place row_place_of(const Sheaf__Row *row)
 {
     struct row_place place;

@@ -18,6 +18,9 @@ enum {
  * and how its file was saved do not count. Stored jobs hold these, so they must never change. */
 struct hash row_hash(const Sheaf__Row *row);
 
+/* Whether its id is its number, as for a row that gives none. */
+bool row_has_default_id(const Sheaf__Row *row);
+
 /* Where the row is, for messages: "line 7" or, in a job of several files, "b.jsonl: line 7". */
 struct row_place {
     char text[512];

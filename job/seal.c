@@ -39,9 +39,9 @@ static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *e
     seal->numerics = numerics;
     seal->chat = job_chat_create(spec);
 
-    if (!earlier) {
+    if (!earlier && !spec->is_version_1) {
         seal->defaults = defaults_create();
-    } else if (earlier->defaults) {
+    } else if (earlier && earlier->defaults) {
         seal->defaults = framing_copy(&earlier->defaults->base);
     }
 
@@ -102,13 +102,15 @@ static bool add_defaults(const struct job_spec *spec, const struct role_context 
         chat_turns_find(models->chat_template, models->tokenizer, json_string_value(bos));
     struct chat_evidence evidence = {.models = models, .turns = &turns};
 
+    const Sheaf__Seal *resumed = role_context_resumed(context);
+    bool decides = !resumed && !job_is_version_1(seal);
     bool ok = job_chat_check(spec, &evidence, error) &&
-              (context->earlier || defaults_add_model(seal->defaults, models, &turns,
-                                                      &evidence.end_token_closes_turn, error));
+              (!decides || defaults_add_model(seal->defaults, models, &turns,
+                                              &evidence.end_token_closes_turn, error));
     bool leaves_chat_open = !spec->asks_for_chat && !spec->forbids_chat;
-    if (leaves_chat_open && context->earlier) {
-        job_chat_keep_decision(seal->chat, context->earlier);
-    } else if (leaves_chat_open) {
+    if (leaves_chat_open && resumed) {
+        job_chat_keep_decision(seal->chat, resumed);
+    } else if (leaves_chat_open && decides) {
         job_chat_decide(seal->chat, &evidence);
     }
     if (seal->defaults) {
@@ -154,7 +156,7 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct role_contex
     sheaf__job_header__init(header);
     header->sheaf_version = memory_copy_string(SHEAF_VERSION);
     header->job_json = describe_job(spec);
-    header->seal = begin_seal(spec, roles.earlier);
+    header->seal = begin_seal(spec, role_context_resumed(&roles));
     header->has_format_version = true;
     header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
 

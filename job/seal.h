@@ -8,7 +8,7 @@
 
 /* Opens the job's models, downloading them if need be, and checks them and the settings against
  * each other. `spec` has passed job_spec_check. `context` may be NULL, and its `seal` is ignored.
- * With an `earlier` seal, the job keeps the defaults, and the versions of format and numerics,
+ * A job that resumes an `earlier` seal keeps the defaults, and the versions of format and numerics,
  * that it began with.
  *
  * The header has a new random job id. It lacks the totals, and the count, hash and models of the

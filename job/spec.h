@@ -45,6 +45,7 @@ struct job_spec {
 
     /* It goes on from a stored job of format version 1, whose rows are read as they were then. */
     bool is_version_1;
+    bool has_stored_rows; /* they come from a stored job, and `prompts` is not read */
 
     json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */

@@ -66,6 +66,13 @@ bool database_fail_damaged(const struct database *database, struct error *error)
                      database->path);
 }
 
+static bool has_moved(const struct database *database)
+{
+    int is_moved = 0;
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_HAS_MOVED, &is_moved);
+    return is_moved != 0;
+}
+
 static bool fail(const struct database *database, int status, struct error *error)
 {
     /* Sheaf breaks no constraint unless the tables disagree with each other, and its statements are
@@ -78,6 +85,10 @@ static bool fail(const struct database *database, int status, struct error *erro
     int detail = status == SQLITE_READONLY ? sqlite3_extended_errcode(database->connection) : 0;
     if (detail == SQLITE_READONLY_DBMOVED) {
         return error_set(error, ERROR_DAMAGED, "%s was removed or replaced while in use",
+                         database->path);
+    }
+    if (detail == SQLITE_READONLY_ROLLBACK && has_moved(database)) {
+        return error_set(error, ERROR_SYSTEM, "%s was replaced while it was being read: try again",
                          database->path);
     }
     if (detail == SQLITE_READONLY_ROLLBACK) {
@@ -212,9 +223,15 @@ static struct database *open_sealed(const char *folder, struct error *error)
         return NULL;
     }
 
-    /* Where locks fail between hosts, a live writer's journal looks like one left by a crash. */
-    struct database *database = database_open(
-        folder, folder_lock_is_present(folder) ? DATABASE_READ : DATABASE_RECOVER, error);
+    /* Where locks fail between hosts, a live writer's journal looks like one left by a crash. So
+     * does the journal of a job.db that has replaced this one, which is why a reader recovers only
+     * now. */
+    if (file_exists_in(folder, DATABASE_FILE "-journal") && !folder_lock_is_present(folder)) {
+        struct error ignored;
+        database_close(database_open(folder, DATABASE_RECOVER, &ignored));
+    }
+
+    struct database *database = database_open(folder, DATABASE_READ, error);
     if (database != NULL && database->was_blank) {
         error_set(error, ERROR_BAD_INPUT, "%s holds no job yet: its prompts have not all been read",
                   folder);

@@ -29,6 +29,10 @@ struct store {
     struct item_cursor cursor;
 };
 
+/* Between these two the store holds only its folder, so that job.db can be replaced. */
+void store_close_database(struct store *store);
+bool store_open_database(struct store *store, struct error *error);
+
 /* Takes up what an intake has committed. */
 bool store_reload(struct store *store, struct error *error);
 

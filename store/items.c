@@ -70,9 +70,24 @@ bool items_get_row_summary(struct database *database, uint64_t index, struct row
     return query_end(&query, error);
 }
 
-bool items_put_layout(struct database *database, const struct item_run *runs, size_t run_count,
+void item_runs_add(struct item_runs *list, struct item_run run)
+{
+    struct item_run *last = list->count > 0 ? &list->runs[list->count - 1] : NULL;
+    if (last != NULL && last->point_id == run.point_id &&
+        last->first_sample + last->item_count * last->samples_per_item == run.first_sample) {
+        last->item_count += run.item_count;
+        return;
+    }
+
+    list->runs = memory_grow(list->runs, &list->capacity, list->count + 1, sizeof run);
+    list->runs[list->count++] = run;
+}
+
+bool items_put_layout(struct database *database, const struct item_runs *list, size_t first,
                       struct item_layout *out, struct error *error)
 {
+    const struct item_run *runs = list->runs + first;
+    size_t run_count = size_min(list->count - first, SPAN_MAX_RUNS);
     *out = (struct item_layout){0};
     for (size_t i = 0; i < run_count; i++) {
         out->item_count += runs[i].item_count;

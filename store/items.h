@@ -1,6 +1,6 @@
 /* Rows, and the item numbers that stand for their work.
  *
- * The items that one intake gives a row are consecutive, and are stored as one span. A span's
+ * Consecutive items of one row are stored as a span, and most rows have only one. A span's
  * layout says which point and samples each of them is; most rows share one layout. */
 #pragma once
 
@@ -20,6 +20,20 @@ struct item_run {
     uint32_t first_sample;
     uint32_t item_count;
     uint32_t samples_per_item;
+};
+
+/* Zero-initialised is empty. */
+struct item_runs {
+    struct item_run *runs;
+    size_t count;
+    size_t capacity;
+};
+
+/* A run that continues the last one is joined to it. */
+void item_runs_add(struct item_runs *list, struct item_run run);
+
+enum {
+    SPAN_MAX_RUNS = 4096 /* finding an item takes a walk through its span's runs */
 };
 
 /* Stores the row, in place of any with its index. */
@@ -42,8 +56,8 @@ struct item_layout {
     uint64_t item_count;
 };
 
-/* Finds the layout of these runs, or stores it. */
-bool items_put_layout(struct database *database, const struct item_run *runs, size_t run_count,
+/* Finds or stores the layout of one span: the runs from `first`, and SPAN_MAX_RUNS at most. */
+bool items_put_layout(struct database *database, const struct item_runs *list, size_t first,
                       struct item_layout *out, struct error *error);
 
 /* Gives the row a span of new items, and counts them in `progress`. */

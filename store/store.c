@@ -15,6 +15,7 @@
 #include "store/internal.h"
 #include "store/results_writer.h"
 #include "store/status.h"
+#include "store/update/replacement.h"
 
 /* The snapshot is a convenience, so failing to write it fails nothing else. */
 static void write_snapshot(const struct store *store, bool is_held)
@@ -113,6 +114,25 @@ static bool check_results_file_is_own(const struct store *store, struct error *e
     return is_own || fail_name_taken(store, RESULTS_FILE, "of another job", error);
 }
 
+bool store_open_database(struct store *store, struct error *error)
+{
+    store->database = database_open(store->folder, DATABASE_WRITE, error);
+    if (store->database == NULL) {
+        return false;
+    }
+    if (database_was_blank(store->database)) {
+        return check_names_are_free(store, error);
+    }
+    return store_reload(store, error) && check_results_file_is_own(store, error);
+}
+
+void store_close_database(struct store *store)
+{
+    forget_job(store);
+    database_close(store->database);
+    store->database = NULL;
+}
+
 static bool take_folder(struct store *store, struct error *error)
 {
     if (file_exists(store->folder) && !file_is_folder(store->folder)) {
@@ -123,18 +143,8 @@ static bool take_folder(struct store *store, struct error *error)
     }
 
     store->lock = folder_lock_take(store->folder, error);
-    if (store->lock == NULL) {
-        return false;
-    }
-
-    store->database = database_open(store->folder, DATABASE_WRITE, error);
-    if (store->database == NULL) {
-        return false;
-    }
-    if (database_was_blank(store->database)) {
-        return check_names_are_free(store, error);
-    }
-    return store_reload(store, error) && check_results_file_is_own(store, error);
+    return store->lock != NULL && replacement_settle(store->folder, error) &&
+           store_open_database(store, error);
 }
 
 struct store *store_open(const char *folder, struct error *error)

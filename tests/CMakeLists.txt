@@ -89,6 +89,7 @@ add_test(NAME test_deferred_engine COMMAND test_deferred_engine cancelled_*
 add_executable(load_workers tools/load_workers.c)
 target_link_libraries(load_workers PRIVATE sheaf_worker)
 add_library(stall_disk MODULE tools/stall_disk.c)
+add_library(kill_at_step MODULE tools/kill_at_step.c)
 add_library(no_locks MODULE tools/no_locks.c)
 add_library(granted_locks MODULE tools/granted_locks.c)
 add_library(emulated_exec MODULE tools/emulated_exec.c)

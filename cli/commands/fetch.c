@@ -9,10 +9,12 @@
 #include "cluster/client/job_download.h"
 #include "results/export/destination.h"
 
-static const struct flag out_flag = {"out", "DIR",
-                                     "the job folder to make, or to bring up to date"};
+static const struct flag flags[] = {
+    {"out", "DIR", "the job folder to make, or to bring up to date"},
+    {"update", NULL, "replace another job in that folder, which `sheaf restore` brings back"},
+};
 
-static const struct flag_group group = {.title = "Flags", .flags = &out_flag, .count = 1};
+static const struct flag_group group = FLAG_GROUP("Flags", flags);
 
 static int run(const struct arguments *arguments)
 {
@@ -26,11 +28,12 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
+    struct download_target target = {folder, arguments_switch(arguments, "update")};
     struct client client;
     struct totals totals;
     struct terminal_listener display;
     bool ok = network_flags_open_client(arguments, &client, &error) &&
-              job_download(&client, arguments->operand, folder, terminal_listener_start(&display),
+              job_download(&client, arguments->operand, target, terminal_listener_start(&display),
                            &totals, &error);
     client_close(&client);
     if (!ok) {

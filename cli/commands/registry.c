@@ -2,6 +2,7 @@
 
 extern const struct command command_run;
 extern const struct command command_check;
+extern const struct command command_restore;
 extern const struct command command_explain;
 extern const struct command command_pull;
 extern const struct command command_export;
@@ -24,6 +25,7 @@ extern const struct command command_child;
 static const struct command *const commands[] = {
     &command_run,
     &command_check,
+    &command_restore,
     &command_explain,
     &command_pull,
     &command_export,

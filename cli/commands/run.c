@@ -55,7 +55,7 @@ static bool compute(struct run *run, struct error *error)
     run->at_start = store_totals(job->store);
     if (store_is_complete(job->store)) {
         terminal_say("nothing is left to compute");
-    } else if (run->at_start.done > run->at_start.failed) {
+    } else if (run->at_start.done > run->at_start.failed && !job->input.is_update) {
         terminal_say("resuming: %" PRIu64 " of %" PRIu64 " results are stored", run->at_start.done,
                      run->at_start.total);
     }
@@ -203,11 +203,13 @@ const struct command command_run = {
     .name = "run",
     .summary = "run a job to its end, or resume it",
     .description = "Generates text for every prompt, and stores it in the folder that --out names. "
-                   "The same command again, or --out alone, resumes the job. Without --out, it "
+                   "The same command again, or --out alone, resumes the job. With --update, an "
+                   "edited job replaces it, and only what changed is computed. Without --out, it "
                    "prints the text and keeps nothing.",
     .example = "sheaf run --model openai-community/gpt2 --prompt 'Once upon a time'\n"
                "sheaf run job.cfg --workers 2 --out runs/first\n"
                "sheaf run --out runs/first\n"
+               "sheaf run --out runs/first --update --max-tokens 512\n"
                "mpirun -n 4 --bind-to none sheaf run job.cfg --out runs/first",
     .operand = "[JOB.cfg]",
     .groups = {&job_flags, &setting_flags, &run_flags, &worker_flags, &listen_flags},

@@ -1,5 +1,6 @@
 /* sheaf submit: hands a job to a daemon, and may wait for its end. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -24,6 +25,9 @@ enum {
 static const struct flag flags[] = {
     {"wait", NULL, "wait for the job's end and, with --out, fetch it"},
     {"priority", "N", "higher goes first, and equals share the workers (default: 0)"},
+    {"update", "ID",
+     "this job is an edit of that one: compute only what changed, and cancel that one if it is "
+     "unfinished"},
     {"tag", "TEXT", "a label; the same job under another tag is a new job"},
 };
 
@@ -31,21 +35,55 @@ static const struct flag_group group = FLAG_GROUP("Submit flags", flags);
 
 struct submit {
     struct job_spec *spec;
-    Sheaf__Request request;
+    Sheaf__JobHeader *updated; /* NULL without --update */
+    json_t *updated_status;
+    struct submit_options options;
     struct client client;
     struct submit_reply reply;
 };
 
+/* An edited job has the tag and the priority of the one that it updates, unless it is given others.
+ */
+static bool find_updated(struct submit *submit, const struct arguments *arguments,
+                         struct error *error)
+{
+    const char *id = arguments_text(arguments, "update");
+    if (!id) {
+        return true;
+    }
+    if (!network_flags_open_client(arguments, &submit->client, error) ||
+        !(submit->updated_status = client_status(&submit->client, id, error))) {
+        return false;
+    }
+
+    struct submit_options *options = &submit->options;
+    const json_t *status = submit->updated_status;
+    options->updated_job_id = client_text(status, "id");
+    if (!arguments_text(arguments, "tag")) {
+        options->tag = client_text(status, "tag");
+    }
+    if (!options->request.has_priority) {
+        options->request.has_priority = true;
+        options->request.priority =
+            (int32_t)json_integer_value(json_object_get(status, "priority"));
+    }
+
+    submit->updated = job_download_header(&submit->client, options->updated_job_id, error);
+    return submit->updated != NULL;
+}
+
 static bool send_job(struct submit *submit, const struct arguments *arguments, struct error *error)
 {
-    submit->request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
-    if (!network_flags_read_priority(arguments, &submit->request, error) ||
-        !(submit->spec = job_flags_read(arguments, error)) ||
+    const char *tag = arguments_text(arguments, "tag");
+    submit->options.tag = tag ? tag : "";
+    submit->options.request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
+    if (!network_flags_read_priority(arguments, &submit->options.request, error) ||
+        !find_updated(submit, arguments, error) ||
+        !(submit->spec = job_flags_read(arguments, submit->updated, error)) ||
         !destination_check_job_folder(submit->spec->out, error)) {
         return false;
     }
 
-    const char *tag = arguments_text(arguments, "tag");
     struct download_display display;
     struct hub_options download = download_display_start(&display);
     struct prompt_listener listener = {.warn = terminal_warn, .download = &download};
@@ -54,9 +92,10 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
         /* Only the daemon will know whether the model is tuned for chat. */
         prompt_reader_expect_chat(reader);
     }
-    bool ok = reader && network_flags_open_client(arguments, &submit->client, error) &&
-              job_upload(&submit->client, submit->spec, reader, tag ? tag : "", submit->request,
-                         &submit->reply, error);
+    bool ok =
+        reader &&
+        (submit->updated || network_flags_open_client(arguments, &submit->client, error)) &&
+        job_upload(&submit->client, submit->spec, reader, &submit->options, &submit->reply, error);
     prompt_reader_close(reader);
     download_display_stop(&display);
     return ok;
@@ -85,9 +124,10 @@ static bool tell_of_known_job(struct submit *submit, struct error *error)
     bool ok = true;
     Sheaf__Request change = client_request(SHEAF__REQUEST__VERB__VERB_RESUME, id);
     change.priority = (int32_t)json_integer_value(json_object_get(status, "priority"));
-    if (submit->request.has_priority && !has_ended(status)) {
+    const Sheaf__Request *request = &submit->options.request;
+    if (request->has_priority && !has_ended(status)) {
         change.has_priority = true;
-        change.priority = submit->request.priority;
+        change.priority = request->priority;
         ok = client_ask(&submit->client, change, error) != NULL;
     }
     if (ok) {
@@ -96,6 +136,29 @@ static bool tell_of_known_job(struct submit *submit, struct error *error)
     }
     json_decref(status);
     return ok;
+}
+
+/* An edit may lead back to a job that an earlier update cancelled. Neither request changes a job
+ * that is complete. */
+static bool take_place_of_updated(struct submit *submit, struct error *error)
+{
+    const char *id = submit->reply.job_id.digits;
+    const char *earlier = submit->options.updated_job_id;
+    if (submit->reply.update_summary) {
+        terminal_say("%s", submit->reply.update_summary);
+    }
+
+    Sheaf__Request resume = client_request(SHEAF__REQUEST__VERB__VERB_RESUME, id);
+    if (submit->reply.was_known && !client_ask(&submit->client, resume, error)) {
+        return false;
+    }
+    if (strcmp(id, earlier) == 0) {
+        return true;
+    }
+
+    terminal_say("job %s is no longer run, and keeps its results until it is removed", earlier);
+    Sheaf__Request cancel = client_request(SHEAF__REQUEST__VERB__VERB_CANCEL, earlier);
+    return client_ask(&submit->client, cancel, error) != NULL;
 }
 
 struct watch {
@@ -162,20 +225,26 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     if (submit->reply.header) {
         defaults_display_say(submit->reply.header, submit->spec, NULL);
     }
+    if (submit->updated && !take_place_of_updated(submit, error)) {
+        return command_fail(error);
+    }
     if (submit->reply.was_known && !tell_of_known_job(submit, error)) {
         return command_fail(error);
     }
     if (!waits) {
         if (out) {
-            terminal_say("`sheaf fetch %s --out %s` gets the results", id, out);
+            terminal_say("`sheaf fetch %s --out %s%s` gets the results", id, out,
+                         submit->updated ? " --update" : "");
         }
         return STATUS_DONE;
     }
 
+    struct download_target target = {out, submit->updated != NULL};
     struct totals totals;
     struct terminal_listener display;
-    bool ok = (!out || job_download_check(id, out, error)) && await_end(submit, &totals, error) &&
-              (!out || job_download(&submit->client, id, out, terminal_listener_start(&display),
+    bool ok = (!out || job_download_check(id, target, error)) &&
+              await_end(submit, &totals, error) &&
+              (!out || job_download(&submit->client, id, target, terminal_listener_start(&display),
                                     &totals, error));
     if (!ok) {
         return command_fail(error);
@@ -198,6 +267,9 @@ static int run(const struct arguments *arguments)
 
     client_close(&submit.client);
     sheaf__job_header__free_unpacked(submit.reply.header, NULL);
+    sheaf__job_header__free_unpacked(submit.updated, NULL);
+    json_decref(submit.updated_status);
+    free(submit.reply.update_summary);
     job_spec_free(submit.spec);
     return status;
 }
@@ -208,7 +280,8 @@ const struct command command_submit = {
     .description = "The rows are uploaded; the daemon and its workers open the model themselves. "
                    "The same job again gives the same id, and makes no second job.",
     .example = "sheaf submit job.cfg --connect tcp://127.0.0.1:7070\n"
-               "sheaf submit job.cfg --priority 5 --wait --out runs/first",
+               "sheaf submit job.cfg --priority 5 --wait --out runs/first\n"
+               "sheaf submit job.cfg --update 3f9a",
     .operand = "[JOB.cfg]",
     .groups = {&job_flags, &setting_flags, &group, &connect_flags, &client_flags},
     .run = run,

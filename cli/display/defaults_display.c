@@ -132,7 +132,7 @@ static void list_stored(const struct job_spec *spec, json_t *values, struct buff
         }
 
         /* Its rows are the stored ones, whatever is in that file now. */
-        if (strcmp(key, "prompts") == 0 && !job_resume_reads_prompts(spec)) {
+        if (strcmp(key, "prompts") == 0 && spec->has_stored_rows) {
             buffer_append_format(out, "%sits rows", out->size > 0 ? ", " : "");
         } else {
             char *text = json_to_text(value);

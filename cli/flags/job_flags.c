@@ -225,10 +225,26 @@ static bool apply_flags(const struct arguments *arguments, struct job_spec *spec
     return ok;
 }
 
-struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error)
+static struct job_overrides overrides_of(const struct arguments *arguments)
+{
+    const char *prompts = arguments_text(arguments, "prompts");
+    return (struct job_overrides){
+        .out = arguments_text(arguments, "out"),
+        .model = arguments_text(arguments, "model"),
+        .prompts = prompts ? prompts : arguments_text(arguments, "prompt"),
+    };
+}
+
+struct job_spec *job_flags_read(const struct arguments *arguments, const Sheaf__JobHeader *updated,
+                                struct error *error)
 {
     struct job_spec *spec = job_spec_create();
-    if (!read_job_file(arguments, spec, error) || !apply_flags(arguments, spec, error)) {
+    bool ok = read_job_file(arguments, spec, error) &&
+              (!updated || job_resume_fill_edit(spec, updated, overrides_of(arguments), error));
+
+    /* A daemon seals every job in the current format. */
+    spec->is_version_1 = false;
+    if (!ok || !apply_flags(arguments, spec, error)) {
         job_spec_free(spec);
         return NULL;
     }
@@ -240,14 +256,11 @@ bool job_flags_open_input(const struct arguments *arguments, bool will_run, stru
 {
     input->spec = job_spec_create();
     input->retry_failed = arguments_switch(arguments, "retry-failed");
+    input->is_update = arguments_switch(arguments, "update");
 
-    const char *prompts = arguments_text(arguments, "prompts");
-    struct job_overrides overrides = {
-        .out = arguments_text(arguments, "out"),
-        .model = arguments_text(arguments, "model"),
-        .prompts = prompts ? prompts : arguments_text(arguments, "prompt"),
-    };
     return read_job_file(arguments, input->spec, error) &&
-           job_input_read_folder(input, overrides, will_run, error) &&
-           apply_flags(arguments, input->spec, error) && job_input_open_rows(input, error);
+           job_input_read_folder(input, overrides_of(arguments), will_run, error) &&
+           apply_flags(arguments, input->spec, error) &&
+           (input->spec->out || arguments_refuse(arguments, "update", "without --out", error)) &&
+           job_input_open_rows(input, error);
 }

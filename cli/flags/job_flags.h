@@ -10,8 +10,10 @@ extern const struct flag_group job_flags;
 extern const struct flag_group setting_flags;
 
 /* The job file that the first operand names, if there is one, overridden by the flags of those two
- * groups, and checked with job_spec_check. Free it with job_spec_free. */
-struct job_spec *job_flags_read(const struct arguments *arguments, struct error *error);
+ * groups, and checked with job_spec_check. Free it with job_spec_free. `updated` is NULL,
+ * or the header of a daemon's job that this one is an edit of. */
+struct job_spec *job_flags_read(const struct arguments *arguments, const Sheaf__JobHeader *updated,
+                                struct error *error);
 
 /* The same, for a command that also reads the job's folder. It fills `input`, which is zeroed but
  * for its listener. `will_run` is as for job_input_read_folder. */

@@ -13,6 +13,7 @@ enum {
 
 static const struct flag flags[] = {
     {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
+    {"update", NULL, "replace the job in --out with this one, and compute only what changed"},
     {"retry-failed", NULL, "run failed rows again, and accept repaired text for them"},
     {"require-out", NULL, "refuse a job without --out, for a script that stops and resumes it"},
     {"lease-seconds", "N",

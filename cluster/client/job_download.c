@@ -12,10 +12,12 @@
 #include "daemon/service/state.h"
 #include "job/format.h"
 #include "job/row_check.h"
+#include "proto/framing.h"
 #include "store/heal/heal.h"
 #include "store/intake/intake.h"
 #include "store/intake/retry.h"
 #include "store/status.h"
+#include "store/update/update.h"
 
 /* Holds the offset at which the next fetch resumes. Without it, a fetch starts at 0. */
 #define OFFSET_FILE "fetch.place"
@@ -81,22 +83,42 @@ static bool next_row(void *context, const Sheaf__Row **row, struct error *error)
     return *row ? row_check(*row, rows->count++, error) : fail_malformed(rows->download, error);
 }
 
-static bool fetch_rows(struct download *download, struct error *error)
+/* The first page of rows, which has the header. */
+static const Sheaf__Reply *ask_for_header(struct download *download, struct error *error)
 {
     const Sheaf__Reply *reply = ask(download, SHEAF__REQUEST__VERB__VERB_FETCH_ROWS, 0, error);
     if (!reply) {
-        return false;
+        return NULL;
     }
     const Sheaf__JobHeader *header = reply->header;
     if (header && !job_check_format(header, error)) {
-        return error_prefix(error, "%s", download->client->endpoint);
+        error_prefix(error, "%s", download->client->endpoint);
+        return NULL;
     }
     if (!header || !header->seal || !header->seal->job_id || !header->seal->numerics ||
         header->seal->n_models == 0) {
-        return fail_malformed(download, error);
+        fail_malformed(download, error);
+        return NULL;
+    }
+    return reply;
+}
+
+Sheaf__JobHeader *job_download_header(struct client *client, const char *job_id,
+                                      struct error *error)
+{
+    struct download download = {.client = client, .job_id = job_id};
+    const Sheaf__Reply *reply = ask_for_header(&download, error);
+    return reply ? framing_copy(&reply->header->base) : NULL;
+}
+
+static bool fetch_rows(struct download *download, struct error *error)
+{
+    const Sheaf__Reply *reply = ask_for_header(download, error);
+    if (!reply) {
+        return false;
     }
 
-    Sheaf__JobHeader bare = *header;
+    Sheaf__JobHeader bare = *reply->header;
     bare.totals = NULL;
     struct intake *intake =
         intake_begin(download->store, &bare, &(struct intake_options){0}, error);
@@ -180,23 +202,32 @@ static uint64_t read_offset(const char *path)
 
 static bool fail_another_job(const char *folder, struct error *error)
 {
-    return error_set(error, ERROR_BAD_INPUT, "%s holds another job; choose another --out", folder);
+    return error_set(
+        error, ERROR_BAD_INPUT,
+        "%s holds another job; choose another --out, or replace it with `fetch --update`", folder);
 }
 
-bool job_download_check(const char *job_id, const char *folder, struct error *error)
+bool job_download_check(const char *job_id, struct download_target target, struct error *error)
 {
+    const char *folder = target.folder;
     struct error ignored;
     json_t *status = status_read(folder, &ignored);
     const json_t *seal = json_object_get(json_object_get(status, "header"), "seal");
-    bool is_another = seal && strcmp(client_text(seal, "job_id"), job_id) != 0;
+    bool is_another = seal && !target.is_update && strcmp(client_text(seal, "job_id"), job_id) != 0;
     json_decref(status);
     return is_another ? fail_another_job(folder, error) : state_check_outside(folder, error);
+}
+
+static bool holds_another_job(const struct download *download)
+{
+    const Sheaf__JobHeader *header = store_header(download->store);
+    return header && strcmp(header->seal->job_id, download->job_id) != 0;
 }
 
 static bool check_same_job(const struct download *download, struct totals remote,
                            struct error *error)
 {
-    if (strcmp(store_header(download->store)->seal->job_id, download->job_id) != 0) {
+    if (holds_another_job(download)) {
         return fail_another_job(download->folder, error);
     }
     return store_totals(download->store).total == remote.total ||
@@ -240,7 +271,22 @@ static bool fill_folder(struct download *download, struct totals remote, struct 
         download->listener->note(download->listener->context, message);
         free(message);
     }
-    return ok && store_finish(download->store, error);
+    return ok;
+}
+
+static bool replace_job(struct download *download, struct totals remote, struct error *error)
+{
+    struct store *store = download->store;
+    struct store *edited = update_begin(store, error);
+    download->store = edited;
+    bool ok = edited && fill_folder(download, remote, error);
+    download->store = store;
+
+    if (!ok) {
+        update_abandon(store, edited);
+        return false;
+    }
+    return update_finish(store, edited, error);
 }
 
 static struct store *open_folder(struct download *download, struct error *error)
@@ -254,21 +300,28 @@ static struct store *open_folder(struct download *download, struct error *error)
     return ok ? store_open(download->folder, error) : NULL;
 }
 
-bool job_download(struct client *client, const char *job_id, const char *folder,
+bool job_download(struct client *client, const char *job_id, struct download_target target,
                   const struct listener *listener, struct totals *out, struct error *error)
 {
     json_t *status = client_status(client, job_id, error);
     struct download download = {
         .client = client,
-        .folder = folder,
+        .folder = target.folder,
         .listener = listener,
         .job_id = client_text(status, "id"),
-        .offset_path = memory_format("%s/" OFFSET_FILE, folder),
+        .offset_path = memory_format("%s/" OFFSET_FILE, target.folder),
         .commit_ms = clock_now_ms() + COMMIT_MS,
     };
 
     download.store = status ? open_folder(&download, error) : NULL;
-    bool ok = download.store && fill_folder(&download, status_totals(status), error);
+    bool ok = download.store != NULL;
+    if (ok && target.is_update && holds_another_job(&download)) {
+        ok = replace_job(&download, status_totals(status), error);
+    } else if (ok) {
+        ok = fill_folder(&download, status_totals(status), error);
+    }
+
+    ok = ok && store_finish(download.store, error);
     if (ok) {
         *out = store_totals(download.store);
     }

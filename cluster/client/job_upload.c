@@ -121,7 +121,10 @@ static bool submit_job(struct upload *upload, Sheaf__Request submit, struct subm
 
         struct hash id;
         if (reply->job_id && hash_parse(reply->job_id, &id)) {
-            *out = (struct submit_reply){hash_format(id), reply->was_known, NULL};
+            *out = (struct submit_reply){.job_id = hash_format(id), .was_known = reply->was_known};
+            if (reply->update_summary) {
+                out->update_summary = memory_copy_string(reply->update_summary);
+            }
             if (reply->header && reply->header->seal) {
                 out->header = framing_copy(&reply->header->base);
             }
@@ -134,8 +137,7 @@ static bool submit_job(struct upload *upload, Sheaf__Request submit, struct subm
 }
 
 bool job_upload(struct client *client, const struct job_spec *spec, struct prompt_reader *reader,
-                const char *tag, Sheaf__Request submit, struct submit_reply *out,
-                struct error *error)
+                const struct submit_options *options, struct submit_reply *out, struct error *error)
 {
     struct hash random;
     if (getentropy(&random, sizeof random) != 0) {
@@ -153,10 +155,12 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     upload.submission.prompt_file = make_absolute(has_path ? spec->prompts : "-");
     upload.submission.rows_hash = upload.rows_hash.digits;
     upload.submission.token = upload.token.digits;
-    upload.submission.tag = (char *)tag;
+    upload.submission.tag = (char *)options->tag;
+    upload.submission.updated_job_id = (char *)options->updated_job_id;
 
     bool ok = ask(&upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error) &&
-              gather_rows(&upload, reader, error) && submit_job(&upload, submit, out, error);
+              gather_rows(&upload, reader, error) &&
+              submit_job(&upload, options->request, out, error);
 
     row_file_close(&upload.rows);
     free(upload.submission.prompt_file);

@@ -9,14 +9,22 @@
 #include "job/prompts/prompts.h"
 #include "job/spec.h"
 
-struct submit_reply {
-    struct hash_text job_id;
-    bool was_known;           /* the daemon had the job already */
-    Sheaf__JobHeader *header; /* as the daemon sealed it, for the caller to free; may be NULL */
+struct submit_options {
+    const char *tag;
+    const char *updated_job_id; /* or NULL */
+    Sheaf__Request request;     /* the last one, without its submission */
 };
 
-/* `submit` is the last request, without its submission. The rows are first copied to a temporary
- * file, so that any part of them can be sent again. */
+struct submit_reply {
+    struct hash_text job_id;
+    bool was_known; /* the daemon had the job already */
+
+    /* Each is the caller's to free, and may be NULL. */
+    Sheaf__JobHeader *header; /* as the daemon sealed it */
+    char *update_summary;
+};
+
+/* The rows are first copied to a temporary file, so that any part of them can be sent again. */
 bool job_upload(struct client *client, const struct job_spec *spec, struct prompt_reader *reader,
-                const char *tag, Sheaf__Request submit, struct submit_reply *out,
+                const struct submit_options *options, struct submit_reply *out,
                 struct error *error);

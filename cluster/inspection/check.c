@@ -254,6 +254,9 @@ json_t *check_job(struct job_input *input, const struct check_options *options, 
 
     json_t *out = checker.engine && add_rows(&checker, input, error) ? describe(&checker) : NULL;
     input->listener->progress_ended(input->listener->context);
+    if (out) {
+        job_input_note_update(input, checker.intake);
+    }
 
     json_decref(checker.failures);
     json_decref(checker.prompts);

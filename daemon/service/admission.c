@@ -15,6 +15,7 @@
 #include "job/spec_check.h"
 #include "proto/framing.h"
 #include "store/heal/heal.h"
+#include "store/reader.h"
 
 enum {
     /* A guess, since a worker knows its batch size only once it has loaded the job. */
@@ -26,7 +27,9 @@ struct candidate {
     struct job_spec *spec;
     Sheaf__JobHeader *header;
     struct row_file rows;
+    struct reader *updated; /* holds that job's header */
     bool was_healed;
+    char *update_summary;
 };
 
 static bool read_spec(const char *text, struct job_spec *spec, struct error *error)
@@ -43,13 +46,28 @@ static bool read_spec(const char *text, struct job_spec *spec, struct error *err
     return ok && job_spec_check(spec, error);
 }
 
+static struct role_context role_context_of(const struct candidate *candidate)
+{
+    return (struct role_context){
+        .seal = candidate->header ? candidate->header->seal : NULL,
+        .earlier = candidate->updated ? reader_header(candidate->updated)->seal : NULL,
+        .is_update = true,
+        .roots = candidate->admission->roots,
+    };
+}
+
 static bool seal(struct candidate *candidate, struct error *error)
 {
     const struct admission *admission = candidate->admission;
+    if (admission->updated_folder &&
+        !(candidate->updated = reader_open(admission->updated_folder, error))) {
+        return false;
+    }
+
     candidate->spec = job_spec_create();
     if (read_spec(admission->submission->job_json, candidate->spec, error)) {
-        candidate->header =
-            job_seal(candidate->spec, &(struct role_context){.roots = admission->roots}, error);
+        struct role_context context = role_context_of(candidate);
+        candidate->header = job_seal(candidate->spec, &context, error);
     }
 
     const char *column_types = admission->submission->column_types_json;
@@ -61,6 +79,7 @@ static bool seal(struct candidate *candidate, struct error *error)
 
 static void candidate_free(struct candidate *candidate)
 {
+    reader_close(candidate->updated);
     row_file_close(&candidate->rows);
     sheaf__job_header__free_unpacked(candidate->header, NULL);
     job_spec_free(candidate->spec);
@@ -96,7 +115,7 @@ static bool check_fields(const struct job_spec *spec, const Sheaf__Row *row, str
 static bool scan_rows(struct candidate *candidate, struct error *error)
 {
     const struct admission *admission = candidate->admission;
-    struct role_context role_context = {.seal = candidate->header->seal, .roots = admission->roots};
+    struct role_context role_context = role_context_of(candidate);
     struct row_models *models =
         row_models_create(&role_context, admission->submission->prompt_file);
 
@@ -174,6 +193,7 @@ static bool heal(struct candidate *candidate, const char *folder, struct error *
 static bool fill_store(struct candidate *candidate, const char *folder, struct error *error)
 {
     struct intake_options options = options_for(candidate);
+    options.updated_folder = candidate->admission->updated_folder;
     struct store *store = store_open(folder, error);
     struct intake *intake = store ? intake_begin(store, candidate->header, &options, error) : NULL;
 
@@ -184,6 +204,7 @@ static bool fill_store(struct candidate *candidate, const char *folder, struct e
         ok = intake_add(intake, row, error);
     }
     ok = ok && intake_seal(intake, error);
+    candidate->update_summary = ok ? intake_describe_update(intake) : NULL;
 
     intake_free(intake);
     store_close(store);
@@ -225,8 +246,7 @@ static bool make_job(struct candidate *candidate, struct hash id, struct error *
     return ok;
 }
 
-bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
-                     bool *was_healed, struct error *error)
+bool admission_admit(const struct admission *admission, struct admitted *out, struct error *error)
 {
     char *path = upload_path(admission->state, admission->upload);
     struct candidate candidate = {.admission = admission, .rows.stream = fopen(path, "rbe")};
@@ -234,15 +254,16 @@ bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__
     bool ok = (candidate.rows.stream || error_set_errno(error, "reading %s", path)) &&
               seal(&candidate, error) && scan_rows(&candidate, error);
     if (ok) {
-        *id = choose_id(&candidate);
-        ok = make_job(&candidate, *id, error);
+        out->id = choose_id(&candidate);
+        ok = make_job(&candidate, out->id, error);
     }
     if (ok || !atomic_load(admission->is_stopping)) {
         unlink(path);
     }
 
-    *was_healed = candidate.was_healed;
-    *header = ok ? framing_copy(&candidate.header->base) : NULL;
+    out->was_healed = candidate.was_healed;
+    out->update_summary = candidate.update_summary;
+    out->header = ok ? framing_copy(&candidate.header->base) : NULL;
     candidate_free(&candidate);
     free(path);
     return ok;

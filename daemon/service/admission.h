@@ -21,6 +21,7 @@ struct admission {
 
     const Sheaf__Submission *submission; /* has passed upload_name */
     struct hash upload;
+    const char *updated_folder; /* of the job that it updates, or NULL */
     int priority;
     size_t worker_count; /* that the daemon has */
 };
@@ -28,7 +29,15 @@ struct admission {
 /* Checks all but the rows, and downloads the models. */
 bool admission_check(const struct admission *admission, struct error *error);
 
+struct admitted {
+    struct hash id;
+    bool was_healed;
+
+    /* Both are the caller's to free. The second is NULL unless a new job has updated another. */
+    Sheaf__JobHeader *header;
+    char *update_summary;
+};
+
 /* Makes the job from a complete upload, or heals the state folder's damaged copy of it, and then
- * removes the upload. `*header` becomes the job's, for the caller to free. */
-bool admission_admit(const struct admission *admission, struct hash *id, Sheaf__JobHeader **header,
-                     bool *was_healed, struct error *error);
+ * removes the upload. Nothing may write to an updated job meanwhile. */
+bool admission_admit(const struct admission *admission, struct admitted *out, struct error *error);

@@ -32,6 +32,9 @@ struct call {
     struct error error;
 
     struct hash job_id;
+    struct hash upload;
+    struct hash updated_id;
+    char *updated_folder; /* NULL unless the submission is an update */
     struct queue_entry entry;
     struct queued_job *loaded;
     bool was_unreadable;
@@ -103,16 +106,31 @@ static enum request_outcome answer_drain(struct call *call)
 
 static enum request_outcome begin_upload(struct call *call)
 {
-    return upload_name(call->request->submission, &call->task.subject, &call->error)
-               ? REQUEST_NEEDS_TASK
-               : REQUEST_REFUSED;
+    if (!upload_name(call->request->submission, &call->upload, &call->error)) {
+        return REQUEST_REFUSED;
+    }
+    call->task.subject = call->upload;
+    return REQUEST_NEEDS_TASK;
+}
+
+static bool find_updated(struct call *call)
+{
+    const char *id = call->request->submission->updated_job_id;
+    const struct queued_job *job = id ? queue_find(call->context->queue, id, &call->error) : NULL;
+    if (job) {
+        call->updated_id = job->id;
+        call->updated_folder = state_job_folder(state_of(call), job->id);
+    }
+    return job || !id;
 }
 
 static enum request_outcome begin_admission(struct call *call)
 {
-    enum request_outcome outcome = begin_upload(call);
+    if (begin_upload(call) == REQUEST_REFUSED || !find_updated(call)) {
+        return REQUEST_REFUSED;
+    }
     bool is_crowded = call->context->queue->tasks->count >= SLOW_TASK_LIMIT;
-    return outcome == REQUEST_NEEDS_TASK && is_crowded ? REQUEST_DEFERRED : outcome;
+    return is_crowded ? REQUEST_DEFERRED : REQUEST_NEEDS_TASK;
 }
 
 static struct admission admission_of(const struct call *call)
@@ -122,7 +140,8 @@ static struct admission admission_of(const struct call *call)
         .roots = call->context->roots,
         .is_stopping = &call->context->queue->tasks->is_stopping,
         .submission = call->request->submission,
-        .upload = call->task.subject,
+        .upload = call->upload,
+        .updated_folder = call->updated_folder,
         .priority = call->request->priority,
         .worker_count = call->workers_at_start,
     };
@@ -137,12 +156,12 @@ static bool check_job(struct call *call)
 static void reply_with_uploaded(struct call *call)
 {
     call->reply->has_offset = true;
-    call->reply->offset = upload_size(state_of(call), call->task.subject);
+    call->reply->offset = upload_size(state_of(call), call->upload);
 }
 
 static bool take_bytes(struct call *call)
 {
-    bool ok = upload_append(state_of(call), call->task.subject, call->request, &call->error);
+    bool ok = upload_append(state_of(call), call->upload, call->request, &call->error);
     reply_with_uploaded(call);
     return ok;
 }
@@ -159,6 +178,18 @@ static void reply_with_job(struct call *call, const struct queued_job *job)
     call->reply->was_known = !was_submitted_by(job, call);
 }
 
+/* As the task's subject, the updated job is neither served nor removed while it is read. */
+static enum request_outcome hold_updated(struct call *call)
+{
+    struct queued_job *job = queue_get(call->context->queue, call->updated_id);
+    call->task.subject = job->id;
+    if (job->is_served) {
+        queue_interrupt(call->context->queue, job);
+        return REQUEST_DEFERRED;
+    }
+    return REQUEST_NEEDS_TASK;
+}
+
 static enum request_outcome begin_submit(struct call *call)
 {
     enum request_outcome outcome = begin_admission(call);
@@ -171,7 +202,14 @@ static enum request_outcome begin_submit(struct call *call)
             return REQUEST_ANSWERED;
         }
     }
-    return outcome;
+    return outcome == REQUEST_NEEDS_TASK && call->updated_folder ? hold_updated(call) : outcome;
+}
+
+static bool heal_updated(struct call *call)
+{
+    struct store *store = queue_open_store(state_of(call), call->updated_id, &call->error);
+    store_close(store);
+    return store != NULL;
 }
 
 static bool admit_job(struct call *call)
@@ -182,12 +220,16 @@ static bool admit_job(struct call *call)
     }
 
     struct admission admission = admission_of(call);
-    if (!admission_admit(&admission, &call->job_id, &call->reply->header, &call->was_healed,
-                         &call->error)) {
-        return false;
-    }
-    call->loaded = queued_job_load(state_of(call), call->job_id);
-    return true;
+    struct admitted admitted = {0};
+    bool ok = (!call->updated_folder || heal_updated(call)) &&
+              admission_admit(&admission, &admitted, &call->error);
+
+    call->job_id = admitted.id;
+    call->was_healed = admitted.was_healed;
+    call->reply->header = admitted.header;
+    call->reply->update_summary = admitted.update_summary;
+    call->loaded = ok ? queued_job_load(state_of(call), call->job_id) : NULL;
+    return ok;
 }
 
 /* Replaces the queued job of that id, if any, with the one that the call read from its folder. */
@@ -422,6 +464,7 @@ static void conclude(struct call *call, enum request_outcome outcome)
     envelope.reply = &reply;
     wire_send(call->context->transport, call->client, &envelope);
 
+    free(call->updated_folder);
     queued_job_free(call->loaded);
     sheaf__reply__free_unpacked(call->reply, NULL);
     sheaf__request__free_unpacked(call->request, NULL);

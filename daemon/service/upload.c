@@ -61,6 +61,9 @@ bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct e
     *out = hash_chain_number(rows, submission->rows_bytes);
     *out = hash_chain(*out, submission->job_json, strlen(submission->job_json));
     *out = hash_chain(*out, submission->tag, strlen(submission->tag));
+    if (submission->updated_job_id) {
+        *out = hash_chain(*out, submission->updated_job_id, strlen(submission->updated_job_id));
+    }
     return true;
 }
 

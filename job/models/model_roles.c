@@ -179,7 +179,8 @@ static Sheaf__SealedModel *examine(const struct role_context *context, const cha
     struct hub_options pinned = sealed_model_pin(earlier, context->hub);
 
     /* A job goes on with the model that it began with, so only a new one is vetted. */
-    struct checkpoint *checkpoint = earlier ? checkpoint_open(name, &pinned, error)
+    const Sheaf__SealedModel *resumed = context->is_update ? NULL : earlier;
+    struct checkpoint *checkpoint = resumed ? checkpoint_open(name, &pinned, error)
                                             : open_new(context->seal, name, &pinned, error);
 
     const Sheaf__NumericsClass *numerics = context->seal->numerics;
@@ -188,8 +189,8 @@ static Sheaf__SealedModel *examine(const struct role_context *context, const cha
     Sheaf__SealedModel *model = NULL;
     if (checkpoint &&
         model_check(checkpoint, numerics->backend, numerics->precision, &shape, error) &&
-        (earlier || model_vet(checkpoint, error)) &&
-        model_fingerprint(checkpoint, &shape, earlier ? earlier->fingerprint : NULL, &fingerprint,
+        (resumed || model_vet(checkpoint, error)) &&
+        model_fingerprint(checkpoint, &shape, resumed ? resumed->fingerprint : NULL, &fingerprint,
                           error)) {
         model = sealed_model_create(name, checkpoint->commit, fingerprint);
     }

@@ -230,6 +230,32 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
     return models;
 }
 
+static size_t row_name_count(const Sheaf__Seal *seal)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < seal->n_models; i++) {
+        count += seal->models[i]->n_row_names;
+    }
+    for (size_t i = 0; i < seal->n_adapters; i++) {
+        count += seal->adapters[i]->n_row_names;
+    }
+    return count;
+}
+
+bool job_models_are_current(const struct job_models *models, const Sheaf__Seal *seal)
+{
+    return models && row_name_count(models->seal) == row_name_count(seal);
+}
+
+bool job_models_refresh(struct job_models **models, const Sheaf__Seal *seal, struct error *error)
+{
+    if (!job_models_are_current(*models, seal)) {
+        job_models_close(*models);
+        *models = job_models_inspect(seal, NULL, error);
+    }
+    return *models != NULL;
+}
+
 bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
                      const struct settings *settings, enum lane_model role,
                      struct model_choice *out)

@@ -44,6 +44,11 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
 struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
                                       struct error *error);
 
+/* For a seal that gains the models that rows name: whether `models`, which may be NULL, has them
+ * all, and inspecting it again if not. */
+bool job_models_are_current(const struct job_models *models, const Sheaf__Seal *seal);
+bool job_models_refresh(struct job_models **models, const Sheaf__Seal *seal, struct error *error);
+
 /* What a seal's `chat_tokens_hash` should be. */
 struct hash_text job_models_hash_tokens(const struct job_models *models);
 

@@ -82,7 +82,8 @@ static json_t *judge(struct row_models *models, enum lane_model role, const char
     bool is_usable = model_roles_add(&models->context, role, mention, location, error);
     free(location);
 
-    const Sheaf__SealedModel *was = model_roles_sealed(models->context.earlier, mention);
+    const Sheaf__SealedModel *was =
+        model_roles_sealed(role_context_resumed(&models->context), mention);
     if (!is_usable) {
         if (was || error->code == ERROR_SYSTEM) {
             return NULL;
@@ -94,8 +95,8 @@ static json_t *judge(struct row_models *models, enum lane_model role, const char
     const Sheaf__SealedModel *now = model_roles_sealed(models->context.seal, mention);
     if (was && now && strcmp(was->fingerprint, now->fingerprint) != 0) {
         error_set(error, ERROR_BAD_INPUT,
-                  "the files of the %s %s have changed since the job began. Undo that, or "
-                  "choose another --out",
+                  "the files of the %s %s have changed since the job began. Undo that, give "
+                  "--update, or choose another --out",
                   role == LANE_TARGET ? "adapter" : "model", name);
         return NULL;
     }

@@ -32,6 +32,13 @@ const Sheaf__SealedModel *sealed_model_of_job(const Sheaf__Seal *seal)
     return is_adapter ? seal->adapters[JOB_OWN_ADAPTER] : seal->models[JOB_TARGET_MODEL];
 }
 
+const char *sealed_model_followed_fingerprint(const Sheaf__Seal *seal)
+{
+    bool follows = seal->follows_adapter && seal->n_adapters > 0;
+    const char *fingerprint = follows ? seal->adapters[JOB_OWN_ADAPTER]->fingerprint : NULL;
+    return fingerprint ? fingerprint : "";
+}
+
 struct hub_options sealed_model_pin(const Sheaf__SealedModel *entry,
                                     const struct hub_options *options)
 {

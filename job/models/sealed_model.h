@@ -24,9 +24,17 @@ struct role_context {
 
     /* The seal that the job began with, or NULL. A hub model stays at its commit there. */
     const Sheaf__Seal *earlier;
+    bool is_update; /* the job replaces that one, and takes from it only where its models are */
+
     const struct hub_options *hub;   /* may be NULL */
     const struct model_roots *roots; /* NULL allows every folder */
 };
+
+/* The seal with which the job must stay consistent, or NULL. */
+static inline const Sheaf__Seal *role_context_resumed(const struct role_context *context)
+{
+    return context->is_update ? NULL : context->earlier;
+}
 
 /* `commit` may be NULL. */
 Sheaf__SealedModel *sealed_model_create(const char *name, const char *commit,
@@ -38,6 +46,9 @@ const Sheaf__SealedModel *sealed_model_find(Sheaf__SealedModel *const *entries, 
 
 /* What the job's `model` names: the target, or an adapter of it. */
 const Sheaf__SealedModel *sealed_model_of_job(const Sheaf__Seal *seal);
+
+/* That of the adapter whose tokenizer and chat template the job has; empty if there is none. */
+const char *sealed_model_followed_fingerprint(const Sheaf__Seal *seal);
 
 /* The options, which may be NULL, held to the commit of an entry, which may be NULL too. */
 struct hub_options sealed_model_pin(const Sheaf__SealedModel *entry,

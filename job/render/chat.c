@@ -230,15 +230,17 @@ static bool are_same_variables(const char *was, const char *now)
     return is_same;
 }
 
-const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
+static const Sheaf__Chat *chat_of(const Sheaf__Seal *seal)
 {
     static const Sheaf__Chat none = SHEAF__CHAT__INIT;
-    const Sheaf__Chat *before = was->chat ? was->chat : &none;
-    const Sheaf__Chat *after = now->chat ? now->chat : &none;
+    return seal->chat ? seal->chat : &none;
+}
 
-    if (before->wraps_prompts != after->wraps_prompts) {
-        return before->wraps_prompts ? "chat was on and is now off" : "chat was off and is now on";
-    }
+const char *job_chat_template_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    const Sheaf__Chat *before = chat_of(was);
+    const Sheaf__Chat *after = chat_of(now);
+
     if (!is_same_text(before->system, after->system)) {
         return "system is not what it was";
     }
@@ -248,9 +250,24 @@ const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
     if (!are_same_variables(before->template_kwargs_json, after->template_kwargs_json)) {
         return "chat_template_kwargs or continue_final_message is not what it was";
     }
+    return NULL;
+}
+
+const char *job_chat_tokens_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
     if (was->chat_tokens_hash && !is_same_text(was->chat_tokens_hash, now->chat_tokens_hash)) {
         return "the model's special tokens, such as eos_token, or its tokenizer's class or options "
                "have changed";
     }
     return NULL;
+}
+
+const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    if (chat_of(was)->wraps_prompts != chat_of(now)->wraps_prompts) {
+        return chat_of(was)->wraps_prompts ? "chat was on and is now off"
+                                           : "chat was off and is now on";
+    }
+    const char *change = job_chat_template_change(was, now);
+    return change ? change : job_chat_tokens_change(was, now);
 }

@@ -31,3 +31,7 @@ bool job_chat_check(const struct job_spec *spec, const struct chat_evidence *evi
 
 /* The first thing about chat in which two seals differ, as a phrase; NULL if there is none. */
 const char *job_chat_change(const Sheaf__Seal *was, const Sheaf__Seal *now);
+
+/* Two parts of that: what only conversations depend on, and what every prompt does. */
+const char *job_chat_template_change(const Sheaf__Seal *was, const Sheaf__Seal *now);
+const char *job_chat_tokens_change(const Sheaf__Seal *was, const Sheaf__Seal *now);

@@ -13,9 +13,11 @@
 #include "job/resume_check.h"
 #include "job/row.h"
 #include "proto/framing.h"
+#include "store/intake/kept_items.h"
 #include "store/intake/row_ids.h"
 #include "store/internal.h"
 #include "store/reader.h"
+#include "store/update/summary.h"
 
 #define MAX_RESULTS UINT64_C(1000000000000)
 
@@ -54,10 +56,14 @@ struct intake {
     /* The current row, the samples that it lacks, and the most that any of them may generate. */
     Sheaf__Row row;
     Sheaf__Error fault;
-    struct item_run *runs; /* [points] */
-    size_t run_count;
+    struct item_runs runs;
     uint64_t max_tokens;
     struct result_batch failures;
+
+    /* In an update: what the earlier job gives, and what the current row lacks even so. */
+    struct kept_items kept;
+    struct item_runs missing;
+    uint64_t bad_row_results;
 };
 
 /* How a row stands to the stored one of its index. */
@@ -82,18 +88,38 @@ static struct intake *create(const char *folder, Sheaf__JobHeader *header,
     return intake;
 }
 
+static void keep_column_types(struct intake *intake, const Sheaf__JobHeader *stored)
+{
+    if (intake->header->column_types_json == NULL && stored->column_types_json != NULL) {
+        intake->header->column_types_json = memory_copy_string(stored->column_types_json);
+    }
+}
+
 static bool accept_stored(struct intake *intake, const Sheaf__JobHeader *stored,
                           struct error *error)
 {
     if (!resume_check_accept(stored, intake->header, &intake->changes, error)) {
         return error_prefix(error, "%s", intake->folder);
     }
-    if (intake->header->column_types_json == NULL && stored->column_types_json != NULL) {
-        intake->header->column_types_json = memory_copy_string(stored->column_types_json);
-    }
+    keep_column_types(intake, stored);
     intake->stored_row_count = stored->seal->row_count;
     intake->stored_plan = job_plan_create(stored, error);
     return intake->stored_plan != NULL;
+}
+
+static bool open_updated(struct intake *intake, const struct intake_options *options,
+                         struct error *error)
+{
+    intake->kept = (struct kept_items){
+        .reuse = reuse_open(options->updated_folder, intake->header, options->retry_failed, error),
+        .database = intake->database,
+        .expander = intake->expander,
+        .progress = &intake->progress,
+    };
+    if (intake->kept.reuse != NULL && options->rows_are_stored) {
+        keep_column_types(intake, reuse_earlier_header(intake->kept.reuse));
+    }
+    return intake->kept.reuse != NULL;
 }
 
 /* `stored` is NULL for a new job. */
@@ -105,20 +131,27 @@ static bool prepare(struct intake *intake, const Sheaf__JobHeader *stored,
         return false;
     }
 
+    intake->expander = result_expander_create(intake->header, error);
+    if (intake->expander == NULL ||
+        (options->updated_folder != NULL && !open_updated(intake, options, error))) {
+        return false;
+    }
+
     struct role_context role_context = {
         .seal = intake->header->seal,
         .earlier = stored == NULL ? NULL : stored->seal,
+        .is_update = options->updated_folder != NULL,
         .hub = options->hub,
         .roots = options->roots,
     };
+    if (role_context.is_update) {
+        role_context.earlier = reuse_earlier_header(intake->kept.reuse)->seal;
+    }
     intake->row_models = row_models_create(&role_context, options->prompt_file);
     if (options->rows_are_stored) {
         row_models_keep_locations(intake->row_models);
     }
-
-    intake->runs = memory_allocate(intake->header->n_points, sizeof *intake->runs);
-    intake->expander = result_expander_create(intake->header, error);
-    return intake->expander != NULL;
+    return true;
 }
 
 struct intake *intake_begin(struct store *store, const Sheaf__JobHeader *header,
@@ -174,7 +207,7 @@ struct intake *intake_begin_dry_run(const char *folder, Sheaf__JobHeader *header
 {
     struct intake *intake = create(folder, header, options);
     intake->ids = database_open_scratch(error);
-    if (intake->ids == NULL || !open_to_read(intake, error) ||
+    if (intake->ids == NULL || (options->updated_folder == NULL && !open_to_read(intake, error)) ||
         !prepare(intake, intake->reader ? reader_header(intake->reader) : NULL, options, error)) {
         intake_free(intake);
         return NULL;
@@ -189,12 +222,14 @@ void intake_free(struct intake *intake)
     }
 
     result_batch_free(&intake->failures);
-    free(intake->runs);
+    free(intake->runs.runs);
+    free(intake->missing.runs);
     free(intake->fault.message);
     progress_free(&intake->progress);
     item_order_free(intake->order);
     result_expander_free(intake->expander);
     row_models_free(intake->row_models);
+    kept_items_free(&intake->kept);
     job_plan_free(intake->stored_plan);
 
     if (intake->store == NULL) {
@@ -255,9 +290,8 @@ static bool compare_with_stored(const struct intake *intake, struct hash hash,
 
     out->retries = has_failure && intake->retry_failed;
     if (!is_same && !out->retries) {
-        const char *advice =
-            has_failure ? "pass --retry-failed to accept a repaired row"
-                        : "a job can only gain rows at its end, and must read its rows as it did";
+        const char *advice = has_failure ? "pass --retry-failed to accept a repaired row"
+                                         : "give --update to compute only the rows that changed";
         return error_set(error, ERROR_BAD_INPUT,
                          "%s: %s differs from the row that the job in %s began with; %s",
                          intake->source, row_place_of(row).text, intake->folder, advice);
@@ -287,7 +321,7 @@ static uint32_t stored_sample_count(const struct intake *intake, uint32_t point_
 static uint64_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_new)
 {
     uint64_t count = 0;
-    intake->run_count = 0;
+    intake->runs.count = 0;
     intake->max_tokens = 0;
     for (uint32_t point_id = 0; point_id < intake->header->n_points; point_id++) {
         struct job_work work = job_plan_work(result_expander_plan(intake->expander), point_id, row);
@@ -302,12 +336,13 @@ static uint64_t plan_runs(struct intake *intake, const Sheaf__Row *row, bool is_
         /* A search that gives several results is run once more, for those that are missing. */
         uint32_t missing = job_work_samples(work) - stored;
         bool is_search = work.samples_per_item > 1;
-        intake->runs[intake->run_count++] = (struct item_run){
+        struct item_run run = {
             .point_id = point_id,
             .first_sample = stored,
             .item_count = is_search ? 1 : missing,
             .samples_per_item = is_search ? missing : 1,
         };
+        item_runs_add(&intake->runs, run);
     }
     return count;
 }
@@ -323,6 +358,7 @@ static bool count_results(struct intake *intake, uint64_t count, struct error *e
                          intake->source, count, MAX_ROW_FAILURES, row->error->message);
     }
 
+    intake->bad_row_results += row->error != NULL ? count : 0;
     intake->progress.totals.total += count;
     return intake->progress.totals.total <= MAX_RESULTS ||
            error_set(error, ERROR_BAD_INPUT,
@@ -348,22 +384,20 @@ static bool fail_run(struct intake *intake, const Sheaf__Row *row, const struct 
     return true;
 }
 
-/* Gives the row the items that it lacks or, if it is bad, the failures. */
-static bool add_work(struct intake *intake, const Sheaf__Row *row, struct error *error)
+/* Gives the row these items or, if it is bad, their failures. */
+static bool add_work(struct intake *intake, const Sheaf__Row *row, const struct item_runs *list,
+                     struct error *error)
 {
-    if (row->error == NULL && intake->run_count > 0) {
+    bool ok = true;
+    for (size_t i = 0; ok && row->error != NULL && i < list->count; i++) {
+        ok = fail_run(intake, row, &list->runs[i], error);
+    }
+    for (size_t i = 0; ok && row->error == NULL && i < list->count; i += SPAN_MAX_RUNS) {
         struct item_layout layout;
-        return items_put_layout(intake->database, intake->runs, intake->run_count, &layout,
-                                error) &&
-               item_order_add(intake->order, row, layout, intake->max_tokens, error);
+        ok = items_put_layout(intake->database, list, i, &layout, error) &&
+             item_order_add(intake->order, row, layout, intake->max_tokens, error);
     }
-
-    for (size_t i = 0; i < intake->run_count; i++) {
-        if (!fail_run(intake, row, &intake->runs[i], error)) {
-            return false;
-        }
-    }
-    return true;
+    return ok;
 }
 
 static bool put_row(struct intake *intake, struct row_change change, struct error *error)
@@ -413,8 +447,17 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
         return false;
     }
     intake->has_retried |= change.retries;
+
+    const struct item_runs *work = &intake->runs;
+    if (intake->kept.reuse != NULL && intake->row.error == NULL) {
+        intake->missing.count = 0;
+        if (!kept_items_take(&intake->kept, &intake->row, work, &intake->missing, error)) {
+            return false;
+        }
+        work = &intake->missing;
+    }
     return intake->store == NULL ||
-           (put_row(intake, change, error) && add_work(intake, &intake->row, error));
+           (put_row(intake, change, error) && add_work(intake, &intake->row, work, error));
 }
 
 const Sheaf__Row *intake_last_row(const struct intake *intake)
@@ -424,7 +467,15 @@ const Sheaf__Row *intake_last_row(const struct intake *intake)
 
 uint64_t intake_stored_results(const struct intake *intake)
 {
-    return intake->stored_results;
+    return intake->stored_results + intake->kept.result_count;
+}
+
+char *intake_describe_update(const struct intake *intake)
+{
+    uint64_t kept = intake->kept.result_count;
+    uint64_t missing = intake->progress.totals.total - kept - intake->bad_row_results;
+    return intake->kept.reuse ? update_summary(intake->kept.reuse, intake->header, kept, missing)
+                              : NULL;
 }
 
 /* Sealing */
@@ -457,7 +508,7 @@ bool intake_seal(struct intake *intake, struct error *error)
     if (intake->row_count < intake->stored_row_count) {
         return error_set(error, ERROR_BAD_INPUT,
                          "%s: %" PRIu64 " rows were read, but the job in %s has %" PRIu64
-                         "; a job cannot lose rows",
+                         "; a job cannot lose rows without --update",
                          intake->source, intake->row_count, intake->folder,
                          intake->stored_row_count);
     }

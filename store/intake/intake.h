@@ -36,6 +36,10 @@ struct intake_options {
      * nothing left. One that is only copied or healed may. */
     bool will_compute;
 
+    /* For a job that is new to its store, or a dry run: the folder of a job that it is an edit of,
+     * whose results it keeps where they still hold. May be NULL. */
+    const char *updated_folder;
+
     struct item_order_options order;
 };
 
@@ -59,8 +63,12 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
  * row, and lasts until the next is added. */
 const Sheaf__Row *intake_last_row(const struct intake *intake);
 
-/* How many results the job had when the intake began. */
+/* How many results the job had when the intake began, or has kept of the job that it updates. */
 uint64_t intake_stored_results(const struct intake *intake);
+
+/* After the last row: what an update keeps and computes, as a line to free(). NULL if it is none.
+ */
+char *intake_describe_update(const struct intake *intake);
 
 /* Takes over the text, or NULL, for the header. Without this call a stored job keeps its own. */
 void intake_set_column_types(struct intake *intake, char *column_types_json);

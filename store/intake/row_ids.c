@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "job/row.h"
 
 bool row_ids_begin(struct database *database, struct error *error)
@@ -19,14 +18,6 @@ bool row_ids_begin(struct database *database, struct error *error)
 bool row_ids_end(struct database *database, struct error *error)
 {
     return database_run(database, "DROP TABLE temp.ids", error);
-}
-
-static bool has_default_id(const Sheaf__Row *row)
-{
-    char *number = memory_format("%" PRIu64, row->index);
-    bool is_default = strcmp(row->id, number) == 0;
-    free(number);
-    return is_default;
 }
 
 /* The query is at the id's first use. */
@@ -49,7 +40,7 @@ bool row_ids_claim(struct database *database, const Sheaf__Row *row, char **faul
                    struct error *error)
 {
     /* A row too broken to give its id must not make a good one fail. */
-    if (row->error != NULL && has_default_id(row)) {
+    if (row->error != NULL && row_has_default_id(row)) {
         return true;
     }
 

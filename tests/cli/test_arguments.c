@@ -135,7 +135,7 @@ static void mistakes_are_bad_usage(void **state)
         size_t values[3];
         assert_false(try_parse(cases[i].line, &arguments, &error) &&
                      read_typed_values(&arguments, values, &error) &&
-                     job_flags_read(&arguments, &error));
+                     job_flags_read(&arguments, NULL, &error));
         test_require_contains(error.message, cases[i].message);
         assert_int_equal(command_status_for(&error), STATUS_BAD_USAGE);
         arguments_free(&arguments);
@@ -153,7 +153,7 @@ static void flags_override_the_job_file(void **state)
     words line = {"--stop=y",          path,          "--stop=z", "--ignore-eos=false",
                   "--seed=5000000000", "--prompt=hi", "--out=p",  "--limit=4"};
     struct arguments arguments = parse(line);
-    struct job_spec *spec = job_flags_read(&arguments, &error);
+    struct job_spec *spec = job_flags_read(&arguments, NULL, &error);
     test_require(spec != NULL, &error);
     assert(spec);
 
@@ -180,7 +180,7 @@ static void a_mistake_within_a_job_file_is_all_that_is_said(void **state)
     test_require(file_replace(path, text, strlen(text), &error), &error);
 
     struct arguments arguments = parse((words){path});
-    assert_null(job_flags_read(&arguments, &error));
+    assert_null(job_flags_read(&arguments, NULL, &error));
     assert_string_equal(error.message + strlen(path),
                         ":2: limit: expected a whole number, 1 or more");
 

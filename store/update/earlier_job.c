@@ -1,0 +1,168 @@
+#include "store/update/earlier_job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "job/render/conversation.h"
+#include "store/items.h"
+#include "store/results.h"
+
+struct found_row {
+    Sheaf__Row *row;
+    struct row_points *points;
+};
+
+struct earlier_job {
+    struct database *database;
+    Sheaf__JobHeader *header;
+    const Sheaf__Seal *edited;
+    bool shares_seal[2]; /* for a raw prompt, and for a conversation */
+
+    bool is_indexed;
+    struct found_row found[ROW_KEY_COUNT];
+};
+
+struct earlier_job *earlier_job_open(const char *folder, const Sheaf__Seal *edited,
+                                     struct error *error)
+{
+    struct earlier_job *job = memory_allocate(1, sizeof *job);
+    job->edited = edited;
+    job->database = database_open_to_read(folder, error);
+    if (job->database && database_begin(job->database, error)) {
+        job->header = progress_load_header(job->database, error);
+    }
+
+    bool ok = job->header != NULL;
+    for (size_t key = 0; ok && key < ROW_KEY_COUNT; key++) {
+        job->found[key].points = row_points_create(job->header, error);
+        ok = job->found[key].points != NULL;
+    }
+    if (!ok) {
+        earlier_job_close(job);
+        return NULL;
+    }
+
+    job->shares_seal[false] = inputs_share_seal(job->header->seal, edited, false);
+    job->shares_seal[true] = inputs_share_seal(job->header->seal, edited, true);
+    return job;
+}
+
+void earlier_job_close(struct earlier_job *job)
+{
+    if (!job) {
+        return;
+    }
+    for (size_t key = 0; key < ROW_KEY_COUNT; key++) {
+        sheaf__row__free_unpacked(job->found[key].row, NULL);
+        row_points_free(job->found[key].points);
+    }
+    sheaf__job_header__free_unpacked(job->header, NULL);
+    database_close(job->database);
+    free(job);
+}
+
+const Sheaf__JobHeader *earlier_job_header(const struct earlier_job *job)
+{
+    return job->header;
+}
+
+/* A key only proposes a row, whose inputs are then compared, so 64 bits are enough. */
+static uint64_t key_of(const Sheaf__Row *row, enum row_key key)
+{
+    const char *text = key == ROW_KEY_ID ? row->id : row->settings_json;
+    return hash_chain(inputs_hash_row(row), text, text ? strlen(text) : 0).low;
+}
+
+static bool index_row(struct earlier_job *job, uint64_t index, struct error *error)
+{
+    Sheaf__Row *row = items_get_row(job->database, index, error);
+    if (!row) {
+        return false;
+    }
+
+    struct query query = query_start(job->database, "INSERT INTO temp.keys VALUES (?, ?, ?)");
+    query_bind_number(&query, index);
+    query_bind_number(&query, key_of(row, ROW_KEY_ID));
+    query_bind_number(&query, key_of(row, ROW_KEY_CONTENTS));
+    sheaf__row__free_unpacked(row, NULL);
+    return query_execute(&query, error);
+}
+
+/* The table is filled in order and then sorted, which is far quicker than inserting at random. */
+static bool index_rows(struct earlier_job *job, struct error *error)
+{
+    if (!database_run(job->database,
+                      "CREATE TEMP TABLE keys (row INTEGER PRIMARY KEY, by_id INTEGER,"
+                      "  by_contents INTEGER)",
+                      error)) {
+        return false;
+    }
+
+    bool ok = true;
+    struct query query =
+        query_start(job->database, "SELECT DISTINCT row FROM results ORDER BY row");
+    while (ok && query_next(&query)) {
+        ok = index_row(job, query_number(&query, 0), error);
+    }
+
+    job->is_indexed = query_end(&query, error) && ok &&
+                      database_run(job->database,
+                                   "CREATE INDEX temp.keys_by_id ON keys (by_id);"
+                                   "CREATE INDEX temp.keys_by_contents ON keys (by_contents)",
+                                   error);
+    return job->is_indexed;
+}
+
+static bool look_up(struct earlier_job *job, const Sheaf__Row *row, enum row_key key,
+                    Sheaf__Row **out, struct error *error)
+{
+    struct query query = query_start(
+        job->database, key == ROW_KEY_ID ? "SELECT row FROM temp.keys WHERE by_id = ?"
+                                         : "SELECT row FROM temp.keys WHERE by_contents = ?");
+    query_bind_number(&query, key_of(row, key));
+
+    bool is_there = query_next(&query);
+    uint64_t index = is_there ? query_number(&query, 0) : 0;
+    if (!query_end(&query, error)) {
+        return false;
+    }
+    *out = is_there ? items_get_row(job->database, index, error) : NULL;
+    return !is_there || *out;
+}
+
+bool earlier_job_find_row(struct earlier_job *job, const Sheaf__Row *row, enum row_key key,
+                          struct earlier_row *out, struct error *error)
+{
+    struct found_row *found = &job->found[key];
+    sheaf__row__free_unpacked(found->row, NULL);
+    found->row = NULL;
+    *out = (struct earlier_row){0};
+
+    bool is_conversation = conversation_is_row(job->edited, row);
+    if (!job->shares_seal[is_conversation] ||
+        conversation_is_row(job->header->seal, row) != is_conversation) {
+        return true;
+    }
+    if ((!job->is_indexed && !index_rows(job, error)) ||
+        !look_up(job, row, key, &found->row, error)) {
+        return false;
+    }
+
+    if (found->row && hash_equal(inputs_hash_row(found->row), inputs_hash_row(row))) {
+        *out = (struct earlier_row){found->row, row_points_of(found->points, found->row)};
+    }
+    return true;
+}
+
+bool earlier_job_get_result(struct earlier_job *job, uint64_t index, uint32_t point_id,
+                            uint32_t sample, Sheaf__Result **out, struct error *error)
+{
+    struct query query = query_start(job->database, "SELECT " RESULTS_COLUMNS " FROM results"
+                                                    " WHERE row = ? AND point = ? AND sample = ?");
+    query_bind_number(&query, index);
+    query_bind_number(&query, point_id);
+    query_bind_number(&query, sample);
+    *out = query_next(&query) ? results_read(&query, NULL) : NULL;
+    return query_end(&query, error);
+}

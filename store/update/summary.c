@@ -1,0 +1,31 @@
+#include "store/update/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "job/resume_check.h"
+
+char *update_summary(const struct reuse *reuse, const Sheaf__JobHeader *header,
+                     uint64_t kept_results, uint64_t missing_results)
+{
+    struct buffer text = {0};
+    buffer_append_format(&text, "the update keeps %" PRIu64 " result%s and computes %" PRIu64,
+                         kept_results, kept_results == 1 ? "" : "s", missing_results);
+
+    char *changes = resume_check_describe(reuse_earlier_header(reuse), header);
+    if (changes) {
+        buffer_append_format(&text, " (%s)", changes);
+    }
+    free(changes);
+
+    uint64_t moved = reuse_moved_rows(reuse);
+    if (moved > 0) {
+        buffer_append_format(&text,
+                             "; %" PRIu64 " row%s moved and must be computed again, since a row "
+                             "without an id is sampled by its number. Give rows an `id` field to "
+                             "move them freely",
+                             moved, moved == 1 ? " has" : "s have");
+    }
+    return buffer_take(&text);
+}
