@@ -232,10 +232,11 @@ def test_a_daemon_takes_shards_and_their_types(
     assert column_types(tmp_path / "job") == TYPES
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("windows-1252", "Café €"), ("utf-16", "語😀")])
+@pytest.mark.parametrize(("encoding", "text"), [("windows-1252", "Café €"), ("utf-16", "語😀"), ("utf-8", "é")])
 def test_another_encoding(sheaf, run, write, tmp_path, encoding, text):
     note = text * 3000
-    write({"a.csv.gz": gzip.compress(f"prompt,note\r\n{text},{note}\r\n".encode(encoding))})
+    contents = f"prompt,note\r\n{text},{note}\r\n".encode(encoding.replace("utf-8", "utf-8-sig"))
+    write({"a.csv.gz": gzip.compress(contents)})
     run("--prompts", "a.csv.gz", "--encoding", encoding)
     (result,) = sheaf.export(tmp_path / "job")
     assert (result["prompt"], result["meta"]) == (text, {"note": note})
@@ -252,6 +253,7 @@ REFUSALS = {
     "a.parquet: DuckDB: ": (parquet(ROWS)[:-9], []),
     "b.parquet: encoding is for text files": (parquet(ROWS), ["--encoding", "latin1"]),
     "a.txt: line 2 is not valid windows-1252": (b"a\n\x81\n", ["--encoding", "windows-1252"]),
+    "c.txt: its byte order mark says": ("é".encode("utf-8-sig"), ["--encoding", "latin1"]),
     'b.txt: the encoding "nonesuch" is unknown': (b"a", ["--encoding", "nonesuch"]),
 }
 

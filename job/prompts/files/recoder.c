@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 
 enum {
     INPUT_BYTES = 4 << 10
@@ -17,6 +18,7 @@ struct recoder {
     struct error *failure;
     iconv_t converter;
     uint64_t line;
+    bool has_begun;
 
     char input[INPUT_BYTES];
     size_t input_size;
@@ -39,8 +41,18 @@ static ssize_t read_text(void *cookie, char *bytes, size_t size)
             break;
         }
 
+        bool has_mark = !state->has_begun && utf8_mark_size(state->input, state->input_size) > 0;
+        state->has_begun = true;
+
         char *in = state->input;
         iconv(state->converter, &in, &state->input_size, &out, &size);
+        if (has_mark && utf8_mark_size(bytes, (size_t)(out - bytes)) == 0) {
+            error_set(
+                state->failure, ERROR_BAD_INPUT,
+                "its byte order mark says that the file is UTF-8, not %s; leave out --encoding",
+                state->encoding);
+            return -1;
+        }
         if (in == state->input && out == bytes) {
             error_set(state->failure, ERROR_BAD_INPUT,
                       "line %" PRIu64 " is not valid %s; is that the file's encoding?", state->line,
