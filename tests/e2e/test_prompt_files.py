@@ -135,7 +135,9 @@ def test_unmarked_text_is_found_inside_structs_and_lists(sheaf, run, write, tmp_
 def test_long_rows_are_read_in_slices_and_in_order(sheaf, run, tmp_path):
     sizes = [3, 300, 5]  # of the row groups; only the second has long rows
     table = pa.table({"prompt": [str(i) for i in range(308)]})
-    table = table.append_column("doc", [[f"{i:{10**5 if 3 <= i < 303 else 1}}" for i in range(308)]])
+    table = table.append_column(
+        "doc", [[f"{i:{10**5 if 3 <= i < 303 else 1}}" for i in range(308)]]
+    )
     with pq.ParquetWriter(tmp_path / "a.parquet", table.schema) as writer:
         for group, size in enumerate(sizes):
             writer.write_table(table.slice(sum(sizes[:group]), size))
@@ -232,7 +234,9 @@ def test_a_daemon_takes_shards_and_their_types(
     assert column_types(tmp_path / "job") == TYPES
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("windows-1252", "Café €"), ("utf-16", "語😀"), ("utf-8", "é")])
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("windows-1252", "Café €"), ("utf-16", "語😀"), ("utf-8", "é")]
+)
 def test_another_encoding(sheaf, run, write, tmp_path, encoding, text):
     note = text * 3000
     contents = f"prompt,note\r\n{text},{note}\r\n".encode(encoding.replace("utf-8", "utf-8-sig"))

@@ -34,10 +34,10 @@ static char *copy_without_indices(const char *path)
     return buffer_take(&copy);
 }
 
-static bool overlap(const char *path, const char *other)
+static bool overlap(const char *first, const char *second)
 {
-    return field_path_starts_with(path, other, strlen(other)) ||
-           field_path_starts_with(other, path, strlen(path));
+    return field_path_starts_with(first, second, strlen(second)) ||
+           field_path_starts_with(second, first, strlen(first));
 }
 
 static bool is_read_as_text(const struct field_picker *picker, const char *path)
@@ -56,12 +56,12 @@ static bool is_read_as_text(const struct field_picker *picker, const char *path)
 /* The first `mark` outside quotes and brackets, or else `end`. */
 static const char *find_outermost(const char *at, const char *end, char mark)
 {
-    char quote = '\0';
+    int quote = 0;
     for (int depth = 0; at < end && (quote || depth > 0 || *at != mark); at++) {
         if (quote) {
-            quote = *at == quote ? (char)'\0' : quote;
+            quote = *at == quote ? 0 : quote;
         } else if (*at == '"' || *at == '\'') {
-            quote = *at;
+            quote = (unsigned char)*at;
         } else {
             depth += (*at == '(') - (*at == ')');
         }
