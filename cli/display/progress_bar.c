@@ -138,7 +138,7 @@ int progress_bar_report_end(struct totals totals)
                  totals.completion_tokens);
     if (totals.cut > 0) {
         terminal_say("%" PRIu64 " cut at max_tokens or the end of the context; to let %s go on, "
-                     "start a new job with a higher --max-tokens or a shorter prompt",
+                     "give --update with a higher --max-tokens or a shorter prompt",
                      totals.cut, totals.cut == 1 ? "it" : "them");
     }
     terminal_say("digest %s", hash_format(totals.digest).digits);

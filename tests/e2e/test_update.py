@@ -251,7 +251,7 @@ def test_a_kill_at_any_step_loses_nothing(sheaf, job, tmp_path, command, links):
         resumed = sheaf("run", "--out", out).stderr
         assert "nothing is left" in resumed and "damaged" not in resumed
         outcomes.add((digest_of(resumed), sheaf.status(out / "sheaf.previous")["digest"]))
-        assert not {"sheaf.incoming", "sheaf.outgoing"} & set(os.listdir(out))
+        assert not any((out / name).exists() for name in ("sheaf.incoming", "sheaf.outgoing"))
 
     assert done.returncode == 0
     assert outcomes == {(digests[1], digests[0]), (edited, digests[1])}
