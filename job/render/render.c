@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
+#include "job/models/model_roles.h"
 #include "job/render/row_input.h"
 #include "job/row.h"
 
@@ -39,14 +40,14 @@ static size_t prompt_context(const struct job_models *models, const Sheaf__Row *
     return context_length;
 }
 
-/* A job has one tokenizer and one template, and an adapter must not be run with others than its
- * own unless the job says so. */
-static bool check_adapter(const struct job_models *models, const Sheaf__Row *row,
+bool render_check_adapter(const Sheaf__Seal *seal, const Sheaf__Row *row,
                           const struct settings *settings, struct error *error)
 {
-    const Sheaf__Seal *seal = models->seal;
+    struct model_mention mention = {.name = model_roles_name(settings, LANE_TARGET)};
+    mention.is_in_row = mention.name && row && row_overrides(row, model_roles_setting(LANE_TARGET));
+
     struct model_choice target;
-    if (!job_models_find(models, row, settings, LANE_TARGET, &target) ||
+    if (!mention.name || !model_roles_find(seal, mention, &target) ||
         target.adapter == NO_ADAPTER ||
         (seal->follows_adapter && target.adapter - 1 == JOB_OWN_ADAPTER)) {
         return true;
@@ -88,7 +89,7 @@ static bool check_settings(const struct job_models *models, const Sheaf__Row *ro
                          settings->max_tokens, subject, context_length);
     }
     return settings_check_tokens(settings, shape->vocabulary_size, error) &&
-           check_adapter(models, row, settings, error);
+           render_check_adapter(models->seal, row, settings, error);
 }
 
 static bool check_ids(const struct token_list *tokens, const char *subject,

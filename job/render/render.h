@@ -21,6 +21,11 @@ struct rendered_prompt {
 
 void rendered_prompt_free(struct rendered_prompt *prompt);
 
+/* A job has one tokenizer and one template, so this refuses an adapter that has others, unless the
+ * job says so. `row` may be NULL. The two functions below include this check. */
+bool render_check_adapter(const Sheaf__Seal *seal, const Sheaf__Row *row,
+                          const struct settings *settings, struct error *error);
+
 /* Refuses settings with which this model could run no row, such as a stop id that it lacks. */
 bool render_check_settings(const struct job_models *models, const struct settings *settings,
                            struct error *error);

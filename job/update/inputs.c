@@ -8,6 +8,7 @@
 #include "job/format.h"
 #include "job/models/model_roles.h"
 #include "job/render/chat.h"
+#include "job/render/render.h"
 #include "job/row.h"
 #include "proto/framing.h"
 
@@ -55,6 +56,24 @@ bool inputs_share_seal(const Sheaf__Seal *was, const Sheaf__Seal *now, bool is_c
 {
     return hash_equal(hash_seal(was), hash_seal(now)) && !job_chat_tokens_change(was, now) &&
            (!is_conversation || !job_chat_template_change(was, now));
+}
+
+static struct hash hash_models(const Sheaf__Seal *seal)
+{
+    struct hash hash = {0};
+    for (size_t i = 0; i < seal->n_models; i++) {
+        hash = add_text(hash, seal->models[i]->fingerprint);
+    }
+    for (size_t i = 0; i < seal->n_adapters; i++) {
+        hash = add_text(hash, seal->adapters[i]->fingerprint);
+    }
+    return hash;
+}
+
+bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    return inputs_share_seal(was, now, true) && hash_equal(hash_models(was), hash_models(now)) &&
+           strcmp(was->rows_hash, now->rows_hash) == 0;
 }
 
 struct hash inputs_hash_row(const Sheaf__Row *row)
@@ -112,7 +131,8 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
     struct error ignored;
     settings_free(&out->settings);
     *out = (struct point_inputs){0};
-    out->can_run = job_plan_settings(points->plan, point_id, row, &out->settings, &ignored);
+    out->can_run = job_plan_settings(points->plan, point_id, row, &out->settings, &ignored) &&
+                   render_check_adapter(points->header->seal, row, &out->settings, &ignored);
     if (!out->can_run) {
         return;
     }

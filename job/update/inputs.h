@@ -11,12 +11,15 @@
 /* Whether two seals give equal results to the same row with the same settings. */
 bool inputs_share_seal(const Sheaf__Seal *was, const Sheaf__Seal *now, bool is_conversation);
 
+/* Whether they also have the same rows, and the same contents in every model and adapter. */
+bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now);
+
 /* A hash of what the model reads of a row. Its id, place, settings and other fields do not count.
  */
 struct hash inputs_hash_row(const Sheaf__Row *row);
 
 struct point_inputs {
-    bool can_run; /* if not, the rest is zero */
+    bool can_run; /* if not, ignore the rest */
     struct settings settings;
 
     /* Of the settings, and the contents of the models that they name. It leaves out `max_tokens`,

@@ -1,11 +1,11 @@
 #include "store/update/update.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "job/resume_check.h"
+#include "job/update/inputs.h"
 #include "store/internal.h"
 #include "store/update/replacement.h"
 
@@ -34,7 +34,7 @@ static bool is_same_job(const struct store *store, const struct store *edited)
     struct totals now = store_totals(edited);
     char *changes = resume_check_describe(store->header, edited->header);
     bool is_same = !changes && was.total == now.total &&
-                   strcmp(store->header->seal->rows_hash, edited->header->seal->rows_hash) == 0 &&
+                   inputs_have_same_seal(store->header->seal, edited->header->seal) &&
                    now.done - now.failed >= was.done - was.failed;
     free(changes);
     return is_same;

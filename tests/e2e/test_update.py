@@ -9,7 +9,7 @@ import signal
 
 import pytest
 from adapters import LLAMA, copy_adapter
-from chat_models import make_model, say
+from chat_models import CHATML, make_model, say
 from files import MODELS, write_rows
 from kept_formats import FORMATS, contents
 from processes import digest_of
@@ -163,6 +163,29 @@ def test_an_adapter_counts_by_its_contents(job, tmp_path):
     shutil.rmtree(tmp_path / "tuned")
     copy_adapter("llama-patterns", tmp_path / "tuned")
     assert job.update() == (9, 1)
+
+
+def test_an_adapter_that_the_edited_job_refuses_keeps_nothing(job, tmp_path):
+    (copy_adapter("llama", tmp_path / "tuned") / "chat_template.jinja").write_text(CHATML)
+    job.rows[0]["settings"] = {"adapter": "tuned"}
+    job.settings |= {"model": str(LLAMA), "chat": False}
+    job.run()
+
+    del job.settings["chat"]
+    assert job.update() == (9, 1)
+
+
+def test_an_edit_of_only_an_adapter_can_be_undone(sheaf, job, tmp_path):
+    job.rows[0]["settings"] = {"adapter": "tuned"}
+    job.settings["model"] = str(LLAMA)
+    digests = []
+    for name in ("llama", "llama-patterns", "llama"):
+        shutil.rmtree(tmp_path / "tuned", ignore_errors=True)
+        copy_adapter(name, tmp_path / "tuned")
+        digests.append(digest_of(job.run("--update")))
+
+    assert digests[0] == digests[2] != digests[1]
+    assert sheaf.status(job.out / "sheaf.previous")["digest"] == digests[1]
 
 
 def test_a_part_of_a_command_edits_the_stored_job(sheaf, job):
