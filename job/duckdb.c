@@ -84,6 +84,28 @@ static bool spawn(struct duckdb *process, int input, int output, struct error *e
     return failure == 0;
 }
 
+/* DuckDB's program reads its script by lines, even within quotes. It drops one carriage return at
+ * the end of each, and at U+0003 it drops the statement and takes what follows as commands. */
+static bool write_script(int script, const char *sql, struct error *error)
+{
+    if (strchr(sql, '\x03')) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "DuckDB cannot take a field whose name holds U+0003; rename it");
+    }
+
+    struct buffer text = {0};
+    for (const char *at = sql; *at; at++) {
+        if (at[0] == '\r' && at[1] == '\n') {
+            buffer_append_byte(&text, '\r');
+        }
+        buffer_append_byte(&text, *at);
+    }
+    bool ok = dprintf(script, "%s\n%s\n;\n", settings, buffer_string(&text)) >= 0 ||
+              error_set_errno(error, "starting DuckDB");
+    buffer_free(&text);
+    return ok;
+}
+
 /* If the caller `reads` the stream, the file is the process's input, and otherwise its output. */
 static bool start(struct duckdb *process, const char *sql, int file, bool reads,
                   struct error *error)
@@ -91,8 +113,13 @@ static bool start(struct duckdb *process, const char *sql, int file, bool reads,
     int ends[2];
     process->script = memfd_create("duckdb-script", MFD_CLOEXEC);
     process->messages = memfd_create("duckdb-messages", MFD_CLOEXEC);
-    if (process->script < 0 || process->messages < 0 ||
-        dprintf(process->script, "%s\n%s\n;\n", settings, sql) < 0 || pipe2(ends, O_CLOEXEC) != 0) {
+    if (process->script < 0 || process->messages < 0) {
+        return error_set_errno(error, "starting DuckDB");
+    }
+    if (!write_script(process->script, sql, error)) {
+        return false;
+    }
+    if (pipe2(ends, O_CLOEXEC) != 0) {
         return error_set_errno(error, "starting DuckDB");
     }
 

@@ -15,7 +15,7 @@ SCHEMA = {
     "required": ["label", "sure"],
     "additionalProperties": False,
 }
-AWKWARD_NAME = 'it\'s "odd");\n.quit\n--'
+AWKWARD_NAME = 'it\'s "odd");\r\n.quit\n--'
 DOCUMENT = pa.struct([("title", pa.string()), (AWKWARD_NAME, pa.list_(pa.int64()))])
 
 # Each column's two values, and its type.
@@ -155,3 +155,10 @@ def test_a_failure_of_duckdb_leaves_the_earlier_file(sheaf, job, tmp_path, progr
     done = sheaf("export", job[0], "--out", out, env={"SHEAF_DUCKDB": program}, status=1)
     assert "DuckDB" in done.stderr
     assert list(tmp_path.iterdir()) == [out] and out.read_text() == "earlier"
+
+
+def test_a_name_cannot_become_a_command_of_duckdb(sheaf, tiny_model, tmp_path):
+    rows = [{"prompt": "A", "x\n\x03\n.once marker\nSELECT 1;\n": 1}]
+    sheaf.run_rows(tiny_model, rows, tmp_path / "job", "--max-tokens", 1)
+    done = sheaf("export", "job", "--out", "a.parquet", cwd=tmp_path, status=2)
+    assert "U+0003" in done.stderr and not (tmp_path / "marker").exists()
