@@ -117,10 +117,7 @@ static bool heal(const struct job_input *input, struct error *error)
     struct intake_options options = {.prompt_file = spec->prompts, .rows_are_stored = true};
     struct buffer account = {0};
     bool ok = heal_folder(spec->out, &input->diagnosis, rows, &options, &account, error);
-    if (account.size > 0) {
-        input->listener->note(input->listener->context, account.data);
-    }
-    buffer_free(&account);
+    listener_note_text(input->listener, &account);
     prompt_reader_close(rereading.reader);
     return ok;
 }
@@ -135,7 +132,7 @@ static bool reads_prompts(const struct job_input *input)
 
 static void note_stored_rows(const struct job_input *input)
 {
-    char *message = memory_format("%s is not a file here, so the update keeps the stored rows; "
+    char *message = memory_format("%s cannot be read again, so the update keeps the stored rows; "
                                   "give --prompts for others",
                                   job_spec_source(input->spec));
     input->listener->note(input->listener->context, message);
@@ -174,6 +171,9 @@ bool job_input_seal(struct job_input *input, struct error *error)
     input->header = job_seal(input->spec, &context, error);
     input->listener->progress_ended(input->listener->context);
 
+    if (input->header) {
+        input->header->working_folder = path_working_folder();
+    }
     if (input->header && input->reader && point_is_for_chat(input->header->seal)) {
         prompt_reader_expect_chat(input->reader);
     }
@@ -260,6 +260,9 @@ const Sheaf__Row *job_input_find_row(struct job_input *input, const char *id, si
 void job_input_note_update(const struct job_input *input, const struct intake *intake)
 {
     char *summary = intake_describe_update(intake);
+    if (input->is_update && !summary) {
+        summary = memory_format("%s holds no job to update, so all is computed", input->spec->out);
+    }
     if (summary) {
         input->listener->note(input->listener->context, summary);
     }

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "model/files/hub.h"
 #include "store/store.h"
 
@@ -20,3 +21,12 @@ struct listener {
 
     struct hub_options download; /* has the callback for a download's progress */
 };
+
+/* Notes the text, unless it is empty, and frees it. */
+static inline void listener_note_text(const struct listener *listener, struct buffer *text)
+{
+    if (text->size > 0) {
+        listener->note(listener->context, text->data);
+    }
+    buffer_free(text);
+}

@@ -67,7 +67,11 @@ static bool update_job(struct run_job *run, struct error *error)
         update_abandon(run->store, edited);
         return false;
     }
-    return update_finish(run->store, edited, error);
+
+    struct buffer advice = {0};
+    bool ok = update_finish(run->store, edited, &advice, error);
+    listener_note_text(run->input.listener, &advice);
+    return ok;
 }
 
 bool run_job_store_rows(struct run_job *run, struct error *error)

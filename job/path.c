@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "model/files/origin.h"
 
 char *path_folder_of(const char *file)
@@ -16,6 +18,16 @@ char *path_folder_of(const char *file)
 char *path_folder_of_prompts(const char *prompts)
 {
     return file_is_folder(prompts) ? memory_copy_string(prompts) : path_folder_of(prompts);
+}
+
+char *path_working_folder(void)
+{
+    char *folder = getcwd(NULL, 0);
+    if (folder && !utf8_is_valid(folder, strlen(folder))) {
+        free(folder);
+        return NULL;
+    }
+    return folder;
 }
 
 char *path_resolve(const char *path, const char *folder)

@@ -11,6 +11,9 @@ char *path_folder_of(const char *file);
 /* The same, but a folder of prompt files is itself the folder. */
 char *path_folder_of_prompts(const char *prompts);
 
+/* The working folder; NULL if it is gone, or its name is not UTF-8. */
+char *path_working_folder(void);
+
 /* Expands "~/", and takes a relative path from `folder`, which may be NULL. */
 char *path_resolve(const char *path, const char *folder);
 

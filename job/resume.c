@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
 #include "job/format.h"
@@ -27,6 +28,11 @@ static const char *const alternatives[][2] = {
 static bool has(const json_t *object, const char *key)
 {
     return json_object_get(object, key) != NULL;
+}
+
+static json_t *keys_of(const Sheaf__JobHeader *header)
+{
+    return header->job_json ? json_loads(header->job_json, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
 /* `prompts` is a name or an array of them. */
@@ -69,10 +75,21 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
     }
 }
 
+/* Where the stored job's relative prompt files are; NULL for the working folder, in which they are
+ * also looked for if the job has been moved with them. */
+static const char *prompts_folder(const Sheaf__JobHeader *stored)
+{
+    char *here = path_working_folder();
+    const char *there = stored->working_folder;
+    bool is_elsewhere = there && file_is_folder(there) && (!here || strcmp(here, there) != 0);
+    free(here);
+    return is_elsewhere ? there : NULL;
+}
+
 static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
                  struct error *error)
 {
-    json_t *job = stored->job_json ? json_loads(stored->job_json, JSON_ALLOW_NUL, NULL) : NULL;
+    json_t *job = keys_of(stored);
     drop_replaced(job, spec, new_prompts);
 
     /* The job's own `model` may be relative to an earlier working folder. */
@@ -83,7 +100,8 @@ static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const ch
     json_t *value = NULL;
     json_object_foreach (job, key, value) {
         if (ok && !has(spec->keys, key) && !(setting_find(key) && job_spec_names(spec, key))) {
-            ok = job_spec_set(spec, key, value, NULL, error) || error_prefix(error, stored_place);
+            const char *folder = strcmp(key, "prompts") == 0 ? prompts_folder(stored) : NULL;
+            ok = job_spec_set(spec, key, value, folder, error) || error_prefix(error, stored_place);
             json_object_set_new(spec->places, key, json_string(stored_place));
         }
     }
@@ -133,4 +151,23 @@ bool job_resume_reads_prompts(const struct job_spec *spec)
         }
     }
     return false;
+}
+
+void job_resume_describe_reading(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now,
+                                 struct buffer *phrases)
+{
+    json_t *before = keys_of(was);
+    json_t *after = keys_of(now);
+    for (size_t i = 0; i < ARRAY_LENGTH(reading_keys); i++) {
+        const char *key = reading_keys[i];
+        bool is_same = has(before, key)
+                           ? json_equal(json_object_get(before, key), json_object_get(after, key))
+                           : !has(after, key);
+        if (!is_same) {
+            buffer_append_format(phrases, "%s%s %s", phrases->size > 0 ? "; " : "", key,
+                                 has(after, key) ? "is not what it was" : "is no longer given");
+        }
+    }
+    json_decref(before);
+    json_decref(after);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "job/spec.h"
 #include "sheaf.pb-c.h"
@@ -28,3 +29,7 @@ bool job_resume_filled(const struct job_spec *spec, const char *key);
 
 /* Whether the command itself has a key that says which rows to read, or how. */
 bool job_resume_reads_prompts(const struct job_spec *spec);
+
+/* Adds a phrase, after a semicolon, for each such key that differs between two jobs. */
+void job_resume_describe_reading(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now,
+                                 struct buffer *phrases);

@@ -25,8 +25,8 @@ static int run(const struct arguments *arguments)
     if (ok) {
         struct totals totals = store_totals(store);
         terminal_say("%s has its previous job again, with %" PRIu64 " of %" PRIu64
-                     " results; the same command undoes this",
-                     folder, totals.done, totals.total);
+                     " results and the digest %s; the same command undoes this",
+                     folder, totals.done, totals.total, hash_format(totals.digest).digits);
     }
 
     store_close(store);

@@ -215,6 +215,15 @@ static bool await_end(struct submit *submit, struct totals *out, struct error *e
     return ok;
 }
 
+/* Any other job in the folder is not this command's to replace. */
+static bool holds_updated(const struct submit *submit, const char *folder)
+{
+    struct error ignored;
+    return submit->updated &&
+           job_download_check(submit->options.updated_job_id,
+                              (struct download_target){.folder = folder}, &ignored);
+}
+
 static int follow(struct submit *submit, bool waits, struct error *error)
 {
     const char *id = submit->reply.job_id.digits;
@@ -239,7 +248,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
         return STATUS_DONE;
     }
 
-    struct download_target target = {out, submit->updated != NULL};
+    struct download_target target = {out, out && holds_updated(submit, out)};
     struct totals totals;
     struct terminal_listener display;
     bool ok = (!out || job_download_check(id, target, error)) &&

@@ -33,8 +33,8 @@ void failures_display_say(const char *folder)
         terminal_say("%" PRIu64 " with other errors", others);
     }
 
-    terminal_say("`sheaf export %s --failed` shows each error; mend those rows, and --retry-failed "
-                 "runs them again",
+    terminal_say("`sheaf export %s --failed` shows each error; --retry-failed runs those rows "
+                 "again, and --update does after an edit of them or of the settings",
                  folder);
     failures_free(&failures);
 }

@@ -232,7 +232,8 @@ static bool check_same_job(const struct download *download, struct totals remote
     }
     return store_totals(download->store).total == remote.total ||
            error_set(error, ERROR_BAD_INPUT,
-                     "the job in %s has grown since it was fetched; choose another --out",
+                     "the job in %s has grown since it was fetched; choose another --out, or "
+                     "replace it with `fetch --update`",
                      download->folder);
 }
 
@@ -286,7 +287,11 @@ static bool replace_job(struct download *download, struct totals remote, struct 
         update_abandon(store, edited);
         return false;
     }
-    return update_finish(store, edited, error);
+
+    struct buffer advice = {0};
+    ok = update_finish(store, edited, &advice, error);
+    listener_note_text(download->listener, &advice);
+    return ok;
 }
 
 static struct store *open_folder(struct download *download, struct error *error)
@@ -315,7 +320,9 @@ bool job_download(struct client *client, const char *job_id, struct download_tar
 
     download.store = status ? open_folder(&download, error) : NULL;
     bool ok = download.store != NULL;
-    if (ok && target.is_update && holds_another_job(&download)) {
+    bool has_grown = ok && store_header(download.store) &&
+                     store_totals(download.store).total != status_totals(status).total;
+    if (ok && target.is_update && (has_grown || holds_another_job(&download))) {
         ok = replace_job(&download, status_totals(status), error);
     } else if (ok) {
         ok = fill_folder(&download, status_totals(status), error);

@@ -153,6 +153,7 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     upload.submission.job_json = describe_job(spec);
     bool has_path = spec->prompts && !dataset_address_is(spec->prompts);
     upload.submission.prompt_file = make_absolute(has_path ? spec->prompts : "-");
+    upload.submission.working_folder = path_working_folder();
     upload.submission.rows_hash = upload.rows_hash.digits;
     upload.submission.token = upload.token.digits;
     upload.submission.tag = (char *)options->tag;
@@ -163,6 +164,7 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
               submit_job(&upload, options->request, out, error);
 
     row_file_close(&upload.rows);
+    free(upload.submission.working_folder);
     free(upload.submission.prompt_file);
     free(upload.submission.job_json);
     free(upload.submission.column_types_json);

@@ -74,6 +74,10 @@ static bool seal(struct candidate *candidate, struct error *error)
     if (candidate->header && column_types) {
         candidate->header->column_types_json = memory_copy_string(column_types);
     }
+    const char *working_folder = admission->submission->working_folder;
+    if (candidate->header && working_folder) {
+        candidate->header->working_folder = memory_copy_string(working_folder);
+    }
     return candidate->header != NULL;
 }
 
@@ -149,6 +153,7 @@ static struct hash choose_id(struct candidate *candidate)
     identity.job_json = NULL;
     identity.sheaf_version = NULL;
     identity.column_types_json = NULL;
+    identity.working_folder = NULL;
 
     struct buffer packed = {0};
     framing_append(&packed, &identity.base);

@@ -41,8 +41,9 @@ bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct e
     struct hash token;
     struct hash rows;
     if (!submission || !is_text_within(submission->job_json, SIZE_MAX) ||
-        !is_text_within(submission->prompt_file, PATH_MAX) || !submission->token ||
-        !hash_parse(submission->token, &token) || !submission->rows_hash ||
+        !is_text_within(submission->prompt_file, PATH_MAX) ||
+        (submission->working_folder && !is_text_within(submission->working_folder, PATH_MAX)) ||
+        !submission->token || !hash_parse(submission->token, &token) || !submission->rows_hash ||
         !hash_parse(submission->rows_hash, &rows)) {
         return error_set(error, ERROR_BAD_INPUT, "the submission is malformed");
     }

@@ -1,7 +1,6 @@
 #include "results/export/destination.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "job/path.h"
 #include "results/export/registry.h"
 #include "store/file_names.h"
 
@@ -62,39 +62,9 @@ static bool is_file_of_a_job(const struct place *place, const char *job_path)
     return (has_own_name && is_in_job) || is_same_file(place->path, job_path);
 }
 
-static bool names_any_file(const char *source)
-{
-    glob_t matches = {0};
-    bool has_match = glob(source, GLOB_NOSORT, NULL, &matches) == 0;
-    globfree(&matches);
-    return has_match || file_exists(source);
-}
-
-/* A job keeps a path as it was typed. From another working folder, only its end can be told. */
-static bool ends_like(const char *path, const char *source)
-{
-    while (strncmp(source, "./", 2) == 0 || strncmp(source, "../", 3) == 0) {
-        source = strchr(source, '/') + 1;
-    }
-
-    size_t length = strlen(source);
-    length -= length > 0 && source[length - 1] == '/';
-    char *pattern = memory_format("*/%.*s", (int)length, source);
-    bool is_alike = fnmatch(pattern, path, FNM_LEADING_DIR) == 0;
-    free(pattern);
-    return is_alike;
-}
-
 /* `source` is a file, a folder of files, or a pattern. */
 static bool is_read_from(const char *path, const char *source)
 {
-    if (!source) {
-        return false;
-    }
-    if (source[0] != '/' && !names_any_file(source)) {
-        return file_exists(path) && ends_like(path, source);
-    }
-
     char *real = resolve(source);
     size_t length = strlen(real);
     bool is_inside = strncmp(path, real, length) == 0 && path[length] == '/';
@@ -104,13 +74,25 @@ static bool is_read_from(const char *path, const char *source)
     return is_read;
 }
 
+/* A relative name is tried from here too, since the job may have moved with its prompts. */
+static bool is_read_by_name(const char *path, const json_t *name, const Sheaf__JobHeader *header)
+{
+    if (!json_is_string(name)) {
+        return false;
+    }
+    char *first_read = path_resolve(json_string_value(name), header->working_folder);
+    bool is_read = is_read_from(path, first_read) || is_read_from(path, json_string_value(name));
+    free(first_read);
+    return is_read;
+}
+
 static bool is_among_prompts(const char *path, const Sheaf__JobHeader *header)
 {
     json_t *job = header->job_json ? json_loads(header->job_json, JSON_ALLOW_NUL, NULL) : NULL;
     const json_t *prompts = json_object_get(job, "prompts");
-    bool is_among = is_read_from(path, json_string_value(prompts));
+    bool is_among = is_read_by_name(path, prompts, header);
     for (size_t i = 0; i < json_array_size(prompts); i++) {
-        is_among |= is_read_from(path, json_string_value(json_array_get(prompts, i)));
+        is_among |= is_read_by_name(path, json_array_get(prompts, i), header);
     }
     json_decref(job);
     return is_among;

@@ -64,6 +64,7 @@ struct intake {
     struct kept_items kept;
     struct item_runs missing;
     uint64_t bad_row_results;
+    char *first_fault;
 };
 
 /* How a row stands to the stored one of its index. */
@@ -224,6 +225,7 @@ void intake_free(struct intake *intake)
     result_batch_free(&intake->failures);
     free(intake->runs.runs);
     free(intake->missing.runs);
+    free(intake->first_fault);
     free(intake->fault.message);
     progress_free(&intake->progress);
     item_order_free(intake->order);
@@ -358,6 +360,9 @@ static bool count_results(struct intake *intake, uint64_t count, struct error *e
                          intake->source, count, MAX_ROW_FAILURES, row->error->message);
     }
 
+    if (row->error != NULL && intake->first_fault == NULL) {
+        intake->first_fault = memory_copy_string(row->error->message);
+    }
     intake->bad_row_results += row->error != NULL ? count : 0;
     intake->progress.totals.total += count;
     return intake->progress.totals.total <= MAX_RESULTS ||
@@ -502,6 +507,18 @@ static bool check_numerics(const struct intake *intake, struct error *error)
            error_prefix(error, "%s", intake->folder);
 }
 
+/* Such an edit is a mistake, which must not displace the job and the one before it. */
+static bool check_update_has_work(const struct intake *intake, struct error *error)
+{
+    return intake->kept.reuse == NULL || intake->first_fault == NULL ||
+           intake->bad_row_results < intake->progress.totals.total ||
+           error_set(
+               error, ERROR_BAD_INPUT,
+               "every row of the edited job would fail, so the job is left as it was. A command "
+               "that names the model and the prompts takes nothing from the stored job. %s: %s",
+               intake->source, intake->first_fault);
+}
+
 bool intake_seal(struct intake *intake, struct error *error)
 {
     struct store *store = intake->store;
@@ -512,7 +529,7 @@ bool intake_seal(struct intake *intake, struct error *error)
                          intake->source, intake->row_count, intake->folder,
                          intake->stored_row_count);
     }
-    if (!check_numerics(intake, error)) {
+    if (!check_numerics(intake, error) || !check_update_has_work(intake, error)) {
         return false;
     }
     if (store == NULL) {

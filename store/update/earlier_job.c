@@ -23,6 +23,16 @@ struct earlier_job {
     struct found_row found[ROW_KEY_COUNT];
 };
 
+static bool add_totals(struct earlier_job *job, struct error *error)
+{
+    struct progress progress = {0};
+    bool has_cut = false;
+    bool ok = progress_load(job->database, &progress, &has_cut, error);
+    progress_stamp_header(&progress, job->header);
+    progress_free(&progress);
+    return ok;
+}
+
 struct earlier_job *earlier_job_open(const char *folder, const Sheaf__Seal *edited,
                                      struct error *error)
 {
@@ -33,7 +43,7 @@ struct earlier_job *earlier_job_open(const char *folder, const Sheaf__Seal *edit
         job->header = progress_load_header(job->database, error);
     }
 
-    bool ok = job->header != NULL;
+    bool ok = job->header && add_totals(job, error);
     for (size_t key = 0; ok && key < ROW_KEY_COUNT; key++) {
         job->found[key].points = row_points_create(job->header, error);
         ok = job->found[key].points != NULL;

@@ -18,6 +18,7 @@ struct earlier_job *earlier_job_open(const char *folder, const Sheaf__Seal *edit
 /* Accepts NULL. */
 void earlier_job_close(struct earlier_job *job);
 
+/* With its totals. */
 const Sheaf__JobHeader *earlier_job_header(const struct earlier_job *job);
 
 enum row_key {

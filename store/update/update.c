@@ -40,13 +40,19 @@ static bool is_same_job(const struct store *store, const struct store *edited)
     return is_same;
 }
 
-bool update_finish(struct store *store, struct store *edited, struct error *error)
+bool update_finish(struct store *store, struct store *edited, struct buffer *advice,
+                   struct error *error)
 {
     bool is_edited = !is_same_job(store, edited);
     char *incoming = memory_copy_string(edited->folder);
     store_close(edited);
 
     bool ok = replace(store, incoming, is_edited, error);
+    if (ok && is_edited) {
+        buffer_append_format(
+            advice, "`sheaf restore %s` brings back the job as it was, until the next edit",
+            store->folder);
+    }
     free(incoming);
     return ok;
 }

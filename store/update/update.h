@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "store/store.h"
 
@@ -13,9 +14,10 @@
 struct store *update_begin(const struct store *store, struct error *error);
 
 /* Closes `edited`, and makes its job that of `store`. The job that it replaces becomes the previous
- * one, unless nothing was edited: so a command that is repeated leaves the previous job as it is.
- */
-bool update_finish(struct store *store, struct store *edited, struct error *error);
+ * one, and `advice` gains how to undo that. If nothing was edited, as when a command is repeated,
+ * the previous job stays as it is. */
+bool update_finish(struct store *store, struct store *edited, struct buffer *advice,
+                   struct error *error);
 
 /* Closes `edited`, which may be NULL, and removes it. */
 void update_abandon(struct store *store, struct store *edited);

@@ -209,6 +209,19 @@ def test_a_part_of_a_command_edits_the_stored_job(sheaf, job):
     assert job.update() == (0, 10)
 
 
+def test_prompts_are_read_again_where_they_were(sheaf, job, tmp_path):
+    write_rows(job.prompts, job.rows)
+    sheaf("run", *flags_of(job.settings), "--prompts", "rows.jsonl", "--out", "out", cwd=tmp_path)
+    job.rows[0]["prompt"] = "edited"
+    write_rows(job.prompts, job.rows)
+
+    other = tmp_path / "other"
+    other.mkdir()
+    write_rows(other / "rows.jsonl", [{"prompt": "of another job"}])
+    sheaf("export", "../out", "--out", "../rows.jsonl", cwd=other, status=2)
+    assert counts_in(sheaf("run", "--out", "../out", "--update", cwd=other).stderr) == (9, 1)
+
+
 def test_the_previous_job_comes_back(sheaf, job):
     first = digest_of(job.run())
     assert "no previous job" in sheaf("restore", job.out, status=2).stderr
@@ -234,6 +247,8 @@ def test_a_refused_update_changes_nothing(sheaf, job):
     job.run()
     before = contents(job.out)
     sheaf("run", "--out", job.out, "--update", "--prompts", "-", input="", status=2)
+    job.rows = [{"text": "whose template was forgotten"}]
+    assert "every row" in sheaf("run", *job.flags(), "--out", job.out, "--update", status=2).stderr
     assert contents(job.out) == before
     assert "without --out" in sheaf("run", *job.flags(), "--update", status=2).stderr
 
