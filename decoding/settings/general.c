@@ -10,6 +10,17 @@ static const char *const truncation_words[] = {
     NULL,
 };
 
+static const char *const effort_words[] = {
+    [EFFORT_AUTO] = "auto",
+    [EFFORT_NONE] = "none",
+    [EFFORT_MINIMAL] = "minimal",
+    [EFFORT_LOW] = "low",
+    [EFFORT_MEDIUM] = "medium",
+    [EFFORT_HIGH] = "high",
+    [EFFORT_XHIGH] = "xhigh",
+    NULL,
+};
+
 static const struct setting length_rows[] = {
     {
         .name = "max_tokens",
@@ -88,6 +99,23 @@ static const struct setting length_rows[] = {
         .type = &setting_type_integer,
         .offset = offsetof(struct settings, seed),
         .highest = 0x1p63,
+    },
+    {
+        .name = "thinking_budget",
+        .placeholder = "N",
+        .help = "close a reasoning model's thinking after N tokens",
+        .type = &setting_type_integer,
+        .offset = offsetof(struct settings, thinking_budget),
+        .highest = SETTINGS_MAX_TOKENS,
+    },
+    {
+        .name = "reasoning_effort",
+        .placeholder = "LEVEL",
+        .help = "how hard to think: none, minimal, low, medium, high or xhigh",
+        .baseline = "auto",
+        .type = &setting_type_word,
+        .offset = offsetof(struct settings, reasoning_effort),
+        .words = effort_words,
     },
 };
 

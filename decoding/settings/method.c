@@ -18,7 +18,9 @@ static bool check_effect(const struct settings *settings, const struct setting *
 
     /* A sweep over seeds may include points that have no use for one. */
     const struct search *search = search_for(settings);
-    bool suits_all = strcmp(setting->name, "seed") == 0 || setting->group == SETTING_GROUP_ADAPTER;
+    bool suits_all = strcmp(setting->name, "seed") == 0 || setting->group == SETTING_GROUP_ADAPTER ||
+                     strcmp(setting->name, "reasoning_effort") == 0 ||
+                     (strcmp(setting->name, "thinking_budget") == 0 && settings->max_tokens > 0);
     if (!suits_all && !search->reads(settings, setting)) {
         return error_set(error, ERROR_BAD_SETTING, "%s has no effect with %s", setting->name,
                          search->name);

@@ -21,6 +21,7 @@ enum {
     SETTINGS_MAX_TOKENS = 1000000000, /* in effect, until the context ends */
     SETTINGS_MAX_LOGPROBS = 100,
     SETTINGS_NO_LOGPROBS = -1,
+    SETTINGS_NO_BUDGET = -1,
 };
 
 /* As the value of `adapter`, these mean the same as no value. */
@@ -33,6 +34,16 @@ enum truncation {
     TRUNCATE_ERROR,
     TRUNCATE_LEFT,
     TRUNCATE_RIGHT,
+};
+
+enum reasoning_effort {
+    EFFORT_AUTO,
+    EFFORT_NONE,
+    EFFORT_MINIMAL,
+    EFFORT_LOW,
+    EFFORT_MEDIUM,
+    EFFORT_HIGH,
+    EFFORT_XHIGH,
 };
 
 enum early_stopping {
@@ -127,6 +138,9 @@ struct settings {
     int truncate_prompt; /* enum truncation */
     int64_t n;
     int64_t seed;
+
+    int64_t thinking_budget; /* or SETTINGS_NO_BUDGET */
+    int reasoning_effort;    /* enum reasoning_effort */
 
     double temperature;
     int64_t top_k;
