@@ -47,6 +47,13 @@ void characters_add(struct range_set *set, uint32_t first, uint32_t last)
     range_set_remove(set, surrogates);
 }
 
+void characters_add_all(struct range_set *set, const struct range_set *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        range_set_add(set, others->ranges[i]);
+    }
+}
+
 void characters_invert(struct range_set *set)
 {
     struct range_set inverse = {0};
@@ -99,10 +106,7 @@ void characters_add_class(struct range_set *set, char letter, bool will_be_inver
     struct range_set members = {0};
     add_positive_class(&members, (char)(letter - 'A' + 'a'), !will_be_inverted);
     characters_invert(&members);
-
-    for (size_t i = 0; i < members.count; i++) {
-        range_set_add(set, members.ranges[i]);
-    }
+    characters_add_all(set, &members);
     range_set_free(&members);
 }
 

@@ -11,6 +11,8 @@
 /* Adds the characters from `first` to `last`, both included. */
 void characters_add(struct range_set *set, uint32_t first, uint32_t last);
 
+void characters_add_all(struct range_set *set, const struct range_set *others);
+
 /* Replaces the set by all the characters that it lacks. */
 void characters_invert(struct range_set *set);
 

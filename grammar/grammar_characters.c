@@ -1,5 +1,6 @@
 /* Sets of characters as UTF-8. A range is cut into pieces in which each byte varies independently
- * of the others, as in RE2, so only valid UTF-8 matches. */
+ * of the others, as in RE2, so only valid UTF-8 matches. Pieces that start alike share that start,
+ * so a class of hundreds of ranges still reads each byte in one way. */
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -17,9 +18,15 @@ enum {
 static const uint32_t last_of_size[] = {0x7F, 0x7FF, 0xFFFF, GRAMMAR_MAX_CODE_POINT};
 static const uint8_t lead_of_size[] = {0x00, 0xC0, 0xE0, 0xF0};
 
+struct piece {
+    uint8_t low[MAX_CHARACTER_BYTES];
+    uint8_t high[MAX_CHARACTER_BYTES];
+    size_t size;
+};
+
+/* In the order of their characters. */
 struct pieces {
-    struct grammar_builder *builder;
-    grammar_node *nodes;
+    struct piece *all;
     size_t count;
     size_t capacity;
 };
@@ -46,14 +53,13 @@ static void add_same_size(struct pieces *pieces, uint32_t first, uint32_t last, 
         }
     }
 
-    grammar_node bytes[MAX_CHARACTER_BYTES];
+    struct piece piece = {.size = size};
     for (size_t i = 0; i < size; i++) {
-        bytes[i] = grammar_byte_range(pieces->builder, encoded_byte(first, size, i),
-                                      encoded_byte(last, size, i));
+        piece.low[i] = encoded_byte(first, size, i);
+        piece.high[i] = encoded_byte(last, size, i);
     }
-    pieces->nodes =
-        memory_grow(pieces->nodes, &pieces->capacity, pieces->count + 1, sizeof(grammar_node));
-    pieces->nodes[pieces->count++] = grammar_sequence(pieces->builder, bytes, size);
+    pieces->all = memory_grow(pieces->all, &pieces->capacity, pieces->count + 1, sizeof(piece));
+    pieces->all[pieces->count++] = piece;
 }
 
 static void add_scalars(struct pieces *pieces, uint32_t first, uint32_t last)
@@ -76,6 +82,40 @@ static void add_span(struct pieces *pieces, uint32_t first, uint32_t end)
     }
 }
 
+static grammar_node rest_of_piece(struct grammar_builder *builder, const struct piece *piece,
+                                  size_t depth)
+{
+    grammar_node bytes[MAX_CHARACTER_BYTES];
+    for (size_t i = depth; i < piece->size; i++) {
+        bytes[i] = grammar_byte_range(builder, piece->low[i], piece->high[i]);
+    }
+    return grammar_sequence(builder, bytes + depth, piece->size - depth);
+}
+
+/* Any one of the pieces, without the first `depth` bytes, which they share. */
+static grammar_node join_pieces(struct grammar_builder *builder, const struct piece *pieces,
+                                size_t count, size_t depth)
+{
+    grammar_node branches[UINT8_MAX + 1];
+    size_t branch_count = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        const struct piece *piece = &pieces[first];
+        while (end < count && pieces[end].low[depth] == piece->low[depth]) {
+            end++;
+        }
+        if (end - first == 1) {
+            branches[branch_count++] = rest_of_piece(builder, piece, depth);
+            continue;
+        }
+
+        grammar_node parts[2];
+        parts[0] = grammar_byte_range(builder, piece->low[depth], piece->high[depth]);
+        parts[1] = join_pieces(builder, piece, end - first, depth + 1);
+        branches[branch_count++] = grammar_sequence(builder, parts, ARRAY_LENGTH(parts));
+    }
+    return grammar_choice(builder, branches, branch_count);
+}
+
 static int compare_ranges(const void *left, const void *right)
 {
     const struct code_range *a = left;
@@ -92,7 +132,7 @@ grammar_node grammar_characters(struct grammar_builder *builder, const struct co
     }
     qsort(sorted, count, sizeof(*sorted), compare_ranges);
 
-    struct pieces pieces = {.builder = builder};
+    struct pieces pieces = {0};
     uint32_t gap_start = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t start = (uint32_t)size_max(sorted[i].first, gap_start);
@@ -111,8 +151,8 @@ grammar_node grammar_characters(struct grammar_builder *builder, const struct co
         add_span(&pieces, gap_start, GRAMMAR_MAX_CODE_POINT + 1);
     }
 
-    grammar_node choice = grammar_choice(builder, pieces.nodes, pieces.count);
-    free(pieces.nodes);
+    grammar_node choice = join_pieces(builder, pieces.all, pieces.count, 0);
+    free(pieces.all);
     free(sorted);
     return choice;
 }

@@ -2,8 +2,10 @@
  * can fail, so freeing the root frees everything. */
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "grammar/characters.h"
+#include "grammar/properties.h"
 #include "grammar/regex_tree.h"
 #include "grammar/scanner.h"
 
@@ -11,7 +13,20 @@
 #define DIGITS "0123456789"
 
 enum {
-    MAX_PATTERN_BYTES = 1 << 16
+    MAX_PATTERN_BYTES = 1 << 16,
+    MAX_UNICODE_CLASSES = 200,
+};
+
+struct flags {
+    bool ignores_case;
+    bool dot_takes_all;
+    bool is_unicode;
+};
+
+struct parser {
+    struct scanner scanner;
+    struct flags flags;
+    size_t unicode_class_count;
 };
 
 /* What read_member gives for a class such as \d, which cannot end a range. */
@@ -21,14 +36,13 @@ static const struct {
     const char *opening;
     const char *name;
 } unsupported_syntax[] = {
-    {"(?=", "look-ahead"},         {"(?!", "look-ahead"},          {"(?<=", "look-behind"},
-    {"(?<!", "look-behind"},       {"(?P=", "a back-reference"},   {"\\k", "a back-reference"},
-    {"(?>", "an atomic group"},    {"(?(", "a conditional group"}, {"(?#", "a comment"},
-    {"\\b", "a word boundary"},    {"\\B", "a word boundary"},     {"\\p", "a Unicode property"},
-    {"\\P", "a Unicode property"}, {"\\N", "a character name"},
+    {"(?=", "look-ahead"},      {"(?!", "look-ahead"},          {"(?<=", "look-behind"},
+    {"(?<!", "look-behind"},    {"(?P=", "a back-reference"},   {"\\k", "a back-reference"},
+    {"(?>", "an atomic group"}, {"(?(", "a conditional group"}, {"(?#", "a comment"},
+    {"\\b", "a word boundary"}, {"\\B", "a word boundary"},     {"\\N", "a character name"},
 };
 
-static bool read_choice(struct scanner *scanner, struct regex_node *parent);
+static bool read_choice(struct parser *parser, struct regex_node *parent);
 
 static struct regex_node *add_node(struct regex_node *parent, enum regex_kind kind, size_t offset)
 {
@@ -97,22 +111,96 @@ static bool read_character(struct scanner *scanner, bool in_brackets, uint32_t *
     return true;
 }
 
-/* Reads a character or a class such as \d, and adds it to the set. */
-static bool read_member(struct scanner *scanner, bool in_brackets, bool negated,
-                        struct range_set *set, uint32_t *character)
+/* Reads what follows \p or \P: a letter, or a name in braces. */
+static bool read_property(struct scanner *scanner, size_t start, bool largest,
+                          struct range_set *set)
 {
-    struct scanner ahead = *scanner;
-    if (scanner_accept(&ahead, "\\") && scanner_sees_any(&ahead, "dDwWsS")) {
-        characters_add_class(set, (char)scanner_character(&ahead), negated);
-        *character = many_characters;
-        *scanner = ahead;
-        return true;
+    bool has_braces = scanner_accept(scanner, "{");
+    const char *text = scanner->text + scanner->offset_bytes;
+    size_t size = 0;
+    if (has_braces) {
+        size = scanner_skip(scanner, LETTERS DIGITS " -_=");
+    } else if (scanner_sees_any(scanner, LETTERS)) {
+        scanner->offset_bytes++;
+        size = 1;
+    }
+    if (size == 0 || (has_braces && !scanner_accept(scanner, "}"))) {
+        return scanner_fail(scanner, start, "expected a Unicode class, such as \\p{L} or \\p{Han}");
     }
 
-    if (!read_character(scanner, in_brackets, character)) {
+    struct buffer name = {0};
+    buffer_append(&name, text, size);
+    bool ok =
+        properties_add_class(set, name.data, largest) ||
+        scanner_fail(scanner, start, "\"%s\" is not a general category or a script", name.data);
+    buffer_free(&name);
+    return ok;
+}
+
+/* Reads a class such as \d or \p{L}, at the size that characters_add_class describes. */
+static bool read_class(struct parser *parser, bool negated, struct range_set *set)
+{
+    struct scanner *scanner = &parser->scanner;
+    size_t start = scanner->offset_bytes++;
+    char letter = (char)scanner_character(scanner);
+    bool is_property = letter == 'p' || letter == 'P';
+    if (!is_property && !parser->flags.is_unicode) {
+        characters_add_class(set, letter, negated);
+        return true;
+    }
+    if (++parser->unicode_class_count > MAX_UNICODE_CLASSES) {
+        return scanner_fail(scanner, start, "a pattern may have at most %d Unicode classes",
+                            MAX_UNICODE_CLASSES);
+    }
+
+    bool is_complement = letter < 'a';
+    bool largest = negated != is_complement;
+    struct range_set members = {0};
+    if (!is_property) {
+        properties_add_shorthand(&members, (char)(is_complement ? letter - 'A' + 'a' : letter),
+                                 largest);
+    } else if (!read_property(scanner, start, largest, &members)) {
         return false;
     }
-    characters_add(set, *character, *character);
+
+    /* Dialects disagree on whether ignoring case widens a class. */
+    if (parser->flags.ignores_case && largest) {
+        properties_add_other_cases(&members, true);
+    }
+    if (is_complement) {
+        characters_invert(&members);
+    }
+    characters_add_all(set, &members);
+    range_set_free(&members);
+    return true;
+}
+
+static void add_span(const struct parser *parser, bool negated, struct range_set *set,
+                     uint32_t first, uint32_t last)
+{
+    struct range_set span = {0};
+    characters_add(&span, first, last);
+    if (parser->flags.ignores_case) {
+        properties_add_other_cases(&span, negated);
+    }
+    characters_add_all(set, &span);
+    range_set_free(&span);
+}
+
+/* Reads a character or a class, and adds it to the set. */
+static bool read_member(struct parser *parser, bool in_brackets, bool negated,
+                        struct range_set *set, uint32_t *character)
+{
+    struct scanner ahead = parser->scanner;
+    if (scanner_accept(&ahead, "\\") && scanner_sees_any(&ahead, "dDwWsSpP")) {
+        *character = many_characters;
+        return read_class(parser, negated, set);
+    }
+
+    if (!read_character(&parser->scanner, in_brackets, character)) {
+        return false;
+    }
+    add_span(parser, negated, set, *character, *character);
     return true;
 }
 
@@ -123,15 +211,16 @@ static bool sees_posix_class(struct scanner ahead)
            scanner_sees(&ahead, ":]");
 }
 
-static bool read_range(struct scanner *scanner, bool negated, struct range_set *set)
+static bool read_range(struct parser *parser, bool negated, struct range_set *set)
 {
+    struct scanner *scanner = &parser->scanner;
     size_t start = scanner->offset_bytes;
     if (sees_posix_class(*scanner)) {
         return scanner_fail(scanner, start, "a POSIX class is not supported");
     }
 
     uint32_t first = 0;
-    if (!read_member(scanner, true, negated, set, &first)) {
+    if (!read_member(parser, true, negated, set, &first)) {
         return false;
     }
 
@@ -141,7 +230,7 @@ static bool read_range(struct scanner *scanner, bool negated, struct range_set *
     }
 
     uint32_t last = 0;
-    if (!read_member(scanner, true, negated, set, &last)) {
+    if (!read_member(parser, true, negated, set, &last)) {
         return false;
     }
     if (first == many_characters || last == many_characters) {
@@ -151,12 +240,13 @@ static bool read_range(struct scanner *scanner, bool negated, struct range_set *
         return scanner_fail(scanner, start, "the range runs backwards");
     }
 
-    characters_add(set, first, last);
+    add_span(parser, negated, set, first, last);
     return true;
 }
 
-static bool read_brackets(struct scanner *scanner, struct regex_node *node)
+static bool read_brackets(struct parser *parser, struct regex_node *node)
 {
+    struct scanner *scanner = &parser->scanner;
     bool negated = scanner_accept(scanner, "^");
 
     /* A ] that comes first is a member. */
@@ -164,7 +254,7 @@ static bool read_brackets(struct scanner *scanner, struct regex_node *node)
         if (scanner_peek(scanner, 0) == SCANNER_END) {
             return scanner_fail(scanner, node->offset_bytes, "this [ is never closed");
         }
-        if (!read_range(scanner, negated, &node->characters)) {
+        if (!read_range(parser, negated, &node->characters)) {
             return false;
         }
     } while (!scanner_accept(scanner, "]"));
@@ -175,9 +265,60 @@ static bool read_brackets(struct scanner *scanner, struct regex_node *node)
     return true;
 }
 
-static bool read_group_kind(struct scanner *scanner, size_t start)
+static void read_flag_letters(struct parser *parser, bool value)
 {
-    if (!scanner_accept(scanner, "?") || scanner_accept(scanner, ":")) {
+    for (;;) {
+        if (scanner_accept(&parser->scanner, "i")) {
+            parser->flags.ignores_case = value;
+        } else if (scanner_accept(&parser->scanner, "s")) {
+            parser->flags.dot_takes_all = value;
+        } else if (scanner_accept(&parser->scanner, "u")) {
+            parser->flags.is_unicode = value;
+        } else {
+            return;
+        }
+    }
+}
+
+/* Reads groups such as (?i), which hold for the whole pattern. */
+static void read_opening_flags(struct parser *parser)
+{
+    for (;;) {
+        struct scanner ahead = parser->scanner;
+        if (!scanner_accept(&ahead, "(?") || scanner_skip(&ahead, "isu") == 0 ||
+            !scanner_accept(&ahead, ")")) {
+            return;
+        }
+        scanner_accept(&parser->scanner, "(?");
+        read_flag_letters(parser, true);
+        parser->scanner = ahead;
+    }
+}
+
+/* Reads the flags of a group such as (?i-s:x), and the colon. */
+static bool read_group_flags(struct parser *parser, size_t start)
+{
+    struct scanner *scanner = &parser->scanner;
+    read_flag_letters(parser, true);
+    if (scanner_accept(scanner, "-")) {
+        read_flag_letters(parser, false);
+    }
+
+    if (scanner_sees_any(scanner, "aLmx")) {
+        return scanner_fail(scanner, start, "a flag, (?%c, is not supported",
+                            scanner_peek(scanner, 0));
+    }
+    if (scanner_sees(scanner, ")")) {
+        return scanner_fail(scanner, start,
+                            "a flag is supported only at the start, or for a group: (?i:text)");
+    }
+    return scanner_accept(scanner, ":") || scanner_fail(scanner, start, "unknown kind of group");
+}
+
+static bool read_group_kind(struct parser *parser, size_t start)
+{
+    struct scanner *scanner = &parser->scanner;
+    if (!scanner_accept(scanner, "?")) {
         return true;
     }
 
@@ -187,34 +328,33 @@ static bool read_group_kind(struct scanner *scanner, size_t start)
                         scanner_accept(scanner, ">");
         return is_named || scanner_fail(scanner, start, "expected a group's name, then >");
     }
-
-    if (scanner_sees_any(scanner, "aiLmsux-")) {
-        return scanner_fail(scanner, start, "a flag, (?%c, is not supported",
-                            scanner_peek(scanner, 0));
-    }
-    return scanner_fail(scanner, start, "unknown kind of group");
+    return read_group_flags(parser, start);
 }
 
-static bool read_group(struct scanner *scanner, size_t start, struct regex_node *sequence)
+static bool read_group(struct parser *parser, size_t start, struct regex_node *sequence)
 {
-    if (!scanner_enter(scanner, start) || !read_group_kind(scanner, start) ||
-        !read_choice(scanner, sequence)) {
+    struct scanner *scanner = &parser->scanner;
+    struct flags outer_flags = parser->flags;
+    if (!scanner_enter(scanner, start) || !read_group_kind(parser, start) ||
+        !read_choice(parser, sequence)) {
         return false;
     }
 
+    parser->flags = outer_flags;
     scanner->depth--;
     return scanner_accept(scanner, ")") || scanner_fail(scanner, start, "this ( is never closed");
 }
 
-static bool read_atom(struct scanner *scanner, struct regex_node *sequence)
+static bool read_atom(struct parser *parser, struct regex_node *sequence)
 {
+    struct scanner *scanner = &parser->scanner;
     size_t start = scanner->offset_bytes;
     if (!check_supported(scanner)) {
         return false;
     }
 
     if (scanner_accept(scanner, "(")) {
-        return read_group(scanner, start, sequence);
+        return read_group(parser, start, sequence);
     }
     if (scanner_accept(scanner, "^") || scanner_accept(scanner, "\\A")) {
         add_node(sequence, REGEX_START, start);
@@ -227,16 +367,18 @@ static bool read_atom(struct scanner *scanner, struct regex_node *sequence)
 
     struct regex_node *node = add_node(sequence, REGEX_CHARACTER, start);
     if (scanner_accept(scanner, "[")) {
-        return read_brackets(scanner, node);
+        return read_brackets(parser, node);
     }
     if (scanner_accept(scanner, ".")) {
-        characters_add(&node->characters, '\n', '\n');
+        if (!parser->flags.dot_takes_all) {
+            characters_add(&node->characters, '\n', '\n');
+        }
         characters_invert(&node->characters);
         return true;
     }
 
     uint32_t character = 0;
-    return read_member(scanner, false, false, &node->characters, &character);
+    return read_member(parser, false, false, &node->characters, &character);
 }
 
 /* A brace that does not start a count is an ordinary character. */
@@ -273,8 +415,9 @@ static bool accept_quantifier(struct scanner *scanner, uint32_t *least, uint32_t
 }
 
 /* Reads an atom and its quantifier, if it has one. */
-static bool read_piece(struct scanner *scanner, struct regex_node *sequence)
+static bool read_piece(struct parser *parser, struct regex_node *sequence)
 {
+    struct scanner *scanner = &parser->scanner;
     uint32_t least = 0;
     uint32_t most = 0;
 
@@ -282,7 +425,7 @@ static bool read_piece(struct scanner *scanner, struct regex_node *sequence)
     if (accept_quantifier(scanner, &least, &most)) {
         return scanner_fail(scanner, start, "nothing to repeat");
     }
-    if (!read_atom(scanner, sequence)) {
+    if (!read_atom(parser, sequence)) {
         return false;
     }
 
@@ -308,14 +451,15 @@ static bool read_piece(struct scanner *scanner, struct regex_node *sequence)
     return true;
 }
 
-static bool read_choice(struct scanner *scanner, struct regex_node *parent)
+static bool read_choice(struct parser *parser, struct regex_node *parent)
 {
+    struct scanner *scanner = &parser->scanner;
     struct regex_node *choice = add_node(parent, REGEX_CHOICE, scanner->offset_bytes);
 
     do {
         struct regex_node *sequence = add_node(choice, REGEX_SEQUENCE, scanner->offset_bytes);
         while (scanner_peek(scanner, 0) != SCANNER_END && !scanner_sees_any(scanner, "|)")) {
-            if (!read_piece(scanner, sequence)) {
+            if (!read_piece(parser, sequence)) {
                 return false;
             }
         }
@@ -391,18 +535,20 @@ struct regex_node *regex_parse(const char *pattern, size_t size, enum regex_scop
         return NULL;
     }
 
-    struct scanner scanner = {.text = pattern, .size = size, .error = error};
+    struct parser parser = {.scanner = {.text = pattern, .size = size, .error = error}};
+    struct scanner *scanner = &parser.scanner;
     struct regex_node *root = regex_node_new(REGEX_SEQUENCE, 0);
 
-    bool ok = scanner_check(&scanner) && read_choice(&scanner, root);
-    if (ok && scanner.offset_bytes < size) {
-        ok = scanner_fail(&scanner, scanner.offset_bytes, "this ) closes nothing");
+    read_opening_flags(&parser);
+    bool ok = scanner_check(scanner) && read_choice(&parser, root);
+    if (ok && scanner->offset_bytes < size) {
+        ok = scanner_fail(scanner, scanner->offset_bytes, "this ) closes nothing");
     }
     if (ok) {
         root = settle_end(root, REGEX_START, scope);
         root = settle_end(root, REGEX_END, scope);
-        ok = check_no_anchor(&scanner, root, REGEX_START) &&
-             check_no_anchor(&scanner, root, REGEX_END);
+        ok = check_no_anchor(scanner, root, REGEX_START) &&
+             check_no_anchor(scanner, root, REGEX_END);
     }
 
     if (!ok) {

@@ -2,6 +2,7 @@
 
 import random
 import re
+import unicodedata
 
 import pytest
 from constraint_tool import judge, texts_over
@@ -29,6 +30,12 @@ TABLE = {
     r"\D\S\W": ["é日—", "٣a ", "a\u00a0 ", "aaé"],
     r"[\s\S]{2}": ["\n日", "a"],
     r"[^\W\d_]+": ["abc", "a1", "a_"],
+    r"(?i)straße [a-cé]": ["STRAßE B", "Straße É", "strasse a", "straße d"],
+    r"(?i)[^ks][^ΐ]": ["aa", "Ka", "\u212aa", "ſa", "a\u1fd3"],
+    r"a(?i:b(?-i:c)d)e": ["aBcDe", "ABcde", "abCde", "abcdE"],
+    r"(?s).(?-s:.)": ["\na", "a\n"],
+    r"(?iu)\w+\s\dσ": ["é日_²\u00a0٣Σ", "é- 3σ", "a ²σ"],
+    r"(?u)\W\D\S[^\W\d]": ["—é日é", "éé日é", "—٣日é", "—é\x85é", "—é日٣"],
     r"x{1000}": ["x" * 999, "x" * 1000, "x" * 1001],
 }
 
@@ -40,8 +47,14 @@ REFUSALS = {
     r"a\b": "column 2: a word boundary",
     r"a*+": "column 2: a possessive",
     r"(?>a)": "column 1: an atomic group",
-    r"(?i)a": "column 1: a flag",
-    r"[\p{L}]": "column 2: a Unicode property",
+    r"(?x)a": "column 1: a flag, (?x",
+    r"a(?i)b": "column 2: a flag is supported only at the start",
+    r"[\p{Klingon}]": 'column 2: "Klingon" is not a general category or a script',
+    r"\p{gc=Han}": "column 1: \"gc=Han\" is not",
+    r"\p{sc=L}": "column 1: \"sc=L\" is not",
+    r"\p{L": "column 1: expected a Unicode class",
+    r"[\pL-z]": "column 2: a range cannot end at a class",
+    r"\pN" * 201: "column 601: a pattern may have at most 200",
     r"[[:alpha:]]": "column 2: a POSIX class",
     r"a^b": "column 2: an anchor",
     r"(a$)+": "column 3: an anchor",
@@ -179,6 +192,39 @@ def test_classes_hold_only_what_pythons_do(sheaf):
         for text, accepted in zip(texts, reply["accepted"], strict=True):
             if accepted or text.isprintable() and text.isascii():
                 assert accepted == bool(re.fullmatch(pattern, text)), (pattern, text)
+
+
+def test_categories_agree_with_unicodedata(sheaf):
+    """Tries both sides of every edge between categories, among characters as old as Unicode 3.2."""
+    old = unicodedata.ucd_3_2_0
+    kinds = {c: unicodedata.category(c) for c in map(chr, range(0x10000))}
+    stable = [c for c, kind in kinds.items() if kind == old.category(c) not in ("Cn", "Cs")]
+    pairs = zip(stable, stable[1:], strict=False)
+    texts = sorted({c for a, b in pairs if kinds[a] != kinds[b] for c in (a, b)} - {"ʕ"})
+    forms = {rf"\p{{{kind}}}": kind for kind in set(kinds.values()) - {"Cn", "Cs"}}
+    forms |= {r"\pL": "L", r"[\p{Letter}\p{gc=Nd}]": ("L", "Nd"), r"[^\P{math symbol}]": "Sm"}
+    forms |= {r"\P{L}": tuple("MNPSZC"), r"[^\pL\p{General_Category=Other}]": tuple("MNPSZ")}
+
+    replies = judge(sheaf, "regex", [(form, texts) for form in forms])
+    for (form, start), reply in zip(forms.items(), replies, strict=True):
+        assert reply == {"accepted": [kinds[c].startswith(start) for c in texts]}, form
+
+
+def test_scripts_and_unassigned_code_points(sheaf):
+    texts = "aαж日𠀀あー1\ue000\u0378"
+    members = {
+        r"\p{Han}": "日𠀀",
+        r"\p{Script=Greek}": "α",
+        r"[\p{sc=Cyrl}\p{latin}]": "aж",
+        r"\p{Hiragana}": "あ",
+        r"\p{scx=Hiragana}": "あー",
+        r"\P{Han}": "aαжあー1\ue000",
+        r"[^\p{L}]": "1\ue000",
+        r"\p{Cn}": "\u0378",
+    }
+    replies = judge(sheaf, "regex", [(pattern, texts) for pattern in members])
+    for (pattern, expected), reply in zip(members.items(), replies, strict=True):
+        assert reply == {"accepted": [c in expected for c in texts]}, pattern
 
 
 def test_refusals_name_the_place_and_cause(sheaf):
