@@ -16,6 +16,7 @@ bool deterministic_reads(const struct settings *settings, const struct setting *
     case SETTING_GROUP_GUIDANCE:
     case SETTING_GROUP_CONTRASTIVE_DECODING:
     case SETTING_GROUP_CONSTRAINTS:
+    case SETTING_GROUP_TOOLS:
     case SETTING_GROUP_RECORDS:
         return true;
     default:

@@ -11,14 +11,10 @@ static const char *const truncation_words[] = {
 };
 
 static const char *const effort_words[] = {
-    [EFFORT_AUTO] = "auto",
-    [EFFORT_NONE] = "none",
-    [EFFORT_MINIMAL] = "minimal",
-    [EFFORT_LOW] = "low",
-    [EFFORT_MEDIUM] = "medium",
-    [EFFORT_HIGH] = "high",
-    [EFFORT_XHIGH] = "xhigh",
-    NULL,
+    [EFFORT_AUTO] = "auto",       [EFFORT_NONE] = "none",
+    [EFFORT_MINIMAL] = "minimal", [EFFORT_LOW] = "low",
+    [EFFORT_MEDIUM] = "medium",   [EFFORT_HIGH] = "high",
+    [EFFORT_XHIGH] = "xhigh",     NULL,
 };
 
 static const struct setting length_rows[] = {
@@ -375,6 +371,36 @@ static const struct setting speculation_rows[] = {
     },
 };
 
+static const struct setting_condition with_tools = {.text = "tools", .changed = "tools"};
+
+static const struct setting tools_rows[] = {
+    {
+        .name = "tools",
+        .placeholder = "JSON|@FILE",
+        .help = "the functions that the model may call, listed as for OpenAI's API",
+        .type = &setting_type_tools,
+        .offset = offsetof(struct settings, tools),
+        .highest = SETTINGS_MAX_CONSTRAINT_BYTES,
+    },
+    {
+        .name = "tool_choice",
+        .placeholder = "WHICH",
+        .help = "auto, none, required, or the name of the one tool to call",
+        .baseline = "auto",
+        .needs = &with_tools,
+        .type = &setting_type_tool_choice,
+        .offset = offsetof(struct settings, tool_choice),
+    },
+    {
+        .name = "parallel_tool_calls",
+        .help = "let a reply make several calls; =false allows one",
+        .baseline = "true",
+        .needs = &with_tools,
+        .type = &setting_type_switch,
+        .offset = offsetof(struct settings, parallel_tool_calls),
+    },
+};
+
 static const struct setting adapter_rows[] = {
     {
         .name = "adapter",
@@ -403,6 +429,7 @@ const struct setting_section general_sections[] = {
     {.group = SETTING_GROUP_SPECULATION,
      .rows = speculation_rows,
      .count = ARRAY_LENGTH(speculation_rows)},
+    {.group = SETTING_GROUP_TOOLS, .rows = tools_rows, .count = ARRAY_LENGTH(tools_rows)},
     {.group = SETTING_GROUP_ADAPTER, .rows = adapter_rows, .count = ARRAY_LENGTH(adapter_rows)},
     {0},
 };

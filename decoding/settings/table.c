@@ -37,6 +37,7 @@ static const char *const group_names[SETTING_GROUP_COUNT] = {
     [SETTING_GROUP_CONTRASTIVE_DECODING] = "contrastive decoding",
     [SETTING_GROUP_SPECULATION] = "speculation",
     [SETTING_GROUP_CONSTRAINTS] = "constraints",
+    [SETTING_GROUP_TOOLS] = "tools",
     [SETTING_GROUP_RECORDS] = "records",
     [SETTING_GROUP_ADAPTER] = "adapter",
 };

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/tokens.h"
+#include "grammar/tools/offer.h"
 
 enum {
     SETTINGS_MAX_COUNT = 128,
@@ -170,6 +171,10 @@ struct settings {
     int64_t draft_tokens; /* -1 lets the depth adapt */
 
     struct text_list choice;
+
+    struct buffer tools; /* a JSON list; empty when there are none */
+    struct tool_choice tool_choice;
+    bool parallel_tool_calls;
 
     int64_t logprobs; /* how many alternatives, or SETTINGS_NO_LOGPROBS */
     bool prompt_logprobs;

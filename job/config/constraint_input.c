@@ -51,7 +51,7 @@ static bool resolve_setting(const char *name, json_t *value, const char *folder,
     if (setting && !check_names_no_file(setting, value, folder, error)) {
         return false;
     }
-    if (!setting || setting->group != SETTING_GROUP_CONSTRAINTS) {
+    if (!setting || (setting->group != SETTING_GROUP_CONSTRAINTS && !setting->type->takes_file)) {
         return true;
     }
     if (!setting_names_file(setting, value)) {

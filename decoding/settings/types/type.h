@@ -44,6 +44,9 @@ extern const struct setting_type setting_type_early_stopping; /* int: enum early
 /* Like text, but a job may give these as `@FILE`. A schema is JSON, or JSON's text. */
 extern const struct setting_type setting_type_document;
 extern const struct setting_type setting_type_schema;
+extern const struct setting_type setting_type_tools; /* as a schema, but a list of functions */
+
+extern const struct setting_type setting_type_tool_choice; /* struct tool_choice */
 
 /* Whether the value is `@FILE`, for a setting that may be given so. Nothing here reads the file:
  * setting_parse_flag passes such a value on, and settings_set refuses it. */
