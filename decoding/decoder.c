@@ -169,8 +169,8 @@ struct decoder_output decoder_output_at(const struct decoder *decoder, size_t in
     return decoder->method.search->output(decoder->search_state, index);
 }
 
-const float *decoder_prompt_logprobs(const struct decoder *decoder)
+const struct prompt_scores *decoder_prompt_scores(const struct decoder *decoder)
 {
     assert(decoder->state == DECODER_FINISHED);
-    return decoder->prompt_scorer.logprobs;
+    return &decoder->prompt_scorer.scores;
 }

@@ -44,5 +44,5 @@ enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *wo
 size_t decoder_output_count(const struct decoder *decoder);
 struct decoder_output decoder_output_at(const struct decoder *decoder, size_t index);
 
-/* Once finished: one for each token of the prompt, the first NaN; or NULL if none were wanted. */
-const float *decoder_prompt_logprobs(const struct decoder *decoder);
+/* Once it has finished. */
+const struct prompt_scores *decoder_prompt_scores(const struct decoder *decoder);

@@ -53,3 +53,12 @@ struct decoder_output {
 
     struct draft_counts drafts;
 };
+
+/* What was recorded of the prompt. Nothing predicts its first token. */
+struct prompt_scores {
+    float *logprobs; /* [prompt_count], of which the first is NaN; NULL if it was not scored */
+
+    /* [prompt_count][alternative_count], best first. The first token's are not set. */
+    struct alternative *alternatives;
+    size_t alternative_count;
+};

@@ -28,15 +28,28 @@ static bool want_chunk(struct prompt_scorer *scorer)
     return true;
 }
 
+static struct prompt_scores allocate_scores(const struct method *method)
+{
+    size_t count = method->request.prompt_count;
+    size_t width = size_min((size_t)method->request.settings->prompt_top_logprobs,
+                            method->host->shapes[LANE_TARGET].vocabulary_size);
+    struct prompt_scores scores = {
+        .logprobs = memory_allocate(count, sizeof(float)),
+        .alternatives = memory_allocate(count * width, sizeof(struct alternative)),
+        .alternative_count = width,
+    };
+    scores.logprobs[0] = NAN;
+    return scores;
+}
+
 bool prompt_scorer_start(struct prompt_scorer *scorer, struct method *method)
 {
     *scorer = (struct prompt_scorer){
         .method = method,
         .lane = method->source.lanes[0].lane,
-        .logprobs = memory_allocate(method->request.prompt_count, sizeof(float)),
+        .scores = allocate_scores(method),
         .count = 1,
     };
-    scorer->logprobs[0] = NAN;
 
     if (method->search->reads_prompt_hidden) {
         size_t row_bytes = method->host->shapes[LANE_TARGET].hidden_size * sizeof(float);
@@ -65,6 +78,8 @@ enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct wo
 {
     const struct lane *lane = scorer->lane;
     const token_id *prompt = scorer->method->request.prompt;
+    struct prompt_scores *scores = &scorer->scores;
+    size_t width = scores->alternative_count;
 
     /* The lane's last position predicts the token that is not in it yet. */
     for (size_t row = 0; scorer->count <= lane->tokens.count; row++) {
@@ -72,12 +87,15 @@ enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct wo
         token_id id = prompt[scorer->count];
 
         struct prediction prediction;
-        if (!prediction_read_token(&prediction, workspace, at, id, 0, error)) {
+        if (!prediction_read_token(&prediction, workspace, at, id, width, error)) {
             error_prefix(error, "scoring token %zu of the prompt", scorer->count + 1);
             return DECODER_FAILED;
         }
 
-        scorer->logprobs[scorer->count] = prediction_logprob(&prediction, id);
+        scores->logprobs[scorer->count] = prediction_logprob(&prediction, id);
+        if (width > 0) {
+            prediction_top(&prediction, width, scores->alternatives + scorer->count * width);
+        }
         scorer->count++;
     }
 
@@ -89,6 +107,7 @@ enum decoder_state prompt_scorer_advance(struct prompt_scorer *scorer, struct wo
 
 void prompt_scorer_free(struct prompt_scorer *scorer)
 {
-    free(scorer->logprobs);
+    free(scorer->scores.logprobs);
+    free(scorer->scores.alternatives);
     free(scorer->hidden);
 }

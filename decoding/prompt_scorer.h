@@ -10,9 +10,9 @@
 struct prompt_scorer {
     struct method *method;
     struct lane *lane;
-    float *logprobs; /* [prompt_count]; the first is NaN, since nothing predicts it */
-    size_t count;    /* recorded so far */
-    float *hidden;   /* lent to the method as `prompt_hidden`, if its search reads that */
+    struct prompt_scores scores;
+    size_t count;  /* recorded so far */
+    float *hidden; /* lent to the method as `prompt_hidden`, if its search reads that */
 };
 
 /* Asks for the first chunk. False when a lone token leaves nothing to compute. */

@@ -102,7 +102,7 @@ static bool append_text(struct sequence *sequence, token_id id)
     const struct decoder_request *request = sequence->plan->request;
     bool is_stop_token = sequence_is_stop_token(sequence, id);
     size_t old_size = sequence->text.size;
-    if (!is_stop_token) {
+    if (!is_stop_token || request->settings->include_stop_str_in_output) {
         size_t size = 0;
         const char *bytes = sequence_token_text(request->settings, request->vocabulary, id, &size);
         buffer_append(&sequence->text, bytes, size);

@@ -85,17 +85,25 @@ bool stop_strings_cut(const struct stop_search *search)
     const struct decoder_request *request = search->request;
     const struct text_list *stops = &request->settings->stop;
 
+    const struct buffer *found = NULL;
     size_t earliest = not_found;
     for (size_t i = 0; i < stops->count; i++) {
-        earliest =
-            size_min(earliest, find_in_text(search->text, search->old_size, &stops->texts[i]));
+        size_t start = find_in_text(search->text, search->old_size, &stops->texts[i]);
         if (!request->is_version_1) {
-            earliest = size_min(earliest, find_in_tokens(search, &stops->texts[i]));
+            start = size_min(start, find_in_tokens(search, &stops->texts[i]));
+        }
+        if (start < earliest) {
+            earliest = start;
+            found = &stops->texts[i];
         }
     }
-
-    if (earliest != not_found) {
-        buffer_truncate(search->text, earliest);
+    if (found == NULL) {
+        return false;
     }
-    return earliest != not_found;
+
+    buffer_truncate(search->text, earliest);
+    if (request->settings->include_stop_str_in_output) {
+        buffer_append(search->text, found->data, found->size);
+    }
+    return true;
 }

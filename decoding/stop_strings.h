@@ -13,5 +13,5 @@ struct stop_search {
 };
 
 /* Cuts the text at the earliest stop string that the token completed, and says whether there was
- * one. */
+ * one. With include_stop_str_in_output, the text then ends with that string. */
 bool stop_strings_cut(const struct stop_search *search);

@@ -169,7 +169,8 @@ static struct dry_run_item describe(const struct decoder_request *request, size_
             size_min((size_t)settings->max_tokens, room) + request->continuation_count,
         .records_per_token =
             settings->logprobs == SETTINGS_NO_LOGPROBS ? 0 : (size_t)settings->logprobs + 1,
-        .has_prompt_logprobs = settings->prompt_logprobs,
+        .records_per_prompt_token =
+            settings->prompt_logprobs ? (size_t)settings->prompt_top_logprobs + 1 : 0,
     };
 }
 

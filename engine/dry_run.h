@@ -30,7 +30,7 @@ struct dry_run_item {
     size_t prompt_tokens;
     size_t most_output_tokens;
     size_t records_per_token; /* log-probabilities asked for: the token's own, and alternatives */
-    bool has_prompt_logprobs;
+    size_t records_per_prompt_token;
 };
 
 /* Starts one of the `item_count` items that a good row has under a point. The error is the one

@@ -135,9 +135,15 @@ static void describe_request(Sheaf__Result *result, const struct running_item *i
                                        vocabulary, scratch);
 
     const struct token_list *prompt = &item->prompt.tokens;
-    result->n_prompt_token_texts = item->row->echo ? prompt->count : 0;
+    bool shows_prompt = item->row->echo || item->row->lists_prompt_logprobs;
+    result->n_prompt_token_texts = shows_prompt ? prompt->count : 0;
     result->prompt_token_texts = spell_tokens(prompt->ids, result->n_prompt_token_texts,
                                               &item->settings, vocabulary, scratch);
+
+    if (item->row->lists_prompt_logprobs || result->n_prompt_top_logprobs > 0) {
+        result->n_scored_prompt_ids = prompt->count;
+        result->scored_prompt_ids = prompt->ids;
+    }
 }
 
 static void describe_failure(Sheaf__Result *result, struct error *error, struct scratch *scratch)
@@ -207,8 +213,27 @@ static void describe_item(Sheaf__Result *result, const struct running_item *item
     if (item->state == ITEM_FINISHED) {
         result->prompt_tokens = (uint32_t)item->prompt.tokens.count;
         result->truncated_tokens = (uint32_t)item->prompt.truncated_tokens;
-        result->prompt_logprobs = (float *)decoder_prompt_logprobs(item->decoder);
-        result->n_prompt_logprobs = result->prompt_logprobs != NULL ? result->prompt_tokens : 0;
+    }
+}
+
+static void describe_prompt(Sheaf__Result *result, const struct running_item *item,
+                            const struct vocabulary *vocabulary, struct scratch *scratch)
+{
+    const struct prompt_scores *scores = decoder_prompt_scores(item->decoder);
+    result->prompt_logprobs = scores->logprobs;
+    result->n_prompt_logprobs = scores->logprobs != NULL ? result->prompt_tokens : 0;
+
+    size_t width = scores->alternative_count;
+    if (width == 0) {
+        return;
+    }
+    result->n_prompt_top_logprobs = result->prompt_tokens;
+    result->prompt_top_logprobs =
+        take(scratch, result->prompt_tokens, sizeof(Sheaf__Alternatives *));
+    for (size_t i = 0; i < result->prompt_tokens; i++) {
+        result->prompt_top_logprobs[i] =
+            describe_alternatives(scores->alternatives + i * width, i > 0 ? width : 0,
+                                  &item->settings, vocabulary, scratch);
     }
 }
 
@@ -261,6 +286,7 @@ void outcome_report(struct running_item *item, const struct vocabulary *vocabula
         if (item->state == ITEM_FAILED) {
             describe_failure(result, &item->error, &scratch);
         } else {
+            describe_prompt(result, item, vocabulary, &scratch);
             describe_sample(result, item, vocabulary, &scratch);
         }
     }

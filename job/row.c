@@ -59,6 +59,10 @@ struct hash row_hash(const Sheaf__Row *row)
     hash = add_number(hash, 14, row->echo != 0);
     hash = add_string(hash, 15, row->messages_json);
     hash = add_string(hash, 16, row->chat_template_kwargs_json);
+    hash = add_number(hash, 30, row->lists_prompt_logprobs != 0);
+    hash = add_string(hash, 31, row->repeated_json);
+    hash = add_number(hash, 32, row->prompt_count);
+    hash = add_number(hash, 33, row->prompt_number);
     hash = add_string(hash, 6, row->settings_json);
     hash = add_string(hash, 7, row->meta_json);
     return add_string(hash, 8, row->error ? row->error->code : NULL);

@@ -79,6 +79,13 @@ static bool has_readable_chat(const Sheaf__Row *row)
            (!kwargs || is_one_line_of(kwargs, JSON_OBJECT));
 }
 
+static bool is_proper_request(const Sheaf__Row *row)
+{
+    return (!row->repeated_json || is_one_line_of(row->repeated_json, JSON_OBJECT)) &&
+           (row->prompt_number == 0 ||
+            (row->prompt_number < row->prompt_count && row->prompt_number <= row->index));
+}
+
 static int input_count(const Sheaf__Row *row)
 {
     return (row->has_prompt != 0) + (row->n_prompt_token_ids > 0) + (row->messages_json != NULL);
@@ -115,6 +122,9 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
     }
     if (!has_proper_frame(row) || !has_proper_fields(row)) {
         return "has a malformed frame";
+    }
+    if (!is_proper_request(row)) {
+        return "is a malformed request";
     }
     if (row->settings_json && !has_readable_settings(row)) {
         return "has malformed settings";

@@ -115,16 +115,29 @@ static bool has_one_per_token(const Sheaf__Result *result, size_t count)
     return count == 0 || count == result->n_token_ids;
 }
 
-bool results_logprobs_line_up(const Sheaf__Result *result)
+static bool has_one_per_prompt_token(const Sheaf__Result *result, size_t count)
 {
-    for (size_t i = 0; i < result->n_top_logprobs; i++) {
-        const Sheaf__Alternatives *top = result->top_logprobs[i];
-        if (top->n_texts != top->n_ids || top->n_logprobs != top->n_ids) {
+    return count == 0 || count == result->n_prompt_logprobs;
+}
+
+static bool alternatives_line_up(Sheaf__Alternatives *const *tops, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tops[i]->n_texts != tops[i]->n_ids || tops[i]->n_logprobs != tops[i]->n_ids) {
             return false;
         }
     }
-    return has_one_per_token(result, result->n_token_logprobs) &&
-           has_one_per_token(result, result->n_top_logprobs);
+    return true;
+}
+
+bool results_logprobs_line_up(const Sheaf__Result *result)
+{
+    return alternatives_line_up(result->top_logprobs, result->n_top_logprobs) &&
+           alternatives_line_up(result->prompt_top_logprobs, result->n_prompt_top_logprobs) &&
+           has_one_per_token(result, result->n_token_logprobs) &&
+           has_one_per_token(result, result->n_top_logprobs) &&
+           has_one_per_prompt_token(result, result->n_prompt_top_logprobs) &&
+           has_one_per_prompt_token(result, result->n_scored_prompt_ids);
 }
 
 /* A result's checksum covers the columns that its record does not repeat. */

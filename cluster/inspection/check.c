@@ -75,13 +75,15 @@ static void note_failed_row(struct checker *checker, const Sheaf__Row *row, cons
     }
 }
 
+static size_t record_bytes(size_t count)
+{
+    return count > 0 ? LOGPROB_BYTES + (count - 1) * ALTERNATIVE_BYTES : 0;
+}
+
 static double output_bytes(const struct dry_run_item *item)
 {
-    size_t token_bytes = TOKEN_BYTES;
-    if (item->records_per_token > 0) {
-        token_bytes += LOGPROB_BYTES + (item->records_per_token - 1) * ALTERNATIVE_BYTES;
-    }
-    size_t prompt_bytes = item->has_prompt_logprobs ? item->prompt_tokens * LOGPROB_BYTES : 0;
+    size_t token_bytes = TOKEN_BYTES + record_bytes(item->records_per_token);
+    size_t prompt_bytes = item->prompt_tokens * record_bytes(item->records_per_prompt_token);
     return (double)(item->most_output_tokens * token_bytes + prompt_bytes);
 }
 

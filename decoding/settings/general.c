@@ -55,6 +55,13 @@ static const struct setting length_rows[] = {
         .highest = 1024,
     },
     {
+        .name = "include_stop_str_in_output",
+        .help = "keep the stop string or stop token at the end of the text",
+        .baseline = "false",
+        .type = &setting_type_switch,
+        .offset = offsetof(struct settings, include_stop_str_in_output),
+    },
+    {
         .name = "ignore_eos",
         .help = "go on past the model's end-of-text token",
         .baseline = "false",
@@ -115,6 +122,9 @@ static const struct setting length_rows[] = {
     },
 };
 
+static const struct setting_condition with_prompt_logprobs = {.text = "prompt_logprobs",
+                                                              .changed = "prompt_logprobs"};
+
 static const struct setting records_rows[] = {
     {
         .name = "logprobs",
@@ -130,6 +140,16 @@ static const struct setting records_rows[] = {
         .baseline = "false",
         .type = &setting_type_switch,
         .offset = offsetof(struct settings, prompt_logprobs),
+    },
+    {
+        .name = "prompt_top_logprobs",
+        .placeholder = "N",
+        .help = "also record the N likeliest tokens at each place of the prompt",
+        .baseline = "0",
+        .needs = &with_prompt_logprobs,
+        .type = &setting_type_integer,
+        .offset = offsetof(struct settings, prompt_top_logprobs),
+        .highest = SETTINGS_MAX_LOGPROBS,
     },
 };
 

@@ -134,6 +134,7 @@ struct settings {
     int64_t min_tokens;
     struct text_list stop;
     struct token_list stop_token_ids;
+    bool include_stop_str_in_output;
     bool ignore_eos;
     bool skip_special_tokens;
     int truncate_prompt; /* enum truncation */
@@ -178,6 +179,7 @@ struct settings {
 
     int64_t logprobs; /* how many alternatives, or SETTINGS_NO_LOGPROBS */
     bool prompt_logprobs;
+    int64_t prompt_top_logprobs;
 
     char *adapter; /* or NULL */
 };

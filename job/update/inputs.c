@@ -79,7 +79,8 @@ bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now)
 struct hash inputs_hash_row(const Sheaf__Row *row)
 {
     Sheaf__Row input = *row;
-    input.id = input.settings_json = input.meta_json = NULL;
+    input.id = input.settings_json = input.meta_json = input.repeated_json = NULL;
+    input.prompt_count = input.prompt_number = 0;
     return hash_chain(row_hash(&input), row->field_bounds,
                       row->n_field_bounds * sizeof *row->field_bounds);
 }

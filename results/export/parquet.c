@@ -33,6 +33,7 @@ static const char *const result_types[][2] = {
     {"token_logprobs", "FLOAT[]"},
     {"top_logprobs", "STRUCT(id INTEGER, text VARCHAR, logprob FLOAT)[][]"},
     {"prompt_logprobs", "FLOAT[]"},
+    {"prompt_top_logprobs", "STRUCT(id INTEGER, text VARCHAR, logprob FLOAT)[][]"},
     {"score", "DOUBLE"},
     {"prompt_tokens", "BIGINT"},
     {"completion_tokens", "BIGINT"},

@@ -31,6 +31,21 @@ static void append_alternatives(struct buffer *out, const Sheaf__Alternatives *t
     buffer_append_byte(out, ']');
 }
 
+static void put_alternatives(struct buffer *out, const char *key, Sheaf__Alternatives *const *tops,
+                             size_t count)
+{
+    if (count == 0) {
+        return;
+    }
+
+    fields_put_json(out, key, "[");
+    for (size_t i = 0; i < count; i++) {
+        fields_separate(out);
+        append_alternatives(out, tops[i]);
+    }
+    buffer_append_byte(out, ']');
+}
+
 static void put_continuation(struct buffer *out, const Sheaf__Continuation *continuation)
 {
     if (continuation->has_text) {
@@ -124,18 +139,13 @@ static void put_logprobs(struct buffer *out, const Sheaf__Result *result)
     if (result->n_token_logprobs > 0) {
         fields_put_floats(out, "token_logprobs", result->token_logprobs, result->n_token_logprobs);
     }
-    if (result->n_top_logprobs > 0) {
-        fields_put_json(out, "top_logprobs", "[");
-        for (size_t i = 0; i < result->n_top_logprobs; i++) {
-            fields_separate(out);
-            append_alternatives(out, result->top_logprobs[i]);
-        }
-        buffer_append_byte(out, ']');
-    }
+    put_alternatives(out, "top_logprobs", result->top_logprobs, result->n_top_logprobs);
     if (result->n_prompt_logprobs > 0) {
         fields_put_floats(out, "prompt_logprobs", result->prompt_logprobs,
                           result->n_prompt_logprobs);
     }
+    put_alternatives(out, "prompt_top_logprobs", result->prompt_top_logprobs,
+                     result->n_prompt_top_logprobs);
 }
 
 static void put_choice_probs(struct buffer *out, const Sheaf__Result *result)

@@ -60,7 +60,7 @@ static void check_prompt_of(size_t count, const char *settings, size_t generated
     assert_int_equal(run.output.count, generated);
     assert_int_equal(row_count, count);
 
-    const float *logprobs = decoder_prompt_logprobs(run.decoder);
+    const float *logprobs = decoder_prompt_scores(run.decoder)->logprobs;
     assert_true(isnan(logprobs[0]));
     for (size_t i = 1; i < count; i++) {
         assert_true(fabs(logprobs[i] - log(bigrams[text[i - 1]][text[i]])) < 1e-5);
