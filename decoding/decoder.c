@@ -6,13 +6,15 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "decoding/explanation.h"
+#include "decoding/forethought.h"
 #include "decoding/prompt_scorer.h"
 #include "decoding/search/registry.h"
 
 struct decoder {
     struct method method;
     struct prompt_scorer prompt_scorer;
-    void *search_state; /* NULL until the search starts */
+    struct forethought *forethought; /* NULL unless the search needs one */
+    void *search_state;              /* NULL until the search starts */
     enum decoder_state state;
 };
 
@@ -35,6 +37,11 @@ struct decoder_demand decoder_demand_of(const struct decoder_request *request,
 {
     struct decoder_demand demand = {0};
     search_for(request->settings)->add_demand(request, shapes, &demand);
+    if (forethought_is_needed(request)) {
+        size_t most =
+            size_min((size_t)request->settings->max_tokens, thinking_budget(request->settings));
+        source_add_demand(request, shapes, LANE_TARGET, 1, most, &demand);
+    }
     return demand;
 }
 
@@ -51,6 +58,8 @@ static struct sequence_plan plan_sequences(const struct method *method)
         .token_limit = size_min(max_tokens, room),
         .alternative_count = size_min(alternatives, vocabulary_size),
         .rule_state_bytes = method->chain.state_bytes,
+        .may_cut = chain_may_cut,
+        .judge = &method->chain,
     };
 }
 
@@ -82,6 +91,15 @@ static bool start_search(struct decoder *decoder, struct error *error)
     return decoder->search_state != NULL;
 }
 
+static bool start_output(struct decoder *decoder, struct error *error)
+{
+    if (!forethought_is_needed(&decoder->method.request)) {
+        return start_search(decoder, error);
+    }
+    decoder->forethought = forethought_create(&decoder->method, error);
+    return decoder->forethought != NULL;
+}
+
 static bool start(struct decoder *decoder, struct error *error)
 {
     struct method *method = &decoder->method;
@@ -92,7 +110,7 @@ static bool start(struct decoder *decoder, struct error *error)
     if (scores_prompt(&method->request) && prompt_scorer_start(&decoder->prompt_scorer, method)) {
         return true;
     }
-    return start_search(decoder, error);
+    return start_output(decoder, error);
 }
 
 struct decoder *decoder_create(const struct decoder_request *request, struct lane_host *host,
@@ -100,6 +118,7 @@ struct decoder *decoder_create(const struct decoder_request *request, struct lan
 {
     struct decoder *decoder = memory_allocate(1, sizeof *decoder);
     decoder->method.request = *request;
+    decoder->method.request.has_constraint = settings_constraint_count(request->settings) > 0;
     decoder->method.host = host;
     decoder->method.search = search_for(request->settings);
     decoder->method.must_finish = decoder_must_finish(request);
@@ -121,6 +140,7 @@ void decoder_destroy(struct decoder *decoder)
     if (decoder->search_state != NULL) {
         decoder->method.search->destroy(decoder->search_state);
     }
+    forethought_destroy(decoder->forethought);
     prompt_scorer_free(&decoder->prompt_scorer);
     source_close(&decoder->method.source);
     chain_close(&decoder->method.chain);
@@ -141,17 +161,41 @@ static enum decoder_state advance_before_search(struct decoder *decoder,
     if (state != DECODER_FINISHED) {
         return state;
     }
+    return start_output(decoder, error) ? DECODER_RUNNING : DECODER_FAILED;
+}
+
+static enum decoder_state advance_forethought(struct decoder *decoder, struct workspace *workspace,
+                                              struct error *error)
+{
+    enum decoder_state state = forethought_advance(decoder->forethought, workspace, error);
+    if (state != DECODER_FINISHED || forethought_is_cut(decoder->forethought)) {
+        return state;
+    }
     return start_search(decoder, error) ? DECODER_RUNNING : DECODER_FAILED;
+}
+
+static enum decoder_state advance_search(struct decoder *decoder, struct workspace *workspace,
+                                         struct error *error)
+{
+    const struct search *search = decoder->method.search;
+    enum decoder_state state = search->advance(decoder->search_state, workspace, error);
+    if (state == DECODER_FINISHED && decoder->forethought != NULL) {
+        struct decoder_output answer = search->output(decoder->search_state, 0);
+        forethought_add_answer(decoder->forethought, &answer);
+    }
+    return state;
 }
 
 enum decoder_state decoder_advance(struct decoder *decoder, struct workspace *workspace,
                                    struct error *error)
 {
     assert(decoder->state == DECODER_RUNNING);
-    if (decoder->search_state == NULL) {
-        decoder->state = advance_before_search(decoder, workspace, error);
+    if (decoder->search_state != NULL) {
+        decoder->state = advance_search(decoder, workspace, error);
+    } else if (decoder->forethought != NULL) {
+        decoder->state = advance_forethought(decoder, workspace, error);
     } else {
-        decoder->state = decoder->method.search->advance(decoder->search_state, workspace, error);
+        decoder->state = advance_before_search(decoder, workspace, error);
     }
     return decoder->state;
 }
@@ -166,6 +210,9 @@ size_t decoder_output_count(const struct decoder *decoder)
 struct decoder_output decoder_output_at(const struct decoder *decoder, size_t index)
 {
     assert(index < decoder_output_count(decoder));
+    if (decoder->forethought != NULL) {
+        return forethought_output(decoder->forethought);
+    }
     return decoder->method.search->output(decoder->search_state, index);
 }
 

@@ -39,6 +39,12 @@ struct decoder_output {
     const char *text; /* raw bytes, without that token or a stop string; never NULL */
     size_t text_size;
 
+    /* The thinking, without its markers; NULL if there was none. `ids` begin with the
+     * `reasoning_count` tokens that precede the answer. */
+    const char *reasoning;
+    size_t reasoning_size;
+    size_t reasoning_count;
+
     double logprob;
     const float *token_logprobs; /* [count]; NULL without `logprobs` */
 

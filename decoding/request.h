@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "decoding/lane.h"
 #include "decoding/settings/values.h"
+#include "decoding/thinking_markers.h"
 #include "grammar/vocabulary.h"
 
 struct explanation;
@@ -31,6 +32,12 @@ struct decoder_request {
 
     /* The prompt ended with a space, which now goes before each option of a choice. */
     bool options_take_space;
+
+    /* NULL if all of the output is the answer. */
+    const struct thinking_markers *thinking;
+    bool starts_thinking;         /* the prompt has opened the thinking */
+    bool has_constraint;          /* so that there must be an answer; the decoder sets it */
+    bool constraint_opens_answer; /* it holds a marker that stands in the place of `answer_open` */
 
     /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
     struct explanation *explanation;

@@ -21,10 +21,12 @@ void sequence_init(struct sequence *sequence, const struct sequence_plan *plan)
 {
     *sequence = (struct sequence){
         .plan = plan,
+        .thinking = thinking_start(plan->request),
         .rule_state = memory_allocate(plan->rule_state_bytes, 1),
     };
     token_list_append(&sequence->history, plan->request->prompt, plan->request->prompt_count);
     buffer_extend(&sequence->text, 0);
+    buffer_extend(&sequence->reasoning, 0);
     reserve_records(sequence, 0);
 }
 
@@ -32,6 +34,7 @@ void sequence_free(struct sequence *sequence)
 {
     token_list_free(&sequence->history);
     buffer_free(&sequence->text);
+    buffer_free(&sequence->reasoning);
     free(sequence->token_logprobs);
     free(sequence->alternatives);
     free(sequence->rule_state);
@@ -49,6 +52,9 @@ void sequence_copy(struct sequence *to, const struct sequence *from)
 
     buffer_truncate(&to->text, 0);
     buffer_append(&to->text, from->text.data, from->text.size);
+    buffer_truncate(&to->reasoning, 0);
+    buffer_append(&to->reasoning, from->reasoning.data, from->reasoning.size);
+    to->thinking = from->thinking;
     to->finish_reason = from->finish_reason;
 
     to->logprob = from->logprob;
@@ -67,10 +73,24 @@ const token_id *sequence_output_ids(const struct sequence *sequence)
 bool sequence_is_stop_token(const struct sequence *sequence, token_id id)
 {
     const struct decoder_request *request = sequence->plan->request;
-    if (token_list_contains(&request->settings->stop_token_ids, id)) {
+    enum thinking_phase phase = sequence->thinking.phase;
+    if (phase == THINKING_CLOSING ||
+        (phase == THINKING_INSIDE && marker_has_token(&request->thinking->close, id))) {
+        return false;
+    }
+    if (phase != THINKING_INSIDE && token_list_contains(&request->settings->stop_token_ids, id)) {
         return true;
     }
     return !request->settings->ignore_eos && token_list_contains(&request->vocabulary->eos_ids, id);
+}
+
+bool sequence_is_in_markers(const struct sequence *sequence)
+{
+    const struct decoder_request *request = sequence->plan->request;
+    const struct thinking *thinking = &sequence->thinking;
+    return thinking->phase == THINKING_CLOSING ||
+           (thinking->phase == THINKING_OPENING && request->has_constraint &&
+            thinking_needs_marker(thinking, request));
 }
 
 const char *sequence_token_text(const struct settings *settings,
@@ -96,27 +116,92 @@ static void record_logprobs(struct sequence *sequence, token_id id,
     }
 }
 
-/* Returns whether the token stops the sequence, by itself or by completing a stop string. */
-static bool append_text(struct sequence *sequence, token_id id)
+/* Line breaks between the thinking and the answer belong to neither. */
+static bool is_gap(const struct sequence *sequence, token_id id)
 {
     const struct decoder_request *request = sequence->plan->request;
-    bool is_stop_token = sequence_is_stop_token(sequence, id);
+    if (!sequence->thinking.has_thought || sequence->text.size > 0 || request->has_constraint) {
+        return false;
+    }
+
+    size_t size = 0;
+    const char *bytes = request->vocabulary->token_bytes(request->vocabulary, id, &size);
+    size_t breaks = 0;
+    while (breaks < size && bytes[breaks] == '\n') {
+        breaks++;
+    }
+    return size > 0 && breaks == size;
+}
+
+static bool may_cut(const struct stop_search *search, size_t size)
+{
+    const struct sequence *sequence = search->context;
+    return sequence->plan->may_cut(sequence->plan->judge, sequence, size);
+}
+
+/* Cuts the text at a stop string that the first `count` tokens of output have just completed. */
+static bool cut_at_stop_string(struct sequence *sequence, size_t count, size_t old_size)
+{
+    size_t start = sequence->thinking.answer_start;
+    struct stop_search search = {
+        .request = sequence->plan->request,
+        .ids = sequence_output_ids(sequence) + start,
+        .count = count - start,
+        .text = &sequence->text,
+        .old_size = old_size,
+        .may_cut = sequence->plan->may_cut != NULL ? may_cut : NULL,
+        .context = sequence,
+    };
+    bool may_stop = sequence->count > (size_t)sequence->plan->request->settings->min_tokens;
+    return may_stop && stop_strings_cut(&search);
+}
+
+/* Adds a token of the answer to the text, and returns whether it completed a stop string. */
+static bool append_text(struct sequence *sequence, size_t position, bool is_stop_token)
+{
+    const struct decoder_request *request = sequence->plan->request;
+    token_id id = sequence_output_ids(sequence)[position];
+    if (position == sequence->thinking.answer_start && is_gap(sequence, id)) {
+        sequence->thinking.answer_start++;
+        return false;
+    }
+
     size_t old_size = sequence->text.size;
     if (!is_stop_token || request->settings->include_stop_str_in_output) {
         size_t size = 0;
         const char *bytes = sequence_token_text(request->settings, request->vocabulary, id, &size);
         buffer_append(&sequence->text, bytes, size);
     }
+    return cut_at_stop_string(sequence, position + 1, old_size);
+}
 
-    struct stop_search search = {
-        .request = request,
+/* Gives the last token to the thinking or the answer, and returns whether a stop string ends it. */
+static bool read_last(struct sequence *sequence, bool is_stop_token)
+{
+    struct thinking *thinking = &sequence->thinking;
+    if (thinking->phase == THINKING_ANSWER) {
+        return append_text(sequence, sequence->count - 1, is_stop_token);
+    }
+
+    struct thinking_step step = {
+        .request = sequence->plan->request,
         .ids = sequence_output_ids(sequence),
         .count = sequence->count,
+        .is_last = is_stop_token || sequence->count == sequence->plan->token_limit,
+        .reasoning = &sequence->reasoning,
         .text = &sequence->text,
-        .old_size = old_size,
     };
-    bool may_stop = sequence->count > (size_t)request->settings->min_tokens;
-    return (may_stop && stop_strings_cut(&search)) || is_stop_token;
+    thinking_read(thinking, &step);
+    if (thinking->phase != THINKING_ANSWER) {
+        return false;
+    }
+
+    /* The token that ended a marker may have begun the text, and tokens may have been held back. */
+    bool stops = sequence->text.size > 0 && cut_at_stop_string(sequence, thinking->answer_start, 0);
+    for (size_t i = thinking->answer_start; !stops && i < sequence->count; i++) {
+        stops = append_text(sequence, i, is_stop_token && i + 1 == sequence->count);
+    }
+    return stops;
 }
 
 void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction)
@@ -130,7 +215,8 @@ void sequence_append(struct sequence *sequence, token_id id, const struct predic
     token_list_push(&sequence->history, id);
     sequence->count++;
 
-    if (append_text(sequence, id)) {
+    bool is_stop_token = sequence_is_stop_token(sequence, id);
+    if (read_last(sequence, is_stop_token) || is_stop_token) {
         sequence->finish_reason = FINISH_STOP;
     } else if (sequence->count == sequence->plan->token_limit) {
         sequence->finish_reason = FINISH_LENGTH;
@@ -152,6 +238,39 @@ void sequence_append_given(struct sequence *sequence, token_id id,
     buffer_append(&sequence->text, bytes, size);
 }
 
+void sequence_drop_answer(struct sequence *sequence)
+{
+    sequence->count = sequence->thinking.answer_start;
+    sequence->history.count = sequence->plan->request->prompt_count + sequence->count;
+    buffer_truncate(&sequence->text, 0);
+    sequence->finish_reason = FINISH_LENGTH;
+
+    sequence->logprob = 0;
+    for (size_t i = 0; i < sequence->count; i++) {
+        sequence->logprob += sequence->token_logprobs[i];
+    }
+}
+
+void sequence_append_answer(struct sequence *sequence, const struct decoder_output *answer)
+{
+    size_t width = sequence->plan->alternative_count;
+    reserve_records(sequence, sequence->count + answer->count);
+    if (answer->token_logprobs != NULL) {
+        memcpy(sequence->token_logprobs + sequence->count, answer->token_logprobs,
+               answer->count * sizeof(float));
+    }
+    if (width > 0) {
+        memcpy(sequence->alternatives + sequence->count * width, answer->alternatives,
+               answer->count * width * sizeof(struct alternative));
+    }
+
+    token_list_append(&sequence->history, answer->ids, answer->count);
+    sequence->count += answer->count;
+    buffer_append(&sequence->text, answer->text, answer->text_size);
+    sequence->logprob += answer->logprob;
+    sequence->finish_reason = answer->finish_reason;
+}
+
 struct decoder_output sequence_output(const struct sequence *sequence)
 {
     const struct sequence_plan *plan = sequence->plan;
@@ -163,6 +282,9 @@ struct decoder_output sequence_output(const struct sequence *sequence)
         .count = sequence->count,
         .text = buffer_string(&sequence->text),
         .text_size = sequence->text.size,
+        .reasoning = sequence->thinking.has_thought ? buffer_string(&sequence->reasoning) : NULL,
+        .reasoning_size = sequence->reasoning.size,
+        .reasoning_count = sequence->thinking.answer_start,
         .logprob = sequence->logprob,
         .token_logprobs = wants_logprobs ? sequence->token_logprobs : NULL,
         .alternatives = sequence->alternatives,

@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "decoding/prediction.h"
 #include "decoding/request.h"
+#include "decoding/thinking.h"
+
+struct sequence;
 
 /* What all the sequences of an item share. */
 struct sequence_plan {
@@ -12,13 +15,19 @@ struct sequence_plan {
     size_t token_limit; /* max_tokens, or less where the context ends first */
     size_t alternative_count;
     size_t rule_state_bytes;
+
+    /* Optional: whether a stop string may cut the text to `size` bytes. */
+    bool (*may_cut)(const void *judge, const struct sequence *sequence, size_t size);
+    const void *judge;
 };
 
 struct sequence {
     const struct sequence_plan *plan;
     struct token_list history; /* the prompt, then the output */
     size_t count;              /* of the output */
-    struct buffer text;
+    struct buffer text;        /* of the answer */
+    struct buffer reasoning;
+    struct thinking thinking;
     enum finish_reason finish_reason;
 
     double logprob;
@@ -42,8 +51,12 @@ void sequence_copy(struct sequence *to, const struct sequence *from);
 /* The `count` generated tokens. */
 const token_id *sequence_output_ids(const struct sequence *sequence);
 
-/* Whether a token ends a sequence: a stop token, or EOS unless that is ignored. */
+/* Whether a token would end a sequence: EOS unless that is ignored, or a stop token, which means
+ * nothing while the model thinks. */
 bool sequence_is_stop_token(const struct sequence *sequence, token_id id);
+
+/* Whether only a token of the markers of thinking may come next. */
+bool sequence_is_in_markers(const struct sequence *sequence);
 
 /* The bytes that a token adds to the text: for a special one, as skip_special_tokens says. */
 const char *sequence_token_text(const struct settings *settings,
@@ -56,6 +69,12 @@ void sequence_append(struct sequence *sequence, token_id id, const struct predic
 /* Records a token that was given rather than chosen. Nothing finishes the sequence. */
 void sequence_append_given(struct sequence *sequence, token_id id,
                            const struct prediction *prediction);
+
+/* Takes back the tokens of the answer, and keeps those of the thinking. */
+void sequence_drop_answer(struct sequence *sequence);
+
+/* Finishes a sequence that has no answer yet with one that was found apart from it. */
+void sequence_append_answer(struct sequence *sequence, const struct decoder_output *answer);
 
 /* A view, valid until the sequence changes. */
 struct decoder_output sequence_output(const struct sequence *sequence);

@@ -10,11 +10,24 @@
 /* The searches below give the place in the text where the stop string starts, or this. */
 static const size_t not_found = SIZE_MAX;
 
-static size_t find_in_text(const struct buffer *text, size_t old_size, const struct buffer *stop)
+static bool may_cut(const struct stop_search *search, size_t start)
 {
-    size_t from = old_size >= stop->size ? old_size - stop->size + 1 : 0;
-    const char *found = memmem(text->data + from, text->size - from, stop->data, stop->size);
-    return found != NULL ? (size_t)(found - text->data) : not_found;
+    return search->may_cut == NULL || search->may_cut(search, start);
+}
+
+static size_t find_in_text(const struct stop_search *search, const struct buffer *stop)
+{
+    const struct buffer *text = search->text;
+    size_t from = search->old_size >= stop->size ? search->old_size - stop->size + 1 : 0;
+    for (const char *found;
+         (found = memmem(text->data + from, text->size - from, stop->data, stop->size));) {
+        size_t start = (size_t)(found - text->data);
+        if (may_cut(search, start)) {
+            return start;
+        }
+        from = start + 1;
+    }
+    return not_found;
 }
 
 struct spelling {
@@ -73,7 +86,7 @@ static size_t find_in_tokens(const struct stop_search *search, const struct buff
         }
 
         size_t start = find_start(search, stop->data, before);
-        if (start != not_found) {
+        if (start != not_found && may_cut(search, start)) {
             return start;
         }
     }
@@ -88,8 +101,8 @@ bool stop_strings_cut(const struct stop_search *search)
     const struct buffer *found = NULL;
     size_t earliest = not_found;
     for (size_t i = 0; i < stops->count; i++) {
-        size_t start = find_in_text(search->text, search->old_size, &stops->texts[i]);
-        if (!request->is_version_1) {
+        size_t start = find_in_text(search, &stops->texts[i]);
+        if (!request->is_version_1 && search->count > 0) {
             start = size_min(start, find_in_tokens(search, &stops->texts[i]));
         }
         if (start < earliest) {

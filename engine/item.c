@@ -82,6 +82,8 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
         .has_continuation = row->continuation != NULL,
         .continuation = prompt->continuation.ids,
         .continuation_count = prompt->continuation.count,
+        .thinking = prompt->reply_start == REPLY_ANSWERS ? NULL : models->thinking,
+        .starts_thinking = prompt->reply_start == REPLY_IS_THINKING,
         .options_take_space = prompt->options_take_space,
         .is_version_1 = job_is_version_1(models->seal),
     };

@@ -72,6 +72,10 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
                                 : SHEAF__RESULT__FINISH_REASON__FINISH_LENGTH;
     result->has_text = true;
     result->text = (ProtobufCBinaryData){output->text_size, (uint8_t *)output->text};
+    result->has_reasoning = output->reasoning != NULL;
+    result->reasoning = (ProtobufCBinaryData){output->reasoning_size, (uint8_t *)output->reasoning};
+    result->has_reasoning_tokens = output->reasoning != NULL || output->reasoning_count > 0;
+    result->reasoning_tokens = (uint32_t)output->reasoning_count;
     result->n_token_ids = output->count;
     result->token_ids = (int32_t *)output->ids;
     result->completion_tokens = (uint32_t)output->count;
@@ -160,7 +164,13 @@ static void describe_incomplete(Sheaf__Result *result, const struct running_item
                                 struct scratch *scratch)
 {
     struct error *error = take(scratch, 1, sizeof *error);
-    if (result->completion_tokens == item->settings.max_tokens) {
+    if (result->has_reasoning && result->reasoning_tokens >= result->completion_tokens / 2) {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output was cut after %" PRIu32 " tokens, of which the model spent %" PRIu32
+                  " on thinking; set a thinking_budget that leaves room for the answer, or raise "
+                  "max_tokens",
+                  result->completion_tokens, result->reasoning_tokens);
+    } else if (result->completion_tokens == item->settings.max_tokens) {
         error_set(error, ERROR_INCOMPLETE,
                   "the output was cut at max_tokens, %" PRIu32
                   "; raise max_tokens, or make the constraint allow less",

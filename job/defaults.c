@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "job/models/thinking.h"
 #include "model/generation_config.h"
 
 Sheaf__Defaults *defaults_create(void)
@@ -96,6 +97,7 @@ bool defaults_add_model(Sheaf__Defaults *defaults, const struct job_models *mode
     defaults->first_suppressed_token_ids = keep_ids(&config.first_suppressed_ids, &none, size,
                                                     &defaults->n_first_suppressed_token_ids);
     add_openings(defaults, turns->openings);
+    defaults->thinking = job_thinking_describe(models->chat_template, models->tokenizer);
 
     /* A daemon's job ids are hashes of seals, so this is recorded only where it matters. */
     defaults->follows_tokenizer_class = models->tokenizer_config.llama_scheme != NULL;

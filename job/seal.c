@@ -13,6 +13,7 @@
 #include "job/points/point.h"
 #include "job/points/sweep.h"
 #include "job/render/chat.h"
+#include "job/render/effort.h"
 #include "job/render/render.h"
 #include "proto/framing.h"
 
@@ -82,6 +83,7 @@ static bool check_point(const struct job_models *models, const Sheaf__Seal *seal
 {
     struct settings settings;
     bool ok = point_settings(seal, point, &settings, error) &&
+              effort_check(seal, &settings, error) &&
               render_check_settings(models, &settings, error);
     settings_free(&settings);
     return ok;

@@ -56,6 +56,9 @@ bool chain_apply_one(const struct chain *chain, size_t index, const struct seque
                      struct candidates *set, struct error *error)
 {
     struct rule_context context = context_of(&chain->links[index], sequence);
+    if (index > 0 && context.rule->kind != RULE_FILTER && sequence_is_in_markers(sequence)) {
+        return true;
+    }
     context.rule->apply(&context, set);
 
     if (!context.rule->keeps_best || set->needs_refresh) {
@@ -102,6 +105,18 @@ void chain_finish(const struct chain *chain, struct sequence *sequence)
             sequence->finish_reason = FINISH_STOP;
         }
     }
+}
+
+bool chain_may_cut(const void *judge, const struct sequence *sequence, size_t size)
+{
+    const struct chain *chain = judge;
+    for (size_t i = 0; i < chain->count; i++) {
+        struct rule_context context = context_of(&chain->links[i], sequence);
+        if (context.rule->may_cut != NULL && !context.rule->may_cut(&context, size)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 size_t chain_forced_text(const struct chain *chain, const struct sequence *sequence, char *out,

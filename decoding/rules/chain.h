@@ -22,7 +22,8 @@ bool chain_open(struct chain *chain, const struct rule_list *rules,
 void chain_close(struct chain *chain);
 
 /* Applies every rule for the sequence's next token, or only the one at `index`. Fails, naming the
- * rule, when no token is left (ERROR_NO_CANDIDATES) or a score overflows (ERROR_BAD_LOGITS). */
+ * rule, when no token is left (ERROR_NO_CANDIDATES) or a score overflows (ERROR_BAD_LOGITS).
+ * Where the first rule allows only the markers of thinking, no ban or penalty acts after it. */
 bool chain_apply(const struct chain *chain, const struct sequence *sequence, struct candidates *set,
                  struct error *error);
 bool chain_apply_one(const struct chain *chain, size_t index, const struct sequence *sequence,
@@ -34,6 +35,9 @@ void chain_accept(const struct chain *chain, struct sequence *sequence,
 
 /* Call after sequence_append: finishes the sequence if the rules let nothing but the end follow. */
 void chain_finish(const struct chain *chain, struct sequence *sequence);
+
+/* As a sequence plan's `may_cut`, with a chain as its judge. */
+bool chain_may_cut(const void *judge, const struct sequence *sequence, size_t size);
 
 /* Writes up to `capacity` bytes that the rules force to come next, and returns how many. */
 size_t chain_forced_text(const struct chain *chain, const struct sequence *sequence, char *out,

@@ -1,9 +1,11 @@
 /* regex, json_schema and grammar: keep the tokens after which the text can still be completed, and
- * those that end it only where it is complete. The three rules differ only in how they compile. */
+ * those that end it only where it is complete. The three rules differ only in how they compile.
+ * The text is the answer alone, without a reasoning model's thinking. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "decoding/rules/constraint_stops.h"
 #include "decoding/rules/rule.h"
 #include "grammar/gbnf.h"
 #include "grammar/matcher_pool.h"
@@ -14,6 +16,7 @@ struct constraint {
     struct matcher_pool *pool;
     struct matcher *matcher;
     uint32_t *mask; /* scratch */
+    struct constraint_stops stops;
 };
 
 static const struct setting regex_setting = {
@@ -48,10 +51,19 @@ static bool check(const struct rule_context *context, struct error *error)
                          "skip_special_tokens has no effect with regex, json_schema or grammar, "
                          "which allow no special token in the text");
     }
-    return settings->stop.count == 0 ||
+    return !settings->include_stop_str_in_output ||
            error_set(error, ERROR_BAD_SETTING,
-                     "stop cannot be used with regex, json_schema or grammar, as it would cut the "
-                     "text where they do not let it end");
+                     "include_stop_str_in_output cannot be used with regex, json_schema or "
+                     "grammar, as they do not allow what it adds");
+}
+
+static void release(void *data)
+{
+    struct constraint *constraint = data;
+    matcher_pool_give_back(constraint->pool, constraint->matcher);
+    constraint_stops_free(&constraint->stops);
+    free(constraint->mask);
+    free(constraint);
 }
 
 static bool prepare(const struct rule_context *context, void **data, struct error *error)
@@ -66,33 +78,63 @@ static bool prepare(const struct rule_context *context, void **data, struct erro
 
     size_t words = token_mask_words(matcher_pool_vocabulary_size(pool));
     struct constraint *constraint = memory_allocate(1, sizeof *constraint);
-    *constraint = (struct constraint){pool, matcher, memory_allocate(words, sizeof(uint32_t))};
+    *constraint = (struct constraint){
+        .pool = pool, .matcher = matcher, .mask = memory_allocate(words, sizeof(uint32_t))};
+    if (!constraint_stops_init(&constraint->stops, context->request,
+                               matcher_pool_vocabulary_size(pool), error)) {
+        release(constraint);
+        return false;
+    }
+
     *data = constraint;
     return true;
 }
 
-static void release(void *data)
-{
-    struct constraint *constraint = data;
-    matcher_pool_give_back(constraint->pool, constraint->matcher);
-    free(constraint->mask);
-    free(constraint);
-}
-
 static struct matcher_text text_of(const struct rule_context *context)
 {
+    size_t start = context->sequence->thinking.answer_start;
     return (struct matcher_text){
-        .ids = sequence_output_ids(context->sequence),
-        .count = context->sequence->count,
+        .ids = sequence_output_ids(context->sequence) + start,
+        .count = context->sequence->count - start,
         .state = *(const struct matcher_state *)context->state,
     };
+}
+
+static bool is_answering(const struct rule_context *context)
+{
+    return context->sequence->thinking.phase == THINKING_ANSWER;
+}
+
+/* Adds the tokens that are no part of the text: a stop string's, or those that open the thinking.
+ */
+static void allow_others(const struct rule_context *context, const struct matcher_text *text)
+{
+    const struct constraint *constraint = context->data;
+    const struct sequence *sequence = context->sequence;
+    size_t size = matcher_pool_vocabulary_size(constraint->pool);
+
+    token_id next = 0;
+    if (is_answering(context) && sequence->count >= (size_t)context->settings->min_tokens) {
+        constraint_stops_allow(&constraint->stops, constraint->matcher, text, sequence,
+                               constraint->mask);
+    } else if (!is_answering(context) &&
+               thinking_next_token(&sequence->thinking, &context->request->thinking->open,
+                                   sequence_output_ids(sequence), sequence->count, &next) &&
+               (size_t)next < size) {
+        token_mask_add(constraint->mask, next);
+    }
 }
 
 static void apply(const struct rule_context *context, struct candidates *set)
 {
     const struct constraint *constraint = context->data;
+    if (context->sequence->thinking.phase == THINKING_INSIDE) {
+        return;
+    }
+
     struct matcher_text text = text_of(context);
     matcher_mask(constraint->matcher, &text, constraint->mask);
+    allow_others(context, &text);
 
     /* A stop token's bytes never join the text, so they do not count. */
     const struct token_list *stops = &context->settings->stop_token_ids;
@@ -121,14 +163,16 @@ static void accept(const struct rule_context *context, const struct candidates *
     (void)set;
     const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    *(struct matcher_state *)state = matcher_advance(constraint->matcher, &text, id);
+    if (is_answering(context)) {
+        *(struct matcher_state *)state = matcher_advance(constraint->matcher, &text, id);
+    }
 }
 
 static bool is_complete(const struct rule_context *context)
 {
     const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    return matcher_may_end(constraint->matcher, &text) &&
+    return is_answering(context) && text.count > 0 && matcher_may_end(constraint->matcher, &text) &&
            !matcher_mask(constraint->matcher, &text, constraint->mask);
 }
 
@@ -136,7 +180,15 @@ static size_t forced_text(const struct rule_context *context, char *out, size_t 
 {
     const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    return matcher_forced_bytes(constraint->matcher, &text, out, capacity);
+    return is_answering(context) ? matcher_forced_bytes(constraint->matcher, &text, out, capacity)
+                                 : 0;
+}
+
+static bool may_cut(const struct rule_context *context, size_t size)
+{
+    const struct constraint *constraint = context->data;
+    struct matcher_text text = text_of(context);
+    return constraint_stops_may_cut(constraint->matcher, &text, context->request->vocabulary, size);
 }
 
 /* clang-format off */
@@ -149,6 +201,7 @@ static size_t forced_text(const struct rule_context *context, char *out, size_t 
     .state_bytes = sizeof(struct matcher_state), \
     .accept = accept, \
     .is_complete = is_complete, \
+    .may_cut = may_cut, \
     .forced_text = forced_text
 /* clang-format on */
 

@@ -71,6 +71,9 @@ struct rule {
     bool (*is_complete)(const struct rule_context *context);
     size_t (*forced_text)(const struct rule_context *context, char *out, size_t capacity);
 
+    /* Optional, for a constraint: whether a stop string may cut the text to `size` bytes. */
+    bool (*may_cut)(const struct rule_context *context, size_t size);
+
     /* For a constraint: translates the text of its setting. */
     grammar_compiler *compile;
 };

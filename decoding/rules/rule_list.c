@@ -6,6 +6,7 @@
 #include "decoding/settings/settings.h"
 
 extern const struct rule rule_suppress_tokens;
+extern const struct rule rule_thinking;
 
 bool rule_is_on(const struct rule *rule, const struct settings *settings)
 {
@@ -66,6 +67,10 @@ struct rule_list rule_list_for_request(const struct decoder_request *request, bo
 {
     const struct vocabulary *vocabulary = request->vocabulary;
     struct rule_list list = {0};
+    if (request->thinking != NULL &&
+        (request->has_constraint || thinking_budget(request->settings) != SIZE_MAX)) {
+        list.rules[list.count++] = &rule_thinking;
+    }
     if (vocabulary->suppressed_ids.count > 0 || vocabulary->first_suppressed_ids.count > 0) {
         list.rules[list.count++] = &rule_suppress_tokens;
     }

@@ -17,7 +17,7 @@ const union setting_value *rule_values(const struct rule *rule, const struct set
 /* The rules that are on, in the order applied. A search that `skips_filters` passes false. */
 struct rule_list rule_list_active(const struct settings *settings, bool use_filters);
 
-/* The same, after the ban on any tokens that the model itself suppresses. */
+/* The same, after the rules for the model's thinking and for the tokens that it suppresses. */
 struct rule_list rule_list_for_request(const struct decoder_request *request, bool use_filters);
 
 /* Runs their checks, and refuses an `order` that leaves out a filter which is on. */

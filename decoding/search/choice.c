@@ -350,6 +350,7 @@ const struct search search_choice = {
     .check = check,
     .is_deterministic = is_deterministic,
     .skips_filters = true,
+    .scores_answers = true,
     .add_demand = add_demand,
     .create = create,
     .destroy = destroy,

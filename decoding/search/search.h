@@ -37,6 +37,7 @@ struct search {
     bool skips_filters;    /* it accepts temperature or top_k, but not as rules */
     bool ranks_results;    /* one item gives all `n` */
     bool draws_each_token; /* so that an explanation can show which it draws first */
+    bool scores_answers;   /* it draws no tokens, so a model's thinking is drawn before it */
     bool reads_prompt_hidden;
 
     void (*add_demand)(const struct decoder_request *request,

@@ -152,6 +152,13 @@ void source_truncate(struct source *source, size_t output_count)
     }
 }
 
+void source_absorb_output(struct source *source)
+{
+    for (size_t i = 0; i < source->lane_count; i++) {
+        source->lanes[i].prompt_count = source->lanes[i].lane->tokens.count;
+    }
+}
+
 size_t source_most_wanted(const struct source *source, size_t output_count)
 {
     size_t most = LANE_MAX_WANTED;

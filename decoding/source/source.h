@@ -49,6 +49,9 @@ void source_unmark(struct source *source);
 /* Keeps the first `output_count` tokens of the output. */
 void source_truncate(struct source *source, size_t output_count);
 
+/* Makes the output so far a part of each lane's prompt. */
+void source_absorb_output(struct source *source);
+
 /* How many positions it may want at once, if the first follows `output_count` tokens of output. */
 size_t source_most_wanted(const struct source *source, size_t output_count);
 

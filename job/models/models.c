@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "job/format.h"
 #include "job/models/text_source.h"
+#include "job/models/thinking.h"
 #include "job/models/vocabulary.h"
 #include "job/numerics.h"
 #include "job/row.h"
@@ -60,6 +61,8 @@ static bool open_tokenizer(struct job_models *models, const struct checkpoint *f
     models->vocabulary =
         job_vocabulary_create(models->tokenizer, models->seal, &target->checkpoint->eos_ids,
                               target->shape.vocabulary_size);
+    models->thinking =
+        job_thinking_create_markers(job_thinking_of(models->seal), models->tokenizer);
     return true;
 }
 
@@ -277,6 +280,7 @@ void job_models_close(struct job_models *models)
         return;
     }
     chat_template_free(models->chat_template);
+    job_thinking_free_markers(models->thinking);
     job_vocabulary_free(models->vocabulary);
     tokenizer_free(models->tokenizer);
     tokenizer_config_free(&models->tokenizer_config);

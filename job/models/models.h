@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "decoding/thinking_markers.h"
 #include "grammar/vocabulary.h"
 #include "job/models/model_roles.h"
 #include "model/files/checkpoint.h"
@@ -31,6 +32,7 @@ struct job_models {
     struct tokenizer_config tokenizer_config;
     struct tokenizer *tokenizer;
     struct vocabulary *vocabulary;
+    struct thinking_markers *thinking;   /* NULL unless the seal records some */
     struct chat_template *chat_template; /* or the job's; NULL if there is no usable one */
     struct error chat_fault;             /* why not, which matters only to conversations */
 };

@@ -93,6 +93,13 @@ void conversation_free(struct conversation *conversation)
     json_decref(conversation->job_kwargs);
 }
 
+const json_t *conversation_continues(const struct conversation *conversation)
+{
+    const json_t *value = json_object_get(conversation->kwargs, "continue_final_message");
+    value = value ? value : json_object_get(conversation->job_kwargs, "continue_final_message");
+    return json_is_true(value) || json_is_string(value) ? value : NULL;
+}
+
 json_t *conversation_assemble(const struct conversation *conversation,
                               const struct tokenizer *tokenizer, enum escape_level level,
                               const struct buffer *question)

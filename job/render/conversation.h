@@ -37,6 +37,9 @@ bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct co
 
 void conversation_free(struct conversation *conversation);
 
+/* The value of its continue_final_message, borrowed; NULL if that is off. */
+const json_t *conversation_continues(const struct conversation *conversation);
+
 /* A new object of the whole conversation's "messages" and "kwargs", with what the row gives
  * escaped. `question` is put in place of the own text as it is, unless it is NULL. */
 json_t *conversation_assemble(const struct conversation *conversation,

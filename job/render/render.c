@@ -4,6 +4,7 @@
 
 #include "base/bounds.h"
 #include "job/models/model_roles.h"
+#include "job/render/effort.h"
 #include "job/render/row_input.h"
 #include "job/row.h"
 
@@ -277,9 +278,15 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
     struct model_shape shape = target_shape(models, row, settings);
     bool ok = check_settings(models, row, settings, &shape, error) &&
               row_input_read(models, row, settings, &input, error) &&
+              effort_check(models->seal, settings, error) &&
+              effort_apply(models->seal, settings,
+                           input.prompt.conversation ? &input.conversation : NULL, error) &&
               render_input(models, row, &input, settings, &shape, out, error) &&
               check_tokens(out, settings, &shape, error) &&
               render_negative(models, &input.negative, settings, &shape, &out->negative, error);
+    if (ok && settings->max_tokens > 0) {
+        out->reply_start = reply_start_find(models, input.prompt.conversation, &out->tokens);
+    }
     row_input_free(&input);
     return ok || error_prefix(error, "%s", row_place_of(row).text);
 }

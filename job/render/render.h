@@ -8,6 +8,7 @@
 #include "base/tokens.h"
 #include "decoding/settings/settings.h"
 #include "job/models/models.h"
+#include "job/render/reply_start.h"
 #include "row.pb-c.h"
 
 /* Zero-initialise it, and free it whether or not rendering succeeds. */
@@ -17,6 +18,7 @@ struct rendered_prompt {
     struct token_list continuation; /* of a row that is scored */
     size_t truncated_tokens;        /* how many `truncate_prompt` cut from the prompt */
     bool options_take_space; /* the prompt's final space was moved to each option of a choice */
+    enum reply_start reply_start;
 };
 
 void rendered_prompt_free(struct rendered_prompt *prompt);

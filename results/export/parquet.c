@@ -37,6 +37,7 @@ static const char *const result_types[][2] = {
     {"score", "DOUBLE"},
     {"prompt_tokens", "BIGINT"},
     {"completion_tokens", "BIGINT"},
+    {"reasoning_tokens", "BIGINT"},
     {"truncated_tokens", "BIGINT"},
     {"error", "STRUCT(code VARCHAR, message VARCHAR)"},
 };

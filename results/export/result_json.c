@@ -197,6 +197,9 @@ void result_json_append(struct buffer *out, const Sheaf__Result *result)
     fields_put_count(out, "sample", result->sample);
     put_input(out, result);
 
+    if (result->has_reasoning) {
+        fields_put_bytes(out, "reasoning", result->reasoning);
+    }
     fields_put_bytes(out, "text", result->text);
     if (has_schema(result)) {
         put_parsed(out, result);
@@ -215,6 +218,9 @@ void result_json_append(struct buffer *out, const Sheaf__Result *result)
 
     fields_put_count(out, "prompt_tokens", result->prompt_tokens);
     fields_put_count(out, "completion_tokens", result->completion_tokens);
+    if (result->has_reasoning_tokens) {
+        fields_put_count(out, "reasoning_tokens", result->reasoning_tokens);
+    }
     fields_put_count(out, "truncated_tokens", result->truncated_tokens);
     put_error(out, result->error);
     if (result->provenance != NULL) {

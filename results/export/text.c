@@ -82,6 +82,10 @@ static void append_output(struct buffer *out, const Sheaf__Result *result)
 
     if (result->continuation != NULL) {
         append_total(out, "continuation", result->logprob, result->n_token_ids);
+    } else if (result->has_reasoning && result->text.len == 0 &&
+               result->reasoning_tokens == result->completion_tokens) {
+        buffer_append_format(out, "(no answer after %" PRIu32 " tokens of thinking)",
+                             result->reasoning_tokens);
     } else {
         utf8_append_escaped(out, (const char *)result->text.data, result->text.len, true);
     }

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "model/files/origin.h"
 #include "text/chat/jinja/jinja.h"
+#include "text/chat/messages.h"
 
 static const char template_file[] = "chat_template.jinja";
 static const char template_places[] = "chat_template.jinja or in tokenizer_config.json";
@@ -155,6 +156,11 @@ bool chat_template_mentions(const struct chat_template *template, const char *va
     return strcmp(variable, continue_key) == 0;
 }
 
+bool chat_template_spells(const struct chat_template *template, const char *text)
+{
+    return strstr(template->source, text) != NULL;
+}
+
 bool chat_template_check_kwargs(const json_t *kwargs, struct error *error)
 {
     if (!json_is_object(kwargs)) {
@@ -188,19 +194,32 @@ static bool render(const struct chat_template *template, json_t *messages, json_
                         outcome == JINJA_RAISED ? "refuses these messages" : "failed");
 }
 
-/* A new copy of the messages, with the marker after the last. */
-static json_t *mark_end(const json_t *messages)
+/* A new copy of the messages, with the marker after the last one's content or reasoning. */
+static json_t *mark_end(const json_t *messages, bool in_reasoning)
 {
     json_t *marked = json_deep_copy(messages);
     json_t *last = json_array_get(marked, json_array_size(marked) - 1);
-    const json_t *content = json_object_get(last, "content");
-    const char *text = content ? json_string_value(content) : "";
-    json_object_set_new(last, "content",
-                        json_pack("s%+", text, json_string_length(content), end_marker));
+    const json_t *given = json_object_get(last, in_reasoning ? "reasoning_content" : "content");
+    const char *text = json_is_string(given) ? json_string_value(given) : "";
+    json_t *longer = json_pack("s%+", text, json_string_length(given), end_marker);
+
+    if (in_reasoning) {
+        chat_message_set_reasoning(last, longer);
+    } else {
+        json_object_set_new(last, "content", longer);
+    }
     return marked;
 }
 
-static bool cut_at_marker(struct buffer *text, size_t start, struct error *error)
+/* The white space before such an answer is the template's own, and is kept. */
+static bool has_only_reasoning(const json_t *messages)
+{
+    const json_t *last = json_array_get(messages, json_array_size(messages) - 1);
+    return json_object_get(last, "reasoning_content") &&
+           json_string_length(json_object_get(last, "content")) == 0;
+}
+
+static bool cut_at_marker(struct buffer *text, size_t start, bool may_trim, struct error *error)
 {
     size_t word_size = strlen(end_marker) - 1;
     size_t end = text->size;
@@ -214,7 +233,7 @@ static bool cut_at_marker(struct buffer *text, size_t start, struct error *error
                          continue_key);
     }
 
-    bool was_trimmed = text->data[end] != ' ';
+    bool was_trimmed = may_trim && text->data[end] != ' ';
     end -= word_size;
     while (was_trimmed && end > start && isspace((unsigned char)text->data[end - 1])) {
         end--;
@@ -230,8 +249,12 @@ bool chat_template_render(const struct chat_template *template, json_t *messages
     if (!continues || json_is_null(continues) || json_is_false(continues)) {
         return render(template, messages, kwargs, true, out, error);
     }
-    if (!json_is_true(continues)) {
-        return error_set(error, ERROR_BAD_ROW, "%s must be true or false", continue_key);
+
+    const char *member = json_is_true(continues) ? "content" : json_string_value(continues);
+    bool in_reasoning = member && chat_message_names_reasoning(member);
+    if (!member || (!in_reasoning && strcmp(member, "content") != 0)) {
+        return error_set(error, ERROR_BAD_ROW, "%s must be true or false, or \"reasoning_content\"",
+                         continue_key);
     }
     if (json_is_true(json_object_get(kwargs, opening_key))) {
         return error_set(error, ERROR_BAD_ROW, "%s and %s cannot both be true", continue_key,
@@ -239,9 +262,10 @@ bool chat_template_render(const struct chat_template *template, json_t *messages
     }
 
     size_t start = out->size;
-    json_t *marked = mark_end(messages);
-    bool ok =
-        render(template, marked, kwargs, false, out, error) && cut_at_marker(out, start, error);
+    json_t *marked = mark_end(messages, in_reasoning);
+    bool may_trim = in_reasoning || !has_only_reasoning(messages);
+    bool ok = render(template, marked, kwargs, false, out, error) &&
+              cut_at_marker(out, start, may_trim, error);
     json_decref(marked);
     return ok;
 }

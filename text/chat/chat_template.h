@@ -34,12 +34,16 @@ bool chat_template_equal(const struct chat_template *a, const struct chat_templa
 /* False for a variable that cannot matter, because the template never names it. */
 bool chat_template_mentions(const struct chat_template *template, const char *variable);
 
+/* Whether its source holds this text. */
+bool chat_template_spells(const struct chat_template *template, const char *text);
+
 /* ERROR_BAD_INPUT unless this is an object of variables that a template may be given. */
 bool chat_template_check_kwargs(const json_t *kwargs, struct error *error);
 
 /* Appends the text of `messages`, which come from chat_messages_read. It spells out any BOS, so
  * encode it without the tokenizer's frame. `kwargs` may be NULL. The text ends with the
  * opening of a reply, unless they turn off `add_generation_prompt`; with `continue_final_message`
- * it ends inside the last message. A failure is ERROR_BAD_ROW. */
+ * it ends inside the last message's content, or its reasoning if that is the value.
+ * A failure is ERROR_BAD_ROW. */
 bool chat_template_render(const struct chat_template *template, json_t *messages, json_t *kwargs,
                           struct buffer *out, struct error *error);

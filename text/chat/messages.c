@@ -10,6 +10,8 @@
 /* Many templates pass over a role that they do not know, so a misspelt one must not reach them. */
 static const char *const roles[] = {"system", "developer", "user", "assistant", "tool"};
 
+static const char *const reasoning_names[] = {"reasoning_content", "thinking", "reasoning"};
+
 static bool has_member(const json_t *object, const char *name, const char *text)
 {
     const json_t *value = json_object_get(object, name);
@@ -108,14 +110,32 @@ static bool parse_arguments(json_t *function, struct error *error)
     return true;
 }
 
+bool chat_message_names_reasoning(const char *member)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(reasoning_names); i++) {
+        if (strcmp(member, reasoning_names[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void chat_message_set_reasoning(json_t *message, json_t *reasoning)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(reasoning_names); i++) {
+        json_object_set(message, reasoning_names[i], reasoning);
+    }
+    json_decref(reasoning);
+}
+
 static void alias_reasoning(json_t *message)
 {
-    static const char *const names[] = {"reasoning_content", "thinking", "reasoning"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        json_t *reasoning = json_object_get(message, names[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(reasoning_names); i++) {
+        json_t *reasoning = json_object_get(message, reasoning_names[i]);
         if (reasoning) {
             json_object_update_missing_new(
-                message, json_pack("{sOsO}", names[0], reasoning, names[1], reasoning));
+                message,
+                json_pack("{sOsO}", reasoning_names[0], reasoning, reasoning_names[1], reasoning));
         }
     }
 }

@@ -17,5 +17,11 @@ json_t *chat_messages_read(const json_t *given, bool normalizes, struct error *e
 /* A new message. It takes over `content`. */
 json_t *chat_message_create(const char *role, json_t *content);
 
+/* Whether this is one of the names that a message's reasoning goes by. */
+bool chat_message_names_reasoning(const char *member);
+
+/* Sets it under the names that templates read. It takes over `reasoning`. */
+void chat_message_set_reasoning(json_t *message, json_t *reasoning);
+
 /* The last of the messages that has this role, borrowed; NULL if none does. */
 json_t *chat_messages_find_last(const json_t *messages, const char *role);
