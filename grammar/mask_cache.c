@@ -5,39 +5,53 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/number_map.h"
 #include "grammar/grammar.h"
+#include "grammar/plain_text.h"
 #include "grammar/token_mask.h"
 
 enum {
     MAX_TOP_ELEMENTS = 8,
-    MAX_SEPARATE_STACKS = 8, /* a state with more is walked once, as a whole */
-    CHEAP_STEPS = 1000,      /* a mask that takes fewer is not worth its memory */
+    MAX_SEPARATE_STACKS = 8,    /* a state with more is walked once, as a whole */
+    WORDS_PER_LISTED_TOKEN = 4, /* past this, a mask is quicker to add than a list */
 };
 
-/* The trie's nodes at which a term may end while a token goes on. */
-struct exits {
-    uint32_t *nodes;
+/* What an entry holds of one tree, for one term. */
+enum entry_kind {
+    ENTRY_WHOLE,  /* the tokens that can be read from the term */
+    ENTRY_TOP,    /* the same, and its exits */
+    ENTRY_BEYOND, /* for a top and what lies below it: the tokens that run from one into the other
+                   */
+    ENTRY_KIND_COUNT,
+};
+
+struct number_list {
+    uint32_t *numbers;
     size_t count;
-    size_t capacity;
-    bool known;
 };
 
 struct entry {
-    uint32_t *mask; /* NULL until known */
-    struct exits exits;
+    const uint32_t *mask; /* the trie's, or `own_mask`; NULL if the tokens are listed */
+    uint32_t *own_mask;
+    struct number_list tokens;
+    struct number_list exits; /* the nodes at which the term may end while a token goes on */
 };
 
 struct mask_cache {
     struct automaton *automaton;
     const struct token_trie *trie;
     size_t word_count;
-    term_id *path; /* [longest token + 1]: a walk's state at each depth */
-    size_t steps;  /* taken for the mask being filled */
 
-    struct entry *entries; /* by term */
+    struct number_map places; /* of the entries, plus one, by key_of */
+    struct entry *entries;
     size_t entry_count;
     size_t entry_capacity;
     size_t kept_bytes;
+
+    /* Working space of the entry being made. */
+    term_id *path; /* [longest token + 1]: a walk's state at each depth */
+    struct term_list tokens;
+    struct term_list exits;
 };
 
 struct mask_cache *mask_cache_create(struct automaton *automaton, const struct token_trie *trie)
@@ -46,59 +60,95 @@ struct mask_cache *mask_cache_create(struct automaton *automaton, const struct t
     cache->automaton = automaton;
     cache->trie = trie;
     cache->word_count = token_mask_words(trie->vocabulary_size);
-    cache->path = memory_allocate(trie->longest_bytes + 1, sizeof(term_id));
+
+    size_t longest = size_max(trie->trees[TOKEN_TREE_LONG].longest_bytes, TOKEN_TRIE_SHORT_BYTES);
+    cache->path = memory_allocate(longest + 1, sizeof(term_id));
     return cache;
 }
 
 void mask_cache_free(struct mask_cache *cache)
 {
     for (size_t i = 0; i < cache->entry_count; i++) {
-        free(cache->entries[i].mask);
-        free(cache->entries[i].exits.nodes);
+        free(cache->entries[i].own_mask);
+        free(cache->entries[i].tokens.numbers);
+        free(cache->entries[i].exits.numbers);
     }
+    number_map_free(&cache->places);
     free(cache->entries);
     free(cache->path);
+    free(cache->tokens.ids);
+    free(cache->exits.ids);
     free(cache);
 }
 
 size_t mask_cache_bytes(const struct mask_cache *cache)
 {
-    return cache->kept_bytes + cache->entry_count * sizeof(struct entry);
+    return cache->kept_bytes + cache->entry_count * sizeof(struct entry) +
+           cache->places.capacity * 2 * sizeof(uint64_t);
 }
 
-static struct entry *entry_of(struct mask_cache *cache, term_id id)
+static uint64_t key_of(term_id term, enum token_tree_kind tree, enum entry_kind kind)
 {
-    while (id >= cache->entry_count) {
-        cache->entries = memory_grow(cache->entries, &cache->entry_capacity, cache->entry_count + 1,
-                                     sizeof(struct entry));
-        cache->entries[cache->entry_count++] = (struct entry){0};
-    }
-    return &cache->entries[id];
+    return ((uint64_t)term * TOKEN_TREE_COUNT + tree) * ENTRY_KIND_COUNT + kind;
 }
 
-static void note_exit(const struct mask_cache *cache, struct exits *exits, uint32_t node,
+/* NULL if there is none. Entries move when one is added. */
+static const struct entry *find_entry(const struct mask_cache *cache, uint64_t key)
+{
+    uint64_t place = number_map_get(&cache->places, key);
+    return place == 0 ? NULL : &cache->entries[place - 1];
+}
+
+static struct number_list keep_list(struct mask_cache *cache, const struct term_list *list)
+{
+    size_t bytes = list->count * sizeof(uint32_t);
+    cache->kept_bytes += bytes;
+    return (struct number_list){bytes == 0 ? NULL : memory_copy(list->ids, bytes), list->count};
+}
+
+/* Makes an entry of the working space, which it empties. */
+static struct entry *add_entry(struct mask_cache *cache, uint64_t key)
+{
+    struct entry entry = {.exits = keep_list(cache, &cache->exits)};
+    if (cache->tokens.count * WORDS_PER_LISTED_TOKEN <= cache->word_count) {
+        entry.tokens = keep_list(cache, &cache->tokens);
+    } else {
+        entry.own_mask = memory_allocate(cache->word_count, sizeof(uint32_t));
+        entry.mask = entry.own_mask;
+        cache->kept_bytes += cache->word_count * sizeof(uint32_t);
+        for (size_t i = 0; i < cache->tokens.count; i++) {
+            token_mask_add(entry.own_mask, (token_id)cache->tokens.ids[i]);
+        }
+    }
+    cache->tokens.count = 0;
+    cache->exits.count = 0;
+
+    cache->entries =
+        memory_grow(cache->entries, &cache->entry_capacity, cache->entry_count + 1, sizeof(entry));
+    cache->entries[cache->entry_count++] = entry;
+    number_map_set(&cache->places, key, cache->entry_count);
+    return &cache->entries[cache->entry_count - 1];
+}
+
+static void note_exit(struct mask_cache *cache, const struct token_tree *tree, uint32_t node,
                       term_id state)
 {
-    if (cache->automaton->terms->all[state].nullable && cache->trie->nodes[node].end > node + 1) {
-        exits->nodes = memory_grow(exits->nodes, &exits->capacity, exits->count + 1, sizeof(node));
-        exits->nodes[exits->count++] = node;
+    if (cache->automaton->terms->all[state].nullable && tree->nodes[node].end > node + 1) {
+        term_list_push(&cache->exits, node);
     }
 }
 
-/* Adds the tokens below a node whose remaining bytes can be read from `state`. `exits` may be
- * NULL. */
-static void walk(struct mask_cache *cache, uint32_t start, term_id state, uint32_t *mask,
-                 struct exits *exits)
+/* Notes the tokens below a node whose remaining bytes can be read from `state`. */
+static void walk(struct mask_cache *cache, const struct token_tree *tree, uint32_t start,
+                 term_id state, bool with_exits)
 {
-    const struct token_trie_node *nodes = cache->trie->nodes;
-    const token_id *tokens = cache->trie->tokens;
+    const struct token_trie_node *nodes = tree->nodes;
     struct automaton *automaton = cache->automaton;
     term_id *path = cache->path;
     uint32_t end = nodes[start].end;
-    size_t steps = 0;
 
     path[nodes[start].depth] = state;
-    for (uint32_t at = start + 1; at < end; steps++) {
+    for (uint32_t at = start + 1; at < end;) {
         const struct token_trie_node *node = &nodes[at];
         term_id next = automaton_step(automaton, path[node->depth - 1], node->byte);
         if (next == TERM_NOTHING) {
@@ -108,55 +158,81 @@ static void walk(struct mask_cache *cache, uint32_t start, term_id state, uint32
 
         path[node->depth] = next;
         for (uint32_t i = node->first_token; i < nodes[at + 1].first_token; i++) {
-            token_mask_add(mask, tokens[i]);
+            term_list_push(&cache->tokens, (uint32_t)tree->tokens[i]);
         }
-        if (exits != NULL) {
-            note_exit(cache, exits, at, next);
+        if (with_exits) {
+            note_exit(cache, tree, at, next);
         }
         at++;
     }
-    cache->steps += steps;
 }
 
-/* The entry of a term, with its mask and, if asked for, its exits. */
-static const struct entry *study(struct mask_cache *cache, term_id top, bool with_exits)
+/* The mask of the plain tokens, if their length alone decides them; otherwise NULL. */
+static const uint32_t *find_plain_mask(const struct mask_cache *cache, term_id top, bool has_more)
 {
-    struct entry *entry = entry_of(cache, top);
-    if (entry->mask != NULL && (entry->exits.known || !with_exits)) {
+    size_t most = cache->trie->trees[TOKEN_TREE_PLAIN].longest_bytes;
+    struct plain_reach reach;
+    if (most == 0 || !plain_text_reach(cache->automaton, top, most, &reach)) {
+        return NULL;
+    }
+
+    bool may_run_on = has_more && reach.may_end && reach.characters < most;
+    return may_run_on ? NULL : cache->trie->plain_masks[reach.characters];
+}
+
+static const struct entry *study_top(struct mask_cache *cache, enum token_tree_kind kind,
+                                     term_id top, bool has_more)
+{
+    uint64_t key = key_of(top, kind, has_more ? ENTRY_TOP : ENTRY_WHOLE);
+    const struct entry *known = find_entry(cache, key);
+    if (known != NULL) {
+        return known;
+    }
+
+    const uint32_t *plain = kind == TOKEN_TREE_PLAIN ? find_plain_mask(cache, top, has_more) : NULL;
+    if (plain != NULL) {
+        struct entry *entry = add_entry(cache, key);
+        entry->mask = plain;
         return entry;
     }
 
-    if (entry->mask == NULL) {
-        entry->mask = memory_allocate(cache->word_count, sizeof(uint32_t));
-        cache->kept_bytes += cache->word_count * sizeof(uint32_t);
+    const struct token_tree *tree = &cache->trie->trees[kind];
+    if (has_more) {
+        note_exit(cache, tree, 0, top);
     }
-    if (with_exits) {
-        note_exit(cache, &entry->exits, 0, top);
-        entry->exits.known = true;
+    walk(cache, tree, 0, top, has_more);
+    return add_entry(cache, key);
+}
+
+static const struct entry *study_beyond(struct mask_cache *cache, enum token_tree_kind kind,
+                                        term_id top, term_id below, struct number_list exits)
+{
+    uint64_t key = key_of(terms_sequence(cache->automaton->terms, top, below), kind, ENTRY_BEYOND);
+    const struct entry *known = find_entry(cache, key);
+    if (known != NULL) {
+        return known;
     }
-    size_t steps_before = cache->steps;
-    walk(cache, 0, top, entry->mask, with_exits ? &entry->exits : NULL);
-    cache->steps = steps_before;
-    cache->kept_bytes += entry->exits.capacity * sizeof(uint32_t);
-    return entry;
+
+    for (size_t i = 0; i < exits.count; i++) {
+        walk(cache, &cache->trie->trees[kind], exits.numbers[i], below, false);
+    }
+    return add_entry(cache, key);
 }
 
 /* No token can tell apart counts beyond its own length, so such repeats share their masks. */
-static term_id blur_counts(const struct mask_cache *cache, term_id element)
+static term_id blur_counts(struct terms *terms, term_id element, uint32_t longest_bytes)
 {
-    struct term term = cache->automaton->terms->all[element];
-    uint32_t beyond = cache->trie->longest_bytes + 1;
+    struct term term = terms->all[element];
+    uint32_t beyond = longest_bytes + 1;
     if (term.kind != TERM_REPEAT || term.high < beyond) {
         return element;
     }
-    return terms_repeat(cache->automaton->terms, term.head, (uint32_t)size_min(term.low, beyond),
-                        GRAMMAR_UNBOUNDED);
+    return terms_repeat(terms, term.head, (uint32_t)size_min(term.low, beyond), GRAMMAR_UNBOUNDED);
 }
 
 /* Takes the top off a stack. It ends with the first fixed byte, since few tokens get past one. */
-static term_id pop_top(const struct mask_cache *cache, term_id *stack)
+static term_id pop_top(struct terms *terms, term_id *stack, uint32_t longest_bytes)
 {
-    struct terms *terms = cache->automaton->terms;
     term_id elements[MAX_TOP_ELEMENTS];
     size_t count = 0;
     bool fixed = false;
@@ -168,23 +244,29 @@ static term_id pop_top(const struct mask_cache *cache, term_id *stack)
 
     term_id top = TERM_EMPTY;
     while (count > 0) {
-        top = terms_sequence(terms, blur_counts(cache, elements[--count]), top);
+        top = terms_sequence(terms, blur_counts(terms, elements[--count], longest_bytes), top);
     }
     return top;
 }
 
-static void add_stack(struct mask_cache *cache, term_id stack, uint32_t *mask)
+static void add_tokens(const struct mask_cache *cache, const struct entry *entry, uint32_t *mask)
 {
-    term_id top = pop_top(cache, &stack);
-    bool has_more = stack != TERM_EMPTY;
-    const struct entry *entry = study(cache, top, has_more);
-
-    size_t word_count = cache->word_count;
-    for (size_t i = 0; i < word_count; i++) {
-        mask[i] |= entry->mask[i];
+    if (entry->mask != NULL) {
+        token_mask_add_all(mask, entry->mask, cache->word_count);
     }
-    for (size_t i = 0; has_more && i < entry->exits.count; i++) {
-        walk(cache, entry->exits.nodes[i], stack, mask, NULL);
+    for (size_t i = 0; i < entry->tokens.count; i++) {
+        token_mask_add(mask, (token_id)entry->tokens.numbers[i]);
+    }
+}
+
+static void add_stack(struct mask_cache *cache, enum token_tree_kind kind, term_id stack,
+                      uint32_t *mask)
+{
+    term_id top = pop_top(cache->automaton->terms, &stack, cache->trie->trees[kind].longest_bytes);
+    const struct entry *entry = study_top(cache, kind, top, stack != TERM_EMPTY);
+    add_tokens(cache, entry, mask);
+    if (entry->exits.count > 0) {
+        add_tokens(cache, study_beyond(cache, kind, top, stack, entry->exits), mask);
     }
 }
 
@@ -199,25 +281,17 @@ static size_t count_stacks(const struct terms *terms, term_id state)
 
 void mask_cache_fill(struct mask_cache *cache, term_id state, uint32_t *mask)
 {
-    size_t mask_bytes = cache->word_count * sizeof(*mask);
-    if (state < cache->entry_count && cache->entries[state].mask != NULL) {
-        memcpy(mask, cache->entries[state].mask, mask_bytes);
-        return;
-    }
-
-    memset(mask, 0, mask_bytes);
-    cache->steps = 0;
+    memset(mask, 0, cache->word_count * sizeof(*mask));
     const struct terms *terms = cache->automaton->terms;
-    if (count_stacks(terms, state) > MAX_SEPARATE_STACKS) {
-        walk(cache, 0, state, mask, NULL);
-    } else {
-        for (term_id stacks = state; stacks != TERM_NOTHING;) {
-            add_stack(cache, terms_pop_member(terms, &stacks), mask);
-        }
-    }
+    bool is_whole = count_stacks(terms, state) > MAX_SEPARATE_STACKS;
 
-    if (cache->steps > CHEAP_STEPS && entry_of(cache, state)->mask == NULL) {
-        cache->entries[state].mask = memory_copy(mask, mask_bytes);
-        cache->kept_bytes += mask_bytes;
+    for (enum token_tree_kind kind = 0; kind < TOKEN_TREE_COUNT; kind++) {
+        if (is_whole) {
+            add_tokens(cache, study_top(cache, kind, state, false), mask);
+            continue;
+        }
+        for (term_id stacks = state; stacks != TERM_NOTHING;) {
+            add_stack(cache, kind, terms_pop_member(terms, &stacks), mask);
+        }
     }
 }

@@ -122,12 +122,7 @@ bool matcher_mask(struct matcher *matcher, const struct matcher_text *text, uint
     mask_cache_fill(matcher->masks, rest, mask);
     leave(matcher);
 
-    bool may_go_on = false;
-    size_t word_count = token_mask_words(matcher->trie->vocabulary_size);
-    for (size_t i = 0; i < word_count && !may_go_on; i++) {
-        may_go_on = mask[i] != 0;
-    }
-
+    bool may_go_on = !token_mask_is_empty(mask, token_mask_words(matcher->trie->vocabulary_size));
     const struct token_list *eos_ids = &matcher->trie->vocabulary->eos_ids;
     for (size_t i = 0; complete && i < eos_ids->count; i++) {
         assert((size_t)eos_ids->ids[i] < matcher->trie->vocabulary_size);

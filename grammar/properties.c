@@ -9,11 +9,11 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "grammar/characters.h"
 
 enum {
-    CATEGORY_COUNT = UTF8PROC_CATEGORY_CO + 1,
-    MAX_CHARACTER_BYTES = 4,
+    CATEGORY_COUNT = UTF8PROC_CATEGORY_CO + 1
 };
 
 /* A long name, and the short names that it covers. One letter covers all that start with it. */
@@ -87,9 +87,7 @@ static void note_character(uint32_t code, utf8proc_category_t category)
     }
 
     int32_t character = (int32_t)code;
-    utf8proc_uint8_t bytes[MAX_CHARACTER_BYTES];
-    size_t size = (size_t)utf8proc_encode_char(character, bytes);
-    buffer_append(&unicode.characters, (const char *)bytes, size);
+    utf8_append_character(&unicode.characters, character);
     if (utf8proc_toupper(character) != character || utf8proc_tolower(character) != character) {
         characters_add(&unicode.cased, code, code);
     }
@@ -144,18 +142,6 @@ static bool add_named_category(struct range_set *set, const char *name)
     return add_categories(set, name);
 }
 
-static uint32_t character_at(size_t offset_bytes)
-{
-    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)unicode.characters.data;
-    while ((bytes[offset_bytes] & 0xC0) == 0x80) {
-        offset_bytes--;
-    }
-
-    int32_t character = 0;
-    utf8proc_iterate(bytes + offset_bytes, -1, &character);
-    return (uint32_t)character;
-}
-
 /* Adds the characters in each run that the pattern matches. */
 static void add_matches(struct range_set *set, const pcre2_code *code)
 {
@@ -167,7 +153,10 @@ static void add_matches(struct range_set *set, const pcre2_code *code)
          pcre2_match(code, (PCRE2_SPTR)unicode.characters.data, unicode.characters.size, offset,
                      PCRE2_NO_UTF_CHECK, match, NULL) > 0;
          offset = span[1]) {
-        characters_add(&found, character_at(span[0]), character_at(span[1] - 1));
+        size_t begin = span[0];
+        size_t end = span[1];
+        characters_add(&found, (uint32_t)utf8_next(unicode.characters.data, &begin),
+                       (uint32_t)utf8_previous(unicode.characters.data, &end));
     }
     pcre2_match_data_free(match);
 

@@ -1,6 +1,11 @@
 #include "grammar/token_mask.h"
 
 #include <math.h>
+#include <string.h>
+
+enum {
+    BLOCK_WORDS = 16 /* the compiler makes vectors only of a loop whose length it knows */
+};
 
 /* With a table in place of a shift, the compiler turns apply_word into vector selects. */
 static const uint32_t bits[TOKEN_MASK_WORD_BITS] = {
@@ -9,6 +14,25 @@ static const uint32_t bits[TOKEN_MASK_WORD_BITS] = {
     1U << 16, 1U << 17, 1U << 18, 1U << 19, 1U << 20, 1U << 21, 1U << 22, 1U << 23,
     1U << 24, 1U << 25, 1U << 26, 1U << 27, 1U << 28, 1U << 29, 1U << 30, 1U << 31,
 };
+
+void token_mask_add_all(uint32_t *restrict mask, const uint32_t *restrict other, size_t word_count)
+{
+    size_t done = 0;
+    for (; done + BLOCK_WORDS <= word_count; done += BLOCK_WORDS) {
+        for (size_t i = 0; i < BLOCK_WORDS; i++) {
+            mask[done + i] |= other[done + i];
+        }
+    }
+    for (; done < word_count; done++) {
+        mask[done] |= other[done];
+    }
+}
+
+bool token_mask_is_empty(const uint32_t *mask, size_t word_count)
+{
+    /* The first word is 0, and each word equals the next. */
+    return mask[0] == 0 && memcmp(mask, mask + 1, (word_count - 1) * sizeof *mask) == 0;
+}
 
 static inline void apply_word(uint32_t word, float *scores, size_t count)
 {

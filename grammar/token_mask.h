@@ -25,5 +25,10 @@ static inline bool token_mask_has(const uint32_t *mask, token_id id)
            1U;
 }
 
+/* Adds the tokens of another mask. */
+void token_mask_add_all(uint32_t *restrict mask, const uint32_t *restrict other, size_t word_count);
+
+bool token_mask_is_empty(const uint32_t *mask, size_t word_count);
+
 /* Sets scores[id] to -inf for every id below `count` that is not in the mask. */
 void token_mask_apply(const uint32_t *mask, float *scores, size_t count);

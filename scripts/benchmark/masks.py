@@ -1,169 +1,203 @@
-"""What JSON Schema constraints cost on GPT-2.
+"""Times token masks beside llguidance's.
 
-`masks` times token masks beside llguidance's. Both engines follow the same tokens, those of seeded
-random documents, and start with empty caches. Times are CPU time for a mask and the step after it.
-`constrained` times a job with a schema beside one that generates as many tokens without.
+Both engines follow the same tokens. A time is that of one mask and the step after it. In a cold
+workload every document has a newly compiled constraint; in a shared one, all have the same.
 """
 
 import argparse
 import array
+import base64
 import json
 import math
 import random
-import re
+import statistics
 import subprocess
-import tempfile
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import llguidance
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from llguidance import LLMatcher, LLTokenizer
+from schemas import ROOT, SCHEMAS, WORDS, document
 
-ROOT = Path(__file__).resolve().parents[2]
-MODEL = "openai-community/gpt2"
-EOS = 50256
-WORDS = re.findall(r"[A-Za-z]+[,.]?", (ROOT / "README.md").read_text())
+# How Qwen cuts text into words.
+SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+FOREIGN_WORDS = ["größer", "été", "слово", "λόγος", "كلمة", "日本語", "文字", "한국어"]
 
-Schema = dict[str, Any]
-
-
-def record(**properties: Schema) -> Schema:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties} | closed
-
-
-def list_of(items: Schema, most: int) -> Schema:
-    return {"type": "array", "items": items, "maxItems": most}
-
-
-def short_text(most: int) -> Schema:
-    return {"type": "string", "maxLength": most}
-
-
-TEXT: Schema = {"type": "string"}
-NUMBER: Schema = {"type": "number"}
-COUNT: Schema = {"type": "integer", "minimum": 0, "maximum": 120}
-DATE: Schema = {"type": "string", "format": "date"}
-NODE: Schema = {"$ref": "#/$defs/node"}
-SCHEMAS: dict[str, Schema] = {
-    "label": record(label={"enum": ["positive", "negative", "neutral"]}, score=NUMBER),
-    "person": record(name=TEXT, age=COUNT, born=DATE, active={"type": "boolean"}, about=TEXT),
-    "bounded text": record(title=short_text(40), summary=short_text(300)),
-    "invoice": record(to=TEXT, lines=list_of(record(item=short_text(30), price=NUMBER), 6)),
-    "tree": {"$defs": {"node": record(name=TEXT, children=list_of(NODE, 2))}} | NODE,
+# Each has what stands between its words, and its greatest length.
+PATTERNS = {
+    r"\p{L}{1,200}": ("", 200),
+    r"\p{L}+( \p{L}+)*": (" ", 200),
+    r"[\p{L}\p{N} ]{1,60}": (" ", 60),
 }
+WANDER_TOKENS = 200
+AVOIDED_BYTES = set(b" \t\r\n\\")  # the engines allow different white space and escapes
 
 
-def document(schema: Schema, root: Schema, chance: random.Random, depth: int = 0) -> object:
-    if "$ref" in schema:
-        schema = root["$defs"]["node"]
-    if "enum" in schema:
-        return chance.choice(schema["enum"])
-
-    match schema["type"]:
-        case "object":
-            fields = schema["properties"].items()
-            return {name: document(field, root, chance, depth + 1) for name, field in fields}
-        case "array":
-            count = chance.randint(0, schema["maxItems"]) if depth < 8 else 0
-            return [document(schema["items"], root, chance, depth + 1) for _ in range(count)]
-        case "string" if "format" in schema:
-            return f"{chance.randint(1900, 2030)}-0{chance.randint(1, 9)}-{chance.randint(10, 28)}"
-        case "string":
-            most = schema.get("maxLength", 60)
-            return " ".join(chance.choices(WORDS, k=most))[: chance.randint(1, most)]
-        case "integer":
-            return chance.randint(schema["minimum"], schema["maximum"])
-        case "number":
-            return round(chance.uniform(1, 1000), 2)
-    return chance.random() < 0.5
+@dataclass
+class Case:
+    kind: str  # schema or regex
+    text: str
+    walks: list[list[int]]
 
 
-def time_sheaf(vocabulary: list[list[int]], schema: Schema, walks: list[list[int]]) -> float:
-    request = json.dumps(vocabulary) + json.dumps({"schema": json.dumps(schema), "walks": walks})
-    program = ROOT / "build/tests/mask_times"
-    return float(subprocess.check_output([program], input=request, text=True).split()[1])
+@dataclass
+class Times:
+    compile_ns: list[int] = field(default_factory=list)
+    mask_ns: list[int] = field(default_factory=list)
+
+    def figures(self) -> list[float]:
+        """In microseconds: a mask's mean, median and 99th percentile, and the mean to compile."""
+        ordered = sorted(self.mask_ns)
+        ranked = [ordered[len(ordered) * percent // 100] for percent in (50, 99)]
+        means = statistics.fmean(ordered), statistics.fmean(self.compile_ns)
+        return [figure / 1000 for figure in (means[0], *ranked, means[1])]
 
 
-def time_peer(tokenizer: llguidance.LLTokenizer, schema: Schema, walks: list[list[int]]) -> float:
-    grammar = llguidance.LLMatcher.grammar_from_json_schema(schema)
-    matcher = llguidance.LLMatcher(tokenizer, grammar)
-    mask = array.array("I", [0] * math.ceil(tokenizer.vocab_size / 32))
-    address, words = mask.buffer_info()
+class Sheaf:
+    def __init__(self, tokens: list[bytes]) -> None:
+        program = ROOT / "build/tests/mask_times"
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen([program], stdin=pipe, stdout=pipe, text=True)
+        self.send([*map(list, tokens), []])
 
-    start = time.thread_time()
-    for walk in walks:
-        matcher.reset()
-        for token in walk:
-            matcher.unsafe_compute_mask_ptr(address, words * mask.itemsize)
-            if not matcher.consume_token(token):
-                raise SystemExit(matcher.get_error())
-    return time.thread_time() - start
+    def send(self, value: object) -> None:
+        print(json.dumps(value), file=self.process.stdin, flush=True)
+
+    def time(self, case: Case, times: Times) -> list[list[int]]:
+        """Returns as much of each walk as Sheaf allows."""
+        self.send({case.kind: case.text, "walks": case.walks})
+        assert self.process.stdout
+        reply = json.loads(self.process.stdout.readline())
+        if reply is None:
+            return []
+
+        times.compile_ns.append(reply["compile"])
+        for steps in reply["walks"]:
+            times.mask_ns += steps
+        return [walk[: len(steps)] for walk, steps in zip(case.walks, reply["walks"], strict=True)]
 
 
-def compare_masks(items: int) -> None:
-    path = hf_hub_download(MODEL, "tokenizer.json")
-    tokenizer = Tokenizer.from_file(path)
-    peer = llguidance.LLTokenizer(Path(path).read_text(), eos_token=EOS)
-    vocabulary = [list(peer.decode_bytes([token])) for token in range(EOS + 1)]
+class Peer:
+    def __init__(self, tokens: list[bytes]) -> None:
+        self.eos = len(tokens)
+        self.tokenizer = LLTokenizer.from_tiktoken(
+            encoder={token: number for number, token in enumerate(tokens)},
+            special_tokens={"<|endoftext|>": self.eos},
+            pattern=SPLIT,
+            eos_token=self.eos,
+        )
+        self.mask = array.array("I", [0] * math.ceil(self.tokenizer.vocab_size / 32))
+        self.mask_place = self.mask.buffer_info()[0], len(self.mask) * self.mask.itemsize
 
-    print("| schema | masks | Sheaf, µs | llguidance, µs |\n|---|---|---|---|")
+    def walk_of(self, text: str) -> list[int]:
+        return [*self.tokenizer.tokenize_str(text), self.eos]
+
+    def time(self, case: Case, times: Times) -> None:
+        is_schema = case.kind == "schema"
+        translate = LLMatcher.grammar_from_json_schema if is_schema else LLMatcher.grammar_from_regex
+        start = time.perf_counter_ns()
+        matcher = LLMatcher(self.tokenizer, translate(case.text), log_level=0)
+        times.compile_ns.append(time.perf_counter_ns() - start)
+
+        address, size = self.mask_place
+        for walk in case.walks:
+            matcher.reset()
+            for token in walk:
+                start = time.perf_counter_ns()
+                matcher.unsafe_compute_mask_ptr(address, size)
+                is_taken = matcher.consume_token(token)
+                times.mask_ns.append(time.perf_counter_ns() - start)
+                if not is_taken:
+                    raise SystemExit(matcher.get_error())
+
+    def wander(self, schema: str, chance: random.Random) -> list[int]:
+        """The start of a random document; nothing if the schema does not compile."""
+        matcher = LLMatcher(self.tokenizer, LLMatcher.grammar_from_json_schema(schema), log_level=0)
+        walk: list[int] = []
+        while len(walk) < WANDER_TOKENS and not matcher.is_stopped():
+            token = self.pick(matcher.compute_logit_bias(), chance)
+            if token < 0 or not matcher.consume_token(token):
+                break
+            walk.append(token)
+        return walk
+
+    def pick(self, allowed: bytes, chance: random.Random) -> int:
+        """A word, a quote or a comma if it is allowed; or else any token, mostly a common one."""
+        wishes = chance.choices([" " + chance.choice(WORDS), '"', ","], weights=[6, 1, 2], k=2)
+        for wish in wishes:
+            token = self.walk_of(wish)[0]
+            if allowed[token]:
+                return token
+
+        marked = allowed.translate(bytes([0] + [1] * 255))
+        for _ in range(20):
+            token = marked.find(1, int(len(marked) ** chance.random()) - 1)
+            if token >= 0 and AVOIDED_BYTES.isdisjoint(self.tokenizer.decode_bytes([token])):
+                return token
+        return marked.find(1)
+
+
+def written_cases(peer: Peer, items: int) -> Iterator[tuple[str, Case]]:
+    chance = random.Random(0)
     for name, schema in SCHEMAS.items():
-        chance = random.Random(0)
         texts = [json.dumps(document(schema, schema, chance)) for _ in range(items)]
-        walks = [[*tokenizer.encode(text).ids, EOS] for text in texts]
-        masks = sum(map(len, walks))
-        ours = time_sheaf(vocabulary, schema, walks) / masks * 1e6
-        theirs = time_peer(peer, schema, walks) / masks * 1e6
-        print(f"| {name} | {masks:,} | {ours:.1f} | {theirs:.1f} |", flush=True)
+        yield name, Case("schema", json.dumps(schema), [peer.walk_of(text) for text in texts])
+
+    words = [word for word in WORDS if word.isalpha()][:40] + FOREIGN_WORDS
+    for pattern, (gap, most) in PATTERNS.items():
+        texts = [gap.join(chance.choices(words, k=most))[: chance.randint(1, most)] for _ in range(items)]
+        yield f"`{pattern}`", Case("regex", pattern, [peer.walk_of(text.strip()) for text in texts])
 
 
-def time_job(items: int, tokens: int, flags: list[str]) -> float:
-    """Seconds for a whole run, in which every item must reach `tokens`."""
-    sheaf = ROOT / "build/sheaf"
-    with tempfile.TemporaryDirectory() as folder:
-        prompts, out = Path(folder, "prompts.txt"), Path(folder, "job")
-        prompts.write_text("".join(f"Record {number}:\n" for number in range(items)))
-        command = [str(sheaf), "run", "--model", MODEL, "--prompts", str(prompts)]
-        command += ["--out", str(out), "--max-tokens", str(tokens), *flags]
-
-        start = time.monotonic()
-        subprocess.run(command, check=True, capture_output=True)
-        seconds = time.monotonic() - start
-
-        results = subprocess.check_output([sheaf, "export", out], text=True)
-        if len(re.findall(r'"finish_reason": ?"length"', results)) != items:
-            raise SystemExit("some items stopped early, so the jobs cannot be compared")
-    return seconds
+def real_cases(sheaf: Sheaf, peer: Peer, folder: Path) -> list[Case]:
+    """The schemas that both compile, each with as much of a random document as both allow."""
+    cases = []
+    for path in sorted(folder.glob("*.json")):
+        text = json.dumps(json.loads(path.read_bytes()))
+        walks = sheaf.time(Case("schema", text, [peer.wander(text, random.Random(0))]), Times())
+        if any(walks):
+            cases.append(Case("schema", text, walks))
+    return cases
 
 
-def compare_jobs(items: int, tokens: int, rounds: int) -> None:
-    # The array is too long to close, so that both jobs generate the same number of tokens.
-    schema = {"type": "array", "items": SCHEMAS["person"], "minItems": tokens}
-    free, constrained = [], []
-    for _ in range(rounds):
-        free.append(time_job(items, tokens, ["--min-tokens", str(tokens)]))
-        constrained.append(time_job(items, tokens, ["--json-schema", json.dumps(schema)]))
+def compare(sheaf: Sheaf, peer: Peer, name: str, cases: list[Case]) -> None:
+    ours, theirs = Times(), Times()
+    for case in cases:
+        if sheaf.time(case, ours) != case.walks:
+            raise SystemExit(f"{name}: Sheaf refuses a document")
+        peer.time(case, theirs)
 
-    print(f"| best of {rounds} | tokens/s |\n|---|---|")
-    print(f"| unconstrained | {items * tokens / min(free):.0f} |")
-    print(f"| constrained | {items * tokens / min(constrained):.0f} |")
+    pairs = zip(ours.figures(), theirs.figures(), strict=True)
+    cells = [" / ".join(f"{figure:,.{int(figure < 10)}f}" for figure in pair) for pair in pairs]
+    print(f"| {name} | {len(ours.mask_ns):,} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["masks", "constrained"])
-    parser.add_argument("--items", type=int, default=200)
-    parser.add_argument("--tokens", type=int, default=64, help="of each item of a job")
-    parser.add_argument("--rounds", type=int, default=3, help="of each job")
+    parser.add_argument("vocabulary", type=Path, help="a .tiktoken file, such as qwen.tiktoken")
+    parser.add_argument("--schemas", type=Path, help="a folder of more schemas, as .json files")
+    parser.add_argument("--items", type=int, default=200, help="of a shared workload")
+    parser.add_argument("--cold-items", type=int, default=10)
     options = parser.parse_args()
 
-    if options.part == "masks":
-        compare_masks(options.items)
-    else:
-        compare_jobs(options.items, options.tokens, options.rounds)
+    lines = options.vocabulary.read_text().splitlines()
+    tokens = [base64.b64decode(line.split()[0]) for line in lines]
+    sheaf, peer = Sheaf(tokens), Peer(tokens)
+
+    print("| Sheaf / llguidance, µs | masks | mean | median | 99th percentile | compiling |")
+    print("|---|---|---|---|---|---|")
+    for name, case in written_cases(peer, options.items):
+        compare(sheaf, peer, f"{name}, shared", [case])
+        cold = [Case(case.kind, case.text, [walk]) for walk in case.walks[: options.cold_items]]
+        compare(sheaf, peer, f"{name}, cold", cold)
+    if options.schemas:
+        cases = real_cases(sheaf, peer, options.schemas)
+        compare(sheaf, peer, f"{len(cases)} real schemas, cold", cases)
+    sheaf.process.communicate()
 
 
 if __name__ == "__main__":

@@ -1,27 +1,22 @@
 /* Times token masks for scripts/benchmark/masks.py. The input is the vocabulary, as an array of
- * arrays of bytes whose last is end-of-sequence, then any number of {"schema": TEXT, "walks":
- * [[ID]]}. Each is answered by the CPU seconds taken to compile, and to mask and take every token,
- * starting from an empty cache. */
+ * arrays of bytes whose last is end-of-sequence, then any number of {"schema" or "regex": TEXT,
+ * "walks": [[ID]]}. Each starts from an empty cache, and is answered by a line of JSON: the
+ * nanoseconds taken to compile, and for each walk to mask and take each token. A walk ends before a
+ * token that is not allowed. The answer is null for a constraint that does not compile. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "grammar/matcher.h"
+#include "grammar/regex.h"
 #include "grammar/schema/schema.h"
 
 struct listed_vocabulary {
     struct vocabulary base;
     struct buffer *tokens;
 };
-
-static double thread_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static const char *listed_bytes(const struct vocabulary *vocabulary, token_id id, size_t *size)
 {
@@ -42,49 +37,53 @@ static struct buffer *read_tokens(const json_t *listing)
     return tokens;
 }
 
-/* False if a mask leaves out the walk's token. */
-static bool follow(struct matcher *matcher, const json_t *walk, uint32_t *mask)
+static void follow(struct matcher *matcher, const json_t *walk, uint32_t *mask, json_t *times)
 {
     token_id *ids = memory_allocate(json_array_size(walk), sizeof(*ids));
-    struct matcher_text text = {.ids = ids};
-    bool allowed = true;
-    for (; allowed && text.count < json_array_size(walk); text.count++) {
+    for (struct matcher_text text = {.ids = ids}; text.count < json_array_size(walk);
+         text.count++) {
         token_id id = (token_id)json_integer_value(json_array_get(walk, text.count));
+        uint64_t start_ns = clock_now_ns();
         matcher_mask(matcher, &text, mask);
-        allowed = token_mask_has(mask, id);
         text.state = matcher_advance(matcher, &text, id);
+        uint64_t taken_ns = clock_now_ns() - start_ns;
+
+        if (!token_mask_has(mask, id)) {
+            break;
+        }
         ids[text.count] = id;
+        json_array_append_new(times, json_integer((json_int_t)taken_ns));
     }
     free(ids);
-    return allowed;
 }
 
-static bool answer(const struct token_trie *trie, const json_t *request, struct error *error)
+static json_t *answer(const struct token_trie *trie, const json_t *request)
 {
-    const json_t *schema = json_object_get(request, "schema");
-    const json_t *walks = json_object_get(request, "walks");
+    const json_t *regex = json_object_get(request, "regex");
+    const json_t *text = regex != NULL ? regex : json_object_get(request, "schema");
+    grammar_compiler *compile = regex != NULL ? regex_compile : schema_compile;
 
-    double start = thread_seconds();
-    struct grammar *grammar =
-        schema_compile(json_string_value(schema), json_string_length(schema), error);
+    uint64_t start_ns = clock_now_ns();
+    struct error error;
+    struct grammar *grammar = compile(json_string_value(text), json_string_length(text), &error);
     if (grammar == NULL) {
-        return false;
+        return json_null();
     }
     struct matcher *matcher = matcher_create(grammar, trie, MATCHER_CACHE_BYTES);
-    uint32_t *mask = memory_allocate(token_mask_words(trie->vocabulary_size), sizeof(*mask));
-    double compiled = thread_seconds();
+    grammar_free(grammar);
+    json_int_t compile_ns = (json_int_t)(clock_now_ns() - start_ns);
 
-    bool ok = true;
-    for (size_t i = 0; ok && i < json_array_size(walks); i++) {
-        ok = follow(matcher, json_array_get(walks, i), mask) ||
-             error_set(error, ERROR_BAD_INPUT, "walk %zu is not allowed", i);
+    uint32_t *mask = memory_allocate(token_mask_words(trie->vocabulary_size), sizeof(*mask));
+    const json_t *walks = json_object_get(request, "walks");
+    json_t *times = json_array();
+    for (size_t i = 0; i < json_array_size(walks); i++) {
+        json_array_append_new(times, json_array());
+        follow(matcher, json_array_get(walks, i), mask, json_array_get(times, i));
     }
-    printf("%.9f %.9f\n", compiled - start, thread_seconds() - compiled);
 
     free(mask);
     matcher_free(matcher);
-    grammar_free(grammar);
-    return ok;
+    return json_pack("{sI so}", "compile", compile_ns, "walks", times);
 }
 
 int main(void)
@@ -99,19 +98,20 @@ int main(void)
     json_decref(listing);
     struct token_trie *trie = token_trie_create(&vocabulary.base, count);
 
-    struct error error = {0};
-    bool ok = true;
     json_t *request = NULL;
-    while (ok && (request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL)) != NULL) {
-        ok = answer(trie, request, &error);
+    while ((request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL)) != NULL) {
+        json_t *reply = answer(trie, request);
+        json_dumpf(reply, stdout, JSON_ENCODE_ANY);
+        putchar('\n');
+        fflush(stdout);
+        json_decref(reply);
         json_decref(request);
     }
-    fputs(error.message, stderr);
 
     token_trie_free(trie);
     for (size_t id = 0; id < count; id++) {
         buffer_free(&vocabulary.tokens[id]);
     }
     free(vocabulary.tokens);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
