@@ -10,7 +10,8 @@ struct forethought {
     struct method *method;
     struct method drawing; /* the same, with the filters that the search skips */
     struct sequence sequence;
-    const double *choice_probs;
+    const struct choice_probability *choice_probs;
+    size_t choice_prob_count;
 };
 
 bool forethought_is_needed(const struct decoder_request *request)
@@ -99,11 +100,13 @@ void forethought_add_answer(struct forethought *forethought, const struct decode
 {
     sequence_append_answer(&forethought->sequence, answer);
     forethought->choice_probs = answer->choice_probs;
+    forethought->choice_prob_count = answer->choice_prob_count;
 }
 
 struct decoder_output forethought_output(const struct forethought *forethought)
 {
     struct decoder_output output = sequence_output(&forethought->sequence);
     output.choice_probs = forethought->choice_probs;
+    output.choice_prob_count = forethought->choice_prob_count;
     return output;
 }

@@ -29,6 +29,11 @@ struct draft_counts {
     size_t accepted;
 };
 
+struct choice_probability {
+    size_t index; /* in the setting */
+    double probability;
+};
+
 /* One result. Log-probabilities are the model's own, before any rule. */
 struct decoder_output {
     enum finish_reason finish_reason;
@@ -51,7 +56,9 @@ struct decoder_output {
     bool has_score;
     double score; /* what a beam search ranks by */
 
-    const double *choice_probs; /* one for each option of `choice`; NULL without it */
+    /* Each option of `choice`, or the likeliest of a long list; NULL without it. */
+    const struct choice_probability *choice_probs;
+    size_t choice_prob_count;
 
     /* [count][alternative_count], best first. The vocabulary gives their texts. */
     const struct alternative *alternatives;

@@ -101,19 +101,20 @@ static void describe_output(Sheaf__Result *result, const struct decoder_output *
 }
 
 static void describe_choice(Sheaf__Result *result, const struct text_list *options,
-                            const double *probabilities, struct scratch *scratch)
+                            const struct decoder_output *output, struct scratch *scratch)
 {
-    Sheaf__ChoiceProb *messages = take(scratch, options->count, sizeof *messages);
-    result->n_choice_probs = options->count;
-    result->choice_probs = take(scratch, options->count, sizeof(Sheaf__ChoiceProb *));
+    size_t count = output->choice_prob_count;
+    Sheaf__ChoiceProb *messages = take(scratch, count, sizeof *messages);
+    result->n_choice_probs = count;
+    result->choice_probs = take(scratch, count, sizeof(Sheaf__ChoiceProb *));
 
-    for (size_t i = 0; i < options->count; i++) {
-        const struct buffer *text = &options->texts[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct buffer *text = &options->texts[output->choice_probs[i].index];
         sheaf__choice_prob__init(&messages[i]);
         messages[i].has_text = true;
         messages[i].text = (ProtobufCBinaryData){text->size, (uint8_t *)text->data};
         messages[i].has_probability = true;
-        messages[i].probability = probabilities[i];
+        messages[i].probability = output->choice_probs[i].probability;
         result->choice_probs[i] = &messages[i];
     }
 }
@@ -258,7 +259,7 @@ static void describe_sample(Sheaf__Result *result, const struct running_item *it
         struct decoder_output output = decoder_output_at(item->decoder, rank);
         describe_output(result, &output, &item->settings, vocabulary, scratch);
         if (output.choice_probs != NULL) {
-            describe_choice(result, &item->settings.choice, output.choice_probs, scratch);
+            describe_choice(result, &item->settings.choice, &output, scratch);
         }
         if (item->row->request_url != NULL) {
             describe_request(result, item, vocabulary, scratch);

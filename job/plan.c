@@ -1,10 +1,12 @@
 #include "job/plan.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/bounds.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/defaults.h"
@@ -52,9 +54,24 @@ json_t *job_plan_effective_settings(const struct settings *settings)
     return changed;
 }
 
+void job_plan_shorten_settings(json_t *settings)
+{
+    const json_t *options = json_object_get(settings, "choice");
+    if (json_array_size(options) <= SETTINGS_SHORT_CHOICE) {
+        return;
+    }
+
+    char *text = json_to_text(options);
+    json_t *summary = json_sprintf("%zu options, hash %016" PRIx64, json_array_size(options),
+                                   hash_bytes(text, strlen(text)).low);
+    json_object_set_new(settings, "choice", summary);
+    free(text);
+}
+
 static char *describe_for_result(const struct settings *settings)
 {
     json_t *changed = job_plan_effective_settings(settings);
+    job_plan_shorten_settings(changed);
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         const char *name = model_roles_name(settings, role);
         if (name && role != LANE_DRAFT) {

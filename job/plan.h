@@ -67,6 +67,9 @@ struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id,
  * stay the same when a job grows by samples, and so are the drafter's, which change no result. */
 json_t *job_plan_effective_settings(const struct settings *settings);
 
+/* Replaces a long `choice`, which would be most of what is shown, by its size and hash. */
+void job_plan_shorten_settings(json_t *settings);
+
 /* A Result's `settings_json`, for the caller to free: the effective settings, in which a model's
  * name is its model_roles_label. */
 char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,

@@ -10,6 +10,7 @@
 #include "cli/flags/network_flags.h"
 #include "cluster/client/client.h"
 #include "decoding/settings/settings.h"
+#include "job/plan.h"
 #include "store/status.h"
 
 static const struct flag flags[] = {
@@ -47,6 +48,7 @@ static void print_settings(const json_t *resolved)
     settings_apply(&settings, resolved, &ignored);
 
     json_t *changed = settings_changed_json(&settings);
+    job_plan_shorten_settings(changed);
     char *text = json_to_text(changed);
     terminal_print_inline("", text, "\n");
     free(text);

@@ -7,6 +7,7 @@
 #include "cli/flags/run_flags.h"
 #include "cli/flags/sweep_flag.h"
 #include "decoding/settings/settings.h"
+#include "job/config/choice_file.h"
 #include "job/config/constraint_input.h"
 #include "job/config/file.h"
 #include "job/config/file_value.h"
@@ -45,6 +46,7 @@ static const struct flag flags[] = {
      "continue each conversation's last message, instead of replying to it"},
     {"parse_special_tokens", NULL,
      "let a row's text spell special tokens such as <|im_end|>, as transformers does"},
+    {"choice_file", "FILE", "the options of --choice, one to a line"},
     {"out", "DIR", "the job folder, which keeps the results; alone, it resumes the job there"},
     {"limit", "N", "use only the first N rows"},
     {"backend", FLAG_CHOICES, "what computes (default native)"},
@@ -116,6 +118,7 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
     bool ok =
         arguments_check_single(arguments, "adapter", error) ||
         error_prefix(error, "adapters are not stacked, though --sweep adapter=A,B compares them");
+    ok = ok && arguments_check_single(arguments, "choice_file", error);
     for (size_t i = 0; ok && i < arguments->flag_count; i++) {
         const struct given_flag *flag = &arguments->flags[i];
         if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
@@ -154,6 +157,20 @@ static void drop_prompts(struct job_spec *spec, const json_t *values)
     job_spec_unset(spec, "prompts");
 }
 
+/* Takes the flag out of `values`, since a job holds only the options. */
+static bool apply_choice_file(struct job_spec *spec, json_t *values, struct error *error)
+{
+    const json_t *name = json_object_get(values, "choice_file");
+    if (!name) {
+        return true;
+    }
+
+    bool ok = json_object_get(values, "choice") ? choice_file_refuse_both(error)
+                                                : choice_file_apply(spec, name, NULL, error);
+    json_object_del(values, "choice_file");
+    return ok;
+}
+
 static bool override(struct job_spec *spec, json_t *values, struct error *error)
 {
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
@@ -170,6 +187,10 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     }
     if (json_object_get(values, "system")) {
         job_spec_unset(spec, "chat");
+    }
+
+    if (!apply_choice_file(spec, values, error)) {
+        return false;
     }
 
     const char *key = NULL;

@@ -59,33 +59,35 @@ static bool encode_option(const struct decoder_request *request, size_t index,
 static bool tokenize(struct options *options, const struct decoder_request *request,
                      struct error *error)
 {
-    const struct vocabulary *vocabulary = request->vocabulary;
-    size_t total = 0;
-
     for (size_t i = 0; i < options->count; i++) {
         struct choice_option *option = &options->sorted[i];
         option->index = i;
-        if (!encode_option(request, i, &option->tokens, error)) {
+        size_t before = options->tokens.count;
+        if (!encode_option(request, i, &options->tokens, error)) {
             return false;
         }
 
-        size_t count = option->tokens.count;
-        total += count;
-        if (count == 0) {
+        option->tokens.count = options->tokens.count - before;
+        if (option->tokens.count == 0) {
             return error_set(error, ERROR_BAD_SETTING, "option %zu has no tokens", i + 1);
         }
-        if (total > OPTIONS_MAX_TOKENS) {
+        if (options->tokens.count > OPTIONS_MAX_TOKENS) {
             return error_set(error, ERROR_BAD_SETTING,
                              "the options together pass the limit of %d tokens",
                              OPTIONS_MAX_TOKENS);
         }
-
-        option->likelihood = is_suppressed(vocabulary, &option->tokens) ? -INFINITY : 0;
-        options->longest = size_max(options->longest, count);
-        option->token_logprobs = memory_allocate(count, sizeof(float));
-        option->alternatives =
-            memory_allocate(count * options->alternative_count, sizeof(struct alternative));
     }
+
+    token_id *next = options->tokens.ids;
+    for (size_t i = 0; i < options->count; i++) {
+        struct choice_option *option = &options->sorted[i];
+        option->tokens.ids = next;
+        next += option->tokens.count;
+        option->likelihood = is_suppressed(request->vocabulary, &option->tokens) ? -INFINITY : 0;
+        options->longest = size_max(options->longest, option->tokens.count);
+    }
+    options->token_logprobs = memory_allocate(options->tokens.count, sizeof(float));
+    options->token_rows = memory_allocate(options->tokens.count, sizeof(uint32_t));
     return true;
 }
 
@@ -120,35 +122,62 @@ bool options_init(struct options *options, const struct decoder_request *request
 
 void options_free(struct options *options)
 {
-    for (size_t i = 0; i < options->count; i++) {
-        token_list_free(&options->sorted[i].tokens);
-        free(options->sorted[i].token_logprobs);
-        free(options->sorted[i].alternatives);
-    }
+    token_list_free(&options->tokens);
+    free(options->token_logprobs);
+    free(options->token_rows);
+    free(options->alternatives);
     free(options->sorted);
+}
+
+/* Where an option's tokens start among all. */
+static size_t offset_of(const struct options *options, size_t place)
+{
+    return (size_t)(options->sorted[place].tokens.ids - options->tokens.ids);
 }
 
 void options_record(struct options *options, size_t owner, size_t depth,
                     const struct candidates *set, const struct prediction *prediction)
 {
+    size_t row = options->row_count++;
     size_t width = options->alternative_count;
-    struct alternative top[SETTINGS_MAX_LOGPROBS];
     if (width > 0) {
-        prediction_top(prediction, width, top);
+        options->alternatives = memory_grow(options->alternatives, &options->alternative_capacity,
+                                            (row + 1) * width, sizeof(struct alternative));
+        prediction_top(prediction, width, options->alternatives + row * width);
     }
 
     double log_total = exact_log(candidates_total(set));
     size_t place = owner;
     do {
+        size_t at = offset_of(options, place) + depth;
         struct choice_option *option = &options->sorted[place++];
         token_id id = option->tokens.ids[depth];
         double score = candidates_has(set, id) ? set->scores[id] : -INFINITY;
 
+        option->scored = depth + 1;
         option->likelihood += score - set->best - log_total;
-        option->token_logprobs[depth] =
+        options->token_logprobs[at] =
             candidates_has(set, id) ? prediction_logprob(prediction, id) : -INFINITY;
-        memcpy(option->alternatives + depth * width, top, width * sizeof *top);
+        options->token_rows[at] = (uint32_t)row;
     } while (place < options->count && options->sorted[place].shared >= depth);
+}
+
+const float *options_token_logprobs(const struct options *options, size_t place)
+{
+    return options->token_logprobs + offset_of(options, place);
+}
+
+struct alternative *options_alternatives(const struct options *options, size_t place)
+{
+    size_t width = options->alternative_count;
+    size_t count = options->sorted[place].tokens.count;
+    const uint32_t *rows = options->token_rows + offset_of(options, place);
+
+    struct alternative *all = memory_allocate(count * width, sizeof *all);
+    for (size_t i = 0; width > 0 && i < count; i++) {
+        memcpy(all + i * width, options->alternatives + rows[i] * width, width * sizeof *all);
+    }
+    return all;
 }
 
 double options_weight(const struct options *options, size_t place)

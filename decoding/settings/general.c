@@ -237,7 +237,7 @@ static const struct setting choice_rows[] = {
     {
         .name = "choice",
         .placeholder = "TEXT",
-        .help = "answer with one of these options, and record the probability of each",
+        .help = "answer with one of these options, and record their probabilities",
         .type = &setting_type_texts,
         .offset = offsetof(struct settings, choice),
         .highest = SETTINGS_MAX_OPTIONS,

@@ -15,7 +15,8 @@ enum {
     SETTINGS_MAX_RULE_VALUES = 32,
     SETTINGS_MAX_RULES = 32,
     SETTINGS_MAX_BEAMS = 64,
-    SETTINGS_MAX_OPTIONS = 1024,
+    SETTINGS_MAX_OPTIONS = 50000,
+    SETTINGS_SHORT_CHOICE = 1024, /* a result names every option only of a list this short */
     SETTINGS_MAX_CONSTRAINT_BYTES = 256 * 1024,
     SETTINGS_MAX_PHRASES = 32, /* in force_words, and among the alternatives of each */
     SETTINGS_MAX_DRAFT_TOKENS = 16,

@@ -38,10 +38,11 @@ static bool check_names_no_file(const struct setting *setting, const json_t *val
         return true;
     }
 
+    const char *remedy = strcmp(setting->name, "choice") == 0 ? ", or name it in choice_file" : "";
     return !path_is_file(text + 1, folder) ||
            error_set(error, ERROR_BAD_SETTING,
-                     "%s does not read a file; in place of %s, give what it holds", setting->name,
-                     text);
+                     "%s does not read a file; in place of %s, give what it holds%s", setting->name,
+                     text, remedy);
 }
 
 static bool resolve_setting(const char *name, json_t *value, const char *folder,

@@ -97,7 +97,7 @@ static void read_continuation(const struct job_models *models, ProtobufCBinaryDa
     escape_text(models->tokenizer, level, text, given.len, NULL, &out->continuation);
 }
 
-static bool options_lack_space(const struct text_list *options)
+bool row_input_options_lack_space(const struct text_list *options)
 {
     for (size_t i = 0; i < options->count; i++) {
         if (options->texts[i].data[0] == ' ') {
@@ -134,7 +134,7 @@ bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
     read_prompt(models, row, out);
     read_continuation(models, continuation, out);
     out->options_take_space =
-        options_lack_space(&settings->choice) && take_final_space(models, &out->prompt);
+        row_input_options_lack_space(&settings->choice) && take_final_space(models, &out->prompt);
     return read_negative(models, row, settings, out, error);
 }
 

@@ -26,6 +26,9 @@ struct row_input {
  * choice, provided that none of them starts with one. */
 bool row_input_gives_space(const Sheaf__Seal *seal, const char *prompt, size_t size);
 
+/* False too when there are no options. */
+bool row_input_options_lack_space(const struct text_list *options);
+
 /* Free `out` whether or not this succeeds. */
 bool row_input_read(const struct job_models *models, const Sheaf__Row *row,
                     const struct settings *settings, struct row_input *out, struct error *error);

@@ -3,6 +3,7 @@
 
 #include "base/bounds.h"
 #include "base/json.h"
+#include "job/plan.h"
 #include "job/render/conversation.h"
 #include "job/render/row_input.h"
 #include "results/export/export.h"
@@ -34,16 +35,22 @@ static bool append_conversation(struct buffer *out, const Sheaf__Seal *seal, con
 }
 
 /* The tokens of a chosen option may hold the space with which the prompt ended. */
-static bool option_took_space(const Sheaf__Seal *seal, const Sheaf__Result *result)
+static bool option_took_space(const struct reader *reader, const struct job_plan *plan,
+                              const Sheaf__Result *result)
 {
-    for (size_t i = 0; i < result->n_choice_probs; i++) {
-        ProtobufCBinaryData option = result->choice_probs[i]->text;
-        if (option.len > 0 && option.data[0] == ' ') {
-            return false;
-        }
+    const Sheaf__Seal *seal = reader_header(reader)->seal;
+    if (result->n_choice_probs == 0 ||
+        !row_input_gives_space(seal, (const char *)result->prompt.data, result->prompt.len)) {
+        return false;
     }
-    return result->n_choice_probs > 0 &&
-           row_input_gives_space(seal, (const char *)result->prompt.data, result->prompt.len);
+
+    struct settings settings;
+    struct error ignored;
+    bool took =
+        job_plan_settings(plan, result->point_id, reader_row(reader), &settings, &ignored) &&
+        row_input_options_lack_space(&settings.choice);
+    settings_free(&settings);
+    return took;
 }
 
 /* The first `size` bytes of the prompt, and which of them came from the row's fields. */
@@ -89,14 +96,14 @@ static void append_source(struct buffer *out, const Sheaf__Result *result)
     buffer_append_byte(out, '}');
 }
 
-static bool write_row(struct exporter *exporter, const Sheaf__Result *result, bool as_ids,
-                      struct error *error)
+static bool write_row(struct exporter *exporter, const struct job_plan *plan,
+                      const Sheaf__Result *result, bool as_ids, struct error *error)
 {
     struct buffer *out = &exporter->bytes;
     const struct reader *reader = exporter->reader;
     buffer_append_byte(out, '{');
     const Sheaf__Seal *seal = reader_header(reader)->seal;
-    size_t prompt_size = result->prompt.len - (as_ids && option_took_space(seal, result));
+    size_t prompt_size = result->prompt.len - (as_ids && option_took_space(reader, plan, result));
     if (!append_input(out, seal, reader_row(reader), prompt_size, error)) {
         return false;
     }
@@ -114,15 +121,15 @@ static bool write_row(struct exporter *exporter, const Sheaf__Result *result, bo
 
 static bool write_rows(struct exporter *exporter, bool as_ids, struct error *error)
 {
-    for (const Sheaf__Result *result; exporter_next(exporter, &result, error);) {
-        if (!result) {
-            return true;
-        }
-        if (!result->error && !write_row(exporter, result, as_ids, error)) {
-            return false;
-        }
+    struct job_plan *plan = job_plan_create(reader_header(exporter->reader), error);
+    const Sheaf__Result *result = NULL;
+    bool ok = plan && exporter_next(exporter, &result, error);
+    while (ok && result) {
+        ok = (result->error || write_row(exporter, plan, result, as_ids, error)) &&
+             exporter_next(exporter, &result, error);
     }
-    return false;
+    job_plan_free(plan);
+    return ok;
 }
 
 static bool write_texts(struct exporter *exporter, struct error *error)

@@ -3,6 +3,7 @@
 import collections
 import csv
 import io
+import itertools
 import json
 
 import pytest
@@ -80,11 +81,53 @@ def test_temperature_picks_by_the_tempered_distribution(run):
     assert chisquare(observed, [count * weight / sum(weights) for weight in weights]).pvalue > 1e-3
 
 
+def test_a_long_list_gives_what_scoring_every_option_does(run):
+    """The options that make the list long are too unlikely to matter."""
+    words = [" the", " a", " river", " of", " and", " was", " in", " long", ","]
+    short = ["".join(some) for n in (1, 2, 3) for some in itertools.product(words, repeat=n)]
+    long = short + [f"~{number}" + "~^" * 20 for number in range(300)]
+    assert len(short) <= 1024 < len(long)
+
+    every = [{"temperature": 0}, {"temperature": 6, "n": 12}]
+    results = {}
+    for name, options in [("short", short), ("long", long)]:
+        rows = [{"prompt": "Take", "settings": each | {"choice": options}} for each in every]
+        results[name] = run(rows, "--logprobs", 2, out=name)
+
+    for whole, ranked in zip(results["short"], results["long"], strict=True):
+        for field in ["text", "token_ids", "logprob", "token_logprobs", "top_logprobs"]:
+            assert ranked[field] == whole[field]
+
+        best = dict(collections.Counter(whole["choice_probs"]).most_common(10))
+        shares = [probability / sum(best.values()) for probability in best.values()]
+        assert list(ranked["choice_probs"]) == list(best)
+        assert list(ranked["choice_probs"].values()) == pytest.approx(shares, rel=1e-9)
+        assert ranked["settings"]["choice"].startswith("1119 options, hash ")
+    assert any(result["text"] not in result["choice_probs"] for result in results["long"])
+
+
+def test_a_file_gives_one_option_to_a_line(sheaf, tiny_model, tmp_path):
+    labels = tmp_path / "labels.txt"
+    labels.write_bytes("\ufeffyes\r\n\r\n no, é\\n\r\n@maybe".encode())
+    job = tmp_path / "job.cfg"
+    job.write_text('choice_file = "labels.txt";')
+    common = ["--model", tiny_model, "--prompt", "A", "--threads", 1]
+
+    for name, given in [("flag", ["--choice-file", labels]), ("key", [job])]:
+        sheaf("run", *given, *common, "--out", tmp_path / name)
+        assert list(sheaf.export(tmp_path / name)[0]["choice_probs"]) == ["yes", " no, é\\n", "@maybe"]
+
+    both = sheaf("run", *common, "--choice-file", labels, "--choice", "a", status=2)
+    assert "only one of choice and choice_file" in both.stderr
+    labels.write_text("yes, no\n")
+    assert "labels.txt: expected two options" in sheaf("run", job, *common, status=2).stderr
+
+
 def test_limits_and_bad_rows(run):
     every = [
         {"choice": [str(number) for number in range(1024)]},
         {"choice": [" one two three four"], "max_tokens": 2},
-        {"choice": [str(number) for number in range(1025)]},
+        {"choice": [str(number) for number in range(50001)]},
         {"choice": ["a", "b", "a"]},
         {"choice": ["a", "b"], "top_p": 0.5},
         {"choice": ["a", "b"], "num_beams": 2},
@@ -96,7 +139,7 @@ def test_limits_and_bad_rows(run):
     assert (cut["error"]["code"], cut["completion_tokens"]) == ("incomplete", 2)
     assert " one two three four".startswith(cut["text"])
 
-    causes = ["limit is 1024", '"a" twice', "top_p has no", "num_beams has no", "only one", "room"]
+    causes = ["limit is 50000", '"a" twice', "top_p has no", "num_beams has no", "only one", "room"]
     for result, cause in zip(bad, causes, strict=True):
         assert cause in result["error"]["message"]
 
