@@ -6,6 +6,7 @@
 
 #include <jansson.h>
 
+#include "base/bounds.h"
 #include "base/utf8.h"
 
 /* Each field that is present goes in under its number in row.proto, so a row's hash stays the same
@@ -75,14 +76,35 @@ bool row_has_default_id(const Sheaf__Row *row)
     return strcmp(row->id, number) == 0;
 }
 
+struct row_id_suffix row_id_suffix_of(uint32_t prompt_number)
+{
+    struct row_id_suffix suffix = {0};
+    if (prompt_number > 0) {
+        snprintf(suffix.text, sizeof suffix.text, "[%" PRIu32 "]", prompt_number);
+    }
+    return suffix;
+}
+
+size_t row_request_id_size(const Sheaf__Row *row)
+{
+    size_t size = strlen(row->id);
+    return size - size_min(size, strlen(row_id_suffix_of(row->prompt_number).text));
+}
+
 struct row_place row_place_of(const Sheaf__Row *row)
 {
     struct row_place place;
     const char *file = row->file ? row->file : "";
-    size_t room = sizeof place.text - sizeof ": line 18446744073709551615";
+    size_t room = sizeof place.text - sizeof ": line 18446744073709551615, prompt 4294967296";
     int size = (int)utf8_valid_prefix(file, strnlen(file, room));
     snprintf(place.text, sizeof place.text, "%.*s%sline %" PRIu64, size, file, size > 0 ? ": " : "",
              row->line);
+
+    if (row->prompt_count > 0) {
+        size_t used = strlen(place.text);
+        snprintf(place.text + used, sizeof place.text - used, ", prompt %" PRIu32,
+                 row->prompt_number + 1);
+    }
     return place;
 }
 

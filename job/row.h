@@ -21,7 +21,18 @@ struct hash row_hash(const Sheaf__Row *row);
 /* Whether its id is its number, as for a row that gives none. */
 bool row_has_default_id(const Sheaf__Row *row);
 
-/* Where the row is, for messages: "line 7" or, in a job of several files, "b.jsonl: line 7". */
+/* The rows of a request with several prompts have its id, and then this: "", "[1]", "[2]". */
+struct row_id_suffix {
+    char text[sizeof "[4294967295]"];
+};
+
+struct row_id_suffix row_id_suffix_of(uint32_t prompt_number);
+
+/* How many bytes of the row's id come before that. */
+size_t row_request_id_size(const Sheaf__Row *row);
+
+/* Where the row is, for messages: "line 7" or, in a job of several files, "b.jsonl: line 7".
+ * One of a request's several prompts is "line 7, prompt 2". */
 struct row_place {
     char text[512];
 };

@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "decoding/settings/settings.h"
 #include "job/prompts/column_types.h"
 #include "job/prompts/key_use.h"
 #include "job/prompts/open_file.h"
+#include "job/prompts/openai/request.h"
+#include "job/row.h"
 
 struct prompt_reader {
     struct prompt_stream stream;
@@ -15,6 +18,7 @@ struct prompt_reader {
     size_t opened_count;
     struct open_file *file; /* the last of those */
     struct column_types column_types;
+    const struct prompt_request *request; /* in place of files; or NULL */
 
     struct row_draft draft;
     struct key_use key_use;
@@ -40,18 +44,15 @@ static bool open_files(struct prompt_reader *reader, struct error *error)
            open_next_file(reader, error);
 }
 
-struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
-                                         const struct prompt_listener *listener,
-                                         struct error *error)
+static struct prompt_reader *create_reader(const struct job_spec *spec,
+                                           const struct prompt_listener *listener,
+                                           struct error *error)
 {
-    if ((spec->prompts_format || spec->encoding) && !spec->prompts) {
-        error_set(error, ERROR_BAD_INPUT,
-                  "%s is for a file of prompts, and does nothing to --prompt",
-                  spec->prompts_format ? "prompts_format" : "encoding");
+    struct field_picker *picker = field_picker_create(spec, error);
+    if (!picker) {
         return NULL;
     }
 
-    struct field_picker *picker = field_picker_create(spec, error);
     struct prompt_reader *reader = memory_allocate(1, sizeof *reader);
     reader->expects_chat = spec->asks_for_chat;
     reader->stream = (struct prompt_stream){
@@ -67,10 +68,35 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
         .sets_max_tokens = job_spec_names(spec, "max_tokens"),
         .truncates_prompts = job_spec_names(spec, "truncate_prompt"),
     };
+    return reader;
+}
 
-    if (!picker || (spec->prompts && !open_files(reader, error))) {
+struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
+                                         const struct prompt_listener *listener,
+                                         struct error *error)
+{
+    if ((spec->prompts_format || spec->encoding) && !spec->prompts) {
+        error_set(error, ERROR_BAD_INPUT,
+                  "%s is for a file of prompts, and does nothing to --prompt",
+                  spec->prompts_format ? "prompts_format" : "encoding");
+        return NULL;
+    }
+
+    struct prompt_reader *reader = create_reader(spec, listener, error);
+    if (reader && spec->prompts && !open_files(reader, error)) {
         prompt_reader_close(reader);
         return NULL;
+    }
+    return reader;
+}
+
+struct prompt_reader *prompt_reader_open_request(const struct job_spec *spec,
+                                                 const struct prompt_request *request,
+                                                 struct error *error)
+{
+    struct prompt_reader *reader = create_reader(spec, NULL, error);
+    if (reader) {
+        reader->request = request;
     }
     return reader;
 }
@@ -135,7 +161,7 @@ static void warn_of_unapplied_fields(const struct prompt_stream *stream,
                                      const struct row_draft *draft)
 {
     const char *model = stream->spec->model;
-    if (draft->request_model.size > 0 && model && strcmp(draft->request_model.data, model) != 0) {
+    if (draft->request.model.size > 0 && model && strcmp(draft->request.model.data, model) != 0) {
         prompt_stream_warn(
             stream, "another model", draft->line,
             "the request's model is kept as data; every request runs on the job's, %s", model);
@@ -200,11 +226,45 @@ static void name_file(struct row_draft *draft, const struct prompt_file *file)
     }
 }
 
+/* The body gets the checks that it would have had as part of a line. */
+static bool check_body(const struct buffer *body, struct error *error)
+{
+    if (body->size > PROMPT_ROW_LIMIT_BYTES) {
+        return error_set(error, ERROR_BAD_ROW, "it has %zu bytes, and the limit is %d", body->size,
+                         PROMPT_ROW_LIMIT_BYTES);
+    }
+
+    json_t *object = json_parse_object(buffer_string(body), body->size,
+                                       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, error);
+    bool is_object = object != NULL;
+    json_decref(object);
+    error->code = ERROR_BAD_ROW;
+    return is_object;
+}
+
+static void draft_request(struct row_draft *draft, const struct prompt_request *request)
+{
+    row_draft_begin(draft, 1);
+    buffer_append_string(&draft->id, request->id);
+
+    struct error error;
+    if (check_body(request->body, &error)) {
+        openai_request_read(draft, request->url, request->body);
+    } else {
+        error_prefix(&error, "body");
+        row_draft_fail(draft, &error);
+    }
+}
+
 /* Fills the draft from the next row, if there is one. */
 static bool draft_next(struct prompt_reader *reader, bool *found, struct error *error)
 {
     const struct job_spec *spec = reader->stream.spec;
-    *found = reader->row_count < (spec->prompt ? 1 : spec->limit);
+    *found = reader->row_count < (spec->prompt || reader->request ? 1 : spec->limit);
+    if (*found && reader->request) {
+        draft_request(&reader->draft, reader->request);
+        return true;
+    }
     if (*found && spec->prompt) {
         row_draft_begin(&reader->draft, 1);
         row_draft_set_prompt(&reader->draft, spec->prompt, strlen(spec->prompt));
@@ -225,7 +285,13 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
 {
     const struct prompt_stream *stream = &reader->stream;
     const char *source = job_spec_source(stream->spec);
-    *row = NULL;
+
+    bool may_go_on = reader->row_count < stream->spec->limit;
+    *row = may_go_on ? row_draft_next_prompt(&reader->draft) : NULL;
+    if (*row) {
+        reader->row_count++;
+        return true;
+    }
 
     bool found = false;
     if (!draft_next(reader, &found, error)) {

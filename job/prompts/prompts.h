@@ -15,6 +15,19 @@ struct prompt_reader *prompt_reader_open(const struct job_spec *spec,
                                          const struct prompt_listener *listener,
                                          struct error *error);
 
+/* One request to OpenAI's API. */
+struct prompt_request {
+    const char *id; /* of its row, as `custom_id` would be */
+    const char *url;
+    const struct buffer *body; /* as the client sent it */
+};
+
+/* Reads the rows of that request in place of the job's prompts: one for each of its prompts, or one
+ * bad row. `spec` and `request` must outlive the reader. */
+struct prompt_reader *prompt_reader_open_request(const struct job_spec *spec,
+                                                 const struct prompt_request *request,
+                                                 struct error *error);
+
 /* Accepts NULL. */
 void prompt_reader_close(struct prompt_reader *reader);
 

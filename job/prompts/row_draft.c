@@ -1,5 +1,6 @@
 #include "job/prompts/row_draft.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include "decoding/settings/settings.h"
 #include "job/prompts/loose_json.h"
 #include "job/prompts/row_field.h"
+#include "job/prompts/vllm_settings.h"
 #include "job/row.h"
 #include "text/chat/messages.h"
 
@@ -120,8 +122,14 @@ static void keep_given(json_t *object, const json_t *given)
     }
 }
 
-static bool resolve_settings(struct row_draft *draft, json_t *value, struct error *error)
+static bool resolve_settings(struct row_draft *draft, json_t *given, struct error *error)
 {
+    json_t *value =
+        draft->job.spec->is_version_1 ? json_incref(given) : vllm_settings_translate(given, error);
+    if (!value) {
+        return false;
+    }
+
     struct settings settings;
     settings_init(&settings);
     bool ok = settings_apply(&settings, value, error);
@@ -134,6 +142,7 @@ static bool resolve_settings(struct row_draft *draft, json_t *value, struct erro
     }
 
     json_decref(kept);
+    json_decref(value);
     settings_free(&settings);
     return ok;
 }
@@ -271,7 +280,9 @@ static void free_row(struct row_draft *draft)
     token_list_free(&draft->continuation_ids);
     buffer_free(&draft->settings_json);
     buffer_free(&draft->meta_json);
-    buffer_free(&draft->request_model);
+    buffer_free(&draft->request.model);
+    buffer_free(&draft->request.repeated_json);
+    json_decref(draft->request.prompts);
     buffer_free(&draft->stray_override);
     buffer_free(&draft->unused_field);
 }
@@ -302,6 +313,30 @@ void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size
     json_append_string(&json, text, size);
     row_draft_add_field(draft, "prompt", &json);
     buffer_free(&json);
+}
+
+/* Replaces the draft's prompt with one of a list. */
+static bool take_listed_prompt(struct row_draft *draft, json_t *value, struct error *error)
+{
+    buffer_truncate(&draft->prompt.text, 0);
+    draft->token_ids.count = 0;
+    draft->has_prompt = draft->has_token_ids = false;
+    return json_is_array(value) ? take_token_ids(draft, value, error)
+                                : take_prompt(draft, value, error);
+}
+
+bool row_draft_set_prompt_list(struct row_draft *draft, json_t *prompts, struct error *error)
+{
+    struct row_draft trial = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(prompts); i++) {
+        ok = take_listed_prompt(&trial, json_array_get(prompts, i), error) ||
+             error_prefix(error, "number %zu of the list", i + 1);
+    }
+    free_row(&trial);
+
+    draft->request.prompts = ok ? json_incref(prompts) : NULL;
+    return ok;
 }
 
 void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json)
@@ -423,6 +458,23 @@ static void settle_chat(struct row_draft *draft)
     }
 }
 
+/* The rows of a list add a number to the request's id. */
+static void check_list_id(struct row_draft *draft)
+{
+    size_t count = json_array_size(draft->request.prompts);
+    if (count == 0) {
+        return;
+    }
+
+    size_t limit = ROW_ID_LIMIT_BYTES - strlen(row_id_suffix_of((uint32_t)count - 1).text);
+    if (draft->id.size > limit) {
+        struct error error;
+        error_set(&error, ERROR_BAD_ROW, "with this list of prompts, the id may have %zu bytes",
+                  limit);
+        row_draft_fail(draft, &error);
+    }
+}
+
 static char *text_or_null(const struct buffer *text)
 {
     return text->size > 0 ? text->data : NULL;
@@ -440,12 +492,39 @@ static Sheaf__Continuation *finish_continuation(struct row_draft *draft)
     return continuation;
 }
 
+static void finish_prompt(struct row_draft *draft)
+{
+    Sheaf__Row *row = &draft->row;
+    row->has_prompt = draft->has_prompt;
+    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt.text);
+    row->prompt.len = draft->prompt.text.size;
+    row->prompt_token_ids = draft->token_ids.ids;
+    row->n_prompt_token_ids = draft->token_ids.count;
+}
+
+/* A bad request is one row, however many prompts it has. */
+static void finish_request(struct row_draft *draft)
+{
+    const struct row_request *request = &draft->request;
+    Sheaf__Row *row = &draft->row;
+    row->request_url = (char *)request->url;
+    row->has_echo = row->echo = request->echoes;
+    row->has_lists_prompt_logprobs = row->lists_prompt_logprobs = request->lists_prompt_logprobs;
+    row->repeated_json = text_or_null(&request->repeated_json);
+
+    if (request->prompts && draft->failure.code == ERROR_NONE) {
+        row->has_prompt_count = row->has_prompt_number = true;
+        row->prompt_count = (uint32_t)json_array_size(request->prompts);
+    }
+}
+
 const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
 {
     take_picked_fields(draft);
     check_input(draft);
     check_field_bounds(draft);
     settle_chat(draft);
+    check_list_id(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, index);
     }
@@ -460,20 +539,14 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
     row->has_line = true;
     row->line = draft->line;
     row->id = draft->id.data;
-    row->has_prompt = draft->has_prompt;
-    row->prompt.data = (uint8_t *)buffer_string(&draft->prompt.text);
-    row->prompt.len = draft->prompt.text.size;
+    finish_prompt(draft);
+    finish_request(draft);
     row->has_frame_before_bytes = draft->prompt.frame_before_bytes > 0;
     row->frame_before_bytes = (uint32_t)draft->prompt.frame_before_bytes;
     row->has_frame_after_bytes = draft->prompt.frame_after_bytes > 0;
     row->frame_after_bytes = (uint32_t)draft->prompt.frame_after_bytes;
     row->field_bounds = draft->prompt.field_bounds;
     row->n_field_bounds = draft->prompt.field_bound_count;
-    row->request_url = (char *)draft->request_url;
-    row->has_echo = draft->echoes;
-    row->echo = draft->echoes;
-    row->prompt_token_ids = draft->token_ids.ids;
-    row->n_prompt_token_ids = draft->token_ids.count;
     row->messages_json = text_or_null(&draft->messages_json);
     row->chat_template_kwargs_json = text_or_null(&draft->chat.kwargs_json);
     row->has_negative_prompt = draft->has_negative_prompt;
@@ -489,5 +562,26 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
         draft->row_error.message = draft->failure.message;
         row->error = &draft->row_error;
     }
+    return row;
+}
+
+const Sheaf__Row *row_draft_next_prompt(struct row_draft *draft)
+{
+    Sheaf__Row *row = &draft->row;
+    if (row->prompt_number + 1 >= row->prompt_count) {
+        return NULL;
+    }
+
+    buffer_truncate(&draft->id, row_request_id_size(row));
+    row->index++;
+    row->prompt_number++;
+    buffer_append_string(&draft->id, row_id_suffix_of(row->prompt_number).text);
+    row->id = draft->id.data;
+
+    struct error error;
+    json_t *prompt = json_array_get(draft->request.prompts, row->prompt_number);
+    bool was_checked = take_listed_prompt(draft, prompt, &error);
+    assert(was_checked);
+    finish_prompt(draft);
     return row;
 }

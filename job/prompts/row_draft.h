@@ -30,6 +30,16 @@ struct row_draft_job {
     struct buffer last_settings_json;
 };
 
+/* What only a request to OpenAI's API has. row.proto describes most of it. */
+struct row_request {
+    const char *url; /* it lives as long as the program */
+    struct buffer model;
+    bool echoes;
+    bool lists_prompt_logprobs;
+    struct buffer repeated_json;
+    json_t *prompts; /* NULL unless there are several */
+};
+
 /* Set `job`, zero the rest, and use it for one row after another. */
 struct row_draft {
     struct row_draft_job job;
@@ -51,10 +61,7 @@ struct row_draft {
     bool has_continuation;
     bool continuation_is_text;
 
-    /* Of an OpenAI request. The url lives as long as the program. */
-    const char *request_url;
-    struct buffer request_model;
-    bool echoes;
+    struct row_request request;
 
     /* A bit for each row of the settings table whose name a data field has. */
     struct setting_bits settings_among_meta;
@@ -81,6 +88,9 @@ void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size
  * still keeps its other fields. */
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
 
+/* Takes a list of several prompts, each text or token ids. The caller gives the first as a field. */
+bool row_draft_set_prompt_list(struct row_draft *draft, json_t *prompts, struct error *error);
+
 /* These take an id and overrides from a field of another name, which their errors mention. */
 void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json);
 void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides);
@@ -93,5 +103,8 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause);
 
 /* The row points into the draft, and lasts until the next begins. */
 const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index);
+
+/* After that, makes it the row of the list's next prompt. NULL if there is none. */
+const Sheaf__Row *row_draft_next_prompt(struct row_draft *draft);
 
 void row_draft_free(struct row_draft *draft);

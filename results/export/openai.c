@@ -1,186 +1,120 @@
-/* The output of the OpenAI Batch API: a line for each row under each point, with its samples as
- * choices. Ids are hashes and the time is 0, so that equal jobs export equal bytes. */
-#include <inttypes.h>
-#include <string.h>
+/* The output of the OpenAI Batch API: a line for each request, or other row, under each point. Ids
+ * are hashes and the time is 0, so that equal jobs export equal bytes. */
+#include <stdlib.h>
 
-#include "base/hash.h"
-#include "base/json.h"
-#include "job/models/model_roles.h"
-#include "job/models/models.h"
+#include "base/bounds.h"
+#include "base/memory.h"
 #include "job/plan.h"
-#include "job/render/conversation.h"
+#include "job/row.h"
 #include "results/export/export.h"
-#include "results/export/openai_chat_choice.h"
-#include "results/export/openai_choice.h"
+#include "results/export/fields.h"
+#include "results/export/openai/reply.h"
 
-/* How an endpoint answers. */
-struct reply_shape {
-    const char *url;
-    const char *object;
-    const char *id_prefix;
-    void (*append_choice)(struct buffer *out, const Sheaf__Result *result);
-};
-
-static const struct reply_shape text_shape = {"/v1/completions", "text_completion", "cmpl-",
-                                              openai_append_text_choice};
-static const struct reply_shape chat_shape = {"/v1/chat/completions", "chat.completion",
-                                              "chatcmpl-", openai_append_chat_choice};
-
-/* The line that is being gathered. */
-struct reply {
-    uint64_t index;
-    uint32_t point_id;
-    const struct reply_shape *shape;
+struct line {
     struct buffer custom_id;
-    struct buffer model;
-
-    uint64_t expected_count; /* 0 where the job is complete */
-    uint64_t result_count;
-    uint64_t prompt_tokens;
-    uint64_t completion_tokens;
-    bool lacks_choice;
-    struct buffer choices;
-    struct buffer failure; /* the first error, as JSON */
+    struct openai_reply reply;
+    uint64_t samples;        /* of each of its rows; 0 where that does not matter */
+    uint64_t expected_count; /* of results; 0 where any will do */
 };
 
-/* A request is answered in the shape of its endpoint, and any other row by what it is. */
-static const struct reply_shape *shape_for(const Sheaf__Seal *seal, const Sheaf__Row *row)
+/* The lines of one request. Results come row by row, so with several prompts all are open at once.
+ */
+struct gatherer {
+    struct exporter *exporter;
+    const Sheaf__JobHeader *header;
+    struct job_plan *plan;
+    uint64_t first_row;
+    struct line *lines; /* [points] */
+};
+
+static void begin_line(struct gatherer *gatherer, struct line *line, const Sheaf__Row *row,
+                       const Sheaf__Result *result)
 {
-    bool is_chat = row->request_url ? strcmp(row->request_url, chat_shape.url) == 0
-                                    : conversation_is_row(seal, row);
-    return is_chat ? &chat_shape : &text_shape;
-}
-
-static void append_string(struct buffer *out, const char *text)
-{
-    json_append_string(out, text ? text : "", text ? strlen(text) : 0);
-}
-
-/* As other servers do, it calls a model with an adapter by the adapter's name. */
-static void name_model(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Result *result)
-{
-    struct error ignored;
-    const char *text = result->settings_json ? result->settings_json : "{}";
-    json_t *settings = json_parse(text, strlen(text), 0, &ignored);
-    const char *adapter =
-        json_string_value(json_object_get(settings, model_roles_setting(LANE_TARGET)));
-
-    append_string(out, adapter ? adapter : model_roles_label(seal->models[JOB_TARGET_MODEL]->name));
-    json_decref(settings);
-}
-
-static void begin_reply(struct reply *reply, const struct reader *reader,
-                        const struct job_plan *plan, const Sheaf__Result *result)
-{
-    const Sheaf__JobHeader *header = reader_header(reader);
-    reply->index = result->index;
-    reply->point_id = result->point_id;
-    reply->shape = shape_for(header->seal, reader_row(reader));
-    reply->prompt_tokens = result->prompt_tokens;
-    name_model(&reply->model, header->seal, result);
-
     /* Readers look answers up by this, so each point has its own. */
-    buffer_append_string(&reply->custom_id, result->id);
+    const Sheaf__JobHeader *header = gatherer->header;
+    buffer_append(&line->custom_id, row->id, row_request_id_size(row));
     if (header->n_points > 1) {
-        buffer_append_format(&reply->custom_id, "#%s", result->point);
+        buffer_append_format(&line->custom_id, "#%s", result->point);
     }
 
-    if (header->totals->done < header->totals->total) {
-        struct job_work work = job_plan_work(plan, result->point_id, reader_row(reader));
-        reply->expected_count = job_work_samples(work);
-    }
-}
+    struct hash hash = hash_bytes(buffer_string(&line->custom_id), line->custom_id.size);
+    line->reply.id = hash_format(hash_chain_number(hash, gatherer->first_row));
 
-static void add_result(struct reply *reply, const Sheaf__Result *result)
-{
-    reply->result_count++;
-    reply->completion_tokens += result->completion_tokens;
-
-    /* An incomplete result has both an error and its text. */
-    if (!result->error || result->has_text) {
-        buffer_append_string(&reply->choices, reply->choices.size > 0 ? "," : "");
-        reply->shape->append_choice(&reply->choices, result);
-    } else {
-        reply->lacks_choice = true;
+    bool is_running = header->totals->done < header->totals->total;
+    if (is_running || row->prompt_count > 0) {
+        line->samples = job_work_samples(job_plan_work(gatherer->plan, result->point_id, row));
     }
 
-    if (result->error && reply->failure.size == 0) {
-        buffer_append_string(&reply->failure, "{\"code\":");
-        append_string(&reply->failure, result->error->code);
-        buffer_append_string(&reply->failure, ",\"message\":");
-        append_string(&reply->failure, result->error->message);
-        buffer_append_byte(&reply->failure, '}');
+    /* Even in a finished job, a limit may have left out some prompts of a list. */
+    bool is_selection = gatherer->exporter->options.given & (EXPORT_FAILED | EXPORT_CUT);
+    if (is_running || !is_selection) {
+        line->expected_count = line->samples * size_max(row->prompt_count, 1);
     }
 }
 
-static void append_response(struct buffer *out, const struct reply *reply, const char *id)
+static void append_line(struct buffer *out, const struct line *line)
 {
+    const char *id = line->reply.id.digits;
+    buffer_append_format(out, "{\"id\":\"batch_req_%s\"", id);
+    fields_put_string(out, "custom_id", buffer_string(&line->custom_id));
+
     buffer_append_format(out,
-                         "{\"status_code\":200,\"request_id\":\"req_%s\",\"body\":{\"id\":\"%s%s\","
-                         "\"object\":\"%s\",\"created\":0,\"model\":",
-                         id, reply->shape->id_prefix, id, reply->shape->object);
-    buffer_append_string(out, reply->model.data);
-
-    buffer_append_string(out, ",\"choices\":[");
-    buffer_append_string(out, reply->choices.data);
-    buffer_append_format(out,
-                         "],\"usage\":{\"prompt_tokens\":%" PRIu64 ",\"completion_tokens\":%" PRIu64
-                         ",\"total_tokens\":%" PRIu64 "}}}",
-                         reply->prompt_tokens, reply->completion_tokens,
-                         reply->prompt_tokens + reply->completion_tokens);
-}
-
-static void append_reply(struct buffer *out, const struct reply *reply)
-{
-    struct hash hash = hash_bytes(reply->custom_id.data, reply->custom_id.size);
-    struct hash_text id = hash_format(hash_chain_number(hash, reply->index));
-
-    buffer_append_format(out, "{\"id\":\"batch_req_%s\",\"custom_id\":", id.digits);
-    append_string(out, reply->custom_id.data);
-    buffer_append_string(out, ",\"response\":");
-
-    if (reply->lacks_choice) {
-        buffer_append_string(out, "null");
-    } else {
-        append_response(out, reply, id.digits);
-    }
-    buffer_append_format(out, ",\"error\":%s}\n",
-                         reply->failure.size > 0 ? reply->failure.data : "null");
+                         ",\"response\":{\"status_code\":%d,\"request_id\":\"req_%s\",\"body\":",
+                         openai_reply_status(&line->reply), id);
+    openai_reply_append_body(out, &line->reply);
+    buffer_append_string(out, "},\"error\":null}\n");
 }
 
 /* A request that still lacks some of its choices is left out. */
-static void end_reply(struct reply *reply, struct exporter *exporter)
+static void end_request(struct gatherer *gatherer)
 {
-    if (reply->result_count > 0 && reply->result_count >= reply->expected_count) {
-        append_reply(&exporter->bytes, reply);
+    for (size_t i = 0; i < gatherer->header->n_points; i++) {
+        struct line *line = &gatherer->lines[i];
+        if (line->reply.result_count > 0 && line->reply.result_count >= line->expected_count) {
+            append_line(&gatherer->exporter->bytes, line);
+        }
+        buffer_free(&line->custom_id);
+        openai_reply_free(&line->reply);
+        *line = (struct line){0};
     }
-    buffer_free(&reply->custom_id);
-    buffer_free(&reply->model);
-    buffer_free(&reply->choices);
-    buffer_free(&reply->failure);
-    *reply = (struct reply){0};
+}
+
+static void add_result(struct gatherer *gatherer, const Sheaf__Result *result)
+{
+    const Sheaf__Row *row = reader_row(gatherer->exporter->reader);
+    uint64_t first_row = result->index - row->prompt_number;
+    if (first_row != gatherer->first_row) {
+        end_request(gatherer);
+        gatherer->first_row = first_row;
+    }
+
+    struct line *line = &gatherer->lines[result->point_id];
+    if (line->reply.result_count == 0) {
+        begin_line(gatherer, line, row, result);
+    }
+    openai_reply_add(&line->reply, gatherer->header->seal, row, result, line->samples);
 }
 
 static bool write_job(struct exporter *exporter, struct error *error)
 {
-    struct job_plan *plan = job_plan_create(reader_header(exporter->reader), error);
-    struct reply reply = {0};
-    const Sheaf__Result *result = NULL;
+    const Sheaf__JobHeader *header = reader_header(exporter->reader);
+    struct gatherer gatherer = {
+        .exporter = exporter,
+        .header = header,
+        .plan = job_plan_create(header, error),
+        .lines = memory_allocate(header->n_points, sizeof(struct line)),
+    };
 
-    bool ok = plan && exporter_next(exporter, &result, error);
+    const Sheaf__Result *result = NULL;
+    bool ok = gatherer.plan && exporter_next(exporter, &result, error);
     while (ok && result) {
-        if (result->index != reply.index || result->point_id != reply.point_id) {
-            end_reply(&reply, exporter);
-        }
-        if (reply.result_count == 0) {
-            begin_reply(&reply, exporter->reader, plan, result);
-        }
-        add_result(&reply, result);
+        add_result(&gatherer, result);
         ok = exporter_next(exporter, &result, error);
     }
 
-    end_reply(&reply, exporter);
-    job_plan_free(plan);
+    end_request(&gatherer);
+    free(gatherer.lines);
+    job_plan_free(gatherer.plan);
     return ok;
 }
 

@@ -391,7 +391,7 @@ def test_openai_chat_requests(sheaf, run, expect, model, tmp_path):
     assert endless.usage.completion_tokens == 2 * room
     assert len(answers) == len(bodies)
     for refused in answers[2:]:
-        assert refused["custom_id"] in refused["error"]["message"]
+        assert refused["custom_id"] in refused["response"]["body"]["error"]["message"]
 
 
 def test_the_template_of_smollm2(run, expect, smollm2):

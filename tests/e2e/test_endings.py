@@ -80,8 +80,8 @@ def test_constrained_output_that_is_cut_is_an_error(sheaf, tiny_model, tmp_path)
     assert (line["text"], line["error.code"]) == (text, "incomplete")
     assert f"{text}\nerror: line 1: the output was cut" in export("text")
     reply = json.loads(export("openai").splitlines()[0])
-    assert reply["error"]["code"] == "incomplete"
-    assert reply["response"]["body"]["choices"][0]["text"] == text
+    (choice,) = reply["response"]["body"]["choices"]
+    assert (choice["text"], choice["finish_reason"], reply["error"]) == (text, "length", None)
 
 
 def test_a_beam_that_is_cut_displaces_none_that_ended(sheaf, tiny_model, tmp_path):

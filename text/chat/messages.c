@@ -140,12 +140,45 @@ static void alias_reasoning(json_t *message)
     }
 }
 
+static json_t *text_part(json_t *text)
+{
+    return json_pack("{sssO}", "type", "text", "text", text);
+}
+
+/* A refusal is what the assistant said, so it becomes part of the content. */
+static void merge_refusals(json_t *message)
+{
+    json_t *content = json_object_get(message, "content");
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        const json_t *part = json_array_get(content, i);
+        json_t *refusal = json_object_get(part, "refusal");
+        if (has_member(part, "type", "refusal") && json_is_string(refusal)) {
+            json_array_set_new(content, i, text_part(refusal));
+        }
+    }
+
+    json_t *refusal = json_object_get(message, "refusal");
+    if (json_string_length(refusal) == 0) {
+        return;
+    }
+    if (json_is_array(content)) {
+        json_array_append_new(content, text_part(refusal));
+    } else if (json_string_length(content) > 0) {
+        json_object_set_new(message, "content",
+                            json_pack("[oo]", text_part(content), text_part(refusal)));
+    } else if (json_is_string(content)) {
+        json_object_set(message, "content", refusal);
+    }
+    json_object_del(message, "refusal");
+}
+
 static bool normalize(json_t *message, struct error *error)
 {
     drop_empty_members(message);
     alias_reasoning(message);
     if (has_member(message, "role", "assistant")) {
         json_object_update_missing_new(message, json_pack("{ss}", "content", ""));
+        merge_refusals(message);
     }
 
     const json_t *calls = json_object_get(message, "tool_calls");

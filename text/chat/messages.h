@@ -11,7 +11,8 @@
  * ERROR_BAD_ROW.
  *
  * With `normalizes` it goes on as vLLM does: null members go, an assistant's null content is empty,
- * a tool call's arguments are an object and not its JSON, and reasoning has each of its names. */
+ * a tool call's arguments are an object and not its JSON, and reasoning has each of its names. An
+ * assistant's refusal joins its content. */
 json_t *chat_messages_read(const json_t *given, bool normalizes, struct error *error);
 
 /* A new message. It takes over `content`. */
