@@ -24,7 +24,8 @@ static void find_classes(struct automaton *automaton)
     }
 }
 
-static uint32_t add_row(struct automaton *automaton)
+/* Every step of the new row leads to `to`. */
+static uint32_t add_row(struct automaton *automaton, term_id to)
 {
     size_t row = automaton->step_count;
     automaton->step_count += automaton->class_count;
@@ -32,7 +33,7 @@ static uint32_t add_row(struct automaton *automaton)
     automaton->steps = memory_grow(automaton->steps, &automaton->step_capacity,
                                    automaton->step_count, sizeof(term_id));
     for (size_t i = row; i < automaton->step_count; i++) {
-        automaton->steps[i] = AUTOMATON_UNKNOWN;
+        automaton->steps[i] = to;
     }
     return (uint32_t)row;
 }
@@ -42,7 +43,7 @@ struct automaton *automaton_create(const struct terms *terms)
     struct automaton *automaton = memory_allocate(1, sizeof(*automaton));
     automaton->terms = terms_copy(terms);
     find_classes(automaton);
-    add_row(automaton);
+    add_row(automaton, AUTOMATON_UNKNOWN);
     return automaton;
 }
 
@@ -204,11 +205,56 @@ static term_id merge_results(struct automaton *automaton, size_t first)
     return merged;
 }
 
+static uint32_t require_row(struct automaton *automaton, term_id id);
+
+/* Marks as unknown the steps of a row whose bytes an opening may take. */
+static void allow_opening(struct automaton *automaton, uint32_t row, term_id opening)
+{
+    struct term term = automaton->terms->all[opening];
+    if (term.kind == TERM_BYTES) {
+        for (size_t i = automaton->class_of[term.low]; i <= automaton->class_of[term.high]; i++) {
+            automaton->steps[row + i] = AUTOMATON_UNKNOWN;
+        }
+        return;
+    }
+
+    uint32_t its_row = require_row(automaton, opening);
+    for (size_t i = 0; i < automaton->class_count; i++) {
+        if (automaton->steps[its_row + i] != TERM_NOTHING) {
+            automaton->steps[row + i] = AUTOMATON_UNKNOWN;
+        }
+    }
+}
+
+/* Most bytes lead nowhere from most states, so a new row settles all of those at once. */
+static uint32_t require_row(struct automaton *automaton, term_id id)
+{
+    uint32_t row = state_of(automaton, id)->row;
+    if (row != 0) {
+        return row;
+    }
+
+    row = add_row(automaton, TERM_NOTHING);
+    size_t first_opening = automaton->openings.count;
+    find_openings(automaton, id);
+    for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
+        allow_opening(automaton, row, automaton->openings.ids[i]);
+    }
+    automaton->openings.count = first_opening;
+    automaton->states[id].row = row;
+    return row;
+}
+
 term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte)
 {
     const struct term *term = &automaton->terms->all[from];
     if (term->kind == TERM_BYTES) {
         return term->low <= byte && byte <= term->high ? TERM_EMPTY : TERM_NOTHING;
+    }
+
+    size_t step = require_row(automaton, from) + automaton->class_of[byte];
+    if (automaton->steps[step] == TERM_NOTHING) {
+        return TERM_NOTHING;
     }
 
     size_t first_opening = automaton->openings.count;
@@ -224,12 +270,7 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
     }
     automaton->openings.count = first_opening;
     term_id to = merge_results(automaton, first_result);
-
-    struct automaton_state *state = state_of(automaton, from);
-    if (state->row == 0) {
-        state->row = add_row(automaton);
-    }
-    automaton->steps[state->row + automaton->class_of[byte]] = to;
+    automaton->steps[step] = to;
     return to;
 }
 

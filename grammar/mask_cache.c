@@ -138,7 +138,17 @@ static void note_exit(struct mask_cache *cache, const struct token_tree *tree, u
     }
 }
 
-/* Notes the tokens below a node whose remaining bytes can be read from `state`. */
+/* Notes the tokens of the nodes from `first` up to `end`. */
+static void note_tokens(struct mask_cache *cache, const struct token_tree *tree, uint32_t first,
+                        uint32_t end)
+{
+    for (uint32_t i = tree->nodes[first].first_token; i < tree->nodes[end].first_token; i++) {
+        term_list_push(&cache->tokens, (uint32_t)tree->tokens[i]);
+    }
+}
+
+/* Notes the tokens below a node whose remaining bytes can be read from `state`. They lie in runs,
+ * between the branches that cannot be read. */
 static void walk(struct mask_cache *cache, const struct token_tree *tree, uint32_t start,
                  term_id state, bool with_exits)
 {
@@ -146,25 +156,26 @@ static void walk(struct mask_cache *cache, const struct token_tree *tree, uint32
     struct automaton *automaton = cache->automaton;
     term_id *path = cache->path;
     uint32_t end = nodes[start].end;
+    uint32_t run_start = start + 1;
 
     path[nodes[start].depth] = state;
     for (uint32_t at = start + 1; at < end;) {
         const struct token_trie_node *node = &nodes[at];
         term_id next = automaton_step(automaton, path[node->depth - 1], node->byte);
         if (next == TERM_NOTHING) {
+            note_tokens(cache, tree, run_start, at);
             at = node->end;
+            run_start = at;
             continue;
         }
 
         path[node->depth] = next;
-        for (uint32_t i = node->first_token; i < nodes[at + 1].first_token; i++) {
-            term_list_push(&cache->tokens, (uint32_t)tree->tokens[i]);
-        }
         if (with_exits) {
             note_exit(cache, tree, at, next);
         }
         at++;
     }
+    note_tokens(cache, tree, run_start, end);
 }
 
 /* The mask of the plain tokens, if their length alone decides them; otherwise NULL. */

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 #include "grammar/grammar.h"
 
@@ -11,12 +10,9 @@ enum {
     FIRST_SLOT_COUNT = 256
 };
 
-void term_list_push(struct term_list *list, term_id id)
+void term_list_reserve(struct term_list *list, size_t more)
 {
-    if (list->count == list->capacity) {
-        list->ids = memory_grow(list->ids, &list->capacity, list->count + 1, sizeof(id));
-    }
-    list->ids[list->count++] = id;
+    list->ids = memory_grow(list->ids, &list->capacity, list->count + more, sizeof(term_id));
 }
 
 static term_id append(struct terms *terms, struct term term)
@@ -59,12 +55,21 @@ static bool same_term(const struct term *a, const struct term *b)
            a->high == b->high;
 }
 
+/* Fibonacci hashing. It is quicker than hash_bytes, and each step of a new state needs several. */
+static size_t hash_term(const struct term *term)
+{
+    const uint64_t golden = 0x9E3779B97F4A7C15;
+    uint64_t parts = ((uint64_t)term->head << 32 | term->tail) * golden;
+    uint64_t counts = (uint64_t)term->low << 32 | term->high;
+    uint64_t mixed = ((parts ^ (parts >> 32)) + counts * golden + term->kind) * golden;
+    return (size_t)(mixed >> 32);
+}
+
 /* The slot that holds the term, or the free one where it belongs. */
 static term_id *find_slot(const struct terms *terms, const struct term *term)
 {
-    uint32_t key[] = {term->kind, term->head, term->tail, term->low, term->high};
     size_t wrap = terms->slot_count - 1;
-    size_t slot = hash_bytes(key, sizeof(key)).low & wrap;
+    size_t slot = hash_term(term) & wrap;
     while (terms->slots[slot] != TERM_NOTHING &&
            !same_term(&terms->all[terms->slots[slot]], term)) {
         slot = (slot + 1) & wrap;

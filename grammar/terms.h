@@ -48,7 +48,15 @@ struct term_list {
     size_t capacity;
 };
 
-void term_list_push(struct term_list *list, term_id id);
+void term_list_reserve(struct term_list *list, size_t more);
+
+static inline void term_list_push(struct term_list *list, term_id id)
+{
+    if (list->count == list->capacity) {
+        term_list_reserve(list, 1);
+    }
+    list->ids[list->count++] = id;
+}
 
 struct terms *terms_create(void);
 struct terms *terms_copy(const struct terms *terms);

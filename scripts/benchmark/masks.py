@@ -7,6 +7,7 @@ workload every document has a newly compiled constraint; in a shared one, all ha
 import argparse
 import array
 import base64
+import contextlib
 import json
 import math
 import random
@@ -33,8 +34,8 @@ PATTERNS = {
     r"\p{L}+( \p{L}+)*": (" ", 200),
     r"[\p{L}\p{N} ]{1,60}": (" ", 60),
 }
-WANDER_TOKENS = 200
-AVOIDED_BYTES = set(b" \t\r\n\\")  # the engines allow different white space and escapes
+WANDER_TOKENS = 400
+WANDER_TRIES = 4
 
 
 @dataclass
@@ -66,6 +67,13 @@ class Sheaf:
 
     def send(self, value: object) -> None:
         print(json.dumps(value), file=self.process.stdin, flush=True)
+
+    def wander(self, schema: str, wishes: list[list[int]]) -> list[list[int]]:
+        """For each list of tokens, the nearest that the schema allows."""
+        self.send({"schema": schema, "walks": wishes, "wanders": True})
+        assert self.process.stdout
+        reply = json.loads(self.process.stdout.readline())
+        return reply["walks"] if reply else []
 
     def time(self, case: Case, times: Times) -> list[list[int]]:
         """Returns as much of each walk as Sheaf allows."""
@@ -114,31 +122,14 @@ class Peer:
                 if not is_taken:
                     raise SystemExit(matcher.get_error())
 
-    def wander(self, schema: str, chance: random.Random) -> list[int]:
-        """The start of a random document; nothing if the schema does not compile."""
-        matcher = LLMatcher(self.tokenizer, LLMatcher.grammar_from_json_schema(schema), log_level=0)
-        walk: list[int] = []
-        while len(walk) < WANDER_TOKENS and not matcher.is_stopped():
-            token = self.pick(matcher.compute_logit_bias(), chance)
-            if token < 0 or not matcher.consume_token(token):
-                break
-            walk.append(token)
+    def allowed_start(self, schema: str, walk: list[int]) -> list[int]:
+        grammar = LLMatcher.grammar_from_json_schema(schema)
+        matcher = LLMatcher(self.tokenizer, grammar, log_level=0)
+        for count, token in enumerate(walk):
+            matcher.unsafe_compute_mask_ptr(*self.mask_place)
+            if not self.mask[token // 32] >> token % 32 & 1 or not matcher.consume_token(token):
+                return walk[:count]
         return walk
-
-    def pick(self, allowed: bytes, chance: random.Random) -> int:
-        """A word, a quote or a comma if it is allowed; or else any token, mostly a common one."""
-        wishes = chance.choices([" " + chance.choice(WORDS), '"', ","], weights=[6, 1, 2], k=2)
-        for wish in wishes:
-            token = self.walk_of(wish)[0]
-            if allowed[token]:
-                return token
-
-        marked = allowed.translate(bytes([0] + [1] * 255))
-        for _ in range(20):
-            token = marked.find(1, int(len(marked) ** chance.random()) - 1)
-            if token >= 0 and AVOIDED_BYTES.isdisjoint(self.tokenizer.decode_bytes([token])):
-                return token
-        return marked.find(1)
 
 
 def written_cases(peer: Peer, items: int) -> Iterator[tuple[str, Case]]:
@@ -153,15 +144,30 @@ def written_cases(peer: Peer, items: int) -> Iterator[tuple[str, Case]]:
         yield f"`{pattern}`", Case("regex", pattern, [peer.walk_of(text.strip()) for text in texts])
 
 
+def random_document(sheaf: Sheaf, peer: Peer, schema: str) -> list[int]:
+    """The longest of a few, spelled as the tokenizer spells it, and as far as both allow it."""
+    chance = random.Random(0)
+
+    def wish() -> int:
+        if chance.random() < 0.3:
+            return chance.randrange(500)
+        return peer.walk_of(chance.choices([" " + chance.choice(WORDS), '"', ","], [6, 1, 2])[0])[0]
+
+    wishes = [[wish() for _ in range(WANDER_TOKENS)] for _ in range(WANDER_TRIES)]
+    walks: list[list[int]] = [[]]
+    for taken in sheaf.wander(schema, wishes):
+        text = peer.tokenizer.decode_str(taken)
+        with contextlib.suppress(ValueError):
+            text = json.dumps(json.loads(text), ensure_ascii=False)
+        walks += sheaf.time(Case("schema", schema, [peer.walk_of(text)]), Times())
+    return peer.allowed_start(schema, max(walks, key=len))
+
+
 def real_cases(sheaf: Sheaf, peer: Peer, folder: Path) -> list[Case]:
-    """The schemas that both compile, each with as much of a random document as both allow."""
-    cases = []
-    for path in sorted(folder.glob("*.json")):
-        text = json.dumps(json.loads(path.read_bytes()))
-        walks = sheaf.time(Case("schema", text, [peer.wander(text, random.Random(0))]), Times())
-        if any(walks):
-            cases.append(Case("schema", text, walks))
-    return cases
+    """The schemas that both compile, each with a document."""
+    texts = [json.dumps(json.loads(path.read_bytes())) for path in sorted(folder.glob("*.json"))]
+    cases = [Case("schema", text, [random_document(sheaf, peer, text)]) for text in texts]
+    return [case for case in cases if case.walks[0]]
 
 
 def compare(sheaf: Sheaf, peer: Peer, name: str, cases: list[Case]) -> None:

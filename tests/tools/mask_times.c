@@ -2,7 +2,10 @@
  * arrays of bytes whose last is end-of-sequence, then any number of {"schema" or "regex": TEXT,
  * "walks": [[ID]]}. Each starts from an empty cache, and is answered by a line of JSON: the
  * nanoseconds taken to compile, and for each walk to mask and take each token. A walk ends before a
- * token that is not allowed. The answer is null for a constraint that does not compile. */
+ * token that is not allowed. The answer is null for a constraint that does not compile.
+ *
+ * With "wanders": true, such a token gives way to the next id that is allowed, and the answer has
+ * the tokens taken in place of their times. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -57,6 +60,23 @@ static void follow(struct matcher *matcher, const json_t *walk, uint32_t *mask, 
     free(ids);
 }
 
+static void wander(struct matcher *matcher, const json_t *wishes, uint32_t *mask, token_id size,
+                   json_t *taken)
+{
+    token_id *ids = memory_allocate(json_array_size(wishes), sizeof(*ids));
+    struct matcher_text text = {.ids = ids};
+    for (; text.count < json_array_size(wishes) && matcher_mask(matcher, &text, mask); text.count++) {
+        token_id id = (token_id)json_integer_value(json_array_get(wishes, text.count));
+        while (!token_mask_has(mask, id)) {
+            id = (id + 1) % size;
+        }
+        text.state = matcher_advance(matcher, &text, id);
+        ids[text.count] = id;
+        json_array_append_new(taken, json_integer(id));
+    }
+    free(ids);
+}
+
 static json_t *answer(const struct token_trie *trie, const json_t *request)
 {
     const json_t *regex = json_object_get(request, "regex");
@@ -77,8 +97,13 @@ static json_t *answer(const struct token_trie *trie, const json_t *request)
     const json_t *walks = json_object_get(request, "walks");
     json_t *times = json_array();
     for (size_t i = 0; i < json_array_size(walks); i++) {
-        json_array_append_new(times, json_array());
-        follow(matcher, json_array_get(walks, i), mask, json_array_get(times, i));
+        json_t *steps = json_array();
+        if (json_is_true(json_object_get(request, "wanders"))) {
+            wander(matcher, json_array_get(walks, i), mask, (token_id)trie->vocabulary_size, steps);
+        } else {
+            follow(matcher, json_array_get(walks, i), mask, steps);
+        }
+        json_array_append_new(times, steps);
     }
 
     free(mask);
