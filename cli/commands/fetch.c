@@ -5,6 +5,7 @@
 #include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
+#include "cli/display/thinking_display.h"
 #include "cli/flags/network_flags.h"
 #include "cluster/client/job_download.h"
 #include "results/export/destination.h"
@@ -42,6 +43,7 @@ static int run(const struct arguments *arguments)
 
     if (totals.done == totals.total) {
         int status = progress_bar_report_end(totals);
+        thinking_display_say_for(totals, folder);
         if (status == STATUS_ROWS_FAILED) {
             failures_display_say(folder);
         }

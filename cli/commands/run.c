@@ -10,6 +10,7 @@
 #include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
+#include "cli/display/thinking_display.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
@@ -89,6 +90,7 @@ static int report_end(const struct run *run)
     print_speed(run, totals);
 
     int status = progress_bar_report_end(totals);
+    thinking_display_say(totals, store_header(run->job.store)->seal);
     if (status == STATUS_ROWS_FAILED && run->job.input.spec->out) {
         failures_display_say(run->job.input.spec->out);
     }

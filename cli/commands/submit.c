@@ -10,6 +10,7 @@
 #include "cli/display/failures_display.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
+#include "cli/display/thinking_display.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cluster/client/client.h"
@@ -260,6 +261,7 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     }
 
     int status = progress_bar_report_end(totals);
+    thinking_display_say_for(totals, out);
     if (status == STATUS_ROWS_FAILED && out) {
         failures_display_say(out);
     }

@@ -52,11 +52,20 @@ static struct rule_context context_of(const struct chain_link *link,
     return context;
 }
 
+/* Where the first rule allows only markers, the others must leave it a token. */
+static bool yields_to_markers(const struct rule *rule, const struct sequence *sequence)
+{
+    if (rule->kind == RULE_PENALTY) {
+        return sequence->thinking.phase == THINKING_CLOSING;
+    }
+    return rule->kind == RULE_BAN && sequence_is_in_markers(sequence);
+}
+
 bool chain_apply_one(const struct chain *chain, size_t index, const struct sequence *sequence,
                      struct candidates *set, struct error *error)
 {
     struct rule_context context = context_of(&chain->links[index], sequence);
-    if (index > 0 && context.rule->kind != RULE_FILTER && sequence_is_in_markers(sequence)) {
+    if (index > 0 && yields_to_markers(context.rule, sequence)) {
         return true;
     }
     context.rule->apply(&context, set);

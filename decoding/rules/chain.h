@@ -23,7 +23,7 @@ void chain_close(struct chain *chain);
 
 /* Applies every rule for the sequence's next token, or only the one at `index`. Fails, naming the
  * rule, when no token is left (ERROR_NO_CANDIDATES) or a score overflows (ERROR_BAD_LOGITS).
- * Where the first rule allows only the markers of thinking, no ban or penalty acts after it. */
+ * Where the first rule allows only the markers of thinking, no ban acts after it. */
 bool chain_apply(const struct chain *chain, const struct sequence *sequence, struct candidates *set,
                  struct error *error);
 bool chain_apply_one(const struct chain *chain, size_t index, const struct sequence *sequence,

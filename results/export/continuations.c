@@ -1,13 +1,19 @@
 /* Results as the rows of a prompt file, so that another job can score them. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/json.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "job/models/thinking.h"
 #include "job/plan.h"
 #include "job/render/conversation.h"
+#include "job/render/effort.h"
 #include "job/render/row_input.h"
 #include "results/export/export.h"
 #include "results/export/fields.h"
+#include "text/chat/messages.h"
 
 static void put_value(struct buffer *out, const char *name, const json_t *value)
 {
@@ -16,12 +22,77 @@ static void put_value(struct buffer *out, const char *name, const json_t *value)
     free(text);
 }
 
+static bool add_effort(const Sheaf__Seal *seal, const Sheaf__Result *result,
+                       struct conversation *conversation, struct error *error)
+{
+    static const char *const names[] = {"reasoning_effort", "thinking_budget"};
+    json_t *given =
+        json_loads(result->settings_json ? result->settings_json : "{}", JSON_ALLOW_NUL, NULL);
+    struct settings settings;
+    settings_init(&settings);
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < ARRAY_LENGTH(names); i++) {
+        const json_t *value = json_object_get(given, names[i]);
+        ok = !value || settings_set(&settings, names[i], value, error);
+    }
+    ok = ok && effort_apply(seal, &settings, conversation, error);
+    settings_free(&settings);
+    json_decref(given);
+    return ok;
+}
+
+/* What the message that was being continued holds of the thinking. */
+static void append_begun_thinking(struct buffer *out, const Sheaf__Seal *seal,
+                                  const json_t *message)
+{
+    const char *open = job_thinking_of(seal)->open;
+    const char *content = json_string_value(json_object_get(message, "content"));
+    const char *opened = open && content ? strstr(content, open) : NULL;
+    const char *begun = opened ? opened + strlen(open)
+                               : json_string_value(json_object_get(message, "reasoning_content"));
+    buffer_append_string(out, begun ? begun : "");
+}
+
+/* The answer continues a reply that holds the thinking, which each template writes its own way. */
+static void add_thinking(const Sheaf__Seal *seal, const Sheaf__Result *result,
+                         struct conversation *conversation)
+{
+    struct buffer thinking = {0};
+    json_t *messages = conversation->messages;
+    if (conversation_continues(conversation)) {
+        size_t last = json_array_size(messages) - 1;
+        append_begun_thinking(&thinking, seal, json_array_get(messages, last));
+        json_array_remove(messages, last);
+    }
+    utf8_append_repaired(&thinking, (const char *)result->reasoning.data, result->reasoning.len);
+
+    json_t *reply = chat_message_create("assistant", json_string(""));
+    json_object_set_new(reply, "reasoning_content",
+                        json_stringn(buffer_string(&thinking), thinking.size));
+    json_array_append_new(messages, reply);
+    buffer_free(&thinking);
+
+    json_t *kwargs =
+        json_pack("{sbsb}", "continue_final_message", true, "add_generation_prompt", false);
+    json_object_update_missing(kwargs, conversation->kwargs);
+    json_decref(conversation->kwargs);
+    conversation->kwargs = kwargs;
+}
+
 /* With what the job added to it, so that the other job needs no flags to read the same. */
-static bool append_conversation(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Row *row,
+static bool append_conversation(struct exporter *exporter, const Sheaf__Result *result, bool as_ids,
                                 struct error *error)
 {
+    struct buffer *out = &exporter->bytes;
+    const Sheaf__Seal *seal = reader_header(exporter->reader)->seal;
     struct conversation conversation = {0};
-    bool ok = conversation_read(seal, row, &conversation, error);
+    bool ok = conversation_read(seal, reader_row(exporter->reader), &conversation, error) &&
+              add_effort(seal, result, &conversation, error);
+    if (ok && result->has_reasoning && !as_ids) {
+        add_thinking(seal, result, &conversation);
+    }
+
     json_t *whole = ok ? conversation_assemble(&conversation, NULL, ESCAPE_NOTHING, NULL) : NULL;
     if (whole) {
         put_value(out, "messages", json_object_get(whole, "messages"));
@@ -69,13 +140,18 @@ static void append_prompt(struct buffer *out, const Sheaf__Row *row, size_t size
     json_decref(bounds);
 }
 
-static bool append_input(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__Row *row,
-                         size_t prompt_size, struct error *error)
+static bool append_input(struct exporter *exporter, const struct job_plan *plan,
+                         const Sheaf__Result *result, bool as_ids, struct error *error)
 {
+    const Sheaf__Seal *seal = reader_header(exporter->reader)->seal;
+    const Sheaf__Row *row = reader_row(exporter->reader);
     if (conversation_is_row(seal, row)) {
-        return append_conversation(out, seal, row, error);
+        return append_conversation(exporter, result, as_ids, error);
     }
 
+    struct buffer *out = &exporter->bytes;
+    size_t prompt_size =
+        result->prompt.len - (as_ids && option_took_space(exporter->reader, plan, result));
     if (row->has_prompt) {
         append_prompt(out, row, prompt_size);
     } else {
@@ -100,11 +176,8 @@ static bool write_row(struct exporter *exporter, const struct job_plan *plan,
                       const Sheaf__Result *result, bool as_ids, struct error *error)
 {
     struct buffer *out = &exporter->bytes;
-    const struct reader *reader = exporter->reader;
     buffer_append_byte(out, '{');
-    const Sheaf__Seal *seal = reader_header(reader)->seal;
-    size_t prompt_size = result->prompt.len - (as_ids && option_took_space(reader, plan, result));
-    if (!append_input(out, seal, reader_row(reader), prompt_size, error)) {
+    if (!append_input(exporter, plan, result, as_ids, error)) {
         return false;
     }
 

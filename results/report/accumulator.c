@@ -49,6 +49,12 @@ void accumulator_add_result(struct accumulator *accumulator, const Sheaf__Result
     sums[SUM_TOKENS] += result->completion_tokens;
     sums[SUM_SURPRISAL] -= result->logprob;
 
+    sums[SUM_ANSWER_TOKENS] += (double)result->completion_tokens - result->reasoning_tokens;
+    if (result->has_reasoning) {
+        sums[SUM_REASONED]++;
+        sums[SUM_REASONING_TOKENS] += result->reasoning_tokens;
+    }
+
     for (size_t i = 1; i < result->n_prompt_logprobs; i++) {
         sums[SUM_PROMPT_TOKENS]++;
         sums[SUM_PROMPT_SURPRISAL] -= result->prompt_logprobs[i];

@@ -19,7 +19,7 @@ static const struct measure measures[MEASURE_COUNT] = {
             .label = "tokens",
             .help = "The mean length of a text in tokens, with any end-of-text token.",
             .kind = MEASURE_KIND_AMOUNT,
-            .ratios = {{SUM_TOKENS, SUM_TEXTS}},
+            .ratios = {{SUM_ANSWER_TOKENS, SUM_TEXTS}},
             .ratio_count = 1,
         },
     [MEASURE_WORDS] =
@@ -29,6 +29,15 @@ static const struct measure measures[MEASURE_COUNT] = {
             .help = "The mean length of a text in words, which white space separates.",
             .kind = MEASURE_KIND_AMOUNT,
             .ratios = {{SUM_WORDS, SUM_TEXTS}},
+            .ratio_count = 1,
+        },
+    [MEASURE_REASONING] =
+        {
+            .name = "reasoning_tokens",
+            .label = "thinking",
+            .help = "The mean number of tokens before the answer, where the model thought.",
+            .kind = MEASURE_KIND_AMOUNT,
+            .ratios = {{SUM_REASONING_TOKENS, SUM_REASONED}},
             .ratio_count = 1,
         },
     [MEASURE_FINISH_STOP] =

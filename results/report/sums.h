@@ -10,6 +10,9 @@ enum sum_id {
     SUM_STOPPED,
     SUM_CUT_SHORT,
     SUM_TOKENS,
+    SUM_ANSWER_TOKENS,
+    SUM_REASONED, /* texts that have reasoning */
+    SUM_REASONING_TOKENS,
     SUM_SURPRISAL, /* in nats */
     SUM_PROMPT_TOKENS,
     SUM_PROMPT_SURPRISAL,

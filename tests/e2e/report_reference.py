@@ -53,11 +53,13 @@ def result_ratios(results):
     reasons = [result["finish_reason"] for result in good]
     matches = [r["text"].strip() in references_of(r) for r in good if references_of(r)]
     scores = [float(np.float32(x)) for r in good for x in r.get("prompt_logprobs", [])[1:]]
+    thoughts = [result["reasoning_tokens"] for result in good if "reasoning" in result]
     runs = [result["provenance"] for result in good if result["token_ids"]]
 
     pairs = {
         "failures": (len(results) - len(good), len(results)),
-        "tokens": (tokens, len(good)),
+        "tokens": (tokens - sum(r.get("reasoning_tokens", 0) for r in good), len(good)),
+        "reasoning_tokens": (sum(thoughts), len(thoughts)),
         "finish_stop": (reasons.count("stop"), len(good)),
         "finish_length": (reasons.count("length"), len(good)),
         "perplexity": (-sum(result["logprob"] for result in good), tokens),

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from files import write_rows
+from tokenizers import Tokenizer
 
 EOS = 502
 SCHEMA = {
@@ -136,7 +137,7 @@ def test_files_are_relative_to_the_job_and_become_part_of_it(sheaf, tiny_model, 
         (["--json-schema", '{"type": '], "column"),
         (["--json-schema", '{"type": "array", "uniqueItems": true}'], "uniqueItems"),
         (["--regex", "a", "--grammar", 'root ::= "a"'], "only one"),
-        (["--regex", "a", "--stop", "b"], "stop cannot"),
+        (["--regex", "a", "--stop", "b", "--include-stop-str-in-output"], "cannot be used with"),
     ],
 )
 def test_a_bad_constraint_refuses_the_job(sheaf, tiny_model, tmp_path, flags, cause):
@@ -197,3 +198,22 @@ def test_a_submitted_job_carries_its_file(sheaf, cluster, tiny_model, tmp_path):
     daemon.wait(job_id)
     daemon("fetch", job_id, "--out", tmp_path / "job")
     assert [result["text"] for result in sheaf.export(tmp_path / "job")] == ["sent"]
+
+
+def test_a_stop_string_ends_only_a_text_that_is_complete(run, tiny_model):
+    tokenizer = Tokenizer.from_file(str(tiny_model / "tokenizer.json"))
+
+    def favour(text):
+        return {str(number): 50 for number in tokenizer.encode(text).ids}
+
+    inside = {"regex": "[a-z ]{12,}", "stop": ["e"], "n": 30, "logit_bias": {str(EOS): -100}}
+    outside = {"regex": r"\d{2,}", "stop": ["#;"], "logit_bias": favour("#;"), "n": 5}
+    results = run([inside, outside])
+
+    for result in results[:30]:
+        whole = tokenizer.decode(result["token_ids"])
+        assert result["text"] == whole[: whole.index("e", 12)]
+    assert any("e" in result["text"] for result in results)
+    for result in results[30:]:
+        assert re.fullmatch(r"\d{2,}", result["text"])
+        assert tokenizer.decode(result["token_ids"]) == result["text"] + "#;"
