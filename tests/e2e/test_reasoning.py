@@ -83,7 +83,8 @@ def outcome(result):
 def test_a_constraint_holds_the_answer_after_a_budget(model):
     style, is_open = model.style, model.style.reply.startswith("<think>")
     opening = [] if is_open else encode(model.path, style.open)
-    bias = dict(zip(map(str, opening), [100, 30], strict=False)) | model.bias(close=-100, end=30)
+    deciding = opening[1:2] if style.answer_open else opening[:1]
+    bias = dict.fromkeys(map(str, deciding), 100) | model.bias(close=-100, end=30)
     common = {"regex": PATTERN, "logit_bias": bias, "seed": 1}
     methods = [
         {},
@@ -113,9 +114,11 @@ def test_a_constraint_holds_the_answer_after_a_budget(model):
 
 
 def test_free_replies_are_divided_at_the_markers(model):
-    bias = model.bias(open=10, close=7, end=4) | {str(encode(model.path, "\n")[0]): 7}
+    bias = model.bias(open=9, close=7, end=4) | {str(encode(model.path, "\n")[0]): 6}
     bias |= dict.fromkeys(map(str, range(model.tokenizer.get_vocab_size(), 503)), -100)
-    results = model.run([{"logit_bias": bias, "stop": ["e"], "max_tokens": 12, "n": 150}])
+    results = model.run(
+        [{"logit_bias": bias, "stop": ["e"], "max_tokens": 16, "n": 200}], "--frequency-penalty", 2
+    )
 
     kinds = set()
     for result in results:
@@ -155,7 +158,11 @@ def test_a_choice_is_scored_after_the_thinking(model):
 @pytest.mark.parametrize("model", ["opened"], indirect=True)
 def test_output_cut_while_thinking_says_so(model):
     endless = {"logit_bias": model.bias(close=-100, end=-100), "max_tokens": 6}
-    rows = [endless, endless | {"json_schema": {"type": "null"}}, {"choice": ["a"], "max_tokens": 2}]
+    rows = [
+        endless,
+        endless | {"json_schema": {"type": "null"}},
+        {"choice": ["a"], "max_tokens": 2},
+    ]
     free, held, chosen = model.run(rows, status=3)
     assert (free["finish_reason"], free["text"], free["reasoning_tokens"]) == ("length", "", 6)
     for result in held, chosen:
@@ -201,7 +208,11 @@ def test_exported_continuations_score_what_was_generated(model):
     ("model", "efforts", "refused"),
     [
         ("think", {"none": {"enable_thinking": False}, "high": {}}, "low"),
-        ("harmony", {"none": {"reasoning_effort": "low"}, "high": {"reasoning_effort": "high"}}, "xhigh"),
+        (
+            "harmony",
+            {"none": {"reasoning_effort": "low"}, "high": {"reasoning_effort": "high"}},
+            "xhigh",
+        ),
         ("opened", {"none": {}}, "high"),
     ],
     indirect=["model"],
@@ -212,7 +223,10 @@ def test_effort_reaches_the_template_or_is_refused(sheaf, model, efforts, refuse
     assert shown_ids(sheaf, model.path, rows) == [encode(model.path, text) for text in texts]
 
     job = ["check", "--model", model.path, "--prompt", "Why?"]
-    assert f"reasoning_effort is {refused}" in sheaf(*job, "--reasoning-effort", refused, status=2).stderr
+    assert (
+        f"reasoning_effort is {refused}"
+        in sheaf(*job, "--reasoning-effort", refused, status=2).stderr
+    )
 
 
 def test_a_budget_is_refused_where_nothing_thinks(sheaf, model, tiny_model):
