@@ -38,8 +38,8 @@ struct decoder_demand decoder_demand_of(const struct decoder_request *request,
     struct decoder_demand demand = {0};
     search_for(request->settings)->add_demand(request, shapes, &demand);
     if (forethought_is_needed(request)) {
-        size_t most =
-            size_min((size_t)request->settings->max_tokens, thinking_budget(request->settings));
+        size_t most = size_min((size_t)request->settings->max_tokens,
+                               thinking_most_tokens(request->settings));
         source_add_demand(request, shapes, LANE_TARGET, 1, most, &demand);
     }
     return demand;

@@ -88,9 +88,13 @@ static bool apply_chain(const struct shortlist *list, bool at_most, const struct
 
     struct error ignored;
     for (size_t i = 0; i < chain->count; i++) {
+        const struct rule *rule = chain->links[i].context.rule;
+        if (rule->is_idle != NULL && rule->is_idle(sequence)) {
+            continue;
+        }
+
         set->unlisted_weight = bound_unlisted_weight(list, set);
-        if (!chain->links[i].context.rule->by_rank ||
-            !chain_apply_one(chain, i, sequence, set, &ignored)) {
+        if (!rule->by_rank || !chain_apply_one(chain, i, sequence, set, &ignored)) {
             return false;
         }
     }

@@ -3,9 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "decoding/settings/settings.h"
-
-size_t thinking_budget(const struct settings *settings)
+size_t thinking_most_tokens(const struct settings *settings)
 {
     /* Words that are forced would otherwise land in the thinking. */
     if (settings->reasoning_effort == EFFORT_NONE || settings->force_words.count > 0) {
@@ -45,7 +43,7 @@ struct thinking thinking_start(const struct decoder_request *request)
         return (struct thinking){.phase = THINKING_OPENING};
     }
 
-    bool may_think = thinking_budget(request->settings) > 0;
+    bool may_think = thinking_most_tokens(request->settings) > 0;
     return (struct thinking){
         .phase = may_think ? THINKING_INSIDE : THINKING_CLOSING,
         .has_thought = true,
@@ -97,7 +95,7 @@ static void close_from(struct thinking *thinking, const struct thinking_step *st
 /* If the model has begun the closing sequence itself, only the rest is forced. */
 static void close_if_spent(struct thinking *thinking, const struct thinking_step *step)
 {
-    if (thinking->spent < thinking_budget(step->request->settings)) {
+    if (thinking->spent < thinking_most_tokens(step->request->settings)) {
         return;
     }
 

@@ -47,7 +47,7 @@ struct thinking_step {
 struct thinking thinking_start(const struct decoder_request *request);
 
 /* The most tokens to think for, or SIZE_MAX. */
-size_t thinking_budget(const struct settings *settings);
+size_t thinking_most_tokens(const struct settings *settings);
 
 /* Reads a token, in any phase but the answer's. If that phase follows, the tokens from
  * `answer_start` on are still to be added to the text. */

@@ -51,6 +51,9 @@ struct rule {
      * and keeping no state. It can then be applied to a shortlist. */
     bool by_rank;
 
+    /* Optional, for a rule without state: whether `apply` would change nothing here. */
+    bool (*is_idle)(const struct sequence *sequence);
+
     /* Optional: refuses settings that it cannot honour, with ERROR_BAD_SETTING. */
     bool (*check)(const struct rule_context *context, struct error *error);
 

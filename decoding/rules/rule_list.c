@@ -68,7 +68,7 @@ struct rule_list rule_list_for_request(const struct decoder_request *request, bo
     const struct vocabulary *vocabulary = request->vocabulary;
     struct rule_list list = {0};
     if (request->thinking != NULL &&
-        (request->has_constraint || thinking_budget(request->settings) != SIZE_MAX)) {
+        (request->has_constraint || thinking_most_tokens(request->settings) != SIZE_MAX)) {
         list.rules[list.count++] = &rule_thinking;
     }
     if (vocabulary->suppressed_ids.count > 0 || vocabulary->first_suppressed_ids.count > 0) {

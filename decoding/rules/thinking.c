@@ -49,7 +49,8 @@ static void apply_opening(const struct rule_context *context, struct candidates 
                                                sequence->count, &to_answer);
 
     /* Where the two markers part, a model that has used its budget cannot begin to think again. */
-    bool is_spent = thinking->has_thought && thinking->spent >= thinking_budget(context->settings);
+    bool is_spent =
+        thinking->has_thought && thinking->spent >= thinking_most_tokens(context->settings);
     if (is_spent && leads_to_thinking && leads_to_answer && to_think != to_answer) {
         candidates_ban(set, to_think);
         leads_to_thinking = false;
@@ -77,8 +78,16 @@ static void apply(const struct rule_context *context, struct candidates *set)
     }
 }
 
+static bool is_idle(const struct sequence *sequence)
+{
+    enum thinking_phase phase = sequence->thinking.phase;
+    return phase == THINKING_ANSWER ||
+           (phase == THINKING_INSIDE && !sequence->plan->request->has_constraint);
+}
+
 const struct rule rule_thinking = {
     .name = "thinking",
     .kind = RULE_BAN,
     .apply = apply,
+    .is_idle = is_idle,
 };

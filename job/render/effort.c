@@ -51,6 +51,12 @@ bool effort_check(const Sheaf__Seal *seal, const struct settings *settings, stru
                          "thinking_budget needs a reasoning model, and the chat template shows no "
                          "markers of thinking that Sheaf knows");
     }
+    if (settings->reasoning_effort == EFFORT_NONE && !thinking->open &&
+        !thinking->switch_variable && thinking->n_efforts == 0) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "reasoning_effort needs a reasoning model, and the chat template shows no "
+                         "thinking to turn off");
+    }
     if (settings->thinking_budget > 0 && settings->reasoning_effort == EFFORT_NONE) {
         return error_set(error, ERROR_BAD_SETTING,
                          "thinking_budget has no effect with reasoning_effort none");

@@ -9,7 +9,7 @@ import pytest
 from chat_models import CLOSE, OPEN, encode, make_model, render, say, shown_ids
 from tokenizers import Tokenizer
 
-PATTERN = r"[a-z]{2,4}, and the \d"
+PATTERN = r"\d{2,4}, OR THE \d"
 
 
 @dataclass
@@ -75,6 +75,11 @@ def model(sheaf, tmp_path, request):
     return Model(sheaf, tmp_path, getattr(request, "param", "think"))
 
 
+def plain(text):
+    """Stray bytes may join into a character across a token that is left out."""
+    return text.encode("ascii", "ignore")
+
+
 def outcome(result):
     return [result.get(key) for key in ("token_ids", "logprob", "text", "reasoning")]
 
@@ -114,7 +119,7 @@ def test_a_constraint_holds_the_answer_after_a_budget(model):
 
 
 def test_free_replies_are_divided_at_the_markers(model):
-    bias = model.bias(open=9, close=7, end=4) | {str(encode(model.path, "\n")[0]): 6}
+    bias = model.bias(open=9, close=9, end=4) | {str(encode(model.path, "\n")[0]): 6}
     bias |= dict.fromkeys(map(str, range(model.tokenizer.get_vocab_size(), 503)), -100)
     results = model.run(
         [{"logit_bias": bias, "stop": ["e"], "max_tokens": 16, "n": 200}], "--frequency-penalty", 2
@@ -129,14 +134,17 @@ def test_free_replies_are_divided_at_the_markers(model):
         assert ("reasoning" in result) == (thought is not None), whole
         if thought is not None:
             thought = re.sub(f"{hidden}|<think>", "", thought).strip("\n")
-            assert result["reasoning"].strip("\n") == thought
-        assert result["text"] == re.sub(hidden, "", answer).split("e")[0]
+            assert plain(result["reasoning"]) == plain(thought)
+        assert plain(result["text"]) == plain(re.sub(hidden, "", answer).split("e")[0])
         kinds.add((thought is not None and "e" in thought, "e" in answer))
     assert len(kinds) == 4
 
     point = json.loads(model.sheaf("report", model.out, "--json").stdout)["points"][0]
     answers = [len(each["token_ids"]) - each.get("reasoning_tokens", 0) for each in results]
     assert point["measures"]["tokens"]["value"] == pytest.approx(sum(answers) / len(answers))
+    thoughts = [each["reasoning_tokens"] for each in results if "reasoning" in each]
+    mean = point["measures"]["reasoning_tokens"]["value"]
+    assert mean == pytest.approx(sum(thoughts) / len(thoughts))
     model.sheaf("verify", model.out)
 
 
@@ -232,5 +240,7 @@ def test_effort_reaches_the_template_or_is_refused(sheaf, model, efforts, refuse
 def test_a_budget_is_refused_where_nothing_thinks(sheaf, model, tiny_model):
     job = ["--prompt", "Why?", "--thinking-budget", 3]
     assert "needs a reasoning model" in sheaf("check", "--model", tiny_model, *job, status=2).stderr
+    off = sheaf("check", "--model", tiny_model, *job[:2], "--reasoning-effort", "none", status=2)
+    assert "needs a reasoning model" in off.stderr
     raw = sheaf("check", "--model", model.path, *job, "--chat=false", status=None)
     assert raw.returncode != 0 and "raw prompt" in raw.stdout + raw.stderr

@@ -135,7 +135,7 @@ def test_every_number_of_a_sweep_equals_the_reference(sheaf, sweep):
     assert (hot["group"], hot["swept"]) == ("warm", {"temperature": 2})
     assert report["job"]["complete"]
 
-    for name in warm["measures"].keys() - reference.TIMINGS:
+    for name in warm["measures"].keys() - reference.TIMINGS - {"reasoning_tokens"}:
         assert any(point["measures"][name]["low"] is not None for point in report["points"]), name
     assert greedy["measures"]["distinct_2"]["value"] is None
     assert greedy["differences"]["rep_2"]["low"] > 0
