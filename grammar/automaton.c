@@ -245,6 +245,36 @@ static uint32_t require_row(struct automaton *automaton, term_id id)
     return row;
 }
 
+/* Whether an opening is known to treat two classes of bytes alike. It has a row, if it needs one. */
+static bool treats_alike(const struct automaton *automaton, term_id opening, size_t one,
+                         size_t later)
+{
+    const struct term *term = &automaton->terms->all[opening];
+    if (term->kind == TERM_BYTES) {
+        size_t low = automaton->class_of[term->low];
+        size_t high = automaton->class_of[term->high];
+        return (low <= one && one <= high) == (low <= later && later <= high);
+    }
+
+    const term_id *steps = automaton->steps + automaton->states[opening].row;
+    return steps[one] == steps[later];
+}
+
+/* The end of the run of classes, from `first`, that the openings from `first_opening` on treat
+ * alike. */
+static size_t end_of_alike(const struct automaton *automaton, size_t first_opening, size_t first)
+{
+    const struct term_list *openings = &automaton->openings;
+    for (size_t end = first + 1; end < automaton->class_count; end++) {
+        for (size_t i = first_opening; i < openings->count; i += 2) {
+            if (!treats_alike(automaton, openings->ids[i], first, end)) {
+                return end;
+            }
+        }
+    }
+    return automaton->class_count;
+}
+
 term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte)
 {
     const struct term *term = &automaton->terms->all[from];
@@ -252,8 +282,9 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
         return term->low <= byte && byte <= term->high ? TERM_EMPTY : TERM_NOTHING;
     }
 
-    size_t step = require_row(automaton, from) + automaton->class_of[byte];
-    if (automaton->steps[step] == TERM_NOTHING) {
+    uint32_t row = require_row(automaton, from);
+    size_t first_class = automaton->class_of[byte];
+    if (automaton->steps[row + first_class] == TERM_NOTHING) {
         return TERM_NOTHING;
     }
 
@@ -268,9 +299,13 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
             term_list_push(&automaton->results, stack_on(automaton, top, below));
         }
     }
+    size_t end_class = end_of_alike(automaton, first_opening, first_class);
     automaton->openings.count = first_opening;
+
     term_id to = merge_results(automaton, first_result);
-    automaton->steps[step] = to;
+    for (size_t i = first_class; i < end_class; i++) {
+        automaton->steps[row + i] = to;
+    }
     return to;
 }
 

@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "grammar/builder.h"
+#include "grammar/factoring.h"
 
 enum {
     HEIGHT_PENDING = GRAMMAR_MAX_DEPTH + 1
@@ -173,6 +174,19 @@ static term_id child_term(const struct compiler *compiler, const struct node *no
     return compiler->facts[node_child(compiler->builder, node, index)].term;
 }
 
+static term_id translate_choice(const struct compiler *compiler, const struct node *node,
+                                struct terms *terms)
+{
+    term_id *branches = memory_allocate(node->child_count, sizeof *branches);
+    for (size_t i = 0; i < node->child_count; i++) {
+        branches[i] = child_term(compiler, node, i);
+    }
+
+    term_id choice = factoring_choice(terms, branches, node->child_count);
+    free(branches);
+    return choice;
+}
+
 static term_id translate_node(const struct compiler *compiler, grammar_node id, struct terms *terms)
 {
     const struct node *node = &compiler->builder->nodes[id];
@@ -185,12 +199,13 @@ static term_id translate_node(const struct compiler *compiler, grammar_node id, 
     if (node->kind == NODE_RULE) {
         return terms_rule(terms, compiler->facts[id].nullable);
     }
+    if (node->kind == NODE_CHOICE) {
+        return translate_choice(compiler, node, terms);
+    }
 
-    bool is_sequence = node->kind == NODE_SEQUENCE;
-    term_id rest = is_sequence ? TERM_EMPTY : TERM_NOTHING;
+    term_id rest = TERM_EMPTY;
     for (size_t i = node->child_count; i > 0; i--) {
-        term_id child = child_term(compiler, node, i - 1);
-        rest = is_sequence ? terms_sequence(terms, child, rest) : terms_choice(terms, child, rest);
+        rest = terms_sequence(terms, child_term(compiler, node, i - 1), rest);
     }
     return rest;
 }

@@ -1,5 +1,6 @@
 """Small JSON Schemas, and seeded random documents that fit them."""
 
+import itertools
 import random
 import re
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 WORDS = re.findall(r"[A-Za-z]+[,.]?", (ROOT / "README.md").read_text())
+DISTINCT_WORDS = list(dict.fromkeys(WORDS))
+WORD_PAIRS = list(itertools.permutations(DISTINCT_WORDS[:50], 2))
 
 Schema = dict[str, Any]
 
@@ -35,6 +38,8 @@ SCHEMAS: dict[str, Schema] = {
     "bounded text": record(title=short_text(40), summary=short_text(300)),
     "long text": record(essay=short_text(2000)),
     "invoice": record(to=TEXT, lines=list_of(record(item=short_text(30), price=NUMBER), 6)),
+    "2,000 labels": record(label={"enum": [" ".join(pair) for pair in WORD_PAIRS[:2000]]}),
+    "open object": record(**dict.fromkeys(DISTINCT_WORDS[:15], TEXT)) | {"additionalProperties": TEXT},
     "tree": {"$defs": {"node": record(name=TEXT, children=list_of(NODE, 2))}} | NODE,
 }
 
@@ -48,6 +53,8 @@ def document(schema: Schema, root: Schema, chance: random.Random, depth: int = 0
     match schema["type"]:
         case "object":
             fields = schema["properties"].items()
+            if schema["additionalProperties"]:
+                fields = [*fields, (chance.choice(DISTINCT_WORDS[15:]), TEXT)]
             return {name: document(field, root, chance, depth + 1) for name, field in fields}
         case "array":
             count = chance.randint(0, schema["maxItems"]) if depth < 8 else 0

@@ -112,6 +112,19 @@ def test_random_patterns_agree_with_fullmatch(sheaf):
         assert reply == matches(re.Pattern.fullmatch, pattern, sample), pattern
 
 
+def test_many_branches_that_start_alike_agree_with_fullmatch(sheaf):
+    rng = random.Random(4)
+    texts = texts_over("abc", 4)
+    endings = ["", "", "a*", "[bc]"]
+    patterns = [
+        "|".join(text + rng.choice(endings) for text in rng.choices(texts, k=40)) for _ in range(20)
+    ]
+
+    replies = judge(sheaf, "regex", [(pattern, texts) for pattern in patterns])
+    for pattern, reply in zip(patterns, replies, strict=True):
+        assert reply == matches(re.Pattern.fullmatch, pattern, texts), pattern
+
+
 def test_nested_counts_agree_with_fullmatch(sheaf):
     rng = random.Random(3)
 
