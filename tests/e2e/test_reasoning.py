@@ -119,7 +119,7 @@ def test_a_constraint_holds_the_answer_after_a_budget(model):
 
 
 def test_free_replies_are_divided_at_the_markers(model):
-    bias = model.bias(open=9, close=9, end=4) | {str(encode(model.path, "\n")[0]): 6}
+    bias = model.bias(open=11, close=11, end=1) | {str(encode(model.path, "\n")[0]): 6}
     bias |= dict.fromkeys(map(str, range(model.tokenizer.get_vocab_size(), 503)), -100)
     results = model.run(
         [{"logit_bias": bias, "stop": ["e"], "max_tokens": 16, "n": 200}], "--frequency-penalty", 2
