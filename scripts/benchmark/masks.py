@@ -106,7 +106,9 @@ class Peer:
 
     def time(self, case: Case, times: Times) -> None:
         is_schema = case.kind == "schema"
-        translate = LLMatcher.grammar_from_json_schema if is_schema else LLMatcher.grammar_from_regex
+        translate = (
+            LLMatcher.grammar_from_json_schema if is_schema else LLMatcher.grammar_from_regex
+        )
         start = time.perf_counter_ns()
         matcher = LLMatcher(self.tokenizer, translate(case.text), log_level=0)
         times.compile_ns.append(time.perf_counter_ns() - start)
@@ -140,7 +142,9 @@ def written_cases(peer: Peer, items: int) -> Iterator[tuple[str, Case]]:
 
     words = [word for word in WORDS if word.isalpha()][:40] + FOREIGN_WORDS
     for pattern, (gap, most) in PATTERNS.items():
-        texts = [gap.join(chance.choices(words, k=most))[: chance.randint(1, most)] for _ in range(items)]
+        texts = [
+            gap.join(chance.choices(words, k=most))[: chance.randint(1, most)] for _ in range(items)
+        ]
         yield f"`{pattern}`", Case("regex", pattern, [peer.walk_of(text.strip()) for text in texts])
 
 

@@ -39,7 +39,8 @@ SCHEMAS: dict[str, Schema] = {
     "long text": record(essay=short_text(2000)),
     "invoice": record(to=TEXT, lines=list_of(record(item=short_text(30), price=NUMBER), 6)),
     "2,000 labels": record(label={"enum": [" ".join(pair) for pair in WORD_PAIRS[:2000]]}),
-    "open object": record(**dict.fromkeys(DISTINCT_WORDS[:15], TEXT)) | {"additionalProperties": TEXT},
+    "open object": record(**dict.fromkeys(DISTINCT_WORDS[:15], TEXT))
+    | {"additionalProperties": TEXT},
     "tree": {"$defs": {"node": record(name=TEXT, children=list_of(NODE, 2))}} | NODE,
 }
 

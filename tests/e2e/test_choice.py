@@ -115,7 +115,11 @@ def test_a_file_gives_one_option_to_a_line(sheaf, tiny_model, tmp_path):
 
     for name, given in [("flag", ["--choice-file", labels]), ("key", [job])]:
         sheaf("run", *given, *common, "--out", tmp_path / name)
-        assert list(sheaf.export(tmp_path / name)[0]["choice_probs"]) == ["yes", " no, é\\n", "@maybe"]
+        assert list(sheaf.export(tmp_path / name)[0]["choice_probs"]) == [
+            "yes",
+            " no, é\\n",
+            "@maybe",
+        ]
 
     both = sheaf("run", *common, "--choice-file", labels, "--choice", "a", status=2)
     assert "only one of choice and choice_file" in both.stderr
