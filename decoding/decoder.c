@@ -29,7 +29,9 @@ struct hash decoder_stream(int64_t seed, const char *id, size_t id_size, uint32_
 
 bool decoder_must_finish(const struct decoder_request *request)
 {
-    return settings_constraint_count(request->settings) > 0 && !request->is_version_1;
+    return (settings_constraint_count(request->settings) > 0 && !request->is_version_1) ||
+           (settings_hold_calls(request->settings) &&
+            tool_choice_forces(&request->settings->tool_choice));
 }
 
 struct decoder_demand decoder_demand_of(const struct decoder_request *request,
@@ -118,7 +120,9 @@ struct decoder *decoder_create(const struct decoder_request *request, struct lan
 {
     struct decoder *decoder = memory_allocate(1, sizeof *decoder);
     decoder->method.request = *request;
-    decoder->method.request.has_constraint = settings_constraint_count(request->settings) > 0;
+    decoder->method.request.constraint_opens_answer = settings_hold_calls(request->settings);
+    decoder->method.request.has_constraint =
+        settings_constraint_count(request->settings) > 0 || settings_hold_calls(request->settings);
     decoder->method.host = host;
     decoder->method.search = search_for(request->settings);
     decoder->method.must_finish = decoder_must_finish(request);

@@ -9,6 +9,7 @@
 
 struct explanation;
 struct matcher_pool;
+struct tool_syntax;
 
 /* All that these point to must outlive the decoder. */
 struct decoder_request {
@@ -24,6 +25,11 @@ struct decoder_request {
 
     /* Needed for a regex, schema or grammar. Only creating and destroying a decoder use it. */
     struct matcher_pool *matchers;
+
+    /* Needed where the settings hold calls. These matchers are of the marked vocabulary. */
+    const struct tool_syntax *tool_syntax;
+    const struct vocabulary *marked_vocabulary;
+    struct matcher_pool *call_matchers;
 
     /* Only with max_tokens 0: the output to score. Without one, the prompt is what is scored. */
     bool has_continuation;

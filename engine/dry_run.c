@@ -21,6 +21,7 @@ struct engine_dry_run {
     struct job_plan *plan;
     struct job_models *models;
     struct matcher_pool *matchers; /* of those models' vocabulary */
+    struct matcher_pool *call_matchers;
 
     /* Bytes of KV cache and recurrent states, as if nothing were shared. */
     size_t largest_item_bytes;
@@ -77,6 +78,7 @@ void engine_dry_run_close(struct engine_dry_run *dry_run)
 {
     if (dry_run) {
         matcher_pool_free(dry_run->matchers);
+        matcher_pool_free(dry_run->call_matchers);
         job_models_close(dry_run->models);
         job_plan_free(dry_run->plan);
         free(dry_run);
@@ -91,14 +93,16 @@ bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
     }
 
     matcher_pool_free(dry_run->matchers);
-    dry_run->matchers = NULL;
+    matcher_pool_free(dry_run->call_matchers);
+    dry_run->matchers = dry_run->call_matchers = NULL;
     if (!job_models_refresh(&dry_run->models, seal, error)) {
         return false;
     }
 
     const struct job_models *models = dry_run->models;
-    dry_run->matchers = matcher_pool_create(models->vocabulary,
-                                            models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    size_t vocabulary_size = models->models[JOB_TARGET_MODEL].shape.vocabulary_size;
+    dry_run->matchers = matcher_pool_create(models->vocabulary, vocabulary_size);
+    dry_run->call_matchers = matcher_pool_create(models->marked_vocabulary, vocabulary_size);
     return true;
 }
 
@@ -188,6 +192,7 @@ bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, u
         struct dry_host dry = create_host(dry_run->models, row, &settings);
         struct decoder_request request = item_request(row, &settings, dry_run->models, &prompt);
         request.matchers = dry_run->matchers;
+        request.call_matchers = dry_run->call_matchers;
         struct decoder *decoder = decoder_create(&request, &dry.host, error);
         ok = decoder || error_prefix(error, "%s", row_place_of(row).text);
         decoder_destroy(decoder);

@@ -17,6 +17,7 @@ struct engine {
     struct thread_pool *threads;
     struct model_set *model_set;
     struct matcher_pool *matchers;
+    struct matcher_pool *call_matchers;
     struct scheduler scheduler;
     size_t slot; /* that the next step plans */
 
@@ -76,11 +77,12 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
     }
 
     const struct job_models *models = engine->models;
-    engine->matchers = matcher_pool_create(models->vocabulary,
-                                           models->models[JOB_TARGET_MODEL].shape.vocabulary_size);
+    size_t vocabulary_size = models->models[JOB_TARGET_MODEL].shape.vocabulary_size;
+    engine->matchers = matcher_pool_create(models->vocabulary, vocabulary_size);
+    engine->call_matchers = matcher_pool_create(models->marked_vocabulary, vocabulary_size);
 
-    engine->scheduler.context =
-        (struct item_context){engine->plan, models, engine->model_set, engine->matchers};
+    engine->scheduler.context = (struct item_context){engine->plan, models, engine->model_set,
+                                                      engine->matchers, engine->call_matchers};
     item_queues_init(&engine->scheduler.queues, &engine->model_set->budget);
     create_workspaces(engine, options->isa);
     return engine;
@@ -100,6 +102,7 @@ void engine_close(struct engine *engine)
     free(engine->served);
 
     matcher_pool_free(engine->matchers);
+    matcher_pool_free(engine->call_matchers);
     model_set_destroy(engine->model_set);
     thread_pool_destroy(engine->threads);
     job_models_close(engine->models);
@@ -189,7 +192,7 @@ static void report(struct engine *engine, const struct engine_listener *listener
          item = next) {
         next = TAILQ_NEXT(item, in_queue);
         if (item_has_ended(item)) {
-            outcome_report(item, engine->models->vocabulary, listener);
+            outcome_report(item, engine->models, listener);
             item_queues_remove(&engine->scheduler.queues, item);
         }
     }

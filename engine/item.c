@@ -85,6 +85,8 @@ struct decoder_request item_request(const Sheaf__Row *row, const struct settings
         .thinking = prompt->reply_start == REPLY_ANSWERS ? NULL : models->thinking,
         .starts_thinking = prompt->reply_start == REPLY_IS_THINKING,
         .options_take_space = prompt->options_take_space,
+        .tool_syntax = models->tools.syntax,
+        .marked_vocabulary = models->marked_vocabulary,
         .is_version_1 = job_is_version_1(models->seal),
     };
 }
@@ -128,6 +130,7 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
     struct decoder_request request =
         item_request(item->row, &item->settings, context->models, &item->prompt);
     request.matchers = context->matchers;
+    request.call_matchers = context->call_matchers;
     request.stream = noise_stream(item);
     request.explanation = item->submitted.explanation;
 

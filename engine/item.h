@@ -17,6 +17,7 @@ struct item_context {
     const struct job_models *models;
     struct model_set *model_set;
     struct matcher_pool *matchers;
+    struct matcher_pool *call_matchers;
 };
 
 enum item_state {

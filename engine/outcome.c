@@ -3,11 +3,13 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "decoding/sequence.h"
+#include "decoding/tool_calls.h"
 #include "job/row.h"
 
 /* Messages borrow what they can from the decoder; this is the memory that they need besides. */
@@ -151,6 +153,37 @@ static void describe_request(Sheaf__Result *result, const struct running_item *i
     }
 }
 
+static char *take_text(struct scratch *scratch, const char *text)
+{
+    return memcpy(take(scratch, strlen(text) + 1, 1), text, strlen(text) + 1);
+}
+
+/* Moves the calls out of the result's text. False if the output ends inside them. */
+static bool describe_calls(Sheaf__Result *result, const struct decoder_request *request,
+                           const struct decoder_output *output, struct scratch *scratch)
+{
+    struct tool_calls calls;
+    tool_calls_read(request, output, &calls);
+    const struct tool_reply *reply = &calls.reply;
+    result->text.data += reply->text_start;
+    result->text.len = reply->text_end - reply->text_start;
+
+    result->n_tool_calls = reply->count;
+    result->tool_calls = take(scratch, reply->count, sizeof(Sheaf__ToolCall *));
+    for (size_t i = 0; i < reply->count; i++) {
+        Sheaf__ToolCall *call = result->tool_calls[i] = take(scratch, 1, sizeof *call);
+        sheaf__tool_call__init(call);
+        call->id = take(scratch, TOOL_CALL_ID_SIZE + 1, 1);
+        tool_calls_id(&calls, i, call->id);
+        call->name = take_text(scratch, reply->calls[i].name);
+        call->arguments_json = take_text(scratch, reply->calls[i].arguments_json.data);
+    }
+
+    bool is_whole = !reply->is_cut;
+    tool_calls_free(&calls);
+    return is_whole;
+}
+
 static void describe_failure(Sheaf__Result *result, struct error *error, struct scratch *scratch)
 {
     result->finish_reason = SHEAF__RESULT__FINISH_REASON__FINISH_ERROR;
@@ -171,6 +204,12 @@ static void describe_incomplete(Sheaf__Result *result, const struct running_item
                   " on thinking; set a thinking_budget that leaves room for the answer, or raise "
                   "max_tokens",
                   result->completion_tokens, result->reasoning_tokens);
+    } else if (settings_hold_calls(&item->settings) &&
+               settings_constraint_count(&item->settings) == 0) {
+        error_set(error, ERROR_INCOMPLETE,
+                  "the output ended after %" PRIu32
+                  " tokens, before its calls to tools did; raise max_tokens, or shorten the prompt",
+                  result->completion_tokens);
     } else if (result->completion_tokens == item->settings.max_tokens) {
         error_set(error, ERROR_INCOMPLETE,
                   "the output was cut at max_tokens, %" PRIu32
@@ -251,8 +290,9 @@ static void describe_prompt(Sheaf__Result *result, const struct running_item *it
 /* A search that ranks its results gives sample i the output of rank i. In a job that has grown, an
  * item's samples start after those already stored. */
 static void describe_sample(Sheaf__Result *result, const struct running_item *item,
-                            const struct vocabulary *vocabulary, struct scratch *scratch)
+                            const struct job_models *models, struct scratch *scratch)
 {
+    const struct vocabulary *vocabulary = models->vocabulary;
     size_t rank = settings_samples_per_item(&item->settings) > 1 ? result->sample : 0;
     size_t found = decoder_output_count(item->decoder);
     if (rank < found) {
@@ -264,7 +304,12 @@ static void describe_sample(Sheaf__Result *result, const struct running_item *it
         if (item->row->request_url != NULL) {
             describe_request(result, item, vocabulary, scratch);
         }
-        if (item->must_finish && output.finish_reason == FINISH_LENGTH) {
+
+        struct decoder_request request =
+            item_request(item->row, &item->settings, models, &item->prompt);
+        bool ends_in_call = settings_hold_calls(&item->settings) &&
+                            !describe_calls(result, &request, &output, scratch);
+        if (ends_in_call || (item->must_finish && output.finish_reason == FINISH_LENGTH)) {
             describe_incomplete(result, item, scratch);
         }
         return;
@@ -276,7 +321,7 @@ static void describe_sample(Sheaf__Result *result, const struct running_item *it
     describe_failure(result, error, scratch);
 }
 
-void outcome_report(struct running_item *item, const struct vocabulary *vocabulary,
+void outcome_report(struct running_item *item, const struct job_models *models,
                     const struct engine_listener *listener)
 {
     assert(item_has_ended(item));
@@ -297,8 +342,8 @@ void outcome_report(struct running_item *item, const struct vocabulary *vocabula
         if (item->state == ITEM_FAILED) {
             describe_failure(result, &item->error, &scratch);
         } else {
-            describe_prompt(result, item, vocabulary, &scratch);
-            describe_sample(result, item, vocabulary, &scratch);
+            describe_prompt(result, item, models->vocabulary, &scratch);
+            describe_sample(result, item, models, &scratch);
         }
     }
 

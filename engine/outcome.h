@@ -4,5 +4,5 @@
 #include "engine/item.h"
 
 /* Calls the listener with the item's outcome. */
-void outcome_report(struct running_item *item, const struct vocabulary *vocabulary,
+void outcome_report(struct running_item *item, const struct job_models *models,
                     const struct engine_listener *listener);

@@ -93,6 +93,7 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
         if (setting->group == SETTING_GROUP_RECORDS || setting->group == SETTING_GROUP_ADAPTER ||
+            setting->group == SETTING_GROUP_TOOLS ||
             strcmp(setting->name, "truncate_prompt") == 0) {
             json_object_set(kept, setting->name, json_object_get(resolved, setting->name));
         }

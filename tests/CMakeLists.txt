@@ -64,6 +64,9 @@ target_link_libraries(logits PRIVATE support_model)
 add_executable(render_template tools/render_template.c)
 target_link_libraries(render_template PRIVATE sheaf_text)
 
+add_executable(read_calls tools/read_calls.c)
+target_link_libraries(read_calls PRIVATE sheaf_text)
+
 add_executable(settings_page tools/settings_page.c)
 target_link_libraries(settings_page PRIVATE sheaf_decoding)
 add_test(NAME test_settings_page

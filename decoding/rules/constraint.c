@@ -1,6 +1,6 @@
-/* regex, json_schema and grammar: keep the tokens after which the text can still be completed, and
- * those that end it only where it is complete. The three rules differ only in how they compile.
- * The text is the answer alone, without a reasoning model's thinking. */
+/* regex, json_schema, grammar and tools: keep the tokens after which the text can still be
+ * completed, and those that end it only where it is complete. The rules differ only in how they
+ * compile. The text is the answer alone, without a reasoning model's thinking. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -11,6 +11,7 @@
 #include "grammar/matcher_pool.h"
 #include "grammar/regex.h"
 #include "grammar/schema/schema.h"
+#include "grammar/tools/reply_grammar.h"
 
 struct constraint {
     struct matcher_pool *pool;
@@ -32,6 +33,7 @@ static const struct setting json_schema_setting = {
     .placeholder = "JSON|@FILE",
     .help = "the text must be JSON that is valid under this schema",
     .type = &setting_type_schema,
+    .offset = offsetof(struct settings, json_schema),
     .highest = SETTINGS_MAX_CONSTRAINT_BYTES,
 };
 
@@ -66,12 +68,12 @@ static void release(void *data)
     free(constraint);
 }
 
-static bool prepare(const struct rule_context *context, void **data, struct error *error)
+static bool borrow(const struct rule_context *context, struct matcher_pool *pool,
+                   grammar_compiler *compile, const struct buffer *text, void **data,
+                   struct error *error)
 {
-    struct matcher_pool *pool = context->request->matchers;
     assert(pool != NULL);
-    struct matcher *matcher =
-        matcher_pool_borrow(pool, context->rule->compile, &context->values[0].text, error);
+    struct matcher *matcher = matcher_pool_borrow(pool, compile, text, error);
     if (matcher == NULL) {
         return false;
     }
@@ -88,6 +90,39 @@ static bool prepare(const struct rule_context *context, void **data, struct erro
 
     *data = constraint;
     return true;
+}
+
+static bool prepare(const struct rule_context *context, void **data, struct error *error)
+{
+    return borrow(context, context->request->matchers, context->rule->compile,
+                  &context->values[0].text, data, error);
+}
+
+static bool check_tools(const struct rule_context *context, struct error *error)
+{
+    return !context->settings->include_stop_str_in_output ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "include_stop_str_in_output cannot be used with tools");
+}
+
+static bool prepare_tools(const struct rule_context *context, void **data, struct error *error)
+{
+    const struct settings *settings = context->settings;
+    const struct buffer *schema = &settings->json_schema;
+    const struct reply_terms terms = {
+        .syntax = context->request->tool_syntax,
+        .tools_json = settings->tools.data,
+        .choice = &settings->tool_choice,
+        .allows_several = settings->parallel_tool_calls,
+        .text_schema_json = schema->size > 0 ? schema->data : NULL,
+    };
+
+    struct buffer text = {0};
+    reply_grammar_describe(&terms, &text);
+    bool ok =
+        borrow(context, context->request->call_matchers, reply_grammar_compile, &text, data, error);
+    buffer_free(&text);
+    return ok;
 }
 
 static struct matcher_text text_of(const struct rule_context *context)
@@ -195,8 +230,6 @@ static bool may_cut(const struct rule_context *context, size_t size)
 #define COMMON_FIELDS \
     .kind = RULE_BAN, \
     .apply = apply, \
-    .check = check, \
-    .prepare = prepare, \
     .release = release, \
     .state_bytes = sizeof(struct matcher_state), \
     .accept = accept, \
@@ -209,6 +242,8 @@ const struct rule rule_regex = {
     .name = "regex",
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &regex_setting, .count = 1},
     .compile = regex_compile,
+    .check = check,
+    .prepare = prepare,
     COMMON_FIELDS,
 };
 
@@ -216,6 +251,8 @@ const struct rule rule_json_schema = {
     .name = "json_schema",
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &json_schema_setting, .count = 1},
     .compile = schema_compile,
+    .check = check,
+    .prepare = prepare,
     COMMON_FIELDS,
 };
 
@@ -223,5 +260,15 @@ const struct rule rule_grammar = {
     .name = "grammar",
     .settings = {.group = SETTING_GROUP_CONSTRAINTS, .rows = &grammar_setting, .count = 1},
     .compile = gbnf_compile,
+    .check = check,
+    .prepare = prepare,
+    COMMON_FIELDS,
+};
+
+/* It is on where the settings hold calls, and then stands for json_schema too. */
+const struct rule rule_tools = {
+    .name = "tools",
+    .check = check_tools,
+    .prepare = prepare_tools,
     COMMON_FIELDS,
 };

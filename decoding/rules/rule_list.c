@@ -7,13 +7,15 @@
 
 extern const struct rule rule_suppress_tokens;
 extern const struct rule rule_thinking;
+extern const struct rule rule_tools;
 
 bool rule_is_on(const struct rule *rule, const struct settings *settings)
 {
     if (rule->settings.count == 0) {
         return rule->is_active(settings);
     }
-    return settings_is_changed(settings, rule->settings.rows[0].name);
+    bool is_left_to_tools = rule->compile != NULL && settings_hold_calls(settings);
+    return settings_is_changed(settings, rule->settings.rows[0].name) && !is_left_to_tools;
 }
 
 const union setting_value *rule_values(const struct rule *rule, const struct settings *settings)
@@ -49,6 +51,9 @@ static void insert(struct rule_list *list, const struct rule *rule, const struct
 static struct rule_list add_active(struct rule_list list, const struct settings *settings,
                                    bool use_filters)
 {
+    if (settings_hold_calls(settings)) {
+        list.rules[list.count++] = &rule_tools;
+    }
     for (size_t i = 0; i < rule_registry_count(); i++) {
         const struct rule *rule = rule_registry_at(i);
         if (rule_is_on(rule, settings) && (use_filters || rule->kind != RULE_FILTER)) {

@@ -61,6 +61,7 @@ static bool reads(const struct settings *settings, const struct setting *setting
     const char *name = setting->name;
     switch (setting->group) {
     case SETTING_GROUP_CONSTRAINTS:
+    case SETTING_GROUP_TOOLS:
     case SETTING_GROUP_GUIDANCE:
     case SETTING_GROUP_RECORDS:
         return true;

@@ -24,7 +24,7 @@ static bool is_chosen(const struct settings *settings)
 static bool reads(const struct settings *settings, const struct setting *setting)
 {
     return setting->group == SETTING_GROUP_RECORDS || strcmp(setting->name, "max_tokens") == 0 ||
-           strcmp(setting->name, "truncate_prompt") == 0 ||
+           strcmp(setting->name, "truncate_prompt") == 0 || setting->group == SETTING_GROUP_TOOLS ||
            (strcmp(setting->name, "temperature") == 0 && settings->temperature == 0);
 }
 

@@ -391,8 +391,6 @@ static const struct setting speculation_rows[] = {
     },
 };
 
-static const struct setting_condition with_tools = {.text = "tools", .changed = "tools"};
-
 static const struct setting tools_rows[] = {
     {
         .name = "tools",
@@ -407,7 +405,6 @@ static const struct setting tools_rows[] = {
         .placeholder = "WHICH",
         .help = "auto, none, required, or the name of the one tool to call",
         .baseline = "auto",
-        .needs = &with_tools,
         .type = &setting_type_tool_choice,
         .offset = offsetof(struct settings, tool_choice),
     },
@@ -415,7 +412,6 @@ static const struct setting tools_rows[] = {
         .name = "parallel_tool_calls",
         .help = "let a reply make several calls; =false allows one",
         .baseline = "true",
-        .needs = &with_tools,
         .type = &setting_type_switch,
         .offset = offsetof(struct settings, parallel_tool_calls),
     },

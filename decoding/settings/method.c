@@ -18,7 +18,8 @@ static bool check_effect(const struct settings *settings, const struct setting *
 
     /* A sweep over seeds may include points that have no use for one. */
     const struct search *search = search_for(settings);
-    bool suits_all = strcmp(setting->name, "seed") == 0 || setting->group == SETTING_GROUP_ADAPTER ||
+    bool suits_all = strcmp(setting->name, "seed") == 0 ||
+                     setting->group == SETTING_GROUP_ADAPTER ||
                      strcmp(setting->name, "reasoning_effort") == 0 ||
                      (strcmp(setting->name, "thinking_budget") == 0 && settings->max_tokens > 0);
     if (!suits_all && !search->reads(settings, setting)) {
@@ -46,6 +47,20 @@ static bool check_one_constraint(const struct settings *settings, struct error *
                      "give only one of choice, regex, json_schema and grammar");
 }
 
+static bool check_beside_tools(const struct settings *settings, struct error *error)
+{
+    if (!settings_hold_calls(settings) || settings_constraint_count(settings) == 0) {
+        return true;
+    }
+    if (tool_choice_forces(&settings->tool_choice)) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "a constraint has no effect where tool_choice asks for a call");
+    }
+    return settings->json_schema.size > 0 ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "beside tools, choice, regex and grammar need tool_choice none");
+}
+
 bool settings_check_one_search(const struct settings *settings, struct error *error)
 {
     static const char *const choosers[] = {"choice", "num_beams", "penalty_alpha"};
@@ -61,7 +76,8 @@ bool settings_check_one_search(const struct settings *settings, struct error *er
 bool settings_check(const struct settings *settings, struct error *error)
 {
     const struct search *search = search_for(settings);
-    return check_one_constraint(settings, error) && check_effects(settings, error) &&
+    return check_one_constraint(settings, error) && check_beside_tools(settings, error) &&
+           check_effects(settings, error) &&
            rule_list_check(settings, !search->skips_filters, error) &&
            (search->check == NULL || search->check(settings, error));
 }

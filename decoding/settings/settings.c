@@ -154,6 +154,19 @@ size_t settings_constraint_count(const struct settings *settings)
     return count;
 }
 
+json_t *settings_tools(const struct settings *settings)
+{
+    const struct buffer *tools = &settings->tools;
+    return tools->size > 0 ? json_loadb(tools->data, tools->size, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+bool settings_hold_calls(const struct settings *settings)
+{
+    bool has_other_grammar =
+        settings->tool_choice.kind == TOOL_CHOICE_NONE && settings_constraint_count(settings) > 0;
+    return settings->tools.size > 0 && settings->max_tokens > 0 && !has_other_grammar;
+}
+
 bool settings_apply(struct settings *settings, const json_t *object, struct error *error)
 {
     if (!json_is_object(object)) {

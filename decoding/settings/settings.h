@@ -64,6 +64,12 @@ size_t settings_rule_names(const struct settings *settings, const char *names[SE
 /* How many of choice, regex, json_schema and grammar are set. */
 size_t settings_constraint_count(const struct settings *settings);
 
+/* A new list of the tools, or NULL. */
+json_t *settings_tools(const struct settings *settings);
+
+/* Whether the grammar of calls to tools holds the output. It then includes any json_schema. */
+bool settings_hold_calls(const struct settings *settings);
+
 /* Whether the seed makes no difference. */
 bool settings_are_deterministic(const struct settings *settings);
 

@@ -173,6 +173,7 @@ struct settings {
     int64_t draft_tokens; /* -1 lets the depth adapt */
 
     struct text_list choice;
+    struct buffer json_schema; /* empty when there is none */
 
     struct buffer tools; /* a JSON list; empty when there are none */
     struct tool_choice tool_choice;

@@ -222,8 +222,7 @@ static grammar_node contents(struct schema_translation *translation, const struc
 
     const char *pattern = find_pattern(&product, set);
     if (pattern == NULL) {
-        return grammar_repeat(translation->builder, translation->text.character, lengths.least,
-                              lengths.most);
+        return schema_text_any_string(&translation->text, lengths.least, lengths.most);
     }
     if (!schema_spend(translation, strlen(pattern))) {
         return GRAMMAR_NOTHING;

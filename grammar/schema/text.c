@@ -63,7 +63,74 @@ struct schema_text schema_text_create(struct grammar_builder *builder)
         .colon = SEQUENCE(builder, grammar_string(builder, ":"), space),
         .quote = grammar_string(builder, "\""),
         .character = any_character(builder),
+        .null_word = grammar_string(builder, "null"),
+        .true_word = grammar_string(builder, "true"),
+        .false_word = grammar_string(builder, "false"),
     };
+}
+
+void schema_text_unescape(struct schema_text *text, const char *excluded)
+{
+    struct range_set all = {0};
+    characters_invert(&all);
+    text->excluded = excluded;
+    text->character = schema_text_characters(text, &all);
+    range_set_free(&all);
+}
+
+const struct schema_text *schema_text_of_keys(const struct schema_text *text)
+{
+    return text->of_keys != NULL ? text->of_keys : text;
+}
+
+const struct schema_text *schema_text_of_members(const struct schema_text *text)
+{
+    return text->of_members != NULL ? text->of_members : text;
+}
+
+grammar_node schema_text_any_string(const struct schema_text *text, uint32_t least, uint32_t most)
+{
+    if (text->ending != NULL && least <= 1 && most == GRAMMAR_UNBOUNDED) {
+        return text->free_strings[least];
+    }
+    return grammar_repeat(text->builder, text->character, least, most);
+}
+
+static grammar_node unescaped_characters(const struct schema_text *text,
+                                         const struct range_set *set)
+{
+    struct range_set allowed = {0};
+    range_set_assign(&allowed, set);
+
+    /* NUL is excluded too. */
+    for (size_t i = 0; i <= strlen(text->excluded); i++) {
+        uint8_t code = (uint8_t)text->excluded[i];
+        range_set_remove(&allowed, (struct range){code, code + 1});
+    }
+
+    grammar_node node = characters_build(text->builder, &allowed);
+    range_set_free(&allowed);
+    return node;
+}
+
+/* With its quotes; GRAMMAR_NOTHING if the notation cannot write it. */
+static grammar_node exact_string(const struct schema_text *text, const char *bytes, size_t size)
+{
+    struct grammar_builder *builder = text->builder;
+    if (text->excluded == NULL) {
+        struct buffer quoted = {0};
+        json_append_string(&quoted, bytes, size);
+        grammar_node node = grammar_literal(builder, quoted.data, quoted.size);
+        buffer_free(&quoted);
+        return node;
+    }
+
+    const char *obstacle =
+        text->ending != NULL ? strstr(bytes, text->ending) : strpbrk(bytes, text->excluded);
+    if (obstacle != NULL || strlen(bytes) < size) {
+        return GRAMMAR_NOTHING;
+    }
+    return SEQUENCE(builder, text->quote, grammar_literal(builder, bytes, size), text->quote);
 }
 
 static grammar_node escaped(struct grammar_builder *builder, char byte)
@@ -77,6 +144,10 @@ static grammar_node escaped(struct grammar_builder *builder, char byte)
 
 grammar_node schema_text_characters(const struct schema_text *text, const struct range_set *set)
 {
+    if (text->excluded != NULL) {
+        return unescaped_characters(text, set);
+    }
+
     struct range_set plain = {0};
     range_set_assign(&plain, set);
 
@@ -99,6 +170,11 @@ grammar_node schema_text_enclose(const struct schema_text *text, const char *bra
                                  grammar_node contents, bool may_be_empty)
 {
     struct grammar_builder *builder = text->builder;
+    if (brackets[0] == '{' && text->object_open != GRAMMAR_NOTHING) {
+        return CHOICE(builder, SEQUENCE(builder, text->object_open, contents, text->object_close),
+                      may_be_empty ? GRAMMAR_EMPTY : GRAMMAR_NOTHING);
+    }
+
     grammar_node inside = CHOICE(builder, SEQUENCE(builder, contents, text->gap),
                                  may_be_empty ? GRAMMAR_EMPTY : GRAMMAR_NOTHING);
 
@@ -108,15 +184,21 @@ grammar_node schema_text_enclose(const struct schema_text *text, const char *bra
 
 grammar_node schema_text_key(const struct schema_text *text, const char *name)
 {
-    struct buffer quoted = {0};
-    json_append_string(&quoted, name, strlen(name));
-    grammar_node key = grammar_literal(text->builder, quoted.data, quoted.size);
-    buffer_free(&quoted);
+    grammar_node key = exact_string(text, name, strlen(name));
+
+    /* One that cannot be bare is quoted as a value is, if values have quotes. */
+    const struct schema_text *values = schema_text_of_members(text);
+    if (key == GRAMMAR_NOTHING && values->quote != GRAMMAR_EMPTY) {
+        key = exact_string(values, name, strlen(name));
+    }
     return SEQUENCE(text->builder, key, text->colon);
 }
 
 static grammar_node container(const struct schema_text *text, json_t *value)
 {
+    const struct schema_text *of_members = schema_text_of_members(text);
+    text = json_is_object(value) ? schema_text_of_keys(text) : text;
+
     size_t count = json_array_size(value) + json_object_size(value);
     grammar_node *members = memory_allocate(count, sizeof *members);
 
@@ -130,7 +212,7 @@ static grammar_node container(const struct schema_text *text, json_t *value)
             entry = json_object_iter_next(value, entry);
         }
 
-        grammar_node node = schema_text_value(text, member);
+        grammar_node node = schema_text_value(of_members, member);
         members[i] = SEQUENCE(text->builder, i > 0 ? text->comma : GRAMMAR_EMPTY, key, node);
     }
 
@@ -144,6 +226,16 @@ grammar_node schema_text_value(const struct schema_text *text, json_t *value)
 {
     if (json_is_array(value) || json_is_object(value)) {
         return container(text, value);
+    }
+
+    if (json_is_string(value)) {
+        return exact_string(text, json_string_value(value), json_string_length(value));
+    }
+    if (json_is_null(value)) {
+        return text->null_word;
+    }
+    if (json_is_boolean(value)) {
+        return json_is_true(value) ? text->true_word : text->false_word;
     }
 
     char *written = json_to_text(value);

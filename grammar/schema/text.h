@@ -1,4 +1,5 @@
-/* Pieces of JSON text, as grammar nodes. */
+/* Pieces of JSON text, as grammar nodes. Another notation for the same values, such as some models
+ * use for the arguments of tools, replaces some of the pieces. */
 #pragma once
 
 #include "base/json.h"
@@ -20,9 +21,39 @@ struct schema_text {
     grammar_node colon;     /* and perhaps a space */
     grammar_node quote;     /* the mark itself */
     grammar_node character; /* any code point of a string, in any spelling */
+
+    grammar_node null_word;
+    grammar_node true_word;
+    grammar_node false_word;
+
+    /* The rest is only for other notations. */
+
+    /* In place of an object's braces. An empty object is then no text at all. */
+    grammar_node object_open;
+    grammar_node object_close;
+
+    /* In which an object's keys and punctuation are written, and the members of an object or array.
+     * NULL stands for this one. */
+    const struct schema_text *of_keys;
+    const struct schema_text *of_members;
+
+    /* Strings have no escapes, and `character` is none of these. If they have an `ending`, a given
+     * string lacks only that, and so do the `free_strings` of at least 0 and 1 characters. */
+    const char *excluded;
+    const char *ending;
+    grammar_node free_strings[2];
 };
 
 struct schema_text schema_text_create(struct grammar_builder *builder);
+
+/* Makes it a notation without escapes. It borrows `excluded`, which is ASCII. */
+void schema_text_unescape(struct schema_text *text, const char *excluded);
+
+const struct schema_text *schema_text_of_keys(const struct schema_text *text);
+const struct schema_text *schema_text_of_members(const struct schema_text *text);
+
+/* The inside of any string of so many characters. `most` may be GRAMMAR_UNBOUNDED. */
+grammar_node schema_text_any_string(const struct schema_text *text, uint32_t least, uint32_t most);
 
 /* One code point of a string, from the set. It is escaped only if JSON demands that. */
 grammar_node schema_text_characters(const struct schema_text *text, const struct range_set *set);

@@ -94,6 +94,7 @@ grammar_node schema_set_rule(struct schema_translation *translation, const struc
     }
 
     struct buffer identity = {0};
+    buffer_append_format(&identity, "%p ", (const void *)translation->rule_text);
     for (size_t i = 0; i < set->count; i++) {
         buffer_append_format(&identity, "%p:%d ", (void *)set->parts[i], set->settled[i]);
     }
@@ -106,7 +107,8 @@ grammar_node schema_set_rule(struct schema_translation *translation, const struc
 
         translation->rules = memory_grow(translation->rules, &translation->rule_capacity,
                                          translation->rule_count + 1, sizeof *translation->rules);
-        translation->rules[translation->rule_count++] = (struct schema_rule){*set, node};
+        translation->rules[translation->rule_count++] =
+            (struct schema_rule){*set, node, translation->rule_text};
     }
 
     buffer_free(&identity);

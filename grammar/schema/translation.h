@@ -27,12 +27,14 @@ struct schema_set {
 struct schema_rule {
     struct schema_set set;
     grammar_node node;
+    const struct schema_text *text;
 };
 
 struct schema_translation {
     struct schema_document document;
     struct grammar_builder *builder;
-    struct schema_text text;
+    struct schema_text text;             /* of what is being built */
+    const struct schema_text *rule_text; /* of the rules that it asks for */
 
     struct schema_rule *rules;
     size_t rule_count;

@@ -1,4 +1,5 @@
 #include "job/models/models.h"
+#include "grammar/tools/marked_vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,6 +83,18 @@ static struct chat_template *open_chat_template(const struct job_models *models,
     return template;
 }
 
+static void probe_tools(struct job_models *models)
+{
+    if (models->chat_template) {
+        models->tools =
+            tool_probe_run(chat_template_for_tools(models->chat_template), models->tokenizer);
+    }
+    if (models->tools.syntax) {
+        models->marked_vocabulary =
+            marked_vocabulary_create(models->vocabulary, models->tools.syntax);
+    }
+}
+
 static bool open_text(struct job_models *models, struct error *error)
 {
     const struct adapter *followed =
@@ -95,6 +108,7 @@ static bool open_text(struct job_models *models, struct error *error)
     }
 
     models->chat_template = open_chat_template(models, &source.of_template, &models->chat_fault);
+    probe_tools(models);
     return true;
 }
 
@@ -279,6 +293,8 @@ void job_models_close(struct job_models *models)
     if (!models) {
         return;
     }
+    free(models->marked_vocabulary);
+    tool_syntax_free(models->tools.syntax);
     chat_template_free(models->chat_template);
     job_thinking_free_markers(models->thinking);
     job_vocabulary_free(models->vocabulary);

@@ -13,6 +13,7 @@
 #include "row.pb-c.h"
 #include "sheaf.pb-c.h"
 #include "text/chat/chat_template.h"
+#include "text/chat/tool_probe.h"
 #include "text/tokenizer/tokenizer.h"
 
 struct job_model {
@@ -35,6 +36,9 @@ struct job_models {
     struct thinking_markers *thinking;   /* NULL unless the seal records some */
     struct chat_template *chat_template; /* or the job's; NULL if there is no usable one */
     struct error chat_fault;             /* why not, which matters only to conversations */
+
+    struct tool_probe tools;
+    struct vocabulary *marked_vocabulary; /* NULL unless the format of calls is known */
 };
 
 /* For a worker: opens the header's models at their sealed commits, and fails if their contents or

@@ -23,7 +23,6 @@ struct prompt_reader {
     struct row_draft draft;
     struct key_use key_use;
     uint64_t row_count;
-    bool expects_chat;
 };
 
 static bool open_next_file(struct prompt_reader *reader, struct error *error)
@@ -54,7 +53,6 @@ static struct prompt_reader *create_reader(const struct job_spec *spec,
     }
 
     struct prompt_reader *reader = memory_allocate(1, sizeof *reader);
-    reader->expects_chat = spec->asks_for_chat;
     reader->stream = (struct prompt_stream){
         .source = job_spec_source(spec),
         .spec = spec,
@@ -67,6 +65,7 @@ static struct prompt_reader *create_reader(const struct job_spec *spec,
         .picker = picker,
         .sets_max_tokens = job_spec_names(spec, "max_tokens"),
         .truncates_prompts = job_spec_names(spec, "truncate_prompt"),
+        .expects_chat = spec->asks_for_chat,
     };
     return reader;
 }
@@ -103,7 +102,7 @@ struct prompt_reader *prompt_reader_open_request(const struct job_spec *spec,
 
 void prompt_reader_expect_chat(struct prompt_reader *reader)
 {
-    reader->expects_chat = true;
+    reader->draft.job.expects_chat = true;
 }
 
 char *prompt_reader_column_types(const struct prompt_reader *reader)
@@ -183,8 +182,7 @@ static void warn_of_unapplied_fields(const struct prompt_stream *stream,
     }
 }
 
-static void warn_of_chat(const struct prompt_stream *stream, const struct row_draft *draft,
-                         bool expects_chat)
+static void warn_of_chat(const struct prompt_stream *stream, const struct row_draft *draft)
 {
     const struct job_spec *spec = stream->spec;
     bool has_keys =
@@ -194,17 +192,12 @@ static void warn_of_chat(const struct prompt_stream *stream, const struct row_dr
                            "with --chat=false, the chat template is only for rows of messages");
     }
 
-    bool is_chat = draft->row.messages_json || (draft->has_prompt && expects_chat);
+    bool is_chat = draft->row.messages_json || (draft->has_prompt && draft->job.expects_chat);
     if (is_chat && draft->has_system_among_meta &&
         !field_picker_has_name(stream->picker, "system")) {
         prompt_stream_warn(
             stream, "a system field", draft->line,
             "the field \"system\" is kept as data; to apply it, put it in \"messages\"");
-    }
-    if (is_chat && draft->has_tools_among_meta && !field_picker_has_name(stream->picker, "tools")) {
-        prompt_stream_warn(
-            stream, "a tools field", draft->line,
-            "the field \"tools\" is kept as data; to apply it, put it in \"chat_template_kwargs\"");
     }
 }
 
@@ -312,7 +305,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     }
     warn_of_unapplied_settings(stream, &reader->draft);
     warn_of_unapplied_fields(stream, &reader->draft);
-    warn_of_chat(stream, &reader->draft, reader->expects_chat);
+    warn_of_chat(stream, &reader->draft);
     key_use_note_row(&reader->key_use, stream->spec, *row);
     return true;
 }

@@ -261,7 +261,10 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
         buffer_append_string(&draft->stray_override, name);
     }
     draft->has_system_among_meta |= strcmp(name, "system") == 0;
-    draft->has_tools_among_meta |= strcmp(name, "tools") == 0;
+    if (row_tool_fields_note(&draft->tool_fields, name, json)) {
+        return;
+    }
+
     size_t index = setting_index(name);
     if (index < setting_count()) {
         setting_bits_put(&draft->settings_among_meta, index, true);
@@ -275,6 +278,7 @@ static void free_row(struct row_draft *draft)
     token_list_free(&draft->token_ids);
     buffer_free(&draft->messages_json);
     row_chat_free(&draft->chat);
+    row_tool_fields_free(&draft->tool_fields);
     buffer_free(&draft->negative_prompt);
     buffer_free(&draft->continuation_text);
     token_list_free(&draft->continuation_ids);
@@ -475,6 +479,26 @@ static void check_list_id(struct row_draft *draft)
     }
 }
 
+static void settle_tools(struct row_draft *draft)
+{
+    bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && draft->job.expects_chat);
+    if (!is_chat || draft->job.spec->is_version_1) {
+        return;
+    }
+
+    struct error error;
+    json_t *settings = NULL;
+    bool ok = row_tool_fields_merge(&draft->tool_fields, &draft->settings_json, &settings, &error);
+    if (ok && settings) {
+        buffer_truncate(&draft->settings_json, 0);
+        ok = take_settings(draft, settings, &error);
+    }
+    if (!ok) {
+        row_draft_fail(draft, &error);
+    }
+    json_decref(settings);
+}
+
 static char *text_or_null(const struct buffer *text)
 {
     return text->size > 0 ? text->data : NULL;
@@ -525,6 +549,7 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
     check_field_bounds(draft);
     settle_chat(draft);
     check_list_id(draft);
+    settle_tools(draft);
     if (draft->id.size == 0) {
         buffer_append_format(&draft->id, "%" PRIu64, index);
     }

@@ -13,6 +13,7 @@
 #include "decoding/settings/values.h"
 #include "job/prompts/field_picker.h"
 #include "job/prompts/row_chat.h"
+#include "job/prompts/row_tool_fields.h"
 #include "row.pb-c.h"
 
 /* What stays the same from one row to the next. */
@@ -21,6 +22,7 @@ struct row_draft_job {
     struct field_picker *picker; /* borrowed */
     bool sets_max_tokens;        /* so a request that gives none does not get OpenAI's default */
     bool truncates_prompts;
+    bool expects_chat; /* a prompt is taken to be a user's message */
 
     /* NULL, or a borrowed object from which row_draft_add_field removes each name that it takes. */
     json_t *missing_fields;
@@ -50,6 +52,7 @@ struct row_draft {
     struct token_list token_ids;
     struct buffer messages_json; /* empty if there are none */
     struct row_chat chat;
+    struct row_tool_fields tool_fields;
     struct buffer negative_prompt;
     struct buffer continuation_text;
     struct token_list continuation_ids;
@@ -67,9 +70,8 @@ struct row_draft {
     struct setting_bits settings_among_meta;
     struct buffer stray_override; /* the name of a data field such as "setting.top_p", if any */
     struct buffer unused_field;   /* the name of one that field_picker_keeps_as_data, if any */
-    /* Data fields that other programs would make part of a conversation. */
+    /* A data field that other programs would make part of a conversation. */
     bool has_system_among_meta;
-    bool has_tools_among_meta;
 
     struct error failure;  /* the first; its code is ERROR_NONE while the row is good */
     bool lacks_only_input; /* once finished: it has no prompt of any kind, and no other fault */
@@ -88,7 +90,8 @@ void row_draft_set_prompt(struct row_draft *draft, const char *text, size_t size
  * still keeps its other fields. */
 void row_draft_add_field(struct row_draft *draft, const char *name, const struct buffer *json);
 
-/* Takes a list of several prompts, each text or token ids. The caller gives the first as a field. */
+/* Takes a list of several prompts, each text or token ids. The caller gives the first as a field.
+ */
 bool row_draft_set_prompt_list(struct row_draft *draft, json_t *prompts, struct error *error);
 
 /* These take an id and overrides from a field of another name, which their errors mention. */

@@ -6,9 +6,15 @@
 #include "base/memory.h"
 
 static const char *const optional_fields[] = {
-    "continuation",           "settings",
-    "negative_prompt",        "chat_template_kwargs",
-    "continue_final_message", "add_generation_prompt",
+    "continuation",
+    "settings",
+    "negative_prompt",
+    "chat_template_kwargs",
+    "continue_final_message",
+    "add_generation_prompt",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
 };
 
 bool row_field_is_optional(const char *name)

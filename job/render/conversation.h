@@ -19,6 +19,8 @@ struct conversation {
     json_t *kwargs;
     json_t *own_text; /* the content of the last user message; NULL if there is none */
 
+    bool has_tools; /* those of the setting, which are among `kwargs` */
+
     /* What the job adds; either may be NULL. */
     json_t *system_message;
     json_t *job_kwargs;

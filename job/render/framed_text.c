@@ -60,6 +60,9 @@ static void escape_own(const struct job_models *models, const struct framed_text
 static bool render_levels(const struct job_models *models, const struct framed_text *prompt,
                           size_t count, struct buffer *texts, struct error *error)
 {
+    const struct chat_template *template = prompt->conversation->has_tools
+                                               ? chat_template_for_tools(models->chat_template)
+                                               : models->chat_template;
     json_t *previous = NULL;
     bool ok = true;
     for (enum escape_level level = 0; ok && level < count; level++) {
@@ -72,7 +75,7 @@ static bool render_levels(const struct job_models *models, const struct framed_t
         if (previous && json_equal(previous, whole)) {
             buffer_append(&texts[level], buffer_string(&texts[level - 1]), texts[level - 1].size);
         } else {
-            ok = chat_template_render(models->chat_template, json_object_get(whole, "messages"),
+            ok = chat_template_render(template, json_object_get(whole, "messages"),
                                       json_object_get(whole, "kwargs"), &texts[level], error);
         }
         json_decref(previous);

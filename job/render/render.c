@@ -6,6 +6,7 @@
 #include "job/models/model_roles.h"
 #include "job/render/effort.h"
 #include "job/render/row_input.h"
+#include "job/render/row_tools.h"
 #include "job/row.h"
 
 static const struct token_frame no_frame;
@@ -239,6 +240,7 @@ bool render_check_settings(const struct job_models *models, const struct setting
     struct token_list negative = {0};
     struct model_shape shape = target_shape(models, NULL, settings);
     bool ok = check_settings(models, NULL, settings, &shape, error) &&
+              row_tools_check_model(models, settings, error) &&
               row_input_read(models, &no_row, settings, &input, error) &&
               render_negative(models, &input.negative, settings, &shape, &negative, error);
     token_list_free(&negative);
@@ -281,6 +283,8 @@ bool render_row(const struct job_models *models, const Sheaf__Row *row,
               effort_check(models->seal, settings, error) &&
               effort_apply(models->seal, settings,
                            input.prompt.conversation ? &input.conversation : NULL, error) &&
+              row_tools_apply(models, settings,
+                              input.prompt.conversation ? &input.conversation : NULL, error) &&
               render_input(models, row, &input, settings, &shape, out, error) &&
               check_tokens(out, settings, &shape, error) &&
               render_negative(models, &input.negative, settings, &shape, &out->negative, error);

@@ -12,6 +12,7 @@
 #include "job/render/effort.h"
 #include "job/render/row_input.h"
 #include "results/export/export.h"
+#include "results/export/field_list.h"
 #include "results/export/fields.h"
 #include "text/chat/messages.h"
 
@@ -160,6 +161,19 @@ static bool append_input(struct exporter *exporter, const struct job_plan *plan,
     return true;
 }
 
+/* The prompt of a conversation depends on these. */
+static void append_tools(struct buffer *out, const Sheaf__Result *result)
+{
+    static const char *const names[] = {"tools", "tool_choice"};
+    for (size_t i = 0; result->settings_json && i < ARRAY_LENGTH(names); i++) {
+        struct json_span value = field_list_find(result->settings_json, names[i]);
+        if (value.size > 0) {
+            fields_put_key(out, names[i]);
+            buffer_append(out, value.text, value.size);
+        }
+    }
+}
+
 /* An id may have several results, so the rows go by their numbers, and this says whose they are. */
 static void append_source(struct buffer *out, const Sheaf__Result *result)
 {
@@ -187,6 +201,7 @@ static bool write_row(struct exporter *exporter, const struct job_plan *plan,
         fields_put_bytes(out, "continuation", result->text);
     }
 
+    append_tools(out, result);
     append_source(out, result);
     buffer_append_string(out, "}\n");
     return true;

@@ -34,6 +34,8 @@ static const char *const result_types[][2] = {
     {"top_logprobs", "STRUCT(id INTEGER, text VARCHAR, logprob FLOAT)[][]"},
     {"prompt_logprobs", "FLOAT[]"},
     {"prompt_top_logprobs", "STRUCT(id INTEGER, text VARCHAR, logprob FLOAT)[][]"},
+    {"tool_calls",
+     "STRUCT(id VARCHAR, type VARCHAR, function STRUCT(name VARCHAR, arguments JSON))[]"},
     {"score", "DOUBLE"},
     {"prompt_tokens", "BIGINT"},
     {"completion_tokens", "BIGINT"},

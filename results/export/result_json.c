@@ -80,11 +80,28 @@ static void put_input(struct buffer *out, const Sheaf__Result *result)
     fields_put_json(out, "settings", result->settings_json == NULL ? "{}" : result->settings_json);
 }
 
-static bool has_schema(const Sheaf__Result *result)
+static bool has_setting(const Sheaf__Result *result, const char *name)
 {
     const char *settings = result->settings_json;
-    return settings && strstr(settings, "json_schema") &&
-           field_list_find(settings, "json_schema").size > 0;
+    return settings && strstr(settings, name) && field_list_find(settings, name).size > 0;
+}
+
+/* As an assistant's message has them. */
+static void put_tool_calls(struct buffer *out, const Sheaf__Result *result)
+{
+    fields_put_json(out, "tool_calls", "[");
+    for (size_t i = 0; i < result->n_tool_calls; i++) {
+        const Sheaf__ToolCall *call = result->tool_calls[i];
+        fields_separate(out);
+        buffer_append_byte(out, '{');
+        fields_put_string(out, "id", call->id);
+        fields_put_string(out, "type", "function");
+        fields_put_json(out, "function", "{");
+        fields_put_string(out, "name", call->name);
+        fields_put_json(out, "arguments", call->arguments_json ? call->arguments_json : "{}");
+        buffer_append_string(out, "}}");
+    }
+    buffer_append_byte(out, ']');
 }
 
 static bool is_number(struct json_span token)
@@ -201,7 +218,10 @@ void result_json_append(struct buffer *out, const Sheaf__Result *result)
         fields_put_bytes(out, "reasoning", result->reasoning);
     }
     fields_put_bytes(out, "text", result->text);
-    if (has_schema(result)) {
+    if (has_setting(result, "tools")) {
+        put_tool_calls(out, result);
+    }
+    if (has_setting(result, "json_schema")) {
         put_parsed(out, result);
     }
     fields_put_ids(out, "token_ids", result->token_ids, result->n_token_ids);

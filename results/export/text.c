@@ -67,6 +67,17 @@ static void append_total(struct buffer *out, const char *what, double logprob, s
                          count == 1 ? "" : "s");
 }
 
+static void append_calls(struct buffer *out, const Sheaf__Result *result)
+{
+    for (size_t i = 0; i < result->n_tool_calls; i++) {
+        const Sheaf__ToolCall *call = result->tool_calls[i];
+        buffer_append_string(out, i > 0 || result->text.len > 0 ? "\ncall: " : "call: ");
+        append_name(out, call->name ? call->name : "");
+        buffer_append_byte(out, ' ');
+        append_name(out, call->arguments_json ? call->arguments_json : "{}");
+    }
+}
+
 /* What was scored is shown by its numbers, since its text is the user's own. */
 static void append_output(struct buffer *out, const Sheaf__Result *result)
 {
@@ -88,6 +99,7 @@ static void append_output(struct buffer *out, const Sheaf__Result *result)
                              result->reasoning_tokens);
     } else {
         utf8_append_escaped(out, (const char *)result->text.data, result->text.len, true);
+        append_calls(out, result);
     }
 }
 

@@ -204,14 +204,14 @@ def test_a_template_saved_on_windows_renders_the_same(run, expect, model):
 
 
 def test_fields_that_the_model_will_not_see_draw_one_warning(sheaf, model, tmp_path):
-    rows = 2 * [{"prompt": "Hello", "system": "Be kind.", "tools": [{"name": "clock"}]}]
+    rows = 2 * [{"prompt": "Hello", "system": "Be kind."}]
     job = ["check", "--model", model, "--prompts", write_rows(tmp_path / "rows.jsonl", rows)]
 
     warnings = sheaf(*job, "--chat").stderr
     assert warnings.count('rows.jsonl:1: the field "system" is kept as data') == 1
-    assert warnings.count("warning") == 2 and '"tools"' in warnings
+    assert warnings.count("warning") == 1
     assert "warning" not in sheaf(*job).stderr
-    assert "warning" not in sheaf(*job, "--chat", "--template", "{system} {tools}").stderr
+    assert "warning" not in sheaf(*job, "--chat", "--template", "{system}").stderr
 
 
 def test_a_job_file_and_a_table(sheaf, model, expect, tmp_path):

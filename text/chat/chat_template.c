@@ -23,6 +23,7 @@ struct chat_template {
     struct jinja_template *program;
     char *source;
     json_t *named_tokens;
+    struct chat_template *for_tools; /* or NULL */
 };
 
 struct chat_template *chat_template_compile(const char *source, size_t size,
@@ -68,12 +69,12 @@ static struct chat_template *compile_file(const struct origin *origin,
     return template;
 }
 
-static const json_t *find_default(const json_t *named_templates)
+static const json_t *find_named(const json_t *named_templates, const char *wanted)
 {
     for (size_t i = 0; i < json_array_size(named_templates); i++) {
         const json_t *entry = json_array_get(named_templates, i);
         const char *name = json_string_value(json_object_get(entry, "name"));
-        if (name && strcmp(name, "default") == 0) {
+        if (name && strcmp(name, wanted) == 0) {
             return json_object_get(entry, "template");
         }
     }
@@ -93,15 +94,24 @@ static struct chat_template *compile_config(const struct checkpoint *checkpoint,
         return NULL;
     }
 
-    const json_t *source = json_is_array(given) ? find_default(given) : given;
+    const json_t *source = json_is_array(given) ? find_named(given, "default") : given;
     if (!json_is_string(source)) {
         error_set(error, ERROR_BAD_INPUT,
                   "%s: chat_template must be text, or a list with a template named \"default\"",
                   config->chat_template_file);
         return NULL;
     }
-    return compile(config->chat_template_file, json_string_value(source),
-                   json_string_length(source), config, error);
+    struct chat_template *template = compile(config->chat_template_file, json_string_value(source),
+                                             json_string_length(source), config, error);
+
+    /* If this one does not compile, plain chats go on, and tools are offered to the other. */
+    struct error ignored;
+    const json_t *for_tools = find_named(given, "tool_use");
+    if (template && json_is_string(for_tools)) {
+        template->for_tools = chat_template_compile(
+            json_string_value(for_tools), json_string_length(for_tools), config, &ignored);
+    }
+    return template;
 }
 
 static bool has_template_file(const struct checkpoint *checkpoint)
@@ -124,6 +134,11 @@ struct chat_template *chat_template_load(const struct checkpoint *checkpoint,
                                          : compile_config(checkpoint, config, error);
 }
 
+const struct chat_template *chat_template_for_tools(const struct chat_template *template)
+{
+    return template->for_tools ? template->for_tools : template;
+}
+
 bool chat_template_equal(const struct chat_template *a, const struct chat_template *b)
 {
     return strcmp(a->source, b->source) == 0;
@@ -132,6 +147,7 @@ bool chat_template_equal(const struct chat_template *a, const struct chat_templa
 void chat_template_free(struct chat_template *template)
 {
     if (template) {
+        chat_template_free(template->for_tools);
         jinja_free(template->program);
         free(template->source);
         json_decref(template->named_tokens);

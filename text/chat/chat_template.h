@@ -28,6 +28,9 @@ struct chat_template *chat_template_compile(const char *source, size_t size,
 /* Accepts NULL. */
 void chat_template_free(struct chat_template *template);
 
+/* The model's template named "tool_use" if it has one, and otherwise this. Borrowed. */
+const struct chat_template *chat_template_for_tools(const struct chat_template *template);
+
 /* Whether they have the same source. */
 bool chat_template_equal(const struct chat_template *a, const struct chat_template *b);
 
