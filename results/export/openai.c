@@ -13,12 +13,13 @@
 struct line {
     struct buffer custom_id;
     struct openai_reply reply;
-    uint64_t samples;        /* of each of its rows; 0 where that does not matter */
-    uint64_t expected_count; /* of results; 0 where any will do */
+
+    /* Both are 0 for a single row of a finished job, which needs neither. */
+    uint64_t samples;        /* of each of its rows */
+    uint64_t expected_count; /* of results */
 };
 
-/* The lines of one request. Results come row by row, so with several prompts all are open at once.
- */
+/* The lines of one request. Results come row by row, so all are open until its last row. */
 struct gatherer {
     struct exporter *exporter;
     const Sheaf__JobHeader *header;
@@ -40,14 +41,9 @@ static void begin_line(struct gatherer *gatherer, struct line *line, const Sheaf
     struct hash hash = hash_bytes(buffer_string(&line->custom_id), line->custom_id.size);
     line->reply.id = hash_format(hash_chain_number(hash, gatherer->first_row));
 
-    bool is_running = header->totals->done < header->totals->total;
-    if (is_running || row->prompt_count > 0) {
-        line->samples = job_work_samples(job_plan_work(gatherer->plan, result->point_id, row));
-    }
-
     /* Even in a finished job, a limit may have left out some prompts of a list. */
-    bool is_selection = gatherer->exporter->options.given & (EXPORT_FAILED | EXPORT_CUT);
-    if (is_running || !is_selection) {
+    if (header->totals->done < header->totals->total || row->prompt_count > 0) {
+        line->samples = job_work_samples(job_plan_work(gatherer->plan, result->point_id, row));
         line->expected_count = line->samples * size_max(row->prompt_count, 1);
     }
 }

@@ -1,7 +1,10 @@
 """Requests to /v1/responses, beside the chat requests that mean the same."""
 
+import json
+import re
+
 import pytest
-from chat_models import encode, make_model, render, say
+from chat_models import CLOSE, OPEN, encode, make_model, render, say
 from openai.types import ErrorObject
 from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
@@ -36,10 +39,10 @@ def model(tmp_path_factory):
 def ask(sheaf, tmp_path):
     """Runs requests as a job, and returns its results and its answers as the package's types."""
 
-    def ask(model, requests, *flags, status=0):
+    def ask(model, requests, out="job", status=0):
         rows = [{"custom_id": str(place), **each} for place, each in enumerate(requests)]
-        results = sheaf.run_rows(model, rows, tmp_path / "job", *flags, status=status)
-        return results, list(map(typed, sheaf.export(tmp_path / "job", "--format", "openai")))
+        results = sheaf.run_rows(model, rows, tmp_path / out, status=status)
+        return results, list(map(typed, sheaf.export(tmp_path / out, "--format", "openai")))
 
     return ask
 
@@ -119,7 +122,7 @@ def test_earlier_calls_and_refusals_reach_the_template(ask, model):
 
 
 def test_a_chat_lists_the_logprobs_of_its_prompt(ask, model):
-    (result,), (answer,) = ask(model, [chat(messages=HELLO, prompt_logprobs=1)])
+    (result,), (answer,) = ask(model, [chat(messages=HELLO, extra_body={"prompt_logprobs": 1})])
     first, *rest = answer.prompt_logprobs
     assert first is None
     assert [int(next(iter(place))) for place in rest] == encode(model, render(HELLO))[1:]
@@ -148,3 +151,93 @@ def test_what_is_unsupported_fails_by_name(ask, model):
     requests = [responses(**{"input": "Hello"} | body) for body in bodies.values()]
     for name, error in zip(bodies, ask(model, requests, status=3)[1], strict=True):
         assert name in error.message
+
+
+THINKING_AND_CALLING = (
+    "{% if tools %}{{ tools | tojson }}{% endif %}"
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+    "{% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}"
+    "{{ message.content }}{% for call in message.tool_calls %}"
+    '<tool_call>\n{"name": "{{ call.function.name }}", '
+    '"arguments": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}<|im_end|>\n'
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n<think>"
+    "{% if enable_thinking is false %}</think>{% endif %}{% endif %}"
+)
+MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
+ARGUMENTS = {
+    "type": "object",
+    "properties": {"x": {"enum": [1, 2]}},
+    "required": ["x"],
+    "additionalProperties": False,
+}
+
+
+@pytest.fixture(scope="module")
+def thinker(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "thinker"
+    return make_model(folder, THINKING_AND_CALLING, [OPEN, CLOSE, *MARKERS])
+
+
+def test_reasoning_is_apart_from_the_answer(ask, thinker):
+    thinks = {"thinking_budget": 3, "regex": "[a-c]{2}", "top_logprobs": 1}
+    results, (talk, response, cut, *off) = ask(
+        thinker,
+        [
+            chat(messages=HELLO, logprobs=True, reasoning_effort="high", max_tokens=20, **thinks),
+            responses(input="Hello", reasoning={"effort": "high"}, max_output_tokens=20, **thinks),
+            responses(input="Hello", max_output_tokens=2),
+            chat(messages=HELLO, reasoning_effort="none"),
+            responses(input="Hello", reasoning={"effort": "none", "summary": "auto"}),
+        ],
+    )
+
+    (choice,) = talk.choices
+    thought, message = response.output
+    assert choice.message.reasoning == choice.message.reasoning_content == results[0]["reasoning"]
+    assert thought.content[0].text == choice.message.reasoning != ""
+    assert re.fullmatch("[a-c]{2}", response.output_text)
+    for tokens in choice.logprobs.content, message.content[0].logprobs:
+        assert "".join(each.token for each in tokens) == choice.message.content
+
+    count = 3 + len(encode(thinker, "</think>"))
+    assert talk.usage.completion_tokens_details.reasoning_tokens == count
+    assert response.usage.output_tokens_details.reasoning_tokens == count
+
+    assert [(item.type, item.status) for item in cut.output] == [("reasoning", "incomplete")]
+    assert off[0].usage.completion_tokens_details.reasoning_tokens == 0
+    assert [item.type for item in off[1].output] == ["message"]
+
+
+def test_calls_are_answered_and_can_be_sent_back(ask, thinker):
+    function = {"name": "f", "parameters": ARGUMENTS}
+    nested = [{"type": "function", "function": function}]
+    flat = [{"type": "function", **function, "strict": None}]
+    once = {"parallel_tool_calls": False, "thinking_budget": 2}
+    named = {"type": "function", "name": "f"}
+    results, (talk, response) = ask(
+        thinker,
+        [
+            chat(messages=HELLO, tools=nested, tool_choice="required", max_tokens=None, **once),
+            responses(input="Hello", tools=flat, tool_choice=named, max_output_tokens=None, **once),
+        ],
+    )
+
+    (choice,) = talk.choices
+    (call,) = choice.message.tool_calls
+    assert (choice.finish_reason, choice.message.content) == ("tool_calls", None)
+    assert call.function.name == "f" and json.loads(call.function.arguments)["x"] in [1, 2]
+
+    thought, item = response.output
+    assert (item.name, item.arguments) == ("f", call.function.arguments)
+    assert (response.status, response.parallel_tool_calls) == ("completed", False)
+    assert (response.tools[0].parameters, response.tool_choice.name) == (ARGUMENTS, "f")
+    assert response.usage.input_tokens == talk.usage.prompt_tokens
+
+    # The next turn, as each API's client builds it.
+    output = {"type": "function_call_output", "call_id": item.call_id, "output": "3"}
+    items = [*HELLO, thought.model_dump(), item.model_dump(), output]
+    messages = [*HELLO, choice.message.model_dump(), say("tool", "3", tool_call_id=call.id)]
+    requests = [chat(messages=messages, tools=nested), responses(input=items, tools=flat)]
+    (one, other), _ = ask(thinker, requests, out="next")
+    assert one["prompt_tokens"] == other["prompt_tokens"] > results[0]["prompt_tokens"]
+    assert one["logprob"] == other["logprob"]

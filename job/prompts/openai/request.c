@@ -141,6 +141,18 @@ static void take_body(const struct openai_endpoint *endpoint, json_t *body, stru
     json_decref(request.settings);
 }
 
+/* The `openai` package merges this member into the body before it sends a request. Programs that
+ * write the arguments of such a call into a batch file do not. */
+static void merge_extra_body(json_t *body)
+{
+    json_t *extra = json_incref(json_object_get(body, "extra_body"));
+    if (json_is_object(extra)) {
+        json_object_del(body, "extra_body");
+        json_object_update(body, extra);
+    }
+    json_decref(extra);
+}
+
 void openai_request_read(struct row_draft *draft, const char *url, const struct buffer *body)
 {
     struct error error;
@@ -152,10 +164,14 @@ void openai_request_read(struct row_draft *draft, const char *url, const struct 
 
     draft->request.url = endpoint->url;
     json_t *parsed = row_draft_parse(body, &error);
-    if (parsed) {
-        take_body(endpoint, parsed, draft);
-    } else {
+    if (!parsed) {
         fail_body(draft, &error);
+        return;
     }
+
+    if (!draft->job.spec->is_version_1) {
+        merge_extra_body(parsed);
+    }
+    take_body(endpoint, parsed, draft);
     json_decref(parsed);
 }
