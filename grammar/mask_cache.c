@@ -12,6 +12,7 @@
 
 enum {
     MAX_TOP_ELEMENTS = 8,
+    RECENT_STATES = 64,
     MAX_SEPARATE_STACKS = 8,    /* a state with more is walked once, as a whole */
     WORDS_PER_LISTED_TOKEN = 4, /* past this, a mask is quicker to add than a list */
 };
@@ -37,6 +38,13 @@ struct entry {
     struct number_list exits; /* the nodes at which the term may end while a token goes on */
 };
 
+/* The last state that fell in a slot. Its whole mask is kept once it comes twice running. */
+struct recent_state {
+    term_id state;
+    bool has_mask;
+    uint32_t *mask; /* NULL until first needed */
+};
+
 struct mask_cache {
     struct automaton *automaton;
     const struct token_trie *trie;
@@ -47,6 +55,9 @@ struct mask_cache {
     size_t entry_count;
     size_t entry_capacity;
     size_t kept_bytes;
+
+    struct recent_state recent[RECENT_STATES];
+    bool used_mask; /* whether the last mask was assembled from more than lists */
 
     /* Working space of the entry being made. */
     term_id *path; /* [longest token + 1]: a walk's state at each depth */
@@ -72,6 +83,9 @@ void mask_cache_free(struct mask_cache *cache)
         free(cache->entries[i].own_mask);
         free(cache->entries[i].tokens.numbers);
         free(cache->entries[i].exits.numbers);
+    }
+    for (size_t i = 0; i < RECENT_STATES; i++) {
+        free(cache->recent[i].mask);
     }
     number_map_free(&cache->places);
     free(cache->entries);
@@ -260,10 +274,11 @@ static term_id pop_top(struct terms *terms, term_id *stack, uint32_t longest_byt
     return top;
 }
 
-static void add_tokens(const struct mask_cache *cache, const struct entry *entry, uint32_t *mask)
+static void add_tokens(struct mask_cache *cache, const struct entry *entry, uint32_t *mask)
 {
     if (entry->mask != NULL) {
         token_mask_add_all(mask, entry->mask, cache->word_count);
+        cache->used_mask = true;
     }
     for (size_t i = 0; i < entry->tokens.count; i++) {
         token_mask_add(mask, (token_id)entry->tokens.numbers[i]);
@@ -290,7 +305,7 @@ static size_t count_stacks(const struct terms *terms, term_id state)
     return count;
 }
 
-void mask_cache_fill(struct mask_cache *cache, term_id state, uint32_t *mask)
+static void assemble(struct mask_cache *cache, term_id state, uint32_t *mask)
 {
     memset(mask, 0, cache->word_count * sizeof(*mask));
     const struct terms *terms = cache->automaton->terms;
@@ -305,4 +320,34 @@ void mask_cache_fill(struct mask_cache *cache, term_id state, uint32_t *mask)
             add_stack(cache, kind, terms_pop_member(terms, &stacks), mask);
         }
     }
+}
+
+/* A mask made only of lists is assembled as quickly as it is copied. */
+static void note_recent(struct mask_cache *cache, struct recent_state *recent, term_id state,
+                        const uint32_t *mask)
+{
+    recent->has_mask = recent->state == state && cache->used_mask;
+    recent->state = state;
+    if (!recent->has_mask) {
+        return;
+    }
+
+    if (recent->mask == NULL) {
+        recent->mask = memory_allocate(cache->word_count, sizeof(*mask));
+        cache->kept_bytes += cache->word_count * sizeof(*mask);
+    }
+    memcpy(recent->mask, mask, cache->word_count * sizeof(*mask));
+}
+
+void mask_cache_fill(struct mask_cache *cache, term_id state, uint32_t *mask)
+{
+    struct recent_state *recent = &cache->recent[state % RECENT_STATES];
+    if (recent->has_mask && recent->state == state) {
+        memcpy(mask, recent->mask, cache->word_count * sizeof(*mask));
+        return;
+    }
+
+    cache->used_mask = false;
+    assemble(cache, state, mask);
+    note_recent(cache, recent, state, mask);
 }
