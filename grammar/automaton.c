@@ -89,6 +89,46 @@ static term_id after_one_turn(struct terms *terms, struct term repeat)
     return terms_repeat(terms, repeat.head, low, high);
 }
 
+static bool is_member(const struct terms *terms, term_id member, term_id list)
+{
+    while (list != TERM_NOTHING) {
+        if (terms_pop_member(terms, &list) == member) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static term_id after_alternative(struct terms *terms, struct term distinct, term_id separator,
+                                 term_id alternative)
+{
+    if (distinct.high == 1) {
+        return TERM_EMPTY;
+    }
+
+    bool needs_more = distinct.low > 1;
+    term_id others =
+        terms_distinct(terms, distinct.head, terms_union(terms, alternative, distinct.tail),
+                       needs_more ? distinct.low - 1 : 1, distinct.high - 1);
+    term_id more = terms_sequence(terms, separator, others);
+    return needs_more ? more : terms_choice(terms, more, TERM_EMPTY);
+}
+
+static void open_alternatives(struct automaton *automaton, struct term distinct)
+{
+    struct terms *terms = automaton->terms;
+    term_id list = distinct.head;
+    term_id separator = terms_pop_member(terms, &list);
+
+    while (list != TERM_NOTHING) {
+        term_id alternative = terms_pop_member(terms, &list);
+        if (!is_member(terms, alternative, distinct.tail)) {
+            push_pair(&automaton->openings, alternative,
+                      after_alternative(terms, distinct, separator, alternative));
+        }
+    }
+}
+
 /* Pushes on `openings` each part of the term that could take the next byte, paired with what would
  * follow that part. It loops rather than recurses, since the text decides how long a stack is. */
 static void find_openings(struct automaton *automaton, term_id from)
@@ -122,6 +162,9 @@ static void find_openings(struct automaton *automaton, term_id from)
             break;
         case TERM_REPEAT:
             push_pair(&automaton->openings, term.head, after_one_turn(automaton->terms, term));
+            break;
+        case TERM_DISTINCT:
+            open_alternatives(automaton, term);
             break;
         case TERM_RULE:
             term_list_push(pending, term.head);
@@ -245,7 +288,8 @@ static uint32_t require_row(struct automaton *automaton, term_id id)
     return row;
 }
 
-/* Whether an opening is known to treat two classes of bytes alike. It has a row, if it needs one. */
+/* Whether an opening is known to treat two classes of bytes alike. It has a row, if it needs one.
+ */
 static bool treats_alike(const struct automaton *automaton, term_id opening, size_t one,
                          size_t later)
 {

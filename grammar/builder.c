@@ -140,6 +140,22 @@ grammar_node grammar_repeat(struct grammar_builder *builder, grammar_node node, 
     return add_node(builder, (struct node){.kind = NODE_REPEAT, .low = min, .high = max}, &node, 1);
 }
 
+grammar_node grammar_distinct(struct grammar_builder *builder, const grammar_node *nodes,
+                              size_t count, grammar_node separator, uint32_t min, uint32_t max)
+{
+    struct node node = {.kind = NODE_DISTINCT, .low = min > 1 ? min : 1, .high = max};
+    if (node.low > size_min(max, count)) {
+        return GRAMMAR_NOTHING;
+    }
+
+    grammar_node *children = memory_allocate(count + 1, sizeof(*children));
+    children[0] = separator;
+    memcpy(children + 1, nodes, count * sizeof(*nodes));
+    grammar_node distinct = add_node(builder, node, children, count + 1);
+    free(children);
+    return distinct;
+}
+
 grammar_node grammar_rule(struct grammar_builder *builder, const char *name)
 {
     /* The placeholder keeps a child's place for the body. */

@@ -8,6 +8,7 @@ enum node_kind {
     NODE_SEQUENCE,
     NODE_CHOICE,
     NODE_REPEAT,
+    NODE_DISTINCT, /* its first child is the separator */
     NODE_RULE,
 };
 

@@ -75,6 +75,8 @@ static uint32_t children_needed(const struct node *node, bool bytes_match)
         return node->child_count;
     case NODE_REPEAT:
         return node->low == 0 ? 0 : 1;
+    case NODE_DISTINCT:
+        return bytes_match ? node->low + 1 : UINT32_MAX;
     default:
         return 1;
     }
@@ -187,6 +189,25 @@ static term_id translate_choice(const struct compiler *compiler, const struct no
     return choice;
 }
 
+static term_id translate_distinct(const struct compiler *compiler, const struct node *node,
+                                  struct terms *terms)
+{
+    /* A rule of its own keeps each child one member of the list, whatever its term is. */
+    term_id list = TERM_NOTHING;
+    uint32_t count = 0;
+    for (size_t i = node->child_count; i > 0; i--) {
+        term_id child = child_term(compiler, node, i - 1);
+        if (child != TERM_NOTHING) {
+            term_id member = terms_rule(terms, terms->all[child].nullable);
+            terms_define(terms, member, child);
+            list = terms_union(terms, member, list);
+            count++;
+        }
+    }
+    return terms_distinct(terms, list, TERM_NOTHING, node->low,
+                          (uint32_t)size_min(node->high, count - 1));
+}
+
 static term_id translate_node(const struct compiler *compiler, grammar_node id, struct terms *terms)
 {
     const struct node *node = &compiler->builder->nodes[id];
@@ -195,6 +216,9 @@ static term_id translate_node(const struct compiler *compiler, grammar_node id, 
     }
     if (node->kind == NODE_REPEAT) {
         return terms_repeat(terms, child_term(compiler, node, 0), node->low, node->high);
+    }
+    if (node->kind == NODE_DISTINCT) {
+        return translate_distinct(compiler, node, terms);
     }
     if (node->kind == NODE_RULE) {
         return terms_rule(terms, compiler->facts[id].nullable);
@@ -230,6 +254,36 @@ static struct terms *translate(struct compiler *compiler)
     return terms;
 }
 
+static struct compiler compiler_create(const struct grammar_builder *builder)
+{
+    return (struct compiler){
+        .builder = builder,
+        .facts = memory_allocate(builder->node_count, sizeof(struct facts)),
+        .uses = memory_allocate(builder->child_count + 1, sizeof(struct use)),
+        .queue = memory_allocate(builder->node_count, sizeof(grammar_node)),
+    };
+}
+
+static void compiler_free(struct compiler *compiler)
+{
+    free(compiler->facts);
+    free(compiler->uses);
+    free(compiler->queue);
+}
+
+bool grammar_has_text(const struct grammar_builder *builder, grammar_node node)
+{
+    struct compiler compiler = compiler_create(builder);
+    struct error undefined_rule;
+    if (explore(&compiler, node, &undefined_rule)) {
+        find_matching(&compiler, true);
+    }
+
+    bool has_text = compiler.facts[node].productive;
+    compiler_free(&compiler);
+    return has_text;
+}
+
 struct grammar *grammar_compile(const struct grammar_builder *builder, grammar_node root,
                                 struct error *error)
 {
@@ -238,12 +292,7 @@ struct grammar *grammar_compile(const struct grammar_builder *builder, grammar_n
     }
     assert(root < builder->node_count);
 
-    struct compiler compiler = {
-        .builder = builder,
-        .facts = memory_allocate(builder->node_count, sizeof(struct facts)),
-        .uses = memory_allocate(builder->child_count + 1, sizeof(struct use)),
-        .queue = memory_allocate(builder->node_count, sizeof(grammar_node)),
-    };
+    struct compiler compiler = compiler_create(builder);
     struct grammar *grammar = NULL;
     if (check(&compiler, root, error)) {
         grammar = memory_allocate(1, sizeof(*grammar));
@@ -251,9 +300,7 @@ struct grammar *grammar_compile(const struct grammar_builder *builder, grammar_n
         grammar->root = compiler.facts[root].term;
     }
 
-    free(compiler.facts);
-    free(compiler.uses);
-    free(compiler.queue);
+    compiler_free(&compiler);
     return grammar;
 }
 

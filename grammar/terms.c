@@ -169,6 +169,13 @@ term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t h
     return intern(terms, term);
 }
 
+term_id terms_distinct(struct terms *terms, term_id list, term_id used, uint32_t low, uint32_t high)
+{
+    struct term term = {
+        .kind = TERM_DISTINCT, .head = list, .tail = used, .low = low, .high = high};
+    return intern(terms, term);
+}
+
 term_id terms_rule(struct terms *terms, bool nullable)
 {
     return append(terms, (struct term){.kind = TERM_RULE, .nullable = nullable});

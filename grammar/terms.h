@@ -18,6 +18,7 @@ enum term_kind {
     TERM_CHOICE,   /* `head` or `tail`, as the grammar wrote them */
     TERM_UNION,    /* `head` or `tail`, as readings of the text so far; `head` is not a union */
     TERM_REPEAT,   /* `head`, from `low` to `high` times */
+    TERM_DISTINCT, /* see terms_distinct */
     TERM_RULE,     /* `head`, which may be a later term */
 };
 
@@ -69,6 +70,12 @@ term_id terms_union(struct terms *terms, term_id head, term_id tail);
 
 /* `high` may be GRAMMAR_UNBOUNDED. */
 term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t high);
+
+/* `list` is a union of a separator and then alternatives, and `used` is a union of some of those.
+ * From `low` to `high` of the others follow, each at most once. Both counts are at least 1, and at
+ * most the number of those others. */
+term_id terms_distinct(struct terms *terms, term_id list, term_id used, uint32_t low,
+                       uint32_t high);
 
 term_id terms_rule(struct terms *terms, bool nullable);
 void terms_define(struct terms *terms, term_id rule, term_id body);

@@ -1,7 +1,13 @@
 #include "grammar/schema/arrays.h"
 
-static grammar_node item_at(struct schema_translation *translation, const struct schema_set *set,
-                            size_t index)
+#include <stdlib.h>
+#include <string.h>
+
+#include "grammar/schema/proofs.h"
+#include "grammar/schema/unique.h"
+
+static struct schema_set item_set(struct schema_translation *translation,
+                                  const struct schema_set *set, size_t index)
 {
     struct schema_set item = {0};
     for (size_t i = 0; i < set->count; i++) {
@@ -11,7 +17,76 @@ static grammar_node item_at(struct schema_translation *translation, const struct
         }
         schema_set_add(translation, &item, schema);
     }
+    return item;
+}
+
+static grammar_node item_at(struct schema_translation *translation, const struct schema_set *set,
+                            size_t index)
+{
+    struct schema_set item = item_set(translation, set, index);
     return schema_set_rule(translation, &item);
+}
+
+/* How many of the first `most` places of a tuple can only hold items that differ. */
+static uint32_t count_distinct_places(struct schema_translation *translation,
+                                      const struct schema_set *set, uint32_t most)
+{
+    for (uint32_t count = 1; count < most; count++) {
+        struct schema_set item = item_set(translation, set, count);
+        for (uint32_t i = 0; i < count; i++) {
+            struct schema_set earlier = item_set(translation, set, i);
+            if (!schema_are_disjoint(translation, &item, &earlier, NULL)) {
+                return count;
+            }
+        }
+        if (item.is_false) {
+            return count;
+        }
+    }
+    return most;
+}
+
+/* Classes are large, and a schema often has many arrays of the same plain items. So a part is
+ * described by what it says, unless that depends on where it stands. To free(). */
+static char *describe_items(const struct schema_set *item, struct schema_counts counts)
+{
+    struct buffer key = {0};
+    buffer_append_format(&key, "distinct %u %u %d", counts.least, counts.most, item->is_false);
+    for (size_t i = 0; i < item->count; i++) {
+        char *text = json_to_text(item->parts[i]);
+        if (strstr(text, "\"$ref\"") == NULL) {
+            buffer_append_string(&key, text);
+        } else {
+            buffer_append_format(&key, " %p", (void *)item->parts[i]);
+        }
+        free(text);
+    }
+    return buffer_take(&key);
+}
+
+static grammar_node distinct_items(struct schema_translation *translation,
+                                   const struct schema_set *set, struct schema_counts counts)
+{
+    struct schema_set item = item_set(translation, set, 0);
+    char *key = describe_items(&item, counts);
+    grammar_node items = schema_recall_node(translation, key);
+    if (items != GRAMMAR_NOTHING) {
+        free(key);
+        return items;
+    }
+
+    struct schema_classes classes = {0};
+    const struct schema_text *own = translation->text_source;
+    schema_use_texts(translation, translation->rule_text, translation->rule_text);
+    schema_classes_of_set(translation, &item, &classes);
+    schema_use_texts(translation, own, translation->rule_text);
+
+    items = grammar_distinct(translation->builder, classes.nodes, classes.count,
+                             translation->text.comma, counts.least, counts.most);
+    schema_remember_node(translation, key, items);
+    free(classes.nodes);
+    free(key);
+    return items;
 }
 
 /* How many items need a node of their own. The first always does, since it has no comma. */
@@ -25,7 +100,7 @@ static uint32_t leading_count(const struct schema_set *set, uint32_t most)
     return count < most ? (uint32_t)count : most;
 }
 
-grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set)
+static grammar_node make_array(struct schema_translation *translation, const struct schema_set *set)
 {
     struct grammar_builder *builder = translation->builder;
     const struct schema_text *text = &translation->text;
@@ -33,6 +108,20 @@ grammar_node schema_array(struct schema_translation *translation, const struct s
     struct schema_counts counts = schema_set_counts(translation, set, "minItems", "maxItems");
     if (counts.most == 0 || counts.least > counts.most) {
         return schema_text_enclose(text, "[]", GRAMMAR_NOTHING, counts.least == 0);
+    }
+
+    const json_t *unique = schema_set_find(set, "uniqueItems");
+    if (unique != NULL && counts.most > 1) {
+        schema_narrow(translation, unique, "uniqueItems");
+        if (schema_set_find(set, "prefixItems") == NULL) {
+            grammar_node items = distinct_items(translation, set, counts);
+            return schema_text_enclose(text, "[]", items, counts.least == 0);
+        }
+
+        counts.most = count_distinct_places(translation, set, counts.most);
+        if (counts.least > counts.most) {
+            return GRAMMAR_NOTHING;
+        }
     }
 
     uint32_t leading = leading_count(set, counts.most);
@@ -50,4 +139,13 @@ grammar_node schema_array(struct schema_translation *translation, const struct s
 
     grammar_node items = SEQUENCE(builder, item_at(translation, set, 0), rest);
     return schema_text_enclose(text, "[]", items, counts.least == 0);
+}
+
+grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set)
+{
+    const struct schema_text *own = translation->rule_text;
+    schema_use_texts(translation, own, schema_text_of_members(own));
+    grammar_node node = make_array(translation, set);
+    schema_use_texts(translation, own, own);
+    return node;
 }

@@ -1,4 +1,4 @@
-/* Arrays: prefixItems, items and the bounds on their number. */
+/* Arrays: prefixItems, items, uniqueItems and the bounds on their number. */
 #pragma once
 
 #include "grammar/schema/translation.h"

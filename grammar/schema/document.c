@@ -1,207 +1,249 @@
 #include "grammar/schema/document.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "grammar/schema/formats.h"
+#include "grammar/schema/dialect.h"
 #include "grammar/schema/keywords.h"
+#include "grammar/schema/notes.h"
 #include "grammar/schema/pointer.h"
+#include "grammar/schema/references.h"
 
-/* A subschema's identity, as the key of a JSON object. */
-struct address {
-    char text[24];
+enum {
+    ENTRY_SCHEMA,
+    ENTRY_PLACE,
+    ENTRY_TARGET,
+    ENTRY_KEYWORD,
+};
+
+enum {
+    SEARCH_INSIDE = 1,
+    SEARCH_FINISHED,
 };
 
 struct walk {
     struct schema_document *document;
-    json_t *subschemas; /* every one that was reached, in order */
-    json_t *finished;   /* by address: false while the search for cycles is inside, then true */
+    struct schema_references references;
+    bool drops_siblings;
+
+    json_t *referrers;          /* pairs of a source that has a $ref, and its copy */
+    struct number_map copies;   /* by a source's address: the number of its copy's entry */
+    struct number_map searched; /* by a copy's address: how far the search for cycles is */
     size_t count;
     struct error *error;
 };
 
-static struct address address_of(const json_t *schema)
+static json_t *entry_of(const struct schema_document *document, const json_t *schema)
 {
-    struct address address;
-    snprintf(address.text, sizeof address.text, "%p", (const void *)schema);
-    return address;
+    uint64_t number = number_map_get(&document->entry_numbers, (uintptr_t)schema);
+    return number > 0 ? json_array_get(document->entries, number - 1) : NULL;
 }
 
-static json_t *look_up(const json_t *table, const json_t *schema)
+static const char *place_of(const struct schema_document *document, const json_t *schema)
 {
-    struct address address = address_of(schema);
-    return json_object_get(table, address.text);
+    const char *place = json_string_value(json_array_get(entry_of(document, schema), ENTRY_PLACE));
+    return place != NULL ? place : "#";
 }
 
-/* Takes `value`. */
-static void record(json_t *table, const json_t *schema, json_t *value)
+/* Takes the schema, and returns the number of its entry. */
+static size_t add_entry(struct schema_document *document, json_t *schema, const char *place,
+                        const char *keyword)
 {
-    struct address address = address_of(schema);
-    json_object_set_new(table, address.text, value);
+    json_array_append_new(document->entries,
+                          json_pack("[oons?]", schema, json_string_nocheck(place), keyword));
+    size_t number = json_array_size(document->entries);
+    number_map_set(&document->entry_numbers, (uintptr_t)schema, number);
+    return number;
+}
+
+static const char *keyword_shown(const struct schema_document *document, const json_t *schema,
+                                 const char *keyword)
+{
+    const json_t *origin = json_array_get(entry_of(document, schema), ENTRY_KEYWORD);
+    return json_is_string(origin) ? json_string_value(origin) : keyword;
+}
+
+json_t *schema_document_derive(struct schema_document *document, json_t *schema,
+                               const json_t *source, const char *keyword)
+{
+    add_entry(document, schema, place_of(document, source),
+              keyword_shown(document, source, keyword));
+    return schema;
 }
 
 json_t *schema_document_target(const struct schema_document *document, const json_t *schema)
 {
-    return look_up(document->targets, schema);
+    json_t *target = json_array_get(entry_of(document, schema), ENTRY_TARGET);
+    return json_is_null(target) ? NULL : target;
+}
+
+json_t *schema_document_validated(const struct schema_document *document, json_t *schema)
+{
+    while (document->ignores_siblings && json_object_get(schema, "$ref") != NULL) {
+        schema = schema_document_target(document, schema);
+    }
+    return schema;
 }
 
 bool schema_document_refuse(const struct schema_document *document, const json_t *schema,
                             const char *keyword, const char *reason, struct error *error)
 {
-    const char *place = json_string_value(look_up(document->places, schema));
-    char *pointer = schema_pointer_join(place != NULL ? place : "#", keyword);
+    keyword = keyword_shown(document, schema, keyword);
+    char *pointer = schema_pointer_join(place_of(document, schema), keyword);
     error_set(error, ERROR_BAD_SETTING, "\"%.100s\" at %.500s: %s", keyword, pointer, reason);
     free(pointer);
     return false;
 }
 
-static bool check_schema(struct walk *walk, json_t *schema, const char *place, int depth);
+/* The copy belongs to the document. NULL after a failure. */
+static json_t *read_schema(struct walk *walk, json_t *source, const char *place, int depth);
 
-static bool check_child(struct walk *walk, json_t *schema, const char *parent, const char *step,
-                        int depth)
+/* A new array or object of the copies of schemas. With `allows_names`, a member may be an array of
+ * names instead. */
+static json_t *read_members(struct walk *walk, json_t *members, const char *place,
+                            bool allows_names, int depth)
 {
-    char *place = schema_pointer_join(parent, step);
-    bool ok = check_schema(walk, schema, place, depth + 1);
-    free(place);
-    return ok;
-}
-
-/* The members of an array or an object of schemas. */
-static bool check_children(struct walk *walk, json_t *children, const char *parent,
-                           const char *keyword, int depth)
-{
-    char *place = schema_pointer_join(parent, keyword);
+    json_t *copies = json_is_array(members) ? json_array() : json_object();
     bool ok = true;
 
-    for (size_t i = 0; ok && i < json_array_size(children); i++) {
-        char *index = memory_format("%zu", i);
-        ok = check_child(walk, json_array_get(children, i), place, index, depth);
-        free(index);
+    for (size_t i = 0; ok && i < json_array_size(members); i++) {
+        char *inner = schema_pointer_join_index(place, i);
+        ok = json_array_append(copies,
+                               read_schema(walk, json_array_get(members, i), inner, depth)) == 0;
+        free(inner);
     }
-    for (void *at = json_object_iter(children); ok && at != NULL;
-         at = json_object_iter_next(children, at)) {
-        ok = check_child(walk, json_object_iter_value(at), place, json_object_iter_key(at), depth);
+    for (void *at = json_object_iter(members); ok && at != NULL;
+         at = json_object_iter_next(members, at)) {
+        json_t *member = json_object_iter_value(at);
+        char *inner = schema_pointer_join(place, json_object_iter_key(at));
+        if (!allows_names || !json_is_array(member)) {
+            member = read_schema(walk, member, inner, depth);
+        }
+        ok = json_object_set(copies, json_object_iter_key(at), member) == 0;
+        free(inner);
     }
 
-    free(place);
-    return ok;
+    if (!ok) {
+        json_decref(copies);
+        return NULL;
+    }
+    return copies;
 }
 
-static const char *keyword_fault(const struct walk *walk, const json_t *schema, const char *name)
+/* A new reference to the value, with copies in place of its subschemas. */
+static json_t *read_value(struct walk *walk, enum schema_form form, json_t *value,
+                          const char *place, int depth)
 {
+    if (form == FORM_SCHEMA || (form == FORM_ITEMS && !json_is_array(value))) {
+        return json_incref(read_schema(walk, value, place, depth));
+    }
+    if (form == FORM_ITEMS || form == FORM_SCHEMA_LIST || form == FORM_SCHEMA_MAP ||
+        form == FORM_DEPENDENCIES) {
+        return read_members(walk, value, place, form == FORM_DEPENDENCIES, depth);
+    }
+    return json_incref(value);
+}
+
+static bool read_keyword(struct walk *walk, json_t *copy, const char *name, json_t *value,
+                         int depth)
+{
+    struct schema_document *document = walk->document;
     const struct schema_keyword *keyword = schema_keyword_find(name);
-    if (keyword == NULL) {
-        return "this keyword is not supported";
+    if (keyword == NULL || (keyword->form == FORM_DRAFT_3 && walk->references.draft != DRAFT_3)) {
+        schema_note_keyword(document->notes, name);
+        return true;
     }
-
-    const json_t *value = json_object_get(schema, name);
-    if (strcmp(name, "$id") == 0 && schema != walk->document->root) {
-        return "this keyword is supported only at the root";
-    }
-    if (strcmp(name, "items") == 0 && json_is_array(value)) {
-        return "expected one schema; a list of them is written \"prefixItems\"";
-    }
-    return schema_keyword_fault(keyword, value);
-}
-
-static bool check_format(const struct walk *walk, const json_t *schema)
-{
-    const char *name = json_string_value(json_object_get(schema, "format"));
-    if (name == NULL || schema_format_pattern(name) != NULL) {
+    if (keyword->form == FORM_ANNOTATION || keyword->form == FORM_DEFINITIONS) {
         return true;
     }
 
-    char *reason = memory_format(
-        "the format \"%.100s\" is not supported; date, time, date-time and uuid are", name);
-    schema_document_refuse(walk->document, schema, "format", reason, walk->error);
-    free(reason);
-    return false;
-}
-
-static bool check_keyword(struct walk *walk, json_t *schema, const char *name, const char *place,
-                          int depth)
-{
-    const char *fault = keyword_fault(walk, schema, name);
+    const char *fault = schema_keyword_fault(keyword, value);
     if (fault != NULL) {
-        return schema_document_refuse(walk->document, schema, name, fault, walk->error);
+        return schema_document_refuse(document, copy, name, fault, walk->error);
     }
 
-    json_t *value = json_object_get(schema, name);
-    switch (schema_keyword_find(name)->form) {
-    case FORM_SCHEMA:
-        return check_child(walk, value, place, name, depth);
-    case FORM_SCHEMA_LIST:
-    case FORM_SCHEMA_MAP:
-        return check_children(walk, value, place, name, depth);
-    default:
-        return true;
-    }
+    char *place = schema_pointer_join(place_of(document, copy), name);
+    json_t *read = read_value(walk, keyword->form, value, place, depth + 1);
+    free(place);
+    return json_object_set_new(copy, name, read) == 0;
 }
 
-static bool check_schema(struct walk *walk, json_t *schema, const char *place, int depth)
+static bool check_shape(struct walk *walk, const json_t *source, const char *place, int depth)
 {
     if (++walk->count > SCHEMA_MAX_SUBSCHEMAS) {
         return error_set(walk->error, ERROR_BAD_SETTING, "the schema has more than %d subschemas",
                          SCHEMA_MAX_SUBSCHEMAS);
     }
-    if (json_is_boolean(schema) || look_up(walk->document->places, schema) != NULL) {
-        return true;
-    }
-    if (!json_is_object(schema)) {
+    if (!json_is_object(source) && !json_is_boolean(source)) {
         return error_set(walk->error, ERROR_BAD_SETTING,
                          "at %.500s: expected a schema, which is an object, true or false", place);
     }
-    if (depth > SCHEMA_MAX_DEPTH) {
-        return error_set(walk->error, ERROR_BAD_SETTING,
-                         "the schema nests more than %d deep, at %.200s", SCHEMA_MAX_DEPTH, place);
-    }
-
-    /* Messages have no room for more, and long names must not be copied into every descendant. */
-    size_t shown_bytes = strnlen(place, ERROR_MESSAGE_BYTES);
-    json_t *shown = json_stringn_nocheck(place, shown_bytes);
-    record(walk->document->places, schema, shown);
-    json_array_append(walk->subschemas, schema);
-
-    for (void *at = json_object_iter(schema); at != NULL; at = json_object_iter_next(schema, at)) {
-        if (!check_keyword(walk, schema, json_object_iter_key(at), json_string_value(shown),
-                           depth)) {
-            return false;
-        }
-    }
-    return check_format(walk, schema);
+    return depth <= SCHEMA_MAX_DEPTH || json_is_boolean(source) ||
+           error_set(walk->error, ERROR_BAD_SETTING,
+                     "the schema nests more than %d deep, at %.200s", SCHEMA_MAX_DEPTH, place);
 }
 
-static bool follow_reference(struct walk *walk, const json_t *schema)
+static json_t *read_schema(struct walk *walk, json_t *source, const char *place, int depth)
 {
-    const char *reference = json_string_value(json_object_get(schema, "$ref"));
-    if (reference == NULL) {
-        return true;
+    struct schema_document *document = walk->document;
+    if (!check_shape(walk, source, place, depth)) {
+        return NULL;
+    }
+    if (json_is_boolean(source)) {
+        return source;
+    }
+    uint64_t number = number_map_get(&walk->copies, (uintptr_t)source);
+    if (number > 0) {
+        return json_array_get(json_array_get(document->entries, number - 1), ENTRY_SCHEMA);
     }
 
+    json_t *copy = json_object();
+    number_map_set(&walk->copies, (uintptr_t)source, add_entry(document, copy, place, NULL));
+
+    bool refers = json_object_get(source, "$ref") != NULL;
+    if (refers) {
+        json_array_append_new(walk->referrers, json_pack("[OO]", source, copy));
+        document->ignores_siblings |=
+            walk->references.draft <= DRAFT_7 && json_object_size(source) > 1;
+    }
+
+    for (void *at = json_object_iter(source); at != NULL; at = json_object_iter_next(source, at)) {
+        const char *name = json_object_iter_key(at);
+        bool is_dropped = refers && walk->drops_siblings && strcmp(name, "$ref") != 0;
+        if (!is_dropped && !read_keyword(walk, copy, name, json_object_iter_value(at), depth)) {
+            return NULL;
+        }
+    }
+    return schema_dialect_rewrite(document, copy, walk->error) ? copy : NULL;
+}
+
+static bool follow_reference(struct walk *walk, const json_t *source, const json_t *copy)
+{
+    char *place = NULL;
     const char *reason = NULL;
-    json_t *target = schema_pointer_resolve(walk->document->root, reference, &reason);
+    json_t *target = schema_references_follow(&walk->references, source, &place, &reason);
     if (target == NULL) {
-        return schema_document_refuse(walk->document, schema, "$ref", reason, walk->error);
+        return schema_document_refuse(walk->document, copy, "$ref", reason, walk->error);
     }
 
-    record(walk->document->targets, schema, json_incref(target));
-    return check_schema(walk, target, reference, 0);
+    target = read_schema(walk, target, place, 0);
+    free(place);
+    return json_array_set(entry_of(walk->document, copy), ENTRY_TARGET, target) == 0;
 }
 
 /* A schema that applies itself to the same instance has no meaning. */
 static bool check_acyclic(struct walk *walk, const json_t *schema, int depth)
 {
-    static const char *const combiners[] = {"allOf", "anyOf", "oneOf"};
+    static const char *const combiners[] = {"allOf", "anyOf", "oneOf", "not"};
 
-    const json_t *state = look_up(walk->finished, schema);
-    if (!json_is_object(schema) || json_is_true(state)) {
+    uint64_t state = number_map_get(&walk->searched, (uintptr_t)schema);
+    if (!json_is_object(schema) || state == SEARCH_FINISHED) {
         return true;
     }
 
-    const char *place = json_string_value(look_up(walk->document->places, schema));
-    if (state != NULL) {
+    const char *place = place_of(walk->document, schema);
+    if (state == SEARCH_INSIDE) {
         return error_set(walk->error, ERROR_BAD_SETTING,
                          "at %.500s: \"$ref\" leads back here without entering an object or array",
                          place);
@@ -212,7 +254,7 @@ static bool check_acyclic(struct walk *walk, const json_t *schema, int depth)
                          SCHEMA_MAX_DEPTH);
     }
 
-    record(walk->finished, schema, json_false());
+    number_map_set(&walk->searched, (uintptr_t)schema, SEARCH_INSIDE);
     bool ok = check_acyclic(walk, schema_document_target(walk->document, schema), depth + 1);
     for (size_t i = 0; i < ARRAY_LENGTH(combiners); i++) {
         const json_t *branches = json_object_get(schema, combiners[i]);
@@ -220,36 +262,42 @@ static bool check_acyclic(struct walk *walk, const json_t *schema, int depth)
             ok = check_acyclic(walk, json_array_get(branches, j), depth + 1);
         }
     }
-    record(walk->finished, schema, json_true());
+    number_map_set(&walk->searched, (uintptr_t)schema, SEARCH_FINISHED);
     return ok;
 }
 
-bool schema_document_open(struct schema_document *document, json_t *root, struct error *error)
+bool schema_document_open(struct schema_document *document, json_t *source, bool drops_siblings,
+                          struct error *error)
 {
-    *document =
-        (struct schema_document){.root = root, .places = json_object(), .targets = json_object()};
+    *document = (struct schema_document){.notes = json_object(), .entries = json_array()};
     struct walk walk = {.document = document,
-                        .subschemas = json_array(),
-                        .finished = json_object(),
+                        .references = schema_references_find(source),
+                        .drops_siblings = drops_siblings,
+                        .referrers = json_array(),
                         .error = error};
+    document->root = read_schema(&walk, source, "#", 0);
 
     /* The list grows as references are followed. */
-    bool ok = check_schema(&walk, root, "#", 0);
-    for (size_t i = 0; ok && i < json_array_size(walk.subschemas); i++) {
-        ok = follow_reference(&walk, json_array_get(walk.subschemas, i));
+    bool ok = document->root != NULL;
+    for (size_t i = 0; ok && i < json_array_size(walk.referrers); i++) {
+        const json_t *pair = json_array_get(walk.referrers, i);
+        ok = follow_reference(&walk, json_array_get(pair, 0), json_array_get(pair, 1));
     }
-    for (size_t i = 0; ok && i < json_array_size(walk.subschemas); i++) {
-        ok = check_acyclic(&walk, json_array_get(walk.subschemas, i), 0);
+    for (size_t i = 0; ok && i < json_array_size(document->entries); i++) {
+        const json_t *entry = json_array_get(document->entries, i);
+        ok = check_acyclic(&walk, json_array_get(entry, ENTRY_SCHEMA), 0);
     }
 
-    json_decref(walk.subschemas);
-    json_decref(walk.finished);
+    schema_references_free(&walk.references);
+    json_decref(walk.referrers);
+    number_map_free(&walk.copies);
+    number_map_free(&walk.searched);
     return ok;
 }
 
 void schema_document_close(struct schema_document *document)
 {
-    json_decref(document->targets);
-    json_decref(document->places);
-    json_decref(document->root);
+    json_decref(document->notes);
+    json_decref(document->entries);
+    number_map_free(&document->entry_numbers);
 }

@@ -1,11 +1,14 @@
-/* A parsed schema in which every subschema that can apply has been checked: its keywords are known
- * and well formed, and its references lead somewhere. Later stages trust that. */
+/* A schema of any draft, checked and rewritten in one dialect, which later stages trust.
+ *
+ * The dialect is draft 2020-12 without annotations. `if` and `dependentSchemas` have become `anyOf`
+ * and `not`, and `not` holds a list of schemas, none of which may match. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/number_map.h"
 
 enum {
     SCHEMA_MAX_DEPTH = 64,
@@ -14,17 +17,31 @@ enum {
 
 struct schema_document {
     json_t *root;
-    json_t *places;  /* by a subschema's address: its JSON pointer */
-    json_t *targets; /* by a subschema's address: what its $ref names */
+    json_t *notes; /* as keys, sentences about what is not enforced */
+
+    /* Each is [the subschema, its JSON pointer, what its $ref names, the keyword it came from]. */
+    json_t *entries;
+    struct number_map entry_numbers; /* by a subschema's address, from 1 */
+
+    bool ignores_siblings; /* it has keywords beside a $ref, to which its draft gives no meaning */
 };
 
-/* Takes `root`. Close the document even after a failure. */
-bool schema_document_open(struct schema_document *document, json_t *root, struct error *error);
+/* With `drops_siblings`, the keywords that the draft ignores beside $ref are left out. Close the
+ * document even after a failure. */
+bool schema_document_open(struct schema_document *document, json_t *source, bool drops_siblings,
+                          struct error *error);
 
 void schema_document_close(struct schema_document *document);
 
+/* Takes and returns a schema that was made from `keyword` of `source`, where errors will point. */
+json_t *schema_document_derive(struct schema_document *document, json_t *schema,
+                               const json_t *source, const char *keyword);
+
 /* What the schema's $ref names; NULL when it has none. */
 json_t *schema_document_target(const struct schema_document *document, const json_t *schema);
+
+/* The part of the schema that a validator of its draft applies. */
+json_t *schema_document_validated(const struct schema_document *document, json_t *schema);
 
 /* Fails with the JSON pointer of `keyword` in `schema`, and the reason. */
 bool schema_document_refuse(const struct schema_document *document, const json_t *schema,

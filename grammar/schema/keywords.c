@@ -11,30 +11,62 @@ static const struct schema_keyword keywords[] = {
     {"const", FORM_VALUE, SCHEMA_ANY},
     {"anyOf", FORM_SCHEMA_LIST, SCHEMA_ANY},
     {"oneOf", FORM_SCHEMA_LIST, SCHEMA_ANY},
+    {"not", FORM_SCHEMA, SCHEMA_ANY},
+    {"if", FORM_SCHEMA, SCHEMA_ANY},
+    {"then", FORM_SCHEMA, SCHEMA_ANY},
+    {"else", FORM_SCHEMA, SCHEMA_ANY},
     {"allOf", FORM_SCHEMA_LIST, 0},
     {"$ref", FORM_TEXT, 0},
     {"minimum", FORM_NUMBER, SCHEMA_NUMBER},
     {"maximum", FORM_NUMBER, SCHEMA_NUMBER},
-    {"exclusiveMinimum", FORM_NUMBER, SCHEMA_NUMBER},
-    {"exclusiveMaximum", FORM_NUMBER, SCHEMA_NUMBER},
+    {"exclusiveMinimum", FORM_BOUND, SCHEMA_NUMBER},
+    {"exclusiveMaximum", FORM_BOUND, SCHEMA_NUMBER},
+    {"multipleOf", FORM_DIVISOR, SCHEMA_NUMBER},
     {"minLength", FORM_COUNT, SCHEMA_STRING},
     {"maxLength", FORM_COUNT, SCHEMA_STRING},
     {"pattern", FORM_TEXT, SCHEMA_STRING},
     {"format", FORM_TEXT, SCHEMA_STRING},
-    {"items", FORM_SCHEMA, SCHEMA_ARRAY},
+    {"items", FORM_ITEMS, SCHEMA_ARRAY},
+    {"additionalItems", FORM_SCHEMA, SCHEMA_ARRAY},
     {"prefixItems", FORM_SCHEMA_LIST, SCHEMA_ARRAY},
     {"minItems", FORM_COUNT, SCHEMA_ARRAY},
     {"maxItems", FORM_COUNT, SCHEMA_ARRAY},
-    {"uniqueItems", FORM_FALSE, 0},
+    {"uniqueItems", FORM_FLAG, SCHEMA_ARRAY},
     {"properties", FORM_SCHEMA_MAP, SCHEMA_OBJECT},
     {"required", FORM_NAMES, SCHEMA_OBJECT},
     {"additionalProperties", FORM_SCHEMA, SCHEMA_OBJECT},
+    {"patternProperties", FORM_SCHEMA_MAP, SCHEMA_OBJECT},
+    {"dependentSchemas", FORM_SCHEMA_MAP, SCHEMA_OBJECT},
+    {"propertyNames", FORM_SCHEMA, SCHEMA_OBJECT},
+    {"minProperties", FORM_COUNT, SCHEMA_OBJECT},
+    {"maxProperties", FORM_COUNT, SCHEMA_OBJECT},
+    {"dependentRequired", FORM_NAME_LISTS, SCHEMA_OBJECT},
+    {"dependencies", FORM_DEPENDENCIES, SCHEMA_OBJECT},
+    {"contains", FORM_REFUSED, 0},
+    {"unevaluatedItems", FORM_REFUSED, 0},
+    {"unevaluatedProperties", FORM_REFUSED, 0},
+    {"$dynamicRef", FORM_REFUSED, 0},
+    {"$recursiveRef", FORM_REFUSED, 0},
+    {"disallow", FORM_DRAFT_3, 0},
+    {"divisibleBy", FORM_DRAFT_3, 0},
+    {"extends", FORM_DRAFT_3, 0},
+    {"$defs", FORM_DEFINITIONS, 0},
+    {"definitions", FORM_DEFINITIONS, 0},
+    {"$anchor", FORM_ANNOTATION, 0},
     {"$comment", FORM_ANNOTATION, 0},
-    {"$defs", FORM_ANNOTATION, 0},
+    {"$dynamicAnchor", FORM_ANNOTATION, 0},
     {"$id", FORM_ANNOTATION, 0},
+    {"$recursiveAnchor", FORM_ANNOTATION, 0},
     {"$schema", FORM_ANNOTATION, 0},
+    {"$vocabulary", FORM_ANNOTATION, 0},
+    {"contentEncoding", FORM_ANNOTATION, 0},
+    {"contentMediaType", FORM_ANNOTATION, 0},
+    {"contentSchema", FORM_ANNOTATION, 0},
+    {"id", FORM_ANNOTATION, 0},
+    /* These two mean nothing without "contains". */
+    {"minContains", FORM_ANNOTATION, 0},
+    {"maxContains", FORM_ANNOTATION, 0},
     {"default", FORM_ANNOTATION, 0},
-    {"definitions", FORM_ANNOTATION, 0},
     {"deprecated", FORM_ANNOTATION, 0},
     {"description", FORM_ANNOTATION, 0},
     {"discriminator", FORM_ANNOTATION, 0},
@@ -63,6 +95,15 @@ const struct schema_keyword *schema_keyword_find(const char *name)
     return NULL;
 }
 
+void schema_keywords_offer(struct suggestion *suggestion)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++) {
+        if (keywords[i].form != FORM_DRAFT_3) {
+            suggest_offer(suggestion, keywords[i].name);
+        }
+    }
+}
+
 /* A string that C can hold, which is one without NUL. */
 static bool is_name(const json_t *value)
 {
@@ -79,6 +120,17 @@ static bool are_names(const json_t *value)
     return json_is_array(value);
 }
 
+static bool are_name_lists(json_t *value, bool allows_schemas)
+{
+    for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {
+        const json_t *member = json_object_iter_value(at);
+        if (json_is_array(member) ? !are_names(member) : !allows_schemas) {
+            return false;
+        }
+    }
+    return json_is_object(value);
+}
+
 static bool is_count(const json_t *value)
 {
     return schema_kind_of(value) == SCHEMA_INTEGER && json_number_value(value) >= 0;
@@ -89,7 +141,7 @@ static const char *unless(bool is_right, const char *fault)
     return is_right ? NULL : fault;
 }
 
-const char *schema_keyword_fault(const struct schema_keyword *keyword, const json_t *value)
+const char *schema_keyword_fault(const struct schema_keyword *keyword, json_t *value)
 {
     switch (keyword->form) {
     case FORM_VALUES:
@@ -106,8 +158,20 @@ const char *schema_keyword_fault(const struct schema_keyword *keyword, const jso
         return unless(is_name(value), "expected a string without NUL");
     case FORM_NAMES:
         return unless(are_names(value), "expected an array of property names");
-    case FORM_FALSE:
-        return unless(json_is_false(value), "this keyword is not supported");
+    case FORM_FLAG:
+        return unless(json_is_boolean(value), "expected true or false");
+    case FORM_BOUND:
+        return unless(json_is_number(value) || json_is_boolean(value), "expected a number");
+    case FORM_DIVISOR:
+        return unless(json_number_value(value) > 0, "expected a number above 0");
+    case FORM_NAME_LISTS:
+        return unless(are_name_lists(value, false), "expected an object of arrays of names");
+    case FORM_DEPENDENCIES:
+        return unless(are_name_lists(value, true),
+                      "expected an object of schemas or arrays of names");
+    case FORM_REFUSED:
+    case FORM_DRAFT_3:
+        return "this keyword is not supported";
     case FORM_SCHEMA_LIST:
         return unless(json_array_size(value) > 0, "expected an array of one or more schemas");
     case FORM_SCHEMA_MAP:

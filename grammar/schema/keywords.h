@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/json.h"
+#include "base/suggest.h"
 
 /* Kinds of instance, as bits. No instance has two. */
 enum {
@@ -28,23 +29,40 @@ enum schema_form {
     FORM_COUNT,
     FORM_TEXT,
     FORM_NAMES,
-    FORM_FALSE, /* the one value for which there is nothing to enforce */
+    FORM_FLAG,
+    FORM_BOUND, /* a number, or draft 4's flag */
+    FORM_DIVISOR,
+    FORM_NAME_LISTS,
     FORM_SCHEMA,
     FORM_SCHEMA_LIST,
     FORM_SCHEMA_MAP,
+    FORM_ITEMS,        /* a schema, or a list of them */
+    FORM_DEPENDENCIES, /* a map of schemas and lists of names */
+    FORM_DEFINITIONS,  /* schemas that are read only if a $ref names them */
+    FORM_REFUSED,      /* it constrains, and cannot be enforced */
+    FORM_DRAFT_3,      /* the same in draft 3, and unknown since */
 };
+
+/* Keywords that only negation makes. */
+#define KEYWORD_KINDS "!kinds"                /* as `type`, in bits */
+#define KEYWORD_NOT_ENUM "!enum"              /* values that are ruled out */
+#define KEYWORD_NOT_PATTERN "!pattern"        /* it must not match */
+#define KEYWORD_NOT_MULTIPLE_OF "!multipleOf" /* it must not divide */
+#define KEYWORD_NEGATION "!"                  /* marks every schema that negation makes */
 
 struct schema_keyword {
     const char *name;
     enum schema_form form;
-    unsigned kinds; /* the instances that it can reject on its own */
+    unsigned kinds; /* the instances that it is about */
 };
 
-/* NULL for a keyword that is not supported. */
+void schema_keywords_offer(struct suggestion *suggestion);
+
+/* NULL for a keyword that no draft has. */
 const struct schema_keyword *schema_keyword_find(const char *name);
 
 /* What is wrong with the value; NULL when nothing is. Subschemas are not entered. */
-const char *schema_keyword_fault(const struct schema_keyword *keyword, const json_t *value);
+const char *schema_keyword_fault(const struct schema_keyword *keyword, json_t *value);
 
 /* The kinds that a value of `type` allows; 0 when it is malformed. */
 unsigned schema_kinds_named(const json_t *type);

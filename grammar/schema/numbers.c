@@ -9,7 +9,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "grammar/automaton.h"
+#include "grammar/compiled.h"
+#include "grammar/schema/multiples.h"
 
 enum {
     MAX_WHOLE_DIGITS = 18, /* so that every integer fits in 64 bits */
@@ -220,16 +225,9 @@ static grammar_node unbounded(struct grammar_builder *builder, bool integers_onl
                     CHOICE(builder, GRAMMAR_EMPTY, exponent));
 }
 
-grammar_node schema_number(struct schema_translation *translation, const struct schema_set *set,
-                           bool integers_only)
+static grammar_node bounded(struct grammar_builder *builder, struct interval interval,
+                            bool integers_only)
 {
-    struct grammar_builder *builder = translation->builder;
-    struct interval interval = interval_of(set);
-    if (isinf(interval.low.value) && isinf(interval.high.value)) {
-        return unbounded(builder, integers_only);
-    }
-    schema_spend(translation, (size_t)MAX_WHOLE_DIGITS * WIDTH_STEPS);
-
     /* Zero is written without a sign. */
     struct interval mirrored = {negated(interval.high), negated(interval.low)};
     if (mirrored.low.value <= 0) {
@@ -239,4 +237,137 @@ grammar_node schema_number(struct schema_translation *translation, const struct 
     grammar_node positive = magnitudes(builder, interval, integers_only);
     grammar_node negative = magnitudes(builder, mirrored, integers_only);
     return CHOICE(builder, positive, SEQUENCE(builder, grammar_string(builder, "-"), negative));
+}
+
+/* Adds a state for each derivative of a grammar of numerals. */
+static void add_derivatives(const struct grammar *grammar, struct language *language)
+{
+    struct automaton *automaton = automaton_create(grammar->terms);
+    struct term_list terms = {0};
+    struct number_map numbers = {0}; /* by term: its state, from 1 */
+    term_list_push(&terms, grammar->root);
+    number_map_set(&numbers, grammar->root, 1);
+
+    for (size_t state = 0; state < terms.count; state++) {
+        language_add_state(language, automaton->terms->all[terms.ids[state]].nullable);
+        for (uint32_t byte = '-'; byte <= '9'; byte++) {
+            term_id next = automaton_step(automaton, terms.ids[state], (uint8_t)byte);
+            if (number_map_get(&numbers, next) == 0) {
+                term_list_push(&terms, next);
+                number_map_set(&numbers, next, terms.count);
+            }
+            language_add_edge(language, byte, byte, (uint32_t)number_map_get(&numbers, next) - 1);
+        }
+    }
+
+    number_map_free(&numbers);
+    free(terms.ids);
+    automaton_free(automaton);
+}
+
+static const struct language *language_within(struct schema_translation *translation,
+                                              struct interval interval, bool integers_only)
+{
+    struct language *language = language_start(translation);
+    struct grammar_builder *builder = grammar_builder_create();
+    struct grammar *grammar = NULL;
+    struct error no_numbers;
+    if (schema_spend(translation, (size_t)MAX_WHOLE_DIGITS * WIDTH_STEPS)) {
+        grammar = grammar_compile(builder, bounded(builder, interval, integers_only), &no_numbers);
+    }
+
+    if (grammar != NULL) {
+        add_derivatives(grammar, language);
+    } else {
+        language_add_state(language, false);
+    }
+    grammar_free(grammar);
+    grammar_builder_free(builder);
+    return language_minimize(translation, language_finish(translation, language));
+}
+
+static const struct language *without_values(struct schema_translation *translation,
+                                             const struct language *language, const json_t *values)
+{
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        if (json_is_number(json_array_get(values, i))) {
+            struct bound only = {schema_number_value(json_array_get(values, i)), false};
+            const struct language *spellings =
+                language_within(translation, (struct interval){only, only}, false);
+            language = language_combine(translation, language, LANGUAGE_FIRST_ONLY, spellings);
+        }
+    }
+    return language;
+}
+
+const struct language *schema_number_language(struct schema_translation *translation,
+                                              const struct schema_set *set, unsigned kinds)
+{
+    struct interval interval = interval_of(set);
+    const struct language *language =
+        language_within(translation, interval, kinds == SCHEMA_INTEGER);
+
+    struct schema_span span = {(double)interval.low.value, (double)interval.high.value, kinds};
+    language = schema_multiples(translation, set, span, language);
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *ruled_out = json_object_get(set->parts[i], KEYWORD_NOT_ENUM);
+        language = without_values(translation, language, ruled_out);
+    }
+    return language_minimize(translation, language);
+}
+
+static bool has_only_bounds(const struct schema_set *set, unsigned kinds)
+{
+    return kinds != SCHEMA_FRACTION && schema_set_find(set, "multipleOf") == NULL &&
+           schema_set_find(set, KEYWORD_NOT_MULTIPLE_OF) == NULL &&
+           schema_set_find(set, KEYWORD_NOT_ENUM) == NULL;
+}
+
+/* What decides the numbers of a set, to free(). */
+static char *describe(const struct schema_set *set, struct interval interval, unsigned kinds)
+{
+    static const char *const keywords[] = {"multipleOf", KEYWORD_NOT_MULTIPLE_OF, KEYWORD_NOT_ENUM};
+
+    struct buffer key = {0};
+    buffer_append_format(&key, "numbers %u %La %d %La %d", kinds, interval.low.value,
+                         interval.low.is_exclusive, interval.high.value,
+                         interval.high.is_exclusive);
+    for (size_t i = 0; i < set->count; i++) {
+        for (size_t j = 0; j < ARRAY_LENGTH(keywords); j++) {
+            const json_t *value = json_object_get(set->parts[i], keywords[j]);
+            if (value != NULL) {
+                buffer_append_format(&key, " %s ", keywords[j]);
+                json_append(&key, value);
+            }
+        }
+    }
+    return buffer_take(&key);
+}
+
+static grammar_node make_number(struct schema_translation *translation,
+                                const struct schema_set *set, unsigned kinds)
+{
+    if (!has_only_bounds(set, kinds)) {
+        return language_node(translation, schema_number_language(translation, set, kinds));
+    }
+
+    struct interval interval = interval_of(set);
+    if (isinf(interval.low.value) && isinf(interval.high.value)) {
+        return unbounded(translation->builder, kinds == SCHEMA_INTEGER);
+    }
+    schema_spend(translation, (size_t)MAX_WHOLE_DIGITS * WIDTH_STEPS);
+    return bounded(translation->builder, interval, kinds == SCHEMA_INTEGER);
+}
+
+grammar_node schema_number(struct schema_translation *translation, const struct schema_set *set,
+                           unsigned kinds)
+{
+    char *key = describe(set, interval_of(set), kinds);
+    grammar_node node = schema_recall_node(translation, key);
+    if (node == GRAMMAR_NOTHING) {
+        node = make_number(translation, set, kinds);
+        schema_remember_node(translation, key, node);
+    }
+    free(key);
+    return node;
 }

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
 char *schema_pointer_join(const char *pointer, const char *step)
 {
     struct buffer joined = {0};
-    buffer_append_format(&joined, "%s/", pointer);
+    buffer_append_format(&joined, "%.*s/", ERROR_MESSAGE_BYTES, pointer);
     for (const char *at = step; *at != '\0'; at++) {
         if (*at == '~' || *at == '/') {
             buffer_append_string(&joined, *at == '~' ? "~0" : "~1");
@@ -18,6 +19,11 @@ char *schema_pointer_join(const char *pointer, const char *step)
         }
     }
     return buffer_take(&joined);
+}
+
+char *schema_pointer_join_index(const char *pointer, size_t index)
+{
+    return memory_format("%.*s/%zu", ERROR_MESSAGE_BYTES, pointer, index);
 }
 
 static void append_percent_decoded(struct buffer *out, const char *text)
@@ -58,29 +64,17 @@ static json_t *child_named(const json_t *parent, const char *step)
     return is_index ? json_array_get(parent, strtoull(step, NULL, 10)) : NULL;
 }
 
-json_t *schema_pointer_resolve(json_t *root, const char *reference, const char **reason)
+json_t *schema_pointer_resolve(json_t *root, const char *fragment)
 {
-    if (strcmp(reference, "#") != 0 && strncmp(reference, "#/", 2) != 0) {
-        *reason = "only references within the schema are supported, such as \"#/$defs/Name\"";
-        return NULL;
-    }
-
     struct buffer pointer = {0};
     struct buffer step = {0};
-    append_percent_decoded(&pointer, reference + 1);
+    append_percent_decoded(&pointer, fragment);
 
-    *reason = "the reference names nothing";
     const char *at = buffer_string(&pointer);
     json_t *found = strlen(at) == pointer.size ? root : NULL;
     while (found != NULL && *at != '\0') {
         at = read_step(at, &step);
         found = child_named(found, buffer_string(&step));
-
-        /* Below an $id, "#" means another document. */
-        if (json_is_string(json_object_get(found, "$id"))) {
-            *reason = "the reference passes an \"$id\", which is supported only at the root";
-            found = NULL;
-        }
     }
 
     buffer_free(&pointer);

@@ -2,62 +2,48 @@
 
 #include <stdlib.h>
 
-#include "grammar/schema/arrays.h"
-#include "grammar/schema/numbers.h"
-#include "grammar/schema/objects.h"
-#include "grammar/schema/strings.h"
-#include "grammar/schema/unions.h"
-#include "grammar/schema/values.h"
+#include "grammar/schema/classes.h"
+#include "grammar/schema/instances.h"
 
 enum {
-    MAX_SCHEMA_BYTES = 1 << 20,
-    TYPE_COUNT = 6,
+    MAX_SCHEMA_BYTES = 1 << 20
 };
 
-/* An instance of any type that the set allows. */
-static grammar_node typed(struct schema_translation *translation, const struct schema_set *set)
+/* Whether each value that was narrowed, among the first `count` rules, can still be written. */
+static bool narrowed_values_remain(struct schema_translation *translation, size_t count)
 {
-    struct grammar_builder *builder = translation->builder;
-    unsigned kinds = schema_set_kinds(set);
-    grammar_node nodes[TYPE_COUNT];
-    size_t count = 0;
-
-    if (kinds & SCHEMA_NULL) {
-        nodes[count++] = translation->text.null_word;
-    }
-    if (kinds & SCHEMA_BOOLEAN) {
-        nodes[count++] = CHOICE(builder, translation->text.true_word, translation->text.false_word);
-    }
-    if (kinds & SCHEMA_NUMBER) {
-        nodes[count++] = schema_number(translation, set, (kinds & SCHEMA_FRACTION) == 0);
-    }
-    if (kinds & SCHEMA_STRING) {
-        nodes[count++] = schema_string(translation, set);
+    struct schema_classes values = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (translation->rules[i].narrowed_schema != NULL) {
+            schema_classes_add(&values, translation->rules[i].node);
+        }
     }
 
-    const struct schema_text *own = translation->rule_text;
-    translation->rule_text = schema_text_of_members(own);
-    if (kinds & SCHEMA_ARRAY) {
-        nodes[count++] = schema_array(translation, set);
-    }
-    if (kinds & SCHEMA_OBJECT) {
-        translation->text = *schema_text_of_keys(own);
-        nodes[count++] = schema_object(translation, set);
-    }
-    return grammar_choice(builder, nodes, count);
+    grammar_node all = grammar_sequence(translation->builder, values.nodes, values.count);
+    free(values.nodes);
+    return all == GRAMMAR_EMPTY || grammar_has_text(translation->builder, all);
 }
 
-static grammar_node rule_body(struct schema_translation *translation, const struct schema_set *set)
+/* Refuses a keyword that has left a value with nothing to write. */
+static void check_narrowed_values(struct schema_translation *translation)
 {
-    grammar_node body = GRAMMAR_NOTHING;
-    if (schema_union(translation, set, &body)) {
-        return body;
+    size_t good = 0;
+    size_t bad = translation->rule_count;
+    if (narrowed_values_remain(translation, bad) || !schema_spend(translation, 1)) {
+        return;
     }
 
-    json_t *values = schema_values_listed(translation, set);
-    body = values != NULL ? schema_values(translation, set, values) : typed(translation, set);
-    json_decref(values);
-    return body;
+    while (good + 1 < bad) {
+        size_t middle = (good + bad) / 2;
+        if (narrowed_values_remain(translation, middle)) {
+            good = middle;
+        } else {
+            bad = middle;
+        }
+    }
+    const struct schema_rule *rule = &translation->rules[good];
+    schema_refuse(translation, rule->narrowed_schema, rule->narrowed_keyword,
+                  "no value was found on which this can be enforced");
 }
 
 static grammar_node translate(struct schema_translation *translation, bool is_object)
@@ -66,43 +52,64 @@ static grammar_node translate(struct schema_translation *translation, bool is_ob
     schema_set_add(translation, &whole, translation->document.root);
     if (is_object) {
         json_t *type = json_pack("{ss}", "type", "object");
-        json_array_append_new(translation->additions, type);
-        schema_set_add(translation, &whole, type);
+        schema_set_add(translation, &whole,
+                       schema_document_derive(&translation->document, type, NULL, "type"));
     }
     grammar_node value = schema_set_rule(translation, &whole);
 
     /* Building a body adds rules, and may move them. */
     for (size_t i = 0; i < translation->rule_count && schema_spend(translation, 1); i++) {
         struct schema_rule rule = translation->rules[i];
-        translation->text = *rule.text;
-        translation->rule_text = rule.text;
-        grammar_define(translation->builder, rule.node, rule_body(translation, &rule.set));
+        translation->current_rule = i;
+        schema_use_texts(translation, rule.text, rule.text);
+        grammar_define(translation->builder, rule.node, schema_instance(translation, &rule.set));
+    }
+    if (!translation->has_failed) {
+        check_narrowed_values(translation);
     }
     return value;
+}
+
+struct attempt {
+    bool is_ok;
+    bool ignores_siblings;
+    grammar_node node;
+};
+
+static struct attempt try_build(const struct schema_text *text, json_t *schema, bool is_object,
+                                bool drops_siblings, struct error *error)
+{
+    struct schema_translation translation = {
+        .builder = text->builder, .memory = json_object(), .error = error};
+    schema_use_texts(&translation, text, text);
+
+    struct attempt attempt = {0};
+    if (schema_document_open(&translation.document, schema, drops_siblings, error)) {
+        attempt.node = translate(&translation, is_object);
+        attempt.is_ok = !translation.has_failed;
+    }
+    attempt.ignores_siblings = translation.document.ignores_siblings;
+
+    schema_document_close(&translation.document);
+    language_free_all(translation.languages);
+    json_decref(translation.memory);
+    free(translation.rules);
+    return attempt;
 }
 
 bool schema_build(const struct schema_text *text, json_t *schema, bool is_object, grammar_node *out,
                   struct error *error)
 {
-    struct schema_translation translation = {
-        .builder = text->builder,
-        .text = *text,
-        .rule_text = text,
-        .rule_nodes = json_object(),
-        .additions = json_array(),
-        .error = error,
-    };
-
-    bool ok = schema_document_open(&translation.document, json_incref(schema), error);
-    if (ok) {
-        *out = translate(&translation, is_object);
+    /* Old drafts ignore the keywords beside a $ref. Their authors mean them, so they are enforced
+     * where that works. */
+    struct attempt attempt = try_build(text, schema, is_object, false, error);
+    if (attempt.ignores_siblings &&
+        !(attempt.is_ok && grammar_has_text(text->builder, attempt.node))) {
+        attempt = try_build(text, schema, is_object, true, error);
     }
 
-    schema_document_close(&translation.document);
-    json_decref(translation.additions);
-    json_decref(translation.rule_nodes);
-    free(translation.rules);
-    return ok && !translation.has_failed;
+    *out = attempt.node;
+    return attempt.is_ok;
 }
 
 struct grammar *schema_compile(const char *text, size_t size, struct error *error)
@@ -131,4 +138,15 @@ struct grammar *schema_compile(const char *text, size_t size, struct error *erro
     grammar_builder_free(builder);
     json_decref(root);
     return grammar;
+}
+
+json_t *schema_notes(json_t *schema)
+{
+    struct schema_document document;
+    struct error fault;
+    schema_document_open(&document, schema, false, &fault);
+
+    json_t *notes = json_incref(document.notes);
+    schema_document_close(&document);
+    return notes;
 }

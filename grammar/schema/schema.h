@@ -1,4 +1,4 @@
-/* The JSON Schema front end (draft 2020-12).
+/* The JSON Schema front end (drafts 4 to 2020-12).
  *
  * Every text of the grammar is JSON that the schema accepts. The converse does not hold: keys come
  * in the schema's order, and whitespace and numbers are bounded. docs/reference/json-schema.md has
@@ -16,3 +16,7 @@ struct grammar *schema_compile(const char *text, size_t size, struct error *erro
  * `is_object`, only objects are allowed. It does not check that anything satisfies the schema. */
 bool schema_build(const struct schema_text *text, json_t *schema, bool is_object, grammar_node *out,
                   struct error *error);
+
+/* A new object whose keys are sentences about what the schema says and is not enforced as written,
+ * such as an unknown keyword. It is far cheaper than compiling, and reports no fault. */
+json_t *schema_notes(json_t *schema);

@@ -1,246 +1,230 @@
 /* A pattern describes the decoded string, so each of its characters is spelled as JSON spells it.
- *
- * Where the pattern does not imply the bounds on length, the grammar is their product: for each
- * place in the pattern, one node for each count of characters that may have come before it. */
+ */
 #include "grammar/schema/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "grammar/regex_tree.h"
+#include "base/bounds.h"
+#include "base/utf8.h"
 #include "grammar/schema/formats.h"
+#include "grammar/schema/patterns.h"
+#include "grammar/schema/spelling.h"
+#include "grammar/schema/values.h"
 
+/* An automaton that counts characters has its states once for each count. To keep it within
+ * MAX_COUNTED_STATES, a maxLength is lowered, but not below SURE_LENGTH. */
 enum {
-    MAX_PRODUCT_NODES = 150000
+    MAX_COUNTED_STATES = 24000,
+    MAX_COUNTED_LENGTH = 2048,
+    SURE_LENGTH = 128,
 };
 
-struct product {
-    struct schema_translation *translation;
-    const json_t *schema; /* the one with the pattern or format */
-    const char *keyword;
-    size_t counts;  /* how many are told apart, from 0 */
-    bool saturates; /* whether the last count stands for all greater ones too */
-    size_t nodes;
+struct condition {
+    struct schema_pattern pattern;
+    bool must_miss;
 };
 
-static grammar_node spell(struct schema_translation *translation, const struct regex_node *node)
+struct conditions {
+    struct condition all[3 * SCHEMA_MAX_PARTS];
+    size_t count;
+    struct schema_counts lengths;
+    bool has_format;
+};
+
+static void add_condition(struct conditions *conditions, struct schema_pattern pattern,
+                          bool must_miss)
 {
-    if (!schema_spend(translation, 1)) {
-        return GRAMMAR_NOTHING;
-    }
-    if (node->kind == REGEX_CHARACTER) {
-        return schema_text_characters(&translation->text, &node->characters);
-    }
-    if (node->kind == REGEX_REPEAT) {
-        return grammar_repeat(translation->builder, spell(translation, node->children[0]),
-                              node->least, node->most);
-    }
-
-    grammar_node *children = memory_allocate(node->child_count, sizeof *children);
-    for (size_t i = 0; i < node->child_count; i++) {
-        children[i] = spell(translation, node->children[i]);
-    }
-
-    grammar_node spelled =
-        node->kind == REGEX_CHOICE
-            ? grammar_choice(translation->builder, children, node->child_count)
-            : grammar_sequence(translation->builder, children, node->child_count);
-    free(children);
-    return spelled;
-}
-
-static bool product_grow(struct product *product)
-{
-    product->nodes += product->counts;
-    if (product->nodes > MAX_PRODUCT_NODES) {
-        schema_refuse(product->translation, product->schema, product->keyword,
-                      "too large when combined with minLength or maxLength; its parts times the "
-                      "length may be at most %d",
-                      MAX_PRODUCT_NODES);
-    }
-    return schema_spend(product->translation, product->counts);
-}
-
-static grammar_node *tails_copy(const struct product *product, const grammar_node *tails)
-{
-    return memory_copy(tails, product->counts * sizeof *tails);
-}
-
-static void tails_merge(struct product *product, grammar_node *tails, const grammar_node *others)
-{
-    for (size_t count = 0; count < product->counts; count++) {
-        tails[count] = CHOICE(product->translation->builder, tails[count], others[count]);
-    }
-}
-
-/* tails[count] is the rest of a string that has `count` characters so far. This puts `node` in
- * front of every one. */
-static void prepend(struct product *product, const struct regex_node *node, grammar_node *tails);
-
-static void prepend_character(struct product *product, const struct regex_node *node,
-                              grammar_node *tails)
-{
-    grammar_node character = spell(product->translation, node);
-    grammar_node beyond = product->saturates ? tails[product->counts - 1] : GRAMMAR_NOTHING;
-
-    for (size_t count = 0; count < product->counts; count++) {
-        grammar_node next = count + 1 < product->counts ? tails[count + 1] : beyond;
-        tails[count] = SEQUENCE(product->translation->builder, character, next);
-    }
-}
-
-static void prepend_choice(struct product *product, const struct regex_node *node,
-                           grammar_node *tails)
-{
-    grammar_node *after = tails_copy(product, tails);
-    for (size_t count = 0; count < product->counts; count++) {
-        tails[count] = GRAMMAR_NOTHING;
-    }
-
-    for (size_t i = 0; i < node->child_count && product_grow(product); i++) {
-        grammar_node *branch = tails_copy(product, after);
-        prepend(product, node->children[i], branch);
-        tails_merge(product, tails, branch);
-        free(branch);
-    }
-    free(after);
-}
-
-static void prepend_loop(struct product *product, const struct regex_node *body,
-                         grammar_node *tails)
-{
-    if (regex_lengths(body).least == 0) {
-        schema_refuse(product->translation, product->schema, product->keyword,
-                      "with minLength or maxLength, a repeated group must not match empty text");
-        return;
-    }
-
-    struct grammar_builder *builder = product->translation->builder;
-    grammar_node *after = tails_copy(product, tails);
-    for (size_t count = 0; count < product->counts; count++) {
-        tails[count] = grammar_rule(builder, "pattern");
-    }
-
-    grammar_node *again = tails_copy(product, tails);
-    prepend(product, body, again);
-    for (size_t count = 0; count < product->counts; count++) {
-        grammar_define(builder, tails[count], CHOICE(builder, after[count], again[count]));
-    }
-    free(again);
-    free(after);
-}
-
-static void prepend_repeat(struct product *product, const struct regex_node *node,
-                           grammar_node *tails)
-{
-    const struct regex_node *body = node->children[0];
-    if (node->most == GRAMMAR_UNBOUNDED) {
-        prepend_loop(product, body, tails);
-    } else {
-        grammar_node *after = tails_copy(product, tails);
-        for (uint32_t i = node->least; i < node->most && product_grow(product); i++) {
-            prepend(product, body, tails);
-            tails_merge(product, tails, after);
+    for (size_t i = 0; pattern.text != NULL && i < conditions->count; i++) {
+        const struct condition *known = &conditions->all[i];
+        if (known->must_miss == must_miss && strcmp(known->pattern.text, pattern.text) == 0) {
+            return;
         }
-        free(after);
     }
-
-    for (uint32_t i = 0; i < node->least && !product->translation->has_failed; i++) {
-        prepend(product, body, tails);
+    if (pattern.text != NULL) {
+        conditions->all[conditions->count++] = (struct condition){pattern, must_miss};
     }
 }
 
-static void prepend(struct product *product, const struct regex_node *node, grammar_node *tails)
+static void find_conditions(struct schema_translation *translation, const struct schema_set *set,
+                            struct conditions *out)
 {
-    if (!product_grow(product)) {
-        return;
-    }
+    out->count = 0;
+    out->has_format = false;
+    out->lengths = schema_set_counts(translation, set, "minLength", "maxLength");
 
-    if (node->kind == REGEX_CHARACTER) {
-        prepend_character(product, node, tails);
-    } else if (node->kind == REGEX_CHOICE) {
-        prepend_choice(product, node, tails);
-    } else if (node->kind == REGEX_REPEAT) {
-        prepend_repeat(product, node, tails);
-    } else {
-        for (size_t i = node->child_count; i > 0; i--) {
-            prepend(product, node->children[i - 1], tails);
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *part = set->parts[i];
+        const char *wanted = json_string_value(json_object_get(part, "pattern"));
+        const char *unwanted = json_string_value(json_object_get(part, KEYWORD_NOT_PATTERN));
+        add_condition(out, (struct schema_pattern){wanted, part, "pattern"}, false);
+        add_condition(out, (struct schema_pattern){unwanted, part, "pattern"}, true);
+
+        const char *name = json_string_value(json_object_get(part, "format"));
+        if (name != NULL) {
+            const struct schema_format *format = schema_format_find(name);
+            add_condition(out, (struct schema_pattern){format->pattern, part, "format"}, false);
+            out->lengths.most = (uint32_t)size_min(out->lengths.most, format->max_length);
+            out->has_format = true;
         }
     }
 }
 
-static grammar_node within_lengths(struct product *product, const struct regex_node *tree,
-                                   struct schema_counts lengths)
+static const struct language *language_of(struct schema_translation *translation,
+                                          const struct condition *condition)
 {
-    struct regex_lengths own = regex_lengths(tree);
-    if (lengths.least <= own.least && own.most <= lengths.most) {
-        return spell(product->translation, tree);
-    }
-
-    product->saturates = own.most <= lengths.most;
-    product->counts = (size_t)(product->saturates ? lengths.least : lengths.most) + 1;
-
-    grammar_node *tails = memory_allocate(product->counts, sizeof *tails);
-    for (size_t count = 0; count < product->counts; count++) {
-        tails[count] = count >= lengths.least ? GRAMMAR_EMPTY : GRAMMAR_NOTHING;
-    }
-
-    prepend(product, tree, tails);
-    grammar_node whole = tails[0];
-    free(tails);
-    return whole;
+    return condition->must_miss ? schema_pattern_misses(translation, condition->pattern)
+                                : schema_pattern_matches(translation, condition->pattern);
 }
 
-/* The set's one regular expression, or NULL. `product` learns where it is from. */
-static const char *find_pattern(struct product *product, const struct schema_set *set)
+/* A format is written more narrowly than it is defined, so it may be what leaves no string. */
+static void note_format(struct schema_translation *translation, const struct schema_set *set)
 {
-    const char *found = NULL;
-    for (size_t i = 0; i < 2 * set->count; i++) {
-        bool is_format = i % 2 == 1;
-        const char *keyword = is_format ? "format" : "pattern";
-        const char *value = json_string_value(json_object_get(set->parts[i / 2], keyword));
-        if (value == NULL) {
-            continue;
-        }
-
-        const char *pattern = is_format ? schema_format_pattern(value) : value;
-        if (found != NULL && strcmp(found, pattern) != 0) {
-            schema_refuse(product->translation, set->parts[i / 2], keyword,
-                          "a string can have only one pattern or format");
-        }
-        found = pattern;
-        product->schema = set->parts[i / 2];
-        product->keyword = keyword;
+    const json_t *part = schema_set_find(set, "format");
+    if (part != NULL) {
+        schema_narrow(translation, part, "format");
     }
-    return found;
 }
 
-static grammar_node contents(struct schema_translation *translation, const struct schema_set *set)
+bool schema_string_fits(struct schema_translation *translation, const struct schema_set *set,
+                        const json_t *string)
 {
-    struct schema_counts lengths = schema_set_counts(translation, set, "minLength", "maxLength");
-    struct product product = {.translation = translation};
+    const char *text = json_string_value(string);
+    size_t size = json_string_length(string);
+    struct conditions conditions;
+    find_conditions(translation, set, &conditions);
+    note_format(translation, set);
 
-    const char *pattern = find_pattern(&product, set);
-    if (pattern == NULL) {
+    size_t length = utf8_count(text, size);
+    bool fits = conditions.lengths.least <= length && length <= conditions.lengths.most;
+    for (size_t i = 0; fits && i < conditions.count; i++) {
+        fits = language_has(language_of(translation, &conditions.all[i]), text, size);
+    }
+    return fits;
+}
+
+static const struct language *unlisted_strings(struct schema_translation *translation,
+                                               const struct schema_set *set)
+{
+    struct conditions conditions;
+    find_conditions(translation, set, &conditions);
+    const struct language *language =
+        language_of_lengths(translation, (struct schema_counts){0, GRAMMAR_UNBOUNDED});
+
+    for (size_t i = 0; i < conditions.count; i++) {
+        language = language_combine(translation, language, LANGUAGE_BOTH,
+                                    language_of(translation, &conditions.all[i]));
+    }
+    if (conditions.count > 1) {
+        note_format(translation, set);
+    }
+
+    struct schema_counts lengths = conditions.lengths;
+    if (lengths.most != GRAMMAR_UNBOUNDED) {
+        size_t affordable =
+            size_min(MAX_COUNTED_STATES / language->state_count, MAX_COUNTED_LENGTH);
+        size_t longest = size_max(affordable, (size_t)lengths.least + SURE_LENGTH);
+        lengths.most = (uint32_t)size_min(lengths.most, longest);
+    }
+    language = language_combine(translation, language, LANGUAGE_BOTH,
+                                language_of_lengths(translation, lengths));
+
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *ruled_out = json_object_get(set->parts[i], KEYWORD_NOT_ENUM);
+        if (ruled_out != NULL) {
+            language = language_combine(translation, language, LANGUAGE_FIRST_ONLY,
+                                        language_of_words(translation, ruled_out));
+        }
+    }
+    return language;
+}
+
+static const struct language *strings_of(struct schema_translation *translation,
+                                         const struct schema_set *set)
+{
+    json_t *values = schema_values_listed(translation, set);
+    if (values == NULL && (schema_set_kinds(set) & SCHEMA_STRING)) {
+        return unlisted_strings(translation, set);
+    }
+
+    json_t *words = json_array();
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        if (schema_value_fits(translation, set, json_array_get(values, i))) {
+            json_array_append(words, json_array_get(values, i));
+        }
+    }
+    const struct language *language = language_of_words(translation, words);
+    json_decref(words);
+    json_decref(values);
+    return language;
+}
+
+const struct language *schema_strings_of_any(struct schema_translation *translation,
+                                             const struct schema_set *sets, size_t count)
+{
+    const struct language *language =
+        count > 0 ? strings_of(translation, &sets[0]) : language_of_words(translation, NULL);
+    for (size_t i = 1; i < count; i++) {
+        language = language_combine(translation, language, LANGUAGE_EITHER,
+                                    strings_of(translation, &sets[i]));
+    }
+    return language;
+}
+
+static grammar_node contents(struct schema_translation *translation, const struct schema_set *set,
+                             const struct conditions *conditions)
+{
+    struct schema_counts lengths = conditions->lengths;
+    bool rules_out_values = schema_set_find(set, KEYWORD_NOT_ENUM) != NULL;
+    if (conditions->count == 0 && !rules_out_values) {
         return schema_text_any_string(&translation->text, lengths.least, lengths.most);
     }
-    if (!schema_spend(translation, strlen(pattern))) {
-        return GRAMMAR_NOTHING;
-    }
 
-    struct error fault;
-    struct regex_node *tree = regex_parse(pattern, strlen(pattern), REGEX_SEARCH, &fault);
-    if (tree == NULL) {
-        return schema_refuse(translation, product.schema, product.keyword, "%s", fault.message);
+    if (conditions->count == 1 && !conditions->all[0].must_miss && !rules_out_values) {
+        struct regex_node *tree = schema_pattern_parse(translation, conditions->all[0].pattern);
+        grammar_node node = GRAMMAR_NOTHING;
+        bool is_done = tree == NULL ||
+                       schema_spell(translation, tree, lengths, !conditions->has_format, &node);
+        regex_free(tree);
+        if (is_done) {
+            return node;
+        }
     }
+    return language_node(translation, unlisted_strings(translation, set));
+}
 
-    grammar_node node = within_lengths(&product, tree, lengths);
-    regex_free(tree);
-    return node;
+/* What decides the strings of a set, to free(). */
+static char *describe(const struct schema_set *set, const struct conditions *conditions)
+{
+    struct buffer key = {0};
+    buffer_append_format(&key, "strings %u %u", conditions->lengths.least,
+                         conditions->lengths.most);
+    for (size_t i = 0; i < conditions->count; i++) {
+        const char *text = conditions->all[i].pattern.text;
+        buffer_append_format(&key, " %d %zu %s", conditions->all[i].must_miss, strlen(text), text);
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *ruled_out = json_object_get(set->parts[i], KEYWORD_NOT_ENUM);
+        if (ruled_out != NULL) {
+            buffer_append_format(&key, " not %p", (const void *)ruled_out);
+        }
+    }
+    return buffer_take(&key);
 }
 
 grammar_node schema_string(struct schema_translation *translation, const struct schema_set *set)
 {
-    grammar_node quote = translation->text.quote;
-    return SEQUENCE(translation->builder, quote, contents(translation, set), quote);
+    struct conditions conditions;
+    find_conditions(translation, set, &conditions);
+
+    char *key = describe(set, &conditions);
+    grammar_node node = schema_recall_node(translation, key);
+    if (node == GRAMMAR_NOTHING) {
+        grammar_node quote = translation->text.quote;
+        node =
+            SEQUENCE(translation->builder, quote, contents(translation, set, &conditions), quote);
+        schema_remember_node(translation, key, node);
+    }
+    free(key);
+    return node;
 }

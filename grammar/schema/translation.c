@@ -1,13 +1,17 @@
 #include "grammar/schema/translation.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
+
 enum {
-    MAX_STEPS = 2000000,
-    RULE_STEPS = 50,
+    MAX_STEPS = 4000000,
+    RULE_STEPS = 80,
 };
 
 bool schema_spend(struct schema_translation *translation, size_t steps)
@@ -45,12 +49,100 @@ grammar_node schema_refuse(struct schema_translation *translation, const json_t 
     return GRAMMAR_NOTHING;
 }
 
+void schema_narrow(struct schema_translation *translation, const json_t *schema,
+                   const char *keyword)
+{
+    struct schema_rule *rules = translation->rules;
+    struct schema_rule *value = &rules[rules[translation->current_rule].value_rule];
+    if (value->narrowed_schema == NULL) {
+        value->narrowed_schema = schema;
+        value->narrowed_keyword = keyword;
+    }
+}
+
+void schema_use_texts(struct schema_translation *translation, const struct schema_text *text,
+                      const struct schema_text *rule_text)
+{
+    translation->text = *text;
+    translation->text_source = text;
+    translation->rule_text = rule_text;
+}
+
+/* To free(). */
+static char *key_in_notation(const struct schema_translation *translation, const char *key)
+{
+    return memory_format("%p %p %s", (const void *)translation->text_source,
+                         (const void *)translation->rule_text, key);
+}
+
+grammar_node schema_recall_node(const struct schema_translation *translation, const char *key)
+{
+    char *whole = key_in_notation(translation, key);
+    const json_t *node = json_object_get(translation->memory, whole);
+    free(whole);
+    return (grammar_node)json_integer_value(node);
+}
+
+void schema_remember_node(struct schema_translation *translation, const char *key,
+                          grammar_node node)
+{
+    char *whole = key_in_notation(translation, key);
+    json_object_set_new_nocheck(translation->memory, whole, json_integer(node));
+    free(whole);
+}
+
+/* An address is kept as the bytes of a string. */
+const struct language *schema_recall_language(const struct schema_translation *translation,
+                                              const char *key)
+{
+    const struct language *language = NULL;
+    const char *address = json_string_value(json_object_get(translation->memory, key));
+    if (address != NULL) {
+        memcpy((void *)&language, address, sizeof(void *));
+    }
+    return language;
+}
+
+void schema_remember_language(struct schema_translation *translation, const char *key,
+                              const struct language *language)
+{
+    json_t *address = json_stringn_nocheck((const char *)&language, sizeof(void *));
+    json_object_set_new_nocheck(translation->memory, key, address);
+}
+
+grammar_node schema_key(struct schema_translation *translation, const char *name)
+{
+    char *key = memory_format("key %s", name);
+    grammar_node node = schema_recall_node(translation, key);
+    if (node == GRAMMAR_NOTHING) {
+        node = schema_text_key(&translation->text, name);
+        schema_remember_node(translation, key, node);
+    }
+    free(key);
+    return node;
+}
+
+grammar_node schema_characters(struct schema_translation *translation, const struct range_set *set)
+{
+    struct hash hash = hash_bytes(set->ranges, set->count * sizeof *set->ranges);
+    char key[64];
+    snprintf(key, sizeof key, "characters %" PRIx64 " %" PRIx64, hash.high, hash.low);
+
+    grammar_node node = schema_recall_node(translation, key);
+    if (node == GRAMMAR_NOTHING) {
+        node = schema_text_characters(&translation->text, set);
+        schema_remember_node(translation, key, node);
+    }
+    return node;
+}
+
 /* A keyword of the schema that rejects something on its own, or NULL. */
 static const char *first_assertion(json_t *schema)
 {
     for (void *at = json_object_iter(schema); at != NULL; at = json_object_iter_next(schema, at)) {
-        if (schema_keyword_find(json_object_iter_key(at))->kinds != 0) {
-            return json_object_iter_key(at);
+        const char *name = json_object_iter_key(at);
+        if (strcmp(name, "$ref") != 0 && strcmp(name, "allOf") != 0) {
+            return name;
         }
     }
     return NULL;
@@ -58,6 +150,9 @@ static const char *first_assertion(json_t *schema)
 
 void schema_set_add(struct schema_translation *translation, struct schema_set *set, json_t *schema)
 {
+    if (set->is_for_proof) {
+        schema = schema_document_validated(&translation->document, schema);
+    }
     if (json_is_false(schema)) {
         set->is_false = true;
     }
@@ -87,31 +182,56 @@ void schema_set_add(struct schema_translation *translation, struct schema_set *s
     }
 }
 
+char *schema_set_identity(const struct schema_set *set)
+{
+    struct buffer identity = {0};
+    buffer_append_format(&identity, "set %d", set->is_false);
+    for (size_t i = 0; i < set->count; i++) {
+        struct schema_progress progress = set->progress[i];
+        buffer_append_format(&identity, " %p:%d%d%d", (void *)set->parts[i],
+                             progress.has_any_branch, progress.has_one_branch,
+                             progress.excluded_count);
+    }
+    return buffer_take(&identity);
+}
+
+/* Whether it is only one of the ways to write a value. */
+static bool is_alternative(const struct schema_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct schema_progress progress = set->progress[i];
+        if (progress.has_any_branch || progress.has_one_branch || progress.excluded_count > 0) {
+            return true;
+        }
+    }
+    return schema_set_find(set, KEYWORD_NEGATION) != NULL;
+}
+
 grammar_node schema_set_rule(struct schema_translation *translation, const struct schema_set *set)
 {
     if (set->is_false || !schema_spend(translation, 1 + set->count)) {
         return GRAMMAR_NOTHING;
     }
 
-    struct buffer identity = {0};
-    buffer_append_format(&identity, "%p ", (const void *)translation->rule_text);
-    for (size_t i = 0; i < set->count; i++) {
-        buffer_append_format(&identity, "%p:%d ", (void *)set->parts[i], set->settled[i]);
-    }
-
-    const json_t *known = json_object_get(translation->rule_nodes, buffer_string(&identity));
-    grammar_node node = (grammar_node)json_integer_value(known);
-    if (known == NULL && schema_spend(translation, RULE_STEPS)) {
+    char *identity = schema_set_identity(set);
+    grammar_node node = schema_recall_node(translation, identity);
+    if (node == GRAMMAR_NOTHING && schema_spend(translation, RULE_STEPS)) {
         node = grammar_rule(translation->builder, "schema");
-        json_object_set_new(translation->rule_nodes, buffer_string(&identity), json_integer(node));
+        schema_remember_node(translation, identity, node);
 
+        struct schema_rule rule = {.set = *set,
+                                   .node = node,
+                                   .text = translation->rule_text,
+                                   .value_rule = translation->rule_count};
+        if (is_alternative(set)) {
+            rule.value_rule = translation->rules[translation->current_rule].value_rule;
+        }
         translation->rules = memory_grow(translation->rules, &translation->rule_capacity,
-                                         translation->rule_count + 1, sizeof *translation->rules);
-        translation->rules[translation->rule_count++] =
-            (struct schema_rule){*set, node, translation->rule_text};
+                                         translation->rule_count + 1, sizeof rule);
+        translation->rules[translation->rule_count++] = rule;
     }
 
-    buffer_free(&identity);
+    free(identity);
     return node;
 }
 
@@ -133,50 +253,12 @@ unsigned schema_set_kinds(const struct schema_set *set)
         if (type != NULL) {
             kinds &= schema_kinds_named(type);
         }
+        const json_t *bits = json_object_get(set->parts[i], KEYWORD_KINDS);
+        if (bits != NULL) {
+            kinds &= (unsigned)json_integer_value(bits);
+        }
     }
     return kinds;
-}
-
-struct schema_set schema_set_property(struct schema_translation *translation,
-                                      const struct schema_set *set, const char *name)
-{
-    struct schema_set value = {0};
-    for (size_t i = 0; i < set->count; i++) {
-        json_t *schema = json_object_get(json_object_get(set->parts[i], "properties"), name);
-        if (schema == NULL) {
-            schema = json_object_get(set->parts[i], "additionalProperties");
-        }
-        schema_set_add(translation, &value, schema);
-    }
-    return value;
-}
-
-static void add_name(struct schema_translation *translation, json_t *names, const char *name,
-                     bool is_required)
-{
-    if (schema_spend(translation, 1 + strlen(name) / 16)) {
-        json_object_set_new(names, name, json_boolean(is_required));
-    }
-}
-
-json_t *schema_set_names(struct schema_translation *translation, const struct schema_set *set)
-{
-    json_t *names = json_object();
-    for (size_t i = 0; i < set->count; i++) {
-        json_t *declared = json_object_get(set->parts[i], "properties");
-        for (void *at = json_object_iter(declared); at != NULL;
-             at = json_object_iter_next(declared, at)) {
-            add_name(translation, names, json_object_iter_key(at), false);
-        }
-    }
-
-    for (size_t i = 0; i < set->count; i++) {
-        const json_t *required = json_object_get(set->parts[i], "required");
-        for (size_t j = 0; j < json_array_size(required); j++) {
-            add_name(translation, names, json_string_value(json_array_get(required, j)), true);
-        }
-    }
-    return names;
 }
 
 struct schema_counts schema_set_counts(struct schema_translation *translation,

@@ -13,39 +13,64 @@
 #include "grammar/schema/text.h"
 
 enum {
-    SCHEMA_MAX_PARTS = 32
+    SCHEMA_MAX_PARTS = 64
+};
+
+/* How much of a part's anyOf, oneOf and not has been replaced by other parts. */
+struct schema_progress {
+    bool has_any_branch;
+    bool has_one_branch;
+    uint16_t excluded_count;
 };
 
 /* Zeroed, it allows any instance. */
 struct schema_set {
-    json_t *parts[SCHEMA_MAX_PARTS];   /* objects only */
-    uint8_t settled[SCHEMA_MAX_PARTS]; /* a bit for each union whose branch is chosen */
+    json_t *parts[SCHEMA_MAX_PARTS]; /* objects only */
+    struct schema_progress progress[SCHEMA_MAX_PARTS];
     size_t count;
     bool is_false;
+
+    /* What is written for a set may be narrower than what validators accept. With this, the set is
+     * for proofs instead, and may be wider. */
+    bool is_for_proof;
+
+    uint32_t sibling_count; /* about how many other sets negation made for the same value */
 };
 
 struct schema_rule {
     struct schema_set set;
     grammar_node node;
     const struct schema_text *text;
+    size_t value_rule; /* the rule of the whole value, where this is only one way to write it */
+
+    /* In that rule: a keyword for whose sake valid instances were left out, or NULL. */
+    const json_t *narrowed_schema;
+    const char *narrowed_keyword;
 };
 
 struct schema_translation {
     struct schema_document document;
     struct grammar_builder *builder;
-    struct schema_text text;             /* of what is being built */
-    const struct schema_text *rule_text; /* of the rules that it asks for */
+    struct schema_text text;               /* of what is being built */
+    const struct schema_text *text_source; /* of which that is a copy */
+    const struct schema_text *rule_text;   /* of the rules that it asks for */
 
     struct schema_rule *rules;
     size_t rule_count;
     size_t rule_capacity;
-    json_t *rule_nodes; /* by a set's identity */
-    json_t *additions;  /* subschemas that are not in the document, kept alive */
+    size_t current_rule;
+
+    json_t *memory; /* what has been made, by a description of it */
+    struct language *languages;
 
     size_t steps;
     bool has_failed;
     struct error *error;
 };
+
+/* Changes the notations of what is built from now on. */
+void schema_use_texts(struct schema_translation *translation, const struct schema_text *text,
+                      const struct schema_text *rule_text);
 
 /* Counts work, and fails past a limit. False after any failure. */
 bool schema_spend(struct schema_translation *translation, size_t steps);
@@ -55,8 +80,32 @@ grammar_node schema_refuse(struct schema_translation *translation, const json_t 
                            const char *keyword, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* Records that valid instances are left out because the keyword cannot be enforced on them. If that
+ * leaves the value with none, the keyword will be refused. */
+void schema_narrow(struct schema_translation *translation, const json_t *schema,
+                   const char *keyword);
+
+/* What was remembered under the key; GRAMMAR_NOTHING or NULL if nothing was. Each notation has its
+ * own nodes. */
+grammar_node schema_recall_node(const struct schema_translation *translation, const char *key);
+void schema_remember_node(struct schema_translation *translation, const char *key,
+                          grammar_node node);
+const struct language *schema_recall_language(const struct schema_translation *translation,
+                                              const char *key);
+void schema_remember_language(struct schema_translation *translation, const char *key,
+                              const struct language *language);
+
+/* As schema_text_key, but equal names share a node. */
+grammar_node schema_key(struct schema_translation *translation, const char *name);
+
+/* As schema_text_characters, but equal sets share a node. */
+grammar_node schema_characters(struct schema_translation *translation, const struct range_set *set);
+
 /* Adds a subschema, with whatever its $ref and allOf bring. Accepts NULL. */
 void schema_set_add(struct schema_translation *translation, struct schema_set *set, json_t *schema);
+
+/* A description that only equal sets share, to free(). */
+char *schema_set_identity(const struct schema_set *set);
 
 /* The rule that stands for the set. */
 grammar_node schema_set_rule(struct schema_translation *translation, const struct schema_set *set);
@@ -66,14 +115,6 @@ json_t *schema_set_find(const struct schema_set *set, const char *keyword);
 
 /* The kinds of instance that every `type` allows. */
 unsigned schema_set_kinds(const struct schema_set *set);
-
-/* What applies to the value of a property; for a NULL name, of one that no part declares. */
-struct schema_set schema_set_property(struct schema_translation *translation,
-                                      const struct schema_set *set, const char *name);
-
-/* As the keys of a new object: the declared properties in order, and then others that are required.
- * A value is true if the property is required. */
-json_t *schema_set_names(struct schema_translation *translation, const struct schema_set *set);
 
 /* Both ends count. They saturate at GRAMMAR_UNBOUNDED. */
 struct schema_counts {

@@ -1,202 +1,160 @@
-/* oneOf is anyOf when no instance satisfies two branches, and is refused unless that can be proved:
- * from types, from listed values, or from a property that tells the branches apart. */
+/* A branch of oneOf is joined with the negation of each other branch that may overlap it. Negations
+ * are settled after unions, when the most is known about the instance. */
 #include "grammar/schema/unions.h"
 
 #include <stdlib.h>
 
-#include "grammar/schema/values.h"
+#include "grammar/schema/negation.h"
+#include "grammar/schema/proofs.h"
+#include "grammar/schema/properties.h"
 
 enum {
-    MAX_PROOF_DEPTH = 6,
     BRANCH_STEPS = 10,
+    KEPT_SET_STEPS = 30,
+    MAX_NEGATED_SETS = 64, /* for one value, after which a negation keeps only its first way */
 };
 
-struct open_union {
-    struct schema_set rest; /* the set, with this union settled */
-    const json_t *schema;
-    const json_t *branches;
-    bool is_exclusive;
-};
-
-/* The tags are names of properties. Branches that differ only in an optional constant, as Pydantic
- * writes `kind: Literal["cat"] = "cat"`, are disjoint once it is made to appear. */
-struct proof {
-    struct schema_translation *translation;
-    json_t *tags; /* gains the names that must be required; NULL where none may be */
-    int depth;
-};
-
-static bool find_union(const struct schema_set *set, struct open_union *out)
+static void append(struct schema_translation *translation, struct schema_sets *list,
+                   const struct schema_set *set)
 {
-    for (size_t i = 0; i < 2 * set->count; i++) {
-        bool is_exclusive = i % 2 == 1;
-        uint8_t bit = is_exclusive ? 2 : 1;
-        const json_t *schema = set->parts[i / 2];
-        const json_t *branches = json_object_get(schema, is_exclusive ? "oneOf" : "anyOf");
+    if (!set->is_false && schema_spend(translation, KEPT_SET_STEPS)) {
+        list->sets = memory_grow(list->sets, &list->capacity, list->count + 1, sizeof *set);
+        list->sets[list->count++] = *set;
+    }
+}
 
-        if (branches != NULL && (set->settled[i / 2] & bit) == 0) {
-            *out = (struct open_union){*set, schema, branches, is_exclusive};
-            out->rest.settled[i / 2] |= bit;
+bool schema_union_find(const struct schema_set *set, struct schema_union *out)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *any = json_object_get(set->parts[i], "anyOf");
+        if (any != NULL && !set->progress[i].has_any_branch) {
+            *out = (struct schema_union){*set, set->parts[i], any, false};
+            out->rest.progress[i].has_any_branch = true;
+            return true;
+        }
+
+        const json_t *one = json_object_get(set->parts[i], "oneOf");
+        if (one != NULL && !set->progress[i].has_one_branch) {
+            *out = (struct schema_union){*set, set->parts[i], one, true};
+            out->rest.progress[i].has_one_branch = true;
             return true;
         }
     }
     return false;
 }
 
-static struct schema_set branch_at(struct schema_translation *translation,
-                                   const struct open_union *open, size_t index)
+static struct schema_set joined(struct schema_translation *translation,
+                                const struct schema_set *set, json_t *schema, bool is_for_proof)
 {
-    struct schema_set branch = open->rest;
+    struct schema_set both = *set;
+    both.is_for_proof |= is_for_proof;
     schema_spend(translation, BRANCH_STEPS);
-    schema_set_add(translation, &branch, json_array_get(open->branches, index));
-    return branch;
+    schema_set_add(translation, &both, schema);
+    return both;
 }
 
-static bool are_disjoint(struct proof proof, const struct schema_set *a,
-                         const struct schema_set *b);
-
-/* Whether `left` lists its values, and `right` allows none of them. */
-static bool values_differ(struct schema_translation *translation, const struct schema_set *left,
-                          const struct schema_set *right)
+struct schema_set schema_union_branch(struct schema_translation *translation,
+                                      const struct schema_union *open, size_t index)
 {
-    json_t *values = schema_values_listed(translation, left);
-    json_t *others = schema_values_listed(translation, right);
-    unsigned kinds = schema_set_kinds(right);
-
-    bool differ = values != NULL;
-    for (size_t i = 0; differ && i < json_array_size(values); i++) {
-        json_t *value = json_array_get(values, i);
-        differ = others != NULL ? !schema_values_hold(translation, others, value)
-                                : (schema_kind_of(value) & kinds) == 0;
-    }
-
-    json_decref(values);
-    json_decref(others);
-    return differ;
+    return joined(translation, &open->rest, json_array_get(open->branches, index), false);
 }
 
-static bool lists_values(const struct schema_set *set)
-{
-    return schema_set_find(set, "const") != NULL || schema_set_find(set, "enum") != NULL;
-}
-
-/* Whether the values of a property tell two sets of objects apart. `left` must require it, unless
- * the proof takes tags. */
-static bool property_differs(struct proof proof, const struct schema_set *left,
-                             const struct schema_set *right)
-{
-    struct proof inner = {.translation = proof.translation, .depth = proof.depth + 1};
-    json_t *names = schema_set_names(proof.translation, left);
-    bool differs = false;
-
-    for (void *at = json_object_iter(names); !differs && at != NULL;
-         at = json_object_iter_next(names, at)) {
-        const char *name = json_object_iter_key(at);
-        struct schema_set value = schema_set_property(proof.translation, left, name);
-        struct schema_set other = schema_set_property(proof.translation, right, name);
-
-        if (json_is_true(json_object_iter_value(at))) {
-            differs = are_disjoint(inner, &value, &other);
-        } else if (proof.tags != NULL && lists_values(&value) && lists_values(&other) &&
-                   values_differ(proof.translation, &value, &other)) {
-            json_object_set_new(proof.tags, name, json_true());
-            differs = true;
-        }
-    }
-
-    json_decref(names);
-    return differs;
-}
-
-static bool branches_differ(struct proof proof, const struct open_union *open,
-                            const struct schema_set *other)
-{
-    proof.depth++;
-    for (size_t i = 0; i < json_array_size(open->branches); i++) {
-        struct schema_set branch = branch_at(proof.translation, open, i);
-        if (!are_disjoint(proof, &branch, other)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* False means only that there is no proof. */
-static bool are_disjoint(struct proof proof, const struct schema_set *a, const struct schema_set *b)
-{
-    if (proof.depth > MAX_PROOF_DEPTH || !schema_spend(proof.translation, BRANCH_STEPS)) {
-        return false;
-    }
-
-    unsigned shared = schema_set_kinds(a) & schema_set_kinds(b);
-    if (shared == 0 || values_differ(proof.translation, a, b) ||
-        values_differ(proof.translation, b, a)) {
-        return true;
-    }
-    if (shared == SCHEMA_OBJECT &&
-        (property_differs(proof, a, b) || property_differs(proof, b, a))) {
-        return true;
-    }
-
-    struct open_union open;
-    if (find_union(a, &open)) {
-        return branches_differ(proof, &open, b);
-    }
-    return find_union(b, &open) && branches_differ(proof, &open, a);
-}
-
-/* Proves that what is written for the branch satisfies no other, and requires the tags that the
- * proof needs. */
-static void isolate(struct schema_translation *translation, const struct open_union *open,
+/* Makes sure that what is written for the branch satisfies no other. */
+static void isolate(struct schema_translation *translation, const struct schema_union *open,
                     size_t index, struct schema_set *branch)
 {
-    struct proof plain = {.translation = translation};
-    struct proof tagged = {.translation = translation, .tags = json_object()};
+    json_t *tags = json_object();
+    json_t *overlapping = json_array();
 
     for (size_t i = 0; i < json_array_size(open->branches) && !translation->has_failed; i++) {
-        struct schema_set other = branch_at(translation, open, i);
-        if (i != index && !are_disjoint(plain, branch, &other) &&
-            !are_disjoint(tagged, branch, &other)) {
-            schema_refuse(translation, open->schema, "oneOf",
-                          "branches %zu and %zu may overlap; use anyOf, or give each a property "
-                          "with its own const",
-                          index, i);
+        json_t *schema = json_array_get(open->branches, i);
+        struct schema_set other = joined(translation, &open->rest, schema, true);
+        if (i != index && !schema_are_disjoint(translation, branch, &other, NULL) &&
+            !schema_are_disjoint(translation, branch, &other, tags)) {
+            json_array_append(overlapping, schema);
         }
     }
 
-    if (json_object_size(tagged.tags) > 0) {
-        json_t *names = json_array();
-        for (void *at = json_object_iter(tagged.tags); at != NULL;
-             at = json_object_iter_next(tagged.tags, at)) {
-            json_array_append_new(names, json_string(json_object_iter_key(at)));
-        }
-
-        json_t *requirement = json_pack("{s:o}", "required", names);
-        json_array_append_new(translation->additions, requirement);
-        schema_set_add(translation, branch, requirement);
+    if (json_object_size(tags) > 0 || json_array_size(overlapping) > 0) {
+        json_t *more = json_pack("{sosO}", "required", schema_names_list(tags), "not", overlapping);
+        schema_document_derive(&translation->document, more, open->schema, "oneOf");
+        schema_set_add(translation, branch, more);
     }
-    json_decref(tagged.tags);
+    json_decref(overlapping);
+    json_decref(tags);
 }
 
-bool schema_union(struct schema_translation *translation, const struct schema_set *set,
-                  grammar_node *out)
+static void append_violations(struct schema_translation *translation, const struct schema_set *set,
+                              json_t *excluded, const json_t *source, struct schema_sets *out)
 {
-    struct open_union open;
-    if (!find_union(set, &open)) {
-        return false;
+    json_t *ways = schema_violations(translation, set, excluded, source);
+    size_t count = json_array_size(ways);
+    size_t room = MAX_NEGATED_SETS / (set->sibling_count + 1);
+    if (count > room) {
+        count = room;
+        schema_narrow(translation, source, "not");
     }
 
-    size_t count = json_array_size(open.branches);
-    grammar_node *nodes = memory_allocate(count, sizeof *nodes);
     for (size_t i = 0; i < count; i++) {
-        struct schema_set branch = branch_at(translation, &open, i);
+        struct schema_set branch = joined(translation, set, json_array_get(ways, i), false);
+        branch.sibling_count = (set->sibling_count + 1) * (uint32_t)count - 1;
+        append(translation, out, &branch);
+    }
+    json_decref(ways);
+}
+
+static bool settle_negation(struct schema_translation *translation, const struct schema_set *set,
+                            struct schema_sets *out)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const json_t *list = json_object_get(set->parts[i], "not");
+        if (set->progress[i].excluded_count == json_array_size(list)) {
+            continue;
+        }
+
+        struct schema_set rest = *set;
+        while (rest.progress[i].excluded_count < json_array_size(list)) {
+            json_t *excluded = json_array_get(list, rest.progress[i].excluded_count++);
+            struct schema_set other = joined(translation, &(struct schema_set){0}, excluded, true);
+            if (!schema_are_disjoint(translation, &rest, &other, NULL)) {
+                append_violations(translation, &rest, excluded, set->parts[i], out);
+                return true;
+            }
+        }
+        append(translation, out, &rest);
+        return true;
+    }
+    return false;
+}
+
+bool schema_branches(struct schema_translation *translation, const struct schema_set *set,
+                     struct schema_sets *out)
+{
+    struct schema_union open;
+    if (!schema_union_find(set, &open)) {
+        return settle_negation(translation, set, out);
+    }
+
+    for (size_t i = 0; i < json_array_size(open.branches) && !translation->has_failed; i++) {
+        struct schema_set branch = schema_union_branch(translation, &open, i);
         if (open.is_exclusive) {
             isolate(translation, &open, i, &branch);
         }
-        nodes[i] = schema_set_rule(translation, &branch);
+        append(translation, out, &branch);
     }
-
-    *out = grammar_choice(translation->builder, nodes, count);
-    free(nodes);
     return true;
+}
+
+void schema_leaves(struct schema_translation *translation, const struct schema_set *set,
+                   struct schema_sets *out)
+{
+    struct schema_sets queue = {0};
+    append(translation, &queue, set);
+    for (size_t i = 0; i < queue.count; i++) {
+        struct schema_set next = queue.sets[i];
+        if (!schema_branches(translation, &next, &queue)) {
+            append(translation, out, &next);
+        }
+    }
+    free(queue.sets);
 }

@@ -1,9 +1,33 @@
-/* anyOf and oneOf. */
+/* anyOf, oneOf and not, each of which divides a set into branches. */
 #pragma once
 
 #include "grammar/schema/translation.h"
 
-/* If the set has a union that is not settled, gives the choice between its branches, each joined
- * with the rest of the set. False when it has none. */
-bool schema_union(struct schema_translation *translation, const struct schema_set *set,
-                  grammar_node *out);
+/* An anyOf or a oneOf whose branch is not chosen yet. */
+struct schema_union {
+    struct schema_set rest; /* the set, with this union settled */
+    const json_t *schema;
+    const json_t *branches;
+    bool is_exclusive;
+};
+
+bool schema_union_find(const struct schema_set *set, struct schema_union *out);
+
+struct schema_set schema_union_branch(struct schema_translation *translation,
+                                      const struct schema_union *open, size_t index);
+
+/* Zeroed, it is empty. Free `sets`. */
+struct schema_sets {
+    struct schema_set *sets;
+    size_t count;
+    size_t capacity;
+};
+
+/* Settles one union or negation, and appends the sets that together take this one's place. False
+ * when there is none to settle. */
+bool schema_branches(struct schema_translation *translation, const struct schema_set *set,
+                     struct schema_sets *out);
+
+/* Appends the sets that remain once all are settled. */
+void schema_leaves(struct schema_translation *translation, const struct schema_set *set,
+                   struct schema_sets *out);

@@ -10,6 +10,7 @@
 #include "job/prompts/key_use.h"
 #include "job/prompts/open_file.h"
 #include "job/prompts/openai/request.h"
+#include "job/prompts/schema_warnings.h"
 #include "job/row.h"
 
 struct prompt_reader {
@@ -22,6 +23,7 @@ struct prompt_reader {
 
     struct row_draft draft;
     struct key_use key_use;
+    struct schema_warnings schema_warnings;
     uint64_t row_count;
 };
 
@@ -118,6 +120,7 @@ void prompt_reader_close(struct prompt_reader *reader)
     open_file_close(reader->file);
     prompt_files_free(&reader->files);
     column_types_free(&reader->column_types);
+    schema_warnings_free(&reader->schema_warnings);
     json_decref(reader->stream.warned_topics);
     field_picker_free(reader->draft.job.picker);
     row_draft_free(&reader->draft);
@@ -306,6 +309,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     warn_of_unapplied_settings(stream, &reader->draft);
     warn_of_unapplied_fields(stream, &reader->draft);
     warn_of_chat(stream, &reader->draft);
+    schema_warnings_note_row(&reader->schema_warnings, stream, *row);
     key_use_note_row(&reader->key_use, stream->spec, *row);
     return true;
 }

@@ -54,25 +54,72 @@ TABLE = [
     ({"format": "uuid"}, [UUID, UUID[:-1], UUID.replace("e", "g")]),
     ({"format": "time"}, ["23:59:59.5Z", "00:00:00-08:00", "24:00:00Z", "12:00:00"]),
     ({"format": "date-time"}, ["2024-02-29T01:02:03Z", "2023-02-29T01:02:03Z", "2024-02-29"]),
+    ({"format": "ipv4"}, ["0.10.199.255", "1.2.3.256", "01.2.3.4", "1.2.3"]),
+    ({"format": "ipv6"}, ["::", "1::2:3", "1:2:3:4:5:6:7:8", "1::2::3", "1:2:3:4::5:6:7:8", "g::"]),
+    ({"format": "email", "maxLength": 12}, ["a.b@ex.org", "a.b.ex.org", "a.b@example.org"]),
+    ({"format": "no such format", "x-unknown": 1, "type": "string"}, ["a", 1]),
+    ({"format": "date", "pattern": "^2024"}, ["2024-02-29", "2023-02-28", "2024-02-30"]),
+    ({"pattern": "^(a*)*$", "maxLength": 3}, ["", "aaa", "aaaa", "b"]),
+    ({"pattern": "a", "maxLength": 900000}, ["bab", "b"]),
+    ({"enum": ["a", "ab", [1], ["b"]], "pattern": "b", "items": INTEGER}, ["a", "ab", [1], ["b"]]),
+    ({"multipleOf": 7}, [0, -14, 700000000007, 7.0, 8, 7.5]),
+    ({"multipleOf": 0.01}, [0.07, 0.08, 12.5, 123456.25, 0.005]),
+    ({"multipleOf": 86400, "type": "integer"}, [0, 172800, 3600]),
+    ({"oneOf": [INTEGER, {"type": "number"}]}, [1, 1.0, 1.5]),
+    ({"not": {"enum": ["a", 2, None]}}, ["a", "ab", 2, 2.0, 3, None, True]),
+    ({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}, [{}, {"b": 1}, {"a": 1, "b": 1}, 1]),
+    (
+        {
+            "properties": {"a": INTEGER, "b": INTEGER},
+            "if": {"properties": {"a": {"const": 1}}},
+            "then": {"required": ["b"]},
+        },
+        [{"a": 1}, {"a": 1, "b": 2}, {"a": 2}, {}],
+    ),
+    (
+        {"patternProperties": {"^a": INTEGER, "b$": {"minimum": 2}}, "additionalProperties": False},
+        [{"ab": 2, "b": 2.5}, {"ab": 1}, {"ab": 2.5}, {"c": 1}],
+    ),
+    ({"propertyNames": {"enum": ["a", "b"]}}, [{"b": 1, "a": 2}, {"c": 1}]),
+    ({"minProperties": 2, "maxProperties": 3}, [dict.fromkeys("dcba"[:n]) for n in range(5)]),
+    (
+        {"properties": dict.fromkeys("abc", True), "dependentRequired": {"b": ["a", "c"]}},
+        [dict.fromkeys(names) for names in ["", "b", "ab", "bc", "ac", "abc"]],
+    ),
+    (
+        {"items": {"enum": list(range(50))}, "uniqueItems": True, "minItems": 2},
+        [[1], [49, 3, 20], [3, 20, 3], list(range(49, -1, -1))],
+    ),
+    (
+        {"items": {"type": "string"}, "uniqueItems": True},
+        [["pear", "apple", "avocado", "a", "", "梨", "桃"], ["pear", "fig", "pear"]],
+    ),
+    (
+        {"items": SCHEMAS["person"], "uniqueItems": True},
+        [[{"name": n, "age": 1, "nickname": None} for n in names] for names in ["ZA", "AA"]],
+    ),
+    (
+        {
+            "$id": "https://example.org/a/root",
+            "prefixItems": [{"$ref": "../b/whole"}, {"$ref": "#small"}],
+            "$defs": {"a": {"$id": "/b/whole"} | INTEGER, "b": {"$anchor": "small", "maximum": 1}},
+        },
+        [[5, 0.5], [0.5], [5, 5]],
+    ),
 ]
 
 REFUSALS = [
-    ({"properties": {"a/b": {"multipleOf": 2}}}, '"multipleOf" at #/properties/a~1b/multipleOf'),
-    ({"items": {"uniqueItems": True}}, "#/items/uniqueItems: this keyword is not supported"),
-    ({"$ref": "#/$defs/a", "$defs": {"a": {"not": {}}}}, "#/$defs/a/not"),
-    ({"format": "email"}, '#/format: the format "email"'),
-    ({"format": "date", "pattern": "1"}, "only one pattern or format"),
+    ({"properties": {"a/b": {"contains": {}}}}, '"contains" at #/properties/a~1b/contains'),
+    ({"$ref": "#/$defs/a", "$defs": {"a": {"unevaluatedItems": {}}}}, "#/$defs/a/unevaluatedItems"),
+    ({"items": {"type": "string", "not": {"format": "date"}}}, "#/items/not: no value was found"),
+    ({"type": "string", "oneOf": [{"format": "ipv4"}, {"format": "ipv6"}]}, "#/oneOf: no value"),
+    ({"multipleOf": 0.0001}, "#/multipleOf: this divisor is supported only between bounds"),
+    ({"multipleOf": 0}, "expected a number above 0"),
     ({"pattern": "a(?=b)"}, '"pattern" at #/pattern: '),
-    ({"pattern": "^(a*)*$", "maxLength": 3}, "must not match empty text"),
-    ({"pattern": "a", "maxLength": 900000}, "too large when combined"),
-    ({"enum": ["a"], "pattern": "b"}, "#/pattern: this keyword is not supported together"),
-    ({"oneOf": [INTEGER, {"type": "number"}]}, "#/oneOf: branches 0 and 1 may overlap"),
-    ({"oneOf": [{"properties": {"k": {"const": k}}, "required": ["k"]} for k in "ab"]}, "overlap"),
+    ({"patternProperties": {"a.{30}$": {}}}, "#/patternProperties: too large"),
     ({"$ref": "other.json"}, "only references within the schema"),
     ({"$ref": "#/$defs/a"}, "names nothing"),
     ({"anyOf": [{"$ref": "#"}, INTEGER]}, "leads back here"),
-    ({"items": {"$id": "a"}}, "only at the root"),
-    ({"items": [INTEGER]}, "prefixItems"),
     ({"type": "text"}, "#/type: expected null"),
     ({"minLength": -1}, "expected a whole number"),
     ({"minItems": 1e12}, "#/minItems: the bound is too large"),
@@ -173,6 +220,41 @@ def test_a_schema_without_instances_is_refused(sheaf):
     endless = {"type": "array", "items": {"$ref": "#"}, "minItems": 1}
     schemas = [False, {"enum": []}, INTEGER | {"minimum": 1.2, "maximum": 1.8}, endless]
     assert all("error" in reply for reply in replies(sheaf, [(s, []) for s in schemas]))
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("email", "first.last+tag@mail.example.org", ["a..b@example.org", "a@-b.org", "a@b"]),
+        ("hostname", "db-1.example.org", ["-a.org", "a_b", "a..b", "a" * 64]),
+        (
+            "uri",
+            "https://example.org:8080/a%20b?c=d#e",
+            ["example.org", "http://a b", "http://a/%"],
+        ),
+        ("duration", "P1Y2M3DT4H5M6S", ["P", "PT", "P1H", "P1W2D", "P1D2Y"]),
+        ("uuid4", "123e4567-e89b-42d3-a456-426614174000", [UUID]),
+    ],
+)
+def test_formats_that_jsonschema_does_not_check(sheaf, name, good, bad):
+    (reply,) = replies(sheaf, [({"format": name}, [json.dumps(text) for text in [good, *bad]])])
+    assert reply == {"accepted": [True] + [False] * len(bad)}
+
+
+def test_what_is_not_enforced_is_named_once(sheaf, tiny_model, tmp_path):
+    schemas = [{"type": "null", "x-own": index, "format": "colour"} for index in range(3)]
+    schemas += [{"type": "null", f"x-{index}": 0} for index in range(40)]
+    write_rows(
+        tmp_path / "rows.jsonl", [{"prompt": "a", "settings": {"json_schema": s}} for s in schemas]
+    )
+    (tmp_path / "schema.json").write_text('{"minlength": 1, "x-own": 0, "title": "a"}')
+
+    job = ["--model", tiny_model, "--prompts", tmp_path / "rows.jsonl"]
+    said = sheaf("check", *job, "--json-schema", f"@{tmp_path}/schema.json").stderr
+    assert '"minlength" is unknown, and constrains nothing; did you mean "minLength"?' in said
+    assert 'rows.jsonl:1: json_schema: the format "colour" is unknown' in said
+    assert (said.count('"x-own"'), said.count('"colour"'), said.count('"title"')) == (1, 1, 0)
+    assert said.count("is unknown") == 20
 
 
 @pytest.fixture

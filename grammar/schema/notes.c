@@ -1,0 +1,63 @@
+#include "grammar/schema/notes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "grammar/schema/formats.h"
+#include "grammar/schema/keywords.h"
+#include "grammar/schema/multiples.h"
+
+enum {
+    MAX_NOTES = 100,
+    MAX_SLIPS = 2,
+    LETTERS_PER_SLIP = 4,
+};
+
+static void add(json_t *notes, const char *note)
+{
+    if (json_object_size(notes) < MAX_NOTES) {
+        json_object_set_new_nocheck(notes, note, json_true());
+    }
+}
+
+static void add_unknown(json_t *notes, const char *kind, const struct suggestion *suggestion)
+{
+    struct buffer note = {0};
+    buffer_append_format(&note, "the %s \"%.100s\" is unknown, and constrains nothing", kind,
+                         suggestion->typed);
+
+    /* Most unknown names are meant, so only a near miss gets a suggestion. */
+    if (suggestion->distance <= MAX_SLIPS &&
+        suggestion->distance * LETTERS_PER_SLIP <= strlen(suggestion->typed)) {
+        buffer_append_format(&note, "; did you mean \"%s\"?", suggestion->nearest);
+    }
+    add(notes, buffer_string(&note));
+    buffer_free(&note);
+}
+
+void schema_note_keyword(json_t *notes, const char *name)
+{
+    struct suggestion suggestion = suggest_start(name);
+    schema_keywords_offer(&suggestion);
+    add_unknown(notes, "keyword", &suggestion);
+}
+
+void schema_note_format(json_t *notes, const char *name)
+{
+    struct suggestion suggestion = suggest_start(name);
+    schema_formats_offer(&suggestion);
+    add_unknown(notes, "format", &suggestion);
+}
+
+void schema_note_divisor(json_t *notes, const json_t *divisor)
+{
+    if (divisor != NULL && !schema_divisor_is_exact(divisor)) {
+        char *note = memory_format("with \"multipleOf\": %g, some multiples are never written, "
+                                   "because validators that divide in floating point reject them",
+                                   json_number_value(divisor));
+        add(notes, note);
+        free(note);
+    }
+}
