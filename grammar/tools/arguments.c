@@ -69,7 +69,6 @@ static bool read_scalar(const char *quote, const char **cursor, struct buffer *o
 static bool read_value(const char *quote, const char **cursor, struct buffer *out)
 {
     struct buffer open = {0}; /* the brackets that are not closed yet */
-    bool is_at_key = false;
     bool ok = true;
     do {
         if (!quote) {
@@ -77,6 +76,8 @@ static bool read_value(const char *quote, const char **cursor, struct buffer *ou
         }
 
         char byte = **cursor;
+        int last = open.size > 0 ? out->data[out->size - 1] : ':';
+        bool is_at_key = (last == '{' || last == ',') && open.data[open.size - 1] == '{';
         if (quote && is_at_key && byte != '}' && strncmp(*cursor, quote, strlen(quote)) != 0) {
             ok = read_until(cursor, ":", out);
             buffer_append_byte(out, ':');
@@ -87,10 +88,8 @@ static bool read_value(const char *quote, const char **cursor, struct buffer *ou
             buffer_truncate(&open, open.size - (byte == '}' || byte == ']'));
             buffer_append_byte(out, *(*cursor)++);
         } else {
-            ok = read_scalar(quote, cursor, out);
+            ok = strchr("{[,:", last) && read_scalar(quote, cursor, out);
         }
-        is_at_key =
-            open.size > 0 && open.data[open.size - 1] == '{' && (byte == '{' || byte == ',');
     } while (ok && open.size > 0);
 
     buffer_free(&open);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #define JSON_CALL "{ \"name\": \"$N\", \"arguments\": $A }"
+#define REVERSED_CALL "{ \"arguments\": $A, \"name\": \"$N\" }"
 #define LLAMA_CALL "\"name\": \"$N\", \"parameters\": $A }"
 
 static const char alternative[] = "$|";
@@ -12,7 +13,8 @@ static const char alternative[] = "$|";
 static const struct tool_format formats[] = {
     {
         .name = "hermes", /* Qwen2.5, Qwen3, Granite 4 */
-        .parts = {[TOOL_CALL] = "<tool_call> " JSON_CALL " </tool_call>", [TOOL_BETWEEN] = " "},
+        .parts = {[TOOL_CALL] = "<tool_call> " JSON_CALL " </tool_call>"
+ "$|<tool_call> " REVERSED_CALL " </tool_call>", [TOOL_BETWEEN] = " "},
     },
     {
         .name = "qwen-xml", /* Qwen3-Coder, Qwen3.5 */
@@ -50,9 +52,9 @@ static const struct tool_format formats[] = {
         .sorts_keys = true,
     },
     {
-        .name = "granite-3",
-        .parts = {[TOOL_BEFORE] = "<|tool_call|> [ ",
-                  [TOOL_CALL] = JSON_CALL,
+        .name = "granite-3", /* whose small models write the second opening */
+        .parts = {[TOOL_BEFORE] = "<|tool_call|> [ $|<tool_call> [ ",
+                  [TOOL_CALL] = JSON_CALL "$|" REVERSED_CALL,
                   [TOOL_BETWEEN] = ", ",
                   [TOOL_AFTER] = " ]"},
         .instruction = "<|tool_call|> followed by a JSON list",

@@ -37,7 +37,7 @@ struct tool_format {
     const char *name;
     const char *parts[TOOL_PART_COUNT]; /* NULL for those that it lacks */
 
-    /* Calls never follow plain text. Otherwise the first word of their pattern opens them. */
+    /* Calls never follow plain text. Otherwise the first word of a spelling opens them. */
     bool stands_alone;
 
     /* The model writes keys in alphabetical order. */

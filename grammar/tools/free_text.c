@@ -1,20 +1,20 @@
 #include "grammar/tools/free_text.h"
 
-#include <stdlib.h>
+#include <assert.h>
 #include <string.h>
 
 #include "grammar/schema/text.h"
 #include "grammar/tools/syntax.h"
 
-/* One unit of text that is neither of two bytes, which may be NUL. */
-typedef grammar_node unit_builder(struct grammar_builder *builder, uint8_t a, uint8_t b);
+/* One unit of text that is none of a few bytes. */
+typedef grammar_node unit_builder(struct grammar_builder *builder, const char *excluded);
 
-static grammar_node other_byte(struct grammar_builder *builder, uint8_t a, uint8_t b)
+static grammar_node other_byte(struct grammar_builder *builder, const char *excluded)
 {
     grammar_node node = grammar_byte_range(builder, TOOL_OTHER_MARK, TOOL_OTHER_MARK);
-    unsigned first = 1;
-    for (unsigned byte = 1; byte <= TOOL_FIRST_MARK; byte++) {
-        if (byte != a && byte != b && byte != TOOL_FIRST_MARK) {
+    int first = 1;
+    for (int byte = 1; byte <= TOOL_FIRST_MARK; byte++) {
+        if (byte != TOOL_FIRST_MARK && !strchr(excluded, byte)) {
             continue;
         }
         if (first < byte) {
@@ -26,10 +26,13 @@ static grammar_node other_byte(struct grammar_builder *builder, uint8_t a, uint8
     return node;
 }
 
-static grammar_node other_character(struct grammar_builder *builder, uint8_t a, uint8_t b)
+static grammar_node other_character(struct grammar_builder *builder, const char *excluded)
 {
-    const struct code_range ranges[] = {{0, 0}, {a, a}, {b, b}};
-    return grammar_characters(builder, ranges, ARRAY_LENGTH(ranges), true);
+    struct code_range ranges[TOOL_MAX_OPENINGS + 2] = {0};
+    for (size_t i = 0; excluded[i] != '\0'; i++) {
+        ranges[i] = (struct code_range){(uint8_t)excluded[i], (uint8_t)excluded[i]};
+    }
+    return grammar_characters(builder, ranges, strlen(excluded) + 1, true);
 }
 
 static bool has_mark(const char *text)
@@ -40,50 +43,92 @@ static bool has_mark(const char *text)
     return *text != '\0';
 }
 
-/* Rule i is what may follow text that ends with the first i bytes of the ending. */
-static grammar_node avoiding(struct grammar_builder *builder, unit_builder *other,
-                             const char *ending, bool may_be_empty)
+/* An automaton whose state is the start of an ending with which the text so far ends. */
+struct avoider {
+    struct grammar_builder *builder;
+    unit_builder *other;
+    const char *endings[TOOL_MAX_OPENINGS];
+    size_t count;
+
+    grammar_node clear; /* what may follow where no ending has begun */
+    grammar_node begun; /* and after their first byte */
+};
+
+/* What may follow the first `size` bytes, at least one, of that ending. */
+static grammar_node after(const struct avoider *avoider, const char *ending, size_t size)
 {
-    size_t size = strlen(ending);
-    if (size == 0 || has_mark(ending)) {
-        return grammar_repeat(builder, other(builder, 0, 0), !may_be_empty, GRAMMAR_UNBOUNDED);
+    struct grammar_builder *builder = avoider->builder;
+    char taken[TOOL_MAX_OPENINGS + 2] = {ending[0]};
+    grammar_node node = SEQUENCE(builder, grammar_literal(builder, ending, 1), avoider->begun);
+
+    for (size_t i = 0; i < avoider->count; i++) {
+        const char *other = avoider->endings[i];
+        if (strncmp(other, ending, size) != 0) {
+            continue;
+        }
+        if (other[size] == '\0') {
+            return GRAMMAR_NOTHING;
+        }
+        if (!strchr(taken, other[size])) {
+            taken[strlen(taken)] = other[size];
+            grammar_node next = grammar_literal(builder, other + size, 1);
+            node = CHOICE(builder, node, SEQUENCE(builder, next, after(avoider, other, size + 1)));
+        }
     }
 
-    grammar_node *rules = memory_allocate(size + 1, sizeof *rules);
-    for (size_t i = 0; i < size; i++) {
-        rules[i] = grammar_rule(builder, "text");
-    }
-    rules[size] = GRAMMAR_NOTHING;
-
-    grammar_node restart = SEQUENCE(builder, grammar_literal(builder, ending, 1), rules[1]);
-    grammar_node not_empty = GRAMMAR_NOTHING;
-    for (size_t i = size; i-- > 0;) {
-        grammar_node unit = other(builder, (uint8_t)ending[0], (uint8_t)ending[i]);
-        grammar_node next = grammar_literal(builder, ending + i, 1);
-        not_empty = CHOICE(builder, SEQUENCE(builder, unit, rules[0]), restart,
-                           i > 0 ? SEQUENCE(builder, next, rules[i + 1]) : GRAMMAR_NOTHING);
-        grammar_define(builder, rules[i], CHOICE(builder, GRAMMAR_EMPTY, not_empty));
-    }
-
-    grammar_node text = may_be_empty ? rules[0] : not_empty;
-    free(rules);
-    return text;
+    grammar_node unit = avoider->other(builder, taken);
+    return CHOICE(builder, GRAMMAR_EMPTY, node, SEQUENCE(builder, unit, avoider->clear));
 }
 
-grammar_node free_text_of_reply(struct grammar_builder *builder, const char *ending)
+/* The text holds no mark, so an ending with one needs no care. */
+static void add_ending(struct avoider *avoider, const char *ending)
 {
-    return avoiding(builder, other_byte, ending, true);
+    assert(avoider->count < TOOL_MAX_OPENINGS);
+    if (!has_mark(ending)) {
+        avoider->endings[avoider->count++] = ending;
+    }
+}
+
+static grammar_node build(struct avoider *avoider, bool may_be_empty)
+{
+    struct grammar_builder *builder = avoider->builder;
+    if (avoider->count == 0) {
+        return grammar_repeat(builder, avoider->other(builder, ""), !may_be_empty,
+                              GRAMMAR_UNBOUNDED);
+    }
+
+    avoider->clear = grammar_rule(builder, "text");
+    avoider->begun = grammar_rule(builder, "text");
+    const char first[] = {avoider->endings[0][0], '\0'};
+    grammar_node not_empty =
+        CHOICE(builder, SEQUENCE(builder, avoider->other(builder, first), avoider->clear),
+               SEQUENCE(builder, grammar_string(builder, first), avoider->begun));
+
+    grammar_define(builder, avoider->clear, CHOICE(builder, GRAMMAR_EMPTY, not_empty));
+    grammar_define(builder, avoider->begun, after(avoider, avoider->endings[0], 1));
+    return may_be_empty ? avoider->clear : not_empty;
+}
+
+grammar_node free_text_of_reply(struct grammar_builder *builder, char *const *endings, size_t count)
+{
+    struct avoider avoider = {.builder = builder, .other = other_byte};
+    for (size_t i = 0; i < count; i++) {
+        add_ending(&avoider, endings[i]);
+    }
+    return build(&avoider, true);
 }
 
 grammar_node free_text_not_starting(struct grammar_builder *builder, char first)
 {
-    grammar_node rest = free_text_of_reply(builder, "");
+    grammar_node start = other_byte(builder, (const char[]){first, '\0'});
     return CHOICE(builder, GRAMMAR_EMPTY,
-                  SEQUENCE(builder, other_byte(builder, (uint8_t)first, 0), rest));
+                  SEQUENCE(builder, start, free_text_of_reply(builder, NULL, 0)));
 }
 
 grammar_node free_text_of_string(struct grammar_builder *builder, const char *ending,
                                  bool may_be_empty)
 {
-    return avoiding(builder, other_character, ending, may_be_empty);
+    struct avoider avoider = {.builder = builder, .other = other_character};
+    add_ending(&avoider, ending);
+    return build(&avoider, may_be_empty);
 }

@@ -109,7 +109,7 @@ static const char *find_text(const struct tool_syntax *syntax, const char *text,
     const char *calls = NULL;
 
     if (!syntax->format->stands_alone) {
-        end = calls = strstr(text, syntax->opening);
+        end = calls = tool_syntax_find_opening(syntax, text);
     } else if (parts[TOOL_PREFACE_OPEN] && arguments_skip(&start, parts[TOOL_PREFACE_OPEN])) {
         end = strstr(start, parts[TOOL_PREFACE_CLOSE]);
         calls = end ? end + strlen(parts[TOOL_PREFACE_CLOSE]) : NULL;
@@ -136,7 +136,7 @@ static bool was_meant_as_calls(const struct tool_syntax *syntax, const char *cal
             return true;
         }
     }
-    return !syntax->parts[TOOL_REPLY_OPEN] && calls[0] == syntax->opening[0];
+    return !syntax->parts[TOOL_REPLY_OPEN] && calls[0] == syntax->openings[0][0];
 }
 
 void tool_reply_parse(const struct tool_syntax *syntax, const json_t *tools, const char *text,

@@ -65,6 +65,16 @@ static grammar_node spelling(const struct reply_builder *reply, const char *patt
     return node;
 }
 
+static grammar_node any_spelling(const struct reply_builder *reply, const char *pattern,
+                                 struct call_nodes call)
+{
+    grammar_node node = GRAMMAR_NOTHING;
+    for (const char *at = pattern; at; at = tool_pattern_next(at)) {
+        node = CHOICE(reply->builder, spelling(reply, at, call), node);
+    }
+    return node;
+}
+
 /* A part that the format lacks is empty. */
 static grammar_node part(const struct reply_builder *reply, enum tool_part which)
 {
@@ -72,7 +82,7 @@ static grammar_node part(const struct reply_builder *reply, enum tool_part which
     if (!text) {
         return GRAMMAR_EMPTY;
     }
-    return which <= TOOL_AFTER ? spelling(reply, text, (struct call_nodes){0})
+    return which <= TOOL_AFTER ? any_spelling(reply, text, (struct call_nodes){0})
                                : grammar_string(reply->builder, text);
 }
 
@@ -85,7 +95,7 @@ static bool check_callable(const json_t *tool, struct error *error)
     return is_callable;
 }
 
-static bool add_tool(const struct reply_builder *reply, const json_t *tool, grammar_node *calls)
+static bool build_tool(const struct reply_builder *reply, const json_t *tool, grammar_node *out)
 {
     struct call_nodes call = {.name = grammar_string(reply->builder, tool_name(tool))};
     if (!check_callable(tool, reply->error) ||
@@ -93,9 +103,7 @@ static bool add_tool(const struct reply_builder *reply, const json_t *tool, gram
         return error_prefix(reply->error, "the parameters of %s", tool_name(tool));
     }
 
-    for (const char *at = reply->syntax->parts[TOOL_CALL]; at; at = tool_pattern_next(at)) {
-        *calls = CHOICE(reply->builder, spelling(reply, at, call), *calls);
-    }
+    *out = any_spelling(reply, reply->syntax->parts[TOOL_CALL], call);
     return true;
 }
 
@@ -109,7 +117,7 @@ static bool build_call(const struct reply_builder *reply, const json_t *tools, c
     for (size_t i = 0; ok && i < count; i++) {
         const json_t *tool = json_array_get(tools, i);
         if (!only || strcmp(tool_name(tool), only) == 0) {
-            ok = add_tool(reply, tool, &calls[i]);
+            ok = build_tool(reply, tool, &calls[i]);
         }
     }
 
@@ -142,10 +150,12 @@ static grammar_node build_text(const struct reply_builder *reply)
 {
     const struct tool_syntax *syntax = reply->syntax;
     if (syntax->parts[TOOL_REPLY_OPEN]) {
-        return free_text_of_reply(reply->builder, "");
+        return free_text_of_reply(reply->builder, NULL, 0);
     }
-    return syntax->format->stands_alone ? free_text_not_starting(reply->builder, syntax->opening[0])
-                                        : free_text_of_reply(reply->builder, syntax->opening);
+    if (syntax->format->stands_alone) {
+        return free_text_not_starting(reply->builder, syntax->openings[0][0]);
+    }
+    return free_text_of_reply(reply->builder, syntax->openings, syntax->opening_count);
 }
 
 /* What may come before calls. */
@@ -160,7 +170,7 @@ static grammar_node build_preface(const struct reply_builder *reply, bool allows
         return GRAMMAR_EMPTY;
     }
 
-    grammar_node text = free_text_of_reply(builder, syntax->parts[TOOL_PREFACE_CLOSE]);
+    grammar_node text = free_text_of_reply(builder, &syntax->parts[TOOL_PREFACE_CLOSE], 1);
     return CHOICE(
         builder, GRAMMAR_EMPTY,
         SEQUENCE(builder, part(reply, TOOL_PREFACE_OPEN), text, part(reply, TOOL_PREFACE_CLOSE)));

@@ -40,7 +40,11 @@ struct tool_syntax *tool_syntax_create(size_t format_index, const json_t *marker
     }
 
     const char *first = syntax->parts[syntax->parts[TOOL_BEFORE] ? TOOL_BEFORE : TOOL_CALL];
-    syntax->opening = memory_copy(first, tool_is_mark(first[0]) ? 1 : strcspn(first, " $"));
+    for (const char *at = first; at; at = tool_pattern_next(at)) {
+        assert(syntax->opening_count < TOOL_MAX_OPENINGS);
+        size_t size = tool_is_mark(at[0]) ? 1 : strcspn(at, " $");
+        syntax->openings[syntax->opening_count++] = memory_copy(at, size);
+    }
     return syntax;
 }
 
@@ -52,7 +56,9 @@ void tool_syntax_free(struct tool_syntax *syntax)
     for (size_t i = 0; i < TOOL_PART_COUNT; i++) {
         free(syntax->parts[i]);
     }
-    free(syntax->opening);
+    for (size_t i = 0; i < syntax->opening_count; i++) {
+        free(syntax->openings[i]);
+    }
     json_decref(syntax->markers);
     free(syntax);
 }
@@ -67,4 +73,16 @@ uint8_t tool_syntax_mark(const struct tool_syntax *syntax, const char *spelling,
         }
     }
     return TOOL_OTHER_MARK;
+}
+
+const char *tool_syntax_find_opening(const struct tool_syntax *syntax, const char *text)
+{
+    const char *first = NULL;
+    for (size_t i = 0; i < syntax->opening_count; i++) {
+        const char *found = strstr(text, syntax->openings[i]);
+        if (found && (!first || found < first)) {
+            first = found;
+        }
+    }
+    return first;
 }

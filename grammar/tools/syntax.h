@@ -13,6 +13,8 @@
 enum {
     TOOL_FIRST_MARK = 0xF5, /* stands for the first of `markers`, and so on */
     TOOL_OTHER_MARK = 0xFF, /* any other special token */
+
+    TOOL_MAX_OPENINGS = 4,
 };
 
 /* Immutable, and shared between threads. */
@@ -22,7 +24,10 @@ struct tool_syntax {
     json_t *markers; /* the spellings of the special tokens that the format uses */
 
     char *parts[TOOL_PART_COUNT]; /* the format's, as marked text */
-    char *opening;                /* with which calls begin */
+
+    /* The first word of each spelling with which calls begin. */
+    char *openings[TOOL_MAX_OPENINGS];
+    size_t opening_count;
 };
 
 /* `markers` is copied, and may be NULL. */
@@ -33,6 +38,9 @@ void tool_syntax_free(struct tool_syntax *syntax);
 
 /* The byte of the special token that is spelled so. */
 uint8_t tool_syntax_mark(const struct tool_syntax *syntax, const char *spelling, size_t size);
+
+/* The first place in marked text where an opening is, or NULL. */
+const char *tool_syntax_find_opening(const struct tool_syntax *syntax, const char *text);
 
 static inline bool tool_is_mark(char byte)
 {

@@ -4,14 +4,15 @@ import csv
 import io
 import json
 import re
+import subprocess
 
 import jsonschema
 import pyarrow.parquet
 import pytest
 from chat_models import CLOSE, END, OPEN, encode, encode_with_data, make_model, render, say, shown
-from files import write_rows
+from files import json_lines, write_rows
 from tokenizers import Tokenizer
-from tool_models import NAMES, make_tool_model, template_of
+from tool_models import GRANITE, NAMES, make_tool_model, template_of
 
 POINT = {"type": "object", "properties": {"y": {"enum": [None, "7", 8]}}, "required": ["y"]}
 SCHEMAS = {
@@ -110,6 +111,36 @@ def test_a_call_that_the_model_opens_is_held_to_the_schemas(sheaf, tmp_path):
             check_calls(result)
     assert {min(len(result["tool_calls"]), 2) for result in finished} == {0, 1, 2}
     assert any(result["text"] and result["tool_calls"] for result in finished)
+
+
+def test_small_granite_models_open_calls_with_ordinary_text(sheaf, tmp_path):
+    reply = 'A <tool <|b <tool_call>[{"arguments": {"ok": true}, "name": "go_on"}]'
+    model = make_tool_model(tmp_path / "model", "granite-3")
+    request = {"template": GRANITE, "tokenizer": f"{model}/tokenizer.json", "tools": TOOLS}
+    replies = [reply, reply.replace("true", "1"), "A <tool_call> b"]
+    lines = json_lines(request | {"reply": reply} for reply in replies)
+    program = sheaf.path.parent / "tests" / "read_calls"
+    output = subprocess.run([program], input=lines, capture_output=True, text=True, check=True)
+    good, *bad = map(json.loads, output.stdout.splitlines())
+
+    assert (good["text"], good["calls"]) == ("A <tool <|b", [["go_on", '{"ok":true}']])
+    assert [answer["auto"] for answer in [good, *bad]] == [True, False, False]
+
+
+def test_gpt_oss_answers_or_calls_after_its_thinking(sheaf, tmp_path):
+    model = make_tool_model(tmp_path / "model", "harmony")
+    bias = favouring(model, "<|channel|>", bias=12) | favouring(model, "<|return|>", bias=6)
+    results = run(sheaf, model, [row(n=60, thinking_budget=2, logit_bias=bias)])
+
+    finals = [result for result in results if "final<|message|>" in spelled(model, result)]
+    for result in finals:
+        answer = spelled(model, result).partition("final<|message|>")[2]
+        if "<|" not in answer.removesuffix("<|return|>"):
+            assert result["text"] == answer.removesuffix("<|return|>")
+    for result in results:
+        if "to=functions" in spelled(model, result).replace(" ", "") and not result["error"]:
+            check_calls(result)
+    assert any(result["text"] for result in finals)
 
 
 def test_a_reply_without_calls_follows_the_schema_for_text(sheaf, tmp_path):

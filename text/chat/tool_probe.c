@@ -71,9 +71,8 @@ static bool writes_format(size_t index, const json_t *tools, const char *prompt,
         size_t size = strlen(prompt);
         found = strncmp(whole, prompt, size) == 0 && starts_with_call(syntax, tools, whole + size);
     } else {
-        const char *opening = strstr(whole, syntax->opening);
-        for (; opening && !found; opening = strstr(opening + 1, syntax->opening)) {
-            found = starts_with_call(syntax, tools, opening);
+        for (const char *at = whole; !found && (at = tool_syntax_find_opening(syntax, at)); at++) {
+            found = starts_with_call(syntax, tools, at);
         }
     }
     tool_syntax_free(syntax);
