@@ -21,6 +21,7 @@ static void find_classes(struct automaton *automaton)
     for (size_t byte = 0; byte <= UINT8_MAX; byte++) {
         automaton->class_count += starts_class[byte];
         automaton->class_of[byte] = (uint8_t)(automaton->class_count - 1);
+        automaton->class_ends[automaton->class_count - 1] = (uint16_t)(byte + 1);
     }
 }
 

@@ -19,6 +19,7 @@ struct automaton {
 
     /* Bytes that the grammar never tells apart share a class. */
     uint8_t class_of[UINT8_MAX + 1];
+    uint16_t class_ends[UINT8_MAX + 1]; /* the byte after each class's last */
     size_t class_count;
 
     struct automaton_state *states; /* by term; the newest terms may have none yet */

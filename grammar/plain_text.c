@@ -80,7 +80,9 @@ static void try_bytes(struct search *search, term_id state, const struct byte_ra
     }
 
     term_id previous = TERM_NOTHING;
-    for (unsigned byte = range->low; byte <= range->high && !is_undecided(search); byte++) {
+    const uint8_t *class_of = search->automaton->class_of;
+    for (unsigned byte = range->low; byte <= range->high && !is_undecided(search);
+         byte = search->automaton->class_ends[class_of[byte]]) {
         term_id next = automaton_step(search->automaton, state, (uint8_t)byte);
         if (next == TERM_NOTHING) {
             search->some_fail = true;

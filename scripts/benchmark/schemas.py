@@ -37,6 +37,7 @@ SCHEMAS: dict[str, Schema] = {
     "person": record(name=TEXT, age=COUNT, born=DATE, active={"type": "boolean"}, about=TEXT),
     "bounded text": record(title=short_text(40), summary=short_text(300)),
     "long text": record(essay=short_text(2000)),
+    "least length": record(reason=TEXT | {"minLength": 50}),
     "invoice": record(to=TEXT, lines=list_of(record(item=short_text(30), price=NUMBER), 6)),
     "2,000 labels": record(label={"enum": [" ".join(pair) for pair in WORD_PAIRS[:2000]]}),
     "open object": record(**dict.fromkeys(DISTINCT_WORDS[:15], TEXT))
@@ -63,8 +64,8 @@ def document(schema: Schema, root: Schema, chance: random.Random, depth: int = 0
         case "string" if "format" in schema:
             return f"{chance.randint(1900, 2030)}-0{chance.randint(1, 9)}-{chance.randint(10, 28)}"
         case "string":
-            most = schema.get("maxLength", 60)
-            return " ".join(chance.choices(WORDS, k=most))[: chance.randint(1, most)]
+            least, most = schema.get("minLength", 1), schema.get("maxLength", 60)
+            return " ".join(chance.choices(WORDS, k=most))[: chance.randint(least, most)]
         case "integer":
             return chance.randint(schema["minimum"], schema["maximum"])
         case "number":
