@@ -155,6 +155,9 @@ struct grammar *notation_compile_json(const json_t *tool, struct error *error)
 
     grammar_node root = GRAMMAR_NOTHING;
     bool ok = build_arguments(&json, tool, false, &root, error);
+    ok = ok && (grammar_has_text(builder, root) ||
+                error_set(error, ERROR_BAD_SETTING,
+                          "arguments are an object, and the schema allows none"));
     struct grammar *grammar = ok ? grammar_compile(builder, root, error) : NULL;
     grammar_builder_free(builder);
     return grammar;

@@ -12,7 +12,7 @@ import pytest
 from chat_models import CLOSE, END, OPEN, encode, encode_with_data, make_model, render, say, shown
 from files import json_lines, write_rows
 from tokenizers import Tokenizer
-from tool_models import GRANITE, NAMES, make_tool_model, template_of
+from tool_models import FORMATS, GRANITE, NAMES, make_tool_model, template_of
 
 POINT = {"type": "object", "properties": {"y": {"enum": [None, "7", 8]}}, "required": ["y"]}
 SCHEMAS = {
@@ -113,15 +113,37 @@ def test_a_call_that_the_model_opens_is_held_to_the_schemas(sheaf, tmp_path):
     assert any(result["text"] and result["tool_calls"] for result in finished)
 
 
+def read_calls(sheaf, model, template, tools, replies):
+    request = {"template": template, "tokenizer": f"{model}/tokenizer.json", "tools": tools}
+    lines = json_lines(request | {"reply": reply} for reply in replies)
+    program = sheaf.path.parent / "tests" / "read_calls"
+    done = subprocess.run([program], input=lines, capture_output=True, encoding="utf-8", check=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_call_that_the_template_writes_is_read_back(sheaf, tmp_path, name):
+    given = {"a": 'é "b"\n<i>{c}</i> </function>\n', "b": "12", "c": -1.5, "d": [None]}
+    kinds = {"a": "string", "b": "string", "c": ["number", "string"], "d": "array"}
+    schema = {"properties": {key: {"type": kind} for key, kind in kinds.items()}}
+    tools = [{"function": {"name": "f", "parameters": schema}}]
+    call = {"id": "abcdefghi", "function": {"name": "f", "arguments": given}}
+
+    template = template_of(name)
+    whole = render([say("model", "", tool_calls=[call])], template)
+    reply = whole.partition("model\n")[2].partition(CLOSE)[0]
+    model = make_tool_model(tmp_path / "model", name)
+    [answer] = read_calls(sheaf, model, template, tools, [reply])
+
+    assert (answer["format"], answer["auto"], answer["required"]) == (name, True, True)
+    assert [(tool, json.loads(text)) for tool, text in answer["calls"]] == [("f", given)]
+
+
 def test_small_granite_models_open_calls_with_ordinary_text(sheaf, tmp_path):
     reply = 'A <tool <|b <tool_call>[{"arguments": {"ok": true}, "name": "go_on"}]'
     model = make_tool_model(tmp_path / "model", "granite-3")
-    request = {"template": GRANITE, "tokenizer": f"{model}/tokenizer.json", "tools": TOOLS}
     replies = [reply, reply.replace("true", "1"), "A <tool_call> b"]
-    lines = json_lines(request | {"reply": reply} for reply in replies)
-    program = sheaf.path.parent / "tests" / "read_calls"
-    output = subprocess.run([program], input=lines, capture_output=True, text=True, check=True)
-    good, *bad = map(json.loads, output.stdout.splitlines())
+    good, *bad = read_calls(sheaf, model, GRANITE, TOOLS, replies)
 
     assert (good["text"], good["calls"]) == ("A <tool <|b", [["go_on", '{"ok":true}']])
     assert [answer["auto"] for answer in [good, *bad]] == [True, False, False]
@@ -155,6 +177,18 @@ def test_a_reply_without_calls_follows_the_schema_for_text(sheaf, tmp_path):
         else:
             assert result["error"] is None and json.loads(result["text"]) == {"a": 1}
     assert {bool(result["tool_calls"]) for result in results} == {False, True}
+
+
+def test_a_stop_string_and_a_drafter_leave_calls_whole(sheaf, tmp_path):
+    model = make_tool_model(tmp_path / "model", "gemma-4")
+    forced = {"tool_choice": "go"}
+    rows = [row(n=4, seed=1, **more) | forced for more in [{}, {"stop": "to"}, {"draft_ngram": 2}]]
+    results = run(sheaf, model, rows)
+
+    for result in results:
+        check_calls(result)
+    calls = [result["tool_calls"] for result in results]
+    assert calls[:4] == calls[4:8] == calls[8:]
 
 
 def test_the_template_gets_the_tools_as_data(sheaf, tmp_path):
