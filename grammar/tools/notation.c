@@ -96,16 +96,16 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* The depth is bounded by that of jansson's parser. */
-static void sort_keys(json_t *value)
+static void sort_keys(json_t *node)
 {
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        sort_keys(json_array_get(value, i));
+    for (size_t i = 0; i < json_array_size(node); i++) {
+        sort_keys(json_array_get(node, i));
     }
-    if (json_object_size(value) == 0) {
+    if (json_object_size(node) == 0) {
         return;
     }
 
-    json_t *members = json_copy(value);
+    json_t *members = json_copy(node);
     const char **keys = memory_allocate(json_object_size(members), sizeof *keys);
     size_t count = 0;
     for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
@@ -113,11 +113,11 @@ static void sort_keys(json_t *value)
     }
     qsort(keys, count, sizeof *keys, compare_keys);
 
-    json_object_clear(value);
+    json_object_clear(node);
     for (size_t i = 0; i < count; i++) {
         json_t *member = json_object_get(members, keys[i]);
         sort_keys(member);
-        json_object_set(value, keys[i], member);
+        json_object_set(node, keys[i], member);
     }
     free(keys);
     json_decref(members);

@@ -104,6 +104,7 @@ static const char *find_text(const struct tool_syntax *syntax, const char *text,
                              struct tool_reply *out)
 {
     char *const *parts = syntax->parts;
+    size_t size = strlen(text);
     const char *start = text;
     const char *end = NULL;
     const char *calls = NULL;
@@ -121,7 +122,7 @@ static const char *find_text(const struct tool_syntax *syntax, const char *text,
         end--;
     }
     out->text_start = (size_t)(start - text);
-    out->text_end = end ? (size_t)(end - text) : strlen(text);
+    out->text_end = end ? (size_t)(end - text) : size;
     return calls;
 }
 

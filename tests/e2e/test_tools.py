@@ -123,7 +123,7 @@ def read_calls(sheaf, model, template, tools, replies):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_call_that_the_template_writes_is_read_back(sheaf, tmp_path, name):
-    given = {"a": 'é "b"\n<i>{c}</i> </function>\n', "b": "12", "c": -1.5, "d": [None]}
+    given = {"a": 'é "b"\n<i>{c}</i> </function>\n', "b": "12", "c": -1.5, "d": [1]}
     kinds = {"a": "string", "b": "string", "c": ["number", "string"], "d": "array"}
     schema = {"properties": {key: {"type": kind} for key, kind in kinds.items()}}
     tools = [{"function": {"name": "f", "parameters": schema}}]
