@@ -115,7 +115,7 @@ static term_id after_alternative(struct terms *terms, struct term distinct, term
     return needs_more ? more : terms_choice(terms, more, TERM_EMPTY);
 }
 
-static void open_alternatives(struct automaton *automaton, struct term distinct)
+static void open_alternatives(struct automaton *automaton, struct term distinct, bool needs_rests)
 {
     struct terms *terms = automaton->terms;
     term_id list = distinct.head;
@@ -124,15 +124,17 @@ static void open_alternatives(struct automaton *automaton, struct term distinct)
     while (list != TERM_NOTHING) {
         term_id alternative = terms_pop_member(terms, &list);
         if (!is_member(terms, alternative, distinct.tail)) {
-            push_pair(&automaton->openings, alternative,
-                      after_alternative(terms, distinct, separator, alternative));
+            term_id rest = needs_rests ? after_alternative(terms, distinct, separator, alternative)
+                                       : TERM_NOTHING;
+            push_pair(&automaton->openings, alternative, rest);
         }
     }
 }
 
 /* Pushes on `openings` each part of the term that could take the next byte, paired with what would
- * follow that part. It loops rather than recurses, since the text decides how long a stack is. */
-static void find_openings(struct automaton *automaton, term_id from)
+ * follow that part, which only `needs_rests` makes sure of. It loops rather than recurses, since
+ * the text decides how long a stack is. */
+static void find_openings(struct automaton *automaton, term_id from, bool needs_rests)
 {
     struct term_list *pending = &automaton->pending;
     automaton->search++;
@@ -165,7 +167,7 @@ static void find_openings(struct automaton *automaton, term_id from)
             push_pair(&automaton->openings, term.head, after_one_turn(automaton->terms, term));
             break;
         case TERM_DISTINCT:
-            open_alternatives(automaton, term);
+            open_alternatives(automaton, term, needs_rests);
             break;
         case TERM_RULE:
             term_list_push(pending, term.head);
@@ -280,7 +282,7 @@ static uint32_t require_row(struct automaton *automaton, term_id id)
 
     row = add_row(automaton, TERM_NOTHING);
     size_t first_opening = automaton->openings.count;
-    find_openings(automaton, id);
+    find_openings(automaton, id, false);
     for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
         allow_opening(automaton, row, automaton->openings.ids[i]);
     }
@@ -335,7 +337,7 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
 
     size_t first_opening = automaton->openings.count;
     size_t first_result = automaton->results.count;
-    find_openings(automaton, from);
+    find_openings(automaton, from, true);
     for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
         term_id stacks = automaton_step(automaton, automaton->openings.ids[i], byte);
         term_id below = automaton->openings.ids[i + 1];

@@ -6,7 +6,7 @@
 #include "grammar/schema/proofs.h"
 #include "grammar/schema/unique.h"
 
-static struct schema_set item_set(struct schema_translation *translation,
+struct schema_set schema_set_item(struct schema_translation *translation,
                                   const struct schema_set *set, size_t index)
 {
     struct schema_set item = {0};
@@ -23,7 +23,7 @@ static struct schema_set item_set(struct schema_translation *translation,
 static grammar_node item_at(struct schema_translation *translation, const struct schema_set *set,
                             size_t index)
 {
-    struct schema_set item = item_set(translation, set, index);
+    struct schema_set item = schema_set_item(translation, set, index);
     return schema_set_rule(translation, &item);
 }
 
@@ -32,9 +32,9 @@ static uint32_t count_distinct_places(struct schema_translation *translation,
                                       const struct schema_set *set, uint32_t most)
 {
     for (uint32_t count = 1; count < most; count++) {
-        struct schema_set item = item_set(translation, set, count);
+        struct schema_set item = schema_set_item(translation, set, count);
         for (uint32_t i = 0; i < count; i++) {
-            struct schema_set earlier = item_set(translation, set, i);
+            struct schema_set earlier = schema_set_item(translation, set, i);
             if (!schema_are_disjoint(translation, &item, &earlier, NULL)) {
                 return count;
             }
@@ -67,7 +67,7 @@ static char *describe_items(const struct schema_set *item, struct schema_counts 
 static grammar_node distinct_items(struct schema_translation *translation,
                                    const struct schema_set *set, struct schema_counts counts)
 {
-    struct schema_set item = item_set(translation, set, 0);
+    struct schema_set item = schema_set_item(translation, set, 0);
     char *key = describe_items(&item, counts);
     grammar_node items = schema_recall_node(translation, key);
     if (items != GRAMMAR_NOTHING) {
@@ -100,12 +100,18 @@ static uint32_t leading_count(const struct schema_set *set, uint32_t most)
     return count < most ? (uint32_t)count : most;
 }
 
-static grammar_node make_array(struct schema_translation *translation, const struct schema_set *set)
+static grammar_node make_array(struct schema_translation *translation, const struct schema_set *set,
+                               const grammar_node *first)
 {
     struct grammar_builder *builder = translation->builder;
     const struct schema_text *text = &translation->text;
 
     struct schema_counts counts = schema_set_counts(translation, set, "minItems", "maxItems");
+    if (first != NULL && *first == GRAMMAR_NOTHING) {
+        counts.most = 0;
+    } else if (first != NULL && counts.least == 0) {
+        counts.least = 1;
+    }
     if (counts.most == 0 || counts.least > counts.most) {
         return schema_text_enclose(text, "[]", GRAMMAR_NOTHING, counts.least == 0);
     }
@@ -137,15 +143,22 @@ static grammar_node make_array(struct schema_translation *translation, const str
         }
     }
 
-    grammar_node items = SEQUENCE(builder, item_at(translation, set, 0), rest);
+    grammar_node items =
+        SEQUENCE(builder, first != NULL ? *first : item_at(translation, set, 0), rest);
     return schema_text_enclose(text, "[]", items, counts.least == 0);
+}
+
+grammar_node schema_array_with(struct schema_translation *translation, const struct schema_set *set,
+                               const grammar_node *first)
+{
+    const struct schema_text *own = translation->rule_text;
+    schema_use_texts(translation, own, schema_text_of_members(own));
+    grammar_node node = make_array(translation, set, first);
+    schema_use_texts(translation, own, own);
+    return node;
 }
 
 grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set)
 {
-    const struct schema_text *own = translation->rule_text;
-    schema_use_texts(translation, own, schema_text_of_members(own));
-    grammar_node node = make_array(translation, set);
-    schema_use_texts(translation, own, own);
-    return node;
+    return schema_array_with(translation, set, NULL);
 }

@@ -64,12 +64,11 @@ static const char *keyword_shown(const struct schema_document *document, const j
     return json_is_string(origin) ? json_string_value(origin) : keyword;
 }
 
-json_t *schema_document_derive(struct schema_document *document, json_t *schema,
-                               const json_t *source, const char *keyword)
+json_t *schema_document_derive(struct schema_document *document, json_t *made, const json_t *source,
+                               const char *keyword)
 {
-    add_entry(document, schema, place_of(document, source),
-              keyword_shown(document, source, keyword));
-    return schema;
+    add_entry(document, made, place_of(document, source), keyword_shown(document, source, keyword));
+    return made;
 }
 
 json_t *schema_document_target(const struct schema_document *document, const json_t *schema)
@@ -266,6 +265,19 @@ static bool check_acyclic(struct walk *walk, const json_t *schema, int depth)
     return ok;
 }
 
+static void note_unique_items(const struct schema_document *document, const json_t *schema)
+{
+    if (json_object_get(schema, "uniqueItems") == NULL) {
+        return;
+    }
+
+    const json_t *items = json_object_get(schema, "items");
+    while (json_object_get(items, "$ref") != NULL) {
+        items = schema_document_target(document, items);
+    }
+    schema_note_unique_items(document->notes, items);
+}
+
 bool schema_document_open(struct schema_document *document, json_t *source, bool drops_siblings,
                           struct error *error)
 {
@@ -286,6 +298,10 @@ bool schema_document_open(struct schema_document *document, json_t *source, bool
     for (size_t i = 0; ok && i < json_array_size(document->entries); i++) {
         const json_t *entry = json_array_get(document->entries, i);
         ok = check_acyclic(&walk, json_array_get(entry, ENTRY_SCHEMA), 0);
+    }
+    for (size_t i = 0; ok && i < json_array_size(document->entries); i++) {
+        const json_t *entry = json_array_get(document->entries, i);
+        note_unique_items(document, json_array_get(entry, ENTRY_SCHEMA));
     }
 
     schema_references_free(&walk.references);

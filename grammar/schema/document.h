@@ -34,8 +34,8 @@ bool schema_document_open(struct schema_document *document, json_t *source, bool
 void schema_document_close(struct schema_document *document);
 
 /* Takes and returns a schema that was made from `keyword` of `source`, where errors will point. */
-json_t *schema_document_derive(struct schema_document *document, json_t *schema,
-                               const json_t *source, const char *keyword);
+json_t *schema_document_derive(struct schema_document *document, json_t *made, const json_t *source,
+                               const char *keyword);
 
 /* What the schema's $ref names; NULL when it has none. */
 json_t *schema_document_target(const struct schema_document *document, const json_t *schema);

@@ -186,7 +186,7 @@ struct schema_extras schema_extras_create(struct schema_translation *translation
         schema_set_find(set, "propertyNames") == NULL) {
         struct schema_set value = schema_set_property(translation, set, NULL);
         if (value.is_false || !division.invites_unmatched) {
-            return (struct schema_extras){GRAMMAR_NOTHING};
+            return (struct schema_extras){.member = GRAMMAR_NOTHING};
         }
         return (struct schema_extras){
             .member = SEQUENCE(text->builder, text->quote, other_key(translation, set, names),

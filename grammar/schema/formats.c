@@ -42,14 +42,15 @@
 #define HOSTNAME "(" LABEL "\\.)*[a-zA-Z](-?" ALPHANUMERIC ")*"
 #define EMAIL "[a-zA-Z0-9_](\\.?[a-zA-Z0-9_%+'-])*@(" LABEL "\\.)+[a-zA-Z]{2,}"
 
-/* RFC 3986, narrowed to the web's addresses, since many readers of a "uri" expect those. */
+/* RFC 3986, with no user in the authority, and only hosts that could be looked up. */
 #define ESCAPE "%" HEX "{2}"
 #define PATH_CHARACTER "([a-zA-Z0-9._~!$&'()*+,;=:@/-]|" ESCAPE ")"
 #define QUERY_AND_FRAGMENT "(\\?(" PATH_CHARACTER "|\\?)*)?(#(" PATH_CHARACTER "|\\?)*)?"
 #define HOST "(" HOSTNAME "|" IPV4 ")"
 #define PORT "(:([1-9][0-9]{0,3}|[1-5][0-9]{4}))?"
-#define URI "https?://" HOST PORT "(/" PATH_CHARACTER "*)?" QUERY_AND_FRAGMENT
 #define SEGMENT "([a-zA-Z0-9._~-]|" ESCAPE ")+"
+#define LOCATION "//(" HOST PORT "(/" PATH_CHARACTER "*)?|/" PATH_CHARACTER "*)"
+#define URI "[a-z][a-z0-9+.-]*:(" LOCATION "|[a-zA-Z0-9+]" PATH_CHARACTER "*)" QUERY_AND_FRAGMENT
 #define URI_REFERENCE "(" URI "|/?(" SEGMENT "(/" PATH_CHARACTER "*)?)?" QUERY_AND_FRAGMENT ")"
 #define TEMPLATE_PART "\\{[+#./;?&]?[a-zA-Z0-9_]+(,[a-zA-Z0-9_]+)*\\}"
 #define URI_TEMPLATE "([a-zA-Z0-9._~!$&()*+,;=:@/?#-]|" ESCAPE "|" TEMPLATE_PART ")*"

@@ -61,3 +61,11 @@ void schema_note_divisor(json_t *notes, const json_t *divisor)
         free(note);
     }
 }
+
+void schema_note_unique_items(json_t *notes, const json_t *items)
+{
+    if (json_object_get(items, "enum") == NULL) {
+        add(notes, "with \"uniqueItems\" and no \"enum\", items must differ near their start: "
+                   "strings in their first two characters");
+    }
+}

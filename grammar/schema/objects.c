@@ -62,13 +62,14 @@ static void add_members(struct object *object, const struct schema_set *set, jso
         struct schema_set value = schema_set_property(translation, set, name);
         value.is_false |= limits_keys && !language_has(keys, name, strlen(name));
 
-        bool is_fixed = fixed_name != NULL && strcmp(name, fixed_name) == 0 && !value.is_false;
-        grammar_node node = is_fixed ? fixed_value : schema_set_rule(translation, &value);
+        bool is_fixed = fixed_name != NULL && strcmp(name, fixed_name) == 0;
+        grammar_node node =
+            is_fixed && !value.is_false ? fixed_value : schema_set_rule(translation, &value);
         object->members[object->member_count++] = (struct member){
             .name = name,
             .node = SEQUENCE(translation->builder, schema_key(translation, name), node),
-            .is_required =
-                json_is_true(json_object_iter_value(at)) || (is_fixed && node != GRAMMAR_NOTHING),
+            .is_required = json_is_true(json_object_iter_value(at)) ||
+                           (is_fixed && fixed_value != GRAMMAR_NOTHING),
         };
     }
 }

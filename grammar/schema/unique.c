@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bounds.h"
+#include "grammar/schema/arrays.h"
 #include "grammar/schema/instances.h"
 #include "grammar/schema/numbers.h"
 #include "grammar/schema/objects.h"
@@ -15,7 +16,7 @@
 
 enum {
     ITEM_CLASSES = 1500,
-    OBJECT_CLASSES = 120,
+    CONTAINER_CLASSES = 120,
     MEMBERS_IN_CLASSES = 1200, /* classes times properties, since each class has them all */
 };
 
@@ -122,7 +123,7 @@ static void find_key_property(struct schema_translation *translation, const stru
 {
     const struct schema_text *own = translation->rule_text;
     schema_use_texts(translation, schema_text_of_members(own), schema_text_of_members(own));
-    size_t most = size_min(OBJECT_CLASSES, MEMBERS_IN_CLASSES / (json_object_size(names) + 1));
+    size_t most = size_min(CONTAINER_CLASSES, MEMBERS_IN_CLASSES / (json_object_size(names) + 1));
 
     for (void *at = json_object_iter(names); at != NULL && best->classes.count < most;
          at = json_object_iter_next(names, at)) {
@@ -167,6 +168,29 @@ static void add_objects(const struct division *division, const struct schema_set
     json_decref(names);
 }
 
+/* Arrays are told apart by their first item. */
+static void add_arrays(const struct division *division, const struct schema_set *set)
+{
+    struct schema_translation *translation = division->translation;
+    const struct schema_text *own = translation->rule_text;
+    struct schema_set item = schema_set_item(translation, set, 0);
+    struct schema_classes firsts = {0};
+
+    schema_use_texts(translation, schema_text_of_members(own), schema_text_of_members(own));
+    divide((struct division){.translation = translation,
+                             .most = CONTAINER_CLASSES,
+                             .is_member = true,
+                             .out = &firsts},
+           &item);
+    schema_use_texts(translation, own, own);
+
+    for (size_t i = 0; i < firsts.count && !translation->has_failed; i++) {
+        schema_classes_add(division->out, schema_array_with(translation, set, &firsts.nodes[i]));
+    }
+    schema_classes_add(division->out, schema_array_with(translation, set, NODES(GRAMMAR_NOTHING)));
+    free(firsts.nodes);
+}
+
 /* Whether no earlier leaf can have an instance of this kind that the leaf has too. */
 static bool stands_apart(const struct division *division, size_t leaf, unsigned kind)
 {
@@ -208,6 +232,10 @@ static void add_containers(const struct division *division, unsigned kind)
         }
         if (kind == SCHEMA_OBJECT && are_apart) {
             add_objects(division, leaf);
+            continue;
+        }
+        if (are_apart && !division->is_member && schema_set_find(leaf, "uniqueItems") == NULL) {
+            add_arrays(division, leaf);
             continue;
         }
 

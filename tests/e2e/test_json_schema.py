@@ -95,6 +95,14 @@ TABLE = [
         [["pear", "apple", "avocado", "a", "", "梨", "桃"], ["pear", "fig", "pear"]],
     ),
     (
+        {"items": {"prefixItems": [INTEGER, INTEGER]}, "uniqueItems": True},
+        [[[2, 1], [], [1, 1]], [[2, 1], [2, 1]], [[], []]],
+    ),
+    (
+        {"items": {"properties": {"a": INTEGER}, "propertyNames": False}, "uniqueItems": True},
+        [[{}], [{}, {}]],
+    ),
+    (
         {"items": SCHEMAS["person"], "uniqueItems": True},
         [[{"name": n, "age": 1, "nickname": None} for n in names] for names in ["ZA", "AA"]],
     ),
@@ -232,6 +240,7 @@ def test_a_schema_without_instances_is_refused(sheaf):
             "https://example.org:8080/a%20b?c=d#e",
             ["example.org", "http://a b", "http://a/%"],
         ),
+        ("uri", "mailto:someone@example.org", ["mailto", ":a", "1a:b"]),
         ("duration", "P1Y2M3DT4H5M6S", ["P", "PT", "P1H", "P1W2D", "P1D2Y"]),
         ("uuid4", "123e4567-e89b-42d3-a456-426614174000", [UUID]),
     ],

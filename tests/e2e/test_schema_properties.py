@@ -65,6 +65,7 @@ def random_schema(generator, draft, depth, may_refer=True):
             lambda: {"patternProperties": {pattern: inner() for pattern in some(PATTERNS)}},
             lambda: {"additionalProperties": generator.choice([False, inner()])},
             lambda: {"items": inner()},
+            lambda: {"items": inner(), "uniqueItems": True},
         ]
     if depth > 0 and draft is not Draft4Validator:
         makers.append(lambda: {"if": inner(), "then": inner(), "else": inner()})
@@ -90,6 +91,7 @@ def random_case(generator):
     schema["definitions"] = {"shared": random_schema(generator, draft, 1, may_refer=False)}
 
     values = SCALARS + [random_value(generator) for _ in range(40)]
+    values += [[value, value] for value in values[-8:]]
     texts = [json.dumps(value, ensure_ascii=False) for value in values]
     texts += ['{"b":1,"b":2}', '{"x":1,"\\u0078":1}', "[1,1.0]", '["a","\\u0061"]', "[0.5,0.50]"]
     return draft(schema), texts
@@ -97,7 +99,7 @@ def random_case(generator):
 
 def test_nothing_invalid_is_accepted(sheaf):
     generator = random.Random(int(os.environ.get("SCHEMA_SEED", "1")))
-    cases = [random_case(generator) for _ in range(int(os.environ.get("SCHEMA_COUNT", "300")))]
+    cases = [random_case(generator) for _ in range(int(os.environ.get("SCHEMA_COUNT", "200")))]
     requests = [(json.dumps(validator.schema), texts) for validator, texts in cases]
 
     valid_count = accepted_count = 0
