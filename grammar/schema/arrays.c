@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "grammar/schema/proofs.h"
-#include "grammar/schema/unique.h"
 
 struct schema_set schema_set_item(struct schema_translation *translation,
                                   const struct schema_set *set, size_t index)
@@ -70,21 +69,10 @@ static grammar_node distinct_items(struct schema_translation *translation,
     struct schema_set item = schema_set_item(translation, set, 0);
     char *key = describe_items(&item, counts);
     grammar_node items = schema_recall_node(translation, key);
-    if (items != GRAMMAR_NOTHING) {
-        free(key);
-        return items;
+    if (items == GRAMMAR_NOTHING) {
+        items = schema_distinct_rule(translation, &item, counts);
+        schema_remember_node(translation, key, items);
     }
-
-    struct schema_classes classes = {0};
-    const struct schema_text *own = translation->text_source;
-    schema_use_texts(translation, translation->rule_text, translation->rule_text);
-    schema_classes_of_set(translation, &item, &classes);
-    schema_use_texts(translation, own, translation->rule_text);
-
-    items = grammar_distinct(translation->builder, classes.nodes, classes.count,
-                             translation->text.comma, counts.least, counts.most);
-    schema_remember_node(translation, key, items);
-    free(classes.nodes);
     free(key);
     return items;
 }

@@ -26,12 +26,18 @@ struct schema_document {
     bool ignores_siblings; /* it has keywords beside a $ref, to which its draft gives no meaning */
 };
 
-/* With `drops_siblings`, the keywords that the draft ignores beside $ref are left out. Close the
- * document even after a failure. */
-bool schema_document_open(struct schema_document *document, json_t *source, bool drops_siblings,
-                          struct error *error);
-
 void schema_document_close(struct schema_document *document);
+
+/* Takes a subschema, and records its JSON pointer. */
+void schema_document_add(struct schema_document *document, json_t *schema, const char *place);
+
+/* Records what the schema's $ref names. */
+void schema_document_link(struct schema_document *document, const json_t *schema, json_t *target);
+
+/* The subschemas, in the order that they were added. */
+json_t *schema_document_at(const struct schema_document *document, size_t index);
+
+const char *schema_document_place(const struct schema_document *document, const json_t *schema);
 
 /* Takes and returns a schema that was made from `keyword` of `source`, where errors will point. */
 json_t *schema_document_derive(struct schema_document *document, json_t *made, const json_t *source,

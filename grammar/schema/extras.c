@@ -8,8 +8,10 @@
 
 #include "grammar/characters.h"
 #include "grammar/scanner.h"
+#include "grammar/schema/branches.h"
 #include "grammar/schema/patterns.h"
 #include "grammar/schema/properties.h"
+#include "grammar/schema/strings.h"
 
 enum {
     MAX_AVOIDED_NAME_BYTES = 500,
@@ -158,6 +160,21 @@ static void divide_by_part(struct division *division, struct key_group *group, s
     } else if (group->matches_any || division->invites_unmatched) {
         add_group(division, group);
     }
+}
+
+const struct language *schema_set_keys(struct schema_translation *translation,
+                                       const struct schema_set *set)
+{
+    struct schema_set key = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        schema_set_add(translation, &key, json_object_get(set->parts[i], "propertyNames"));
+    }
+
+    struct schema_sets leaves = {0};
+    schema_leaves(translation, &key, &leaves);
+    const struct language *keys = schema_strings_of_any(translation, leaves.sets, leaves.count);
+    free(leaves.sets);
+    return keys;
 }
 
 static const struct language *undeclared_keys(struct schema_translation *translation,

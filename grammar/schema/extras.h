@@ -18,3 +18,7 @@ grammar_node schema_extras_list(const struct schema_text *text, const struct sch
                                 struct schema_counts counts);
 
 void schema_extras_free(struct schema_extras *extras);
+
+/* The keys that propertyNames allows. */
+const struct language *schema_set_keys(struct schema_translation *translation,
+                                       const struct schema_set *set);

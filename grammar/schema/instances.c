@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "grammar/schema/arrays.h"
+#include "grammar/schema/branches.h"
 #include "grammar/schema/classes.h"
+#include "grammar/schema/fit.h"
 #include "grammar/schema/numbers.h"
 #include "grammar/schema/objects.h"
 #include "grammar/schema/strings.h"
-#include "grammar/schema/unions.h"
 #include "grammar/schema/values.h"
 
 /* An array or an object cannot be kept from equalling one that is ruled out. */
@@ -47,6 +48,68 @@ json_t *schema_instance_values(struct schema_translation *translation, const str
     }
     *other_kinds = kinds & ~(SCHEMA_NULL | SCHEMA_BOOLEAN | kinds_given_up(translation, set));
     return values;
+}
+
+static bool has_keyword_about(const struct schema_set *set, unsigned kind)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        json_t *part = set->parts[i];
+        for (void *at = json_object_iter(part); at != NULL; at = json_object_iter_next(part, at)) {
+            const struct schema_keyword *keyword = schema_keyword_find(json_object_iter_key(at));
+            if (keyword != NULL && keyword->kinds == kind) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A schema that only the array or object satisfies, and that says so member by member. */
+static json_t *shape_of(struct schema_translation *translation, const json_t *source, json_t *value)
+{
+    struct schema_document *document = &translation->document;
+    json_t *members = json_is_array(value) ? json_array() : json_object();
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        json_t *only = json_pack("{sO}", "const", json_array_get(value, i));
+        json_array_append(members, schema_document_derive(document, only, source, "enum"));
+    }
+    for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {
+        json_t *only = json_pack("{sO}", "const", json_object_iter_value(at));
+        json_object_set(members, json_object_iter_key(at),
+                        schema_document_derive(document, only, source, "enum"));
+        json_array_append_new(names, json_string(json_object_iter_key(at)));
+    }
+
+    json_t *shape = json_is_array(value)
+                        ? json_pack("{sosbsI}", "prefixItems", members, "items", false, "minItems",
+                                    (json_int_t)json_array_size(value))
+                        : json_pack("{sosbsO}", "properties", members, "additionalProperties",
+                                    false, "required", names);
+    json_decref(names);
+    return schema_document_derive(document, shape, source, "enum");
+}
+
+grammar_node schema_value(struct schema_translation *translation, const struct schema_set *set,
+                          json_t *value)
+{
+    if (!schema_value_fits(translation, set, value)) {
+        return GRAMMAR_NOTHING;
+    }
+    bool has_members = json_is_array(value) || json_is_object(value);
+    if (!has_members || !has_keyword_about(set, schema_kind_of(value))) {
+        return schema_text_value(&translation->text, value);
+    }
+
+    /* The shape comes first, so that keys keep the value's order. */
+    struct schema_set shaped = {0};
+    schema_set_add(translation, &shaped, shape_of(translation, set->parts[0], value));
+    for (size_t i = 0; i < set->count; i++) {
+        schema_set_add(translation, &shaped, set->parts[i]);
+    }
+    return json_is_array(value) ? schema_array(translation, &shaped)
+                                : schema_object(translation, &shaped);
 }
 
 static void add_plain_instances(struct schema_translation *translation,

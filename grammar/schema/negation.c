@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "grammar/schema/fit.h"
 #include "grammar/schema/patterns.h"
 #include "grammar/schema/properties.h"
 #include "grammar/schema/values.h"

@@ -1,11 +1,8 @@
 #include "grammar/schema/properties.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "grammar/schema/patterns.h"
-#include "grammar/schema/strings.h"
-#include "grammar/schema/unions.h"
 
 static void add_name(struct schema_translation *translation, json_t *names, const char *name,
                      bool is_required)
@@ -122,19 +119,4 @@ bool schema_set_is_open(const struct schema_set *set)
         }
     }
     return !declares || schema_set_find(set, "additionalProperties") != NULL;
-}
-
-const struct language *schema_set_keys(struct schema_translation *translation,
-                                       const struct schema_set *set)
-{
-    struct schema_set key = {0};
-    for (size_t i = 0; i < set->count; i++) {
-        schema_set_add(translation, &key, json_object_get(set->parts[i], "propertyNames"));
-    }
-
-    struct schema_sets leaves = {0};
-    schema_leaves(translation, &key, &leaves);
-    const struct language *keys = schema_strings_of_any(translation, leaves.sets, leaves.count);
-    free(leaves.sets);
-    return keys;
 }

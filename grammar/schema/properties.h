@@ -21,7 +21,3 @@ bool schema_is_additional(struct schema_translation *translation, const json_t *
 
 /* Whether keys are written that the set neither names nor has a pattern for. */
 bool schema_set_is_open(const struct schema_set *set);
-
-/* The keys that propertyNames allows. */
-const struct language *schema_set_keys(struct schema_translation *translation,
-                                       const struct schema_set *set);

@@ -4,6 +4,8 @@
 
 #include "grammar/schema/classes.h"
 #include "grammar/schema/instances.h"
+#include "grammar/schema/reader.h"
+#include "grammar/schema/unique.h"
 
 enum {
     MAX_SCHEMA_BYTES = 1 << 20
@@ -62,7 +64,10 @@ static grammar_node translate(struct schema_translation *translation, bool is_ob
         struct schema_rule rule = translation->rules[i];
         translation->current_rule = i;
         schema_use_texts(translation, rule.text, rule.text);
-        grammar_define(translation->builder, rule.node, schema_instance(translation, &rule.set));
+        grammar_node body = rule.separator != GRAMMAR_NOTHING
+                                ? schema_distinct_items(translation, &rule)
+                                : schema_instance(translation, &rule.set);
+        grammar_define(translation->builder, rule.node, body);
     }
     if (!translation->has_failed) {
         check_narrowed_values(translation);

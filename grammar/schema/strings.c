@@ -149,8 +149,10 @@ static const struct language *strings_of(struct schema_translation *translation,
 
     json_t *words = json_array();
     for (size_t i = 0; i < json_array_size(values); i++) {
-        if (schema_value_fits(translation, set, json_array_get(values, i))) {
-            json_array_append(words, json_array_get(values, i));
+        json_t *value = json_array_get(values, i);
+        if (json_is_string(value) && !schema_value_is_ruled_out(translation, set, value) &&
+            schema_string_fits(translation, set, value)) {
+            json_array_append(words, value);
         }
     }
     const struct language *language = language_of_words(translation, words);

@@ -182,7 +182,8 @@ void schema_set_add(struct schema_translation *translation, struct schema_set *s
     }
 }
 
-char *schema_set_identity(const struct schema_set *set)
+/* A description that only equal sets share, to free(). */
+static char *identity_of(const struct schema_set *set)
 {
     struct buffer identity = {0};
     buffer_append_format(&identity, "set %d", set->is_false);
@@ -207,32 +208,46 @@ static bool is_alternative(const struct schema_set *set)
     return schema_set_find(set, KEYWORD_NEGATION) != NULL;
 }
 
+/* Completes the rule, which stands for a whole value or is part of the current one. */
+static grammar_node add_rule(struct schema_translation *translation, struct schema_rule rule,
+                             bool is_whole_value)
+{
+    if (!schema_spend(translation, RULE_STEPS)) {
+        return GRAMMAR_NOTHING;
+    }
+
+    rule.node = grammar_rule(translation->builder, "schema");
+    rule.text = translation->rule_text;
+    rule.value_rule = is_whole_value ? translation->rule_count
+                                     : translation->rules[translation->current_rule].value_rule;
+    translation->rules = memory_grow(translation->rules, &translation->rule_capacity,
+                                     translation->rule_count + 1, sizeof rule);
+    translation->rules[translation->rule_count++] = rule;
+    return rule.node;
+}
+
 grammar_node schema_set_rule(struct schema_translation *translation, const struct schema_set *set)
 {
     if (set->is_false || !schema_spend(translation, 1 + set->count)) {
         return GRAMMAR_NOTHING;
     }
 
-    char *identity = schema_set_identity(set);
+    char *identity = identity_of(set);
     grammar_node node = schema_recall_node(translation, identity);
-    if (node == GRAMMAR_NOTHING && schema_spend(translation, RULE_STEPS)) {
-        node = grammar_rule(translation->builder, "schema");
+    if (node == GRAMMAR_NOTHING) {
+        node = add_rule(translation, (struct schema_rule){.set = *set}, !is_alternative(set));
         schema_remember_node(translation, identity, node);
-
-        struct schema_rule rule = {.set = *set,
-                                   .node = node,
-                                   .text = translation->rule_text,
-                                   .value_rule = translation->rule_count};
-        if (is_alternative(set)) {
-            rule.value_rule = translation->rules[translation->current_rule].value_rule;
-        }
-        translation->rules = memory_grow(translation->rules, &translation->rule_capacity,
-                                         translation->rule_count + 1, sizeof rule);
-        translation->rules[translation->rule_count++] = rule;
     }
 
     free(identity);
     return node;
+}
+
+grammar_node schema_distinct_rule(struct schema_translation *translation,
+                                  const struct schema_set *set, struct schema_counts counts)
+{
+    struct schema_rule rule = {.set = *set, .separator = translation->text.comma, .counts = counts};
+    return add_rule(translation, rule, false);
 }
 
 json_t *schema_set_find(const struct schema_set *set, const char *keyword)

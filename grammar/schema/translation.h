@@ -37,10 +37,21 @@ struct schema_set {
     uint32_t sibling_count; /* about how many other sets negation made for the same value */
 };
 
+/* Both ends count. They saturate at GRAMMAR_UNBOUNDED. */
+struct schema_counts {
+    uint32_t least;
+    uint32_t most;
+};
+
 struct schema_rule {
     struct schema_set set;
     grammar_node node;
     const struct schema_text *text;
+
+    /* With a separator, the rule is a list of so many distinct instances, and not one. */
+    grammar_node separator;
+    struct schema_counts counts;
+
     size_t value_rule; /* the rule of the whole value, where this is only one way to write it */
 
     /* In that rule: a keyword for whose sake valid instances were left out, or NULL. */
@@ -104,23 +115,18 @@ grammar_node schema_characters(struct schema_translation *translation, const str
 /* Adds a subschema, with whatever its $ref and allOf bring. Accepts NULL. */
 void schema_set_add(struct schema_translation *translation, struct schema_set *set, json_t *schema);
 
-/* A description that only equal sets share, to free(). */
-char *schema_set_identity(const struct schema_set *set);
-
 /* The rule that stands for the set. */
 grammar_node schema_set_rule(struct schema_translation *translation, const struct schema_set *set);
+
+/* A new rule for one or more distinct instances of the set, with commas between them. */
+grammar_node schema_distinct_rule(struct schema_translation *translation,
+                                  const struct schema_set *set, struct schema_counts counts);
 
 /* The first part that has the keyword, or NULL. */
 json_t *schema_set_find(const struct schema_set *set, const char *keyword);
 
 /* The kinds of instance that every `type` allows. */
 unsigned schema_set_kinds(const struct schema_set *set);
-
-/* Both ends count. They saturate at GRAMMAR_UNBOUNDED. */
-struct schema_counts {
-    uint32_t least;
-    uint32_t most;
-};
 
 /* The tightest bounds that a pair such as minItems and maxItems gives. */
 struct schema_counts schema_set_counts(struct schema_translation *translation,

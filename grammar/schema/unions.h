@@ -1,4 +1,4 @@
-/* anyOf, oneOf and not, each of which divides a set into branches. */
+/* The anyOf and oneOf of a set. */
 #pragma once
 
 #include "grammar/schema/translation.h"
@@ -16,18 +16,7 @@ bool schema_union_find(const struct schema_set *set, struct schema_union *out);
 struct schema_set schema_union_branch(struct schema_translation *translation,
                                       const struct schema_union *open, size_t index);
 
-/* Zeroed, it is empty. Free `sets`. */
-struct schema_sets {
-    struct schema_set *sets;
-    size_t count;
-    size_t capacity;
-};
-
-/* Settles one union or negation, and appends the sets that together take this one's place. False
- * when there is none to settle. */
-bool schema_branches(struct schema_translation *translation, const struct schema_set *set,
-                     struct schema_sets *out);
-
-/* Appends the sets that remain once all are settled. */
-void schema_leaves(struct schema_translation *translation, const struct schema_set *set,
-                   struct schema_sets *out);
+/* The set with one more schema; with `is_for_proof`, as a set for proofs. */
+struct schema_set schema_set_joined(struct schema_translation *translation,
+                                    const struct schema_set *set, json_t *schema,
+                                    bool is_for_proof);

@@ -4,6 +4,8 @@
 
 #include "base/bounds.h"
 #include "grammar/schema/arrays.h"
+#include "grammar/schema/branches.h"
+#include "grammar/schema/fit.h"
 #include "grammar/schema/instances.h"
 #include "grammar/schema/numbers.h"
 #include "grammar/schema/objects.h"
@@ -11,7 +13,6 @@
 #include "grammar/schema/proofs.h"
 #include "grammar/schema/properties.h"
 #include "grammar/schema/strings.h"
-#include "grammar/schema/unions.h"
 #include "grammar/schema/values.h"
 
 enum {
@@ -273,8 +274,15 @@ static void divide(struct division division, const struct schema_set *set)
     free(division.leaves.sets);
 }
 
-void schema_classes_of_set(struct schema_translation *translation, const struct schema_set *set,
-                           struct schema_classes *out)
+grammar_node schema_distinct_items(struct schema_translation *translation,
+                                   const struct schema_rule *rule)
 {
-    divide((struct division){.translation = translation, .most = ITEM_CLASSES, .out = out}, set);
+    struct schema_classes classes = {0};
+    divide((struct division){.translation = translation, .most = ITEM_CLASSES, .out = &classes},
+           &rule->set);
+
+    grammar_node items = grammar_distinct(translation->builder, classes.nodes, classes.count,
+                                          rule->separator, rule->counts.least, rule->counts.most);
+    free(classes.nodes);
+    return items;
 }

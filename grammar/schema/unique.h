@@ -3,6 +3,6 @@
 
 #include "grammar/schema/classes.h"
 
-/* Appends classes of the set's instances. A listed value is a class of its own. */
-void schema_classes_of_set(struct schema_translation *translation, const struct schema_set *set,
-                           struct schema_classes *out);
+/* The body of a rule that schema_distinct_rule made. */
+grammar_node schema_distinct_items(struct schema_translation *translation,
+                                   const struct schema_rule *rule);

@@ -11,10 +11,6 @@ json_t *schema_values_listed(struct schema_translation *translation, const struc
 bool schema_values_hold(struct schema_translation *translation, const json_t *values,
                         json_t *value);
 
-/* Whether the set's other keywords allow a listed value. Its members are not looked at. */
-bool schema_value_fits(struct schema_translation *translation, const struct schema_set *set,
-                       json_t *value);
-
-/* The text of a listed value; GRAMMAR_NOTHING unless the set's other keywords allow it. */
-grammar_node schema_value(struct schema_translation *translation, const struct schema_set *set,
-                          json_t *value);
+/* Whether a negated enum or const lists the value. */
+bool schema_value_is_ruled_out(struct schema_translation *translation, const struct schema_set *set,
+                               json_t *value);
