@@ -46,6 +46,7 @@ struct transport *network_listen(const struct network_options *network, struct e
         .is_insecure = network->is_insecure,
         .group = network->group,
         .private_endpoint = network->private_endpoint,
+        .on_refusal = network->on_refusal,
     };
     return zeromq_listen(&options, error);
 }

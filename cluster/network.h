@@ -14,9 +14,10 @@ struct network_options {
     const char *keys_folder;
     bool is_insecure;
 
-    const char *daemon_user;      /* only to connect */
-    const char *group;            /* only to listen */
-    const char *private_endpoint; /* only to listen */
+    const char *daemon_user;            /* only to connect */
+    const char *group;                  /* only to listen */
+    const char *private_endpoint;       /* only to listen */
+    struct refusal_listener on_refusal; /* only to listen */
 };
 
 /* Starts to connect, and fails if there is no endpoint. An `id` of 0 takes a random one. */

@@ -22,7 +22,6 @@
 
 enum {
     KEY_FILE_LIMIT_BYTES = 4096,
-    NAME_LIMIT_BYTES = 64,
 };
 
 /* In memory */
@@ -230,7 +229,7 @@ bool keys_create(const char *folder, struct error *error)
               check_absent(folder, "worker", error) && file_make_folders(folder, error) &&
               make_private_folder(server_folder, error) &&
               write_key(server_folder, SECRET_FILE, new_secret(), error) &&
-              add_peer(folder, ROLE_CLIENT, "client", "client", error) &&
+              add_peer(folder, ROLE_CLIENT, "client", KEYS_FIRST_CLIENT, error) &&
               add_peer(folder, ROLE_WORKER, "worker", "worker", error);
 
     free(server_folder);
@@ -240,12 +239,11 @@ bool keys_create(const char *folder, struct error *error)
 bool keys_add(const char *folder, enum peer_role role, const char *name, struct error *error)
 {
     size_t length = strspn(name, LETTERS_AND_DIGITS ".-_@");
-    if (name[length] != '\0' || length > NAME_LIMIT_BYTES ||
-        strspn(name, LETTERS_AND_DIGITS) == 0) {
+    if (name[length] != '\0' || length > PEER_NAME_BYTES || strspn(name, LETTERS_AND_DIGITS) == 0) {
         return error_set(error, ERROR_BAD_INPUT,
                          "bad name \"%.100s\": use up to %d letters, digits and . - _ @, "
                          "beginning with a letter or digit",
-                         name, NAME_LIMIT_BYTES);
+                         name, PEER_NAME_BYTES);
     }
 
     char *home = memory_format("%s-%s", role_word(role), name);

@@ -12,6 +12,9 @@
 #include "base/error.h"
 #include "transport/transport.h"
 
+/* The name under which keys_create lists the key in client/. */
+#define KEYS_FIRST_CLIENT "client"
+
 enum {
     KEY_BYTES = 32,
     KEY_CHARACTERS = 40,

@@ -24,6 +24,12 @@ enum peer_role transport_role(struct transport *transport, peer_id peer)
     return transport->kind->role ? transport->kind->role(transport, peer) : ROLE_UNRESTRICTED;
 }
 
+struct peer_identity transport_identity(struct transport *transport, peer_id peer)
+{
+    return transport->kind->identity ? transport->kind->identity(transport, peer)
+                                     : (struct peer_identity){PROOF_NONE};
+}
+
 void transport_wait(struct transport *transport, struct pollfd *others, size_t other_count,
                     uint64_t timeout_ms)
 {

@@ -31,6 +31,22 @@ enum peer_role {
     ROLE_UNRESTRICTED, /* it came through an endpoint without keys */
 };
 
+enum {
+    PEER_NAME_BYTES = 64
+};
+
+enum peer_proof {
+    PROOF_NONE, /* its endpoint checks nobody */
+    PROOF_USER, /* the kernel named its user */
+    PROOF_KEY,  /* it holds a listed key, whose file gives the name */
+};
+
+/* Who a peer is. */
+struct peer_identity {
+    enum peer_proof proof;
+    char name[PEER_NAME_BYTES + 1]; /* UTF-8; empty without a proof */
+};
+
 /* How a peer's end is getting on. It keeps trying in every state. */
 enum connection_state {
     CONNECTION_UP,
@@ -46,7 +62,7 @@ struct transport_counters {
     uint64_t connections_cut; /* for holding too much memory */
     uint64_t malformed;       /* these three count messages */
     uint64_t oversized;
-    uint64_t forbidden; /* from a refused user, a revoked key, or another key's address */
+    uint64_t forbidden; /* from a refused user, a revoked key, or another peer's address */
 };
 
 /* Each kind of transport has this as its first member. */
@@ -61,8 +77,10 @@ struct transport_kind {
                  uint64_t timeout_ms);
     void (*close)(struct transport *transport);
 
-    /* Optional. Without them every peer is unrestricted, the connection up, and all counts 0. */
+    /* Optional. Without them every peer is unrestricted and nameless, the connection up, and all
+     * counts 0. */
     enum peer_role (*role)(struct transport *transport, peer_id peer);
+    struct peer_identity (*identity)(struct transport *transport, peer_id peer);
     enum connection_state (*state)(struct transport *transport, struct error *why);
     struct transport_counters (*counters)(struct transport *transport);
 };
@@ -74,8 +92,9 @@ bool transport_send(struct transport *transport, peer_id to, const void *bytes, 
 /* Replaces the contents of `out` with the next message; false when none has arrived. */
 bool transport_receive(struct transport *transport, peer_id *from, struct buffer *out);
 
-/* The role of the peer whose message has just been received. */
+/* The role and the identity of the peer whose message has just been received. */
 enum peer_role transport_role(struct transport *transport, peer_id peer);
+struct peer_identity transport_identity(struct transport *transport, peer_id peer);
 
 /* Returns once a message has arrived, one of `others` is readable (it sets their `revents`), a
  * signal was caught, or the time is up. While a connection is not up, it may return sooner. */

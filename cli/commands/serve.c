@@ -1,5 +1,6 @@
 /* sheaf serve: the daemon. */
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -8,6 +9,7 @@
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
 #include "cli/flags/run_flags.h"
+#include "cli/flags/team_flags.h"
 #include "cluster/signals.h"
 #include "daemon/metrics/metrics.h"
 #include "daemon/service/service.h"
@@ -34,6 +36,7 @@ struct server {
     struct service_options options;
     struct model_roots roots;
     struct state state;
+    struct team team;
     struct metrics *metrics;
     struct service *service;
     int signal_fd;
@@ -51,11 +54,19 @@ static bool read_options(struct server *server, const struct arguments *argument
               run_flags_read_lease(arguments, &options->lease_ms, error) &&
               arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
               arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
+              team_flags_read(arguments, &server->team, error) &&
               model_root_flags_read(arguments, &server->roots, error);
 
     options->slice_ms = slice * 1000;
     options->upload_seconds = upload;
     return ok;
+}
+
+static void record_refusal(void *audit, const struct peer_identity *peer, const char *message)
+{
+    struct caller stranger = {.via = peer->proof == PROOF_KEY ? "key" : "user"};
+    memcpy(stranger.name, peer->name, sizeof stranger.name);
+    audit_record(audit, &(struct audit_event){&stranger, "connect", NULL, AUDIT_DENIED, message});
 }
 
 static bool start(struct server *server, const struct arguments *arguments, struct error *error)
@@ -71,6 +82,13 @@ static bool start(struct server *server, const struct arguments *arguments, stru
     if (server->signal_fd < 0 || !state_open(&server->state, folder, error)) {
         return false;
     }
+
+    server->team.daemon_user = server->state.user;
+    server->options.team = &server->team;
+    if (!(server->options.audit = audit_open(folder, AUDIT_FILE_BYTES, error))) {
+        return false;
+    }
+    network.on_refusal = (struct refusal_listener){record_refusal, server->options.audit};
 
     struct metrics_options metrics = {.address = arguments_text(arguments, "metrics"),
                                       .is_insecure = network.is_insecure};
@@ -115,7 +133,9 @@ static int run(const struct arguments *arguments)
         _exit(status);
     }
     transport_close(server.options.transport);
+    audit_close(server.options.audit);
     state_close(&server.state);
+    team_flags_free(&server.team);
     model_roots_free(&server.roots);
     return status;
 }
@@ -127,6 +147,6 @@ const struct command command_serve = {
                    "a crash, the same command resumes everything. SIGTERM commits and exits.",
     .example = "sheaf serve --state state --listen tcp://127.0.0.1:7070 --model-root /srv/models\n"
                "sheaf serve --config serve.cfg",
-    .groups = {&group, &listen_flags, &model_root_flags, &config_flags},
+    .groups = {&group, &listen_flags, &team_flags, &model_root_flags, &config_flags},
     .run = run,
 };

@@ -5,7 +5,6 @@
 enum {
     DEFAULT_PATIENCE_SECONDS = 60,
     MOST_PATIENCE_SECONDS = 1000 * 1000,
-    PRIORITY_LIMIT = 1000 * 1000,
 };
 
 static const struct flag connecting[] = {

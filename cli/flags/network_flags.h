@@ -5,6 +5,10 @@
 #include "cluster/client/client.h"
 #include "cluster/network.h"
 
+enum {
+    PRIORITY_LIMIT = 1000 * 1000
+};
+
 extern const struct flag_group connect_flags; /* --connect, --keys, --daemon-user, --insecure */
 extern const struct flag_group listen_flags;  /* --listen, --keys, --group, --insecure */
 extern const struct flag_group client_flags;  /* --patience */

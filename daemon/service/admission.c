@@ -168,6 +168,12 @@ static struct hash choose_id(struct candidate *candidate)
         id = hash_chain(id, reference_field, strlen(reference_field));
     }
 
+    /* The jobs of the daemon's own user name no owner, here as in their entries. */
+    const struct admission *admission = candidate->admission;
+    if (strcmp(admission->caller->name, admission->state->user) != 0) {
+        id = caller_own_hash(admission->caller, id);
+    }
+
     seal->job_id = memory_copy_string(hash_format(id).digits);
     return id;
 }
@@ -221,13 +227,26 @@ static struct queue_entry first_entry(const struct admission *admission)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
 
-    struct queue_entry entry = {
-        .priority = admission->priority,
-        .submitted_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000,
-    };
+    struct queue_entry entry = *admission->entry;
+    entry.submitted_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
     snprintf(entry.tag, sizeof entry.tag, "%s", admission->submission->tag);
     hash_parse(admission->submission->token, &entry.token);
     return entry;
+}
+
+/* A damaged entry has lost its job's owner, and only the owner's submission leads to this id. */
+static bool restore_entry(struct candidate *candidate, const char *folder,
+                          const struct queue_entry *entry, struct error *error)
+{
+    const struct state *state = candidate->admission->state;
+    struct queue_entry found;
+    struct error ignored;
+    if (queue_entry_read(state, folder, &found, &ignored) &&
+        caller_may_access(candidate->admission->caller, found.owner)) {
+        return true;
+    }
+    candidate->was_healed = true;
+    return queue_entry_write(state, folder, entry, error);
 }
 
 static bool make_job(struct candidate *candidate, struct hash id, struct error *error)
@@ -240,9 +259,10 @@ static bool make_job(struct candidate *candidate, struct hash id, struct error *
     struct queue_entry entry = first_entry(admission);
     bool ok =
         file_exists(existing)
-            ? heal(candidate, existing, error)
+            ? heal(candidate, existing, error) && restore_entry(candidate, existing, &entry, error)
             : (file_remove_tree(folder, error) && fill_store(candidate, folder, error) &&
-               queue_entry_write(folder, &entry, error) && state_add_job(state, folder, id, error));
+               queue_entry_write(state, folder, &entry, error) &&
+               state_add_job(state, folder, id, error));
 
     struct error ignored;
     file_remove_tree(folder, &ignored);

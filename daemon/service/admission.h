@@ -1,8 +1,8 @@
 /* Turning a submission into a job. The daemon seals the job itself, with the code of `sheaf run`,
  * so a client states no header and is refused in the same words. The calls may take minutes.
  *
- * A job's id is a hash of its points, models, rows and tag. So the same submission is the same job,
- * however often and from wherever it comes, until a model's files change. */
+ * A job's id is a hash of its points, models, rows, tag and owner. So an owner's same submission is
+ * the same job, however often and from wherever it comes, until a model's files change. */
 #pragma once
 
 #include <stdatomic.h>
@@ -19,11 +19,12 @@ struct admission {
     const struct model_roots *roots;
     const atomic_bool *is_stopping; /* makes it give up, and keep the upload */
 
+    const struct caller *caller;
     const Sheaf__Submission *submission; /* has passed upload_name */
     struct hash upload;
-    const char *updated_folder; /* of the job that it updates, or NULL */
-    int priority;
-    size_t worker_count; /* that the daemon has */
+    const char *updated_folder;      /* of the job that it updates, or NULL */
+    const struct queue_entry *entry; /* its owner, priorities and workers' tags are taken */
+    size_t worker_count;             /* that the daemon has */
 };
 
 /* Checks all but the rows, and downloads the models. */

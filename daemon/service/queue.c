@@ -57,7 +57,7 @@ struct queued_job *queued_job_load(const struct state *state, struct hash id)
 
     char *folder = state_job_folder(state, id);
     char *results = memory_format("%s/" RESULTS_FILE, folder);
-    json_t *status = queue_entry_read(folder, &job->entry, &job->cause)
+    json_t *status = queue_entry_read(state, folder, &job->entry, &job->cause)
                          ? read_status(folder, &job->cause)
                          : NULL;
     if (status) {
@@ -183,7 +183,8 @@ struct queued_job *queue_get(const struct queue *queue, struct hash id)
     return NULL;
 }
 
-struct queued_job *queue_find(const struct queue *queue, const char *text, struct error *error)
+struct queued_job *queue_find(const struct queue *queue, const struct caller *caller,
+                              const char *text, struct error *error)
 {
     size_t length = text ? strlen(text) : 0;
     if (length < SHORTEST_ID_DIGITS || strspn(text, "0123456789abcdef") != length) {
@@ -195,7 +196,8 @@ struct queued_job *queue_find(const struct queue *queue, const char *text, struc
 
     struct queued_job *found = NULL;
     for (size_t i = 0; i < queue->count; i++) {
-        if (strncmp(hash_format(queue->jobs[i]->id).digits, text, length) != 0) {
+        if (strncmp(hash_format(queue->jobs[i]->id).digits, text, length) != 0 ||
+            !caller_may_access(caller, queue->jobs[i]->entry.owner)) {
             continue;
         }
         if (found) {

@@ -73,8 +73,10 @@ struct store *queue_open_store(const struct state *state, struct hash id, struct
 /* NULL if there is none. */
 struct queued_job *queue_get(const struct queue *queue, struct hash id);
 
-/* By its id, or by a beginning of it that no other job shares. `text` may be NULL. */
-struct queued_job *queue_find(const struct queue *queue, const char *text, struct error *error);
+/* By its id, or by a beginning of it that no other job shares. It fails for a job that the caller
+ * may not access exactly as if there were none. `text` may be NULL. */
+struct queued_job *queue_find(const struct queue *queue, const struct caller *caller,
+                              const char *text, struct error *error);
 
 /* Starts and withdraws jobs as their entries ask, and takes note of those that have ended. */
 void queue_reconcile(struct queue *queue);

@@ -1,5 +1,6 @@
 #include "daemon/service/requests.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,11 +26,13 @@ struct call {
     struct background_task task;
     const struct request_context *context;
     const struct verb *verb;
+    struct caller caller;
     peer_id client;
     Sheaf__Request *request;
     Sheaf__Reply *reply; /* every part from malloc */
     bool ok;
     struct error error;
+    bool is_denied; /* for the audit log; the caller is not always told */
 
     struct hash job_id;
     struct hash upload;
@@ -51,9 +54,11 @@ enum request_outcome {
 };
 
 struct verb {
+    const char *action; /* in the audit log */
     enum request_outcome (*begin)(struct call *call);
     bool (*work)(struct call *call); /* on a thread, so it leaves the queue alone */
     void (*end)(struct call *call);  /* optional; after work that succeeded */
+    bool is_routine;                 /* so it is logged only when it is refused */
 };
 
 static const struct state *state_of(const struct call *call)
@@ -61,9 +66,19 @@ static const struct state *state_of(const struct call *call)
     return call->context->queue->state;
 }
 
+static struct queued_job *look_up(struct call *call, const char *id)
+{
+    const struct queue *queue = call->context->queue;
+    struct queued_job *job = queue_find(queue, &call->caller, id, &call->error);
+
+    struct error ignored;
+    call->is_denied = !job && queue_find(queue, &(struct caller){.is_admin = true}, id, &ignored);
+    return job;
+}
+
 static struct queued_job *find_job(struct call *call)
 {
-    struct queued_job *job = queue_find(call->context->queue, call->request->job_id, &call->error);
+    struct queued_job *job = look_up(call, call->request->job_id);
     if (job) {
         call->job_id = call->task.subject = job->id;
         call->entry = job->entry;
@@ -74,7 +89,26 @@ static struct queued_job *find_job(struct call *call)
 /* The subject of a task that only reads, and so excludes only repeats of the same request. */
 static struct hash own_subject(const struct call *call)
 {
-    return hash_chain_number((struct hash){.low = call->client}, call->request->number);
+    return caller_own_hash(&call->caller, (struct hash){call->client, call->request->number});
+}
+
+/* Puts the priority and the workers' tags that the request names into the call's entry. */
+static bool take_wishes(struct call *call)
+{
+    const Sheaf__Request *request = call->request;
+    struct queue_entry *entry = &call->entry;
+
+    /* An owner who only repeats a priority keeps what an administrator has granted. */
+    if (request->has_priority && (call->caller.is_admin || request->priority != entry->priority)) {
+        entry->priority = request->priority;
+        entry->shared_priority =
+            caller_shared_priority(call->context->team, &call->caller, request->priority);
+    }
+    if (!request->worker_tags) {
+        return true;
+    }
+    entry->worker_tags = (struct worker_tags){0};
+    return worker_tags_add(&entry->worker_tags, request->worker_tags, &call->error);
 }
 
 static enum request_outcome answer_status(struct call *call)
@@ -85,7 +119,8 @@ static enum request_outcome answer_status(struct call *call)
     }
 
     const struct queue *queue = call->context->queue;
-    json_t *status = job ? status_json_of_job(queue, job) : status_json_of_queue(queue);
+    json_t *status =
+        job ? status_json_of_job(queue, job) : status_json_of_queue(queue, &call->caller);
     call->reply->status_json = json_to_text(status);
     json_decref(status);
     return REQUEST_ANSWERED;
@@ -93,6 +128,13 @@ static enum request_outcome answer_status(struct call *call)
 
 static enum request_outcome answer_drain(struct call *call)
 {
+    if (!call->caller.is_admin) {
+        call->is_denied = true;
+        error_set(&call->error, ERROR_BAD_INPUT,
+                  "only an administrator may drain workers, and %s is none", call->caller.name);
+        return REQUEST_REFUSED;
+    }
+
     const char *name = call->request->worker ? call->request->worker : "";
     if (dispatcher_drain_worker(call->context->queue->dispatcher, name) > 0) {
         return REQUEST_ANSWERED;
@@ -106,7 +148,7 @@ static enum request_outcome answer_drain(struct call *call)
 
 static enum request_outcome begin_upload(struct call *call)
 {
-    if (!upload_name(call->request->submission, &call->upload, &call->error)) {
+    if (!upload_name(&call->caller, call->request->submission, &call->upload, &call->error)) {
         return REQUEST_REFUSED;
     }
     call->task.subject = call->upload;
@@ -116,7 +158,7 @@ static enum request_outcome begin_upload(struct call *call)
 static bool find_updated(struct call *call)
 {
     const char *id = call->request->submission->updated_job_id;
-    const struct queued_job *job = id ? queue_find(call->context->queue, id, &call->error) : NULL;
+    const struct queued_job *job = id ? look_up(call, id) : NULL;
     if (job) {
         call->updated_id = job->id;
         call->updated_folder = state_job_folder(state_of(call), job->id);
@@ -126,7 +168,8 @@ static bool find_updated(struct call *call)
 
 static enum request_outcome begin_admission(struct call *call)
 {
-    if (begin_upload(call) == REQUEST_REFUSED || !find_updated(call)) {
+    snprintf(call->entry.owner, sizeof call->entry.owner, "%s", call->caller.name);
+    if (begin_upload(call) == REQUEST_REFUSED || !find_updated(call) || !take_wishes(call)) {
         return REQUEST_REFUSED;
     }
     bool is_crowded = call->context->queue->tasks->count >= SLOW_TASK_LIMIT;
@@ -139,10 +182,11 @@ static struct admission admission_of(const struct call *call)
         .state = state_of(call),
         .roots = call->context->roots,
         .is_stopping = &call->context->queue->tasks->is_stopping,
+        .caller = &call->caller,
         .submission = call->request->submission,
         .upload = call->upload,
         .updated_folder = call->updated_folder,
-        .priority = call->request->priority,
+        .entry = &call->entry,
         .worker_count = call->workers_at_start,
     };
 }
@@ -168,11 +212,13 @@ static bool take_bytes(struct call *call)
 
 static bool was_submitted_by(const struct queued_job *job, const struct call *call)
 {
-    return strcmp(hash_format(job->entry.token).digits, call->request->submission->token) == 0;
+    return strcmp(job->entry.owner, call->caller.name) == 0 &&
+           strcmp(hash_format(job->entry.token).digits, call->request->submission->token) == 0;
 }
 
 static void reply_with_job(struct call *call, const struct queued_job *job)
 {
+    call->job_id = job->id;
     call->reply->job_id = memory_copy_string(hash_format(job->id).digits);
     call->reply->has_was_known = true;
     call->reply->was_known = !was_submitted_by(job, call);
@@ -264,6 +310,11 @@ static void enqueue_job(struct call *call)
         return;
     }
 
+    /* Healing may have given a job its owner back. */
+    if (job && call->was_healed) {
+        memcpy(job->entry.owner, call->loaded->entry.owner, sizeof job->entry.owner);
+    }
+
     /* If the folder of a known job was taken away, this submission has made it afresh. */
     if (!job || (!job->is_served && (call->was_healed || was_submitted_by(call->loaded, call)))) {
         job = adopt_loaded(call);
@@ -322,8 +373,8 @@ static void mend_entry(const struct call *call)
     struct error ignored;
     struct queue_entry entry;
     char *folder = state_job_folder(state_of(call), call->job_id);
-    if (!queue_entry_read(folder, &entry, &ignored)) {
-        queue_entry_write(folder, &call->entry, &ignored);
+    if (!queue_entry_read(state_of(call), folder, &entry, &ignored)) {
+        queue_entry_write(state_of(call), folder, &call->entry, &ignored);
     }
     free(folder);
 }
@@ -346,13 +397,13 @@ static bool write_entry(struct call *call)
         return false;
     }
     call->entry.is_cancelled = call->request->verb == SHEAF__REQUEST__VERB__VERB_CANCEL;
-    if (call->request->has_priority) {
-        call->entry.priority = call->request->priority;
+    if (!take_wishes(call)) {
+        return false;
     }
 
     char *folder = state_job_folder(state_of(call), call->job_id);
     bool ok =
-        queue_entry_write(folder, &call->entry, &call->error) ||
+        queue_entry_write(state_of(call), folder, &call->entry, &call->error) ||
         error_prefix(&call->error, "the job is unchanged (a paused one can be removed as it is)");
     free(folder);
     return ok;
@@ -430,22 +481,73 @@ static void drop_job(struct call *call)
 }
 
 static const struct verb verbs[] = {
-    [SHEAF__REQUEST__VERB__VERB_STATUS] = {answer_status, NULL, NULL},
-    [SHEAF__REQUEST__VERB__VERB_CHECK] = {begin_admission, check_job, NULL},
-    [SHEAF__REQUEST__VERB__VERB_UPLOAD] = {begin_upload, take_bytes, NULL},
-    [SHEAF__REQUEST__VERB__VERB_SUBMIT] = {begin_submit, admit_job, enqueue_job},
-    [SHEAF__REQUEST__VERB__VERB_FETCH_ROWS] = {begin_fetch, read_fetch_page, NULL},
-    [SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS] = {begin_fetch, read_fetch_page, NULL},
-    [SHEAF__REQUEST__VERB__VERB_CANCEL] = {begin_change, write_entry, adopt_entry},
-    [SHEAF__REQUEST__VERB__VERB_RESUME] = {begin_change, write_entry, adopt_entry},
-    [SHEAF__REQUEST__VERB__VERB_RETRY] = {begin_retry, retry_items, adopt_entry},
-    [SHEAF__REQUEST__VERB__VERB_REMOVE] = {begin_remove, remove_folder, drop_job},
-    [SHEAF__REQUEST__VERB__VERB_DRAIN] = {answer_drain, NULL, NULL},
+    [SHEAF__REQUEST__VERB__VERB_STATUS] = {"status", answer_status, .is_routine = true},
+    [SHEAF__REQUEST__VERB__VERB_CHECK] = {"submit", begin_admission, check_job, .is_routine = true},
+    [SHEAF__REQUEST__VERB__VERB_UPLOAD] = {"upload", begin_upload, take_bytes, .is_routine = true},
+    [SHEAF__REQUEST__VERB__VERB_SUBMIT] = {"submit", begin_submit, admit_job, .end = enqueue_job},
+    [SHEAF__REQUEST__VERB__VERB_FETCH_ROWS] = {"fetch_rows", begin_fetch, .work = read_fetch_page},
+    [SHEAF__REQUEST__VERB__VERB_FETCH_RESULTS] = {"fetch_results", begin_fetch,
+                                                  .work = read_fetch_page},
+    [SHEAF__REQUEST__VERB__VERB_CANCEL] = {"cancel", begin_change, write_entry, .end = adopt_entry},
+    [SHEAF__REQUEST__VERB__VERB_RESUME] = {"resume", begin_change, write_entry, .end = adopt_entry},
+    [SHEAF__REQUEST__VERB__VERB_RETRY] = {"retry", begin_retry, retry_items, .end = adopt_entry},
+    [SHEAF__REQUEST__VERB__VERB_REMOVE] = {"remove", begin_remove, remove_folder, .end = drop_job},
+    [SHEAF__REQUEST__VERB__VERB_DRAIN] = {"drain", .begin = answer_drain},
 };
+
+/* What a request named beside its job, to free(). */
+static char *describe_request(const Sheaf__Request *request)
+{
+    struct buffer text = {0};
+    if (request->has_priority) {
+        buffer_append_format(&text, "priority %d; ", request->priority);
+    }
+
+    const char *updated = request->submission ? request->submission->updated_job_id : NULL;
+    const char *labels[] = {"worker tags", "update of", "worker", "host"};
+    const char *values[] = {request->worker_tags, updated, request->worker, request->host};
+    for (size_t i = 0; i < ARRAY_LENGTH(values); i++) {
+        if (values[i]) {
+            buffer_append_format(&text, "%s %.*s; ", labels[i], AUDIT_TEXT_BYTES, values[i]);
+        }
+    }
+    buffer_truncate(&text, text.size > 0 ? text.size - strlen("; ") : 0);
+    return buffer_take(&text);
+}
+
+static void record(const struct call *call, enum request_outcome outcome)
+{
+    bool lacks_rows = call->verb->work == admit_job && !call->reply->job_id;
+    if (outcome == REQUEST_DEFERRED ||
+        (outcome == REQUEST_ANSWERED && (call->verb->is_routine || lacks_rows))) {
+        return;
+    }
+
+    char *description = describe_request(call->request);
+    struct hash_text found = hash_format(call->job_id);
+    struct audit_event event = {
+        .caller = &call->caller,
+        .action = call->verb->action,
+        .job = hash_equal(call->job_id, (struct hash){0}) ? call->request->job_id : found.digits,
+        .detail = description,
+    };
+    if (call->is_denied) {
+        event.outcome = AUDIT_DENIED;
+    } else if (outcome == REQUEST_REFUSED) {
+        event.outcome = AUDIT_FAILED;
+        event.detail = call->error.message;
+    }
+    audit_record(call->context->audit, &event);
+    free(description);
+}
 
 /* Sends the reply, and frees the call. */
 static void conclude(struct call *call, enum request_outcome outcome)
 {
+    if (call->verb) {
+        record(call, outcome);
+    }
+
     Sheaf__Error cause = SHEAF__ERROR__INIT;
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
     if (outcome == REQUEST_ANSWERED) {
@@ -506,13 +608,14 @@ static void finish(struct background_task *task)
     conclude(call, call->ok ? REQUEST_ANSWERED : failure);
 }
 
-void requests_handle(const struct request_context *context, peer_id client,
-                     const Sheaf__Request *request)
+void requests_handle(const struct request_context *context, const struct caller *caller,
+                     peer_id client, const Sheaf__Request *request)
 {
     struct call *call = memory_allocate(1, sizeof *call);
     *call = (struct call){
         .task = {.work = work, .finish = finish},
         .context = context,
+        .caller = *caller,
         .client = client,
         .request = framing_copy(&request->base),
         .reply = memory_allocate(1, sizeof *call->reply),

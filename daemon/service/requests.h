@@ -2,6 +2,7 @@
  * safe to repeat, and one that must wait its turn is answered as pending, to be sent again. */
 #pragma once
 
+#include "daemon/service/audit.h"
 #include "daemon/service/queue.h"
 #include "job/models/model_roots.h"
 #include "service.pb-c.h"
@@ -12,8 +13,10 @@ struct request_context {
     struct queue *queue;
     struct transport *transport;
     const struct model_roots *roots;
+    const struct team *team;
+    struct audit *audit; /* may be NULL */
 };
 
 /* Answers now, or when a background task has finished. */
-void requests_handle(const struct request_context *context, peer_id client,
-                     const Sheaf__Request *request);
+void requests_handle(const struct request_context *context, const struct caller *caller,
+                     peer_id client, const Sheaf__Request *request);

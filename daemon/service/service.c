@@ -30,7 +30,9 @@ struct service {
 static void on_request(void *context, peer_id client, const Sheaf__Envelope *envelope)
 {
     struct service *service = context;
-    requests_handle(&service->requests, client, envelope->request);
+    struct peer_identity peer = transport_identity(service->options.transport, client);
+    struct caller caller = caller_of_peer(service->options.team, &peer);
+    requests_handle(&service->requests, &caller, client, envelope->request);
 }
 
 static void on_job_change(void *context, const struct job_report *job)
@@ -60,7 +62,8 @@ struct service *service_create(const struct service_options *options, struct err
         .sweep = {.work = sweep_uploads, .finish = schedule_sweep},
         .options = *options,
         .queue = {.state = options->state, .tasks = &service->tasks},
-        .requests = {&service->queue, options->transport, options->roots},
+        .requests = {&service->queue, options->transport, options->roots, options->team,
+                     options->audit},
     };
     if (!background_tasks_open(&service->tasks, error)) {
         free(service);

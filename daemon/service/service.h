@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "daemon/service/audit.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/state.h"
 #include "job/models/model_roots.h"
@@ -20,6 +21,8 @@ struct service_options {
     const struct state *state;
     struct transport *transport;
     const struct model_roots *roots;
+    const struct team *team;
+    struct audit *audit; /* may be NULL */
 
     uint64_t lease_ms; /* these two as in dispatcher_options */
     uint64_t slice_ms;

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/version.h"
+#include "transport/zeromq/accounts.h"
 
 #define ENTRY_FILE "queue.json"
 #define MARK_FILE "sheaf.state"
@@ -34,39 +35,46 @@ static bool flush_to_disk(const char *path, struct error *error)
     return ok;
 }
 
-static bool check_mark(const char *mark, struct error *error)
+static bool read_version(const struct state *state, uint64_t *out, struct error *error)
 {
     struct buffer text = {0};
-    bool ok =
-        file_read(mark, MARK_LIMIT_BYTES, &text, error) &&
-        version_check(mark, strtoull(buffer_string(&text), NULL, 10), STATE_FORMAT_VERSION, error);
+    bool ok = file_read(state->mark, MARK_LIMIT_BYTES, &text, error);
+    *out = strtoull(buffer_string(&text), NULL, 10);
     buffer_free(&text);
-    return ok;
+    return ok && version_check(state->mark, *out, STATE_FORMAT_VERSION, error);
 }
 
-/* The daemon deletes what lies in two of its folders, so it must not adopt someone else's. */
-static bool write_mark(const struct state *state, const char *folder, const char *mark,
-                       struct error *error)
+static bool write_version(const struct state *state, int version, struct error *error)
 {
-    if (file_exists(state->jobs) || file_exists(state->uploads) || file_exists(state->scratch)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s is not a state folder, yet holds jobs, uploads or scratch; "
-                         "choose another --state",
-                         folder);
-    }
-
-    char *text = memory_format("%d\n", STATE_FORMAT_VERSION);
-    bool ok = file_replace(mark, text, strlen(text), error) && flush_to_disk(folder, error);
+    char *text = memory_format("%d\n", version);
+    bool ok = file_replace(state->mark, text, strlen(text), error) &&
+              flush_to_disk(state->mark, error) && flush_to_disk(state->folder, error);
     free(text);
     return ok;
 }
 
-static bool claim_names(const struct state *state, const char *folder, struct error *error)
+static bool raise_version(const struct state *state, struct error *error)
 {
-    char *mark = memory_format("%s/" MARK_FILE, folder);
-    bool ok = file_exists(mark) ? check_mark(mark, error) : write_mark(state, folder, mark, error);
-    free(mark);
-    return ok;
+    uint64_t version = 0;
+    return read_version(state, &version, error) &&
+           (version == STATE_FORMAT_VERSION || write_version(state, STATE_FORMAT_VERSION, error));
+}
+
+static bool claim_names(const struct state *state, struct error *error)
+{
+    uint64_t version = 0;
+    if (file_exists(state->mark)) {
+        return read_version(state, &version, error);
+    }
+
+    /* The daemon deletes what lies in two of its folders, so it must not adopt someone else's. */
+    if (file_exists(state->jobs) || file_exists(state->uploads) || file_exists(state->scratch)) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "%s is not a state folder, yet holds jobs, uploads or scratch; "
+                         "choose another --state",
+                         state->folder);
+    }
+    return write_version(state, STATE_FIRST_VERSION, error);
 }
 
 /* Makes the folder if need be. One of another user's is refused, as they could open it up again. */
@@ -122,6 +130,9 @@ static bool close_jobs_to_others(const struct state *state, struct error *error)
 bool state_open(struct state *state, const char *folder, struct error *error)
 {
     *state = (struct state){
+        .user = memory_copy_string(account_name(geteuid()).text),
+        .folder = memory_copy_string(folder),
+        .mark = memory_format("%s/" MARK_FILE, folder),
         .jobs = memory_format("%s/jobs", folder),
         .uploads = memory_format("%s/uploads", folder),
         .scratch = memory_format("%s/scratch", folder),
@@ -135,7 +146,7 @@ bool state_open(struct state *state, const char *folder, struct error *error)
         return false;
     }
     state->lock = folder_lock_take(folder, error);
-    if (!state->lock || !claim_names(state, folder, error) || !close_to_others(folder, error)) {
+    if (!state->lock || !claim_names(state, error) || !close_to_others(folder, error)) {
         return false;
     }
     if (status.st_mode & (S_IRWXG | S_IRWXO)) {
@@ -150,6 +161,9 @@ bool state_open(struct state *state, const char *folder, struct error *error)
 void state_close(struct state *state)
 {
     folder_lock_release(state->lock);
+    free(state->user);
+    free(state->folder);
+    free(state->mark);
     free(state->jobs);
     free(state->uploads);
     free(state->scratch);
@@ -225,38 +239,66 @@ bool state_remove_job(const struct state *state, struct hash id, struct error *e
     return ok;
 }
 
-bool queue_entry_read(const char *job_folder, struct queue_entry *out, struct error *error)
+static bool unpack_entry(const struct state *state, json_t *object, struct queue_entry *out)
 {
-    char *path = memory_format("%s/" ENTRY_FILE, job_folder);
-    json_t *object = json_read_file(path, ENTRY_LIMIT_BYTES, 0, error);
-
     int is_cancelled = 0;
     json_int_t submitted_ms = 0;
     const char *tag = "";
     const char *token = "";
-    bool ok = object != NULL;
-    if (ok && (json_unpack(object, "{si sb sI ss ss}", "priority", &out->priority, "cancelled",
-                           &is_cancelled, "submitted_ms", &submitted_ms, "tag", &tag, "token",
-                           &token) != 0 ||
-               strlen(tag) > STATE_TAG_BYTES || !hash_parse(token, &out->token))) {
-        ok = error_set(error, ERROR_SYSTEM, "%s is damaged", path);
-    }
-    if (ok) {
-        out->is_cancelled = is_cancelled;
-        out->submitted_ms = submitted_ms;
-        snprintf(out->tag, sizeof out->tag, "%s", tag);
+    if (json_unpack(object, "{si sb sI ss ss}", "priority", &out->priority, "cancelled",
+                    &is_cancelled, "submitted_ms", &submitted_ms, "tag", &tag, "token",
+                    &token) != 0) {
+        return false;
     }
 
+    const char *owner = state->user;
+    const char *worker_tags = "";
+    struct error ignored;
+    out->shared_priority = out->priority;
+    if (json_unpack(object, "{s?s s?i s?s}", "owner", &owner, "shared_priority",
+                    &out->shared_priority, "worker_tags", &worker_tags) != 0 ||
+        owner[0] == '\0' || strlen(owner) > OWNER_NAME_BYTES || strlen(tag) > STATE_TAG_BYTES ||
+        !hash_parse(token, &out->token) ||
+        !worker_tags_add(&out->worker_tags, worker_tags, &ignored)) {
+        return false;
+    }
+
+    out->is_cancelled = is_cancelled;
+    out->submitted_ms = submitted_ms;
+    snprintf(out->tag, sizeof out->tag, "%s", tag);
+    snprintf(out->owner, sizeof out->owner, "%s", owner);
+    return true;
+}
+
+bool queue_entry_read(const struct state *state, const char *job_folder, struct queue_entry *out,
+                      struct error *error)
+{
+    *out = (struct queue_entry){0};
+    snprintf(out->owner, sizeof out->owner, "%s", state->user);
+
+    char *path = memory_format("%s/" ENTRY_FILE, job_folder);
+    json_t *object = json_read_file(path, ENTRY_LIMIT_BYTES, 0, error);
+    bool ok = object && (unpack_entry(state, object, out) ||
+                         error_set(error, ERROR_SYSTEM, "%s is damaged", path));
     json_decref(object);
     free(path);
     return ok;
 }
 
-bool queue_entry_write(const char *job_folder, const struct queue_entry *entry, struct error *error)
+bool queue_entry_write(const struct state *state, const char *job_folder,
+                       const struct queue_entry *entry, struct error *error)
 {
-    json_t *object = json_pack("{si sb sI ss ss}", "priority", entry->priority, "cancelled",
-                               entry->is_cancelled, "submitted_ms", (json_int_t)entry->submitted_ms,
-                               "tag", entry->tag, "token", hash_format(entry->token).digits);
+    const char *owner = strcmp(entry->owner, state->user) != 0 ? entry->owner : NULL;
+    const char *worker_tags = entry->worker_tags.text[0] ? entry->worker_tags.text : NULL;
+    if ((owner || worker_tags) && !raise_version(state, error)) {
+        return false;
+    }
+
+    json_t *object =
+        json_pack("{ss* si si ss* sb sI ss ss}", "owner", owner, "priority", entry->priority,
+                  "shared_priority", entry->shared_priority, "worker_tags", worker_tags,
+                  "cancelled", entry->is_cancelled, "submitted_ms", (json_int_t)entry->submitted_ms,
+                  "tag", entry->tag, "token", hash_format(entry->token).digits);
     char *text = json_to_text(object);
     char *path = memory_format("%s/" ENTRY_FILE, job_folder);
     char *partial = memory_format("%s.partial", path);

@@ -1,6 +1,7 @@
 /* The daemon's state folder:
  *
  *     sheaf.state  its format version
+ *     audit.jsonl  who did what
  *     jobs/ID/     a job folder, with its queue.json
  *     uploads/     rows that clients are sending
  *     scratch/     jobs that are being made or removed; emptied at each start
@@ -17,16 +18,24 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "daemon/dispatch/worker_tags.h"
+#include "daemon/service/caller.h"
 #include "store/folder_lock.h"
 
 enum {
-    STATE_FORMAT_VERSION = 1,
+    /* A folder stays at version 1 until it holds a job that a Sheaf of that version would mistake:
+     * one of another owner than the daemon's user, or one that asks for workers' tags. */
+    STATE_FORMAT_VERSION = 2,
+    STATE_FIRST_VERSION = 1,
     STATE_TAG_BYTES = 200,
 };
 
 /* What the queue keeps about a job, beside its store. */
 struct queue_entry {
-    int priority;
+    char owner[OWNER_NAME_BYTES + 1];
+    int priority;        /* among its owner's jobs */
+    int shared_priority; /* against other owners' */
+    struct worker_tags worker_tags;
     bool is_cancelled;
     int64_t submitted_ms; /* since 1970 */
     char tag[STATE_TAG_BYTES + 1];
@@ -34,6 +43,9 @@ struct queue_entry {
 };
 
 struct state {
+    char *user; /* the daemon's, who owns the jobs that name no owner */
+    char *folder;
+    char *mark;
     char *jobs;
     char *uploads;
     char *scratch;
@@ -62,8 +74,10 @@ bool state_add_job(const struct state *state, const char *folder, struct hash id
 
 bool state_remove_job(const struct state *state, struct hash id, struct error *error);
 
-bool queue_entry_read(const char *job_folder, struct queue_entry *out, struct error *error);
+/* Even on failure `out` has an owner, who is then the daemon's user. */
+bool queue_entry_read(const struct state *state, const char *job_folder, struct queue_entry *out,
+                      struct error *error);
 
 /* Durable once it returns. */
-bool queue_entry_write(const char *job_folder, const struct queue_entry *entry,
-                       struct error *error);
+bool queue_entry_write(const struct state *state, const char *job_folder,
+                       const struct queue_entry *entry, struct error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/memory.h"
 #include "base/utf8.h"
 
 static const char *state_at_rest(const struct queued_job *job)
@@ -48,6 +49,17 @@ static json_t *time_json(int64_t since_1970_ms)
     return fits ? json_string(text) : json_null();
 }
 
+static json_t *tags_json(const struct worker_tags *tags)
+{
+    struct worker_tags copy = *tags;
+    json_t *array = json_array();
+    char *rest = NULL;
+    for (char *tag = strtok_r(copy.text, ",", &rest); tag; tag = strtok_r(NULL, ",", &rest)) {
+        json_array_append_new(array, json_string(tag));
+    }
+    return array;
+}
+
 static json_t *totals_json(struct totals totals)
 {
     return json_pack("{sI sI sI sI sI sI ss}", "total", (json_int_t)totals.total, "done",
@@ -76,6 +88,9 @@ static json_t *job_json(const struct queued_job *job, const struct job_report *r
                   job->entry.priority, "tag", text_json(job->entry.tag), "submitted",
                   time_json(job->entry.submitted_ms), "model",
                   json_object_get(json_array_get(models, 0), "name"));
+    json_object_set_new(object, "owner", json_string(job->entry.owner));
+    json_object_set_new(object, "shared_priority", json_integer(job->entry.shared_priority));
+    json_object_set_new(object, "worker_tags", tags_json(&job->entry.worker_tags));
     json_object_update_new(object, totals_json(report->totals));
     json_object_set_new(object, "workers", json_integer((json_int_t)report->worker_count));
     json_object_set_new(object, "results_per_second", json_real(report->results_per_second));
@@ -97,23 +112,49 @@ static json_t *worker_json(struct worker_report worker)
     return object;
 }
 
+/* Others learn of a worker that it is busy, and what it does only while the job is theirs. */
+static void hide_others_work(const struct queue *queue, const struct caller *caller,
+                             const char *job_id, json_t *worker)
+{
+    static const char *const of_any_job[] = {"idle_reason", "results"};
+    static const char *const of_its_job[] = {"job", "items_held", "results_per_second",
+                                             "tokens_per_second"};
+    for (size_t i = 0; i < ARRAY_LENGTH(of_any_job); i++) {
+        json_object_set_new(worker, of_any_job[i], json_null());
+    }
+
+    struct hash id;
+    const struct queued_job *job = hash_parse(job_id, &id) ? queue_get(queue, id) : NULL;
+    bool is_own = job && caller_may_access(caller, job->entry.owner);
+    for (size_t i = 0; !is_own && i < ARRAY_LENGTH(of_its_job); i++) {
+        json_object_set_new(worker, of_its_job[i], json_null());
+    }
+}
+
 struct job_status status_json_summary(const struct queue *queue, const struct queued_job *job)
 {
     struct job_report report = report_on(queue, job);
     return (struct job_status){state_of(job, &report), report.totals};
 }
 
-json_t *status_json_of_queue(const struct queue *queue)
+json_t *status_json_of_queue(const struct queue *queue, const struct caller *caller)
 {
     json_t *jobs = json_array();
     for (size_t i = 0; i < queue->count; i++) {
-        struct job_report report = report_on(queue, queue->jobs[i]);
-        json_array_append_new(jobs, job_json(queue->jobs[i], &report));
+        if (caller_may_access(caller, queue->jobs[i]->entry.owner)) {
+            struct job_report report = report_on(queue, queue->jobs[i]);
+            json_array_append_new(jobs, job_json(queue->jobs[i], &report));
+        }
     }
 
     json_t *workers = json_array();
     for (size_t i = 0; i < dispatcher_worker_count(queue->dispatcher); i++) {
-        json_array_append_new(workers, worker_json(dispatcher_worker_at(queue->dispatcher, i)));
+        struct worker_report report = dispatcher_worker_at(queue->dispatcher, i);
+        json_t *worker = worker_json(report);
+        if (!caller->is_admin) {
+            hide_others_work(queue, caller, report.job_id, worker);
+        }
+        json_array_append_new(workers, worker);
     }
     return json_pack("{so so}", "jobs", jobs, "workers", workers);
 }

@@ -5,8 +5,8 @@
 
 #include "daemon/service/queue.h"
 
-/* {"jobs": [...], "workers": [...]} */
-json_t *status_json_of_queue(const struct queue *queue);
+/* {"jobs": [...], "workers": [...]}, with nothing of the jobs that the caller may not access. */
+json_t *status_json_of_queue(const struct queue *queue, const struct caller *caller);
 
 /* An element of `jobs`, with the job's header. */
 json_t *status_json_of_job(const struct queue *queue, const struct queued_job *job);

@@ -36,7 +36,8 @@ static bool check_job_size(const char *job_json, struct error *error)
                      size, JOB_JSON_LIMIT_MIB);
 }
 
-bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error)
+bool upload_name(const struct caller *caller, const Sheaf__Submission *submission, struct hash *out,
+                 struct error *error)
 {
     struct hash token;
     struct hash rows;
@@ -65,6 +66,7 @@ bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct e
     if (submission->updated_job_id) {
         *out = hash_chain(*out, submission->updated_job_id, strlen(submission->updated_job_id));
     }
+    *out = caller_own_hash(caller, *out);
     return true;
 }
 

@@ -10,8 +10,9 @@
 #include "daemon/service/state.h"
 #include "service.pb-c.h"
 
-/* Checks the submission's fields, which may be NULL, and gives the name of its upload. */
-bool upload_name(const Sheaf__Submission *submission, struct hash *out, struct error *error);
+/* Checks the submission's fields, which may be NULL, and gives the name of the caller's upload. */
+bool upload_name(const struct caller *caller, const Sheaf__Submission *submission, struct hash *out,
+                 struct error *error);
 
 /* To free(). */
 char *upload_path(const struct state *state, struct hash name);

@@ -24,10 +24,10 @@ static void a_job_past_the_limit_is_refused_by_name(void **state)
 
     struct hash name;
     struct error error;
-    test_require(upload_name(&submission, &name, &error), &error);
+    test_require(upload_name(&(struct caller){.name = "ada"}, &submission, &name, &error), &error);
 
     submission.job_json[LIMIT_BYTES] = ' ';
-    assert_false(upload_name(&submission, &name, &error));
+    assert_false(upload_name(&(struct caller){.name = "ada"}, &submission, &name, &error));
     test_require_contains(error.message, "16777217 bytes as JSON, over the limit of 16 MiB");
     free(submission.job_json);
 }

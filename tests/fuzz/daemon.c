@@ -128,6 +128,8 @@ bool fuzz_input(const char *bytes, size_t size, struct error *error)
         .roots = fuzz_roots(),
         .upload_seconds = 60,
     };
+    struct team team = {.daemon_user = options.state->user};
+    options.team = &team;
     struct service *service = service_create(&options, error);
     fuzz_require(service, error);
     play(service, &peers, exchange_open(bytes, size));

@@ -46,18 +46,24 @@ static void a_refused_users_frames_stay_refused_when_the_descriptor_is_reused(vo
         assert_int_equal(connections_take_new(&connections), descriptor);
         assert_int_equal(connections_take_new(&connections), -1);
         if (is_admitted[handshake - 1]) {
-            connections_admit(&connections, descriptor, handshake);
+            connections_admit(&connections, descriptor, (struct account_name){"ada"}, handshake);
         } else {
             connections_refuse(&connections, descriptor);
         }
-        assert_int_equal(connections_was_admitted(&connections, descriptor, handshake),
+        assert_int_equal(connections_user(&connections, descriptor, handshake) != NULL,
                          is_admitted[handshake - 1]);
         connections_close(&connections, descriptor);
     }
 
-    assert_false(connections_was_admitted(&connections, descriptor, 2));
-    assert_true(connections_was_admitted(&connections, descriptor, 3));
-    assert_false(connections_was_admitted(&connections, -1, 3));
+    assert_null(connections_user(&connections, descriptor, 2));
+    assert_string_equal(connections_user(&connections, descriptor, 3)->text, "ada");
+    assert_null(connections_user(&connections, -1, 3));
+
+    /* Nor do one admitted user's frames pass for the next one's. */
+    connections_open(&connections, descriptor);
+    connections_admit(&connections, descriptor, (struct account_name){"bob"}, 5);
+    assert_null(connections_user(&connections, descriptor, 4));
+    assert_string_equal(connections_user(&connections, descriptor, 5)->text, "bob");
     connections_free(&connections);
     close(descriptor);
 }

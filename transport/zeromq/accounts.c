@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 
 #define SERVICE_USER "sheaf" /* as in the systemd units */
 
@@ -247,7 +248,8 @@ struct account_name account_name(uid_t user)
     getpwuid_r(user, &entry, strings, sizeof strings, &found);
 
     struct account_name name;
-    if (found) {
+    size_t length = found ? strlen(entry.pw_name) : 0;
+    if (length > 0 && length < sizeof name.text && utf8_is_valid(entry.pw_name, length)) {
         snprintf(name.text, sizeof name.text, "%s", entry.pw_name);
     } else {
         snprintf(name.text, sizeof name.text, "%u", user);

@@ -32,5 +32,5 @@ struct account_name {
     char text[64];
 };
 
-/* The number, if the user has no name. */
+/* The number, if the user has no name, or one that is too long or not UTF-8. */
 struct account_name account_name(uid_t user);

@@ -8,11 +8,21 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 
-static void add_key(struct allow_list *list, const struct key *key, enum peer_role role)
+/* A key goes by the name of its file or, if that is no fit name, by its own text. */
+static void add_key(struct allow_list *list, const struct key *key, enum peer_role role,
+                    const char *name, size_t name_size)
 {
+    struct allowed_key allowed = {*key, role, {.proof = PROOF_KEY}};
+    if (name_size > 0 && name_size <= PEER_NAME_BYTES && utf8_is_valid(name, name_size)) {
+        memcpy(allowed.identity.name, name, name_size);
+    } else {
+        memcpy(allowed.identity.name, key->text, sizeof key->text);
+    }
+
     list->keys = memory_grow(list->keys, &list->capacity, list->count + 1, sizeof *list->keys);
-    list->keys[list->count++] = (struct allowed_key){*key, role};
+    list->keys[list->count++] = allowed;
 }
 
 static void note_errno(struct allow_list *list)
@@ -27,7 +37,7 @@ static void add_file(struct allow_list *list, const char *folder, const char *na
     struct key key;
     errno = 0;
     if (keys_read_file(path, &key, &list->flaw)) {
-        add_key(list, &key, role);
+        add_key(list, &key, role, name, strlen(name) - strlen(".pub"));
     } else {
         note_errno(list);
     }
@@ -64,6 +74,20 @@ static int compare_keys(const void *left, const void *right)
     return strcmp(a->key.text, b->key.text);
 }
 
+/* Of a key's listings, the first gives its name: a client's, and then by the alphabet. */
+static int compare_listings(const void *left, const void *right)
+{
+    const struct allowed_key *a = left;
+    const struct allowed_key *b = right;
+    if (compare_keys(a, b) != 0) {
+        return compare_keys(a, b);
+    }
+    if (a->role != b->role) {
+        return a->role == ROLE_CLIENT ? -1 : 1;
+    }
+    return strcmp(a->identity.name, b->identity.name);
+}
+
 static void merge_repeats(struct allow_list *list)
 {
     size_t last = 0;
@@ -82,29 +106,27 @@ struct allow_list allow_list_read(const struct server_keys *server)
     struct allow_list list = {0};
 
     if (server->worker.text[0] != '\0') {
-        add_key(&list, &server->worker, ROLE_WORKER);
+        add_key(&list, &server->worker, ROLE_WORKER, "", 0);
     }
     if (server->folder) {
         add_folder(&list, server->folder, ROLE_CLIENT);
         add_folder(&list, server->folder, ROLE_WORKER);
     }
     if (list.count > 0) {
-        qsort(list.keys, list.count, sizeof *list.keys, compare_keys);
+        qsort(list.keys, list.count, sizeof *list.keys, compare_listings);
         merge_repeats(&list);
     }
     return list;
 }
 
-enum peer_role allow_list_role(const struct allow_list *list, const struct key *key)
+const struct allowed_key *allow_list_find(const struct allow_list *list, const struct key *key)
 {
     if (list->count == 0) {
-        return ROLE_NONE;
+        return NULL;
     }
 
     struct allowed_key wanted = {.key = *key};
-    const struct allowed_key *found =
-        bsearch(&wanted, list->keys, list->count, sizeof wanted, compare_keys);
-    return found ? found->role : ROLE_NONE;
+    return bsearch(&wanted, list->keys, list->count, sizeof wanted, compare_keys);
 }
 
 void allow_list_free(struct allow_list *list)

@@ -6,7 +6,8 @@
 
 struct allowed_key {
     struct key key;
-    enum peer_role role;
+    enum peer_role role;           /* ROLE_UNRESTRICTED if it is listed in both */
+    struct peer_identity identity; /* of one in both roles, by its name as a client */
 };
 
 struct allow_list {
@@ -20,7 +21,7 @@ struct allow_list {
 
 struct allow_list allow_list_read(const struct server_keys *server);
 
-/* ROLE_NONE for a key that is not listed, and ROLE_UNRESTRICTED for one listed in both roles. */
-enum peer_role allow_list_role(const struct allow_list *list, const struct key *key);
+/* NULL for a key that is not listed. */
+const struct allowed_key *allow_list_find(const struct allow_list *list, const struct key *key);
 
 void allow_list_free(struct allow_list *list);

@@ -53,6 +53,7 @@ struct auth_thread {
     struct server_keys keys;
     char *folder;
     gid_t group;
+    struct refusal_listener listener;
     uint64_t handshakes; /* those without keys that were answered */
     uint64_t reread_ms;
     uint64_t next_warning_ms;
@@ -74,6 +75,21 @@ static bool may_warn(struct auth_thread *self)
     }
     self->next_warning_ms = now_ms + WARNING_MS;
     return true;
+}
+
+static void report_refusal(struct auth_thread *self, enum peer_proof proof, const char *name,
+                           const struct error *refusal)
+{
+    if (!may_warn(self)) {
+        return;
+    }
+    log_write(LOG_LEVEL_WARNING, "refused %s", refusal->message);
+
+    struct peer_identity peer = {.proof = proof};
+    snprintf(peer.name, sizeof peer.name, "%s", name);
+    if (self->listener.hear) {
+        self->listener.hear(self->listener.context, &peer, refusal->message);
+    }
 }
 
 static void reread_keys(struct auth_thread *self)
@@ -109,7 +125,8 @@ enum peer_role auth_thread_role(struct auth_thread *self, const struct key *key)
     }
 
     pthread_mutex_lock(&self->lock);
-    enum peer_role role = allow_list_role(&self->allowed, key);
+    const struct allowed_key *listed = allow_list_find(&self->allowed, key);
+    enum peer_role role = listed ? listed->role : ROLE_NONE;
     pthread_mutex_unlock(&self->lock);
     return role;
 }
@@ -140,16 +157,18 @@ static void follow_events(struct auth_thread *self)
     }
 }
 
-static bool check_user(const struct auth_thread *self, int descriptor, struct error *error)
+static bool check_user(const struct auth_thread *self, int descriptor, struct account_name *name,
+                       struct error *error)
 {
     uid_t user;
     if (!account_of_peer(descriptor, &user, error)) {
         return error_prefix(error, "a connection whose user is unknown");
     }
+    *name = account_name(user);
     return account_is_own_or_root(user) || account_is_member(descriptor, user, self->group) ||
            error_set(error, ERROR_BAD_INPUT,
                      "the user %s, who neither started this daemon nor is in its --group",
-                     account_name(user).text);
+                     name->text);
 }
 
 /* A request does not say which connection it is about, but that one has been accepted, and waits
@@ -162,14 +181,15 @@ static void check_new_connections(struct auth_thread *self)
     for (int descriptor; (descriptor = connections_take_new(&self->connections)) >= 0;) {
         pthread_mutex_unlock(&self->lock);
         struct error refusal;
-        bool is_admitted = check_user(self, descriptor, &refusal);
-        if (!is_admitted && may_warn(self)) {
-            log_write(LOG_LEVEL_WARNING, "refused %s", refusal.message);
+        struct account_name user = {0};
+        bool is_admitted = check_user(self, descriptor, &user, &refusal);
+        if (!is_admitted) {
+            report_refusal(self, PROOF_USER, user.text, &refusal);
         }
         pthread_mutex_lock(&self->lock);
 
         if (is_admitted) {
-            connections_admit(&self->connections, descriptor, self->handshakes + 1);
+            connections_admit(&self->connections, descriptor, user, self->handshakes + 1);
         } else {
             connections_refuse(&self->connections, descriptor);
         }
@@ -197,10 +217,12 @@ static void answer_by_key(struct auth_thread *self, zmq_msg_t *request)
     zmq_z85_encode(key.text, zmq_msg_data(&request[REQUEST_KEY]), KEY_BYTES);
 
     bool is_admitted = admits(self, &key);
-    if (!is_admitted && may_warn(self)) {
-        log_write(LOG_LEVEL_WARNING, "refused the key %s from %.*s, as it is not listed", key.text,
+    if (!is_admitted) {
+        struct error refusal;
+        error_set(&refusal, ERROR_BAD_INPUT, "the key %s from %.*s, as it is not listed", key.text,
                   (int)zmq_msg_size(&request[REQUEST_ADDRESS]),
                   (const char *)zmq_msg_data(&request[REQUEST_ADDRESS]));
+        report_refusal(self, PROOF_KEY, "", &refusal);
     }
     reply(self, request, is_admitted, key.text, &(struct buffer){0});
 }
@@ -302,18 +324,28 @@ struct key auth_thread_key_of(const zmq_msg_t *frame)
     return key;
 }
 
-bool auth_thread_is_from_refused_user(struct auth_thread *self, const zmq_msg_t *frame)
+bool auth_thread_identify(struct auth_thread *self, const zmq_msg_t *frame,
+                          struct peer_identity *out)
 {
+    struct key key = auth_thread_key_of(frame);
     const char *handshake = zmq_msg_gets(frame, HANDSHAKE_PROPERTY);
-    if (!handshake) {
-        return false;
-    }
+    *out = (struct peer_identity){PROOF_NONE};
+    bool is_admitted = true;
 
     pthread_mutex_lock(&self->lock);
-    bool was_admitted = connections_was_admitted(&self->connections, zmq_msg_get(frame, ZMQ_SRCFD),
-                                                 strtoull(handshake, NULL, 10));
+    if (key.text[0] != '\0') {
+        const struct allowed_key *listed = allow_list_find(&self->allowed, &key);
+        is_admitted = listed != NULL;
+        *out = listed ? listed->identity : (struct peer_identity){.proof = PROOF_KEY};
+    } else if (handshake) {
+        const struct account_name *user = connections_user(
+            &self->connections, zmq_msg_get(frame, ZMQ_SRCFD), strtoull(handshake, NULL, 10));
+        is_admitted = user != NULL;
+        out->proof = PROOF_USER;
+        snprintf(out->name, sizeof out->name, "%s", user ? user->text : "");
+    }
     pthread_mutex_unlock(&self->lock);
-    return !was_admitted;
+    return is_admitted;
 }
 
 void auth_thread_note_frame(struct auth_thread *self, const zmq_msg_t *frame)
@@ -358,12 +390,14 @@ static bool start_thread(struct auth_thread *self)
 }
 
 struct auth_thread *auth_thread_start(void *context, void *socket, const struct server_keys *keys,
-                                      gid_t group, struct error *error)
+                                      gid_t group, struct refusal_listener listener,
+                                      struct error *error)
 {
     struct auth_thread *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
     self->socket = socket;
     self->group = group;
+    self->listener = listener;
     if (keys) {
         self->folder = keys->folder ? memory_copy_string(keys->folder) : NULL;
         self->keys = (struct server_keys){.folder = self->folder, .worker = keys->worker};

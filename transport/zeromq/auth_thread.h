@@ -6,6 +6,7 @@
 
 #include "transport/zeromq/accounts.h"
 #include "transport/zeromq/socket.h"
+#include "transport/zeromq/zeromq.h"
 
 enum {
     AUTH_THREAD_HELD_BYTES = 128 << 20 /* what all TCP connections together may hold */
@@ -16,7 +17,8 @@ struct auth_thread;
 /* Call it before the socket binds. `keys` is copied, and may be NULL. On a binding with a ZAP
  * domain and no keys, only this user, root and the members of `group` get in. */
 struct auth_thread *auth_thread_start(void *context, void *socket, const struct server_keys *keys,
-                                      gid_t group, struct error *error);
+                                      gid_t group, struct refusal_listener listener,
+                                      struct error *error);
 
 /* Call it before the socket closes. Accepts NULL. */
 void auth_thread_stop(struct auth_thread *self);
@@ -24,8 +26,9 @@ void auth_thread_stop(struct auth_thread *self);
 /* The key under which a frame came; empty if its endpoint asks for none. */
 struct key auth_thread_key_of(const zmq_msg_t *frame);
 
-/* Whether the frame came over a connection whose user was checked, and not admitted. */
-bool auth_thread_is_from_refused_user(struct auth_thread *self, const zmq_msg_t *frame);
+/* Who sent the frame. False for a user who was not admitted, or a key that is not listed. */
+bool auth_thread_identify(struct auth_thread *self, const zmq_msg_t *frame,
+                          struct peer_identity *out);
 
 /* What that key may do now. */
 enum peer_role auth_thread_role(struct auth_thread *self, const struct key *key);

@@ -3,6 +3,7 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -26,8 +27,8 @@ void connections_open(struct connections *connections, int descriptor)
     }
 
     struct connection *connection = &connections->by_descriptor[descriptor];
-    *connection = (struct connection){
-        .is_open = true, .is_new = true, .admitted_since = connection->admitted_since};
+    connection->is_open = connection->is_new = true;
+    connection->delivered_bytes = 0;
     connections->open_count++;
 }
 
@@ -51,10 +52,12 @@ int connections_take_new(struct connections *connections)
     return -1;
 }
 
-void connections_admit(struct connections *connections, int descriptor, uint64_t next_handshake)
+void connections_admit(struct connections *connections, int descriptor, struct account_name user,
+                       uint64_t next_handshake)
 {
     struct connection *connection = &connections->by_descriptor[descriptor];
-    if (connection->admitted_since == 0) {
+    if (connection->admitted_since == 0 || strcmp(connection->user.text, user.text) != 0) {
+        connection->user = user;
         connection->admitted_since = next_handshake;
     }
 }
@@ -70,14 +73,15 @@ void connections_refuse(struct connections *connections, int descriptor)
     }
 }
 
-bool connections_was_admitted(const struct connections *connections, int descriptor,
-                              uint64_t handshake)
+const struct account_name *connections_user(const struct connections *connections, int descriptor,
+                                            uint64_t handshake)
 {
     if (descriptor < 0 || (size_t)descriptor >= connections->size) {
-        return false;
+        return NULL;
     }
-    uint64_t since = connections->by_descriptor[descriptor].admitted_since;
-    return since != 0 && handshake >= since;
+    const struct connection *connection = &connections->by_descriptor[descriptor];
+    uint64_t since = connection->admitted_since;
+    return since != 0 && handshake >= since ? &connection->user : NULL;
 }
 
 void connections_deliver(struct connections *connections, int descriptor, uint64_t size)

@@ -1,8 +1,8 @@
-/* A listener's connections: which were admitted, and how many bytes ZeroMQ holds for each.
+/* A listener's connections: whose they are, and how many bytes ZeroMQ holds for each.
  *
  * A frame names its connection by a descriptor, which may have passed to another user's connection
  * by the time that the frame is read. So handshakes are numbered from 1, a frame bears the number
- * of its own, and each descriptor records since which number all its connections were admitted.
+ * of its own, and each descriptor records since which number all its connections were one user's.
  *
  * ZeroMQ's own limits are on one frame's size and on the number of whole messages, so a message of
  * endless frames, or many large ones from many peers, would take all memory. The kernel knows how
@@ -14,10 +14,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "transport/zeromq/accounts.h"
+
 struct connection {
     bool is_open;
     bool is_new;             /* its user has not been checked */
     uint64_t admitted_since; /* 0 for never */
+    struct account_name user;
     uint64_t delivered_bytes;
 };
 
@@ -36,11 +39,13 @@ void connections_close(struct connections *connections, int descriptor);
 int connections_take_new(struct connections *connections);
 
 /* The verdict on it, which must precede the answer to its handshake. A refusal cuts it. */
-void connections_admit(struct connections *connections, int descriptor, uint64_t next_handshake);
+void connections_admit(struct connections *connections, int descriptor, struct account_name user,
+                       uint64_t next_handshake);
 void connections_refuse(struct connections *connections, int descriptor);
 
-bool connections_was_admitted(const struct connections *connections, int descriptor,
-                              uint64_t handshake);
+/* The user who made that handshake. NULL if they were refused, or it can no longer be told. */
+const struct account_name *connections_user(const struct connections *connections, int descriptor,
+                                            uint64_t handshake);
 
 /* Notes that so many of the bytes which came over the wire are no longer held. */
 void connections_deliver(struct connections *connections, int descriptor, uint64_t size);

@@ -64,9 +64,10 @@ static bool accept_message(struct listener *self, zmq_msg_t *frame, peer_id *fro
     struct peer_entry sender = {.heard_ms = clock_now_ms()};
     bool is_well_formed = read_message(self, frame, &sender);
     sender.key = auth_thread_key_of(frame);
-    sender.role = auth_thread_role(self->auth, &sender.key);
+    bool is_admitted = auth_thread_identify(self->auth, frame, &sender.identity);
+    sender.role = is_admitted ? auth_thread_role(self->auth, &sender.key) : ROLE_NONE;
 
-    if (auth_thread_is_from_refused_user(self->auth, frame)) {
+    if (!is_admitted && sender.identity.proof == PROOF_USER) {
         self->counters.forbidden++;
         return false;
     }
@@ -124,6 +125,14 @@ static enum peer_role read_role(struct transport *transport, peer_id peer)
     return entry ? entry->role : ROLE_NONE;
 }
 
+static struct peer_identity read_identity(struct transport *transport, peer_id peer)
+{
+    struct listener *self = (struct listener *)transport;
+    const struct peer_entry *entry = peer_table_find(&self->peers, peer);
+    assert(entry != NULL);
+    return entry->identity;
+}
+
 static struct transport_counters read_counters(struct transport *transport)
 {
     struct listener *self = (struct listener *)transport;
@@ -148,6 +157,7 @@ static const struct transport_kind listener_kind = {
     .wait = wait_for_message,
     .close = close_listener,
     .role = read_role,
+    .identity = read_identity,
     .counters = read_counters,
 };
 
@@ -174,7 +184,8 @@ static bool bind_endpoint(struct listener *self, struct endpoint *endpoint, gid_
     return endpoint_parse(bound, endpoint, error);
 }
 
-static bool open_socket(struct listener *self, const struct server_keys *keys, struct error *error)
+static bool open_socket(struct listener *self, const struct listen_options *options,
+                        struct error *error)
 {
     self->context = socket_create_context(error);
     if (!self->context) {
@@ -195,7 +206,8 @@ static bool open_socket(struct listener *self, const struct server_keys *keys, s
     socket_set_number(self->socket, ZMQ_ROUTER_MANDATORY, 1);
     socket_set_number(self->socket, ZMQ_ROUTER_HANDOVER, 1);
 
-    self->auth = auth_thread_start(self->context, self->socket, keys, self->group, error);
+    self->auth = auth_thread_start(self->context, self->socket, options->keys, self->group,
+                                   options->on_refusal, error);
     return self->auth != NULL;
 }
 
@@ -266,7 +278,7 @@ struct transport *zeromq_listen(const struct listen_options *options, struct err
               (endpoint_parse(options->endpoint, &self->bound, error) &&
                socket_check_exposure(&self->bound, may_leave_host, "listen on", error));
 
-    ok = ok && read_group(self, options, error) && open_socket(self, options->keys, error) &&
+    ok = ok && read_group(self, options, error) && open_socket(self, options, error) &&
          (!options->private_endpoint || bind_private(self, options->private_endpoint, error)) &&
          (!options->endpoint || bind_public(self, options, error));
     if (!ok) {

@@ -63,12 +63,19 @@ static void make_room(struct peer_table *table, peer_id peer)
     table->count++;
 }
 
+/* A key stays the same when its file is renamed. */
+static bool is_same_holder(const struct peer_entry *a, const struct peer_entry *b)
+{
+    return strcmp(a->key.text, b->key.text) == 0 &&
+           (a->key.text[0] != '\0' || strcmp(a->identity.name, b->identity.name) == 0);
+}
+
 bool peer_table_record(struct peer_table *table, const struct peer_entry *entry)
 {
     const struct peer_entry *known = peer_table_find(table, entry->peer);
     if (!known) {
         make_room(table, entry->peer);
-    } else if (strcmp(known->key.text, entry->key.text) != 0) {
+    } else if (!is_same_holder(known, entry)) {
         return false;
     }
 

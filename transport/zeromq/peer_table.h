@@ -1,5 +1,5 @@
-/* The peers that a listener has heard from: the route to each, and the key that owns its id.
- * Not thread-safe. */
+/* The peers that a listener has heard from: the route to each, and the key or user that owns its
+ * id. Not thread-safe. */
 #pragma once
 
 #include "transport/zeromq/socket.h"
@@ -8,7 +8,8 @@ struct peer_entry {
     peer_id peer;
     struct route route;
     struct key key;
-    enum peer_role role; /* as of its last message */
+    enum peer_role role; /* these two as of its last message */
+    struct peer_identity identity;
     uint64_t heard_ms;
 };
 
@@ -22,7 +23,8 @@ struct peer_table {
 /* NULL for an unknown peer. The entry lasts until the next is recorded. */
 const struct peer_entry *peer_table_find(const struct peer_table *table, peer_id peer);
 
-/* False when the id belongs to another key. A full table forgets whoever was silent longest. */
+/* False when the id belongs to another key or user. A full table forgets whoever was silent
+ * longest. */
 bool peer_table_record(struct peer_table *table, const struct peer_entry *entry);
 
 void peer_table_free(struct peer_table *table);

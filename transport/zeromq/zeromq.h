@@ -11,6 +11,13 @@
 #include "transport/keys.h"
 #include "transport/transport.h"
 
+/* Is told of a user or key that was turned away, as often as the log is, on another thread. */
+struct refusal_listener {
+    void (*hear)(void *context, const struct peer_identity *peer,
+                 const char *message); /* or NULL */
+    void *context;
+};
+
 struct listen_options {
     /* Port 0 takes any free port. An ipc path may hold nothing but a dead socket. May be NULL. */
     const char *endpoint;
@@ -23,6 +30,8 @@ struct listen_options {
 
     /* An ipc endpoint in a private folder, which never asks for keys. May be NULL. */
     const char *private_endpoint;
+
+    struct refusal_listener on_refusal;
 };
 
 /* Logs "listening on ENDPOINT", as it was bound, unless there is only a private one. */
