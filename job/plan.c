@@ -85,6 +85,12 @@ static char *describe_for_result(const struct settings *settings)
     return text;
 }
 
+static bool shapes_prompt(const struct setting *setting)
+{
+    return setting->group == SETTING_GROUP_TOOLS || strcmp(setting->name, "truncate_prompt") == 0 ||
+           strcmp(setting->name, "reasoning_effort") == 0;
+}
+
 /* A file may mix scored and generated rows, and what steers generation is for the latter alone. */
 static void reduce_to_scoring(const struct settings *settings, struct settings *out)
 {
@@ -93,8 +99,7 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
     for (size_t i = 0; i < setting_count(); i++) {
         const struct setting *setting = setting_at(i);
         if (setting->group == SETTING_GROUP_RECORDS || setting->group == SETTING_GROUP_ADAPTER ||
-            setting->group == SETTING_GROUP_TOOLS ||
-            strcmp(setting->name, "truncate_prompt") == 0) {
+            shapes_prompt(setting)) {
             json_object_set(kept, setting->name, json_object_get(resolved, setting->name));
         }
     }

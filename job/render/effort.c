@@ -24,23 +24,27 @@ static bool check_level(const Sheaf__Thinking *thinking, const struct settings *
                         struct error *error)
 {
     const char *word = effort_word(settings);
+    const char *advice = thinking->open ? "; to limit its thinking, give thinking_budget" : "";
     if (thinking->n_efforts > 0) {
         return knows_effort(thinking, word) ||
                error_set(error, ERROR_BAD_SETTING,
-                         "reasoning_effort is %s, but this model has only none, and %s to %s", word,
-                         thinking->efforts[0], thinking->efforts[thinking->n_efforts - 1]);
+                         "reasoning_effort is %s, but this model has only none, and %s to %s%s",
+                         word, thinking->efforts[0], thinking->efforts[thinking->n_efforts - 1],
+                         advice);
     }
-    if (thinking->switch_variable) {
-        return settings->reasoning_effort == EFFORT_HIGH ||
-               error_set(error, ERROR_BAD_SETTING,
-                         "reasoning_effort is %s, but this model's thinking is only on or off; "
-                         "give high or none, or limit it with thinking_budget",
+    if (!thinking->switch_variable && !thinking->open) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "reasoning_effort is %s, but the model's chat template has no levels of "
+                         "effort",
                          word);
     }
-    return error_set(error, ERROR_BAD_SETTING,
-                     "reasoning_effort is %s, but the model's chat template has no levels of "
-                     "effort%s",
-                     word, thinking->open ? "; give none, or a thinking_budget" : "");
+
+    bool means_on = settings->reasoning_effort == EFFORT_MEDIUM ||
+                    (settings->reasoning_effort == EFFORT_HIGH && thinking->switch_variable);
+    return means_on || error_set(error, ERROR_BAD_SETTING,
+                                 "reasoning_effort is %s, but this model's thinking is only on "
+                                 "(medium) or off (none)%s",
+                                 word, advice);
 }
 
 bool effort_check(const Sheaf__Seal *seal, const struct settings *settings, struct error *error)

@@ -215,13 +215,13 @@ def test_exported_continuations_score_what_was_generated(model):
 @pytest.mark.parametrize(
     ("model", "efforts", "refused"),
     [
-        ("think", {"none": {"enable_thinking": False}, "high": {}}, "low"),
+        ("think", {"none": {"enable_thinking": False}, "medium": {}, "high": {}}, "low"),
         (
             "harmony",
             {"none": {"reasoning_effort": "low"}, "high": {"reasoning_effort": "high"}},
             "xhigh",
         ),
-        ("opened", {"none": {}}, "high"),
+        ("opened", {"none": {}, "medium": {}}, "high"),
     ],
     indirect=["model"],
 )
@@ -231,10 +231,16 @@ def test_effort_reaches_the_template_or_is_refused(sheaf, model, efforts, refuse
     assert shown_ids(sheaf, model.path, rows) == [encode(model.path, text) for text in texts]
 
     job = ["check", "--model", model.path, "--prompt", "Why?"]
-    assert (
-        f"reasoning_effort is {refused}"
-        in sheaf(*job, "--reasoning-effort", refused, status=2).stderr
-    )
+    refusal = sheaf(*job, "--reasoning-effort", refused, status=2).stderr
+    assert f"reasoning_effort is {refused}" in refusal and "thinking_budget" in refusal
+
+
+def test_a_scored_row_is_given_the_jobs_effort(sheaf, model):
+    messages = [say("user", "Why?")]
+    rows = [{"messages": messages}, {"messages": messages, "continuation": "So"}]
+    results = model.run(rows, "--reasoning-effort", "none", "--max-tokens", 1)
+    text = render(messages, model.style.template(), enable_thinking=False)
+    assert [each["prompt_tokens"] for each in results] == 2 * [len(encode(model.path, text))]
 
 
 def test_a_budget_is_refused_where_nothing_thinks(sheaf, model, tiny_model):
