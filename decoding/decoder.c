@@ -120,7 +120,7 @@ struct decoder *decoder_create(const struct decoder_request *request, struct lan
 {
     struct decoder *decoder = memory_allocate(1, sizeof *decoder);
     decoder->method.request = *request;
-    decoder->method.request.constraint_opens_answer = settings_hold_calls(request->settings);
+    decoder->method.request.holds_calls = settings_hold_calls(request->settings);
     decoder->method.request.has_constraint =
         settings_constraint_count(request->settings) > 0 || settings_hold_calls(request->settings);
     decoder->method.host = host;

@@ -41,9 +41,9 @@ struct decoder_request {
 
     /* NULL if all of the output is the answer. */
     const struct thinking_markers *thinking;
-    bool starts_thinking;         /* the prompt has opened the thinking */
-    bool has_constraint;          /* so that there must be an answer; the decoder sets it */
-    bool constraint_opens_answer; /* it holds a marker that stands in the place of `answer_open` */
+    bool starts_thinking; /* the prompt has opened the thinking */
+    bool has_constraint;  /* so that there must be an answer; the decoder sets it */
+    bool holds_calls;     /* it holds a marker that stands in the place of `answer_open` */
 
     /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
     struct explanation *explanation;

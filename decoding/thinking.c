@@ -213,7 +213,7 @@ bool thinking_needs_marker(const struct thinking *thinking, const struct decoder
 {
     const struct thinking_markers *markers = request->thinking;
     if (markers->answer_open.symbols.count > 0) {
-        return !request->constraint_opens_answer;
+        return !request->holds_calls;
     }
     return is_in_marker(thinking, markers);
 }

@@ -37,7 +37,7 @@ static void mark_answer(const struct decoder_request *request, const struct deco
 
         size_t left = output->text_size - offset;
         if (size == 1 && tool_is_mark(bytes[0])) {
-            if (left > 0 || (text_size == 0 && (uint8_t)bytes[0] != TOOL_OTHER_MARK)) {
+            if (left > 0 || (text_size == 0 && tool_is_marker(bytes[0]))) {
                 add_byte(answer, bytes[0], offset);
             }
         } else {

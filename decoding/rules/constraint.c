@@ -140,8 +140,7 @@ static bool is_answering(const struct rule_context *context)
     return context->sequence->thinking.phase == THINKING_ANSWER;
 }
 
-/* Adds the tokens that are no part of the text: a stop string's, or those that open the thinking.
- */
+/* Adds the tokens that are no part of the text: a stop string's, or the thinking's opening. */
 static void allow_others(const struct rule_context *context, const struct matcher_text *text)
 {
     const struct constraint *constraint = context->data;
@@ -223,7 +222,7 @@ static bool may_cut(const struct rule_context *context, size_t size)
 {
     const struct constraint *constraint = context->data;
     struct matcher_text text = text_of(context);
-    return constraint_stops_may_cut(constraint->matcher, &text, context->request->vocabulary, size);
+    return constraint_stops_may_cut(constraint->matcher, &text, context->request, size);
 }
 
 /* clang-format off */

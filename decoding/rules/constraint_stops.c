@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "grammar/tools/syntax.h"
 
 bool constraint_stops_init(struct constraint_stops *stops, const struct decoder_request *request,
                            size_t vocabulary_size, struct error *error)
@@ -92,20 +93,46 @@ static bool respell(const struct vocabulary *vocabulary, const char *bytes, size
     return spelled == size;
 }
 
+/* The matcher reads a call's special tokens, even where the text leaves them out. */
+static bool is_marker_of_call(const struct decoder_request *request, token_id id)
+{
+    if (!request->holds_calls) {
+        return false;
+    }
+
+    const struct vocabulary *marked = request->marked_vocabulary;
+    size_t size = 0;
+    const char *bytes = marked->token_bytes(marked, id, &size);
+    return size == 1 && tool_is_marker(bytes[0]);
+}
+
 /* A matcher reads whole tokens, so the start of one that is cut is given tokens of its own. */
+static bool keep_start(const struct vocabulary *vocabulary, token_id id, size_t size,
+                       struct token_list *kept)
+{
+    size_t whole = 0;
+    const char *bytes = vocabulary->token_bytes(vocabulary, id, &whole);
+    bool is_special = whole == 0;
+    return size == 0 || (!is_special && respell(vocabulary, bytes, size, kept));
+}
+
 bool constraint_stops_may_cut(struct matcher *matcher, const struct matcher_text *answer,
-                              const struct vocabulary *vocabulary, size_t size)
+                              const struct decoder_request *request, size_t size)
 {
     struct token_list kept = {0};
     bool is_spelled = true;
-    for (size_t i = 0; size > 0 && i < answer->count; i++) {
+    for (size_t i = 0; i < answer->count; i++) {
+        token_id id = answer->ids[i];
         size_t token_size = 0;
-        const char *bytes = vocabulary->token_bytes(vocabulary, answer->ids[i], &token_size);
+        sequence_token_text(request->settings, request->vocabulary, id, &token_size);
         if (token_size > size) {
-            is_spelled = respell(vocabulary, bytes, size, &kept);
+            is_spelled = keep_start(request->vocabulary, id, size, &kept);
             break;
         }
-        token_list_push(&kept, answer->ids[i]);
+
+        if (size > 0 || is_marker_of_call(request, id)) {
+            token_list_push(&kept, id);
+        }
         size -= token_size;
     }
 

@@ -21,6 +21,6 @@ void constraint_stops_allow(const struct constraint_stops *stops, struct matcher
                             const struct matcher_text *answer, const struct sequence *sequence,
                             uint32_t *mask);
 
-/* Whether the first `size` bytes of the answer are complete. */
+/* Whether the first `size` bytes of the answer's text are complete. */
 bool constraint_stops_may_cut(struct matcher *matcher, const struct matcher_text *answer,
-                              const struct vocabulary *vocabulary, size_t size);
+                              const struct decoder_request *request, size_t size);

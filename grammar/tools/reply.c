@@ -133,7 +133,7 @@ static bool was_meant_as_calls(const struct tool_syntax *syntax, const char *cal
         return true;
     }
     for (const char *at = calls; *at != '\0'; at++) {
-        if (tool_is_mark(*at) && (uint8_t)*at != TOOL_OTHER_MARK) {
+        if (tool_is_marker(*at)) {
             return true;
         }
     }

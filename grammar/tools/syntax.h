@@ -46,3 +46,9 @@ static inline bool tool_is_mark(char byte)
 {
     return (uint8_t)byte >= TOOL_FIRST_MARK;
 }
+
+/* Whether the byte stands for one of the format's own special tokens. */
+static inline bool tool_is_marker(char byte)
+{
+    return tool_is_mark(byte) && (uint8_t)byte != TOOL_OTHER_MARK;
+}

@@ -1,10 +1,10 @@
 #include "job/models/models.h"
-#include "grammar/tools/marked_vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "grammar/tools/marked_vocabulary.h"
 #include "job/format.h"
 #include "job/models/text_source.h"
 #include "job/models/thinking.h"

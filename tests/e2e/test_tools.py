@@ -12,7 +12,14 @@ import pytest
 from chat_models import CLOSE, END, OPEN, encode, encode_with_data, make_model, render, say, shown
 from files import json_lines, write_rows
 from tokenizers import Tokenizer
-from tool_models import FORMATS, GRANITE, NAMES, make_tool_model, template_of
+from tool_models import (
+    FORMATS,
+    GRANITE,
+    NAMES,
+    make_thinking_tool_model,
+    make_tool_model,
+    template_of,
+)
 
 POINT = {"type": "object", "properties": {"y": {"enum": [None, "7", 8]}}, "required": ["y"]}
 SCHEMAS = {
@@ -165,6 +172,38 @@ def test_gpt_oss_answers_or_calls_after_its_thinking(sheaf, tmp_path):
     assert any(result["text"] for result in finals)
 
 
+@pytest.mark.parametrize(
+    ("name", "opening", "closing", "markers"),
+    [
+        ("qwen-xml", "<think>", "\n</think>\n\n", ["<think>", "</think>"]),
+        ("gemma-4", "<|channel>thought", "\n<channel|>", ["<|channel>", "<channel|>"]),
+    ],
+)
+def test_calls_follow_the_thinking(sheaf, tmp_path, name, opening, closing, markers):
+    model = make_thinking_tool_model(tmp_path / "model", name, opening, closing, markers)
+    bias = favouring(model, markers[0], FORMATS[name][3][0], bias=30)
+    common = {"n": 8, "seed": 1, "thinking_budget": 3, "logit_bias": bias, "frequency_penalty": 2}
+    rows = [
+        row(**common, **method) | {"tool_choice": choice, "parallel_tool_calls": False}
+        for method in [{}, {"draft_ngram": 1}]
+        for choice in ["auto", "required"]
+    ]
+    results = run(sheaf, model, rows)
+
+    for result in results:
+        check_calls(result)
+        assert ("reasoning" in result) == spelled(model, result).startswith(opening)
+        assert len(result["tool_calls"]) == 1
+
+        # The bias brings the opening again, where it is only text.
+        assert result["text"].replace(opening, "") == ""
+    for of_row in results[:8], results[8:16]:
+        assert any("reasoning" in result for result in of_row)
+
+    tokens = [result["token_ids"] for result in results]
+    assert tokens[:16] == tokens[16:]
+
+
 def test_a_reply_without_calls_follows_the_schema_for_text(sheaf, tmp_path):
     model = make_tool_model(tmp_path / "model", "mistral-args")
     schema = {"type": "object", "properties": {"a": {"const": 1}}, "required": ["a"]}
@@ -189,6 +228,23 @@ def test_a_stop_string_and_a_drafter_leave_calls_whole(sheaf, tmp_path):
         check_calls(result)
     calls = [result["tool_calls"] for result in results]
     assert calls[:4] == calls[4:8] == calls[8:]
+
+
+@pytest.mark.parametrize("skips", [True, False])
+def test_a_stop_string_next_to_a_special_marker_leaves_the_call_whole(sheaf, tmp_path, skips):
+    model = make_tool_model(tmp_path / "model", "gemma-4")
+    bias = favouring(model, "<|tool_call>", bias=30) | favouring(model, "~", bias=60)
+    common = {"skip_special_tokens": skips, "seed": 1}
+    rows = [
+        row(stop="call", logit_bias=favouring(model, "<|tool_call>"), **common)
+        | {"parallel_tool_calls": False},
+        row(stop="~", logit_bias=bias, **common) | {"tool_choice": "required"},
+    ]
+    at_start, at_end = run(sheaf, model, [each | {"tools": TOOLS[1:]} for each in rows])
+
+    check_calls(at_start)
+    check_calls(at_end)
+    assert spelled(model, at_end).endswith("<tool_call|>~")
 
 
 def test_the_template_gets_the_tools_as_data(sheaf, tmp_path):

@@ -76,3 +76,12 @@ def make_tool_model(folder, name):
     if name == "granite-3":
         return make_model(folder, GRANITE, [END, OPEN, CLOSE, "<|tool_call|>"])
     return make_model(folder, template_of(name), [END, OPEN, CLOSE, *FORMATS[name][3]])
+
+
+def make_thinking_tool_model(folder, name, opening, closing, markers):
+    """Its template writes a message's thinking between `opening` and `closing`."""
+    content = "{{ message.content }}"
+    thought = opening + "{{ message.reasoning_content }}" + closing
+    thinking = "{% if message.reasoning_content %}" + thought + "{% endif %}"
+    template = template_of(name).replace(content, thinking + content)
+    return make_model(folder, template, [END, OPEN, CLOSE, *FORMATS[name][3], *markers])
