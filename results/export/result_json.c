@@ -86,8 +86,7 @@ static bool has_setting(const Sheaf__Result *result, const char *name)
     return settings && strstr(settings, name) && field_list_find(settings, name).size > 0;
 }
 
-/* As an assistant's message has them. */
-static void put_tool_calls(struct buffer *out, const Sheaf__Result *result)
+void result_json_put_calls(struct buffer *out, const Sheaf__Result *result, bool quotes_arguments)
 {
     fields_put_json(out, "tool_calls", "[");
     for (size_t i = 0; i < result->n_tool_calls; i++) {
@@ -98,7 +97,13 @@ static void put_tool_calls(struct buffer *out, const Sheaf__Result *result)
         fields_put_string(out, "type", "function");
         fields_put_json(out, "function", "{");
         fields_put_string(out, "name", call->name);
-        fields_put_json(out, "arguments", call->arguments_json ? call->arguments_json : "{}");
+
+        const char *arguments = call->arguments_json ? call->arguments_json : "{}";
+        if (quotes_arguments) {
+            fields_put_string(out, "arguments", arguments);
+        } else {
+            fields_put_json(out, "arguments", arguments);
+        }
         buffer_append_string(out, "}}");
     }
     buffer_append_byte(out, ']');
@@ -219,7 +224,7 @@ void result_json_append(struct buffer *out, const Sheaf__Result *result)
     }
     fields_put_bytes(out, "text", result->text);
     if (has_setting(result, "tools")) {
-        put_tool_calls(out, result);
+        result_json_put_calls(out, result, false);
     }
     if (has_setting(result, "json_schema")) {
         put_parsed(out, result);

@@ -2,29 +2,13 @@
 #include "results/export/fields.h"
 #include "results/export/openai/logprobs.h"
 #include "results/export/openai/usage.h"
+#include "results/export/result_json.h"
 
 static void put_members(struct buffer *out, const struct reply_choice *first)
 {
     if (first->row->lists_prompt_logprobs) {
         logprobs_put_prompt(out, first->result);
     }
-}
-
-static void put_tool_calls(struct buffer *out, const Sheaf__Result *result)
-{
-    fields_put_json(out, "tool_calls", "[");
-    for (size_t i = 0; i < result->n_tool_calls; i++) {
-        const Sheaf__ToolCall *call = result->tool_calls[i];
-        fields_separate(out);
-        buffer_append_byte(out, '{');
-        fields_put_string(out, "id", call->id);
-        fields_put_string(out, "type", "function");
-        fields_put_json(out, "function", "{");
-        fields_put_string(out, "name", call->name);
-        fields_put_string(out, "arguments", call->arguments_json);
-        buffer_append_string(out, "}}");
-    }
-    buffer_append_byte(out, ']');
 }
 
 static void put_message(struct buffer *out, const Sheaf__Result *result)
@@ -44,7 +28,7 @@ static void put_message(struct buffer *out, const Sheaf__Result *result)
         fields_put_bytes(out, "reasoning_content", result->reasoning);
     }
     if (result->n_tool_calls > 0) {
-        put_tool_calls(out, result);
+        result_json_put_calls(out, result, true);
     }
     buffer_append_byte(out, '}');
 }
