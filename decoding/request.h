@@ -43,7 +43,7 @@ struct decoder_request {
     const struct thinking_markers *thinking;
     bool starts_thinking; /* the prompt has opened the thinking */
     bool has_constraint;  /* so that there must be an answer; the decoder sets it */
-    bool holds_calls;     /* it holds a marker that stands in the place of `answer_open` */
+    bool holds_calls;     /* their grammar then has the markers that stand for `answer_open` */
 
     /* Optional: filled in before the search starts, in place of the prompt's log-probabilities. */
     struct explanation *explanation;
