@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -112,6 +113,17 @@ bool file_replace(const char *path, const void *bytes, size_t size, struct error
     }
 
     free(temporary);
+    return ok;
+}
+
+bool file_flush(const char *path, struct error *error)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok =
+        (descriptor >= 0 && fsync(descriptor) == 0) || error_set_errno(error, "writing %s", path);
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
     return ok;
 }
 

@@ -25,6 +25,9 @@ bool file_read_at(int descriptor, const char *path, uint64_t offset_bytes, size_
 /* Writes under a temporary name and renames, so a reader sees the old contents or the new. */
 bool file_replace(const char *path, const void *bytes, size_t size, struct error *error);
 
+/* Waits until a file, or the names in a folder, are on the disk. */
+bool file_flush(const char *path, struct error *error);
+
 /* These make the folder, or the one that `path` names before its last slash, and any above it. */
 bool file_make_folders(const char *path, struct error *error);
 bool file_make_parent(const char *path, struct error *error);

@@ -200,6 +200,18 @@ bool arguments_refuse(const struct arguments *arguments, const char *name, const
     return arguments_blame(arguments, name, error);
 }
 
+bool arguments_refuse_group(const struct arguments *arguments, const struct flag_group *group,
+                            const char *condition, struct error *error)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (flag->group == group && !arguments_refuse(arguments, flag->name, condition, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool arguments_check_single(const struct arguments *arguments, const char *name,
                             struct error *error)
 {

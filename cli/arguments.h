@@ -54,6 +54,10 @@ bool arguments_switch(const struct arguments *arguments, const char *name);
 bool arguments_refuse(const struct arguments *arguments, const char *name, const char *condition,
                       struct error *error);
 
+/* The same for every flag of a group. */
+bool arguments_refuse_group(const struct arguments *arguments, const struct flag_group *group,
+                            const char *condition, struct error *error);
+
 /* For a flag whose repetitions could be expected to add up: fails if it was given two values. */
 bool arguments_check_single(const struct arguments *arguments, const char *name,
                             struct error *error);

@@ -236,7 +236,7 @@ bool keys_create(const char *folder, struct error *error)
     return ok;
 }
 
-bool keys_add(const char *folder, enum peer_role role, const char *name, struct error *error)
+bool keys_check_name(const char *name, struct error *error)
 {
     size_t length = strspn(name, LETTERS_AND_DIGITS ".-_@");
     if (name[length] != '\0' || length > PEER_NAME_BYTES || strspn(name, LETTERS_AND_DIGITS) == 0) {
@@ -244,6 +244,15 @@ bool keys_add(const char *folder, enum peer_role role, const char *name, struct 
                          "bad name \"%.100s\": use up to %d letters, digits and . - _ @, "
                          "beginning with a letter or digit",
                          name, PEER_NAME_BYTES);
+    }
+
+    return true;
+}
+
+bool keys_add(const char *folder, enum peer_role role, const char *name, struct error *error)
+{
+    if (!keys_check_name(name, error)) {
+        return false;
     }
 
     char *home = memory_format("%s-%s", role_word(role), name);

@@ -61,3 +61,6 @@ bool keys_create(const char *folder, struct error *error);
 
 /* Makes client-NAME/ or worker-NAME/ beside server/, and lists its key there. Never overwrites. */
 bool keys_add(const char *folder, enum peer_role role, const char *name, struct error *error);
+
+/* Whether a key or a token may have that name. */
+bool keys_check_name(const char *name, struct error *error);

@@ -10,6 +10,7 @@ extern const struct command command_report;
 extern const struct command command_status;
 extern const struct command command_verify;
 extern const struct command command_keygen;
+extern const struct command command_token;
 extern const struct command command_tokenize;
 extern const struct command command_serve;
 extern const struct command command_submit;
@@ -33,6 +34,7 @@ static const struct command *const commands[] = {
     &command_status,
     &command_verify,
     &command_keygen,
+    &command_token,
     &command_tokenize,
     &command_serve,
     &command_submit,

@@ -75,7 +75,8 @@ static bool take_entry(void *context, const struct config_entry *entry, struct e
     }
 
     bool was_typed = arguments_text(reading->arguments, flag->name) != NULL;
-    bool is_list = flag->group == &model_root_flags && json_is_array(entry->value);
+    bool is_repeatable = flag->group == &model_root_flags || strcmp(flag->name, "http-model") == 0;
+    bool is_list = is_repeatable && json_is_array(entry->value);
     for (size_t i = 0; i < (is_list ? json_array_size(entry->value) : 1); i++) {
         const json_t *value = is_list ? json_array_get(entry->value, i) : entry->value;
         char *text = spell_value(flag, value, entry->folder, error);

@@ -2,15 +2,14 @@
 
 #include <microhttpd.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/http/listener.h"
 #include "daemon/metrics/exposition.h"
-#include "transport/endpoint.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
@@ -99,11 +98,8 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 static bool read_address(const struct metrics_options *options, struct endpoint *out,
                          struct error *error)
 {
-    if (!endpoint_parse(options->address, out, error)) {
-        return error_prefix(error, "--metrics");
-    }
-    if (out->is_ipc) {
-        return error_set(error, ERROR_BAD_INPUT, "--metrics needs HOST:PORT, not %s", out->text);
+    if (!http_listener_parse("--metrics", options->address, out, error)) {
+        return false;
     }
     if (!out->is_local && !options->is_insecure) {
         return error_set(error, ERROR_BAD_INPUT,
@@ -114,32 +110,22 @@ static bool read_address(const struct metrics_options *options, struct endpoint 
     return true;
 }
 
-/* Failure sets errno. */
-static bool start_server(struct metrics *self, const struct endpoint *endpoint,
-                         struct sockaddr_storage *address)
+static bool start_server(struct metrics *self, struct endpoint *endpoint, struct error *error)
 {
-    unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | (endpoint->is_ipv6 ? MHD_USE_DUAL_STACK : 0);
-
-    /* Its thread inherits the mask, and signals are for the main thread. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-
-    self->server = MHD_start_daemon(flags, endpoint->port, NULL, NULL, handle, self,
-                                    MHD_OPTION_SOCK_ADDR, address, MHD_OPTION_CONNECTION_LIMIT,
-                                    (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                                    (unsigned)IDLE_CONNECTION_SECONDS, MHD_OPTION_END);
-
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    const struct MHD_OptionItem items[] = {
+        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_CONNECTION_SECONDS, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    struct http_listener_options options = {.items = items, .handle = handle, .context = self};
+    self->server = http_listener_start(&options, endpoint, error);
     return self->server != NULL;
 }
 
 struct metrics *metrics_start(const struct metrics_options *options, struct error *error)
 {
     struct endpoint endpoint;
-    struct sockaddr_storage address;
-    if (!read_address(options, &endpoint, error) || !endpoint_resolve(&endpoint, &address, error)) {
+    if (!read_address(options, &endpoint, error)) {
         return NULL;
     }
 
@@ -148,14 +134,13 @@ struct metrics *metrics_start(const struct metrics_options *options, struct erro
     self->stuck_ms = options->stuck_ms > 0 ? options->stuck_ms : DEFAULT_STUCK_MS;
     self->published_ms = clock_now_ms();
 
-    if (!start_server(self, &endpoint, &address)) {
-        error_set_errno(error, "cannot serve metrics on %s", options->address);
+    if (!start_server(self, &endpoint, error)) {
+        error_prefix(error, "cannot serve metrics on %s", options->address);
         metrics_stop(self);
         return NULL;
     }
 
-    self->port = MHD_get_daemon_info(self->server, MHD_DAEMON_INFO_BIND_PORT)->port;
-    endpoint_set_port(&endpoint, self->port);
+    self->port = endpoint.port;
     log_write(LOG_LEVEL_INFO, "metrics on http%s/metrics", strchr(endpoint.text, ':'));
     return self;
 }

@@ -28,6 +28,7 @@ struct call {
     const struct verb *verb;
     struct caller caller;
     peer_id client;
+    struct reply_listener listener; /* in place of the client, if it has a function */
     Sheaf__Request *request;
     Sheaf__Reply *reply; /* every part from malloc */
     bool ok;
@@ -562,9 +563,13 @@ static void conclude(struct call *call, enum request_outcome outcome)
     reply.has_number = true;
     reply.number = call->request->number;
 
-    Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
-    envelope.reply = &reply;
-    wire_send(call->context->transport, call->client, &envelope);
+    if (call->listener.take) {
+        call->listener.take(call->listener.context, &reply);
+    } else {
+        Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
+        envelope.reply = &reply;
+        wire_send(call->context->transport, call->client, &envelope);
+    }
 
     free(call->updated_folder);
     queued_job_free(call->loaded);
@@ -608,8 +613,8 @@ static void finish(struct background_task *task)
     conclude(call, call->ok ? REQUEST_ANSWERED : failure);
 }
 
-void requests_handle(const struct request_context *context, const struct caller *caller,
-                     peer_id client, const Sheaf__Request *request)
+static void handle(const struct request_context *context, const struct caller *caller,
+                   peer_id client, struct reply_listener listener, const Sheaf__Request *request)
 {
     struct call *call = memory_allocate(1, sizeof *call);
     *call = (struct call){
@@ -617,6 +622,7 @@ void requests_handle(const struct request_context *context, const struct caller 
         .context = context,
         .caller = *caller,
         .client = client,
+        .listener = listener,
         .request = framing_copy(&request->base),
         .reply = memory_allocate(1, sizeof *call->reply),
     };
@@ -637,4 +643,16 @@ void requests_handle(const struct request_context *context, const struct caller 
     } else if (!background_tasks_start(context->queue->tasks, &call->task)) {
         conclude(call, REQUEST_DEFERRED);
     }
+}
+
+void requests_handle(const struct request_context *context, const struct caller *caller,
+                     peer_id client, const Sheaf__Request *request)
+{
+    handle(context, caller, client, (struct reply_listener){0}, request);
+}
+
+void requests_handle_local(const struct request_context *context, const struct caller *caller,
+                           struct reply_listener listener, const Sheaf__Request *request)
+{
+    handle(context, caller, PEER_COORDINATOR, listener, request);
 }

@@ -20,3 +20,12 @@ struct request_context {
 /* Answers now, or when a background task has finished. */
 void requests_handle(const struct request_context *context, const struct caller *caller,
                      peer_id client, const Sheaf__Request *request);
+
+struct reply_listener {
+    void (*take)(void *context, const Sheaf__Reply *reply); /* once, on the loop's thread */
+    void *context;
+};
+
+/* The same for a request from within this process. */
+void requests_handle_local(const struct request_context *context, const struct caller *caller,
+                           struct reply_listener listener, const Sheaf__Request *request);

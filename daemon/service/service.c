@@ -87,11 +87,16 @@ struct service *service_create(const struct service_options *options, struct err
 
 void service_step(struct service *service, int other_fd)
 {
+    struct loop_calls *calls = service->options.loop_calls;
     struct pollfd others[] = {
+        {.fd = calls ? loop_calls_wake_fd(calls) : -1, .events = POLLIN},
         {.fd = service->tasks.wake_fd, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
     dispatcher_wait(service->queue.dispatcher, others, ARRAY_LENGTH(others));
+    if (calls) {
+        loop_calls_start(calls, &service->requests);
+    }
     dispatcher_poll(service->queue.dispatcher);
 
     size_t running = service->tasks.count;

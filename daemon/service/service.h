@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "daemon/service/audit.h"
+#include "daemon/service/loop_calls.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/state.h"
 #include "job/models/model_roots.h"
@@ -21,6 +22,7 @@ struct service_options {
     const struct state *state;
     struct transport *transport;
     const struct model_roots *roots;
+    struct loop_calls *loop_calls; /* from other threads; may be NULL */
     const struct team *team;
     struct audit *audit; /* may be NULL */
 

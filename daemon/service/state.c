@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,17 +23,6 @@ enum {
     MARK_LIMIT_BYTES = 4096,
 };
 
-static bool flush_to_disk(const char *path, struct error *error)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool ok =
-        (descriptor >= 0 && fsync(descriptor) == 0) || error_set_errno(error, "writing %s", path);
-    if (descriptor >= 0) {
-        close(descriptor);
-    }
-    return ok;
-}
-
 static bool read_version(const struct state *state, uint64_t *out, struct error *error)
 {
     struct buffer text = {0};
@@ -48,7 +36,7 @@ static bool write_version(const struct state *state, int version, struct error *
 {
     char *text = memory_format("%d\n", version);
     bool ok = file_replace(state->mark, text, strlen(text), error) &&
-              flush_to_disk(state->mark, error) && flush_to_disk(state->folder, error);
+              file_flush(state->mark, error) && file_flush(state->folder, error);
     free(text);
     return ok;
 }
@@ -109,6 +97,13 @@ static bool make_private_folder(const char *folder, struct error *error)
     return make_own_folder(folder, &status, error) && close_to_others(folder, error);
 }
 
+bool state_make_part(const char *state_folder, const char *part, struct error *error)
+{
+    struct stat status;
+    return make_own_folder(state_folder, &status, error) && make_private_folder(part, error) &&
+           file_flush(state_folder, error);
+}
+
 /* Another user's shell may still be inside one. A job whose folder is amiss fails by itself. */
 static bool close_jobs_to_others(const struct state *state, struct error *error)
 {
@@ -155,7 +150,7 @@ bool state_open(struct state *state, const char *folder, struct error *error)
 
     return file_remove_tree(state->scratch, error) && make_private_folder(state->scratch, error) &&
            make_private_folder(state->uploads, error) && make_private_folder(state->jobs, error) &&
-           close_jobs_to_others(state, error) && flush_to_disk(folder, error);
+           close_jobs_to_others(state, error) && file_flush(folder, error);
 }
 
 void state_close(struct state *state)
@@ -221,7 +216,7 @@ bool state_add_job(const struct state *state, const char *folder, struct hash id
     bool ok = rename(folder, target) == 0 || errno == ENOTEMPTY || errno == EEXIST ||
               error_set_errno(error, "making %s", target);
     free(target);
-    return ok && flush_to_disk(state->jobs, error);
+    return ok && file_flush(state->jobs, error);
 }
 
 bool state_remove_job(const struct state *state, struct hash id, struct error *error)
@@ -232,7 +227,7 @@ bool state_remove_job(const struct state *state, struct hash id, struct error *e
     bool ok = folder_lock_check(state->lock, error) && file_remove_tree(removed, error) &&
               (rename(folder, removed) == 0 || errno == ENOENT ||
                error_set_errno(error, "removing %s", folder)) &&
-              flush_to_disk(state->jobs, error) && file_remove_tree(removed, error);
+              file_flush(state->jobs, error) && file_remove_tree(removed, error);
 
     free(removed);
     free(folder);
@@ -303,9 +298,9 @@ bool queue_entry_write(const struct state *state, const char *job_folder,
     char *path = memory_format("%s/" ENTRY_FILE, job_folder);
     char *partial = memory_format("%s.partial", path);
 
-    bool ok = file_replace(partial, text, strlen(text), error) && flush_to_disk(partial, error) &&
+    bool ok = file_replace(partial, text, strlen(text), error) && file_flush(partial, error) &&
               (rename(partial, path) == 0 || error_set_errno(error, "writing %s", path)) &&
-              flush_to_disk(job_folder, error);
+              file_flush(job_folder, error);
 
     free(partial);
     free(path);

@@ -3,6 +3,8 @@
  *     sheaf.state  its format version
  *     audit.jsonl  who did what
  *     jobs/ID/     a job folder, with its queue.json
+ *     tokens/      hashes of HTTP clients' tokens
+ *     http/        their files and batches
  *     uploads/     rows that clients are sending
  *     scratch/     jobs that are being made or removed; emptied at each start
  *
@@ -57,6 +59,10 @@ struct state {
  * succeeds. */
 bool state_open(struct state *state, const char *folder, struct error *error);
 void state_close(struct state *state);
+
+/* Makes a private folder at the path `part`, and the state folder that holds it, unless they are
+ * there. It takes no lock, so a daemon may be running. */
+bool state_make_part(const char *state_folder, const char *part, struct error *error);
 
 /* Fails for a job folder in the state folder of a live daemon. The daemon opens a job only to serve
  * it, so the job's own lock file would let a second writer in. */

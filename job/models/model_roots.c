@@ -16,10 +16,19 @@ bool model_roots_add(struct model_roots *roots, const char *folder, struct error
         return error_set(error, ERROR_BAD_INPUT, "the model root %s is not a folder", folder);
     }
 
-    roots->folders =
-        memory_grow(roots->folders, &roots->capacity, roots->count + 1, sizeof(char *));
-    roots->folders[roots->count++] = resolved;
+    model_roots_allow(roots, resolved);
+    free(resolved);
     return true;
+}
+
+void model_roots_allow(struct model_roots *roots, const char *location)
+{
+    /* A hub name needs no root. */
+    if (location[0] == '/') {
+        roots->folders =
+            memory_grow(roots->folders, &roots->capacity, roots->count + 1, sizeof(char *));
+        roots->folders[roots->count++] = memory_copy_string(location);
+    }
 }
 
 void model_roots_free(struct model_roots *roots)

@@ -18,6 +18,9 @@ struct model_roots {
 /* ERROR_BAD_INPUT unless the folder exists. */
 bool model_roots_add(struct model_roots *roots, const char *folder, struct error *error);
 
+/* Allows one model, by a name from path_settle_model. */
+void model_roots_allow(struct model_roots *roots, const char *location);
+
 void model_roots_free(struct model_roots *roots);
 
 /* ERROR_BAD_INPUT for a name that is not allowed. NULL roots allow every name. */

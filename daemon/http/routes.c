@@ -1,0 +1,45 @@
+#include "daemon/http/routes.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+extern const struct http_route route_list_models;
+extern const struct http_route route_get_model;
+
+/* clang-format off */
+static const struct http_route *const routes[] = {
+    &route_list_models,
+    &route_get_model,
+};
+/* clang-format on */
+
+static bool matches(const char *pattern, const char *path, char **name)
+{
+    const char *star = strchr(pattern, '*');
+    if (!star) {
+        return strcmp(pattern, path) == 0;
+    }
+
+    size_t before = (size_t)(star - pattern);
+    size_t after = strlen(star + 1);
+    size_t length = strlen(path);
+    if (length <= before + after || strncmp(path, pattern, before) != 0 ||
+        strcmp(path + length - after, star + 1) != 0) {
+        return false;
+    }
+    *name = memory_copy(path + before, length - before - after);
+    return true;
+}
+
+const struct http_route *http_route_find(const char *method, const char *path, char **name)
+{
+    /* libmicrohttpd leaves out the body of an answer to HEAD. */
+    const char *wanted = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0 ? MHD_HTTP_METHOD_GET : method;
+    for (size_t i = 0; i < ARRAY_LENGTH(routes); i++) {
+        if (strcmp(routes[i]->method, wanted) == 0 && matches(routes[i]->path, path, name)) {
+            return routes[i];
+        }
+    }
+    return NULL;
+}
