@@ -1,12 +1,15 @@
 #include "base/log.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 #include <utf8proc.h>
+
+#include "base/json.h"
 
 enum {
     MESSAGE_BYTES = 2048
@@ -56,6 +59,33 @@ static void append_time(struct buffer *line)
     buffer_append_format(line, "%s.%03ldZ", seconds, now.tv_nsec / 1000000);
 }
 
+bool log_is_json(void)
+{
+    const char *format = getenv("SHEAF_LOG_FORMAT");
+    return format && strcmp(format, "json") == 0;
+}
+
+void log_write_json(const char *level, const char *message, const struct log_progress *progress)
+{
+    struct buffer escaped = {0};
+    log_append_escaped(&escaped, message);
+
+    struct buffer line = {0};
+    buffer_append_string(&line, "{\"time\":\"");
+    append_time(&line);
+    buffer_append_format(&line, "\",\"level\":\"%s\",\"message\":", level);
+    json_append_string(&line, buffer_string(&escaped), escaped.size);
+    if (progress) {
+        buffer_append_format(&line, ",\"done\":%" PRIu64 ",\"total\":%" PRIu64, progress->done,
+                             progress->total);
+    }
+    buffer_append_string(&line, "}\n");
+
+    fwrite(line.data, 1, line.size, stderr);
+    buffer_free(&line);
+    buffer_free(&escaped);
+}
+
 void log_write(enum log_level level, const char *format, ...)
 {
     static const char *const level_names[] = {
@@ -69,6 +99,11 @@ void log_write(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+
+    if (log_is_json()) {
+        log_write_json(level_names[level], message, NULL);
+        return;
+    }
 
     /* A progress bar may occupy the terminal's last line. */
     struct buffer line = {0};

@@ -35,6 +35,6 @@ int command_status_for(const struct error *error)
 
 int command_fail(const struct error *error)
 {
-    terminal_say("%s", error->message);
+    terminal_say_error(error->message);
     return command_status_for(error);
 }

@@ -10,6 +10,7 @@
 #include "cli/flags/config_flags.h"
 #include "cli/flags/misplaced_flag.h"
 #include "cli/help.h"
+#include "cli/help_json.h"
 #include "cluster/launcher.h"
 
 static const struct command *find_command(const char *name, struct error *error)
@@ -60,6 +61,11 @@ static int dispatch(size_t count, char *const *words)
     }
     if (strcmp(words[0], "--version") == 0) {
         puts("sheaf " SHEAF_VERSION);
+        return STATUS_DONE;
+    }
+
+    if (strcmp(words[0], "--help=json") == 0) {
+        help_json_print();
         return STATUS_DONE;
     }
 

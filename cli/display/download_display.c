@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/log.h"
 
 enum {
     MILLION_BYTES = 1000000,
@@ -38,7 +39,9 @@ static void show(struct download_display *display, const char *file, uint64_t do
                     total_bytes - done_bytes);
     }
 
-    if (display->is_terminal) {
+    if (log_is_json()) {
+        log_write_json("progress", line.data, &(struct log_progress){done_bytes, total_bytes});
+    } else if (display->is_terminal) {
         /* Wrapping is off meanwhile, or a long line could not be redrawn in place. */
         fprintf(stderr, "\r\x1b[K\x1b[?7l%s\x1b[?7h", line.data);
         display->line_is_open = true;
@@ -61,7 +64,8 @@ static void advance(void *context, const char *file, uint64_t done_bytes, uint64
         display->resumed_bytes = done_bytes;
     }
 
-    uint64_t interval_ms = display->is_terminal ? TERMINAL_INTERVAL_MS : LOG_INTERVAL_MS;
+    uint64_t interval_ms =
+        display->is_terminal || log_is_json() ? TERMINAL_INTERVAL_MS : LOG_INTERVAL_MS;
     bool is_last = done_bytes == total_bytes;
     if (done_bytes == 0 || is_last || now_ms - display->shown_ms >= interval_ms) {
         display->shown_ms = now_ms;

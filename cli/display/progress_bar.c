@@ -22,7 +22,7 @@ enum {
 
 static uint64_t interval_ms(const struct progress_bar *bar)
 {
-    return bar->is_terminal ? BAR_INTERVAL_MS : LINE_INTERVAL_MS;
+    return bar->is_terminal || log_is_json() ? BAR_INTERVAL_MS : LINE_INTERVAL_MS;
 }
 
 struct progress_bar progress_bar_start(struct totals totals)
@@ -30,7 +30,8 @@ struct progress_bar progress_bar_start(struct totals totals)
     const char *terminal = getenv("TERM");
     struct progress_bar bar = {
         .at_start = totals,
-        .is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
+        .is_terminal =
+            isatty(STDERR_FILENO) && !log_is_json() && !(terminal && strcmp(terminal, "dumb") == 0),
         .done = totals.done,
     };
     bar.next_ms = clock_now_ms() + interval_ms(&bar);
@@ -114,6 +115,9 @@ void progress_bar_show(struct progress_bar *bar, struct totals totals, uint64_t 
     describe(bar, totals, ready_ms, &description);
     if (bar->is_terminal) {
         draw_bar(totals, description.data);
+    } else if (log_is_json()) {
+        log_write_json("progress", description.data,
+                       &(struct log_progress){totals.done, totals.total});
     } else {
         log_write(LOG_LEVEL_INFO, "%s", description.data);
     }

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/utf8.h"
 
 static void write_escaped(FILE *stream, const char *text, size_t size, bool keeps_layout)
@@ -17,6 +18,20 @@ static void write_escaped(FILE *stream, const char *text, size_t size, bool keep
     utf8_append_escaped(&escaped, text, size, keeps_layout);
     fputs(buffer_string(&escaped), stream);
     buffer_free(&escaped);
+}
+
+static void say(const char *level, const char *label, const char *message)
+{
+    if (log_is_json()) {
+        log_write_json(level, message, NULL);
+        return;
+    }
+
+    /* One write, so that the lines of several processes do not mix. */
+    struct buffer line = {0};
+    utf8_append_escaped(&line, message, strlen(message), false);
+    fprintf(stderr, "sheaf: %s%s\n", label, buffer_string(&line));
+    buffer_free(&line);
 }
 
 void terminal_say(const char *format, ...)
@@ -30,11 +45,7 @@ void terminal_say(const char *format, ...)
         abort();
     }
 
-    /* One write, so that the lines of several processes do not mix. */
-    struct buffer line = {0};
-    utf8_append_escaped(&line, message, (size_t)size, false);
-    fprintf(stderr, "sheaf: %s\n", buffer_string(&line));
-    buffer_free(&line);
+    say("info", "", message);
     free(message);
 }
 
@@ -56,7 +67,12 @@ void terminal_print_value(const json_t *value)
 void terminal_warn(void *context, const char *message)
 {
     (void)context;
-    terminal_say("warning: %s", message);
+    say("warning", "warning: ", message);
+}
+
+void terminal_say_error(const char *message)
+{
+    say("error", "", message);
 }
 
 void terminal_write_text(FILE *stream, const char *text, size_t size)

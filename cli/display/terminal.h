@@ -14,6 +14,9 @@ void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Says a warning, as the `warn` of a prompt_listener. It needs no context. */
 void terminal_warn(void *context, const char *message);
 
+/* Says why a command failed. */
+void terminal_say_error(const char *message);
+
 /* Writes JSON text to standard output, escaping what some readers take for the end of a line. */
 void terminal_print_json(const char *json);
 void terminal_print_value(const json_t *value);

@@ -9,6 +9,7 @@
 #include "decoding/settings/settings.h"
 #include "job/config/choice_file.h"
 #include "job/config/constraint_input.h"
+#include "job/config/exact_values.h"
 #include "job/config/file.h"
 #include "job/config/file_value.h"
 #include "job/prompts/formats/registry.h"
@@ -53,6 +54,8 @@ static const struct flag flags[] = {
     {"precision", "f32|int8|bf16", "int8 is for native, and bf16 for cuda (default f32)"},
     {"sweep", "NAME=V1,V2,...",
      "run every prompt with each of these values of a setting; repeat it for a grid"},
+    {"values", "FILE",
+     "a JSON object of a job file's keys, for programs: its texts have no escapes and no @FILE"},
 };
 
 static const char *choice_at(const char *flag, size_t index)
@@ -123,7 +126,7 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
         const struct given_flag *flag = &arguments->flags[i];
         if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
             ok = sweep_flag_parse(flag->value, axes, error);
-        } else if (flag->group == &job_flags) {
+        } else if (flag->group == &job_flags && strcmp(flag->name, "values") != 0) {
             ok = parse_job_flag(arguments, flag, values, error);
         } else if (flag->group == &setting_flags) {
             const struct setting *setting = setting_find(flag->name);
@@ -171,7 +174,17 @@ static bool apply_choice_file(struct job_spec *spec, json_t *values, struct erro
     return ok;
 }
 
-static bool override(struct job_spec *spec, json_t *values, struct error *error)
+/* Turns a value as it was given into what the job holds. */
+typedef bool value_resolver(const char *key, json_t *value, struct error *error);
+
+static bool resolve_typed(const char *key, json_t *value, struct error *error)
+{
+    return file_value_resolve(key, value, NULL, error) &&
+           constraint_input_resolve(key, value, NULL, error);
+}
+
+static bool override(struct job_spec *spec, json_t *values, value_resolver *resolve,
+                     struct error *error)
 {
     if (json_object_get(values, "prompt") || json_object_get(values, "prompts")) {
         drop_prompts(spec, values);
@@ -196,9 +209,7 @@ static bool override(struct job_spec *spec, json_t *values, struct error *error)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (values, key, value) {
-        if (!file_value_resolve(key, value, NULL, error) ||
-            !constraint_input_resolve(key, value, NULL, error) ||
-            !job_spec_set(spec, key, value, NULL, error)) {
+        if (!resolve(key, value, error) || !job_spec_set(spec, key, value, NULL, error)) {
             return false;
         }
     }
@@ -231,6 +242,22 @@ static bool read_job_file(const struct arguments *arguments, struct job_spec *sp
         error, "this argument names a job file, and prompts go after --prompts or --prompt");
 }
 
+static bool read_values(const struct arguments *arguments, struct job_spec *spec,
+                        struct error *error)
+{
+    const char *path = arguments_text(arguments, "values");
+    if (!path) {
+        return true;
+    }
+
+    json_t *values = NULL;
+    bool ok = arguments_check_single(arguments, "values", error) &&
+              (values = exact_values_read(path, arguments->check_job_key, error)) &&
+              override(spec, values, exact_values_resolve, error);
+    json_decref(values);
+    return ok;
+}
+
 static bool apply_flags(const struct arguments *arguments, struct job_spec *spec,
                         struct error *error)
 {
@@ -238,8 +265,9 @@ static bool apply_flags(const struct arguments *arguments, struct job_spec *spec
     json_t *axes = json_object();
     bool ok = parse_flags(arguments, values, axes, error) &&
               check_choice(json_object_get(values, "choice"), error) &&
-              sweep_flag_apply(axes, values, spec, error) && override(spec, values, error) &&
-              job_spec_check(spec, error) && run_flags_check_job(arguments, spec, error);
+              sweep_flag_apply(axes, values, spec, error) &&
+              override(spec, values, resolve_typed, error) && job_spec_check(spec, error) &&
+              run_flags_check_job(arguments, spec, error);
 
     json_decref(axes);
     json_decref(values);
@@ -260,7 +288,7 @@ struct job_spec *job_flags_read(const struct arguments *arguments, const Sheaf__
                                 struct error *error)
 {
     struct job_spec *spec = job_spec_create();
-    bool ok = read_job_file(arguments, spec, error) &&
+    bool ok = read_job_file(arguments, spec, error) && read_values(arguments, spec, error) &&
               (!updated || job_resume_fill_edit(spec, updated, overrides_of(arguments), error));
 
     /* A daemon seals every job in the current format. */
@@ -280,6 +308,7 @@ bool job_flags_open_input(const struct arguments *arguments, bool will_run, stru
     input->is_update = arguments_switch(arguments, "update");
 
     return read_job_file(arguments, input->spec, error) &&
+           read_values(arguments, input->spec, error) &&
            job_input_read_folder(input, overrides_of(arguments), will_run, error) &&
            apply_flags(arguments, input->spec, error) &&
            (input->spec->out || arguments_refuse(arguments, "update", "without --out", error)) &&

@@ -45,6 +45,17 @@ static bool check_names_no_file(const struct setting *setting, const json_t *val
                      text, remedy);
 }
 
+static bool is_compiled(const struct setting *setting)
+{
+    return setting && (setting->group == SETTING_GROUP_CONSTRAINTS || setting->type->takes_file);
+}
+
+static bool check_setting(const char *name, json_t *value, const char *folder, struct error *error)
+{
+    (void)folder;
+    return !is_compiled(setting_find(name)) || compiles(name, value, error);
+}
+
 static bool resolve_setting(const char *name, json_t *value, const char *folder,
                             struct error *error)
 {
@@ -52,7 +63,7 @@ static bool resolve_setting(const char *name, json_t *value, const char *folder,
     if (setting && !check_names_no_file(setting, value, folder, error)) {
         return false;
     }
-    if (!setting || (setting->group != SETTING_GROUP_CONSTRAINTS && !setting->type->takes_file)) {
+    if (!is_compiled(setting)) {
         return true;
     }
     if (!setting_names_file(setting, value)) {
@@ -75,42 +86,53 @@ static bool resolve_setting(const char *name, json_t *value, const char *folder,
     return ok;
 }
 
-static bool resolve_swept(const char *name, json_t *value, const char *folder, struct error *error)
-{
-    return sweep_is_off(value) || resolve_setting(name, value, folder, error);
-}
+typedef bool setting_visitor(const char *name, json_t *value, const char *folder,
+                             struct error *error);
 
 /* `level` is the sweep, or one of its points. */
-static bool resolve_level(json_t *level, const char *folder, struct error *error)
+static bool visit_level(setting_visitor *visit, json_t *level, const char *folder,
+                        struct error *error)
 {
     bool ok = true;
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (level, name, value) {
-        ok = ok && resolve_swept(name, value, folder, error);
+        ok = ok && (sweep_is_off(value) || visit(name, value, folder, error));
     }
 
     json_t *grid = json_object_get(level, "grid");
     json_object_foreach (grid, name, value) {
         for (size_t i = 0; ok && i < json_array_size(value); i++) {
-            ok = resolve_swept(name, json_array_get(value, i), folder, error);
+            json_t *swept = json_array_get(value, i);
+            ok = sweep_is_off(swept) || visit(name, swept, folder, error);
         }
     }
     return ok;
 }
 
-bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
-                              struct error *error)
+static bool visit_key(setting_visitor *visit, const char *key, json_t *value, const char *folder,
+                      struct error *error)
 {
     if (strcmp(key, "sweep") != 0) {
-        return resolve_setting(key, value, folder, error);
+        return visit(key, value, folder, error);
     }
 
     const json_t *points = json_object_get(value, "points");
     for (size_t i = 0; i < json_array_size(points); i++) {
-        if (!resolve_level(json_array_get(points, i), folder, error)) {
+        if (!visit_level(visit, json_array_get(points, i), folder, error)) {
             return false;
         }
     }
-    return resolve_level(value, folder, error);
+    return visit_level(visit, value, folder, error);
+}
+
+bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
+                              struct error *error)
+{
+    return visit_key(resolve_setting, key, value, folder, error);
+}
+
+bool constraint_input_check(const char *key, json_t *value, struct error *error)
+{
+    return visit_key(check_setting, key, value, NULL, error);
 }

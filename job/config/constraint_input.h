@@ -17,6 +17,9 @@
 bool constraint_input_resolve(const char *key, json_t *value, const char *folder,
                               struct error *error);
 
+/* The same for a value that is exact, and so names no file. It is only compiled. */
+bool constraint_input_check(const char *key, json_t *value, struct error *error);
+
 /* For a value that was refused: if it is a file's name that lacks only the @, makes the error say
  * so. Always false. */
 bool constraint_input_explain(const struct setting *setting, const char *text, const char *folder,

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "job/path.h"
+#include "job/prompts/template.h"
 #include "text/chat/jinja/jinja.h"
 
 static void tidy(struct buffer *text)
@@ -47,12 +48,7 @@ static void take_template(const struct buffer *file, struct buffer *out)
 {
     struct buffer text = {0};
     take_text(file, &text);
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '\\') {
-            buffer_append_byte(out, '\\');
-        }
-        buffer_append_byte(out, text.data[i]);
-    }
+    template_escape_backslashes(buffer_string(&text), out);
     buffer_free(&text);
 }
 

@@ -63,6 +63,16 @@ bool template_parse(const char *text, struct prompt_template *out, struct error 
                      "it names no field, such as {text}, so every prompt would be the same");
 }
 
+void template_escape_backslashes(const char *text, struct buffer *out)
+{
+    for (; *text; text++) {
+        if (*text == '\\') {
+            buffer_append_byte(out, '\\');
+        }
+        buffer_append_byte(out, *text);
+    }
+}
+
 void template_free(struct prompt_template *pattern)
 {
     buffer_free(&pattern->frame);

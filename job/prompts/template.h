@@ -28,3 +28,6 @@ struct prompt_template {
 bool template_parse(const char *text, struct prompt_template *out, struct error *error);
 
 void template_free(struct prompt_template *pattern);
+
+/* Appends a template in which each backslash of `text` stands for itself. */
+void template_escape_backslashes(const char *text, struct buffer *out);

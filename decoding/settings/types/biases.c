@@ -143,6 +143,7 @@ static bool find_token_from(const void *field, size_t limit, token_id *out)
 }
 
 const struct setting_type setting_type_biases = {
+    .name = "biases",
     .parse = parse,
     .read = read_biases,
     .write = write_biases,

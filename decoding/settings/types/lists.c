@@ -119,6 +119,7 @@ static json_t *write_texts(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_texts = {
+    .name = "texts",
     .parse = parse_text,
     .read = read_texts,
     .write = write_texts,
@@ -177,6 +178,7 @@ static bool find_token_from(const void *field, size_t limit, token_id *out)
 }
 
 const struct setting_type setting_type_tokens = {
+    .name = "tokens",
     .parse = setting_parse_number,
     .read = read_tokens,
     .write = write_tokens,
@@ -250,6 +252,7 @@ static json_t *write_phrases(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_phrases = {
+    .name = "phrases",
     .parse = parse_phrases,
     .read = read_phrases,
     .write = write_phrases,
@@ -297,6 +300,7 @@ static json_t *write_words(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_words = {
+    .name = "words",
     .parse = json_string,
     .read = read_words,
     .write = write_words,

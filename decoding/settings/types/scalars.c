@@ -93,6 +93,7 @@ static json_t *write_switch(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_switch = {
+    .name = "switch",
     .parse = parse_switch,
     .read = read_switch,
     .write = write_switch,
@@ -126,6 +127,7 @@ static void clear_integer(void *field)
 }
 
 const struct setting_type setting_type_integer = {
+    .name = "integer",
     .parse = setting_parse_number,
     .read = read_integer,
     .write = write_integer,
@@ -155,6 +157,7 @@ static json_t *write_real(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_real = {
+    .name = "real",
     .parse = setting_parse_number,
     .read = read_real,
     .write = write_real,
@@ -196,6 +199,7 @@ static json_t *write_word(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_word = {
+    .name = "word",
     .parse = json_string,
     .read = read_word,
     .write = write_word,
@@ -223,6 +227,7 @@ static json_t *write_early_stopping(const struct setting *setting, const void *f
 }
 
 const struct setting_type setting_type_early_stopping = {
+    .name = "early_stopping",
     .parse = parse_switch,
     .read = read_early_stopping,
     .write = write_early_stopping,

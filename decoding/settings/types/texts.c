@@ -37,6 +37,7 @@ static json_t *write_text(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_text = {
+    .name = "text",
     .parse = json_string,
     .read = read_text,
     .write = write_text,
@@ -65,6 +66,7 @@ static bool read_document(const struct setting *setting, const json_t *value, vo
 }
 
 const struct setting_type setting_type_document = {
+    .name = "document",
     .parse = json_string,
     .read = read_document,
     .write = write_text,
@@ -114,6 +116,7 @@ static bool read_schema(const struct setting *setting, const json_t *value, void
 }
 
 const struct setting_type setting_type_schema = {
+    .name = "schema",
     .parse = json_string,
     .read = read_schema,
     .write = write_text,
@@ -155,6 +158,7 @@ static json_t *write_model(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_model = {
+    .name = "model",
     .parse = json_string,
     .read = read_model,
     .write = write_model,
@@ -176,6 +180,7 @@ static bool read_adapter(const struct setting *setting, const json_t *value, voi
 }
 
 const struct setting_type setting_type_adapter = {
+    .name = "adapter",
     .parse = json_string,
     .read = read_adapter,
     .write = write_model,

@@ -60,6 +60,7 @@ static void clear_tools(void *field)
 }
 
 const struct setting_type setting_type_tools = {
+    .name = "tools",
     .parse = json_string,
     .read = read_tools,
     .write = write_tools,
@@ -111,6 +112,7 @@ static json_t *write_choice(const struct setting *setting, const void *field)
 }
 
 const struct setting_type setting_type_tool_choice = {
+    .name = "tool_choice",
     .parse = parse_choice,
     .read = read_choice,
     .write = write_choice,

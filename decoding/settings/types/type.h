@@ -4,6 +4,8 @@
 #include "decoding/settings/setting.h"
 
 struct setting_type {
+    const char *name; /* for programs that read the table of settings */
+
     /* A new value from a flag's text; one element, for a list. Text that means nothing to the type
      * comes back as a string, for `read` to refuse. NULL when it is not UTF-8. */
     json_t *(*parse)(const char *text);

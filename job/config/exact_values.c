@@ -1,0 +1,49 @@
+#include "job/config/exact_values.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "job/config/constraint_input.h"
+#include "job/prompts/template.h"
+
+enum {
+    FILE_LIMIT_BYTES = 32 << 20
+};
+
+json_t *exact_values_read(const char *path, job_key_check *check, struct error *error)
+{
+    json_t *values = json_read_file(path, FILE_LIMIT_BYTES, JSON_REJECT_DUPLICATES, error);
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (values, next, key, value) {
+        if (check && !check(key, error)) {
+            json_decref(values);
+            return NULL;
+        }
+        if (json_is_null(value)) {
+            json_object_del(values, key);
+        }
+    }
+    return values;
+}
+
+bool exact_values_resolve(const char *key, json_t *value, struct error *error)
+{
+    const char *text = json_string_value(value);
+    if (text && strcmp(key, "template") == 0) {
+        struct buffer escaped = {0};
+        template_escape_backslashes(text, &escaped);
+        json_string_set(value, buffer_string(&escaped));
+        buffer_free(&escaped);
+        return true;
+    }
+
+    /* A file's name would be a valid template, which gave every row the same prompt. */
+    if (text && strcmp(key, "chat_template") == 0 && !strchr(text, '{')) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "chat_template: expected the Jinja source itself, not a file's name");
+    }
+    return constraint_input_check(key, value, error);
+}
