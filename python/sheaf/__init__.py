@@ -1,26 +1,25 @@
-"""Batch text generation with Sheaf."""
+"""Batch text generation: a thin layer over the `sheaf` program.
 
-import json
-import subprocess
-import tempfile
-from types import SimpleNamespace
+job = sheaf.run(model="openai-community/gpt2", prompts=["Once upon a time"], temperature=0)
+print(job.results()[0].text)
+"""
 
-from . import _binary
+from ._client import Client, RemoteJob
+from ._errors import FailedRowsWarning, SheafError, SheafWarning
+from ._job import Job
+from ._local import open, run
+from ._records import Result, ResultError, Status
 
-
-class Job:
-    def __init__(self) -> None:
-        self.folder = tempfile.TemporaryDirectory(prefix="sheaf-")
-
-    def results(self) -> list[SimpleNamespace]:
-        lines = subprocess.check_output([_binary.find(), "export", self.folder.name]).splitlines()
-        return [SimpleNamespace(**json.loads(line)) for line in lines]
-
-
-def run(model: str, prompts: list[str], **settings: float) -> Job:
-    job = Job()
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    rows = "".join(json.dumps({"prompt": prompt}) + "\n" for prompt in prompts)
-    words = ["run", "--model", model, "--prompts", "-", "--out", job.folder.name, *flags]
-    subprocess.run([_binary.find(), *words], input=rows.encode(), check=True)
-    return job
+__all__ = [
+    "Client",
+    "FailedRowsWarning",
+    "Job",
+    "RemoteJob",
+    "Result",
+    "ResultError",
+    "SheafError",
+    "SheafWarning",
+    "Status",
+    "open",
+    "run",
+]

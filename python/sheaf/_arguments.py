@@ -1,0 +1,135 @@
+"""Keyword arguments: what help() shows of them, and how they reach the program."""
+
+import difflib
+import inspect
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import _process
+from ._encoding import json_line, plain
+from ._progress import Display
+from ._prompts import Prompts, file_names, write_rows
+from ._schemas import Schemas
+from .options import JobOptions
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# For these a string is the text itself, and the program reads a Path.
+TEXT_OR_FILE = {
+    "chat_template",
+    "chat_template_kwargs",
+    "grammar",
+    "json_schema",
+    "system",
+    "template",
+    "tools",
+}
+
+
+def takes(*groups: type) -> Callable[[Function], Function]:
+    """Spells out a function's `**options` for help(), and for completion in a notebook."""
+
+    def describe(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        names = {name: kind for group in groups for name, kind in group.__annotations__.items()}
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+            for name in names
+            if name not in signature.parameters
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=own + added)
+        function.__doc__ = "\n\n".join(inspect.getdoc(part) or "" for part in (function, *groups))
+        return function
+
+    return describe
+
+
+def check_names(options: Mapping[str, object], group: type) -> None:
+    for name in options:
+        if name not in group.__annotations__:
+            nearest = difflib.get_close_matches(name, group.__annotations__, n=1)
+            hint = f'; did you mean "{nearest[0]}"?' if nearest else ""
+            raise TypeError(f'unexpected keyword argument "{name}"{hint}')
+
+
+def _grid(axes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: ["off" if value is None else value for value in values]
+        if isinstance(values, list)
+        else values
+        for name, values in axes.items()
+    }
+
+
+def _sweep(given: object) -> object:
+    """A dict of settings alone is the common grid."""
+    if not isinstance(given, dict):
+        raise TypeError('expected a dict, such as {"top_p": [0.9, 0.95]}')
+
+    sweep = given if given.keys() & {"grid", "points"} else {"grid": given}
+    for level in [sweep, *sweep.get("points", [])]:
+        if isinstance(level, dict) and isinstance(level.get("grid"), dict):
+            level["grid"] = _grid(level["grid"])
+    return sweep
+
+
+def _split(options: Mapping[str, object], schemas: Schemas) -> tuple[dict[str, Any], list[str]]:
+    """The job's values, and the flags for all else."""
+    values: dict[str, Any] = {}
+    flags: dict[str, object] = {}
+    for name, given in options.items():
+        try:
+            value = plain(given, schemas)
+            json_line(value, allow_nan=False)
+            value = _sweep(value) if name == "sweep" and value is not None else value
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{name}: {error}") from error
+
+        if name in TEXT_OR_FILE and isinstance(given, os.PathLike):
+            flags[name] = f"@{Path(given).expanduser().absolute()}"
+        elif name not in JobOptions.__annotations__:
+            flags[name] = value
+        elif value is not None:
+            values[name] = value
+    return values, _process.flags(flags)
+
+
+def send_job(
+    words: list[str],
+    prompts: Prompts | None,
+    options: Mapping[str, object],
+    schemas: Schemas,
+    display: Display,
+) -> bytes:
+    """Calls a command that takes a job, and returns its output. `schemas` gains its models."""
+    values, flags = _split(options, schemas)
+
+    with tempfile.TemporaryFile() as rows_file, tempfile.TemporaryFile() as values_file:
+        names = None if prompts is None else file_names(prompts)
+        if names:
+            values["prompts"] = names
+        elif prompts is not None:
+            for name in ("prompts_format", "encoding"):
+                if name in values:
+                    raise TypeError(f"{name} has no effect unless prompts is a file")
+
+            # The program refuses a bad limit.
+            limit = values.get("limit")
+            limit = limit if isinstance(limit, int) and limit > 0 else None
+            values["prompts"] = "-"
+            values["prompts_format"] = write_rows(prompts, rows_file, limit, schemas)
+
+        values_file.write(json_line(values, allow_nan=False))
+        values_file.seek(0)
+        rows_file.seek(0)
+        return _process.call(
+            words + flags,
+            display=display,
+            rows=rows_file,
+            values=values_file,
+            accepts_failed_rows=True,
+        )
