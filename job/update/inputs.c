@@ -138,6 +138,10 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
         return;
     }
 
+    /* At the limit, text that may yet have become a marker of thinking is taken for the answer. */
+    const Sheaf__Defaults *defaults = points->header->seal->defaults;
+    out->untouched_tokens = out->settings.max_tokens - (defaults && defaults->thinking ? 1 : 0);
+
     bool is_random = !settings_are_deterministic(&out->settings);
     out->reads_id = is_random && !row_overrides(row, "seed");
 

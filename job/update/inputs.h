@@ -26,7 +26,8 @@ struct point_inputs {
      * `truncate_prompt`, and those that change no result, such as the seed of greedy decoding. */
     struct hash method;
 
-    bool reads_id; /* the row's id chooses its random draws */
+    int64_t untouched_tokens; /* max_tokens has no effect on a text that stops within so many */
+    bool reads_id;            /* the row's id chooses its random draws */
 };
 
 /* A job's points, as they are for one row after another. */

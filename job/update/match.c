@@ -91,11 +91,13 @@ static bool is_lasting(const Sheaf__Error *failure)
     return false;
 }
 
-bool match_holds(enum match match, const struct point_inputs *now, const Sheaf__Result *result)
+bool match_holds(enum match match, const struct point_inputs *was, const struct point_inputs *now,
+                 const Sheaf__Result *result)
 {
     if (match == MATCH_IF_STOPPED) {
         return result->finish_reason == SHEAF__RESULT__FINISH_REASON__FINISH_STOP &&
-               result->completion_tokens <= now->settings.max_tokens;
+               result->completion_tokens <= was->untouched_tokens &&
+               result->completion_tokens <= now->untouched_tokens;
     }
     return match == MATCH_ALL && (!result->error || is_lasting(result->error));
 }

@@ -28,4 +28,5 @@ bool match_point(struct match_context *context, const Sheaf__Row *row, bool has_
                  struct error *error);
 
 /* Whether an earlier result holds at a point that has that match. */
-bool match_holds(enum match match, const struct point_inputs *now, const Sheaf__Result *result);
+bool match_holds(enum match match, const struct point_inputs *was, const struct point_inputs *now,
+                 const Sheaf__Result *result);

@@ -20,6 +20,7 @@ enum {
 /* A point of an earlier row that matches the point at hand. */
 struct matching_point {
     uint32_t id;
+    const struct point_inputs *inputs;
     enum match match;
 };
 
@@ -163,7 +164,8 @@ static bool match_points(struct reuse *reuse, const struct earlier_job *job, con
         } else if (match != MATCH_NONE) {
             candidate->points = memory_grow(candidate->points, &candidate->point_capacity,
                                             candidate->point_count + 1, sizeof *candidate->points);
-            candidate->points[candidate->point_count++] = (struct matching_point){id, match};
+            candidate->points[candidate->point_count++] =
+                (struct matching_point){id, &earlier.points[id], match};
         }
     }
     return true;
@@ -193,9 +195,11 @@ static bool gather(struct reuse *reuse, struct earlier_job *job, const Sheaf__Ro
         Sheaf__Result *result = NULL;
         bool ok = earlier_job_get_result(job, earlier->index, point.id, item->first_sample + i,
                                          &result, error);
-        bool holds = result && match_holds(point.match, &reuse->inputs[item->point_id], result) &&
-                     (!result->error ||
-                      (!reuse->retry_failed && move_failure(result->error, earlier, item->row)));
+        bool holds =
+            result &&
+            match_holds(point.match, point.inputs, &reuse->inputs[item->point_id], result) &&
+            (!result->error ||
+             (!reuse->retry_failed && move_failure(result->error, earlier, item->row)));
         if (!ok || !holds) {
             sheaf__result__free_unpacked(result, NULL);
             drop_results(reuse);
