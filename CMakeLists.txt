@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.18)
+include(cmake/missing.cmake)
+sheaf_require_compiler()
 project(sheaf VERSION 0.2.0 LANGUAGES C)
 
 option(SHEAF_TESTS "Build the tests" OFF)
+option(SHEAF_MPI "Let the ranks of mpirun and srun share a job; needs Open MPI" ON)
 option(SHEAF_WERROR "Treat warnings as errors" OFF)
 set(SHEAF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -26,5 +29,9 @@ if(SHEAF_TESTS)
   add_subdirectory(tests)
 endif()
 
-include(cmake/install.cmake)
-include(cmake/package.cmake)
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
+  include(cmake/package.cmake)
+endif()

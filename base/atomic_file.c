@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/entropy.h"
 #include "base/memory.h"
 
 /* A file with no name leaves nothing behind after a kill. Network file systems have none. */
@@ -26,7 +27,7 @@ bool atomic_file_open(struct atomic_file *file, const char *path, struct error *
 {
     *file = (struct atomic_file){
         .path = path,
-        .temporary = memory_format("%s.%08x.tmp", path, arc4random()),
+        .temporary = memory_format("%s.%08x.tmp", path, entropy_word()),
     };
 
     struct stat old;

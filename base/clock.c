@@ -28,3 +28,12 @@ void clock_sleep_ms(uint64_t duration_ms)
     };
     nanosleep(&duration, NULL);
 }
+
+void clock_init_condition(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/entropy.h"
 #include "base/memory.h"
 
 enum {
@@ -104,7 +105,7 @@ static bool write_whole(const char *path, const void *bytes, size_t size)
 bool file_replace(const char *path, const void *bytes, size_t size, struct error *error)
 {
     /* Threads of two hosts that share the folder may have the same id. */
-    char *temporary = memory_format("%s.%08x.tmp", path, arc4random());
+    char *temporary = memory_format("%s.%08x.tmp", path, entropy_word());
 
     bool ok = write_whole(temporary, bytes, size) && rename(temporary, path) == 0;
     if (!ok) {

@@ -25,29 +25,48 @@ bool launcher_has_mpi(void)
     return is_under_mpirun() || getenv("PMIX_RANK");
 }
 
+/* 0 outside srun, and outside the mpirun of MPICH or Intel, which Open MPI cannot work with. */
+static long count_tasks_without_mpi(void)
+{
+    long tasks = read_variable("SLURM_STEP_NUM_TASKS");
+    return tasks > 1 ? tasks : read_variable("PMI_SIZE");
+}
+
 bool launcher_is_follower(void)
 {
     if (launcher_has_mpi()) {
         return read_variable("OMPI_COMM_WORLD_RANK") > 0 || read_variable("PMIX_RANK") > 0;
     }
-    return read_variable("SLURM_STEP_NUM_TASKS") > 1 && read_variable("SLURM_PROCID") > 0;
-}
-
-bool launcher_check(struct error *error)
-{
-    long tasks = read_variable("SLURM_STEP_NUM_TASKS");
-    if (launcher_has_mpi() || tasks <= 1) {
-        return true;
+    if (read_variable("PMI_SIZE") > 1) {
+        return read_variable("PMI_RANK") > 0;
     }
-    return error_set(error, ERROR_BAD_INPUT,
-                     "srun started %ld tasks that cannot reach each other, so each would run the "
-                     "whole job; use `srun --mpi=pmix`",
-                     tasks);
+    return read_variable("SLURM_STEP_NUM_TASKS") > 1 && read_variable("SLURM_PROCID") > 0;
 }
 
 static bool is_only_task(void)
 {
     return read_variable(is_under_mpirun() ? "OMPI_COMM_WORLD_SIZE" : "SLURM_STEP_NUM_TASKS") == 1;
+}
+
+bool launcher_check(struct error *error)
+{
+    bool is_alone = launcher_has_mpi() ? is_only_task() : count_tasks_without_mpi() <= 1;
+    if (is_alone) {
+        return true;
+    }
+
+    if (!mpi_world_can_join()) {
+        return error_set(
+            error, ERROR_BAD_INPUT,
+            "this sheaf was built without MPI, as the wheel is, so each task of mpirun "
+            "or srun would run the whole job; start one task, use `sheaf serve` and "
+            "`sheaf worker`, or install Sheaf from its source");
+    }
+    return launcher_has_mpi() ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%ld tasks were started that cannot reach each other, so each would run the "
+                     "whole job; use `srun --mpi=pmix`, or Open MPI's mpirun",
+                     count_tasks_without_mpi());
 }
 
 struct mpi_world launcher_join(void (*give_up)(union sigval))

@@ -18,7 +18,8 @@ bool launcher_has_mpi(void);
 /* True for every rank but 0, which alone reports what is wrong with a command line. */
 bool launcher_is_follower(void);
 
-/* Fails for one of several tasks that cannot reach each other, as under srun without PMIx. */
+/* Fails for one of several tasks that cannot reach each other, as under srun without PMIx, or
+ * in a build without MPI. */
 bool launcher_check(struct error *error);
 
 /* MPI waits for ever for ranks that do not start, so after that many seconds another thread calls

@@ -1,4 +1,5 @@
-find_package(PkgConfig REQUIRED)
+find_package(PkgConfig)
+sheaf_require(PKG_CONFIG_FOUND pkg-config)
 find_package(Threads REQUIRED)
 
 set(ISA_FLAGS_avx2 -mavx2 -mfma -mf16c)
@@ -47,10 +48,14 @@ endfunction()
 # Makes the library sheaf_NAME from every C file under the current folder, but for the CUDA module.
 #   USES      lower layers
 #   PACKAGES  pkg-config packages
+#   WITHOUT   files to leave out, from the current folder
 function(sheaf_layer name)
-  cmake_parse_arguments(LAYER "" "" "USES;PACKAGES" ${ARGN})
+  cmake_parse_arguments(LAYER "" "" "USES;PACKAGES;WITHOUT" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cuda/module/")
+  foreach(file IN LISTS LAYER_WITHOUT)
+    list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  endforeach()
   sheaf_prepare_kernels(sources)
 
   add_library(sheaf_${name} STATIC ${sources})
@@ -61,7 +66,8 @@ function(sheaf_layer name)
   endforeach()
   foreach(package IN LISTS LAYER_PACKAGES)
     string(REGEX REPLACE ">=.*" "" bare "${package}")
-    pkg_check_modules(${bare} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${package})
+    pkg_check_modules(${bare} QUIET IMPORTED_TARGET GLOBAL ${package})
+    sheaf_require(${bare}_FOUND "the library ${package}")
     target_link_libraries(sheaf_${name} PUBLIC PkgConfig::${bare})
   endforeach()
 endfunction()

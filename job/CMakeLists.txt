@@ -3,5 +3,10 @@
 sheaf_layer(job USES proto text decoding PACKAGES libconfig libzstd zlib)
 
 # libcsv has no pkg-config file.
-find_library(CSV_LIBRARY csv REQUIRED)
+find_library(CSV_LIBRARY csv)
+sheaf_require(CSV_LIBRARY "the library libcsv")
 target_link_libraries(sheaf_job PUBLIC ${CSV_LIBRARY})
+
+# In a wheel the program is sheaf/bin/sheaf, and DuckDB's is in the package beside sheaf/.
+set_source_files_properties(duckdb.c PROPERTIES COMPILE_DEFINITIONS
+  SHEAF_DUCKDB_FROM_PROGRAM="$<IF:$<BOOL:${SKBUILD}>,../../duckdb_cli/duckdb,sheaf-duckdb>")

@@ -44,7 +44,7 @@ static char *find_program(void)
     }
 
     char *own = realpath("/proc/self/exe", NULL);
-    char *beside = own ? memory_format("%s/sheaf-duckdb", dirname(own)) : NULL;
+    char *beside = own ? memory_format("%s/%s", dirname(own), SHEAF_DUCKDB_FROM_PROGRAM) : NULL;
     free(own);
     if (beside && file_exists(beside)) {
         return beside;

@@ -2,7 +2,8 @@
 # It may use base/.
 sheaf_layer(proto USES base PACKAGES libprotobuf-c)
 
-find_program(PROTOC_C protoc-c REQUIRED)
+find_program(PROTOC_C protoc-c)
+sheaf_require(PROTOC_C protoc-c)
 file(GLOB schemas CONFIGURE_DEPENDS *.proto)
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")

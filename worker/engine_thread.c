@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/bounds.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/range_set.h"
@@ -307,7 +308,7 @@ static bool await_retry(struct engine_thread *self)
     pthread_mutex_lock(&self->lock);
     int status = 0;
     while (!self->should_wind_down && status == 0) {
-        status = pthread_cond_clockwait(&self->wake, &self->lock, CLOCK_MONOTONIC, &until);
+        status = pthread_cond_timedwait(&self->wake, &self->lock, &until);
     }
     bool should_retry = !self->should_wind_down;
     pthread_mutex_unlock(&self->lock);
@@ -384,7 +385,7 @@ struct engine_thread *engine_thread_start(Sheaf__Envelope *load,
     self->options = *options;
     self->status.phase = ENGINE_THREAD_LOADING;
     pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->wake, NULL);
+    clock_init_condition(&self->wake);
 
     int failure = pthread_create(&self->thread, NULL, run_engine, self);
     if (failure != 0) {

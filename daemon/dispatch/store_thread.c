@@ -214,11 +214,7 @@ struct job_store *store_thread_start(struct store *store, bool closes_store, int
     self->status.totals = self->base.totals;
     pthread_mutex_init(&self->lock, NULL);
 
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    clock_init_condition(&self->changed);
 
     /* With SIGXFSZ blocked too, a limit on the size of files fails a write as a full disk does. */
     if (!thread_start_without_signals(&self->thread, run, self)) {

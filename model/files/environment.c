@@ -124,6 +124,27 @@ const char *environment_hub_offline_variable(void)
     return is_true(name) ? name : NULL;
 }
 
+const char *environment_certificates(void)
+{
+    /* libcurl knows only the place on the system where it was built, and a wheel travels. */
+    static const char *const places[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch, Gentoo */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* RHEL, Fedora, Amazon Linux */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    };
+
+    const char *named = getenv("SSL_CERT_FILE");
+    if (named != NULL) {
+        return named;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
+        if (file_exists(places[i])) {
+            return places[i];
+        }
+    }
+    return NULL;
+}
+
 long environment_hub_timeout_seconds(void)
 {
     long seconds = strtol(variable_or("HF_HUB_DOWNLOAD_TIMEOUT", ""), NULL, 10);

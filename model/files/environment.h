@@ -20,5 +20,8 @@ char *environment_hub_token(void);
 /* "HF_HUB_OFFLINE" or "TRANSFORMERS_OFFLINE" if it forbids requests, else NULL. Not to be freed. */
 const char *environment_hub_offline_variable(void);
 
+/* SSL_CERT_FILE, else the system's file of trusted certificates, else NULL. Not to be freed. */
+const char *environment_certificates(void);
+
 /* HF_HUB_DOWNLOAD_TIMEOUT: how long the hub may stay silent during a download. */
 long environment_hub_timeout_seconds(void);

@@ -124,7 +124,7 @@ static void start_request(struct hub_client *client, const char *revision, const
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, environment_hub_timeout_seconds());
 
-    const char *certificates = getenv("SSL_CERT_FILE");
+    const char *certificates = environment_certificates();
     if (certificates != NULL) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
     }

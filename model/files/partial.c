@@ -9,9 +9,11 @@
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/entropy.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "base/memory.h"
@@ -109,6 +111,12 @@ static bool is_sheafs(const struct partial *partial)
     return strchr(partial->writer, ':') != NULL;
 }
 
+/* glibc has gettid only since 2.30. */
+static pid_t own_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
 /* Whether the writer was a thread of this host that has ended, or this thread earlier. */
 static bool has_writer_ended(const struct partial *partial)
 {
@@ -120,7 +128,8 @@ static bool has_writer_ended(const struct partial *partial)
     char *local_name = name_writer(thread_id);
     bool is_local = strncmp(partial->writer, local_name, strlen(local_name)) == 0;
     free(local_name);
-    return is_local && (thread_id == gettid() || (kill(thread_id, 0) != 0 && errno == ESRCH));
+    return is_local &&
+           (thread_id == own_thread_id() || (kill(thread_id, 0) != 0 && errno == ESRCH));
 }
 
 static bool is_abandoned(const struct partial *partial)
@@ -171,8 +180,8 @@ static void take_over(const struct partial *partial, const char *path)
 
 char *partial_claim(const char *folder, const char *etag, bool resume)
 {
-    char *writer = name_writer(gettid());
-    char *path = memory_format("%s/%s.%s:%08x%s", folder, etag, writer, arc4random(), suffix);
+    char *writer = name_writer(own_thread_id());
+    char *path = memory_format("%s/%s.%s:%08x%s", folder, etag, writer, entropy_word(), suffix);
     free(writer);
 
     struct partial_list list = list_partials(folder);

@@ -1,9 +1,7 @@
 """Finds the `sheaf` program."""
 
-import importlib.metadata
 import os
-
-DISTRIBUTION = "sheaf-llm"
+from pathlib import Path
 
 
 def find() -> str:
@@ -12,7 +10,7 @@ def find() -> str:
     if named:
         return named
 
-    for file in importlib.metadata.files(DISTRIBUTION) or []:
-        if file.parts[-2:] == ("bin", "sheaf"):
-            return os.path.normpath(str(file.locate()))
-    raise FileNotFoundError("the sheaf program is not installed; set SHEAF to its path")
+    installed = Path(__file__).with_name("bin") / "sheaf"
+    if not installed.exists():
+        raise FileNotFoundError("the sheaf program is not installed; set SHEAF to its path")
+    return str(installed)

@@ -121,6 +121,11 @@ def test_srun_without_pmix_is_refused_by_task_0(sheaf, job):
     assert sheaf(*job, env=step | {"SLURM_PROCID": "1"}).stderr == ""
 
 
+def test_the_mpirun_of_mpich_is_refused_by_rank_0(sheaf, job):
+    assert "Open MPI" in sheaf(*job, env={"PMI_SIZE": "2", "PMI_RANK": "0"}, status=2).stderr
+    assert sheaf(*job, env={"PMI_SIZE": "2", "PMI_RANK": "1"}).stderr == ""
+
+
 def test_a_single_task_may_hold_several_runs(sheaf, job, clean):
     twice = ["sh", "-c", '"$@" && "$@" --transport mpi', "twice", *sheaf.command(*job)]
     with mpirun(twice, ranks=1) as process:

@@ -81,6 +81,11 @@ static void find_neighbours(struct mpi_world *world, const struct rank_info *inf
     world->is_on_root_host = strcmp(infos[0].host, own->host) == 0;
 }
 
+bool mpi_world_can_join(void)
+{
+    return true;
+}
+
 struct mpi_world mpi_world_alone(void)
 {
     struct mpi_world world = {.size = 1};

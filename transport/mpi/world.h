@@ -20,6 +20,9 @@ struct mpi_world {
     size_t mask_index; /* and its place among them */
 };
 
+/* False in a build without MPI, whose only world is that of a single process. */
+bool mpi_world_can_join(void);
+
 /* The world of a single process. It never uses MPI, so none of the calls below apply to it. */
 struct mpi_world mpi_world_alone(void);
 

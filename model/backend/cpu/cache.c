@@ -9,6 +9,11 @@
 #include "base/memory.h"
 #include "model/backend/cpu/kernels/float_cache.h"
 
+/* Linux's number for it, which glibc names only since 2.35. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 enum {
     /* The scores that a thread keeps, unless one query has more. Longer sequences get smaller
      * tiles. */
