@@ -12,7 +12,8 @@ enum {
 
 json_t *exact_values_read(const char *path, job_key_check *check, struct error *error)
 {
-    json_t *values = json_read_file(path, FILE_LIMIT_BYTES, JSON_REJECT_DUPLICATES, error);
+    size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
+    json_t *values = json_read_file(path, FILE_LIMIT_BYTES, flags, error);
 
     const char *key = NULL;
     json_t *value = NULL;
@@ -29,8 +30,23 @@ json_t *exact_values_read(const char *path, job_key_check *check, struct error *
     return values;
 }
 
+static bool holds_nul(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (holds_nul(json_array_get(value, i))) {
+            return true;
+        }
+    }
+    return json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value);
+}
+
 bool exact_values_resolve(const char *key, json_t *value, struct error *error)
 {
+    /* Settings know the size of their texts, as a row may give them too. */
+    if (!setting_find(key) && holds_nul(value)) {
+        return error_set(error, ERROR_BAD_INPUT, "%s: the text holds a NUL character", key);
+    }
+
     const char *text = json_string_value(value);
     if (text && strcmp(key, "template") == 0) {
         struct buffer escaped = {0};

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import json
 import os
 import tempfile
 from collections.abc import Callable, Mapping
@@ -84,7 +85,7 @@ def _split(options: Mapping[str, object], schemas: Schemas) -> tuple[dict[str, A
     for name, given in options.items():
         try:
             value = plain(given, schemas)
-            json_line(value, allow_nan=False)
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
             value = _sweep(value) if name == "sweep" and value is not None else value
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name}: {error}") from error
@@ -123,7 +124,7 @@ def send_job(
             values["prompts"] = "-"
             values["prompts_format"] = write_rows(prompts, rows_file, limit, schemas)
 
-        values_file.write(json_line(values, allow_nan=False))
+        values_file.write(json_line(values))
         values_file.seek(0)
         rows_file.seek(0)
         return _process.call(

@@ -52,6 +52,8 @@ def plain(value: Any, schemas: Schemas) -> Any:
 
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if is_instance(value, "pandas", "Period") or is_instance(value, "pandas", "Interval"):
+        return str(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(
@@ -73,7 +75,7 @@ def plain(value: Any, schemas: Schemas) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
 
-def json_line(value: object, *, allow_nan: bool) -> bytes:
-    """Half of a surrogate pair becomes its JSON escape, for the program to judge."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=allow_nan, separators=(",", ":"))
+def json_line(value: object) -> bytes:
+    """NaN stays, and half of a surrogate pair becomes its escape, for the program to judge."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace") + b"\n"

@@ -123,7 +123,16 @@ def test_a_table_keeps_its_types(run):
         },
         index=pd.Index([7, 9], name="id"),
     )
-    job = run(frame)
+    spans = {
+        "month": pd.Period("2024-01"),
+        "lag": pd.Timedelta("1h"),
+        "bin": pd.cut([1, 3], [0, 4]),
+    }
+    job = run(frame.assign(**spans))
+    meta = job.results()[0].meta
+    assert (meta["month"], meta["bin"]) == ("2024-01", "(0, 4]")
+    assert meta["lag"].endswith("1:00:00")
+
     columns = ["id", "prompt", "small", "share", "when"]
     pd.testing.assert_frame_equal(job.to_pandas()[columns], frame.reset_index(), check_dtype=False)
     assert job.to_arrow().schema.field("small").type == pa.int16()
@@ -228,6 +237,8 @@ def failing_prompts():
         (["a"], {"top_p": 2}, package.SheafError, "^top_p must be"),
         (["a"], {"regex": "("}, package.SheafError, "^regex"),
         (["a"], {"chat_template": "chat.jinja"}, package.SheafError, "source itself"),
+        (["a"], {"system": "a\0b"}, package.SheafError, "^system: .* NUL"),
+        (["a"], {"stop": "\ud83d"}, TypeError, "^stop"),
         (["a"], {"workers": -1}, package.SheafError, "workers must be"),
     ],
 )
