@@ -32,6 +32,9 @@ static void add_route(struct command_line *line, const struct child_route *route
     add(line, memory_format("--keys=%s", network->keys_folder ? network->keys_folder : ""));
     add(line, memory_format("--daemon-user=%s", network->daemon_user ? network->daemon_user : ""));
     add_switch(line, "insecure", network->is_insecure);
+    if (route->tags) {
+        add(line, memory_format("--tags=%s", route->tags));
+    }
 
     add_switch(line, "any-model", !route->model_roots);
     for (size_t i = 0; route->model_roots && i < route->model_roots->count; i++) {

@@ -23,6 +23,7 @@ struct child_route {
     struct network_options network;
     const struct peer_keys *session_keys;  /* instead of a folder of keys; may be NULL */
     const struct model_roots *model_roots; /* NULL allows any folder */
+    const char *tags;                      /* as in struct worker_loop_options */
 };
 
 struct child_options {

@@ -352,6 +352,8 @@ static bool send_heartbeat(struct worker_loop *self)
     Sheaf__Heartbeat heartbeat = SHEAF__HEARTBEAT__INIT;
     heartbeat.name = (char *)self->options->worker_name;
     heartbeat.host = self->host;
+    heartbeat.version = SHEAF_VERSION;
+    heartbeat.tags = (char *)self->options->tags;
     heartbeat.has_slot = self->options->slot != 0;
     heartbeat.slot = self->options->slot;
     heartbeat.backend = current_backend(self);

@@ -12,7 +12,8 @@ struct model_roots;
 
 struct worker_loop_options {
     const char *worker_name;
-    uint64_t slot; /* which the workers that replace this one keep; 0 for none */
+    const char *tags; /* with commas between them; may be NULL */
+    uint64_t slot;    /* which the workers that replace this one keep; 0 for none */
     struct engine_options engine;
     bool is_quiet; /* it does not log its refusals, since its coordinator shares its log */
 

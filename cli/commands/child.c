@@ -20,6 +20,7 @@ static const struct flag flags[] = {
     {"slot", "N", "the number that it shares with those that it replaces"},
     {"turn", "N", "its place among the workers of its host, by which it picks a GPU"},
     {"host-workers", "N", "how many those are"},
+    {"tags", "TEXT", "its tags, with commas between them"},
     {"any-model", NULL, "open model folders wherever they lie"},
     {"default-memory", NULL, "--memory is its share of the host, and does not cap a GPU's"},
     {"quiet", NULL, "leave it to the coordinator to say why it refused a job"},
@@ -83,6 +84,7 @@ static int run(const struct arguments *arguments)
     struct model_roots roots = {0};
     struct worker_loop_options options = {
         .worker_name = name,
+        .tags = arguments_text(arguments, "tags"),
         .model_roots = arguments_switch(arguments, "any-model") ? NULL : &roots,
     };
 

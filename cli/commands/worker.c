@@ -9,6 +9,7 @@
 
 static const struct flag flags[] = {
     {"workers", "N", "worker processes, each with its own copy of the model (default: 1)"},
+    {"tag", "TAG", "a label that a daemon's jobs may ask for with --worker-tag; repeatable"},
 };
 
 static const struct flag_group group = FLAG_GROUP("Flags", flags);
@@ -16,14 +17,17 @@ static const struct flag_group group = FLAG_GROUP("Flags", flags);
 static int run(const struct arguments *arguments)
 {
     struct model_roots roots = {0};
+    struct worker_tags tags = {0};
     struct worker_pool_options options = {
-        .workers = 1, .route = {network_flags_to_connect(arguments), .model_roots = &roots}};
+        .workers = 1,
+        .route = {network_flags_to_connect(arguments), .model_roots = &roots, .tags = tags.text}};
 
     struct error error = {0};
     bool ok = model_root_flags_read(arguments, &roots, &error) &&
               arguments_check_single(arguments, "connect", &error) &&
               arguments_number(arguments, "workers", 1, WORKER_POOL_MOST_WORKERS, &options.workers,
                                &error) &&
+              worker_flags_read_tags(arguments, "tag", &tags, &error) &&
               worker_flags_read(arguments, &options.engine, &error);
 
     int signal_fd = ok ? signals_catch(&error) : -1;

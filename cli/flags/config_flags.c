@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/suggest.h"
-#include "cli/flags/model_root_flags.h"
 #include "job/config/config_file.h"
 #include "job/path.h"
 
@@ -66,6 +65,12 @@ static char *spell_value(const struct known_flag *flag, const json_t *value, con
     return NULL;
 }
 
+static bool is_repeatable(const struct known_flag *flag)
+{
+    return strcmp(flag->name, "model-root") == 0 || strcmp(flag->name, "admin") == 0 ||
+           strcmp(flag->name, "tag") == 0 || strcmp(flag->name, "http-model") == 0;
+}
+
 static bool take_entry(void *context, const struct config_entry *entry, struct error *error)
 {
     struct reading *reading = context;
@@ -75,8 +80,7 @@ static bool take_entry(void *context, const struct config_entry *entry, struct e
     }
 
     bool was_typed = arguments_text(reading->arguments, flag->name) != NULL;
-    bool is_repeatable = flag->group == &model_root_flags || strcmp(flag->name, "http-model") == 0;
-    bool is_list = is_repeatable && json_is_array(entry->value);
+    bool is_list = is_repeatable(flag) && json_is_array(entry->value);
     for (size_t i = 0; i < (is_list ? json_array_size(entry->value) : 1); i++) {
         const json_t *value = is_list ? json_array_get(entry->value, i) : entry->value;
         char *text = spell_value(flag, value, entry->folder, error);

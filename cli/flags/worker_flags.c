@@ -53,3 +53,16 @@ bool worker_flags_check_backend(const struct arguments *arguments, const char *b
     return strcmp(backend, "cuda") == 0 ||
            arguments_refuse(arguments, "device", "unless the job's backend is cuda", error);
 }
+
+bool worker_flags_read_tags(const struct arguments *arguments, const char *name,
+                            struct worker_tags *tags, struct error *error)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (strcmp(flag->name, name) == 0 && !worker_tags_add(tags, flag->value, error)) {
+            error_prefix(error, "--%s", name);
+            return arguments_blame(arguments, name, error);
+        }
+    }
+    return true;
+}

@@ -89,6 +89,11 @@ bool active_job_is_open(const struct active_job *job)
     return !job->is_finishing && !job->is_stopping;
 }
 
+bool active_job_accepts_tags_of(const struct active_job *job, const struct worker *worker)
+{
+    return worker_tags_include(&worker->tags, &job->options.worker_tags);
+}
+
 uint64_t active_job_items_held(const struct worker *worker)
 {
     const struct coordinator *coordinator = worker->job ? worker->job->coordinator : NULL;

@@ -53,6 +53,7 @@ struct active_job {
 
     size_t worker_count; /* workers that are assigned to it */
     uint64_t served_ms;
+    struct owner_share *share;
     struct number_map worker_bytes; /* by peer, the memory of those that have loaded it */
 
     struct totals totals;
@@ -87,6 +88,8 @@ void active_job_take_heartbeat(struct active_job *job, struct worker *worker,
 
 /* The coordinator learns of it only after the results that the worker had sent. */
 void active_job_report_crash(struct active_job *job, peer_id worker);
+
+bool active_job_accepts_tags_of(const struct active_job *job, const struct worker *worker);
 
 /* How many items of its job the worker has yet to send. */
 uint64_t active_job_items_held(const struct worker *worker);

@@ -8,21 +8,27 @@
 #include "base/memory.h"
 #include "daemon/dispatch/idle_reasons.h"
 #include "daemon/dispatch/policy.h"
+#include "daemon/dispatch/shares.h"
 #include "transport/wire.h"
 
 enum {
     /* A worker that has refused a job is asked again after two slices, then four, up to 2^this. */
-    MOST_REFUSAL_DOUBLINGS = 6
+    MOST_REFUSAL_DOUBLINGS = 6,
+
+    /* How long a worker may go on with the items that it has begun, once its job is outranked. */
+    PREEMPTION_GRACE_MS = 1000,
 };
 
 static void set_target(struct worker *worker, struct active_job *target)
 {
     if (worker->target) {
         worker->target->worker_count--;
+        worker->target->share->worker_count--;
     }
     worker->target = target;
     if (target) {
         target->worker_count++;
+        target->share->worker_count++;
     }
 }
 
@@ -98,7 +104,8 @@ static bool has_recently_refused(const struct dispatcher *self, const struct wor
 static enum policy_offer find_offer(const struct dispatcher *self, const struct worker *worker,
                                     const struct active_job *job)
 {
-    if (!active_job_is_open(job) || has_recently_refused(self, worker, job)) {
+    if (!active_job_is_open(job) || !active_job_accepts_tags_of(job, worker) ||
+        has_recently_refused(self, worker, job)) {
         return OFFER_NONE;
     }
 
@@ -145,6 +152,8 @@ static struct active_job *choose_job(const struct dispatcher *self, const struct
         jobs[i] = (struct policy_job){
             .offer = find_offer(self, worker, job),
             .priority = job->options.priority,
+            .share = shares_describe(job, worker),
+            .own_priority = job->options.own_priority,
             .workers = job->worker_count - is_own,
             .served_ms = job->served_ms,
         };
@@ -158,26 +167,29 @@ static struct active_job *choose_job(const struct dispatcher *self, const struct
 
 void assignment_admit(struct dispatcher *dispatcher, struct active_job *job)
 {
-    struct policy_job *jobs = memory_allocate(dispatcher->jobs.count, sizeof *jobs);
-    size_t count = 0;
-    for (size_t i = 0; i < dispatcher->jobs.count; i++) {
-        const struct active_job *other = dispatcher->jobs.items[i];
-        if (active_job_is_open(other)) {
-            jobs[count++] = (struct policy_job){.priority = other->options.priority,
-                                                .served_ms = other->served_ms};
-        }
-    }
-
-    job->served_ms = policy_entry_ms(jobs, count, job->options.priority);
+    shares_admit(&dispatcher->jobs, job);
     dispatcher->shared.needs_review = true;
-    free(jobs);
 }
 
 /* Moving a worker to it */
 
+/* Whether the worker should drop the items that it has begun, which others will begin again. */
+static bool is_preempted(const struct dispatcher *self, struct worker *worker)
+{
+    if (!worker->job || !worker->target || !shares_outranks(worker->target, worker->job)) {
+        worker->outranked_ms = 0;
+        return false;
+    }
+
+    uint64_t now_ms = self->shared.now_ms;
+    worker->outranked_ms = worker->outranked_ms > 0 ? worker->outranked_ms : now_ms;
+    return now_ms - worker->outranked_ms >= PREEMPTION_GRACE_MS;
+}
+
 static void reassign(struct dispatcher *self, struct worker *worker)
 {
     set_target(worker, worker_drains(worker) ? NULL : choose_job(self, worker));
+    bool must_hurry = is_preempted(self, worker);
     if (worker->job == worker->target) {
         return;
     }
@@ -193,9 +205,11 @@ static void reassign(struct dispatcher *self, struct worker *worker)
 
     /* With nowhere better to go it stays, as a worker that has refused a job tries it again. It
      * does not wait for a paused job's acknowledgements; what the store lacks is computed again. */
-    if (worker->job && worker->target && !worker->is_told_to_leave) {
+    if (worker->job && !worker->is_told_to_leave &&
+        (worker->target || !active_job_accepts_tags_of(worker->job, worker))) {
         worker->is_told_to_leave = true;
-        unload(self, worker->peer, worker->job->id, active_job_is_paused(worker->job));
+        unload(self, worker->peer, worker->job->id,
+               must_hurry || active_job_is_paused(worker->job));
     }
 }
 
@@ -255,6 +269,8 @@ void assignment_take_heartbeat(struct dispatcher *dispatcher, peer_id peer, stru
 
     enum worker_phase before = worker->phase;
     worker_read_heartbeat(worker, heartbeat, dispatcher->shared.now_ms);
+    worker->must_drain |= heartbeat->has_slot &&
+                          number_map_get(&dispatcher->shared.workers.drained_slots, worker->slot);
     if (worker->phase == WORKER_REFUSED && before != WORKER_REFUSED) {
         dispatcher->shared.needs_review = true;
     }
@@ -320,7 +336,8 @@ static void survey_workers(const struct dispatcher *self, struct active_job *job
     struct event event = {.kind = EVENT_SURVEY};
     for (size_t i = 0; i < self->shared.workers.count; i++) {
         const struct worker *worker = self->shared.workers.items[i];
-        if (!worker_drains(worker) && !worker_find_refusal(worker, job)) {
+        if (!worker_drains(worker) && active_job_accepts_tags_of(job, worker) &&
+            !worker_find_refusal(worker, job)) {
             event.memory_bytes = size_max(event.memory_bytes, active_job_worker_bytes(job, worker));
             active_job_tell(job, (struct event){.kind = EVENT_SLOT_SEEN, .slot = worker->slot});
         }
@@ -339,6 +356,7 @@ void assignment_review(struct dispatcher *dispatcher)
         log_refusals(dispatcher, worker);
         if (worker->target) {
             worker->target->served_ms += elapsed_ms;
+            worker->target->share->served_ms += elapsed_ms;
         }
 
         reassign(dispatcher, worker);

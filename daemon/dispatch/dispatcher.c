@@ -13,6 +13,7 @@
 #include "daemon/dispatch/assignment.h"
 #include "daemon/dispatch/job_driver.h"
 #include "daemon/dispatch/routing.h"
+#include "daemon/dispatch/shares.h"
 #include "daemon/dispatch/store_thread.h"
 #include "transport/wire.h"
 
@@ -42,6 +43,7 @@ static void append(struct job_list *list, struct active_job *job)
 static void clear(struct job_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
+        shares_leave(list->items[i]);
         job_driver_destroy(list->items[i]);
     }
     free(list->items);
@@ -75,12 +77,23 @@ bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
     return thread != NULL;
 }
 
-void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, int priority)
+void dispatcher_update_job(struct dispatcher *dispatcher, const char *job_id,
+                           const struct job_options *options)
 {
     struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
-    if (job && job->options.priority != priority) {
+    if (!job) {
+        return;
+    }
+
+    struct job_options *own = &job->options;
+    own->worker_tags = options->worker_tags;
+    if (own->priority != options->priority || own->own_priority != options->own_priority ||
+        strcmp(own->owner, options->owner) != 0) {
+        memcpy(own->owner, options->owner, sizeof own->owner);
+        own->priority = options->priority;
+        own->own_priority = options->own_priority;
+
         /* Its time so far was measured against jobs of another priority. */
-        job->options.priority = priority;
         job->served_ms = 0;
         assignment_admit(dispatcher, job);
     }
@@ -163,6 +176,9 @@ struct worker_report dispatcher_worker_at(const struct dispatcher *dispatcher, s
         .name = worker->name,
         .host = worker->host,
         .backend = worker->backend[0] ? worker->backend : "native",
+        .version = worker->version,
+        .memory_bytes = worker->memory_bytes,
+        .tags = &worker->tags,
         .job_id = has_job ? worker->job->id : "",
         .activity = activity,
         .idle_reason = activity == ACTIVITY_IDLE ? worker->idle_reason : "",
@@ -179,19 +195,31 @@ struct dispatch_counters dispatcher_counters(const struct dispatcher *dispatcher
     return dispatcher->shared.counters;
 }
 
-size_t dispatcher_drain_worker(struct dispatcher *dispatcher, const char *name)
+/* NULL stands for any name, or any host. */
+static size_t drain_workers(struct dispatcher *self, const char *name, const char *host)
 {
     size_t count = 0;
-    for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
-        struct worker *worker = dispatcher->shared.workers.items[i];
-        if (!name || strcmp(worker->name, name) == 0) {
+    for (size_t i = 0; i < self->shared.workers.count; i++) {
+        struct worker *worker = self->shared.workers.items[i];
+        if ((!name || strcmp(worker->name, name) == 0) &&
+            (!host || strcmp(worker->host, host) == 0)) {
             worker->must_drain = true;
-            wire_signal(dispatcher->shared.transport, worker->peer, NULL,
-                        SHEAF__ENVELOPE__BODY_DRAIN);
+            number_map_set(&self->shared.workers.drained_slots, worker->slot, true);
+            wire_signal(self->shared.transport, worker->peer, NULL, SHEAF__ENVELOPE__BODY_DRAIN);
             count++;
         }
     }
     return count;
+}
+
+size_t dispatcher_drain_worker(struct dispatcher *dispatcher, const char *name)
+{
+    return drain_workers(dispatcher, name, NULL);
+}
+
+size_t dispatcher_drain_host(struct dispatcher *dispatcher, const char *host)
+{
+    return drain_workers(dispatcher, NULL, host);
 }
 
 void dispatcher_worker_ended(struct dispatcher *dispatcher, peer_id worker, bool crashed)

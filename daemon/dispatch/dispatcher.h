@@ -46,8 +46,10 @@ bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
 void dispatcher_add_job_store(struct dispatcher *dispatcher, struct job_store *store,
                               const struct job_options *options);
 
-/* Does nothing to a job that is unknown. */
-void dispatcher_set_priority(struct dispatcher *dispatcher, const char *job_id, int priority);
+/* Takes the owner, the priorities and the tags from `options`. Does nothing to a job that is
+ * unknown. */
+void dispatcher_update_job(struct dispatcher *dispatcher, const char *job_id,
+                           const struct job_options *options);
 
 /* Stops serving a job. The results that have arrived are committed, and then it has ended. Does
  * nothing to a job that is unknown or has ended. */
@@ -65,9 +67,12 @@ bool dispatcher_find_job(const struct dispatcher *dispatcher, const char *job_id
 size_t dispatcher_worker_count(const struct dispatcher *dispatcher);
 struct worker_report dispatcher_worker_at(const struct dispatcher *dispatcher, size_t position);
 
-/* Has the workers of that name, or with NULL all of them, finish what they hold and leave. Returns
- * how many there are. */
+/* Has the workers of that name, or with NULL all of them, finish what they hold and leave; and so
+ * any that replace them after a crash. Returns how many there are. */
 size_t dispatcher_drain_worker(struct dispatcher *dispatcher, const char *name);
+
+/* The same for the workers of that host. */
+size_t dispatcher_drain_host(struct dispatcher *dispatcher, const char *host);
 
 /* For a supervisor in this process. Poll first, so that the worker's last results count. */
 void dispatcher_worker_ended(struct dispatcher *dispatcher, peer_id worker, bool crashed);

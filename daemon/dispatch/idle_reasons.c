@@ -45,6 +45,10 @@ static char *explain_having_no_job(const struct dispatcher *self, const struct w
         if (active_job_is_paused(job)) {
             return memory_format("job %s is paused", job->id);
         }
+        if (!active_job_accepts_tags_of(job, worker)) {
+            return memory_format("job %s needs the tags %s", job->id,
+                                 job->options.worker_tags.text);
+        }
         if (active_job_needs_more_memory(job, worker)) {
             return memory_format("job %s waits for a worker with more memory", job->id);
         }
@@ -146,6 +150,10 @@ void idle_reasons_explain_job(const struct dispatcher *dispatcher, struct active
     struct reason_groups list = {0};
     for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
         const struct worker *worker = dispatcher->shared.workers.items[i];
+        if (!active_job_accepts_tags_of(job, worker)) {
+            continue;
+        }
+
         const struct refusal *refusal = worker_find_refusal(worker, job);
         if (!refusal) {
             return;
@@ -155,5 +163,8 @@ void idle_reasons_explain_job(const struct dispatcher *dispatcher, struct active
 
     if (list.count > 0) {
         write_groups(&list, &job->refusals);
+    } else if (job->options.worker_tags.text[0] != '\0') {
+        error_set(&job->refusals, ERROR_BAD_INPUT, "no worker has the tags %s",
+                  job->options.worker_tags.text);
     }
 }

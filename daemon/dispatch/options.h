@@ -2,10 +2,16 @@
 #pragma once
 
 #include "daemon/dispatch/report.h"
+#include "daemon/dispatch/worker_tags.h"
 #include "wire.pb-c.h"
 
 struct job_options {
-    int priority;            /* higher goes first; equals share the workers */
+    /* These four decide which workers it gets, as daemon/dispatch/policy.h describes. */
+    char owner[PEER_NAME_BYTES + 1];
+    int priority;                   /* higher goes first; equals share the workers */
+    int own_priority;               /* among its owner's jobs of that priority */
+    struct worker_tags worker_tags; /* which a worker needs, to be given it */
+
     size_t expected_workers; /* shares of a small job are kept for this many; 0 is 1 */
     bool writes_results;     /* results.pb is written before the job counts as complete */
     bool closes_store;       /* otherwise the store is the caller's again once the job has ended */
@@ -22,6 +28,10 @@ struct dispatcher_options {
     /* A request from a peer that may send one. The envelope lasts for the call. Answer it, now or
      * later, with wire_send on the transport. */
     void (*on_request)(void *context, peer_id client, const Sheaf__Envelope *envelope);
+
+    /* Whether a peer that its transport lets be a worker may be one. It is asked for each of such a
+     * peer's messages, and fills `refusal` for the peer. Without it, all may. */
+    bool (*admits_worker)(void *context, peer_id peer, struct error *refusal);
 
     /* A job's state has changed. Once it has ended, it stays listed until dispatcher_forget_job. */
     void (*on_job_change)(void *context, const struct job_report *job);

@@ -7,6 +7,11 @@ enum {
     LOADS_PER_TURN = 10
 };
 
+static int compare_fewer(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
 /* Positive when `a` has the better claim to the worker, whoever's turn it is. */
 static int compare_claims(const struct policy_job *a, const struct policy_job *b)
 {
@@ -16,47 +21,74 @@ static int compare_claims(const struct policy_job *a, const struct policy_job *b
     if (a->priority != b->priority) {
         return a->priority > b->priority ? 1 : -1;
     }
-    return (a->workers < b->workers) - (a->workers > b->workers);
+    if (a->share.id != b->share.id) {
+        return compare_fewer(a->share.workers, b->share.workers);
+    }
+    if (a->own_priority != b->own_priority) {
+        return a->own_priority > b->own_priority ? 1 : -1;
+    }
+    return compare_fewer(a->workers, b->workers);
 }
 
-static size_t find_best(const struct policy_job *jobs, size_t job_count)
+/* The time that `job` has had, as it counts against `rival`. */
+static uint64_t time_against(const struct policy_job *job, const struct policy_job *rival)
+{
+    return job->share.id == rival->share.id ? job->served_ms : job->share.served_ms;
+}
+
+/* Among the jobs of one share, or with NULL among all. */
+static size_t find_best(const struct policy_job *jobs, size_t job_count,
+                        const struct policy_share *share)
 {
     size_t best = POLICY_NO_JOB;
 
     for (size_t i = 0; i < job_count; i++) {
-        if (jobs[i].offer == OFFER_NONE) {
+        const struct policy_job *job = &jobs[i];
+        if (job->offer == OFFER_NONE || (share && job->share.id != share->id)) {
             continue;
         }
 
-        int order = best == POLICY_NO_JOB ? 1 : compare_claims(&jobs[i], &jobs[best]);
-        if (order > 0 || (order == 0 && jobs[i].served_ms < jobs[best].served_ms)) {
-            best = i;
+        int order = best == POLICY_NO_JOB ? 1 : compare_claims(job, &jobs[best]);
+        if (order == 0) {
+            order = compare_fewer(time_against(job, &jobs[best]), time_against(&jobs[best], job));
         }
+        best = order > 0 ? i : best;
     }
     return best;
+}
+
+static bool is_worth_moving(const struct policy_job *current, const struct policy_job *rival,
+                            const struct policy_worker *worker, uint64_t slice_ms)
+{
+    /* Standing by for another job is not worth a load. */
+    if (rival->offer != OFFER_WORK) {
+        return false;
+    }
+    if (compare_claims(rival, current) > 0) {
+        return true;
+    }
+
+    /* Hysteresis: without a lead, all of a job's workers would move as soon as the times tied. */
+    uint64_t turn_ms = size_max(slice_ms, LOADS_PER_TURN * worker->slowest_load_ms);
+    bool has_lead = time_against(current, rival) >= time_against(rival, current) + turn_ms / 2;
+    return worker->turn_ms >= turn_ms && has_lead;
 }
 
 size_t policy_choose(const struct policy_job *jobs, size_t job_count,
                      const struct policy_worker *worker, uint64_t slice_ms)
 {
-    size_t best = find_best(jobs, job_count);
+    size_t best = find_best(jobs, job_count, NULL);
     if (worker->job == POLICY_NO_JOB || jobs[worker->job].offer == OFFER_NONE) {
         return best;
     }
 
-    /* Standing by for another job is not worth a load. */
+    /* A worker that leaves its job for its owner's sake goes to whoever's turn it is. Otherwise an
+     * owner could keep it for ever, by moving it before each turn has ended. */
     const struct policy_job *current = &jobs[worker->job];
-    if (jobs[best].offer != OFFER_WORK) {
-        return worker->job;
-    }
-    if (compare_claims(&jobs[best], current) > 0) {
-        return best;
-    }
-
-    /* Hysteresis: without a lead, all of a job's workers would move as soon as the times tied. */
-    uint64_t turn_ms = size_max(slice_ms, LOADS_PER_TURN * worker->slowest_load_ms);
-    bool has_lead = current->served_ms >= jobs[best].served_ms + turn_ms / 2;
-    return worker->turn_ms >= turn_ms && has_lead ? best : worker->job;
+    size_t best_own = find_best(jobs, job_count, &current->share);
+    bool moves = is_worth_moving(current, &jobs[best], worker, slice_ms) ||
+                 is_worth_moving(current, &jobs[best_own], worker, slice_ms);
+    return moves ? best : worker->job;
 }
 
 uint64_t policy_entry_ms(const struct policy_job *jobs, size_t job_count, int priority)

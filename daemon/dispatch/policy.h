@@ -1,8 +1,10 @@
 /* Which job a worker should serve.
  *
- * A higher priority goes first. Equal priorities get equal numbers of workers; where that does not
- * come out even, as with one worker and two jobs, they take turns with the odd ones, so that over
- * time each has had as much. A turn lasts long enough to be worth loading a model for.
+ * A higher priority goes first. An owner's jobs of one priority form a share, and such shares get
+ * equal numbers of workers; where that does not come out even, as with one worker and two shares,
+ * they take turns with the odd ones, so that over time each has had as much. A share's workers are
+ * divided among its jobs in the same way, by the owner's own priorities.
+ * A turn lasts long enough to be worth loading a model for.
  * These are pure functions. */
 #pragma once
 
@@ -19,9 +21,17 @@ enum policy_offer {
     OFFER_WORK,
 };
 
+struct policy_share {
+    uint64_t id;
+    size_t workers; /* these two as for a job, over all the share's */
+    uint64_t served_ms;
+};
+
 struct policy_job {
     enum policy_offer offer;
     int priority;
+    struct policy_share share;
+    int own_priority;   /* within the share */
     size_t workers;     /* that serve it, not counting the one in question */
     uint64_t served_ms; /* summed over its workers */
 };
@@ -36,6 +46,6 @@ struct policy_worker {
 size_t policy_choose(const struct policy_job *jobs, size_t job_count,
                      const struct policy_worker *worker, uint64_t slice_ms);
 
-/* The `served_ms` for a job that arrives or comes back from a pause. It joins the end of the round,
- * and can claim nothing for the time that it was away. */
+/* The `served_ms` for a job or share that arrives or comes back from a pause. It joins the end of
+ * the round, and can claim nothing for the time that it was away. */
 uint64_t policy_entry_ms(const struct policy_job *jobs, size_t job_count, int priority);

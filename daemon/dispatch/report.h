@@ -1,6 +1,7 @@
 /* What a dispatcher tells its caller about jobs, workers and messages. */
 #pragma once
 
+#include "daemon/dispatch/worker_tags.h"
 #include "store/store.h"
 #include "transport/transport.h"
 
@@ -10,7 +11,7 @@ enum job_state {
     JOB_WAITING,    /* no worker has been given it */
     JOB_RUNNING,    /* workers load or compute it */
     JOB_PAUSED,     /* its store fails, as on a full disk; it is tried again every second */
-    JOB_UNSERVABLE, /* every worker has refused it; they are asked again, and so is any new one */
+    JOB_UNSERVABLE, /* every worker lacks its tags or has refused it; they are asked again */
     JOB_FINISHING,  /* all is stored, and results.pb is being written */
     JOB_STOPPING,   /* withdrawn, and making its last commit */
 
@@ -59,8 +60,11 @@ struct worker_report {
     peer_id peer;
     const char *name;
     const char *host;
-    const char *backend; /* of the last job that it loaded; until then "native", which all have */
-    const char *job_id;  /* empty when it has none */
+    const char *backend;   /* of the last job that it loaded; until then "native", which all have */
+    const char *version;   /* of Sheaf; empty if it does not say */
+    uint64_t memory_bytes; /* that it may use */
+    const struct worker_tags *tags;
+    const char *job_id; /* empty when it has none */
     enum worker_activity activity;
     const char *idle_reason; /* a phrase for a person; empty unless it is idle */
     uint64_t items_held;

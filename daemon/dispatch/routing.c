@@ -38,30 +38,40 @@ static bool is_oversized(const Sheaf__Envelope *envelope, size_t bytes)
     return is_from_worker(envelope->body_case) && bytes > MESSAGE_LIMIT_BYTES;
 }
 
-/* Without an answer, a person who gave the wrong folder of keys would wait for a timeout. */
-static void explain_role(struct dispatcher *self, peer_id peer, const Sheaf__Envelope *forbidden)
+static void send_refusal(struct dispatcher *self, peer_id peer, const Sheaf__Envelope *forbidden,
+                         const char *message)
 {
     Sheaf__Error refusal = SHEAF__ERROR__INIT;
     refusal.code = (char *)error_code_name(ERROR_SYSTEM);
+    refusal.message = (char *)message;
+
     Sheaf__Reply reply = SHEAF__REPLY__INIT;
     reply.error = &refusal;
-
-    enum peer_role role = transport_role(self->shared.transport, peer);
-    if (role == ROLE_WORKER && forbidden->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
-        refusal.message =
-            "this is a worker's key, which may only compute: give a client's as --keys";
-        reply.has_number = true;
-        reply.number = forbidden->request->number;
-    } else if (role == ROLE_CLIENT && forbidden->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT) {
-        refusal.message =
-            "this is a client's key, which may not compute: give a worker's as --keys";
-    } else {
-        return;
-    }
+    reply.has_number = forbidden->body_case == SHEAF__ENVELOPE__BODY_REQUEST;
+    reply.number = reply.has_number ? forbidden->request->number : 0;
 
     Sheaf__Envelope envelope = wire_envelope(NULL, SHEAF__ENVELOPE__BODY_REPLY);
     envelope.reply = &reply;
     wire_send(self->shared.transport, peer, &envelope);
+}
+
+/* Without an answer, a person who gave the wrong folder of keys would wait for a timeout. */
+static void explain_role(struct dispatcher *self, peer_id peer, const Sheaf__Envelope *forbidden)
+{
+    enum peer_role role = transport_role(self->shared.transport, peer);
+    if (role == ROLE_WORKER && forbidden->body_case == SHEAF__ENVELOPE__BODY_REQUEST) {
+        send_refusal(self, peer, forbidden,
+                     "this is a worker's key, which may only compute: give a client's as --keys");
+    } else if (role == ROLE_CLIENT && forbidden->body_case == SHEAF__ENVELOPE__BODY_HEARTBEAT) {
+        send_refusal(self, peer, forbidden,
+                     "this is a client's key, which may not compute: give a worker's as --keys");
+    }
+}
+
+static bool admits_worker(const struct dispatcher *self, peer_id peer, struct error *refusal)
+{
+    const struct dispatcher_options *options = &self->shared.options;
+    return !options->admits_worker || options->admits_worker(options->context, peer, refusal);
 }
 
 /* The envelope of the message just received; NULL if it has been dropped. */
@@ -80,6 +90,9 @@ static Sheaf__Envelope *admit(struct dispatcher *self, peer_id peer)
         drop_counts_add(&self->shared.counters, DROP_FORBIDDEN,
                         "its sender may not send one of its kind");
         explain_role(self, peer, envelope);
+    } else if (is_from_worker(envelope->body_case) && !admits_worker(self, peer, &flaw)) {
+        drop_counts_add(&self->shared.counters, DROP_FORBIDDEN, "%s", flaw.message);
+        send_refusal(self, peer, envelope, flaw.message);
     } else if (is_oversized(envelope, message->size)) {
         drop_counts_add(&self->shared.counters, DROP_OVERSIZED, "%zu bytes from a worker",
                         message->size);

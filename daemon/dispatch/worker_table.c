@@ -75,6 +75,7 @@ void worker_table_free(struct worker_table *table)
     number_map_free(&table->ended);
     number_map_free(&table->ended_earlier);
     number_map_free(&table->positions);
+    number_map_free(&table->drained_slots);
 }
 
 /* Keeps as much of the text as fits and is UTF-8. */
@@ -148,6 +149,12 @@ void worker_read_heartbeat(struct worker *worker, const Sheaf__Heartbeat *heartb
 {
     copy_label(worker->name, heartbeat->name);
     copy_label(worker->host, heartbeat->host);
+    copy_label(worker->version, heartbeat->version);
+
+    struct error ignored;
+    worker->tags = (struct worker_tags){0};
+    worker_tags_add(&worker->tags, heartbeat->tags ? heartbeat->tags : "", &ignored);
+
     if (heartbeat->backend) {
         copy_label(worker->backend, heartbeat->backend);
     }

@@ -7,6 +7,7 @@
 #include "daemon/coordinator/events.h"
 #include "daemon/dispatch/flow_control.h"
 #include "daemon/dispatch/rate.h"
+#include "daemon/dispatch/worker_tags.h"
 #include "wire.pb-c.h"
 
 enum {
@@ -32,6 +33,8 @@ struct worker {
     char name[WORKER_LABEL_BYTES];
     char host[WORKER_LABEL_BYTES];
     char backend[WORKER_LABEL_BYTES];
+    char version[WORKER_LABEL_BYTES];
+    struct worker_tags tags;
     uint64_t slot;
     enum worker_phase phase;
     uint64_t memory_bytes;
@@ -40,6 +43,7 @@ struct worker {
 
     struct active_job *job;    /* the job that it has, or was told to load */
     struct active_job *target; /* the job that it should have */
+    uint64_t outranked_ms;     /* since when its target has outranked its job; else 0 */
     uint64_t phase_ms;         /* since when it has been in its phase */
     uint64_t slowest_load_ms;
     bool is_told_to_leave; /* since its last heartbeat */
@@ -65,6 +69,7 @@ struct worker_table {
     size_t count;
     size_t capacity;
     struct number_map positions; /* from 1 */
+    struct number_map drained_slots;
 
     /* The workers that have ended since `ended_since_ms`, and in the period before that. */
     struct number_map ended;

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/service/places.h"
 #include "job/numerics.h"
 #include "store/file_names.h"
 #include "store/folder_lock.h"
@@ -15,11 +16,6 @@
 #include "store/status.h"
 
 enum {
-    /* Each job that is served takes threads, descriptors and memory. Later ones wait their turn. */
-    JOBS_AT_ONCE = 32,
-
-    /* This also counts jobs that are unservable or outranked. Past it, one of them is set aside. */
-    MOST_OPEN_JOBS = 2 * JOBS_AT_ONCE,
     SET_ASIDE_MS = 60 * 1000,
 
     REOPEN_MS = 5 * 1000,
@@ -270,17 +266,26 @@ static void open_store(struct background_task *task)
     free(folder);
 }
 
+static struct job_options options_for(const struct queue *queue, const struct queued_job *job)
+{
+    struct job_options options = {
+        .priority = job->entry.shared_priority,
+        .own_priority = job->entry.priority,
+        .worker_tags = job->entry.worker_tags,
+        .expected_workers = dispatcher_worker_count(queue->dispatcher),
+        .writes_results = true,
+        .closes_store = true,
+    };
+    memcpy(options.owner, job->entry.owner, sizeof options.owner);
+    return options;
+}
+
 static void serve_store(struct background_task *task)
 {
     struct opening *opening = (struct opening *)task;
     struct queued_job *job = opening->job;
     struct dispatcher *dispatcher = opening->queue->dispatcher;
-    struct job_options options = {
-        .priority = job->entry.priority,
-        .expected_workers = dispatcher_worker_count(dispatcher),
-        .writes_results = true,
-        .closes_store = true,
-    };
+    struct job_options options = options_for(opening->queue, job);
 
     job->seems_damaged &= !opening->was_healed;
     job->is_served =
@@ -324,54 +329,56 @@ static void reconcile_served(struct queue *queue, struct queued_job *job)
     } else if (job->entry.is_cancelled) {
         dispatcher_withdraw_job(queue->dispatcher, id.digits);
     } else {
-        dispatcher_set_priority(queue->dispatcher, id.digits, job->entry.priority);
+        struct job_options options = options_for(queue, job);
+        dispatcher_update_job(queue->dispatcher, id.digits, &options);
     }
 }
 
-/* Jobs of a lower priority, and those that no worker can serve, keep no other job waiting. */
-static bool has_room_for(const struct queue *queue, const struct queued_job *job)
+/* The jobs that the dispatcher has, in its order. */
+struct open_jobs {
+    struct open_job *items;
+    struct queued_job **jobs;
+    size_t count;
+    bool has_stopping;
+};
+
+static struct open_jobs list_open_jobs(const struct queue *queue)
 {
-    size_t rivals = 0;
-    for (size_t i = 0; i < dispatcher_job_count(queue->dispatcher); i++) {
+    size_t listed = dispatcher_job_count(queue->dispatcher);
+    struct open_jobs open = {.items = memory_allocate(listed, sizeof *open.items),
+                             .jobs = memory_allocate(listed, sizeof(struct queued_job *))};
+
+    for (size_t i = 0; i < listed; i++) {
         struct job_report report = dispatcher_job_at(queue->dispatcher, i);
-        rivals += report.priority >= job->entry.priority && report.state != JOB_UNSERVABLE;
-    }
-    return rivals < JOBS_AT_ONCE;
-}
-
-static bool yields_before(const struct job_report *a, const struct job_report *b)
-{
-    if (b->state == JOB_UNSERVABLE) {
-        return false;
-    }
-    return a->state == JOB_UNSERVABLE || a->priority <= b->priority;
-}
-
-/* Withdraws the longest-served unservable job, or else the latest of the lowest priority. */
-static void set_one_aside(struct queue *queue)
-{
-    struct job_report weakest = dispatcher_job_at(queue->dispatcher, 0);
-    for (size_t i = 0; i < dispatcher_job_count(queue->dispatcher); i++) {
-        struct job_report report = dispatcher_job_at(queue->dispatcher, i);
-        if (report.state == JOB_STOPPING) {
-            return;
-        }
-        if (yields_before(&report, &weakest)) {
-            weakest = report;
+        struct hash id;
+        struct queued_job *job = hash_parse(report.id, &id) ? queue_get(queue, id) : NULL;
+        if (job) {
+            open.jobs[open.count] = job;
+            places_append(open.items, open.count++, &job->entry, report.state == JOB_UNSERVABLE);
+            open.has_stopping |= report.state == JOB_STOPPING;
         }
     }
-
-    struct hash id;
-    if (weakest.state == JOB_UNSERVABLE && hash_parse(weakest.id, &id)) {
-        queue_get(queue, id)->retry_ms = clock_now_ms() + SET_ASIDE_MS;
-    }
-    dispatcher_withdraw_job(queue->dispatcher, weakest.id);
+    return open;
 }
 
-/* One that has been tried comes after those that have not. */
+static void set_one_aside(struct queue *queue, const struct open_jobs *open)
+{
+    size_t weakest = places_find_weakest(open->items, open->count);
+    struct queued_job *job = open->jobs[weakest];
+    if (open->items[weakest].is_unservable) {
+        job->retry_ms = clock_now_ms() + SET_ASIDE_MS;
+    }
+    dispatcher_withdraw_job(queue->dispatcher, hash_format(job->id).digits);
+}
+
+/* Among jobs with as many ahead of them. One that has been tried comes after those that have not.
+ */
 static bool goes_before(const struct queued_job *a, const struct queued_job *b)
 {
-    if (a->entry.priority != b->entry.priority) {
+    if (a->entry.shared_priority != b->entry.shared_priority) {
+        return a->entry.shared_priority > b->entry.shared_priority;
+    }
+    if (a->entry.priority != b->entry.priority && strcmp(a->entry.owner, b->entry.owner) == 0) {
         return a->entry.priority > b->entry.priority;
     }
     return a->retry_ms < b->retry_ms;
@@ -383,22 +390,40 @@ static bool wants_serving(const struct queued_job *job, uint64_t now_ms)
            now_ms >= job->retry_ms;
 }
 
-/* One at a time, so that they reach the dispatcher in order and its count of them is true. */
-static void start_next(struct queue *queue)
+/* The best of the waiting jobs that have a right to a place, or NULL. */
+static struct queued_job *find_next(const struct queue *queue, const struct open_jobs *open)
 {
     uint64_t now_ms = clock_now_ms();
     struct queued_job *next = NULL;
+    size_t fewest_ahead = PLACES_SERVED;
+
     for (size_t i = 0; i < queue->count; i++) {
         struct queued_job *job = queue->jobs[i];
-        if (wants_serving(job, now_ms) && (!next || goes_before(job, next))) {
+        if (!wants_serving(job, now_ms)) {
+            continue;
+        }
+
+        size_t ahead = places_count_ahead(open->items, open->count, &job->entry);
+        if (ahead < fewest_ahead || (next && ahead == fewest_ahead && goes_before(job, next))) {
+            fewest_ahead = ahead;
             next = job;
         }
     }
-    if (!next || !has_room_for(queue, next)) {
-        return;
+    return next;
+}
+
+/* One at a time, so that they reach the dispatcher in order and its count of them is true. */
+static void start_next(struct queue *queue)
+{
+    struct open_jobs open = list_open_jobs(queue);
+    struct queued_job *next = find_next(queue, &open);
+    bool is_full = open.count >= PLACES_OPEN;
+    if (next && is_full && !open.has_stopping) {
+        set_one_aside(queue, &open);
     }
-    if (dispatcher_job_count(queue->dispatcher) >= MOST_OPEN_JOBS) {
-        set_one_aside(queue);
+    free(open.items);
+    free(open.jobs);
+    if (!next || is_full) {
         return;
     }
 

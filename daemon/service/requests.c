@@ -136,12 +136,16 @@ static enum request_outcome answer_drain(struct call *call)
         return REQUEST_REFUSED;
     }
 
+    struct dispatcher *dispatcher = call->context->queue->dispatcher;
+    const char *host = call->request->host;
     const char *name = call->request->worker ? call->request->worker : "";
-    if (dispatcher_drain_worker(call->context->queue->dispatcher, name) > 0) {
+    if ((host ? dispatcher_drain_host(dispatcher, host)
+              : dispatcher_drain_worker(dispatcher, name)) > 0) {
         return REQUEST_ANSWERED;
     }
     error_set(&call->error, ERROR_BAD_INPUT,
-              "the daemon has no worker \"%.200s\"; `sheaf status` lists their names", name);
+              "the daemon has no worker %s\"%.200s\"; `sheaf status` lists their names",
+              host ? "on the host " : "", host ? host : name);
     return REQUEST_REFUSED;
 }
 

@@ -35,6 +35,22 @@ static void on_request(void *context, peer_id client, const Sheaf__Envelope *env
     requests_handle(&service->requests, &caller, client, envelope->request);
 }
 
+static bool admits_worker(void *context, peer_id worker, struct error *refusal)
+{
+    const struct service_options *options = &((struct service *)context)->options;
+    struct peer_identity peer = transport_identity(options->transport, worker);
+    if (caller_may_compute(options->team, &peer)) {
+        return true;
+    }
+
+    struct caller caller = caller_of_peer(options->team, &peer);
+    audit_record(options->audit, &(struct audit_event){&caller, "work", .outcome = AUDIT_DENIED});
+    return error_set(refusal, ERROR_BAD_INPUT,
+                     "the user %s may not run workers, which see every owner's prompts; the "
+                     "daemon's user and each --admin may",
+                     peer.name);
+}
+
 static void on_job_change(void *context, const struct job_report *job)
 {
     struct service *service = context;
@@ -74,6 +90,7 @@ struct service *service_create(const struct service_options *options, struct err
         .lease_ms = options->lease_ms,
         .slice_ms = options->slice_ms,
         .on_request = on_request,
+        .admits_worker = admits_worker,
         .on_job_change = on_job_change,
         .context = service,
     };

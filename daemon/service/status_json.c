@@ -104,6 +104,9 @@ static json_t *worker_json(struct worker_report worker)
         json_pack("{ss ss ss ss so so}", "name", worker.name, "host", worker.host, "backend",
                   worker.backend, "state", worker_activity_name(worker.activity), "job",
                   text_json(worker.job_id), "idle_reason", text_json(worker.idle_reason));
+    json_object_set_new(object, "version", text_json(worker.version));
+    json_object_set_new(object, "memory_bytes", json_integer((json_int_t)worker.memory_bytes));
+    json_object_set_new(object, "tags", tags_json(worker.tags));
     json_object_set_new(object, "items_held", json_integer((json_int_t)worker.items_held));
     json_object_set_new(object, "results", json_integer((json_int_t)worker.results));
     json_object_set_new(object, "results_per_second", json_real(worker.results_per_second));

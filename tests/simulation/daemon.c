@@ -122,6 +122,19 @@ void daemon_start(struct world *world)
     test_require(world->daemon.dispatcher, &error);
 }
 
+/* Every second job has one owner. The priority of each owner's later jobs is only that owner's. */
+static struct job_options options_for(const struct world *world, const struct job *job)
+{
+    size_t position = (size_t)(job - world->jobs);
+    return (struct job_options){
+        .owner = {position % 2 == 0 ? 'a' : 'b'},
+        .priority = position < 2 ? job->priority : 0,
+        .own_priority = job->priority,
+        .expected_workers = dispatcher_worker_count(world->daemon.dispatcher),
+        .writes_results = true,
+    };
+}
+
 /* A job that was withdrawn, or whose daemon crashed, is submitted again. */
 static void submit_jobs(struct world *world)
 {
@@ -134,11 +147,7 @@ static void submit_jobs(struct world *world)
             continue;
         }
 
-        struct job_options options = {
-            .priority = job->priority,
-            .expected_workers = dispatcher_worker_count(dispatcher),
-            .writes_results = true,
-        };
+        struct job_options options = options_for(world, job);
         dispatcher_forget_job(dispatcher, job->id);
         dispatcher_add_job_store(dispatcher, model_store_open(world, job), &options);
     }
@@ -159,7 +168,8 @@ static void suffer_faults(struct world *world)
         dispatcher_withdraw_job(world->daemon.dispatcher, job->id);
     } else if (world_chance(world, world->faults.priority_change)) {
         job->priority = !job->priority;
-        dispatcher_set_priority(world->daemon.dispatcher, job->id, job->priority);
+        struct job_options options = options_for(world, job);
+        dispatcher_update_job(world->daemon.dispatcher, job->id, &options);
     }
 }
 
