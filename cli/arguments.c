@@ -107,8 +107,8 @@ static bool parse_words(struct parser *parser, struct arguments *out, struct err
         const char *word = parser->words[parser->next_word++];
 
         if (flags_ended || word[0] != '-' || word[1] == '\0') {
-            out->surplus = out->operand && !out->surplus ? word : out->surplus;
-            out->operand = out->operand ? out->operand : word;
+            out->operands[out->operand_count++] = word;
+            out->operand = out->operands[0];
         } else if (strcmp(word, "--") == 0) {
             flags_ended = true;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
@@ -133,7 +133,8 @@ static bool parse_words(struct parser *parser, struct arguments *out, struct err
 bool arguments_parse(const struct flag_group *const *groups, size_t count, char *const *words,
                      struct arguments *out, struct error *error)
 {
-    *out = (struct arguments){.flags = memory_allocate(count, sizeof *out->flags)};
+    *out = (struct arguments){.flags = memory_allocate(count, sizeof *out->flags),
+                              .operands = memory_allocate(count, sizeof *out->operands)};
 
     struct parser parser = {.words = words, .word_count = count};
     parser.known = flag_list(groups, &parser.known_count);
@@ -151,6 +152,7 @@ void arguments_free(struct arguments *arguments)
         }
     }
     free(arguments->flags);
+    free((void *)arguments->operands);
     *arguments = (struct arguments){0};
 }
 

@@ -20,8 +20,9 @@ struct given_flag {
 
 /* Its strings point into the words that were parsed. */
 struct arguments {
-    const char *operand; /* the first word that is no flag; NULL if there is none */
-    const char *surplus; /* the second, which no command takes */
+    const char *operand;   /* the first word that is no flag; NULL if there is none */
+    const char **operands; /* all such words */
+    size_t operand_count;
 
     struct given_flag *flags; /* in the order typed */
     size_t flag_count;

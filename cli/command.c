@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <string.h>
+
 #include "cli/display/terminal.h"
 
 bool command_parse(const struct command *command, size_t count, char *const *words,
@@ -13,10 +15,12 @@ bool command_parse(const struct command *command, size_t count, char *const *wor
     if (command->operand && command->operand[0] != '[' && !out->operand) {
         return error_set(error, ERROR_BAD_INPUT, "%s needs %s", command->name, command->operand);
     }
-    const char *surplus = command->operand ? out->surplus : out->operand;
-    return !surplus ||
+    bool takes_many = command->operand && strstr(command->operand, "...");
+    size_t most = command->operand ? 1 : 0;
+    return takes_many || out->operand_count <= most ||
            error_set(error, ERROR_BAD_INPUT,
-                     "unexpected argument \"%s\"; a value with spaces needs quotes", surplus);
+                     "unexpected argument \"%s\"; a value with spaces needs quotes",
+                     out->operands[most]);
 }
 
 int command_status_for(const struct error *error)

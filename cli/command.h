@@ -18,6 +18,7 @@ enum {
     STATUS_ROWS_FAILED = 3, /* finished, but some results hold an error */
     STATUS_UNFINISHED = 3,  /* an export lacks results that the job has yet to compute */
     STATUS_DRAINED = 75,    /* stopped on request; the same command goes on */
+    STATUS_TIMED_OUT = 75,  /* a wait ended before the job; the same command goes on */
     STATUS_SIGNALLED = 128, /* plus the signal's number */
 };
 
@@ -30,7 +31,8 @@ struct command {
     /* One command line, or several separated by newlines. */
     const char *example;
 
-    /* As usage shows it, such as "DIR", and in brackets if it is optional. NULL for none. */
+    /* As usage shows it, such as "DIR", and in brackets if it is optional, and with "..." if there
+     * may be several. NULL for none. */
     const char *operand;
 
     /* Unused places are NULL. */

@@ -55,8 +55,9 @@ enum connection_state {
     CONNECTION_REFUSED, /* a wrong key or user: waiting is unlikely to help */
 };
 
-/* What the coordinator's end has turned away. Only `connections` can fall. */
+/* What the coordinator's end has turned away. Only the first two can fall. */
 struct transport_counters {
+    uint64_t client_keys; /* that are listed */
     uint64_t connections;
     uint64_t handshakes_failed;
     uint64_t connections_cut; /* for holding too much memory */

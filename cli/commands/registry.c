@@ -14,6 +14,7 @@ extern const struct command command_token;
 extern const struct command command_tokenize;
 extern const struct command command_serve;
 extern const struct command command_submit;
+extern const struct command command_wait;
 extern const struct command command_fetch;
 extern const struct command command_cancel;
 extern const struct command command_resume;
@@ -38,6 +39,7 @@ static const struct command *const commands[] = {
     &command_tokenize,
     &command_serve,
     &command_submit,
+    &command_wait,
     &command_fetch,
     &command_cancel,
     &command_resume,

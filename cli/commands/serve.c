@@ -28,6 +28,7 @@ static const struct flag flags[] = {
     {"workers", "N",
      "worker processes of its own, on this host (default: 0 with --listen, else 1)"},
     {"metrics", "HOST:PORT", "serve Prometheus's /metrics, and /healthz, over HTTP"},
+    {"metrics-jobs", NULL, "show every job's id and progress there, even if the daemon is shared"},
     {"lease-seconds", "N",
      "how long a worker may be silent before its items go to others (default: 15)"},
     {"slice-seconds", "N",
@@ -93,6 +94,8 @@ static bool read_options(struct server *server, const struct arguments *argument
     bool ok =
         arguments_check_single(arguments, "listen", error) &&
         arguments_check_single(arguments, "metrics", error) &&
+        (arguments_text(arguments, "metrics") ||
+         arguments_refuse(arguments, "metrics-jobs", "without --metrics", error)) &&
         arguments_check_single(arguments, "group", error) &&
         run_flags_read_lease(arguments, &options->lease_ms, error) &&
         arguments_number(arguments, "slice-seconds", 1, DAY_SECONDS, &slice, error) &&
@@ -164,8 +167,12 @@ static bool start(struct server *server, const struct arguments *arguments, stru
     }
     network.on_refusal = (struct refusal_listener){record_refusal, server->options.audit};
 
-    struct metrics_options metrics = {.address = arguments_text(arguments, "metrics"),
-                                      .is_insecure = network.is_insecure};
+    struct metrics_options metrics = {
+        .address = arguments_text(arguments, "metrics"),
+        .is_insecure = network.is_insecure,
+        .is_shared = network.group || server->http_options.address,
+        .always_names_jobs = arguments_switch(arguments, "metrics-jobs"),
+    };
     if (metrics.address && !(server->metrics = metrics_start(&metrics, error))) {
         return false;
     }

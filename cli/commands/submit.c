@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/display/defaults_display.h"
 #include "cli/display/download_display.h"
 #include "cli/display/failures_display.h"
+#include "cli/display/job_watch.h"
 #include "cli/display/terminal.h"
 #include "cli/display/terminal_listener.h"
 #include "cli/display/thinking_display.h"
@@ -17,11 +17,6 @@
 #include "cluster/client/job_download.h"
 #include "cluster/client/job_upload.h"
 #include "results/export/destination.h"
-#include "store/status.h"
-
-enum {
-    WATCH_INTERVAL_MS = 200
-};
 
 static const struct flag flags[] = {
     {"wait", NULL, "wait for the job's end and, with --out, fetch it"},
@@ -30,6 +25,7 @@ static const struct flag flags[] = {
      "this job is an edit of that one: compute only what changed, and cancel that one if it is "
      "unfinished"},
     {"tag", "TEXT", "a label; the same job under another tag is a new job"},
+    {"worker-tag", "TAG", "only workers with this --tag compute the job; repeatable"},
 };
 
 static const struct flag_group group = FLAG_GROUP("Submit flags", flags);
@@ -39,12 +35,13 @@ struct submit {
     Sheaf__JobHeader *updated; /* NULL without --update */
     json_t *updated_status;
     struct submit_options options;
+    struct worker_tags worker_tags;
     struct client client;
     struct submit_reply reply;
 };
 
-/* An edited job has the tag and the priority of the one that it updates, unless it is given others.
- */
+/* An edited job has the tags and the priority of the one that it updates, unless it is given
+ * others. */
 static bool find_updated(struct submit *submit, const struct arguments *arguments,
                          struct error *error)
 {
@@ -68,6 +65,14 @@ static bool find_updated(struct submit *submit, const struct arguments *argument
         options->request.priority =
             (int32_t)json_integer_value(json_object_get(status, "priority"));
     }
+    if (!options->request.worker_tags) {
+        const json_t *tags = json_object_get(status, "worker_tags");
+        for (size_t i = 0; i < json_array_size(tags); i++) {
+            const char *tag = json_string_value(json_array_get(tags, i));
+            worker_tags_add(&submit->worker_tags, tag ? tag : "", error);
+            options->request.worker_tags = submit->worker_tags.text;
+        }
+    }
 
     submit->updated = job_download_header(&submit->client, options->updated_job_id, error);
     return submit->updated != NULL;
@@ -79,6 +84,8 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     submit->options.tag = tag ? tag : "";
     submit->options.request = client_request(SHEAF__REQUEST__VERB__VERB_SUBMIT, NULL);
     if (!network_flags_read_priority(arguments, &submit->options.request, error) ||
+        !network_flags_read_worker_tags(arguments, &submit->worker_tags, &submit->options.request,
+                                        error) ||
         !find_updated(submit, arguments, error) ||
         !(submit->spec = job_flags_read(arguments, submit->updated, error)) ||
         !destination_check_job_folder(submit->spec->out, error)) {
@@ -102,18 +109,7 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     return ok;
 }
 
-static bool is_in_state(const json_t *status, const char *state)
-{
-    return strcmp(client_text(status, "state"), state) == 0;
-}
-
-static bool has_ended(const json_t *status)
-{
-    return is_in_state(status, "complete") || is_in_state(status, "cancelled") ||
-           is_in_state(status, "failed");
-}
-
-/* A job that is still to run takes the priority that this command names. */
+/* A job that is still to run takes the priority and the workers' tags that this command names. */
 static bool tell_of_known_job(struct submit *submit, struct error *error)
 {
     const char *id = submit->reply.job_id.digits;
@@ -126,9 +122,10 @@ static bool tell_of_known_job(struct submit *submit, struct error *error)
     Sheaf__Request change = client_request(SHEAF__REQUEST__VERB__VERB_RESUME, id);
     change.priority = (int32_t)json_integer_value(json_object_get(status, "priority"));
     const Sheaf__Request *request = &submit->options.request;
-    if (request->has_priority && !has_ended(status)) {
-        change.has_priority = true;
-        change.priority = request->priority;
+    if ((request->has_priority || request->worker_tags) && !job_watch_has_ended(status)) {
+        change.has_priority = request->has_priority;
+        change.priority = request->has_priority ? request->priority : change.priority;
+        change.worker_tags = request->worker_tags;
         ok = client_ask(&submit->client, change, error) != NULL;
     }
     if (ok) {
@@ -162,58 +159,12 @@ static bool take_place_of_updated(struct submit *submit, struct error *error)
     return client_ask(&submit->client, cancel, error) != NULL;
 }
 
-struct watch {
-    struct progress_bar bar;
-    uint64_t running_ms; /* since when; 0 until then */
-    json_t *status;      /* the latest */
-};
-
-/* Takes over the status. */
-static void show(struct watch *watch, json_t *status)
+static bool explain_priority(struct submit *submit, struct error *error)
 {
-    const char *cause = client_text(status, "cause");
-    if (cause[0] && !has_ended(status) && strcmp(cause, client_text(watch->status, "cause")) != 0) {
-        progress_bar_stop(&watch->bar);
-        terminal_say("the job is %s: %s", client_text(status, "state"), cause);
-    }
-
-    if (watch->running_ms == 0) {
-        watch->bar = progress_bar_start(status_totals(status));
-        watch->running_ms = is_in_state(status, "running") ? clock_now_ms() : 0;
-    } else {
-        progress_bar_show(&watch->bar, status_totals(status), watch->running_ms);
-    }
-    json_decref(watch->status);
-    watch->status = status;
-}
-
-static bool await_end(struct submit *submit, struct totals *out, struct error *error)
-{
-    const char *id = submit->reply.job_id.digits;
-    struct watch watch = {0};
-    json_t *status = NULL;
-    while ((status = client_status(&submit->client, id, error))) {
-        if (!watch.status && is_in_state(status, "waiting")) {
-            terminal_say("waiting for the job's end; it goes on if this command is stopped");
-        }
-        show(&watch, status);
-        if (has_ended(status)) {
-            break;
-        }
-        clock_sleep_ms(WATCH_INTERVAL_MS);
-    }
-    progress_bar_stop(&watch.bar);
-
-    bool ok = is_in_state(status, "complete");
-    if (status && !ok) {
-        const char *cause = client_text(status, "cause");
-        error_set(error, ERROR_SYSTEM, "the job %s%s%s; `sheaf resume %s` continues it",
-                  is_in_state(status, "failed") ? "failed" : "was cancelled", cause[0] ? ": " : "",
-                  cause, id);
-    }
-    *out = status_totals(status);
-    json_decref(watch.status);
-    return ok;
+    json_t *status = client_status(&submit->client, submit->reply.job_id.digits, error);
+    job_watch_explain_priority(status);
+    json_decref(status);
+    return status != NULL;
 }
 
 /* Any other job in the folder is not this command's to replace. */
@@ -241,6 +192,9 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     if (submit->reply.was_known && !tell_of_known_job(submit, error)) {
         return command_fail(error);
     }
+    if (submit->options.request.priority > 0 && !explain_priority(submit, error)) {
+        return command_fail(error);
+    }
     if (!waits) {
         if (out) {
             terminal_say("`sheaf fetch %s --out %s%s` gets the results", id, out,
@@ -253,7 +207,8 @@ static int follow(struct submit *submit, bool waits, struct error *error)
     struct totals totals;
     struct terminal_listener display;
     bool ok = (!out || job_download_check(id, target, error)) &&
-              await_end(submit, &totals, error) &&
+              job_watch(&submit->client, id, JOB_WATCH_NO_DEADLINE, &totals, error) ==
+                  JOB_WATCH_COMPLETE &&
               (!out || job_download(&submit->client, id, target, terminal_listener_start(&display),
                                     &totals, error));
     if (!ok) {

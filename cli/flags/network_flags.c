@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cli/flags/worker_flags.h"
+
 enum {
     DEFAULT_PATIENCE_SECONDS = 60,
     MOST_PATIENCE_SECONDS = 1000 * 1000,
@@ -120,4 +122,11 @@ bool network_flags_read_priority(const struct arguments *arguments, Sheaf__Reque
     request->has_priority = true;
     request->priority = (int32_t)priority;
     return true;
+}
+
+bool network_flags_read_worker_tags(const struct arguments *arguments, struct worker_tags *tags,
+                                    Sheaf__Request *request, struct error *error)
+{
+    request->worker_tags = arguments_text(arguments, "worker-tag") ? tags->text : NULL;
+    return worker_flags_read_tags(arguments, "worker-tag", tags, error);
 }

@@ -4,6 +4,7 @@
 #include "cli/arguments.h"
 #include "cluster/client/client.h"
 #include "cluster/network.h"
+#include "daemon/dispatch/worker_tags.h"
 
 enum {
     PRIORITY_LIMIT = 1000 * 1000
@@ -25,3 +26,7 @@ bool network_flags_open_client(const struct arguments *arguments, struct client 
 /* Gives the request the value of --priority, if that was given. */
 bool network_flags_read_priority(const struct arguments *arguments, Sheaf__Request *request,
                                  struct error *error);
+
+/* The same for --worker-tag. The request then points into `tags`. */
+bool network_flags_read_worker_tags(const struct arguments *arguments, struct worker_tags *tags,
+                                    Sheaf__Request *request, struct error *error);

@@ -110,7 +110,7 @@ static size_t find_job_state(const char *name)
     return place;
 }
 
-static void append_jobs(struct buffer *out, const struct queue *queue)
+static void append_jobs(struct buffer *out, const struct queue *queue, bool names_jobs)
 {
     uint64_t in_state[ARRAY_LENGTH(job_states)] = {0};
     struct job_series *shown = memory_allocate(EXPOSITION_MOST_JOBS, sizeof *shown);
@@ -120,7 +120,7 @@ static void append_jobs(struct buffer *out, const struct queue *queue)
         struct job_status job = status_json_summary(queue, queue->jobs[i]);
         size_t state = find_job_state(job.state);
         in_state[state]++;
-        if (!job_states[state].has_ended && shown_count < EXPOSITION_MOST_JOBS) {
+        if (names_jobs && !job_states[state].has_ended && shown_count < EXPOSITION_MOST_JOBS) {
             shown[shown_count++] = (struct job_series){hash_format(queue->jobs[i]->id), job.totals};
         }
     }
@@ -232,13 +232,13 @@ static void append_traffic(struct buffer *out, const struct dispatch_counters *c
                 "Connections cut for holding too much memory.");
 }
 
-void exposition_append(struct buffer *out, const struct queue *queue,
+void exposition_append(struct buffer *out, const struct queue *queue, bool names_jobs,
                        const struct transport_counters *transport)
 {
     struct dispatch_counters counters = dispatcher_counters(queue->dispatcher);
 
     add_count(declare(out, "gauge", "build_info", "version", "Sheaf's version."), SHEAF_VERSION, 1);
-    append_jobs(out, queue);
+    append_jobs(out, queue, names_jobs);
     append_workers(out, queue->dispatcher);
     append_work(out, &counters);
     append_store(out, &counters);

@@ -11,5 +11,6 @@ enum {
     EXPOSITION_LABEL_BYTES = 128, /* a longer value is cut */
 };
 
-void exposition_append(struct buffer *out, const struct queue *queue,
+/* Without `names_jobs`, no job has a series of its own. */
+void exposition_append(struct buffer *out, const struct queue *queue, bool names_jobs,
                        const struct transport_counters *transport);

@@ -25,6 +25,8 @@ struct metrics {
     struct MHD_Daemon *server;
     uint16_t port;
     uint64_t stuck_ms;
+    bool is_shared;
+    bool always_names_jobs;
 
     pthread_mutex_t lock; /* over the rest, which only the loop writes */
     struct buffer snapshot;
@@ -132,6 +134,8 @@ struct metrics *metrics_start(const struct metrics_options *options, struct erro
     struct metrics *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
     self->stuck_ms = options->stuck_ms > 0 ? options->stuck_ms : DEFAULT_STUCK_MS;
+    self->is_shared = options->is_shared;
+    self->always_names_jobs = options->always_names_jobs;
     self->published_ms = clock_now_ms();
 
     if (!start_server(self, &endpoint, error)) {
@@ -160,7 +164,8 @@ void metrics_publish(struct metrics *metrics, const struct queue *queue,
 
     struct transport_counters counters = transport_counters(transport);
     struct buffer fresh = {0};
-    exposition_append(&fresh, queue, &counters);
+    bool is_shared = metrics->is_shared || counters.client_keys > 1;
+    exposition_append(&fresh, queue, metrics->always_names_jobs || !is_shared, &counters);
 
     pthread_mutex_lock(&metrics->lock);
     buffer_free(&metrics->snapshot);

@@ -13,6 +13,11 @@ struct metrics_options {
     const char *address; /* HOST:PORT, as in transport/endpoint.h; port 0 takes any free one */
     bool is_insecure;    /* allows an address that is not loopback: HTTP knows no keys */
     uint64_t stuck_ms;   /* /healthz fails after so long without a publication; 0 is 10 s */
+
+    /* Anyone may read the metrics, so they name no job if the daemon is shared, by this flag or by
+     * several clients' keys, unless they are told to. */
+    bool is_shared;
+    bool always_names_jobs;
 };
 
 struct metrics;

@@ -55,7 +55,7 @@ static void flags_and_operands_mix(void **state)
     assert_null(arguments_text(&arguments, "memory"));
     assert_true(arguments_switch(&arguments, "retry-failed"));
     assert_false(arguments_switch(&arguments, "ignore_eos"));
-    assert_null(arguments.surplus);
+    assert_int_equal(arguments.operand_count, 1);
     assert_string_equal(arguments.operand, "--job.cfg");
     arguments_free(&arguments);
 }

@@ -1,6 +1,7 @@
 """What the other Unix users of a host can do to a daemon, a run and their files."""
 
 import os
+import pwd
 import re
 import shutil
 import socket
@@ -275,3 +276,19 @@ def test_a_state_folder_that_cannot_be_private_is_left_alone(host, owner, permis
     done = host.sheaf("serve", "--state", host.state, "--listen", ":0", status=2)
     assert re.search(f"{host.state} .*{cause}", done.stderr)
     assert (mode(host.state), list(host.state.iterdir())) == (permissions, [])
+
+
+@pytest.mark.parametrize("listen", [":0", "ipc://{}/socket"])
+def test_a_member_of_the_group_has_only_their_own_jobs_and_runs_no_workers(host, listen):
+    member = pwd.getpwnam("nobody")
+    host.home.chmod(0o1777)
+    flags = ["--group", member.pw_gid]
+    _, endpoint = host.serve(listen.format(host.home), *flags, groups=[member.pw_gid])
+    job = host.submit(endpoint)
+
+    own = host.ask(member.pw_uid, endpoint, "submit", *host.job_flags).stdout.strip()
+    assert own != job
+    assert job[:12] not in host.ask(member.pw_uid, endpoint, "status").stdout
+    assert "has no job" in host.ask(member.pw_uid, endpoint, "cancel", job, status=2).stderr
+    assert "may not run workers" in host.ask(member.pw_uid, endpoint, "worker", status=2).stderr
+    assert f"owner     {member.pw_name}\n" in host.ask(OWNER, endpoint, "status", own).stdout

@@ -372,6 +372,10 @@ void auth_thread_count(struct auth_thread *self, struct transport_counters *coun
 {
     pthread_mutex_lock(&self->lock);
     follow_events(self);
+    counters->client_keys = 0;
+    for (size_t i = 0; i < self->allowed.count; i++) {
+        counters->client_keys += self->allowed.keys[i].role != ROLE_WORKER;
+    }
     counters->connections = self->connections.open_count;
     counters->handshakes_failed = self->handshakes_failed;
     counters->connections_cut = self->connections_cut;

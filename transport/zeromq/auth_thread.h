@@ -39,5 +39,5 @@ void auth_thread_note_frame(struct auth_thread *self, const zmq_msg_t *frame);
 /* Ends the connection over which the frame came. */
 void auth_thread_cut(struct auth_thread *self, const zmq_msg_t *frame);
 
-/* Fills in the counts of connections and handshakes. */
+/* Fills in the counts of keys, connections and handshakes. */
 void auth_thread_count(struct auth_thread *self, struct transport_counters *counters);

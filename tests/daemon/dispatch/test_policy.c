@@ -7,6 +7,8 @@ enum {
     STEP_MS = 100,
     MOST_JOBS = 5,
     MOST_WORKERS = 7,
+    MOST_OWNERS = 3,
+    MOST_OWNED_JOBS = 30,
 };
 
 static const struct policy_worker newcomer = {.job = POLICY_NO_JOB};
@@ -127,6 +129,68 @@ static void equals_get_equal_time_and_workers_move_at_most_once_a_slice(void **s
     }
 }
 
+/* The first owner has `many` jobs, and each other owner one. */
+static void check_shares(size_t many, size_t owner_count, size_t worker_count)
+{
+    const uint64_t slices = 200;
+    size_t job_count = many + owner_count - 1;
+    struct policy_job jobs[MOST_OWNED_JOBS + MOST_OWNERS];
+    struct policy_share shares[MOST_OWNERS] = {
+        {.id = 0, .workers = worker_count}, {.id = 1}, {.id = 2}};
+    for (size_t i = 0; i < job_count; i++) {
+        jobs[i] = (struct policy_job){.offer = OFFER_WORK,
+                                      .share.id = i < many ? 0 : i - many + 1,
+                                      .own_priority = i < many ? 100 : 0,
+                                      .workers = i == 0 ? worker_count : 0};
+    }
+
+    struct policy_worker workers[MOST_WORKERS] = {0};
+    for (uint64_t step = 0; step < worker_count * slices * SLICE_MS / STEP_MS; step++) {
+        struct policy_worker *worker = &workers[step % worker_count];
+        shares[jobs[worker->job].share.id].workers--;
+        for (size_t i = 0; i < job_count; i++) {
+            jobs[i].share = shares[jobs[i].share.id];
+        }
+
+        serve_a_step(jobs, job_count, worker);
+        shares[jobs[worker->job].share.id].workers++;
+        shares[jobs[worker->job].share.id].served_ms += STEP_MS;
+    }
+
+    uint64_t fair_ms = slices * SLICE_MS * worker_count / owner_count;
+    for (size_t i = 0; i < owner_count; i++) {
+        assert_in_range(shares[i].served_ms, fair_ms * 97 / 100, fair_ms * 103 / 100);
+    }
+    for (size_t i = 0; i < many; i++) {
+        assert_in_range(jobs[i].served_ms, fair_ms / many / 2, 2 * fair_ms / many);
+    }
+}
+
+static void an_owner_of_many_jobs_gets_as_much_time_as_an_owner_of_one(void **state)
+{
+    (void)state;
+    for (size_t owner_count = 2; owner_count <= MOST_OWNERS; owner_count++) {
+        for (size_t worker_count = 1; worker_count <= MOST_WORKERS; worker_count++) {
+            check_shares(MOST_OWNED_JOBS, owner_count, worker_count);
+        }
+    }
+}
+
+static void an_owners_own_priority_moves_a_worker_to_whoever_has_had_least(void **state)
+{
+    (void)state;
+    struct policy_job jobs[] = {
+        {.offer = OFFER_WORK, .share = {.id = 1, .served_ms = 500}},
+        {.offer = OFFER_WORK, .share = {.id = 1, .served_ms = 500}, .own_priority = 1},
+        {.offer = OFFER_WORK, .share = {.id = 2, .served_ms = 600}},
+    };
+    struct policy_worker just_loaded = {.job = 0};
+
+    assert_int_equal(policy_choose(jobs, 3, &just_loaded, SLICE_MS), 1);
+    jobs[2].share.served_ms = 400;
+    assert_int_equal(policy_choose(jobs, 3, &just_loaded, SLICE_MS), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +200,8 @@ int main(void)
         cmocka_unit_test(a_turn_lasts_ten_slow_loads),
         cmocka_unit_test(a_new_job_starts_level_with_the_leader_of_its_priority),
         cmocka_unit_test(equals_get_equal_time_and_workers_move_at_most_once_a_slice),
+        cmocka_unit_test(an_owner_of_many_jobs_gets_as_much_time_as_an_owner_of_one),
+        cmocka_unit_test(an_owners_own_priority_moves_a_worker_to_whoever_has_had_least),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
