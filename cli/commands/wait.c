@@ -68,7 +68,7 @@ static int await_jobs(struct client *client, const json_t *statuses, uint64_t de
         if (end == JOB_WATCH_COMPLETE) {
             status = worse_status(status, progress_bar_report_end(totals));
         } else {
-            terminal_say("%s", error.message);
+            terminal_say_error(error.message);
             status = worse_status(status, end == JOB_WATCH_LATE ? STATUS_TIMED_OUT : STATUS_FAILED);
         }
     }

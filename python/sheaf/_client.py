@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from typing import TYPE_CHECKING, Any
 
 from . import _process
 from ._arguments import check_names, send_job, takes
+from ._errors import SheafError
 from ._folder import Folder
 from ._job import Job
 from ._progress import choose_display
@@ -99,12 +101,13 @@ class RemoteJob:
 
         Raises SheafError if it fails or is cancelled, and TimeoutError after `timeout` seconds.
         """
-        _process.call(
-            self._words("wait"),
-            display=choose_display(progress),
-            timeout=timeout,
-            accepts_failed_rows=True,
-        )
+        words = self._words("wait", timeout=None if timeout is None else math.ceil(timeout))
+        try:
+            _process.call(words, display=choose_display(progress), accepts_failed_rows=True)
+        except SheafError as error:
+            if error.exit_status == _process.STATUS_TIMED_OUT:
+                raise TimeoutError(str(error)) from None
+            raise
         return self.status()
 
     def fetch(self, out: str | os.PathLike[str] | None = None, *, update: bool = False) -> Job:

@@ -3,11 +3,9 @@
 import contextlib
 import json
 import os
-import signal
 import subprocess
 import tempfile
-import threading
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import IO, Any
 
 from . import _binary
@@ -15,6 +13,7 @@ from ._errors import SheafError, SheafWarning, warn
 from ._progress import Display
 
 STATUS_ROWS_FAILED = 3
+STATUS_TIMED_OUT = 75
 STATUS_SIGNALLED = 128
 
 
@@ -84,29 +83,12 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-@contextlib.contextmanager
-def _time_limit(process: "subprocess.Popen[bytes]", seconds: float | None) -> Iterator[None]:
-    if seconds is None:
-        yield
-        return
-
-    timer = threading.Timer(seconds, process.terminate)
-    timer.start()
-    try:
-        yield
-        if process.returncode in (-signal.SIGTERM, STATUS_SIGNALLED + signal.SIGTERM):
-            raise TimeoutError(f"it has not ended within {seconds} seconds")
-    finally:
-        timer.cancel()
-
-
 def call(
     words: Sequence[str],
     *,
     display: Display | None = None,
     rows: IO[bytes] | None = None,
     values: IO[bytes] | None = None,
-    timeout: float | None = None,
     accepts_failed_rows: bool = False,
 ) -> bytes:
     """Runs a command to its end, and returns its output.
@@ -126,10 +108,9 @@ def call(
         )
         assert process.stderr
         try:
-            with _time_limit(process, timeout):
-                for line in process.stderr:
-                    messages.take(line)
-                status = process.wait()
+            for line in process.stderr:
+                messages.take(line)
+            status = process.wait()
         except BaseException:
             _stop(process)
             raise

@@ -444,6 +444,7 @@ class SubmitOptions(JobOptions, total=False):
     update: this job is an edit of that one: compute only what changed, and cancel that one if it
         is unfinished.
     tag: a label; the same job under another tag is a new job.
+    worker_tag: only workers with this tag compute the job; a list gives several.
     """
 
     priority: int | None
@@ -455,6 +456,9 @@ class SubmitOptions(JobOptions, total=False):
 
     tag: str | None
     """a label; the same job under another tag is a new job."""
+
+    worker_tag: str | Iterable[str] | None
+    """only workers with this tag compute the job; a list gives several."""
 
 
 class ClientOptions(TypedDict, total=False):

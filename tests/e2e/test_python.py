@@ -289,7 +289,7 @@ def test_a_client_submits_waits_and_updates(cluster, run, tiny_model):
     assert client.job(remote.id[:6]).status().details["priority"] == 3
 
     with pytest.raises(TimeoutError):
-        remote.wait(timeout=0.1)
+        remote.wait(timeout=0)
     remote.cancel()
     with pytest.raises(package.SheafError, match="cancelled"):
         remote.wait()
