@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,14 +14,13 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/sha256.h"
 #include "daemon/service/state.h"
 
 #define TOKEN_PREFIX "sheaf-"
 
 enum {
     SECRET_BYTES = 32,
-    HASH_DIGITS = 2 * sizeof(struct sha256),
+    HASH_DIGITS = 2 * SHA256_DIGEST_LENGTH,
     ID_DIGITS = 12,
     RECORD_LIMIT_BYTES = 4096,
 };
@@ -40,11 +40,12 @@ static void append_digits(struct buffer *out, const unsigned char *bytes, size_t
 /* A token is too long to guess, so its hash needs no salt, and looking it up reveals nothing. */
 static char *path_of(const char *folder, const char *token)
 {
-    struct sha256 digest = sha256_of(token, strlen(token));
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)token, strlen(token), digest);
 
     struct buffer path = {0};
     buffer_append_format(&path, "%s/", folder);
-    append_digits(&path, digest.bytes, sizeof digest.bytes);
+    append_digits(&path, digest, sizeof digest);
     return buffer_take(&path);
 }
 

@@ -1,12 +1,12 @@
 #include "daemon/service/caller.h"
 
 #include <assert.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/sha256.h"
 #include "transport/keys.h"
 
 static bool is_admin(const struct team *team, const char *name)
@@ -58,13 +58,14 @@ int caller_shared_priority(const struct team *team, const struct caller *caller,
 struct hash caller_own_hash(const struct caller *caller, struct hash content)
 {
     char *text = memory_format("%s%s", hash_format(content).digits, caller->name);
-    struct sha256 digest = sha256_of(text, strlen(text));
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)text, strlen(text), digest);
     free(text);
 
     struct hash own = {0};
     for (size_t i = 0; i < sizeof own.low; i++) {
-        own.high = own.high << 8 | digest.bytes[i];
-        own.low = own.low << 8 | digest.bytes[sizeof own.high + i];
+        own.high = own.high << 8 | digest[i];
+        own.low = own.low << 8 | digest[sizeof own.high + i];
     }
     return own;
 }

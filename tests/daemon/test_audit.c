@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "tests/support/test.h"
+#include "tests/store/stored_job.h"
 
 static const struct caller ada = {.name = "ada", .via = "key"};
 

@@ -446,6 +446,56 @@ static void no_item_is_too_big_once_a_large_worker_is_back(void **state)
     }
 }
 
+static size_t count_workers(const struct world *world, const struct job *job)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < world->worker_count; i++) {
+        const struct process *process = &world->workers[i].process;
+        count += process->job == job && process->item_count > 0;
+    }
+    return count;
+}
+
+static void an_owner_of_two_jobs_gets_no_more_workers_than_an_owner_of_one(void **state)
+{
+    (void)state;
+    struct world world = {0};
+    populate(&world, 6, 4000);
+    struct job *single = add_job(&world, 4000);
+    add_job(&world, 4000);
+    single->submitted_ms = 2 * (uint64_t)SLICE_MS;
+
+    world_start(&world);
+    run_until(&world, 4 * (uint64_t)SLICE_MS);
+    while (world.now_ms < 10 * (uint64_t)SLICE_MS) {
+        struct job_report report;
+        assert_true(dispatcher_find_job(world.daemon.dispatcher, single->id, &report));
+        assert_int_equal(report.worker_count, 3);
+        world_step(&world);
+    }
+    world_free(&world);
+}
+
+static void a_higher_priority_does_not_wait_for_long_items(void **state)
+{
+    (void)state;
+    struct world world = {0};
+    struct item *items = populate(&world, 1, 2);
+    items[0].steps = items[1].steps = 60 * 1000 / STEP_MS;
+    struct job *urgent = add_job(&world, 2);
+    urgent->priority = 1;
+    urgent->submitted_ms = 10 * 1000;
+
+    world_start(&world);
+    run_until(&world, urgent->submitted_ms);
+    assert_int_equal(count_workers(&world, &world.jobs[0]), 1);
+    run_until(&world, urgent->submitted_ms + 10 * (uint64_t)1000);
+    assert_int_equal(urgent->state, JOB_COMPLETE);
+
+    run_to_end(&world);
+    world_free(&world);
+}
+
 int main(int argc, char **argv)
 {
     struct schedules schedules = {
@@ -472,6 +522,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_idle_worker_takes_over_from_a_straggler),
         cmocka_unit_test(a_worker_that_hangs_while_it_leaves_is_ended),
         cmocka_unit_test(no_item_is_too_big_once_a_large_worker_is_back),
+        cmocka_unit_test(an_owner_of_two_jobs_gets_no_more_workers_than_an_owner_of_one),
+        cmocka_unit_test(a_higher_priority_does_not_wait_for_long_items),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
