@@ -46,7 +46,8 @@ struct hash cached_lane_hash_blocks(struct cached_lane *cached, size_t count)
     cached->hashes =
         memory_grow(cached->hashes, &cached->hash_capacity, count, sizeof *cached->hashes);
 
-    struct hash start = {.low = cached->is_long, .high = cached->adapter};
+    struct hash start = {.low = cached->cache_scope,
+                         .high = 2 * (uint64_t)cached->adapter + cached->is_long};
     for (size_t block = cached->hash_count; block < count; block++) {
         struct hash before = block > 0 ? cached->hashes[block - 1] : start;
         const token_id *tokens = cached->lane.tokens.ids + block * KV_BLOCK_TOKENS;

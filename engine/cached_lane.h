@@ -42,8 +42,9 @@ struct cached_lane {
 
     struct placeholders placeholders; /* its model's */
 
-    /* Its hashes start from this, so that it shares nothing with the lanes of other adapters. */
+    /* Its hashes start from these, so that it shares nothing with lanes that differ in either. */
     adapter_id adapter;
+    uint64_t cache_scope;
 
     /* The same for a lane and its forks, and different for the other lanes of an item. */
     size_t origin;

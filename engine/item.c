@@ -54,6 +54,7 @@ static struct hash noise_stream(const struct running_item *item)
 static bool assign_models(struct running_item *item, const struct item_context *context)
 {
     lane_set_init(&item->lanes, context->model_set);
+    item->lanes.cache_scope = item->row->cache_scope;
 
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         struct model_choice choice;

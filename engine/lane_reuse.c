@@ -128,7 +128,8 @@ void lane_reuse_borrow(struct cached_lane *cached, const struct cached_lane *sou
     size_t begin = cached->computed / KV_BLOCK_TOKENS;
     size_t limit = size_min(end, source->computed) / KV_BLOCK_TOKENS;
     bool is_alike = cached->tables[0].pool == source->tables[0].pool &&
-                    cached->is_long == source->is_long && cached->adapter == source->adapter;
+                    cached->is_long == source->is_long && cached->adapter == source->adapter &&
+                    cached->cache_scope == source->cache_scope;
     if (begin < limit && is_alike) {
         size_t equal = count_equal_blocks(cached, source, limit);
         skip_ahead(&(struct lookup){cached, source, begin, equal});
@@ -200,7 +201,8 @@ void lane_reuse_find(struct cached_lane *cached, size_t end)
 void lane_reuse_expect(struct cached_lane *cached, const struct cached_lane *later)
 {
     if (cached->states.pool != later->states.pool || cached->adapter != later->adapter ||
-        cached_lane_wanted(cached) == 0 || cached_lane_wanted(later) == 0) {
+        cached->cache_scope != later->cache_scope || cached_lane_wanted(cached) == 0 ||
+        cached_lane_wanted(later) == 0) {
         return;
     }
 

@@ -23,6 +23,7 @@ static struct lane *open_lane(struct lane_host *host, enum lane_model model)
     struct cached_lane *cached = set->lanes[set->count++];
     cached->short_length = host->shapes[model].short_length;
     cached->adapter = set->adapters[model];
+    cached->cache_scope = set->cache_scope;
     cached->placeholders = model_shape(loaded->model)->placeholders;
     cached->lane = (struct lane){.model = model, .tokens = cached->lane.tokens};
     cached->origin = set->origin_count++;

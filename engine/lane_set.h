@@ -9,6 +9,7 @@ struct lane_set {
     struct lane_host host; /* first, so that a decoder's pointer leads back here */
     struct loaded_model *models[LANE_MODEL_COUNT]; /* by role */
     adapter_id adapters[LANE_MODEL_COUNT];
+    uint64_t cache_scope; /* its row's */
     struct model_set *model_set;
 
     /* The open lanes, oldest first, and after them released ones, kept for their memory. */
