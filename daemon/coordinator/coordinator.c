@@ -39,7 +39,7 @@ static void finish_item(struct coordinator *self, peer_id worker, uint64_t item)
         }
     }
 
-    retrial_note_tried(&self->retrial, item);
+    crashes_note_finished(self, item);
     self->unfinished -= was_unfinished;
     self->needs_sweep |= crashes_await_retrial(self);
     self->commits.is_dirty = true;
@@ -52,6 +52,14 @@ static void fail_item(struct coordinator *self, enum effect_kind kind, uint64_t 
                                .needed_bytes = number_map_get(&self->backlog.needed_bytes, item),
                                .attempts = coordinator_attempt(self, item) - 1});
     finish_item(self, PEER_COORDINATOR, item);
+}
+
+static void add_items(struct coordinator *self, uint64_t item_count)
+{
+    range_set_add(&self->backlog.ordinary, (struct range){self->item_count, item_count});
+    self->unfinished += item_count - self->item_count;
+    self->item_count = item_count;
+    self->needs_sweep = true;
 }
 
 /* Lets a released item wait again, unless another holder still runs it. */
@@ -202,7 +210,7 @@ static void on_tick(struct coordinator *self)
 
     /* Grants come first, so that no worker waits for the disk. */
     grants_offer(self);
-    if (sweeps) {
+    if (sweeps && !self->options.is_endless) {
         grants_copy_stragglers(self);
     }
     commits_start_if_due(self);
@@ -303,7 +311,7 @@ static void on_item_stored(struct coordinator *self, const struct event *event)
 
     uint64_t unfinished = self->unfinished;
     finish_item(self, event->worker, event->item);
-    if (self->unfinished < unfinished) {
+    if (self->unfinished < unfinished && !self->options.is_endless) {
         self->control = (struct range){event->item, event->item + 1};
     }
 }
@@ -418,6 +426,12 @@ void coordinator_handle(struct coordinator *coordinator, const struct event *eve
     case EVENT_SLOT_SEEN:
         crashes_note_presence(coordinator, event->slot);
         break;
+    case EVENT_ITEMS_ADDED:
+        add_items(coordinator, event->item);
+        break;
+    case EVENT_ITEM_DROPPED:
+        finish_item(coordinator, PEER_COORDINATOR, event->item);
+        break;
     }
 }
 
@@ -480,7 +494,16 @@ bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t m
 
 bool coordinator_awaits_another(const struct coordinator *coordinator, uint64_t slot)
 {
-    return is_in_retrial(coordinator) && coordinator->retrial.tester != slot;
+    return !coordinator->options.is_endless && is_in_retrial(coordinator) &&
+           coordinator->retrial.tester != slot;
+}
+
+bool coordinator_awaits_worker(const struct coordinator *coordinator, uint64_t slot,
+                               uint64_t memory_bytes)
+{
+    uint64_t item;
+    return (is_in_retrial(coordinator) && coordinator->retrial.tester == slot) ||
+           backlog_find_oversized(&coordinator->backlog, 0, memory_bytes, &item);
 }
 
 uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_t slot)
@@ -491,7 +514,8 @@ uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_
 bool coordinator_is_done(const struct coordinator *coordinator)
 {
     const struct commits *commits = &coordinator->commits;
-    return coordinator->unfinished == 0 && !commits->is_dirty && !commits->is_under_way;
+    return !coordinator->options.is_endless && coordinator->unfinished == 0 && !commits->is_dirty &&
+           !commits->is_under_way;
 }
 
 struct coordinator *coordinator_create(uint64_t item_count, const struct range_set *finished,
@@ -499,6 +523,7 @@ struct coordinator *coordinator_create(uint64_t item_count, const struct range_s
 {
     struct coordinator *self = memory_allocate(1, sizeof *self);
     self->options = (struct coordinator_options){
+        .is_endless = options->is_endless,
         .expected_workers = size_max(options->expected_workers, 1),
         .typical_row = options->typical_row,
         .lease_ms = options->lease_ms > 0 ? options->lease_ms : WIRE_LEASE_MS,

@@ -41,6 +41,10 @@ bool coordinator_has_items_for(const struct coordinator *coordinator, uint64_t m
 /* Whether only items that crashed a worker are left, and another slot is testing them. */
 bool coordinator_awaits_another(const struct coordinator *coordinator, uint64_t slot);
 
+/* Whether an item waits that only some workers can settle, and this is one of them. */
+bool coordinator_awaits_worker(const struct coordinator *coordinator, uint64_t slot,
+                               uint64_t memory_bytes);
+
 /* For how much longer the worker of a slot is set aside, for crashing more than others; or 0. */
 uint64_t coordinator_set_aside_ms(const struct coordinator *coordinator, uint64_t slot);
 

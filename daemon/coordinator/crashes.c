@@ -31,6 +31,14 @@ void crashes_note_success(struct coordinator *self, struct lease_holder *holder,
     }
 }
 
+void crashes_note_finished(struct coordinator *self, uint64_t item)
+{
+    retrial_note_tried(&self->retrial, item);
+    if (self->options.is_endless && self->backlog.isolated.count == 0) {
+        retrial_reset(&self->retrial);
+    }
+}
+
 /* The caller frees the result: the holder's items that no other holder runs. */
 static struct range_set take_items(struct coordinator *self, struct lease_holder *holder)
 {
@@ -77,6 +85,7 @@ void crashes_note(struct coordinator *self, struct lease_holder *holder)
     if (ran_alone) {
         range_set_add(&backlog->isolated, items.ranges[0]);
         slot->isolated++;
+        retrial_note_isolated(&self->retrial, items.ranges[0].begin);
     } else {
         suspects_add_crash(&backlog->suspects, &items);
     }
@@ -88,7 +97,8 @@ void crashes_note(struct coordinator *self, struct lease_holder *holder)
 
 bool crashes_await_retrial(const struct coordinator *self)
 {
-    return self->unfinished > 0 && self->unfinished == range_set_size(&self->backlog.isolated);
+    uint64_t isolated = range_set_size(&self->backlog.isolated);
+    return isolated > 0 && (self->options.is_endless || isolated == self->unfinished);
 }
 
 bool crashes_review(struct coordinator *self)

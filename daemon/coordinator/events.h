@@ -49,6 +49,10 @@ enum event_kind {
     EVENT_WORKER_CRASHED, /* worker: its supervisor saw it die */
     EVENT_SURVEY,    /* memory_bytes: of the largest worker that could take the job, busy or not */
     EVENT_SLOT_SEEN, /* slot: its worker could take the job, though it may have another now */
+
+    /* Only for an endless job. */
+    EVENT_ITEMS_ADDED,  /* item: the job now has all the items before this one */
+    EVENT_ITEM_DROPPED, /* item: nobody wants its results any more */
 };
 
 struct event {
@@ -66,7 +70,7 @@ struct event {
 enum effect_kind {
     EFFECT_LOAD,     /* worker: tell it to load the job */
     EFFECT_GRANT,    /* worker, lease, items, alone: send it that shard, finished or not */
-    EFFECT_WITHDRAW, /* worker, items: another worker has finished them */
+    EFFECT_WITHDRAW, /* worker, items: another has finished them, or they were dropped */
 
     /* Commit the results of all earlier events, and the failures of all earlier effects. Try until
      * it succeeds, and then answer with EVENT_COMMITTED. One is under way at a time, and what is
@@ -93,6 +97,10 @@ struct effect {
 
 /* Each may be 0, for its default. */
 struct coordinator_options {
+    /* The job gains items while it runs, and is never done. So nothing is left until its end: items
+     * that must run alone do so at once. It needs a `good_item`, which stays its control. */
+    bool is_endless;
+
     /* For a while, work is reserved for this many workers, so that the first to be ready does not
      * take all of a small job. */
     size_t expected_workers;

@@ -82,7 +82,8 @@ static void grant_separate_work(struct coordinator *self, struct lease_holder *h
     bool has_control = self->control.begin < self->control.end;
 
     /* A crash of an unreliable worker would say little about the suspects. */
-    bool leaves_suspects = slots_is_unreliable(&self->slots, slot) && backlog->ordinary.count > 0;
+    bool leaves_suspects = slots_is_unreliable(&self->slots, slot) && backlog->ordinary.count > 0 &&
+                           !self->options.is_endless;
 
     uint64_t item;
     holder->suspects_crash = 0;
@@ -100,6 +101,37 @@ static void grant_separate_work(struct coordinator *self, struct lease_holder *h
         range_set_remove(&backlog->oversized, (struct range){item, item + 1});
         grant_alone(self, holder, item);
     }
+}
+
+static bool has_separate_work(const struct coordinator *self, const struct lease_holder *holder)
+{
+    uint64_t item;
+    return self->backlog.suspects.count > 0 ||
+           backlog_find_oversized(&self->backlog, 0, holder->memory_bytes, &item);
+}
+
+/* The workers of an endless job may never run out of items. So where some must run without others,
+ * the worker that holds the fewest is given no more. */
+static bool must_run_out(const struct coordinator *self, const struct lease_holder *holder)
+{
+    if (!self->options.is_endless || holder->held == 0) {
+        return false;
+    }
+    if (retrial_is_tester(&self->retrial, holder->slot)) {
+        return true;
+    }
+    if (!has_separate_work(self, holder)) {
+        return false;
+    }
+
+    for (size_t i = 0; i < self->lease_table.count; i++) {
+        const struct lease_holder *other = &self->lease_table.holders[i];
+        if (other->held < holder->held && lease_holder_takes_work(other) &&
+            has_separate_work(self, other)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* The worker's share of what is unfinished, in proportion to its capacity, so that no worker's
@@ -158,7 +190,7 @@ void grants_offer(struct coordinator *self)
             grant_separate_work(self, holder);
         }
         if (lease_holder_takes_work(holder) && !lease_holder_runs_alone(holder) &&
-            holder->suspects_crash == 0) {
+            holder->suspects_crash == 0 && !must_run_out(self, holder)) {
             top_up(self, holder);
         }
     }

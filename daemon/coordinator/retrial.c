@@ -36,6 +36,19 @@ bool retrial_is_tester(const struct retrial *retrial, uint64_t slot)
     return retrial->has_tester && retrial->tester == slot;
 }
 
+void retrial_reset(struct retrial *retrial)
+{
+    range_set_free(&retrial->untried);
+    *retrial = (struct retrial){0};
+}
+
+void retrial_note_isolated(struct retrial *retrial, uint64_t item)
+{
+    if (retrial->has_tester) {
+        range_set_add(&retrial->untried, (struct range){item, item + 1});
+    }
+}
+
 void retrial_note_tried(struct retrial *retrial, uint64_t item)
 {
     range_set_remove(&retrial->untried, (struct range){item, item + 1});

@@ -34,6 +34,12 @@ enum retrial_outcome retrial_advance(struct retrial *retrial, const struct slots
 
 bool retrial_is_tester(const struct retrial *retrial, uint64_t slot);
 
+/* Forgets every test, so that the next isolated items have a retrial of their own. */
+void retrial_reset(struct retrial *retrial);
+
+/* An item that is isolated during a test joins it. */
+void retrial_note_isolated(struct retrial *retrial, uint64_t item);
+
 /* The item is finished, or the tester could not finish it. */
 void retrial_note_tried(struct retrial *retrial, uint64_t item);
 

@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+#include "base/bounds.h"
+
+enum {
+    /* A worker that has refused a job is asked again after two slices, then four, up to 2^this. */
+    MOST_REFUSAL_DOUBLINGS = 6
+};
+
 struct active_job *job_list_find(const struct job_list *list, const char *job_id)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -110,6 +117,24 @@ bool active_job_needs_more_memory(const struct active_job *job, const struct wor
 {
     return coordinator_has_waiting_items(job->coordinator) &&
            !coordinator_has_items_for(job->coordinator, active_job_worker_bytes(job, worker));
+}
+
+bool active_job_was_refused_lately(const struct active_job *job, const struct worker *worker)
+{
+    const struct refusal *refusal = worker_find_refusal(worker, job);
+    if (!refusal) {
+        return false;
+    }
+
+    bool still_refuses = worker->job == job && worker->phase == WORKER_REFUSED;
+    uint64_t pause_ms = job->shared->options.slice_ms
+                        << size_min(refusal->loads, MOST_REFUSAL_DOUBLINGS);
+    return still_refuses || job->shared->now_ms - refusal->heard_ms < pause_ms;
+}
+
+uint64_t active_job_results_left(const struct active_job *job)
+{
+    return job->totals.total - job->totals.done;
 }
 
 bool active_job_is_paused(const struct active_job *job)

@@ -56,6 +56,14 @@ struct active_job {
     struct owner_share *share;
     struct number_map worker_bytes; /* by peer, the memory of those that have loaded it */
 
+    /* For an endless job. */
+    uint64_t item_count;
+    uint64_t busy_ms;    /* when it last had work */
+    uint64_t content_ms; /* when it last had a worker, or no work */
+
+    /* For any other: until it has so many results, no endless job interrupts its items. */
+    uint64_t uninterrupted_results;
+
     struct totals totals;
     struct rate result_rate;
     struct rate token_rate;
@@ -100,6 +108,10 @@ uint64_t active_job_worker_bytes(const struct active_job *job, const struct work
 /* Whether items wait, and each of them is known to be too big for the worker. */
 bool active_job_needs_more_memory(const struct active_job *job, const struct worker *worker);
 
+/* Whether the worker could not load it, and is not yet to be asked again. */
+bool active_job_was_refused_lately(const struct active_job *job, const struct worker *worker);
+
+uint64_t active_job_results_left(const struct active_job *job);
 bool active_job_is_paused(const struct active_job *job);
 uint64_t active_job_held_bytes(const struct active_job *job);
 enum job_state active_job_state(const struct active_job *job);

@@ -6,27 +6,31 @@
 #include "base/bounds.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/dispatch/endless_jobs.h"
 #include "daemon/dispatch/idle_reasons.h"
 #include "daemon/dispatch/policy.h"
 #include "daemon/dispatch/shares.h"
 #include "transport/wire.h"
 
 enum {
-    /* A worker that has refused a job is asked again after two slices, then four, up to 2^this. */
-    MOST_REFUSAL_DOUBLINGS = 6,
-
     /* How long a worker may go on with the items that it has begun, once its job is outranked. */
-    PREEMPTION_GRACE_MS = 1000,
+    PREEMPTION_GRACE_MS = 1000
 };
 
 static void set_target(struct worker *worker, struct active_job *target)
 {
+    if (target == worker->target) {
+        return;
+    }
+
+    worker->owes_turn = worker->target && worker->target->options.is_endless;
     if (worker->target) {
         worker->target->worker_count--;
         worker->target->share->worker_count--;
     }
     worker->target = target;
     if (target) {
+        worker->target_ms = target->shared->now_ms;
         target->worker_count++;
         target->share->worker_count++;
     }
@@ -87,25 +91,10 @@ static void unload(struct dispatcher *dispatcher, peer_id peer, const char *job_
 
 /* Choosing a job */
 
-static bool has_recently_refused(const struct dispatcher *self, const struct worker *worker,
-                                 const struct active_job *job)
+static enum policy_offer find_offer(const struct worker *worker, const struct active_job *job)
 {
-    const struct refusal *refusal = worker_find_refusal(worker, job);
-    if (!refusal) {
-        return false;
-    }
-
-    bool still_refuses = worker->job == job && worker->phase == WORKER_REFUSED;
-    uint64_t pause_ms = self->shared.options.slice_ms
-                        << size_min(refusal->loads, MOST_REFUSAL_DOUBLINGS);
-    return still_refuses || self->shared.now_ms - refusal->heard_ms < pause_ms;
-}
-
-static enum policy_offer find_offer(const struct dispatcher *self, const struct worker *worker,
-                                    const struct active_job *job)
-{
-    if (!active_job_is_open(job) || !active_job_accepts_tags_of(job, worker) ||
-        has_recently_refused(self, worker, job)) {
+    if (job->options.is_endless || !active_job_is_open(job) ||
+        !active_job_accepts_tags_of(job, worker) || active_job_was_refused_lately(job, worker)) {
         return OFFER_NONE;
     }
 
@@ -113,7 +102,7 @@ static enum policy_offer find_offer(const struct dispatcher *self, const struct 
     if (active_job_is_paused(job)) {
         return is_own ? OFFER_STANDBY : OFFER_NONE;
     }
-    if (!is_own && job->worker_count >= job->totals.total - job->totals.done) {
+    if (!is_own && job->worker_count >= active_job_results_left(job)) {
         return OFFER_NONE;
     }
 
@@ -150,7 +139,7 @@ static struct active_job *choose_job(const struct dispatcher *self, const struct
         bool is_own = job == worker->target;
         candidate.job = is_own ? i : candidate.job;
         jobs[i] = (struct policy_job){
-            .offer = find_offer(self, worker, job),
+            .offer = find_offer(worker, job),
             .priority = job->options.priority,
             .share = shares_describe(job, worker),
             .own_priority = job->options.own_priority,
@@ -161,8 +150,11 @@ static struct active_job *choose_job(const struct dispatcher *self, const struct
 
     size_t chosen =
         policy_choose(jobs, self->jobs.count, &candidate, self->shared.options.slice_ms);
+    bool has_work = chosen != POLICY_NO_JOB && jobs[chosen].offer == OFFER_WORK;
     free(jobs);
-    return chosen == POLICY_NO_JOB ? NULL : self->jobs.items[chosen];
+
+    struct active_job *endless = endless_jobs_choose(self, worker, has_work, candidate.turn_ms);
+    return endless || chosen == POLICY_NO_JOB ? endless : self->jobs.items[chosen];
 }
 
 void assignment_admit(struct dispatcher *dispatcher, struct active_job *job)
@@ -209,7 +201,7 @@ static void reassign(struct dispatcher *self, struct worker *worker)
         (worker->target || !active_job_accepts_tags_of(worker->job, worker))) {
         worker->is_told_to_leave = true;
         unload(self, worker->peer, worker->job->id,
-               must_hurry || active_job_is_paused(worker->job));
+               must_hurry || endless_jobs_interrupt(worker) || active_job_is_paused(worker->job));
     }
 }
 
@@ -350,9 +342,17 @@ void assignment_review(struct dispatcher *dispatcher)
     uint64_t elapsed_ms = dispatcher->shared.now_ms - dispatcher->review_ms;
     drop_silent_workers(dispatcher);
 
+    /* Free workers choose first, so that no other is moved where one of them will do. */
     for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
         struct worker *worker = dispatcher->shared.workers.items[i];
         leave_closed_jobs(dispatcher, worker);
+        if (!worker->target) {
+            reassign(dispatcher, worker);
+        }
+    }
+
+    for (size_t i = 0; i < dispatcher->shared.workers.count; i++) {
+        struct worker *worker = dispatcher->shared.workers.items[i];
         log_refusals(dispatcher, worker);
         if (worker->target) {
             worker->target->served_ms += elapsed_ms;

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "daemon/dispatch/assignment.h"
+#include "daemon/dispatch/endless_jobs.h"
 #include "daemon/dispatch/job_driver.h"
 #include "daemon/dispatch/routing.h"
 #include "daemon/dispatch/shares.h"
@@ -58,6 +59,13 @@ void dispatcher_add_job_store(struct dispatcher *dispatcher, struct job_store *s
     assignment_admit(dispatcher, job);
     append(&dispatcher->jobs, job);
     dispatcher->needs_round = true;
+
+    if (options->is_endless) {
+        struct active_job **jobs = dispatcher->jobs.items;
+        memmove(jobs + 1, jobs, (dispatcher->jobs.count - 1) * sizeof(struct active_job *));
+        jobs[0] = job;
+        dispatcher->endless_count++;
+    }
 }
 
 bool dispatcher_add_job(struct dispatcher *dispatcher, struct store *store,
@@ -122,18 +130,19 @@ void dispatcher_forget_job(struct dispatcher *dispatcher, const char *job_id)
         }
     }
     jobs->count = kept;
+    dispatcher->endless_count -= job->options.is_endless;
     append(&dispatcher->forgotten, job);
 }
 
 size_t dispatcher_job_count(const struct dispatcher *dispatcher)
 {
-    return dispatcher->jobs.count;
+    return dispatcher->jobs.count - dispatcher->endless_count;
 }
 
 struct job_report dispatcher_job_at(const struct dispatcher *dispatcher, size_t position)
 {
-    assert(position < dispatcher->jobs.count);
-    return active_job_report(dispatcher->jobs.items[position]);
+    assert(position < dispatcher_job_count(dispatcher));
+    return active_job_report(dispatcher->jobs.items[dispatcher->endless_count + position]);
 }
 
 bool dispatcher_find_job(const struct dispatcher *dispatcher, const char *job_id,
@@ -144,6 +153,12 @@ bool dispatcher_find_job(const struct dispatcher *dispatcher, const char *job_id
         *out = active_job_report(job);
     }
     return job != NULL;
+}
+
+struct job_supply dispatcher_job_supply(const struct dispatcher *dispatcher, const char *job_id)
+{
+    const struct active_job *job = job_list_find(&dispatcher->jobs, job_id);
+    return job ? endless_jobs_supply(job) : (struct job_supply){0};
 }
 
 /* Workers */
@@ -349,6 +364,11 @@ void dispatcher_wait(struct dispatcher *dispatcher, struct pollfd *others, size_
         eventfd_t wakings;
         eventfd_read(dispatcher->wake_fd, &wakings);
     }
+}
+
+void dispatcher_wake(struct dispatcher *dispatcher)
+{
+    eventfd_write(dispatcher->wake_fd, 1);
 }
 
 struct dispatcher *dispatcher_create(struct transport *transport,

@@ -33,6 +33,9 @@ void dispatcher_destroy(struct dispatcher *dispatcher);
 /* As transport_wait, for as long as the dispatcher has nothing to do: at most about 0.1 s. */
 void dispatcher_wait(struct dispatcher *dispatcher, struct pollfd *others, size_t other_count);
 
+/* Cuts the next wait short, for a store that has news and no thread of its own. */
+void dispatcher_wake(struct dispatcher *dispatcher);
+
 /* Handles the messages that have arrived, and whatever is due. */
 void dispatcher_poll(struct dispatcher *dispatcher);
 
@@ -58,11 +61,12 @@ void dispatcher_withdraw_job(struct dispatcher *dispatcher, const char *job_id);
 /* Takes a job that has ended off the list. Does nothing to any other. */
 void dispatcher_forget_job(struct dispatcher *dispatcher, const char *job_id);
 
-/* Jobs are listed in the order they were added. */
+/* Jobs are listed in the order they were added. An endless one can only be found by its id. */
 size_t dispatcher_job_count(const struct dispatcher *dispatcher);
 struct job_report dispatcher_job_at(const struct dispatcher *dispatcher, size_t position);
 bool dispatcher_find_job(const struct dispatcher *dispatcher, const char *job_id,
                          struct job_report *out);
+struct job_supply dispatcher_job_supply(const struct dispatcher *dispatcher, const char *job_id);
 
 size_t dispatcher_worker_count(const struct dispatcher *dispatcher);
 struct worker_report dispatcher_worker_at(const struct dispatcher *dispatcher, size_t position);

@@ -38,7 +38,7 @@ static char *explain_having_no_job(const struct dispatcher *self, const struct w
     const char *reason = "there is no job to run";
     for (size_t i = 0; i < self->jobs.count; i++) {
         const struct active_job *job = self->jobs.items[i];
-        if (!active_job_is_open(job)) {
+        if (!active_job_is_open(job) || job->options.is_endless) {
             continue;
         }
 
@@ -70,6 +70,10 @@ static char *explain_worker(const struct dispatcher *self, const struct worker *
         return NULL;
     }
 
+    if (job->options.is_endless) {
+        return active_job_items_held(worker) == 0 ? memory_copy_string("it awaits direct requests")
+                                                  : NULL;
+    }
     if (active_job_is_paused(job)) {
         return memory_format("job %s is paused", job->id);
     }

@@ -18,6 +18,7 @@ struct active_job *job_driver_start(struct shared_state *shared, struct job_stor
                                     const struct job_options *options, uint64_t first_lease)
 {
     struct coordinator_options coordination = {
+        .is_endless = options->is_endless,
         .expected_workers = options->expected_workers,
         .typical_row = store->typical_row,
         .good_item = store->good_item,
@@ -33,6 +34,8 @@ struct active_job *job_driver_start(struct shared_state *shared, struct job_stor
     self->id = self->header->seal->job_id;
     self->job_revision = store->job_revision;
     self->totals = store->totals;
+    self->item_count = store->item_count;
+    self->busy_ms = self->content_ms = shared->now_ms;
     self->polled_ms = self->now_ms = shared->now_ms;
     self->outbox = (struct outbox){.transport = shared->transport, .job_id = self->id};
     self->coordinator = coordinator_create(store->item_count, store->finished, &coordination);
@@ -139,6 +142,30 @@ static void keep_time(struct active_job *self, const struct store_status *status
     self->polled_ms = self->shared->now_ms;
 }
 
+static void follow_endless_store(struct active_job *self, struct store_status *status)
+{
+    if (status->item_count > self->item_count) {
+        self->item_count = status->item_count;
+        active_job_tell(self, (struct event){.kind = EVENT_ITEMS_ADDED, .item = self->item_count});
+    }
+
+    for (size_t i = 0; i < status->dropped.count; i++) {
+        struct range items = status->dropped.ranges[i];
+        for (uint64_t item = items.begin; item < items.end; item++) {
+            active_job_tell(self, (struct event){.kind = EVENT_ITEM_DROPPED, .item = item});
+        }
+    }
+    range_set_free(&status->dropped);
+
+    bool has_work = active_job_results_left(self) > 0;
+    if (has_work) {
+        self->busy_ms = self->shared->now_ms;
+    }
+    if (!has_work || self->worker_count > 0) {
+        self->content_ms = self->shared->now_ms;
+    }
+}
+
 /* A store ends by itself only when the folder is lost. */
 static void end(struct active_job *self)
 {
@@ -188,6 +215,9 @@ void job_driver_poll(struct active_job *job)
         store_task_free(task);
     }
 
+    if (job->options.is_endless) {
+        follow_endless_store(job, &status);
+    }
     if (job->shared->is_short_of_room && job->uncommitted_bytes > 0) {
         active_job_tell(job, (struct event){.kind = EVENT_COMMIT_WANTED});
     }

@@ -14,6 +14,10 @@ struct store_status {
     uint64_t failures;        /* of tasks, ever */
     uint64_t busy_ms;         /* how long its current task has taken so far */
     bool has_ended;           /* it was stopped, or another coordinator has taken the folder */
+
+    /* Only for an endless job, whose `totals` also count what has yet to become an item. */
+    uint64_t item_count;
+    struct range_set dropped; /* unfinished items that are no longer wanted; now the caller's */
 };
 
 /* Each kind of store has this as its first member. */

@@ -15,6 +15,10 @@ struct job_options {
     size_t expected_workers; /* shares of a small job are kept for this many; 0 is 1 */
     bool writes_results;     /* results.pb is written before the job counts as complete */
     bool closes_store;       /* otherwise the store is the caller's again once the job has ended */
+
+    /* Its store gains items as direct requests arrive, and it is never complete. It has no
+     * priority: see daemon/dispatch/request_policy.h. */
+    bool is_endless;
 };
 
 /* Zero-initialised is the defaults, and any callback may be NULL. */

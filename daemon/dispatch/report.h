@@ -43,6 +43,12 @@ struct job_report {
     uint64_t last_commit_ns;
 };
 
+/* The workers that there are for an endless job. */
+struct job_supply {
+    size_t able_workers; /* that serve it or could, as far as is known */
+    uint64_t capacity;   /* how many items those that have loaded it run at once */
+};
+
 /* Workers */
 
 enum worker_activity {

@@ -58,7 +58,7 @@ void shares_admit(const struct job_list *jobs, struct active_job *job)
     size_t share_count = 0;
     for (size_t i = 0; i < jobs->count; i++) {
         const struct active_job *other = jobs->items[i];
-        if (!active_job_is_open(other)) {
+        if (!active_job_is_open(other) || other->options.is_endless) {
             continue;
         }
 
@@ -91,6 +91,9 @@ struct policy_share shares_describe(const struct active_job *job, const struct w
 
 bool shares_outranks(const struct active_job *job, const struct active_job *rival)
 {
+    if (job->options.is_endless || rival->options.is_endless) {
+        return false;
+    }
     return job->share == rival->share ? job->options.own_priority > rival->options.own_priority
                                       : job->options.priority > rival->options.priority;
 }

@@ -2,6 +2,7 @@
  *
  *     routing       checks each message, and passes it on
  *     assignment    moves workers between jobs, as `policy` advises
+ *     endless_jobs  finds workers for direct requests, as `request_policy` advises
  *     job_driver    runs one job's coordinator against its store
  *     active_job    one job's state, and what all jobs share
  *     worker_table  the workers
@@ -12,7 +13,8 @@
 
 struct dispatcher {
     struct shared_state shared;
-    struct job_list jobs;
+    struct job_list jobs; /* the endless ones first */
+    size_t endless_count;
     struct job_list forgotten; /* kept until the next poll, as reports point into them */
     struct flow_control flow_control;
     struct buffer received;

@@ -9,8 +9,7 @@
 #include "transport/wire.h"
 
 enum {
-    SHARD_LIMIT_BYTES = 4 << 20,
-    LARGE_COMMIT_BYTES = 4 << 20,
+    LARGE_COMMIT_BYTES = 4 << 20
 };
 
 struct store_task *store_task_create(enum store_task_kind kind)

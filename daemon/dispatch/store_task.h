@@ -6,6 +6,10 @@
 #include "transport/transport.h"
 #include "wire.pb-c.h"
 
+enum {
+    SHARD_LIMIT_BYTES = 4 << 20 /* of its rows, unless it has only one */
+};
+
 enum store_task_kind {
     STORE_TASK_ADD_BATCH,   /* worker, envelope, incoming: gives each its verdict */
     STORE_TASK_ADD_FAILURE, /* items (one), cause, attempts */

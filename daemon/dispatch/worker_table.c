@@ -161,6 +161,7 @@ void worker_read_heartbeat(struct worker *worker, const Sheaf__Heartbeat *heartb
     worker->slot =
         heartbeat->has_slot ? heartbeat->slot : hash_bytes(worker->host, strlen(worker->host)).low;
     worker->heard_ms = now_ms;
+    worker->capacity = heartbeat->capacity;
     worker->memory_bytes = heartbeat->memory_bytes;
     worker->is_leaving = heartbeat->leaving;
     worker->is_draining = heartbeat->draining;

@@ -37,6 +37,7 @@ struct worker {
     struct worker_tags tags;
     uint64_t slot;
     enum worker_phase phase;
+    uint64_t capacity;
     uint64_t memory_bytes;
     bool is_leaving;
     bool is_draining;
@@ -44,6 +45,8 @@ struct worker {
     struct active_job *job;    /* the job that it has, or was told to load */
     struct active_job *target; /* the job that it should have */
     uint64_t outranked_ms;     /* since when its target has outranked its job; else 0 */
+    uint64_t target_ms;        /* since when */
+    bool owes_turn;            /* its target before that was an endless job */
     uint64_t phase_ms;         /* since when it has been in its phase */
     uint64_t slowest_load_ms;
     bool is_told_to_leave; /* since its last heartbeat */
