@@ -97,8 +97,12 @@ struct row_place row_place_of(const Sheaf__Row *row)
     const char *file = row->file ? row->file : "";
     size_t room = sizeof place.text - sizeof ": line 18446744073709551615, prompt 4294967296";
     int size = (int)utf8_valid_prefix(file, strnlen(file, room));
-    snprintf(place.text, sizeof place.text, "%.*s%sline %" PRIu64, size, file, size > 0 ? ": " : "",
-             row->line);
+    if (row->line == ROW_NO_LINE) {
+        snprintf(place.text, sizeof place.text, "request");
+    } else {
+        snprintf(place.text, sizeof place.text, "%.*s%sline %" PRIu64, size, file,
+                 size > 0 ? ": " : "", row->line);
+    }
 
     if (row->prompt_count > 0) {
         size_t used = strlen(place.text);

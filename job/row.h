@@ -14,6 +14,10 @@ enum {
     ROW_ID_LIMIT_BYTES = 1024,
 };
 
+enum {
+    ROW_NO_LINE = 0 /* the `line` of a request that came by itself, and not in a file */
+};
+
 /* A hash of what the row says: its id, input, settings, meta and error code. Its index, its line
  * and how its file was saved do not count. Stored jobs hold these, so they must never change. */
 struct hash row_hash(const Sheaf__Row *row);
@@ -32,7 +36,7 @@ struct row_id_suffix row_id_suffix_of(uint32_t prompt_number);
 size_t row_request_id_size(const Sheaf__Row *row);
 
 /* Where the row is, for messages: "line 7" or, in a job of several files, "b.jsonl: line 7".
- * One of a request's several prompts is "line 7, prompt 2". */
+ * One of a request's several prompts is "line 7, prompt 2". Without a line it is "request". */
 struct row_place {
     char text[512];
 };

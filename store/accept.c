@@ -1,4 +1,6 @@
 /* Taking results from workers: which are wanted, and whether they are what they claim to be. */
+#include "store/accept.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +50,7 @@ static const char *find_flaw(const struct stored_item *item, uint32_t sample,
     return NULL;
 }
 
-static bool check_results(const struct stored_item *item, Sheaf__Result *const *results,
+bool accept_check_results(const struct stored_item *item, Sheaf__Result *const *results,
                           size_t count, struct error *error)
 {
     if (count != item->sample_count) {
@@ -125,7 +127,7 @@ enum store_verdict store_add(struct store *store, uint64_t item, Sheaf__Result *
     if (verdict != STORE_ADDED) {
         return verdict;
     }
-    if (!check_results(&found, results, result_count, error)) {
+    if (!accept_check_results(&found, results, result_count, error)) {
         return STORE_REJECTED;
     }
 

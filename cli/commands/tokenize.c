@@ -10,6 +10,7 @@
 #include "job/path.h"
 #include "model/files/adapter.h"
 #include "model/files/checkpoint.h"
+#include "text/tokenizer/token_json.h"
 #include "text/tokenizer/tokenizer.h"
 #include "text/tokenizer/tokenizer_config.h"
 
@@ -28,26 +29,6 @@ static bool encode(const struct tokenizer *tokenizer, const struct buffer *input
 
     token_list_free(&tokens);
     return ok;
-}
-
-static bool read_ids(const json_t *list, size_t id_count, struct token_list *out,
-                     struct error *error)
-{
-    if (!json_is_array(list)) {
-        return error_set(error, ERROR_BAD_INPUT, "expected a JSON array of ids, such as [15, 9]");
-    }
-
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *value = json_array_get(list, i);
-        json_int_t id = json_integer_value(value);
-        if (!json_is_integer(value) || id < 0 || (size_t)id >= id_count) {
-            return error_set(error, ERROR_BAD_TOKEN,
-                             "element %zu is not a token id, a whole number from 0 to %zu", i + 1,
-                             id_count - 1);
-        }
-        token_list_push(out, (token_id)id);
-    }
-    return true;
 }
 
 /* A pipe gets exactly the text. A terminal gets it made safe, on a line of its own. */
@@ -69,17 +50,14 @@ static bool decode(const struct tokenizer *tokenizer, const struct buffer *input
                    struct error *error)
 {
     json_t *list = json_parse(buffer_string(input), input->size, JSON_DECODE_ANY, error);
-    struct token_list tokens = {0};
     struct buffer bytes = {0};
 
-    bool ok = list != NULL && read_ids(list, tokenizer_size(tokenizer), &tokens, error);
+    bool ok = list != NULL && token_json_decode(tokenizer, list, &bytes, error);
     if (ok) {
-        tokenizer_decode(tokenizer, tokens.ids, tokens.count, &bytes);
         print_text(&bytes);
     }
 
     buffer_free(&bytes);
-    token_list_free(&tokens);
     json_decref(list);
     return ok;
 }

@@ -1,4 +1,5 @@
 /* /v1/models. */
+#include "daemon/http/requested_model.h"
 #include "daemon/http/routes.h"
 
 static json_t *model_json(const struct served_model *model)
@@ -19,13 +20,9 @@ static void list_models(struct http_exchange *exchange)
 
 static void get_model(struct http_exchange *exchange)
 {
-    struct error error;
-    const struct served_model *model =
-        served_models_find(exchange->site->models, exchange->name, &error);
+    const struct served_model *model = requested_model(exchange, exchange->name);
     if (model) {
         http_answer_json(exchange, model_json(model));
-    } else {
-        http_refuse(exchange, MHD_HTTP_NOT_FOUND, "model_not_found", "%s", error.message);
     }
 }
 

@@ -4,11 +4,23 @@
 
 #include "base/memory.h"
 
+extern const struct http_route route_completions;
+extern const struct http_route route_chat_completions;
+extern const struct http_route route_responses;
+extern const struct http_route route_tokenizer_info;
+extern const struct http_route route_tokenize;
+extern const struct http_route route_detokenize;
 extern const struct http_route route_list_models;
 extern const struct http_route route_get_model;
 
 /* clang-format off */
 static const struct http_route *const routes[] = {
+    &route_completions,
+    &route_chat_completions,
+    &route_responses,
+    &route_tokenizer_info,
+    &route_tokenize,
+    &route_detokenize,
     &route_list_models,
     &route_get_model,
 };

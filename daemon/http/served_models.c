@@ -8,7 +8,9 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "job/models/models.h"
 #include "job/path.h"
+#include "job/plan.h"
 #include "job/row.h"
 #include "job/seal.h"
 
@@ -44,18 +46,17 @@ struct job_spec *served_model_spec(const struct served_model *model)
     return spec;
 }
 
-static bool check_opens(const struct served_model *model, const struct model_roots *roots,
-                        struct error *error)
+static bool open_model(struct served_model *model, const struct model_roots *roots,
+                       struct error *error)
 {
     struct job_spec *spec = job_spec_create();
     struct role_context context = {.roots = roots};
-    Sheaf__JobHeader *header =
-        fill_spec(spec, model, error) ? job_seal(spec, &context, error) : NULL;
-
-    bool ok = header != NULL;
-    sheaf__job_header__free_unpacked(header, NULL);
+    model->header = fill_spec(spec, model, error) ? job_seal(spec, &context, error) : NULL;
     job_spec_free(spec);
-    return ok;
+
+    model->plan = model->header ? job_plan_create(model->header, error) : NULL;
+    model->files = model->plan ? job_models_inspect(model->header->seal, NULL, error) : NULL;
+    return model->files != NULL;
 }
 
 bool served_models_add(struct served_models *models, const char *text, const char *folder,
@@ -78,11 +79,11 @@ bool served_models_add(struct served_models *models, const char *text, const cha
     models->items =
         memory_grow(models->items, &models->capacity, models->count + 1, sizeof *models->items);
     struct served_model *model = &models->items[models->count++];
-    *model = (struct served_model){name, path_settle_model(location), time(NULL)};
+    *model = (struct served_model){name, path_settle_model(location), .listed = time(NULL)};
     free(location);
 
     model_roots_allow(roots, model->location);
-    return check_opens(model, roots, error);
+    return open_model(model, roots, error);
 }
 
 void served_models_free(struct served_models *models)
@@ -90,6 +91,9 @@ void served_models_free(struct served_models *models)
     for (size_t i = 0; i < models->count; i++) {
         free(models->items[i].name);
         free(models->items[i].location);
+        job_models_close(models->items[i].files);
+        job_plan_free(models->items[i].plan);
+        sheaf__job_header__free_unpacked(models->items[i].header, NULL);
     }
     free(models->items);
     *models = (struct served_models){0};

@@ -15,6 +15,11 @@ struct served_model {
     char *name;     /* as clients write it */
     char *location; /* a hub name, or an absolute path */
     int64_t listed; /* in seconds since 1970 */
+
+    /* The job of its direct requests, sealed when it was listed. */
+    Sheaf__JobHeader *header;
+    struct job_plan *plan;
+    struct job_models *files;
 };
 
 /* Zero-initialised is empty. */

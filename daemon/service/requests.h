@@ -15,6 +15,7 @@ struct request_context {
     const struct model_roots *roots;
     const struct team *team;
     struct audit *audit; /* may be NULL */
+    struct direct_requests *direct;
 };
 
 /* Answers now, or when a background task has finished. */

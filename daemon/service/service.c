@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "daemon/direct/direct_requests.h"
 #include "daemon/service/background_tasks.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/requests.h"
@@ -95,6 +96,7 @@ struct service *service_create(const struct service_options *options, struct err
         .context = service,
     };
     service->queue.dispatcher = dispatcher_create(options->transport, &dispatching, error);
+    service->requests.direct = direct_requests_create(service->queue.dispatcher);
     if (!service->queue.dispatcher || !queue_load(&service->queue, error)) {
         service_destroy(service);
         return NULL;
@@ -115,6 +117,7 @@ void service_step(struct service *service, int other_fd)
         loop_calls_start(calls, &service->requests);
     }
     dispatcher_poll(service->queue.dispatcher);
+    direct_requests_poll(service->requests.direct);
 
     size_t running = service->tasks.count;
     background_tasks_collect(&service->tasks);
@@ -142,8 +145,10 @@ bool service_destroy(struct service *service)
         return true;
     }
 
+    direct_requests_close(service->requests.direct);
     bool is_quiet = background_tasks_close(&service->tasks, STOP_PATIENCE_MS);
     dispatcher_destroy(service->queue.dispatcher);
+    direct_requests_destroy(service->requests.direct);
     if (is_quiet) {
         queue_free(&service->queue);
         free(service);

@@ -240,7 +240,7 @@ static bool check_body(const struct buffer *body, struct error *error)
 
 static void draft_request(struct row_draft *draft, const struct prompt_request *request)
 {
-    row_draft_begin(draft, 1);
+    row_draft_begin(draft, ROW_NO_LINE);
     buffer_append_string(&draft->id, request->id);
 
     struct error error;

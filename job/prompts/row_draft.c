@@ -380,7 +380,9 @@ void row_draft_fail(struct row_draft *draft, const struct error *cause)
         return;
     }
     draft->failure = *cause;
-    error_prefix(&draft->failure, "line %" PRIu64, draft->line);
+    if (draft->line != ROW_NO_LINE) {
+        error_prefix(&draft->failure, "line %" PRIu64, draft->line);
+    }
 
     /* A message may quote part of a character, and protobuf strings must be valid UTF-8. */
     char *message = draft->failure.message;

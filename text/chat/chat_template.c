@@ -172,6 +172,11 @@ bool chat_template_mentions(const struct chat_template *template, const char *va
     return strcmp(variable, continue_key) == 0;
 }
 
+const char *chat_template_source(const struct chat_template *template)
+{
+    return template->source;
+}
+
 bool chat_template_spells(const struct chat_template *template, const char *text)
 {
     return strstr(template->source, text) != NULL;

@@ -37,6 +37,9 @@ bool chat_template_equal(const struct chat_template *a, const struct chat_templa
 /* False for a variable that cannot matter, because the template never names it. */
 bool chat_template_mentions(const struct chat_template *template, const char *variable);
 
+/* Borrowed. */
+const char *chat_template_source(const struct chat_template *template);
+
 /* Whether its source holds this text. */
 bool chat_template_spells(const struct chat_template *template, const char *text);
 

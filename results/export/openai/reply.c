@@ -54,7 +54,11 @@ static void begin_body(struct openai_reply *reply, const Sheaf__Seal *seal,
     buffer_append_format(out, "{\"id\":\"%s%s\"", shape->id_prefix, reply->id.digits);
     fields_put_string(out, "object", shape->object);
     fields_put_count(out, shape->time_key, reply->created);
-    put_model(out, seal, first->result);
+    if (reply->model) {
+        fields_put_string(out, "model", reply->model);
+    } else {
+        put_model(out, seal, first->result);
+    }
 
     if (shape->put_members) {
         shape->put_members(out, first);

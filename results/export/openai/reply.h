@@ -6,10 +6,11 @@
 #include "base/hash.h"
 #include "results/export/openai/shape.h"
 
-/* Set `id` and `created`, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct openai_reply {
     struct hash_text id;
-    uint64_t created; /* in seconds since 1970 */
+    uint64_t created;  /* in seconds since 1970 */
+    const char *model; /* what the client called it; NULL for the job's name for it */
 
     const struct reply_shape *shape;
     uint64_t result_count;
