@@ -26,8 +26,8 @@ Those under the GNU Lesser General Public License are covered by it, and so is t
 separate files in sheaf_llm.libs/, which the program loads when it starts. You may replace one with
 a compatible build of your own under the same file name, and may modify and reverse engineer Sheaf
 to debug it. Their code is as conda-forge or Debian built it; only their names and search paths
-were changed. Each entry says where its source is, and conda-forge's recipe and patches for it are
-in its folder.
+were changed. Each entry gives the licence as its packager states it, and says where the source is.
+conda-forge's recipe and patches for an LGPL library are in its folder.
 """
 
 

@@ -3,15 +3,19 @@
 scripts/wheel/test runs these. Those named for the wheel do not hold for a build from the source.
 """
 
+import json
 import os
 import signal
+import ssl
 import subprocess
 from pathlib import Path
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 from cluster import wait_for
+from files import ROOT
 from processes import finish, running
 from test_mpi import mpirun
 
@@ -23,6 +27,11 @@ EXAMPLE = f"""
 import sheaf
 job = sheaf.run(model="distilbert/distilgpt2", prompts=[{PROMPT!r}], temperature=0, max_tokens=8)
 print(job.results()[0].text)
+"""
+
+MAKE_CERTIFICATE = """
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test
+    -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem
 """
 
 
@@ -76,8 +85,23 @@ def test_the_command_becomes_the_program_and_gets_its_signals(sheaf, package, ti
         finish(process, status=75)
 
 
-def test_the_examples_and_the_manual_are_under_the_prefix(sheaf, prefix, distilgpt2):
-    sheaf("check", prefix / "share/sheaf/configs/quickstart.cfg", "--model", distilgpt2)
+def test_the_daemon_serves_https(sheaf, cluster, tiny_model, tmp_path):
+    subprocess.run(MAKE_CERTIFICATE.split(), check=True)
+    state = tmp_path / "state"
+    tls = ["--http-certificate", tmp_path / "certificate.pem", "--http-key", tmp_path / "key.pem"]
+    daemon = cluster.serve("--http", 0, "--http-model", f"tiny={tiny_model}", *tls, state=state)
+    token = sheaf("token", "ada", "--state", state).stdout.strip()
+    url = daemon.process.await_log(r"https://\S+/v1")[0]
+
+    request = Request(f"{url}/models", headers={"Authorization": f"Bearer {token}"})
+    context = ssl.create_default_context(cafile="certificate.pem")
+    with build_opener(ProxyHandler({}), HTTPSHandler(context=context)).open(request) as reply:
+        assert [model["id"] for model in json.load(reply)["data"]] == ["tiny"]
+
+
+def test_the_examples_and_the_manual_are_under_the_prefix(prefix):
+    for name in ["configs/quickstart.cfg", "configs/quickstart.jsonl", "proto/sheaf.proto"]:
+        assert (prefix / "share" / "sheaf" / name).read_text() == (ROOT / name).read_text()
     assert (prefix / "share/man/man1/sheaf.1.gz").is_file()
 
 
