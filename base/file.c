@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/entropy.h"
@@ -115,6 +117,20 @@ bool file_replace(const char *path, const void *bytes, size_t size, struct error
 
     free(temporary);
     return ok;
+}
+
+bool file_check_room(const char *path, uint64_t needed_bytes, struct error *error)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) != 0) {
+        return error_set_errno(error, "reading %s", path);
+    }
+
+    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    return needed_bytes <= free_bytes ||
+           error_set(error, ERROR_SYSTEM,
+                     "%" PRIu64 " more bytes are needed, and %" PRIu64 " are free", needed_bytes,
+                     free_bytes);
 }
 
 bool file_flush(const char *path, struct error *error)

@@ -38,5 +38,8 @@ bool file_write_text(const char *path, const char *text, struct error *error);
 /* Fails if the folder could not be made, or takes no new files. It changes nothing. */
 bool file_check_writable_folder(const char *path, struct error *error);
 
+/* ERROR_SYSTEM unless the disk that holds the path has that much free. */
+bool file_check_room(const char *path, uint64_t needed_bytes, struct error *error);
+
 /* Removes a file, or a folder with all that it holds, without following links. */
 bool file_remove_tree(const char *path, struct error *error);

@@ -3,13 +3,7 @@
 #   OUTPUT  the C file to write
 cmake_minimum_required(VERSION 3.18)
 
-function(append_array name text)
-  string(HEX "${text}" digits)
-  string(REPEAT "." 32 line)
-  string(REGEX REPLACE "(${line})" "\\1\n" digits "${digits}")
-  string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${digits}")
-  file(APPEND "${OUTPUT}" "\nconst unsigned char ${name}[] = {\n${bytes}0};\n")
-endfunction()
+include("${CMAKE_CURRENT_LIST_DIR}/c_array.cmake")
 
 file(READ "${FOLDER}/page.html" markup)
 file(READ "${FOLDER}/page.css" STYLE)

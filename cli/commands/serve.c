@@ -218,12 +218,15 @@ static int run(const struct arguments *arguments)
 
     worker_pool_destroy(server.pool);
     metrics_stop(server.metrics);
-    if (!service_destroy(server.service)) {
+    bool is_quiet = service_destroy(server.service);
+    if (is_quiet) {
+        loop_calls_close(server.options.loop_calls);
+        is_quiet = http_server_stop(server.http);
+    }
+    if (!is_quiet) {
         /* The jobs are committed, and whatever was cut short is redone after a restart. */
         _exit(status);
     }
-    loop_calls_close(server.options.loop_calls);
-    http_server_stop(server.http);
     loop_calls_destroy(server.options.loop_calls);
 
     transport_close(server.options.transport);

@@ -8,6 +8,7 @@ enum {
     HTTP_IDLE_SECONDS = 30,
     HTTP_ANONYMOUS_SECONDS = 10, /* for a new connection to show a token */
     HTTP_HEADER_BYTES = 64 << 10,
+    HTTP_SMALL_BODY_BYTES = 256 << 10, /* of a request with neither a file nor prompts */
 
     /* For each owner. */
     HTTP_REQUESTS_AT_ONCE = 512,
@@ -15,6 +16,7 @@ enum {
     HTTP_HELD_BODY_BYTES = 128 << 20,
     HTTP_MOST_FILES = 10000,
     HTTP_MOST_OPEN_BATCHES = 1000,
+    HTTP_MOST_ENDED_BATCHES = 10000, /* older ones are forgotten */
 };
 
 /* Those that flags set. */

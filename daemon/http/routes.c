@@ -10,6 +10,19 @@ extern const struct http_route route_responses;
 extern const struct http_route route_tokenizer_info;
 extern const struct http_route route_tokenize;
 extern const struct http_route route_detokenize;
+extern const struct http_route route_upload_file;
+extern const struct http_route route_list_files;
+extern const struct http_route route_download_file;
+extern const struct http_route route_get_file;
+extern const struct http_route route_delete_file;
+extern const struct http_route route_create_batch;
+extern const struct http_route route_list_batches;
+extern const struct http_route route_get_batch;
+extern const struct http_route route_cancel_batch;
+extern const struct http_route route_page_markup;
+extern const struct http_route route_page_style;
+extern const struct http_route route_page_script;
+extern const struct http_route route_status;
 extern const struct http_route route_list_models;
 extern const struct http_route route_get_model;
 
@@ -21,6 +34,19 @@ static const struct http_route *const routes[] = {
     &route_tokenizer_info,
     &route_tokenize,
     &route_detokenize,
+    &route_upload_file,
+    &route_list_files,
+    &route_download_file,
+    &route_get_file,
+    &route_delete_file,
+    &route_create_batch,
+    &route_list_batches,
+    &route_get_batch,
+    &route_cancel_batch,
+    &route_page_markup,
+    &route_page_style,
+    &route_page_script,
+    &route_status,
     &route_list_models,
     &route_get_model,
 };

@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/http/batches/batch_runner.h"
+#include "daemon/http/batches/catalog.h"
 #include "daemon/http/bearer_tokens.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/reception.h"
@@ -25,6 +27,7 @@ struct http_server {
     struct buffer certificate; /* both empty without TLS */
     struct buffer key;
     struct MHD_Daemon *listener;
+    struct batch_runner *runner;
 };
 
 static bool read_address(const struct http_options *options, struct endpoint *out,
@@ -113,6 +116,12 @@ static bool listen_on(struct http_server *server, struct endpoint *endpoint, str
     return true;
 }
 
+static bool open_catalog(struct http_server *server, struct error *error)
+{
+    server->site.catalog = catalog_open(server->site.state->folder, error);
+    return server->site.catalog != NULL;
+}
+
 static void remind_of_tokens(const char *state_folder)
 {
     struct error ignored;
@@ -136,7 +145,9 @@ struct http_server *http_server_start(const struct http_options *options, struct
 
     struct endpoint endpoint;
     if (!read_address(options, &endpoint, error) || !read_certificate(server, options, error) ||
-        !listen_on(server, &endpoint, error)) {
+        !open_catalog(server, error) || !listen_on(server, &endpoint, error) ||
+        !(server->runner = batch_runner_start(&server->site, error))) {
+        loop_calls_close(server->site.loop);
         http_server_stop(server);
         return NULL;
     }
@@ -152,18 +163,24 @@ void http_server_poll(struct http_server *server)
     }
 }
 
-void http_server_stop(struct http_server *server)
+bool http_server_stop(struct http_server *server)
 {
     if (!server) {
-        return;
+        return true;
     }
 
     if (server->listener) {
         MHD_stop_daemon(server->listener);
     }
+    if (!batch_runner_stop(server->runner)) {
+        return false;
+    }
+
+    catalog_close(server->site.catalog);
     newcomers_free(&server->reception.newcomers);
     limiter_destroy(server->reception.limiter);
     buffer_free(&server->key);
     buffer_free(&server->certificate);
     free(server);
+    return true;
 }

@@ -25,5 +25,6 @@ struct http_server *http_server_start(const struct http_options *options, struct
 /* Call it on every turn of the loop. It never waits. Accepts NULL. */
 void http_server_poll(struct http_server *server);
 
-/* Close the site's loop calls first, since this waits for the requests under way. Accepts NULL. */
-void http_server_stop(struct http_server *server);
+/* Close the site's loop calls first, since this waits for the requests under way. False if a thread
+ * is still at work: then end the process without releasing the site. Accepts NULL. */
+bool http_server_stop(struct http_server *server);

@@ -14,4 +14,5 @@ struct http_site {
     struct audit *audit;
     struct loop_calls *loop;
     struct http_limits limits;
+    struct catalog *catalog; /* the server opens it */
 };

@@ -1,16 +1,15 @@
 #include "daemon/service/upload.h"
 
 #include <dirent.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/utf8.h"
@@ -84,21 +83,6 @@ uint64_t upload_size(const struct state *state, struct hash name)
     return exists ? (uint64_t)status.st_size : 0;
 }
 
-/* Running jobs need the disk more than an upload that cannot fit. */
-static bool check_room(const struct state *state, uint64_t needed_bytes, struct error *error)
-{
-    struct statvfs disk;
-    if (statvfs(state->uploads, &disk) != 0) {
-        return error_set_errno(error, "reading %s", state->uploads);
-    }
-
-    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    return needed_bytes <= free_bytes ||
-           error_set(error, ERROR_SYSTEM,
-                     "the rows need %" PRIu64 " more bytes, but the daemon's disk has %" PRIu64,
-                     needed_bytes, free_bytes);
-}
-
 bool upload_append(const struct state *state, struct hash name, const Sheaf__Request *request,
                    struct error *error)
 {
@@ -110,8 +94,10 @@ bool upload_append(const struct state *state, struct hash name, const Sheaf__Req
     if (bytes.len == 0 || request->offset != upload_size(state, name)) {
         return true;
     }
-    if (!check_room(state, total - request->offset, error)) {
-        return false;
+
+    /* Running jobs need the disk more than an upload that cannot fit. */
+    if (!file_check_room(state->uploads, total - request->offset, error)) {
+        return error_prefix(error, "the rows do not fit on the daemon's disk");
     }
 
     char *path = upload_path(state, name);

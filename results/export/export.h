@@ -23,6 +23,10 @@ enum export_option {
 struct export_options {
     unsigned given;     /* of enum export_option */
     const char *fields; /* with EXPORT_FIELDS: names with commas between them */
+
+    /* For OpenAI's format, as in struct openai_reply. */
+    const char *model_name;
+    uint64_t created;
 };
 
 /* An export under way. */

@@ -1,5 +1,5 @@
 /* The output of the OpenAI Batch API: a line for each request, or other row, under each point. Ids
- * are hashes and the time is 0, so that equal jobs export equal bytes. */
+ * are hashes and the time is 0 unless given, so that equal jobs export equal bytes. */
 #include <stdlib.h>
 
 #include "base/bounds.h"
@@ -40,6 +40,8 @@ static void begin_line(struct gatherer *gatherer, struct line *line, const Sheaf
 
     struct hash hash = hash_bytes(buffer_string(&line->custom_id), line->custom_id.size);
     line->reply.id = hash_format(hash_chain_number(hash, gatherer->first_row));
+    line->reply.created = gatherer->exporter->options.created;
+    line->reply.model = gatherer->exporter->options.model_name;
 
     /* Even in a finished job, a limit may have left out some prompts of a list. */
     if (header->totals->done < header->totals->total || row->prompt_count > 0) {
