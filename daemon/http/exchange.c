@@ -12,7 +12,7 @@
 /* The page needs its own script and style, and nothing else may do anything in a browser. */
 #define CONTENT_POLICY                                                                             \
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "                \
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                                \
+    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                 \
     "require-trusted-types-for 'script'"
 
 const char *http_query(const struct http_exchange *exchange, const char *name)

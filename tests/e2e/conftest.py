@@ -3,11 +3,14 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 from pathlib import Path
 
 import duckdb_cli
 import pytest
+from browser import PROGRAM as BROWSER_PROGRAM
+from browser import Browser
 from cluster import Cluster
 from files import MODELS, ROOT, write_rows
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, proto
@@ -105,6 +108,21 @@ def cluster(sheaf, tmp_path_factory):
     made = Cluster(sheaf, tmp_path_factory.mktemp("cluster"))
     yield made
     made.close()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """A headless Chromium: see browser.py."""
+    if not shutil.which(BROWSER_PROGRAM):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"{BROWSER_PROGRAM} is not installed")
+
+    made = Browser(tmp_path_factory.mktemp("browser"))
+    try:
+        made.start()
+        yield made
+    finally:
+        made.close()
 
 
 @pytest.fixture(scope="session")
