@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "grammar/grammar.h"
 #include "grammar/subsumption.h"
+#include "grammar/text_set.h"
 
 static void find_classes(struct automaton *automaton)
 {
@@ -15,6 +16,7 @@ static void find_classes(struct automaton *automaton)
         if (term->kind == TERM_BYTES) {
             starts_class[term->low] = true;
             starts_class[term->high + 1] = true;
+            automaton->may_be_ignored[term->low] |= term->tail == TERM_IGNORED;
         }
     }
 
@@ -53,6 +55,7 @@ void automaton_free(struct automaton *automaton)
     terms_free(automaton->terms);
     free(automaton->states);
     free(automaton->steps);
+    number_map_free(&automaton->novelty);
     free(automaton->pending.ids);
     free(automaton->openings.ids);
     free(automaton->results.ids);
@@ -64,7 +67,8 @@ size_t automaton_bytes(const struct automaton *automaton)
 {
     size_t term_bytes = sizeof(struct term) + sizeof(struct automaton_state);
     return automaton->terms->count * term_bytes +
-           (automaton->terms->slot_count + automaton->step_count) * sizeof(term_id);
+           (automaton->terms->slot_count + automaton->step_count) * sizeof(term_id) +
+           automaton->novelty.capacity * 2 * sizeof(uint64_t);
 }
 
 static struct automaton_state *state_of(struct automaton *automaton, term_id id)
@@ -90,51 +94,9 @@ static term_id after_one_turn(struct terms *terms, struct term repeat)
     return terms_repeat(terms, repeat.head, low, high);
 }
 
-static bool is_member(const struct terms *terms, term_id member, term_id list)
-{
-    while (list != TERM_NOTHING) {
-        if (terms_pop_member(terms, &list) == member) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static term_id after_alternative(struct terms *terms, struct term distinct, term_id separator,
-                                 term_id alternative)
-{
-    if (distinct.high == 1) {
-        return TERM_EMPTY;
-    }
-
-    bool needs_more = distinct.low > 1;
-    term_id others =
-        terms_distinct(terms, distinct.head, terms_union(terms, alternative, distinct.tail),
-                       needs_more ? distinct.low - 1 : 1, distinct.high - 1);
-    term_id more = terms_sequence(terms, separator, others);
-    return needs_more ? more : terms_choice(terms, more, TERM_EMPTY);
-}
-
-static void open_alternatives(struct automaton *automaton, struct term distinct, bool needs_rests)
-{
-    struct terms *terms = automaton->terms;
-    term_id list = distinct.head;
-    term_id separator = terms_pop_member(terms, &list);
-
-    while (list != TERM_NOTHING) {
-        term_id alternative = terms_pop_member(terms, &list);
-        if (!is_member(terms, alternative, distinct.tail)) {
-            term_id rest = needs_rests ? after_alternative(terms, distinct, separator, alternative)
-                                       : TERM_NOTHING;
-            push_pair(&automaton->openings, alternative, rest);
-        }
-    }
-}
-
 /* Pushes on `openings` each part of the term that could take the next byte, paired with what would
- * follow that part, which only `needs_rests` makes sure of. It loops rather than recurses, since
- * the text decides how long a stack is. */
-static void find_openings(struct automaton *automaton, term_id from, bool needs_rests)
+ * follow that part. It loops rather than recurses, since the text decides how long a stack is. */
+static void find_openings(struct automaton *automaton, term_id from)
 {
     struct term_list *pending = &automaton->pending;
     automaton->search++;
@@ -151,6 +113,8 @@ static void find_openings(struct automaton *automaton, term_id from, bool needs_
         struct term term = automaton->terms->all[id];
         switch (term.kind) {
         case TERM_BYTES:
+        case TERM_DISTINCT:
+        case TERM_ITEM:
             push_pair(&automaton->openings, id, TERM_EMPTY);
             break;
         case TERM_SEQUENCE:
@@ -165,9 +129,6 @@ static void find_openings(struct automaton *automaton, term_id from, bool needs_
             break;
         case TERM_REPEAT:
             push_pair(&automaton->openings, term.head, after_one_turn(automaton->terms, term));
-            break;
-        case TERM_DISTINCT:
-            open_alternatives(automaton, term, needs_rests);
             break;
         case TERM_RULE:
             term_list_push(pending, term.head);
@@ -251,6 +212,159 @@ static term_id merge_results(struct automaton *automaton, size_t first)
     return merged;
 }
 
+/* Adds to the results each stack of a union, on top of `below`. */
+static void push_results(struct automaton *automaton, term_id stacks, term_id below)
+{
+    while (stacks != TERM_NOTHING) {
+        term_id top = terms_pop_member(automaton->terms, &stacks);
+        term_list_push(&automaton->results, stack_on(automaton, top, below));
+    }
+}
+
+struct split_step automaton_split_step(struct automaton *automaton, term_id from, uint8_t byte)
+{
+    struct terms *terms = automaton->terms;
+    term_id stacks = automaton_step(automaton, from, byte);
+    if (!automaton->may_be_ignored[byte]) {
+        return (struct split_step){.counted = stacks};
+    }
+
+    struct split_step step = {0};
+    while (stacks != TERM_NOTHING) {
+        term_id stack = terms_pop_member(terms, &stacks);
+        term_id below = stack;
+        if (terms_pop_element(terms, &below) == TERM_IGNORED) {
+            step.ignored = below;
+        } else {
+            step.counted = terms_union(terms, stack, step.counted);
+        }
+    }
+    return step;
+}
+
+/* Whether the state has a text that is not in the set. It follows the set's texts, depth first,
+ * until the state can leave them. */
+static bool search_new_text(struct automaton *automaton, term_id from, term_id texts)
+{
+    struct number_map visited = {0};
+    struct term_list pending = {0};
+    push_pair(&pending, from, texts);
+
+    bool is_found = false;
+    while (pending.count > 0 && !is_found) {
+        term_id set = pending.ids[--pending.count];
+        term_id state = pending.ids[--pending.count];
+        if (number_map_set(&visited, (uint64_t)state << 32 | set, 1) != 0) {
+            continue;
+        }
+
+        is_found = automaton->terms->all[state].nullable && !automaton->terms->all[set].nullable;
+        for (unsigned byte = 0; byte <= UINT8_MAX && !is_found; byte++) {
+            struct split_step step = automaton_split_step(automaton, state, (uint8_t)byte);
+            if (step.ignored != TERM_NOTHING) {
+                push_pair(&pending, step.ignored, set);
+            }
+            if (step.counted != TERM_NOTHING) {
+                term_id after = text_set_after(automaton->terms, set, (uint8_t)byte);
+                push_pair(&pending, step.counted, after);
+                is_found = after == TERM_NOTHING;
+            }
+        }
+    }
+
+    number_map_free(&visited);
+    free(pending.ids);
+    return is_found;
+}
+
+static bool has_new_text(struct automaton *automaton, term_id state, term_id set)
+{
+    if (state == TERM_NOTHING || set == TERM_NOTHING) {
+        return state != TERM_NOTHING;
+    }
+
+    uint64_t key = (uint64_t)state << 32 | set;
+    if (number_map_get(&automaton->novelty, key) == 0) {
+        bool is_found = search_new_text(automaton, state, set);
+        number_map_set(&automaton->novelty, key, 1 + is_found);
+    }
+    return number_map_get(&automaton->novelty, key) > 1;
+}
+
+/* The item with another path and rest; TERM_NOTHING if it could only end as one that is used. */
+static term_id continue_item(struct automaton *automaton, struct term item, term_id path,
+                             term_id rest)
+{
+    struct terms *terms = automaton->terms;
+    bool is_alive = has_new_text(automaton, rest, text_path_ahead(terms, path));
+    return is_alive ? terms_item(terms, item.tail, path, rest, item.high) : TERM_NOTHING;
+}
+
+/* Adds to the results the readings in which the item has ended before the byte. */
+static void step_past_item(struct automaton *automaton, struct term item, uint8_t byte)
+{
+    struct terms *terms = automaton->terms;
+    term_id separator = terms_distinct_separator(terms, item.tail);
+    term_id next = terms_sequence(terms, item.high, separator);
+    if (automaton_step(automaton, next, byte) == TERM_NOTHING) {
+        return;
+    }
+
+    term_id used = text_path_add(terms, item.low);
+    bool has_more = has_new_text(automaton, terms_distinct_items(terms, item.tail), used);
+    term_id others = has_more ? terms_distinct_others(terms, item.tail, used) : TERM_EMPTY;
+    term_id rest = terms_sequence(terms, item.high, others);
+    push_results(automaton, automaton_step(automaton, rest, byte), TERM_EMPTY);
+}
+
+/* Adds to the results what may follow the byte. */
+static void step_item(struct automaton *automaton, term_id id, uint8_t byte)
+{
+    struct terms *terms = automaton->terms;
+    struct term item = terms->all[id];
+    struct split_step step = automaton_split_step(automaton, item.head, byte);
+
+    if (step.counted != TERM_NOTHING) {
+        term_id path = text_path_extend(terms, item.low, byte);
+        push_results(automaton, continue_item(automaton, item, path, step.counted), TERM_EMPTY);
+    }
+    if (step.ignored != TERM_NOTHING) {
+        /* The item may be part of another, which must ignore the byte too. */
+        term_id next = continue_item(automaton, item, item.low, step.ignored);
+        push_results(automaton, terms_sequence(terms, TERM_IGNORED, next), TERM_EMPTY);
+    }
+
+    bool is_used = terms->all[text_path_ahead(terms, item.low)].nullable;
+    if (terms->all[item.head].nullable && !is_used) {
+        step_past_item(automaton, item, byte);
+    }
+}
+
+/* The step from a TERM_DISTINCT or a TERM_ITEM. */
+static term_id derive_list(struct automaton *automaton, term_id from, uint8_t byte)
+{
+    struct terms *terms = automaton->terms;
+    struct term term = terms->all[from];
+    size_t first_result = automaton->results.count;
+    if (term.kind == TERM_ITEM) {
+        step_item(automaton, from, byte);
+        return merge_results(automaton, first_result);
+    }
+
+    term_id path = text_path_start(terms, term.tail);
+    for (term_id members = terms_distinct_members(terms, from); members != TERM_NOTHING;) {
+        term_id item = terms_pop_member(terms, &members);
+        term_id after = terms_pop_member(terms, &members);
+        step_item(automaton, terms_item(terms, from, path, item, after), byte);
+    }
+    return merge_results(automaton, first_result);
+}
+
+static bool is_list(const struct term *term)
+{
+    return term->kind == TERM_DISTINCT || term->kind == TERM_ITEM;
+}
+
 static uint32_t require_row(struct automaton *automaton, term_id id);
 
 /* Marks as unknown the steps of a row whose bytes an opening may take. */
@@ -272,17 +386,19 @@ static void allow_opening(struct automaton *automaton, uint32_t row, term_id ope
     }
 }
 
-/* Most bytes lead nowhere from most states, so a new row settles all of those at once. */
+/* Most bytes lead nowhere from most states, so a new row settles all of those at once. A state
+ * whose steps are not kept stays with row 0. */
 static uint32_t require_row(struct automaton *automaton, term_id id)
 {
     uint32_t row = state_of(automaton, id)->row;
-    if (row != 0) {
+    const struct term *term = &automaton->terms->all[id];
+    if (row != 0 || term->remembers || is_list(term)) {
         return row;
     }
 
     row = add_row(automaton, TERM_NOTHING);
     size_t first_opening = automaton->openings.count;
-    find_openings(automaton, id, false);
+    find_openings(automaton, id);
     for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
         allow_opening(automaton, row, automaton->openings.ids[i]);
     }
@@ -304,7 +420,7 @@ static bool treats_alike(const struct automaton *automaton, term_id opening, siz
     }
 
     const term_id *steps = automaton->steps + automaton->states[opening].row;
-    return steps[one] == steps[later];
+    return steps[one] == steps[later] && steps[one] != AUTOMATON_UNKNOWN;
 }
 
 /* The end of the run of classes, from `first`, that the openings from `first_opening` on treat
@@ -326,7 +442,10 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
 {
     const struct term *term = &automaton->terms->all[from];
     if (term->kind == TERM_BYTES) {
-        return term->low <= byte && byte <= term->high ? TERM_EMPTY : TERM_NOTHING;
+        return term->low <= byte && byte <= term->high ? term->tail : TERM_NOTHING;
+    }
+    if (is_list(term)) {
+        return derive_list(automaton, from, byte);
     }
 
     uint32_t row = require_row(automaton, from);
@@ -337,19 +456,16 @@ term_id automaton_derive(struct automaton *automaton, term_id from, uint8_t byte
 
     size_t first_opening = automaton->openings.count;
     size_t first_result = automaton->results.count;
-    find_openings(automaton, from, true);
+    find_openings(automaton, from);
     for (size_t i = first_opening; i < automaton->openings.count; i += 2) {
         term_id stacks = automaton_step(automaton, automaton->openings.ids[i], byte);
-        term_id below = automaton->openings.ids[i + 1];
-        while (stacks != TERM_NOTHING) {
-            term_id top = terms_pop_member(automaton->terms, &stacks);
-            term_list_push(&automaton->results, stack_on(automaton, top, below));
-        }
+        push_results(automaton, stacks, automaton->openings.ids[i + 1]);
     }
-    size_t end_class = end_of_alike(automaton, first_opening, first_class);
-    automaton->openings.count = first_opening;
 
     term_id to = merge_results(automaton, first_result);
+    bool is_kept = row != 0 && !automaton->terms->all[to].remembers;
+    size_t end_class = is_kept ? end_of_alike(automaton, first_opening, first_class) : first_class;
+    automaton->openings.count = first_opening;
     for (size_t i = first_class; i < end_class; i++) {
         automaton->steps[row + i] = to;
     }

@@ -2,9 +2,13 @@
  * a derivative (Brzozowski, 1964): what may follow once a byte has been read. Not thread-safe.
  *
  * A derivative is kept as a union of stacks in which no two have the same top, like the
- * graph-structured stack of Tomita (1985), so ambiguity does not double it at each byte. */
+ * graph-structured stack of Tomita (1985), so ambiguity does not double it at each byte.
+ *
+ * Within a list of distinct items, a state remembers their texts. Steps to and from such states are
+ * worked out each time, since they seldom come again and tell every byte apart. */
 #pragma once
 
+#include "base/number_map.h"
 #include "grammar/terms.h"
 
 #define AUTOMATON_UNKNOWN UINT32_MAX
@@ -21,6 +25,7 @@ struct automaton {
     uint8_t class_of[UINT8_MAX + 1];
     uint16_t class_ends[UINT8_MAX + 1]; /* the byte after each class's last */
     size_t class_count;
+    bool may_be_ignored[UINT8_MAX + 1];
 
     struct automaton_state *states; /* by term; the newest terms may have none yet */
     size_t state_count;
@@ -29,6 +34,8 @@ struct automaton {
     term_id *steps; /* [rows, classes] */
     size_t step_count;
     size_t step_capacity;
+
+    struct number_map novelty; /* the answers of has_new_text, plus one */
 
     /* Working space. Nested derivatives share `openings` and `results` as stacks. */
     uint64_t search;
@@ -54,5 +61,13 @@ static inline term_id automaton_step(struct automaton *automaton, term_id from, 
     term_id to = automaton->steps[row + automaton->class_of[byte]];
     return to != AUTOMATON_UNKNOWN ? to : automaton_derive(automaton, from, byte);
 }
+
+/* The readings of a step that count the byte as part of a distinct item, and those that do not. */
+struct split_step {
+    term_id counted;
+    term_id ignored;
+};
+
+struct split_step automaton_split_step(struct automaton *automaton, term_id from, uint8_t byte);
 
 term_id automaton_read(struct automaton *automaton, term_id from, const char *bytes, size_t size);

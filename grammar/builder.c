@@ -140,20 +140,30 @@ grammar_node grammar_repeat(struct grammar_builder *builder, grammar_node node, 
     return add_node(builder, (struct node){.kind = NODE_REPEAT, .low = min, .high = max}, &node, 1);
 }
 
-grammar_node grammar_distinct(struct grammar_builder *builder, const grammar_node *nodes,
+grammar_node grammar_distinct(struct grammar_builder *builder, const struct grammar_member *members,
                               size_t count, grammar_node separator, uint32_t min, uint32_t max)
 {
     struct node node = {.kind = NODE_DISTINCT, .low = min > 1 ? min : 1, .high = max};
-    if (node.low > size_min(max, count)) {
+    if (node.low > max || count == 0) {
         return GRAMMAR_NOTHING;
     }
 
     grammar_node *children = memory_allocate(count + 1, sizeof(*children));
     children[0] = separator;
-    memcpy(children + 1, nodes, count * sizeof(*nodes));
+    for (size_t i = 0; i < count; i++) {
+        const grammar_node parts[] = {members[i].item, members[i].after};
+        children[i + 1] = grammar_sequence(builder, parts, ARRAY_LENGTH(parts));
+    }
     grammar_node distinct = add_node(builder, node, children, count + 1);
     free(children);
     return distinct;
+}
+
+grammar_node grammar_ignored_byte(struct grammar_builder *builder, char byte)
+{
+    struct node node = {
+        .kind = NODE_BYTES, .low = (uint8_t)byte, .high = (uint8_t)byte, .is_ignored = true};
+    return add_node(builder, node, NULL, 0);
 }
 
 grammar_node grammar_rule(struct grammar_builder *builder, const char *name)

@@ -8,7 +8,7 @@ enum node_kind {
     NODE_SEQUENCE,
     NODE_CHOICE,
     NODE_REPEAT,
-    NODE_DISTINCT, /* its first child is the separator */
+    NODE_DISTINCT, /* the separator, then a sequence of two for each member */
     NODE_RULE,
 };
 
@@ -16,6 +16,7 @@ struct node {
     enum node_kind kind;
     uint32_t low; /* of the byte, or of the number of repeats */
     uint32_t high;
+    bool is_ignored; /* of a byte */
     uint32_t first_child;
     uint32_t child_count; /* none for a rule that has no body yet */
     char *name;           /* of a rule */

@@ -1,5 +1,5 @@
 /* Checks a builder's nodes and turns them into terms. Every pass is linear in the builder's size,
- * so the limit on that also bounds the work. */
+ * so the limit on that also bounds the work. Counting distinct items has a limit of its own. */
 #include "grammar/compiled.h"
 
 #include <assert.h>
@@ -9,16 +9,19 @@
 #include "base/memory.h"
 #include "grammar/builder.h"
 #include "grammar/factoring.h"
+#include "grammar/text_count.h"
 
 enum {
-    HEIGHT_PENDING = GRAMMAR_MAX_DEPTH + 1
+    HEIGHT_PENDING = GRAMMAR_MAX_DEPTH + 1,
+    MAX_COUNTING_STEPS = 50000000,
 };
 
 struct facts {
     bool reachable;
-    bool productive; /* it matches some text */
-    bool nullable;   /* it matches the empty text */
-    uint32_t height; /* of what is entered before a byte is matched; 0 until measured */
+    bool productive;  /* it matches some text */
+    bool nullable;    /* it matches the empty text */
+    bool lacks_items; /* it is a list that needs more distinct items than there are */
+    uint32_t height;  /* of what is entered before a byte is matched; 0 until measured */
     uint32_t first_use;
     term_id term;
 };
@@ -76,7 +79,7 @@ static uint32_t children_needed(const struct node *node, bool bytes_match)
     case NODE_REPEAT:
         return node->low == 0 ? 0 : 1;
     case NODE_DISTINCT:
-        return bytes_match ? node->low + 1 : UINT32_MAX;
+        return bytes_match ? 2 : UINT32_MAX;
     default:
         return 1;
     }
@@ -89,7 +92,8 @@ static void find_matching(struct compiler *compiler, bool bytes_match)
     uint32_t *needed = memory_allocate(builder->node_count, sizeof(*needed));
     size_t queued = 0;
     for (grammar_node id = 0; id < builder->node_count; id++) {
-        needed[id] = children_needed(&builder->nodes[id], bytes_match);
+        bool lacks_items = compiler->facts[id].lacks_items;
+        needed[id] = lacks_items ? UINT32_MAX : children_needed(&builder->nodes[id], bytes_match);
         if (needed[id] == 0) {
             compiler->queue[queued++] = id;
         }
@@ -159,7 +163,6 @@ static bool check(struct compiler *compiler, grammar_node root, struct error *er
     if (!explore(compiler, root, error)) {
         return false;
     }
-    find_matching(compiler, true);
     find_matching(compiler, false);
 
     for (grammar_node id = 0; id < compiler->builder->node_count; id++) {
@@ -167,8 +170,7 @@ static bool check(struct compiler *compiler, grammar_node root, struct error *er
             return false;
         }
     }
-    return compiler->facts[root].productive ||
-           error_set(error, ERROR_BAD_SETTING, "no text can match it");
+    return true;
 }
 
 static term_id child_term(const struct compiler *compiler, const struct node *node, size_t index)
@@ -192,27 +194,28 @@ static term_id translate_choice(const struct compiler *compiler, const struct no
 static term_id translate_distinct(const struct compiler *compiler, const struct node *node,
                                   struct terms *terms)
 {
-    /* A rule of its own keeps each child one member of the list, whatever its term is. */
     term_id list = TERM_NOTHING;
-    uint32_t count = 0;
-    for (size_t i = node->child_count; i > 0; i--) {
-        term_id child = child_term(compiler, node, i - 1);
-        if (child != TERM_NOTHING) {
-            term_id member = terms_rule(terms, terms->all[child].nullable);
-            terms_define(terms, member, child);
-            list = terms_union(terms, member, list);
-            count++;
+    term_id items = TERM_NOTHING;
+    for (size_t i = 1; i < node->child_count; i++) {
+        const struct node *member =
+            &compiler->builder->nodes[node_child(compiler->builder, node, i)];
+        if (child_term(compiler, node, i) != TERM_NOTHING) {
+            term_id item = child_term(compiler, member, 0);
+            items = terms_choice(terms, item, items);
+            list =
+                terms_union(terms, item, terms_union(terms, child_term(compiler, member, 1), list));
         }
     }
-    return terms_distinct(terms, list, TERM_NOTHING, node->low,
-                          (uint32_t)size_min(node->high, count - 1));
+
+    list = terms_union(terms, child_term(compiler, node, 0), terms_union(terms, items, list));
+    return terms_distinct(terms, list, TERM_NOTHING, node->low, node->high);
 }
 
 static term_id translate_node(const struct compiler *compiler, grammar_node id, struct terms *terms)
 {
     const struct node *node = &compiler->builder->nodes[id];
     if (node->kind == NODE_BYTES) {
-        return terms_bytes(terms, (uint8_t)node->low, (uint8_t)node->high);
+        return terms_bytes(terms, (uint8_t)node->low, (uint8_t)node->high, node->is_ignored);
     }
     if (node->kind == NODE_REPEAT) {
         return terms_repeat(terms, child_term(compiler, node, 0), node->low, node->high);
@@ -238,6 +241,12 @@ static term_id translate_node(const struct compiler *compiler, grammar_node id, 
 static struct terms *translate(struct compiler *compiler)
 {
     const struct grammar_builder *builder = compiler->builder;
+    for (grammar_node id = 0; id < builder->node_count; id++) {
+        compiler->facts[id].productive = false;
+        compiler->facts[id].term = TERM_NOTHING;
+    }
+    find_matching(compiler, true);
+
     struct terms *terms = terms_create();
     for (grammar_node id = 0; id < builder->node_count; id++) {
         if (compiler->facts[id].reachable && compiler->facts[id].productive) {
@@ -252,6 +261,54 @@ static struct terms *translate(struct compiler *compiler)
         }
     }
     return terms;
+}
+
+/* Marks the lists that cannot have as many items as they need, and returns whether there were any.
+ */
+static bool find_short_lists(struct compiler *compiler, const struct terms *terms,
+                             size_t *steps_left)
+{
+    struct automaton *automaton = NULL;
+    bool has_found = false;
+    for (grammar_node id = 0; id < compiler->builder->node_count; id++) {
+        const struct node *node = &compiler->builder->nodes[id];
+        struct facts *facts = &compiler->facts[id];
+        if (node->kind != NODE_DISTINCT || node->low == 1 || facts->term == TERM_NOTHING) {
+            continue;
+        }
+
+        automaton = automaton != NULL ? automaton : automaton_create(terms);
+        term_id items = terms_distinct_items(terms, facts->term);
+        facts->lacks_items = !text_count_reaches(automaton, items, node->low, steps_left);
+        has_found |= facts->lacks_items;
+    }
+
+    if (automaton != NULL) {
+        automaton_free(automaton);
+    }
+    return has_found;
+}
+
+/* A list that is dropped may leave another with fewer items. NULL after an error. */
+static struct terms *translate_without_short_lists(struct compiler *compiler, grammar_node root,
+                                                   struct error *error)
+{
+    size_t steps_left = MAX_COUNTING_STEPS;
+    struct terms *terms = translate(compiler);
+    while (find_short_lists(compiler, terms, &steps_left) && steps_left > 0) {
+        terms_free(terms);
+        terms = translate(compiler);
+    }
+
+    if (steps_left == 0) {
+        error_set(error, ERROR_BAD_SETTING, "too many distinct items or keys are required");
+    } else if (!compiler->facts[root].productive) {
+        error_set(error, ERROR_BAD_SETTING, "no text can match it");
+    } else {
+        return terms;
+    }
+    terms_free(terms);
+    return NULL;
 }
 
 static struct compiler compiler_create(const struct grammar_builder *builder)
@@ -293,10 +350,13 @@ struct grammar *grammar_compile(const struct grammar_builder *builder, grammar_n
     assert(root < builder->node_count);
 
     struct compiler compiler = compiler_create(builder);
+    struct terms *terms = check(&compiler, root, error)
+                              ? translate_without_short_lists(&compiler, root, error)
+                              : NULL;
     struct grammar *grammar = NULL;
-    if (check(&compiler, root, error)) {
+    if (terms != NULL) {
         grammar = memory_allocate(1, sizeof(*grammar));
-        grammar->terms = translate(&compiler);
+        grammar->terms = terms;
         grammar->root = compiler.facts[root].term;
     }
 

@@ -66,17 +66,27 @@ grammar_node grammar_choice(struct grammar_builder *builder, const grammar_node 
 grammar_node grammar_repeat(struct grammar_builder *builder, grammar_node node, uint32_t min,
                             uint32_t max);
 
-/* From `min` to `max` of the nodes, and at least one, in any order, with none used twice and the
- * separator between them. Its size does not depend on how many orders there are. */
-grammar_node grammar_distinct(struct grammar_builder *builder, const grammar_node *nodes,
+/* One way to write a member of a list: an item, and what follows it. Not both may be empty. */
+struct grammar_member {
+    grammar_node item;
+    grammar_node after;
+};
+
+/* From `min` to `max` members, and at least one, with the separator between them. No two of their
+ * items are the same text, apart from ignored bytes. */
+grammar_node grammar_distinct(struct grammar_builder *builder, const struct grammar_member *members,
                               size_t count, grammar_node separator, uint32_t min, uint32_t max);
+
+/* A byte that does not tell such items apart. Each item must have a spelling without any. */
+grammar_node grammar_ignored_byte(struct grammar_builder *builder, char byte);
 
 /* A node that stands for a body given later, once, by grammar_define. Errors quote the name, which
  * is copied and need not be unique. */
 grammar_node grammar_rule(struct grammar_builder *builder, const char *name);
 void grammar_define(struct grammar_builder *builder, grammar_node rule, grammar_node body);
 
-/* Whether any text matches the node. False too if a rule within it has no body. */
+/* Whether any text matches the node, given enough distinct items. False too if a rule within it has
+ * no body. */
 bool grammar_has_text(const struct grammar_builder *builder, grammar_node node);
 
 /* Immutable, and shared between threads. */

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "grammar/compiled.h"
-#include "grammar/mask_cache.h"
+#include "grammar/distinct_mask.h"
 
 struct matcher {
     struct grammar grammar;
@@ -17,6 +17,7 @@ struct matcher {
     uint64_t epoch;        /* counts the caches made, so that none has a zeroed state's */
     struct automaton *automaton;
     struct mask_cache *masks;
+    struct distinct_mask *distinct_masks;
     size_t empty_bytes;
 };
 
@@ -25,11 +26,14 @@ static void create_cache(struct matcher *matcher)
     matcher->epoch++;
     matcher->automaton = automaton_create(matcher->grammar.terms);
     matcher->masks = mask_cache_create(matcher->automaton, matcher->trie);
+    matcher->distinct_masks =
+        distinct_mask_create(matcher->automaton, matcher->masks, matcher->trie);
     matcher->empty_bytes = automaton_bytes(matcher->automaton);
 }
 
 static void free_cache(struct matcher *matcher)
 {
+    distinct_mask_free(matcher->distinct_masks);
     mask_cache_free(matcher->masks);
     automaton_free(matcher->automaton);
 }
@@ -71,7 +75,8 @@ static term_id enter(struct matcher *matcher, const struct matcher_text *text)
     assert(text->state.token_count <= text->count);
     pthread_mutex_lock(&matcher->mutex);
 
-    size_t used_bytes = automaton_bytes(matcher->automaton) + mask_cache_bytes(matcher->masks);
+    size_t used_bytes = automaton_bytes(matcher->automaton) + mask_cache_bytes(matcher->masks) +
+                        distinct_mask_bytes(matcher->distinct_masks);
     if (used_bytes - matcher->empty_bytes > matcher->cache_bytes) {
         free_cache(matcher);
         create_cache(matcher);
@@ -119,7 +124,11 @@ bool matcher_mask(struct matcher *matcher, const struct matcher_text *text, uint
 {
     term_id rest = enter(matcher, text);
     bool complete = may_end(matcher, rest);
-    mask_cache_fill(matcher->masks, rest, mask);
+    if (matcher->automaton->terms->all[rest].remembers) {
+        distinct_mask_fill(matcher->distinct_masks, rest, mask);
+    } else {
+        mask_cache_fill(matcher->masks, rest, mask);
+    }
     leave(matcher);
 
     bool may_go_on = !token_mask_is_empty(mask, token_mask_words(matcher->trie->vocabulary_size));

@@ -30,6 +30,7 @@ struct terms *terms_create(void)
     terms->slots = memory_allocate(terms->slot_count, sizeof(term_id));
     append(terms, (struct term){.kind = TERM_NOTHING});
     append(terms, (struct term){.kind = TERM_EMPTY, .nullable = true});
+    append(terms, (struct term){.kind = TERM_IGNORED, .nullable = true});
     return terms;
 }
 
@@ -84,14 +85,14 @@ static void grow_slots(struct terms *terms)
         terms->slot_count *= 2;
     }
     terms->slots = memory_allocate(terms->slot_count, sizeof(term_id));
-    for (term_id id = TERM_EMPTY + 1; id < terms->count; id++) {
+    for (term_id id = TERM_IGNORED + 1; id < terms->count; id++) {
         if (terms->all[id].kind != TERM_RULE) {
             *find_slot(terms, &terms->all[id]) = id;
         }
     }
 }
 
-static term_id intern(struct terms *terms, struct term term)
+term_id terms_intern(struct terms *terms, struct term term)
 {
     if (terms->count * 2 >= terms->slot_count) {
         grow_slots(terms);
@@ -103,9 +104,11 @@ static term_id intern(struct terms *terms, struct term term)
     return *slot;
 }
 
-term_id terms_bytes(struct terms *terms, uint8_t low, uint8_t high)
+term_id terms_bytes(struct terms *terms, uint8_t low, uint8_t high, bool is_ignored)
 {
-    return intern(terms, (struct term){.kind = TERM_BYTES, .low = low, .high = high});
+    struct term term = {.kind = TERM_BYTES, .low = low, .high = high};
+    term.tail = is_ignored ? TERM_IGNORED : TERM_EMPTY;
+    return terms_intern(terms, term);
 }
 
 term_id terms_sequence(struct terms *terms, term_id head, term_id tail)
@@ -119,7 +122,8 @@ term_id terms_sequence(struct terms *terms, term_id head, term_id tail)
 
     struct term term = {.kind = TERM_SEQUENCE, .head = head, .tail = tail};
     term.nullable = terms->all[head].nullable && terms->all[tail].nullable;
-    return intern(terms, term);
+    term.remembers = terms->all[head].remembers || terms->all[tail].remembers;
+    return terms_intern(terms, term);
 }
 
 static term_id either(struct terms *terms, uint8_t kind, term_id head, term_id tail)
@@ -130,7 +134,8 @@ static term_id either(struct terms *terms, uint8_t kind, term_id head, term_id t
 
     struct term term = {.kind = kind, .head = head, .tail = tail};
     term.nullable = terms->all[head].nullable || terms->all[tail].nullable;
-    return intern(terms, term);
+    term.remembers = terms->all[head].remembers || terms->all[tail].remembers;
+    return terms_intern(terms, term);
 }
 
 term_id terms_choice(struct terms *terms, term_id head, term_id tail)
@@ -166,14 +171,59 @@ term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t h
     struct term term = {.kind = TERM_REPEAT, .head = body, .high = high};
     term.low = terms->all[body].nullable ? 0 : low;
     term.nullable = term.low == 0;
-    return intern(terms, term);
+    return terms_intern(terms, term);
 }
 
 term_id terms_distinct(struct terms *terms, term_id list, term_id used, uint32_t low, uint32_t high)
 {
     struct term term = {
         .kind = TERM_DISTINCT, .head = list, .tail = used, .low = low, .high = high};
-    return intern(terms, term);
+    term.remembers = used != TERM_NOTHING;
+    return terms_intern(terms, term);
+}
+
+term_id terms_distinct_separator(const struct terms *terms, term_id distinct)
+{
+    term_id list = terms->all[distinct].head;
+    return terms->all[list].head;
+}
+
+term_id terms_distinct_items(const struct terms *terms, term_id distinct)
+{
+    term_id list = terms->all[distinct].head;
+    return terms->all[terms->all[list].tail].head;
+}
+
+term_id terms_distinct_members(const struct terms *terms, term_id distinct)
+{
+    term_id list = terms->all[distinct].head;
+    return terms->all[terms->all[list].tail].tail;
+}
+
+term_id terms_distinct_others(struct terms *terms, term_id distinct, term_id used)
+{
+    struct term term = terms->all[distinct];
+    if (term.high == 1) {
+        return TERM_EMPTY;
+    }
+
+    uint32_t low = term.low > 1 ? term.low - 1 : 1;
+    uint32_t high = term.high == GRAMMAR_UNBOUNDED ? term.high : term.high - 1;
+    term_id others = terms_sequence(terms, terms_distinct_separator(terms, distinct),
+                                    terms_distinct(terms, term.head, used, low, high));
+    return term.low > 1 ? others : terms_choice(terms, others, TERM_EMPTY);
+}
+
+term_id terms_item(struct terms *terms, term_id distinct, term_id path, term_id rest, term_id after)
+{
+    const struct term *all = terms->all;
+    bool is_used = all[all[path].tail].nullable;
+
+    struct term term = {
+        .kind = TERM_ITEM, .head = rest, .tail = distinct, .low = path, .high = after};
+    term.nullable = all[rest].nullable && !is_used && all[after].nullable && all[distinct].low == 1;
+    term.remembers = true;
+    return terms_intern(terms, term);
 }
 
 term_id terms_rule(struct terms *terms, bool nullable)

@@ -9,22 +9,29 @@
 
 typedef uint32_t term_id;
 
-/* The first two kinds have one term each, whose id is its kind. */
+/* The first three kinds have one term each, whose id is its kind. */
 enum term_kind {
     TERM_NOTHING,
     TERM_EMPTY,
-    TERM_BYTES,    /* one byte from `low` to `high` */
+    TERM_IGNORED,  /* the empty text, after a byte that does not tell distinct items apart */
+    TERM_BYTES,    /* one byte from `low` to `high`, then `tail`: TERM_EMPTY or TERM_IGNORED */
     TERM_SEQUENCE, /* `head`, then `tail`; read as a stack, `head` is on top */
     TERM_CHOICE,   /* `head` or `tail`, as the grammar wrote them */
     TERM_UNION,    /* `head` or `tail`, as readings of the text so far; `head` is not a union */
     TERM_REPEAT,   /* `head`, from `low` to `high` times */
     TERM_DISTINCT, /* see terms_distinct */
+    TERM_ITEM,     /* see terms_item */
     TERM_RULE,     /* `head`, which may be a later term */
+
+    /* These two are data of a list of distinct items, and are never read from: see text_set.h. */
+    TERM_TEXT_SET,
+    TERM_TEXT_PATH,
 };
 
 struct term {
     uint8_t kind;
-    bool nullable; /* whether it matches the empty text */
+    bool nullable;  /* whether it matches the empty text */
+    bool remembers; /* whether it holds the text of an item, so that it seldom comes again */
     term_id head;
     term_id tail;
     uint32_t low;
@@ -63,7 +70,10 @@ struct terms *terms_create(void);
 struct terms *terms_copy(const struct terms *terms);
 void terms_free(struct terms *terms);
 
-term_id terms_bytes(struct terms *terms, uint8_t low, uint8_t high);
+/* The id of a term whose fields are all filled in. */
+term_id terms_intern(struct terms *terms, struct term term);
+
+term_id terms_bytes(struct terms *terms, uint8_t low, uint8_t high, bool is_ignored);
 term_id terms_sequence(struct terms *terms, term_id head, term_id tail);
 term_id terms_choice(struct terms *terms, term_id head, term_id tail);
 term_id terms_union(struct terms *terms, term_id head, term_id tail);
@@ -71,11 +81,24 @@ term_id terms_union(struct terms *terms, term_id head, term_id tail);
 /* `high` may be GRAMMAR_UNBOUNDED. */
 term_id terms_repeat(struct terms *terms, term_id body, uint32_t low, uint32_t high);
 
-/* `list` is a union of a separator and then alternatives, and `used` is a union of some of those.
- * From `low` to `high` of the others follow, each at most once. Both counts are at least 1, and at
- * most the number of those others. */
+/* From `low` to `high` items, and at least one, that differ from each other and from the texts of
+ * the set `used`. `list` is a union of the separator, the choice of all items, and then each
+ * alternative's item followed by what comes after it. */
 term_id terms_distinct(struct terms *terms, term_id list, term_id used, uint32_t low,
                        uint32_t high);
+
+/* The three parts of its list. */
+term_id terms_distinct_separator(const struct terms *terms, term_id distinct);
+term_id terms_distinct_items(const struct terms *terms, term_id distinct);
+term_id terms_distinct_members(const struct terms *terms, term_id distinct);
+
+/* What follows the first member of a TERM_DISTINCT, once the set of texts has become `used`. */
+term_id terms_distinct_others(struct terms *terms, term_id distinct, term_id used);
+
+/* A TERM_DISTINCT, part of the way through its first item: the text of `path` has been read, `rest`
+ * completes the item, and `after` follows it. */
+term_id terms_item(struct terms *terms, term_id distinct, term_id path, term_id rest,
+                   term_id after);
 
 term_id terms_rule(struct terms *terms, bool nullable);
 void terms_define(struct terms *terms, term_id rule, term_id body);

@@ -19,6 +19,11 @@ static inline void token_mask_add(uint32_t *mask, token_id id)
     mask[(uint32_t)id / TOKEN_MASK_WORD_BITS] |= 1U << ((uint32_t)id % TOKEN_MASK_WORD_BITS);
 }
 
+static inline void token_mask_remove(uint32_t *mask, token_id id)
+{
+    mask[(uint32_t)id / TOKEN_MASK_WORD_BITS] &= ~(1U << ((uint32_t)id % TOKEN_MASK_WORD_BITS));
+}
+
 static inline bool token_mask_has(const uint32_t *mask, token_id id)
 {
     return (mask[(uint32_t)id / TOKEN_MASK_WORD_BITS] >> ((uint32_t)id % TOKEN_MASK_WORD_BITS)) &

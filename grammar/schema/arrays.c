@@ -1,8 +1,6 @@
 #include "grammar/schema/arrays.h"
 
-#include <stdlib.h>
-#include <string.h>
-
+#include "grammar/schema/canonical.h"
 #include "grammar/schema/proofs.h"
 
 struct schema_set schema_set_item(struct schema_translation *translation,
@@ -45,36 +43,13 @@ static uint32_t count_distinct_places(struct schema_translation *translation,
     return most;
 }
 
-/* Classes are large, and a schema often has many arrays of the same plain items. So a part is
- * described by what it says, unless that depends on where it stands. To free(). */
-static char *describe_items(const struct schema_set *item, struct schema_counts counts)
-{
-    struct buffer key = {0};
-    buffer_append_format(&key, "distinct %u %u %d", counts.least, counts.most, item->is_false);
-    for (size_t i = 0; i < item->count; i++) {
-        char *text = json_to_text(item->parts[i]);
-        if (strstr(text, "\"$ref\"") == NULL) {
-            buffer_append_string(&key, text);
-        } else {
-            buffer_append_format(&key, " %p", (void *)item->parts[i]);
-        }
-        free(text);
-    }
-    return buffer_take(&key);
-}
-
 static grammar_node distinct_items(struct schema_translation *translation,
                                    const struct schema_set *set, struct schema_counts counts)
 {
     struct schema_set item = schema_set_item(translation, set, 0);
-    char *key = describe_items(&item, counts);
-    grammar_node items = schema_recall_node(translation, key);
-    if (items == GRAMMAR_NOTHING) {
-        items = schema_distinct_rule(translation, &item, counts);
-        schema_remember_node(translation, key, items);
-    }
-    free(key);
-    return items;
+    struct grammar_member member = {schema_canonical_rule(translation, &item), GRAMMAR_EMPTY};
+    return grammar_distinct(translation->builder, &member, 1, translation->text.comma, counts.least,
+                            counts.most);
 }
 
 /* How many items need a node of their own. The first always does, since it has no comma. */
@@ -88,30 +63,24 @@ static uint32_t leading_count(const struct schema_set *set, uint32_t most)
     return count < most ? (uint32_t)count : most;
 }
 
-static grammar_node make_array(struct schema_translation *translation, const struct schema_set *set,
-                               const grammar_node *first)
+static grammar_node make_array(struct schema_translation *translation, const struct schema_set *set)
 {
     struct grammar_builder *builder = translation->builder;
     const struct schema_text *text = &translation->text;
 
     struct schema_counts counts = schema_set_counts(translation, set, "minItems", "maxItems");
-    if (first != NULL && *first == GRAMMAR_NOTHING) {
-        counts.most = 0;
-    } else if (first != NULL && counts.least == 0) {
-        counts.least = 1;
-    }
     if (counts.most == 0 || counts.least > counts.most) {
         return schema_text_enclose(text, "[]", GRAMMAR_NOTHING, counts.least == 0);
     }
 
     const json_t *unique = schema_set_find(set, "uniqueItems");
     if (unique != NULL && counts.most > 1) {
-        schema_narrow(translation, unique, "uniqueItems");
         if (schema_set_find(set, "prefixItems") == NULL) {
             grammar_node items = distinct_items(translation, set, counts);
             return schema_text_enclose(text, "[]", items, counts.least == 0);
         }
 
+        schema_narrow(translation, unique, "uniqueItems");
         counts.most = count_distinct_places(translation, set, counts.most);
         if (counts.least > counts.most) {
             return GRAMMAR_NOTHING;
@@ -131,22 +100,15 @@ static grammar_node make_array(struct schema_translation *translation, const str
         }
     }
 
-    grammar_node items =
-        SEQUENCE(builder, first != NULL ? *first : item_at(translation, set, 0), rest);
+    grammar_node items = SEQUENCE(builder, item_at(translation, set, 0), rest);
     return schema_text_enclose(text, "[]", items, counts.least == 0);
-}
-
-grammar_node schema_array_with(struct schema_translation *translation, const struct schema_set *set,
-                               const grammar_node *first)
-{
-    const struct schema_text *own = translation->rule_text;
-    schema_use_texts(translation, own, schema_text_of_members(own));
-    grammar_node node = make_array(translation, set, first);
-    schema_use_texts(translation, own, own);
-    return node;
 }
 
 grammar_node schema_array(struct schema_translation *translation, const struct schema_set *set)
 {
-    return schema_array_with(translation, set, NULL);
+    const struct schema_text *own = translation->rule_text;
+    schema_use_texts(translation, own, schema_text_of_members(own));
+    grammar_node node = make_array(translation, set);
+    schema_use_texts(translation, own, own);
+    return node;
 }

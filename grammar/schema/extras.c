@@ -1,6 +1,6 @@
-/* An extra key never spells a declared one, so a declared property appears at most once. Extra keys
- * may repeat each other, past those that minProperties needs. The values of one key obey one
- * schema, so the object is valid whichever a parser keeps. */
+/* An extra key never spells a declared one, so a declared property appears at most once. Where no
+ * keyword describes or counts extra keys, they may repeat each other. The values of one key obey
+ * one schema, so the object is valid whichever a parser keeps. */
 #include "grammar/schema/extras.h"
 
 #include <stdlib.h>
@@ -14,8 +14,7 @@
 #include "grammar/schema/strings.h"
 
 enum {
-    MAX_AVOIDED_NAME_BYTES = 500,
-    MAX_KEY_CLASSES = 200,
+    MAX_AVOIDED_NAME_BYTES = 500
 };
 
 static int compare_names(const void *left, const void *right)
@@ -89,9 +88,7 @@ struct division {
     struct schema_translation *translation;
     const struct schema_set *set;
     bool invites_unmatched;
-    bool needs_classes;
-    struct schema_classes members; /* one for each part of the keys */
-    struct schema_classes classes;
+    struct schema_extras extras;
 };
 
 /* Keys that agree on the patterns so far. */
@@ -102,19 +99,16 @@ struct key_group {
     bool matches_any;
 };
 
-static void add_group(struct division *division, const struct key_group *group)
+static void add_member(struct schema_translation *translation, struct schema_extras *extras,
+                       grammar_node key, const struct schema_set *value)
 {
-    struct schema_translation *translation = division->translation;
     const struct schema_text *text = &translation->text;
-    grammar_node after = SEQUENCE(text->builder, text->quote, text->colon,
-                                  schema_set_rule(translation, &group->value));
-
-    grammar_node key = language_node(translation, group->keys);
-    schema_classes_add(&division->members, SEQUENCE(text->builder, text->quote, key, after));
-    if (division->needs_classes) {
-        schema_classes_of_language(translation, group->keys, MAX_KEY_CLASSES, text->quote, after,
-                                   &division->classes);
-    }
+    extras->members =
+        memory_grow(extras->members, &extras->capacity, extras->count + 1, sizeof *extras->members);
+    extras->members[extras->count++] = (struct grammar_member){
+        .item = SEQUENCE(text->builder, text->quote, key, text->quote),
+        .after = SEQUENCE(text->builder, text->colon, schema_set_rule(translation, value)),
+    };
 }
 
 static void divide_by_part(struct division *division, struct key_group *group, size_t part);
@@ -158,7 +152,8 @@ static void divide_by_part(struct division *division, struct key_group *group, s
         group->matches_in_part = false;
         divide(division, group, part, json_object_iter(patterns));
     } else if (group->matches_any || division->invites_unmatched) {
-        add_group(division, group);
+        grammar_node key = language_node(division->translation, group->keys);
+        add_member(division->translation, &division->extras, key, &group->value);
     }
 }
 
@@ -191,51 +186,46 @@ struct schema_extras schema_extras_create(struct schema_translation *translation
                                           const struct schema_set *set, json_t *names,
                                           uint32_t least_properties)
 {
-    const struct schema_text *text = &translation->text;
     struct division division = {
         .translation = translation,
         .set = set,
         .invites_unmatched = schema_set_is_open(set) || least_properties > json_object_size(names),
-        .needs_classes = least_properties > 1,
     };
 
-    if (!division.needs_classes && schema_set_find(set, "patternProperties") == NULL &&
+    if (least_properties <= 1 && schema_set_find(set, "patternProperties") == NULL &&
         schema_set_find(set, "propertyNames") == NULL) {
         struct schema_set value = schema_set_property(translation, set, NULL);
-        if (value.is_false || !division.invites_unmatched) {
-            return (struct schema_extras){.member = GRAMMAR_NOTHING};
+        if (!value.is_false && division.invites_unmatched) {
+            add_member(translation, &division.extras, other_key(translation, set, names), &value);
         }
-        return (struct schema_extras){
-            .member = SEQUENCE(text->builder, text->quote, other_key(translation, set, names),
-                               text->quote, text->colon, schema_set_rule(translation, &value))};
+        division.extras.may_repeat = true;
+        return division.extras;
     }
 
     struct key_group all = {.keys = undeclared_keys(translation, set, names)};
     divide_by_part(&division, &all, 0);
-    grammar_node member =
-        grammar_choice(text->builder, division.members.nodes, division.members.count);
-    free(division.members.nodes);
-    return (struct schema_extras){member, division.classes};
+    return division.extras;
 }
 
 grammar_node schema_extras_list(const struct schema_text *text, const struct schema_extras *extras,
                                 struct schema_counts counts)
 {
-    uint32_t needed = counts.least > 1 ? counts.least : 1;
-    if (extras->member == GRAMMAR_NOTHING || needed > counts.most) {
+    struct grammar_builder *builder = text->builder;
+    if (extras->count == 0 || counts.most == 0) {
         return GRAMMAR_NOTHING;
     }
+    if (!extras->may_repeat) {
+        return grammar_distinct(builder, extras->members, extras->count, text->comma, counts.least,
+                                counts.most);
+    }
 
-    grammar_node first = needed == 1
-                             ? extras->member
-                             : grammar_distinct(text->builder, extras->classes.nodes,
-                                                extras->classes.count, text->comma, needed, needed);
-    grammar_node another = SEQUENCE(text->builder, text->comma, extras->member);
-    uint32_t most = counts.most == GRAMMAR_UNBOUNDED ? counts.most : counts.most - needed;
-    return SEQUENCE(text->builder, first, grammar_repeat(text->builder, another, 0, most));
+    grammar_node member = SEQUENCE(builder, extras->members[0].item, extras->members[0].after);
+    grammar_node another = SEQUENCE(builder, text->comma, member);
+    uint32_t most = counts.most == GRAMMAR_UNBOUNDED ? counts.most : counts.most - 1;
+    return SEQUENCE(builder, member, grammar_repeat(builder, another, 0, most));
 }
 
 void schema_extras_free(struct schema_extras *extras)
 {
-    free(extras->classes.nodes);
+    free(extras->members);
 }

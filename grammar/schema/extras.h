@@ -1,11 +1,13 @@
 /* The properties of an object that follow the declared ones. */
 #pragma once
 
-#include "grammar/schema/classes.h"
+#include "grammar/schema/language.h"
 
 struct schema_extras {
-    grammar_node member;           /* any one, with its key */
-    struct schema_classes classes; /* members whose keys differ, if two or more may be needed */
+    struct grammar_member *members; /* each is a key, and then its colon and value */
+    size_t count;
+    size_t capacity;
+    bool may_repeat;
 };
 
 /* For keys that are not among `names`. */

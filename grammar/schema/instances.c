@@ -4,7 +4,7 @@
 
 #include "grammar/schema/arrays.h"
 #include "grammar/schema/branches.h"
-#include "grammar/schema/classes.h"
+#include "grammar/schema/canonical.h"
 #include "grammar/schema/fit.h"
 #include "grammar/schema/numbers.h"
 #include "grammar/schema/objects.h"
@@ -28,8 +28,10 @@ static unsigned kinds_given_up(struct schema_translation *translation, const str
     return kinds;
 }
 
-json_t *schema_instance_values(struct schema_translation *translation, const struct schema_set *set,
-                               unsigned *other_kinds)
+/* A new array of the values that the set may have, as far as they can be listed, and in
+ * `other_kinds` the kinds of its other instances. Some of the values may not fit. */
+static json_t *listed_values(struct schema_translation *translation, const struct schema_set *set,
+                             unsigned *other_kinds)
 {
     *other_kinds = 0;
     json_t *values = schema_values_listed(translation, set);
@@ -91,14 +93,19 @@ static json_t *shape_of(struct schema_translation *translation, const json_t *so
     return schema_document_derive(document, shape, source, "enum");
 }
 
-grammar_node schema_value(struct schema_translation *translation, const struct schema_set *set,
-                          json_t *value)
+/* GRAMMAR_NOTHING unless the set's other keywords allow the value. */
+static grammar_node value_node(struct schema_translation *translation, const struct schema_set *set,
+                               json_t *value)
 {
     if (!schema_value_fits(translation, set, value)) {
         return GRAMMAR_NOTHING;
     }
+    bool is_canonical = translation->text.is_canonical;
+    if (is_canonical && json_is_number(value)) {
+        return schema_canonical_number(translation, value);
+    }
     bool has_members = json_is_array(value) || json_is_object(value);
-    if (!has_members || !has_keyword_about(set, schema_kind_of(value))) {
+    if (!has_members || !(is_canonical || has_keyword_about(set, schema_kind_of(value)))) {
         return schema_text_value(&translation->text, value);
     }
 
@@ -113,38 +120,38 @@ grammar_node schema_value(struct schema_translation *translation, const struct s
 }
 
 static void add_plain_instances(struct schema_translation *translation,
-                                const struct schema_set *set, struct schema_classes *out)
+                                const struct schema_set *set, struct schema_nodes *out)
 {
     unsigned kinds = 0;
-    json_t *values = schema_instance_values(translation, set, &kinds);
+    json_t *values = listed_values(translation, set, &kinds);
     for (size_t i = 0; i < json_array_size(values) && !translation->has_failed; i++) {
-        schema_classes_add(out, schema_value(translation, set, json_array_get(values, i)));
+        schema_nodes_add(out, value_node(translation, set, json_array_get(values, i)));
     }
     json_decref(values);
 
     if (kinds & SCHEMA_NUMBER) {
-        schema_classes_add(out, schema_number(translation, set, kinds & SCHEMA_NUMBER));
+        schema_nodes_add(out, schema_number(translation, set, kinds & SCHEMA_NUMBER));
     }
     if (kinds & SCHEMA_STRING) {
-        schema_classes_add(out, schema_string(translation, set));
+        schema_nodes_add(out, schema_string(translation, set));
     }
     if (kinds & SCHEMA_ARRAY) {
-        schema_classes_add(out, schema_array(translation, set));
+        schema_nodes_add(out, schema_array(translation, set));
     }
     if (kinds & SCHEMA_OBJECT) {
-        schema_classes_add(out, schema_object(translation, set));
+        schema_nodes_add(out, schema_object(translation, set));
     }
 }
 
 grammar_node schema_instance(struct schema_translation *translation, const struct schema_set *set)
 {
-    struct schema_classes choices = {0};
+    struct schema_nodes choices = {0};
     struct schema_sets branches = {0};
     if (!schema_branches(translation, set, &branches)) {
         add_plain_instances(translation, set, &choices);
     }
     for (size_t i = 0; i < branches.count; i++) {
-        schema_classes_add(&choices, schema_set_rule(translation, &branches.sets[i]));
+        schema_nodes_add(&choices, schema_set_rule(translation, &branches.sets[i]));
     }
 
     grammar_node node = grammar_choice(translation->builder, choices.nodes, choices.count);

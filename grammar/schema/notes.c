@@ -64,8 +64,12 @@ void schema_note_divisor(json_t *notes, const json_t *divisor)
 
 void schema_note_unique_items(json_t *notes, const json_t *items)
 {
-    if (json_object_get(items, "enum") == NULL) {
-        add(notes, "with \"uniqueItems\" and no \"enum\", items must differ near their start: "
-                   "strings in their first two characters");
+    const json_t *others = json_object_get(items, "additionalProperties");
+    const char *type = json_string_value(json_object_get(items, "type"));
+    bool is_bare_object =
+        type != NULL && strcmp(type, "object") == 0 && json_object_size(items) == 1;
+    if (is_bare_object || (others != NULL && !json_is_false(others)) ||
+        json_object_get(items, "patternProperties") != NULL) {
+        add(notes, "with \"uniqueItems\", an item has either declared properties or one other key");
     }
 }

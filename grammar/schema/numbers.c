@@ -14,6 +14,7 @@
 
 #include "grammar/automaton.h"
 #include "grammar/compiled.h"
+#include "grammar/schema/canonical.h"
 #include "grammar/schema/multiples.h"
 
 enum {
@@ -300,7 +301,7 @@ static const struct language *without_values(struct schema_translation *translat
     return language;
 }
 
-const struct language *schema_number_language(struct schema_translation *translation,
+static const struct language *number_language(struct schema_translation *translation,
                                               const struct schema_set *set, unsigned kinds)
 {
     struct interval interval = interval_of(set);
@@ -347,8 +348,13 @@ static char *describe(const struct schema_set *set, struct interval interval, un
 static grammar_node make_number(struct schema_translation *translation,
                                 const struct schema_set *set, unsigned kinds)
 {
+    bool has_one_spelling = kinds == SCHEMA_INTEGER && has_only_bounds(set, kinds);
+    if (translation->text.is_canonical && !has_one_spelling) {
+        return schema_canonical_numbers(translation, number_language(translation, set, kinds),
+                                        kinds != SCHEMA_INTEGER);
+    }
     if (!has_only_bounds(set, kinds)) {
-        return language_node(translation, schema_number_language(translation, set, kinds));
+        return language_node(translation, number_language(translation, set, kinds));
     }
 
     struct interval interval = interval_of(set);

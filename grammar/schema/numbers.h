@@ -7,10 +7,6 @@
 grammar_node schema_number(struct schema_translation *translation, const struct schema_set *set,
                            unsigned kinds);
 
-/* The same numbers, without exponents. */
-const struct language *schema_number_language(struct schema_translation *translation,
-                                              const struct schema_set *set, unsigned kinds);
-
 /* A number of the schema, without rounding: long double holds any double or 64-bit integer. */
 long double schema_number_value(const json_t *number);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "grammar/schema/canonical.h"
 #include "grammar/schema/extras.h"
 #include "grammar/schema/properties.h"
 
@@ -49,8 +50,7 @@ struct object {
     size_t state_capacity;
 };
 
-static void add_members(struct object *object, const struct schema_set *set, json_t *names,
-                        const char *fixed_name, grammar_node fixed_value)
+static void add_members(struct object *object, const struct schema_set *set, json_t *names)
 {
     struct schema_translation *translation = object->translation;
     bool limits_keys = schema_set_find(set, "propertyNames") != NULL;
@@ -62,14 +62,11 @@ static void add_members(struct object *object, const struct schema_set *set, jso
         struct schema_set value = schema_set_property(translation, set, name);
         value.is_false |= limits_keys && !language_has(keys, name, strlen(name));
 
-        bool is_fixed = fixed_name != NULL && strcmp(name, fixed_name) == 0;
-        grammar_node node =
-            is_fixed && !value.is_false ? fixed_value : schema_set_rule(translation, &value);
+        grammar_node node = schema_set_rule(translation, &value);
         object->members[object->member_count++] = (struct member){
             .name = name,
             .node = SEQUENCE(translation->builder, schema_key(translation, name), node),
-            .is_required = json_is_true(json_object_iter_value(at)) ||
-                           (is_fixed && fixed_value != GRAMMAR_NOTHING),
+            .is_required = json_is_true(json_object_iter_value(at)),
         };
     }
 }
@@ -146,8 +143,9 @@ static void add_choices(struct object *object, size_t index, const struct member
     if ((from.barred & member->bit) == 0 && from.count < object->counts.most) {
         struct state written = next;
         written.needed |= member->needs;
-        written.count +=
-            object->counts.most != GRAMMAR_UNBOUNDED || from.count < object->counts.least;
+        written.count += object->counts.most != GRAMMAR_UNBOUNDED ||
+                         from.count < object->counts.least ||
+                         (from.count == 0 && object->translation->text.is_canonical);
         from.if_written = find_state(object, first_next, written);
     }
 
@@ -165,6 +163,11 @@ static void finish_with_extras(const struct object *object, struct state *state,
     struct schema_counts counts = object->counts;
     counts.least = counts.least > state->count ? counts.least - state->count : 0;
     counts.most -= counts.most == GRAMMAR_UNBOUNDED ? 0 : state->count;
+
+    /* Several keys could come in any order, so in a canonical object an extra one stands alone. */
+    if (object->translation->text.is_canonical) {
+        counts.most = state->count == 0 && counts.most > 0 ? 1 : 0;
+    }
 
     state->rest = schema_extras_list(&object->translation->text, extras, counts);
     state->may_end = counts.least == 0;
@@ -216,8 +219,7 @@ static void build_states(struct object *object, const struct schema_extras *extr
     free(ends);
 }
 
-grammar_node schema_object_with(struct schema_translation *translation,
-                                const struct schema_set *set, const char *name, grammar_node value)
+grammar_node schema_object(struct schema_translation *translation, const struct schema_set *set)
 {
     struct object object = {
         .translation = translation,
@@ -231,14 +233,17 @@ grammar_node schema_object_with(struct schema_translation *translation,
     schema_use_texts(translation, schema_text_of_keys(own), schema_text_of_members(own));
 
     json_t *names = schema_set_names(translation, set);
-    add_members(&object, set, names, name, value);
+    if (own->is_canonical) {
+        schema_canonical_order(translation, names);
+    }
+    add_members(&object, set, names);
     for (size_t i = 0; i < set->count; i++) {
         link_members(&object, set->parts[i]);
     }
 
     struct schema_extras extras =
         schema_extras_create(translation, set, names, object.counts.least);
-    if (extras.member == GRAMMAR_NOTHING && object.counts.most >= object.member_count) {
+    if (extras.count == 0 && object.counts.most >= object.member_count) {
         object.counts.most = GRAMMAR_UNBOUNDED;
     }
     build_states(&object, &extras);
@@ -251,9 +256,4 @@ grammar_node schema_object_with(struct schema_translation *translation,
     free(object.members);
     json_decref(names);
     return node;
-}
-
-grammar_node schema_object(struct schema_translation *translation, const struct schema_set *set)
-{
-    return schema_object_with(translation, set, NULL, GRAMMAR_NOTHING);
 }

@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
-#include "grammar/schema/classes.h"
 #include "grammar/schema/instances.h"
+#include "grammar/schema/language.h"
 #include "grammar/schema/reader.h"
-#include "grammar/schema/unique.h"
 
 enum {
     MAX_SCHEMA_BYTES = 1 << 20
@@ -14,10 +13,10 @@ enum {
 /* Whether each value that was narrowed, among the first `count` rules, can still be written. */
 static bool narrowed_values_remain(struct schema_translation *translation, size_t count)
 {
-    struct schema_classes values = {0};
+    struct schema_nodes values = {0};
     for (size_t i = 0; i < count; i++) {
         if (translation->rules[i].narrowed_schema != NULL) {
-            schema_classes_add(&values, translation->rules[i].node);
+            schema_nodes_add(&values, translation->rules[i].node);
         }
     }
 
@@ -64,9 +63,7 @@ static grammar_node translate(struct schema_translation *translation, bool is_ob
         struct schema_rule rule = translation->rules[i];
         translation->current_rule = i;
         schema_use_texts(translation, rule.text, rule.text);
-        grammar_node body = rule.separator != GRAMMAR_NOTHING
-                                ? schema_distinct_items(translation, &rule)
-                                : schema_instance(translation, &rule.set);
+        grammar_node body = schema_instance(translation, &rule.set);
         grammar_define(translation->builder, rule.node, body);
     }
     if (!translation->has_failed) {

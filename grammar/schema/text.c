@@ -9,6 +9,14 @@ enum {
     MAX_INDENT = 20
 };
 
+void schema_nodes_add(struct schema_nodes *list, grammar_node node)
+{
+    if (node != GRAMMAR_NOTHING) {
+        list->nodes = memory_grow(list->nodes, &list->capacity, list->count + 1, sizeof node);
+        list->nodes[list->count++] = node;
+    }
+}
+
 /* One byte of `bytes`. */
 static grammar_node one_of(struct grammar_builder *builder, const char *bytes)
 {
@@ -49,33 +57,69 @@ static grammar_node any_character(struct grammar_builder *builder)
                   SEQUENCE(builder, grammar_string(builder, "\\"), escape));
 }
 
+/* `blank` is a space or a tab. */
+static void set_white_space(struct schema_text *text, grammar_node space, grammar_node blank,
+                            grammar_node line_break)
+{
+    struct grammar_builder *builder = text->builder;
+    grammar_node optional_space = grammar_repeat(builder, space, 0, 1);
+    grammar_node indent = grammar_repeat(builder, blank, 0, MAX_INDENT);
+
+    text->gap = CHOICE(builder, optional_space, SEQUENCE(builder, line_break, indent));
+    text->comma = SEQUENCE(builder, grammar_string(builder, ","), text->gap);
+    text->colon = SEQUENCE(builder, grammar_string(builder, ":"), optional_space);
+}
+
+static void set_words(struct schema_text *text)
+{
+    text->null_word = grammar_string(text->builder, "null");
+    text->true_word = grammar_string(text->builder, "true");
+    text->false_word = grammar_string(text->builder, "false");
+}
+
+/* Any code point that the notation can write, in one spelling. */
+static grammar_node canonical_character(const struct schema_text *text)
+{
+    struct range_set all = {0};
+    characters_invert(&all);
+    grammar_node node = schema_text_characters(text, &all);
+    range_set_free(&all);
+    return node;
+}
+
 struct schema_text schema_text_create(struct grammar_builder *builder)
 {
-    grammar_node space = grammar_repeat(builder, grammar_string(builder, " "), 0, 1);
-    grammar_node indent = grammar_repeat(builder, one_of(builder, " \t"), 0, MAX_INDENT);
-    grammar_node line = SEQUENCE(builder, grammar_string(builder, "\n"), indent);
-    grammar_node gap = CHOICE(builder, space, line);
-
-    return (struct schema_text){
+    struct schema_text text = {
         .builder = builder,
-        .gap = gap,
-        .comma = SEQUENCE(builder, grammar_string(builder, ","), gap),
-        .colon = SEQUENCE(builder, grammar_string(builder, ":"), space),
         .quote = grammar_string(builder, "\""),
         .character = any_character(builder),
-        .null_word = grammar_string(builder, "null"),
-        .true_word = grammar_string(builder, "true"),
-        .false_word = grammar_string(builder, "false"),
     };
+    set_white_space(&text, grammar_string(builder, " "), one_of(builder, " \t"),
+                    grammar_string(builder, "\n"));
+    set_words(&text);
+    return text;
+}
+
+struct schema_text schema_text_canonical(const struct schema_text *text)
+{
+    struct grammar_builder *builder = text->builder;
+    struct schema_text canonical = *text;
+    canonical.is_canonical = true;
+    canonical.character = canonical_character(text);
+    set_words(&canonical);
+
+    if (text->gap != GRAMMAR_EMPTY) {
+        grammar_node space = grammar_ignored_byte(builder, ' ');
+        grammar_node blank = CHOICE(builder, space, grammar_ignored_byte(builder, '\t'));
+        set_white_space(&canonical, space, blank, grammar_ignored_byte(builder, '\n'));
+    }
+    return canonical;
 }
 
 void schema_text_unescape(struct schema_text *text, const char *excluded)
 {
-    struct range_set all = {0};
-    characters_invert(&all);
     text->excluded = excluded;
-    text->character = schema_text_characters(text, &all);
-    range_set_free(&all);
+    text->character = canonical_character(text);
 }
 
 const struct schema_text *schema_text_of_keys(const struct schema_text *text)

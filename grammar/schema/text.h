@@ -14,6 +14,16 @@
 #define CHOICE(builder, ...)                                                                       \
     grammar_choice(builder, NODES(__VA_ARGS__), ARRAY_LENGTH(NODES(__VA_ARGS__)))
 
+/* Zeroed, it is empty. Free `nodes`. */
+struct schema_nodes {
+    grammar_node *nodes;
+    size_t count;
+    size_t capacity;
+};
+
+/* Passes over GRAMMAR_NOTHING. */
+void schema_nodes_add(struct schema_nodes *list, grammar_node node);
+
 struct schema_text {
     struct grammar_builder *builder;
     grammar_node gap;       /* nothing, a space, or a new line with bounded indentation */
@@ -25,6 +35,9 @@ struct schema_text {
     grammar_node null_word;
     grammar_node true_word;
     grammar_node false_word;
+
+    /* Whether equal values are the same text, apart from ignored bytes. */
+    bool is_canonical;
 
     /* The rest is only for other notations. */
 
@@ -45,6 +58,9 @@ struct schema_text {
 };
 
 struct schema_text schema_text_create(struct grammar_builder *builder);
+
+/* The canonical form of a notation. The caller links it to those of its keys and members. */
+struct schema_text schema_text_canonical(const struct schema_text *text);
 
 /* Makes it a notation without escapes. It borrows `excluded`, which is ASCII. */
 void schema_text_unescape(struct schema_text *text, const char *excluded);

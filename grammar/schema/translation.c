@@ -208,18 +208,17 @@ static bool is_alternative(const struct schema_set *set)
     return schema_set_find(set, KEYWORD_NEGATION) != NULL;
 }
 
-/* Completes the rule, which stands for a whole value or is part of the current one. */
-static grammar_node add_rule(struct schema_translation *translation, struct schema_rule rule,
-                             bool is_whole_value)
+static grammar_node add_rule(struct schema_translation *translation, const struct schema_set *set)
 {
     if (!schema_spend(translation, RULE_STEPS)) {
         return GRAMMAR_NOTHING;
     }
 
+    struct schema_rule rule = {.set = *set};
     rule.node = grammar_rule(translation->builder, "schema");
     rule.text = translation->rule_text;
-    rule.value_rule = is_whole_value ? translation->rule_count
-                                     : translation->rules[translation->current_rule].value_rule;
+    rule.value_rule = is_alternative(set) ? translation->rules[translation->current_rule].value_rule
+                                          : translation->rule_count;
     translation->rules = memory_grow(translation->rules, &translation->rule_capacity,
                                      translation->rule_count + 1, sizeof rule);
     translation->rules[translation->rule_count++] = rule;
@@ -235,19 +234,12 @@ grammar_node schema_set_rule(struct schema_translation *translation, const struc
     char *identity = identity_of(set);
     grammar_node node = schema_recall_node(translation, identity);
     if (node == GRAMMAR_NOTHING) {
-        node = add_rule(translation, (struct schema_rule){.set = *set}, !is_alternative(set));
+        node = add_rule(translation, set);
         schema_remember_node(translation, identity, node);
     }
 
     free(identity);
     return node;
-}
-
-grammar_node schema_distinct_rule(struct schema_translation *translation,
-                                  const struct schema_set *set, struct schema_counts counts)
-{
-    struct schema_rule rule = {.set = *set, .separator = translation->text.comma, .counts = counts};
-    return add_rule(translation, rule, false);
 }
 
 json_t *schema_set_find(const struct schema_set *set, const char *keyword)

@@ -48,10 +48,6 @@ struct schema_rule {
     grammar_node node;
     const struct schema_text *text;
 
-    /* With a separator, the rule is a list of so many distinct instances, and not one. */
-    grammar_node separator;
-    struct schema_counts counts;
-
     size_t value_rule; /* the rule of the whole value, where this is only one way to write it */
 
     /* In that rule: a keyword for whose sake valid instances were left out, or NULL. */
@@ -65,6 +61,8 @@ struct schema_translation {
     struct schema_text text;               /* of what is being built */
     const struct schema_text *text_source; /* of which that is a copy */
     const struct schema_text *rule_text;   /* of the rules that it asks for */
+    struct schema_text canonical_values;   /* these two are zeroed until needed */
+    struct schema_text canonical_keys;
 
     struct schema_rule *rules;
     size_t rule_count;
@@ -117,10 +115,6 @@ void schema_set_add(struct schema_translation *translation, struct schema_set *s
 
 /* The rule that stands for the set. */
 grammar_node schema_set_rule(struct schema_translation *translation, const struct schema_set *set);
-
-/* A new rule for one or more distinct instances of the set, with commas between them. */
-grammar_node schema_distinct_rule(struct schema_translation *translation,
-                                  const struct schema_set *set, struct schema_counts counts);
 
 /* The first part that has the keyword, or NULL. */
 json_t *schema_set_find(const struct schema_set *set, const char *keyword);

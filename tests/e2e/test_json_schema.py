@@ -92,7 +92,19 @@ TABLE = [
     ),
     (
         {"items": {"type": "string"}, "uniqueItems": True},
-        [["pear", "apple", "avocado", "a", "", "梨", "桃"], ["pear", "fig", "pear"]],
+        [["bar", "baz", "Bar", "bars", "ba", "", "梨", "a\"\n"], ["pear", "fig", "pear"], ["", ""]],
+    ),
+    (
+        {"items": {"type": "number"}, "uniqueItems": True},
+        [[2024, 2025, 20245, 2024.5, -1.0, 0], [1, 1.0], [12.5, 3, 12.5]],
+    ),
+    (
+        {"items": {"type": "boolean"}, "uniqueItems": True, "minItems": 3},
+        [None, [True, False, True], [True, False]],
+    ),
+    (
+        {"items": {"enum": [{"a": 1, "b": 2}, {"b": 2, "a": 1.0}, 1e-7, 2.0]}, "uniqueItems": True},
+        [[2, {"a": 1, "b": 2}], [{"a": 1, "b": 2}, {"b": 2, "a": 1.0}], [2, 2.0]],
     ),
     (
         {"items": {"prefixItems": [INTEGER, INTEGER]}, "uniqueItems": True},
@@ -104,7 +116,7 @@ TABLE = [
     ),
     (
         {"items": SCHEMAS["person"], "uniqueItems": True},
-        [[{"name": n, "age": 1, "nickname": None} for n in names] for names in ["ZA", "AA"]],
+        [[{"name": n, "age": 1, "nickname": None} for n in names] for names in [["Anna", "Anne"], "AA"]],
     ),
     (
         {
@@ -167,6 +179,24 @@ def test_instances_are_judged_as_jsonschema_does(sheaf, layout):
         return [json.dumps(instance, ensure_ascii=False, **layout) for instance in instances]
 
     assert_agreement(sheaf, [(schema, texts(instances)) for schema, instances in TABLE])
+
+
+def test_one_value_in_two_spellings_is_not_two_items(sheaf):
+    def ordered(*names):
+        return {"properties": dict.fromkeys(names, True)}
+
+    texts = ['["a","\\u0061"]', '["/","\\/"]', "[0.5,0.50]", "[10,1e1]", "[0,-0]", "[0,-0.0]"]
+    texts += ['[{"a":1,"b":2},{"b":2,"a":1}]', '[{"a":[1]},{\n "a": [ 1.0 ] }]']
+    texts += ["[9007199254740992,9007199254740993.0]", '["a b","ab","10","1",10,1.50,[1, 0],[10]]']
+    items = [True, {"anyOf": [ordered("a", "b"), ordered("b", "a")]}]
+    assert_agreement(sheaf, [({"items": item, "uniqueItems": True}, texts) for item in items])
+
+
+def test_keys_that_a_schema_describes_do_not_repeat(sheaf):
+    schemas = [{"patternProperties": {"^b": True}}, {"minProperties": 2}, {"propertyNames": True}]
+    texts = ['{"bar":1,"baz":2}', '{"bar":1,"baz":2,"bar":3}']
+    for reply in replies(sheaf, [(schema, texts) for schema in schemas]):
+        assert reply["accepted"] == [True, False]
 
 
 def test_numbers_near_their_bounds(sheaf):
