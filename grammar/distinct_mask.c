@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "grammar/text_count.h"
 #include "grammar/text_set.h"
 #include "grammar/token_mask.h"
 
 enum {
-    MAX_START_ELEMENTS = 8
+    MAX_START_ELEMENTS = 8,
+    MAX_COUNTING_STEPS = 1024,
 };
 
 struct distinct_mask {
@@ -43,7 +45,11 @@ size_t distinct_mask_bytes(const struct distinct_mask *masker)
     return masker->forgotten.capacity * 2 * sizeof(uint64_t);
 }
 
-static term_id forget(struct distinct_mask *masker, term_id id);
+/* False where a walk of the tokens would make a new state for each. */
+static bool suits_cache(const struct term *term)
+{
+    return !term->remembers && !term->opens_list;
+}
 
 /* Each stack of a union, with `below` under it. The result stays flat, as masks are cached by the
  * elements on top. */
@@ -67,11 +73,27 @@ static term_id put_on(struct terms *terms, term_id stacks, term_id below)
     return whole;
 }
 
-static term_id forget_parts(struct distinct_mask *masker, struct term term)
+static term_id forget(struct distinct_mask *masker, term_id id);
+
+/* Any member, and then a list that knows nothing of it. */
+static term_id forget_list(struct terms *terms, term_id distinct)
+{
+    term_id others = terms_distinct_others(terms, distinct, TERM_NOTHING);
+    term_id lists = TERM_NOTHING;
+    for (term_id members = terms_distinct_members(terms, distinct); members != TERM_NOTHING;) {
+        term_id item = terms_pop_member(terms, &members);
+        term_id rest = terms_sequence(terms, terms_pop_member(terms, &members), others);
+        lists = terms_union(terms, put_on(terms, item, rest), lists);
+    }
+    return lists;
+}
+
+static term_id forget_parts(struct distinct_mask *masker, term_id id)
 {
     struct terms *terms = masker->automaton->terms;
+    struct term term = terms->all[id];
     if (term.kind == TERM_DISTINCT) {
-        return terms_distinct(terms, term.head, TERM_NOTHING, term.low, term.high);
+        return forget_list(terms, id);
     }
 
     term_id head = forget(masker, term.head);
@@ -92,25 +114,25 @@ static term_id forget_parts(struct distinct_mask *masker, struct term term)
 static term_id forget(struct distinct_mask *masker, term_id id)
 {
     struct term term = masker->automaton->terms->all[id];
-    if (!term.remembers) {
+    if (suits_cache(&term)) {
         return id;
     }
 
     if (number_map_get(&masker->forgotten, id) == 0) {
-        term_id wider = forget_parts(masker, term);
+        term_id wider = forget_parts(masker, id);
         number_map_set(&masker->forgotten, id, wider);
     }
     return (term_id)number_map_get(&masker->forgotten, id);
 }
 
-/* The elements on top of a stack, up to the first that remembers. */
+/* The elements on top of a stack, up to the first that does not suit the cache. */
 static term_id leading_elements(struct terms *terms, term_id stack)
 {
     term_id elements[MAX_START_ELEMENTS];
     size_t count = 0;
     while (count < MAX_START_ELEMENTS && stack != TERM_EMPTY) {
         term_id element = terms_pop_element(terms, &stack);
-        if (terms->all[element].remembers) {
+        if (!suits_cache(&terms->all[element])) {
             break;
         }
         elements[count++] = element;
@@ -123,18 +145,35 @@ static term_id leading_elements(struct terms *terms, term_id stack)
     return start;
 }
 
+/* Whether the item is new however it ends, and one of its other endings is left for the next. */
+static bool is_sure_to_leave_another(struct automaton *automaton, struct term item)
+{
+    const struct terms *terms = automaton->terms;
+    if (terms->all[item.head].remembers || terms->all[item.tail].high == 1 ||
+        text_path_ahead(terms, item.low) != TERM_NOTHING) {
+        return false;
+    }
+
+    size_t steps_left = MAX_COUNTING_STEPS;
+    return text_count_reaches(automaton, item.head, 2, &steps_left);
+}
+
 /* A language that remembers nothing, and whose beginnings the state can all read, unless they begin
  * a text of one of `sets`, which this adds to. */
 static term_id find_start(struct distinct_mask *masker, term_id state)
 {
     struct terms *terms = masker->automaton->terms;
     struct term term = terms->all[state];
-    if (!term.remembers) {
+    if (suits_cache(&term)) {
         return state;
     }
 
     switch (term.kind) {
     case TERM_ITEM:
+        if (is_sure_to_leave_another(masker->automaton, term)) {
+            term_id separator = terms_distinct_separator(terms, term.tail);
+            return put_on(terms, term.head, terms_sequence(terms, term.high, separator));
+        }
         term_list_push(&masker->sets, text_path_ahead(terms, term.low));
         return find_start(masker, term.head);
     case TERM_DISTINCT:
@@ -144,8 +183,8 @@ static term_id find_start(struct distinct_mask *masker, term_id state)
         if (term.head == TERM_IGNORED) {
             return find_start(masker, term.tail);
         }
-        return terms->all[term.head].remembers ? find_start(masker, term.head)
-                                               : leading_elements(terms, state);
+        return suits_cache(&terms->all[term.head]) ? leading_elements(terms, state)
+                                                   : find_start(masker, term.head);
     default: {
         term_id head = find_start(masker, term.head);
         return terms_choice(terms, head, find_start(masker, term.tail));
@@ -196,7 +235,12 @@ static bool can_read(const struct distinct_mask *masker, term_id state, token_id
 
 void distinct_mask_fill(struct distinct_mask *masker, term_id state, uint32_t *mask)
 {
-    mask_cache_fill(masker->cache, forget(masker, state), mask);
+    term_id wider = forget(masker, state);
+    mask_cache_fill(masker->cache, wider, mask);
+    if (wider == state) {
+        return;
+    }
+
     find_sure_tokens(masker, state);
 
     for (size_t word = 0; word < token_mask_words(masker->trie->vocabulary_size); word++) {

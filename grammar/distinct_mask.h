@@ -16,5 +16,5 @@ void distinct_mask_free(struct distinct_mask *masker);
 
 size_t distinct_mask_bytes(const struct distinct_mask *masker);
 
-/* As mask_cache_fill. */
+/* As mask_cache_fill, for any state. */
 void distinct_mask_fill(struct distinct_mask *masker, term_id state, uint32_t *mask);

@@ -124,11 +124,7 @@ bool matcher_mask(struct matcher *matcher, const struct matcher_text *text, uint
 {
     term_id rest = enter(matcher, text);
     bool complete = may_end(matcher, rest);
-    if (matcher->automaton->terms->all[rest].remembers) {
-        distinct_mask_fill(matcher->distinct_masks, rest, mask);
-    } else {
-        mask_cache_fill(matcher->masks, rest, mask);
-    }
+    distinct_mask_fill(matcher->distinct_masks, rest, mask);
     leave(matcher);
 
     bool may_go_on = !token_mask_is_empty(mask, token_mask_words(matcher->trie->vocabulary_size));

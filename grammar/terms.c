@@ -122,6 +122,7 @@ term_id terms_sequence(struct terms *terms, term_id head, term_id tail)
 
     struct term term = {.kind = TERM_SEQUENCE, .head = head, .tail = tail};
     term.nullable = terms->all[head].nullable && terms->all[tail].nullable;
+    term.opens_list = terms->all[head].opens_list;
     term.remembers = terms->all[head].remembers || terms->all[tail].remembers;
     return terms_intern(terms, term);
 }
@@ -134,6 +135,7 @@ static term_id either(struct terms *terms, uint8_t kind, term_id head, term_id t
 
     struct term term = {.kind = kind, .head = head, .tail = tail};
     term.nullable = terms->all[head].nullable || terms->all[tail].nullable;
+    term.opens_list = terms->all[head].opens_list || terms->all[tail].opens_list;
     term.remembers = terms->all[head].remembers || terms->all[tail].remembers;
     return terms_intern(terms, term);
 }
@@ -179,6 +181,7 @@ term_id terms_distinct(struct terms *terms, term_id list, term_id used, uint32_t
     struct term term = {
         .kind = TERM_DISTINCT, .head = list, .tail = used, .low = low, .high = high};
     term.remembers = used != TERM_NOTHING;
+    term.opens_list = true;
     return terms_intern(terms, term);
 }
 

@@ -30,8 +30,9 @@ enum term_kind {
 
 struct term {
     uint8_t kind;
-    bool nullable;  /* whether it matches the empty text */
-    bool remembers; /* whether it holds the text of an item, so that it seldom comes again */
+    bool nullable;   /* whether it matches the empty text */
+    bool remembers;  /* whether it holds the text of an item, so that it seldom comes again */
+    bool opens_list; /* whether a TERM_DISTINCT is on top */
     term_id head;
     term_id tail;
     uint32_t low;

@@ -3,7 +3,7 @@
 
 #include "grammar/automaton.h"
 
-/* Texts that differ only in ignored bytes count as one. The work is taken from `steps_left`, and
- * the answer means nothing once that is 0. */
+/* Texts that differ only in ignored bytes count as one. The work is taken from `steps_left`; once
+ * that is 0, false means only that no more were found. */
 bool text_count_reaches(struct automaton *automaton, term_id language, size_t count,
                         size_t *steps_left);

@@ -36,18 +36,26 @@
            ":){3}:" GROUPS(3) "|(" GROUP ":){4}:" GROUPS(2) "|(" GROUP ":){5}:" GROUPS(            \
                1) "|(" GROUP ":){6}:" GROUPS(0) "|(" GROUP ":){7}:|::ffff:" IPV4 ")"
 
-/* A label never has two dashes in a row, which would claim an encoding. */
+/* A label never has dashes in both its third and fourth places, which would claim an encoding. The
+ * last one starts with a letter. */
 #define ALPHANUMERIC "[a-zA-Z0-9]"
-#define LABEL ALPHANUMERIC "(-?" ALPHANUMERIC ")*"
-#define HOSTNAME "(" LABEL "\\.)*[a-zA-Z](-?" ALPHANUMERIC ")*"
-#define EMAIL "[a-zA-Z0-9_](\\.?[a-zA-Z0-9_%+'-])*@(" LABEL "\\.)+[a-zA-Z]{2,}"
+#define INNER "[a-zA-Z0-9-]"
+#define LONG_LABEL_MIDDLE INNER "(" ALPHANUMERIC INNER "|-" ALPHANUMERIC ")" INNER "*"
+#define LABEL_REST "((" INNER "{0,2}|" LONG_LABEL_MIDDLE ")" ALPHANUMERIC ")?"
+#define LABEL ALPHANUMERIC LABEL_REST
+#define HOSTNAME "(" LABEL "\\.)*[a-zA-Z]" LABEL_REST
+#define ATOM "[a-zA-Z0-9_%+'&=-]+"
+#define EMAIL ATOM "(\\." ATOM ")*@(" LABEL "\\.)+[a-zA-Z]{2,}"
 
-/* RFC 3986, with no user in the authority, and only hosts that could be looked up. */
+/* RFC 3986, with no user in the authority, and only hosts that could be looked up. Each state of
+ * its automaton shortens what is written under a maxLength. */
 #define ESCAPE "%" HEX "{2}"
 #define PATH_CHARACTER "([a-zA-Z0-9._~!$&'()*+,;=:@/-]|" ESCAPE ")"
 #define QUERY_AND_FRAGMENT "(\\?(" PATH_CHARACTER "|\\?)*)?(#(" PATH_CHARACTER "|\\?)*)?"
-#define HOST "(" HOSTNAME "|" IPV4 ")"
-#define PORT "(:([1-9][0-9]{0,3}|[1-5][0-9]{4}))?"
+#define HOST_LABEL_REST "([_-]*" ALPHANUMERIC ")*"
+#define HOST "((" ALPHANUMERIC HOST_LABEL_REST "\\.)*[a-zA-Z]" HOST_LABEL_REST "|" IPV4 ")"
+#define HIGH_PORT "6([0-4][0-9]{3}|5[0-4][0-9]{2}|55[0-2][0-9]|553[0-5])"
+#define PORT "(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|" HIGH_PORT "))?"
 #define SEGMENT "([a-zA-Z0-9._~-]|" ESCAPE ")+"
 #define LOCATION "//(" HOST PORT "(/" PATH_CHARACTER "*)?|/" PATH_CHARACTER "*)"
 #define URI "[a-z][a-z0-9+.-]*:(" LOCATION "|[a-zA-Z0-9+]" PATH_CHARACTER "*)" QUERY_AND_FRAGMENT

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llguidance import LLMatcher, LLTokenizer
-from schemas import ROOT, SCHEMAS, WORDS, document
+from schemas import DISTINCT_WORDS, ROOT, SCHEMAS, WORDS, document
 
 # How Qwen cuts text into words.
 SPLIT = (
@@ -186,6 +186,20 @@ def compare(sheaf: Sheaf, peer: Peer, name: str, cases: list[Case]) -> None:
     print(f"| {name} | {len(ours.mask_ns):,} | {' | '.join(cells)} |", flush=True)
 
 
+def time_unique_items(sheaf: Sheaf, peer: Peer, items: int) -> None:
+    """Sheaf alone, since llguidance refuses uniqueItems."""
+    chance = random.Random(0)
+    choices: dict[str, list[object]] = {"string": [*DISTINCT_WORDS], "integer": [*range(3000)]}
+    for kind, values in choices.items():
+        schema = {"type": "array", "items": {"type": kind}, "uniqueItems": True}
+        walks = [peer.walk_of(json.dumps(chance.sample(values, 5))) for _ in range(items)]
+        times = Times()
+        if sheaf.time(Case("schema", json.dumps(schema), walks), times) != walks:
+            raise SystemExit(f"unique {kind}s: Sheaf refuses a document")
+        cells = " | ".join(f"{figure:,.0f}" for figure in times.figures())
+        print(f"| five unique {kind}s, shared | {len(times.mask_ns):,} | {cells} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vocabulary", type=Path, help="a .tiktoken file, such as qwen.tiktoken")
@@ -204,6 +218,7 @@ def main() -> None:
         compare(sheaf, peer, f"{name}, shared", [case])
         cold = [Case(case.kind, case.text, [walk]) for walk in case.walks[: options.cold_items]]
         compare(sheaf, peer, f"{name}, cold", cold)
+    time_unique_items(sheaf, peer, options.items)
     if options.schemas:
         cases = real_cases(sheaf, peer, options.schemas)
         compare(sheaf, peer, f"{len(cases)} real schemas, cold", cases)

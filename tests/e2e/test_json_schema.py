@@ -92,7 +92,7 @@ TABLE = [
     ),
     (
         {"items": {"type": "string"}, "uniqueItems": True},
-        [["bar", "baz", "Bar", "bars", "ba", "", "梨", "a\"\n"], ["pear", "fig", "pear"], ["", ""]],
+        [["bar", "baz", "Bar", "bars", "ba", "", "梨", 'a"\n'], ["pear", "fig", "pear"], ["", ""]],
     ),
     (
         {"items": {"type": "number"}, "uniqueItems": True},
@@ -116,7 +116,10 @@ TABLE = [
     ),
     (
         {"items": SCHEMAS["person"], "uniqueItems": True},
-        [[{"name": n, "age": 1, "nickname": None} for n in names] for names in [["Anna", "Anne"], "AA"]],
+        [
+            [{"name": n, "age": 1, "nickname": None} for n in names]
+            for names in [["Anna", "Anne"], "AA"]
+        ],
     ),
     (
         {
@@ -264,6 +267,8 @@ def test_a_schema_without_instances_is_refused(sheaf):
     ("name", "good", "bad"),
     [
         ("email", "first.last+tag@mail.example.org", ["a..b@example.org", "a@-b.org", "a@b"]),
+        ("email", "+r&d=1@pre--view.example.org", ["a@ab--c.org", ".a@example.org"]),
+        ("uri", "http://preview-1--my_site.xn--bcher-kva.de:65535/", ["http://a.org:65536/"]),
         ("hostname", "db-1.example.org", ["-a.org", "a_b", "a..b", "a" * 64]),
         (
             "uri",

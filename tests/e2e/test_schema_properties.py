@@ -112,3 +112,31 @@ def test_nothing_invalid_is_accepted(sheaf):
 
     # Refusing is safe too, so most of what is valid must be accepted.
     assert accepted_count > 0.7 * valid_count
+
+
+def respelled(generator, value):
+    """An equal value, with its keys in any order and perhaps a point in its whole numbers."""
+    if isinstance(value, dict):
+        names = generator.sample(list(value), len(value))
+        return {name: respelled(generator, value[name]) for name in names}
+    if isinstance(value, list):
+        return [respelled(generator, item) for item in value]
+    return float(value) if type(value) is int and generator.random() < 0.3 else value
+
+
+def test_unique_items_differ_however_they_are_spelled(sheaf):
+    generator = random.Random(int(os.environ.get("SCHEMA_SEED", "1")))
+    requests = []
+    for _ in range(int(os.environ.get("SCHEMA_COUNT", "200")) // 4):
+        values = [random_value(generator) for _ in range(20)]
+        branches = [random_schema(generator, Draft202012Validator, 1, False) for _ in range(2)]
+        branches += [{"properties": dict.fromkeys(generator.sample(NAMES, 3), True)} for _ in "ab"]
+        branches.append({"enum": [respelled(generator, value) for value in values[:8]]})
+
+        pairs = [[value, respelled(generator, value)] for value in values]
+        texts = [json.dumps(items, ensure_ascii=False) for p in pairs for items in (p[:1], p)]
+        requests.append((json.dumps({"items": {"anyOf": branches}, "uniqueItems": True}), texts))
+
+    verdicts = [reply.get("accepted", []) for reply in judge(sheaf, "json_schema", requests)]
+    assert not any(any(accepted[1::2]) for accepted in verdicts)
+    assert sum(sum(accepted[::2]) for accepted in verdicts) > 10 * len(requests)

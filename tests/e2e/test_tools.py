@@ -90,6 +90,23 @@ def test_a_forced_call_is_valid(sheaf, tmp_path, name):
     assert len({result["tool_calls"][0]["id"] for result in results}) == len(outputs) > 4
 
 
+@pytest.mark.parametrize("name", ["gemma-4", "qwen-xml"])
+def test_items_and_keys_of_arguments_do_not_repeat(sheaf, tmp_path, name):
+    letter = {"type": "string", "pattern": "^[abc]$"}
+    properties = {
+        "items": {"type": "array", "items": letter, "uniqueItems": True, "minItems": 3},
+        "keys": {"type": "object", "propertyNames": letter, "minProperties": 3}
+        | {"additionalProperties": {"type": "boolean"}},
+    }
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    tools = [{"type": "function", "function": {"name": "go", "parameters": schema}}]
+    forced = {"tools": tools, "tool_choice": "required", "parallel_tool_calls": False}
+
+    for result in run(sheaf, make_tool_model(tmp_path / "model", name), [row(n=6) | forced]):
+        [call] = result["tool_calls"]
+        jsonschema.validate(call["function"]["arguments"], schema)
+
+
 def test_a_call_that_the_model_opens_is_held_to_the_schemas(sheaf, tmp_path):
     model = make_tool_model(tmp_path / "model", "mistral-args")
     sometimes = favouring(model, "[TOOL_CALLS]", CLOSE, bias=7) | favouring(model, "[ARGS]")

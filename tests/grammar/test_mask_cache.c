@@ -1,5 +1,6 @@
 /* The short cuts that masks take for plain text, counts and distinct items, against a check of
  * every token. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -247,6 +248,7 @@ static void distinct_items_are_masked_as_every_token_is_judged(void **state)
         struct error error;
         struct grammar *grammar = schema_compile(schemas[i], strlen(schemas[i]), &error);
         test_require(grammar != NULL, &error);
+        assert(grammar != NULL);
 
         /* The cache is small enough to be emptied on the way. */
         struct matcher *matcher = matcher_create(grammar, trie, LIST_CACHE_BYTES);
