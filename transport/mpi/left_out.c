@@ -29,6 +29,7 @@ struct mpi_world mpi_world_alone(void)
 
 /* The rest need a world of several ranks, so reaching one is a broken invariant. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 struct mpi_world mpi_world_join(void)
 {
@@ -75,3 +76,5 @@ void mpi_channel_close(struct mpi_channel *channel)
 {
     abort();
 }
+
+/* NOLINTEND(misc-unused-parameters) */
