@@ -110,7 +110,6 @@ bool schema_dialect_rewrite(struct schema_document *document, json_t *schema, st
         schema_note_format(document->notes, format);
         json_object_del(schema, "format");
     }
-    schema_note_divisor(document->notes, json_object_get(schema, "multipleOf"));
 
     if (json_is_false(json_object_get(schema, "uniqueItems"))) {
         json_object_del(schema, "uniqueItems");

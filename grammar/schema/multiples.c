@@ -1,7 +1,7 @@
 /* An automaton finds multiples by keeping the remainder of the digits so far.
  *
- * Most validators divide in floating point, where 0.07 is no multiple of 0.01. For such a divisor,
- * and for one with too many remainders, the multiples nearest to zero are tested and listed. */
+ * Numbers are decimal, as in the specification, so 19.99 is a multiple of 0.01. For a divisor with
+ * too many remainders, the multiples nearest to zero are listed. */
 #include "grammar/schema/multiples.h"
 
 #include <float.h>
@@ -13,8 +13,7 @@ enum {
     MAX_PLACES = 9,
     MAX_MODULUS = 5000,
     MAX_REMAINDER_STATES = 400,
-    LISTED_FRACTIONS = 100000,
-    LISTED_LARGE_MULTIPLES = 2000,
+    LISTED_MULTIPLES = 2000,
     FEWEST_LISTED_UNITS = 1000, /* a list must reach this far, or to the bounds */
 };
 
@@ -47,35 +46,24 @@ static struct decimal decimal_of(double number)
     return (struct decimal){0};
 }
 
-static bool is_exact(struct decimal decimal)
+/* False too where the divisor has too many digits to tell. */
+static bool divides_as_wanted(const json_t *divisor, const json_t *number, bool is_wanted)
 {
-    return decimal.units % power(5, decimal.places) == 0;
-}
-
-bool schema_divisor_is_exact(const json_t *divisor)
-{
-    return is_exact(decimal_of(json_number_value(divisor)));
-}
-
-static bool divides_in_floating_point(double divisor, double number)
-{
-    return number / divisor == floor(number / divisor);
-}
-
-/* Whether a divisor divides a number in decimal arithmetic, and whether in floating point. */
-static int count_verdicts(const json_t *divisor, const json_t *number)
-{
+    if (divisor == NULL) {
+        return true;
+    }
     if (json_is_integer(divisor) && json_is_integer(number)) {
-        return json_integer_value(number) % json_integer_value(divisor) == 0 ? 2 : 0;
+        return (json_integer_value(number) % json_integer_value(divisor) == 0) == is_wanted;
     }
 
     double value = fabs(json_number_value(number));
     struct decimal unit = decimal_of(json_number_value(divisor));
     double scale = (double)power(10, unit.places);
     double units = round(value * scale);
-    bool in_decimal =
-        unit.units > 0 && units / scale == value && fmod(units, (double)unit.units) == 0;
-    return in_decimal + divides_in_floating_point(json_number_value(divisor), value);
+    if (unit.units == 0 || units >= largest_numeral) {
+        return false;
+    }
+    return (units / scale == value && fmod(units, (double)unit.units) == 0) == is_wanted;
 }
 
 bool schema_multiple_fits(const struct schema_set *set, const json_t *number)
@@ -83,8 +71,8 @@ bool schema_multiple_fits(const struct schema_set *set, const json_t *number)
     for (size_t i = 0; i < set->count; i++) {
         const json_t *wanted = json_object_get(set->parts[i], "multipleOf");
         const json_t *unwanted = json_object_get(set->parts[i], KEYWORD_NOT_MULTIPLE_OF);
-        if ((wanted != NULL && count_verdicts(wanted, number) < 2) ||
-            (unwanted != NULL && count_verdicts(unwanted, number) > 0)) {
+        if (!divides_as_wanted(wanted, number, true) ||
+            !divides_as_wanted(unwanted, number, false)) {
             return false;
         }
     }
@@ -170,21 +158,19 @@ static double farthest_from_zero(struct schema_span span)
 }
 
 static const struct language *by_list(struct schema_translation *translation, double divisor,
-                                      struct schema_span span, unsigned count)
+                                      struct schema_span span)
 {
     struct decimal unit = decimal_of(divisor);
     double scale = (double)power(10, unit.places);
     double first = floor(nearest_to_zero(span) / divisor);
     json_t *words = json_array();
 
-    for (unsigned i = 0; i <= count && schema_spend(translation, 1); i++) {
+    for (unsigned i = 0; i <= LISTED_MULTIPLES && schema_spend(translation, 1); i++) {
         double units = (first + i) * (double)unit.units;
         if (units >= largest_numeral || units / scale > farthest_from_zero(span)) {
             break;
         }
-        if (divides_in_floating_point(divisor, units / scale)) {
-            append_spellings(words, (struct decimal){(uint64_t)units, unit.places});
-        }
+        append_spellings(words, (struct decimal){(uint64_t)units, unit.places});
     }
 
     const struct language *listed = language_of_words(translation, words);
@@ -192,46 +178,26 @@ static const struct language *by_list(struct schema_translation *translation, do
     return with_sign(translation, language_minimize(translation, listed));
 }
 
-/* The multiples that floating point holds exactly. Dividing them is exact too if the divisor is off
- * by no more than half of the finest step between doubles. NULL if it is, or they are too many. */
-static const struct language *exact_multiples(struct schema_translation *translation,
-                                              double divisor)
-{
-    struct decimal unit = decimal_of(divisor);
-    double excess = fma(divisor, (double)power(10, unit.places), -(double)unit.units);
-    if (fabs(excess) > (double)unit.units * DBL_EPSILON / 4) {
-        return NULL;
-    }
-
-    while (!is_exact(unit) && unit.units <= MAX_MODULUS) {
-        unit.units *= 5;
-    }
-    return by_remainder(translation, unit);
-}
-
 static const struct language *multiples_of(struct schema_translation *translation,
                                            const json_t *schema, struct schema_span span)
 {
     double divisor = json_number_value(json_object_get(schema, "multipleOf"));
     struct decimal unit = decimal_of(divisor);
-    const struct language *exact = exact_multiples(translation, divisor);
-    bool are_all_whole = span.kinds == SCHEMA_INTEGER;
-    if (exact != NULL && (is_exact(unit) || are_all_whole)) {
-        return exact;
+    const struct language *all = by_remainder(translation, unit);
+    if (all != NULL) {
+        return all;
     }
 
-    unsigned count = unit.units <= MAX_REMAINDER_STATES ? LISTED_FRACTIONS : LISTED_LARGE_MULTIPLES;
     double needed = fmin(farthest_from_zero(span) - nearest_to_zero(span), FEWEST_LISTED_UNITS);
-    if (unit.units == 0 || count * divisor < needed) {
+    if (unit.units == 0 || LISTED_MULTIPLES * divisor < needed) {
         schema_refuse(translation, schema, "multipleOf",
-                      "this divisor is supported only between bounds that are at most %u of its "
+                      "this divisor is supported only between bounds that are at most %d of its "
                       "multiples apart, and with at most %d decimal places",
-                      count, MAX_PLACES);
+                      LISTED_MULTIPLES, MAX_PLACES);
     }
 
     schema_narrow(translation, schema, "multipleOf");
-    const struct language *listed = by_list(translation, divisor, span, count);
-    return exact != NULL ? language_combine(translation, listed, LANGUAGE_EITHER, exact) : listed;
+    return by_list(translation, divisor, span);
 }
 
 static const struct language *without_multiples(struct schema_translation *translation,

@@ -18,6 +18,3 @@ const struct language *schema_multiples(struct schema_translation *translation,
 
 /* Whether the set's divisors allow a number. */
 bool schema_multiple_fits(const struct schema_set *set, const json_t *number);
-
-/* Whether binary floating point holds the divisor as it is written: 5 or 0.25, but not 0.1. */
-bool schema_divisor_is_exact(const json_t *divisor);

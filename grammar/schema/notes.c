@@ -7,7 +7,6 @@
 #include "base/suggest.h"
 #include "grammar/schema/formats.h"
 #include "grammar/schema/keywords.h"
-#include "grammar/schema/multiples.h"
 
 enum {
     MAX_NOTES = 100,
@@ -49,17 +48,6 @@ void schema_note_format(json_t *notes, const char *name)
     struct suggestion suggestion = suggest_start(name);
     schema_formats_offer(&suggestion);
     add_unknown(notes, "format", &suggestion);
-}
-
-void schema_note_divisor(json_t *notes, const json_t *divisor)
-{
-    if (divisor != NULL && !schema_divisor_is_exact(divisor)) {
-        char *note = memory_format("with \"multipleOf\": %g, some multiples are never written, "
-                                   "because validators that divide in floating point reject them",
-                                   json_number_value(divisor));
-        add(notes, note);
-        free(note);
-    }
 }
 
 void schema_note_unique_items(json_t *notes, const json_t *items)

@@ -7,8 +7,5 @@
 void schema_note_keyword(json_t *notes, const char *name);
 void schema_note_format(json_t *notes, const char *name);
 
-/* For a value of multipleOf, or NULL. Most need no note. */
-void schema_note_divisor(json_t *notes, const json_t *divisor);
-
 /* For an array with uniqueItems, given the schema of its items or NULL. */
 void schema_note_unique_items(json_t *notes, const json_t *items);

@@ -3,6 +3,9 @@
 import itertools
 import json
 import subprocess
+from decimal import Decimal
+
+from jsonschema import ValidationError, validators
 
 
 def judge(sheaf, kind, cases):
@@ -22,3 +25,13 @@ def judge(sheaf, kind, cases):
 def texts_over(alphabet, longest):
     lengths = range(longest + 1)
     return ["".join(text) for n in lengths for text in itertools.product(alphabet, repeat=n)]
+
+
+def decimal_multiple(validator, divisor, instance, schema):
+    if validator.is_type(instance, "number") and Decimal(repr(instance)) % Decimal(repr(divisor)):
+        yield ValidationError("not a multiple")
+
+
+def in_decimal(draft):
+    """jsonschema divides in floating point, where 19.99 is no multiple of 0.01."""
+    return validators.extend(draft, {"multipleOf": decimal_multiple})

@@ -6,7 +6,7 @@ import random
 from decimal import Decimal
 
 import pytest
-from constraint_tool import judge
+from constraint_tool import in_decimal, judge
 from files import FIXTURES, write_rows
 from jsonschema import Draft202012Validator
 
@@ -63,7 +63,7 @@ TABLE = [
     ({"pattern": "a", "maxLength": 900000}, ["bab", "b"]),
     ({"enum": ["a", "ab", [1], ["b"]], "pattern": "b", "items": INTEGER}, ["a", "ab", [1], ["b"]]),
     ({"multipleOf": 7}, [0, -14, 700000000007, 7.0, 8, 7.5]),
-    ({"multipleOf": 0.01}, [0.07, 0.08, 12.5, 123456.25, 0.005]),
+    ({"multipleOf": 0.01}, [0.07, 19.99, 12.5, 123456.29, 0.005]),
     ({"multipleOf": 86400, "type": "integer"}, [0, 172800, 3600]),
     ({"oneOf": [INTEGER, {"type": "number"}]}, [1, 1.0, 1.5]),
     ({"not": {"enum": ["a", 2, None]}}, ["a", "ab", 2, 2.0, 3, None, True]),
@@ -136,7 +136,7 @@ REFUSALS = [
     ({"$ref": "#/$defs/a", "$defs": {"a": {"unevaluatedItems": {}}}}, "#/$defs/a/unevaluatedItems"),
     ({"items": {"type": "string", "not": {"format": "date"}}}, "#/items/not: no value was found"),
     ({"type": "string", "oneOf": [{"format": "ipv4"}, {"format": "ipv6"}]}, "#/oneOf: no value"),
-    ({"multipleOf": 0.0001}, "#/multipleOf: this divisor is supported only between bounds"),
+    ({"multipleOf": 0.0254001}, "#/multipleOf: this divisor is supported only between bounds"),
     ({"multipleOf": 0}, "expected a number above 0"),
     ({"pattern": "a(?=b)"}, '"pattern" at #/pattern: '),
     ({"patternProperties": {"a.{30}$": {}}}, "#/patternProperties: too large"),
@@ -158,7 +158,7 @@ REFUSALS = [
 
 def is_valid(schema, instance):
     checker = Draft202012Validator.FORMAT_CHECKER
-    return Draft202012Validator(schema, format_checker=checker).is_valid(instance)
+    return in_decimal(Draft202012Validator)(schema, format_checker=checker).is_valid(instance)
 
 
 def replies(sheaf, cases):

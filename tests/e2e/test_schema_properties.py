@@ -7,7 +7,7 @@ import json
 import os
 import random
 
-from constraint_tool import judge
+from constraint_tool import in_decimal, judge
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 
 NAMES = ["a", "b", "ab", "é"]
@@ -94,7 +94,7 @@ def random_case(generator):
     values += [[value, value] for value in values[-8:]]
     texts = [json.dumps(value, ensure_ascii=False) for value in values]
     texts += ['{"b":1,"b":2}', '{"x":1,"\\u0078":1}', "[1,1.0]", '["a","\\u0061"]', "[0.5,0.50]"]
-    return draft(schema), texts
+    return in_decimal(draft)(schema), texts
 
 
 def test_nothing_invalid_is_accepted(sheaf):
