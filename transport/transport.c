@@ -27,7 +27,7 @@ enum peer_role transport_role(struct transport *transport, peer_id peer)
 struct peer_identity transport_identity(struct transport *transport, peer_id peer)
 {
     return transport->kind->identity ? transport->kind->identity(transport, peer)
-                                     : (struct peer_identity){PROOF_NONE};
+                                     : (struct peer_identity){.proof = PROOF_NONE};
 }
 
 void transport_wait(struct transport *transport, struct pollfd *others, size_t other_count,

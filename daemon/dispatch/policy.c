@@ -30,10 +30,11 @@ static int compare_claims(const struct policy_job *a, const struct policy_job *b
     return compare_fewer(a->workers, b->workers);
 }
 
-/* The time that `job` has had, as it counts against `rival`. */
-static uint64_t time_against(const struct policy_job *job, const struct policy_job *rival)
+/* Whether `a`, or its share if that is not `b`'s, has had at least so much more time. */
+static bool has_lead(const struct policy_job *a, const struct policy_job *b, uint64_t lead_ms)
 {
-    return job->share.id == rival->share.id ? job->served_ms : job->share.served_ms;
+    return a->share.id == b->share.id ? a->served_ms >= b->served_ms + lead_ms
+                                      : a->share.served_ms >= b->share.served_ms + lead_ms;
 }
 
 /* Among the jobs of one share, or with NULL among all. */
@@ -49,10 +50,9 @@ static size_t find_best(const struct policy_job *jobs, size_t job_count,
         }
 
         int order = best == POLICY_NO_JOB ? 1 : compare_claims(job, &jobs[best]);
-        if (order == 0) {
-            order = compare_fewer(time_against(job, &jobs[best]), time_against(&jobs[best], job));
+        if (order > 0 || (order == 0 && has_lead(&jobs[best], job, 1))) {
+            best = i;
         }
-        best = order > 0 ? i : best;
     }
     return best;
 }
@@ -70,8 +70,7 @@ static bool is_worth_moving(const struct policy_job *current, const struct polic
 
     /* Hysteresis: without a lead, all of a job's workers would move as soon as the times tied. */
     uint64_t turn_ms = size_max(slice_ms, LOADS_PER_TURN * worker->slowest_load_ms);
-    bool has_lead = time_against(current, rival) >= time_against(rival, current) + turn_ms / 2;
-    return worker->turn_ms >= turn_ms && has_lead;
+    return worker->turn_ms >= turn_ms && has_lead(current, rival, turn_ms / 2);
 }
 
 size_t policy_choose(const struct policy_job *jobs, size_t job_count,

@@ -85,10 +85,13 @@ static void make_job(const struct state *state)
     struct intake *intake = intake_begin(store, job.header, &options, &error);
     struct prompt_reader *reader = prompt_reader_open(job.spec, NULL, &error);
 
+    struct queue_entry entry = {0};
+    snprintf(entry.owner, sizeof entry.owner, "%s", state->user);
+
     const Sheaf__Row *row = NULL;
     fuzz_require(intake && reader && prompt_reader_next(reader, &row, &error) &&
                      intake_add(intake, row, &error) && intake_seal(intake, &error) &&
-                     queue_entry_write(folder, &(struct queue_entry){0}, &error),
+                     queue_entry_write(state, folder, &entry, &error),
                  &error);
 
     prompt_reader_close(reader);

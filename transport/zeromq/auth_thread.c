@@ -329,7 +329,7 @@ bool auth_thread_identify(struct auth_thread *self, const zmq_msg_t *frame,
 {
     struct key key = auth_thread_key_of(frame);
     const char *handshake = zmq_msg_gets(frame, HANDSHAKE_PROPERTY);
-    *out = (struct peer_identity){PROOF_NONE};
+    *out = (struct peer_identity){.proof = PROOF_NONE};
     bool is_admitted = true;
 
     pthread_mutex_lock(&self->lock);
