@@ -21,5 +21,6 @@ void shares_leave(struct active_job *job);
 /* The job's share, as it is without that worker. */
 struct policy_share shares_describe(const struct active_job *job, const struct worker *worker);
 
-/* Whether `job` takes a worker from `rival` without waiting for its turn, by priority alone. */
+/* Whether `job` takes a worker from `rival` without waiting for its turn, by priority alone.
+ * Endless jobs have rules of their own. */
 bool shares_outranks(const struct active_job *job, const struct active_job *rival);

@@ -40,6 +40,11 @@ class Team:
     def worker(self, *flags):
         return self.daemon.worker("--keys", self.keys / "worker", *flags)
 
+    def metrics(self):
+        address = self.daemon.process.await_log(r"metrics on (\S+)")[1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as reply:
+            return reply.read().decode()
+
     def audit(self):
         assert self.daemon.process.end() == 0
         lines = (self.daemon.state / "audit.jsonl").read_text("ascii").splitlines()
@@ -78,14 +83,26 @@ def test_another_owners_job_answers_as_one_that_does_not_exist(team, tmp_path):
     assert [each["id"] for each in team.status("ada")["jobs"]] == [job]
     assert [each["owner"] for each in team.status("boss")["jobs"]][1:] == ["ada", "bob"]
 
-    address = team.daemon.process.await_log(r"metrics on (\S+)")[1]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as reply:
-        metrics = reply.read().decode()
-    assert 'sheaf_jobs{state="waiting"} 3' in metrics
-    assert "job_id=" not in metrics
+    wait_for(lambda: 'sheaf_jobs{state="waiting"} 3' in team.metrics())
+    assert "job_id=" not in team.metrics()
 
     team("boss", "cancel", job)
     assert team.status("ada", job)["state"] == "cancelled"
+
+
+def test_the_metrics_name_jobs_when_told_to_or_for_a_single_client(team):
+    job = team.submit("client", *team.short)
+    team.daemon.kill()
+    team.daemon.flags.append("--metrics-jobs")
+    team.daemon.start()
+    wait_for(lambda: job in team.metrics())
+
+    team.daemon.kill()
+    team.daemon.flags.remove("--metrics-jobs")
+    for name in ("ada", "bob", "boss"):
+        (team.keys / "server" / "clients" / f"{name}.pub").unlink()
+    team.daemon.start()
+    wait_for(lambda: job in team.metrics())
 
 
 def test_a_job_with_a_damaged_entry_is_hidden_until_its_owner_submits_it_again(team):
