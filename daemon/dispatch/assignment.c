@@ -24,6 +24,7 @@ static void set_target(struct worker *worker, struct active_job *target)
     }
 
     worker->owes_turn = worker->target && worker->target->options.is_endless;
+    worker->overstay_ms = 0;
     if (worker->target) {
         worker->target->worker_count--;
         worker->target->share->worker_count--;
@@ -184,6 +185,10 @@ static void reassign(struct dispatcher *self, struct worker *worker)
     bool must_hurry = is_preempted(self, worker);
     if (worker->job == worker->target) {
         return;
+    }
+
+    if (worker->job && worker->job->options.is_endless) {
+        worker->overstay_ms = self->shared.now_ms - worker->target_ms;
     }
 
     if (worker->phase == WORKER_IDLE) {

@@ -88,6 +88,7 @@ struct active_job *endless_jobs_choose(const struct dispatcher *dispatcher,
         .is_free = !worker->target,
         .has_stored_work = has_stored_work,
         .owes_turn = worker->owes_turn,
+        .overstay_ms = worker->overstay_ms,
         .turn_ms = turn_ms,
         .slowest_load_ms = worker->slowest_load_ms,
     };

@@ -50,7 +50,8 @@ static bool leaves_stored_work(const struct choice *choice)
 {
     const struct request_worker *worker = choice->worker;
     if (has_waited(&choice->rival, worker->is_free ? 0 : BUSY_WORKER_WAIT_MS)) {
-        return choice->has_had_turn || !worker->owes_turn;
+        return !worker->owes_turn ||
+               (choice->has_had_turn && worker->turn_ms >= worker->overstay_ms);
     }
     return choice->rival.need == NEED_ROOM && is_within_half(worker) &&
            (choice->has_had_turn || worker->is_free);

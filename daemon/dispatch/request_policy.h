@@ -29,6 +29,7 @@ struct request_worker {
     bool is_free;         /* it serves no job of either kind */
     bool has_stored_work; /* a stored job has work for it */
     bool owes_turn;       /* it came to its stored job from an endless one */
+    uint64_t overstay_ms; /* which kept it for so long after its turn */
     uint64_t turn_ms;
     uint64_t slowest_load_ms;
 

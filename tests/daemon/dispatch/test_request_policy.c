@@ -48,6 +48,18 @@ static void a_lone_worker_takes_turns_that_outlast_its_loads(void **state)
     assert_false(serves(unserved, on_job));
 }
 
+static void a_job_gets_back_the_time_that_a_long_request_took(void **state)
+{
+    (void)state;
+    struct request_worker worker = {
+        .job = POLICY_NO_JOB, .has_stored_work = true, .owes_turn = true, .overstay_ms = LONG_MS};
+
+    worker.turn_ms = LONG_MS - 1;
+    assert_false(serves(unserved, worker));
+    worker.turn_ms = LONG_MS;
+    assert_true(serves(unserved, worker));
+}
+
 static void requests_keep_up_to_half_of_the_workers(void **state)
 {
     (void)state;
@@ -87,6 +99,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_free_worker_is_taken_before_a_busy_one),
         cmocka_unit_test(a_lone_worker_takes_turns_that_outlast_its_loads),
+        cmocka_unit_test(a_job_gets_back_the_time_that_a_long_request_took),
         cmocka_unit_test(requests_keep_up_to_half_of_the_workers),
         cmocka_unit_test(a_model_stays_loaded_until_another_is_wanted),
     };
