@@ -5,6 +5,18 @@
 #include "job/models/models.h"
 #include "text/tokenizer/token_json.h"
 
+/* The model's first end-of-text token, spelled out; null if it has none. */
+static json_t *spell_end_token(const struct job_models *files)
+{
+    const struct token_list *ends = &files->models[JOB_TARGET_MODEL].checkpoint->eos_ids;
+    struct buffer text = {0};
+    tokenizer_decode(files->tokenizer, ends->ids, ends->count > 0 ? 1 : 0, &text);
+
+    json_t *spelled = text.size > 0 ? json_stringn(text.data, text.size) : NULL;
+    buffer_free(&text);
+    return spelled ? spelled : json_null();
+}
+
 static void describe_tokenizer(struct http_exchange *exchange)
 {
     const struct served_model *model = requested_model(exchange, http_query(exchange, "model"));
@@ -13,7 +25,7 @@ static void describe_tokenizer(struct http_exchange *exchange)
     }
 
     const struct job_models *files = model->files;
-    json_t *info = json_pack("{sn}", "eos_token");
+    json_t *info = json_pack("{so}", "eos_token", spell_end_token(files));
     json_object_update_new(info, json_deep_copy(files->tokenizer_config.named_tokens));
     json_object_set_new(info, "chat_template",
                         files->chat_template

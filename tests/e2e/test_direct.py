@@ -3,16 +3,15 @@
 import json
 import os
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
+from contextlib import closing
 
 import openai
 import pytest
 from chat_models import CHATML, make_model
 from cluster import Cluster, wait_for
-from files import MODELS, write_rows
+from files import write_rows
+from http_api import Api
 from tokenizers import Tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client's view of completions
@@ -20,42 +19,34 @@ pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client's vie
 HELLO = [{"role": "user", "content": "Hello"}]
 
 # Far more work than any test waits for.
-ENDLESS = {"prompt": "a", "n": 16384, "max_tokens": 250, "ignore_eos": True, "min_p": 0.01}
+ENDLESS = {"model": "chat", "prompt": "a", "n": 16384, "max_tokens": 250, "ignore_eos": True}
 
 
-class Server:
-    def __init__(self, cluster, models, *flags):
-        listed = [word for model in models for word in ("--http-model", model)]
-        self.daemon = cluster.serve("--http", 0, *listed, *flags)
-        self.url = self.daemon.process.await_log(r"HTTP API on (\S+)/v1")[1]
-        self.sheaf = cluster.sheaf
+class Server(Api):
+    """It also serves the model "chat"."""
+
+    def __init__(self, cluster, model, *flags):
+        super().__init__(cluster, "--http-model", f"chat={model}", *flags)
         self.ada = self.client("ada")
 
-    def client(self, owner):
-        token = self.sheaf("token", owner, "--state", self.daemon.state).stdout.strip()
-        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=token, max_retries=0, timeout=60)
-
     def call(self, path, body=None):
-        headers = {"Authorization": f"Bearer {self.ada.api_key}"}
-        data = None if body is None else json.dumps(body).encode()
-        with urlopen(Request(self.url + path, data, headers)) as response:
-            return json.load(response)
+        method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+        response = self.ask(self.token("ada"), method, path, text)
+        assert response.status == 200, response.body
+        return json.loads(response.body)
 
     def send(self, body):
-        """Returns the connection of a completion whose answer is not read."""
-        text = json.dumps(body)
-        connection = socket.create_connection(("127.0.0.1", urlsplit(self.url).port))
-        connection.sendall(
-            f"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(text)}\r\n"
-            f"Authorization: Bearer {self.ada.api_key}\r\n\r\n{text}".encode()
-        )
-        return connection
+        """Returns the connection of a completion whose answer is not yet read."""
+        connection = self.connect()
+        headers = {"Authorization": f"Bearer {self.token('ada')}"}
+        connection.request("POST", "/v1/completions", json.dumps(body), headers)
+        return closing(connection)
 
     def await_busy(self, is_busy=True):
         """The status of its one worker."""
 
         def find():
-            workers = self.daemon.poll()["workers"]
+            workers = self.poll()["workers"]
             return workers and bool(workers[0]["items_held"]) == is_busy and workers[0]
 
         return wait_for(find)
@@ -69,9 +60,8 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(sheaf, model, tmp_path_factory):
     cluster = Cluster(sheaf, tmp_path_factory.mktemp("cluster"))
-    models = [f"chat={model}", f"small={MODELS / 'tiny-gpt2-small'}"]
     try:
-        yield Server(cluster, models, "--workers", 1, "--threads", 1, "--slice-seconds", 1)
+        yield Server(cluster, model, "--workers", 1, "--threads", 1, "--slice-seconds", 1)
     finally:
         cluster.close()
 
@@ -131,7 +121,7 @@ def test_a_bad_request_is_refused_with_its_cause(server, model):
         ({"stream": True}, "body: stream"),
         ({"adapter": str(model)}, "adapter cannot be given"),
         ({"amateur_model": str(model)}, "amateur_model cannot be given"),
-        ({"draft_model": "small"}, "draft_model cannot be given"),
+        ({"draft_model": "tiny"}, "draft_model cannot be given"),
         ({"grammar": f"@{model}/config.json"}, "grammar"),
         ({"temprature": 1}, 'did you mean "temperature"'),
         ({"n": 10**9}, "at most 16384 samples"),
@@ -141,16 +131,16 @@ def test_a_bad_request_is_refused_with_its_cause(server, model):
         with pytest.raises(openai.BadRequestError, match=cause):
             complete(server.ada, **{"prompt": "a"} | body)
 
-    with pytest.raises(openai.NotFoundError, match="the server has chat, small"):
+    with pytest.raises(openai.NotFoundError, match="the server has tiny, chat"):
         complete(server.ada, model=str(model))
 
 
 def test_one_owner_delays_no_other_and_stops_costing_work_by_hanging_up(server):
     bob = server.client("bob")
-    with server.send(ENDLESS | {"model": "chat"}):
+    with server.send(ENDLESS):
         server.await_busy()
         assert complete(bob, prompt="b", max_tokens=3, min_tokens=3).usage.completion_tokens == 3
-        assert complete(bob, prompt="b", model="small").model == "small"
+        assert complete(bob, prompt="b", model="tiny").model == "tiny"
         server.await_busy()
     assert server.await_busy(False)["results"] < ENDLESS["n"]
 
@@ -170,17 +160,17 @@ def test_a_request_outlives_its_worker(server):
 
 def test_requests_and_a_long_job_share_one_worker(server, tiny_model, tmp_path):
     prompts = write_rows(tmp_path / "rows.jsonl", [{"prompt": "a"}])
-    job = server.daemon.submit("--model", tiny_model, "--prompts", prompts, "--n", 10**7)
-    wait_for(lambda: server.daemon.poll(job)["done"])
+    job = server.submit("--model", tiny_model, "--prompts", prompts, "--n", 10**7)
+    wait_for(lambda: server.poll(job)["done"])
     complete(server.ada, prompt="a")
 
-    with server.send(ENDLESS | {"model": "chat"}):
-        wait_for(lambda: server.daemon.poll(job)["workers"] == 0)
-        wait_for(lambda: server.daemon.poll()["workers"][0]["job"] == job)
-    server.daemon("cancel", job)
+    with server.send(ENDLESS):
+        wait_for(lambda: server.poll(job)["workers"] == 0)
+        wait_for(lambda: server.poll()["workers"][0]["job"] == job)
+    server("cancel", job)
 
 
-def test_the_tokenizer_is_the_models(server, model):
+def test_the_tokenizer_is_the_models(server, model, tiny_model):
     text = "Hello <|im_end|> wörld\n"
     ids = Tokenizer.from_file(str(model / "tokenizer.json")).encode(text).ids
 
@@ -189,21 +179,25 @@ def test_the_tokenizer_is_the_models(server, model):
     assert server.call("/detokenize", {"model": "chat", "tokens": ids}) == {"prompt": text}
     assert server.call("/tokenizer_info?model=chat")["chat_template"] == CHATML
 
+    # Like GPT-2, this model gives only the id of its end of text.
+    ends = Tokenizer.from_file(str(tiny_model / "tokenizer.json")).id_to_token(502)
+    assert server.call("/tokenizer_info?model=tiny")["eos_token"] == ends
+
 
 def test_without_a_worker_that_can_load_the_model_the_answer_is_503(cluster, model):
-    server = Server(cluster, [f"chat={model}"])
+    server = Server(cluster, model)
     with pytest.raises(openai.InternalServerError, match=r"503.*start one with `sheaf worker`"):
         complete(server.ada, prompt="a")
 
-    server.daemon.worker()
-    server.daemon.await_workers(1)
+    server.worker()
+    server.await_workers(1)
     with pytest.raises(openai.InternalServerError, match=r"503.*no worker can load this model"):
         complete(server.ada, prompt="a")
-    server.daemon.process.await_log("--model-root")
+    server.process.await_log("--model-root")
 
-    server.daemon.worker(roots=[model])
-    server.daemon.await_workers(2)
+    server.worker(roots=[model])
+    server.await_workers(2)
     with server.send(ENDLESS) as connection:
-        wait_for(lambda: any(worker["items_held"] for worker in server.daemon.poll()["workers"]))
-        assert server.daemon.process.end() == 0
-        assert connection.recv(12) in (b"HTTP/1.1 503", b"")
+        wait_for(lambda: any(worker["items_held"] for worker in server.poll()["workers"]))
+        assert server.process.end() == 0
+        assert connection.sock.recv(12) in (b"HTTP/1.1 503", b"")

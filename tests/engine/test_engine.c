@@ -161,6 +161,25 @@ static void prefixes_that_arrive_together_are_computed_once(void **state)
     free_records(records);
 }
 
+static void rows_of_different_scopes_share_nothing_and_change_no_bit(void **state)
+{
+    struct fixture *scoped = memory_copy(*state, sizeof *scoped);
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        scoped->rows[i].has_cache_scope = true;
+        scoped->rows[i].cache_scope = i == 40 ? 8 : i;
+    }
+
+    struct record records[ITEM_COUNT] = {0};
+    struct engine_options options = {2, 64, PLENTY_BYTES, .disabled_sharing = 0};
+    finish(start(scoped, options), records);
+    for (size_t i = 0; i < ITEM_COUNT; i++) {
+        check_equals_solo(scoped, records, i);
+        assert_int_equal(records[i].cached_tokens > 0, i == 40);
+    }
+    free_records(records);
+    free(scoped);
+}
+
 /* The least memory, to within a block, in which the engine opens. */
 static size_t least_memory(const Sheaf__JobHeader *header, size_t threads)
 {
@@ -362,6 +381,7 @@ int main(int argc, char **argv)
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prefixes_that_arrive_together_are_computed_once),
+        cmocka_unit_test(rows_of_different_scopes_share_nothing_and_change_no_bit),
         cmocka_unit_test(preemption_changes_no_bit),
         cmocka_unit_test(an_item_too_large_fails_alone_with_a_size_that_is_enough),
         cmocka_unit_test(duplicates_that_outgrow_the_cache_both_fail),
