@@ -57,7 +57,7 @@ def write_tasks(folder: Path) -> list[str]:
     data = folder / "questions.jsonl"
     data.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    tasks = {
+    tasks: dict[str, dict[str, Any]] = {
         "choose": {
             "output_type": "multiple_choice",
             "doc_to_choice": "choices",

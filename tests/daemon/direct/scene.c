@@ -253,7 +253,7 @@ struct direct_request *scene_ask(struct scene *scene, enum item_kind kind, size_
         .items = memory_allocate(item_count, sizeof *request->items),
         .item_count = item_count,
         .samples_left = item_count,
-        .listener = {is_abandoned, ignore_end},
+        .listener = {is_abandoned, ignore_end, NULL},
     };
     request->rows[0] = framing_copy(&row.base);
     for (uint32_t i = 0; i < item_count; i++) {

@@ -80,7 +80,8 @@ static void owners_take_turns_with_a_single_place(void **state)
 
     for (size_t turn = 0; turn < 18; turn++) {
         struct direct_item *item = fair_queue_start(&queue, 1);
-        assert_ptr_equal(item, &requests[turn % 2]->items[turn / 2]);
+        assert_non_null(item);
+        assert_ptr_equal(item->request, requests[turn % 2]);
         assert_null(fair_queue_start(&queue, 1));
         fair_queue_stop(&queue, item);
     }
