@@ -1,11 +1,15 @@
 /* sheaf token: the bearer tokens of a daemon's HTTP clients. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
 #include "daemon/http/bearer_tokens.h"
+#include "daemon/service/audit.h"
 #include "transport/keys.h"
+#include "transport/zeromq/accounts.h"
 
 static const struct flag flags[] = {
     {"state", "DIR", "the daemon's state folder"},
@@ -19,6 +23,20 @@ static const struct flag_group group = FLAG_GROUP("Flags", flags);
 static const char *text_of(const json_t *token, const char *key)
 {
     return json_string_value(json_object_get(token, key));
+}
+
+/* The daemon may be writing to the log too, and it alone starts a new file. Frees `detail`. */
+static bool record(const char *folder, const char *action, char *detail, struct error *error)
+{
+    struct caller user = {.via = "user"};
+    snprintf(user.name, sizeof user.name, "%s", account_name(geteuid()).text);
+
+    struct audit *audit = audit_open(folder, UINT64_MAX, error);
+    bool ok = audit != NULL;
+    audit_record(audit, &(struct audit_event){&user, action, NULL, AUDIT_DONE, detail});
+    audit_close(audit);
+    free(detail);
+    return ok;
 }
 
 static bool create(const char *folder, const struct arguments *arguments, struct error *error)
@@ -35,7 +53,10 @@ static bool create(const char *folder, const struct arguments *arguments, struct
     }
     printf("%s\n", token);
     free(token);
-    return true;
+
+    char *detail =
+        memory_format("for %s%s", holder.name, holder.is_admin ? ", an administrator" : "");
+    return record(folder, "create_token", detail, error);
 }
 
 static bool list(const char *folder, struct error *error)
@@ -56,12 +77,13 @@ static bool list(const char *folder, struct error *error)
 static bool revoke_tokens(const char *folder, const char *name_or_id, struct error *error)
 {
     json_t *tokens = bearer_tokens_revoke(folder, name_or_id, error);
-    for (size_t i = 0; i < json_array_size(tokens); i++) {
-        const json_t *token = json_array_get(tokens, i);
-        terminal_say("revoked the token %s of %s", text_of(token, "id"), text_of(token, "name"));
-    }
-
     bool ok = tokens != NULL;
+    for (size_t i = 0; ok && i < json_array_size(tokens); i++) {
+        const json_t *token = json_array_get(tokens, i);
+        char *detail = memory_format("%s of %s", text_of(token, "id"), text_of(token, "name"));
+        terminal_say("revoked the token %s", detail);
+        ok = record(folder, "revoke_token", detail, error);
+    }
     json_decref(tokens);
     return ok;
 }

@@ -55,8 +55,7 @@ static bool identify(struct reception *reception, struct http_exchange *exchange
     struct caller holder;
     if (has_token &&
         bearer_tokens_identify(site->state->folder, header + strlen(BEARER), &holder)) {
-        exchange->caller = caller_named(site->team, holder.name, "token");
-        exchange->caller.is_admin |= holder.is_admin;
+        exchange->caller = caller_of_token(site->team, holder.name, holder.is_admin);
         return true;
     }
 

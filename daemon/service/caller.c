@@ -9,14 +9,20 @@
 #include "base/memory.h"
 #include "transport/keys.h"
 
-static bool is_admin(const struct team *team, const char *name)
+static bool is_listed_admin(const struct team *team, const char *name)
 {
     for (size_t i = 0; i < team->admin_count; i++) {
         if (strcmp(name, team->admins[i]) == 0) {
             return true;
         }
     }
-    return strcmp(name, team->daemon_user) == 0 || strcmp(name, "root") == 0;
+    return false;
+}
+
+static bool is_admin(const struct team *team, const char *name)
+{
+    return is_listed_admin(team, name) || strcmp(name, team->daemon_user) == 0 ||
+           strcmp(name, "root") == 0;
 }
 
 struct caller caller_named(const struct team *team, const char *name, const char *via)
@@ -24,6 +30,13 @@ struct caller caller_named(const struct team *team, const char *name, const char
     assert(name[0] != '\0' && strlen(name) <= OWNER_NAME_BYTES);
     struct caller caller = {.is_admin = is_admin(team, name), .via = via};
     snprintf(caller.name, sizeof caller.name, "%s", name);
+    return caller;
+}
+
+struct caller caller_of_token(const struct team *team, const char *name, bool was_made_admin)
+{
+    struct caller caller = caller_named(team, name, "token");
+    caller.is_admin = was_made_admin || is_listed_admin(team, name);
     return caller;
 }
 

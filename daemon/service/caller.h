@@ -29,6 +29,10 @@ struct caller {
 /* `name` is UTF-8, of 1 to OWNER_NAME_BYTES bytes, and has been proved. */
 struct caller caller_named(const struct team *team, const char *name, const char *via);
 
+/* A token is handed to programs, so bearing the name of the daemon's user gives it no more rights.
+ */
+struct caller caller_of_token(const struct team *team, const char *name, bool was_made_admin);
+
 /* The first key of `sheaf keygen`, and whoever comes through --insecure, are the daemon's user. */
 struct caller caller_of_peer(const struct team *team, const struct peer_identity *peer);
 

@@ -1,5 +1,6 @@
 """The HTTP server's flags, tokens, owners and limits."""
 
+import getpass
 import json
 import shutil
 import ssl
@@ -145,6 +146,7 @@ def test_nothing_of_an_owner_is_seen_or_changed_by_others(cluster):
         assert batch.sheaf["job"] not in json.dumps(shown)
 
     assert (list(ada.files.list()), list(ada.batches.list())) == (files, [batch])
+    assert list(api.client(getpass.getuser()).batches.list()) == []
     api.token("boss", "--admin")
     assert list(api.client("boss").batches.list()) == [batch]
     assert api.client("boss").files.delete(file.id).deleted
@@ -156,6 +158,7 @@ def test_nothing_of_an_owner_is_seen_or_changed_by_others(cluster):
         ("bob", "download_file", "denied"),
         ("bob", "cancel_batch", "denied"),
         ("boss", "delete_file", "done"),
+        (getpass.getuser(), "create_token", "done"),
     }
     wait_for(lambda: expected <= {(e["who"], e["action"], e["outcome"]) for e in api.audit()})
 

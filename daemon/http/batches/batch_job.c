@@ -7,7 +7,7 @@
 
 struct caller batch_job_owner(const struct http_site *site, const json_t *record)
 {
-    return caller_named(site->team, record_text(record, "owner"), "token");
+    return caller_of_token(site->team, record_text(record, "owner"), false);
 }
 
 bool batch_job_ask(const struct http_site *site, const struct caller *caller, const json_t *record,
