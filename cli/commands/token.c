@@ -1,6 +1,7 @@
 /* sheaf token: the bearer tokens of a daemon's HTTP clients. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -88,6 +89,16 @@ static bool revoke_tokens(const char *folder, const char *name_or_id, struct err
     return ok;
 }
 
+/* The daemon could not read or write what another user, such as root, left there. */
+static bool check_user(const char *folder, struct error *error)
+{
+    struct stat status;
+    return stat(folder, &status) != 0 || status.st_uid == geteuid() ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "%s belongs to another user: run `sudo -u %s sheaf token ...`", folder,
+                     account_name(status.st_uid).text);
+}
+
 static bool carry_out(const struct arguments *arguments, struct error *error)
 {
     const char *folder = arguments_text(arguments, "state");
@@ -95,6 +106,10 @@ static bool carry_out(const struct arguments *arguments, struct error *error)
     if (!folder || folder[0] == '\0' || lists == (arguments->operand != NULL)) {
         return error_set(error, ERROR_BAD_INPUT,
                          "token needs --state DIR, and either a NAME or --list");
+    }
+
+    if (!check_user(folder, error)) {
+        return false;
     }
 
     if (lists) {

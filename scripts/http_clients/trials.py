@@ -94,6 +94,12 @@ def try_upload() -> bool:
         return daemon.peak_mb() < MEMORY_LIMIT_MB
 
 
+def try_kills() -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [python_of("inspect"), str(HERE / "kills.py"), SHEAF, folder]
+        return subprocess.run(command, env=os.environ | OFFLINE).returncode == 0
+
+
 def try_client(client: str) -> bool:
     questions = {f"What is the capital of {land}?": city for land, city in CAPITALS.items()}
     with serve() as daemon:
@@ -107,12 +113,17 @@ def try_client(client: str) -> bool:
 
 
 def main() -> None:
-    known = ["upload", *PACKAGES]
-    names = sys.argv[1:] or known
+    known = {
+        "upload": try_upload,
+        "kills": try_kills,
+        "curator": lambda: try_client("curator"),
+        "inspect": lambda: try_client("inspect"),
+    }
+    names = sys.argv[1:] or list(known)
     if not set(names) <= set(known):
         sys.exit(f"the trials are {', '.join(known)}")
 
-    outcomes = [try_upload() if name == "upload" else try_client(name) for name in names]
+    outcomes = [known[name]() for name in names]
     sys.exit(not all(outcomes))
 
 
