@@ -1,9 +1,8 @@
-"""Runs batches while the daemon is killed at random moments, and checks that none is lost or doubled.
+"""Kills the daemon at random moments, and checks that no batch is lost or doubled.
 
 The arguments are the program and an empty folder.
 """
 
-import itertools
 import json
 import random
 import socket
@@ -36,13 +35,13 @@ def free_port() -> int:
 def kill_again_and_again(command: list[str], is_done: threading.Event) -> int:
     """Returns how often."""
     chance = random.Random(1)
-    for kills in itertools.count():
-        if is_done.is_set():
-            break
+    kills = 0
+    while not is_done.is_set():
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
             time.sleep(chance.choice(LIFETIMES_SECONDS) * chance.uniform(0.5, 1.5))
             assert daemon.poll() is None, "the daemon ended by itself"
             daemon.kill()
+        kills += 1
     return kills
 
 
