@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "daemon/direct/direct_requests.h"
 #include "daemon/http/requested_model.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 #include "daemon/service/requests.h"
 #include "job/row.h"
 

@@ -1,6 +1,6 @@
 /* /v1/models. */
 #include "daemon/http/requested_model.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 
 static json_t *model_json(const struct served_model *model)
 {

@@ -1,7 +1,7 @@
 /* A model's tokenizer, at the paths and in the forms of vLLM's server. */
 #include "base/utf8.h"
 #include "daemon/http/requested_model.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 #include "job/models/models.h"
 #include "text/tokenizer/token_json.h"
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,7 +113,7 @@ def try_client(client: str) -> bool:
 
 
 def main() -> None:
-    known = {
+    known: dict[str, Callable[[], bool]] = {
         "upload": try_upload,
         "kills": try_kills,
         "curator": lambda: try_client("curator"),

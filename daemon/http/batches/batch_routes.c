@@ -7,7 +7,7 @@
 #include "daemon/http/batches/batch_order.h"
 #include "daemon/http/batches/batch_record.h"
 #include "daemon/http/batches/record.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 
 enum {
     DEFAULT_PAGE = 20,

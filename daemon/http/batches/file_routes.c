@@ -6,7 +6,7 @@
 #include "daemon/http/batches/access.h"
 #include "daemon/http/batches/record.h"
 #include "daemon/http/batches/stored_file.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 
 static void list_files(struct http_exchange *exchange)
 {

@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "daemon/http/batches/access.h"
 #include "daemon/http/batches/stored_file.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 
 enum {
     PARSER_BYTES = 64 << 10,

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "daemon/http/page/files.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/route.h"
 #include "daemon/service/local_requests.h"
 
 static void answer_text(struct http_exchange *exchange, const char *type, const unsigned char *text)
