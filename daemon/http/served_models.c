@@ -131,7 +131,7 @@ bool served_models_check_row(const Sheaf__Row *row, struct error *error)
     bool ok = true;
     for (enum lane_model role = 0; ok && role < LANE_MODEL_COUNT; role++) {
         const char *setting = model_roles_setting(role);
-        ok = !model_roles_location(setting, json_object_get(overrides, setting)) ||
+        ok = !json_object_get(overrides, setting) ||
              error_set(error, ERROR_BAD_SETTING,
                        "%s cannot be given over HTTP, where a request chooses only its model",
                        setting);

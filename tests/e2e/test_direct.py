@@ -120,6 +120,7 @@ def test_a_bad_request_is_refused_with_its_cause(server, model):
     for body, cause in [
         ({"stream": True}, "body: stream"),
         ({"adapter": str(model)}, "adapter cannot be given"),
+        ({"adapter": "none"}, "adapter cannot be given"),
         ({"amateur_model": str(model)}, "amateur_model cannot be given"),
         ({"draft_model": "tiny"}, "draft_model cannot be given"),
         ({"grammar": f"@{model}/config.json"}, "grammar"),
