@@ -18,8 +18,8 @@
 #include "daemon/service/background_tasks.h"
 
 enum {
-    /* Each owner has at most one, so a large file holds up only its owner's other batches. */
-    STEPS_AT_ONCE = 8,
+    /* Starting a large batch takes minutes, so the other tasks are kept for quicker steps. */
+    STARTS_AT_ONCE = BACKGROUND_TASKS_AT_ONCE / 4,
 
     ROUND_MS = 100,
     RETRY_MS = 5 * 1000,
@@ -125,10 +125,18 @@ static void start_step(struct batch_runner *runner, json_t *record)
         return;
     }
 
+    bool is_start = function == start_job;
+    if (is_start && runner->tasks.count >= STARTS_AT_ONCE) {
+        return;
+    }
+
+    /* An owner has one start and one other step at a time. */
     const char *owner = record_text(record, "owner");
+    struct hash subject = hash_chain_number(hash_bytes(owner, strlen(owner)), is_start);
+
     struct step *step = memory_allocate(1, sizeof *step);
     *step = (struct step){
-        .task = {.work = work, .finish = finish, .subject = hash_bytes(owner, strlen(owner))},
+        .task = {.work = work, .finish = finish, .subject = subject},
         .runner = runner,
         .function = function,
         .record = json_incref(record),
@@ -139,7 +147,7 @@ static void start_step(struct batch_runner *runner, json_t *record)
     }
 }
 
-/* A step holds its owner's place until it is collected, which is before the records are read. So no
+/* A step holds its subject until it is collected, which is before the records are read. So no
  * step starts from a record that an earlier one has changed. Returns how long to rest. */
 static int make_round(struct batch_runner *runner)
 {
@@ -154,7 +162,7 @@ static int make_round(struct batch_runner *runner)
 
     size_t count = json_array_size(records);
     if (batch_job_add_progress(runner->site, records, &error)) {
-        for (size_t i = 0; i < count && runner->tasks.count < STEPS_AT_ONCE; i++) {
+        for (size_t i = 0; i < count; i++) {
             start_step(runner, json_array_get(records, i));
         }
     }
