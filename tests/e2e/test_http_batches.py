@@ -1,7 +1,10 @@
 """Files and batches through the `openai` package's client."""
 
 import json
+import os
+import shutil
 import signal
+import time
 
 import openai
 import pytest
@@ -11,7 +14,6 @@ from files import MODELS, write_rows
 from http_api import (
     Api,
     as_lines,
-    await_batch,
     await_end,
     await_job,
     completion,
@@ -44,12 +46,27 @@ def long_requests(count):
     return [completion(f"q{i}", f"Row {i}", max_tokens=200, ignore_eos=True) for i in range(count)]
 
 
+def compute_a_little(api, client, batch):
+    """Runs a worker in short spells, until some results are stored. Returns it, frozen."""
+    worker = api.worker("--max-batch", 1)
+    (child,) = wait_for(worker.children, 0.005)
+
+    def has_results():
+        os.kill(child, signal.SIGCONT)
+        time.sleep(0.02)
+        os.kill(child, signal.SIGSTOP)
+        return client.batches.retrieve(batch.id).request_counts.completed > 0
+
+    wait_for(has_results)
+    return worker
+
+
 def choices_of(lines):
     return [(line["custom_id"], line["response"]["body"].get("choices")) for line in lines]
 
 
 def test_a_batch_goes_on_through_kills_and_has_the_results_of_a_run(cluster, sheaf, tmp_path):
-    requests = [*long_requests(150), completion("list", ["a", "b"], n=2)]
+    requests = [*long_requests(250), completion("list", ["a", "b"], n=2)]
     requests.insert(3, completion("bad", suffix="x"))
     api = Api(cluster)
     client = api.client("ada", max_retries=2)
@@ -60,11 +77,10 @@ def test_a_batch_goes_on_through_kills_and_has_the_results_of_a_run(cluster, she
     api.restart()
     assert create_batch(client, file).id == batch.id
 
-    worker = api.worker("--max-batch", 2)
-    await_batch(client, batch, lambda now: now.request_counts.completed > 0)
-    worker.signal_all(signal.SIGSTOP)
+    await_job(client, batch)
+    worker = compute_a_little(api, client, batch)
     api.restart()
-    assert 0 < client.batches.retrieve(batch.id).request_counts.completed < 150
+    assert 0 < client.batches.retrieve(batch.id).request_counts.completed < 250
     worker.signal_all(signal.SIGKILL)
     api.worker()
     ended = await_end(client, batch)
@@ -72,7 +88,7 @@ def test_a_batch_goes_on_through_kills_and_has_the_results_of_a_run(cluster, she
 
     assert client.batches.retrieve(batch.id) == ended
     assert (ended.status, ended.error_file_id) == ("completed", None)
-    assert ended.request_counts.to_dict() == {"total": 152, "completed": 151, "failed": 1}
+    assert ended.request_counts.to_dict() == {"total": 252, "completed": 251, "failed": 1}
     assert len(api.status()["jobs"]) == 1
 
     lines = read_lines(client, ended.output_file_id)
@@ -125,6 +141,7 @@ def test_a_batch_that_fails_validation_names_each_line(api, client):
         (completion("g", extra_body={"adapter": str(MODELS / "tiny-gpt2")}), "model_not_found"),
         (completion("h", amateur_model=str(MODELS / "tiny-gpt2")), "model_not_found"),
         (completion("i", ["a"] * 2000, n=100), "request_too_large"),
+        (completion("j" * 2000), "invalid_request"),
         ({"prompt": "no request"}, "invalid_request"),
     ]
     content = as_lines(line for line, _ in lines) + b'{"custom_id": \n'
@@ -132,7 +149,7 @@ def test_a_batch_that_fails_validation_names_each_line(api, client):
 
     expected = [(number, code) for number, (_, code) in enumerate(lines, 1) if code]
     assert ended.status == "failed" and ended.failed_at and not ended.output_file_id
-    assert [(e.line, e.code) for e in ended.errors.data] == [*expected, (12, "invalid_request")]
+    assert [(e.line, e.code) for e in ended.errors.data] == [*expected, (13, "invalid_request")]
     assert json.loads(api.ask(client.api_key, "GET", "/status").body)["jobs"] == []
 
 
@@ -154,14 +171,13 @@ def test_a_file_as_windows_saves_it_gives_the_same_answers(client):
 def test_a_cancelled_batch_has_each_request_in_one_of_its_files(cluster):
     api = Api(cluster)
     client = api.client("ada")
-    requests = long_requests(3000)
+    requests = long_requests(1000)
     file = upload(client, as_lines(requests))
     batch = create_batch(client, file)
     client.files.delete(file.id)
 
-    worker = api.worker("--max-batch", 2)
-    await_batch(client, batch, lambda now: now.request_counts.completed > 0)
-    worker.signal_all(signal.SIGKILL)
+    await_job(client, batch)
+    compute_a_little(api, client, batch).signal_all(signal.SIGKILL)
     assert client.batches.cancel(batch.id).status == "cancelling"
     api.restart()
     ended = await_end(client, batch)
@@ -186,12 +202,19 @@ def test_a_batch_ends_with_its_window_and_follows_what_is_done_to_its_job(cluste
 
     api("cancel", await_job(client, batch))
     assert await_end(client, batch).status == "cancelled"
-    assert create_batch(client, file).id != batch.id
+    again = create_batch(client, file)
+    assert again.id != batch.id
 
     ended = await_end(client, late)
     assert (ended.status, ended.output_file_id) == ("expired", None)
     (line,) = read_lines(client, ended.error_file_id)
     assert (line["custom_id"], line["error"]["code"]) == ("a", "batch_expired")
+
+    job = await_job(client, again)
+    api.kill()
+    shutil.rmtree(api.state / "jobs" / job)
+    api.start()
+    assert [error.code for error in await_end(client, again).errors.data] == ["job_removed"]
 
 
 def test_deleting_the_output_removes_the_job_and_lets_the_batch_be_made_again(api, client):

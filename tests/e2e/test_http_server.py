@@ -129,7 +129,16 @@ def test_nothing_of_an_owner_is_seen_or_changed_by_others(cluster):
         ]
 
     lists = [("GET", path) for path in ["/v1/files", "/v1/batches", "/status"]]
-    others = [("GET", "/v1/models"), ("GET", "/v1/models/tiny"), ("POST", "/v1/files")]
+    posts = [
+        "v1/files",
+        "v1/completions",
+        "v1/chat/completions",
+        "v1/responses",
+        "tokenize",
+        "detokenize",
+    ]
+    others = [("POST", f"/{path}") for path in posts]
+    others += [("GET", path) for path in ["/v1/models", "/v1/models/tiny", "/tokenizer_info"]]
     for token in [None, "sheaf-" + "0" * 64]:
         for route in [*about(file.id, batch.id), *lists, *others]:
             assert code_of(api.ask(token, *route)) == (401, "invalid_api_key"), route
@@ -228,3 +237,14 @@ def test_a_bad_or_broken_upload_leaves_nothing(cluster):
 
     assert list((api.state / "http" / "files").iterdir()) == []
     assert list(api.client("ada").files.list()) == []
+
+
+def test_files_are_not_removed_for_lack_of_their_catalog(cluster, sheaf):
+    api = Api(cluster)
+    file = upload(api.client("ada"), b"precious")
+    api.kill()
+    (api.state / "http" / "catalog.db").unlink()
+
+    serve = ["serve", "--state", api.state, "--http", 0, "--http-model", MODEL]
+    assert "restore the one" in sheaf(*serve, status=2).stderr
+    assert (api.state / "http" / "files" / file.id).read_bytes() == b"precious"

@@ -8,12 +8,18 @@
 #include "daemon/http/batches/batch_record.h"
 #include "job/row.h"
 
+/* Such a row goes by its number, under which the client would not find its answer. */
+static bool has_bad_id(const Sheaf__Row *row)
+{
+    return row_has_default_id(row) && strstr(row->error->message, "custom_id");
+}
+
 /* Each check returns NULL, or the code of the fault that it has described. */
 
 static const char *check_envelope(const struct batch_check *check, const Sheaf__Row *row,
                                   struct error *fault)
 {
-    if (!row->request_url && row->error) {
+    if (row->error && (!row->request_url || has_bad_id(row))) {
         error_set(fault, ERROR_BAD_ROW, "%s", row->error->message);
         return "invalid_request";
     }

@@ -28,6 +28,10 @@ function shortId(id) {
   return id ? id.slice(0, 8) : "";
 }
 
+function shortTime(time) {
+  return new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
+}
+
 function withReason(state, reason) {
   return reason ? `${state}: ${reason}` : state;
 }
@@ -42,14 +46,14 @@ function progress(job) {
 // Each column is its title, its class, and its cell for a row.
 const JOB_COLUMNS = [
   ["job", "id", (job) => shortId(job.id)],
-  ["name", "text", (job) => job.tag ?? ""],
+  ["name", "name", (job) => job.tag ?? ""],
   ["owner", "", (job) => job.owner],
   ["model", "text", (job) => job.model ?? ""],
   ["state", "text", (job) => withReason(job.state, job.cause)],
   ["results", "number", progress],
   ["failed", "number", (job) => count(job.failed)],
   ["tokens/s", "number", (job) => (job.workers > 0 ? count(job.tokens_per_second) : "")],
-  ["submitted", "", (job) => new Date(job.submitted).toLocaleString()],
+  ["submitted", "", (job) => shortTime(job.submitted)],
 ];
 
 const WORKER_COLUMNS = [
@@ -70,14 +74,16 @@ function fillTable(table, columns, rows) {
   table.hidden = rows.length === 0;
 }
 
-function sum(jobs, field) {
-  return jobs.reduce((total, job) => total + job[field], 0);
+// Direct requests are no job, so only the workers' rates cover them. Those are an administrator's to see.
+function totalRate(status, field) {
+  const sources = status.caller.admin ? status.workers : status.jobs;
+  return sources.reduce((total, source) => total + source[field], 0);
 }
 
 function showTotals(status, unfinished) {
   const totals = [
-    ["tokens a second", sum(unfinished, "tokens_per_second")],
-    ["results a second", sum(unfinished, "results_per_second")],
+    ["tokens a second", totalRate(status, "tokens_per_second")],
+    ["results a second", totalRate(status, "results_per_second")],
     ["unfinished jobs", unfinished.length],
     ["workers", status.workers.length],
   ];
@@ -116,7 +122,7 @@ function showStatus(status) {
 
   part("caller").textContent = status.caller.name + (status.caller.admin ? " (administrator)" : "");
   showTotals(status, unfinished);
-  showChart(sum(unfinished, "tokens_per_second"));
+  showChart(totalRate(status, "tokens_per_second"));
   fillTable(part("jobs"), JOB_COLUMNS, [...unfinished, ...ended].slice(0, MOST_JOBS));
   fillTable(part("workers"), WORKER_COLUMNS, status.workers);
   part("jobs-note").textContent = describeJobs(status.jobs.length);
