@@ -106,8 +106,8 @@ install_test_packages() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
     # Not every distribution has them; scripts/lint then says what it leaves out.
     install_missing "${clang_packages[@]}" || true
-    # Ubuntu has it only as a snap; the tests of pages then say that they are skipped.
-    install_missing chromium || true
+    # Ubuntu has it only as a snap, and there the tests of pages are skipped.
+    ! grep --quiet --line-regexp ID=debian /etc/os-release || install_missing chromium
     [[ $(uname -m) != x86_64 ]] || install_missing "${arm_packages[@]}" || true
 }
 

@@ -33,7 +33,11 @@ static void expect_flags_once(const struct flag_group *group, const char *help)
 {
     struct known_flag flag;
     for (size_t i = 0; flag_group_at(group, i, &flag); i++) {
-        char *entry = memory_format("\n  %s ", flag.spelling);
+        /* The help of a long switch starts on the next line. */
+        char *alone = memory_format("\n  %s\n", flag.spelling);
+        char *entry = memory_format("\n  %s%s", flag.spelling, strstr(help, alone) ? "\n" : " ");
+        free(alone);
+
         const char *found = strstr(help, entry);
         assert_non_null(found);
         assert_null(found ? strstr(found + 1, entry) : NULL);
