@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import select
 import shutil
 import ssl
 import subprocess
@@ -227,10 +228,11 @@ def test_a_bad_or_broken_upload_leaves_nothing(cluster):
         assert response.status == 400 and cause in response.body.decode()
 
     headers = AS_FORM | {"Authorization": f"Bearer {token}", "Content-Length": 10**6}
-    stalled = [api.connect() for _ in range(8)]
+    stalled = [api.connect() for _ in range(9)]
     for connection in stalled:
         connection.request("POST", "/v1/files", form(purpose, file)[:-12], headers)
-    wait_for(lambda: api.ask(token, "POST", "/v1/files").status == 429)
+    (refused,) = wait_for(lambda: [c for c in stalled if select.select([c.sock], [], [], 0)[0]])
+    assert refused.getresponse().status == 429
     for connection in stalled:
         connection.close()
     wait_for(lambda: api.ask(token, "POST", "/v1/files").status == 400)
