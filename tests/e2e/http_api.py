@@ -21,11 +21,11 @@ FORM_TYPE = "multipart/form-data; boundary=edge"
 class Api(Daemon):
     """It serves the model "tiny", and has no workers unless its flags say so."""
 
-    def __init__(self, cluster, *flags):
+    def __init__(self, cluster, *flags, state=None):
         self.url = "http://127.0.0.1:0"
         self.tokens = {}
         flags = ["--http-model", f"tiny={MODELS / 'tiny-gpt2'}", *flags]
-        state = cluster.folder / f"state-{len(cluster.processes)}"
+        state = state or cluster.folder / f"state-{len(cluster.processes)}"
         super().__init__(cluster, flags, state, "tcp://127.0.0.1:0")
 
     def start(self):

@@ -9,6 +9,7 @@ import old_job
 import pytest
 from files import ROOT
 from google.protobuf import descriptor_pb2
+from http_api import Api
 from kept_formats import FORMATS, JOB, check_results, contents, digest_in, results_of
 from processes import digest_of
 from stores import opened, with_new_checksum
@@ -93,6 +94,21 @@ def test_a_state_folder_is_served(sheaf, cluster, kept):
         assert daemon.wait(job["id"])["digest"] == digest_in(kept)
         daemon("fetch", job["id"], "--out", kept / job["tag"], status=3)
         check_results(sheaf.export(kept / job["tag"]), results_of(kept))
+
+
+def test_a_teams_state_folder_is_served(cluster):
+    kept = FORMATS / "team-2"
+    assert (kept / "state" / "sheaf.state").read_text() == "2\n"
+    api = Api(cluster, state=shutil.copytree(kept / "state", cluster.folder / "kept"))
+
+    tagged, batched = api.status()["jobs"]
+    assert tagged["worker_tags"] == ["large"]
+    assert (batched["owner"], batched["state"]) == ("ada", "complete")
+
+    ada = api.client("ada")
+    (batch,) = ada.batches.list()
+    assert ada.files.content(batch.output_file_id).content == (kept / "output.jsonl").read_bytes()
+    assert not api.client("bob").files.list().data
 
 
 def schema_entries(path):
