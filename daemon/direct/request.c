@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "proto/framing.h"
 #include "results/export/openai/reply.h"
 #include "store/result_expander.h"
@@ -113,8 +114,11 @@ struct direct_request *direct_request_read(const struct direct_job *job, const c
     request->id = id;
     request->bytes = sizeof *request;
 
+    size_t mark_size = utf8_mark_size(body->data, body->size);
+    struct buffer text = {.data = body->data + mark_size, .size = body->size - mark_size};
+
     struct hash_text row_id = hash_format(id);
-    struct prompt_request source = {.id = row_id.digits, .url = url, .body = body};
+    struct prompt_request source = {.id = row_id.digits, .url = url, .body = &text};
     struct prompt_reader *reader = prompt_reader_open_request(job->spec, &source, error);
     bool ok = reader && read_rows(request, job, reader, cache_scope, error);
 

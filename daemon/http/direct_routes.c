@@ -90,6 +90,7 @@ static void answer_for(struct http_exchange *exchange, const struct served_model
         .request = direct_request_read(&job, exchange->path, &exchange->body, cache_scope, &error),
         .deadline_ms = clock_now_ms() + (uint64_t)PATIENCE_MINUTES * MINUTE_MS,
     };
+    http_release_body(exchange);
 
     /* All the rows of a request have the same settings. */
     if (call.request && served_models_check_row(call.request->rows[0], &error) &&
@@ -105,7 +106,7 @@ static void answer_for(struct http_exchange *exchange, const struct served_model
 
 static void answer(struct http_exchange *exchange)
 {
-    json_t *body = http_body_object(exchange);
+    json_t *body = http_body_object(exchange, JSON_ALLOW_NUL);
     const struct served_model *model = body ? requested_model_of_body(exchange, body) : NULL;
     json_decref(body);
 

@@ -20,16 +20,25 @@ const char *http_query(const struct http_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-json_t *http_body_object(struct http_exchange *exchange)
+json_t *http_body_object(struct http_exchange *exchange, size_t flags)
 {
     struct error error;
     json_t *object = json_parse_object(buffer_string(&exchange->body), exchange->body.size,
-                                       JSON_REJECT_DUPLICATES, &error);
+                                       flags | JSON_REJECT_DUPLICATES, &error);
     if (!object) {
         error_prefix(&error, "body");
         http_fail(exchange, &error);
     }
     return object;
+}
+
+void http_release_body(struct http_exchange *exchange)
+{
+    if (exchange->body.size > 0) {
+        limiter_end_parsing(exchange->site->limiter, exchange->caller.name, exchange->body.size);
+    }
+    buffer_free(&exchange->body);
+    exchange->body = (struct buffer){0};
 }
 
 bool http_client_has_left(const struct http_exchange *exchange)

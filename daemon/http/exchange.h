@@ -30,8 +30,13 @@ struct http_exchange {
 /* A parameter of the URL; NULL if it is absent. */
 const char *http_query(const struct http_exchange *exchange, const char *name);
 
-/* The body as a new object. If it is none, the request is refused and this is NULL. */
-json_t *http_body_object(struct http_exchange *exchange);
+/* The body as a new object. If it is none, the request is refused and this is NULL. `flags` are
+ * jansson's. */
+json_t *http_body_object(struct http_exchange *exchange, size_t flags);
+
+/* Frees the body, so that the owner's other bodies may be parsed. A route that is about to wait
+ * for long calls it first. */
+void http_release_body(struct http_exchange *exchange);
 
 /* Whether the client has closed its connection, so that nobody waits for the answer. It may be
  * called on any thread until the route returns. */

@@ -16,6 +16,7 @@ enum {
 struct account {
     char *owner;
     struct http_load held;
+    size_t parsing_bytes;
 
     /* A request adds MINUTE_MS to this, and each millisecond takes off the rate. */
     uint64_t debt;
@@ -26,6 +27,7 @@ struct limiter {
     size_t requests_per_minute;
 
     pthread_mutex_t lock;
+    pthread_cond_t has_parsed;
     struct account *accounts; /* one for each owner whose token has been shown */
     size_t count;
     size_t capacity;
@@ -36,6 +38,7 @@ struct limiter *limiter_create(size_t requests_per_minute)
     struct limiter *limiter = memory_allocate(1, sizeof *limiter);
     limiter->requests_per_minute = requests_per_minute;
     pthread_mutex_init(&limiter->lock, NULL);
+    pthread_cond_init(&limiter->has_parsed, NULL);
     return limiter;
 }
 
@@ -49,6 +52,7 @@ void limiter_destroy(struct limiter *limiter)
         free(limiter->accounts[i].owner);
     }
     free(limiter->accounts);
+    pthread_cond_destroy(&limiter->has_parsed);
     pthread_mutex_destroy(&limiter->lock);
     free(limiter);
 }
@@ -129,5 +133,29 @@ void limiter_leave(struct limiter *limiter, const char *owner, struct http_load 
     held->requests -= load.requests;
     held->uploads -= load.uploads;
     held->body_bytes -= load.body_bytes;
+    pthread_mutex_unlock(&limiter->lock);
+}
+
+static bool has_room_to_parse(const struct account *account, size_t body_bytes)
+{
+    return account->parsing_bytes == 0 ||
+           account->parsing_bytes + body_bytes <= HTTP_PARSED_BODY_BYTES;
+}
+
+void limiter_begin_parsing(struct limiter *limiter, const char *owner, size_t body_bytes)
+{
+    pthread_mutex_lock(&limiter->lock);
+    while (!has_room_to_parse(account_of(limiter, owner), body_bytes)) {
+        pthread_cond_wait(&limiter->has_parsed, &limiter->lock);
+    }
+    account_of(limiter, owner)->parsing_bytes += body_bytes;
+    pthread_mutex_unlock(&limiter->lock);
+}
+
+void limiter_end_parsing(struct limiter *limiter, const char *owner, size_t body_bytes)
+{
+    pthread_mutex_lock(&limiter->lock);
+    account_of(limiter, owner)->parsing_bytes -= body_bytes;
+    pthread_cond_broadcast(&limiter->has_parsed);
     pthread_mutex_unlock(&limiter->lock);
 }

@@ -29,3 +29,7 @@ unsigned limiter_enter(struct limiter *limiter, const char *owner, struct http_l
                        uint64_t now_ms, struct error *why);
 
 void limiter_leave(struct limiter *limiter, const char *owner, struct http_load load);
+
+/* Waits until the owner's bodies that are being parsed leave room for this one. */
+void limiter_begin_parsing(struct limiter *limiter, const char *owner, size_t body_bytes);
+void limiter_end_parsing(struct limiter *limiter, const char *owner, size_t body_bytes);

@@ -14,6 +14,7 @@ enum {
     HTTP_REQUESTS_AT_ONCE = 512,
     HTTP_UPLOADS_AT_ONCE = 8,
     HTTP_HELD_BODY_BYTES = 128 << 20,
+    HTTP_PARSED_BODY_BYTES = 4 << 20, /* at once, as JSON values can take 150 times their text */
     HTTP_MOST_FILES = 10000,
     HTTP_MOST_OPEN_BATCHES = 1000,
     HTTP_MOST_ENDED_BATCHES = 10000, /* older ones are forgotten */

@@ -82,7 +82,7 @@ static bool check_body_size(struct visit *visit, uint64_t size_bytes)
                        size_text_format(route->body_limit_bytes).text);
 }
 
-static bool take_load(struct reception *reception, struct visit *visit, bool is_chunked)
+static bool take_load(struct visit *visit, bool is_chunked)
 {
     struct http_exchange *exchange = &visit->exchange;
     struct http_load load = {.requests = 1, .uploads = visit->route->stream != NULL};
@@ -92,7 +92,7 @@ static bool take_load(struct reception *reception, struct visit *visit, bool is_
 
     struct error why;
     unsigned wait_seconds =
-        limiter_enter(reception->limiter, exchange->caller.name, load, clock_now_ms(), &why);
+        limiter_enter(exchange->site->limiter, exchange->caller.name, load, clock_now_ms(), &why);
     if (wait_seconds > 0) {
         return http_refuse_for_now(exchange, wait_seconds, "%s", why.message);
     }
@@ -120,8 +120,7 @@ static bool admit(struct reception *reception, struct visit *visit, const char *
         return http_refuse(exchange, MHD_HTTP_NOT_FOUND, "unknown_url",
                            "the server does not answer %.20s %.200s", method, exchange->path);
     }
-    return check_body_size(visit, exchange->declared_bytes) &&
-           take_load(reception, visit, is_chunked);
+    return check_body_size(visit, exchange->declared_bytes) && take_load(visit, is_chunked);
 }
 
 static void begin(struct reception *reception, struct visit *visit, const char *method)
@@ -147,9 +146,16 @@ static void take(struct visit *visit, const char *bytes, size_t size)
 /* The time that a route takes is not the client's idleness. */
 static void answer(struct visit *visit)
 {
-    struct MHD_Connection *connection = visit->exchange.connection;
+    struct http_exchange *exchange = &visit->exchange;
+    struct MHD_Connection *connection = exchange->connection;
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    visit->route->answer(&visit->exchange);
+
+    if (exchange->body.size > 0) {
+        limiter_begin_parsing(exchange->site->limiter, exchange->caller.name, exchange->body.size);
+    }
+    visit->route->answer(exchange);
+    http_release_body(exchange);
+
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
                               (unsigned)HTTP_IDLE_SECONDS);
 }
@@ -191,9 +197,9 @@ enum MHD_Result reception_handle(void *context, struct MHD_Connection *connectio
 void reception_end_request(void *context, struct MHD_Connection *connection, void **state,
                            enum MHD_RequestTerminationCode cause)
 {
+    (void)context;
     (void)connection;
     (void)cause;
-    struct reception *reception = context;
     struct visit *visit = *state;
     if (!visit) {
         return;
@@ -204,7 +210,7 @@ void reception_end_request(void *context, struct MHD_Connection *connection, voi
         visit->route->stream->release(exchange);
     }
     if (visit->load.requests > 0) {
-        limiter_leave(reception->limiter, exchange->caller.name, visit->load);
+        limiter_leave(exchange->site->limiter, exchange->caller.name, visit->load);
     }
     if (exchange->response) {
         MHD_destroy_response(exchange->response);

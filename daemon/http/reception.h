@@ -5,14 +5,12 @@
 #include <microhttpd.h>
 #include <stdatomic.h>
 
-#include "daemon/http/limiter.h"
 #include "daemon/http/newcomers.h"
 #include "daemon/http/site.h"
 
 /* The context of the callbacks below. */
 struct reception {
     const struct http_site *site;
-    struct limiter *limiter;
     struct newcomers newcomers;
     _Atomic uint64_t record_stranger_ms; /* from when a bad token goes into the audit log again */
 };

@@ -15,7 +15,9 @@ const struct served_model *requested_model(struct http_exchange *exchange, const
 const struct served_model *requested_model_of_body(struct http_exchange *exchange,
                                                    const json_t *body)
 {
-    const json_t *value = json_object_get(body, "model");
+    /* As in a batch, the members of an "extra_body" take the place of the body's own. */
+    const json_t *extra = json_object_get(json_object_get(body, "extra_body"), "model");
+    const json_t *value = extra ? extra : json_object_get(body, "model");
     const char *name = json_string_value(value);
 
     bool is_name = name && strlen(name) == json_string_length(value);

@@ -13,6 +13,7 @@
 #include "job/plan.h"
 #include "job/row.h"
 #include "job/seal.h"
+#include "proto/framing.h"
 
 static const struct served_model *find(const struct served_models *models, const char *name)
 {
@@ -46,6 +47,16 @@ struct job_spec *served_model_spec(const struct served_model *model)
     return spec;
 }
 
+static struct hash_text hash_seal(Sheaf__Seal seal)
+{
+    seal.job_id = NULL;
+    struct buffer packed = {0};
+    framing_append(&packed, &seal.base);
+    struct hash hash = hash_bytes(packed.data, packed.size);
+    buffer_free(&packed);
+    return hash_format(hash);
+}
+
 static bool open_model(struct served_model *model, const struct model_roots *roots,
                        struct error *error)
 {
@@ -53,8 +64,12 @@ static bool open_model(struct served_model *model, const struct model_roots *roo
     struct role_context context = {.roots = roots};
     model->header = fill_spec(spec, model, error) ? job_seal(spec, &context, error) : NULL;
     job_spec_free(spec);
+    if (!model->header) {
+        return false;
+    }
 
-    model->plan = model->header ? job_plan_create(model->header, error) : NULL;
+    model->hash = hash_seal(*model->header->seal);
+    model->plan = job_plan_create(model->header, error);
     model->files = model->plan ? job_models_inspect(model->header->seal, NULL, error) : NULL;
     return model->files != NULL;
 }

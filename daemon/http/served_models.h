@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "job/models/model_roots.h"
 #include "job/spec.h"
 #include "row.pb-c.h"
@@ -20,6 +21,7 @@ struct served_model {
     Sheaf__JobHeader *header;
     struct job_plan *plan;
     struct job_models *files;
+    struct hash_text hash; /* of its seal, so of its files and its numerics */
 };
 
 /* Zero-initialised is empty. */

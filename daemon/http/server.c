@@ -95,7 +95,7 @@ static bool listen_on(struct http_server *server, struct endpoint *endpoint, str
         {MHD_OPTION_CONNECTION_LIMIT, HTTP_MOST_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HTTP_HEADER_BYTES, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)reception_end_request, &server->reception},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)reception_end_request, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)reception_note_connection, &server->reception},
         {has_tls ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, (void *)tls},
         {MHD_OPTION_END, 0, NULL},
@@ -140,7 +140,7 @@ struct http_server *http_server_start(const struct http_options *options, struct
     struct http_server *server = memory_allocate(1, sizeof *server);
     server->site = options->site;
     server->reception.site = &server->site;
-    server->reception.limiter = limiter_create(options->site.limits.requests_per_minute);
+    server->site.limiter = limiter_create(options->site.limits.requests_per_minute);
     newcomers_init(&server->reception.newcomers);
 
     struct endpoint endpoint;
@@ -178,7 +178,7 @@ bool http_server_stop(struct http_server *server)
 
     catalog_close(server->site.catalog);
     newcomers_free(&server->reception.newcomers);
-    limiter_destroy(server->reception.limiter);
+    limiter_destroy(server->site.limiter);
     buffer_free(&server->key);
     buffer_free(&server->certificate);
     free(server);

@@ -1,6 +1,7 @@
 /* What the routes share. It outlives every request, and all of it may be used on any thread. */
 #pragma once
 
+#include "daemon/http/limiter.h"
 #include "daemon/http/limits.h"
 #include "daemon/http/served_models.h"
 #include "daemon/service/audit.h"
@@ -14,5 +15,8 @@ struct http_site {
     struct audit *audit;
     struct loop_calls *loop;
     struct http_limits limits;
-    struct catalog *catalog; /* the server opens it */
+
+    /* The server makes these. */
+    struct limiter *limiter;
+    struct catalog *catalog;
 };

@@ -93,7 +93,7 @@ typedef json_t *convert_function(const struct job_models *files, json_t *body, s
 
 static void answer_with(struct http_exchange *exchange, convert_function *convert)
 {
-    json_t *body = http_body_object(exchange);
+    json_t *body = http_body_object(exchange, JSON_ALLOW_NUL);
     const struct served_model *model = body ? requested_model_of_body(exchange, body) : NULL;
 
     if (model) {

@@ -136,6 +136,26 @@ def test_a_bad_request_is_refused_with_its_cause(server, model):
         complete(server.ada, model=str(model))
 
 
+def test_a_body_is_read_as_a_line_of_a_batch_is(server):
+    body = {"model": "tiny", "prompt": "a\0b", "max_tokens": 1, "extra_body": {"model": "chat"}}
+    text = json.dumps(body).encode("utf-8-sig")
+    answer = json.loads(server.ask(server.token("ada"), "POST", "/v1/completions", text).body)
+    tokens = server.call("/tokenize", {"model": "chat", "prompt": "a\0b"})["tokens"]
+    assert server.call("/detokenize", {"model": "chat", "tokens": tokens})["prompt"] == "a\0b"
+    assert (answer["model"], answer["usage"]["prompt_tokens"]) == ("chat", len(tokens))
+
+
+def test_large_bodies_that_must_take_turns_are_all_answered(server):
+    padded = json.dumps({"model": "tiny", "prompt": "a", "max_tokens": 1}).ljust(3 << 20)
+    token = server.token("ada")
+
+    def ask(_):
+        return server.ask(token, "POST", "/v1/completions", padded).status
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(ask, range(4))) == [200] * 4
+
+
 def test_one_owner_delays_no_other_and_stops_costing_work_by_hanging_up(server):
     bob = server.client("bob")
     with server.send(ENDLESS):

@@ -1,5 +1,6 @@
 """Files and batches through the `openai` package's client."""
 
+import gzip
 import json
 import os
 import shutil
@@ -229,6 +230,54 @@ def test_deleting_the_output_removes_the_job_and_lets_the_batch_be_made_again(ap
     assert not (api.state / "jobs" / ended.sheaf["job"]).exists()
     assert not (api.state / "http" / "files" / ended.output_file_id).exists()
     assert create_batch(client, file, metadata={"name": "é" * 300}).id != ended.id
+
+
+def test_deleting_a_file_leaves_a_job_that_has_gone_further(cluster):
+    api = Api(cluster)
+    client = api.client("ada")
+    batches = [start_batch(client, [completion(name)]) for name in "ab"]
+    resumed, _ = (await_job(client, batch) for batch in batches)
+    ended = [await_end(client, client.batches.cancel(batch.id)) for batch in batches]
+
+    api.worker()
+    api("resume", resumed)
+    api.wait(resumed)
+    for batch in ended:
+        client.files.delete(batch.error_file_id)
+    assert [job["id"] for job in api.status()["jobs"]] == [resumed]
+
+
+def test_a_batch_is_made_again_once_its_models_name_stands_for_other_files(cluster):
+    model = shutil.copytree(MODELS / "tiny-gpt2", cluster.folder / "model")
+    api = Api(cluster, "--http-model", f"latest={model}", "--workers", 1, "--threads", 1)
+    client = api.client("ada", max_retries=2)
+    file = upload(client, as_lines([completion("a", model="latest")]))
+    first = await_end(client, create_batch(client, file))
+    api.restart()
+    assert create_batch(client, file).id == first.id
+
+    shutil.rmtree(model)
+    shutil.copytree(MODELS / "tiny-llama", model)
+    api.restart()
+    assert create_batch(client, file).id != first.id
+
+
+def test_a_body_that_cannot_be_read_fails_alone(client):
+    cut = completion("cut", "half an emoji \ud83d")
+    ended = await_end(client, start_batch(client, [cut, completion("whole")]))
+    lines = read_lines(client, ended.output_file_id)
+    assert [line["response"]["status_code"] for line in lines] == [400, 200]
+
+    ended = await_end(client, start_batch(client, [cut]))
+    assert [error.code for error in ended.errors.data] == ["invalid_file"]
+
+
+def test_a_compressed_file_must_fit_in_the_owners_room_once_unpacked(cluster):
+    client = Api(cluster, "--http-owner-size", "1M").client("ada")
+    requests = [completion(f"q{i}", "a" * 100_000) for i in range(20)]
+    batch = create_batch(client, upload(client, gzip.compress(as_lines(requests))))
+    (error,) = await_end(client, batch).errors.data
+    assert "do not fit in the 1 MB" in error.message
 
 
 def test_files_keep_their_bytes_and_expire(client):

@@ -72,9 +72,12 @@ static const char *check_model(struct batch_check *check, const Sheaf__Row *row,
     struct buffer name = {0};
     read_model_name(row, &name);
     const struct served_model *model = served_models_find(check->models, name.data, fault);
+
+    /* A body that could not be read seems to name no model. It fails alone, with its own cause. */
+    bool fails_alone = row->error && !name.data;
     buffer_free(&name);
     if (!model) {
-        return "model_not_found";
+        return fails_alone ? NULL : "model_not_found";
     }
 
     if (check->model && model != check->model) {

@@ -114,7 +114,8 @@ static json_t *describe_file(const json_t *batch, const struct result_file *file
     const json_t *extras = record_extras(batch);
     if (holds_job) {
         json_object_set_new(record, "sheaf",
-                            json_pack("{ss sI}", "job", record_text(extras, "job"), "job_bytes",
+                            json_pack("{ss ss sI}", "job", record_text(extras, "job"), "digest",
+                                      record_text(extras, "digest"), "job_bytes",
                                       (json_int_t)record_number(extras, "job_bytes")));
     }
     return record;

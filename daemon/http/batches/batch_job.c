@@ -47,17 +47,22 @@ static void estimate_counts(json_t *counts, const json_t *status)
     }
 }
 
+static const struct queued_job *find_job(const struct queue *queue, const json_t *extras)
+{
+    struct hash id;
+    return hash_parse(record_text(extras, "job"), &id) ? queue_get(queue, id) : NULL;
+}
+
 static void add_progress(const struct queue *queue, json_t *batch)
 {
     json_t *extras = record_extras(batch);
-    struct hash id;
-    const struct queued_job *job =
-        hash_parse(record_text(extras, "job"), &id) ? queue_get(queue, id) : NULL;
+    const struct queued_job *job = find_job(queue, extras);
     json_t *status =
         job ? status_json_of_job(queue, job) : json_pack("{ss sn}", "state", "removed", "cause");
 
     json_object_set(extras, "state", json_object_get(status, "state"));
     json_object_set(extras, "cause", json_object_get(status, "cause"));
+    json_object_set(extras, "digest", json_object_get(status, "digest"));
     estimate_counts(json_object_get(batch, "request_counts"), status);
     json_decref(status);
 }
@@ -82,4 +87,35 @@ bool batch_job_add_progress(const struct http_site *site, json_t *records, struc
         }
     }
     return true;
+}
+
+struct digest_call {
+    struct loop_call call;
+    const json_t *extras;
+    bool is_same;
+};
+
+static void compare_digest(struct loop_call *call, const struct request_context *context)
+{
+    struct digest_call *self = (struct digest_call *)call;
+    const struct queued_job *job = find_job(context->queue, self->extras);
+    if (job) {
+        struct hash digest = status_json_summary(context->queue, job).totals.digest;
+        self->is_same = record_says(self->extras, "digest", hash_format(digest).digits);
+    }
+    loop_call_finish(call);
+}
+
+bool batch_job_remove_if_unchanged(const struct http_site *site, const struct caller *caller,
+                                   const json_t *file, struct error *error)
+{
+    struct digest_call check = {.call.start = compare_digest, .extras = record_extras(file)};
+    if (!loop_calls_make(site->loop, &check.call, error)) {
+        return false;
+    }
+
+    /* The daemon refuses to remove a job that is running again. */
+    return !check.is_same ||
+           batch_job_ask(site, caller, file, SHEAF__REQUEST__VERB__VERB_REMOVE, error) ||
+           error->code != ERROR_SYSTEM;
 }

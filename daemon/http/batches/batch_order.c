@@ -146,7 +146,7 @@ static json_t *make_record(const struct http_exchange *exchange, const json_t *b
 json_t *batch_order_read(struct http_exchange *exchange)
 {
     int64_t window_seconds = 0;
-    json_t *body = http_body_object(exchange);
+    json_t *body = http_body_object(exchange, 0);
     json_t *batch = body && check_body(exchange, body, &window_seconds)
                         ? make_record(exchange, body, window_seconds)
                         : NULL;

@@ -44,9 +44,22 @@ static bool check_useful(struct catalog *catalog, const json_t *batch, bool *out
     return ok;
 }
 
+/* Whether its model's name has come to stand for other files, or for none. */
+static bool is_outdated(const struct served_models *models, const json_t *batch)
+{
+    const char *name = record_text(batch, "model");
+    if (!name) {
+        return false;
+    }
+
+    struct error ignored;
+    const struct served_model *model = served_models_find(models, name, &ignored);
+    return !model || !record_says(record_extras(batch), "model_hash", model->hash.digits);
+}
+
 /* Clients repeat a creation whose answer was lost, and send nothing that would tell a repetition
  * from a new order. A second batch would give the same results, so the first stands for both. */
-static bool find_twin(struct catalog *catalog, const json_t *batch, json_t **twin,
+static bool find_twin(const struct http_site *site, const json_t *batch, json_t **twin,
                       struct error *error)
 {
     struct catalog_query query = {
@@ -55,13 +68,14 @@ static bool find_twin(struct catalog *catalog, const json_t *batch, json_t **twi
         .label = record_text(batch, "input_file_id"),
         .limit = HTTP_MOST_OPEN_BATCHES,
     };
-    json_t *others = catalog_list(catalog, &query, error);
+    json_t *others = catalog_list(site->catalog, &query, error);
 
     bool ok = others != NULL;
     for (size_t i = 0; ok && !*twin && i < json_array_size(others); i++) {
         json_t *other = json_array_get(others, i);
         bool is_useful = false;
-        ok = !batch_order_equal(batch, other) || check_useful(catalog, other, &is_useful, error);
+        ok = !batch_order_equal(batch, other) || is_outdated(site->models, other) ||
+             check_useful(site->catalog, other, &is_useful, error);
         *twin = is_useful ? json_incref(other) : NULL;
     }
     json_decref(others);
@@ -121,7 +135,7 @@ static void create_batch(struct http_exchange *exchange)
     struct catalog *catalog = exchange->site->catalog;
     struct error error = {0};
     json_t *twin = NULL;
-    bool ok = catalog_begin(catalog, &error) && find_twin(catalog, batch, &twin, &error) &&
+    bool ok = catalog_begin(catalog, &error) && find_twin(exchange->site, batch, &twin, &error) &&
               (twin || add_batch(exchange, batch, &error));
 
     if (!catalog_end(catalog, ok, &error)) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -32,6 +33,7 @@ struct start {
     char *input_path;
     char *rows_path;
     struct row_file rows;
+    uint64_t room_bytes; /* that the owner has for them */
     struct batch_check check;
     char *job_id;
 };
@@ -61,6 +63,12 @@ static bool keep_row(struct start *start, const Sheaf__Row *row, struct error *e
         return error_set(error, ERROR_BAD_INPUT, "the requests take more than %s once unpacked",
                          size_text_format(most).text);
     }
+    if (size_bytes > start->room_bytes) {
+        return error_set(error, ERROR_BAD_INPUT,
+                         "once unpacked, the requests do not fit in the %s that an owner's files "
+                         "and batches may take; delete some files",
+                         size_text_format(site->limits.owner_bytes).text);
+    }
 
     /* The job's store will take about as much again. */
     return size_bytes / ROOM_CHECK_BYTES == before / ROOM_CHECK_BYTES ||
@@ -85,6 +93,21 @@ static bool read_rows(struct start *start, struct prompt_reader *reader, struct 
     return error_set(error, ERROR_SYSTEM, "the daemon is stopping");
 }
 
+/* The batch was given room for its file, and keeps that whatever the owner has stored since. */
+static bool find_room(struct start *start, struct error *error)
+{
+    const struct http_site *site = start->site;
+    struct catalog_usage usage;
+    if (!catalog_usage(site->catalog, record_text(start->batch, "owner"), &usage, error)) {
+        return false;
+    }
+
+    uint64_t given = (uint64_t)record_number(record_extras(start->batch), "job_bytes");
+    uint64_t unused = site->limits.owner_bytes - size_min(usage.bytes, site->limits.owner_bytes);
+    start->room_bytes = ROWS_PER_FILE_LIMIT * given + unused;
+    return true;
+}
+
 static bool read_input(struct start *start, struct error *error)
 {
     start->rows.stream = fopen(start->rows_path, "wbe");
@@ -96,7 +119,9 @@ static bool read_input(struct start *start, struct error *error)
     struct job_spec *spec = job_spec_create();
     struct prompt_reader *reader =
         name_input(spec, start->input_path, error) ? prompt_reader_open(spec, NULL, error) : NULL;
-    bool ok = reader && read_rows(start, reader, error);
+    bool ok = reader && read_rows(start, reader, error) &&
+              (start->check.model || json_array_size(start->check.errors) > 0 ||
+               error_set(error, ERROR_BAD_INPUT, "no request both is valid and names a model"));
 
     prompt_reader_close(reader);
     job_spec_free(spec);
@@ -192,9 +217,10 @@ static void blame_input(struct start *start, const char *message)
 
 static json_t *describe_start(const struct start *start)
 {
-    return json_pack("{ss s{sI} s{ss sI}}", "model", start->check.model->name, "request_counts",
+    return json_pack("{ss s{sI} s{ss ss sI}}", "model", start->check.model->name, "request_counts",
                      "total", (json_int_t)start->check.request_count, "sheaf", "job", start->job_id,
-                     "job_bytes", (json_int_t)start->rows.size_bytes);
+                     "model_hash", start->check.model->hash.digits, "job_bytes",
+                     (json_int_t)start->rows.size_bytes);
 }
 
 static bool record_outcome(const struct start *start, struct error *error)
@@ -246,7 +272,7 @@ bool batch_start(const struct http_site *site, const json_t *batch, const atomic
         .check = {site->models, record_text(batch, "endpoint"), .errors = json_array()},
     };
 
-    bool is_read = read_input(&start, error);
+    bool is_read = find_room(&start, error) && read_input(&start, error);
     batch_check_free(&start.check);
 
     bool is_decided = is_read && (json_array_size(start.check.errors) > 0 || submit(&start, error));

@@ -12,7 +12,8 @@ int64_t record_number(const json_t *record, const char *key);
 
 bool record_says(const json_t *record, const char *key, const char *text);
 
-/* Its "sheaf" member: the id of a "job", and the "job_bytes" that count for that job's rows. */
+/* Its "sheaf" member: the id of a "job", and the "job_bytes" that count for that job's rows. A
+ * batch also has its model's "model_hash", and a file the "digest" of the results that it holds. */
 json_t *record_extras(const json_t *record);
 
 /* Whether it is a batch that has yet to end. */

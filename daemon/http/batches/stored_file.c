@@ -21,8 +21,7 @@ bool stored_file_remove(const struct http_site *site, const struct caller *calle
                         const json_t *record, struct error *error)
 {
     if (record_text(record_extras(record), "job") &&
-        !batch_job_ask(site, caller, record, SHEAF__REQUEST__VERB__VERB_REMOVE, error) &&
-        error->code == ERROR_SYSTEM) {
+        !batch_job_remove_if_unchanged(site, caller, record, error)) {
         return false;
     }
 
