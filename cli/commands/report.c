@@ -43,7 +43,7 @@ static bool write_page(const struct report *report, const char *path, struct err
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct report *report = report_create(arguments->operand, &error);
+    struct report *report = report_create(arguments->operands, arguments->operand_count, &error);
     if (report == NULL) {
         return command_fail(&error);
     }
@@ -82,7 +82,7 @@ const struct command command_report = {
                    "job may be running or unfinished.",
     .example = "sheaf report runs/compare\n"
                "sheaf report runs/compare --html compare.html",
-    .operand = "DIR",
+    .operand = "DIR...",
     .groups = {&group},
     .run = run,
 };

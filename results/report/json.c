@@ -42,6 +42,12 @@ static json_t *confusion_json(const struct report_point *point, size_t label_cou
     return table;
 }
 
+static json_t *cost_json(const struct cost *cost)
+{
+    return json_pack("{s:o, s:o}", "prompt_tokens", number_json(cost_prompt_tokens(cost)),
+                     "completion_tokens", number_json(cost_completion_tokens(cost)));
+}
+
 static json_t *point_json(const struct report *report, size_t place)
 {
     const struct report_point *point = &report->points[place];
@@ -52,6 +58,7 @@ static json_t *point_json(const struct report *report, size_t place)
     put_count(object, "prompts", point->prompts);
     put_count(object, "count", point->count);
     put_count(object, "failed", point->failed);
+    json_object_set_new(object, "cost", cost_json(&point->cost));
 
     json_object_set_new(object, "measures", estimates_json(point->values));
     json_object_set_new(object, "differences",
@@ -104,6 +111,8 @@ static void append_and_release(struct buffer *out, const char *before, json_t *v
 void report_append_json(const struct report *report, struct buffer *out)
 {
     append_and_release(out, "{\"job\":", job_json(report));
+    append_and_release(out, ",\"comparison\":",
+                       report->comparison ? comparison_json(report->comparison) : json_null());
     append_and_release(out, ",\"references\":", references_json(report));
 
     /* One point at a time, since the tree of a large sweep would dwarf its text. */

@@ -14,13 +14,13 @@
 #include "job/models/sealed_model.h"
 #include "results/report/accumulator.h"
 #include "results/report/examples.h"
+#include "results/report/jobs/job_set.h"
 #include "results/report/pooling.h"
 #include "results/report/references.h"
-#include "store/reader.h"
 
 struct measurer {
     struct report *report;
-    struct reader *reader;
+    struct job_set *jobs;
     size_t *places;             /* [point ids]: the report's point for each */
     struct accumulator *points; /* [the report's points] */
     struct accumulator references;
@@ -98,6 +98,7 @@ static void add_result(struct measurer *measurer, const Sheaf__Result *result)
     size_t place = measurer->places[result->point_id];
     struct accumulator *point = &measurer->points[place];
     accumulator_add_result(point, result);
+    cost_add(&measurer->report->points[place].cost, result);
     if (measurer->is_example) {
         examples_add(measurer->report, place, result);
     }
@@ -143,14 +144,14 @@ static void end_row(struct measurer *measurer)
 static bool read_rows(struct measurer *measurer, struct error *error)
 {
     const Sheaf__Result *result = NULL;
-    bool ok = reader_next(measurer->reader, &result, error);
+    bool ok = job_set_next(measurer->jobs, &result, error);
     while (ok && result != NULL) {
         uint64_t index = result->index;
-        begin_row(measurer, reader_row(measurer->reader));
+        begin_row(measurer, job_set_row(measurer->jobs));
 
         while (ok && result != NULL && result->index == index) {
             add_result(measurer, result);
-            ok = reader_next(measurer->reader, &result, error);
+            ok = job_set_next(measurer->jobs, &result, error);
         }
         end_row(measurer);
     }
@@ -163,14 +164,14 @@ static bool complete_confusion(struct measurer *measurer, struct error *error)
         return true;
     }
 
-    reader_rewind(measurer->reader);
+    job_set_rewind(measurer->jobs);
     const Sheaf__Result *result = NULL;
-    while (reader_next(measurer->reader, &result, error)) {
+    while (job_set_next(measurer->jobs, &result, error)) {
         if (result == NULL || result->index >= measurer->confusion_start) {
             return true;
         }
         if (result->error == NULL) {
-            references_read(reader_row(measurer->reader), &measurer->expected);
+            references_read(job_set_row(measurer->jobs), &measurer->expected);
             add_confusion(measurer, measurer->places[result->point_id],
                           words_trim(text_of(measurer, result)));
         }
@@ -234,20 +235,21 @@ static void measurer_free(struct measurer *measurer)
     buffer_free(&measurer->repaired_text);
     free(measurer->points);
     free(measurer->places);
-    reader_close(measurer->reader);
+    job_set_close(measurer->jobs);
 }
 
-struct report *report_create(const char *folder, struct error *error)
+struct report *report_create(const char *const *paths, size_t count, struct error *error)
 {
-    struct reader *reader = reader_open(folder, error);
-    if (reader == NULL) {
+    struct job_set *jobs = job_set_open(paths, count, error);
+    if (jobs == NULL) {
         return NULL;
     }
 
-    struct report *report = describe_job(reader_header(reader));
-    struct measurer measurer = {.report = report, .reader = reader};
-    references_init(&measurer.expected, reader_header(reader));
-    measurer.places = pooling_make_points(report, reader_header(reader));
+    struct report *report = describe_job(job_set_header(jobs));
+    report->comparison = job_set_take_comparison(jobs);
+    struct measurer measurer = {.report = report, .jobs = jobs};
+    references_init(&measurer.expected, job_set_header(jobs));
+    measurer.places = pooling_make_points(report, job_set_header(jobs));
     measurer.points = memory_allocate(report->point_count, sizeof *measurer.points);
 
     bool ok = read_rows(&measurer, error) && complete_confusion(&measurer, error);
@@ -270,6 +272,7 @@ void report_free(struct report *report)
     }
 
     examples_free(report);
+    comparison_free(report->comparison);
     for (size_t i = 0; i < report->label_count; i++) {
         free(report->labels[i]);
     }

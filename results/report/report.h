@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "results/report/report_data.h"
 
-/* Reads the results that the job has now; it may be running. Memory grows with the number of points
- * and with the outputs of one prompt, not with the rows. */
-struct report *report_create(const char *folder, struct error *error);
+/* Reads the results that the jobs have now; they may be running. Memory grows with the number of
+ * points and with the outputs of one prompt, not with the rows. */
+struct report *report_create(const char *const *paths, size_t count, struct error *error);
 
 /* Accepts NULL. */
 void report_free(struct report *report);

@@ -11,6 +11,8 @@
 
 #include <jansson.h>
 
+#include "results/report/cost.h"
+#include "results/report/jobs/comparison.h"
 #include "results/report/measures.h"
 
 enum {
@@ -36,6 +38,7 @@ struct report_point {
     uint64_t prompts; /* rows with a result */
     uint64_t count;   /* results, failed ones too */
     uint64_t failed;
+    struct cost cost;
 
     struct report_estimate values[MEASURE_COUNT];
 
@@ -67,6 +70,10 @@ struct report_example {
 };
 
 struct report {
+    /* NULL for one job. Of several, the names below are the first's, and the counts are of the rows
+     * that they share. */
+    struct comparison *comparison;
+
     char *model;
     char *backend;
     char *precision;
