@@ -1,9 +1,10 @@
 #include "results/report/accumulator.h"
 
 #include "base/bounds.h"
+#include "results/report/self_bleu.h"
 
 enum {
-    /* The texts of a prompt that distinct-n looks at. It bounds memory. */
+    /* The texts of a prompt that distinct-n and self-BLEU look at. It bounds memory. */
     MOST_POOLED_TEXTS = 1000,
 };
 
@@ -81,6 +82,8 @@ struct sums accumulator_end_prompt(struct accumulator *accumulator, const struct
             sums.of[SUM_POOLED_1 + n - 1] = (double)count.all;
             sums.of[SUM_DISTINCT_1 + n - 1] = (double)count.distinct;
         }
+        sums.of[SUM_SELF_BLEU] = self_bleu_sum(&accumulator->words);
+        sums.of[SUM_SELF_BLEU_TEXTS] = (double)accumulator->words.text_count;
     }
 
     for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {

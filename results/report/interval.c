@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "results/report/student.h"
 
 enum {
     MOST_SUMS = 2 * 2 * MEASURE_MOST_RATIOS /* two sides, of numerators and denominators */,
@@ -22,29 +23,6 @@ static const double CANCELLATION = 1e-12;
 
 /* A difference this far below the two values may be no more than rounding in the forward pass. */
 static const double ROUNDING = 1e-5;
-
-/* The 97.5% quantile of Student's t. Past the table, it is Abramowitz and Stegun's series 26.7.5,
- * which is then within 1e-7. */
-static double student_quantile(uint64_t degrees)
-{
-    static const double table[] = {
-        12.70620474, 4.30265273, 3.18244631, 2.77644511, 2.57058184, 2.44691185,
-        2.36462425,  2.30600414, 2.26215716, 2.22813885, 2.20098516, 2.17881283,
-        2.16036866,  2.14478669, 2.13144955, 2.11990530, 2.10981558, 2.10092204,
-        2.09302405,  2.08596345, 2.07961384, 2.07387307, 2.06865761, 2.06389856,
-        2.05953855,  2.05552944, 2.05183052, 2.04840714, 2.04522964, 2.04227246,
-    };
-    if (degrees <= ARRAY_LENGTH(table)) {
-        return table[degrees - 1];
-    }
-
-    static const double series[] = {1.95996398, 2.37227123, 2.82249862, 2.55584968, 1.58953405};
-    double quantile = 0;
-    for (size_t i = ARRAY_LENGTH(series); i > 0; i--) {
-        quantile = quantile / (double)degrees + series[i - 1];
-    }
-    return quantile;
-}
 
 /* Welford's update, which loses no digits over a million prompts. */
 static void add_vector(struct moments *moments, const double *vector, size_t size)
@@ -80,7 +58,12 @@ static size_t gather(const struct measure *measure, const struct sums *sums, dou
 
 static bool has_weight(const struct measure *measure, const struct sums *sums)
 {
-    return sums->of[measure->ratios[0].denominator] > 0;
+    for (size_t i = 0; i < measure->ratio_count; i++) {
+        if (sums->of[measure->ratios[i].denominator] > 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void interval_add(struct moments *moments, const struct measure *measure, const struct sums *sums)
@@ -98,7 +81,8 @@ void interval_add_pair(struct moments *moments, const struct measure *measure,
     bool weighs = has_weight(measure, sums);
     bool baseline_weighs = has_weight(measure, baseline);
     bool have_texts = sums->of[SUM_TEXTS] > 0 && baseline->of[SUM_TEXTS] > 0;
-    bool is_pair = have_texts ? weighs || baseline_weighs : weighs && baseline_weighs;
+    bool is_pair =
+        have_texts && !measure->needs_both ? weighs || baseline_weighs : weighs && baseline_weighs;
     if (!is_pair) {
         return;
     }
@@ -111,26 +95,38 @@ void interval_add_pair(struct moments *moments, const struct measure *measure,
     moments->side_counts[1] += baseline_weighs;
 }
 
-/* The product of the ratios at `means`, and its gradient; NaN if a denominator is zero. */
-static double evaluate(const struct measure *measure, const double *means, double *gradient)
+static double multiply(const double *ratios, size_t count, double *slopes)
 {
     double product = 1;
-    for (size_t i = 0; i < measure->ratio_count; i++) {
-        if (means[2 * i + 1] <= 0) {
-            return NAN;
+    for (size_t i = 0; i < count; i++) {
+        product *= ratios[i];
+        slopes[i] = 1;
+        for (size_t j = 0; j < count; j++) {
+            slopes[i] *= j == i ? 1 : ratios[j];
         }
-        product *= means[2 * i] / means[2 * i + 1];
-    }
-
-    for (size_t i = 0; i < measure->ratio_count; i++) {
-        double others = 1;
-        for (size_t j = 0; j < measure->ratio_count; j++) {
-            others *= j == i ? 1 : means[2 * j] / means[2 * j + 1];
-        }
-        gradient[2 * i] = others / means[2 * i + 1];
-        gradient[2 * i + 1] = -product / means[2 * i + 1];
     }
     return product;
+}
+
+/* The measure at `means`, and its gradient; NaN if it would divide by zero. */
+static double evaluate(const struct measure *measure, const double *means, double *gradient)
+{
+    double ratios[MEASURE_MOST_RATIOS] = {0};
+    for (size_t i = 0; i < measure->ratio_count; i++) {
+        ratios[i] = means[2 * i + 1] > 0 ? means[2 * i] / means[2 * i + 1] : NAN;
+    }
+
+    double slopes[MEASURE_MOST_RATIOS] = {0};
+    double value = measure->combine ? measure->combine(ratios, slopes)
+                                    : multiply(ratios, measure->ratio_count, slopes);
+
+    for (size_t i = 0; i < measure->ratio_count; i++) {
+        if (!isnan(ratios[i])) {
+            gradient[2 * i] = slopes[i] / means[2 * i + 1];
+            gradient[2 * i + 1] = -ratios[i] * gradient[2 * i];
+        }
+    }
+    return value;
 }
 
 /* Of the estimate with this gradient; 0 if the prompts show no spread. Needs two prompts. */
@@ -184,9 +180,30 @@ static double exp_or_nan(double exponent)
     return isfinite(power) ? power : NAN;
 }
 
+struct report_estimate interval_unknown(void)
+{
+    return (struct report_estimate){
+        .value = NAN, .low = NAN, .high = NAN, .p_value = NAN, .adjusted_p_value = NAN};
+}
+
 static struct report_estimate unknown(const struct moments *moments)
 {
-    return (struct report_estimate){NAN, NAN, NAN, moments->count};
+    struct report_estimate estimate = interval_unknown();
+    estimate.prompts = moments->count;
+    return estimate;
+}
+
+struct report_estimate interval_from_variance(double value, double variance, uint64_t degrees)
+{
+    struct report_estimate estimate = interval_unknown();
+    estimate.value = value;
+    if (variance > 0) {
+        double margin = student_quantile(degrees) * sqrt(variance);
+        estimate.low = value - margin;
+        estimate.high = value + margin;
+        estimate.p_value = student_p_value(value / sqrt(variance), degrees);
+    }
+    return estimate;
 }
 
 struct report_estimate interval_of_value(const struct moments *moments,
@@ -204,7 +221,8 @@ struct report_estimate interval_of_value(const struct moments *moments,
         if (measure->kind == MEASURE_KIND_OUTCOME) {
             set_wilson(&estimate, variance);
         } else {
-            set_symmetric(&estimate, variance, 0, measure_is_share(measure) ? 1 : INFINITY);
+            double least = measure->kind == MEASURE_KIND_REAL ? -INFINITY : 0;
+            set_symmetric(&estimate, variance, least, measure_is_share(measure) ? 1 : INFINITY);
         }
     }
 
@@ -306,12 +324,18 @@ struct report_estimate interval_of_difference(const struct moments *moments,
     }
 
     double variance = variance_of(moments, gradient);
+    if (variance > 0) {
+        double statistic = (ratios[0] - ratios[1]) / sqrt(variance);
+        estimate.p_value = student_p_value(statistic, estimate.prompts - 1);
+    }
+
     if (variance > 0 && is_exponential) {
         set_from_logarithms(&estimate, moments, ratios, gradient, variance);
     } else if (variance > 0) {
         double bound = measure_is_share(measure) ? 1 : INFINITY;
         set_symmetric(&estimate, variance, -bound, bound);
-    } else if (prompts >= LEAST_UNANIMOUS_PROMPTS && fabs(estimate.value) > ROUNDING * own) {
+    } else if (prompts >= LEAST_UNANIMOUS_PROMPTS && fabs(estimate.value) > ROUNDING * fabs(own)) {
+        estimate.p_value = pow(0.5, (double)prompts - 1);
         estimate.low = estimate.value;
         estimate.high = estimate.value;
     }

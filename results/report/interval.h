@@ -30,4 +30,10 @@ struct report_estimate interval_of_value(const struct moments *moments,
 struct report_estimate interval_of_difference(const struct moments *moments,
                                               const struct measure *measure);
 
+/* The estimate for a value whose variance came from `degrees` + 1 independent parts. */
+struct report_estimate interval_from_variance(double value, double variance, uint64_t degrees);
+
+/* An estimate of which nothing is known. */
+struct report_estimate interval_unknown(void);
+
 void interval_free(struct moments *moments);

@@ -8,6 +8,15 @@
 #include "results/report/sums.h"
 
 enum measure_id {
+    MEASURE_ACCURACY,
+    MEASURE_UNANSWERED,
+    MEASURE_PASS_AT_K,
+    MEASURE_MAJORITY,
+    MEASURE_TOKEN_F1,
+    MEASURE_MACRO_F1,
+    MEASURE_CHRF,
+    MEASURE_SCORE,
+    MEASURE_JUDGE_PERPLEXITY,
     MEASURE_FAILURES,
     MEASURE_LENGTH,
     MEASURE_WORDS,
@@ -23,6 +32,8 @@ enum measure_id {
     MEASURE_DISTINCT_1,
     MEASURE_DISTINCT_2,
     MEASURE_DISTINCT_3,
+    MEASURE_SELF_BLEU,
+    MEASURE_ZIPF,
     MEASURE_EXACT_MATCH,
     MEASURE_ACCEPTANCE,
     MEASURE_SPEED,
@@ -35,10 +46,11 @@ enum measure_kind {
     MEASURE_KIND_EXPONENTIAL, /* exp of the ratio: from 1 up, and best drawn on a log scale */
     MEASURE_KIND_SHARE,       /* from 0 to 1, and shown as a percentage */
     MEASURE_KIND_OUTCOME,     /* likewise, but a share of results, each of which is in or out */
+    MEASURE_KIND_REAL,        /* of either sign, and on no known scale */
 };
 
 enum {
-    MEASURE_MOST_RATIOS = 3
+    MEASURE_MOST_RATIOS = 12
 };
 
 struct measure_ratio {
@@ -52,7 +64,14 @@ struct measure {
     const char *help;  /* one sentence */
     enum measure_kind kind;
 
-    /* The measure is the product of these, each summed over the prompts. */
+    bool is_lower_better;
+    bool needs_both; /* a difference takes only the prompts where both points have the measure */
+
+    /* Makes the measure of its ratios, of which those that divide by zero are NaN, and fills in its
+     * slope by each. NULL stands for their product. */
+    double (*combine)(const double *ratios, double *slopes);
+
+    /* Each part is summed over the prompts. The Zipf coefficient has none: see zipf.h. */
     struct measure_ratio ratios[MEASURE_MOST_RATIOS];
     size_t ratio_count;
 };

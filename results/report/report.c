@@ -15,6 +15,7 @@
 #include "results/report/accumulator.h"
 #include "results/report/examples.h"
 #include "results/report/jobs/job_set.h"
+#include "results/report/marks.h"
 #include "results/report/pooling.h"
 #include "results/report/references.h"
 
@@ -196,6 +197,8 @@ static void estimate(const struct measurer *measurer, enum measure_id id)
             interval_of_difference(&measurer->points[i].differences[id], measure);
         report->has_measure[id] |= !isnan(point->values[id].value);
     }
+
+    marks_set(report, id);
 
     const struct moments none = {0};
     report->references[id] =

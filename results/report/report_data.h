@@ -16,7 +16,7 @@
 #include "results/report/measures.h"
 
 enum {
-    REPORT_MOST_LABELS = 12
+    REPORT_MOST_LABELS = SUM_MOST_LABELS
 };
 
 /* A value and its 95% interval. There may be a value without an interval. */
@@ -25,6 +25,20 @@ struct report_estimate {
     double low;
     double high;
     uint64_t prompts; /* how many it rests on */
+
+    /* Only of a difference. The second allows for the number of comparisons, and decides the mark.
+     */
+    double p_value;
+    double adjusted_p_value;
+    bool is_marked;
+};
+
+/* The results that accuracy counts, and those of them that are wrong for want of an answer. */
+struct report_answers {
+    uint64_t count;
+    uint64_t failed;
+    uint64_t cut;
+    uint64_t not_found;
 };
 
 /* The job's points that differ only in their seed, pooled. */
@@ -44,6 +58,12 @@ struct report_point {
 
     /* This point less the first, over the prompts that both have. NaN in the first point. */
     struct report_estimate differences[MEASURE_COUNT];
+
+    /* This point less the best, in the report's `best_measure`. If it is not marked, this point
+     * cannot be told from the best. */
+    struct report_estimate from_best;
+
+    struct report_answers answers;
 
     /* Results by [reference][output], as positions in the report's `labels`. Column `label_count`
      * holds the outputs that are no label. */
@@ -90,6 +110,17 @@ struct report {
 
     /* Whether any point has a value. Renderers leave the other measures out. */
     bool has_measure[MEASURE_COUNT];
+
+    /* The place of the best point. There is one if two points have the measure that ranks them. */
+    bool has_best;
+    size_t best;
+    enum measure_id best_measure;
+
+    size_t pass_k;         /* the k of pass@k; 0 if no point has several samples */
+    const char *selection; /* the name of what picked the samples that the task counts, or NULL */
+
+    /* Sentences for standard error, about results that a measure leaves out or counts as wrong. */
+    json_t *warnings;
 
     /* The rows' `reference` texts, measured as if they were outputs: words, rep-n and diversity. */
     uint64_t reference_count;

@@ -1,6 +1,11 @@
 /* What one prompt's results at one point add up to. Every measure is a function of these sums. */
 #pragma once
 
+enum {
+    SUM_MOST_LABELS = 12,
+    SUM_CHRF_ORDERS = 6,
+};
+
 enum sum_id {
     SUM_RESULTS,
     SUM_FAILURES,
@@ -43,7 +48,33 @@ enum sum_id {
     SUM_ACCEPTED,
     SUM_TIMED_TOKENS,
     SUM_SECONDS,
-    SUM_COUNT,
+    SUM_SELF_BLEU,
+    SUM_SELF_BLEU_TEXTS,
+    SUM_JUDGE_TOKENS,
+    SUM_JUDGE_SURPRISAL,
+    SUM_SCORED,
+    SUM_SCORE,
+
+    /* Those of the task count failed results too. */
+    SUM_GRADED,
+    SUM_RIGHT,
+    SUM_UNANSWERED,
+    SUM_OVERLAPPED, /* results that have a token F1 */
+    SUM_TOKEN_F1,
+    SUM_PASS_PROMPTS,
+    SUM_PASS,
+    SUM_VOTES,
+    SUM_VOTES_RIGHT,
+
+    /* For each label: twice its right answers, and how often it was expected plus given. */
+    SUM_LABEL_HITS,
+    SUM_LABEL_USES = SUM_LABEL_HITS + SUM_MOST_LABELS,
+
+    /* For each length of character n-gram: those of answers, of references, and of both. */
+    SUM_CHRF_GIVEN = SUM_LABEL_USES + SUM_MOST_LABELS,
+    SUM_CHRF_EXPECTED = SUM_CHRF_GIVEN + SUM_CHRF_ORDERS,
+    SUM_CHRF_SHARED = SUM_CHRF_EXPECTED + SUM_CHRF_ORDERS,
+    SUM_COUNT = SUM_CHRF_SHARED + SUM_CHRF_ORDERS,
 };
 
 struct sums {

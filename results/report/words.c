@@ -10,7 +10,7 @@
 #include "base/number_map.h"
 #include "base/utf8.h"
 
-static bool is_space(utf8proc_int32_t character)
+bool words_is_space(int32_t character)
 {
     const utf8proc_property_t *property = utf8proc_get_property(character);
     return property->category == UTF8PROC_CATEGORY_ZS ||
@@ -24,7 +24,7 @@ static size_t skip(struct text text, size_t offset, bool spaces)
 {
     while (offset < text.size) {
         size_t end = offset;
-        if (is_space(utf8_next(text.bytes, &end)) != spaces) {
+        if (words_is_space(utf8_next(text.bytes, &end)) != spaces) {
             break;
         }
         offset = end;
@@ -88,6 +88,37 @@ struct gram_count words_count_grams(const struct words *words, size_t first_text
     count.distinct = seen.count;
     number_map_free(&seen);
     return count;
+}
+
+static int compare_hashes(const void *first, const void *second)
+{
+    uint64_t one = *(const uint64_t *)first;
+    uint64_t other = *(const uint64_t *)second;
+    return (one > other) - (one < other);
+}
+
+void words_sort_hashes(uint64_t *hashes, size_t count)
+{
+    if (count > 1) {
+        qsort(hashes, count, sizeof *hashes, compare_hashes);
+    }
+}
+
+size_t words_count_shared(const uint64_t *one, size_t one_count, const uint64_t *other,
+                          size_t other_count)
+{
+    size_t shared = 0;
+    size_t j = 0;
+    for (size_t i = 0; i < one_count; i++) {
+        while (j < other_count && other[j] < one[i]) {
+            j++;
+        }
+        if (j < other_count && other[j] == one[i]) {
+            shared++;
+            j++;
+        }
+    }
+    return shared;
 }
 
 void words_free(struct words *words)

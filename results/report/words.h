@@ -2,6 +2,7 @@
  * Words and n-grams are compared by 64-bit hashes. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,6 +28,8 @@ struct gram_count {
     size_t distinct;
 };
 
+bool words_is_space(int32_t character);
+
 /* The text without white space at either end. */
 struct text words_trim(struct text text);
 
@@ -38,5 +41,11 @@ void words_truncate(struct words *words, size_t text_count);
 
 /* Counts the n-grams of the texts from `first_text` on. None spans two texts. */
 struct gram_count words_count_grams(const struct words *words, size_t first_text, size_t n);
+
+void words_sort_hashes(uint64_t *hashes, size_t count);
+
+/* How many hashes two sorted lists share. One that repeats counts as often as both have it. */
+size_t words_count_shared(const uint64_t *one, size_t one_count, const uint64_t *other,
+                          size_t other_count);
 
 void words_free(struct words *words);

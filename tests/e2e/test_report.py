@@ -57,7 +57,7 @@ def assert_close(found, expected, where):
         key: None if number is None else pytest.approx(number, rel=1e-6, abs=1e-8)
         for key, number in expected.items()
     }
-    assert found == close, where
+    assert {key: found[key] for key in close} == close, where
 
 
 def check_references(found, results):
@@ -94,10 +94,10 @@ def checked_report(sheaf, folder):
         assert (point["prompts"], point["count"]) == (len(prompts), len(own))
         assert point["failed"] == len(own) - len(reference.successes(own))
         assert point["confusion"] == (labels and reference.confusion(own, labels))
-        assert point["measures"].keys() == reference.result_ratios([]).keys()
 
         ratios = ratios_of(prompts)
-        for name, estimate in point["measures"].items():
+        for name in reference.result_ratios([]):
+            estimate = point["measures"][name]
             where = point["name"], name
             assert_close(estimate, reference.value_estimate(name, ratios.values()), where)
             if place > 0:
@@ -135,7 +135,7 @@ def test_every_number_of_a_sweep_equals_the_reference(sheaf, sweep):
     assert (hot["group"], hot["swept"]) == ("warm", {"temperature": 2})
     assert report["job"]["complete"]
 
-    for name in warm["measures"].keys() - reference.TIMINGS - {"reasoning_tokens"}:
+    for name in reference.result_ratios([]).keys() - reference.TIMINGS - {"reasoning_tokens"}:
         assert any(point["measures"][name]["low"] is not None for point in report["points"]), name
     assert greedy["measures"]["distinct_2"]["value"] is None
     assert greedy["differences"]["rep_2"]["low"] > 0
