@@ -5,24 +5,9 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "cli/display/report_display.h"
+#include "cli/display/report_output.h"
 #include "cli/display/terminal.h"
 #include "results/report/page/page.h"
-
-static const struct flag flags[] = {
-    {"json", NULL, "print one JSON object instead of tables"},
-    {"html", "FILE", "also write one self-contained page, with charts and sample outputs"},
-};
-
-static const struct flag_group group = FLAG_GROUP("Flags", flags);
-
-static void print_json(const struct report *report)
-{
-    struct buffer text = {0};
-    report_append_json(report, &text);
-    terminal_print_json(text.data);
-    buffer_free(&text);
-}
 
 /* In place and not by renaming, since the path may be a link or a pipe. */
 static bool write_page(const struct report *report, const char *path, struct error *error)
@@ -43,21 +28,21 @@ static bool write_page(const struct report *report, const char *path, struct err
 static int run(const struct arguments *arguments)
 {
     struct error error;
+    struct report_output_options output;
+    if (!report_output_read_flags(arguments, &output, &error)) {
+        return command_fail(&error);
+    }
+
     struct report *report = report_create(arguments->operands, arguments->operand_count, &error);
     if (report == NULL) {
         return command_fail(&error);
     }
 
     const char *page_path = arguments_text(arguments, "html");
-    if (page_path != NULL && !write_page(report, page_path, &error)) {
+    if ((page_path != NULL && !write_page(report, page_path, &error)) ||
+        !report_output_print(report, &output, &error)) {
         report_free(report);
         return command_fail(&error);
-    }
-
-    if (arguments_switch(arguments, "json")) {
-        print_json(report);
-    } else {
-        report_display_print(report);
     }
 
     if (report->malformed_reference_count > 0) {
@@ -74,15 +59,16 @@ static int run(const struct arguments *arguments)
 
 const struct command command_report = {
     .name = "report",
-    .summary = "measure a job's results, and compare the points of a sweep",
-    .description = "Gives length, perplexity, repetition, diversity and speed for each point, with "
-                   "seeds pooled, and exact match where rows have a \"reference\". Each has a 95% "
-                   "interval (but for speed), and a difference from the first point that is paired "
-                   "by prompt. The "
-                   "job may be running or unfinished.",
+    .summary = "measure results, and compare the points of a sweep or several jobs",
+    .description = "Gives each point's quality and cost, with seeds pooled: accuracy where rows "
+                   "have a \"reference\", length, perplexity, repetition and diversity. Each has a "
+                   "95% interval, and a difference from the first point that is paired by prompt. "
+                   "Several jobs are compared on the rows that they share, paired by id. A job "
+                   "may be running or unfinished.",
     .example = "sheaf report runs/compare\n"
-               "sheaf report runs/compare --html compare.html",
+               "sheaf report runs/small runs/large --html compare.html\n"
+               "sheaf report runs/compare --format latex --measures perplexity,diversity",
     .operand = "DIR...",
-    .groups = {&group},
+    .groups = {&report_output_flags},
     .run = run,
 };

@@ -1,6 +1,9 @@
-/* A report as tables on standard output, for people. */
+/* A report's values, intervals and differences as tables on standard output, for people. */
 #pragma once
 
-#include "results/report/report.h"
+#include <stdbool.h>
 
-void report_display_print(const struct report *report);
+#include "results/report/tables/table.h"
+
+/* Unless `is_whole`, confusion tables are left out where a screen has no room for them. */
+void report_display_print(const struct table *table, bool is_whole);

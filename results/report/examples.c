@@ -1,16 +1,24 @@
 #include "results/report/examples.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/bounds.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "job/render/conversation.h"
 
 enum {
-    MOST_EXAMPLES = 12,
-    MOST_OUTPUTS = 1024, /* with many points there are fewer examples, but always one */
+    MOST_OPENING_ROWS = 12,
+    MOST_OPENING_OUTPUTS = 1024, /* with many points there are fewer rows, but always one */
+
+    /* For each kind of difference. */
+    MOST_DIFFERING_ROWS = 1000,
+    MOST_DIFFERING_BYTES = 2 << 20,
+
+    OUTPUT_BYTES = 100, /* what one takes in the page besides its text */
     EXCERPT_BYTES = 2000,
 };
 
@@ -47,18 +55,28 @@ static struct report_excerpt excerpt_references(const struct references *referen
     return excerpt;
 }
 
+static bool is_opening(const struct report *report)
+{
+    return report->opening_count < MOST_OPENING_ROWS &&
+           report->opening_count * report->point_count < MOST_OPENING_OUTPUTS;
+}
+
+static bool has_room(const struct report_differing_rows *rows)
+{
+    return rows->kept < MOST_DIFFERING_ROWS && rows->kept_bytes < MOST_DIFFERING_BYTES;
+}
+
 bool examples_begin(struct report *report, const Sheaf__Row *row,
                     const struct references *references)
 {
-    if (report->example_count == MOST_EXAMPLES ||
-        report->example_count * report->point_count >= MOST_OUTPUTS) {
+    if (report->point_count == 1 && !is_opening(report)) {
         return false;
     }
-    if (report->examples == NULL) {
-        report->examples = memory_allocate(MOST_EXAMPLES, sizeof *report->examples);
-    }
 
+    report->examples = memory_grow(report->examples, &report->example_capacity,
+                                   report->example_count + 1, sizeof *report->examples);
     struct report_example *example = &report->examples[report->example_count++];
+    *example = (struct report_example){0};
     example->id = memory_copy_string(row->id == NULL ? "" : row->id);
     example->outputs = memory_allocate(report->point_count, sizeof *example->outputs);
     if (row->has_prompt) {
@@ -90,7 +108,16 @@ void examples_add(struct report *report, size_t place, const Sheaf__Result *resu
         bool has_stopped = result->finish_reason == SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
         output->finish_reason = has_stopped ? "stop" : "length";
         output->excerpt = make_excerpt(result->text.data, result->text.len);
+        output->hash = hash_bytes(result->text.data, result->text.len).low;
     }
+}
+
+void examples_grade(struct report *report, size_t place, const struct sums *sums)
+{
+    struct report_output *output = &report->examples[report->example_count - 1].outputs[place];
+    output->graded = sums->of[SUM_GRADED];
+    output->right = sums->of[SUM_RIGHT];
+    output->score = sums->of[SUM_SCORED] > 0 ? sums->of[SUM_SCORE] / sums->of[SUM_SCORED] : NAN;
 }
 
 static void drop_latest(struct report *report)
@@ -107,15 +134,74 @@ static void drop_latest(struct report *report)
     *example = (struct report_example){0};
 }
 
-void examples_end(struct report *report)
+/* The count that the row belongs in, or NULL if the points agree. */
+static struct report_differing_rows *classify(struct report *report,
+                                              const struct report_output *outputs)
 {
-    const struct report_output *outputs = report->examples[report->example_count - 1].outputs;
+    const struct report_output *first = NULL;
+    struct report_differing_rows *kind = NULL;
     for (size_t i = 0; i < report->point_count; i++) {
+        const struct report_output *output = &outputs[i];
+        if (output->finish_reason == NULL) {
+            continue;
+        }
+
+        first = first == NULL ? output : first;
+        if (output->right * first->graded != first->right * output->graded ||
+            islessgreater(output->score, first->score)) {
+            return &report->differing_in_grade;
+        }
+        kind = output->hash != first->hash ? &report->differing_in_text : kind;
+    }
+    return kind;
+}
+
+static size_t excerpt_bytes(struct report_excerpt excerpt)
+{
+    return excerpt.text == NULL ? 0 : strlen(excerpt.text);
+}
+
+static size_t example_bytes(const struct report_example *example, size_t point_count)
+{
+    size_t bytes =
+        strlen(example->id) + excerpt_bytes(example->prompt) + excerpt_bytes(example->reference);
+    for (size_t i = 0; i < point_count; i++) {
+        bytes += OUTPUT_BYTES + excerpt_bytes(example->outputs[i].excerpt);
+    }
+    return bytes;
+}
+
+static bool has_text(const struct report_output *outputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
         if (outputs[i].finish_reason != NULL && strcmp(outputs[i].finish_reason, "error") != 0) {
-            return;
+            return true;
         }
     }
-    drop_latest(report);
+    return false;
+}
+
+void examples_end(struct report *report)
+{
+    const struct report_example *example = &report->examples[report->example_count - 1];
+    if (!has_text(example->outputs, report->point_count)) {
+        drop_latest(report);
+        return;
+    }
+
+    bool is_kept = is_opening(report);
+    report->opening_count += is_kept;
+
+    struct report_differing_rows *kind = classify(report, example->outputs);
+    if (kind != NULL) {
+        is_kept |= has_room(kind);
+        kind->count++;
+        kind->kept += is_kept;
+        kind->kept_bytes += is_kept ? example_bytes(example, report->point_count) : 0;
+    }
+    if (!is_kept) {
+        drop_latest(report);
+    }
 }
 
 void examples_free(struct report *report)

@@ -1,4 +1,5 @@
-/* The outputs of a few prompts at every point, kept for reading side by side. */
+/* Rows with their outputs at every point, kept for reading side by side: the first few, and a
+ * bounded number of those on which the points differ. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +17,10 @@ bool examples_begin(struct report *report, const Sheaf__Row *row,
 /* Offers the latest example a result of the report's point at `place`. */
 void examples_add(struct report *report, size_t place, const Sheaf__Result *result);
 
-/* Keeps the latest example only if it has an output that is no error. */
+/* Gives the latest example what that point's results add up to. */
+void examples_grade(struct report *report, size_t place, const struct sums *sums);
+
+/* Keeps or drops the latest example. */
 void examples_end(struct report *report);
 
 void examples_free(struct report *report);

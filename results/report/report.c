@@ -132,6 +132,10 @@ static void end_row(struct measurer *measurer)
             baseline = sums;
         }
 
+        if (measurer->is_example) {
+            examples_grade(report, i, &sums);
+        }
+
         report->points[i].prompts++;
         report->points[i].count += (uint64_t)sums.of[SUM_RESULTS];
         report->points[i].failed += (uint64_t)sums.of[SUM_FAILURES];

@@ -80,6 +80,12 @@ struct report_excerpt {
 struct report_output {
     const char *finish_reason;     /* "stop", "length" or "error"; NULL if there is no result yet */
     struct report_excerpt excerpt; /* the text, or the error's message */
+    uint64_t hash;                 /* of the whole text */
+
+    /* Over all the point's results for the prompt. */
+    double graded;
+    double right;
+    double score;
 };
 
 struct report_example {
@@ -87,6 +93,13 @@ struct report_example {
     struct report_excerpt prompt;    /* none for a row of token ids */
     struct report_excerpt reference; /* several are on a line each */
     struct report_output *outputs;   /* one for each of the report's points */
+};
+
+/* The rows on which some points differ in one way, and those of them that are examples. */
+struct report_differing_rows {
+    uint64_t count;
+    uint64_t kept;
+    size_t kept_bytes;
 };
 
 struct report {
@@ -134,7 +147,12 @@ struct report {
     char *labels[REPORT_MOST_LABELS];
     size_t label_count;
 
-    /* The first few prompts that have a result without an error. */
+    /* Prompts that have a result without an error: the first `opening_count`, and then some on
+     * which the points differ. */
     struct report_example *examples;
     size_t example_count;
+    size_t example_capacity;
+    size_t opening_count;
+    struct report_differing_rows differing_in_grade; /* the share that is right, or the score */
+    struct report_differing_rows differing_in_text;  /* and not in grade */
 };

@@ -160,7 +160,7 @@ def test_intervals_agree_with_a_bootstrap_over_prompts(sheaf, sweep, name):
 
 def test_the_tables_show_the_same_numbers(sheaf, sweep):
     greedy = report_of(sheaf, sweep)["points"][2]
-    text = sheaf("report", sweep).stdout
+    text = sheaf("report", sweep, "--all").stdout
     assert max(map(len, text.splitlines()[1:])) <= 100
 
     cells = []
@@ -240,7 +240,7 @@ def test_only_what_differs_is_marked(sheaf, run, tmp_path):
 
     assert {estimate["low"] for estimate in same["differences"].values()} == {None}
     assert short["differences"]["tokens"] == reference.estimate(-2, -2, -2, prompts=20)
-    lines = sheaf("report", folder).stdout.splitlines()
+    lines = sheaf("report", folder, "--all").stdout.splitlines()
     assert {line.split()[0] for line in lines if "  * " in line} == {"short"}
 
 

@@ -1,10 +1,14 @@
 /* The page is a fixed template around one JSON object, from which its scripts draw everything:
  *
- *   {"report": what --json prints, "measures": [...], "examples": [...]}
+ *   {"report": what --json prints, "measures": [...], "examples": [...], ...}
  *
  * So users' text enters the page in one place, and needs one kind of escaping. */
 #include "results/report/page/page.h"
 
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
 #include "base/json.h"
 #include "results/report/page/template.h"
 #include "results/report/report.h"
@@ -19,9 +23,10 @@ static json_t *describe_measures(const struct report *report)
 
         const struct measure *measure = measure_get(id);
         json_t *entry =
-            json_pack("{s:s, s:s, s:s, s:b, s:b}", "name", measure->name, "label", measure->label,
-                      "help", measure->help, "isShare", measure_is_share(measure), "mayBeLog",
-                      measure->kind == MEASURE_KIND_EXPONENTIAL);
+            json_pack("{s:s, s:s, s:s, s:b, s:b, s:b}", "name", measure->name, "label",
+                      measure->label, "help", measure->help, "isShare", measure_is_share(measure),
+                      "mayBeLog", measure->kind == MEASURE_KIND_EXPONENTIAL, "isReal",
+                      measure->kind == MEASURE_KIND_REAL);
         json_array_append_new(measures, entry);
     }
     return measures;
@@ -40,8 +45,21 @@ static json_t *describe_output(const struct report_output *output)
     if (output->finish_reason == NULL) {
         return json_null();
     }
-    return json_pack("{s:s, s:o}", "finishReason", output->finish_reason, "excerpt",
-                     describe_excerpt(output->excerpt));
+
+    json_t *described = json_pack("{s:s, s:o}", "finishReason", output->finish_reason, "excerpt",
+                                  describe_excerpt(output->excerpt));
+    if (output->excerpt.is_cut) {
+        struct hash_text hash = hash_format((struct hash){.low = output->hash});
+        json_object_set_new(described, "hash", json_string(hash.digits));
+    }
+    if (output->graded > 0) {
+        json_object_set_new(described, "right", json_real(output->right));
+        json_object_set_new(described, "graded", json_real(output->graded));
+    }
+    if (isfinite(output->score)) {
+        json_object_set_new(described, "score", json_real(output->score));
+    }
+    return described;
 }
 
 static json_t *describe_example(const struct report_example *example, size_t point_count)
@@ -55,9 +73,41 @@ static json_t *describe_example(const struct report_example *example, size_t poi
                      describe_excerpt(example->reference), "outputs", outputs);
 }
 
+static json_t *describe_differing(const struct report_differing_rows *rows)
+{
+    return json_pack("{s:I, s:I}", "count", (json_int_t)rows->count, "kept",
+                     (json_int_t)rows->kept);
+}
+
+static json_t *describe_sample(const struct report *report)
+{
+    return json_pack("{s:I, s:o, s:o}", "openingCount", (json_int_t)report->opening_count,
+                     "byGrade", describe_differing(&report->differing_in_grade), "byText",
+                     describe_differing(&report->differing_in_text));
+}
+
+static json_t *describe_remarks(const struct comparison *comparison)
+{
+    json_t *sentences = json_array();
+    for (size_t i = 0; comparison != NULL && i < ROW_REMARK_COUNT; i++) {
+        if (comparison->remarks[i].count > 0) {
+            char *sentence = comparison_describe_rows(&comparison->remarks[i]);
+            json_array_append_new(sentences, json_string(sentence));
+            free(sentence);
+        }
+    }
+    return sentences;
+}
+
+static void append_member(struct buffer *out, const char *key, json_t *value)
+{
+    buffer_append_format(out, ",\"%s\":", key);
+    json_append(out, value);
+    json_decref(value);
+}
+
 static void append_data(struct buffer *out, const struct report *report)
 {
-    json_t *measures = describe_measures(report);
     json_t *examples = json_array();
     for (size_t i = 0; i < report->example_count; i++) {
         const struct report_example *example = &report->examples[i];
@@ -66,14 +116,11 @@ static void append_data(struct buffer *out, const struct report *report)
 
     buffer_append_string(out, "{\"report\":");
     report_append_json(report, out);
-    buffer_append_string(out, ",\"measures\":");
-    json_append(out, measures);
-    buffer_append_string(out, ",\"examples\":");
-    json_append(out, examples);
+    append_member(out, "measures", describe_measures(report));
+    append_member(out, "examples", examples);
+    append_member(out, "sample", describe_sample(report));
+    append_member(out, "remarks", describe_remarks(report->comparison));
     buffer_append_byte(out, '}');
-
-    json_decref(examples);
-    json_decref(measures);
 }
 
 /* Only "<" can end a script element or change how it is read. In JSON it occurs only within

@@ -1,9 +1,9 @@
 // Draws the page from the data that page.c embeds.
 
 // The measures that usually tell points apart come first, where a narrow screen shows them.
-function orderMeasures(measures, job, hasLabels) {
-  const leading = hasLabels ? ["exact_match"] : [];
-  leading.push("perplexity", "diversity", "rep_2", "rep_3", "rep_4");
+function orderMeasures(measures, { job, best, references }) {
+  const ofLabels = references?.labels ? ["accuracy", "macro_f1", "exact_match"] : [];
+  const leading = [best?.measure, ...ofLabels, "perplexity", "diversity", "rep_2", "rep_3", "rep_4"];
 
   const rank = ({ name }) => (leading.includes(name) ? leading.indexOf(name) : leading.length);
   return measures
@@ -11,18 +11,24 @@ function orderMeasures(measures, job, hasLabels) {
     .sort((a, b) => rank(a) - rank(b));
 }
 
-function showReport({ report: { job, references, points }, measures, examples }) {
+function showReport({ report: measured, measures, examples, sample, remarks }) {
+  const { job, comparison, best, references, points } = measured;
   const report = {
     job,
+    comparison,
+    remarks,
+    best,
     points,
     examples,
-    measures: orderMeasures(measures, job, Boolean(references?.labels)),
+    sample,
+    measures: orderMeasures(measures, measured),
     references: references?.measures ?? {},
     labels: references?.labels ?? [],
   };
 
   showHeader(report);
   showTable(report);
+  showRows(report);
   showTradeoff(report);
   showTrends(report);
   showHeatMap(report);

@@ -26,6 +26,9 @@ function formatMagnitude(measure, size) {
   if (size >= 1000) {
     return size.toFixed(0);
   }
+  if (measure.isReal) {
+    return size.toPrecision(size < 1 ? 3 : 4);
+  }
   return size.toFixed(measure.mayBeLog && size < 100 ? 2 : 1);
 }
 

@@ -36,7 +36,8 @@ function describeExample({ id, prompt }) {
   return letters.slice(0, MOST_LETTERS).join("") + (letters.length > MOST_LETTERS ? "…" : "");
 }
 
-function showOutputs({ points, examples }) {
+function showOutputs({ points, examples: kept, sample }) {
+  const examples = kept.slice(0, sample.openingCount);
   if (examples.length === 0) {
     return;
   }

@@ -1,11 +1,32 @@
 // The sortable table of points, as values or as differences from the first point.
 
-// The class of a difference whose interval leaves out zero.
 function differenceClass(estimate) {
-  if (!hasInterval(estimate) || (estimate.low <= 0 && estimate.high >= 0)) {
+  if (!estimate.marked) {
     return null;
   }
-  return estimate.low > 0 ? "higher" : "lower";
+  return estimate.value > 0 ? "higher" : "lower";
+}
+
+function costColumn(title, help, field) {
+  const key = (point) => point.cost[field];
+  const cell = (point) => html("td", {}, estimateParts({}, { value: key(point) }));
+  return { title, help, key, cell };
+}
+
+function showBest({ best, measures }) {
+  if (best === null) {
+    return;
+  }
+  const measure = measures.find(({ name }) => name === best.measure);
+  const rivals = best.not_told_apart.length;
+  const others =
+    rivals === 0
+      ? "Every other point is clearly behind it."
+      : `${countOf(rivals, "other point")} cannot be told from it.`;
+  const node = document.getElementById("best");
+  node.hidden = false;
+  const lead = `Best ${describeEstimate(measure, best)} at `;
+  replace(node, lead, html("b", {}, best.point), `. ${others}`);
 }
 
 function measureColumn(measure, first, showsDifferences) {
@@ -41,7 +62,11 @@ function tableColumns(report, showsDifferences) {
   };
   const first = report.points[0];
   const measured = report.measures.map((each) => measureColumn(each, first, showsDifferences));
-  return [name, count, ...measured];
+  const costs = [
+    costColumn("tokens in", "The mean length of a prompt.", "prompt_tokens"),
+    costColumn("tokens out", "The mean for a prompt, over all its samples.", "completion_tokens"),
+  ];
+  return [name, ...measured.slice(0, 1), ...costs, ...measured.slice(1), count];
 }
 
 // Points without a value come last, in either direction.
@@ -57,7 +82,7 @@ function tableNote(report, showsDifferences) {
   if (showsDifferences) {
     return (
       `Each point less ${report.points[0].name}, paired by prompt; its shaded row shows its own ` +
-      "values. Colour marks an interval that leaves out zero."
+      "values. Colour marks a clear difference, allowing for the number of points."
     );
   }
   const known = report.measures.filter((measure) => hasValue(report.references[measure.name]));
@@ -89,7 +114,8 @@ function showTable(report) {
     const row = (point) => {
       const isBaseline = state.showsDifferences && point === report.points[0];
       const cells = columns.map(({ cell }) => cell(point));
-      return html("tr", { class: isBaseline ? "baseline" : null }, cells);
+      const rank = point.name === report.best?.point ? "best" : "";
+      return html("tr", { class: isBaseline ? `baseline ${rank}` : rank }, cells);
     };
     replace(body, points.map(row));
     note.textContent = tableNote(report, state.showsDifferences);
@@ -116,4 +142,5 @@ function showTable(report) {
   const table = html("table", { class: "points" }, html("thead", {}, head), body);
   replace(view, html("div", { class: "card scroll" }, table), note);
   update({});
+  showBest(report);
 }
