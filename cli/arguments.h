@@ -28,6 +28,7 @@ struct arguments {
     size_t flag_count;
 
     bool wants_help;
+    const struct flag_group *plugin_group; /* of the flags that a plug-in added, or NULL */
 
     /* For job_file_read; may be NULL. It knows every command, so only main can supply it. */
     bool (*check_job_key)(const char *key, struct error *error);

@@ -36,7 +36,7 @@ struct flag_group {
     }
 
 enum {
-    FLAG_GROUP_LIMIT = 8, /* for one command */
+    FLAG_GROUP_LIMIT = 10, /* for one command */
     FLAG_TEXT_BYTES = 128,
 };
 

@@ -9,6 +9,7 @@
 #include "cli/display/terminal.h"
 #include "cli/flags/config_flags.h"
 #include "cli/flags/misplaced_flag.h"
+#include "cli/flags/plugin_flags.h"
 #include "cli/help.h"
 #include "cli/help_json.h"
 #include "cluster/launcher.h"
@@ -35,7 +36,8 @@ static int run_command(const struct command *command, size_t count, char *const 
     struct arguments arguments;
     int status = STATUS_DONE;
 
-    bool is_parsed = command_parse(command, count, words, &arguments, &error);
+    struct plugin_command extended;
+    bool is_parsed = plugin_command_parse(command, count, words, &extended, &arguments, &error);
     arguments.check_job_key = misplaced_flag_check;
     if ((!is_parsed || arguments.wants_help) && launcher_has_mpi() && launcher_is_follower()) {
         /* Rank 0 has the same words, and answers for all. */
@@ -43,13 +45,14 @@ static int run_command(const struct command *command, size_t count, char *const 
         status = command_fail(&error);
         terminal_say("see `sheaf %s --help`", command->name);
     } else if (arguments.wants_help) {
-        help_print_command(stdout, command);
+        help_print_command(stdout, &extended.command);
     } else if (!config_flags_apply(command, &arguments, &error)) {
         status = command_fail(&error);
     } else {
         status = command->run(&arguments);
     }
     arguments_free(&arguments);
+    plugin_command_free(&extended);
     return status;
 }
 

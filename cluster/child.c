@@ -55,6 +55,9 @@ static void add_engine(struct command_line *line, const struct engine_options *e
     if (engine->device.is_named) {
         add(line, memory_format("--device=%zu", engine->device.number));
     }
+    if (engine->plugin_place) {
+        add(line, memory_format("--plugin-place=%s", engine->plugin_place));
+    }
     if (engine->max_batch > 0) {
         add(line, memory_format("--max-batch=%zu", engine->max_batch));
     }

@@ -189,6 +189,7 @@ struct intake_options job_input_intake_options(const struct job_input *input)
         .rows_are_stored = input->reader == NULL,
         .retry_failed = input->retry_failed,
         .will_compute = true,
+        .has_unnamed_plugin = input->spec->plugin && !input->spec->plugin_file,
         .updated_folder = input->is_update && input->stored ? input->spec->out : NULL,
     };
 }

@@ -10,6 +10,7 @@ install(FILES "${manual_folder}/sheaf.1.gz" DESTINATION "${CMAKE_INSTALL_MANDIR}
 install(FILES "${manual_folder}/sheaf.bash" RENAME sheaf
   DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 
+install(FILES decoding/plugin/sheaf_plugin.h TYPE INCLUDE)
 install(FILES proto/sheaf.proto DESTINATION "${data_folder}/proto")
 install(DIRECTORY configs DESTINATION "${data_folder}"
   PATTERN *.sbatch PERMISSIONS

@@ -7,5 +7,6 @@ install(TARGETS sheaf)
 install(FILES "${manual_folder}/sheaf.1.gz" DESTINATION "${shared_folder}/man/man1")
 install(FILES "${manual_folder}/sheaf.bash" RENAME sheaf
   DESTINATION "${shared_folder}/bash-completion/completions")
+install(FILES decoding/plugin/sheaf_plugin.h DESTINATION "${SKBUILD_DATA_DIR}/include")
 install(FILES proto/sheaf.proto DESTINATION "${shared_folder}/sheaf/proto")
 install(DIRECTORY configs DESTINATION "${shared_folder}/sheaf" USE_SOURCE_PERMISSIONS)

@@ -5,6 +5,7 @@
 
 #include "base/exact.h"
 #include "base/memory.h"
+#include "decoding/plugin/plugin.h"
 #include "decoding/search/search.h"
 
 static void add_step(struct explanation *explanation, enum explanation_kind kind, const char *name,
@@ -12,7 +13,7 @@ static void add_step(struct explanation *explanation, enum explanation_kind kind
 {
     struct explanation_step step = {
         .kind = kind,
-        .name = name,
+        .name = memory_copy_string(name),
         .probabilities = memory_allocate(explanation->vocabulary_size, sizeof(double)),
         .survives = memory_allocate(explanation->vocabulary_size, sizeof(bool)),
     };
@@ -94,6 +95,7 @@ bool explanation_fill(struct explanation *explanation, const struct method *meth
     if (method->search->draws_each_token) {
         struct noise noise = {.stream = method->request.stream, .position = 0};
         explanation->is_drawn = true;
+        explanation->has_random_rule = plugin_draws(method->request.settings);
         explanation->drawn = candidates_sample(&set, &noise);
     }
     return true;
@@ -102,6 +104,7 @@ bool explanation_fill(struct explanation *explanation, const struct method *meth
 void explanation_free(struct explanation *explanation)
 {
     for (size_t i = 0; i < explanation->step_count; i++) {
+        free(explanation->steps[i].name);
         free(explanation->steps[i].probabilities);
         free(explanation->steps[i].survives);
     }

@@ -15,7 +15,7 @@ enum explanation_kind {
 
 struct explanation_step {
     enum explanation_kind kind;
-    const char *name;      /* static */
+    char *name;
     double *probabilities; /* [vocabulary_size]; the softmax of the scores */
     bool *survives;        /* [vocabulary_size]; a survivor's probability may round to 0 */
     size_t survivor_count;
@@ -34,6 +34,7 @@ struct explanation {
     const char *search; /* static */
     bool is_drawn;      /* false for a search that looks past the first token to choose it */
     token_id drawn;
+    bool has_random_rule; /* so that the survivors too depend on the seed */
 };
 
 struct method;

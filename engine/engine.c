@@ -48,7 +48,7 @@ static bool load(struct engine *engine, const Sheaf__JobHeader *header,
                  const struct engine_options *options, struct error *error)
 {
     engine->plan = job_plan_create(header, error);
-    if (engine->plan == NULL) {
+    if (engine->plan == NULL || !job_plan_load_plugin(engine->plan, options->plugin_place, error)) {
         return false;
     }
 

@@ -20,6 +20,7 @@ struct engine_options {
     enum isa isa;
     struct device_choice device; /* for a backend that runs on a device */
     unsigned disabled_sharing;   /* the kinds of sharing that are turned off */
+    const char *plugin_place;    /* borrowed; as in job/plugin/sealed_plugin.h, so NULL for none */
     bool is_memory_default; /* `memory_bytes` is a share of the host, and does not cap a device */
     bool logs_profile;      /* the caller logs `engine_profile` at the end */
 };

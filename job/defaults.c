@@ -118,8 +118,8 @@ static bool chooses_method(const struct setting *setting)
 
 void defaults_yield_to_job(Sheaf__Defaults *defaults, const struct job_spec *spec)
 {
-    for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
+    for (size_t i = 0; i < plugin_setting_count(spec->plugin); i++) {
+        const struct setting *setting = plugin_setting_at(spec->plugin, i);
         if (job_spec_names(spec, setting->name) && chooses_method(setting)) {
             free(defaults->sampling_json);
             defaults->sampling_json = NULL;
@@ -129,8 +129,9 @@ void defaults_yield_to_job(Sheaf__Defaults *defaults, const struct job_spec *spe
 
 static bool names_method(const struct settings *settings)
 {
-    for (size_t i = 0; i < setting_count(); i++) {
-        if (chooses_method(setting_at(i)) && settings_is_given(settings, i)) {
+    for (size_t i = 0; i < plugin_setting_count(settings->plugin); i++) {
+        if (chooses_method(plugin_setting_at(settings->plugin, i)) &&
+            settings_is_given(settings, i)) {
             return true;
         }
     }

@@ -8,7 +8,10 @@
 
 enum {
     /* Of the header, rows and results; see docs/reference/formats.md. */
-    JOB_FORMAT_VERSION = 2,
+    JOB_FORMAT_VERSION = 3,
+
+    /* Of a job without a plug-in, which releases that know none can read. */
+    JOB_PLAIN_FORMAT_VERSION = 2,
 };
 
 /* Format version 1 had no defaults beyond each setting's baseline, and read rows differently in a

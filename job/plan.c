@@ -12,6 +12,7 @@
 #include "job/defaults.h"
 #include "job/format.h"
 #include "job/models/model_roles.h"
+#include "job/plugin/sealed_plugin.h"
 #include "job/points/point.h"
 #include "job/render/conversation.h"
 #include "job/row.h"
@@ -38,6 +39,7 @@ struct planned_point {
 
 struct job_plan {
     Sheaf__Seal *seal;
+    struct plugin *plugin; /* or NULL */
     struct planned_point *points;
     size_t point_count;
 };
@@ -96,8 +98,8 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
 {
     json_t *resolved = settings_resolved_json(settings);
     json_t *kept = json_pack("{si}", "max_tokens", 0);
-    for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
+    for (size_t i = 0; i < plugin_setting_count(settings->plugin); i++) {
+        const struct setting *setting = plugin_setting_at(settings->plugin, i);
         if (setting->group == SETTING_GROUP_RECORDS || setting->group == SETTING_GROUP_ADAPTER ||
             shapes_prompt(setting)) {
             json_object_set(kept, setting->name, json_object_get(resolved, setting->name));
@@ -105,7 +107,7 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
     }
 
     struct error error;
-    settings_init(out);
+    settings_init_with(out, settings->plugin);
     bool applied = settings_apply(out, kept, &error);
     assert(applied);
 
@@ -171,7 +173,7 @@ static bool plan_point(const struct job_plan *plan, const Sheaf__Point *source,
 {
     struct settings checked;
     bool ok = point_settings(plan->seal, source, &checked, error) &&
-              point_given_settings(source, &point->given, error);
+              point_given_settings(source, plan->plugin, &point->given, error);
     settings_free(&checked);
     if (!ok) {
         return false;
@@ -198,13 +200,20 @@ struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *e
     plan->point_count = header->n_points;
     plan->points = memory_allocate(plan->point_count, sizeof *plan->points);
 
-    for (size_t i = 0; i < plan->point_count; i++) {
-        if (!plan_point(plan, header->points[i], &plan->points[i], error)) {
-            job_plan_free(plan);
-            return NULL;
-        }
+    bool ok = sealed_plugin_describe(plan->seal->plugin, &plan->plugin, error);
+    for (size_t i = 0; ok && i < plan->point_count; i++) {
+        ok = plan_point(plan, header->points[i], &plan->points[i], error);
+    }
+    if (!ok) {
+        job_plan_free(plan);
+        return NULL;
     }
     return plan;
+}
+
+bool job_plan_load_plugin(struct job_plan *plan, const char *place, struct error *error)
+{
+    return !plan->plugin || sealed_plugin_load(plan->seal->plugin, place, plan->plugin, error);
 }
 
 void job_plan_free(struct job_plan *plan)
@@ -221,6 +230,7 @@ void job_plan_free(struct job_plan *plan)
         json_decref(plan->points[i].swept);
     }
     free(plan->points);
+    plugin_release(plan->plugin);
     sheaf__seal__free_unpacked(plan->seal, NULL);
     free(plan);
 }

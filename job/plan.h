@@ -36,6 +36,10 @@ struct job_plan;
 /* Copies what it needs from the header. */
 struct job_plan *job_plan_create(const Sheaf__JobHeader *header, struct error *error);
 
+/* Loads the code of the job's plug-in, if it has one, from a place as in sealed_plugin.h. Call it
+ * before the plan is shared, and only to decode. */
+bool job_plan_load_plugin(struct job_plan *plan, const char *place, struct error *error);
+
 /* Accepts NULL. */
 void job_plan_free(struct job_plan *plan);
 

@@ -9,6 +9,7 @@
 #include "job/format.h"
 #include "job/models/model_roles.h"
 #include "job/path.h"
+#include "job/plugin/spec_plugin.h"
 
 static const char stored_place[] = "the stored job";
 
@@ -86,6 +87,15 @@ static const char *prompts_folder(const Sheaf__JobHeader *stored)
     return is_elsewhere ? there : NULL;
 }
 
+/* The seal describes it, so its file is not opened. */
+static bool fill_plugin(struct job_spec *spec, const Sheaf__Seal *seal, const json_t *job,
+                        struct error *error)
+{
+    const char *path = json_string_value(json_object_get(job, "plugin"));
+    return spec->plugin || !seal->plugin ||
+           spec_plugin_adopt(spec, seal->plugin, path ? path : seal->plugin->name, error);
+}
+
 static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const char *new_prompts,
                  struct error *error)
 {
@@ -95,11 +105,12 @@ static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const ch
     /* The job's own `model` may be relative to an earlier working folder. */
     json_object_set_new(job, "model", json_string(sealed_model_of_job(stored->seal)->name));
 
-    bool ok = true;
+    bool ok = fill_plugin(spec, stored->seal, job, error) || error_prefix(error, stored_place);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (job, key, value) {
-        if (ok && !has(spec->keys, key) && !(setting_find(key) && job_spec_names(spec, key))) {
+        if (ok && !has(spec->keys, key) &&
+            !(plugin_setting_find(spec->plugin, key) && job_spec_names(spec, key))) {
             const char *folder = strcmp(key, "prompts") == 0 ? prompts_folder(stored) : NULL;
             ok = job_spec_set(spec, key, value, folder, error) || error_prefix(error, stored_place);
             json_object_set_new(spec->places, key, json_string(stored_place));

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "job/format.h"
 #include "job/models/model_roles.h"
+#include "job/plugin/sealed_plugin.h"
 #include "job/points/point.h"
 #include "job/points/point_match.h"
 #include "job/render/chat.h"
@@ -61,6 +62,19 @@ static void compare_model(const char *what, const char *kind, const Sheaf__Seale
     }
     if (was->commit) {
         buffer_append_format(changes, " (the job began at revision %s)", was->commit);
+    }
+}
+
+static void describe_plugin_change(const Sheaf__SealedPlugin *was, const Sheaf__SealedPlugin *now,
+                                   struct buffer *changes)
+{
+    if (was && now) {
+        buffer_append_format(
+            next_phrase(changes),
+            "the plug-in %s is not the file that it began with, whose SHA-256 is %s", now->name,
+            or_none(was->sha256));
+    } else {
+        compare_text("the plug-in", was ? was->name : NULL, now ? now->name : NULL, changes);
     }
 }
 
@@ -153,7 +167,8 @@ static void compare_settings(const struct settings *was, const struct settings *
             continue;
         }
         char *was_text = json_to_text(value);
-        char *now_text = json_to_text(json_object_get(now_values, name));
+        const json_t *now_value = json_object_get(now_values, name);
+        char *now_text = now_value ? json_to_text(now_value) : NULL;
         compare_text(name, was_text, now_text, changes);
         free(was_text);
         free(now_text);
@@ -239,6 +254,12 @@ static bool compare_headers(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fr
     compare_seals(stored->seal, fresh->seal, changes);
     compare_limit(stored->seal->row_count, fresh->job_json, changes);
     out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
+
+    /* The points of different plug-ins do not have the same settings to compare. */
+    if (strcmp(sealed_plugin_hash(stored->seal), sealed_plugin_hash(fresh->seal)) != 0) {
+        describe_plugin_change(stored->seal->plugin, fresh->seal->plugin, changes);
+        return true;
+    }
     return compare_points(stored, fresh, out, changes, error);
 }
 

@@ -160,7 +160,11 @@ Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct role_contex
     header->job_json = describe_job(spec);
     header->seal = begin_seal(spec, role_context_resumed(&roles));
     header->has_format_version = true;
-    header->format_version = job_is_version_1(header->seal) ? 1 : JOB_FORMAT_VERSION;
+    header->format_version = job_is_version_1(header->seal) ? 1 : JOB_PLAIN_FORMAT_VERSION;
+    if (spec->sealed_plugin) {
+        header->seal->plugin = framing_copy(&spec->sealed_plugin->base);
+        header->format_version = JOB_FORMAT_VERSION;
+    }
 
     roles.seal = header->seal;
     struct job_spec settled = *spec;

@@ -83,6 +83,13 @@ static bool check_sweep(const json_t *value, struct error *error)
                      "expected a group, as in  sweep = { grid = { seed = [1, 2]; }; };");
 }
 
+/* Only what the user wrote may name code, and that goes through job/plugin/spec_plugin.h. */
+static bool refuse_plugin(const json_t *value, struct error *error)
+{
+    (void)value;
+    return error_set(error, ERROR_BAD_INPUT, "it cannot be given here");
+}
+
 /* Takes over the path. */
 static json_t *keep_path(char *path, struct error *error)
 {
@@ -212,6 +219,7 @@ static const struct job_key job_keys[] = {
     {"reference_field", check_name, NULL},
     {"use_field", NULL, convert_fields},
     {"sweep", check_sweep, convert_sweep},
+    {"plugin", refuse_plugin, NULL},
     {"chat", check_switch, NULL},
     {"system", check_text, NULL},
     {"chat_template", check_name, NULL},
@@ -269,6 +277,8 @@ struct job_spec *job_spec_create(void)
 void job_spec_free(struct job_spec *spec)
 {
     if (spec) {
+        plugin_release(spec->plugin);
+        sheaf__sealed_plugin__free_unpacked(spec->sealed_plugin, NULL);
         json_decref(spec->keys);
         json_decref(spec->settings);
         json_decref(spec->places);
@@ -295,7 +305,7 @@ static bool set_setting(struct job_spec *spec, const char *name, const json_t *v
                         const char *folder, struct error *error)
 {
     struct settings scratch;
-    settings_init(&scratch);
+    settings_init_with(&scratch, spec->plugin);
     bool ok = settings_set(&scratch, name, value, error);
     settings_free(&scratch);
     if (!ok) {
@@ -315,7 +325,7 @@ bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, c
                   struct error *error)
 {
     json_object_del(spec->places, key);
-    if (setting_find(key)) {
+    if (plugin_setting_find(spec->plugin, key)) {
         return set_setting(spec, key, value, folder, error);
     }
 
@@ -326,8 +336,8 @@ bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, c
         }
         suggest_offer(&suggestion, job_keys[i].name);
     }
-    for (size_t i = 0; i < setting_count(); i++) {
-        suggest_offer(&suggestion, setting_at(i)->name);
+    for (size_t i = 0; i < plugin_setting_count(spec->plugin); i++) {
+        suggest_offer(&suggestion, plugin_setting_at(spec->plugin, i)->name);
     }
     return suggest_fail(&suggestion, "setting", ERROR_BAD_SETTING, error);
 }

@@ -10,6 +10,9 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "sheaf.pb-c.h"
+
+struct plugin;
 
 #define JOB_NO_LIMIT UINT64_MAX
 
@@ -46,6 +49,11 @@ struct job_spec {
     /* It goes on from a stored job of format version 1, whose rows are read as they were then. */
     bool is_version_1;
     bool has_stored_rows; /* they come from a stored job, and `prompts` is not read */
+
+    /* Set through job/plugin/spec_plugin.h; NULL without a plug-in. */
+    struct plugin *plugin;
+    Sheaf__SealedPlugin *sealed_plugin;
+    const char *plugin_file; /* NULL too unless the user named it, so that it may be loaded */
 
     json_t *keys;     /* those of the above that were given, and `sweep` */
     json_t *settings; /* the settings that were given */

@@ -22,6 +22,7 @@ static const struct flag flags[] = {
     {"host-workers", "N", "how many those are"},
     {"tags", "TEXT", "its tags, with commas between them"},
     {"any-model", NULL, "open model folders wherever they lie"},
+    {"plugin-place", "PATH", "the plug-in that it may load, or a folder of them"},
     {"default-memory", NULL, "--memory is its share of the host, and does not cap a GPU's"},
     {"quiet", NULL, "leave it to the coordinator to say why it refused a job"},
     {"crashed-id", "N", "that of a predecessor whose crash it reports"},
@@ -46,6 +47,7 @@ static bool serve(const struct arguments *arguments, struct worker_loop_options 
         !arguments_number(arguments, "crashed-id", 1, SIZE_MAX, &crashed_id, error)) {
         return false;
     }
+    options->engine.plugin_place = arguments_text(arguments, "plugin-place");
     options->engine.is_memory_default = arguments_switch(arguments, "default-memory");
     options->engine = worker_pool_fill_defaults(options->engine, 1);
     options->slot = slot;

@@ -11,6 +11,7 @@
 #include "cli/flags/job_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/worker_pool.h"
+#include "job/plugin/spec_plugin.h"
 
 enum {
     DEFAULT_TOP = 10,
@@ -86,7 +87,7 @@ static bool find_point(const Sheaf__JobHeader *header, const char *name, uint32_
 static bool explain_row(struct job_input *input, const Sheaf__Row *row,
                         const struct explain_options *options, struct error *error)
 {
-    if (!job_input_seal_row(input, row, error)) {
+    if (!spec_plugin_check_named(input->spec, error) || !job_input_seal_row(input, row, error)) {
         return false;
     }
     const Sheaf__JobHeader *header = input->header;
@@ -103,6 +104,7 @@ static bool explain_row(struct job_input *input, const Sheaf__Row *row,
     }
 
     struct engine_options engine = worker_pool_fill_defaults(options->engine, 1);
+    engine.plugin_place = input->spec->plugin_file;
     struct explainer_report report;
     bool ok = explainer_run(&request, &engine, &report, error);
 

@@ -1,6 +1,7 @@
 /* sheaf run: takes a job into its folder, and runs whatever of it remains. */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,11 +14,13 @@
 #include "cli/display/thinking_display.h"
 #include "cli/flags/job_flags.h"
 #include "cli/flags/network_flags.h"
+#include "cli/flags/plugin_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/launcher.h"
 #include "cluster/run_job.h"
 #include "cluster/signals.h"
+#include "job/plugin/spec_plugin.h"
 
 struct run {
     struct run_job job;
@@ -41,6 +44,8 @@ static bool take_job(struct run_job *job, const struct arguments *arguments, str
         return false;
     }
 
+    cluster->engine.plugin_place = job->input.spec->plugin_file;
+
     /* Up to here there is nothing to clean up, so a signal may end the process at once. */
     if (cluster->signal_fd < 0) {
         cluster->signal_fd = signals_catch(error);
@@ -48,9 +53,21 @@ static bool take_job(struct run_job *job, const struct arguments *arguments, str
     return cluster->signal_fd >= 0 && run_job_store_rows(job, error);
 }
 
+static void note_idle_plugin(const struct job_spec *spec)
+{
+    const struct rule *rule = plugin_rule(spec->plugin);
+    if (rule && !job_spec_names(spec, rule->name)) {
+        terminal_say("the plug-in's rule is off, except in rows that set %s", rule->name);
+    }
+}
+
 static bool compute(struct run *run, struct error *error)
 {
     struct run_job *job = &run->job;
+    if (!store_is_complete(job->store) && !spec_plugin_check_named(job->input.spec, error)) {
+        return false;
+    }
+    note_idle_plugin(job->input.spec);
     defaults_display_say(job->input.header, job->input.spec, &job->input.stats);
 
     run->at_start = store_totals(job->store);
@@ -176,7 +193,10 @@ static int run_as_rank(const struct arguments *arguments)
     if (ranks.world.rank > 0) {
         struct engine_options engine;
         bool is_read = worker_flags_read(arguments, &engine, &error);
+        char *plugin = plugin_flags_find_path(arguments);
+        engine.plugin_place = plugin;
         bool ok = ranks_follow(&ranks, is_read ? &engine : NULL, signal_fd, &error);
+        free(plugin);
         return ok ? STATUS_DONE : command_fail(&error);
     }
 

@@ -9,6 +9,7 @@
 #include "cli/flags/http_flags.h"
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
+#include "cli/flags/plugin_flags.h"
 #include "cli/flags/run_flags.h"
 #include "cli/flags/team_flags.h"
 #include "cli/flags/worker_flags.h"
@@ -102,6 +103,7 @@ static bool read_options(struct server *server, const struct arguments *argument
         arguments_number(arguments, "upload-seconds", 1, YEAR_SECONDS, &upload, error) &&
         team_flags_read(arguments, &server->team, error) &&
         model_root_flags_read(arguments, &server->roots, error) &&
+        plugin_flags_read_dir(arguments, &options->plugin_folder, error) &&
         check_required(arguments, error) && read_workers(&server->pool_options, arguments, error) &&
         http_flags_read(arguments, &server->http_options, &server->models, &server->roots, error);
 
@@ -131,6 +133,7 @@ static bool start_workers(struct server *server, struct error *error)
         .network.endpoint = server->scratch.endpoint,
         .model_roots = &server->roots,
     };
+    server->pool_options.engine.plugin_place = server->options.plugin_folder;
     server->pool = worker_pool_start(&server->pool_options, error);
     return server->pool != NULL;
 }
@@ -249,6 +252,6 @@ const struct command command_serve = {
                "sheaf serve --state state --http 8000 --http-model small=./models/small\n"
                "sheaf serve --config serve.cfg",
     .groups = {&group, &listen_flags, &http_flags, &team_flags, &worker_flags, &model_root_flags,
-               &config_flags},
+               &plugin_dir_flags, &config_flags},
     .run = run,
 };

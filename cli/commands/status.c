@@ -58,11 +58,11 @@ static void print_progress(const json_t *status)
 }
 
 /* Those that differ from the baseline, whether the job named them or they are its defaults. */
-static void print_settings(const json_t *resolved)
+static void print_settings(struct plugin *plugin, const json_t *resolved)
 {
     struct error ignored;
     struct settings settings;
-    settings_init(&settings);
+    settings_init_with(&settings, plugin);
     settings_apply(&settings, resolved, &ignored);
 
     json_t *changed = settings_changed_json(&settings);
@@ -96,12 +96,22 @@ static void print_header(const json_t *header)
     terminal_print_field("backend   ", numerics, "backend", ", ");
     terminal_print_field("", numerics, "precision", "\n");
 
+    struct error ignored;
+    struct plugin *plugin = NULL;
+    const json_t *entry = json_object_get(seal, "plugin");
+    if (json_is_object(entry)) {
+        terminal_print_field("plug-in   ", entry, "name", ", SHA-256 ");
+        terminal_print_field("", entry, "sha256", "\n");
+        plugin = plugin_create(json_object_get(entry, "description"), &ignored);
+    }
+
     const json_t *points = json_object_get(header, "points");
     for (size_t i = 0; i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
         terminal_print_field("point     ", point, "name", " ");
-        print_settings(json_object_get(point, "resolved_settings"));
+        print_settings(plugin, json_object_get(point, "resolved_settings"));
     }
+    plugin_release(plugin);
 }
 
 /* With SHEAF_CONNECT set, an operand is an id unless it is a folder or could be no id. */

@@ -7,11 +7,13 @@
 #include "cli/display/terminal_listener.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/inspection/verify.h"
+#include "job/plugin/spec_plugin.h"
 
 static const struct flag flags[] = {
     {"sample", "N", "compute only N results again, chosen at random (default: all)"},
     {"model", "MODEL", "where the job's model is now; its contents must be the same"},
     {"adapter", "ADAPTER", "likewise for one of the job's adapters"},
+    {"plugin", "FILE", "the job's plug-in, whose code is run only if it is named here"},
 };
 
 static const struct flag_group group = FLAG_GROUP("Flags", flags);
@@ -52,6 +54,15 @@ static int print_report(const struct verify_report *report, const Sheaf__JobHead
     return report->too_big > 0 ? STATUS_FAILED : STATUS_DONE;
 }
 
+static bool check_plugin(const struct arguments *arguments, const Sheaf__SealedPlugin *entry,
+                         struct error *error)
+{
+    if (!entry) {
+        return arguments_refuse(arguments, "plugin", "for a job without one", error);
+    }
+    return arguments_text(arguments, "plugin") || spec_plugin_refuse_unnamed(entry, error);
+}
+
 static int run(const struct arguments *arguments)
 {
     struct error error;
@@ -71,7 +82,9 @@ static int run(const struct arguments *arguments)
 
     const Sheaf__JobHeader *header = reader_header(reader);
     struct verify_report report;
-    ok = worker_flags_check_backend(arguments, header->seal->numerics->backend, &error) &&
+    options.engine.plugin_place = arguments_text(arguments, "plugin");
+    ok = check_plugin(arguments, header->seal->plugin, &error) &&
+         worker_flags_check_backend(arguments, header->seal->numerics->backend, &error) &&
          verify_run(reader, &options, &report, &error);
     int status = ok ? print_report(&report, header) : command_fail(&error);
 

@@ -3,6 +3,7 @@
 #include "cli/flags/config_flags.h"
 #include "cli/flags/model_root_flags.h"
 #include "cli/flags/network_flags.h"
+#include "cli/flags/plugin_flags.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/signals.h"
 #include "cluster/worker_host.h"
@@ -28,7 +29,8 @@ static int run(const struct arguments *arguments)
               arguments_number(arguments, "workers", 1, WORKER_POOL_MOST_WORKERS, &options.workers,
                                &error) &&
               worker_flags_read_tags(arguments, "tag", &tags, &error) &&
-              worker_flags_read(arguments, &options.engine, &error);
+              worker_flags_read(arguments, &options.engine, &error) &&
+              plugin_flags_read_dir(arguments, &options.engine.plugin_place, &error);
 
     int signal_fd = ok ? signals_catch(&error) : -1;
     int second_signal = 0;
@@ -49,6 +51,7 @@ const struct command command_worker = {
                    "it finishes the items that have started, and exits.",
     .example = "sheaf worker --connect 7070 --model-root ./models\n"
                "sheaf worker --connect head:7070 --keys keys/worker --workers 2",
-    .groups = {&connect_flags, &group, &worker_flags, &model_root_flags, &config_flags},
+    .groups = {&connect_flags, &group, &worker_flags, &model_root_flags, &plugin_dir_flags,
+               &config_flags},
     .run = run,
 };

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "cli/display/terminal.h"
 #include "job/defaults.h"
+#include "job/plugin/sealed_plugin.h"
 #include "job/points/point.h"
 #include "job/resume.h"
 
@@ -37,15 +38,18 @@ static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point,
 {
     struct error ignored;
     struct settings settings;
+    struct plugin *plugin = NULL;
+    sealed_plugin_describe(seal->plugin, &plugin, &ignored);
     json_t *sources = json_object();
     json_t *overrides =
         json_loads(variant.settings_json ? variant.settings_json : "{}", JSON_ALLOW_NUL, NULL);
-    if (point_given_settings(point, &settings, &ignored) &&
+    if (point_given_settings(point, plugin, &settings, &ignored) &&
         settings_apply(&settings, overrides, &ignored) &&
         defaults_apply(seal->defaults, variant.is_conversation, &settings, sources, &ignored)) {
         note_baselines(&settings, variant.is_conversation, sources);
     }
     json_decref(overrides);
+    plugin_release(plugin);
 
     json_t *values = settings_resolved_json(&settings);
     const char *name = NULL;

@@ -87,7 +87,8 @@ static void print_choice(const struct explainer_report *report)
 {
     const struct explanation *explanation = &report->explanation;
     if (explanation->is_drawn) {
-        bool is_alone = explanation->steps[explanation->step_count - 1].survivor_count == 1;
+        bool is_alone = explanation->steps[explanation->step_count - 1].survivor_count == 1 &&
+                        !explanation->has_random_rule;
         puts(is_alone ? "\n* the only token left, whatever the seed" : "\n* drawn with this seed");
         return;
     }

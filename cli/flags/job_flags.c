@@ -12,6 +12,7 @@
 #include "job/config/exact_values.h"
 #include "job/config/file.h"
 #include "job/config/file_value.h"
+#include "job/plugin/spec_plugin.h"
 #include "job/prompts/formats/registry.h"
 #include "job/resume.h"
 #include "job/spec_check.h"
@@ -48,6 +49,7 @@ static const struct flag flags[] = {
     {"parse_special_tokens", NULL,
      "let a row's text spell special tokens such as <|im_end|>, as transformers does"},
     {"choice_file", "FILE", "the options of --choice, one to a line"},
+    {"plugin", "FILE", "a shared library with a rule of your own, whose settings join the others"},
     {"out", "DIR", "the job folder, which keeps the results; alone, it resumes the job there"},
     {"limit", "N", "use only the first N rows"},
     {"backend", FLAG_CHOICES, "what computes (default native)"},
@@ -114,8 +116,19 @@ static bool parse_job_flag(const struct arguments *arguments, const struct given
     return true;
 }
 
-static bool parse_flags(const struct arguments *arguments, json_t *values, json_t *axes,
-                        struct error *error)
+static bool parse_setting_flag(const struct plugin *plugin, const struct given_flag *flag,
+                               json_t *values, struct error *error)
+{
+    const struct setting *setting = plugin_setting_find(plugin, flag->name);
+    if (!setting) {
+        return error_set(error, ERROR_BAD_INPUT, "the job's plug-in has no setting %s", flag->name);
+    }
+    return setting_parse_flag(setting, flag->value, values, error) ||
+           constraint_input_explain(setting, flag->value, NULL, error);
+}
+
+static bool parse_flags(const struct arguments *arguments, const struct plugin *plugin,
+                        json_t *values, json_t *axes, struct error *error)
 {
     /* Other programs stack the adapters of a repeated flag, so the last must not count alone. */
     bool ok =
@@ -125,13 +138,12 @@ static bool parse_flags(const struct arguments *arguments, json_t *values, json_
     for (size_t i = 0; ok && i < arguments->flag_count; i++) {
         const struct given_flag *flag = &arguments->flags[i];
         if (flag->group == &job_flags && strcmp(flag->name, "sweep") == 0) {
-            ok = sweep_flag_parse(flag->value, axes, error);
-        } else if (flag->group == &job_flags && strcmp(flag->name, "values") != 0) {
+            ok = sweep_flag_parse(plugin, flag->value, axes, error);
+        } else if (flag->group == &job_flags && strcmp(flag->name, "values") != 0 &&
+                   strcmp(flag->name, "plugin") != 0) {
             ok = parse_job_flag(arguments, flag, values, error);
-        } else if (flag->group == &setting_flags) {
-            const struct setting *setting = setting_find(flag->name);
-            ok = setting_parse_flag(setting, flag->value, values, error) ||
-                 constraint_input_explain(setting, flag->value, NULL, error);
+        } else if (flag->group == &setting_flags || flag->group == arguments->plugin_group) {
+            ok = parse_setting_flag(plugin, flag, values, error);
         }
     }
     return ok;
@@ -242,6 +254,41 @@ static bool read_job_file(const struct arguments *arguments, struct job_spec *sp
         error, "this argument names a job file, and prompts go after --prompts or --prompt");
 }
 
+static bool read_plugin_flag(const struct arguments *arguments, struct job_spec *spec,
+                             struct error *error)
+{
+    const char *text = arguments_text(arguments, "plugin");
+    json_t *path = json_string(text);
+    bool ok = !text || (arguments_check_single(arguments, "plugin", error) &&
+                        spec_plugin_read(spec, path, NULL, error));
+    json_decref(path);
+    return ok;
+}
+
+/* Takes it out of `values`, since it must come before its settings. */
+static bool take_plugin(const struct arguments *arguments, json_t *values, struct job_spec *spec,
+                        struct error *error)
+{
+    const json_t *path = json_object_get(values, "plugin");
+    bool ok =
+        !path || arguments_text(arguments, "plugin") || spec_plugin_read(spec, path, NULL, error);
+    json_object_del(values, "plugin");
+    return ok;
+}
+
+static bool check_plugin_names(const struct arguments *arguments, const struct plugin *plugin,
+                               struct error *error)
+{
+    for (size_t i = 0; plugin && arguments->check_job_key && i < plugin->rule.settings.count; i++) {
+        if (!arguments->check_job_key(plugin->rows[i].name, error)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "the plug-in's setting %s has the name of one of Sheaf's flags",
+                             plugin->rows[i].name);
+        }
+    }
+    return true;
+}
+
 static bool read_values(const struct arguments *arguments, struct job_spec *spec,
                         struct error *error)
 {
@@ -253,9 +300,19 @@ static bool read_values(const struct arguments *arguments, struct job_spec *spec
     json_t *values = NULL;
     bool ok = arguments_check_single(arguments, "values", error) &&
               (values = exact_values_read(path, arguments->check_job_key, error)) &&
+              take_plugin(arguments, values, spec, error) &&
               override(spec, values, exact_values_resolve, error);
     json_decref(values);
     return ok;
+}
+
+/* All that comes before a stored job's keys, and before the other flags. */
+static bool read_files(const struct arguments *arguments, struct job_spec *spec,
+                       struct error *error)
+{
+    return read_plugin_flag(arguments, spec, error) && read_job_file(arguments, spec, error) &&
+           read_values(arguments, spec, error) &&
+           check_plugin_names(arguments, spec->plugin, error);
 }
 
 static bool apply_flags(const struct arguments *arguments, struct job_spec *spec,
@@ -263,7 +320,7 @@ static bool apply_flags(const struct arguments *arguments, struct job_spec *spec
 {
     json_t *values = json_object();
     json_t *axes = json_object();
-    bool ok = parse_flags(arguments, values, axes, error) &&
+    bool ok = parse_flags(arguments, spec->plugin, values, axes, error) &&
               check_choice(json_object_get(values, "choice"), error) &&
               sweep_flag_apply(axes, values, spec, error) &&
               override(spec, values, resolve_typed, error) && job_spec_check(spec, error) &&
@@ -288,7 +345,7 @@ struct job_spec *job_flags_read(const struct arguments *arguments, const Sheaf__
                                 struct error *error)
 {
     struct job_spec *spec = job_spec_create();
-    bool ok = read_job_file(arguments, spec, error) && read_values(arguments, spec, error) &&
+    bool ok = read_files(arguments, spec, error) &&
               (!updated || job_resume_fill_edit(spec, updated, overrides_of(arguments), error));
 
     /* A daemon seals every job in the current format. */
@@ -307,8 +364,7 @@ bool job_flags_open_input(const struct arguments *arguments, bool will_run, stru
     input->retry_failed = arguments_switch(arguments, "retry-failed");
     input->is_update = arguments_switch(arguments, "update");
 
-    return read_job_file(arguments, input->spec, error) &&
-           read_values(arguments, input->spec, error) &&
+    return read_files(arguments, input->spec, error) &&
            job_input_read_folder(input, overrides_of(arguments), will_run, error) &&
            apply_flags(arguments, input->spec, error) &&
            (input->spec->out || arguments_refuse(arguments, "update", "without --out", error)) &&

@@ -53,7 +53,8 @@ static bool is_pattern(const char *name)
     return strcmp(name, "regex") == 0;
 }
 
-static json_t *parse_plain(const char *name, const char **at, struct error *error)
+static json_t *parse_plain(const struct plugin *plugin, const char *name, const char **at,
+                           struct error *error)
 {
     size_t size = is_pattern(name) ? pattern_size(*at) : strcspn(*at, ",");
     if (size == 0) {
@@ -64,7 +65,7 @@ static json_t *parse_plain(const char *name, const char **at, struct error *erro
     *at += size;
 
     /* What is wrong with a name is said when the sweep is checked. */
-    const struct setting *setting = setting_find(name);
+    const struct setting *setting = plugin_setting_find(plugin, name);
     json_t *value = json_string(text);
     if (!value) {
         error_set(error, ERROR_BAD_INPUT, "a value is not valid UTF-8");
@@ -79,12 +80,13 @@ static json_t *parse_plain(const char *name, const char **at, struct error *erro
     return value;
 }
 
-static bool parse_values(const char *name, const char *at, json_t *values, struct error *error)
+static bool parse_values(const struct plugin *plugin, const char *name, const char *at,
+                         json_t *values, struct error *error)
 {
     do {
         at += strspn(at, " ");
         bool is_json = *at == '"' || (!is_pattern(name) && (*at == '[' || *at == '{'));
-        json_t *value = is_json ? parse_json(&at, error) : parse_plain(name, &at, error);
+        json_t *value = is_json ? parse_json(&at, error) : parse_plain(plugin, name, &at, error);
         if (!value) {
             return false;
         }
@@ -93,7 +95,8 @@ static bool parse_values(const char *name, const char *at, json_t *values, struc
     return true;
 }
 
-static bool add_axis(const char *name, const char *text, json_t *axes, struct error *error)
+static bool add_axis(const struct plugin *plugin, const char *name, const char *text, json_t *axes,
+                     struct error *error)
 {
     if (json_object_get(axes, name)) {
         return error_set(error, ERROR_BAD_INPUT, "it is given twice; list all values in one flag");
@@ -103,10 +106,11 @@ static bool add_axis(const char *name, const char *text, json_t *axes, struct er
     if (json_object_set_new(axes, name, values) != 0) {
         return error_set(error, ERROR_BAD_INPUT, "the name is not valid UTF-8");
     }
-    return parse_values(name, text, values, error);
+    return parse_values(plugin, name, text, values, error);
 }
 
-bool sweep_flag_parse(const char *text, json_t *axes, struct error *error)
+bool sweep_flag_parse(const struct plugin *plugin, const char *text, json_t *axes,
+                      struct error *error)
 {
     size_t size = strcspn(text, "=");
     if (size == 0 || text[size] != '=') {
@@ -117,8 +121,8 @@ bool sweep_flag_parse(const char *text, json_t *axes, struct error *error)
     char *name = memory_copy(text, size);
     flag_respell(name, '-', '_');
 
-    bool ok =
-        add_axis(name, text + size + 1, axes, error) || error_prefix(error, "--sweep %s", name);
+    bool ok = add_axis(plugin, name, text + size + 1, axes, error) ||
+              error_prefix(error, "--sweep %s", name);
     free(name);
     return ok;
 }

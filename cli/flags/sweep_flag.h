@@ -12,7 +12,8 @@
 #include "job/spec.h"
 
 /* Adds the flag's array of values to the object `axes`, under the setting's name. */
-bool sweep_flag_parse(const char *text, json_t *axes, struct error *error);
+bool sweep_flag_parse(const struct plugin *plugin, const char *text, json_t *axes,
+                      struct error *error);
 
 /* Lets flags override the job file. Each of `axes` replaces the file's value or axis. One of the
  * plain `values` for a setting that the file's common grid sweeps is moved into that axis. */

@@ -45,6 +45,9 @@ static char *describe_job(const struct job_spec *spec)
     json_t *job = json_copy(spec->keys);
     json_object_update(job, spec->settings);
     json_object_set_new(job, "model", json_string(model));
+    if (spec->sealed_plugin) {
+        json_object_set_new(job, "plugin_sha256", json_string(spec->sealed_plugin->sha256));
+    }
     char *text = json_to_text(job);
 
     json_decref(job);

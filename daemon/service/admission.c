@@ -11,6 +11,8 @@
 #include "daemon/service/row_file.h"
 #include "daemon/service/upload.h"
 #include "job/models/row_models.h"
+#include "job/plugin/sealed_plugin.h"
+#include "job/plugin/spec_plugin.h"
 #include "job/seal.h"
 #include "job/spec_check.h"
 #include "proto/framing.h"
@@ -32,10 +34,29 @@ struct candidate {
     char *update_summary;
 };
 
-static bool read_spec(const char *text, struct job_spec *spec, struct error *error)
+/* Takes the two keys out of `job`. The client's path only says which file of the folder it means.
+ */
+static bool take_plugin(const char *folder, json_t *job, struct job_spec *spec, struct error *error)
 {
+    const char *path = json_string_value(json_object_get(job, "plugin"));
+    const char *sha256 = json_string_value(json_object_get(job, "plugin_sha256"));
+    if (!path || !sha256) {
+        return true;
+    }
+
+    Sheaf__SealedPlugin *entry = sealed_plugin_find(folder, path, sha256, error);
+    bool ok = entry && spec_plugin_adopt(spec, entry, entry->name, error);
+    sheaf__sealed_plugin__free_unpacked(entry, NULL);
+    json_object_del(job, "plugin");
+    json_object_del(job, "plugin_sha256");
+    return ok;
+}
+
+static bool read_spec(const struct admission *admission, struct job_spec *spec, struct error *error)
+{
+    const char *text = admission->submission->job_json;
     json_t *job = json_parse(text, strlen(text), JSON_ALLOW_NUL, error);
-    bool ok = job != NULL;
+    bool ok = job && take_plugin(admission->plugin_folder, job, spec, error);
 
     const char *key = NULL;
     json_t *value = NULL;
@@ -65,7 +86,7 @@ static bool seal(struct candidate *candidate, struct error *error)
     }
 
     candidate->spec = job_spec_create();
-    if (read_spec(admission->submission->job_json, candidate->spec, error)) {
+    if (read_spec(admission, candidate->spec, error)) {
         struct role_context context = role_context_of(candidate);
         candidate->header = job_seal(candidate->spec, &context, error);
     }

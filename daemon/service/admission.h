@@ -17,6 +17,7 @@
 struct admission {
     const struct state *state;
     const struct model_roots *roots;
+    const char *plugin_folder;      /* NULL allows no plug-ins */
     const atomic_bool *is_stopping; /* makes it give up, and keep the upload */
 
     const struct caller *caller;

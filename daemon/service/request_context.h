@@ -13,7 +13,8 @@ struct request_context {
     struct transport *transport;
     const struct model_roots *roots;
     const struct team *team;
-    struct audit *audit; /* may be NULL */
+    struct audit *audit;       /* may be NULL */
+    const char *plugin_folder; /* may be NULL */
     struct direct_requests *direct;
 };
 

@@ -22,6 +22,7 @@ struct service_options {
     const struct state *state;
     struct transport *transport;
     const struct model_roots *roots;
+    const char *plugin_folder;     /* NULL allows no plug-ins */
     struct loop_calls *loop_calls; /* from other threads; may be NULL */
     const struct team *team;
     struct audit *audit; /* may be NULL */

@@ -48,6 +48,7 @@ static struct admission admission_of(const struct call *call)
     return (struct admission){
         .state = call_state(call),
         .roots = call->context->roots,
+        .plugin_folder = call->context->plugin_folder,
         .is_stopping = &call->context->queue->tasks->is_stopping,
         .caller = &call->caller,
         .submission = call->request->submission,

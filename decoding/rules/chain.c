@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdalign.h>
 
+#include "decoding/plugin/plugin.h"
+
 bool chain_open(struct chain *chain, const struct rule_list *rules,
                 const struct decoder_request *request, struct error *error)
 {
@@ -72,6 +74,10 @@ bool chain_apply_one(const struct chain *chain, size_t index, const struct seque
 
     if (!context.rule->keeps_best || set->needs_refresh) {
         candidates_refresh(set);
+    }
+    if (isnan(set->best) && context.rule == plugin_rule(context.settings->plugin)) {
+        return error_set(error, ERROR_BAD_LOGITS, "the plug-in's rule %s left a score NaN or +inf",
+                         context.rule->name);
     }
     if (isnan(set->best)) {
         return error_set(error, ERROR_BAD_LOGITS, "%s made a score infinite", context.rule->name);

@@ -35,7 +35,7 @@ EACH_RULE(DECLARE)
 
 static const struct rule *const registry[] = {EACH_RULE(LIST)};
 
-static_assert(ARRAY_LENGTH(registry) + 3 <= SETTINGS_MAX_RULES, "a rule list must hold every rule");
+static_assert(ARRAY_LENGTH(registry) + 4 <= SETTINGS_MAX_RULES, "a rule list must hold every rule");
 
 size_t rule_registry_count(void)
 {

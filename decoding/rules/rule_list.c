@@ -23,7 +23,7 @@ const union setting_value *rule_values(const struct rule *rule, const struct set
     if (rule->settings.count == 0) {
         return NULL;
     }
-    size_t offset = setting_find(rule->settings.rows[0].name)->offset;
+    size_t offset = plugin_setting_find(settings->plugin, rule->settings.rows[0].name)->offset;
     return (const union setting_value *)((const char *)settings + offset);
 }
 
@@ -48,17 +48,37 @@ static void insert(struct rule_list *list, const struct rule *rule, const struct
     list->rules[at] = rule;
 }
 
+/* A plug-in's penalty follows the built-in ones. Its filter follows the built-in ones too, but for
+ * those with feedback, which must see what the token is drawn from. */
+static bool goes_before(const struct rule *own, const struct rule *built_in)
+{
+    return own->kind == RULE_FILTER ? built_in->settings.group == SETTING_GROUP_FEEDBACK
+                                    : built_in->kind == RULE_FILTER;
+}
+
+static void insert_if_on(struct rule_list *list, const struct rule *rule,
+                         const struct settings *settings, bool use_filters)
+{
+    if (rule_is_on(rule, settings) && (use_filters || rule->kind != RULE_FILTER)) {
+        insert(list, rule, &settings->order);
+    }
+}
+
 static struct rule_list add_active(struct rule_list list, const struct settings *settings,
                                    bool use_filters)
 {
     if (settings_hold_calls(settings)) {
         list.rules[list.count++] = &rule_tools;
     }
+
+    const struct rule *own = plugin_rule(settings->plugin);
     for (size_t i = 0; i < rule_registry_count(); i++) {
         const struct rule *rule = rule_registry_at(i);
-        if (rule_is_on(rule, settings) && (use_filters || rule->kind != RULE_FILTER)) {
-            insert(&list, rule, &settings->order);
+        if (own != NULL && goes_before(own, rule)) {
+            insert_if_on(&list, own, settings, use_filters);
+            own = NULL;
         }
+        insert_if_on(&list, rule, settings, use_filters);
     }
     return list;
 }

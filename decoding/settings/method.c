@@ -31,9 +31,9 @@ static bool check_effect(const struct settings *settings, const struct setting *
 
 static bool check_effects(const struct settings *settings, struct error *error)
 {
-    for (size_t i = 0; i < setting_count(); i++) {
+    for (size_t i = 0; i < plugin_setting_count(settings->plugin); i++) {
         if (setting_bits_get(&settings->changed, i) &&
-            !check_effect(settings, setting_at(i), error)) {
+            !check_effect(settings, plugin_setting_at(settings->plugin, i), error)) {
             return false;
         }
     }
@@ -125,6 +125,9 @@ size_t settings_rule_names(const struct settings *settings, const char *names[SE
 
 bool settings_are_deterministic(const struct settings *settings)
 {
+    if (plugin_draws(settings) && !search_for(settings)->skips_filters) {
+        return false;
+    }
     return search_for(settings)->is_deterministic(settings);
 }
 

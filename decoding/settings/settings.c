@@ -61,19 +61,24 @@ static bool differs_from_baseline(const struct settings *settings, const struct 
     return differs;
 }
 
+void settings_init_with(struct settings *settings, struct plugin *plugin)
+{
+    *settings = (struct settings){.plugin = plugin_retain(plugin)};
+    for (size_t i = 0; i < plugin_setting_count(plugin); i++) {
+        restore_baseline(settings, plugin_setting_at(plugin, i));
+    }
+}
+
 void settings_init(struct settings *settings)
 {
-    *settings = (struct settings){0};
-    for (size_t i = 0; i < setting_count(); i++) {
-        restore_baseline(settings, setting_at(i));
-    }
+    settings_init_with(settings, NULL);
 }
 
 void settings_copy(struct settings *to, const struct settings *from)
 {
-    settings_init(to);
-    for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
+    settings_init_with(to, from->plugin);
+    for (size_t i = 0; i < plugin_setting_count(from->plugin); i++) {
+        const struct setting *setting = plugin_setting_at(from->plugin, i);
         json_t *value = settings_is_given(from, i) ? value_of(from, setting) : json_null();
 
         /* A setting may be given and yet have no value, as with the adapter "none". */
@@ -90,13 +95,15 @@ void settings_free(struct settings *settings)
     for (size_t i = 0; i < setting_count(); i++) {
         clear_field(settings, setting_at(i));
     }
+    plugin_release(settings->plugin);
+    settings->plugin = NULL;
 }
 
-static bool refuse_name(const char *name, struct error *error)
+static bool refuse_name(const struct plugin *plugin, const char *name, struct error *error)
 {
     struct suggestion suggestion = suggest_start(name);
-    for (size_t i = 0; i < setting_count(); i++) {
-        suggest_offer(&suggestion, setting_at(i)->name);
+    for (size_t i = 0; i < plugin_setting_count(plugin); i++) {
+        suggest_offer(&suggestion, plugin_setting_at(plugin, i)->name);
     }
     return suggest_fail(&suggestion, "setting", ERROR_BAD_SETTING, error);
 }
@@ -104,12 +111,12 @@ static bool refuse_name(const char *name, struct error *error)
 bool settings_set(struct settings *settings, const char *name, const json_t *value,
                   struct error *error)
 {
-    size_t index = setting_index(name);
-    if (index == setting_count()) {
-        return refuse_name(name, error);
+    size_t index = plugin_setting_index(settings->plugin, name);
+    if (index == plugin_setting_count(settings->plugin)) {
+        return refuse_name(settings->plugin, name, error);
     }
 
-    const struct setting *setting = setting_at(index);
+    const struct setting *setting = plugin_setting_at(settings->plugin, index);
     bool is_given = !json_is_null(value);
     if (!is_given) {
         restore_baseline(settings, setting);
@@ -124,13 +131,14 @@ bool settings_set(struct settings *settings, const char *name, const json_t *val
 
 bool settings_is_given(const struct settings *settings, size_t index)
 {
-    return index < setting_count() && setting_bits_get(&settings->given, index);
+    return index < plugin_setting_count(settings->plugin) &&
+           setting_bits_get(&settings->given, index);
 }
 
 bool settings_is_changed(const struct settings *settings, const char *name)
 {
-    size_t index = setting_index(name);
-    assert(index < setting_count());
+    size_t index = plugin_setting_index(settings->plugin, name);
+    assert(index < plugin_setting_count(settings->plugin));
     return setting_bits_get(&settings->changed, index);
 }
 
@@ -209,8 +217,8 @@ bool setting_parse_flag(const struct setting *setting, const char *text, json_t 
     }
 
     struct settings scratch = {0};
-    bool valid =
-        setting_names_file(setting, value) || settings_set(&scratch, setting->name, value, error);
+    bool valid = setting_names_file(setting, value) ||
+                 setting->type->read(setting, value, field_of(&scratch, setting), error);
     if (valid) {
         json_object_set(object, setting->name, value);
     }
@@ -223,9 +231,10 @@ bool setting_parse_flag(const struct setting *setting, const char *text, json_t 
 json_t *settings_changed_json(const struct settings *settings)
 {
     json_t *object = json_object();
-    for (size_t i = 0; i < setting_count(); i++) {
+    for (size_t i = 0; i < plugin_setting_count(settings->plugin); i++) {
         if (setting_bits_get(&settings->changed, i)) {
-            json_object_set_new(object, setting_at(i)->name, value_of(settings, setting_at(i)));
+            json_object_set_new(object, plugin_setting_at(settings->plugin, i)->name,
+                                value_of(settings, plugin_setting_at(settings->plugin, i)));
         }
     }
     return object;
@@ -234,8 +243,9 @@ json_t *settings_changed_json(const struct settings *settings)
 json_t *settings_resolved_json(const struct settings *settings)
 {
     json_t *object = json_object();
-    for (size_t i = 0; i < setting_count(); i++) {
-        json_object_set_new(object, setting_at(i)->name, value_of(settings, setting_at(i)));
+    for (size_t i = 0; i < plugin_setting_count(settings->plugin); i++) {
+        json_object_set_new(object, plugin_setting_at(settings->plugin, i)->name,
+                            value_of(settings, plugin_setting_at(settings->plugin, i)));
     }
     return object;
 }

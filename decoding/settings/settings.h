@@ -5,6 +5,7 @@
  * `struct settings` that no one is changing may be read by many threads. */
 #pragma once
 
+#include "decoding/plugin/plugin.h"
 #include "decoding/settings/table.h"
 #include "decoding/settings/types/type.h"
 
@@ -13,8 +14,10 @@
 bool setting_parse_flag(const struct setting *setting, const char *text, json_t *object,
                         struct error *error);
 
-/* The defaults. Both of these fill an uninitialised struct, to be released with settings_free. */
+/* The defaults. These fill an uninitialised struct, to be released with settings_free. The second
+ * adds the settings of a plug-in, which may be NULL. */
 void settings_init(struct settings *settings);
+void settings_init_with(struct settings *settings, struct plugin *plugin);
 void settings_copy(struct settings *to, const struct settings *from);
 
 /* Accepts a zeroed struct. */

@@ -14,6 +14,7 @@ enum {
     SETTINGS_MAX_COUNT = 128,
     SETTINGS_MAX_RULE_VALUES = 32,
     SETTINGS_MAX_RULES = 32,
+    SETTINGS_MAX_PLUGIN_VALUES = 8,
     SETTINGS_MAX_BEAMS = 64,
     SETTINGS_MAX_OPTIONS = 50000,
     SETTINGS_SHORT_CHOICE = 1024, /* a result names every option only of a list this short */
@@ -122,6 +123,8 @@ static inline void setting_bits_put(struct setting_bits *bits, size_t index, boo
     *byte = is_set ? *byte | bit : *byte & ~bit;
 }
 
+struct plugin;
+
 /* Read the fields freely; change them only through settings_set and settings_apply. */
 struct settings {
     struct setting_bits given;
@@ -130,6 +133,9 @@ struct settings {
     /* A setting that only its own rule reads is kept here. The fields below
      * are for settings that several modules read. */
     union setting_value values[SETTINGS_MAX_RULE_VALUES];
+
+    struct plugin *plugin; /* the job's, or NULL; a reference is held */
+    union setting_value plugin_values[SETTINGS_MAX_PLUGIN_VALUES];
 
     int64_t max_tokens; /* may be 0 */
     int64_t min_tokens;

@@ -88,27 +88,33 @@ static void list_places(const char *file, const config_setting_t *setting, const
     }
 }
 
+static bool visit_key(const char *path, const config_setting_t *setting,
+                      const struct config_visitor *visitor, struct error *error)
+{
+    char *folder = path_folder_of(path);
+    json_t *value = convert(setting, error);
+    struct config_entry entry = {config_setting_name(setting), value, folder,
+                                 config_setting_source_line(setting), json_object()};
+    list_places(path, setting, entry.key, entry.places);
+    bool ok = value && visitor->visit(visitor->context, &entry, error);
+    json_decref(entry.places);
+    json_decref(value);
+    free(folder);
+    return ok || error_prefix(error, "%s:%u", path, entry.line);
+}
+
 static bool visit_keys(const char *path, const config_t *config,
                        const struct config_visitor *visitor, struct error *error)
 {
-    char *folder = path_folder_of(path);
-
     const config_setting_t *root = config_root_setting(config);
-    bool ok = true;
+    const config_setting_t *first =
+        visitor->first_key ? config_setting_get_member(root, visitor->first_key) : NULL;
+
+    bool ok = !first || visit_key(path, first, visitor, error);
     for (int i = 0; ok && i < config_setting_length(root); i++) {
         const config_setting_t *setting = config_setting_get_elem(root, (unsigned)i);
-        json_t *value = convert(setting, error);
-        struct config_entry entry = {config_setting_name(setting), value, folder,
-                                     config_setting_source_line(setting), json_object()};
-        list_places(path, setting, entry.key, entry.places);
-        ok = value && visitor->visit(visitor->context, &entry, error);
-        json_decref(entry.places);
-        json_decref(value);
-        if (!ok) {
-            error_prefix(error, "%s:%u", path, entry.line);
-        }
+        ok = setting == first || visit_key(path, setting, visitor, error);
     }
-    free(folder);
     return ok;
 }
 

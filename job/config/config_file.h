@@ -22,6 +22,7 @@ struct config_visitor {
     const char *syntax_hint;
     bool (*visit)(void *context, const struct config_entry *entry, struct error *error);
     void *context;
+    const char *first_key; /* optional: it is visited before the others */
 };
 
 /* Visits each key at the top of the file. Errors, the visitor's too, name the file and line. */

@@ -6,6 +6,7 @@
 #include "job/config/config_file.h"
 #include "job/config/constraint_input.h"
 #include "job/config/file_value.h"
+#include "job/plugin/spec_plugin.h"
 
 struct reading {
     job_key_check *check;
@@ -19,6 +20,12 @@ static bool set_key(void *context, const struct config_entry *entry, struct erro
     struct reading *reading = context;
     if (reading->check && !reading->check(entry->key, error)) {
         return false;
+    }
+
+    /* One that the spec has already is the command line's, which comes before the file's. */
+    if (strcmp(entry->key, "plugin") == 0) {
+        return reading->spec->plugin ||
+               spec_plugin_read(reading->spec, entry->value, entry->folder, error);
     }
 
     bool is_choice_file = strcmp(entry->key, "choice_file") == 0;
@@ -51,6 +58,7 @@ bool job_file_read(const char *path, job_key_check *check, struct job_spec *spec
                        "stop = [\"a\", \"b\"];",
         .visit = set_key,
         .context = &reading,
+        .first_key = "plugin",
     };
     return config_file_read(path, &visitor, error);
 }

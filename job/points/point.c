@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "job/defaults.h"
+#include "job/plugin/sealed_plugin.h"
 
 Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
                            const struct settings *settings)
@@ -38,9 +39,10 @@ bool point_is_for_chat(const Sheaf__Seal *seal)
     return seal->chat && seal->chat->wraps_prompts;
 }
 
-bool point_given_settings(const Sheaf__Point *point, struct settings *out, struct error *error)
+bool point_given_settings(const Sheaf__Point *point, struct plugin *plugin, struct settings *out,
+                          struct error *error)
 {
-    settings_init(out);
+    settings_init_with(out, plugin);
     if (!point->name) {
         return error_set(error, ERROR_BAD_INPUT, "a point of the job has no name");
     }
@@ -55,7 +57,12 @@ bool point_given_settings(const Sheaf__Point *point, struct settings *out, struc
 bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct settings *out,
                     struct error *error)
 {
-    if (!point_given_settings(point, out, error)) {
+    struct plugin *plugin = NULL;
+    *out = (struct settings){0};
+    bool is_read = sealed_plugin_describe(seal->plugin, &plugin, error) &&
+                   point_given_settings(point, plugin, out, error);
+    plugin_release(plugin);
+    if (!is_read) {
         return false;
     }
     bool ok = defaults_apply(seal->defaults, point_is_for_chat(seal), out, NULL, error) &&

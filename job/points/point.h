@@ -18,6 +18,7 @@ bool point_is_for_chat(const Sheaf__Seal *seal);
 
 /* These read a point back: what the job gives it, unchecked, and that with the job's defaults,
  * checked. The caller frees `out` with settings_free whether or not they succeed. */
-bool point_given_settings(const Sheaf__Point *point, struct settings *out, struct error *error);
+bool point_given_settings(const Sheaf__Point *point, struct plugin *plugin, struct settings *out,
+                          struct error *error);
 bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct settings *out,
                     struct error *error);

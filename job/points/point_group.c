@@ -50,7 +50,8 @@ static void note_place(struct point_group *group, const char *setting, json_t *p
 }
 
 /* A new value, spelled as Sheaf writes it. */
-static json_t *normalize(const char *setting, const json_t *value, struct error *error)
+static json_t *normalize(struct plugin *plugin, const char *setting, const json_t *value,
+                         struct error *error)
 {
     if (job_spec_is_key(setting)) {
         error_set(error, ERROR_BAD_INPUT, "%s belongs to the whole job; only settings can vary",
@@ -59,7 +60,7 @@ static json_t *normalize(const char *setting, const json_t *value, struct error 
     }
 
     struct settings scratch;
-    settings_init(&scratch);
+    settings_init_with(&scratch, plugin);
     json_t *normal = NULL;
     if (settings_set(&scratch, setting, sweep_is_off(value) ? json_null() : value, error)) {
         json_t *resolved = settings_resolved_json(&scratch);
@@ -70,7 +71,8 @@ static json_t *normalize(const char *setting, const json_t *value, struct error 
     return normal;
 }
 
-static bool fill_axis(const char *setting, const json_t *values, json_t *axis, struct error *error)
+static bool fill_axis(struct plugin *plugin, const char *setting, const json_t *values,
+                      json_t *axis, struct error *error)
 {
     if (json_array_size(values) == 0) {
         return error_set(error, ERROR_BAD_INPUT,
@@ -80,7 +82,7 @@ static bool fill_axis(const char *setting, const json_t *values, json_t *axis, s
     json_t *seen = json_object();
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(values); i++) {
-        json_t *value = normalize(setting, json_array_get(values, i), error);
+        json_t *value = normalize(plugin, setting, json_array_get(values, i), error);
         ok = value != NULL;
         if (ok) {
             char *text = json_to_text(value);
@@ -109,7 +111,7 @@ static bool add_axis(struct point_group *group, const json_t *point, const char 
                      const json_t *values, struct error *error)
 {
     bool is_taken = json_object_get(point, setting) || json_object_get(group->axes, setting);
-    if (is_taken && setting_find(setting)) {
+    if (is_taken && plugin_setting_find(group->plugin, setting)) {
         char *giver = memory_format("the point %s", group->name);
         refuse_twice(setting, giver, json_object_get(group->places, setting), error);
         free(giver);
@@ -119,7 +121,7 @@ static bool add_axis(struct point_group *group, const json_t *point, const char 
     json_t *axis = json_array();
     json_object_set_new(group->axes, setting, axis);
     json_object_del(group->fixed, setting);
-    return fill_axis(setting, values, axis, error);
+    return fill_axis(group->plugin, setting, values, axis, error);
 }
 
 /* Adds the grid that `level` may have: the point itself, or the sweep at `path`. */
@@ -160,7 +162,7 @@ static bool add_own_settings(const struct job_spec *spec, struct point_group *gr
         }
 
         note_place(group, setting, place_of(spec, path, setting));
-        json_t *value = normalize(setting, given, error);
+        json_t *value = normalize(spec->plugin, setting, given, error);
         if (!value) {
             error_prefix(error, "point %s", group->name);
             return point_group_blame(group, setting, error);
@@ -262,8 +264,10 @@ static bool check_size(const struct job_spec *spec, const json_t *sweep, struct 
 
 static struct point_group begin_group(const struct job_spec *spec)
 {
-    struct point_group group = {
-        .fixed = json_copy(spec->settings), .axes = json_object(), .places = json_object()};
+    struct point_group group = {.fixed = json_copy(spec->settings),
+                                .axes = json_object(),
+                                .places = json_object(),
+                                .plugin = spec->plugin};
 
     const char *setting = NULL;
     json_t *value = NULL;

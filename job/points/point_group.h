@@ -17,6 +17,8 @@ struct point_group {
 
     /* Where each setting was given, and under "" the point itself, as far as that is known. */
     json_t *places;
+
+    struct plugin *plugin; /* the spec's */
 };
 
 struct point_groups {

@@ -68,7 +68,7 @@ static struct combination combine(const struct point_group *group, size_t number
             json_object_set(out.swept, setting, value);
         }
     }
-    settings_init(&out.settings);
+    settings_init_with(&out.settings, group->plugin);
     return out;
 }
 
@@ -87,8 +87,8 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
     json_t *changed = settings_changed_json(&combination->settings);
     json_t *idle = json_object();
 
-    for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
+    for (size_t i = 0; i < plugin_setting_count(expansion->group->plugin); i++) {
+        const struct setting *setting = plugin_setting_at(expansion->group->plugin, i);
         if (!setting->needs) {
             continue;
         }
@@ -211,7 +211,7 @@ static bool check_left_out(const struct expansion *expansion, struct error *erro
     json_object_foreach (expansion->left_out, setting, point_name) {
         if (!json_object_get(expansion->used, setting)) {
             error_set(error, ERROR_BAD_SETTING, "%s has no effect without %s", setting,
-                      setting_find(setting)->needs->text);
+                      plugin_setting_find(expansion->group->plugin, setting)->needs->text);
             return blame(expansion->group, json_string_value(point_name), error);
         }
     }

@@ -77,6 +77,11 @@ void field_picker_free(struct field_picker *picker)
     free(picker);
 }
 
+const struct plugin *field_picker_plugin(const struct field_picker *picker)
+{
+    return picker->spec->plugin;
+}
+
 const char *field_picker_name(const struct field_picker *picker, size_t index)
 {
     return index < picker->pick_count ? picker->picks[index].name : NULL;

@@ -37,6 +37,9 @@ struct field_picker *field_picker_create(const struct job_spec *spec, struct err
 /* Accepts NULL. */
 void field_picker_free(struct field_picker *picker);
 
+/* The job's plug-in, whose settings a column may name; or NULL. */
+const struct plugin *field_picker_plugin(const struct field_picker *picker);
+
 /* The paths of the fields that the file must have; NULL past the last. */
 const char *field_picker_name(const struct field_picker *picker, size_t index);
 

@@ -48,11 +48,11 @@ bool key_use_check(const struct key_use *use, const struct job_spec *spec, struc
         return true;
     }
 
-    for (size_t i = 0; !use->generates && i < setting_count(); i++) {
-        if (steers_generation(spec, setting_at(i))) {
+    for (size_t i = 0; !use->generates && i < plugin_setting_count(spec->plugin); i++) {
+        if (steers_generation(spec, plugin_setting_at(spec->plugin, i))) {
             return error_set(error, ERROR_BAD_INPUT,
                              "%s has no effect, since every row has a continuation and is scored",
-                             setting_at(i)->name);
+                             plugin_setting_at(spec->plugin, i)->name);
         }
     }
     if (!use->takes_system) {

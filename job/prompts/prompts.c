@@ -130,13 +130,13 @@ void prompt_reader_close(struct prompt_reader *reader)
 static void warn_of_unapplied_settings(const struct prompt_stream *stream,
                                        const struct row_draft *draft)
 {
-    size_t count = setting_count();
+    size_t count = plugin_setting_count(draft->job.spec->plugin);
     for (size_t i = 0; i < count; i++) {
         if (!setting_bits_get(&draft->settings_among_meta, i)) {
             continue;
         }
 
-        const char *name = setting_at(i)->name;
+        const char *name = plugin_setting_at(draft->job.spec->plugin, i)->name;
         if (stream->header_line) {
             prompt_stream_warn(
                 stream, name, stream->header_line,

@@ -124,14 +124,15 @@ static void keep_given(json_t *object, const json_t *given)
 
 static bool resolve_settings(struct row_draft *draft, json_t *given, struct error *error)
 {
-    json_t *value =
-        draft->job.spec->is_version_1 ? json_incref(given) : vllm_settings_translate(given, error);
+    json_t *value = draft->job.spec->is_version_1
+                        ? json_incref(given)
+                        : vllm_settings_translate(draft->job.spec->plugin, given, error);
     if (!value) {
         return false;
     }
 
     struct settings settings;
-    settings_init(&settings);
+    settings_init_with(&settings, draft->job.spec->plugin);
     bool ok = settings_apply(&settings, value, error);
 
     /* The table's own spelling and order, so that 1 and 1.0 make the same row. */
@@ -265,8 +266,8 @@ static void take_meta(struct row_draft *draft, const char *name, const struct bu
         return;
     }
 
-    size_t index = setting_index(name);
-    if (index < setting_count()) {
+    size_t index = plugin_setting_index(draft->job.spec->plugin, name);
+    if (index < plugin_setting_count(draft->job.spec->plugin)) {
         setting_bits_put(&draft->settings_among_meta, index, true);
     }
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "decoding/plugin/plugin.h"
 #include "decoding/settings/table.h"
 
 struct spelling {
@@ -146,7 +147,8 @@ bool vllm_settings_has(const char *name)
     return find_spelling(name) != NULL;
 }
 
-static bool translate_member(const char *name, json_t *value, json_t *out, struct error *error)
+static bool translate_member(const struct plugin *plugin, const char *name, json_t *value,
+                             json_t *out, struct error *error)
 {
     const struct spelling *spelling = find_spelling(name);
     if (!json_is_null(value)) {
@@ -155,19 +157,19 @@ static bool translate_member(const char *name, json_t *value, json_t *out, struc
     }
 
     /* Null gives no value, but a misspelt name must still be refused. */
-    if (!spelling && !setting_find(name)) {
+    if (!spelling && !plugin_setting_find(plugin, name)) {
         json_object_set(out, name, value);
     }
     return true;
 }
 
-json_t *vllm_settings_translate(json_t *given, struct error *error)
+json_t *vllm_settings_translate(const struct plugin *plugin, json_t *given, struct error *error)
 {
     json_t *out = json_object();
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (given, name, value) {
-        if (!translate_member(name, value, out, error)) {
+        if (!translate_member(plugin, name, value, out, error)) {
             json_decref(out);
             return NULL;
         }

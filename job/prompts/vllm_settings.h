@@ -7,9 +7,11 @@
 
 #include "base/error.h"
 
+struct plugin;
+
 /* Whether vllm_settings_translate has a meaning for the name. */
 bool vllm_settings_has(const char *name);
 
 /* A new object with Sheaf's names and values. Other members are passed on, unchecked. A failure is
  * ERROR_BAD_SETTING. */
-json_t *vllm_settings_translate(json_t *given, struct error *error);
+json_t *vllm_settings_translate(const struct plugin *plugin, json_t *given, struct error *error);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "job/format.h"
 #include "job/models/model_roles.h"
+#include "job/plugin/sealed_plugin.h"
 #include "job/render/chat.h"
 #include "job/render/render.h"
 #include "job/row.h"
@@ -73,6 +74,7 @@ static struct hash hash_models(const Sheaf__Seal *seal)
 bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now)
 {
     return inputs_share_seal(was, now, true) && hash_equal(hash_models(was), hash_models(now)) &&
+           strcmp(sealed_plugin_hash(was), sealed_plugin_hash(now)) == 0 &&
            strcmp(was->rows_hash, now->rows_hash) == 0;
 }
 
@@ -157,6 +159,9 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
     char *text = json_to_text(values);
     out->method = hash_chain_number(hash_bytes(text, strlen(text)), out->reads_id);
     out->method = hash_chain_number(out->method, row_overrides(row, "negative_prompt"));
+    if (plugin_is_on(&out->settings)) {
+        out->method = add_text(out->method, sealed_plugin_hash(points->header->seal));
+    }
     free(text);
     json_decref(values);
 }

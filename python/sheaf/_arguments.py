@@ -14,7 +14,7 @@ from ._encoding import json_line, plain
 from ._progress import Display
 from ._prompts import Prompts, file_names, write_rows
 from ._schemas import Schemas
-from .options import JobOptions
+from .options import JobOptions, RunOptions, SubmitOptions
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -49,9 +49,15 @@ def takes(*groups: type) -> Callable[[Function], Function]:
     return describe
 
 
+def _is_for_plugin(name: str, options: Mapping[str, object]) -> bool:
+    """Only the program knows a plug-in's settings, so it is left to refuse other names."""
+    is_known = name in RunOptions.__annotations__ or name in SubmitOptions.__annotations__
+    return options.get("plugin") is not None and not is_known
+
+
 def check_names(options: Mapping[str, object], group: type) -> None:
     for name in options:
-        if name not in group.__annotations__:
+        if name not in group.__annotations__ and not _is_for_plugin(name, options):
             nearest = difflib.get_close_matches(name, group.__annotations__, n=1)
             hint = f'; did you mean "{nearest[0]}"?' if nearest else ""
             raise TypeError(f'unexpected keyword argument "{name}"{hint}')
@@ -92,7 +98,7 @@ def _split(options: Mapping[str, object], schemas: Schemas) -> tuple[dict[str, A
 
         if name in TEXT_OR_FILE and isinstance(given, os.PathLike):
             flags[name] = f"@{Path(given).expanduser().absolute()}"
-        elif name not in JobOptions.__annotations__:
+        elif name not in JobOptions.__annotations__ and not _is_for_plugin(name, options):
             flags[name] = value
         elif value is not None:
             values[name] = value

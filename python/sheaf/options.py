@@ -32,6 +32,7 @@ class JobOptions(TypedDict, total=False):
     parse_special_tokens: let a row's text spell special tokens such as <|im_end|>, as
         transformers does.
     choice_file: the options of choice, one to a line.
+    plugin: a shared library with a rule of your own, whose settings join the others.
     limit: use only the first N rows.
     backend: what computes (default native).
     precision: int8 is for native, and bf16 for cuda (default f32).
@@ -167,6 +168,9 @@ class JobOptions(TypedDict, total=False):
 
     choice_file: str | PathLike[str] | None
     """the options of choice, one to a line."""
+
+    plugin: str | PathLike[str] | None
+    """a shared library with a rule of your own, whose settings join the others."""
 
     limit: int | None
     """use only the first N rows."""

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "job/models/row_models.h"
 #include "job/numerics.h"
+#include "job/plugin/spec_plugin.h"
 #include "job/render/conversation.h"
 #include "job/resume_check.h"
 #include "job/row.h"
@@ -31,6 +32,7 @@ struct intake {
     char *source;
     bool retry_failed;
     bool will_compute;
+    bool has_unnamed_plugin;
     bool has_retried; /* some row has lost its failed results */
     bool is_sealed;
 
@@ -85,6 +87,7 @@ static struct intake *create(const char *folder, Sheaf__JobHeader *header,
     intake->source = memory_copy_string(options->source == NULL ? "the prompts" : options->source);
     intake->retry_failed = options->retry_failed;
     intake->will_compute = options->will_compute;
+    intake->has_unnamed_plugin = options->has_unnamed_plugin;
     intake->header = header;
     return intake;
 }
@@ -499,9 +502,12 @@ static bool keeps_results(const struct intake *intake)
            hash_equal(intake->progress.totals.digest, store->progress.totals.digest);
 }
 
-static bool check_numerics(const struct intake *intake, struct error *error)
+static bool check_can_compute(const struct intake *intake, struct error *error)
 {
     bool has_work = intake->has_retried || intake->progress.totals.total > intake->stored_results;
+    if (has_work && intake->has_unnamed_plugin) {
+        return spec_plugin_refuse_unnamed(intake->header->seal->plugin, error);
+    }
     return !has_work || !intake->will_compute ||
            numerics_check(intake->header->seal->numerics, error) ||
            error_prefix(error, "%s", intake->folder);
@@ -529,7 +535,7 @@ bool intake_seal(struct intake *intake, struct error *error)
                          intake->source, intake->row_count, intake->folder,
                          intake->stored_row_count);
     }
-    if (!check_numerics(intake, error) || !check_update_has_work(intake, error)) {
+    if (!check_can_compute(intake, error) || !check_update_has_work(intake, error)) {
         return false;
     }
     if (store == NULL) {

@@ -35,6 +35,7 @@ struct intake_options {
     /* This build is to compute whatever is left, so a job of another numerics version may have
      * nothing left. One that is only copied or healed may. */
     bool will_compute;
+    bool has_unnamed_plugin; /* as in job/plugin/spec_plugin.h, so the job may not gain work */
 
     /* For a job that is new to its store, or a dry run: the folder of a job that it is an edit of,
      * whose results it keeps where they still hold. May be NULL. */

@@ -9,6 +9,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "decoding/plugin/plugin.h"
 #include "job/prompts/field_path.h"
 
 enum {
@@ -220,13 +221,13 @@ static bool seek_header(struct record_reader *records, const char *delimiters,
     return false;
 }
 
-static bool name_setting(struct column *column, struct error *error)
+static bool name_setting(const struct plugin *plugin, struct column *column, struct error *error)
 {
     const char *name = column->name + strlen(setting_prefix);
     struct suggestion suggestion = suggest_start(name);
 
-    for (size_t i = 0; i < setting_count(); i++) {
-        const struct setting *setting = setting_at(i);
+    for (size_t i = 0; i < plugin_setting_count(plugin); i++) {
+        const struct setting *setting = plugin_setting_at(plugin, i);
         if (spells((struct cell){name, strlen(name)}, setting->name)) {
             free(column->name);
             column->name = memory_format("%s%s", setting_prefix, setting->name);
@@ -282,7 +283,7 @@ static bool name_column(const struct record_reader *records, size_t index,
     out->name = name ? memory_copy_string(name) : memory_copy(cell.text, cell.size);
     free(picked);
     bool is_setting = strncasecmp(out->name, setting_prefix, strlen(setting_prefix)) == 0;
-    return !is_setting || name_setting(out, error);
+    return !is_setting || name_setting(field_picker_plugin(picker), out, error);
 }
 
 static bool check_distinct(const struct table_header *header, struct error *error)

@@ -89,7 +89,8 @@ static bool take_parameter(struct request *request, const struct openai_endpoint
     if (parameter) {
         return parameter->take(request, name, value, error);
     }
-    if (setting_find(name) || (!is_version_1 && vllm_settings_has(name))) {
+    if (plugin_setting_find(request->draft->job.spec->plugin, name) ||
+        (!is_version_1 && vllm_settings_has(name))) {
         return parameter_setting(request, name, value, error);
     }
     return refuse_name(endpoint, name, error);
