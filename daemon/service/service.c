@@ -80,7 +80,7 @@ struct service *service_create(const struct service_options *options, struct err
         .options = *options,
         .queue = {.state = options->state, .tasks = &service->tasks},
         .requests = {&service->queue, options->transport, options->roots, options->team,
-                     options->audit, options->plugin_folder},
+                     options->audit, .plugin_folder = options->plugin_folder},
     };
     if (!background_tasks_open(&service->tasks, error)) {
         free(service);

@@ -63,15 +63,15 @@ static const struct parameter *find_parameter(const struct parameter *table, con
     return table->name ? table : NULL;
 }
 
-static bool refuse_name(const struct openai_endpoint *endpoint, const char *name,
-                        struct error *error)
+static bool refuse_name(const struct plugin *plugin, const struct openai_endpoint *endpoint,
+                        const char *name, struct error *error)
 {
     struct suggestion suggestion = suggest_start(name);
     for (const struct parameter *known = endpoint->parameters; known->name; known++) {
         suggest_offer(&suggestion, known->name);
     }
-    for (size_t i = 0; i < setting_count(); i++) {
-        suggest_offer(&suggestion, setting_at(i)->name);
+    for (size_t i = 0; i < plugin_setting_count(plugin); i++) {
+        suggest_offer(&suggestion, plugin_setting_at(plugin, i)->name);
     }
     return suggest_fail(&suggestion, "parameter", ERROR_BAD_SETTING, error);
 }
@@ -80,6 +80,7 @@ static bool take_parameter(struct request *request, const struct openai_endpoint
                            const char *name, json_t *value, struct error *error)
 {
     bool is_version_1 = request->draft->job.spec->is_version_1;
+    const struct plugin *plugin = request->draft->job.spec->plugin;
     const struct parameter *parameter =
         is_version_1 ? find_parameter(endpoint->version_1_parameters, name) : NULL;
     if (!parameter) {
@@ -89,11 +90,10 @@ static bool take_parameter(struct request *request, const struct openai_endpoint
     if (parameter) {
         return parameter->take(request, name, value, error);
     }
-    if (plugin_setting_find(request->draft->job.spec->plugin, name) ||
-        (!is_version_1 && vllm_settings_has(name))) {
+    if (plugin_setting_find(plugin, name) || (!is_version_1 && vllm_settings_has(name))) {
         return parameter_setting(request, name, value, error);
     }
-    return refuse_name(endpoint, name, error);
+    return refuse_name(plugin, endpoint, name, error);
 }
 
 static void fail_body(struct row_draft *draft, struct error *error)
