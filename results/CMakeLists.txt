@@ -1,6 +1,6 @@
 # Stored results for people and programs: the export formats and the report.
 # It may use store/ and what that uses.
-sheaf_layer(results USES store)
+sheaf_layer(results USES store PACKAGES libpcre2-8)
 
 set(page_folder "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 set(page_script "${PROJECT_SOURCE_DIR}/cmake/page.cmake")

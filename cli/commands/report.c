@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/display/report_output.h"
 #include "cli/display/terminal.h"
+#include "cli/flags/task_flags.h"
 #include "results/report/page/page.h"
 
 /* In place and not by renaming, since the path may be a link or a pipe. */
@@ -25,6 +26,17 @@ static bool write_page(const struct report *report, const char *path, struct err
     return ok;
 }
 
+static struct report *create_report(const struct arguments *arguments, struct error *error)
+{
+    struct task_request task = {0};
+    struct report *report = NULL;
+    if (task_flags_read(arguments, &task, error)) {
+        report = report_create(arguments->operands, arguments->operand_count, &task.options, error);
+    }
+    task_flags_free(&task);
+    return report;
+}
+
 static int run(const struct arguments *arguments)
 {
     struct error error;
@@ -33,7 +45,7 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct report *report = report_create(arguments->operands, arguments->operand_count, &error);
+    struct report *report = create_report(arguments, &error);
     if (report == NULL) {
         return command_fail(&error);
     }
@@ -45,9 +57,12 @@ static int run(const struct arguments *arguments)
         return command_fail(&error);
     }
 
+    for (size_t i = 0; i < json_array_size(report->warnings); i++) {
+        terminal_warn(NULL, json_string_value(json_array_get(report->warnings, i)));
+    }
     if (report->malformed_reference_count > 0) {
         terminal_say(
-            "exact match leaves out %" PRIu64 " of the rows, first that of index %" PRIu64
+            "accuracy leaves out %" PRIu64 " of the rows, first that of index %" PRIu64
             ": a reference must be a text, a number, a boolean or a list of those; it is the "
             "field \"reference\", or the one that the job names with --reference-field",
             report->malformed_reference_count, report->first_malformed_reference);
@@ -69,6 +84,6 @@ const struct command command_report = {
                "sheaf report runs/small runs/large --html compare.html\n"
                "sheaf report runs/compare --format latex --measures perplexity,diversity",
     .operand = "DIR...",
-    .groups = {&report_output_flags},
+    .groups = {&report_output_flags, &task_flags},
     .run = run,
 };

@@ -107,9 +107,40 @@ class Job:
         }
         _process.call(["export", str(self.path), *_process.flags(options)])
 
-    def report(self, *, html: str | os.PathLike[str] | None = None) -> dict[str, Any]:
-        """The measures of each point, as `sheaf report --json` gives them, and a page if asked."""
-        flags = _process.flags({"json": True, "html": html and Path(html).expanduser()})
+    def report(
+        self,
+        *,
+        extract: str | None = None,
+        extract_field: str | None = None,
+        match: str | None = None,
+        accept_cut: bool = False,
+        pass_at: int | None = None,
+        select: str | None = None,
+        selected: str | os.PathLike[str] | None = None,
+        scores: str | os.PathLike[str] | None = None,
+        score_field: str | None = None,
+        judge: str | os.PathLike[str] | None = None,
+        best_by: str | None = None,
+        html: str | os.PathLike[str] | None = None,
+    ) -> dict[str, Any]:
+        """The measures of each point, as `sheaf report --json` gives them with these flags."""
+        flags = _process.flags(
+            {
+                "json": True,
+                "extract": extract,
+                "extract_field": extract_field,
+                "match": match,
+                "accept_cut": accept_cut,
+                "pass_at": pass_at,
+                "select": select,
+                "selected": selected and Path(selected).expanduser(),
+                "scores": scores and Path(scores).expanduser(),
+                "score_field": score_field,
+                "judge": judge and os.path.expanduser(judge),
+                "best_by": best_by,
+                "html": html and Path(html).expanduser(),
+            }
+        )
         report: dict[str, Any] = json.loads(_process.call(["report", str(self.path), *flags]))
         return report
 

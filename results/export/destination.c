@@ -43,7 +43,7 @@ static char *resolve(const char *path)
     return joined;
 }
 
-static bool is_same_file(const char *first, const char *second)
+bool destination_is_same_file(const char *first, const char *second)
 {
     struct stat one;
     struct stat other;
@@ -58,8 +58,8 @@ static bool is_file_of_a_job(const struct place *place, const char *job_path)
         has_own_name |= strncmp(place->name, own_prefixes[i], strlen(own_prefixes[i])) == 0;
     }
     bool is_in_job =
-        file_exists_in(place->folder, DATABASE_FILE) || is_same_file(place->folder, job_path);
-    return (has_own_name && is_in_job) || is_same_file(place->path, job_path);
+        file_exists_in(place->folder, DATABASE_FILE) || destination_is_same_file(place->folder, job_path);
+    return (has_own_name && is_in_job) || destination_is_same_file(place->path, job_path);
 }
 
 /* `source` is a file, a folder of files, or a pattern. */
@@ -69,7 +69,7 @@ static bool is_read_from(const char *path, const char *source)
     size_t length = strlen(real);
     bool is_inside = strncmp(path, real, length) == 0 && path[length] == '/';
     bool is_read =
-        is_inside || is_same_file(path, source) || fnmatch(real, path, FNM_PATHNAME) == 0;
+        is_inside || destination_is_same_file(path, source) || fnmatch(real, path, FNM_PATHNAME) == 0;
     free(real);
     return is_read;
 }
@@ -115,27 +115,34 @@ static const char *find_objection(const char *path, const struct place *place, c
     return is_among_prompts(place->path, header) ? "is where the job reads its prompts" : NULL;
 }
 
-bool destination_write(const char *path, const char *job_path, struct reader *reader,
-                       const struct export_format *format, struct export_options options,
-                       struct error *error)
+bool destination_check(const char *path, const char *flag, const char *job_path,
+                       const Sheaf__JobHeader *header, struct error *error)
 {
     struct place place = {.path = resolve(path)};
     const char *slash = strrchr(place.path, '/');
     place.name = slash ? slash + 1 : place.path;
     place.folder = memory_copy(place.path, (size_t)(place.name - place.path));
 
-    const char *objection = find_objection(path, &place, job_path, reader_header(reader));
-    bool ok = !objection ||
-              error_set(error, ERROR_BAD_INPUT, "%s %s; choose another --out", path, objection);
+    const char *objection = find_objection(path, &place, job_path, header);
+    free(place.folder);
+    free(place.path);
+    return !objection ||
+           error_set(error, ERROR_BAD_INPUT, "%s %s; choose another %s", path, objection, flag);
+}
 
+bool destination_write(const char *path, const char *job_path, struct reader *reader,
+                       const struct export_format *format, struct export_options options,
+                       struct error *error)
+{
+    char *real = resolve(path);
     struct atomic_file file = {0};
-    ok = ok && atomic_file_open(&file, place.path, error) &&
+    bool ok = destination_check(path, "--out", job_path, reader_header(reader), error) &&
+         atomic_file_open(&file, real, error) &&
          export_results(reader, format, options, file.stream, error) &&
          atomic_file_commit(&file, error);
 
     atomic_file_close(&file);
-    free(place.folder);
-    free(place.path);
+    free(real);
     return ok;
 }
 

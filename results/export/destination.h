@@ -9,5 +9,11 @@ bool destination_write(const char *path, const char *job_path, struct reader *re
                        const struct export_format *format, struct export_options options,
                        struct error *error);
 
+/* Only the refusals of that. The message names `flag` as what to change. */
+bool destination_check(const char *path, const char *flag, const char *job_path,
+                       const Sheaf__JobHeader *header, struct error *error);
+
+bool destination_is_same_file(const char *first, const char *second);
+
 /* Fails if a job's folder would be made under the name of a file of results. NULL passes. */
 bool destination_check_job_folder(const char *folder, struct error *error);

@@ -130,10 +130,6 @@ size_t references_find_label(const struct report *report, struct text text)
 
 bool references_add_label(struct report *report, struct text reference)
 {
-    for (size_t i = 0; i < report->point_count; i++) {
-        memset(report->points[i].confusion, 0, sizeof report->points[i].confusion);
-    }
-
     if (report->label_count == REPORT_MOST_LABELS || reference.size > MOST_LABEL_BYTES ||
         memchr(reference.bytes, '\0', reference.size) != NULL) {
         while (report->label_count > 0) {

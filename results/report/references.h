@@ -31,6 +31,6 @@ size_t references_find(const struct references *references, struct text text);
 /* The place of a trimmed text among the report's labels; `label_count` if it is none of them. */
 size_t references_find_label(const struct report *report, struct text text);
 
-/* Adds a new label in its sorted place, and empties the confusion tables, in which it would have
- * been counted as no label. If it is one too many, or unlike a label, drops them all: false. */
+/* Adds a new label in its sorted place. If it is one too many, or unlike a label, drops them all:
+ * false. */
 bool references_add_label(struct report *report, struct text reference);

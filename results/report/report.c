@@ -1,8 +1,8 @@
 /* One pass over the results, which come row by row. When a row ends, its sums at each point are
  * folded into that point's moments, and forgotten.
  *
- * An output can be told from "no label" only once the labels are known. So the confusion tables
- * start again at each new label, and the rows before the last such one are read a second time. */
+ * An output can be told from "no label" only once the labels are known, so those are sought first.
+ */
 #include "results/report/report.h"
 
 #include <math.h>
@@ -17,7 +17,10 @@
 #include "results/report/jobs/job_set.h"
 #include "results/report/marks.h"
 #include "results/report/pooling.h"
+#include "results/report/ranking.h"
 #include "results/report/references.h"
+#include "results/report/task/task.h"
+#include "results/report/zipf.h"
 
 struct measurer {
     struct report *report;
@@ -26,8 +29,11 @@ struct measurer {
     struct accumulator *points; /* [the report's points] */
     struct accumulator references;
 
-    bool has_too_many_labels;
-    uint64_t confusion_start; /* the first row that the confusion tables hold */
+    const struct report_options *options;
+    struct task *task;
+    struct ranking *ranking;
+    struct zipf *zipf;
+    bool has_references;
 
     /* Of the row at hand. */
     struct references expected;
@@ -36,16 +42,35 @@ struct measurer {
     struct buffer repaired_text;
 };
 
-static void add_reference(struct measurer *measurer, struct text reference, uint64_t row_index)
+/* False once the references are too many or too long to be labels. */
+static bool add_labels(struct measurer *measurer, const Sheaf__Row *row)
 {
     struct report *report = measurer->report;
-    accumulator_add_text(&measurer->references, reference);
+    struct references *expected = &measurer->expected;
+    references_read(row, expected);
+    measurer->has_references |= expected->count > 0;
 
-    if (!measurer->has_too_many_labels &&
-        references_find_label(report, reference) == report->label_count) {
-        measurer->has_too_many_labels = !references_add_label(report, reference);
-        measurer->confusion_start = row_index;
+    for (size_t i = 0; i < expected->count; i++) {
+        if (references_find_label(report, expected->texts[i]) == report->label_count &&
+            !references_add_label(report, expected->texts[i])) {
+            return false;
+        }
     }
+    return true;
+}
+
+static bool find_labels(struct measurer *measurer, struct error *error)
+{
+    const Sheaf__Result *result = NULL;
+    bool ok = job_set_next(measurer->jobs, &result, error);
+    while (ok && result != NULL && add_labels(measurer, job_set_row(measurer->jobs))) {
+        uint64_t index = result->index;
+        while (ok && result != NULL && result->index == index) {
+            ok = job_set_next(measurer->jobs, &result, error);
+        }
+    }
+    job_set_rewind(measurer->jobs);
+    return ok;
 }
 
 static void begin_row(struct measurer *measurer, const Sheaf__Row *row)
@@ -64,7 +89,7 @@ static void begin_row(struct measurer *measurer, const Sheaf__Row *row)
 
     report->reference_count++;
     for (size_t i = 0; i < expected->count; i++) {
-        add_reference(measurer, expected->texts[i], row->index);
+        accumulator_add_text(&measurer->references, expected->texts[i]);
     }
     accumulator_end_prompt(&measurer->references, NULL);
 }
@@ -82,10 +107,6 @@ static struct text text_of(struct measurer *measurer, const Sheaf__Result *resul
 static void add_confusion(struct measurer *measurer, size_t place, struct text answer)
 {
     const struct references *expected = &measurer->expected;
-    if (expected->count == 0) {
-        return;
-    }
-
     struct report *report = measurer->report;
     bool is_match = references_find(expected, answer) < expected->count;
     size_t label = references_find_label(report, is_match ? answer : expected->texts[0]);
@@ -94,7 +115,24 @@ static void add_confusion(struct measurer *measurer, size_t place, struct text a
     }
 }
 
-static void add_result(struct measurer *measurer, const Sheaf__Result *result)
+static void add_text(struct measurer *measurer, size_t place, struct text text)
+{
+    struct accumulator *point = &measurer->points[place];
+    accumulator_add_text(point, text);
+
+    const struct references *expected = &measurer->expected;
+    if (expected->count == 0) {
+        return;
+    }
+
+    struct text answer = words_trim(text);
+    accumulator_add_comparison(point, references_find(expected, answer) < expected->count);
+    if (!task_fills_confusion(measurer->options)) {
+        add_confusion(measurer, place, answer);
+    }
+}
+
+static bool add_result(struct measurer *measurer, const Sheaf__Result *result, struct error *error)
 {
     size_t place = measurer->places[result->point_id];
     struct accumulator *point = &measurer->points[place];
@@ -103,22 +141,17 @@ static void add_result(struct measurer *measurer, const Sheaf__Result *result)
     if (measurer->is_example) {
         examples_add(measurer->report, place, result);
     }
-    if (result->error != NULL) {
-        return;
-    }
 
     struct text text = text_of(measurer, result);
-    accumulator_add_text(point, text);
-
-    const struct references *expected = &measurer->expected;
-    if (expected->count > 0) {
-        struct text answer = words_trim(text);
-        accumulator_add_comparison(point, references_find(expected, answer) < expected->count);
-        add_confusion(measurer, place, answer);
+    if (result->error == NULL) {
+        add_text(measurer, place, text);
+        zipf_add(measurer->zipf, place, result);
     }
+    return task_add_result(measurer->task, job_set_row(measurer->jobs), result, text, place,
+                           &point->sums, error);
 }
 
-static void end_row(struct measurer *measurer)
+static bool end_row(struct measurer *measurer, uint64_t index, struct error *error)
 {
     struct report *report = measurer->report;
     struct sums baseline = {0};
@@ -127,7 +160,14 @@ static void end_row(struct measurer *measurer)
         if (measurer->points[i].sums.of[SUM_RESULTS] == 0) {
             continue;
         }
+        if (!task_end_prompt(measurer->task, i, &measurer->points[i].sums, error)) {
+            return false;
+        }
+
         struct sums sums = accumulator_end_prompt(&measurer->points[i], i == 0 ? NULL : &baseline);
+        if (!ranking_add(measurer->ranking, index, i, &sums, error)) {
+            return false;
+        }
         if (i == 0) {
             baseline = sums;
         }
@@ -144,6 +184,7 @@ static void end_row(struct measurer *measurer)
     if (measurer->is_example) {
         examples_end(report);
     }
+    return true;
 }
 
 static bool read_rows(struct measurer *measurer, struct error *error)
@@ -152,36 +193,17 @@ static bool read_rows(struct measurer *measurer, struct error *error)
     bool ok = job_set_next(measurer->jobs, &result, error);
     while (ok && result != NULL) {
         uint64_t index = result->index;
-        begin_row(measurer, job_set_row(measurer->jobs));
+        const Sheaf__Row *row = job_set_row(measurer->jobs);
+        begin_row(measurer, row);
+        ok = task_begin_row(measurer->task, row, &measurer->expected, error);
 
         while (ok && result != NULL && result->index == index) {
-            add_result(measurer, result);
-            ok = job_set_next(measurer->jobs, &result, error);
+            ok =
+                add_result(measurer, result, error) && job_set_next(measurer->jobs, &result, error);
         }
-        end_row(measurer);
+        ok = ok && end_row(measurer, index, error);
     }
     return ok;
-}
-
-static bool complete_confusion(struct measurer *measurer, struct error *error)
-{
-    if (measurer->report->label_count == 0) {
-        return true;
-    }
-
-    job_set_rewind(measurer->jobs);
-    const Sheaf__Result *result = NULL;
-    while (job_set_next(measurer->jobs, &result, error)) {
-        if (result == NULL || result->index >= measurer->confusion_start) {
-            return true;
-        }
-        if (result->error == NULL) {
-            references_read(job_set_row(measurer->jobs), &measurer->expected);
-            add_confusion(measurer, measurer->places[result->point_id],
-                          words_trim(text_of(measurer, result)));
-        }
-    }
-    return false;
 }
 
 static bool is_of_words(enum measure_id id)
@@ -189,7 +211,7 @@ static bool is_of_words(enum measure_id id)
     return id == MEASURE_WORDS || (id >= MEASURE_REP_2 && id <= MEASURE_DIVERSITY);
 }
 
-static void estimate(const struct measurer *measurer, enum measure_id id)
+static void estimate_from_sums(const struct measurer *measurer, enum measure_id id)
 {
     struct report *report = measurer->report;
     const struct measure *measure = measure_get(id);
@@ -199,14 +221,50 @@ static void estimate(const struct measurer *measurer, enum measure_id id)
         point->values[id] = interval_of_value(&measurer->points[i].values[id], measure);
         point->differences[id] =
             interval_of_difference(&measurer->points[i].differences[id], measure);
-        report->has_measure[id] |= !isnan(point->values[id].value);
     }
-
-    marks_set(report, id);
 
     const struct moments none = {0};
     report->references[id] =
         interval_of_value(is_of_words(id) ? &measurer->references.values[id] : &none, measure);
+}
+
+static void estimate(const struct measurer *measurer)
+{
+    struct report *report = measurer->report;
+    for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
+        estimate_from_sums(measurer, id);
+    }
+    zipf_estimate(measurer->zipf, report);
+
+    for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
+        marks_set(report, id);
+        for (size_t i = 0; i < report->point_count; i++) {
+            report->has_measure[id] |= !isnan(report->points[i].values[id].value);
+        }
+    }
+}
+
+static bool measure_jobs(struct measurer *measurer, const char *const *paths, size_t count,
+                         struct error *error)
+{
+    struct report *report = measurer->report;
+    const struct report_options *options = measurer->options;
+    if (!find_labels(measurer, error) ||
+        !task_check_options(options, measurer->has_references, error)) {
+        return false;
+    }
+
+    measurer->ranking = ranking_create(report, options, measurer->has_references, error);
+    if (measurer->ranking == NULL) {
+        return false;
+    }
+    measurer->task = task_create(report, paths, count, options, error);
+    if (measurer->task == NULL || !read_rows(measurer, error)) {
+        return false;
+    }
+
+    estimate(measurer);
+    return ranking_finish(measurer->ranking, report, error) && task_finish(measurer->task, error);
 }
 
 static char *copy_repaired(const char *text)
@@ -229,11 +287,15 @@ static struct report *describe_job(const Sheaf__JobHeader *header)
     report->done = header->totals->done;
     report->failed = header->totals->failed;
     report->completion_tokens = header->totals->completion_tokens;
+    report->warnings = json_array();
     return report;
 }
 
 static void measurer_free(struct measurer *measurer)
 {
+    task_free(measurer->task);
+    ranking_free(measurer->ranking);
+    zipf_free(measurer->zipf);
     for (size_t i = 0; i < measurer->report->point_count; i++) {
         accumulator_free(&measurer->points[i]);
     }
@@ -245,7 +307,8 @@ static void measurer_free(struct measurer *measurer)
     job_set_close(measurer->jobs);
 }
 
-struct report *report_create(const char *const *paths, size_t count, struct error *error)
+struct report *report_create(const char *const *paths, size_t count,
+                             const struct report_options *options, struct error *error)
 {
     struct job_set *jobs = job_set_open(paths, count, error);
     if (jobs == NULL) {
@@ -254,16 +317,13 @@ struct report *report_create(const char *const *paths, size_t count, struct erro
 
     struct report *report = describe_job(job_set_header(jobs));
     report->comparison = job_set_take_comparison(jobs);
-    struct measurer measurer = {.report = report, .jobs = jobs};
+    struct measurer measurer = {.report = report, .jobs = jobs, .options = options};
     references_init(&measurer.expected, job_set_header(jobs));
     measurer.places = pooling_make_points(report, job_set_header(jobs));
     measurer.points = memory_allocate(report->point_count, sizeof *measurer.points);
+    measurer.zipf = zipf_create(report->point_count);
 
-    bool ok = read_rows(&measurer, error) && complete_confusion(&measurer, error);
-    for (enum measure_id id = 0; ok && id < MEASURE_COUNT; id++) {
-        estimate(&measurer, id);
-    }
-
+    bool ok = measure_jobs(&measurer, paths, count, error);
     measurer_free(&measurer);
     if (!ok) {
         report_free(report);
@@ -279,6 +339,7 @@ void report_free(struct report *report)
     }
 
     examples_free(report);
+    json_decref(report->warnings);
     comparison_free(report->comparison);
     for (size_t i = 0; i < report->label_count; i++) {
         free(report->labels[i]);

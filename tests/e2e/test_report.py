@@ -140,7 +140,7 @@ def test_every_number_of_a_sweep_equals_the_reference(sheaf, sweep):
     assert greedy["measures"]["distinct_2"]["value"] is None
     assert greedy["differences"]["rep_2"]["low"] > 0
     assert beam["differences"]["tokens"]["prompts"] == 46
-    assert drafted["differences"]["rep_2"] == reference.estimate(0, prompts=47)
+    assert drafted["differences"]["rep_2"].items() >= reference.estimate(0, prompts=47).items()
 
 
 @pytest.mark.parametrize("name", ["tokens", "finish_stop", "perplexity", "diversity", "distinct_2"])
@@ -239,7 +239,11 @@ def test_only_what_differs_is_marked(sheaf, run, tmp_path):
     _, same, short = checked_report(sheaf, folder)["points"]
 
     assert {estimate["low"] for estimate in same["differences"].values()} == {None}
-    assert short["differences"]["tokens"] == reference.estimate(-2, -2, -2, prompts=20)
+    assert short["differences"]["tokens"] == reference.estimate(-2, -2, -2, prompts=20) | {
+        "p": 2**-19,
+        "adjusted_p": 2**-18,
+        "marked": True,
+    }
     lines = sheaf("report", folder, "--all").stdout.splitlines()
     assert {line.split()[0] for line in lines if "  * " in line} == {"short"}
 

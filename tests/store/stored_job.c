@@ -71,6 +71,9 @@ static bool run_intake(struct intake *intake, const struct test_job *job, struct
     for (; ok && index < ARRAY_LENGTH(job->rows) && job->rows[index].prompt != NULL; index++) {
         ok = add_row(intake, index, job->rows[index], error);
     }
+    for (size_t i = 0; ok && i < job->more_row_count; i++) {
+        ok = add_row(intake, index++, job->more_rows[i], error);
+    }
     for (size_t i = 0; ok && i < job->filler_rows; i++) {
         ok = add_row(intake, index + i, (struct test_row){.prompt = "filler"}, error);
     }

@@ -19,6 +19,8 @@ struct test_row {
 struct test_job {
     const char *points[3];
     struct test_row rows[6];
+    const struct test_row *more_rows;
+    size_t more_row_count;
     size_t filler_rows; /* more rows after those */
     bool retry_failed;
 };
