@@ -9,6 +9,7 @@
 #include "decoding/forethought.h"
 #include "decoding/prompt_scorer.h"
 #include "decoding/search/registry.h"
+#include "decoding/watermark/key.h"
 
 struct decoder {
     struct method method;
@@ -78,7 +79,9 @@ static bool open_method(struct method *method, struct error *error)
     }
 
     method->plan = plan_sequences(method);
-    return true;
+    const struct buffer *watermark = &request->settings->watermark;
+    return watermark->size == 0 ||
+           watermark_key_load(watermark->data, &method->watermark_key, error);
 }
 
 static bool scores_prompt(const struct decoder_request *request)

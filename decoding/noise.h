@@ -26,3 +26,7 @@ struct noise {
 
 /* -log(-log1p(-v)), with v = (bits + 0.5) × 2^-32. Few bits set means large noise. */
 double noise_gumbel(uint32_t bits);
+
+/* A draw between 0 and 1, both excluded, for a choice other than that of a token. Each purpose and
+ * number has its own, independent of the others and of the noise. */
+double noise_uniform(struct hash stream, const char *purpose, uint64_t number);

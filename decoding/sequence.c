@@ -223,6 +223,19 @@ void sequence_append(struct sequence *sequence, token_id id, const struct predic
     }
 }
 
+void sequence_append_from(struct sequence *sequence, const struct sequence *longer)
+{
+    size_t position = sequence->count;
+    size_t width = sequence->plan->alternative_count;
+    assert(position < longer->count);
+    sequence_append(sequence, sequence_output_ids(longer)[position], NULL);
+
+    sequence->token_logprobs[position] = longer->token_logprobs[position];
+    sequence->logprob += longer->token_logprobs[position];
+    memcpy(sequence->alternatives + position * width, longer->alternatives + position * width,
+           width * sizeof(struct alternative));
+}
+
 void sequence_append_given(struct sequence *sequence, token_id id,
                            const struct prediction *prediction)
 {

@@ -66,6 +66,9 @@ const char *sequence_token_text(const struct settings *settings,
  * log-probabilities; a draft, which needs none, passes NULL. */
 void sequence_append(struct sequence *sequence, token_id id, const struct prediction *prediction);
 
+/* Adds the next token of a longer sequence with the same start, and its log-probabilities. */
+void sequence_append_from(struct sequence *sequence, const struct sequence *longer);
+
 /* Records a token that was given rather than chosen. Nothing finishes the sequence. */
 void sequence_append_given(struct sequence *sequence, token_id id,
                            const struct prediction *prediction);

@@ -113,7 +113,8 @@ static bool chooses_method(const struct setting *setting)
     enum setting_group group = setting->group;
     return !setting->needs && strcmp(setting->name, "order") != 0 &&
            (group == SETTING_GROUP_FILTERS || group == SETTING_GROUP_FEEDBACK ||
-            group == SETTING_GROUP_BEAMS || group == SETTING_GROUP_CONTRASTIVE_SEARCH);
+            group == SETTING_GROUP_BEAMS || group == SETTING_GROUP_CONTRASTIVE_SEARCH ||
+            group == SETTING_GROUP_POWER_SAMPLING);
 }
 
 void defaults_yield_to_job(Sheaf__Defaults *defaults, const struct job_spec *spec)

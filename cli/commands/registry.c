@@ -12,6 +12,8 @@ extern const struct command command_verify;
 extern const struct command command_keygen;
 extern const struct command command_token;
 extern const struct command command_tokenize;
+extern const struct command command_watermark_key;
+extern const struct command command_detect;
 extern const struct command command_serve;
 extern const struct command command_submit;
 extern const struct command command_wait;
@@ -37,6 +39,8 @@ static const struct command *const commands[] = {
     &command_keygen,
     &command_token,
     &command_tokenize,
+    &command_watermark_key,
+    &command_detect,
     &command_serve,
     &command_submit,
     &command_wait,

@@ -16,6 +16,7 @@
 #include "cli/flags/network_flags.h"
 #include "cli/flags/plugin_flags.h"
 #include "cli/flags/run_flags.h"
+#include "cli/flags/watermark_flag.h"
 #include "cli/flags/worker_flags.h"
 #include "cluster/launcher.h"
 #include "cluster/run_job.h"
@@ -40,7 +41,8 @@ static bool take_job(struct run_job *job, const struct arguments *arguments, str
         return error_set(error, ERROR_BAD_INPUT, "--transport mpi needs mpirun or srun --mpi=pmix");
     }
     if (!job_flags_open_input(arguments, true, &job->input, error) ||
-        !job_input_seal(&job->input, error)) {
+        !job_input_seal(&job->input, error) ||
+        !watermark_flag_check_keys(job->input.header, error)) {
         return false;
     }
 

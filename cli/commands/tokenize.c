@@ -1,18 +1,14 @@
 /* sheaf tokenize: text to token ids and back, with a model's tokenizer alone. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/json.h"
 #include "base/utf8.h"
 #include "cli/command.h"
 #include "cli/display/terminal.h"
-#include "job/path.h"
-#include "model/files/adapter.h"
-#include "model/files/checkpoint.h"
+#include "cli/flags/tokenizer_flag.h"
 #include "text/tokenizer/token_json.h"
 #include "text/tokenizer/tokenizer.h"
-#include "text/tokenizer/tokenizer_config.h"
 
 static bool encode(const struct tokenizer *tokenizer, const struct buffer *input,
                    struct error *error)
@@ -62,49 +58,6 @@ static bool decode(const struct tokenizer *tokenizer, const struct buffer *input
     return ok;
 }
 
-/* For an adapter that has no tokenizer of its own. */
-static struct checkpoint *open_base(const char *name, struct error *error)
-{
-    struct adapter *adapter = adapter_open(name, NULL, error);
-    char *base = adapter != NULL ? adapter_config_base(adapter->config) : NULL;
-    struct checkpoint *checkpoint =
-        base != NULL ? checkpoint_open_tokenizer(base, NULL, error) : NULL;
-    if (base != NULL && checkpoint == NULL) {
-        error_prefix(error, "the base of the adapter %s", name);
-    }
-
-    free(base);
-    adapter_close(adapter);
-    return checkpoint;
-}
-
-static struct tokenizer *open_tokenizer(const char *model, struct error *error)
-{
-    if (model == NULL) {
-        error_set(error, ERROR_BAD_INPUT,
-                  "tokenize needs --model, a folder, a GGUF file or a hub name");
-        return NULL;
-    }
-
-    char *name = path_resolve_model(model, NULL);
-    struct checkpoint *checkpoint = checkpoint_open_tokenizer(name, NULL, error);
-    if (checkpoint == NULL && error->code == ERROR_BAD_INPUT && adapter_exists(name, NULL)) {
-        checkpoint = open_base(name, error);
-    }
-    free(name);
-    if (checkpoint == NULL) {
-        return NULL;
-    }
-
-    struct tokenizer_config config;
-    struct tokenizer *tokenizer = tokenizer_config_read(checkpoint, &config, error)
-                                      ? tokenizer_open(checkpoint, &config, error)
-                                      : NULL;
-    tokenizer_config_free(&config);
-    checkpoint_close(checkpoint);
-    return tokenizer;
-}
-
 static bool read_input(struct buffer *input, struct error *error)
 {
     char chunk[BUFSIZ];
@@ -124,7 +77,14 @@ static bool read_input(struct buffer *input, struct error *error)
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    struct tokenizer *tokenizer = open_tokenizer(arguments_text(arguments, "model"), &error);
+    const char *model = arguments_text(arguments, "model");
+    if (model == NULL) {
+        error_set(&error, ERROR_BAD_INPUT,
+                  "tokenize needs --model, a folder, a GGUF file or a hub name");
+        return command_fail(&error);
+    }
+
+    struct tokenizer *tokenizer = tokenizer_flag_open(model, &error);
     if (tokenizer == NULL) {
         return command_fail(&error);
     }

@@ -17,8 +17,11 @@
     ROW(rule_frequency_penalty)                                                                    \
     ROW(rule_presence_penalty)                                                                     \
     ROW(rule_no_repeat_ngram_size)                                                                 \
+    ROW(rule_dry)                                                                                  \
     ROW(rule_plausibility)                                                                         \
     ROW(rule_temperature)                                                                          \
+    ROW(rule_top_n_sigma)                                                                          \
+    ROW(rule_top_h)                                                                                \
     ROW(rule_top_k)                                                                                \
     ROW(rule_top_p)                                                                                \
     ROW(rule_min_p)                                                                                \
@@ -26,6 +29,8 @@
     ROW(rule_typical_band)                                                                         \
     ROW(rule_epsilon_cutoff)                                                                       \
     ROW(rule_eta_cutoff)                                                                           \
+    ROW(rule_p_less)                                                                               \
+    ROW(rule_xtc)                                                                                  \
     ROW(rule_mirostat)
 
 #define DECLARE(name) extern const struct rule name;

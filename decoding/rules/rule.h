@@ -51,6 +51,9 @@ struct rule {
      * and keeping no state. It can then be applied to a shortlist. */
     bool by_rank;
 
+    /* Set when what it does depends on the request's stream, through noise_uniform. */
+    bool is_random;
+
     /* Optional, for a rule without state: whether `apply` would change nothing here. */
     bool (*is_idle)(const struct sequence *sequence);
 

@@ -123,3 +123,16 @@ bool rule_list_check(const struct settings *settings, bool use_filters, struct e
     }
     return true;
 }
+
+bool rule_list_is_deterministic(const struct settings *settings)
+{
+    struct rule_list list = rule_list_active(settings, true);
+    for (size_t i = 0; i < list.count && !list.rules[i]->is_random; i++) {
+        const char *name = list.rules[i]->name;
+        if ((strcmp(name, "temperature") == 0 && settings->temperature == 0) ||
+            (strcmp(name, "top_k") == 0 && settings->top_k == 1)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -22,3 +22,6 @@ struct rule_list rule_list_for_request(const struct decoder_request *request, bo
 
 /* Runs their checks, and refuses an `order` that leaves out a filter which is on. */
 bool rule_list_check(const struct settings *settings, bool use_filters, struct error *error);
+
+/* Whether the rules leave one token, before any of them draws at random. */
+bool rule_list_is_deterministic(const struct settings *settings);

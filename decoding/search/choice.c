@@ -91,11 +91,6 @@ static bool check(const struct settings *settings, struct error *error)
                                      list->texts[count - 1].data);
 }
 
-static bool is_deterministic(const struct settings *settings)
-{
-    return settings->temperature == 0;
-}
-
 static size_t most_runs(const struct settings *settings)
 {
     size_t count = settings->choice.count;
@@ -433,7 +428,7 @@ const struct search search_choice = {
     .is_chosen = is_chosen,
     .reads = reads,
     .check = check,
-    .is_deterministic = is_deterministic,
+    .is_deterministic = rule_list_is_deterministic,
     .skips_filters = true,
     .scores_answers = true,
     .add_demand = add_demand,

@@ -9,6 +9,7 @@ extern const struct search search_beam;
 extern const struct search search_diverse_beam;
 extern const struct search search_constrained_beam;
 extern const struct search search_contrastive;
+extern const struct search search_power;
 
 /* The first that the settings choose is used; the last needs no `is_chosen`. */
 /* clang-format off */
@@ -19,6 +20,7 @@ static const struct search *const registry[] = {
     &search_constrained_beam,
     &search_beam,
     &search_contrastive,
+    &search_power,
     &search_sample,
 };
 /* clang-format on */

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "decoding/draft/speculation.h"
 #include "decoding/search/draw.h"
+#include "decoding/watermark/key.h"
 
 struct sampler {
     struct method *method;
@@ -32,12 +33,10 @@ static bool check(const struct settings *settings, struct error *error)
         return error_set(error, ERROR_BAD_SETTING,
                          "draft_model and draft_ngram cannot be used together; choose one drafter");
     }
-    return true;
-}
 
-static bool is_deterministic(const struct settings *settings)
-{
-    return settings->temperature == 0 || settings->top_k == 1;
+    const struct buffer *watermark = &settings->watermark;
+    return watermark->size == 0 ||
+           watermark_key_check_name(watermark->data, watermark->size, error);
 }
 
 static void add_demand(const struct decoder_request *request,
@@ -155,7 +154,7 @@ const struct search search_sample = {
     .name = "sampling",
     .reads = reads,
     .check = check,
-    .is_deterministic = is_deterministic,
+    .is_deterministic = rule_list_is_deterministic,
     .draws_each_token = true,
     .add_demand = add_demand,
     .create = create,

@@ -12,7 +12,8 @@ struct method {
     struct lane_host *host;
     struct chain chain;
     struct sequence_plan plan;
-    bool must_finish; /* see decoder_must_finish */
+    bool must_finish;          /* see decoder_must_finish */
+    struct hash watermark_key; /* if the settings name one */
 
     /* The target's, open and without output. A search that moves it leaves this zeroed. */
     struct source source;

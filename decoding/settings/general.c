@@ -233,6 +233,63 @@ static const struct setting contrastive_search_rows[] = {
     },
 };
 
+static const struct setting_condition with_power = {.text = "power_alpha",
+                                                    .changed = "power_alpha"};
+
+static const struct setting power_rows[] = {
+    {
+        .name = "power_alpha",
+        .placeholder = "A",
+        .help = "sample whole texts by their probability to the power A, from 1; 0 is off",
+        .baseline = "0",
+        .type = &setting_type_real,
+        .offset = offsetof(struct settings, power_alpha),
+        .highest = 100,
+    },
+    {
+        .name = "power_steps",
+        .placeholder = "N",
+        .help = "how often power sampling tries to redraw the text after each block",
+        .baseline = "10",
+        .needs = &with_power,
+        .type = &setting_type_integer,
+        .offset = offsetof(struct settings, power_steps),
+        .lowest = 1,
+        .highest = 1000,
+    },
+    {
+        .name = "power_block",
+        .placeholder = "N",
+        .help = "the tokens in a block of power sampling",
+        .baseline = "192",
+        .needs = &with_power,
+        .type = &setting_type_integer,
+        .offset = offsetof(struct settings, power_block),
+        .lowest = 1,
+        .highest = SETTINGS_MAX_TOKENS,
+    },
+};
+
+static bool leaves_a_choice(const struct settings *settings)
+{
+    return settings->temperature > 0 && settings->top_k != 1;
+}
+
+static const struct setting_condition with_choice_of_tokens = {
+    .text = "a temperature above 0 and a top_k other than 1", .holds = leaves_a_choice};
+
+static const struct setting watermark_rows[] = {
+    {
+        .name = "watermark",
+        .placeholder = "NAME",
+        .help = "mark the text with the key of this name, which sheaf watermark-key makes",
+        .needs = &with_choice_of_tokens,
+        .type = &setting_type_text,
+        .offset = offsetof(struct settings, watermark),
+        .highest = 256,
+    },
+};
+
 static const struct setting choice_rows[] = {
     {
         .name = "choice",
@@ -434,6 +491,10 @@ const struct setting_section general_sections[] = {
     {.group = SETTING_GROUP_CONTRASTIVE_SEARCH,
      .rows = contrastive_search_rows,
      .count = ARRAY_LENGTH(contrastive_search_rows)},
+    {.group = SETTING_GROUP_POWER_SAMPLING, .rows = power_rows, .count = ARRAY_LENGTH(power_rows)},
+    {.group = SETTING_GROUP_WATERMARK,
+     .rows = watermark_rows,
+     .count = ARRAY_LENGTH(watermark_rows)},
     {.group = SETTING_GROUP_CONSTRAINTS,
      .rows = choice_rows,
      .count = ARRAY_LENGTH(choice_rows),

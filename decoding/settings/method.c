@@ -63,7 +63,7 @@ static bool check_beside_tools(const struct settings *settings, struct error *er
 
 bool settings_check_one_search(const struct settings *settings, struct error *error)
 {
-    static const char *const choosers[] = {"choice", "num_beams", "penalty_alpha"};
+    static const char *const choosers[] = {"choice", "num_beams", "penalty_alpha", "power_alpha"};
     for (size_t i = 0; i < ARRAY_LENGTH(choosers); i++) {
         if (settings_is_changed(settings, choosers[i]) &&
             !check_effect(settings, setting_find(choosers[i]), error)) {

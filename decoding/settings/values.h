@@ -164,6 +164,12 @@ struct settings {
 
     double penalty_alpha;
 
+    double power_alpha;
+    int64_t power_steps;
+    int64_t power_block;
+
+    struct buffer watermark; /* the name of a key; empty when there is none */
+
     double guidance_scale;
     struct buffer negative_prompt; /* empty when there is none */
 

@@ -7,6 +7,49 @@
 #include "job/defaults.h"
 #include "job/plugin/sealed_plugin.h"
 
+/* A daemon's job ids are hashes of points. So that a new setting changes no id, this list is
+ * closed, and any other setting is recorded only where it differs from its baseline. */
+/* clang-format off */
+static const char *const always_recorded[] = {
+    "max_tokens", "min_tokens", "stop", "stop_token_ids", "include_stop_str_in_output",
+    "ignore_eos", "skip_special_tokens", "truncate_prompt", "n", "seed", "thinking_budget",
+    "reasoning_effort", "temperature", "top_k", "top_p", "min_p", "typical_p", "typical_band",
+    "epsilon_cutoff", "eta_cutoff", "order", "mirostat", "mirostat_tau", "mirostat_eta",
+    "mirostat_surprise", "repetition_penalty", "frequency_penalty", "presence_penalty",
+    "no_repeat_ngram_size", "logit_bias", "bad_words", "num_beams", "length_penalty",
+    "early_stopping", "num_beam_groups", "diversity_penalty", "force_words", "penalty_alpha",
+    "guidance_scale", "negative_prompt", "amateur_model", "contrastive_alpha", "contrastive_beta",
+    "contrastive_form", "amateur_temperature", "amateur_context", "draft_model", "draft_ngram",
+    "draft_tokens", "choice", "regex", "json_schema", "grammar", "tools", "tool_choice",
+    "parallel_tool_calls", "logprobs", "prompt_logprobs", "prompt_top_logprobs",
+};
+/* clang-format on */
+
+static bool is_always_recorded(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(always_recorded); i++) {
+        if (strcmp(always_recorded[i], name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static char *describe_resolved(const struct settings *settings)
+{
+    json_t *resolved = settings_resolved_json(settings);
+    for (size_t i = 0; i < setting_count(); i++) {
+        const char *name = setting_at(i)->name;
+        if (!is_always_recorded(name) && !settings_is_changed(settings, name)) {
+            json_object_del(resolved, name);
+        }
+    }
+
+    char *text = json_to_text(resolved);
+    json_decref(resolved);
+    return text;
+}
+
 Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
                            const struct settings *settings)
 {
@@ -17,13 +60,7 @@ Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
     point->name = memory_copy_string(name);
     point->settings_json = json_to_text(given);
 
-    /* A daemon's job ids are hashes of points, so this is recorded only where it is set. */
-    json_t *resolved = settings_resolved_json(settings);
-    if (!settings->adapter) {
-        json_object_del(resolved, "adapter");
-    }
-    point->resolved_settings_json = json_to_text(resolved);
-    json_decref(resolved);
+    point->resolved_settings_json = describe_resolved(settings);
 
     const char *rules[SETTINGS_MAX_RULES];
     point->n_rules = settings_rule_names(settings, rules);

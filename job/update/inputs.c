@@ -144,6 +144,11 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
     const Sheaf__Defaults *defaults = points->header->seal->defaults;
     out->untouched_tokens = out->settings.max_tokens - (defaults && defaults->thinking ? 1 : 0);
 
+    /* The limit also cuts the texts that power sampling tries and turns down. */
+    if (out->settings.power_alpha > 0) {
+        out->untouched_tokens = 0;
+    }
+
     bool is_random = !settings_are_deterministic(&out->settings);
     out->reads_id = is_random && !row_overrides(row, "seed");
 

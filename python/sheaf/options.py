@@ -57,6 +57,10 @@ class JobOptions(TypedDict, total=False):
         auto).
     temperature: divide the scores by T; 0 is greedy (default: the model's own, or else 1; 0 with
         choice).
+    top_n_sigma: keep tokens whose score is within N standard deviations of the best; 0 is off
+        (default: 0).
+    top_h: keep the likeliest tokens that account for at most A of the entropy; 0 is off
+        (default: 0).
     top_k: keep the K likeliest tokens; 0 keeps all (default: 0).
     top_p: keep the fewest likeliest tokens whose probability reaches P (default: 1).
     min_p: keep tokens at least P times as likely as the likeliest (default: 0).
@@ -65,6 +69,11 @@ class JobOptions(TypedDict, total=False):
         0).
     epsilon_cutoff: keep tokens whose probability is at least P (default: 0).
     eta_cutoff: like epsilon_cutoff, with a floor that falls as the entropy rises (default: 0).
+    p_less: keep tokens whose probability is at least the sum of all squared probabilities
+        (default: false).
+    xtc_probability: with probability P, drop all the likely tokens but the least likely of them
+        (default: 0).
+    xtc_threshold: the probability from which XTC counts a token as likely (default: 0.1).
     order: apply the filters in this order; it must name all that are on.
     mirostat: hold the surprise near a target with Mirostat 1 or 2; 0 is off (default: 0).
     mirostat_tau: Mirostat's target surprise (default: 5).
@@ -79,6 +88,12 @@ class JobOptions(TypedDict, total=False):
         (default: 0).
     logit_bias: add to the scores of tokens, by id: {"50256": -100}.
     bad_words: never generate this word or phrase.
+    dry_multiplier: DRY's penalty on a token that would lengthen a repeat; 0 is off (default: 0).
+    dry_base: multiply that penalty by B for each further token of the repeat (default: 1.75).
+    dry_allowed_length: the longest repeat that DRY lets pass, in tokens (default: 2).
+    dry_penalty_last_n: look for repeats in the last N tokens only.
+    dry_sequence_breakers: a repeat never reaches across this text; none alone means no breakers
+        (default: newline, colon, double quote and asterisk).
     num_beams: search with K beams instead of sampling (default: 1).
     length_penalty: divide a beam's score by its length to the power X (default: 1).
     early_stopping: true: end once K beams finish; false: once none looks better; never: none can
@@ -88,6 +103,12 @@ class JobOptions(TypedDict, total=False):
     force_words: the output must hold this phrase, or one of a JSON list of phrases.
     penalty_alpha: contrastive search among the top_k tokens, weighing sameness by A (default:
         0).
+    power_alpha: sample whole texts by their probability to the power A, from 1; 0 is off
+        (default: 0).
+    power_steps: how often power sampling tries to redraw the text after each block (default:
+        10).
+    power_block: the tokens in a block of power sampling (default: 192).
+    watermark: mark the text with the key of this name, which sheaf watermark-key makes.
     guidance_scale: classifier-free guidance: follow the prompt S times as much; 1 is off
         (default: 1).
     negative_prompt: what guidance steers away from.
@@ -225,6 +246,14 @@ class JobOptions(TypedDict, total=False):
     temperature: float | None
     """divide the scores by T; 0 is greedy (default: the model's own, or else 1; 0 with choice)."""
 
+    top_n_sigma: float | None
+    """keep tokens whose score is within N standard deviations of the best; 0 is off (default:
+    0)."""
+
+    top_h: float | None
+    """keep the likeliest tokens that account for at most A of the entropy; 0 is off (default:
+    0)."""
+
     top_k: int | None
     """keep the K likeliest tokens; 0 keeps all (default: 0)."""
 
@@ -245,6 +274,16 @@ class JobOptions(TypedDict, total=False):
 
     eta_cutoff: float | None
     """like epsilon_cutoff, with a floor that falls as the entropy rises (default: 0)."""
+
+    p_less: bool | None
+    """keep tokens whose probability is at least the sum of all squared probabilities (default:
+    false)."""
+
+    xtc_probability: float | None
+    """with probability P, drop all the likely tokens but the least likely of them (default: 0)."""
+
+    xtc_threshold: float | None
+    """the probability from which XTC counts a token as likely (default: 0.1)."""
 
     order: Iterable[str] | None
     """apply the filters in this order; it must name all that are on."""
@@ -280,6 +319,22 @@ class JobOptions(TypedDict, total=False):
     bad_words: str | Iterable[str] | None
     """never generate this word or phrase."""
 
+    dry_multiplier: float | None
+    """DRY's penalty on a token that would lengthen a repeat; 0 is off (default: 0)."""
+
+    dry_base: float | None
+    """multiply that penalty by B for each further token of the repeat (default: 1.75)."""
+
+    dry_allowed_length: int | None
+    """the longest repeat that DRY lets pass, in tokens (default: 2)."""
+
+    dry_penalty_last_n: int | None
+    """look for repeats in the last N tokens only."""
+
+    dry_sequence_breakers: str | Iterable[str] | None
+    """a repeat never reaches across this text; none alone means no breakers (default: newline,
+    colon, double quote and asterisk)."""
+
     num_beams: int | None
     """search with K beams instead of sampling (default: 1)."""
 
@@ -301,6 +356,18 @@ class JobOptions(TypedDict, total=False):
 
     penalty_alpha: float | None
     """contrastive search among the top_k tokens, weighing sameness by A (default: 0)."""
+
+    power_alpha: float | None
+    """sample whole texts by their probability to the power A, from 1; 0 is off (default: 0)."""
+
+    power_steps: int | None
+    """how often power sampling tries to redraw the text after each block (default: 10)."""
+
+    power_block: int | None
+    """the tokens in a block of power sampling (default: 192)."""
+
+    watermark: str | None
+    """mark the text with the key of this name, which sheaf watermark-key makes."""
 
     guidance_scale: float | None
     """classifier-free guidance: follow the prompt S times as much; 1 is off (default: 1)."""

@@ -261,7 +261,8 @@ static void test_order_can_name_exactly_the_filters(void **state)
     struct settings settings;
     fake_settings(&settings, "{'temperature': 2, 'top_k': 9, 'top_p': 0.9, 'min_p': 0.1, "
                              "'typical_p': 0.9, 'typical_band': 1, 'epsilon_cutoff': 0.1, "
-                             "'eta_cutoff': 0.1, 'mirostat': 1}");
+                             "'eta_cutoff': 0.1, 'mirostat': 1, 'top_n_sigma': 1, "
+                             "'top_h': 0.5, 'p_less': true, 'xtc_probability': 0.5}");
     struct rule_list list = rule_list_active(&settings, true);
     const char *const *words = setting_find("order")->words;
 

@@ -18,6 +18,7 @@ METHODS = [
     {"top_p": 0.9, "repetition_penalty": 1.2},
     {"num_beams": 3, "n": 2},
     {"penalty_alpha": 0.6, "top_k": 3},
+    {"power_alpha": 2, "power_steps": 2},
     {"guidance_scale": 1.5, "negative_prompt": "Dull"},
     {"amateur_model": SMALL, "temperature": 0},
     {"draft_model": SMALL, "temperature": 0},

@@ -71,6 +71,7 @@ def mixed_rows(small):
         {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 0.7},
         {"num_beams": 3, "force_words": ["the road"]},
         {"penalty_alpha": 0.6, "top_k": 4},
+        {"power_alpha": 2, "power_block": 5, "power_steps": 2, "regex": "[a-z ]{5,12}!"},
         {"prompt_logprobs": True, "max_tokens": 0},
         {"prompt_logprobs": True, "num_beams": 2},
         {"choice": [" the", " the road", " a long way", "no"], "guidance_scale": 1.5, "n": 2},
