@@ -27,16 +27,23 @@ static bool reads(const struct settings *settings, const struct setting *setting
            setting->group != SETTING_GROUP_CONTRASTIVE_SEARCH;
 }
 
+/* This is not a `needs`, with which a sweep would leave a greedy point unmarked and say nothing. */
+static bool check_watermark(const struct settings *settings, struct error *error)
+{
+    if (settings->temperature == 0 || settings->top_k == 1) {
+        return error_set(error, ERROR_BAD_SETTING,
+                         "watermark has no effect with temperature 0 or top_k 1");
+    }
+    return watermark_key_check_name(settings->watermark.data, settings->watermark.size, error);
+}
+
 static bool check(const struct settings *settings, struct error *error)
 {
     if (settings->draft_model != NULL && settings->draft_ngram > 0) {
         return error_set(error, ERROR_BAD_SETTING,
                          "draft_model and draft_ngram cannot be used together; choose one drafter");
     }
-
-    const struct buffer *watermark = &settings->watermark;
-    return watermark->size == 0 ||
-           watermark_key_check_name(watermark->data, watermark->size, error);
+    return settings->watermark.size == 0 || check_watermark(settings, error);
 }
 
 static void add_demand(const struct decoder_request *request,

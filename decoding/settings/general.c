@@ -270,20 +270,11 @@ static const struct setting power_rows[] = {
     },
 };
 
-static bool leaves_a_choice(const struct settings *settings)
-{
-    return settings->temperature > 0 && settings->top_k != 1;
-}
-
-static const struct setting_condition with_choice_of_tokens = {
-    .text = "a temperature above 0 and a top_k other than 1", .holds = leaves_a_choice};
-
 static const struct setting watermark_rows[] = {
     {
         .name = "watermark",
         .placeholder = "NAME",
         .help = "mark the text with the key of this name, which sheaf watermark-key makes",
-        .needs = &with_choice_of_tokens,
         .type = &setting_type_text,
         .offset = offsetof(struct settings, watermark),
         .highest = 256,

@@ -46,7 +46,7 @@ def test_a_bad_row_is_named_and_the_others_are_tested(sheaf, tiny_model, key, tm
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--watermark {key} --temperature 0", "watermark has no effect without a temperature"),
+        ("--watermark {key} --sweep temperature=0,1", "no effect with temperature 0"),
         ("--watermark {key} --num-beams 2", "watermark has no effect with beam search"),
         ("--watermark {key} --power-alpha 2", "watermark has no effect with power sampling"),
         ("--watermark hunter2", "watermark must be the name of a key"),
