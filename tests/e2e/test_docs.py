@@ -21,7 +21,9 @@ LAYERS = ["base", "proto", "decoding", "model", "job", "daemon", "worker", "cli"
 FOLDERS = [*LAYERS, "cmake", "configs", "docs", "scripts", "tests"]
 TREE_PATH = re.compile(rf"(?<![\w./-])(?:{'|'.join(FOLDERS)})/[\w./-]*[\w/]")
 BLOCK = re.compile(r"^```.*?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-SHEAF_COMMAND = re.compile(r"(?:^|[\s(=]|build/)sheaf ([a-z][a-z-]*)(.*?)(?= [|#>&]|$)", re.MULTILINE)
+SHEAF_COMMAND = re.compile(
+    r"(?:^|[\s(=]|build/)sheaf ([a-z][a-z-]*)(.*?)(?= [|#>&]|$)", re.MULTILINE
+)
 
 
 def each(paths):
