@@ -71,7 +71,7 @@ static int run_on_job(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct hash key;
+    struct hash key = {0};
     struct reader *reader = reader_open(arguments->operand, &error);
     if (reader == NULL || !choose_key(arguments, reader_header(reader), &key, &error) ||
         !test_results(reader, key, &error)) {
@@ -171,7 +171,7 @@ static int run_on_file(const struct arguments *arguments)
         return command_fail(&error);
     }
 
-    struct hash key;
+    struct hash key = {0};
     struct job_spec *spec = job_spec_create();
     bool ok = watermark_key_load(name, &key, &error) && describe_file(arguments, spec, &error);
     struct tokenizer *tokenizer = ok ? tokenizer_flag_open(model, &error) : NULL;
