@@ -136,7 +136,7 @@ class Job:
                 "selected": selected and Path(selected).expanduser(),
                 "scores": scores and Path(scores).expanduser(),
                 "score_field": score_field,
-                "judge": judge and os.path.expanduser(judge),
+                "judge": judge,
                 "best_by": best_by,
                 "html": html and Path(html).expanduser(),
             }

@@ -54,7 +54,9 @@ def test_scores_pick_samples_and_missing_ones_are_named(sheaf, job, tmp_path):
     with scores.open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.writer(file, delimiter=";")
         table.writerow(["ID", "Point", "Sample", "Score"])
-        table.writerows([r["id"], r["point"], r["sample"], f"-{r['sample']},5"] for r in results[1:])
+        table.writerows(
+            [r["id"], r["point"], r["sample"], f"-{r['sample']},5"] for r in results[1:]
+        )
 
     flags = ["--match", "exact", "--scores", scores, "--select", "score", "--selected", selected]
     done = sheaf("report", folder, "--json", *flags)

@@ -36,7 +36,10 @@ static void store_item(struct store *store, uint64_t item, const json_t *rows)
 {
     struct error error;
     Sheaf__Shard *shard = store_read_shard(store, (struct range){item, item + 1}, SIZE_MAX, &error);
-    test_require(shard != NULL, &error);
+    if (shard == NULL) {
+        fail_msg("%s", error.message);
+        return;
+    }
 
     Sheaf__Result result = SHEAF__RESULT__INIT;
     result.index = shard->rows[0]->index;
