@@ -1,4 +1,4 @@
-/* A LaTeX table with the rules of the booktabs package. */
+/* A LaTeX table with the rules of the booktabs package, scaled down if it is wider than the text. */
 #include <limits.h>
 
 #include "results/report/tables/formats.h"
@@ -51,11 +51,12 @@ static const struct markup latex = {
 
 void table_append_latex(const struct table *table, struct buffer *out)
 {
-    buffer_append_string(out, "% Needs \\usepackage{booktabs}\n"
+    buffer_append_string(out, "% Needs \\usepackage{booktabs,graphicx}\n"
                               "\\begin{table}\n\\centering\n\\small\n\\caption{");
     paper_append_caption(table, &latex, out);
 
-    buffer_append_string(out, "}\n\\begin{tabular}{");
+    buffer_append_string(out, "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+ "\\begin{tabular}{");
     for (size_t i = 0; i < table_name_columns(table); i++) {
         buffer_append_byte(out, 'l');
     }
@@ -67,5 +68,5 @@ void table_append_latex(const struct table *table, struct buffer *out)
     paper_append_titles(table, &latex, out);
     buffer_append_string(out, "\\midrule\n");
     paper_append_points(table, &latex, out);
-    buffer_append_string(out, "\\bottomrule\n\\end{tabular}\n\\end{table}\n");
+    buffer_append_string(out, "\\bottomrule\n\\end{tabular}}\n\\end{table}\n");
 }

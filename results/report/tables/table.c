@@ -111,6 +111,19 @@ static bool varies(const struct report *report, enum measure_id id)
     return least < most && !table_are_equal(least, most);
 }
 
+static void add_main_measures(const struct report *report, bool must_vary,
+                              struct table_measures *measures)
+{
+    struct table_measures all = table_all_measures(report);
+    for (size_t i = 0; i < ARRAY_LENGTH(main_measures); i++) {
+        enum measure_id id = main_measures[i];
+        if (measures->count < MOST_MAIN_MEASURES && is_among(id, all.ids, all.count) &&
+            (!must_vary || varies(report, id))) {
+            add_measure(measures, id);
+        }
+    }
+}
+
 struct table_measures table_main_measures(const struct report *report)
 {
     struct table_measures measures = {0};
@@ -118,16 +131,9 @@ struct table_measures table_main_measures(const struct report *report)
         add_measure(&measures, report->best_measure);
     }
 
-    /* Measures in which the points agree only fill the places that the others leave. */
-    struct table_measures all = table_all_measures(report);
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < ARRAY_LENGTH(main_measures); i++) {
-            enum measure_id id = main_measures[i];
-            if (measures.count < MOST_MAIN_MEASURES && is_among(id, all.ids, all.count) &&
-                (pass > 0 || varies(report, id))) {
-                add_measure(&measures, id);
-            }
-        }
+    add_main_measures(report, true, &measures);
+    if (measures.count == 0) {
+        add_main_measures(report, false, &measures);
     }
     return measures;
 }
