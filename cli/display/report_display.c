@@ -65,13 +65,13 @@ static void add_estimate(struct text_table *table, const struct report_estimate 
 }
 
 /* Ends a row with a cell for each measure, or with their titles if `estimates` is NULL. */
-static void end_row(struct text_table *text, const struct table *table,
+static void end_row(struct text_table *text, const struct point_table *table,
                     const struct report_estimate *estimates, cell_format *format)
 {
     for (size_t i = 0; i < table->measures.count; i++) {
         enum measure_id id = table->measures.ids[i];
         if (estimates == NULL) {
-            text_table_take(text, table_title(table->report, id));
+            text_table_take(text, point_table_title(table->report, id));
         } else {
             add_estimate(text, estimates, id, format);
         }
@@ -87,7 +87,7 @@ static char *format_tokens(double count)
 }
 
 /* A lone point reads better with the measures as rows. */
-static void print_only_point(const struct table *table)
+static void print_only_point(const struct point_table *table)
 {
     static const char *const titles[] = {"measure", "value", "95% interval", "references",
                                          "95% interval"};
@@ -102,7 +102,7 @@ static void print_only_point(const struct table *table)
 
     for (size_t i = 0; i < table->measures.count; i++) {
         enum measure_id id = table->measures.ids[i];
-        text_table_take(&text, table_title(report, id));
+        text_table_take(&text, point_table_title(report, id));
         add_estimate(&text, report->points[0].values, id, format_value);
         add_estimate(&text, report->points[0].values, id, format_interval);
         if (has_references) {
@@ -121,7 +121,7 @@ static void print_only_point(const struct table *table)
 }
 
 /* A row for each point and one for the references: their counts and values, or their intervals. */
-static void print_points(const struct table *table, cell_format *format)
+static void print_points(const struct point_table *table, cell_format *format)
 {
     const struct report *report = table->report;
     bool has_counts = format == format_value;
@@ -148,9 +148,9 @@ static void print_points(const struct table *table, cell_format *format)
     text_table_print(&text);
 }
 
-static void print_intervals(const struct table *table)
+static void print_intervals(const struct point_table *table)
 {
-    struct table sampled = *table;
+    struct point_table sampled = *table;
     sampled.measures.count = 0;
     for (size_t i = 0; i < table->measures.count; i++) {
         if (table->measures.ids[i] != MEASURE_SPEED) {
@@ -162,14 +162,14 @@ static void print_intervals(const struct table *table)
     print_points(&sampled, format_interval);
 }
 
-static void print_differences(const struct table *table)
+static void print_differences(const struct point_table *table)
 {
     const struct report *report = table->report;
     terminal_print_inline("\nDifferences from ", report->points[0].name, ", paired by prompt\n");
     printf("* marks one that is clear, allowing for the number of points\n");
 
     /* What the first point lacks cannot be compared with it. */
-    struct table compared = *table;
+    struct point_table compared = *table;
     compared.measures.count = 0;
     for (size_t i = 0; i < table->measures.count; i++) {
         if (!isnan(report->points[0].values[table->measures.ids[i]].value)) {
@@ -210,7 +210,7 @@ static void print_confusion(const struct report *report, const struct report_poi
     text_table_print(&table);
 }
 
-void report_display_print(const struct table *table, bool is_whole)
+void report_display_print(const struct point_table *table, bool is_whole)
 {
     const struct report *report = table->report;
     report_heading_print(report, false);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "results/report/tables/table.h"
+#include "results/report/tables/point_table.h"
 
 /* Unless `is_whole`, confusion tables are left out where a screen has no room for them. */
-void report_display_print(const struct table *table, bool is_whole);
+void report_display_print(const struct point_table *table, bool is_whole);

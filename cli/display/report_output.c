@@ -50,7 +50,7 @@ bool report_output_read_flags(const struct arguments *arguments, struct report_o
     const char *measures = arguments_text(arguments, "measures");
     return arguments_refuse(arguments, "json", "with another --format", error) &&
            arguments_check_single(arguments, "measures", error) &&
-           (measures == NULL || table_parse_measures(measures, &out->measures, error));
+           (measures == NULL || point_table_parse_measures(measures, &out->measures, error));
 }
 
 static bool is_summary(const struct report *report, const struct report_output_options *options)
@@ -59,7 +59,7 @@ static bool is_summary(const struct report *report, const struct report_output_o
            report->done > 0;
 }
 
-static struct table_measures choose_measures(const struct report *report,
+static struct point_table_measures choose_measures(const struct report *report,
                                              const struct report_output_options *options)
 {
     if (options->measures.count > 0) {
@@ -68,10 +68,10 @@ static struct table_measures choose_measures(const struct report *report,
 
     bool is_for_paper = options->format == FORMAT_MARKDOWN || options->format == FORMAT_LATEX;
     bool is_narrow = is_summary(report, options) || (is_for_paper && !options->is_whole);
-    return is_narrow ? table_main_measures(report) : table_all_measures(report);
+    return is_narrow ? point_table_main_measures(report) : point_table_all_measures(report);
 }
 
-static void print_file(const struct table *table, enum format format)
+static void print_file(const struct point_table *table, enum format format)
 {
     struct buffer text = {0};
     if (format == FORMAT_JSON) {
@@ -79,11 +79,11 @@ static void print_file(const struct table *table, enum format format)
         terminal_print_json(text.data);
     } else {
         if (format == FORMAT_CSV) {
-            table_append_csv(table, &text);
+            point_table_append_csv(table, &text);
         } else if (format == FORMAT_MARKDOWN) {
-            table_append_markdown(table, &text);
+            point_table_append_markdown(table, &text);
         } else {
-            table_append_latex(table, &text);
+            point_table_append_latex(table, &text);
         }
         fputs(text.data, stdout);
     }
@@ -93,11 +93,11 @@ static void print_file(const struct table *table, enum format format)
 bool report_output_print(const struct report *report, const struct report_output_options *options,
                          struct error *error)
 {
-    if (!table_check_measures(report, &options->measures, error)) {
+    if (!point_table_check_measures(report, &options->measures, error)) {
         return false;
     }
 
-    struct table table = table_make(report, choose_measures(report, options));
+    struct point_table table = point_table_make(report, choose_measures(report, options));
     if (is_summary(report, options)) {
         report_summary_print(&table, options->measures.count == 0);
     } else if (options->format == FORMAT_TEXT) {
@@ -106,6 +106,6 @@ bool report_output_print(const struct report *report, const struct report_output
         print_file(&table, (enum format)options->format);
         report_heading_warn(report);
     }
-    table_free(&table);
+    point_table_free(&table);
     return true;
 }

@@ -5,12 +5,12 @@
 #include <stddef.h>
 
 #include "cli/arguments.h"
-#include "results/report/tables/table.h"
+#include "results/report/tables/point_table.h"
 
 struct report_output_options {
     size_t format;
     bool is_whole;
-    struct table_measures measures; /* none unless they were named */
+    struct point_table_measures measures; /* none unless they were named */
 };
 
 extern const struct flag_group report_output_flags;

@@ -21,7 +21,7 @@ enum {
 };
 
 struct summary {
-    const struct table *table;
+    const struct point_table *table;
     size_t measure_count;
 
     size_t places[MOST_POINTS]; /* of the points that are shown */
@@ -110,7 +110,7 @@ static void add_leading_measure(struct text_table *text, const struct report *re
     add_number(text, id, point->values[id].value, is_ranked ? rank : "", "");
 
     struct buffer interval = {0};
-    table_append_interval(id, &point->values[id], &interval);
+    point_table_append_interval(id, &point->values[id], &interval);
     text_table_take(text, buffer_take(&interval));
 
     double difference = point->differences[id].value;
@@ -119,12 +119,12 @@ static void add_leading_measure(struct text_table *text, const struct report *re
 
 static void add_titles(const struct summary *summary, struct text_table *text)
 {
-    const struct table *table = summary->table;
+    const struct point_table *table = summary->table;
     for (size_t i = 0; i < text->name_columns; i++) {
-        text_table_add(text, table_name(table, 0, i));
+        text_table_add(text, point_table_name(table, 0, i));
     }
     for (size_t i = 0; i < summary->measure_count; i++) {
-        text_table_take(text, table_title(table->report, table->measures.ids[i]));
+        text_table_take(text, point_table_title(table->report, table->measures.ids[i]));
         if (i == 0) {
             text_table_add(text, "95% interval");
             text_table_add(text, "change");
@@ -137,10 +137,10 @@ static void add_titles(const struct summary *summary, struct text_table *text)
 
 static void add_point(struct summary *summary, struct text_table *text, size_t place)
 {
-    const struct table *table = summary->table;
+    const struct point_table *table = summary->table;
     const struct report_point *point = &table->report->points[place];
     for (size_t i = 0; i < text->name_columns; i++) {
-        add_name(summary, text, table_name(table, place + 1, i));
+        add_name(summary, text, point_table_name(table, place + 1, i));
     }
 
     for (size_t i = 0; i < summary->measure_count; i++) {
@@ -160,7 +160,7 @@ static void add_point(struct summary *summary, struct text_table *text, size_t p
 static struct text_table lay_out(struct summary *summary)
 {
     json_object_clear(summary->long_names);
-    struct text_table text = {.name_columns = table_name_columns(summary->table)};
+    struct text_table text = {.name_columns = point_table_name_columns(summary->table)};
     add_titles(summary, &text);
     for (size_t i = 0; i < summary->place_count; i++) {
         add_point(summary, &text, summary->places[i]);
@@ -218,7 +218,7 @@ static void print_best(const struct report *report)
     buffer_append_format(&text, "Best %s: ", measure_get(id)->label);
     measure_append_number(measure_get(id), best->values[id].value, &text);
     buffer_append_string(&text, measure_is_share(measure_get(id)) ? "% " : " ");
-    table_append_interval(id, &best->values[id], &text);
+    point_table_append_interval(id, &best->values[id], &text);
     buffer_append_format(&text, "%sat %s", isnan(best->values[id].low) ? "" : " ", best->name);
     text_print_wrapped(text.data);
     buffer_free(&text);
@@ -247,7 +247,7 @@ static void print_notes(const struct summary *summary)
                        "interval and difference.");
 }
 
-void report_summary_print(const struct table *table, bool may_drop)
+void report_summary_print(const struct point_table *table, bool may_drop)
 {
     struct summary summary = {
         .table = table,

@@ -40,14 +40,14 @@ static void append_axes(struct buffer *out, json_t *axes, const struct report_po
     const char *axis = NULL;
     json_t *ignored = NULL;
     json_object_foreach (axes, axis, ignored) {
-        char *value = point == NULL ? NULL : table_axis_value(point, axis);
+        char *value = point == NULL ? NULL : point_table_axis_value(point, axis);
         buffer_append_byte(out, ',');
         append_text(out, point == NULL ? axis : value);
         free(value);
     }
 }
 
-static void append_titles(struct buffer *out, const struct table *table, json_t *axes)
+static void append_titles(struct buffer *out, const struct point_table *table, json_t *axes)
 {
     buffer_append_string(out, "point");
     append_axes(out, axes, NULL);
@@ -61,15 +61,15 @@ static void append_titles(struct buffer *out, const struct table *table, json_t 
     buffer_append_string(out, "\r\n");
 }
 
-void table_append_csv(const struct table *table, struct buffer *out)
+void point_table_append_csv(const struct point_table *table, struct buffer *out)
 {
     const struct report *report = table->report;
     double best[MEASURE_COUNT];
     for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
-        best[id] = table_best_value(report, id);
+        best[id] = point_table_best_value(report, id);
     }
 
-    json_t *axes = table_axes(report);
+    json_t *axes = point_table_axes(report);
     append_titles(out, table, axes);
 
     for (size_t place = 0; place < report->point_count; place++) {
@@ -85,7 +85,7 @@ void table_append_csv(const struct table *table, struct buffer *out)
             append_estimate(out, &point->values[id]);
             append_estimate(out, &point->differences[id]);
             buffer_append_string(out, point->differences[id].is_marked ? ",true" : ",false");
-            bool is_best = table_are_equal(point->values[id].value, best[id]);
+            bool is_best = point_table_are_equal(point->values[id].value, best[id]);
             buffer_append_string(out, is_best ? ",true" : ",false");
         }
         buffer_append_string(out, "\r\n");

@@ -1,8 +1,8 @@
 /* A table of points as a file for a paper or a spreadsheet. Users' text stays text in each. */
 #pragma once
 
-#include "results/report/tables/table.h"
+#include "results/report/tables/point_table.h"
 
-void table_append_csv(const struct table *table, struct buffer *out);
-void table_append_markdown(const struct table *table, struct buffer *out);
-void table_append_latex(const struct table *table, struct buffer *out);
+void point_table_append_csv(const struct point_table *table, struct buffer *out);
+void point_table_append_markdown(const struct point_table *table, struct buffer *out);
+void point_table_append_latex(const struct point_table *table, struct buffer *out);

@@ -49,7 +49,7 @@ static const struct markup latex = {
     .absent = "--",
 };
 
-void table_append_latex(const struct table *table, struct buffer *out)
+void point_table_append_latex(const struct point_table *table, struct buffer *out)
 {
     buffer_append_string(out, "% Needs \\usepackage{booktabs,graphicx}\n"
                               "\\begin{table}\n\\centering\n\\small\n\\caption{");
@@ -57,7 +57,7 @@ void table_append_latex(const struct table *table, struct buffer *out)
 
     buffer_append_string(out, "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
  "\\begin{tabular}{");
-    for (size_t i = 0; i < table_name_columns(table); i++) {
+    for (size_t i = 0; i < point_table_name_columns(table); i++) {
         buffer_append_byte(out, 'l');
     }
     for (size_t i = 0; i < paper_number_columns(table); i++) {

@@ -25,10 +25,10 @@ static const struct markup markdown = {
     .absent = "-",
 };
 
-void table_append_markdown(const struct table *table, struct buffer *out)
+void point_table_append_markdown(const struct point_table *table, struct buffer *out)
 {
     paper_append_titles(table, &markdown, out);
-    for (size_t i = 0; i < table_name_columns(table); i++) {
+    for (size_t i = 0; i < point_table_name_columns(table); i++) {
         buffer_append_string(out, "|---");
     }
     for (size_t i = 0; i < paper_number_columns(table); i++) {

@@ -35,7 +35,7 @@ static void append_estimate(struct buffer *out, const struct markup *markup,
                             const struct report_point *point, enum measure_id id, double best)
 {
     const struct report_estimate *estimate = &point->values[id];
-    bool is_best = table_are_equal(estimate->value, best);
+    bool is_best = point_table_are_equal(estimate->value, best);
     buffer_append_string(out, is_best ? markup->bold[0] : "");
     append_number(out, markup, id, estimate->value);
     buffer_append_string(out, is_best ? markup->bold[1] : "");
@@ -50,25 +50,25 @@ static void append_estimate(struct buffer *out, const struct markup *markup,
     }
 }
 
-static void begin_row(const struct table *table, const struct markup *markup, size_t row,
+static void begin_row(const struct point_table *table, const struct markup *markup, size_t row,
                       struct buffer *out)
 {
-    for (size_t i = 0; i < table_name_columns(table); i++) {
+    for (size_t i = 0; i < point_table_name_columns(table); i++) {
         buffer_append_string(out, i == 0 ? markup->row[0] : markup->between_cells);
-        append_text(out, markup, table_name(table, row, i));
+        append_text(out, markup, point_table_name(table, row, i));
     }
 }
 
-size_t paper_number_columns(const struct table *table)
+size_t paper_number_columns(const struct point_table *table)
 {
     return table->measures.count + ARRAY_LENGTH(cost_titles);
 }
 
-void paper_append_titles(const struct table *table, const struct markup *markup, struct buffer *out)
+void paper_append_titles(const struct point_table *table, const struct markup *markup, struct buffer *out)
 {
     begin_row(table, markup, 0, out);
     for (size_t i = 0; i < table->measures.count; i++) {
-        char *title = table_title(table->report, table->measures.ids[i]);
+        char *title = point_table_title(table->report, table->measures.ids[i]);
         buffer_append_string(out, markup->between_cells);
         append_text(out, markup, title);
         free(title);
@@ -79,12 +79,12 @@ void paper_append_titles(const struct table *table, const struct markup *markup,
     buffer_append_string(out, markup->row[1]);
 }
 
-void paper_append_points(const struct table *table, const struct markup *markup, struct buffer *out)
+void paper_append_points(const struct point_table *table, const struct markup *markup, struct buffer *out)
 {
     const struct report *report = table->report;
     double best[MEASURE_COUNT];
     for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
-        best[id] = table_best_value(report, id);
+        best[id] = point_table_best_value(report, id);
     }
 
     for (size_t place = 0; place < report->point_count; place++) {
@@ -104,7 +104,7 @@ void paper_append_points(const struct table *table, const struct markup *markup,
     }
 }
 
-void paper_append_caption(const struct table *table, const struct markup *markup,
+void paper_append_caption(const struct point_table *table, const struct markup *markup,
                           struct buffer *out)
 {
     const struct report *report = table->report;

@@ -1,7 +1,7 @@
 /* What the tables for a paper share: their cells and their caption, in any markup. */
 #pragma once
 
-#include "results/report/tables/table.h"
+#include "results/report/tables/point_table.h"
 
 struct markup {
     /* Appends the first byte of printable `text` so that it stands for itself. */
@@ -17,11 +17,11 @@ struct markup {
 };
 
 /* The columns after those that name the points. */
-size_t paper_number_columns(const struct table *table);
+size_t paper_number_columns(const struct point_table *table);
 
-void paper_append_titles(const struct table *table, const struct markup *markup,
+void paper_append_titles(const struct point_table *table, const struct markup *markup,
                          struct buffer *out);
-void paper_append_points(const struct table *table, const struct markup *markup,
+void paper_append_points(const struct point_table *table, const struct markup *markup,
                          struct buffer *out);
-void paper_append_caption(const struct table *table, const struct markup *markup,
+void paper_append_caption(const struct point_table *table, const struct markup *markup,
                           struct buffer *out);

@@ -1,4 +1,4 @@
-#include "results/report/tables/table.h"
+#include "results/report/tables/point_table.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,14 +40,14 @@ static bool is_among(enum measure_id id, const enum measure_id *ids, size_t coun
     return false;
 }
 
-static void add_measure(struct table_measures *measures, enum measure_id id)
+static void add_measure(struct point_table_measures *measures, enum measure_id id)
 {
     if (!is_among(id, measures->ids, measures->count)) {
         measures->ids[measures->count++] = id;
     }
 }
 
-static bool add_named(struct table_measures *measures, const char *name, struct error *error)
+static bool add_named(struct point_table_measures *measures, const char *name, struct error *error)
 {
     struct suggestion suggestion = suggest_start(name);
     for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
@@ -60,7 +60,7 @@ static bool add_named(struct table_measures *measures, const char *name, struct 
     return suggest_fail(&suggestion, "measure", ERROR_BAD_INPUT, error);
 }
 
-bool table_parse_measures(const char *text, struct table_measures *out, struct error *error)
+bool point_table_parse_measures(const char *text, struct point_table_measures *out, struct error *error)
 {
     char *copy = memory_copy_string(text);
     bool ok = true;
@@ -72,7 +72,7 @@ bool table_parse_measures(const char *text, struct table_measures *out, struct e
     return ok;
 }
 
-bool table_check_measures(const struct report *report, const struct table_measures *measures,
+bool point_table_check_measures(const struct report *report, const struct point_table_measures *measures,
                           struct error *error)
 {
     for (size_t i = 0; i < measures->count; i++) {
@@ -84,9 +84,9 @@ bool table_check_measures(const struct report *report, const struct table_measur
     return true;
 }
 
-struct table_measures table_all_measures(const struct report *report)
+struct point_table_measures point_table_all_measures(const struct report *report)
 {
-    struct table_measures measures = {0};
+    struct point_table_measures measures = {0};
     for (enum measure_id id = 0; id < MEASURE_COUNT; id++) {
         if (report->has_measure[id] && (id != MEASURE_FAILURES || report->failed > 0)) {
             add_measure(&measures, id);
@@ -95,7 +95,7 @@ struct table_measures table_all_measures(const struct report *report)
     return measures;
 }
 
-bool table_are_equal(double one, double other)
+bool point_table_are_equal(double one, double other)
 {
     return fabs(one - other) <= ROUNDING * fmax(fabs(one), fabs(other));
 }
@@ -108,13 +108,13 @@ static bool varies(const struct report *report, enum measure_id id)
         least = fmin(least, report->points[i].values[id].value);
         most = fmax(most, report->points[i].values[id].value);
     }
-    return least < most && !table_are_equal(least, most);
+    return least < most && !point_table_are_equal(least, most);
 }
 
 static void add_main_measures(const struct report *report, bool must_vary,
-                              struct table_measures *measures)
+                              struct point_table_measures *measures)
 {
-    struct table_measures all = table_all_measures(report);
+    struct point_table_measures all = point_table_all_measures(report);
     for (size_t i = 0; i < ARRAY_LENGTH(main_measures); i++) {
         enum measure_id id = main_measures[i];
         if (measures->count < MOST_MAIN_MEASURES && is_among(id, all.ids, all.count) &&
@@ -124,9 +124,9 @@ static void add_main_measures(const struct report *report, bool must_vary,
     }
 }
 
-struct table_measures table_main_measures(const struct report *report)
+struct point_table_measures point_table_main_measures(const struct report *report)
 {
-    struct table_measures measures = {0};
+    struct point_table_measures measures = {0};
     if (report->has_best) {
         add_measure(&measures, report->best_measure);
     }
@@ -138,7 +138,7 @@ struct table_measures table_main_measures(const struct report *report)
     return measures;
 }
 
-double table_best_value(const struct report *report, enum measure_id id)
+double point_table_best_value(const struct report *report, enum measure_id id)
 {
     if (is_among(id, neutral_measures, ARRAY_LENGTH(neutral_measures)) || !varies(report, id)) {
         return NAN;
@@ -152,7 +152,7 @@ double table_best_value(const struct report *report, enum measure_id id)
     return best;
 }
 
-char *table_title(const struct report *report, enum measure_id id)
+char *point_table_title(const struct report *report, enum measure_id id)
 {
     const struct measure *measure = measure_get(id);
     if (id == MEASURE_PASS_AT_K) {
@@ -161,7 +161,7 @@ char *table_title(const struct report *report, enum measure_id id)
     return memory_format("%s%s", measure->label, measure_is_share(measure) ? " %" : "");
 }
 
-void table_append_interval(enum measure_id id, const struct report_estimate *estimate,
+void point_table_append_interval(enum measure_id id, const struct report_estimate *estimate,
                            struct buffer *out)
 {
     if (!isnan(estimate->low)) {
@@ -173,7 +173,7 @@ void table_append_interval(enum measure_id id, const struct report_estimate *est
     }
 }
 
-json_t *table_axes(const struct report *report)
+json_t *point_table_axes(const struct report *report)
 {
     json_t *axes = json_object();
     for (size_t i = 0; i < report->point_count; i++) {
@@ -182,7 +182,7 @@ json_t *table_axes(const struct report *report)
     return axes;
 }
 
-char *table_axis_value(const struct report_point *point, const char *axis)
+char *point_table_axis_value(const struct report_point *point, const char *axis)
 {
     json_t *value = json_object_get(point->swept, axis);
     if (value == NULL) {
@@ -214,16 +214,16 @@ static json_t *axis_cells(json_t *axes, const struct report_point *point)
     const char *axis = NULL;
     json_t *ignored = NULL;
     json_object_foreach (axes, axis, ignored) {
-        char *cell = point == NULL ? memory_copy_string(axis) : table_axis_value(point, axis);
+        char *cell = point == NULL ? memory_copy_string(axis) : point_table_axis_value(point, axis);
         json_array_append_new(cells, json_string(cell));
         free(cell);
     }
     return cells;
 }
 
-struct table table_make(const struct report *report, struct table_measures measures)
+struct point_table point_table_make(const struct report *report, struct point_table_measures measures)
 {
-    json_t *axes = table_axes(report);
+    json_t *axes = point_table_axes(report);
     bool has_axes = is_small_grid(report, axes);
 
     json_t *names = json_array();
@@ -235,20 +235,20 @@ struct table table_make(const struct report *report, struct table_measures measu
     }
 
     json_decref(axes);
-    return (struct table){.report = report, .measures = measures, .names = names};
+    return (struct point_table){.report = report, .measures = measures, .names = names};
 }
 
-void table_free(struct table *table)
+void point_table_free(struct point_table *table)
 {
     json_decref(table->names);
 }
 
-size_t table_name_columns(const struct table *table)
+size_t point_table_name_columns(const struct point_table *table)
 {
     return json_array_size(json_array_get(table->names, 0));
 }
 
-const char *table_name(const struct table *table, size_t row, size_t column)
+const char *point_table_name(const struct point_table *table, size_t row, size_t column)
 {
     return json_string_value(json_array_get(json_array_get(table->names, row), column));
 }
