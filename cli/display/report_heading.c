@@ -95,6 +95,10 @@ size_t report_heading_print(const struct report *report, bool is_brief)
         lines += print_differences(comparison->differences, is_brief);
         lines += print_remarks(comparison);
     }
+    if (report->selection != NULL) {
+        printf("The task counts one sample of each prompt, selected by %s.\n", report->selection);
+        lines++;
+    }
     if (report->done < report->total) {
         printf("%s job is unfinished: %s.\n", comparison ? "A" : "The",
                report->done == 0 ? "there is nothing to measure yet"

@@ -34,12 +34,14 @@ struct summary {
 /* The higher the better; the same for all points if nothing ranks them. */
 static double merit(const struct report *report, size_t place)
 {
-    double value =
-        report->has_best ? report->points[place].values[report->best_measure].value : NAN;
-    if (isnan(value)) {
-        return -INFINITY;
+    if (!report->has_best) {
+        return 0;
     }
-    return measure_get(report->best_measure)->is_lower_better ? -value : value;
+
+    enum measure_id id = report->best_measure;
+    double behind =
+        report->points[report->best].values[id].value - report->points[place].values[id].value;
+    return isnan(behind) ? -INFINITY : -fabs(behind);
 }
 
 /* The first point, which the others are compared with, and the best others, in the job's order. */

@@ -66,11 +66,12 @@ static bool has_room(const struct report_differing_rows *rows)
     return rows->kept < MOST_DIFFERING_ROWS && rows->kept_bytes < MOST_DIFFERING_BYTES;
 }
 
-bool examples_begin(struct report *report, const Sheaf__Row *row,
+void examples_begin(struct report *report, const Sheaf__Row *row,
                     const struct references *references)
 {
-    if (report->point_count == 1 && !is_opening(report)) {
-        return false;
+    report->has_open_example = report->point_count > 1 || is_opening(report);
+    if (!report->has_open_example) {
+        return;
     }
 
     report->examples = memory_grow(report->examples, &report->example_capacity,
@@ -90,31 +91,55 @@ bool examples_begin(struct report *report, const Sheaf__Row *row,
     if (references->count > 0) {
         example->reference = excerpt_references(references);
     }
-    return true;
+}
+
+static struct report_output *open_output(struct report *report, size_t place)
+{
+    return report->has_open_example ? &report->examples[report->example_count - 1].outputs[place]
+                                    : NULL;
+}
+
+struct report_output examples_make_output(const Sheaf__Result *result)
+{
+    if (result->error != NULL) {
+        const char *message = result->error->message == NULL ? "" : result->error->message;
+        return (struct report_output){.finish_reason = "error",
+                                      .excerpt = make_excerpt(message, strlen(message))};
+    }
+
+    bool has_stopped = result->finish_reason == SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
+    return (struct report_output){
+        .finish_reason = has_stopped ? "stop" : "length",
+        .excerpt = make_excerpt(result->text.data, result->text.len),
+        .hash = hash_bytes(result->text.data, result->text.len).low,
+    };
 }
 
 void examples_add(struct report *report, size_t place, const Sheaf__Result *result)
 {
-    struct report_output *output = &report->examples[report->example_count - 1].outputs[place];
-    if (output->finish_reason != NULL) {
-        return;
+    struct report_output *output = open_output(report, place);
+    if (output != NULL && output->finish_reason == NULL) {
+        *output = examples_make_output(result);
     }
+}
 
-    if (result->error != NULL) {
-        const char *message = result->error->message == NULL ? "" : result->error->message;
-        output->finish_reason = "error";
-        output->excerpt = make_excerpt(message, strlen(message));
-    } else {
-        bool has_stopped = result->finish_reason == SHEAF__RESULT__FINISH_REASON__FINISH_STOP;
-        output->finish_reason = has_stopped ? "stop" : "length";
-        output->excerpt = make_excerpt(result->text.data, result->text.len);
-        output->hash = hash_bytes(result->text.data, result->text.len).low;
+void examples_replace(struct report *report, size_t place, const struct report_output *selected)
+{
+    struct report_output *output = open_output(report, place);
+    if (output != NULL) {
+        free(output->excerpt.text);
+        *output = *selected;
+        output->excerpt.text = memory_copy_string(selected->excerpt.text);
     }
 }
 
 void examples_grade(struct report *report, size_t place, const struct sums *sums)
 {
-    struct report_output *output = &report->examples[report->example_count - 1].outputs[place];
+    struct report_output *output = open_output(report, place);
+    if (output == NULL) {
+        return;
+    }
+
     output->graded = sums->of[SUM_GRADED];
     output->right = sums->of[SUM_RIGHT];
     output->score = sums->of[SUM_SCORED] > 0 ? sums->of[SUM_SCORE] / sums->of[SUM_SCORED] : NAN;
@@ -183,6 +208,11 @@ static bool has_text(const struct report_output *outputs, size_t count)
 
 void examples_end(struct report *report)
 {
+    if (!report->has_open_example) {
+        return;
+    }
+
+    report->has_open_example = false;
     const struct report_example *example = &report->examples[report->example_count - 1];
     if (!has_text(example->outputs, report->point_count)) {
         drop_latest(report);

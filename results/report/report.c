@@ -37,7 +37,6 @@ struct measurer {
 
     /* Of the row at hand. */
     struct references expected;
-    bool is_example;
 
     struct buffer repaired_text;
 };
@@ -78,7 +77,7 @@ static void begin_row(struct measurer *measurer, const Sheaf__Row *row)
     struct report *report = measurer->report;
     struct references *expected = &measurer->expected;
     references_read(row, expected);
-    measurer->is_example = examples_begin(report, row, expected);
+    examples_begin(report, row, expected);
 
     if (expected->is_malformed && report->malformed_reference_count++ == 0) {
         report->first_malformed_reference = row->index;
@@ -138,9 +137,7 @@ static bool add_result(struct measurer *measurer, const Sheaf__Result *result, s
     struct accumulator *point = &measurer->points[place];
     accumulator_add_result(point, result);
     cost_add(&measurer->report->points[place].cost, result);
-    if (measurer->is_example) {
-        examples_add(measurer->report, place, result);
-    }
+    examples_add(measurer->report, place, result);
 
     struct text text = text_of(measurer, result);
     if (result->error == NULL) {
@@ -172,18 +169,14 @@ static bool end_row(struct measurer *measurer, uint64_t index, struct error *err
             baseline = sums;
         }
 
-        if (measurer->is_example) {
-            examples_grade(report, i, &sums);
-        }
+        examples_grade(report, i, &sums);
 
         report->points[i].prompts++;
         report->points[i].count += (uint64_t)sums.of[SUM_RESULTS];
         report->points[i].failed += (uint64_t)sums.of[SUM_FAILURES];
     }
 
-    if (measurer->is_example) {
-        examples_end(report);
-    }
+    examples_end(report);
     return true;
 }
 

@@ -76,7 +76,7 @@ struct report_excerpt {
     bool is_cut;
 };
 
-/* A point's first result for one prompt. */
+/* A point's first result for one prompt, or the one that was selected. */
 struct report_output {
     const char *finish_reason;     /* "stop", "length" or "error"; NULL if there is no result yet */
     struct report_excerpt excerpt; /* the text, or the error's message */
@@ -153,6 +153,7 @@ struct report {
     size_t example_count;
     size_t example_capacity;
     size_t opening_count;
+    bool has_open_example;                           /* the last is still being read */
     struct report_differing_rows differing_in_grade; /* the share that is right, or the score */
     struct report_differing_rows differing_in_text;  /* and not in grade */
 };

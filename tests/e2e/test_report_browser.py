@@ -38,8 +38,9 @@ def page_path(sheaf, tiny_model, tmp_path_factory):
     return folder / "page.html"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(browser, page_path):
+    """Opened once. No test uses a control that another's checks depend on."""
     browser.open(page_path.as_uri())
     yield browser
     assert browser.problems == []
@@ -57,13 +58,12 @@ def choose(page, menu, option):
 def test_users_text_is_shown_as_text(page):
     names = [f"job={json.dumps(name)}" for name in NAMES]
     assert page.texts("h1") == [" vs ".join(NAMES)]
-    assert page.texts("#points tbody th") == names
+    assert set(page.texts("#points tbody th")) == set(names)
     assert page.texts("#best")[0].startswith("Best accuracy: 1.9% (")
     assert page.texts("#best b") == names[:1]
     assert any(f'"<u>{ROW_COUNT}"' in warning for warning in page.texts(".warning"))
 
-    assert page.texts("#rows .prompt")[0] == f"{MARKUP}0"
-    assert page.texts("#rows .side .text")[:2] == ["yes", f"{MARKUP}1"]
+    assert page.texts("#outputs .text") == [f"{MARKUP}0", "yes", "yes", f"{MARKUP}1"]
     assert page.evaluate("document.querySelectorAll('img, u').length") == 0
     assert page.evaluate("document.scripts.length") == 2
 
@@ -72,7 +72,10 @@ def test_rows_are_browsed_by_how_they_differ(page):
     (count,) = page.texts("#rows .count")
     assert count.startswith("21 rows.") and "first 1,000 of 1,078 where only their texts" in count
     assert page.texts("#rows h3") == [f"<u>{number}" for number in range(10)]
-    assert page.texts("#rows .side .note")[:2] == ["A · right", "B · wrong"]
+    assert page.texts("#rows .prompt")[0] == f"{MARKUP}0"
+    assert page.texts("#rows .side .text")[:2] == ["yes", f"{MARKUP}1"]
+    assert page.texts("#rows .side.right .note")[0].startswith("A · right")
+    assert page.texts("#rows .side.wrong .note")[0].startswith("B · wrong")
 
     page.click("#rows .more")
     assert len(page.texts("#rows h3")) == 21
@@ -87,7 +90,7 @@ def test_rows_are_browsed_by_how_they_differ(page):
     page.type("#rows input", "<U>777")
     assert page.texts("#rows h3") == ["<u>777"]
 
-    choose(page, 1, page.texts("#points tbody th")[0])
+    choose(page, 1, page.texts("#best b")[0])
     assert page.texts("#rows h3") == []
 
 

@@ -184,3 +184,28 @@ def test_a_table_for_a_paper(sheaf, sweep, form, name, best):
 )
 def test_flags_that_cannot_be_followed_are_refused(sheaf, sweep, flags, message):
     assert message in sheaf("report", sweep, *flags, status=2).stderr
+
+
+def test_the_page_shows_the_samples_that_were_selected(sheaf, jobs, tmp_path):
+    page = tmp_path / "page.html"
+    sheaf("report", jobs[1], "--select", "logprob", "--accept-cut", "--html", page)
+    data = json.loads(re.search(r'"application/json">(.*)</script>', page.read_text())[1])
+
+    results = sheaf.export(jobs[1])
+    assert len(data["examples"]) >= 12
+    for example in data["examples"]:
+        own = [each for each in results if each["id"] == example["id"]]
+        own = [each for each in own if "top_k=50" in each["point"]]
+        best = max(own, key=lambda each: each["logprob"] / each["completion_tokens"])
+        assert example["outputs"][1]["excerpt"]["text"] == best["text"].replace("\0", "\ufffd")
+
+
+def test_of_many_points_the_first_and_the_best_are_shown(sheaf, tiny_model, tmp_path):
+    lengths = ",".join(map(str, range(1, 31)))
+    flags = ["--ignore-eos", "--sweep", f"max_tokens={lengths}"]
+    job = make_job(sheaf, tiny_model, tmp_path / "job", [question(1), question(2)], *flags)
+
+    lines = sheaf("report", job, "--best-by", "tokens").stdout.splitlines()
+    assert [int(line.split()[0]) for line in lines[3:23]] == [1, *range(12, 31)]
+    assert lines[22].split()[1:3] == ["best", "30.0"]
+    assert "Best tokens: 30.0 at max_tokens=30" in lines and len(lines) <= 40

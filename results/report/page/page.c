@@ -86,8 +86,9 @@ static json_t *describe_sample(const struct report *report)
                      describe_differing(&report->differing_in_text));
 }
 
-static json_t *describe_remarks(const struct comparison *comparison)
+static json_t *describe_remarks(const struct report *report)
 {
+    const struct comparison *comparison = report->comparison;
     json_t *sentences = json_array();
     for (size_t i = 0; comparison != NULL && i < ROW_REMARK_COUNT; i++) {
         if (comparison->remarks[i].count > 0) {
@@ -96,6 +97,7 @@ static json_t *describe_remarks(const struct comparison *comparison)
             free(sentence);
         }
     }
+    json_array_extend(sentences, report->warnings);
     return sentences;
 }
 
@@ -119,7 +121,7 @@ static void append_data(struct buffer *out, const struct report *report)
     append_member(out, "measures", describe_measures(report));
     append_member(out, "examples", examples);
     append_member(out, "sample", describe_sample(report));
-    append_member(out, "remarks", describe_remarks(report->comparison));
+    append_member(out, "remarks", describe_remarks(report));
     buffer_append_byte(out, '}');
 }
 

@@ -64,7 +64,8 @@ size_t paper_number_columns(const struct point_table *table)
     return table->measures.count + ARRAY_LENGTH(cost_titles);
 }
 
-void paper_append_titles(const struct point_table *table, const struct markup *markup, struct buffer *out)
+void paper_append_titles(const struct point_table *table, const struct markup *markup,
+                         struct buffer *out)
 {
     begin_row(table, markup, 0, out);
     for (size_t i = 0; i < table->measures.count; i++) {
@@ -79,7 +80,8 @@ void paper_append_titles(const struct point_table *table, const struct markup *m
     buffer_append_string(out, markup->row[1]);
 }
 
-void paper_append_points(const struct point_table *table, const struct markup *markup, struct buffer *out)
+void paper_append_points(const struct point_table *table, const struct markup *markup,
+                         struct buffer *out)
 {
     const struct report *report = table->report;
     double best[MEASURE_COUNT];
@@ -108,13 +110,19 @@ void paper_append_caption(const struct point_table *table, const struct markup *
                           struct buffer *out)
 {
     const struct report *report = table->report;
-    char *start = memory_format("Results on %" PRIu64 " prompt%s%s, with 95%% intervals. Tokens are "
-                                "means for a prompt.",
-                                report->rows, report->rows == 1 ? "" : "s",
-                                report->done < report->total ? " (unfinished)" : "");
+    char *start =
+        memory_format("Results on %" PRIu64 " prompt%s%s, with 95%% intervals. Tokens are "
+                      "means for a prompt.",
+                      report->rows, report->rows == 1 ? "" : "s",
+                      report->done < report->total ? " (unfinished)" : "");
     append_text(out, markup, start);
     free(start);
 
+    if (report->selection != NULL) {
+        buffer_append_string(out, " The task counts one sample of each prompt, selected by ");
+        append_text(out, markup, report->selection);
+        buffer_append_byte(out, '.');
+    }
     if (report->point_count > 1) {
         buffer_append_format(out, " The best value is in bold, and %s ", markup->mark);
         append_text(out, markup,

@@ -60,7 +60,8 @@ static bool add_named(struct point_table_measures *measures, const char *name, s
     return suggest_fail(&suggestion, "measure", ERROR_BAD_INPUT, error);
 }
 
-bool point_table_parse_measures(const char *text, struct point_table_measures *out, struct error *error)
+bool point_table_parse_measures(const char *text, struct point_table_measures *out,
+                                struct error *error)
 {
     char *copy = memory_copy_string(text);
     bool ok = true;
@@ -72,8 +73,8 @@ bool point_table_parse_measures(const char *text, struct point_table_measures *o
     return ok;
 }
 
-bool point_table_check_measures(const struct report *report, const struct point_table_measures *measures,
-                          struct error *error)
+bool point_table_check_measures(const struct report *report,
+                                const struct point_table_measures *measures, struct error *error)
 {
     for (size_t i = 0; i < measures->count; i++) {
         if (!report->has_measure[measures->ids[i]]) {
@@ -140,7 +141,13 @@ struct point_table_measures point_table_main_measures(const struct report *repor
 
 double point_table_best_value(const struct report *report, enum measure_id id)
 {
-    if (is_among(id, neutral_measures, ARRAY_LENGTH(neutral_measures)) || !varies(report, id)) {
+    if (!varies(report, id)) {
+        return NAN;
+    }
+    if (report->has_best && id == report->best_measure) {
+        return report->points[report->best].values[id].value;
+    }
+    if (is_among(id, neutral_measures, ARRAY_LENGTH(neutral_measures))) {
         return NAN;
     }
 
@@ -162,7 +169,7 @@ char *point_table_title(const struct report *report, enum measure_id id)
 }
 
 void point_table_append_interval(enum measure_id id, const struct report_estimate *estimate,
-                           struct buffer *out)
+                                 struct buffer *out)
 {
     if (!isnan(estimate->low)) {
         buffer_append_byte(out, '[');
@@ -221,7 +228,8 @@ static json_t *axis_cells(json_t *axes, const struct report_point *point)
     return cells;
 }
 
-struct point_table point_table_make(const struct report *report, struct point_table_measures measures)
+struct point_table point_table_make(const struct report *report,
+                                    struct point_table_measures measures)
 {
     json_t *axes = point_table_axes(report);
     bool has_axes = is_small_grid(report, axes);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "results/report/report_data.h"
 
 enum sample_state {
     SAMPLE_ANSWERED,
@@ -29,7 +30,8 @@ struct sample {
     double judge_logprob;
     double score;
 
-    char *json; /* as it is exported, if selected samples are written */
+    char *json;                  /* as it is exported, if selected samples are written */
+    struct report_output output; /* for the page, if samples are selected */
 };
 
 struct samples {

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "results/export/destination.h"
 #include "results/export/result_json.h"
+#include "results/report/examples.h"
 #include "results/report/task/answer_key.h"
 #include "results/report/task/extractor.h"
 #include "results/report/task/outside.h"
@@ -91,7 +92,8 @@ static bool open_selected(struct task *task, const char *const *paths, size_t co
                   destination_check(path, "--selected", paths[i], reader_header(job), error);
         reader_close(job);
 
-        bool is_input = options->score_paths && destination_is_same_file(path, options->score_paths[i]);
+        bool is_input =
+            options->score_paths && destination_is_same_file(path, options->score_paths[i]);
         if (!ok || !refuse(is_input, "--selected would replace the file of --scores", error)) {
             return false;
         }
@@ -126,6 +128,7 @@ static void drop_samples(struct samples *samples)
     for (size_t i = 0; i < samples->count; i++) {
         buffer_free(&samples->of[i].answer);
         free(samples->of[i].json);
+        free(samples->of[i].output.excerpt.text);
     }
     samples->count = 0;
 }
@@ -195,12 +198,15 @@ bool task_add_result(struct task *task, const Sheaf__Row *row, const Sheaf__Resu
     struct sample *sample = &samples->of[samples->count++];
     *sample = (struct sample){
         .state = state_of(task, row, result),
-        .logprob = result->completion_tokens > 0 ? result->logprob / result->completion_tokens : NAN,
+        .logprob =
+            result->completion_tokens > 0 ? result->logprob / result->completion_tokens : NAN,
         .json = options->selected_path ? export_line(result) : NULL,
+        .output = options->selector ? examples_make_output(result) : (struct report_output){0},
     };
 
     struct text answer = {"", 0};
-    if (sample->state == SAMPLE_ANSWERED && !extractor_take(task->extractor, text, &answer, error)) {
+    if (sample->state == SAMPLE_ANSWERED &&
+        !extractor_take(task->extractor, text, &answer, error)) {
         return error_prefix(error, "--extract: id \"%s\"", result->id);
     }
     buffer_append(&sample->answer, answer.bytes, answer.size);
@@ -295,6 +301,7 @@ static bool add_selected(struct task *task, const struct samples *samples,
 
     const struct sample *sample = selector_pick(selector, samples);
     add_sample(task, sample, point, sums);
+    examples_replace(task->report, (size_t)(point - task->report->points), &sample->output);
     return sample->json == NULL || fputs(sample->json, task->selected.stream) >= 0 ||
            error_set_errno(error, "writing %s", task->options->selected_path);
 }
