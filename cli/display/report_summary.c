@@ -116,6 +116,9 @@ static void add_leading_measure(struct text_table *text, const struct report *re
     text_table_take(text, buffer_take(&interval));
 
     double difference = point->differences[id].value;
+    if (point_table_are_equal(point->values[id].value + difference, point->values[id].value)) {
+        difference = 0;
+    }
     add_number(text, id, difference, difference > 0 ? "+" : "", mark_of(point, id));
 }
 

@@ -13,6 +13,10 @@ function orderMeasures(measures, { job, best, references }) {
 
 function showReport({ report: measured, measures, examples, sample, remarks }) {
   const { job, comparison, best, references, points } = measured;
+  for (const measure of measures) {
+    measure.label = measure.label.replace("@k", `@${measured.task.pass_at}`);
+  }
+
   const report = {
     job,
     comparison,
