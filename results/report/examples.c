@@ -55,6 +55,34 @@ static struct report_excerpt excerpt_references(const struct references *referen
     return excerpt;
 }
 
+/* Either may be NULL. */
+static struct report_excerpt excerpt_prompt(const ProtobufCBinaryData *prompt,
+                                            const char *messages_json)
+{
+    if (prompt != NULL) {
+        return make_excerpt(prompt->data, prompt->len);
+    }
+    if (messages_json == NULL) {
+        return (struct report_excerpt){0};
+    }
+
+    struct buffer question = {0};
+    conversation_append_question(&question, messages_json);
+    struct report_excerpt excerpt = make_excerpt(buffer_string(&question), question.size);
+    buffer_free(&question);
+    return excerpt;
+}
+
+static bool has_prompt_of(const Sheaf__Result *result, const Sheaf__Row *row)
+{
+    if (result->messages_json != NULL) {
+        return row->messages_json != NULL && strcmp(result->messages_json, row->messages_json) == 0;
+    }
+    size_t size = result->prompt.len;
+    return size == row->prompt.len &&
+           (size == 0 || memcmp(result->prompt.data, row->prompt.data, size) == 0);
+}
+
 static bool is_opening(const struct report *report)
 {
     return report->opening_count < MOST_OPENING_ROWS &&
@@ -80,14 +108,7 @@ void examples_begin(struct report *report, const Sheaf__Row *row,
     *example = (struct report_example){0};
     example->id = memory_copy_string(row->id == NULL ? "" : row->id);
     example->outputs = memory_allocate(report->point_count, sizeof *example->outputs);
-    if (row->has_prompt) {
-        example->prompt = make_excerpt(row->prompt.data, row->prompt.len);
-    } else if (row->messages_json != NULL) {
-        struct buffer question = {0};
-        conversation_append_question(&question, row->messages_json);
-        example->prompt = make_excerpt(buffer_string(&question), question.size);
-        buffer_free(&question);
-    }
+    example->prompt = excerpt_prompt(row->has_prompt ? &row->prompt : NULL, row->messages_json);
     if (references->count > 0) {
         example->reference = excerpt_references(references);
     }
@@ -115,11 +136,18 @@ struct report_output examples_make_output(const Sheaf__Result *result)
     };
 }
 
-void examples_add(struct report *report, size_t place, const Sheaf__Result *result)
+void examples_add(struct report *report, size_t place, const Sheaf__Row *row,
+                  const Sheaf__Result *result)
 {
     struct report_output *output = open_output(report, place);
-    if (output != NULL && output->finish_reason == NULL) {
-        *output = examples_make_output(result);
+    if (output == NULL || output->finish_reason != NULL) {
+        return;
+    }
+
+    *output = examples_make_output(result);
+    if (!has_prompt_of(result, row)) {
+        output->prompt =
+            excerpt_prompt(result->has_prompt ? &result->prompt : NULL, result->messages_json);
     }
 }
 
@@ -128,7 +156,9 @@ void examples_replace(struct report *report, size_t place, const struct report_o
     struct report_output *output = open_output(report, place);
     if (output != NULL) {
         free(output->excerpt.text);
-        *output = *selected;
+        output->finish_reason = selected->finish_reason;
+        output->hash = selected->hash;
+        output->excerpt = selected->excerpt;
         output->excerpt.text = memory_copy_string(selected->excerpt.text);
     }
 }
@@ -150,6 +180,7 @@ static void drop_latest(struct report *report)
     struct report_example *example = &report->examples[--report->example_count];
     for (size_t i = 0; i < report->point_count; i++) {
         free(example->outputs[i].excerpt.text);
+        free(example->outputs[i].prompt.text);
     }
 
     free(example->outputs);
@@ -191,7 +222,8 @@ static size_t example_bytes(const struct report_example *example, size_t point_c
     size_t bytes =
         strlen(example->id) + excerpt_bytes(example->prompt) + excerpt_bytes(example->reference);
     for (size_t i = 0; i < point_count; i++) {
-        bytes += OUTPUT_BYTES + excerpt_bytes(example->outputs[i].excerpt);
+        bytes += OUTPUT_BYTES + excerpt_bytes(example->outputs[i].excerpt) +
+                 excerpt_bytes(example->outputs[i].prompt);
     }
     return bytes;
 }

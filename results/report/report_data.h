@@ -81,6 +81,7 @@ struct report_output {
     const char *finish_reason;     /* "stop", "length" or "error"; NULL if there is no result yet */
     struct report_excerpt excerpt; /* the text, or the error's message */
     uint64_t hash;                 /* of the whole text */
+    struct report_excerpt prompt;  /* none unless the point read another than the row's */
 
     /* Over all the point's results for the prompt. */
     double graded;

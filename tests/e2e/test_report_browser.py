@@ -24,7 +24,7 @@ def page_path(sheaf, tiny_model, tmp_path_factory):
         rows = [
             {
                 "id": f"<u>{number}",
-                "prompt": f"{MARKUP if number < 30 else ''}{number}",
+                "prompt": f"{MARKUP if number < 30 else ''}{number}{'?' * job * (number == 1)}",
                 "reference": "yes",
                 "continuation": answer(job, number),
             }
@@ -72,7 +72,7 @@ def test_rows_are_browsed_by_how_they_differ(page):
     (count,) = page.texts("#rows .count")
     assert count.startswith("21 rows.") and "first 1,000 of 1,078 where only their texts" in count
     assert page.texts("#rows h3") == [f"<u>{number}" for number in range(10)]
-    assert page.texts("#rows .prompt")[0] == f"{MARKUP}0"
+    assert page.texts("#rows .prompt")[:3] == [f"{MARKUP}{end}" for end in ["0", "1", "1?"]]
     assert page.texts("#rows .side .text")[:2] == ["yes", f"{MARKUP}1"]
     assert page.texts("#rows .side.right .note")[0].startswith("A · right")
     assert page.texts("#rows .side.wrong .note")[0].startswith("B · wrong")

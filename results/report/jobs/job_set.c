@@ -34,9 +34,14 @@ static Sheaf__JobHeader *start_header(const Sheaf__JobHeader *first)
 static void add_point(struct job_set *jobs, const Sheaf__Point *own, json_t *job_name)
 {
     json_t *swept = json_pack("{s:O}", "job", job_name);
-    if (own->swept_json != NULL) {
-        json_object_update_new(swept, json_loads(own->swept_json, JSON_ALLOW_NUL, NULL));
+    json_t *own_swept = own->swept_json ? json_loads(own->swept_json, JSON_ALLOW_NUL, NULL) : NULL;
+    const char *axis = NULL;
+    json_t *value = NULL;
+    json_object_foreach (own_swept, axis, value) {
+        /* A template may have a variable of that name. */
+        json_object_set(swept, strcmp(axis, "job") == 0 ? "{job}" : axis, value);
     }
+    json_decref(own_swept);
 
     Sheaf__JobHeader *header = jobs->header;
     Sheaf__Point point = *own;

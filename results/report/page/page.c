@@ -52,6 +52,9 @@ static json_t *describe_output(const struct report_output *output)
         struct hash_text hash = hash_format((struct hash){.low = output->hash});
         json_object_set_new(described, "hash", json_string(hash.digits));
     }
+    if (output->prompt.text != NULL) {
+        json_object_set_new(described, "prompt", describe_excerpt(output->prompt));
+    }
     if (output->graded > 0) {
         json_object_set_new(described, "right", json_real(output->right));
         json_object_set_new(described, "graded", json_real(output->graded));

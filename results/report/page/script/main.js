@@ -3,7 +3,8 @@
 // The measures that usually tell points apart come first, where a narrow screen shows them.
 function orderMeasures(measures, { job, best, references }) {
   const ofLabels = references?.labels ? ["accuracy", "macro_f1", "exact_match"] : [];
-  const leading = [best?.measure, ...ofLabels, "perplexity", "diversity", "rep_2", "rep_3", "rep_4"];
+  const ofTexts = ["perplexity", "diversity", "rep_2", "rep_3", "rep_4"];
+  const leading = [best?.measure, ...ofLabels, ...ofTexts];
 
   const rank = ({ name }) => (leading.includes(name) ? leading.indexOf(name) : leading.length);
   return measures

@@ -25,6 +25,7 @@ function outputCard(point, output) {
   const text = output.excerpt === null ? "" : excerptText(output.excerpt);
   const remark = text.trim() === "" ? ", with no visible text" : "";
   return card(
+    output.prompt ? html("p", { class: "text given" }, excerptText(output.prompt)) : null,
     html("p", { class: output.finishReason === "error" ? "text failure" : "text" }, text),
     html("p", { class: "note" }, ENDINGS[output.finishReason] + remark),
   );

@@ -57,11 +57,16 @@ function commonStart(one, other) {
   return end < 0 ? one : letters.slice(0, end).join("");
 }
 
-function rowSide(title, output, shared) {
+function promptText(prompt) {
+  return prompt && html("p", { class: "text prompt" }, excerptText(prompt));
+}
+
+function rowSide(title, output, prompt, shared) {
   const verdict = { 0: "wrong", 1: "right" }[shareRight(output)] ?? "";
   return html(
     "div",
     { class: `side ${verdict}` },
+    promptText(prompt),
     html("p", { class: "note" }, [title, ...describeGrade(output)].join(" · ")),
     html(
       "p",
@@ -74,13 +79,17 @@ function rowSide(title, output, shared) {
 
 function rowCard({ id, prompt, reference }, a, b) {
   const shared = commonStart(a.excerpt.text, b.excerpt.text);
+  const prompts = [a.prompt ?? prompt, b.prompt ?? prompt];
+  const isOnePrompt = prompts[0]?.text === prompts[1]?.text;
+  const [promptA, promptB] = isOnePrompt ? [null, null] : prompts;
+  const sides = [rowSide("A", a, promptA, shared), rowSide("B", b, promptB, shared)];
   return html(
     "article",
     { class: "card padded row" },
     html("h3", {}, id),
-    prompt && html("p", { class: "text prompt" }, excerptText(prompt)),
+    isOnePrompt ? promptText(prompts[0]) : null,
     reference && html("p", { class: "note reference" }, `Reference: ${excerptText(reference)}`),
-    html("div", { class: "sides" }, rowSide("A", a, shared), rowSide("B", b, shared)),
+    html("div", { class: "sides" }, sides),
   );
 }
 
@@ -106,7 +115,8 @@ function showRows({ points, best, measures, examples, sample }) {
   const state = { a: 0, b: Math.max(bestPlace, 1), words: "" };
 
   function mentions({ id, prompt, reference, outputs }) {
-    const excerpts = [prompt, reference, outputs[state.a].excerpt, outputs[state.b].excerpt];
+    const sides = [outputs[state.a], outputs[state.b]];
+    const excerpts = [reference, ...sides.flatMap((side) => [side.prompt ?? prompt, side.excerpt])];
     const texts = [id, ...excerpts.map((excerpt) => excerpt?.text ?? "")];
     return texts.some((text) => text.toLowerCase().includes(state.words));
   }
