@@ -11,6 +11,7 @@
 #include "job/prompts/files/prompt_files.h"
 #include "job/row.h"
 #include "job/seal.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 #include "results/export/destination.h"
 #include "store/folder_lock.h"
@@ -126,7 +127,7 @@ static bool heal(const struct job_input *input, struct error *error)
 static bool reads_prompts(const struct job_input *input)
 {
     const struct job_spec *spec = input->spec;
-    return !input->stored || job_resume_reads_prompts(spec) ||
+    return !input->stored || job_resume_reads_prompts(spec, input->stored) ||
            ((input->retry_failed || input->is_update) && prompt_files_are_present(spec));
 }
 
@@ -174,8 +175,11 @@ bool job_input_seal(struct job_input *input, struct error *error)
     if (input->header) {
         input->header->working_folder = path_working_folder();
     }
-    if (input->header && input->reader && point_is_for_chat(input->header->seal)) {
-        prompt_reader_expect_chat(input->reader);
+    for (size_t i = 0; input->header && input->reader && i < variant_count(input->header->seal);
+         i++) {
+        if (point_is_for_chat(variant_at(input->header->seal, i))) {
+            prompt_reader_expect_chat(input->reader);
+        }
     }
     return input->header != NULL;
 }
@@ -231,11 +235,17 @@ static bool next_row(struct job_input *input, const Sheaf__Row **row, struct err
     return is_at_end || (input->row && check_stored_request(input, input->row, error));
 }
 
+static void note_row(struct job_input *input, const Sheaf__Row *row)
+{
+    Sheaf__Row seen = variant_row(row, input->header->points[0]);
+    row_stats_add(&input->stats, input->header->seal, &seen);
+}
+
 bool job_input_next_row(struct job_input *input, const Sheaf__Row **row, struct error *error)
 {
     bool ok = next_row(input, row, error);
     if (ok && *row && input->header) {
-        row_stats_add(&input->stats, input->header->seal, *row);
+        note_row(input, *row);
     }
     return ok;
 }
@@ -291,7 +301,7 @@ bool job_input_seal_row(struct job_input *input, const Sheaf__Row *row, struct e
     row_models_free(models);
     input->listener->progress_ended(input->listener->context);
 
-    row_stats_add(&input->stats, input->header->seal, row);
+    note_row(input, row);
     return ok;
 }
 

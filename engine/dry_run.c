@@ -9,7 +9,6 @@
 #include "decoding/decoder.h"
 #include "engine/item.h"
 #include "engine/model_set.h"
-#include "grammar/matcher_pool.h"
 #include "job/plan.h"
 #include "job/render/render.h"
 #include "job/row.h"
@@ -20,8 +19,7 @@ struct engine_dry_run {
     struct batching batching;
     struct job_plan *plan;
     struct job_models *models;
-    struct matcher_pool *matchers; /* of those models' vocabulary */
-    struct matcher_pool *call_matchers;
+    struct variant_context *variants;
 
     /* Bytes of KV cache and recurrent states, as if nothing were shared. */
     size_t largest_item_bytes;
@@ -77,8 +75,7 @@ struct engine_dry_run *engine_dry_run_open(const Sheaf__JobHeader *header, size_
 void engine_dry_run_close(struct engine_dry_run *dry_run)
 {
     if (dry_run) {
-        matcher_pool_free(dry_run->matchers);
-        matcher_pool_free(dry_run->call_matchers);
+        variant_contexts_free(dry_run->variants);
         job_models_close(dry_run->models);
         job_plan_free(dry_run->plan);
         free(dry_run);
@@ -92,17 +89,13 @@ bool engine_dry_run_refresh(struct engine_dry_run *dry_run, struct error *error)
         return true;
     }
 
-    matcher_pool_free(dry_run->matchers);
-    matcher_pool_free(dry_run->call_matchers);
-    dry_run->matchers = dry_run->call_matchers = NULL;
+    variant_contexts_free(dry_run->variants);
+    dry_run->variants = NULL;
     if (!job_models_refresh(&dry_run->models, seal, error)) {
         return false;
     }
 
-    const struct job_models *models = dry_run->models;
-    size_t vocabulary_size = models->models[JOB_TARGET_MODEL].shape.vocabulary_size;
-    dry_run->matchers = matcher_pool_create(models->vocabulary, vocabulary_size);
-    dry_run->call_matchers = matcher_pool_create(models->marked_vocabulary, vocabulary_size);
+    dry_run->variants = variant_contexts_create(dry_run->models);
     return true;
 }
 
@@ -186,13 +179,16 @@ bool engine_dry_run_try(struct engine_dry_run *dry_run, const Sheaf__Row *row, u
         return false;
     }
 
+    const struct variant_context *variant =
+        &dry_run->variants[job_plan_variant(dry_run->plan, point_id)];
+    Sheaf__Row seen = job_plan_row(dry_run->plan, point_id, row);
     struct rendered_prompt prompt = {0};
-    bool ok = render_row(dry_run->models, row, &settings, &prompt, error);
+    bool ok = render_row(variant->models, &seen, &settings, &prompt, error);
     if (ok) {
-        struct dry_host dry = create_host(dry_run->models, row, &settings);
-        struct decoder_request request = item_request(row, &settings, dry_run->models, &prompt);
-        request.matchers = dry_run->matchers;
-        request.call_matchers = dry_run->call_matchers;
+        struct dry_host dry = create_host(variant->models, row, &settings);
+        struct decoder_request request = item_request(row, &settings, variant->models, &prompt);
+        request.matchers = variant->matchers;
+        request.call_matchers = variant->call_matchers;
         struct decoder *decoder = decoder_create(&request, &dry.host, error);
         ok = decoder || error_prefix(error, "%s", row_place_of(row).text);
         decoder_destroy(decoder);
@@ -227,14 +223,17 @@ static size_t count_plain_spellings(const struct tokenizer *tokenizer,
 bool engine_dry_run_render(const struct engine_dry_run *dry_run, const Sheaf__Row *row,
                            uint32_t point_id, struct dry_run_prompt *out, struct error *error)
 {
+    const struct job_models *models =
+        dry_run->variants[job_plan_variant(dry_run->plan, point_id)].models;
+    Sheaf__Row seen = job_plan_row(dry_run->plan, point_id, row);
     struct settings settings;
     struct rendered_prompt prompt = {0};
     bool ok = job_plan_settings(dry_run->plan, point_id, row, &settings, error) &&
-              render_row(dry_run->models, row, &settings, &prompt, error);
+              render_row(models, &seen, &settings, &prompt, error);
     token_list_append(&out->tokens, prompt.tokens.ids, prompt.tokens.count);
     token_list_append(&out->tokens, prompt.continuation.ids, prompt.continuation.count);
 
-    const struct tokenizer *tokenizer = dry_run->models->tokenizer;
+    const struct tokenizer *tokenizer = models->tokenizer;
     struct buffer bytes = {0};
     tokenizer_decode(tokenizer, out->tokens.ids, out->tokens.count, &bytes);
     utf8_append_repaired(&out->text, buffer_string(&bytes), bytes.size);

@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "engine/outcome.h"
 #include "engine/scheduler.h"
-#include "grammar/matcher_pool.h"
 #include "model/backend/registry.h"
 
 struct engine {
@@ -16,8 +15,7 @@ struct engine {
     struct job_models *models;
     struct thread_pool *threads;
     struct model_set *model_set;
-    struct matcher_pool *matchers;
-    struct matcher_pool *call_matchers;
+    struct variant_context *variants;
     struct scheduler scheduler;
     size_t slot; /* that the next step plans */
 
@@ -32,9 +30,9 @@ struct engine {
 static void create_workspaces(struct engine *engine, enum isa isa)
 {
     size_t vocabulary_size = 0;
-    for (size_t i = 0; i < engine->models->count; i++) {
+    for (size_t i = 0; i < engine->models->distinct_count; i++) {
         vocabulary_size =
-            size_max(vocabulary_size, engine->models->models[i].shape.vocabulary_size);
+            size_max(vocabulary_size, engine->models->distinct[i]->shape.vocabulary_size);
     }
 
     engine->workspace_count = thread_pool_size(engine->threads);
@@ -76,13 +74,9 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
         return NULL;
     }
 
-    const struct job_models *models = engine->models;
-    size_t vocabulary_size = models->models[JOB_TARGET_MODEL].shape.vocabulary_size;
-    engine->matchers = matcher_pool_create(models->vocabulary, vocabulary_size);
-    engine->call_matchers = matcher_pool_create(models->marked_vocabulary, vocabulary_size);
-
-    engine->scheduler.context = (struct item_context){engine->plan, models, engine->model_set,
-                                                      engine->matchers, engine->call_matchers};
+    engine->variants = variant_contexts_create(engine->models);
+    engine->scheduler.context =
+        (struct item_context){engine->plan, engine->variants, engine->model_set};
     item_queues_init(&engine->scheduler.queues, &engine->model_set->budget);
     create_workspaces(engine, options->isa);
     return engine;
@@ -101,8 +95,7 @@ void engine_close(struct engine *engine)
     free(engine->workspaces);
     free(engine->served);
 
-    matcher_pool_free(engine->matchers);
-    matcher_pool_free(engine->call_matchers);
+    variant_contexts_free(engine->variants);
     model_set_destroy(engine->model_set);
     thread_pool_destroy(engine->threads);
     job_models_close(engine->models);
@@ -110,14 +103,22 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
-const struct job_models *engine_models(const struct engine *engine)
+const struct job_models *engine_models(const struct engine *engine, uint32_t point_id)
 {
-    return engine->models;
+    return job_models_variant(engine->models, job_plan_variant(engine->plan, point_id));
 }
 
 void engine_submit(struct engine *engine, const struct engine_item *item)
 {
-    item_queues_add(&engine->scheduler.queues, item_create(item));
+    /* The item keeps a copy of its row, in which it needs no other point's prompt. */
+    Sheaf__Row row = *item->row;
+    if (item->point_id < job_plan_point_count(engine->plan)) {
+        row = job_plan_lone_row(engine->plan, item->point_id, item->row);
+    }
+
+    struct engine_item own = *item;
+    own.row = &row;
+    item_queues_add(&engine->scheduler.queues, item_create(&own));
 }
 
 void engine_cancel(struct engine *engine, uint64_t tag)
@@ -192,7 +193,7 @@ static void report(struct engine *engine, const struct engine_listener *listener
          item = next) {
         next = TAILQ_NEXT(item, in_queue);
         if (item_has_ended(item)) {
-            outcome_report(item, engine->models, listener);
+            outcome_report(item, item->models, listener);
             item_queues_remove(&engine->scheduler.queues, item);
         }
     }

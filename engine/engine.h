@@ -17,8 +17,8 @@ struct engine *engine_open(const Sheaf__JobHeader *header, const struct engine_o
 /* Drops any unfinished items. Accepts NULL. */
 void engine_close(struct engine *engine);
 
-/* The models stay valid until the engine is closed. */
-const struct job_models *engine_models(const struct engine *engine);
+/* A point's models, which stay valid until the engine is closed. */
+const struct job_models *engine_models(const struct engine *engine, uint32_t point_id);
 
 /* Queues an item, copying what it needs. Items start in the order given. */
 void engine_submit(struct engine *engine, const struct engine_item *item);

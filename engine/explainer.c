@@ -185,7 +185,7 @@ bool explainer_run(const struct explainer_request *request, const struct engine_
     engine_submit(engine, &item);
     bool ok = run_item(engine, out, error);
     if (out->explanation.step_count > 0) {
-        choose_tokens(out, request->top, engine_models(engine)->tokenizer);
+        choose_tokens(out, request->top, engine_models(engine, request->point_id)->tokenizer);
     }
 
     engine_close(engine);

@@ -58,9 +58,9 @@ static bool assign_models(struct running_item *item, const struct item_context *
 
     for (enum lane_model role = 0; role < LANE_MODEL_COUNT; role++) {
         struct model_choice choice;
-        if (job_models_find(context->models, item->row, &item->settings, role, &choice)) {
-            lane_set_assign(&item->lanes, role, &context->model_set->all[choice.model],
-                            choice.adapter);
+        if (job_models_find(item->models, item->row, &item->settings, role, &choice)) {
+            size_t position = item->models->models[choice.model].position;
+            lane_set_assign(&item->lanes, role, &context->model_set->all[position], choice.adapter);
         } else if (model_roles_name(&item->settings, role) != NULL) {
             return error_set(&item->error, ERROR_BAD_SETTING, "%s is not among the job's models",
                              model_roles_setting(role));
@@ -118,9 +118,13 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
     if (item->submitted.point_id >= job_plan_point_count(context->plan)) {
         return error_set(error, ERROR_SYSTEM, "the job has no point %u", item->submitted.point_id);
     }
-    if (!job_plan_settings(context->plan, item->submitted.point_id, item->row, &item->settings,
-                           error) ||
-        !render_row(context->models, item->row, &item->settings, &item->prompt, error)) {
+
+    uint32_t point_id = item->submitted.point_id;
+    const struct variant_context *variant =
+        &context->variants[job_plan_variant(context->plan, point_id)];
+    item->models = variant->models;
+    if (!job_plan_settings(context->plan, point_id, item->row, &item->settings, error) ||
+        !render_row(item->models, item->row, &item->settings, &item->prompt, error)) {
         return false;
     }
 
@@ -129,9 +133,9 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
     }
 
     struct decoder_request request =
-        item_request(item->row, &item->settings, context->models, &item->prompt);
-    request.matchers = context->matchers;
-    request.call_matchers = context->call_matchers;
+        item_request(item->row, &item->settings, item->models, &item->prompt);
+    request.matchers = variant->matchers;
+    request.call_matchers = variant->call_matchers;
     request.stream = noise_stream(item);
     request.explanation = item->submitted.explanation;
 
@@ -145,6 +149,7 @@ static bool make_decoder(struct running_item *item, const struct item_context *c
 void item_start(struct running_item *item, const struct item_context *context)
 {
     item->started_ns = clock_now_ns();
+    item->models = context->variants[0].models;
     item->state = make_decoder(item, context) ? ITEM_STARTED : ITEM_FAILED;
 }
 

@@ -8,16 +8,15 @@
 #include "decoding/decoder.h"
 #include "engine/lane_set.h"
 #include "engine/submission.h"
+#include "engine/variant_context.h"
 #include "job/plan.h"
 #include "job/render/render.h"
 
 /* What every item of a job is run with. */
 struct item_context {
     const struct job_plan *plan;
-    const struct job_models *models;
+    const struct variant_context *variants;
     struct model_set *model_set;
-    struct matcher_pool *matchers;
-    struct matcher_pool *call_matchers;
 };
 
 enum item_state {
@@ -37,6 +36,7 @@ struct running_item {
     TAILQ_ENTRY(running_item) in_queue;
     struct engine_item submitted; /* its row is `row` */
     Sheaf__Row *row;
+    const struct job_models *models; /* of its point's variant, once it has started */
     enum item_state state;
 
     struct settings settings;

@@ -146,7 +146,7 @@ bool lane_set_fits(const struct lane_set *set, size_t spare_count, size_t state_
 
     for (size_t i = 0; i < models->count; i++) {
         const struct loaded_model *loaded = &models->all[i];
-        size_t spare = i == JOB_TARGET_MODEL ? spare_count : 0;
+        size_t spare = loaded == set->models[LANE_TARGET] ? spare_count : 0;
 
         for (size_t group = 0; group < loaded->pool_count; group++) {
             /* On a device, one pool may be full while the budget is not. */

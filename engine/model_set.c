@@ -59,17 +59,17 @@ static bool load_models(struct model_set *set, const struct job_models *models,
 
     /* Refused before loading too, or the kernel might end the process first. */
     size_t weight_bytes = 0;
-    for (size_t i = 0; i < models->count; i++) {
-        weight_bytes += models->models[i].shape.weight_bytes;
+    for (size_t i = 0; i < models->distinct_count; i++) {
+        weight_bytes += models->distinct[i]->shape.weight_bytes;
     }
     if (!set->is_on_device && weight_bytes > memory_bytes) {
         return refuse_memory(weight_bytes, options, error);
     }
 
-    for (size_t i = 0; i < models->count; i++) {
+    for (size_t i = 0; i < models->distinct_count; i++) {
         struct model_options own = *loading;
-        own.adapters = models->models[i].adapters;
-        set->all[i].model = model_load(models->models[i].checkpoint, &own, error);
+        own.adapters = models->distinct[i]->adapters;
+        set->all[i].model = model_load(models->distinct[i]->checkpoint, &own, error);
         if (set->all[i].model == NULL) {
             return false;
         }
@@ -162,8 +162,8 @@ struct model_set *model_set_load(const struct job_models *models,
     }
 
     struct model_set *set = memory_allocate(1, sizeof *set);
-    set->all = memory_allocate(models->count, sizeof *set->all);
-    set->count = models->count;
+    set->all = memory_allocate(models->distinct_count, sizeof *set->all);
+    set->count = models->distinct_count;
     set->is_on_device = kind->is_device;
     set->batching = model_set_batching(options->max_batch, kind->is_device);
     set->disabled_sharing = options->disabled_sharing;
@@ -197,8 +197,8 @@ size_t model_set_estimate_bytes(const struct job_models *models, struct batching
                                 size_t threads)
 {
     size_t total = 0;
-    for (size_t i = 0; i < models->count; i++) {
-        const struct model_shape *shape = &models->models[i].shape;
+    for (size_t i = 0; i < models->distinct_count; i++) {
+        const struct model_shape *shape = &models->distinct[i]->shape;
         size_t bytes = shape->weight_bytes + batching.max_rows * shape->bytes_per_row +
                        batching.max_outputs * shape->bytes_per_output +
                        threads * shape->bytes_per_thread;

@@ -31,7 +31,7 @@ struct batching {
 };
 
 struct model_set {
-    struct loaded_model *all; /* in the order of the seal */
+    struct loaded_model *all; /* in the order of the job's `distinct` models */
     size_t count;
     bool is_on_device;
     struct batching batching;

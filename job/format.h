@@ -10,7 +10,7 @@ enum {
     /* Of the header, rows and results; see docs/reference/formats.md. */
     JOB_FORMAT_VERSION = 3,
 
-    /* Of a job without a plug-in, which releases that know none can read. */
+    /* Of a job without a plug-in or variants, which releases that know neither can read. */
     JOB_PLAIN_FORMAT_VERSION = 2,
 };
 

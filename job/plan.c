@@ -16,6 +16,7 @@
 #include "job/points/point.h"
 #include "job/render/conversation.h"
 #include "job/row.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
 enum {
@@ -29,6 +30,8 @@ struct row_plan {
 };
 
 struct planned_point {
+    Sheaf__Point *source;
+    const Sheaf__Seal *seal; /* its variant */
     struct settings given;   /* without the job's defaults, which depend on the row */
     struct settings scoring; /* what is left of them for a row with a continuation */
     json_t *swept;           /* NULL without a sweep */
@@ -117,8 +120,8 @@ static void reduce_to_scoring(const struct settings *settings, struct settings *
 
 /* The point's settings with those of the overrides that are valid, and the defaults. The other
  * overrides are reported when the row's items fail. Returns whether max_tokens was named. */
-static bool merge_valid(const struct job_plan *plan, const struct planned_point *point,
-                        enum row_kind kind, json_t *overrides, struct settings *out)
+static bool merge_valid(const struct planned_point *point, enum row_kind kind, json_t *overrides,
+                        struct settings *out)
 {
     settings_copy(out, kind == ROW_SCORED ? &point->scoring : &point->given);
 
@@ -130,12 +133,12 @@ static bool merge_valid(const struct job_plan *plan, const struct planned_point 
     }
 
     bool names_limit = settings_is_given(out, setting_index("max_tokens"));
-    defaults_apply(plan->seal->defaults, kind == ROW_CONVERSATION, out, NULL, &ignored);
+    defaults_apply(point->seal->defaults, kind == ROW_CONVERSATION, out, NULL, &ignored);
     return names_limit;
 }
 
-static struct job_work find_work(const struct job_plan *plan, const struct planned_point *point,
-                                 enum row_kind kind, json_t *overrides)
+static struct job_work find_work(const struct planned_point *point, enum row_kind kind,
+                                 json_t *overrides)
 {
     if (kind == ROW_SCORED) {
         return (struct job_work){.item_count = 1, .samples_per_item = 1};
@@ -143,7 +146,7 @@ static struct job_work find_work(const struct job_plan *plan, const struct plann
 
     struct error ignored;
     struct settings settings;
-    bool names_limit = merge_valid(plan, point, kind, overrides, &settings);
+    bool names_limit = merge_valid(point, kind, overrides, &settings);
     bool is_valid = !overrides || settings_check(&settings, &ignored);
     uint32_t samples_per_item = is_valid ? (uint32_t)settings_samples_per_item(&settings) : 1;
 
@@ -158,11 +161,11 @@ static struct job_work find_work(const struct job_plan *plan, const struct plann
     return work;
 }
 
-static char *find_result_settings(const struct job_plan *plan, const struct planned_point *point,
-                                  enum row_kind kind, json_t *overrides)
+static char *find_result_settings(const struct planned_point *point, enum row_kind kind,
+                                  json_t *overrides)
 {
     struct settings settings;
-    merge_valid(plan, point, kind, overrides, &settings);
+    merge_valid(point, kind, overrides, &settings);
     char *text = describe_for_result(&settings);
     settings_free(&settings);
     return text;
@@ -179,11 +182,13 @@ static bool plan_point(const struct job_plan *plan, const Sheaf__Point *source,
         return false;
     }
 
+    point->source = framing_copy(&source->base);
+    point->seal = variant_at(plan->seal, source->variant);
     reduce_to_scoring(&point->given, &point->scoring);
     point->swept = source->swept_json ? json_loads(source->swept_json, JSON_ALLOW_NUL, NULL) : NULL;
     for (enum row_kind kind = 0; kind < ROW_KIND_COUNT; kind++) {
-        point->usual[kind].work = find_work(plan, point, kind, NULL);
-        point->usual[kind].result_settings = find_result_settings(plan, point, kind, NULL);
+        point->usual[kind].work = find_work(point, kind, NULL);
+        point->usual[kind].result_settings = find_result_settings(point, kind, NULL);
     }
     return true;
 }
@@ -228,6 +233,7 @@ void job_plan_free(struct job_plan *plan)
             free(plan->points[i].usual[kind].result_settings);
         }
         json_decref(plan->points[i].swept);
+        sheaf__point__free_unpacked(plan->points[i].source, NULL);
     }
     free(plan->points);
     plugin_release(plan->plugin);
@@ -246,17 +252,41 @@ static const struct planned_point *point_at(const struct job_plan *plan, uint32_
     return &plan->points[point_id];
 }
 
-bool job_plan_is_conversation(const struct job_plan *plan, const Sheaf__Row *row)
+size_t job_plan_variant(const struct job_plan *plan, uint32_t point_id)
 {
-    return conversation_is_row(plan->seal, row);
+    return point_at(plan, point_id)->source->variant;
 }
 
-enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *row)
+Sheaf__Row job_plan_row(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
+{
+    return variant_row(row, point_at(plan, point_id)->source);
+}
+
+Sheaf__Row job_plan_lone_row(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
+{
+    Sheaf__Row seen = job_plan_row(plan, point_id, row);
+    for (size_t i = 0; i < row->n_prompts; i++) {
+        if (row->prompts[i]->template_hash == point_at(plan, point_id)->source->template_hash) {
+            seen.prompts = &row->prompts[i];
+            seen.n_prompts = 1;
+        }
+    }
+    return seen;
+}
+
+bool job_plan_is_conversation(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
+{
+    Sheaf__Row seen = job_plan_row(plan, point_id, row);
+    return conversation_is_row(point_at(plan, point_id)->seal, &seen);
+}
+
+enum row_kind job_plan_row_kind(const struct job_plan *plan, uint32_t point_id,
+                                const Sheaf__Row *row)
 {
     if (row->continuation) {
         return ROW_SCORED;
     }
-    return job_plan_is_conversation(plan, row) ? ROW_CONVERSATION : ROW_RAW;
+    return job_plan_is_conversation(plan, point_id, row) ? ROW_CONVERSATION : ROW_RAW;
 }
 
 static bool check_for_row(const struct job_plan *plan, const struct settings *settings,
@@ -299,6 +329,13 @@ static bool apply_overrides(const Sheaf__Row *row, struct settings *out, struct 
 bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row,
                        struct settings *out, struct error *error)
 {
+    const struct planned_point *point = point_at(plan, point_id);
+    const char *fault = variant_row_fault(row, point->source);
+    if (fault) {
+        *out = (struct settings){0};
+        return error_set(error, ERROR_BAD_ROW, "%s: %s", row_place_of(row).text, fault);
+    }
+
     const char *clash = job_plan_clash(plan, point_id, row);
     if (clash) {
         *out = (struct settings){0};
@@ -307,15 +344,14 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
                          row_place_of(row).text, clash);
     }
 
-    const struct planned_point *point = point_at(plan, point_id);
-    enum row_kind kind = job_plan_row_kind(plan, row);
+    enum row_kind kind = job_plan_row_kind(plan, point_id, row);
     bool is_conversation = kind == ROW_CONVERSATION;
     settings_copy(out, kind == ROW_SCORED ? &point->scoring : &point->given);
 
     /* The point itself was checked with the defaults for the job's usual kind of row. */
-    bool is_checked = !row->settings_json && is_conversation == point_is_for_chat(plan->seal);
+    bool is_checked = !row->settings_json && is_conversation == point_is_for_chat(point->seal);
     if (apply_overrides(row, out, error) &&
-        defaults_apply(plan->seal->defaults, is_conversation, out, NULL, error) &&
+        defaults_apply(point->seal->defaults, is_conversation, out, NULL, error) &&
         (is_checked || check_for_row(plan, out, row, error))) {
         return true;
     }
@@ -328,10 +364,9 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
 struct job_work job_plan_work(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
-    enum row_kind kind = job_plan_row_kind(plan, row);
+    enum row_kind kind = job_plan_row_kind(plan, point_id, row);
     json_t *overrides = row_settings(row);
-    struct job_work work =
-        overrides ? find_work(plan, point, kind, overrides) : point->usual[kind].work;
+    struct job_work work = overrides ? find_work(point, kind, overrides) : point->usual[kind].work;
     json_decref(overrides);
     return work;
 }
@@ -340,9 +375,9 @@ char *job_plan_result_settings(const struct job_plan *plan, uint32_t point_id,
                                const Sheaf__Row *row)
 {
     const struct planned_point *point = point_at(plan, point_id);
-    enum row_kind kind = job_plan_row_kind(plan, row);
+    enum row_kind kind = job_plan_row_kind(plan, point_id, row);
     json_t *overrides = row_settings(row);
-    char *text = overrides ? find_result_settings(plan, point, kind, overrides)
+    char *text = overrides ? find_result_settings(point, kind, overrides)
                            : memory_copy_string(point->usual[kind].result_settings);
     json_decref(overrides);
     return text;

@@ -47,7 +47,16 @@ void job_plan_free(struct job_plan *plan);
  * calls below assert that theirs is in range. */
 size_t job_plan_point_count(const struct job_plan *plan);
 
-enum row_kind job_plan_row_kind(const struct job_plan *plan, const Sheaf__Row *row);
+/* The point's variant of the seal, and the row as it is there; see job/variant.h. The other calls
+ * take a row in either form. */
+size_t job_plan_variant(const struct job_plan *plan, uint32_t point_id);
+Sheaf__Row job_plan_row(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row);
+
+/* The same without the prompts of other templates, so it serves for that point alone. */
+Sheaf__Row job_plan_lone_row(const struct job_plan *plan, uint32_t point_id, const Sheaf__Row *row);
+
+enum row_kind job_plan_row_kind(const struct job_plan *plan, uint32_t point_id,
+                                const Sheaf__Row *row);
 
 /* The point's settings with the row's overrides and the job's defaults, checked together. A row
  * with a continuation has max_tokens 0, and takes only the records, the adapter and truncate_prompt
@@ -57,7 +66,8 @@ bool job_plan_settings(const struct job_plan *plan, uint32_t point_id, const She
                        struct settings *out, struct error *error);
 
 /* Whether the model reads the row through its chat template. */
-bool job_plan_is_conversation(const struct job_plan *plan, const Sheaf__Row *row);
+bool job_plan_is_conversation(const struct job_plan *plan, uint32_t point_id,
+                              const Sheaf__Row *row);
 
 /* A setting that the row has its own value for although the point sweeps it, or NULL. Such a row
  * fails at that point. */

@@ -10,6 +10,8 @@
 #include "job/models/model_roles.h"
 #include "job/path.h"
 #include "job/plugin/spec_plugin.h"
+#include "job/points/variation.h"
+#include "job/variant.h"
 
 static const char stored_place[] = "the stored job";
 
@@ -62,6 +64,17 @@ static void drop_replaced(json_t *job, const struct job_spec *spec, const char *
         json_object_del(job, "encoding");
     }
 
+    const char *key = NULL;
+    json_t *axis = NULL;
+    json_t *grid = json_object_get(json_object_get(spec->keys, "sweep"), "grid");
+    json_object_foreach (grid, key, axis) {
+        json_object_del(job, key);
+    }
+    if (job_spec_names(spec, "template")) {
+        json_object_del(job, "prompt_field");
+        json_object_del(job, "messages_field");
+    }
+
     for (size_t i = 0; i < ARRAY_LENGTH(alternatives); i++) {
         if (has(spec->keys, alternatives[i][0]) || has(spec->keys, alternatives[i][1])) {
             json_object_del(job, alternatives[i][0]);
@@ -100,10 +113,12 @@ static bool fill(struct job_spec *spec, const Sheaf__JobHeader *stored, const ch
                  struct error *error)
 {
     json_t *job = keys_of(stored);
-    drop_replaced(job, spec, new_prompts);
 
     /* The job's own `model` may be relative to an earlier working folder. */
-    json_object_set_new(job, "model", json_string(sealed_model_of_job(stored->seal)->name));
+    if (!job_has_variants(stored)) {
+        json_object_set_new(job, "model", json_string(sealed_model_of_job(stored->seal)->name));
+    }
+    drop_replaced(job, spec, new_prompts);
 
     bool ok = fill_plugin(spec, stored->seal, job, error) || error_prefix(error, stored_place);
     const char *key = NULL;
@@ -141,9 +156,11 @@ bool job_resume_fill_edit(struct job_spec *spec, const Sheaf__JobHeader *stored,
                           struct job_overrides overrides, struct error *error)
 {
     const char *model = overrides.model ? overrides.model : spec->model;
-    spec->is_version_1 = job_is_version_1(stored->seal) && (!model || is_model_of(stored, model));
+    bool names_model = model || overrides.sweeps_model || job_spec_names(spec, "model");
+    spec->is_version_1 =
+        job_is_version_1(stored->seal) && (model ? is_model_of(stored, model) : !names_model);
 
-    bool is_whole = model && (overrides.prompts || spec->prompts || spec->prompt);
+    bool is_whole = names_model && (overrides.prompts || spec->prompts || spec->prompt);
     return is_whole || fill(spec, stored, overrides.prompts, error);
 }
 
@@ -154,14 +171,30 @@ bool job_resume_filled(const struct job_spec *spec, const char *key)
            strcmp(place, stored_place) == 0;
 }
 
-bool job_resume_reads_prompts(const struct job_spec *spec)
+static bool has_new_template(const struct job_spec *spec, const Sheaf__JobHeader *stored)
+{
+    struct error ignored;
+    struct variation variation;
+    variation_read(spec, &variation, &ignored);
+    for (size_t i = 0; i < stored->n_points; i++) {
+        if (stored->points[i]->template_text) {
+            json_object_del(variation.templates, stored->points[i]->template_text);
+        }
+    }
+
+    bool has_new = json_object_size(variation.templates) > 0;
+    variation_free(&variation);
+    return has_new;
+}
+
+bool job_resume_reads_prompts(const struct job_spec *spec, const Sheaf__JobHeader *stored)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(reading_keys); i++) {
         if (has(spec->keys, reading_keys[i]) && !job_resume_filled(spec, reading_keys[i])) {
             return true;
         }
     }
-    return false;
+    return has_new_template(spec, stored);
 }
 
 void job_resume_describe_reading(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now,

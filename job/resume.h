@@ -12,6 +12,7 @@
 struct job_overrides {
     const char *out;
     const char *model;
+    bool sweeps_model;
     const char *prompts; /* a file, or the one prompt */
 };
 
@@ -27,8 +28,9 @@ bool job_resume_fill_edit(struct job_spec *spec, const Sheaf__JobHeader *stored,
 /* Whether the spec's value for a key or a setting came from there. */
 bool job_resume_filled(const struct job_spec *spec, const char *key);
 
-/* Whether the command itself has a key that says which rows to read, or how. */
-bool job_resume_reads_prompts(const struct job_spec *spec);
+/* Whether the command itself has a key that says which rows to read, or how, or a template for
+ * which the stored rows have no prompt. */
+bool job_resume_reads_prompts(const struct job_spec *spec, const Sheaf__JobHeader *stored);
 
 /* Adds a phrase, after a semicolon, for each such key that differs between two jobs. */
 void job_resume_describe_reading(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now,

@@ -14,6 +14,7 @@
 #include "job/points/point_match.h"
 #include "job/render/chat.h"
 #include "job/row.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
 /* Each compare_* adds a phrase to `changes` for every change that is not allowed. */
@@ -110,10 +111,18 @@ static void compare_seals(const Sheaf__Seal *was, const Sheaf__Seal *now, struct
 
 /* One point of one header. */
 struct side {
-    const Sheaf__Seal *seal;
+    const Sheaf__Seal *job;
+    const Sheaf__Seal *seal; /* the point's variant */
     const Sheaf__Point *point;
     struct settings settings;
 };
+
+static struct side side_of(const Sheaf__JobHeader *header, size_t id)
+{
+    const Sheaf__Point *point = header->points[id];
+    return (struct side){
+        .job = header->seal, .seal = variant_at(header->seal, point->variant), .point = point};
+}
 
 static void compare_role(const struct side *was, const struct side *now, enum lane_model role,
                          struct buffer *changes)
@@ -180,8 +189,8 @@ static void compare_settings(const struct settings *was, const struct settings *
 static bool compare_point(struct side *was, struct side *now, struct resume_check *check,
                           struct buffer *changes, struct error *error)
 {
-    bool ok = point_settings(was->seal, was->point, &was->settings, error) &&
-              point_settings(now->seal, now->point, &now->settings, error);
+    bool ok = point_settings(was->job, was->point, &was->settings, error) &&
+              point_settings(now->job, now->point, &now->settings, error);
     if (ok) {
         check->new_names |= strcmp(was->point->name, now->point->name) != 0;
         check->may_change_rows |= check->new_names || strcmp(or_none(was->point->settings_json),
@@ -199,6 +208,19 @@ static bool compare_point(struct side *was, struct side *now, struct resume_chec
 static bool has_sampling(const Sheaf__Seal *seal)
 {
     return seal->defaults && seal->defaults->sampling_json;
+}
+
+static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
+{
+    bool was_automatic = was->chat && was->chat->is_automatic;
+    bool is_automatic = now->chat && now->chat->is_automatic;
+    return was_automatic == is_automatic && has_sampling(was) == has_sampling(now);
+}
+
+/* Their seals are then compared point by point. */
+static bool has_variants(const Sheaf__JobHeader *was, const Sheaf__JobHeader *now)
+{
+    return job_has_variants(was) || job_has_variants(now);
 }
 
 static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
@@ -224,8 +246,15 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
     /* One change to the job is a change to most points, so the first stands for all. */
     size_t size_before = changes->size;
     for (size_t i = 0; changes->size == size_before && i < was->n_points; i++) {
-        struct side was_side = {.seal = was->seal, .point = was->points[i]};
-        struct side now_side = {.seal = now->seal, .point = now->points[i]};
+        struct side was_side = side_of(was, i);
+        struct side now_side = side_of(now, i);
+        if (has_variants(was, now)) {
+            compare_seals(was_side.seal, now_side.seal, changes);
+            check->may_change_rows |= !reads_rows_alike(was_side.seal, now_side.seal);
+        }
+        if (!point_match_templates(was, now, i)) {
+            buffer_append_string(next_phrase(changes), "template is not what it was");
+        }
         if (!compare_point(&was_side, &now_side, check, changes, error)) {
             return false;
         }
@@ -236,13 +265,6 @@ static bool compare_points(const Sheaf__JobHeader *was, Sheaf__JobHeader *now,
     return true;
 }
 
-static bool reads_rows_alike(const Sheaf__Seal *was, const Sheaf__Seal *now)
-{
-    bool was_automatic = was->chat && was->chat->is_automatic;
-    bool is_automatic = now->chat && now->chat->is_automatic;
-    return was_automatic == is_automatic && has_sampling(was) == has_sampling(now);
-}
-
 static bool compare_headers(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh,
                             struct resume_check *out, struct buffer *changes, struct error *error)
 {
@@ -251,9 +273,11 @@ static bool compare_headers(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fr
         return error_set(error, ERROR_BAD_INPUT, "the stored job's header has no seal");
     }
 
-    compare_seals(stored->seal, fresh->seal, changes);
+    if (!has_variants(stored, fresh)) {
+        compare_seals(stored->seal, fresh->seal, changes);
+        out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
+    }
     compare_limit(stored->seal->row_count, fresh->job_json, changes);
-    out->may_change_rows = !reads_rows_alike(stored->seal, fresh->seal);
 
     /* The points of different plug-ins do not have the same settings to compare. */
     if (strcmp(sealed_plugin_hash(stored->seal), sealed_plugin_hash(fresh->seal)) != 0) {
@@ -320,11 +344,13 @@ static bool check_same_settings(const struct job_plan *stored, const struct job_
 bool resume_check_row(const struct job_plan *stored, const struct job_plan *fresh,
                       const Sheaf__Row *row, struct error *error)
 {
-    bool was_conversation = job_plan_is_conversation(stored, row);
-    if (was_conversation != job_plan_is_conversation(fresh, row)) {
-        return error_set(error, ERROR_BAD_INPUT,
-                         "%s was read %s chat, and now would not be. " RESUME_ADVICE,
-                         row_place_of(row).text, was_conversation ? "with" : "without");
+    for (uint32_t id = 0; id < job_plan_point_count(stored); id++) {
+        bool was_conversation = job_plan_is_conversation(stored, id, row);
+        if (was_conversation != job_plan_is_conversation(fresh, id, row)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "%s was read %s chat, and now would not be. " RESUME_ADVICE,
+                             row_place_of(row).text, was_conversation ? "with" : "without");
+        }
     }
 
     for (uint32_t id = 0; !row->error && id < job_plan_point_count(stored); id++) {

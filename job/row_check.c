@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "job/prompts/formats/jsonl.h"
 #include "job/row.h"
+#include "job/variant.h"
 
 static bool is_text(const char *text)
 {
@@ -55,6 +56,19 @@ static bool has_proper_fields(const Sheaf__Row *row)
     return row->n_field_bounds % 2 == 0;
 }
 
+static bool has_proper_prompts(const Sheaf__Row *row)
+{
+    bool ok = row->n_prompts <= JOB_MAX_TEMPLATES;
+    for (size_t i = 0; ok && i < row->n_prompts; i++) {
+        const Sheaf__RowPrompt *prompt = row->prompts[i];
+        Sheaf__Point point = {.template_text = "", .template_hash = prompt->template_hash};
+        Sheaf__Row seen = variant_row(row, &point);
+        ok = prompt->base.n_unknown_fields == 0 && (!prompt->fault || is_text(prompt->fault)) &&
+             holds_text(seen.prompt) && has_proper_frame(&seen) && has_proper_fields(&seen);
+    }
+    return ok;
+}
+
 static bool has_readable_settings(const Sheaf__Row *row)
 {
     json_t *settings = row_settings(row);
@@ -88,7 +102,8 @@ static bool is_proper_request(const Sheaf__Row *row)
 
 static int input_count(const Sheaf__Row *row)
 {
-    return (row->has_prompt != 0) + (row->n_prompt_token_ids > 0) + (row->messages_json != NULL);
+    return (row->has_prompt || row->n_prompts > 0) + (row->n_prompt_token_ids > 0) +
+           (row->messages_json != NULL);
 }
 
 /* What is wrong with the row, or NULL. */
@@ -120,7 +135,7 @@ static const char *find_flaw(const Sheaf__Row *row, uint64_t index)
         (row->continuation && !is_continuation(row->continuation))) {
         return "has malformed text or token ids";
     }
-    if (!has_proper_frame(row) || !has_proper_fields(row)) {
+    if (!has_proper_frame(row) || !has_proper_fields(row) || !has_proper_prompts(row)) {
         return "has a malformed frame";
     }
     if (!is_proper_request(row)) {

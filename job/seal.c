@@ -1,5 +1,7 @@
 #include "job/seal.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -10,36 +12,52 @@
 #include "job/models/job_target.h"
 #include "job/models/models.h"
 #include "job/numerics.h"
+#include "job/path.h"
 #include "job/points/point.h"
 #include "job/points/sweep.h"
 #include "job/render/chat.h"
 #include "job/render/effort.h"
 #include "job/render/render.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
-static char *describe_job(const struct job_spec *spec)
+static char *describe_job(const struct job_spec *spec, bool has_variants)
 {
     json_t *job = json_copy(spec->keys);
     json_object_update(job, spec->settings);
+
+    /* Otherwise the seal says where the job's own model is. */
+    if (has_variants && spec->model) {
+        char *name = path_settle_model(spec->model);
+        json_object_set_new(job, "model", json_string_nocheck(name));
+        free(name);
+    }
+
     char *text = json_to_text(job);
     json_decref(job);
     return text;
 }
 
-static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *earlier)
+/* `resumed` is the whole job's earlier seal, or NULL. */
+static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *resumed)
 {
     Sheaf__NumericsClass *numerics = memory_allocate(1, sizeof *numerics);
     sheaf__numerics_class__init(numerics);
     numerics->backend = memory_copy_string(spec->backend);
     numerics->precision = memory_copy_string(spec->precision);
     numerics->has_version = true;
-    numerics->version = earlier ? earlier->numerics->version : numerics_current_version(numerics);
+    numerics->version = resumed ? resumed->numerics->version : numerics_current_version(numerics);
 
     Sheaf__Seal *seal = memory_allocate(1, sizeof *seal);
     sheaf__seal__init(seal);
     seal->numerics = numerics;
     seal->chat = job_chat_create(spec);
+    return seal;
+}
 
+static void begin_defaults(Sheaf__Seal *seal, const struct job_spec *spec,
+                           const Sheaf__Seal *earlier)
+{
     if (!earlier && !spec->is_version_1) {
         seal->defaults = defaults_create();
     } else if (earlier && earlier->defaults) {
@@ -49,7 +67,6 @@ static Sheaf__Seal *begin_seal(const struct job_spec *spec, const Sheaf__Seal *e
     /* Version 1 parses them without this field. */
     seal->parses_special_tokens = spec->parse_special_tokens && !job_is_version_1(seal);
     seal->has_parses_special_tokens = seal->parses_special_tokens;
-    return seal;
 }
 
 static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
@@ -63,11 +80,11 @@ static bool choose_job_id(Sheaf__Seal *seal, struct error *error)
     return true;
 }
 
-static bool add_point_models(const struct role_context *context, const Sheaf__Point *point,
-                             struct error *error)
+static bool add_point_models(const struct role_context *context, const Sheaf__Seal *job,
+                             const Sheaf__Point *point, struct error *error)
 {
     struct settings settings;
-    bool ok = point_settings(context->seal, point, &settings, error);
+    bool ok = point_settings(job, point, &settings, error);
     for (enum lane_model role = 0; ok && role < LANE_MODEL_COUNT; role++) {
         struct model_mention mention = {.name = model_roles_name(&settings, role)};
         if (mention.name && !model_roles_add(context, role, mention, mention.name, error)) {
@@ -83,8 +100,8 @@ static bool check_point(const struct job_models *models, const Sheaf__Seal *seal
 {
     struct settings settings;
     bool ok = point_settings(seal, point, &settings, error) &&
-              effort_check(seal, &settings, error) &&
-              render_check_settings(models, &settings, error);
+              effort_check(variant_at(seal, point->variant), &settings, error) &&
+              render_check_settings(job_models_variant(models, point->variant), &settings, error);
     settings_free(&settings);
     return ok;
 }
@@ -94,9 +111,28 @@ static bool blame_point(const Sheaf__Point *point, struct error *error)
     return point->swept_json && error_prefix(error, "point %s", point->name);
 }
 
+static bool leaves_chat_open(const struct job_spec *spec)
+{
+    return !spec->asks_for_chat && !spec->forbids_chat;
+}
+
+static bool check_chat(const struct job_spec *spec, json_t *templates,
+                       const struct chat_evidence *evidence, struct error *error)
+{
+    bool ok = job_chat_check(spec, evidence, error);
+
+    struct job_spec with_template = *spec;
+    json_t *unused = NULL;
+    json_object_foreach (templates, with_template.template_text, unused) {
+        ok = ok && job_chat_check(&with_template, evidence, error);
+    }
+    return ok;
+}
+
 /* Settles the defaults that depend on the model, unless the job has begun and has its own. */
-static bool add_defaults(const struct job_spec *spec, const struct role_context *context,
-                         const struct job_models *models, struct error *error)
+static bool add_defaults(const struct job_spec *spec, json_t *templates,
+                         const struct role_context *context, const struct job_models *models,
+                         struct error *error)
 {
     Sheaf__Seal *seal = context->seal;
     const json_t *bos = json_object_get(models->tokenizer_config.named_tokens, "bos_token");
@@ -106,13 +142,12 @@ static bool add_defaults(const struct job_spec *spec, const struct role_context 
 
     const Sheaf__Seal *resumed = role_context_resumed(context);
     bool decides = !resumed && !job_is_version_1(seal);
-    bool ok = job_chat_check(spec, &evidence, error) &&
+    bool ok = check_chat(spec, templates, &evidence, error) &&
               (!decides || defaults_add_model(seal->defaults, models, &turns,
                                               &evidence.end_token_closes_turn, error));
-    bool leaves_chat_open = !spec->asks_for_chat && !spec->forbids_chat;
-    if (leaves_chat_open && resumed) {
+    if (leaves_chat_open(spec) && resumed) {
         job_chat_keep_decision(seal->chat, resumed);
-    } else if (leaves_chat_open && decides) {
+    } else if (leaves_chat_open(spec) && decides) {
         job_chat_decide(seal->chat, &evidence);
     }
     if (seal->defaults) {
@@ -124,58 +159,129 @@ static bool add_defaults(const struct job_spec *spec, const struct role_context 
     return ok;
 }
 
-static bool add_points(Sheaf__JobHeader *header, const struct job_spec *spec,
-                       const struct role_context *context, struct error *error)
+struct sealing {
+    const struct job_spec *spec;
+    struct role_context job;
+    struct variation variation;
+    Sheaf__JobHeader *header;
+
+    struct role_context contexts[JOB_MAX_VARIANTS];
+    struct job_models *models; /* of the last variant, or in the end of all */
+};
+
+static struct role_context context_for(const struct sealing *sealing, const struct job_spec *spec,
+                                       Sheaf__Seal *seal)
 {
-    Sheaf__Seal *seal = context->seal;
-    struct job_models *models = job_models_inspect(seal, context->hub, error);
-    bool ok = models && add_defaults(spec, context, models, error) &&
-              sweep_add_points(spec, header, error);
+    struct role_context context = sealing->job;
+    context.seal = seal;
+    if (variation_is_present(&sealing->variation) ||
+        (context.earlier && context.earlier->n_variants > 0)) {
+        char *model = path_settle_model(spec->model);
+        context = model_roles_for_variant(&context, seal, model, leaves_chat_open(spec));
+        context.sealed_so_far = sealing->header->seal ? sealing->header->seal : seal;
+        free(model);
+    }
+    return context;
+}
+
+static void attach(Sheaf__JobHeader *header, Sheaf__Seal *variant)
+{
+    Sheaf__Seal *job = header->seal;
+    if (!job) {
+        header->seal = variant;
+        return;
+    }
+
+    size_t capacity = job->n_variants;
+    job->variants = memory_grow(job->variants, &capacity, capacity + 1, sizeof(Sheaf__Seal *));
+    job->variants[job->n_variants++] = variant;
+}
+
+static bool add_variant(struct sealing *sealing, size_t index, struct error *error)
+{
+    const struct variant_plan *plan = &sealing->variation.variants[index];
+    struct job_spec *spec = variation_spec(sealing->spec, plan);
+    Sheaf__Seal *seal = begin_seal(spec, role_context_resumed(&sealing->job));
+    struct role_context *context = &sealing->contexts[index];
+    *context = context_for(sealing, spec, seal);
+    begin_defaults(seal, spec, role_context_resumed(context));
+    attach(sealing->header, seal);
+
+    job_models_close(sealing->models);
+    sealing->models = job_target_seal(context, spec, error)
+                          ? job_models_inspect(seal, context->hub, error)
+                          : NULL;
+    bool ok =
+        sealing->models && add_defaults(spec, plan->templates, context, sealing->models, error);
+    if (!ok && json_object_get(plan->keys, "model") && !strstr(error->message, spec->model)) {
+        error_prefix(error, "model %s", spec->model);
+    }
+    job_spec_free(spec);
+    return ok;
+}
+
+static bool add_points(struct sealing *sealing, struct error *error)
+{
+    Sheaf__JobHeader *header = sealing->header;
+    const Sheaf__Seal *seal = header->seal;
+    bool ok = sweep_add_points(sealing->spec, &sealing->variation, header, error);
     for (size_t i = 0; ok && i < header->n_points; i++) {
-        ok = add_point_models(context, header->points[i], error) ||
-             blame_point(header->points[i], error);
+        const Sheaf__Point *point = header->points[i];
+        ok = add_point_models(&sealing->contexts[point->variant], seal, point, error) ||
+             blame_point(point, error);
     }
 
     /* The points are checked against their second models and their adapters too. */
-    if (ok && (seal->n_models > models->count || seal->n_adapters > 0)) {
-        job_models_close(models);
-        models = job_models_inspect(seal, context->hub, error);
-        ok = models != NULL;
+    if (ok &&
+        (seal->n_variants > 0 || seal->n_models > sealing->models->count || seal->n_adapters > 0)) {
+        job_models_close(sealing->models);
+        sealing->models = job_models_inspect(seal, sealing->job.hub, error);
+        ok = sealing->models != NULL;
     }
     for (size_t i = 0; ok && i < header->n_points; i++) {
         const Sheaf__Point *point = header->points[i];
-        ok = check_point(models, seal, point, error) || blame_point(point, error);
+        ok = check_point(sealing->models, seal, point, error) || blame_point(point, error);
     }
-    job_models_close(models);
     return ok;
+}
+
+static uint32_t format_version_of(const Sheaf__JobHeader *header)
+{
+    if (job_has_variants(header) || header->seal->plugin) {
+        return JOB_FORMAT_VERSION;
+    }
+    return job_is_version_1(header->seal) ? 1 : JOB_PLAIN_FORMAT_VERSION;
 }
 
 Sheaf__JobHeader *job_seal(const struct job_spec *spec, const struct role_context *context,
                            struct error *error)
 {
-    struct role_context roles = context ? *context : (struct role_context){0};
     Sheaf__JobHeader *header = memory_allocate(1, sizeof *header);
     sheaf__job_header__init(header);
-    header->sheaf_version = memory_copy_string(SHEAF_VERSION);
-    header->job_json = describe_job(spec);
-    header->seal = begin_seal(spec, role_context_resumed(&roles));
-    header->has_format_version = true;
-    header->format_version = job_is_version_1(header->seal) ? 1 : JOB_PLAIN_FORMAT_VERSION;
-    if (spec->sealed_plugin) {
-        header->seal->plugin = framing_copy(&spec->sealed_plugin->base);
-        header->format_version = JOB_FORMAT_VERSION;
+    struct sealing sealing = {
+        .spec = spec,
+        .job = context ? *context : (struct role_context){0},
+        .header = header,
+    };
+
+    bool ok = variation_read(spec, &sealing.variation, error);
+    for (size_t i = 0; ok && i < sealing.variation.count; i++) {
+        ok = add_variant(&sealing, i, error);
     }
-
-    roles.seal = header->seal;
-    struct job_spec settled = *spec;
-    settled.settings = job_target_seal(&roles, spec, error);
-    bool ok = settled.settings && add_points(header, &settled, &roles, error) &&
-              choose_job_id(header->seal, error);
-
-    json_decref(settled.settings);
+    if (ok && spec->sealed_plugin) {
+        header->seal->plugin = framing_copy(&spec->sealed_plugin->base);
+    }
+    ok = ok && add_points(&sealing, error) && choose_job_id(header->seal, error);
+    job_models_close(sealing.models);
+    variation_free(&sealing.variation);
     if (!ok) {
         sheaf__job_header__free_unpacked(header, NULL);
         return NULL;
     }
+
+    header->sheaf_version = memory_copy_string(SHEAF_VERSION);
+    header->job_json = describe_job(spec, job_has_variants(header));
+    header->has_format_version = true;
+    header->format_version = format_version_of(header);
     return header;
 }

@@ -14,6 +14,7 @@
 #include "job/prompts/row_field.h"
 #include "job/prompts/template.h"
 #include "model/backend/registry.h"
+#include "proto/framing.h"
 #include "text/chat/chat_template.h"
 
 static const char default_backend[] = "native";
@@ -286,6 +287,29 @@ void job_spec_free(struct job_spec *spec)
     }
 }
 
+struct job_spec *job_spec_vary(const struct job_spec *spec, json_t *changes)
+{
+    struct job_spec *varied = memory_copy(spec, sizeof *spec);
+    varied->keys = json_copy(spec->keys);
+    varied->settings = json_copy(spec->settings);
+    varied->places = json_copy(spec->places);
+    if (spec->plugin) {
+        varied->plugin = plugin_retain(spec->plugin);
+        varied->sealed_plugin = framing_copy(&spec->sealed_plugin->base);
+    }
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (changes, key, value) {
+        json_object_del(varied->keys, key);
+        if (!json_is_null(value)) {
+            json_object_set(varied->keys, key, value);
+        }
+    }
+    refresh_fields(varied);
+    return varied;
+}
+
 static bool set_key(struct job_spec *spec, const struct job_key *key, const json_t *value,
                     const char *folder, struct error *error)
 {
@@ -355,7 +379,9 @@ bool job_spec_set_axis(struct job_spec *spec, const char *setting, json_t *value
     json_t *addition = json_pack("{so}", "sweep", kept);
     json_object_update_recursive(spec->keys, addition);
     json_decref(addition);
-    json_object_del(spec->settings, setting);
+    if (!job_spec_is_key(setting) || sweep_varies_key(setting)) {
+        job_spec_unset(spec, setting);
+    }
     json_object_del(spec->places, "sweep");
 
     char *path = memory_format("sweep.grid.%s", setting);
@@ -381,7 +407,7 @@ bool job_spec_is_key(const char *name)
 
 bool job_spec_names(const struct job_spec *spec, const char *setting)
 {
-    return json_object_get(spec->settings, setting) ||
+    return json_object_get(spec->settings, setting) || json_object_get(spec->keys, setting) ||
            sweep_names(json_object_get(spec->keys, "sweep"), setting);
 }
 

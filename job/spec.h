@@ -65,6 +65,9 @@ struct job_spec *job_spec_create(void);
 /* Accepts NULL. */
 void job_spec_free(struct job_spec *spec);
 
+/* A copy, in which each key of `changes` has that value, checked already, or none if it is null. */
+struct job_spec *job_spec_vary(const struct job_spec *spec, json_t *changes);
+
 /* Checks a key or a setting and gives it a copy of the value, replacing any earlier one. A relative
  * path is taken from `folder`, or from the working folder if that is NULL. */
 bool job_spec_set(struct job_spec *spec, const char *key, const json_t *value, const char *folder,
@@ -81,7 +84,7 @@ void job_spec_note_places(struct job_spec *spec, json_t *places);
 /* Whether a name is one of a job's keys that are not settings. */
 bool job_spec_is_key(const char *name);
 
-/* Whether the job gives the setting a value, or sweeps it. */
+/* Whether the job gives the setting or the key a value, or sweeps it. */
 bool job_spec_names(const struct job_spec *spec, const char *setting);
 
 /* Takes back a key or a setting, if it was given. */

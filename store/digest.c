@@ -133,6 +133,10 @@ struct hash digest_result(const Sheaf__Result *result, struct buffer *scratch)
     Sheaf__Result covered = *result;
     covered.has_point_id = false;
     covered.provenance = NULL;
+
+    /* A stored result gains these when its job begins to sweep more than settings. */
+    covered.model = NULL;
+    covered.system = NULL;
     covered.has_row_details = false;
     covered.has_checksum = false;
 

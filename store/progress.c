@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "job/format.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
 /* The checksum of the finished items covers the columns beside them. */
@@ -150,15 +151,16 @@ void progress_free(struct progress *progress)
 bool progress_header_is_whole(const Sheaf__JobHeader *header)
 {
     assert(header != NULL);
-    for (size_t i = 0; i < header->n_points; i++) {
-        if (header->points[i]->name == NULL) {
-            return false;
-        }
-    }
-
     const Sheaf__Seal *seal = header->seal;
-    return seal != NULL && seal->job_id != NULL && seal->numerics != NULL && seal->n_models > 0 &&
-           seal->models[0]->name != NULL;
+    bool ok = seal != NULL && seal->job_id != NULL;
+    for (size_t i = 0; ok && i < header->n_points; i++) {
+        ok = header->points[i]->name != NULL && header->points[i]->variant < variant_count(seal);
+    }
+    for (size_t i = 0; ok && i < variant_count(seal); i++) {
+        const Sheaf__Seal *own = variant_at(seal, i);
+        ok = own->numerics != NULL && own->n_models > 0 && own->models[0]->name != NULL;
+    }
+    return ok;
 }
 
 Sheaf__JobHeader *progress_load_header(struct database *database, struct error *error)

@@ -5,15 +5,18 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "job/variant.h"
 #include "store/database.h"
 #include "store/database_reader.h"
 #include "store/results.h"
 #include "store/results_file.h"
 
-/* Exactly one member is set, depending on whether job.db or results.pb is being read. */
+/* Exactly one of the first two is set, depending on whether job.db or results.pb is being read. */
 struct reader {
     struct database_reader *database;
     struct results_file *file;
+    Sheaf__Row row;          /* at the last result's point */
+    const Sheaf__Seal *seal; /* likewise */
 };
 
 struct reader *reader_open(const char *path, struct error *error)
@@ -54,13 +57,27 @@ const Sheaf__JobHeader *reader_header(const struct reader *reader)
 
 bool reader_next(struct reader *reader, const Sheaf__Result **result, struct error *error)
 {
-    return reader->file ? results_file_next(reader->file, result, error)
-                        : database_reader_next(reader->database, result, error);
+    bool ok = reader->file ? results_file_next(reader->file, result, error)
+                           : database_reader_next(reader->database, result, error);
+    if (ok && *result) {
+        const Sheaf__JobHeader *header = reader_header(reader);
+        const Sheaf__Point *point = header->points[(*result)->point_id];
+        const Sheaf__Row *row =
+            reader->file ? results_file_row(reader->file) : database_reader_row(reader->database);
+        reader->row = variant_row(row, point);
+        reader->seal = variant_at(header->seal, point->variant);
+    }
+    return ok;
 }
 
 const Sheaf__Row *reader_row(const struct reader *reader)
 {
-    return reader->file ? results_file_row(reader->file) : database_reader_row(reader->database);
+    return &reader->row;
+}
+
+const Sheaf__Seal *reader_seal(const struct reader *reader)
+{
+    return reader->seal;
 }
 
 bool reader_count_cut(struct reader *reader, struct error *error)

@@ -30,6 +30,9 @@ bool reader_next(struct reader *reader, const Sheaf__Result **result, struct err
 /* The row of that result, which also lasts until the next reader_next. */
 const Sheaf__Row *reader_row(const struct reader *reader);
 
+/* The variant of the seal at that result's point. The row, too, is as it is at that point. */
+const Sheaf__Seal *reader_seal(const struct reader *reader);
+
 /* ERROR_BAD_INPUT if its rows have only what their results repeat, as in an old results.pb. */
 bool reader_require_rows(const struct reader *reader, struct error *error);
 

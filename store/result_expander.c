@@ -5,6 +5,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "job/models/sealed_model.h"
+#include "job/points/point_name.h"
+#include "job/render/conversation.h"
+#include "job/variant.h"
 
 /* A point's settings for the last row seen, which serve for any row with the same overrides. */
 struct known_settings {
@@ -17,7 +21,24 @@ struct result_expander {
     const Sheaf__JobHeader *header;
     struct job_plan *plan;
     struct known_settings *known; /* [points] */
+    const char **model_labels;    /* [variants] */
 };
+
+static const char **label_models(const Sheaf__Seal *seal)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < variant_count(seal); i++) {
+        const char *name = sealed_model_of_job(variant_at(seal, i))->name;
+        json_array_append_new(names, json_string_nocheck(name));
+    }
+
+    const char **labels = memory_allocate(variant_count(seal), sizeof *labels);
+    for (size_t i = 0; i < variant_count(seal); i++) {
+        labels[i] = point_name_of_model(sealed_model_of_job(variant_at(seal, i))->name, names);
+    }
+    json_decref(names);
+    return labels;
+}
 
 struct result_expander *result_expander_create(const Sheaf__JobHeader *header, struct error *error)
 {
@@ -30,6 +51,7 @@ struct result_expander *result_expander_create(const Sheaf__JobHeader *header, s
     expander->header = header;
     expander->plan = plan;
     expander->known = memory_allocate(header->n_points, sizeof *expander->known);
+    expander->model_labels = job_has_variants(header) ? label_models(header->seal) : NULL;
     return expander;
 }
 
@@ -44,6 +66,7 @@ void result_expander_free(struct result_expander *expander)
         free(expander->known[i].settings_json);
     }
     free(expander->known);
+    free(expander->model_labels);
     job_plan_free(expander->plan);
     free(expander);
 }
@@ -58,7 +81,7 @@ static char *settings_json(struct result_expander *expander, uint32_t point_id,
 {
     struct known_settings *known = &expander->known[point_id];
     const char *overrides = row->settings_json == NULL ? "" : row->settings_json;
-    enum row_kind kind = job_plan_row_kind(expander->plan, row);
+    enum row_kind kind = job_plan_row_kind(expander->plan, point_id, row);
 
     if (known->overrides_json == NULL || known->kind != kind ||
         strcmp(known->overrides_json, overrides) != 0) {
@@ -76,11 +99,19 @@ Sheaf__Result result_expander_expand(struct result_expander *expander, const She
 {
     assert(result->point_id < expander->header->n_points);
 
+    const Sheaf__Point *point = expander->header->points[result->point_id];
+    Sheaf__Row seen = variant_row(row, point);
+
     Sheaf__Result whole = *result;
+    if (expander->model_labels != NULL) {
+        const Sheaf__Seal *seal = variant_at(expander->header->seal, point->variant);
+        whole.model = (char *)expander->model_labels[point->variant];
+        whole.system = (char *)conversation_added_system(seal, &seen);
+    }
     whole.id = row->id;
-    whole.point = expander->header->points[result->point_id]->name;
-    whole.has_prompt = row->has_prompt;
-    whole.prompt = row->prompt;
+    whole.point = point->name;
+    whole.has_prompt = seen.has_prompt;
+    whole.prompt = seen.prompt;
     whole.n_prompt_token_ids = row->n_prompt_token_ids;
     whole.prompt_token_ids = row->prompt_token_ids;
     whole.messages_json = row->messages_json;
@@ -98,6 +129,8 @@ Sheaf__Result result_expander_strip(const Sheaf__Result *result)
     bare.base.n_unknown_fields = 0;
     bare.id = NULL;
     bare.point = NULL;
+    bare.model = NULL;
+    bare.system = NULL;
     bare.has_prompt = false;
     bare.n_prompt_token_ids = 0;
     bare.messages_json = NULL;

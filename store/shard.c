@@ -24,7 +24,8 @@ struct shard_builder {
 static uint64_t estimate_sample_tokens(const struct job_plan *plan, const struct stored_item *item)
 {
     const Sheaf__Row *row = item->row;
-    uint64_t tokens = 1 + row->n_prompt_token_ids + row->prompt.len / TYPICAL_TOKEN_BYTES;
+    size_t prompt_bytes = job_plan_row(plan, item->point_id, row).prompt.len;
+    uint64_t tokens = 1 + row->n_prompt_token_ids + prompt_bytes / TYPICAL_TOKEN_BYTES;
     if (row->messages_json != NULL) {
         tokens += strlen(row->messages_json) / TYPICAL_TOKEN_BYTES;
     }

@@ -74,7 +74,8 @@ static json_t *message_json(const ProtobufCMessage *message)
     json_t *object = json_object();
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        if (strcmp(field->name, "checksum") == 0) {
+        /* Those are hashes, of no use to a reader. */
+        if (field->type == PROTOBUF_C_TYPE_FIXED64) {
             continue;
         }
 

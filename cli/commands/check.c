@@ -82,6 +82,9 @@ static void print_prompts(const json_t *prompts)
         const json_t *prompt = json_array_get(prompts, i);
         const json_t *text = json_object_get(prompt, "text");
         terminal_print_field("--- ", prompt, "id", "");
+        if (json_object_get(prompt, "point")) {
+            terminal_print_field(" at ", prompt, "point", "");
+        }
         printf(" (");
         if (json_object_get(prompt, "file")) {
             terminal_print_field("", prompt, "file", ": ");

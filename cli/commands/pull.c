@@ -76,7 +76,7 @@ static int pull_job(const struct arguments *arguments, struct error *error)
     json_t *models = json_object();
 
     bool ok = job_file_read(path, arguments->check_job_key, spec, error);
-    if (ok && spec->model == NULL) {
+    if (ok && !job_spec_names(spec, "model")) {
         ok = error_set(error, ERROR_BAD_INPUT, "%s names no model", path);
     }
     ok = ok && model_list_of_job(spec, models, error);

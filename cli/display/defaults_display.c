@@ -10,6 +10,7 @@
 #include "job/plugin/sealed_plugin.h"
 #include "job/points/point.h"
 #include "job/resume.h"
+#include "job/variant.h"
 
 enum {
     SHOWN_VALUE_BYTES = 24
@@ -45,7 +46,8 @@ static void add_point(const Sheaf__Seal *seal, const Sheaf__Point *point,
         json_loads(variant.settings_json ? variant.settings_json : "{}", JSON_ALLOW_NUL, NULL);
     if (point_given_settings(point, plugin, &settings, &ignored) &&
         settings_apply(&settings, overrides, &ignored) &&
-        defaults_apply(seal->defaults, variant.is_conversation, &settings, sources, &ignored)) {
+        defaults_apply(variant_at(seal, point->variant)->defaults, variant.is_conversation,
+                       &settings, sources, &ignored)) {
         note_baselines(&settings, variant.is_conversation, sources);
     }
     json_decref(overrides);
@@ -98,6 +100,20 @@ static void add_chat(const Sheaf__Chat *chat, const struct row_stats *stats, jso
     }
 }
 
+static void add_chat_of_models(const Sheaf__Seal *job, json_t *list)
+{
+    for (size_t i = 0; i < variant_count(job); i++) {
+        const Sheaf__Seal *seal = variant_at(job, i);
+        const Sheaf__Chat *chat = seal->chat;
+        if (chat && chat->reason && !chat->is_undecided) {
+            json_array_append_new(
+                list,
+                json_sprintf("chat %s for %s (%s)", chat->wraps_prompts ? "on" : "off",
+                             model_roles_label(sealed_model_of_job(seal)->name), chat->reason));
+        }
+    }
+}
+
 json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_stats *stats)
 {
     const struct row_stats usual = {
@@ -108,12 +124,23 @@ json_t *defaults_display_list(const Sheaf__JobHeader *header, const struct row_s
     stats = stats ? stats : &usual;
 
     json_t *list = json_array();
-    add_chat(header->seal->chat, stats, list);
+    if (header->seal->n_variants == 0) {
+        add_chat(header->seal->chat, stats, list);
+    } else if (stats->prompt_count > 0) {
+        add_chat_of_models(header->seal, list);
+    }
 
     json_t *by_source = json_object();
     for (size_t i = 0; i < header->n_points; i++) {
+        const Sheaf__Seal *seal = variant_at(header->seal, header->points[i]->variant);
         for (size_t j = 0; j < stats->variant_count; j++) {
-            add_point(header->seal, header->points[i], stats->variants[j], by_source);
+            /* The rows were counted under the first variant. */
+            struct row_variant rows = stats->variants[j];
+            if (stats->prompt_count > 0 &&
+                point_is_for_chat(seal) != point_is_for_chat(header->seal)) {
+                rows.is_conversation = point_is_for_chat(seal);
+            }
+            add_point(header->seal, header->points[i], rows, by_source);
         }
     }
 

@@ -2,11 +2,16 @@
 
 #include "cli/display/terminal.h"
 #include "job/models/thinking.h"
+#include "job/variant.h"
 #include "store/reader.h"
 
 void thinking_display_say(struct totals totals, const Sheaf__Seal *seal)
 {
-    if (totals.cut > 0 && job_thinking_of(seal)->open) {
+    bool thinks = false;
+    for (size_t i = 0; i < variant_count(seal); i++) {
+        thinks |= job_thinking_of(variant_at(seal, i))->open != NULL;
+    }
+    if (totals.cut > 0 && thinks) {
         terminal_say("a result that was cut while the model was thinking has no text; "
                      "--thinking-budget closes the thinking in time for an answer");
     }

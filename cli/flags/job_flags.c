@@ -55,7 +55,8 @@ static const struct flag flags[] = {
     {"backend", FLAG_CHOICES, "what computes (default native)"},
     {"precision", "f32|int8|bf16", "int8 is for native, and bf16 for cuda (default f32)"},
     {"sweep", "NAME=V1,V2,...",
-     "run every prompt with each of these values of a setting; repeat it for a grid"},
+     "run every prompt with each of these values of a setting, model, template, system or a "
+     "template's variable; repeat it for a grid"},
     {"values", "FILE",
      "a JSON object of a job file's keys, for programs: its texts have no escapes and no @FILE"},
 };
@@ -331,12 +332,25 @@ static bool apply_flags(const struct arguments *arguments, struct job_spec *spec
     return ok;
 }
 
+static bool sweeps_model(const struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        if (strcmp(flag->name, "sweep") == 0 &&
+            strncmp(flag->value, "model=", strlen("model=")) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct job_overrides overrides_of(const struct arguments *arguments)
 {
     const char *prompts = arguments_text(arguments, "prompts");
     return (struct job_overrides){
         .out = arguments_text(arguments, "out"),
         .model = arguments_text(arguments, "model"),
+        .sweeps_model = sweeps_model(arguments),
         .prompts = prompts ? prompts : arguments_text(arguments, "prompt"),
     };
 }

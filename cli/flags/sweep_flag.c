@@ -7,6 +7,7 @@
 #include "cli/flag.h"
 #include "decoding/settings/settings.h"
 #include "job/config/constraint_input.h"
+#include "job/config/file_value.h"
 #include "job/points/sweep_value.h"
 
 /* Each parse_* returns the new value at `*at`, and moves past it. */
@@ -69,6 +70,10 @@ static json_t *parse_plain(const struct plugin *plugin, const char *name, const 
     json_t *value = json_string(text);
     if (!value) {
         error_set(error, ERROR_BAD_INPUT, "a value is not valid UTF-8");
+    } else if (strcmp(name, "chat") == 0 &&
+               (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)) {
+        json_decref(value);
+        value = json_boolean(strcmp(text, "true") == 0);
     } else if (setting && !sweep_is_off(value)) {
         json_t *parsed = json_object();
         json_decref(value);
@@ -80,12 +85,45 @@ static json_t *parse_plain(const struct plugin *plugin, const char *name, const 
     return value;
 }
 
+/* Texts hold commas and braces, so they come as one JSON list or object, or else each quoted. */
+static bool parse_texts(const char *name, const char *text, json_t *values)
+{
+    json_t *whole = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    json_t *list = sweep_axis_values(name, whole);
+    json_array_extend(values, list);
+    json_decref(list);
+    json_decref(whole);
+    return json_array_size(values) > 0;
+}
+
+/* A comma would split any other text without a word. */
+static bool check_plain_text(const char *at, bool is_alone, struct error *error)
+{
+    size_t size = strcspn(at, ",");
+    bool is_off = size == strlen("off") && strncmp(at, "off", size) == 0;
+    return is_alone || is_off || *at == '@' || *at == '"' ||
+           error_set(error, ERROR_BAD_INPUT,
+                     "a text may hold commas, so give each as @FILE or in double quotes, or all "
+                     "as a JSON list: '[\"first\", \"second\"]'");
+}
+
 static bool parse_values(const struct plugin *plugin, const char *name, const char *at,
                          json_t *values, struct error *error)
 {
+    bool has_texts = sweep_key_has_texts(name);
+    if (has_texts && parse_texts(name, at, values)) {
+        return true;
+    }
+
+    bool is_alone = !strchr(at, ',') && *at != '[';
     do {
         at += strspn(at, " ");
-        bool is_json = *at == '"' || (!is_pattern(name) && (*at == '[' || *at == '{'));
+        if (has_texts && !check_plain_text(at, is_alone, error)) {
+            return false;
+        }
+
+        bool is_json =
+            *at == '"' || (!is_pattern(name) && !has_texts && (*at == '[' || *at == '{'));
         json_t *value = is_json ? parse_json(&at, error) : parse_plain(plugin, name, &at, error);
         if (!value) {
             return false;
@@ -130,7 +168,8 @@ bool sweep_flag_parse(const struct plugin *plugin, const char *text, json_t *axe
 static bool resolve_axis(const char *name, json_t *values, struct error *error)
 {
     json_t *sweep = json_pack("{s{sO}}", "grid", name, values);
-    bool ok = constraint_input_resolve("sweep", sweep, NULL, error);
+    bool ok = file_value_resolve("sweep", sweep, NULL, error) &&
+              constraint_input_resolve("sweep", sweep, NULL, error);
     json_decref(sweep);
     return ok;
 }
@@ -148,7 +187,15 @@ bool sweep_flag_apply(json_t *axes, json_t *values, struct job_spec *spec, struc
         }
     }
 
+    if (json_object_get(axes, "template")) {
+        job_spec_unset(spec, "prompt_field");
+        job_spec_unset(spec, "messages_field");
+    }
     json_object_foreach (axes, name, value) {
+        if (sweep_varies_key(name) && json_object_get(values, name)) {
+            return error_set(error, ERROR_BAD_INPUT,
+                             "--sweep %s: a flag gives it too; keep it in one place", name);
+        }
         if (!resolve_axis(name, value, error) ||
             !job_spec_set_axis(spec, name, value, "--sweep", error)) {
             return error_prefix(error, "--sweep %s", name);

@@ -35,24 +35,31 @@ static char *make_absolute(const char *path)
     return absolute;
 }
 
-/* The model's path is made absolute, since the daemon has another working folder. */
+/* The model's path is made absolute, since the daemon has another working folder. A sweep's are
+ * so already. */
+static void settle_model(json_t *job, const char *name)
+{
+    bool is_hub_name = hub_is_name(name) && !origin_is_local(name);
+    char *location = is_hub_name ? memory_copy_string(name) : make_absolute(name);
+    char *model = path_settle_model(location);
+    json_object_set_new(job, "model", json_string(model));
+    free(model);
+    free(location);
+}
+
 static char *describe_job(const struct job_spec *spec)
 {
-    bool is_hub_name = hub_is_name(spec->model) && !origin_is_local(spec->model);
-    char *location = is_hub_name ? memory_copy_string(spec->model) : make_absolute(spec->model);
-    char *model = path_settle_model(location);
-
     json_t *job = json_copy(spec->keys);
     json_object_update(job, spec->settings);
-    json_object_set_new(job, "model", json_string(model));
+    if (spec->model) {
+        settle_model(job, spec->model);
+    }
     if (spec->sealed_plugin) {
         json_object_set_new(job, "plugin_sha256", json_string(spec->sealed_plugin->sha256));
     }
-    char *text = json_to_text(job);
 
+    char *text = json_to_text(job);
     json_decref(job);
-    free(model);
-    free(location);
     return text;
 }
 

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "engine/dry_run.h"
 #include "job/plan.h"
+#include "job/variant.h"
 #include "store/intake/intake.h"
 
 enum {
@@ -45,6 +46,7 @@ struct checker {
     uint64_t failed_rows;
     json_t *failures;
     json_t *prompts;
+    size_t shown_rows;
     size_t longest_prompt_tokens;
     double disk_bytes;
 };
@@ -107,15 +109,17 @@ static bool add_items(struct checker *checker, const Sheaf__Row *row, uint32_t p
 
     /* Each result in results.pb repeats what went in. */
     const Sheaf__Point *point = checker->header->points[point_id];
+    Sheaf__Row seen = variant_row(row, point);
+    seen.n_prompts = 0;
     size_t input_bytes =
-        sheaf__row__get_packed_size(row) + strlen(point->name) + strlen(point->settings_json);
+        sheaf__row__get_packed_size(&seen) + strlen(point->name) + strlen(point->settings_json);
     checker->disk_bytes += results * (RESULT_BYTES + (double)input_bytes +
                                       output_bytes(&item) * (100 + DATABASE_PERCENT) / 100);
     return will_run;
 }
 
 static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *row,
-                               const struct dry_run_prompt *prompt)
+                               uint32_t point_id, const struct dry_run_prompt *prompt)
 {
     json_t *ids = json_array();
     for (size_t i = 0; i < prompt->tokens.count; i++) {
@@ -124,30 +128,57 @@ static json_t *describe_prompt(const struct checker *checker, const Sheaf__Row *
 
     json_t *out = json_pack("{so ss* sI}", "id", text_json(row->id), "file", row->file, "line",
                             (json_int_t)row->line);
-    json_object_set_new(out, "chat", json_boolean(job_plan_is_conversation(checker->plan, row)));
+    if (job_has_variants(checker->header)) {
+        json_object_set_new(out, "point", text_json(checker->header->points[point_id]->name));
+    }
+    json_object_set_new(out, "chat",
+                        json_boolean(job_plan_is_conversation(checker->plan, point_id, row)));
     json_object_set_new(out, "text", json_stringn(buffer_string(&prompt->text), prompt->text.size));
     json_object_set_new(out, "token_ids", ids);
     json_object_set_new(out, "plain_spellings", json_integer((json_int_t)prompt->plain_spellings));
     return out;
 }
 
-/* The row as the model gets it at the first point, unless it fails there. */
-static void note_prompt(struct checker *checker, const Sheaf__Row *row)
+/* The row as the model gets it at a point, unless it fails there. */
+static void note_prompt(struct checker *checker, const Sheaf__Row *row, uint32_t point_id)
 {
     struct error ignored;
     struct dry_run_prompt prompt = {0};
-    if (!row->error && engine_dry_run_render(checker->engine, row, 0, &prompt, &ignored)) {
-        json_array_append_new(checker->prompts, describe_prompt(checker, row, &prompt));
+    if (!row->error && engine_dry_run_render(checker->engine, row, point_id, &prompt, &ignored)) {
+        json_array_append_new(checker->prompts, describe_prompt(checker, row, point_id, &prompt));
     }
     buffer_free(&prompt.text);
     token_list_free(&prompt.tokens);
 }
 
+static bool is_first_with_its_prompt(const Sheaf__JobHeader *header, uint32_t point_id)
+{
+    const Sheaf__Point *point = header->points[point_id];
+    for (uint32_t id = 0; id < point_id; id++) {
+        const Sheaf__Point *earlier = header->points[id];
+        if (earlier->variant == point->variant && earlier->template_hash == point->template_hash) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void note_prompts(struct checker *checker, const Sheaf__Row *row)
+{
+    size_t count_before = json_array_size(checker->prompts);
+    for (uint32_t id = 0; id < checker->header->n_points; id++) {
+        if (is_first_with_its_prompt(checker->header, id)) {
+            note_prompt(checker, row, id);
+        }
+    }
+    checker->shown_rows += json_array_size(checker->prompts) > count_before;
+}
+
 static void add_row(struct checker *checker, const Sheaf__Row *row)
 {
     checker->rows++;
-    if (json_array_size(checker->prompts) < checker->options->shown_prompts) {
-        note_prompt(checker, row);
+    if (checker->shown_rows < checker->options->shown_prompts) {
+        note_prompts(checker, row);
     }
     checker->disk_bytes +=
         (double)(ROW_BYTES + sheaf__row__get_packed_size(row)) * DATABASE_PERCENT / 100;

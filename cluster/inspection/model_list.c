@@ -51,7 +51,9 @@ static bool list_row_models(const struct job_spec *spec, json_t *models, struct 
 
 bool model_list_of_job(const struct job_spec *spec, json_t *models, struct error *error)
 {
-    json_object_set_new(models, spec->model, json_null());
+    if (spec->model) {
+        json_object_set_new(models, spec->model, json_null());
+    }
 
     json_t *swept = sweep_model_names(json_object_get(spec->keys, "sweep"));
     for (size_t i = 0; i < json_array_size(swept); i++) {

@@ -11,7 +11,9 @@
 #include "job/models/model_roles.h"
 #include "job/numerics.h"
 #include "job/path.h"
+#include "job/variant.h"
 #include "model/files/adapter.h"
+#include "model/model.h"
 #include "proto/framing.h"
 #include "store/database.h"
 #include "store/digest.h"
@@ -275,7 +277,26 @@ static void relocate(Sheaf__SealedModel *entry, const char *name)
     entry->commit = NULL;
 }
 
-/* Its contents tell which of the seal's adapters it is. */
+/* Its contents tell which of the entries of the seal's variants it is. */
+static bool relocate_equal(Sheaf__Seal *seal, bool is_adapter, struct hash fingerprint,
+                           const char *name, struct error *error)
+{
+    bool is_found = false;
+    for (size_t variant = 0; variant < variant_count(seal); variant++) {
+        const Sheaf__Seal *own = variant_at(seal, variant);
+        Sheaf__SealedModel **entries = is_adapter ? own->adapters : own->models;
+        for (size_t i = 0; i < (is_adapter ? own->n_adapters : own->n_models); i++) {
+            const char *sealed = entries[i]->fingerprint;
+            if (sealed != NULL && strcmp(sealed, hash_format(fingerprint).digits) == 0) {
+                relocate(entries[i], name);
+                is_found = true;
+            }
+        }
+    }
+    return is_found || error_set(error, ERROR_BAD_INPUT, "%s has the files of none of the job's %s",
+                                 name, is_adapter ? "adapters" : "models");
+}
+
 static bool relocate_adapter(Sheaf__Seal *seal, const char *name, struct error *error)
 {
     struct hash fingerprint;
@@ -284,16 +305,28 @@ static bool relocate_adapter(Sheaf__Seal *seal, const char *name, struct error *
     free(location);
     bool ok = adapter != NULL && adapter_fingerprint(adapter, &fingerprint, error);
     adapter_close(adapter);
+    return ok && relocate_equal(seal, true, fingerprint, name, error);
+}
 
-    for (size_t i = 0; ok && i < seal->n_adapters; i++) {
-        const char *sealed = seal->adapters[i]->fingerprint;
-        if (sealed != NULL && strcmp(sealed, hash_format(fingerprint).digits) == 0) {
-            relocate(seal->adapters[i], name);
-            return true;
-        }
+static bool relocate_model(Sheaf__Seal *seal, const char *name, struct error *error)
+{
+    if (seal->n_variants == 0) {
+        relocate(seal->models[JOB_TARGET_MODEL], name);
+        return true;
     }
-    return ok && error_set(error, ERROR_BAD_INPUT, "%s has the files of none of the job's adapters",
-                           name);
+
+    char *location = path_resolve_model(name, NULL);
+    struct checkpoint *checkpoint = checkpoint_open(location, NULL, error);
+    free(location);
+
+    struct hash fingerprint;
+    struct model_shape shape;
+    const Sheaf__NumericsClass *numerics = seal->numerics;
+    bool ok = checkpoint != NULL &&
+              model_check(checkpoint, numerics->backend, numerics->precision, &shape, error) &&
+              model_fingerprint(checkpoint, &shape, NULL, &fingerprint, error);
+    checkpoint_close(checkpoint);
+    return ok && relocate_equal(seal, false, fingerprint, name, error);
 }
 
 static struct engine *open_engine(const Sheaf__JobHeader *stored,
@@ -305,12 +338,10 @@ static struct engine *open_engine(const Sheaf__JobHeader *stored,
 
     Sheaf__JobHeader header = *stored;
     header.seal = framing_copy(&stored->seal->base);
-    if (options->model != NULL) {
-        relocate(header.seal->models[JOB_TARGET_MODEL], options->model);
-    }
 
     struct engine *engine = NULL;
-    if (options->adapter == NULL || relocate_adapter(header.seal, options->adapter, error)) {
+    if ((options->model == NULL || relocate_model(header.seal, options->model, error)) &&
+        (options->adapter == NULL || relocate_adapter(header.seal, options->adapter, error))) {
         struct engine_options filled = worker_pool_fill_defaults(options->engine, 1);
         engine = engine_open(&header, &filled, error);
     }

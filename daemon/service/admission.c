@@ -132,7 +132,7 @@ static bool check_fields(const struct job_spec *spec, const Sheaf__Row *row, str
 {
     bool picks_fields =
         spec->template_text || (spec->prompt_field && strcmp(spec->prompt_field, "prompt") != 0);
-    return !picks_fields || row->n_field_bounds > 0 ||
+    return !picks_fields || row->n_field_bounds > 0 || row->n_prompts > 0 ||
            error_set(error, ERROR_BAD_INPUT, "the client is older than the daemon; upgrade it");
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "job/config/constraint_input.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/template.h"
 
 enum {
@@ -40,6 +41,14 @@ static bool holds_nul(const json_t *value)
     return json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value);
 }
 
+static json_t *resolve_swept(const void *context, const char *key, json_t *value,
+                             struct error *error)
+{
+    (void)context;
+    json_t *text = sweep_text_of(value);
+    return !text || exact_values_resolve(key, text, error) ? json_incref(value) : NULL;
+}
+
 bool exact_values_resolve(const char *key, json_t *value, struct error *error)
 {
     /* Settings know the size of their texts, as a row may give them too. */
@@ -54,6 +63,11 @@ bool exact_values_resolve(const char *key, json_t *value, struct error *error)
         json_string_set(value, buffer_string(&escaped));
         buffer_free(&escaped);
         return true;
+    }
+
+    if (strcmp(key, "sweep") == 0 &&
+        !sweep_map_values(value, "template", resolve_swept, NULL, error)) {
+        return false;
     }
 
     /* A file's name would be a valid template, which gave every row the same prompt. */

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "job/path.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/template.h"
 #include "text/chat/jinja/jinja.h"
 
@@ -107,8 +108,44 @@ static bool refuse_file(const char *key, const char *given, const char *folder, 
                      key, given + 1);
 }
 
+/* A text that has no name takes that of its file, without the folder and the extension. */
+static json_t *resolve_swept(const void *folder, const char *key, json_t *value,
+                             struct error *error)
+{
+    json_t *text = sweep_key_has_texts(key) ? sweep_text_of(value) : value;
+    const char *given = json_string_value(value);
+    char *stem = NULL;
+    if (given && given[0] == '@' && given[1] != '@' && sweep_key_has_texts(key)) {
+        const char *slash = strrchr(given, '/');
+        const char *name = slash ? slash + 1 : given + 1;
+        const char *dot = strrchr(name, '.');
+        stem = memory_copy(name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    }
+
+    json_t *resolved = NULL;
+    if (sweep_is_off(text) || file_value_resolve(key, text, folder, error)) {
+        resolved = stem ? json_pack("{sO}", stem, text) : json_incref(value);
+    }
+    free(stem);
+    return resolved;
+}
+
+static bool resolve_sweep(json_t *sweep, const char *folder, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < ARRAY_LENGTH(file_keys); i++) {
+        const char *key = file_keys[i].name;
+        ok = !sweep_varies_key(key) || sweep_map_values(sweep, key, resolve_swept, folder, error);
+    }
+    return ok;
+}
+
 bool file_value_resolve(const char *key, json_t *value, const char *folder, struct error *error)
 {
+    if (strcmp(key, "sweep") == 0) {
+        return resolve_sweep(value, folder, error);
+    }
+
     const char *given = json_string_value(value);
     for (size_t i = 0; given && i < ARRAY_LENGTH(file_keys); i++) {
         if (strcmp(file_keys[i].name, key) == 0) {

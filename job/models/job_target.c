@@ -47,7 +47,7 @@ static bool add_base(const struct role_context *context, const char *name, struc
 }
 
 static bool add_adapter_as_model(const struct role_context *context, const struct job_spec *spec,
-                                 json_t *settings, struct error *error)
+                                 struct error *error)
 {
     char *name = path_settle_model(spec->model);
     const char *given = given_adapter(spec);
@@ -57,18 +57,12 @@ static bool add_adapter_as_model(const struct role_context *context, const struc
                         "there, or leave out adapter");
     ok = ok && add_base(context, name, error) && add_own_adapter(context, name, error);
     context->seal->has_model_is_adapter = context->seal->model_is_adapter = true;
-
-    const char *setting = model_roles_setting(LANE_TARGET);
-    const json_t *grid = json_object_get(json_object_get(spec->keys, "sweep"), "grid");
-    if (!json_object_get(settings, setting) && !json_object_get(grid, setting)) {
-        json_object_set_new(settings, setting, json_string_nocheck(name));
-    }
     free(name);
     return ok;
 }
 
-static bool add_target(const struct role_context *context, const struct job_spec *spec,
-                       json_t *settings, struct error *error)
+bool job_target_seal(const struct role_context *context, const struct job_spec *spec,
+                     struct error *error)
 {
     const char *given = given_adapter(spec);
     struct adapter *checked = given ? sealed_adapter_open(context, given, error) : NULL;
@@ -81,16 +75,5 @@ static bool add_target(const struct role_context *context, const struct job_spec
         return !given || add_own_adapter(context, given, error);
     }
     return model_roles_was_adapter(context, spec->model, error) &&
-           add_adapter_as_model(context, spec, settings, error);
-}
-
-json_t *job_target_seal(const struct role_context *context, const struct job_spec *spec,
-                        struct error *error)
-{
-    json_t *settings = json_copy(spec->settings);
-    if (!add_target(context, spec, settings, error)) {
-        json_decref(settings);
-        return NULL;
-    }
-    return settings;
+           add_adapter_as_model(context, spec, error);
 }

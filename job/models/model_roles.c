@@ -8,6 +8,7 @@
 #include "job/models/preview.h"
 #include "job/models/sealed_adapter.h"
 #include "job/path.h"
+#include "job/variant.h"
 #include "model/backend/registry.h"
 #include "model/model.h"
 #include "text/tokenizer/tokenizer.h"
@@ -164,6 +165,39 @@ static struct checkpoint *open_new(const Sheaf__Seal *seal, const char *name,
     return checkpoint;
 }
 
+struct role_context model_roles_for_variant(const struct role_context *job, Sheaf__Seal *variant,
+                                            const char *model, bool leaves_chat_open)
+{
+    struct role_context context = *job;
+    context.seal = variant;
+    if (!job->earlier) {
+        return context;
+    }
+
+    context.earlier = variant_find(job->earlier, model, variant->chat, leaves_chat_open);
+    if (!context.earlier) {
+        const Sheaf__Seal *with_model = variant_find(job->earlier, model, NULL, false);
+        context.earlier = with_model ? with_model : job->earlier;
+        context.is_update = true;
+    }
+    return context;
+}
+
+/* A new entry for a model that another variant has, or NULL. */
+static Sheaf__SealedModel *recall(const Sheaf__Seal *job, const char *name)
+{
+    for (size_t i = 0; job && i < variant_count(job); i++) {
+        const Sheaf__Seal *variant = variant_at(job, i);
+        const Sheaf__SealedModel *known =
+            sealed_model_find(variant->models, variant->n_models, name);
+        struct hash fingerprint;
+        if (known && hash_parse(known->fingerprint, &fingerprint)) {
+            return sealed_model_create(name, known->commit, fingerprint);
+        }
+    }
+    return NULL;
+}
+
 static Sheaf__SealedModel *examine(const struct role_context *context, const char *location,
                                    struct error *error)
 {
@@ -173,6 +207,12 @@ static Sheaf__SealedModel *examine(const struct role_context *context, const cha
 
     /* Workers may start in another folder. */
     char *name = path_settle_model(location);
+    Sheaf__SealedModel *known = recall(context->sealed_so_far, name);
+    if (known) {
+        free(name);
+        return known;
+    }
+
     const Sheaf__Seal *began = context->earlier;
     const Sheaf__SealedModel *earlier =
         began ? sealed_model_find(began->models, began->n_models, name) : NULL;

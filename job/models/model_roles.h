@@ -46,6 +46,11 @@ bool model_roles_find(const Sheaf__Seal *seal, struct model_mention mention,
 /* The model or adapter of that name, or NULL. The seal and the name may each be NULL. */
 const Sheaf__SealedModel *model_roles_sealed(const Sheaf__Seal *seal, struct model_mention mention);
 
+/* Turns a whole job's context into that for one of its variants, whose `chat` need not be decided.
+ * A variant that the earlier job lacked is new, though its model stays at any commit it had. */
+struct role_context model_roles_for_variant(const struct role_context *job, Sheaf__Seal *variant,
+                                            const char *model, bool leaves_chat_open);
+
 /* Opens and checks the model at `location`, a folder or a hub name, and makes it the first. */
 bool model_roles_target(const struct role_context *context, const char *location,
                         struct error *error);

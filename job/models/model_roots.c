@@ -97,6 +97,14 @@ static bool check_entries(const struct model_roots *roots, Sheaf__SealedModel *c
 bool model_roots_check_seal(const struct model_roots *roots, const Sheaf__Seal *seal,
                             struct error *error)
 {
-    return !seal || (check_entries(roots, seal->models, seal->n_models, error) &&
-                     check_entries(roots, seal->adapters, seal->n_adapters, error));
+    if (!seal) {
+        return true;
+    }
+
+    bool ok = check_entries(roots, seal->models, seal->n_models, error) &&
+              check_entries(roots, seal->adapters, seal->n_adapters, error);
+    for (size_t i = 0; ok && i < seal->n_variants; i++) {
+        ok = model_roots_check_seal(roots, seal->variants[i], error);
+    }
+    return ok;
 }

@@ -11,6 +11,7 @@
 #include "job/models/vocabulary.h"
 #include "job/numerics.h"
 #include "job/row.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
 static bool open_model(const Sheaf__SealedModel *sealed, const Sheaf__NumericsClass *numerics,
@@ -112,8 +113,8 @@ static bool open_text(struct job_models *models, struct error *error)
     return true;
 }
 
-struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
-                                      struct error *error)
+static struct job_models *inspect_variant(const Sheaf__Seal *seal,
+                                          const struct hub_options *options, struct error *error)
 {
     struct job_models *models = memory_allocate(1, sizeof *models);
     models->seal = framing_copy(&seal->base);
@@ -129,6 +130,101 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
         return NULL;
     }
     return models;
+}
+
+const struct job_models *job_models_variant(const struct job_models *models, size_t variant)
+{
+    return variant == 0 ? models : models->variants[variant - 1];
+}
+
+/* Of all that opening a variant reads. No sweep varies the chat template. */
+static struct hash hash_opened(const Sheaf__Seal *seal)
+{
+    Sheaf__Seal read = *seal;
+    read.job_id = read.rows_hash = NULL;
+    read.has_row_count = false;
+    read.chat = NULL;
+    read.plugin = NULL;
+    read.n_variants = 0;
+
+    struct buffer packed = {0};
+    framing_append(&packed, &read.base);
+    struct hash hash = hash_bytes(buffer_string(&packed), packed.size);
+    buffer_free(&packed);
+    return hash;
+}
+
+/* A tokenizer is large, so a sweep over system messages must not open one for each. */
+static struct job_models *borrow_variant(const struct job_models *job, size_t index)
+{
+    const Sheaf__Seal *seal = variant_at(job->seal, index);
+    for (size_t i = 0; i < index; i++) {
+        const struct job_models *earlier = job_models_variant(job, i);
+        if (hash_equal(hash_opened(earlier->seal), hash_opened(seal))) {
+            struct job_models *models = memory_copy(earlier, sizeof *earlier);
+            models->seal = framing_copy(&seal->base);
+            models->variants = NULL;
+            models->is_borrowed = true;
+            return models;
+        }
+    }
+    return NULL;
+}
+
+static struct hash hash_weights(const Sheaf__Seal *seal, size_t index)
+{
+    const char *own = seal->models[index]->fingerprint;
+    struct hash hash = hash_bytes(own, strlen(own));
+    for (size_t i = 0; index == JOB_TARGET_MODEL && i < seal->n_adapters; i++) {
+        const char *adapter = seal->adapters[i]->fingerprint;
+        hash = hash_chain(hash, adapter, strlen(adapter));
+    }
+    return hash;
+}
+
+static void list_distinct(struct job_models *job)
+{
+    size_t capacity = 0;
+    json_t *positions = json_object();
+    for (size_t variant = 0; variant < variant_count(job->seal); variant++) {
+        const struct job_models *models = job_models_variant(job, variant);
+        for (size_t i = 0; i < models->count; i++) {
+            struct hash_text key = hash_format(hash_weights(models->seal, i));
+            const json_t *known = json_object_get(positions, key.digits);
+            if (known) {
+                models->models[i].position = (size_t)json_integer_value(known);
+                continue;
+            }
+
+            size_t position = models->models[i].position = job->distinct_count++;
+            json_object_set_new(positions, key.digits, json_integer((json_int_t)position));
+            job->distinct = memory_grow(job->distinct, &capacity, job->distinct_count,
+                                        sizeof(struct job_model *));
+            job->distinct[position] = &models->models[i];
+        }
+    }
+    json_decref(positions);
+}
+
+struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_options *options,
+                                      struct error *error)
+{
+    struct job_models *job = inspect_variant(seal, options, error);
+    if (!job) {
+        return NULL;
+    }
+
+    job->variants = memory_allocate(seal->n_variants, sizeof(struct job_models *));
+    for (size_t i = 0; i < seal->n_variants; i++) {
+        struct job_models *models = borrow_variant(job, i + 1);
+        job->variants[i] = models ? models : inspect_variant(seal->variants[i], options, error);
+        if (!job->variants[i]) {
+            job_models_close(job);
+            return NULL;
+        }
+    }
+    list_distinct(job);
+    return job;
 }
 
 static bool are_complete(Sheaf__SealedModel *const *entries, size_t count)
@@ -147,6 +243,11 @@ static bool is_complete(const Sheaf__Seal *seal)
     if (!seal || (seal->follows_adapter && seal->n_adapters == 0) || seal->n_models == 0 ||
         seal->n_models > JOB_MAX_MODELS || !seal->numerics) {
         return false;
+    }
+    for (size_t i = 0; i < seal->n_variants; i++) {
+        if (i + 1 == JOB_MAX_VARIANTS || !is_complete(seal->variants[i])) {
+            return false;
+        }
     }
     return are_complete(seal->models, seal->n_models) &&
            are_complete(seal->adapters, seal->n_adapters) && seal->numerics->backend &&
@@ -240,7 +341,12 @@ struct job_models *job_models_open(const Sheaf__JobHeader *header,
     }
 
     struct job_models *models = job_models_inspect(header->seal, options, error);
-    if (!models || !check_contents(models, error) || !check_chat_tokens(models, error)) {
+    bool ok = models != NULL;
+    for (size_t i = 0; ok && i < variant_count(header->seal); i++) {
+        const struct job_models *own = job_models_variant(models, i);
+        ok = own->is_borrowed || (check_contents(own, error) && check_chat_tokens(own, error));
+    }
+    if (!ok) {
         job_models_close(models);
         return NULL;
     }
@@ -255,6 +361,9 @@ static size_t row_name_count(const Sheaf__Seal *seal)
     }
     for (size_t i = 0; i < seal->n_adapters; i++) {
         count += seal->adapters[i]->n_row_names;
+    }
+    for (size_t i = 0; i < seal->n_variants; i++) {
+        count += row_name_count(seal->variants[i]);
     }
     return count;
 }
@@ -288,11 +397,8 @@ bool job_models_find(const struct job_models *models, const Sheaf__Row *row,
            (role != LANE_TARGET || out->adapter != NO_ADAPTER);
 }
 
-void job_models_close(struct job_models *models)
+static void close_files(struct job_models *models)
 {
-    if (!models) {
-        return;
-    }
     free(models->marked_vocabulary);
     tool_syntax_free(models->tools.syntax);
     chat_template_free(models->chat_template);
@@ -306,7 +412,22 @@ void job_models_close(struct job_models *models)
     for (size_t i = 0; i < JOB_MAX_ADAPTERS; i++) {
         adapter_close(models->adapters[i]);
     }
-    sheaf__seal__free_unpacked(models->seal, NULL);
     free(models->models);
+    free(models->distinct);
+}
+
+void job_models_close(struct job_models *models)
+{
+    if (!models) {
+        return;
+    }
+    for (size_t i = 0; models->variants && i < models->seal->n_variants; i++) {
+        job_models_close(models->variants[i]);
+    }
+    if (!models->is_borrowed) {
+        close_files(models);
+    }
+    sheaf__seal__free_unpacked(models->seal, NULL);
+    free(models->variants);
     free(models);
 }

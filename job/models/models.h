@@ -20,6 +20,7 @@ struct job_model {
     struct checkpoint *checkpoint;
     struct adapter_list adapters; /* only the target has any */
     struct model_shape shape;     /* with all of them */
+    size_t position;              /* in `distinct` */
 };
 
 struct job_models {
@@ -39,6 +40,14 @@ struct job_models {
 
     struct tool_probe tools;
     struct vocabulary *marked_vocabulary; /* NULL unless the format of calls is known */
+
+    /* All of the above is for variant 0. The others' are here, and have no more than that. */
+    struct job_models **variants;
+    bool is_borrowed; /* all but `seal` is an earlier variant's, which differs only in chat */
+
+    /* What a worker loads: the models of all variants, each once for each list of adapters. */
+    const struct job_model **distinct;
+    size_t distinct_count;
 };
 
 /* For a worker: opens the header's models at their sealed commits, and fails if their contents or
@@ -54,6 +63,9 @@ struct job_models *job_models_inspect(const Sheaf__Seal *seal, const struct hub_
  * all, and inspecting it again if not. */
 bool job_models_are_current(const struct job_models *models, const Sheaf__Seal *seal);
 bool job_models_refresh(struct job_models **models, const Sheaf__Seal *seal, struct error *error);
+
+/* For the variant that a point names. */
+const struct job_models *job_models_variant(const struct job_models *models, size_t variant);
 
 /* What a seal's `chat_tokens_hash` should be. */
 struct hash_text job_models_hash_tokens(const struct job_models *models);

@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "job/path.h"
 #include "job/row.h"
+#include "job/variant.h"
 
 struct row_models {
     struct role_context context;
@@ -16,6 +17,8 @@ struct row_models {
     /* By name: null for what is sealed, or else why it cannot be used. */
     json_t *model_verdicts;
     json_t *adapter_verdicts;
+
+    struct row_models *next; /* for the next variant of the seal */
 };
 
 /* A failed row's message may hold it, and must not depend on the working folder. */
@@ -27,7 +30,8 @@ static char *absolute_folder_of(const char *file)
     return absolute;
 }
 
-struct row_models *row_models_create(const struct role_context *context, const char *prompt_file)
+static struct row_models *create_for_variant(const struct role_context *context,
+                                             const char *prompt_file)
 {
     struct row_models *models = memory_allocate(1, sizeof *models);
     *models = (struct row_models){
@@ -39,9 +43,32 @@ struct row_models *row_models_create(const struct role_context *context, const c
     return models;
 }
 
+struct row_models *row_models_create(const struct role_context *context, const char *prompt_file)
+{
+    const Sheaf__Seal *job = context->seal;
+    if (job->n_variants == 0 && (!context->earlier || context->earlier->n_variants == 0)) {
+        return create_for_variant(context, prompt_file);
+    }
+
+    struct row_models *first = NULL;
+    for (size_t i = variant_count(job); i-- > 0;) {
+        Sheaf__Seal *seal = variant_at(job, i);
+        struct role_context own = model_roles_for_variant(
+            context, seal, sealed_model_of_job(seal)->name, seal->chat && seal->chat->is_automatic);
+        own.sealed_so_far = job;
+
+        struct row_models *models = create_for_variant(&own, prompt_file);
+        models->next = first;
+        first = models;
+    }
+    return first;
+}
+
 void row_models_keep_locations(struct row_models *models)
 {
-    models->keeps_locations = true;
+    for (; models; models = models->next) {
+        models->keeps_locations = true;
+    }
 }
 
 void row_models_free(struct row_models *models)
@@ -49,6 +76,7 @@ void row_models_free(struct row_models *models)
     if (models) {
         json_decref(models->model_verdicts);
         json_decref(models->adapter_verdicts);
+        row_models_free(models->next);
         free(models->folder);
         free(models);
     }
@@ -124,8 +152,8 @@ static const json_t *verdict_on(struct row_models *models, enum lane_model role,
     return verdict;
 }
 
-bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fault,
-                    struct error *error)
+static bool add_to_variant(struct row_models *models, const Sheaf__Row *row, char **fault,
+                           struct error *error)
 {
     json_t *overrides = row_settings(row);
     bool ok = true;
@@ -144,5 +172,21 @@ bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fau
     }
 
     json_decref(overrides);
+    return ok;
+}
+
+bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fault,
+                    struct error *error)
+{
+    bool ok = add_to_variant(models, row, fault, error);
+    for (struct row_models *other = models->next; ok && other; other = other->next) {
+        char *other_fault = NULL;
+        ok = add_to_variant(other, row, &other_fault, error);
+        if (!other_fault) {
+            free(*fault);
+            *fault = NULL;
+        }
+        free(other_fault);
+    }
     return ok;
 }

@@ -25,7 +25,8 @@ void row_models_keep_locations(struct row_models *models);
 void row_models_free(struct row_models *models);
 
 /* Takes a good row. If it names a model that cannot be used, `*fault` becomes a message to free(),
- * which concerns that row alone. False means that the job cannot go on: the host or the network
+ * which concerns that row alone. If only some variants cannot use it, the row is good, and its
+ * items fail there. False means that the job cannot go on: the host or the network
  * failed, a limit is passed, or a model is no longer the one that the job began with. */
 bool row_models_add(struct row_models *models, const Sheaf__Row *row, char **fault,
                     struct error *error);

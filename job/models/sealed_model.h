@@ -26,6 +26,9 @@ struct role_context {
     const Sheaf__Seal *earlier;
     bool is_update; /* the job replaces that one, and takes from it only where its models are */
 
+    /* While a job's variants are sealed: those so far, whose models need no second look. */
+    const Sheaf__Seal *sealed_so_far;
+
     const struct hub_options *hub;   /* may be NULL */
     const struct model_roots *roots; /* NULL allows every folder */
 };

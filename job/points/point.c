@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "job/defaults.h"
 #include "job/plugin/sealed_plugin.h"
+#include "job/variant.h"
 
 /* A daemon's job ids are hashes of points. So that a new setting changes no id, this list is
  * closed, and any other setting is recorded only where it differs from its baseline. */
@@ -102,7 +103,13 @@ bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct s
     if (!is_read) {
         return false;
     }
-    bool ok = defaults_apply(seal->defaults, point_is_for_chat(seal), out, NULL, error) &&
+    if (point->variant >= variant_count(seal)) {
+        return error_set(error, ERROR_BAD_INPUT, "point %s: the seal lacks its variant",
+                         point->name);
+    }
+
+    const Sheaf__Seal *own = variant_at(seal, point->variant);
+    bool ok = defaults_apply(own->defaults, point_is_for_chat(own), out, NULL, error) &&
               settings_check(out, error);
     return ok || error_prefix(error, "point %s", point->name);
 }

@@ -17,7 +17,8 @@ Sheaf__Point *point_create(uint32_t id, const char *name, const json_t *given,
 bool point_is_for_chat(const Sheaf__Seal *seal);
 
 /* These read a point back: what the job gives it, unchecked, and that with the job's defaults,
- * checked. The caller frees `out` with settings_free whether or not they succeed. */
+ * checked. `seal` is the whole job's. The caller frees `out` with settings_free whether or not they
+ * succeed. */
 bool point_given_settings(const Sheaf__Point *point, struct plugin *plugin, struct settings *out,
                           struct error *error);
 bool point_settings(const Sheaf__Seal *seal, const Sheaf__Point *point, struct settings *out,

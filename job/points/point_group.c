@@ -10,6 +10,7 @@
 #include "decoding/settings/settings.h"
 #include "job/points/point_name.h"
 #include "job/points/sweep_value.h"
+#include "job/points/swept_key.h"
 
 /* Counted before equal combinations are merged. */
 enum {
@@ -50,17 +51,19 @@ static void note_place(struct point_group *group, const char *setting, json_t *p
 }
 
 /* A new value, spelled as Sheaf writes it. */
-static json_t *normalize(struct plugin *plugin, const char *setting, const json_t *value,
+static json_t *normalize(const struct point_group *group, const char *setting, json_t *value,
                          struct error *error)
 {
+    if (sweep_varies_key(setting) || json_object_get(group->variables, setting)) {
+        return swept_key_normalize(setting, value, error);
+    }
     if (job_spec_is_key(setting)) {
-        error_set(error, ERROR_BAD_INPUT, "%s belongs to the whole job; only settings can vary",
-                  setting);
+        error_set(error, ERROR_BAD_INPUT, "%s belongs to the whole job, and cannot vary", setting);
         return NULL;
     }
 
     struct settings scratch;
-    settings_init_with(&scratch, plugin);
+    settings_init_with(&scratch, group->plugin);
     json_t *normal = NULL;
     if (settings_set(&scratch, setting, sweep_is_off(value) ? json_null() : value, error)) {
         json_t *resolved = settings_resolved_json(&scratch);
@@ -71,7 +74,7 @@ static json_t *normalize(struct plugin *plugin, const char *setting, const json_
     return normal;
 }
 
-static bool fill_axis(struct plugin *plugin, const char *setting, const json_t *values,
+static bool fill_axis(const struct point_group *group, const char *setting, const json_t *values,
                       json_t *axis, struct error *error)
 {
     if (json_array_size(values) == 0) {
@@ -82,7 +85,7 @@ static bool fill_axis(struct plugin *plugin, const char *setting, const json_t *
     json_t *seen = json_object();
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(values); i++) {
-        json_t *value = normalize(plugin, setting, json_array_get(values, i), error);
+        json_t *value = normalize(group, setting, json_array_get(values, i), error);
         ok = value != NULL;
         if (ok) {
             char *text = json_to_text(value);
@@ -108,10 +111,10 @@ static bool refuse_twice(const char *setting, const char *giver, const json_t *o
 
 /* `point` is NULL when the job names none. */
 static bool add_axis(struct point_group *group, const json_t *point, const char *setting,
-                     const json_t *values, struct error *error)
+                     json_t *given, struct error *error)
 {
     bool is_taken = json_object_get(point, setting) || json_object_get(group->axes, setting);
-    if (is_taken && plugin_setting_find(group->plugin, setting)) {
+    if (is_taken && strcmp(setting, "name") != 0) {
         char *giver = memory_format("the point %s", group->name);
         refuse_twice(setting, giver, json_object_get(group->places, setting), error);
         free(giver);
@@ -121,7 +124,11 @@ static bool add_axis(struct point_group *group, const json_t *point, const char 
     json_t *axis = json_array();
     json_object_set_new(group->axes, setting, axis);
     json_object_del(group->fixed, setting);
-    return fill_axis(group->plugin, setting, values, axis, error);
+
+    json_t *values = sweep_axis_values(setting, given);
+    bool ok = fill_axis(group, setting, values, axis, error);
+    json_decref(values);
+    return ok;
 }
 
 /* Adds the grid that `level` may have: the point itself, or the sweep at `path`. */
@@ -140,7 +147,9 @@ static bool add_grid(const struct job_spec *spec, struct point_group *group, con
     json_t *values = NULL;
     json_object_foreach (grid, setting, values) {
         json_t *place = place_of(spec, grid_path, setting);
-        if (ok && level != point && json_object_get(spec->settings, setting)) {
+        bool job_gives_it = json_object_get(spec->settings, setting) ||
+                            (sweep_varies_key(setting) && json_object_get(spec->keys, setting));
+        if (ok && level != point && job_gives_it) {
             refuse_twice(setting, "the job", place_of(spec, setting, NULL), error);
             ok = blame(place, error);
         }
@@ -162,7 +171,7 @@ static bool add_own_settings(const struct job_spec *spec, struct point_group *gr
         }
 
         note_place(group, setting, place_of(spec, path, setting));
-        json_t *value = normalize(spec->plugin, setting, given, error);
+        json_t *value = normalize(group, setting, given, error);
         if (!value) {
             error_prefix(error, "point %s", group->name);
             return point_group_blame(group, setting, error);
@@ -239,7 +248,7 @@ static double grid_size(const json_t *level)
     json_t *values = NULL;
     json_t *grid = json_object_get(level, "grid");
     json_object_foreach (grid, setting, values) {
-        size *= (double)size_max(json_array_size(values), 1);
+        size *= (double)size_max(json_array_size(values) + json_object_size(values), 1);
     }
     return size;
 }
@@ -262,12 +271,15 @@ static bool check_size(const struct job_spec *spec, const json_t *sweep, struct 
     return true;
 }
 
-static struct point_group begin_group(const struct job_spec *spec)
+static struct point_group begin_group(const struct job_spec *spec, const json_t *variables)
 {
-    struct point_group group = {.fixed = json_copy(spec->settings),
-                                .axes = json_object(),
-                                .places = json_object(),
-                                .plugin = spec->plugin};
+    struct point_group group = {
+        .fixed = json_copy(spec->settings),
+        .axes = json_object(),
+        .variables = variables,
+        .places = json_object(),
+        .plugin = spec->plugin,
+    };
 
     const char *setting = NULL;
     json_t *value = NULL;
@@ -275,6 +287,18 @@ static struct point_group begin_group(const struct job_spec *spec)
         note_place(&group, setting, place_of(spec, setting, NULL));
     }
     return group;
+}
+
+static bool varies_template(const struct point_group *group, json_t *values)
+{
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (values, name, unused) {
+        if (strcmp(name, "template") == 0 || json_object_get(group->variables, name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool point_groups_read(const struct job_spec *spec, struct point_groups *out, struct error *error)
@@ -286,16 +310,19 @@ bool point_groups_read(const struct job_spec *spec, struct point_groups *out, st
     }
 
     const json_t *points = json_object_get(sweep, "points");
+    out->variables = swept_key_variables(spec);
     out->count = points ? json_array_size(points) : 1;
     out->groups = memory_allocate(out->count, sizeof *out->groups);
 
     for (size_t i = 0; i < out->count; i++) {
         json_t *point = json_array_get(points, i);
-        out->groups[i] = begin_group(spec);
+        out->groups[i] = begin_group(spec, out->variables);
         if ((point && !read_point(spec, out, i, point, error)) ||
             !add_grid(spec, &out->groups[i], point, sweep, "sweep", error)) {
             return false;
         }
+        out->varies_template |= varies_template(&out->groups[i], out->groups[i].fixed) ||
+                                varies_template(&out->groups[i], out->groups[i].axes);
     }
     return true;
 }
@@ -308,4 +335,5 @@ void point_groups_free(struct point_groups *list)
         json_decref(list->groups[i].places);
     }
     free(list->groups);
+    json_decref(list->variables);
 }

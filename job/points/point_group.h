@@ -15,6 +15,9 @@ struct point_group {
     json_t *fixed;    /* the job's settings, and then the point's own */
     json_t *axes;     /* an array of values for each swept setting; the point's own come first */
 
+    /* Those two may also name keys of the job, and the keys of this; see swept_key.h. */
+    const json_t *variables;
+
     /* Where each setting was given, and under "" the point itself, as far as that is known. */
     json_t *places;
 
@@ -24,6 +27,8 @@ struct point_group {
 struct point_groups {
     struct point_group *groups;
     size_t count;
+    json_t *variables;
+    bool varies_template; /* or a variable of one */
 };
 
 /* Checks the sweep's form, its size and each value alone. Equal values of an axis have equal JSON.

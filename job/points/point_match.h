@@ -12,3 +12,7 @@
  * every name. If a stored point is not found, `*lost` becomes its name and nothing changes. */
 bool point_match(const Sheaf__JobHeader *stored, Sheaf__JobHeader *fresh, const char **lost,
                  struct error *error);
+
+/* After that: false if either job sweeps templates, and the two points with this id have others. */
+bool point_match_templates(const Sheaf__JobHeader *stored, const Sheaf__JobHeader *fresh,
+                           size_t id);

@@ -18,6 +18,9 @@ enum {
     VALUE_LIMIT_BYTES = 64,
     VALUE_START_BYTES = 40,
     VALUE_HASH_DIGITS = 8,
+
+    TEXT_WORDS_BYTES = 20,
+    TEXT_HASH_DIGITS = 6,
 };
 
 bool point_name_check(const json_t *name, struct error *error)
@@ -109,6 +112,30 @@ const char *point_name_of_model(const char *name, const json_t *axis)
         }
     }
     return label;
+}
+
+json_t *point_name_of_text(const json_t *text)
+{
+    const char *bytes = json_string_value(text);
+    size_t size = json_string_length(text);
+    if (size <= TEXT_WORDS_BYTES && (!needs_quotes(text) || sweep_is_off(text))) {
+        return json_string(bytes);
+    }
+
+    struct buffer words = {0};
+    for (size_t i = 0; i < size && words.size < TEXT_WORDS_BYTES; i++) {
+        if (isalnum((unsigned char)bytes[i])) {
+            buffer_append_byte(&words, bytes[i]);
+        } else if (i > 0 && isalnum((unsigned char)bytes[i - 1])) {
+            buffer_append_byte(&words, '-');
+        }
+    }
+
+    bool needs_dash = words.size > 0 && words.data[words.size - 1] != '-';
+    json_t *name = json_sprintf("%s%s%.*s", buffer_string(&words), needs_dash ? "-" : "",
+                                TEXT_HASH_DIGITS, hash_format(hash_bytes(bytes, size)).digits);
+    buffer_free(&words);
+    return name;
 }
 
 char *point_name_make(const char *group, json_t *swept)

@@ -15,5 +15,9 @@ bool point_name_check(const json_t *name, struct error *error);
  * from the others. It points into `name`. */
 const char *point_name_of_model(const char *name, const json_t *axis);
 
+/* A new string by which a point calls a text that has no name of its own: the text if it is one
+ * short word, or else its first words and a hash, such as "Answer-briefly-3f9a07". */
+json_t *point_name_of_text(const json_t *text);
+
 /* A name to free(). `group` may be NULL; `swept` is an object of values as Sheaf writes them. */
 char *point_name_make(const char *group, json_t *swept);

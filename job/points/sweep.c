@@ -11,6 +11,8 @@
 #include "job/points/point.h"
 #include "job/points/point_group.h"
 #include "job/points/point_name.h"
+#include "job/points/variation.h"
+#include "job/variant.h"
 
 /* Of all points' settings as JSON, since every worker is sent them. */
 enum {
@@ -18,6 +20,9 @@ enum {
 };
 
 struct expansion {
+    const struct job_spec *spec;
+    const struct point_groups *list;
+    const struct variation *variation;
     Sheaf__JobHeader *header;
     size_t capacity;
     size_t bytes;
@@ -30,61 +35,27 @@ struct expansion {
     json_t *left_out;
 };
 
-/* One value from each axis. */
-struct combination {
-    json_t *given;
-    json_t *swept;
+/* A point while it is being made. */
+struct draft {
+    struct combination values;
+    uint32_t variant;
+    const Sheaf__Seal *seal; /* that variant */
     struct settings settings;
 };
 
-static size_t combination_count(const struct point_group *group)
-{
-    size_t count = 1;
-    const char *setting = NULL;
-    json_t *values = NULL;
-    json_object_foreach (group->axes, setting, values) {
-        count *= json_array_size(values);
-    }
-    return count;
-}
-
-static struct combination combine(const struct point_group *group, size_t number)
-{
-    struct combination out = {.given = json_copy(group->fixed), .swept = json_object()};
-    size_t period = combination_count(group);
-
-    const char *setting = NULL;
-    json_t *values = NULL;
-    json_object_foreach (group->axes, setting, values) {
-        period /= json_array_size(values);
-        json_t *value = json_array_get(values, number / period);
-        number %= period;
-
-        json_object_set(out.given, setting, value);
-        if (model_roles_is_setting(setting) && json_is_string(value)) {
-            json_object_set_new(out.swept, setting,
-                                json_string(point_name_of_model(json_string_value(value), values)));
-        } else {
-            json_object_set(out.swept, setting, value);
-        }
-    }
-    settings_init_with(&out.settings, group->plugin);
-    return out;
-}
-
-static void leave_out(struct combination *combination, const char *setting)
+static void leave_out(struct draft *draft, const char *setting)
 {
     struct error ignored;
-    settings_set(&combination->settings, setting, json_null(), &ignored);
-    json_object_del(combination->given, setting);
-    json_object_del(combination->swept, setting);
+    settings_set(&draft->settings, setting, json_null(), &ignored);
+    json_object_del(draft->values.given, setting);
+    json_object_del(draft->values.swept, setting);
 }
 
 /* Returns a new object of the values that it left out, other than defaults. The table lists a
  * setting after those that it needs, so one pass is enough. */
-static json_t *leave_out_idle(struct expansion *expansion, struct combination *combination)
+static json_t *leave_out_idle(struct expansion *expansion, struct draft *draft)
 {
-    json_t *changed = settings_changed_json(&combination->settings);
+    json_t *changed = settings_changed_json(&draft->settings);
     json_t *idle = json_object();
 
     for (size_t i = 0; i < plugin_setting_count(expansion->group->plugin); i++) {
@@ -92,11 +63,11 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
         if (!setting->needs) {
             continue;
         }
-        if (settings_meet_needs(&combination->settings, setting)) {
+        if (settings_meet_needs(&draft->settings, setting)) {
             json_object_set_new(expansion->used, setting->name, json_null());
         } else {
             json_object_set(idle, setting->name, json_object_get(changed, setting->name));
-            leave_out(combination, setting->name);
+            leave_out(draft, setting->name);
         }
     }
     json_decref(changed);
@@ -104,23 +75,22 @@ static json_t *leave_out_idle(struct expansion *expansion, struct combination *c
 }
 
 /* Adds the job's defaults, drops what cannot matter, and returns the point's name, to free(). */
-static char *simplify(struct expansion *expansion, struct combination *combination)
+static char *simplify(struct expansion *expansion, struct draft *draft)
 {
     const struct point_group *group = expansion->group;
-    json_t *idle =
-        json_object_size(group->axes) > 0 ? leave_out_idle(expansion, combination) : NULL;
+    json_t *idle = json_object_size(group->axes) > 0 ? leave_out_idle(expansion, draft) : NULL;
 
     /* Defaults that cannot be read are reported by point_settings. */
     struct error ignored;
-    const Sheaf__Seal *seal = expansion->header->seal;
-    defaults_apply(seal->defaults, point_is_for_chat(seal), &combination->settings, NULL, &ignored);
+    const Sheaf__Seal *seal = draft->seal;
+    defaults_apply(seal->defaults, point_is_for_chat(seal), &draft->settings, NULL, &ignored);
 
-    if (json_object_get(combination->swept, "seed") &&
-        settings_are_deterministic(&combination->settings)) {
-        leave_out(combination, "seed");
+    if (json_object_get(draft->values.swept, "seed") &&
+        settings_are_deterministic(&draft->settings)) {
+        leave_out(draft, "seed");
     }
 
-    char *name = point_name_make(group->name, combination->swept);
+    char *name = point_name_make(group->name, draft->values.swept);
     const char *setting = NULL;
     json_t *value = NULL;
     json_object_foreach (idle, setting, value) {
@@ -147,18 +117,28 @@ static bool blame(const struct point_group *group, const char *point_name, struc
 static bool check_same_name(const Sheaf__Point *earlier, const Sheaf__Point *point,
                             struct error *error)
 {
-    return strcmp(earlier->resolved_settings_json, point->resolved_settings_json) == 0 ||
+    bool is_same = strcmp(earlier->resolved_settings_json, point->resolved_settings_json) == 0 &&
+                   earlier->variant == point->variant &&
+                   earlier->template_hash == point->template_hash;
+    return is_same ||
            error_set(error, ERROR_BAD_INPUT,
                      "another point has this name too; use named points instead of a grid");
 }
 
-static bool add_point(struct expansion *expansion, const struct combination *combination,
-                      const char *name, struct error *error)
+static bool add_point(struct expansion *expansion, const struct draft *draft, const char *name,
+                      struct error *error)
 {
     Sheaf__JobHeader *header = expansion->header;
     const struct point_group *group = expansion->group;
     Sheaf__Point *point =
-        point_create((uint32_t)header->n_points, name, combination->given, &combination->settings);
+        point_create((uint32_t)header->n_points, name, draft->values.given, &draft->settings);
+    point->has_variant = variation_is_present(expansion->variation);
+    point->variant = draft->variant;
+    if (draft->values.template_text) {
+        point->template_text = memory_copy_string(draft->values.template_text);
+        point->has_template_hash = true;
+        point->template_hash = variant_template_hash(point->template_text);
+    }
 
     const json_t *earlier = json_object_get(expansion->ids, name);
     if (earlier) {
@@ -169,7 +149,7 @@ static bool add_point(struct expansion *expansion, const struct combination *com
 
     point->group = group->name ? memory_copy_string(group->name) : NULL;
     if (group->name || json_object_size(group->axes) > 0) {
-        point->swept_json = json_to_text(combination->swept);
+        point->swept_json = json_to_text(draft->values.swept);
     }
     json_object_set_new(expansion->ids, name, json_integer(point->id));
     header->points = memory_grow(header->points, &expansion->capacity, header->n_points + 1,
@@ -184,22 +164,51 @@ static bool add_point(struct expansion *expansion, const struct combination *com
                      SWEEP_MAX_BYTES / MEGABYTE);
 }
 
+/* A point has the adapter that `model` names, unless it gives another. That follows the job's
+ * settings, since their order counts in a daemon's job ids. */
+static void add_own_adapter(const struct expansion *expansion, struct draft *draft)
+{
+    json_t *given = json_copy(expansion->spec->settings);
+    json_object_set_new(given, model_roles_setting(LANE_TARGET),
+                        json_string_nocheck(sealed_model_of_job(draft->seal)->name));
+
+    const char *setting = NULL;
+    json_t *values = NULL;
+    json_object_foreach (expansion->group->axes, setting, values) {
+        json_object_del(given, setting);
+    }
+    json_object_update_new(given, draft->values.given);
+    draft->values.given = given;
+}
+
+static struct draft begin_draft(const struct expansion *expansion, size_t number)
+{
+    struct draft draft = {
+        .values = combination_at(expansion->spec, expansion->list, expansion->group, number)};
+    draft.variant = (uint32_t)variation_find(expansion->variation, draft.values.keys);
+    draft.seal = variant_at(expansion->header->seal, draft.variant);
+    settings_init_with(&draft.settings, expansion->group->plugin);
+    if (draft.seal->model_is_adapter) {
+        add_own_adapter(expansion, &draft);
+    }
+    return draft;
+}
+
 static bool add_combination(struct expansion *expansion, size_t number, struct error *error)
 {
-    struct combination combination = combine(expansion->group, number);
-    bool ok = settings_apply(&combination.settings, combination.given, error);
+    struct draft draft = begin_draft(expansion, number);
+    bool ok = settings_apply(&draft.settings, draft.values.given, error);
     if (ok) {
-        char *name = simplify(expansion, &combination);
-        ok = (settings_check_one_search(&combination.settings, error) &&
-              settings_check(&combination.settings, error) &&
-              add_point(expansion, &combination, name, error)) ||
-             blame(expansion->group, name, error);
+        char *name = simplify(expansion, &draft);
+        ok =
+            (settings_check_one_search(&draft.settings, error) &&
+             settings_check(&draft.settings, error) && add_point(expansion, &draft, name, error)) ||
+            blame(expansion->group, name, error);
         free(name);
     }
 
-    settings_free(&combination.settings);
-    json_decref(combination.swept);
-    json_decref(combination.given);
+    settings_free(&draft.settings);
+    combination_free(&draft.values);
     return ok;
 }
 
@@ -234,12 +243,23 @@ static bool add_group(struct expansion *expansion, const struct point_group *gro
     return check_left_out(expansion, error);
 }
 
-bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, struct error *error)
+bool sweep_add_points(const struct job_spec *spec, const struct variation *variation,
+                      Sheaf__JobHeader *header, struct error *error)
 {
-    struct expansion expansion = {
-        .header = header, .ids = json_object(), .used = json_object(), .left_out = json_object()};
-
     struct point_groups list;
+    struct expansion expansion = {
+        .spec = spec,
+        .list = &list,
+        .variation = variation,
+        .header = header,
+        .ids = json_object(),
+        .used = json_object(),
+        .left_out = json_object(),
+    };
+    for (size_t i = 0; i < header->seal->n_variants; i++) {
+        expansion.bytes += sheaf__seal__get_packed_size(header->seal->variants[i]);
+    }
+
     bool ok = point_groups_read(spec, &list, error);
     for (size_t i = 0; ok && i < list.count; i++) {
         ok = add_group(&expansion, &list.groups[i], error);

@@ -8,10 +8,12 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "job/points/variation.h"
 #include "job/spec.h"
 #include "sheaf.pb-c.h"
 
-/* Gives a header with a seal its points, the last axis varying fastest; a job without a sweep has
- * one. Each has passed settings_check. Errors name the point and the place. On failure the header
- * may hold some points, which are freed with it. */
-bool sweep_add_points(const struct job_spec *spec, Sheaf__JobHeader *header, struct error *error);
+/* Gives a header with a seal for each variant its points, the last axis varying fastest; a job
+ * without a sweep has one. Each has passed settings_check. Errors name the point and the place. On
+ * failure the header may hold some points, which are freed with it. */
+bool sweep_add_points(const struct job_spec *spec, const struct variation *variation,
+                      Sheaf__JobHeader *header, struct error *error);

@@ -6,10 +6,12 @@
 #include "base/json_scan.h"
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "job/points/variation.h"
 #include "job/prompts/field_path.h"
 #include "job/prompts/loose_json.h"
 #include "job/prompts/row_field.h"
 #include "job/row.h"
+#include "job/variant.h"
 
 struct pick {
     const char *name;
@@ -21,13 +23,23 @@ struct pick {
     size_t field_size;  /* of the longest field's name that begins the path */
 };
 
-struct field_picker {
-    struct prompt_template pattern; /* a `prompt_field` is one slot with no frame */
-    const struct job_spec *spec;
+struct pattern {
+    struct prompt_template text; /* a `prompt_field` is one slot with no frame */
+    size_t picks[TEMPLATE_MAX_SLOTS];
+    uint64_t hash;
+};
 
-    /* One for each slot, or one for the messages; then the id and the reference. */
-    struct pick picks[TEMPLATE_MAX_SLOTS + 2];
+struct field_picker {
+    const struct job_spec *spec;
+    struct pattern *patterns; /* at most one, unless the sweep varies the template */
+    size_t pattern_count;
+    bool has_template;
+    bool varies_template;
+
+    /* One for each field of a pattern, or one for the messages; then the id and the reference. */
+    struct pick *picks;
     size_t pick_count;
+    size_t pick_capacity;
 
     /* The names of a row's fields, and the paths near any that it lacks, each with its NUL. */
     struct buffer names;
@@ -37,29 +49,82 @@ struct field_picker {
 static void add_pick(struct field_picker *picker, const char *name, enum pick_role role)
 {
     if (name) {
+        picker->picks = memory_grow(picker->picks, &picker->pick_capacity, picker->pick_count + 1,
+                                    sizeof *picker->picks);
         picker->picks[picker->pick_count++] = (struct pick){.name = name, .role = role};
     }
+}
+
+static void add_slot_picks(struct field_picker *picker, struct pattern *pattern)
+{
+    for (size_t i = 0; i < pattern->text.slot_count; i++) {
+        const char *field = pattern->text.slots[i].field;
+        size_t pick = 0;
+        while (pick < picker->pick_count && strcmp(picker->picks[pick].name, field) != 0) {
+            pick++;
+        }
+
+        if (pick == picker->pick_count) {
+            add_pick(picker, field, picker->has_template ? PICK_SLOT : PICK_PROMPT);
+        }
+        pattern->picks[i] = pick;
+    }
+}
+
+static bool add_template(struct field_picker *picker, const char *text, struct error *error)
+{
+    struct pattern *pattern = &picker->patterns[picker->pattern_count++];
+    pattern->hash = variant_template_hash(text);
+    picker->has_template = true;
+    return template_parse(text, &pattern->text, error);
+}
+
+static bool add_patterns(struct field_picker *picker, json_t *swept, struct error *error)
+{
+    const struct job_spec *spec = picker->spec;
+    picker->patterns = memory_allocate(json_object_size(swept) + 1, sizeof *picker->patterns);
+    picker->varies_template = json_object_size(swept) > 0;
+
+    bool ok = true;
+    const char *text = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (swept, text, unused) {
+        ok = ok && add_template(picker, text, error);
+    }
+    if (picker->varies_template) {
+        return ok;
+    }
+    if (spec->template_text) {
+        return add_template(picker, spec->template_text, error);
+    }
+
+    if (spec->prompt_field && strcmp(spec->prompt_field, "prompt") != 0) {
+        struct prompt_template *only = &picker->patterns[picker->pattern_count++].text;
+        only->slots[only->slot_count++].field = memory_copy_string(spec->prompt_field);
+    }
+    return true;
 }
 
 struct field_picker *field_picker_create(const struct job_spec *spec, struct error *error)
 {
     struct field_picker *picker = memory_allocate(1, sizeof *picker);
-    struct prompt_template *pattern = &picker->pattern;
-    if (spec->template_text && !template_parse(spec->template_text, pattern, error)) {
+    picker->spec = spec;
+
+    struct variation variation;
+    bool ok =
+        variation_read(spec, &variation, error) && add_patterns(picker, variation.templates, error);
+    variation_free(&variation);
+    if (!ok) {
         field_picker_free(picker);
         return NULL;
     }
-    if (!spec->template_text && spec->prompt_field && strcmp(spec->prompt_field, "prompt") != 0) {
-        pattern->slots[pattern->slot_count++].field = memory_copy_string(spec->prompt_field);
-    }
 
-    for (size_t i = 0; i < pattern->slot_count; i++) {
-        add_pick(picker, pattern->slots[i].field, spec->template_text ? PICK_SLOT : PICK_PROMPT);
+    for (size_t i = 0; i < picker->pattern_count; i++) {
+        add_slot_picks(picker, &picker->patterns[i]);
     }
     add_pick(picker, spec->messages_field, PICK_MESSAGES);
     add_pick(picker, spec->id_field, PICK_ID);
     add_pick(picker, spec->reference_field, PICK_REFERENCE);
-    picker->spec = spec;
     return picker;
 }
 
@@ -71,7 +136,11 @@ void field_picker_free(struct field_picker *picker)
     for (size_t i = 0; i < picker->pick_count; i++) {
         buffer_free(&picker->picks[i].json);
     }
-    template_free(&picker->pattern);
+    for (size_t i = 0; i < picker->pattern_count; i++) {
+        template_free(&picker->patterns[i].text);
+    }
+    free(picker->patterns);
+    free(picker->picks);
     buffer_free(&picker->names);
     buffer_free(&picker->first_names);
     free(picker);
@@ -99,13 +168,23 @@ bool field_picker_has_name(const struct field_picker *picker, const char *name)
 
 bool field_picker_makes_prompt(const struct field_picker *picker)
 {
-    return picker->pattern.slot_count > 0 || picker->spec->messages_field;
+    return picker->pattern_count > 0 || picker->spec->messages_field;
+}
+
+size_t field_picker_swept_count(const struct field_picker *picker)
+{
+    return picker->varies_template ? picker->pattern_count : 0;
+}
+
+uint64_t field_picker_template_hash(const struct field_picker *picker, size_t index)
+{
+    return picker->patterns[index].hash;
 }
 
 bool field_picker_is_prompt(const struct field_picker *picker, const char *name)
 {
     const struct job_spec *spec = picker->spec;
-    return !spec->is_version_1 && !spec->template_text && !spec->messages_field &&
+    return !spec->is_version_1 && !picker->has_template && !spec->messages_field &&
            strcmp(name, spec->prompt_field ? spec->prompt_field : "prompt") == 0;
 }
 
@@ -244,12 +323,13 @@ static void append_value(struct buffer *out, const struct buffer *json)
 }
 
 /* The longest value is the row's own text, and everything around it is frame. */
-bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *out,
+bool field_picker_prompt(const struct field_picker *picker, size_t index, struct row_prompt *out,
                          struct error *error)
 {
-    const struct prompt_template *pattern = &picker->pattern;
+    const struct prompt_template *pattern = &picker->patterns[index].text;
+    const size_t *picks = picker->patterns[index].picks;
     for (size_t i = 0; i < pattern->slot_count; i++) {
-        if (!check_row(picker, &picker->picks[i], error)) {
+        if (!check_row(picker, &picker->picks[picks[i]], error)) {
             return false;
         }
     }
@@ -264,7 +344,7 @@ bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *o
         frame_done = pattern->slots[i].offset;
 
         size_t start = prompt->size;
-        append_value(prompt, &picker->picks[i].json);
+        append_value(prompt, &picker->picks[picks[i]].json);
         if (prompt->size > PROMPT_ROW_LIMIT_BYTES) {
             buffer_truncate(prompt, 0);
             out->frame_before_bytes = 0;

@@ -49,6 +49,10 @@ bool field_picker_has_name(const struct field_picker *picker, const char *name);
 /* Whether the job names the fields that make a row's text or its messages. */
 bool field_picker_makes_prompt(const struct field_picker *picker);
 
+/* How many templates the sweep has, which is 0 unless it varies them; and each one's hash. */
+size_t field_picker_swept_count(const struct field_picker *picker);
+uint64_t field_picker_template_hash(const struct field_picker *picker, size_t index);
+
 /* Whether a field is a row's whole prompt, so that an empty cell leaves the row without one. */
 bool field_picker_is_prompt(const struct field_picker *picker, const char *name);
 
@@ -63,10 +67,11 @@ bool field_picker_keeps_as_data(const struct field_picker *picker, const char *n
 bool field_picker_offer(struct field_picker *picker, const char *name, const struct buffer *json);
 
 /* Once a row's fields are offered: the JSON of its id or messages, or NULL on failure; and its
- * prompt, which stays empty on failure. Call each only for a job that names such fields. */
+ * prompt, which stays empty on failure. Call each only for a job that names such fields.
+ * `index` is 0, or the number of a swept template. */
 const struct buffer *field_picker_value(const struct field_picker *picker, enum pick_role role,
                                         struct error *error);
-bool field_picker_prompt(const struct field_picker *picker, struct row_prompt *out,
+bool field_picker_prompt(const struct field_picker *picker, size_t index, struct row_prompt *out,
                          struct error *error);
 
 void field_picker_end_row(struct field_picker *picker);

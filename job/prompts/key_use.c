@@ -23,7 +23,7 @@ void key_use_note_row(struct key_use *use, const struct job_spec *spec, const Sh
     }
     use->has_good_row = true;
     use->generates |= !row->continuation;
-    use->takes_system = use->takes_system || !spec->system || takes_system(row);
+    use->takes_system = use->takes_system || !job_spec_names(spec, "system") || takes_system(row);
     use->has_used_field |= row->continuation || row->settings_json || row->has_negative_prompt ||
                            row->chat_template_kwargs_json;
 }

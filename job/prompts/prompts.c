@@ -163,6 +163,10 @@ static void warn_of_unapplied_fields(const struct prompt_stream *stream,
                                      const struct row_draft *draft)
 {
     const char *model = stream->spec->model;
+    if (draft->request.model.size > 0 && !model && job_spec_names(stream->spec, "model")) {
+        prompt_stream_warn(stream, "another model", draft->line,
+                           "the request's model is kept as data; it runs on each of the sweep's");
+    }
     if (draft->request.model.size > 0 && model && strcmp(draft->request.model.data, model) != 0) {
         prompt_stream_warn(
             stream, "another model", draft->line,

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "decoding/settings/settings.h"
+#include "job/points/sweep_value.h"
 #include "job/prompts/loose_json.h"
 #include "job/prompts/row_field.h"
 #include "job/prompts/vllm_settings.h"
@@ -276,6 +277,7 @@ static void free_row(struct row_draft *draft)
 {
     buffer_free(&draft->id);
     buffer_free(&draft->prompt.text);
+    swept_prompts_free(&draft->swept);
     token_list_free(&draft->token_ids);
     buffer_free(&draft->messages_json);
     row_chat_free(&draft->chat);
@@ -413,7 +415,9 @@ static void take_picked_fields(struct row_draft *draft)
         take_picked(draft, &(struct row_field){spec->messages_field, take_messages}, PICK_MESSAGES);
     } else if (field_picker_makes_prompt(picker)) {
         struct error error;
-        draft->has_prompt = field_picker_prompt(picker, &draft->prompt, &error);
+        draft->has_prompt = field_picker_swept_count(picker) > 0
+                                ? swept_prompts_make(picker, &draft->swept, &error)
+                                : field_picker_prompt(picker, 0, &draft->prompt, &error);
         if (!draft->has_prompt) {
             row_draft_fail(draft, &error);
         }
@@ -456,7 +460,10 @@ static void check_input(struct row_draft *draft)
 static void settle_chat(struct row_draft *draft)
 {
     const struct job_spec *spec = draft->job.spec;
-    bool may_chat = spec->is_version_1 ? spec->asks_for_chat : !spec->forbids_chat;
+    bool may_chat =
+        spec->is_version_1
+            ? spec->asks_for_chat
+            : !spec->forbids_chat || sweep_names(json_object_get(spec->keys, "sweep"), "chat");
     bool is_chat = draft->messages_json.size > 0 || (draft->has_prompt && may_chat);
 
     struct error error;
@@ -575,6 +582,8 @@ const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index)
     row->frame_after_bytes = (uint32_t)draft->prompt.frame_after_bytes;
     row->field_bounds = draft->prompt.field_bounds;
     row->n_field_bounds = draft->prompt.field_bound_count;
+    row->prompts = draft->swept.prompts;
+    row->n_prompts = draft->swept.count;
     row->messages_json = text_or_null(&draft->messages_json);
     row->chat_template_kwargs_json = text_or_null(&draft->chat.kwargs_json);
     row->has_negative_prompt = draft->has_negative_prompt;

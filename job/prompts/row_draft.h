@@ -14,6 +14,7 @@
 #include "job/prompts/field_picker.h"
 #include "job/prompts/row_chat.h"
 #include "job/prompts/row_tool_fields.h"
+#include "job/prompts/swept_prompts.h"
 #include "row.pb-c.h"
 
 /* What stays the same from one row to the next. */
@@ -48,7 +49,8 @@ struct row_draft {
     uint64_t line;
 
     struct buffer id;
-    struct row_prompt prompt;
+    struct row_prompt prompt; /* empty beside `swept` */
+    struct swept_prompts swept;
     struct token_list token_ids;
     struct buffer messages_json; /* empty if there are none */
     struct row_chat chat;

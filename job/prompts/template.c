@@ -73,6 +73,44 @@ void template_escape_backslashes(const char *text, struct buffer *out)
     }
 }
 
+static void append_literal(struct buffer *out, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '\\' || text[i] == '{' || text[i] == '}') {
+            buffer_append_byte(out, text[i]);
+        }
+        buffer_append_byte(out, text[i]);
+    }
+}
+
+char *template_fill(const char *text, const json_t *variables, json_t *slots)
+{
+    struct error ignored;
+    struct prompt_template pattern = {0};
+    template_parse(text, &pattern, &ignored);
+
+    const char *frame = buffer_string(&pattern.frame);
+    struct buffer out = {0};
+    size_t done = 0;
+    for (size_t i = 0; i < pattern.slot_count; i++) {
+        const struct template_slot *slot = &pattern.slots[i];
+        append_literal(&out, frame + done, slot->offset - done);
+        done = slot->offset;
+
+        const json_t *value = json_object_get(variables, slot->field);
+        if (value) {
+            append_literal(&out, json_string_value(value), json_string_length(value));
+        } else {
+            buffer_append_format(&out, "{%s}", slot->field);
+        }
+        json_object_set_new(slots, slot->field, json_null());
+    }
+    append_literal(&out, frame + done, pattern.frame.size - done);
+
+    template_free(&pattern);
+    return buffer_take(&out);
+}
+
 void template_free(struct prompt_template *pattern)
 {
     buffer_free(&pattern->frame);

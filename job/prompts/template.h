@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <jansson.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -31,3 +33,8 @@ void template_free(struct prompt_template *pattern);
 
 /* Appends a template in which each backslash of `text` stands for itself. */
 void template_escape_backslashes(const char *text, struct buffer *out);
+
+/* A template to free(), in which each slot that `variables` names has become that string's text.
+ * Templates that mean the same come out the same. `text` must parse, and `variables` may be NULL.
+ * If `slots` is not NULL, that object gains the name of each slot of `text`. */
+char *template_fill(const char *text, const json_t *variables, json_t *slots);

@@ -61,6 +61,19 @@ static json_t *read_row_messages(const Sheaf__Seal *seal, const Sheaf__Row *row,
     return read_messages(row->messages_json, !job_is_version_1(seal), error);
 }
 
+const char *conversation_added_system(const Sheaf__Seal *seal, const Sheaf__Row *row)
+{
+    if (!seal->chat || !seal->chat->system || !conversation_is_row(seal, row)) {
+        return NULL;
+    }
+
+    struct error ignored;
+    json_t *messages = row->messages_json ? read_row_messages(seal, row, &ignored) : NULL;
+    bool has_own = chat_messages_find_last(messages, "system") != NULL;
+    json_decref(messages);
+    return has_own ? NULL : seal->chat->system;
+}
+
 bool conversation_read(const Sheaf__Seal *seal, const Sheaf__Row *row, struct conversation *out,
                        struct error *error)
 {

@@ -50,3 +50,6 @@ json_t *conversation_assemble(const struct conversation *conversation,
 
 /* Appends the last user message of a row's `messages_json`, to show what the row is about. */
 void conversation_append_question(struct buffer *out, const char *messages_json);
+
+/* The job's system message if the row gets it, or else NULL. */
+const char *conversation_added_system(const Sheaf__Seal *seal, const Sheaf__Row *row);

@@ -11,6 +11,7 @@
 #include "job/render/chat.h"
 #include "job/render/render.h"
 #include "job/row.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 
 struct row_points {
@@ -73,9 +74,16 @@ static struct hash hash_models(const Sheaf__Seal *seal)
 
 bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now)
 {
-    return inputs_share_seal(was, now, true) && hash_equal(hash_models(was), hash_models(now)) &&
-           strcmp(sealed_plugin_hash(was), sealed_plugin_hash(now)) == 0 &&
-           strcmp(was->rows_hash, now->rows_hash) == 0;
+    bool is_same = was->n_variants == now->n_variants &&
+                   strcmp(was->rows_hash, now->rows_hash) == 0 &&
+                   strcmp(sealed_plugin_hash(was), sealed_plugin_hash(now)) == 0;
+    for (size_t i = 0; is_same && i < variant_count(was); i++) {
+        const Sheaf__Seal *before = variant_at(was, i);
+        const Sheaf__Seal *after = variant_at(now, i);
+        is_same = inputs_share_seal(before, after, true) &&
+                  hash_equal(hash_models(before), hash_models(after));
+    }
+    return is_same;
 }
 
 struct hash inputs_hash_row(const Sheaf__Row *row)
@@ -133,15 +141,20 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
 {
     struct error ignored;
     settings_free(&out->settings);
-    *out = (struct point_inputs){0};
+    *out = (struct point_inputs){
+        .variant = job_plan_variant(points->plan, point_id),
+        .is_conversation = job_plan_is_conversation(points->plan, point_id, row),
+    };
+
+    const Sheaf__Seal *seal = variant_at(points->header->seal, out->variant);
     out->can_run = job_plan_settings(points->plan, point_id, row, &out->settings, &ignored) &&
-                   render_check_adapter(points->header->seal, row, &out->settings, &ignored);
+                   render_check_adapter(seal, row, &out->settings, &ignored);
     if (!out->can_run) {
         return;
     }
 
     /* At the limit, text that may yet have become a marker of thinking is taken for the answer. */
-    const Sheaf__Defaults *defaults = points->header->seal->defaults;
+    const Sheaf__Defaults *defaults = seal->defaults;
     out->untouched_tokens = out->settings.max_tokens - (defaults && defaults->thinking ? 1 : 0);
 
     /* The limit also cuts the texts that power sampling tries and turns down. */
@@ -153,7 +166,7 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
     out->reads_id = is_random && !row_overrides(row, "seed");
 
     json_t *values = job_plan_effective_settings(&out->settings);
-    name_models_by_contents(points->header->seal, row, &out->settings, values);
+    name_models_by_contents(seal, row, &out->settings, values);
     json_object_del(values, "max_tokens");
     json_object_del(values, "truncate_prompt");
     if (!is_random) {
@@ -174,7 +187,14 @@ static void describe(const struct row_points *points, uint32_t point_id, const S
 const struct point_inputs *row_points_of(struct row_points *points, const Sheaf__Row *row)
 {
     struct hash overrides = add_text((struct hash){0}, row->settings_json);
-    overrides = hash_chain_number(overrides, job_plan_row_kind(points->plan, row));
+    const Sheaf__JobHeader *header = points->header;
+    size_t unlike_points = job_has_variants(header) ? header->n_points : 1;
+    for (uint32_t id = 0; id < unlike_points; id++) {
+        overrides = hash_chain_number(overrides, job_plan_row_kind(points->plan, id, row));
+        overrides = hash_chain_number(overrides, job_plan_is_conversation(points->plan, id, row));
+        overrides =
+            hash_chain_number(overrides, variant_row_fault(row, header->points[id]) != NULL);
+    }
     overrides = hash_chain_number(overrides, row->has_negative_prompt != 0);
 
     if (!hash_equal(overrides, points->overrides)) {

@@ -8,10 +8,11 @@
 #include "base/hash.h"
 #include "job/plan.h"
 
-/* Whether two seals give equal results to the same row with the same settings. */
+/* Whether two variants of seals give equal results to the same row with the same settings. */
 bool inputs_share_seal(const Sheaf__Seal *was, const Sheaf__Seal *now, bool is_conversation);
 
-/* Whether they also have the same rows, and the same contents in every model and adapter. */
+/* Whether two jobs' seals do in each variant, and have the same rows, and the same contents in
+ * every model and adapter. */
 bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now);
 
 /* A hash of what the model reads of a row. Its id, place, settings and other fields do not count.
@@ -19,6 +20,8 @@ bool inputs_have_same_seal(const Sheaf__Seal *was, const Sheaf__Seal *now);
 struct hash inputs_hash_row(const Sheaf__Row *row);
 
 struct point_inputs {
+    size_t variant;
+    bool is_conversation;
     bool can_run; /* if not, ignore the rest */
     struct settings settings;
 

@@ -77,7 +77,8 @@ bool match_point(struct match_context *context, const Sheaf__Row *row, bool has_
     if (!job_models_refresh(&context->models, context->seal, error)) {
         return false;
     }
-    *out = give_same_prompt(context->models, row, before, after) ? match : MATCH_NONE;
+    const struct job_models *models = job_models_variant(context->models, now->variant);
+    *out = give_same_prompt(models, row, before, after) ? match : MATCH_NONE;
     return true;
 }
 

@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,12 +64,41 @@ def check_names(options: Mapping[str, object], group: type) -> None:
 
 
 def _grid(axes: Mapping[str, Any]) -> dict[str, Any]:
+    """None is off. For a template's variable it stays null, since "off" is a text like any."""
     return {
         name: ["off" if value is None else value for value in values]
-        if isinstance(values, list)
+        if isinstance(values, list) and name in JobOptions.__annotations__
         else values
         for name, values in axes.items()
     }
+
+
+def _swept_text(given: object, name: str | None = None) -> object:
+    """A text of a sweep, or one that a dict names. A Path gives its contents and its stem."""
+    if isinstance(given, os.PathLike):
+        path = Path(given).expanduser()
+        text = path.read_bytes().decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
+        return {name or path.stem: text}
+    return given if name is None or given is None else {name: given}
+
+
+def _read_texts(given: Any) -> Any:
+    """A sweep, or any part of one, without the Paths among its templates and system messages."""
+    if not isinstance(given, Mapping):
+        return given
+
+    read = dict(given)
+    for key, value in given.items():
+        if key == "grid":
+            read[key] = _read_texts(value)
+        elif key == "points" and isinstance(value, Iterable):
+            read[key] = [_read_texts(point) for point in value]
+        elif key in ("system", "template") and isinstance(value, Mapping):
+            read[key] = [_swept_text(text, name) for name, text in value.items()]
+        elif key in ("system", "template"):
+            is_list = isinstance(value, Iterable) and not isinstance(value, str)
+            read[key] = [_swept_text(text) for text in value] if is_list else _swept_text(value)
+    return read
 
 
 def _sweep(given: object) -> object:
@@ -90,7 +119,7 @@ def _split(options: Mapping[str, object], schemas: Schemas) -> tuple[dict[str, A
     flags: dict[str, object] = {}
     for name, given in options.items():
         try:
-            value = plain(given, schemas)
+            value = plain(_read_texts(given) if name == "sweep" else given, schemas)
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
             value = _sweep(value) if name == "sweep" and value is not None else value
         except (TypeError, ValueError) as error:

@@ -36,8 +36,8 @@ class JobOptions(TypedDict, total=False):
     limit: use only the first N rows.
     backend: what computes (default native).
     precision: int8 is for native, and bf16 for cuda (default f32).
-    sweep: run every prompt with each of these values of a setting: {"top_p": [0.9, 0.95]};
-        several make a grid.
+    sweep: run every prompt with each of these values of a setting, model, template, system or a
+        template's variable: {"top_p": [0.9, 0.95]}; several make a grid.
     max_tokens: the most tokens to generate; 0 only scores the prompt (default: to the end of a
         chat reply or constrained output, at most 8192; otherwise 128).
     min_tokens: generate N tokens before any stop counts (default: 0).
@@ -203,8 +203,8 @@ class JobOptions(TypedDict, total=False):
     """int8 is for native, and bf16 for cuda (default f32)."""
 
     sweep: Mapping[str, Any] | None
-    """run every prompt with each of these values of a setting: {"top_p": [0.9, 0.95]}; several
-    make a grid."""
+    """run every prompt with each of these values of a setting, model, template, system or a
+    template's variable: {"top_p": [0.9, 0.95]}; several make a grid."""
 
     max_tokens: int | None
     """the most tokens to generate; 0 only scores the prompt (default: to the end of a chat reply

@@ -86,7 +86,7 @@ static bool append_conversation(struct exporter *exporter, const Sheaf__Result *
                                 struct error *error)
 {
     struct buffer *out = &exporter->bytes;
-    const Sheaf__Seal *seal = reader_header(exporter->reader)->seal;
+    const Sheaf__Seal *seal = reader_seal(exporter->reader);
     struct conversation conversation = {0};
     bool ok = conversation_read(seal, reader_row(exporter->reader), &conversation, error) &&
               add_effort(seal, result, &conversation, error);
@@ -110,7 +110,7 @@ static bool append_conversation(struct exporter *exporter, const Sheaf__Result *
 static bool option_took_space(const struct reader *reader, const struct job_plan *plan,
                               const Sheaf__Result *result)
 {
-    const Sheaf__Seal *seal = reader_header(reader)->seal;
+    const Sheaf__Seal *seal = reader_seal(reader);
     if (result->n_choice_probs == 0 ||
         !row_input_gives_space(seal, (const char *)result->prompt.data, result->prompt.len)) {
         return false;
@@ -144,7 +144,7 @@ static void append_prompt(struct buffer *out, const Sheaf__Row *row, size_t size
 static bool append_input(struct exporter *exporter, const struct job_plan *plan,
                          const Sheaf__Result *result, bool as_ids, struct error *error)
 {
-    const Sheaf__Seal *seal = reader_header(exporter->reader)->seal;
+    const Sheaf__Seal *seal = reader_seal(exporter->reader);
     const Sheaf__Row *row = reader_row(exporter->reader);
     if (conversation_is_row(seal, row)) {
         return append_conversation(exporter, result, as_ids, error);

@@ -90,7 +90,8 @@ static void add_result(struct gatherer *gatherer, const Sheaf__Result *result)
     if (line->reply.result_count == 0) {
         begin_line(gatherer, line, row, result);
     }
-    openai_reply_add(&line->reply, gatherer->header->seal, row, result, line->samples);
+    openai_reply_add(&line->reply, reader_seal(gatherer->exporter->reader), row, result,
+                     line->samples);
 }
 
 static bool write_job(struct exporter *exporter, struct error *error)

@@ -57,6 +57,10 @@ static void put_continuation(struct buffer *out, const Sheaf__Continuation *cont
 
 static void put_input(struct buffer *out, const Sheaf__Result *result)
 {
+    if (result->model != NULL) {
+        fields_put_string(out, "model", result->model);
+        fields_put_string(out, "system", result->system);
+    }
     if (result->has_prompt) {
         fields_put_bytes(out, "prompt", result->prompt);
     } else {

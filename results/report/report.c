@@ -11,7 +11,7 @@
 
 #include "base/memory.h"
 #include "base/utf8.h"
-#include "job/models/sealed_model.h"
+#include "job/variant.h"
 #include "results/report/accumulator.h"
 #include "results/report/examples.h"
 #include "results/report/jobs/job_set.h"
@@ -270,7 +270,9 @@ static char *copy_repaired(const char *text)
 static struct report *describe_job(const Sheaf__JobHeader *header)
 {
     struct report *report = memory_allocate(1, sizeof *report);
-    report->model = copy_repaired(sealed_model_of_job(header->seal)->name);
+    char *models = variant_list_models(header->seal);
+    report->model = copy_repaired(models);
+    free(models);
     report->backend = copy_repaired(header->seal->numerics->backend);
     report->precision = copy_repaired(header->seal->numerics->precision);
     report->sheaf_version = copy_repaired(header->sheaf_version);

@@ -13,6 +13,7 @@
 #include "job/render/conversation.h"
 #include "job/resume_check.h"
 #include "job/row.h"
+#include "job/variant.h"
 #include "proto/framing.h"
 #include "store/intake/kept_items.h"
 #include "store/intake/row_ids.h"
@@ -254,6 +255,23 @@ void intake_free(struct intake *intake)
 
 /* Checking a row, which changes nothing in the store */
 
+static bool check_chat_decided(const Sheaf__JobHeader *header, const Sheaf__Row *row,
+                               struct error *error)
+{
+    if (!job_has_variants(header)) {
+        return conversation_check_decided(header->seal, row, error);
+    }
+
+    for (size_t i = 0; i < header->n_points; i++) {
+        const Sheaf__Point *point = header->points[i];
+        Sheaf__Row seen = variant_row(row, point);
+        if (!conversation_check_decided(variant_at(header->seal, point->variant), &seen, error)) {
+            return error_prefix(error, "point %s", point->name);
+        }
+    }
+    return true;
+}
+
 /* Gives the fault a message if the row is bad in a way that its reader cannot see. */
 static bool find_fault(struct intake *intake, const Sheaf__Row *row, struct error *error)
 {
@@ -268,7 +286,7 @@ static bool find_fault(struct intake *intake, const Sheaf__Row *row, struct erro
     if (fault->message != NULL || row->error != NULL) {
         return true;
     }
-    if (!conversation_check_decided(intake->header->seal, row, error)) {
+    if (!check_chat_decided(intake->header, row, error)) {
         return false;
     }
 
@@ -430,7 +448,10 @@ static bool put_row(struct intake *intake, struct row_change change, struct erro
         !results_rehash_row(database, intake->expander, row, progress, error)) {
         return false;
     }
-    return !change.has_moved || items_put_row(database, row, error);
+
+    bool may_have_new_prompts =
+        row->n_prompts > 0 && intake->header->n_points > job_plan_point_count(intake->stored_plan);
+    return !(change.has_moved || may_have_new_prompts) || items_put_row(database, row, error);
 }
 
 bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *error)
@@ -441,7 +462,9 @@ bool intake_add(struct intake *intake, const Sheaf__Row *row, struct error *erro
     if (!find_fault(intake, row, error)) {
         return false;
     }
-    intake->row = *row;
+
+    /* The first point stays the first when a job grows, so the row keeps its hash. */
+    intake->row = variant_row(row, intake->header->points[0]);
     if (intake->fault.message != NULL) {
         intake->row.error = &intake->fault;
     }

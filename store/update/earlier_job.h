@@ -30,12 +30,18 @@ enum row_key {
 struct earlier_row {
     const Sheaf__Row *row;             /* NULL if there is none */
     const struct point_inputs *points; /* [the earlier job's points] */
+    const bool *has_prompt; /* likewise: whether it has there the inputs that were sought */
 };
 
-/* Finds, by that key, a row that has results and that the model read as it will read `row`. It
+/* Finds, by that key, a row that has results and may have the inputs of `row` at some point. It
  * lasts until the next call with that key. */
 bool earlier_job_find_row(struct earlier_job *job, const Sheaf__Row *row, enum row_key key,
                           struct earlier_row *out, struct error *error);
+
+/* Whether the model read a row at a point of this job, or at any if `was` is NULL, as it will at a
+ * point of the edited one. */
+bool earlier_job_shares_seal(const struct earlier_job *job, const struct point_inputs *was,
+                             const struct point_inputs *now);
 
 /* Sets `*out` to the stored result, for the caller to free, or to NULL if there is none. */
 bool earlier_job_get_result(struct earlier_job *job, uint64_t index, uint32_t point_id,

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "job/row.h"
 #include "job/update/match.h"
+#include "job/variant.h"
 #include "proto/limits.h"
 #include "store/update/earlier_job.h"
 
@@ -39,6 +40,7 @@ struct reuse {
     struct earlier_job *jobs[JOB_COUNT]; /* the previous one may be NULL */
     struct candidate candidates[JOB_COUNT][ROW_KEY_COUNT];
     struct match_context context;
+    const Sheaf__JobHeader *header;
     struct row_points *points;
     bool retry_failed;
 
@@ -81,6 +83,7 @@ struct reuse *reuse_open(const char *folder, const Sheaf__JobHeader *header, boo
 {
     struct reuse *reuse = memory_allocate(1, sizeof *reuse);
     reuse->context.seal = header->seal;
+    reuse->header = header;
     reuse->retry_failed = retry_failed;
     reuse->points = row_points_create(header, error);
     reuse->jobs[JOB_CURRENT] = reuse->points ? earlier_job_open(folder, header->seal, error) : NULL;
@@ -129,9 +132,12 @@ static void move_to(struct reuse *reuse, const struct stored_item *item)
         return;
     }
 
+    Sheaf__Point *const *points = reuse->header->points;
+    bool is_same_prompt = is_same_row && points[reuse->point_id]->template_hash ==
+                                             points[item->point_id]->template_hash;
     for (size_t job = 0; job < JOB_COUNT; job++) {
         for (size_t key = 0; key < ROW_KEY_COUNT; key++) {
-            reuse->candidates[job][key].has_row &= is_same_row;
+            reuse->candidates[job][key].has_row &= is_same_prompt;
             reuse->candidates[job][key].has_points = false;
         }
     }
@@ -153,9 +159,14 @@ static bool match_points(struct reuse *reuse, const struct earlier_job *job, con
 
     candidate->point_count = 0;
     for (uint32_t id = 0; id < count; id++) {
+        const struct point_inputs *now = &reuse->inputs[reuse->point_id];
+        if (!earlier.has_prompt[id] || !earlier_job_shares_seal(job, &earlier.points[id], now)) {
+            continue;
+        }
+
         enum match match = MATCH_NONE;
-        if (!match_point(&reuse->context, row, has_same_id, &earlier.points[id],
-                         &reuse->inputs[reuse->point_id], &match, error)) {
+        if (!match_point(&reuse->context, row, has_same_id, &earlier.points[id], now, &match,
+                         error)) {
             return false;
         }
 
@@ -217,13 +228,17 @@ static bool search_job(struct reuse *reuse, size_t which, const struct stored_it
                        struct error *error)
 {
     struct earlier_job *job = reuse->jobs[which];
-    for (enum row_key key = 0; job && key < ROW_KEY_COUNT && reuse->result_count == 0; key++) {
+    if (!job || !earlier_job_shares_seal(job, NULL, &reuse->inputs[item->point_id])) {
+        return true;
+    }
+
+    Sheaf__Row row = variant_row(item->row, reuse->header->points[item->point_id]);
+    for (enum row_key key = 0; key < ROW_KEY_COUNT && reuse->result_count == 0; key++) {
         struct candidate *candidate = &reuse->candidates[which][key];
-        if (!candidate->has_row &&
-            !earlier_job_find_row(job, item->row, key, &candidate->row, error)) {
+        if (!candidate->has_row && !earlier_job_find_row(job, &row, key, &candidate->row, error)) {
             return false;
         }
-        if (!candidate->has_points && !match_points(reuse, job, item->row, candidate, error)) {
+        if (!candidate->has_points && !match_points(reuse, job, &row, candidate, error)) {
             return false;
         }
         candidate->has_row = candidate->has_points = true;

@@ -41,8 +41,10 @@ static void put_model(struct buffer *out, const Sheaf__Seal *seal, const Sheaf__
     const char *adapter =
         json_string_value(json_object_get(settings, model_roles_setting(LANE_TARGET)));
 
-    fields_put_string(out, "model",
-                      adapter ? adapter : model_roles_label(seal->models[JOB_TARGET_MODEL]->name));
+    const char *model = result->model && !seal->model_is_adapter
+                            ? result->model
+                            : model_roles_label(seal->models[JOB_TARGET_MODEL]->name);
+    fields_put_string(out, "model", adapter ? adapter : model);
     json_decref(settings);
 }
 

@@ -1,10 +1,12 @@
 #include "results/report/jobs/description.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/utf8.h"
 #include "job/models/sealed_model.h"
+#include "job/variant.h"
 
 static json_t *repaired_string(const char *text, size_t size)
 {
@@ -66,8 +68,10 @@ json_t *description_name_jobs(const char *const *paths, size_t count, struct err
 
 static json_t *model_of(const Sheaf__JobHeader *header)
 {
-    const char *name = sealed_model_of_job(header->seal)->name;
-    return repaired_string(name, strlen(name));
+    char *names = variant_list_models(header->seal);
+    json_t *model = repaired_string(names, strlen(names));
+    free(names);
+    return model;
 }
 
 json_t *description_of_job(const Sheaf__JobHeader *header, json_t *name)

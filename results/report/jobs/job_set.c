@@ -46,6 +46,7 @@ static void add_point(struct job_set *jobs, const Sheaf__Point *own, json_t *job
     Sheaf__JobHeader *header = jobs->header;
     Sheaf__Point point = *own;
     point.id = (uint32_t)header->n_points;
+    point.variant = 0; /* the header has only the first job's seal */
     point.name = point_name_make(own->group, swept);
     point.swept_json = json_to_text(swept);
 
