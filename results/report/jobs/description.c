@@ -82,6 +82,27 @@ json_t *description_of_job(const Sheaf__JobHeader *header, json_t *name)
                      "complete", totals->done == totals->total);
 }
 
+/* A job that sweeps its model has no one model. */
+static void set_swept_models(const Sheaf__JobHeader *header, json_t *keys)
+{
+    json_t *models = json_array();
+    for (size_t i = 0; i < header->n_points; i++) {
+        const char *text = header->points[i]->swept_json;
+        json_t *swept = text == NULL ? NULL : json_loads(text, JSON_ALLOW_NUL, NULL);
+        json_t *model = json_object_get(swept, "model");
+        if (model != NULL) {
+            json_array_append(models, model);
+            json_array_remove(models, find_repeat(models));
+        }
+        json_decref(swept);
+    }
+
+    if (json_array_size(models) > 0) {
+        json_object_set(keys, "model", models);
+    }
+    json_decref(models);
+}
+
 json_t *description_of_keys(const Sheaf__JobHeader *header)
 {
     const Sheaf__Seal *seal = header->seal;
@@ -90,6 +111,7 @@ json_t *description_of_keys(const Sheaf__JobHeader *header)
         json_object_update_new(keys, json_loads(header->job_json, JSON_ALLOW_NUL, NULL));
     }
     json_object_del(keys, "out");
+    set_swept_models(header, keys);
 
     /* A job may have left the first two to their defaults. */
     json_object_update_new(keys,
