@@ -73,14 +73,10 @@ static struct report_excerpt excerpt_prompt(const ProtobufCBinaryData *prompt,
     return excerpt;
 }
 
-static bool has_prompt_of(const Sheaf__Result *result, const Sheaf__Row *row)
+static uint64_t hash_prompt(ProtobufCBinaryData prompt, const char *messages_json)
 {
-    if (result->messages_json != NULL) {
-        return row->messages_json != NULL && strcmp(result->messages_json, row->messages_json) == 0;
-    }
-    size_t size = result->prompt.len;
-    return size == row->prompt.len &&
-           (size == 0 || memcmp(result->prompt.data, row->prompt.data, size) == 0);
+    return messages_json == NULL ? hash_bytes(prompt.data, prompt.len).low
+                                 : hash_bytes(messages_json, strlen(messages_json)).low;
 }
 
 static bool is_opening(const struct report *report)
@@ -109,6 +105,7 @@ void examples_begin(struct report *report, const Sheaf__Row *row,
     example->id = memory_copy_string(row->id == NULL ? "" : row->id);
     example->outputs = memory_allocate(report->point_count, sizeof *example->outputs);
     example->prompt = excerpt_prompt(row->has_prompt ? &row->prompt : NULL, row->messages_json);
+    example->prompt_hash = hash_prompt(row->prompt, row->messages_json);
     if (references->count > 0) {
         example->reference = excerpt_references(references);
     }
@@ -136,8 +133,7 @@ struct report_output examples_make_output(const Sheaf__Result *result)
     };
 }
 
-void examples_add(struct report *report, size_t place, const Sheaf__Row *row,
-                  const Sheaf__Result *result)
+void examples_add(struct report *report, size_t place, const Sheaf__Result *result)
 {
     struct report_output *output = open_output(report, place);
     if (output == NULL || output->finish_reason != NULL) {
@@ -145,7 +141,8 @@ void examples_add(struct report *report, size_t place, const Sheaf__Row *row,
     }
 
     *output = examples_make_output(result);
-    if (!has_prompt_of(result, row)) {
+    const struct report_example *example = &report->examples[report->example_count - 1];
+    if (hash_prompt(result->prompt, result->messages_json) != example->prompt_hash) {
         output->prompt =
             excerpt_prompt(result->has_prompt ? &result->prompt : NULL, result->messages_json);
     }

@@ -16,8 +16,7 @@ void examples_begin(struct report *report, const Sheaf__Row *row,
                     const struct references *references);
 
 /* Offers the latest example a result of the report's point at `place`. */
-void examples_add(struct report *report, size_t place, const Sheaf__Row *row,
-                  const Sheaf__Result *result);
+void examples_add(struct report *report, size_t place, const Sheaf__Result *result);
 
 /* The caller frees its text. */
 struct report_output examples_make_output(const Sheaf__Result *result);

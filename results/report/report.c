@@ -137,7 +137,7 @@ static bool add_result(struct measurer *measurer, const Sheaf__Result *result, s
     struct accumulator *point = &measurer->points[place];
     accumulator_add_result(point, result);
     cost_add(&measurer->report->points[place].cost, result);
-    examples_add(measurer->report, place, job_set_row(measurer->jobs), result);
+    examples_add(measurer->report, place, result);
 
     struct text text = text_of(measurer, result);
     if (result->error == NULL) {

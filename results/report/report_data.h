@@ -91,7 +91,8 @@ struct report_output {
 
 struct report_example {
     char *id;
-    struct report_excerpt prompt;    /* none for a row of token ids */
+    struct report_excerpt prompt; /* none for a row of token ids */
+    uint64_t prompt_hash;
     struct report_excerpt reference; /* several are on a line each */
     struct report_output *outputs;   /* one for each of the report's points */
 };

@@ -140,3 +140,12 @@ def test_users_text_cannot_become_markup(sheaf, tiny_model, tmp_path, page):
 
     parsers_of_strings = r"(inner|outer)HTML|insertAdjacentHTML|document\.write|DOMParser|\beval\("
     assert not re.search(parsers_of_strings, page.script)
+
+
+def test_a_point_with_another_template_has_its_own_prompt(sheaf, tiny_model, tmp_path):
+    prompts = write_rows(tmp_path / "rows.jsonl", [{"q": "a"}])
+    flags = ["--prompts", prompts, "--sweep", 'template="One {q}","Two {q}"']
+    (example,) = make_page(sheaf, tmp_path, "--model", tiny_model, *flags).data["examples"]
+
+    shown = [output.get("prompt", example["prompt"])["text"] for output in example["outputs"]]
+    assert shown == ["One a", "Two a"]
