@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from schemas import ROOT, SCHEMAS
+from sample_schemas import ROOT, SCHEMAS
 
 MODEL = "openai-community/gpt2"
 

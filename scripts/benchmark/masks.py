@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llguidance import LLMatcher, LLTokenizer
-from schemas import DISTINCT_WORDS, ROOT, SCHEMAS, WORDS, document
+from sample_schemas import DISTINCT_WORDS, ROOT, SCHEMAS, WORDS, document
 
 # How Qwen cuts text into words.
 SPLIT = (

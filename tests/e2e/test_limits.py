@@ -100,10 +100,10 @@ ROW_LIMITS = {
     "stops": (lambda: setting(stop=texts(65)), "64"),
     "stop": (lambda: setting(stop="a" * 1025), "1024"),
     "bad words": (lambda: setting(bad_words=texts(4097)), "4096"),
-    "options": (lambda: setting(choice=texts(1025)), "1024"),
+    "options": (lambda: setting(choice=texts(50001)), "50000"),
     "tokens of options": (
-        lambda: setting(choice=[f"{number} " + "~" * 90 for number in range(400)]),
-        "32768",
+        lambda: setting(choice=[f"{number} " + "~" * 90 for number in range(12000)]),
+        "1048576",
     ),
     "phrases": (lambda: setting(num_beams=2, force_words=texts(33)), "32"),
     "regex": (lambda: setting(regex="a" * (64 * 1024 + 1)), "65536"),
@@ -119,8 +119,8 @@ ROW_LIMITS = {
         "64 deep",
     ),
     "subschemas of a value": (
-        lambda: setting(json_schema={"allOf": [{"minimum": number} for number in range(33)]}),
-        "more than 32",
+        lambda: setting(json_schema={"allOf": [{"minimum": number} for number in range(65)]}),
+        "more than 64",
     ),
     "chain of references": (lambda: setting(json_schema=chain_of_references(65)), "more than 64"),
     "property's name": (
@@ -131,11 +131,11 @@ ROW_LIMITS = {
         lambda: setting(json_schema={"type": "string", "minLength": 10**6 + 1}),
         "1000000",
     ),
-    "pattern and length": (
-        lambda: setting(json_schema={"pattern": "^(ab|c+d)+$", "maxLength": 100000}),
-        "150000",
+    "states of a pattern": (
+        lambda: setting(json_schema={"patternProperties": {"a.{30}$": {}}}),
+        "20000",
     ),
-    "steps": (lambda: setting(json_schema=schema_of_many_unions()), "2000000 steps"),
+    "steps": (lambda: setting(json_schema=schema_of_many_unions()), "4000000 steps"),
 }
 
 
