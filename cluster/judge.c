@@ -45,8 +45,9 @@ static bool wait_for_run(pid_t process, const char *model, struct error *error)
 static bool run(const struct judge *judge, const char *rows, struct error *error)
 {
     const char *const words[] = {
-        "sheaf", "run",   "--model",                 judge->model,   "--prompts",
-        rows,    "--out", judge->scratch.job_folder, "--chat=false", NULL,
+        "sheaf",        "run", "--model", judge->model,
+        "--prompts",    rows,  "--out",   judge->scratch.job_folder,
+        "--chat=false", NULL,
     };
 
     posix_spawn_file_actions_t actions;

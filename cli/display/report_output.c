@@ -60,7 +60,7 @@ static bool is_summary(const struct report *report, const struct report_output_o
 }
 
 static struct point_table_measures choose_measures(const struct report *report,
-                                             const struct report_output_options *options)
+                                                   const struct report_output_options *options)
 {
     if (options->measures.count > 0) {
         return options->measures;

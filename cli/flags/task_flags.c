@@ -95,14 +95,16 @@ static bool read_score_paths(const struct arguments *arguments, struct task_requ
 static bool check_needs(const struct arguments *arguments, const struct report_options *options,
                         struct error *error)
 {
-    if (!options->score_paths && (options->match == MATCH_SCORE || options->selector == &selector_score)) {
+    if (!options->score_paths &&
+        (options->match == MATCH_SCORE || options->selector == &selector_score)) {
         return error_set(error, ERROR_BAD_INPUT, "--%s score needs --scores",
                          options->match == MATCH_SCORE ? "match" : "select");
     }
     if (!options->judge && options->selector == &selector_judge) {
         return error_set(error, ERROR_BAD_INPUT, "--select judge needs --judge");
     }
-    return (options->selector || arguments_refuse(arguments, "selected", "without --select", error)) &&
+    return (options->selector ||
+            arguments_refuse(arguments, "selected", "without --select", error)) &&
            (options->score_paths ||
             arguments_refuse(arguments, "score-field", "without --scores", error));
 }

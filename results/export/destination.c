@@ -57,8 +57,8 @@ static bool is_file_of_a_job(const struct place *place, const char *job_path)
     for (size_t i = 0; i < ARRAY_LENGTH(own_prefixes); i++) {
         has_own_name |= strncmp(place->name, own_prefixes[i], strlen(own_prefixes[i])) == 0;
     }
-    bool is_in_job =
-        file_exists_in(place->folder, DATABASE_FILE) || destination_is_same_file(place->folder, job_path);
+    bool is_in_job = file_exists_in(place->folder, DATABASE_FILE) ||
+                     destination_is_same_file(place->folder, job_path);
     return (has_own_name && is_in_job) || destination_is_same_file(place->path, job_path);
 }
 
@@ -68,8 +68,8 @@ static bool is_read_from(const char *path, const char *source)
     char *real = resolve(source);
     size_t length = strlen(real);
     bool is_inside = strncmp(path, real, length) == 0 && path[length] == '/';
-    bool is_read =
-        is_inside || destination_is_same_file(path, source) || fnmatch(real, path, FNM_PATHNAME) == 0;
+    bool is_read = is_inside || destination_is_same_file(path, source) ||
+                   fnmatch(real, path, FNM_PATHNAME) == 0;
     free(real);
     return is_read;
 }
@@ -137,9 +137,9 @@ bool destination_write(const char *path, const char *job_path, struct reader *re
     char *real = resolve(path);
     struct atomic_file file = {0};
     bool ok = destination_check(path, "--out", job_path, reader_header(reader), error) &&
-         atomic_file_open(&file, real, error) &&
-         export_results(reader, format, options, file.stream, error) &&
-         atomic_file_commit(&file, error);
+              atomic_file_open(&file, real, error) &&
+              export_results(reader, format, options, file.stream, error) &&
+              atomic_file_commit(&file, error);
 
     atomic_file_close(&file);
     free(real);

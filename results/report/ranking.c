@@ -160,10 +160,10 @@ static bool compare_with_best(const struct ranking *ranking, struct report *repo
 {
     const struct measure *measure = measure_get(ranking->id);
     struct moments *moments = memory_allocate(report->point_count, sizeof *moments);
-    struct query query =
-        query_start(ranking->database,
-                    "SELECT own.place, own.parts, best.parts FROM sums AS own CROSS JOIN sums AS best"
-                    "  USING (row) WHERE best.place = ? AND own.place <> best.place");
+    struct query query = query_start(
+        ranking->database,
+        "SELECT own.place, own.parts, best.parts FROM sums AS own CROSS JOIN sums AS best"
+        "  USING (row) WHERE best.place = ? AND own.place <> best.place");
     query_bind_number(&query, report->best);
     while (query_next(&query)) {
         struct sums own = read_sums(ranking, &query, 1);

@@ -10,8 +10,7 @@
 #include "results/report/tables/formats.h"
 
 static const char *const measure_columns[] = {
-    "",        "_low",  "_high", "_difference", "_difference_low", "_difference_high",
-    "_marked", "_best",
+    "", "_low", "_high", "_difference", "_difference_low", "_difference_high", "_marked", "_best",
 };
 
 static void append_text(struct buffer *out, const char *text)

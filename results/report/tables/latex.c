@@ -1,4 +1,5 @@
-/* A LaTeX table with the rules of the booktabs package, scaled down if it is wider than the text. */
+/* A LaTeX table with the rules of the booktabs package, scaled down if it is wider than the text.
+ */
 #include <limits.h>
 
 #include "results/report/tables/formats.h"
@@ -55,8 +56,9 @@ void point_table_append_latex(const struct point_table *table, struct buffer *ou
                               "\\begin{table}\n\\centering\n\\small\n\\caption{");
     paper_append_caption(table, &latex, out);
 
-    buffer_append_string(out, "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
- "\\begin{tabular}{");
+    buffer_append_string(
+        out, "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+             "\\begin{tabular}{");
     for (size_t i = 0; i < point_table_name_columns(table); i++) {
         buffer_append_byte(out, 'l');
     }

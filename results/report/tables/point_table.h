@@ -22,18 +22,20 @@ struct point_table {
 };
 
 /* Reads names, as in JSON, between commas. */
-bool point_table_parse_measures(const char *text, struct point_table_measures *out, struct error *error);
+bool point_table_parse_measures(const char *text, struct point_table_measures *out,
+                                struct error *error);
 
 /* Fails if no point has one of them. */
-bool point_table_check_measures(const struct report *report, const struct point_table_measures *measures,
-                          struct error *error);
+bool point_table_check_measures(const struct report *report,
+                                const struct point_table_measures *measures, struct error *error);
 
 struct point_table_measures point_table_all_measures(const struct report *report);
 
 /* A few that tell the points apart, the most telling first. */
 struct point_table_measures point_table_main_measures(const struct report *report);
 
-struct point_table point_table_make(const struct report *report, struct point_table_measures measures);
+struct point_table point_table_make(const struct report *report,
+                                    struct point_table_measures measures);
 void point_table_free(struct point_table *table);
 
 size_t point_table_name_columns(const struct point_table *table);
@@ -46,7 +48,7 @@ char *point_table_title(const struct report *report, enum measure_id id);
 
 /* "[1.2, 3.4]"; nothing if there is no interval. */
 void point_table_append_interval(enum measure_id id, const struct report_estimate *estimate,
-                           struct buffer *out);
+                                 struct buffer *out);
 
 /* The best value of a measure. NaN if neither end of it is better, or if all points are equal. */
 double point_table_best_value(const struct report *report, enum measure_id id);

@@ -58,7 +58,8 @@ static bool find_rating(struct outside_source *source, const Sheaf__Result *resu
     if (isnan(out->value) && result->error == NULL && source->missing_count++ < MOST_NAMED) {
         struct buffer *names = &source->missing_names;
         buffer_append_format(names, "%sid \"%s\", sample %" PRIu32 " at %s",
-                             names->size > 0 ? "; " : "", result->id, result->sample, result->point);
+                             names->size > 0 ? "; " : "", result->id, result->sample,
+                             result->point);
     }
     return true;
 }

@@ -73,7 +73,8 @@ bool ratings_add(struct ratings *ratings, struct rated result, struct rating rat
                          "line %" PRIu64 " has the same id, point and sample", earlier.line);
     }
 
-    struct query query = start_for(ratings, "INSERT INTO ratings VALUES (?, ?, ?, ?, ?, 0)", result);
+    struct query query =
+        start_for(ratings, "INSERT INTO ratings VALUES (?, ?, ?, ?, ?, 0)", result);
     query_bind_bytes(&query, &rating, sizeof rating);
     query_bind_number(&query, rating.line);
     return query_execute(&query, error);
@@ -89,9 +90,9 @@ bool ratings_confirm(struct ratings *ratings, struct rated result, struct error 
 
 bool ratings_check_confirmed(struct ratings *ratings, struct error *error)
 {
-    struct query query = query_start(
-        ratings->database,
-        "SELECT id, sample, line FROM ratings WHERE NOT is_confirmed ORDER BY line");
+    struct query query =
+        query_start(ratings->database,
+                    "SELECT id, sample, line FROM ratings WHERE NOT is_confirmed ORDER BY line");
 
     struct buffer names = {0};
     uint64_t count = 0;
@@ -105,8 +106,9 @@ bool ratings_check_confirmed(struct ratings *ratings, struct error *error)
 
     bool ok = query_end(&query, error);
     if (ok && count > 0) {
-        ok = error_set(error, ERROR_BAD_INPUT, "the job has no result for %" PRIu64 " of the scores: %s%s",
-                       count, names.data, count > MOST_NAMED ? "; ..." : "");
+        ok = error_set(error, ERROR_BAD_INPUT,
+                       "the job has no result for %" PRIu64 " of the scores: %s%s", count,
+                       names.data, count > MOST_NAMED ? "; ..." : "");
     }
     buffer_free(&names);
     return ok;

@@ -20,7 +20,7 @@ struct rated {
 };
 
 struct rating {
-    double value; /* NaN if there is none */
+    double value;  /* NaN if there is none */
     double tokens; /* over which a judge's log-probability is summed */
     uint64_t line; /* of the file that gave it; 0 if nothing did */
 };

@@ -83,7 +83,8 @@ static bool read_sample(struct score_file *file, const char *meta, uint32_t *out
     char *end = NULL;
     double number = strtod(text, &end);
     if (*end != '\0' || number != floor(number) || number < 0 || number > UINT32_MAX) {
-        return error_set(error, ERROR_BAD_INPUT, "the sample \"%.40s\" is no whole number from 0", text);
+        return error_set(error, ERROR_BAD_INPUT, "the sample \"%.40s\" is no whole number from 0",
+                         text);
     }
     *out = (uint32_t)number;
     return true;
@@ -110,7 +111,8 @@ static bool parse_score(char *text, double *out, struct error *error)
     if (comma != NULL && may_have_thousands_mark(text, comma)) {
         return error_set(error, ERROR_BAD_INPUT,
                          "the comma of \"%.40s\" may be a decimal or a thousands mark; write the "
-                         "score with a decimal point alone", text);
+                         "score with a decimal point alone",
+                         text);
     }
 
     char *spelling = memory_copy_string(text);
@@ -122,7 +124,8 @@ static bool parse_score(char *text, double *out, struct error *error)
     bool is_number = *end == '\0' && !(fabs(*out) > 1e100);
     free(spelling);
     return is_number ||
-           error_set(error, ERROR_BAD_INPUT, "the score \"%.40s\" is not true, false or a number within 1e100 of 0", text);
+           error_set(error, ERROR_BAD_INPUT,
+                     "the score \"%.40s\" is not true, false or a number within 1e100 of 0", text);
 }
 
 static bool read_score(struct score_file *file, const char *meta, double *out, struct error *error)
@@ -139,7 +142,8 @@ static bool read_score(struct score_file *file, const char *meta, double *out, s
         return false;
     }
     return !file->must_be_binary || isnan(*out) || *out == 0 || *out == 1 ||
-           error_set(error, ERROR_BAD_INPUT, "--match score needs 0, 1, true or false, not %s", text);
+           error_set(error, ERROR_BAD_INPUT, "--match score needs 0, 1, true or false, not %s",
+                     text);
 }
 
 static bool add_row(struct score_file *file, const Sheaf__Row *row, struct ratings *out,

@@ -1,4 +1,5 @@
-/* A user's own scores: a file in any format of prompts, with `id`, `point`, `sample` and a score. */
+/* A user's own scores: a file in any format of prompts, with `id`, `point`, `sample` and a score.
+ */
 #pragma once
 
 #include "results/report/options.h"
