@@ -94,6 +94,7 @@ static void answer_for(struct http_exchange *exchange, const struct served_model
 
     /* All the rows of a request have the same settings. */
     if (call.request && served_models_check_row(call.request->rows[0], &error) &&
+        served_models_check_unmarked(call.request->rows[0], &error) &&
         loop_calls_make(exchange->site->loop, &call.call, &error)) {
         answer_ending(exchange, call.request, &job);
     } else {

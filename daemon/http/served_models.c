@@ -154,3 +154,10 @@ bool served_models_check_row(const Sheaf__Row *row, struct error *error)
     json_decref(overrides);
     return ok;
 }
+
+bool served_models_check_unmarked(const Sheaf__Row *row, struct error *error)
+{
+    return !row_overrides(row, "watermark") ||
+           error_set(error, ERROR_BAD_SETTING,
+                     "watermark cannot be given over HTTP; the keys are for submitted jobs");
+}

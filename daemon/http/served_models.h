@@ -47,3 +47,7 @@ struct job_spec *served_model_spec(const struct served_model *model);
 
 /* Fails for a row whose settings name an adapter, or a draft or amateur model. */
 bool served_models_check_row(const Sheaf__Row *row, struct error *error);
+
+/* Fails for a row that names a watermark. A key's name stands in exports, so whoever had read one
+ * could otherwise have any text marked with that key. */
+bool served_models_check_unmarked(const Sheaf__Row *row, struct error *error);

@@ -123,6 +123,7 @@ def test_a_bad_request_is_refused_with_its_cause(server, model):
         ({"adapter": "none"}, "adapter cannot be given"),
         ({"amateur_model": str(model)}, "amateur_model cannot be given"),
         ({"draft_model": "tiny"}, "draft_model cannot be given"),
+        ({"watermark": "wm-0123456789abcdef"}, "watermark cannot be given"),
         ({"grammar": f"@{model}/config.json"}, "grammar"),
         ({"temprature": 1}, 'did you mean "temperature"'),
         ({"n": 10**9}, "at most 16384 samples"),

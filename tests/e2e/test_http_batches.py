@@ -143,6 +143,7 @@ def test_a_batch_that_fails_validation_names_each_line(api, client):
         (completion("h", amateur_model=str(MODELS / "tiny-gpt2")), "model_not_found"),
         (completion("i", ["a"] * 2000, n=100), "request_too_large"),
         (completion("j" * 2000), "invalid_request"),
+        (completion("k", watermark="wm-0123456789abcdef"), "invalid_request"),
         ({"prompt": "no request"}, "invalid_request"),
     ]
     content = as_lines(line for line, _ in lines) + b'{"custom_id": \n'
@@ -150,7 +151,7 @@ def test_a_batch_that_fails_validation_names_each_line(api, client):
 
     expected = [(number, code) for number, (_, code) in enumerate(lines, 1) if code]
     assert ended.status == "failed" and ended.failed_at and not ended.output_file_id
-    assert [(e.line, e.code) for e in ended.errors.data] == [*expected, (13, "invalid_request")]
+    assert [(e.line, e.code) for e in ended.errors.data] == [*expected, (14, "invalid_request")]
     assert json.loads(api.ask(client.api_key, "GET", "/status").body)["jobs"] == []
 
 

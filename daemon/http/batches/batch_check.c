@@ -86,7 +86,10 @@ static const char *check_model(struct batch_check *check, const Sheaf__Row *row,
         return "mismatched_model";
     }
     check->model = model;
-    return served_models_check_row(row, fault) ? NULL : "model_not_found";
+    if (!served_models_check_row(row, fault)) {
+        return "model_not_found";
+    }
+    return served_models_check_unmarked(row, fault) ? NULL : "invalid_request";
 }
 
 static const char *count_choices(struct batch_check *check, const Sheaf__Row *row,
