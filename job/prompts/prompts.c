@@ -303,7 +303,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     }
     if (!found) {
         return reader->row_count > 0 ||
-               error_set(error, ERROR_BAD_INPUT, "%s holds no prompts", source);
+               error_set(error, ERROR_BAD_INPUT, "%s holds no rows", source);
     }
 
     *row = row_draft_finish(&reader->draft, reader->row_count++);

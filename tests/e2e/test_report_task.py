@@ -88,6 +88,13 @@ def test_bad_scores_are_refused(sheaf, job, tmp_path, change, message):
     assert message in sheaf("report", job[0], "--scores", scores, status=2).stderr
 
 
+def test_an_absent_or_empty_file_of_scores_is_named(sheaf, job, tmp_path):
+    command = ["report", job[0], "--scores", "s.csv"]
+    assert "--scores: opening s.csv: No such" in sheaf(*command, cwd=tmp_path, status=2).stderr
+    (tmp_path / "s.csv").write_text("id,score\n")
+    assert "--scores: s.csv holds no rows" in sheaf(*command, cwd=tmp_path, status=2).stderr
+
+
 def test_flags_that_cannot_apply_are_refused(sheaf, job):
     folder, _ = job
     for flags, message in [

@@ -109,7 +109,7 @@ def test_bad_rows_fail_alone(run):
         ("a.csv", "prompt,Prompt\na,b\n", [], "both called"),
         ("a.csv", "Title\nprompt\na\n", [], "line 2 looks like the header"),
         ("a.csv", "prompt\na\n".encode("utf-16"), [], "UTF-16"),
-        ("a.csv", "prompt\n", [], "holds no prompts"),
+        ("a.csv", "prompt\n", [], "holds no rows"),
         ("a.csv", "prompt\na\n", ["--template", "{prompt"], "write {{"),
     ],
 )

@@ -264,7 +264,7 @@ static void expect_unusable(const char *path, const char *message)
 static void an_unusable_file_is_refused_whole(void **state)
 {
     static const char *const cases[][3] = {
-        {"a.txt", "\n \n", "a.txt holds no prompts"},
+        {"a.txt", "\n \n", "a.txt holds no rows"},
         {"a.txt", "\xFF\xFEx", "a.txt: the file is UTF-16"},
         {"a.doc", "x", "must end in .jsonl, .json, .parquet, .csv, .tsv or .txt"},
         {"a.xlsx", "PK", "a.xlsx is a spreadsheet's workbook; save the sheet as"},

@@ -22,7 +22,7 @@ static bool is_standard_input(const char *name)
 
 static bool refuse_to_open(const char *name, struct error *error)
 {
-    error_set_errno(error, "opening the prompt file %s", name);
+    error_set_errno(error, "opening %s", name);
     error->code = ERROR_BAD_INPUT;
     return false;
 }

@@ -95,7 +95,7 @@ static void refuse(const char *path, const char *named, const char *extension, s
         error_set(error, ERROR_BAD_INPUT, "%s is a spreadsheet's workbook; " WORKBOOK_ADVICE, path);
     } else {
         error_set(error, ERROR_BAD_INPUT,
-                  "%s: a prompt file's name must end in %s, perhaps with .gz or .zst; for one of "
+                  "%s: the file's name must end in %s, perhaps with .gz or .zst; for one of "
                   "those under another name, give --prompts-format",
                   path, known);
     }
