@@ -134,7 +134,7 @@ def point(text, rest=""):
         (grid("top_p = [0.5, 2];"), [], "cfg:3: top_p must be"),
         (grid("top_p = [1, 1.0];"), [], "cfg:3: top_p has the value 1.0 twice"),
         (grid("top_p = 0.5;"), [], "cfg:3: top_p in a grid needs a list"),
-        (grid('limit = [1];'), [], "cfg:3: limit belongs to the whole job"),
+        (grid("limit = [1];"), [], "cfg:3: limit belongs to the whole job"),
         (grid("max_tokens = [1];"), [], "cfg:3: max_tokens is swept, but the job gives it too"),
         (point("n = 2;", "grid = { n = [1]; };"), [], "cfg:4: n is swept, but the point a gives"),
         (point("grid = { n = [2]; };"), ["--sweep=n=1"], "--sweep: n is swept, but the point a"),
