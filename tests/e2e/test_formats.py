@@ -16,7 +16,7 @@ from stores import opened, with_new_checksum
 
 pytestmark = [pytest.mark.release, pytest.mark.usefixtures("fixture_hub")]
 
-RELEASES = sorted(path.name for path in FORMATS.glob("v*"))
+RELEASES = sorted(path.name for path in FORMATS.glob("v[0-9]*"))
 
 # A regression guard, not a reference: these are Sheaf's own digests of JOB, under numerics version
 # 1. Other tests show that the results are right. If one changes, either arithmetic changed by
@@ -109,6 +109,19 @@ def test_a_teams_state_folder_is_served(cluster):
     (batch,) = ada.batches.list()
     assert ada.files.content(batch.output_file_id).content == (kept / "output.jsonl").read_bytes()
     assert not api.client("bob").files.list().data
+
+
+def test_a_job_with_variants_and_a_plugin_opens_without_its_file(sheaf, tmp_path, read_results):
+    kept = shutil.copytree(FORMATS / "variants-3", tmp_path / "kept")
+    folder = kept / "finished"
+    header, _ = read_results(folder / "results.pb")
+    assert (header.format_version, header.seal.plugin.name) == (3, "recency.so")
+
+    results = sheaf.export(folder)
+    check_results(results, results_of(kept))
+    assert [result["prompt"] for result in results[:4]] == ["river", "What is a river?"] * 2
+    assert sheaf.status(folder)["digest"] == digest_in(kept)
+    assert "tiny-llama" in sheaf("report", folder).stdout
 
 
 def schema_entries(path):
