@@ -47,7 +47,7 @@ struct worker {
     uint64_t outranked_ms;     /* since when its target has outranked its job; else 0 */
     uint64_t target_ms;        /* since when */
     bool owes_turn;            /* its target before that was an endless job */
-    uint64_t overstay_ms; /* and it went on with that job's items for so long */
+    uint64_t overstay_ms;      /* and it went on with that job's items for so long */
     uint64_t phase_ms;         /* since when it has been in its phase */
     uint64_t slowest_load_ms;
     bool is_told_to_leave; /* since its last heartbeat */

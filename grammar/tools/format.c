@@ -11,16 +11,18 @@
 static const char alternative[] = "$|";
 
 /* The model names the recipient after the channel, and its template before. */
-static const char harmony_call[] = "<|channel|>commentary to=functions.$N <|constrain|>json<|message|>$A"
-                      "$|<|channel|>commentary to=functions.$N<|message|>$A"
-                      "$| to=functions.$N<|channel|>commentary json<|message|>$A"
-                      "$| to=functions.$N<|channel|>commentary <|constrain|>json<|message|>$A";
+static const char harmony_call[] =
+    "<|channel|>commentary to=functions.$N <|constrain|>json<|message|>$A"
+    "$|<|channel|>commentary to=functions.$N<|message|>$A"
+    "$| to=functions.$N<|channel|>commentary json<|message|>$A"
+    "$| to=functions.$N<|channel|>commentary <|constrain|>json<|message|>$A";
 
 static const struct tool_format formats[] = {
     {
         .name = "hermes", /* Qwen2.5, Qwen3, Granite 4 */
         .parts = {[TOOL_CALL] = "<tool_call> " JSON_CALL " </tool_call>"
- "$|<tool_call> " REVERSED_CALL " </tool_call>", [TOOL_BETWEEN] = " "},
+                                "$|<tool_call> " REVERSED_CALL " </tool_call>",
+                  [TOOL_BETWEEN] = " "},
     },
     {
         .name = "qwen-xml", /* Qwen3-Coder, Qwen3.5 */
@@ -67,8 +69,7 @@ static const struct tool_format formats[] = {
     },
     {
         .name = "harmony", /* gpt-oss */
-        .parts = {[TOOL_CALL] =
-                      harmony_call,
+        .parts = {[TOOL_CALL] = harmony_call,
                   [TOOL_REPLY_OPEN] = "<|channel|>final<|message|>",
                   [TOOL_PREFACE_OPEN] = "<|channel|>commentary<|message|>",
                   [TOOL_PREFACE_CLOSE] = "<|end|><|start|>assistant"},

@@ -65,7 +65,8 @@ static void wander(struct matcher *matcher, const json_t *wishes, uint32_t *mask
 {
     token_id *ids = memory_allocate(json_array_size(wishes), sizeof(*ids));
     struct matcher_text text = {.ids = ids};
-    for (; text.count < json_array_size(wishes) && matcher_mask(matcher, &text, mask); text.count++) {
+    for (; text.count < json_array_size(wishes) && matcher_mask(matcher, &text, mask);
+         text.count++) {
         token_id id = (token_id)json_integer_value(json_array_get(wishes, text.count));
         while (!token_mask_has(mask, id)) {
             id = (id + 1) % size;

@@ -31,7 +31,8 @@ static bool append_part(struct buffer *out, const json_t *part, struct error *er
     }
 
     const char *type = json_string_value(json_object_get(part, "type"));
-    return type ? error_set(error, ERROR_BAD_ROW, "content of the type \"%s\" is not supported", type)
+    return type ? error_set(error, ERROR_BAD_ROW, "content of the type \"%s\" is not supported",
+                            type)
                 : error_set(error, ERROR_BAD_ROW, "each part needs a \"type\"");
 }
 
@@ -43,8 +44,8 @@ static json_t *read_text(const json_t *item, const char *member, struct error *e
         return json_incref(value);
     }
 
-    bool ok = json_is_array(value) || error_set(error, ERROR_BAD_ROW,
-                                                "\"%s\" must be text, or a list of parts", member);
+    bool ok = json_is_array(value) ||
+              error_set(error, ERROR_BAD_ROW, "\"%s\" must be text, or a list of parts", member);
     struct buffer text = {0};
     for (size_t i = 0; ok && i < json_array_size(value); i++) {
         buffer_append_string(&text, i > 0 ? "\n" : "");

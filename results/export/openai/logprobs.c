@@ -14,7 +14,8 @@ struct scored_place logprobs_of_output(const Sheaf__Result *result, size_t posit
         .token.id = result->token_ids[position],
         .token.text = position < result->n_token_texts ? &result->token_texts[position] : NULL,
         .token.logprob = result->token_logprobs[position],
-        .top = position < result->n_top_logprobs ? result->top_logprobs[position] : &no_alternatives,
+        .top =
+            position < result->n_top_logprobs ? result->top_logprobs[position] : &no_alternatives,
     };
 }
 
@@ -23,7 +24,8 @@ struct scored_place logprobs_of_prompt(const Sheaf__Result *result, size_t posit
     bool has_text = position < result->n_prompt_token_texts;
     bool has_top = position < result->n_prompt_top_logprobs;
     return (struct scored_place){
-        .token.id = position < result->n_scored_prompt_ids ? result->scored_prompt_ids[position] : 0,
+        .token.id =
+            position < result->n_scored_prompt_ids ? result->scored_prompt_ids[position] : 0,
         .token.text = has_text ? &result->prompt_token_texts[position] : NULL,
         .token.logprob = result->prompt_logprobs[position],
         .top = has_top ? result->prompt_top_logprobs[position] : &no_alternatives,
@@ -98,7 +100,8 @@ void logprobs_put_answer(struct buffer *out, const char *key, const Sheaf__Resul
 }
 
 /* A token's rank is known only if it is among the alternatives. */
-static void put_ranked(struct buffer *out, struct scored_token token, const Sheaf__Alternatives *top)
+static void put_ranked(struct buffer *out, struct scored_token token,
+                       const Sheaf__Alternatives *top)
 {
     size_t rank = 0;
     while (rank < top->n_ids && top->ids[rank] != token.id) {
