@@ -166,6 +166,15 @@ static struct role_context role_context_of(const struct job_input *input)
                                  .hub = &input->listener->download};
 }
 
+void job_input_tell_reader(struct prompt_reader *reader, const Sheaf__Seal *seal)
+{
+    for (size_t i = 0; i < variant_count(seal); i++) {
+        if (point_is_for_chat(variant_at(seal, i))) {
+            prompt_reader_expect_chat(reader);
+        }
+    }
+}
+
 bool job_input_seal(struct job_input *input, struct error *error)
 {
     struct role_context context = role_context_of(input);
@@ -175,11 +184,8 @@ bool job_input_seal(struct job_input *input, struct error *error)
     if (input->header) {
         input->header->working_folder = path_working_folder();
     }
-    for (size_t i = 0; input->header && input->reader && i < variant_count(input->header->seal);
-         i++) {
-        if (point_is_for_chat(variant_at(input->header->seal, i))) {
-            prompt_reader_expect_chat(input->reader);
-        }
+    if (input->header && input->reader) {
+        job_input_tell_reader(input->reader, input->header->seal);
     }
     return input->header != NULL;
 }

@@ -44,6 +44,9 @@ bool job_input_read_folder(struct job_input *input, struct job_overrides overrid
 /* Once the spec is complete: heals any damage, and opens the prompts. It downloads no model. */
 bool job_input_open_rows(struct job_input *input, struct error *error);
 
+/* Tells a reader whether the sealed job takes prompts as chat, which decides what fields mean. */
+void job_input_tell_reader(struct prompt_reader *reader, const Sheaf__Seal *seal);
+
 /* Makes the header, downloading models if need be. */
 bool job_input_seal(struct job_input *input, struct error *error);
 

@@ -96,10 +96,6 @@ static bool send_job(struct submit *submit, const struct arguments *arguments, s
     struct hub_options download = download_display_start(&display);
     struct prompt_listener listener = {.warn = terminal_warn, .download = &download};
     struct prompt_reader *reader = prompt_reader_open(submit->spec, &listener, error);
-    if (reader && !submit->spec->forbids_chat) {
-        /* Only the daemon will know whether the model is tuned for chat. */
-        prompt_reader_expect_chat(reader);
-    }
     bool ok =
         reader &&
         (submit->updated || network_flags_open_client(arguments, &submit->client, error)) &&

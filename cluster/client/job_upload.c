@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "cluster/job_input.h"
 #include "daemon/service/row_file.h"
 #include "job/path.h"
 #include "job/prompts/files/dataset_address.h"
@@ -100,6 +101,17 @@ static const Sheaf__Reply *ask(struct upload *upload, Sheaf__Request request, st
     return client_ask(upload->client, request, error);
 }
 
+/* Only the daemon, which opens the model, can tell whether it is tuned for chat. */
+static bool check_job(struct upload *upload, struct prompt_reader *reader, struct error *error)
+{
+    const Sheaf__Reply *reply =
+        ask(upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error);
+    if (reply && reply->header && reply->header->seal) {
+        job_input_tell_reader(reader, reply->header->seal);
+    }
+    return reply != NULL;
+}
+
 /* Each reply says how much the daemon has, be it from this command or an earlier one. */
 static bool send_rows(struct upload *upload, struct error *error)
 {
@@ -169,8 +181,7 @@ bool job_upload(struct client *client, const struct job_spec *spec, struct promp
     upload.submission.tag = (char *)options->tag;
     upload.submission.updated_job_id = (char *)options->updated_job_id;
 
-    bool ok = ask(&upload, client_request(SHEAF__REQUEST__VERB__VERB_CHECK, NULL), error) &&
-              gather_rows(&upload, reader, error) &&
+    bool ok = check_job(&upload, reader, error) && gather_rows(&upload, reader, error) &&
               submit_job(&upload, options->request, out, error);
 
     row_file_close(&upload.rows);

@@ -110,12 +110,13 @@ static void candidate_free(struct candidate *candidate)
     job_spec_free(candidate->spec);
 }
 
-bool admission_check(const struct admission *admission, struct error *error)
+Sheaf__JobHeader *admission_check(const struct admission *admission, struct error *error)
 {
     struct candidate candidate = {.admission = admission};
-    bool ok = seal(&candidate, error);
+    Sheaf__JobHeader *header =
+        seal(&candidate, error) ? framing_copy(&candidate.header->base) : NULL;
     candidate_free(&candidate);
-    return ok;
+    return header;
 }
 
 static bool next_row(struct candidate *candidate, const Sheaf__Row **row, struct error *error)

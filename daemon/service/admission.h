@@ -28,8 +28,8 @@ struct admission {
     size_t worker_count;             /* that the daemon has */
 };
 
-/* Checks all but the rows, and downloads the models. */
-bool admission_check(const struct admission *admission, struct error *error);
+/* Checks all but the rows, and downloads the models. The header is the caller's to free. */
+Sheaf__JobHeader *admission_check(const struct admission *admission, struct error *error);
 
 struct admitted {
     struct hash id;

@@ -62,7 +62,8 @@ static struct admission admission_of(const struct call *call)
 static bool check_job(struct call *call)
 {
     struct admission admission = admission_of(call);
-    return admission_check(&admission, &call->error);
+    call->reply->header = admission_check(&admission, &call->error);
+    return call->reply->header != NULL;
 }
 
 static void reply_with_uploaded(struct call *call)

@@ -322,3 +322,12 @@ def test_a_config_file_gives_flags(sheaf, cluster, small_job, tiny_model, tmp_pa
         config.write_text(f'state = "other";\n{line}\n')
         refusal = sheaf("serve", "--config", config, status=2).stderr
         assert f"{config}:2: " in refusal and message in refusal
+
+
+def test_a_field_named_tools_is_data_for_a_raw_model(sheaf, cluster, tiny_model, tmp_path):
+    rows = write_rows(tmp_path / "rows.jsonl", [{"prompt": "A", "tools": ["hammer"]}])
+    daemon = cluster.serve()
+    daemon.worker()
+    job = ["--model", tiny_model, "--prompts", rows, "--max-tokens", 2]
+    daemon.submit(*job, "--wait", "--out", tmp_path / "out")
+    assert sheaf.export(tmp_path / "out")[0]["meta"] == {"tools": ["hammer"]}

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/entropy.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -211,7 +212,7 @@ char *catalog_new_id(struct catalog *catalog, const char *prefix)
     uint64_t id_us = catalog->last_id_us = size_max(now_us, catalog->last_id_us + 1);
     pthread_mutex_unlock(&catalog->lock);
 
-    return memory_format("%s%016" PRIx64 "%08x%08x", prefix, id_us, arc4random(), arc4random());
+    return memory_format("%s%016" PRIx64 "%08x%08x", prefix, id_us, entropy_word(), entropy_word());
 }
 
 char *catalog_content_path(const struct catalog *catalog, const char *id)
