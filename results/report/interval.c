@@ -323,10 +323,14 @@ struct report_estimate interval_of_difference(const struct moments *moments,
         return estimate;
     }
 
+    /* A few shares, which are often 0 or 1, must not prove more than they would if all agreed. */
+    double unanimous_p_value = pow(0.5, (double)prompts - 1);
+    double least_p_value = measure_is_share(measure) ? unanimous_p_value : 0;
+
     double variance = variance_of(moments, gradient);
     if (variance > 0) {
         double statistic = (ratios[0] - ratios[1]) / sqrt(variance);
-        estimate.p_value = student_p_value(statistic, estimate.prompts - 1);
+        estimate.p_value = fmax(student_p_value(statistic, estimate.prompts - 1), least_p_value);
     }
 
     if (variance > 0 && is_exponential) {
@@ -335,7 +339,7 @@ struct report_estimate interval_of_difference(const struct moments *moments,
         double bound = measure_is_share(measure) ? 1 : INFINITY;
         set_symmetric(&estimate, variance, -bound, bound);
     } else if (prompts >= LEAST_UNANIMOUS_PROMPTS && fabs(estimate.value) > ROUNDING * fabs(own)) {
-        estimate.p_value = pow(0.5, (double)prompts - 1);
+        estimate.p_value = unanimous_p_value;
         estimate.low = estimate.value;
         estimate.high = estimate.value;
     }
