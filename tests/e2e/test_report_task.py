@@ -119,3 +119,13 @@ def test_a_judge_gives_the_perplexity_of_a_scoring_job(sheaf, job, tiny_model, t
     report = report_of(sheaf, folder, "--judge", judge, "--best-by", "judge_perplexity")
     assert values_of(report, "judge_perplexity") == pytest.approx(expected)
     assert report["best"]["value"] == pytest.approx(min(expected))
+
+
+def test_a_few_rows_prove_no_more_than_a_sign_test(sheaf, tiny_model, tmp_path):
+    rows = [{"prompt": f"the {i}", "reference": "y" if i else "z"} for i in range(8)]
+    sweep = ["--sweep", "regex=x,y", "--threads", 1]
+    sheaf.run_rows(tiny_model, rows, tmp_path / "job", *sweep)
+
+    report = report_of(sheaf, tmp_path / "job")
+    assert values_of(report, "accuracy") == [0, 7 / 8]
+    assert report["points"][1]["differences"]["accuracy"]["p"] == pytest.approx(2 * 0.5**8)
