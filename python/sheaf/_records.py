@@ -38,6 +38,9 @@ class Result:
 
     parsed: Any = None
     """With json_schema, the text as a value; an instance, if the schema was a Pydantic model."""
+    model: str | None = None
+    """This and `system` are set in a sweep over models or prompts."""
+    system: str | None = None
     prompt_token_ids: list[int] | None = None
     messages: list[dict[str, Any]] | None = None
     negative_prompt: str | None = None

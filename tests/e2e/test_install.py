@@ -106,7 +106,7 @@ def test_the_links_of_the_installed_pages_lead_somewhere(prefix):
 
 def test_the_man_page_has_every_command_with_its_flags_and_examples(man_page, helps):
     commands, settings = re.split(r"^SETTINGS$", man_page, flags=re.MULTILINE)
-    _, *parts = re.split(r"^   sheaf (\w+)", commands, flags=re.MULTILINE)
+    _, *parts = re.split(r"^   sheaf ([\w-]+)", commands, flags=re.MULTILINE)
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     assert list(sections) == list(helps)
 
