@@ -10,6 +10,7 @@
 #include "job/prompts/key_use.h"
 #include "job/prompts/open_file.h"
 #include "job/prompts/openai/request.h"
+#include "job/prompts/row_finish.h"
 #include "job/prompts/schema_warnings.h"
 #include "job/row.h"
 
@@ -287,7 +288,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
     const char *source = job_spec_source(stream->spec);
 
     bool may_go_on = reader->row_count < stream->spec->limit;
-    *row = may_go_on ? row_draft_next_prompt(&reader->draft) : NULL;
+    *row = may_go_on ? row_finish_next_prompt(&reader->draft) : NULL;
     if (*row) {
         reader->row_count++;
         return true;
@@ -306,7 +307,7 @@ bool prompt_reader_next(struct prompt_reader *reader, const Sheaf__Row **row, st
                error_set(error, ERROR_BAD_INPUT, "%s holds no rows", source);
     }
 
-    *row = row_draft_finish(&reader->draft, reader->row_count++);
+    *row = row_finish(&reader->draft, reader->row_count++);
     if (reader->files.count > 1) {
         name_file(&reader->draft, &reader->files.files[reader->opened_count - 1]);
     }

@@ -98,6 +98,7 @@ bool row_draft_set_prompt_list(struct row_draft *draft, json_t *prompts, struct 
 
 /* These take an id and overrides from a field of another name, which their errors mention. */
 void row_draft_set_id(struct row_draft *draft, const char *name, const struct buffer *json);
+void row_draft_set_messages(struct row_draft *draft, const char *name, const struct buffer *json);
 void row_draft_set_settings(struct row_draft *draft, const char *name, json_t *overrides);
 
 /* Parses such a value, for a field that has a meaning. A failure is ERROR_BAD_ROW. */
@@ -106,10 +107,9 @@ json_t *row_draft_parse(const struct buffer *json, struct error *error);
 /* Makes it a bad row, unless it is one already. */
 void row_draft_fail(struct row_draft *draft, const struct error *cause);
 
-/* The row points into the draft, and lasts until the next begins. */
-const Sheaf__Row *row_draft_finish(struct row_draft *draft, uint64_t index);
-
-/* After that, makes it the row of the list's next prompt. NULL if there is none. */
-const Sheaf__Row *row_draft_next_prompt(struct row_draft *draft);
+/* These two leave it to the caller to fail the row. The second replaces the draft's prompt with one
+ * of a list. */
+bool row_draft_take_settings(struct row_draft *draft, json_t *value, struct error *error);
+bool row_draft_take_listed_prompt(struct row_draft *draft, json_t *value, struct error *error);
 
 void row_draft_free(struct row_draft *draft);

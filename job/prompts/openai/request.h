@@ -1,5 +1,5 @@
 /* The body of one request to OpenAI's API, as a row. It may come from a file or from anywhere else.
- * A request with several prompts leaves the draft with more rows: see row_draft_next_prompt. */
+ * A request with several prompts leaves the draft with more rows: see row_finish_next_prompt. */
 #pragma once
 
 #include <stdbool.h>
