@@ -10,6 +10,7 @@ struct number {
     size_t begin;
     size_t end;
     long double value;
+    bool has_decimal_comma;
 };
 
 static bool is_at(struct text text, size_t offset, const char *bytes)
@@ -68,13 +69,30 @@ static size_t end_of_decimal(struct text text, size_t begin)
     return with_exponent;
 }
 
+/* As in "2,5": a comma between digits that marks no thousands, and is not one of a list's. */
+static bool is_decimal_comma(struct text text, size_t begin, size_t offset)
+{
+    size_t end = skip_part(text, offset, ",");
+    bool follows_digits = offset == begin + count_digits(text, begin);
+    bool is_in_list = (begin > 0 && is_at(text, begin - 1, ",")) ||
+                      skip_part(text, end, ",") > end || skip_part(text, end, ".") > end;
+    return end > offset && follows_digits && !is_in_list;
+}
+
 static struct number read_decimal(struct text text, size_t begin)
 {
     struct number number = {.begin = begin, .end = end_of_decimal(text, begin)};
+    number.has_decimal_comma = is_decimal_comma(text, begin, number.end);
+    if (number.has_decimal_comma) {
+        number.end = skip_part(text, number.end, ",");
+    }
+
     struct buffer digits = {0};
     for (size_t i = begin; i < number.end; i++) {
         if (text.bytes[i] != ',') {
             buffer_append_byte(&digits, text.bytes[i]);
+        } else if (number.has_decimal_comma) {
+            buffer_append_byte(&digits, '.');
         }
     }
 
@@ -132,7 +150,7 @@ static bool append_if_integer(struct buffer *out, struct text text, struct numbe
 {
     struct buffer digits = {0};
     buffer_append_string(&digits, number.value < 0 ? "-" : "");
-    bool is_integer = true;
+    bool is_integer = !number.has_decimal_comma;
     for (size_t i = number.begin; i < number.end; i++) {
         char byte = text.bytes[i];
         is_integer = is_integer && strchr("./eE", byte) == NULL;

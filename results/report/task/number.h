@@ -1,4 +1,4 @@
-/* Numbers as English text writes them: 7, -0.5, .5, 1,234.50, 2e-3, 3/4 and -$5. */
+/* Numbers as text writes them: 7, -0.5, .5, 2,5, 1,234.50, 2e-3, 3/4 and -$5. */
 #pragma once
 
 #include <stdbool.h>
